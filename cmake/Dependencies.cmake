@@ -1,0 +1,10 @@
+# What the command and the reader need. scripts/setup names the Debian packages.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(traceevent REQUIRED IMPORTED_TARGET libtraceevent)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft {
+
+/// The whole of a file, including one in /proc or /sys that states no size. On failure errno says why.
+std::optional<std::string> read_file(const std::string& path);
+
+/// Writes all of `bytes`, resuming after signals and short writes. On failure errno says why.
+[[nodiscard]] bool write_all(int descriptor, std::string_view bytes);
+
+/// The names in a folder, sorted, without "." and "..". Empty if it cannot be read.
+std::vector<std::string> list_folder(const std::string& path);
+
+}  // namespace weft

@@ -1,0 +1,1 @@
+weft_layer(USES base formats/ctf_writer)

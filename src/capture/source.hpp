@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "capture/options.hpp"
+#include "formats/ctf_writer/event_sink.hpp"
+
+namespace weft::capture {
+
+/// What a recording offers its sources.
+class Output {
+ public:
+  virtual ~Output() = default;
+  virtual ctf_writer::TraceWriter& trace() = 0;
+  /// A sink for one kind of source ("user", "kernel") in a channel. The recording owns and flushes it.
+  virtual ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelOptions& channel) = 0;
+  /// Tells the user of something that makes the trace less than they may expect.
+  virtual void warn(const std::string& text) = 0;
+};
+
+/// Somewhere that events come from. Its constructor checks the options and claims what it needs, before the
+/// program runs or an earlier trace is touched; its destructor undoes all of that. Failures throw Error.
+/// All calls come from the recording's one thread, in the order below.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// "NAME=value" entries for the environment of a program that the recording launches.
+  virtual std::vector<std::string> environment() const { return {}; }
+
+  /// Begins to record `pid` and its descendants. The process is forked and held just before its exec.
+  virtual void start(Output& output, pid_t pid) = 0;
+
+  /// Descriptors that become readable when drain() should run before its time.
+  virtual std::vector<int> wake_descriptors() const { return {}; }
+
+  /// Moves what has been gathered into the sinks, without blocking and in bounded time. Returns how many
+  /// nanoseconds may pass before the next call; it comes within 50 ms in any case.
+  virtual uint64_t drain() = 0;
+
+  /// Stops the flow of events. Every source is stopped before any is finished.
+  virtual void stop() {}
+
+  /// Drains what is left, and reports the last losses.
+  virtual void finish() = 0;
+
+  /// Why this source gave no events, as a sentence; asked only if the whole trace is empty.
+  virtual std::string explain_silence() const = 0;
+};
+
+}  // namespace weft::capture

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace weft::cli {
+
+/// One option of a command. Only main.cpp knows the parser, which is slow to compile.
+struct Option {
+  std::string names;       ///< "-o,--output"
+  std::string value_name;  ///< "PATH"; empty for a flag
+  std::string help;
+  /// Called for each occurrence, in the order of the command line. An Error thrown here is bad usage.
+  std::function<void(const std::string& value)> apply;
+};
+
+Option flag(std::string names, std::string help, bool& target);
+
+class Command {
+ public:
+  virtual ~Command() = default;
+  virtual std::vector<Option> options() = 0;
+  /// Returns the exit status. An Error is printed, and ends the command with its failure status.
+  virtual int run(const std::vector<std::string>& operands) = 0;
+};
+
+/// Thrown by Command::run for operands or combinations of options that make no sense.
+struct UsageError {
+  std::string problem;
+};
+
+struct CommandDescription {
+  const char* name;
+  int position;  ///< Its place in `weft --help`.
+  const char* summary;
+  const char* operands;  ///< "[TRACE...]"
+  const char* examples;
+  /// Whether it runs a program: options then end at `--`, and every failure of weft's own gives 125.
+  bool runs_program;
+  std::unique_ptr<Command> (*create)();
+};
+
+/// A command's file defines one of these at namespace scope.
+struct Registration {
+  explicit Registration(const CommandDescription& description);
+};
+
+template <class Concrete>
+std::unique_ptr<Command> create() {
+  return std::make_unique<Concrete>();
+}
+
+std::vector<CommandDescription>& registered_commands();
+
+}  // namespace weft::cli

@@ -1,0 +1,89 @@
+#include "formats/ctf_writer/stream_writer.hpp"
+
+#include <limits>
+
+#include "formats/ctf_writer/tsdl.hpp"
+
+namespace weft::ctf_writer {
+namespace {
+
+//  0 magic   4 timestamp_begin   12 timestamp_end   20 content_size   24 packet_size
+// 28 events_discarded   36 cpu_id   40 pid   44 tid   48 procname, 1 to 16 bytes
+constexpr uint32_t packet_magic = 0xc1fc1fc1;
+constexpr size_t timestamp_end_offset = 12;
+constexpr size_t max_packet_header_bytes = 64;
+
+static_assert(max_packet_header_bytes + event_header_bytes + max_event_bytes <= block_bytes);
+
+}  // namespace
+
+StreamWriter::StreamWriter(TraceWriter& trace, const std::string& name)
+    : trace_(trace),
+      file_(trace.create_file(name)),
+      block_(std::make_unique_for_overwrite<std::byte[]>(block_bytes + slack_bytes)),
+      unwritten_(block_.get()),
+      room_{block_.get(), block_.get() + block_bytes, 0} {}
+
+Room& StreamWriter::make_room(const Origin& origin, uint64_t time_ns, size_t size) {
+  const bool continues = packet_ != nullptr && origin == origin_ &&
+                         event_header_bytes + size <= bytes_left() &&
+                         time_ns - room_.latest_ns <= std::numeric_limits<uint32_t>::max();
+  if (!continues) open_packet(origin, time_ns, event_header_bytes + size);
+  return room_;
+}
+
+void StreamWriter::add_loss(const Loss& loss) {
+  open_packet(loss.origin, loss.begin_ns, 0);
+  close_packet(false);
+  discarded_ += loss.count;
+  open_packet(loss.origin, loss.begin_ns, 0);
+  room_.latest_ns = loss.end_ns;
+  close_packet(false);
+}
+
+void StreamWriter::flush() {
+  close_packet(false);
+  write_gathered();
+}
+
+void StreamWriter::open_packet(const Origin& origin, uint64_t time_ns, size_t content_bytes) {
+  const auto fits = [&] { return max_packet_header_bytes + content_bytes <= bytes_left(); };
+  close_packet(!fits());
+  if (!fits()) {
+    // Only a packet can hold padding, and close_packet always leaves room for an empty one.
+    open_packet(origin, room_.latest_ns, 0);
+    close_packet(true);
+  }
+  packet_ = room_.position;
+  origin_ = origin;
+  std::byte* at = store(store(packet_, packet_magic), time_ns);
+  at += sizeof(uint64_t) + 2 * sizeof(uint32_t);
+  at = store(store(store(store(at, discarded_), origin.cpu), origin.pid), origin.tid);
+  store(at, origin.thread_name);
+  room_.position = at + std::strlen(origin.thread_name.data()) + 1;
+  room_.latest_ns = time_ns;
+}
+
+void StreamWriter::close_packet(bool fill_block) {
+  if (packet_ == nullptr) return;
+  const auto bits_so_far = [&] { return static_cast<uint32_t>((room_.position - packet_) * 8); };
+  const uint32_t content_bits = bits_so_far();
+  if (fill_block || bytes_left() < max_packet_header_bytes) {
+    std::memset(room_.position, 0, bytes_left());
+    room_.position = room_.end;
+  }
+  store(store(store(packet_ + timestamp_end_offset, room_.latest_ns), content_bits), bits_so_far());
+  packet_ = nullptr;
+  if (bytes_left() == 0) {
+    write_gathered();
+    unwritten_ = room_.position = block_.get();
+  }
+}
+
+void StreamWriter::write_gathered() {
+  const std::string_view bytes(reinterpret_cast<const char*>(unwritten_), room_.position - unwritten_);
+  unwritten_ = room_.position;
+  trace_.append(file_, bytes);
+}
+
+}  // namespace weft::ctf_writer

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+
+#include "base/bytes.hpp"
+#include "formats/ctf_writer/trace_writer.hpp"
+
+namespace weft::ctf_writer {
+
+constexpr size_t event_header_bytes = sizeof(EventId) + sizeof(uint32_t);
+
+/// Writers may scribble this far past the room that they asked for, to copy in whole words.
+constexpr size_t slack_bytes = 64;
+
+/// Room in an open packet, for a caller that writes many events in a row.
+struct Room {
+  std::byte* position;
+  std::byte* end;
+  uint64_t latest_ns;  ///< The time of the last event written.
+
+  /// Writes an event's header and returns where its `size` bytes go. The event must fit, and come less
+  /// than 2^32 ns after the one before.
+  std::byte* add_event(uint64_t time_ns, EventId id, size_t size) {
+    std::byte* const fields = store(store(position, id), static_cast<uint32_t>(time_ns));
+    position = fields + size;
+    latest_ns = time_ns;
+    return fields;
+  }
+};
+
+/// One stream file: packets in time order, gathered a block at a time.
+class StreamWriter {
+ public:
+  StreamWriter(TraceWriter& trace, const std::string& name);
+
+  /// No event or loss earlier than this can be added.
+  uint64_t latest_ns() const { return room_.latest_ns; }
+
+  /// Room for at least one event of `size` bytes at `time_ns`. It stays valid until the next call.
+  Room& make_room(const Origin& origin, uint64_t time_ns, size_t size);
+  void add_loss(const Loss& loss);
+  /// Ends the open packet and writes out everything gathered.
+  void flush();
+
+ private:
+  size_t bytes_left() const { return room_.end - room_.position; }
+  void open_packet(const Origin& origin, uint64_t time_ns, size_t content_bytes);
+  void close_packet(bool fill_block);
+  void write_gathered();
+
+  TraceWriter& trace_;
+  Descriptor file_;
+  std::unique_ptr<std::byte[]> block_;  ///< Mirrors the file's current block.
+  std::byte* unwritten_;
+  std::byte* packet_ = nullptr;  ///< The open packet's header.
+  Room room_;
+  Origin origin_;
+  uint64_t discarded_ = 0;
+};
+
+}  // namespace weft::ctf_writer

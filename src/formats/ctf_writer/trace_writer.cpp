@@ -1,0 +1,80 @@
+#include "formats/ctf_writer/trace_writer.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <limits>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "formats/ctf_writer/tsdl.hpp"
+
+namespace weft::ctf_writer {
+
+TraceWriter::TraceWriter(std::string path)
+    : path_(std::move(path)), folder_(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  if (!folder_) fail(errno);
+  metadata_ = create_file("metadata");
+  append(metadata_, tsdl_preamble());
+}
+
+EventId TraceWriter::declare(const EventLayout& layout) {
+  std::string body = tsdl_event_body(layout);
+  if (const auto known = ids_by_declaration_.find(body); known != ids_by_declaration_.end()) {
+    return known->second;
+  }
+  if (ids_by_declaration_.size() > std::numeric_limits<EventId>::max()) {
+    throw Error(EOVERFLOW, fmt::format("cannot add the event '{}' to the trace", layout.name),
+                "a trace holds at most 65,536 kinds of event", "record fewer, with -e and -u");
+  }
+  const auto id = static_cast<EventId>(ids_by_declaration_.size());
+  append(metadata_, fmt::format("\nevent {{\n  id = {};\n{}}};\n", id, body));
+  ids_by_declaration_.emplace(std::move(body), id);
+  return id;
+}
+
+void TraceWriter::write_side_file(const std::string& name, std::string_view bytes) {
+  const std::string path = "weft/" + name;
+  const std::string draft = path + ".part";
+  append(create_file(draft), bytes);
+  if (::renameat(folder_.get(), draft.c_str(), folder_.get(), path.c_str()) != 0) fail(errno);
+}
+
+Descriptor TraceWriter::create_file(const std::string& name) {
+  for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+    const std::string parent = name.substr(0, slash);
+    if (::mkdirat(folder_.get(), parent.c_str(), S_IRWXU) == 0) give_to_owner(parent);
+  }
+  Descriptor file(::openat(folder_.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC,
+                           S_IRUSR | S_IWUSR));
+  if (!file) fail(errno);
+  give_to_owner(name);
+  return file;
+}
+
+void TraceWriter::append(const Descriptor& file, std::string_view bytes) {
+  if (write_all(file.get(), bytes)) {
+    size_bytes_ += bytes.size();
+    return;
+  }
+  const int code = errno;
+  fail(code);
+}
+
+void TraceWriter::give_to_owner(const std::string& name) const {
+  struct stat folder{};
+  if (::fstat(folder_.get(), &folder) != 0 || folder.st_uid == ::geteuid()) return;
+  if (::fchownat(folder_.get(), name.c_str(), folder.st_uid, folder.st_gid, AT_SYMLINK_NOFOLLOW) != 0) {
+    fail(errno);
+  }
+}
+
+void TraceWriter::fail(int code) const {
+  const bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+  throw errno_error(
+      code, fmt::format("cannot write to the trace '{}'", path_),
+      is_full ? "make room, or record somewhere else with -o" : "record somewhere else with -o");
+}
+
+}  // namespace weft::ctf_writer

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.hpp"
+#include "formats/ctf_writer/layout.hpp"
+
+namespace weft::ctf_writer {
+
+/// A trace folder that is being written: its metadata and side files. Failures throw Error.
+class TraceWriter {
+ public:
+  /// `path` must be an empty folder. What is made in it gets the folder's owner, and is private to them.
+  explicit TraceWriter(std::string path);
+
+  /// Appends the event to the metadata. Equal layouts share an id.
+  EventId declare(const EventLayout& layout);
+
+  /// Writes or replaces `weft/NAME`, making the folders on the way.
+  void write_side_file(const std::string& name, std::string_view bytes);
+  /// Makes a new file, named from the trace's top, for append().
+  Descriptor create_file(const std::string& name);
+  void append(const Descriptor& file, std::string_view bytes);
+
+  void mark_complete() { write_side_file("complete", {}); }
+
+  const std::string& path() const { return path_; }
+  uint64_t size_bytes() const { return size_bytes_; }
+
+ private:
+  [[noreturn]] void fail(int code) const;
+  void give_to_owner(const std::string& name) const;
+
+  std::string path_;
+  Descriptor folder_;
+  Descriptor metadata_;
+  std::map<std::string, EventId> ids_by_declaration_;
+  uint64_t size_bytes_ = 0;
+};
+
+}  // namespace weft::ctf_writer

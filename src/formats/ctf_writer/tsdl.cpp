@@ -1,0 +1,158 @@
+#include "formats/ctf_writer/tsdl.hpp"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <bit>
+#include <cctype>
+#include <set>
+
+#include "base/files.hpp"
+
+namespace weft::ctf_writer {
+namespace {
+
+constexpr int layout_version = 1;
+
+std::string quoted(std::string_view text) {
+  std::string result = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') result += '\\';
+    result += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
+  }
+  return result + '"';
+}
+
+std::string number_type(const FieldLayout& field) {
+  const int bits = field.size * 8;
+  switch (field.number) {
+    case Number::unsigned_integer:
+      return fmt::format("uint{}_t", bits);
+    case Number::signed_integer:
+      return fmt::format("int{}_t", bits);
+    case Number::hexadecimal:
+      return fmt::format("hex{}_t", bits);
+    case Number::floating_point:
+      return fmt::format("float{}_t", bits);
+    case Number::boolean:
+      break;
+  }
+  return "bool_t";
+}
+
+/// Readers drop one leading underscore, which lets a field be named like a keyword.
+std::string identifier(std::string_view name, std::set<std::string>& taken) {
+  std::string result = "_";
+  for (const char letter : name)
+    result += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '_';
+  const auto is_keyword = [&] { return result == "_Bool" || result == "_Complex" || result == "_Imaginary"; };
+  while (is_keyword() || !taken.insert(result).second) result += '_';
+  return result;
+}
+
+std::string structure(std::string_view scope, const std::vector<FieldLayout>& fields) {
+  std::set<std::string> taken;
+  std::vector<std::string> names;
+  names.reserve(fields.size());
+  for (const FieldLayout& field : fields) names.push_back(identifier(field.name, taken));
+
+  std::string text = fmt::format("  {} := struct {{\n", scope);
+  for (size_t index = 0; index < fields.size(); ++index) {
+    const FieldLayout& field = fields[index];
+    std::string extent;
+    if (field.shape == Shape::array) extent = fmt::format("[{}]", field.count);
+    if (field.shape == Shape::sequence) {
+      const std::string length = identifier(names[index] + "_length", taken);
+      text += fmt::format("    uint32_t {};\n", length);
+      extent = fmt::format("[{}]", length);
+    }
+    text += fmt::format("    {} {}{};\n", field.shape == Shape::string ? "string" : number_type(field),
+                        names[index], extent);
+  }
+  return text + "  };\n";
+}
+
+std::string type_aliases() {
+  std::string text;
+  for (const int bits : {8, 16, 32, 64}) {
+    text += fmt::format(
+        "typealias integer {{ size = {0}; align = 8; signed = false; }} := uint{0}_t;\n"
+        "typealias integer {{ size = {0}; align = 8; signed = true; }} := int{0}_t;\n"
+        "typealias integer {{ size = {0}; align = 8; signed = false; base = 16; }} := hex{0}_t;\n",
+        bits);
+  }
+  return text + R"(typealias floating_point { exp_dig = 8; mant_dig = 24; align = 8; } := float32_t;
+typealias floating_point { exp_dig = 11; mant_dig = 53; align = 8; } := float64_t;
+typealias enum : uint8_t { "false" = 0, "true" = 1 } := bool_t;
+)";
+}
+
+constexpr std::string_view stream_class = R"(
+typealias integer { size = 32; align = 8; signed = false; map = clock.monotonic.value; } := time32_t;
+typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; } := time64_t;
+
+stream {
+  packet.context := struct {
+    time64_t timestamp_begin;
+    time64_t timestamp_end;
+    uint32_t content_size;
+    uint32_t packet_size;
+    uint64_t events_discarded;
+    uint32_t cpu_id;
+    uint32_t pid;
+    uint32_t tid;
+    string procname;
+  };
+  event.header := struct {
+    uint16_t id;
+    time32_t timestamp;
+  };
+};
+)";
+
+}  // namespace
+
+std::string tsdl_preamble() {
+  utsname machine{};
+  ::uname(&machine);
+  constexpr size_t uuid_length = 36;
+  const std::string boot_id =
+      read_file("/proc/sys/kernel/random/boot_id").value_or("").substr(0, uuid_length);
+  return fmt::format(R"(/* CTF 1.8 */
+
+{}
+trace {{
+  major = 1;
+  minor = 8;
+  byte_order = {};
+  packet.header := struct {{ hex32_t magic; }};
+}};
+
+env {{
+  tracer_name = "weft";
+  weft_layout = {};
+  weft_block_size = {};
+  hostname = {};
+  kernel_release = {};
+}};
+
+clock {{
+  name = "monotonic";
+{}  description = "CLOCK_MONOTONIC";
+  freq = 1000000000;
+  offset = 0;
+}};
+{})",
+                     type_aliases(), std::endian::native == std::endian::little ? "le" : "be", layout_version,
+                     block_bytes, quoted(machine.nodename), quoted(machine.release),
+                     boot_id.size() == uuid_length ? fmt::format("  uuid = {};\n", quoted(boot_id)) : "",
+                     stream_class);
+}
+
+std::string tsdl_event_body(const EventLayout& layout) {
+  return fmt::format("  name = {};\n{}{}", quoted(layout.name),
+                     layout.context.empty() ? "" : structure("context", layout.context),
+                     structure("fields", layout.fields));
+}
+
+}  // namespace weft::ctf_writer

@@ -1,0 +1,8 @@
+"""Fixtures for the tests that drive the built command. WEFT_BUILD names the build folder."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,53 @@
+"""Runs weft and reads what it prints."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("WEFT_BUILD", SOURCE / "build/default")).resolve()
+WEFT = BUILD / "bin/weft"
+
+
+def program(name):
+    """A program that the build made."""
+    return BUILD / "bin" / name
+
+
+def run(*command, status=0, timeout=120, env=None, **options):
+    """Runs a command with `env` added to the environment; checks its status unless that is None."""
+    result = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
+        env={**os.environ, **(env or {})},
+        **options,
+    )
+    assert status is None or result.returncode == status, (command, result.returncode, result.stderr[-3000:])
+    return result
+
+
+def weft(*arguments, **options):
+    return run(WEFT, *arguments, **options)
+
+
+def info(*arguments):
+    return json.loads(weft("info", "--json", *arguments).stdout)
+
+
+def events(*arguments):
+    """The events of `weft report --format jsonl`."""
+    lines = weft("report", "--format", "jsonl", *arguments).stdout.split("\n")
+    return [json.loads(line) for line in lines if line]
+
+
+def require_tool(name):
+    """Skips for want of an installable program, except in CI, where that is a failure."""
+    if shutil.which(name) is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")

@@ -1,0 +1,1 @@
+weft_unit_tests(base LINKS weft_base)
