@@ -1,0 +1,169 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <weft/export.h>
+#include <weft/schema.hpp>
+
+namespace weft {
+namespace model {
+class Stream;
+}
+
+namespace detail {
+
+/// An event as its trace format hands it over. Each field's Place says which of the pointers leads to it.
+struct Record {
+  int64_t time_ns;
+  const EventType* type;
+  const std::byte* data;
+  const Value* values;
+  const Value* shared_values;
+  uint64_t position;  ///< Tells the records of a stream apart, and is the same whenever one is read again.
+  uint32_t size;      ///< The bytes at `data`. No field is read beyond them.
+  int32_t cpu;        ///< -1 if unknown.
+};
+
+WEFT_API Value read_stored(const Record& record, const Field& field);
+
+template <class Integer>
+Value read_integer(const Record& record, const Field& field) {
+  if (size_t{field.place.offset} + sizeof(Integer) > record.size) return {};
+  Integer number;
+  std::memcpy(&number, record.data + field.place.offset, sizeof number);
+  return Value::number(std::is_signed_v<Integer> ? Kind::signed_integer : Kind::unsigned_integer,
+                       static_cast<uint64_t>(number), field.type.get());
+}
+
+[[gnu::always_inline]] inline Value read(const Record& record, const Field& field) {
+  switch (field.place.how) {
+    case Place::unsigned8:
+      return read_integer<uint8_t>(record, field);
+    case Place::unsigned16:
+      return read_integer<uint16_t>(record, field);
+    case Place::unsigned32:
+      return read_integer<uint32_t>(record, field);
+    case Place::unsigned64:
+      return read_integer<uint64_t>(record, field);
+    case Place::signed8:
+      return read_integer<int8_t>(record, field);
+    case Place::signed16:
+      return read_integer<int16_t>(record, field);
+    case Place::signed32:
+      return read_integer<int32_t>(record, field);
+    case Place::signed64:
+      return read_integer<int64_t>(record, field);
+    case Place::decoded:
+      return record.values != nullptr ? record.values[field.place.offset] : Value();
+    case Place::shared:
+      return record.shared_values[field.place.offset];
+    case Place::nowhere:
+      return {};
+    default:
+      return read_stored(record, field);
+  }
+}
+
+/// One field's name, looked up in every event type. The reader owns it.
+struct Binding {
+  std::string name;
+  std::vector<const Field*> by_type;  ///< By EventType::index; a field that is nowhere for other types.
+};
+
+}  // namespace detail
+
+/// A field that Reader::field has looked up. It can be copied, and lives as long as its reader.
+class FieldHandle {
+ public:
+  explicit FieldHandle(const detail::Binding& binding) : binding_(&binding) {}
+  const std::string& name() const { return binding_->name; }
+  const Field& in(const EventType& type) const { return *binding_->by_type[type.index]; }
+
+ private:
+  const detail::Binding* binding_;
+};
+
+/// A view of one event. It expires, with every value and string taken from it, when the callback that was
+/// given it returns or the iterator moves on.
+class WEFT_API Event {
+ public:
+  Event(const detail::Record& record, const model::Stream* stream) : record_(&record), stream_(stream) {}
+
+  const EventType& type() const { return *record_->type; }
+  const std::string& name() const { return type().name; }
+  /// Nanoseconds from the clock's origin; 0 where type().has_time is false.
+  int64_t time_ns() const { return record_->time_ns; }
+  /// Its trace's place in Reader::traces().
+  size_t trace() const { return type().trace; }
+  /// The trace.dat instance that it was recorded in; empty for the top one, and for CTF.
+  std::string_view instance() const;
+
+  // Each of these is empty where the trace does not say.
+  std::optional<int32_t> cpu() const { return record_->cpu < 0 ? std::nullopt : std::optional(record_->cpu); }
+  std::optional<int64_t> pid() const;
+  std::optional<int64_t> tid() const;
+  std::string_view comm() const;
+  /// Arrays of addresses, innermost first.
+  Value kernel_stack() const { return value(type().roles.kernel_stack); }
+  Value user_stack() const { return value(type().roles.user_stack); }
+  /// The kernel function that holds an address, where the trace carries the kernel's symbols.
+  std::string_view kernel_symbol(uint64_t address) const;
+
+  /// `field` must be one of this event's type.
+  Value value(const Field& field) const { return detail::read(*record_, field); }
+  /// Absent if this event has no such field.
+  Value value(FieldHandle field) const { return value(field.in(type())); }
+  /// Slower than a handle, as it compares names.
+  Value value(std::string_view field_name) const;
+
+  /// A field as by Value::as. Throws Error if it is absent or of another kind.
+  template <class Wanted>
+  Wanted get(FieldHandle field) const {
+    return present(value(field), field.name()).template as<Wanted>();
+  }
+  template <class Wanted>
+  Wanted get(std::string_view field_name) const {
+    return present(value(field_name), field_name).template as<Wanted>();
+  }
+
+  /// Appends the event's own wording, such as the kernel's, unescaped. False if it has none.
+  bool append_message(std::string& text) const;
+
+  const detail::Record& record() const { return *record_; }
+
+ private:
+  Value present(Value found, std::string_view field_name) const {
+    if (!found.has_value()) refuse_absent(field_name);
+    return found;
+  }
+  [[noreturn]] void refuse_absent(std::string_view field_name) const;
+
+  const detail::Record* record_;
+  const model::Stream* stream_;
+};
+
+/// Events that the tracer dropped between two times.
+struct Loss {
+  int64_t begin_ns = 0;
+  int64_t end_ns = 0;
+  std::optional<uint64_t> events;  ///< Empty if the tracer did not count them.
+  uint64_t packets = 0;            ///< Whole CTF packets that are missing.
+  size_t trace = 0;
+  std::optional<int32_t> cpu;
+  std::optional<int64_t> pid;
+  std::optional<int64_t> tid;
+};
+
+/// Something that is wrong with a trace, and that reading goes on after.
+struct Warning {
+  std::string path;
+  std::optional<uint64_t> offset;  ///< In bytes, in that file.
+  std::string message;
+  bool is_damage = false;  ///< Whether part of the trace could not be read.
+};
+
+}  // namespace weft

@@ -1,0 +1,94 @@
+#pragma once
+
+// What a trace says about its kinds of event. All of it lives as long as the reader.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weft/export.h>
+#include <weft/value.hpp>
+
+namespace weft {
+namespace detail {
+
+/// Where a field's value is found, given its Record. Only trace formats have use for this.
+struct Place {
+  enum How : uint8_t {
+    nowhere,
+    // Integers in this machine's byte order at data + offset: the cases of `fixed` that are read inline.
+    unsigned8,
+    unsigned16,
+    unsigned32,
+    unsigned64,
+    signed8,
+    signed16,
+    signed32,
+    signed64,
+    fixed,              ///< `size` bytes at data + offset: a number, an array, or text up to a NUL.
+    trailing,           ///< An array or text from data + offset to the end of the record.
+    data_location,      ///< The kernel's __data_loc word is at data + offset; Type::swapped applies to it.
+    relative_location,  ///< The kernel's __rel_loc, likewise.
+    decoded,            ///< values[offset], or absent if the record has no values.
+    shared,             ///< shared_values[offset].
+  };
+  How how = nowhere;
+  uint32_t offset = 0;
+  uint32_t size = 0;
+};
+
+class MessagePrinter;
+
+}  // namespace detail
+
+struct Field {
+  std::string name;
+  TypePointer type;
+  detail::Place place;
+};
+
+/// A kind of event. Several can have one name: in different traces, or with different fields.
+struct WEFT_API EventType {
+  std::string name;            ///< Normally "system:name".
+  std::vector<Field> fields;   ///< The event's own.
+  std::vector<Field> context;  ///< What the tracer added, such as stacks and counters.
+  uint32_t index = 0;          ///< Its place in Reader::event_types().
+  uint32_t trace = 0;          ///< Its trace's place in Reader::traces().
+  bool has_time = true;        ///< False if its stream has no clock.
+
+  /// One of `fields` or else of `context`; null if there is none.
+  const Field* find(std::string_view field_name) const;
+
+  /// Where Event's accessors of the same names look. These need not be in `context` as well.
+  struct Roles {
+    Field pid, tid, comm, kernel_stack, user_stack;
+  } roles;
+  /// Set for an event that has a wording of its own.
+  std::shared_ptr<const detail::MessagePrinter> printer;
+};
+
+/// What a trace's times count.
+struct Clock {
+  /// "monotonic", "monotonic_raw", "boot", "realtime" or "tai" for the system's clocks. Otherwise the
+  /// tracer's name for it, such as ftrace's "local"; empty if the trace has no clock.
+  std::string base;
+  std::string identity;            ///< The boot id or the clock's UUID, where the trace has one.
+  int64_t origin_ns = 0;           ///< What the trace adds to the base clock's readings.
+  bool counts_from_epoch = false;  ///< Whether its times are dates, counted from 1970.
+};
+
+struct TraceInfo {
+  std::string path;
+  std::string format;  ///< "CTF 1.8", "CTF 2", "trace.dat 6" or "trace.dat 7".
+  Clock clock;
+  /// What the reader adds to every time in this trace: its own alignment of clocks, plus the user's offset.
+  int64_t offset_ns = 0;
+  /// Facts about the recording, such as "hostname", "kernel_release" and "tracer_name".
+  std::vector<std::pair<std::string, std::string>> environment;
+  /// False if the recording did not end properly, or once reading has met a cut or damage.
+  bool complete = true;
+};
+
+}  // namespace weft

@@ -1,0 +1,88 @@
+#pragma once
+
+// What a trace format implements. The reader merges the streams, and does all filtering that needs more than
+// an event's type.
+
+#include <deque>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weft/event.hpp>
+
+#include "model/batch.hpp"
+
+namespace weft::detail {
+
+/// Words the events of one type. It is called on one thread at a time.
+class MessagePrinter {
+ public:
+  virtual ~MessagePrinter() = default;
+  /// Appends the message with no final newline. The caller escapes it.
+  virtual void print(const Event& event, std::string& text) const = 0;
+};
+
+}  // namespace weft::detail
+
+namespace weft::model {
+
+using detail::MessagePrinter;
+using detail::Place;
+
+class Trace;
+
+/// What the reader wants of a stream. Times are the trace's own, without TraceInfo::offset_ns.
+struct Request {
+  /// The stream may leave out, and should not read, records outside these times. Extra ones are harmless.
+  /// A loss that overlaps them should be kept.
+  int64_t begin_ns = INT64_MIN;
+  int64_t end_ns = INT64_MAX;
+  /// Batches then come latest first. The records within each stay in the order stored.
+  bool reverse = false;
+  /// By EventType::index. The stream should leave out records of the types that have 0. Losses always come.
+  /// The view lasts until the next start().
+  std::span<const uint8_t> wanted;
+};
+
+/// Records that are stored in time order, such as one CPU's.
+class Stream {
+ public:
+  explicit Stream(const Trace& owner) : trace(owner) {}
+  virtual ~Stream() = default;
+
+  /// Called before the first read(), and again for each seek.
+  virtual void start(const Request& request) = 0;
+  /// Fills an empty batch, possibly with nothing; returns false once there is no more, and even then the
+  /// batch is used. Records may point into the batch's arena or into the stream's own buffers, and must stay
+  /// valid until the next read() or start(). Damage is a warning in the batch, never an exception.
+  virtual bool read(Batch& batch) = 0;
+
+  const Trace& trace;
+  std::string path;      ///< The file, for warnings.
+  std::string instance;  ///< See Event::instance.
+  int32_t cpu = -1;      ///< If every record is known to be of this CPU, the reader can skip the stream.
+};
+
+class Trace {
+ public:
+  virtual ~Trace() = default;
+
+  // For events whose type has no such role.
+  virtual std::string_view thread_name(int64_t /*tid*/, int64_t /*time_ns*/) const { return {}; }
+  virtual std::optional<int64_t> process_of(int64_t /*tid*/, int64_t /*time_ns*/) const { return {}; }
+  virtual std::string_view kernel_symbol(uint64_t /*address*/) const { return {}; }
+
+  TraceInfo info;
+  /// The reader sets each one's `index` and `trace` before it starts any stream.
+  std::deque<EventType> event_types;
+  /// Of two records with one time, that of the earlier stream comes first.
+  std::vector<std::unique_ptr<Stream>> streams;
+  /// What was found wrong while opening.
+  std::vector<Warning> warnings;
+  /// The `weft` folder of one of weft's own traces; otherwise empty.
+  std::string side_folder;
+};
+
+}  // namespace weft::model
