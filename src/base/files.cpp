@@ -13,11 +13,14 @@ namespace weft {
 
 std::optional<std::string> read_file(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return std::nullopt;
+  return file ? read_all(file.get()) : std::nullopt;
+}
+
+std::optional<std::string> read_all(int descriptor) {
   std::string text;
   char block[16384];
   for (;;) {
-    const ssize_t count = ::read(file.get(), block, sizeof block);
+    const ssize_t count = ::read(descriptor, block, sizeof block);
     if (count == 0) return text;
     if (count > 0) {
       text.append(block, count);

@@ -9,6 +9,8 @@ namespace weft {
 
 /// The whole of a file, including one in /proc or /sys that states no size. On failure errno says why.
 std::optional<std::string> read_file(const std::string& path);
+/// The same, for what is left of an open file.
+std::optional<std::string> read_all(int descriptor);
 
 /// Writes all of `bytes`, resuming after signals and short writes. On failure errno says why.
 [[nodiscard]] bool write_all(int descriptor, std::string_view bytes);

@@ -1,1 +1,1 @@
-weft_layer(USES base formats/ctf_writer)
+weft_layer(USES base formats/ctf_writer formats/ftrace)

@@ -1,0 +1,117 @@
+#include "capture/tracefs/cpu_buffer.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "formats/ftrace/text.hpp"
+
+namespace weft::capture {
+namespace {
+
+constexpr uint64_t never = UINT64_MAX;
+
+/// Drops that are sighted within this time make one loss.
+constexpr uint64_t merge_window_ns = 1'000'000;
+
+}  // namespace
+
+uint64_t time_namespace_shift_ns() {
+  static const uint64_t shift_ns = [] {
+    const std::string text = read_file("/proc/self/timens_offsets").value_or("");
+    if (!text.starts_with("monotonic")) return uint64_t{0};
+    char* end = nullptr;
+    const uint64_t seconds = std::strtoll(text.c_str() + std::strlen("monotonic"), &end, 10);
+    return seconds * 1'000'000'000 + static_cast<uint64_t>(std::strtoll(end, nullptr, 10));
+  }();
+  return shift_ns;
+}
+
+uint64_t kernel_clock_ns() { return monotonic_ns() - time_namespace_shift_ns(); }
+
+CpuBuffer::CpuBuffer(const Instance& instance, uint32_t cpu)
+    : cpu_(cpu),
+      layout_(instance.page_layout()),
+      capacity_bytes_(instance.cpu_buffer_bytes()),
+      pipe_(instance.folder().open(fmt::format("per_cpu/cpu{}/trace_pipe_raw", cpu), O_RDONLY | O_NONBLOCK)),
+      counters_(instance.folder().open(fmt::format("per_cpu/cpu{}/stats", cpu), O_RDONLY)),
+      page_(layout_.page_bytes) {
+  if (!pipe_ || !counters_) {
+    const int code = errno;
+    throw errno_error(code, fmt::format("cannot open the kernel's buffer for CPU {}", cpu),
+                      code == EMFILE ? "raise the limit with 'ulimit -n'" : "");
+  }
+}
+
+bool CpuBuffer::read_page() {
+  const uint64_t before_ns = kernel_clock_ns();
+  ssize_t size = 0;
+  do {
+    size = ::read(pipe_.get(), page_.data(), page_.size());
+  } while (size < 0 && errno == EINTR);
+  // A CPU that has never been online has no buffer.
+  if (size < 0 && errno != EAGAIN && errno != ENODEV) {
+    const int code = errno;
+    throw errno_error(code, fmt::format("cannot read the kernel's buffer for CPU {}", cpu_));
+  }
+  if (size <= 0) {
+    pass_boundary(never);
+    return false;
+  }
+  if (kernel_clock_ns() >= roomy_until_ns_) check_counters(before_ns);
+  walker_ = ftrace::PageWalker({page_.data(), static_cast<size_t>(size)}, layout_);
+  has_record_ = walker_.next();
+  if (has_record_) pass_boundary(walker_.time());
+  return true;
+}
+
+void CpuBuffer::check_counters(uint64_t from_ns) {
+  char block[512];
+  const ssize_t size = ::pread(counters_.get(), block, sizeof block, 0);
+  if (size <= 0) return;
+  const uint64_t now_ns = kernel_clock_ns();
+  const auto counter = [&](std::string_view label) {
+    return ftrace::number_after({block, static_cast<size_t>(size)}, label).value_or(0);
+  };
+  // No CPU writes more than a byte a nanosecond, and pages may be half padding.
+  roomy_until_ns_ = from_ns + capacity_bytes_ / 2 - std::min(capacity_bytes_ / 2, counter("bytes:"));
+
+  const uint64_t drops = counter("\noverrun:") + counter("commit overrun:") + counter("dropped events:");
+  if (drops <= counted_drops_) return;
+  if (sightings_.empty() || now_ns - sightings_.back().from_ns > merge_window_ns) {
+    sightings_.push_back({from_ns, now_ns, {from_ns, now_ns, 0}});
+  }
+  sightings_.back().until_ns = now_ns;
+  sightings_.back().gap.count += drops - std::exchange(counted_drops_, drops);
+}
+
+void CpuBuffer::pass_boundary(uint64_t next_record_ns) {
+  for (; !sightings_.empty() && next_record_ns >= sightings_.front().from_ns; sightings_.pop_front()) {
+    Sighting& sighting = sightings_.front();
+    if (latest_ns_ <= sighting.until_ns) {
+      if (!std::exchange(sighting.has_boundary, true) && latest_ns_ != 0) sighting.gap.begin_ns = latest_ns_;
+      sighting.gap.end_ns = std::min(next_record_ns, sighting.until_ns);
+    }
+    if (next_record_ns < sighting.until_ns) break;
+    placed_.push_back(sighting.gap);
+  }
+}
+
+void CpuBuffer::finish() {
+  check_counters(kernel_clock_ns());
+  pass_boundary(never);
+}
+
+std::vector<CpuBuffer> open_cpu_buffers(const Instance& instance) {
+  std::vector<CpuBuffer> buffers;
+  const std::vector<uint32_t> cpus = instance.cpus();
+  buffers.reserve(cpus.size());
+  for (const uint32_t cpu : cpus) buffers.emplace_back(instance, cpu);
+  return buffers;
+}
+
+}  // namespace weft::capture

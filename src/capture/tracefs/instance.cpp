@@ -1,0 +1,125 @@
+#include "capture/tracefs/instance.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/units.hpp"
+#include "formats/ftrace/text.hpp"
+
+namespace weft::capture {
+namespace {
+
+/// "weft-PID-TIME-CHECK". The check keeps a name that somebody chose by hand from passing for one of ours.
+std::string instance_name(uint64_t pid, uint64_t time_ns) {
+  return fmt::format("weft-{}-{:x}-{:04x}", pid, time_ns, ((pid + time_ns + 1) * 0x9e3779b97f4a7c15) >> 48);
+}
+
+bool is_instance_name(std::string_view name) {
+  std::string_view rest = name;
+  ftrace::take_until(rest, '-');
+  const auto pid = ftrace::leading_number(ftrace::take_until(rest, '-'));
+  const auto time_ns = ftrace::leading_number(rest, 16);
+  return pid && time_ns && name == instance_name(*pid, *time_ns);
+}
+
+}  // namespace
+
+Instance::Instance(const Tracefs& tracefs, uint64_t cpu_buffer_bytes)
+    : tracefs_(tracefs), cpu_buffer_bytes_(cpu_buffer_bytes) {
+  try {
+    create();
+    configure();
+  } catch (...) {
+    remove();
+    throw;
+  }
+}
+
+Instance::~Instance() { remove(); }
+
+void Instance::create() {
+  // Until a file in it is open, another recorder may take the new instance for abandoned.
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    const std::string path = "instances/" + instance_name(::getpid(), monotonic_ns());
+    if (::mkdirat(tracefs_.top.descriptor(), path.c_str(), S_IRWXU) != 0) break;
+    path_ = path;
+    folder_ = TracefsFolder(tracefs_.top.open(path_, O_PATH | O_DIRECTORY));
+    if (folder_.descriptor() >= 0) sign_of_life_ = folder_.open("free_buffer", O_WRONLY);
+    if (sign_of_life_) return;
+    if (errno != ENOENT && errno != ENODEV) break;
+  }
+  const int code = errno;
+  throw errno_error(code, "cannot make a tracefs instance to record kernel events in",
+                    code == EACCES || code == EPERM ? "run weft with sudo" : "");
+}
+
+void Instance::configure() {
+  set_recording(false);
+  // If the recorder is killed, the closing of free_buffer stops the instance and frees its memory.
+  set("options/disable_on_free", "1");
+  set("options/overwrite", "0");
+  set("options/event-fork", "1");
+  // A new instance inherits the top one's options, and these would add records that nobody asked for.
+  for (const char* option : {"options/stacktrace", "options/userstacktrace", "options/copy_trace_marker"}) {
+    if (folder_.read(option).value_or("0").starts_with('1')) set(option, "0");
+  }
+  set("trace_clock", "mono");
+  if (folder_.has("buffer_percent")) set("buffer_percent", "25");
+  if (!folder_.write("buffer_size_kb", std::to_string((cpu_buffer_bytes_ + 1023) / 1024))) {
+    const int code = errno;
+    throw errno_error(
+        code, fmt::format("cannot get a kernel buffer of {} for each CPU", format_size(cpu_buffer_bytes_)),
+        "ask for less with --buffer");
+  }
+  const auto layout = ftrace::parse_header_page(folder_.read("events/header_page").value_or(""), false);
+  if (!layout) {
+    throw Error(ENOTSUP, "cannot record kernel events", "tracefs's events/header_page is of an unknown form");
+  }
+  page_layout_ = *layout;
+}
+
+void Instance::remove() {
+  if (path_.empty()) return;
+  sign_of_life_.reset();
+  folder_ = {};
+  // A child between its fork and its exec may still hold copies of our descriptors.
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    if (::unlinkat(tracefs_.top.descriptor(), path_.c_str(), AT_REMOVEDIR) == 0 || errno != EBUSY) break;
+    ::usleep(5000);
+  }
+}
+
+std::vector<uint32_t> Instance::cpus() const {
+  std::vector<uint32_t> cpus;
+  for (const std::string& name : folder_.subfolders("per_cpu")) {
+    if (const auto cpu = ftrace::number_after(name, "cpu")) cpus.push_back(static_cast<uint32_t>(*cpu));
+  }
+  std::ranges::sort(cpus);
+  return cpus;
+}
+
+void Instance::set(const std::string& path, std::string_view text) const {
+  if (folder_.write(path, text)) return;
+  const int code = errno;
+  throw errno_error(code, fmt::format("cannot write '{}' to {} in weft's tracefs instance", text, path),
+                    code == EACCES || code == EPERM ? "run weft with sudo" : "");
+}
+
+void Instance::follow(const std::vector<uint32_t>& host_tids) const {
+  std::string list;
+  for (const uint32_t tid : host_tids) list += fmt::format("{} ", tid);
+  set("set_event_pid", list);
+}
+
+void remove_abandoned_instances(const Tracefs& tracefs) {
+  for (const std::string& name : tracefs.top.subfolders("instances")) {
+    if (is_instance_name(name))
+      ::unlinkat(tracefs.top.descriptor(), ("instances/" + name).c_str(), AT_REMOVEDIR);
+  }
+}
+
+}  // namespace weft::capture

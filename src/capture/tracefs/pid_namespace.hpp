@@ -1,0 +1,51 @@
+#pragma once
+
+// tracefs speaks the host's thread ids, which a recorder in a pid namespace can neither see nor look up.
+
+#include <sys/types.h>
+
+#include <map>
+
+#include "capture/tracefs/catalogue.hpp"
+#include "capture/tracefs/cpu_buffer.hpp"
+
+namespace weft::capture {
+
+bool is_in_host_pid_namespace();
+
+struct HostIds {
+  uint32_t caller;
+  uint32_t target;
+};
+
+/// Learns the host's ids of the calling thread and of the process `pid`, by tracing a SIGURG (which is
+/// ignored by default) from one to the other. `instance` must be on, and have no events or pid filter yet.
+HostIds find_host_ids(const Catalogue& catalogue, const Instance& instance, std::vector<CpuBuffer>& buffers,
+                      pid_t pid);
+
+/// perf's records of new threads, which have our namespace's ids. Each comes just before the task_newtask
+/// event of the same parent, which has the host's.
+class ForkLog {
+ public:
+  struct Child {
+    uint32_t pid;
+    uint32_t tid;
+  };
+
+  /// Follows `pid` and its descendants. Throws Error.
+  ForkLog(pid_t pid, const std::vector<uint32_t>& cpus);
+  ForkLog(const ForkLog&) = delete;
+  ForkLog& operator=(const ForkLog&) = delete;
+  ~ForkLog();
+
+  void read();
+  /// The last child that the parent started before `time_ns`.
+  std::optional<Child> take_child(uint32_t parent_tid, uint64_t time_ns);
+  void forget_before(uint64_t time_ns);
+
+ private:
+  std::vector<void*> rings_;
+  std::map<std::pair<uint32_t, uint64_t>, Child> children_by_parent_and_time_;
+};
+
+}  // namespace weft::capture

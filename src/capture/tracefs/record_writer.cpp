@@ -1,0 +1,88 @@
+#include "capture/tracefs/record_writer.hpp"
+
+#include <fmt/core.h>
+
+namespace weft::capture {
+
+RecordWriter::RecordWriter(const Tracefs& tracefs, ThreadWatcher& threads, ctf_writer::TraceWriter& trace,
+                           ctf_writer::EventSink& sink)
+    : threads_(threads), trace_(trace), sink_(sink), printing_files_(tracefs, trace) {}
+
+void RecordWriter::add_event(KernelEvent event) {
+  RecordConverter converter(event.format);
+  const ctf_writer::EventId id = trace_.declare(converter.layout());
+  auto kind = std::make_unique<Kind>(Kind{std::move(event), std::move(converter), id});
+  const ftrace::EventFormat& format = kind->event.format;
+  kind->thread = format.find("common_pid");
+  kind->thread_name = format.full_name() == "sched:sched_switch" ? format.find("prev_comm") : nullptr;
+  kind->symbols = symbol_fields(format);
+  // A system call's arguments are already in the caller's terms.
+  if (threads_.translates_ids() && format.system != "syscalls") {
+    for (const ftrace::Field& field : format.fields) {
+      if (field.type == "pid_t" && field.size == sizeof(pid_t)) kind->thread_ids.push_back(field);
+    }
+  }
+  if (format.id >= kinds_by_kernel_id_.size()) kinds_by_kernel_id_.resize(format.id + 1);
+  kinds_by_kernel_id_[format.id] = std::move(kind);
+}
+
+bool RecordWriter::drain(CpuBuffer& buffer, uint64_t horizon_ns, size_t max_pages) {
+  current_ = {};
+  const uint64_t first_ns = threads_.exec_ns();
+  const bool is_done = buffer.read(horizon_ns, max_pages, [&](uint64_t time_ns, ftrace::Bytes record) {
+    if (time_ns >= first_ns) write(buffer.cpu(), time_ns, record);
+  });
+  write_losses(buffer);
+  return is_done;
+}
+
+void RecordWriter::write_losses(CpuBuffer& buffer) {
+  for (const CpuBuffer::Gap& gap : buffer.take_gaps()) {
+    sink_.add_loss({{.cpu = buffer.cpu()}, gap.begin_ns + shift_ns_, gap.end_ns + shift_ns_, gap.count});
+  }
+}
+
+void RecordWriter::write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record) {
+  const size_t kernel_id = record.size() >= sizeof(uint16_t) ? load<uint16_t>(record.data()) : SIZE_MAX;
+  Kind* const kind = kernel_id < kinds_by_kernel_id_.size() ? kinds_by_kernel_id_[kernel_id].get() : nullptr;
+  // Only somebody else's meddling with the instance brings a record that we did not ask for.
+  if (kind == nullptr || kind->thread == nullptr) return;
+  if (!std::exchange(kind->is_format_stored, true)) printing_files_.add_format(kind->event);
+
+  const auto host_tid = static_cast<uint32_t>(kind->thread->read_integer(record, {}));
+  if (host_tid != current_host_tid_ || time_ns >= current_.until_ns) {
+    current_host_tid_ = host_tid;
+    current_ = threads_.identify(host_tid, time_ns);
+    current_.origin.cpu = cpu;
+    if (host_tid == 0) current_.origin.set_thread_name(fmt::format("swapper/{}", cpu));
+  }
+  if (!current_.is_followed && kind->thread_name != nullptr) {
+    current_.origin.set_thread_name(ftrace::as_text(kind->thread_name->locate(record, {})));
+  }
+  for (const ftrace::Field& field : kind->symbols)
+    printing_files_.add_address(field.read_integer(record, {}));
+  if (!kind->thread_ids.empty()) record = translate_ids(*kind, time_ns, record);
+
+  const ftrace::Bytes bytes = kind->converter.convert(record, converted_);
+  if (bytes.size() > ctf_writer::max_event_bytes) {
+    sink_.add_loss({current_.origin, time_ns + shift_ns_, time_ns + shift_ns_, 1});
+    return;
+  }
+  std::copy(bytes.begin(), bytes.end(),
+            sink_.add_event(current_.origin, time_ns + shift_ns_, kind->id, bytes.size()));
+}
+
+/// Puts fields such as next_pid in the terms of our pid namespace, so that they match the events' own ids. A
+/// thread that has no id here keeps the host's, negated.
+ftrace::Bytes RecordWriter::translate_ids(const Kind& kind, uint64_t time_ns, ftrace::Bytes record) {
+  translated_.assign(record.begin(), record.end());
+  for (const ftrace::Field& field : kind.thread_ids) {
+    const auto host_tid = static_cast<pid_t>(field.read_integer(record, {}));
+    if (host_tid <= 0) continue;
+    const auto tid = static_cast<pid_t>(threads_.identify(host_tid, time_ns).origin.tid);
+    store(translated_.data() + field.offset, tid != 0 ? tid : -host_tid);
+  }
+  return translated_;
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "capture/tracefs/printing_files.hpp"
+#include "capture/tracefs/record_converter.hpp"
+#include "capture/tracefs/thread_watcher.hpp"
+
+namespace weft::capture {
+
+/// Writes an instance's raw records to a sink, each under the thread that caused it.
+class RecordWriter {
+ public:
+  RecordWriter(const Tracefs& tracefs, ThreadWatcher& threads, ctf_writer::TraceWriter& trace,
+               ctf_writer::EventSink& sink);
+
+  /// Declares an event, which must come before its records.
+  void add_event(KernelEvent event);
+
+  /// Writes a CPU's records from before `horizon_ns`, and its losses. False if it stopped after `max_pages`.
+  bool drain(CpuBuffer& buffer, uint64_t horizon_ns, size_t max_pages);
+  void write_losses(CpuBuffer& buffer);
+  void finish() { printing_files_.finish(); }
+
+ private:
+  struct Kind {
+    KernelEvent event;
+    RecordConverter converter;
+    ctf_writer::EventId id;
+    const ftrace::Field* thread;
+    const ftrace::Field* thread_name;  ///< Where the record itself names its thread; mostly null.
+    std::vector<ftrace::Field> symbols;
+    std::vector<ftrace::Field> thread_ids;  ///< Only in a pid namespace.
+    bool is_format_stored = false;
+  };
+
+  void write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record);
+  ftrace::Bytes translate_ids(const Kind& kind, uint64_t time_ns, ftrace::Bytes record);
+
+  ThreadWatcher& threads_;
+  ctf_writer::TraceWriter& trace_;
+  ctf_writer::EventSink& sink_;
+  PrintingFiles printing_files_;
+  uint64_t shift_ns_ = time_namespace_shift_ns();
+  std::vector<std::unique_ptr<Kind>> kinds_by_kernel_id_;
+  uint32_t current_host_tid_ = 0;
+  ThreadTable::Answer current_;
+  std::vector<std::byte> converted_;
+  std::vector<std::byte> translated_;
+};
+
+}  // namespace weft::capture

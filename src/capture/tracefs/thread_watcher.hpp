@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+
+#include "capture/source.hpp"
+#include "capture/tracefs/pid_namespace.hpp"
+#include "capture/tracefs/thread_table.hpp"
+
+namespace weft::capture {
+
+/// Says who was behind a record's thread id: its pid, tid and name at that time, as the recorder's pid
+/// namespace knows them. It follows births, renamings and exits in an instance of its own, so that those
+/// events neither show in the trace, nor meet the user's filters, nor share in the losses of a busy channel.
+///
+/// Times are those of kernel_clock_ns().
+class ThreadWatcher {
+ public:
+  ThreadWatcher(const Tracefs& tracefs, const Catalogue& catalogue);
+
+  /// Follows a child that is held before its exec, and returns its id on the host.
+  uint32_t follow_launch(Output& output, pid_t pid);
+  std::vector<int> wake_descriptors() const;
+
+  /// Takes in the changes before `horizon_ns`, which must have passed.
+  void update(uint64_t horizon_ns);
+  /// When the launched program replaced weft's child; the largest time until then.
+  uint64_t exec_ns() const { return exec_ns_; }
+
+  ThreadTable::Answer identify(uint32_t host_tid, uint64_t time_ns);
+  /// Whether ids in the fields of events differ from those that identify() gives.
+  bool translates_ids() const { return is_contained_; }
+  /// No question about an earlier time will come.
+  void forget_before(uint64_t time_ns);
+
+ private:
+  enum Kind : uint8_t { birth, renaming, exit };
+
+  struct Watched {
+    ftrace::EventFormat format;
+    const ftrace::Field* subject;
+    const ftrace::Field* name;
+  };
+
+  struct Change {
+    uint64_t time_ns;
+    Kind kind;
+    uint32_t actor;
+    uint32_t subject;
+    bool is_thread;
+    std::string name;
+  };
+
+  void add_change(uint64_t time_ns, ftrace::Bytes record);
+  void apply(const Change& change);
+  ctf_writer::Origin look_up(uint32_t host_tid) const;
+  void warn_once(const std::string& text);
+
+  const Tracefs& tracefs_;
+  const Catalogue& catalogue_;
+  Instance instance_;
+  std::vector<CpuBuffer> buffers_;
+  std::array<Watched, 3> watched_;
+  std::vector<Change> changes_;
+  ThreadTable table_;
+  bool is_contained_ = !is_in_host_pid_namespace();
+  std::unique_ptr<ForkLog> forks_;
+  Output* output_ = nullptr;
+  HostIds host_ids_{};
+  uint64_t exec_ns_ = UINT64_MAX;
+  uint64_t forgotten_ns_ = 0;
+  bool has_warned_ = false;
+};
+
+}  // namespace weft::capture

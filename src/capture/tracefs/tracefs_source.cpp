@@ -1,0 +1,158 @@
+#include "capture/tracefs/tracefs_source.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/units.hpp"
+#include "capture/tracefs/record_writer.hpp"
+#include "capture/tracefs/selection.hpp"
+
+namespace weft::capture {
+namespace {
+
+constexpr uint64_t mebibyte = 1 << 20;
+constexpr uint64_t idle_period_ns = 50'000'000;
+/// Nothing announces a new user event, and what it writes before we enable it is never made.
+constexpr uint64_t user_event_period_ns = 2'000'000;
+/// Records are written this long after the changes to threads, since one tracepoint reaches the two
+/// instances at slightly different times.
+constexpr uint64_t settling_ns = 100'000;
+/// A few milliseconds' work, after which the other sources get their turn.
+constexpr size_t pages_per_turn = 512;
+
+uint64_t cpu_buffer_bytes(const ChannelOptions& channel) {
+  const uint64_t cpus = std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L);
+  if (channel.buffer_bytes == 0) return std::clamp(256 * mebibyte / cpus, 2 * mebibyte, 16 * mebibyte);
+  // The kernel would try, and its out-of-memory killer would answer.
+  const uint64_t memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize();
+  if (channel.buffer_bytes > memory_bytes / 2 / cpus) {
+    throw Error(
+        ENOMEM,
+        fmt::format("cannot get a kernel buffer of {} for each CPU", format_size(channel.buffer_bytes)),
+        fmt::format("{} of them would take more than half of this machine's memory", cpus),
+        "ask for less with --buffer");
+  }
+  return channel.buffer_bytes;
+}
+
+Tracefs open_tidy_tracefs() {
+  Tracefs tracefs = open_tracefs(TracefsUse::record);
+  remove_abandoned_instances(tracefs);
+  return tracefs;
+}
+
+class TracefsSource final : public Source {
+ public:
+  explicit TracefsSource(const ChannelOptions& channel)
+      : channel_(channel),
+        tracefs_(open_tidy_tracefs()),
+        catalogue_(tracefs_),
+        selected_(select_events(catalogue_, channel.kernel_events)),
+        instance_(tracefs_, cpu_buffer_bytes(channel)),
+        buffers_(open_cpu_buffers(instance_)),
+        threads_(tracefs_, catalogue_) {
+    for (const SelectedEvent& selected : selected_) apply_filter(instance_, selected);
+    awaits_user_events_ = std::ranges::any_of(channel.kernel_events, [](const Selection& selection) {
+      return names_user_events(selection.pattern);
+    });
+  }
+
+  void start(Output& output, pid_t pid) override {
+    output_ = &output;
+    if (channel_.blocking) output.warn("--blocking does not apply to kernel events: the kernel never waits");
+    writer_.emplace(tracefs_, threads_, output.trace(), output.open_sink("kernel", channel_));
+    instance_.follow({threads_.follow_launch(output, pid)});
+    for (SelectedEvent& selected : std::exchange(selected_, {})) enable(std::move(selected.event));
+    instance_.set_recording(true);
+  }
+
+  std::vector<int> wake_descriptors() const override {
+    std::vector<int> descriptors = threads_.wake_descriptors();
+    for (const CpuBuffer& buffer : buffers_) descriptors.push_back(buffer.descriptor());
+    return descriptors;
+  }
+
+  uint64_t drain() override {
+    if (catalogue_.has_user_events()) enable_new_user_events();
+    const uint64_t now_ns = kernel_clock_ns();
+    threads_.update(now_ns);
+    bool is_done = true;
+    for (CpuBuffer& buffer : buffers_)
+      is_done &= writer_->drain(buffer, now_ns - settling_ns, pages_per_turn);
+    uint64_t oldest_ns = now_ns - settling_ns;
+    for (const CpuBuffer& buffer : buffers_) oldest_ns = std::min(oldest_ns, buffer.read_until_ns());
+    threads_.forget_before(oldest_ns);
+    if (!is_done) return 0;
+    return awaits_user_events_ ? user_event_period_ns : idle_period_ns;
+  }
+
+  void stop() override { instance_.set_recording(false); }
+
+  void finish() override {
+    threads_.update(kernel_clock_ns());
+    for (CpuBuffer& buffer : buffers_) {
+      writer_->drain(buffer, UINT64_MAX, SIZE_MAX);
+      buffer.finish();
+      writer_->write_losses(buffer);
+    }
+    writer_->finish();
+  }
+
+  std::string explain_silence() const override {
+    if (known_.empty()) return "No program registered a user event that matches -e.";
+    const bool has_filter = std::ranges::any_of(
+        channel_.kernel_events, [](const Selection& selection) { return !selection.filter.empty(); });
+    return fmt::format("The program caused none of the kernel events that -e picks{}.",
+                       has_filter ? ", or none passed --filter" : "");
+  }
+
+ private:
+  void enable(KernelEvent event) {
+    const std::string name = event.format.full_name();
+    known_.insert(name);
+    if (instance_.folder().write(event_folder(name) + "/enable", "1")) {
+      writer_->add_event(std::move(event));
+    } else {
+      const char* const reason = std::strerror(errno);
+      output_->warn(fmt::format("the kernel refused to enable {}: {}", name, reason));
+    }
+  }
+
+  void enable_new_user_events() {
+    for (const std::string& name : catalogue_.current_user_events()) {
+      if (known_.contains(name)) continue;
+      std::optional<SelectedEvent> selected = select_event(catalogue_, channel_.kernel_events, name);
+      if (!selected) continue;
+      try {
+        apply_filter(instance_, *selected);
+        enable(std::move(selected->event));
+      } catch (const Error& error) {
+        if (error.code() != EINVAL && error.code() != ENOENT) throw;
+        known_.insert(name);
+        output_->warn(fmt::format("{} is not recorded: {}", name, error.what()));
+      }
+    }
+  }
+
+  ChannelOptions channel_;
+  Tracefs tracefs_;
+  Catalogue catalogue_;
+  std::vector<SelectedEvent> selected_;  ///< Until the start.
+  Instance instance_;
+  std::vector<CpuBuffer> buffers_;
+  ThreadWatcher threads_;
+  std::optional<RecordWriter> writer_;
+  std::set<std::string> known_;  ///< The events that we have enabled, or tried to.
+  Output* output_ = nullptr;
+  bool awaits_user_events_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_tracefs_source(const ChannelOptions& channel) {
+  return std::make_unique<TracefsSource>(channel);
+}
+
+}  // namespace weft::capture

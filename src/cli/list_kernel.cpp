@@ -1,0 +1,72 @@
+#include "cli/list_kernel.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/files.hpp"
+#include "capture/tracefs/catalogue.hpp"
+#include "cli/messages.hpp"
+
+namespace weft::cli {
+namespace {
+
+/// Any program can register a user event, under almost any name.
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return text;
+}
+
+std::vector<ftrace::Field> fields_of(const capture::Catalogue& catalogue, const std::string& name) {
+  std::optional<capture::KernelEvent> event = catalogue.load(name);
+  return event ? std::move(event->format.fields) : std::vector<ftrace::Field>();
+}
+
+std::string as_text(const capture::Catalogue& catalogue, const std::set<std::string>& names,
+                    bool with_fields) {
+  std::string text;
+  for (const std::string& name : names) {
+    text += printable(name) + '\n';
+    if (!with_fields) continue;
+    const std::vector<ftrace::Field> fields = fields_of(catalogue, name);
+    size_t width = 0;
+    for (const ftrace::Field& field : fields) width = std::max(width, field.name.size());
+    for (const ftrace::Field& field : fields) {
+      text += fmt::format("    {:{}}  {}\n", printable(field.name), width, printable(field.type));
+    }
+  }
+  return text;
+}
+
+std::string as_json_text(const capture::Catalogue& catalogue, const std::set<std::string>& names) {
+  using Json = nlohmann::ordered_json;
+  Json events = Json::array();
+  for (const std::string& name : names) {
+    Json fields = Json::array();
+    for (const ftrace::Field& field : fields_of(catalogue, name)) {
+      fields.push_back({{"name", field.name}, {"type", field.type}});
+    }
+    events.push_back({{"name", name}, {"source", "kernel"}, {"fields", std::move(fields)}});
+  }
+  return Json{{"events", std::move(events)}}.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace
+
+void list_kernel_events(const std::vector<std::string>& patterns, bool with_fields, bool as_json) {
+  const capture::Tracefs tracefs = capture::open_tracefs(capture::TracefsUse::list);
+  const capture::Catalogue catalogue(tracefs);
+  std::set<std::string> names;
+  if (patterns.empty()) names.insert(catalogue.names().begin(), catalogue.names().end());
+  for (const std::string& pattern : patterns) {
+    const std::vector<std::string> matches = catalogue.match(pattern);
+    if (matches.empty())
+      print_note(fmt::format("no program has registered a user event that matches '{}'", pattern));
+    names.insert(matches.begin(), matches.end());
+  }
+  const std::string text = as_json ? as_json_text(catalogue, names) : as_text(catalogue, names, with_fields);
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw errno_error(errno, "cannot write the list");
+}
+
+}  // namespace weft::cli
