@@ -1,0 +1,75 @@
+#include "cli/printing/escapes.hpp"
+#include "cli/printing/json_fields.hpp"
+#include "cli/printing/printer.hpp"
+#include "cli/printing/values.hpp"
+
+namespace weft::cli {
+namespace {
+
+class CsvPrinter : public Printer {
+ public:
+  CsvPrinter(Reader& reader, Output& output, const std::vector<std::string>& columns)
+      : output_(output), fields_(reader) {
+    for (const std::string& name : columns) columns_.push_back(reader.field("*", name));
+    output_.put(columns.empty() ? "ts,event,cpu,pid,tid,comm,fields,context" : "ts,event,cpu,pid,tid,comm");
+    for (const std::string& name : columns) put_text(name);
+    output_.end_line();
+  }
+
+  void print(const Event& event) override {
+    if (event.type().has_time) output_.put_signed(event.time_ns());
+    put_text(event.name());
+    for (const std::optional<int64_t> id : {std::optional<int64_t>(event.cpu()), event.pid(), event.tid()}) {
+      output_.put(',');
+      if (id) output_.put_signed(*id);
+    }
+    put_text(event.comm());
+    for (const FieldHandle column : columns_) put_value(event.value(column));
+    if (columns_.empty()) {
+      fields_.put_fields(json_, event);
+      put_json();
+      fields_.put_context(json_, event);
+      put_json();
+    }
+    output_.end_line();
+  }
+
+  /// A table has no row for a loss.
+  void print(const Loss&) override {}
+
+ private:
+  void put_text(std::string_view text) {
+    output_.put(',');
+    put_csv_cell(output_, text);
+  }
+
+  void put_json() {
+    put_text(json_.view());
+    json_.truncate(0);
+  }
+
+  void put_value(const Value& value) {
+    if (value.kind() == Kind::variant) return put_value(value.selected());
+    if (value.kind() == Kind::string) return put_text(value.text());
+    if (value.kind() > Kind::string) {
+      put_json_value(json_, value);
+      return put_json();
+    }
+    output_.put(',');
+    if (value.has_value()) put_json_value(output_, value);
+  }
+
+  Output& output_;
+  Output json_;
+  JsonFields fields_;
+  std::vector<FieldHandle> columns_;
+};
+
+}  // namespace
+
+std::unique_ptr<Printer> make_csv_printer(Reader& reader, Output& output,
+                                          const std::vector<std::string>& columns) {
+  return std::make_unique<CsvPrinter>(reader, output, columns);
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <weft/reader.hpp>
+
+#include "cli/printing/output.hpp"
+
+namespace weft::cli {
+
+/// Writes an event's name, fields and context as JSON, escaping each name only once.
+class JsonFields {
+ public:
+  explicit JsonFields(const Reader& reader) : layouts_(reader.event_types().size()) {}
+
+  void put_name(Output& output, const Event& event) { output.put(layout_of(event.type()).name); }
+  void put_fields(Output& output, const Event& event);
+  /// A context that this event lacks is left out. A stack is a list of frames.
+  void put_context(Output& output, const Event& event);
+
+ private:
+  struct Layout {
+    std::string name;
+    std::vector<std::string> field_keys, context_keys;
+  };
+  const Layout& layout_of(const EventType& type);
+
+  std::vector<std::optional<Layout>> layouts_;
+};
+
+}  // namespace weft::cli

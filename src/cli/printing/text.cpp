@@ -1,0 +1,167 @@
+// A line for each event, with trace-cmd's columns:
+//
+//           worker-4242    [001]  5120.000123456: shop:order: id=3 item="tea"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "base/units.hpp"
+#include "cli/printing/escapes.hpp"
+#include "cli/printing/printer.hpp"
+#include "cli/printing/values.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr size_t comm_width = 16;
+constexpr size_t tid_width = 7;
+constexpr size_t time_width = 16;
+constexpr size_t widest_aligned_name = 40;
+
+class TextPrinter : public Printer {
+ public:
+  TextPrinter(const Reader& reader, Output& output, TextStyle style)
+      : output_(output), style_(style), layouts_(reader.event_types().size()) {
+    for (const EventType* type : reader.event_types())
+      has_threads_ = has_threads_ || type->roles.tid.type || type->roles.pid.type;
+  }
+
+  void print(const Event& event) override {
+    const EventType& type = event.type();
+    if (!layouts_[type.index]) layouts_[type.index] = lay_out(type);
+    const Layout& layout = *layouts_[type.index];
+    if (const std::string_view instance = event.instance(); !instance.empty()) {
+      put_plain(output_, instance);
+      output_.put(": ");
+    }
+    if (has_threads_) {
+      const std::optional<int64_t> tid = event.tid();
+      put_thread(event.comm(), tid ? tid : event.pid());
+    }
+    put_cpu(event.cpu());
+    if (type.has_time) put_time(event.time_ns());
+    output_.put(layout.name);
+    if (style_.is_aligned) output_.put_spaces(name_width_ - std::min(name_width_, type.name.size()));
+
+    message_.clear();
+    if (!style_.is_raw && event.append_message(message_)) {
+      output_.put(' ');
+      put_message(output_, message_);
+    } else {
+      put_fields(event, layout.fields);
+    }
+    if (!layout.context.empty()) put_fields(event, layout.context);
+    put_stack(event, event.kernel_stack(), true);
+    put_stack(event, event.user_stack(), false);
+    output_.end_line();
+  }
+
+  void print(const Loss& loss) override {
+    if (has_threads_) put_thread({}, loss.tid);
+    put_cpu(loss.cpu);
+    put_time(loss.begin_ns);
+    const uint64_t duration_ns = static_cast<uint64_t>(loss.end_ns) - loss.begin_ns;
+    output_.put(
+        coloured("1;31", fmt::format("LOST {}{}", describe_amount(loss),
+                                     duration_ns != 0 ? " within " + format_duration(duration_ns) : "")));
+    output_.end_line();
+  }
+
+ private:
+  struct Column {
+    std::string prefix;
+    const Field* field;
+  };
+  struct Layout {
+    std::string name;
+    std::vector<Column> fields, context;
+  };
+
+  std::string coloured(std::string_view colour, const std::string& text) const {
+    return style_.is_coloured ? fmt::format("\033[{}m{}\033[0m", colour, text) : text;
+  }
+
+  Layout lay_out(const EventType& type) {
+    // The column widens as longer names turn up, since a trace may declare thousands that never occur.
+    if (type.name.size() <= widest_aligned_name) name_width_ = std::max(name_width_, type.name.size());
+    constexpr std::string_view colours[] = {"1;36", "1;32", "1;33", "1;35", "1;34"};
+    const size_t system = std::hash<std::string>()(type.name.substr(0, type.name.find(':')));
+    Layout layout{coloured(colours[system % std::size(colours)], escaped(put_plain, type.name)) + ':'};
+    const auto column = [&](std::string_view mark, const Field& field) {
+      return Column{' ' + coloured("2", fmt::format("{}{}=", mark, escaped(put_plain, field.name))), &field};
+    };
+    for (const Field& field : type.fields) layout.fields.push_back(column("", field));
+    for (const Field& field : type.context) {
+      const EventType::Roles& roles = type.roles;
+      const bool is_shown_elsewhere = plays(field, roles.tid) || plays(field, roles.comm) ||
+                                      plays(field, roles.kernel_stack) || plays(field, roles.user_stack) ||
+                                      field.name.starts_with("_callstack_");
+      if (!is_shown_elsewhere && (style_.is_raw || !field.name.starts_with("common_")))
+        layout.context.push_back(column("$", field));
+    }
+    return layout;
+  }
+
+  void put_thread(std::string_view comm, std::optional<int64_t> id) {
+    size_t start = output_.size();
+    put_plain(output_, comm.empty() && id ? "<...>" : comm);
+    output_.align_right(start, comm_width);
+    start = output_.size();
+    if (id) {
+      output_.put('-');
+      output_.put_signed(*id);
+    }
+    output_.put(' ');
+    output_.pad(start, tid_width + 2);
+  }
+
+  void put_cpu(std::optional<int32_t> cpu) {
+    if (!cpu) return;
+    output_.put(std::string_view("[00", *cpu < 10 ? 3 : *cpu < 100 ? 2 : 1));
+    output_.put_unsigned(*cpu);
+    output_.put("] ");
+  }
+
+  void put_time(int64_t time_ns) {
+    const size_t start = output_.size();
+    output_.put_seconds(time_ns);
+    output_.align_right(start, time_width);
+    output_.put(": ");
+  }
+
+  void put_fields(const Event& event, const std::vector<Column>& columns) {
+    for (const Column& column : columns) {
+      output_.put(column.prefix);
+      put_text_value(output_, event.value(*column.field));
+    }
+  }
+
+  void put_stack(const Event& event, const Value& stack, bool is_kernel) {
+    for (size_t index = 0; index < stack.size(); ++index) {
+      const uint64_t address = stack[index].bits();
+      output_.put(is_kernel ? "\n\tkernel " : "\n\tuser   ");
+      output_.put_hexadecimal(address);
+      if (const std::string_view symbol = is_kernel ? event.kernel_symbol(address) : ""; !symbol.empty()) {
+        output_.put(' ');
+        put_plain(output_, symbol);
+      }
+    }
+  }
+
+  Output& output_;
+  TextStyle style_;
+  bool has_threads_ = false;
+  size_t name_width_ = 0;
+  std::vector<std::optional<Layout>> layouts_;
+  std::string message_;
+};
+
+}  // namespace
+
+std::unique_ptr<Printer> make_text_printer(const Reader& reader, Output& output, TextStyle style) {
+  return std::make_unique<TextPrinter>(reader, output, style);
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,67 @@
+#include "cli/reading.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "cli/messages.hpp"
+#include "cli/printing/escapes.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr uint64_t max_shown_warnings = 50;
+
+}  // namespace
+
+std::vector<Option> ReadingCommand::options() {
+  std::vector<Option> all = own_options();
+  for (Option& option : selection_.options()) all.push_back(std::move(option));
+  all.push_back(flag("--strict", "Exit with 1 if a trace is damaged or incomplete", is_strict_));
+  return all;
+}
+
+void ReadingCommand::warn(const Warning& warning, Output& output) {
+  is_damaged_ = is_damaged_ || warning.is_damage;
+  if (++warning_count_ > max_shown_warnings) return;
+  output.flush();
+  const std::string place =
+      warning.offset ? fmt::format("{}, offset {}", warning.path, *warning.offset) : warning.path;
+  print_warning(escaped(put_plain, fmt::format("{}: {}", place, warning.message)));
+}
+
+int ReadingCommand::run(const std::vector<std::string>& operands) {
+  check_options();
+  std::signal(SIGPIPE, SIG_IGN);
+  Reader reader = Reader::open(operands.empty() ? std::vector<std::string>{"weft.trace"} : operands);
+  Output output(STDOUT_FILENO);
+  uint64_t event_count = 0;
+  try {
+    reader.on_warning([&](const Warning& warning) { warn(warning, output); });
+    selection_.apply(reader);
+    event_count = read(reader, output);
+    output.flush();
+  } catch (const OutputClosed&) {
+    return 0;
+  }
+
+  if (warning_count_ > max_shown_warnings) {
+    print_warning(
+        fmt::format("{} not shown", format_count_of(warning_count_ - max_shown_warnings, "more warning")));
+  }
+  if (event_count == 0 && is_damaged_ && !selection_.narrows()) {
+    throw Error(EBADMSG, "no event could be read", "the trace is damaged", "copy or record it again");
+  }
+  if (event_count == 0)
+    print_note(selection_.narrows() ? "no event matches the selection" : "the trace holds no events");
+  const auto traces = reader.traces();
+  const bool is_complete =
+      std::all_of(traces.begin(), traces.end(), [](const TraceInfo& trace) { return trace.complete; });
+  return is_strict_ && !is_complete ? 1 : 0;
+}
+
+}  // namespace weft::cli

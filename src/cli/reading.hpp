@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <weft/reader.hpp>
+
+#include "cli/command.hpp"
+#include "cli/printing/output.hpp"
+#include "cli/selection.hpp"
+
+namespace weft::cli {
+
+/// What the commands that read traces share: the operands, the selection, warnings and the exit status.
+class ReadingCommand : public Command {
+ public:
+  std::vector<Option> options() final;
+  int run(const std::vector<std::string>& operands) final;
+
+ protected:
+  virtual std::vector<Option> own_options() = 0;
+  /// Throws UsageError for options that do not go together.
+  virtual void check_options() const {}
+  /// Returns how many events it read.
+  virtual uint64_t read(Reader& reader, Output& output) = 0;
+
+ private:
+  void warn(const Warning& warning, Output& output);
+
+  Selection selection_;
+  bool is_strict_ = false;
+  bool is_damaged_ = false;
+  uint64_t warning_count_ = 0;
+};
+
+}  // namespace weft::cli

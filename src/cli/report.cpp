@@ -1,0 +1,95 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <charconv>
+
+#include "base/error.hpp"
+#include "cli/messages.hpp"
+#include "cli/printing/printer.hpp"
+#include "cli/printing/summary.hpp"
+#include "cli/reading.hpp"
+
+namespace weft::cli {
+namespace {
+
+class Report : public ReadingCommand {
+  std::vector<Option> own_options() override {
+    return {
+        {"--format", "FORMAT", "text (the default), jsonl or csv",
+         [this](const std::string& value) { set_format(value); }},
+        {"--fields", "LIST", "With csv: a column for each of these fields",
+         [this](const std::string& value) { columns_ = split_list(value); }},
+        flag("--losses", "With jsonl: a line for each loss too", wants_losses_),
+        flag("--raw", "With text: fields in place of the kernel's wording", is_raw_),
+        flag("-r,--reverse", "The latest event first", is_reverse_),
+        {"-n,--limit", "COUNT", "Stop after this many events",
+         [this](const std::string& value) { set_limit(value); }},
+    };
+  }
+
+  void set_format(const std::string& value) {
+    if (value != "text" && value != "jsonl" && value != "csv") {
+      throw Error(EINVAL, fmt::format("'{}' is not a format", value), {}, "choose text, jsonl or csv");
+    }
+    format_ = value;
+  }
+
+  void set_limit(std::string_view value) {
+    const auto [stop, error] = std::from_chars(value.begin(), value.end(), limit_);
+    if (error != std::errc() || stop != value.end() || limit_ == 0) {
+      throw Error(EINVAL, fmt::format("'{}' is not a count of events", value), {},
+                  "give a whole number, 1 or more");
+    }
+  }
+
+  void check_options() const override {
+    if (!columns_.empty() && format_ != "csv") throw UsageError{"--fields needs --format csv"};
+    if (wants_losses_ && format_ == "csv") throw UsageError{"--losses does not go with --format csv"};
+  }
+
+  std::unique_ptr<Printer> make_printer(Reader& reader, Output& output) const {
+    if (format_ == "jsonl") return make_jsonl_printer(reader, output);
+    if (format_ == "csv") return make_csv_printer(reader, output, columns_);
+    return make_text_printer(reader, output,
+                             {::isatty(STDOUT_FILENO) != 0, wants_colour(STDOUT_FILENO), is_raw_});
+  }
+
+  uint64_t read(Reader& reader, Output& output) override {
+    const std::unique_ptr<Printer> printer = make_printer(reader, output);
+    const bool prints_losses = wants_losses_ || format_ == "text";
+    LossTotal lost;
+    reader.set_reverse(is_reverse_);
+    reader.follow_losses([&](const Loss& loss) { prints_losses ? printer->print(loss) : lost.add(loss); });
+    uint64_t count = 0;
+    reader.iterate([&](const Event& event) {
+      printer->print(event);
+      return ++count == limit_ ? Flow::stop : Flow::proceed;
+    });
+    output.flush();
+    if (lost.any()) print_warning(fmt::format("the tracer lost {}; 'weft info' says when", lost.describe()));
+    return count;
+  }
+
+  std::string format_ = "text";
+  std::vector<std::string> columns_;
+  bool wants_losses_ = false;
+  bool is_raw_ = false;
+  bool is_reverse_ = false;
+  uint64_t limit_ = 0;
+};
+
+const Registration registration({
+    .name = "report",
+    .position = 40,
+    .summary = "Print the events of weft's traces, trace.dat files and CTF traces, merged by time",
+    .operands = "[TRACE...]",
+    .examples = "  weft report\n"
+                "  weft report host.dat lttng-traces/ weft.trace\n"
+                "  weft report -e sched_switch --filter 'next_comm ~ \"worker*\"' --begin +1s --end +1.5s\n"
+                "  weft report -e shop:order --format csv --fields id,item\n",
+    .runs_program = false,
+    .create = create<Report>,
+});
+
+}  // namespace
+}  // namespace weft::cli

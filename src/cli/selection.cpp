@@ -1,0 +1,169 @@
+#include "cli/selection.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "model/filter.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr int64_t max_cpu = 65'535;
+
+std::optional<int64_t> natural_in(std::string_view text) {
+  int64_t number = 0;
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && stop == text.end() && text[0] != '-' ? std::optional(number) : std::nullopt;
+}
+
+/// Exact, as a double is not: a date in nanoseconds has 19 digits.
+int64_t parse_nanoseconds(const std::string& text) {
+  constexpr std::pair<std::string_view, size_t> decimals_by_unit[] = {
+      {"", 9}, {"s", 9}, {"ms", 6}, {"us", 3}, {"ns", 0}};
+  const std::string_view unsigned_text =
+      std::string_view(text).substr(text.starts_with('-') || text.starts_with('+') ? 1 : 0);
+  const std::string_view number = unsigned_text.substr(0, unsigned_text.find_first_not_of("0123456789."));
+  const std::string_view whole = number.substr(0, number.find('.'));
+  std::string fraction(number.substr(std::min(whole.size() + 1, number.size())));
+  const bool has_digits = !whole.empty() || !fraction.empty();
+  for (const auto& [unit, decimals] : decimals_by_unit) {
+    if (!has_digits || unit != unsigned_text.substr(number.size()) || fraction.size() > decimals) continue;
+    fraction.resize(decimals, '0');
+    if (const auto magnitude = natural_in(std::string(whole) + fraction))
+      return text[0] == '-' ? -*magnitude : *magnitude;
+  }
+  throw Error(EINVAL, fmt::format("'{}' is not a time", text), {},
+              "give seconds as the report prints them, or a number with s, ms, us or ns");
+}
+
+void add_cpus(const std::string& text, std::vector<int32_t>& cpus) {
+  for (const std::string& item : split_list(text)) {
+    const size_t dash = item.find('-');
+    const auto first = natural_in(item.substr(0, dash));
+    const auto last = dash == std::string::npos ? first : natural_in(item.substr(dash + 1));
+    if (!first || !last || *last < *first || *last > max_cpu) {
+      throw Error(EINVAL, fmt::format("'{}' is not a list of CPUs", text), {}, "write it as in 0,2-3");
+    }
+    for (int64_t cpu = *first; cpu <= *last; ++cpu) cpus.push_back(static_cast<int32_t>(cpu));
+  }
+}
+
+void add_pids(const std::string& text, std::vector<int64_t>& pids) {
+  for (const std::string& item : split_list(text)) {
+    const auto pid = natural_in(item);
+    if (!pid)
+      throw Error(EINVAL, fmt::format("'{}' is not a list of pids", text), {}, "write it as in 4242,4250");
+    pids.push_back(*pid);
+  }
+}
+
+bool is_at_or_below(const std::string& path, const std::string& top) {
+  std::error_code ignored;
+  const auto resolved = [&](const std::string& name) {
+    return std::filesystem::canonical(name, ignored).string() + '/';
+  };
+  return resolved(top) != "/" && resolved(path).starts_with(resolved(top));
+}
+
+}  // namespace
+
+std::vector<std::string> split_list(std::string_view text) {
+  std::vector<std::string> items;
+  for (size_t start = 0; start <= text.size(); start += items.back().size() + 1) {
+    items.emplace_back(text.substr(start, text.find(',', start) - start));
+  }
+  return items;
+}
+
+Selection::Time Selection::parse_time(const std::string& text) {
+  return {parse_nanoseconds(text), text.starts_with('+')};
+}
+
+std::vector<Option> Selection::options() {
+  return {
+      {"-e,--event", "GLOB", "Only these events: sched, sched_switch or 'shop:*'; can be repeated",
+       [this](const std::string& value) { events_.push_back(value); }},
+      {"--filter", "EXPR", "A condition in the kernel's syntax, for the -e before it or else for all events",
+       [this](const std::string& value) {
+         model::Filter::parse(value);
+         filters_.push_back({events_.empty() ? "" : events_.back(), value});
+       }},
+      {"--cpu", "LIST", "Only these CPUs: 0,2-3",
+       [this](const std::string& value) { add_cpus(value, cpus_); }},
+      {"-p,--pid", "LIST", "Only these processes or threads",
+       [this](const std::string& value) { add_pids(value, pids_); }},
+      {"--begin", "TIME", "From this time, in seconds as printed; +10ms counts from the first event",
+       [this](const std::string& value) { begin_ = parse_time(value); }},
+      {"--end", "TIME", "Up to this time, written in the same way",
+       [this](const std::string& value) { end_ = parse_time(value); }},
+      {"--offset", "TRACE=TIME", "Add to one trace's times: guest.dat=-1.5ms",
+       [this](const std::string& value) {
+         const size_t equals = value.rfind('=');
+         if (equals == std::string::npos) {
+           throw Error(EINVAL, fmt::format("the offset '{}' names no trace", value), {},
+                       "write it as in guest.dat=-1.5ms");
+         }
+         offsets_.push_back({value.substr(0, equals), parse_nanoseconds(value.substr(equals + 1))});
+       }},
+  };
+}
+
+bool Selection::narrows() const {
+  return !events_.empty() || !filters_.empty() || !cpus_.empty() || !pids_.empty() || begin_ || end_;
+}
+
+void Selection::apply_offsets(Reader& reader) const {
+  for (const Offset& offset : offsets_) {
+    bool is_used = false;
+    for (size_t index = 0; index < reader.traces().size(); ++index) {
+      if (!is_at_or_below(reader.traces()[index].path, offset.path)) continue;
+      reader.set_offset(index, offset.ns);
+      is_used = true;
+    }
+    if (!is_used) {
+      throw Error(ENOENT, fmt::format("the offset is for '{}', which is not among the traces", offset.path),
+                  {}, "give the trace's path before the '='");
+    }
+  }
+}
+
+void Selection::apply_times(Reader& reader) const {
+  const auto types = reader.event_types();
+  if (!types.empty() &&
+      std::none_of(types.begin(), types.end(), [](const EventType* type) { return type->has_time; })) {
+    throw Error(EINVAL, "a time range cannot be selected", "the trace has no clock",
+                "leave out --begin and --end");
+  }
+  int64_t first_ns = 0;
+  if ((begin_ && begin_->is_relative) || (end_ && end_->is_relative)) {
+    const Event* first = reader.next();
+    while (first != nullptr && !first->type().has_time) first = reader.next();
+    if (first != nullptr) first_ns = first->time_ns();
+  }
+  const auto resolve = [&](const Time& time) {
+    int64_t sum = 0;
+    return __builtin_add_overflow(time.ns, time.is_relative ? first_ns : 0, &sum) ? INT64_MAX : sum;
+  };
+  const int64_t begin_ns = begin_ ? resolve(*begin_) : INT64_MIN;
+  const int64_t end_ns = end_ ? resolve(*end_) : INT64_MAX;
+  if (begin_ns > end_ns) throw UsageError{"--end is before --begin"};
+  reader.select_time(begin_ns, end_ns);
+}
+
+void Selection::apply(Reader& reader) const {
+  apply_offsets(reader);
+  if (begin_ || end_) apply_times(reader);
+  for (const std::string& events : events_) reader.select_events(events);
+  for (const Filter& filter : filters_) {
+    filter.events.empty() ? reader.filter(filter.expression)
+                          : reader.filter(filter.events, filter.expression);
+  }
+  reader.select_cpus(cpus_);
+  reader.select_pids(pids_);
+}
+
+}  // namespace weft::cli

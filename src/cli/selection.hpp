@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <weft/reader.hpp>
+
+#include "cli/command.hpp"
+
+namespace weft::cli {
+
+/// The options with which every reading command narrows its traces.
+class Selection {
+ public:
+  /// They refer to this object, and throw Error for a value that makes no sense.
+  std::vector<Option> options();
+  /// Throws Error for a name that the traces lack.
+  void apply(Reader& reader) const;
+
+  bool narrows() const;
+
+ private:
+  struct Filter {
+    std::string events;  ///< Empty for all.
+    std::string expression;
+  };
+  struct Time {
+    int64_t ns;
+    bool is_relative;  ///< To the first event.
+  };
+  struct Offset {
+    std::string path;
+    int64_t ns;
+  };
+
+  static Time parse_time(const std::string& text);
+  void apply_offsets(Reader& reader) const;
+  void apply_times(Reader& reader) const;
+
+  std::vector<std::string> events_;
+  std::vector<Filter> filters_;
+  std::vector<int32_t> cpus_;
+  std::vector<int64_t> pids_;
+  std::optional<Time> begin_, end_;
+  std::vector<Offset> offsets_;
+};
+
+/// The items of "a,b,c".
+std::vector<std::string> split_list(std::string_view text);
+
+}  // namespace weft::cli

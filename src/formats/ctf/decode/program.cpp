@@ -1,0 +1,163 @@
+#include "formats/ctf/decode/program.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "formats/ctf/decode/node_compiler.hpp"
+
+namespace weft::ctf {
+namespace {
+
+ClockScale scale_of(const ClockClass& clock) {
+  if (clock.frequency_hz == 0 || clock.frequency_hz > INT64_MAX) {
+    refuse(fmt::format("the clock '{}' has a frequency of {}", clock.name, clock.frequency_hz));
+  }
+  const auto frequency = static_cast<int64_t>(clock.frequency_hz);
+  int64_t seconds = clock.offset_cycles / frequency;
+  int64_t cycles = clock.offset_cycles % frequency;
+  if (cycles < 0) {
+    cycles += frequency;
+    --seconds;
+  }
+  ClockScale scale{.frequency_hz = clock.frequency_hz};
+  if (__builtin_add_overflow(seconds, clock.offset_seconds, &seconds) ||
+      __builtin_mul_overflow(seconds, 1'000'000'000, &scale.origin_ns)) {
+    refuse(fmt::format("the offset of the clock '{}' is more than 292 years", clock.name));
+  }
+  scale.origin_ns = scale.to_ns(cycles);
+  return scale;
+}
+
+/// TSDL's timestamps need not name a clock: they then count the only one, or else nanoseconds.
+ClockClass clock_named(const Metadata& metadata, const std::string& id) {
+  if (metadata.is_tsdl && id.empty()) {
+    return metadata.clocks.size() == 1 ? metadata.clocks[0] : ClockClass{.name = "default"};
+  }
+  for (const ClockClass& clock : metadata.clocks) {
+    if (clock.id == id) return clock;
+  }
+  refuse(fmt::format("the clock '{}' has not been declared", id));
+}
+
+std::optional<size_t> integer_member(const Node& structure, std::string_view name) {
+  for (size_t index = 0; index < structure.children.size(); ++index) {
+    const Member& member = structure.type->members[index];
+    const bool is_integer =
+        member.type->kind == Kind::unsigned_integer || member.type->kind == Kind::signed_integer;
+    if (member.name == name && is_integer) return index;
+  }
+  return {};
+}
+
+bool has_role(const Node& node, Role role) {
+  return (node.roles & bit_of(role)) != 0 ||
+         std::any_of(node.children.begin(), node.children.end(),
+                     [&](const Node& child) { return has_role(child, role); });
+}
+
+class ProgramBuilder {
+ public:
+  ProgramBuilder(Program& program, std::deque<EventType>& types)
+      : program_(program), metadata_(program.metadata), types_(types), compiler_(metadata_) {}
+
+  void build() {
+    if (metadata_.streams.empty()) refuse("it declares no stream class");
+    compiler_.compile(Scope::packet_header, metadata_.packet_header, program_.packet_header);
+    std::map<uint64_t, std::vector<const EventClass*>> events;
+    for (const EventClass& event : metadata_.events) {
+      events[event.stream_class_id.value_or(metadata_.streams[0].id)].push_back(&event);
+    }
+    for (const StreamClass& stream : metadata_.streams) {
+      add_stream(stream, events[stream.id]);
+      events.erase(stream.id);
+    }
+    for (const auto& [id, orphans] : events) {
+      leave_out(*orphans[0], fmt::format("its stream class, {}, has not been declared", id));
+    }
+    if (types_.empty() && !program_.problems.empty()) refuse(program_.problems[0]);
+    program_.register_count = compiler_.register_count();
+  }
+
+ private:
+  void add_stream(const StreamClass& stream, const std::vector<const EventClass*>& events) {
+    const auto [entry, is_new] = program_.streams.try_emplace(stream.id);
+    if (!is_new) refuse(fmt::format("two stream classes have the id {}", stream.id));
+    StreamPlan& plan = entry->second;
+    compiler_.compile(Scope::packet_context, stream.packet_context, plan.packet_context);
+    compiler_.compile(Scope::event_header, stream.event_header, plan.event_header);
+    if (const auto& id = metadata_.is_tsdl ? compiler_.mapped_clock() : stream.clock) {
+      set_clock(clock_named(metadata_, *id), plan);
+    }
+    program_.has_packet_sizes = program_.has_packet_sizes ||
+                                has_role(plan.packet_context, Role::total_bits) ||
+                                has_role(plan.packet_context, Role::content_bits);
+    plan.cpu_member = integer_member(plan.packet_context, "cpu_id");
+    plan.pid_member = integer_member(plan.packet_context, "pid");
+    plan.tid_member = integer_member(plan.packet_context, "tid");
+
+    for (const EventClass* event : events) {
+      try {
+        add_event(stream, *event, plan);
+      } catch (const Error& error) {
+        if (compiler_.is_over_limit()) throw;
+        leave_out(*event, error.problem());
+      }
+    }
+    // Only now is it known which of the header's fields the events need.
+    plan.shortcut = find_shortcut(plan.event_header);
+    for (const auto& [id, event] : plan.events) {
+      if (id > 1024 + 4 * plan.events.size()) break;
+      plan.dense_events.resize(id + 1);
+      plan.dense_events[id] = &event;
+    }
+    // Without an id in the header, every event is of the only class, whatever id that has.
+    if (plan.events.size() == 1 && !has_role(plan.event_header, Role::event_class_id)) {
+      plan.dense_events = {&plan.events.begin()->second};
+    }
+  }
+
+  void set_clock(const ClockClass& clock, StreamPlan& plan) {
+    plan.has_clock = true;
+    plan.clock = scale_of(clock);
+    if (!program_.clock.base.empty()) return;
+    // LTTng's offsets have always led to the epoch, though its TSDL does not say so.
+    const bool is_lttng = metadata_.environment_entry("tracer_name").starts_with("lttng");
+    program_.clock = {.base = clock.name.empty() ? "default" : clock.name,
+                      .identity = clock.identity,
+                      .origin_ns = plan.clock.origin_ns,
+                      .counts_from_epoch = clock.counts_from_epoch || is_lttng};
+  }
+
+  void add_event(const StreamClass& stream, const EventClass& event, StreamPlan& plan) {
+    if (plan.events.contains(event.id))
+      refuse(fmt::format("an earlier event class has its id, {}", event.id));
+    std::array<Node, 3> scopes;
+    compiler_.compile(Scope::common_context, stream.common_context, scopes[0]);
+    compiler_.compile(Scope::specific_context, event.context, scopes[1]);
+    compiler_.compile(Scope::payload, event.payload, scopes[2]);
+    compiler_.spend(plan.packet_context.children.size());
+    EventType& type = types_.emplace_back();
+    type.name = event.name.empty() ? fmt::format("event_{}", event.id) : event.name;
+    type.has_time = plan.has_clock;
+    plan_event(scopes, plan, compiler_.is_weft(), type, plan.events[event.id]);
+  }
+
+  void leave_out(const EventClass& event, std::string_view reason) {
+    program_.problems.push_back(fmt::format("the event '{}' cannot be read: {}", event.name, reason));
+  }
+
+  Program& program_;
+  const Metadata& metadata_;
+  std::deque<EventType>& types_;
+  NodeCompiler compiler_;
+};
+
+}  // namespace
+
+Program::Program(Metadata source, std::deque<EventType>& types) : metadata(std::move(source)) {
+  ProgramBuilder(*this, types).build();
+}
+
+}  // namespace weft::ctf

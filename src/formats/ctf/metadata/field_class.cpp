@@ -1,0 +1,42 @@
+#include "formats/ctf/metadata/field_class.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/error.hpp"
+#include "formats/ctf/limits.hpp"
+
+namespace weft::ctf {
+
+void refuse(std::string reason) { throw Error(EBADMSG, std::move(reason)); }
+
+ClassPointer finish(FieldClass field_class) {
+  const uint64_t bits = field_class.bits;
+  if (!std::has_single_bit(field_class.alignment_bits) || field_class.alignment_bits > max_alignment_bits) {
+    refuse(fmt::format("an alignment of {} bits is not a power of two up to {}", field_class.alignment_bits,
+                       max_alignment_bits));
+  }
+  if (field_class.form == FieldClass::real && bits != 16 && bits != 32 && bits != 64) {
+    refuse(fmt::format("a real number has {} bits; weft reads those of 16, 32 and 64", bits));
+  }
+  if (field_class.form <= FieldClass::boolean && (bits == 0 || bits > 64)) {
+    refuse(fmt::format("an integer has {} bits; weft reads those of 1 to 64", bits));
+  }
+  if (field_class.form == FieldClass::variant && field_class.members.empty())
+    refuse("a variant has no options");
+
+  field_class.whole_bytes = bits % 8 == 0;
+  for (const MemberClass& member : field_class.members) {
+    field_class.depth = std::max(field_class.depth, member.field_class->depth + 1);
+    field_class.whole_bytes = field_class.whole_bytes && member.field_class->whole_bytes;
+    if (field_class.form == FieldClass::structure || field_class.form == FieldClass::array) {
+      field_class.alignment_bits = std::max(field_class.alignment_bits, member.field_class->alignment_bits);
+    }
+  }
+  if (field_class.depth > max_nesting) refuse(fmt::format("types are nested more than {} deep", max_nesting));
+  return std::make_shared<const FieldClass>(std::move(field_class));
+}
+
+}  // namespace weft::ctf

@@ -1,0 +1,80 @@
+// The top level of TSDL: the trace, env, clock, stream and event blocks.
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "base/error.hpp"
+#include "formats/ctf/metadata/metadata.hpp"
+#include "formats/ctf/metadata/tsdl_types.hpp"
+
+namespace weft::ctf {
+namespace {
+
+/// The 16 bytes; empty if the text is not a UUID.
+std::string uuid_bytes(std::string text) {
+  std::erase(text, '-');
+  if (text.size() != 32) return {};
+  std::string bytes;
+  for (const char* digits = text.data(); bytes.size() < 16; digits += 2) {
+    uint8_t byte = 0;
+    if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return {};
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
+}
+
+void add_block(std::string_view keyword, const Attributes& block, Metadata& metadata) {
+  if (keyword == "trace") {
+    metadata.order = block.byte_order();
+    metadata.uuid = uuid_bytes(block.text("uuid"));
+    metadata.packet_header = block.structure("packet.header");
+  } else if (keyword == "env") {
+    for (const auto& [name, value] : block.entries) metadata.environment.emplace_back(name, value.text);
+  } else if (keyword == "clock") {
+    metadata.clocks.push_back({.id = block.text("name"),
+                               .name = block.text("name"),
+                               .identity = block.text("uuid"),
+                               .frequency_hz = block.natural("freq").value_or(1'000'000'000),
+                               .offset_seconds = block.integer("offset_s"),
+                               .offset_cycles = block.integer("offset"),
+                               .counts_from_epoch = block.truth("absolute")});
+  } else if (keyword == "stream") {
+    metadata.streams.push_back({.id = block.natural("id").value_or(0),
+                                .packet_context = block.structure("packet.context"),
+                                .event_header = block.structure("event.header"),
+                                .common_context = block.structure("event.context")});
+  } else if (keyword == "event") {
+    metadata.events.push_back({.id = block.natural("id").value_or(0),
+                               .stream_class_id = block.natural("stream_id"),
+                               .name = block.text("name"),
+                               .context = block.structure("context"),
+                               .payload = block.structure("fields")});
+  }
+}
+
+bool at_block(const TsdlLexer& lexer) {
+  return lexer.at("event") || lexer.at("trace") || lexer.at("env") || lexer.at("clock") ||
+         lexer.at("stream") || lexer.at("callsite");
+}
+
+}  // namespace
+
+void parse_tsdl(std::string_view text, Metadata& metadata) {
+  TsdlLexer lexer(text);
+  TsdlTypes types(lexer);
+  try {
+    while (lexer.peek().sort != Token::end) {
+      metadata.sound_bytes = lexer.offset();
+      if (types.accept_declaration()) continue;
+      if (!at_block(lexer)) lexer.unexpected("a declaration");
+      const std::string_view keyword = lexer.take().text;
+      add_block(keyword, types.parse_attributes(), metadata);
+      lexer.expect(";");
+    }
+  } catch (const Error& error) {
+    refuse(fmt::format("line {}: {}", lexer.line(), error.problem()));
+  }
+}
+
+}  // namespace weft::ctf

@@ -1,0 +1,170 @@
+#include "formats/ctf/open.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "formats/ctf/limits.hpp"
+#include "formats/ctf/trace.hpp"
+
+namespace weft::ctf {
+namespace {
+
+constexpr std::string_view weft_layout = "1";
+
+/// A trace before it is compiled.
+struct Found {
+  std::string folder;
+  std::string text;
+  Metadata metadata;
+  std::vector<std::unique_ptr<Source>> sources;
+};
+
+Error unusable_metadata(const std::string& folder, const Error& cause) {
+  return {cause.code(), fmt::format("cannot use '{}/metadata'", folder), cause.problem(),
+          "a CTF trace cannot be read without its metadata; check that the file was copied whole"};
+}
+
+std::string read_metadata(const Source& source) {
+  if (source.size > max_metadata_bytes) {
+    throw Error(EFBIG, fmt::format("'{}' is too large", source.path),
+                fmt::format("the limit for CTF metadata is {}", format_size(max_metadata_bytes)));
+  }
+  std::string bytes(source.size, '\0');
+  if (source.read(0, std::as_writable_bytes(std::span(bytes))) != bytes.size()) {
+    const int code = errno;
+    throw errno_error(code, fmt::format("cannot read '{}'", source.path),
+                      code == EACCES ? "ask its owner for access, or use sudo" : "");
+  }
+  return bytes;
+}
+
+class Finder {
+ public:
+  void search(const std::string& folder, unsigned depth) {
+    struct stat status{};
+    if (::stat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return;
+    if (!visited_.emplace(status.st_dev, status.st_ino).second) return;
+    if (::access(folder.c_str(), R_OK | X_OK) != 0) {
+      failures.emplace_back(folder, errno_error(errno, fmt::format("cannot read '{}'", folder),
+                                                "ask its owner for access, or use sudo"));
+      return;
+    }
+    std::vector<std::string> names = list_folder(folder);
+    std::erase_if(names, [](const std::string& name) { return name.starts_with('.'); });
+    if (file_source(folder + "/metadata")) {
+      try {
+        add_trace(folder, names);
+      } catch (const Error& error) {
+        failures.emplace_back(folder, error);
+      }
+      std::erase(names, "weft");
+    }
+    if (depth == max_folder_depth) return;
+    for (const std::string& name : names) search(fmt::format("{}/{}", folder, name), depth + 1);
+  }
+
+  std::vector<Found> traces;
+  std::vector<std::pair<std::string, Error>> failures;
+
+ private:
+  void add_trace(const std::string& folder, const std::vector<std::string>& names) {
+    Found found{.folder = folder};
+    // A running tracer declares an event before it writes one, so the streams' sizes are taken first.
+    for (const std::string& name : names) {
+      if (name == "metadata") continue;
+      if (auto source = file_source(fmt::format("{}/{}", folder, name)))
+        found.sources.push_back(std::move(source));
+    }
+    const std::unique_ptr<Source> source = file_source(folder + "/metadata");
+    if (!source) return;
+    std::string bytes = read_metadata(*source);
+    try {
+      found.text = metadata_text(std::move(bytes));
+      found.metadata = parse_metadata(found.text);
+    } catch (const Error& error) {
+      throw unusable_metadata(folder, error);
+    }
+    if (const std::string_view layout = found.metadata.environment_entry("weft_layout");
+        !layout.empty() && layout != weft_layout) {
+      throw Error(
+          ENOTSUP, fmt::format("'{}' was written by a newer weft", folder),
+          fmt::format("its layout is version {}, and this weft reads version {}", layout, weft_layout),
+          "upgrade weft to read it");
+    }
+    const auto earlier = std::find_if(traces.begin(), traces.end(),
+                                      [&](const Found& other) { return are_chunks(other, found); });
+    if (earlier == traces.end()) return traces.push_back(std::move(found));
+    std::move(found.sources.begin(), found.sources.end(), std::back_inserter(earlier->sources));
+    if (found.text.size() > earlier->text.size()) {
+      earlier->text = std::move(found.text);
+      earlier->metadata = std::move(found.metadata);
+    }
+  }
+
+  /// Each chunk has the metadata as it stood when the chunk was closed.
+  static bool are_chunks(const Found& one, const Found& other) {
+    return !one.metadata.uuid.empty() && one.metadata.uuid == other.metadata.uuid &&
+           (one.text.starts_with(other.text) || other.text.starts_with(one.text));
+  }
+
+  std::set<std::pair<dev_t, ino_t>> visited_;
+};
+
+Budget budget_for(const std::vector<Found>& traces) {
+  size_t files = 1;
+  for (const Found& found : traces) files += found.sources.size();
+  Budget budget;
+  for (; files > 64 && budget.records > 16; files /= 2)
+    budget = {budget.window_bytes / 2, budget.records / 2};
+  return budget;
+}
+
+std::unique_ptr<model::Trace> compile(Found& found, Budget budget) {
+  const bool is_weft = !found.metadata.environment_entry("weft_layout").empty();
+  std::unique_ptr<model::Trace> trace =
+      make_trace(found.folder, std::move(found.metadata), std::move(found.sources), budget);
+  if (is_weft) {
+    trace->side_folder = found.folder + "/weft";
+    trace->info.complete = ::access((trace->side_folder + "/complete").c_str(), F_OK) == 0;
+    if (!trace->info.complete) {
+      trace->warnings.push_back({found.folder, {}, "the recording was cut short, or is still running"});
+    }
+  }
+  return trace;
+}
+
+}  // namespace
+
+std::vector<std::unique_ptr<model::Trace>> open(const std::string& folder) {
+  Finder finder;
+  finder.search(folder.substr(0, std::max<size_t>(folder.find_last_not_of('/') + 1, 1)), 0);
+  const Budget budget = budget_for(finder.traces);
+  std::vector<std::unique_ptr<model::Trace>> traces;
+  for (Found& found : finder.traces) {
+    try {
+      traces.push_back(compile(found, budget));
+    } catch (const Error& error) {
+      finder.failures.emplace_back(found.folder, unusable_metadata(found.folder, error));
+    }
+  }
+  if (traces.empty() && !finder.failures.empty()) throw Error(finder.failures[0].second);
+  if (traces.empty()) {
+    throw Error(ENOENT, fmt::format("'{}' holds no trace", folder),
+                "no folder in or below it has a file named 'metadata'",
+                "name a CTF trace, a folder above one, or a trace.dat file");
+  }
+  for (const auto& [path, error] : finder.failures) {
+    traces[0]->warnings.push_back(
+        {path, {}, fmt::format("left out: {}: {}", error.problem(), error.cause()), true});
+  }
+  return traces;
+}
+
+}  // namespace weft::ctf

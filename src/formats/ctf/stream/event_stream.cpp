@@ -1,0 +1,233 @@
+#include "formats/ctf/stream/event_stream.hpp"
+
+#include <endian.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/bytes.hpp"
+#include "formats/ctf/limits.hpp"
+
+namespace weft::ctf {
+namespace {
+
+/// Reading in reverse decodes this much of a file forwards, to find where its batches start.
+constexpr uint64_t reverse_step_bits = uint64_t{1} << 23;
+
+uint64_t load_bits(const std::byte* header, const HeaderShortcut::Bits& bits) {
+  return (le64toh(load<uint64_t>(header + bits.offset / 8)) >> (bits.offset % 8)) & bits.mask;
+}
+
+}  // namespace
+
+EventStream::EventStream(const model::Trace& owner, const Program& program, std::vector<StreamFile> files,
+                         Budget budget)
+    : Stream(owner), walker_(program, std::move(files)), locator_(walker_), budget_(budget) {
+  path = walker_.files[0].source->path;
+}
+
+void EventStream::start(const model::Request& request) {
+  request_ = request;
+  is_pinned_ = false;
+  bookmarks_.clear();
+  if (request.reverse) {
+    reverse_until_ = beyond_all;
+    bookmarks_.push_back(
+        locator_.locate([&](Progress, int64_t begin_ns) { return begin_ns <= request.end_ns; }));
+  } else if (request.begin_ns != INT64_MIN) {
+    walker_.at = locator_.locate([&](Progress, int64_t begin_ns) { return begin_ns < request.begin_ns; });
+  } else {
+    walker_.at = {};
+  }
+}
+
+bool EventStream::read(model::Batch& batch) {
+  return request_.reverse ? read_backward(batch) : read_forward(batch, beyond_all);
+}
+
+bool EventStream::read_backward(model::Batch& batch) {
+  if (bookmarks_.empty()) {
+    Progress target = reverse_until_;
+    if (target.bit == 0) target = {target.file - 1, walker_.files[target.file - 1].source->size * 8};
+    target.bit -= std::min(target.bit, reverse_step_bits);
+    bookmarks_.push_back(locator_.locate([&](Progress packet, int64_t) { return packet <= target; }));
+  }
+  walker_.at = bookmarks_.back();
+  is_pinned_ = false;
+  while (read_forward(batch, reverse_until_)) {
+    bookmarks_.push_back(walker_.at);
+    batch.clear();
+  }
+  const Bookmark first = bookmarks_.back();
+  bookmarks_.pop_back();
+  reverse_until_ = first.sound;
+  return first.sound != Progress() && (first.latest_ns == INT64_MIN || first.latest_ns >= request_.begin_ns ||
+                                       first.previous.end_ns >= request_.begin_ns);
+}
+
+size_t EventStream::read_bytes(Progress until) const {
+  const Progress from = walker_.at.sound;
+  if (until.file != from.file || until.bit < from.bit) return budget_.window_bytes;
+  return std::min<uint64_t>(budget_.window_bytes, (until.bit - from.bit) / 8 + slack_bytes);
+}
+
+bool EventStream::is_full(const model::Batch& batch) const {
+  return batch.records.size() >= budget_.records || batch.arena.used_bytes() > budget_.window_bytes ||
+         batch.warnings.size() >= budget_.records;
+}
+
+bool EventStream::pin_packet(model::Batch& batch) {
+  is_pinned_ = is_pinned_ || walker_.pin_packet();
+  if (!is_pinned_) walker_.warn(batch, walker_.at.offset, "the file changed while it was being read");
+  return is_pinned_;
+}
+
+bool EventStream::read_forward(model::Batch& batch, Progress until) {
+  Bookmark& at = walker_.at;
+  batch.records.reserve(budget_.records + 2);
+  if (at.is_inside && !pin_packet(batch)) return false;
+  while (at.sound < until) {
+    if (!at.is_inside) {
+      if (is_full(batch)) return true;
+      const PacketWalker::Step step = walker_.find_packet(batch, read_bytes(until), until);
+      if (step != PacketWalker::Step::found) return step == PacketWalker::Step::needs_empty_batch;
+      if (walker_.packet.begin_ns > request_.end_ns && at.previous.end_ns > request_.end_ns) return false;
+      walker_.enter_packet(batch);
+      is_pinned_ = false;
+    }
+    switch (read_events(batch, until.file == at.sound.file ? until.bit : UINT64_MAX)) {
+      case Halt::batch_full:
+        return true;
+      case Halt::range_end:
+        return false;
+      case Halt::out_of_bytes:
+        if (!batch.records.empty()) return true;
+        if (!pin_packet(batch)) return false;
+        if (walker_.move_window(read_bytes(until))) continue;
+        if (!walker_.window.is_at_end()) {
+          refuse_event(batch,
+                       fmt::format("this event is larger than the limit of {} bytes", max_event_bytes));
+        } else {
+          // Leaving the packet beyond the file's end has the cut reported.
+          walker_.packet.total_bytes =
+              std::max(walker_.packet.total_bytes, walker_.source().size + 1 - at.offset);
+        }
+        [[fallthrough]];
+      case Halt::damage:
+      case Halt::packet_end:
+        walker_.leave_packet();
+    }
+  }
+  return false;
+}
+
+EventStream::Halt EventStream::refuse_event(model::Batch& batch, std::string_view problem) {
+  walker_.warn(batch, walker_.at.sound.bit / 8, fmt::format("{}; skipping the rest of its packet", problem));
+  return Halt::damage;
+}
+
+EventStream::Halt EventStream::halt_at_fault(model::Batch& batch) {
+  const Packet& packet = walker_.packet;
+  switch (walker_.decoder.fault) {
+    case Fault::no_option:
+      return refuse_event(batch, "a variant in this event has no option for its tag");
+    case Fault::too_many_values:
+      return refuse_event(batch, fmt::format("this event has more than {} values, or {} empty ones",
+                                             max_event_values, max_empty_values));
+    case Fault::overlong_integer:
+      return refuse_event(batch, "an integer in this event has more than 64 bits");
+    default:
+      break;
+  }
+  if (walker_.decoder.limit < packet.content_bits) return Halt::out_of_bytes;
+  // Where the content's size is not stated, its last byte may end in padding.
+  const uint64_t bits_left = walker_.at.offset * 8 + packet.content_bits - walker_.at.sound.bit;
+  if (!packet.has(Role::content_bits) && bits_left < 8) return Halt::packet_end;
+  if (packet.has(Role::content_bits) || packet.has(Role::total_bits)) {
+    return refuse_event(batch, "this event runs past the end of its packet");
+  }
+  walker_.warn(batch, walker_.at.sound.bit / 8,
+               fmt::format("the file is cut short: it ends at byte {}, in the middle of an event",
+                           walker_.source().size));
+  return Halt::damage;
+}
+
+EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_bit) {
+  Bookmark& at = walker_.at;
+  Decoder& decoder = walker_.decoder;
+  const Packet& packet = walker_.packet;
+  const StreamPlan& stream = *packet.plan;
+  const uint64_t packet_bit = at.offset * 8;
+  const uint64_t stop = std::min(packet.content_bits, until_bit - packet_bit);
+  uint64_t position = at.sound.bit - packet_bit;
+  const std::span<const std::byte> bytes = walker_.window.from(walker_.source(), at.sound.bit / 8);
+  const uint64_t limit = std::min(packet.content_bits, (position / 8 + bytes.size()) * 8);
+  if (position < stop && bytes.empty()) return Halt::out_of_bytes;
+  decoder.attach(bytes.data(), position / 8, limit);
+  const HeaderShortcut shortcut = stream.shortcut.value_or(HeaderShortcut{.size_bits = UINT32_MAX});
+
+  while (position < stop) {
+    if (batch.records.size() >= budget_.records) return Halt::batch_full;
+    const uint64_t event_start = position;
+    uint64_t clock = at.clock;
+    uint64_t id = 0;
+    position = align_up(position, shortcut.alignment_mask);
+    if (position + shortcut.size_bits <= limit &&
+        shortcut.usual_ids.holds(id = load_bits(decoder.address_of(position), shortcut.id))) [[likely]] {
+      clock += (load_bits(decoder.address_of(position), shortcut.time) - clock) & shortcut.time.mask;
+      position += shortcut.size_bits;
+    } else {
+      if (batch.arena.used_bytes() > budget_.window_bytes * 2) return Halt::batch_full;
+      decoder.position = position;
+      decoder.clock = clock;
+      decoder.seen = 0;
+      if (decoder.decode_members(stream.event_header, batch.arena) == nullptr) return halt_at_fault(batch);
+      id = decoder.role(Role::event_class_id).value_or(0);
+      clock = decoder.clock;
+      position = decoder.position;
+    }
+
+    const EventPlan* const event = stream.find_event(id);
+    if (event == nullptr) [[unlikely]] {
+      return refuse_event(batch, fmt::format("the metadata declares no event with the id {}", id));
+    }
+    const uint64_t body = align_up(position, event->alignment_mask);
+    position = body + event->fixed_bits;
+    if (position > limit) [[unlikely]] {
+      decoder.fault = Fault::out_of_bytes;
+      return halt_at_fault(batch);
+    }
+    const Value* values = nullptr;
+    if (!event->rest.empty()) {
+      if (batch.arena.used_bytes() > budget_.window_bytes * 2) return Halt::batch_full;
+      decoder.position = position;
+      values = decoder.decode(event->rest, batch.arena);
+      if (values == nullptr) return halt_at_fault(batch);
+      position = decoder.position;
+    }
+    if (position == event_start) [[unlikely]]
+      return refuse_event(batch, "this event takes up no room");
+
+    const int64_t time_ns = stream.clock.to_ns(clock);
+    if (time_ns > request_.end_ns) return Halt::range_end;
+    if (time_ns < at.latest_ns && !has_warned_of_time_) [[unlikely]] {
+      has_warned_of_time_ = !request_.reverse;
+      walker_.warn(batch, at.sound.bit / 8, "time goes backwards here; events stay in the order stored",
+                   false);
+    }
+    if (request_.wanted[event->type->index] != 0) {
+      batch.records.push_back({time_ns, event->type, decoder.address_of(body), values, packet.context,
+                               at.sound.bit, event->fixed_bits / 8, packet.cpu});
+      if (event->cpu.type) [[unlikely]] {
+        const Value own = detail::read(batch.records.back(), event->cpu);
+        if (own.is_integer()) batch.records.back().cpu = static_cast<int32_t>(own.bits());
+      }
+    }
+    at.clock = clock;
+    at.latest_ns = time_ns;
+    at.sound.bit = packet_bit + position;
+  }
+  return position < packet.content_bits ? Halt::range_end : Halt::packet_end;
+}
+
+}  // namespace weft::ctf

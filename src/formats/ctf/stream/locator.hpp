@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "formats/ctf/stream/packet_walker.hpp"
+
+namespace weft::ctf {
+
+/// Finds a packet without decoding events: by bisection where packets start at regular offsets, and
+/// otherwise by hopping from header to header.
+class Locator {
+ public:
+  explicit Locator(PacketWalker& walker) : walker_(walker), landmarks_(walker.files.size()) {}
+
+  /// Must hold for the packets up to some point in the stream, and for none after it.
+  using IsEarly = std::function<bool(Progress start, int64_t begin_ns)>;
+
+  /// A bookmark just before the last early packet, or else the stream's start. It moves the walker.
+  Bookmark locate(const IsEarly& is_early);
+
+ private:
+  struct Landmark {
+    Bookmark bookmark;
+    int64_t begin_ns;
+  };
+
+  Bookmark jump(const IsEarly& is_early);
+  std::optional<uint64_t> bisect(const IsEarly& is_early);
+  Bookmark hop(const Bookmark& from, const IsEarly& is_early);
+
+  PacketWalker& walker_;
+  model::Batch scratch_;
+  /// For each file, a place in every few megabytes that has been hopped over.
+  std::vector<std::vector<Landmark>> landmarks_;
+};
+
+}  // namespace weft::ctf

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/trace.hpp"
+
+namespace weft::reader {
+
+/// The traces at a path, in whichever format they are. Throws Error.
+std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path);
+
+}  // namespace weft::reader

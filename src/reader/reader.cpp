@@ -1,0 +1,184 @@
+// Opening, and everything that a reader can be asked for. iteration.cpp acts on it.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/names.hpp"
+#include "reader/clocks.hpp"
+#include "reader/open.hpp"
+#include "reader/state.hpp"
+
+namespace weft {
+namespace {
+
+constexpr size_t max_kept_warnings = 1000;
+
+template <class Number>
+std::vector<Number> sorted(std::vector<Number> numbers) {
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+}  // namespace
+
+Reader::State::State(const std::vector<std::string>& paths) {
+  if (paths.empty()) throw Error(EINVAL, "no trace was named");
+  for (const std::string& path : paths) {
+    for (std::unique_ptr<model::Trace>& trace : reader::open_path(path)) traces.push_back(std::move(trace));
+  }
+  for (const std::unique_ptr<model::Trace>& trace : traces) {
+    const size_t index = infos.size();
+    infos.push_back(trace->info);
+    for (EventType& type : trace->event_types) {
+      type.index = static_cast<uint32_t>(types.size());
+      type.trace = static_cast<uint32_t>(index);
+      types.push_back(&type);
+    }
+    for (const auto& stream : trace->streams) inputs.push_back({.stream = stream.get(), .trace = index});
+    for (const Warning& warning : trace->warnings) warn(warning, index);
+  }
+  for (const Warning& warning : reader::align_clocks(infos)) warn(warning, 0);
+  for (const TraceInfo& info : infos) alignments_ns.push_back(info.offset_ns);
+}
+
+std::vector<const EventType*> Reader::State::matching(std::string_view pattern) const {
+  std::vector<const EventType*> found;
+  for (const EventType* type : types) {
+    if (type->name == pattern || event_matches(pattern, type->name)) found.push_back(type);
+  }
+  if (!found.empty()) return found;
+  std::set<std::string> names;
+  for (const EventType* type : types) names.insert(type->name);
+  const std::string suggestion = suggest_names(pattern, {names.begin(), names.end()});
+  throw Error(ENOENT, fmt::format("no event in the trace matches '{}'", pattern), {},
+              suggestion.empty() ? "'weft info' lists the trace's events" : suggestion);
+}
+
+void Reader::State::warn(const Warning& warning, size_t trace) {
+  if (warning.is_damage) infos[trace].complete = false;
+  // A place that is read again is not reported again.
+  std::string key = fmt::format("{}\n{}\n{}", warning.path, warning.offset.value_or(0), warning.message);
+  if (known_warnings.contains(key)) return;
+  if (warnings.size() < max_kept_warnings) {
+    warnings.push_back(warning);
+    known_warnings.insert(std::move(key));
+  }
+  if (warning_handler) warning_handler(warning);
+}
+
+void Reader::State::restart_at(std::optional<int64_t> time_ns) {
+  seek_ns = time_ns;
+  has_changed = must_restart = true;
+}
+
+Reader::Reader(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Reader::Reader(Reader&&) noexcept = default;
+Reader& Reader::operator=(Reader&&) noexcept = default;
+Reader::~Reader() = default;
+
+Reader Reader::open(const std::vector<std::string>& paths) { return Reader(std::make_unique<State>(paths)); }
+
+std::span<const TraceInfo> Reader::traces() const { return state_->infos; }
+std::span<const EventType* const> Reader::event_types() const { return state_->types; }
+std::span<const Warning> Reader::warnings() const { return state_->warnings; }
+
+void Reader::on_warning(std::function<void(const Warning&)> handler) {
+  state_->warning_handler = std::move(handler);
+  if (!state_->warning_handler) return;
+  for (const Warning& warning : state_->warnings) state_->warning_handler(warning);
+}
+
+FieldHandle Reader::field(std::string_view events, std::string_view name) {
+  static const Field absent;
+  detail::Binding binding{std::string(name), std::vector<const Field*>(state_->types.size(), &absent)};
+  const std::vector<const EventType*> types = state_->matching(events);
+  bool is_found = false;
+  for (const EventType* type : types) {
+    const Field* const found = type->find(name);
+    if (found != nullptr) binding.by_type[type->index] = found;
+    is_found = is_found || found != nullptr;
+  }
+  if (is_found) return FieldHandle(state_->bindings.emplace_back(std::move(binding)));
+
+  std::set<std::string> names;
+  for (const EventType* type : types) {
+    for (const Field& known : type->fields) names.insert(known.name);
+  }
+  const std::string suggestion = suggest_names(name, {names.begin(), names.end()});
+  throw Error(ENOENT, fmt::format("'{}' has no field '{}'", events, name), {},
+              suggestion.empty() ? "'weft info --fields' lists each event's fields" : suggestion);
+}
+
+void Reader::follow(std::string_view events, Callback<Event> follower) {
+  if (!follower) throw Error(EINVAL, "a follower must not be empty");
+  state_->followers.push_back({state_->matching(events), std::move(follower)});
+  state_->has_changed = true;
+}
+
+void Reader::follow(std::string_view system, std::string_view name, Callback<Event> follower) {
+  follow(system.empty() ? std::string(name) : fmt::format("{}:{}", system, name), std::move(follower));
+}
+
+void Reader::follow_losses(Callback<Loss> follower) {
+  if (!follower) throw Error(EINVAL, "a follower must not be empty");
+  state_->loss_followers.push_back(std::move(follower));
+}
+
+void Reader::select_events(std::string_view events) {
+  const std::vector<const EventType*> types = state_->matching(events);
+  state_->selected_types.resize(state_->types.size());
+  for (const EventType* type : types) state_->selected_types[type->index] = 1;
+  state_->has_changed = true;
+}
+
+void Reader::select_cpus(const std::vector<int32_t>& cpus) {
+  state_->cpus = sorted(cpus);
+  state_->has_changed = true;
+}
+
+void Reader::select_pids(const std::vector<int64_t>& pids) {
+  state_->pids = sorted(pids);
+  state_->has_changed = true;
+}
+
+void Reader::filter(std::string_view expression) {
+  state_->filters.emplace_back(expression, state_->types, state_->types.size());
+  state_->has_changed = true;
+}
+
+void Reader::filter(std::string_view events, std::string_view expression) {
+  state_->filters.emplace_back(expression, state_->matching(events), state_->types.size());
+  state_->has_changed = true;
+}
+
+void Reader::select_time(int64_t begin_ns, int64_t end_ns) {
+  if (begin_ns > end_ns) throw Error(EINVAL, "the time range ends before it begins");
+  state_->range_begin_ns = begin_ns;
+  state_->range_end_ns = end_ns;
+  rewind();
+}
+
+void Reader::set_reverse(bool reverse) {
+  state_->is_reverse = reverse;
+  rewind();
+}
+
+void Reader::set_offset(size_t trace, int64_t offset_ns) {
+  if (trace >= state_->infos.size()) {
+    throw Error(EINVAL,
+                fmt::format("there is no trace {}, as only {} are open", trace, state_->infos.size()));
+  }
+  if (state_->infos[trace].clock.base.empty()) {
+    throw Error(EINVAL, fmt::format("'{}' has no clock to give an offset to", state_->infos[trace].path));
+  }
+  state_->infos[trace].offset_ns =
+      std::max(reader::shift_time(state_->alignments_ns[trace], offset_ns), -INT64_MAX);
+  rewind();
+}
+
+void Reader::seek(int64_t time_ns) { state_->restart_at(time_ns); }
+void Reader::rewind() { state_->restart_at({}); }
+
+}  // namespace weft
