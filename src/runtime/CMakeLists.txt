@@ -1,0 +1,9 @@
+weft_layer(FREESTANDING USES wire)
+
+# What programs link: one archive with everything that runs inside them, and no need of the C++ library.
+add_library(weft_trace STATIC $<TARGET_OBJECTS:weft_runtime> $<TARGET_OBJECTS:weft_wire>)
+add_library(weft::trace ALIAS weft_trace)
+set_target_properties(weft_trace PROPERTIES OUTPUT_NAME weft-trace EXPORT_NAME trace LINKER_LANGUAGE C)
+target_include_directories(weft_trace INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+install(TARGETS weft_trace EXPORT weft-trace-targets)

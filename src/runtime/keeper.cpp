@@ -1,0 +1,83 @@
+#include "runtime/keeper.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+
+#include <cstring>
+
+#include "runtime/system.hpp"
+
+namespace weft::runtime {
+namespace {
+
+enum Phase : uint32_t { absent, starting, keeping, ending };
+
+std::atomic<uint32_t> phase;
+pthread_t keeper;
+void (*begin_work)();
+void (*end_work)();
+
+/// Counts a main thread that has called pthread_exit. 0 if there is no /proc.
+size_t count_threads() {
+  struct stat64 tasks{};
+  return ::stat64("/proc/self/task", &tasks) == 0 ? static_cast<size_t>(tasks.st_nlink - 2) : 0;
+}
+
+/// A process whose threads all call pthread_exit ends with the last of them, which must not be this one.
+bool is_last_thread() {
+  if (count_threads() != 2) return false;
+  char status[128] = {};
+  const Descriptor file(::syscall(SYS_openat, AT_FDCWD, "/proc/self/stat", O_RDONLY | O_CLOEXEC));
+  if (!file || ::syscall(SYS_read, file.get(), status, sizeof status - 1) <= 0) return false;
+  const char* const name_end = std::strrchr(status, ')');
+  return name_end != nullptr && std::strncmp(name_end, ") Z", 3) == 0;
+}
+
+void* keep(void*) {
+  ::syscall(SYS_prctl, PR_SET_NAME, "weft-events");
+  begin_work();
+  phase.store(keeping);
+  futex_wake(phase);
+  const timespec interval = {2, 0};
+  do {
+    futex_wait(phase, keeping, &interval);
+  } while (phase.load() == keeping && !is_last_thread());
+  end_work();
+  if (phase.load() == keeping) forget_keeper();
+  return nullptr;
+}
+
+}  // namespace
+
+bool process_has_one_thread() { return count_threads() == 1; }
+
+bool start_keeper(void (*begin)(), void (*end)()) {
+  begin_work = begin;
+  end_work = end;
+  phase.store(starting);
+  // The new thread inherits this mask. The C library keeps out of it the signals that it needs itself.
+  sigset_t all;
+  sigset_t saved;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &saved);
+  const bool has_started = ::pthread_create(&keeper, nullptr, keep, nullptr) == 0;
+  ::pthread_sigmask(SIG_SETMASK, &saved, nullptr);
+  if (!has_started) forget_keeper();
+  while (phase.load() == starting) futex_wait(phase, starting);
+  return has_started;
+}
+
+bool stop_keeper() {
+  uint32_t expected = keeping;
+  if (!phase.compare_exchange_strong(expected, ending)) return false;
+  futex_wake(phase);
+  ::pthread_join(keeper, nullptr);
+  forget_keeper();
+  return true;
+}
+
+void forget_keeper() { phase.store(absent); }
+
+}  // namespace weft::runtime

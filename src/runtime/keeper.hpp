@@ -1,0 +1,21 @@
+#pragma once
+
+// The kernel ties user events to the thread that registers them and to the threads that it starts later. When
+// those have ended it stops updating the enable bits, and no other thread can unregister. So a library that
+// is loaded into a process which has several threads, and no earlier user events, registers from a thread of
+// its own.
+
+namespace weft::runtime {
+
+/// Starts the thread, and returns once it has run `begin`. False if it could not be started.
+bool start_keeper(void (*begin)(), void (*end)());
+
+/// Has the thread run `end`, and joins it. False if there is none.
+bool stop_keeper();
+
+/// For the child of a fork, which has no such thread.
+void forget_keeper();
+
+bool process_has_one_thread();
+
+}  // namespace weft::runtime

@@ -1,0 +1,114 @@
+// What happens when the module is loaded and unloaded.
+
+#include "runtime/module.hpp"
+
+#include <cstdlib>
+
+#include "runtime/invitations.hpp"
+#include "runtime/link.hpp"
+#include "runtime/neighbours.hpp"
+#include "runtime/threads.hpp"
+#include "runtime/user_events.hpp"
+#include "wire/rules.hpp"
+
+__attribute__((used)) constinit weft::wire::Control weft_detail_control{};
+
+static_assert(weft::wire::layout_version == 1 && weft::wire::note_type == 1);
+// The empty section gives the linker something to define the two ends by, whatever it discards.
+__asm__(R"(
+  .pushsection weft_sites,"aR",%progbits
+  .popsection
+  .pushsection .note.weft,"aR",%note
+  .balign 4
+  .4byte 5, 16, 1
+  .asciz "weft"
+  .balign 4
+  .4byte 1, weft_detail_control - ., __start_weft_sites - ., __stop_weft_sites - .
+  .popsection
+)");
+
+namespace weft::runtime {
+
+constinit Module this_module{};
+
+namespace {
+
+// dlclose and exit both run the module's destructors, but only at exit have its atexit handlers run first.
+bool exit_handlers_have_run;
+bool is_being_unloaded;
+/// Loaded with the program for all we can tell, which is enough to leak rather than risk unmapping at exit.
+bool seems_permanent;
+
+void set_wishes(wire::Site& site, unsigned seat, uint8_t wishes) {
+  auto* const byte =
+      reinterpret_cast<volatile uint8_t*>(&site.enable_word) + wire::first_recorder_byte + seat;
+  if (*byte != wishes) *byte = wishes;
+}
+
+void greet_recorder(unsigned seat) {
+  for_each_site([seat](wire::Site& site) {
+    set_wishes(site, seat, wire::wishes_for(seat_at(seat).invitation.rules, site.name(), site.kind));
+  });
+  // Now rather than at the first event: the program may yet enter a sandbox or run out of descriptors.
+  if (Process* const process = current_process()) {
+    const Locked lock(process->lock);
+    open_link(*process, seat);
+  }
+}
+
+void start_module() {
+  const KeepErrno keep;
+  const Neighbours neighbours = survey_neighbours();
+  this_module.is_permanent = neighbours.precedes_loader;
+  seems_permanent = neighbours.precedes_loader || neighbours.has_thread_storage;
+  if (this_module.is_permanent) {
+    use_static_thread_storage();
+  } else if (std::atexit([] { exit_handlers_have_run = true; }) != 0) {
+    seems_permanent = true;
+  }
+  const char* const clock = ::secure_getenv(wire::clock_variable);
+  this_module.wants_monotonic_clock = clock != nullptr && std::strcmp(clock, "monotonic") == 0;
+
+  if (neighbours.elder != nullptr) {
+    copy_seats(*neighbours.elder);
+  } else {
+    take_seats_from_environment();
+  }
+  weft_detail_control.is_started = 1;
+  for (unsigned seat = 0; seat < wire::max_recorders; ++seat) {
+    if (seat_at(seat).generation.load(std::memory_order_acquire) % 2 == 1) greet_recorder(seat);
+  }
+  start_user_events();
+}
+
+__attribute__((destructor)) void notice_unloading() {
+  is_being_unloaded = !this_module.is_permanent && !exit_handlers_have_run;
+}
+
+/// At exit nothing is taken down, since other threads and later destructors may still have events.
+void stop_module() {
+  if (!is_being_unloaded) return;
+  const KeepErrno keep;
+  stop_user_events();
+  if (seems_permanent) return;
+  weft_detail_control.is_started = 0;
+  for (unsigned seat = 0; seat < wire::max_recorders; ++seat) {
+    dismiss_recorder(seat, seat_at(seat).generation.load(std::memory_order_relaxed));
+  }
+  release_process();
+}
+
+// Priorities up to 100 are reserved, so this is before every constructor of the program's own, and after
+// every destructor.
+__attribute__((used, section(".init_array.00090"))) void (*start_entry)() = start_module;
+__attribute__((used, section(".fini_array.00090"))) void (*stop_entry)() = stop_module;
+
+}  // namespace
+
+void dismiss_recorder(unsigned seat, uint32_t generation) {
+  if (generation % 2 == 0 || seat_at(seat).generation.load(std::memory_order_relaxed) != generation) return;
+  for_each_site([seat](wire::Site& site) { set_wishes(site, seat, 0); });
+  seat_at(seat).generation.compare_exchange_strong(generation, generation + 1);
+}
+
+}  // namespace weft::runtime

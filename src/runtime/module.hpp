@@ -1,0 +1,47 @@
+#pragma once
+
+// The executable or shared library that this copy of the runtime is linked into. Copies share nothing but
+// what they read from each other's control blocks, so they can be of different versions.
+
+#include <cstring>
+
+#include "wire/control.hpp"
+
+// The linker defines these. They are weak for a module whose tracepoints it has all discarded.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" __attribute__((weak, visibility("hidden"))) const int32_t __start_weft_sites[];
+extern "C" __attribute__((weak, visibility("hidden"))) const int32_t __stop_weft_sites[];
+// NOLINTEND(bugprone-reserved-identifier)
+
+extern "C" __attribute__((visibility("hidden"))) weft::wire::Control weft_detail_control;
+
+namespace weft::runtime {
+
+struct Module {
+  /// Loaded with the program: never unloaded, and its thread-local storage is static.
+  bool is_permanent;
+  /// Whether the environment forbids the CPU's counter.
+  bool wants_monotonic_clock;
+};
+
+extern __attribute__((visibility("hidden"))) Module this_module;
+
+template <class Visit>
+void for_each_site(Visit visit) {
+  for (const int32_t* entry = __start_weft_sites; entry != __stop_weft_sites; ++entry) {
+    visit(*reinterpret_cast<wire::Site*>(reinterpret_cast<intptr_t>(entry) + *entry));
+  }
+}
+
+inline uint64_t enable_word_of(const wire::Site& site) {
+  return *static_cast<const volatile uint64_t*>(&site.enable_word);
+}
+
+inline const char* after_name(const char* name) { return name + std::strlen(name) + 1; }
+
+inline wire::Seat& seat_at(unsigned seat) { return weft_detail_control.seats[seat]; }
+
+/// Turns every tracepoint off for the recorder of that generation, and frees its seat.
+void dismiss_recorder(unsigned seat, uint32_t generation);
+
+}  // namespace weft::runtime

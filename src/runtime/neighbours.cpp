@@ -1,0 +1,76 @@
+#include "runtime/neighbours.hpp"
+
+#include <link.h>
+#include <sys/auxv.h>
+
+#include "runtime/module.hpp"
+
+namespace weft::runtime {
+namespace {
+
+struct Survey {
+  Neighbours found{};
+  unsigned modules_seen = 0;
+  bool is_programs_list = false;
+  bool has_seen_self = false;
+};
+
+const wire::Control* control_in(const char* notes, size_t size, size_t alignment) {
+  const auto aligned = [alignment](size_t offset) { return (offset + alignment - 1) & ~(alignment - 1); };
+  for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) <= size;) {
+    const auto* const header = reinterpret_cast<const ElfW(Nhdr)*>(notes + offset);
+    const size_t body = aligned(offset + sizeof *header + header->n_namesz);
+    offset = aligned(body + header->n_descsz);
+    if (offset > size || header->n_type != wire::note_type || header->n_namesz != sizeof wire::note_owner ||
+        header->n_descsz < sizeof(wire::Note) ||
+        std::memcmp(header + 1, wire::note_owner, header->n_namesz) != 0) {
+      continue;
+    }
+    const auto* const note = reinterpret_cast<const wire::Note*>(notes + body);
+    if (note->version != wire::layout_version) return nullptr;
+    return reinterpret_cast<const wire::Control*>(reinterpret_cast<intptr_t>(&note->control_offset) +
+                                                  note->control_offset);
+  }
+  return nullptr;
+}
+
+const wire::Control* control_of(const dl_phdr_info& module) {
+  for (const ElfW(Phdr)* segment = module.dlpi_phdr; segment != module.dlpi_phdr + module.dlpi_phnum;
+       ++segment) {
+    if (segment->p_type != PT_NOTE) continue;
+    const auto* const notes = reinterpret_cast<const char*>(module.dlpi_addr + segment->p_vaddr);
+    if (const auto* control = control_in(notes, segment->p_memsz, segment->p_align == 8 ? 8 : 4))
+      return control;
+  }
+  return nullptr;
+}
+
+int visit(dl_phdr_info* module, size_t, void* data) {
+  Survey& survey = *static_cast<Survey*>(data);
+  const bool is_first = survey.modules_seen++ == 0;
+  // dlmopen starts lists of its own.
+  if (is_first)
+    survey.is_programs_list = reinterpret_cast<uintptr_t>(module->dlpi_phdr) == ::getauxval(AT_PHDR);
+
+  const wire::Control* const control = control_of(*module);
+  if (control == &weft_detail_control) {
+    survey.has_seen_self = true;
+    survey.found.has_thread_storage = module->dlpi_tls_data != nullptr;
+    survey.found.precedes_loader = is_first && survey.is_programs_list;
+  } else if (control != nullptr && control->is_started != 0 && survey.found.elder == nullptr) {
+    survey.found.elder = control;
+  } else if (survey.has_seen_self && survey.is_programs_list && module->dlpi_addr == ::getauxval(AT_BASE)) {
+    survey.found.precedes_loader = survey.found.precedes_loader || module->dlpi_addr != 0;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Neighbours survey_neighbours() {
+  Survey survey;
+  ::dl_iterate_phdr(visit, &survey);
+  return survey.found;
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,132 @@
+#include "runtime/records.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "runtime/link.hpp"
+#include "runtime/pool.hpp"
+#include "runtime/slots.hpp"
+#include "runtime/threads.hpp"
+
+namespace weft::runtime {
+namespace {
+
+// Nothing tells a thread that it has been renamed. Most are named as they start, so the name is read for each
+// of the first events, and after that every few milliseconds, in ticks or nanoseconds.
+constexpr uint32_t eager_name_checks = 8;
+constexpr uint64_t name_check_interval = uint64_t{1} << 22;
+
+constexpr uint64_t losses_between_recorder_checks = 1024;
+
+/// One record, in room that is claimed whole before any of it is written.
+class Record {
+ public:
+  Record(Writer& writer, size_t size, bool may_wait) : writer_(writer), size_(size) {
+    const size_t room = writer.chunk_end - writer.position;
+    if (size <= room) return;
+    const auto count = static_cast<uint32_t>((size - room + wire::chunk_bytes - 1) / wire::chunk_bytes);
+    has_room_ = take_chunks(*writer.link, chunks_, count, may_wait);
+  }
+
+  bool has_room() const { return has_room_; }
+
+  void add(const void* data, size_t count) {
+    const auto* from = static_cast<const char*>(data);
+    for (;;) {
+      const size_t part = std::min<size_t>(count, writer_.chunk_end - writer_.position);
+      copy_bytes(writer_.position, from, part);
+      writer_.position += part;
+      if (part == count) return;
+      from += part;
+      count -= part;
+      enter(chunks_[chunks_entered_++]);
+    }
+  }
+
+  void add_header(uint32_t tag, uint64_t time) {
+    const uint32_t cpu =
+        writer_.cpu != nullptr ? *writer_.cpu : static_cast<uint32_t>(std::max(::sched_getcpu(), 0));
+    char header[wire::record_header_bytes];
+    put(put(header, tag | (cpu & wire::tag_cpu_mask)), time);
+    add(header, sizeof header);
+  }
+
+  void finish() { publish(writer_, size_); }
+
+ private:
+  void enter(uint32_t chunk) {
+    Link& link = *writer_.link;
+    (writer_.chunk_end == nullptr ? writer_.slot->first_chunk : link.ring.link(writer_.chunk))
+        .store(chunk, std::memory_order_relaxed);
+    writer_.chunk = chunk;
+    writer_.position = chunk_address(link, chunk);
+    writer_.chunk_end = writer_.position + wire::chunk_bytes;
+    writer_.fast_limit =
+        link.uses_counter && writer_.cpu != nullptr ? writer_.chunk_end - fast_room_bytes : nullptr;
+  }
+
+  Writer& writer_;
+  size_t size_;
+  bool has_room_ = true;
+  uint32_t chunks_entered_ = 0;
+  uint32_t chunks_[max_chunks_per_record];
+};
+
+void check_name(Writer& writer, uint64_t time) {
+  writer.next_name_check_time = ++writer.name_checks < eager_name_checks ? 0 : time + name_check_interval;
+  char name[wire::thread_name_bytes] = {};
+  read_thread_name(name);
+  if (std::equal(name, name + sizeof name, writer.name, [](char left, char right) { return left == right; }))
+    return;
+  Record record(writer, wire::record_header_bytes + sizeof name, false);
+  if (!record.has_room()) return;
+  record.add_header(wire::rename_site << wire::tag_site_shift, time);
+  record.add(name, sizeof name);
+  record.finish();
+  copy_bytes(writer.name, name, sizeof name);
+}
+
+void count_loss(Writer& writer, uint64_t time) {
+  wire::Slot& slot = *writer.slot;
+  const uint64_t lost = slot.lost.load(std::memory_order_relaxed);
+  if (static_cast<uint32_t>(lost) == slot.lost_seen.load(std::memory_order_relaxed)) {
+    slot.first_lost_time.store(time, std::memory_order_relaxed);
+  }
+  slot.last_lost_time.store(time, std::memory_order_relaxed);
+  slot.lost.store(lost + 1, std::memory_order_release);
+  if (lost % losses_between_recorder_checks == 0) check_recorder(*writer.link);
+}
+
+bool try_to_write(Writer& writer, const Payload& payload, uint64_t time, bool may_wait) {
+  if (payload.size() > wire::max_payload_bytes) return false;
+  const uint32_t tag = payload.site().record_tag;
+  const auto size = static_cast<uint32_t>(payload.size());
+  const size_t size_bytes = (tag & wire::tag_sized) != 0 ? sizeof size : 0;
+  Record record(writer, wire::record_header_bytes + size_bytes + size, may_wait);
+  if (!record.has_room()) return false;
+  // A wait would leave the time far behind what other threads have written since.
+  record.add_header(tag, may_wait ? read_time(*writer.link) : time);
+  record.add(&size, size_bytes);
+  payload.write(record);
+  record.finish();
+  return true;
+}
+
+}  // namespace
+
+void write_event(unsigned seat, uint64_t enable_word, const Payload& payload) {
+  const unsigned shift = 8 * (wire::first_recorder_byte + seat);
+  const auto wishes = static_cast<uint8_t>(enable_word >> shift);
+  const bool may_wait = (wishes & wire::wish_blocking) != 0;
+  Writer* const writer =
+      acquire_writer(seat, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), may_wait);
+  if (writer == nullptr) return;
+  const uint64_t time = read_time(*writer->link);
+  if (time >= writer->next_name_check_time) check_name(*writer, time);
+  if (!try_to_write(*writer, payload, time, may_wait)) count_loss(*writer, time);
+  if (enable_word == uint64_t{wishes} << shift) writer->fast_enable_word = enable_word;
+  release_writer(*writer);
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,147 @@
+#pragma once
+
+// The little of the system that the runtime uses. It calls the kernel directly where the C library's function
+// is a cancellation point, or one that sanitizers and preloaded libraries replace.
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdint>
+#include <ctime>
+
+namespace weft::runtime {
+
+class KeepErrno {
+ public:
+  KeepErrno() = default;
+  KeepErrno(const KeepErrno&) = delete;
+  ~KeepErrno() { errno = saved_; }
+  int saved() const { return saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+class BlockSignals {
+ public:
+  BlockSignals() {
+    // A fault, or a system call that a seccomp filter traps, kills the process if its signal is blocked.
+    uint64_t blocked = ~uint64_t{0};
+    for (const int signal : {SIGSEGV, SIGBUS, SIGSYS, SIGTRAP}) blocked &= ~(uint64_t{1} << (signal - 1));
+    ::syscall(SYS_rt_sigprocmask, SIG_BLOCK, &blocked, &saved_, sizeof saved_);
+  }
+  BlockSignals(const BlockSignals&) = delete;
+  ~BlockSignals() { ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved_, nullptr, sizeof saved_); }
+
+ private:
+  uint64_t saved_ = 0;
+};
+
+/// A null timeout waits for ever.
+inline void futex_wait(std::atomic<uint32_t>& word, uint32_t value, const timespec* timeout = nullptr) {
+  ::syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, timeout);
+}
+inline void futex_wake(std::atomic<uint32_t>& word) { ::syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1); }
+
+inline void sleep_briefly() {
+  std::atomic<uint32_t> never{0};
+  const timespec timeout = {0, 50'000};
+  futex_wait(never, 0, &timeout);
+}
+
+/// Holds a lock that is free when zero. Signals wait meanwhile, as a handler may want the same lock.
+class Locked {
+ public:
+  explicit Locked(std::atomic<uint32_t>& word) : word_(word) {
+    uint32_t expected = 0;
+    if (word.compare_exchange_strong(expected, held, std::memory_order_acquire)) return;
+    while (word.exchange(contended, std::memory_order_acquire) != 0) futex_wait(word, contended);
+  }
+  Locked(const Locked&) = delete;
+  ~Locked() {
+    if (word_.exchange(0, std::memory_order_release) == contended) futex_wake(word_);
+  }
+
+ private:
+  static constexpr uint32_t held = 1;
+  static constexpr uint32_t contended = 2;
+
+  BlockSignals signals_;
+  std::atomic<uint32_t>& word_;
+};
+
+class Descriptor {
+ public:
+  explicit Descriptor(long number) : number_(static_cast<int>(number)) {}
+  Descriptor(const Descriptor&) = delete;
+  ~Descriptor() {
+    const KeepErrno keep;
+    if (number_ >= 0) ::syscall(SYS_close, number_);
+  }
+  explicit operator bool() const { return number_ >= 0; }
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+/// Null on failure.
+inline void* map_memory(size_t size, int protection, int flags, int file = -1, size_t offset = 0) {
+#ifdef SYS_mmap2
+  const long address = ::syscall(SYS_mmap2, nullptr, size, protection, flags, file, offset / 4096);
+#else
+  const long address = ::syscall(SYS_mmap, nullptr, size, long{protection}, long{flags}, long{file}, offset);
+#endif
+  return address == -1 ? nullptr : reinterpret_cast<void*>(address);
+}
+inline void unmap_memory(void* address, size_t size) {
+  if (address != nullptr) ::syscall(SYS_munmap, address, size);
+}
+inline bool advise(void* address, size_t size, int advice) {
+  return ::syscall(SYS_madvise, address, size, advice) == 0;
+}
+
+inline uint32_t own_pid() { return static_cast<uint32_t>(::syscall(SYS_getpid)); }
+inline uint32_t own_tid() { return static_cast<uint32_t>(::syscall(SYS_gettid)); }
+
+inline uint64_t monotonic_ns() {
+  timespec now{};
+  ::clock_gettime(CLOCK_MONOTONIC, &now);
+  return static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + now.tv_nsec;
+}
+
+/// Orders memory accesses as a signal handler on the same thread sees them.
+inline void signal_fence() { std::atomic_signal_fence(std::memory_order_seq_cst); }
+
+template <class Value>
+inline char* put(char* to, Value value) {
+  __builtin_memcpy(to, &value, sizeof value);
+  return to + sizeof value;
+}
+
+/// memcpy, unseen by ThreadSanitizer, which would take two threads' turns in one chunk for a race.
+inline void copy_bytes(char* to, const char* from, size_t count) {
+  const auto move = [&]<size_t size>(size_t offset) {
+    __builtin_memcpy(to + offset, from + offset, size);
+    __asm__("" : "+r"(to));  // Or the compiler turns the loop back into a call.
+  };
+  if (count >= 16) {
+    for (size_t offset = 0; offset < count - 16; offset += 16) move.operator()<16>(offset);
+    move.operator()<16>(count - 16);
+  } else if (count >= 8) {
+    move.operator()<8>(0);
+    move.operator()<8>(count - 8);
+  } else if (count >= 4) {
+    move.operator()<4>(0);
+    move.operator()<4>(count - 4);
+  } else {
+    for (size_t offset = 0; offset < count; ++offset) move.operator()<1>(offset);
+  }
+}
+
+}  // namespace weft::runtime

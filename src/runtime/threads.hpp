@@ -1,0 +1,50 @@
+#pragma once
+
+// Gives threads their writers, and takes them back when the threads are gone. That is noticed when later
+// threads start: a destructor could outlive the module's code, and would miss the events that follow it.
+
+#include <pthread.h>
+
+#include "runtime/state.hpp"
+
+namespace weft::runtime {
+
+/// Where each thread keeps its first writer. A module that dlopen loaded uses a key: static storage could
+/// make dlopen fail, and dynamic storage calls malloc on first use, which a signal handler must not.
+struct ThreadStorage {
+  intptr_t static_offset;  ///< From the thread pointer; 0 if there is no static storage.
+  std::atomic<bool> has_key;
+  pthread_key_t key;
+};
+extern __attribute__((visibility("hidden"))) ThreadStorage thread_storage;
+
+void use_static_thread_storage();
+
+inline Writer*& static_first_writer() {
+  return *reinterpret_cast<Writer**>(static_cast<char*>(__builtin_thread_pointer()) +
+                                     thread_storage.static_offset);
+}
+
+/// Null before the thread's first event. In a forked child it points to zeroes until then.
+inline Writer* first_writer() {
+  if (thread_storage.static_offset != 0) return static_first_writer();
+  if (!thread_storage.has_key.load(std::memory_order_acquire)) return nullptr;
+  return static_cast<Writer*>(::pthread_getspecific(thread_storage.key));
+}
+
+/// Maps the private memory if this process has none yet. Null on failure.
+Process* current_process();
+
+/// Frees everything, unless a thread is in the middle of an event.
+void release_process();
+
+/// A writer of the calling thread, marked busy with `frame` and holding a slot in the ring for `seat`. If it
+/// is null the event has been counted as lost, or the recorder has left.
+Writer* acquire_writer(unsigned seat, uintptr_t frame, bool may_wait);
+
+inline void release_writer(Writer& writer) {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  writer.busy_frame.store(0, std::memory_order_relaxed);
+}
+
+}  // namespace weft::runtime

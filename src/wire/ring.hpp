@@ -1,0 +1,142 @@
+#pragma once
+
+// The memory that one module of one process shares with one recorder: a sealed memfd that the program makes
+// and sends, with a Hello, without waiting for an answer.
+//
+//   | RingHeader | Slot ... | next chunk, for each chunk | site descriptions | chunk ... |
+//
+// A writer (a thread, or a signal handler that interrupted an event) owns a slot. Its records form one run of
+// bytes that continues from chunk to chunk, and Slot::published counts the bytes of its finished records. The
+// recorder reads up to there, and puts the chunks that it has left behind on the free stack.
+//
+//   slot:  free --program--> taken --recorder--> known --program, once the thread is gone--> closed
+//          and from closed back to free when the recorder has read it all
+//
+//   record:  tag (4) | time (8) | size of the rest (4), if the tag says so | fields
+//   tag:     bits 0-11 the CPU, 12-29 the site, 30 whether a size follows
+//   field:   a scalar in its own size; anything else as its size in bytes (4), then those bytes
+//   marker:  errno (4), the format as a field, then for each argument its value (8), and after a value that
+//            is an address, the text there as a field (empty unless the format prints it)
+//
+// Neither side trusts what it reads here. The layout is the same for 32- and 64-bit programs.
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "wire/control.hpp"
+
+namespace weft::wire {
+
+constexpr uint32_t chunk_bytes = 16 * 1024;
+constexpr uint32_t max_chunks = 1U << 18;
+constexpr uint32_t max_slots = 1U << 14;
+constexpr uint32_t max_description_bytes = 64U << 20;
+constexpr uint64_t max_buffer_bytes = uint64_t{2} << 30;
+
+/// An event whose fields take more is counted as lost.
+constexpr uint32_t max_payload_bytes = 256 * 1024;
+
+constexpr uint32_t record_header_bytes = 12;
+constexpr uint32_t tag_cpu_mask = 0xfff;
+constexpr unsigned tag_site_shift = 12;
+constexpr uint32_t tag_site_mask = 0x3ffff;
+constexpr uint32_t tag_sized = 1U << 30;
+
+/// In place of a site: the record's 16 bytes are the thread's new name.
+constexpr uint32_t rename_site = tag_site_mask;
+constexpr size_t thread_name_bytes = 16;
+
+/// A 64-bit atomic that 32-bit x86 aligns as well.
+struct alignas(8) Atomic64 : std::atomic<uint64_t> {};
+
+enum class SlotState : uint32_t { free, taken, known, closed };
+
+struct Slot {
+  std::atomic<SlotState> state;
+  uint32_t pid;  ///< This and tid are in the program's own pid namespace.
+  uint32_t tid;
+  std::atomic<uint32_t> first_chunk;
+  std::atomic<uint32_t> published;  ///< Stored with release, after the record. It wraps.
+  std::atomic<uint32_t> lost_seen;  ///< The low bits of `lost` when the recorder last looked.
+  char name[thread_name_bytes];
+  Atomic64 lost;             ///< Stored with release, after the two times.
+  Atomic64 first_lost_time;  ///< Of the first loss that the recorder has not seen.
+  Atomic64 last_lost_time;
+};
+
+/// Has no records. It counts the losses of those who found no slot, and of children that found no recorder.
+constexpr uint32_t shared_slot = 0;
+
+struct RingHeader {
+  /// The top free chunk plus one, below a count of changes that defeats ABA.
+  alignas(64) Atomic64 free_top;
+  alignas(64) std::atomic<uint32_t> slots_used;
+  /// Written by the recorder as it drains: its CLOCK_MONOTONIC, in milliseconds.
+  std::atomic<uint32_t> heartbeat_ms;
+  /// Set by the recorder when it has finished.
+  std::atomic<uint32_t> is_closed;
+  /// Set by the program when it has taken the recorder for dead and turned its tracepoints off.
+  std::atomic<uint32_t> is_abandoned;
+  /// Set by a writer that waits for the recorder, which clears it.
+  std::atomic<uint32_t> is_awaited;
+};
+
+struct Geometry {
+  uint32_t slot_count;
+  uint32_t chunk_count;
+  uint32_t description_bytes;
+
+  static constexpr uint64_t slots_offset = sizeof(RingHeader);
+  uint64_t links_offset() const { return slots_offset + uint64_t{slot_count} * sizeof(Slot); }
+  uint64_t descriptions_offset() const { return links_offset() + uint64_t{chunk_count} * sizeof(uint32_t); }
+  /// A multiple of every page size in use.
+  uint64_t chunks_offset() const {
+    return (descriptions_offset() + description_bytes + 0xffff) & ~uint64_t{0xffff};
+  }
+  uint64_t total_bytes() const { return chunks_offset() + uint64_t{chunk_count} * chunk_bytes; }
+};
+
+/// The first three members keep their places in every version, so that a mismatch can be reported.
+struct alignas(8) Hello {
+  uint32_t version;
+  char token[token_length];
+  uint32_t pid;
+  Geometry geometry;
+  uint32_t uses_counter;  ///< Times are the CPU's counter, not CLOCK_MONOTONIC.
+  uint32_t is_in_other_pid_namespace;
+  uint32_t unused;
+  int64_t clock_offset_ns;  ///< What the program's time namespace adds to CLOCK_MONOTONIC.
+};
+
+static_assert(sizeof(Slot) == 64 && sizeof(RingHeader) == 128 && sizeof(Hello) == 72);
+
+/// The part of a ring that comes before its chunks, as either side has it mapped.
+struct RingView {
+  RingHeader* header;
+  Geometry geometry;
+
+  template <class Part>
+  Part* at(uint64_t offset) const {
+    return reinterpret_cast<Part*>(reinterpret_cast<char*>(header) + offset);
+  }
+  Slot& slot(uint32_t index) const { return at<Slot>(Geometry::slots_offset)[index]; }
+  /// The next chunk of the same writer or, on the free stack, the one below plus one.
+  std::atomic<uint32_t>& link(uint32_t chunk) const {
+    return at<std::atomic<uint32_t>>(geometry.links_offset())[chunk];
+  }
+
+  /// Gives up, and leaks the chunk, if the other side keeps changing the stack.
+  void push_free_chunk(uint32_t chunk) const {
+    uint64_t top = header->free_top.load(std::memory_order_relaxed);
+    for (int attempt = 0; attempt < 10'000; ++attempt) {
+      link(chunk).store(static_cast<uint32_t>(top), std::memory_order_relaxed);
+      if (header->free_top.compare_exchange_strong(top, next_top(top, chunk + 1), std::memory_order_release))
+        return;
+    }
+  }
+
+  static uint64_t next_top(uint64_t top, uint32_t entry) { return ((top >> 32) + 1) << 32 | entry; }
+};
+
+}  // namespace weft::wire
