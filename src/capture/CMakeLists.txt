@@ -1,1 +1,1 @@
-weft_layer(USES base formats/ctf_writer formats/ftrace)
+weft_layer(USES base wire model formats/ctf_writer formats/ftrace LINKS PkgConfig::elf)

@@ -12,6 +12,8 @@ namespace weft::capture {
 struct Selection {
   std::string pattern;
   std::string filter;
+
+  bool operator==(const Selection&) const = default;
 };
 
 struct ChannelOptions {
@@ -20,11 +22,15 @@ struct ChannelOptions {
   std::vector<Selection> tracepoints;
   uint64_t buffer_bytes = 0;  ///< 0 leaves it to the source.
   bool blocking = false;
+
+  bool operator==(const ChannelOptions&) const = default;
 };
 
 struct RecordingOptions {
   std::string output_path = "weft.trace";
-  std::vector<ChannelOptions> channels;
+  std::vector<ChannelOptions> channels;  ///< At least one.
+  /// Unless this is false, the first channel takes every tracepoint where no channel picks any.
+  bool records_tracepoints = true;
 };
 
 }  // namespace weft::capture

@@ -33,6 +33,7 @@ struct EventLayout {
   std::string name;  ///< "system:name"
   std::vector<FieldLayout> context;
   std::vector<FieldLayout> fields;
+  std::string role;  ///< What the event is to an analysis, such as "span-begin"; empty for a plain one.
 };
 
 using EventId = uint16_t;

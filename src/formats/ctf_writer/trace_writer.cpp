@@ -12,8 +12,11 @@
 
 namespace weft::ctf_writer {
 
-TraceWriter::TraceWriter(std::string path)
-    : path_(std::move(path)), folder_(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+TraceWriter::TraceWriter(const std::string& path)
+    : TraceWriter(Descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)), path) {}
+
+TraceWriter::TraceWriter(const Descriptor& folder, std::string path)
+    : path_(std::move(path)), folder_(folder ? ::fcntl(folder.get(), F_DUPFD_CLOEXEC, 0) : -1) {
   if (!folder_) fail(errno);
   metadata_ = create_file("metadata");
   append(metadata_, tsdl_preamble());

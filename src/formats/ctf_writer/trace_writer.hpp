@@ -13,7 +13,9 @@ namespace weft::ctf_writer {
 class TraceWriter {
  public:
   /// `path` must be an empty folder. What is made in it gets the folder's owner, and is private to them.
-  explicit TraceWriter(std::string path);
+  explicit TraceWriter(const std::string& path);
+  /// The same for a folder that is open already, and may be moved. `path` is for messages.
+  TraceWriter(const Descriptor& folder, std::string path);
 
   /// Appends the event to the metadata. Equal layouts share an id.
   EventId declare(const EventLayout& layout);

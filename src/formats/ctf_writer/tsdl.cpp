@@ -150,9 +150,10 @@ clock {{
 }
 
 std::string tsdl_event_body(const EventLayout& layout) {
-  return fmt::format("  name = {};\n{}{}", quoted(layout.name),
-                     layout.context.empty() ? "" : structure("context", layout.context),
-                     structure("fields", layout.fields));
+  return fmt::format(
+      "  name = {};\n{}{}{}", quoted(layout.name),
+      layout.role.empty() ? "" : fmt::format("  model.emf.uri = {};\n", quoted("weft:" + layout.role)),
+      layout.context.empty() ? "" : structure("context", layout.context), structure("fields", layout.fields));
 }
 
 }  // namespace weft::ctf_writer

@@ -1,0 +1,79 @@
+#include "capture/attach/loaded_modules.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cinttypes>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "capture/ring/thread_ids.hpp"
+
+namespace weft::capture {
+namespace {
+
+[[noreturn]] void refuse(int code, pid_t pid) {
+  if (code == ENOENT || code == ESRCH) {
+    throw Error(ESRCH, fmt::format("there is no process {}", pid), {}, "find its id with pgrep or ps");
+  }
+  throw Error(code, fmt::format("cannot look into process {}", pid),
+              "it belongs to another user, or has made itself undumpable",
+              "run weft as its user, or with sudo");
+}
+
+/// The mapping's own link survives the file's deletion, but only root may follow it.
+std::string readable_path(const std::string& folder, std::string_view range, const std::string& name) {
+  std::string mapped = fmt::format("{}/map_files/{}", folder, range);
+  if (::access(mapped.c_str(), R_OK) == 0) return mapped;
+  std::string program = folder + "/exe";
+  std::string target(name.size() + 1, '\0');
+  target.resize(std::max<ssize_t>(::readlink(program.c_str(), target.data(), target.size()), 0));
+  return target == name ? program : folder + "/root" + name;
+}
+
+}  // namespace
+
+std::vector<LoadedModule> list_loaded_modules(pid_t pid) {
+  const std::string folder = proc_folder_of(pid);
+  const std::optional<std::string> maps = read_file(folder + "/maps");
+  if (!maps) refuse(errno, pid);
+
+  std::vector<LoadedModule> modules;
+  std::optional<LoadedModule> candidate;
+  std::string candidate_range;
+  for (size_t begin = 0, end = 0; (end = maps->find('\n', begin)) != std::string::npos; begin = end + 1) {
+    const std::string line = maps->substr(begin, end - begin);
+    uint64_t first = 0;
+    uint64_t last = 0;
+    uint64_t offset = 0;
+    char access[5] = {};
+    const size_t name_start = line.find('/');
+    if (name_start == std::string::npos || std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64,
+                                                       &first, &last, access, &offset) != 4) {
+      continue;
+    }
+    const std::string name = line.substr(name_start);
+    // lld lets several segments start in the file's first page.
+    if (offset == 0 && access[1] != 'w' && (!candidate || candidate->name != name)) {
+      candidate = {name, {}, first};
+      candidate_range = fmt::format("{:x}-{:x}", first, last);
+    }
+    if (candidate && candidate->name == name && access[2] == 'x' && candidate->readable.empty()) {
+      candidate->readable = readable_path(folder, candidate_range, name);
+      modules.push_back(*candidate);
+    }
+  }
+  return modules;
+}
+
+pid_t parse_pid(const std::string& text) {
+  pid_t pid = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), pid);
+  if (error != std::errc{} || *end != '\0' || pid <= 0) {
+    throw Error(EINVAL, fmt::format("'{}' is not a process id", text), {}, "find one with pgrep or ps");
+  }
+  return pid;
+}
+
+}  // namespace weft::capture

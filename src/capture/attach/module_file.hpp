@@ -1,0 +1,43 @@
+#pragma once
+
+// What an executable or a shared library says of its tracepoints. Stripping removes none of it.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/ring/tracepoint.hpp"
+
+namespace weft::capture {
+
+struct SiteInFile {
+  uint64_t address;
+  Tracepoint tracepoint;
+};
+
+struct UsdtProbeInFile {
+  std::string name;       ///< "provider:name"
+  std::string arguments;  ///< As the note spells them: "-4@%edi 8@%rsi".
+};
+
+/// Addresses are as linked.
+struct ModuleFile {
+  /// The runtime's layout version; 0 if the module has no runtime. With another version than ours there are
+  /// no sites.
+  uint32_t layout_version = 0;
+  uint64_t control_address = 0;
+  uint64_t base_address = 0;  ///< Where the file's first byte would be.
+  std::vector<SiteInFile> sites;
+  std::vector<UsdtProbeInFile> usdt_probes;
+  std::vector<std::string> needed_libraries;
+  std::string library_path;  ///< DT_RUNPATH or DT_RPATH.
+  uint16_t machine = 0;
+};
+
+/// Nothing if it is not an ELF file. Throws Error if it cannot be read, or its sites are malformed.
+std::optional<ModuleFile> read_module_file(const std::string& path);
+
+/// The libraries that the dynamic loader would load with a program, found without running anything.
+std::vector<std::string> find_libraries_of(const std::string& path);
+
+}  // namespace weft::capture

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "capture/signals.hpp"
+
+namespace weft::capture {
+
+/// The command could not be started.
+struct LaunchError : Error {
+  using Error::Error;
+  /// As a shell gives it.
+  int exit_status() const { return code() == ENOENT ? 127 : 126; }
+};
+
+/// The file that a shell would run for `name`, if there is one.
+std::optional<std::string> find_program(const std::string& name);
+
+/// A command, and everything that it starts: orphans become weft's children, so that daemons are waited for.
+class Launch {
+ public:
+  /// Forks the command, with `additions` ("NAME=value") in its environment, and holds it before its exec.
+  Launch(std::vector<std::string> command, const std::vector<std::string>& additions,
+         const RecorderSignals& signals);
+  Launch(const Launch&) = delete;
+  /// A command that is still held never runs; one that runs is left running.
+  ~Launch();
+
+  pid_t pid() const { return pid_; }
+
+  /// Lets the exec happen, and returns when it has. Throws LaunchError.
+  void release();
+
+  /// Collects the processes that have ended, without waiting.
+  void reap();
+  /// The command's, as a shell gives it; nothing while it runs.
+  std::optional<int> exit_status() const { return exit_status_; }
+  bool has_processes() const { return has_processes_; }
+
+  /// Signals the command, unless it has ended.
+  void send(int signal) const;
+
+ private:
+  std::string name_;
+  pid_t pid_ = 0;
+  Descriptor channel_;  ///< A byte to the child releases it; an errno from it is a failed exec.
+  std::optional<int> exit_status_;
+  bool has_processes_ = true;
+};
+
+}  // namespace weft::capture

@@ -1,0 +1,173 @@
+#include "capture/ring/listener.hpp"
+
+#include <fmt/core.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <cstring>
+#include <ctime>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace weft::capture {
+namespace {
+
+// Not TMPDIR, which a program that drops its privileges may be unable to enter.
+constexpr std::string_view socket_folder = "/tmp/";
+constexpr std::string_view socket_prefix = ".weft-recorder-";
+
+// Anybody may connect, so those who say nothing are held to a number and a time.
+constexpr size_t max_silent_callers = 256;
+constexpr uint64_t silence_allowed_ns = 30'000'000'000;
+
+std::string random_text(size_t length) {
+  std::string text(length, '\0');
+  if (::getrandom(text.data(), length, 0) != static_cast<ssize_t>(length)) {
+    throw errno_error(errno, "cannot get random bytes for the recording's token");
+  }
+  for (char& letter : text) letter = "0123456789abcdef"[letter & 15];
+  return text;
+}
+
+struct Address {
+  sockaddr_un storage = {.sun_family = AF_UNIX};
+  socklen_t size;
+
+  Address(const std::string& text, bool is_abstract) {
+    const size_t length = text.copy(storage.sun_path + (is_abstract ? 1 : 0), sizeof storage.sun_path - 1);
+    size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
+  }
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage); }
+};
+
+Descriptor make_socket() {
+  return Descriptor(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+Descriptor listen_at(const Address& address) {
+  Descriptor socket = make_socket();
+  if (socket &&
+      (::bind(socket.get(), address.get(), address.size) != 0 || ::listen(socket.get(), 65535) != 0)) {
+    const int code = errno;
+    socket.reset();
+    errno = code;
+  }
+  return socket;
+}
+
+bool is_refused(const Address& address) {
+  const Descriptor socket = make_socket();
+  return socket && ::connect(socket.get(), address.get(), address.size) != 0 && errno != EAGAIN;
+}
+
+/// What killed recorders of this user left behind. A new socket is spared, as it may be about to listen.
+void remove_dead_sockets() {
+  for (const std::string& name : list_folder(std::string(socket_folder))) {
+    if (!name.starts_with(socket_prefix)) continue;
+    const std::string path = std::string(socket_folder) + name;
+    struct stat status{};
+    if (::lstat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode) && status.st_uid == ::geteuid() &&
+        status.st_mtime + 2 < std::time(nullptr) && is_refused(Address(path, false))) {
+      ::unlink(path.c_str());
+    }
+  }
+}
+
+bool is_same_secret(const char* left, const char* right, size_t length) {
+  unsigned difference = 0;
+  for (size_t index = 0; index < length; ++index)
+    difference |= static_cast<unsigned char>(left[index] ^ right[index]);
+  return difference == 0;
+}
+
+}  // namespace
+
+bool is_listening(const std::string& address) {
+  return !is_refused(Address(address, true)) || !is_refused(Address(address, false));
+}
+
+Listener::Listener()
+    : token_(random_text(wire::token_length)),
+      address_(fmt::format("{}{}{}", socket_folder, socket_prefix, random_text(16))) {
+  remove_dead_sockets();
+  Descriptor socket = listen_at(Address(address_, true));
+  if (!socket) {
+    throw errno_error(errno, "cannot open a socket for the program's tracepoints",
+                      "allow Unix sockets in this sandbox, or raise 'ulimit -n'");
+  }
+  sockets_.push_back(std::move(socket));
+  // The path serves only programs that leave the network namespace, so it may fail.
+  socket = listen_at(Address(address_, false));
+  has_path_ = static_cast<bool>(socket);
+  if (has_path_ && ::chmod(address_.c_str(), DEFFILEMODE) == 0) sockets_.push_back(std::move(socket));
+}
+
+Listener::~Listener() {
+  if (has_path_) ::unlink(address_.c_str());
+}
+
+wire::Invitation Listener::invitation() const {
+  wire::Invitation invitation = {.recorder_uid = ::geteuid(),
+                                 .recorder_pid = static_cast<uint32_t>(::getpid())};
+  token_.copy(invitation.token, sizeof invitation.token);
+  address_.copy(invitation.address, sizeof invitation.address - 1);
+  return invitation;
+}
+
+std::vector<int> Listener::descriptors() const {
+  std::vector<int> numbers;
+  numbers.reserve(sockets_.size() + silent_callers_.size());
+  for (const Descriptor& socket : sockets_) numbers.push_back(socket.get());
+  for (const Caller& caller : silent_callers_) numbers.push_back(caller.socket.get());
+  return numbers;
+}
+
+std::vector<Arrival> Listener::take_arrivals(size_t limit) {
+  std::vector<Arrival> arrivals;
+  const uint64_t now_ns = monotonic_ns();
+  std::erase_if(silent_callers_,
+                [&](const Caller& caller) { return hear(caller, arrivals) || now_ns > caller.deadline_ns; });
+  for (const Descriptor& socket : sockets_) {
+    for (size_t calls = 0; calls < limit; ++calls) {
+      Caller caller = {Descriptor(::accept4(socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)),
+                       now_ns + silence_allowed_ns};
+      if (!caller.socket) break;
+      if (hear(caller, arrivals)) continue;
+      if (silent_callers_.size() == max_silent_callers) silent_callers_.erase(silent_callers_.begin());
+      silent_callers_.push_back(std::move(caller));
+    }
+  }
+  return arrivals;
+}
+
+bool Listener::hear(const Caller& caller, std::vector<Arrival>& arrivals) const {
+  Arrival arrival{};
+  iovec body = {&arrival.hello, sizeof arrival.hello};
+  // Exactly one descriptor's room: the kernel closes any others.
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+  msghdr message = {
+      .msg_iov = &body, .msg_iovlen = 1, .msg_control = control, .msg_controllen = CMSG_LEN(sizeof(int))};
+  const ssize_t size = ::recvmsg(caller.socket.get(), &message, MSG_CMSG_CLOEXEC);
+  if (size < 0) return errno != EAGAIN;
+
+  const cmsghdr* const rights = CMSG_FIRSTHDR(&message);
+  if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof(int))) {
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(rights), sizeof number);
+    arrival.ring.reset(number);
+  }
+  ucred peer{};
+  socklen_t peer_size = sizeof peer;
+  if (is_same_secret(arrival.hello.token, token_.data(), wire::token_length) &&
+      ::getsockopt(caller.socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0) {
+    arrival.pid = peer.pid;
+    arrivals.push_back(std::move(arrival));
+  }
+  return true;
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,42 @@
+#include "capture/ring/ring_clock.hpp"
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "wire/clock.hpp"
+
+namespace weft::capture {
+
+Horizon::Horizon()
+    : start_ns(monotonic_ns()),
+      own_offset_ns(
+          wire::parse_monotonic_offset_ns(read_file(wire::time_namespace_file).value_or("").c_str())) {
+  advance();
+}
+
+void Horizon::advance() {
+  const CounterClock::Anchor anchor = CounterClock::read_anchor();
+  counter.add(anchor);
+  end_ns = anchor.ns;
+}
+
+ClockSegment RingClock::segment_at(uint64_t reading) const {
+  if (uses_counter_) return horizon_.counter.segment_at(reading);
+  return {horizon_.start_ns + offset_ns_, horizon_.end_ns - horizon_.start_ns, horizon_.start_ns,
+          uint64_t{1} << 32};
+}
+
+bool RingClock::is_recent(uint64_t reading) const {
+  constexpr uint64_t skew_allowed = 10'000'000;
+  const uint64_t end = uses_counter_ ? horizon_.counter.latest().ticks : horizon_.end_ns + offset_ns_;
+  const uint64_t now = uses_counter_ ? wire::read_counter() : monotonic_ns() + offset_ns_;
+  return reading >= end && reading <= now + skew_allowed;
+}
+
+uint64_t RingClock::nearest_ns(uint64_t reading) const {
+  if (const ClockSegment segment = segment_at(reading); segment.covers(reading))
+    return segment.to_ns(reading);
+  const uint64_t start = uses_counter_ ? horizon_.counter.first().ticks : horizon_.start_ns + offset_ns_;
+  return reading < start ? horizon_.start_ns : monotonic_ns();
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,218 @@
+#include "capture/ring/ring_source.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "capture/ring/traced_module.hpp"
+
+namespace weft::capture {
+namespace {
+
+/// Only the part that the recorder falls behind by is ever touched.
+constexpr uint64_t default_buffer_bytes = uint64_t{256} << 20;
+
+// Programs make no system call to wake the recorder, so it polls: often while there are events, and so that
+// the fastest writer fills at most half of the buffer meanwhile.
+constexpr uint64_t busy_period_ns = 1'000'000;
+constexpr uint64_t idle_period_ns = 10'000'000;
+constexpr uint64_t shortest_period_ns = 50'000;
+constexpr uint64_t stays_busy_ns = 100'000'000;
+constexpr uint64_t fastest_bytes_per_ns = 2;
+/// A new thread in another pid namespace waits for the next round.
+constexpr uint64_t recognition_period_ns = 1'000'000;
+
+/// No other thread can run between two events that are this close, so such runs need no merging.
+constexpr uint64_t dense_ns = 500;
+constexpr uint64_t longest_round_ns = 4'000'000;
+constexpr size_t arrivals_per_round = 64;
+constexpr size_t max_separate_losses = 8;
+
+uint64_t buffer_bytes_of(const std::vector<ChannelOptions>& channels) {
+  uint64_t size = 0;
+  for (const ChannelOptions& channel : channels) {
+    size = std::max(size, channel.buffer_bytes != 0 ? channel.buffer_bytes : default_buffer_bytes);
+  }
+  if (size > wire::max_buffer_bytes) {
+    throw Error(EINVAL, fmt::format("a buffer of {} is too large for tracepoints", format_size(size)),
+                "the limit is 2 GiB for each process", "give a smaller --buffer");
+  }
+  return size;
+}
+
+class RingSource final : public Source {
+ public:
+  explicit RingSource(std::vector<ChannelOptions> channels)
+      : buffer_bytes_(buffer_bytes_of(channels)), router_(std::move(channels)) {}
+
+  std::vector<std::string> environment() const override {
+    const wire::Invitation invitation = listener_.invitation();
+    const char* const inherited = std::getenv(wire::invitation_variable);
+    const std::string outer = inherited != nullptr && *inherited != '\0' ? std::string(inherited) + ";" : "";
+    if (std::ranges::count(outer, ';') >= wire::max_recorders) {
+      throw Error(EBUSY, "too many recordings are running inside each other",
+                  "a program can have 5 recorders",
+                  fmt::format("unset {} to leave the outer ones out", wire::invitation_variable));
+    }
+    return {fmt::format("{}={}{} {} {} {} {} {} {} {}", wire::invitation_variable, outer,
+                        wire::layout_version, invitation.recorder_uid,
+                        std::string_view(invitation.token, sizeof invitation.token), &invitation.address[0],
+                        invitation.recorder_pid, buffer_bytes_, counter_is_usable() ? 1 : 0,
+                        router_.rules())};
+  }
+
+  void start(Output& output, pid_t) override {
+    output_ = &output;
+    router_.start(output);
+  }
+
+  std::vector<int> wake_descriptors() const override { return listener_.descriptors(); }
+
+  uint64_t drain() override {
+    admit_arrivals();
+    const uint64_t now_ns = monotonic_ns();
+    for (const auto& module : modules_) module->check_departure(now_ns);
+    horizon_.advance();
+    if (!run_round()) return 0;
+
+    uint64_t period_ns = horizon_.end_ns - busy_ns_ < stays_busy_ns ? busy_period_ns : idle_period_ns;
+    const uint64_t fill_ns = buffer_bytes_ / fastest_bytes_per_ns / 2;
+    period_ns = std::min(
+        period_ns, std::max(fill_ns, period_ns == busy_period_ns ? shortest_period_ns : busy_period_ns));
+    for (const auto& module : modules_) {
+      if (module->is_in_other_pid_namespace()) period_ns = std::min(period_ns, recognition_period_ns);
+      if (module->take_awaited()) period_ns = 0;
+    }
+    return modules_.empty() ? UINT64_MAX : period_ns;
+  }
+
+  void stop() override { horizon_.advance(); }
+
+  void finish() override {
+    // Bounded, since programs that outlive the recording may go on arriving.
+    for (int round = 0; round < 1024; ++round) {
+      const bool has_admitted = admit_arrivals();
+      for (const auto& module : modules_) module->check_departure(UINT64_MAX / 2);
+      while (!run_round()) {
+      }
+      if (!has_admitted) break;
+    }
+    modules_.clear();
+    router_.finish();
+  }
+
+  std::string explain_silence() const override {
+    const size_t count = router_.known_names().size();
+    if (count == 0) {
+      return fmt::format(
+          "No program showed any tracepoints: they come from <weft/trace.h>, and are off in a "
+          "setuid program or one started without {} in its environment. For kernel events, add -e.",
+          wire::invitation_variable);
+    }
+    return fmt::format("The program has {}, but reached none that {}.", format_count_of(count, "tracepoint"),
+                       router_.has_filters() ? "-u picks and --filter passes" : "was on");
+  }
+
+ private:
+  bool admit_arrivals() {
+    std::vector<Arrival> arrivals = listener_.take_arrivals(arrivals_per_round);
+    for (Arrival& arrival : arrivals) {
+      if (const std::string objection = admit(arrival); !objection.empty()) {
+        output_->warn(
+            fmt::format("the tracepoints of process {} are not recorded: {}", arrival.pid, objection));
+      }
+      busy_ns_ = monotonic_ns();
+    }
+    return !arrivals.empty();
+  }
+
+  /// Returns why not.
+  std::string admit(Arrival& arrival) {
+    if (arrival.hello.version != wire::layout_version) {
+      return fmt::format(
+          "it was built with a weft whose layout has version {}, and this one's has {}; record it "
+          "with that weft, or build it again",
+          arrival.hello.version, wire::layout_version);
+    }
+    if (!arrival.ring) return "weft has run out of descriptors; raise 'ulimit -Hn'";
+    std::unique_ptr<SharedRing> ring;
+    try {
+      ring = std::make_unique<SharedRing>(std::move(arrival.ring), arrival.hello.geometry);
+    } catch (const Error& error) {
+      return error.what();
+    }
+    const Router::Table* const table = router_.table_for(ring->copy_descriptions());
+    if (table == nullptr) return "it has overwritten the memory that it shares with weft";
+    modules_.push_back(std::make_unique<TracedModule>(std::move(ring), arrival, *table, horizon_, *output_));
+    return {};
+  }
+
+  /// False if it ran out of time before the horizon.
+  bool run_round() {
+    ready_.clear();
+    for (const auto& module : modules_) module->begin_round(ready_);
+    if (!ready_.empty()) busy_ns_ = horizon_.end_ns;
+    merge_ready();
+    losses_.clear();
+    for (const auto& module : modules_) module->end_round(losses_);
+    write_losses();
+    std::erase_if(modules_, [](const auto& module) { return module->is_finished(); });
+    return ready_.empty();
+  }
+
+  /// Writes the writers' records in time order, which keeps each CPU's stream in order.
+  void merge_ready() {
+    const auto is_later = [](const SlotReader* left, const SlotReader* right) {
+      return left->next_ns() > right->next_ns();
+    };
+    const uint64_t deadline_ns = monotonic_ns() + longest_round_ns;
+    std::ranges::make_heap(ready_, is_later);
+    for (size_t turn = 1; !ready_.empty() && (turn % 16 != 0 || monotonic_ns() < deadline_ns); ++turn) {
+      std::ranges::pop_heap(ready_, is_later);
+      const uint64_t limit_ns = ready_.size() > 1 ? ready_.front()->next_ns() : UINT64_MAX;
+      // A filter pairs spans across threads, and so needs the exact order.
+      if (ready_.back()->write_some(context_, limit_ns, router_.has_filters() ? 0 : dense_ns)) {
+        std::ranges::push_heap(ready_, is_later);
+      } else {
+        ready_.pop_back();
+      }
+    }
+  }
+
+  /// Each of several losses at once needs a stream, so a crowd of them becomes one that names no thread.
+  void write_losses() {
+    if (losses_.size() > max_separate_losses) {
+      ctf_writer::Loss all = {.begin_ns = UINT64_MAX};
+      for (const ctf_writer::Loss& loss : losses_) {
+        all = {{},
+               std::min(all.begin_ns, loss.begin_ns),
+               std::max(all.end_ns, loss.end_ns),
+               all.count + loss.count};
+      }
+      losses_ = {all};
+    }
+    for (const ctf_writer::Loss& loss : losses_) router_.add_loss(loss);
+  }
+
+  uint64_t buffer_bytes_;
+  Router router_;
+  Horizon horizon_;
+  Listener listener_;
+  ReadingContext context_ = {router_};
+  Output* output_ = nullptr;
+  std::vector<std::unique_ptr<TracedModule>> modules_;
+  std::vector<SlotReader*> ready_;
+  std::vector<ctf_writer::Loss> losses_;
+  uint64_t busy_ns_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_ring_source(std::vector<ChannelOptions> channels) {
+  return std::make_unique<RingSource>(std::move(channels));
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "capture/source.hpp"
+
+namespace weft::capture {
+
+/// The programs' own tracepoints, for all the channels that pick any.
+std::unique_ptr<Source> open_ring_source(std::vector<ChannelOptions> channels);
+
+}  // namespace weft::capture

@@ -1,0 +1,200 @@
+#include "capture/ring/router.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "base/names.hpp"
+#include "capture/ring/field_values.hpp"
+#include "wire/ring.hpp"
+#include "wire/rules.hpp"
+
+namespace weft::capture {
+namespace {
+
+using wire::SiteKind;
+
+/// Spans that never end must not fill the recorder's memory.
+constexpr size_t max_open_spans = 200'000;
+
+bool is_end(SiteKind kind) { return kind == SiteKind::span_end || kind == SiteKind::keyed_end; }
+bool is_span(SiteKind kind) { return kind >= SiteKind::span_begin && kind <= SiteKind::keyed_end; }
+
+void check_pattern(const std::string& pattern) {
+  if (pattern.empty() || pattern.size() > wire::max_name_length ||
+      pattern.find_first_of(" ,;") != std::string::npos) {
+    throw Error(EINVAL, fmt::format("'{}' is not a pattern of tracepoints", pattern),
+                "a pattern has 1 to 255 characters, and no space, comma or semicolon",
+                "give one -u for each pattern, as in -u 'shop:*' -u db");
+  }
+}
+
+std::optional<uint32_t> fixed_bytes_of(const ctf_writer::EventLayout& layout) {
+  uint32_t size = 0;
+  for (const ctf_writer::FieldLayout& field : layout.fields) {
+    if (field.shape != ctf_writer::Shape::scalar) return std::nullopt;
+    size += field.size;
+  }
+  return size;
+}
+
+/// Nothing if the event lacks one of the filter's fields.
+std::optional<Router::Condition> bind(const model::Filter& filter, const ctf_writer::EventLayout& layout) {
+  Router::Condition condition = {&filter, {}};
+  for (const std::string& name : filter.names()) {
+    const std::optional<size_t> place = place_of(name, layout);
+    if (!place) return std::nullopt;
+    condition.places.push_back(*place);
+  }
+  return condition;
+}
+
+std::string objection_to(const Router::Condition& condition, const ctf_writer::EventLayout& layout) {
+  std::string objection;
+  for (size_t slot = 0; slot < condition.places.size() && objection.empty(); ++slot) {
+    objection = condition.filter->objection(slot, type_at(condition.places[slot], layout));
+  }
+  return objection;
+}
+
+}  // namespace
+
+Router::Router(std::vector<ChannelOptions> channels) : channels_(std::move(channels)) {
+  for (size_t channel = 0; channel < channels_.size(); ++channel) {
+    const int wishes = wire::wish_event | (channels_[channel].blocking ? wire::wish_blocking : 0);
+    for (const Selection& selection : channels_[channel].tracepoints) {
+      check_pattern(selection.pattern);
+      Choice& choice = choices_.emplace_back(Choice{channel, selection});
+      if (!selection.filter.empty()) choice.filter = model::Filter::parse(selection.filter);
+      has_filters_ = has_filters_ || choice.filter;
+      rules_ += fmt::format("{}{}={}", rules_.empty() ? "" : ",", wishes, selection.pattern);
+    }
+  }
+  if (rules_.size() >= sizeof(wire::Invitation::rules)) {
+    throw Error(E2BIG, "there are too many -u patterns", "together they may have about 1,900 characters",
+                "cover several tracepoints with one pattern, as in -u 'shop:*'");
+  }
+}
+
+void Router::start(Output& output) {
+  output_ = &output;
+  for (const ChannelOptions& channel : channels_) sinks_.push_back(&output.open_sink("user", channel));
+}
+
+const Router::Table* Router::table_for(std::string descriptions) {
+  if (const auto known = tables_.find(descriptions); known != tables_.end()) return &known->second;
+  std::vector<Tracepoint> tracepoints;
+  for (std::string_view rest = descriptions; !rest.empty();) {
+    std::optional<Tracepoint> tracepoint = take_tracepoint(rest);
+    if (!tracepoint || tracepoints.size() == wire::rename_site) return nullptr;
+    tracepoints.push_back(std::move(*tracepoint));
+  }
+  Table& table = tables_[std::move(descriptions)];
+  for (Tracepoint& tracepoint : tracepoints) {
+    known_names_.push_back(tracepoint.name);
+    const Plan& plan = table.plans.emplace_back(make_plan(std::move(tracepoint)));
+    const bool is_direct = plan.fixed_bytes && plan.routes.size() == 1 && plan.routes[0].conditions.empty() &&
+                           !plan.routes[0].pairs_spans;
+    table.shortcuts.push_back(is_direct ? Shortcut{plan.routes[0].sink, *plan.fixed_bytes, plan.id}
+                                        : Shortcut{});
+  }
+  return &table;
+}
+
+Router::Plan Router::make_plan(Tracepoint tracepoint) {
+  Plan plan = {.tracepoint = std::move(tracepoint)};
+  plan.layout = layout_of(plan.tracepoint);
+  plan.fixed_bytes = fixed_bytes_of(plan.layout);
+  if (const std::string& name = plan.tracepoint.name; is_span(plan.tracepoint.kind)) {
+    plan.span = spans_.emplace(name.substr(0, name.rfind('_')), spans_.size()).first->second;
+  }
+  for (size_t channel = 0; channel < channels_.size(); ++channel) {
+    if (std::optional<Route> route = make_route(plan, channel)) plan.routes.push_back(std::move(*route));
+  }
+  if (!plan.routes.empty()) plan.id = output_->trace().declare(plan.layout);
+  return plan;
+}
+
+std::optional<Router::Route> Router::make_route(const Plan& plan, size_t channel) {
+  const Tracepoint& tracepoint = plan.tracepoint;
+  Route route = {sinks_[channel]};
+  bool is_unconditional = false;
+  for (Choice& choice : choices_) {
+    if (choice.channel != channel ||
+        !wire::pattern_picks(choice.selection.pattern.c_str(), tracepoint.name.c_str(), tracepoint.kind)) {
+      continue;
+    }
+    choice.has_matched = true;
+    route.pairs_spans = route.pairs_spans || (choice.filter && is_span(tracepoint.kind));
+    std::optional<Condition> condition = choice.filter ? bind(*choice.filter, plan.layout) : std::nullopt;
+    choice.has_filtered = choice.has_filtered || condition;
+    if (const std::string objection = condition ? objection_to(*condition, plan.layout) : "";
+        !objection.empty()) {
+      output_->warn(fmt::format("{} is recorded unfiltered: {}", tracepoint.name, objection));
+      condition.reset();
+    }
+    if (condition) route.conditions.push_back(std::move(*condition));
+    is_unconditional = is_unconditional || !condition;
+  }
+  if (is_unconditional) route.conditions.clear();
+  if (!is_unconditional && route.conditions.empty()) return std::nullopt;
+  return route;
+}
+
+bool Router::passes(const Plan& plan, const Route& route, const ctf_writer::Origin& origin,
+                    std::string_view fields) {
+  bool verdict =
+      route.conditions.empty() || std::ranges::any_of(route.conditions, [&](const Condition& condition) {
+        return condition.filter->matches(
+            [&](size_t slot) { return value_at(condition.places[slot], plan.layout, fields, origin); });
+      });
+  if (!route.pairs_spans) return verdict;
+
+  const SiteKind kind = plan.tracepoint.kind;
+  const bool is_keyed = kind >= SiteKind::keyed_begin && fields.size() >= sizeof(uint64_t);
+  const std::tuple<const void*, uint32_t, uint64_t> key = {
+      route.sink, plan.span, is_keyed ? load<uint64_t>(fields.data()) : origin.tid};
+  if (!is_end(kind)) {
+    if (open_spans_.size() == max_open_spans) open_spans_.clear();
+    std::vector<bool>& verdicts = open_spans_[key];
+    if (verdicts.size() < max_open_spans) verdicts.push_back(verdict);
+  } else if (const auto open = open_spans_.find(key); open != open_spans_.end()) {
+    verdict = open->second.back();
+    open->second.pop_back();
+    if (open->second.empty()) open_spans_.erase(open);
+  }
+  return verdict;
+}
+
+void Router::deliver(const Plan& plan, const ctf_writer::Origin& origin, uint64_t time_ns,
+                     std::string_view fields) {
+  for (const Route& route : plan.routes) {
+    if ((!route.conditions.empty() || route.pairs_spans) && !passes(plan, route, origin, fields)) continue;
+    if (fields.size() > ctf_writer::max_event_bytes) {
+      route.sink->add_loss({origin, time_ns, time_ns, 1});
+    } else {
+      std::memcpy(route.sink->add_event(origin, time_ns, plan.id, fields.size()), fields.data(),
+                  fields.size());
+    }
+  }
+}
+
+void Router::finish() const {
+  for (const Choice& choice : choices_) {
+    const Selection& selection = choice.selection;
+    if (!choice.has_matched && selection.pattern != "*") {
+      const std::string suggestion = suggest_names(selection.pattern, known_names_);
+      output_->warn(fmt::format("-u '{}' matched no tracepoint; {}", selection.pattern,
+                                suggestion.empty() ? "'weft list PROGRAM' shows them" : suggestion));
+    } else if (choice.has_matched && choice.filter && !choice.has_filtered) {
+      output_->warn(
+          fmt::format("--filter '{}' was not applied, as no tracepoint that -u '{}' picks has all of its "
+                      "fields; 'weft list PROGRAM' shows them",
+                      selection.filter, selection.pattern));
+    }
+  }
+}
+
+}  // namespace weft::capture

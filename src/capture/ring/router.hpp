@@ -1,0 +1,101 @@
+#pragma once
+
+// Decides which channels take each tracepoint, and hands them its events.
+
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "capture/ring/tracepoint.hpp"
+#include "capture/source.hpp"
+#include "model/filter.hpp"
+
+namespace weft::capture {
+
+class Router {
+ public:
+  /// One -u.
+  struct Choice {
+    size_t channel;
+    Selection selection;
+    std::optional<model::Filter> filter;
+    bool has_matched = false;
+    bool has_filtered = false;
+  };
+
+  /// A filter, with the place of each of its names among an event's fields; past them come the thread's.
+  struct Condition {
+    const model::Filter* filter;
+    std::vector<size_t> places;
+  };
+
+  struct Route {
+    ctf_writer::EventSink* sink;
+    /// An event must meet one of them. With none, every event passes.
+    std::vector<Condition> conditions;
+    /// Whether a span's end must share the fate of its beginning.
+    bool pairs_spans = false;
+  };
+
+  struct Plan {
+    Tracepoint tracepoint;
+    ctf_writer::EventLayout layout;
+    ctf_writer::EventId id = 0;
+    std::optional<uint32_t> fixed_bytes;  ///< The size of its fields, if they are all scalars.
+    std::vector<Route> routes;
+    uint32_t span = 0;  ///< The same for a span's two events.
+  };
+
+  /// For a site whose records can be copied as they are to one sink; otherwise `sink` is null.
+  struct Shortcut {
+    ctf_writer::EventSink* sink;
+    uint32_t size;
+    ctf_writer::EventId id;
+  };
+
+  /// Both by site number.
+  struct Table {
+    std::vector<Plan> plans;
+    std::vector<Shortcut> shortcuts;
+  };
+
+  /// Checks the patterns and filters. Throws Error.
+  explicit Router(std::vector<ChannelOptions> channels);
+
+  /// As wire::Invitation has them.
+  const std::string& rules() const { return rules_; }
+  bool has_filters() const { return has_filters_; }
+
+  void start(Output& output);
+  /// Declares a module's tracepoints in the trace. Null if the descriptions are malformed.
+  const Table* table_for(std::string descriptions);
+
+  /// `fields` are as layout_of says.
+  void deliver(const Plan& plan, const ctf_writer::Origin& origin, uint64_t time_ns, std::string_view fields);
+  void add_loss(const ctf_writer::Loss& loss) { sinks_.front()->add_loss(loss); }
+
+  /// The names of all the tracepoints that programs have shown, picked or not.
+  const std::vector<std::string>& known_names() const { return known_names_; }
+  /// Warns of the patterns and filters that applied to nothing.
+  void finish() const;
+
+ private:
+  Plan make_plan(Tracepoint tracepoint);
+  std::optional<Route> make_route(const Plan& plan, size_t channel);
+  bool passes(const Plan& plan, const Route& route, const ctf_writer::Origin& origin,
+              std::string_view fields);
+
+  std::vector<ChannelOptions> channels_;
+  std::vector<Choice> choices_;
+  std::string rules_;
+  bool has_filters_ = false;
+  Output* output_ = nullptr;
+  std::vector<ctf_writer::EventSink*> sinks_;
+  std::map<std::string, Table> tables_;
+  std::vector<std::string> known_names_;
+  std::map<std::string, uint32_t> spans_;
+  /// The verdicts on the open spans of a sink, a span and a thread or key; innermost last.
+  std::map<std::tuple<const void*, uint32_t, uint64_t>, std::vector<bool>> open_spans_;
+};
+
+}  // namespace weft::capture

@@ -1,0 +1,53 @@
+#include "capture/ring/shared_ring.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/error.hpp"
+
+namespace weft::capture {
+
+SharedRing::SharedRing(Descriptor file, const wire::Geometry& geometry) : view_{nullptr, geometry} {
+  struct stat status{};
+  const int seals = ::fcntl(file.get(), F_GET_SEALS);
+  if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(file.get(), &status) != 0 ||
+      geometry.slot_count == 0 || geometry.slot_count > wire::max_slots ||
+      geometry.chunk_count > wire::max_chunks || geometry.description_bytes > wire::max_description_bytes ||
+      static_cast<uint64_t>(status.st_size) != geometry.total_bytes()) {
+    throw Error(EPROTO, "its ring is not what it claims to be");
+  }
+  // A lock belongs to the open file, which the program's mappings keep alive. Once we hold the ring by an
+  // opening of our own, the lock lasts exactly as long as they do.
+  own_file_.reset(::open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_RDWR | O_CLOEXEC));
+  can_tell_orphaning_ = own_file_ && ::flock(file.get(), LOCK_SH | LOCK_NB) == 0;
+  if (!own_file_) own_file_ = std::move(file);
+
+  void* const address =
+      ::mmap(nullptr, geometry.total_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, own_file_.get(), 0);
+  if (address == MAP_FAILED) throw errno_error(errno, "its ring cannot be mapped", "give a smaller --buffer");
+  view_.header = static_cast<wire::RingHeader*>(address);
+}
+
+SharedRing::~SharedRing() {
+  header().is_closed.store(1, std::memory_order_relaxed);
+  const wire::Geometry& geometry = view_.geometry;
+  if (!is_orphaned()) {
+    ::fallocate(own_file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                static_cast<off_t>(geometry.chunks_offset()),
+                static_cast<off_t>(geometry.total_bytes() - geometry.chunks_offset()));
+  }
+  ::munmap(view_.header, geometry.total_bytes());
+}
+
+std::string SharedRing::copy_descriptions() const {
+  return {view_.at<const char>(view_.geometry.descriptions_offset()), view_.geometry.description_bytes};
+}
+
+bool SharedRing::is_orphaned() const {
+  return can_tell_orphaning_ && ::flock(own_file_.get(), LOCK_EX | LOCK_NB) == 0;
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,148 @@
+#include "capture/ring/slot_reader.hpp"
+
+#include "capture/ring/transcode.hpp"
+
+namespace weft::capture {
+namespace {
+
+/// Counters differ a little between CPUs. A larger step back is no clock's doing.
+constexpr uint64_t max_step_back_ns = 1'000'000;
+
+/// Fields are copied in pieces of this size, whose excess the next event overwrites.
+constexpr uint32_t copy_step = 16;
+static_assert(copy_step <= ctf_writer::slack_bytes);
+
+uint32_t site_of(uint32_t tag) { return tag >> wire::tag_site_shift & wire::tag_site_mask; }
+
+}  // namespace
+
+bool SlotReader::refresh() {
+  if (is_broken_) return false;
+  if (bytes_.refresh()) return prepare_next();
+  has_met_damage_ = is_broken_ = true;
+  return false;
+}
+
+/// What is published ends at the end of a record, so reading can resume there.
+bool SlotReader::skip_damage() {
+  has_met_damage_ = true;
+  has_header_ = false;
+  is_broken_ = !bytes_.read(nullptr, bytes_.available());
+  return false;
+}
+
+bool SlotReader::prepare_next() {
+  if (!has_header_) {
+    if (bytes_.available() == 0) return false;
+    char header[wire::record_header_bytes];
+    if (!bytes_.read(header, sizeof header)) return skip_damage();
+    tag_ = load<uint32_t>(header);
+    reading_ = load<uint64_t>(header + sizeof tag_);
+    has_header_ = true;
+  }
+  if (!segment_.covers(reading_)) {
+    segment_ = clock_.segment_at(reading_);
+    if (!segment_.covers(reading_)) return clock_.is_recent(reading_) ? false : skip_damage();
+  }
+  next_ns_ = segment_.to_ns(reading_);
+  if (next_ns_ + max_step_back_ns < latest_ns_) return skip_damage();
+  // Each CPU has its own stream, and readers order equal times by stream.
+  const bool has_moved = (tag_ & wire::tag_cpu_mask) != origin_.cpu;
+  next_ns_ = std::max(next_ns_, latest_ns_ + (has_moved ? 1 : 0));
+  return true;
+}
+
+bool SlotReader::write_some(ReadingContext& context, uint64_t limit_ns, uint64_t dense_ns) {
+  for (int turn = 0; turn < 16; ++turn) {
+    origin_.cpu = tag_ & wire::tag_cpu_mask;
+    if (!copy_run(limit_ns, dense_ns) && !write_record(context)) return skip_damage();
+    if (!prepare_next()) return false;
+    if (next_ns_ > limit_ns && next_ns_ - latest_ns_ > dense_ns) break;
+  }
+  return true;
+}
+
+/// The fast path: records that need no more than a new header, up to the end of the chunk. False if the next
+/// is not one of them.
+bool SlotReader::copy_run(uint64_t limit_ns, uint64_t dense_ns) {
+  // Where a tag has any flag, this is past the table.
+  const auto shortcut_at = [shortcuts = table_.shortcuts.data(),
+                            count = table_.shortcuts.size()](uint32_t tag) {
+    return tag >> wire::tag_site_shift < count ? &shortcuts[tag >> wire::tag_site_shift] : nullptr;
+  };
+  const Router::Shortcut* shortcut = shortcut_at(tag_);
+  const char* from = bytes_.position();
+  const char* const end = from + bytes_.contiguous();
+  if (shortcut == nullptr || shortcut->sink == nullptr || end - from < shortcut->size + copy_step)
+    return false;
+  ctf_writer::EventSink* const sink = shortcut->sink;
+  ctf_writer::Room* const shared_room = sink->make_room(origin_, next_ns_, shortcut->size);
+  if (shared_room == nullptr) return false;
+
+  // Copies in locals, which the stores of bytes cannot alias.
+  ctf_writer::Room room = *shared_room;
+  const ClockSegment segment = segment_;
+  const uint32_t cpu = origin_.cpu;
+  uint32_t tag = 0;
+  uint64_t reading = 0;
+  uint64_t count = 0;
+  for (uint64_t time_ns = next_ns_;;) {
+    const uint32_t size = shortcut->size;
+    std::byte* const to = room.add_event(time_ns, shortcut->id, size);
+    uint32_t offset = 0;
+    do {
+      std::memcpy(to + offset, from + offset, copy_step);
+      offset += copy_step;
+    } while (offset < size);
+    ++count;
+    tag = load<uint32_t>(from + size);
+    reading = load<uint64_t>(from + size + sizeof tag);
+    from += size + wire::record_header_bytes;
+    __builtin_prefetch(from + 512);
+
+    shortcut = shortcut_at(tag);
+    if (shortcut == nullptr || shortcut->sink != sink || (tag & wire::tag_cpu_mask) != cpu ||
+        !segment.covers(reading) || end - from < shortcut->size + copy_step ||
+        room.end - room.position < static_cast<ptrdiff_t>(ctf_writer::event_header_bytes + shortcut->size)) {
+      break;
+    }
+    time_ns = segment.to_ns(reading);
+    const uint64_t step_ns = time_ns - room.latest_ns;
+    if (step_ns > dense_ns && (step_ns > UINT32_MAX || time_ns > limit_ns)) break;
+  }
+  *shared_room = room;
+  sink->count_events(count);
+  bytes_.advance(static_cast<uint32_t>(from - bytes_.position()));
+  latest_ns_ = room.latest_ns;
+  tag_ = tag;
+  reading_ = reading;
+  return true;
+}
+
+bool SlotReader::write_record(ReadingContext& context) {
+  has_header_ = false;
+  latest_ns_ = next_ns_;
+  const uint32_t site = site_of(tag_);
+  if (site == wire::rename_site) {
+    char name[wire::thread_name_bytes];
+    if (!bytes_.read(name, sizeof name)) return false;
+    origin_.set_thread_name({name, sizeof name});
+    return true;
+  }
+  if (site >= table_.plans.size()) return false;
+  const Router::Plan& plan = table_.plans[site];
+  const uint32_t flags = tag_ & ~(wire::tag_site_mask << wire::tag_site_shift | wire::tag_cpu_mask);
+  if (flags != (plan.fixed_bytes ? 0 : wire::tag_sized)) return false;
+
+  uint32_t size = plan.fixed_bytes.value_or(0);
+  if (!plan.fixed_bytes && !bytes_.read(reinterpret_cast<char*>(&size), sizeof size)) return false;
+  if (size > wire::max_payload_bytes) return false;
+  if (context.record.size() < size) context.record.resize(size);
+  if (!bytes_.read(context.record.data(), size)) return false;
+  std::optional<std::string_view> fields = std::string_view(context.record.data(), size);
+  if (!plan.fixed_bytes) fields = transcode(plan.tracepoint, *fields, context.scratch);
+  if (fields) context.router.deliver(plan, origin_, next_ns_, *fields);
+  return fields.has_value();
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "capture/ring/ring_clock.hpp"
+#include "capture/ring/router.hpp"
+#include "capture/ring/slot_bytes.hpp"
+
+namespace weft::capture {
+
+/// What the readers of all slots share.
+struct ReadingContext {
+  Router& router;
+  std::string record;
+  std::string scratch;
+};
+
+/// Moves one writer's records into the trace. Every value is copied out of the ring before it is checked.
+class SlotReader {
+ public:
+  SlotReader(const SharedRing& ring, uint32_t slot_index, const RingClock& clock, const Router::Table& table,
+             const ctf_writer::Origin& origin)
+      : bytes_(ring, slot_index), clock_(clock), table_(table), origin_(origin) {}
+
+  /// Looks at what has been published. True if there is a record within the horizon.
+  bool refresh();
+  uint64_t next_ns() const { return next_ns_; }
+
+  /// Writes the next record, and some of those after it that are no later than `limit_ns`, or that follow
+  /// within `dense_ns` of each other. True if there is then another within the horizon.
+  bool write_some(ReadingContext& context, uint64_t limit_ns, uint64_t dense_ns);
+
+  /// Whether everything published has been written, or given up.
+  bool is_drained() const { return is_broken_ || (!has_header_ && bytes_.available() == 0); }
+  /// Whether it has met bytes that the runtime cannot have written, since the last call.
+  bool take_damage() { return std::exchange(has_met_damage_, false); }
+
+  const ctf_writer::Origin& origin() const { return origin_; }
+  uint64_t latest_ns() const { return latest_ns_; }
+  void free_last_chunk() { bytes_.free_last_chunk(); }
+
+ private:
+  bool prepare_next();
+  bool copy_run(uint64_t limit_ns, uint64_t dense_ns);
+  bool write_record(ReadingContext& context);
+  bool skip_damage();
+
+  SlotBytes bytes_;
+  const RingClock& clock_;
+  const Router::Table& table_;
+  ctf_writer::Origin origin_;
+  ClockSegment segment_;
+  // The next record's header, once it has been taken from the ring.
+  bool has_header_ = false;
+  uint32_t tag_ = 0;
+  uint64_t reading_ = 0;
+  uint64_t next_ns_ = 0;
+  uint64_t latest_ns_ = 0;
+  bool has_met_damage_ = false;
+  bool is_broken_ = false;
+};
+
+}  // namespace weft::capture

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+namespace weft::capture {
+
+/// The folder in /proc of a process that we know as `pid`. Its number differs where /proc belongs to an outer
+/// pid namespace, as it does after `unshare -pf`.
+std::string proc_folder_of(pid_t pid);
+
+/// Turns the thread ids of a process in an inner pid namespace into ours, while those threads live.
+class ThreadIds {
+ public:
+  explicit ThreadIds(pid_t pid) : tasks_folder_(proc_folder_of(pid) + "/task/") {}
+
+  std::optional<uint32_t> to_ours(uint32_t inner_tid);
+
+ private:
+  struct Ids {
+    uint32_t inner;
+    uint32_t ours;
+  };
+
+  std::string tasks_folder_;
+  std::map<std::string, Ids> by_folder_;
+};
+
+}  // namespace weft::capture

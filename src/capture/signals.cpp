@@ -1,0 +1,51 @@
+#include "capture/signals.hpp"
+
+#include <sys/signalfd.h>
+
+#include "base/error.hpp"
+
+namespace weft::capture {
+
+RecorderSignals::RecorderSignals() {
+  sigset_t heard;
+  ::sigemptyset(&heard);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD}) {
+    struct sigaction action{};
+    ::sigaction(signal, nullptr, &action);
+    // nohup asks for the recording to outlive its terminal.
+    if (signal != SIGHUP || action.sa_handler != SIG_IGN) ::sigaddset(&heard, signal);
+  }
+  // These two only repeat what a failed write says.
+  sigset_t blocked = heard;
+  ::sigaddset(&blocked, SIGPIPE);
+  ::sigaddset(&blocked, SIGXFSZ);
+  ::sigprocmask(SIG_BLOCK, &blocked, &original_mask_);
+  signals_.reset(::signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!signals_) throw errno_error(errno, "cannot listen for signals", "raise 'ulimit -n'");
+
+  // If it was ignored, the kernel would throw the program's exit status away.
+  struct sigaction by_default{};
+  by_default.sa_handler = SIG_DFL;
+  ::sigaction(SIGCHLD, &by_default, &original_child_action_);
+
+  ::getrlimit(RLIMIT_NOFILE, &original_descriptor_limit_);
+  const rlimit widest = {original_descriptor_limit_.rlim_max, original_descriptor_limit_.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &widest);
+}
+
+std::optional<RecorderSignals::Interruption> RecorderSignals::take_interruption() const {
+  signalfd_siginfo signal{};
+  while (::read(signals_.get(), &signal, sizeof signal) == sizeof signal) {
+    if (signal.ssi_signo != SIGCHLD)
+      return {{static_cast<int>(signal.ssi_signo), signal.ssi_code == SI_KERNEL}};
+  }
+  return std::nullopt;
+}
+
+void RecorderSignals::restore_in_child() const {
+  ::setrlimit(RLIMIT_NOFILE, &original_descriptor_limit_);
+  ::sigaction(SIGCHLD, &original_child_action_, nullptr);
+  ::sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
+}
+
+}  // namespace weft::capture

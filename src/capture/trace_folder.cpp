@@ -1,0 +1,131 @@
+#include "capture/trace_folder.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <ftw.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/names.hpp"
+
+namespace weft::capture {
+namespace {
+
+constexpr const char* choose_another = "move it away, or choose another path with -o";
+
+bool starts_like_our_metadata(const std::string& path) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
+  std::string head(4096, '\0');
+  return file && ::read(file.get(), head.data(), head.size()) > 0 &&
+         head.find("tracer_name = \"weft\";") != std::string::npos;
+}
+
+bool is_part_of_a_trace(const std::string& name) {
+  return name == "metadata" || name == "weft" ||
+         (name.find('.') == std::string::npos &&
+          (glob_matches("*_cpu[0-9]*", name) || glob_matches("*_late[0-9]*", name) ||
+           glob_matches("*_lost[0-9]*", name)));
+}
+
+/// Whether there is a trace at `path`. Throws if there is anything else, or the trace is still being written.
+bool find_trace(const std::string& path) {
+  const auto refuse = [&](int code, std::string cause) {
+    return Error(code, fmt::format("will not replace '{}'", path), std::move(cause), choose_another);
+  };
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) return false;
+  if (!S_ISDIR(status.st_mode)) throw refuse(EEXIST, "it is not a weft trace");
+  const Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) throw refuse(errno, "it cannot be read, so it may not be a weft trace");
+  if (!starts_like_our_metadata(path + "/metadata")) throw refuse(EEXIST, "it is not a weft trace");
+  for (const std::string& name : list_folder(path)) {
+    if (!is_part_of_a_trace(name))
+      throw refuse(EEXIST, fmt::format("it holds '{}', which weft did not write", name));
+  }
+  if (::flock(folder.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw Error(EBUSY, fmt::format("will not replace '{}'", path), "another weft is still recording to it",
+                "choose another path with -o");
+  }
+  return true;
+}
+
+void remove_tree(const std::string& path) {
+  const auto remove_entry = [](const char* entry, const struct stat*, int, FTW*) {
+    std::remove(entry);
+    return 0;
+  };
+  ::nftw(path.c_str(), remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+[[noreturn]] void fail_to_create(int code, const std::string& path) {
+  throw errno_error(code, fmt::format("cannot create the trace '{}'", path),
+                    code == ENOENT
+                        ? "make the folder that is to hold it, or choose another path with -o"
+                        : "choose a folder that you can write to with -o, as in -o /tmp/weft.trace");
+}
+
+/// A new empty folder, hidden beside `path`.
+std::string make_sibling(const std::string& path) {
+  std::string name = path.substr(0, path.rfind('/') + 1) + ".weft-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) fail_to_create(errno, path);
+  return name;
+}
+
+void give_to_sudo_caller(const Descriptor& folder) {
+  const char* const user = std::getenv("SUDO_UID");
+  const char* const group = std::getenv("SUDO_GID");
+  if (::geteuid() != 0 || user == nullptr || group == nullptr) return;
+  // Where the file system refuses, the trace stays root's.
+  std::ignore = ::fchown(folder.get(), static_cast<uid_t>(std::strtoul(user, nullptr, 10)),
+                         static_cast<gid_t>(std::strtoul(group, nullptr, 10)));
+}
+
+void move(const std::string& from, const std::string& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0) {
+    const int code = errno;
+    throw errno_error(code, fmt::format("cannot move '{}' to '{}'", from, to), "choose another path with -o");
+  }
+}
+
+}  // namespace
+
+TraceFolder::TraceFolder(std::string path) : path_(std::move(path)) {
+  while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
+  if (path_.empty()) throw Error(EINVAL, "the trace's path is empty", {}, "give one after -o");
+  struct stat status{};
+  if (::lstat((path_ + ".old").c_str(), &status) != 0 && errno == ENAMETOOLONG) fail_to_create(errno, path_);
+  find_trace(path_);
+  find_trace(path_ + ".old");
+  draft_path_ = make_sibling(path_);
+  folder_.reset(::open(draft_path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder_) {
+    const int code = errno;
+    ::rmdir(draft_path_.c_str());
+    fail_to_create(code, path_);
+  }
+  ::flock(folder_.get(), LOCK_EX | LOCK_NB);
+  give_to_sudo_caller(folder_);
+}
+
+TraceFolder::~TraceFolder() {
+  if (!is_committed_) remove_tree(draft_path_);
+}
+
+void TraceFolder::commit() {
+  if (find_trace(path_)) {
+    const std::string old_path = path_ + ".old";
+    if (find_trace(old_path)) {
+      // Freeing gigabytes takes longer than the buffers last.
+      const std::string doomed = make_sibling(path_);
+      move(old_path, doomed);
+      remover_ = std::jthread(remove_tree, doomed);
+    }
+    move(path_, old_path);
+  }
+  move(draft_path_, path_);
+  is_committed_ = true;
+}
+
+}  // namespace weft::capture

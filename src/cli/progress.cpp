@@ -1,0 +1,87 @@
+#include "cli/progress.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/units.hpp"
+#include "cli/messages.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr uint64_t redraw_period_ns = 250'000'000;
+
+std::string describe(const capture::Totals& totals) {
+  return fmt::format("{}, {} lost, {}", format_count_of(totals.events, "event"), format_count(totals.lost),
+                     format_size(totals.size_bytes));
+}
+
+/// A program that has put the terminal in raw mode is drawing on it.
+bool terminal_is_free() {
+  termios settings{};
+  return ::tcgetpgrp(STDERR_FILENO) == ::getpgrp() && ::tcgetattr(STDERR_FILENO, &settings) == 0 &&
+         (settings.c_lflag & ICANON) != 0;
+}
+
+std::string quoted_for_shell(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::strchr("/._-+", letter) != nullptr;
+  };
+  std::string text = word.starts_with('-') ? "./" : "";
+  if (std::ranges::all_of(word, is_plain)) return text + word;
+  text += '\'';
+  for (const char letter : word) text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return text + '\'';
+}
+
+}  // namespace
+
+Progress::Progress()
+    : is_terminal_(::isatty(STDERR_FILENO) != 0),
+      start_ns_(monotonic_ns()),
+      next_ns_(start_ns_ + redraw_period_ns) {
+  const char* const terminal = std::getenv("TERM");
+  if (terminal != nullptr && std::string_view(terminal) == "dumb") is_terminal_ = false;
+}
+
+void Progress::update(const capture::Recording& recording) {
+  if (!is_terminal_) return;
+  const uint64_t now_ns = monotonic_ns();
+  if (now_ns < next_ns_) return;
+  next_ns_ = now_ns + redraw_period_ns;
+  winsize window{};
+  if (!terminal_is_free() || ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0) return;
+  const size_t columns = window.ws_col != 0 ? window.ws_col : 80;
+  const std::string line =
+      fmt::format("  weft: {} s, {}", (now_ns - start_ns_) / 1'000'000'000, describe(recording.totals()))
+          .substr(0, columns - 1);
+  // It is drawn at the right edge, with the cursor put back, so that the program's own output stays whole.
+  is_shown_ =
+      write_all(STDERR_FILENO, fmt::format("\0337\033[K\033[{}G{}\0338", columns - line.size(), line));
+}
+
+void Progress::clear() {
+  if (std::exchange(is_shown_, false)) static_cast<void>(write_all(STDERR_FILENO, "\033[K"));
+}
+
+void print_summary(const capture::Recording& recording, const std::string& next_command) {
+  const capture::Totals totals = recording.totals();
+  if (totals.events == 0 && totals.lost == 0) {
+    std::string text = "the trace has no events.";
+    for (const std::string& reason : recording.explain_silence()) text += "\n  " + reason;
+    print_warning(text);
+  } else if (totals.lost != 0) {
+    print_warning("events were lost; record fewer, raise --buffer, or let tracepoints wait with --blocking");
+  }
+  const bool is_default = recording.path() == capture::RecordingOptions().output_path;
+  print_note(fmt::format("{} in {}; next: weft {}{}", describe(totals), recording.path(), next_command,
+                         is_default ? "" : " " + quoted_for_shell(recording.path())));
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "capture/recording.hpp"
+
+namespace weft::cli {
+
+/// Shows how a recording is going on one line of stderr, where that is a terminal and weft is in its
+/// foreground.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  /// Cheap unless it is time to draw.
+  void update(const capture::Recording& recording);
+  /// To be called before anything else is printed.
+  void clear();
+
+ private:
+  bool is_terminal_;
+  bool is_shown_ = false;
+  uint64_t start_ns_;
+  uint64_t next_ns_;
+};
+
+/// The closing line: events, losses, size and what to type next; and why, if there are no events.
+void print_summary(const capture::Recording& recording, const std::string& next_command = "report");
+
+}  // namespace weft::cli

@@ -1,0 +1,85 @@
+#include "cli/recording_options.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr uint64_t smallest_buffer_bytes = 4096;
+
+uint64_t parse_buffer_bytes(const std::string& text) {
+  const uint64_t size = parse_size_bytes(text);
+  if (size < smallest_buffer_bytes)
+    throw UsageError{fmt::format("--buffer {} is too small; the least is 4K", text)};
+  return size;
+}
+
+}  // namespace
+
+std::vector<Option> RecordingOptionParser::options() {
+  using Text = const std::string&;
+  return {
+      {"-o,--output", "PATH", "Where the trace goes (weft.trace); an earlier one there becomes PATH.old",
+       [this](Text path) { options_.output_path = path; }},
+      {"-e,--event", "GLOB", "Record these kernel events: sched, sched_switch, 'sched:sched_*'",
+       [this](Text pattern) { select(channel().kernel_events, pattern); }},
+      {"-u,--tracepoint", "GLOB", "Record only these of the program's own tracepoints",
+       [this](Text pattern) { select(channel().tracepoints, pattern); }},
+      {"--no-tracepoints", "", "Record none of the program's own tracepoints",
+       [this](Text) { options_.records_tracepoints = false; }},
+      {"--filter", "EXPR", "Keep only what matches, of the -e or -u before it: 'id > 7 && item ~ \"t*\"'",
+       [this](Text expression) { add_filter(expression); }},
+      {"--channel", "NAME", "Start a group: the events and settings that follow belong to it",
+       [this](Text name) { start_channel(name); }},
+      {"--buffer", "SIZE", "The channel's buffer, for each process (256M) and, in the kernel, each CPU (16M)",
+       [this](Text size) { channel().buffer_bytes = parse_buffer_bytes(size); }},
+      {"--blocking", "", "Make tracepoints wait for room, rather than lose events",
+       [this](Text) { channel().blocking = true; }},
+  };
+}
+
+void RecordingOptionParser::select(std::vector<capture::Selection>& selections, const std::string& pattern) {
+  selections.push_back({.pattern = pattern});
+  latest_selections_ = &selections;
+}
+
+void RecordingOptionParser::add_filter(const std::string& expression) {
+  if (latest_selections_ == nullptr) throw UsageError{"--filter must follow the -e or -u that it applies to"};
+  if (expression.empty()) throw UsageError{"--filter is empty"};
+  std::string& filter = latest_selections_->back().filter;
+  filter = filter.empty() ? expression : fmt::format("({}) && ({})", filter, expression);
+}
+
+void RecordingOptionParser::start_channel(const std::string& name) {
+  const auto is_allowed = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
+  };
+  if (name.empty() || name.size() > 64 || !std::ranges::all_of(name, is_allowed)) {
+    throw UsageError{
+        fmt::format("'{}' cannot name a channel; use up to 64 letters, digits, '_' and '-'", name)};
+  }
+  if (std::ranges::any_of(options_.channels, [&](const auto& other) { return other.name == name; })) {
+    throw UsageError{fmt::format("there are two channels named '{}'", name)};
+  }
+  // The unnamed channel exists only if something was said of it.
+  if (options_.channels.size() == 1 && channel() == capture::ChannelOptions{}) options_.channels.clear();
+  options_.channels.push_back({.name = name});
+  latest_selections_ = nullptr;
+}
+
+capture::RecordingOptions RecordingOptionParser::result() const {
+  const bool picks_tracepoints = std::ranges::any_of(
+      options_.channels, [](const auto& channel) { return !channel.tracepoints.empty(); });
+  if (picks_tracepoints && !options_.records_tracepoints)
+    throw UsageError{"-u and --no-tracepoints contradict each other"};
+  if (options_.output_path.ends_with(".dat")) {
+    throw UsageError{"this weft cannot write trace-cmd files; give a path that does not end in .dat"};
+  }
+  return options_;
+}
+
+}  // namespace weft::cli
