@@ -51,3 +51,14 @@ def require_tool(name):
     """Skips for want of an installable program, except in CI, where that is a failure."""
     if shutil.which(name) is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+
+
+def in_guest(script, folder="."):
+    """The output of a bash script that runs as root on the emulated kernel, with the build's programs in its PATH.
+
+    It stops at the first failure. Booting takes seconds, so let one script serve several tests.
+    """
+    script = f"set -e; export PATH='{BUILD}/bin':$PATH\n{script}"
+    result = run(SOURCE / "scripts/guest", folder, script, status=None, timeout=1200)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr
+    return result.stdout
