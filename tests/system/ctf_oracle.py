@@ -4,12 +4,16 @@ import json
 import math
 
 import bt2
+from bt2 import native_bt
 
 PACKET_FIELDS_SHOWN_ELSEWHERE = {"cpu_id", "pid", "tid", "procname"}
 
 
 def plain(field):
     if isinstance(field, bt2._StringFieldConst):
+        # For an empty string, babeltrace2 2.0 gives the right length but the text of an earlier event.
+        if native_bt.field_string_get_length(field._ptr) == 0:
+            return ""
         return field._value.encode(errors="surrogateescape").decode(errors="replace")
     if isinstance(field, bt2._RealFieldConst):
         number = float(field)

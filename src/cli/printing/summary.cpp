@@ -150,8 +150,8 @@ void put_text_summary(Output& output, const Summary& summary, bool with_fields) 
   }
 
   std::vector<std::pair<std::string, Summary::Tally>> rows(summary.by_name.begin(), summary.by_name.end());
-  std::stable_sort(rows.begin(), rows.end(), [](const auto& left, const auto& right) {
-    return left.second.count > right.second.count;
+  std::sort(rows.begin(), rows.end(), [](const auto& left, const auto& right) {
+    return std::tie(right.second.count, left.first) < std::tie(left.second.count, right.first);
   });
   if (!rows.empty()) output.end_line();
   for (const auto& [name, tally] : rows) {

@@ -53,9 +53,10 @@ class Trace : public model::Trace {
     }
     const bool is_lttng = program_.metadata.environment_entry("tracer_name").starts_with("lttng");
     for (std::vector<StreamFile>& files : groups) {
-      std::stable_sort(files.begin(), files.end(), [](const StreamFile& left, const StreamFile& right) {
-        return std::tie(left.first->begin_ns, left.first->sequence_number, left.source->size) <
-               std::tie(right.first->begin_ns, right.first->sequence_number, right.source->size);
+      std::sort(files.begin(), files.end(), [](const StreamFile& left, const StreamFile& right) {
+        return std::tie(left.first->begin_ns, left.first->sequence_number, left.source->size,
+                        left.source->path) < std::tie(right.first->begin_ns, right.first->sequence_number,
+                                                      right.source->size, right.source->path);
       });
       const int32_t cpu = is_lttng && files[0].first && !has_cpu_in_events() ? files[0].first->cpu : -1;
       streams.push_back(std::make_unique<EventStream>(*this, program_, std::move(files), budget));

@@ -170,8 +170,8 @@ Roles NodeCompiler::roles_by_name(const FieldClass& source, std::string_view nam
       {Scope::event_header, "timestamp", Role::clock},
   };
   if (name.starts_with('_')) name.remove_prefix(1);
-  // Only an event's header has fields with a meaning below its top level.
-  if (scope_ != Scope::event_header && open_.size() != 1) return 0;
+  // A packet's context can hold a user's own structures, whose names mean nothing here.
+  if (scope_ == Scope::packet_context && open_.size() != 1) return 0;
   if (scope_ == Scope::packet_header && name == "uuid" && source.form == FieldClass::array) {
     return bit_of(Role::uuid);
   }

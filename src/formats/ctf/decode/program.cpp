@@ -63,11 +63,11 @@ class ProgramBuilder {
       : program_(program), metadata_(program.metadata), types_(types), compiler_(metadata_) {}
 
   void build() {
-    if (metadata_.streams.empty()) refuse("it declares no stream class");
     compiler_.compile(Scope::packet_header, metadata_.packet_header, program_.packet_header);
     std::map<uint64_t, std::vector<const EventClass*>> events;
     for (const EventClass& event : metadata_.events) {
-      events[event.stream_class_id.value_or(metadata_.streams[0].id)].push_back(&event);
+      events[event.stream_class_id.value_or(metadata_.streams.empty() ? 0 : metadata_.streams[0].id)]
+          .push_back(&event);
     }
     for (const StreamClass& stream : metadata_.streams) {
       add_stream(stream, events[stream.id]);
@@ -93,6 +93,7 @@ class ProgramBuilder {
     program_.has_packet_sizes = program_.has_packet_sizes ||
                                 has_role(plan.packet_context, Role::total_bits) ||
                                 has_role(plan.packet_context, Role::content_bits);
+    plan.packets_set_clock = !metadata_.is_tsdl && has_role(plan.packet_context, Role::clock);
     plan.cpu_member = integer_member(plan.packet_context, "cpu_id");
     plan.pid_member = integer_member(plan.packet_context, "pid");
     plan.tid_member = integer_member(plan.packet_context, "tid");

@@ -58,6 +58,8 @@ struct StreamPlan {
   Node event_header;
   std::optional<HeaderShortcut> shortcut;
   bool has_clock = false;
+  /// CTF 2 starts each packet's clock from 0. In CTF 1.8 a short timestamp_begin goes on from the last time.
+  bool packets_set_clock = false;
   ClockScale clock;
   /// The members of the packet context that say where its events happened, by index.
   std::optional<size_t> cpu_member, pid_member, tid_member;

@@ -68,8 +68,10 @@ Token TsdlLexer::scan_number() {
   const std::string_view text(rest.begin(), std::find_if_not(rest.begin(), rest.end(), is_word_letter));
   std::string_view digits = text.substr(0, text.find_last_not_of("uUlL") + 1);
   int base = digits[0] == '0' ? 8 : 10;
-  if (digits.starts_with("0x") || digits.starts_with("0X")) {
-    base = 16;
+  if (base == 8 && digits.size() > 2 && !is_digit(digits[1])) {
+    const int letter = digits[1] | 0x20;
+    if (letter != 'x' && letter != 'b') return {Token::symbol, text};
+    base = letter == 'x' ? 16 : 2;
     digits.remove_prefix(2);
   }
   Token token{Token::number, text};

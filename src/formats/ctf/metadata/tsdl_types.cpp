@@ -38,6 +38,7 @@ FieldClass TsdlTypes::copy_of(const FieldClass& original) {
 }
 
 bool TsdlTypes::accept_alias() {
+  if (lexer_.accept(";")) return true;
   if (lexer_.accept("typedef")) {
     for (const MemberClass& alias : parse_declarators()) define(alias.name, alias.field_class);
     return true;
@@ -50,8 +51,8 @@ bool TsdlTypes::accept_alias() {
     if (!lexer_.accept("const")) name.append(name.empty() ? "" : " ").append(lexer_.take().text);
   }
   if (name.empty()) lexer_.unexpected("a name");
+  define(name, parse_extents(std::move(type)));
   lexer_.expect(";");
-  define(name, std::move(type));
   return true;
 }
 

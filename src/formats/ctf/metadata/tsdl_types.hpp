@@ -47,6 +47,7 @@ class TsdlTypes {
     TsdlTypes& owner;
   };
 
+  /// A typedef, a typealias or an empty statement.
   bool accept_alias();
   /// Where the type is given by its name, the name of what it declares is read with it, into `declared`.
   ClassPointer parse_type(std::string* declared);

@@ -32,6 +32,7 @@ PacketFault read_packet(const Program& program, Decoder& decoder, std::span<cons
   if (stream == program.streams.end()) return PacketFault::stream_class;
   const StreamPlan& plan = stream->second;
   packet.plan = &plan;
+  if (plan.packets_set_clock) decoder.clock = 0;
   packet.context = decoder.decode_members(plan.packet_context, arena);
   if (packet.context == nullptr) return fault_of(decoder);
 
@@ -48,8 +49,8 @@ PacketFault read_packet(const Program& program, Decoder& decoder, std::span<cons
 
   packet.roles = decoder.seen;
   packet.begin_clock = decoder.clock;
-  packet.has_whole_time =
-      !plan.has_clock || (packet.has(Role::clock) && decoder.role_bits(Role::clock) == 64);
+  packet.has_whole_time = !plan.has_clock || plan.packets_set_clock ||
+                          (packet.has(Role::clock) && decoder.role_bits(Role::clock) == 64);
   packet.begin_ns = packet.end_ns = plan.clock.to_ns(decoder.clock);
   if (const std::optional<uint64_t> end = decoder.role(Role::end_clock)) {
     // A tracer that crashed leaves 0 here.

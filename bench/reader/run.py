@@ -1,0 +1,87 @@
+#!/usr/bin/python3
+"""Times the reader beside babeltrace2 on a real LTTng recording.
+
+Build with -DWEFT_BUILD_BENCHMARKS=ON first. The recording is made once, and kept in the build folder.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from recording import record
+
+EVENTS = 5_000_000
+
+
+@dataclass
+class Cost:
+    seconds: float
+    resident_mb: float
+
+
+def measure(command: list[str | Path], repeats: int) -> Cost:
+    """The quickest of several runs of the whole command, with its output thrown away."""
+    costs = []
+    for _ in range(repeats):
+        with tempfile.NamedTemporaryFile("r") as usage:
+            start = time.perf_counter()
+            timed: list[str | Path] = ["/usr/bin/time", "-f", "%M", "-o", usage.name, *command]
+            subprocess.run(timed, stdout=subprocess.DEVNULL, check=True)
+            costs.append(Cost(time.perf_counter() - start, int(usage.read()) / 1000))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def figures(*command: str | Path) -> dict[str, int]:
+    result: dict[str, int] = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    return result
+
+
+def recording(build: Path, events: int) -> Path:
+    trace = build / f"lttng-{events}"
+    if not trace.exists():
+        record(build / "bin/bench_reader_workload", events, trace)
+    return trace
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/default")
+    parser.add_argument("--large", action="store_true", help="also check memory at ten times the size (2.5 GB)")
+    options = parser.parse_args()
+    weft, library = options.build / "bin/weft", options.build / "bin/bench_reader"
+    trace = recording(options.build, EVENTS)
+    summary = figures(weft, "info", "--json", trace)
+    events = summary["events"]
+    size = sum(path.stat().st_size for path in trace.rglob("*") if path.is_file())
+    print(f"{events:,} LTTng events, {size / 1e6:.0f} MB")
+
+    dummy = measure(["babeltrace2", "-o", "dummy", trace], 2)
+    text = measure(["babeltrace2", trace], 1)
+    comparisons: list[tuple[str, list[str | Path], str, Cost, str]] = [
+        ("decode every field", [library, trace], "babeltrace2 -o dummy", dummy, "10"),
+        ("report as text", [weft, "report", trace], "babeltrace2", text, "10"),
+        ("report in reverse", [weft, "report", "--reverse", trace], "babeltrace2", text, "none"),
+        ("report as jsonl", [weft, "report", "--format", "jsonl", trace], "babeltrace2", text, "none"),
+    ]
+    for work, command, peer_name, peer, target in comparisons:
+        own = measure(command, 3)
+        print(
+            f"{work:<20}{events / own.seconds / 1e6:6.1f} M events/s, {own.resident_mb:3.0f} MB resident; "
+            f"{peer_name} {events / peer.seconds / 1e6:.2f} M/s; "
+            f"ratio {peer.seconds / own.seconds:.1f}, target {target}"
+        )
+    print(f"allocations while reading: {figures(library, trace)['allocations']} (target: none per event)")
+    late_ns = summary["first_ns"] + (summary["last_ns"] - summary["first_ns"]) * 9 // 10
+    read = figures(library, trace, str(late_ns))["bytes_read"]
+    print(f"a seek to 90% of the trace reads {read / 1e6:.2f} MB (target: not what it skips)")
+    if options.large:
+        large = measure([weft, "report", recording(options.build, EVENTS * 10)], 1)
+        print(f"ten times the size: {large.resident_mb:.0f} MB resident (target: under 100)")
+
+
+if __name__ == "__main__":
+    main()
