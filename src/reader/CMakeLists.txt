@@ -1,4 +1,4 @@
-weft_layer(USES base model formats/ctf)
+weft_layer(USES base model formats/ctf formats/ftrace formats/tracedat)
 
 # libweft: the same code for other programs. Nothing in it refers to its interface, so that is linked whole.
 add_library(weft_shared SHARED $<TARGET_OBJECTS:weft_reader>)

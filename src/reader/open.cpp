@@ -5,9 +5,34 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "formats/ctf/open.hpp"
+#include "formats/ftrace/printer.hpp"
+#include "formats/tracedat/tracedat.hpp"
 
 namespace weft::reader {
+namespace {
+
+/// Empty if it is missing, or is nothing that weft can have written.
+std::string read_side_file(const std::string& path) {
+  constexpr off_t max_bytes = off_t{64} << 20;
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  return status.st_size == 0 || status.st_size > max_bytes ? "" : read_file(path).value_or("");
+}
+
+std::vector<std::unique_ptr<model::Trace>> open_folder(const std::string& path) {
+  std::vector<std::unique_ptr<model::Trace>> traces = ctf::open(path);
+  for (const auto& trace : traces) {
+    if (trace->side_folder.empty()) continue;
+    ftrace::attach_printers(*trace, [folder = trace->side_folder + '/'](const std::string& name) {
+      return read_side_file(folder + name);
+    });
+  }
+  return traces;
+}
+
+}  // namespace
 
 std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path) {
   struct stat status{};
@@ -18,11 +43,16 @@ std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path) {
                           ? "ask its owner for access, or use sudo"
                           : "name a trace.dat file or a CTF folder, or make a trace with 'weft record'");
   }
-  if (S_ISDIR(status.st_mode)) return ctf::open(path);
+  if (S_ISDIR(status.st_mode)) return open_folder(path);
 
   const size_t slash = path.rfind('/');
   const std::string folder = slash == std::string::npos ? "." : path.substr(0, slash + 1);
-  if (path.substr(slash + 1) == "metadata") return ctf::open(folder);
+  if (path.substr(slash + 1) == "metadata") return open_folder(folder);
+  if (tracedat::has_signature(path)) {
+    std::vector<std::unique_ptr<model::Trace>> traces;
+    traces.push_back(tracedat::open(path));
+    return traces;
+  }
   throw Error(EINVAL, fmt::format("'{}' is not a trace", path), {},
               "name a trace.dat file, or the folder of a CTF trace");
 }

@@ -1,1 +1,1 @@
-weft_layer(USES base)
+weft_layer(USES base model LINKS PkgConfig::traceevent)

@@ -25,6 +25,9 @@ class KernelSymbols {
   /// own address is in it. Valid as long as the table.
   const Symbol* find(uint64_t address) const;
 
+  /// 0 if there is no such symbol. It searches the whole table.
+  uint64_t address_of(std::string_view name) const;
+
   /// A kallsyms text that is just enough to give the same answers for these addresses.
   std::string excerpt(std::span<const uint64_t> addresses) const;
 

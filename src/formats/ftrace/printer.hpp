@@ -1,0 +1,22 @@
+#pragma once
+
+// Kernel events' messages, as `trace-cmd report -N` words them.
+
+#include "formats/ftrace/event_format.hpp"
+#include "formats/ftrace/kernel_tables.hpp"
+#include "model/trace.hpp"
+
+namespace weft::ftrace {
+
+/// A printer for the one event type that has this format's fields, by name. It compiles the format when it
+/// is first used, and any thread may use it.
+std::shared_ptr<const model::MessagePrinter> make_printer(std::shared_ptr<const EventFormat> format,
+                                                          std::shared_ptr<const KernelTables> tables);
+
+/// Gives a file of a weft trace's side folder, or an empty string. It may be called while the trace lives.
+using SideFileReader = std::function<std::string(const std::string& name)>;
+
+/// Gives printers to the kernel events in one of weft's own traces.
+void attach_printers(model::Trace& trace, const SideFileReader& read);
+
+}  // namespace weft::ftrace
