@@ -1,0 +1,1 @@
+weft_layer(USES base LINKS PkgConfig::elf PkgConfig::dw ZLIB::ZLIB)

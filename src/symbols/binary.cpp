@@ -1,0 +1,114 @@
+#include "symbols/binary.hpp"
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include "base/bytes.hpp"
+#include "symbols/demangle.hpp"
+
+namespace weft::symbols {
+namespace {
+
+constexpr std::string_view system_debug_folder = "/usr/lib/debug";
+
+std::string path_by_id(std::string_view folder, std::string_view build_id) {
+  return fmt::format("{}/.build-id/{}/{}", folder, build_id.substr(0, 2), build_id.substr(2));
+}
+
+std::vector<std::string> debug_candidates(std::string_view path, std::string_view build_id,
+                                          std::string_view link, std::vector<std::string> folders) {
+  const std::string_view home = path.substr(0, path.size() - base_name(path).size());
+  std::vector<std::string> paths;
+  folders.emplace_back(system_debug_folder);
+  for (const std::string& folder : folders) {
+    if (build_id.size() > 2) {
+      paths.push_back(path_by_id(folder, build_id) + ".debug");
+      paths.push_back(fmt::format("{}/{}.debug", folder, base_name(path)));
+      paths.push_back(fmt::format("{}/{}", folder, base_name(path)));
+    }
+    if (link.empty()) continue;
+    paths.push_back(fmt::format("{}/{}", folder, link));
+    paths.push_back(fmt::format("{}/{}{}", folder, home, link));
+  }
+  if (!link.empty()) {
+    paths.push_back(fmt::format("{}{}", home, link));
+    paths.push_back(fmt::format("{}.debug/{}", home, link));
+  }
+  return paths;
+}
+
+/// A debug link ends in the checksum of the file that it names.
+bool has_checksum(const ElfFile& file, std::string_view link_section) {
+  const std::string_view bytes = file.bytes();
+  return link_section.size() >= 4 && crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) ==
+                                         load<uint32_t>(link_section.data() + link_section.size() - 4);
+}
+
+}  // namespace
+
+Binary::Binary(std::unique_ptr<ElfFile> file, std::string path, std::vector<std::string> folders)
+    : file_(std::move(file)), path_(std::move(path)), folders_(std::move(folders)) {}
+
+std::unique_ptr<Binary> Binary::open(const std::string& path, const std::vector<std::string>& folders) {
+  auto file = ElfFile::open(path);
+  return file ? std::make_unique<Binary>(std::move(file), path, folders) : nullptr;
+}
+
+std::unique_ptr<Binary> Binary::find(const std::string& path, const std::string& build_id,
+                                     const std::vector<std::string>& folders) {
+  std::vector<std::string> paths;
+  for (const std::string& folder : folders) {
+    if (build_id.size() > 2) paths.push_back(path_by_id(folder, build_id));
+    paths.push_back(fmt::format("{}/{}", folder, path));
+    paths.push_back(fmt::format("{}/{}", folder, base_name(path)));
+  }
+  paths.push_back(path);
+  std::ranges::move(debug_candidates(path, build_id, {}, folders), std::back_inserter(paths));
+  for (const std::string& candidate : paths) {
+    auto binary = open(candidate, folders);
+    if (binary && (build_id.empty() || binary->file().build_id() == build_id)) return binary;
+  }
+  return nullptr;
+}
+
+const ElfFile* Binary::debug_file() {
+  if (debug_file_) return debug_file_->get();
+  debug_file_ = nullptr;
+  if (file_->section(".debug_info")) return nullptr;
+  const std::string_view link = file_->section(".gnu_debuglink").value_or(ElfFile::Section{}).bytes;
+  const std::string& build_id = file_->build_id();
+  for (const std::string& path :
+       debug_candidates(path_, build_id, link.substr(0, link.find('\0')), folders_)) {
+    auto file = ElfFile::open(path);
+    if (!file || !(build_id.empty() ? has_checksum(*file, link) : file->build_id() == build_id)) continue;
+    const bool has_dwarf = file->section(".debug_info").has_value();
+    if (has_dwarf || (*debug_file_ == nullptr && file->section(".symtab"))) debug_file_ = std::move(file);
+    if (has_dwarf) break;
+  }
+  return debug_file_->get();
+}
+
+const FunctionTable& Binary::functions() {
+  if (!functions_) functions_.emplace(*file_, debug_file());
+  return *functions_;
+}
+
+DebugInfo* Binary::debug_info() {
+  if (!debug_info_) debug_info_ = DebugInfo::open(debug_file() != nullptr ? *debug_file() : *file_);
+  return debug_info_->get();
+}
+
+const std::string& Binary::name_of(const Function& function) {
+  const auto [place, is_new] = names_.try_emplace(&function);
+  if (is_new) place->second = demangle(function.symbol);
+  return place->second;
+}
+
+std::vector<SourceFrame> Binary::source_at(uint64_t address) {
+  DebugInfo* const info = debug_info();
+  return info == nullptr ? std::vector<SourceFrame>{} : info->source_at(address);
+}
+
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+}  // namespace weft::symbols

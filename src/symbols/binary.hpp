@@ -1,0 +1,54 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "symbols/debug_info.hpp"
+#include "symbols/function_table.hpp"
+
+namespace weft::symbols {
+
+/// A program or library with its debug file, if it has one: what gives names to its addresses. Addresses are
+/// the file's own (see ElfFile). Tables are read on first use, so it is for one thread. What it returns
+/// lives as long as it does.
+class Binary {
+ public:
+  /// Debug files are looked for in `folders` and then in /usr/lib/debug: by build id and by debug link.
+  Binary(std::unique_ptr<ElfFile> file, std::string path, std::vector<std::string> folders = {});
+
+  /// Null unless `path` is an ELF file that can be read.
+  static std::unique_ptr<Binary> open(const std::string& path, const std::vector<std::string>& folders = {});
+
+  /// The file that was once at `path` and had `build_id`, from there or from `folders`; failing that, its
+  /// debug file alone. Null if every candidate has another id. An empty id matches any file.
+  static std::unique_ptr<Binary> find(const std::string& path, const std::string& build_id,
+                                      const std::vector<std::string>& folders = {});
+
+  const std::string& path() const { return path_; }
+  const ElfFile& file() const { return *file_; }
+  const FunctionTable& functions();
+  /// Null without DWARF.
+  DebugInfo* debug_info();
+
+  /// Null between functions. Look a return address up less one, since a call can end its function.
+  const Function* function_at(uint64_t address) { return functions().at(address); }
+  /// Demangled.
+  const std::string& name_of(const Function& function);
+  /// As DebugInfo::source_at.
+  std::vector<SourceFrame> source_at(uint64_t address);
+
+ private:
+  const ElfFile* debug_file();
+
+  std::unique_ptr<ElfFile> file_;
+  std::string path_;
+  std::vector<std::string> folders_;
+  std::optional<std::unique_ptr<ElfFile>> debug_file_;
+  std::optional<FunctionTable> functions_;
+  std::optional<std::unique_ptr<DebugInfo>> debug_info_;
+  std::unordered_map<const Function*, std::string> names_;
+};
+
+/// What follows the last slash.
+std::string_view base_name(std::string_view path);
+
+}  // namespace weft::symbols

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace weft::symbols {
+
+/// A C++ symbol as its source spells it: "shop::checkout(int)". Any other name comes back as it is.
+std::string demangle(std::string_view symbol);
+
+/// A demangled name up to its parameters.
+std::string_view without_parameters(std::string_view name);
+
+/// A demangled name without its return type, parameters and ABI tags: "shop::checkout".
+std::string qualified_name(std::string_view demangled);
+
+/// The same without template arguments: "std::vector::push_back".
+std::string without_template_arguments(std::string_view qualified);
+
+}  // namespace weft::symbols

@@ -1,0 +1,165 @@
+#include "symbols/function_table.hpp"
+
+#include <gelf.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "base/bytes.hpp"
+
+namespace weft::symbols {
+namespace {
+
+constexpr GElf_Versym hidden_version = 0x8000;
+
+template <class Visit>
+void for_each_section(const ElfFile& file, uint32_t type, Visit visit) {
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.handle(), section)) != nullptr;) {
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != type) continue;
+    if (Elf_Data* const data = elf_getdata(section, nullptr)) visit(header, data);
+  }
+}
+
+/// Assembly often gives no size. Such a function may reach to the end of its section, until sort() finds
+/// the next one.
+uint64_t size_to_section_end(const ElfFile& file, const GElf_Sym& symbol) {
+  GElf_Shdr header;
+  if (gelf_getshdr(elf_getscn(file.handle(), symbol.st_shndx), &header) == nullptr) return 0;
+  const uint64_t offset = symbol.st_value - header.sh_addr;
+  return (header.sh_flags & SHF_EXECINSTR) != 0 && offset < header.sh_size ? header.sh_size - offset : 0;
+}
+
+constexpr uint64_t open_ended = uint64_t{1} << 63;
+
+auto plainness(const Function& function) {
+  return std::tuple(function.address, function.size >= open_ended, function.symbol.find_first_not_of('_'),
+                    function.is_local, function.symbol.size(), function.symbol, function.is_outdated);
+}
+
+/// The name of the function that the loader puts in each slot of the global offset table.
+std::map<uint64_t, std::string_view> slot_names(const ElfFile& file, const FunctionTable& table) {
+  std::map<uint64_t, std::string_view> names;
+  for_each_section(file, SHT_RELA, [&](const GElf_Shdr& header, Elf_Data* data) {
+    Elf_Scn* const section = elf_getscn(file.handle(), header.sh_link);
+    GElf_Shdr symbols{};
+    gelf_getshdr(section, &symbols);
+    GElf_Rela relocation;
+    for (int index = 0; gelf_getrela(data, index, &relocation) != nullptr; ++index) {
+      const uint64_t type = GELF_R_TYPE(relocation.r_info);
+      GElf_Sym symbol;
+      if (type == R_X86_64_IRELATIVE) {
+        if (const Function* chooser = table.at(relocation.r_addend))
+          names[relocation.r_offset] = chooser->symbol;
+      } else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+                 gelf_getsym(elf_getdata(section, nullptr), static_cast<int>(GELF_R_SYM(relocation.r_info)),
+                             &symbol) != nullptr) {
+        const char* const name = elf_strptr(file.handle(), symbols.sh_link, symbol.st_name);
+        if (name != nullptr) names[relocation.r_offset] = name;
+      }
+    }
+  });
+  return names;
+}
+
+/// The slot that the stub at the start of `code` jumps through.
+std::optional<uint64_t> slot_of_stub(std::string_view code, uint64_t address) {
+  size_t position = code.starts_with("\xf3\x0f\x1e\xfa") ? 4 : 0;  // endbr64
+  if (code.substr(position).starts_with('\xf2')) ++position;       // bnd
+  if (code.size() < position + 6 || !code.substr(position).starts_with("\xff\x25")) return std::nullopt;
+  return address + position + 6 + load<int32_t>(code.data() + position + 2);
+}
+
+}  // namespace
+
+FunctionTable::FunctionTable(const ElfFile& file, const ElfFile* debug_file) {
+  add_symbols(file);
+  if (debug_file != nullptr) add_symbols(*debug_file);
+  sort();
+  if (file.is_x86_64()) add_stubs(file);
+}
+
+void FunctionTable::add_symbols(const ElfFile& file) {
+  Elf_Data* versions = nullptr;
+  for_each_section(file, SHT_GNU_versym, [&](const GElf_Shdr&, Elf_Data* data) { versions = data; });
+  const auto add_table = [&](const GElf_Shdr& header, Elf_Data* data) {
+    GElf_Sym symbol;
+    for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
+      const int type = GELF_ST_TYPE(symbol.st_info);
+      const bool is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL;
+      const bool is_label = type == STT_NOTYPE && !is_local;
+      if (symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC && !is_label)) continue;
+      const char* const text = elf_strptr(file.handle(), header.sh_link, symbol.st_name);
+      if (text == nullptr || *text == '\0') continue;
+      uint64_t size = symbol.st_size & ~open_ended;
+      if (size == 0 || is_label) {
+        const uint64_t rest = size_to_section_end(file, symbol);
+        if (rest == 0) continue;
+        if (size == 0) size = rest | open_ended;
+      }
+      const std::string_view name = text;
+      const size_t mark = name.find('@');
+      GElf_Versym version = 0;
+      if (header.sh_type == SHT_DYNSYM) gelf_getversym(versions, index, &version);
+      const bool is_outdated = (version & hidden_version) != 0 ||
+                               (mark != std::string_view::npos && !name.substr(mark).starts_with("@@"));
+      functions_.push_back(
+          {symbol.st_value, size, name.substr(0, mark), type == STT_GNU_IFUNC, is_outdated, is_local});
+    }
+  };
+  for_each_section(file, SHT_DYNSYM, add_table);
+  for_each_section(file, SHT_SYMTAB, add_table);
+}
+
+void FunctionTable::add_stubs(const ElfFile& file) {
+  const auto names = slot_names(file, *this);
+  const size_t sorted = functions_.size();
+  for (const std::string_view name : {".plt", ".plt.got", ".plt.sec"}) {
+    const auto section = file.section(name);
+    if (!section) continue;
+    // Stubs take 16 bytes, or 8 if they have neither endbr64 nor the tail that binds lazily.
+    for (size_t offset = 0; offset < section->bytes.size(); offset += 8) {
+      const std::string_view code = section->bytes.substr(offset, 16);
+      const auto slot = slot_of_stub(code, section->address + offset);
+      const auto found = slot ? names.find(*slot) : names.end();
+      if (found == names.end()) continue;
+      const bool is_short = code.substr(6).starts_with("\x66\x90");
+      stub_names_.push_back(std::string(found->second) + "@plt");
+      functions_.push_back({section->address + offset, is_short ? 8U : 16U, stub_names_.back()});
+    }
+  }
+  const auto stubs = functions_.begin() + static_cast<ptrdiff_t>(sorted);
+  std::ranges::sort(stubs, functions_.end(), {}, &Function::address);
+  std::ranges::inplace_merge(functions_, stubs, {}, &Function::address);
+}
+
+void FunctionTable::sort() {
+  std::ranges::sort(functions_, [](const Function& left, const Function& right) {
+    return left.address != right.address ? left.address < right.address : plainness(left) < plainness(right);
+  });
+  const auto repeats = std::ranges::unique(functions_, [](const Function& left, const Function& right) {
+    return left.address == right.address && left.symbol == right.symbol;
+  });
+  functions_.erase(repeats.begin(), repeats.end());
+  for (Function& function : functions_) {
+    if (function.size < open_ended) continue;
+    function.size -= open_ended;
+    const auto next = std::ranges::upper_bound(functions_, function.address, {}, &Function::address);
+    if (next != functions_.end()) function.size = std::min(function.size, next->address - function.address);
+  }
+}
+
+const Function* FunctionTable::at(uint64_t address) const {
+  auto end = std::ranges::upper_bound(functions_, address, {}, &Function::address);
+  // Assembly can have an entry point inside another function.
+  for (int tries = 0; tries < 4 && end != functions_.begin(); ++tries) {
+    const auto first =
+        std::ranges::lower_bound(functions_.begin(), end, end[-1].address, {}, &Function::address);
+    if (address - first->address < first->size) return &*first;
+    end = first;
+  }
+  return nullptr;
+}
+
+}  // namespace weft::symbols

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+#include <span>
+
+#include "symbols/elf_file.hpp"
+
+namespace weft::symbols {
+
+struct Function {
+  uint64_t address = 0;  ///< The file's own.
+  uint64_t size = 0;
+  std::string_view symbol;   ///< Mangled, without a version. A PLT stub's ends in "@plt".
+  bool is_indirect = false;  ///< The code here only chooses an implementation, at load time (an IFUNC).
+  bool is_outdated = false;  ///< A version that is kept for old programs.
+  bool is_local = false;
+};
+
+/// The functions that symbol tables name, and the PLT's stubs. The files must outlive it.
+class FunctionTable {
+ public:
+  /// `debug_file` may be null.
+  FunctionTable(const ElfFile& file, const ElfFile* debug_file);
+
+  /// The function that `address` lies in, under the plainest of its names; null between functions.
+  const Function* at(uint64_t address) const;
+  /// By address, with an entry for each name.
+  std::span<const Function> all() const { return functions_; }
+
+ private:
+  void add_symbols(const ElfFile& file);
+  void add_stubs(const ElfFile& file);
+  void sort();
+
+  std::vector<Function> functions_;
+  std::deque<std::string> stub_names_;
+};
+
+}  // namespace weft::symbols

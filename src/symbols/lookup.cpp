@@ -1,0 +1,181 @@
+#include "symbols/lookup.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/names.hpp"
+#include "symbols/demangle.hpp"
+
+namespace weft::symbols {
+namespace {
+
+constexpr size_t max_listed = 12;
+
+enum class Fit : uint8_t { none, inner_name, whole_name, symbol };
+
+/// The symbol that a compiler's copy was made from. Go's names have dots of their own.
+std::string_view original_symbol(std::string_view symbol) {
+  for (const std::string_view suffix : {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".cold"}) {
+    symbol = symbol.substr(0, symbol.find(suffix));
+  }
+  return symbol;
+}
+
+std::string without_spaces(std::string text) {
+  std::erase(text, ' ');
+  return text;
+}
+
+class Matcher {
+ public:
+  explicit Matcher(std::string_view name) : name_(name), compact_(without_spaces(std::string(name))) {
+    const std::string plain = without_template_arguments(qualified_name(name));
+    const std::string last = plain.substr(plain.rfind(':') + 1);
+    const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+    if (std::ranges::all_of(last, is_letter)) word_ = last;
+  }
+
+  Fit fit(std::string_view full_symbol) const {
+    if (full_symbol == name_ && original_symbol(name_) != name_) return Fit::symbol;
+    const std::string_view symbol = original_symbol(full_symbol);
+    if (symbol == name_) return Fit::symbol;
+    // Demangling every symbol would take seconds.
+    if (!symbol.starts_with("_Z") || symbol.ends_with("@plt") ||
+        symbol.find(word_) == std::string_view::npos) {
+      return Fit::none;
+    }
+    const std::string full = demangle(symbol);
+    const std::string qualified = qualified_name(full);
+    const std::string parameters_and_qualifiers = full.substr(without_parameters(full).size());
+    const std::string parameters =
+        parameters_and_qualifiers.substr(0, parameters_and_qualifiers.rfind(')') + 1);
+    if (without_spaces(full) == compact_) return Fit::symbol;
+    Fit best = Fit::none;
+    for (const std::string& head : {qualified, without_template_arguments(qualified)}) {
+      for (const std::string& tail : {std::string(), parameters, parameters_and_qualifiers}) {
+        const std::string form = without_spaces(head + tail);
+        if (form == compact_) return Fit::whole_name;
+        if (form.ends_with("::" + compact_)) best = Fit::inner_name;
+      }
+    }
+    return best;
+  }
+
+ private:
+  std::string_view name_;
+  std::string compact_;
+  std::string word_;
+};
+
+std::string list_of(const std::set<std::string>& names, std::string_view separator) {
+  std::string text;
+  size_t count = 0;
+  for (const std::string& name : names) {
+    if (count > 0) text += separator;
+    if (count++ == max_listed) return text + fmt::format("and {} more", names.size() - max_listed);
+    text += name;
+  }
+  return text;
+}
+
+[[noreturn]] void fail_unknown(std::span<Binary* const> binaries, std::string_view name) {
+  if (binaries.empty()) throw Error(ENOENT, fmt::format("there is no function '{}'", name));
+  Binary& program = *binaries[0];
+  if (const auto callers = inlined_into(program, name); !callers.empty()) {
+    throw Error(ENOENT, fmt::format("'{}' has no entry point of its own", name),
+                "it was inlined into " + list_of({callers.begin(), callers.end()}, ", "),
+                "choose a caller, or mark the function __attribute__((noinline))");
+  }
+  std::set<std::string> names;
+  for (Binary* binary : binaries) {
+    for (const Function& function : binary->functions().all()) {
+      if (!function.symbol.ends_with("@plt"))
+        names.insert(qualified_name(demangle(original_symbol(function.symbol))));
+    }
+    // The program's own names are the likelier ones.
+    if (!nearest_names(name, {names.begin(), names.end()}).empty()) break;
+  }
+  std::string cause;
+  if (program.debug_info() == nullptr) {
+    cause = program.file().section(".symtab") ? "it may have been inlined; a build with -g would tell"
+                                              : "the file is stripped, so only exported functions have names";
+  }
+  std::string remedy = suggest_names(name, {names.begin(), names.end()});
+  if (remedy.empty()) remedy = fmt::format("'nm -C {}' lists its functions", program.path());
+  throw Error(ENOENT,
+              fmt::format("there is no function '{}' in {}{}", name, program.path(),
+                          binaries.size() > 1 ? " or its libraries" : ""),
+              cause, remedy);
+}
+
+}  // namespace
+
+bool is_specialised(const Function& function) {
+  return std::ranges::any_of(std::array{".constprop.", ".isra.", ".part."}, [&](const char* suffix) {
+    return function.symbol.find(suffix) != std::string_view::npos;
+  });
+}
+
+std::vector<Entry> match_function(Binary& binary, std::string_view name) {
+  const Matcher matcher(name);
+  std::vector<Entry> entries;
+  Fit best = Fit::inner_name;
+  for (const Function& function : binary.functions().all()) {
+    // A cold part is jumped to, not called.
+    if (function.symbol.find(".cold") != std::string_view::npos && function.symbol != name) continue;
+    const Fit fit = matcher.fit(function.symbol);
+    if (fit < best) continue;
+    if (fit > best) entries.clear();
+    best = fit;
+    if (entries.empty() || entries.back().function->address != function.address)
+      entries.push_back({&binary, &function});
+  }
+  const auto drop_unless_all = [&](auto is_lesser) {
+    if (!std::ranges::all_of(entries, is_lesser)) std::erase_if(entries, is_lesser);
+  };
+  drop_unless_all([](const Entry& entry) { return entry.function->is_outdated; });
+  // A function calls its own split-off part, which would count each call twice.
+  drop_unless_all(
+      [](const Entry& entry) { return entry.function->symbol.find(".part.") != std::string_view::npos; });
+  return entries;
+}
+
+std::vector<Entry> find_function(std::span<Binary* const> binaries, std::string_view name) {
+  for (Binary* binary : binaries) {
+    std::vector<Entry> entries = match_function(*binary, name);
+    if (entries.empty()) continue;
+    std::set<std::string> names;
+    for (const Entry& entry : entries) names.insert(demangle(original_symbol(entry.function->symbol)));
+    if (names.size() == 1) return entries;
+    throw Error(EINVAL, fmt::format("'{}' is ambiguous in {}", name, binary->path()),
+                "it could be " + list_of(names, "; "),
+                fmt::format("name one in full, such as '{}'", *names.begin()));
+  }
+  fail_unknown(binaries, name);
+}
+
+std::vector<std::string> inlined_into(Binary& binary, std::string_view name) {
+  DebugInfo* const info = binary.debug_info();
+  if (info == nullptr) return {};
+  const Matcher matcher(name);
+  // gcc gives a function with internal linkage only its plain name.
+  const std::string qualified = qualified_name(name);
+  const std::string plain = qualified.substr(qualified.rfind(':') + 1);
+  std::set<std::string> callers;
+  const auto is_wanted = [&](std::string_view symbol) {
+    return symbol == plain || matcher.fit(symbol) != Fit::none;
+  };
+  for (const uint64_t address : info->inlined_copies(is_wanted)) {
+    const Function* const caller = binary.function_at(address);
+    if (caller != nullptr && !is_wanted(caller->symbol))
+      callers.insert(demangle(original_symbol(caller->symbol)));
+  }
+  return {callers.begin(), callers.end()};
+}
+
+}  // namespace weft::symbols

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "symbols/binary.hpp"
+
+namespace weft::symbols {
+
+struct Entry {
+  Binary* binary;
+  const Function* function;
+};
+
+/// The entry points in one binary that `name` may mean, one for each address; empty if there are none.
+///
+/// A name is a symbol, or a C++ name with as much of its scope, template arguments and parameters as the
+/// user cares to give: "checkout", "shop::checkout", "shop::checkout(int)". The fullest match wins. The
+/// compiler's specialised copies ("checkout.constprop.0") count as the function.
+std::vector<Entry> match_function(Binary& binary, std::string_view name);
+
+/// The entry points of the one function that `name` means, in the first of `binaries` that has any. Throws
+/// Error, with candidates: ENOENT if it is unknown or only inlined, EINVAL if it is ambiguous.
+std::vector<Entry> find_function(std::span<Binary* const> binaries, std::string_view name);
+
+/// The functions into which copies of `name` were inlined; a breakpoint on its entry misses those.
+std::vector<std::string> inlined_into(Binary& binary, std::string_view name);
+
+/// Whether the compiler made this copy, and so may have changed its parameters.
+bool is_specialised(const Function& function);
+
+}  // namespace weft::symbols
