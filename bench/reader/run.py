@@ -50,7 +50,9 @@ def recording(build: Path, events: int) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/default")
-    parser.add_argument("--large", action="store_true", help="also check memory at ten times the size (2.5 GB)")
+    parser.add_argument(
+        "--large", action="store_true", help="also check memory at ten times the size (2.5 GB)"
+    )
     options = parser.parse_args()
     weft, library = options.build / "bin/weft", options.build / "bin/bench_reader"
     trace = recording(options.build, EVENTS)

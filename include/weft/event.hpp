@@ -30,42 +30,25 @@ struct Record {
 
 WEFT_API Value read_stored(const Record& record, const Field& field);
 
-template <class Integer>
-Value read_integer(const Record& record, const Field& field) {
-  if (size_t{field.place.offset} + sizeof(Integer) > record.size) return {};
-  Integer number;
-  std::memcpy(&number, record.data + field.place.offset, sizeof number);
-  return Value::number(std::is_signed_v<Integer> ? Kind::signed_integer : Kind::unsigned_integer,
-                       static_cast<uint64_t>(number), field.type.get());
-}
-
 [[gnu::always_inline]] inline Value read(const Record& record, const Field& field) {
-  switch (field.place.how) {
-    case Place::unsigned8:
-      return read_integer<uint8_t>(record, field);
-    case Place::unsigned16:
-      return read_integer<uint16_t>(record, field);
-    case Place::unsigned32:
-      return read_integer<uint32_t>(record, field);
-    case Place::unsigned64:
-      return read_integer<uint64_t>(record, field);
-    case Place::signed8:
-      return read_integer<int8_t>(record, field);
-    case Place::signed16:
-      return read_integer<int16_t>(record, field);
-    case Place::signed32:
-      return read_integer<int32_t>(record, field);
-    case Place::signed64:
-      return read_integer<int64_t>(record, field);
-    case Place::decoded:
-      return record.values != nullptr ? record.values[field.place.offset] : Value();
-    case Place::shared:
-      return record.shared_values[field.place.offset];
-    case Place::nowhere:
-      return {};
-    default:
-      return read_stored(record, field);
+  const Place& place = field.place;
+  const uint64_t end = uint64_t{place.offset} + place.size;
+  if (place.how == Place::plain_integer && end <= record.size && record.size >= sizeof(uint64_t)) [[likely]] {
+    // One load and two shifts serve every width, so no branch depends on the kind of event.
+    const uint64_t word_end = end > sizeof(uint64_t) ? end : sizeof(uint64_t);
+    uint64_t word = 0;
+    std::memcpy(&word, record.data + (word_end - sizeof word), sizeof word);
+    word <<= 8 * (std::endian::native == std::endian::little ? word_end - end
+                                                             : place.offset + sizeof word - word_end);
+    const unsigned unused = 64 - 8 * place.size;
+    const Kind kind = field.type->kind;
+    const uint64_t mask = UINT64_MAX >> (unused * static_cast<unsigned>(kind == Kind::unsigned_integer));
+    return Value::number(kind, static_cast<uint64_t>(static_cast<int64_t>(word) >> unused) & mask,
+                         field.type.get());
   }
+  if (place.how == Place::decoded) return record.values != nullptr ? record.values[place.offset] : Value();
+  if (place.how == Place::shared) return record.shared_values[place.offset];
+  return place.how == Place::nowhere ? Value() : read_stored(record, field);
 }
 
 /// One field's name, looked up in every event type. The reader owns it.
@@ -105,7 +88,10 @@ class WEFT_API Event {
   // Each of these is empty where the trace does not say.
   std::optional<int32_t> cpu() const { return record_->cpu < 0 ? std::nullopt : std::optional(record_->cpu); }
   std::optional<int64_t> pid() const;
-  std::optional<int64_t> tid() const;
+  std::optional<int64_t> tid() const {
+    const Value found = value(type().roles.tid);
+    return found.is_integer() ? std::optional(static_cast<int64_t>(found.bits())) : std::nullopt;
+  }
   std::string_view comm() const;
   /// Arrays of addresses, innermost first.
   Value kernel_stack() const { return value(type().roles.kernel_stack); }
@@ -114,7 +100,7 @@ class WEFT_API Event {
   std::string_view kernel_symbol(uint64_t address) const;
 
   /// `field` must be one of this event's type.
-  Value value(const Field& field) const { return detail::read(*record_, field); }
+  [[gnu::always_inline]] Value value(const Field& field) const { return detail::read(*record_, field); }
   /// Absent if this event has no such field.
   Value value(FieldHandle field) const { return value(field.in(type())); }
   /// Slower than a handle, as it compares names.

@@ -18,15 +18,7 @@ namespace detail {
 struct Place {
   enum How : uint8_t {
     nowhere,
-    // Integers in this machine's byte order at data + offset: the cases of `fixed` that are read inline.
-    unsigned8,
-    unsigned16,
-    unsigned32,
-    unsigned64,
-    signed8,
-    signed16,
-    signed32,
-    signed64,
+    plain_integer,      ///< `size` bytes at data + offset, in this machine's byte order; read inline.
     fixed,              ///< `size` bytes at data + offset: a number, an array, or text up to a NUL.
     trailing,           ///< An array or text from data + offset to the end of the record.
     data_location,      ///< The kernel's __data_loc word is at data + offset; Type::swapped applies to it.
@@ -49,6 +41,17 @@ struct Field {
   detail::Place place;
 };
 
+/// What an event stands for. Only weft's own traces say more than `instant`.
+enum class Purpose : uint8_t {
+  instant,
+  span_begin,  ///< Spans nest on one thread.
+  span_end,
+  keyed_begin,  ///< These pair by their first field, `key`, across threads.
+  keyed_end,
+  counter,  ///< Has a field `value`.
+  mark,     ///< Has a field `message`.
+};
+
 /// A kind of event. Several can have one name: in different traces, or with different fields.
 struct WEFT_API EventType {
   std::string name;            ///< Normally "system:name".
@@ -57,6 +60,7 @@ struct WEFT_API EventType {
   uint32_t index = 0;          ///< Its place in Reader::event_types().
   uint32_t trace = 0;          ///< Its trace's place in Reader::traces().
   bool has_time = true;        ///< False if its stream has no clock.
+  Purpose purpose = Purpose::instant;
 
   /// One of `fields` or else of `context`; null if there is none.
   const Field* find(std::string_view field_name) const;

@@ -80,62 +80,72 @@ class WEFT_API Value {
     return {Kind::variant, type, address(selected), option};
   }
 
-  Kind kind() const { return kind_; }
+  Kind kind() const { return static_cast<Kind>(shape_ & 0xff); }
   /// Null for an absent value, and for one that was made without a type. It lives as long as the reader.
   const Type* type() const { return type_; }
-  bool has_value() const { return kind_ != Kind::none; }
-  bool is_integer() const { return kind_ >= Kind::boolean && kind_ <= Kind::signed_integer; }
+  bool has_value() const { return kind() != Kind::none; }
+  bool is_integer() const { return kind() >= Kind::boolean && kind() <= Kind::signed_integer; }
 
   /// The value as an arithmetic type, converted as by static_cast, or as a string or string_view. A variant
   /// gives its selected value. Throws Error for any other pairing, a real as an integer included.
   template <class Wanted>
   Wanted as() const {
     if constexpr (std::is_arithmetic_v<Wanted> || std::is_enum_v<Wanted>) {
-      if (kind_ == Kind::signed_integer) return static_cast<Wanted>(static_cast<int64_t>(word_));
+      if (kind() == Kind::signed_integer) return static_cast<Wanted>(static_cast<int64_t>(word_));
       if (is_integer()) return static_cast<Wanted>(word_);
       if constexpr (std::is_floating_point_v<Wanted>) {
-        if (kind_ == Kind::real) return static_cast<Wanted>(std::bit_cast<double>(word_));
+        if (kind() == Kind::real) return static_cast<Wanted>(std::bit_cast<double>(word_));
       }
       const char* const wanted = std::is_floating_point_v<Wanted> ? "a number" : "an integer";
-      return selected_or_refuse(wanted).template as<Wanted>();
+      return selected_or_refuse(kind(), word_, wanted).template as<Wanted>();
     } else {
-      if (kind_ == Kind::string) return Wanted(text());
-      return selected_or_refuse("a string").as<Wanted>();
+      if (kind() == Kind::string) return Wanted(text());
+      return selected_or_refuse(kind(), word_, "a string").as<Wanted>();
     }
   }
 
   // These do not check the kind.
   uint64_t bits() const { return word_; }
   /// The bytes as the trace has them, normally UTF-8 but not validated. No NUL need follow.
-  std::string_view text() const { return {reinterpret_cast<const char*>(word_), size_}; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(word_), count()}; }
   /// A variant's index in type()->members.
-  size_t option() const { return size_; }
+  size_t option() const { return count(); }
   const Value& selected() const { return *reinterpret_cast<const Value*>(word_); }
 
   /// The number of an array's elements or a structure's members; 0 for other kinds.
-  size_t size() const { return kind_ == Kind::array || kind_ == Kind::structure ? size_ : 0; }
+  size_t size() const { return kind() == Kind::array || kind() == Kind::structure ? count() : 0; }
   /// An element or member; absent if there is none.
-  Value operator[](size_t index) const;
+  Value operator[](size_t index) const {
+    if (index >= size()) return {};
+    return is_packed() ? packed_element(index) : reinterpret_cast<const Value*>(word_)[index];
+  }
   Value member(std::string_view name) const;
   /// An array's elements as the trace stores them, if they lie side by side; otherwise null.
   const std::byte* packed_data() const {
-    return packed_ ? reinterpret_cast<const std::byte*>(word_) : nullptr;
+    return is_packed() ? reinterpret_cast<const std::byte*>(word_) : nullptr;
   }
 
   /// Whether a label of the value's type applies to it.
   bool has(const Label& label) const;
 
  private:
-  Value(Kind kind, const Type* type, uint64_t word, size_t size, bool packed = false)
-      : type_(type), word_(word), size_(static_cast<uint32_t>(size)), kind_(kind), packed_(packed) {}
+  static constexpr uint64_t packed_flag = 0x100;
+
+  Value(Kind kind, const Type* type, uint64_t word, uint64_t count, bool packed = false)
+      : type_(type),
+        word_(word),
+        shape_(static_cast<uint64_t>(kind) | (packed ? packed_flag : 0) | count << 32) {}
   static uint64_t address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
-  const Value& selected_or_refuse(const char* wanted) const;
+  size_t count() const { return shape_ >> 32; }
+  bool is_packed() const { return (shape_ & packed_flag) != 0; }
+  Value packed_element(size_t index) const;
+  static const Value& selected_or_refuse(Kind kind, uint64_t word, const char* wanted);
 
   const Type* type_ = nullptr;
   uint64_t word_ = 0;
-  uint32_t size_ = 0;
-  Kind kind_ = Kind::none;
-  bool packed_ = false;
+  /// Kind, flag and count in one word: a value that was stored in smaller pieces stalls the load that copies
+  /// it.
+  uint64_t shape_ = 0;
 };
 
 }  // namespace weft

@@ -47,11 +47,6 @@ std::string_view Event::instance() const {
   return stream_ != nullptr ? stream_->instance : std::string_view();
 }
 
-std::optional<int64_t> Event::tid() const {
-  const Value found = value(type().roles.tid);
-  return found.is_integer() ? std::optional(static_cast<int64_t>(found.bits())) : std::nullopt;
-}
-
 std::optional<int64_t> Event::pid() const {
   if (const Value found = value(type().roles.pid); found.is_integer()) return found.bits();
   const std::optional<int64_t> thread = tid();

@@ -24,13 +24,9 @@ TypePointer array_type(TypePointer element, std::optional<uint64_t> length, bool
 
 Field fixed_field(std::string name, TypePointer type, uint32_t offset, uint32_t size) {
   using detail::Place;
-  Place::How how = Place::fixed;
-  const bool is_signed = type->kind == Kind::signed_integer;
-  if ((is_signed || type->kind == Kind::unsigned_integer) && (!type->swapped || size == 1) &&
-      std::has_single_bit(size) && size * 8 == type->bits) {
-    how = static_cast<Place::How>((is_signed ? Place::signed8 : Place::unsigned8) + std::countr_zero(size));
-  }
-  return {std::move(name), std::move(type), {how, offset, size}};
+  const bool is_plain = (type->kind == Kind::signed_integer || type->kind == Kind::unsigned_integer) &&
+                        (!type->swapped || size == 1) && std::has_single_bit(size) && size * 8 == type->bits;
+  return {std::move(name), std::move(type), {is_plain ? Place::plain_integer : Place::fixed, offset, size}};
 }
 
 Value load_number(const Type& type, const std::byte* from) {

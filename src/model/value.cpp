@@ -8,18 +8,16 @@
 
 namespace weft {
 
-Value Value::operator[](size_t index) const {
-  if (index >= size()) return {};
-  if (!packed_) return reinterpret_cast<const Value*>(word_)[index];
+Value Value::packed_element(size_t index) const {
   const Type& element = *type_->element;
   return model::load_number(element, packed_data() + index * (element.bits / 8));
 }
 
 Value Value::member(std::string_view name) const {
-  if (kind_ == Kind::variant)
+  if (kind() == Kind::variant)
     return type_->members[option()].name == name ? selected() : selected().member(name);
-  if (kind_ != Kind::structure) return {};
-  for (size_t index = 0; index < size_; ++index) {
+  if (kind() != Kind::structure) return {};
+  for (size_t index = 0; index < size(); ++index) {
     if (type_->members[index].name == name) return (*this)[index];
   }
   return {};
@@ -29,20 +27,19 @@ bool Value::has(const Label& label) const {
   if (!is_integer()) return false;
   if (type_ != nullptr && type_->is_bit_map) {
     if (label.low > 63) return false;
-    return (word_ << (63 - std::min<uint64_t>(label.high, 63)) >> (63 - std::min<uint64_t>(label.high, 63)) >>
-            label.low) != 0;
+    const uint64_t up_to_high = UINT64_MAX >> (63 - std::min<uint64_t>(label.high, 63));
+    return (word_ & up_to_high) >> label.low != 0;
   }
   // Counting from the low end gives one test for signed and unsigned ranges.
   return word_ - label.low <= label.high - label.low;
 }
 
-const Value& Value::selected_or_refuse(const char* wanted) const {
-  if (kind_ == Kind::variant) return selected();
+const Value& Value::selected_or_refuse(Kind kind, uint64_t word, const char* wanted) {
+  if (kind == Kind::variant) return *reinterpret_cast<const Value*>(word);
   static constexpr const char* names[] = {"absent",        "a boolean", "an integer", "an integer",
                                           "a real number", "a string",  "an array",   "a structure"};
-  throw Error(EINVAL,
-              fmt::format("a value that is {} was read as {}", names[static_cast<int>(kind_)], wanted), {},
-              "check the value's kind first");
+  throw Error(EINVAL, fmt::format("a value that is {} was read as {}", names[static_cast<int>(kind)], wanted),
+              {}, "check the value's kind first");
 }
 
 }  // namespace weft

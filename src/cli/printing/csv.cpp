@@ -19,10 +19,9 @@ class CsvPrinter : public Printer {
   void print(const Event& event) override {
     if (event.type().has_time) output_.put_signed(event.time_ns());
     put_text(event.name());
-    for (const std::optional<int64_t> id : {std::optional<int64_t>(event.cpu()), event.pid(), event.tid()}) {
-      output_.put(',');
-      if (id) output_.put_signed(*id);
-    }
+    put_id(event.cpu());
+    put_id(event.pid());
+    put_id(event.tid());
     put_text(event.comm());
     for (const FieldHandle column : columns_) put_value(event.value(column));
     if (columns_.empty()) {
@@ -38,6 +37,12 @@ class CsvPrinter : public Printer {
   void print(const Loss&) override {}
 
  private:
+  template <class Integer>
+  void put_id(const std::optional<Integer>& id) {
+    output_.put(',');
+    if (id) output_.put_signed(*id);
+  }
+
   void put_text(std::string_view text) {
     output_.put(',');
     put_csv_cell(output_, text);

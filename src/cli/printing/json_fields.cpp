@@ -26,18 +26,18 @@ void put_frames(Output& output, const Event& event, const Value& stack, bool is_
 const JsonFields::Layout& JsonFields::layout_of(const EventType& type) {
   std::optional<Layout>& layout = layouts_[type.index];
   if (layout) return *layout;
-  layout = {escaped(put_json_string, type.name)};
+  layout = {Snippet(escaped(put_json_string, type.name))};
   for (const Field& field : type.fields) {
-    layout->field_keys.push_back((layout->field_keys.empty() ? "" : ",") +
-                                 escaped(put_json_string, field.name) + ':');
+    layout->field_keys.emplace_back((layout->field_keys.empty() ? "" : ",") +
+                                    escaped(put_json_string, field.name) + ':');
   }
   for (const Field& field : type.context)
-    layout->context_keys.push_back(escaped(put_json_string, field.name) + ':');
+    layout->context_keys.emplace_back(escaped(put_json_string, field.name) + ':');
   return *layout;
 }
 
 void JsonFields::put_fields(Output& output, const Event& event) {
-  const std::vector<std::string>& keys = layout_of(event.type()).field_keys;
+  const std::vector<Snippet>& keys = layout_of(event.type()).field_keys;
   output.put('{');
   for (size_t index = 0; index < keys.size(); ++index) {
     output.put(keys[index]);
@@ -48,7 +48,7 @@ void JsonFields::put_fields(Output& output, const Event& event) {
 
 void JsonFields::put_context(Output& output, const Event& event) {
   const EventType& type = event.type();
-  const std::vector<std::string>& keys = layout_of(type).context_keys;
+  const std::vector<Snippet>& keys = layout_of(type).context_keys;
   output.put('{');
   const size_t start = output.size();
   for (size_t index = 0; index < keys.size(); ++index) {

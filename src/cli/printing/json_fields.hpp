@@ -22,8 +22,8 @@ class JsonFields {
 
  private:
   struct Layout {
-    std::string name;
-    std::vector<std::string> field_keys, context_keys;
+    Snippet name;
+    std::vector<Snippet> field_keys, context_keys;
   };
   const Layout& layout_of(const EventType& type);
 

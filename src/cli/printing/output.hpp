@@ -3,12 +3,38 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <string>
 #include <string_view>
+
+#include "cli/printing/digits.hpp"
 
 namespace weft::cli {
 
 /// Thrown when whoever read the output has gone, which is no failure.
 struct OutputClosed {};
+
+/// Text that is written over and over. It is padded, so that a copy of fixed size, which needs no call, will
+/// do.
+class Snippet {
+ public:
+  static constexpr size_t copied_bytes = 48;
+
+  Snippet() { assign({}); }
+  explicit Snippet(std::string_view text) { assign(text); }
+  void assign(std::string_view text) {
+    size_ = text.size();
+    if (bytes_.size() < size_ + copied_bytes) bytes_.resize(size_ + copied_bytes);
+    text.copy(bytes_.data(), size_);
+  }
+
+  const char* data() const { return bytes_.data(); }
+  size_t size() const { return size_; }
+  std::string_view view() const { return {data(), size_}; }
+
+ private:
+  std::string bytes_;
+  size_t size_ = 0;
+};
 
 /// Gathers text for a descriptor, or without one just holds it. Writing throws OutputClosed or Error.
 class Output {
@@ -32,14 +58,22 @@ class Output {
     if (!text.empty()) next_ = static_cast<char*>(::mempcpy(room(text.size()), text.data(), text.size()));
   }
   void put_spaces(size_t count) { next_ = static_cast<char*>(std::memset(room(count), ' ', count)) + count; }
-  void put_unsigned(uint64_t number);
-  void put_signed(int64_t number);
+  void put(const Snippet& snippet) {
+    if (snippet.size() > Snippet::copied_bytes) [[unlikely]]
+      return put(snippet.view());
+    char* const at = room(Snippet::copied_bytes);
+    std::memcpy(at, snippet.data(), Snippet::copied_bytes);
+    next_ = at + snippet.size();
+  }
+  void put_unsigned(uint64_t number) { next_ = write_unsigned(room(max_number_bytes), number); }
+  void put_signed(int64_t number) { next_ = write_signed(room(max_number_bytes), number); }
   /// With "0x".
-  void put_hexadecimal(uint64_t number);
+  void put_hexadecimal(uint64_t number) { next_ = write_hexadecimal(room(max_number_bytes), number); }
   /// In the fewest digits that read back the same, and always with a point or an exponent.
   void put_real(double number, bool is_single = false);
   /// Nanoseconds as seconds with nine decimals.
   void put_seconds(int64_t time_ns);
+  void put_nine_digits(uint32_t number) { next_ = write_nine_digits(room(max_number_bytes), number); }
 
   size_t size() const { return next_ - bytes_.get(); }
   std::string_view view() const { return {bytes_.get(), size()}; }

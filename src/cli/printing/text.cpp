@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "base/units.hpp"
@@ -36,32 +37,29 @@ class TextPrinter : public Printer {
       put_plain(output_, instance);
       output_.put(": ");
     }
-    if (has_threads_) {
-      const std::optional<int64_t> tid = event.tid();
-      put_thread(event.comm(), tid ? tid : event.pid());
-    }
-    put_cpu(event.cpu());
+    const std::optional<int64_t> tid = event.tid();
+    put_origin(event.comm(), tid ? tid : event.pid(), event.cpu());
     if (type.has_time) put_time(event.time_ns());
     output_.put(layout.name);
     if (style_.is_aligned) output_.put_spaces(name_width_ - std::min(name_width_, type.name.size()));
 
     message_.clear();
-    if (!style_.is_raw && event.append_message(message_)) {
+    if (type.printer && !style_.is_raw && event.append_message(message_)) {
       output_.put(' ');
       put_message(output_, message_);
     } else {
       put_fields(event, layout.fields);
     }
     if (!layout.context.empty()) put_fields(event, layout.context);
-    put_stack(event, event.kernel_stack(), true);
-    put_stack(event, event.user_stack(), false);
+    if (type.roles.kernel_stack.type) put_stack(event, event.kernel_stack(), true);
+    if (type.roles.user_stack.type) put_stack(event, event.user_stack(), false);
     output_.end_line();
   }
 
   void print(const Loss& loss) override {
-    if (has_threads_) put_thread({}, loss.tid);
-    put_cpu(loss.cpu);
+    put_origin({}, loss.tid, loss.cpu);
     put_time(loss.begin_ns);
+    output_.put(": ");
     const uint64_t duration_ns = static_cast<uint64_t>(loss.end_ns) - loss.begin_ns;
     output_.put(
         coloured("1;31", fmt::format("LOST {}{}", describe_amount(loss),
@@ -71,12 +69,20 @@ class TextPrinter : public Printer {
 
  private:
   struct Column {
-    std::string prefix;
+    Snippet prefix;
     const Field* field;
+    bool is_decimal;  ///< The usual case, which is written without a call.
   };
   struct Layout {
-    std::string name;
+    Snippet name;
     std::vector<Column> fields, context;
+  };
+  /// The columns before the time, as last written for a CPU.
+  struct Origin {
+    std::string comm;
+    std::optional<int64_t> id;
+    std::optional<int32_t> cpu = INT32_MIN;
+    Snippet text;
   };
 
   std::string coloured(std::string_view colour, const std::string& text) const {
@@ -88,9 +94,14 @@ class TextPrinter : public Printer {
     if (type.name.size() <= widest_aligned_name) name_width_ = std::max(name_width_, type.name.size());
     constexpr std::string_view colours[] = {"1;36", "1;32", "1;33", "1;35", "1;34"};
     const size_t system = std::hash<std::string>()(type.name.substr(0, type.name.find(':')));
-    Layout layout{coloured(colours[system % std::size(colours)], escaped(put_plain, type.name)) + ':'};
+    Layout layout{
+        Snippet(": " + coloured(colours[system % std::size(colours)], escaped(put_plain, type.name)) + ':')};
+    if (!type.has_time) layout.name = Snippet(layout.name.view().substr(2));
     const auto column = [&](std::string_view mark, const Field& field) {
-      return Column{' ' + coloured("2", fmt::format("{}{}=", mark, escaped(put_plain, field.name))), &field};
+      const bool is_integer =
+          field.type->kind == Kind::signed_integer || field.type->kind == Kind::unsigned_integer;
+      return Column{Snippet(' ' + coloured("2", fmt::format("{}{}=", mark, escaped(put_plain, field.name)))),
+                    &field, is_integer && field.type->base == 10 && field.type->labels.empty()};
     };
     for (const Field& field : type.fields) layout.fields.push_back(column("", field));
     for (const Field& field : type.context) {
@@ -102,6 +113,18 @@ class TextPrinter : public Printer {
         layout.context.push_back(column("$", field));
     }
     return layout;
+  }
+
+  void put_origin(std::string_view comm, std::optional<int64_t> id, std::optional<int32_t> cpu) {
+    Origin& origin = origins_[cpu.value_or(0) % origins_.size()];
+    if (origin.id == id && origin.cpu == cpu && origin.comm == comm) return output_.put(origin.text);
+    const size_t start = output_.size();
+    if (has_threads_) put_thread(comm, id);
+    put_cpu(cpu);
+    origin.comm = comm;
+    origin.id = id;
+    origin.cpu = cpu;
+    origin.text.assign(output_.view().substr(start));
   }
 
   void put_thread(std::string_view comm, std::optional<int64_t> id) {
@@ -125,16 +148,23 @@ class TextPrinter : public Printer {
   }
 
   void put_time(int64_t time_ns) {
+    if (time_ns >= 0 && static_cast<uint64_t>(time_ns) - second_ns_ < ns_per_second) {
+      output_.put(second_);
+      return output_.put_nine_digits(static_cast<uint32_t>(time_ns - second_ns_));
+    }
     const size_t start = output_.size();
     output_.put_seconds(time_ns);
     output_.align_right(start, time_width);
-    output_.put(": ");
+    if (time_ns < 0) return;
+    second_ns_ = time_ns - time_ns % ns_per_second;
+    second_.assign(output_.view().substr(start, output_.size() - start - 9));
   }
 
   void put_fields(const Event& event, const std::vector<Column>& columns) {
     for (const Column& column : columns) {
       output_.put(column.prefix);
-      put_text_value(output_, event.value(*column.field));
+      const Value value = event.value(*column.field);
+      column.is_decimal&& value.has_value() ? put_decimal(output_, value) : put_text_value(output_, value);
     }
   }
 
@@ -156,6 +186,9 @@ class TextPrinter : public Printer {
   size_t name_width_ = 0;
   std::vector<std::optional<Layout>> layouts_;
   std::string message_;
+  std::array<Origin, 64> origins_;
+  int64_t second_ns_ = -ns_per_second;  ///< The start of the second that second_ spells.
+  Snippet second_;
 };
 
 }  // namespace

@@ -10,11 +10,6 @@
 namespace weft::cli {
 namespace {
 
-void put_decimal(Output& output, const Value& value) {
-  if (value.kind() == Kind::signed_integer) return output.put_signed(static_cast<int64_t>(value.bits()));
-  output.put_unsigned(value.bits());
-}
-
 void put_in_base(Output& output, const Value& value) {
   const Type& type = *value.type();
   if (type.base == 10) return put_decimal(output, value);

@@ -9,6 +9,13 @@
 
 namespace weft::cli {
 
+/// `value` must be an integer.
+inline void put_decimal(Output& output, const Value& value) {
+  const bool is_negative = value.kind() == Kind::signed_integer && static_cast<int64_t>(value.bits()) < 0;
+  if (is_negative) output.put('-');
+  output.put_unsigned(is_negative ? 0 - value.bits() : value.bits());
+}
+
 /// For people: in the type's base, with labels.
 void put_text_value(Output& output, const Value& value);
 /// Every integer is a number, and a variant is its selected value. JSON has no number for NaN and the

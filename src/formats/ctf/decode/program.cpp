@@ -57,6 +57,17 @@ bool has_role(const Node& node, Role role) {
                      [&](const Node& child) { return has_role(child, role); });
 }
 
+Purpose purpose_of(std::string_view model_uri) {
+  static constexpr std::pair<std::string_view, Purpose> purposes[] = {
+      {"weft:span-begin", Purpose::span_begin},   {"weft:span-end", Purpose::span_end},
+      {"weft:keyed-begin", Purpose::keyed_begin}, {"weft:keyed-end", Purpose::keyed_end},
+      {"weft:counter", Purpose::counter},         {"weft:mark", Purpose::mark}};
+  for (const auto& [uri, purpose] : purposes) {
+    if (uri == model_uri) return purpose;
+  }
+  return Purpose::instant;
+}
+
 class ProgramBuilder {
  public:
   ProgramBuilder(Program& program, std::deque<EventType>& types)
@@ -141,6 +152,7 @@ class ProgramBuilder {
     compiler_.spend(plan.packet_context.children.size());
     EventType& type = types_.emplace_back();
     type.name = event.name.empty() ? fmt::format("event_{}", event.id) : event.name;
+    type.purpose = purpose_of(event.model_uri);
     type.has_time = plan.has_clock;
     plan_event(scopes, plan, compiler_.is_weft(), type, plan.events[event.id]);
   }

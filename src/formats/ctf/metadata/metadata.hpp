@@ -29,6 +29,7 @@ struct EventClass {
   std::optional<uint64_t> stream_class_id;
   std::string name;
   ClassPointer context, payload;
+  std::string model_uri;
 };
 
 struct Metadata {

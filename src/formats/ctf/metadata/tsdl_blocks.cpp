@@ -49,7 +49,8 @@ void add_block(std::string_view keyword, const Attributes& block, Metadata& meta
                                .stream_class_id = block.natural("stream_id"),
                                .name = block.text("name"),
                                .context = block.structure("context"),
-                               .payload = block.structure("fields")});
+                               .payload = block.structure("fields"),
+                               .model_uri = block.text("model.emf.uri")});
   }
 }
 

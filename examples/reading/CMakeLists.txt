@@ -1,0 +1,9 @@
+weft_program(count_switches SOURCES count_switches.cpp LINKS weft::weft)
+weft_program(count_switches_c SOURCES count_switches.c LINKS weft::weft)
+
+# The same program written for libtracecmd, to compare with.
+pkg_check_modules(tracecmd QUIET IMPORTED_TARGET libtracecmd>=1.3)
+if(tracecmd_FOUND)
+  weft_program(count_switches_tracecmd SOURCES count_switches_tracecmd.c
+               LINKS PkgConfig::tracecmd PkgConfig::traceevent UNSANITIZED)
+endif()

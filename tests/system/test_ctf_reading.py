@@ -1,0 +1,214 @@
+"""CTF traces written by hand from the specifications: encodings, rotation, losses, clocks and limits."""
+
+import json
+import resource
+import struct
+
+import ctf_oracle
+import pytest
+from ctf_traces import PACKETS, U8, fragments, packet, tsdl, write
+from harness import events, info, weft
+
+
+def fields(trace):
+    return [event["fields"] for event in events("--strict", trace)]
+
+
+def event(members):
+    return f"event {{ name = e; fields := struct {{ {members} }}; }};"
+
+
+def metadata_packets(text, order, major):
+    packets = b""
+    for start in range(0, len(text), 100):
+        content = text[start : start + 100]
+        size = 37 if major == 1 else 44
+        header = struct.pack(f"{order}I20xII3xBB", 0x75D11D57, (size + len(content)) * 8, 200 * 8, major, 0)
+        header += b"" if major == 1 else struct.pack(f"{order}3xI", size * 8)
+        packets += (header + content).ljust(200, b"\0")
+    return packets
+
+
+@pytest.mark.parametrize("order", ["le", "be"])
+def test_every_tsdl_type_reads_as_in_babeltrace2(order):
+    members = """
+        integer { size = 3; } a; integer { size = 13; signed = true; } b; integer { size = 61; } c;
+        integer { size = 3; } d; integer { size = 32; align = 32; byte_order = be; } e;
+        floating_point { exp_dig = 11; mant_dig = 53; } f;
+        enum : u8 { small, _large = 2 ... 0x10 } tag;
+        variant <tag> { u8 small; struct { u8 n; u8 items[n]; } _large; } choice;
+        u8 _struct; integer { size = 8; encoding = UTF8; } text[event.fields._struct];
+        typedef integer { size = 4; } nibble; nibble grid[2][3];
+    """
+    data = bytes(range(0xE1, 0xF1)) + struct.pack("<d" if order == "le" else ">d", -2.5)
+    trace = write("t", tsdl(event(members), order), data + b"\x05\x02\x07\x08\x04hi\0!\x12\x34\x56")
+    [read] = fields(trace)
+    assert (read["f"], read["choice"], read["text"]) == (-2.5, {"n": 2, "items": [7, 8]}, "hi")
+    assert read == ctf_oracle.read(trace)[0][0]["fields"]
+
+
+def test_lengths_come_from_earlier_scopes_and_the_environment():
+    body = """
+        env { width = 0b10; };;
+        typealias u8 := pair[env.width];
+        stream { event.header := struct { u8 id; }; event.context := struct { u8 n; }; };
+        event { name = e; id = 1; fields := struct { u8 a[stream.event.header.id], b[n]; pair c; }; };
+    """
+    assert fields(write("t", tsdl(body), bytes([1, 2, 3, 4, 5, 6, 7]))) == [
+        {"a": [3], "b": [4, 5], "c": [6, 7]}
+    ]
+
+
+def test_version_2_field_classes():
+    def fixed(sort, length, **more):
+        return {"type": f"fixed-length-{sort}", "length": length, "byte-order": "little-endian", **more}
+
+    on = {"path": ["on"]}
+    cases = {
+        "on": (fixed("boolean", 8), b"\x02", True),
+        "some": ({"type": "optional", "selector-field-location": on, "field-class": U8}, b"\x09", 9),
+        "half": (fixed("floating-point-number", 16), struct.pack("<e", -1.5), -1.5),
+        "nan": (fixed("floating-point-number", 32), struct.pack("<f", float("nan")), "NaN"),
+        "reversed": (fixed("signed-integer", 8, **{"bit-order": "last-to-first"}), b"\x03", -64),
+        "flags": (fixed("bit-map", 8, flags={"low": [[0, 1]], "high": [[7, 7]]}), b"\x82", 0x82),
+        "leb": ({"type": "variable-length-signed-integer"}, b"\xc0\xbb\x78", -123456),
+        "n": ({"type": "variable-length-unsigned-integer"}, b"\x02", 2),
+        "blob": (
+            {"type": "dynamic-length-blob", "length-field-location": {"path": ["n"]}},
+            b"\xff\0",
+            [255, 0],
+        ),
+        "wide": (
+            {"type": "null-terminated-string", "encoding": "utf-16be"},
+            "é😀\0".encode("utf-16be"),
+            "é😀",
+        ),
+        "wider": (
+            {"type": "static-length-string", "length": 8, "encoding": "utf-32le"},
+            b"a" + bytes(7),
+            "a",
+        ),
+    }
+    metadata = fragments({name: case[0] for name, case in cases.items()})
+    trace = write("t", metadata, b"".join(case[1] for case in cases.values()))
+    assert fields(trace) == [{name: case[2] for name, case in cases.items()}]
+    assert "flags=high|low(0x82)" in weft("report", trace).stdout
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("major", [1, 2])
+def test_metadata_in_packets(order, major):
+    text = tsdl(event("u8 x;")) if major == 1 else fragments({"x": U8})
+    assert fields(write("t", metadata_packets(text, order, major), b"\x07")) == [{"x": 7}]
+
+
+def test_rotated_chunks_are_one_stream_with_its_losses():
+    write("session/z", PACKETS, packet(0, [10, 11]) + packet(1, [20], discarded=250))
+    # This one overlaps the one before, as snapshots do, and its 8-bit count of losses has wrapped.
+    write("session/a/b", PACKETS, packet(1, [20], discarded=250) + packet(4, [50], discarded=4))
+    assert [read["ts"] for read in events("session")] == [10, 11, 20, 50]
+    assert [read["ts"] for read in events("session", "--reverse")] == [50, 20, 11, 10]
+    summary = info("session")
+    assert (summary["lost"], summary["lost_packets"], len(summary["traces"])) == (260, 2, 1)
+    assert [(loss["begin_ns"], loss["end_ns"]) for loss in summary["losses"]] == [
+        (11, 20),
+        (20, 50),
+        (20, 50),
+    ]
+
+
+@pytest.mark.parametrize("sizes", [[4096], [3000, 70_000, 100]], ids=["regular", "irregular"])
+def test_seeks_and_reverse_over_many_packets(sizes):
+    times = range(0, 14_000, 10)
+    data = b"".join(packet(n, [time, time + 1], size=sizes[n % len(sizes)]) for n, time in enumerate(times))
+    trace = write("t", PACKETS, data)
+    assert [read["ts"] for read in events(trace, "--begin=9001ns", "--end=9020ns")] == [
+        9001,
+        9010,
+        9011,
+        9020,
+    ]
+    assert events(trace, "--reverse") == events(trace)[::-1]
+
+
+def test_time_going_backwards_is_a_warning():
+    result = weft("report", "--format=jsonl", "--strict", write("t", PACKETS, packet(0, [30, 10, 40])))
+    assert [json.loads(line)["ts"] for line in result.stdout.splitlines()] == [30, 10, 40]
+    assert "t/stream, offset 51: time goes backwards" in result.stderr
+
+
+def test_clocks_with_one_base_are_aligned_and_others_draw_a_warning():
+    dated = PACKETS.replace(
+        b"name = monotonic;", b"name = monotonic; offset_s = 1700000000; absolute = true;"
+    )
+    write("dated", dated, packet(0, [10, 30]))
+    write("plain", PACKETS, packet(0, [20]))
+    write("other", PACKETS.replace(b"monotonic", b"cycles"), packet(0, [5]))
+    assert info("dated")["first_ns"] == 1700000000_000000010
+    assert [(read["ts"], read["trace"]) for read in events("dated", "plain")] == [(10, 0), (20, 1), (30, 0)]
+    assert weft("report", "dated", "plain").stderr == ""
+    assert "other: its times cannot be compared" in weft("report", "plain", "other").stderr
+    assert [read["ts"] for read in events("plain", "other", "--offset", "other=0.1us")] == [20, 105]
+
+
+def test_more_streams_than_descriptors():
+    trace = write("t", PACKETS, b"")
+    for stream in range(1100):
+        (trace / f"s{stream}").write_bytes(packet(0, [stream, 5000 - stream], stream=stream))
+    result = weft(
+        "info", "--json", trace, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+    )
+    assert json.loads(result.stdout)["events"] == 2200
+
+
+def test_a_packet_past_4_gib():
+    trace = write("t", PACKETS, packet(0, [1], size=5 << 30, padded=False))
+    with open(trace / "stream", "r+b") as file:
+        file.seek(5 << 30)
+        file.write(packet(1, [2]))
+    assert [read["ts"] for read in events("--strict", trace)] == [1, 2]
+    assert [read["ts"] for read in events("--strict", "--reverse", trace)] == [2, 1]
+
+
+def test_one_bad_event_class_or_trace_spares_the_others():
+    body = """
+        stream { event.header := struct { u8 id; }; };
+        event { name = bad; id = 1; fields := struct { u8 a[n]; }; };
+    """
+    write("all/good", tsdl(body + event("u8 x;")), b"\0\x07")
+    write("all/broken", b"trace {", b"")
+    result = weft("report", "all")
+    assert result.stdout == "e: x=7\n"
+    assert "the event 'bad' cannot be read: 'n' does not name" in result.stderr
+    assert "all/broken: left out" in result.stderr
+    weft("report", "--strict", "all", status=1)
+
+
+DOUBLING = "typealias u8 := t0;" + "".join(
+    f"typealias struct {{ t{n} a, b; }} := t{n + 1};" for n in range(60)
+)
+CHAIN = "typealias u8 := t0;" + "".join(f"typedef t{n} t{n + 1}[1];" for n in range(5000))
+REFUSED = {
+    "nesting": (tsdl(event("struct {" * 50_000)), b"", "nested more than 100 deep"),
+    "chain": (tsdl(CHAIN), b"", "nested more than 100 deep"),
+    "doubling": (tsdl(DOUBLING + event("t60 x;")), b"", "more than 1000000 fields"),
+    "width": (tsdl(event("integer { size = 65; } x;")), b"", "1 to 64"),
+    "alignment": (tsdl(event("integer { size = 8; align = 3; } x;")), b"", "not a power of two"),
+    "json": (b"\x1e" + b"[" * 200_000, b"", "fragment 1"),
+    "extension": (b'\x1e{"type":"preamble","version":2,"extensions":{"x":{"y":1}}}', b"", "extension"),
+    "layout": (tsdl("env { weft_layout = 2; };"), b"", "newer weft"),
+    "length": (tsdl(event("u64 n; u64 x[n];")), b"\xff" * 64, "in the middle of an event"),
+    "empties": (tsdl(event("u8 n; struct {} x[60000][60000];")), b"\0", "empty ones"),
+    "no room": (tsdl(event("")), b"\0", "takes up no room"),
+    "leb": (
+        fragments({"n": {"type": "variable-length-unsigned-integer"}}),
+        b"\xff" * 20,
+        "more than 64 bits",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_what_is_past_a_limit_is_refused_in_words(case):
+    metadata, data, words = REFUSED[case]
+    assert words in weft("report", write("t", metadata, data), status=1).stderr

@@ -1,0 +1,1 @@
+weft_unit_tests(reader LINKS weft_reader weft_formats_ctf_writer rapidcheck)
