@@ -59,6 +59,11 @@ def test_lengths_come_from_earlier_scopes_and_the_environment():
     ]
 
 
+def test_a_header_with_more_values_than_a_batch_holds():
+    body = "stream { event.header := struct { string words[20000]; }; };" + event("string s;")
+    assert fields(write("t", tsdl(body), (bytes(20_000) + b"a\0") * 2)) == [{"s": "a"}] * 2
+
+
 def test_version_2_field_classes():
     def fixed(sort, length, **more):
         return {"type": f"fixed-length-{sort}", "length": length, "byte-order": "little-endian", **more}
@@ -187,11 +192,13 @@ def test_one_bad_event_class_or_trace_spares_the_others():
 DOUBLING = "typealias u8 := t0;" + "".join(
     f"typealias struct {{ t{n} a, b; }} := t{n + 1};" for n in range(60)
 )
+LONG_LABEL = f"typealias enum : u8 {{ {'x' * 1_000_000} }} := t0;"
 CHAIN = "typealias u8 := t0;" + "".join(f"typedef t{n} t{n + 1}[1];" for n in range(5000))
 REFUSED = {
     "nesting": (tsdl(event("struct {" * 50_000)), b"", "nested more than 100 deep"),
     "chain": (tsdl(CHAIN), b"", "nested more than 100 deep"),
     "doubling": (tsdl(DOUBLING + event("t60 x;")), b"", "more than 1000000 fields"),
+    "long names": (tsdl(LONG_LABEL + DOUBLING.partition(";")[2] + event("t17 x;")), b"", "1000000 fields"),
     "width": (tsdl(event("integer { size = 65; } x;")), b"", "1 to 64"),
     "alignment": (tsdl(event("integer { size = 8; align = 3; } x;")), b"", "not a power of two"),
     "json": (b"\x1e" + b"[" * 200_000, b"", "fragment 1"),

@@ -54,7 +54,7 @@ void NodeCompiler::compile(Scope scope, const ClassPointer& field_class, Node& r
 }
 
 void NodeCompiler::compile_node(const FieldClass& source, std::string_view name, Node& node) {
-  spend(1 + source.labels.size() + name.size() / 64);
+  spend(source.weight);
   node.source = &source;
   node.alignment_mask = static_cast<uint32_t>(source.alignment_bits - 1) | (whole_bytes_ ? 7 : 0);
   node.length = source.length;
@@ -97,7 +97,7 @@ void NodeCompiler::compile_node(const FieldClass& source, std::string_view name,
       node.code = Node::optional;
       type = *node.children[0].type;
       type.is_optional = true;
-      spend(type.labels.size() + type.members.size());
+      spend(source.members[0].field_class->weight + type.members.size());
       break;
     default:
       compile_number(node, type);

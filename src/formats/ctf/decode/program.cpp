@@ -149,7 +149,7 @@ class ProgramBuilder {
     compiler_.compile(Scope::common_context, stream.common_context, scopes[0]);
     compiler_.compile(Scope::specific_context, event.context, scopes[1]);
     compiler_.compile(Scope::payload, event.payload, scopes[2]);
-    compiler_.spend(plan.packet_context.children.size());
+    compiler_.spend(plan.packet_context.children.size() + plan.packet_context.source->weight);
     EventType& type = types_.emplace_back();
     type.name = event.name.empty() ? fmt::format("event_{}", event.id) : event.name;
     type.purpose = purpose_of(event.model_uri);

@@ -28,13 +28,18 @@ ClassPointer finish(FieldClass field_class) {
     refuse("a variant has no options");
 
   field_class.whole_bytes = bits % 8 == 0;
+  size_t name_bytes = field_class.clock.size();
+  for (const Label& label : field_class.labels) name_bytes += label.name.size();
   for (const MemberClass& member : field_class.members) {
+    name_bytes += member.name.size();
     field_class.depth = std::max(field_class.depth, member.field_class->depth + 1);
     field_class.whole_bytes = field_class.whole_bytes && member.field_class->whole_bytes;
     if (field_class.form == FieldClass::structure || field_class.form == FieldClass::array) {
       field_class.alignment_bits = std::max(field_class.alignment_bits, member.field_class->alignment_bits);
     }
   }
+  constexpr size_t name_bytes_per_field = 256;
+  field_class.weight = 1 + field_class.labels.size() + name_bytes / name_bytes_per_field;
   if (field_class.depth > max_nesting) refuse(fmt::format("types are nested more than {} deep", max_nesting));
   return std::make_shared<const FieldClass>(std::move(field_class));
 }

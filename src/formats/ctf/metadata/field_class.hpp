@@ -103,6 +103,8 @@ struct FieldClass {
 
   // Derived by finish().
   unsigned depth = 1;
+  size_t weight =
+      1;  ///< What a copy of it, without its members' classes, counts against the limit on fields.
   bool whole_bytes = true;  ///< Whether everything in it is a whole number of bytes long.
 };
 

@@ -32,7 +32,7 @@ ClassPointer TsdlTypes::look_up(const std::string& name) const {
 }
 
 FieldClass TsdlTypes::copy_of(const FieldClass& original) {
-  copied_members_ += original.members.size() + original.labels.size();
+  copied_members_ += original.members.size() + original.weight;
   if (copied_members_ > max_fields) refuse(fmt::format("it has more than {} fields", max_fields));
   return original;
 }

@@ -72,8 +72,7 @@ size_t EventStream::read_bytes(Progress until) const {
 }
 
 bool EventStream::is_full(const model::Batch& batch) const {
-  return batch.records.size() >= budget_.records || batch.arena.used_bytes() > budget_.window_bytes ||
-         batch.warnings.size() >= budget_.records;
+  return batch.records.size() >= budget_.records || batch.arena.used_bytes() > budget_.window_bytes;
 }
 
 bool EventStream::pin_packet(model::Batch& batch) {
@@ -88,7 +87,7 @@ bool EventStream::read_forward(model::Batch& batch, Progress until) {
   if (at.is_inside && !pin_packet(batch)) return false;
   while (at.sound < until) {
     if (!at.is_inside) {
-      if (is_full(batch)) return true;
+      if (is_full(batch) || batch.warnings.size() >= budget_.records) return true;
       const PacketWalker::Step step = walker_.find_packet(batch, read_bytes(until), until);
       if (step != PacketWalker::Step::found) return step == PacketWalker::Step::needs_empty_batch;
       if (walker_.packet.begin_ns > request_.end_ns && at.previous.end_ns > request_.end_ns) return false;
@@ -167,7 +166,7 @@ EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_b
   const HeaderShortcut shortcut = stream.shortcut.value_or(HeaderShortcut{.size_bits = UINT32_MAX});
 
   while (position < stop) {
-    if (batch.records.size() >= budget_.records) return Halt::batch_full;
+    if (is_full(batch)) return Halt::batch_full;
     const uint64_t event_start = position;
     uint64_t clock = at.clock;
     uint64_t id = 0;
@@ -177,7 +176,6 @@ EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_b
       clock += (load_bits(decoder.address_of(position), shortcut.time) - clock) & shortcut.time.mask;
       position += shortcut.size_bits;
     } else {
-      if (batch.arena.used_bytes() > budget_.window_bytes * 2) return Halt::batch_full;
       decoder.position = position;
       decoder.clock = clock;
       decoder.seen = 0;
@@ -199,7 +197,6 @@ EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_b
     }
     const Value* values = nullptr;
     if (!event->rest.empty()) {
-      if (batch.arena.used_bytes() > budget_.window_bytes * 2) return Halt::batch_full;
       decoder.position = position;
       values = decoder.decode(event->rest, batch.arena);
       if (values == nullptr) return halt_at_fault(batch);
