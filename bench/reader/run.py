@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Times the reader beside babeltrace2 on a real LTTng recording.
 
-Build with -DWEFT_BUILD_BENCHMARKS=ON first. The recording is made once, and kept in the build folder.
+Build the `bench` preset first. The recording is made once, and kept in the build folder.
 """
 
 import argparse
@@ -49,7 +49,7 @@ def recording(build: Path, events: int) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/default")
+    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/bench")
     parser.add_argument(
         "--large", action="store_true", help="also check memory at ten times the size (2.5 GB)"
     )

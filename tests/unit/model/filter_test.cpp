@@ -1,6 +1,6 @@
 #include "model/filter.hpp"
 
-#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 #include <rapidcheck.h>
 
 #include <map>
@@ -96,14 +96,15 @@ TEST(Filter, ShowsWhereAMistakeIs) {
       {"cpu & CPUS{99999999}", "from 0 to 8191"},
       {std::string(5000, '(') + "a == 1", "nested more than 100 deep"},
       {std::string(100'000, ' '), "longer than the limit"}};
-  for (const auto& [expression, words] : cases) EXPECT_THAT(refusal(expression), testing::HasSubstr(words));
+  for (const auto& [expression, words] : cases)
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, words, refusal(expression));
 }
 
 TEST(Filter, ObjectsToComparisonsThatCanNeverHold) {
   EXPECT_EQ(Filter::parse("a < 3").objection(0, *integer_type(32, true)), "");
-  EXPECT_THAT(Filter::parse("a < 3").objection(0, *string_type()), testing::HasSubstr("is text"));
-  EXPECT_THAT(Filter::parse("a == x").objection(0, *integer_type(32, true)),
-              testing::HasSubstr("is a number"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "is text", Filter::parse("a < 3").objection(0, *string_type()));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "is a number",
+                      Filter::parse("a == x").objection(0, *integer_type(32, true)));
 }
 
 /// A random expression in as few brackets as precedence allows, and its value.

@@ -44,16 +44,6 @@ double real_of(uint64_t bits, unsigned count) {
 
 }  // namespace
 
-const Value* Decoder::decode(std::span<const Node> nodes, model::Arena& arena) {
-  arena_ = &arena;
-  value_count_ = empty_count_ = 0;
-  Value* const values = arena.allocate<Value>(nodes.size());
-  if (!run(nodes, values)) return nullptr;
-  if (position <= limit) return values;
-  fail(Fault::out_of_bytes);
-  return nullptr;
-}
-
 Value* Decoder::allocate(uint64_t count) {
   if (count <= max_event_values && (value_count_ += count) <= max_event_values)
     return arena_->allocate<Value>(count);
@@ -89,6 +79,18 @@ bool Decoder::run(std::span<const Node> nodes, Value* values) {
           Value::number(is_signed ? Kind::signed_integer : Kind::unsigned_integer, number, node.type.get());
       at += node.bits;
       if (node.has_effects) apply_effects(node, number);
+    } else if (node.code == Node::terminated_string) {
+      const auto* const text = reinterpret_cast<const char*>(address_of(at));
+      const auto* const zero = static_cast<const char*>(std::memchr(text, 0, (end - at) / 8));
+      if (zero == nullptr) return fail(Fault::out_of_bytes);
+      *values++ = Value::string({text, zero}, node.type.get());
+      at += (zero - text + 1) * 8;
+    } else if (node.code == Node::packed_array) {
+      const uint64_t length = length_of(node);
+      const uint64_t bits = length * node.children[0].bits;
+      if (length > UINT32_MAX || bits > end - at) return fail(Fault::out_of_bytes);
+      *values++ = Value::packed_array(node.type.get(), address_of(at), length);
+      at += bits;
     } else {
       position = at;
       if (!run_other(node, *values++)) return false;
@@ -99,35 +101,23 @@ bool Decoder::run(std::span<const Node> nodes, Value* values) {
   return true;
 }
 
-inline bool Decoder::run_other(const Node& node, Value& value) {
-  if (node.code == Node::variable_integer) return run_variable_integer(node, value);
-  const uint64_t bytes_left = (limit - position) / 8;
-  const auto* const text = reinterpret_cast<const char*>(address_of(position));
-  const uint64_t length =
-      node.input_register != Node::no_register ? registers_[node.input_register] : node.length;
+bool Decoder::run_other(const Node& node, Value& value) {
   switch (node.code) {
-    case Node::terminated_string: {
-      if (node.source->code_unit_bytes > 1) return run_wide_string(node, bytes_left, value);
-      const size_t size = ::strnlen(text, bytes_left);
-      if (size == bytes_left) return fail(Fault::out_of_bytes);
-      value = Value::string({text, size}, node.type.get());
-      position += (size + 1) * 8;
+    case Node::variable_integer:
+      return run_variable_integer(node, value);
+    case Node::wide_terminated_string:
+      return run_wide_string(node, (limit - position) / 8, value);
+    case Node::sized_string: {
+      const uint64_t size = length_of(node);
+      if (size > (limit - position) / 8) return fail(Fault::out_of_bytes);
+      if (node.source->code_unit_bytes > 1) return run_wide_string(node, size, value);
+      const auto* const text = reinterpret_cast<const char*>(address_of(position));
+      value = Value::string({text, ::strnlen(text, size)}, node.type.get());
+      position += size * 8;
       return true;
     }
-    case Node::sized_string:
-      if (length > bytes_left) return fail(Fault::out_of_bytes);
-      if (node.source->code_unit_bytes > 1) return run_wide_string(node, length, value);
-      value = Value::string({text, ::strnlen(text, length)}, node.type.get());
-      position += length * 8;
-      return true;
-    case Node::packed_array:
-      if (length > bytes_left || length * node.children[0].bits > bytes_left * 8)
-        return fail(Fault::out_of_bytes);
-      value = Value::packed_array(node.type.get(), address_of(position), length);
-      position += length * node.children[0].bits;
-      return true;
     case Node::array:
-      return run_array(node, length, value);
+      return run_array(node, length_of(node), value);
     case Node::structure: {
       Value* const members = allocate(node.children.size());
       value = Value::compound(node.type.get(), members, node.children.size());
@@ -217,7 +207,7 @@ bool Decoder::run_wide_string(const Node& node, uint64_t size, Value& value) {
   };
   uint64_t count = 0;
   while (count < size / unit_bytes && unit(count) != 0) ++count;
-  if (node.code == Node::terminated_string) {
+  if (node.code == Node::wide_terminated_string) {
     if (count == size / unit_bytes) return fail(Fault::out_of_bytes);
     size = (count + 1) * unit_bytes;
   }

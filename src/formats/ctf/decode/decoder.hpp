@@ -34,7 +34,12 @@ class Decoder {
   }
 
   /// One value for each node, in `arena`; null if there is a fault. They point into the bytes.
-  const Value* decode(std::span<const Node> nodes, model::Arena& arena);
+  const Value* decode(std::span<const Node> nodes, model::Arena& arena) {
+    arena_ = &arena;
+    value_count_ = empty_count_ = 0;
+    auto* const values = arena.allocate<Value>(nodes.size());
+    return run(nodes, values) && (position <= limit || fail(Fault::out_of_bytes)) ? values : nullptr;
+  }
   /// The same for the members of a structure.
   const Value* decode_members(const Node& structure, model::Arena& arena) {
     position = align_up(position, structure.alignment_mask);
@@ -62,6 +67,9 @@ class Decoder {
   bool run_choice(const Node& node, Value& value);
   bool run_wide_string(const Node& node, uint64_t size, Value& value);
   void apply_effects(const Node& node, uint64_t number);
+  uint64_t length_of(const Node& node) const {
+    return node.input_register != Node::no_register ? registers_[node.input_register] : node.length;
+  }
   Value* allocate(uint64_t count);
   bool fail(Fault cause) {
     fault = cause;

@@ -16,6 +16,7 @@ struct Node {
     number,  ///< Any other of fixed length.
     variable_integer,
     terminated_string,
+    wide_terminated_string,  ///< UTF-16 or UTF-32.
     sized_string,
     packed_array,  ///< Of numbers that can be read where they lie.
     array,

@@ -75,8 +75,11 @@ void NodeCompiler::compile_node(const FieldClass& source, std::string_view name,
   Type type;
   switch (source.form) {
     case FieldClass::terminated_string:
+      node.code = source.code_unit_bytes == 1 ? Node::terminated_string : Node::wide_terminated_string;
+      type.kind = Kind::string;
+      break;
     case FieldClass::sized_string:
-      node.code = source.form == FieldClass::sized_string ? Node::sized_string : Node::terminated_string;
+      node.code = Node::sized_string;
       type.kind = Kind::string;
       break;
     case FieldClass::array:

@@ -151,6 +151,29 @@ EventStream::Halt EventStream::halt_at_fault(model::Batch& batch) {
   return Halt::damage;
 }
 
+[[gnu::always_inline]] inline bool EventStream::read_header(const StreamPlan& stream, model::Arena& arena,
+                                                            Header& header) {
+  Decoder& decoder = walker_.decoder;
+  if (const std::optional<HeaderShortcut>& shortcut = stream.shortcut) [[likely]] {
+    const uint64_t start = align_up(header.end, shortcut->alignment_mask);
+    if (start + shortcut->size_bits <= decoder.limit) [[likely]] {
+      const std::byte* const bytes = decoder.address_of(start);
+      header.id = load_bits(bytes, shortcut->id);
+      if (shortcut->usual_ids.holds(header.id)) [[likely]] {
+        header.clock += (load_bits(bytes, shortcut->time) - header.clock) & shortcut->time.mask;
+        header.end = start + shortcut->size_bits;
+        return true;
+      }
+    }
+  }
+  decoder.position = header.end;
+  decoder.clock = header.clock;
+  decoder.seen = 0;
+  if (decoder.decode_members(stream.event_header, arena) == nullptr) return false;
+  header = {decoder.position, decoder.clock, decoder.role(Role::event_class_id).value_or(0)};
+  return true;
+}
+
 EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_bit) {
   Bookmark& at = walker_.at;
   Decoder& decoder = walker_.decoder;
@@ -160,71 +183,57 @@ EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_b
   const uint64_t stop = std::min(packet.content_bits, until_bit - packet_bit);
   uint64_t position = at.sound.bit - packet_bit;
   const std::span<const std::byte> bytes = walker_.window.from(walker_.source(), at.sound.bit / 8);
-  const uint64_t limit = std::min(packet.content_bits, (position / 8 + bytes.size()) * 8);
   if (position < stop && bytes.empty()) return Halt::out_of_bytes;
-  decoder.attach(bytes.data(), position / 8, limit);
-  const HeaderShortcut shortcut = stream.shortcut.value_or(HeaderShortcut{.size_bits = UINT32_MAX});
+  decoder.attach(bytes.data(), position / 8,
+                 std::min(packet.content_bits, (position / 8 + bytes.size()) * 8));
 
   while (position < stop) {
     if (is_full(batch)) return Halt::batch_full;
-    const uint64_t event_start = position;
-    uint64_t clock = at.clock;
-    uint64_t id = 0;
-    position = align_up(position, shortcut.alignment_mask);
-    if (position + shortcut.size_bits <= limit &&
-        shortcut.usual_ids.holds(id = load_bits(decoder.address_of(position), shortcut.id))) [[likely]] {
-      clock += (load_bits(decoder.address_of(position), shortcut.time) - clock) & shortcut.time.mask;
-      position += shortcut.size_bits;
-    } else {
-      decoder.position = position;
-      decoder.clock = clock;
-      decoder.seen = 0;
-      if (decoder.decode_members(stream.event_header, batch.arena) == nullptr) return halt_at_fault(batch);
-      id = decoder.role(Role::event_class_id).value_or(0);
-      clock = decoder.clock;
-      position = decoder.position;
-    }
-
-    const EventPlan* const event = stream.find_event(id);
+    Header header{position, at.clock};
+    if (!read_header(stream, batch.arena, header)) return halt_at_fault(batch);
+    const EventPlan* const event = stream.find_event(header.id);
     if (event == nullptr) [[unlikely]] {
-      return refuse_event(batch, fmt::format("the metadata declares no event with the id {}", id));
+      return refuse_event(batch, "the metadata declares no event with the id " + std::to_string(header.id));
     }
-    const uint64_t body = align_up(position, event->alignment_mask);
-    position = body + event->fixed_bits;
-    if (position > limit) [[unlikely]] {
-      decoder.fault = Fault::out_of_bytes;
-      return halt_at_fault(batch);
-    }
+    const uint64_t body = align_up(header.end, event->alignment_mask);
+    uint64_t end = body + event->fixed_bits;
     const Value* values = nullptr;
-    if (!event->rest.empty()) {
-      decoder.position = position;
+    if (!event->rest.empty() || end > decoder.limit) {
+      decoder.position = end;
       values = decoder.decode(event->rest, batch.arena);
       if (values == nullptr) return halt_at_fault(batch);
-      position = decoder.position;
+      end = decoder.position;
     }
-    if (position == event_start) [[unlikely]]
+    if (end == position) [[unlikely]]
       return refuse_event(batch, "this event takes up no room");
 
-    const int64_t time_ns = stream.clock.to_ns(clock);
+    const int64_t time_ns = stream.clock.to_ns(header.clock);
     if (time_ns > request_.end_ns) return Halt::range_end;
-    if (time_ns < at.latest_ns && !has_warned_of_time_) [[unlikely]] {
-      has_warned_of_time_ = !request_.reverse;
-      walker_.warn(batch, at.sound.bit / 8, "time goes backwards here; events stay in the order stored",
-                   false);
-    }
+    if (time_ns < at.latest_ns) [[unlikely]]
+      warn_of_time(batch);
     if (request_.wanted[event->type->index] != 0) {
-      batch.records.push_back({time_ns, event->type, decoder.address_of(body), values, packet.context,
-                               at.sound.bit, event->fixed_bits / 8, packet.cpu});
+      model::Record& record = batch.records.emplace_back();
+      record = {time_ns,        event->type,  decoder.address_of(body), values,
+                packet.context, at.sound.bit, event->fixed_bits / 8,    packet.cpu};
       if (event->cpu.type) [[unlikely]] {
-        const Value own = detail::read(batch.records.back(), event->cpu);
-        if (own.is_integer()) batch.records.back().cpu = static_cast<int32_t>(own.bits());
+        if (const Value own = detail::read(record, event->cpu); own.is_integer())
+          record.cpu = own.as<int32_t>();
       }
     }
-    at.clock = clock;
+    position = end;
+    at.clock = header.clock;
     at.latest_ns = time_ns;
-    at.sound.bit = packet_bit + position;
+    at.sound.bit = packet_bit + end;
   }
   return position < packet.content_bits ? Halt::range_end : Halt::packet_end;
+}
+
+void EventStream::warn_of_time(model::Batch& batch) {
+  if (has_warned_of_time_) return;
+  // In reverse this batch may be only a trial, which is thrown away.
+  has_warned_of_time_ = !request_.reverse;
+  walker_.warn(batch, walker_.at.sound.bit / 8, "time goes backwards here; events stay in the order stored",
+               false);
 }
 
 }  // namespace weft::ctf

@@ -24,10 +24,18 @@ class EventStream : public model::Stream {
   /// Why the events of a packet stopped coming.
   enum class Halt : uint8_t { packet_end, batch_full, range_end, out_of_bytes, damage };
 
+  struct Header {
+    uint64_t end = 0;  ///< Before it is read, where it starts.
+    uint64_t clock = 0;
+    uint64_t id = 0;
+  };
+
   /// These return whether there is more to come.
   bool read_forward(model::Batch& batch, Progress until);
   bool read_backward(model::Batch& batch);
   Halt read_events(model::Batch& batch, uint64_t until_bit);
+  bool read_header(const StreamPlan& stream, model::Arena& arena, Header& header);
+  void warn_of_time(model::Batch& batch);
   Halt refuse_event(model::Batch& batch, std::string_view problem);
   Halt halt_at_fault(model::Batch& batch);
   bool pin_packet(model::Batch& batch);
