@@ -17,6 +17,10 @@ constexpr size_t max_number_bytes = 32;
 bool is_integer(wire::FieldType type) {
   return type.is_scalar() && type.number_class() != WEFT_DETAIL_FLOATING;
 }
+/// trace-cmd prints the kernel's s8 and s16 as if they had no sign, so those are widened.
+unsigned integer_size(wire::FieldType type) {
+  return type.number_class() == WEFT_DETAIL_SIGNED ? std::max(type.size(), 4U) : type.size();
+}
 bool is_marker(const wire::Site& site) { return site.kind == wire::SiteKind::mark; }
 unsigned field_count_of(const wire::Site& site) { return is_marker(site) ? 1 : site.field_count; }
 
@@ -127,7 +131,7 @@ bool define_user_event(const wire::Site& site, bool is_disambiguated,
     text.add(field == 0 ? " " : "; ");
     if (is_integer(type)) {
       text.add(type.number_class() == WEFT_DETAIL_SIGNED ? 's' : 'u');
-      text.add(widths[type.code & 3]);
+      text.add(widths[std::countr_zero(integer_size(type))]);
     } else {
       text.add("__rel_loc char[] ");
     }
@@ -158,15 +162,15 @@ size_t encode_user_event(const Payload& payload, char* out, size_t capacity) {
   size_t texts_left = 0;
   for (unsigned field = 0; field < field_count_of(site); ++field) {
     const wire::FieldType type = site.types()[field];
-    size += is_integer(type) ? type.size() : sizeof(uint32_t);
+    size += is_integer(type) ? integer_size(type) : sizeof(uint32_t);
     texts_left += is_integer(type) ? 0 : 1;
   }
   char* at = out;
   for (unsigned field = 0; field < field_count_of(site); ++field) {
     const wire::FieldType type = site.types()[field];
     if (is_integer(type)) {
-      copy_bytes(at, reinterpret_cast<const char*>(&payload.argument(field).value), type.size());
-      at += type.size();
+      copy_bytes(at, reinterpret_cast<const char*>(&payload.argument(field).value), integer_size(type));
+      at += integer_size(type);
       continue;
     }
     // Every later text keeps room for a number, or for the mark.

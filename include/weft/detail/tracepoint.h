@@ -76,7 +76,8 @@
 #define WEFT_DETAIL_SIZE_AT_10 168
 
 /* One plain nop and its SystemTap note, which joins the section group of the code so that both are kept or
- * dropped together. Debuggers ignore every note of a file that has lost .stapsdt.base. */
+ * dropped together. lld's --gc-sections would drop unused code and leave its note pointing nowhere, so a
+ * retained word refers to the nop. Debuggers ignore every note of a file that has lost .stapsdt.base. */
 #define WEFT_DETAIL_ASM_PROBE(symbol, provider, name, arguments) \
   "990: nop\n" \
   ".pushsection .note.stapsdt,\"?\",%%note\n" \
@@ -86,6 +87,7 @@
   ".set .Lweft_count, 0\n" arguments ".byte 0\n" \
   "992: .balign 4\n" \
   ".popsection\n" \
+  ".pushsection .rodata.weft_probed,\"aR?\",%%progbits\n.balign 4\n.4byte 990b - .\n.popsection\n" \
   ".ifndef _.stapsdt.base\n" \
   ".pushsection .stapsdt.base,\"aGR\",%%progbits,.stapsdt.base,comdat\n" \
   ".weak _.stapsdt.base\n.hidden _.stapsdt.base\n_.stapsdt.base: .byte 0\n" \

@@ -1,7 +1,10 @@
 #include "formats/ctf_writer/stream_writer.hpp"
 
+#include <algorithm>
 #include <limits>
+#include <tuple>
 
+#include "base/error.hpp"
 #include "formats/ctf_writer/tsdl.hpp"
 
 namespace weft::ctf_writer {
@@ -11,7 +14,10 @@ namespace {
 // 28 events_discarded   36 cpu_id   40 pid   44 tid   48 procname, 1 to 16 bytes
 constexpr uint32_t packet_magic = 0xc1fc1fc1;
 constexpr size_t timestamp_end_offset = 12;
+constexpr size_t packet_size_offset = 24;
 constexpr size_t max_packet_header_bytes = 64;
+/// Unless one event needs more. Damage, or a full disk, costs whole packets.
+constexpr size_t usual_packet_bytes = size_t{64} * 1024;
 
 static_assert(max_packet_header_bytes + event_header_bytes + max_event_bytes <= block_bytes);
 
@@ -24,9 +30,11 @@ StreamWriter::StreamWriter(TraceWriter& trace, const std::string& name)
       unwritten_(block_.get()),
       room_{block_.get(), block_.get() + block_bytes, 0} {}
 
+size_t StreamWriter::bytes_left() const { return block_.get() + block_bytes - room_.position; }
+
 Room& StreamWriter::make_room(const Origin& origin, uint64_t time_ns, size_t size) {
   const bool continues = packet_ != nullptr && origin == origin_ &&
-                         event_header_bytes + size <= bytes_left() &&
+                         event_header_bytes + size <= static_cast<size_t>(room_.end - room_.position) &&
                          time_ns - room_.latest_ns <= std::numeric_limits<uint32_t>::max();
   if (!continues) open_packet(origin, time_ns, event_header_bytes + size);
   return room_;
@@ -56,6 +64,8 @@ void StreamWriter::open_packet(const Origin& origin, uint64_t time_ns, size_t co
   }
   packet_ = room_.position;
   origin_ = origin;
+  room_.end =
+      packet_ + std::min(bytes_left(), std::max(usual_packet_bytes, max_packet_header_bytes + content_bytes));
   std::byte* at = store(store(packet_, packet_magic), time_ns);
   at += sizeof(uint64_t) + 2 * sizeof(uint32_t);
   at = store(store(store(store(at, discarded_), origin.cpu), origin.pid), origin.tid);
@@ -70,7 +80,7 @@ void StreamWriter::close_packet(bool fill_block) {
   const uint32_t content_bits = bits_so_far();
   if (fill_block || bytes_left() < max_packet_header_bytes) {
     std::memset(room_.position, 0, bytes_left());
-    room_.position = room_.end;
+    room_.position += bytes_left();
   }
   store(store(store(packet_ + timestamp_end_offset, room_.latest_ns), content_bits), bits_so_far());
   packet_ = nullptr;
@@ -82,8 +92,26 @@ void StreamWriter::close_packet(bool fill_block) {
 
 void StreamWriter::write_gathered() {
   const std::string_view bytes(reinterpret_cast<const char*>(unwritten_), room_.position - unwritten_);
-  unwritten_ = room_.position;
-  trace_.append(file_, bytes);
+  const std::byte* const first_packet = std::exchange(unwritten_, room_.position);
+  try {
+    trace_.append(file_, bytes);
+  } catch (const Error&) {
+    cut_torn_packet(first_packet);
+    throw;
+  }
+  file_bytes_ += bytes.size();
+}
+
+/// babeltrace2 refuses a whole trace for one packet that ends early.
+void StreamWriter::cut_torn_packet(const std::byte* first_packet) {
+  const off_t written = ::lseek(file_.get(), 0, SEEK_END);
+  for (const std::byte* packet = first_packet; packet < unwritten_;) {
+    const uint32_t size = load<uint32_t>(packet + packet_size_offset) / 8;
+    if (static_cast<off_t>(file_bytes_ + size) > written) break;
+    file_bytes_ += size;
+    packet += size;
+  }
+  std::ignore = ::ftruncate(file_.get(), static_cast<off_t>(file_bytes_));
 }
 
 }  // namespace weft::ctf_writer

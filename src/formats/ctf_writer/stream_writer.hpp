@@ -43,10 +43,11 @@ class StreamWriter {
   void flush();
 
  private:
-  size_t bytes_left() const { return room_.end - room_.position; }
+  size_t bytes_left() const;
   void open_packet(const Origin& origin, uint64_t time_ns, size_t content_bytes);
   void close_packet(bool fill_block);
   void write_gathered();
+  void cut_torn_packet(const std::byte* first_packet);
 
   TraceWriter& trace_;
   Descriptor file_;
@@ -56,6 +57,7 @@ class StreamWriter {
   Room room_;
   Origin origin_;
   uint64_t discarded_ = 0;
+  uint64_t file_bytes_ = 0;
 };
 
 }  // namespace weft::ctf_writer

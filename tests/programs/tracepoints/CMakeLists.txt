@@ -12,3 +12,6 @@ foreach(source IN LISTS sources)
   endif()
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
 endforeach()
+
+weft_program(bare_puppet UNSANITIZED SOURCES puppet.c LINKS weft::trace)
+target_compile_definitions(bare_puppet PRIVATE _GNU_SOURCE WITHOUT_OWN_TRACEPOINTS)

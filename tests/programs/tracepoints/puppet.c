@@ -1,0 +1,62 @@
+/* Does as each line of its input says, and answers with a line. `t N` emits N events; `s N` a span of N
+ * microseconds; `l PATH` loads a plug-in from a thread that then ends; `c N` calls it; `u` unloads it; `f`
+ * emits from a forked child; `x` crashes. */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#ifdef WITHOUT_OWN_TRACEPOINTS
+#define WEFT_DISABLE
+#endif
+#include <weft/trace.h>
+
+static void* plugin;
+static int sequence;
+
+static void* load(void* path) {
+  plugin = dlopen(path, RTLD_NOW);
+  return NULL;
+}
+
+static void tick(int count) {
+  for (; count-- > 0; ++sequence) WEFT_EVENT(test, tick, (sequence, sequence), (text, "tock"));
+}
+
+static void request(int microseconds) {
+  WEFT_SPAN(test, request, (microseconds, microseconds));
+  if (microseconds > 0) usleep((useconds_t)microseconds);
+}
+
+static void call(int round) {
+  void (*enter)(int);
+  *(void**)&enter = dlsym(plugin, "enter");
+  enter(round);
+}
+
+int main(void) {
+  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  for (char line[4096]; fgets(line, sizeof line, stdin) != NULL; puts("done"), fflush(stdout)) {
+    line[strcspn(line, "\n")] = '\0';
+    char* operand = line + (strlen(line) > 1 ? 2 : 0);
+    pthread_t thread;
+    if (*line == 't') tick(atoi(operand));
+    if (*line == 's') request(atoi(operand));
+    if (*line == 'l' && pthread_create(&thread, NULL, load, operand) == 0) pthread_join(thread, NULL);
+    if (*line == 'c') call(atoi(operand));
+    if (*line == 'u') dlclose(plugin);
+    if (*line == 'x') raise(SIGSEGV);
+    if (*line == 'f' && fork() == 0) {
+      tick(1);
+      if (plugin != NULL) call(-1);
+      _exit(0);
+    }
+    if (*line == 'f') wait(NULL);
+  }
+  return 0;
+}
