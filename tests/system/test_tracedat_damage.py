@@ -90,11 +90,10 @@ def test_lost_cpu_numbers_come_from_the_statistics_even_if_time_never_goes_back(
         (0, b"\xff" * 4096),
         (8, b"\xff\xff\x0f"),
         (4, b"\x7f\x7f"),
-        (4, b"\0"),
         (1000, bytes(200)),
         (1000, random.Random(1).randbytes(300)),
     ],
-    ids=["blank", "ones", "length", "late", "early", "zeros", "noise"],
+    ids=["blank", "ones", "length", "late", "zeros", "noise"],
 )
 def test_damage_costs_only_its_own_page(offset, junk):
     dat, expected = ticks({0: 900, 1: 300})

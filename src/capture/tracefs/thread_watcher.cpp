@@ -79,7 +79,8 @@ void ThreadWatcher::update(uint64_t horizon_ns) {
     }
   }
   if (forks_) forks_->read();
-  std::ranges::stable_sort(changes_, {}, &Change::time_ns);
+  std::ranges::sort(changes_, {},
+                    [](const Change& change) { return std::pair(change.time_ns, change.kind); });
   for (const Change& change : changes_) apply(change);
   changes_.clear();
 }

@@ -14,6 +14,10 @@
 namespace weft::capture {
 namespace {
 
+constexpr const char* access_remedy =
+    "run weft with sudo, or give yourself tracefs with 'sudo mount -t tracefs tracefs /sys/kernel/tracing; "
+    "sudo mount -o remount,uid=$(id -u) /sys/kernel/tracing'";
+
 /// A mount that lives only as long as its descriptors, and is in nobody's mount namespace.
 Descriptor mount_detached() {
   const Descriptor context(::fsopen("tracefs", FSOPEN_CLOEXEC));
@@ -29,10 +33,6 @@ int check_access(const TracefsFolder& top, TracefsUse use) {
 }
 
 }  // namespace
-
-const char* const tracefs_access_remedy =
-    "run weft with sudo, or have root give your group access with 'mount -t tracefs -o gid=GROUP,mode=750 "
-    "tracefs /sys/kernel/tracing' and 'chmod -R g+w /sys/kernel/tracing/instances'";
 
 Descriptor TracefsFolder::open(const std::string& path, int flags) const {
   return Descriptor(::openat(folder_.get(), path.c_str(), flags | O_CLOEXEC));
@@ -105,7 +105,7 @@ Tracefs open_tracefs(TracefsUse use) {
   throw Error(EACCES, problem, refusal,
               ::geteuid() == 0
                   ? "in a container, add CAP_SYS_ADMIN or bind-mount /sys/kernel/tracing writable"
-                  : tracefs_access_remedy);
+                  : access_remedy);
 }
 
 }  // namespace weft::capture

@@ -44,7 +44,4 @@ enum class TracefsUse { list, record };
 /// that says how to get the access that `use` needs.
 Tracefs open_tracefs(TracefsUse use);
 
-/// How an ordinary user gets to record kernel events.
-extern const char* const tracefs_access_remedy;
-
 }  // namespace weft::capture

@@ -28,13 +28,25 @@ size_t extension_length(std::string_view text) {
   if (is_one_of(text, 0, "h")) return is_one_of(text, 1, "CDN") ? 2 : 1;
   if (!is_one_of(text, 0, "iI") || !is_one_of(text, 1, "46S")) return 0;
   size_t length = 2;
-  while (text[1] == 'S' && is_one_of(text, length, "pfs")) ++length;
+  while (text[1] == 'S' && length < 5 && is_one_of(text, length, "pfs")) ++length;
   if (text[1] != '6' && is_one_of(text, length, "hnlb")) ++length;
   if (text[1] != '4' && is_one_of(text, length, "c")) ++length;
   return length;
 }
 
-void add_padded_integer(Message& message, const Conversion& conversion, uint64_t magnitude, char sign) {
+/// The hexadecimal digits of a 32-bit number, as they are to lie in memory.
+uint64_t eight_digits(uint64_t value) {
+  constexpr uint64_t each_byte = 0x0101010101010101;
+  value = (value | value << 16) & 0x0000ffff0000ffff;
+  value = (value | value << 8) & 0x00ff00ff00ff00ff;
+  value = (value | value << 4) & 15 * each_byte;
+  const uint64_t is_letter = (value + 6 * each_byte) >> 4 & each_byte;
+  value += '0' * each_byte + is_letter * ('a' - '0' - 10);
+  return std::endian::native == std::endian::little ? __builtin_bswap64(value) : value;
+}
+
+[[gnu::noinline]] void add_padded_integer(Message& message, const Conversion& conversion, uint64_t magnitude,
+                                          char sign) {
   const char letter = conversion.letter;
   const int base = letter == 'x' || letter == 'X' ? 16 : letter == 'o' ? 8 : 10;
   char digits[24];
@@ -113,7 +125,10 @@ void add_decimal(Message& message, uint64_t value) {
 void add_hexadecimal(Message& message, uint64_t value, size_t least_digits) {
   const size_t length = std::max<size_t>((std::bit_width(value) + 3) / 4, least_digits);
   char* const room = message.room();
-  for (size_t index = length; index > 0; value >>= 4) room[--index] = "0123456789abcdef"[value & 15];
+  // All sixteen digits, without a branch; those past `length` are overwritten later.
+  value <<= 64 - 4 * length;
+  store(store(reinterpret_cast<std::byte*>(room), eight_digits(value >> 32)),
+        eight_digits(value & 0xffffffff));
   message.advance(length);
 }
 

@@ -45,6 +45,7 @@ void add_pointer(Message& message, const Conversion& conversion, uint64_t addres
 void add_unknown(Message& message, const Conversion& conversion);
 
 void add_decimal(Message& message, uint64_t value);
+/// `least_digits` is from 1 to 16.
 void add_hexadecimal(Message& message, uint64_t value, size_t least_digits = 1);
 /// Two digits for each byte.
 void add_bytes(Message& message, Bytes bytes, std::string_view separator);

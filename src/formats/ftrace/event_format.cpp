@@ -17,15 +17,6 @@ bool remove_prefix(std::string_view& text, std::string_view prefix) {
   return true;
 }
 
-/// The size of a type that the format names but does not measure; 1 if it is not a known integer.
-uint8_t size_of_type(std::string_view type, Machine machine) {
-  if (type.ends_with('*')) return machine.long_bytes;
-  if (type.ends_with("long long") || type.ends_with("64") || type.ends_with("64_t")) return 8;
-  if (type.ends_with("long") || type == "size_t") return machine.long_bytes;
-  if (type.ends_with("int") || type.ends_with("32") || type.ends_with("32_t") || type == "unsigned") return 4;
-  return type.ends_with("short") || type.ends_with("16") || type.ends_with("16_t") ? 2 : 1;
-}
-
 /// Works out the kind and storage from a declaration's type and what stood between its brackets.
 void classify(Field& field, std::string_view type, std::optional<std::string_view> extent, Machine machine) {
   if (remove_prefix(type, "__data_loc")) field.storage = Storage::data_loc;
@@ -94,6 +85,14 @@ bool is_printed_as_bytes(const Field& field, std::string_view print_format) {
 }
 
 }  // namespace
+
+uint8_t size_of_type(std::string_view type, Machine machine) {
+  if (type.ends_with('*')) return machine.long_bytes;
+  if (type.ends_with("long long") || type.ends_with("64") || type.ends_with("64_t")) return 8;
+  if (type.ends_with("long") || type == "size_t") return machine.long_bytes;
+  if (type.ends_with("int") || type.ends_with("32") || type.ends_with("32_t") || type == "unsigned") return 4;
+  return type.ends_with("short") || type.ends_with("16") || type.ends_with("16_t") ? 2 : 1;
+}
 
 Bytes Field::locate(Bytes record, Machine machine) const {
   size_t start = offset;

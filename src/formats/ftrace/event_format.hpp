@@ -54,6 +54,9 @@ struct EventFormat {
   const Field* find(std::string_view field_name) const;
 };
 
+/// The size of a type that the format names but does not measure; 1 if it is not a known integer.
+uint8_t size_of_type(std::string_view type, Machine machine);
+
 /// Far above the kernel's largest event, which has a few dozen.
 constexpr size_t max_fields = 1024;
 

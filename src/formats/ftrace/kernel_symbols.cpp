@@ -21,7 +21,8 @@ KernelSymbols::KernelSymbols(std::string text) : text_(std::move(text)) {
     symbols_.push_back({address, name, line.size() > 2 ? line.substr(1, line.size() - 2) : ""});
   }
   if (!std::ranges::is_sorted(symbols_, {}, &Symbol::address)) {
-    std::ranges::stable_sort(symbols_, {}, &Symbol::address);
+    std::ranges::sort(symbols_, {},
+                      [](const Symbol& symbol) { return std::pair(symbol.address, symbol.name.data()); });
   }
   for (auto first = symbols_.begin(); first != symbols_.end();) {
     const auto differs = [&](const Symbol& symbol) { return symbol.address != first->address; };

@@ -56,6 +56,30 @@ class PageWalker {
     return false;
   }
 
+  /// Calls `visit(time, record)` for all that next() would give, with the common case held in registers.
+  template <class Visitor>
+  [[gnu::always_inline]] void for_each(Visitor&& visit) {
+    const bool is_little = !machine_.is_swapped && std::endian::native == std::endian::little;
+    for (const std::byte* const end = end_; next();) {
+      const std::byte* data = record_.data();
+      size_t size = record_.size();
+      for (uint64_t time = time_;;) {
+        visit(time, Bytes(data, size));
+        const std::byte* const position = data + size;
+        const uint32_t word = is_little && end - position >= 4 ? load<uint32_t>(position) : 0;
+        const size_t next_size = (word & 31) * 4;
+        if (next_size - 1 >= max_inline_type * 4 || next_size + 4 > static_cast<size_t>(end - position)) {
+          position_ = position;
+          time_ = time;
+          break;
+        }
+        time += word >> 5;
+        data = position + 4;
+        size = next_size;
+      }
+    }
+  }
+
   Bytes record() const { return record_; }
   /// The current record's time in the trace clock's units; before the first, the page's.
   uint64_t time() const { return time_; }

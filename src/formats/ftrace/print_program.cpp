@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/ftrace/traceevent.hpp"
+#include "formats/ftrace/address_format.hpp"
 
 namespace weft::ftrace {
 namespace {
@@ -32,11 +32,13 @@ class Evaluator {
     }
   }
 
-  uint64_t number(const Expression& expression) const {
-    if (expression.operation == Operation::constant) return expression.number;
-    if (expression.operation != Operation::field) return computed(expression);
-    const Value value = event_.value(*expression.field);
-    return value.is_integer() ? value.bits() & expression.number : array_as_number(value);
+  [[gnu::always_inline]] uint64_t number(const Expression& expression) const {
+    const detail::Record& record = event_.record();
+    if (expression.direct_bytes != 0 && expression.direct_offset + expression.direct_bytes <= record.size) {
+      const std::byte* const stored = record.data + expression.direct_offset;
+      return expression.direct_bytes == 8 ? load<uint64_t>(stored) : load<uint32_t>(stored);
+    }
+    return expression.operation == Operation::constant ? expression.number : computed(expression);
   }
 
  private:
@@ -54,8 +56,12 @@ class Evaluator {
     return is_integer_sized ? tables_.machine().load_unsigned(stored.data(), stored.size()) : 0;
   }
 
-  uint64_t computed(const Expression& expression) const {
+  [[gnu::noinline]] uint64_t computed(const Expression& expression) const {
     const std::vector<Expression>& operands = expression.operands;
+    if (expression.operation == Operation::field) {
+      const Value value = event_.value(*expression.field);
+      return value.is_integer() ? value.bits() & expression.number : array_as_number(value);
+    }
     if (expression.operation == Operation::length) return bytes(expression).size();
     if (expression.operation == Operation::choice) return number(operands[number(operands[0]) != 0 ? 1 : 2]);
     if (expression.operation == Operation::element) {

@@ -18,7 +18,7 @@ enum class Operation : uint8_t {
   constant,  ///< `number`; as a string, `text`.
   field,     ///< `field`, masked with `number`.
   length,    ///< The bytes in `field`.
-  element,   ///< `field`[first]
+  element,   ///< `field`[first], where each element has `number` bytes.
   choice,    ///< first ? second : third
   bit_and,
   bit_or,
@@ -57,6 +57,11 @@ struct Expression {
   Operation operation = Operation::constant;
   uint64_t number = 0;
   const weft::Field* field = nullptr;
+  /// A short cut for a number of 4 or 8 bytes that lies in the record as it is; otherwise the size is 0.
+  uint32_t direct_offset = 0;
+  uint32_t direct_bytes = 0;
+  int height = 0;
+  uint64_t later_terms = 0;  ///< For a constant that was written "A | B | C", B | C.
   std::vector<Expression> operands;
   std::string text;
   std::vector<Name> names;
@@ -72,7 +77,7 @@ struct PrintStep {
   size_t literal_bytes = 0;
   Conversion conversion;
   Expression argument, width, precision;
-  std::shared_ptr<const AddressFormat> address_format;
+  const AddressFormat* address_format = nullptr;
 };
 
 struct PrintProgram {
@@ -82,7 +87,7 @@ struct PrintProgram {
   void run(const Event& event, const KernelTables& tables, Message& message) const;
 };
 
-/// Empty if libtraceevent cannot parse the format, or it is past the limits on size and nesting.
+/// Empty if the format cannot be parsed, or is past the limits on size and nesting.
 std::optional<PrintProgram> compile_print_format(const EventFormat& format, const EventType& type,
                                                  const KernelTables& tables);
 

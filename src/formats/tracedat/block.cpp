@@ -121,7 +121,8 @@ uint64_t BlockIndex::find_chunk(uint64_t offset) const {
 
 bool BlockIndex::add_chunk() {
   if (next_chunk_ + chunk_start_bytes > end_) return false;
-  std::optional<Chunk> chunk = chunk_at(next_chunk_);
+  std::optional<Chunk> chunk =
+      upcoming_ && upcoming_->offset == next_chunk_ ? upcoming_ : chunk_at(next_chunk_);
   if (!chunk) {
     chunks_.push_back({next_chunk_, 0, 0});
     next_chunk_ = find_chunk(next_chunk_ + 1);
@@ -130,7 +131,8 @@ bool BlockIndex::add_chunk() {
   next_chunk_ += chunk_header_bytes + chunk->stored_bytes;
   // A damaged size would lead past sound chunks, or into the middle of one.
   const bool is_last = next_chunk_ <= end_ && next_chunk_ + chunk_start_bytes > end_;
-  if (!is_last && (next_chunk_ > end_ || !chunk_at(next_chunk_))) {
+  upcoming_ = is_last || next_chunk_ > end_ ? std::nullopt : chunk_at(next_chunk_);
+  if (!is_last && !upcoming_) {
     const uint64_t found = find_chunk(chunk->offset + chunk_start_bytes);
     if (found < next_chunk_ && (found < end_ || end_ < file_.size())) {
       chunk->stored_bytes = static_cast<uint32_t>(found - chunk->offset - chunk_header_bytes);

@@ -77,6 +77,7 @@ class BlockIndex {
   uint64_t start_;
   uint64_t end_;  ///< Within the file.
   uint64_t next_chunk_;
+  std::optional<Chunk> upcoming_;  ///< Read ahead, to check the size of the one before it.
   std::vector<Chunk> chunks_;
   std::vector<size_t> block_ends_;  ///< In chunks_.
 };

@@ -53,7 +53,7 @@ void separate_cpus(Contents& contents) {
   }
   if (extents.size() > max_streams)
     throw Damage{0, fmt::format("it has more than {} CPU buffers", format_count(max_streams))};
-  std::ranges::stable_sort(extents, {}, &Extent::offset);
+  std::ranges::sort(extents, {}, &Extent::offset);
   for (size_t index = 0; index < extents.size(); ++index) {
     Extent& extent = *extents[index];
     const uint64_t room =

@@ -15,8 +15,8 @@ constexpr size_t batch_bytes = 16384;
 /// How far after its event a stack is looked for, past the events of an interrupt.
 constexpr size_t stack_reach_pages = 3;
 
-/// About a second. A page that is further out of line with both its neighbours has a damaged time.
-constexpr uint64_t time_slack = uint64_t{1} << 30;
+/// About 18 minutes. A page that is further out of line with both its neighbours has a damaged time.
+constexpr uint64_t time_slack = uint64_t{1} << 40;
 
 bool is_far_after(uint64_t time, uint64_t other) { return time > other && time - other > time_slack; }
 
@@ -26,7 +26,10 @@ void route(Shared& shared, std::span<const uint8_t> wanted) {
   shared.routes.clear();
   for (const RecordKind& kind : shared.schema.kinds) {
     const bool is_wanted = kind.type->index >= wanted.size() || wanted[kind.type->index] != 0;
-    shared.routes.push_back({is_wanted ? kind.type : nullptr, kind.frames != nullptr, !kind.format});
+    const auto traits = static_cast<uint8_t>(!kind.format             ? Shared::unknown_trait
+                                             : kind.frames != nullptr ? Shared::stack_trait
+                                                                      : 0);
+    shared.routes.push_back({is_wanted ? kind.type : nullptr, traits});
   }
 }
 
@@ -182,7 +185,8 @@ bool CpuStream::read_page(PagePlace place, const Page& page, model::Batch& batch
     warn_of_page(page, problem, batch);
     return false;
   }
-  const bool goes_back = !follows_bad_page_ && earlier_time && summary.last_time < *earlier_time &&
+  const bool goes_back = !follows_bad_page_ && earlier_time &&
+                         std::min(page_time, summary.last_time) < *earlier_time &&
                          walker.record().data() != nullptr;
   if (goes_back && !std::exchange(has_warned_of_time_, true)) {
     batch.warnings.push_back({path, page.offset, fmt::format("time goes backwards on CPU {}", cpu)});
@@ -197,33 +201,34 @@ bool CpuStream::read_page(PagePlace place, const Page& page, model::Batch& batch
   return true;
 }
 
-CpuStream::PageSummary CpuStream::add_records(ftrace::PageWalker& walker, const Page& page, uint64_t position,
-                                              model::Batch& batch) const {
+[[gnu::flatten]] CpuStream::PageSummary CpuStream::add_records(ftrace::PageWalker& walker, const Page& page,
+                                                               uint64_t position, model::Batch& batch) const {
   const Shared::Route* const routes = shared_.routes.data();
   const size_t last_route = shared_.routes.size() - 1;
   const ftrace::Machine machine = layout_.machine;
-  const TimeCorrection& time = shared_.contents.time;
-  const bool is_only_offset = time.is_only_offset();
-  const uint64_t offset_ns = time.offset_ns();
   const uint64_t origin = position - reinterpret_cast<uintptr_t>(page.bytes.data());
-  PageSummary summary;
-  while (walker.next()) {
-    const Bytes record = walker.record();
-    const Shared::Route& route =
-        routes[std::min<size_t>(record.empty() ? SIZE_MAX : machine.load16(record.data()), last_route)];
-    summary.has_stacks |= route.is_stack;
-    summary.has_unknown |= route.is_unknown;
-    if (route.type == nullptr) continue;
-    batch.records.push_back(
-        {.time_ns = is_only_offset ? static_cast<int64_t>(walker.time() + offset_ns) : to_ns(walker.time()),
-         .type = route.type,
-         .data = record.data(),
-         .position = origin + reinterpret_cast<uintptr_t>(record.data()),
-         .size = static_cast<uint32_t>(record.size()),
-         .cpu = cpu});
+  const TimeCorrection& correction = shared_.contents.time;
+  const uint64_t offset_ns = correction.is_only_offset() ? correction.offset_ns() : 0;
+  const size_t first = batch.records.size();
+  uint8_t traits = 0;
+  walker.for_each([&](uint64_t time, Bytes bytes) {
+    const size_t id = bytes.empty() ? last_route : std::min<size_t>(machine.load16(bytes.data()), last_route);
+    traits |= routes[id].traits;
+    if (routes[id].type == nullptr) return;
+    // Filled in place: a copy would wait for the stores that made the original.
+    model::Record& record = batch.records.emplace_back();
+    record.time_ns = static_cast<int64_t>(time + offset_ns);
+    record.type = routes[id].type;
+    record.data = bytes.data();
+    record.position = origin + reinterpret_cast<uintptr_t>(bytes.data());
+    record.size = static_cast<uint32_t>(bytes.size());
+    record.cpu = cpu;
+  });
+  if (!correction.is_only_offset()) {
+    for (model::Record& record : std::span(batch.records).subspan(first))
+      record.time_ns = to_ns(record.time_ns);
   }
-  summary.last_time = walker.time();
-  return summary;
+  return {walker.time(), (traits & Shared::stack_trait) != 0, (traits & Shared::unknown_trait) != 0};
 }
 
 bool CpuStream::is_out_of_line(PagePlace place, std::optional<uint64_t> before, uint64_t page_time,

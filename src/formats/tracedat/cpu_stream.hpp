@@ -12,9 +12,10 @@ struct Shared {
   /// How to treat the records of one id, in the form that the inner loop wants.
   struct Route {
     const EventType* type = nullptr;  ///< Null if it is not wanted.
-    bool is_stack = false;
-    bool is_unknown = false;
+    uint8_t traits = 0;
   };
+  static constexpr uint8_t stack_trait = 1;
+  static constexpr uint8_t unknown_trait = 2;
 
   Storage storage;
   Prefetcher prefetcher;

@@ -30,7 +30,7 @@ void TimeCorrection::read_time_shift(Cursor option) {
   const bool has_fractions = option.left() > 0;
   for (std::vector<Sample>& samples : samples_by_cpu) {
     for (Sample& sample : samples) sample.fraction_bits = has_fractions ? option.u64() & 63 : 0;
-    std::ranges::stable_sort(samples, {}, &Sample::time);
+    std::ranges::sort(samples, {}, &Sample::time);
     samples.erase(std::ranges::unique(samples, {}, &Sample::time).begin(), samples.end());
   }
   samples_by_cpu_ = std::move(samples_by_cpu);

@@ -1,0 +1,1 @@
+weft_program(bench_syscall SOURCES calls.c UNSANITIZED)

@@ -1,0 +1,63 @@
+"""What the development kernel cannot do: user events, and recordings of the whole system by trace-cmd."""
+
+import json
+
+import pytest
+from harness import events, in_guest, info
+from tracedat_oracle import check_fields, check_messages
+
+pytestmark = pytest.mark.guest
+
+SCRIPT = r"""
+weft doctor --json >doctor.json
+weft record -o late -e user_events:weft_late --filter 'number >= 5' -- kernel_workload user-events 10
+weft record -o threads -e sys_enter_lseek --filter 'fd == 777' --buffer 8K -- \
+  kernel_workload threads 50 mark 20000
+ls /sys/kernel/tracing/instances >instances
+
+here=$PWD
+cd /dev/shm
+cp "$(command -v weft)" "$(command -v kernel_workload)" .
+mount -o remount,uid=1000 /sys/kernel/tracing
+setpriv --reuid 1000 --regid 1000 --clear-groups ./weft record -e sys_enter_lseek -- ./kernel_workload mark 7
+cp -r weft.trace "$here/unprivileged"
+
+record() { trace-cmd record -o "$1.dat" "${@:2}" >/dev/null 2>&1 && cp "$1.dat" "$here"; }
+record everything -e all -F sh -c 'ls / >listing; sleep 0.01'
+record functions -p function -l 'vfs_*' -l '__x64_sys_*' --func-stack -F cat /etc/passwd
+echo 'p:opening do_sys_openat2 name=+0(%si):ustring how=+0(%dx):u32[3] from=$stack0:symbol' \
+  >/sys/kernel/tracing/kprobe_events
+record probes --date --file-version 6 -e opening -B other -e sched cat /etc/passwd
+"""
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guest")
+    in_guest(SCRIPT, folder)
+    return folder
+
+
+def test_doctor_finds_what_this_kernel_has(results):
+    findings = json.loads((results / "doctor.json").read_text())
+    assert all(finding["available"] for finding in findings.values()), findings
+
+
+def test_user_events_that_are_registered_after_the_start(results):
+    assert [event["message"] for event in events(results / "late")] == [f"number={n}" for n in range(5, 10)]
+
+
+def test_the_remedy_for_an_ordinary_user_works(results):
+    assert info(results / "unprivileged")["events"] == 7
+
+
+def test_nothing_goes_uncounted_or_is_left_behind(results):
+    summary = info(results / "threads")
+    assert summary["events"] + summary["lost"] == 20100
+    assert (results / "instances").read_text() == ""
+
+
+@pytest.mark.parametrize("name", ["everything", "functions", "probes"])
+def test_trace_cmds_recordings_read_as_it_reads_them(results, name):
+    check_fields(results / f"{name}.dat")
+    check_messages(results / f"{name}.dat")
