@@ -31,8 +31,8 @@ std::vector<std::string> Recording::environment() const {
   return entries;
 }
 
-void Recording::start(pid_t pid) {
-  for (const auto& source : sources_) source->start(*this, pid);
+void Recording::start(const Target& target) {
+  for (const auto& source : sources_) source->start(*this, target);
 }
 
 void Recording::drain_and_wait(const std::vector<int>& descriptors, uint64_t longest_ns) {

@@ -27,7 +27,7 @@ class Recording final : private Output {
   void add_source(std::unique_ptr<Source> source) { sources_.push_back(std::move(source)); }
 
   std::vector<std::string> environment() const;
-  void start(pid_t pid);
+  void start(const Target& target);
   /// Puts the trace in its place, once the program is known to run.
   void commit() { folder_.commit(); }
 

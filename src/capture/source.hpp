@@ -10,6 +10,18 @@
 
 namespace weft::capture {
 
+/// What is recorded. New threads and children are followed in every case.
+struct Target {
+  enum Kind : uint8_t {
+    launched,  ///< A child that is forked, and held just before its exec.
+    running,   ///< A process with the threads that it already has.
+    system,
+  };
+
+  Kind kind;
+  pid_t pid = 0;
+};
+
 /// What a recording offers its sources.
 class Output {
  public:
@@ -31,8 +43,7 @@ class Source {
   /// "NAME=value" entries for the environment of a program that the recording launches.
   virtual std::vector<std::string> environment() const { return {}; }
 
-  /// Begins to record `pid` and its descendants. The process is forked and held just before its exec.
-  virtual void start(Output& output, pid_t pid) = 0;
+  virtual void start(Output& output, const Target& target) = 0;
 
   /// Descriptors that become readable when drain() should run before its time.
   virtual std::vector<int> wake_descriptors() const { return {}; }
@@ -40,6 +51,12 @@ class Source {
   /// Moves what has been gathered into the sinks, without blocking and in bounded time. Returns how many
   /// nanoseconds may pass before the next call; it comes within 50 ms in any case.
   virtual uint64_t drain() = 0;
+
+  /// The sinks discard what happens during a pause, so this is only a chance to save the cost.
+  virtual void set_paused(bool) {}
+
+  /// Brings the side files up to date with the events drained so far, for a snapshot.
+  virtual void write_side_files() {}
 
   /// Stops the flow of events. Every source is stopped before any is finished.
   virtual void stop() {}

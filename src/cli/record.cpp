@@ -28,7 +28,7 @@ class CommandRecorder {
         launch_(command, recording_.environment(), signals_) {}
 
   int run(uint64_t duration_ns) {
-    recording_.start(launch_.pid());
+    recording_.start({capture::Target::launched, launch_.pid()});
     launch_.release();
     bool has_failed = false;
     try {

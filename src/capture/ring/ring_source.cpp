@@ -64,7 +64,7 @@ class RingSource final : public Source {
                         router_.rules())};
   }
 
-  void start(Output& output, pid_t) override {
+  void start(Output& output, const Target&) override {
     output_ = &output;
     router_.start(output);
   }

@@ -59,11 +59,11 @@ class TracefsSource final : public Source {
     });
   }
 
-  void start(Output& output, pid_t pid) override {
+  void start(Output& output, const Target& target) override {
     output_ = &output;
     if (channel_.blocking) output.warn("--blocking does not apply to kernel events: the kernel never waits");
     writer_.emplace(tracefs_, threads_, output.trace(), output.open_sink("kernel", channel_));
-    instance_.follow({threads_.follow_launch(output, pid)});
+    instance_.follow({threads_.follow_launch(output, target.pid)});
     for (SelectedEvent& selected : std::exchange(selected_, {})) enable(std::move(selected.event));
     instance_.set_recording(true);
   }
