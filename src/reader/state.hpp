@@ -12,7 +12,7 @@ namespace weft {
 
 /// Changes to the selection and the followers are only noted here, and take effect before the next event, so
 /// that callbacks can make them.
-struct Reader::State {
+struct [[gnu::visibility("hidden")]] Reader::State {
   /// What is to be done with the events of one type.
   struct Route {
     bool is_selected = false;

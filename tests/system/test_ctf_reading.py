@@ -6,6 +6,7 @@ import struct
 
 import ctf_oracle
 import pytest
+import tracedat_writer
 from ctf_traces import PACKETS, U8, fragments, packet, tsdl, write
 from harness import events, info, weft
 
@@ -154,6 +155,18 @@ def test_clocks_with_one_base_are_aligned_and_others_draw_a_warning():
     assert weft("report", "dated", "plain").stderr == ""
     assert "other: its times cannot be compared" in weft("report", "plain", "other").stderr
     assert [read["ts"] for read in events("plain", "other", "--offset", "other=0.1us")] == [20, 105]
+
+
+def test_a_dated_trace_keeps_its_order_among_a_trace_dat_files_events():
+    dat, ticks = tracedat_writer.ticks({0: 2})
+    dat.write("kernel.dat")
+    first, second = (tick[0] for tick in ticks)
+    dated = PACKETS.replace(
+        b"name = monotonic;", b"name = monotonic; offset_s = 1700000000; absolute = true;"
+    )
+    write("user", dated, packet(0, [first - 1, first + 1, second + 1], stream=3))
+    merged = [(read["ts"], read["trace"], read["cpu"]) for read in events("user", "kernel.dat")]
+    assert merged == [(first - 1, 0, 3), (first, 1, 0), (first + 1, 0, 3), (second, 1, 0), (second + 1, 0, 3)]
 
 
 def test_more_streams_than_descriptors():

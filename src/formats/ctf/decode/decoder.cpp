@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -45,8 +46,8 @@ double real_of(uint64_t bits, unsigned count) {
 }  // namespace
 
 Value* Decoder::allocate(uint64_t count) {
-  if (count <= max_event_values && (value_count_ += count) <= max_event_values)
-    return arena_->allocate<Value>(count);
+  value_count_ += std::min(count, max_event_values + 1);
+  if (value_count_ <= max_event_values) return arena_->allocate<Value>(count);
   fail(Fault::too_many_values);
   return nullptr;
 }
