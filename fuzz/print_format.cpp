@@ -28,7 +28,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   weft::model::Trace trace;
   weft::tracedat::build_schema({*weft::ftrace::parse_event_format("test", text, {})}, tables, trace);
 
-  const uint32_t words[] = {1, 100, 0xfffffffb, 0, 0x1004, 0, 2, 1, 0, 7, 0x41424344, 0, 8 << 16 | 56, 3 << 16, 0x6968, 9};
+  const uint32_t words[] = {1, 100, 0xfffffffb, 0, 0x1004,       0,       2,      1,
+                            0, 7,   0x41424344, 0, 8 << 16 | 56, 3 << 16, 0x6968, 9};
   const weft::model::Record record{
       .type = &trace.event_types[0], .data = reinterpret_cast<const std::byte*>(words), .size = sizeof words};
   std::string message;

@@ -25,7 +25,7 @@ cp -r weft.trace "$here/unprivileged"
 record() { trace-cmd record -o "$1.dat" "${@:2}" >/dev/null 2>&1 && cp "$1.dat" "$here"; }
 record everything -e all -F sh -c 'ls / >listing; sleep 0.01'
 record functions -p function -l 'vfs_*' -l '__x64_sys_*' --func-stack -F cat /etc/passwd
-echo 'p:opening do_sys_openat2 name=+0(%si):ustring how=+0(%dx):u32[3] from=$stack0:symbol' \
+echo 'p:opening do_sys_openat2 name=+0(%si):ustring flags=+0(%dx):x32 from=$stack0:symbol' \
   >/sys/kernel/tracing/kprobe_events
 record probes --date --file-version 6 -e opening -B other -e sched cat /etc/passwd
 """

@@ -66,5 +66,7 @@ def check_messages(path):
     pairs = message_pairs(path)
     assert pairs
     for ours, theirs in pairs:
+        if theirs["message"].startswith("[FAILED") and "\t" in ours["message"]:
+            continue  # trace-cmd gives up on a format with a tab in it.
         assert ours["message"].lstrip(" ") == theirs["message"].rstrip("\n"), ours
         assert (ours["comm"] or "<...>") == theirs["comm"]

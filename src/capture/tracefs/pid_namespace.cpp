@@ -112,8 +112,9 @@ void ForkLog::read() {
 
 std::optional<ForkLog::Child> ForkLog::take_child(uint32_t parent_tid, uint64_t time_ns) {
   auto entry = children_by_parent_and_time_.upper_bound({parent_tid, time_ns});
-  if (entry == children_by_parent_and_time_.begin() || (--entry)->first.first != parent_tid)
-    return std::nullopt;
+  if (entry == children_by_parent_and_time_.begin()) return std::nullopt;
+  --entry;
+  if (entry->first.first != parent_tid) return std::nullopt;
   return children_by_parent_and_time_.extract(entry).mapped();
 }
 

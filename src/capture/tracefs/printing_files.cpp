@@ -38,7 +38,7 @@ std::vector<std::string_view> split_arguments(std::string_view text) {
 std::vector<bool> symbol_conversions(std::string_view format) {
   std::vector<bool> is_symbol;
   for (size_t at = format.find('%'); at < format.size(); at = format.find('%', at + 1)) {
-    while (++at < format.size() && std::strchr("-+ #0123456789.*hlLzt", format[at]) != nullptr) {
+    for (++at; at < format.size() && std::strchr("-+ #0123456789.*hlLzt", format[at]) != nullptr; ++at) {
       if (format[at] == '*') is_symbol.push_back(false);
     }
     if (at >= format.size() || format[at] == '%') continue;

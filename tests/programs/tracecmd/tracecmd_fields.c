@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <trace-cmd.h>
 
-static void print_fields(struct tep_handle* tep, struct tep_record* record, const struct tep_format_field* field) {
+static void print_fields(struct tep_handle* tep, struct tep_record* record,
+                         const struct tep_format_field* field) {
   for (; field != NULL; field = field->next) {
     const unsigned char* const data = record->data;
     int offset = field->offset;
@@ -22,10 +23,11 @@ static void print_fields(struct tep_handle* tep, struct tep_record* record, cons
 static void print_instance(struct tracecmd_input* input) {
   struct tep_handle* const tep = tracecmd_get_tep(input);
   for (int cpu = 0; cpu < tep_get_cpus(tep); ++cpu) {
-    for (struct tep_record* record; (record = tracecmd_read_data(input, cpu)) != NULL; tracecmd_free_record(record)) {
+    for (struct tep_record* record; (record = tracecmd_read_data(input, cpu)) != NULL;
+         tracecmd_free_record(record)) {
       const struct tep_event* const event = tep_find_event_by_record(tep, record);
-      printf("{\"ts\": %llu, \"cpu\": %d, \"tid\": %d, \"missed\": %lld, \"event\": \"%s:%s\", \"fields\": [", record->ts, cpu,
-             tep_data_pid(tep, record), record->missed_events, event->system, event->name);
+      printf("{\"ts\": %llu, \"cpu\": %d, \"tid\": %d, \"missed\": %lld, \"event\": \"%s:%s\", \"fields\": [",
+             record->ts, cpu, tep_data_pid(tep, record), record->missed_events, event->system, event->name);
       print_fields(tep, record, event->format.fields);
       printf("]}\n");
     }
