@@ -17,8 +17,8 @@ def find_cpu_table(data: bytes) -> int:
         at = struct.unpack_from("<Q", data, at + 6)[0] + 16 if kind == DONE else at + 6 + size
 
 
-def enlarge(source: Path, target: Path, times: int, period_ns: int) -> None:
-    """Repeats each CPU's pages, each time `period_ns` later."""
+def enlarge(source: Path, target: Path, times: int) -> None:
+    """Repeats each CPU's pages. Time starts again with each repeat, which draws a warning."""
     data = source.read_bytes()
     table = find_cpu_table(data)
     page_size, cpu_count = struct.unpack_from("<II", data, table)
@@ -27,10 +27,6 @@ def enlarge(source: Path, target: Path, times: int, period_ns: int) -> None:
         for entry in range(table + 8, table + 8 + 20 * cpu_count, 20):
             cpu, offset, size = struct.unpack_from("<IQQ", data, entry)
             start = file.seek(-file.seek(0, 2) % page_size, 2)
-            pages = bytearray(data[offset : offset + size])
-            for _ in range(times):
-                file.write(pages)
-                for page in range(0, size, page_size):
-                    struct.pack_into("<Q", pages, page, struct.unpack_from("<Q", pages, page)[0] + period_ns)
+            file.writelines([data[offset : offset + size]] * times)
             file.seek(entry)
             file.write(struct.pack("<IQQ", cpu, start, size * times))

@@ -79,7 +79,7 @@ def main() -> None:
             )
     if "large" in parts:
         large = build / "large.dat"
-        enlarge(files["plain"], large, 10, length_ns + 1)
+        enlarge(files["plain"], large, 10)
         cost = measure([weft, "report", large], 1)
         print(f"ten times the size: {cost.resident_mb:.0f} MB resident, target under 100")
         large.unlink()

@@ -32,8 +32,9 @@ std::vector<BusyInstance> busy_instances(std::string_view statistics) {
     if (line.starts_with("Buffer: ")) instances.push_back({std::string(line.substr(line.find(' ') + 1))});
     if (line.starts_with("CPU:")) current = {static_cast<uint32_t>(number % max_cpus), 0};
     if (line.starts_with("entries:")) current.event_count = number;
-    if (line.starts_with("read events:") && (current.event_count += number) != 0)
-      instances.back().cpus.push_back(current);
+    if (!line.starts_with("read events:")) continue;
+    current.event_count += number;
+    if (current.event_count != 0) instances.back().cpus.push_back(current);
   }
   std::erase_if(instances, [](const BusyInstance& instance) { return instance.cpus.empty(); });
   return instances;
