@@ -1,0 +1,39 @@
+#pragma once
+
+// How to get from a frame to its caller on x86-64, in one word. The frame address is the stack pointer as it
+// was before the call, so the return address lies just below it.
+
+#include <cstdint>
+
+namespace weft::unwind {
+
+/// DWARF's numbers.
+enum Register : uint8_t { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip };
+constexpr unsigned register_count = rip + 1;
+
+enum class Step : uint8_t {
+  none,         ///< No table covers the address, or it says something that a rule cannot.
+  direct,       ///< The frame address is base + offset.
+  indirect,     ///< It lies `extra` words above the address at base + offset.
+  realigned,    ///< As `indirect`, and the slots count from rbp. gcc does this to align a stack.
+  in_register,  ///< As `direct`, and the return address is in register `extra`.
+  signal,       ///< The kernel's saved registers are at the stack pointer.
+  outermost,
+};
+
+/// Slots that are no place on the stack.
+constexpr int8_t unchanged = 127;
+constexpr int8_t lost = 126;
+
+struct Rule {
+  int32_t offset = 0;
+  Step step = Step::none;
+  uint8_t base : 4 = rsp;
+  uint8_t extra : 4 = 0;
+  // Where the caller's values are, in words from the frame address. No other register can be a caller's base.
+  int8_t rbp_slot = unchanged;
+  int8_t rbx_slot = unchanged;
+};
+static_assert(sizeof(Rule) == 8);
+
+}  // namespace weft::unwind

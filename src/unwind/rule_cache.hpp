@@ -1,0 +1,51 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+
+#include "unwind/rule.hpp"
+
+namespace weft::unwind {
+
+/// Remembers rules by a key that is never 0. Threads and signal handlers can share it with no lock: an
+/// entry's check covers its rule, so one that is read in the middle of a write is a miss. It starts as zeros.
+template <unsigned index_bits>
+class RuleCache {
+ public:
+  template <class Find>
+  [[gnu::always_inline]] Rule get(uint64_t key, Find find) {
+    // Calls lie close together, so the low bits tell them apart well enough, and this is on the critical
+    // path.
+    const size_t index = (key ^ key >> index_bits) & ((size_t{1} << index_bits) - 1);
+    Entry& first = entries_[index];
+    Entry& second = entries_[index ^ 1];
+    uint64_t bits = 0;
+    if (!holds(first, key, bits) && !holds(second, key, bits)) [[unlikely]] {
+      bits = std::bit_cast<uint64_t>(find());
+      put(second, __atomic_load_n(&first.check, __ATOMIC_RELAXED),
+          __atomic_load_n(&first.bits, __ATOMIC_RELAXED));
+      put(first, key ^ bits * mixer, bits);
+    }
+    return std::bit_cast<Rule>(bits);
+  }
+
+ private:
+  struct alignas(16) Entry {
+    uint64_t check;
+    uint64_t bits;
+  };
+  static constexpr uint64_t mixer = 0x9e3779b97f4a7c15;
+
+  static bool holds(const Entry& entry, uint64_t key, uint64_t& bits) {
+    bits = __atomic_load_n(&entry.bits, __ATOMIC_RELAXED);
+    return (__atomic_load_n(&entry.check, __ATOMIC_RELAXED) ^ bits * mixer) == key;
+  }
+  static void put(Entry& entry, uint64_t check, uint64_t bits) {
+    __atomic_store_n(&entry.check, check, __ATOMIC_RELAXED);
+    __atomic_store_n(&entry.bits, bits, __ATOMIC_RELAXED);
+  }
+
+  Entry entries_[size_t{1} << index_bits];
+};
+
+}  // namespace weft::unwind

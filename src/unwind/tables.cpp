@@ -1,0 +1,100 @@
+#include "unwind/tables.hpp"
+
+namespace weft::unwind {
+namespace {
+
+/// Signed 32-bit distances from the header, which is what every linker writes.
+constexpr uint8_t table_encoding = 0x3b;
+
+Cursor take_entry(Cursor& cursor) {
+  const auto length = cursor.read<uint32_t>();
+  return cursor.take(length == UINT32_MAX ? cursor.read<uint64_t>() : length);
+}
+
+bool read_common_part(Cursor cursor, Description& description, bool& has_augmentation) {
+  Cursor entry = take_entry(cursor);
+  if (entry.read<uint32_t>() != 0) return false;
+  const auto version = entry.read<uint8_t>();
+  Cursor letters = entry;
+  while (entry.read<char>() != '\0') {
+  }
+  if (version >= 4) entry.take(2);
+  description.code_factor = entry.read_unsigned();
+  description.data_factor = entry.read_signed();
+  if ((version == 1 ? entry.read<uint8_t>() : entry.read_unsigned()) != rip) return false;
+
+  char letter = letters.read<char>();
+  has_augmentation = letter == 'z';
+  if (has_augmentation) {
+    Cursor data = entry.take(entry.read_unsigned());
+    while ((letter = letters.read<char>()) != '\0') {
+      if (letter == 'R') description.encoding = data.read<uint8_t>();
+      if (letter == 'L') data.read<uint8_t>();
+      if (letter == 'P') data.read_pointer(data.read<uint8_t>() & 0x0f);
+      if (letter == 'S') description.is_signal = true;
+    }
+  }
+  description.common_program = entry;
+  return letter == '\0' && entry.is_sound();
+}
+
+/// Where the last entry that begins at or before `address` is; 0 if there is none.
+uint64_t search_header(const Region& header, uint64_t address) {
+  Cursor cursor(header, header.address);
+  const auto version = cursor.read<uint8_t>();
+  const auto pointer_encoding = cursor.read<uint8_t>();
+  const auto count_encoding = cursor.read<uint8_t>();
+  if (version != 1 || cursor.read<uint8_t>() != table_encoding) return 0;
+  cursor.read_pointer(pointer_encoding);
+  uint64_t entry = 0;
+  uint64_t high = cursor.read_pointer(count_encoding);
+  for (uint64_t low = 0; low < high && cursor.is_sound();) {
+    const uint64_t middle = low + (high - low) / 2;
+    Cursor row(header, cursor.address() + middle * 8);
+    if (header.address + row.read<int32_t>() > address || !row.is_sound()) {
+      high = middle;
+    } else {
+      entry = header.address + row.read<int32_t>();
+      low = middle + 1;
+    }
+  }
+  return entry;
+}
+
+}  // namespace
+
+uint64_t frames_address_in(const Region& header) {
+  const auto encoding = Cursor(header, header.address + 1).read<uint8_t>();
+  return Cursor(header, header.address + 4).read_pointer(encoding);
+}
+
+bool read_description(const Region& frames, uint64_t address, Description& description) {
+  Cursor cursor(frames, address);
+  Cursor entry = take_entry(cursor);
+  if (!entry.has_more()) return false;
+  description = {.next_entry = cursor.address()};
+  const uint64_t origin = entry.address();
+  const auto distance = entry.read<uint32_t>();
+  bool has_augmentation = false;
+  if (distance == 0 || !read_common_part({frames, origin - distance}, description, has_augmentation))
+    return true;
+  description.begin = entry.read_pointer(description.encoding);
+  const uint64_t size = entry.read_pointer(description.encoding & 0x0f);
+  if (has_augmentation) entry.take(entry.read_unsigned());
+  description.end = description.begin + (entry.is_sound() ? size : 0);
+  description.program = entry;
+  return true;
+}
+
+Rule find_rule(const Tables& tables, uint64_t address) {
+  const bool has_header = tables.header.size != 0;
+  uint64_t entry = has_header ? search_header(tables.header, address) : tables.frames.address;
+  for (Description description; read_description(tables.frames, entry, description);) {
+    if (address >= description.begin && address < description.end) return rule_from(description, address);
+    if (has_header) break;
+    entry = description.next_entry;
+  }
+  return {};
+}
+
+}  // namespace weft::unwind

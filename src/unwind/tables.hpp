@@ -1,0 +1,40 @@
+#pragma once
+
+// A module's .eh_frame. Nothing here allocates, locks or reads outside the regions that it is given.
+
+#include "unwind/cursor.hpp"
+#include "unwind/rule.hpp"
+
+namespace weft::unwind {
+
+struct Tables {
+  Region header;  ///< .eh_frame_hdr. Without it, `frames` is searched from its start.
+  Region frames;  ///< .eh_frame, or with a header anything that holds it.
+};
+
+/// One function's entry (an FDE), with what it shares with others (its CIE).
+struct Description {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t next_entry = 0;
+  uint64_t code_factor = 0;
+  int64_t data_factor = 0;
+  uint8_t encoding = 0;
+  bool is_signal = false;
+  Cursor common_program;
+  Cursor program;
+};
+
+/// Where a header says that .eh_frame is.
+uint64_t frames_address_in(const Region& header);
+
+/// Reads the entry at `address`; false at the table's end. One that describes no code has begin == end.
+bool read_description(const Region& frames, uint64_t address, Description& description);
+
+/// The rule at an instruction, which must lie between the description's begin and end.
+Rule rule_from(const Description& description, uint64_t address);
+
+/// The same, after finding the description.
+Rule find_rule(const Tables& tables, uint64_t address);
+
+}  // namespace weft::unwind
