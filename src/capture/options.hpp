@@ -3,8 +3,11 @@
 // What the user asked a recording to hold.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "capture/contexts.hpp"
 
 namespace weft::capture {
 
@@ -16,12 +19,23 @@ struct Selection {
   bool operator==(const Selection&) const = default;
 };
 
+/// One --probe, with the --signature after it.
+struct ProbeOptions {
+  std::string target;
+  std::optional<std::string> signature;
+
+  bool operator==(const ProbeOptions&) const = default;
+};
+
 struct ChannelOptions {
   std::string name;  ///< Empty for the channel that exists without --channel.
   std::vector<Selection> kernel_events;
   std::vector<Selection> tracepoints;
   uint64_t buffer_bytes = 0;  ///< 0 leaves it to the source.
   bool blocking = false;
+  Contexts contexts;
+  uint32_t sample_hz = 0;
+  std::vector<ProbeOptions> probes;
 
   bool operator==(const ChannelOptions&) const = default;
 };
@@ -31,6 +45,7 @@ struct RecordingOptions {
   std::vector<ChannelOptions> channels;  ///< At least one.
   /// Unless this is false, the first channel takes every tracepoint where no channel picks any.
   bool records_tracepoints = true;
+  std::string program;  ///< The first word of a command that is launched.
 };
 
 }  // namespace weft::capture

@@ -1,5 +1,6 @@
 #include "capture/sources.hpp"
 
+#include "capture/perf/perf_source.hpp"
 #include "capture/ring/ring_source.hpp"
 #include "capture/tracefs/tracefs_source.hpp"
 
@@ -19,8 +20,10 @@ std::vector<std::unique_ptr<Source>> open_sources(const RecordingOptions& option
   std::vector<std::unique_ptr<Source>> sources;
   if (options.records_tracepoints) sources.push_back(open_ring_source(tracepoint_channels(options)));
   for (const ChannelOptions& channel : options.channels) {
-    if (!channel.kernel_events.empty()) sources.push_back(open_tracefs_source(channel));
+    if (!channel.kernel_events.empty() && !has_perf_events(channel))
+      sources.push_back(open_tracefs_source(channel));
   }
+  if (auto perf = open_perf_source(options)) sources.push_back(std::move(perf));
   return sources;
 }
 

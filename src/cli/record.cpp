@@ -117,7 +117,9 @@ class Record final : public Command {
     if (command.empty())
       throw UsageError{"there is no command to record; put one after --, as in: weft record -- ./server"};
     try {
-      return CommandRecorder(recording_.result(), command).run(duration_ns_);
+      capture::RecordingOptions options = recording_.result();
+      options.program = command[0];
+      return CommandRecorder(options, command).run(duration_ns_);
     } catch (const capture::LaunchError& error) {
       print_error(error);
       return error.exit_status();

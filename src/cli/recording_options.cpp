@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "cli/context_options.hpp"
 
 namespace weft::cli {
 namespace {
@@ -22,7 +23,7 @@ uint64_t parse_buffer_bytes(const std::string& text) {
 
 std::vector<Option> RecordingOptionParser::options() {
   using Text = const std::string&;
-  return {
+  std::vector<Option> options = {
       {"-o,--output", "PATH", "Where the trace goes (weft.trace); an earlier one there becomes PATH.old",
        [this](Text path) { options_.output_path = path; }},
       {"-e,--event", "GLOB", "Record these kernel events: sched, sched_switch, 'sched:sched_*'",
@@ -40,6 +41,8 @@ std::vector<Option> RecordingOptionParser::options() {
       {"--blocking", "", "Make tracepoints wait for room, rather than lose events",
        [this](Text) { channel().blocking = true; }},
   };
+  std::ranges::move(context_options(options_), std::back_inserter(options));
+  return options;
 }
 
 void RecordingOptionParser::select(std::vector<capture::Selection>& selections, const std::string& pattern) {
@@ -79,6 +82,7 @@ capture::RecordingOptions RecordingOptionParser::result() const {
   if (options_.output_path.ends_with(".dat")) {
     throw UsageError{"this weft cannot write trace-cmd files; give a path that does not end in .dat"};
   }
+  check_contexts(options_);
   return options_;
 }
 

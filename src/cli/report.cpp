@@ -8,13 +8,14 @@
 #include "cli/printing/printer.hpp"
 #include "cli/printing/summary.hpp"
 #include "cli/reading.hpp"
+#include "cli/symbol_options.hpp"
 
 namespace weft::cli {
 namespace {
 
 class Report : public ReadingCommand {
   std::vector<Option> own_options() override {
-    return {
+    return symbols_.add_to({
         {"--format", "FORMAT", "text (the default), jsonl or csv",
          [this](const std::string& value) { set_format(value); }},
         {"--fields", "LIST", "With csv: a column for each of these fields",
@@ -24,7 +25,7 @@ class Report : public ReadingCommand {
         flag("-r,--reverse", "The latest event first", is_reverse_),
         {"-n,--limit", "COUNT", "Stop after this many events",
          [this](const std::string& value) { set_limit(value); }},
-    };
+    });
   }
 
   void set_format(const std::string& value) {
@@ -47,15 +48,16 @@ class Report : public ReadingCommand {
     if (wants_losses_ && format_ == "csv") throw UsageError{"--losses does not go with --format csv"};
   }
 
-  std::unique_ptr<Printer> make_printer(Reader& reader, Output& output) const {
-    if (format_ == "jsonl") return make_jsonl_printer(reader, output);
-    if (format_ == "csv") return make_csv_printer(reader, output, columns_);
-    return make_text_printer(reader, output,
+  std::unique_ptr<Printer> make_printer(Reader& reader, Symbolizer& symbolizer, Output& output) const {
+    if (format_ == "jsonl") return make_jsonl_printer(reader, symbolizer, output);
+    if (format_ == "csv") return make_csv_printer(reader, symbolizer, output, columns_);
+    return make_text_printer(reader, symbolizer, output,
                              {::isatty(STDOUT_FILENO) != 0, wants_colour(STDOUT_FILENO), is_raw_});
   }
 
   uint64_t read(Reader& reader, Output& output) override {
-    const std::unique_ptr<Printer> printer = make_printer(reader, output);
+    Symbolizer symbolizer(reader, symbols_.result());
+    const std::unique_ptr<Printer> printer = make_printer(reader, symbolizer, output);
     const bool prints_losses = wants_losses_ || format_ == "text";
     LossTotal lost;
     reader.set_reverse(is_reverse_);
@@ -70,6 +72,7 @@ class Report : public ReadingCommand {
     return count;
   }
 
+  SymbolOptionParser symbols_;
   std::string format_ = "text";
   std::vector<std::string> columns_;
   bool wants_losses_ = false;

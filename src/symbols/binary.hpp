@@ -19,7 +19,8 @@ class Binary {
   static std::unique_ptr<Binary> open(const std::string& path, const std::vector<std::string>& folders = {});
 
   /// The file that was once at `path` and had `build_id`, from there or from `folders`; failing that, its
-  /// debug file alone. Null if every candidate has another id. An empty id matches any file.
+  /// debug file alone. Null if every candidate has another id. The id may be any ElfFile::identity; an empty
+  /// one matches any file.
   static std::unique_ptr<Binary> find(const std::string& path, const std::string& build_id,
                                       const std::vector<std::string>& folders = {});
 

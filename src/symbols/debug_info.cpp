@@ -88,7 +88,9 @@ Parameter describe(Dwarf_Die type) {
   if (tag == DW_TAG_pointer_type) return {.kind = points_to_text(type) ? Kind::text : Kind::pointer};
   if (tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type) return {.kind = Kind::pointer};
   const uint64_t size = number(type, DW_AT_byte_size);
-  if ((tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type) || size == 0 || size > 8) return {};
+  if ((tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type) || size == 0 || size > 8) {
+    return {.size = static_cast<uint8_t>(std::min<uint64_t>(size, UINT8_MAX))};
+  }
   const uint64_t encoding = number(type, DW_AT_encoding);
   if (encoding == DW_ATE_complex_float) return {};
   Kind kind = Kind::signed_integer;

@@ -18,7 +18,7 @@ struct Parameter {
 
   std::string name;
   Kind kind = Kind::other;  ///< `text` is a pointer to const char; `other` is a structure or the like.
-  uint8_t size = 8;
+  uint8_t size = 8;         ///< In bytes; 255 stands for more too.
 };
 
 struct Signature {

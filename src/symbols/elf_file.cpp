@@ -1,6 +1,7 @@
 #include "symbols/elf_file.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <gelf.h>
 #include <sys/stat.h>
 
@@ -95,6 +96,17 @@ std::string_view ElfFile::bytes() const {
   size_t size = 0;
   const char* const start = elf_rawfile(elf_, &size);
   return {start, start == nullptr ? 0 : size};
+}
+
+std::string ElfFile::identity() const {
+  struct stat status{};
+  if (!build_id_.empty() || ::fstat(descriptor_.get(), &status) != 0) return build_id_;
+  return fmt::format("t{}.{:09}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+uint64_t ElfFile::entry_address() const {
+  GElf_Ehdr header;
+  return gelf_getehdr(elf_, &header) != nullptr ? header.e_entry : 0;
 }
 
 bool ElfFile::is_x86_64() const {

@@ -43,6 +43,9 @@ class ElfFile {
 
   /// In lower-case hexadecimal; empty if it has none.
   const std::string& build_id() const { return build_id_; }
+  /// What tells this build from others: the build id, or for want of one "t" and the time of its last change.
+  std::string identity() const;
+  uint64_t entry_address() const;
   const std::vector<Segment>& segments() const { return segments_; }
   std::optional<Section> section(std::string_view name) const;
   std::vector<Note> notes() const;

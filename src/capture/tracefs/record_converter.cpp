@@ -31,7 +31,10 @@ ctf_writer::FieldLayout layout_of(const ftrace::Field& field) {
 
 }  // namespace
 
-RecordConverter::RecordConverter(const ftrace::EventFormat& format) : layout_{.name = format.full_name()} {
+RecordConverter::RecordConverter(const ftrace::EventFormat& format, std::vector<KernelState> states)
+    : layout_{.name = format.full_name()}, states_(std::move(states)), fixed_bytes_(states_.size()) {
+  for (const KernelState state : states_)
+    layout_.context.push_back({name_of(state), Shape::scalar, Number::boolean, 1});
   for (const ftrace::Field& field : format.common_fields) {
     if (field.name != "common_type" && field.name != "common_pid") add(field, layout_.context);
   }
@@ -54,6 +57,11 @@ ftrace::Bytes RecordConverter::convert(ftrace::Bytes record, std::vector<std::by
   const size_t most_bytes = fixed_bytes_ + variable_count_ * record.size();
   if (scratch.size() < most_bytes) scratch.resize(most_bytes);
   std::byte* out = scratch.data();
+  for (const KernelState state : states_) {
+    // Every record starts with its type, its flags and its preempt count.
+    out = store(
+        out, record.size() >= 4 && is_in_state(state, load<uint8_t>(&record[2]), load<uint8_t>(&record[3])));
+  }
   for (const ftrace::Field& step : steps_) {
     if (is_copied_whole(step)) {
       const bool is_present = step.offset + step.size <= record.size();

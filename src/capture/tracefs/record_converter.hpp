@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/contexts.hpp"
 #include "formats/ctf_writer/layout.hpp"
 #include "formats/ftrace/event_format.hpp"
 
@@ -12,7 +13,8 @@ namespace weft::capture {
 /// event, and writes them ahead of what convert() gives.
 class RecordConverter {
  public:
-  explicit RecordConverter(const ftrace::EventFormat& format);
+  /// `states` come first among the contexts.
+  RecordConverter(const ftrace::EventFormat& format, std::vector<KernelState> states);
 
   const ctf_writer::EventLayout& layout() const { return layout_; }
 
@@ -23,6 +25,7 @@ class RecordConverter {
   void add(const ftrace::Field& field, std::vector<ctf_writer::FieldLayout>& to);
 
   ctf_writer::EventLayout layout_;
+  std::vector<KernelState> states_;
   /// Fields, with neighbours that are copied as they are merged into one.
   std::vector<ftrace::Field> steps_;
   size_t fixed_bytes_ = 0;

@@ -8,8 +8,8 @@ RecordWriter::RecordWriter(const Tracefs& tracefs, ThreadWatcher& threads, ctf_w
                            ctf_writer::EventSink& sink)
     : threads_(threads), trace_(trace), sink_(sink), printing_files_(tracefs, trace) {}
 
-void RecordWriter::add_event(KernelEvent event) {
-  RecordConverter converter(event.format);
+void RecordWriter::add_event(KernelEvent event, const std::vector<KernelState>& states) {
+  RecordConverter converter(event.format, states);
   const ctf_writer::EventId id = trace_.declare(converter.layout());
   auto kind = std::make_unique<Kind>(Kind{std::move(event), std::move(converter), id});
   const ftrace::EventFormat& format = kind->event.format;

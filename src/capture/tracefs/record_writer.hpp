@@ -13,7 +13,7 @@ class RecordWriter {
                ctf_writer::EventSink& sink);
 
   /// Declares an event, which must come before its records.
-  void add_event(KernelEvent event);
+  void add_event(KernelEvent event, const std::vector<KernelState>& states);
 
   /// Writes a CPU's records from before `horizon_ns`, and its losses. False if it stopped after `max_pages`.
   bool drain(CpuBuffer& buffer, uint64_t horizon_ns, size_t max_pages);

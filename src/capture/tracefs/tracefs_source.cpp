@@ -113,7 +113,7 @@ class TracefsSource final : public Source {
     const std::string name = event.format.full_name();
     known_.insert(name);
     if (instance_.folder().write(event_folder(name) + "/enable", "1")) {
-      writer_->add_event(std::move(event));
+      writer_->add_event(std::move(event), channel_.contexts.states);
     } else {
       const char* const reason = std::strerror(errno);
       output_->warn(fmt::format("the kernel refused to enable {}: {}", name, reason));

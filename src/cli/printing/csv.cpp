@@ -8,8 +8,8 @@ namespace {
 
 class CsvPrinter : public Printer {
  public:
-  CsvPrinter(Reader& reader, Output& output, const std::vector<std::string>& columns)
-      : output_(output), fields_(reader) {
+  CsvPrinter(Reader& reader, Symbolizer& symbolizer, Output& output, const std::vector<std::string>& columns)
+      : output_(output), fields_(reader, symbolizer) {
     for (const std::string& name : columns) columns_.push_back(reader.field("*", name));
     output_.put(columns.empty() ? "ts,event,cpu,pid,tid,comm,fields,context" : "ts,event,cpu,pid,tid,comm");
     for (const std::string& name : columns) put_text(name);
@@ -72,9 +72,9 @@ class CsvPrinter : public Printer {
 
 }  // namespace
 
-std::unique_ptr<Printer> make_csv_printer(Reader& reader, Output& output,
+std::unique_ptr<Printer> make_csv_printer(Reader& reader, Symbolizer& symbolizer, Output& output,
                                           const std::vector<std::string>& columns) {
-  return std::make_unique<CsvPrinter>(reader, output, columns);
+  return std::make_unique<CsvPrinter>(reader, symbolizer, output, columns);
 }
 
 }  // namespace weft::cli

@@ -2,26 +2,10 @@
 
 #include "cli/printing/escapes.hpp"
 #include "cli/printing/printer.hpp"
+#include "cli/printing/stacks.hpp"
 #include "cli/printing/values.hpp"
 
 namespace weft::cli {
-namespace {
-
-void put_frames(Output& output, const Event& event, const Value& stack, bool is_kernel) {
-  output.put('[');
-  for (size_t index = 0; index < stack.size(); ++index) {
-    const uint64_t address = stack[index].bits();
-    output.put(index == 0 ? "{\"ip\":\"" : ",{\"ip\":\"");
-    output.put_hexadecimal(address);
-    output.put("\",\"symbol\":");
-    const std::string_view symbol = is_kernel ? event.kernel_symbol(address) : "";
-    symbol.empty() ? output.put("null") : put_json_string(output, symbol);
-    output.put(is_kernel ? ",\"module\":\"[kernel]\"}" : ",\"module\":null}");
-  }
-  output.put(']');
-}
-
-}  // namespace
 
 const JsonFields::Layout& JsonFields::layout_of(const EventType& type) {
   std::optional<Layout>& layout = layouts_[type.index];
@@ -54,12 +38,13 @@ void JsonFields::put_context(Output& output, const Event& event) {
   for (size_t index = 0; index < keys.size(); ++index) {
     const Field& field = type.context[index];
     const Value value = event.value(field);
-    if (!value.has_value()) continue;
+    if (!value.has_value() || is_stack_flags(field)) continue;
     if (output.size() != start) output.put(',');
     output.put(keys[index]);
-    if (value.kind() == Kind::array &&
-        (plays(field, type.roles.kernel_stack) || plays(field, type.roles.user_stack))) {
-      put_frames(output, event, value, plays(field, type.roles.kernel_stack));
+    if (value.kind() == Kind::array && plays(field, type.roles.kernel_stack)) {
+      put_json_stack(output, "callstack_kernel", symbolizer_.kernel_stack(event));
+    } else if (value.kind() == Kind::array && plays(field, type.roles.user_stack)) {
+      put_json_stack(output, "callstack_user", symbolizer_.user_stack(event));
     } else {
       put_json_value(output, value);
     }

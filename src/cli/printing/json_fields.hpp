@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <weft/reader.hpp>
+#include <weft/stack.hpp>
 
 #include "cli/printing/output.hpp"
 
@@ -13,7 +13,8 @@ namespace weft::cli {
 /// Writes an event's name, fields and context as JSON, escaping each name only once.
 class JsonFields {
  public:
-  explicit JsonFields(const Reader& reader) : layouts_(reader.event_types().size()) {}
+  JsonFields(const Reader& reader, Symbolizer& symbolizer)
+      : symbolizer_(symbolizer), layouts_(reader.event_types().size()) {}
 
   void put_name(Output& output, const Event& event) { output.put(layout_of(event.type()).name); }
   void put_fields(Output& output, const Event& event);
@@ -27,6 +28,7 @@ class JsonFields {
   };
   const Layout& layout_of(const EventType& type);
 
+  Symbolizer& symbolizer_;
   std::vector<std::optional<Layout>> layouts_;
 };
 

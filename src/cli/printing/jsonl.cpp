@@ -8,8 +8,8 @@ namespace {
 
 class JsonlPrinter : public Printer {
  public:
-  JsonlPrinter(const Reader& reader, Output& output)
-      : output_(output), fields_(reader), has_many_traces_(reader.traces().size() > 1) {}
+  JsonlPrinter(const Reader& reader, Symbolizer& symbolizer, Output& output)
+      : output_(output), fields_(reader, symbolizer), has_many_traces_(reader.traces().size() > 1) {}
 
   void print(const Event& event) override {
     put_number("{\"ts\":", event.type().has_time ? std::optional(event.time_ns()) : std::nullopt);
@@ -59,8 +59,8 @@ class JsonlPrinter : public Printer {
 
 }  // namespace
 
-std::unique_ptr<Printer> make_jsonl_printer(const Reader& reader, Output& output) {
-  return std::make_unique<JsonlPrinter>(reader, output);
+std::unique_ptr<Printer> make_jsonl_printer(const Reader& reader, Symbolizer& symbolizer, Output& output) {
+  return std::make_unique<JsonlPrinter>(reader, symbolizer, output);
 }
 
 }  // namespace weft::cli

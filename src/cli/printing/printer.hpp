@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <weft/reader.hpp>
+#include <weft/stack.hpp>
 
 #include "cli/printing/output.hpp"
 
@@ -24,10 +24,11 @@ struct TextStyle {
   bool is_raw = false;  ///< Fields even where an event has a message.
 };
 
-std::unique_ptr<Printer> make_text_printer(const Reader& reader, Output& output, TextStyle style);
-std::unique_ptr<Printer> make_jsonl_printer(const Reader& reader, Output& output);
+std::unique_ptr<Printer> make_text_printer(const Reader& reader, Symbolizer& symbolizer, Output& output,
+                                           TextStyle style);
+std::unique_ptr<Printer> make_jsonl_printer(const Reader& reader, Symbolizer& symbolizer, Output& output);
 /// Each of `columns` is a field with a column to itself. With none, the fields are one column of JSON.
-std::unique_ptr<Printer> make_csv_printer(Reader& reader, Output& output,
+std::unique_ptr<Printer> make_csv_printer(Reader& reader, Symbolizer& symbolizer, Output& output,
                                           const std::vector<std::string>& columns);
 
 /// Whether a context field is the one that plays a role.

@@ -11,6 +11,7 @@
 #include "base/units.hpp"
 #include "cli/printing/escapes.hpp"
 #include "cli/printing/printer.hpp"
+#include "cli/printing/stacks.hpp"
 #include "cli/printing/values.hpp"
 
 namespace weft::cli {
@@ -23,8 +24,8 @@ constexpr size_t widest_aligned_name = 40;
 
 class TextPrinter : public Printer {
  public:
-  TextPrinter(const Reader& reader, Output& output, TextStyle style)
-      : output_(output), style_(style), layouts_(reader.event_types().size()) {
+  TextPrinter(const Reader& reader, Symbolizer& symbolizer, Output& output, TextStyle style)
+      : symbolizer_(symbolizer), output_(output), style_(style), layouts_(reader.event_types().size()) {
     for (const EventType* type : reader.event_types())
       has_threads_ = has_threads_ || type->roles.tid.type || type->roles.pid.type;
   }
@@ -51,8 +52,8 @@ class TextPrinter : public Printer {
       put_fields(event, layout.fields);
     }
     if (!layout.context.empty()) put_fields(event, layout.context);
-    if (type.roles.kernel_stack.type) put_stack(event, event.kernel_stack(), true);
-    if (type.roles.user_stack.type) put_stack(event, event.user_stack(), false);
+    if (type.roles.kernel_stack.type || type.roles.user_stack.type)
+      put_text_stacks(output_, symbolizer_, event);
     output_.end_line();
   }
 
@@ -108,7 +109,7 @@ class TextPrinter : public Printer {
       const EventType::Roles& roles = type.roles;
       const bool is_shown_elsewhere = plays(field, roles.tid) || plays(field, roles.comm) ||
                                       plays(field, roles.kernel_stack) || plays(field, roles.user_stack) ||
-                                      field.name.starts_with("_callstack_");
+                                      is_stack_flags(field) || field.name.starts_with("_callstack_");
       if (!is_shown_elsewhere && (style_.is_raw || !field.name.starts_with("common_")))
         layout.context.push_back(column("$", field));
     }
@@ -168,18 +169,7 @@ class TextPrinter : public Printer {
     }
   }
 
-  void put_stack(const Event& event, const Value& stack, bool is_kernel) {
-    for (size_t index = 0; index < stack.size(); ++index) {
-      const uint64_t address = stack[index].bits();
-      output_.put(is_kernel ? "\n\tkernel " : "\n\tuser   ");
-      output_.put_hexadecimal(address);
-      if (const std::string_view symbol = is_kernel ? event.kernel_symbol(address) : ""; !symbol.empty()) {
-        output_.put(' ');
-        put_plain(output_, symbol);
-      }
-    }
-  }
-
+  Symbolizer& symbolizer_;
   Output& output_;
   TextStyle style_;
   bool has_threads_ = false;
@@ -193,8 +183,9 @@ class TextPrinter : public Printer {
 
 }  // namespace
 
-std::unique_ptr<Printer> make_text_printer(const Reader& reader, Output& output, TextStyle style) {
-  return std::make_unique<TextPrinter>(reader, output, style);
+std::unique_ptr<Printer> make_text_printer(const Reader& reader, Symbolizer& symbolizer, Output& output,
+                                           TextStyle style) {
+  return std::make_unique<TextPrinter>(reader, symbolizer, output, style);
 }
 
 }  // namespace weft::cli

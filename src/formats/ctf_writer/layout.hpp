@@ -28,7 +28,7 @@ struct FieldLayout {
   uint32_t count = 0;
 };
 
-/// An event's bytes are its context fields, then its own.
+/// An event's bytes are its context fields, then its own. Stacks must be the last of the contexts.
 struct EventLayout {
   std::string name;  ///< "system:name"
   std::vector<FieldLayout> context;

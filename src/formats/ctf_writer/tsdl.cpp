@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <bit>
 #include <cctype>
 #include <set>
@@ -149,7 +150,12 @@ clock {{
                      stream_class);
 }
 
-std::string tsdl_event_body(const EventLayout& layout) {
+std::string tsdl_event_body(EventLayout layout) {
+  // babeltrace2 2.0 aborts on a sequence in an event's context, so stacks lead the fields. The bytes are the
+  // same.
+  const auto stacks = std::ranges::find(layout.context, Shape::sequence, &FieldLayout::shape);
+  layout.fields.insert(layout.fields.begin(), stacks, layout.context.end());
+  layout.context.erase(stacks, layout.context.end());
   return fmt::format(
       "  name = {};\n{}{}{}", quoted(layout.name),
       layout.role.empty() ? "" : fmt::format("  model.emf.uri = {};\n", quoted("weft:" + layout.role)),

@@ -15,6 +15,6 @@ constexpr size_t block_bytes = size_t{1} << 20;
 std::string tsdl_preamble();
 
 /// What goes between the braces of an event's declaration, but for its id.
-std::string tsdl_event_body(const EventLayout& layout);
+std::string tsdl_event_body(EventLayout layout);
 
 }  // namespace weft::ctf_writer

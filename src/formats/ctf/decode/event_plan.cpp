@@ -31,6 +31,16 @@ Field first_of(const std::vector<Field>& fields, std::initializer_list<std::stri
   return {};
 }
 
+/// weft declares stacks ahead of an event's own fields, for babeltrace2's sake.
+void move_stacks_to_context(EventType& type) {
+  for (const std::string name : {"callstack_kernel", "callstack_user"}) {
+    std::vector<Field>& fields = type.fields;
+    if (fields.size() < 2 || fields[0].name != name || fields[1].name != name + "_flags") continue;
+    type.context.insert(type.context.end(), fields.begin(), fields.begin() + 2);
+    fields.erase(fields.begin(), fields.begin() + 2);
+  }
+}
+
 void assign_roles(EventType& type, EventPlan& plan) {
   // Where LTTng gives both, the ids without a "v" are the ones that the whole machine knows.
   type.roles = {.pid = first_of(type.context, {"pid", "vpid"}),
@@ -97,6 +107,7 @@ void plan_event(std::span<Node, 3> scopes, const StreamPlan& stream, bool is_wef
       type.context.push_back({member.name, member.type, {Place::shared, index}});
     }
   }
+  if (is_weft) move_stacks_to_context(type);
   assign_roles(type, plan);
 }
 

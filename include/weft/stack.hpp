@@ -1,0 +1,80 @@
+#pragma once
+
+// Names for the addresses in stacks, long after the processes have gone.
+//
+//   weft::Symbolizer symbolizer(reader);
+//   for (const weft::Event& event : reader) {
+//     for (const weft::Frame& frame : symbolizer.user_stack(event).frames) std::cout << frame.symbol << '\n';
+//   }
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weft/reader.hpp>
+
+namespace weft {
+
+/// Its text lives as long as the symbolizer, and is empty where it is not known.
+struct Frame {
+  uint64_t address = 0;
+  std::string_view symbol;  ///< Demangled.
+  uint64_t offset = 0;      ///< From the start of the function.
+  std::string_view
+      module;  ///< A file's name, "[vdso]", "[jit]", "[kernel]", or a kernel module's in brackets.
+  std::string_view module_path;
+  uint64_t module_address =
+      0;  ///< The address as the file has it, for objdump and addr2line; 0 if not known.
+
+  // Only with SymbolOptions::wants_lines.
+  std::string_view file;
+  uint32_t line = 0;
+  bool is_inlined = false;  ///< Whether this function was inlined into the next frame's, at the same address.
+};
+
+struct Stack {
+  /// Innermost first. The view expires at the symbolizer's next call for a stack of the same kind.
+  std::span<const Frame> frames;
+  bool is_cut = false;      ///< The stack had more frames than these.
+  bool is_guessed = false;  ///< Some code had no unwind table, so frames may be missing or wrong.
+};
+
+struct SymbolOptions {
+  /// Where to look for programs, libraries and debug files, before the paths in the trace.
+  std::vector<std::string> folders;
+  /// Whether to read DWARF for files, lines and inlined functions.
+  bool wants_lines = false;
+  /// Told once of each file that is missing or has been rebuilt. Its frames have no names.
+  std::function<void(const Warning&)> on_warning;
+};
+
+/// Use it from one thread at a time. Only weft's own traces say what a process had mapped, so the user frames
+/// of others have addresses alone.
+class WEFT_API Symbolizer {
+ public:
+  /// The reader must outlive it, and stay where it is.
+  explicit Symbolizer(const Reader& reader, SymbolOptions options = {});
+  Symbolizer(Symbolizer&&) noexcept;
+  Symbolizer& operator=(Symbolizer&&) noexcept;
+  ~Symbolizer();
+
+  /// Empty for an event that has none.
+  Stack user_stack(const Event& event);
+  Stack kernel_stack(const Event& event);
+
+  /// For addresses that were copied from an event of that trace, process and time.
+  std::span<const Frame> user_frames(size_t trace, int64_t pid, int64_t time_ns,
+                                     std::span<const uint64_t> addresses);
+  /// The same for the kernel's, in one of weft's own traces.
+  std::span<const Frame> kernel_frames(size_t trace, std::span<const uint64_t> addresses);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft

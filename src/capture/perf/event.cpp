@@ -1,0 +1,62 @@
+#include "capture/perf/event.hpp"
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include <ctime>
+
+#include "base/files.hpp"
+#include "formats/ftrace/text.hpp"
+
+namespace weft::capture {
+
+perf_event_attr perf_attributes(uint32_t type, uint64_t config) {
+  perf_event_attr attributes{};
+  attributes.size = sizeof attributes;
+  attributes.type = type;
+  attributes.config = config;
+  attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+  return attributes;
+}
+
+void prepare_leader(perf_event_attr& attributes, const Target& target) {
+  attributes.disabled = 1;
+  attributes.enable_on_exec = target.kind == Target::launched;
+  attributes.inherit = target.kind != Target::system;
+}
+
+Descriptor open_perf_event(const perf_event_attr& attributes, pid_t tid, int cpu, int leader) {
+  return Descriptor(
+      static_cast<int>(::syscall(SYS_perf_event_open, &attributes, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC)));
+}
+
+bool can_open_perf_event(perf_event_attr attributes) {
+  attributes.disabled = 1;
+  return static_cast<bool>(open_perf_event(attributes, 0, -1));
+}
+
+Error perf_error(int code, const std::string& what) {
+  const std::string problem = "cannot record " + what;
+  if (code == EACCES || code == EPERM) {
+    const std::string level = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("unknown");
+    return {code, problem,
+            fmt::format("the kernel refuses perf_event_open to this user (kernel.perf_event_paranoid is {})",
+                        ftrace::trim(level)),
+            ::geteuid() == 0
+                ? "in a container, add CAP_PERFMON and let the seccomp profile allow perf_event_open"
+                : "run weft with sudo; or lower the setting with sysctl, to 2 for samples of your own "
+                  "programs and to -1 for kernel events"};
+  }
+  if (code == ENOSYS)
+    return {code, problem, "this kernel or sandbox has no perf_event_open",
+            "record without --sample, --probe, and stacks or counters on kernel events"};
+  if (code == EMFILE) {
+    return {code, problem,
+            "perf needs a descriptor for each event, thread and CPU, and the limit has been reached",
+            "pick fewer events, or raise 'ulimit -n'"};
+  }
+  return errno_error(code, problem);
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,190 @@
+#include "capture/perf/perf_channel.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "capture/perf/kernel_stacks.hpp"
+#include "capture/perf/sample.hpp"
+#include "formats/ftrace/text.hpp"
+
+namespace weft::capture {
+namespace {
+
+constexpr uint64_t mebibyte = 1 << 20;
+
+std::vector<PerfRing> open_rings(const ChannelOptions& options) {
+  const uint64_t cpus = std::max(::sysconf(_SC_NPROCESSORS_CONF), 1L);
+  const uint64_t memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize();
+  const bool has_events = !options.kernel_events.empty() || !options.probes.empty();
+  const bool has_stacks = options.contexts.has_user_stack || options.sample_hz != 0;
+  // A record takes all of the room for its stack, however little of it is filled.
+  const uint64_t record_bytes = 1024 + (has_stacks ? options.contexts.stack_bytes : 0);
+  // Enough for the recorder to be kept from a CPU for some tens of milliseconds.
+  const uint64_t records =
+      (has_events ? (options.contexts.has_user_stack ? 4096 : 16384) : 64) + options.sample_hz / 4;
+  const uint64_t share_bytes = std::min(1024 * mebibyte, memory_bytes / 16) / cpus;
+  const uint64_t wanted_bytes =
+      std::min(records * (options.contexts.has_user_stack || !has_events ? record_bytes : 1024), share_bytes);
+  return PerfRing::open_all(options.buffer_bytes != 0 ? options.buffer_bytes : wanted_bytes,
+                            2 * record_bytes);
+}
+
+uint64_t find_read_format(bool is_group) {
+  perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  attributes.exclude_kernel = 1;
+  attributes.read_format = PERF_FORMAT_LOST;
+  return (can_open_perf_event(attributes) ? PERF_FORMAT_LOST : 0) | (is_group ? PERF_FORMAT_GROUP : 0);
+}
+
+std::string name_of(const PerfKind& kind) {
+  if (kind.source == PerfKind::tracepoint) return kind.event.selected.event.format.full_name();
+  return kind.source == PerfKind::clock ? "CPU samples" : "counters";
+}
+
+}  // namespace
+
+PerfChannel::PerfChannel(const ChannelOptions& options)
+    : options_(options),
+      counters_(options.contexts.counters),
+      read_format_(find_read_format(!counters_.empty())),
+      rings_(open_rings(options)) {
+  if (options.sample_hz != 0) add_clock();
+  // Without this, what a thread counts just before it moves to another CPU shows only when it comes back.
+  const perf_event_attr switches = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
+  if (!counters_.empty() && can_open_perf_event(switches)) kinds_.push_back({PerfKind::switch_out, switches});
+}
+
+perf_event_attr PerfChannel::sampling_attributes(uint32_t type, uint64_t config) const {
+  perf_event_attr attributes = perf_attributes(type, config);
+  attributes.sample_period = 1;
+  attributes.sample_type = common_sample_type | (counters_.empty() ? 0 : PERF_SAMPLE_READ);
+  attributes.read_format = read_format_;
+  return attributes;
+}
+
+void PerfChannel::add_contexts(perf_event_attr& attributes, bool has_user_stack) const {
+  const Contexts& contexts = options_.contexts;
+  if (contexts.has_kernel_stack) {
+    attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attributes.exclude_callchain_user = 1;
+    attributes.sample_max_stack = KernelStacks::frames_to_ask(contexts.stack_depth);
+  }
+  if (!has_user_stack) return;
+#ifndef __x86_64__
+  throw Error(ENOTSUP, "cannot record user stacks", "weft can unwind only x86-64 code");
+#endif
+  attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attributes.sample_regs_user = sampled_registers;
+  attributes.sample_stack_user = contexts.stack_bytes;
+}
+
+void PerfChannel::add_clock() {
+  const auto most_hz =
+      ftrace::leading_number(read_file("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
+  if (most_hz && options_.sample_hz > *most_hz) {
+    throw Error(EINVAL, fmt::format("cannot take {} samples a second", options_.sample_hz),
+                fmt::format("kernel.perf_event_max_sample_rate is {}", *most_hz),
+                "ask for fewer with --sample");
+  }
+  perf_event_attr attributes = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+  attributes.sample_period = 1'000'000'000 / options_.sample_hz;
+  attributes.exclude_idle = 1;
+  add_contexts(attributes, true);
+  if (!can_open_perf_event(attributes) && errno == EACCES) {
+    if (options_.contexts.has_kernel_stack) throw perf_error(EACCES, "kernel stacks");
+    misses_kernel_samples_ = true;
+    attributes.exclude_kernel = attributes.exclude_hv = 1;
+  }
+  kinds_.push_back({PerfKind::clock, attributes});
+}
+
+void PerfChannel::add(PerfEvent event) {
+  perf_event_attr attributes = sampling_attributes(PERF_TYPE_TRACEPOINT, event.selected.event.format.id);
+  attributes.sample_type |= PERF_SAMPLE_RAW;
+  add_contexts(attributes, options_.contexts.has_user_stack);
+  kinds_.push_back({PerfKind::tracepoint, attributes, std::move(event)});
+}
+
+bool PerfChannel::follow(const Target& target) {
+  return std::ranges::all_of(rings_, [&](const PerfRing& ring) { return follow_on(target, ring); });
+}
+
+bool PerfChannel::follow_on(const Target& target, const PerfRing& ring) {
+  // A sample can read only the counters of its own group.
+  int leader = -1;
+  for (size_t index = 0; index < counters_.attributes().size(); ++index) {
+    perf_event_attr attributes = counters_.attributes()[index];
+    attributes.read_format = read_format_;
+    // Taking turns at the hardware would silently switch the whole group off.
+    attributes.pinned = leader < 0;
+    const int event =
+        open(attributes, target, ring.cpu(), leader, "the counter " + options_.contexts.counters[index].name);
+    if (event < 0) return false;
+    if (leader < 0) leader = event;
+  }
+  for (PerfKind& kind : kinds_) {
+    const int event = open(kind.attributes, target, ring.cpu(), leader, name_of(kind));
+    if (event < 0) return false;
+    ring.admit(events_.back());
+    uint64_t id = 0;
+    ::ioctl(event, PERF_EVENT_IOC_ID, &id);
+    kinds_by_id_[id] = &kind;
+    const std::string& filter = kind.event.selected.filter;
+    if (!filter.empty() && ::ioctl(event, PERF_EVENT_IOC_SET_FILTER, filter.c_str()) != 0) {
+      throw Error(EINVAL, fmt::format("cannot use the filter '{}' on {}", filter, name_of(kind)),
+                  "the kernel refuses it", "record once without --context, to see the kernel's reason");
+    }
+  }
+  return true;
+}
+
+int PerfChannel::open(perf_event_attr attributes, const Target& target, uint32_t cpu, int leader,
+                      const std::string& name) {
+  prepare_leader(attributes, target);
+  if (leader >= 0) attributes.disabled = attributes.enable_on_exec = 0;
+  Descriptor event = open_perf_event(attributes, watched_id(target), static_cast<int>(cpu), leader);
+  if (!event) {
+    const int code = errno;
+    if (code == ESRCH) return -1;
+    if (code == EINVAL && attributes.inherit && (attributes.sample_type & PERF_SAMPLE_READ) != 0) {
+      throw Error(code, fmt::format("cannot record {} with counters", name),
+                  "before Linux 6.12 a program's new threads cannot inherit them",
+                  "record the whole system with -a, or leave out the perf: contexts");
+    }
+    if (code == E2BIG)
+      throw Error(code, "cannot record so many kinds of event with counters", {}, "pick fewer with -e");
+    throw perf_error(code, name);
+  }
+  if (leader < 0) leaders_.push_back({cpu, event.get()});
+  return events_.emplace_back(std::move(event)).get();
+}
+
+void PerfChannel::set_enabled(bool is_enabled) {
+  for (const Leader& leader : leaders_)
+    ::ioctl(leader.descriptor, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+PerfKind* PerfChannel::kind_of(uint64_t id) const {
+  const auto found = kinds_by_id_.find(id);
+  return found == kinds_by_id_.end() ? nullptr : found->second;
+}
+
+uint64_t PerfChannel::count_lost(uint32_t cpu) const {
+  if ((read_format_ & PERF_FORMAT_LOST) == 0) return 0;
+  // Each event has its value, then its losses. A group's are preceded by their count.
+  const size_t first = counters_.empty() ? 1 : 2;
+  std::vector<uint64_t> words(1 + 2 * (counters_.attributes().size() + kinds_.size()));
+  uint64_t count = 0;
+  for (const Leader& leader : leaders_) {
+    if (leader.cpu != cpu) continue;
+    const ssize_t size = ::read(leader.descriptor, words.data(), words.size() * sizeof(uint64_t));
+    for (size_t index = first; static_cast<ssize_t>(index * sizeof(uint64_t)) < size; index += 2)
+      count += words[index];
+  }
+  return count;
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+
+#include "capture/perf/counters.hpp"
+#include "capture/perf/perf_kind.hpp"
+#include "capture/perf/perf_ring.hpp"
+
+namespace weft::capture {
+
+/// A channel's perf events and rings: everything on the kernel's side. Failures throw Error.
+class PerfChannel {
+ public:
+  explicit PerfChannel(const ChannelOptions& options);
+
+  /// Before the first follow().
+  void add(PerfEvent event);
+  /// Opens every event for a target. False if the thread has gone.
+  bool follow(const Target& target);
+  void set_enabled(bool is_enabled);
+
+  const ChannelOptions& options() const { return options_; }
+  std::deque<PerfKind>& kinds() { return kinds_; }
+  std::vector<PerfRing>& rings() { return rings_; }
+  Counters& counters() { return counters_; }
+  /// Null for an id that is not ours.
+  PerfKind* kind_of(uint64_t id) const;
+  /// Whether this user may sample only outside the kernel.
+  bool misses_kernel_samples() const { return misses_kernel_samples_; }
+  /// All that a ring has had no room for; 0 before Linux 6.0.
+  uint64_t count_lost(uint32_t cpu) const;
+
+ private:
+  struct Leader {
+    uint32_t cpu;
+    int descriptor;
+  };
+
+  perf_event_attr sampling_attributes(uint32_t type, uint64_t config) const;
+  void add_contexts(perf_event_attr& attributes, bool has_user_stack) const;
+  void add_clock();
+  bool follow_on(const Target& target, const PerfRing& ring);
+  /// -1 if the thread has gone.
+  int open(perf_event_attr attributes, const Target& target, uint32_t cpu, int leader,
+           const std::string& name);
+
+  ChannelOptions options_;
+  Counters counters_;
+  uint64_t read_format_;
+  bool misses_kernel_samples_ = false;
+  std::deque<PerfKind> kinds_;
+  std::vector<PerfRing> rings_;
+  std::vector<Descriptor> events_;
+  std::vector<Leader> leaders_;
+  std::unordered_map<uint64_t, PerfKind*> kinds_by_id_;
+};
+
+}  // namespace weft::capture

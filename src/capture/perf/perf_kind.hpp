@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "capture/perf/event.hpp"
+#include "capture/tracefs/record_converter.hpp"
+#include "capture/tracefs/selection.hpp"
+
+namespace weft::capture {
+
+/// A kernel event or a probe, as the perf source records it.
+struct PerfEvent {
+  /// The format's names and fields are those that the trace will have.
+  SelectedEvent selected;
+  std::string role;  ///< As EventLayout::role.
+  /// Whether the kernel's wording applies to it.
+  bool has_message = true;
+
+  // A function's probes also fetch the stack pointer, among the format's common fields, and may fetch this:
+  /// The return address, which a return probe is about to replace.
+  std::optional<ftrace::Field> return_address;
+  /// Whether the event comes after the return, which has moved the stack pointer by a word.
+  bool is_after_return = false;
+};
+
+constexpr const char* call_frame_field = "call_frame";
+
+/// One kind of perf event in a channel.
+struct PerfKind {
+  enum Source : uint8_t {
+    tracepoint,
+    clock,
+    switch_out,  ///< Never written: it is there for the counters that it reads.
+  };
+
+  Source source;
+  perf_event_attr attributes;
+  PerfEvent event;  ///< For a tracepoint.
+
+  std::optional<RecordConverter> converter;
+  std::optional<ctf_writer::EventId> id;
+  size_t own_context_bytes = 0;  ///< How much of what the converter gives is context.
+  std::vector<ftrace::Field> symbols;
+  std::vector<ftrace::Field> thread_ids;  ///< Only in a pid namespace.
+  std::optional<ftrace::Field> host_tid, preempt_count, call_frame;
+  bool is_format_stored = false;
+};
+
+}  // namespace weft::capture

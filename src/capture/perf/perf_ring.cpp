@@ -1,0 +1,98 @@
+#include "capture/perf/perf_ring.hpp"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+
+#include "base/bytes.hpp"
+#include "base/units.hpp"
+
+namespace weft::capture {
+namespace {
+
+const size_t page_bytes = ::getpagesize();
+
+/// None if the CPU is offline.
+Descriptor open_owner(int cpu, uint64_t size) {
+  perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  attributes.disabled = attributes.exclude_kernel = attributes.watermark = 1;
+  attributes.wakeup_watermark = static_cast<uint32_t>(std::min<uint64_t>(size / 8, UINT32_MAX));
+  Descriptor owner = open_perf_event(attributes, 0, cpu);
+  if (!owner && errno != ENODEV)
+    throw perf_error(errno, "samples, probes or kernel events with stacks or counters");
+  return owner;
+}
+
+}  // namespace
+
+std::vector<PerfRing> PerfRing::open_all(uint64_t wanted_bytes, uint64_t least_bytes) {
+  const auto cpus = static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF));
+  const uint64_t memory_bytes = ::sysconf(_SC_PHYS_PAGES) * page_bytes;
+  if (wanted_bytes > memory_bytes / 2 / cpus) {
+    throw Error(ENOMEM,
+                fmt::format("cannot get a kernel buffer of {} for each CPU", format_size(wanted_bytes)),
+                fmt::format("{} of them would take more than half of this machine's memory", cpus),
+                "ask for less with --buffer");
+  }
+  least_bytes = std::bit_ceil(std::max(least_bytes, page_bytes));
+  for (uint64_t size = std::max(std::bit_floor(wanted_bytes), least_bytes); size >= least_bytes; size /= 2) {
+    std::vector<PerfRing> rings;
+    int cpu = 0;
+    for (; cpu < cpus; ++cpu) {
+      Descriptor owner = open_owner(cpu, size);
+      if (!owner) continue;
+      void* const memory =
+          ::mmap(nullptr, page_bytes + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner.get(), 0);
+      if (memory == MAP_FAILED) break;
+      rings.push_back(PerfRing(cpu, std::move(owner), memory, size));
+    }
+    if (cpu == cpus) return rings;
+  }
+  throw Error(EPERM, fmt::format("cannot get a perf buffer of {} for each CPU", format_size(least_bytes)),
+              "the limit on locked memory has been reached, perhaps by another recording",
+              "raise 'ulimit -l' or kernel.perf_event_mlock_kb, lower --stack-bytes, or run weft with sudo");
+}
+
+PerfRing::PerfRing(uint32_t cpu, Descriptor owner, void* memory, uint64_t size)
+    : cpu_(cpu),
+      owner_(std::move(owner)),
+      control_(static_cast<perf_event_mmap_page*>(memory)),
+      size_(size) {}
+
+PerfRing::PerfRing(PerfRing&& other) noexcept
+    : cpu_(other.cpu_),
+      owner_(std::move(other.owner_)),
+      control_(std::exchange(other.control_, nullptr)),
+      size_(other.size_),
+      head_(other.head_),
+      tail_(other.tail_) {}
+
+PerfRing::~PerfRing() {
+  if (control_ != nullptr) ::munmap(control_, page_bytes + size_);
+}
+
+void PerfRing::admit(const Descriptor& event) const {
+  if (::ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, owner_.get()) != 0)
+    throw perf_error(errno, "into a perf buffer");
+}
+
+void PerfRing::release() { std::atomic_ref(control_->data_tail).store(tail_, std::memory_order_seq_cst); }
+
+void PerfRing::refresh() { head_ = std::atomic_ref(control_->data_head).load(std::memory_order_acquire); }
+
+std::span<const std::byte> PerfRing::front() {
+  if (!front_.empty() || tail_ >= head_) return front_;
+  const std::byte* const data = reinterpret_cast<const std::byte*>(control_) + page_bytes;
+  const uint64_t offset = tail_ & (size_ - 1);
+  const size_t size = load<perf_event_header>(data + offset).size;
+  if (offset + size <= size_) return front_ = {data + offset, size};
+  unwrapped_.assign(data + offset, data + size_);
+  unwrapped_.insert(unwrapped_.end(), data, data + (offset + size - size_));
+  return front_ = unwrapped_;
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "capture/perf/event.hpp"
+
+namespace weft::capture {
+
+/// One CPU's buffer of perf records. It belongs to an idle event on the recorder itself, so it exists before
+/// the program does and outlasts each of its threads.
+class PerfRing {
+ public:
+  /// A ring for each CPU that is online, of `wanted_bytes` or as near as the limit on locked memory allows,
+  /// but never less than `least_bytes`. Throws Error.
+  static std::vector<PerfRing> open_all(uint64_t wanted_bytes, uint64_t least_bytes);
+
+  PerfRing(PerfRing&& other) noexcept;
+  ~PerfRing();
+
+  uint32_t cpu() const { return cpu_; }
+  uint64_t size_bytes() const { return size_; }
+  /// Readable when the ring is an eighth full.
+  int descriptor() const { return owner_.get(); }
+  /// Sends here the records of an event that is on the same CPU. Throws Error.
+  void admit(const Descriptor& event) const;
+
+  /// Looks for new records.
+  void refresh();
+  /// Gives the kernel the room of those that have been popped.
+  void release();
+  /// The oldest record that refresh() saw, with its header; empty if there is none. Valid until pop().
+  std::span<const std::byte> front();
+  void pop() { tail_ += std::exchange(front_, {}).size(); }
+
+ private:
+  PerfRing(uint32_t cpu, Descriptor owner, void* memory, uint64_t size);
+
+  uint32_t cpu_;
+  Descriptor owner_;
+  perf_event_mmap_page* control_;
+  uint64_t size_;
+  uint64_t head_ = 0;
+  uint64_t tail_ = 0;
+  std::span<const std::byte> front_;
+  std::vector<std::byte> unwrapped_;
+};
+
+}  // namespace weft::capture

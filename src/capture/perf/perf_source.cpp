@@ -1,0 +1,181 @@
+#include "capture/perf/perf_source.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "capture/perf/merge.hpp"
+#include "capture/probes/probes.hpp"
+
+namespace weft::capture {
+namespace {
+
+constexpr uint64_t idle_period_ns = 20'000'000;
+/// A few milliseconds' work, after which the other sources get their turn.
+constexpr size_t records_per_turn = 4096;
+
+/// A program that is launched has been forked by now, and keeps its own limit.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+class PerfSource final : public Source {
+ public:
+  PerfSource(const std::vector<ChannelOptions>& channels, std::string program)
+      : program_(std::move(program)) {
+    for (const ChannelOptions& options : channels) {
+      if (!tracefs_ && (has_perf_events(options) || !options.probes.empty()))
+        tracefs_ = open_tracefs(TracefsUse::list);
+      if (!probes_ && !options.probes.empty()) probes_.emplace(*tracefs_);
+    }
+    processes_.emplace(files_);
+    for (const ChannelOptions& options : channels) {
+      PerfChannel& channel = channels_.emplace_back(options);
+      if (!has_perf_events(options)) continue;
+      for (SelectedEvent& selected : select_events(Catalogue(*tracefs_), options.kernel_events))
+        channel.add({std::move(selected)});
+    }
+  }
+
+  void start(Output& output, const Target& target) override {
+    raise_descriptor_limit();
+    if (probes_) add_probes(output, target);
+    open_writers(output, target);
+    if (target.kind == Target::running) {
+      follow_threads(target.pid);
+    } else {
+      follow(target);
+    }
+    if (target.kind == Target::launched) return;
+    for (const uint32_t pid :
+         target.kind == Target::system ? list_ids("/proc") : std::vector<uint32_t>(1, target.pid)) {
+      processes_->read_running(pid);
+    }
+    set_enabled(true);
+  }
+
+  std::vector<int> wake_descriptors() const override { return merge_->descriptors(); }
+
+  uint64_t drain() override { return write_until(kernel_clock_ns(), records_per_turn) ? idle_period_ns : 0; }
+
+  void set_paused(bool is_paused) override { set_enabled(!is_paused); }
+
+  void write_side_files() override {
+    if (printing_files_) printing_files_->finish();
+    log_->store_jit_maps();
+  }
+
+  void stop() override { set_enabled(false); }
+
+  void finish() override {
+    write_until(UINT64_MAX, SIZE_MAX);
+    for (SampleWriter& writer : writers_) writer.finish();
+    write_side_files();
+  }
+
+  std::string explain_silence() const override {
+    if (probes_) return "The program reached none of the probes.";
+    return tracefs_ ? "The program caused none of the kernel events that -e picks, or none passed --filter."
+                    : "The program ran too briefly for --sample to catch it.";
+  }
+
+ private:
+  void add_probes(Output& output, const Target& target) {
+    if (target.kind == Target::launched) probes_->search_program(program_);
+    if (target.kind == Target::running) probes_->search_process(target.pid);
+    for (PerfChannel& channel : channels_) {
+      for (const ProbeOptions& probe : channel.options().probes) {
+        for (PerfEvent& event : probes_->create(probe, output)) channel.add(std::move(event));
+      }
+    }
+  }
+
+  void open_writers(Output& output, const Target& target) {
+    unwinder_.emplace(files_, log_.emplace(output, "perf"));
+    if (tracefs_) printing_files_.emplace(*tracefs_, output.trace());
+    merge_.emplace(*processes_, output);
+    for (PerfChannel& channel : channels_) {
+      const ChannelOptions& options = channel.options();
+      if (options.contexts.has_kernel_stack && !kernel_stacks_) kernel_stacks_.emplace(output);
+      if (options.blocking) output.warn("--blocking does not apply to kernel events: the kernel never waits");
+      if (channel.misses_kernel_samples())
+        output.warn("time in the kernel is not sampled; for that, run weft with sudo");
+      if (options.sample_hz != 0 && !options.contexts.states.empty()) {
+        output.warn(fmt::format("samples have no '{}': the kernel gives it only with events",
+                                name_of(options.contexts.states[0])));
+      }
+      const SampleTools tools = {output,
+                                 *processes_,
+                                 *unwinder_,
+                                 kernel_stacks_ ? &*kernel_stacks_ : nullptr,
+                                 printing_files_ ? &*printing_files_ : nullptr,
+                                 target.kind == Target::system};
+      merge_->add(channel, writers_.emplace_back(channel, tools));
+    }
+    processes_->on_forget = [this](uint32_t tid) {
+      for (SampleWriter& writer : writers_) writer.forget_thread(tid);
+    };
+  }
+
+  /// The bookkeeping comes last, so a thread whose birth it saw has inherited everything.
+  bool follow(const Target& target) {
+    return std::ranges::all_of(channels_, [&](PerfChannel& channel) { return channel.follow(target); }) &&
+           processes_->follow(target);
+  }
+
+  void follow_threads(pid_t pid) {
+    std::set<uint32_t> seen;
+    bool has_any = false;
+    for (bool has_new = true; std::exchange(has_new, false);) {
+      for (const uint32_t tid : list_ids(fmt::format("/proc/{}/task", pid))) {
+        write_until(UINT64_MAX, SIZE_MAX);
+        if (!seen.insert(tid).second || processes_->was_born_followed(tid)) continue;
+        has_new = true;
+        has_any |= follow({Target::running, static_cast<pid_t>(tid)});
+      }
+    }
+    if (!has_any) throw Error(ESRCH, fmt::format("cannot record process {}", pid), "it has ended");
+  }
+
+  void set_enabled(bool is_enabled) {
+    for (PerfChannel& channel : channels_) channel.set_enabled(is_enabled);
+  }
+
+  bool write_until(uint64_t horizon_ns, size_t max_records) {
+    const bool is_done = merge_->write_until(horizon_ns, max_records);
+    if (kernel_stacks_) kernel_stacks_->flush();
+    return is_done;
+  }
+
+  std::string program_;
+  std::optional<Tracefs> tracefs_;
+  std::optional<Probes> probes_;  ///< Before the channels, whose events must be closed before it can go.
+  CodeFiles files_;
+  std::optional<Processes> processes_;
+  std::deque<PerfChannel> channels_;
+  std::optional<MappingLog> log_;
+  std::optional<Unwinder> unwinder_;
+  std::optional<KernelStacks> kernel_stacks_;
+  std::optional<PrintingFiles> printing_files_;
+  std::deque<SampleWriter> writers_;
+  std::optional<Merge> merge_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_perf_source(const RecordingOptions& options) {
+  std::vector<ChannelOptions> channels = options.channels;
+  for (ChannelOptions& channel : channels) {
+    if (!has_perf_events(channel)) channel.kernel_events.clear();
+  }
+  std::erase_if(channels, [](const ChannelOptions& channel) {
+    return channel.kernel_events.empty() && channel.probes.empty() && channel.sample_hz == 0;
+  });
+  return channels.empty() ? nullptr : std::make_unique<PerfSource>(channels, options.program);
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,189 @@
+#include "capture/perf/processes.hpp"
+
+#include <fmt/core.h>
+
+#include "base/bytes.hpp"
+#include "base/files.hpp"
+#include "formats/ftrace/text.hpp"
+
+namespace weft::capture {
+namespace {
+
+/// A thread still makes a few events after it has announced its exit.
+constexpr uint64_t afterlife_ns = 200'000'000;
+
+struct MappingRecord {
+  perf_event_header header;
+  uint32_t pid, tid;
+  uint64_t begin, size, offset;
+  /// The device, then the inode; or a size, then from the fifth byte the build id.
+  char file[24];
+  uint32_t protection, flags;
+};
+
+struct TaskRecord {
+  perf_event_header header;
+  uint32_t pid, parent_pid, tid, parent_tid;
+};
+
+struct NameRecord {
+  perf_event_header header;
+  uint32_t pid, tid;
+};
+
+std::string_view text_after(std::span<const std::byte> record, size_t offset) {
+  const std::string_view rest(reinterpret_cast<const char*>(record.data()) + offset, record.size() - offset);
+  return rest.substr(0, rest.find('\0'));
+}
+
+std::array<char, 16> as_name(std::string_view text) {
+  ctf_writer::Origin origin;
+  origin.set_thread_name(text);
+  return origin.thread_name;
+}
+
+}  // namespace
+
+std::vector<uint32_t> list_ids(const std::string& folder) {
+  std::vector<uint32_t> ids;
+  for (const std::string& name : list_folder(folder)) {
+    if (const auto id = ftrace::leading_number(name)) ids.push_back(static_cast<uint32_t>(*id));
+  }
+  return ids;
+}
+
+Processes::Processes(CodeFiles& files)
+    // An ordinary user's locked memory is better spent on samples.
+    : files_(files), rings_(PerfRing::open_all(::geteuid() == 0 ? 1 << 20 : 128 << 10, 32 << 10)) {}
+
+bool Processes::follow(const Target& target) {
+  perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  prepare_leader(attributes, target);
+  attributes.disabled = attributes.enable_on_exec;
+  attributes.exclude_kernel = attributes.sample_id_all = 1;
+  attributes.task = attributes.comm = attributes.comm_exec = attributes.mmap = attributes.mmap2 = 1;
+  attributes.sample_type = PERF_SAMPLE_TIME;
+  for (const PerfRing& ring : rings_) {
+    const auto open = [&] {
+      attributes.build_id = asks_for_build_ids_;
+      return open_perf_event(attributes, watched_id(target), static_cast<int>(ring.cpu()));
+    };
+    Descriptor event = open();
+    if (!event && errno == EINVAL && std::exchange(asks_for_build_ids_, false)) event = open();
+    if (!event && errno == ESRCH) return false;
+    if (!event)
+      throw perf_error(
+          errno, target.kind == Target::system ? "the whole system" : fmt::format("process {}", target.pid));
+    ring.admit(events_.emplace_back(std::move(event)));
+  }
+  if (target.kind == Target::launched) processes_[target.pid];
+  return true;
+}
+
+void Processes::read_running(uint32_t pid) {
+  Process& process = processes_[pid];
+  for (Mapping& mapping : read_mappings(pid)) {
+    mapping.since_ns = now_ns_;
+    process.space.add(std::move(mapping));
+  }
+  for (const uint32_t tid : list_ids(fmt::format("/proc/{}/task", pid))) thread(pid, tid);
+}
+
+uint64_t Processes::time_of(std::span<const std::byte> record) {
+  return load<uint64_t>(record.last(sizeof(uint64_t)).data());
+}
+
+bool Processes::apply(std::span<const std::byte> record, uint64_t time_ns) {
+  now_ns_ = time_ns;
+  for (; !exits_.empty() && exits_.front().first + afterlife_ns < time_ns; exits_.pop_front()) {
+    const auto found = threads_.find(exits_.front().second);
+    if (found != threads_.end() && found->second.exit_ns == exits_.front().first) forget(found->first);
+  }
+  const uint32_t type = load<perf_event_header>(record.data()).type;
+  if (type == PERF_RECORD_MMAP2) add_mapping(record, time_ns);
+  if (type == PERF_RECORD_FORK) add_child(record, time_ns);
+  if (type == PERF_RECORD_COMM) rename(record);
+  if (type == PERF_RECORD_EXIT) {
+    const auto task = load<TaskRecord>(record.data());
+    thread(task.pid, task.tid).exit_ns = time_ns;
+    exits_.emplace_back(time_ns, task.tid);
+  }
+  if (type != PERF_RECORD_LOST) return true;
+  for (auto& [pid, process] : processes_) {
+    process.space = {};
+    read_running(pid);
+  }
+  return false;
+}
+
+void Processes::add_mapping(std::span<const std::byte> record, uint64_t time_ns) {
+  const auto given = load<MappingRecord>(record.data());
+  if (given.pid == 0) return;  // It is outside our pid namespace.
+  Mapping mapping = {given.begin, given.begin + given.size, given.offset, time_ns,
+                     mapping_path(text_after(record, sizeof given))};
+  if ((given.header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
+    mapping.identity = symbols::hexadecimal(std::string_view(given.file + 4, 20).substr(0, given.file[0]));
+  } else {
+    mapping.inode = load<uint64_t>(given.file + 8);
+  }
+  // At once, while the process is likely to be there still.
+  files_.seek(given.pid, mapping);
+  processes_[given.pid].space.add(std::move(mapping));
+}
+
+void Processes::add_child(std::span<const std::byte> record, uint64_t time_ns) {
+  const auto task = load<TaskRecord>(record.data());
+  if (task.tid == 0) return;
+  forget(task.tid);
+  if (task.pid != task.parent_pid) {
+    const AddressSpace* const parent = space_of(task.parent_pid);
+    AddressSpace space = parent != nullptr ? parent->copy_for_child(time_ns) : AddressSpace();
+    processes_[task.pid].space = std::move(space);
+  }
+  threads_[task.tid] = {task.pid, thread(task.parent_pid, task.parent_tid).name, true};
+  ++processes_[task.pid].thread_count;
+}
+
+void Processes::rename(std::span<const std::byte> record) {
+  const auto given = load<NameRecord>(record.data());
+  if (given.tid == 0) return;
+  const bool is_exec = (given.header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
+  if (is_exec) processes_[given.pid].space = {};
+  Thread& renamed = thread(given.pid, given.tid);
+  renamed.name = as_name(text_after(record, sizeof given));
+  // Another thread's exec takes over the id of the first, which has just announced its exit.
+  if (is_exec) renamed.exit_ns = 0;
+}
+
+Processes::Thread& Processes::thread(uint32_t pid, uint32_t tid) {
+  const auto [place, is_new] = threads_.try_emplace(tid);
+  if (is_new) {
+    const std::string name = read_file(fmt::format("/proc/{}/comm", tid)).value_or("");
+    place->second = {pid, as_name(name.substr(0, name.rfind('\n')))};
+    if (const auto process = processes_.find(pid); process != processes_.end())
+      ++process->second.thread_count;
+  }
+  return place->second;
+}
+
+void Processes::forget(uint32_t tid) {
+  const auto found = threads_.find(tid);
+  if (found == threads_.end()) return;
+  const auto process = processes_.find(found->second.pid);
+  if (process != processes_.end() && process->second.thread_count-- <= 1) processes_.erase(process);
+  threads_.erase(found);
+  on_forget(tid);
+}
+
+AddressSpace* Processes::space_of(uint32_t pid) {
+  const auto found = processes_.find(pid);
+  return found == processes_.end() ? nullptr : &found->second.space;
+}
+
+ctf_writer::Origin Processes::origin_of(uint32_t pid, uint32_t tid, uint32_t cpu) {
+  // The idle task, a thread outside our pid namespace, or one that has just been reaped.
+  if (tid == 0 || tid == UINT32_MAX || pid == UINT32_MAX) return {.cpu = cpu};
+  return {pid, tid, cpu, thread(pid, tid).name};
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "capture/perf/perf_ring.hpp"
+#include "capture/source.hpp"
+#include "capture/stacks/address_space.hpp"
+
+namespace weft::capture {
+
+/// Follows the recorded threads' births, names and deaths, and the code that they map. The records come in
+/// rings of their own, so that a flood of events cannot crowd them out.
+class Processes {
+ public:
+  explicit Processes(CodeFiles& files);
+
+  std::vector<PerfRing>& rings() { return rings_; }
+  /// From now on. False if the thread has gone. Throws Error.
+  bool follow(const Target& target);
+  /// Reads what a process that already runs has mapped.
+  void read_running(uint32_t pid);
+
+  static uint64_t time_of(std::span<const std::byte> record);
+  /// Records must come in time order. False for one that says that others were lost.
+  bool apply(std::span<const std::byte> record, uint64_t time_ns);
+
+  /// Null for a process that is not followed.
+  AddressSpace* space_of(uint32_t pid);
+  ctf_writer::Origin origin_of(uint32_t pid, uint32_t tid, uint32_t cpu);
+  bool was_born_followed(uint32_t tid) const {
+    return knows_thread(tid) && threads_.at(tid).was_born_followed;
+  }
+  bool knows_thread(uint32_t tid) const { return threads_.contains(tid); }
+
+  /// Called when a thread's id is free for another.
+  std::function<void(uint32_t tid)> on_forget = [](uint32_t) {};
+
+ private:
+  struct Thread {
+    uint32_t pid = 0;
+    std::array<char, 16> name{};
+    bool was_born_followed = false;
+    uint64_t exit_ns = 0;
+  };
+  struct Process {
+    AddressSpace space;
+    size_t thread_count = 0;
+  };
+
+  Thread& thread(uint32_t pid, uint32_t tid);
+  void add_mapping(std::span<const std::byte> record, uint64_t time_ns);
+  void add_child(std::span<const std::byte> record, uint64_t time_ns);
+  void rename(std::span<const std::byte> record);
+  void forget(uint32_t tid);
+
+  CodeFiles& files_;
+  std::vector<PerfRing> rings_;
+  std::vector<Descriptor> events_;
+  bool asks_for_build_ids_ = true;
+  uint64_t now_ns_ = 0;
+  std::unordered_map<uint32_t, Thread> threads_;
+  std::unordered_map<uint32_t, Process> processes_;
+  std::deque<std::pair<uint64_t, uint32_t>> exits_;
+};
+
+/// The numbers among the names in a folder of /proc.
+std::vector<uint32_t> list_ids(const std::string& folder);
+
+}  // namespace weft::capture

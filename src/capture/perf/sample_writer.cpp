@@ -1,0 +1,215 @@
+#include "capture/perf/sample_writer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "capture/tracefs/pid_namespace.hpp"
+
+namespace weft::capture {
+namespace {
+
+using ctf_writer::Number;
+
+std::optional<ftrace::Field> field_of(const ftrace::EventFormat& format, std::string_view name) {
+  const ftrace::Field* const field = format.find(name);
+  return field != nullptr ? std::optional(*field) : std::nullopt;
+}
+
+bool has_user_stack(const PerfKind& kind) {
+  return (kind.attributes.sample_type & PERF_SAMPLE_STACK_USER) != 0;
+}
+
+}  // namespace
+
+SampleWriter::SampleWriter(PerfChannel& channel, const SampleTools& tools)
+    : channel_(channel),
+      contexts_(channel.options().contexts),
+      tools_(tools),
+      sink_(tools.output.open_sink("perf", channel.options())),
+      is_contained_(!is_in_host_pid_namespace()),
+      cpus_(channel.rings().back().cpu() + 1, {.latest_ns = kernel_clock_ns()}) {
+  for (PerfKind& kind : channel.kinds()) {
+    if (kind.source != PerfKind::switch_out) declare(kind);
+  }
+}
+
+void SampleWriter::declare(PerfKind& kind) {
+  ctf_writer::EventLayout layout = {.name = "cpu:sample",
+                                    .fields = {{.name = "ip", .number = Number::hexadecimal},
+                                               {.name = "period_ns"},
+                                               {.name = "in_kernel", .number = Number::boolean, .size = 1}}};
+  if (kind.source == PerfKind::tracepoint) {
+    const ftrace::EventFormat& format = kind.event.selected.event.format;
+    layout = kind.converter.emplace(format, contexts_.states).layout();
+    layout.role = kind.event.role;
+    kind.host_tid = field_of(format, "common_pid");
+    kind.preempt_count = field_of(format, "common_preempt_count");
+    kind.call_frame = field_of(format, call_frame_field);
+    if (kind.event.has_message) kind.symbols = symbol_fields(format);
+    // A system call's arguments are already in the caller's terms.
+    for (const ftrace::Field& field : format.fields) {
+      if (is_contained_ && format.system != "syscalls" && field.type == "pid_t" &&
+          field.size == sizeof(pid_t))
+        kind.thread_ids.push_back(field);
+    }
+  }
+  for (const ctf_writer::FieldLayout& field : layout.context) kind.own_context_bytes += field.size;
+  channel_.counters().add_fields(layout.context);
+  if (contexts_.has_kernel_stack) add_stack_fields(layout.context, "callstack_kernel");
+  if (has_user_stack(kind)) add_stack_fields(layout.context, "callstack_user");
+  kind.id = tools_.output.trace().declare(layout);
+}
+
+uint64_t SampleWriter::time_of(std::span<const std::byte> record) {
+  const bool is_sample = load<perf_event_header>(record.data()).type == PERF_RECORD_SAMPLE;
+  return is_sample ? load<SampleHead>(record.data()).time_ns : 0;
+}
+
+void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
+  const uint32_t type = load<perf_event_header>(record.data()).type;
+  if (type == PERF_RECORD_LOST) cpus_[cpu].unreported_count += load<uint64_t>(record.data() + 16);
+  if (type == PERF_RECORD_THROTTLE) {
+    tools_.output.warn(
+        "the kernel left out some samples, as they took too much of the CPU; ask for fewer with --sample");
+  }
+  PerfKind* const kind =
+      type == PERF_RECORD_SAMPLE ? channel_.kind_of(load<SampleHead>(record.data()).id) : nullptr;
+  if (kind == nullptr) return;
+  parse_sample(record, kind->attributes, sample_);
+  report_loss(cpu, sample_.head.time_ns);
+  if (kind->source == PerfKind::switch_out) {
+    counter_values(cpu, *kind);
+  } else if (!is_echo(cpus_[cpu])) {
+    write_sample(cpu, *kind);
+  }
+}
+
+void SampleWriter::report_loss(uint32_t cpu, uint64_t until_ns) {
+  Cpu& state = cpus_[cpu];
+  const uint64_t begin_ns = std::min(std::exchange(state.latest_ns, until_ns), until_ns);
+  if (state.unreported_count == 0) return;
+  state.lost_count += state.unreported_count;
+  sink_.add_loss(
+      {{.cpu = cpu}, begin_ns + shift_ns_, until_ns + shift_ns_, std::exchange(state.unreported_count, 0)});
+}
+
+/// The scheduler hands some events both to the thread that runs and to the one that they are about.
+bool SampleWriter::is_echo(Cpu& cpu) const {
+  const bool is_other_stream =
+      std::exchange(cpu.last_stream_id, sample_.head.stream_id) != sample_.head.stream_id;
+  const bool is_same_thread = std::exchange(cpu.last_tid, sample_.head.tid) == sample_.head.tid;
+  if (is_other_stream && is_same_thread && !sample_.raw.empty() &&
+      std::ranges::equal(sample_.raw, cpu.last_raw)) {
+    cpu.last_raw.clear();
+    return true;
+  }
+  cpu.last_raw.assign(sample_.raw.begin(), sample_.raw.end());
+  return false;
+}
+
+void SampleWriter::write_sample(uint32_t cpu, PerfKind& kind) {
+  const SampleHead& head = sample_.head;
+  ctf_writer::Origin origin = tools_.processes.origin_of(head.pid, head.tid, cpu);
+  const ftrace::Bytes fields =
+      kind.source == PerfKind::clock ? clock_fields() : tracepoint_fields(kind, origin);
+  std::optional<StackFields> stacks[2];
+  if (contexts_.has_kernel_stack)
+    stacks[0] = tools_.kernel_stacks->convert(sample_.kernel_chain, contexts_.stack_depth);
+  if (has_user_stack(kind)) stacks[1] = user_stack();
+  const auto counters = std::as_bytes(counter_values(cpu, kind));
+
+  size_t size = counters.size() + fields.size();
+  for (const auto& stack : stacks) size += stack ? stack->size() : 0;
+  const uint64_t time_ns = head.time_ns + shift_ns_;
+  if (size > ctf_writer::max_event_bytes) return sink_.add_loss({origin, time_ns, time_ns, 1});
+  std::byte* out = sink_.add_event(origin, time_ns, *kind.id, size);
+  out = std::ranges::copy(fields.first(kind.own_context_bytes), out).out;
+  out = std::ranges::copy(counters, out).out;
+  for (const auto& stack : stacks) out = stack ? stack->write(out) : out;
+  std::ranges::copy(fields.subspan(kind.own_context_bytes), out);
+}
+
+StackFields SampleWriter::user_stack() {
+  if (sample_.user == Sample::no_user) return {};
+  AddressSpace* const space = tools_.processes.space_of(sample_.head.pid);
+  // A thread from outside that wakes one of ours.
+  if (space == nullptr) return {.flags = unwind::stack_cut};
+  const ThreadCopy copy = {sample_.head.pid, sample_.registers, sample_.stack};
+  return tools_.unwinder.unwind(*space, copy, sample_.user == Sample::user_64 ? contexts_.stack_depth : 1);
+}
+
+std::span<const uint64_t> SampleWriter::counter_values(uint32_t cpu, const PerfKind& kind) {
+  if (channel_.counters().empty()) return {};
+  reading_.clear();
+  // In an event about another thread, the values are that one's.
+  const bool is_own = tools_.is_whole_system || tools_.processes.space_of(sample_.head.pid) != nullptr;
+  for (size_t word = 0; is_own && word < sample_.group.size(); word += words_per_member(kind.attributes))
+    reading_.push_back(sample_.group[word]);
+  return channel_.counters().update(sample_.head.tid, cpu, tools_.is_whole_system, reading_);
+}
+
+ftrace::Bytes SampleWriter::clock_fields() {
+  const SampleHead& head = sample_.head;
+  const bool is_in_kernel = (head.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+  converted_.resize(std::max(converted_.size(), sizeof head));
+  return {converted_.data(), store(store(store(converted_.data(), head.ip), head.period), is_in_kernel)};
+}
+
+ftrace::Bytes SampleWriter::tracepoint_fields(PerfKind& kind, ctf_writer::Origin& origin) {
+  raw_.assign(sample_.raw.begin(), sample_.raw.end());
+  const auto read = [&](const std::optional<ftrace::Field>& field) {
+    return field ? field->read_integer(raw_, {}) : 0;
+  };
+  if (!std::exchange(kind.is_format_stored, true) && kind.event.has_message)
+    tools_.printing_files->add_format(kind.event.selected.event);
+  for (const ftrace::Field& field : kind.symbols)
+    tools_.printing_files->add_address(field.read_integer(raw_, {}));
+  if (origin.tid == 0)
+    origin.set_thread_name(read(kind.host_tid) == 0 ? fmt::format("swapper/{}", origin.cpu) : "<...>");
+
+  // Unlike tracefs, perf counts the tracer's own preempt_disable().
+  if (const uint64_t count = read(kind.preempt_count); (count & 0x0f) != 0)
+    store(raw_.data() + kind.preempt_count->offset, static_cast<uint8_t>(count - 1));
+  if (const uint64_t frame = read(kind.call_frame); frame != 0) {
+    if (kind.event.is_after_return) store(raw_.data() + kind.call_frame->offset, frame - sizeof frame);
+    AddressSpace* const space = kind.event.return_address ? tools_.processes.space_of(origin.pid) : nullptr;
+    if (space != nullptr) space->keep_return_address(frame, read(kind.event.return_address));
+  }
+  if (is_contained_) {
+    if (origin.tid != 0) tids_by_host_tid_[static_cast<uint32_t>(read(kind.host_tid))] = origin.tid;
+    translate_ids(kind);
+  }
+  return kind.converter->convert(raw_, converted_);
+}
+
+/// As tracefs's events do, a field keeps the host's id, negated, of a thread that is not known to be ours.
+void SampleWriter::translate_ids(const PerfKind& kind) {
+  for (const ftrace::Field& field : kind.thread_ids) {
+    const auto host_tid = static_cast<pid_t>(field.read_integer(raw_, {}));
+    if (host_tid <= 0) continue;
+    const auto found = tids_by_host_tid_.find(host_tid);
+    const bool is_ours = found != tids_by_host_tid_.end() && tools_.processes.knows_thread(found->second);
+    store(raw_.data() + field.offset, is_ours ? static_cast<pid_t>(found->second) : -host_tid);
+  }
+}
+
+void SampleWriter::forget_thread(uint32_t tid) {
+  channel_.counters().forget_thread(tid);
+  constexpr size_t many = 65'536;
+  if (tids_by_host_tid_.size() % many == many - 1) {
+    std::erase_if(tids_by_host_tid_,
+                  [&](const auto& entry) { return !tools_.processes.knows_thread(entry.second); });
+  }
+}
+
+void SampleWriter::finish() {
+  for (const PerfRing& ring : channel_.rings()) {
+    Cpu& state = cpus_[ring.cpu()];
+    const uint64_t total = channel_.count_lost(ring.cpu());
+    if (total > state.lost_count + state.unreported_count) state.unreported_count = total - state.lost_count;
+    report_loss(ring.cpu(), kernel_clock_ns());
+  }
+}
+
+}  // namespace weft::capture

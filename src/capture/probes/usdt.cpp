@@ -1,0 +1,33 @@
+#include "capture/probes/usdt.hpp"
+
+#include "base/bytes.hpp"
+#include "formats/ftrace/text.hpp"
+
+namespace weft::capture {
+
+std::vector<UsdtSite> read_usdt_sites(const symbols::ElfFile& file) {
+  constexpr uint32_t note_type = 3;
+  struct Addresses {
+    uint64_t site, base, semaphore;
+  };
+  const auto base = file.section(".stapsdt.base");
+  std::vector<UsdtSite> sites;
+  for (const symbols::ElfFile::Note& note : file.notes()) {
+    if (note.owner != "stapsdt" || note.type != note_type || note.bytes.size() < sizeof(Addresses)) continue;
+    const auto addresses = load<Addresses>(note.bytes.data());
+    // Tools that move a linked file's contents leave its notes as they were.
+    const uint64_t shift = base && addresses.base != 0 ? base->address - addresses.base : 0;
+    const auto offset = file.offset_of_address(addresses.site + shift);
+    if (!offset || addresses.site == 0) continue;
+    std::string_view rest = note.bytes.substr(sizeof addresses);
+    std::string name(ftrace::take_until(rest, '\0'));
+    name.append(":").append(ftrace::take_until(rest, '\0'));
+    sites.push_back(
+        {std::move(name), *offset,
+         addresses.semaphore != 0 ? file.offset_of_address(addresses.semaphore + shift) : std::nullopt,
+         std::string(ftrace::take_until(rest, '\0'))});
+  }
+  return sites;
+}
+
+}  // namespace weft::capture

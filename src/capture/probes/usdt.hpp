@@ -1,0 +1,16 @@
+#pragma once
+
+#include "symbols/elf_file.hpp"
+
+namespace weft::capture {
+
+struct UsdtSite {
+  std::string name;  ///< "provider:name"
+  uint64_t offset;   ///< In the file, as is the next.
+  std::optional<uint64_t> semaphore_offset;
+  std::string arguments;
+};
+
+std::vector<UsdtSite> read_usdt_sites(const symbols::ElfFile& file);
+
+}  // namespace weft::capture

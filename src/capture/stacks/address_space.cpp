@@ -1,0 +1,49 @@
+#include "capture/stacks/address_space.hpp"
+
+#include <algorithm>
+
+namespace weft::capture {
+
+void AddressSpace::add(Mapping mapping) {
+  const auto first = std::ranges::upper_bound(mappings_, mapping.begin, {}, &Mapping::end);
+  const auto last = std::ranges::lower_bound(first, mappings_.end(), mapping.end, {}, &Mapping::begin);
+  // A compiler at run time announces the same pages again whenever it makes them executable.
+  if (first != last && mapping.path.empty() && first->path.empty() && first->begin <= mapping.begin &&
+      first->end >= mapping.end)
+    return;
+
+  std::vector<Mapping> pieces;
+  if (first != last && first->begin < mapping.begin) pieces.emplace_back(*first).end = mapping.begin;
+  const uint64_t end = pieces.emplace_back(std::move(mapping)).end;
+  if (first != last && last[-1].end > end) {
+    Mapping& rest = pieces.emplace_back(last[-1]);
+    rest.offset += end - rest.begin;
+    rest.begin = end;
+  }
+  mappings_.insert(mappings_.erase(first, last), std::make_move_iterator(pieces.begin()),
+                   std::make_move_iterator(pieces.end()));
+}
+
+Mapping* AddressSpace::find(uint64_t address) {
+  const auto found = std::ranges::upper_bound(mappings_, address, {}, &Mapping::end);
+  return found != mappings_.end() && found->holds(address) ? &*found : nullptr;
+}
+
+AddressSpace AddressSpace::copy_for_child(uint64_t time_ns) const {
+  AddressSpace copy = *this;
+  for (Mapping& mapping : copy.mappings_) {
+    mapping.since_ns = time_ns;
+    mapping.is_logged = false;
+  }
+  return copy;
+}
+
+void AddressSpace::keep_return_address(uint64_t place, uint64_t address) {
+  constexpr size_t max_kept = 65'536;
+  // After a tail call between two probed functions, the first one's trampoline is there already.
+  if (may_be_trampoline(address) && return_addresses_.contains(place)) return;
+  if (return_addresses_.size() >= max_kept) return_addresses_.clear();
+  return_addresses_[place] = address;
+}
+
+}  // namespace weft::capture

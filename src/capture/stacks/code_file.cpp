@@ -1,0 +1,192 @@
+#include "capture/stacks/code_file.hpp"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/bytes.hpp"
+#include "base/files.hpp"
+#include "formats/ftrace/text.hpp"
+
+namespace weft::capture {
+namespace {
+
+using symbols::ElfFile;
+
+constexpr uint64_t page_bytes = 4096;
+/// The dynamic loader's entry point has no table, and makes its calls within this many bytes.
+constexpr uint64_t entry_code_bytes = 80;
+
+uint64_t next_salt() {
+  static uint64_t count = 0;
+  return ++count << 40;
+}
+
+unwind::Region region_of(const std::string& bytes, uint64_t address) {
+  return {reinterpret_cast<const uint8_t*>(bytes.data()), address, bytes.size()};
+}
+
+/// Every 64-bit process has the same one as ours.
+std::unique_ptr<ElfFile> open_vdso() {
+  const auto* const image = reinterpret_cast<const char*>(::getauxval(AT_SYSINFO_EHDR));
+  if (image == nullptr) return nullptr;
+  const auto header = load<Elf64_Ehdr>(image);
+  return ElfFile::from_bytes({image, header.e_shoff + size_t{header.e_shnum} * header.e_shentsize});
+}
+
+std::unique_ptr<ElfFile> open_mapped_file(uint32_t pid, const Mapping& mapping) {
+  if (mapping.path == "[vdso]") return mapping.begin > UINT32_MAX ? open_vdso() : nullptr;
+  // The process may have gone, or have another file at the address or the path by now.
+  for (const std::string& path :
+       {fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.begin, mapping.end),
+        fmt::format("/proc/{}/root{}", pid, mapping.path), mapping.path, fmt::format("/proc/{}/exe", pid)}) {
+    auto file = ElfFile::open(path);
+    struct stat status{};
+    if (!file || ::fstat(file->descriptor(), &status) != 0) continue;
+    const bool is_same = !mapping.identity.empty() ? file->build_id() == mapping.identity
+                         : mapping.inode != 0      ? status.st_ino == mapping.inode
+                                                   : path.ends_with(mapping.path);
+    if (is_same) return file;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+CodeFile::CodeFile(const ElfFile& file)
+    : identity_(file.identity()),
+      salt_(next_salt()),
+      size_(file.bytes().size()),
+      entry_address_(file.entry_address()),
+      segments_(file.segments()) {
+  if (file.descriptor() < 0) {
+    image_ = file.bytes();
+  } else {
+    descriptor_.reset(::fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0));
+  }
+  if (!file.is_x86_64()) return;
+  for (const ElfFile::Segment& segment : segments_) {
+    if (segment.type == PT_GNU_EH_FRAME)
+      header_extent_ = {segment.address, segment.offset, segment.file_size};
+  }
+  if (const auto section = file.section(".eh_frame")) {
+    frames_extent_ = {section->address, static_cast<uint64_t>(section->bytes.data() - file.bytes().data()),
+                      section->bytes.size()};
+  }
+}
+
+/// A copy, since a mapping would fault if the file were cut short while we record.
+std::string CodeFile::read(const Extent& extent) const {
+  if (extent.offset > size_ || extent.size > size_ - extent.offset) return {};
+  if (!descriptor_) return image_.substr(std::min(extent.offset, image_.size()), extent.size);
+  std::string bytes(extent.size, '\0');
+  const ssize_t count =
+      ::pread(descriptor_.get(), bytes.data(), bytes.size(), static_cast<off_t>(extent.offset));
+  return static_cast<size_t>(count) == bytes.size() ? bytes : std::string();
+}
+
+std::string CodeFile::read_whole(uint64_t max_bytes) const {
+  return size_ <= max_bytes ? read({.size = size_}) : "";
+}
+
+void CodeFile::load_tables() {
+  has_tables_ = true;
+  header_bytes_ = read(header_extent_);
+  tables_.header = region_of(header_bytes_, header_extent_.address);
+  if (frames_extent_.size == 0 && !header_bytes_.empty()) {
+    // The section headers have been stripped.
+    const uint64_t address = unwind::frames_address_in(tables_.header);
+    for (const ElfFile::Segment& segment : segments_) {
+      const uint64_t skipped = address - segment.address;
+      if (segment.type == PT_LOAD && skipped < segment.file_size) {
+        frames_extent_ = {address, segment.offset + skipped, segment.file_size - skipped};
+      }
+    }
+  }
+  frames_bytes_ = read(frames_extent_);
+  tables_.frames = region_of(frames_bytes_, frames_extent_.address);
+  if (!header_bytes_.empty()) return;
+  unwind::Description description;
+  for (uint64_t entry = tables_.frames.address; read_description(tables_.frames, entry, description);
+       entry = description.next_entry) {
+    if (description.begin < description.end) index_.emplace_back(description.begin, entry);
+  }
+  std::ranges::sort(index_);
+}
+
+unwind::Rule CodeFile::rule_at(uint64_t address) {
+  if (!has_tables_) load_tables();
+  unwind::Rule rule;
+  unwind::Description description;
+  if (index_.empty()) {
+    rule = find_rule(tables_, address);
+  } else if (const auto after = std::ranges::upper_bound(index_, std::pair(address, UINT64_MAX));
+             after != index_.begin() && read_description(tables_.frames, after[-1].second, description) &&
+             address < description.end) {
+    rule = rule_from(description, address);
+  }
+  const bool is_at_entry = entry_address_ != 0 && address - entry_address_ < entry_code_bytes;
+  return rule.step == unwind::Step::none && is_at_entry ? unwind::Rule{.step = unwind::Step::outermost}
+                                                        : rule;
+}
+
+std::optional<uint64_t> CodeFile::bias_of(uint64_t begin, uint64_t end, uint64_t offset) const {
+  for (const ElfFile::Segment& segment : segments_) {
+    const bool overlaps = offset < segment.offset + segment.file_size &&
+                          (segment.offset & -page_bytes) < offset + (end - begin);
+    if (segment.type == PT_LOAD && (segment.flags & PF_X) != 0 && overlaps) {
+      return begin - offset + segment.offset - segment.address;
+    }
+  }
+  return std::nullopt;
+}
+
+void CodeFiles::seek(uint32_t pid, Mapping& mapping) {
+  mapping.was_sought = true;
+  if (mapping.path.empty()) return;
+  auto known = by_identity_.find(mapping.identity);
+  if (known == by_identity_.end()) {
+    const auto file = open_mapped_file(pid, mapping);
+    if (!file) return;
+    if (by_identity_.size() >= tidy_at_) {
+      std::erase_if(by_identity_, [](const auto& entry) { return entry.second.use_count() == 1; });
+      tidy_at_ = by_identity_.size() + 128;
+    }
+    known = by_identity_.try_emplace(file->identity()).first;
+    if (!known->second) known->second = std::make_shared<CodeFile>(*file);
+  }
+  mapping.file = known->second;
+  mapping.identity = known->first;
+  if (!mapping.bias) mapping.bias = mapping.file->bias_of(mapping.begin, mapping.end, mapping.offset);
+}
+
+std::string mapping_path(std::string_view name) {
+  constexpr std::string_view deleted = " (deleted)";
+  if (name.ends_with(deleted)) name.remove_suffix(deleted.size());
+  return std::string(name == "[vdso]" || (name.starts_with('/') && !name.starts_with("//")) ? name : "");
+}
+
+std::vector<Mapping> read_mappings(uint32_t pid) {
+  const std::string text = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+  std::vector<Mapping> mappings;
+  for (std::string_view rest = text; !rest.empty();) {
+    std::string_view line = ftrace::take_until(rest, '\n');
+    const auto take_number = [&](char end, int base) {
+      return ftrace::leading_number(ftrace::take_until(line, end), base).value_or(0);
+    };
+    Mapping mapping = {.begin = take_number('-', 16), .end = take_number(' ', 16)};
+    if (ftrace::take_until(line, ' ').find('x') == std::string_view::npos) continue;
+    mapping.offset = take_number(' ', 16);
+    ftrace::take_until(line, ' ');
+    mapping.inode = take_number(' ', 10);
+    mapping.path = mapping_path(line.substr(std::min(line.find_first_not_of(' '), line.size())));
+    mappings.push_back(std::move(mapping));
+  }
+  return mappings;
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "symbols/elf_file.hpp"
+#include "unwind/tables.hpp"
+
+namespace weft::capture {
+
+/// A program or library that recorded processes run, held open so that it outlives them and its name.
+class CodeFile {
+ public:
+  explicit CodeFile(const symbols::ElfFile& file);
+
+  /// As ElfFile::identity.
+  const std::string& identity() const { return identity_; }
+  /// Differs from that of every other file, in bits that no address in a file has.
+  uint64_t salt() const { return salt_; }
+
+  /// What to take from the addresses in an executable mapping to get the file's own.
+  std::optional<uint64_t> bias_of(uint64_t begin, uint64_t end, uint64_t offset) const;
+  unwind::Rule rule_at(uint64_t address);
+  /// Empty if the file has more than `max_bytes`.
+  std::string read_whole(uint64_t max_bytes) const;
+
+ private:
+  struct Extent {
+    uint64_t address = 0;
+    uint64_t offset = 0;
+    uint64_t size = 0;
+  };
+
+  std::string read(const Extent& extent) const;
+  void load_tables();
+
+  std::string identity_;
+  uint64_t salt_;
+  Descriptor descriptor_;
+  std::string image_;  ///< In place of the descriptor, for the vDSO.
+  uint64_t size_;
+  uint64_t entry_address_;
+  std::vector<symbols::ElfFile::Segment> segments_;
+  Extent header_extent_, frames_extent_;
+
+  bool has_tables_ = false;
+  std::string header_bytes_, frames_bytes_;
+  unwind::Tables tables_;
+  /// Each function's address and entry, where the linker wrote no header.
+  std::vector<std::pair<uint64_t, uint64_t>> index_;
+};
+
+/// Executable memory in a process.
+struct Mapping {
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t offset = 0;
+  uint64_t since_ns = 0;
+  std::string path;      ///< As the process knows it; "[vdso]"; or empty where there is no file.
+  std::string identity;  ///< Empty while it is not known.
+  uint64_t inode = 0;
+
+  bool was_sought = false;
+  std::shared_ptr<CodeFile> file;  ///< Null if it could not be had.
+  std::optional<uint64_t> bias;
+  bool is_logged = false;
+
+  bool holds(uint64_t address) const { return address - begin < end - begin; }
+};
+
+/// Finds the file behind a mapping, through mount namespaces and after deletion, and shares it.
+class CodeFiles {
+ public:
+  /// Fills in the mapping's file, identity and bias, as far as it can.
+  void seek(uint32_t pid, Mapping& mapping);
+
+ private:
+  std::unordered_map<std::string, std::shared_ptr<CodeFile>> by_identity_;
+  size_t tidy_at_ = 128;
+};
+
+/// The executable mappings that a process has now; none if it has gone or is not ours to see.
+std::vector<Mapping> read_mappings(uint32_t pid);
+
+/// What Mapping::path holds for the kernel's name of a mapping.
+std::string mapping_path(std::string_view name);
+
+}  // namespace weft::capture

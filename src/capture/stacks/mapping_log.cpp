@@ -1,0 +1,60 @@
+#include "capture/stacks/mapping_log.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "formats/ftrace/text.hpp"
+#include "symbols/jit_map.hpp"
+
+namespace weft::capture {
+namespace {
+
+constexpr uint64_t max_stored_bytes = uint64_t{256} << 20;
+
+/// The last of a process's ids, which is the one that it knows itself by.
+uint64_t innermost_pid(uint32_t pid) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  const size_t start = status.find("\nNSpid:");
+  if (start == std::string::npos) return pid;
+  const size_t last = status.rfind('\t', status.find('\n', start + 1));
+  return ftrace::leading_number(std::string_view(status).substr(last + 1), 10).value_or(pid);
+}
+
+}  // namespace
+
+void MappingLog::add(uint32_t pid, const Mapping& mapping) {
+  ctf_writer::TraceWriter& trace = output_.trace();
+  if (!file_) file_ = trace.create_file("weft/mappings/" + name_);
+  std::string path = mapping.path;
+  std::ranges::replace(path, '\n', '?');
+  trace.append(
+      file_, fmt::format("{} {} {:x} {:x} {:x} {} {} {}\n", mapping.since_ns, pid, mapping.begin, mapping.end,
+                         mapping.offset, mapping.bias ? fmt::format("{:x}", *mapping.bias) : "-",
+                         mapping.identity.empty() ? "-" : mapping.identity, path));
+  if (mapping.file) {
+    store_unless_reachable(mapping);
+  } else {
+    making_code_.insert(pid);
+  }
+}
+
+void MappingLog::store_unless_reachable(const Mapping& mapping) {
+  if (!checked_.insert(mapping.identity + mapping.path).second) return;
+  const auto at_path = mapping.path.starts_with('/') ? symbols::ElfFile::open(mapping.path) : nullptr;
+  if (at_path && at_path->identity() == mapping.identity) return;
+  const std::string bytes = mapping.file->read_whole(max_stored_bytes);
+  if (!bytes.empty()) output_.trace().write_side_file("binaries/" + mapping.identity, bytes);
+}
+
+void MappingLog::store_jit_maps() {
+  for (const uint32_t pid : making_code_) {
+    std::string text =
+        symbols::read_jit_map(fmt::format("/proc/{}/root/tmp/perf-{}.map", pid, innermost_pid(pid)));
+    if (text.empty()) text = symbols::read_jit_map(fmt::format("/tmp/perf-{}.map", pid));
+    if (!text.empty()) output_.trace().write_side_file(fmt::format("perf-{}.map", pid), text);
+  }
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <set>
+
+#include "capture/source.hpp"
+#include "capture/stacks/code_file.hpp"
+
+namespace weft::capture {
+
+/// Stores in a trace which code its processes had where, for the reader to name addresses by. Only the
+/// mappings that some address refers to need to be added. docs/trace-layout.md describes the files.
+class MappingLog {
+ public:
+  /// `name` must differ from that of the trace's other logs.
+  MappingLog(Output& output, std::string name) : output_(output), name_(std::move(name)) {}
+
+  /// The mapping holds from its since_ns until another one of that process covers the address.
+  void add(uint32_t pid, const Mapping& mapping);
+  /// Copies the names that the processes have given to code that they made.
+  void store_jit_maps();
+
+ private:
+  void store_unless_reachable(const Mapping& mapping);
+
+  Output& output_;
+  std::string name_;
+  Descriptor file_;
+  std::set<std::string> checked_;
+  std::set<uint32_t> making_code_;
+};
+
+}  // namespace weft::capture

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "capture/stacks/address_space.hpp"
+#include "capture/stacks/mapping_log.hpp"
+#include "capture/stacks/stack_fields.hpp"
+#include "unwind/rule_cache.hpp"
+#include "unwind/stack_record.hpp"
+#include "unwind/walk.hpp"
+
+namespace weft::capture {
+
+/// A thread as the kernel saw it at an event.
+struct ThreadCopy {
+  uint32_t pid;
+  unwind::Registers registers;
+  std::span<const std::byte> stack;  ///< From the stack pointer upwards.
+};
+
+/// Turns copies of stacks into addresses, and logs the mappings that those lie in.
+class Unwinder {
+ public:
+  Unwinder(CodeFiles& files, MappingLog& log) : files_(files), log_(log) {}
+
+  /// The result is valid until the next call. `depth` is at most unwind::max_stack_depth.
+  StackFields unwind(AddressSpace& space, const ThreadCopy& copy, size_t depth);
+
+ private:
+  class Thread;
+
+  CodeFiles& files_;
+  MappingLog& log_;
+  std::unique_ptr<unwind::RuleCache<16>> rules_ = std::make_unique<unwind::RuleCache<16>>();
+  uint64_t frames_[unwind::max_stack_depth] = {};
+};
+
+}  // namespace weft::capture

@@ -1,0 +1,61 @@
+#include "reader/stacks/mappings.hpp"
+
+#include <algorithm>
+
+#include "formats/ftrace/text.hpp"
+
+namespace weft::reader {
+
+void Mappings::add_lines(std::string_view text) {
+  while (text.find('\n') != std::string_view::npos) {
+    std::string_view line = ftrace::take_until(text, '\n');
+    const auto take_number = [&](int base) {
+      return ftrace::leading_number(ftrace::take_until(line, ' '), base);
+    };
+    const auto time_ns = take_number(10);
+    const auto pid = take_number(10);
+    const auto begin = take_number(16);
+    const auto end = take_number(16);
+    const auto offset = take_number(16);
+    const auto bias = take_number(16);
+    std::string_view identity = ftrace::take_until(line, ' ');
+    if (identity == "-") identity = {};
+    // An identity becomes part of paths.
+    const bool is_plain = identity.find_first_not_of("0123456789abcdeft.") == std::string_view::npos &&
+                          !identity.starts_with('.');
+    if (!time_ns || !pid || !begin || !end || !offset || *end <= *begin || !is_plain) continue;
+    processes_[*pid].add(*end, {*time_ns, *begin, *offset, bias, std::string(identity), std::string(line)});
+  }
+}
+
+Mappings::Process* Mappings::of(uint64_t pid) {
+  const auto found = processes_.find(pid);
+  return found == processes_.end() ? nullptr : &found->second;
+}
+
+void Mappings::Process::add(uint64_t end, LoggedMapping mapping) {
+  const auto key_of = [](const Range& range) { return std::pair(range.begin, range.end); };
+  auto range = std::ranges::lower_bound(ranges_, std::pair(mapping.begin, end), {}, key_of);
+  if (range == ranges_.end() || key_of(*range) != std::pair(mapping.begin, end)) {
+    range = ranges_.insert(
+        range, {mapping.begin, end, range == ranges_.begin() ? end : std::max(end, range[-1].furthest_end)});
+    for (auto later = range + 1; later != ranges_.end() && later->furthest_end < end; ++later)
+      later->furthest_end = end;
+  }
+  const auto place = std::ranges::upper_bound(range->history, mapping.since_ns, {}, &LoggedMapping::since_ns);
+  range->history.insert(place, std::move(mapping));
+}
+
+LoggedMapping* Mappings::Process::find(uint64_t address, uint64_t time_ns) {
+  LoggedMapping* latest = nullptr;
+  auto range = std::ranges::upper_bound(ranges_, address, {}, &Range::begin);
+  while (range != ranges_.begin() && (--range)->furthest_end > address) {
+    if (range->end <= address) continue;
+    const auto after = std::ranges::upper_bound(range->history, time_ns, {}, &LoggedMapping::since_ns);
+    if (after != range->history.begin() && (latest == nullptr || after[-1].since_ns > latest->since_ns))
+      latest = &after[-1];
+  }
+  return latest;
+}
+
+}  // namespace weft::reader

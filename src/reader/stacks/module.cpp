@@ -1,0 +1,76 @@
+#include "reader/stacks/module.hpp"
+
+#include <fmt/core.h>
+
+namespace weft::reader {
+
+Module::Module(std::string path, const std::string& identity, const std::string& side_folder,
+               const SymbolOptions& options)
+    : path_(std::move(path)), wants_lines_(options.wants_lines) {
+  // Without an identity, nothing would show that a file is the one that ran.
+  if (!identity.empty()) {
+    binary_ = symbols::Binary::open(fmt::format("{}/binaries/{}", side_folder, identity), options.folders);
+    if (!binary_) binary_ = symbols::Binary::find(path_, identity, options.folders);
+  }
+  if (binary_ || !options.on_warning) return;
+  const char* const remedy =
+      "give a folder with the build that was recorded, or its debug file, with --symbols";
+  std::string message = fmt::format("its frames have no names, as the file is missing; {}", remedy);
+  if (identity.empty()) {
+    message = "its frames have no names, as the recorder could not read the file";
+  } else if (symbols::ElfFile::open(path_)) {
+    message = fmt::format(
+        "its frames have no names, as the file has changed since the recording (its {} was {}); {}",
+        identity.starts_with('t') ? "time stamp" : "build id", identity, remedy);
+  }
+  options.on_warning({.path = path_, .message = std::move(message)});
+}
+
+std::optional<uint64_t> Module::address_of_offset(uint64_t offset) const {
+  return binary_ ? binary_->file().address_of_offset(offset) : std::nullopt;
+}
+
+/// The kernel makes a handler return to the first instruction of this, which no call comes before.
+bool Module::has_signal_return_at(uint64_t address) const {
+  constexpr std::string_view code("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9);  // mov $15, %rax; syscall
+  const auto offset = binary_->file().offset_of_address(address);
+  const std::string_view bytes = binary_->file().bytes();
+  return offset && *offset < bytes.size() && bytes.substr(*offset).starts_with(code);
+}
+
+const Module::Place& Module::at(uint64_t address, bool is_return_address) {
+  const auto [entry, is_new] = places_[is_return_address ? 1 : 0].try_emplace(address);
+  Place& place = entry->second;
+  if (!is_new) return place;
+  Frame& frame = place.frames.emplace_back(
+      Frame{.module = symbols::base_name(path_), .module_path = path_, .module_address = address});
+  if (!binary_ || address == 0) return place;
+
+  place.is_signal_return = has_signal_return_at(address);
+  const uint64_t instruction = is_return_address && !place.is_signal_return ? address - 1 : address;
+  if (const symbols::Function* const function = binary_->function_at(instruction)) {
+    frame.symbol = binary_->name_of(*function);
+    frame.offset = address - function->address;
+  } else if (place.is_signal_return) {
+    frame.symbol = "__restore_rt";
+  }
+  if (wants_lines_) add_source(place, instruction);
+  return place;
+}
+
+void Module::add_source(Place& place, uint64_t address) {
+  std::vector<symbols::SourceFrame> sources = binary_->source_at(address);
+  if (sources.empty()) return;
+  place.frames.resize(sources.size(), Frame(place.frames[0]));
+  for (size_t index = 0; index < sources.size(); ++index) {
+    Frame& frame = place.frames[index];
+    frame.file = *texts_.insert(std::move(sources[index].file)).first;
+    frame.line = sources[index].line;
+    frame.is_inlined = index + 1 < sources.size();
+    if (!frame.is_inlined && !frame.symbol.empty()) continue;
+    frame.symbol = *texts_.insert(std::move(sources[index].function)).first;
+    frame.offset = 0;
+  }
+}
+
+}  // namespace weft::reader

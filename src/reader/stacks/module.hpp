@@ -1,0 +1,38 @@
+#pragma once
+
+#include <set>
+
+#include <weft/stack.hpp>
+
+#include "symbols/binary.hpp"
+
+namespace weft::reader {
+
+/// One build of a program or library, with the frames of the addresses that have been asked about.
+class Module {
+ public:
+  struct Place {
+    std::vector<Frame> frames;  ///< More than one where functions were inlined. They lack Frame::address.
+    bool is_signal_return = false;
+  };
+
+  /// `side_folder` may hold a copy of the file. Warns if no file is that build.
+  Module(std::string path, const std::string& identity, const std::string& side_folder,
+         const SymbolOptions& options);
+
+  std::optional<uint64_t> address_of_offset(uint64_t offset) const;
+  /// `address` is the file's own; 0 if that is not known.
+  const Place& at(uint64_t address, bool is_return_address);
+
+ private:
+  bool has_signal_return_at(uint64_t address) const;
+  void add_source(Place& place, uint64_t address);
+
+  std::string path_;
+  bool wants_lines_;
+  std::unique_ptr<symbols::Binary> binary_;
+  std::unordered_map<uint64_t, Place> places_[2];
+  std::set<std::string> texts_;
+};
+
+}  // namespace weft::reader
