@@ -1,6 +1,5 @@
 // bench_syscall COUNT: calls getppid that often, and prints the nanoseconds that one call took.
 
-#define _GNU_SOURCE
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>

@@ -1,6 +1,5 @@
 // Makes system calls that tests can recognise: lseek on a descriptor that is not open, with a chosen offset.
 
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
