@@ -69,13 +69,14 @@ inline Reading read_stream(model::Stream& stream, const model::Request& request)
 
 /// Aborts if a sound stream reads differently in reverse.
 inline void read_trace(std::string_view metadata, std::string_view data) {
-  std::unique_ptr<model::Trace> trace;
+  std::unique_ptr<ctf::Trace> trace;
   try {
     std::vector<std::unique_ptr<ctf::Source>> sources;
     sources.push_back(std::make_unique<MemorySource>(data));
     // So small a budget makes every event and header straddle a window sooner or later.
-    trace = ctf::make_trace("trace", ctf::parse_metadata(ctf::metadata_text(std::string(metadata))),
-                            std::move(sources), {.window_bytes = 48, .records = 3});
+    trace =
+        std::make_unique<ctf::Trace>("trace", ctf::parse_metadata(ctf::metadata_text(std::string(metadata))));
+    trace->add_streams(std::move(sources), {.window_bytes = 48, .records = 3});
   } catch (const Error&) {
     return;
   }

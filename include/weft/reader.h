@@ -33,6 +33,9 @@ typedef void weft_warning_callback(const char* path, int64_t offset, const char*
 WEFT_API const char* weft_last_error(void);
 
 WEFT_API weft_reader* weft_open(const char* const* paths, size_t count);
+WEFT_API weft_reader* weft_open_live(const char* path);
+/* Returns 1 if there may be more to iterate, and 0 once the recording has ended. */
+WEFT_API int weft_wait_for_more(weft_reader* reader, int64_t timeout_ns);
 WEFT_API void weft_close(weft_reader* reader);
 
 WEFT_API size_t weft_trace_count(const weft_reader* reader);

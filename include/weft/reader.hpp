@@ -62,6 +62,16 @@ class WEFT_API Reader {
   }
   static Reader open(const std::string& path) { return open({path}); }
 
+  /// One of weft's own traces, to be read while it is being recorded:
+  ///
+  ///   do reader.iterate(callback); while (reader.wait_for_more());
+  ///
+  /// Events may be declared later, so a pattern or field that matches nothing yet is no error.
+  static Reader open_live(const std::string& path);
+  /// Waits for the recorder to write more, for at most `timeout_ns`; false once the recording has ended and
+  /// all of it has been iterated. Views of event_types() and of a trace's information expire.
+  bool wait_for_more(int64_t timeout_ns = INT64_MAX);
+
   Reader(Reader&&) noexcept;
   Reader& operator=(Reader&&) noexcept;
   ~Reader();

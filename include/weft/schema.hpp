@@ -93,6 +93,14 @@ struct TraceInfo {
   std::vector<std::pair<std::string, std::string>> environment;
   /// False if the recording did not end properly, or once reading has met a cut or damage.
   bool complete = true;
+
+  /// Events that the recorder let go by design, as a flight recorder does. They are not losses.
+  struct Overwritten {
+    std::string source;  ///< Names the streams that they were in.
+    uint64_t events = 0;
+    int64_t until_ns = 0;  ///< Those streams are whole only after this time, which is without `offset_ns`.
+  };
+  std::vector<Overwritten> overwritten;
 };
 
 }  // namespace weft

@@ -21,6 +21,8 @@ class ReadingCommand : public Command {
   virtual std::vector<Option> own_options() = 0;
   /// Throws UsageError for options that do not go together.
   virtual void check_options() const {}
+  /// Whether the one trace is to be read while it is being recorded.
+  virtual bool follows() const { return false; }
   /// Returns how many events it read.
   virtual uint64_t read(Reader& reader, Output& output) = 0;
 

@@ -22,6 +22,7 @@ class Report : public ReadingCommand {
          [this](const std::string& value) { columns_ = split_list(value); }},
         flag("--losses", "With jsonl: a line for each loss too", wants_losses_),
         flag("--raw", "With text: fields in place of the kernel's wording", is_raw_),
+        flag("-f,--follow", "Go on printing while the trace is being recorded", follows_),
         flag("-r,--reverse", "The latest event first", is_reverse_),
         {"-n,--limit", "COUNT", "Stop after this many events",
          [this](const std::string& value) { set_limit(value); }},
@@ -43,7 +44,10 @@ class Report : public ReadingCommand {
     }
   }
 
+  bool follows() const override { return follows_; }
+
   void check_options() const override {
+    if (follows_ && is_reverse_) throw UsageError{"--follow does not go with --reverse"};
     if (!columns_.empty() && format_ != "csv") throw UsageError{"--fields needs --format csv"};
     if (wants_losses_ && format_ == "csv") throw UsageError{"--losses does not go with --format csv"};
   }
@@ -63,10 +67,14 @@ class Report : public ReadingCommand {
     reader.set_reverse(is_reverse_);
     reader.follow_losses([&](const Loss& loss) { prints_losses ? printer->print(loss) : lost.add(loss); });
     uint64_t count = 0;
-    reader.iterate([&](const Event& event) {
+    const Callback<Event> print = [&](const Event& event) {
       printer->print(event);
       return ++count == limit_ ? Flow::stop : Flow::proceed;
-    });
+    };
+    while (reader.iterate(print) == Flow::proceed && follows_) {
+      output.flush();
+      if (!reader.wait_for_more()) break;
+    }
     output.flush();
     if (lost.any()) print_warning(fmt::format("the tracer lost {}; 'weft info' says when", lost.describe()));
     return count;
@@ -78,6 +86,7 @@ class Report : public ReadingCommand {
   bool wants_losses_ = false;
   bool is_raw_ = false;
   bool is_reverse_ = false;
+  bool follows_ = false;
   uint64_t limit_ = 0;
 };
 

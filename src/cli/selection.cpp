@@ -141,7 +141,7 @@ void Selection::apply_times(Reader& reader) const {
   int64_t first_ns = 0;
   if ((begin_ && begin_->is_relative) || (end_ && end_->is_relative)) {
     const Event* first = reader.next();
-    while (first != nullptr && !first->type().has_time) first = reader.next();
+    while (first != nullptr ? !first->type().has_time : reader.wait_for_more()) first = reader.next();
     if (first != nullptr) first_ns = first->time_ns();
   }
   const auto resolve = [&](const Time& time) {

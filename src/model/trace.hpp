@@ -44,6 +44,9 @@ struct Request {
   /// By EventType::index. The stream should leave out records of the types that have 0. Losses always come.
   /// The view lasts until the next start().
   std::span<const uint8_t> wanted;
+  /// Whether the files are still growing. The stream then stops exactly at `end_ns`, and takes no cut for
+  /// damage.
+  bool is_live = false;
 };
 
 /// Records that are stored in time order, such as one CPU's.
@@ -58,6 +61,8 @@ class Stream {
   /// batch is used. Records may point into the batch's arena or into the stream's own buffers, and must stay
   /// valid until the next read() or start(). Damage is a warning in the batch, never an exception.
   virtual bool read(Batch& batch) = 0;
+  /// In a live trace: lets read() go on from where it stopped, now that the trace has been refreshed.
+  virtual void resume(const Request& /*request*/) {}
 
   const Trace& trace;
   std::string path;      ///< The file, for warnings.
@@ -73,6 +78,10 @@ class Trace {
   virtual std::string_view thread_name(int64_t /*tid*/, int64_t /*time_ns*/) const { return {}; }
   virtual std::optional<int64_t> process_of(int64_t /*tid*/, int64_t /*time_ns*/) const { return {}; }
   virtual std::string_view kernel_symbol(uint64_t /*address*/) const { return {}; }
+
+  /// For a trace that is being written: adds the event types, streams and warnings that are new, and returns
+  /// the time before which it is whole. Empty once nothing more will come.
+  virtual std::optional<int64_t> refresh() { return {}; }
 
   TraceInfo info;
   /// The reader sets each one's `index` and `trace` before it starts any stream.

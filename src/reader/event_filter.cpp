@@ -90,7 +90,7 @@ Value value_of(const Operand& operand, const Event& event) {
 }  // namespace
 
 EventFilter::EventFilter(std::string_view expression, std::span<const EventType* const> types,
-                         size_t type_count)
+                         size_t type_count, bool checks_names)
     : filter_(model::Filter::parse(expression)), operands_(type_count) {
   for (size_t slot = 0; slot < filter_.names().size(); ++slot) {
     const std::string& name = filter_.names()[slot];
@@ -106,7 +106,7 @@ EventFilter::EventFilter(std::string_view expression, std::span<const EventType*
         is_usable = objection.empty();
       }
     }
-    if (is_usable) continue;
+    if (is_usable || !checks_names) continue;
     if (objection.empty()) refuse_name(name, types);
     throw Error(EINVAL, fmt::format("cannot use the filter '{}'", expression), objection,
                 "'weft info --fields' gives each field's type");

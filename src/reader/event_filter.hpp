@@ -12,8 +12,10 @@ namespace weft::reader {
 /// A filter whose names have been looked up in the event types that it is for.
 class EventFilter {
  public:
-  /// Throws Error for a name that none of the types has, or that none could compare in the way asked.
-  EventFilter(std::string_view expression, std::span<const EventType* const> types, size_t type_count);
+  /// With `checks_names`, throws Error for a name that none of the types has or could compare in the way
+  /// asked.
+  EventFilter(std::string_view expression, std::span<const EventType* const> types, size_t type_count,
+              bool checks_names);
 
   bool applies_to(const EventType& type) const { return !operands_[type.index].empty(); }
   bool matches(const Event& event) const;

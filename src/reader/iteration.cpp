@@ -33,14 +33,18 @@ void Reader::State::make_routes(bool takes_all) {
   routes_take_all = takes_all;
   routes.assign(types.size(), {});
   for (const Follower& follower : followers) {
-    for (const EventType* type : follower.types) routes[type->index].followers.push_back(&follower.callback);
+    for (const EventType* type : matching(follower.events))
+      routes[type->index].followers.push_back(&follower.callback);
+  }
+  for (const std::string& events : selected_events) {
+    for (const EventType* type : matching(events)) routes[type->index].is_selected = true;
   }
   for (const EventType* type : types) {
     Route& route = routes[type->index];
-    route.is_selected = (takes_all || !route.followers.empty()) &&
-                        (selected_types.empty() || selected_types[type->index] != 0);
-    for (const reader::EventFilter& filter : filters) {
-      if (filter.applies_to(*type)) route.filters.push_back(&filter);
+    route.is_selected =
+        (route.is_selected || selected_events.empty()) && (takes_all || !route.followers.empty());
+    for (const Condition& condition : conditions) {
+      if (condition.filter.applies_to(*type)) route.filters.push_back(&condition.filter);
     }
     route.has_conditions = !route.filters.empty() || !cpus.empty() || !pids.empty();
   }
@@ -51,11 +55,12 @@ void Reader::State::prepare(bool takes_all) {
   make_routes(takes_all);
   has_changed = false;
   const bool restarts = std::exchange(must_restart, false);
-  if (is_finished && !restarts) return;
+  const bool resumes = std::exchange(has_grown, false) && !restarts;
+  if (is_finished && !restarts && !resumes) return;
   const std::optional<reader::Merger::Mark> mark = restarts ? std::nullopt : merger.mark();
 
   bool wants_more = false;
-  if (restarts) wanted.assign(types.size(), 0);
+  if (restarts || resumes) wanted.assign(types.size(), 0);
   for (size_t index = 0; index < types.size(); ++index) {
     if (routes[index].is_selected && std::exchange(wanted[index], 1) == 0) wants_more = true;
   }
@@ -65,13 +70,23 @@ void Reader::State::prepare(bool takes_all) {
     input.is_enabled = is_needed || (input.is_enabled && !restarts);
     input.offset_ns = infos[input.trace].offset_ns;
   }
-  if (!restarts && !wants_more) return;
+  if (!restarts && !resumes && !wants_more) return;
 
   request = {range_begin_ns, range_end_ns, is_reverse, wanted};
   if (seek_ns && is_reverse) request.end_ns = std::min(request.end_ns, *seek_ns);
   if (seek_ns && !is_reverse) request.begin_ns = std::max(request.begin_ns, *seek_ns);
   is_finished = false;
-  merger.start(inputs, request, mark);
+  model::Request written = request;
+  written.end_ns = std::min(request.end_ns, written_until_ns.value_or(INT64_MAX));
+  written.is_live = written_until_ns.has_value();
+  const int64_t given_until_ns = std::exchange(merged_until_ns, written.end_ns);
+  if (!resumes) return merger.start(inputs, written, mark);
+  if (merger.resume(inputs, written) < given_until_ns) {
+    warn({infos[0].path,
+          {},
+          "some events reached the trace late, and come after later ones; none is left out"},
+         0);
+  }
 }
 
 bool Reader::State::passes(const Route& route, const Event& event) const {

@@ -15,24 +15,37 @@ void Merger::start(const std::vector<Input>& inputs, const model::Request& reque
                    const std::optional<Mark>& after) {
   flip_ = request.reverse ? -1 : 0;
   after_ = after;
+  model::Request narrowed = request;
+  if (after && request.reverse) narrowed.end_ns = std::min(request.end_ns, after->time_ns);
+  if (after && !request.reverse) narrowed.begin_ns = std::max(request.begin_ns, after->time_ns);
+  start_lanes(inputs, narrowed, 0);
+}
+
+int64_t Merger::resume(const std::vector<Input>& inputs, const model::Request& request) {
+  after_.reset();
+  start_lanes(inputs, request, lanes_.size());
+  for (const Head& head : heap_) {
+    if (lanes_[head.lane].next->type != nullptr) return head.key;
+  }
+  return INT64_MAX;
+}
+
+void Merger::start_lanes(const std::vector<Input>& inputs, const model::Request& request,
+                         size_t resumed_count) {
   next_ = end_ = nullptr;
   stream_ = nullptr;
   heap_.clear();
   lanes_.resize(inputs.size());
-  model::Request narrowed = request;
-  if (after && request.reverse) narrowed.end_ns = std::min(request.end_ns, after->time_ns);
-  if (after && !request.reverse) narrowed.begin_ns = std::max(request.begin_ns, after->time_ns);
-
   for (size_t index = 0; index < lanes_.size(); ++index) {
     Lane& lane = lanes_[index];
     lane.input = inputs[mirror(index)];
     if (!lane.input.is_enabled) continue;
-    model::Request own = narrowed;
+    model::Request own = request;
     own.begin_ns = shift_time(own.begin_ns, -lane.input.offset_ns);
     own.end_ns = shift_time(own.end_ns, -lane.input.offset_ns);
-    lane.input.stream->start(own);
+    index < resumed_count ? lane.input.stream->resume(own) : lane.input.stream->start(own);
     lane.has_more = true;
-    lane.is_catching_up = after.has_value();
+    lane.is_catching_up = after_.has_value();
     if (refill(index)) heap_.push_back({key_of(*lane.next), index});
   }
   std::sort(heap_.begin(), heap_.end());

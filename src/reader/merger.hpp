@@ -35,6 +35,10 @@ class Merger {
   void start(const std::vector<Input>& inputs, const model::Request& request,
              const std::optional<Mark>& after);
 
+  /// Goes on forwards once every record has been given and the streams have grown. New inputs come last.
+  /// Returns the time of the first event, or the end of time.
+  int64_t resume(const std::vector<Input>& inputs, const model::Request& request);
+
   /// Null at the end. The record lasts until the next call.
   const Record* next() {
     if (next_ != end_ && key_of(*next_) <= bound_) [[likely]]
@@ -69,6 +73,7 @@ class Merger {
   int64_t key_of(const Record& record) const { return record.time_ns ^ flip_; }
   /// Turns a lane's index into its input's, and back.
   size_t mirror(size_t index) const { return flip_ != 0 ? lanes_.size() - 1 - index : index; }
+  void start_lanes(const std::vector<Input>& inputs, const model::Request& request, size_t resumed_count);
   const Record* switch_stream();
   bool refill(size_t index);
   void catch_up(size_t index);

@@ -23,16 +23,18 @@ std::string read_side_file(const std::string& path) {
 
 std::vector<std::unique_ptr<model::Trace>> open_folder(const std::string& path) {
   std::vector<std::unique_ptr<model::Trace>> traces = ctf::open(path);
-  for (const auto& trace : traces) {
-    if (trace->side_folder.empty()) continue;
-    ftrace::attach_printers(*trace, [folder = trace->side_folder + '/'](const std::string& name) {
-      return read_side_file(folder + name);
-    });
-  }
+  for (const auto& trace : traces) attach_printers(*trace);
   return traces;
 }
 
 }  // namespace
+
+void attach_printers(model::Trace& trace) {
+  if (trace.side_folder.empty()) return;
+  ftrace::attach_printers(trace, [folder = trace.side_folder + '/'](const std::string& name) {
+    return read_side_file(folder + name);
+  });
+}
 
 std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path) {
   struct stat status{};

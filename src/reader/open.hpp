@@ -11,4 +11,7 @@ namespace weft::reader {
 /// The traces at a path, in whichever format they are. Throws Error.
 std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path);
 
+/// Has the kernel events in one of weft's own traces worded as the kernel words them.
+void attach_printers(model::Trace& trace);
+
 }  // namespace weft::reader

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/names.hpp"
@@ -23,24 +24,46 @@ std::vector<Number> sorted(std::vector<Number> numbers) {
 
 }  // namespace
 
-Reader::State::State(const std::vector<std::string>& paths) {
-  if (paths.empty()) throw Error(EINVAL, "no trace was named");
-  for (const std::string& path : paths) {
-    for (std::unique_ptr<model::Trace>& trace : reader::open_path(path)) traces.push_back(std::move(trace));
-  }
+Reader::State::State(std::vector<std::unique_ptr<model::Trace>> opened, bool live)
+    : traces(std::move(opened)), is_live(live) {
   for (const std::unique_ptr<model::Trace>& trace : traces) {
-    const size_t index = infos.size();
     infos.push_back(trace->info);
-    for (EventType& type : trace->event_types) {
-      type.index = static_cast<uint32_t>(types.size());
-      type.trace = static_cast<uint32_t>(index);
-      types.push_back(&type);
-    }
-    for (const auto& stream : trace->streams) inputs.push_back({.stream = stream.get(), .trace = index});
-    for (const Warning& warning : trace->warnings) warn(warning, index);
+    adopt(infos.size() - 1);
   }
   for (const Warning& warning : reader::align_clocks(infos)) warn(warning, 0);
   for (const TraceInfo& info : infos) alignments_ns.push_back(info.offset_ns);
+}
+
+void Reader::State::adopt(size_t trace) {
+  model::Trace& source = *traces[trace];
+  // A live trace is the only one, so all that is known already is its own.
+  for (size_t index = is_live ? types.size() : 0; index < source.event_types.size(); ++index) {
+    EventType& type = source.event_types[index];
+    type.index = static_cast<uint32_t>(types.size());
+    type.trace = static_cast<uint32_t>(trace);
+    types.push_back(&type);
+  }
+  for (size_t index = is_live ? inputs.size() : 0; index < source.streams.size(); ++index) {
+    inputs.push_back({.stream = source.streams[index].get(), .trace = trace});
+  }
+  for (const Warning& warning : std::exchange(source.warnings, {})) warn(warning, trace);
+}
+
+bool Reader::State::bind(NamedField& field) const {
+  static const Field absent;
+  field.binding.by_type.assign(types.size(), &absent);
+  bool is_found = false;
+  for (const EventType* type : matching(field.events)) {
+    const Field* const found = type->find(field.binding.name);
+    if (found != nullptr) field.binding.by_type[type->index] = found;
+    is_found = is_found || found != nullptr;
+  }
+  return is_found;
+}
+
+reader::EventFilter Reader::State::compile(const std::optional<std::string>& events,
+                                           std::string_view expression) const {
+  return {expression, events ? matching(*events) : types, types.size(), !is_live};
 }
 
 std::vector<const EventType*> Reader::State::matching(std::string_view pattern) const {
@@ -48,7 +71,7 @@ std::vector<const EventType*> Reader::State::matching(std::string_view pattern) 
   for (const EventType* type : types) {
     if (type->name == pattern || event_matches(pattern, type->name)) found.push_back(type);
   }
-  if (!found.empty()) return found;
+  if (!found.empty() || is_live) return found;
   std::set<std::string> names;
   for (const EventType* type : types) names.insert(type->name);
   const std::string suggestion = suggest_names(pattern, {names.begin(), names.end()});
@@ -78,7 +101,14 @@ Reader::Reader(Reader&&) noexcept = default;
 Reader& Reader::operator=(Reader&&) noexcept = default;
 Reader::~Reader() = default;
 
-Reader Reader::open(const std::vector<std::string>& paths) { return Reader(std::make_unique<State>(paths)); }
+Reader Reader::open(const std::vector<std::string>& paths) {
+  if (paths.empty()) throw Error(EINVAL, "no trace was named");
+  std::vector<std::unique_ptr<model::Trace>> traces;
+  for (const std::string& path : paths) {
+    for (std::unique_ptr<model::Trace>& trace : reader::open_path(path)) traces.push_back(std::move(trace));
+  }
+  return Reader(std::make_unique<State>(std::move(traces), false));
+}
 
 std::span<const TraceInfo> Reader::traces() const { return state_->infos; }
 std::span<const EventType* const> Reader::event_types() const { return state_->types; }
@@ -91,19 +121,12 @@ void Reader::on_warning(std::function<void(const Warning&)> handler) {
 }
 
 FieldHandle Reader::field(std::string_view events, std::string_view name) {
-  static const Field absent;
-  detail::Binding binding{std::string(name), std::vector<const Field*>(state_->types.size(), &absent)};
-  const std::vector<const EventType*> types = state_->matching(events);
-  bool is_found = false;
-  for (const EventType* type : types) {
-    const Field* const found = type->find(name);
-    if (found != nullptr) binding.by_type[type->index] = found;
-    is_found = is_found || found != nullptr;
-  }
-  if (is_found) return FieldHandle(state_->bindings.emplace_back(std::move(binding)));
+  State::NamedField field{std::string(events), {std::string(name)}};
+  if (state_->bind(field) || state_->is_live)
+    return FieldHandle(state_->named_fields.emplace_back(std::move(field)).binding);
 
   std::set<std::string> names;
-  for (const EventType* type : types) {
+  for (const EventType* type : state_->matching(events)) {
     for (const Field& known : type->fields) names.insert(known.name);
   }
   const std::string suggestion = suggest_names(name, {names.begin(), names.end()});
@@ -113,7 +136,8 @@ FieldHandle Reader::field(std::string_view events, std::string_view name) {
 
 void Reader::follow(std::string_view events, Callback<Event> follower) {
   if (!follower) throw Error(EINVAL, "a follower must not be empty");
-  state_->followers.push_back({state_->matching(events), std::move(follower)});
+  state_->matching(events);
+  state_->followers.push_back({std::string(events), std::move(follower)});
   state_->has_changed = true;
 }
 
@@ -127,9 +151,8 @@ void Reader::follow_losses(Callback<Loss> follower) {
 }
 
 void Reader::select_events(std::string_view events) {
-  const std::vector<const EventType*> types = state_->matching(events);
-  state_->selected_types.resize(state_->types.size());
-  for (const EventType* type : types) state_->selected_types[type->index] = 1;
+  state_->matching(events);
+  state_->selected_events.emplace_back(events);
   state_->has_changed = true;
 }
 
@@ -144,12 +167,13 @@ void Reader::select_pids(const std::vector<int64_t>& pids) {
 }
 
 void Reader::filter(std::string_view expression) {
-  state_->filters.emplace_back(expression, state_->types, state_->types.size());
+  state_->conditions.push_back({{}, std::string(expression), state_->compile({}, expression)});
   state_->has_changed = true;
 }
 
 void Reader::filter(std::string_view events, std::string_view expression) {
-  state_->filters.emplace_back(expression, state_->matching(events), state_->types.size());
+  const std::string pattern(events);
+  state_->conditions.push_back({pattern, std::string(expression), state_->compile(pattern, expression)});
   state_->has_changed = true;
 }
 
@@ -161,6 +185,7 @@ void Reader::select_time(int64_t begin_ns, int64_t end_ns) {
 }
 
 void Reader::set_reverse(bool reverse) {
+  if (reverse && state_->is_live) throw Error(EINVAL, "a trace cannot be followed in reverse");
   state_->is_reverse = reverse;
   rewind();
 }

@@ -21,13 +21,30 @@ struct [[gnu::visibility("hidden")]] Reader::State {
     std::vector<const reader::EventFilter*> filters;
   };
   struct Follower {
-    std::vector<const EventType*> types;
+    std::string events;
     Callback<Event> callback;
   };
 
-  explicit State(const std::vector<std::string>& paths);
+  struct NamedField {
+    std::string events;
+    detail::Binding binding;
+  };
+  struct Condition {
+    std::optional<std::string> events;
+    std::string expression;
+    reader::EventFilter filter;
+  };
 
-  /// Throws Error if there are none.
+  State(std::vector<std::unique_ptr<model::Trace>> opened, bool live);
+
+  /// Takes on the types, streams and warnings that a trace has gained.
+  void adopt(size_t trace);
+  /// Takes in what the recorder has written. Returns whether there may be more to read.
+  bool refresh();
+  /// Returns whether any matching type has the field.
+  bool bind(NamedField& field) const;
+  reader::EventFilter compile(const std::optional<std::string>& events, std::string_view expression) const;
+  /// Throws Error if there are none, unless more may be declared.
   std::vector<const EventType*> matching(std::string_view pattern) const;
   void warn(const Warning& warning, size_t trace);
   void restart_at(std::optional<int64_t> time_ns);
@@ -45,21 +62,24 @@ struct [[gnu::visibility("hidden")]] Reader::State {
   std::vector<TraceInfo> infos;
   std::vector<int64_t> alignments_ns;
   std::vector<const EventType*> types;
-  std::deque<detail::Binding> bindings;
+  std::deque<NamedField> named_fields;
+  bool is_live = false;  ///< Whether it was opened as such, even once the recording has ended.
+  std::optional<int64_t> written_until_ns;  ///< Empty unless the trace is still growing.
 
   // What has been asked for.
   std::deque<Follower> followers;
   std::deque<Callback<Loss>> loss_followers;
-  std::vector<uint8_t> selected_types;  ///< Empty for all.
-  std::vector<int32_t> cpus;            ///< Sorted, as are the pids.
+  std::vector<std::string> selected_events;  ///< Empty for all.
+  std::vector<int32_t> cpus;                 ///< Sorted, as are the pids.
   std::vector<int64_t> pids;
-  std::deque<reader::EventFilter> filters;
+  std::deque<Condition> conditions;
   int64_t range_begin_ns = INT64_MIN;
   int64_t range_end_ns = INT64_MAX;
   std::optional<int64_t> seek_ns;
   bool is_reverse = false;
   bool has_changed = true;
   bool must_restart = true;
+  bool has_grown = false;
 
   // The iteration.
   std::vector<Route> routes;
@@ -71,6 +91,7 @@ struct [[gnu::visibility("hidden")]] Reader::State {
   bool routes_take_all = false;
   bool is_running = false;
   bool is_finished = false;
+  int64_t merged_until_ns = INT64_MIN;  ///< How far the streams were last told to go.
 
   std::vector<Warning> warnings;
   std::set<std::string> known_warnings;

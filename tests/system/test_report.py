@@ -1,6 +1,7 @@
 """What `weft report` and `weft info` print, their options and their exit statuses."""
 
 import csv
+import fcntl
 import io
 import json
 import os
@@ -66,6 +67,7 @@ def test_selection(ticks):
         (["--filter", "cpuu == 1"], 1, "did you mean cpu"),
         (["--offset", "elsewhere=1s"], 1, "not among the traces"),
         (["--filter", "n = 1"], 2, "expected one of =="),
+        (["--follow"], 1, "only weft's own traces"),
         (["--format=xml"], 2, "choose text, jsonl or csv"),
         (["--cpu=3-1"], 2, "not a list of CPUs"),
         (["--begin=soon"], 2, "not a time"),
@@ -149,6 +151,28 @@ def test_a_closed_pipe_is_quiet_and_a_full_disk_is_not(ticks):
         full = subprocess.run([WEFT, "report"], stdout=device, stderr=subprocess.PIPE, check=False)
     assert full.returncode == 1
     assert b"No space left" in full.stderr
+
+
+def test_following_prints_events_before_the_recording_ends():
+    trace = write("t", PACKETS + b"env { weft_layout = 1; };", packet(0, [10, 30]))
+    (trace / "weft").mkdir()
+    (trace / "weft/written_until").write_text(f"{20:020}\n")
+    lock = os.open(trace, os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    command = [WEFT, "report", "--follow", "--strict", "--format=jsonl", trace]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as follower:
+        try:
+            assert json.loads(follower.stdout.readline())["ts"] == 10
+            with open(trace / "stream", "ab") as stream:
+                stream.write(packet(1, [40]))
+            (trace / "weft/overwritten").write_text("user 7 5\nkernel 2 9\n")
+            (trace / "weft/complete").touch()
+        finally:
+            os.close(lock)
+        assert [json.loads(line)["ts"] for line in follower.stdout] == [30, 40]
+    assert follower.returncode == 0
+    assert info(trace)["overwritten"] == 9
+    assert "7 events of user, overwritten by design" in weft("info", trace).stdout
 
 
 def test_the_manual_shows_the_examples_as_they_are_compiled():

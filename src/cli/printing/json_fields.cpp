@@ -8,6 +8,7 @@
 namespace weft::cli {
 
 const JsonFields::Layout& JsonFields::layout_of(const EventType& type) {
+  if (type.index >= layouts_.size()) layouts_.resize(type.index + 1);
   std::optional<Layout>& layout = layouts_[type.index];
   if (layout) return *layout;
   layout = {Snippet(escaped(put_json_string, type.name))};

@@ -148,6 +148,13 @@ void put_text_summary(Output& output, const Summary& summary, bool with_fields) 
     put_row(output, "",
             fmt::format("  and in {}", format_count_of(summary.loss_count - max_text_losses, "more place")));
   }
+  for (const TraceInfo& trace : summary.traces) {
+    for (const TraceInfo::Overwritten& part : trace.overwritten) {
+      put_row(output, "let go",
+              fmt::format("{} of {}, overwritten by design up to {}", format_count_of(part.events, "event"),
+                          part.source, seconds(part.until_ns)));
+    }
+  }
 
   std::vector<std::pair<std::string, Summary::Tally>> rows(summary.by_name.begin(), summary.by_name.end());
   std::sort(rows.begin(), rows.end(), [](const auto& left, const auto& right) {
@@ -174,7 +181,11 @@ void put_json_summary(Output& output, const Summary& summary, bool with_fields) 
   put_json_number(output, summary.first_ns);
   output.put(R"(,"last_ns":)");
   put_json_number(output, summary.last_ns);
-  output.put(R"(,"counts":)");
+  uint64_t overwritten = 0;
+  for (const TraceInfo& trace : summary.traces) {
+    for (const TraceInfo::Overwritten& part : trace.overwritten) overwritten += part.events;
+  }
+  output.put(fmt::format(R"(,"overwritten":{},"counts":)", overwritten));
   put_json_list(output, "{}", summary.by_name, [&](const auto& entry) {
     put_json_key(output, entry.first);
     output.put_unsigned(entry.second.count);

@@ -32,6 +32,7 @@ class TextPrinter : public Printer {
 
   void print(const Event& event) override {
     const EventType& type = event.type();
+    if (type.index >= layouts_.size()) layouts_.resize(type.index + 1);
     if (!layouts_[type.index]) layouts_[type.index] = lay_out(type);
     const Layout& layout = *layouts_[type.index];
     if (const std::string_view instance = event.instance(); !instance.empty()) {
@@ -91,6 +92,8 @@ class TextPrinter : public Printer {
   }
 
   Layout lay_out(const EventType& type) {
+    // A live trace may have had no types at the start.
+    has_threads_ = has_threads_ || type.roles.tid.type;
     // The column widens as longer names turn up, since a trace may declare thousands that never occur.
     if (type.name.size() <= widest_aligned_name) name_width_ = std::max(name_width_, type.name.size());
     constexpr std::string_view colours[] = {"1;36", "1;32", "1;33", "1;35", "1;34"};

@@ -9,14 +9,12 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/units.hpp"
+#include "formats/ctf/folder.hpp"
 #include "formats/ctf/limits.hpp"
 #include "formats/ctf/trace.hpp"
 
 namespace weft::ctf {
 namespace {
-
-constexpr std::string_view weft_layout = "1";
 
 /// A trace before it is compiled.
 struct Found {
@@ -25,25 +23,6 @@ struct Found {
   Metadata metadata;
   std::vector<std::unique_ptr<Source>> sources;
 };
-
-Error unusable_metadata(const std::string& folder, const Error& cause) {
-  return {cause.code(), fmt::format("cannot use '{}/metadata'", folder), cause.problem(),
-          "a CTF trace cannot be read without its metadata; check that the file was copied whole"};
-}
-
-std::string read_metadata(const Source& source) {
-  if (source.size > max_metadata_bytes) {
-    throw Error(EFBIG, fmt::format("'{}' is too large", source.path),
-                fmt::format("the limit for CTF metadata is {}", format_size(max_metadata_bytes)));
-  }
-  std::string bytes(source.size, '\0');
-  if (source.read(0, std::as_writable_bytes(std::span(bytes))) != bytes.size()) {
-    const int code = errno;
-    throw errno_error(code, fmt::format("cannot read '{}'", source.path),
-                      code == EACCES ? "ask its owner for access, or use sudo" : "");
-  }
-  return bytes;
-}
 
 class Finder {
  public:
@@ -82,22 +61,7 @@ class Finder {
       if (auto source = file_source(fmt::format("{}/{}", folder, name)))
         found.sources.push_back(std::move(source));
     }
-    const std::unique_ptr<Source> source = file_source(folder + "/metadata");
-    if (!source) return;
-    std::string bytes = read_metadata(*source);
-    try {
-      found.text = metadata_text(std::move(bytes));
-      found.metadata = parse_metadata(found.text);
-    } catch (const Error& error) {
-      throw unusable_metadata(folder, error);
-    }
-    if (const std::string_view layout = found.metadata.environment_entry("weft_layout");
-        !layout.empty() && layout != weft_layout) {
-      throw Error(
-          ENOTSUP, fmt::format("'{}' was written by a newer weft", folder),
-          fmt::format("its layout is version {}, and this weft reads version {}", layout, weft_layout),
-          "upgrade weft to read it");
-    }
+    found.metadata = load_metadata(folder, found.text);
     const auto earlier = std::find_if(traces.begin(), traces.end(),
                                       [&](const Found& other) { return are_chunks(other, found); });
     if (earlier == traces.end()) return traces.push_back(std::move(found));
@@ -127,16 +91,10 @@ Budget budget_for(const std::vector<Found>& traces) {
 }
 
 std::unique_ptr<model::Trace> compile(Found& found, Budget budget) {
-  const bool is_weft = !found.metadata.environment_entry("weft_layout").empty();
-  std::unique_ptr<model::Trace> trace =
-      make_trace(found.folder, std::move(found.metadata), std::move(found.sources), budget);
-  if (is_weft) {
-    trace->side_folder = found.folder + "/weft";
-    trace->info.complete = ::access((trace->side_folder + "/complete").c_str(), F_OK) == 0;
-    if (!trace->info.complete) {
-      trace->warnings.push_back({found.folder, {}, "the recording was cut short, or is still running"});
-    }
-  }
+  const bool is_weft = is_written_by_weft(found.metadata);
+  auto trace = std::make_unique<Trace>(found.folder, std::move(found.metadata));
+  trace->add_streams(std::move(found.sources), budget);
+  if (is_weft) read_ending(*trace, "the recording was cut short, or is still running");
   return trace;
 }
 

@@ -20,97 +20,80 @@ bool has_other_uuid(const Program& program, const Packet& packet) {
   return false;
 }
 
-class Trace : public model::Trace {
- public:
-  Trace(const std::string& folder, Metadata metadata) : program_(std::move(metadata), event_types) {
-    const Metadata& source = program_.metadata;
-    info = {.path = folder,
-            .format = source.is_tsdl ? "CTF 1.8" : "CTF 2",
-            .clock = program_.clock,
-            .environment = source.environment};
-    const std::string path = folder + "/metadata";
-    if (!source.damage.empty()) {
-      warnings.push_back(
-          {path, source.sound_bytes, source.damage + "; using the declarations before it", true});
-    }
-    for (const std::string& problem : program_.problems) warnings.push_back({path, {}, problem, true});
-  }
-
-  /// Files that rotation has split off one stream are joined again, so that losses between them are counted.
-  void add_streams(std::vector<std::unique_ptr<Source>> sources, Budget budget) {
-    std::vector<std::vector<StreamFile>> groups;
-    std::map<std::pair<const StreamPlan*, uint64_t>, size_t> group_by_id;
-    for (std::unique_ptr<Source>& source : sources) {
-      if (source->size == 0) continue;
-      StreamFile file = probe(std::move(source));
-      size_t group = groups.size();
-      if (file.first && file.first->has(Role::stream_id) && file.first->has(Role::clock) &&
-          file.first->has_whole_time) {
-        group = group_by_id.try_emplace({file.first->plan, file.first->stream_id}, group).first->second;
-      }
-      if (group == groups.size()) groups.emplace_back();
-      groups[group].push_back(std::move(file));
-    }
-    const bool is_lttng = program_.metadata.environment_entry("tracer_name").starts_with("lttng");
-    for (std::vector<StreamFile>& files : groups) {
-      std::sort(files.begin(), files.end(), [](const StreamFile& left, const StreamFile& right) {
-        return std::tie(left.first->begin_ns, left.first->sequence_number, left.source->size,
-                        left.source->path) < std::tie(right.first->begin_ns, right.first->sequence_number,
-                                                      right.source->size, right.source->path);
-      });
-      const int32_t cpu = is_lttng && files[0].first && !has_cpu_in_events() ? files[0].first->cpu : -1;
-      streams.push_back(std::make_unique<EventStream>(*this, program_, std::move(files), budget));
-      streams.back()->cpu = cpu;
-    }
-  }
-
- private:
-  bool has_cpu_in_events() const {
-    return std::any_of(program_.streams.begin(), program_.streams.end(), [](const auto& stream) {
-      return !stream.second.events.empty() && stream.second.events.begin()->second.cpu.type;
-    });
-  }
-
-  StreamFile probe(std::unique_ptr<Source> source) {
-    StreamFile file{.source = std::move(source)};
-    const std::string_view block_size = program_.metadata.environment_entry("weft_block_size");
-    std::from_chars(block_size.begin(), block_size.end(), file.block_bytes);
-
-    Window window;
-    Packet packet;
-    PacketFault fault = PacketFault::out_of_bytes;
-    for (size_t size = 256; fault == PacketFault::out_of_bytes && !window.is_at_end(); size *= 16) {
-      probe_values_.clear();
-      probe_decoder_.clock = 0;
-      fault = read_packet(program_, probe_decoder_, window.load(*file.source, 0, size), file.source->size,
-                          probe_values_, packet);
-    }
-    if (fault != PacketFault::none) return file;
-    if (packet.magic != packet_magic) {
-      warnings.push_back(
-          {file.source->path, 0, "its magic number is wrong, so it may not be a stream at all"});
-    }
-    if (has_other_uuid(program_, packet)) {
-      warnings.push_back(
-          {file.source->path, 0, "its UUID is not the metadata's, so it may belong to another trace"});
-    }
-    packet.header = packet.context = nullptr;
-    file.first = packet;
-    return file;
-  }
-
-  Program program_;
-  Decoder probe_decoder_{program_.register_count};
-  model::Arena probe_values_;
-};
+bool has_cpu_in_events(const Program& program) {
+  return std::any_of(program.streams.begin(), program.streams.end(), [](const auto& stream) {
+    return !stream.second.events.empty() && stream.second.events.begin()->second.cpu.type;
+  });
+}
 
 }  // namespace
 
-std::unique_ptr<model::Trace> make_trace(const std::string& folder, Metadata metadata,
-                                         std::vector<std::unique_ptr<Source>> sources, Budget budget) {
-  auto trace = std::make_unique<Trace>(folder, std::move(metadata));
-  trace->add_streams(std::move(sources), budget);
-  return trace;
+Trace::Trace(const std::string& folder, Metadata metadata) : program_(std::move(metadata), event_types) {
+  const Metadata& source = program_.metadata;
+  info = {.path = folder,
+          .format = source.is_tsdl ? "CTF 1.8" : "CTF 2",
+          .clock = program_.clock,
+          .environment = source.environment};
+  const std::string path = folder + "/metadata";
+  if (!source.damage.empty()) {
+    warnings.push_back(
+        {path, source.sound_bytes, source.damage + "; using the declarations before it", true});
+  }
+  for (const std::string& problem : program_.problems) warnings.push_back({path, {}, problem, true});
+}
+
+void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, Budget budget) {
+  std::vector<std::vector<StreamFile>> groups;
+  std::map<std::pair<const StreamPlan*, uint64_t>, size_t> group_by_id;
+  for (std::unique_ptr<Source>& source : sources) {
+    if (source->size == 0) continue;
+    StreamFile file = probe(std::move(source));
+    size_t group = groups.size();
+    if (file.first && file.first->has(Role::stream_id) && file.first->has(Role::clock) &&
+        file.first->has_whole_time) {
+      group = group_by_id.try_emplace({file.first->plan, file.first->stream_id}, group).first->second;
+    }
+    if (group == groups.size()) groups.emplace_back();
+    groups[group].push_back(std::move(file));
+  }
+  const bool is_lttng = program_.metadata.environment_entry("tracer_name").starts_with("lttng");
+  for (std::vector<StreamFile>& files : groups) {
+    std::sort(files.begin(), files.end(), [](const StreamFile& left, const StreamFile& right) {
+      return std::tie(left.first->begin_ns, left.first->sequence_number, left.source->size,
+                      left.source->path) < std::tie(right.first->begin_ns, right.first->sequence_number,
+                                                    right.source->size, right.source->path);
+    });
+    const int32_t cpu = is_lttng && files[0].first && !has_cpu_in_events(program_) ? files[0].first->cpu : -1;
+    streams.push_back(std::make_unique<EventStream>(*this, program_, std::move(files), budget));
+    streams.back()->cpu = cpu;
+  }
+}
+
+StreamFile Trace::probe(std::unique_ptr<Source> source) {
+  StreamFile file{.source = std::move(source)};
+  const std::string_view block_size = program_.metadata.environment_entry("weft_block_size");
+  std::from_chars(block_size.begin(), block_size.end(), file.block_bytes);
+
+  Window window;
+  Packet packet;
+  PacketFault fault = PacketFault::out_of_bytes;
+  for (size_t size = 256; fault == PacketFault::out_of_bytes && !window.is_at_end(); size *= 16) {
+    probe_values_.clear();
+    probe_decoder_.clock = 0;
+    fault = read_packet(program_, probe_decoder_, window.load(*file.source, 0, size), file.source->size,
+                        probe_values_, packet);
+  }
+  if (fault != PacketFault::none) return file;
+  if (packet.magic != packet_magic) {
+    warnings.push_back({file.source->path, 0, "its magic number is wrong, so it may not be a stream at all"});
+  }
+  if (has_other_uuid(program_, packet)) {
+    warnings.push_back(
+        {file.source->path, 0, "its UUID is not the metadata's, so it may belong to another trace"});
+  }
+  packet.header = packet.context = nullptr;
+  file.first = packet;
+  return file;
 }
 
 }  // namespace weft::ctf

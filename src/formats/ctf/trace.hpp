@@ -9,8 +9,23 @@
 
 namespace weft::ctf {
 
-/// Makes a trace of parsed metadata and its stream files, with no other I/O. Throws Error.
-std::unique_ptr<model::Trace> make_trace(const std::string& folder, Metadata metadata,
-                                         std::vector<std::unique_ptr<Source>> sources, Budget budget = {});
+/// Parsed metadata and its stream files. It does no I/O but through their sources.
+class Trace : public model::Trace {
+ public:
+  /// Throws Error.
+  Trace(const std::string& folder, Metadata metadata);
+
+  /// Files that rotation has split off one stream are joined again, so that losses between them are counted.
+  void add_streams(std::vector<std::unique_ptr<Source>> sources, Budget budget = {});
+
+ protected:
+  Program program_;
+
+ private:
+  StreamFile probe(std::unique_ptr<Source> source);
+
+  Decoder probe_decoder_{program_.register_count};
+  model::Arena probe_values_;
+};
 
 }  // namespace weft::ctf

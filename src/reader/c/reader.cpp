@@ -77,6 +77,14 @@ weft_reader* weft_open(const char* const* paths, size_t count) {
   });
 }
 
+weft_reader* weft_open_live(const char* path) {
+  return guarded<weft_reader*>(nullptr, [&] { return new weft_reader{Reader::open_live(required(path))}; });
+}
+
+int weft_wait_for_more(weft_reader* reader, int64_t timeout_ns) {
+  return guarded(-1, [&] { return required(reader)->reader.wait_for_more(timeout_ns) ? 1 : 0; });
+}
+
 void weft_close(weft_reader* reader) { delete reader; }
 
 size_t weft_trace_count(const weft_reader* reader) {

@@ -188,11 +188,11 @@ TEST(Reader, AnyRangeInEitherDirectionIsASliceOfTheWhole) {
     if (reverse) std::reverse(expected.begin(), expected.end());
 
     // Following refunds alone, stopping, and then taking everything must not lose or repeat an event.
+    uint64_t stopped_at = UINT64_MAX;
     Reader reader = Reader::open(recording.path());
     reader.select_time(begin_ns, end_ns);
     reader.set_reverse(reverse);
     if (*rc::gen::arbitrary<bool>()) {
-      uint64_t stopped_at = UINT64_MAX;
       reader.follow("shop:refund", [&](const Event& event) {
         stopped_at = id_of(event);
         return stopped_at % 4 == 0 ? Flow::stop : Flow::proceed;

@@ -44,6 +44,7 @@ class Recording {
     writer_.mark_complete();
     return path();
   }
+  ctf_writer::TraceWriter& writer() { return writer_; }
   Reader open() { return Reader::open(finish()); }
 
  private:

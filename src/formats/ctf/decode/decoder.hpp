@@ -24,6 +24,8 @@ class Decoder {
  public:
   explicit Decoder(uint32_t register_count) : registers_(register_count) {}
 
+  void set_register_count(uint32_t count) { registers_.resize(count); }
+
   /// `bytes` is where byte `first_byte` of the packet lies. Nothing is decoded beyond `limit`.
   void attach(const std::byte* bytes, uint64_t first_byte, uint64_t limit_bits) {
     packet_address_ = reinterpret_cast<uintptr_t>(bytes) - first_byte;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
 #include "formats/ctf/decode/node_compiler.hpp"
@@ -68,6 +69,18 @@ Purpose purpose_of(std::string_view model_uri) {
   return Purpose::instant;
 }
 
+void index_events(StreamPlan& plan) {
+  for (const auto& [id, event] : plan.events) {
+    if (id > 1024 + 4 * plan.events.size()) break;
+    plan.dense_events.resize(id + 1);
+    plan.dense_events[id] = &event;
+  }
+  // Without an id in the header, every event is of the only class, whatever id that has.
+  if (plan.events.size() == 1 && !has_role(plan.event_header, Role::event_class_id)) {
+    plan.dense_events = {&plan.events.begin()->second};
+  }
+}
+
 class ProgramBuilder {
  public:
   ProgramBuilder(Program& program, std::deque<EventType>& types)
@@ -119,15 +132,7 @@ class ProgramBuilder {
     }
     // Only now is it known which of the header's fields the events need.
     plan.shortcut = find_shortcut(plan.event_header);
-    for (const auto& [id, event] : plan.events) {
-      if (id > 1024 + 4 * plan.events.size()) break;
-      plan.dense_events.resize(id + 1);
-      plan.dense_events[id] = &event;
-    }
-    // Without an id in the header, every event is of the only class, whatever id that has.
-    if (plan.events.size() == 1 && !has_role(plan.event_header, Role::event_class_id)) {
-      plan.dense_events = {&plan.events.begin()->second};
-    }
+    index_events(plan);
   }
 
   void set_clock(const ClockClass& clock, StreamPlan& plan) {
@@ -171,6 +176,28 @@ class ProgramBuilder {
 
 Program::Program(Metadata source, std::deque<EventType>& types) : metadata(std::move(source)) {
   ProgramBuilder(*this, types).build();
+}
+
+void Program::extend(Metadata longer, std::deque<EventType>& types) {
+  std::deque<EventType> all_types;
+  Program whole(std::move(longer), all_types);
+  if (streams.size() != 1 || whole.streams.size() != 1 || whole.metadata.streams[0].common_context) {
+    refuse("its stream classes are not those that weft writes");
+  }
+  StreamPlan& stream = streams.begin()->second;
+  // Nodes point to their classes, so those are kept too.
+  std::set<uint64_t> added_ids;
+  for (size_t index = metadata.events.size(); index < whole.metadata.events.size(); ++index) {
+    added_ids.insert(metadata.events.emplace_back(whole.metadata.events[index]).id);
+  }
+  for (auto& [id, event] : whole.streams.begin()->second.events) {
+    if (stream.events.contains(id) || !added_ids.contains(id)) continue;
+    event.type = &types.emplace_back(*event.type);
+    stream.events[id] = std::move(event);
+  }
+  stream.dense_events.clear();
+  index_events(stream);
+  register_count = std::max(register_count, whole.register_count);
 }
 
 }  // namespace weft::ctf

@@ -79,6 +79,8 @@ struct Program {
   /// Adds the event types to `types`. Throws Error if nothing can be decoded.
   Program(Metadata source, std::deque<EventType>& types);
   Program(const Program&) = delete;
+  /// Takes on the event classes that have been appended to the metadata of one of weft's own traces.
+  void extend(Metadata longer, std::deque<EventType>& types);
 
   Metadata metadata;
   Node packet_header;

@@ -68,7 +68,7 @@ Metadata parse_metadata(std::string_view text) {
   try {
     (metadata.is_tsdl ? parse_tsdl : parse_fragments)(text, metadata);
   } catch (const Error& error) {
-    if (metadata.events.empty()) throw;
+    if (metadata.events.empty() && metadata.streams.empty()) throw;
     metadata.damage = error.problem();
   }
   if (metadata.is_tsdl && metadata.order == ByteOrder::of_trace) {

@@ -52,7 +52,7 @@ struct Metadata {
 /// The text in a metadata file, which may be in packets. Throws Error.
 std::string metadata_text(std::string file);
 
-/// Reads TSDL or CTF 2. Throws Error if the text goes wrong before it has declared any event.
+/// Reads TSDL or CTF 2. Throws Error if the text goes wrong before it has declared a stream or an event.
 Metadata parse_metadata(std::string_view text);
 
 // These add to `metadata` a declaration at a time, and throw Error at the first that is wrong.

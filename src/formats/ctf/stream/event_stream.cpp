@@ -26,9 +26,16 @@ EventStream::EventStream(const model::Trace& owner, const Program& program, std:
   path = walker_.files[0].source->path;
 }
 
-void EventStream::start(const model::Request& request) {
+void EventStream::resume(const model::Request& request) {
   request_ = request;
   is_pinned_ = false;
+  walker_.is_live = request.is_live;
+  walker_.window = {};
+  walker_.decoder.set_register_count(walker_.program.register_count);
+}
+
+void EventStream::start(const model::Request& request) {
+  resume(request);
   bookmarks_.clear();
   if (request.reverse) {
     reverse_until_ = beyond_all;
@@ -90,7 +97,9 @@ bool EventStream::read_forward(model::Batch& batch, Progress until) {
       if (is_full(batch) || batch.warnings.size() >= budget_.records) return true;
       const PacketWalker::Step step = walker_.find_packet(batch, read_bytes(until), until);
       if (step != PacketWalker::Step::found) return step == PacketWalker::Step::needs_empty_batch;
-      if (walker_.packet.begin_ns > request_.end_ns && at.previous.end_ns > request_.end_ns) return false;
+      if (walker_.packet.begin_ns > request_.end_ns &&
+          (request_.is_live || at.previous.end_ns > request_.end_ns))
+        return false;
       walker_.enter_packet(batch);
       is_pinned_ = false;
     }

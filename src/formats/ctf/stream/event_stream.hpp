@@ -19,6 +19,7 @@ class EventStream : public model::Stream {
 
   void start(const model::Request& request) override;
   bool read(model::Batch& batch) override;
+  void resume(const model::Request& request) override;
 
  private:
   /// Why the events of a packet stopped coming.

@@ -49,6 +49,7 @@ PacketFault PacketWalker::peek(uint64_t offset, model::Batch& batch, size_t read
 PacketWalker::Step PacketWalker::find_packet(model::Batch& batch, size_t read_bytes, Progress until) {
   while (at.sound.file < files.size() && at.sound < until) {
     if (at.offset == source().size) {
+      if (is_live) break;
       next_file();
       continue;
     }
@@ -56,7 +57,10 @@ PacketWalker::Step PacketWalker::find_packet(model::Batch& batch, size_t read_by
         at.offset < source().size ? peek(at.offset, batch, read_bytes) : PacketFault::out_of_bytes;
     if (fault != PacketFault::none) {
       if (!batch.records.empty()) return Step::needs_empty_batch;
+      if (is_live && fault == PacketFault::out_of_bytes && window.error() == 0) break;
       recover(batch, fault);
+    } else if (is_live && at.offset + packet.total_bytes > source().size) {
+      break;
     } else if (is_repeated_in_next_file()) {
       next_file();
     } else {

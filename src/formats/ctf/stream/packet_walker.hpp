@@ -69,6 +69,7 @@ class PacketWalker {
 
   const Program& program;
   const std::vector<StreamFile> files;
+  bool is_live = false;  ///< Whether to wait at the end of the file, and for the rest of a packet.
   Bookmark at;
   Packet packet;
   Decoder decoder;

@@ -1,0 +1,85 @@
+#include "formats/ctf/folder.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <sstream>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "formats/ctf/limits.hpp"
+#include "formats/ctf/stream/source.hpp"
+
+namespace weft::ctf {
+namespace {
+
+constexpr std::string_view weft_layout = "1";
+constexpr size_t max_small_file_bytes = size_t{1} << 20;
+
+std::string read_metadata(const Source& source) {
+  if (source.size > max_metadata_bytes) {
+    throw Error(EFBIG, fmt::format("'{}' is too large", source.path),
+                fmt::format("the limit for CTF metadata is {}", format_size(max_metadata_bytes)));
+  }
+  std::string bytes(source.size, '\0');
+  if (source.read(0, std::as_writable_bytes(std::span(bytes))) != bytes.size()) {
+    const int code = errno;
+    throw errno_error(code, fmt::format("cannot read '{}'", source.path),
+                      code == EACCES ? "ask its owner for access, or use sudo" : "");
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Error unusable_metadata(const std::string& folder, const Error& cause) {
+  return {cause.code(), fmt::format("cannot use '{}/metadata'", folder), cause.problem(),
+          "a CTF trace cannot be read without its metadata; check that the file was copied whole"};
+}
+
+Metadata load_metadata(const std::string& folder, std::string& text) {
+  const std::unique_ptr<Source> source = file_source(folder + "/metadata");
+  if (!source) {
+    throw Error(ENOENT, fmt::format("'{}' is not a trace's folder", folder),
+                "it has no file named 'metadata'");
+  }
+  std::string bytes = read_metadata(*source);
+  Metadata metadata;
+  try {
+    text = metadata_text(std::move(bytes));
+    metadata = parse_metadata(text);
+  } catch (const Error& error) {
+    throw unusable_metadata(folder, error);
+  }
+  if (const std::string_view layout = metadata.environment_entry("weft_layout");
+      !layout.empty() && layout != weft_layout) {
+    throw Error(ENOTSUP, fmt::format("'{}' was written by a newer weft", folder),
+                fmt::format("its layout is version {}, and this weft reads version {}", layout, weft_layout),
+                "upgrade weft to read it");
+  }
+  return metadata;
+}
+
+bool is_written_by_weft(const Metadata& metadata) {
+  return !metadata.environment_entry("weft_layout").empty();
+}
+
+std::string read_small_side_file(const std::string& folder, std::string_view name) {
+  const std::unique_ptr<Source> source = file_source(fmt::format("{}/weft/{}", folder, name));
+  if (!source || source->size > max_small_file_bytes) return {};
+  std::string bytes(source->size, '\0');
+  bytes.resize(source->read(0, std::as_writable_bytes(std::span(bytes))));
+  return bytes;
+}
+
+void read_ending(model::Trace& trace, std::string incomplete_warning) {
+  TraceInfo& info = trace.info;
+  trace.side_folder = info.path + "/weft";
+  info.complete = ::access((trace.side_folder + "/complete").c_str(), F_OK) == 0;
+  if (!info.complete) trace.warnings.push_back({info.path, {}, std::move(incomplete_warning)});
+  std::istringstream lines(read_small_side_file(info.path, "overwritten"));
+  for (TraceInfo::Overwritten line; lines >> line.source >> line.events >> line.until_ns;)
+    info.overwritten.push_back(line);
+}
+
+}  // namespace weft::ctf

@@ -1,0 +1,26 @@
+#pragma once
+
+// The files in a trace's folder that are not streams.
+
+#include <string>
+
+#include <weft/error.hpp>
+
+#include "formats/ctf/metadata/metadata.hpp"
+#include "model/trace.hpp"
+
+namespace weft::ctf {
+
+/// Also gives the text that it parsed. Throws Error, as it does for a trace from a newer weft.
+Metadata load_metadata(const std::string& folder, std::string& text);
+Error unusable_metadata(const std::string& folder, const Error& cause);
+
+bool is_written_by_weft(const Metadata& metadata);
+
+/// A file in the `weft` folder; empty if it is missing, or is not the small plain file that it should be.
+std::string read_small_side_file(const std::string& folder, std::string_view name);
+
+/// Notes what one of weft's own traces says of how its recording ended, with a warning if it is not complete.
+void read_ending(model::Trace& trace, std::string incomplete_warning);
+
+}  // namespace weft::ctf
