@@ -114,7 +114,6 @@ void FunctionTable::add_symbols(const ElfFile& file) {
 
 void FunctionTable::add_stubs(const ElfFile& file) {
   const auto names = slot_names(file, *this);
-  const size_t sorted = functions_.size();
   for (const std::string_view name : {".plt", ".plt.got", ".plt.sec"}) {
     const auto section = file.section(name);
     if (!section) continue;
@@ -129,9 +128,7 @@ void FunctionTable::add_stubs(const ElfFile& file) {
       functions_.push_back({section->address + offset, is_short ? 8U : 16U, stub_names_.back()});
     }
   }
-  const auto stubs = functions_.begin() + static_cast<ptrdiff_t>(sorted);
-  std::ranges::sort(stubs, functions_.end(), {}, &Function::address);
-  std::ranges::inplace_merge(functions_, stubs, {}, &Function::address);
+  sort();
 }
 
 void FunctionTable::sort() {

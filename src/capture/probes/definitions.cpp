@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <cstdio>
 
 #include "base/files.hpp"
 #include "capture/tracefs/cpu_buffer.hpp"
@@ -50,8 +51,8 @@ bool append_to(int tracefs, const char* list, std::string_view command) {
   int patience = 6000;
   for (size_t index = 0; index < count; ++index) {
     char command[96];
-    const char* const end = fmt::format_to_n(command, sizeof command, "-:{}/p{}\n", group, index).out;
-    while (!append_to(1, list_name(spaces[index]), {command, end}) && errno == EBUSY && --patience > 0)
+    std::snprintf(command, sizeof command, "-:%s/p%zu\n", group, index);
+    while (!append_to(1, list_name(spaces[index]), command) && errno == EBUSY && --patience > 0)
       ::usleep(10'000);
   }
   ::syscall(SYS_exit_group, 0);
