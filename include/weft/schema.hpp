@@ -91,7 +91,7 @@ struct TraceInfo {
   int64_t offset_ns = 0;
   /// Facts about the recording, such as "hostname", "kernel_release" and "tracer_name".
   std::vector<std::pair<std::string, std::string>> environment;
-  /// False if the recording did not end properly, or once reading has met a cut or damage.
+  /// False if the recording has not ended properly, or once reading has met a cut or damage.
   bool complete = true;
 
   /// Events that the recorder let go by design, as a flight recorder does. They are not losses.

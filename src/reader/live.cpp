@@ -23,7 +23,9 @@ bool Reader::State::refresh() {
   if (until_ns) until_ns = reader::shift_time(*until_ns - 1, infos[0].offset_ns);
   const bool has_advanced = until_ns != written_until_ns;
   written_until_ns = until_ns;
-  infos[0].complete = infos[0].complete && trace.info.complete;
+  infos[0].complete = !until_ns && trace.info.complete &&
+                      std::none_of(warnings.begin(), warnings.end(),
+                                   [](const Warning& warning) { return warning.is_damage; });
   infos[0].overwritten = trace.info.overwritten;
   has_changed = has_grown = true;
   adopt(0);

@@ -58,6 +58,7 @@ TEST_F(Live, GivesEachEventOnceWhenItsTimeHasBeenWritten) {
   publish(50);
   EXPECT_EQ(more_ids(reader), (Ids{2, 3, 4}));
   EXPECT_TRUE(reader.warnings().empty());
+  EXPECT_FALSE(reader.traces()[0].complete);
 
   recording.order(35, 5, "late");
   recording.writer().write_side_file("overwritten", "user 12 5\n");
