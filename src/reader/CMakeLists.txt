@@ -1,4 +1,4 @@
-weft_layer(USES base model symbols unwind formats/ctf formats/ftrace formats/tracedat)
+weft_layer(USES base model symbols unwind formats/ctf formats/ftrace formats/tracedat replay)
 
 # libweft: the same code for other programs. Nothing in it refers to its interface, so that is linked whole.
 add_library(weft_shared SHARED $<TARGET_OBJECTS:weft_reader>)
@@ -15,6 +15,6 @@ target_compile_features(weft_shared INTERFACE cxx_std_20)
 weft_sanitizers(weft_shared)
 
 install(TARGETS weft_shared EXPORT weft-targets)
-set(headers error.hpp event.hpp export.h reader.h reader.hpp schema.hpp stack.hpp value.hpp)
+set(headers error.hpp event.hpp export.h instructions.hpp reader.h reader.hpp schema.hpp stack.hpp value.hpp)
 list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/include/weft/)
 install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft)

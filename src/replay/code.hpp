@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft::replay {
+
+using RunId = uint32_t;
+using BlockId = uint32_t;
+using FunctionId = uint32_t;
+
+/// The run of no blocks, which every other one descends from.
+constexpr RunId empty_run = 0;
+
+struct Module {
+  std::string path;  ///< Empty for generated code.
+  std::string build_id;
+  uint64_t bias = 0;  ///< What the process added to the file's addresses.
+};
+
+struct Function {
+  uint32_t module = 0;
+  FunctionId whole = 0;  ///< Itself, unless it is a part that the compiler split off.
+  uint64_t address = 0;
+  std::string name;  ///< Empty for all the code of a module that has no name; `address` is then the bias.
+};
+
+/// What a block's last instruction does.
+enum class Ending : uint8_t { none, jump, branch, call, indirect_jump, return_ };
+
+struct Block {
+  uint64_t address = 0;
+  FunctionId function = 0;
+  Ending ending = Ending::none;
+  bool is_32_bit = false;
+  bool has_switched_stack = false;  ///< Its ending completes a longjmp, a throw or a change of coroutine.
+  std::vector<uint8_t> lengths;
+  std::vector<uint8_t> bytes;
+
+  uint64_t end() const { return address + bytes.size(); }
+  void append(std::span<const uint8_t> instruction);
+  /// Its first instructions, fewer than it has.
+  Block prefix(size_t count) const;
+};
+
+/// Appends numbers and counted strings to a frame's bytes.
+class Encoder {
+ public:
+  template <class Number>
+  Encoder& number(Number value) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    return *this;
+  }
+  Encoder& text(std::string_view value) {
+    number(static_cast<uint32_t>(value.size())).bytes += value;
+    return *this;
+  }
+
+  std::string bytes;
+};
+
+/// The reverse. Past the end it gives zeroes and empty text, and has_failed() says so.
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+
+  template <class Number>
+  Number number() {
+    Number value{};
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
+    return value;
+  }
+  std::string_view text() { return take(number<uint32_t>()); }
+  bool is_at_end() const { return rest_.empty(); }
+  bool has_failed() const { return has_failed_; }
+
+ private:
+  std::string_view take(size_t size);
+
+  std::string_view rest_;
+  bool has_failed_ = false;
+};
+
+std::string encode(const Module& module);
+std::string encode(const Function& function);
+std::string encode(const Block& block);
+std::string encode_run(RunId parent, BlockId block);
+
+/// The tables of a log. References to modules and functions stay valid as they grow.
+class Code {
+ public:
+  /// Adds the entries of a code frame. False at the first one that is not sound.
+  [[nodiscard]] bool decode(std::string_view bytes);
+
+  size_t run_count() const { return run_ends_.size() - 1; }
+  std::span<const BlockId> blocks_of(RunId run) const {
+    return {run_blocks_.data() + run_ends_[run], run_blocks_.data() + run_ends_[run + 1]};
+  }
+  const Function& function_of(const Block& block) const { return functions[block.function]; }
+  const Module& module_of(const Block& block) const { return modules[function_of(block).module]; }
+
+  std::deque<Module> modules;
+  std::deque<Function> functions;
+  std::vector<Block> blocks;
+
+ private:
+  bool decode_function(Decoder& decoder);
+  bool decode_block(Decoder& decoder);
+  bool decode_run(Decoder& decoder);
+
+  std::vector<size_t> run_ends_ = {0, 0};
+  std::vector<BlockId> run_blocks_;
+};
+
+}  // namespace weft::replay

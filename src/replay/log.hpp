@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include <weft/instructions.hpp>
+
+#include "base/descriptor.hpp"
+#include "replay/code.hpp"
+#include "replay/layout.hpp"
+
+struct ZSTD_DCtx_s;
+
+namespace weft::replay {
+
+/// An instruction log that is open for reading. What is damaged is left out, with a warning.
+class Log {
+ public:
+  struct Frame {
+    FrameHeader header;
+    uint64_t offset = 0;  ///< Of the header.
+  };
+
+  static bool exists_in(const std::string& trace);
+  /// Reads the frames' headers. Throws Error.
+  explicit Log(const std::string& trace);
+  /// For a file that is open already; `path` is for messages.
+  Log(Descriptor file, std::string path);
+
+  std::span<const TracedCall> calls() const { return calls_; }
+  /// Throws Error if there is none of that number.
+  const TracedCall& call(uint64_t number) const;
+  std::span<const Frame> path_of(const TracedCall& call) const { return paths_[&call - calls_.data()]; }
+  uint64_t instruction_count() const {
+    return calls_.empty() ? 0 : calls_.back().first_index + calls_.back().instructions;
+  }
+
+  /// Read on first use.
+  const Code& code();
+  /// The frame's contents, as words; `size_bytes` says how much of them is filled. False if it is damaged.
+  bool read(const Frame& frame, std::vector<uint32_t>& words, size_t& size_bytes);
+
+  void warn(uint64_t offset, std::string message);
+  /// Calls `handler` for the warnings so far, and then for each as it arises.
+  void on_warning(std::function<void(const Warning&)> handler);
+  bool is_damaged() const { return !warnings_.empty(); }
+
+ private:
+  void scan();
+  bool read_header(Frame& frame, uint64_t file_size) const;
+  void add_call(const Frame& frame);
+  std::optional<std::string> read_text(const Frame& frame);
+
+  Descriptor file_;
+  std::string path_;
+  std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> decompressor_;
+  std::vector<TracedCall> calls_;
+  std::vector<std::vector<Frame>> paths_;
+  std::vector<Frame> unread_code_;
+  Code code_;
+  std::string stored_;
+  std::vector<Warning> warnings_;
+  std::function<void(const Warning&)> on_warning_;
+};
+
+/// "returned", "unwound" and so on: the enumerator's name.
+std::string_view name_of(TracedCall::End end);
+std::string_view name_of(GapReason reason);
+
+}  // namespace weft::replay

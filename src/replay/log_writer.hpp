@@ -1,0 +1,78 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+
+#include "replay/code.hpp"
+#include "replay/layout.hpp"
+
+struct ZSTD_CCtx_s;
+
+namespace weft::replay {
+
+/// A call that has not returned.
+struct CallSite {
+  uint64_t return_address = 0;
+  FunctionId caller = 0;
+  bool is_signal = false;
+
+  bool operator==(const CallSite&) const = default;
+};
+
+/// What following a run does to the count and the stack, worked out once.
+struct RunEffect {
+  uint64_t address = 0;  ///< Of its first block.
+  uint32_t first_call = 0;
+  uint16_t instructions = 0;
+  uint8_t call_count =
+      0;  ///< The calls that it makes and does not see return, before its last block's return.
+  /// What depends on where it goes next.
+  enum Departure : uint8_t {
+    nothing,
+    returns,
+    switches_by_return,
+    switches_by_jump,
+    skips
+  } departure = nothing;
+};
+
+/// Builds the code tables, and writes frames. Equal entries share a number.
+class LogWriter {
+ public:
+  /// `append` is given whole frames, and may throw.
+  explicit LogWriter(std::function<void(std::string_view)> append);
+
+  uint32_t add(const Module& module) { return intern(encode(module), code_.modules.size()); }
+  /// Adds it as a whole function, unless `whole` names the one that it is a part of.
+  FunctionId add(Function function, const FunctionId* whole = nullptr);
+  BlockId add(const Block& block) { return intern(encode(block), code_.blocks.size()); }
+  /// A return in `parent` must go to where a call in `parent` said. An empty block adds nothing.
+  RunId extend(RunId parent, const Block& block);
+  /// The run of its first instructions.
+  RunId truncate(RunId run, uint32_t instructions);
+
+  const Code& code() const { return code_; }
+  std::span<const RunEffect> effects() const { return effects_; }
+  const CallSite* calls_of(const RunEffect& effect) const { return calls_.data() + effect.first_call; }
+
+  /// Writes what has been added to the tables, and then this frame.
+  void write_frame(FrameHeader header, std::string_view bytes);
+
+ private:
+  uint32_t intern(std::string entry, size_t next_number);
+  void add_effect(RunId parent, const Block& block);
+  void write_code();
+  void compress_and_append(FrameHeader header, std::string_view bytes);
+
+  std::function<void(std::string_view)> append_;
+  std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
+  Code code_;
+  std::unordered_map<std::string, uint32_t> numbers_;
+  std::vector<RunEffect> effects_ = {{}};
+  std::vector<CallSite> calls_;
+  std::string unwritten_code_;
+  std::string frame_;
+};
+
+}  // namespace weft::replay
