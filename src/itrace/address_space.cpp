@@ -1,0 +1,211 @@
+#include "itrace/address_space.hpp"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <charconv>
+#include <climits>
+
+#include "base/files.hpp"
+
+namespace weft::itrace {
+namespace {
+
+constexpr std::string_view deleted_suffix = " (deleted)";
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
+}
+
+uint64_t take_number(std::string_view& text, char separator, int base) {
+  const std::string_view digits = take_until(text, separator);
+  uint64_t value = 0;
+  std::from_chars(digits.begin(), digits.end(), value, base);
+  return value;
+}
+
+Mapping parse_mapping(std::string_view line) {
+  Mapping mapping = {.range = {take_number(line, '-', 16), take_number(line, ' ', 16)}};
+  const std::string_view access = take_until(line, ' ');
+  const auto allows = [&](char letter) { return access.find(letter) != std::string_view::npos; };
+  mapping.is_readable = allows('r');
+  mapping.is_writable = allows('w');
+  mapping.is_executable = allows('x');
+  mapping.is_shared = allows('s');
+  mapping.offset = take_number(line, ' ', 16);
+  take_until(line, ' ');
+  mapping.inode = take_number(line, ' ', 10);
+  mapping.path = line.substr(std::min(line.find_first_not_of(' '), line.size()));
+  return mapping;
+}
+
+std::optional<uint64_t> bias_of(const Mapping& mapping, const symbols::ElfFile& file) {
+  const Range mapped = {mapping.offset, mapping.offset + (mapping.range.end - mapping.range.begin)};
+  for (const symbols::ElfFile::Segment& segment : file.segments()) {
+    if (segment.type == PT_LOAD && (segment.flags & PF_X) != 0 &&
+        mapped.overlaps({segment.offset, segment.offset + segment.file_size})) {
+      return mapping.range.begin - mapping.offset + segment.offset - segment.address;
+    }
+  }
+  return std::nullopt;
+}
+
+/// The function that the compiler moved a rarely run part out of, or null.
+const symbols::Function* whole_of(symbols::Binary& binary, const symbols::Function& part) {
+  const size_t suffix = part.symbol.rfind(".cold");
+  if (suffix == std::string_view::npos) return nullptr;
+  const auto all = binary.functions().all();
+  const auto whole = std::ranges::find(all, part.symbol.substr(0, suffix), &symbols::Function::symbol);
+  const symbols::Function* const named = whole != all.end() ? binary.function_at(whole->address) : nullptr;
+  return named != nullptr && named->symbol.find(".cold") == std::string_view::npos ? named : nullptr;
+}
+
+}  // namespace
+
+AddressSpace::AddressSpace(pid_t tid, Binaries& binaries, replay::LogWriter& log,
+                           std::function<void(Range)> on_code_change)
+    : tid_(tid),
+      memory_(::open(fmt::format("/proc/{}/mem", tid).c_str(), O_RDWR | O_CLOEXEC)),
+      binaries_(binaries),
+      log_(log),
+      on_code_change_(std::move(on_code_change)) {}
+
+std::span<uint8_t> AddressSpace::read(uint64_t address, std::span<uint8_t> buffer) const {
+  return buffer.first(std::max<ssize_t>(
+      ::pread(memory_.get(), buffer.data(), buffer.size(), static_cast<off_t>(address)), 0));
+}
+
+uint64_t AddressSpace::read_word(uint64_t address, unsigned size) const {
+  uint64_t value = 0;
+  return read(address, {reinterpret_cast<uint8_t*>(&value), size}).size() == size ? value : 0;
+}
+
+void AddressSpace::write_word(uint64_t address, unsigned size, uint64_t value) const {
+  // This fails only once the process has gone.
+  [[maybe_unused]] const ssize_t written = ::pwrite(memory_.get(), &value, size, static_cast<off_t>(address));
+}
+
+void AddressSpace::refresh() {
+  std::string listing = read_file(fmt::format("/proc/{}/maps", tid_)).value_or("");
+  if (listing.empty() || listing == listing_) return;
+  listing_ = std::move(listing);
+  const std::vector<Mapping> earlier = std::exchange(mappings_, {});
+  for (std::string_view rest = listing_; !rest.empty();)
+    mappings_.push_back(parse_mapping(take_until(rest, '\n')));
+  for (const Mapping& old : earlier) {
+    if (!old.is_executable) continue;
+    if (const Mapping* const now = mapping_at(old.range.begin); now != nullptr && *now == old) continue;
+    sources_.erase(old.range.begin);
+    if (!old.is_volatile() || old.inode != 0) on_code_change_(old.range);
+  }
+}
+
+const Mapping* AddressSpace::mapping_at(uint64_t address) const {
+  const auto found = std::ranges::upper_bound(mappings_, address, {},
+                                              [](const Mapping& mapping) { return mapping.range.end; });
+  return found != mappings_.end() && found->range.contains(address) ? &*found : nullptr;
+}
+
+const Mapping* AddressSpace::code_at(uint64_t address) {
+  if (const Mapping* const known = mapping_at(address); known == nullptr || !known->is_executable) refresh();
+  const Mapping* const mapping = mapping_at(address);
+  return mapping != nullptr && mapping->is_executable ? mapping : nullptr;
+}
+
+bool AddressSpace::has_code_in(Range range) const {
+  return std::ranges::any_of(mappings_, [&](const Mapping& mapping) {
+    return mapping.is_executable && mapping.range.overlaps(range);
+  });
+}
+
+symbols::Binary* AddressSpace::open_binary(const Mapping& mapping) {
+  if (mapping.is_vdso()) {
+    std::string image(mapping.range.end - mapping.range.begin, '\0');
+    read(mapping.range.begin, {reinterpret_cast<uint8_t*>(image.data()), image.size()});
+    std::unique_ptr<symbols::Binary>& binary = binaries_[image];
+    if (binary) return binary.get();
+    if (auto file = symbols::ElfFile::from_bytes(image))
+      binary = std::make_unique<symbols::Binary>(std::move(file), mapping.path);
+    return binary.get();
+  }
+  if (mapping.inode == 0 || mapping.is_shared) return nullptr;
+  // The file may have been replaced, or lie in another mount namespace.
+  for (const std::string& path :
+       {mapping.path, fmt::format("/proc/{}/root{}", tid_, mapping.path), fmt::format("/proc/{}/exe", tid_),
+        fmt::format("/proc/{}/map_files/{:x}-{:x}", tid_, mapping.range.begin, mapping.range.end),
+        std::string()}) {
+    // Some layered file systems list a mapping under another inode than stat gives, so the path is the last
+    // resort.
+    const std::string& candidate = path.empty() ? mapping.path : path;
+    struct stat status{};
+    if (::stat(candidate.c_str(), &status) != 0 || (status.st_ino != mapping.inode && !path.empty()))
+      continue;
+    std::unique_ptr<symbols::Binary>& binary = binaries_[fmt::format(
+        "{} {} {}.{}", status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec)];
+    if (!binary) binary = symbols::Binary::open(candidate);
+    if (binary) return binary.get();
+  }
+  return nullptr;
+}
+
+AddressSpace::Source& AddressSpace::source_of(const Mapping& mapping) {
+  const auto [place, is_new] = sources_.try_emplace(mapping.range.begin);
+  Module& module = place->second.module;
+  if (!is_new) return place->second;
+  module.bias = mapping.range.begin - mapping.offset;
+  if (mapping.inode != 0 || mapping.is_vdso()) module.path = mapping.path;
+  if (module.path.ends_with(deleted_suffix)) module.path.resize(module.path.size() - deleted_suffix.size());
+  if (symbols::Binary* const binary = open_binary(mapping)) {
+    if (const auto bias = bias_of(mapping, binary->file())) module = {binary, module.path, *bias};
+  }
+  return place->second;
+}
+
+std::vector<Module> AddressSpace::modules() {
+  char program[PATH_MAX] = {};
+  if (::readlink(fmt::format("/proc/{}/exe", tid_).c_str(), program, sizeof program - 1) < 0) return {};
+  std::vector<Module> found;
+  for (const Mapping& mapping : mappings_) {
+    if (!mapping.is_executable) continue;
+    const Module& module = source_of(mapping).module;
+    const auto is_same = [&](const Module& other) {
+      return other.binary == module.binary && other.bias == module.bias;
+    };
+    if (module.binary == nullptr || std::ranges::any_of(found, is_same)) continue;
+    found.insert(mapping.path == program ? found.begin() : found.end(), module);
+  }
+  return found;
+}
+
+replay::FunctionId AddressSpace::function_at(uint64_t address) {
+  const Mapping* const mapping = code_at(address);
+  if (mapping == nullptr) return log_.add(replay::Function{.module = log_.add(replay::Module{})});
+  Source& source = source_of(*mapping);
+  symbols::Binary* const binary = source.module.binary;
+  return add_function(source,
+                      binary != nullptr ? binary->function_at(address - source.module.bias) : nullptr);
+}
+
+replay::FunctionId AddressSpace::add_function(Source& source, const symbols::Function* function) {
+  if (const auto known = source.functions.find(function); known != source.functions.end())
+    return known->second;
+  const auto& [binary, path, bias] = source.module;
+  replay::Function entry = {
+      .module = log_.add(replay::Module{path, binary != nullptr ? binary->file().build_id() : "", bias}),
+      .address = bias};
+  std::optional<replay::FunctionId> whole;
+  if (function != nullptr) {
+    entry.address += function->address;
+    entry.name = binary->name_of(*function);
+    if (const symbols::Function* const owner = whole_of(*binary, *function))
+      whole = add_function(source, owner);
+  }
+  return source.functions[function] = log_.add(std::move(entry), whole ? &*whole : nullptr);
+}
+
+}  // namespace weft::itrace

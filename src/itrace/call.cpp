@@ -1,0 +1,201 @@
+// What a stop means. call_resume.cpp has the other half: how the thread goes on.
+
+#include "itrace/call.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+
+namespace weft::itrace {
+
+using End = TracedCall::End;
+using Kind = x86::Instruction::Kind;
+
+Call::Call(Shared& shared, Process& process, Thread& thread, TracedCall description)
+    : shared_(shared),
+      process_(process),
+      thread_(thread),
+      description_(std::move(description)),
+      registers_(thread.registers()),
+      exit_rule_(registers_, process.space()),
+      mask_(thread),
+      log_(shared.log, process.space(), description_, shared.options.max_instructions) {}
+
+void Call::start() {
+  thread_.set_breakpoints({});
+  if (shared_.options.engine == Engine::translate) translator_ = process_.lend_translator(thread_);
+  if (translator_ != nullptr) translator_->begin_call(exit_rule_.return_address());
+  if (shared_.options.records_registers) log_.add_registers(thread_.register_slots(registers_));
+  advance();
+}
+
+void Call::handle(Stop stop) {
+  registers_ = thread_.registers();
+  arrival_ = x86::Arrival::direct;
+  needs_step_ = needs_pause_ = false;
+  bool has_signal = stop.kind == Stop::Kind::signal;
+  if (state_ == State::translated) {
+    has_signal = account_for_translation(stop);
+  } else if (state_ == State::stepping || state_ == State::repeating) {
+    // A rep instruction is stepped once for each element.
+    if (stop.is_step() && instruction_.is_repeated && registers_.ip() == instruction_.address &&
+        !had_trap_flag_) {
+      return run_to({instruction_.end()}, State::repeating);
+    }
+    has_signal = account_for_step(stop);
+  } else if (state_ == State::in_gap) {
+    if (is_still_in_gap(stop)) return;
+    has_signal = has_signal && !stop.is_breakpoint();
+  } else if (stop.kind == Stop::Kind::system_call && state_ != State::in_system_call) {
+    enter_system_call();
+    if (!find_end()) return resume(State::in_system_call, Thread::Until::system_call);
+  } else if (stop.kind == Stop::Kind::system_call) {
+    leave_system_call();
+  }
+  thread_.set_breakpoints({});
+  if (stop.kind != Stop::Kind::system_call && x86::restart_if_disturbed(registers_))
+    are_registers_changed_ = true;
+  if (shared_.options.records_registers) log_.add_registers(thread_.register_slots(registers_));
+
+  if (const std::optional<End> end = find_end()) {
+    undelivered_signal_ = has_signal ? stop.signal.si_signo : 0;
+    store_registers();
+    mask_.apply_programs();
+    return finish(*end);
+  }
+  has_signal ? deliver(stop) : needs_pause_ ? pause() : advance();
+}
+
+bool Call::account_for_translation(Stop& stop) {
+  const x86::Translator::Departure departure = translator_->leave(registers_, stop);
+  are_registers_changed_ = true;
+  arrival_ = departure.arrival;
+  needs_step_ = departure.needs_step;
+  if (departure.is_log_full) unwritten_flush_ns_ = monotonic_ns();
+  // A full log is written while the thread fills the other one.
+  if (!departure.is_log_full || shared_.options.max_instructions != UINT64_MAX) write_translated_path();
+  if (stop.kind != Stop::Kind::signal || departure.is_own_signal) return false;
+  thread_.set_signal_info(stop.signal);
+  return true;
+}
+
+void Call::write_translated_path() {
+  if (translator_ == nullptr) return;
+  if (!translator_->write_path(log_.writer())) {
+    shared_.warn("the program has overwritten the translator's memory, so the trace ends there");
+    log_.writer().add_gap(replay::GapReason::damaged, log_.place(0));
+    request_end();
+    thread_.interrupt();
+  }
+  if (unwritten_flush_ns_ != 0) log_.writer().add_time(std::exchange(unwritten_flush_ns_, 0));
+}
+
+bool Call::account_for_step(const Stop& stop) {
+  if (delivered_signal_ != 0 && stop.is_handler_entry()) {
+    log_.writer().enter_handler(std::exchange(delivered_signal_, 0), log_.place(instruction_.address));
+    log_.writer().add_time(monotonic_ns());
+    mask_.reload();
+    if (!had_trap_flag_) x86::clear_saved_trap_flag(registers_, process_.space());
+    exit_rule_.note_alternate_stack(x86::alternate_stack(registers_, process_.space()));
+    return false;
+  }
+  delivered_signal_ = 0;
+  // int3 has been executed by the time of its signal, and so has a rep instruction that something stopped
+  // just after.
+  if (stop.is_step() || registers_.ip() == instruction_.end()) record_step();
+  if (stop.is_step()) return had_trap_flag_;
+  // The kernel disowns the trap flag of a step as soon as it sees popf coming.
+  if (instruction_.kind == Kind::pop_flags && !had_trap_flag_) {
+    registers_.raw.eflags &= ~x86::trap_flag;
+    are_registers_changed_ = true;
+  }
+  return stop.kind == Stop::Kind::signal && !stop.is_breakpoint();
+}
+
+void Call::record_step() {
+  if (instruction_.kind == Kind::unknown) {
+    // The CPU knows how long it was.
+    const uint64_t length = registers_.ip() - instruction_.address;
+    if (length == 0) return;
+    if (length > instruction_.length)
+      return log_.writer().add_gap(replay::GapReason::unreadable, log_.place(instruction_.address));
+    instruction_.length = static_cast<uint8_t>(length);
+  }
+  arrival_ = log_.add(instruction_, function_, registers_.is_32_bit());
+  if (instruction_.pushes_flags && !had_trap_flag_) {
+    const uint64_t flags = process_.space().read_word(registers_.sp(), 2);
+    process_.space().write_word(registers_.sp(), 2, flags & ~x86::trap_flag);
+  }
+  // The kernel would take the trap flag of the next step for the program's own.
+  needs_pause_ = instruction_.kind == Kind::pop_flags;
+}
+
+bool Call::is_still_in_gap(const Stop& stop) {
+  if (is_end_requested_ || std::ranges::count(gap_exits_, registers_.ip()) != 0) return false;
+  const int signal = stop.kind == Stop::Kind::signal ? stop.signal.si_signo : 0;
+  if (signal != 0 && disposition_of(thread_, signal) == Disposition::handled) return false;
+  thread_.resume(Thread::Until::signal, signal);
+  return true;
+}
+
+void Call::enter_system_call() {
+  if (state_ == State::entering_system_call) {
+    log_.add(instruction_, function_, registers_.is_32_bit());
+    log_.writer().add_time(monotonic_ns());
+  }
+  system_call_ = {registers_, registers_.is_32_bit() || (state_ == State::entering_system_call &&
+                                                         instruction_.kind == Kind::old_system_call)};
+  mask_.apply_programs();
+}
+
+void Call::leave_system_call() {
+  mask_.reload();
+  log_.writer().add_time(monotonic_ns());
+  if (system_call_.returns_from_handler()) {
+    log_.writer().leave_handler();
+    mask_.note_handler_return(instructions());
+  }
+  const Range remapped = system_call_.remapped(registers_[x86::rax]);
+  if (system_call_.may_map_code() || process_.space().has_code_in(remapped)) {
+    process_.forget(remapped);
+    try {
+      process_.locate(nullptr);
+    } catch (const Error& error) {
+      shared_.warn(error.what());
+    }
+  }
+  // Only at the next stop is it safe to restart the call, or to touch a mask that it has changed for a
+  // moment.
+  needs_pause_ = x86::was_interrupted(registers_);
+}
+
+std::optional<End> Call::find_end() {
+  if (!shared_.until) {
+    if (const auto end = exit_rule_.check(registers_, arrival_); end && !log_.is_over_limit()) return end;
+  } else if (const auto* checkpoint = process_.checkpoints().find(registers_.ip())) {
+    write_translated_path();
+    if (checkpoint->ends_call && instructions() != 0 && !log_.is_over_limit()) return End::reached;
+  }
+  if (instructions() >= shared_.options.max_instructions) return End::limited;
+  return is_end_requested_ ? std::optional(End::interrupted) : std::nullopt;
+}
+
+void Call::abandon(End end, bool has_registers) {
+  if (state_ == State::translated && has_registers) {
+    Stop stop = {Stop::Kind::interruption};
+    registers_ = thread_.registers();
+    translator_->leave(registers_, stop);
+  }
+  finish(end);
+}
+
+void Call::finish(End end) {
+  write_translated_path();
+  state_ = State::ended;
+  description_.end = end;
+  description_.end_ns = static_cast<int64_t>(monotonic_ns());
+  log_.writer().finish(end, description_.end_ns);
+  description_.instructions = instructions();
+}
+
+}  // namespace weft::itrace

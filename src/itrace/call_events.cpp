@@ -1,0 +1,67 @@
+#include "itrace/call_events.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "base/files.hpp"
+#include "replay/log.hpp"
+
+namespace weft::itrace {
+namespace {
+
+using ctf_writer::Shape;
+
+/// Brings the thread's name and CPU up to date, if it is still there.
+void read_origin(ctf_writer::Origin& origin) {
+  constexpr int fields_from_name_to_cpu = 37;
+  const std::string status =
+      read_file(fmt::format("/proc/{}/task/{}/stat", origin.pid, origin.tid)).value_or("");
+  const size_t name = status.find('(') + 1;
+  size_t position = status.rfind(')');
+  if (position == std::string::npos) return;
+  origin.set_thread_name(std::string_view(status).substr(name, position - name));
+  for (int field = 0; field < fields_from_name_to_cpu && position != std::string::npos; ++field)
+    position = status.find(' ', position + 1);
+  if (position != std::string::npos)
+    origin.cpu = static_cast<uint32_t>(std::strtoul(&status[position], nullptr, 10));
+}
+
+}  // namespace
+
+CallEvents::CallEvents(capture::Output& output)
+    : sink_(output.open_sink("itrace", {})),
+      begin_id_(output.trace().declare({.name = "itrace:call_begin",
+                                        .fields = {{"key"}, {"function", Shape::string}},
+                                        .role = "keyed-begin"})),
+      end_id_(output.trace().declare({.name = "itrace:call_end",
+                                      .fields = {{"key"}, {"instructions"}, {"end", Shape::string}},
+                                      .role = "keyed-end"})) {}
+
+void CallEvents::begin(const TracedCall& call) {
+  ctf_writer::Origin& origin = origins_[call.number];
+  origin = {.pid = static_cast<uint32_t>(call.pid), .tid = static_cast<uint32_t>(call.tid)};
+  read_origin(origin);
+  add(begin_id_, origin, call.begin_ns,
+      replay::Encoder().number<uint64_t>(call.number).bytes + call.function);
+}
+
+void CallEvents::end(const TracedCall& call) {
+  ctf_writer::Origin origin = origins_[call.number];
+  origins_.erase(call.number);
+  read_origin(origin);
+  add(end_id_, origin, call.end_ns,
+      replay::Encoder()
+          .number<uint64_t>(call.number)
+          .number(call.instructions)
+          .bytes.append(replay::name_of(call.end)));
+}
+
+void CallEvents::add(ctf_writer::EventId id, const ctf_writer::Origin& origin, int64_t time_ns,
+                     std::string fields) {
+  // Each ends in a string, which needs its NUL.
+  fields.push_back('\0');
+  std::memcpy(sink_.add_event(origin, time_ns, id, fields.size()), fields.data(), fields.size());
+}
+
+}  // namespace weft::itrace

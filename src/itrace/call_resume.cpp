@@ -1,0 +1,144 @@
+// How a thread in a call goes on from its native state.
+
+#include "base/clock.hpp"
+#include "itrace/call.hpp"
+
+namespace weft::itrace {
+namespace {
+
+using Kind = x86::Instruction::Kind;
+using Until = Thread::Until;
+
+/// How far a thread gets between two ticks of a timer that is too fast for the tracer.
+constexpr uint64_t stepped_allowance = 500;
+constexpr uint64_t translated_allowance = 100'000;
+/// The vDSO reads the clock again whenever the kernel has ticked meanwhile, which under stepping may be
+/// always.
+constexpr unsigned max_vdso_clock_readings = 3;
+
+}  // namespace
+
+uint64_t Call::allowance() const { return translator_ != nullptr ? translated_allowance : stepped_allowance; }
+
+void Call::store_registers() {
+  if (std::exchange(are_registers_changed_, false)) thread_.set_registers(registers_);
+}
+
+void Call::resume(State state, Until until, int signal) {
+  store_registers();
+  state_ = state;
+  thread_.resume(until, signal);
+}
+
+void Call::pause(int signal) {
+  store_registers();
+  state_ = State::pausing;
+  thread_.resume_briefly(signal);
+}
+
+void Call::run_to(const std::vector<uint64_t>& addresses, State state) {
+  thread_.set_breakpoints(addresses);
+  resume(state, Until::signal);
+}
+
+void Call::advance() {
+  if (x86::will_restart(registers_)) return resume(State::restarting_system_call, Until::system_call);
+  const bool is_deferring = mask_.defer_until(instructions(), allowance());
+  mask_.apply_tracers();
+  if (translator_ != nullptr && !needs_step_ && !registers_.has_trap_flag()) {
+    log_.writer();
+    translator_->watch_stack(shared_.until ? Range{} : exit_rule_.watched());
+    // A thread could sleep in a system call with its signals put off, or past the limit, and nobody would
+    // know.
+    translator_->allow_system_calls(!is_deferring && shared_.options.max_instructions == UINT64_MAX);
+    if (translator_->enter(registers_, arrival_)) {
+      are_registers_changed_ = true;
+      resume(State::translated, Until::signal);
+      return write_translated_path();
+    }
+  }
+  write_translated_path();
+  fetch();
+  process_.checkpoints().notice(instruction_, registers_.is_32_bit());
+  const Checkpoints::Checkpoint* const checkpoint = process_.checkpoints().find(registers_.ip());
+  if (checkpoint != nullptr && pass_checkpoint(*checkpoint)) return;
+  if (translator_ != nullptr || !skip_clock_loop()) step();
+}
+
+void Call::fetch() {
+  uint8_t buffer[x86::max_instruction_bytes];
+  instruction_ =
+      x86::decode(process_.space().read(registers_.ip(), buffer), registers_.ip(), registers_.is_32_bit());
+  function_ = process_.space().function_at(registers_.ip());
+  had_trap_flag_ = registers_.has_trap_flag();
+}
+
+void Call::step() {
+  // A step over a system call would leak the trap flag into r11, and raise SIGTRAP under whatever mask it
+  // left.
+  if (instruction_.kind == Kind::system_call || instruction_.kind == Kind::old_system_call) {
+    return resume(State::entering_system_call, Until::system_call);
+  }
+  resume(State::stepping, Until::step);
+}
+
+/// Returns whether it has resumed the thread.
+bool Call::pass_checkpoint(const Checkpoints::Checkpoint& checkpoint) {
+  if (checkpoint.needs_time) log_.writer().add_time(monotonic_ns());
+  if (checkpoint.sequence_exits.empty()) return false;
+  if (checkpoint.sequence_exits.size() > x86::max_breakpoints) {
+    shared_.warn("the trace ends at a restartable sequence that has more exits than the CPU can watch");
+    request_end();
+    pause();
+    return true;
+  }
+  log_.writer().add_gap(replay::GapReason::rseq, log_.place(registers_.ip()));
+  gap_exits_ = checkpoint.sequence_exits;
+  run_to(gap_exits_, State::in_gap);
+  return true;
+}
+
+/// Returns whether it has resumed the thread.
+bool Call::skip_clock_loop() {
+  if (registers_.ip() == vdso_return_address_) vdso_return_address_ = 0;
+  const Mapping* const mapping = process_.space().mapping_at(registers_.ip());
+  if (mapping == nullptr || !mapping->is_vdso()) return false;
+  if (vdso_return_address_ == 0 && arrival_ == x86::Arrival::indirect) {
+    vdso_return_address_ = process_.space().read_word(registers_.sp(), registers_.word_bytes());
+    vdso_clock_readings_ = 0;
+  }
+  if (vdso_return_address_ == 0 || !instruction_.reads_clock ||
+      ++vdso_clock_readings_ <= max_vdso_clock_readings)
+    return false;
+  log_.writer().add_gap(replay::GapReason::vdso, log_.place(registers_.ip()));
+  gap_exits_ = {vdso_return_address_};
+  run_to(gap_exits_, State::in_gap);
+  return true;
+}
+
+void Call::deliver(const Stop& stop) {
+  const int signal = stop.signal.si_signo;
+  if (mask_.has_let_through(signal)) {
+    if (!stop.is_fault()) {
+      mask_.hold(signal);
+      return advance();
+    }
+    // With its signal blocked, the instruction kills the program. It runs again for the kernel to see to
+    // that.
+    mask_.apply_programs();
+    if (stop.is_trap_instruction()) registers_.set_ip(instruction_.address);
+    are_registers_changed_ = true;
+    return resume(State::pausing, Until::signal);
+  }
+  const Disposition disposition = disposition_of(thread_, signal);
+  if (disposition == Disposition::ignored) return advance();
+  mask_.apply_programs();
+  if (disposition == Disposition::stops_or_kills) return pause(signal);
+  if (!stop.is_fault()) mask_.note_delivery(stop.signal, instructions(), allowance());
+  // A step with a signal stops at the handler's first instruction.
+  fetch();
+  delivered_signal_ = signal;
+  resume(State::stepping, Until::step, signal);
+}
+
+}  // namespace weft::itrace

@@ -1,0 +1,84 @@
+#include "itrace/checkpoints.hpp"
+
+#include <linux/rseq.h>
+
+#include <algorithm>
+
+namespace weft::itrace {
+namespace {
+
+/// How far the instruction that names a sequence may be from the sequence, and how long that may be.
+constexpr uint64_t max_sequence_bytes = 4096;
+constexpr uint64_t max_abort_distance = uint64_t{1} << 31;
+
+uint64_t distance(uint64_t first, uint64_t second) {
+  return std::max(first, second) - std::min(first, second);
+}
+
+std::vector<x86::Instruction> decode_range(const AddressSpace& space, Range range, bool is_32_bit) {
+  std::vector<uint8_t> buffer(range.end - range.begin + x86::max_instruction_bytes);
+  const std::span<const uint8_t> bytes = space.read(range.begin, buffer);
+  std::vector<x86::Instruction> instructions;
+  for (uint64_t address = range.begin; address < range.end && address - range.begin < bytes.size();
+       address = instructions.back().end()) {
+    instructions.push_back(x86::decode(bytes.subspan(address - range.begin), address, is_32_bit));
+  }
+  return instructions;
+}
+
+/// A stop between the store that arms a sequence and its first instruction makes the kernel disarm it.
+uint64_t find_arming_store(const AddressSpace& space, const x86::Instruction& naming, uint64_t start,
+                           bool is_32_bit) {
+  if (naming.address >= start) return naming.address;
+  const std::vector<x86::Instruction> lead = decode_range(space, {naming.address, start}, is_32_bit);
+  const auto store = std::find_if(lead.rbegin(), lead.rend(),
+                                  [](const auto& instruction) { return instruction.writes_memory; });
+  return store != lead.rend() ? store->address : start;
+}
+
+}  // namespace
+
+const Checkpoints::Checkpoint* Checkpoints::find(uint64_t address) const {
+  const auto found = checkpoints_.find(address);
+  return found != checkpoints_.end() ? &found->second : nullptr;
+}
+
+Checkpoints::Checkpoint& Checkpoints::add(uint64_t address) {
+  if (!contains(address)) on_new_({address, address + 1});
+  return checkpoints_[address];
+}
+
+void Checkpoints::remove_unmapped() {
+  const auto is_unmapped = [&](uint64_t address) { return space_.mapping_at(address) == nullptr; };
+  std::erase_if(checkpoints_, [&](const auto& entry) { return is_unmapped(entry.first); });
+  std::erase_if(examined_, is_unmapped);
+}
+
+bool Checkpoints::notice(const x86::Instruction& instruction, bool is_32_bit) {
+  // A program announces a sequence by storing the address of its descriptor.
+  rseq_cs descriptor{};
+  if (instruction.constant < page_bytes || instruction.constant % alignof(rseq_cs) != 0 ||
+      !examined_.insert(instruction.address).second ||
+      space_.read(instruction.constant, {reinterpret_cast<uint8_t*>(&descriptor), sizeof descriptor})
+              .size() != sizeof descriptor ||
+      descriptor.version != 0 || distance(descriptor.start_ip, instruction.address) >= max_sequence_bytes ||
+      descriptor.post_commit_offset - 1 >= max_sequence_bytes ||
+      distance(descriptor.abort_ip, descriptor.start_ip) >= max_abort_distance) {
+    return false;
+  }
+  const Range range = {find_arming_store(space_, instruction, descriptor.start_ip, is_32_bit),
+                       descriptor.start_ip + descriptor.post_commit_offset};
+  if (range.begin >= range.end) return false;
+  std::vector<uint64_t> exits = {range.end, descriptor.abort_ip};
+  for (const x86::Instruction& member : decode_range(space_, range, is_32_bit)) {
+    const bool is_direct =
+        member.ending() == replay::Ending::branch || member.ending() == replay::Ending::jump;
+    if (is_direct && !range.contains(member.target) && std::ranges::count(exits, member.target) == 0)
+      exits.push_back(member.target);
+    if (member.is_indirect()) exits.push_back(member.address);
+  }
+  add(range.begin).sequence_exits = std::move(exits);
+  return true;
+}
+
+}  // namespace weft::itrace

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "itrace/address_space.hpp"
+#include "itrace/x86/instruction.hpp"
+
+namespace weft::itrace {
+
+/// The addresses in a process at which the tracer has something to do. Translated code stops short of them.
+class Checkpoints {
+ public:
+  struct Checkpoint {
+    bool ends_call = false;
+    bool needs_time = false;  ///< A tracepoint is about to be recorded.
+    /// For the start of a restartable sequence, everywhere that it can end. The kernel knows such a sequence
+    /// by its address, and abandons it at every stop, so it has to run as it is.
+    std::vector<uint64_t> sequence_exits;
+  };
+
+  /// `on_new` hears of each address that becomes a checkpoint.
+  Checkpoints(AddressSpace& space, std::function<void(Range)> on_new)
+      : space_(space), on_new_(std::move(on_new)) {}
+
+  bool contains(uint64_t address) const { return checkpoints_.contains(address); }
+  const Checkpoint* find(uint64_t address) const;
+  Checkpoint& add(uint64_t address);
+  void remove_unmapped();
+
+  /// To be shown every instruction before it runs. Returns whether it gave a new checkpoint away.
+  bool notice(const x86::Instruction& instruction, bool is_32_bit = false);
+
+ private:
+  AddressSpace& space_;
+  std::function<void(Range)> on_new_;
+  std::unordered_map<uint64_t, Checkpoint> checkpoints_;
+  std::unordered_set<uint64_t> examined_;
+};
+
+}  // namespace weft::itrace

@@ -1,0 +1,33 @@
+#include "itrace/exit_rule.hpp"
+
+namespace weft::itrace {
+namespace {
+
+/// The translator's comparison tells the sign of a difference from its top byte.
+constexpr Range all_addresses = {0, uint64_t{1} << 55};
+
+}  // namespace
+
+ExitRule::ExitRule(const Registers& at_entry, const AddressSpace& space)
+    : return_address_(space.read_word(at_entry.sp(), at_entry.word_bytes())),
+      sp_after_return_(at_entry.sp() + at_entry.word_bytes()) {
+  const Mapping* const stack = space.mapping_at(at_entry.sp());
+  above_frame_ = {at_entry.sp() + 1, (stack != nullptr ? stack->range.end : sp_after_return_) + 1};
+}
+
+Range ExitRule::watched() const { return is_on_other_stack_ ? all_addresses : above_frame_; }
+
+std::optional<TracedCall::End> ExitRule::check(const Registers& registers, x86::Arrival arrival) {
+  using enum x86::Arrival;
+  if (arrival == direct) return std::nullopt;
+  if (registers.ip() == return_address_ && registers.sp() == sp_after_return_)
+    return TracedCall::End::returned;
+  const bool is_above = above_frame_.contains(registers.sp()) && !alternate_stack_.contains(registers.sp());
+  // longjmp and the unwinder end with a jump, and a change of coroutine with a return.
+  if (arrival == switched_by_return || (arrival == switched_by_jump && !is_above))
+    is_on_other_stack_ = is_above;
+  if (!is_above || is_on_other_stack_) return std::nullopt;
+  return arrival == switched_by_jump ? TracedCall::End::unwound : TracedCall::End::returned;
+}
+
+}  // namespace weft::itrace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <weft/instructions.hpp>
+
+#include "itrace/x86/assembler.hpp"
+
+namespace weft::itrace {
+
+/// Decides when a thread has left the traced function: when a return or a jump takes its stack pointer above
+/// the function's frame. A coroutine's stack, or a signal handler's, can lie there too, inside a caller's
+/// frame.
+class ExitRule {
+ public:
+  ExitRule(const Registers& at_entry, const AddressSpace& space);
+
+  uint64_t return_address() const { return return_address_; }
+  /// Arrivals with a stack pointer outside this need not be shown to check().
+  Range watched() const;
+
+  std::optional<TracedCall::End> check(const Registers& registers, x86::Arrival arrival);
+  void note_alternate_stack(Range stack) { alternate_stack_ = stack; }
+
+ private:
+  uint64_t return_address_;
+  uint64_t sp_after_return_;
+  Range above_frame_;
+  Range alternate_stack_;
+  bool is_on_other_stack_ = false;
+};
+
+}  // namespace weft::itrace

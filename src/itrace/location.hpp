@@ -1,0 +1,51 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "itrace/address_space.hpp"
+#include "symbols/lookup.hpp"
+
+namespace weft::itrace {
+
+/// A place in the code as the user names it: [LIBRARY:]FUNCTION[+OFFSET] or [LIBRARY:]0xADDRESS.
+class Location {
+ public:
+  struct Place {
+    uint64_t address;
+    bool is_resolver;  ///< The code there only returns the address of the function: an IFUNC.
+  };
+
+  /// Throws Error if it makes no sense.
+  explicit Location(std::string text);
+
+  const std::string& text() const { return text_; }
+  bool names_library() const { return !library_.empty(); }
+
+  /// Where it is among a process's modules, the program first; empty if nowhere yet. Throws Error if it is
+  /// ambiguous.
+  std::vector<Place> find(std::span<const Module> modules, const AddressSpace* space);
+  bool was_found() const { return found_in_ != nullptr || has_found_address_; }
+
+  /// Why it has not been found in anything that was searched, with near names. This can take seconds.
+  Error explain_absence() const;
+  /// The functions that hold inlined copies of it. This can take seconds.
+  std::vector<std::string> inlined_into() const;
+
+ private:
+  bool is_in(const Module& module) const;
+  const std::vector<symbols::Entry>& entries_in(symbols::Binary& binary);
+  std::vector<Place> find_address(std::span<const Module> modules, const AddressSpace* space);
+
+  std::string text_;
+  std::string library_;
+  std::string name_;
+  uint64_t offset_ = 0;  ///< Without a name, the address.
+  std::unordered_map<symbols::Binary*, std::vector<symbols::Entry>> entries_;
+  std::vector<symbols::Binary*> searched_;
+  std::vector<std::string> other_libraries_;
+  symbols::Binary* found_in_ = nullptr;
+  bool has_found_address_ = false;
+};
+
+bool is_dynamic_loader(const Module& module);
+
+}  // namespace weft::itrace

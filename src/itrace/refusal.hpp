@@ -1,0 +1,12 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <weft/error.hpp>
+
+namespace weft::itrace {
+
+/// Why the kernel would not let weft trace a thread, given ptrace's errno.
+Error explain_refusal(pid_t tid, int code);
+
+}  // namespace weft::itrace

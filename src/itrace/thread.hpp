@@ -1,0 +1,102 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "itrace/x86/registers.hpp"
+
+namespace weft::itrace {
+
+using x86::Registers;
+
+/// Thrown when a thread has been killed under the tracer's hands. Its end is reported like any other.
+struct ThreadGone {};
+
+/// Signals as the kernel keeps them.
+using SignalSet = uint64_t;
+constexpr SignalSet signal_bit(int signal) { return SignalSet{1} << (signal - 1); }
+
+/// Why a thread has stopped, where that concerns its course.
+struct Stop {
+  enum class Kind : uint8_t { signal, system_call, interruption };
+
+  Kind kind;
+  siginfo_t signal{};
+
+  bool is_signal(int number, int code) const {
+    return kind == Kind::signal && signal.si_signo == number && signal.si_code == code;
+  }
+  bool is_step() const { return is_signal(SIGTRAP, TRAP_TRACE); }
+  bool is_breakpoint() const { return is_signal(SIGTRAP, TRAP_HWBKPT); }
+  bool is_trap_instruction() const { return is_signal(SIGTRAP, SI_KERNEL); }
+  /// How the kernel reports a step into a signal handler.
+  bool is_handler_entry() const { return is_signal(SIGTRAP, SIGTRAP); }
+  /// Whether an instruction caused the signal.
+  bool is_fault() const;
+};
+
+/// A thread under ptrace. All but interrupt() need it stopped, and throw ThreadGone.
+class Thread {
+ public:
+  enum class Until : uint8_t { signal, system_call, step };
+
+  explicit Thread(pid_t tid) : tid_(tid) {}
+  /// False, with errno set, if the kernel refuses.
+  static bool seize(pid_t tid);
+
+  pid_t tid() const { return tid_; }
+
+  Registers registers() const;
+  void set_registers(const Registers& registers) const;
+  /// In the slots of replay/x86/registers.hpp.
+  std::vector<uint64_t> register_slots(Registers general) const;
+
+  siginfo_t signal_info() const;
+  void set_signal_info(const siginfo_t& info) const;
+  SignalSet signal_mask() const;
+  void set_signal_mask(SignalSet mask) const;
+  /// Whether a trap or fault has been raised that no stop has reported yet.
+  bool has_unreported_fault() const;
+  uint64_t event_message() const;
+
+  /// At most x86::max_breakpoints. They leave the program's code as it is, and its children inherit none.
+  /// Throws Error if the machine has none to give.
+  void set_breakpoints(const std::vector<uint64_t>& addresses);
+
+  void resume(Until until, int signal = 0);
+  /// After a stop that changes nothing.
+  void resume_as_before() { resume(until_); }
+  /// Lets the kernel deliver `signal` and finish what it was doing, and stops again before any instruction.
+  void resume_briefly(int signal = 0);
+  /// Stays in a job-control stop until the process is continued.
+  void listen() const;
+  void interrupt() const;
+  void detach() const;
+
+ private:
+  long request(int operation, uint64_t address = 0, const void* data = nullptr) const;
+
+  pid_t tid_;
+  Until until_ = Until::signal;
+  uint64_t breakpoint_addresses_[x86::max_breakpoints] = {};
+  size_t breakpoint_count_ = 0;
+};
+
+/// The text after "NAME:" in a thread's /proc status; empty if there is none.
+class ThreadStatus {
+ public:
+  explicit ThreadStatus(pid_t tid);
+
+  bool exists() const { return !text_.empty(); }
+  std::string_view text(std::string_view name) const;
+  uint64_t number(std::string_view name, int base = 10) const;
+
+ private:
+  std::string text_;
+};
+
+}  // namespace weft::itrace

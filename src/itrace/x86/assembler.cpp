@@ -1,0 +1,98 @@
+#include "itrace/x86/assembler.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace weft::itrace::x86 {
+namespace {
+
+constexpr uint8_t trap_opcode = 0xcc;
+constexpr uint8_t jump_opcode = 0xe9;
+
+uint32_t slot_of(Register number) { return offsetof(Slots, registers) + number * uint32_t{sizeof(uint64_t)}; }
+
+}  // namespace
+
+void Assembler::clear() {
+  offset_ = Arena::code_offset;
+  states_.clear();
+}
+
+const NativeState& Assembler::state_at(uint32_t offset) const {
+  return *(std::ranges::upper_bound(states_, offset, {}, &NativeState::offset) - 1);
+}
+
+void Assembler::set_state(const NativeState& state) {
+  state_ = state;
+  state_.offset = offset_;
+  if (!states_.empty() && states_.back().offset == offset_) states_.pop_back();
+  states_.push_back(state_);
+}
+
+void Assembler::emit(std::span<const uint8_t> bytes) {
+  std::ranges::copy(bytes, arena_.data(offset_));
+  offset_ += static_cast<uint32_t>(bytes.size());
+}
+
+void Assembler::emit_32(uint32_t value) { emit({reinterpret_cast<const uint8_t*>(&value), sizeof value}); }
+void Assembler::emit_64(uint64_t value) { emit({reinterpret_cast<const uint8_t*>(&value), sizeof value}); }
+
+Assembler::Patch Assembler::emit_relative(std::initializer_list<uint8_t> start) {
+  emit(start);
+  emit_32(0);
+  return {offset_ - 4};
+}
+
+void Assembler::point(Patch patch, uint32_t destination) const {
+  const uint32_t displacement = destination - (patch.offset + 4);
+  std::memcpy(arena_.data(patch.offset), &displacement, sizeof displacement);
+}
+
+void Assembler::align() {
+  while (offset_ % 16 != 0) emit({trap_opcode});
+}
+
+void Assembler::access_slot(uint8_t opcode, Register number, uint32_t slot_offset) {
+  const uint8_t rex = number >= r8 ? 0x4c : 0x48;
+  point(emit_relative({rex, opcode, static_cast<uint8_t>(0x05 | (number & 7) << 3)}), slot_offset);
+}
+
+void Assembler::load_constant(Register to, uint64_t value) {
+  emit({static_cast<uint8_t>(to >= r8 ? 0x49 : 0x48), static_cast<uint8_t>(0xb8 | (to & 7))});
+  emit_64(value);
+}
+
+void Assembler::borrow(Register number) {
+  store(slot_of(number), number);
+  change_state([&](NativeState& state) { state.borrowed |= bit_of(number); });
+}
+
+void Assembler::give_back(Register number) {
+  load(number, slot_of(number));
+  change_state([&](NativeState& state) { state.borrowed &= static_cast<uint16_t>(~bit_of(number)); });
+}
+
+void Assembler::take_log_register() {
+  if (!state_.is_log_in_slot) return;
+  borrow(log_register);
+  load(log_register, offsetof(Slots, log));
+  change_state([](NativeState& state) { state.is_log_in_slot = false; });
+}
+
+void Assembler::give_back_log_register() {
+  if (state_.is_log_in_slot) return;
+  store(offsetof(Slots, log), log_register);
+  change_state([](NativeState& state) { state.is_log_in_slot = true; });
+  give_back(log_register);
+}
+
+uint32_t Assembler::emit_link_site() { return emit_relative({trap_opcode}).offset - 1; }
+
+void Assembler::link(uint32_t site, uint32_t destination) const {
+  point({site + 1}, destination);
+  *arena_.data(site) = jump_opcode;
+}
+
+void Assembler::unlink(uint32_t site) const { *arena_.data(site) = trap_opcode; }
+
+}  // namespace weft::itrace::x86

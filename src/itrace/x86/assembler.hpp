@@ -1,0 +1,95 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "itrace/x86/arena.hpp"
+
+namespace weft::itrace::x86 {
+
+/// Translated code keeps the log's write position here, and the program's own value in a slot. Compilers
+/// reach for it last, and a system call destroys it anyway.
+constexpr Register log_register = r11;
+/// In the log, this word says that the next two are a reading of the time-stamp counter.
+constexpr uint32_t counter_word = UINT32_MAX;
+
+/// How a thread came to an address.
+enum class Arrival : uint8_t { direct, indirect, switched_by_jump, switched_by_return };
+
+/// What the program's own state is while the thread stands in a stretch of translated code. Every address in
+/// the cache has one, so a signal can land anywhere.
+struct NativeState {
+  uint64_t ip = 0;
+  uint32_t offset = 0;  ///< In the arena, where the stretch begins. It ends where the next one does.
+  /// The first `executed` instructions of `run` have been executed, and are not in the log.
+  replay::RunId run = replay::empty_run;
+  uint16_t executed = 0;
+  uint16_t borrowed = bit_of(log_register);  ///< Registers whose values are in their slots.
+  Arrival arrival = Arrival::direct;         ///< Unless direct, `ip` is in the target slot.
+  bool is_log_in_slot : 1 = false;
+  bool is_counter_unlogged : 1 = false;
+  bool has_wrong_rcx : 1 = false;  ///< A system call has left an address of the cache in it.
+  bool is_checking_code : 1 = false;
+};
+
+/// Appends code to an arena, and notes the native state at each point. None of its sequences touches the
+/// flags or the stack.
+class Assembler {
+ public:
+  /// A 32-bit displacement that is still to be filled in.
+  struct Patch {
+    uint32_t offset;
+  };
+
+  explicit Assembler(const Arena& arena) : arena_(arena) {}
+
+  void clear();
+  uint32_t offset() const { return offset_; }
+  uint32_t bytes_left() const { return Arena::size_bytes - offset_; }
+  const NativeState& state_at(uint32_t offset) const;
+
+  const NativeState& state() const { return state_; }
+  /// From here on.
+  void set_state(const NativeState& state);
+  template <class Change>
+  void change_state(Change change) {
+    change(state_);
+    set_state(state_);
+  }
+
+  void emit(std::initializer_list<uint8_t> bytes) { emit(std::span(bytes.begin(), bytes.size())); }
+  void emit(std::span<const uint8_t> bytes);
+  void emit_32(uint32_t value);
+  void emit_64(uint64_t value);
+  /// An instruction that ends in a displacement from its own end.
+  Patch emit_relative(std::initializer_list<uint8_t> start);
+  void point(Patch patch, uint32_t destination) const;
+  void point_here(Patch patch) const { point(patch, offset_); }
+  /// Pads to a multiple of 16 bytes. The padding is never run.
+  void align();
+
+  void load(Register to, uint32_t slot_offset) { access_slot(0x8b, to, slot_offset); }
+  void store(uint32_t slot_offset, Register from) { access_slot(0x89, from, slot_offset); }
+  void load_address(Register to, uint32_t offset) { access_slot(0x8d, to, offset); }
+  void load_constant(Register to, uint64_t value);
+
+  void borrow(Register number);
+  void give_back(Register number);
+  /// These two swap the log's position and the program's value in and out of the log register.
+  void take_log_register();
+  void give_back_log_register();
+
+  /// Five bytes that trap until link() makes them a jump. Returns their offset.
+  uint32_t emit_link_site();
+  void link(uint32_t site, uint32_t destination) const;
+  void unlink(uint32_t site) const;
+
+ private:
+  void access_slot(uint8_t opcode, Register number, uint32_t slot_offset);
+
+  const Arena& arena_;
+  uint32_t offset_ = Arena::code_offset;
+  NativeState state_;
+  std::vector<NativeState> states_;  ///< By offset.
+};
+
+}  // namespace weft::itrace::x86

@@ -1,0 +1,140 @@
+#include "itrace/x86/code_cache.hpp"
+
+#include <algorithm>
+
+#include "base/bytes.hpp"
+
+namespace weft::itrace::x86 {
+namespace {
+
+/// Calls nearly always return, and translating what follows them now saves stopping the thread then.
+constexpr uint32_t max_fragments_ahead = 3;
+
+uint64_t page_of(uint64_t address) { return address & ~(page_bytes - 1); }
+
+}  // namespace
+
+CodeCache::CodeCache(const Arena& arena, AddressSpace& space, Checkpoints& checkpoints,
+                     replay::LogWriter& log)
+    : arena_(arena),
+      space_(space),
+      checkpoints_(checkpoints),
+      log_(log),
+      code_(arena),
+      chains_(Arena::table_entries) {
+  clear();
+}
+
+void CodeCache::clear() {
+  targets_.clear();
+  pages_.clear();
+  code_.clear();
+  for (uint32_t index = 0; index < Arena::table_entries; ++index)
+    set_chain(static_cast<uint16_t>(index), code_.offset());
+  emit_lookup_miss(code_);
+}
+
+void CodeCache::make_room() {
+  if (code_.bytes_left() < 2 * (max_fragments_ahead + 1) * max_emitted_bytes) clear();
+}
+
+void CodeCache::set_chain(uint16_t index, uint32_t entry) {
+  chains_[index] = entry;
+  store(reinterpret_cast<std::byte*>(arena_.data(Arena::lookup_offset)) + index * sizeof(uint64_t),
+        arena_.address(entry));
+}
+
+std::optional<uint32_t> CodeCache::translate(uint64_t address) {
+  if (targets_[address].fragment == 0) {
+    make_room();
+    std::vector<uint64_t> ahead = add_fragment(address);
+    for (size_t index = 0; index < std::min<size_t>(ahead.size(), max_fragments_ahead); ++index) {
+      const uint64_t next = ahead[index];
+      if (targets_[next].fragment == 0) std::ranges::copy(add_fragment(next), std::back_inserter(ahead));
+      add_to_lookup(next);
+    }
+  }
+  const uint32_t fragment = targets_[address].fragment;
+  return fragment != 0 ? std::optional(fragment) : std::nullopt;
+}
+
+std::vector<uint64_t> CodeCache::add_fragment(uint64_t address) {
+  FragmentPlan plan = plan_fragment(address, space_, checkpoints_, log_, [this](uint64_t other) {
+    const auto found = targets_.find(other);
+    return found != targets_.end() && found->second.fragment != 0;
+  });
+  if (plan.steps.empty()) return {};
+  Target& target = targets_[address];
+  target.fragment = code_.offset();
+  for (const uint32_t site : target.sites) code_.link(site, target.fragment);
+  for (const Exit& exit : emit_fragment(code_, plan)) add_exit(exit);
+  note_pages(address, plan);
+  return std::move(plan.open_calls);
+}
+
+void CodeCache::add_exit(const Exit& exit) {
+  Target& target = targets_[exit.target];
+  target.sites.push_back(exit.site);
+  if (target.fragment != 0) code_.link(exit.site, target.fragment);
+}
+
+void CodeCache::note_pages(uint64_t address, const FragmentPlan& plan) {
+  uint64_t latest = UINT64_MAX;
+  for (const FragmentPlan::Step& step : plan.steps) {
+    for (const uint64_t begin : {page_of(step.instruction.address), page_of(step.instruction.end() - 1)}) {
+      if (begin == std::exchange(latest, begin)) continue;
+      Page& page = pages_[begin];
+      if (page.fragments.empty() || page.fragments.back() != address) page.fragments.push_back(address);
+      if (plan.is_volatile || !page.bytes.empty()) continue;
+      page.bytes.resize(page_bytes);
+      space_.read(begin, page.bytes);
+    }
+  }
+}
+
+void CodeCache::add_to_lookup(uint64_t address) {
+  if (targets_[address].is_in_lookup) return;
+  make_room();
+  targets_[address].is_in_lookup = true;
+  const auto index = static_cast<uint16_t>(address);
+  const uint32_t entry = code_.offset();
+  add_exit(emit_lookup_entry(code_, address, chains_[index], guarded_.contains(address)));
+  set_chain(index, entry);
+}
+
+void CodeCache::guard(uint64_t address) {
+  // The new entry goes in front of the one without a guard.
+  if (guarded_.insert(address).second && std::exchange(targets_[address].is_in_lookup, false))
+    add_to_lookup(address);
+}
+
+bool CodeCache::depends_on(Range range) const {
+  const auto page = pages_.lower_bound(page_of(range.begin));
+  return page != pages_.end() && page->first < range.end;
+}
+
+void CodeCache::forget(Range range) {
+  for (auto page = pages_.lower_bound(page_of(range.begin));
+       page != pages_.end() && page->first < range.end;) {
+    for (const uint64_t address : page->second.fragments) forget_fragment(address);
+    page = pages_.erase(page);
+  }
+}
+
+void CodeCache::forget_fragment(uint64_t address) {
+  Target& target = targets_[address];
+  if (std::exchange(target.fragment, 0) == 0) return;
+  for (const uint32_t site : target.sites) code_.unlink(site);
+}
+
+void CodeCache::verify() {
+  std::vector<uint64_t> changed;
+  for (const auto& [begin, page] : pages_) {
+    uint8_t buffer[page_bytes];
+    if (!page.bytes.empty() && !std::ranges::equal(space_.read(begin, buffer), page.bytes))
+      changed.push_back(begin);
+  }
+  for (const uint64_t begin : changed) forget({begin, begin + page_bytes});
+}
+
+}  // namespace weft::itrace::x86

@@ -1,0 +1,318 @@
+// The rewriting rules. The few instructions that they add are given as bytes, with their assembly beside
+// them; the program's own are patched, never encoded anew, so that they stay exactly what they were.
+
+#include "itrace/x86/emitter.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace weft::itrace::x86 {
+namespace {
+
+using Kind = Instruction::Kind;
+using Step = FragmentPlan::Step;
+using Patch = Assembler::Patch;
+
+constexpr NativeState in_lookup = {.borrowed = bit_of(log_register) | bit_of(rcx) | bit_of(r10),
+                                   .arrival = Arrival::indirect};
+
+/// Goes on if r10 is `value`, and jumps otherwise. jrcxz is the one branch that needs no flags.
+Patch jump_unless_r10_is(Assembler& code, uint64_t value) {
+  code.load_constant(rcx, -value);
+  code.emit({0x4a, 0x8d, 0x0c, 0x11});  // lea rcx, [rcx + r10]
+  code.emit({0xe3, 0x05});              // jrcxz over the jump
+  return code.emit_relative({0xe9});
+}
+
+/// Traps if the stack pointer lies between the two bounds in the slots.
+void emit_stack_guard(Assembler& code) {
+  const auto clear_rcx_if_at_least = [&](uint32_t slot) {
+    code.load(rcx, slot);
+    code.emit({0x48, 0x8d, 0x0c, 0x0c});  // lea rcx, [rsp + rcx]
+    code.emit({0x48, 0x0f, 0xc9});        // bswap rcx
+    code.emit({0x0f, 0xb6, 0xc9});        // movzx ecx, cl
+  };
+  clear_rcx_if_at_least(offsetof(Slots, minus_stack_begin));
+  code.emit({0xe3, 0x05});  // jrcxz over the jump
+  const Patch below = code.emit_relative({0xe9});
+  clear_rcx_if_at_least(offsetof(Slots, minus_stack_end));
+  code.emit({0xe3, 0x01, 0xcc});  // jrcxz over an int3
+  code.point_here(below);
+}
+
+class FragmentEmitter {
+ public:
+  FragmentEmitter(Assembler& code, const FragmentPlan& plan) : code_(code), plan_(plan) {}
+
+  std::vector<Exit> emit() {
+    code_.set_state({.ip = plan_.steps.front().instruction.address});
+    if (plan_.is_volatile) emit_code_check();
+    for (const Step& step : plan_.steps) emit_step(step);
+    if (plan_.steps.back().next != 0) emit_direct_exit();
+    for (const Detour& detour : detours_) {
+      code_.point_here(detour.patch);
+      code_.set_state(detour.state);
+      detour.mispredicted_return != nullptr ? emit_indirect_exit(*detour.mispredicted_return)
+                                            : emit_direct_exit();
+    }
+    for (const auto& [patch, value] : constants_) {
+      code_.point_here(patch);
+      code_.emit_64(value);
+    }
+    code_.align();
+    return std::move(exits_);
+  }
+
+ private:
+  /// A way out of the fragment that is kept apart from its main path.
+  struct Detour {
+    Patch patch;
+    NativeState state;
+    const Step* mispredicted_return = nullptr;
+  };
+
+  NativeState after(const Step& step, uint64_t ip) const {
+    NativeState state = code_.state();
+    state.ip = ip;
+    state.run = step.run;
+    ++state.executed;
+    return state;
+  }
+  void complete(const Step& step) { code_.set_state(after(step, step.next)); }
+
+  void emit_step(const Step& step) {
+    const Instruction& instruction = step.instruction;
+    if ((instruction.registers & bit_of(log_register)) != 0 && instruction.kind != Kind::system_call)
+      code_.give_back_log_register();
+    switch (instruction.kind) {
+      case Kind::plain:
+        if (instruction.is_rip_relative) return emit_rip_relative(step);
+        code_.emit(instruction.bytes());
+        return complete(step);
+      case Kind::call:
+        push_return_address(instruction);
+        return complete(step);
+      case Kind::branch:
+      case Kind::counted_branch:
+        return emit_branch(step);
+      case Kind::return_:
+      case Kind::indirect_jump:
+      case Kind::indirect_call:
+        return emit_indirect(step);
+      case Kind::system_call:
+        return emit_system_call(step);
+      default:
+        return complete(step);
+    }
+  }
+
+  //   add [rip + d], 1   ──►   mov [slot], rsi;  mov rsi, ADDRESS;  add [rsi + 0], 1;  mov rsi, [slot]
+  void emit_rip_relative(const Step& step) {
+    const Instruction& instruction = step.instruction;
+    auto bytes = instruction.storage;
+    uint8_t& modrm = bytes[instruction.modrm_offset];
+    if (instruction.is_address_load) {
+      code_.load_constant(static_cast<Register>((modrm >> 3 & 7) | (instruction.rex & 4) << 1),
+                          instruction.target);
+      return complete(step);
+    }
+    // No instruction uses all of these.
+    constexpr Register low[] = {rsi, rdi, rbx, rcx, rdx, rax};
+    constexpr Register high[] = {r14, r15, r10, r9, r8, r13};
+    const Register base = *std::ranges::find_if(instruction.extends_base ? high : low, [&](Register number) {
+      return (instruction.registers & bit_of(number)) == 0;
+    });
+    modrm = static_cast<uint8_t>(0x80 | (modrm & 0x38) | (base & 7));
+    std::fill_n(&modrm + 1, 4, 0);
+    code_.borrow(base);
+    code_.load_constant(base, instruction.target);
+    code_.emit({bytes.data(), instruction.length});
+    complete(step);
+    code_.give_back(base);
+  }
+
+  //   call f   ──►   push [ORIGINAL RETURN ADDRESS];  f's instructions
+  void push_return_address(const Instruction& call) {
+    if (call.end() <= INT32_MAX) {
+      code_.emit({0x68});
+      code_.emit_32(static_cast<uint32_t>(call.end()));
+    } else {
+      constants_.emplace_back(code_.emit_relative({0xff, 0x35}), call.end());
+    }
+  }
+
+  //   jne there   ──►   jne detour;  ...    detour: mov [r11], RUN;  lea r11, [r11 + 4];  jmp there
+  //   loop there  ──►   loop taken;  jmp on;  taken: jmp detour;  on: ...
+  void emit_branch(const Step& step) {
+    const Instruction& instruction = step.instruction;
+    if (instruction.kind == Kind::branch) {
+      const bool follows_target = step.next != instruction.end();
+      const auto opcode =
+          static_cast<uint8_t>(0x80 | ((instruction.opcode & 0xf) ^ (follows_target ? 1 : 0)));
+      detours_.push_back({code_.emit_relative({0x0f, opcode}),
+                          after(step, follows_target ? instruction.end() : instruction.target)});
+      return complete(step);
+    }
+    const NativeState taken = after(step, instruction.target);
+    const NativeState not_taken = after(step, instruction.end());
+    code_.emit(instruction.bytes().first(instruction.length - 1));
+    code_.emit({0x02});
+    code_.set_state(not_taken);
+    code_.emit({0xeb, 0x05});
+    code_.set_state(taken);
+    detours_.push_back({code_.emit_relative({0xe9}), taken});
+    code_.set_state(not_taken);
+  }
+
+  /// mov r10, OPERAND, with the transfer's own segment, address size and addressing bytes.
+  void load_target(const Instruction& instruction) {
+    if (instruction.kind == Kind::return_) return code_.emit({0x4c, 0x8b, 0x14, 0x24});  // mov r10, [rsp]
+    if (instruction.is_rip_relative) code_.load_constant(r10, instruction.target);
+    for (const uint8_t prefix : instruction.bytes().first(instruction.prefix_count)) {
+      if (prefix == 0x64 || prefix == 0x65 || prefix == 0x67) code_.emit({prefix});
+    }
+    if (instruction.is_rip_relative) return code_.emit({0x4d, 0x8b, 0x12});  // mov r10, [r10]
+    const auto modrm = static_cast<uint8_t>((instruction.storage[instruction.modrm_offset] & 0xc7) | 0x10);
+    code_.emit({static_cast<uint8_t>(0x4c | (instruction.rex & 3)), 0x8b, modrm});
+    code_.emit(instruction.bytes().subspan(instruction.modrm_offset + 1));
+  }
+
+  void pop_return_address(const Instruction& instruction) {
+    code_.emit({0x48, 0x8d, 0xa4, 0x24});  // lea rsp, [rsp + ...]
+    code_.emit_32(8U + instruction.popped_bytes);
+  }
+
+  //   ret, to a call in this fragment   ──►   if ([rsp] != RETURN ADDRESS) goto detour;  lea rsp, [rsp + 8]
+  void emit_indirect(const Step& step) {
+    code_.borrow(rcx);
+    code_.borrow(r10);
+    load_target(step.instruction);
+    if (step.next == 0) return emit_indirect_exit(step);
+    detours_.push_back({jump_unless_r10_is(code_, step.next), code_.state(), &step});
+    code_.give_back(rcx);
+    code_.give_back(r10);
+    pop_return_address(step.instruction);
+    complete(step);
+  }
+
+  //   ret, jmp rax, call [rbx]   ──►   (the pop or push);  log the run;  jmp [lookup table + 8 * (TARGET &
+  //   0xffff)]
+  void emit_indirect_exit(const Step& step) {
+    const Kind kind = step.instruction.kind;
+    code_.store(offsetof(Slots, target), r10);
+    if (kind == Kind::return_) pop_return_address(step.instruction);
+    if (kind == Kind::indirect_call) push_return_address(step.instruction);
+    NativeState state = after(step, 0);
+    state.arrival = !step.completes_switch  ? Arrival::indirect
+                    : kind == Kind::return_ ? Arrival::switched_by_return
+                                            : Arrival::switched_by_jump;
+    code_.set_state(state);
+    emit_log();
+    if (step.completes_switch) emit_stack_guard(code_);
+    code_.emit({0x41, 0x0f, 0xb7, 0xca});  // movzx ecx, r10w
+    code_.load_address(r10, Arena::lookup_offset);
+    code_.emit({0x41, 0xff, 0x24, 0xca});  // jmp [r10 + 8 * rcx]
+  }
+
+  //   syscall   ──►   trap unless the table allows it;  read the counter;  syscall;  mov rcx, NEXT;  log both
+  void emit_system_call(const Step& step) {
+    code_.take_log_register();
+    for (const Register number : {rcx, r10, rax, rdx}) code_.borrow(number);
+    code_.load(r10, offsetof(Slots, system_calls));
+    code_.emit({0x0f, 0xb7, 0xc8});                                            // movzx ecx, ax
+    code_.emit({0x41, 0x0f, 0xb6, 0x0c, 0x0a});                                // movzx ecx, byte [r10 + rcx]
+    code_.emit({0xe3, 0x02, 0xeb, 0x01, 0xcc});                                // jrcxz to an int3
+    code_.emit({0x0f, 0x31});                                                  // rdtsc
+    code_.point(code_.emit_relative({0x89, 0x05}), offsetof(Slots, counter));  // mov [...], eax
+    code_.point(code_.emit_relative({0x89, 0x15}), offsetof(Slots, counter) + 4);  // mov [...], edx
+    for (const Register number : {rcx, r10, rax, rdx}) code_.give_back(number);
+    code_.give_back_log_register();
+
+    code_.emit({0x0f, 0x05});
+    NativeState state = after(step, step.next);
+    state.has_wrong_rcx = state.is_counter_unlogged = true;
+    code_.set_state(state);
+    code_.take_log_register();
+    code_.emit({0x41, 0xc7, 0x43, 0x04});  // mov dword [r11 + 4], ...
+    code_.emit_32(counter_word);
+    code_.load(rcx, offsetof(Slots, counter));
+    code_.emit({0x49, 0x89, 0x4b, 0x08});  // mov [r11 + 8], rcx
+    code_.load_constant(rcx, step.next);
+  }
+
+  /// A full log makes the store fault.
+  void emit_log() {
+    code_.take_log_register();
+    code_.emit({0x41, 0xc7, 0x03});  // mov dword [r11], ...
+    code_.emit_32(code_.state().run);
+    const uint8_t size = code_.state().is_counter_unlogged ? 16 : 4;
+    code_.emit({0x4d, 0x8d, 0x5b, size});  // lea r11, [r11 + ...]
+    code_.change_state([](NativeState& state) {
+      state.executed = 0;
+      state.is_counter_unlogged = state.has_wrong_rcx = false;
+    });
+  }
+
+  void emit_direct_exit() {
+    emit_log();
+    exits_.push_back({code_.emit_link_site(), code_.state().ip});
+  }
+
+  /// Traps unless the program's code is still what was translated.
+  void emit_code_check() {
+    std::vector<uint8_t> bytes;
+    for (const Step& step : plan_.steps)
+      std::ranges::copy(step.instruction.bytes(), std::back_inserter(bytes));
+    code_.change_state([](NativeState& state) { state.is_checking_code = true; });
+    code_.borrow(rcx);
+    code_.borrow(r10);
+    code_.load_constant(r10, code_.state().ip);
+    const size_t width = bytes.size() >= 4 ? 4 : 1;
+    for (size_t next = 0; next < bytes.size(); next += width) {
+      const size_t offset = std::min(next, bytes.size() - width);
+      uint32_t expected = 0;
+      std::memcpy(&expected, &bytes[offset], width);
+      // mov ecx, [r10 + ...], or movzx from a byte
+      width == 4 ? code_.emit({0x41, 0x8b, 0x8a}) : code_.emit({0x41, 0x0f, 0xb6, 0x8a});
+      code_.emit_32(static_cast<uint32_t>(offset));
+      code_.emit({0x8d, 0x89});  // lea ecx, [rcx + ...]
+      code_.emit_32(-expected);
+      code_.emit({0xe3, 0x01, 0xcc});  // jrcxz over an int3
+    }
+    code_.change_state([](NativeState& state) { state.is_checking_code = false; });
+    code_.give_back(rcx);
+    code_.give_back(r10);
+  }
+
+  Assembler& code_;
+  const FragmentPlan& plan_;
+  std::vector<Detour> detours_;
+  std::vector<std::pair<Patch, uint64_t>> constants_;
+  std::vector<Exit> exits_;
+};
+
+}  // namespace
+
+std::vector<Exit> emit_fragment(Assembler& code, const FragmentPlan& plan) {
+  return FragmentEmitter(code, plan).emit();
+}
+
+void emit_lookup_miss(Assembler& code) {
+  code.set_state(in_lookup);
+  code.emit({0xcc});
+  code.align();
+}
+
+Exit emit_lookup_entry(Assembler& code, uint64_t target, uint32_t next, bool is_guarded) {
+  code.set_state(in_lookup);
+  code.load(r10, offsetof(Slots, target));
+  code.point(jump_unless_r10_is(code, target), next);
+  if (is_guarded) emit_stack_guard(code);
+  code.give_back(rcx);
+  code.give_back(r10);
+  const Exit exit = {code.emit_link_site(), target};
+  code.align();
+  return exit;
+}
+
+}  // namespace weft::itrace::x86

@@ -1,0 +1,139 @@
+#include "itrace/x86/fragment_plan.hpp"
+
+#include <algorithm>
+
+namespace weft::itrace::x86 {
+namespace {
+
+using Kind = Instruction::Kind;
+
+// A longer fragment logs less and stops the thread less often, but more of it is never run.
+constexpr size_t max_steps = 120;
+/// The rest of a longjmp has to be in the same fragment as its change of stacks.
+constexpr size_t max_switching_steps = max_steps + 40;
+constexpr size_t max_blocks = 24;
+constexpr size_t max_side_exits = 6;
+static_assert(max_switching_steps <= replay::max_block_instructions && max_blocks <= replay::max_run_blocks);
+
+class Planner {
+ public:
+  Planner(AddressSpace& space, Checkpoints& checkpoints, replay::LogWriter& log,
+          const std::function<bool(uint64_t)>& is_translated)
+      : space_(space), checkpoints_(checkpoints), log_(log), is_translated_(is_translated) {}
+
+  FragmentPlan plan(uint64_t address) {
+    const Mapping* const mapping = space_.code_at(address);
+    if (mapping == nullptr || !mapping->is_readable) return {};
+    plan_.is_volatile = mapping->is_volatile();
+    for (size_t blocks = 1; add_block(address); ++blocks) {
+      FragmentPlan::Step& last = plan_.steps.back();
+      if (!chooses_next(last) || plan_.is_volatile || blocks == max_blocks) break;
+      address = last.next;
+      const Mapping* const next = space_.mapping_at(address);
+      if (next == nullptr || !next->is_executable || next->is_volatile()) break;
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  static bool can_translate(const Instruction& instruction) {
+    return instruction.kind != Kind::old_system_call && instruction.kind != Kind::pop_flags &&
+           instruction.kind != Kind::special && instruction.kind != Kind::unknown;
+  }
+
+  Instruction fetch(uint64_t address, uint64_t limit) {
+    if (!window_.contains(address) ||
+        (window_.end - address < max_instruction_bytes && window_.end < limit)) {
+      const size_t size = std::min<uint64_t>(sizeof buffer_, limit - address);
+      window_ = {address, address + space_.read(address, {buffer_, size}).size()};
+    }
+    return decode({buffer_ + (address - window_.begin), window_.end - address}, address, false);
+  }
+
+  /// False if not even its first instruction can be added.
+  bool add_block(uint64_t address) {
+    const uint64_t limit = space_.mapping_at(address)->range.end;
+    replay::Block block = {.address = address, .function = space_.function_at(address)};
+    const size_t first = plan_.steps.size();
+    while (plan_.steps.size() < (switch_watch_.is_switching() ? max_switching_steps : max_steps) &&
+           address < limit && !checkpoints_.contains(address) &&
+           space_.function_at(address) == block.function) {
+      const Instruction instruction = fetch(address, limit);
+      if (!can_translate(instruction) || (checkpoints_.notice(instruction) && checkpoints_.contains(address)))
+        break;
+      block.append(instruction.bytes());
+      block.ending = instruction.ending();
+      block.has_switched_stack = switch_watch_.completes_switch(instruction);
+      address = instruction.end();
+      plan_.steps.push_back({instruction, replay::empty_run, address, block.has_switched_stack});
+      // A store may change the very next instruction.
+      if (instruction.kind != Kind::plain || (plan_.is_volatile && instruction.writes_memory)) break;
+    }
+    run_ = log_.extend(run_, block);
+    for (size_t index = first; index < plan_.steps.size(); ++index) plan_.steps[index].run = run_;
+    return !block.lengths.empty();
+  }
+
+  bool is_new(uint64_t address) const {
+    return std::ranges::none_of(plan_.steps,
+                                [&](const auto& step) { return step.instruction.address == address; });
+  }
+
+  /// Sets where the step goes, and says whether the fragment should follow it there.
+  bool chooses_next(FragmentPlan::Step& step) {
+    const Instruction& instruction = step.instruction;
+    if (instruction.ending() == replay::Ending::call) plan_.open_calls.push_back(instruction.end());
+    switch (instruction.kind) {
+      case Kind::call:
+        step.next = instruction.target;
+        return is_new(step.next);
+      case Kind::return_:
+        step.next = 0;
+        if (plan_.open_calls.empty() || step.completes_switch) return false;
+        step.next = plan_.open_calls.back();
+        plan_.open_calls.pop_back();
+        return true;
+      case Kind::indirect_call:
+      case Kind::indirect_jump:
+        step.next = 0;
+        return false;
+      case Kind::system_call:
+        return false;
+      case Kind::jump:
+        step.next = instruction.target;
+        break;
+      case Kind::branch:
+      case Kind::counted_branch:
+        // A branch backwards is most likely a loop's.
+        if (instruction.kind == Kind::branch && instruction.target <= instruction.address) {
+          step.next = instruction.target;
+          return false;
+        }
+        if (++side_exits_ == max_side_exits) return false;
+        break;
+      default:
+        break;
+    }
+    return is_new(step.next) && (!plan_.open_calls.empty() || !is_translated_(step.next));
+  }
+
+  AddressSpace& space_;
+  Checkpoints& checkpoints_;
+  replay::LogWriter& log_;
+  const std::function<bool(uint64_t)>& is_translated_;
+  FragmentPlan plan_;
+  replay::RunId run_ = replay::empty_run;
+  StackSwitchWatch switch_watch_;
+  size_t side_exits_ = 0;
+  Range window_;
+  uint8_t buffer_[512];
+};
+
+}  // namespace
+
+FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, Checkpoints& checkpoints,
+                           replay::LogWriter& log, const std::function<bool(uint64_t)>& is_translated) {
+  return Planner(space, checkpoints, log, is_translated).plan(address);
+}
+
+}  // namespace weft::itrace::x86

@@ -1,0 +1,157 @@
+#include "itrace/x86/system_calls.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+
+namespace weft::itrace::x86 {
+namespace {
+
+/// The numbers of the 32-bit interface.
+enum Old : uint8_t {
+  old_close = 6,
+  old_mmap = 90,
+  old_munmap = 91,
+  old_sigreturn = 119,
+  old_mprotect = 125,
+  old_mremap = 163,
+  old_rt_sigreturn = 173,
+  old_mmap2 = 192
+};
+
+/// Results that the kernel keeps to itself.
+enum Restart : int16_t {
+  restart_system = -512,
+  restart_always = -513,
+  restart_without_handler = -514,
+  restart_by_block = -516
+};
+
+constexpr uint64_t address_space_end = UINT64_MAX;
+
+bool is_in_system_call(const Registers& registers) {
+  return static_cast<int32_t>(registers.raw.orig_rax) >= 0;
+}
+
+int64_t result_of(const Registers& registers) {
+  return registers.is_32_bit() ? static_cast<int32_t>(registers.raw.rax)
+                               : static_cast<int64_t>(registers.raw.rax);
+}
+
+}  // namespace
+
+bool SystemCall::returns_from_handler() const {
+  const uint64_t number = registers_.raw.orig_rax;
+  return is_old_ ? number == old_sigreturn || number == old_rt_sigreturn : number == SYS_rt_sigreturn;
+}
+
+Range SystemCall::remapped(uint64_t result) const {
+  const user_regs_struct& raw = registers_.raw;
+  if (is_old_) return {};
+  switch (raw.orig_rax) {
+    case SYS_mmap:
+      return result < -page_bytes ? Range{result, result + raw.rsi} : Range{};
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case SYS_madvise:
+    case SYS_remap_file_pages:
+      return {raw.rdi, raw.rdi + raw.rsi};
+    case SYS_mremap:
+      if ((raw.r10 & MREMAP_FIXED) != 0) return {0, address_space_end};
+      return {raw.rdi, raw.rdi + raw.rsi};
+    default:
+      return {};
+  }
+}
+
+bool SystemCall::may_map_code() const {
+  const user_regs_struct& raw = registers_.raw;
+  const uint64_t number = raw.orig_rax;
+  if (is_old_) {
+    return number == old_mmap || number == old_mmap2 || number == old_munmap || number == old_mprotect ||
+           number == old_mremap;
+  }
+  return number == SYS_shmat || number == SYS_shmdt ||
+         ((number == SYS_mmap || number == SYS_mprotect || number == SYS_pkey_mprotect) &&
+          (raw.rdx & PROT_EXEC) != 0);
+}
+
+bool is_self_contained(uint32_t number) {
+  constexpr uint32_t uretprobe = 335;
+  constexpr uint32_t uprobe = 336;
+  constexpr uint32_t watched[] = {SYS_clone,
+                                  SYS_clone3,
+                                  SYS_fork,
+                                  SYS_vfork,
+                                  SYS_execve,
+                                  SYS_execveat,
+                                  SYS_exit,
+                                  SYS_exit_group,
+                                  SYS_rt_sigreturn,
+                                  SYS_rt_sigprocmask,
+                                  SYS_rt_sigsuspend,
+                                  SYS_rt_sigpending,
+                                  SYS_rt_sigtimedwait,
+                                  SYS_ppoll,
+                                  SYS_pselect6,
+                                  SYS_epoll_pwait,
+                                  SYS_epoll_pwait2,
+                                  SYS_io_pgetevents,
+                                  SYS_io_uring_enter,
+                                  SYS_mmap,
+                                  SYS_munmap,
+                                  SYS_mprotect,
+                                  SYS_pkey_mprotect,
+                                  SYS_mremap,
+                                  SYS_madvise,
+                                  SYS_remap_file_pages,
+                                  SYS_shmat,
+                                  SYS_shmdt,
+                                  SYS_seccomp,
+                                  SYS_prctl,
+                                  SYS_arch_prctl,
+                                  uretprobe,
+                                  uprobe};
+  return number < known_system_calls && std::ranges::find(watched, number) == std::end(watched);
+}
+
+bool was_interrupted(const Registers& registers) {
+  return is_in_system_call(registers) && result_of(registers) == -EINTR;
+}
+
+bool will_restart(const Registers& registers) {
+  const int64_t result = result_of(registers);
+  return is_in_system_call(registers) && (result == restart_system || result == restart_always ||
+                                          result == restart_without_handler || result == restart_by_block);
+}
+
+bool restart_if_disturbed(Registers& registers) {
+  // close has done its work by the time that it is interrupted.
+  const uint64_t close = registers.is_32_bit() ? int{old_close} : SYS_close;
+  if (!was_interrupted(registers) || registers.raw.orig_rax == close) return false;
+  registers.raw.rax = restart_without_handler;
+  return true;
+}
+
+void clear_saved_trap_flag(const Registers& at_handler, const AddressSpace& space) {
+  // Where the flags lie in a 64-bit context, in a 32-bit one, and in a 32-bit frame without one.
+  const user_regs_struct& raw = at_handler.raw;
+  const uint64_t address = !at_handler.is_32_bit() ? raw.rdx + 176
+                           : raw.rcx != 0          ? raw.rcx + 84
+                                                   : raw.rsp + 72;
+  const uint64_t flags = space.read_word(address, 2);
+  if ((flags & trap_flag) != 0) space.write_word(address, 2, flags & ~trap_flag);
+}
+
+Range alternate_stack(const Registers& at_handler, const AddressSpace& space) {
+  // A 32-bit handler without SA_SIGINFO has no such context, and the register is 0.
+  const unsigned word = at_handler.word_bytes();
+  const uint64_t context = at_handler.is_32_bit() ? at_handler.raw.rcx : at_handler.raw.rdx;
+  const uint64_t begin = space.read_word(context + 2 * word, word);
+  return {begin, begin + space.read_word(context + 4 * word, word)};
+}
+
+}  // namespace weft::itrace::x86

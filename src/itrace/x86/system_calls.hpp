@@ -1,0 +1,44 @@
+#pragma once
+
+// What the tracer knows of Linux's system calls on x86.
+
+#include "itrace/address_space.hpp"
+#include "itrace/x86/registers.hpp"
+
+namespace weft::itrace::x86 {
+
+/// A system call as it was entered.
+class SystemCall {
+ public:
+  SystemCall() = default;
+  SystemCall(const Registers& at_entry, bool has_32_bit_numbers)
+      : registers_(at_entry), is_old_(has_32_bit_numbers) {}
+
+  bool returns_from_handler() const;
+  /// The memory whose contents or protection it may change.
+  Range remapped(uint64_t result) const;
+  bool may_map_code() const;
+
+ private:
+  Registers registers_;
+  bool is_old_ = false;
+};
+
+/// Whether translated code can make this 64-bit call by itself: it touches neither mappings, nor the signal
+/// mask, nor the set of threads.
+bool is_self_contained(uint32_t number);
+constexpr uint32_t known_system_calls = 470;
+
+bool was_interrupted(const Registers& registers);
+/// Whether the kernel will make the call again, unless a handler runs first.
+bool will_restart(const Registers& registers);
+/// A few calls fail with EINTR when a tracer merely stops the thread. This makes them go on instead, unless a
+/// handler runs. Returns whether it changed `registers`.
+bool restart_if_disturbed(Registers& registers);
+
+/// The kernel saves a step's trap flag in a handler's frame, as if it were the program's, if popf is near.
+void clear_saved_trap_flag(const Registers& at_handler, const AddressSpace& space);
+/// The alternate signal stack, as the frame of a handler that is about to start gives it.
+Range alternate_stack(const Registers& at_handler, const AddressSpace& space);
+
+}  // namespace weft::itrace::x86
