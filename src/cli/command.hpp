@@ -39,6 +39,8 @@ struct CommandDescription {
   const char* examples;
   /// Whether it runs a program: options then end at `--`, and every failure of weft's own gives 125.
   bool runs_program;
+  /// Whether such a command has operands of its own before the `--`, which options may follow.
+  bool has_own_operands = false;
   std::unique_ptr<Command> (*create)();
 };
 

@@ -56,7 +56,8 @@ std::optional<std::vector<std::string>> parse(const CommandDescription& descript
   CLI::App parser(description.summary, fmt::format("weft {}", description.name));
   const std::vector<Option> options = command.options();
   declare_options(parser, options);
-  parser.allow_extras()->prefix_command(description.runs_program);
+  const bool operand_ends_options = description.runs_program && !description.has_own_operands;
+  parser.allow_extras()->prefix_command(operand_ends_options);
 
   const auto separator = std::find(words.begin(), words.end(), "--");
   std::vector<std::string> reversed(std::make_reverse_iterator(separator), words.rend());
@@ -73,7 +74,7 @@ std::optional<std::vector<std::string>> parse(const CommandDescription& descript
   std::vector<std::string> operands = parser.remaining();
   for (const std::string& operand : operands) {
     if (operand.size() > 1 && operand[0] == '-') refuse_option(parser, operand);
-    if (description.runs_program) break;
+    if (operand_ends_options) break;
   }
   if (separator != words.end()) {
     // `record ./server -- --port 80` hands the separator to the program; `itrace f -- ./server` needs it too.

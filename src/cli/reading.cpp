@@ -63,7 +63,7 @@ int ReadingCommand::run(const std::vector<std::string>& operands) {
   const auto traces = reader.traces();
   const bool is_complete =
       std::all_of(traces.begin(), traces.end(), [](const TraceInfo& trace) { return trace.complete; });
-  return is_strict_ && !is_complete ? 1 : 0;
+  return is_strict_ && (!is_complete || is_damaged_) ? 1 : 0;
 }
 
 }  // namespace weft::cli

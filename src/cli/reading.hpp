@@ -25,10 +25,9 @@ class ReadingCommand : public Command {
   virtual bool follows() const { return false; }
   /// Returns how many events it read.
   virtual uint64_t read(Reader& reader, Output& output) = 0;
-
- private:
   void warn(const Warning& warning, Output& output);
 
+ private:
   Selection selection_;
   bool is_strict_ = false;
   bool is_damaged_ = false;

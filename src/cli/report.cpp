@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "cli/instructions/listing.hpp"
 #include "cli/messages.hpp"
 #include "cli/printing/printer.hpp"
 #include "cli/printing/summary.hpp"
@@ -15,7 +16,7 @@ namespace {
 
 class Report : public ReadingCommand {
   std::vector<Option> own_options() override {
-    return symbols_.add_to({
+    std::vector<Option> options = symbols_.add_to({
         {"--format", "FORMAT", "text (the default), jsonl or csv",
          [this](const std::string& value) { set_format(value); }},
         {"--fields", "LIST", "With csv: a column for each of these fields",
@@ -27,6 +28,8 @@ class Report : public ReadingCommand {
         {"-n,--limit", "COUNT", "Stop after this many events",
          [this](const std::string& value) { set_limit(value); }},
     });
+    for (Option& option : listing_.options()) options.push_back(std::move(option));
+    return options;
   }
 
   void set_format(const std::string& value) {
@@ -47,6 +50,7 @@ class Report : public ReadingCommand {
   bool follows() const override { return follows_; }
 
   void check_options() const override {
+    listing_.check_options(is_reverse_ || follows_);
     if (follows_ && is_reverse_) throw UsageError{"--follow does not go with --reverse"};
     if (!columns_.empty() && format_ != "csv") throw UsageError{"--fields needs --format csv"};
     if (wants_losses_ && format_ == "csv") throw UsageError{"--losses does not go with --format csv"};
@@ -61,6 +65,11 @@ class Report : public ReadingCommand {
 
   uint64_t read(Reader& reader, Output& output) override {
     Symbolizer symbolizer(reader, symbols_.result());
+    if (listing_.is_wanted()) {
+      return listing_.print(
+          reader, output, format_, limit_, [&](Output& to) { return make_printer(reader, symbolizer, to); },
+          [&](const Warning& warning) { warn(warning, output); });
+    }
     const std::unique_ptr<Printer> printer = make_printer(reader, symbolizer, output);
     const bool prints_losses = wants_losses_ || format_ == "text";
     LossTotal lost;
@@ -81,6 +90,7 @@ class Report : public ReadingCommand {
   }
 
   SymbolOptionParser symbols_;
+  InstructionListing listing_;
   std::string format_ = "text";
   std::vector<std::string> columns_;
   bool wants_losses_ = false;
@@ -98,7 +108,8 @@ const Registration registration({
     .examples = "  weft report\n"
                 "  weft report host.dat lttng-traces/ weft.trace\n"
                 "  weft report -e sched_switch --filter 'next_comm ~ \"worker*\"' --begin +1s --end +1.5s\n"
-                "  weft report -e shop:order --format csv --fields id,item\n",
+                "  weft report -e shop:order --format csv --fields id,item\n"
+                "  weft report --instructions --source --range 1000:1100\n",
     .runs_program = false,
     .create = create<Report>,
 });

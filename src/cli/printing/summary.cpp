@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "cli/printing/escapes.hpp"
 #include "cli/printing/values.hpp"
+#include "replay/log.hpp"
 
 namespace weft::cli {
 namespace {
@@ -127,11 +128,19 @@ Summary::Summary(Reader& reader) : traces(reader.traces()) {
   }
   is_complete =
       std::all_of(traces.begin(), traces.end(), [](const TraceInfo& trace) { return trace.complete; });
+  for (const TraceInfo& trace : traces) {
+    if (!replay::Log::exists_in(trace.path)) continue;
+    const replay::Log log(trace.path);
+    instructions += log.instruction_count();
+    is_complete = is_complete && !log.is_damaged();
+  }
 }
 
 void put_text_summary(Output& output, const Summary& summary, bool with_fields) {
   for (const TraceInfo& trace : summary.traces) put_row(output, "trace", describe(trace));
   put_row(output, "events", format_count(summary.events));
+  if (summary.instructions != 0)
+    put_row(output, "code", format_count_of(summary.instructions, "instruction"));
   if (summary.first_ns) {
     put_row(output, "time",
             fmt::format("{} to {} ({})", seconds(*summary.first_ns), seconds(*summary.last_ns),
@@ -190,7 +199,7 @@ void put_json_summary(Output& output, const Summary& summary, bool with_fields) 
     put_json_key(output, entry.first);
     output.put_unsigned(entry.second.count);
   });
-  output.put(R"(,"instructions":0,"losses":)");
+  output.put(fmt::format(R"(,"instructions":{},"losses":)", summary.instructions));
   put_json_list(output, "[]", summary.first_losses, [&](const Loss& loss) {
     output.put('{');
     put_json_loss(output, loss);

@@ -35,6 +35,7 @@ struct Summary {
 
   std::span<const TraceInfo> traces;
   uint64_t events = 0;
+  uint64_t instructions = 0;
   std::optional<int64_t> first_ns, last_ns;
   std::map<std::string, Tally> by_name;  ///< Only those that occur.
   LossTotal lost;

@@ -1,0 +1,75 @@
+#include <fmt/core.h>
+
+#include "base/error.hpp"
+#include "cli/command.hpp"
+#include "cli/diff_output.hpp"
+#include "cli/instructions/code_text.hpp"
+#include "cli/instructions/counts.hpp"
+
+namespace weft::cli {
+namespace {
+
+class Diff final : public Command {
+ public:
+  std::vector<Option> options() override {
+    return {
+        {"--calls", "A,B", "The calls to compare: 1,2 in one trace, and 1,1 in two",
+         [this](const std::string& text) { set_calls(text); }},
+        {"-n,--limit", "COUNT", "The most functions to show (20 in text, all in JSON)",
+         [this](const std::string& text) { limit_ = parse_count(text, 1); }},
+        flag("--json", "Print one JSON object", is_json_),
+        flag("--strict", "Exit with 1 if a trace is damaged or incomplete", is_strict_),
+    };
+  }
+
+  int run(const std::vector<std::string>& operands) override {
+    if (operands.size() > 2) throw UsageError{"give one trace, or two"};
+    const bool has_two = operands.size() == 2;
+    const std::string path = operands.empty() ? "weft.trace" : operands[0];
+    const std::unique_ptr<replay::Log> first = open_instructions(path);
+    const std::unique_ptr<replay::Log> other = has_two ? open_instructions(operands[1]) : nullptr;
+    replay::Log& second = has_two ? *other : *first;
+    if (!has_two && !calls_ && first->calls().size() < 2) {
+      throw Error(
+          EINVAL, "there is nothing to compare with", fmt::format("'{}' holds one call", path),
+          fmt::format("record two with 'weft itrace --calls 2', or name two traces: weft diff {0}.old {0}",
+                      path));
+    }
+    const auto [first_call, second_call] = calls_.value_or(std::pair(1, has_two ? 1 : 2));
+    const Comparison comparison = {
+        .traces = {path, has_two ? operands[1] : path},
+        .calls = {{{first.get(), &first->call(first_call)}, {&second, &second.call(second_call)}}}};
+    with_standard_output([&](Output& output) {
+      is_json_ ? put_json_difference(output, comparison, limit_.value_or(UINT64_MAX))
+               : put_text_difference(output, comparison, limit_.value_or(20));
+    });
+    return is_strict_ && (first->is_damaged() || second.is_damaged()) ? 1 : 0;
+  }
+
+ private:
+  void set_calls(std::string_view text) {
+    const size_t comma = text.find(',');
+    if (comma == std::string_view::npos) throw UsageError{"--calls takes two numbers, as in --calls 1,3"};
+    calls_ = {parse_count(text.substr(0, comma), 1), parse_count(text.substr(comma + 1), 1)};
+  }
+
+  std::optional<std::pair<uint64_t, uint64_t>> calls_;
+  std::optional<uint64_t> limit_;
+  bool is_json_ = false;
+  bool is_strict_ = false;
+};
+
+const Registration registration({
+    .name = "diff",
+    .position = 61,
+    .summary = "Show where two traced calls part ways, and which functions make the difference",
+    .operands = "[TRACE [TRACE]]",
+    .examples = "  weft diff\n"
+                "  weft diff --calls 3,7\n"
+                "  weft diff good.trace bad.trace\n",
+    .runs_program = false,
+    .create = create<Diff>,
+});
+
+}  // namespace
+}  // namespace weft::cli

@@ -1,0 +1,59 @@
+#include "cli/instructions/outcome.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+#include "cli/messages.hpp"
+#include "cli/progress.hpp"
+
+namespace weft::cli {
+namespace {
+
+using End = TracedCall::End;
+
+void explain_no_calls(const itrace::Tracer& tracer, const itrace::Options& options) {
+  const uint64_t entries = tracer.outcome().entries;
+  if (entries != 0) {
+    return print_warning(fmt::format("'{}' was called only {}, and --skip is {}", options.function,
+                                     format_count_of(entries, "time"), options.skipped_calls));
+  }
+  std::string text = fmt::format("'{}' never ran: it was not called while weft watched", options.function);
+  if (const std::vector<std::string> callers = tracer.function().inlined_into(); !callers.empty()) {
+    text += fmt::format(
+        "\n  copies of it were inlined, for one into {}; trace a caller, or mark it "
+        "__attribute__((noinline))",
+        callers[0]);
+  }
+  print_warning(text);
+}
+
+void explain_ends(const itrace::Tracer& tracer, const itrace::Options& options) {
+  const std::map<End, uint64_t>& ends = tracer.outcome().ends;
+  const auto say = [&](End end, const std::string& text) {
+    if (ends.contains(end)) print_note(fmt::format("{} {}", format_count_of(ends.at(end), "call"), text));
+  };
+  say(End::limited, fmt::format("reached the limit of {} (--max-instructions), and went on untraced",
+                                format_count_of(options.max_instructions, "instruction")));
+  say(End::unwound, "ended in an exception or a longjmp");
+  say(End::exited, "lasted until the thread ended");
+  say(End::replaced, "ended in an exec");
+  say(End::interrupted, "had not ended when weft let go");
+  if (tracer.until() && !tracer.until()->was_found()) {
+    print_warning(fmt::format("--until was never found: {}", tracer.until()->explain_absence().what()));
+  }
+}
+
+}  // namespace
+
+void print_outcome(const itrace::Tracer& tracer, const itrace::Options& options,
+                   const capture::Recording& recording) {
+  const itrace::Outcome& outcome = tracer.outcome();
+  outcome.calls == 0 ? explain_no_calls(tracer, options) : explain_ends(tracer, options);
+  if (outcome.calls != 0) {
+    print_note(fmt::format("{} in {} of {}", format_count_of(outcome.instructions, "instruction"),
+                           format_count_of(outcome.calls, "call"), options.function));
+    print_summary(recording, "profile");
+  }
+}
+
+}  // namespace weft::cli
