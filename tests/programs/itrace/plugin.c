@@ -1,0 +1,1 @@
+int plugin_work(int value) { return value + 1; }

@@ -1,0 +1,25 @@
+// Tracepoints and a system call between functions that mark their places.
+#include <weft/trace.h>
+
+#include "../hazards/check.h"
+
+KEPT void first(void) { BARRIER(); }
+KEPT void second(void) { BARRIER(); }
+KEPT void third(void) { BARRIER(); }
+
+KEPT void traced(void) {
+  for (int round = 0; round < 2; ++round) {
+    first();
+    WEFT_EVENT(test, inside, (round, round));
+    second();
+    CHECK(getppid() > 0);
+    third();
+  }
+}
+
+int main(void) {
+  WEFT_EVENT(test, before, (round, 0));
+  traced();
+  WEFT_EVENT(test, after, (round, 0));
+  return 0;
+}

@@ -1,0 +1,220 @@
+"""Self-checking programs run natively and under both engines, which must record the same path."""
+
+import random
+from pathlib import Path
+
+import pytest
+from harness import require_tool, run
+from itrace_support import ENGINES, build, depths_of, ends, functions, instructions, itrace, path_of, profile
+from random_program import random_program
+
+BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
+every_build = pytest.mark.parametrize(
+    "variant",
+    [pytest.param(build, marks=[pytest.mark.unsanitized] if build != BUILDS[1] else []) for build in BUILDS],
+    ids=["".join(build) for build in BUILDS],
+)
+MISSING_CAPABILITY = 77
+
+
+def trace_both(name, variant, function="traced", *options, lazy=False):
+    """Returns each engine's listing. Lazy binding takes thousands of steps, so most programs do without."""
+    compiler, level = variant
+    program = build(f"hazards/{name}", level, "-Wl,-z,lazy" if lazy else "-Wl,-z,now", compiler=compiler)
+    return trace_program(program, function, *options)
+
+
+def trace_program(program, function, *options):
+    native = run(program, status=None)
+    if native.returncode == MISSING_CAPABILITY:
+        pytest.skip("the kernel or the C library lacks what this program needs")
+    assert native.returncode == 0, native.stderr
+    listings = []
+    for engine in ENGINES:
+        # String functions take paths that depend on where their arguments lie.
+        command = ["setarch", "-R", program]
+        assert (
+            itrace(function, "--calls", "all", *options, "--", *command, engine=engine).stdout
+            == native.stdout
+        )
+        listings.append(instructions())
+        assert depths_of(function, listings[-1])[0] == 0
+    return listings
+
+
+def agreed_path(*arguments, **options):
+    translated, stepped = trace_both(*arguments, **options)
+    assert path_of(translated) == path_of(stepped)
+    return translated
+
+
+@every_build
+@pytest.mark.parametrize("name", ["red_zone.c", "vectors.c", "trap_flag.c", "new_instruction.c"])
+def test_state_survives(name, variant):
+    listing = agreed_path(name, variant)
+    assert set(ends()) == {"returned"} and (listing[-1]["asm"], listing[-1]["depth"]) == ("ret", 0)
+
+
+@every_build
+def test_unusual_branches(variant):
+    listing = agreed_path("branches.c", variant)
+    assert [line["asm"] for line in listing].count("rep stosb") == 2
+    assert depths_of("indirect", listing) == [1]
+
+
+@every_build
+def test_faults_are_seen_where_they_are(variant):
+    listing = agreed_path("faults.c", variant)
+    assert [line["after_signal"] for line in listing if "after_signal" in line] == [
+        11,
+        11,
+        11,
+        8,
+        4,
+        5,
+        11,
+    ] * 2
+    assert functions()["on_fault"]["calls"] == 14
+
+
+@every_build
+def test_signal_handlers_nest(variant):
+    listing = agreed_path("signals.c", variant)
+    assert depths_of("inner", listing)[0] > depths_of("outer", listing)[0] > 1
+    assert ends() == ["returned"] and (listing[-1]["symbol"], listing[-1]["depth"]) == ("traced", 0)
+    for listing in trace_both("signals.c", variant, "interrupted"):
+        assert len(depths_of("on_alarm", listing)) == 1 and listing[-1]["depth"] == 0
+
+
+@every_build
+def test_a_fast_timer_changes_nothing_but_the_handlers(variant):
+    paths = []
+    for listing in trace_both("timer.c", variant):
+        paths.append(
+            path_of({**line, "after_signal": 0} for line in listing if line["symbol"] in ("work", "mix"))
+        )
+    assert paths[0] == paths[1]
+
+
+def test_signals_land_anywhere_in_translated_code():
+    rounds = 10_000_000
+    itrace("traced", "--", build("hazards/timer.c", "-O2"), rounds)
+    counts = functions()
+    assert counts["on_tick"]["calls"] > 20
+    mix = profile("--annotate", "mix")["annotation"]
+    assert {line["count"] for line in mix if not line["asm"].startswith(("xor", "pushf", "popf"))} == {
+        rounds,
+        3 * rounds,
+    }
+
+
+def test_vector_state_survives_full_logs():
+    itrace("traced", "--calls", "all", "--", build("hazards/vectors.c", "-O2"), 3_000_000)
+    decrement = [line for line in profile("--annotate", "with_sse")["annotation"] if line["asm"] == "dec rdi"]
+    assert [line["count"] for line in decrement] == [3_000_000]
+
+
+@every_build
+def test_longjmp(variant):
+    listing = agreed_path("jumps.c", variant)
+    assert ends() == ["unwound", "unwound", "returned"]
+    assert depths_of("landed", listing) == [1, 1, 1]
+    assert not any(line["symbol"] == "main" for line in listing)
+
+
+def test_backtrace_sees_the_original_callers():
+    translated, stepped = trace_both("jumps.c", BUILDS[1], "unwinding", "--skip", "1")
+    assert path_of(translated) == path_of(stepped)
+
+
+@every_build
+def test_exceptions(variant):
+    listing = agreed_path("exceptions.cpp", variant)
+    assert ends() == ["returned", "unwound"]
+    assert depths_of("landed()", listing) == [1]
+    assert not any(line["symbol"].startswith("main") for line in listing if line["symbol"])
+
+
+@every_build
+def test_coroutines(variant):
+    listing = agreed_path("coroutines.c", variant, lazy=True)
+    assert ends() == ["returned"] and depths_of("finished", listing) == [1]
+    assert depths_of("add", listing) == [2] * 6
+    assert functions()["body"]["calls"] == 2
+
+
+@every_build
+def test_each_version_of_generated_code_is_listed(variant):
+    listing = agreed_path("generated.c", variant)
+    loads = [
+        line["asm"] for line in listing if line["symbol"] in (None, "patched") and line["bytes"][:2] == "b8"
+    ]
+    assert loads == [f"mov eax, {value:#x}" for value in (1, 2, 3, 9, 10, 11, 12, 20, 21, 22, 1, 2, 3)]
+
+
+@every_build
+def test_children_run_natively(variant):
+    assert "only_in_child" not in {line["symbol"] for line in agreed_path("children.c", variant)}
+
+
+@every_build
+def test_threads_are_traced_at_once(variant):
+    for listing in trace_both("threads.c", variant):
+        assert len({line["tid"] for line in listing}) == 3 == len(depths_of("traced", listing))
+    assert ends() == ["returned"] * 3
+
+
+@every_build
+def test_the_vdso_is_traced_and_left(variant):
+    for listing in trace_both("clock.c", variant):
+        assert "[vdso]" in {line["module"] for line in listing}
+        assert (listing[-1]["symbol"], listing[-1]["depth"]) == ("traced", 0)
+
+
+@every_build
+def test_restartable_sequences_are_gaps(variant):
+    for listing in trace_both("rseq.c", variant):
+        assert [line.get("after_gap") for line in listing].count("rseq") >= 20
+
+
+@pytest.mark.parametrize("variant", [BUILDS[0], BUILDS[3]], ids="".join)
+def test_lazy_binding(variant):
+    assert "_dl_fixup" in {line["symbol"] for line in agreed_path("library_calls.c", variant, lazy=True)}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_programs(seed):
+    Path("random.s").write_text(random_program(random.Random(seed)))
+    run("gcc", "random.s", "-o", "random", "-no-pie" if seed % 3 == 0 else "-pie")
+    translated, stepped = trace_program("./random", "traced")
+    assert path_of(translated) == path_of(stepped) and len(stepped) > 100
+
+
+QUERY = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000) select sum(i * i % 7) from n"
+SCRIPT = "import json, re, zlib; print(zlib.crc32(re.sub('1+', 'x', json.dumps(list(range(9999)))).encode()))"
+
+
+@pytest.mark.parametrize(
+    ("function", "command"),
+    [
+        ("sqlite3_step", ["sqlite3", ":memory:", QUERY]),
+        ("Py_BytesMain", ["/usr/bin/python3", "-c", SCRIPT]),
+        ("__libc_start_main", ["zstd", "--single-thread", "-9", "-c", "/usr/bin/env"]),
+    ],
+    ids=["sqlite3", "python3", "zstd"],
+)
+def test_real_programs(function, command):
+    require_tool(command[0])
+    assert itrace(function, "--calls", "all", "--", *command).stdout == run(*command).stdout
+    counts = profile()
+    assert counts["instructions"] == sum(function["self"] for function in counts["functions"]) > 1_000_000
+
+
+def test_the_engines_agree_on_sqlite():
+    require_tool("sqlite3")
+    paths = []
+    for engine in ENGINES:
+        command = ["setarch", "-R", "sqlite3", ":memory:", QUERY]
+        itrace("sqlite3_step", "--max-instructions", 30_000, "--", *command, engine=engine)
+        paths.append(path_of(instructions()))
+    assert paths[0] == paths[1] and len(paths[0]) > 1000
