@@ -100,6 +100,12 @@ def test_numbers_of_every_length():
     assert weft("report", trace).stdout.splitlines() == expected
 
 
+def test_binary_and_octal():
+    members = "integer { size = 8; base = 2; } b; integer { size = 8; base = 8; signed = 1; } o;"
+    trace = write("t", tsdl(f"event {{ name = e; fields := struct {{ {members} }}; }};"), b"\x05\xff\0\0")
+    assert weft("report", trace).stdout == "e: b=0b101 o=0377\ne: b=0b0 o=0\n"
+
+
 def test_text_from_a_trace_stays_text():
     texts = [
         "=1+1",

@@ -75,9 +75,9 @@ size_t put_special(Output& output, std::string_view text, Style style) {
     output.put('\\');
     output.put("ntr\"\\"[short_escape]);
   } else if (style == Style::json || length > 1) {
-    output.commit(fmt::format_to(output.room(6), "\\u{:04x}", length != 0 ? code : 0xfffd));
+    output.put(fmt::format("\\u{:04x}", length != 0 ? code : 0xfffd));
   } else {
-    output.commit(fmt::format_to(output.room(4), "\\x{:02x}", static_cast<uint8_t>(text[0])));
+    output.put(fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0])));
   }
   return std::max<size_t>(length, 1);
 }

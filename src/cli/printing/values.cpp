@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <cmath>
 
 #include "base/units.hpp"
@@ -15,8 +16,10 @@ void put_in_base(Output& output, const Value& value) {
   if (type.base == 10) return put_decimal(output, value);
   const uint64_t bits = value.bits() & (UINT64_MAX >> (64 - type.bits));
   if (type.base == 16) return output.put_hexadecimal(bits);
-  char* const to = output.room(2 + 64);
-  output.commit(type.base == 8 ? fmt::format_to(to, "{:#o}", bits) : fmt::format_to(to, "{:#b}", bits));
+  output.put(type.base == 2 ? "0b" : bits != 0 ? "0" : "");
+  constexpr size_t most_digits = 64;
+  char* const to = output.room(most_digits);
+  output.commit(std::to_chars(to, to + most_digits, bits, type.base).ptr);
 }
 
 void put_text_integer(Output& output, const Value& value) {
