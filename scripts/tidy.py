@@ -48,7 +48,7 @@ def check(build: Path, path: Path, stamp: Path) -> bool:
 
 def main() -> int:
     build = Path(sys.argv[1])
-    prefixes = tuple(str(Path(prefix).resolve()) for prefix in sys.argv[2:] or [SOURCE])
+    prefixes = tuple(str(Path(prefix).resolve()) for prefix in sys.argv[2:] or [str(SOURCE)])
     version = subprocess.check_output([TIDY, "--version"], text=True)
     PASSED.mkdir(parents=True, exist_ok=True)
     stamps = {

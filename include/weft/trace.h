@@ -44,6 +44,9 @@
  * program only copies the format and the arguments. */
 #define WEFT_MARK(provider, name, ...) WEFT_DETAIL_MARK(#provider, #name, __VA_ARGS__)
 
+/* WEFT_SNAPSHOT(reason): the event weft:snapshot, on which a flight recorder saves what it holds. */
+#define WEFT_SNAPSHOT(text) WEFT_EVENT(weft, snapshot, (reason, text))
+
 /* Field values that a pointer alone does not describe. The memory is copied before the tracepoint returns. */
 #define WEFT_STRING(characters, length) WEFT_DETAIL_STRING(characters, length)
 #define WEFT_BYTES(address, size) WEFT_DETAIL_BYTES(address, size)

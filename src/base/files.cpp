@@ -7,8 +7,6 @@
 #include <cerrno>
 #include <memory>
 
-#include "base/descriptor.hpp"
-
 namespace weft {
 
 std::optional<std::string> read_file(const std::string& path) {
@@ -42,9 +40,16 @@ bool write_all(int descriptor, std::string_view bytes) {
   return true;
 }
 
-std::vector<std::string> list_folder(const std::string& path) {
+std::string absolute_path(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> current(::getcwd(nullptr, 0), std::free);
+  return path.empty() || path.starts_with('/') || !current ? path : std::string(current.get()) + '/' + path;
+}
+
+namespace {
+
+std::vector<std::string> read_names(DIR* opened) {
   std::vector<std::string> names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::opendir(path.c_str()), ::closedir);
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opened, ::closedir);
   if (!folder) return names;
   while (const dirent* entry = ::readdir(folder.get())) {
     const std::string_view name = entry->d_name;
@@ -52,6 +57,16 @@ std::vector<std::string> list_folder(const std::string& path) {
   }
   std::sort(names.begin(), names.end());
   return names;
+}
+
+}  // namespace
+
+std::vector<std::string> list_folder(const std::string& path) { return read_names(::opendir(path.c_str())); }
+
+std::vector<std::string> list_folder(const Descriptor& folder) {
+  // An opening of its own, as reading moves the position.
+  const int own = ::openat(folder.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  return read_names(own >= 0 ? ::fdopendir(own) : nullptr);
 }
 
 }  // namespace weft

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/descriptor.hpp"
+
 namespace weft {
 
 /// The whole of a file, including one in /proc or /sys that states no size. On failure errno says why.
@@ -15,7 +17,11 @@ std::optional<std::string> read_all(int descriptor);
 /// Writes all of `bytes`, resuming after signals and short writes. On failure errno says why.
 [[nodiscard]] bool write_all(int descriptor, std::string_view bytes);
 
+/// `path` as seen from the current folder, with nothing resolved.
+std::string absolute_path(const std::string& path);
+
 /// The names in a folder, sorted, without "." and "..". Empty if it cannot be read.
 std::vector<std::string> list_folder(const std::string& path);
+std::vector<std::string> list_folder(const Descriptor& folder);
 
 }  // namespace weft

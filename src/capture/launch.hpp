@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "capture/signals.hpp"
+#include "capture/subject.hpp"
 
 namespace weft::capture {
 
@@ -22,25 +23,26 @@ struct LaunchError : Error {
 std::optional<std::string> find_program(const std::string& name);
 
 /// A command, and everything that it starts: orphans become weft's children, so that daemons are waited for.
-class Launch {
+class Launch final : public Subject {
  public:
   /// Forks the command, with `additions` ("NAME=value") in its environment, and holds it before its exec.
   Launch(std::vector<std::string> command, const std::vector<std::string>& additions,
          const RecorderSignals& signals);
   Launch(const Launch&) = delete;
   /// A command that is still held never runs; one that runs is left running.
-  ~Launch();
+  ~Launch() override;
 
   pid_t pid() const { return pid_; }
+  Target target() const override { return {Target::launched, pid_}; }
 
   /// Lets the exec happen, and returns when it has. Throws LaunchError.
-  void release();
+  void release() override;
 
-  /// Collects the processes that have ended, without waiting.
-  void reap();
+  void update() override;
+  int take_crash() override { return std::exchange(crash_, 0); }
   /// The command's, as a shell gives it; nothing while it runs.
   std::optional<int> exit_status() const { return exit_status_; }
-  bool has_processes() const { return has_processes_; }
+  bool has_processes() const override { return has_processes_; }
 
   /// Signals the command, unless it has ended.
   void send(int signal) const;
@@ -51,6 +53,7 @@ class Launch {
   Descriptor channel_;  ///< A byte to the child releases it; an errno from it is a failed exec.
   std::optional<int> exit_status_;
   bool has_processes_ = true;
+  int crash_ = 0;
 };
 
 }  // namespace weft::capture

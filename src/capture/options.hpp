@@ -36,6 +36,9 @@ struct ChannelOptions {
   Contexts contexts;
   uint32_t sample_hz = 0;
   std::vector<ProbeOptions> probes;
+  bool overwrite = false;  ///< Keep only the newest `buffer_bytes` of events, in memory.
+
+  bool avoids_tracefs = false;  ///< Set by the recording: kernel events are to come from perf in any case.
 
   bool operator==(const ChannelOptions&) const = default;
 };
@@ -45,7 +48,8 @@ struct RecordingOptions {
   std::vector<ChannelOptions> channels;  ///< At least one.
   /// Unless this is false, the first channel takes every tracepoint where no channel picks any.
   bool records_tracepoints = true;
-  std::string program;  ///< The first word of a command that is launched.
+  std::string program;     ///< The first word of a command that is launched.
+  uint64_t max_bytes = 0;  ///< The oldest files are removed to stay within it; 0 for no bound.
 };
 
 }  // namespace weft::capture

@@ -12,7 +12,11 @@ namespace {
 
 constexpr uint64_t longest_wait_ns = 50'000'000;
 /// Bounds what a recorder that is killed takes with it.
-constexpr uint64_t flush_period_ns = 200'000'000;
+constexpr uint64_t flush_period_ns = 100'000'000;
+/// Sources hold back their newest events for less than this, to put them in order.
+constexpr uint64_t settling_ns = 20'000'000;
+constexpr uint64_t longest_catching_up_ns = 200'000'000;
+constexpr uint64_t default_overwrite_bytes = uint64_t{64} << 20;
 constexpr size_t max_warnings = 50;
 
 }  // namespace
@@ -21,6 +25,7 @@ Recording::Recording(const RecordingOptions& options, std::function<void(const s
     : on_warning_(std::move(on_warning)),
       folder_(options.output_path),
       trace_(folder_.descriptor(), folder_.path()),
+      sinks_(trace_, options.max_bytes),
       sources_(open_sources(options)) {}
 
 Recording::~Recording() = default;
@@ -35,44 +40,86 @@ void Recording::start(const Target& target) {
   for (const auto& source : sources_) source->start(*this, target);
 }
 
-void Recording::drain_and_wait(const std::vector<int>& descriptors, uint64_t longest_ns) {
+uint64_t Recording::drain() {
   const uint64_t begin_ns = monotonic_ns();
-  uint64_t wait_ns = std::min(longest_ns, longest_wait_ns);
+  uint64_t wait_ns = longest_wait_ns;
   for (const auto& source : sources_) wait_ns = std::min(wait_ns, source->drain());
+  sinks_.settle();
+  if (wait_ns != 0) drained_until_ns_ = begin_ns - settling_ns;
   if (begin_ns >= next_flush_ns_) {
-    flush();
+    sinks_.flush();
+    trace_.mark_written_until(drained_until_ns_);
     next_flush_ns_ = begin_ns + flush_period_ns;
   }
-  if (wait_ns == 0) return;
+  return wait_ns;
+}
 
+void Recording::wait(const std::vector<int>& descriptors, uint64_t longest_ns) {
+  if (longest_ns == 0) return;
   std::vector<pollfd> watched;
   const auto watch = [&](const std::vector<int>& numbers) {
     for (const int number : numbers) watched.push_back({number, POLLIN, 0});
   };
   watch(descriptors);
   for (const auto& source : sources_) watch(source->wake_descriptors());
-  const timespec timeout = {0, static_cast<long>(wait_ns)};
+  const timespec timeout = {0, static_cast<long>(std::min(longest_ns, longest_wait_ns))};
   ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
+}
+
+void Recording::set_paused(bool is_paused) {
+  sinks_.set_paused(is_paused, monotonic_ns());
+  for (const auto& source : sources_) source->set_paused(is_paused);
+}
+
+void Recording::catch_up() {
+  const timespec held_back = {0, 2'000'000};
+  ::nanosleep(&held_back, nullptr);
+  const uint64_t deadline_ns = monotonic_ns() + longest_catching_up_ns;
+  while (drain() == 0 && monotonic_ns() < deadline_ns) {
+  }
+}
+
+void Recording::write_snapshot(const std::string& path) {
+  TraceFolder folder(path);
+  catch_up();
+  for (const auto& source : sources_) source->write_side_files();
+  sinks_.flush();
+  ctf_writer::TraceWriter copy(folder.descriptor(), folder.path(), trace_);
+  sinks_.complete(copy);
+  folder.commit();
 }
 
 void Recording::finish() {
   for (const auto& source : sources_) source->stop();
   for (const auto& source : sources_) source->finish();
-  flush();
-  trace_.mark_complete();
+  sinks_.flush();
+  sinks_.complete(trace_);
 }
 
-void Recording::abandon() { sources_.clear(); }
+void Recording::abandon() {
+  folder_.unlock();
+  sources_.clear();
+}
 
-void Recording::flush() {
-  for (const auto& sink : sinks_) sink->flush();
+void Recording::add_to(Totals& totals, const ctf_writer::EventSink& sink) const {
+  const uint64_t overwritten = sinks_.overwritten(sink).count;
+  totals.events += sink.event_count() - std::min(overwritten, sink.event_count());
+  totals.lost += sink.lost_count();
+  totals.overwritten += overwritten;
+  totals.size_bytes += sink.size_bytes();
 }
 
 Totals Recording::totals() const {
-  Totals totals = {.size_bytes = trace_.size_bytes()};
-  for (const auto& sink : sinks_) {
-    totals.events += sink->event_count();
-    totals.lost += sink->lost_count();
+  Totals totals;
+  for (const ctf_writer::EventSink& sink : sinks_.sinks()) add_to(totals, sink);
+  totals.size_bytes = std::max(totals.size_bytes, trace_.size_bytes());
+  return totals;
+}
+
+Totals Recording::totals_of(const ChannelOptions& channel) const {
+  Totals totals;
+  for (const auto& [name, sink] : sinks_by_channel_) {
+    if (name == channel.name) add_to(totals, *sink);
   }
   return totals;
 }
@@ -89,7 +136,10 @@ std::vector<std::string> Recording::explain_silence() const {
 
 ctf_writer::EventSink& Recording::open_sink(const std::string& kind, const ChannelOptions& channel) {
   std::string name = channel.name.empty() ? kind : channel.name + "-" + kind;
-  return *sinks_.emplace_back(std::make_unique<ctf_writer::EventSink>(trace_, std::move(name)));
+  const uint64_t memory_bytes = channel.buffer_bytes != 0 ? channel.buffer_bytes : default_overwrite_bytes;
+  ctf_writer::EventSink& sink = sinks_.open(std::move(name), channel.overwrite ? memory_bytes : 0);
+  sinks_by_channel_.emplace(channel.name, &sink);
+  return sink;
 }
 
 void Recording::warn(const std::string& text) {

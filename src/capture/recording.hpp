@@ -7,12 +7,14 @@
 
 #include "capture/source.hpp"
 #include "capture/trace_folder.hpp"
+#include "formats/ctf_writer/sink_group.hpp"
 
 namespace weft::capture {
 
 struct Totals {
-  uint64_t events = 0;
+  uint64_t events = 0;  ///< Those that are still there.
   uint64_t lost = 0;
+  uint64_t overwritten = 0;
   uint64_t size_bytes = 0;
 };
 
@@ -23,25 +25,41 @@ class Recording final : private Output {
   Recording(const RecordingOptions& options, std::function<void(const std::string&)> on_warning);
   ~Recording() override;
 
-  /// For a source that the options do not describe; before start().
+  /// These two come before start(). The first is for a source that the options do not describe.
   void add_source(std::unique_ptr<Source> source) { sources_.push_back(std::move(source)); }
+  void set_watcher(ctf_writer::EventWatcher* watcher) { sinks_.set_watcher(watcher); }
 
   std::vector<std::string> environment() const;
   void start(const Target& target);
   /// Puts the trace in its place, once the program is known to run.
   void commit() { folder_.commit(); }
 
-  /// Drains the sources, then sleeps until one of them is due, one of `descriptors` is readable, or
-  /// `longest_ns` have passed.
-  void drain_and_wait(const std::vector<int>& descriptors, uint64_t longest_ns = UINT64_MAX);
+  /// Drains the sources, and returns how long the next call can wait.
+  uint64_t drain();
+  /// Sleeps until a source wants draining, one of `descriptors` is readable, or `longest_ns` have passed.
+  void wait(const std::vector<int>& descriptors, uint64_t longest_ns);
+  void drain_and_wait(const std::vector<int>& descriptors, uint64_t longest_ns = UINT64_MAX) {
+    wait(descriptors, std::min(drain(), longest_ns));
+  }
+
+  /// Drains until the sinks have all that happened before the call, or for a bounded time.
+  void catch_up();
+
+  void set_paused(bool is_paused);
+  bool is_paused() const { return sinks_.is_paused(); }
+
+  /// Writes a complete trace with all that is held up to now, and goes on. `path` is treated as -o is.
+  void write_snapshot(const std::string& path);
 
   /// Stops the sources, writes what is left and marks the trace complete.
   void finish();
-  /// After a failure: lets go of the sources, and leaves the trace as it is.
+  /// Lets go of the sources, and leaves the trace as it is.
   void abandon();
 
   const std::string& path() const { return folder_.path(); }
+  const ctf_writer::TraceWriter& written_trace() const { return trace_; }
   Totals totals() const;
+  Totals totals_of(const ChannelOptions& channel) const;
   /// Why there are no events: a sentence from each source.
   std::vector<std::string> explain_silence() const;
 
@@ -49,14 +67,16 @@ class Recording final : private Output {
   ctf_writer::TraceWriter& trace() override { return trace_; }
   ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelOptions& channel) override;
   void warn(const std::string& text) override;
-  void flush();
+  void add_to(Totals& totals, const ctf_writer::EventSink& sink) const;
 
   std::function<void(const std::string&)> on_warning_;
   std::set<std::string> warnings_;
   TraceFolder folder_;
   ctf_writer::TraceWriter trace_;
-  std::vector<std::unique_ptr<ctf_writer::EventSink>> sinks_;
+  ctf_writer::SinkGroup sinks_;
+  std::multimap<std::string, const ctf_writer::EventSink*> sinks_by_channel_;
   std::vector<std::unique_ptr<Source>> sources_;
+  uint64_t drained_until_ns_ = 0;
   uint64_t next_flush_ns_ = 0;
 };
 

@@ -2,7 +2,9 @@
 
 #include "capture/perf/perf_source.hpp"
 #include "capture/ring/ring_source.hpp"
+#include "capture/tracefs/pid_namespace.hpp"
 #include "capture/tracefs/tracefs_source.hpp"
+#include "capture/triggers.hpp"
 
 namespace weft::capture {
 namespace {
@@ -11,12 +13,17 @@ std::vector<ChannelOptions> tracepoint_channels(const RecordingOptions& options)
   std::vector<ChannelOptions> channels = options.channels;
   std::erase_if(channels, [](const ChannelOptions& channel) { return channel.tracepoints.empty(); });
   if (channels.empty()) channels.emplace_back(options.channels.at(0)).tracepoints = {{.pattern = "*"}};
+  channels.front().tracepoints.push_back({.pattern = snapshot_request_event});
   return channels;
 }
 
 }  // namespace
 
-std::vector<std::unique_ptr<Source>> open_sources(const RecordingOptions& options) {
+std::vector<std::unique_ptr<Source>> open_sources(RecordingOptions options) {
+  // tracefs knows only the host's ids, which cannot be learnt for running threads without signalling them.
+  const bool avoids_tracefs = options.program.empty() && !is_in_host_pid_namespace();
+  for (ChannelOptions& channel : options.channels) channel.avoids_tracefs = avoids_tracefs;
+
   std::vector<std::unique_ptr<Source>> sources;
   if (options.records_tracepoints) sources.push_back(open_ring_source(tracepoint_channels(options)));
   for (const ChannelOptions& channel : options.channels) {

@@ -7,6 +7,6 @@
 namespace weft::capture {
 
 /// The sources that the options call for. Throws Error.
-std::vector<std::unique_ptr<Source>> open_sources(const RecordingOptions& options);
+std::vector<std::unique_ptr<Source>> open_sources(RecordingOptions options);
 
 }  // namespace weft::capture

@@ -113,6 +113,8 @@ TraceFolder::~TraceFolder() {
   if (!is_committed_) remove_tree(draft_path_);
 }
 
+void TraceFolder::unlock() const { ::flock(folder_.get(), LOCK_UN); }
+
 void TraceFolder::commit() {
   if (find_trace(path_)) {
     const std::string old_path = path_ + ".old";

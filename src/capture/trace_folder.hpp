@@ -23,6 +23,8 @@ class TraceFolder {
 
   /// Moves an earlier trace to `path.old`, in place of the one before it, and this folder to `path`.
   void commit();
+  /// Says that nothing more will be written.
+  void unlock() const;
 
  private:
   std::string path_;

@@ -7,6 +7,9 @@
 
 namespace weft::cli {
 
+/// The exit status of a command that runs a program, when it is weft that fails.
+constexpr int status_own_failure = 125;
+
 /// One option of a command. Only main.cpp knows the parser, which is slow to compile.
 struct Option {
   std::string names;       ///< "-o,--output"

@@ -15,7 +15,6 @@ namespace {
 
 constexpr int status_failure = 1;
 constexpr int status_bad_usage = 2;
-constexpr int status_own_failure = 125;
 
 void print_overview(std::FILE* to) {
   fmt::print(to,

@@ -17,11 +17,6 @@ namespace {
 
 constexpr uint64_t redraw_period_ns = 250'000'000;
 
-std::string describe(const capture::Totals& totals) {
-  return fmt::format("{}, {} lost, {}", format_count_of(totals.events, "event"), format_count(totals.lost),
-                     format_size(totals.size_bytes));
-}
-
 /// A program that has put the terminal in raw mode is drawing on it.
 bool terminal_is_free() {
   termios settings{};
@@ -58,9 +53,9 @@ void Progress::update(const capture::Recording& recording) {
   winsize window{};
   if (!terminal_is_free() || ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0) return;
   const size_t columns = window.ws_col != 0 ? window.ws_col : 80;
-  const std::string line =
-      fmt::format("  weft: {} s, {}", (now_ns - start_ns_) / 1'000'000'000, describe(recording.totals()))
-          .substr(0, columns - 1);
+  const std::string line = fmt::format("  weft: {} s, {}", (now_ns - start_ns_) / 1'000'000'000,
+                                       describe_totals(recording.totals()))
+                               .substr(0, columns - 1);
   // It is drawn at the right edge, with the cursor put back, so that the program's own output stays whole.
   is_shown_ =
       write_all(STDERR_FILENO, fmt::format("\0337\033[K\033[{}G{}\0338", columns - line.size(), line));
@@ -70,18 +65,31 @@ void Progress::clear() {
   if (std::exchange(is_shown_, false)) static_cast<void>(write_all(STDERR_FILENO, "\033[K"));
 }
 
-void print_summary(const capture::Recording& recording, const std::string& next_command) {
+std::string describe_totals(const capture::Totals& totals) {
+  return fmt::format("{}, {} lost, {}{}", format_count_of(totals.events, "event"), format_count(totals.lost),
+                     totals.overwritten != 0 ? format_count(totals.overwritten) + " overwritten, " : "",
+                     format_size(totals.size_bytes));
+}
+
+std::string summarize(const capture::Recording& recording, const std::string& next_command) {
   const capture::Totals totals = recording.totals();
+  std::string text;
   if (totals.events == 0 && totals.lost == 0) {
-    std::string text = "the trace has no events.";
-    for (const std::string& reason : recording.explain_silence()) text += "\n  " + reason;
-    print_warning(text);
+    text = "the trace has no events.\n";
+    for (const std::string& reason : recording.explain_silence()) text += "  " + reason + "\n";
   } else if (totals.lost != 0) {
-    print_warning("events were lost; record fewer, raise --buffer, or let tracepoints wait with --blocking");
+    text = "events were lost; record fewer, raise --buffer, or let tracepoints wait with --blocking\n";
   }
   const bool is_default = recording.path() == capture::RecordingOptions().output_path;
-  print_note(fmt::format("{} in {}; next: weft {}{}", describe(totals), recording.path(), next_command,
-                         is_default ? "" : " " + quoted_for_shell(recording.path())));
+  return text + fmt::format("{} in {}; next: weft {}{}", describe_totals(totals), recording.path(),
+                            next_command, is_default ? "" : " " + quoted_for_shell(recording.path()));
+}
+
+void print_summary(const capture::Recording& recording, const std::string& next_command) {
+  const std::string text = summarize(recording, next_command);
+  const size_t last_break = text.rfind('\n');
+  if (last_break != std::string::npos) print_warning(text.substr(0, last_break));
+  print_note(text.substr(last_break + 1));
 }
 
 }  // namespace weft::cli

@@ -38,6 +38,9 @@ std::vector<Option> RecordingOptionParser::options() {
        [this](Text name) { start_channel(name); }},
       {"--buffer", "SIZE", "The channel's buffer, for each process (256M) and, in the kernel, each CPU (16M)",
        [this](Text size) { channel().buffer_bytes = parse_buffer_bytes(size); }},
+      {"--overwrite", "",
+       "Keep only the channel's newest --buffer (64M) of events, in memory, until a snapshot or the end",
+       [this](Text) { channel().overwrite = true; }},
       {"--blocking", "", "Make tracepoints wait for room, rather than lose events",
        [this](Text) { channel().blocking = true; }},
   };

@@ -10,7 +10,8 @@
 namespace weft::runtime {
 namespace {
 
-__attribute__((noinline)) void emit_to_all(wire::Site& site, const Argument* arguments) {
+__attribute__((noinline)) void emit_to_all(wire::Site& site, const Argument* arguments,
+                                           const void* entry_frame) {
   const KeepErrno keep;
   const uint64_t enable_word = enable_word_of(site);
   if ((enable_word & wire::usdt_semaphore_mask) != 0 && site.probe_offset != 0) {
@@ -20,14 +21,15 @@ __attribute__((noinline)) void emit_to_all(wire::Site& site, const Argument* arg
   const Payload payload(site, arguments, keep.saved());
   uint64_t wishes = enable_word >> 8 * wire::first_recorder_byte;
   for (unsigned seat = 0; wishes != 0; ++seat, wishes >>= 8) {
-    if ((wishes & wire::wish_event) != 0) write_event(seat, enable_word, payload);
+    if ((wishes & wire::wish_event) != 0) write_event(seat, enable_word, payload, entry_frame);
   }
   if ((enable_word >> wire::user_events_bit & 1) != 0) write_user_event(payload);
 }
 
 __attribute__((noinline, cold)) void hand_on(wire::Site& site, const Argument* arguments, Writer& writer) {
+  const uintptr_t entry_frame = writer.busy_frame.load(std::memory_order_relaxed);
   release_writer(writer);
-  emit_to_all(site, arguments);
+  emit_to_all(site, arguments, reinterpret_cast<const void*>(entry_frame));
 }
 
 __attribute__((always_inline)) inline void finish(Writer& writer, const char* begin, char* end) {
@@ -80,11 +82,12 @@ __attribute__((noinline)) void finish_sized(wire::Site& site, const Argument* ar
   finish(writer, begin, at);
 }
 
-__attribute__((always_inline)) inline void emit(wire::Site& site, const Argument* arguments, Writer* writer) {
+__attribute__((always_inline)) inline void emit(wire::Site& site, const Argument* arguments, Writer* writer,
+                                                const void* entry_frame) {
   if (writer == nullptr || writer->busy_frame.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-    return emit_to_all(site, arguments);
+    return emit_to_all(site, arguments, entry_frame);
   }
-  writer->busy_frame.store(reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()), std::memory_order_relaxed);
+  writer->busy_frame.store(reinterpret_cast<uintptr_t>(entry_frame), std::memory_order_relaxed);
   signal_fence();
   char* const begin = writer->position;
   if (begin >= writer->fast_limit || enable_word_of(site) != writer->fast_enable_word ||
@@ -106,8 +109,9 @@ __attribute__((always_inline)) inline void emit(wire::Site& site, const Argument
   finish(*writer, begin, at);
 }
 
-__attribute__((noinline)) void emit_by_key(wire::Site& site, const Argument* arguments) {
-  emit(site, arguments, first_writer());
+__attribute__((noinline)) void emit_by_key(wire::Site& site, const Argument* arguments,
+                                           const void* entry_frame) {
+  emit(site, arguments, first_writer(), entry_frame);
 }
 
 }  // namespace
@@ -117,6 +121,6 @@ extern "C" void weft_detail_emit(weft_detail_site* opaque_site, const weft_detai
   using namespace weft::runtime;
   auto& site = *reinterpret_cast<weft::wire::Site*>(opaque_site);
   if (thread_storage.static_offset == 0) [[unlikely]]
-    return emit_by_key(site, arguments);
-  emit(site, arguments, static_first_writer());
+    return emit_by_key(site, arguments, __builtin_dwarf_cfa());
+  emit(site, arguments, static_first_writer(), __builtin_dwarf_cfa());
 }

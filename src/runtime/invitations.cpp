@@ -1,9 +1,13 @@
 #include "runtime/invitations.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <cstdlib>
 
 #include "runtime/link.hpp"
 #include "runtime/module.hpp"
+#include "runtime/system.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -51,19 +55,36 @@ bool parse(const char* text, wire::Invitation& invitation) {
   words.read(invitation.recorder_pid);
   words.read(invitation.buffer_bytes);
   words.read(invitation.may_use_counter);
+  words.read(invitation.stack_depth);
   words.copy(invitation.rules, sizeof invitation.rules - 1);
   return words.is_good();
 }
 
-}  // namespace
-
-void take_seats_from_environment() {
-  const char* text = ::secure_getenv(wire::invitation_variable);
-  for (unsigned seat = 0; text != nullptr && seat < wire::max_recorders;) {
+/// Returns the next free seat.
+unsigned take_seats(const char* text, unsigned seat) {
+  while (text != nullptr && seat < wire::max_recorders) {
     if (parse(text, seat_at(seat).invitation)) seat_at(seat++).generation.store(1, std::memory_order_release);
     text = std::strchr(text, ';');
     if (text != nullptr) ++text;
   }
+  return seat;
+}
+
+__attribute__((noinline)) void take_seats_from_file(int file, unsigned seat) {
+  struct stat64 status{};
+  if (::fstat64(file, &status) != 0 || status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+    return;
+  char text[wire::max_recorders * (sizeof(wire::Invitation) + 64)] = {};
+  if (::syscall(SYS_read, file, text, sizeof text - 1) > 0) take_seats(text, seat);
+}
+
+}  // namespace
+
+void take_invited_seats() {
+  const unsigned seat = take_seats(::secure_getenv(wire::invitation_variable), 0);
+  const Descriptor file(
+      ::syscall(SYS_openat, AT_FDCWD, wire::invitation_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (file) take_seats_from_file(file.get(), seat);
 }
 
 void copy_seats(const wire::Control& elder) {

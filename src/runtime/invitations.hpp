@@ -6,7 +6,8 @@
 
 namespace weft::runtime {
 
-void take_seats_from_environment();
+/// From the environment, and from the file that recorders of the whole system write.
+void take_invited_seats();
 void copy_seats(const wire::Control& elder);
 
 }  // namespace weft::runtime

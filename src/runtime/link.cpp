@@ -11,7 +11,7 @@ namespace weft::runtime {
 namespace {
 
 constexpr uint64_t retry_interval_ns = 10'000'000;
-constexpr uint64_t probe_interval_ns = 200'000'000;
+constexpr uint64_t probe_interval_ns = 1'000'000'000;
 constexpr int32_t longest_silence_ms = 500;
 
 /// The head of the latest ring for a seat. Unlike a link it survives a fork, so that a child which cannot

@@ -7,6 +7,7 @@
 #include "runtime/invitations.hpp"
 #include "runtime/link.hpp"
 #include "runtime/neighbours.hpp"
+#include "runtime/self_recording.hpp"
 #include "runtime/threads.hpp"
 #include "runtime/user_events.hpp"
 #include "wire/rules.hpp"
@@ -56,7 +57,8 @@ void greet_recorder(unsigned seat) {
   }
 }
 
-void start_module() {
+/// glibc passes a constructor the arguments of main.
+void start_module(int, char** arguments) {
   const KeepErrno keep;
   const Neighbours neighbours = survey_neighbours();
   this_module.is_permanent = neighbours.precedes_loader;
@@ -72,7 +74,8 @@ void start_module() {
   if (neighbours.elder != nullptr) {
     copy_seats(*neighbours.elder);
   } else {
-    take_seats_from_environment();
+    if (seems_permanent) restart_under_recorder(arguments);
+    take_invited_seats();
   }
   weft_detail_control.is_started = 1;
   for (unsigned seat = 0; seat < wire::max_recorders; ++seat) {
@@ -100,7 +103,7 @@ void stop_module() {
 
 // Priorities up to 100 are reserved, so this is before every constructor of the program's own, and after
 // every destructor.
-__attribute__((used, section(".init_array.00090"))) void (*start_entry)() = start_module;
+__attribute__((used, section(".init_array.00090"))) void (*start_entry)(int, char**) = start_module;
 __attribute__((used, section(".fini_array.00090"))) void (*stop_entry)() = stop_module;
 
 }  // namespace

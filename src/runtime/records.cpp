@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "runtime/link.hpp"
+#include "runtime/module.hpp"
 #include "runtime/pool.hpp"
 #include "runtime/slots.hpp"
 #include "runtime/threads.hpp"
+#include "unwind/own_stack.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -98,34 +100,57 @@ void count_loss(Writer& writer, uint64_t time) {
   if (lost % losses_between_recorder_checks == 0) check_recorder(*writer.link);
 }
 
-bool try_to_write(Writer& writer, const Payload& payload, uint64_t time, bool may_wait) {
-  if (payload.size() > wire::max_payload_bytes) return false;
-  const uint32_t tag = payload.site().record_tag;
+bool try_to_write(Writer& writer, const Payload& payload, Extent stack, uint64_t time, bool may_wait) {
+  if (payload.size() + stack.size > wire::max_payload_bytes) return false;
+  const uint32_t tag = payload.site().record_tag | (stack.size != 0 ? wire::tag_stack : 0);
   const auto size = static_cast<uint32_t>(payload.size());
+  const auto stack_size = static_cast<uint32_t>(stack.size);
   const size_t size_bytes = (tag & wire::tag_sized) != 0 ? sizeof size : 0;
-  Record record(writer, wire::record_header_bytes + size_bytes + size, may_wait);
+  const size_t stack_size_bytes = stack_size != 0 ? sizeof stack_size : 0;
+  Record record(writer, wire::record_header_bytes + stack_size_bytes + stack_size + size_bytes + size,
+                may_wait);
   if (!record.has_room()) return false;
   // A wait would leave the time far behind what other threads have written since.
   record.add_header(tag, may_wait ? read_time(*writer.link) : time);
+  if (stack_size != 0) {
+    record.add(&stack_size, sizeof stack_size);
+    record.add(stack.data, stack_size);
+  }
   record.add(&size, size_bytes);
   payload.write(record);
   record.finish();
   return true;
 }
 
+/// Apart, so that only these events take that much of the thread's stack.
+__attribute__((noinline)) bool try_to_write_with_stack(Writer& writer, const Payload& payload,
+                                                       const void* entry_frame, uint64_t time,
+                                                       bool may_wait) {
+  const size_t depth =
+      std::min<size_t>(seat_at(writer.link->seat).invitation.stack_depth, unwind::max_stack_depth);
+  auto* const stack = static_cast<char*>(__builtin_alloca(unwind::stack_record_capacity(depth)));
+  return try_to_write(writer, payload, {stack, unwind::write_own_stack(entry_frame, depth, stack)}, time,
+                      may_wait);
+}
+
 }  // namespace
 
-void write_event(unsigned seat, uint64_t enable_word, const Payload& payload) {
+void write_event(unsigned seat, uint64_t enable_word, const Payload& payload, const void* entry_frame) {
   const unsigned shift = 8 * (wire::first_recorder_byte + seat);
   const auto wishes = static_cast<uint8_t>(enable_word >> shift);
   const bool may_wait = (wishes & wire::wish_blocking) != 0;
-  Writer* const writer =
-      acquire_writer(seat, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), may_wait);
+  Writer* const writer = acquire_writer(seat, reinterpret_cast<uintptr_t>(entry_frame), may_wait);
   if (writer == nullptr) return;
   const uint64_t time = read_time(*writer->link);
-  if (time >= writer->next_name_check_time) check_name(*writer, time);
-  if (!try_to_write(*writer, payload, time, may_wait)) count_loss(*writer, time);
-  if (enable_word == uint64_t{wishes} << shift) writer->fast_enable_word = enable_word;
+  if (time >= writer->next_name_check_time) {
+    check_name(*writer, time);
+    check_recorder(*writer->link);
+  }
+  const bool wants_stack = (wishes & wire::wish_stack) != 0;
+  const bool is_written = wants_stack ? try_to_write_with_stack(*writer, payload, entry_frame, time, may_wait)
+                                      : try_to_write(*writer, payload, {}, time, may_wait);
+  if (!is_written) count_loss(*writer, time);
+  if (!wants_stack && enable_word == uint64_t{wishes} << shift) writer->fast_enable_word = enable_word;
   release_writer(*writer);
 }
 

@@ -38,7 +38,7 @@ struct alignas(8) Invitation {
   uint32_t recorder_uid;
   uint32_t recorder_pid;
   uint32_t may_use_counter;  ///< Whether the recorder can turn the CPU's counter into time.
-  uint32_t unused;
+  uint32_t stack_depth;
   char token[token_length];
   /// Both the path of the recorder's socket and its abstract name, since a program may have left either its
   /// mount namespace or its network namespace.
@@ -65,9 +65,16 @@ struct Control {
 static_assert(sizeof(Note) == 16 && sizeof(Invitation) == 2048 && sizeof(Control) == 8 + 5 * 2056);
 
 /// Holds an invitation for each recorder, outermost first, joined by semicolons:
-/// "VERSION UID TOKEN ADDRESS PID BUFFER_BYTES MAY_USE_COUNTER RULES". The first four words are the same in
-/// every version, so that a program can report a mismatch.
+/// "VERSION UID TOKEN ADDRESS PID BUFFER_BYTES MAY_USE_COUNTER STACK_DEPTH RULES". The first four words are
+/// the same in every version, so that a program can report a mismatch.
 constexpr char invitation_variable[] = "WEFT_RECORDER";
+
+/// The same, for the recorders of the whole system. It counts only if it is root's.
+constexpr char invitation_folder[] = "/run/weft";
+constexpr char invitation_file[] = "/run/weft/invitations";
+
+/// Set to a path, it makes a program that has no recorder start itself again under one.
+constexpr char output_variable[] = "WEFT_OUTPUT";
 
 /// Set to "monotonic", for the recorder or the program, to read clock_gettime for each event.
 constexpr char clock_variable[] = "WEFT_CLOCK";

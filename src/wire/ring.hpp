@@ -12,8 +12,8 @@
 //   slot:  free --program--> taken --recorder--> known --program, once the thread is gone--> closed
 //          and from closed back to free when the recorder has read it all
 //
-//   record:  tag (4) | time (8) | size of the rest (4), if the tag says so | fields
-//   tag:     bits 0-11 the CPU, 12-29 the site, 30 whether a size follows
+//   record:  tag (4) | time (8) | a stack, as a field | the size of the fields (4) | fields
+//   tag:     bits 0-11 the CPU, 12-29 the site, 30 whether there is a size, 31 a stack
 //   field:   a scalar in its own size; anything else as its size in bytes (4), then those bytes
 //   marker:  errno (4), the format as a field, then for each argument its value (8), and after a value that
 //            is an address, the text there as a field (empty unless the format prints it)
@@ -42,6 +42,7 @@ constexpr uint32_t tag_cpu_mask = 0xfff;
 constexpr unsigned tag_site_shift = 12;
 constexpr uint32_t tag_site_mask = 0x3ffff;
 constexpr uint32_t tag_sized = 1U << 30;
+constexpr uint32_t tag_stack = 1U << 31;
 
 /// In place of a site: the record's 16 bytes are the thread's new name.
 constexpr uint32_t rename_site = tag_site_mask;

@@ -56,6 +56,8 @@ constexpr unsigned user_events_bit = 16;
 constexpr uint8_t wish_event = 1;
 constexpr uint8_t wish_blocking = 2;  ///< Wait for room instead of dropping the event.
 
+constexpr uint8_t wish_stack = 4;
+
 struct alignas(8) Site {
   uint64_t enable_word;
   uint32_t record_tag;   ///< Set by the runtime: what starts this site's records in a ring.

@@ -152,7 +152,9 @@ struct Scope {
   Scope& operator=(const Scope&) = delete;
   WEFT_DETAIL_INLINE ~Scope() {
     const auto* enable_word = static_cast<const volatile uint64_t*>(static_cast<void*>(site));
-    if (__builtin_expect(*enable_word != 0, 0)) weft_detail_emit(site, nullptr);
+    if (__builtin_expect(*enable_word == 0, 1)) return;
+    weft_detail_emit(site, nullptr);
+    __asm__ __volatile__("");  // A tail call would leave the span's function out of its stack.
   }
 };
 

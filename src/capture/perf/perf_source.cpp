@@ -65,7 +65,7 @@ class PerfSource final : public Source {
   void set_paused(bool is_paused) override { set_enabled(!is_paused); }
 
   void write_side_files() override {
-    if (printing_files_) printing_files_->finish();
+    if (printing_files_) printing_files_->write_symbols();
     log_->store_jit_maps();
   }
 

@@ -1,6 +1,8 @@
 #include "capture/ring/listener.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sched.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -8,10 +10,12 @@
 
 #include <cstring>
 #include <ctime>
+#include <thread>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "capture/ring/thread_ids.hpp"
 
 namespace weft::capture {
 namespace {
@@ -90,6 +94,13 @@ bool is_listening(const std::string& address) {
   return !is_refused(Address(address, true)) || !is_refused(Address(address, false));
 }
 
+std::string as_text(const wire::Invitation& invitation) {
+  return fmt::format("{} {} {} {} {} {} {} {} {}", wire::layout_version, invitation.recorder_uid,
+                     std::string_view(invitation.token, sizeof invitation.token), &invitation.address[0],
+                     invitation.recorder_pid, invitation.buffer_bytes, invitation.may_use_counter,
+                     invitation.stack_depth, &invitation.rules[0]);
+}
+
 Listener::Listener()
     : token_(random_text(wire::token_length)),
       address_(fmt::format("{}{}{}", socket_folder, socket_prefix, random_text(16))) {
@@ -116,6 +127,25 @@ wire::Invitation Listener::invitation() const {
   token_.copy(invitation.token, sizeof invitation.token);
   address_.copy(invitation.address, sizeof invitation.address - 1);
   return invitation;
+}
+
+bool Listener::listen_beside(pid_t pid) {
+  const Descriptor theirs(::open((proc_folder_of(pid) + "/ns/net").c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat their_status{};
+  struct stat our_status{};
+  if (!theirs || ::fstat(theirs.get(), &their_status) != 0 || ::stat("/proc/self/ns/net", &our_status) != 0 ||
+      their_status.st_ino == our_status.st_ino || namespaces_.contains(their_status.st_ino)) {
+    return true;
+  }
+  Descriptor socket;
+  // A socket stays in the namespace that it was made in, and only this thread goes there.
+  std::thread([&] {
+    if (::setns(theirs.get(), CLONE_NEWNET) == 0) socket = listen_at(Address(address_, true));
+  }).join();
+  if (!socket) return false;
+  sockets_.push_back(std::move(socket));
+  namespaces_.insert(their_status.st_ino);
+  return true;
 }
 
 std::vector<int> Listener::descriptors() const {

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,9 @@ class Listener {
   /// With the address, the token and the recorder's ids filled in.
   wire::Invitation invitation() const;
 
+  /// Listens in a process's network namespace as well, if that is not ours. False if that is not allowed.
+  bool listen_beside(pid_t pid);
+
   /// Those who have called since last time. It answers at most `limit` calls on each socket.
   std::vector<Arrival> take_arrivals(size_t limit);
 
@@ -47,8 +51,12 @@ class Listener {
   std::string address_;
   std::vector<Descriptor> sockets_;
   bool has_path_ = false;
+  std::set<ino_t> namespaces_;
   std::vector<Caller> silent_callers_;
 };
+
+/// As wire::invitation_variable holds it.
+std::string as_text(const wire::Invitation& invitation);
 
 /// Whether a recorder still listens at the address of an invitation.
 bool is_listening(const std::string& address);

@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "capture/attach/attacher.hpp"
 #include "capture/ring/traced_module.hpp"
 
 namespace weft::capture {
@@ -34,7 +35,9 @@ constexpr size_t max_separate_losses = 8;
 uint64_t buffer_bytes_of(const std::vector<ChannelOptions>& channels) {
   uint64_t size = 0;
   for (const ChannelOptions& channel : channels) {
-    size = std::max(size, channel.buffer_bytes != 0 ? channel.buffer_bytes : default_buffer_bytes);
+    // What a channel that overwrites asks for is kept in the recorder.
+    const bool is_chosen = channel.buffer_bytes != 0 && !channel.overwrite;
+    size = std::max(size, is_chosen ? channel.buffer_bytes : default_buffer_bytes);
   }
   if (size > wire::max_buffer_bytes) {
     throw Error(EINVAL, fmt::format("a buffer of {} is too large for tracepoints", format_size(size)),
@@ -49,7 +52,6 @@ class RingSource final : public Source {
       : buffer_bytes_(buffer_bytes_of(channels)), router_(std::move(channels)) {}
 
   std::vector<std::string> environment() const override {
-    const wire::Invitation invitation = listener_.invitation();
     const char* const inherited = std::getenv(wire::invitation_variable);
     const std::string outer = inherited != nullptr && *inherited != '\0' ? std::string(inherited) + ";" : "";
     if (std::ranges::count(outer, ';') >= wire::max_recorders) {
@@ -57,16 +59,13 @@ class RingSource final : public Source {
                   "a program can have 5 recorders",
                   fmt::format("unset {} to leave the outer ones out", wire::invitation_variable));
     }
-    return {fmt::format("{}={}{} {} {} {} {} {} {} {}", wire::invitation_variable, outer,
-                        wire::layout_version, invitation.recorder_uid,
-                        std::string_view(invitation.token, sizeof invitation.token), &invitation.address[0],
-                        invitation.recorder_pid, buffer_bytes_, counter_is_usable() ? 1 : 0,
-                        router_.rules())};
+    return {fmt::format("{}={}{}", wire::invitation_variable, outer, as_text(invitation()))};
   }
 
-  void start(Output& output, const Target&) override {
+  void start(Output& output, const Target& target) override {
     output_ = &output;
     router_.start(output);
+    if (target.kind != Target::launched) attacher_.emplace(target, invitation(), listener_, output);
   }
 
   std::vector<int> wake_descriptors() const override { return listener_.descriptors(); }
@@ -74,6 +73,7 @@ class RingSource final : public Source {
   uint64_t drain() override {
     admit_arrivals();
     const uint64_t now_ns = monotonic_ns();
+    const uint64_t attacher_period_ns = attacher_ ? attacher_->look_again(now_ns) : UINT64_MAX;
     for (const auto& module : modules_) module->check_departure(now_ns);
     horizon_.advance();
     if (!run_round()) return 0;
@@ -86,10 +86,15 @@ class RingSource final : public Source {
       if (module->is_in_other_pid_namespace()) period_ns = std::min(period_ns, recognition_period_ns);
       if (module->take_awaited()) period_ns = 0;
     }
-    return modules_.empty() ? UINT64_MAX : period_ns;
+    return std::min(modules_.empty() ? UINT64_MAX : period_ns, attacher_period_ns);
   }
 
-  void stop() override { horizon_.advance(); }
+  void write_side_files() override { router_.stacks().write_side_files(); }
+
+  void stop() override {
+    if (attacher_) attacher_->detach();
+    horizon_.advance();
+  }
 
   void finish() override {
     // Bounded, since programs that outlive the recording may go on arriving.
@@ -101,11 +106,18 @@ class RingSource final : public Source {
       if (!has_admitted) break;
     }
     modules_.clear();
-    router_.finish();
+    write_side_files();
+    // An attached program shows its tracepoints only with its first event.
+    if (!attacher_ || !router_.known_names().empty()) router_.finish();
   }
 
   std::string explain_silence() const override {
     const size_t count = router_.known_names().size();
+    if (count == 0 && attacher_) {
+      return attacher_->has_found_tracepoints()
+                 ? "No tracepoint that is on was reached during the recording."
+                 : "No tracepoints were found: they come from <weft/trace.h>. For kernel events, add -e.";
+    }
     if (count == 0) {
       return fmt::format(
           "No program showed any tracepoints: they come from <weft/trace.h>, and are off in a "
@@ -117,6 +129,15 @@ class RingSource final : public Source {
   }
 
  private:
+  wire::Invitation invitation() const {
+    wire::Invitation invitation = listener_.invitation();
+    invitation.buffer_bytes = buffer_bytes_;
+    invitation.may_use_counter = counter_is_usable() ? 1 : 0;
+    invitation.stack_depth = router_.stack_depth();
+    router_.rules().copy(invitation.rules, sizeof invitation.rules - 1);
+    return invitation;
+  }
+
   bool admit_arrivals() {
     std::vector<Arrival> arrivals = listener_.take_arrivals(arrivals_per_round);
     for (Arrival& arrival : arrivals) {
@@ -159,8 +180,21 @@ class RingSource final : public Source {
     losses_.clear();
     for (const auto& module : modules_) module->end_round(losses_);
     write_losses();
-    std::erase_if(modules_, [](const auto& module) { return module->is_finished(); });
+    remove_finished();
     return ready_.empty();
+  }
+
+  void remove_finished() {
+    for (auto module = modules_.begin(); module != modules_.end();) {
+      if (!(*module)->is_finished()) {
+        ++module;
+        continue;
+      }
+      const uint32_t pid = (*module)->pid();
+      module = modules_.erase(module);
+      if (std::ranges::none_of(modules_, [pid](const auto& other) { return other->pid() == pid; }))
+        router_.stacks().forget(pid);
+    }
   }
 
   /// Writes the writers' records in time order, which keeps each CPU's stream in order.
@@ -173,8 +207,7 @@ class RingSource final : public Source {
     for (size_t turn = 1; !ready_.empty() && (turn % 16 != 0 || monotonic_ns() < deadline_ns); ++turn) {
       std::ranges::pop_heap(ready_, is_later);
       const uint64_t limit_ns = ready_.size() > 1 ? ready_.front()->next_ns() : UINT64_MAX;
-      // A filter pairs spans across threads, and so needs the exact order.
-      if (ready_.back()->write_some(context_, limit_ns, router_.has_filters() ? 0 : dense_ns)) {
+      if (ready_.back()->write_some(context_, limit_ns, router_.pairs_keys() ? 0 : dense_ns)) {
         std::ranges::push_heap(ready_, is_later);
       } else {
         ready_.pop_back();
@@ -201,6 +234,7 @@ class RingSource final : public Source {
   Router router_;
   Horizon horizon_;
   Listener listener_;
+  std::optional<Attacher> attacher_;
   ReadingContext context_ = {router_};
   Output* output_ = nullptr;
   std::vector<std::unique_ptr<TracedModule>> modules_;

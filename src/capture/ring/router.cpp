@@ -7,7 +7,8 @@
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/names.hpp"
-#include "capture/ring/field_values.hpp"
+#include "capture/field_values.hpp"
+#include "capture/triggers.hpp"
 #include "wire/ring.hpp"
 #include "wire/rules.hpp"
 
@@ -42,13 +43,9 @@ std::optional<uint32_t> fixed_bytes_of(const ctf_writer::EventLayout& layout) {
 
 /// Nothing if the event lacks one of the filter's fields.
 std::optional<Router::Condition> bind(const model::Filter& filter, const ctf_writer::EventLayout& layout) {
-  Router::Condition condition = {&filter, {}};
-  for (const std::string& name : filter.names()) {
-    const std::optional<size_t> place = place_of(name, layout);
-    if (!place) return std::nullopt;
-    condition.places.push_back(*place);
-  }
-  return condition;
+  std::optional<std::vector<size_t>> places = places_of(filter.names(), layout);
+  if (!places) return std::nullopt;
+  return Router::Condition{&filter, std::move(*places)};
 }
 
 std::string objection_to(const Router::Condition& condition, const ctf_writer::EventLayout& layout) {
@@ -63,7 +60,10 @@ std::string objection_to(const Router::Condition& condition, const ctf_writer::E
 
 Router::Router(std::vector<ChannelOptions> channels) : channels_(std::move(channels)) {
   for (size_t channel = 0; channel < channels_.size(); ++channel) {
-    const int wishes = wire::wish_event | (channels_[channel].blocking ? wire::wish_blocking : 0);
+    const Contexts& contexts = channels_[channel].contexts;
+    const int wishes = wire::wish_event | (channels_[channel].blocking ? wire::wish_blocking : 0) |
+                       (contexts.has_user_stack ? wire::wish_stack : 0);
+    if (contexts.has_user_stack) stack_depth_ = std::max<uint32_t>(stack_depth_, contexts.stack_depth);
     for (const Selection& selection : channels_[channel].tracepoints) {
       check_pattern(selection.pattern);
       Choice& choice = choices_.emplace_back(Choice{channel, selection});
@@ -80,6 +80,7 @@ Router::Router(std::vector<ChannelOptions> channels) : channels_(std::move(chann
 
 void Router::start(Output& output) {
   output_ = &output;
+  stacks_.emplace(output, "user");
   for (const ChannelOptions& channel : channels_) sinks_.push_back(&output.open_sink("user", channel));
 }
 
@@ -95,10 +96,10 @@ const Router::Table* Router::table_for(std::string descriptions) {
   for (Tracepoint& tracepoint : tracepoints) {
     known_names_.push_back(tracepoint.name);
     const Plan& plan = table.plans.emplace_back(make_plan(std::move(tracepoint)));
-    const bool is_direct = plan.fixed_bytes && plan.routes.size() == 1 && plan.routes[0].conditions.empty() &&
-                           !plan.routes[0].pairs_spans;
-    table.shortcuts.push_back(is_direct ? Shortcut{plan.routes[0].sink, *plan.fixed_bytes, plan.id}
-                                        : Shortcut{});
+    const Route* const route = plan.routes.size() == 1 ? plan.routes.data() : nullptr;
+    const bool is_direct = plan.fixed_bytes && route != nullptr && route->conditions.empty() &&
+                           !route->pairs_spans && !route->has_stack && !route->sink->is_watched(route->id);
+    table.shortcuts.push_back(is_direct ? Shortcut{route->sink, *plan.fixed_bytes, route->id} : Shortcut{});
   }
   return &table;
 }
@@ -113,13 +114,20 @@ Router::Plan Router::make_plan(Tracepoint tracepoint) {
   for (size_t channel = 0; channel < channels_.size(); ++channel) {
     if (std::optional<Route> route = make_route(plan, channel)) plan.routes.push_back(std::move(*route));
   }
-  if (!plan.routes.empty()) plan.id = output_->trace().declare(plan.layout);
+  for (Route& route : plan.routes) {
+    ctf_writer::EventLayout layout = plan.layout;
+    if (route.has_stack) add_stack_fields(layout.context, "callstack_user");
+    route.id = output_->trace().declare(layout);
+    if (plan.tracepoint.kind == SiteKind::keyed_begin &&
+        (route.pairs_spans || route.sink->is_watched(route.id)))
+      pairs_keys_ = true;
+  }
   return plan;
 }
 
 std::optional<Router::Route> Router::make_route(const Plan& plan, size_t channel) {
   const Tracepoint& tracepoint = plan.tracepoint;
-  Route route = {sinks_[channel]};
+  Route route = {.sink = sinks_[channel], .has_stack = channels_[channel].contexts.has_user_stack};
   bool is_unconditional = false;
   for (Choice& choice : choices_) {
     if (choice.channel != channel ||
@@ -169,22 +177,26 @@ bool Router::passes(const Plan& plan, const Route& route, const ctf_writer::Orig
 }
 
 void Router::deliver(const Plan& plan, const ctf_writer::Origin& origin, uint64_t time_ns,
-                     std::string_view fields) {
+                     std::string_view stack, std::string_view fields) {
   for (const Route& route : plan.routes) {
     if ((!route.conditions.empty() || route.pairs_spans) && !passes(plan, route, origin, fields)) continue;
-    if (fields.size() > ctf_writer::max_event_bytes) {
+    const StackFields frames = route.has_stack
+                                   ? stacks_->convert(origin.pid, time_ns, std::as_bytes(std::span(stack)))
+                                   : StackFields{};
+    const size_t size = (route.has_stack ? frames.size() : 0) + fields.size();
+    if (size > ctf_writer::max_event_bytes) {
       route.sink->add_loss({origin, time_ns, time_ns, 1});
-    } else {
-      std::memcpy(route.sink->add_event(origin, time_ns, plan.id, fields.size()), fields.data(),
-                  fields.size());
+      continue;
     }
+    std::byte* const bytes = route.sink->add_event(origin, time_ns, route.id, size);
+    std::memcpy(route.has_stack ? frames.write(bytes) : bytes, fields.data(), fields.size());
   }
 }
 
 void Router::finish() const {
   for (const Choice& choice : choices_) {
     const Selection& selection = choice.selection;
-    if (!choice.has_matched && selection.pattern != "*") {
+    if (!choice.has_matched && selection.pattern != "*" && selection.pattern != snapshot_request_event) {
       const std::string suggestion = suggest_names(selection.pattern, known_names_);
       output_->warn(fmt::format("-u '{}' matched no tracepoint; {}", selection.pattern,
                                 suggestion.empty() ? "'weft list PROGRAM' shows them" : suggestion));

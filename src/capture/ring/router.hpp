@@ -8,6 +8,7 @@
 
 #include "capture/ring/tracepoint.hpp"
 #include "capture/source.hpp"
+#include "capture/stacks/tracepoint_stacks.hpp"
 #include "model/filter.hpp"
 
 namespace weft::capture {
@@ -35,12 +36,13 @@ class Router {
     std::vector<Condition> conditions;
     /// Whether a span's end must share the fate of its beginning.
     bool pairs_spans = false;
+    bool has_stack = false;
+    ctf_writer::EventId id = 0;
   };
 
   struct Plan {
     Tracepoint tracepoint;
     ctf_writer::EventLayout layout;
-    ctf_writer::EventId id = 0;
     std::optional<uint32_t> fixed_bytes;  ///< The size of its fields, if they are all scalars.
     std::vector<Route> routes;
     uint32_t span = 0;  ///< The same for a span's two events.
@@ -64,15 +66,21 @@ class Router {
 
   /// As wire::Invitation has them.
   const std::string& rules() const { return rules_; }
+  uint32_t stack_depth() const { return stack_depth_; }
   bool has_filters() const { return has_filters_; }
+  /// Whether a filter or a trigger pairs spans across threads, and so needs events in their exact order.
+  bool pairs_keys() const { return pairs_keys_; }
 
   void start(Output& output);
   /// Declares a module's tracepoints in the trace. Null if the descriptions are malformed.
   const Table* table_for(std::string descriptions);
 
-  /// `fields` are as layout_of says.
-  void deliver(const Plan& plan, const ctf_writer::Origin& origin, uint64_t time_ns, std::string_view fields);
+  /// `fields` are as layout_of says; `stack` is as the program wrote it, or empty.
+  void deliver(const Plan& plan, const ctf_writer::Origin& origin, uint64_t time_ns, std::string_view stack,
+               std::string_view fields);
   void add_loss(const ctf_writer::Loss& loss) { sinks_.front()->add_loss(loss); }
+
+  TracepointStacks& stacks() { return *stacks_; }
 
   /// The names of all the tracepoints that programs have shown, picked or not.
   const std::vector<std::string>& known_names() const { return known_names_; }
@@ -89,7 +97,10 @@ class Router {
   std::vector<Choice> choices_;
   std::string rules_;
   bool has_filters_ = false;
+  bool pairs_keys_ = false;
+  uint32_t stack_depth_ = 0;
   Output* output_ = nullptr;
+  std::optional<TracepointStacks> stacks_;
   std::vector<ctf_writer::EventSink*> sinks_;
   std::map<std::string, Table> tables_;
   std::vector<std::string> known_names_;

@@ -85,7 +85,6 @@ bool SlotReader::copy_run(uint64_t limit_ns, uint64_t dense_ns) {
   const uint32_t cpu = origin_.cpu;
   uint32_t tag = 0;
   uint64_t reading = 0;
-  uint64_t count = 0;
   for (uint64_t time_ns = next_ns_;;) {
     const uint32_t size = shortcut->size;
     std::byte* const to = room.add_event(time_ns, shortcut->id, size);
@@ -94,7 +93,6 @@ bool SlotReader::copy_run(uint64_t limit_ns, uint64_t dense_ns) {
       std::memcpy(to + offset, from + offset, copy_step);
       offset += copy_step;
     } while (offset < size);
-    ++count;
     tag = load<uint32_t>(from + size);
     reading = load<uint64_t>(from + size + sizeof tag);
     from += size + wire::record_header_bytes;
@@ -111,7 +109,6 @@ bool SlotReader::copy_run(uint64_t limit_ns, uint64_t dense_ns) {
     if (step_ns > dense_ns && (step_ns > UINT32_MAX || time_ns > limit_ns)) break;
   }
   *shared_room = room;
-  sink->count_events(count);
   bytes_.advance(static_cast<uint32_t>(from - bytes_.position()));
   latest_ns_ = room.latest_ns;
   tag_ = tag;
@@ -131,18 +128,23 @@ bool SlotReader::write_record(ReadingContext& context) {
   }
   if (site >= table_.plans.size()) return false;
   const Router::Plan& plan = table_.plans[site];
-  const uint32_t flags = tag_ & ~(wire::tag_site_mask << wire::tag_site_shift | wire::tag_cpu_mask);
-  if (flags != (plan.fixed_bytes ? 0 : wire::tag_sized)) return false;
-
-  uint32_t size = plan.fixed_bytes.value_or(0);
-  if (!plan.fixed_bytes && !bytes_.read(reinterpret_cast<char*>(&size), sizeof size)) return false;
-  if (size > wire::max_payload_bytes) return false;
-  if (context.record.size() < size) context.record.resize(size);
-  if (!bytes_.read(context.record.data(), size)) return false;
-  std::optional<std::string_view> fields = std::string_view(context.record.data(), size);
-  if (!plan.fixed_bytes) fields = transcode(plan.tracepoint, *fields, context.scratch);
-  if (fields) context.router.deliver(plan, origin_, next_ns_, *fields);
+  if (((tag_ & wire::tag_sized) == 0) != plan.fixed_bytes.has_value()) return false;
+  const std::optional<std::string_view> stack =
+      (tag_ & wire::tag_stack) != 0 ? read_part(context.stack, std::nullopt) : "";
+  std::optional<std::string_view> fields = stack ? read_part(context.record, plan.fixed_bytes) : std::nullopt;
+  if (fields && !plan.fixed_bytes) fields = transcode(plan.tracepoint, *fields, context.scratch);
+  if (fields) context.router.deliver(plan, origin_, next_ns_, *stack, *fields);
   return fields.has_value();
+}
+
+std::optional<std::string_view> SlotReader::read_part(std::string& buffer,
+                                                      std::optional<uint32_t> known_size) {
+  uint32_t size = known_size.value_or(0);
+  if (!known_size && !bytes_.read(reinterpret_cast<char*>(&size), sizeof size)) return std::nullopt;
+  if (size > wire::max_payload_bytes) return std::nullopt;
+  if (buffer.size() < size) buffer.resize(size);
+  if (!bytes_.read(buffer.data(), size)) return std::nullopt;
+  return std::string_view(buffer.data(), size);
 }
 
 }  // namespace weft::capture

@@ -9,6 +9,7 @@ namespace weft::capture {
 /// What the readers of all slots share.
 struct ReadingContext {
   Router& router;
+  std::string stack;
   std::string record;
   std::string scratch;
 };
@@ -41,6 +42,8 @@ class SlotReader {
   bool prepare_next();
   bool copy_run(uint64_t limit_ns, uint64_t dense_ns);
   bool write_record(ReadingContext& context);
+  /// Copies `known_size` bytes to `buffer`, or as many as the next word says.
+  std::optional<std::string_view> read_part(std::string& buffer, std::optional<uint32_t> known_size);
   bool skip_damage();
 
   SlotBytes bytes_;

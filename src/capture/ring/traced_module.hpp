@@ -14,6 +14,8 @@ class TracedModule {
   TracedModule(std::unique_ptr<SharedRing> ring, const Arrival& arrival, const Router::Table& table,
                const Horizon& horizon, Output& output);
 
+  uint32_t pid() const { return pid_; }
+
   /// Comes before the horizon is advanced, so that all that a departed program wrote lies within it.
   void check_departure(uint64_t now_ns);
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "base/files.hpp"
 #include "base/units.hpp"
 #include "formats/ftrace/text.hpp"
 
@@ -112,7 +113,10 @@ void Instance::set(const std::string& path, std::string_view text) const {
 void Instance::follow(const std::vector<uint32_t>& host_tids) const {
   std::string list;
   for (const uint32_t tid : host_tids) list += fmt::format("{} ", tid);
-  set("set_event_pid", list);
+  // Truncating the file would drop the threads that are there.
+  const Descriptor file = folder_.open("set_event_pid", O_WRONLY | O_APPEND);
+  if (!file || !write_all(file.get(), list))
+    throw errno_error(errno, "cannot tell tracefs which threads to record");
 }
 
 void remove_abandoned_instances(const Tracefs& tracefs) {

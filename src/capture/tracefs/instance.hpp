@@ -25,7 +25,8 @@ class Instance {
   std::vector<uint32_t> cpus() const;
 
   void set(const std::string& path, std::string_view text) const;
-  /// Records only these threads, by the host's ids, and those that they start from now on.
+  /// Records only these threads, by the host's ids, and those that they start from now on. Later calls add to
+  /// them.
   void follow(const std::vector<uint32_t>& host_tids) const;
   /// Pauses and resumes all events at once.
   void set_recording(bool is_on) const { set("tracing_on", is_on ? "1" : "0"); }

@@ -73,13 +73,13 @@ void PrintingFiles::add_format(const KernelEvent& event) {
 }
 
 void PrintingFiles::add_address(uint64_t address) {
-  if (addresses_.size() < max_addresses) addresses_.insert(address);
+  if (addresses_.size() < max_addresses && addresses_.insert(address).second) unwritten_.push_back(address);
 }
 
-void PrintingFiles::finish() {
-  if (addresses_.empty()) return;
+void PrintingFiles::write_symbols() {
+  if (unwritten_.empty()) return;
   const ftrace::KernelSymbols symbols(read_file("/proc/kallsyms").value_or(""));
-  const std::vector<uint64_t> addresses(addresses_.begin(), addresses_.end());
+  const std::vector<uint64_t> addresses = std::exchange(unwritten_, {});
   const std::string earlier = read_file(trace_.path() + "/weft/kallsyms").value_or("");
   trace_.write_side_file("kallsyms", earlier + symbols.excerpt(addresses));
 }

@@ -19,12 +19,14 @@ class PrintingFiles {
 
   void add_format(const KernelEvent& event);
   void add_address(uint64_t address);
-  /// Writes the symbols. Several sources can share a trace: each adds to what is there.
-  void finish();
+  /// Writes the symbols of the addresses added since the last call. Several sources can share a trace: each
+  /// adds to what is there.
+  void write_symbols();
 
  private:
   ctf_writer::TraceWriter& trace_;
   std::unordered_set<uint64_t> addresses_;
+  std::vector<uint64_t> unwritten_;
 };
 
 /// The fields that the event's message shows as kernel symbols, with %ps and its kin.

@@ -18,7 +18,7 @@ class RecordWriter {
   /// Writes a CPU's records from before `horizon_ns`, and its losses. False if it stopped after `max_pages`.
   bool drain(CpuBuffer& buffer, uint64_t horizon_ns, size_t max_pages);
   void write_losses(CpuBuffer& buffer);
-  void finish() { printing_files_.finish(); }
+  void write_side_files() { printing_files_.write_symbols(); }
 
  private:
   struct Kind {

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/files.hpp"
 #include "formats/ftrace/text.hpp"
@@ -39,9 +40,39 @@ ThreadWatcher::ThreadWatcher(const Tracefs& tracefs, const Catalogue& catalogue)
   }
 }
 
-uint32_t ThreadWatcher::follow_launch(Output& output, pid_t pid) {
+void ThreadWatcher::follow(Output& output, const Target& target, const Instance& channel) {
   output_ = &output;
   instance_.set_recording(true);
+  if (target.kind == Target::launched) {
+    follow_launch(target.pid, channel);
+  } else {
+    exec_ns_ = 0;
+    if (target.kind == Target::running) follow_running(target.pid, channel);
+  }
+  for (const char* name : event_names) instance_.set(event_folder(name) + "/enable", "1");
+}
+
+/// A thread that is born meanwhile has a followed parent, or shows in the next listing.
+void ThreadWatcher::follow_running(pid_t pid, const Instance& channel) {
+  constexpr int most_listings = 16;
+  std::set<uint32_t> followed;
+  for (int listing = 0; listing < most_listings; ++listing) {
+    std::vector<uint32_t> found;
+    for (const std::string& name : list_folder(fmt::format("/proc/{}/task", pid))) {
+      const auto tid = static_cast<uint32_t>(std::stoul(name));
+      if (!followed.insert(tid).second) continue;
+      found.push_back(tid);
+      table_.set(tid, 0, look_up(tid), true);
+    }
+    if (found.empty()) break;
+    instance_.follow(found);
+    channel.follow(found);
+  }
+  // With no thread in its list, an instance would record the whole system.
+  if (followed.empty()) throw Error(ESRCH, fmt::format("process {} has ended", pid));
+}
+
+void ThreadWatcher::follow_launch(pid_t pid, const Instance& channel) {
   host_ids_ = {static_cast<uint32_t>(::gettid()), static_cast<uint32_t>(pid)};
   if (is_contained_) {
     host_ids_ = find_host_ids(catalogue_, instance_, buffers_, pid);
@@ -57,8 +88,7 @@ uint32_t ThreadWatcher::follow_launch(Output& output, pid_t pid) {
   const auto id = static_cast<uint32_t>(pid);
   table_.set(host_ids_.target, 0, {.pid = id, .tid = id}, true);
   instance_.follow({host_ids_.target});
-  for (const char* name : event_names) instance_.set(event_folder(name) + "/enable", "1");
-  return host_ids_.target;
+  channel.follow({host_ids_.target});
 }
 
 std::vector<int> ThreadWatcher::wake_descriptors() const {

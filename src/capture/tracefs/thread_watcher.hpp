@@ -17,13 +17,14 @@ class ThreadWatcher {
  public:
   ThreadWatcher(const Tracefs& tracefs, const Catalogue& catalogue);
 
-  /// Follows a child that is held before its exec, and returns its id on the host.
-  uint32_t follow_launch(Output& output, pid_t pid);
+  /// Follows the target, and has `channel` record the same threads. Only a launched one can be followed from
+  /// inside a pid namespace.
+  void follow(Output& output, const Target& target, const Instance& channel);
   std::vector<int> wake_descriptors() const;
 
   /// Takes in the changes before `horizon_ns`, which must have passed.
   void update(uint64_t horizon_ns);
-  /// When the launched program replaced weft's child; the largest time until then.
+  /// When the launched program replaced weft's child; the largest time until then, and 0 for other targets.
   uint64_t exec_ns() const { return exec_ns_; }
 
   ThreadTable::Answer identify(uint32_t host_tid, uint64_t time_ns);
@@ -50,6 +51,8 @@ class ThreadWatcher {
     std::string name;
   };
 
+  void follow_launch(pid_t pid, const Instance& channel);
+  void follow_running(pid_t pid, const Instance& channel);
   void add_change(uint64_t time_ns, ftrace::Bytes record);
   void apply(const Change& change);
   ctf_writer::Origin look_up(uint32_t host_tid) const;

@@ -63,7 +63,7 @@ class TracefsSource final : public Source {
     output_ = &output;
     if (channel_.blocking) output.warn("--blocking does not apply to kernel events: the kernel never waits");
     writer_.emplace(tracefs_, threads_, output.trace(), output.open_sink("kernel", channel_));
-    instance_.follow({threads_.follow_launch(output, target.pid)});
+    threads_.follow(output, target, instance_);
     for (SelectedEvent& selected : std::exchange(selected_, {})) enable(std::move(selected.event));
     instance_.set_recording(true);
   }
@@ -88,6 +88,9 @@ class TracefsSource final : public Source {
     return awaits_user_events_ ? user_event_period_ns : idle_period_ns;
   }
 
+  void set_paused(bool is_paused) override { instance_.set_recording(!is_paused); }
+  void write_side_files() override { writer_->write_side_files(); }
+
   void stop() override { instance_.set_recording(false); }
 
   void finish() override {
@@ -97,7 +100,7 @@ class TracefsSource final : public Source {
       buffer.finish();
       writer_->write_losses(buffer);
     }
-    writer_->finish();
+    write_side_files();
   }
 
   std::string explain_silence() const override {

@@ -12,29 +12,55 @@ constexpr size_t max_cpu_streams = 256;
 constexpr size_t max_late_streams = 128;
 constexpr size_t max_lost_streams = 16;
 
+const SinkRules no_rules;
+
 }  // namespace
 
+EventSink::EventSink(TraceWriter& trace, std::string name, const SinkRules* rules, uint64_t memory_bytes)
+    : trace_(trace), name_(std::move(name)), rules_(rules != nullptr ? *rules : no_rules) {
+  if (memory_bytes != 0) memory_.emplace(memory_bytes);
+}
+
+bool EventSink::is_paused_at(uint64_t time_ns) const {
+  const std::vector<uint64_t>& times = rules_.pause_times_ns;
+  return (std::ranges::upper_bound(times, time_ns) - times.begin()) % 2 == 1;
+}
+
 Room* EventSink::make_room(const Origin& origin, uint64_t time_ns, size_t size) {
+  // A run that starts before the latest change could cross it.
+  const std::vector<uint64_t>& times = rules_.pause_times_ns;
+  if (!times.empty() && (times.size() % 2 == 1 || time_ns < times.back())) return nullptr;
+  return make_ordered_room(origin, time_ns, size);
+}
+
+Room* EventSink::make_ordered_room(const Origin& origin, uint64_t time_ns, size_t size) {
+  settle();
+  if (trace_.size_bytes() >= rules_.rotation_bytes) rules_.rotate();
   const size_t index = origin.cpu % max_cpu_streams;
   if (index >= by_cpu_.size()) by_cpu_.resize(index + 1);
   std::unique_ptr<StreamWriter>& stream = by_cpu_[index];
-  if (!stream) stream = std::make_unique<StreamWriter>(trace_, fmt::format("{}_cpu{}", name_, index));
+  if (!stream) stream = open_stream(by_cpu_, "cpu", index);
   return time_ns >= stream->latest_ns() ? &stream->make_room(origin, time_ns, size) : nullptr;
 }
 
 std::byte* EventSink::add_event(const Origin& origin, uint64_t time_ns, EventId id, size_t size) {
-  Room* room = make_room(origin, time_ns, size);
+  if (is_paused_at(time_ns)) {
+    discarded_.resize(std::max(discarded_.size(), size + slack_bytes));
+    return discarded_.data();
+  }
+  Room* room = make_ordered_room(origin, time_ns, size);
   if (room == nullptr) {
     StreamWriter& stream = best_fit(late_, "late", max_late_streams, time_ns);
     time_ns = std::max(time_ns, stream.latest_ns());
     room = &stream.make_room(origin, time_ns, size);
   }
-  ++event_count_;
-  return room->add_event(time_ns, id, size);
+  std::byte* const bytes = room->add_event(time_ns, id, size);
+  if (is_watched(id)) unseen_ = {origin, time_ns, id, {reinterpret_cast<const char*>(bytes), size}};
+  return bytes;
 }
 
 void EventSink::add_loss(Loss loss) {
-  if (loss.count == 0) return;
+  if (loss.count == 0 || (is_paused_at(loss.begin_ns) && is_paused_at(loss.end_ns))) return;
   StreamWriter& stream = best_fit(lost_, "lost", max_lost_streams, loss.begin_ns);
   loss.begin_ns = std::max(loss.begin_ns, stream.latest_ns());
   loss.end_ns = std::max(loss.end_ns, loss.begin_ns);
@@ -42,12 +68,69 @@ void EventSink::add_loss(Loss loss) {
   lost_count_ += loss.count;
 }
 
+void EventSink::settle() {
+  if (!unseen_) return;
+  rules_.watcher->see(unseen_->origin, unseen_->time_ns, unseen_->id, unseen_->bytes);
+  unseen_.reset();
+}
+
 void EventSink::flush() {
+  settle();
   for (const Streams* streams : {&by_cpu_, &late_, &lost_}) {
+    // Closing packets in memory would gain nothing, and cost a header each time.
+    if (memory_ && streams != &lost_) continue;
     for (const auto& stream : *streams) {
       if (stream) stream->flush();
     }
   }
+}
+
+uint64_t EventSink::event_count() const {
+  uint64_t count = events_before_segment_;
+  for (const Streams* streams : {&by_cpu_, &late_}) {
+    for (const auto& stream : *streams) count += stream ? stream->event_count() : 0;
+  }
+  return count;
+}
+
+uint64_t EventSink::size_bytes() const {
+  uint64_t size = memory_ ? memory_->size_bytes() : 0;
+  for (const Streams* streams : {&by_cpu_, &late_, &lost_}) {
+    for (const auto& stream : *streams) size += stream ? stream->size_bytes() : 0;
+  }
+  return size;
+}
+
+EventSink::Segment EventSink::end_segment() {
+  flush();
+  Segment segment = {.content = {.count = lost_count_ - std::exchange(lost_before_segment_, lost_count_)}};
+  for (Streams* streams : {&by_cpu_, &late_, &lost_}) {
+    if (memory_ && streams != &lost_) continue;
+    for (const auto& stream : std::exchange(*streams, {})) {
+      if (!stream) continue;
+      segment.files.push_back(stream->name());
+      segment.content.count += stream->event_count();
+      segment.content.until_ns = std::max(segment.content.until_ns, stream->latest_ns());
+      events_before_segment_ += stream->event_count();
+    }
+  }
+  ++segment_;
+  return segment;
+}
+
+void EventSink::write_memory(TraceWriter& trace) {
+  if (!memory_) return;
+  settle();
+  for (const Streams* streams : {&by_cpu_, &late_}) {
+    for (const auto& stream : *streams) {
+      if (stream) stream->flush();
+    }
+  }
+  std::map<const std::string*, StreamWriter> files;
+  memory_->for_each([&](const PacketMemory::Packet& packet) {
+    files.try_emplace(packet.stream, trace, *packet.stream).first->second.add_packet(packet);
+  });
+  for (auto& [name, file] : files) file.flush();
 }
 
 /// The stream that ends nearest before `time_ns`, which needs the fewest streams in all; at the limit, the
@@ -62,8 +145,14 @@ StreamWriter& EventSink::best_fit(Streams& streams, const char* kind, size_t lim
   }
   if (best != nullptr) return *best;
   if (earliest != nullptr && streams.size() >= limit) return *earliest;
-  const std::string name = fmt::format("{}_{}{}", name_, kind, streams.size());
-  return *streams.emplace_back(std::make_unique<StreamWriter>(trace_, name));
+  return *streams.emplace_back(open_stream(streams, kind, streams.size()));
+}
+
+std::unique_ptr<StreamWriter> EventSink::open_stream(const Streams& streams, const char* kind, size_t index) {
+  std::string name = fmt::format("{}_{}{}", name_, kind, index);
+  if (segment_ != 0) name += fmt::format("_{}", segment_);
+  return std::make_unique<StreamWriter>(trace_, std::move(name),
+                                        memory_ && &streams != &lost_ ? &*memory_ : nullptr);
 }
 
 }  // namespace weft::ctf_writer

@@ -1,44 +1,100 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "formats/ctf_writer/stream_writer.hpp"
 
 namespace weft::ctf_writer {
 
+/// Sees some of the events that sinks take, shortly after each is written.
+class EventWatcher {
+ public:
+  virtual ~EventWatcher() = default;
+  virtual bool watches(EventId id) = 0;
+  virtual void see(const Origin& origin, uint64_t time_ns, EventId id, std::string_view bytes) = 0;
+};
+
+/// What all the sinks of a recording heed.
+struct SinkRules {
+  /// When recording was paused, resumed, paused again and so on. What happened during a pause is discarded.
+  std::vector<uint64_t> pause_times_ns;
+  EventWatcher* watcher = nullptr;
+  /// `rotate` is called before an event is added to a trace of this size.
+  uint64_t rotation_bytes = UINT64_MAX;
+  std::function<void()> rotate;
+};
+
 /// Takes one source's events and losses and spreads them over a bounded set of streams, each in time order.
 /// Events should come in time order for each CPU; one that does not still keeps its time, at some cost.
 class EventSink {
  public:
-  /// `name` starts the names of the stream files, and must be unique in the trace.
-  EventSink(TraceWriter& trace, std::string name) : trace_(trace), name_(std::move(name)) {}
+  /// Files that are finished.
+  struct Segment {
+    std::vector<std::string> files;
+    Overwritten content;  ///< What removing them would give up.
+  };
+
+  /// `name` starts the names of the stream files, and must be unique in the trace. With `memory_bytes`, only
+  /// the newest events are kept, in memory, until write_memory.
+  EventSink(TraceWriter& trace, std::string name, const SinkRules* rules = nullptr,
+            uint64_t memory_bytes = 0);
 
   /// Adds an event and returns where the caller must now write its `size` bytes, at most max_event_bytes.
   std::byte* add_event(const Origin& origin, uint64_t time_ns, EventId id, size_t size);
 
-  /// Room for a run of events that starts with one of `size` bytes; null if that event is out of order, and
-  /// needs add_event. The caller reports what it wrote with count_events.
+  /// Room for a run of events that starts with one of `size` bytes; null if that event needs add_event. So
+  /// does any that is_watched.
   Room* make_room(const Origin& origin, uint64_t time_ns, size_t size);
-  void count_events(uint64_t count) { event_count_ += count; }
+  bool is_watched(EventId id) const { return rules_.watcher != nullptr && rules_.watcher->watches(id); }
 
   void add_loss(Loss loss);
+  /// Shows the watcher the last event, which is otherwise left until the next.
+  void settle();
   void flush();
 
-  uint64_t event_count() const { return event_count_; }
+  /// Finishes the stream files; later events go to new ones.
+  Segment end_segment();
+  /// Writes what is in memory to a trace, as stream files.
+  void write_memory(TraceWriter& trace);
+
+  const std::string& name() const { return name_; }
+  const PacketMemory* memory() const { return memory_ ? &*memory_ : nullptr; }
+  /// Including those that have been overwritten since.
+  uint64_t event_count() const;
   uint64_t lost_count() const { return lost_count_; }
+  /// In memory, and in the files that are not finished.
+  uint64_t size_bytes() const;
 
  private:
   using Streams = std::vector<std::unique_ptr<StreamWriter>>;
 
+  struct Unseen {
+    Origin origin;
+    uint64_t time_ns;
+    EventId id;
+    std::string_view bytes;
+  };
+
+  bool is_paused_at(uint64_t time_ns) const;
+  Room* make_ordered_room(const Origin& origin, uint64_t time_ns, size_t size);
   StreamWriter& best_fit(Streams& streams, const char* kind, size_t limit, uint64_t time_ns);
+  std::unique_ptr<StreamWriter> open_stream(const Streams& streams, const char* kind, size_t index);
 
   TraceWriter& trace_;
   std::string name_;
+  const SinkRules& rules_;
+  std::optional<PacketMemory> memory_;
   Streams by_cpu_;
   Streams late_;
   Streams lost_;
-  uint64_t event_count_ = 0;
+  std::optional<Unseen> unseen_;
+  std::vector<std::byte> discarded_;
+  uint64_t segment_ = 0;
+  uint64_t events_before_segment_ = 0;
+  uint64_t lost_before_segment_ = 0;
   uint64_t lost_count_ = 0;
 };
 

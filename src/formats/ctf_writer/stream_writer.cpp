@@ -13,24 +13,32 @@ namespace {
 //  0 magic   4 timestamp_begin   12 timestamp_end   20 content_size   24 packet_size
 // 28 events_discarded   36 cpu_id   40 pid   44 tid   48 procname, 1 to 16 bytes
 constexpr uint32_t packet_magic = 0xc1fc1fc1;
+constexpr size_t timestamp_begin_offset = 4;
 constexpr size_t timestamp_end_offset = 12;
 constexpr size_t packet_size_offset = 24;
 constexpr size_t max_packet_header_bytes = 64;
+
 /// Unless one event needs more. Damage, or a full disk, costs whole packets.
 constexpr size_t usual_packet_bytes = size_t{64} * 1024;
+/// Enough to make the system call cheap, and little enough to stay in the CPU's cache.
+constexpr size_t gathered_bytes_per_write = size_t{120} * 1024;
 
 static_assert(max_packet_header_bytes + event_header_bytes + max_event_bytes <= block_bytes);
 
 }  // namespace
 
-StreamWriter::StreamWriter(TraceWriter& trace, const std::string& name)
+StreamWriter::StreamWriter(TraceWriter& trace, std::string name, PacketMemory* memory)
     : trace_(trace),
-      file_(trace.create_file(name)),
-      block_(std::make_unique_for_overwrite<std::byte[]>(block_bytes + slack_bytes)),
-      unwritten_(block_.get()),
-      room_{block_.get(), block_.get() + block_bytes, 0} {}
+      name_(std::move(name)),
+      memory_(memory),
+      file_(memory != nullptr ? Descriptor() : trace.create_file(name_)),
+      gathered_(std::make_unique_for_overwrite<std::byte[]>(block_bytes + slack_bytes)),
+      room_{gathered_.get(), gathered_.get(), 0, 0} {}
 
-size_t StreamWriter::bytes_left() const { return block_.get() + block_bytes - room_.position; }
+/// In the file's current block.
+size_t StreamWriter::bytes_left() const {
+  return block_bytes - file_bytes_ % block_bytes - (room_.position - gathered_.get());
+}
 
 Room& StreamWriter::make_room(const Origin& origin, uint64_t time_ns, size_t size) {
   const bool continues = packet_ != nullptr && origin == origin_ &&
@@ -49,6 +57,12 @@ void StreamWriter::add_loss(const Loss& loss) {
   close_packet(false);
 }
 
+void StreamWriter::add_packet(const PacketMemory::Packet& packet) {
+  open_packet({}, load<uint64_t>(packet.bytes.data() + timestamp_begin_offset), packet.bytes.size());
+  room_.position = std::copy(packet.bytes.begin(), packet.bytes.end(), packet_);
+  room_.latest_ns = packet.end_ns;
+}
+
 void StreamWriter::flush() {
   close_packet(false);
   write_gathered();
@@ -56,7 +70,7 @@ void StreamWriter::flush() {
 
 void StreamWriter::open_packet(const Origin& origin, uint64_t time_ns, size_t content_bytes) {
   const auto fits = [&] { return max_packet_header_bytes + content_bytes <= bytes_left(); };
-  close_packet(!fits());
+  close_packet(!fits() && memory_ == nullptr);
   if (!fits()) {
     // Only a packet can hold padding, and close_packet always leaves room for an empty one.
     open_packet(origin, room_.latest_ns, 0);
@@ -64,8 +78,10 @@ void StreamWriter::open_packet(const Origin& origin, uint64_t time_ns, size_t co
   }
   packet_ = room_.position;
   origin_ = origin;
+  events_before_packet_ = room_.event_count;
+  const size_t usual_bytes = memory_ != nullptr ? memory_->packet_bytes() : usual_packet_bytes;
   room_.end =
-      packet_ + std::min(bytes_left(), std::max(usual_packet_bytes, max_packet_header_bytes + content_bytes));
+      packet_ + std::min(bytes_left(), std::max(usual_bytes, max_packet_header_bytes + content_bytes));
   std::byte* at = store(store(packet_, packet_magic), time_ns);
   at += sizeof(uint64_t) + 2 * sizeof(uint32_t);
   at = store(store(store(store(at, discarded_), origin.cpu), origin.pid), origin.tid);
@@ -84,32 +100,34 @@ void StreamWriter::close_packet(bool fill_block) {
   }
   store(store(store(packet_ + timestamp_end_offset, room_.latest_ns), content_bits), bits_so_far());
   packet_ = nullptr;
-  if (bytes_left() == 0) {
+  if (memory_ != nullptr) {
+    const auto event_count = static_cast<uint32_t>(room_.event_count - events_before_packet_);
+    memory_->add({&name_, origin_.tid, event_count, room_.latest_ns, {gathered_.get(), room_.position}});
+    room_.position = gathered_.get();
+  } else if (bytes_left() == 0 || room_.position >= gathered_.get() + gathered_bytes_per_write) {
     write_gathered();
-    unwritten_ = room_.position = block_.get();
   }
 }
 
 void StreamWriter::write_gathered() {
-  const std::string_view bytes(reinterpret_cast<const char*>(unwritten_), room_.position - unwritten_);
-  const std::byte* const first_packet = std::exchange(unwritten_, room_.position);
+  const size_t size = std::exchange(room_.position, gathered_.get()) - gathered_.get();
   try {
-    trace_.append(file_, bytes);
+    trace_.append(file_, {reinterpret_cast<const char*>(gathered_.get()), size});
   } catch (const Error&) {
-    cut_torn_packet(first_packet);
+    cut_torn_packet(size);
     throw;
   }
-  file_bytes_ += bytes.size();
+  file_bytes_ += size;
 }
 
 /// babeltrace2 refuses a whole trace for one packet that ends early.
-void StreamWriter::cut_torn_packet(const std::byte* first_packet) {
+void StreamWriter::cut_torn_packet(size_t gathered_bytes) {
   const off_t written = ::lseek(file_.get(), 0, SEEK_END);
-  for (const std::byte* packet = first_packet; packet < unwritten_;) {
-    const uint32_t size = load<uint32_t>(packet + packet_size_offset) / 8;
+  for (size_t offset = 0; offset < gathered_bytes;) {
+    const uint32_t size = load<uint32_t>(gathered_.get() + offset + packet_size_offset) / 8;
     if (static_cast<off_t>(file_bytes_ + size) > written) break;
     file_bytes_ += size;
-    packet += size;
+    offset += size;
   }
   std::ignore = ::ftruncate(file_.get(), static_cast<off_t>(file_bytes_));
 }

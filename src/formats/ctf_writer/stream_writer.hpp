@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/bytes.hpp"
+#include "formats/ctf_writer/packet_memory.hpp"
 #include "formats/ctf_writer/trace_writer.hpp"
 
 namespace weft::ctf_writer {
@@ -16,7 +17,8 @@ constexpr size_t slack_bytes = 64;
 struct Room {
   std::byte* position;
   std::byte* end;
-  uint64_t latest_ns;  ///< The time of the last event written.
+  uint64_t latest_ns;    ///< The time of the last event written.
+  uint64_t event_count;  ///< In the whole stream.
 
   /// Writes an event's header and returns where its `size` bytes go. The event must fit, and come less
   /// than 2^32 ns after the one before.
@@ -24,21 +26,28 @@ struct Room {
     std::byte* const fields = store(store(position, id), static_cast<uint32_t>(time_ns));
     position = fields + size;
     latest_ns = time_ns;
+    ++event_count;
     return fields;
   }
 };
 
-/// One stream file: packets in time order, gathered a block at a time.
+/// One stream: packets in time order.
 class StreamWriter {
  public:
-  StreamWriter(TraceWriter& trace, const std::string& name);
+  /// With `memory` the packets go there, and no file is made.
+  StreamWriter(TraceWriter& trace, std::string name, PacketMemory* memory = nullptr);
 
+  const std::string& name() const { return name_; }
   /// No event or loss earlier than this can be added.
   uint64_t latest_ns() const { return room_.latest_ns; }
+  uint64_t event_count() const { return room_.event_count; }
+
+  uint64_t size_bytes() const { return file_bytes_ + (room_.position - gathered_.get()); }
 
   /// Room for at least one event of `size` bytes at `time_ns`. It stays valid until the next call.
   Room& make_room(const Origin& origin, uint64_t time_ns, size_t size);
   void add_loss(const Loss& loss);
+  void add_packet(const PacketMemory::Packet& packet);
   /// Ends the open packet and writes out everything gathered.
   void flush();
 
@@ -47,15 +56,17 @@ class StreamWriter {
   void open_packet(const Origin& origin, uint64_t time_ns, size_t content_bytes);
   void close_packet(bool fill_block);
   void write_gathered();
-  void cut_torn_packet(const std::byte* first_packet);
+  void cut_torn_packet(size_t gathered_bytes);
 
   TraceWriter& trace_;
+  std::string name_;
+  PacketMemory* memory_;
   Descriptor file_;
-  std::unique_ptr<std::byte[]> block_;  ///< Mirrors the file's current block.
-  std::byte* unwritten_;
+  std::unique_ptr<std::byte[]> gathered_;
   std::byte* packet_ = nullptr;  ///< The open packet's header.
   Room room_;
   Origin origin_;
+  uint64_t events_before_packet_ = 0;
   uint64_t discarded_ = 0;
   uint64_t file_bytes_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include <limits>
@@ -11,6 +12,14 @@
 #include "formats/ctf_writer/tsdl.hpp"
 
 namespace weft::ctf_writer {
+namespace {
+
+uint64_t size_of(const Descriptor& folder, const std::string& name) {
+  struct stat status{};
+  return ::fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 ? status.st_size : 0;
+}
+
+}  // namespace
 
 TraceWriter::TraceWriter(const std::string& path)
     : TraceWriter(Descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)), path) {}
@@ -20,6 +29,28 @@ TraceWriter::TraceWriter(const Descriptor& folder, std::string path)
   if (!folder_) fail(errno);
   metadata_ = create_file("metadata");
   append(metadata_, tsdl_preamble());
+}
+
+TraceWriter::TraceWriter(const Descriptor& folder, std::string path, const TraceWriter& original)
+    : path_(std::move(path)), folder_(::fcntl(folder.get(), F_DUPFD_CLOEXEC, 0)) {
+  if (!folder_) fail(errno);
+  copy_files(original.folder_, "");
+}
+
+void TraceWriter::copy_files(const Descriptor& from, const std::string& prefix) {
+  for (const std::string& name : list_folder(from)) {
+    const Descriptor entry(
+        ::openat(from.get(), name.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+    struct stat status{};
+    if (!entry || ::fstat(entry.get(), &status) != 0) fail(errno);
+    if (S_ISDIR(status.st_mode)) copy_files(entry, prefix + name + "/");
+    if (!S_ISREG(status.st_mode)) continue;
+    const Descriptor copy = create_file(prefix + name);
+    ::fcntl(copy.get(), F_SETFL, 0);  // sendfile refuses O_APPEND.
+    ssize_t count = 0;
+    while ((count = ::sendfile(copy.get(), entry.get(), nullptr, size_t{1} << 30)) > 0) size_bytes_ += count;
+    if (count < 0) fail(errno);
+  }
 }
 
 EventId TraceWriter::declare(const EventLayout& layout) {
@@ -34,6 +65,7 @@ EventId TraceWriter::declare(const EventLayout& layout) {
   const auto id = static_cast<EventId>(ids_by_declaration_.size());
   append(metadata_, fmt::format("\nevent {{\n  id = {};\n{}}};\n", id, body));
   ids_by_declaration_.emplace(std::move(body), id);
+  layouts_.push_back(layout);
   return id;
 }
 
@@ -41,6 +73,7 @@ void TraceWriter::write_side_file(const std::string& name, std::string_view byte
   const std::string path = "weft/" + name;
   const std::string draft = path + ".part";
   append(create_file(draft), bytes);
+  size_bytes_ -= size_of(folder_, path);
   if (::renameat(folder_.get(), draft.c_str(), folder_.get(), path.c_str()) != 0) fail(errno);
 }
 
@@ -63,6 +96,20 @@ void TraceWriter::append(const Descriptor& file, std::string_view bytes) {
   }
   const int code = errno;
   fail(code);
+}
+
+void TraceWriter::remove_file(const std::string& name) {
+  size_bytes_ -= size_of(folder_, name);
+  ::unlinkat(folder_.get(), name.c_str(), 0);
+}
+
+void TraceWriter::mark_written_until(uint64_t time_ns) {
+  if (!written_until_) {
+    written_until_ = create_file("weft/written_until");
+    ::fcntl(written_until_.get(), F_SETFL, 0);  // It is rewritten in place.
+  }
+  const std::string line = fmt::format("{:020}\n", time_ns);
+  if (::pwrite(written_until_.get(), line.data(), line.size(), 0) < 0) fail(errno);
 }
 
 void TraceWriter::give_to_owner(const std::string& name) const {

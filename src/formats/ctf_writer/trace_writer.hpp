@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <string>
 #include <string_view>
@@ -17,8 +18,13 @@ class TraceWriter {
   /// The same for a folder that is open already, and may be moved. `path` is for messages.
   TraceWriter(const Descriptor& folder, std::string path);
 
+  /// Starts as a copy of the files that `original` has written so far. Nothing can be declared in it.
+  TraceWriter(const Descriptor& folder, std::string path, const TraceWriter& original);
+
   /// Appends the event to the metadata. Equal layouts share an id.
   EventId declare(const EventLayout& layout);
+  /// By id.
+  const std::deque<EventLayout>& layouts() const { return layouts_; }
 
   /// Writes or replaces `weft/NAME`, making the folders on the way.
   void write_side_file(const std::string& name, std::string_view bytes);
@@ -26,6 +32,10 @@ class TraceWriter {
   Descriptor create_file(const std::string& name);
   void append(const Descriptor& file, std::string_view bytes);
 
+  void remove_file(const std::string& name);
+
+  /// Tells those who follow the trace that the events before that time are in its files.
+  void mark_written_until(uint64_t time_ns);
   void mark_complete() { write_side_file("complete", {}); }
 
   const std::string& path() const { return path_; }
@@ -34,10 +44,13 @@ class TraceWriter {
  private:
   [[noreturn]] void fail(int code) const;
   void give_to_owner(const std::string& name) const;
+  void copy_files(const Descriptor& from, const std::string& prefix);
 
   std::string path_;
   Descriptor folder_;
   Descriptor metadata_;
+  Descriptor written_until_;
+  std::deque<EventLayout> layouts_;
   std::map<std::string, EventId> ids_by_declaration_;
   uint64_t size_bytes_ = 0;
 };

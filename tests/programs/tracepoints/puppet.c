@@ -1,6 +1,11 @@
-/* Does as each line of its input says, and answers with a line. `t N` emits N events; `s N` a span of N
- * microseconds; `l PATH` loads a plug-in from a thread that then ends; `c N` calls it; `u` unloads it; `f`
- * emits from a forked child; `x` crashes. */
+/* Does as each line of its input says, and answers with a line:
+ *
+ *   t N     emit N events                    l PATH  load a plug-in, from a thread that then ends
+ *   s N     a span of N microseconds         c N     call it
+ *   r N     N empty spans                    u       unload it
+ *   w TEXT  ask for a snapshot               f       emit from a forked child
+ *   x       crash
+ */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -33,6 +38,10 @@ static void request(int microseconds) {
   if (microseconds > 0) usleep((useconds_t)microseconds);
 }
 
+static void requests(int count) {
+  while (count-- > 0) request(0);
+}
+
 static void call(int round) {
   void (*enter)(int);
   *(void**)&enter = dlsym(plugin, "enter");
@@ -50,6 +59,8 @@ int main(void) {
     if (*line == 'l' && pthread_create(&thread, NULL, load, operand) == 0) pthread_join(thread, NULL);
     if (*line == 'c') call(atoi(operand));
     if (*line == 'u') dlclose(plugin);
+    if (*line == 'w') WEFT_SNAPSHOT(operand);
+    if (*line == 'r') requests(atoi(operand));
     if (*line == 'x') raise(SIGSEGV);
     if (*line == 'f' && fork() == 0) {
       tick(1);

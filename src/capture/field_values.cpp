@@ -1,4 +1,4 @@
-#include "capture/ring/field_values.hpp"
+#include "capture/field_values.hpp"
 
 #include "base/bytes.hpp"
 
@@ -14,7 +14,7 @@ enum ThreadPlace : size_t { pid, tid, cpu, comm };
 size_t size_of(const FieldLayout& field, const char* bytes) {
   if (field.shape == Shape::string) return std::strlen(bytes) + 1;
   if (field.shape == Shape::sequence) return sizeof(uint32_t) + size_t{load<uint32_t>(bytes)} * field.size;
-  return field.size;
+  return size_t{field.size} * (field.shape == Shape::array ? field.count : 1);
 }
 
 Kind kind_of(const FieldLayout& field) {
@@ -37,8 +37,6 @@ Value value_of(const FieldLayout& field, const char* bytes) {
   return Value::number(kind, bits);
 }
 
-}  // namespace
-
 std::optional<size_t> place_of(std::string_view name, const ctf_writer::EventLayout& layout) {
   const size_t count = layout.fields.size();
   for (size_t place = 0; place < count; ++place) {
@@ -49,6 +47,19 @@ std::optional<size_t> place_of(std::string_view name, const ctf_writer::EventLay
   if (name == "cpu" || name == "CPU" || name == "common_cpu") return count + cpu;
   if (name == "comm" || name == "COMM") return count + comm;
   return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::vector<size_t>> places_of(const std::vector<std::string>& names,
+                                             const ctf_writer::EventLayout& layout) {
+  std::vector<size_t> places;
+  for (const std::string& name : names) {
+    const std::optional<size_t> place = place_of(name, layout);
+    if (!place) return std::nullopt;
+    places.push_back(*place);
+  }
+  return places;
 }
 
 Type type_at(size_t place, const ctf_writer::EventLayout& layout) {
@@ -71,6 +82,7 @@ Value value_at(size_t place, const ctf_writer::EventLayout& layout, std::string_
     return Value::number(Kind::unsigned_integer, numbers[place - count]);
   }
   const char* bytes = fields.data();
+  for (const FieldLayout& field : layout.context) bytes += size_of(field, bytes);
   for (size_t index = 0; index < place; ++index) bytes += size_of(layout.fields[index], bytes);
   return value_of(layout.fields[place], bytes);
 }

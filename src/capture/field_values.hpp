@@ -11,12 +11,14 @@
 
 namespace weft::capture {
 
-/// Where value_at finds the field of that name, or else `pid`, `tid`, `comm` or `cpu`.
-std::optional<size_t> place_of(std::string_view name, const ctf_writer::EventLayout& layout);
+/// Where value_at finds each of the names: a field, or else `pid`, `tid`, `comm` or `cpu`. Nothing if one is
+/// neither.
+std::optional<std::vector<size_t>> places_of(const std::vector<std::string>& names,
+                                             const ctf_writer::EventLayout& layout);
 
 Type type_at(size_t place, const ctf_writer::EventLayout& layout);
 
-/// `fields` must be well formed. An array has no value.
+/// `fields`, which start with the context, must be well formed. An array has no value.
 Value value_at(size_t place, const ctf_writer::EventLayout& layout, std::string_view fields,
                const ctf_writer::Origin& origin);
 

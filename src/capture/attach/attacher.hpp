@@ -1,0 +1,46 @@
+#pragma once
+
+#include <set>
+
+#include "capture/attach/process_seats.hpp"
+#include "capture/attach/system_invitation.hpp"
+#include "capture/ring/listener.hpp"
+
+namespace weft::capture {
+
+/// Invites a running process, or all of them, and sees them off again.
+class Attacher {
+ public:
+  /// Throws Error.
+  Attacher(const Target& target, const wire::Invitation& invitation, Listener& listener, Output& output);
+  Attacher(const Attacher&) = delete;
+  ~Attacher() { detach(); }
+
+  /// Catches what no invitation reaches: an exec, a first library with tracepoints, a program in a container.
+  /// Returns the time until it is next due.
+  uint64_t look_again(uint64_t now_ns);
+  void detach();
+
+  bool has_found_tracepoints() const { return has_found_tracepoints_; }
+
+ private:
+  std::set<pid_t> list_processes() const;
+  void invite(pid_t pid);
+  void invite_if_possible(pid_t pid);
+
+  Target target_;
+  wire::Invitation invitation_;
+  Listener& listener_;
+  Output& output_;
+  ModuleFiles files_;
+  std::optional<SystemInvitation> system_invitation_;
+  /// The processes that the last look found, and the one before.
+  std::set<pid_t> seen_once_;
+  std::set<pid_t> seen_twice_;
+  uint64_t period_ns_;
+  uint64_t next_look_ns_ = 0;
+  bool has_found_tracepoints_ = false;
+  bool is_attached_ = true;
+};
+
+}  // namespace weft::capture

@@ -1,0 +1,57 @@
+#pragma once
+
+// Turns the tracepoints of a running process on and off by writing to its memory, without stopping it.
+
+#include <map>
+#include <memory>
+
+#include "base/descriptor.hpp"
+#include "capture/attach/loaded_modules.hpp"
+#include "capture/attach/module_file.hpp"
+#include "capture/source.hpp"
+#include "wire/control.hpp"
+
+namespace weft::capture {
+
+/// Reads each file once, however many processes map it.
+class ModuleFiles {
+ public:
+  /// Null if the module has no runtime, or cannot be read.
+  std::shared_ptr<const ModuleFile> find(const LoadedModule& module);
+
+ private:
+  std::map<std::tuple<dev_t, ino_t, time_t>, std::shared_ptr<const ModuleFile>> files_;
+};
+
+/// One visit to a process, during which no other recorder changes its seats.
+class ProcessSeats {
+ public:
+  /// Throws Error. A process with no tracepoints needs no permission beyond reading its maps.
+  ProcessSeats(pid_t pid, ModuleFiles& files);
+
+  bool has_runtime() const { return !modules_.empty(); }
+
+  /// Takes a seat in each module that has not heard of this recorder. Returns what the user should know.
+  std::vector<std::string> take(const wire::Invitation& invitation);
+  void leave(const wire::Invitation& invitation);
+
+ private:
+  struct Module {
+    std::string name;
+    std::shared_ptr<const ModuleFile> file;
+    uint64_t bias;
+  };
+
+  bool read(uint64_t address, void* to, size_t size) const;
+  void write(uint64_t address, const void* from, size_t size) const;
+  bool is_loaded(const Module& module, const SiteInFile& site) const;
+  std::unique_ptr<wire::Control> read_control(const Module& module) const;
+  void set_generation(const Module& module, unsigned seat, uint32_t generation) const;
+  void set_wishes(const Module& module, unsigned seat, const char* rules) const;
+
+  pid_t pid_;
+  Descriptor memory_;
+  std::vector<Module> modules_;
+};
+
+}  // namespace weft::capture

@@ -1,0 +1,55 @@
+#include "capture/attach/system_invitation.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "capture/ring/listener.hpp"
+
+namespace weft::capture {
+namespace {
+
+constexpr mode_t readable_by_all = S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH;
+
+/// Programs keep looking for a recorder that was killed until its invitation is removed.
+bool is_current(const std::string& invitation) {
+  const size_t address = invitation.find('/');
+  return address != std::string::npos &&
+         is_listening(invitation.substr(address, invitation.find(' ', address) - address));
+}
+
+}  // namespace
+
+SystemInvitation::SystemInvitation(std::string text) : text_(std::move(text)) {
+  if (::mkdir(wire::invitation_folder, S_IRWXU) == 0)
+    ::chmod(wire::invitation_folder, readable_by_all | S_IXUSR | S_IXGRP | S_IXOTH);
+  if (!rewrite(true)) {
+    const int code = errno;
+    throw errno_error(code, std::string("cannot invite starting programs through ") + wire::invitation_file,
+                      "run weft with sudo, or record kernel events alone with --no-tracepoints");
+  }
+}
+
+SystemInvitation::~SystemInvitation() { rewrite(false); }
+
+bool SystemInvitation::rewrite(bool includes_ours) const {
+  // Not the folder, which anybody can open and so lock.
+  const std::string path = wire::invitation_file;
+  const Descriptor lock(::open((path + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!lock || ::flock(lock.get(), LOCK_EX) != 0) return false;
+  const std::string earlier = read_file(path).value_or("");
+  std::string text = includes_ours ? text_ + ";" : "";
+  for (size_t begin = 0, end = 0; (end = earlier.find(';', begin)) != std::string::npos; begin = end + 1) {
+    const std::string other = earlier.substr(begin, end - begin);
+    if (other != text_ && is_current(other)) text += other + ";";
+  }
+  if (text.empty()) return ::unlink(path.c_str()) == 0;
+  const std::string draft = path + ".part";
+  const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, readable_by_all));
+  return file && ::fchmod(file.get(), readable_by_all) == 0 && write_all(file.get(), text) &&
+         ::rename(draft.c_str(), path.c_str()) == 0;
+}
+
+}  // namespace weft::capture

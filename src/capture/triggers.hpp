@@ -1,0 +1,67 @@
+#pragma once
+
+// Watches the recorded events for those that call for a snapshot.
+
+#include <map>
+#include <optional>
+
+#include "formats/ctf_writer/event_sink.hpp"
+#include "model/filter.hpp"
+
+namespace weft::capture {
+
+/// What WEFT_SNAPSHOT emits.
+constexpr char snapshot_request_event[] = "weft:snapshot";
+
+/// One --snapshot-on: "EVENT", "EVENT if FILTER" or "SPAN>DURATION".
+struct Trigger {
+  std::string text;
+  std::string pattern;
+  std::optional<model::Filter> filter;
+  std::optional<uint64_t> longer_than_ns;
+
+  /// Throws Error.
+  static Trigger parse(const std::string& text);
+};
+
+class Triggers final : public ctf_writer::EventWatcher {
+ public:
+  struct Firing {
+    std::string reason;
+    uint64_t time_ns;
+    uint64_t count;  ///< Of all that fired since the last was taken.
+  };
+
+  Triggers(const ctf_writer::TraceWriter& trace, std::vector<Trigger> triggers);
+
+  /// The first since the last call.
+  std::optional<Firing> take_firing() { return std::exchange(firing_, {}); }
+  /// The texts of those that no recorded event could ever fire.
+  std::vector<std::string> find_idle();
+
+  bool watches(ctf_writer::EventId id) override;
+  void see(const ctf_writer::Origin& origin, uint64_t time_ns, ctf_writer::EventId id,
+           std::string_view bytes) override;
+
+ private:
+  struct Watch {
+    const Trigger* trigger;
+    std::vector<size_t> places;  ///< Of the filter's names.
+    uint32_t span = 0;
+  };
+
+  std::optional<Watch> watch_for(const Trigger& trigger, const ctf_writer::EventLayout& layout);
+  /// For the end of a span whose beginning was seen, its length.
+  std::optional<uint64_t> track_span(const Watch& watch, const ctf_writer::EventLayout& layout,
+                                     uint64_t owner, uint64_t time_ns);
+
+  const ctf_writer::TraceWriter& trace_;
+  std::vector<Trigger> triggers_;
+  std::vector<std::vector<Watch>> watches_by_id_;
+  std::map<std::pair<const Trigger*, std::string>, uint32_t> spans_;
+  /// When the open spans of a kind and a thread or key began; innermost last.
+  std::map<std::pair<uint32_t, uint64_t>, std::vector<uint64_t>> open_spans_;
+  std::optional<Firing> firing_;
+};
+
+}  // namespace weft::capture

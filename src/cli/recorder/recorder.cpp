@@ -1,0 +1,117 @@
+#include "cli/recorder/recorder.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include "base/clock.hpp"
+#include "cli/messages.hpp"
+
+namespace weft::cli {
+namespace {
+
+/// How long an interrupted command's shutdown is still recorded.
+constexpr uint64_t grace_ns = 2'000'000'000;
+constexpr uint64_t straggler_notice_ns = 1'000'000'000;
+
+}  // namespace
+
+Recorder::Recorder(const RecorderSettings& settings)
+    : recording_(settings.recording, [this](const std::string& text) { warn(text); }),
+      snapshots_(
+          recording_, settings, [this](const std::string& text) { note(text); },
+          [this](const std::string& text) { warn(text); }),
+      subject_(open_subject(settings)),
+      duration_ns_(settings.duration_ns) {
+  recording_.start(subject_->target());
+  subject_->release();
+  recording_.commit();
+}
+
+std::unique_ptr<capture::Subject> Recorder::open_subject(const RecorderSettings& settings) {
+  if (settings.pid != 0) return capture::watch_process(settings.pid);
+  if (settings.is_system_wide) return std::make_unique<capture::Subject>();
+  auto launch = std::make_unique<capture::Launch>(settings.command, recording_.environment(), signals_);
+  launch_ = launch.get();
+  return launch;
+}
+
+void Recorder::record(const Controller& controller) {
+  try {
+    follow_subject(controller);
+    recording_.catch_up();
+    snapshots_.attend(subject_->take_crash());
+    recording_.finish();
+    snapshots_.finish();
+  } catch (const Error&) {
+    progress_.clear();
+    recording_.abandon();
+    throw;
+  }
+  progress_.clear();
+}
+
+void Recorder::follow_subject(const Controller& controller) {
+  uint64_t end_ns = duration_ns_ != 0 ? monotonic_ns() + duration_ns_ : UINT64_MAX;
+  uint64_t notice_ns = 0;
+  std::vector<int> descriptors = subject_->descriptors();
+  descriptors.insert(descriptors.end(), {signals_.descriptor(), controller.descriptor});
+  for (;;) {
+    const uint64_t now_ns = monotonic_ns();
+    const bool has_grace = launch_ != nullptr && interruption_ == 0;
+    if (take_interruption()) end_ns = has_grace ? std::min(end_ns, now_ns + grace_ns) : now_ns;
+    subject_->update();
+    const bool has_command_ended = launch_ != nullptr && launch_->exit_status();
+    if (!subject_->has_processes() || now_ns >= end_ns || (interruption_ != 0 && has_command_ended)) return;
+    if (controller.attend && !controller.attend()) return;
+
+    if (has_command_ended && notice_ns == 0) notice_ns = now_ns + straggler_notice_ns;
+    if (notice_ns != 0 && now_ns >= notice_ns) {
+      notice_ns = UINT64_MAX;
+      note(
+          "the command has ended, but processes that it started are still running; Ctrl-C stops recording "
+          "them");
+    }
+    progress_.update(recording_);
+    const uint64_t wait_ns = recording_.drain();
+    snapshots_.attend(subject_->take_crash());
+    recording_.wait(descriptors, std::min(wait_ns, end_ns - now_ns));
+  }
+}
+
+bool Recorder::take_interruption() {
+  const auto interruption = signals_.take_interruption();
+  if (!interruption) return false;
+  interruption_ = interruption->signal;
+  if (launch_ != nullptr && !interruption->is_from_terminal) launch_->send(interruption_);
+  return true;
+}
+
+int Recorder::await_end() {
+  recording_.abandon();
+  if (launch_ == nullptr) return 0;
+  for (bool has_said_so = false;; has_said_so = true) {
+    launch_->update();
+    if (launch_->exit_status()) return *launch_->exit_status();
+    if (interruption_ != 0) {
+      note(fmt::format("the command is still running, as process {}", launch_->pid()));
+      return 128 + interruption_;
+    }
+    if (!has_said_so) note("the command runs on, unrecorded");
+    pollfd watched = {signals_.descriptor(), POLLIN, 0};
+    ::poll(&watched, 1, -1);
+    if (take_interruption()) ::poll(&watched, 1, grace_ns / 1'000'000);
+  }
+}
+
+void Recorder::note(const std::string& text) {
+  progress_.clear();
+  print_note(text);
+}
+
+void Recorder::warn(const std::string& text) {
+  progress_.clear();
+  print_warning(text);
+  warnings_.push_back(text);
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "capture/launch.hpp"
+#include "cli/progress.hpp"
+#include "cli/recorder/snapshots.hpp"
+
+namespace weft::cli {
+
+/// Runs one recording from start to end. Failures throw Error.
+class Recorder {
+ public:
+  /// What else may end or steer the recording.
+  struct Controller {
+    int descriptor = -1;
+    /// Called on every turn. False ends the recording.
+    std::function<bool()> attend;
+  };
+
+  /// Returns with the sources started and the program running.
+  explicit Recorder(const RecorderSettings& settings);
+
+  /// Records until the subject has ended, the time is up, or the user or the controller says so; then
+  /// completes the trace.
+  void record(const Controller& controller);
+  /// Lets go of the sources, waits for a command that still runs, and returns the exit status.
+  int await_end();
+
+  capture::Recording& recording() { return recording_; }
+  Snapshots& snapshots() { return snapshots_; }
+  /// Null unless weft started the program.
+  const capture::Launch* launch() const { return launch_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+
+ private:
+  std::unique_ptr<capture::Subject> open_subject(const RecorderSettings& settings);
+  void follow_subject(const Controller& controller);
+  bool take_interruption();
+  void note(const std::string& text);
+  void warn(const std::string& text);
+
+  capture::RecorderSignals signals_;
+  Progress progress_;
+  std::vector<std::string> warnings_;
+  capture::Recording recording_;
+  Snapshots snapshots_;
+  capture::Launch* launch_ = nullptr;
+  std::unique_ptr<capture::Subject> subject_;
+  uint64_t duration_ns_;
+  int interruption_ = 0;
+};
+
+}  // namespace weft::cli

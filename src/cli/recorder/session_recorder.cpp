@@ -1,0 +1,92 @@
+#include "cli/recorder/session_recorder.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+#include "cli/messages.hpp"
+#include "cli/printing/escapes.hpp"
+
+namespace weft::cli {
+
+void SessionRecorder::run() {
+  capture::Reply outcome = {true, {}};
+  try {
+    recorder_.record({server_->descriptor(), [this] { return attend(); }});
+    outcome.text = describe("ended") + summarize(recorder_.recording()) + '\n';
+  } catch (const Error& error) {
+    print_error(error);
+    outcome = {false, describe("failed") + error.what() + '\n'};
+  }
+  if (launch() != nullptr && !launch()->exit_status()) {
+    outcome.text += fmt::format("the command runs on, as process {}\n", launch()->pid());
+  }
+  // Whoever is told that the session has ended finds nothing of it left.
+  recorder_.recording().abandon();
+  if (!stop_request_) server_->leave_last_words(outcome.text);
+  server_.reset();
+  if (stop_request_) stop_request_->answer(outcome);
+}
+
+bool SessionRecorder::attend() {
+  std::optional<capture::SessionServer::Request> request = server_->take_request();
+  if (!request) return true;
+  if (request->text == "stop") {
+    stop_request_ = std::move(request);
+    return false;
+  }
+  request->answer(obey(request->text));
+  return true;
+}
+
+capture::Reply SessionRecorder::obey(const std::string& request) {
+  capture::Recording& recording = recorder_.recording();
+  if (request.starts_with("snapshot")) {
+    try {
+      const size_t space = request.find(' ');
+      return {true, recorder_.snapshots().take(space != std::string::npos ? request.substr(space + 1) : "")};
+    } catch (const Error& error) {
+      return {false, error.what()};
+    }
+  }
+  if (request == "pause" || request == "resume") {
+    recording.set_paused(request == "pause");
+  } else if (request == "status") {
+    recording.catch_up();
+  } else {
+    return {false, "the session was started by a weft that does not know that command"};
+  }
+  return {true, describe(recording.is_paused() ? "paused" : "recording")};
+}
+
+std::string SessionRecorder::describe(std::string_view state) {
+  const capture::Recording& recording = recorder_.recording();
+  const auto quoted = [](std::string_view text) { return escaped(put_json_string, text); };
+  const uint64_t snapshots = recorder_.snapshots().count();
+  std::string text = fmt::format("{}: {}, recorder {}, trace {}, {}\n", server_->name(), state, ::getpid(),
+                                 recording.path(), format_count_of(snapshots, "snapshot"));
+  std::string channels;
+  for (const capture::ChannelOptions& channel : channels_) {
+    const capture::Totals totals = recording.totals_of(channel);
+    const std::string name = channel.name.empty() ? "default" : channel.name;
+    const char* const mode = channel.overwrite ? "overwrite" : "stream";
+    text += fmt::format("  channel {} ({}): {}\n", name, mode, describe_totals(totals));
+    channels +=
+        fmt::format(R"({}{{"name":"{}","mode":"{}","events":{},"bytes":{},"lost":{},"overwritten":{}}})",
+                    channels.empty() ? "" : ",", name, mode, totals.events, totals.size_bytes, totals.lost,
+                    totals.overwritten);
+  }
+  std::string warnings;
+  for (const std::string& warning : recorder_.warnings()) {
+    text += fmt::format("  warning: {}\n", warning);
+    warnings += (warnings.empty() ? "" : ",") + quoted(warning);
+  }
+  const capture::Totals totals = recording.totals();
+  return fmt::format(
+      R"({{"name":"{}","state":"{}","pid":{},"output":{},"events":{},"bytes":{},"lost":{},"overwritten":{},)"
+      R"("snapshots":{},"channels":[{}],"warnings":[{}]}})"
+      "\n{}",
+      server_->name(), state, ::getpid(), quoted(recording.path()), totals.events, totals.size_bytes,
+      totals.lost, totals.overwritten, snapshots, channels, warnings, text);
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+// The options of `record` and `start`: what to record, of whom, for how long, and when to take snapshots.
+
+#include "capture/triggers.hpp"
+#include "cli/recording_options.hpp"
+
+namespace weft::cli {
+
+struct SnapshotSettings {
+  std::vector<capture::Trigger> triggers;
+  bool on_crash = false;
+  uint64_t interval_ns = 1'000'000'000;
+  uint64_t max_count = 10;
+};
+
+struct RecorderSettings {
+  capture::RecordingOptions recording;
+  /// Exactly one of these three.
+  std::vector<std::string> command;
+  pid_t pid = 0;
+  bool is_system_wide = false;
+
+  uint64_t duration_ns = 0;
+  SnapshotSettings snapshots;
+};
+
+class RecorderOptionParser {
+ public:
+  /// They refer to this object.
+  std::vector<Option> options();
+  /// Throws UsageError.
+  RecorderSettings result(std::vector<std::string> command) const;
+
+ private:
+  RecordingOptionParser recording_;
+  RecorderSettings settings_;
+  uint64_t max_bytes_ = 0;
+};
+
+}  // namespace weft::cli

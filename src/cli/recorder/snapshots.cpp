@@ -1,0 +1,74 @@
+#include "cli/recorder/snapshots.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+
+namespace weft::cli {
+
+Snapshots::Snapshots(capture::Recording& recording, const RecorderSettings& settings, Say note, Say warn)
+    : recording_(recording),
+      settings_(settings.snapshots),
+      triggers_(recording.written_trace(), settings_.triggers),
+      note_(std::move(note)),
+      warn_(std::move(warn)) {
+  // A recording that keeps everything has no use for the program's requests.
+  const bool gives_events_up =
+      settings.recording.max_bytes != 0 ||
+      std::ranges::any_of(settings.recording.channels, [](const auto& channel) { return channel.overwrite; });
+  if (gives_events_up || !settings_.triggers.empty()) recording.set_watcher(&triggers_);
+}
+
+std::string Snapshots::take(std::string path) {
+  for (struct stat status{}; path.empty();) {
+    path = fmt::format("{}.snapshot-{}", recording_.path(), ++last_number_);
+    if (::lstat(path.c_str(), &status) == 0) path.clear();
+  }
+  recording_.write_snapshot(path);
+  ++count_;
+  return path;
+}
+
+void Snapshots::take_because(const std::string& reason) {
+  try {
+    note_(fmt::format("snapshot in {}: {}", take({}), reason));
+  } catch (const Error& error) {
+    warn_(fmt::format("no snapshot, though {}: {}", reason, error.what()));
+  }
+}
+
+void Snapshots::attend(int crash_signal) {
+  if (const auto firing = triggers_.take_firing()) {
+    const bool is_allowed = firing->time_ns >= next_allowed_ns_ && triggered_count_ < settings_.max_count;
+    passed_over_ += firing->count - (is_allowed ? 1 : 0);
+    if (is_allowed) {
+      ++triggered_count_;
+      next_allowed_ns_ = firing->time_ns + settings_.interval_ns;
+      take_because(firing->reason);
+    }
+  }
+  // Not held to the rate, which would lose the one that matters most.
+  if (crash_signal != 0 && settings_.on_crash && triggered_count_++ <= settings_.max_count) {
+    take_because(fmt::format("the program crashed with SIG{}", ::sigabbrev_np(crash_signal)));
+  }
+}
+
+void Snapshots::finish() {
+  if (passed_over_ != 0) {
+    note_(fmt::format("{} took no snapshot of their own; see --snapshot-interval and --max-snapshots",
+                      format_count_of(passed_over_, "more trigger")));
+  }
+  for (const std::string& text : triggers_.find_idle()) {
+    warn_(
+        fmt::format("--snapshot-on '{}' fits no event or span that was recorded; 'weft list' shows their "
+                    "names and fields",
+                    text));
+  }
+}
+
+}  // namespace weft::cli

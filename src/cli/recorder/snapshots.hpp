@@ -1,0 +1,40 @@
+#pragma once
+
+#include "capture/recording.hpp"
+#include "cli/recorder/settings.hpp"
+
+namespace weft::cli {
+
+/// Takes a recording's snapshots, and holds the triggered ones to their rate and number.
+class Snapshots {
+ public:
+  using Say = std::function<void(const std::string&)>;
+
+  Snapshots(capture::Recording& recording, const RecorderSettings& settings, Say note, Say warn);
+
+  /// Returns the path, which is the next free "TRACE.snapshot-N" if none is given. Throws Error.
+  std::string take(std::string path);
+
+  /// Acts on the triggers that have fired. `crash_signal` may be 0.
+  void attend(int crash_signal);
+  /// Reports the triggers that were passed over, or that matched nothing.
+  void finish();
+
+  uint64_t count() const { return count_; }
+
+ private:
+  void take_because(const std::string& reason);
+
+  capture::Recording& recording_;
+  SnapshotSettings settings_;
+  capture::Triggers triggers_;
+  Say note_;
+  Say warn_;
+  uint64_t count_ = 0;
+  uint64_t last_number_ = 0;
+  uint64_t triggered_count_ = 0;
+  uint64_t passed_over_ = 0;
+  uint64_t next_allowed_ns_ = 0;
+};
+
+}  // namespace weft::cli

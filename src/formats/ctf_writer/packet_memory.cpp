@@ -1,0 +1,50 @@
+#include "formats/ctf_writer/packet_memory.hpp"
+
+#include <algorithm>
+
+namespace weft::ctf_writer {
+namespace {
+
+uint64_t cost_of(const PacketMemory::Packet& packet) { return sizeof packet + packet.bytes.size(); }
+
+}  // namespace
+
+size_t PacketMemory::packet_bytes() const {
+  return std::clamp<uint64_t>(capacity_bytes_ / 64, 256, size_t{64} * 1024);
+}
+
+void PacketMemory::add(Packet packet) {
+  shares_[packet.tid].bytes += cost_of(packet);
+  recent_bytes_ += cost_of(packet);
+  recent_.push_back(std::move(packet));
+  while (size_bytes() > capacity_bytes_ && recent_.size() > 1) retire_oldest();
+}
+
+void PacketMemory::retire_oldest() {
+  const uint32_t tid = recent_.front().tid;
+  recent_bytes_ -= cost_of(recent_.front());
+  reserve_bytes_ += cost_of(recent_.front());
+  shares_[tid].reserved.push_back(reserve_.insert(reserve_.end(), std::move(recent_.front())));
+  recent_.pop_front();
+
+  const uint64_t protected_bytes = 2 * (packet_bytes() + sizeof(Packet));
+  for (auto share = shares_.find(tid);
+       share != shares_.end() && !share->second.reserved.empty() && share->second.bytes > protected_bytes;
+       share = shares_.find(tid)) {
+    drop_oldest_reserved(tid);
+  }
+  while (reserve_bytes_ > capacity_bytes_ / 4) drop_oldest_reserved(reserve_.front().tid);
+}
+
+void PacketMemory::drop_oldest_reserved(uint32_t tid) {
+  Share& share = shares_.at(tid);
+  const auto packet = share.reserved.front();
+  share.reserved.pop_front();
+  share.bytes -= cost_of(*packet);
+  reserve_bytes_ -= cost_of(*packet);
+  overwritten_ = {overwritten_.count + packet->event_count, std::max(overwritten_.until_ns, packet->end_ns)};
+  reserve_.erase(packet);
+  if (share.bytes == 0) shares_.erase(tid);
+}
+
+}  // namespace weft::ctf_writer

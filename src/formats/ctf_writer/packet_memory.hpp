@@ -1,0 +1,67 @@
+#pragma once
+
+// The flight recorder's buffer: the newest packets of a sink, within a size.
+//
+// The oldest packet makes way for a new one. If it is among the last of its thread, it moves to a reserve of
+// a quarter of the size, so that a busy thread cannot push out what a quiet one did last.
+
+#include <cstdint>
+#include <deque>
+#include <list>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+namespace weft::ctf_writer {
+
+/// What has been given up by design, rather than lost.
+struct Overwritten {
+  uint64_t count = 0;
+  uint64_t until_ns = 0;  ///< Nothing later than this is missing.
+};
+
+class PacketMemory {
+ public:
+  struct Packet {
+    const std::string* stream;
+    uint32_t tid;
+    uint32_t event_count;
+    uint64_t end_ns;
+    std::vector<std::byte> bytes;
+  };
+
+  explicit PacketMemory(uint64_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
+
+  /// Small enough that overwriting one gives up little of the whole.
+  size_t packet_bytes() const;
+  void add(Packet packet);
+
+  /// Oldest first.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const Packet& packet : reserve_) visit(packet);
+    for (const Packet& packet : recent_) visit(packet);
+  }
+
+  uint64_t size_bytes() const { return recent_bytes_ + reserve_bytes_; }
+  const Overwritten& overwritten() const { return overwritten_; }
+
+ private:
+  struct Share {
+    uint64_t bytes = 0;
+    std::list<std::list<Packet>::iterator> reserved;
+  };
+
+  void retire_oldest();
+  void drop_oldest_reserved(uint32_t tid);
+
+  uint64_t capacity_bytes_;
+  std::deque<Packet> recent_;
+  std::list<Packet> reserve_;
+  uint64_t recent_bytes_ = 0;
+  uint64_t reserve_bytes_ = 0;
+  std::unordered_map<uint32_t, Share> shares_;
+  Overwritten overwritten_;
+};
+
+}  // namespace weft::ctf_writer

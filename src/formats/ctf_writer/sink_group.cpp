@@ -1,0 +1,77 @@
+#include "formats/ctf_writer/sink_group.hpp"
+
+#include <fmt/core.h>
+
+namespace weft::ctf_writer {
+namespace {
+
+constexpr uint64_t generations_per_trace = 8;
+/// The trace's size is seen only as streams write, so it can pass a mark by about this much.
+constexpr uint64_t overshoot_bytes = uint64_t{256} * 1024;
+
+}  // namespace
+
+SinkGroup::SinkGroup(TraceWriter& trace, uint64_t max_bytes) : trace_(trace), max_bytes_(max_bytes) {
+  if (max_bytes == 0) return;
+  rules_.rotation_bytes = trace.size_bytes() + max_bytes / generations_per_trace;
+  rules_.rotate = [this] { rotate(); };
+}
+
+EventSink& SinkGroup::open(std::string name, uint64_t memory_bytes) {
+  return sinks_.emplace_back(trace_, std::move(name), &rules_, memory_bytes);
+}
+
+Overwritten SinkGroup::overwritten(const EventSink& sink) const {
+  const auto removed = removed_.find(&sink);
+  const Overwritten on_disk = removed != removed_.end() ? removed->second : Overwritten{};
+  const Overwritten in_memory = sink.memory() != nullptr ? sink.memory()->overwritten() : Overwritten{};
+  return {on_disk.count + in_memory.count, std::max(on_disk.until_ns, in_memory.until_ns)};
+}
+
+void SinkGroup::set_paused(bool is_paused, uint64_t now_ns) {
+  if (is_paused != this->is_paused()) rules_.pause_times_ns.push_back(now_ns);
+}
+
+void SinkGroup::settle() {
+  for (EventSink& sink : sinks_) sink.settle();
+}
+
+void SinkGroup::flush() {
+  for (EventSink& sink : sinks_) sink.flush();
+}
+
+void SinkGroup::complete(TraceWriter& trace) {
+  for (EventSink& sink : sinks_) sink.write_memory(trace);
+  write_overwritten(trace);
+  trace.mark_complete();
+}
+
+/// All streams start new files together, so that what is removed is a stretch of time.
+void SinkGroup::rotate() {
+  std::vector<EventSink::Segment>& newest = generations_.emplace_back();
+  for (EventSink& sink : sinks_) newest.push_back(sink.end_segment());
+
+  const uint64_t generation_bytes = max_bytes_ / generations_per_trace;
+  while (!generations_.empty() && trace_.size_bytes() + generation_bytes + overshoot_bytes > max_bytes_) {
+    auto sink = sinks_.begin();
+    for (const EventSink::Segment& segment : generations_.front()) {
+      for (const std::string& file : segment.files) trace_.remove_file(file);
+      Overwritten& removed = removed_[&*sink++];
+      removed = {removed.count + segment.content.count, std::max(removed.until_ns, segment.content.until_ns)};
+    }
+    generations_.pop_front();
+  }
+  write_overwritten(trace_);
+  rules_.rotation_bytes = trace_.size_bytes() + generation_bytes;
+}
+
+void SinkGroup::write_overwritten(TraceWriter& trace) const {
+  std::string text;
+  for (const EventSink& sink : sinks_) {
+    const Overwritten gone = overwritten(sink);
+    if (gone.count != 0) text += fmt::format("{} {} {}\n", sink.name(), gone.count, gone.until_ns);
+  }
+  if (!text.empty()) trace.write_side_file("overwritten", text);
+}
+
+}  // namespace weft::ctf_writer
