@@ -28,8 +28,8 @@ std::vector<PerfRing> open_rings(const ChannelOptions& options) {
   const uint64_t share_bytes = std::min(1024 * mebibyte, memory_bytes / 16) / cpus;
   const uint64_t wanted_bytes =
       std::min(records * (options.contexts.has_user_stack || !has_events ? record_bytes : 1024), share_bytes);
-  return PerfRing::open_all(options.buffer_bytes != 0 ? options.buffer_bytes : wanted_bytes,
-                            2 * record_bytes);
+  return PerfRing::open_all(options.buffer_bytes != 0 ? options.buffer_bytes : wanted_bytes, 2 * record_bytes,
+                            PerfRing::Waking::when_partly_full);
 }
 
 uint64_t find_read_format(bool is_group) {

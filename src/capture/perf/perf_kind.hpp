@@ -43,6 +43,7 @@ struct PerfKind {
   std::vector<ftrace::Field> symbols;
   std::vector<ftrace::Field> thread_ids;  ///< Only in a pid namespace.
   std::optional<ftrace::Field> host_tid, preempt_count, call_frame;
+  std::optional<ftrace::Field> subject;  ///< The other thread that the kernel gives the event to.
   bool is_format_stored = false;
 };
 

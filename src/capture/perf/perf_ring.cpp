@@ -17,10 +17,10 @@ namespace {
 const size_t page_bytes = ::getpagesize();
 
 /// None if the CPU is offline.
-Descriptor open_owner(int cpu, uint64_t size) {
+Descriptor open_owner(int cpu, uint64_t watermark_bytes) {
   perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
   attributes.disabled = attributes.exclude_kernel = attributes.watermark = 1;
-  attributes.wakeup_watermark = static_cast<uint32_t>(std::min<uint64_t>(size / 8, UINT32_MAX));
+  attributes.wakeup_watermark = static_cast<uint32_t>(std::min<uint64_t>(watermark_bytes, UINT32_MAX));
   Descriptor owner = open_perf_event(attributes, 0, cpu);
   if (!owner && errno != ENODEV)
     throw perf_error(errno, "samples, probes or kernel events with stacks or counters");
@@ -29,7 +29,7 @@ Descriptor open_owner(int cpu, uint64_t size) {
 
 }  // namespace
 
-std::vector<PerfRing> PerfRing::open_all(uint64_t wanted_bytes, uint64_t least_bytes) {
+std::vector<PerfRing> PerfRing::open_all(uint64_t wanted_bytes, uint64_t least_bytes, Waking waking) {
   const auto cpus = static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF));
   const uint64_t memory_bytes = ::sysconf(_SC_PHYS_PAGES) * page_bytes;
   if (wanted_bytes > memory_bytes / 2 / cpus) {
@@ -43,7 +43,7 @@ std::vector<PerfRing> PerfRing::open_all(uint64_t wanted_bytes, uint64_t least_b
     std::vector<PerfRing> rings;
     int cpu = 0;
     for (; cpu < cpus; ++cpu) {
-      Descriptor owner = open_owner(cpu, size);
+      Descriptor owner = open_owner(cpu, waking == Waking::at_once ? 1 : size / 8);
       if (!owner) continue;
       void* const memory =
           ::mmap(nullptr, page_bytes + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner.get(), 0);

@@ -11,16 +11,18 @@ namespace weft::capture {
 /// the program does and outlasts each of its threads.
 class PerfRing {
  public:
+  /// When descriptor() becomes readable.
+  enum class Waking : uint8_t { at_once, when_partly_full };
+
   /// A ring for each CPU that is online, of `wanted_bytes` or as near as the limit on locked memory allows,
   /// but never less than `least_bytes`. Throws Error.
-  static std::vector<PerfRing> open_all(uint64_t wanted_bytes, uint64_t least_bytes);
+  static std::vector<PerfRing> open_all(uint64_t wanted_bytes, uint64_t least_bytes, Waking waking);
 
   PerfRing(PerfRing&& other) noexcept;
   ~PerfRing();
 
   uint32_t cpu() const { return cpu_; }
   uint64_t size_bytes() const { return size_; }
-  /// Readable when the ring is an eighth full.
   int descriptor() const { return owner_.get(); }
   /// Sends here the records of an event that is on the same CPU. Throws Error.
   void admit(const Descriptor& event) const;

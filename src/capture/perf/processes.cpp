@@ -4,6 +4,7 @@
 
 #include "base/bytes.hpp"
 #include "base/files.hpp"
+#include "capture/stacks/stack_holes.hpp"
 #include "formats/ftrace/text.hpp"
 
 namespace weft::capture {
@@ -54,7 +55,9 @@ std::vector<uint32_t> list_ids(const std::string& folder) {
 
 Processes::Processes(CodeFiles& files)
     // An ordinary user's locked memory is better spent on samples.
-    : files_(files), rings_(PerfRing::open_all(::geteuid() == 0 ? 1 << 20 : 128 << 10, 32 << 10)) {}
+    : files_(files),
+      rings_(
+          PerfRing::open_all(::geteuid() == 0 ? 1 << 20 : 128 << 10, 32 << 10, PerfRing::Waking::at_once)) {}
 
 bool Processes::follow(const Target& target) {
   perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
@@ -126,6 +129,8 @@ void Processes::add_mapping(std::span<const std::byte> record, uint64_t time_ns)
   } else {
     mapping.inode = load<uint64_t>(given.file + 8);
   }
+  // This is the last thing that exec maps.
+  if (mapping.path == "[vdso]") fill_first_stack(given.pid);
   // At once, while the process is likely to be there still.
   files_.seek(given.pid, mapping);
   processes_[given.pid].space.add(std::move(mapping));

@@ -45,6 +45,9 @@ void SampleWriter::declare(PerfKind& kind) {
     layout.role = kind.event.role;
     kind.host_tid = field_of(format, "common_pid");
     kind.preempt_count = field_of(format, "common_preempt_count");
+    const bool is_told_twice = format.name.starts_with("sched_wak") || format.name.starts_with("sched_stat_");
+    if (format.system == "sched" && is_told_twice && !tools_.is_whole_system)
+      kind.subject = field_of(format, "pid");
     kind.call_frame = field_of(format, call_frame_field);
     if (kind.event.has_message) kind.symbols = symbol_fields(format);
     // A system call's arguments are already in the caller's terms.
@@ -80,7 +83,7 @@ void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
   report_loss(cpu, sample_.head.time_ns);
   if (kind->source == PerfKind::switch_out) {
     counter_values(cpu, *kind);
-  } else if (!is_echo(cpus_[cpu])) {
+  } else if (!is_echo(cpus_[cpu], *kind)) {
     write_sample(cpu, *kind);
   }
 }
@@ -95,12 +98,13 @@ void SampleWriter::report_loss(uint32_t cpu, uint64_t until_ns) {
 }
 
 /// The scheduler hands some events both to the thread that runs and to the one that they are about.
-bool SampleWriter::is_echo(Cpu& cpu) const {
+bool SampleWriter::is_echo(Cpu& cpu, const PerfKind& kind) const {
+  if (!kind.subject || tools_.processes.space_of(sample_.head.pid) == nullptr) return false;
+  const auto subject = static_cast<uint32_t>(kind.subject->read_integer(sample_.raw, {}));
+  if (!is_contained_ && !tools_.processes.knows_thread(subject)) return false;
   const bool is_other_stream =
       std::exchange(cpu.last_stream_id, sample_.head.stream_id) != sample_.head.stream_id;
-  const bool is_same_thread = std::exchange(cpu.last_tid, sample_.head.tid) == sample_.head.tid;
-  if (is_other_stream && is_same_thread && !sample_.raw.empty() &&
-      std::ranges::equal(sample_.raw, cpu.last_raw)) {
+  if (is_other_stream && std::ranges::equal(sample_.raw, cpu.last_raw)) {
     cpu.last_raw.clear();
     return true;
   }
@@ -135,7 +139,7 @@ StackFields SampleWriter::user_stack() {
   AddressSpace* const space = tools_.processes.space_of(sample_.head.pid);
   // A thread from outside that wakes one of ours.
   if (space == nullptr) return {.flags = unwind::stack_cut};
-  const ThreadCopy copy = {sample_.head.pid, sample_.registers, sample_.stack};
+  const ThreadCopy copy = {sample_.head.pid, sample_.registers, sample_.stack, contexts_.stack_bytes};
   return tools_.unwinder.unwind(*space, copy, sample_.user == Sample::user_64 ? contexts_.stack_depth : 1);
 }
 

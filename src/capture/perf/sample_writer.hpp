@@ -39,14 +39,13 @@ class SampleWriter {
     uint64_t lost_count = 0;
     uint64_t unreported_count = 0;
     uint64_t last_stream_id = 0;
-    uint32_t last_tid = 0;
     std::vector<std::byte> last_raw;
   };
 
   void declare(PerfKind& kind);
   void write_sample(uint32_t cpu, PerfKind& kind);
   void report_loss(uint32_t cpu, uint64_t until_ns);
-  bool is_echo(Cpu& cpu) const;
+  bool is_echo(Cpu& cpu, const PerfKind& kind) const;
   StackFields user_stack();
   std::span<const uint64_t> counter_values(uint32_t cpu, const PerfKind& kind);
   ftrace::Bytes tracepoint_fields(PerfKind& kind, ctf_writer::Origin& origin);

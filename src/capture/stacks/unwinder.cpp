@@ -1,6 +1,12 @@
 #include "capture/stacks/unwinder.hpp"
 
+#include "capture/stacks/stack_holes.hpp"
+
 namespace weft::capture {
+
+constexpr size_t cache_line_bytes = 64;
+/// Beyond this, most of a stack is buffers that the walk steps over.
+constexpr uint64_t most_prefetched_bytes = 8192;
 
 class Unwinder::Thread {
  public:
@@ -8,8 +14,11 @@ class Unwinder::Thread {
       : owner_(owner), space_(space), copy_(copy), depth_(depth) {}
 
   size_t count() const { return count_; }
+  uint64_t outermost_sp() const { return outermost_sp_; }
+  bool has_met_hole() const { return has_met_hole_; }
 
-  bool add(uint64_t ip, uint64_t /*sp*/) {
+  bool add(uint64_t ip, uint64_t sp) {
+    outermost_sp_ = sp;
     if (count_ == depth_) return false;
     owner_.frames_[count_++] = ip;
     return true;
@@ -17,14 +26,20 @@ class Unwinder::Thread {
 
   unwind::Rule rule_at(uint64_t address) {
     const unwind::Rule rule = look_up(address);
-    // In clone and its kin the table ends with the system call, before the address that the kernel gives.
-    return rule.step == unwind::Step::none && count_ == 1 && is_after_system_call() ? look_up(address - 1)
-                                                                                    : rule;
+    if (rule.step != unwind::Step::none || count_ != 1 || !is_after_system_call()) [[likely]]
+      return rule;
+    // clone's table ends before its two-byte system call, as it would be wrong for the child, which gets 0.
+    const unwind::Rule before = look_up(address - 3);
+    const bool is_child = before.step != unwind::Step::none && copy_.registers.values[unwind::rax] == 0;
+    return is_child ? unwind::Rule{.step = unwind::Step::outermost} : before;
   }
 
-  bool read(uint64_t address, uint64_t& word) const {
+  bool read(uint64_t address, uint64_t& word) {
     const uint64_t offset = address - copy_.registers.values[unwind::rsp];
-    if (offset >= copy_.stack.size() || copy_.stack.size() - offset < sizeof word) return false;
+    if (offset >= copy_.stack.size() || copy_.stack.size() - offset < sizeof word) {
+      has_met_hole_ |= offset < copy_.room_bytes - sizeof word;
+      return false;
+    }
     word = space_.original_word(address, load<uint64_t>(copy_.stack.data() + offset));
     return true;
   }
@@ -57,13 +72,23 @@ class Unwinder::Thread {
   const ThreadCopy& copy_;
   size_t depth_;
   size_t count_ = 0;
+  uint64_t outermost_sp_ = 0;
+  bool has_met_hole_ = false;
   Mapping* mapping_ = nullptr;
 };
 
 StackFields Unwinder::unwind(AddressSpace& space, const ThreadCopy& copy, size_t depth) {
+  // Each read depends on the one before, so without this the walk waits for memory at every frame.
+  for (size_t offset = 0; offset < std::min(copy.stack.size(), last_reach_bytes_); offset += cache_line_bytes)
+    __builtin_prefetch(copy.stack.data() + offset);
   Thread thread(*this, space, copy, depth);
   unwind::Registers registers = copy.registers;
   const uint8_t flags = unwind::Walk(thread, registers).run();
+  const uint64_t sp = copy.registers.values[unwind::rsp];
+  last_reach_bytes_ = std::min(thread.outermost_sp() - sp, most_prefetched_bytes);
+  const std::pair hole(copy.pid, sp + copy.stack.size());
+  if (thread.has_met_hole() && std::exchange(last_hole_, hole) != hole)
+    fill_stack_holes(copy.pid, hole.second, sp + copy.room_bytes);
   return {std::as_bytes(std::span(frames_, thread.count())), flags};
 }
 

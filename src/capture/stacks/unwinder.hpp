@@ -14,6 +14,7 @@ struct ThreadCopy {
   uint32_t pid;
   unwind::Registers registers;
   std::span<const std::byte> stack;  ///< From the stack pointer upwards.
+  size_t room_bytes;                 ///< How much the kernel was asked to copy.
 };
 
 /// Turns copies of stacks into addresses, and logs the mappings that those lie in.
@@ -30,6 +31,8 @@ class Unwinder {
   CodeFiles& files_;
   MappingLog& log_;
   std::unique_ptr<unwind::RuleCache<16>> rules_ = std::make_unique<unwind::RuleCache<16>>();
+  std::pair<uint32_t, uint64_t> last_hole_;
+  size_t last_reach_bytes_ = 0;
   uint64_t frames_[unwind::max_stack_depth] = {};
 };
 

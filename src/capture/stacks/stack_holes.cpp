@@ -1,0 +1,37 @@
+#include "capture/stacks/stack_holes.hpp"
+
+#include <fmt/core.h>
+#include <sys/uio.h>
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "formats/ftrace/text.hpp"
+
+namespace weft::capture {
+
+void fill_stack_holes(uint32_t pid, uint64_t begin, uint64_t end) {
+  constexpr uint64_t page_bytes = 4096;
+  constexpr size_t max_pages = 64;
+  iovec pages[max_pages];
+  size_t count = 0;
+  for (uint64_t address = begin & -page_bytes; address < end && count < max_pages; address += page_bytes) {
+    pages[count++] = {reinterpret_cast<void*>(address), 1};
+  }
+  char ignored[max_pages];
+  const iovec into = {ignored, count};
+  ::process_vm_readv(static_cast<pid_t>(pid), &into, 1, pages, count, 0);
+}
+
+void fill_first_stack(uint32_t pid) {
+  constexpr uint64_t most_bytes = uint64_t{256} * 1024;
+  const std::string maps = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+  const size_t name = maps.find(" [stack]\n");
+  if (name == std::string::npos) return;
+  std::string_view line = std::string_view(maps).substr(maps.rfind('\n', name) + 1);
+  const uint64_t begin = ftrace::leading_number(ftrace::take_until(line, '-'), 16).value_or(0);
+  const uint64_t end = ftrace::leading_number(line, 16).value_or(0);
+  fill_stack_holes(pid, std::max(begin, end - most_bytes), end);
+}
+
+}  // namespace weft::capture
