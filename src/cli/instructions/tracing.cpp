@@ -9,6 +9,7 @@
 #include "base/clock.hpp"
 #include "base/units.hpp"
 #include "capture/launch.hpp"
+#include "cli/command.hpp"
 #include "cli/instructions/outcome.hpp"
 #include "cli/messages.hpp"
 #include "cli/progress.hpp"
@@ -16,7 +17,6 @@
 namespace weft::cli {
 namespace {
 
-constexpr int status_own_failure = 125;
 /// How long an interrupted command is waited for.
 constexpr int grace_ms = 2000;
 constexpr uint64_t notice_delay_ns = 1'000'000'000;
@@ -26,8 +26,11 @@ class Tracing {
  public:
   Tracing(const itrace::Options& options, const capture::RecordingOptions& recording)
       : options_(options),
-        has_kernel_events_(std::ranges::any_of(
-            recording.channels, [](const auto& channel) { return !channel.kernel_events.empty(); })),
+        has_kernel_events_(std::ranges::any_of(recording.channels,
+                                               [](const auto& channel) {
+                                                 return !channel.kernel_events.empty() ||
+                                                        !channel.probes.empty() || channel.sample_hz != 0;
+                                               })),
         recording_(recording, [this](const std::string& text) {
           progress_.clear();
           print_warning(text);
@@ -72,7 +75,7 @@ class Tracing {
       recording_.finish();
       progress_.clear();
       if (tracer_->failure()) throw Error(*tracer_->failure());
-      if (!tracer_->function().was_found()) throw explain_absence();
+      if (!tracer_->function().was_found() && (launch_ || tracer_->has_searched())) throw explain_absence();
       commit();
       print_outcome(*tracer_, options_, recording_);
     } catch (const Error& error) {
@@ -94,7 +97,10 @@ class Tracing {
       if (tracer_->outcome().calls != 0) commit();
       const itrace::Location& function = tracer_->function();
       if (!launch_ && tracer_->has_searched() && !function.was_found() && !function.names_library()) return;
-      if (monotonic_ns() >= notice_ns && tracer_->outcome().entries == 0) {
+      // Whoever attaches is waiting to hear that the call can be made.
+      const bool is_due =
+          monotonic_ns() >= notice_ns || (!launch_ && tracer_->has_searched() && notice_ns != UINT64_MAX);
+      if (is_due && tracer_->outcome().entries == 0) {
         notice_ns = UINT64_MAX;
         progress_.clear();
         print_note(
@@ -139,13 +145,14 @@ class Tracing {
     const auto interruption = signals_.take_interruption();
     if (!interruption) return false;
     interruption_ = interruption->signal;
-    unsent_signal_ = interruption->is_from_terminal ? 0 : interruption_;
+    // SIGINT asks weft to let go, and no more. A terminal sends it to the command as well.
+    unsent_signal_ = interruption->is_from_terminal || interruption_ == SIGINT ? 0 : interruption_;
     return true;
   }
 
   int await_command() {
     for (bool has_waited = false; !exit_status_;) {
-      launch_->reap();
+      launch_->update();
       if (launch_->exit_status()) return *launch_->exit_status();
       if (has_waited) {
         print_note(fmt::format("the command is still running, as process {}", launch_->pid()));
