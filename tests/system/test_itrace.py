@@ -11,7 +11,7 @@ from pathlib import Path
 
 import kernel_support
 import pytest
-from harness import BUILD, SOURCE, WEFT, events, info, require_tool, run, weft
+from harness import BUILD, SOURCE, WEFT, events, in_guest, info, require_tool, run, weft
 from itrace_support import ENGINES, build, depths_of, ends, functions, instructions, itrace
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
@@ -188,6 +188,12 @@ def test_a_program_with_a_seccomp_filter_is_stepped():
     assert ends() == ["returned"]
 
 
+def attach(pid, *arguments):
+    tracer = subprocess.Popen([WEFT, "itrace", *arguments, "-p", str(pid)], stderr=subprocess.PIPE, text=True)
+    assert "waiting for a call" in tracer.stderr.readline()
+    return tracer
+
+
 def landmarks():
     return [
         line.get("event") or line["symbol"]
@@ -204,6 +210,14 @@ def with_events():
 def test_tracepoints_fall_in_their_places(engine):
     itrace("traced", "--", with_events(), engine=engine)
     assert landmarks() == ["test:before", *["first", "test:inside", "second", "third"] * 2, "test:after"]
+
+
+def test_attaching_brings_tracepoints_along():
+    with subprocess.Popen([with_events(), "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as waiting:
+        waiting.stdout.readline()
+        tracer = attach(waiting.pid, "traced")
+    assert (tracer.wait(30), waiting.returncode) == (0, 0)
+    assert landmarks()[:9] == ["test:before", *["first", "test:inside", "second", "third"] * 2]
 
 
 @each_engine
@@ -265,12 +279,6 @@ class Server:
         self.process.stdin.write(f"{line}\n")
         return self.process.stdout.readline().strip()
 
-    def attach(self, *arguments):
-        command = [WEFT, "itrace", *arguments, "-p", str(self.pid)]
-        tracer = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        assert "waiting for a call" in tracer.stderr.readline()
-        return tracer
-
     def check_unharmed(self):
         assert self.ask(10) == "45"
         assert "memfd" not in Path(f"/proc/{self.pid}/maps").read_text()
@@ -287,7 +295,7 @@ def server():
 
 @each_engine
 def test_attaching_to_a_threaded_server(server, engine):
-    tracer = server.attach("serve", "--engine", engine, "--skip", "1")
+    tracer = attach(server.pid, "serve", "--engine", engine, "--skip", "1")
     assert (server.ask(3), server.ask(100)) == ("3", "4950")
     assert tracer.wait(30) == 0 and functions()["add"]["calls"] == 100
     server.check_unharmed()
@@ -295,7 +303,7 @@ def test_attaching_to_a_threaded_server(server, engine):
 
 @each_engine
 def test_ctrl_c_in_the_middle_of_a_call(server, engine):
-    tracer = server.attach("spin", "--engine", engine)
+    tracer = attach(server.pid, "spin", "--engine", engine)
     assert server.ask("spin") == "spinning"
     # Job control comes and goes as well.
     for number in (signal.SIGSTOP, signal.SIGCONT):
@@ -308,10 +316,56 @@ def test_ctrl_c_in_the_middle_of_a_call(server, engine):
     server.check_unharmed()
 
 
+def test_letting_go_at_any_moment(server):
+    assert server.ask("spin") == "spinning"
+    for round_number in range(20):
+        options = ["--calls", "all", "--engine", ENGINES[round_number % 2], "-p", str(server.pid)]
+        tracer = subprocess.Popen([WEFT, "itrace", "serve", *options], stderr=subprocess.DEVNULL)
+        while f"TracerPid:\t{tracer.pid}\n" not in Path(f"/proc/{server.pid}/status").read_text():
+            assert tracer.poll() is None
+        time.sleep(round_number * 0.003)
+        tracer.send_signal(signal.SIGINT)
+        assert tracer.wait(30) == 0
+    assert server.ask("halt") == "halted"
+    server.check_unharmed()
+
+
+def test_a_command_goes_on_after_an_interrupt():
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([WEFT, "itrace", "spin", "--", build("itrace/server.c", "-O1")], **pipes) as tracer:
+        tracer.stdin.write("spin\n")
+        assert [tracer.stdout.readline() for _ in range(2)] == ["ready\n", "spinning\n"]
+        tracer.send_signal(signal.SIGINT)
+        while not Path("weft.trace/weft/complete").exists():
+            time.sleep(0.01)
+        assert tracer.communicate("halt\n10\n")[0] == "halted\n45\n"
+    assert ends() == ["interrupted"]
+
+
+@pytest.mark.guest
+def test_yama_is_named(tmp_path):
+    script = r"""
+    here=$PWD
+    cd /dev/shm
+    cp "$(command -v weft)" .
+    echo 1 >/proc/sys/kernel/yama/ptrace_scope
+    user="setpriv --reuid 1000 --regid 1000 --clear-groups"
+    $user sleep 100 &
+    until grep -q sleep /proc/$!/comm; do sleep 0.1; done
+    $user ./weft itrace nanosleep -p $! 2>"$here/refusal" || true
+    $user ./weft itrace libc:getenv -- ls / >/dev/null
+    cp -r weft.trace "$here"
+    kill $!
+    """
+    in_guest(script, tmp_path)
+    assert "Yama forbids it" in (tmp_path / "refusal").read_text()
+    assert ends() == ["returned"] and instructions()[0]["symbol"] == "getenv"
+
+
 def test_refusals(server):
     assert "did you mean serve" in weft("itrace", "srve", "-p", server.pid, status=125).stderr
     assert "no such process" in weft("itrace", "serve", "-p", 2**31 - 1, status=125).stderr
-    tracer = server.attach("serve")
+    tracer = attach(server.pid, "serve")
     refusal = weft("itrace", "serve", "-o", "other", "-p", server.pid, status=125).stderr
     assert f"another tracer has it already: weft, process {tracer.pid}" in refusal
     tracer.send_signal(signal.SIGINT)

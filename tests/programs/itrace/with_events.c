@@ -17,7 +17,8 @@ KEPT void traced(void) {
   }
 }
 
-int main(void) {
+int main(int count, char** arguments) {
+  if (count > 1) CHECK(puts("ready") >= 0 && fflush(stdout) == 0 && getchar() == EOF);
   WEFT_EVENT(test, before, (round, 0));
   traced();
   WEFT_EVENT(test, after, (round, 0));

@@ -1,0 +1,1 @@
+weft_unit_tests(replay LINKS weft_analysis weft_replay)
