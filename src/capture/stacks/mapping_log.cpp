@@ -36,7 +36,7 @@ void MappingLog::add(uint32_t pid, const Mapping& mapping) {
   if (mapping.file) {
     store_unless_reachable(mapping);
   } else {
-    making_code_.insert(pid);
+    expect_jit_map(pid);
   }
 }
 

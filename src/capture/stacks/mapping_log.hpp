@@ -16,6 +16,8 @@ class MappingLog {
 
   /// The mapping holds from its since_ns until another one of that process covers the address.
   void add(uint32_t pid, const Mapping& mapping);
+  /// For a process that may have run code of its own making.
+  void expect_jit_map(uint32_t pid) { making_code_.insert(pid); }
   /// Copies the names that the processes have given to code that they made.
   void store_jit_maps();
 

@@ -37,6 +37,7 @@ StackFields TracepointStacks::convert(uint32_t pid, uint64_t time_ns, std::span<
     note_module(pid, time_ns, rest.substr(0, size));
     rest.remove_prefix(size);
   }
+  if ((header.flags & unwind::stack_guessed) != 0) log_.expect_jit_map(pid);
   return {record.first(frames_size), header.flags};
 }
 

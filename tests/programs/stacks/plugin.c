@@ -1,0 +1,8 @@
+__attribute__((noinline)) static int INSIDE(void (*function)(void)) {
+  volatile char padding[FRAME_BYTES];
+  padding[0] = 1;
+  function();
+  return padding[0];
+}
+
+int plugin_call(void (*function)(void)) { return INSIDE(function) + 1; }

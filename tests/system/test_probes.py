@@ -1,0 +1,172 @@
+"""Probes on programs that have not been changed."""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import WEFT, events, in_guest, info, program, require_tool, run, weft
+from kernel_support import in_tracefs, require_namespaces
+from stack_support import flags, names, require_kernel_events
+
+SUBJECT = program("probe_subject_none")
+STACKS = ["--context", "callstack-user", "--buffer", "1M"]
+
+
+def record(*options, command=(SUBJECT,), **settings):
+    require_kernel_events()
+    return weft("record", *options, "--", *command, **settings)
+
+
+def calls(*arguments):
+    return [(event["event"], event["fields"]) for event in events(*arguments)]
+
+
+@pytest.mark.parametrize("protection", ["none", "full"])
+def test_the_caller_appears_once(protection):
+    record("--probe", "inner", *STACKS, command=[program(f"probe_subject_{protection}")])
+    assert calls() == [("probe:inner_begin", {"value": -2}), ("probe:inner_end", {"ret": -2})]
+    assert [names(event)[:4] for event in events()] == [["inner", "middle", "outer", "main"]] * 2
+    metadata = Path("weft.trace/metadata").read_text()
+    assert "weft:span-begin" in metadata
+    assert "weft:span-end" in metadata
+
+
+def test_arguments_have_their_names_and_types():
+    record("--probe", "many", "--probe", "shop::price(int)", "--probe", "price(char const*)")
+    arguments = {
+        "text": "tea",
+        "small": -3,
+        "tiny": 200,
+        "fourth": 1 << 40,
+        "fifth": 5,
+        "sixth": 6,
+        "seventh": 7,
+    }
+    assert calls("-e", "many_*") == [
+        ("probe:many_begin", arguments),
+        ("probe:many_end", {"ret": (1 << 40) + 221}),
+    ]
+    assert calls("-e", "*price*") == [
+        ("probe:shop::price_begin", {"cents": 250}),
+        ("probe:shop::price_end", {"ret": 250}),
+        ("probe:price_begin", {"item": "milk"}),
+        ("probe:price_end", {}),
+    ]
+
+
+def test_a_signature_stands_in_for_debug_information():
+    require_tool("objcopy")
+    run("objcopy", "--strip-debug", SUBJECT, "a server")
+    record(
+        "--probe", "middle", "--signature", "s32 amount -> s32", "--probe", "inner", command=["./a server"]
+    )
+    assert calls("-e", "middle_*") == [
+        ("probe:middle_begin", {"amount": -2}),
+        ("probe:middle_end", {"ret": -6}),
+    ]
+    assert list(calls("-e", "inner_begin")[0][1]) == [f"arg{index}" for index in range(6)]
+
+
+def test_exceptions_and_longjmp_pass_unharmed():
+    result = record("--probe", "thrower")
+    assert result.stdout == run(SUBJECT).stdout
+    assert "warning" not in result.stderr
+    begins = [("probe:thrower_begin", {"value": value}) for value in (1, 2, 3)]
+    assert calls() == [*begins, ("probe:thrower_end", {"ret": 3})]
+
+
+def test_a_tail_call_is_timed_with_a_warning_and_stacks_pass_it():
+    result = record("--probe", "tail_caller", "--probe", "libc:lseek", *STACKS)
+    assert "tail call" in result.stderr
+    begin, seek, _, end = events()
+    assert (begin["fields"], end["fields"]) == ({"value": 6}, {"ret": 6})
+    assert begin["context"]["call_frame"] == end["context"]["call_frame"]
+    assert names(seek)[:3] == ["lseek", "marker", "main"]
+    assert not flags(seek)
+
+
+def test_a_library_function_is_probed_in_children_and_in_nobody_else():
+    with subprocess.Popen([SUBJECT, "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bystander:
+        script = f"{SUBJECT}; echo >/proc/{bystander.pid}/fd/0; {SUBJECT}"
+        record("--probe", f"{SUBJECT}:inner", command=["sh", "-c", script])
+    assert info()["counts"] == {"probe:inner_begin": 2, "probe:inner_end": 2}
+    assert bystander.pid not in {event["pid"] for event in events()}
+
+
+def test_pythons_usdt_probes():
+    require_tool("/usr/bin/python3")
+    code = "import gc, colorsys; gc.collect(1)"
+    picks = ["--probe", "usdt:python:import__find__load__start", "--signature", "string module"]
+    record(*picks, "--probe", "python:gc__start", command=["/usr/bin/python3", "-Sc", code])
+    assert ("python:import__find__load__start", {"module": "colorsys"}) in calls()
+    assert ("python:gc__start", {"arg0": 1}) in calls()
+
+
+@pytest.mark.parametrize(
+    ("probe", "words"),
+    [
+        ("midle", "did you mean middle"),
+        ("price", "could be shop::price(int); shop::price"),
+        ("rounded", "inlined into main"),
+        ("libnone:f", "no such library"),
+        ("usdt:no:such", "no USDT probe"),
+        ("libc:strlen", "several implementations"),
+        ("kernel:no_such_function", "no kernel function"),
+    ],
+)
+def test_what_cannot_be_probed_is_explained(probe, words):
+    result = record("--probe", probe, status=125)
+    assert words in result.stderr
+    assert (result.stdout, os.listdir()) == ("", [])
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_no_probe_outlives_the_recorder(is_killed):
+    require_kernel_events()
+    require_namespaces()
+    command = [WEFT, "record", "--probe", "inner", "--", SUBJECT, "wait"]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+    ) as recorder:
+
+        def count_probes():
+            return in_tracefs("cat uprobe_events").count(f"_{recorder.pid:x}/p")
+
+        assert recorder.stdout.readline() == b"ready\n"
+        assert count_probes() == 2
+        if is_killed:
+            os.killpg(recorder.pid, signal.SIGKILL)
+        recorder.communicate()
+    deadline = time.monotonic() + 30
+    while is_killed and count_probes() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert count_probes() == 0
+
+
+GUEST_SCRIPT = """
+here=$PWD
+cd /dev/shm
+weft record --buffer 2M --context callstack-kernel,callstack-user \\
+  --probe kernel:ksys_write --signature 's32 fd, pointer, u64 size -> s64' --probe inner -- probe_subject_full >printed
+weft report --format jsonl >"$here/probes"
+cat /sys/kernel/tracing/[ku]probe_events >"$here/left"
+cp printed "$here"
+"""
+
+
+@pytest.mark.guest
+@pytest.mark.unsanitized
+def test_a_kernel_function_is_a_span_with_stacks():
+    in_guest(GUEST_SCRIPT)
+    recorded = {event["event"]: event for event in map(json.loads, Path("probes").read_text().splitlines())}
+    begin, end = recorded["kprobe:ksys_write_begin"], recorded["kprobe:ksys_write_end"]
+    size = Path("printed").stat().st_size
+    assert (begin["fields"]["fd"], begin["fields"]["size"], end["fields"]) == (1, size, {"ret": size})
+    assert names(begin, "callstack_kernel")[0] == "ksys_write"
+    assert (names(begin)[0], names(begin)[-1]) == ("write", "_start")
+    assert names(recorded["probe:inner_begin"])[:3] == ["inner", "middle", "outer"]
+    assert Path("left").read_text() == ""
