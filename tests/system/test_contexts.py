@@ -189,6 +189,17 @@ def test_an_ordinary_user_gets_samples_or_the_reason():
         assert ("time in the kernel is not sampled" in result.stderr) == (paranoia >= 2)
 
 
+@needs_root
+def test_the_limit_on_locked_memory_is_named():
+    require("perf")
+    if not 0 <= int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2:
+        pytest.skip("an ordinary user has no perf events here, or no limit on them")
+    channels = [word for number in range(20) for word in ("--channel", f"c{number}", "--sample", 100)]
+    with public_folder() as folder:
+        command = ["prlimit", "--memlock=0", "./weft", "record", *channels, "--", "true"]
+        assert "ulimit -l" in run(*command, cwd=folder, status=125, **AS_NOBODY).stderr
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -49,7 +49,8 @@ void Mappings::Process::add(uint64_t end, LoggedMapping mapping) {
 LoggedMapping* Mappings::Process::find(uint64_t address, uint64_t time_ns) {
   LoggedMapping* latest = nullptr;
   auto range = std::ranges::upper_bound(ranges_, address, {}, &Range::begin);
-  while (range != ranges_.begin() && (--range)->furthest_end > address) {
+  while (range != ranges_.begin() && range[-1].furthest_end > address) {
+    --range;
     if (range->end <= address) continue;
     const auto after = std::ranges::upper_bound(range->history, time_ns, {}, &LoggedMapping::since_ns);
     if (after != range->history.begin() && (latest == nullptr || after[-1].since_ns > latest->since_ns))

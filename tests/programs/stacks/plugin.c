@@ -1,5 +1,5 @@
 __attribute__((noinline)) static int INSIDE(void (*function)(void)) {
-  volatile char padding[FRAME_BYTES];
+  volatile unsigned char padding[FRAME_BYTES];
   padding[0] = 1;
   function();
   return padding[0];

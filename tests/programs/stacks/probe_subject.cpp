@@ -46,6 +46,7 @@ UNTOUCHED std::string price(const char* item) { return item; }
 
 }  // namespace shop
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only the call with 1 throws.
 int main(int count, char** /*words*/) {
   if (count > 1) {
     std::puts("ready");

@@ -32,14 +32,14 @@ extern "C" {
 }
 
 [[gnu::noinline]] void with_large_frame() {
-  volatile char padding[20'000];
-  for (volatile char& letter : padding) letter = 0;
+  volatile unsigned char padding[20'000];
+  for (volatile unsigned char& letter : padding) letter = 0;
   mark();
   sink = padding[0];
 }
 
 [[gnu::noinline]] void with_untouched_frame() {
-  volatile char padding[20'000];
+  volatile unsigned char padding[20'000];
   padding[0] = 0;
   for (int round = 0; round < 2; ++round) {
     mark();

@@ -57,7 +57,7 @@ volatile int sink = 0;
 }
 
 [[gnu::noinline]] void descend(int levels, void (*last)() = look) {
-  volatile char padding[3000];
+  volatile unsigned char padding[3000];
   padding[0] = 1;
   levels == 0 ? last() : descend(levels - 1, last);
   sink = padding[0];
@@ -85,8 +85,8 @@ TEST(OwnStack, ReachesAThreadsStart) {
 
 TEST(OwnStack, PassesRealignedAndVariableFrames) {
   descend(1, [] {
-    alignas(256) volatile char aligned[256];
-    auto* const variable = static_cast<volatile char*>(alloca(sink + 100));
+    alignas(256) volatile unsigned char aligned[256];
+    auto* const variable = static_cast<volatile unsigned char*>(alloca(sink + 100));
     aligned[0] = 1;
     variable[0] = 1;
     look();
