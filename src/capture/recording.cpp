@@ -38,6 +38,7 @@ std::vector<std::string> Recording::environment() const {
 
 void Recording::start(const Target& target) {
   for (const auto& source : sources_) source->start(*this, target);
+  folder_.put_in_place();
 }
 
 uint64_t Recording::drain() {
@@ -86,6 +87,7 @@ void Recording::write_snapshot(const std::string& path) {
   sinks_.flush();
   ctf_writer::TraceWriter copy(folder.descriptor(), folder.path(), trace_);
   sinks_.complete(copy);
+  folder.put_in_place();
   folder.commit();
 }
 

@@ -21,7 +21,7 @@ struct Totals {
 /// Sources, and the trace that they fill. Its calls follow those of a Source. Failures throw Error.
 class Recording final : private Output {
  public:
-  /// Checks the options and claims what the sources need. No earlier trace is touched until commit().
+  /// Checks the options and claims what the sources need. No earlier trace is lost until commit().
   Recording(const RecordingOptions& options, std::function<void(const std::string&)> on_warning);
   ~Recording() override;
 
@@ -31,7 +31,7 @@ class Recording final : private Output {
 
   std::vector<std::string> environment() const;
   void start(const Target& target);
-  /// Puts the trace in its place, once the program is known to run.
+  /// Lets the trace keep the place that start() gave it, once the program is known to run.
   void commit() { folder_.commit(); }
 
   /// Drains the sources, and returns how long the next call can wait.

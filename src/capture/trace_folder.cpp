@@ -82,13 +82,6 @@ void give_to_sudo_caller(const Descriptor& folder) {
                          static_cast<gid_t>(std::strtoul(group, nullptr, 10)));
 }
 
-void move(const std::string& from, const std::string& to) {
-  if (::rename(from.c_str(), to.c_str()) != 0) {
-    const int code = errno;
-    throw errno_error(code, fmt::format("cannot move '{}' to '{}'", from, to), "choose another path with -o");
-  }
-}
-
 }  // namespace
 
 TraceFolder::TraceFolder(std::string path) : path_(std::move(path)) {
@@ -110,24 +103,38 @@ TraceFolder::TraceFolder(std::string path) : path_(std::move(path)) {
 }
 
 TraceFolder::~TraceFolder() {
-  if (!is_committed_) remove_tree(draft_path_);
+  if (is_committed_) return;
+  for (; !moves_.empty(); moves_.pop_back())
+    ::rename(moves_.back().second.c_str(), moves_.back().first.c_str());
+  remove_tree(draft_path_);
 }
 
 void TraceFolder::unlock() const { ::flock(folder_.get(), LOCK_UN); }
 
-void TraceFolder::commit() {
+void TraceFolder::move(const std::string& from, const std::string& to) {
+  if (::rename(from.c_str(), to.c_str()) != 0) {
+    const int code = errno;
+    throw errno_error(code, fmt::format("cannot move '{}' to '{}'", from, to), "choose another path with -o");
+  }
+  moves_.emplace_back(from, to);
+}
+
+void TraceFolder::put_in_place() {
   if (find_trace(path_)) {
     const std::string old_path = path_ + ".old";
     if (find_trace(old_path)) {
-      // Freeing gigabytes takes longer than the buffers last.
-      const std::string doomed = make_sibling(path_);
-      move(old_path, doomed);
-      remover_ = std::jthread(remove_tree, doomed);
+      doomed_path_ = make_sibling(path_);
+      move(old_path, doomed_path_);
     }
     move(path_, old_path);
   }
   move(draft_path_, path_);
+}
+
+void TraceFolder::commit() {
   is_committed_ = true;
+  // Freeing gigabytes takes longer than the buffers last.
+  if (!doomed_path_.empty()) remover_ = std::jthread(remove_tree, doomed_path_);
 }
 
 }  // namespace weft::capture

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "base/descriptor.hpp"
 
@@ -15,20 +16,26 @@ class TraceFolder {
   /// under sudo is the calling user.
   explicit TraceFolder(std::string path);
   TraceFolder(const TraceFolder&) = delete;
-  /// Removes the folder unless it was committed.
+  /// Unless it was committed, removes the folder and puts the earlier traces back.
   ~TraceFolder();
 
   const std::string& path() const { return path_; }
   const Descriptor& descriptor() const { return folder_; }
 
   /// Moves an earlier trace to `path.old`, in place of the one before it, and this folder to `path`.
+  void put_in_place();
+  /// Makes that final.
   void commit();
   /// Says that nothing more will be written.
   void unlock() const;
 
  private:
+  void move(const std::string& from, const std::string& to);
+
   std::string path_;
   std::string draft_path_;
+  std::string doomed_path_;  ///< Where the trace that was at `path.old` waits to be removed.
+  std::vector<std::pair<std::string, std::string>> moves_;
   Descriptor folder_;  ///< Locked, which tells other recorders that it is in use.
   bool is_committed_ = false;
   std::jthread remover_;
