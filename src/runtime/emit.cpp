@@ -10,6 +10,14 @@
 namespace weft::runtime {
 namespace {
 
+constexpr size_t prefetch_bytes = 512;
+constexpr size_t any_fields = SIZE_MAX;
+
+/// By type code; quicker than a shift.
+constexpr uint8_t scalar_sizes[] = {1, 2, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8, 1, 2, 4, 8};
+
+uintptr_t address_of(const char* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
 __attribute__((noinline)) void emit_to_all(wire::Site& site, const Argument* arguments,
                                            const void* entry_frame) {
   const KeepErrno keep;
@@ -27,15 +35,15 @@ __attribute__((noinline)) void emit_to_all(wire::Site& site, const Argument* arg
 }
 
 __attribute__((noinline, cold)) void hand_on(wire::Site& site, const Argument* arguments, Writer& writer) {
-  const uintptr_t entry_frame = writer.busy_frame.load(std::memory_order_relaxed);
+  const auto entry_frame = static_cast<uintptr_t>(writer.busy_frame());
   release_writer(writer);
   emit_to_all(site, arguments, reinterpret_cast<const void*>(entry_frame));
 }
 
-__attribute__((always_inline)) inline void finish(Writer& writer, const char* begin, char* end) {
+__attribute__((always_inline)) inline void finish(Writer& writer, char* end, uint64_t state) {
   writer.position = end;
-  publish(writer, end - begin);
-  release_writer(writer);
+  publish(writer, end);
+  release_writer(writer, state);
 }
 
 struct Contiguous {
@@ -47,28 +55,31 @@ struct Contiguous {
 };
 
 /// The fast path's end for markers, once the header has been written.
-__attribute__((noinline)) void finish_marker(wire::Site& site, const Argument* arguments, Writer& writer) {
+__attribute__((noinline)) void finish_marker(wire::Site& site, const Argument* arguments, Writer& writer,
+                                             uint64_t state) {
   const Payload payload(site, arguments, errno);
   char* const begin = writer.position;
   if (payload.size() > static_cast<size_t>(writer.fast_limit - begin))
     return hand_on(site, arguments, writer);
   Contiguous out = {put(begin + wire::record_header_bytes, static_cast<uint32_t>(payload.size()))};
   payload.write(out);
-  finish(writer, begin, out.position);
+  finish(writer, out.position, state);
 }
 
 /// The same for events with strings, blobs or arrays.
-__attribute__((noinline)) void finish_sized(wire::Site& site, const Argument* arguments, Writer& writer) {
-  if (site.kind == wire::SiteKind::mark) return finish_marker(site, arguments, writer);
+__attribute__((noinline, flatten)) void finish_sized(wire::Site& site, const Argument* arguments,
+                                                     Writer& writer, uint64_t state) {
+  if (site.kind == wire::SiteKind::mark) return finish_marker(site, arguments, writer, state);
   char* const begin = writer.position;
   char* const fields = begin + wire::record_header_bytes + sizeof(uint32_t);
   char* at = fields;
-  size_t spare_bytes = writer.fast_limit - begin;
-  for (unsigned field = 0; field < site.field_count; ++field) {
+  const size_t field_count = site.field_count;
+  size_t spare_bytes = writer.fast_limit - begin - field_count * sizeof(uint64_t);
+  for (size_t field = 0; field < field_count; ++field) {
     const wire::FieldType type = site.types()[field];
     if (type.is_scalar()) {
       put(at, arguments[field].value);
-      at += type.size();
+      at += scalar_sizes[type.code];
       continue;
     }
     const Extent extent = extent_of(type, arguments[field]);
@@ -79,48 +90,66 @@ __attribute__((noinline)) void finish_sized(wire::Site& site, const Argument* ar
     at += extent.size;
   }
   put(begin + wire::record_header_bytes, static_cast<uint32_t>(at - fields));
-  finish(writer, begin, at);
+  finish(writer, at, state);
 }
 
+/// `scalar_count` is the number of fields if they are known to be scalars, which saves a loop and its jumps.
+template <size_t scalar_count>
 __attribute__((always_inline)) inline void emit(wire::Site& site, const Argument* arguments, Writer* writer,
                                                 const void* entry_frame) {
-  if (writer == nullptr || writer->busy_frame.load(std::memory_order_relaxed) != 0) [[unlikely]] {
+  const uint64_t state = ~enable_word_of(site);
+  if (writer == nullptr || writer->state.load(std::memory_order_relaxed) != state) [[unlikely]] {
     return emit_to_all(site, arguments, entry_frame);
   }
-  writer->busy_frame.store(reinterpret_cast<uintptr_t>(entry_frame), std::memory_order_relaxed);
+  writer->state.store(reinterpret_cast<uintptr_t>(entry_frame), std::memory_order_relaxed);
   signal_fence();
   char* const begin = writer->position;
-  if (begin >= writer->fast_limit || enable_word_of(site) != writer->fast_enable_word ||
-      writer->generation != writer->seat_generation->load(std::memory_order_relaxed)) [[unlikely]] {
+  const size_t field_count = scalar_count != any_fields ? scalar_count : site.field_count;
+  const uint64_t time = wire::read_counter();
+  if (address_of(begin) + field_count * sizeof(uint64_t) >= address_of(writer->fast_limit) ||
+      time >= writer->next_check_time) [[unlikely]] {
     return hand_on(site, arguments, *writer);
   }
-  const uint64_t time = wire::read_counter();
-  if (time >= writer->next_name_check_time) [[unlikely]]
-    return hand_on(site, arguments, *writer);
   const uint32_t tag = site.record_tag;
   char* at = put(put(begin, tag | (*writer->cpu & wire::tag_cpu_mask)), time);
-  if ((tag & wire::tag_sized) != 0) return finish_sized(site, arguments, *writer);
+  // The recorder's CPU has these lines, from the chunk's last use.
+  __builtin_prefetch(begin + prefetch_bytes, 1);
+  if (scalar_count == any_fields && (tag & wire::tag_sized) != 0)
+    return finish_sized(site, arguments, *writer, state);
   // Each value is stored as a whole word, whose excess the next one overwrites.
-  for (const wire::FieldType *type = site.types(), *end = type + site.field_count; type != end; ++type) {
-    const unsigned size = type->size();
-    put(at, (arguments++)->value);
+#pragma GCC unroll 4
+  for (size_t field = 0; field < field_count; ++field) {
+    const uint8_t size = scalar_sizes[site.types()[field].code];
+    put(at, arguments[field].value);
     at += size;
   }
-  finish(*writer, begin, at);
+  finish(*writer, at, state);
 }
 
 __attribute__((noinline)) void emit_by_key(wire::Site& site, const Argument* arguments,
                                            const void* entry_frame) {
-  emit(site, arguments, first_writer(), entry_frame);
+  emit<any_fields>(site, arguments, first_writer(), entry_frame);
+}
+
+template <size_t scalar_count>
+__attribute__((always_inline)) inline void enter(weft_detail_site* opaque_site, const Argument* arguments,
+                                                 const void* entry_frame) {
+  auto& site = *reinterpret_cast<wire::Site*>(opaque_site);
+  if (thread_storage.static_offset == 0) [[unlikely]]
+    return emit_by_key(site, arguments, entry_frame);
+  emit<scalar_count>(site, arguments, static_first_writer(), entry_frame);
 }
 
 }  // namespace
 }  // namespace weft::runtime
 
-extern "C" void weft_detail_emit(weft_detail_site* opaque_site, const weft_detail_argument* arguments) {
-  using namespace weft::runtime;
-  auto& site = *reinterpret_cast<weft::wire::Site*>(opaque_site);
-  if (thread_storage.static_offset == 0) [[unlikely]]
-    return emit_by_key(site, arguments, __builtin_dwarf_cfa());
-  emit(site, arguments, static_first_writer(), __builtin_dwarf_cfa());
-}
+#define WEFT_DEFINE_ENTRY(name, scalar_count)                                   \
+  extern "C" __attribute__((aligned(64))) WEFT_DETAIL_ENTRY(name) {             \
+    weft::runtime::enter<scalar_count>(site, arguments, __builtin_dwarf_cfa()); \
+  }
+
+WEFT_DEFINE_ENTRY(weft_detail_emit, weft::runtime::any_fields)
+WEFT_DEFINE_ENTRY(weft_detail_emit_0, 0)
+WEFT_DEFINE_ENTRY(weft_detail_emit_1, 1)
+WEFT_DEFINE_ENTRY(weft_detail_emit_2, 2)
+WEFT_DEFINE_ENTRY(weft_detail_emit_3, 3)

@@ -38,7 +38,7 @@ void drop_heirloom(unsigned seat) {
 bool is_in_use(const Process& process, const Link& link) {
   for (uint32_t index = 0; index < process.writers_used; ++index) {
     const Writer& writer = process.writers[index];
-    if (writer.link == &link && writer.busy_frame.load(std::memory_order_relaxed) != 0) return true;
+    if (writer.link == &link && writer.busy_frame() != 0) return true;
   }
   return false;
 }

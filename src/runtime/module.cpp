@@ -48,7 +48,9 @@ void set_wishes(wire::Site& site, unsigned seat, uint8_t wishes) {
 
 void greet_recorder(unsigned seat) {
   for_each_site([seat](wire::Site& site) {
-    set_wishes(site, seat, wire::wishes_for(seat_at(seat).invitation.rules, site.name(), site.kind));
+    const uint8_t wishes = wire::wishes_for(seat_at(seat).invitation.rules, site.name(), site.kind);
+    set_wishes(site, seat,
+               wire::enable_byte(wishes, seat_at(seat).generation.load(std::memory_order_relaxed)));
   });
   // Now rather than at the first event: the program may yet enter a sandbox or run out of descriptors.
   if (Process* const process = current_process()) {

@@ -24,7 +24,7 @@ constexpr uint64_t losses_between_recorder_checks = 1024;
 /// One record, in room that is claimed whole before any of it is written.
 class Record {
  public:
-  Record(Writer& writer, size_t size, bool may_wait) : writer_(writer), size_(size) {
+  Record(Writer& writer, size_t size, bool may_wait) : writer_(writer) {
     const size_t room = writer.chunk_end - writer.position;
     if (size <= room) return;
     const auto count = static_cast<uint32_t>((size - room + wire::chunk_bytes - 1) / wire::chunk_bytes);
@@ -54,7 +54,7 @@ class Record {
     add(header, sizeof header);
   }
 
-  void finish() { publish(writer_, size_); }
+  void finish() { publish(writer_, writer_.position); }
 
  private:
   void enter(uint32_t chunk) {
@@ -62,6 +62,7 @@ class Record {
     (writer_.chunk_end == nullptr ? writer_.slot->first_chunk : link.ring.link(writer_.chunk))
         .store(chunk, std::memory_order_relaxed);
     writer_.chunk = chunk;
+    writer_.position_bias += low_bits(writer_.position) - low_bits(chunk_address(link, chunk));
     writer_.position = chunk_address(link, chunk);
     writer_.chunk_end = writer_.position + wire::chunk_bytes;
     writer_.fast_limit =
@@ -69,14 +70,13 @@ class Record {
   }
 
   Writer& writer_;
-  size_t size_;
   bool has_room_ = true;
   uint32_t chunks_entered_ = 0;
   uint32_t chunks_[max_chunks_per_record];
 };
 
 void check_name(Writer& writer, uint64_t time) {
-  writer.next_name_check_time = ++writer.name_checks < eager_name_checks ? 0 : time + name_check_interval;
+  writer.next_check_time = ++writer.name_checks < eager_name_checks ? 0 : time + name_check_interval;
   char name[wire::thread_name_bytes] = {};
   read_thread_name(name);
   if (std::equal(name, name + sizeof name, writer.name, [](char left, char right) { return left == right; }))
@@ -142,7 +142,7 @@ void write_event(unsigned seat, uint64_t enable_word, const Payload& payload, co
   Writer* const writer = acquire_writer(seat, reinterpret_cast<uintptr_t>(entry_frame), may_wait);
   if (writer == nullptr) return;
   const uint64_t time = read_time(*writer->link);
-  if (time >= writer->next_name_check_time) {
+  if (time >= writer->next_check_time) {
     check_name(*writer, time);
     check_recorder(*writer->link);
   }
@@ -150,8 +150,12 @@ void write_event(unsigned seat, uint64_t enable_word, const Payload& payload, co
   const bool is_written = wants_stack ? try_to_write_with_stack(*writer, payload, entry_frame, time, may_wait)
                                       : try_to_write(*writer, payload, {}, time, may_wait);
   if (!is_written) count_loss(*writer, time);
-  if (!wants_stack && enable_word == uint64_t{wishes} << shift) writer->fast_enable_word = enable_word;
-  release_writer(*writer);
+  // The last seat's byte could be taken for a frame's address.
+  const bool is_fast =
+      !wants_stack &&
+      enable_word == uint64_t{wire::enable_byte(wishes & wire::all_wishes, writer->generation)} << shift &&
+      enable_word >> 63 == 0;
+  release_writer(*writer, is_fast ? ~enable_word : 0);
 }
 
 }  // namespace weft::runtime

@@ -7,17 +7,19 @@
 
 namespace weft::runtime {
 
-/// What the fast path needs: a header, a size, and for each field a whole word.
-constexpr ptrdiff_t fast_room_bytes =
-    wire::record_header_bytes + sizeof(uint32_t) + wire::max_fields * sizeof(uint64_t);
+/// What the fast path needs besides a word for each field: a header and a size.
+constexpr ptrdiff_t fast_room_bytes = wire::record_header_bytes + sizeof(uint32_t);
 
 /// `enable_word` is the site's, as it was when the event was found to be wanted by `seat`.
 /// `entry_frame` is the canonical frame address of the call from the tracepoint.
 void write_event(unsigned seat, uint64_t enable_word, const Payload& payload, const void* entry_frame);
 
-inline void publish(Writer& writer, size_t bytes) {
-  writer.published += static_cast<uint32_t>(bytes);
-  writer.slot->published.store(writer.published, std::memory_order_release);
+inline uint32_t low_bits(const char* address) {
+  return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(address));
+}
+
+inline void publish(Writer& writer, const char* end) {
+  writer.slot->published.store(low_bits(end) + writer.position_bias, std::memory_order_release);
 }
 
 }  // namespace weft::runtime

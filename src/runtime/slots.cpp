@@ -67,9 +67,9 @@ bool bind_writer(Writer& writer, const Writer& first, Link& link) {
 void unbind_writer(Writer& writer) {
   if (is_bound(writer)) writer.slot->state.store(wire::SlotState::closed, std::memory_order_release);
   writer.link = nullptr;
-  writer.fast_enable_word = writer.next_name_check_time = 0;
+  writer.next_check_time = 0;
   writer.position = writer.fast_limit = writer.chunk_end = nullptr;
-  writer.published = writer.name_checks = 0;
+  writer.position_bias = writer.name_checks = 0;
 }
 
 void await_recognition(Writer& writer) {

@@ -33,21 +33,22 @@ struct Link {
 /// Writes one slot. A thread has a chain of these, with one for each recorder and each level of signal
 /// handler that interrupted an event. Only the first takes the fast path.
 struct alignas(64) Writer {
-  /// The enable word for which the fast path is right; 0 if there is none.
-  uint64_t fast_enable_word;
-  /// When to look at the thread's name again.
-  uint64_t next_name_check_time;
+  /// While an event is being written, the address of its stack frame. Between events, the complement of the
+  /// enable word for which the fast path is right, or 0. One comparison then does for both.
+  std::atomic<uint64_t> state;
+  /// When to look at the thread's name and at the recorder again. That is soon enough for the few bits of
+  /// generation in an enable byte never to come round in between.
+  uint64_t next_check_time;
   char* position;
-  /// Any event of scalars fits before here. Null if every event must take the general path.
+  /// Leaves room for a header after it. Null if every event must take the general path.
   char* fast_limit;
-  /// While an event is being written, the address of its stack frame.
-  std::atomic<uintptr_t> busy_frame;
-  const std::atomic<uint32_t>* seat_generation;
   const volatile uint32_t* cpu;
   wire::Slot* slot;
+  /// Added to the low bits of `position`, it gives the count of bytes written.
+  uint32_t position_bias;
 
   uint32_t generation;
-  uint32_t published;
+  const std::atomic<uint32_t>* seat_generation;
   char* chunk_end;
   uint32_t chunk;
   uint32_t name_checks;
@@ -59,6 +60,12 @@ struct alignas(64) Writer {
   uint32_t tid;
   /// The C library has another id for the thread, so this may be a vfork child on its parent's storage.
   bool may_be_borrowed;
+
+  /// 0 unless an event is being written.
+  uint64_t busy_frame() const {
+    const uint64_t value = state.load(std::memory_order_relaxed);
+    return value >> 63 == 0 ? value : 0;
+  }
 };
 
 struct Process {

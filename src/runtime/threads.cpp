@@ -95,7 +95,7 @@ Writer* reclaim_abandoned_writer(Writer& first, uintptr_t frame) {
   constexpr uintptr_t smallest_signal_frame = 512;
   Writer* reclaimed = nullptr;
   for (Writer* writer = &first; writer != nullptr; writer = writer->next) {
-    const uintptr_t busy_frame = writer->busy_frame.load(std::memory_order_relaxed);
+    const uint64_t busy_frame = writer->busy_frame();
     if (busy_frame == 0 || busy_frame > frame + smallest_signal_frame) continue;
     unbind_writer(*writer);
     release_writer(*writer);
@@ -108,7 +108,7 @@ Writer* find_spare_writer(Process& process, Writer& first, uintptr_t frame) {
   unsigned depth = 0;
   Writer* last = nullptr;
   for (Writer* writer = &first; writer != nullptr; last = writer, writer = writer->next) {
-    if (writer->busy_frame.load(std::memory_order_relaxed) != 0) {
+    if (writer->busy_frame() != 0) {
       ++depth;
     } else if (!is_bound(*writer)) {
       unbind_writer(*writer);
@@ -123,9 +123,9 @@ Writer* reuse_writer(unsigned seat, uintptr_t frame) {
   Writer* const first = first_writer();
   if (!is_callers(first)) return nullptr;
   for (Writer* writer = first; writer != nullptr; writer = writer->next) {
-    if (writer->busy_frame.load(std::memory_order_relaxed) != 0) continue;
+    if (writer->busy_frame() != 0) continue;
     // Marked before it is checked, so that neither a handler nor the retiring of its ring can come between.
-    writer->busy_frame.store(frame, std::memory_order_relaxed);
+    writer->state.store(frame, std::memory_order_relaxed);
     signal_fence();
     if (is_bound(*writer) && writer->link->seat == seat) return writer;
     release_writer(*writer);
@@ -145,7 +145,7 @@ Writer* prepare_writer(Process& process, unsigned seat, uintptr_t frame, bool& s
     if (!is_callers(first)) first = start_thread(process);
     if (Writer* const writer = first != nullptr ? find_spare_writer(process, *first, frame) : nullptr) {
       if (bind_writer(*writer, *first, *link)) {
-        writer->busy_frame.store(frame, std::memory_order_relaxed);
+        writer->state.store(frame, std::memory_order_relaxed);
         return writer;
       }
       reap_threads(process, threads_checked_per_start);
@@ -184,7 +184,7 @@ void release_process() {
   Process* const process = latest_process.load(std::memory_order_acquire);
   if (process == nullptr) return;
   for (uint32_t index = 0; index < process->writers_used; ++index) {
-    if (process->writers[index].busy_frame.load(std::memory_order_relaxed) != 0) return;
+    if (process->writers[index].busy_frame() != 0) return;
   }
   if (thread_storage.has_key.exchange(false)) ::pthread_key_delete(thread_storage.key);
   latest_process.store(nullptr, std::memory_order_relaxed);

@@ -42,9 +42,9 @@ void release_process();
 /// is null the event has been counted as lost, or the recorder has left.
 Writer* acquire_writer(unsigned seat, uintptr_t frame, bool may_wait);
 
-inline void release_writer(Writer& writer) {
+inline void release_writer(Writer& writer, uint64_t state = 0) {
   std::atomic_signal_fence(std::memory_order_seq_cst);
-  writer.busy_frame.store(0, std::memory_order_relaxed);
+  writer.state.store(state, std::memory_order_relaxed);
 }
 
 }  // namespace weft::runtime

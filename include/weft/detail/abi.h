@@ -45,9 +45,16 @@ struct weft_detail_site;
 extern "C" {
 #endif
 
-/* Hidden, so that each executable and shared library calls its own copy of the runtime. */
-__attribute__((visibility("hidden"), nothrow)) void weft_detail_emit(
-    struct weft_detail_site* site, const struct weft_detail_argument* arguments);
+/* Hidden, so that each executable and shared library calls its own copy of the runtime. Those with a number
+ * are quicker for that many scalars. */
+#define WEFT_DETAIL_ENTRY(name)                                                           \
+  __attribute__((visibility("hidden"), nothrow)) void name(struct weft_detail_site* site, \
+                                                           const struct weft_detail_argument* arguments)
+WEFT_DETAIL_ENTRY(weft_detail_emit);
+WEFT_DETAIL_ENTRY(weft_detail_emit_0);
+WEFT_DETAIL_ENTRY(weft_detail_emit_1);
+WEFT_DETAIL_ENTRY(weft_detail_emit_2);
+WEFT_DETAIL_ENTRY(weft_detail_emit_3);
 
 /* Never defined: it only makes the compiler check a marker's format. */
 __attribute__((format(printf, 1, 2))) int weft_detail_check_format(const char* format, ...);

@@ -110,7 +110,7 @@ struct weft_detail_scope {
 
 WEFT_DETAIL_INLINE void weft_detail_leave(const struct weft_detail_scope* scope) {
   if (__builtin_expect(*(const volatile uint64_t*)(void*)scope->site == 0, 1)) return;
-  weft_detail_emit(scope->site, 0);
+  weft_detail_emit_0(scope->site, 0);
   __asm__ __volatile__(""); /* A tail call would leave the span's function out of its stack. */
 }
 

@@ -153,7 +153,7 @@ struct Scope {
   WEFT_DETAIL_INLINE ~Scope() {
     const auto* enable_word = static_cast<const volatile uint64_t*>(static_cast<void*>(site));
     if (__builtin_expect(*enable_word == 0, 1)) return;
-    weft_detail_emit(site, nullptr);
+    weft_detail_emit_0(site, nullptr);
     __asm__ __volatile__("");  // A tail call would leave the span's function out of its stack.
   }
 };

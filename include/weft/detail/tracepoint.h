@@ -95,6 +95,11 @@
   ".endif\n"
 
 #define WEFT_DETAIL_DECLARE_NAME(index, offset, name, ...) weft_field_##name,
+#define WEFT_DETAIL_OR_TYPE(index, offset, name, ...) +weft_type_##index |
+#define WEFT_DETAIL_ENTRY_FOR(count, types) \
+  ((types) >= WEFT_DETAIL_SHAPE_TERMINATED_TEXT || (count) > 3 ? weft_detail_emit \
+   : (count) == 3 ? weft_detail_emit_3 : (count) == 2 ? weft_detail_emit_2 \
+   : (count) == 1 ? weft_detail_emit_1 : weft_detail_emit_0)
 #define WEFT_DETAIL_SET_EACH(index, offset, name, ...) WEFT_DETAIL_SET(index, __VA_ARGS__),
 
 /* `__inline__` keeps the length of the assembly from counting against inlining. The arguments are stored and
@@ -122,7 +127,8 @@
             : [site] "=r"(weft_site) \
             : [arguments] "r"(&weft_arguments[0]) WEFT_DETAIL_EACH(WEFT_DETAIL_TYPE_OPERAND, shape, __VA_ARGS__) \
             : "memory"); \
-        weft_detail_emit(weft_site, weft_arguments); \
+        WEFT_DETAIL_ENTRY_FOR(WEFT_DETAIL_COUNT(__VA_ARGS__), \
+                              WEFT_DETAIL_EACH(WEFT_DETAIL_OR_TYPE, shape, __VA_ARGS__) 0)(weft_site, weft_arguments); \
       })); \
     } \
   } while (0)

@@ -104,9 +104,11 @@ void ProcessSeats::set_generation(const Module& module, unsigned seat, uint32_t 
   write(module.bias + module.file->control_address + seat_offset(seat), &generation, sizeof generation);
 }
 
-void ProcessSeats::set_wishes(const Module& module, unsigned seat, const char* rules) const {
+void ProcessSeats::set_wishes(const Module& module, unsigned seat, uint32_t generation,
+                              const char* rules) const {
   for (const SiteInFile& site : module.file->sites) {
-    const uint8_t wishes = wire::wishes_for(rules, site.tracepoint.name.c_str(), site.tracepoint.kind);
+    const uint8_t wishes = wire::enable_byte(
+        wire::wishes_for(rules, site.tracepoint.name.c_str(), site.tracepoint.kind), generation);
     if (is_loaded(module, site))
       write(module.bias + site.address + wire::first_recorder_byte + seat, &wishes, 1);
   }
@@ -141,7 +143,7 @@ std::vector<std::string> ProcessSeats::take(const wire::Invitation& invitation) 
     write(module.bias + module.file->control_address + seat_offset(seat) + offsetof(wire::Seat, invitation),
           &invitation, sizeof invitation);
     set_generation(module, seat, vacated + 1);
-    set_wishes(module, seat, invitation.rules);
+    set_wishes(module, seat, vacated + 1, invitation.rules);
   }
   return warnings;
 }
@@ -151,7 +153,7 @@ void ProcessSeats::leave(const wire::Invitation& invitation) {
     const std::unique_ptr<wire::Control> control = read_control(module);
     for (unsigned seat = 0; control && seat < wire::max_recorders; ++seat) {
       if (!is_taken(control->seats[seat]) || !has_token(control->seats[seat], invitation)) continue;
-      set_wishes(module, seat, "");
+      set_wishes(module, seat, 0, "");
       set_generation(module, seat, control->seats[seat].generation + 1);
     }
   }

@@ -47,7 +47,7 @@ class ProcessSeats {
   bool is_loaded(const Module& module, const SiteInFile& site) const;
   std::unique_ptr<wire::Control> read_control(const Module& module) const;
   void set_generation(const Module& module, unsigned seat, uint32_t generation) const;
-  void set_wishes(const Module& module, unsigned seat, const char* rules) const;
+  void set_wishes(const Module& module, unsigned seat, uint32_t generation, const char* rules) const;
 
   pid_t pid_;
   Descriptor memory_;
