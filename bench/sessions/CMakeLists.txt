@@ -1,0 +1,1 @@
+weft_program(bench_soak UNSANITIZED SOURCES soak.c LINKS weft::trace)
