@@ -96,10 +96,9 @@ const Router::Table* Router::table_for(std::string descriptions) {
   for (Tracepoint& tracepoint : tracepoints) {
     known_names_.push_back(tracepoint.name);
     const Plan& plan = table.plans.emplace_back(make_plan(std::move(tracepoint)));
-    const Route* const route = plan.routes.size() == 1 ? plan.routes.data() : nullptr;
-    const bool is_direct = plan.fixed_bytes && route != nullptr && route->conditions.empty() &&
-                           !route->pairs_spans && !route->has_stack && !route->sink->is_watched(route->id);
-    table.shortcuts.push_back(is_direct ? Shortcut{route->sink, *plan.fixed_bytes, route->id} : Shortcut{});
+    const bool has_shortcut = plan.is_direct && plan.fixed_bytes;
+    table.shortcuts.push_back(
+        has_shortcut ? Shortcut{plan.routes[0].sink, *plan.fixed_bytes, plan.routes[0].id} : Shortcut{});
   }
   return &table;
 }
@@ -121,6 +120,8 @@ Router::Plan Router::make_plan(Tracepoint tracepoint) {
     if (plan.tracepoint.kind == SiteKind::keyed_begin &&
         (route.pairs_spans || route.sink->is_watched(route.id)))
       pairs_keys_ = true;
+    plan.is_direct = plan.routes.size() == 1 && route.conditions.empty() && !route.pairs_spans &&
+                     !route.has_stack && !route.sink->is_watched(route.id);
   }
   return plan;
 }

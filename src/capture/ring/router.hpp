@@ -45,6 +45,8 @@ class Router {
     ctf_writer::EventLayout layout;
     std::optional<uint32_t> fixed_bytes;  ///< The size of its fields, if they are all scalars.
     std::vector<Route> routes;
+    /// Whether its events go to one sink as they are, with no filter, stack or watcher.
+    bool is_direct = false;
     uint32_t span = 0;  ///< The same for a span's two events.
   };
 

@@ -55,7 +55,7 @@ bool SlotReader::prepare_next() {
 bool SlotReader::write_some(ReadingContext& context, uint64_t limit_ns, uint64_t dense_ns) {
   for (int turn = 0; turn < 16; ++turn) {
     origin_.cpu = tag_ & wire::tag_cpu_mask;
-    if (!copy_run(limit_ns, dense_ns) && !write_record(context)) return skip_damage();
+    if (!copy_run(limit_ns, dense_ns) && !copy_plain_record() && !write_record(context)) return skip_damage();
     if (!prepare_next()) return false;
     if (next_ns_ > limit_ns && next_ns_ - latest_ns_ > dense_ns) break;
   }
@@ -113,6 +113,29 @@ bool SlotReader::copy_run(uint64_t limit_ns, uint64_t dense_ns) {
   latest_ns_ = room.latest_ns;
   tag_ = tag;
   reading_ = reading;
+  return true;
+}
+
+/// The next quickest: one record with strings that lies within its chunk.
+bool SlotReader::copy_plain_record() {
+  const uint32_t site = (tag_ ^ wire::tag_sized) >> wire::tag_site_shift;
+  const uint32_t contiguous = bytes_.contiguous();
+  constexpr uint32_t margin = sizeof(uint32_t) + sizeof(uint64_t);
+  if (site >= table_.plans.size() || contiguous < margin) return false;
+  const Router::Plan& plan = table_.plans[site];
+  const auto size = load<uint32_t>(bytes_.position());
+  if (!plan.is_direct || plan.fixed_bytes || size > contiguous - margin) return false;
+  ctf_writer::Room* const room = plan.routes[0].sink->make_room(origin_, next_ns_, size);
+  if (room == nullptr) return false;
+  __builtin_prefetch(bytes_.position() + 512);
+  const size_t written =
+      transcode_plain(plan.tracepoint, {bytes_.position() + sizeof size, size},
+                      reinterpret_cast<char*>(room->position + ctf_writer::event_header_bytes));
+  if (written == 0) return false;
+  room->add_event(next_ns_, plan.routes[0].id, written);
+  bytes_.advance(static_cast<uint32_t>(sizeof size) + size);
+  has_header_ = false;
+  latest_ns_ = next_ns_;
   return true;
 }
 

@@ -41,6 +41,7 @@ class SlotReader {
  private:
   bool prepare_next();
   bool copy_run(uint64_t limit_ns, uint64_t dense_ns);
+  bool copy_plain_record();
   bool write_record(ReadingContext& context);
   /// Copies `known_size` bytes to `buffer`, or as many as the next word says.
   std::optional<std::string_view> read_part(std::string& buffer, std::optional<uint32_t> known_size);
