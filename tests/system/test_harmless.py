@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import ctf_oracle
@@ -213,14 +214,22 @@ def test_the_documented_system_calls_are_all_that_it_makes():
     assert "memfd_create" in added and added <= documented
 
 
-def test_a_wrong_token_or_version_is_refused():
+def test_a_wrong_token_is_refused():
     def record_with(edit):
         script = f"WEFT_RECORDER=$(echo \"$WEFT_RECORDER\" | awk '{{ {edit}; print }}') {program('hazards')} plain 5"
         return weft("record", "--", "sh", "-c", script).stderr
 
     assert "5 events" in record_with("$1 = $1")
     assert "No program showed any tracepoints" in record_with('$3 = "0123456789abcdef0123456789abcdef"')
-    assert "No program showed any tracepoints" in record_with("$1 = 99")
+
+
+def test_a_program_of_another_version_is_refused_in_words():
+    script = """import os, socket, struct
+_, _, token, address = os.environ["WEFT_RECORDER"].split()[:4]
+recorder = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+recorder.connect("\\0" + address)
+recorder.send(struct.pack("I32sI", 99, token.encode(), os.getpid()))"""
+    assert "whose layout has version 99" in weft("record", "--", sys.executable, "-c", script).stderr
 
 
 def test_two_recorders_inside_each_other():
