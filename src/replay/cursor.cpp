@@ -24,19 +24,24 @@ bool Cursor::next_other() {
   block_ = nullptr;
   while (next_word_ == last_word_) {
     if (frames_.empty()) return false;
-    const Log::Frame& frame = frames_.front();
-    frames_ = frames_.subspan(1);
-    frame_offset_ = frame.offset;
-    index_ = std::exchange(next_frame_index_, next_frame_index_ + frame.header.instructions);
-    depth_ = next_depth_ = frame.header.depth;
-    time_ns_ = static_cast<int64_t>(frame.header.time_ns);
-    size_t size_bytes = 0;
-    if (!log_.read(frame, words_, size_bytes)) return take_damage();
-    next_word_ = words_.data();
-    last_word_ = next_word_ + size_bytes / sizeof(uint32_t);
+    if (!read_frame()) return take_damage();
   }
-  if (*next_word_ - 1 < run_count_ - 1) return next_word();
+  if (is_run(*next_word_)) return next_word();
   return take_marker() || take_damage();
+}
+
+bool Cursor::read_frame() {
+  const Log::Frame& frame = frames_.front();
+  frames_ = frames_.subspan(1);
+  frame_offset_ = frame.offset;
+  index_ = std::exchange(next_frame_index_, next_frame_index_ + frame.header.instructions);
+  depth_ = next_depth_ = frame.header.depth;
+  time_ns_ = static_cast<int64_t>(frame.header.time_ns);
+  size_t size_bytes = 0;
+  if (!log_.read(frame, words_, size_bytes)) return false;
+  next_word_ = words_.data();
+  last_word_ = next_word_ + size_bytes / sizeof(uint32_t);
+  return true;
 }
 
 bool Cursor::take_marker() {

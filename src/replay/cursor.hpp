@@ -19,10 +19,30 @@ class Cursor {
     return true;
   }
 
+  /// In place of next(), for speed: goes to the next marker, and on the way calls `visit(run, depth)`, which
+  /// returns
+  /// the depth after that run. index() is not kept up.
+  template <class Visitor>
+  bool next_marker(Visitor visit) {
+    for (block_ = nullptr;;) {
+      uint32_t depth = next_depth_;
+      const uint32_t* word = next_word_;
+      for (; word != last_word_ && is_run(*word); ++word) depth = visit(*word, depth);
+      next_word_ = word;
+      depth_ = next_depth_ = depth;
+      if (word != last_word_) return take_marker() || take_damage();
+      if (frames_.empty()) return false;
+      if (!read_frame()) return take_damage();
+    }
+  }
+  static uint32_t depth_after(Ending ending, uint32_t depth) {
+    return depth + (ending == Ending::call && depth < max_depth ? 1 : 0) -
+           (ending == Ending::return_ && depth != 0 ? 1 : 0);
+  }
+
   bool is_block() const { return pending_instructions_ != 0; }
   /// Also, for a signal or a gap, an empty block at its place; null for the gap that damage leaves.
   const Block* block() const { return block_; }
-  BlockId block_id() const { return static_cast<BlockId>(block_ - blocks_); }
   Marker marker() const { return marker_; }
   std::span<const uint32_t> operands() const { return operands_; }
   /// The operands of the `effects` marker that follows this block, if there is one.
@@ -37,18 +57,19 @@ class Cursor {
   void take_block() {
     block_ = blocks_ + *next_block_++;
     pending_instructions_ = block_->lengths.size();
-    next_depth_ += block_->ending == Ending::call && depth_ < max_depth ? 1 : 0;
-    next_depth_ -= block_->ending == Ending::return_ && depth_ != 0 ? 1 : 0;
+    next_depth_ = depth_after(block_->ending, depth_);
   }
   bool next_word() {
-    if (next_word_ == last_word_ || *next_word_ - 1 >= run_count_ - 1) [[unlikely]]
+    if (next_word_ == last_word_ || !is_run(*next_word_)) [[unlikely]]
       return next_other();
     const std::span<const BlockId> run = code_.blocks_of(*next_word_++);
     next_block_ = run.data();
     last_block_ = run.data() + run.size();
     return true;
   }
+  bool is_run(uint32_t word) const { return word - 1 < run_count_ - 1; }
   bool next_other();
+  bool read_frame();
   bool take_marker();
   bool take_damage();
 

@@ -25,7 +25,7 @@ struct InstructionProfile {
   };
   struct BlockCounts {
     uint64_t executed = 0;
-    uint64_t taken = 0;     ///< How often the branch that ends it did not fall through.
+    uint64_t taken = 0;     ///< How often what came next was not what follows it.
     uint32_t function = 0;  ///< That it was last counted in.
   };
 

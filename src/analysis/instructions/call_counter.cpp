@@ -1,0 +1,124 @@
+#include "analysis/instructions/call_counter.hpp"
+
+namespace weft::analysis {
+namespace {
+
+constexpr size_t max_nodes = 500'000;
+constexpr unsigned recent_children_bits = 12;
+
+/// Code that only passes a call on. What it jumps to takes its place under the caller.
+bool is_stub(std::string_view name) {
+  return name.ends_with("@plt") || name.starts_with("_dl_runtime_resolve");
+}
+
+}  // namespace
+
+CallCounter::CallCounter(const replay::Code& code, InstructionProfile& profile)
+    : code_(code), profile_(profile), recent_children_(size_t{1} << recent_children_bits) {
+  for (const replay::Function& function : code.functions)
+    starts_.push_back(place_at(function.address, function.whole));
+}
+
+CallCounter::Place CallCounter::place_at(uint64_t address, replay::FunctionId function) const {
+  const replay::FunctionId whole = code_.functions[function].whole;
+  const std::string& name = code_.functions[whole].name;
+  return {.address = address,
+          .whole = whole,
+          .is_start = address == code_.functions[whole].address,
+          .is_named = !name.empty(),
+          .is_stub = is_stub(name)};
+}
+
+void CallCounter::resume(replay::FunctionId function, uint32_t depth) {
+  enter(starts_[function], depth, false);
+}
+
+void CallCounter::arrive(Place& place, uint32_t depth, bool was_called) {
+  if (top_.depth != depth) return enter(place, depth, was_called || place.is_start || callers_.empty());
+
+  // Functions that tail-call each other in a ring are not nested without end.
+  for (size_t index = callers_.size(); index-- > 0 && callers_[index].depth == depth;) {
+    if (callers_[index].whole != place.whole) continue;
+    while (callers_.size() > index) leave();
+    if (place.is_start) count_call();
+    return;
+  }
+  const bool was_stub = top_.is_stub;
+  if (was_stub) leave();
+  enter(place, depth, place.is_start || !place.is_named);
+  top_.is_stub = top_.is_stub || (was_stub && !place.is_named);
+}
+
+inline void CallCounter::settle() {
+  const uint64_t count = profile_.instructions - std::exchange(settled_, profile_.instructions);
+  if (callers_.empty()) return;
+  profile_.functions[top_.function].counts.self += count;
+  profile_.tree[top_.node].counts.self += count;
+}
+
+inline void CallCounter::count_call() {
+  ++profile_.functions[top_.function].counts.calls;
+  if (top_.node != callers_.back().node) ++profile_.tree[top_.node].counts.calls;
+}
+
+void CallCounter::enter(Place& place, uint32_t depth, bool is_call) {
+  settle();
+  if (place.function == none) place.function = function_at(place);
+  if (std::exchange(place.parent, top_.node) != top_.node) place.node = child_of(top_.node, place.function);
+  callers_.push_back(top_);
+  top_ = {depth, place.whole, place.function, place.node, place.is_stub};
+  if (activities_[place.function].activations++ == 0)
+    activities_[place.function].since = profile_.instructions;
+  if (is_call) count_call();
+}
+
+void CallCounter::leave() {
+  settle();
+  Activity& activity = activities_[top_.function];
+  if (--activity.activations == 0)
+    profile_.functions[top_.function].counts.total += profile_.instructions - activity.since;
+  top_ = callers_.back();
+  callers_.pop_back();
+}
+
+uint32_t CallCounter::function_at(const Place& place) {
+  const replay::Function& function = code_.functions[place.whole];
+  const replay::Module& module = code_.modules[function.module];
+  const uint64_t offset = (place.is_named ? function.address : place.address) - module.bias;
+  const auto [entry, is_new] = functions_.try_emplace({module.path, function.name, offset},
+                                                      static_cast<uint32_t>(profile_.functions.size()));
+  if (is_new) {
+    profile_.functions.push_back(
+        {place.is_named ? function.name : describe_place({}, module.path, offset), module.path});
+    activities_.emplace_back();
+  }
+  return entry->second;
+}
+
+uint32_t CallCounter::child_of(uint32_t parent, uint32_t function) {
+  const uint64_t key = uint64_t{parent} << 32 | function;
+  auto& [recent_key, recent_child] =
+      recent_children_[(key * 0x9e3779b97f4a7c15) >> (64 - recent_children_bits)];
+  if (recent_key == key && recent_child != 0) return recent_child;
+  auto found = children_.find(key);
+  if (found == children_.end()) {
+    if (profile_.tree.size() == max_nodes) {
+      profile_.is_tree_cut = true;
+      return parent;
+    }
+    found = children_.emplace(key, profile_.tree.size()).first;
+    profile_.tree.push_back({function, parent});
+  }
+  recent_key = key;
+  return recent_child = found->second;
+}
+
+void CallCounter::finish() {
+  for (size_t index = profile_.tree.size() - 1; index != 0; --index) {
+    InstructionProfile::Node& node = profile_.tree[index];
+    node.counts.total += node.counts.self;
+    profile_.tree[node.parent].counts.total += node.counts.total;
+  }
+}
+
+}  // namespace weft::analysis
