@@ -23,7 +23,7 @@ std::optional<TracedCall::End> ExitRule::check(const Registers& registers, x86::
   if (registers.ip() == return_address_ && registers.sp() == sp_after_return_)
     return TracedCall::End::returned;
   const bool is_above = above_frame_.contains(registers.sp()) && !alternate_stack_.contains(registers.sp());
-  // longjmp and the unwinder end with a jump, and a change of coroutine with a return.
+
   if (arrival == switched_by_return || (arrival == switched_by_jump && !is_above))
     is_on_other_stack_ = is_above;
   if (!is_above || is_on_other_stack_) return std::nullopt;

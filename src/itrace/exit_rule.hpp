@@ -2,7 +2,9 @@
 
 #include <weft/instructions.hpp>
 
-#include "itrace/x86/assembler.hpp"
+#include "itrace/address_space.hpp"
+#include "itrace/thread.hpp"
+#include "itrace/x86/instruction.hpp"
 
 namespace weft::itrace {
 

@@ -11,11 +11,9 @@ x86::Arrival StepLog::add(const x86::Instruction& instruction, replay::FunctionI
     block_ = {.address = instruction.address, .function = function, .is_32_bit = is_32_bit};
   block_.append(instruction.bytes());
   block_.ending = instruction.ending();
-  block_.has_switched_stack = switch_watch_.completes_switch(instruction);
-  if (!block_.has_switched_stack)
-    return instruction.is_indirect() ? x86::Arrival::indirect : x86::Arrival::direct;
-  return block_.ending == replay::Ending::return_ ? x86::Arrival::switched_by_return
-                                                  : x86::Arrival::switched_by_jump;
+  const x86::Arrival arrival = switch_watch_.arrival_after(instruction);
+  block_.has_switched_stack = x86::is_switch(arrival);
+  return arrival;
 }
 
 void StepLog::add_registers(std::vector<uint64_t> slots) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "itrace/x86/assembler.hpp"
+#include "itrace/address_space.hpp"
 #include "itrace/x86/instruction.hpp"
 #include "replay/call_writer.hpp"
 

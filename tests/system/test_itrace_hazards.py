@@ -122,6 +122,10 @@ def test_longjmp(variant):
     assert not any(line["symbol"] == "main" for line in listing)
 
 
+def test_an_unwinder_that_ends_with_a_return():
+    assert len(agreed_path("jumps.c", BUILDS[1], "thrower")) == 2 and ends() == ["unwound"]
+
+
 def test_backtrace_sees_the_original_callers():
     translated, stepped = trace_both("jumps.c", BUILDS[1], "unwinding", "--skip", "1")
     assert path_of(translated) == path_of(stepped)

@@ -3,6 +3,7 @@
 #include <initializer_list>
 
 #include "itrace/x86/arena.hpp"
+#include "itrace/x86/instruction.hpp"
 
 namespace weft::itrace::x86 {
 
@@ -11,9 +12,6 @@ namespace weft::itrace::x86 {
 constexpr Register log_register = r11;
 /// In the log, this word says that the next two are a reading of the time-stamp counter.
 constexpr uint32_t counter_word = UINT32_MAX;
-
-/// How a thread came to an address.
-enum class Arrival : uint8_t { direct, indirect, switched_by_jump, switched_by_return };
 
 /// What the program's own state is while the thread stands in a stretch of translated code. Every address in
 /// the cache has one, so a signal can land anywhere.

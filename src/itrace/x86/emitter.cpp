@@ -203,12 +203,10 @@ class FragmentEmitter {
     if (kind == Kind::return_) pop_return_address(step.instruction);
     if (kind == Kind::indirect_call) push_return_address(step.instruction);
     NativeState state = after(step, 0);
-    state.arrival = !step.completes_switch  ? Arrival::indirect
-                    : kind == Kind::return_ ? Arrival::switched_by_return
-                                            : Arrival::switched_by_jump;
+    state.arrival = step.arrival;
     code_.set_state(state);
     emit_log();
-    if (step.completes_switch) emit_stack_guard(code_);
+    if (is_switch(step.arrival)) emit_stack_guard(code_);
     code_.emit({0x41, 0x0f, 0xb7, 0xca});  // movzx ecx, r10w
     code_.load_address(r10, Arena::lookup_offset);
     code_.emit({0x41, 0xff, 0x24, 0xca});  // jmp [r10 + 8 * rcx]

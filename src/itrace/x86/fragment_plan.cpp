@@ -63,9 +63,10 @@ class Planner {
         break;
       block.append(instruction.bytes());
       block.ending = instruction.ending();
-      block.has_switched_stack = switch_watch_.completes_switch(instruction);
+      const Arrival arrival = switch_watch_.arrival_after(instruction);
+      block.has_switched_stack = is_switch(arrival);
       address = instruction.end();
-      plan_.steps.push_back({instruction, replay::empty_run, address, block.has_switched_stack});
+      plan_.steps.push_back({instruction, replay::empty_run, address, arrival});
       // A store may change the very next instruction.
       if (instruction.kind != Kind::plain || (plan_.is_volatile && instruction.writes_memory)) break;
     }
@@ -89,7 +90,7 @@ class Planner {
         return is_new(step.next);
       case Kind::return_:
         step.next = 0;
-        if (plan_.open_calls.empty() || step.completes_switch) return false;
+        if (plan_.open_calls.empty() || is_switch(step.arrival)) return false;
         step.next = plan_.open_calls.back();
         plan_.open_calls.pop_back();
         return true;

@@ -15,7 +15,7 @@ struct FragmentPlan {
     replay::RunId run;  ///< The path up to the end of its block.
     /// Where the path goes on, or for the last step where it leaves to. 0 if that is found by a lookup.
     uint64_t next;
-    bool completes_switch;
+    Arrival arrival;
   };
 
   std::vector<Step> steps;  ///< Empty if the first instruction has to be single-stepped.

@@ -94,10 +94,9 @@ Instruction::StackChange stack_change_of(const ZydisDecodedInstruction& decoded,
   if (std::ranges::none_of(visible, sets_pointer)) return none;
   switch (decoded.mnemonic) {
     case ZYDIS_MNEMONIC_MOV:
-      return visible[1].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                     (general_bit(visible[1].reg.value) & preserved_registers) != 0
-                 ? restores
-                 : switches;
+      if (visible[1].type != ZYDIS_OPERAND_TYPE_REGISTER) return switches;
+      if (general_bit(visible[1].reg.value) == bit_of(rcx)) return unwinds;
+      return (general_bit(visible[1].reg.value) & preserved_registers) != 0 ? restores : switches;
     case ZYDIS_MNEMONIC_LEA:
       return general_bit(visible[1].mem.base) == bit_of(rsp) ? none : restores;
     case ZYDIS_MNEMONIC_POP:
@@ -202,14 +201,16 @@ replay::Ending Instruction::ending() const {
   }
 }
 
-bool StackSwitchWatch::completes_switch(const Instruction& instruction) {
-  if (instruction.stack_change != Instruction::StackChange::none) {
-    is_switching_ = instruction.stack_change == Instruction::StackChange::switches;
-  }
+Arrival StackSwitchWatch::arrival_after(const Instruction& instruction) {
+  using enum Instruction::StackChange;
+  if (instruction.stack_change != none) change_ = instruction.stack_change;
   const replay::Ending ending = instruction.ending();
-  if (ending == replay::Ending::none || ending == replay::Ending::jump) return false;
-  return std::exchange(is_switching_, false) &&
-         (ending == replay::Ending::indirect_jump || ending == replay::Ending::return_);
+  if (ending == replay::Ending::none || ending == replay::Ending::jump) return Arrival::direct;
+  const Instruction::StackChange change = std::exchange(change_, none);
+  if (!instruction.is_indirect()) return Arrival::direct;
+  if (change < switches || ending == replay::Ending::call) return Arrival::indirect;
+  return ending == replay::Ending::return_ && change != unwinds ? Arrival::switched_by_return
+                                                                : Arrival::switched_by_jump;
 }
 
 }  // namespace weft::itrace::x86

@@ -32,6 +32,7 @@ struct Instruction {
     none,
     restores,  ///< Sets the stack pointer from a register that calls preserve, as an epilogue does.
     switches,  ///< Sets it from anywhere else, as longjmp does.
+    unwinds,   ///< Sets it from rcx, as gcc's unwinder does, which may then go on with a return.
   };
 
   uint64_t address = 0;
@@ -67,15 +68,21 @@ struct Instruction {
 /// `bytes` may be longer than the instruction.
 Instruction decode(std::span<const uint8_t> bytes, uint64_t address, bool is_32_bit);
 
+/// How a thread came to an address. longjmp and the unwinder change stacks and jump; coroutines change and
+/// return.
+enum class Arrival : uint8_t { direct, indirect, switched_by_jump, switched_by_return };
+
+constexpr bool is_switch(Arrival arrival) { return arrival >= Arrival::switched_by_jump; }
+
 /// Recognises the jump or return that completes a change of stacks. Both engines show it each instruction in
 /// turn, so that they agree.
 class StackSwitchWatch {
  public:
-  bool completes_switch(const Instruction& instruction);
-  bool is_switching() const { return is_switching_; }
+  Arrival arrival_after(const Instruction& instruction);
+  bool is_switching() const { return change_ >= Instruction::StackChange::switches; }
 
  private:
-  bool is_switching_ = false;
+  Instruction::StackChange change_ = Instruction::StackChange::none;
 };
 
 }  // namespace weft::itrace::x86

@@ -22,6 +22,12 @@ KEPT void traced(int round) {
   if (round == 1) raise(SIGUSR1);
 }
 
+// How gcc's unwinder ends where it is built without control-flow protection.
+void catcher(void);
+FUNCTION(catcher,
+         "lea 1f(%rip), %rax; push %rax; mov %rsp, %rcx; push %rax; push %rax; call thrower; 1: ret");
+FUNCTION(thrower, "mov %rcx, %rsp; ret");
+
 KEPT void unwinding(void** into) { CHECK(backtrace(into, 3) == 3); }
 
 int main(void) {
@@ -29,6 +35,7 @@ int main(void) {
   for (volatile int round = 0; round < 3; ++round) {
     if (sigsetjmp(outside, 1) == 0) traced(round);
   }
+  catcher();
   for (volatile int round = 0; round < 2; ++round) unwinding(frames[round]);
   CHECK(memcmp(frames[0], frames[1], sizeof frames[0]) == 0);
 }
