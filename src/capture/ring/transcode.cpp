@@ -18,7 +18,7 @@ class Input {
       has_overrun_ = true;
       return "";
     }
-    const std::string_view front(bytes_.data(), size);
+    const std::string_view front = bytes_.substr(0, size);
     bytes_.remove_prefix(size);
     return front;
   }
