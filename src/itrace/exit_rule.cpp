@@ -1,5 +1,7 @@
 #include "itrace/exit_rule.hpp"
 
+#include "itrace/x86/system_calls.hpp"
+
 namespace weft::itrace {
 namespace {
 
@@ -13,15 +15,23 @@ ExitRule::ExitRule(const Registers& at_entry, const AddressSpace& space)
       sp_after_return_(at_entry.sp() + at_entry.word_bytes()) {
   const Mapping* const stack = space.mapping_at(at_entry.sp());
   above_frame_ = {at_entry.sp() + 1, (stack != nullptr ? stack->range.end : sp_after_return_) + 1};
+  const Range alternate = x86::alternate_stack(at_entry, space);
+  if (x86::has_signal_frame(at_entry) && alternate.contains(at_entry.sp())) own_alternate_stack_ = alternate;
 }
 
-Range ExitRule::watched() const { return is_on_other_stack_ ? all_addresses : above_frame_; }
+Range ExitRule::watched() const {
+  return is_on_other_stack_ || own_alternate_stack_ ? all_addresses : above_frame_;
+}
 
 std::optional<TracedCall::End> ExitRule::check(const Registers& registers, x86::Arrival arrival) {
   using enum x86::Arrival;
   if (arrival == direct) return std::nullopt;
   if (registers.ip() == return_address_ && registers.sp() == sp_after_return_)
     return TracedCall::End::returned;
+  if (arrival == switched_by_jump && own_alternate_stack_ &&
+      !own_alternate_stack_->contains(registers.sp())) {
+    return TracedCall::End::unwound;
+  }
   const bool is_above = above_frame_.contains(registers.sp()) && !alternate_stack_.contains(registers.sp());
 
   if (arrival == switched_by_return || (arrival == switched_by_jump && !is_above))

@@ -27,6 +27,9 @@ class ExitRule {
   uint64_t sp_after_return_;
   Range above_frame_;
   Range alternate_stack_;
+  /// Set if the function is a signal handler on the alternate stack, so that a longjmp can leave it downwards
+  /// too.
+  std::optional<Range> own_alternate_stack_;
   bool is_on_other_stack_ = false;
 };
 

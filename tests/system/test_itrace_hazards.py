@@ -122,6 +122,11 @@ def test_longjmp(variant):
     assert not any(line["symbol"] == "main" for line in listing)
 
 
+def test_a_handler_on_its_own_stack_is_left_by_longjmp():
+    agreed_path("jumps.c", BUILDS[1], "on_signal")
+    assert ends() == ["unwound"]
+
+
 def test_an_unwinder_that_ends_with_a_return():
     assert len(agreed_path("jumps.c", BUILDS[1], "thrower")) == 2 and ends() == ["unwound"]
 

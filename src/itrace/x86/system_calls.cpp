@@ -146,6 +146,8 @@ void clear_saved_trap_flag(const Registers& at_handler, const AddressSpace& spac
   if ((flags & trap_flag) != 0) space.write_word(address, 2, flags & ~trap_flag);
 }
 
+bool has_signal_frame(const Registers& at_entry) { return at_entry.raw.rdx == at_entry.sp() + 8; }
+
 Range alternate_stack(const Registers& at_handler, const AddressSpace& space) {
   // A 32-bit handler without SA_SIGINFO has no such context, and the register is 0.
   const unsigned word = at_handler.word_bytes();

@@ -38,6 +38,8 @@ bool restart_if_disturbed(Registers& registers);
 
 /// The kernel saves a step's trap flag in a handler's frame, as if it were the program's, if popf is near.
 void clear_saved_trap_flag(const Registers& at_handler, const AddressSpace& space);
+/// Whether a 64-bit function's third argument lies where the kernel puts a handler's context.
+bool has_signal_frame(const Registers& at_entry);
 /// The alternate signal stack, as the frame of a handler that is about to start gives it.
 Range alternate_stack(const Registers& at_handler, const AddressSpace& space);
 

@@ -31,7 +31,10 @@ FUNCTION(thrower, "mov %rcx, %rsp; ret");
 KEPT void unwinding(void** into) { CHECK(backtrace(into, 3) == 3); }
 
 int main(void) {
-  handle(SIGUSR1, on_signal, 0);
+  static char room[65536];
+  const stack_t stack = {.ss_sp = room, .ss_size = sizeof room};
+  CHECK(sigaltstack(&stack, NULL) == 0);
+  handle(SIGUSR1, on_signal, SA_ONSTACK);
   for (volatile int round = 0; round < 3; ++round) {
     if (sigsetjmp(outside, 1) == 0) traced(round);
   }
