@@ -38,7 +38,7 @@ __attribute__((noinline)) static void work(void) {
 // Each has an address and a frame of its own, as real callers do.
 #define CALLER(number, callee)                                  \
   __attribute__((noinline)) static void caller_##number(void) { \
-    volatile unsigned char locals[64 + 16 * (number)]; \
+    volatile unsigned char locals[64 + 16 * (number)];          \
     locals[0] = 1;                                              \
     callee();                                                   \
     sink = locals[0];                                           \

@@ -158,7 +158,7 @@ def test_a_program_in_namespaces_of_its_own(source):
     # It lasts until the recorder has copied it, since afterwards no path leads to it.
     script = (
         f"mount -t tmpfs none private; cp {SUBJECT} private/server; "
-        "(for i in $(seq 300); do [ $(ls weft.trace/weft/binaries | wc -l) = 0 ] && sleep 0.02; done; echo) "
+        "(for i in $(seq 300); do [ $(ls weft.trace/weft/binaries | wc -l) = 0 ] || break; sleep 0.02; done; echo) "
         "| private/server linger"
     )
     record_marks(source, "unshare", "-mpf", "sh", "-ec", script)
