@@ -90,8 +90,10 @@ void Process::find_hooks(std::span<const Module> modules) {
       loader_hook_ = address_of(module, "_dl_debug_state");
     if (!module.binary->file().section("weft_sites")) continue;
     shared_.has_seen_tracepoints = true;
-    if (const uint64_t address = address_of(module, "weft_detail_emit"))
-      checkpoints_.add(address).needs_time = true;
+    for (const symbols::Function& function : module.binary->functions().all()) {
+      if (function.symbol.starts_with("weft_detail_emit"))
+        checkpoints_.add(module.bias + function.address).needs_time = true;
+    }
   }
   if (is_static) reports_until_ready_ = 0;
 }

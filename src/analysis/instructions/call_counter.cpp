@@ -37,9 +37,9 @@ void CallCounter::arrive(Place& place, uint32_t depth, bool was_called) {
   if (top_.depth != depth) return enter(place, depth, was_called || place.is_start || callers_.empty());
 
   // Functions that tail-call each other in a ring are not nested without end.
-  for (size_t index = callers_.size(); index-- > 0 && callers_[index].depth == depth;) {
-    if (callers_[index].whole != place.whole) continue;
-    while (callers_.size() > index) leave();
+  for (size_t count = callers_.size(); count > 0 && callers_[count - 1].depth == depth; --count) {
+    if (callers_[count - 1].whole != place.whole) continue;
+    while (callers_.size() >= count) leave();
     if (place.is_start) count_call();
     return;
   }
