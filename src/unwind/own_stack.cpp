@@ -97,12 +97,12 @@ class OwnThread {
     return true;
   }
 
-  Rule rule_at(uint64_t address) {
+  RuleWord rule_at(uint64_t address) {
     if (!module_.holds(address) && !enter_module(address)) [[unlikely]]
-      return {};
+      return word_of({});
     const auto find = [&] { return find_own_rule(module_, address); };
     if (module_.identity == 0) [[unlikely]]
-      return find();
+      return word_of(find());
     return rules.get(address ^ salt_, find);
   }
 

@@ -3,6 +3,7 @@
 // How to get from a frame to its caller on x86-64, in one word. The frame address is the stack pointer as it
 // was before the call, so the return address lies just below it.
 
+#include <bit>
 #include <cstdint>
 
 namespace weft::unwind {
@@ -34,6 +35,10 @@ struct Rule {
   int8_t rbp_slot = unchanged;
   int8_t rbx_slot = unchanged;
 };
-static_assert(sizeof(Rule) == 8);
+
+/// A rule on its way to the walk. As a structure, gcc takes it apart and puts it together again at every
+/// frame.
+enum class RuleWord : uint64_t {};
+inline RuleWord word_of(Rule rule) { return std::bit_cast<RuleWord>(rule); }
 
 }  // namespace weft::unwind

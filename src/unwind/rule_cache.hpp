@@ -13,7 +13,7 @@ template <unsigned index_bits>
 class RuleCache {
  public:
   template <class Find>
-  [[gnu::always_inline]] Rule get(uint64_t key, Find find) {
+  [[gnu::always_inline]] RuleWord get(uint64_t key, Find find) {
     // Calls lie close together, so the low bits tell them apart well enough, and this is on the critical
     // path.
     const size_t index = (key ^ key >> index_bits) & ((size_t{1} << index_bits) - 1);
@@ -26,7 +26,7 @@ class RuleCache {
           __atomic_load_n(&first.bits, __ATOMIC_RELAXED));
       put(first, key ^ bits * mixer, bits);
     }
-    return std::bit_cast<Rule>(bits);
+    return RuleWord{bits};
   }
 
  private:

@@ -16,7 +16,7 @@ struct Registers {
 
 /// A Thread has these:
 ///
-///   Rule rule_at(uint64_t address);
+///   RuleWord rule_at(uint64_t address);
 ///   bool read(uint64_t address, uint64_t& word);   False where the stack cannot be read.
 ///   bool is_code(uint64_t address);                Whether a guess is believable.
 ///   bool add(uint64_t ip, uint64_t sp);            Takes a frame; false if there is no room for it.
@@ -30,7 +30,7 @@ class Walk {
   [[gnu::always_inline]] uint8_t run() {
     while (thread_.add(ip_, sp_)) {
       // A call can be the last instruction of its function.
-      const Rule rule = thread_.rule_at(is_interrupted_ ? ip_ : ip_ - 1);
+      const auto rule = std::bit_cast<Rule>(thread_.rule_at(is_interrupted_ ? ip_ : ip_ - 1));
       bool has_caller = false;
       if (rule.step == Step::direct && rule.base == rsp) [[likely]] {
         has_caller = return_to(sp_ + rule.offset, rule, sp_ + rule.offset);
@@ -69,20 +69,20 @@ class Walk {
     if (slot == lost || (address >= sp_ && !thread_.read(address, value))) value = 0;
   }
 
-  [[gnu::always_inline]] void enter_caller(uint64_t frame, Rule rule, uint64_t origin) {
+  [[gnu::always_inline]] void enter_caller(uint64_t frame, const Rule& rule, uint64_t origin) {
     restore(bp_, rule.rbp_slot, origin);
     restore(bx_, rule.rbx_slot, origin);
     sp_ = frame;
     is_interrupted_ = false;
   }
 
-  [[gnu::always_inline]] bool return_to(uint64_t frame, Rule rule, uint64_t origin) {
+  [[gnu::always_inline]] bool return_to(uint64_t frame, const Rule& rule, uint64_t origin) {
     if (frame <= sp_ || !thread_.read(frame - 8, ip_)) return false;
     enter_caller(frame, rule, origin);
     return true;
   }
 
-  [[gnu::always_inline]] bool step(Rule rule) {
+  [[gnu::always_inline]] bool step(const Rule& rule) {
     if (rule.step == Step::none) return guess();
     if (rule.step == Step::signal) return leave_handler();
     const uint64_t base = value_of(rule.base);

@@ -24,14 +24,14 @@ class Unwinder::Thread {
     return true;
   }
 
-  unwind::Rule rule_at(uint64_t address) {
-    const unwind::Rule rule = look_up(address);
-    if (rule.step != unwind::Step::none || count_ != 1 || !is_after_system_call()) [[likely]]
+  unwind::RuleWord rule_at(uint64_t address) {
+    const unwind::RuleWord rule = look_up(address);
+    if (count_ != 1 || is_known(rule) || !is_after_system_call()) [[likely]]
       return rule;
     // clone's table ends before its two-byte system call, as it would be wrong for the child, which gets 0.
-    const unwind::Rule before = look_up(address - 3);
-    const bool is_child = before.step != unwind::Step::none && copy_.registers.values[unwind::rax] == 0;
-    return is_child ? unwind::Rule{.step = unwind::Step::outermost} : before;
+    const unwind::RuleWord before = look_up(address - 3);
+    const bool is_child = is_known(before) && copy_.registers.values[unwind::rax] == 0;
+    return is_child ? unwind::word_of({.step = unwind::Step::outermost}) : before;
   }
 
   bool read(uint64_t address, uint64_t& word) {
@@ -47,14 +47,18 @@ class Unwinder::Thread {
   bool is_code(uint64_t address) const { return space_.find(address) != nullptr; }
 
  private:
+  static bool is_known(unwind::RuleWord rule) {
+    return std::bit_cast<unwind::Rule>(rule).step != unwind::Step::none;
+  }
+
   bool is_after_system_call() const {
     return copy_.registers.values[unwind::rcx] == copy_.registers.values[unwind::rip];
   }
 
-  unwind::Rule look_up(uint64_t address) {
+  unwind::RuleWord look_up(uint64_t address) {
     if (mapping_ == nullptr || !mapping_->holds(address)) [[unlikely]]
       enter(address);
-    if (mapping_ == nullptr || !mapping_->file || !mapping_->bias) return {};
+    if (mapping_ == nullptr || !mapping_->file || !mapping_->bias) return unwind::word_of({});
     CodeFile& file = *mapping_->file;
     const uint64_t in_file = address - *mapping_->bias;
     return owner_.rules_->get(in_file ^ file.salt(), [&] { return file.rule_at(in_file); });
