@@ -102,7 +102,8 @@ bool Process::handle_breakpoint(Thread& thread, uint64_t address) {
   if (address == loader_hook_) {
     // A library that is opened later has not been relocated yet, so its resolvers are left to be called
     // first.
-    const bool is_ready = reports_until_ready_ > 0 && --reports_until_ready_ == 0;
+    const bool is_ready = reports_until_ready_ == 1;
+    if (reports_until_ready_ > 0) --reports_until_ready_;
     locate(is_ready ? &thread : nullptr);
   } else if (const auto resolution = resolutions_.find(address);
              resolution != resolutions_.end() && resolution->second == 0) {

@@ -14,7 +14,8 @@ namespace weft::itrace {
 Error explain_refusal(pid_t tid, int code) {
   const std::string problem = fmt::format("cannot trace process {}", tid);
   const ThreadStatus status(tid);
-  if (!status.exists()) return {ESRCH, problem, "there is no such process", "find its id with ps or pgrep"};
+  if (!status.exists())
+    return {ESRCH, fmt::format("there is no process {}", tid), {}, "find its id with ps or pgrep"};
   if (status.text("State").starts_with('Z')) return {ESRCH, problem, "it has ended"};
   if (const auto tracer = static_cast<pid_t>(status.number("TracerPid")); tracer != 0) {
     return {EBUSY, problem,

@@ -364,7 +364,7 @@ def test_yama_is_named(tmp_path):
 
 def test_refusals(server):
     assert "did you mean serve" in weft("itrace", "srve", "-p", server.pid, status=125).stderr
-    assert "no such process" in weft("itrace", "serve", "-p", 2**31 - 1, status=125).stderr
+    assert "no process 2147483647" in weft("itrace", "serve", "-p", 2**31 - 1, status=125).stderr
     tracer = attach(server.pid, "serve")
     refusal = weft("itrace", "serve", "-o", "other", "-p", server.pid, status=125).stderr
     assert f"another tracer has it already: weft, process {tracer.pid}" in refusal

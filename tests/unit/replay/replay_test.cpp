@@ -130,9 +130,9 @@ TEST_F(ReplayTest, AHandlerCanStop) {
 TEST_F(ReplayTest, NonsenseWithRightChecksumsIsSurvived) {
   std::mt19937 random(1);
   const auto below = [&](uint32_t bound) { return static_cast<uint32_t>(random() % bound); };
-  std::vector<RunId> runs;
-  for (uint8_t ending = 0; ending < 12; ++ending)
-    runs.push_back(run(0x100 * (ending / 2) + ending % 2, 1 + ending, Ending(ending % 6)));
+  std::vector<RunId> runs(12);
+  for (size_t index = 0; index < runs.size(); ++index)
+    runs[index] = run(0x100 * (index / 2) + index % 2, 1 + index, Ending(index % 6));
   write_call(runs);
   const std::string sound = bytes;
   uint64_t replayed = 0;
