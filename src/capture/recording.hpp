@@ -48,6 +48,9 @@ class Recording final : private Output {
   void set_paused(bool is_paused);
   bool is_paused() const { return sinks_.is_paused(); }
 
+  /// Keeps the flight recorders from overwriting, for the moment between a trigger and its snapshot.
+  void set_held(bool is_held) { sinks_.set_held(is_held); }
+
   /// Writes a complete trace with all that is held up to now, and goes on. `path` is treated as -o is.
   void write_snapshot(const std::string& path);
 

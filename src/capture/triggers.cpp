@@ -46,8 +46,8 @@ Trigger Trigger::parse(const std::string& text) {
   return trigger;
 }
 
-Triggers::Triggers(const ctf_writer::TraceWriter& trace, std::vector<Trigger> triggers)
-    : trace_(trace), triggers_(std::move(triggers)) {
+Triggers::Triggers(const ctf_writer::TraceWriter& trace, std::vector<Trigger> triggers, OnFiring on_firing)
+    : trace_(trace), triggers_(std::move(triggers)), on_firing_(std::move(on_firing)) {
   triggers_.push_back({.pattern = snapshot_request_event});
 }
 
@@ -126,13 +126,7 @@ void Triggers::see(const ctf_writer::Origin& origin, uint64_t time_ns, ctf_write
                !trigger.filter->matches([&](size_t slot) { return value(watch.places[slot]); })) {
       continue;
     }
-    if (firing_) {
-      ++firing_->count;
-    } else if (length_ns) {
-      firing_ = {fmt::format("{} took {}", stem_of(layout), format_duration(*length_ns)), time_ns, 1};
-    } else {
-      firing_ = {trigger.text.empty() ? "the program asked" : trigger.text, time_ns, 1};
-    }
+    on_firing_(trigger, time_ns, length_ns);
   }
 }
 

@@ -26,16 +26,12 @@ struct Trigger {
 
 class Triggers final : public ctf_writer::EventWatcher {
  public:
-  struct Firing {
-    std::string reason;
-    uint64_t time_ns;
-    uint64_t count;  ///< Of all that fired since the last was taken.
-  };
+  /// Called from inside a sink, so it must not add events. `length_ns` is that of a span that fired.
+  using OnFiring =
+      std::function<void(const Trigger& trigger, uint64_t time_ns, std::optional<uint64_t> length_ns)>;
 
-  Triggers(const ctf_writer::TraceWriter& trace, std::vector<Trigger> triggers);
+  Triggers(const ctf_writer::TraceWriter& trace, std::vector<Trigger> triggers, OnFiring on_firing);
 
-  /// The first since the last call.
-  std::optional<Firing> take_firing() { return std::exchange(firing_, {}); }
   /// The texts of those that no recorded event could ever fire.
   std::vector<std::string> find_idle();
 
@@ -57,11 +53,11 @@ class Triggers final : public ctf_writer::EventWatcher {
 
   const ctf_writer::TraceWriter& trace_;
   std::vector<Trigger> triggers_;
+  OnFiring on_firing_;
   std::vector<std::vector<Watch>> watches_by_id_;
   std::map<std::pair<const Trigger*, std::string>, uint32_t> spans_;
   /// When the open spans of a kind and a thread or key began; innermost last.
   std::map<std::pair<uint32_t, uint64_t>, std::vector<uint64_t>> open_spans_;
-  std::optional<Firing> firing_;
 };
 
 }  // namespace weft::capture

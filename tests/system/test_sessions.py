@@ -186,6 +186,12 @@ def test_triggers(orders, trigger, reason, status):
     assert [sequences(path)[:8] for path in snapshots()] == [list(range(8))]
 
 
+def test_what_follows_a_trigger_does_not_push_it_out():
+    play(["s 300000", "t 500000"], "--overwrite", "--buffer", "16K", "--snapshot-on", "request>250ms")
+    assert info(snapshots()[0])["counts"]["test:request_begin"] == 1
+    assert "test:request_begin" not in info()["counts"]
+
+
 def test_a_kernel_event_triggers():
     require("tracefs")
     play(["t 1", "s 1"], "-e", "syscalls", "--overwrite", "--snapshot-on", "sys_enter_write if fd == 1")

@@ -14,7 +14,7 @@ namespace weft::cli {
 Snapshots::Snapshots(capture::Recording& recording, const RecorderSettings& settings, Say note, Say warn)
     : recording_(recording),
       settings_(settings.snapshots),
-      triggers_(recording.written_trace(), settings_.triggers),
+      triggers_(recording.written_trace(), settings_.triggers, std::bind_front(&Snapshots::on_firing, this)),
       note_(std::move(note)),
       warn_(std::move(warn)) {
   // A recording that keeps everything has no use for the program's requests.
@@ -42,15 +42,25 @@ void Snapshots::take_because(const std::string& reason) {
   }
 }
 
+void Snapshots::on_firing(const capture::Trigger& trigger, uint64_t time_ns,
+                          std::optional<uint64_t> length_ns) {
+  if (!due_reason_.empty() || time_ns < next_allowed_ns_ || triggered_count_ >= settings_.max_count) {
+    ++passed_over_;
+    return;
+  }
+  ++triggered_count_;
+  next_allowed_ns_ = time_ns + settings_.interval_ns;
+  due_reason_ = length_ns ? fmt::format("{} took {}", trigger.pattern, format_duration(*length_ns))
+                : trigger.text.empty() ? "the program asked"
+                                       : trigger.text;
+  recording_.set_held(true);
+}
+
 void Snapshots::attend(int crash_signal) {
-  if (const auto firing = triggers_.take_firing()) {
-    const bool is_allowed = firing->time_ns >= next_allowed_ns_ && triggered_count_ < settings_.max_count;
-    passed_over_ += firing->count - (is_allowed ? 1 : 0);
-    if (is_allowed) {
-      ++triggered_count_;
-      next_allowed_ns_ = firing->time_ns + settings_.interval_ns;
-      take_because(firing->reason);
-    }
+  if (!due_reason_.empty()) {
+    take_because(due_reason_);
+    due_reason_.clear();
+    recording_.set_held(false);
   }
   // Not held to the rate, which would lose the one that matters most.
   if (crash_signal != 0 && settings_.on_crash && triggered_count_++ <= settings_.max_count) {

@@ -23,6 +23,7 @@ class Snapshots {
   uint64_t count() const { return count_; }
 
  private:
+  void on_firing(const capture::Trigger& trigger, uint64_t time_ns, std::optional<uint64_t> length_ns);
   void take_because(const std::string& reason);
 
   capture::Recording& recording_;
@@ -30,6 +31,7 @@ class Snapshots {
   capture::Triggers triggers_;
   Say note_;
   Say warn_;
+  std::string due_reason_;  ///< Empty unless a snapshot is due.
   uint64_t count_ = 0;
   uint64_t last_number_ = 0;
   uint64_t triggered_count_ = 0;

@@ -61,6 +61,7 @@ class EventSink {
   void write_memory(TraceWriter& trace);
 
   const std::string& name() const { return name_; }
+  PacketMemory* memory() { return memory_ ? &*memory_ : nullptr; }
   const PacketMemory* memory() const { return memory_ ? &*memory_ : nullptr; }
   /// Including those that have been overwritten since.
   uint64_t event_count() const;

@@ -5,6 +5,8 @@
 namespace weft::ctf_writer {
 namespace {
 
+constexpr uint64_t held_growth_bytes = uint64_t{256} << 20;
+
 uint64_t cost_of(const PacketMemory::Packet& packet) { return sizeof packet + packet.bytes.size(); }
 
 }  // namespace
@@ -17,7 +19,17 @@ void PacketMemory::add(Packet packet) {
   shares_[packet.tid].bytes += cost_of(packet);
   recent_bytes_ += cost_of(packet);
   recent_.push_back(std::move(packet));
-  while (size_bytes() > capacity_bytes_ && recent_.size() > 1) retire_oldest();
+  trim();
+}
+
+void PacketMemory::set_held(bool is_held) {
+  is_held_ = is_held;
+  trim();
+}
+
+void PacketMemory::trim() {
+  const uint64_t limit_bytes = capacity_bytes_ + (is_held_ ? held_growth_bytes : 0);
+  while (size_bytes() > limit_bytes && recent_.size() > 1) retire_oldest();
 }
 
 void PacketMemory::retire_oldest() {

@@ -35,6 +35,8 @@ class PacketMemory {
   /// Small enough that overwriting one gives up little of the whole.
   size_t packet_bytes() const;
   void add(Packet packet);
+  /// While held it grows, within a bound, so that what called for a snapshot is still there for it.
+  void set_held(bool is_held);
 
   /// Oldest first.
   template <class Visit>
@@ -52,10 +54,12 @@ class PacketMemory {
     std::list<std::list<Packet>::iterator> reserved;
   };
 
+  void trim();
   void retire_oldest();
   void drop_oldest_reserved(uint32_t tid);
 
   uint64_t capacity_bytes_;
+  bool is_held_ = false;
   std::deque<Packet> recent_;
   std::list<Packet> reserve_;
   uint64_t recent_bytes_ = 0;

@@ -32,6 +32,12 @@ void SinkGroup::set_paused(bool is_paused, uint64_t now_ns) {
   if (is_paused != this->is_paused()) rules_.pause_times_ns.push_back(now_ns);
 }
 
+void SinkGroup::set_held(bool is_held) {
+  for (EventSink& sink : sinks_) {
+    if (sink.memory() != nullptr) sink.memory()->set_held(is_held);
+  }
+}
+
 void SinkGroup::settle() {
   for (EventSink& sink : sinks_) sink.settle();
 }

@@ -22,6 +22,9 @@ class SinkGroup {
   void set_paused(bool is_paused, uint64_t now_ns);
   bool is_paused() const { return rules_.pause_times_ns.size() % 2 == 1; }
 
+  /// As PacketMemory::set_held.
+  void set_held(bool is_held);
+
   void settle();
   void flush();
   /// Adds what is in memory to the trace itself or to a copy of it, and marks that complete.
