@@ -60,6 +60,6 @@ int main(void) {
     if (middle_ns - start_ns < weft_ns) weft_ns = middle_ns - start_ns;
     if (end_ns - middle_ns < by_hand_ns) by_hand_ns = end_ns - middle_ns;
   }
-  printf("%f %f\n", weft_ns / events_per_round, by_hand_ns / events_per_round);
+  printf("%f %f\n", weft_ns / (double)events_per_round, by_hand_ns / (double)events_per_round);
   return rmdir(INSTANCE);
 }

@@ -62,7 +62,10 @@ static void run_child(const char* workload, char* program) {
   pid_t child = 0;
   if (strcmp(workload, "starts") == 0) {
     if (posix_spawn(&child, program, NULL, NULL, arguments, environment) != 0) abort();
-  } else if ((child = fork()) == 0) {
+  } else {
+    child = fork();
+  }
+  if (child == 0) {
     emit_integers(1);
     _exit(0);
   }

@@ -22,12 +22,10 @@
 #define WEFT_EVENT(provider, ...) \
   WEFT_DETAIL_FIELDS(WEFT_DETAIL_KIND_EVENT, #provider, WEFT_DETAIL_HEAD_TEXT(__VA_ARGS__), __VA_ARGS__)
 
-/* WEFT_SPAN(provider, name, fields...): name_begin here, and name_end where the enclosing scope is left. */
-#define WEFT_SPAN(provider, ...)                                                                          \
-  WEFT_DETAIL_FIELDS(WEFT_DETAIL_KIND_SPAN_BEGIN, #provider, WEFT_DETAIL_HEAD_TEXT(__VA_ARGS__) "_begin", \
-                     __VA_ARGS__);                                                                        \
-  WEFT_DETAIL_END_OF_SCOPE(#provider, WEFT_DETAIL_HEAD_TEXT(__VA_ARGS__) "_end",                          \
-                           WEFT_DETAIL_JOIN(weft_span_, __COUNTER__))
+/* WEFT_SPAN(provider, name, fields...): name_begin here, and name_end where the enclosing scope is left. Like
+ * any declaration it needs a block: it cannot be the whole body of an `if`, and no jump may pass it. */
+#define WEFT_SPAN(provider, ...) \
+  WEFT_DETAIL_SPAN(__COUNTER__, #provider, WEFT_DETAIL_HEAD_TEXT(__VA_ARGS__), __VA_ARGS__)
 
 /* WEFT_BEGIN(provider, name, key, fields...) and WEFT_END(provider, name, key, fields...): a span that may
  * end in another function or thread. The key, an integer or a pointer, pairs them and is the first field. */

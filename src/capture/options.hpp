@@ -48,6 +48,8 @@ struct RecordingOptions {
   std::vector<ChannelOptions> channels;  ///< At least one.
   /// Unless this is false, the first channel takes every tracepoint where no channel picks any.
   bool records_tracepoints = true;
+  /// Whether to attach to the tracepoints of a process that has a seccomp filter which weft has not.
+  bool trusts_seccomp = false;
   std::string program;     ///< The first word of a command that is launched.
   uint64_t max_bytes = 0;  ///< The oldest files are removed to stay within it; 0 for no bound.
 };

@@ -105,7 +105,7 @@ void Recording::abandon() {
 
 void Recording::add_to(Totals& totals, const ctf_writer::EventSink& sink) const {
   const uint64_t overwritten = sinks_.overwritten(sink).count;
-  totals.events += sink.event_count() - std::min(overwritten, sink.event_count());
+  totals.events += sink.event_count() - overwritten;
   totals.lost += sink.lost_count();
   totals.overwritten += overwritten;
   totals.size_bytes += sink.size_bytes();

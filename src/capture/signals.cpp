@@ -6,7 +6,7 @@
 
 namespace weft::capture {
 
-RecorderSignals::RecorderSignals() {
+RecorderSignals::RecorderSignals(bool hears_user_signals) {
   sigset_t heard;
   ::sigemptyset(&heard);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD}) {
@@ -14,6 +14,10 @@ RecorderSignals::RecorderSignals() {
     ::sigaction(signal, nullptr, &action);
     // nohup asks for the recording to outlive its terminal.
     if (signal != SIGHUP || action.sa_handler != SIG_IGN) ::sigaddset(&heard, signal);
+  }
+  if (hears_user_signals) {
+    ::sigaddset(&heard, SIGUSR1);
+    ::sigaddset(&heard, SIGUSR2);
   }
   // These two only repeat what a failed write says.
   sigset_t blocked = heard;

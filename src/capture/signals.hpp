@@ -19,7 +19,8 @@ class RecorderSignals {
     bool is_from_terminal;
   };
 
-  RecorderSignals();
+  /// With `hears_user_signals`, SIGUSR1 and SIGUSR2 count as interruptions too.
+  explicit RecorderSignals(bool hears_user_signals = false);
   RecorderSignals(const RecorderSignals&) = delete;
 
   /// Also readable when a child has ended.

@@ -25,7 +25,8 @@ std::vector<std::unique_ptr<Source>> open_sources(RecordingOptions options) {
   for (ChannelOptions& channel : options.channels) channel.avoids_tracefs = avoids_tracefs;
 
   std::vector<std::unique_ptr<Source>> sources;
-  if (options.records_tracepoints) sources.push_back(open_ring_source(tracepoint_channels(options)));
+  if (options.records_tracepoints)
+    sources.push_back(open_ring_source(tracepoint_channels(options), options.trusts_seccomp));
   for (const ChannelOptions& channel : options.channels) {
     if (!channel.kernel_events.empty() && !has_perf_events(channel))
       sources.push_back(open_tracefs_source(channel));

@@ -41,6 +41,10 @@ Trigger Trigger::parse(const std::string& text) {
                 "span with a "
                 "duration ('svc:request>10ms')");
   }
+  if (limit != std::string::npos && std::isdigit(static_cast<unsigned char>(text.back())) != 0) {
+    throw Error(EINVAL, fmt::format("the duration in '{}' has no unit", text), {},
+                fmt::format("add one, as in '{}ms'", text));
+  }
   if (condition != std::string::npos) trigger.filter = model::Filter::parse(text.substr(condition + 4));
   if (limit != std::string::npos) trigger.longer_than_ns = parse_duration_ns(trimmed(text.substr(limit + 1)));
   return trigger;
@@ -66,6 +70,9 @@ std::optional<Triggers::Watch> Triggers::watch_for(const Trigger& trigger,
   std::optional<std::vector<size_t>> places = places_of(trigger.filter->names(), layout);
   if (!places) return std::nullopt;
   watch.places = std::move(*places);
+  for (size_t slot = 0; slot < watch.places.size(); ++slot) {
+    if (!trigger.filter->objection(slot, type_at(watch.places[slot], layout)).empty()) return std::nullopt;
+  }
   return watch;
 }
 

@@ -172,7 +172,9 @@ class List final : public Command {
     std::ranges::sort(entries);
     entries.erase(std::unique(entries.begin(), entries.end()), entries.end());
     if (entries.empty())
-      print_note("found no tracepoints or USDT probes; <weft/trace.h> adds them to a program");
+      print_note(patterns_.empty()
+                     ? "found no tracepoints or USDT probes; <weft/trace.h> adds them to a program"
+                     : "no tracepoint or USDT probe matches; leave -e out to see them all");
     warn_of_shared_names(entries);
     if (!write_all(STDOUT_FILENO, as_json_ ? as_json(entries) : as_text(entries)) && errno != EPIPE) {
       throw errno_error(errno, "cannot write the list");

@@ -1,6 +1,9 @@
+#include <algorithm>
+
 #include "cli/messages.hpp"
 #include "cli/recorder/live_report.hpp"
 #include "cli/recorder/recorder.hpp"
+#include "wire/control.hpp"
 
 namespace weft::cli {
 namespace {
@@ -19,6 +22,21 @@ int record(const RecorderSettings& settings, const LiveReport* live_report) {
   return recorder.await_end();
 }
 
+bool is_self_recording(const RecorderSettings& settings) {
+  const char* const path = std::getenv(wire::output_variable);
+  return path != nullptr && settings.recording.output_path == path && !settings.command.empty();
+}
+
+/// A program that asked to be recorded is to run whether or not that can be done.
+void run_unrecorded(const Error& error, std::vector<std::string> command, const sigset_t& mask) {
+  print_warning(std::string(error.what()) + "\n  the program runs unrecorded");
+  std::vector<char*> words(command.size() + 1);
+  std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
+  ::unsetenv(wire::output_variable);
+  ::sigprocmask(SIG_SETMASK, &mask, nullptr);
+  ::execvp(words[0], words.data());
+}
+
 class Record final : public Command {
  public:
   std::vector<Option> options() override {
@@ -35,11 +53,16 @@ class Record final : public Command {
     }
     std::optional<LiveReport> live_report;
     if (is_live_) live_report.emplace(settings.recording.output_path);
+    sigset_t mask;
+    ::sigprocmask(SIG_BLOCK, nullptr, &mask);
     try {
       return record(settings, live_report ? &*live_report : nullptr);
     } catch (const capture::LaunchError& error) {
       print_error(error);
       return error.exit_status();
+    } catch (const Error& error) {
+      if (is_self_recording(settings)) run_unrecorded(error, command, mask);
+      throw;
     }
   }
 

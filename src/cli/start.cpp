@@ -64,7 +64,9 @@ class Start final : public Command {
   std::vector<Option> options() override { return parser_.options(); }
 
   int run(const std::vector<std::string>& operands) override {
-    if (operands.empty() || (operands.size() > 1 && operands[1] != "--")) {
+    const bool lacks_name = operands.size() == 1 && capture::find_program(operands[0]) &&
+                            operands[0].find('/') != std::string::npos;
+    if (operands.empty() || lacks_name || (operands.size() > 1 && operands[1] != "--")) {
       throw UsageError{
           "give the session one name, and any command after --, as in: weft start shop -- ./server"};
     }

@@ -1,6 +1,7 @@
 #include "runtime/invitations.hpp"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
@@ -49,7 +50,7 @@ bool parse(const char* text, wire::Invitation& invitation) {
   words.copy(invitation.token, sizeof invitation.token);
   words.copy(invitation.address, sizeof invitation.address - 1);
   if (words.is_good() && version != wire::layout_version) {
-    announce_version(invitation);
+    announce(invitation, EPROTO);
     return false;
   }
   words.read(invitation.recorder_pid);
@@ -71,6 +72,8 @@ unsigned take_seats(const char* text, unsigned seat) {
 }
 
 __attribute__((noinline)) void take_seats_from_file(int file, unsigned seat) {
+  // A filter could kill us for making a ring. The recorder will find this process, and decide.
+  if (::syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0) > 0) return;
   struct stat64 status{};
   if (::fstat64(file, &status) != 0 || status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
     return;

@@ -1,6 +1,7 @@
 #include "runtime/link.hpp"
 
 #include <new>
+#include <utility>
 
 #include "runtime/module.hpp"
 #include "runtime/ring_file.hpp"
@@ -70,6 +71,7 @@ void try_to_open(Link& link) {
   if (now_ns < link.next_attempt_ns.load(std::memory_order_relaxed)) return;
   const Delivery outcome = create_ring(link, seat_at(link.seat).invitation);
   if (outcome == Delivery::done) {
+    seat_at(link.seat).failure = 0;
     if (link.unreported_losses != 0) {
       add_shared_losses(link.ring, link.unreported_losses, link.first_unreported_time, read_time(link));
     }
@@ -79,7 +81,11 @@ void try_to_open(Link& link) {
     return;
   }
   link.next_attempt_ns.store(now_ns + retry_interval_ns, std::memory_order_relaxed);
-  if (outcome == Delivery::try_later) return;
+  if (outcome == Delivery::try_later) {
+    // With an heirloom the events are counted, and EAGAIN is a recorder that is only behind.
+    if (heirlooms[link.seat].ring.header == nullptr && errno != EAGAIN) report_failure(link.seat, errno);
+    return;
+  }
   wire::RingHeader* const parents = heirlooms[link.seat].ring.header;
   if (parents == nullptr || parents->is_closed.load(std::memory_order_relaxed) != 0 ||
       seems_silent(*parents, now_ns)) {
@@ -135,8 +141,12 @@ bool check_recorder(Link& link) {
   return seat_at(link.seat).generation.load(std::memory_order_relaxed) == link.generation;
 }
 
-void announce_version(const wire::Invitation& invitation) {
-  wire::Hello hello = {.version = wire::layout_version, .pid = own_pid()};
+void report_failure(unsigned seat, int code) {
+  if (std::exchange(seat_at(seat).failure, code) == 0) announce(seat_at(seat).invitation, code);
+}
+
+void announce(const wire::Invitation& invitation, int failure) {
+  wire::Hello hello = {.version = wire::layout_version, .pid = own_pid(), .failure = failure};
   std::memcpy(hello.token, invitation.token, sizeof hello.token);
   call_recorder(invitation, &hello, -1);
 }

@@ -22,7 +22,10 @@ void count_loss_without_slot(Link& link);
 /// Whether the recorder may still drain the ring. If not, its tracepoints have been turned off.
 bool check_recorder(Link& link);
 
-/// Tells a recorder of another layout version that this program is here, so that it can tell the user.
-void announce_version(const wire::Invitation& invitation);
+/// Tells the recorder, once, that there is no ring and why. One that attached can read it from the seat, too.
+void report_failure(unsigned seat, int code);
+
+/// Calls a recorder without a ring, as is all that can be done with one of another layout version.
+void announce(const wire::Invitation& invitation, int failure);
 
 }  // namespace weft::runtime

@@ -96,7 +96,10 @@ int64_t monotonic_offset_ns() {
 }  // namespace
 
 Delivery create_ring(Link& link, const wire::Invitation& invitation) {
-  if (!choose_geometry(link, invitation.buffer_bytes)) return Delivery::try_later;
+  if (!choose_geometry(link, invitation.buffer_bytes)) {
+    errno = EFBIG;
+    return Delivery::try_later;
+  }
   const Descriptor file(::syscall(SYS_memfd_create, "weft-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   Delivery outcome = Delivery::try_later;
   if (file && map_ring(link, file.get())) {
@@ -120,6 +123,7 @@ Delivery create_ring(Link& link, const wire::Invitation& invitation) {
     outcome = call_recorder(invitation, &hello, file.get());
     link.awaits_recognition = hello.is_in_other_pid_namespace != 0;
   }
+  const KeepErrno keep;
   if (outcome != Delivery::done) unmap_ring(link);
   return outcome;
 }

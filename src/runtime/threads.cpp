@@ -195,7 +195,10 @@ void release_process() {
 Writer* acquire_writer(unsigned seat, uintptr_t frame, bool may_wait) {
   if (Writer* const writer = reuse_writer(seat, frame)) return writer;
   Process* const process = current_process();
-  if (process == nullptr) return nullptr;
+  if (process == nullptr) {
+    report_failure(seat, ENOMEM);
+    return nullptr;
+  }
   for (bool should_wait = may_wait;; sleep_briefly()) {
     if (Writer* const writer = prepare_writer(*process, seat, frame, should_wait)) {
       await_recognition(*writer);

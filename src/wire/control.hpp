@@ -50,7 +50,8 @@ struct alignas(8) Invitation {
 struct Seat {
   /// Odd while the seat is taken. It only grows, so that a ring can be told from its successor.
   std::atomic<uint32_t> generation;
-  uint32_t unused;
+  /// Set by the program: the errno with which it failed to make a ring for this recorder, or 0.
+  int32_t failure;
   Invitation invitation;
 };
 

@@ -106,7 +106,7 @@ struct alignas(8) Hello {
   Geometry geometry;
   uint32_t uses_counter;  ///< Times are the CPU's counter, not CLOCK_MONOTONIC.
   uint32_t is_in_other_pid_namespace;
-  uint32_t unused;
+  int32_t failure;          ///< If no ring comes with it, the errno that says why.
   int64_t clock_offset_ns;  ///< What the program's time namespace adds to CLOCK_MONOTONIC.
 };
 

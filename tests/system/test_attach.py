@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -166,6 +167,23 @@ def test_attaching_from_inside_a_container():
     ]
 
 
+def test_a_seccomp_filter_must_be_vouched_for(puppet):
+    tell(puppet, "j")
+    assert "--trust-seccomp" in weft("record", "-p", puppet.pid, status=125).stderr
+    with attached(puppet.pid, "--trust-seccomp"):
+        tell(puppet, "t 1")
+    assert sequences() == [10]
+
+
+def test_a_process_with_no_descriptor_to_spare_is_reported(puppet):
+    resource.prlimit(puppet.pid, resource.RLIMIT_NOFILE, (3, 3))
+    with started(WEFT, "record", "-p", puppet.pid) as recorder:
+        wait_until(lambda: is_recording("weft.trace"))
+        tell(puppet, "t 1")
+        recorder.send_signal(signal.SIGINT)
+        assert "could not make a ring (Too many open files)" in recorder.communicate()[1]
+
+
 def test_refusals(puppet):
     gone = subprocess.Popen(["true"])
     gone.wait()
@@ -188,6 +206,8 @@ def test_a_program_records_itself():
     assert (info("own.trace")["events"], info("own.trace")["complete"]) == (emitted, True)
     result = run(program("hazards"), "plain", 2, env={**settings, "PATH": "/nowhere"})
     assert result.stdout == "2\n" and "put it in PATH" in result.stderr
+    result = run(program("hazards"), "plain", 2, env={**settings, "WEFT_OUTPUT": "/proc/nowhere"})
+    assert result.stdout == "2\n" and "runs unrecorded" in result.stderr
 
 
 @pytest.mark.guest

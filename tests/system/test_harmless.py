@@ -192,6 +192,11 @@ def test_tight_limits(limit):
     assert info()["events"] == int(output)
 
 
+def test_a_ring_that_cannot_be_made_is_reported():
+    result = weft("record", "--", "bash", "-c", f"ulimit -f 10; exec {program('hazards')} plain 5")
+    assert result.stdout == "5\n" and "could not make a ring (File too large)" in result.stderr
+
+
 def test_an_untraced_program_holds_nothing():
     with started(program("puppet")) as puppet:
         tell(puppet, "t 1000")

@@ -182,6 +182,18 @@ def test_a_signal_to_weft_alone_reaches_the_command():
     assert (info()["events"], info()["complete"]) == (3, True)
 
 
+def test_a_reload_and_a_slow_shutdown_keep_their_meaning():
+    script = (
+        "trap 'echo reloaded' HUP; trap 'sleep 2.5; exit 7' TERM; echo ready; while :; do sleep 0.05; done"
+    )
+    with started(WEFT, "record", "--", "bash", "-c", script) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.send_signal(signal.SIGHUP)
+        assert recorder.stdout.readline() == "reloaded\n" and not info()["complete"]
+        recorder.terminate()
+        assert recorder.wait() == 7 and info()["complete"]
+
+
 def test_the_command_outlives_its_duration_unharmed():
     with started(WEFT, "record", "--duration", "1.5s", "--", program("puppet")) as recorder:
         tell(recorder, "t 3")

@@ -203,6 +203,8 @@ def test_a_trigger_that_cannot_fire_is_reported():
         ["t 3"], "--snapshot-on", "test:tik", "--snapshot-on", "tick if sequence > 5"
     )
     assert snapshots() == []
+    assert "fits no event" in play(["t 1"], "--snapshot-on", 'tick if sequence == "x"')
+    assert "has no unit" in play([], "--snapshot-on", "request>10", status=125)
     assert "is not a trigger" in play([], "--snapshot-on", "tick sequence == 1", status=125)
 
 
@@ -227,6 +229,15 @@ def test_max_size_drops_the_oldest_files():
     assert 2**20 < size <= 2**21 and summary["events"] + summary["overwritten"] == 1_000_000
     assert sequences() == list(range(summary["overwritten"], 1_000_000))
     run("babeltrace2", "-o", "dummy", "weft.trace")
+
+
+def test_max_size_keeps_losses_apart_from_what_it_drops():
+    result = weft(
+        "record", "--max-size", "1M", "--buffer", "256K", "--", program("hazards"), "signals", 8_000_000
+    )
+    summary = info()
+    assert summary["events"] + summary["lost"] + summary["overwritten"] == int(result.stdout)
+    assert f"{summary['events']:,} events, {summary['lost']:,} lost" in result.stderr
 
 
 def test_live_prints_events_as_they_happen(puppet):

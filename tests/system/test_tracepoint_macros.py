@@ -128,6 +128,27 @@ def test_a_mistake_is_one_readable_error(compiler, source, expected, value, mess
     assert len(errors) == 1 and message in errors[0], errors
 
 
+@each_language
+@pytest.mark.parametrize(
+    "body", ["if (n) WEFT_SPAN(a, b);", "if (n) goto out; WEFT_SPAN(a, b); out: return;"]
+)
+def test_a_span_that_could_end_without_beginning_does_not_compile(compiler, source, expected, body):
+    path = Path("wrong").with_suffix(source[1].suffix)
+    for text, status in ((body, 1), ("if (n) { WEFT_SPAN(a, b); }", 0)):
+        path.write_text(f"#include <weft/trace.h>\nvoid f(int n) {{ {text} }}\n")
+        run(compiler, *STRICT, "-Wvla", f"-I{SOURCE}/include", "-c", path, status=status)
+
+
+def test_names_that_resemble_each_other_and_an_array_of_one():
+    Path("names.c").write_text("""#include <weft/trace.h>
+        struct { char tag[1]; char rest[7]; } both = {{'A'}, "secret"};
+        int main(void) { WEFT_EVENT(a, b, (_x, 1), (x, 2), (d, WEFT_BYTES("", 1)), (d_length, 3), (tag, both.tag)); }""")
+    weft("record", "--", compile_program("gcc", "names.c"))
+    fields = {"_x": 1, "x": 2, "d": [0], "d_length": 3, "tag": "A"}
+    assert names_and_fields() == [("a:b", fields)]
+    assert ctf_oracle.read("weft.trace")[0][0]["fields"] == {**fields, "_d_length": 1}
+
+
 def test_arguments_are_evaluated_only_for_a_listener():
     Path("lazy.c").write_text(
         "#include <weft/trace.h>\nint main(void) { int n = 0; WEFT_EVENT(a, b, (n, ++n)); return n; }"

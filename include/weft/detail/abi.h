@@ -38,8 +38,10 @@ struct weft_detail_argument {
   uint64_t size;
 };
 
-/* It starts with the 8-byte enable word, which is nonzero while anybody listens. */
-struct weft_detail_site;
+/* The start of one. The word is nonzero while anybody listens. */
+struct weft_detail_site {
+  uint64_t enable_word __attribute__((aligned(8)));
+};
 
 #ifdef __cplusplus
 extern "C" {

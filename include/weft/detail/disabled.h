@@ -17,7 +17,7 @@
 #define WEFT_DETAIL_KEYED(kind, provider, name, ...) \
   WEFT_DETAIL_NOTHING(WEFT_DETAIL_KEY_FIRST, ~, __VA_ARGS__)
 #define WEFT_DETAIL_MARK(provider, name, ...) WEFT_DETAIL_NOTHING(WEFT_DETAIL_UNNAMED, ~, __VA_ARGS__)
-#define WEFT_DETAIL_END_OF_SCOPE(provider, name, variable) (void)0
+#define WEFT_DETAIL_SPAN(number, provider, name, ...) WEFT_DETAIL_NOTHING(WEFT_DETAIL_NAMED, __VA_ARGS__)
 
 #define WEFT_DETAIL_KEY(key) key
 #define WEFT_DETAIL_STRING(characters, length) ((void)(characters), (length))

@@ -21,7 +21,7 @@ WEFT_DETAIL_SETTER(double, double, __builtin_memcpy(&to->value, &from, 8))
 WEFT_DETAIL_SETTER(long_double, long double, weft_detail_set_double(to, 0, (double)from))
 WEFT_DETAIL_SETTER(pointer, const volatile void*, to->value = (uintptr_t)from)
 WEFT_DETAIL_SETTER(array, const volatile void*, to->value = (uintptr_t)from; to->size = size)
-WEFT_DETAIL_SETTER(text, const char*, to->value = (uintptr_t)from; to->size = size > 1 ? size : SIZE_MAX)
+WEFT_DETAIL_SETTER(text, const char*, to->value = (uintptr_t)from; to->size = size != 0 ? size : SIZE_MAX)
 WEFT_DETAIL_SETTER(range, const void*, __builtin_memcpy(to, from, sizeof *to))
 void weft_detail_set_unsupported(struct weft_detail_argument* to, ...);
 
@@ -57,6 +57,7 @@ void weft_detail_set_unsupported(struct weft_detail_argument* to, ...);
   ((uint64_t)__builtin_choose_expr(__builtin_classify_type(key) == 5, (uintptr_t)(key), (key)))
 
 #define WEFT_DETAIL_ASSERT _Static_assert
+#define WEFT_DETAIL_ARGUMENT_BYTES 16U
 
 /* weft_pointer_N is the expression's own type if that is a pointer or an array (class 5); taking the type of
  * anything else could fail, as it does for a bit-field. gcc gives bit-fields integer types (class 1) that no
@@ -66,7 +67,7 @@ void weft_detail_set_unsupported(struct weft_detail_argument* to, ...);
       weft_pointer_##index; \
   __extension__ typedef char weft_range_##index[1 + \
       sizeof(*_Generic((__VA_ARGS__), struct weft_detail_argument(*)[]: (__VA_ARGS__), default: "")) / \
-      (sizeof(struct weft_detail_argument))]; \
+      WEFT_DETAIL_ARGUMENT_BYTES]; \
   __extension__ typedef char weft_code_##index[1 + WEFT_DETAIL_NUMBER_TYPE((__VA_ARGS__), _Generic((__VA_ARGS__), \
       long double: WEFT_DETAIL_FLOATING + 3, \
       char*: WEFT_DETAIL_SHAPE_TERMINATED_TEXT, const char*: WEFT_DETAIL_SHAPE_TERMINATED_TEXT, \
@@ -83,14 +84,14 @@ void weft_detail_set_unsupported(struct weft_detail_argument* to, ...);
 #define WEFT_DETAIL_TOO_WIDE
 #endif
 
-/* The size of an array, or 1 for anything else. A flexible array matches length 1 in clang, and 0 in gcc. */
+/* The size of an array, or 0 for anything else. A flexible array matches length 0 in gcc, and every length in
+ * clang. */
+#define WEFT_DETAIL_IS_TEXT_OF(index, length) \
+  _Generic((weft_pointer_##index*)0, char(*)[length]: 1, const char(*)[length]: 1, default: 0)
+#define WEFT_DETAIL_IS_BOUNDED(index) \
+  ((weft_type_##index & WEFT_DETAIL_SHAPE_ARRAY) || (WEFT_DETAIL_IS_TEXT_OF(index, ) && !WEFT_DETAIL_IS_TEXT_OF(index, 0)))
 #define WEFT_DETAIL_EXTENT(index) \
-  sizeof(*__builtin_choose_expr( \
-      (weft_type_##index & WEFT_DETAIL_SHAPE_ARRAY) || \
-          (_Generic((weft_pointer_##index*)0, char(*)[]: 1, const char(*)[]: 1, default: 0) && \
-           _Generic((weft_pointer_##index*)0, char(*)[1]: 0, const char(*)[1]: 0, default: 1) && \
-           _Generic((weft_pointer_##index*)0, char(*)[0]: 0, const char(*)[0]: 0, default: 1)), \
-      (weft_pointer_##index*)0, ""))
+  (WEFT_DETAIL_IS_BOUNDED(index) ? sizeof(*__builtin_choose_expr(WEFT_DETAIL_IS_BOUNDED(index), (weft_pointer_##index*)0, "")) : 0)
 
 #define WEFT_DETAIL_SET(index, ...) \
   __builtin_choose_expr(weft_type_##index == WEFT_DETAIL_UNSUPPORTED, weft_detail_set_unsupported, \
@@ -109,12 +110,27 @@ struct weft_detail_scope {
 };
 
 WEFT_DETAIL_INLINE void weft_detail_leave(const struct weft_detail_scope* scope) {
-  if (__builtin_expect(*(const volatile uint64_t*)(void*)scope->site == 0, 1)) return;
+  if (__builtin_expect(*(const volatile uint64_t*)&scope->site->enable_word == 0, 1)) return;
   weft_detail_emit_0(scope->site, 0);
   __asm__ __volatile__(""); /* A tail call would leave the span's function out of its stack. */
 }
 
-#define WEFT_DETAIL_SCOPE_GUARD(variable) \
+/* gcc lets a jump pass a variable with a cleanup, which then runs on garbage; it lets none pass a type whose
+ * size is not constant. */
+#ifdef __clang__
+#define WEFT_DETAIL_NO_JUMPS(name)
+#else
+WEFT_DETAIL_INLINE size_t weft_detail_one(void) { return 1; }
+/* clang-format off */
+#define WEFT_DETAIL_NO_JUMPS(name) \
+  _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wvla\"") \
+  typedef char name[weft_detail_one()] __attribute__((unused)); \
+  _Pragma("GCC diagnostic pop")
+/* clang-format on */
+#endif
+
+#define WEFT_DETAIL_SCOPE_GUARD(variable)                                  \
+  WEFT_DETAIL_NO_JUMPS(WEFT_DETAIL_JOIN(variable, _cannot_be_jumped_past)) \
   struct weft_detail_scope variable __attribute__((cleanup(weft_detail_leave)))
 
 #endif

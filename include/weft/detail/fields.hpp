@@ -109,9 +109,8 @@ template <class Element, size_t count>
 struct Field<Element[count]> {
   static constexpr int type =
       is_character<Element> ? WEFT_DETAIL_SHAPE_TERMINATED_TEXT : array_type<Element>();
-  /// Text in an array of one is the old way to end a structure with more.
   WEFT_DETAIL_INLINE static void set(Argument& to, const Element* from) {
-    to = {address_of(from), is_character<Element> && count == 1 ? SIZE_MAX : sizeof(Element[count])};
+    to = {address_of(from), sizeof(Element[count])};
   }
 };
 
@@ -151,7 +150,7 @@ struct Scope {
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   WEFT_DETAIL_INLINE ~Scope() {
-    const auto* enable_word = static_cast<const volatile uint64_t*>(static_cast<void*>(site));
+    const volatile uint64_t* enable_word = &site->enable_word;
     if (__builtin_expect(*enable_word == 0, 1)) return;
     weft_detail_emit_0(site, nullptr);
     __asm__ __volatile__("");  // A tail call would leave the span's function out of its stack.

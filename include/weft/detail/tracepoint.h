@@ -95,7 +95,7 @@
   ".endif\n"
 
 #define WEFT_DETAIL_DECLARE_NAME(index, offset, name, ...) weft_field_##name,
-#define WEFT_DETAIL_OR_TYPE(index, offset, name, ...) +weft_type_##index |
+#define WEFT_DETAIL_OR_TYPE(index, offset, name, ...) +weft_type_##index | /* NOLINT(bugprone-macro-parentheses) */
 #define WEFT_DETAIL_ENTRY_FOR(count, types) \
   ((types) >= WEFT_DETAIL_SHAPE_TERMINATED_TEXT || (count) > 3 ? weft_detail_emit \
    : (count) == 3 ? weft_detail_emit_3 : (count) == 2 ? weft_detail_emit_2 \
@@ -163,8 +163,14 @@
                            WEFT_DETAIL_ASM_STUB(symbol, provider, name), "993b - .", WEFT_DETAIL_NAMED, ~) \
       WEFT_DETAIL_ASM_ADDRESS(symbol) \
       : [site] "=r"((variable).site))
-#define WEFT_DETAIL_END_OF_SCOPE(provider, name, variable) \
-  WEFT_DETAIL_END_SITE(WEFT_DETAIL_SYMBOL(WEFT_DETAIL_KIND_SPAN_END, provider, name), provider, name, variable)
+
+/* Without braces the beginning would be conditional and the end not; the enumerator makes that an error. */
+#define WEFT_DETAIL_SPAN(number, provider, name, ...) \
+  enum { WEFT_DETAIL_JOIN(weft_span_needs_braces_around_it_, number) }; \
+  WEFT_DETAIL_FIELDS(WEFT_DETAIL_KIND_SPAN_BEGIN, provider, name "_begin", __VA_ARGS__); \
+  WEFT_DETAIL_END_SITE(WEFT_DETAIL_SYMBOL(WEFT_DETAIL_KIND_SPAN_END, provider, name "_end"), provider, name "_end", \
+                       WEFT_DETAIL_JOIN(weft_span_, number)); \
+  (void)WEFT_DETAIL_JOIN(weft_span_needs_braces_around_it_, number)
 /* clang-format on */
 
 #endif

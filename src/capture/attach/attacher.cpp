@@ -1,9 +1,12 @@
 #include "capture/attach/attacher.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "capture/ring/thread_ids.hpp"
 
 namespace weft::capture {
 namespace {
@@ -12,15 +15,27 @@ namespace {
 constexpr uint64_t first_period_ns = 2'000'000;
 constexpr uint64_t longest_period_ns = 500'000'000;
 
+/// Before Linux 5.9 only whether there are any.
+int count_seccomp_filters(const std::string& proc_folder) {
+  const std::string status = read_file(proc_folder + "/status").value_or("");
+  for (const std::string_view label : {"\nSeccomp_filters:", "\nSeccomp:"}) {
+    const size_t line = status.find(label);
+    if (const int count = line != std::string::npos ? std::atoi(status.c_str() + line + label.size()) : 0)
+      return count;
+  }
+  return 0;
+}
+
 }  // namespace
 
 Attacher::Attacher(const Target& target, const wire::Invitation& invitation, Listener& listener,
-                   Output& output)
+                   Output& output, bool trusts_seccomp)
     : target_(target),
       invitation_(invitation),
       listener_(listener),
       output_(output),
-      period_ns_(target.kind == Target::system ? longest_period_ns : first_period_ns) {
+      period_ns_(target.kind == Target::system ? longest_period_ns : first_period_ns),
+      trusts_seccomp_(trusts_seccomp) {
   if (target.kind == Target::running) {
     invite(target.pid);
     return;
@@ -41,16 +56,33 @@ void Attacher::invite(pid_t pid) {
   ProcessSeats seats(pid, files_);
   if (!seats.has_runtime()) return;
   has_found_tracepoints_ = true;
+  if (!trusts_seccomp_ && !(has_taken_seats_ && target_.kind == Target::running) &&
+      count_seccomp_filters(proc_folder_of(pid)) > count_seccomp_filters("/proc/self")) {
+    throw Error(
+        EPERM, fmt::format("will not turn on the tracepoints of process {}", pid),
+        "it has a seccomp filter, which could kill it for the system calls that recording needs",
+        "add --trust-seccomp if the filter allows those in docs/tracepoints.md, as Docker's default does");
+  }
   // Where that is refused, a shared /tmp may still serve; if not, the next look will say so.
   listener_.listen_beside(pid);
-  for (const std::string& warning : seats.take(invitation_)) output_.warn(warning);
+  warn(seats.take(invitation_));
+  if (!seats.has_taken_any() || target_.kind != Target::running || !std::exchange(has_taken_seats_, true))
+    return;
+  warn({fmt::format(
+      "process {} has started another program, whose first events, of up to half a second, are missing",
+      pid)});
+}
+
+void Attacher::warn(const std::vector<std::string>& texts) {
+  for (const std::string& text : texts) output_.warn(text);
+  has_warned_ = has_warned_ || !texts.empty();
 }
 
 void Attacher::invite_if_possible(pid_t pid) {
   try {
     invite(pid);
   } catch (const Error& error) {
-    if (error.code() != ESRCH) output_.warn(error.what());
+    if (error.code() != ESRCH) warn({error.what()});
   }
 }
 
@@ -72,7 +104,7 @@ void Attacher::detach() {
   system_invitation_.reset();
   for (const pid_t pid : list_processes()) {
     try {
-      ProcessSeats(pid, files_).leave(invitation_);
+      warn(ProcessSeats(pid, files_).leave(invitation_));
     } catch (const Error&) {
       // So does a process that has shut us out.
       continue;

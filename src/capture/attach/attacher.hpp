@@ -12,7 +12,8 @@ namespace weft::capture {
 class Attacher {
  public:
   /// Throws Error.
-  Attacher(const Target& target, const wire::Invitation& invitation, Listener& listener, Output& output);
+  Attacher(const Target& target, const wire::Invitation& invitation, Listener& listener, Output& output,
+           bool trusts_seccomp);
   Attacher(const Attacher&) = delete;
   ~Attacher() { detach(); }
 
@@ -21,10 +22,12 @@ class Attacher {
   uint64_t look_again(uint64_t now_ns);
   void detach();
 
+  bool has_warned() const { return has_warned_; }
   bool has_found_tracepoints() const { return has_found_tracepoints_; }
 
  private:
   std::set<pid_t> list_processes() const;
+  void warn(const std::vector<std::string>& texts);
   void invite(pid_t pid);
   void invite_if_possible(pid_t pid);
 
@@ -39,7 +42,10 @@ class Attacher {
   std::set<pid_t> seen_twice_;
   uint64_t period_ns_;
   uint64_t next_look_ns_ = 0;
+  bool trusts_seccomp_;
   bool has_found_tracepoints_ = false;
+  bool has_taken_seats_ = false;
+  bool has_warned_ = false;
   bool is_attached_ = true;
 };
 

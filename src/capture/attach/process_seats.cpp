@@ -114,13 +114,14 @@ void ProcessSeats::set_wishes(const Module& module, unsigned seat, uint32_t gene
   }
 }
 
+std::string ProcessSeats::objection(const Module& module, std::string_view reason) const {
+  return fmt::format("the tracepoints of {} in process {} are not recorded: {}", module.name, pid_, reason);
+}
+
 std::vector<std::string> ProcessSeats::take(const wire::Invitation& invitation) {
   std::vector<std::string> warnings;
   for (const Module& module : modules_) {
-    const auto object = [&](std::string_view reason) {
-      warnings.push_back(
-          fmt::format("the tracepoints of {} in process {} are not recorded: {}", module.name, pid_, reason));
-    };
+    const auto object = [&](std::string_view reason) { warnings.push_back(objection(module, reason)); };
     if (module.file->layout_version != wire::layout_version)
       object("it was built with another version of weft");
     const std::unique_ptr<wire::Control> control = read_control(module);
@@ -129,6 +130,7 @@ std::vector<std::string> ProcessSeats::take(const wire::Invitation& invitation) 
     if (const wire::Seat* const ours = std::ranges::find_if(control->seats, is_ours);
         ours != std::end(control->seats)) {
       if (!is_taken(*ours)) object("its sandbox keeps it from weft's socket");
+      if (ours->failure != 0) object(explain_ring_failure(ours->failure));
       continue;
     }
     const wire::Seat* const vacant = std::ranges::find_if(control->seats, is_free);
@@ -142,21 +144,29 @@ std::vector<std::string> ProcessSeats::take(const wire::Invitation& invitation) 
     if (!is_loaded(module, module.file->sites.front())) continue;
     write(module.bias + module.file->control_address + seat_offset(seat) + offsetof(wire::Seat, invitation),
           &invitation, sizeof invitation);
+    const int32_t no_failure = 0;
+    write(module.bias + module.file->control_address + seat_offset(seat) + offsetof(wire::Seat, failure),
+          &no_failure, sizeof no_failure);
     set_generation(module, seat, vacated + 1);
+    has_taken_any_ = true;
     set_wishes(module, seat, vacated + 1, invitation.rules);
   }
   return warnings;
 }
 
-void ProcessSeats::leave(const wire::Invitation& invitation) {
+std::vector<std::string> ProcessSeats::leave(const wire::Invitation& invitation) {
+  std::vector<std::string> warnings;
   for (const Module& module : modules_) {
     const std::unique_ptr<wire::Control> control = read_control(module);
     for (unsigned seat = 0; control && seat < wire::max_recorders; ++seat) {
       if (!is_taken(control->seats[seat]) || !has_token(control->seats[seat], invitation)) continue;
       set_wishes(module, seat, 0, "");
       set_generation(module, seat, control->seats[seat].generation + 1);
+      if (const int failure = control->seats[seat].failure)
+        warnings.push_back(objection(module, explain_ring_failure(failure)));
     }
   }
+  return warnings;
 }
 
 }  // namespace weft::capture

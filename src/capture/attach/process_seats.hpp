@@ -33,7 +33,9 @@ class ProcessSeats {
 
   /// Takes a seat in each module that has not heard of this recorder. Returns what the user should know.
   std::vector<std::string> take(const wire::Invitation& invitation);
-  void leave(const wire::Invitation& invitation);
+  std::vector<std::string> leave(const wire::Invitation& invitation);
+  /// Whether take() found a module that had not.
+  bool has_taken_any() const { return has_taken_any_; }
 
  private:
   struct Module {
@@ -42,6 +44,7 @@ class ProcessSeats {
     uint64_t bias;
   };
 
+  std::string objection(const Module& module, std::string_view reason) const;
   bool read(uint64_t address, void* to, size_t size) const;
   void write(uint64_t address, const void* from, size_t size) const;
   bool is_loaded(const Module& module, const SiteInFile& site) const;
@@ -52,6 +55,7 @@ class ProcessSeats {
   pid_t pid_;
   Descriptor memory_;
   std::vector<Module> modules_;
+  bool has_taken_any_ = false;
 };
 
 }  // namespace weft::capture

@@ -90,6 +90,13 @@ bool is_same_secret(const char* left, const char* right, size_t length) {
 
 }  // namespace
 
+std::string explain_ring_failure(int code) {
+  return fmt::format(
+      "it could not make a ring ({}); raise its limits on descriptors, file size, address space or locked "
+      "memory",
+      std::strerror(code));
+}
+
 bool is_listening(const std::string& address) {
   return !is_refused(Address(address, true)) || !is_refused(Address(address, false));
 }

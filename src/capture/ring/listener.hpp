@@ -58,6 +58,9 @@ class Listener {
 /// As wire::invitation_variable holds it.
 std::string as_text(const wire::Invitation& invitation);
 
+/// For a program that reports this errno instead of a ring.
+std::string explain_ring_failure(int code);
+
 /// Whether a recorder still listens at the address of an invitation.
 bool is_listening(const std::string& address);
 

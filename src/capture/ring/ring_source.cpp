@@ -48,8 +48,10 @@ uint64_t buffer_bytes_of(const std::vector<ChannelOptions>& channels) {
 
 class RingSource final : public Source {
  public:
-  explicit RingSource(std::vector<ChannelOptions> channels)
-      : buffer_bytes_(buffer_bytes_of(channels)), router_(std::move(channels)) {}
+  RingSource(std::vector<ChannelOptions> channels, bool trusts_seccomp)
+      : buffer_bytes_(buffer_bytes_of(channels)),
+        router_(std::move(channels)),
+        trusts_seccomp_(trusts_seccomp) {}
 
   std::vector<std::string> environment() const override {
     const char* const inherited = std::getenv(wire::invitation_variable);
@@ -65,7 +67,8 @@ class RingSource final : public Source {
   void start(Output& output, const Target& target) override {
     output_ = &output;
     router_.start(output);
-    if (target.kind != Target::launched) attacher_.emplace(target, invitation(), listener_, output);
+    if (target.kind != Target::launched)
+      attacher_.emplace(target, invitation(), listener_, output, trusts_seccomp_);
   }
 
   std::vector<int> wake_descriptors() const override { return listener_.descriptors(); }
@@ -113,6 +116,7 @@ class RingSource final : public Source {
 
   std::string explain_silence() const override {
     const size_t count = router_.known_names().size();
+    if (has_refused_ || (attacher_ && attacher_->has_warned())) return "The warnings above say why.";
     if (count == 0 && attacher_) {
       return attacher_->has_found_tracepoints()
                  ? "No tracepoint that is on was reached during the recording."
@@ -142,6 +146,7 @@ class RingSource final : public Source {
     std::vector<Arrival> arrivals = listener_.take_arrivals(arrivals_per_round);
     for (Arrival& arrival : arrivals) {
       if (const std::string objection = admit(arrival); !objection.empty()) {
+        has_refused_ = true;
         output_->warn(
             fmt::format("the tracepoints of process {} are not recorded: {}", arrival.pid, objection));
       }
@@ -158,6 +163,7 @@ class RingSource final : public Source {
           "with that weft, or build it again",
           arrival.hello.version, wire::layout_version);
     }
+    if (arrival.hello.failure != 0) return explain_ring_failure(arrival.hello.failure);
     if (!arrival.ring) return "weft has run out of descriptors; raise 'ulimit -Hn'";
     std::unique_ptr<SharedRing> ring;
     try {
@@ -241,12 +247,14 @@ class RingSource final : public Source {
   std::vector<SlotReader*> ready_;
   std::vector<ctf_writer::Loss> losses_;
   uint64_t busy_ns_ = 0;
+  bool has_refused_ = false;
+  bool trusts_seccomp_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> open_ring_source(std::vector<ChannelOptions> channels) {
-  return std::make_unique<RingSource>(std::move(channels));
+std::unique_ptr<Source> open_ring_source(std::vector<ChannelOptions> channels, bool trusts_seccomp) {
+  return std::make_unique<RingSource>(std::move(channels), trusts_seccomp);
 }
 
 }  // namespace weft::capture

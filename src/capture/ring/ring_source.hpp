@@ -7,6 +7,6 @@
 namespace weft::capture {
 
 /// The programs' own tracepoints, for all the channels that pick any.
-std::unique_ptr<Source> open_ring_source(std::vector<ChannelOptions> channels);
+std::unique_ptr<Source> open_ring_source(std::vector<ChannelOptions> channels, bool trusts_seccomp);
 
 }  // namespace weft::capture

@@ -16,7 +16,8 @@ constexpr uint64_t straggler_notice_ns = 1'000'000'000;
 }  // namespace
 
 Recorder::Recorder(const RecorderSettings& settings)
-    : recording_(settings.recording, [this](const std::string& text) { warn(text); }),
+    : signals_(!settings.command.empty()),
+      recording_(settings.recording, [this](const std::string& text) { warn(text); }),
       snapshots_(
           recording_, settings, [this](const std::string& text) { note(text); },
           [this](const std::string& text) { warn(text); }),
@@ -81,8 +82,14 @@ void Recorder::follow_subject(const Controller& controller) {
 bool Recorder::take_interruption() {
   const auto interruption = signals_.take_interruption();
   if (!interruption) return false;
-  interruption_ = interruption->signal;
-  if (launch_ != nullptr && !interruption->is_from_terminal) launch_->send(interruption_);
+  const int signal = interruption->signal;
+  if (launch_ != nullptr && !interruption->is_from_terminal) launch_->send(signal);
+  // A server reloads on these. If the command ends instead, so does the recording.
+  const bool is_for_command = launch_ != nullptr && !launch_->exit_status() &&
+                              (signal == SIGHUP || signal == SIGUSR1 || signal == SIGUSR2);
+  if (is_for_command) return false;
+  interruption_ = signal;
+  ++interruption_count_;
   return true;
 }
 
@@ -92,14 +99,16 @@ int Recorder::await_end() {
   for (bool has_said_so = false;; has_said_so = true) {
     launch_->update();
     if (launch_->exit_status()) return *launch_->exit_status();
-    if (interruption_ != 0) {
+    if (interruption_count_ > 1) {
       note(fmt::format("the command is still running, as process {}", launch_->pid()));
       return 128 + interruption_;
     }
-    if (!has_said_so) note("the command runs on, unrecorded");
+    if (!has_said_so)
+      note(interruption_ != 0 ? "waiting for the command to end; interrupt again to leave it running"
+                              : "the command runs on, unrecorded");
     pollfd watched = {signals_.descriptor(), POLLIN, 0};
     ::poll(&watched, 1, -1);
-    if (take_interruption()) ::poll(&watched, 1, grace_ns / 1'000'000);
+    take_interruption();
   }
 }
 

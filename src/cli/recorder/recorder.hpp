@@ -47,6 +47,7 @@ class Recorder {
   std::unique_ptr<capture::Subject> subject_;
   uint64_t duration_ns_;
   int interruption_ = 0;
+  int interruption_count_ = 0;
 };
 
 }  // namespace weft::cli

@@ -19,6 +19,8 @@ void SessionRecorder::run() {
   }
   if (launch() != nullptr && !launch()->exit_status()) {
     outcome.text += fmt::format("the command runs on, as process {}\n", launch()->pid());
+  } else if (launch() != nullptr) {
+    outcome.text += fmt::format("the command ended with status {}\n", *launch()->exit_status());
   }
   // Whoever is told that the session has ended finds nothing of it left.
   recorder_.recording().abandon();

@@ -40,6 +40,12 @@ Room* EventSink::make_ordered_room(const Origin& origin, uint64_t time_ns, size_
   if (index >= by_cpu_.size()) by_cpu_.resize(index + 1);
   std::unique_ptr<StreamWriter>& stream = by_cpu_[index];
   if (!stream) stream = open_stream(by_cpu_, "cpu", index);
+  // What a thread left open on another CPU would pass for newer than what it has done since.
+  if (memory_ && !stream->has_open_packet_of(origin.tid)) {
+    for (const auto& other : by_cpu_) {
+      if (other && other->has_open_packet_of(origin.tid)) other->flush();
+    }
+  }
   return time_ns >= stream->latest_ns() ? &stream->make_room(origin, time_ns, size) : nullptr;
 }
 
@@ -59,13 +65,26 @@ std::byte* EventSink::add_event(const Origin& origin, uint64_t time_ns, EventId 
   return bytes;
 }
 
-void EventSink::add_loss(Loss loss) {
+void EventSink::add_loss(const Loss& loss) {
   if (loss.count == 0 || (is_paused_at(loss.begin_ns) && is_paused_at(loss.end_ns))) return;
+  write_loss(loss);
+  lost_count_ += loss.count;
+}
+
+void EventSink::restate_losses(const Segment& segment) {
+  if (segment.losses.count != 0) write_loss(segment.losses);
+}
+
+void EventSink::write_loss(Loss loss) {
   StreamWriter& stream = best_fit(lost_, "lost", max_lost_streams, loss.begin_ns);
   loss.begin_ns = std::max(loss.begin_ns, stream.latest_ns());
   loss.end_ns = std::max(loss.end_ns, loss.begin_ns);
   stream.add_loss(loss);
-  lost_count_ += loss.count;
+  Loss& all = segment_losses_;
+  all = {{},
+         all.count != 0 ? std::min(all.begin_ns, loss.begin_ns) : loss.begin_ns,
+         std::max(all.end_ns, loss.end_ns),
+         all.count + loss.count};
 }
 
 void EventSink::settle() {
@@ -103,7 +122,7 @@ uint64_t EventSink::size_bytes() const {
 
 EventSink::Segment EventSink::end_segment() {
   flush();
-  Segment segment = {.content = {.count = lost_count_ - std::exchange(lost_before_segment_, lost_count_)}};
+  Segment segment = {.losses = std::exchange(segment_losses_, {})};
   for (Streams* streams : {&by_cpu_, &late_, &lost_}) {
     if (memory_ && streams != &lost_) continue;
     for (const auto& stream : std::exchange(*streams, {})) {

@@ -34,7 +34,8 @@ class EventSink {
   /// Files that are finished.
   struct Segment {
     std::vector<std::string> files;
-    Overwritten content;  ///< What removing them would give up.
+    Overwritten content;  ///< The events that removing them would give up.
+    Loss losses;          ///< All that they report, as one.
   };
 
   /// `name` starts the names of the stream files, and must be unique in the trace. With `memory_bytes`, only
@@ -50,13 +51,15 @@ class EventSink {
   Room* make_room(const Origin& origin, uint64_t time_ns, size_t size);
   bool is_watched(EventId id) const { return rules_.watcher != nullptr && rules_.watcher->watches(id); }
 
-  void add_loss(Loss loss);
+  void add_loss(const Loss& loss);
   /// Shows the watcher the last event, which is otherwise left until the next.
   void settle();
   void flush();
 
   /// Finishes the stream files; later events go to new ones.
   Segment end_segment();
+  /// Reports the losses of a segment again, as its files have been removed.
+  void restate_losses(const Segment& segment);
   /// Writes what is in memory to a trace, as stream files.
   void write_memory(TraceWriter& trace);
 
@@ -79,6 +82,7 @@ class EventSink {
     std::string_view bytes;
   };
 
+  void write_loss(Loss loss);
   bool is_paused_at(uint64_t time_ns) const;
   Room* make_ordered_room(const Origin& origin, uint64_t time_ns, size_t size);
   StreamWriter& best_fit(Streams& streams, const char* kind, size_t limit, uint64_t time_ns);
@@ -95,7 +99,7 @@ class EventSink {
   std::vector<std::byte> discarded_;
   uint64_t segment_ = 0;
   uint64_t events_before_segment_ = 0;
-  uint64_t lost_before_segment_ = 0;
+  Loss segment_losses_;
   uint64_t lost_count_ = 0;
 };
 

@@ -44,6 +44,8 @@ class StreamWriter {
 
   uint64_t size_bytes() const { return file_bytes_ + (room_.position - gathered_.get()); }
 
+  bool has_open_packet_of(uint32_t tid) const { return packet_ != nullptr && origin_.tid == tid; }
+
   /// Room for at least one event of `size` bytes at `time_ns`. It stays valid until the next call.
   Room& make_room(const Origin& origin, uint64_t time_ns, size_t size);
   void add_loss(const Loss& loss);

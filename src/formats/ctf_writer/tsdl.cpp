@@ -57,13 +57,25 @@ std::string structure(std::string_view scope, const std::vector<FieldLayout>& fi
   names.reserve(fields.size());
   for (const FieldLayout& field : fields) names.push_back(identifier(field.name, taken));
 
+  std::vector<std::string> lengths;
+  lengths.reserve(fields.size());
+  for (size_t index = 0; index < fields.size(); ++index) {
+    lengths.push_back(fields[index].shape == Shape::sequence ? identifier(names[index] + "_length", taken)
+                                                             : "");
+  }
+  // babeltrace2 takes `_x` for a second `__x`, whose own underscore it has dropped by then.
+  for (std::string& name : names) {
+    if (taken.contains("_" + name) && std::isalpha(static_cast<unsigned char>(name[1])) != 0)
+      name.erase(0, 1);
+  }
+
   std::string text = fmt::format("  {} := struct {{\n", scope);
   for (size_t index = 0; index < fields.size(); ++index) {
     const FieldLayout& field = fields[index];
     std::string extent;
     if (field.shape == Shape::array) extent = fmt::format("[{}]", field.count);
     if (field.shape == Shape::sequence) {
-      const std::string length = identifier(names[index] + "_length", taken);
+      const std::string& length = lengths[index];
       text += fmt::format("    uint32_t {};\n", length);
       extent = fmt::format("[{}]", length);
     }

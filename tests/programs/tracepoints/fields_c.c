@@ -58,7 +58,8 @@ int main(void) {
   WEFT_MARK(test, note, "retry %d of %s, %5.2f %" PRIx64 " %c %.*s|%-4hhu|%p", -3, "host", 2.5, UINT64_C(255),
             'x', 2, unterminated, (unsigned char)7, (void*)0x10);
   WEFT_BEGIN(test, trip, 9, (item, "tea"));
-  WEFT_END(test, trip, (void*)9);
+  const void* const nine = (void*)9;
+  WEFT_END(test, trip, nine);
   early_return(1);
   early_return(0);
   inlined(1);

@@ -4,9 +4,11 @@
  *   s N     a span of N microseconds         c N     call it
  *   r N     N empty spans                    u       unload it
  *   w TEXT  ask for a snapshot               f       emit from a forked child
- *   x       crash
+ *   x       crash                            j       enter a seccomp filter that allows everything
  */
 #include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -42,6 +44,13 @@ static void requests(int count) {
   while (count-- > 0) request(0);
 }
 
+static void enter_filter(void) {
+  struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  const struct sock_fprog filter = {1, &allow};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+    abort();
+}
+
 static void call(int round) {
   void (*enter)(int);
   *(void**)&enter = dlsym(plugin, "enter");
@@ -61,6 +70,7 @@ int main(void) {
     if (*line == 'u') dlclose(plugin);
     if (*line == 'w') WEFT_SNAPSHOT(operand);
     if (*line == 'r') requests(atoi(operand));
+    if (*line == 'j') enter_filter();
     if (*line == 'x') raise(SIGSEGV);
     if (*line == 'f' && fork() == 0) {
       tick(1);
