@@ -80,9 +80,9 @@ class Bench:
             print(f"{kind} with one event each: recording adds {added / 1000:.0f} us (under 1000)")
 
     def starts(self) -> None:
-        bare, weft, lttng = (
-            median_of(self.plain, path, "starts 200") for path in (self.floor, self.program, self.lttng)
-        )
+        programs = (self.floor, self.program, self.lttng)
+        rounds = [[self.plain(program, "starts 50") for program in programs] for _ in range(25)]
+        bare, weft, lttng = (statistics.median(costs) for costs in zip(*rounds, strict=True))
         print(
             f"untraced start-up: adds {(weft - bare) / 1000:.0f} us (under 100); LTTng-UST {(lttng - bare) / 1000:.0f} us"
         )

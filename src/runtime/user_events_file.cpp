@@ -49,8 +49,8 @@ bool ends_with(const char* text, const char* ending) {
 
 bool UserEventsFile::open() {
   if (open_at("/sys/kernel/tracing/user_events_data")) return true;
-  // Where tracefs is in its usual place, it is the same everywhere else.
-  if (errno == EACCES || ::access("/sys/kernel/tracing/trace", F_OK) == 0) return false;
+  // Reading the mounts would double what the runtime adds to a program's start, so it needs a reason.
+  if (errno == EACCES || ::access("/proc/sys/kernel/user_events_max", F_OK) != 0) return false;
   return open_in_mounts();
 }
 

@@ -16,12 +16,13 @@ namespace {
 /// Only the part that the recorder falls behind by is ever touched.
 constexpr uint64_t default_buffer_bytes = uint64_t{256} << 20;
 
-// Programs make no system call to wake the recorder, so it polls: often while there are events, and so that
-// the fastest writer fills at most half of the buffer meanwhile.
+// Programs make no system call to wake the recorder, so it polls: often while there are many events, and so
+// that the fastest writer fills at most half of the buffer meanwhile.
 constexpr uint64_t busy_period_ns = 1'000'000;
-constexpr uint64_t idle_period_ns = 10'000'000;
+constexpr uint64_t idle_period_ns = 25'000'000;
 constexpr uint64_t shortest_period_ns = 50'000;
 constexpr uint64_t stays_busy_ns = 100'000'000;
+constexpr uint64_t busy_bytes = uint64_t{256} * 1024;
 constexpr uint64_t fastest_bytes_per_ns = 2;
 /// A new thread in another pid namespace waits for the next round.
 constexpr uint64_t recognition_period_ns = 1'000'000;
@@ -181,7 +182,9 @@ class RingSource final : public Source {
   bool run_round() {
     ready_.clear();
     for (const auto& module : modules_) module->begin_round(ready_);
-    if (!ready_.empty()) busy_ns_ = horizon_.end_ns;
+    uint64_t waiting_bytes = 0;
+    for (const SlotReader* reader : ready_) waiting_bytes += reader->waiting_bytes();
+    if (waiting_bytes >= std::min(busy_bytes, buffer_bytes_ / 64)) busy_ns_ = horizon_.end_ns;
     merge_ready();
     losses_.clear();
     for (const auto& module : modules_) module->end_round(losses_);

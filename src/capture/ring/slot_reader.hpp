@@ -23,6 +23,7 @@ class SlotReader {
 
   /// Looks at what has been published. True if there is a record within the horizon.
   bool refresh();
+  uint32_t waiting_bytes() const { return bytes_.available(); }
   uint64_t next_ns() const { return next_ns_; }
 
   /// Writes the next record, and some of those after it that are no later than `limit_ns`, or that follow
