@@ -81,12 +81,10 @@ def test_a_thousand_times_over(puppet):
 
 
 def test_attaching_to_a_program_in_full_flow():
-    with started(program("hazards"), "flood", 2_000_000_000) as flooder:
-        flooder.stdin.write("\n")
-        flooder.stdin.flush()
+    with started(program("hazards"), "endless") as flooder:
         assert flooder.stdout.readline() == "ready\n"
         for _ in range(5):
-            weft("record", "-p", flooder.pid, "--buffer", "64K", "--blocking", "--duration", "10ms")
+            weft("record", "-p", flooder.pid, "--buffer", "64K", "--blocking", "--duration", "200ms")
             first, last = (events(*order, "-n", 1)[0]["fields"]["index"] for order in ([], ["--reverse"]))
             assert info()["events"] == last - first + 1
 

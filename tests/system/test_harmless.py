@@ -151,11 +151,11 @@ def test_a_stopped_recorder_costs_events_and_counts_them_exactly():
 
 
 def test_each_loss_lies_in_its_gap():
-    emitted = record_hazard("plain", 100_000, options=["--buffer", "4K"])
-    summary, ticks = info(), events()
+    emitted = record_hazard("flood", 1_000_000, options=["--buffer", "4K"], input="\n")
+    summary, kept = info(), events("-e", "test:plain", "-n", 50_000)
     assert summary["lost"] > 0 and summary["events"] + summary["lost"] == emitted
-    for before, after in zip(ticks, ticks[1:], strict=False):
-        if after["fields"]["sequence"] != before["fields"]["sequence"] + 1:
+    for before, after in zip(kept, kept[1:], strict=False):
+        if after["fields"]["index"] != before["fields"]["index"] + 1:
             assert any(
                 loss["begin_ns"] <= after["ts"] and loss["end_ns"] >= before["ts"]
                 for loss in summary["losses"]

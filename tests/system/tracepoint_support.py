@@ -27,7 +27,7 @@ def compile_program(compiler, *arguments, output="program"):
 
 def record_hazard(*arguments, options=(), **settings):
     """Returns how many events the program says that it emitted."""
-    return int(weft("record", *options, "--", program("hazards"), *arguments, **settings).stdout)
+    return int(weft("record", *options, "--", program("hazards"), *arguments, **settings).stdout.split()[-1])
 
 
 def names_and_fields(*arguments):

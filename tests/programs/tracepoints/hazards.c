@@ -256,6 +256,13 @@ static void flood(void) {
   *emitted += number;
 }
 
+static void flood_until_killed(void) {
+  puts("ready");
+  fflush(stdout);
+  alarm(300);
+  for (uint64_t index = 0; !should_stop; ++index) WEFT_EVENT(test, plain, (index, index));
+}
+
 static void drop_privileges(void) {
   tick();
   CHECK(setgid(65534) == 0 && setuid(65534) == 0);
@@ -296,15 +303,16 @@ int main(int count, char** arguments) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } hazards[] = {{"plain", plain},           {"quiet", plain},
-                 {"threads", threads},       {"fork", fork_under_fire},
-                 {"exec", spawn_and_exec},   {"daemon", become_daemon},
-                 {"signals", signals},       {"longjmp", abandon_events},
-                 {"crowd", many_threads},    {"die", die},
-                 {"hop", hop_between_cpus},  {"rename", rename_self},
-                 {"sizes", sweep_sizes},     {"scribble", scribble},
-                 {"flood", flood},           {"drop", drop_privileges},
-                 {"sandbox", enter_sandbox}, {"bracket", bracket_calls}};
+  } hazards[] = {{"plain", plain},          {"quiet", plain},
+                 {"threads", threads},      {"fork", fork_under_fire},
+                 {"exec", spawn_and_exec},  {"daemon", become_daemon},
+                 {"signals", signals},      {"longjmp", abandon_events},
+                 {"crowd", many_threads},   {"die", die},
+                 {"hop", hop_between_cpus}, {"rename", rename_self},
+                 {"sizes", sweep_sizes},    {"scribble", scribble},
+                 {"flood", flood},          {"endless", flood_until_killed},
+                 {"drop", drop_privileges}, {"sandbox", enter_sandbox},
+                 {"bracket", bracket_calls}};
   CHECK(count >= 2);
   self = arguments[0];
   number = count > 2 ? atol(arguments[2]) : 0;
