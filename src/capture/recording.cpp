@@ -15,7 +15,8 @@ constexpr uint64_t longest_wait_ns = 50'000'000;
 constexpr uint64_t flush_period_ns = 100'000'000;
 /// Sources hold back their newest events for less than this, to put them in order.
 constexpr uint64_t settling_ns = 20'000'000;
-constexpr uint64_t longest_catching_up_ns = 200'000'000;
+/// Enough for full buffers. Only a program that outruns the recorder for good makes it wait this long.
+constexpr uint64_t longest_catching_up_ns = 10'000'000'000;
 constexpr uint64_t default_overwrite_bytes = uint64_t{64} << 20;
 constexpr size_t max_warnings = 50;
 

@@ -87,6 +87,8 @@ void Processes::read_running(uint32_t pid) {
   Process& process = processes_[pid];
   for (Mapping& mapping : read_mappings(pid)) {
     mapping.since_ns = now_ns_;
+    // A deleted file can be had only through the process, which may have gone when its first stack is read.
+    if (mapping.path.starts_with('/') && ::access(mapping.path.c_str(), F_OK) != 0) files_.seek(pid, mapping);
     process.space.add(std::move(mapping));
   }
   for (const uint32_t tid : list_ids(fmt::format("/proc/{}/task", pid))) thread(pid, tid);

@@ -88,7 +88,8 @@ class RingSource final : public Source {
         period_ns, std::max(fill_ns, period_ns == busy_period_ns ? shortest_period_ns : busy_period_ns));
     for (const auto& module : modules_) {
       if (module->is_in_other_pid_namespace()) period_ns = std::min(period_ns, recognition_period_ns);
-      if (module->take_awaited()) period_ns = 0;
+      // Not 0, which would say that we are behind.
+      if (module->take_awaited()) period_ns = 1;
     }
     return std::min(modules_.empty() ? UINT64_MAX : period_ns, attacher_period_ns);
   }

@@ -39,7 +39,7 @@ std::unique_ptr<capture::Subject> Recorder::open_subject(const RecorderSettings&
 void Recorder::record(const Controller& controller) {
   try {
     follow_subject(controller);
-    recording_.catch_up();
+    if (!subject_->has_processes()) recording_.catch_up();
     snapshots_.attend(subject_->take_crash());
     recording_.finish();
     snapshots_.finish();
