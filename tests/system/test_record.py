@@ -165,6 +165,8 @@ def read_terminal_until(terminal, text):
 def test_a_terminal_shows_progress_and_ctrl_c_ends_cleanly():
     pid, terminal = pty.fork()
     if pid == 0:
+        # A shell ignores it in what it starts in the background, and the program would inherit that.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.execve(WEFT, [WEFT, "record", "--", program("puppet")], {**os.environ, "TERM": "xterm"})
     os.write(terminal, b"t 1234\n")
     read_terminal_until(terminal, b"s, 1,234 events, 0 lost")
