@@ -1,0 +1,112 @@
+#pragma once
+
+// Why the slowest spans of a trace were slow.
+
+#include <array>
+
+#include "analysis/schedule/interval.hpp"
+#include "analysis/spans/durations.hpp"
+#include "analysis/spans/span_tracker.hpp"
+
+namespace weft::analysis {
+
+/// The time that samples give to one function of the user's own code, with what it called.
+struct FunctionTime {
+  std::string name;
+  int64_t ns = 0;
+  StackId stack = no_stack;  ///< Its hottest.
+  /// Its mean time in a typical span of the same kind; empty where there is none to compare with.
+  std::optional<int64_t> typical_ns;
+};
+
+/// All the time that a thread spent in one state, at one place, on account of one other party.
+struct Part {
+  State state = State::unknown;
+  /// One word for it: cpu, faults, preempted, runnable, lock, condition, join, futex, sleep, pipe, socket,
+  /// poll, child, disk, fault, unborn, blocked or unknown.
+  std::string_view cause;
+  int64_t ns = 0;
+  uint64_t count = 0;        ///< Of the intervals.
+  StackId stack = no_stack;  ///< Where it left the CPU; for a running part, its hottest.
+  std::string syscall;       ///< Empty outside one.
+  int32_t cpu = -1;          ///< Which it waited for, if runnable.
+
+  /// The waker of a blocked part; for a runnable one, who had the CPU instead. Empty for an interrupt, an idle
+  /// CPU, and where the trace does not say.
+  std::optional<Thread> other;
+  StackId other_stack = no_stack;  ///< The waker's at the wake-up; the hottest of the one who had the CPU.
+  /// What `other` did in this same time, longest first. Empty if it is not recorded.
+  std::vector<Part> meanwhile;
+  /// For a wake-up from an interrupt: timer, network, disk, or just interrupt.
+  std::string_view interrupt;
+  bool is_cpu_idle = false;  ///< Runnable while nobody had the CPU.
+
+  // Only while running.
+  std::vector<FunctionTime> functions;  ///< Longest first.
+  uint64_t page_faults = 0;             ///< Estimated from samples.
+};
+
+struct SpanField {
+  std::string name;
+  Kind kind;  ///< A number's, or a string.
+  uint64_t bits = 0;
+  std::string text;
+  uint8_t base = 10;
+
+  Value value() const { return kind == Kind::string ? Value::string(text) : Value::number(kind, bits); }
+};
+
+struct ExplainedSpan {
+  std::string name;
+  Span span;
+  Thread thread;  ///< The one that ended it, whose time the parts are.
+  std::vector<SpanField> fields;
+  std::vector<Part> parts;  ///< Longest first. They add up to the span.
+};
+
+struct SpanKind {
+  std::string name;
+  Durations durations;
+};
+
+struct ThreadTimes {
+  Thread thread;
+  std::array<int64_t, state_count> ns{};  ///< By State.
+  uint64_t switches = 0;                  ///< How often it got a CPU.
+  uint64_t wakeups = 0;
+  int64_t total_latency_ns = 0;  ///< From its wake-ups until it ran.
+
+  struct Latency {
+    int64_t ns;
+    int64_t woken_ns;
+    int32_t cpu;
+  };
+  std::vector<Latency> worst_latencies;  ///< Longest first.
+};
+
+struct Explanation {
+  std::vector<SpanKind> kinds;       ///< Those that occur, by their slowest.
+  std::vector<ExplainedSpan> spans;  ///< Longest first.
+  std::vector<ThreadTimes> threads;  ///< By running time.
+  uint64_t events = 0;
+  uint64_t lost = 0;
+  bool has_uncounted_losses = false;
+  uint64_t unpaired = 0;  ///< Beginnings and ends of spans that lack the other.
+
+  // What the trace was recorded with.
+  bool has_switches = false;
+  bool has_wakeups = false;
+  bool has_stacks = false;
+  bool has_samples = false;
+};
+
+struct ExplainOptions {
+  size_t top = 10;
+  std::vector<std::string> spans;  ///< Patterns for the kinds; none for all.
+  std::string filter;              ///< On the fields of a span's beginning.
+};
+
+/// Reads the reader's selection twice. Throws Error for a pattern or filter that fits no span.
+Explanation explain(Reader& reader, StackTable& stacks, const ExplainOptions& options);
+
+}  // namespace weft::analysis

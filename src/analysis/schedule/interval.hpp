@@ -1,0 +1,53 @@
+#pragma once
+
+// What a thread was doing over a stretch of time.
+
+#include <string>
+
+#include "analysis/stack_table.hpp"
+
+namespace weft::analysis {
+
+enum class State : uint8_t { running, runnable, blocked, unknown };
+constexpr size_t state_count = 4;
+const char* name_of(State state);
+
+constexpr int32_t no_syscall = -1;
+/// x86-64's name, or "syscall_N" for one that this weft does not know. Empty for `no_syscall`.
+std::string syscall_name(int32_t number);
+
+struct Thread {
+  int64_t tid = 0;  ///< Negative for a thread outside the recorder's pid namespace.
+  int64_t pid = 0;  ///< 0 if not known.
+  std::string comm;
+  /// Whether it has events of its own. Otherwise the trace may hold only its dealings with those that do.
+  bool is_recorded = false;
+};
+
+/// What ended a wait.
+struct Wake {
+  enum By : uint8_t { unknown, thread, interrupt };
+
+  By by = unknown;
+  int64_t tid = 0;                  ///< Only by a thread.
+  int32_t syscall = no_syscall;     ///< The one that the waker was in.
+  const RawStack* stack = nullptr;  ///< The waker's, or the kernel's in an interrupt; null if not recorded.
+};
+
+/// Its pointers expire when the callback that was given it returns.
+struct Interval {
+  const Thread* thread = nullptr;
+  State state = State::unknown;
+  int64_t begin_ns = 0;
+  int64_t end_ns = 0;
+  int32_t cpu = -1;  ///< Where it ran, or waited to run.
+  // Only off the CPU.
+  int32_t syscall = no_syscall;
+  const RawStack* stack = nullptr;  ///< Where it left the CPU; null if not recorded.
+  bool is_preempted = false;        ///< Runnable without having waited for anything.
+  bool is_uninterruptible = false;  ///< Blocked in state D.
+  bool is_unborn = false;           ///< Blocked, in that the thread did not exist yet; its creator is the waker.
+  Wake wake;  ///< Of a blocked interval, which ends at the wake-up, and of the runnable one that follows.
+};
+
+}  // namespace weft::analysis

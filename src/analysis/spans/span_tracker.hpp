@@ -1,0 +1,82 @@
+#pragma once
+
+// Pairs the events that begin and end spans: scopes by nesting, keyed spans by key, probes by call_frame.
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <weft/reader.hpp>
+
+namespace weft::analysis {
+
+struct Span {
+  uint32_t kind = 0;  ///< Its place in SpanTracker::names().
+  bool is_keyed = false;
+  int64_t begin_ns = 0;
+  int64_t end_ns = 0;
+  int64_t pid = 0;
+  int64_t tid = 0;      ///< Where it began.
+  int64_t end_tid = 0;  ///< Another only for a keyed span.
+  uint64_t number = 0;  ///< Counts the beginnings, so it is the same whenever the trace is read again.
+  bool is_marked = false;  ///< For the caller, who can set it at the beginning and finds it at the end.
+
+  int64_t duration_ns() const { return end_ns - begin_ns; }
+};
+
+class SpanTracker {
+ public:
+  explicit SpanTracker(const Reader& reader);
+
+  /// Each kind's name, which is its events' without "_begin" and "_end".
+  const std::vector<std::string>& names() const { return names_; }
+  bool begins(const EventType& type) const { return roles_[type.index].step == Step::begin; }
+  bool ends(const EventType& type) const { return roles_[type.index].step == Step::end; }
+  uint32_t kind_of(const EventType& type) const { return roles_[type.index].kind; }
+
+  /// For an event that begins(). The reference lasts until the next call.
+  Span& begin(const Event& event);
+  /// For an event that ends(). Empty if its beginning was not seen.
+  std::optional<Span> end(const Event& event);
+  /// Forgets the spans whose end may be among the lost events, so that no other's end is taken for theirs.
+  void lose(const Loss& loss);
+
+  /// Beginnings that have no end so far, and ends that had no beginning.
+  uint64_t unpaired_count() const { return event_count_ - 2 * paired_count_; }
+
+ private:
+  enum class Step : uint8_t { none, begin, end };
+  struct Role {
+    Step step = Step::none;
+    uint32_t kind = 0;
+    const Field* key = nullptr;
+    const Field* call_frame = nullptr;
+  };
+  struct Scope {
+    Span span;
+    uint64_t call_frame;
+  };
+  struct Key {
+    uint32_t kind;
+    uint64_t key;
+    bool operator==(const Key&) const = default;
+  };
+  struct KeyHash {
+    size_t operator()(const Key& key) const { return key.key * 31 + key.kind; }
+  };
+
+  std::optional<Span> end_scope(const Event& event, const Role& role);
+  std::optional<Span> end_keyed(const Event& event, const Role& role);
+  void forget_oldest();
+
+  std::vector<std::string> names_;
+  std::vector<Role> roles_;
+  std::unordered_map<int64_t, std::vector<Scope>> scopes_by_tid_;
+  std::unordered_multimap<Key, Span, KeyHash> keyed_;
+  uint64_t begun_count_ = 0;
+  uint64_t event_count_ = 0;
+  uint64_t paired_count_ = 0;
+};
+
+}  // namespace weft::analysis

@@ -1,0 +1,57 @@
+#pragma once
+
+// Stacks that outlive their events, stored once each and named only when they are shown.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <weft/stack.hpp>
+
+namespace weft::analysis {
+
+/// The addresses of an event's stacks, innermost first.
+struct RawStack {
+  size_t trace = 0;
+  int64_t pid = 0;
+  int64_t time_ns = 0;
+  std::vector<uint64_t> user, kernel;
+
+  void assign(const Event& event);
+  void clear() {
+    user.clear();
+    kernel.clear();
+  }
+  bool empty() const { return user.empty() && kernel.empty(); }
+};
+
+using StackId = uint32_t;
+constexpr StackId no_stack = 0;
+
+struct NamedStack {
+  std::vector<Frame> user, kernel;
+};
+
+class StackTable {
+ public:
+  explicit StackTable(Symbolizer& symbolizer) : symbolizer_(symbolizer), entries_(1) {}
+
+  /// `no_stack` for null, and for one that is empty.
+  StackId add(const RawStack* stack);
+  /// The reference lasts as long as the table.
+  const NamedStack& named(StackId id);
+
+ private:
+  Symbolizer& symbolizer_;
+  std::vector<RawStack> entries_;
+  std::unordered_multimap<uint64_t, StackId> ids_by_hash_;
+  std::unordered_map<StackId, NamedStack> named_;
+};
+
+/// The innermost frame that is of the user's own code, rather than of libc, the C++ library or weft. Failing
+/// that, the innermost that has a name. Null for no frames.
+const Frame* own_frame(std::span<const Frame> frames);
+
+}  // namespace weft::analysis
