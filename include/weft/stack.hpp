@@ -72,6 +72,10 @@ class WEFT_API Symbolizer {
   /// The same for the kernel's, in one of weft's own traces.
   std::span<const Frame> kernel_frames(size_t trace, std::span<const uint64_t> addresses);
 
+  /// How often a process's mappings had changed by that time. While this stays the same, so do the frames of
+  /// its addresses, which a caller may therefore keep.
+  uint32_t mapping_changes(size_t trace, int64_t pid, int64_t time_ns);
+
  private:
   struct State;
   std::unique_ptr<State> state_;

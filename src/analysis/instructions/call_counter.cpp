@@ -100,25 +100,9 @@ uint32_t CallCounter::child_of(uint32_t parent, uint32_t function) {
   auto& [recent_key, recent_child] =
       recent_children_[(key * 0x9e3779b97f4a7c15) >> (64 - recent_children_bits)];
   if (recent_key == key && recent_child != 0) return recent_child;
-  auto found = children_.find(key);
-  if (found == children_.end()) {
-    if (profile_.tree.size() == max_nodes) {
-      profile_.is_tree_cut = true;
-      return parent;
-    }
-    found = children_.emplace(key, profile_.tree.size()).first;
-    profile_.tree.push_back({function, parent});
-  }
+  const uint32_t child = index_.child(profile_, parent, function, max_nodes);
   recent_key = key;
-  return recent_child = found->second;
-}
-
-void CallCounter::finish() {
-  for (size_t index = profile_.tree.size() - 1; index != 0; --index) {
-    InstructionProfile::Node& node = profile_.tree[index];
-    node.counts.total += node.counts.self;
-    profile_.tree[node.parent].counts.total += node.counts.total;
-  }
+  return recent_child = child;
 }
 
 }  // namespace weft::analysis

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
 
 #include "analysis/instructions/profile.hpp"
 
@@ -40,8 +39,6 @@ class CallCounter {
   void leave_all() {
     while (!callers_.empty()) leave();
   }
-  /// Adds up the tree's totals.
-  void finish();
 
   uint32_t function() const { return top_.function; }
 
@@ -75,7 +72,7 @@ class CallCounter {
   uint64_t settled_ = 0;              ///< The instructions that have been counted somewhere.
   std::vector<Place> starts_;         ///< By the code's function.
   std::map<std::tuple<std::string_view, std::string_view, uint64_t>, uint32_t> functions_;
-  std::unordered_map<uint64_t, uint32_t> children_;
+  TreeIndex index_;
   std::vector<std::pair<uint64_t, uint32_t>> recent_children_;
 };
 

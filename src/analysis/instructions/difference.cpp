@@ -72,7 +72,7 @@ std::vector<CallDifference::Function> compare_functions(const std::array<CallInL
   // By name alone, so that two builds of a program can be compared.
   std::map<std::string, CallDifference::Function> by_name;
   for (const size_t side : {0, 1}) {
-    for (const auto& [name, module, counts] :
+    for (const auto& [name, module, counts, file, line] :
          profile_instructions(*calls[side].log, {calls[side].call, 1}).functions) {
       InstructionProfile::Counts& sum =
           by_name.try_emplace(name, CallDifference::Function{name, module}).first->second.counts[side];

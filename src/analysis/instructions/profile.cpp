@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <numeric>
-
 #include "analysis/instructions/call_counter.hpp"
 #include "replay/cursor.hpp"
 #include "symbols/binary.hpp"
@@ -30,7 +27,7 @@ class Profiler {
   }
 
   InstructionProfile finish() {
-    counter_.finish();
+    add_up_totals(profile_);
     profile_.blocks.resize(code_.blocks.size());
     for (replay::RunId id = 0; id < runs_.size(); ++id) {
       if (runs_[id].executed != 0) count_blocks(runs_[id], code_.blocks_of(id));
@@ -150,25 +147,6 @@ InstructionProfile profile_instructions(replay::Log& log, std::span<const Traced
   Profiler profiler(log);
   for (const TracedCall& call : calls) profiler.add(call);
   return profiler.finish();
-}
-
-std::vector<std::pair<uint32_t, uint32_t>> walk_tree(const InstructionProfile& profile) {
-  std::vector<uint32_t> smallest_first(profile.tree.size() - 1);
-  std::iota(smallest_first.rbegin(), smallest_first.rend(), 1);
-  std::ranges::sort(smallest_first, {},
-                    [&](uint32_t node) { return std::pair(profile.tree[node].counts.total, ~node); });
-  std::vector<std::vector<uint32_t>> children(profile.tree.size());
-  for (const uint32_t node : smallest_first) children[profile.tree[node].parent].push_back(node);
-
-  std::vector<std::pair<uint32_t, uint32_t>> order;
-  std::vector<std::pair<uint32_t, uint32_t>> waiting;
-  for (const uint32_t root : children[0]) waiting.emplace_back(root, 0);
-  while (!waiting.empty()) {
-    const auto [node, depth] = order.emplace_back(waiting.back());
-    waiting.pop_back();
-    for (const uint32_t child : children[node]) waiting.emplace_back(child, depth + 1);
-  }
-  return order;
 }
 
 std::string describe_place(std::string_view symbol, std::string_view module, uint64_t offset) {

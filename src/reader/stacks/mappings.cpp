@@ -34,6 +34,7 @@ Mappings::Process* Mappings::of(uint64_t pid) {
 }
 
 void Mappings::Process::add(uint64_t end, LoggedMapping mapping) {
+  change_times_ns_.insert(std::ranges::upper_bound(change_times_ns_, mapping.since_ns), mapping.since_ns);
   const auto key_of = [](const Range& range) { return std::pair(range.begin, range.end); };
   auto range = std::ranges::lower_bound(ranges_, std::pair(mapping.begin, end), {}, key_of);
   if (range == ranges_.end() || key_of(*range) != std::pair(mapping.begin, end)) {
@@ -44,6 +45,10 @@ void Mappings::Process::add(uint64_t end, LoggedMapping mapping) {
   }
   const auto place = std::ranges::upper_bound(range->history, mapping.since_ns, {}, &LoggedMapping::since_ns);
   range->history.insert(place, std::move(mapping));
+}
+
+uint32_t Mappings::Process::changes_until(uint64_t time_ns) const {
+  return static_cast<uint32_t>(std::ranges::upper_bound(change_times_ns_, time_ns) - change_times_ns_.begin());
 }
 
 LoggedMapping* Mappings::Process::find(uint64_t address, uint64_t time_ns) {

@@ -28,6 +28,7 @@ class Mappings {
    public:
     /// Null if nothing is known to have been there.
     LoggedMapping* find(uint64_t address, uint64_t time_ns);
+    uint32_t changes_until(uint64_t time_ns) const;
 
    private:
     friend Mappings;
@@ -40,6 +41,7 @@ class Mappings {
     void add(uint64_t end, LoggedMapping mapping);
 
     std::vector<Range> ranges_;  ///< By address. They can overlap.
+    std::vector<uint64_t> change_times_ns_;  ///< In order.
   };
 
   /// Takes in the whole lines of a log, passing over any that make no sense. Earlier answers expire.

@@ -132,6 +132,13 @@ std::span<const Frame> Symbolizer::user_frames(size_t trace, int64_t pid, int64_
   return frames;
 }
 
+uint32_t Symbolizer::mapping_changes(size_t trace, int64_t pid, int64_t time_ns) {
+  reader::SideFiles* const files = state_->files_of(trace, time_ns);
+  const reader::Mappings::Process* const process = files != nullptr ? files->mappings().of(pid) : nullptr;
+  if (process == nullptr) return 0;
+  return process->changes_until(static_cast<uint64_t>(time_ns) - state_->reader.traces()[trace].offset_ns);
+}
+
 Stack Symbolizer::kernel_stack(const Event& event) {
   const std::span<const uint64_t> addresses = state_->unpack(event.kernel_stack());
   if (!addresses.empty()) state_->files_of(event.trace(), event.time_ns());

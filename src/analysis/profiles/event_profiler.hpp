@@ -1,0 +1,52 @@
+#pragma once
+
+#include "analysis/profiles/stack_counter.hpp"
+
+namespace weft::analysis {
+
+inline constexpr std::string_view sample_event = "cpu:sample";
+
+/// What goes above the outermost function of each stack.
+enum class Grouping : uint8_t { none, thread, event };
+
+struct StackRequest {
+  /// The patterns that the reader's selection has. With none, the samples are counted, or if the trace
+  /// declares none, every event with a stack.
+  std::vector<std::string> events;
+  /// An integer field to add up. Without one, samples count their time and other events 1.
+  std::string weight_field;
+  Grouping grouping = Grouping::none;
+};
+
+/// Counts the stacks of the events that it is given.
+class EventProfiler {
+ public:
+  /// Throws Error if no event with a stack has the field to add up.
+  EventProfiler(const Reader& reader, Symbolizer& symbolizer, const StackRequest& request);
+
+  /// Passes over an event that the request leaves out, or that has no stack.
+  void add(const Event& event) {
+    const Source& source = sources_[event.type().index];
+    if (source.is_counted) count(event, source);
+  }
+  Profile finish() &&;
+
+ private:
+  struct Source {
+    bool is_counted = false;
+    const Field* weight = nullptr;
+    const Field* in_kernel = nullptr;
+  };
+
+  void count(const Event& event, const Source& source);
+
+  StackRequest request_;
+  StackCounter counter_;
+  std::vector<Source> sources_;  ///< By EventType::index.
+};
+
+/// The profile of all that the reader has selected. Unless the request names events, the selection may be
+/// narrowed to the samples.
+Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request = {});
+
+}  // namespace weft::analysis

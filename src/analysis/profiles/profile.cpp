@@ -1,0 +1,85 @@
+#include "analysis/profiles/profile.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace weft::analysis {
+
+std::vector<NodeAtDepth> walk_tree(const Profile& profile, uint64_t limit) {
+  std::vector<uint32_t> largest_first(profile.tree.size() - 1);
+  std::iota(largest_first.begin(), largest_first.end(), 1);
+  std::ranges::sort(largest_first, std::greater(),
+                    [&](uint32_t node) { return std::pair(profile.tree[node].counts.total, ~node); });
+  largest_first.resize(std::min<uint64_t>(largest_first.size(), limit));
+
+  struct Links {
+    uint32_t first_child = 0, next_sibling = 0;
+  };
+  std::vector<Links> links(profile.tree.size());
+  for (auto node = largest_first.rbegin(); node != largest_first.rend(); ++node)
+    links[*node].next_sibling = std::exchange(links[profile.tree[*node].parent].first_child, *node);
+
+  std::vector<NodeAtDepth> order;
+  std::vector<NodeAtDepth> waiting = {{links[0].first_child, 0}};
+  while (!waiting.empty()) {
+    const auto [node, depth] = waiting.back();
+    waiting.pop_back();
+    if (node == 0) continue;
+    order.emplace_back(node, depth);
+    waiting.emplace_back(links[node].next_sibling, depth);
+    waiting.emplace_back(links[node].first_child, depth + 1);
+  }
+  return order;
+}
+
+Profile by_callers(const Profile& profile) {
+  // A recursion of any depth would otherwise cost the square of that depth.
+  constexpr size_t max_callers = 1'200;
+  std::vector<uint64_t> own_calls;
+  own_calls.reserve(profile.tree.size());
+  for (const Profile::Node& node : profile.tree) {
+    own_calls.push_back(node.counts.calls);
+    if (profile.subject != Profile::Subject::instructions && own_calls.size() > 1)
+      own_calls[node.parent] -= node.counts.calls;
+  }
+
+  Profile turned = {profile.subject, profile.weight_field, profile.functions, {{}}, profile.is_tree_cut};
+  turned.tree[0].counts.calls = profile.tree[0].counts.calls;
+  TreeIndex index;
+  for (uint32_t innermost = 1; innermost < profile.tree.size(); ++innermost) {
+    if (profile.tree[innermost].counts.self == 0) continue;
+    uint32_t place = 0;
+    size_t callers = 0;
+    for (uint32_t node = innermost; node != 0; node = profile.tree[node].parent) {
+      const uint32_t next = index.child(turned, place, profile.tree[node].function);
+      if (next == place) break;
+      place = next;
+      turned.tree[place].counts.calls += own_calls[innermost];
+      if (++callers == max_callers) break;
+    }
+    turned.tree[place].counts.self += profile.tree[innermost].counts.self;
+  }
+  add_up_totals(turned);
+  return turned;
+}
+
+uint32_t TreeIndex::child(Profile& profile, uint32_t parent, uint32_t function, size_t max_nodes) {
+  const uint64_t key = uint64_t{parent} << 32 | function;
+  if (const auto found = children_.find(key); found != children_.end()) return found->second;
+  if (profile.tree.size() >= max_nodes) {
+    profile.is_tree_cut = true;
+    return parent;
+  }
+  profile.tree.push_back({function, parent});
+  return children_[key] = static_cast<uint32_t>(profile.tree.size() - 1);
+}
+
+void add_up_totals(Profile& profile) {
+  for (size_t index = profile.tree.size(); index-- != 0;) {
+    Profile::Node& node = profile.tree[index];
+    node.counts.total += node.counts.self;
+    if (index != 0) profile.tree[node.parent].counts.total += node.counts.total;
+  }
+}
+
+}  // namespace weft::analysis

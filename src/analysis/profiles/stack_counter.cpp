@@ -1,0 +1,132 @@
+#include "analysis/profiles/stack_counter.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace weft::analysis {
+namespace {
+
+constexpr size_t max_recent_stacks = 30'000;
+
+void append_word(std::string& key, uint64_t word) { key.append(reinterpret_cast<const char*>(&word), sizeof word); }
+
+void append_stack(std::string& key, const Value& stack) {
+  append_word(key, stack.size());
+  if (const std::byte* const data = stack.packed_data()) {
+    key.append(reinterpret_cast<const char*>(data), stack.size() * (stack.type()->element->bits / 8));
+    return;
+  }
+  for (size_t index = 0; index < stack.size(); ++index) append_word(key, stack[index].bits());
+}
+
+uint64_t address_of(std::string_view text) { return reinterpret_cast<uintptr_t>(text.data()); }
+
+}  // namespace
+
+size_t StackCounter::FrameHash::operator()(const FrameKey& key) const {
+  uint64_t hash = 0;
+  for (const uint64_t word : key) hash = (hash + word) * 0x9e3779b97f4a7c15;
+  return hash;
+}
+
+StackCounter::StackCounter(Symbolizer& symbolizer, Profile::Subject subject)
+    : symbolizer_(symbolizer), profile_{.subject = subject} {}
+
+StackCounter::Place StackCounter::below(Place parent, std::string_view label) {
+  auto found = labels_.find(label);
+  if (found == labels_.end()) found = labels_.emplace(label, function_named(std::string(label))).first;
+  return index_.child(profile_, parent, found->second);
+}
+
+StackCounter::Place StackCounter::below(Place parent, const Event& event) {
+  key_.clear();
+  const auto pid = static_cast<uint64_t>(event.pid().value_or(0));
+  append_word(key_, uint64_t{parent} << 32 | event.type().index);
+  append_word(key_, pid << 32 | symbolizer_.mapping_changes(event.trace(), pid, event.time_ns()));
+  append_stack(key_, event.user_stack());
+  append_stack(key_, event.kernel_stack());
+  if (const auto found = recent_stacks_.find(key_); found != recent_stacks_.end()) return found->second;
+
+  const Stack user = symbolizer_.user_stack(event);
+  const Stack kernel = symbolizer_.kernel_stack(event);
+  Place place = parent;
+  for (const Stack& stack : {user, kernel}) place = below(stack.is_cut ? below(place, "[cut short]") : place, stack.frames);
+  if (place == parent) place = below(parent, "[no stack]");
+  if (recent_stacks_.size() == max_recent_stacks) recent_stacks_.clear();
+  return recent_stacks_[key_] = place;
+}
+
+StackCounter::Place StackCounter::below(Place parent, std::span<const Frame> frames) {
+  for (size_t index = frames.size(); index-- != 0;)
+    parent = index_.child(profile_, parent, function_of(frames[index], index == 0));
+  return parent;
+}
+
+/// Code without names is told apart by where it makes calls. Its innermost addresses are left together, or each
+/// instruction would pass for a function.
+uint32_t StackCounter::function_of(const Frame& frame, bool is_innermost) {
+  const uint64_t address = frame.module_address != 0 ? frame.module_address : frame.address;
+  const bool is_named = !frame.symbol.empty();
+  const std::string_view module = frame.module_path.empty() ? frame.module : frame.module_path;
+  const FrameKey key = {is_named ? address_of(frame.symbol) : is_innermost ? 0 : address, address_of(module),
+                        address_of(frame.file), uint64_t{frame.line} << 32 | frame.symbol.size()};
+  const auto [entry, is_new] = frames_.try_emplace(key);
+  if (!is_new) return entry->second;
+
+  std::string name(frame.symbol);
+  if (!is_named && is_innermost) {
+    name = frame.module.empty() ? "[unknown]"
+           : frame.module.starts_with('[') ? std::string(frame.module) : fmt::format("[{}]", frame.module);
+  } else if (!is_named) {
+    name = frame.module_address != 0 ? fmt::format("{}+{:#x}", frame.module, address) : fmt::format("{:#x}", address);
+  }
+  return entry->second = function_named(std::move(name), module, frame.file, frame.line);
+}
+
+uint32_t StackCounter::function_named(std::string name, std::string_view module, std::string_view file,
+                                      uint32_t line) {
+  const auto [entry, is_new] = functions_.try_emplace({name, std::string(module), std::string(file), line},
+                                                      static_cast<uint32_t>(profile_.functions.size()));
+  if (is_new) profile_.functions.push_back({std::move(name), std::string(module), {}, std::string(file), line});
+  return entry->second;
+}
+
+void StackCounter::drop_empty_nodes() {
+  std::vector<uint32_t> new_index(profile_.tree.size());
+  uint32_t kept = 1;
+  for (size_t index = 1; index < profile_.tree.size(); ++index) {
+    Profile::Node node = profile_.tree[index];
+    if (node.counts.calls == 0) continue;
+    node.parent = new_index[node.parent];
+    new_index[index] = kept;
+    profile_.tree[kept++] = node;
+  }
+  profile_.tree.resize(kept);
+}
+
+void StackCounter::add_up_functions() {
+  std::vector<uint32_t> path;
+  std::vector<uint32_t> times_on_path(profile_.functions.size());
+  for (const auto& [index, depth] : walk_tree(profile_)) {
+    for (; path.size() > depth; path.pop_back()) --times_on_path[path.back()];
+    const Profile::Node& node = profile_.tree[index];
+    path.push_back(node.function);
+    Profile::Counts& counts = profile_.functions[node.function].counts;
+    counts.self += node.counts.self;
+    if (times_on_path[node.function]++ != 0) continue;
+    counts.total += node.counts.total;
+    counts.calls += node.counts.calls;
+  }
+}
+
+Profile StackCounter::finish() && {
+  for (size_t index = profile_.tree.size() - 1; index != 0; --index)
+    profile_.tree[profile_.tree[index].parent].counts.calls += profile_.tree[index].counts.calls;
+  drop_empty_nodes();
+  add_up_totals(profile_);
+  add_up_functions();
+  return std::move(profile_);
+}
+
+}  // namespace weft::analysis

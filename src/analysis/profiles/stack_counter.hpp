@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include <weft/stack.hpp>
+
+#include "analysis/profiles/profile.hpp"
+
+namespace weft::analysis {
+
+/// Adds up stacks, in memory that grows only with the number of different ones.
+///
+///   counter.count(counter.below(StackCounter::root, event), 1);
+class StackCounter {
+ public:
+  /// A chain of calls.
+  using Place = uint32_t;
+  static constexpr Place root = 0;
+
+  /// The symbolizer must outlive this.
+  StackCounter(Symbolizer& symbolizer, Profile::Subject subject);
+
+  /// A frame that is no function, such as a thread's name.
+  Place below(Place parent, std::string_view label);
+  /// The event's user stack, and then the kernel's. A stack that has been seen before is not named again.
+  Place below(Place parent, const Event& event);
+  /// Frames of the symbolizer's, innermost first.
+  Place below(Place parent, std::span<const Frame> frames);
+
+  void count(Place place, uint64_t weight) {
+    Profile::Counts& counts = profile_.tree[place].counts;
+    // Whatever the trace holds, no sum overflows.
+    weight = std::min(weight, UINT64_MAX - total_);
+    total_ += weight;
+    counts.self += weight;
+    ++counts.calls;
+  }
+
+  /// Places at or below which nothing was counted are left out.
+  Profile finish() &&;
+
+ private:
+  /// The symbolizer's texts stay where they are, so their addresses tell most frames apart quickly.
+  using FrameKey = std::array<uint64_t, 4>;
+  struct FrameHash {
+    size_t operator()(const FrameKey& key) const;
+  };
+
+  uint32_t function_of(const Frame& frame, bool is_innermost);
+  uint32_t function_named(std::string name, std::string_view module = {}, std::string_view file = {},
+                          uint32_t line = 0);
+  void drop_empty_nodes();
+  void add_up_functions();
+
+  Symbolizer& symbolizer_;
+  Profile profile_;
+  uint64_t total_ = 0;
+  TreeIndex index_;
+  std::map<std::tuple<std::string, std::string, std::string, uint32_t>, uint32_t> functions_;
+  std::map<std::string, uint32_t, std::less<>> labels_;
+  std::unordered_map<FrameKey, uint32_t, FrameHash> frames_;
+  std::unordered_map<std::string, Place> recent_stacks_;
+  std::string key_;
+};
+
+}  // namespace weft::analysis
