@@ -11,7 +11,8 @@ namespace {
 constexpr uint32_t no_chunk = UINT32_MAX;
 constexpr int populate_for_writing = 23;  // MADV_POPULATE_WRITE, from Linux 5.14.
 
-/// Pages are faulted in by the batch, but not in the first, so that a process with few events touches few.
+/// Pages are faulted in by the batch. That is not done in the first, so that a process with few events
+/// touches few, nor beyond the buffer, where most chunks go to threads that never fill a page.
 constexpr uint32_t batch_chunks = 8;
 
 uint32_t pop_free_chunk(Link& link) {
@@ -38,7 +39,7 @@ bool make_accessible(Link& link, uint32_t chunk) {
   }
   while (accessible < end && !link.chunks_accessible.compare_exchange_weak(accessible, end)) {
   }
-  if (begin > 0)
+  if (begin > 0 && begin < link.buffer_chunks)
     advise(chunk_address(link, begin), size_t{end - begin} * wire::chunk_bytes, populate_for_writing);
   return true;
 }

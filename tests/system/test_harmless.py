@@ -150,6 +150,15 @@ def test_a_stopped_recorder_costs_events_and_counts_them_exactly():
     assert ctf_oracle.read("weft.trace")[1] == summary["lost"]
 
 
+def test_short_threads_stay_in_bounded_memory_under_a_stopped_recorder():
+    with started(WEFT, "record", "--buffer", "256K", "--", program("hazards"), "later", 17_000) as recorder:
+        emitted = flood(recorder, lambda: recorder.send_signal(signal.SIGSTOP))
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait() == 0
+    summary = info()
+    assert summary["events"] + summary["lost"] == emitted
+
+
 def test_each_loss_lies_in_its_gap():
     emitted = record_hazard("flood", 1_000_000, options=["--buffer", "4K"], input="\n")
     summary, kept = info(), events("-e", "test:plain", "-n", 50_000)

@@ -15,7 +15,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -41,6 +40,14 @@ static void tick(void) {
 
 static void ticks(long count) {
   while (count-- > 0) tick();
+}
+
+/* Says that it has begun, and waits for a line before the bulk of its events. */
+static void await_line(void) {
+  tick();
+  puts("ready");
+  fflush(stdout);
+  getchar();
 }
 
 static void await(pid_t child) {
@@ -73,6 +80,17 @@ static int count_descriptors(void) {
   while (readdir(folder) != NULL) ++count;
   closedir(folder);
   return count;
+}
+
+/* getrusage would count what ran in this process before its exec. */
+static long peak_kibibytes(void) {
+  FILE* status = fopen("/proc/self/status", "r");
+  long peak = -1;
+  for (char line[256]; peak < 0 && fgets(line, sizeof line, status) != NULL;)
+    sscanf(line, "VmHWM: %ld", &peak);
+  fclose(status);
+  CHECK(peak > 0);
+  return peak;
 }
 
 static void fork_under_fire(void) {
@@ -181,9 +199,14 @@ static void many_threads(void) {
   ticks(20000);
   should_stop = 1;
   for (int index = 0; index < 1000; ++index) pthread_join(idlers[index], NULL);
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  CHECK(count_descriptors() == descriptors && usage.ru_maxrss < 100L * 1024);
+  CHECK(count_descriptors() == descriptors);
+  /* Even if the recorder reads nothing, an ended thread holds one page. */
+  CHECK(peak_kibibytes() < 100L * 1024);
+}
+
+static void many_threads_later(void) {
+  await_line();
+  many_threads();
 }
 
 static void die(void) {
@@ -246,12 +269,8 @@ static void scribble(void) {
   ticks(100000);
 }
 
-/* Says when it has begun, and waits for a line before the bulk of its events. */
 static void flood(void) {
-  tick();
-  puts("ready");
-  fflush(stdout);
-  getchar();
+  await_line();
   for (int index = 0; index < number; ++index) WEFT_EVENT(test, plain, (index, index));
   *emitted += number;
 }
@@ -303,16 +322,16 @@ int main(int count, char** arguments) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } hazards[] = {{"plain", plain},          {"quiet", plain},
-                 {"threads", threads},      {"fork", fork_under_fire},
-                 {"exec", spawn_and_exec},  {"daemon", become_daemon},
-                 {"signals", signals},      {"longjmp", abandon_events},
-                 {"crowd", many_threads},   {"die", die},
-                 {"hop", hop_between_cpus}, {"rename", rename_self},
-                 {"sizes", sweep_sizes},    {"scribble", scribble},
-                 {"flood", flood},          {"endless", flood_until_killed},
-                 {"drop", drop_privileges}, {"sandbox", enter_sandbox},
-                 {"bracket", bracket_calls}};
+  } hazards[] = {{"plain", plain},           {"quiet", plain},
+                 {"threads", threads},       {"fork", fork_under_fire},
+                 {"exec", spawn_and_exec},   {"daemon", become_daemon},
+                 {"signals", signals},       {"longjmp", abandon_events},
+                 {"crowd", many_threads},    {"die", die},
+                 {"hop", hop_between_cpus},  {"rename", rename_self},
+                 {"sizes", sweep_sizes},     {"scribble", scribble},
+                 {"flood", flood},           {"endless", flood_until_killed},
+                 {"drop", drop_privileges},  {"sandbox", enter_sandbox},
+                 {"bracket", bracket_calls}, {"later", many_threads_later}};
   CHECK(count >= 2);
   self = arguments[0];
   number = count > 2 ? atol(arguments[2]) : 0;
