@@ -59,7 +59,7 @@ void Call::advance() {
   }
   write_translated_path();
   fetch();
-  process_.checkpoints().notice(instruction_, registers_.is_32_bit());
+  process_.checkpoints().notice(instruction_, registers_);
   const Checkpoints::Checkpoint* const checkpoint = process_.checkpoints().find(registers_.ip());
   if (checkpoint != nullptr && pass_checkpoint(*checkpoint)) return;
   if (translator_ != nullptr || !skip_clock_loop()) step();

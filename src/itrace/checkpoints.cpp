@@ -3,6 +3,7 @@
 #include <linux/rseq.h>
 
 #include <algorithm>
+#include <cstring>
 
 namespace weft::itrace {
 namespace {
@@ -52,15 +53,46 @@ void Checkpoints::remove_unmapped() {
   const auto is_unmapped = [&](uint64_t address) { return space_.mapping_at(address) == nullptr; };
   std::erase_if(checkpoints_, [&](const auto& entry) { return is_unmapped(entry.first); });
   std::erase_if(examined_, is_unmapped);
+  pages_near_handlers_.clear();
 }
 
-bool Checkpoints::notice(const x86::Instruction& instruction, bool is_32_bit) {
-  // A program announces a sequence by storing the address of its descriptor.
+/// The kernel wants the C library's signature in front of every abort handler.
+bool Checkpoints::is_near_abort_handler(uint64_t address) {
+  constexpr uint8_t signature[] = {0x53, 0x30, 0x05, 0x53};
+  const uint64_t page = address - address % page_bytes;
+  if (const auto known = pages_near_handlers_.find(page); known != pages_near_handlers_.end())
+    return known->second;
+  const Mapping* const mapping = space_.mapping_at(address);
+  if (mapping == nullptr) return false;
+  uint8_t buffer[3 * page_bytes];
+  const uint64_t begin = page - std::min(page - mapping->range.begin, page_bytes);
+  const std::span<const uint8_t> bytes = space_.read(begin, buffer);
+  const bool is_near = ::memmem(bytes.data(), bytes.size(), signature, sizeof signature) != nullptr;
+  if (!mapping->is_volatile()) pages_near_handlers_[page] = is_near;
+  return is_near;
+}
+
+bool Checkpoints::needs_registers(const x86::Instruction& instruction) {
+  return instruction.stored && !examined_.contains(instruction.address) &&
+         is_near_abort_handler(instruction.address);
+}
+
+void Checkpoints::notice(const x86::Instruction& instruction, x86::Registers& registers) {
+  if (!needs_registers(instruction)) {
+    examine(instruction, instruction.constant, registers.is_32_bit());
+    return;
+  }
+  examine(instruction, registers[instruction.stored.value_or(x86::rax)], registers.is_32_bit());
+  examined_.insert(instruction.address);
+}
+
+/// A program announces a sequence by storing the address of its descriptor.
+bool Checkpoints::examine(const x86::Instruction& instruction, uint64_t named_address, bool is_32_bit) {
   rseq_cs descriptor{};
-  if (instruction.constant < page_bytes || instruction.constant % alignof(rseq_cs) != 0 ||
+  if (named_address < page_bytes || named_address % alignof(rseq_cs) != 0 ||
       !examined_.insert(instruction.address).second ||
-      space_.read(instruction.constant, {reinterpret_cast<uint8_t*>(&descriptor), sizeof descriptor})
-              .size() != sizeof descriptor ||
+      space_.read(named_address, {reinterpret_cast<uint8_t*>(&descriptor), sizeof descriptor}).size() !=
+          sizeof descriptor ||
       descriptor.version != 0 || distance(descriptor.start_ip, instruction.address) >= max_sequence_bytes ||
       descriptor.post_commit_offset - 1 >= max_sequence_bytes ||
       distance(descriptor.abort_ip, descriptor.start_ip) >= max_abort_distance) {

@@ -29,13 +29,23 @@ class Checkpoints {
   void remove_unmapped();
 
   /// To be shown every instruction before it runs. Returns whether it gave a new checkpoint away.
-  bool notice(const x86::Instruction& instruction, bool is_32_bit = false);
+  bool notice(const x86::Instruction& instruction) {
+    return examine(instruction, instruction.constant, false);
+  }
+  /// The same, for the instruction that a stopped thread is at.
+  void notice(const x86::Instruction& instruction, x86::Registers& registers);
+  /// Whether it has to be shown with the thread's registers, once, before it can be translated.
+  bool needs_registers(const x86::Instruction& instruction);
 
  private:
+  bool examine(const x86::Instruction& instruction, uint64_t named_address, bool is_32_bit);
+  bool is_near_abort_handler(uint64_t address);
+
   AddressSpace& space_;
   std::function<void(Range)> on_new_;
   std::unordered_map<uint64_t, Checkpoint> checkpoints_;
   std::unordered_set<uint64_t> examined_;
+  std::unordered_map<uint64_t, bool> pages_near_handlers_;
 };
 
 }  // namespace weft::itrace

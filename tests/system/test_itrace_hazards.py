@@ -183,7 +183,7 @@ def test_the_vdso_is_traced_and_left(variant):
 @every_build
 def test_restartable_sequences_are_gaps(variant):
     for listing in trace_both("rseq.c", variant):
-        assert [line.get("after_gap") for line in listing].count("rseq") >= 20
+        assert [line.get("after_gap") for line in listing].count("rseq") >= 40
 
 
 @pytest.mark.parametrize("variant", [BUILDS[0], BUILDS[3]], ids="".join)

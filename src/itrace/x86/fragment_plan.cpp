@@ -59,8 +59,10 @@ class Planner {
            address < limit && !checkpoints_.contains(address) &&
            space_.function_at(address) == block.function) {
       const Instruction instruction = fetch(address, limit);
-      if (!can_translate(instruction) || (checkpoints_.notice(instruction) && checkpoints_.contains(address)))
+      if (!can_translate(instruction) || checkpoints_.needs_registers(instruction) ||
+          (checkpoints_.notice(instruction) && checkpoints_.contains(address))) {
         break;
+      }
       block.append(instruction.bytes());
       block.ending = instruction.ending();
       const Arrival arrival = switch_watch_.arrival_after(instruction);

@@ -3,6 +3,7 @@
 #include <Zydis/Zydis.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 namespace weft::itrace::x86 {
@@ -138,6 +139,11 @@ void read_operands(const ZydisDecodedInstruction& decoded, Operands operands, In
     result.is_address_load = decoded.operand_width == 64;
   } else if (decoded.mnemonic == ZYDIS_MNEMONIC_MOV && decoded.raw.imm[0].size >= 32) {
     result.constant = decoded.raw.imm[0].value.u;
+  } else if (decoded.mnemonic == ZYDIS_MNEMONIC_MOV && result.writes_memory &&
+             decoded.operand_width == decoded.stack_width &&
+             operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER) {
+    if (const uint16_t bit = general_bit(operands[1].reg.value); bit != 0)
+      result.stored = static_cast<Register>(std::countr_zero(bit));
   }
 }
 

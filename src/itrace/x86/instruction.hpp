@@ -39,6 +39,8 @@ struct Instruction {
   uint64_t target = 0;  ///< Of a direct transfer, or of a RIP-relative operand.
   /// An address that it puts in a register or in memory, or 0.
   uint64_t constant = 0;
+  /// The register that it stores whole, if it is such a move.
+  std::optional<Register> stored;
   std::array<uint8_t, max_instruction_bytes> storage{};
   uint8_t length = 0;
   Kind kind = Kind::unknown;

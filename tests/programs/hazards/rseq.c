@@ -1,6 +1,7 @@
 // A per-CPU counter in a restartable sequence loses no increment, with other threads at it too.
 #include <pthread.h>
 #include <sched.h>
+#include <stdint.h>
 #include <sys/rseq.h>
 
 #include "check.h"
@@ -16,12 +17,27 @@ FUNCTION(try_increment,
          "2: ret; .long 0x53053053; 4: xor %eax, %eax; ret; 5: xor %eax, %eax; ret;"
          ".pushsection __rseq_cs, \"aw\"; .balign 32; 3: .long 0, 0; .quad 1b, 2b - 1b, 4b; .popsection");
 
+/// The same, with a descriptor that no instruction names.
+long try_through(struct rseq* area, long* counter, int cpu, const struct rseq_cs* descriptor);
+extern const char sequence_start[], sequence_end[], sequence_abort[];
+FUNCTION(
+    try_through,
+    "mov %rcx, 8(%rdi);"
+    "sequence_start: cmp %edx, 4(%rdi); jne 5f; mov (%rsi), %rax; pause; pause; inc %rax; mov %rax, (%rsi);"
+    "sequence_end: ret; .long 0x53053053; sequence_abort: xor %eax, %eax; ret; 5: xor %eax, %eax; ret;");
+
 static void increment(void) {
+  const struct rseq_cs descriptor = {
+      .start_ip = (uintptr_t)sequence_start,
+      .post_commit_offset = (uintptr_t)sequence_end - (uintptr_t)sequence_start,
+      .abort_ip = (uintptr_t)sequence_abort};
   struct rseq* const area = (struct rseq*)((char*)__builtin_thread_pointer() + __rseq_offset);
-  for (;;) {
+  for (int step = 0; step < 2;) {
     const int cpu = (int)*(volatile uint32_t*)&area->cpu_id_start;
-    if (try_increment(area, &counters[cpu], cpu) != 0) return;
+    step += 0 != (step == 0 ? try_increment(area, &counters[cpu], cpu)
+                            : try_through(area, &counters[cpu], cpu, &descriptor));
   }
+  *(volatile uint64_t*)&area->rseq_cs = 0;
 }
 
 KEPT void traced(void) {
@@ -29,7 +45,7 @@ KEPT void traced(void) {
 }
 
 static void* compete(void* count) {
-  for (; !is_done; ++*(long*)count) {
+  for (; !is_done; *(long*)count += 2) {
     increment();
     if (*(long*)count % 64 == 0) sched_yield();
   }
@@ -45,5 +61,5 @@ int main(void) {
   is_done = 1;
   pthread_join(other, NULL);
   for (int cpu = 0; cpu < 4096; ++cpu) expected -= counters[cpu];
-  CHECK(expected == -20);
+  CHECK(expected == -40);
 }
