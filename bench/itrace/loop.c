@@ -1,4 +1,4 @@
-// An unoptimised loop that calls a small function: 19 instructions a round, with gcc.
+// An unoptimised loop that calls a small function: 18 instructions a round, with gcc.
 
 #include <stdio.h>
 #include <stdlib.h>

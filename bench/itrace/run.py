@@ -14,7 +14,7 @@ from measuring import figures, measure
 
 Command = list[str | Path]
 
-ROUNDS = 20_000_000
+ROUNDS = 21_120_000  # 380 million instructions
 STEPPED_ROUNDS = 5_000
 QUERY = """
 create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 200000)
