@@ -45,6 +45,11 @@ std::string absolute_path(const std::string& path) {
   return path.empty() || path.starts_with('/') || !current ? path : std::string(current.get()) + '/' + path;
 }
 
+std::optional<std::string> real_path(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> resolved(::realpath(path.c_str(), nullptr), std::free);
+  return resolved ? std::optional<std::string>(resolved.get()) : std::nullopt;
+}
+
 namespace {
 
 std::vector<std::string> read_names(DIR* opened) {

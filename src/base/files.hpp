@@ -19,6 +19,8 @@ std::optional<std::string> read_all(int descriptor);
 
 /// `path` as seen from the current folder, with nothing resolved.
 std::string absolute_path(const std::string& path);
+/// The same with every link resolved, if the file exists.
+std::optional<std::string> real_path(const std::string& path);
 
 /// The names in a folder, sorted, without "." and "..". Empty if it cannot be read.
 std::vector<std::string> list_folder(const std::string& path);

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-namespace weft::ftrace {
+namespace weft {
 
 inline std::string_view trim(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t\n");
@@ -37,4 +37,4 @@ inline std::optional<uint64_t> number_after(std::string_view text, std::string_v
   return at == std::string_view::npos ? std::nullopt : leading_number(text.substr(at + label.size()));
 }
 
-}  // namespace weft::ftrace
+}  // namespace weft

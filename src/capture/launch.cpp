@@ -30,14 +30,6 @@ std::vector<std::string> environment_with(std::vector<std::string> additions) {
   return additions;
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 LaunchError explain_failure(int code, const std::string& name) {
   std::string problem = fmt::format("cannot run '{}'", name);
   if (code == ENOENT && find_program(name)) {
@@ -55,6 +47,14 @@ LaunchError explain_failure(int code, const std::string& name) {
 }
 
 }  // namespace
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
 std::optional<std::string> find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) return is_program(name) ? std::optional(name) : std::nullopt;

@@ -22,6 +22,9 @@ struct LaunchError : Error {
 /// The file that a shell would run for `name`, if there is one.
 std::optional<std::string> find_program(const std::string& name);
 
+/// A list as exec takes it, which points into `words`.
+std::vector<char*> pointers_to(std::vector<std::string>& words);
+
 /// A command, and everything that it starts: orphans become weft's children, so that daemons are waited for.
 class Launch final : public Subject {
  public:

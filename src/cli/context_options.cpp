@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "capture/probes/arguments.hpp"
-#include "formats/ftrace/text.hpp"
 #include "unwind/stack_record.hpp"
 
 namespace weft::cli {
@@ -35,7 +35,7 @@ uint32_t parse_stack_bytes(const std::string& text) {
 
 void add_contexts(capture::Contexts& contexts, std::string_view list) {
   do {
-    contexts.add(std::string(ftrace::trim(ftrace::take_until(list, ','))));
+    contexts.add(std::string(trim(take_until(list, ','))));
   } while (!list.empty());
 }
 

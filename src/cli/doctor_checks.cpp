@@ -11,29 +11,23 @@
 #include <cstring>
 
 #include "base/files.hpp"
+#include "base/proc.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "capture/tracefs/catalogue.hpp"
 #include "capture/tracefs/instance.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
-#include "formats/ftrace/text.hpp"
 
 namespace weft::cli {
 namespace {
 
 using capture::Tracefs;
 
-std::string setting(const std::string& path) {
-  return std::string(ftrace::trim(read_file(path).value_or("")));
-}
+std::string setting(const std::string& path) { return std::string(trim(read_file(path).value_or(""))); }
 
 bool has_capability(int number) {
-  const std::string status = read_file("/proc/self/status").value_or("");
-  const std::string_view label = "CapEff:";
-  const size_t at = status.find(label);
-  if (at == std::string::npos) return ::geteuid() == 0;
-  return (ftrace::leading_number(std::string_view(status).substr(at + label.size()), 16).value_or(0) >>
-              number &
-          1) != 0;
+  const TaskStatus own = TaskStatus::own();
+  return own.exists() ? (own.number("CapEff", 16) >> number & 1) != 0 : ::geteuid() == 0;
 }
 
 Finding check_tracepoints() {

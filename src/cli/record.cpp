@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "capture/launch.hpp"
 #include "cli/messages.hpp"
 #include "cli/recorder/live_report.hpp"
 #include "cli/recorder/recorder.hpp"
@@ -30,8 +31,7 @@ bool is_self_recording(const RecorderSettings& settings) {
 /// A program that asked to be recorded is to run whether or not that can be done.
 void run_unrecorded(const Error& error, std::vector<std::string> command, const sigset_t& mask) {
   print_warning(std::string(error.what()) + "\n  the program runs unrecorded");
-  std::vector<char*> words(command.size() + 1);
-  std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> words = capture::pointers_to(command);
   ::unsetenv(wire::output_variable);
   ::sigprocmask(SIG_SETMASK, &mask, nullptr);
   ::execvp(words[0], words.data());

@@ -6,42 +6,19 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <charconv>
 #include <climits>
 
 #include "base/files.hpp"
+#include "base/proc.hpp"
 
 namespace weft::itrace {
 namespace {
 
 constexpr std::string_view deleted_suffix = " (deleted)";
 
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view taken = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(taken.size() + 1, text.size()));
-  return taken;
-}
-
-uint64_t take_number(std::string_view& text, char separator, int base) {
-  const std::string_view digits = take_until(text, separator);
-  uint64_t value = 0;
-  std::from_chars(digits.begin(), digits.end(), value, base);
-  return value;
-}
-
-Mapping parse_mapping(std::string_view line) {
-  Mapping mapping = {.range = {take_number(line, '-', 16), take_number(line, ' ', 16)}};
-  const std::string_view access = take_until(line, ' ');
-  const auto allows = [&](char letter) { return access.find(letter) != std::string_view::npos; };
-  mapping.is_readable = allows('r');
-  mapping.is_writable = allows('w');
-  mapping.is_executable = allows('x');
-  mapping.is_shared = allows('s');
-  mapping.offset = take_number(line, ' ', 16);
-  take_until(line, ' ');
-  mapping.inode = take_number(line, ' ', 10);
-  mapping.path = line.substr(std::min(line.find_first_not_of(' '), line.size()));
-  return mapping;
+Mapping mapping_of(const MapsEntry& entry) {
+  return {{entry.begin, entry.end}, entry.is_readable, entry.is_writable, entry.is_executable,
+          entry.is_shared,          entry.offset,      entry.inode,       std::string(entry.name)};
 }
 
 std::optional<uint64_t> bias_of(const Mapping& mapping, const symbols::ElfFile& file) {
@@ -70,7 +47,7 @@ const symbols::Function* whole_of(symbols::Binary& binary, const symbols::Functi
 AddressSpace::AddressSpace(pid_t tid, Binaries& binaries, replay::LogWriter& log,
                            std::function<void(Range)> on_code_change)
     : tid_(tid),
-      memory_(::open(fmt::format("/proc/{}/mem", tid).c_str(), O_RDWR | O_CLOEXEC)),
+      memory_(::open((proc_folder_of(tid) + "/mem").c_str(), O_RDWR | O_CLOEXEC)),
       binaries_(binaries),
       log_(log),
       on_code_change_(std::move(on_code_change)) {}
@@ -91,12 +68,11 @@ void AddressSpace::write_word(uint64_t address, unsigned size, uint64_t value) c
 }
 
 void AddressSpace::refresh() {
-  std::string listing = read_file(fmt::format("/proc/{}/maps", tid_)).value_or("");
+  std::string listing = read_file(proc_folder_of(tid_) + "/maps").value_or("");
   if (listing.empty() || listing == listing_) return;
   listing_ = std::move(listing);
   const std::vector<Mapping> earlier = std::exchange(mappings_, {});
-  for (std::string_view rest = listing_; !rest.empty();)
-    mappings_.push_back(parse_mapping(take_until(rest, '\n')));
+  for (const MapsEntry& entry : parse_maps(listing_)) mappings_.push_back(mapping_of(entry));
   for (const Mapping& old : earlier) {
     if (!old.is_executable) continue;
     if (const Mapping* const now = mapping_at(old.range.begin); now != nullptr && *now == old) continue;
@@ -134,10 +110,11 @@ symbols::Binary* AddressSpace::open_binary(const Mapping& mapping) {
     return binary.get();
   }
   if (mapping.inode == 0 || mapping.is_shared) return nullptr;
+  const std::string folder = proc_folder_of(tid_);
   // The file may have been replaced, or lie in another mount namespace.
   for (const std::string& path :
-       {mapping.path, fmt::format("/proc/{}/root{}", tid_, mapping.path), fmt::format("/proc/{}/exe", tid_),
-        fmt::format("/proc/{}/map_files/{:x}-{:x}", tid_, mapping.range.begin, mapping.range.end),
+       {mapping.path, folder + "/root" + mapping.path, folder + "/exe",
+        fmt::format("{}/map_files/{:x}-{:x}", folder, mapping.range.begin, mapping.range.end),
         std::string()}) {
     // Some layered file systems list a mapping under another inode than stat gives, so the path is the last
     // resort.
@@ -168,7 +145,7 @@ AddressSpace::Source& AddressSpace::source_of(const Mapping& mapping) {
 
 std::vector<Module> AddressSpace::modules() {
   char program[PATH_MAX] = {};
-  if (::readlink(fmt::format("/proc/{}/exe", tid_).c_str(), program, sizeof program - 1) < 0) return {};
+  if (::readlink((proc_folder_of(tid_) + "/exe").c_str(), program, sizeof program - 1) < 0) return {};
   std::vector<Module> found;
   for (const Mapping& mapping : mappings_) {
     if (!mapping.is_executable) continue;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "replay/log.hpp"
 
 namespace weft::itrace {
@@ -15,8 +16,10 @@ using ctf_writer::Shape;
 /// Brings the thread's name and CPU up to date, if it is still there.
 void read_origin(ctf_writer::Origin& origin) {
   constexpr int fields_from_name_to_cpu = 37;
+  // The file at the top of the folder would add up all the threads.
+  const std::string folder = proc_folder_of(origin.tid);
   const std::string status =
-      read_file(fmt::format("/proc/{}/task/{}/stat", origin.pid, origin.tid)).value_or("");
+      read_file(folder + "/task" + folder.substr(folder.rfind('/')) + "/stat").value_or("");
   const size_t name = status.find('(') + 1;
   size_t position = status.rfind(')');
   if (position == std::string::npos) return;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/proc.hpp"
 #include "itrace/x86/remote_calls.hpp"
 
 namespace weft::itrace {
@@ -22,14 +23,11 @@ uint64_t address_of(const Module& module, std::string_view symbol) {
 /// Throws Error if translating would harm the thread.
 void check_translatable(const Thread& thread) {
   if (thread.registers().is_32_bit()) throw Error(ENOTSUP, "the program is a 32-bit one");
-  const ThreadStatus status(thread.tid());
+  const TaskStatus status(thread.tid());
   if (status.text("x86_Thread_features").find("shstk") != std::string_view::npos) {
     throw Error(ENOTSUP, "the program has a shadow stack");
   }
-  // A filter that weft runs under too is a container's, and lets programs map memory.
-  const ThreadStatus own(::getpid());
-  if (status.number("Seccomp") != 0 && (status.number("Seccomp") != own.number("Seccomp") ||
-                                        status.number("Seccomp_filters") > own.number("Seccomp_filters"))) {
+  if (status.has_own_seccomp_filter()) {
     throw Error(ENOTSUP,
                 "the program has a seccomp filter, which might kill it for the translator's system calls");
   }

@@ -7,31 +7,30 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "itrace/thread.hpp"
+#include "base/proc.hpp"
 
 namespace weft::itrace {
 
 Error explain_refusal(pid_t tid, int code) {
   const std::string problem = fmt::format("cannot trace process {}", tid);
-  const ThreadStatus status(tid);
+  const TaskStatus status(tid);
   if (!status.exists())
     return {ESRCH, fmt::format("there is no process {}", tid), {}, "find its id with ps or pgrep"};
   if (status.text("State").starts_with('Z')) return {ESRCH, problem, "it has ended"};
-  if (const auto tracer = static_cast<pid_t>(status.number("TracerPid")); tracer != 0) {
+  if (const TaskStatus tracer = status.tracer(); tracer.exists()) {
     return {EBUSY, problem,
-            fmt::format("another tracer has it already: {}, process {}", ThreadStatus(tracer).text("Name"),
-                        tracer),
+            fmt::format("another tracer has it already: {}, process {}", tracer.text("Name"), tracer.tid()),
             "detach that debugger or tracer first"};
   }
   if (status.number("Kthread") != 0) return {code, problem, "it is a kernel thread"};
 
-  const bool is_privileged = (ThreadStatus(::getpid()).number("CapEff", 16) >> CAP_SYS_PTRACE & 1) != 0;
+  const bool is_privileged = (TaskStatus::own().number("CapEff", 16) >> CAP_SYS_PTRACE & 1) != 0;
   if (!is_privileged && status.number("Uid") != ::getuid()) {
     return {code, problem, fmt::format("it belongs to another user, with uid {}", status.number("Uid")),
             "run weft as that user, or with sudo"};
   }
   struct stat memory{};
-  if (!is_privileged && ::stat(fmt::format("/proc/{}/mem", tid).c_str(), &memory) == 0 &&
+  if (!is_privileged && ::stat((proc_folder_of(tid) + "/mem").c_str(), &memory) == 0 &&
       memory.st_uid != ::getuid()) {
     return {code, problem, "it has changed its user or made itself undumpable", "use sudo"};
   }

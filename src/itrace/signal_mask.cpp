@@ -5,6 +5,8 @@
 
 #include <utility>
 
+#include "base/proc.hpp"
+
 namespace weft::itrace {
 namespace {
 
@@ -61,7 +63,7 @@ void mend_mask_after_breakpoint(const Thread& thread) {
 Disposition disposition_of(const Thread& thread, int signal) {
   constexpr SignalSet ignored_by_default =
       signal_bit(SIGCHLD) | signal_bit(SIGURG) | signal_bit(SIGWINCH) | signal_bit(SIGCONT);
-  const ThreadStatus status(thread.tid());
+  const TaskStatus status(thread.tid());
   if ((status.number("SigCgt", 16) & signal_bit(signal)) != 0) return Disposition::handled;
   return ((status.number("SigIgn", 16) | ignored_by_default) & signal_bit(signal)) != 0
              ? Disposition::ignored

@@ -4,12 +4,10 @@
 #include <sys/ptrace.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstddef>
 #include <cstring>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "replay/x86/registers.hpp"
 
 namespace weft::itrace {
@@ -119,24 +117,5 @@ void Thread::resume_briefly(int signal) {
 void Thread::listen() const { request(PTRACE_LISTEN); }
 void Thread::interrupt() const { ::ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr); }
 void Thread::detach() const { request(PTRACE_DETACH); }
-
-ThreadStatus::ThreadStatus(pid_t tid) {
-  if (const auto text = read_file(fmt::format("/proc/{}/status", tid)); text && !text->empty())
-    text_ = "\n" + *text;
-}
-
-std::string_view ThreadStatus::text(std::string_view name) const {
-  const size_t line = text_.find(fmt::format("\n{}:\t", name));
-  if (line == std::string::npos) return {};
-  const std::string_view rest = std::string_view(text_).substr(line + name.size() + 3);
-  return rest.substr(0, rest.find('\n'));
-}
-
-uint64_t ThreadStatus::number(std::string_view name, int base) const {
-  const std::string_view digits = text(name);
-  uint64_t value = 0;
-  std::from_chars(digits.begin(), digits.end(), value, base);
-  return value;
-}
 
 }  // namespace weft::itrace

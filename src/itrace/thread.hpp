@@ -86,17 +86,4 @@ class Thread {
   size_t breakpoint_count_ = 0;
 };
 
-/// The text after "NAME:" in a thread's /proc status; empty if there is none.
-class ThreadStatus {
- public:
-  explicit ThreadStatus(pid_t tid);
-
-  bool exists() const { return !text_.empty(); }
-  std::string_view text(std::string_view name) const;
-  uint64_t number(std::string_view name, int base = 10) const;
-
- private:
-  std::string text_;
-};
-
 }  // namespace weft::itrace

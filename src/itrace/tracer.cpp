@@ -10,6 +10,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "itrace/refusal.hpp"
 
 namespace weft::itrace {
@@ -77,8 +78,8 @@ void Tracer::start(capture::Output& output, const capture::Target& target) {
 void Tracer::attach(pid_t pid) {
   // A thread that is not held yet may be starting others.
   for (bool has_added = true; std::exchange(has_added, false);) {
-    for (const std::string& name : list_folder(fmt::format("/proc/{}/task", pid))) {
-      const pid_t tid = std::stoi(name);
+    for (const uint32_t id : list_threads(pid)) {
+      const auto tid = static_cast<pid_t>(id);
       if (tracees_.contains(tid)) continue;
       if (Thread::seize(tid)) {
         adopt(tid).thread.interrupt();
@@ -86,9 +87,9 @@ void Tracer::attach(pid_t pid) {
         continue;
       }
       const int code = errno;
-      const ThreadStatus status(tid);
+      const TaskStatus status(tid);
       const bool has_ended = !status.exists() || status.text("State").find_first_of("ZX") == 0;
-      if (!has_ended && status.number("TracerPid") != static_cast<uint64_t>(::gettid()))
+      if (!has_ended && status.tracer().tid() != static_cast<uint32_t>(::gettid()))
         throw explain_refusal(tid, code);
     }
   }
@@ -99,7 +100,7 @@ Tracer::Tracee& Tracer::adopt(pid_t tid) {
   const auto [place, is_new] = tracees_.try_emplace(tid, tid);
   Tracee& tracee = place->second;
   if (!is_new) return tracee;
-  const auto pid = static_cast<pid_t>(ThreadStatus(tid).number("Tgid"));
+  const auto pid = static_cast<pid_t>(TaskStatus(tid).pid());
   const auto sibling = std::ranges::find_if(tracees_, [&](const auto& entry) {
     return entry.second.process && entry.second.process->pid() == pid;
   });

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.hpp"
+#include "base/proc.hpp"
 #include "itrace/tracer.hpp"
 
 namespace weft::itrace {
@@ -33,7 +34,7 @@ void Tracer::handle_stop(Tracee& tracee, int status) {
     case PTRACE_EVENT_VFORK: {
       // The child's own first stop may have come before this, and it may have been released since.
       const auto child = static_cast<pid_t>(thread.event_message());
-      if (ThreadStatus(child).number("TracerPid") == static_cast<uint64_t>(::gettid())) adopt(child);
+      if (TaskStatus(child).tracer().tid() == static_cast<uint32_t>(::gettid())) adopt(child);
       // Any stop uses up a request to stop.
       if (is_stopping_ || !tracee.call) thread.interrupt();
       return thread.resume_as_before();

@@ -10,6 +10,7 @@ SOURCES = {
     "kernel": ["--no-tracepoints", "-e", "sys_enter_lseek", "--filter", "fd > 1000000"],
     "tracepoint": [],
 }
+STACKS = ["--buffer", "4M", "--context", "callstack-user"]
 
 
 def require_kernel_events():
@@ -20,8 +21,7 @@ def require_kernel_events():
 def record_marks(source, *command, options=(), **settings):
     if source == "kernel":
         require_kernel_events()
-    small = ["--buffer", "4M", "--context", "callstack-user"]
-    return weft("record", *SOURCES[source], *small, *options, "--", *command, **settings)
+    return weft("record", *SOURCES[source], *STACKS, *options, "--", *command, **settings)
 
 
 def names(event, key="callstack_user"):

@@ -12,7 +12,7 @@ from pathlib import Path
 import kernel_support
 import pytest
 from harness import BUILD, SOURCE, WEFT, events, in_guest, info, require_tool, run, weft
-from itrace_support import ENGINES, build, depths_of, ends, functions, instructions, itrace
+from itrace_support import ENGINES, build, depths_of, ends, functions, instructions, itrace, path_of
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
 
@@ -112,6 +112,15 @@ def test_a_library_that_is_opened_during_the_call():
     assert functions()["plugin_work"]["calls"] == 2
     itrace("open_plugin", "--until", "plugin_work", "--", *command)
     assert ends() == ["reached"] and instructions()[-1]["symbol"] == "open_plugin"
+
+
+@each_engine
+def test_under_the_proc_of_an_outer_pid_namespace(engine):
+    kernel_support.require_namespaces()
+    itrace("twice", "--", calls(), engine=engine)
+    expected = path_of(instructions())
+    run("unshare", "-pf", WEFT, "itrace", "--engine", engine, "twice", "--", calls())
+    assert path_of(instructions()) == expected
 
 
 def test_children_are_followed():

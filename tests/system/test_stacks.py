@@ -6,9 +6,9 @@ from pathlib import Path
 
 import ctf_oracle
 import pytest
-from harness import SOURCE, events, info, program, require_tool, run, weft
+from harness import SOURCE, WEFT, events, info, program, require_tool, run, weft
 from kernel_support import require_namespaces
-from stack_support import SOURCES, SUBJECT, flags, marks, names, record_marks
+from stack_support import SOURCES, STACKS, SUBJECT, flags, marks, names, record_marks
 from tracepoint_support import AS_NOBODY, needs_root, public_folder
 
 both = pytest.mark.parametrize("source", SOURCES)
@@ -37,6 +37,15 @@ def test_depth_cuts_and_says_so(source):
         [event] = events()
         assert (len(names(event)), flags(event)) == (depth, expected)
     assert weft("report").stdout.endswith("\tuser   (cut short)\n")
+
+
+@both
+def test_under_the_proc_of_an_outer_pid_namespace(source):
+    require_namespaces()
+    record_marks(source, SUBJECT, "deep", 3)
+    expected = [(event["comm"], names(event)) for event in events()]
+    run("unshare", "-pf", WEFT, "record", *SOURCES[source], *STACKS, "--", SUBJECT, "deep", 3)
+    assert [(event["comm"], names(event)) for event in events()] == expected
 
 
 def test_stack_bytes_cuts_and_says_so():

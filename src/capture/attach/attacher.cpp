@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "capture/ring/thread_ids.hpp"
+#include "base/proc.hpp"
 
 namespace weft::capture {
 namespace {
@@ -14,17 +14,6 @@ namespace {
 // A process that was started just now has yet to run its constructors, so the first looks come quickly.
 constexpr uint64_t first_period_ns = 2'000'000;
 constexpr uint64_t longest_period_ns = 500'000'000;
-
-/// Before Linux 5.9 only whether there are any.
-int count_seccomp_filters(const std::string& proc_folder) {
-  const std::string status = read_file(proc_folder + "/status").value_or("");
-  for (const std::string_view label : {"\nSeccomp_filters:", "\nSeccomp:"}) {
-    const size_t line = status.find(label);
-    if (const int count = line != std::string::npos ? std::atoi(status.c_str() + line + label.size()) : 0)
-      return count;
-  }
-  return 0;
-}
 
 }  // namespace
 
@@ -44,12 +33,10 @@ Attacher::Attacher(const Target& target, const wire::Invitation& invitation, Lis
   look_again(0);
 }
 
-std::set<pid_t> Attacher::list_processes() const {
+std::set<pid_t> Attacher::list_targets() const {
   if (target_.kind == Target::running) return {target_.pid};
-  std::set<pid_t> pids;
-  for (const std::string& name : list_folder("/proc")) pids.insert(std::atoi(name.c_str()));
-  pids.erase(0);
-  return pids;
+  const std::vector<uint32_t> pids = list_processes();
+  return {pids.begin(), pids.end()};
 }
 
 void Attacher::invite(pid_t pid) {
@@ -57,7 +44,7 @@ void Attacher::invite(pid_t pid) {
   if (!seats.has_runtime()) return;
   has_found_tracepoints_ = true;
   if (!trusts_seccomp_ && !(has_taken_seats_ && target_.kind == Target::running) &&
-      count_seccomp_filters(proc_folder_of(pid)) > count_seccomp_filters("/proc/self")) {
+      TaskStatus(pid).has_own_seccomp_filter()) {
     throw Error(
         EPERM, fmt::format("will not turn on the tracepoints of process {}", pid),
         "it has a seccomp filter, which could kill it for the system calls that recording needs",
@@ -88,7 +75,7 @@ void Attacher::invite_if_possible(pid_t pid) {
 
 uint64_t Attacher::look_again(uint64_t now_ns) {
   if (now_ns < next_look_ns_) return next_look_ns_ - now_ns;
-  std::set<pid_t> pids = list_processes();
+  std::set<pid_t> pids = list_targets();
   // Reading every process's maps takes too long to repeat, so of the whole system only the young are.
   for (const pid_t pid : pids) {
     if (target_.kind == Target::running || !seen_twice_.contains(pid)) invite_if_possible(pid);
@@ -102,7 +89,7 @@ uint64_t Attacher::look_again(uint64_t now_ns) {
 void Attacher::detach() {
   if (!std::exchange(is_attached_, false)) return;
   system_invitation_.reset();
-  for (const pid_t pid : list_processes()) {
+  for (const pid_t pid : list_targets()) {
     try {
       warn(ProcessSeats(pid, files_).leave(invitation_));
     } catch (const Error&) {

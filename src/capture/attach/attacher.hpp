@@ -26,7 +26,7 @@ class Attacher {
   bool has_found_tracepoints() const { return has_found_tracepoints_; }
 
  private:
-  std::set<pid_t> list_processes() const;
+  std::set<pid_t> list_targets() const;
   void warn(const std::vector<std::string>& texts);
   void invite(pid_t pid);
   void invite_if_possible(pid_t pid);

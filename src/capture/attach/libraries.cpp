@@ -24,11 +24,6 @@ std::vector<std::string> system_folders() {
 }
 
 /// Empty if there is no such file.
-std::string real_path(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> resolved(::realpath(path.c_str(), nullptr), std::free);
-  return resolved ? resolved.get() : "";
-}
-
 std::vector<std::string> folders_for(const std::string& path, const ModuleFile& file) {
   std::vector<std::string> folders;
   if (const char* const variable = std::getenv("LD_LIBRARY_PATH")) add_parts(folders, variable, ':');
@@ -43,9 +38,9 @@ std::vector<std::string> folders_for(const std::string& path, const ModuleFile& 
 }
 
 std::string find_library(const std::string& name, const std::vector<std::string>& folders, uint16_t machine) {
-  if (name.find('/') != std::string::npos) return real_path(name);
+  if (name.find('/') != std::string::npos) return real_path(name).value_or("");
   for (std::string folder : folders) {
-    std::string path = real_path(folder.append("/").append(name));
+    std::string path = real_path(folder.append("/").append(name)).value_or("");
     const std::optional<ModuleFile> file = path.empty() ? std::nullopt : read_module_file(path);
     if (file && file->machine == machine) return path;
   }
@@ -55,7 +50,7 @@ std::string find_library(const std::string& name, const std::vector<std::string>
 }  // namespace
 
 std::vector<std::string> find_libraries_of(const std::string& path) {
-  std::vector<std::string> found = {real_path(path)};
+  std::vector<std::string> found = {real_path(path).value_or("")};
   for (size_t index = 0; index < found.size(); ++index) {
     const std::optional<ModuleFile> file = read_module_file(found[index]);
     if (!file) continue;

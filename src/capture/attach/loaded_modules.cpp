@@ -4,11 +4,10 @@
 #include <unistd.h>
 
 #include <charconv>
-#include <cinttypes>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "capture/ring/thread_ids.hpp"
+#include "base/proc.hpp"
 
 namespace weft::capture {
 namespace {
@@ -42,24 +41,15 @@ std::vector<LoadedModule> list_loaded_modules(pid_t pid) {
   std::vector<LoadedModule> modules;
   std::optional<LoadedModule> candidate;
   std::string candidate_range;
-  for (size_t begin = 0, end = 0; (end = maps->find('\n', begin)) != std::string::npos; begin = end + 1) {
-    const std::string line = maps->substr(begin, end - begin);
-    uint64_t first = 0;
-    uint64_t last = 0;
-    uint64_t offset = 0;
-    char access[5] = {};
-    const size_t name_start = line.find('/');
-    if (name_start == std::string::npos || std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64,
-                                                       &first, &last, access, &offset) != 4) {
-      continue;
-    }
-    const std::string name = line.substr(name_start);
+  for (const MapsEntry& entry : parse_maps(*maps)) {
+    if (!entry.name.starts_with('/')) continue;
+    const std::string name(entry.name);
     // lld lets several segments start in the file's first page.
-    if (offset == 0 && access[1] != 'w' && (!candidate || candidate->name != name)) {
-      candidate = {name, {}, first};
-      candidate_range = fmt::format("{:x}-{:x}", first, last);
+    if (entry.offset == 0 && !entry.is_writable && (!candidate || candidate->name != name)) {
+      candidate = {name, {}, entry.begin};
+      candidate_range = fmt::format("{:x}-{:x}", entry.begin, entry.end);
     }
-    if (candidate && candidate->name == name && access[2] == 'x' && candidate->readable.empty()) {
+    if (candidate && candidate->name == name && entry.is_executable && candidate->readable.empty()) {
       candidate->readable = readable_path(folder, candidate_range, name);
       modules.push_back(*candidate);
     }

@@ -9,8 +9,8 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "capture/ring/listener.hpp"
-#include "capture/ring/thread_ids.hpp"
 #include "wire/rules.hpp"
 
 namespace weft::capture {

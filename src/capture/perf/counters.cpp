@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "capture/perf/event.hpp"
-#include "formats/ftrace/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -23,7 +23,7 @@ std::vector<Known> known_counters() {
   const auto add_all = [&](uint32_t type, std::initializer_list<std::string_view> entries) {
     uint64_t config = 0;
     for (std::string_view names : entries) {
-      while (!names.empty()) known.push_back({std::string(ftrace::take_until(names, ' ')), type, config});
+      while (!names.empty()) known.push_back({std::string(take_until(names, ' ')), type, config});
       ++config;
     }
   };
@@ -57,8 +57,7 @@ bool counts_only_in_kernel(const perf_event_attr& attributes) {
 
 perf_event_attr find_counter(const std::string& name) {
   if (name.starts_with("raw:r")) {
-    if (const auto code = ftrace::leading_number(name.substr(5), 16))
-      return perf_attributes(PERF_TYPE_RAW, *code);
+    if (const auto code = leading_number(name.substr(5), 16)) return perf_attributes(PERF_TYPE_RAW, *code);
   }
   std::vector<std::string> names;
   for (const Known& known : known_counters()) {

@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "base/files.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::capture {
 
@@ -42,7 +42,7 @@ Error perf_error(int code, const std::string& what) {
     const std::string level = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("unknown");
     return {code, problem,
             fmt::format("the kernel refuses perf_event_open to this user (kernel.perf_event_paranoid is {})",
-                        ftrace::trim(level)),
+                        trim(level)),
             ::geteuid() == 0
                 ? "in a container, add CAP_PERFMON and let the seccomp profile allow perf_event_open"
                 : "run weft with sudo; or lower the setting with sysctl, to 2 for samples of your own "

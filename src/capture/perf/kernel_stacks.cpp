@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 #include "unwind/walk.hpp"
 
 namespace weft::capture {
@@ -27,7 +27,7 @@ KernelStacks::KernelStacks(Output& output)
 
 uint32_t KernelStacks::most_frames() {
   const std::string text = read_file("/proc/sys/kernel/perf_event_max_stack").value_or("");
-  return static_cast<uint32_t>(ftrace::leading_number(text).value_or(PERF_MAX_STACK_DEPTH));
+  return static_cast<uint32_t>(leading_number(text).value_or(PERF_MAX_STACK_DEPTH));
 }
 
 uint16_t KernelStacks::frames_to_ask(uint32_t depth) {

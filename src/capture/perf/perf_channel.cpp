@@ -6,9 +6,9 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "capture/perf/kernel_stacks.hpp"
 #include "capture/perf/sample.hpp"
-#include "formats/ftrace/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -82,8 +82,7 @@ void PerfChannel::add_contexts(perf_event_attr& attributes, bool has_user_stack)
 }
 
 void PerfChannel::add_clock() {
-  const auto most_hz =
-      ftrace::leading_number(read_file("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
+  const auto most_hz = leading_number(read_file("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
   if (most_hz && options_.sample_hz > *most_hz) {
     throw Error(EINVAL, fmt::format("cannot take {} samples a second", options_.sample_hz),
                 fmt::format("kernel.perf_event_max_sample_rate is {}", *most_hz),

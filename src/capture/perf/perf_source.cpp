@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/proc.hpp"
 #include "capture/perf/merge.hpp"
 #include "capture/probes/probes.hpp"
 
@@ -52,7 +53,7 @@ class PerfSource final : public Source {
     }
     if (target.kind == Target::launched) return;
     for (const uint32_t pid :
-         target.kind == Target::system ? list_ids("/proc") : std::vector<uint32_t>(1, target.pid)) {
+         target.kind == Target::system ? list_processes() : std::vector<uint32_t>(1, target.pid)) {
       processes_->read_running(pid);
     }
     set_enabled(true);
@@ -131,7 +132,7 @@ class PerfSource final : public Source {
     std::set<uint32_t> seen;
     bool has_any = false;
     for (bool has_new = true; std::exchange(has_new, false);) {
-      for (const uint32_t tid : list_ids(fmt::format("/proc/{}/task", pid))) {
+      for (const uint32_t tid : list_threads(pid)) {
         write_until(UINT64_MAX, SIZE_MAX);
         if (!seen.insert(tid).second || processes_->was_born_followed(tid)) continue;
         has_new = true;

@@ -4,8 +4,8 @@
 
 #include "base/bytes.hpp"
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "capture/stacks/stack_holes.hpp"
-#include "formats/ftrace/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -45,14 +45,6 @@ std::array<char, 16> as_name(std::string_view text) {
 
 }  // namespace
 
-std::vector<uint32_t> list_ids(const std::string& folder) {
-  std::vector<uint32_t> ids;
-  for (const std::string& name : list_folder(folder)) {
-    if (const auto id = ftrace::leading_number(name)) ids.push_back(static_cast<uint32_t>(*id));
-  }
-  return ids;
-}
-
 Processes::Processes(CodeFiles& files)
     // An ordinary user's locked memory is better spent on samples.
     : files_(files),
@@ -91,7 +83,7 @@ void Processes::read_running(uint32_t pid) {
     if (mapping.path.starts_with('/') && ::access(mapping.path.c_str(), F_OK) != 0) files_.seek(pid, mapping);
     process.space.add(std::move(mapping));
   }
-  for (const uint32_t tid : list_ids(fmt::format("/proc/{}/task", pid))) thread(pid, tid);
+  for (const uint32_t tid : list_threads(pid)) thread(pid, tid);
 }
 
 uint64_t Processes::time_of(std::span<const std::byte> record) {
@@ -165,7 +157,7 @@ void Processes::rename(std::span<const std::byte> record) {
 Processes::Thread& Processes::thread(uint32_t pid, uint32_t tid) {
   const auto [place, is_new] = threads_.try_emplace(tid);
   if (is_new) {
-    const std::string name = read_file(fmt::format("/proc/{}/comm", tid)).value_or("");
+    const std::string name = read_file(proc_folder_of(tid) + "/comm").value_or("");
     place->second = {pid, as_name(name.substr(0, name.rfind('\n')))};
     if (const auto process = processes_.find(pid); process != processes_.end())
       ++process->second.thread_count;

@@ -64,7 +64,4 @@ class Processes {
   std::deque<std::pair<uint64_t, uint32_t>> exits_;
 };
 
-/// The numbers among the names in a folder of /proc.
-std::vector<uint32_t> list_ids(const std::string& folder);
-
 }  // namespace weft::capture

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -36,7 +36,7 @@ Parameter parse_type(std::string_view type) {
 std::string whole_register(std::string_view name) {
   if (!name.starts_with('%')) return {};
   name.remove_prefix(1);
-  if (const auto number = ftrace::leading_number(name.substr(std::min<size_t>(1, name.size())));
+  if (const auto number = leading_number(name.substr(std::min<size_t>(1, name.size())));
       number && name[0] == 'r') {
     return fmt::format("%r{}", *number);
   }
@@ -56,9 +56,9 @@ std::string place_of_operand(std::string_view operand) {
   if (operand.starts_with('$'))
     return is_number(operand.substr(1)) ? fmt::format("\\{}", operand.substr(1)) : "";
   if (!operand.ends_with(')')) return whole_register(operand);
-  const std::string_view offset = ftrace::take_until(operand, '(');
+  const std::string_view offset = take_until(operand, '(');
   const std::string base =
-      operand.find(',') == std::string_view::npos ? whole_register(ftrace::take_until(operand, ')')) : "";
+      operand.find(',') == std::string_view::npos ? whole_register(take_until(operand, ')')) : "";
   if (base.empty() || (!offset.empty() && !is_number(offset))) return {};
   return fmt::format("{}{}({})", offset.starts_with('-') ? "" : "+", offset.empty() ? "0" : offset, base);
 }
@@ -80,11 +80,11 @@ std::string Fetch::text() const {
 Signature parse_signature(std::string_view text) {
   Signature signature;
   const size_t arrow = text.find("->");
-  if (arrow != std::string_view::npos) signature.result = parse_type(ftrace::trim(text.substr(arrow + 2)));
-  for (text = ftrace::trim(text.substr(0, arrow)); !text.empty();) {
-    std::string_view item = ftrace::trim(ftrace::take_until(text, ','));
-    signature.parameters.push_back(parse_type(ftrace::take_until(item, ' ')));
-    signature.parameters.back().name = ftrace::trim(item);
+  if (arrow != std::string_view::npos) signature.result = parse_type(trim(text.substr(arrow + 2)));
+  for (text = trim(text.substr(0, arrow)); !text.empty();) {
+    std::string_view item = trim(take_until(text, ','));
+    signature.parameters.push_back(parse_type(take_until(item, ' ')));
+    signature.parameters.back().name = trim(item);
   }
   return signature;
 }
@@ -121,12 +121,12 @@ std::vector<Fetch> return_fetches(const std::optional<Signature>& signature) {
 
 std::vector<Fetch> usdt_fetches(std::string_view arguments, const std::optional<Signature>& signature) {
   std::vector<Fetch> fetches;
-  for (arguments = ftrace::trim(arguments); !arguments.empty() && fetches.size() < max_arguments;) {
-    std::string_view operand = ftrace::take_until(arguments, ' ');
+  for (arguments = trim(arguments); !arguments.empty() && fetches.size() < max_arguments;) {
+    std::string_view operand = take_until(arguments, ' ');
     const std::string_view size =
-        operand.find('@') != std::string_view::npos ? ftrace::take_until(operand, '@') : "8";
+        operand.find('@') != std::string_view::npos ? take_until(operand, '@') : "8";
     const bool is_signed = size.starts_with('-');
-    const uint64_t bytes = ftrace::leading_number(size.substr(is_signed ? 1 : 0)).value_or(0);
+    const uint64_t bytes = leading_number(size.substr(is_signed ? 1 : 0)).value_or(0);
     Parameter parameter = {.kind = is_signed ? Kind::signed_integer : Kind::unsigned_integer,
                            .size = static_cast<uint8_t>(bytes)};
     if (signature && fetches.size() < signature->parameters.size())

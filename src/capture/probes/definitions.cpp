@@ -11,8 +11,8 @@
 #include <cstdio>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "capture/tracefs/cpu_buffer.hpp"
-#include "formats/ftrace/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -88,11 +88,11 @@ void ProbeDefinitions::remove_abandoned() const {
   for (const Space space : {Space::user, Space::kernel}) {
     const std::string text = tracefs_.top.read(list_name(space)).value_or("");
     for (std::string_view rest = text; !rest.empty();) {
-      std::string_view line = ftrace::take_until(rest, '\n');
-      ftrace::take_until(line, ':');
-      const std::string_view name = ftrace::take_until(line, ' ');
+      std::string_view line = take_until(rest, '\n');
+      take_until(line, ':');
+      const std::string_view name = take_until(line, ' ');
       if (!name.starts_with(group_prefix) || name.find("/p") == std::string_view::npos) continue;
-      const auto made_ns = ftrace::leading_number(name.substr(group_prefix.size()), 16);
+      const auto made_ns = leading_number(name.substr(group_prefix.size()), 16);
       if (made_ns && *made_ns > UINT32_MAX / 8 && *made_ns + minute_ns < kernel_clock_ns()) {
         append_to(tracefs_.top.descriptor(), list_name(space), fmt::format("-:{}\n", name));
       }

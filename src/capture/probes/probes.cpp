@@ -6,10 +6,10 @@
 
 #include "base/files.hpp"
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "capture/launch.hpp"
 #include "capture/probes/returns.hpp"
 #include "capture/probes/usdt.hpp"
-#include "formats/ftrace/text.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/lookup.hpp"
 
@@ -199,10 +199,10 @@ std::vector<Probes::Definition> Probes::on_kernel_function(const std::string& na
   const std::string table = read_file("/proc/kallsyms").value_or("");
   std::vector<std::string> functions;
   for (std::string_view rest = table; !rest.empty();) {
-    std::string_view line = ftrace::take_until(rest, '\n');
-    ftrace::take_until(line, ' ');
-    const bool is_code = ftrace::take_until(line, ' ').find_first_of("tTwW") != std::string_view::npos;
-    if (is_code && !line.starts_with("__pfx_")) functions.emplace_back(ftrace::take_until(line, '\t'));
+    std::string_view line = take_until(rest, '\n');
+    take_until(line, ' ');
+    const bool is_code = take_until(line, ' ').find_first_of("tTwW") != std::string_view::npos;
+    if (is_code && !line.starts_with("__pfx_")) functions.emplace_back(take_until(line, '\t'));
   }
   const auto count = std::ranges::count(functions, name);
   if (count == 0) {
@@ -237,7 +237,7 @@ PerfEvent Probes::define(const Definition& definition, const std::string& what) 
   ftrace::EventFormat& format = event.selected.event.format;
   const ftrace::EventFormat given = format;
   std::string_view name = definition.name;
-  format.system = ftrace::take_until(name, ':');
+  format.system = take_until(name, ':');
   format.name = name;
   format.fields.clear();
   const auto add = [&](std::vector<ftrace::Field>& fields, const std::string& own_name,

@@ -1,7 +1,7 @@
 #include "capture/probes/usdt.hpp"
 
 #include "base/bytes.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::capture {
 
@@ -20,12 +20,12 @@ std::vector<UsdtSite> read_usdt_sites(const symbols::ElfFile& file) {
     const auto offset = file.offset_of_address(addresses.site + shift);
     if (!offset || addresses.site == 0) continue;
     std::string_view rest = note.bytes.substr(sizeof addresses);
-    std::string name(ftrace::take_until(rest, '\0'));
-    name.append(":").append(ftrace::take_until(rest, '\0'));
+    std::string name(take_until(rest, '\0'));
+    name.append(":").append(take_until(rest, '\0'));
     sites.push_back(
         {std::move(name), *offset,
          addresses.semaphore != 0 ? file.offset_of_address(addresses.semaphore + shift) : std::nullopt,
-         std::string(ftrace::take_until(rest, '\0'))});
+         std::string(take_until(rest, '\0'))});
   }
   return sites;
 }

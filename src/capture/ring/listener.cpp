@@ -15,7 +15,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "capture/ring/thread_ids.hpp"
+#include "base/proc.hpp"
 
 namespace weft::capture {
 namespace {

@@ -7,11 +7,9 @@
 #include <optional>
 #include <string>
 
-namespace weft::capture {
+#include "base/proc.hpp"
 
-/// The folder in /proc of a process that we know as `pid`. Its number differs where /proc belongs to an outer
-/// pid namespace, as it does after `unshare -pf`.
-std::string proc_folder_of(pid_t pid);
+namespace weft::capture {
 
 /// Turns the thread ids of a process in an inner pid namespace into ours, while those threads live.
 class ThreadIds {

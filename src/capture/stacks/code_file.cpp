@@ -10,7 +10,7 @@
 
 #include "base/bytes.hpp"
 #include "base/files.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/proc.hpp"
 
 namespace weft::capture {
 namespace {
@@ -41,9 +41,9 @@ std::unique_ptr<ElfFile> open_vdso() {
 std::unique_ptr<ElfFile> open_mapped_file(uint32_t pid, const Mapping& mapping) {
   if (mapping.path == "[vdso]") return mapping.begin > UINT32_MAX ? open_vdso() : nullptr;
   // The process may have gone, or have another file at the address or the path by now.
-  for (const std::string& path :
-       {fmt::format("/proc/{}/map_files/{:x}-{:x}", pid, mapping.begin, mapping.end),
-        fmt::format("/proc/{}/root{}", pid, mapping.path), mapping.path, fmt::format("/proc/{}/exe", pid)}) {
+  const std::string folder = proc_folder_of(pid);
+  for (const std::string& path : {fmt::format("{}/map_files/{:x}-{:x}", folder, mapping.begin, mapping.end),
+                                  folder + "/root" + mapping.path, mapping.path, folder + "/exe"}) {
     auto file = ElfFile::open(path);
     struct stat status{};
     if (!file || ::fstat(file->descriptor(), &status) != 0) continue;
@@ -171,20 +171,14 @@ std::string mapping_path(std::string_view name) {
 }
 
 std::vector<Mapping> read_mappings(uint32_t pid) {
-  const std::string text = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
+  const std::string listing = read_file(proc_folder_of(pid) + "/maps").value_or("");
   std::vector<Mapping> mappings;
-  for (std::string_view rest = text; !rest.empty();) {
-    std::string_view line = ftrace::take_until(rest, '\n');
-    const auto take_number = [&](char end, int base) {
-      return ftrace::leading_number(ftrace::take_until(line, end), base).value_or(0);
-    };
-    Mapping mapping = {.begin = take_number('-', 16), .end = take_number(' ', 16)};
-    if (ftrace::take_until(line, ' ').find('x') == std::string_view::npos) continue;
-    mapping.offset = take_number(' ', 16);
-    ftrace::take_until(line, ' ');
-    mapping.inode = take_number(' ', 10);
-    mapping.path = mapping_path(line.substr(std::min(line.find_first_not_of(' '), line.size())));
-    mappings.push_back(std::move(mapping));
+  for (const MapsEntry& entry : parse_maps(listing)) {
+    if (!entry.is_executable) continue;
+    Mapping& mapping = mappings.emplace_back(Mapping{.begin = entry.begin, .end = entry.end});
+    mapping.offset = entry.offset;
+    mapping.inode = entry.inode;
+    mapping.path = mapping_path(entry.name);
   }
   return mappings;
 }

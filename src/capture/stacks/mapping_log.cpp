@@ -4,23 +4,13 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/proc.hpp"
 #include "symbols/jit_map.hpp"
 
 namespace weft::capture {
 namespace {
 
 constexpr uint64_t max_stored_bytes = uint64_t{256} << 20;
-
-/// The last of a process's ids, which is the one that it knows itself by.
-uint64_t innermost_pid(uint32_t pid) {
-  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-  const size_t start = status.find("\nNSpid:");
-  if (start == std::string::npos) return pid;
-  const size_t last = status.rfind('\t', status.find('\n', start + 1));
-  return ftrace::leading_number(std::string_view(status).substr(last + 1), 10).value_or(pid);
-}
 
 }  // namespace
 
@@ -50,8 +40,8 @@ void MappingLog::store_unless_reachable(const Mapping& mapping) {
 
 void MappingLog::store_jit_maps() {
   for (const uint32_t pid : making_code_) {
-    std::string text =
-        symbols::read_jit_map(fmt::format("/proc/{}/root/tmp/perf-{}.map", pid, innermost_pid(pid)));
+    std::string text = symbols::read_jit_map(
+        fmt::format("{}/root/tmp/perf-{}.map", proc_folder_of(pid), TaskStatus(pid).innermost_tid()));
     if (text.empty()) text = symbols::read_jit_map(fmt::format("/tmp/perf-{}.map", pid));
     if (!text.empty()) output_.trace().write_side_file(fmt::format("perf-{}.map", pid), text);
   }

@@ -1,12 +1,11 @@
 #include "capture/stacks/stack_holes.hpp"
 
-#include <fmt/core.h>
 #include <sys/uio.h>
 
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/proc.hpp"
 
 namespace weft::capture {
 
@@ -25,13 +24,11 @@ void fill_stack_holes(uint32_t pid, uint64_t begin, uint64_t end) {
 
 void fill_first_stack(uint32_t pid) {
   constexpr uint64_t most_bytes = uint64_t{256} * 1024;
-  const std::string maps = read_file(fmt::format("/proc/{}/maps", pid)).value_or("");
-  const size_t name = maps.find(" [stack]\n");
-  if (name == std::string::npos) return;
-  std::string_view line = std::string_view(maps).substr(maps.rfind('\n', name) + 1);
-  const uint64_t begin = ftrace::leading_number(ftrace::take_until(line, '-'), 16).value_or(0);
-  const uint64_t end = ftrace::leading_number(line, 16).value_or(0);
-  fill_stack_holes(pid, std::max(begin, end - most_bytes), end);
+  const std::string listing = read_file(proc_folder_of(pid) + "/maps").value_or("");
+  for (const MapsEntry& entry : parse_maps(listing)) {
+    if (entry.name == "[stack]")
+      fill_stack_holes(pid, std::max(entry.begin, entry.end - most_bytes), entry.end);
+  }
 }
 
 }  // namespace weft::capture

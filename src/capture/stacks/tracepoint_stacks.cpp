@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
+#include "base/proc.hpp"
 #include "unwind/walk.hpp"
 
 namespace weft::capture {
@@ -13,11 +15,6 @@ using unwind::ModuleHeader;
 
 /// Forgetting costs only a line in the log.
 constexpr size_t max_known = 20'000;
-
-std::string real_path(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> resolved(::realpath(path.c_str(), nullptr), std::free);
-  return resolved ? resolved.get() : path;
-}
 
 }  // namespace
 
@@ -89,11 +86,11 @@ Mapping TracepointStacks::locate(uint32_t pid, std::string_view description) {
   if (given.starts_with("linux-vdso")) {
     mapping.path = "[vdso]";
   } else if (given.starts_with('/')) {
-    mapping.path = real_path(mapping_path(given));
+    mapping.path = real_path(mapping_path(given)).value_or(mapping_path(given));
   } else if (!given.empty()) {
     // A process that has gone most likely had the folder that it was started in.
-    mapping.path = real_path(fmt::format("/proc/{}/cwd/{}", pid, given));
-    if (mapping.path.starts_with("/proc/")) mapping.path = real_path(given);
+    mapping.path = real_path(fmt::format("{}/cwd/{}", proc_folder_of(pid), given))
+                       .value_or(real_path(given).value_or(given));
   }
   files_.seek(pid, mapping);
   if (mapping.file) return mapping;

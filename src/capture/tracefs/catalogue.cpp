@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/names.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -19,7 +19,7 @@ Catalogue::Catalogue(const Tracefs& tracefs)
     : tracefs_(tracefs), has_user_events_(tracefs.top.has("user_events_data")) {
   const std::optional<std::string> text = tracefs.top.read("available_events");
   if (!text) throw errno_error(errno, "cannot read tracefs's list of events");
-  for (std::string_view rest = *text; !rest.empty();) names_.emplace_back(ftrace::take_until(rest, '\n'));
+  for (std::string_view rest = *text; !rest.empty();) names_.emplace_back(take_until(rest, '\n'));
   std::ranges::sort(names_);
 }
 

@@ -8,7 +8,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -75,7 +75,7 @@ void CpuBuffer::check_counters(uint64_t from_ns) {
   if (size <= 0) return;
   const uint64_t now_ns = kernel_clock_ns();
   const auto counter = [&](std::string_view label) {
-    return ftrace::number_after({block, static_cast<size_t>(size)}, label).value_or(0);
+    return number_after({block, static_cast<size_t>(size)}, label).value_or(0);
   };
   // No CPU writes more than a byte a nanosecond, and pages may be half padding.
   roomy_until_ns_ = from_ns + capacity_bytes_ / 2 - std::min(capacity_bytes_ / 2, counter("bytes:"));

@@ -8,8 +8,8 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
-#include "formats/ftrace/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -21,9 +21,9 @@ std::string instance_name(uint64_t pid, uint64_t time_ns) {
 
 bool is_instance_name(std::string_view name) {
   std::string_view rest = name;
-  ftrace::take_until(rest, '-');
-  const auto pid = ftrace::leading_number(ftrace::take_until(rest, '-'));
-  const auto time_ns = ftrace::leading_number(rest, 16);
+  take_until(rest, '-');
+  const auto pid = leading_number(take_until(rest, '-'));
+  const auto time_ns = leading_number(rest, 16);
   return pid && time_ns && name == instance_name(*pid, *time_ns);
 }
 
@@ -97,7 +97,7 @@ void Instance::remove() {
 std::vector<uint32_t> Instance::cpus() const {
   std::vector<uint32_t> cpus;
   for (const std::string& name : folder_.subfolders("per_cpu")) {
-    if (const auto cpu = ftrace::number_after(name, "cpu")) cpus.push_back(static_cast<uint32_t>(*cpu));
+    if (const auto cpu = number_after(name, "cpu")) cpus.push_back(static_cast<uint32_t>(*cpu));
   }
   std::ranges::sort(cpus);
   return cpus;

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "base/names.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -83,10 +83,10 @@ std::string kernel_reason(const Instance& instance) {
   const size_t reason = log.rfind("error: ", command);
   if (command == std::string::npos || reason == std::string::npos) return {};
   std::string_view rest = std::string_view(log).substr(reason + std::strlen("error: "));
-  std::string text = fmt::format("the kernel says: {}", ftrace::take_until(rest, '\n'));
+  std::string text = fmt::format("the kernel says: {}", take_until(rest, '\n'));
   constexpr size_t label_width = std::string_view("  Command: ").size();
   while (!rest.empty()) {
-    const std::string_view line = ftrace::take_until(rest, '\n');
+    const std::string_view line = take_until(rest, '\n');
     if (line.size() > label_width) text += fmt::format("\n    {}", line.substr(label_width));
   }
   return text;

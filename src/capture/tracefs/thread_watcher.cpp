@@ -7,7 +7,8 @@
 #include <set>
 
 #include "base/files.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/proc.hpp"
+#include "base/text.hpp"
 
 namespace weft::capture {
 namespace {
@@ -58,8 +59,7 @@ void ThreadWatcher::follow_running(pid_t pid, const Instance& channel) {
   std::set<uint32_t> followed;
   for (int listing = 0; listing < most_listings; ++listing) {
     std::vector<uint32_t> found;
-    for (const std::string& name : list_folder(fmt::format("/proc/{}/task", pid))) {
-      const auto tid = static_cast<uint32_t>(std::stoul(name));
+    for (const uint32_t tid : list_threads(pid)) {
       if (!followed.insert(tid).second) continue;
       found.push_back(tid);
       table_.set(tid, 0, look_up(tid), true);
@@ -162,10 +162,10 @@ ctf_writer::Origin ThreadWatcher::look_up(uint32_t host_tid) const {
   if (host_tid == 0) return origin;
   if (!is_contained_) {
     // If it has gone, its process is unknown, and most likely has just the one thread.
-    const std::string status = read_file(fmt::format("/proc/{}/status", host_tid)).value_or("");
+    const uint32_t pid = TaskStatus(host_tid).pid();
     origin.tid = host_tid;
-    origin.pid = static_cast<uint32_t>(ftrace::number_after(status, "\nTgid:").value_or(host_tid));
-    if (const auto name = read_file(fmt::format("/proc/{}/comm", host_tid)); name && !name->empty()) {
+    origin.pid = pid != 0 ? pid : host_tid;
+    if (const auto name = read_file(proc_folder_of(host_tid) + "/comm"); name && !name->empty()) {
       origin.set_thread_name(std::string_view(*name).substr(0, name->size() - 1));
       return origin;
     }
@@ -176,7 +176,7 @@ ctf_writer::Origin ThreadWatcher::look_up(uint32_t host_tid) const {
   const std::string key = fmt::format("\n{} ", host_tid);
   const size_t at = names.find(key);
   std::string_view rest = at == std::string::npos ? "<...>" : std::string_view(names).substr(at + key.size());
-  origin.set_thread_name(ftrace::take_until(rest, '\n'));
+  origin.set_thread_name(take_until(rest, '\n'));
   return origin;
 }
 

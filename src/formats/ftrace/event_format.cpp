@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::ftrace {
 namespace {

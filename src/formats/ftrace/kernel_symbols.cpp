@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::ftrace {
 

@@ -1,6 +1,6 @@
 #include "formats/ftrace/kernel_tables.hpp"
 
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::ftrace {
 

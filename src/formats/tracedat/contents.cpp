@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
-#include "formats/ftrace/text.hpp"
 #include "formats/tracedat/limits.hpp"
 #include "formats/tracedat/tracedat.hpp"
 
@@ -114,7 +114,7 @@ void read_event_formats(Cursor& cursor, Contents& contents) {
 }
 
 std::string chosen_clock(std::string_view text) {
-  if (text.find('[') != std::string_view::npos) ftrace::take_until(text, '[');
+  if (text.find('[') != std::string_view::npos) take_until(text, '[');
   return std::string(text.substr(0, text.find_first_of(std::string_view("] \n\0", 4))));
 }
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 #include "formats/tracedat/contents.hpp"
 #include "formats/tracedat/limits.hpp"
 
@@ -27,8 +27,8 @@ std::vector<BusyInstance> busy_instances(std::string_view statistics) {
   std::vector<BusyInstance> instances(1);
   BusyCpu current{};
   while (!statistics.empty() && instances.size() <= max_instances) {
-    const std::string_view line = ftrace::take_until(statistics, '\n');
-    const uint64_t number = ftrace::number_after(line, ":").value_or(0);
+    const std::string_view line = take_until(statistics, '\n');
+    const uint64_t number = number_after(line, ":").value_or(0);
     if (line.starts_with("Buffer: ")) instances.push_back({std::string(line.substr(line.find(' ') + 1))});
     if (line.starts_with("CPU:")) current = {static_cast<uint32_t>(number % max_cpus), 0};
     if (line.starts_with("entries:")) current.event_count = number;

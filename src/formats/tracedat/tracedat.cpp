@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "base/error.hpp"
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 #include "formats/tracedat/cpu_stream.hpp"
 #include "formats/tracedat/limits.hpp"
 
@@ -99,8 +99,8 @@ class DatTrace final : public model::Trace {
   void read_thread_names() {
     thread_names_[0] = "<idle>";
     for (std::string_view rest = shared_.contents.command_lines; !rest.empty();) {
-      std::string_view line = ftrace::take_until(rest, '\n');
-      const std::optional<uint64_t> tid = ftrace::leading_number(ftrace::take_until(line, ' '));
+      std::string_view line = take_until(rest, '\n');
+      const std::optional<uint64_t> tid = leading_number(take_until(line, ' '));
       if (tid && *tid <= max_thread_id) thread_names_.emplace(*tid, line);
     }
   }
@@ -148,7 +148,7 @@ class DatTrace final : public model::Trace {
     add("tracer_version", contents.recorder_version);
     std::string_view uname = contents.uname;
     for (const char* name : {"sysname", "hostname", "kernel_release", "machine"})
-      add(name, ftrace::take_until(uname, ' '));
+      add(name, take_until(uname, ' '));
   }
 
   static constexpr uint64_t max_thread_id = uint64_t{1} << 22;

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/error.hpp"
+#include "base/proc.hpp"
 #include "itrace/x86/remote_calls.hpp"
 
 namespace weft::itrace::x86 {
@@ -47,7 +48,7 @@ Arena::Arena(Thread& thread, AddressSpace& space) {
       checked(remote.system_call(SYS_memfd_create, {name, MFD_CLOEXEC}), "create shared memory");
   try {
     const Descriptor file(
-        ::open(fmt::format("/proc/{}/fd/{}", thread.tid(), number).c_str(), O_RDWR | O_CLOEXEC));
+        ::open(fmt::format("{}/fd/{}", proc_folder_of(thread.tid()), number).c_str(), O_RDWR | O_CLOEXEC));
     void* const data = file && ::ftruncate(file.get(), size_bytes) == 0
                            ? ::mmap(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0)
                            : MAP_FAILED;

@@ -2,23 +2,21 @@
 
 #include <algorithm>
 
-#include "formats/ftrace/text.hpp"
+#include "base/text.hpp"
 
 namespace weft::reader {
 
 void Mappings::add_lines(std::string_view text) {
   while (text.find('\n') != std::string_view::npos) {
-    std::string_view line = ftrace::take_until(text, '\n');
-    const auto take_number = [&](int base) {
-      return ftrace::leading_number(ftrace::take_until(line, ' '), base);
-    };
+    std::string_view line = take_until(text, '\n');
+    const auto take_number = [&](int base) { return leading_number(take_until(line, ' '), base); };
     const auto time_ns = take_number(10);
     const auto pid = take_number(10);
     const auto begin = take_number(16);
     const auto end = take_number(16);
     const auto offset = take_number(16);
     const auto bias = take_number(16);
-    std::string_view identity = ftrace::take_until(line, ' ');
+    std::string_view identity = take_until(line, ' ');
     if (identity == "-") identity = {};
     // An identity becomes part of paths.
     const bool is_plain = identity.find_first_not_of("0123456789abcdeft.") == std::string_view::npos &&
