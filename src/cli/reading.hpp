@@ -26,6 +26,7 @@ class ReadingCommand : public Command {
   /// Returns how many events it read.
   virtual uint64_t read(Reader& reader, Output& output) = 0;
   void warn(const Warning& warning, Output& output);
+  const Selection& selection() const { return selection_; }
 
  private:
   Selection selection_;

@@ -113,7 +113,7 @@ std::vector<Option> Selection::options() {
 }
 
 bool Selection::narrows() const {
-  return !events_.empty() || !filters_.empty() || !cpus_.empty() || !pids_.empty() || begin_ || end_;
+  return picks_events() || !pids_.empty() || begin_ || end_;
 }
 
 void Selection::apply_offsets(Reader& reader) const {

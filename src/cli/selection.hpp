@@ -19,6 +19,10 @@ class Selection {
   void apply(Reader& reader) const;
 
   bool narrows() const;
+  /// Whether it leaves out some of the events of the threads and times that it keeps.
+  bool picks_events() const { return !events_.empty() || !filters_.empty() || !cpus_.empty(); }
+  const std::vector<std::string>& events() const { return events_; }
+  const std::vector<int64_t>& pids() const { return pids_; }
 
  private:
   struct Filter {
