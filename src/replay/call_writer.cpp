@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cwchar>
 
 #include "replay/x86/registers.hpp"
 
@@ -10,6 +11,25 @@ namespace {
 
 /// A seek replays at most one frame.
 constexpr size_t frame_words = size_t{1} << 17;
+
+size_t count_repeats(std::span<const RunId> runs, RunId run) {
+  constexpr size_t stride = 16;
+  size_t count = 0;
+  for (; count + stride <= runs.size(); count += stride) {
+    RunId difference = 0;
+    for (const RunId other : runs.subspan(count).first<stride>()) difference |= other ^ run;
+    if (difference != 0) break;
+  }
+  while (count < runs.size() && runs[count] == run) ++count;
+  return count;
+}
+
+/// gcc 12 does not vectorise a fill at -O2.
+uint32_t* repeat(uint32_t* word, size_t count, RunId run) {
+  static_assert(sizeof(wchar_t) == sizeof run);
+  std::wmemset(reinterpret_cast<wchar_t*>(word), static_cast<wchar_t>(run), count);
+  return word + count;
+}
 
 }  // namespace
 
@@ -48,6 +68,13 @@ size_t CallWriter::add_runs(std::span<const RunId> runs) {
       allowance -= effect.instructions;
       stack_.follow(effect, log_.calls_of(effect));
       *word++ = run;
+      if (next + 1 == stop || next[1] != run || !effect.keeps_stack()) continue;
+      // A loop of one run, whose further rounds only need counting.
+      const size_t most = std::min<uint64_t>(stop - next - 1, allowance / effect.instructions);
+      const size_t rounds = count_repeats({next + 1, most}, run);
+      word = repeat(word, rounds, run);
+      allowance -= rounds * effect.instructions;
+      next += rounds;
     }
     word_count_ = word - words_.data();
     instructions_ = limit_ - allowance;

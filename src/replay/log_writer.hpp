@@ -35,6 +35,8 @@ struct RunEffect {
     switches_by_jump,
     skips
   } departure = nothing;
+
+  bool keeps_stack() const { return call_count == 0 && departure == nothing; }
 };
 
 /// Builds the code tables, and writes frames. Equal entries share a number.
