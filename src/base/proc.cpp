@@ -80,8 +80,8 @@ uint32_t TaskStatus::innermost_tid() const {
   return ids.empty() ? tid() : ids.back();
 }
 
-TaskStatus TaskStatus::tracer() const {
-  return TaskStatus(fmt::format("/proc/{}/status", number("TracerPid")));
+TaskStatus TaskStatus::named_by(std::string_view name) const {
+  return TaskStatus(fmt::format("/proc/{}/status", number(name)));
 }
 
 bool TaskStatus::has_own_seccomp_filter() const {

@@ -30,12 +30,15 @@ class TaskStatus {
   uint32_t pid() const;
   /// The id that it knows itself by.
   uint32_t innermost_tid() const;
+  TaskStatus parent() const { return named_by("PPid"); }
   /// Of the thread that holds it by ptrace.
-  TaskStatus tracer() const;
+  TaskStatus tracer() const { return named_by("TracerPid"); }
   /// Whether it has a seccomp filter that we lack. One that both have is a container's.
   bool has_own_seccomp_filter() const;
 
  private:
+  TaskStatus named_by(std::string_view name) const;
+
   std::string text_;
 };
 

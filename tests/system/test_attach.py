@@ -15,6 +15,7 @@ from tracepoint_support import (
     names_and_fields,
     needs_root,
     public_folder,
+    sequences,
     started,
     tell,
     wait_until,
@@ -34,10 +35,6 @@ def attached(pid, *options, output="weft.trace"):
 
 def is_recording(output):
     return Path(output, "metadata").exists() and not Path(output, "weft/complete").exists()
-
-
-def sequences(*arguments):
-    return [fields["sequence"] for name, fields in names_and_fields(*arguments) if name == "test:tick"]
 
 
 def enable_words(pid):
@@ -87,6 +84,18 @@ def test_attaching_to_a_program_in_full_flow():
             weft("record", "-p", flooder.pid, "--buffer", "64K", "--blocking", "--duration", "200ms")
             first, last = (events(*order, "-n", 1)[0]["fields"]["index"] for order in ([], ["--reverse"]))
             assert info()["events"] == last - first + 1
+
+
+def test_a_new_child_that_runs_another_program_is_caught_up_with():
+    script = f"echo ready; read go; {program('puppet')}; true"
+    with started("sh", "-c", script) as shell:
+        assert shell.stdout.readline() == "ready\n"
+        with attached(shell.pid):
+            tell(shell, "go\nt 5")
+            child = int(Path(f"/proc/{shell.pid}/task/{shell.pid}/children").read_text())
+            wait_until(lambda: bytes(8) not in enable_words(child))
+            tell(shell, "t 2")
+        assert sequences()[-2:] == [5, 6] and enable_words(child) == {bytes(8)}
 
 
 def test_two_recorders_at_once(puppet):

@@ -17,6 +17,7 @@ from tracepoint_support import (
     needs_root,
     public_folder,
     record_hazard,
+    sequences,
     started,
     tell,
     wait_until,
@@ -40,10 +41,6 @@ def puppet():
 
 def status(*name):
     return json.loads(weft("status", "--json", *name).stdout)
-
-
-def sequences(*arguments):
-    return [event["fields"]["sequence"] for event in events("-e", "test:tick", *arguments)]
 
 
 def play(orders, *options, **settings):

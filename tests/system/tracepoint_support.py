@@ -34,6 +34,10 @@ def names_and_fields(*arguments):
     return [(event["event"], event["fields"]) for event in events(*arguments)]
 
 
+def sequences(*arguments):
+    return [event["fields"]["sequence"] for event in events(*arguments) if event["event"] == "test:tick"]
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "base/proc.hpp"
 
 namespace weft::capture {
@@ -23,6 +23,7 @@ Attacher::Attacher(const Target& target, const wire::Invitation& invitation, Lis
       invitation_(invitation),
       listener_(listener),
       output_(output),
+      newcomers_(target.kind == Target::running ? Newcomers(target.pid) : Newcomers()),
       period_ns_(target.kind == Target::system ? longest_period_ns : first_period_ns),
       trusts_seccomp_(trusts_seccomp) {
   if (target.kind == Target::running) {
@@ -30,20 +31,19 @@ Attacher::Attacher(const Target& target, const wire::Invitation& invitation, Lis
     return;
   }
   system_invitation_.emplace(as_text(invitation));
-  look_again(0);
+  look_again(monotonic_ns());
 }
 
-std::set<pid_t> Attacher::list_targets() const {
-  if (target_.kind == Target::running) return {target_.pid};
-  const std::vector<uint32_t> pids = list_processes();
-  return {pids.begin(), pids.end()};
+std::vector<uint32_t> Attacher::with_target(std::vector<uint32_t> pids) const {
+  if (target_.kind == Target::running) pids.push_back(target_.pid);
+  return pids;
 }
 
 void Attacher::invite(pid_t pid) {
   ProcessSeats seats(pid, files_);
   if (!seats.has_runtime()) return;
   has_found_tracepoints_ = true;
-  if (!trusts_seccomp_ && !(has_taken_seats_ && target_.kind == Target::running) &&
+  if (!trusts_seccomp_ && !(has_taken_seats_ && pid == target_.pid) && !seats.has_heard_of(invitation_) &&
       TaskStatus(pid).has_own_seccomp_filter()) {
     throw Error(
         EPERM, fmt::format("will not turn on the tracepoints of process {}", pid),
@@ -53,8 +53,8 @@ void Attacher::invite(pid_t pid) {
   // Where that is refused, a shared /tmp may still serve; if not, the next look will say so.
   listener_.listen_beside(pid);
   warn(seats.take(invitation_));
-  if (!seats.has_taken_any() || target_.kind != Target::running || !std::exchange(has_taken_seats_, true))
-    return;
+  if (!seats.has_taken_any() || target_.kind != Target::running) return;
+  if (pid == target_.pid && !std::exchange(has_taken_seats_, true)) return;
   warn({fmt::format(
       "process {} has started another program, whose first events, of up to half a second, are missing",
       pid)});
@@ -75,23 +75,19 @@ void Attacher::invite_if_possible(pid_t pid) {
 
 uint64_t Attacher::look_again(uint64_t now_ns) {
   if (now_ns < next_look_ns_) return next_look_ns_ - now_ns;
-  std::set<pid_t> pids = list_targets();
-  // Reading every process's maps takes too long to repeat, so of the whole system only the young are.
-  for (const pid_t pid : pids) {
-    if (target_.kind == Target::running || !seen_twice_.contains(pid)) invite_if_possible(pid);
-  }
-  seen_twice_ = std::exchange(seen_once_, std::move(pids));
+  for (const uint32_t pid : with_target(newcomers_.look(now_ns))) invite_if_possible(static_cast<pid_t>(pid));
   next_look_ns_ = now_ns + period_ns_;
   return std::exchange(period_ns_, std::min(2 * period_ns_, longest_period_ns));
 }
 
-/// A child that was forked meanwhile turns its tracepoints off itself, at its next event.
+/// A child that was never seen turns its tracepoints off itself, at its next event.
 void Attacher::detach() {
   if (!std::exchange(is_attached_, false)) return;
   system_invitation_.reset();
-  for (const pid_t pid : list_targets()) {
+  newcomers_.look(monotonic_ns());
+  for (const uint32_t pid : with_target(newcomers_.all())) {
     try {
-      warn(ProcessSeats(pid, files_).leave(invitation_));
+      warn(ProcessSeats(static_cast<pid_t>(pid), files_).leave(invitation_));
     } catch (const Error&) {
       // So does a process that has shut us out.
       continue;

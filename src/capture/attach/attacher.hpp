@@ -1,7 +1,6 @@
 #pragma once
 
-#include <set>
-
+#include "capture/attach/newcomers.hpp"
 #include "capture/attach/process_seats.hpp"
 #include "capture/attach/system_invitation.hpp"
 #include "capture/ring/listener.hpp"
@@ -26,7 +25,7 @@ class Attacher {
   bool has_found_tracepoints() const { return has_found_tracepoints_; }
 
  private:
-  std::set<pid_t> list_targets() const;
+  std::vector<uint32_t> with_target(std::vector<uint32_t> pids) const;
   void warn(const std::vector<std::string>& texts);
   void invite(pid_t pid);
   void invite_if_possible(pid_t pid);
@@ -37,9 +36,7 @@ class Attacher {
   Output& output_;
   ModuleFiles files_;
   std::optional<SystemInvitation> system_invitation_;
-  /// The processes that the last look found, and the one before.
-  std::set<pid_t> seen_once_;
-  std::set<pid_t> seen_twice_;
+  Newcomers newcomers_;
   uint64_t period_ns_;
   uint64_t next_look_ns_ = 0;
   bool trusts_seccomp_;

@@ -118,6 +118,15 @@ std::string ProcessSeats::objection(const Module& module, std::string_view reaso
   return fmt::format("the tracepoints of {} in process {} are not recorded: {}", module.name, pid_, reason);
 }
 
+bool ProcessSeats::has_heard_of(const wire::Invitation& invitation) const {
+  return std::ranges::any_of(modules_, [&](const Module& module) {
+    const std::unique_ptr<wire::Control> control = read_control(module);
+    return control && std::ranges::any_of(control->seats, [&](const wire::Seat& seat) {
+             return has_token(seat, invitation);
+           });
+  });
+}
+
 std::vector<std::string> ProcessSeats::take(const wire::Invitation& invitation) {
   std::vector<std::string> warnings;
   for (const Module& module : modules_) {

@@ -30,6 +30,7 @@ class ProcessSeats {
   ProcessSeats(pid_t pid, ModuleFiles& files);
 
   bool has_runtime() const { return !modules_.empty(); }
+  bool has_heard_of(const wire::Invitation& invitation) const;
 
   /// Takes a seat in each module that has not heard of this recorder. Returns what the user should know.
   std::vector<std::string> take(const wire::Invitation& invitation);
