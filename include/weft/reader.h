@@ -67,14 +67,14 @@ WEFT_API int weft_iterate(weft_reader* reader, weft_event_callback* callback, vo
 WEFT_API const weft_event* weft_next(weft_reader* reader);
 
 typedef enum weft_kind {
-  WEFT_NONE,
-  WEFT_BOOLEAN,
-  WEFT_UNSIGNED,
-  WEFT_SIGNED,
-  WEFT_REAL,
-  WEFT_STRING,
-  WEFT_ARRAY,
-  WEFT_STRUCTURE
+  WEFT_KIND_NONE,
+  WEFT_KIND_BOOLEAN,
+  WEFT_KIND_UNSIGNED,
+  WEFT_KIND_SIGNED,
+  WEFT_KIND_REAL,
+  WEFT_KIND_STRING,
+  WEFT_KIND_ARRAY,
+  WEFT_KIND_STRUCTURE
 } weft_kind;
 
 /* Passed by value, and read with the functions below. A variant is seen as its selected option. */
@@ -103,7 +103,7 @@ WEFT_API weft_value weft_event_user_stack(const weft_event* event);
 /* The event's own wording, or NULL if it has none. It lasts until the calling thread's next such call. */
 WEFT_API const char* weft_event_message(const weft_event* event);
 
-/* Of the kind WEFT_NONE if the event has no such field. */
+/* Of the kind WEFT_KIND_NONE if the event has no such field. */
 WEFT_API weft_value weft_event_value(const weft_event* event, const weft_field* field);
 /* The short way to an integer. ENOENT if the event has no such field, and EINVAL if it is not an integer. */
 WEFT_API int weft_event_integer(const weft_event* event, const weft_field* field, int64_t* result);
@@ -112,7 +112,7 @@ WEFT_API size_t weft_event_field_count(const weft_event* event);
 WEFT_API size_t weft_event_context_count(const weft_event* event);
 WEFT_API weft_value weft_event_field_at(const weft_event* event, size_t index, const char** name);
 
-/* A value of another kind gives 0, an empty text or WEFT_NONE. */
+/* A value of another kind gives 0, an empty text or WEFT_KIND_NONE. */
 WEFT_API weft_kind weft_value_kind(weft_value value);
 WEFT_API int64_t weft_value_signed(weft_value value);
 WEFT_API uint64_t weft_value_unsigned(weft_value value);
@@ -123,6 +123,34 @@ WEFT_API const char* weft_value_label(weft_value value);
 /* An array's elements or a structure's members. `name` may be NULL, and is set to NULL for an element. */
 WEFT_API size_t weft_value_size(weft_value value);
 WEFT_API weft_value weft_value_at(weft_value value, size_t index, const char** name);
+
+/* Names for stacks, as in <weft/stack.hpp>. Close a symbolizer before its reader. */
+typedef struct weft_symbolizer weft_symbolizer;
+/* A stack and its frames expire at the symbolizer's next call for a stack of the same kind. */
+typedef struct weft_stack weft_stack;
+typedef struct weft_frame weft_frame;
+
+/* `folders` are searched first for programs and debug files. Its warnings go to the reader's callback. */
+WEFT_API weft_symbolizer* weft_open_symbolizer(weft_reader* reader, const char* const* folders, size_t count,
+                                               bool wants_lines);
+WEFT_API void weft_close_symbolizer(weft_symbolizer* symbolizer);
+WEFT_API const weft_stack* weft_user_stack(weft_symbolizer* symbolizer, const weft_event* event);
+WEFT_API const weft_stack* weft_kernel_stack(weft_symbolizer* symbolizer, const weft_event* event);
+
+WEFT_API size_t weft_stack_size(const weft_stack* stack);
+WEFT_API bool weft_stack_is_cut(const weft_stack* stack);
+WEFT_API bool weft_stack_is_guessed(const weft_stack* stack);
+/* Innermost first; NULL past the last. */
+WEFT_API const weft_frame* weft_stack_at(const weft_stack* stack, size_t index);
+
+/* What is not known is 0 or empty. */
+WEFT_API uint64_t weft_frame_address(const weft_frame* frame);
+WEFT_API weft_text weft_frame_symbol(const weft_frame* frame);
+WEFT_API uint64_t weft_frame_offset(const weft_frame* frame);
+WEFT_API weft_text weft_frame_module(const weft_frame* frame);
+WEFT_API weft_text weft_frame_file(const weft_frame* frame);
+WEFT_API uint32_t weft_frame_line(const weft_frame* frame);
+WEFT_API bool weft_frame_is_inlined(const weft_frame* frame);
 
 WEFT_API int64_t weft_loss_begin_ns(const weft_loss* loss);
 WEFT_API int64_t weft_loss_end_ns(const weft_loss* loss);

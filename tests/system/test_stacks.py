@@ -1,5 +1,6 @@
 """User stacks, on kernel events and on a program's own tracepoints."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -8,7 +9,7 @@ import ctf_oracle
 import pytest
 from harness import SOURCE, WEFT, events, info, program, require_tool, run, weft
 from kernel_support import require_namespaces
-from stack_support import SOURCES, STACKS, SUBJECT, flags, marks, names, record_marks
+from stack_support import SOURCES, STACKS, SUBJECT, flags, marks, names, record_marks, require_kernel_events
 from tracepoint_support import AS_NOBODY, needs_root, public_folder
 
 both = pytest.mark.parametrize("source", SOURCES)
@@ -46,6 +47,23 @@ def test_under_the_proc_of_an_outer_pid_namespace(source):
     expected = [(event["comm"], names(event)) for event in events()]
     run("unshare", "-pf", WEFT, "record", *SOURCES[source], *STACKS, "--", SUBJECT, "deep", 3)
     assert [(event["comm"], names(event)) for event in events()] == expected
+
+
+def test_the_c_interface_gives_the_same_frames():
+    require_kernel_events()
+    contexts = ["--context", "callstack-kernel,callstack-user", "--stack-depth", 2]
+    weft("record", "-e", "sched_switch", "--filter", "prev_state == 1", *contexts, "--", "sleep", 0.2)
+    event = events("--lines")[-1]
+    stacks = [
+        json.loads(line) for line in run(program("print_stacks"), "weft.trace").stdout.splitlines()[-2:]
+    ]
+    keys = {"ip": "", "symbol": "", "module": "", "file": "", "line": 0, "inlined": 0}
+    for stack, kind in zip(stacks, ("callstack_kernel", "callstack_user"), strict=True):
+        expected = [
+            [frame.get(key) or none for key, none in keys.items()] for frame in event["context"][kind]
+        ]
+        assert expected and stack["frames"] == expected
+    assert (stacks[1]["cut"], stacks[1]["guessed"]) == (1, 0)
 
 
 def test_stack_bytes_cuts_and_says_so():

@@ -4,10 +4,19 @@
 
 #include <weft/reader.h>
 
+#include <cerrno>
+#include <deque>
+
 #include <weft/reader.hpp>
 
 struct weft_field {
   weft::FieldHandle handle;
+};
+
+struct weft_reader {
+  weft::Reader reader;
+  std::deque<weft_field> fields;
+  std::function<void(const weft::Warning&)> warn;
 };
 
 namespace weft::reader {
@@ -25,6 +34,25 @@ Result guarded(Result failure, Work&& work) noexcept {
     return failure;
   }
 }
+
+template <class Pointer>
+Pointer required(Pointer argument) {
+  if (argument == nullptr) throw Error(EINVAL, "an argument that is needed is NULL");
+  return argument;
+}
+
+template <class Number>
+std::vector<Number> list_of(const Number* first, size_t count) {
+  return count == 0 ? std::vector<Number>() : std::vector<Number>(required(first), first + count);
+}
+
+inline std::vector<std::string> strings_of(const char* const* first, size_t count) {
+  std::vector<std::string> strings;
+  for (const char* const text : list_of(first, count)) strings.emplace_back(required(text));
+  return strings;
+}
+
+inline weft_text to_text(std::string_view text) { return {text.empty() ? "" : text.data(), text.size()}; }
 
 // These handles are only ever pointers to the C++ objects.
 inline const weft_event* wrap(const Event* event) { return reinterpret_cast<const weft_event*>(event); }

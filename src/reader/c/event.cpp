@@ -6,7 +6,7 @@ using namespace weft::reader;
 namespace {
 
 static_assert(sizeof(Value) <= sizeof(weft_value));
-static_assert(WEFT_STRUCTURE == static_cast<int>(Kind::structure));
+static_assert(WEFT_KIND_STRUCTURE == static_cast<int>(Kind::structure));
 
 weft_value to_c(Value value) {
   while (value.kind() == Kind::variant) value = value.selected();
@@ -21,8 +21,6 @@ Value from_c(const weft_value& value) {
   return result;
 }
 
-weft_text to_c(std::string_view text) { return {text.empty() ? "" : text.data(), text.size()}; }
-
 }  // namespace
 
 const char* weft_event_name(const weft_event* event) { return unwrap(event).name().c_str(); }
@@ -32,8 +30,8 @@ size_t weft_event_trace(const weft_event* event) { return unwrap(event).trace();
 int32_t weft_event_cpu(const weft_event* event) { return unwrap(event).cpu().value_or(-1); }
 int64_t weft_event_pid(const weft_event* event) { return unwrap(event).pid().value_or(-1); }
 int64_t weft_event_tid(const weft_event* event) { return unwrap(event).tid().value_or(-1); }
-weft_text weft_event_comm(const weft_event* event) { return to_c(unwrap(event).comm()); }
-weft_text weft_event_instance(const weft_event* event) { return to_c(unwrap(event).instance()); }
+weft_text weft_event_comm(const weft_event* event) { return to_text(unwrap(event).comm()); }
+weft_text weft_event_instance(const weft_event* event) { return to_text(unwrap(event).instance()); }
 weft_value weft_event_kernel_stack(const weft_event* event) { return to_c(unwrap(event).kernel_stack()); }
 weft_value weft_event_user_stack(const weft_event* event) { return to_c(unwrap(event).user_stack()); }
 
@@ -84,7 +82,7 @@ double weft_value_real(weft_value value) {
 }
 
 weft_text weft_value_text(weft_value value) {
-  return to_c(from_c(value).kind() == Kind::string ? from_c(value).text() : std::string_view());
+  return to_text(from_c(value).kind() == Kind::string ? from_c(value).text() : std::string_view());
 }
 
 const char* weft_value_label(weft_value value) {

@@ -1,12 +1,6 @@
 #include <cerrno>
-#include <deque>
 
 #include "reader/c/bridge.hpp"
-
-struct weft_reader {
-  weft::Reader reader;
-  std::deque<weft_field> fields;
-};
 
 namespace weft::reader {
 namespace {
@@ -17,12 +11,6 @@ thread_local char last_error[2048];
 void report(int code, std::string_view message) {
   last_error[message.copy(last_error, sizeof last_error - 1)] = '\0';
   errno = code;
-}
-
-template <class Pointer>
-Pointer required(Pointer argument) {
-  if (argument == nullptr) throw Error(EINVAL, "an argument that is needed is NULL");
-  return argument;
 }
 
 template <class Work>
@@ -39,11 +27,6 @@ Callback<Item> callback_of(Function* function, void* data) {
   return [function, data](const Item& item) {
     return function(wrap(&item), data) == 0 ? Flow::proceed : Flow::stop;
   };
-}
-
-template <class Number>
-std::vector<Number> list_of(const Number* first, size_t count) {
-  return count == 0 ? std::vector<Number>() : std::vector<Number>(required(first), first + count);
 }
 
 }  // namespace
@@ -70,11 +53,8 @@ using namespace weft::reader;
 const char* weft_last_error() { return last_error; }
 
 weft_reader* weft_open(const char* const* paths, size_t count) {
-  return guarded<weft_reader*>(nullptr, [&] {
-    std::vector<std::string> list;
-    for (const char* const path : list_of(paths, count)) list.emplace_back(required(path));
-    return new weft_reader{Reader::open(list)};
-  });
+  return guarded<weft_reader*>(nullptr,
+                               [&] { return new weft_reader{Reader::open(strings_of(paths, count))}; });
 }
 
 weft_reader* weft_open_live(const char* path) {
@@ -103,8 +83,9 @@ bool weft_trace_is_complete(const weft_reader* reader, size_t trace) {
 
 int weft_on_warning(weft_reader* reader, weft_warning_callback* callback, void* data) {
   return change(reader, [&](Reader& inner) {
+    reader->warn = nullptr;
     if (callback == nullptr) return inner.on_warning({});
-    inner.on_warning([callback, data](const Warning& warning) {
+    inner.on_warning(reader->warn = [callback, data](const Warning& warning) {
       callback(warning.path.c_str(), warning.offset ? static_cast<int64_t>(*warning.offset) : -1,
                warning.message.c_str(), warning.is_damage, data);
     });

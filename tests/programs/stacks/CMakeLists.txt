@@ -20,3 +20,7 @@ foreach(letter_and_size IN ITEMS a:200 b:900)
   set_target_properties(stack_plugin_${letter} PROPERTIES PREFIX ""
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endforeach()
+
+weft_program(print_stacks SOURCES print_stacks.c LINKS weft::weft)
+# A sanitized libweft needs the sanitizers' C++ runtime in the program.
+set_target_properties(print_stacks PROPERTIES LINKER_LANGUAGE CXX)

@@ -52,9 +52,9 @@ static int check_reader(weft_reader* reader, struct tally* tally) {
         is(weft_event_comm(event), "thread201"));
   const char* name = NULL;
   const weft_value item = weft_event_field_at(event, 1, &name);
-  CHECK(strcmp(name, "item") == 0 && weft_value_kind(item) == WEFT_STRING &&
+  CHECK(strcmp(name, "item") == 0 && weft_value_kind(item) == WEFT_KIND_STRING &&
         is(weft_value_text(item), "coffee"));
-  CHECK(weft_value_kind(weft_event_field_at(event, weft_event_field_count(event), NULL)) == WEFT_NONE);
+  CHECK(weft_value_kind(weft_event_field_at(event, weft_event_field_count(event), NULL)) == WEFT_KIND_NONE);
   int64_t number = 0;
   CHECK(weft_event_integer(event, weft_find_field(reader, "*", "item"), &number) == -1 && errno == EINVAL);
   CHECK(weft_next(reader) == NULL && errno == 0 && weft_trace_is_complete(reader, 0));
