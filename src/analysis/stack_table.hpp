@@ -42,6 +42,8 @@ class StackTable {
   StackId add(const RawStack* stack);
   /// The reference lasts as long as the table.
   const NamedStack& named(StackId id);
+  /// Of a stack that is not to be stored. The view expires at the next call of any kind.
+  std::span<const Frame> kernel_frames(const RawStack& stack);
 
  private:
   Symbolizer& symbolizer_;
@@ -53,5 +55,8 @@ class StackTable {
 /// The innermost frame that is of the user's own code, rather than of libc, the C++ library or weft. Failing
 /// that, the innermost that has a name. Null for no frames.
 const Frame* own_frame(std::span<const Frame> frames);
+
+/// Without parameters and template arguments: "shop::checkout". For a frame with no name, its file's.
+std::string short_name(const Frame& frame);
 
 }  // namespace weft::analysis

@@ -22,8 +22,7 @@ struct FunctionTime {
 /// All the time that a thread spent in one state, at one place, on account of one other party.
 struct Part {
   State state = State::unknown;
-  /// One word for it: cpu, faults, preempted, runnable, lock, condition, join, futex, sleep, pipe, socket,
-  /// poll, child, disk, fault, unborn, blocked or unknown.
+  /// One word for it, such as cpu, preempted, lock or disk; docs/explain.md lists them.
   std::string_view cause;
   int64_t ns = 0;
   uint64_t count = 0;        ///< Of the intervals.
@@ -40,6 +39,7 @@ struct Part {
   /// For a wake-up from an interrupt: timer, network, disk, or just interrupt.
   std::string_view interrupt;
   bool is_cpu_idle = false;  ///< Runnable while nobody had the CPU.
+  bool has_more_rivals = false;  ///< Threads that are not recorded shared the CPU with `other`.
 
   // Only while running.
   std::vector<FunctionTime> functions;  ///< Longest first.

@@ -26,10 +26,11 @@ struct Thread {
 
 /// What ended a wait.
 struct Wake {
-  enum By : uint8_t { unknown, thread, interrupt };
+  /// A soft interrupt may be one that a thread runs to deliver its own packet; see explain/causes.hpp.
+  enum By : uint8_t { unknown, thread, interrupt, soft_interrupt };
 
   By by = unknown;
-  int64_t tid = 0;                  ///< Only by a thread.
+  int64_t tid = 0;                  ///< Who had the CPU. Only `by` says whether it is to blame.
   int32_t syscall = no_syscall;     ///< The one that the waker was in.
   const RawStack* stack = nullptr;  ///< The waker's, or the kernel's in an interrupt; null if not recorded.
 };

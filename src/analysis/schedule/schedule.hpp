@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 
+#include "analysis/schedule/cpu_turns.hpp"
 #include "analysis/schedule/interval.hpp"
 
 namespace weft::analysis {
@@ -18,14 +19,16 @@ class Schedule {
  public:
   /// A thread's intervals come in order and without gaps, each some time after its end.
   using OnInterval = std::function<void(const Interval&)>;
-  /// `holder` is 0 while the CPU was idle, and empty where the trace does not say.
-  using OnTurn = std::function<void(std::optional<int64_t> holder, int64_t begin_ns, int64_t end_ns)>;
 
   Schedule(const Reader& reader, OnInterval on_interval);
   ~Schedule();
 
-  /// Whether the traces declare events that say when threads run.
+  // What the events so far have held.
   bool has_switches() const;
+  bool has_wakeups() const;
+  bool has_stacks() const;
+  /// Whether the threads that are not Thread::is_recorded are known to be mere bystanders.
+  bool knows_recorded_threads() const;
 
   /// Takes every event, in time order.
   void see(const Event& event);
@@ -38,7 +41,7 @@ class Schedule {
   /// Gives the intervals of a thread that are not yet over, as if they ended at the latest event.
   void peek(int64_t tid, const OnInterval& on_interval) const;
   /// Divides a recent stretch of time among those who had a CPU.
-  void turns(int32_t cpu, int64_t begin_ns, int64_t end_ns, const OnTurn& on_turn) const;
+  void turns(int32_t cpu, int64_t begin_ns, int64_t end_ns, const CpuTurns::OnTurn& on_turn) const;
 
  private:
   class Machine;

@@ -39,6 +39,12 @@ class SpanTracker {
   Span& begin(const Event& event);
   /// For an event that ends(). Empty if its beginning was not seen.
   std::optional<Span> end(const Event& event);
+  /// For any event but one that begins(). Unlike end(), it notices a pause, across which no span is paired.
+  std::optional<Span> see_other(const Event& event) {
+    const Step step = roles_[event.type().index].step;
+    if (step == Step::resume) forget_all();
+    return step == Step::end ? end(event) : std::nullopt;
+  }
   /// Forgets the spans whose end may be among the lost events, so that no other's end is taken for theirs.
   void lose(const Loss& loss);
 
@@ -46,7 +52,7 @@ class SpanTracker {
   uint64_t unpaired_count() const { return event_count_ - 2 * paired_count_; }
 
  private:
-  enum class Step : uint8_t { none, begin, end };
+  enum class Step : uint8_t { none, begin, end, resume };
   struct Role {
     Step step = Step::none;
     uint32_t kind = 0;
@@ -68,6 +74,7 @@ class SpanTracker {
 
   std::optional<Span> end_scope(const Event& event, const Role& role);
   std::optional<Span> end_keyed(const Event& event, const Role& role);
+  void forget_all();
   void forget_oldest();
 
   std::vector<std::string> names_;

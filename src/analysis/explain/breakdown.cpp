@@ -1,0 +1,140 @@
+#include "analysis/explain/breakdown.hpp"
+
+#include "analysis/explain/causes.hpp"
+
+namespace weft::analysis {
+namespace {
+
+/// Each thread in the queue for a lock is a link of the chain.
+constexpr unsigned longest_chain = 64;
+// Beyond these, an interval gets a part of its own only if it is a hundredth of the span.
+constexpr size_t most_tallies = 2048;
+constexpr size_t most_tallies_of_level = 128;
+
+int64_t length_ns(const PastInterval& interval) { return interval.end_ns - interval.begin_ns; }
+
+bool is_same_part(const PastInterval& left, const PastInterval& right) {
+  if (left.state != right.state || left.has_waker != right.has_waker || left.waker != right.waker) return false;
+  return left.state != State::blocked || (left.stack == right.stack && left.syscall == right.syscall &&
+                                          left.is_unborn == right.is_unborn && left.interrupt == right.interrupt);
+}
+
+}  // namespace
+
+void Breakdown::add(const PastSample& sample) {
+  if (sample.end_ns >= span_.begin_ns && sample.end_ns <= span_.end_ns) root_.samples.add(sample);
+}
+
+void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64_t end_ns, unsigned depth) {
+  interval.begin_ns = std::max(interval.begin_ns, begin_ns);
+  interval.end_ns = std::min(interval.end_ns, end_ns);
+  if (length_ns(interval) <= 0 || interval.state == State::unknown) return;
+  if (interval.state != State::runnable) return follow(count(level, interval, false), interval, depth);
+  around_->schedule.turns(interval.cpu, interval.begin_ns, interval.end_ns, [&](const CpuTurns::Turn& turn) {
+    interval.begin_ns = turn.begin_ns;
+    interval.end_ns = turn.end_ns;
+    interval.has_waker = turn.holder != CpuTurns::idle && turn.holder != CpuTurns::nobody_known;
+    interval.waker = interval.has_waker ? turn.holder : 0;
+    Tally& tally = count(level, interval, turn.holder == CpuTurns::idle);
+    tally.has_more_rivals |= turn.is_shared;
+    // One that had the CPU was waiting for nobody, so the chain ends with it.
+    follow(tally, interval, std::max(depth, longest_chain - 1));
+  });
+}
+
+Breakdown::Tally& Breakdown::count(Level& level, PastInterval interval, bool is_cpu_idle) {
+  const auto find = [&] {
+    return std::ranges::find_if(level.tallies, [&](const Tally& tally) {
+      return is_same_part(tally.longest, interval) && tally.is_cpu_idle == is_cpu_idle;
+    });
+  };
+  auto tally = find();
+  const bool is_full = tally_count_ >= most_tallies || level.tallies.size() >= most_tallies_of_level;
+  if (tally == level.tallies.end() && is_full && length_ns(interval) < span_.duration_ns() / 100) {
+    interval = {.begin_ns = interval.begin_ns,
+                .end_ns = interval.end_ns,
+                .cpu = -1,
+                .syscall = no_syscall,
+                .waker_syscall = no_syscall,
+                .state = interval.state};
+    tally = find();
+  }
+  if (tally == level.tallies.end()) {
+    ++tally_count_;
+    tally = level.tallies.insert(tally, {.longest = interval, .is_cpu_idle = is_cpu_idle});
+  }
+  if (length_ns(interval) >= length_ns(tally->longest)) {
+    tally->longest = interval;
+    const Thread* const other = interval.has_waker ? around_->schedule.thread(interval.waker) : nullptr;
+    tally->other = other != nullptr ? *other : Thread{.tid = interval.waker};
+  }
+  tally->ns += length_ns(interval);
+  ++tally->count;
+  return *tally;
+}
+
+/// Adds what the other party did during one wait.
+void Breakdown::follow(Tally& tally, const PastInterval& wait, unsigned depth) {
+  if (!tally.longest.has_waker || !tally.other.is_recorded || depth >= longest_chain) return;
+  Level& level = tally.meanwhile;
+  level.samples.add(around_->samples.after(wait.waker, wait.begin_ns), wait.end_ns);
+  int64_t covered_ns = wait.begin_ns;
+  for (const PastInterval& interval : around_->intervals.after(wait.waker, wait.begin_ns)) {
+    covered_ns = interval.end_ns;
+    add(level, interval, wait.begin_ns, wait.end_ns, depth + 1);
+    if (covered_ns >= wait.end_ns) return;
+  }
+  around_->schedule.peek(wait.waker, [&](const Interval& interval) {
+    if (interval.begin_ns < wait.end_ns)
+      add(level, PastInterval::of(interval, around_->stacks), covered_ns, wait.end_ns, depth + 1);
+  });
+}
+
+Part Breakdown::part_of(const Tally& tally, const Level& level, unsigned depth) const {
+  const PastInterval& longest = tally.longest;
+  Part part = {.state = longest.state,
+               .ns = tally.ns,
+               .count = tally.count,
+               .stack = longest.stack,
+               .syscall = syscall_name(longest.syscall),
+               .other_stack = longest.waker_stack,
+               .interrupt = longest.interrupt,
+               .is_cpu_idle = tally.is_cpu_idle,
+               .has_more_rivals = tally.has_more_rivals};
+  if (longest.has_waker) part.other = tally.other;
+  if (longest.has_waker && tally.other.is_recorded) part.meanwhile = parts_of(tally.meanwhile, tally.ns, depth + 1);
+  if (part.state == State::running) {
+    level.samples.describe(part, around_->stacks);
+  } else if (part.state == State::runnable) {
+    part.cpu = longest.cpu;
+    part.cause = part.other || longest.is_preempted ? "preempted" : "runnable";
+    if (!part.meanwhile.empty()) part.other_stack = part.meanwhile[0].stack;
+  } else {
+    part.cause = longest.is_unborn
+                     ? "unborn"
+                     : cause_of_blocking(part, longest.is_uninterruptible, longest.waker_syscall, around_->stacks);
+  }
+  return part;
+}
+
+std::vector<Part> Breakdown::parts_of(const Level& level, int64_t total_ns, unsigned depth) const {
+  std::vector<Part> parts;
+  int64_t unknown_ns = total_ns;
+  // Another thread's trifles are left out, as every link of a chain would multiply them.
+  const int64_t least_ns = depth == 0 ? 0 : std::max(total_ns / 100, span_.duration_ns() / 1000);
+  for (const Tally& tally : level.tallies) {
+    unknown_ns -= tally.ns;
+    if (tally.ns >= least_ns) parts.push_back(part_of(tally, level, depth));
+  }
+  if (unknown_ns > least_ns) {
+    Part& unknown = parts.emplace_back(Part{.cause = "unknown", .ns = unknown_ns, .count = 1});
+    // Without the scheduler's events, samples still say where some of the time went.
+    if (level.tallies.empty()) unknown.functions = level.samples.functions(around_->stacks);
+  }
+  std::ranges::sort(parts, [](const Part& left, const Part& right) {
+    return std::tie(right.ns, left.state, left.stack) < std::tie(left.ns, right.state, right.stack);
+  });
+  return parts;
+}
+
+}  // namespace weft::analysis

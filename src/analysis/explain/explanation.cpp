@@ -1,0 +1,188 @@
+// The second pass over a trace, which knows from the first which spans to explain.
+
+#include "analysis/explain/explanation.hpp"
+
+#include "analysis/explain/breakdown.hpp"
+#include "analysis/explain/slowest_spans.hpp"
+#include "analysis/explain/thread_times.hpp"
+#include "analysis/read_through.hpp"
+
+namespace weft::analysis {
+namespace {
+
+/// Typical spans are profiled until this many samples have been taken in for them, which bounds the stacks kept.
+constexpr uint64_t most_typical_samples = 20'000;
+constexpr uint64_t fewest_typical_spans = 3;
+
+void copy_fields(const Event& event, std::vector<SpanField>& fields) {
+  for (const Field& field : event.type().fields) {
+    const Value value = event.value(field);
+    const bool is_plain = value.has_value() && value.kind() <= Kind::string;
+    if (!is_plain || std::ranges::find(fields, field.name, &SpanField::name) != fields.end()) continue;
+    const bool is_text = value.kind() == Kind::string;
+    fields.push_back({field.name, value.kind(), is_text ? 0 : value.bits(),
+                      std::string(is_text ? value.text() : ""), field.type->base});
+  }
+}
+
+class Explainer {
+ public:
+  Explainer(Reader& reader, StackTable& stacks, Explanation& result)
+      : reader_(reader),
+        result_(result),
+        tracker_(reader),
+        schedule_(reader, [this](const Interval& interval) { add(interval); }),
+        around_{schedule_, stacks},
+        sample_fields_(reader.event_types().size()),
+        typical_(result.kinds.size()) {
+    for (const EventType* type : reader.event_types()) {
+      if (type->name == "cpu:sample") sample_fields_[type->index].period_ns = type->find("period_ns");
+      if (type->name == "cpu:page_fault") sample_fields_[type->index].faults = type->find("period");
+    }
+    for (ExplainedSpan& explained : result.spans) {
+      const Span& span = explained.span;
+      subjects_.emplace(span.number, Subject{&explained, Breakdown(span, around_)});
+      if (typical_[span.kind].longest_ns == 0)
+        typical_[span.kind].longest_ns = 2 * result.kinds[span.kind].durations.percentile_ns(50);
+    }
+  }
+
+  void run() {
+    const auto on_loss = [this](const Loss& loss) {
+      result_.lost += loss.events.value_or(0);
+      result_.has_uncounted_losses |= !loss.events;
+      tracker_.lose(loss);
+      schedule_.lose(loss);
+    };
+    read_through(reader_, [this](const Event& event) { see(event); }, on_loss);
+    schedule_.finish();
+    for (auto& [number, subject] : subjects_) {
+      subject.explained->parts = subject.breakdown.parts();
+      compare_with_typical(*subject.explained);
+    }
+    result_.threads = clock_.threads(schedule_.knows_recorded_threads());
+    result_.has_switches = schedule_.has_switches();
+    result_.has_wakeups = schedule_.has_wakeups();
+    result_.has_stacks = schedule_.has_stacks();
+  }
+
+ private:
+  struct Subject {
+    ExplainedSpan* explained;
+    Breakdown breakdown;
+  };
+  struct SampleFields {
+    const Field *period_ns = nullptr, *faults = nullptr;
+  };
+  struct Typical {
+    int64_t longest_ns = 0;  ///< 0 for a kind that has no span to explain.
+    uint64_t count = 0;
+    SampleProfile samples;
+    std::optional<std::vector<FunctionTime>> functions;
+  };
+
+  void see(const Event& event) {
+    ++result_.events;
+    schedule_.see(event);
+    if (subjects_.empty()) return;
+    const SampleFields& fields = sample_fields_[event.type().index];
+    if (fields.period_ns != nullptr || fields.faults != nullptr) {
+      add_sample(event, fields);
+    } else if (tracker_.begins(event.type())) {
+      Span& span = tracker_.begin(event);
+      const auto found = subjects_.find(span.number);
+      span.is_marked = found != subjects_.end();
+      if (span.is_marked) begin(found->second, event);
+    } else if (const std::optional<Span> span = tracker_.see_other(event)) {
+      end(*span, event);
+    }
+  }
+
+  void begin(Subject& subject, const Event& event) {
+    const Span& span = subject.explained->span;
+    copy_fields(event, subject.explained->fields);
+    open_by_tid_.emplace(span.end_tid, &subject);
+    watched_until_ns_ = std::max(watched_until_ns_, span.end_ns);
+  }
+
+  void end(const Span& span, const Event& event) {
+    if (span.is_marked) {
+      ExplainedSpan& explained = *subjects_.at(span.number).explained;
+      copy_fields(event, explained.fields);
+      explained.thread = {span.end_tid, event.pid().value_or(0), std::string(event.comm()), true};
+    }
+    Typical& typical = typical_[span.kind];
+    if (span.duration_ns() > typical.longest_ns || typical_sample_count_ >= most_typical_samples) return;
+    ++typical.count;
+    if (latest_sample_ns_ > span.begin_ns)
+      typical.samples.add(around_.samples.after(span.end_tid, span.begin_ns), span.end_ns);
+  }
+
+  void add_sample(const Event& event, const SampleFields& fields) {
+    result_.has_samples = true;
+    const bool is_watched = event.time_ns() <= watched_until_ns_;
+    if (!is_watched && typical_sample_count_ >= most_typical_samples) return;
+    if (!is_watched) ++typical_sample_count_;
+    const auto read = [&](const Field* field) {
+      return field != nullptr ? static_cast<uint32_t>(event.value(*field).bits()) : 0;
+    };
+    stack_.assign(event);
+    const PastSample sample = {event.time_ns(), read(fields.period_ns), read(fields.faults), around_.stacks.add(&stack_)};
+    const int64_t tid = event.tid().value_or(0);
+    latest_sample_ns_ = sample.end_ns;
+    around_.samples.add(tid, sample);
+    for (auto [place, last] = open_by_tid_.equal_range(tid); place != last; ++place) place->second->breakdown.add(sample);
+  }
+
+  void add(const Interval& interval) {
+    clock_.add(interval);
+    if (interval.begin_ns >= watched_until_ns_) return;
+    const int64_t tid = interval.thread->tid;
+    const PastInterval past = PastInterval::of(interval, around_.stacks);
+    around_.intervals.add(tid, past);
+    for (auto [place, last] = open_by_tid_.equal_range(tid); place != last;) {
+      place->second->breakdown.add(past);
+      place = interval.end_ns >= place->second->explained->span.end_ns ? open_by_tid_.erase(place) : std::next(place);
+    }
+  }
+
+  void compare_with_typical(ExplainedSpan& explained) {
+    Typical& typical = typical_[explained.span.kind];
+    if (typical.count < fewest_typical_spans) return;
+    if (!typical.functions) typical.functions = typical.samples.functions(around_.stacks);
+    for (Part& part : explained.parts) {
+      for (FunctionTime& function : part.functions) {
+        const auto same = std::ranges::find(*typical.functions, function.name, &FunctionTime::name);
+        function.typical_ns = same == typical.functions->end() ? 0 : same->ns / static_cast<int64_t>(typical.count);
+      }
+    }
+  }
+
+  Reader& reader_;
+  Explanation& result_;
+  SpanTracker tracker_;
+  Schedule schedule_;
+  Surroundings around_;
+  ThreadClock clock_;
+  std::vector<SampleFields> sample_fields_;  ///< By type.
+  std::vector<Typical> typical_;             ///< By kind.
+  std::unordered_map<uint64_t, Subject> subjects_;
+  /// Those that have begun, until their threads' intervals have covered them.
+  std::unordered_multimap<int64_t, Subject*> open_by_tid_;
+  int64_t watched_until_ns_ = INT64_MIN;  ///< The end of the last subject that has begun.
+  uint64_t typical_sample_count_ = 0;
+  int64_t latest_sample_ns_ = INT64_MIN;
+  RawStack stack_;
+};
+
+}  // namespace
+
+Explanation explain(Reader& reader, StackTable& stacks, const ExplainOptions& options) {
+  Explanation result = find_slowest_spans(reader, options);
+  Explainer(reader, stacks, result).run();
+  std::erase_if(result.kinds, [](const SpanKind& kind) { return kind.durations.count() == 0; });
+  std::ranges::sort(result.kinds, std::greater(), [](const SpanKind& kind) { return kind.durations.max_ns(); });
+  return result;
+}
+
+}  // namespace weft::analysis

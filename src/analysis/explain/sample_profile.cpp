@@ -1,0 +1,86 @@
+#include "analysis/explain/sample_profile.hpp"
+
+namespace weft::analysis {
+namespace {
+
+/// The least that a page fault is taken to cost, in judging whether faults can account for a part's time.
+constexpr int64_t cheapest_fault_ns = 250;
+
+std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights, StackTable& stacks) {
+  struct Function {
+    int64_t weight = 0, hottest_weight = 0;
+    StackId hottest = no_stack;
+    /// Samples of one loop differ in their addresses, so paths are told apart by names.
+    std::map<std::vector<std::string_view>, std::pair<int64_t, StackId>> paths;
+  };
+  std::map<std::string, Function> functions;
+  for (const auto& [id, weight] : weights) {
+    const std::vector<Frame>& frames = stacks.named(id).user;
+    const Frame* const own = own_frame(frames);
+    Function& function = functions[own != nullptr ? short_name(*own) : "[kernel]"];
+    std::vector<std::string_view> names;
+    for (const Frame& frame : frames) {
+      if (!frame.is_inlined || &frame >= own) names.push_back(frame.symbol);
+    }
+    auto& [path_weight, path_stack] = function.paths[names];
+    if (path_weight == 0 || weight > weights.at(path_stack)) path_stack = id;
+    function.weight += weight;
+    if ((path_weight += weight) < function.hottest_weight) continue;
+    function.hottest_weight = path_weight;
+    function.hottest = path_stack;
+  }
+  std::vector<FunctionTime> times;
+  times.reserve(functions.size());
+  for (const auto& [name, function] : functions) times.push_back({name, function.weight, function.hottest});
+  std::ranges::sort(times, [](const auto& left, const auto& right) {
+    return std::tie(right.ns, left.name) < std::tie(left.ns, right.name);
+  });
+  return times;
+}
+
+bool is_in_fault(const NamedStack& stack) {
+  return std::ranges::any_of(stack.kernel, [](const Frame& frame) {
+    return frame.symbol.ends_with("page_fault") || frame.symbol == "handle_mm_fault";
+  });
+}
+
+}  // namespace
+
+void SampleProfile::add(const PastSample& sample) {
+  if (sample.cpu_ns != 0) ns_by_stack_[sample.stack] += sample.cpu_ns;
+  if (sample.page_faults != 0) faults_by_stack_[sample.stack] += sample.page_faults;
+}
+
+void SampleProfile::add(std::span<const PastSample> samples, int64_t until_ns) {
+  for (const PastSample& sample : samples) {
+    if (sample.end_ns > until_ns) break;
+    add(sample);
+  }
+}
+
+std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks) const { return by_function(ns_by_stack_, stacks); }
+
+void SampleProfile::describe(Part& part, StackTable& stacks) const {
+  int64_t sampled_ns = 0, faulting_ns = 0;
+  bool has_kernel_stacks = false;
+  for (const auto& [id, ns] : ns_by_stack_) {
+    sampled_ns += ns;
+    has_kernel_stacks |= !stacks.named(id).kernel.empty();
+    if (is_in_fault(stacks.named(id))) faulting_ns += ns;
+  }
+  for (const auto& [id, count] : faults_by_stack_) part.page_faults += count;
+  part.functions = functions(stacks);
+  if (!part.functions.empty()) part.stack = part.functions[0].stack;
+  // A sample stands for a whole period, of which the part may have had less.
+  const double scale = std::min(1.0, static_cast<double>(part.ns) / static_cast<double>(std::max<int64_t>(sampled_ns, 1)));
+  for (FunctionTime& function : part.functions) function.ns = static_cast<int64_t>(static_cast<double>(function.ns) * scale);
+
+  // Without privileges the kernel's time has no samples, so it shows only as the time that they leave over.
+  const auto fault_count = static_cast<int64_t>(part.page_faults);
+  if (!has_kernel_stacks && fault_count * cheapest_fault_ns * 50 > part.ns) faulting_ns = part.ns - sampled_ns;
+  const bool is_faulting = fault_count != 0 && faulting_ns * 2 > (has_kernel_stacks ? sampled_ns : part.ns);
+  part.cause = is_faulting ? "faults" : "cpu";
+  if (is_faulting && !has_kernel_stacks) part.stack = by_function(faults_by_stack_, stacks)[0].stack;
+}
+
+}  // namespace weft::analysis

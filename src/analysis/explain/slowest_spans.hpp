@@ -1,0 +1,12 @@
+#pragma once
+
+// The first pass over a trace: every span's length, and which are to be explained.
+
+#include "analysis/explain/explanation.hpp"
+
+namespace weft::analysis {
+
+/// Fills in `unpaired`, and `kinds` in the order of SpanTracker::names(). `spans` get their Span alone.
+Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options);
+
+}  // namespace weft::analysis

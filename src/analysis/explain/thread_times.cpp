@@ -1,0 +1,50 @@
+#include "analysis/explain/thread_times.hpp"
+
+#include <algorithm>
+
+namespace weft::analysis {
+namespace {
+
+constexpr size_t most_threads = 20'000;
+constexpr size_t kept_latencies = 3;
+
+bool has_run_longer(const ThreadTimes& left, const ThreadTimes& right) {
+  constexpr auto running = static_cast<size_t>(State::running);
+  return std::pair(left.ns[running], right.thread.tid) > std::pair(right.ns[running], left.thread.tid);
+}
+
+}  // namespace
+
+void ThreadClock::add(const Interval& interval) {
+  if (interval.is_unborn && interval.state == State::blocked) return;
+  if (times_by_tid_.size() > most_threads) forget_lightest();
+  ThreadTimes& times = times_by_tid_[interval.thread->tid];
+  const int64_t ns = interval.end_ns - interval.begin_ns;
+  times.ns[static_cast<size_t>(interval.state)] += ns;
+  if (interval.state == State::running || times.switches == 0) times.thread = *interval.thread;
+  if (interval.state == State::running) ++times.switches;
+  if (interval.state != State::runnable || interval.is_preempted || interval.cpu < 0) return;
+  ++times.wakeups;
+  times.total_latency_ns += ns;
+  std::vector<ThreadTimes::Latency>& worst = times.worst_latencies;
+  if (worst.size() == kept_latencies && ns <= worst.back().ns) return;
+  if (worst.size() == kept_latencies) worst.pop_back();
+  worst.insert(std::ranges::upper_bound(worst, ns, std::greater(), &ThreadTimes::Latency::ns),
+               {ns, interval.begin_ns, interval.cpu});
+}
+
+std::vector<ThreadTimes> ThreadClock::threads(bool is_recorded_only) const {
+  std::vector<ThreadTimes> threads;
+  for (const auto& [tid, times] : times_by_tid_) {
+    if (times.thread.is_recorded || !is_recorded_only) threads.push_back(times);
+  }
+  std::ranges::sort(threads, has_run_longer);
+  return threads;
+}
+
+void ThreadClock::forget_lightest() {
+  const std::vector<ThreadTimes> all = threads(false);
+  for (size_t index = most_threads / 2; index < all.size(); ++index) times_by_tid_.erase(all[index].thread.tid);
+}
+
+}  // namespace weft::analysis

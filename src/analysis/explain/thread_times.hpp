@@ -1,0 +1,22 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "analysis/explain/explanation.hpp"
+
+namespace weft::analysis {
+
+/// Adds up each thread's intervals. Beyond 20,000 threads, those that ran least are left out.
+class ThreadClock {
+ public:
+  void add(const Interval& interval);
+  /// By running time.
+  std::vector<ThreadTimes> threads(bool is_recorded_only) const;
+
+ private:
+  void forget_lightest();
+
+  std::unordered_map<int64_t, ThreadTimes> times_by_tid_;
+};
+
+}  // namespace weft::analysis

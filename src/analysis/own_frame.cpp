@@ -1,0 +1,63 @@
+// Tells the user's own code from the libraries that every program has.
+
+#include <algorithm>
+
+#include "analysis/stack_table.hpp"
+#include "symbols/demangle.hpp"
+
+namespace weft::analysis {
+namespace {
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> starts) {
+  return std::ranges::any_of(starts, [&](std::string_view start) { return text.starts_with(start); });
+}
+
+bool is_runtime_module(const Frame& frame) {
+  return starts_with_any(frame.module, {"libc.so", "libc-", "libm.so", "libpthread", "librt", "libstdc++",
+                                        "libc++", "libgcc_s", "ld-linux", "ld-musl", "[vdso]"});
+}
+
+/// What templates, inlining and static linking bring into the program's own file.
+bool is_runtime_function(const Frame& frame) {
+  return starts_with_any(symbols::qualified_name(frame.symbol),
+                         {"std::", "__", "_IO_", "_int_", "_dl_", "_start", "pthread_", "operator new",
+                          "operator delete", "weft_", "weft::detail::"}) ||
+         frame.symbol.ends_with("@plt") ||
+         starts_with_any(frame.file, {"/usr/include/", "/usr/lib/", "/usr/bin/../", "/rustc/"});
+}
+
+enum Rank : uint8_t { nameless, runtime, other_code, own_without_lines, own };
+
+Rank rank_of(const Frame& frame) {
+  if (frame.symbol.empty()) return is_runtime_module(frame) || frame.module.empty() ? nameless : runtime;
+  if (is_runtime_module(frame) || is_runtime_function(frame)) return runtime;
+  if (starts_with_any(frame.module_path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"})) return other_code;
+  return frame.file.empty() ? own_without_lines : own;
+}
+
+}  // namespace
+
+const Frame* own_frame(std::span<const Frame> frames) {
+  const auto best = std::ranges::max_element(frames, {}, rank_of);
+  if (best == frames.end()) return nullptr;
+  // In a file that has lines, code without them was linked in from a library. Another file may just lack them.
+  const auto inner = std::find_if(frames.begin(), best, [&](const Frame& frame) {
+    return frame.module_path != best->module_path && rank_of(frame) == own_without_lines;
+  });
+  if (rank_of(*best) > runtime) return &*inner;
+  // A stripped program's address says more than the name of a function in libc.
+  const auto stripped = std::ranges::find_if(
+      frames, [](const Frame& frame) { return frame.symbol.empty() && rank_of(frame) == runtime; });
+  return stripped != frames.end() ? &*stripped : &*best;
+}
+
+std::string short_name(const Frame& frame) {
+  if (frame.symbol.empty()) return std::string(frame.module.empty() ? "[unknown]" : frame.module);
+  std::string name = symbols::without_template_arguments(symbols::qualified_name(frame.symbol));
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  for (size_t at = 0; (at = name.find(anonymous)) != std::string::npos;) name.erase(at, anonymous.size());
+  // The compiler's copies of a function: "parse.constprop.0", "parse.cold".
+  return frame.module == "[jit]" ? std::string(frame.symbol) : name.substr(0, name.find('.', 1));
+}
+
+}  // namespace weft::analysis

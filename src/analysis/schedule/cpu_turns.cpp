@@ -1,0 +1,32 @@
+#include "analysis/schedule/cpu_turns.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace weft::analysis {
+
+void CpuTurns::pass(int64_t leaving, int64_t arriving, int64_t time_ns) {
+  const Turn turn = {leaving, since_ns_, time_ns, holder_ != leaving && holder_ != idle && holder_ != nobody_known};
+  if (past_.size() < most_turns) past_.emplace_back();
+  past_[count_++ % most_turns] = turn;
+  holder_ = arriving;
+  since_ns_ = time_ns;
+}
+
+void CpuTurns::divide(int64_t begin_ns, int64_t end_ns, const OnTurn& on_turn) const {
+  const auto give = [&](Turn turn) {
+    turn.begin_ns = std::max(turn.begin_ns, begin_ns);
+    turn.end_ns = end_ns;
+    if (turn.begin_ns >= end_ns) return;
+    end_ns = turn.begin_ns;
+    on_turn(turn);
+  };
+  give({holder_, since_ns_});
+  const auto counts = std::views::iota(count_ - past_.size(), count_);
+  auto next = std::ranges::partition_point(
+      counts, [&](size_t count) { return past_[count % most_turns].begin_ns < end_ns; });
+  while (next != counts.begin() && end_ns > begin_ns) give(past_[*--next % most_turns]);
+  give({nobody_known, begin_ns});
+}
+
+}  // namespace weft::analysis

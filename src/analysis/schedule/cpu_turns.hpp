@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace weft::analysis {
+
+/// Who has had one CPU lately.
+class CpuTurns {
+ public:
+  static constexpr int64_t idle = 0;
+  static constexpr int64_t nobody_known = INT64_MIN;
+
+  struct Turn {
+    int64_t holder = nobody_known;
+    int64_t begin_ns = 0;
+    int64_t end_ns = 0;
+    /// Whether another had the CPU at first. A trace lacks the switches between threads that it does not record.
+    bool is_shared = false;
+  };
+  using OnTurn = std::function<void(const Turn&)>;
+
+  int64_t holder() const { return holder_; }
+  /// Ends a turn that was last `leaving`'s.
+  void pass(int64_t leaving, int64_t arriving, int64_t time_ns);
+  /// Covers the whole of a stretch of time, latest first.
+  void divide(int64_t begin_ns, int64_t end_ns, const OnTurn& on_turn) const;
+
+ private:
+  static constexpr size_t most_turns = 4096;
+
+  int64_t holder_ = nobody_known;
+  int64_t since_ns_ = INT64_MIN;
+  std::vector<Turn> past_;  ///< A ring.
+  size_t count_ = 0;
+};
+
+}  // namespace weft::analysis

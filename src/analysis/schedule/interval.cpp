@@ -1,0 +1,24 @@
+#include "analysis/schedule/interval.hpp"
+
+namespace weft::analysis {
+
+const char* name_of(State state) {
+  constexpr const char* names[state_count] = {"running", "runnable", "blocked", "unknown"};
+  return names[static_cast<size_t>(state)];
+}
+
+std::string syscall_name(int32_t number) {
+  static constexpr struct {
+    int32_t number;
+    const char* name;
+  } calls[] = {
+#include <syscall_names.inc>
+  };
+  if (number == no_syscall) return {};
+  for (const auto& call : calls) {
+    if (call.number == number) return call.name;
+  }
+  return "syscall_" + std::to_string(number);
+}
+
+}  // namespace weft::analysis

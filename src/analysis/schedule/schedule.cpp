@@ -1,0 +1,367 @@
+#include "analysis/schedule/schedule.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "analysis/schedule/gaps.hpp"
+#include "analysis/schedule/scheduler_events.hpp"
+
+namespace weft::analysis {
+namespace {
+
+// The bits of prev_state that mean the same in every kernel. Those above them mark a preemption.
+constexpr uint64_t sleeping_states = 0xff;
+constexpr uint64_t uninterruptible_state = 0x02;
+constexpr uint64_t dead_states = 0x70;
+/// With this, an uninterruptible kernel thread is merely idle.
+constexpr uint64_t no_load_state = 0x400;
+
+constexpr uint64_t hard_interrupt_flags = 0x08 | 0x40;
+constexpr uint64_t soft_interrupt_flag = 0x10;
+
+constexpr size_t most_dead_threads = 4096;
+constexpr int32_t most_cpus = 8192;
+
+struct Task : Thread {
+  /// The present interval. While it is blocked or runnable, `woken_ns` says where the one becomes the other.
+  Interval open;
+  int64_t woken_ns = 0;
+  int32_t syscall = no_syscall;
+  /// A thread can be woken between deciding to sleep and leaving its CPU.
+  bool is_woken_early = false;
+  bool is_dead = false;
+  Wake wake;
+  RawStack stack, wake_stack;
+
+  bool is_off_cpu() const { return open.state == State::blocked || open.state == State::runnable; }
+};
+
+int64_t integer(const Event& event, const Field* field) { return static_cast<int64_t>(event.value(*field).bits()); }
+
+void rename(Task& task, std::string_view comm) {
+  if (!comm.empty() && task.comm != comm) task.comm = comm;
+}
+
+void rename(Task& task, const Event& event, const Field* field) {
+  if (const Value comm = field != nullptr ? event.value(*field) : Value(); comm.kind() == Kind::string)
+    rename(task, comm.text());
+}
+
+}  // namespace
+
+class Schedule::Machine {
+ public:
+  Machine(const Reader& reader, OnInterval on_interval)
+      : kinds_(find_scheduler_events(reader)), gaps_(reader), on_interval_(std::move(on_interval)) {
+    knows_recorded_threads = std::ranges::any_of(reader.event_types(), [](const EventType* type) {
+      return type->name == "stack:switch" || type->name == "cpu:switch";
+    });
+  }
+
+  void see(const Event& event) {
+    const SchedulerEvent& kind = kinds_[event.type().index];
+    if (kind.meaning == SchedulerEvent::nothing) return;
+    now_ns_ = std::max(now_ns_, event.time_ns());
+    if (kind.is_beside_switches) {
+      first_ns_ = std::min(first_ns_, now_ns_);
+      last_ns_ = now_ns_;
+    }
+    switch (kind.meaning) {
+      case SchedulerEvent::cpu_switch:
+        return switch_cpu(event, kind);
+      case SchedulerEvent::own_switch:
+        return switch_own(event, kind);
+      case SchedulerEvent::switch_stack:
+        has_stacks = true;
+        return owner(event).stack.assign(event);
+      case SchedulerEvent::waking_stack:
+        return task(integer(event, kind.tid)).wake_stack.assign(event);
+      case SchedulerEvent::waking:
+      case SchedulerEvent::wakeup:
+      case SchedulerEvent::birth:
+        return wake(event, kind);
+      case SchedulerEvent::resume:
+        return gaps_.add(now_ns_ - std::clamp<int64_t>(integer(event, kind.number), 0, now_ns_), now_ns_, -1);
+      default:
+        return see_activity(event, kind);
+    }
+  }
+
+  void lose(const Loss& loss) { gaps_.add(loss); }
+
+  void finish() {
+    now_ns_ = last_ns_;
+    for (auto& [tid, each] : tasks_) change(each, {}, true);
+  }
+
+  const Task* find(int64_t tid) const {
+    const auto found = tasks_.find(tid);
+    return found == tasks_.end() ? nullptr : &found->second;
+  }
+
+  /// The present interval, as if it ended now.
+  void give(const Task& task, Interval open, bool confirms, const OnInterval& on_interval) const {
+    if (task.is_dead || open.thread == nullptr) return;
+    open.end_ns = now_ns_;
+    if (open.state == State::blocked || open.state == State::runnable) {
+      open.stack = task.stack.empty() ? nullptr : &task.stack;
+      if (open.state == State::runnable && !open.is_preempted) {
+        open.wake = task.wake;
+        open.wake.stack = task.wake_stack.empty() ? nullptr : &task.wake_stack;
+        Interval blocked = open;
+        blocked.state = State::blocked;
+        open.begin_ns = blocked.end_ns = task.woken_ns;
+        give_pieces(blocked, true, on_interval);
+      }
+    }
+    give_pieces(open, confirms, on_interval);
+  }
+
+  const CpuTurns& turns_of(int32_t cpu) const {
+    static const CpuTurns none;
+    return cpu >= 0 && cpu < std::ssize(cpus_) ? cpus_[cpu].turns : none;
+  }
+
+  bool has_switches = false, has_wakeups = false, has_stacks = false;
+  bool knows_recorded_threads;
+
+ private:
+  struct Cpu {
+    CpuTurns turns;
+    int64_t last_leaver = CpuTurns::nobody_known;
+  };
+
+  void give_pieces(const Interval& interval, bool confirms, const OnInterval& on_interval) const {
+    if (!confirms || gaps_.has_any_after(interval.begin_ns)) return gaps_.split(interval, confirms, on_interval);
+    if (interval.end_ns > interval.begin_ns) on_interval(interval);
+  }
+
+  /// The callback may peek at this same thread, so its state changes first.
+  void change(Task& task, Interval next, bool confirms) {
+    next.thread = &task;
+    next.begin_ns = now_ns_;
+    Interval ended = std::exchange(task.open, next);
+    if (ended.state != State::running && !ended.is_preempted) ended.cpu = next.cpu;
+    give(task, ended, confirms, on_interval_);
+  }
+
+  Task& task(int64_t tid) {
+    Task*& recent = recent_[static_cast<uint64_t>(tid) % recent_.size()];
+    if (recent == nullptr || recent->tid != tid) [[unlikely]] {
+      recent = &tasks_[tid];
+      recent->tid = tid;
+    }
+    return *recent;
+  }
+
+  /// The thread of an event that only recorded threads have.
+  Task& owner(const Event& event) {
+    Task& own = task(event.tid().value_or(0));
+    if (!own.is_recorded || own.pid == 0) [[unlikely]] {
+      own.is_recorded = true;
+      own.pid = event.pid().value_or(0);
+      rename(own, event.comm());
+    }
+    return own;
+  }
+
+  Cpu& cpu_at(int32_t cpu) {
+    if (cpu >= std::ssize(cpus_)) cpus_.resize(cpu + 1);
+    return cpus_[cpu];
+  }
+
+  static int32_t cpu_of(const Event& event) { return std::min(event.cpu().value_or(0), most_cpus); }
+
+  void see_activity(const Event& event, const SchedulerEvent& kind) {
+    Task& own = owner(event);
+    if (kind.meaning == SchedulerEvent::span || kind.meaning == SchedulerEvent::sample) rename(own, event.comm());
+    // A tracepoint's clock is not the kernel's to the nanosecond, so it cannot contradict the scheduler.
+    const bool is_news = kind.meaning == SchedulerEvent::span ? own.open.state == State::unknown
+                                                              : own.open.state != State::running;
+    if (is_news && own.tid != 0 && (kind.is_beside_switches || has_switches)) [[unlikely]]
+      arrive(own, cpu_of(event), false);
+    if (kind.meaning == SchedulerEvent::syscall_entry) {
+      own.syscall = std::max(static_cast<int32_t>(integer(event, kind.number)), no_syscall);
+    } else if (kind.meaning == SchedulerEvent::syscall_exit) {
+      own.syscall = no_syscall;
+      own.is_woken_early = false;
+    }
+  }
+
+  void arrive(Task& task, int32_t cpu, bool confirms) {
+    if (task.open.state == State::blocked && task.is_woken_early) {
+      task.open.state = State::runnable;
+      task.woken_ns = task.open.begin_ns;
+    }
+    if (gaps_.has_any_after(task.open.begin_ns)) task.syscall = no_syscall;
+    change(task, {.state = State::running, .cpu = cpu}, confirms && task.open.state != State::running);
+    task.is_dead = task.is_woken_early = false;
+    task.stack.clear();
+    task.wake_stack.clear();
+  }
+
+  void leave(Task& task, int32_t cpu, uint64_t state) {
+    const bool is_preempted = (state & sleeping_states) == 0;
+    // What is left over from a wait whose end was not seen says nothing of this one.
+    if (task.is_off_cpu()) task.is_woken_early = false;
+    change(task,
+           {.state = is_preempted ? State::runnable : State::blocked,
+            .cpu = cpu,
+            .syscall = task.syscall,
+            .is_preempted = is_preempted,
+            .is_uninterruptible = (state & (uninterruptible_state | no_load_state)) == uninterruptible_state},
+           task.open.state == State::running && task.open.cpu == cpu);
+    task.is_dead = (state & dead_states) != 0;
+    if (task.is_dead) bury(task);
+  }
+
+  void bury(Task& task) {
+    task.open = {};
+    dead_.push_back(task.tid);
+    if (dead_.size() <= most_dead_threads) return;
+    const auto oldest = tasks_.find(dead_.front());
+    dead_.pop_front();
+    if (oldest == tasks_.end() || !oldest->second.is_dead || &oldest->second == &task) return;
+    recent_[static_cast<uint64_t>(oldest->first) % recent_.size()] = nullptr;
+    tasks_.erase(oldest);
+  }
+
+  /// Ends the turn of a thread that was thought to have a CPU, but has not.
+  void pass(int32_t number, int64_t leaving, int64_t arriving) {
+    CpuTurns& turns = cpu_at(number).turns;
+    const int64_t holder = turns.holder();
+    turns.pass(leaving, arriving, now_ns_);
+    if (holder == leaving || holder == CpuTurns::idle || holder == CpuTurns::nobody_known) return;
+    const auto found = tasks_.find(holder);
+    if (found != tasks_.end() && found->second.open.state == State::running && found->second.open.cpu == number)
+      change(found->second, {}, false);
+  }
+
+  void switch_cpu(const Event& event, const SchedulerEvent& kind) {
+    const int64_t leaving = integer(event, kind.tid), arriving = integer(event, kind.next_tid);
+    const int32_t number = cpu_of(event);
+    has_switches = true;
+    first_ns_ = std::min(first_ns_, last_ns_ = now_ns_);
+    Cpu& cpu = cpu_at(number);
+    // Two channels can have recorded the same switch.
+    const bool is_repeated = std::exchange(cpu.last_leaver, leaving) == leaving && cpu.turns.holder() == arriving &&
+                             (leaving == CpuTurns::idle || task(leaving).open.state != State::running);
+    if (!is_repeated) pass(number, leaving, arriving);
+    if (leaving != CpuTurns::idle) {
+      Task& left = task(leaving);
+      rename(left, event, kind.comm);
+      if (left.pid == 0 && event.tid() == leaving) left.pid = event.pid().value_or(0);
+      if (!is_repeated) leave(left, number, event.value(*kind.state).bits());
+      if (kind.has_stack && (event.user_stack().size() != 0 || event.kernel_stack().size() != 0)) {
+        has_stacks = left.is_recorded = true;
+        left.stack.assign(event);
+      }
+    }
+    if (arriving == CpuTurns::idle || is_repeated) return;
+    Task& next = task(arriving);
+    rename(next, event, kind.next_comm);
+    arrive(next, number, true);
+  }
+
+  void switch_own(const Event& event, const SchedulerEvent& kind) {
+    Task& own = owner(event);
+    const int32_t number = cpu_of(event);
+    has_switches = true;
+    rename(own, event.comm());
+    if (integer(event, kind.number) != 0) {
+      if (own.is_off_cpu() || own.is_dead) return;
+      pass(number, own.tid, CpuTurns::nobody_known);
+      leave(own, number, integer(event, kind.state) != 0 ? 0 : 1);
+    } else if (own.open.state != State::running || own.open.cpu != number) {
+      // Only a recorded thread's leaving is reported, so whoever else was seen last may have gone long ago.
+      Cpu& cpu = cpu_at(number);
+      cpu.last_leaver = CpuTurns::nobody_known;
+      if (own.open.state == State::running) change(own, {}, false);
+      cpu.turns.pass(own.open.is_preempted ? cpu.turns.holder() : CpuTurns::nobody_known, own.tid, now_ns_);
+      arrive(own, number, true);
+    }
+  }
+
+  Wake waker_of(const Event& event, const SchedulerEvent& kind) {
+    const std::optional<int64_t> tid = event.tid();
+    if (kind.meaning == SchedulerEvent::wakeup || kind.flags == nullptr || !tid) return {};
+    const uint64_t flags = event.value(*kind.flags).bits();
+    if ((flags & hard_interrupt_flags) != 0) return {Wake::interrupt, *tid};
+    Task& waker = task(*tid);
+    if (!waker.is_recorded || waker.comm.empty()) {
+      // The name that a switch gave is the kernel's own, where that of a bystander's event may be a stand-in.
+      if (waker.comm.empty() || event.comm() != "<...>") rename(waker, event.comm());
+      waker.pid = event.pid().value_or(0);
+    }
+    // In a pid namespace, the idle task shares its id with every thread outside.
+    if (*tid == 0 && (waker.comm.starts_with("swapper/") || waker.comm == "<idle>")) return {Wake::interrupt};
+    return {(flags & soft_interrupt_flag) != 0 ? Wake::soft_interrupt : Wake::thread, *tid, waker.syscall};
+  }
+
+  void wake(const Event& event, const SchedulerEvent& kind) {
+    const int64_t tid = integer(event, kind.tid);
+    if (tid == CpuTurns::idle) return;
+    has_wakeups = true;
+    const Wake wake = waker_of(event, kind);
+    Task& woken = task(tid);
+    if (kind.meaning == SchedulerEvent::birth && (woken.open.state != State::runnable || !woken.open.is_unborn)) {
+      change(woken, {}, false);
+      woken = {{.tid = tid, .is_recorded = wake.by == Wake::thread && task(wake.tid).is_recorded}};
+      woken.open = {&woken, State::blocked, std::min(first_ns_, now_ns_)};
+      woken.open.is_unborn = true;
+    }
+    if (woken.comm.empty()) rename(woken, event, kind.comm);
+    if (woken.open.state == State::unknown) {
+      // A recorded thread that has had no event has been asleep all along.
+      const bool is_first = woken.open.thread == nullptr && !woken.is_dead && knows_recorded_threads;
+      change(woken, {.state = State::blocked}, false);
+      if (is_first) woken.open.begin_ns = std::min(first_ns_, now_ns_);
+      woken.is_dead = false;
+    }
+    if (woken.open.state == State::blocked) {
+      woken.open.state = State::runnable;
+      woken.woken_ns = now_ns_;
+      // The second report of an early wake-up does not tell the waker.
+      if (!woken.is_woken_early || kind.meaning != SchedulerEvent::wakeup) woken.wake = wake;
+    } else if (woken.open.state == State::running && kind.meaning == SchedulerEvent::waking) {
+      woken.is_woken_early = true;
+      woken.wake = wake;
+    }
+    if (kind.has_stack && kind.meaning == SchedulerEvent::waking) woken.wake_stack.assign(event);
+  }
+
+  std::vector<SchedulerEvent> kinds_;
+  Gaps gaps_;
+  OnInterval on_interval_;
+  std::unordered_map<int64_t, Task> tasks_;
+  std::array<Task*, 1024> recent_{};
+  std::deque<int64_t> dead_;
+  std::vector<Cpu> cpus_;
+  int64_t now_ns_ = 0;
+  /// The time that the scheduler's events are known to cover.
+  int64_t first_ns_ = INT64_MAX, last_ns_ = 0;
+};
+
+Schedule::Schedule(const Reader& reader, OnInterval on_interval)
+    : machine_(std::make_unique<Machine>(reader, std::move(on_interval))) {}
+Schedule::~Schedule() = default;
+
+bool Schedule::has_switches() const { return machine_->has_switches; }
+bool Schedule::has_wakeups() const { return machine_->has_wakeups; }
+bool Schedule::has_stacks() const { return machine_->has_stacks; }
+bool Schedule::knows_recorded_threads() const { return machine_->knows_recorded_threads; }
+void Schedule::see(const Event& event) { machine_->see(event); }
+void Schedule::lose(const Loss& loss) { machine_->lose(loss); }
+void Schedule::finish() { machine_->finish(); }
+const Thread* Schedule::thread(int64_t tid) const { return machine_->find(tid); }
+
+void Schedule::peek(int64_t tid, const OnInterval& on_interval) const {
+  if (const Task* const task = machine_->find(tid)) machine_->give(*task, task->open, true, on_interval);
+}
+
+void Schedule::turns(int32_t cpu, int64_t begin_ns, int64_t end_ns, const CpuTurns::OnTurn& on_turn) const {
+  machine_->turns_of(cpu).divide(begin_ns, end_ns, on_turn);
+}
+
+}  // namespace weft::analysis

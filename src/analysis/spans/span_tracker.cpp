@@ -1,0 +1,126 @@
+#include "analysis/spans/span_tracker.hpp"
+
+#include <algorithm>
+
+#include "analysis/schedule/scheduler_events.hpp"
+
+namespace weft::analysis {
+namespace {
+
+/// Spans that never end must not fill the memory, so the oldest are given up beyond these.
+constexpr size_t most_open_spans = 1 << 18;
+constexpr size_t most_nested_scopes = 1 << 14;
+
+}  // namespace
+
+SpanTracker::SpanTracker(const Reader& reader) : roles_(reader.event_types().size()) {
+  std::unordered_map<std::string, uint32_t> kinds;
+  for (const EventType* type : reader.event_types()) {
+    if (type->name == resume_event) roles_[type->index].step = Step::resume;
+    const bool is_keyed = type->purpose == Purpose::keyed_begin || type->purpose == Purpose::keyed_end;
+    const bool is_scope = type->purpose == Purpose::span_begin || type->purpose == Purpose::span_end;
+    if (!is_scope && (!is_keyed || type->fields.empty())) continue;
+    const bool is_begin = type->purpose == Purpose::span_begin || type->purpose == Purpose::keyed_begin;
+    const auto [place, is_new] =
+        kinds.try_emplace(type->name.substr(0, type->name.rfind('_')), static_cast<uint32_t>(names_.size()));
+    if (is_new) names_.push_back(place->first);
+    roles_[type->index] = {is_begin ? Step::begin : Step::end, place->second,
+                           is_keyed ? type->fields.data() : nullptr, type->find("call_frame")};
+  }
+}
+
+Span& SpanTracker::begin(const Event& event) {
+  const Role& role = roles_[event.type().index];
+  const Span span = {.kind = role.kind,
+                     .is_keyed = role.key != nullptr,
+                     .begin_ns = event.time_ns(),
+                     .pid = event.pid().value_or(0),
+                     .tid = event.tid().value_or(0),
+                     .number = begun_count_++};
+  ++event_count_;
+  if (keyed_.size() + scopes_by_tid_.size() > most_open_spans) forget_oldest();
+  if (span.is_keyed) {
+    const Key key = {role.kind, event.value(*role.key).bits()};
+    // A key that is begun again was never ended.
+    for (auto [place, last] = keyed_.equal_range(key); place != last; ++place) {
+      if (place->second.pid == span.pid) return place->second = span;
+    }
+    return keyed_.emplace(key, span)->second;
+  }
+  std::vector<Scope>& scopes = scopes_by_tid_[span.tid];
+  if (scopes.size() == most_nested_scopes) scopes.erase(scopes.begin(), scopes.begin() + most_nested_scopes / 2);
+  return scopes.emplace_back(Scope{span, role.call_frame != nullptr ? event.value(*role.call_frame).bits() : 0})
+      .span;
+}
+
+std::optional<Span> SpanTracker::end(const Event& event) {
+  const Role& role = roles_[event.type().index];
+  ++event_count_;
+  std::optional<Span> span = role.key != nullptr ? end_keyed(event, role) : end_scope(event, role);
+  if (!span) return std::nullopt;
+  ++paired_count_;
+  span->end_ns = std::max(event.time_ns(), span->begin_ns);
+  span->end_tid = event.tid().value_or(0);
+  return span;
+}
+
+std::optional<Span> SpanTracker::end_scope(const Event& event, const Role& role) {
+  const auto found = scopes_by_tid_.find(event.tid().value_or(0));
+  if (found == scopes_by_tid_.end()) return std::nullopt;
+  std::vector<Scope>& scopes = found->second;
+  const uint64_t call_frame = role.call_frame != nullptr ? event.value(*role.call_frame).bits() : 0;
+  // Those above it stay, as they may belong to another fibre.
+  const auto scope = std::find_if(scopes.rbegin(), scopes.rend(), [&](const Scope& open) {
+    return open.span.kind == role.kind && open.call_frame == call_frame;
+  });
+  if (scope == scopes.rend()) return std::nullopt;
+  const Span span = scope->span;
+  scopes.erase(std::next(scope).base());
+  constexpr size_t many_threads = 4096;
+  if (scopes.empty() && scopes_by_tid_.size() > many_threads) scopes_by_tid_.erase(found);
+  return span;
+}
+
+/// Two processes may use one key at once, so the end's own process comes first.
+std::optional<Span> SpanTracker::end_keyed(const Event& event, const Role& role) {
+  const auto [first, last] = keyed_.equal_range({role.kind, event.value(*role.key).bits()});
+  if (first == last) return std::nullopt;
+  const int64_t pid = event.pid().value_or(0);
+  const auto rank = [&](const auto& entry) { return std::pair(entry.second.pid != pid, entry.second.number); };
+  const auto best = std::ranges::min_element(first, last, {}, rank);
+  const Span span = best->second;
+  keyed_.erase(best);
+  return span;
+}
+
+void SpanTracker::lose(const Loss& loss) {
+  // The kernel's losses name no thread. They can hold probes, but no tracepoints.
+  const bool is_of_kernel = !loss.tid && !loss.pid;
+  if (loss.tid) {
+    scopes_by_tid_.erase(*loss.tid);
+    return;
+  }
+  for (auto& [tid, scopes] : scopes_by_tid_) {
+    std::erase_if(scopes, [&](const Scope& open) {
+      return is_of_kernel ? open.call_frame != 0 : open.span.pid == loss.pid;
+    });
+  }
+}
+
+void SpanTracker::forget_all() {
+  scopes_by_tid_.clear();
+  keyed_.clear();
+}
+
+void SpanTracker::forget_oldest() {
+  std::vector<uint64_t> numbers;
+  for (const auto& [key, span] : keyed_) numbers.push_back(span.number);
+  for (const auto& [tid, scopes] : scopes_by_tid_) numbers.push_back(scopes.empty() ? 0 : scopes.back().span.number);
+  const auto middle = numbers.begin() + std::ssize(numbers) / 2;
+  std::ranges::nth_element(numbers, middle);
+  std::erase_if(keyed_, [&](const auto& entry) { return entry.second.number <= *middle; });
+  std::erase_if(scopes_by_tid_,
+                [&](const auto& entry) { return entry.second.empty() || entry.second.back().span.number <= *middle; });
+}
+
+}  // namespace weft::analysis

@@ -1,0 +1,63 @@
+#include "analysis/stack_table.hpp"
+
+namespace weft::analysis {
+namespace {
+
+void copy_addresses(const Value& stack, std::vector<uint64_t>& addresses) {
+  addresses.resize(stack.size());
+  if (addresses.empty()) return;
+  const Type* const element = stack.packed_data() != nullptr ? stack.type()->element.get() : nullptr;
+  if (element != nullptr && element->bits == 64 && !element->swapped) {
+    std::memcpy(addresses.data(), stack.packed_data(), addresses.size() * sizeof(uint64_t));
+  } else {
+    for (size_t index = 0; index < addresses.size(); ++index) addresses[index] = stack[index].bits();
+  }
+}
+
+uint64_t hash_of(const RawStack& stack) {
+  auto hash = static_cast<uint64_t>(stack.pid);
+  for (const std::vector<uint64_t>* addresses : {&stack.user, &stack.kernel}) {
+    for (const uint64_t address : *addresses) hash = std::rotl(hash, 5) * 0x9e3779b97f4a7c15 + address;
+  }
+  return hash;
+}
+
+}  // namespace
+
+void RawStack::assign(const Event& event) {
+  trace = event.trace();
+  time_ns = event.time_ns();
+  copy_addresses(event.user_stack(), user);
+  copy_addresses(event.kernel_stack(), kernel);
+  pid = user.empty() ? 0 : event.pid().value_or(0);
+}
+
+StackId StackTable::add(const RawStack* stack) {
+  if (stack == nullptr || stack->empty()) return no_stack;
+  const uint64_t hash = hash_of(*stack);
+  for (auto [place, end] = ids_by_hash_.equal_range(hash); place != end; ++place) {
+    const RawStack& known = entries_[place->second];
+    if (known.trace == stack->trace && known.pid == stack->pid && known.user == stack->user &&
+        known.kernel == stack->kernel)
+      return place->second;
+  }
+  entries_.push_back(*stack);
+  return ids_by_hash_.emplace(hash, static_cast<StackId>(entries_.size() - 1))->second;
+}
+
+const NamedStack& StackTable::named(StackId id) {
+  const auto [place, is_new] = named_.try_emplace(id);
+  if (is_new && id != no_stack) {
+    const RawStack& raw = entries_.at(id);
+    const auto user = symbolizer_.user_frames(raw.trace, raw.pid, raw.time_ns, raw.user);
+    const auto kernel = symbolizer_.kernel_frames(raw.trace, raw.kernel);
+    place->second = {{user.begin(), user.end()}, {kernel.begin(), kernel.end()}};
+  }
+  return place->second;
+}
+
+std::span<const Frame> StackTable::kernel_frames(const RawStack& stack) {
+  return symbolizer_.kernel_frames(stack.trace, stack.kernel);
+}
+
+}  // namespace weft::analysis
