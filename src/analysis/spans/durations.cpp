@@ -40,7 +40,7 @@ int64_t Durations::percentile_ns(double percent) const {
       std::clamp<uint64_t>(std::llround(std::ceil(percent * static_cast<double>(count_) / 100)), 1, count_);
   if (count_ <= most_exact) {
     std::vector<int64_t> all = first_;
-    std::ranges::nth_element(all, all.begin() + static_cast<ptrdiff_t>(rank - 1));
+    std::ranges::nth_element(all, all.begin() + static_cast<int64_t>(rank - 1));
     return all[rank - 1];
   }
   size_t index = 0;
