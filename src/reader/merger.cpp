@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "reader/heartbeat.hpp"
+
 namespace weft::reader {
 
 int64_t shift_time(int64_t time_ns, int64_t offset_ns) {
@@ -61,6 +63,7 @@ bool Merger::refill(size_t index) {
   Lane& lane = lanes_[index];
   std::vector<Record>& records = lane.batch.records;
   while (lane.has_more) {
+    Heartbeat::beat();
     lane.batch.clear();
     lane.has_more = lane.input.stream->read(lane.batch);
     for (const Warning& warning : lane.batch.warnings) warn_(warning, lane.input.trace);

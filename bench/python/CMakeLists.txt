@@ -1,0 +1,1 @@
+weft_program(bench_python_workload SOURCES workload.c LINKS weft::trace UNSANITIZED)

@@ -1,0 +1,187 @@
+#include "binding/cursor.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/clock.hpp"
+#include "base/names.hpp"
+#include "reader/heartbeat.hpp"
+
+namespace weft::python {
+namespace {
+
+/// Longer than Python's switch interval, after which a waiting thread claims the lock; else none would get
+/// it.
+constexpr int64_t turn_ns = 20'000'000;
+
+Reader open_reader(const Query& query) {
+  std::optional<Reader> reader;
+  without_lock(
+      [&] { reader = query.is_live ? Reader::open_live(query.paths.at(0)) : Reader::open(query.paths); });
+  for (const auto& [trace, offset_ns] : query.offsets_ns) reader->set_offset(trace, offset_ns);
+  if (!query.groups.empty()) {
+    for (const std::string& pattern : query.groups.back()) reader->select_events(pattern);
+  }
+  for (const auto& [events, expression] : query.filters)
+    events ? reader->filter(*events, expression) : reader->filter(expression);
+  reader->select_cpus(query.cpus);
+  reader->select_pids(query.pids);
+  reader->select_time(query.begin_ns, query.end_ns);
+  reader->set_reverse(query.is_reverse);
+  return std::move(*reader);
+}
+
+[[noreturn]] void refuse_closed() {
+  PyErr_SetString(PyExc_ValueError, "the reader is closed");
+  throw PythonError();
+}
+
+}  // namespace
+
+struct Cursor::Open {
+  Open(const Query& query, PyObject* frame_class)
+      : groups(query.groups),
+        is_live(query.is_live),
+        reader(open_reader(query)),
+        converter(reader, {query.symbol_folders, query.wants_lines, note_warning()}, frame_class) {
+    reader.on_warning(note_warning());
+    reader.follow_losses([this](const Loss& loss) {
+      losses.push_back(loss);
+      return Flow::stop;
+    });
+  }
+
+  std::function<void(const Warning&)> note_warning() {
+    return [this](const Warning& warning) { warnings.push_back(warning); };
+  }
+
+  bool admits(const EventType& type) {
+    if (type.index >= verdicts.size()) verdicts.resize(type.index + 1);
+    std::optional<bool>& verdict = verdicts[type.index];
+    if (!verdict) {
+      verdict = std::ranges::all_of(groups, [&](const std::vector<std::string>& group) {
+        return std::ranges::any_of(group, [&](const std::string& pattern) {
+          return type.name == pattern || event_matches(pattern, type.name);
+        });
+      });
+    }
+    return *verdict;
+  }
+
+  std::vector<const EventType*> admitted_types() {
+    std::vector<const EventType*> types;
+    for (const EventType* type : reader.event_types()) {
+      if (admits(*type)) types.push_back(type);
+    }
+    return types;
+  }
+
+  const std::vector<std::vector<std::string>> groups;
+  const bool is_live;
+  std::vector<std::optional<bool>> verdicts;  ///< By EventType::index.
+  std::vector<Loss> losses;
+  std::vector<Warning> warnings;
+  Reader reader;
+  Converter converter;
+
+  Object taken;
+  const Callback<Event> take = [this](const Event& event) {
+    if (!admits(event.type())) return Flow::proceed;
+    taken = converter.event(event);
+    return Flow::stop;
+  };
+};
+
+Cursor::Cursor(const Query& query, PyObject* frame_class)
+    : open_(std::make_unique<Open>(query, frame_class)) {}
+
+Cursor::~Cursor() { release(); }
+
+void Cursor::release() {
+  is_closed_ = true;
+  // A reader would wait for its thread, which a forked child does not have.
+  if (fork_count() != birth_fork_count_) std::ignore = open_.release();
+  open_.reset();
+}
+
+void Cursor::close() {
+  is_closed_ = true;
+  if (!is_busy_) release();
+}
+
+template <class Work>
+auto Cursor::use(const Work& work) {
+  if (is_closed_) refuse_closed();
+  if (is_busy_) throw Error(EBUSY, "this iteration is in use", {}, "give each thread an iterator of its own");
+  if (fork_count() != birth_fork_count_)
+    throw Error(EINVAL, "an iteration cannot go on after a fork", {}, "start a new one in the child");
+  struct Busy {
+    Cursor& cursor;
+    bool has_succeeded = false;
+    ~Busy() {
+      cursor.is_busy_ = false;
+      if (!has_succeeded || cursor.is_closed_) cursor.release();
+    }
+  } busy{*this};
+  is_busy_ = true;
+  const reader::Heartbeat heartbeat(attend_);
+  auto result = work(*open_);
+  busy.has_succeeded = true;
+  return result;
+}
+
+void Cursor::attend() {
+  if (const uint64_t now_ns = monotonic_ns(); now_ns >= next_turn_ns_) {
+    if (next_turn_ns_ != 0) without_lock([] {});
+    next_turn_ns_ = monotonic_ns() + turn_ns;
+  }
+  if (PyErr_CheckSignals() != 0) throw PythonError();
+  if (is_closed_) refuse_closed();
+}
+
+Object Cursor::next() {
+  return use([this](Open& open) {
+    for (bool has_more = true; !open.taken && open.losses.empty() && open.warnings.empty();) {
+      if (!has_more) return none();
+      if (open.reader.iterate(open.take) == Flow::stop) break;
+      has_more = open.is_live;
+      if (!has_more) continue;
+      without_lock([&] { has_more = open.reader.wait_for_more(turn_ns); });
+      attend();
+    }
+    return open.losses.empty() && open.warnings.empty() ? std::move(open.taken) : boolean(false);
+  });
+}
+
+std::vector<Column> Cursor::columns(const std::optional<std::vector<std::string>>& names) {
+  return use([&](Open& open) {
+    Table table(open.admitted_types(), names, open.reader.traces().size() > 1, open.converter);
+    const Callback<Event> add = [&](const Event& event) {
+      if (open.admits(event.type())) table.add(event);
+    };
+    while (open.reader.iterate(add) == Flow::stop) continue;
+    return table.finish();
+  });
+}
+
+Object Cursor::take_notices() {
+  return use([](Open& open) {
+    const auto each = [](const auto& item) { return convert(item); };
+    return tuple(tuple_of(std::exchange(open.losses, {}), each),
+                 tuple_of(std::exchange(open.warnings, {}), each));
+  });
+}
+
+Object Cursor::traces() {
+  return use([](Open& open) {
+    return tuple_of(open.reader.traces(), [](const TraceInfo& info) { return convert(info); });
+  });
+}
+
+Object Cursor::event_types() {
+  return use([](Open& open) {
+    return tuple_of(open.admitted_types(), [](const EventType* type) { return convert(*type); });
+  });
+}
+
+}  // namespace weft::python

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "binding/table.hpp"
+
+namespace weft::python {
+
+/// What weft.Reader stands for.
+struct Query {
+  std::vector<std::string> paths;
+  bool is_live = false;
+  std::vector<std::pair<size_t, int64_t>> offsets_ns;
+  std::vector<std::string> symbol_folders;
+  bool wants_lines = false;
+
+  /// An event must match a pattern of each group.
+  std::vector<std::vector<std::string>> groups;
+  /// Each is a pattern, or nothing for all events, and a condition.
+  std::vector<std::pair<std::optional<std::string>, std::string>> filters;
+  std::vector<int32_t> cpus;
+  std::vector<int64_t> pids;
+  int64_t begin_ns = INT64_MIN;
+  int64_t end_ns = INT64_MAX;
+  bool is_reverse = false;
+};
+
+/// One pass over the events of a query. It never calls back: the user's code runs between its calls.
+///
+/// Python's code can still run in the middle of one, in a signal handler, a finalizer or another thread. From
+/// there, close() takes effect when the call ends, and anything else is refused.
+class Cursor {
+ public:
+  Cursor(const Query& query, PyObject* frame_class);
+  Cursor(const Cursor&) = delete;
+  ~Cursor();
+
+  /// The next event. None at the end, and False where take_notices() should be called first.
+  Object next();
+  /// Reads all that is left.
+  std::vector<Column> columns(const std::optional<std::vector<std::string>>& names);
+  /// The losses and the warnings since the last call.
+  Object take_notices();
+  Object traces();
+  /// Those that the query's groups admit.
+  Object event_types();
+  void close();
+
+ private:
+  struct Open;
+
+  /// Any failure closes the cursor, as it may have left the reader half way through a step.
+  template <class Work>
+  auto use(const Work& work);
+  void attend();
+  void release();
+
+  std::unique_ptr<Open> open_;
+  const std::function<void()> attend_ = [this] { attend(); };
+  const unsigned birth_fork_count_ = fork_count();
+  uint64_t next_turn_ns_ = 0;
+  bool is_busy_ = false;
+  bool is_closed_ = false;
+};
+
+}  // namespace weft::python

@@ -1,0 +1,43 @@
+"""Turns the memory that C++ has filled into NumPy's arrays and pandas's."""
+
+import importlib
+from typing import Any
+
+from ._native import Buffer
+
+RawColumn = tuple[str, str, Buffer, Buffer | None, tuple[object, ...]]
+
+
+def require(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name != name:
+            raise
+        problem = f"this needs {name}; install Debian's python3-{name}, or run: pip install {name}"
+        raise ModuleNotFoundError(problem, name=name) from None
+
+
+def _unpack(column: RawColumn) -> tuple[Any, Any]:
+    """The values, and a mask of the absent ones if that is needed to tell them."""
+    numpy = require("numpy")
+    _, form, words, presence, objects = column
+    if form == "object":
+        return numpy.fromiter(objects, object, len(objects)).take(numpy.frombuffer(words, "int64")), None
+    values = numpy.frombuffer(words, "int64") != 0 if form == "bool" else numpy.frombuffer(words, form)
+    return values, None if presence is None else ~numpy.frombuffer(presence, bool)
+
+
+def numpy_array(column: RawColumn) -> Any:
+    values, absent = _unpack(column)
+    return values if absent is None else require("numpy").ma.MaskedArray(values, absent)
+
+
+def pandas_series(column: RawColumn) -> Any:
+    pandas = require("pandas")
+    values, absent = _unpack(column)
+    if absent is not None:
+        nullable = {"b": pandas.arrays.BooleanArray, "f": pandas.arrays.FloatingArray}
+        values = nullable.get(values.dtype.kind, pandas.arrays.IntegerArray)(values, absent)
+    # Given no type, pandas would look through the objects for dates.
+    return pandas.Series(values, dtype=values.dtype, copy=False)

@@ -1,0 +1,305 @@
+"""The reader. Each pass over its events has a cursor of its own, so passes cannot disturb each other."""
+
+import contextlib
+import enum
+import errno
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Final, SupportsIndex
+
+from . import _columns, _native
+from ._errors import Error, LossWarning, TraceWarning, warn
+from ._query import Ids, Query, checked_integer, checked_text
+from ._records import Event, EventType, Field, Frame, Loss, TraceInfo
+
+if TYPE_CHECKING:
+    import pandas
+    from numpy.typing import NDArray
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+
+class Flow(enum.Enum):
+    """A callback ends `Reader.iterate` by returning STOP. Anything else goes on."""
+
+    PROCEED = enum.auto()
+    STOP = enum.auto()
+
+
+STOP: Final = Flow.STOP
+
+
+class _LossTotal:
+    def __init__(self) -> None:
+        self.events = self.packets = self.uncounted = 0
+
+    def add(self, loss: Loss) -> None:
+        self.events += loss.events or 0
+        self.packets += loss.packets
+        self.uncounted += loss.events is None and not loss.packets
+
+    def report(self) -> None:
+        amounts = {"event": self.events, "packet": self.packets, "uncounted run": self.uncounted}
+        parts = [f"{count:,} {unit}{'s' * (count != 1)}" for unit, count in amounts.items() if count]
+        if parts:
+            warn(LossWarning(f"the tracer lost {' and '.join(parts)}; Reader.losses() says when"))
+
+
+def _take_losses(cursor: _native.Cursor) -> list[Loss]:
+    losses, warnings = cursor.take_notices()
+    for warning in warnings:
+        warn(TraceWarning(*warning))
+    return [Loss(*loss) for loss in losses]
+
+
+class Reader:
+    """The events of some traces, merged by time. Made by `weft.open` and `Reader.select`.
+
+    Every loop, `iterate` and table starts at the first event. They can be nested, or run in several threads.
+    """
+
+    def __init__(self, query: Query, parent: "Reader | None" = None) -> None:
+        self._query = query
+        self._lineage: tuple[Reader, ...] = () if parent is None else (parent, *parent._lineage)
+        self._cursors: set[_native.Cursor] = set()
+        self._is_closed = False
+        self._followers: list[tuple[str, Callable[[Event], object]]] = []
+        self._loss_followers: list[Callable[[Loss], object]] = []
+
+    @contextlib.contextmanager
+    def _cursor(self, query: Query) -> Iterator[_native.Cursor]:
+        self._check_open()
+        cursor = _native.open_cursor(query, Frame)
+        owners = (self, *self._lineage)
+        try:
+            for owner in owners:
+                owner._cursors.add(cursor)
+            self._check_open()  # Another thread may have closed it meanwhile.
+            yield cursor
+        finally:
+            cursor.close()
+            for owner in owners:
+                owner._cursors.discard(cursor)
+
+    def _check_open(self) -> None:
+        if self.closed:
+            raise ValueError("the reader is closed")
+
+    def _check(self, query: Query) -> None:
+        """Raises now what a pass would raise at its start."""
+        with self._cursor(query):
+            pass
+
+    def _read(self, query: Query, gives_losses: bool = False) -> Generator[Any, None, None]:
+        lost = _LossTotal()
+        with self._cursor(query) as cursor:
+            read = cursor.next
+            try:
+                while (item := read()) is not None:
+                    if item:
+                        yield Event(*item)
+                    elif gives_losses:
+                        yield from _take_losses(cursor)
+                    else:
+                        for loss in _take_losses(cursor):
+                            lost.add(loss)
+            except GeneratorExit:
+                pass
+        lost.report()
+
+    def __iter__(self) -> Iterator[Event]:
+        self._check_open()
+        return self._read(self._query)
+
+    def __reversed__(self) -> Iterator[Event]:
+        self._check_open()
+        return self._read(replace(self._query, is_reverse=True))
+
+    def select(
+        self,
+        *events: str,
+        filter: str | Mapping[str, str] | None = None,
+        cpus: Ids | None = None,
+        pids: Ids | None = None,
+        begin_ns: SupportsIndex | None = None,
+        end_ns: SupportsIndex | None = None,
+    ) -> "Reader":
+        """A new reader of those of this one's events that meet every condition given.
+
+        `events` are names, systems or globs. `filter` is in the kernel's syntax, or maps events to such
+        conditions. `pids` match a pid or a tid. Both times are included.
+        """
+        query = self._query.with_times(begin_ns, end_ns)
+        if filter is not None:
+            query = query.with_filter(filter)
+        if cpus is not None:
+            query = query.with_cpus(cpus)
+        if pids is not None:
+            query = query.with_pids(pids)
+        if events:
+            query = query.with_events(events)
+        self._check(query)
+        return Reader(query, self)
+
+    def follow(self, events: str, callback: Callable[[Event], object]) -> None:
+        """Has `iterate` call back for the events that a name, system or glob matches."""
+        self._check(self._query.with_events([events]))
+        self._followers.append((events, _checked_callback(callback)))
+
+    def follow_losses(self, callback: Callable[[Loss], object]) -> None:
+        """Has `iterate` call back for each loss, in place of a LossWarning."""
+        self._check_open()
+        self._loss_followers.append(_checked_callback(callback))
+
+    def iterate(self, callback: Callable[[Event], object] | None = None) -> Flow:
+        """Calls each event's followers in the order added, and then `callback`.
+
+        Returns STOP if one of them did, once the others have seen that event.
+        """
+        followers, loss_followers = list(self._followers), list(self._loss_followers)
+        query = self._query
+        if callback is not None:
+            _checked_callback(callback)
+        elif followers or loss_followers:
+            query = query.with_events(events for events, _ in followers)
+        else:
+            raise Error(
+                errno.EINVAL, "there is nothing to call", "", "follow an event first, or pass a callback"
+            )
+
+        routes: dict[str | None, list[Callable[[Any], object]]] = {None: loss_followers}
+        with contextlib.closing(self._read(query, gives_losses=bool(loss_followers))) as items:
+            for item in items:
+                name = item.name if type(item) is Event else None
+                if name not in routes:
+                    routes[name] = [
+                        follower
+                        for events, follower in followers
+                        if events == name or _native.matches(events, item.name)
+                    ] + ([] if callback is None else [callback])
+                stops = False
+                for follower in routes[name]:
+                    stops |= follower(item) is STOP
+                if stops:
+                    return STOP
+        return Flow.PROCEED
+
+    def _table(self, events: str | None, names: Iterable[str] | None) -> list[_columns.RawColumn]:
+        query = replace(self._query, is_live=False)
+        if isinstance(names, str):
+            names = [names]
+        wanted = None if names is None else [checked_text("a column's name", name) for name in names]
+        lost = _LossTotal()
+        with self._cursor(query if events is None else query.with_events([events])) as cursor:
+            columns = cursor.columns(wanted)
+            for loss in _take_losses(cursor):
+                lost.add(loss)
+        lost.report()
+        return columns
+
+    def columns(
+        self, events: str | None = None, names: Iterable[str] | None = None
+    ) -> "dict[str, NDArray[Any]]":
+        """The matching events as a NumPy array for each column, or for each of `names`."""
+        _columns.require("numpy")
+        return {column[0]: _columns.numpy_array(column) for column in self._table(events, names)}
+
+    def dataframe(self, events: str | None = None, names: Iterable[str] | None = None) -> "pandas.DataFrame":
+        """The same as `columns`, for pandas."""
+        frame_class = _columns.require("pandas").DataFrame
+        series = {column[0]: _columns.pandas_series(column) for column in self._table(events, names)}
+        return frame_class(series, copy=False)
+
+    def losses(self) -> list[Loss]:
+        """Reads the trace for the places where the tracer dropped events that may have been selected."""
+        with self._cursor(replace(self._query, is_live=False).with_events(())) as cursor:
+            cursor.columns([])
+            return _take_losses(cursor)
+
+    @property
+    def traces(self) -> list[TraceInfo]:
+        """In the order of the paths. `Event.trace` is an index into this."""
+        with self._cursor(self._query) as cursor:
+            return [TraceInfo(*trace) for trace in cursor.traces()]
+
+    @property
+    def event_types(self) -> list[EventType]:
+        """Every selected kind of event that the traces declare, whether or not it occurs."""
+        with self._cursor(self._query) as cursor:
+            return [
+                EventType(
+                    name, trace, purpose, tuple(map(Field._make, own)), tuple(map(Field._make, context))
+                )
+                for name, trace, purpose, own, context in cursor.event_types()
+            ]
+
+    @property
+    def closed(self) -> bool:
+        return any(reader._is_closed for reader in (self, *self._lineage))
+
+    def close(self) -> None:
+        """Ends the passes of this reader, and of those selected from it. Events and columns stay valid."""
+        self._is_closed = True
+        for cursor in self._cursors.copy():
+            cursor.close()
+
+    def __enter__(self) -> "Reader":
+        self._check_open()
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The traces and the selection, without the followers."""
+        self._check_open()
+        return Reader, (self._query,)
+
+    def __repr__(self) -> str:
+        return f"<weft.Reader of {', '.join(repr(os.fsdecode(path)) for path in self._query.paths)}>"
+
+
+def _checked_callback(callback: Callable[[Any], object]) -> Callable[[Any], object]:
+    if not callable(callback):
+        raise TypeError(f"a callback must be callable, not {type(callback).__name__}")
+    return callback
+
+
+def _absolute(paths: Path | Iterable[Path]) -> Iterator[bytes]:
+    """A pass may start after the working folder has changed."""
+    for path in [paths] if isinstance(paths, str | bytes | os.PathLike) else paths:
+        name = os.fsencode(path)
+        if not name or b"\0" in name:
+            raise ValueError(f"{path!r} is not a path")
+        yield name if os.path.isabs(name) else os.path.join(os.getcwdb(), name)
+
+
+def open(
+    *paths: Path | Iterable[Path],
+    live: bool = False,
+    offsets_ns: Mapping[int, int] | None = None,
+    symbols: Path | Iterable[Path] = (),
+    lines: bool = False,
+) -> Reader:
+    """Opens trace.dat files, CTF traces and folders of CTF traces; with no path, weft.trace.
+
+    With `live`, loops over one of weft's own traces wait for more until its recording ends. `offsets_ns` adds
+    to the times of traces, by their index. `symbols` are more folders to find programs and debug files in,
+    and `lines` gives frames their file, line and inlined functions.
+    """
+    query = Query(
+        paths=tuple(name for path in paths or ["weft.trace"] for name in _absolute(path)),
+        is_live=bool(live),
+        offsets_ns=tuple(
+            (checked_integer("offsets_ns", trace) % 2**64, checked_integer("offsets_ns", offset))
+            for trace, offset in (offsets_ns or {}).items()
+        ),
+        symbol_folders=tuple(_absolute(symbols)),
+        wants_lines=bool(lines),
+    )
+    if live and len(query.paths) != 1:
+        raise ValueError("only one trace can be read live")
+    reader = Reader(query)
+    reader._check(query)
+    return reader
