@@ -1,6 +1,6 @@
 #include "binding/column.hpp"
 
-#include <algorithm>
+#include <sys/mman.h>
 
 #include "binding/converter.hpp"
 
@@ -8,26 +8,29 @@ namespace weft::python {
 namespace {
 
 constexpr size_t recent_count = 4096;
+constexpr size_t huge_page_bytes = size_t{2} << 20;
 
 }  // namespace
 
-void Buffer::reallocate(size_t capacity) {
-  char* const before = data_.release();
-  auto* const after = static_cast<char*>(std::realloc(before, capacity));
-  data_.reset(after != nullptr ? after : before);
-  if (after == nullptr) throw std::bad_alloc();
-  capacity_ = capacity;
+/// The kernel aligns a mapping for huge pages if its size is a multiple of theirs.
+size_t Buffer::mapped_bytes(size_t size) const {
+  const size_t bytes = (lead_ + size + 1) * sizeof(uint64_t);
+  return bytes < huge_page_bytes ? bytes : (bytes + huge_page_bytes - 1) & -huge_page_bytes;
 }
 
-void Buffer::extend(size_t size, size_t capacity_if_full) {
-  if (size + sizeof(uint64_t) > capacity_) reallocate(capacity_if_full + sizeof(uint64_t));
-  std::memset(data_.get() + size_, 0, size - size_);
+Buffer::~Buffer() {
+  if (words_ != nullptr) ::munmap(words_ - lead_, mapped_bytes(size_));
+}
+
+void Buffer::resize(size_t size) {
+  const size_t bytes = mapped_bytes(size);
+  void* const moved = words_ != nullptr ? ::mremap(words_ - lead_, mapped_bytes(size_), bytes, MREMAP_MAYMOVE)
+                                        : ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (moved == MAP_FAILED) throw std::bad_alloc();
+  if (bytes >= huge_page_bytes) ::madvise(moved, bytes, MADV_HUGEPAGE);
+  words_ = static_cast<uint64_t*>(moved) + lead_;
   size_ = size;
-}
-
-void Buffer::finish(size_t size) {
-  reallocate(size + sizeof(uint64_t));
-  extend(size, size);
 }
 
 Column::Form Column::form_of(const Type& type) {
@@ -48,6 +51,20 @@ Column::Form Column::form_of(const Type& type) {
 
 Column::Form Column::widest(Form one, Form other) { return one == other ? one : Form::object; }
 
+void Column::skip_to(size_t row) {
+  if (form != Form::object) {
+    absences.resize(next_row_, 0);
+    absences.resize(row, 1);
+  }
+  next_row_ = row;
+}
+
+void Column::finish(size_t row_count) {
+  if (row_count != next_row_) skip_to(row_count);
+  if (!absences.empty()) absences.resize(row_count, 0);
+  words.resize(row_count);
+}
+
 void Column::put_object(size_t row, Object object) {
   objects.push_back(std::move(object));
   put_word(row, objects.size());
@@ -59,9 +76,11 @@ void Column::put_compound(size_t row, const Value& value) {
 
 void Column::put_text(size_t row, std::string_view bytes) {
   if (recent_.empty()) recent_.resize(recent_count);
-  if (recent_[latest_].bytes != bytes) latest_ = std::hash<std::string_view>()(bytes) % recent_count;
+  const auto holds = [&](const Recent& known) { return known.word != 0 && known.bytes == bytes; };
+  if (holds(recent_[latest_])) return put_word(row, recent_[latest_].word);
+  latest_ = std::hash<std::string_view>()(bytes) % recent_count;
   Recent& recent = recent_[latest_];
-  if (recent.word != 0 && recent.bytes == bytes) return put_word(row, recent.word);
+  if (holds(recent)) return put_word(row, recent.word);
   put_object(row, text(bytes));
   recent.bytes = bytes;
   recent.word = objects.size();

@@ -2,44 +2,41 @@
 
 #include "binding/interpreter.hpp"
 
-#include <cstdlib>
-#include <cstring>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <weft/value.hpp>
 
 namespace weft::python {
 
-/// Memory that becomes a NumPy array's. It grows by realloc, which moves a large block without copying it.
+/// Words that become a NumPy array's memory. They are mapped, so they start as zeros, grow without being
+/// copied, and can lie in huge pages.
 class Buffer {
  public:
-  /// The items that have been skipped since the last one are zero. `index` only grows.
-  template <class Item>
-  void put(size_t index, Item item) {
-    const size_t offset = index * sizeof item;
-    if (offset != size_ || offset + sizeof item > capacity_) [[unlikely]]
-      extend(offset, 2 * (offset + sizeof item));
-    std::memcpy(data_.get() + offset, &item, sizeof item);
-    size_ += sizeof item;
-  }
-  /// Adds zeros up to `size` bytes, and gives back the spare room.
-  void finish(size_t size);
+  /// Columns that are filled side by side give different numbers, so that their rows fall in different sets
+  /// of the cache.
+  explicit Buffer(size_t number) : lead_(number % 64 * 8) {}
+  Buffer(Buffer&& other) noexcept
+      : words_(std::exchange(other.words_, nullptr)), size_(other.size_), lead_(other.lead_) {}
+  ~Buffer();
 
-  char* data() const { return data_.get(); }
+  void put(size_t index, uint64_t word) {
+    if (index >= size_) [[unlikely]]
+      resize(8 * index + 4096);
+    words_[index] = word;
+  }
+  void resize(size_t size);
+
+  uint64_t* data() const { return words_; }
   size_t size() const { return size_; }
 
  private:
-  struct Free {
-    void operator()(char* data) const { std::free(data); }
-  };
+  size_t mapped_bytes(size_t size) const;
 
-  void extend(size_t size, size_t capacity_if_full);
-  void reallocate(size_t capacity);
-
-  std::unique_ptr<char, Free> data_;
+  uint64_t* words_ = nullptr;
   size_t size_ = 0;
-  size_t capacity_ = 0;
+  size_t lead_;  ///< Unused words at the start of the mapping.
 };
 
 /// One word for each row: a number, or else an index into a list of objects whose first is None.
@@ -51,12 +48,15 @@ class Column {
   /// A form that holds the values of both.
   static Form widest(Form one, Form other);
 
-  Column(std::string column_name, Form column_form) : name(std::move(column_name)), form(column_form) {}
+  Column(std::string column_name, Form column_form, size_t number)
+      : name(std::move(column_name)), form(column_form), words(number) {}
 
+  /// Rows come in order. Those that are skipped are absent.
   void put_word(size_t row, uint64_t word) {
+    if (row != next_row_) [[unlikely]]
+      skip_to(row);
     words.put(row, word);
-    presence.put(row, true);
-    ++present_count;
+    ++next_row_;
   }
   void put(size_t row, const Value& value) {
     if (!value.has_value()) return;
@@ -64,12 +64,13 @@ class Column {
   }
   void put_text(size_t row, std::string_view bytes);
   void put_object(size_t row, Object object);
+  void finish(size_t row_count);
+  bool is_empty() const { return next_row_ == 0; }
 
   std::string name;
   Form form;
   Buffer words;
-  Buffer presence;  ///< A byte for each row.
-  size_t present_count = 0;
+  std::string absences;  ///< A byte for each row, or none if every row has a number. Objects need none.
   std::vector<Object> objects;  ///< Without the first.
 
  private:
@@ -79,7 +80,9 @@ class Column {
   };
 
   void put_compound(size_t row, const Value& value);
+  void skip_to(size_t row);
 
+  size_t next_row_ = 0;
   /// Rows share the objects of strings that recur. Remembering every string would cost more than it saves.
   std::vector<Recent> recent_;
   size_t latest_ = 0;

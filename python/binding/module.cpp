@@ -55,11 +55,10 @@ py::list read_columns(Cursor& cursor, const std::optional<std::vector<std::strin
   constexpr const char* forms[] = {"bool", "int64", "uint64", "float64", "object"};
   py::list result;
   for (Column& column : cursor.columns(names)) {
-    const bool is_full = column.present_count == column.presence.size();
     column.objects.insert(column.objects.begin(), none());
     result.append(
         py::make_tuple(wrap(text(column.name)), forms[static_cast<int>(column.form)], std::move(column.words),
-                       is_full ? py::none() : py::cast(std::move(column.presence)),
+                       py::bytes(column.absences),
                        wrap(tuple_of(column.objects, [](const Object& one) { return share(one); }))));
   }
   return result;
@@ -72,8 +71,7 @@ void define(py::module_& module) {
   py::class_<Buffer>(module, "Buffer", py::buffer_protocol(), py::is_final(), py::module_local(),
                      made_only_here())
       .def_buffer([](const Buffer& buffer) {
-        return py::buffer_info(reinterpret_cast<uint8_t*>(buffer.data()),
-                               static_cast<ssize_t>(buffer.size()));
+        return py::buffer_info(buffer.data(), static_cast<ssize_t>(buffer.size()));
       });
   py::class_<Cursor>(module, "Cursor", py::is_final(), py::module_local(), made_only_here())
       .def("next", [](Cursor& cursor) { return wrap(cursor.next()); })

@@ -89,7 +89,7 @@ Table::Table(std::span<const EventType* const> types, const std::optional<std::v
       source.column = columns_.size();
       sources_[type->index].push_back(source);
     }
-    columns_.emplace_back(candidate.name, candidate.form);
+    columns_.emplace_back(candidate.name, candidate.form, columns_.size());
   };
   if (!names) {
     for (const Candidate& candidate : candidates) {
@@ -172,9 +172,8 @@ std::vector<Column> Table::finish() {
   std::vector<Column> kept;
   for (size_t index = 0; index < columns_.size(); ++index) {
     Column& column = columns_[index];
-    if (column.present_count == 0 && std::ranges::binary_search(optional_columns_, index)) continue;
-    column.words.finish(row_count_ * sizeof(uint64_t));
-    column.presence.finish(row_count_);
+    if (column.is_empty() && std::ranges::binary_search(optional_columns_, index)) continue;
+    column.finish(row_count_);
     kept.push_back(std::move(column));
   }
   return kept;

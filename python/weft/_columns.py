@@ -5,7 +5,10 @@ from typing import Any
 
 from ._native import Buffer
 
-RawColumn = tuple[str, str, Buffer, Buffer | None, tuple[object, ...]]
+RawColumn = tuple[str, str, Buffer, bytes, tuple[object, ...]]
+
+# Each buffer is a mapping, of which a process can have only so many, so shorter columns are copied out.
+_SMALL = 1 << 16
 
 
 def require(name: str) -> Any:
@@ -21,11 +24,14 @@ def require(name: str) -> Any:
 def _unpack(column: RawColumn) -> tuple[Any, Any]:
     """The values, and a mask of the absent ones if that is needed to tell them."""
     numpy = require("numpy")
-    _, form, words, presence, objects = column
+    _, form, buffer, absences, objects = column
+    words = numpy.frombuffer(buffer, "int64")
     if form == "object":
-        return numpy.fromiter(objects, object, len(objects)).take(numpy.frombuffer(words, "int64")), None
-    values = numpy.frombuffer(words, "int64") != 0 if form == "bool" else numpy.frombuffer(words, form)
-    return values, None if presence is None else ~numpy.frombuffer(presence, bool)
+        return numpy.fromiter(objects, object, len(objects))[words], None
+    if len(words) < _SMALL:
+        words = words.copy()
+    values = words != 0 if form == "bool" else words.view(form)
+    return values, numpy.frombuffer(absences, bool).copy() if absences else None
 
 
 def numpy_array(column: RawColumn) -> Any:

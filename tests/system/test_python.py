@@ -160,9 +160,11 @@ def test_absent_values_and_names_that_collide(weft):
 
 def test_many_different_strings_and_the_labels_of_an_enumeration(weft):
     members = {"word": {"type": "null-terminated-string"}, "state": {**U8, "mappings": {"busy": [[1, 3]]}}}
-    words = [f"w{index * 7 % 9001}" for index in range(30_000)]
+    words = [f"w{index * 7 % 9001}" for index in range(70_000)]
     write("t", fragments(members), b"".join(word.encode() + b"\0\2" for word in words))
-    assert weft.open("t").columns()["word"].tolist() == words
+    columns = weft.open("t").columns()
+    assert columns["word"].tolist() == words and columns["state"].tolist() == [2] * len(words)
+    assert columns["state"].flags.writeable and columns["cpu"].mask.all()
     assert weft.open("t").event_types[0].fields[1] == ("state", "unsigned_integer", 8, (("busy", 1, 3),))
 
 
