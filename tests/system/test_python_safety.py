@@ -1,5 +1,7 @@
 """Nothing that Python code does to the module's objects can crash or hang the interpreter."""
 
+import shutil
+
 import pytest
 from ctf_traces import PACKETS, packet, write
 from harness import program, weft
@@ -14,6 +16,7 @@ def ticks(in_scratch_folder):
 
 
 def test_events_and_columns_outlive_their_reader_and_its_files():
+    shutil.rmtree("weft.trace")
     weft("record", "--context", "callstack-user", "--", program("fields_cpp"))
     python("""
         import copy, gc, pickle, shutil
