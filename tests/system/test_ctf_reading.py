@@ -232,3 +232,25 @@ REFUSED = {
 def test_what_is_past_a_limit_is_refused_in_words(case):
     metadata, data, words = REFUSED[case]
     assert words in weft("report", write("t", metadata, data), status=1).stderr
+
+
+def test_lttngs_callstack_contexts_are_stacks():
+    stacks = "".join(
+        f"u32 __callstack_{kind}_length; u64 _callstack_{kind}[ __callstack_{kind}_length ];"
+        for kind in ("kernel", "user")
+    )
+    # An address of all ones ends a stack that LTTng has cut.
+    data = struct.pack("<I2QI2QB", 2, 0xFFFF_FFFF_B0E1_8758, 0xFFFF_FFFF_B100_0EC6, 2, 0x416A14, 2**64 - 1, 7)
+    trace = write("t", tsdl(f"stream {{ event.context := struct {{ {stacks} }}; }};" + event("u8 n;")), data)
+    [found] = events(trace)
+    context = found["context"]
+    assert [frame["ip"] for frame in context["callstack_kernel"]] == [
+        "0xffffffffb0e18758",
+        "0xffffffffb1000ec6",
+    ]
+    assert [frame["ip"] for frame in context["callstack_user"]] == ["0x416a14"]
+    assert (
+        context["callstack_user_cut"]
+        and "callstack_kernel_cut" not in context
+        and found["fields"] == {"n": 7}
+    )
