@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/profiles/span_scope.hpp"
+#include "analysis/read_through.hpp"
 #include "base/error.hpp"
 #include "base/names.hpp"
 
@@ -13,7 +15,8 @@ namespace {
 bool is_sample(const EventType* type) { return type->name == sample_event; }
 
 bool defaults_to_samples(const Reader& reader, const StackRequest& request) {
-  return request.events.empty() && request.weight_field.empty() && std::ranges::any_of(reader.event_types(), is_sample);
+  return request.events.empty() && request.weight_field.empty() &&
+         std::ranges::any_of(reader.event_types(), is_sample);
 }
 
 std::vector<const EventType*> types_to_count(const Reader& reader, const StackRequest& request) {
@@ -21,8 +24,9 @@ std::vector<const EventType*> types_to_count(const Reader& reader, const StackRe
   std::vector<const EventType*> types;
   for (const EventType* type : reader.event_types()) {
     const auto matches = [&](const std::string& pattern) { return event_matches(pattern, type->name); };
-    const bool is_wanted = wants_samples ? is_sample(type)
-                                         : request.events.empty() || std::ranges::any_of(request.events, matches);
+    const bool is_wanted = wants_samples
+                               ? is_sample(type)
+                               : request.events.empty() || std::ranges::any_of(request.events, matches);
     if (is_wanted && (type->roles.user_stack.type || type->roles.kernel_stack.type)) types.push_back(type);
   }
   return types;
@@ -54,13 +58,17 @@ bool is_integer(const Field& field) {
 }  // namespace
 
 EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const StackRequest& request)
-    : request_(request), counter_(symbolizer, subject_of(reader, request)), sources_(reader.event_types().size()) {
+    : request_(request),
+      counter_(symbolizer, subject_of(reader, request), request.reach),
+      sources_(reader.event_types().size()) {
   const std::vector<const EventType*> types = types_to_count(reader, request);
-  const std::string weight = subject_of(reader, request) == Profile::Subject::samples ? "period_ns" : request.weight_field;
+  const std::string weight =
+      subject_of(reader, request) == Profile::Subject::samples ? "period_ns" : request.weight_field;
   for (const EventType* type : types) {
     const Field* const field = weight.empty() ? nullptr : type->find(weight);
     if (!weight.empty() && (field == nullptr || !is_integer(*field))) continue;
-    const bool lacks_kernel = is_sample(type) && !type->roles.kernel_stack.type;
+    const bool lacks_kernel =
+        request.reach == Reach::kernel && is_sample(type) && !type->roles.kernel_stack.type;
     sources_[type->index] = {true, field, lacks_kernel ? type->find("in_kernel") : nullptr};
   }
   if (!request.weight_field.empty() && std::ranges::none_of(sources_, &Source::is_counted))
@@ -70,8 +78,7 @@ EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const
 void EventProfiler::count(const Event& event, const Source& source) {
   if (!event.user_stack().has_value() && !event.kernel_stack().has_value()) return;
   StackCounter::Place place = StackCounter::root;
-  if (request_.grouping == Grouping::thread)
-    place = counter_.below(place, event.comm().empty() ? "[unknown]" : event.comm());
+  if (request_.grouping == Grouping::thread) place = counter_.thread_named(event.comm());
   if (request_.grouping == Grouping::event) place = counter_.below(place, event.name());
   place = counter_.below(place, event);
   if (source.in_kernel != nullptr && event.value(*source.in_kernel).bits() != 0)
@@ -89,10 +96,25 @@ Profile EventProfiler::finish() && {
   return profile;
 }
 
-Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request) {
+Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
+                       const Callback<Loss>& on_loss) {
   EventProfiler profiler(reader, symbolizer, request);
-  if (defaults_to_samples(reader, request)) reader.select_events(sample_event);
-  reader.iterate([&](const Event& event) { profiler.add(event); });
+  SpanScope scope(reader, request.spans, false);
+  if (!request.spans.empty()) {
+    reader.select_events("*");
+  } else if (defaults_to_samples(reader, request)) {
+    reader.select_events(sample_event);
+  }
+  read_through(
+      reader,
+      [&](const Event& event) {
+        scope.see(event);
+        if (scope.is_inside(event.tid().value_or(0))) profiler.add(event);
+      },
+      [&](const Loss& loss) {
+        scope.lose(loss);
+        if (on_loss) on_loss(loss);
+      });
   return std::move(profiler).finish();
 }
 

@@ -6,18 +6,6 @@ namespace weft::analysis {
 
 inline constexpr std::string_view sample_event = "cpu:sample";
 
-/// What goes above the outermost function of each stack.
-enum class Grouping : uint8_t { none, thread, event };
-
-struct StackRequest {
-  /// The patterns that the reader's selection has. With none, the samples are counted, or if the trace
-  /// declares none, every event with a stack.
-  std::vector<std::string> events;
-  /// An integer field to add up. Without one, samples count their time and other events 1.
-  std::string weight_field;
-  Grouping grouping = Grouping::none;
-};
-
 /// Counts the stacks of the events that it is given.
 class EventProfiler {
  public:
@@ -45,8 +33,9 @@ class EventProfiler {
   std::vector<Source> sources_;  ///< By EventType::index.
 };
 
-/// The profile of all that the reader has selected. Unless the request names events, the selection may be
-/// narrowed to the samples.
-Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request = {});
+/// The profile of all that the reader has selected. The selection may be narrowed to the samples, or widened
+/// for the spans.
+Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request = {},
+                       const Callback<Loss>& on_loss = {});
 
 }  // namespace weft::analysis

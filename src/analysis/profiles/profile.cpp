@@ -1,13 +1,29 @@
 #include "analysis/profiles/profile.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace weft::analysis {
 
-std::vector<NodeAtDepth> walk_tree(const Profile& profile, uint64_t limit) {
-  std::vector<uint32_t> largest_first(profile.tree.size() - 1);
-  std::iota(largest_first.begin(), largest_first.end(), 1);
+std::vector<const Profile::Function*> hottest_functions(const Profile& profile, uint64_t limit) {
+  std::vector<const Profile::Function*> functions;
+  functions.reserve(profile.functions.size());
+  for (const Profile::Function& function : profile.functions) functions.push_back(&function);
+  std::ranges::sort(functions, [](const auto* left, const auto* right) {
+    return std::tie(right->counts.self, right->counts.total, left) <
+           std::tie(left->counts.self, left->counts.total, right);
+  });
+  functions.resize(std::min<uint64_t>(functions.size(), limit));
+  return functions;
+}
+
+std::vector<NodeAtDepth> walk_tree(const Profile& profile, uint64_t limit, uint32_t max_depth) {
+  std::vector<uint32_t> largest_first;
+  std::vector<uint32_t> child_depths(profile.tree.size());
+  for (uint32_t node = 1; node < profile.tree.size(); ++node) {
+    const uint32_t depth = child_depths[profile.tree[node].parent];
+    child_depths[node] = depth + 1;
+    if (depth <= max_depth) largest_first.push_back(node);
+  }
   std::ranges::sort(largest_first, std::greater(),
                     [&](uint32_t node) { return std::pair(profile.tree[node].counts.total, ~node); });
   largest_first.resize(std::min<uint64_t>(largest_first.size(), limit));

@@ -49,12 +49,16 @@ struct Profile {
   bool is_tree_cut = false;
 };
 
+/// By their own weight, and then by their totals.
+std::vector<const Profile::Function*> hottest_functions(const Profile& profile, uint64_t limit);
+
 /// A node, and its depth, which is 0 for the children of node 0.
 using NodeAtDepth = std::pair<uint32_t, uint32_t>;
 
 /// The tree's nodes, each before its children, and those largest first. With a `limit`, only that many of the
 /// largest, which still make a tree, as no node is larger than its parent.
-std::vector<NodeAtDepth> walk_tree(const Profile& profile, uint64_t limit = UINT64_MAX);
+std::vector<NodeAtDepth> walk_tree(const Profile& profile, uint64_t limit = UINT64_MAX,
+                                   uint32_t max_depth = UINT32_MAX);
 
 /// The same profile with its tree upside down: the innermost functions first, and their callers below them.
 Profile by_callers(const Profile& profile);

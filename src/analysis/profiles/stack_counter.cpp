@@ -4,12 +4,16 @@
 
 #include <algorithm>
 
+#include "analysis/stack_table.hpp"
+
 namespace weft::analysis {
 namespace {
 
 constexpr size_t max_recent_stacks = 30'000;
 
-void append_word(std::string& key, uint64_t word) { key.append(reinterpret_cast<const char*>(&word), sizeof word); }
+void append_word(std::string& key, uint64_t word) {
+  key.append(reinterpret_cast<const char*>(&word), sizeof word);
+}
 
 void append_stack(std::string& key, const Value& stack) {
   append_word(key, stack.size());
@@ -30,8 +34,8 @@ size_t StackCounter::FrameHash::operator()(const FrameKey& key) const {
   return hash;
 }
 
-StackCounter::StackCounter(Symbolizer& symbolizer, Profile::Subject subject)
-    : symbolizer_(symbolizer), profile_{.subject = subject} {}
+StackCounter::StackCounter(Symbolizer& symbolizer, Profile::Subject subject, Reach reach)
+    : symbolizer_(symbolizer), reach_(reach), profile_{.subject = subject} {}
 
 StackCounter::Place StackCounter::below(Place parent, std::string_view label) {
   auto found = labels_.find(label);
@@ -48,38 +52,45 @@ StackCounter::Place StackCounter::below(Place parent, const Event& event) {
   append_stack(key_, event.kernel_stack());
   if (const auto found = recent_stacks_.find(key_); found != recent_stacks_.end()) return found->second;
 
-  const Stack user = symbolizer_.user_stack(event);
-  const Stack kernel = symbolizer_.kernel_stack(event);
-  Place place = parent;
-  for (const Stack& stack : {user, kernel}) place = below(stack.is_cut ? below(place, "[cut short]") : place, stack.frames);
-  if (place == parent) place = below(parent, "[no stack]");
   if (recent_stacks_.size() == max_recent_stacks) recent_stacks_.clear();
-  return recent_stacks_[key_] = place;
+  return recent_stacks_[key_] = below(parent, symbolizer_.user_stack(event), symbolizer_.kernel_stack(event));
 }
 
-StackCounter::Place StackCounter::below(Place parent, std::span<const Frame> frames) {
-  for (size_t index = frames.size(); index-- != 0;)
-    parent = index_.child(profile_, parent, function_of(frames[index], index == 0));
+StackCounter::Place StackCounter::below(Place parent, Stack user, Stack kernel) {
+  if (user.frames.empty() && kernel.frames.empty()) return below(parent, "[no stack]");
+  if (reach_ != Reach::kernel && !user.frames.empty()) kernel = {};
+  if (const Frame* const own = reach_ == Reach::own ? own_frame(user.frames) : nullptr)
+    user.frames = user.frames.subspan(own - user.frames.data());
+  for (const Stack& stack : {user, kernel}) {
+    if (stack.is_cut) parent = below(parent, "[cut short]");
+    for (size_t index = stack.frames.size(); index-- != 0;)
+      parent = index_.child(profile_, parent, function_of(stack.frames[index], index == 0));
+  }
   return parent;
 }
 
-/// Code without names is told apart by where it makes calls. Its innermost addresses are left together, or each
-/// instruction would pass for a function.
+/// Code without names is told apart by where it makes calls. Its innermost addresses are left together, or
+/// each instruction would pass for a function.
 uint32_t StackCounter::function_of(const Frame& frame, bool is_innermost) {
   const uint64_t address = frame.module_address != 0 ? frame.module_address : frame.address;
   const bool is_named = !frame.symbol.empty();
   const std::string_view module = frame.module_path.empty() ? frame.module : frame.module_path;
-  const FrameKey key = {is_named ? address_of(frame.symbol) : is_innermost ? 0 : address, address_of(module),
-                        address_of(frame.file), uint64_t{frame.line} << 32 | frame.symbol.size()};
+  const FrameKey key = {is_named       ? address_of(frame.symbol)
+                        : is_innermost ? 0
+                                       : address,
+                        address_of(module), address_of(frame.file),
+                        uint64_t{frame.line} << 32 | frame.symbol.size()};
   const auto [entry, is_new] = frames_.try_emplace(key);
   if (!is_new) return entry->second;
 
   std::string name(frame.symbol);
   if (!is_named && is_innermost) {
-    name = frame.module.empty() ? "[unknown]"
-           : frame.module.starts_with('[') ? std::string(frame.module) : fmt::format("[{}]", frame.module);
+    name = frame.module.empty()            ? "[unknown]"
+           : frame.module.starts_with('[') ? std::string(frame.module)
+                                           : fmt::format("[{}]", frame.module);
   } else if (!is_named) {
-    name = frame.module_address != 0 ? fmt::format("{}+{:#x}", frame.module, address) : fmt::format("{:#x}", address);
+    name = frame.module_address != 0 ? fmt::format("{}+{:#x}", frame.module, address)
+                                     : fmt::format("{:#x}", address);
   }
   return entry->second = function_named(std::move(name), module, frame.file, frame.line);
 }
@@ -88,7 +99,8 @@ uint32_t StackCounter::function_named(std::string name, std::string_view module,
                                       uint32_t line) {
   const auto [entry, is_new] = functions_.try_emplace({name, std::string(module), std::string(file), line},
                                                       static_cast<uint32_t>(profile_.functions.size()));
-  if (is_new) profile_.functions.push_back({std::move(name), std::string(module), {}, std::string(file), line});
+  if (is_new)
+    profile_.functions.push_back({std::move(name), std::string(module), {}, std::string(file), line});
   return entry->second;
 }
 

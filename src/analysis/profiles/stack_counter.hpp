@@ -6,6 +6,7 @@
 #include <weft/stack.hpp>
 
 #include "analysis/profiles/profile.hpp"
+#include "analysis/profiles/stack_request.hpp"
 
 namespace weft::analysis {
 
@@ -19,14 +20,15 @@ class StackCounter {
   static constexpr Place root = 0;
 
   /// The symbolizer must outlive this.
-  StackCounter(Symbolizer& symbolizer, Profile::Subject subject);
+  StackCounter(Symbolizer& symbolizer, Profile::Subject subject, Reach reach = Reach::kernel);
 
   /// A frame that is no function, such as a thread's name.
   Place below(Place parent, std::string_view label);
   /// The event's user stack, and then the kernel's. A stack that has been seen before is not named again.
   Place below(Place parent, const Event& event);
-  /// Frames of the symbolizer's, innermost first.
-  Place below(Place parent, std::span<const Frame> frames);
+  /// The frames must be the symbolizer's.
+  Place below(Place parent, Stack user, Stack kernel);
+  Place thread_named(std::string_view comm) { return below(root, comm.empty() ? "[unnamed]" : comm); }
 
   void count(Place place, uint64_t weight) {
     Profile::Counts& counts = profile_.tree[place].counts;
@@ -54,6 +56,7 @@ class StackCounter {
   void add_up_functions();
 
   Symbolizer& symbolizer_;
+  Reach reach_;
   Profile profile_;
   uint64_t total_ = 0;
   TreeIndex index_;

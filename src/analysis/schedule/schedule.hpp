@@ -29,6 +29,7 @@ class Schedule {
   bool has_stacks() const;
   /// Whether the threads that are not Thread::is_recorded are known to be mere bystanders.
   bool knows_recorded_threads() const;
+  bool is_bystander(const Thread& thread) const { return !thread.is_recorded && knows_recorded_threads(); }
 
   /// Takes every event, in time order.
   void see(const Event& event);

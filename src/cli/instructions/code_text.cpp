@@ -64,9 +64,10 @@ std::string json_members(const Instruction& instruction, const std::optional<sym
   return members;
 }
 
-std::unique_ptr<replay::Log> open_instructions(const std::string& trace) {
+std::unique_ptr<replay::Log> open_instructions(const std::string& trace,
+                                               const std::function<void(const Warning&)>& on_warning) {
   auto log = std::make_unique<replay::Log>(trace);
-  log->on_warning([](const Warning& warning) {
+  log->on_warning(on_warning ? on_warning : [](const Warning& warning) {
     print_warning(
         plain(fmt::format("{}, offset {}: {}", warning.path, warning.offset.value_or(0), warning.message)));
   });

@@ -37,8 +37,9 @@ std::string hexadecimal(std::span<const uint8_t> bytes);
 /// The members ip, bytes, asm, symbol, offset and module, and with a `line`, file and line.
 std::string json_members(const Instruction& instruction, const std::optional<symbols::SourceFrame>& line);
 
-/// Opens a trace's log for a command, which then prints its warnings.
-std::unique_ptr<replay::Log> open_instructions(const std::string& trace);
+/// Opens a trace's log for a command, which then prints its warnings unless `on_warning` takes them.
+std::unique_ptr<replay::Log> open_instructions(const std::string& trace,
+                                               const std::function<void(const Warning&)>& on_warning = {});
 /// Gives `print` the standard output, and does not mind if its reader goes away.
 void with_standard_output(const std::function<void(Output&)>& print);
 

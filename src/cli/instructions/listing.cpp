@@ -11,19 +11,15 @@
 #include "cli/instructions/instruction_printer.hpp"
 
 namespace weft::cli {
-namespace {
 
-std::string find_trace(const Reader& reader) {
+std::string find_instruction_trace(const Reader& reader) {
   std::vector<std::string> paths;
   for (const TraceInfo& trace : reader.traces()) {
     if (replay::Log::exists_in(trace.path)) paths.push_back(trace.path);
   }
-  if (paths.size() > 1)
-    throw UsageError{"--instructions takes one trace with instructions; 'weft diff' compares two"};
+  if (paths.size() > 1) throw UsageError{"give one trace with instructions; 'weft diff' compares two"};
   return paths.empty() ? reader.traces()[0].path : paths[0];
 }
-
-}  // namespace
 
 std::vector<Option> InstructionListing::options() {
   return {
@@ -56,7 +52,7 @@ void InstructionListing::check_options(bool reverses_or_follows) const {
 uint64_t InstructionListing::print(Reader& reader, Output& output, const std::string& format, uint64_t limit,
                                    const PrinterFactory& make_event_printer,
                                    const std::function<void(const Warning&)>& warn) const {
-  const std::string path = find_trace(reader);
+  const std::string path = find_instruction_trace(reader);
   InstructionReader instructions = InstructionReader::open(path);
   instructions.on_warning(warn);
   replay::Log log(path);

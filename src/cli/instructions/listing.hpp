@@ -8,6 +8,9 @@
 
 namespace weft::cli {
 
+/// The path of the one trace that has instructions, or else of the first.
+std::string find_instruction_trace(const Reader& reader);
+
 /// `weft report --instructions`.
 class InstructionListing {
  public:

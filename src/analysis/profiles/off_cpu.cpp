@@ -1,0 +1,72 @@
+#include "analysis/profiles/off_cpu.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/profiles/span_scope.hpp"
+#include "analysis/read_through.hpp"
+#include "analysis/schedule/schedule.hpp"
+#include "base/error.hpp"
+
+namespace weft::analysis {
+
+OffCpuProfiler::OffCpuProfiler(Symbolizer& symbolizer, const StackRequest& request)
+    : counter_(symbolizer, Profile::Subject::off_cpu, request.reach),
+      stacks_(symbolizer),
+      grouping_(request.grouping) {}
+
+void OffCpuProfiler::add(const Interval& interval, int64_t ns) {
+  const bool is_runnable = interval.state == State::runnable;
+  if ((!is_runnable && interval.state != State::blocked) || interval.is_unborn || ns <= 0) return;
+  StackCounter::Place place =
+      grouping_ == Grouping::thread ? counter_.thread_named(interval.thread->comm) : StackCounter::root;
+  if (const StackId stack = stacks_.add(interval.stack); stack != no_stack) {
+    const auto [entry, is_new] = places_.try_emplace(uint64_t{place} << 32 | stack);
+    if (is_new) {
+      const NamedStack& named = stacks_.named(stack);
+      entry->second = counter_.below(place, Stack{named.user}, Stack{named.kernel});
+    }
+    place = entry->second;
+  } else if (!is_runnable) {
+    place = counter_.below(place, interval.syscall == no_syscall
+                                      ? "[blocked]"
+                                      : fmt::format("[blocked in {}]", syscall_name(interval.syscall)));
+  }
+  counter_.count(is_runnable ? counter_.below(place, "[runnable]") : place, ns);
+}
+
+Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
+                        const std::vector<int64_t>& pids, const Callback<Loss>& on_loss) {
+  OffCpuProfiler profiler(symbolizer, request);
+  SpanScope scope(reader, request.spans, true);
+  Schedule schedule(reader, [&](const Interval& interval) {
+    const Thread& thread = *interval.thread;
+    if (schedule.is_bystander(thread)) return;
+    const int64_t ns = scope.take_overlap(thread.tid, interval.begin_ns, interval.end_ns);
+    if (pids.empty() ||
+        std::ranges::any_of(pids, [&](int64_t pid) { return pid == thread.tid || pid == thread.pid; }))
+      profiler.add(interval, ns);
+  });
+  // A thread is woken and put on a CPU in the events of others.
+  reader.select_pids({});
+  read_through(
+      reader,
+      [&](const Event& event) {
+        scope.see(event);
+        schedule.see(event);
+      },
+      [&](const Loss& loss) {
+        scope.lose(loss);
+        schedule.lose(loss);
+        on_loss(loss);
+      });
+  schedule.finish();
+  if (!schedule.has_switches()) {
+    throw Error(ENODATA, "the time off the CPU is not known", "the trace has no context switches",
+                "record with 'weft record --explain'");
+  }
+  return std::move(profiler).finish();
+}
+
+}  // namespace weft::analysis

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "analysis/profiles/stack_counter.hpp"
+#include "analysis/schedule/interval.hpp"
+
+namespace weft::analysis {
+
+/// Counts the time for which threads were blocked or runnable, at the stacks where they left the
+/// CPU.
+class OffCpuProfiler {
+ public:
+  OffCpuProfiler(Symbolizer& symbolizer, const StackRequest& request);
+
+  /// Counts `ns` of it, unless it is of another state.
+  void add(const Interval& interval, int64_t ns);
+  Profile finish() && { return std::move(counter_).finish(); }
+
+ private:
+  StackCounter counter_;
+  StackTable stacks_;
+  Grouping grouping_;
+  std::unordered_map<uint64_t, StackCounter::Place> places_;  ///< By the place above, and the stack.
+};
+
+/// Of the processes or threads in `pids`, or of all. Throws Error if the trace does not say when threads ran.
+Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
+                        const std::vector<int64_t>& pids, const Callback<Loss>& on_loss);
+
+}  // namespace weft::analysis

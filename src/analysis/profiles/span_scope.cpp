@@ -1,0 +1,85 @@
+#include "analysis/profiles/span_scope.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/names.hpp"
+
+namespace weft::analysis {
+
+SpanScope::SpanScope(const Reader& reader, const std::vector<std::string>& patterns, bool keeps_past)
+    : tracker_(reader), keeps_past_(keeps_past) {
+  if (patterns.empty()) return;
+  is_wanted_.resize(tracker_.names().size());
+  for (const std::string& pattern : patterns) {
+    bool is_keyed = false;
+    bool is_scope = false;
+    for (const EventType* type : reader.event_types()) {
+      if (!tracker_.begins(*type) || !event_matches(pattern, tracker_.names()[tracker_.kind_of(*type)]))
+        continue;
+      (type->purpose == Purpose::keyed_begin ? is_keyed : is_scope) = true;
+      is_wanted_[tracker_.kind_of(*type)] = true;
+    }
+    if (is_scope) continue;
+    if (is_keyed) {
+      throw Error(EINVAL, fmt::format("the span '{}' cannot be profiled", pattern),
+                  "it is keyed, so it belongs to no one thread", "'weft explain' says where its time went");
+    }
+    const std::string suggestion = suggest_names(pattern, tracker_.names());
+    throw Error(ENOENT, fmt::format("the trace has no span '{}'", pattern), {},
+                suggestion.empty() ? "'weft explain' lists its spans" : suggestion);
+  }
+}
+
+void SpanScope::track(const Event& event) {
+  if (tracker_.begins(event.type())) {
+    const Span& span = tracker_.begin(event);
+    if (is_wanted_[span.kind] && !span.is_keyed && !is_inside(span.tid))
+      stays_[span.tid].push_back({span.number, span.begin_ns});
+  } else {
+    // The end of a span around it also ends one that was left by a longjmp.
+    const std::optional<Span> span = tracker_.see_other(event);
+    if (span && !span->is_keyed && is_inside(span->tid) &&
+        span->number <= stays_[span->tid].back().span_number)
+      close(span->tid, span->end_ns);
+  }
+}
+
+void SpanScope::close(int64_t tid, int64_t end_ns) {
+  stays_[tid].back().end_ns = end_ns;
+  if (!keeps_past_) stays_.erase(tid);
+}
+
+void SpanScope::lose(const Loss& loss) {
+  tracker_.lose(loss);
+  std::vector<int64_t> threads;
+  for (const auto& [tid, stays] : stays_) {
+    if (loss.tid.value_or(tid) == tid && is_inside(tid)) threads.push_back(tid);
+  }
+  for (const int64_t tid : threads) close(tid, loss.begin_ns);
+}
+
+bool SpanScope::is_inside(int64_t tid) const {
+  if (is_wanted_.empty()) return true;
+  const auto found = stays_.find(tid);
+  return found != stays_.end() && found->second.back().end_ns == still_open;
+}
+
+int64_t SpanScope::take_overlap(int64_t tid, int64_t begin_ns, int64_t end_ns) {
+  if (is_wanted_.empty()) return end_ns - begin_ns;
+  const auto found = stays_.find(tid);
+  if (found == stays_.end()) return 0;
+  std::deque<Stay>& stays = found->second;
+  int64_t overlap_ns = 0;
+  for (; !stays.empty() && stays.front().begin_ns < end_ns; stays.pop_front()) {
+    overlap_ns += std::max<int64_t>(
+        0, std::min(stays.front().end_ns, end_ns) - std::max(stays.front().begin_ns, begin_ns));
+    if (stays.front().end_ns > end_ns) break;
+  }
+  if (stays.empty()) stays_.erase(found);
+  return overlap_ns;
+}
+
+}  // namespace weft::analysis

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <deque>
+
+#include "analysis/spans/span_tracker.hpp"
+
+namespace weft::analysis {
+
+/// Knows when each thread was inside some kinds of span. With no patterns, they always are.
+class SpanScope {
+ public:
+  /// `keeps_past` is for take_overlap(). Throws Error for a pattern that fits no span within one thread.
+  SpanScope(const Reader& reader, const std::vector<std::string>& patterns, bool keeps_past);
+
+  void see(const Event& event) {
+    if (!is_wanted_.empty()) track(event);
+  }
+  void lose(const Loss& loss);
+
+  /// At the latest event.
+  bool is_inside(int64_t tid) const;
+  /// How much of a past time the thread spent inside. What came before `end_ns` is then forgotten.
+  int64_t take_overlap(int64_t tid, int64_t begin_ns, int64_t end_ns);
+
+ private:
+  static constexpr int64_t still_open = INT64_MAX;
+  struct Stay {
+    uint64_t span_number;
+    int64_t begin_ns;
+    int64_t end_ns = still_open;
+  };
+
+  void track(const Event& event);
+  void close(int64_t tid, int64_t end_ns);
+
+  SpanTracker tracker_;
+  bool keeps_past_;
+  std::vector<bool> is_wanted_;                          ///< By kind.
+  std::unordered_map<int64_t, std::deque<Stay>> stays_;  ///< By thread; none is empty.
+};
+
+}  // namespace weft::analysis

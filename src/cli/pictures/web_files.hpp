@@ -1,0 +1,12 @@
+#pragma once
+
+// The files in web/, which the build turns into constants.
+
+namespace weft::cli::web {
+
+extern const char flame_css[], flame_js[], flame_file_js[];
+extern const char page_html[], page_css[];
+extern const char elements_js[], histogram_js[], lanes_js[], timeline_js[], timeline_painter_js[],
+    slowest_js[], profiles_js[], page_js[];
+
+}  // namespace weft::cli::web
