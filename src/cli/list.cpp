@@ -45,7 +45,7 @@ Entry describe(const capture::Tracepoint& tracepoint, const std::string& module)
 }
 
 /// Each argument is "SIZE@OPERAND", where a negative size means signed and a final f floating point.
-Entry describe(const capture::UsdtProbeInFile& probe, const std::string& module) {
+Entry describe(const capture::UsdtSite& probe, const std::string& module) {
   Entry entry = {probe.name, {}, "usdt", module};
   const std::string& text = probe.arguments;
   for (size_t at = text.find('@'); at != std::string::npos && at > 0; at = text.find('@', at + 1)) {
@@ -69,7 +69,7 @@ void add_module(std::vector<Entry>& entries, const std::string& name, const capt
     own.push_back(site.tracepoint.name);
   }
   std::ranges::sort(own);
-  for (const capture::UsdtProbeInFile& probe : file.usdt_probes) {
+  for (const capture::UsdtSite& probe : file.usdt_probes) {
     if (!std::ranges::binary_search(own, probe.name)) entries.push_back(describe(probe, module));
   }
 }

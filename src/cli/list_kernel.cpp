@@ -8,16 +8,12 @@
 #include "base/files.hpp"
 #include "capture/tracefs/catalogue.hpp"
 #include "cli/messages.hpp"
+#include "cli/printing/escapes.hpp"
 
 namespace weft::cli {
 namespace {
 
 /// Any program can register a user event, under almost any name.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
-  return text;
-}
-
 std::vector<ftrace::Field> fields_of(const capture::Catalogue& catalogue, const std::string& name) {
   std::optional<capture::KernelEvent> event = catalogue.load(name);
   return event ? std::move(event->format.fields) : std::vector<ftrace::Field>();
@@ -27,13 +23,14 @@ std::string as_text(const capture::Catalogue& catalogue, const std::set<std::str
                     bool with_fields) {
   std::string text;
   for (const std::string& name : names) {
-    text += printable(name) + '\n';
+    text += escaped(put_plain, name) + '\n';
     if (!with_fields) continue;
     const std::vector<ftrace::Field> fields = fields_of(catalogue, name);
     size_t width = 0;
     for (const ftrace::Field& field : fields) width = std::max(width, field.name.size());
     for (const ftrace::Field& field : fields) {
-      text += fmt::format("    {:{}}  {}\n", printable(field.name), width, printable(field.type));
+      text += fmt::format("    {:{}}  {}\n", escaped(put_plain, field.name), width,
+                          escaped(put_plain, field.type));
     }
   }
   return text;

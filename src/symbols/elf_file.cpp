@@ -13,7 +13,7 @@ bool has_libelf() {
   return is_ready;
 }
 
-void add_notes(Elf_Data* data, std::vector<ElfFile::Note>& notes) {
+void add_notes(Elf_Data* data, uint64_t address, std::vector<ElfFile::Note>& notes) {
   if (data == nullptr) return;
   const char* const bytes = static_cast<const char*>(data->d_buf);
   GElf_Nhdr header;
@@ -21,7 +21,10 @@ void add_notes(Elf_Data* data, std::vector<ElfFile::Note>& notes) {
   size_t content = 0;
   for (size_t next = 0; (next = gelf_getnote(data, next, &header, &owner, &content)) != 0;) {
     const std::string_view name(bytes + owner, header.n_namesz);
-    notes.push_back({name.substr(0, name.find('\0')), header.n_type, {bytes + content, header.n_descsz}});
+    notes.push_back({name.substr(0, name.find('\0')),
+                     header.n_type,
+                     {bytes + content, header.n_descsz},
+                     address + content});
   }
 }
 
@@ -80,14 +83,14 @@ std::vector<ElfFile::Note> ElfFile::notes() const {
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
     GElf_Shdr header;
     if (gelf_getshdr(section, &header) != nullptr && header.sh_type == SHT_NOTE) {
-      add_notes(elf_getdata(section, nullptr), notes);
+      add_notes(elf_getdata(section, nullptr), header.sh_addr, notes);
     }
   }
   if (!notes.empty()) return notes;
   for (const Segment& segment : segments_) {
     if (segment.type != PT_NOTE) continue;
     const auto offset = static_cast<int64_t>(segment.offset);
-    add_notes(elf_getdata_rawchunk(elf_, offset, segment.file_size, ELF_T_NHDR), notes);
+    add_notes(elf_getdata_rawchunk(elf_, offset, segment.file_size, ELF_T_NHDR), segment.address, notes);
   }
   return notes;
 }
@@ -109,11 +112,24 @@ uint64_t ElfFile::entry_address() const {
   return gelf_getehdr(elf_, &header) != nullptr ? header.e_entry : 0;
 }
 
-bool ElfFile::is_x86_64() const {
-  GElf_Ehdr header;
-  return gelf_getehdr(elf_, &header) != nullptr && header.e_machine == EM_X86_64 &&
-         gelf_getclass(elf_) == ELFCLASS64;
+std::string_view ElfFile::bytes_at(uint64_t address) const {
+  for (const Segment& segment : segments_) {
+    if (segment.type != PT_LOAD || address - segment.address >= segment.file_size ||
+        segment.offset > bytes().size())
+      continue;
+    const std::string_view stored = bytes().substr(segment.offset, segment.file_size);
+    return stored.substr(std::min<uint64_t>(address - segment.address, stored.size()));
+  }
+  return {};
 }
+
+uint16_t ElfFile::machine() const {
+  GElf_Ehdr header;
+  return gelf_getehdr(elf_, &header) != nullptr ? header.e_machine : EM_NONE;
+}
+
+size_t ElfFile::address_bytes() const { return gelf_getclass(elf_) == ELFCLASS64 ? 8 : 4; }
+bool ElfFile::is_x86_64() const { return machine() == EM_X86_64 && address_bytes() == 8; }
 
 std::optional<uint64_t> ElfFile::address_of_offset(uint64_t offset) const {
   for (const Segment& segment : segments_) {

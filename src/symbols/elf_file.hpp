@@ -32,6 +32,7 @@ class ElfFile {
     std::string_view owner;
     uint32_t type;
     std::string_view bytes;
+    uint64_t address;  ///< Of the bytes, if they are loaded.
   };
 
   /// Null unless `path` is a regular file that can be read and is ELF.
@@ -51,6 +52,10 @@ class ElfFile {
   std::vector<Note> notes() const;
   /// The whole file.
   std::string_view bytes() const;
+  /// From an address to the end of its segment's bytes in the file; empty if it has none.
+  std::string_view bytes_at(uint64_t address) const;
+  uint16_t machine() const;
+  size_t address_bytes() const;
   bool is_x86_64() const;
 
   std::optional<uint64_t> address_of_offset(uint64_t offset) const;

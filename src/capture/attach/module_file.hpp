@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/probes/usdt.hpp"
 #include "capture/ring/tracepoint.hpp"
 
 namespace weft::capture {
@@ -13,11 +14,6 @@ namespace weft::capture {
 struct SiteInFile {
   uint64_t address;
   Tracepoint tracepoint;
-};
-
-struct UsdtProbeInFile {
-  std::string name;       ///< "provider:name"
-  std::string arguments;  ///< As the note spells them: "-4@%edi 8@%rsi".
 };
 
 /// Addresses are as linked.
@@ -28,7 +24,7 @@ struct ModuleFile {
   uint64_t control_address = 0;
   uint64_t base_address = 0;  ///< Where the file's first byte would be.
   std::vector<SiteInFile> sites;
-  std::vector<UsdtProbeInFile> usdt_probes;
+  std::vector<UsdtSite> usdt_probes;
   std::vector<std::string> needed_libraries;
   std::string library_path;  ///< DT_RUNPATH or DT_RPATH.
   uint16_t machine = 0;

@@ -7,19 +7,23 @@ namespace weft::capture {
 
 std::vector<UsdtSite> read_usdt_sites(const symbols::ElfFile& file) {
   constexpr uint32_t note_type = 3;
-  struct Addresses {
-    uint64_t site, base, semaphore;
-  };
+  const size_t width = file.address_bytes();
   const auto base = file.section(".stapsdt.base");
   std::vector<UsdtSite> sites;
   for (const symbols::ElfFile::Note& note : file.notes()) {
-    if (note.owner != "stapsdt" || note.type != note_type || note.bytes.size() < sizeof(Addresses)) continue;
-    const auto addresses = load<Addresses>(note.bytes.data());
+    if (note.owner != "stapsdt" || note.type != note_type || note.bytes.size() < 3 * width) continue;
+    const auto word = [&](size_t index) -> uint64_t {
+      const char* const at = note.bytes.data() + index * width;
+      return width == 8 ? load<uint64_t>(at) : load<uint32_t>(at);
+    };
+    const struct {
+      uint64_t site, base, semaphore;
+    } addresses = {word(0), word(1), word(2)};
     // Tools that move a linked file's contents leave its notes as they were.
     const uint64_t shift = base && addresses.base != 0 ? base->address - addresses.base : 0;
     const auto offset = file.offset_of_address(addresses.site + shift);
     if (!offset || addresses.site == 0) continue;
-    std::string_view rest = note.bytes.substr(sizeof addresses);
+    std::string_view rest = note.bytes.substr(3 * width);
     std::string name(take_until(rest, '\0'));
     name.append(":").append(take_until(rest, '\0'));
     sites.push_back(

@@ -8,7 +8,7 @@ struct UsdtSite {
   std::string name;  ///< "provider:name"
   uint64_t offset;   ///< In the file, as is the next.
   std::optional<uint64_t> semaphore_offset;
-  std::string arguments;
+  std::string arguments;  ///< As the note spells them: "-4@%edi 8@%rsi".
 };
 
 std::vector<UsdtSite> read_usdt_sites(const symbols::ElfFile& file);
