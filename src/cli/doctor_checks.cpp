@@ -17,6 +17,7 @@
 #include "capture/tracefs/catalogue.hpp"
 #include "capture/tracefs/instance.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
+#include "wire/clock.hpp"
 
 namespace weft::cli {
 namespace {
@@ -36,13 +37,17 @@ Finding check_tracepoints() {
 
 Finding check_clock() {
   const std::string source = setting("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-  if (source == "tsc") return {"clock", true, "tracepoints read the TSC, scaled to CLOCK_MONOTONIC"};
+  const std::string counter = wire::counter_clocksource;
+  if (source == counter)
+    return {"clock", true, "tracepoints read the CPU's counter, scaled to CLOCK_MONOTONIC"};
   const std::string offered =
       setting("/sys/devices/system/clocksource/clocksource0/available_clocksource") + ' ';
   return {"clock", true,
           fmt::format("tracepoints call clock_gettime, as the kernel's clocksource is {}",
                       source.empty() ? "unknown" : source),
-          offered.find("tsc ") == std::string::npos ? "" : "for cheaper events, boot with clocksource=tsc"};
+          offered.find(counter + ' ') == std::string::npos
+              ? ""
+              : "for cheaper events, boot with clocksource=" + counter};
 }
 
 Finding check_tracefs(std::optional<Tracefs>& found) {

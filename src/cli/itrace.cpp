@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/error.hpp"
 #include "cli/instructions/counts.hpp"
 #include "cli/instructions/tracing.hpp"
 #include "cli/recording_options.hpp"
@@ -53,10 +54,15 @@ class Itrace final : public Command {
     options_.function = operands[0];
     options_.engine =
         engine_.value_or(options_.records_registers ? itrace::Engine::step : itrace::Engine::translate);
+#ifdef __x86_64__
     capture::RecordingOptions recording = recording_.result();
     if (pid_ != 0) return trace_process(options_, recording, pid_);
     recording.program = command[0];
     return trace_command(options_, recording, command);
+#else
+    throw Error(ENOTSUP, "cannot trace instructions on this machine", "'weft itrace' supports x86-64 alone",
+                "time the function with a tracepoint; traces that were made on x86-64 can be read here");
+#endif
   }
 
  private:

@@ -1,1 +1,5 @@
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_library(weft_itrace INTERFACE)
+  return()
+endif()
 weft_layer(USES base capture formats/ctf_writer replay symbols LINKS Zydis::Zydis)

@@ -103,7 +103,8 @@ Link* open_link(Process& process, unsigned seat) {
   if (link.generation != generation) {
     if (heirlooms[seat].generation != generation) retire_links(process, seat);
     new (&link) Link{.generation = generation, .seat = seat};
-    link.uses_counter = seat_at(seat).invitation.may_use_counter != 0 && !this_module.wants_monotonic_clock;
+    link.uses_counter =
+        seat_at(seat).invitation.may_use_counter == wire::counter_kind && !this_module.wants_monotonic_clock;
   }
   if (!link.is_open.load(std::memory_order_relaxed)) try_to_open(link);
   return &link;

@@ -10,6 +10,7 @@
 #include "runtime/slots.hpp"
 #include "runtime/threads.hpp"
 #include "unwind/own_stack.hpp"
+#include "wire/clock.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 // Nothing tells a thread that it has been renamed. Most are named as they start, so the name is read for each
 // of the first events, and after that every few milliseconds, in ticks or nanoseconds.
 constexpr uint32_t eager_name_checks = 8;
-constexpr uint64_t name_check_interval = uint64_t{1} << 22;
+constexpr uint64_t name_check_interval = wire::moment_ticks;
 
 constexpr uint64_t losses_between_recorder_checks = 1024;
 

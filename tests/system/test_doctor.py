@@ -21,7 +21,7 @@ def test_every_source_has_a_verdict_and_what_is_missing_a_remedy():
 
 def test_the_clock_follows_the_kernels():
     source = Path("/sys/devices/system/clocksource/clocksource0/current_clocksource").read_text().strip()
-    assert ("read the TSC" in findings()["clock"]["detail"]) == (source == "tsc")
+    assert ("read the CPU's counter" in findings()["clock"]["detail"]) == (source == "tsc")
 
 
 def test_root_can_use_what_the_kernel_has():

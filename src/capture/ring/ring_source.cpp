@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "capture/attach/attacher.hpp"
 #include "capture/ring/traced_module.hpp"
+#include "wire/clock.hpp"
 
 namespace weft::capture {
 namespace {
@@ -138,7 +139,7 @@ class RingSource final : public Source {
   wire::Invitation invitation() const {
     wire::Invitation invitation = listener_.invitation();
     invitation.buffer_bytes = buffer_bytes_;
-    invitation.may_use_counter = counter_is_usable() ? 1 : 0;
+    invitation.may_use_counter = counter_is_usable() ? wire::counter_kind : 0;
     invitation.stack_depth = router_.stack_depth();
     router_.rules().copy(invitation.rules, sizeof invitation.rules - 1);
     return invitation;
