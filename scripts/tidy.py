@@ -22,6 +22,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 @functools.cache
 def included_by(path: Path) -> list[Path]:
     folders = [path.parent, SOURCE / "src", SOURCE / "include", SOURCE / "tests", SOURCE / "bench", SOURCE]
+    folders += [SOURCE / "python", SOURCE / "packaging"]
     names = INCLUDE.findall(path.read_text(errors="replace"))
     return [(folder / name).resolve() for name in names for folder in folders if (folder / name).is_file()]
 

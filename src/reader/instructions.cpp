@@ -9,7 +9,7 @@
 
 namespace weft {
 
-struct InstructionReader::State {
+struct [[gnu::visibility("hidden")]] InstructionReader::State {
   explicit State(const std::string& path) : log(path) {}
 
   Flow replay(const TracedCall& call);

@@ -1,10 +1,14 @@
-"""What `cmake --install` gives, used from another prefix than it was installed to."""
+"""What `cmake --install` gives, used from another prefix than it was installed to; and weft as a subproject."""
 
 import os
+import re
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, run
+from harness import BUILD, SOURCE, events, run, weft
+from python_support import require_module
 
 pytestmark = pytest.mark.unsanitized
 
@@ -43,3 +47,85 @@ def test_another_project_builds_against_the_installed_files(way):
     run("sh", "-c", BUILDS[way], env={"PKG_CONFIG_PATH": packages, "CMAKE_PREFIX_PATH": str(prefix)})
     run(prefix / "bin/weft", "record", "--", "./traced")
     assert run("./reader").stdout == "42"
+
+
+def test_the_installed_module_needs_no_other_file_of_weft():
+    require_module()
+    run("cmake", "--install", BUILD, "--prefix", "prefix", "--component", "python")
+    (package,) = Path("prefix").rglob("weft")
+    run(sys.executable, "-c", "import weft", env={"PYTHONPATH": str(package.parent)})
+    (module,) = package.glob("*.so")
+    assert "libweft" not in run("readelf", "-d", module).stdout
+    assert run("nm", "-D", "--defined-only", "--format=just-symbols", module).stdout.split() == [
+        "PyInit__native"
+    ]
+
+
+def test_the_library_has_a_soname_and_exports_only_what_the_headers_declare():
+    library = BUILD / "lib/libweft.so"
+    assert "soname: [libweft.so.0]" in run("readelf", "-d", library).stdout
+    headers = "".join(path.read_text() for path in (SOURCE / "include/weft").glob("*.h*"))
+    declared = set(re.findall(r"(~?\w+=?)\(", headers))
+    classes = {"detail", *re.findall(r"(?:class|struct) WEFT_API (\w+)", headers)}
+    exported = run("nm", "-DC", "--defined-only", "--format=just-symbols", library).stdout.splitlines()
+    assert {"weft_open", "weft::Reader::rewind()"} <= set(exported)
+    for symbol in exported:
+        if not symbol.endswith(" for weft::Error"):
+            *scopes, name = re.split(r"[(\[]", symbol)[0].split("::")
+            assert name in declared and set(scopes[1:]) <= classes and scopes[:1] in ([], ["weft"]), symbol
+    assert set(re.findall(r"WEFT_API [^(;]*?(weft_\w+)\(", headers)) == {
+        symbol for symbol in exported if symbol.startswith("weft_")
+    }
+
+
+def test_a_c_project_fetches_the_tracepoint_library_and_nothing_else():
+    """The project is the one in the manual. It has tests of its own, which must not turn weft's on."""
+    if not (SOURCE / ".git").exists():
+        pytest.skip("the source is not a git checkout")
+    for name in run("git", "-C", SOURCE, "ls-files", "-co", "--exclude-standard").stdout.splitlines():
+        if (SOURCE / name).exists():
+            Path("origin", name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(SOURCE / name, Path("origin", name))
+    commit = "git init -qb main && git add . && git -c user.name=test -c user.email=test commit -qm test"
+    run("sh", "-c", commit, cwd="origin", env={"GIT_CONFIG_GLOBAL": os.devnull})
+
+    manual = (SOURCE / "docs/installing.md").read_text()
+    lines = re.search(r"```cmake\n(include\(FetchContent.*?)```", manual, re.DOTALL)[1]
+    start = "cmake_minimum_required(VERSION 3.25)\nproject(user C)\ninclude(CTest)\nadd_executable(server server.c)\n"
+    Path("CMakeLists.txt").write_text(
+        start + lines.replace("WEFT_GIT_URL", Path("origin").resolve().as_uri())
+    )
+    Path("server.c").write_text(TRACED)
+    run("cmake", "-G", "Ninja", "-B", "build", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
+    run("ninja", "-C", "build", env={"CCACHE_BASEDIR": os.getcwd()}, timeout=600)
+    assert not re.findall(
+        r"(?m)^\w+_DIR:PATH=.*|^PKG_CONFIG\w+",
+        re.sub(r"(?m)^FETCHCONTENT.*", "", Path("build/CMakeCache.txt").read_text()),
+    )
+    needed = re.findall(r"Shared library: \[(.*)\]", run("readelf", "-d", "build/server").stdout)
+    assert set(needed) <= {"libc.so.6", "ld-linux-x86-64.so.2"}
+    weft("record", "--", "build/server")
+    assert [event["fields"] for event in events()] == [{"answer": 42}]
+
+
+def test_the_command_is_configured_without_pybind11():
+    options = [
+        "-G",
+        "Ninja",
+        "-S",
+        SOURCE,
+        "-B",
+        ".",
+        "-DBUILD_TESTING=OFF",
+        "-DCMAKE_DISABLE_FIND_PACKAGE_pybind11=ON",
+    ]
+    assert "The Python module is left out" in run("cmake", *options).stdout
+    targets = run("ninja", "-t", "targets", "all").stdout
+    assert "bin/weft:" in targets and "_native" not in targets
+    assert "pybind11" in run("cmake", *options, "-DWEFT_BUILD_PYTHON=ON", status=1).stderr
+
+
+def test_the_packages_have_the_version_of_the_command():
+    version = weft("--version").stdout.split()[1]
+    assert (SOURCE / "debian/changelog").read_text().startswith(f"weft ({version})")
+    assert f"\nVersion: {version}\n" in (SOURCE / "packaging/weft.spec").read_text()

@@ -17,7 +17,7 @@ bool is_from_weft(const TraceInfo& info) {
 
 }  // namespace
 
-struct Symbolizer::State {
+struct [[gnu::visibility("hidden")]] Symbolizer::State {
   struct Trace {
     std::unique_ptr<reader::SideFiles> files;  ///< Null for another tracer's.
     std::optional<int64_t> refreshed_ns;
