@@ -80,6 +80,8 @@ class WEFT_API Reader {
   std::span<const TraceInfo> traces() const;
   /// Every kind of event that the traces declare, whether or not it occurs.
   std::span<const EventType* const> event_types() const;
+  /// As Event::kernel_symbol, for one of traces().
+  std::string_view kernel_symbol(size_t trace, uint64_t address) const;
   /// Looks up a field or context in the matching event types, at least one of which must have it.
   FieldHandle field(std::string_view events, std::string_view name);
 

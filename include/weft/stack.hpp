@@ -69,7 +69,7 @@ class WEFT_API Symbolizer {
   /// For addresses that were copied from an event of that trace, process and time.
   std::span<const Frame> user_frames(size_t trace, int64_t pid, int64_t time_ns,
                                      std::span<const uint64_t> addresses);
-  /// The same for the kernel's, in one of weft's own traces.
+  /// The same for the kernel's.
   std::span<const Frame> kernel_frames(size_t trace, std::span<const uint64_t> addresses);
 
   /// How often a process's mappings had changed by that time. While this stays the same, so do the frames of

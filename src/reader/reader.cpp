@@ -112,6 +112,10 @@ Reader Reader::open(const std::vector<std::string>& paths) {
 
 std::span<const TraceInfo> Reader::traces() const { return state_->infos; }
 std::span<const EventType* const> Reader::event_types() const { return state_->types; }
+
+std::string_view Reader::kernel_symbol(size_t trace, uint64_t address) const {
+  return state_->traces.at(trace)->kernel_symbol(address);
+}
 std::span<const Warning> Reader::warnings() const { return state_->warnings; }
 
 void Reader::on_warning(std::function<void(const Warning&)> handler) {

@@ -143,9 +143,6 @@ Stack Symbolizer::kernel_stack(const Event& event) {
   const std::span<const uint64_t> addresses = state_->unpack(event.kernel_stack());
   if (!addresses.empty()) state_->files_of(event.trace(), event.time_ns());
   kernel_frames(event.trace(), addresses);
-  for (Frame& frame : state_->kernel_frames) {
-    if (frame.symbol.empty()) frame.symbol = event.kernel_symbol(frame.address);
-  }
   return state_->with_flags(state_->kernel_frames, event, &State::FlagFields::kernel);
 }
 
@@ -157,7 +154,10 @@ std::span<const Frame> Symbolizer::kernel_frames(size_t trace, std::span<const u
     const auto* const symbol =
         files != nullptr ? files->kernel_symbol(frames.empty() ? address : address - 1) : nullptr;
     Frame& frame = frames.emplace_back(Frame{.address = address, .module = "[kernel]"});
-    if (symbol == nullptr) continue;
+    if (symbol == nullptr) {
+      frame.symbol = state_->reader.kernel_symbol(trace, address);
+      continue;
+    }
     frame.symbol = symbol->name;
     frame.offset = address - symbol->address;
     if (!symbol->module.empty())
