@@ -40,7 +40,8 @@ Rank rank_of(const Frame& frame) {
 const Frame* own_frame(std::span<const Frame> frames) {
   const auto best = std::ranges::max_element(frames, {}, rank_of);
   if (best == frames.end()) return nullptr;
-  // In a file that has lines, code without them was linked in from a library. Another file may just lack them.
+  // In a file that has lines, code without them was linked in from a library. Another file may just lack
+  // them.
   const auto inner = std::find_if(frames.begin(), best, [&](const Frame& frame) {
     return frame.module_path != best->module_path && rank_of(frame) == own_without_lines;
   });
@@ -51,13 +52,37 @@ const Frame* own_frame(std::span<const Frame> frames) {
   return stripped != frames.end() ? &*stripped : &*best;
 }
 
+const Frame* caller_of_helper(std::span<const Frame> frames, const Frame* own) {
+  if (own == nullptr) return nullptr;
+  std::string name = short_name(*own);
+  name.erase(0, name.rfind(':') + 1);
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  constexpr size_t longest_plain_verb = 5;
+  constexpr const char* words[] = {"sleep", "delay", "pause",    "wait", "lock",  "acquire", "spin",
+                                   "burn",  "busy",  "operator", "_all", "_full", "_exact"};
+  const auto is_in_name = [&](const char* word) { return name.find(word) != std::string::npos; };
+  if (!own->is_inlined && name.size() > longest_plain_verb && std::ranges::none_of(words, is_in_name))
+    return nullptr;
+  const Frame* const caller = own_frame(frames.subspan(own - frames.data() + 1));
+  return caller != nullptr && rank_of(*caller) >= own_without_lines && caller->symbol != own->symbol
+             ? caller
+             : nullptr;
+}
+
 std::string short_name(const Frame& frame) {
   if (frame.symbol.empty()) return std::string(frame.module.empty() ? "[unknown]" : frame.module);
-  std::string name = symbols::without_template_arguments(symbols::qualified_name(frame.symbol));
+  if (frame.module == "[jit]") return std::string(frame.symbol);
+  const std::string_view symbol = frame.symbol.substr(0, frame.symbol.find(" [clone "));
+  // Go's methods have parentheses in the middle: "main.(*Server).handle".
+  const bool is_go = symbol.find(".(") != std::string_view::npos;
+  std::string name(is_go ? std::string(symbol)
+                         : symbols::without_template_arguments(symbols::qualified_name(symbol)));
   constexpr std::string_view anonymous = "(anonymous namespace)::";
   for (size_t at = 0; (at = name.find(anonymous)) != std::string::npos;) name.erase(at, anonymous.size());
   // The compiler's copies of a function: "parse.constprop.0", "parse.cold".
-  return frame.module == "[jit]" ? std::string(frame.symbol) : name.substr(0, name.find('.', 1));
+  for (const char* suffix : {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."})
+    name.resize(std::min(name.size(), name.find(suffix)));
+  return name;
 }
 
 }  // namespace weft::analysis

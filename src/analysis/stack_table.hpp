@@ -56,6 +56,10 @@ class StackTable {
 /// that, the innermost that has a name. Null for no frames.
 const Frame* own_frame(std::span<const Frame> frames);
 
+/// The caller of an own frame that is a mere helper, such as sleep_ms or one that was inlined; otherwise
+/// null.
+const Frame* caller_of_helper(std::span<const Frame> frames, const Frame* own);
+
 /// Without parameters and template arguments: "shop::checkout". For a frame with no name, its file's.
 std::string short_name(const Frame& frame);
 

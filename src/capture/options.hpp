@@ -37,8 +37,13 @@ struct ChannelOptions {
   uint32_t sample_hz = 0;
   std::vector<ProbeOptions> probes;
   bool overwrite = false;  ///< Keep only the newest `buffer_bytes` of events, in memory.
+  bool explains = false;   ///< The channel of --explain, which the recording fills as far as it may.
 
-  bool avoids_tracefs = false;  ///< Set by the recording: kernel events are to come from perf in any case.
+  // Set by the recording.
+  bool avoids_tracefs = false;  ///< Kernel events are to come from perf in any case.
+  bool samples_faults = false;
+  bool has_own_switches = false;  ///< perf's records of a thread's own switches, which need no privileges.
+  bool has_scheduler_stacks = false;
 
   bool operator==(const ChannelOptions&) const = default;
 };
@@ -52,6 +57,8 @@ struct RecordingOptions {
   bool trusts_seccomp = false;
   std::string program;     ///< The first word of a command that is launched.
   uint64_t max_bytes = 0;  ///< The oldest files are removed to stay within it; 0 for no bound.
+
+  bool explains() const { return channels.back().explains; }
 };
 
 }  // namespace weft::capture

@@ -1,5 +1,6 @@
 #include "capture/sources.hpp"
 
+#include "capture/explain.hpp"
 #include "capture/perf/perf_source.hpp"
 #include "capture/ring/ring_source.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
@@ -25,6 +26,7 @@ std::vector<std::unique_ptr<Source>> open_sources(RecordingOptions options) {
   for (ChannelOptions& channel : options.channels) channel.avoids_tracefs = avoids_tracefs;
 
   std::vector<std::unique_ptr<Source>> sources;
+  if (options.explains()) sources.push_back(fill_explain_channel(options, avoids_tracefs));
   if (options.records_tracepoints)
     sources.push_back(open_ring_source(tracepoint_channels(options), options.trusts_seccomp));
   for (const ChannelOptions& channel : options.channels) {

@@ -30,7 +30,7 @@ std::string describe_totals(const capture::Totals& totals);
 
 /// The closing line: events, losses, size and what to type next. Lines before it say why there are no events,
 /// or what to do about losses.
-std::string summarize(const capture::Recording& recording, const std::string& next_command = "report");
-void print_summary(const capture::Recording& recording, const std::string& next_command = "report");
+std::string summarize(const capture::Recording& recording, const std::string& next_command);
+void print_summary(const capture::Recording& recording, const std::string& next_command);
 
 }  // namespace weft::cli

@@ -20,7 +20,8 @@ constexpr uint64_t max_shown_warnings = 50;
 
 std::vector<Option> ReadingCommand::options() {
   std::vector<Option> all = own_options();
-  for (Option& option : selection_.options()) all.push_back(std::move(option));
+  for (Option& option : can_pick_events() ? selection_.options() : selection_.time_options())
+    all.push_back(std::move(option));
   all.push_back(flag("--strict", "Exit with 1 if a trace is damaged or incomplete", is_strict_));
   return all;
 }

@@ -23,6 +23,8 @@ class ReadingCommand : public Command {
   virtual void check_options() const {}
   /// Whether the one trace is to be read while it is being recorded.
   virtual bool follows() const { return false; }
+  /// Whether events can be picked by name, field, CPU and process. Otherwise it is by time alone.
+  virtual bool can_pick_events() const { return true; }
   /// Returns how many events it read.
   virtual uint64_t read(Reader& reader, Output& output) = 0;
   void warn(const Warning& warning, Output& output);

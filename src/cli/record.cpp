@@ -19,7 +19,7 @@ int record(const RecorderSettings& settings, const LiveReport* live_report) {
     recorder.await_end();
     return status_own_failure;
   }
-  print_summary(recorder.recording());
+  print_summary(recorder.recording(), settings.recording.explains() ? "explain" : "report");
   return recorder.await_end();
 }
 
@@ -77,6 +77,7 @@ const Registration registration({
     .summary = "Record a program's tracepoints and kernel events",
     .operands = "(-- COMMAND... | -p PID | -a)",
     .examples = "  weft record -- ./server\n"
+                "  weft record --explain -- ./server && weft explain\n"
                 "  weft record -e sched -e syscalls -- ./server\n"
                 "  weft record -u 'shop:*' --filter 'id > 100' -o shop.trace -- ./server\n"
                 "  weft record -p 4242 --overwrite --snapshot-on 'svc:request>10ms'\n",

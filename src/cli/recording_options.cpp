@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/units.hpp"
 #include "cli/context_options.hpp"
@@ -19,6 +20,25 @@ uint64_t parse_buffer_bytes(const std::string& text) {
   return size;
 }
 
+/// --explain gets the last channel, with the sizes and the mode of the one that it was given in.
+void separate_explain_channel(std::vector<capture::ChannelOptions>& channels) {
+  const auto asking = std::ranges::find_if(channels, &capture::ChannelOptions::explains);
+  if (asking == channels.end()) return;
+  const capture::ChannelOptions own = {
+      .name = "explain",
+      .buffer_bytes = asking->buffer_bytes,
+      .contexts = {.stack_depth = asking->contexts.stack_depth, .stack_bytes = asking->contexts.stack_bytes},
+      .sample_hz = std::exchange(asking->sample_hz, 0),
+      .overwrite = asking->overwrite,
+      .explains = true};
+  for (capture::ChannelOptions& channel : channels) {
+    if (channel.name == own.name)
+      throw UsageError{"--explain makes a channel named 'explain'; give yours another name"};
+    channel.explains = false;
+  }
+  channels.push_back(own);
+}
+
 }  // namespace
 
 std::vector<Option> RecordingOptionParser::options() {
@@ -26,6 +46,9 @@ std::vector<Option> RecordingOptionParser::options() {
   std::vector<Option> options = {
       {"-o,--output", "PATH", "Where the trace goes (weft.trace); an earlier one there becomes PATH.old",
        [this](Text path) { options_.output_path = path; }},
+      {"--explain", "",
+       "Record what 'weft explain' needs: scheduling, stacks, system calls, faults and samples",
+       [this](Text) { channel().explains = true; }},
       {"-e,--event", "GLOB", "Record these kernel events: sched, sched_switch, 'sched:sched_*'",
        [this](Text pattern) { select(channel().kernel_events, pattern); }},
       {"-u,--tracepoint", "GLOB", "Record only these of the program's own tracepoints",
@@ -89,7 +112,9 @@ capture::RecordingOptions RecordingOptionParser::result() const {
     throw UsageError{"this weft cannot write trace-cmd files; give a path that does not end in .dat"};
   }
   check_contexts(options_);
-  return options_;
+  capture::RecordingOptions result = options_;
+  separate_explain_channel(result.channels);
+  return result;
 }
 
 }  // namespace weft::cli

@@ -84,7 +84,7 @@ Selection::Time Selection::parse_time(const std::string& text) {
 }
 
 std::vector<Option> Selection::options() {
-  return {
+  std::vector<Option> all = {
       {"-e,--event", "GLOB", "Only these events: sched, sched_switch or 'shop:*'; can be repeated",
        [this](const std::string& value) { events_.push_back(value); }},
       {"--filter", "EXPR", "A condition in the kernel's syntax, for the -e before it or else for all events",
@@ -96,6 +96,13 @@ std::vector<Option> Selection::options() {
        [this](const std::string& value) { add_cpus(value, cpus_); }},
       {"-p,--pid", "LIST", "Only these processes or threads",
        [this](const std::string& value) { add_pids(value, pids_); }},
+  };
+  for (Option& option : time_options()) all.push_back(std::move(option));
+  return all;
+}
+
+std::vector<Option> Selection::time_options() {
+  return {
       {"--begin", "TIME", "From this time, in seconds as printed; +10ms counts from the first event",
        [this](const std::string& value) { begin_ = parse_time(value); }},
       {"--end", "TIME", "Up to this time, written in the same way",
@@ -112,9 +119,7 @@ std::vector<Option> Selection::options() {
   };
 }
 
-bool Selection::narrows() const {
-  return picks_events() || !pids_.empty() || begin_ || end_;
-}
+bool Selection::narrows() const { return picks_events() || !pids_.empty() || begin_ || end_; }
 
 void Selection::apply_offsets(Reader& reader) const {
   for (const Offset& offset : offsets_) {

@@ -15,6 +15,8 @@ class Selection {
  public:
   /// They refer to this object, and throw Error for a value that makes no sense.
   std::vector<Option> options();
+  /// Those among them that leave every event of a stretch of time.
+  std::vector<Option> time_options();
   /// Throws Error for a name that the traces lack.
   void apply(Reader& reader) const;
 

@@ -14,9 +14,11 @@ constexpr size_t most_tallies_of_level = 128;
 int64_t length_ns(const PastInterval& interval) { return interval.end_ns - interval.begin_ns; }
 
 bool is_same_part(const PastInterval& left, const PastInterval& right) {
-  if (left.state != right.state || left.has_waker != right.has_waker || left.waker != right.waker) return false;
-  return left.state != State::blocked || (left.stack == right.stack && left.syscall == right.syscall &&
-                                          left.is_unborn == right.is_unborn && left.interrupt == right.interrupt);
+  if (left.state != right.state || left.has_waker != right.has_waker || left.waker != right.waker)
+    return false;
+  return left.state != State::blocked ||
+         (left.stack == right.stack && left.syscall == right.syscall && left.is_unborn == right.is_unborn &&
+          left.interrupt == right.interrupt);
 }
 
 }  // namespace
@@ -29,23 +31,27 @@ void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64
   interval.begin_ns = std::max(interval.begin_ns, begin_ns);
   interval.end_ns = std::min(interval.end_ns, end_ns);
   if (length_ns(interval) <= 0 || interval.state == State::unknown) return;
-  if (interval.state != State::runnable) return follow(count(level, interval, false), interval, depth);
+  if (interval.state != State::runnable)
+    return follow(count(level, interval, Rivals::one_at_most), interval, depth);
   around_->schedule.turns(interval.cpu, interval.begin_ns, interval.end_ns, [&](const CpuTurns::Turn& turn) {
     interval.begin_ns = turn.begin_ns;
     interval.end_ns = turn.end_ns;
     interval.has_waker = turn.holder != CpuTurns::idle && turn.holder != CpuTurns::nobody_known;
     interval.waker = interval.has_waker ? turn.holder : 0;
-    Tally& tally = count(level, interval, turn.holder == CpuTurns::idle);
-    tally.has_more_rivals |= turn.is_shared;
+    const Rivals rivals = turn.is_shared                  ? Rivals::several
+                          : turn.holder == CpuTurns::idle ? Rivals::none
+                                                          : Rivals::one_at_most;
+    Tally& tally = count(level, interval, rivals);
+    if (turn.is_shared) return;
     // One that had the CPU was waiting for nobody, so the chain ends with it.
     follow(tally, interval, std::max(depth, longest_chain - 1));
   });
 }
 
-Breakdown::Tally& Breakdown::count(Level& level, PastInterval interval, bool is_cpu_idle) {
+Breakdown::Tally& Breakdown::count(Level& level, PastInterval interval, Rivals rivals) {
   const auto find = [&] {
     return std::ranges::find_if(level.tallies, [&](const Tally& tally) {
-      return is_same_part(tally.longest, interval) && tally.is_cpu_idle == is_cpu_idle;
+      return tally.rivals == rivals && (rivals == Rivals::several || is_same_part(tally.longest, interval));
     });
   };
   auto tally = find();
@@ -61,7 +67,7 @@ Breakdown::Tally& Breakdown::count(Level& level, PastInterval interval, bool is_
   }
   if (tally == level.tallies.end()) {
     ++tally_count_;
-    tally = level.tallies.insert(tally, {.longest = interval, .is_cpu_idle = is_cpu_idle});
+    tally = level.tallies.insert(tally, {.longest = interval, .rivals = rivals});
   }
   if (length_ns(interval) >= length_ns(tally->longest)) {
     tally->longest = interval;
@@ -99,10 +105,11 @@ Part Breakdown::part_of(const Tally& tally, const Level& level, unsigned depth) 
                .syscall = syscall_name(longest.syscall),
                .other_stack = longest.waker_stack,
                .interrupt = longest.interrupt,
-               .is_cpu_idle = tally.is_cpu_idle,
-               .has_more_rivals = tally.has_more_rivals};
+               .is_cpu_idle = tally.rivals == Rivals::none,
+               .has_more_rivals = tally.rivals == Rivals::several};
   if (longest.has_waker) part.other = tally.other;
-  if (longest.has_waker && tally.other.is_recorded) part.meanwhile = parts_of(tally.meanwhile, tally.ns, depth + 1);
+  if (part.other && part.other->is_recorded && !part.has_more_rivals)
+    part.meanwhile = parts_of(tally.meanwhile, tally.ns, depth + 1);
   if (part.state == State::running) {
     level.samples.describe(part, around_->stacks);
   } else if (part.state == State::runnable) {
@@ -110,9 +117,9 @@ Part Breakdown::part_of(const Tally& tally, const Level& level, unsigned depth) 
     part.cause = part.other || longest.is_preempted ? "preempted" : "runnable";
     if (!part.meanwhile.empty()) part.other_stack = part.meanwhile[0].stack;
   } else {
-    part.cause = longest.is_unborn
-                     ? "unborn"
-                     : cause_of_blocking(part, longest.is_uninterruptible, longest.waker_syscall, around_->stacks);
+    part.cause = longest.is_unborn ? "unborn"
+                                   : cause_of_blocking(part, longest.is_uninterruptible,
+                                                       longest.waker_syscall, around_->stacks);
   }
   return part;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-// Divides a span's time into parts as its thread's intervals arrive, so a long span takes no more memory than a
-// short one.
+// Divides a span's time into parts as its thread's intervals arrive, so a long span takes no more memory than
+// a short one.
 
 #include "analysis/explain/sample_profile.hpp"
 #include "analysis/schedule/schedule.hpp"
@@ -28,6 +28,8 @@ class Breakdown {
   std::vector<Part> parts() const { return parts_of(root_, span_.duration_ns(), 0); }
 
  private:
+  /// Who had the CPU that a runnable thread waited for.
+  enum class Rivals : uint8_t { one_at_most, none, several };
   struct Tally;
   /// One thread's time.
   struct Level {
@@ -36,16 +38,17 @@ class Breakdown {
   };
   /// A part in the making.
   struct Tally {
-    PastInterval longest;  ///< Cut to the time that counts. Its waker is the other party, of a runnable one too.
+    PastInterval
+        longest;  ///< Cut to the time that counts. Its waker is the other party, of a runnable one too.
     int64_t ns = 0;
     uint64_t count = 0;
     Thread other;
-    bool is_cpu_idle = false, has_more_rivals = false;
+    Rivals rivals;
     Level meanwhile;
   };
 
   void add(Level& level, PastInterval interval, int64_t begin_ns, int64_t end_ns, unsigned depth);
-  Tally& count(Level& level, PastInterval interval, bool is_cpu_idle);
+  Tally& count(Level& level, PastInterval interval, Rivals rivals);
   void follow(Tally& tally, const PastInterval& wait, unsigned depth);
   std::vector<Part> parts_of(const Level& level, int64_t total_ns, unsigned depth) const;
   Part part_of(const Tally& tally, const Level& level, unsigned depth) const;

@@ -10,7 +10,8 @@
 namespace weft::analysis {
 namespace {
 
-/// Typical spans are profiled until this many samples have been taken in for them, which bounds the stacks kept.
+/// Typical spans are profiled until this many samples have been taken in for them, which bounds the stacks
+/// kept.
 constexpr uint64_t most_typical_samples = 20'000;
 constexpr uint64_t fewest_typical_spans = 3;
 
@@ -127,11 +128,13 @@ class Explainer {
       return field != nullptr ? static_cast<uint32_t>(event.value(*field).bits()) : 0;
     };
     stack_.assign(event);
-    const PastSample sample = {event.time_ns(), read(fields.period_ns), read(fields.faults), around_.stacks.add(&stack_)};
+    const PastSample sample = {event.time_ns(), read(fields.period_ns), read(fields.faults),
+                               around_.stacks.add(&stack_)};
     const int64_t tid = event.tid().value_or(0);
     latest_sample_ns_ = sample.end_ns;
     around_.samples.add(tid, sample);
-    for (auto [place, last] = open_by_tid_.equal_range(tid); place != last; ++place) place->second->breakdown.add(sample);
+    for (auto [place, last] = open_by_tid_.equal_range(tid); place != last; ++place)
+      place->second->breakdown.add(sample);
   }
 
   void add(const Interval& interval) {
@@ -142,7 +145,8 @@ class Explainer {
     around_.intervals.add(tid, past);
     for (auto [place, last] = open_by_tid_.equal_range(tid); place != last;) {
       place->second->breakdown.add(past);
-      place = interval.end_ns >= place->second->explained->span.end_ns ? open_by_tid_.erase(place) : std::next(place);
+      place = interval.end_ns >= place->second->explained->span.end_ns ? open_by_tid_.erase(place)
+                                                                       : std::next(place);
     }
   }
 
@@ -152,8 +156,11 @@ class Explainer {
     if (!typical.functions) typical.functions = typical.samples.functions(around_.stacks);
     for (Part& part : explained.parts) {
       for (FunctionTime& function : part.functions) {
-        const auto same = std::ranges::find(*typical.functions, function.name, &FunctionTime::name);
-        function.typical_ns = same == typical.functions->end() ? 0 : same->ns / static_cast<int64_t>(typical.count);
+        const auto same = std::ranges::find_if(*typical.functions, [&](const FunctionTime& other) {
+          return other.name == function.name && other.caller == function.caller;
+        });
+        function.typical_ns =
+            same == typical.functions->end() ? 0 : same->ns / static_cast<int64_t>(typical.count);
       }
     }
   }
@@ -181,7 +188,8 @@ Explanation explain(Reader& reader, StackTable& stacks, const ExplainOptions& op
   Explanation result = find_slowest_spans(reader, options);
   Explainer(reader, stacks, result).run();
   std::erase_if(result.kinds, [](const SpanKind& kind) { return kind.durations.count() == 0; });
-  std::ranges::sort(result.kinds, std::greater(), [](const SpanKind& kind) { return kind.durations.max_ns(); });
+  std::ranges::sort(result.kinds, std::greater(),
+                    [](const SpanKind& kind) { return kind.durations.max_ns(); });
   return result;
 }
 

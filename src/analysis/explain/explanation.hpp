@@ -13,6 +13,7 @@ namespace weft::analysis {
 /// The time that samples give to one function of the user's own code, with what it called.
 struct FunctionTime {
   std::string name;
+  std::string caller;  ///< Only of a helper, which has a time for each.
   int64_t ns = 0;
   StackId stack = no_stack;  ///< Its hottest.
   /// Its mean time in a typical span of the same kind; empty where there is none to compare with.
@@ -30,16 +31,16 @@ struct Part {
   std::string syscall;       ///< Empty outside one.
   int32_t cpu = -1;          ///< Which it waited for, if runnable.
 
-  /// The waker of a blocked part; for a runnable one, who had the CPU instead. Empty for an interrupt, an idle
-  /// CPU, and where the trace does not say.
+  /// The waker of a blocked part; for a runnable one, who had the CPU instead. Empty for an interrupt, an
+  /// idle CPU, and where the trace does not say.
   std::optional<Thread> other;
   StackId other_stack = no_stack;  ///< The waker's at the wake-up; the hottest of the one who had the CPU.
   /// What `other` did in this same time, longest first. Empty if it is not recorded.
   std::vector<Part> meanwhile;
   /// For a wake-up from an interrupt: timer, network, disk, or just interrupt.
   std::string_view interrupt;
-  bool is_cpu_idle = false;  ///< Runnable while nobody had the CPU.
-  bool has_more_rivals = false;  ///< Threads that are not recorded shared the CPU with `other`.
+  bool is_cpu_idle = false;      ///< Runnable while nobody had the CPU.
+  bool has_more_rivals = false;  ///< The CPU passed among threads that are not recorded; `other` is one.
 
   // Only while running.
   std::vector<FunctionTime> functions;  ///< Longest first.

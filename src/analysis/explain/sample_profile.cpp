@@ -13,11 +13,13 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
     /// Samples of one loop differ in their addresses, so paths are told apart by names.
     std::map<std::vector<std::string_view>, std::pair<int64_t, StackId>> paths;
   };
-  std::map<std::string, Function> functions;
+  std::map<std::pair<std::string, std::string>, Function> functions;
   for (const auto& [id, weight] : weights) {
     const std::vector<Frame>& frames = stacks.named(id).user;
     const Frame* const own = own_frame(frames);
-    Function& function = functions[own != nullptr ? short_name(*own) : "[kernel]"];
+    const Frame* const caller = caller_of_helper(frames, own);
+    Function& function = functions[{own != nullptr ? short_name(*own) : "[kernel]",
+                                    caller != nullptr ? short_name(*caller) : ""}];
     std::vector<std::string_view> names;
     for (const Frame& frame : frames) {
       if (!frame.is_inlined || &frame >= own) names.push_back(frame.symbol);
@@ -31,9 +33,10 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
   }
   std::vector<FunctionTime> times;
   times.reserve(functions.size());
-  for (const auto& [name, function] : functions) times.push_back({name, function.weight, function.hottest});
+  for (const auto& [names, function] : functions)
+    times.push_back({names.first, names.second, function.weight, function.hottest});
   std::ranges::sort(times, [](const auto& left, const auto& right) {
-    return std::tie(right.ns, left.name) < std::tie(left.ns, right.name);
+    return std::tie(right.ns, left.name, left.caller) < std::tie(left.ns, right.name, right.caller);
   });
   return times;
 }
@@ -58,7 +61,9 @@ void SampleProfile::add(std::span<const PastSample> samples, int64_t until_ns) {
   }
 }
 
-std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks) const { return by_function(ns_by_stack_, stacks); }
+std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks) const {
+  return by_function(ns_by_stack_, stacks);
+}
 
 void SampleProfile::describe(Part& part, StackTable& stacks) const {
   int64_t sampled_ns = 0, faulting_ns = 0;
@@ -72,12 +77,15 @@ void SampleProfile::describe(Part& part, StackTable& stacks) const {
   part.functions = functions(stacks);
   if (!part.functions.empty()) part.stack = part.functions[0].stack;
   // A sample stands for a whole period, of which the part may have had less.
-  const double scale = std::min(1.0, static_cast<double>(part.ns) / static_cast<double>(std::max<int64_t>(sampled_ns, 1)));
-  for (FunctionTime& function : part.functions) function.ns = static_cast<int64_t>(static_cast<double>(function.ns) * scale);
+  const double scale =
+      std::min(1.0, static_cast<double>(part.ns) / static_cast<double>(std::max<int64_t>(sampled_ns, 1)));
+  for (FunctionTime& function : part.functions)
+    function.ns = static_cast<int64_t>(static_cast<double>(function.ns) * scale);
 
   // Without privileges the kernel's time has no samples, so it shows only as the time that they leave over.
   const auto fault_count = static_cast<int64_t>(part.page_faults);
-  if (!has_kernel_stacks && fault_count * cheapest_fault_ns * 50 > part.ns) faulting_ns = part.ns - sampled_ns;
+  if (!has_kernel_stacks && fault_count * cheapest_fault_ns * 50 > part.ns)
+    faulting_ns = part.ns - sampled_ns;
   const bool is_faulting = fault_count != 0 && faulting_ns * 2 > (has_kernel_stacks ? sampled_ns : part.ns);
   part.cause = is_faulting ? "faults" : "cpu";
   if (is_faulting && !has_kernel_stacks) part.stack = by_function(faults_by_stack_, stacks)[0].stack;

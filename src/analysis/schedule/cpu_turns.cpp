@@ -6,7 +6,10 @@
 namespace weft::analysis {
 
 void CpuTurns::pass(int64_t leaving, int64_t arriving, int64_t time_ns) {
-  const Turn turn = {leaving, since_ns_, time_ns, holder_ != leaving && holder_ != idle && holder_ != nobody_known};
+  Turn turn = {leaving, since_ns_, time_ns};
+  if (holder_ != leaving)
+    turn = {leaving == idle ? nobody_known : leaving, since_ns_, time_ns,
+            leaving != idle && leaving != nobody_known};
   if (past_.size() < most_turns) past_.emplace_back();
   past_[count_++ % most_turns] = turn;
   holder_ = arriving;

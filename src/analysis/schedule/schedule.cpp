@@ -37,7 +37,9 @@ struct Task : Thread {
   bool is_off_cpu() const { return open.state == State::blocked || open.state == State::runnable; }
 };
 
-int64_t integer(const Event& event, const Field* field) { return static_cast<int64_t>(event.value(*field).bits()); }
+int64_t integer(const Event& event, const Field* field) {
+  return static_cast<int64_t>(event.value(*field).bits());
+}
 
 void rename(Task& task, std::string_view comm) {
   if (!comm.empty() && task.comm != comm) task.comm = comm;
@@ -133,7 +135,8 @@ class Schedule::Machine {
   };
 
   void give_pieces(const Interval& interval, bool confirms, const OnInterval& on_interval) const {
-    if (!confirms || gaps_.has_any_after(interval.begin_ns)) return gaps_.split(interval, confirms, on_interval);
+    if (!confirms || gaps_.has_any_after(interval.begin_ns))
+      return gaps_.split(interval, confirms, on_interval);
     if (interval.end_ns > interval.begin_ns) on_interval(interval);
   }
 
@@ -175,7 +178,8 @@ class Schedule::Machine {
 
   void see_activity(const Event& event, const SchedulerEvent& kind) {
     Task& own = owner(event);
-    if (kind.meaning == SchedulerEvent::span || kind.meaning == SchedulerEvent::sample) rename(own, event.comm());
+    if (kind.meaning == SchedulerEvent::span || kind.meaning == SchedulerEvent::sample)
+      rename(own, event.comm());
     // A tracepoint's clock is not the kernel's to the nanosecond, so it cannot contradict the scheduler.
     const bool is_news = kind.meaning == SchedulerEvent::span ? own.open.state == State::unknown
                                                               : own.open.state != State::running;
@@ -234,7 +238,8 @@ class Schedule::Machine {
     turns.pass(leaving, arriving, now_ns_);
     if (holder == leaving || holder == CpuTurns::idle || holder == CpuTurns::nobody_known) return;
     const auto found = tasks_.find(holder);
-    if (found != tasks_.end() && found->second.open.state == State::running && found->second.open.cpu == number)
+    if (found != tasks_.end() && found->second.open.state == State::running &&
+        found->second.open.cpu == number)
       change(found->second, {}, false);
   }
 
@@ -245,7 +250,8 @@ class Schedule::Machine {
     first_ns_ = std::min(first_ns_, last_ns_ = now_ns_);
     Cpu& cpu = cpu_at(number);
     // Two channels can have recorded the same switch.
-    const bool is_repeated = std::exchange(cpu.last_leaver, leaving) == leaving && cpu.turns.holder() == arriving &&
+    const bool is_repeated = std::exchange(cpu.last_leaver, leaving) == leaving &&
+                             cpu.turns.holder() == arriving &&
                              (leaving == CpuTurns::idle || task(leaving).open.state != State::running);
     if (!is_repeated) pass(number, leaving, arriving);
     if (leaving != CpuTurns::idle) {
@@ -304,8 +310,12 @@ class Schedule::Machine {
     if (tid == CpuTurns::idle) return;
     has_wakeups = true;
     const Wake wake = waker_of(event, kind);
+    // The event shows who has its CPU, which a switch between two bystanders may have changed unseen.
+    if (wake.tid != 0 && cpu_at(cpu_of(event)).turns.holder() != wake.tid && !task(wake.tid).is_recorded)
+      pass(cpu_of(event), wake.tid, wake.tid);
     Task& woken = task(tid);
-    if (kind.meaning == SchedulerEvent::birth && (woken.open.state != State::runnable || !woken.open.is_unborn)) {
+    if (kind.meaning == SchedulerEvent::birth &&
+        (woken.open.state != State::runnable || !woken.open.is_unborn)) {
       change(woken, {}, false);
       woken = {{.tid = tid, .is_recorded = wake.by == Wake::thread && task(wake.tid).is_recorded}};
       woken.open = {&woken, State::blocked, std::min(first_ns_, now_ns_)};

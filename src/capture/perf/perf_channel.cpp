@@ -14,6 +14,9 @@ namespace weft::capture {
 namespace {
 
 constexpr uint64_t mebibyte = 1 << 20;
+/// For the scheduler's stacks, which are of several sizes: 4,000 of the largest.
+constexpr uint64_t scheduler_ring_bytes = 64 * mebibyte;
+constexpr uint64_t faults_per_sample = 64;
 
 std::vector<PerfRing> open_rings(const ChannelOptions& options) {
   const uint64_t cpus = std::max(::sysconf(_SC_NPROCESSORS_CONF), 1L);
@@ -26,10 +29,14 @@ std::vector<PerfRing> open_rings(const ChannelOptions& options) {
   const uint64_t records =
       (has_events ? (options.contexts.has_user_stack ? 4096 : 16384) : 64) + options.sample_hz / 4;
   const uint64_t share_bytes = std::min(1024 * mebibyte, memory_bytes / 16) / cpus;
-  const uint64_t wanted_bytes =
-      std::min(records * (options.contexts.has_user_stack || !has_events ? record_bytes : 1024), share_bytes);
-  return PerfRing::open_all(options.buffer_bytes != 0 ? options.buffer_bytes : wanted_bytes, 2 * record_bytes,
-                            PerfRing::Waking::when_partly_full);
+  const uint64_t needed_bytes =
+      options.has_scheduler_stacks
+          ? scheduler_ring_bytes
+          : records * (options.contexts.has_user_stack || !has_events ? record_bytes : 1024);
+  // What a flight recorder keeps of the scheduler's stacks is unwound, and far smaller than their copies.
+  const bool is_size_given = options.buffer_bytes != 0 && !(options.overwrite && options.explains);
+  return PerfRing::open_all(is_size_given ? options.buffer_bytes : std::min(needed_bytes, share_bytes),
+                            2 * record_bytes, PerfRing::Waking::when_partly_full);
 }
 
 uint64_t find_read_format(bool is_group) {
@@ -41,6 +48,8 @@ uint64_t find_read_format(bool is_group) {
 
 std::string name_of(const PerfKind& kind) {
   if (kind.source == PerfKind::tracepoint) return kind.event.selected.event.format.full_name();
+  if (kind.source == PerfKind::page_fault) return "page faults";
+  if (kind.source == PerfKind::own_switch) return "context switches";
   return kind.source == PerfKind::clock ? "CPU samples" : "counters";
 }
 
@@ -52,6 +61,8 @@ PerfChannel::PerfChannel(const ChannelOptions& options)
       read_format_(find_read_format(!counters_.empty())),
       rings_(open_rings(options)) {
   if (options.sample_hz != 0) add_clock();
+  if (options.samples_faults) add_page_faults();
+  if (options.has_own_switches) add_own_switches();
   // Without this, what a thread counts just before it moves to another CPU shows only when it comes back.
   const perf_event_attr switches = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
   if (!counters_.empty() && can_open_perf_event(switches)) kinds_.push_back({PerfKind::switch_out, switches});
@@ -65,20 +76,29 @@ perf_event_attr PerfChannel::sampling_attributes(uint32_t type, uint64_t config)
   return attributes;
 }
 
-void PerfChannel::add_contexts(perf_event_attr& attributes, bool has_user_stack) const {
+StackRequest PerfChannel::requested_stacks() const {
   const Contexts& contexts = options_.contexts;
-  if (contexts.has_kernel_stack) {
+  return {contexts.has_kernel_stack ? contexts.stack_depth : 0,
+          contexts.has_user_stack ? contexts.stack_bytes : 0};
+}
+
+void PerfChannel::add_kind(PerfKind kind, StackRequest stacks) {
+  perf_event_attr& attributes = kind.attributes;
+  kind.kernel_depth = stacks.kernel_depth;
+  if (stacks.kernel_depth != 0) {
     attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
     attributes.exclude_callchain_user = 1;
-    attributes.sample_max_stack = KernelStacks::frames_to_ask(contexts.stack_depth);
+    attributes.sample_max_stack = KernelStacks::frames_to_ask(stacks.kernel_depth);
   }
-  if (!has_user_stack) return;
+  if (stacks.user_bytes != 0) {
 #ifndef __x86_64__
-  throw Error(ENOTSUP, "cannot record user stacks", "weft can unwind only x86-64 code");
+    throw Error(ENOTSUP, "cannot record user stacks", "weft can unwind only x86-64 code");
 #endif
-  attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  attributes.sample_regs_user = sampled_registers;
-  attributes.sample_stack_user = contexts.stack_bytes;
+    attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_regs_user = sampled_registers;
+    attributes.sample_stack_user = stacks.user_bytes;
+  }
+  kinds_.push_back(std::move(kind));
 }
 
 void PerfChannel::add_clock() {
@@ -91,20 +111,38 @@ void PerfChannel::add_clock() {
   perf_event_attr attributes = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
   attributes.sample_period = 1'000'000'000 / options_.sample_hz;
   attributes.exclude_idle = 1;
-  add_contexts(attributes, true);
   if (!can_open_perf_event(attributes) && errno == EACCES) {
     if (options_.contexts.has_kernel_stack) throw perf_error(EACCES, "kernel stacks");
     misses_kernel_samples_ = true;
     attributes.exclude_kernel = attributes.exclude_hv = 1;
   }
-  kinds_.push_back({PerfKind::clock, attributes});
+  const Contexts& contexts = options_.contexts;
+  const bool has_kernel_stack = contexts.has_kernel_stack || options_.has_scheduler_stacks;
+  add_kind({PerfKind::clock, attributes},
+           {has_kernel_stack ? contexts.stack_depth : 0, contexts.stack_bytes});
 }
 
-void PerfChannel::add(PerfEvent event) {
+void PerfChannel::add_page_faults() {
+  perf_event_attr attributes = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS);
+  // With the period in its samples, a software event is sampled every time.
+  attributes.sample_period = faults_per_sample;
+  attributes.sample_type &= ~uint64_t{PERF_SAMPLE_PERIOD};
+  attributes.exclude_kernel = attributes.exclude_hv = misses_kernel_samples_;
+  add_kind({PerfKind::page_fault, attributes},
+           {.user_bytes = std::min(options_.contexts.stack_bytes, 8192U)});
+}
+
+void PerfChannel::add_own_switches() {
+  perf_event_attr attributes = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+  attributes.exclude_kernel = attributes.context_switch = attributes.sample_id_all = 1;
+  add_kind({PerfKind::own_switch, attributes}, {});
+}
+
+void PerfChannel::add(PerfEvent event, StackRequest stacks) {
   perf_event_attr attributes = sampling_attributes(PERF_TYPE_TRACEPOINT, event.selected.event.format.id);
   attributes.sample_type |= PERF_SAMPLE_RAW;
-  add_contexts(attributes, options_.contexts.has_user_stack);
-  kinds_.push_back({PerfKind::tracepoint, attributes, std::move(event)});
+  add_kind({PerfKind::tracepoint, attributes, std::move(event)}, stacks);
 }
 
 bool PerfChannel::follow(const Target& target) {
@@ -125,7 +163,7 @@ bool PerfChannel::follow_on(const Target& target, const PerfRing& ring) {
     if (leader < 0) leader = event;
   }
   for (PerfKind& kind : kinds_) {
-    const int event = open(kind.attributes, target, ring.cpu(), leader, name_of(kind));
+    const int event = open(kind.attributes, target, ring.cpu(), leader, name_of(kind), kind.when);
     if (event < 0) return false;
     ring.admit(events_.back());
     uint64_t id = 0;
@@ -141,8 +179,9 @@ bool PerfChannel::follow_on(const Target& target, const PerfRing& ring) {
 }
 
 int PerfChannel::open(perf_event_attr attributes, const Target& target, uint32_t cpu, int leader,
-                      const std::string& name) {
+                      const std::string& name, PerfKind::When when) {
   prepare_leader(attributes, target);
+  if (!is_due(when)) attributes.enable_on_exec = 0;
   if (leader >= 0) attributes.disabled = attributes.enable_on_exec = 0;
   Descriptor event = open_perf_event(attributes, watched_id(target), static_cast<int>(cpu), leader);
   if (!event) {
@@ -157,13 +196,27 @@ int PerfChannel::open(perf_event_attr attributes, const Target& target, uint32_t
       throw Error(code, "cannot record so many kinds of event with counters", {}, "pick fewer with -e");
     throw perf_error(code, name);
   }
-  if (leader < 0) leaders_.push_back({cpu, event.get()});
+  if (leader < 0) leaders_.push_back({cpu, event.get(), when});
   return events_.emplace_back(std::move(event)).get();
 }
 
 void PerfChannel::set_enabled(bool is_enabled) {
-  for (const Leader& leader : leaders_)
-    ::ioctl(leader.descriptor, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+  is_enabled_ = is_enabled;
+  for (const Leader& leader : leaders_) {
+    if (is_due(leader.when))
+      ::ioctl(leader.descriptor, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+  }
+}
+
+void PerfChannel::set_busy(bool is_busy) {
+  is_busy_ = is_busy;
+  // The ones start before the others stop, so that no event falls between.
+  for (const bool is_starting : {true, false}) {
+    for (const Leader& leader : leaders_) {
+      if (is_enabled_ && leader.when != PerfKind::always && is_due(leader.when) == is_starting)
+        ::ioctl(leader.descriptor, is_starting ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
+  }
 }
 
 PerfKind* PerfChannel::kind_of(uint64_t id) const {

@@ -14,10 +14,13 @@ class PerfChannel {
   explicit PerfChannel(const ChannelOptions& options);
 
   /// Before the first follow().
-  void add(PerfEvent event);
+  void add(PerfEvent event) { add(std::move(event), requested_stacks()); }
+  void add(PerfEvent event, StackRequest stacks);
   /// Opens every event for a target. False if the thread has gone.
   bool follow(const Target& target);
   void set_enabled(bool is_enabled);
+  /// Chooses between the kinds that stand in for each other. It starts calm.
+  void set_busy(bool is_busy);
 
   const ChannelOptions& options() const { return options_; }
   std::deque<PerfKind>& kinds() { return kinds_; }
@@ -34,20 +37,28 @@ class PerfChannel {
   struct Leader {
     uint32_t cpu;
     int descriptor;
+    PerfKind::When when;
   };
 
   perf_event_attr sampling_attributes(uint32_t type, uint64_t config) const;
-  void add_contexts(perf_event_attr& attributes, bool has_user_stack) const;
+  StackRequest requested_stacks() const;
+  void add_kind(PerfKind kind, StackRequest stacks);
   void add_clock();
+  void add_page_faults();
+  void add_own_switches();
   bool follow_on(const Target& target, const PerfRing& ring);
   /// -1 if the thread has gone.
   int open(perf_event_attr attributes, const Target& target, uint32_t cpu, int leader,
-           const std::string& name);
+           const std::string& name, PerfKind::When when = PerfKind::always);
+  bool is_due(PerfKind::When when) const {
+    return when != (is_busy_ ? PerfKind::while_calm : PerfKind::while_busy);
+  }
 
   ChannelOptions options_;
   Counters counters_;
   uint64_t read_format_;
   bool misses_kernel_samples_ = false;
+  bool is_enabled_ = true, is_busy_ = false;
   std::deque<PerfKind> kinds_;
   std::vector<PerfRing> rings_;
   std::vector<Descriptor> events_;

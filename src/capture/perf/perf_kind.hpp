@@ -15,6 +15,8 @@ struct PerfEvent {
   std::string role;  ///< As EventLayout::role.
   /// Whether the kernel's wording applies to it.
   bool has_message = true;
+  /// Whether the kernel hands it both to the thread that runs and to the one in its field `pid`.
+  bool is_told_twice = false;
 
   // A function's probes also fetch the stack pointer, among the format's common fields, and may fetch this:
   /// The return address, which a return probe is about to replace.
@@ -25,18 +27,31 @@ struct PerfEvent {
 
 constexpr const char* call_frame_field = "call_frame";
 
+/// The stacks that an event is to have; 0 for none.
+struct StackRequest {
+  uint32_t kernel_depth = 0;
+  uint32_t user_bytes = 0;
+};
+
 /// One kind of perf event in a channel.
 struct PerfKind {
   enum Source : uint8_t {
     tracepoint,
     clock,
+    page_fault,
+    own_switch,  ///< Its records are not samples.
     switch_out,  ///< Never written: it is there for the counters that it reads.
   };
+
+  enum When : uint8_t { always, while_calm, while_busy };
 
   Source source;
   perf_event_attr attributes;
   PerfEvent event;  ///< For a tracepoint.
+  uint32_t kernel_depth = 0;
+  When when = always;  ///< See PerfChannel::set_busy.
 
+  uint64_t count = 0;  ///< Of its samples so far.
   std::optional<RecordConverter> converter;
   std::optional<ctf_writer::EventId> id;
   size_t own_context_bytes = 0;  ///< How much of what the converter gives is context.

@@ -7,6 +7,7 @@
 
 #include "base/proc.hpp"
 #include "capture/perf/merge.hpp"
+#include "capture/perf/scheduler_stacks.hpp"
 #include "capture/probes/probes.hpp"
 
 namespace weft::capture {
@@ -29,13 +30,14 @@ class PerfSource final : public Source {
   PerfSource(const std::vector<ChannelOptions>& channels, std::string program)
       : program_(std::move(program)) {
     for (const ChannelOptions& options : channels) {
-      if (!tracefs_ && (has_perf_events(options) || !options.probes.empty()))
+      if (!tracefs_ && (has_perf_events(options) || !options.probes.empty() || options.has_scheduler_stacks))
         tracefs_ = open_tracefs(TracefsUse::list);
       if (!probes_ && !options.probes.empty()) probes_.emplace(*tracefs_);
     }
     processes_.emplace(files_);
     for (const ChannelOptions& options : channels) {
       PerfChannel& channel = channels_.emplace_back(options);
+      if (options.has_scheduler_stacks) scheduler_stacks_.emplace(channel, Catalogue(*tracefs_));
       if (!has_perf_events(options)) continue;
       for (SelectedEvent& selected : select_events(Catalogue(*tracefs_), options.kernel_events))
         channel.add({std::move(selected)});
@@ -61,7 +63,12 @@ class PerfSource final : public Source {
 
   std::vector<int> wake_descriptors() const override { return merge_->descriptors(); }
 
-  uint64_t drain() override { return write_until(kernel_clock_ns(), records_per_turn) ? idle_period_ns : 0; }
+  uint64_t drain() override {
+    const uint64_t now_ns = kernel_clock_ns();
+    const bool is_done = write_until(now_ns, records_per_turn);
+    if (scheduler_stacks_) scheduler_stacks_->follow_rate(now_ns);
+    return is_done ? idle_period_ns : 0;
+  }
 
   void set_paused(bool is_paused) override { set_enabled(!is_paused); }
 
@@ -101,9 +108,10 @@ class PerfSource final : public Source {
     merge_.emplace(*processes_, output);
     for (PerfChannel& channel : channels_) {
       const ChannelOptions& options = channel.options();
-      if (options.contexts.has_kernel_stack && !kernel_stacks_) kernel_stacks_.emplace(output);
+      if (std::ranges::any_of(channel.kinds(), &PerfKind::kernel_depth) && !kernel_stacks_)
+        kernel_stacks_.emplace(output);
       if (options.blocking) output.warn("--blocking does not apply to kernel events: the kernel never waits");
-      if (channel.misses_kernel_samples())
+      if (channel.misses_kernel_samples() && !options.explains)
         output.warn("time in the kernel is not sampled; for that, run weft with sudo");
       if (options.sample_hz != 0 && !options.contexts.states.empty()) {
         output.warn(fmt::format("samples have no '{}': the kernel gives it only with events",
@@ -158,6 +166,7 @@ class PerfSource final : public Source {
   CodeFiles files_;
   std::optional<Processes> processes_;
   std::deque<PerfChannel> channels_;
+  std::optional<SchedulerStacks> scheduler_stacks_;
   std::optional<MappingLog> log_;
   std::optional<Unwinder> unwinder_;
   std::optional<KernelStacks> kernel_stacks_;

@@ -37,6 +37,7 @@ void parse_sample(std::span<const std::byte> record, const perf_event_attr& attr
   const auto has = [&](uint64_t part) { return (attributes.sample_type & part) != 0; };
   Parts parts(record);
   sample.head = parts.take<SampleHead>();
+  sample.period = has(PERF_SAMPLE_PERIOD) ? parts.take<uint64_t>() : attributes.sample_period;
   sample.group =
       parts.take_words(has(PERF_SAMPLE_READ) ? parts.take<uint64_t>() * words_per_member(attributes) : 0);
   sample.kernel_chain = parts.take_words(has(PERF_SAMPLE_CALLCHAIN) ? parts.take<uint64_t>() : 0);

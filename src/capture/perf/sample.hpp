@@ -10,7 +10,7 @@
 
 namespace weft::capture {
 
-/// What every sample of ours starts with.
+/// What every sample of ours starts with, though some leave out the period.
 constexpr uint64_t common_sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                                         PERF_SAMPLE_TIME | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_PERIOD;
 struct SampleHead {
@@ -20,7 +20,6 @@ struct SampleHead {
   uint32_t pid, tid;
   uint64_t time_ns;
   uint64_t stream_id;  ///< Of the copy that a thread inherited.
-  uint64_t period;
 };
 
 /// For sample_regs_user: those that unwind::Registers has.
@@ -29,6 +28,7 @@ constexpr uint64_t sampled_registers = 0xff01ff;
 /// Views into a record.
 struct Sample {
   SampleHead head;
+  uint64_t period;
   std::span<const uint64_t> group;  ///< As read_format has it, without the count.
   std::span<const uint64_t> kernel_chain;
   std::span<const std::byte> raw;

@@ -20,6 +20,31 @@ bool has_user_stack(const PerfKind& kind) {
   return (kind.attributes.sample_type & PERF_SAMPLE_STACK_USER) != 0;
 }
 
+ctf_writer::EventLayout software_layout(PerfKind::Source source) {
+  const auto boolean = [](const char* name) {
+    return ctf_writer::FieldLayout{.name = name, .number = Number::boolean, .size = 1};
+  };
+  if (source == PerfKind::own_switch)
+    return {.name = "cpu:switch", .fields = {boolean("is_out"), boolean("is_preempted")}};
+  const bool is_clock = source == PerfKind::clock;
+  return {.name = is_clock ? "cpu:sample" : "cpu:page_fault",
+          .fields = {{.name = "ip", .number = Number::hexadecimal},
+                     {.name = is_clock ? "period_ns" : "period"},
+                     boolean("in_kernel")}};
+}
+
+/// What a record of a switch ends with.
+struct SwitchTail {
+  uint32_t pid, tid;
+  uint64_t time_ns;
+};
+
+bool is_switch(uint32_t type) { return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE; }
+
+SwitchTail tail_of(std::span<const std::byte> record) {
+  return load<SwitchTail>(record.last(sizeof(SwitchTail)).data());
+}
+
 }  // namespace
 
 SampleWriter::SampleWriter(PerfChannel& channel, const SampleTools& tools)
@@ -35,19 +60,17 @@ SampleWriter::SampleWriter(PerfChannel& channel, const SampleTools& tools)
 }
 
 void SampleWriter::declare(PerfKind& kind) {
-  ctf_writer::EventLayout layout = {.name = "cpu:sample",
-                                    .fields = {{.name = "ip", .number = Number::hexadecimal},
-                                               {.name = "period_ns"},
-                                               {.name = "in_kernel", .number = Number::boolean, .size = 1}}};
+  ctf_writer::EventLayout layout = software_layout(kind.source);
   if (kind.source == PerfKind::tracepoint) {
     const ftrace::EventFormat& format = kind.event.selected.event.format;
     layout = kind.converter.emplace(format, contexts_.states).layout();
     layout.role = kind.event.role;
     kind.host_tid = field_of(format, "common_pid");
     kind.preempt_count = field_of(format, "common_preempt_count");
-    const bool is_told_twice = format.name.starts_with("sched_wak") || format.name.starts_with("sched_stat_");
-    if (format.system == "sched" && is_told_twice && !tools_.is_whole_system)
-      kind.subject = field_of(format, "pid");
+    const bool is_told_twice = kind.event.is_told_twice ||
+                               format.full_name().starts_with("sched:sched_wak") ||
+                               format.full_name().starts_with("sched:sched_stat_");
+    if (is_told_twice && !tools_.is_whole_system) kind.subject = field_of(format, "pid");
     kind.call_frame = field_of(format, call_frame_field);
     if (kind.event.has_message) kind.symbols = symbol_fields(format);
     // A system call's arguments are already in the caller's terms.
@@ -59,18 +82,21 @@ void SampleWriter::declare(PerfKind& kind) {
   }
   for (const ctf_writer::FieldLayout& field : layout.context) kind.own_context_bytes += field.size;
   channel_.counters().add_fields(layout.context);
-  if (contexts_.has_kernel_stack) add_stack_fields(layout.context, "callstack_kernel");
+  if (kind.kernel_depth != 0) add_stack_fields(layout.context, "callstack_kernel");
   if (has_user_stack(kind)) add_stack_fields(layout.context, "callstack_user");
   kind.id = tools_.output.trace().declare(layout);
+  if (kind.source == PerfKind::own_switch) switch_id_ = *kind.id;
 }
 
 uint64_t SampleWriter::time_of(std::span<const std::byte> record) {
-  const bool is_sample = load<perf_event_header>(record.data()).type == PERF_RECORD_SAMPLE;
-  return is_sample ? load<SampleHead>(record.data()).time_ns : 0;
+  const uint32_t type = load<perf_event_header>(record.data()).type;
+  if (is_switch(type)) return tail_of(record).time_ns;
+  return type == PERF_RECORD_SAMPLE ? load<SampleHead>(record.data()).time_ns : 0;
 }
 
 void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
   const uint32_t type = load<perf_event_header>(record.data()).type;
+  if (is_switch(type)) return write_switch(cpu, record);
   if (type == PERF_RECORD_LOST) cpus_[cpu].unreported_count += load<uint64_t>(record.data() + 16);
   if (type == PERF_RECORD_THROTTLE) {
     tools_.output.warn(
@@ -79,6 +105,7 @@ void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
   PerfKind* const kind =
       type == PERF_RECORD_SAMPLE ? channel_.kind_of(load<SampleHead>(record.data()).id) : nullptr;
   if (kind == nullptr) return;
+  ++kind->count;
   parse_sample(record, kind->attributes, sample_);
   report_loss(cpu, sample_.head.time_ns);
   if (kind->source == PerfKind::switch_out) {
@@ -86,6 +113,17 @@ void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
   } else if (!is_echo(cpus_[cpu], *kind)) {
     write_sample(cpu, *kind);
   }
+}
+
+void SampleWriter::write_switch(uint32_t cpu, std::span<const std::byte> record) {
+  const SwitchTail tail = tail_of(record);
+  const uint16_t misc = load<perf_event_header>(record.data()).misc;
+  report_loss(cpu, tail.time_ns);
+  const ctf_writer::Origin origin = tools_.processes.origin_of(tail.pid, tail.tid, cpu);
+  if (origin.tid == 0) return;
+  std::byte* const out = sink_.add_event(origin, tail.time_ns + shift_ns_, switch_id_, 2 * sizeof(bool));
+  store(store(out, (misc & PERF_RECORD_MISC_SWITCH_OUT) != 0),
+        (misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
 }
 
 void SampleWriter::report_loss(uint32_t cpu, uint64_t until_ns) {
@@ -116,11 +154,11 @@ void SampleWriter::write_sample(uint32_t cpu, PerfKind& kind) {
   const SampleHead& head = sample_.head;
   ctf_writer::Origin origin = tools_.processes.origin_of(head.pid, head.tid, cpu);
   const ftrace::Bytes fields =
-      kind.source == PerfKind::clock ? clock_fields() : tracepoint_fields(kind, origin);
+      kind.source == PerfKind::tracepoint ? tracepoint_fields(kind, origin) : software_fields();
   std::optional<StackFields> stacks[2];
-  if (contexts_.has_kernel_stack)
-    stacks[0] = tools_.kernel_stacks->convert(sample_.kernel_chain, contexts_.stack_depth);
-  if (has_user_stack(kind)) stacks[1] = user_stack();
+  if (kind.kernel_depth != 0)
+    stacks[0] = tools_.kernel_stacks->convert(sample_.kernel_chain, kind.kernel_depth);
+  if (has_user_stack(kind)) stacks[1] = user_stack(kind);
   const auto counters = std::as_bytes(counter_values(cpu, kind));
 
   size_t size = counters.size() + fields.size();
@@ -134,12 +172,13 @@ void SampleWriter::write_sample(uint32_t cpu, PerfKind& kind) {
   std::ranges::copy(fields.subspan(kind.own_context_bytes), out);
 }
 
-StackFields SampleWriter::user_stack() {
+StackFields SampleWriter::user_stack(const PerfKind& kind) {
   if (sample_.user == Sample::no_user) return {};
   AddressSpace* const space = tools_.processes.space_of(sample_.head.pid);
   // A thread from outside that wakes one of ours.
   if (space == nullptr) return {.flags = unwind::stack_cut};
-  const ThreadCopy copy = {sample_.head.pid, sample_.registers, sample_.stack, contexts_.stack_bytes};
+  const ThreadCopy copy = {sample_.head.pid, sample_.registers, sample_.stack,
+                           kind.attributes.sample_stack_user};
   return tools_.unwinder.unwind(*space, copy, sample_.user == Sample::user_64 ? contexts_.stack_depth : 1);
 }
 
@@ -153,11 +192,11 @@ std::span<const uint64_t> SampleWriter::counter_values(uint32_t cpu, const PerfK
   return channel_.counters().update(sample_.head.tid, cpu, tools_.is_whole_system, reading_);
 }
 
-ftrace::Bytes SampleWriter::clock_fields() {
+ftrace::Bytes SampleWriter::software_fields() {
   const SampleHead& head = sample_.head;
   const bool is_in_kernel = (head.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
   converted_.resize(std::max(converted_.size(), sizeof head));
-  return {converted_.data(), store(store(store(converted_.data(), head.ip), head.period), is_in_kernel)};
+  return {converted_.data(), store(store(store(converted_.data(), head.ip), sample_.period), is_in_kernel)};
 }
 
 ftrace::Bytes SampleWriter::tracepoint_fields(PerfKind& kind, ctf_writer::Origin& origin) {

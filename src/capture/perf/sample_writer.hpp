@@ -44,12 +44,13 @@ class SampleWriter {
 
   void declare(PerfKind& kind);
   void write_sample(uint32_t cpu, PerfKind& kind);
+  void write_switch(uint32_t cpu, std::span<const std::byte> record);
   void report_loss(uint32_t cpu, uint64_t until_ns);
   bool is_echo(Cpu& cpu, const PerfKind& kind) const;
-  StackFields user_stack();
+  StackFields user_stack(const PerfKind& kind);
   std::span<const uint64_t> counter_values(uint32_t cpu, const PerfKind& kind);
   ftrace::Bytes tracepoint_fields(PerfKind& kind, ctf_writer::Origin& origin);
-  ftrace::Bytes clock_fields();
+  ftrace::Bytes software_fields();
   void translate_ids(const PerfKind& kind);
 
   PerfChannel& channel_;
@@ -58,6 +59,7 @@ class SampleWriter {
   ctf_writer::EventSink& sink_;
   uint64_t shift_ns_ = time_namespace_shift_ns();
   bool is_contained_;
+  ctf_writer::EventId switch_id_{};
   std::vector<Cpu> cpus_;
   std::unordered_map<uint32_t, uint32_t> tids_by_host_tid_;
   Sample sample_{};

@@ -12,7 +12,8 @@ void SessionRecorder::run() {
   capture::Reply outcome = {true, {}};
   try {
     recorder_.record({server_->descriptor(), [this] { return attend(); }});
-    outcome.text = describe("ended") + summarize(recorder_.recording()) + '\n';
+    outcome.text = describe("ended") +
+                   summarize(recorder_.recording(), channels_.back().explains ? "explain" : "report") + '\n';
   } catch (const Error& error) {
     print_error(error);
     outcome = {false, describe("failed") + error.what() + '\n'};

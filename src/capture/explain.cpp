@@ -1,0 +1,127 @@
+#include "capture/explain.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/bytes.hpp"
+#include "base/clock.hpp"
+#include "capture/perf/event.hpp"
+#include "capture/tracefs/catalogue.hpp"
+
+namespace weft::capture {
+namespace {
+
+/// Not a round number, so that it keeps in step with no timer of the program's.
+constexpr uint32_t default_sample_hz = 997;
+
+class ExplainSource final : public Source {
+ public:
+  ExplainSource(ChannelOptions channel, std::string shortfall)
+      : channel_(std::move(channel)), shortfall_(std::move(shortfall)) {}
+
+  void start(Output& output, const Target&) override {
+    if (!shortfall_.empty()) output.warn(shortfall_);
+    output_ = &output;
+  }
+
+  uint64_t drain() override { return UINT64_MAX; }
+
+  /// Without this, a thread would seem to have stayed in one state throughout a pause.
+  void set_paused(bool is_paused) override {
+    const uint64_t now_ns = monotonic_ns();
+    if (is_paused && paused_since_ns_ == 0) paused_since_ns_ = now_ns;
+    if (is_paused || paused_since_ns_ == 0) return;
+    if (sink_ == nullptr) {
+      sink_ = &output_->open_sink("pauses", channel_);
+      id_ = output_->trace().declare({.name = "weft:resume", .fields = {{.name = "paused_ns"}}});
+    }
+    store(sink_->add_event({}, now_ns, id_, sizeof now_ns), now_ns - std::exchange(paused_since_ns_, 0));
+  }
+
+  void finish() override {}
+  std::string explain_silence() const override { return {}; }
+
+ private:
+  ChannelOptions channel_;
+  std::string shortfall_;
+  Output* output_ = nullptr;
+  ctf_writer::EventSink* sink_ = nullptr;
+  ctf_writer::EventId id_{};
+  uint64_t paused_since_ns_ = 0;
+};
+
+/// What this user can have, and the first refusal of anything more.
+struct Access {
+  std::optional<Tracefs> tracefs;
+  bool has_perf = false, has_perf_tracepoints = false;
+  std::optional<Error> refusal;
+};
+
+bool can_open_perf_tracepoint(const Tracefs& tracefs) {
+  // Closing a tracepoint takes the kernel a while, so root is asked only whether it may see the kernel at
+  // all.
+  if (::geteuid() == 0) return can_open_perf_event(perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY));
+  const std::optional<KernelEvent> event = Catalogue(tracefs).load("sched:sched_switch");
+  if (!event) return false;
+  perf_event_attr attributes = perf_attributes(PERF_TYPE_TRACEPOINT, event->format.id);
+  attributes.sample_type = PERF_SAMPLE_RAW;
+  return can_open_perf_event(attributes);
+}
+
+Access find_access() {
+  Access access;
+  try {
+    access.tracefs = open_tracefs(TracefsUse::record);
+  } catch (const Error& error) {
+    access.refusal = error;
+  }
+  perf_event_attr own = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  own.exclude_kernel = 1;
+  access.has_perf = can_open_perf_event(own);
+  access.has_perf_tracepoints =
+      access.has_perf && access.tracefs && can_open_perf_tracepoint(*access.tracefs);
+  if (!access.has_perf_tracepoints && !access.refusal) access.refusal = perf_error(errno, "stacks");
+  return access;
+}
+
+std::string describe_shortfall(const Access& access, bool has_scheduler) {
+  if (!access.refusal) return {};
+  const char* const missing =
+      has_scheduler ? access.has_perf ? "where threads wait" : "where threads wait and which functions run"
+      : access.has_perf ? "where threads wait, who wakes them, and their system calls"
+                        : "everything but the spans themselves";
+  return fmt::format("--explain is missing {}\n  cause: {}\n  next: {}", missing, access.refusal->cause(),
+                     access.refusal->remedy());
+}
+
+}  // namespace
+
+std::unique_ptr<Source> fill_explain_channel(RecordingOptions& options, bool avoids_tracefs) {
+  const Access access = find_access();
+  ChannelOptions& channel = options.channels.back();
+  if (channel.sample_hz == 0 || !access.has_perf) channel.sample_hz = access.has_perf ? default_sample_hz : 0;
+  if (access.has_perf) {
+    channel.samples_faults = true;
+    channel.has_own_switches = !access.tracefs || avoids_tracefs;
+    channel.has_scheduler_stacks = access.has_perf_tracepoints;
+  }
+  const bool has_scheduler = avoids_tracefs ? access.has_perf_tracepoints : access.tracefs.has_value();
+  if (has_scheduler) {
+    // An event that the user has picked as well is then recorded once.
+    std::vector<Selection>& events =
+        std::ranges::find_if(options.channels, [&](const ChannelOptions& other) {
+          return other.explains || (!other.kernel_events.empty() && !other.contexts.needs_perf() &&
+                                    other.overwrite == channel.overwrite);
+        })->kernel_events;
+    std::vector<std::string> names = {"raw_syscalls:sys_enter", "raw_syscalls:sys_exit",
+                                      "sched:sched_wakeup_new"};
+    if (!avoids_tracefs) names.insert(names.end(), {"sched:sched_switch", "sched:sched_waking"});
+    for (std::string& name : names) {
+      if (access.tracefs->top.has(event_folder(name))) events.push_back({std::move(name)});
+    }
+  }
+  return std::make_unique<ExplainSource>(channel, describe_shortfall(access, has_scheduler));
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,248 @@
+#include "cli/explain/wording.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "cli/printing/values.hpp"
+
+namespace weft::cli {
+namespace {
+
+using analysis::Part;
+using analysis::StackTable;
+using analysis::State;
+
+/// A function or another thread's part is named if it has one in this many of the time.
+constexpr int64_t least_share = 10;
+constexpr size_t most_links = 8;
+
+struct Phrases {
+  std::string_view cause;
+  const char* did;    ///< What a thread did for a time, which goes in the braces.
+  const char* ended;  ///< How another ended that.
+};
+
+Phrases phrases_of(std::string_view cause) {
+  static constexpr Phrases all[] = {
+      {"cpu", "ran for {}", ""},
+      {"faults", "ran for {}", ""},
+      {"preempted", "was preempted for {}", ""},
+      {"runnable", "waited {} for a CPU", ""},
+      {"lock", "waited {} for a lock", "released by"},
+      {"condition", "waited {} on a condition", "signalled by"},
+      {"semaphore", "waited {} on a semaphore", "posted by"},
+      {"future", "waited {} for a future", "fulfilled by"},
+      {"barrier", "waited {} at a barrier", "last to arrive was"},
+      {"join", "waited {} for a thread to end", "waiting for the end of"},
+      {"child", "waited {} for a child", "woken by"},
+      {"sleep", "slept {}", "woken by"},
+      {"pipe", "waited {} on a pipe", "woken by"},
+      {"socket", "waited {} on a socket", "woken by"},
+      {"disk", "waited {} for the disk", "woken by"},
+      {"fault", "waited {} in page faults", "woken by"},
+      {"stopped", "was stopped for {}", "continued by"},
+      {"unborn", "did not exist for {}", "started by"},
+      {"unknown", "cannot be accounted for during {}", ""},
+  };
+  const Phrases* const found = std::ranges::find(all, cause, &Phrases::cause);
+  return found != std::end(all) ? *found : Phrases{cause, "waited {}", "woken by"};
+}
+
+std::string place_of(analysis::StackId stack, StackTable& stacks) {
+  const std::vector<Frame>& frames = stacks.named(stack).user;
+  const Frame* const frame = analysis::own_frame(frames);
+  if (frame == nullptr) return {};
+  const Frame* const caller = analysis::caller_of_helper(frames, frame);
+  return " in " + describe_frame(*frame) +
+         (caller != nullptr ? " from " + analysis::short_name(*caller) : "");
+}
+
+std::string name_of(const analysis::Thread& thread) {
+  if (thread.tid == 0) return "a thread outside this container";
+  const bool has_name = !thread.comm.empty() && thread.comm != "<...>";
+  if (!has_name) return fmt::format("thread {}", std::abs(thread.tid));
+  return fmt::format("{} [{}]", thread.comm, std::abs(thread.tid));
+}
+
+/// The call out of the user's own code that a running stack was in.
+std::string callee_of(analysis::StackId stack, StackTable& stacks) {
+  const std::vector<Frame>& frames = stacks.named(stack).user;
+  const Frame* const own = analysis::own_frame(frames);
+  if (own == nullptr || own == frames.data() || own[-1].module_path == own->module_path ||
+      own[-1].symbol.empty())
+    return {};
+  return ", calling " + analysis::short_name(own[-1]);
+}
+
+std::string describe_function(const analysis::FunctionTime& function, StackTable& stacks) {
+  const std::string place = place_of(function.stack, stacks);
+  std::string text = format_duration(function.ns) + (place.empty() ? " in the kernel" : place) +
+                     callee_of(function.stack, stacks);
+  if (function.typical_ns == 0) return text + "; not seen in typical spans";
+  return function.typical_ns ? text + "; typically " + format_duration(*function.typical_ns) : text;
+}
+
+std::string count_faults(const Part& part) {
+  return "about " + format_count_of(part.page_faults, "page fault");
+}
+
+std::vector<std::string> describe_running(const Part& part, StackTable& stacks) {
+  if (part.cause == "faults")
+    return {fmt::format("{}{}, taking {}", format_duration(part.ns), place_of(part.stack, stacks),
+                        count_faults(part))};
+  std::vector<std::string> lines;
+  for (analysis::FunctionTime function : part.functions) {
+    if (function.ns * least_share < part.ns && !lines.empty()) break;
+    // Samples are too coarse to make the last few percent worth a line.
+    if (lines.empty() && function.ns * least_share >= part.ns * (least_share - 1)) function.ns = part.ns;
+    const bool is_whole = function.ns == part.ns;
+    if (lines.empty() && !is_whole) lines.push_back(format_duration(part.ns) + ", of which");
+    lines.push_back(describe_function(function, stacks));
+    if (is_whole) break;
+  }
+  if (lines.empty()) lines.push_back(format_duration(part.ns));
+  return lines;
+}
+
+std::string describe_rival(const Part& part, StackTable& stacks) {
+  const std::string cpu = part.cpu >= 0 ? fmt::format("CPU {}", part.cpu) : "a CPU";
+  if (part.is_cpu_idle) return fmt::format(" for {}, which was idle", cpu);
+  if (!part.other) return fmt::format(" for {}", cpu);
+  if (part.has_more_rivals)
+    return fmt::format(" by other programs, among them {}, on {}", name_of(*part.other), cpu);
+  const std::string place = place_of(part.other_stack, stacks);
+  return fmt::format(" by {}{} on {}", name_of(*part.other), place.empty() ? "" : "," + place + ",", cpu);
+}
+
+std::string describe_wait(const Part& part, StackTable& stacks) {
+  std::string text = place_of(part.stack, stacks);
+  // For these the cause says as much.
+  const bool is_call_plain = part.syscall == "futex" || part.cause == "sleep";
+  if (!part.syscall.empty() && (!is_call_plain || text.empty()))
+    text += (text.empty() ? " in " : ", in ") + part.syscall;
+  if (part.count > 1) text += fmt::format(", over {} waits", format_count(part.count));
+  if (part.interrupt == "timer" && part.cause != "sleep") text += ", until a timer fired";
+  if (part.interrupt == "network") text += ", until a packet arrived";
+  if (part.interrupt == "interrupt" && part.cause != "sleep" && part.cause != "disk")
+    text += ", until an interrupt";
+  return text;
+}
+
+/// What follows "which".
+std::string describe_activity(const Part& part, StackTable& stacks) {
+  const std::string did = fmt::format(fmt::runtime(phrases_of(part.cause).did), format_duration(part.ns));
+  if (part.state == State::blocked) return did + describe_wait(part, stacks);
+  if (part.state == State::runnable) return part.other ? did + describe_rival(part, stacks) : did;
+  return did + place_of(part.stack, stacks) +
+         (part.cause == "faults" ? ", taking " + count_faults(part) : "");
+}
+
+bool has_waker(const Part& part) { return part.state == State::blocked && part.other; }
+
+/// Whether the waker was itself just waiting in the same queue.
+bool was_handed_on(const Part& part, StackTable& stacks) {
+  if (part.meanwhile.empty()) return false;
+  const Part& next = part.meanwhile[0];
+  return has_waker(next) && next.cause == part.cause && next.ns * 2 > part.ns &&
+         place_of(next.stack, stacks) == place_of(part.stack, stacks);
+}
+
+void add_chain(const Part& first, StackTable& stacks, std::vector<std::string>& lines) {
+  for (const Part* part = &first; has_waker(*part) && lines.size() <= most_links;
+       part = part->meanwhile.data()) {
+    const Part& waiter = *part;
+    size_t waiter_count = 0;
+    for (; was_handed_on(*part, stacks); part = part->meanwhile.data()) ++waiter_count;
+    if (waiter_count != 0) {
+      lines.push_back(
+          fmt::format("queued behind {}{}", name_of(*waiter.other),
+                      waiter_count > 1 ? " and " + format_count_of(waiter_count - 1, "more waiter") : ""));
+    }
+    std::string& line =
+        lines.emplace_back(fmt::format("{} {}", phrases_of(part->cause).ended, name_of(*part->other)));
+    if (part->meanwhile.empty()) {
+      line += part->other->is_recorded ? place_of(part->other_stack, stacks) : ", which is not recorded";
+      return;
+    }
+    line += ", which " + describe_activity(part->meanwhile[0], stacks);
+    for (const Part& also : std::span(part->meanwhile).subspan(1)) {
+      if (also.ns * least_share < 2 * part->ns || also.cause == "unborn") continue;
+      lines.push_back("  and " + describe_activity(also, stacks));
+    }
+  }
+}
+
+}  // namespace
+
+std::string describe_frame(const Frame& frame) {
+  const std::string name = analysis::short_name(frame);
+  if (frame.symbol.empty())
+    return fmt::format("{}+{:#x}", name, frame.module_address != 0 ? frame.module_address : frame.address);
+  if (frame.file.empty()) return name;
+  return fmt::format("{} ({}:{})", name, frame.file.substr(frame.file.rfind('/') + 1), frame.line);
+}
+
+std::vector<std::string> describe_part(const Part& part, StackTable& stacks) {
+  const std::string time = format_duration(part.ns);
+  if (part.state == State::running) return describe_running(part, stacks);
+  if (part.state == State::runnable)
+    return {time + (part.other ? "" : " waiting") + describe_rival(part, stacks)};
+  std::vector<std::string> lines = {
+      time + (part.cause == "unborn" ? " before its thread existed" : describe_wait(part, stacks))};
+  if (!part.functions.empty())
+    lines.push_back("samples show " + describe_function(part.functions[0], stacks));
+  add_chain(part, stacks, lines);
+  return lines;
+}
+
+std::string describe_fields(const analysis::ExplainedSpan& span) {
+  Output text;
+  for (const analysis::SpanField& field : span.fields) {
+    if (text.size() != 0) text.put(' ');
+    text.put(field.name);
+    text.put('=');
+    const Type type = {.kind = field.kind, .bits = 64, .base = field.base};
+    field.kind == Kind::string ? text.put(field.text)
+                               : put_text_value(text, Value::number(field.kind, field.bits, &type));
+  }
+  if (text.size() == 0) {
+    text.put("at ");
+    text.put_seconds(span.span.begin_ns);
+    text.truncate(text.size() - 3);
+  }
+  return std::string(text.view());
+}
+
+std::string describe_durations(const analysis::Durations& durations) {
+  if (durations.count() == 1) return "1 span, " + format_duration(durations.max_ns());
+  return fmt::format("{}, median {}, p99 {}, max {}", format_count_of(durations.count(), "span"),
+                     format_duration(durations.percentile_ns(50)),
+                     format_duration(durations.percentile_ns(99)), format_duration(durations.max_ns()));
+}
+
+std::vector<std::string> describe_shortfalls(const analysis::Explanation& explanation) {
+  std::vector<std::string> notes;
+  if (explanation.lost != 0 || explanation.has_uncounted_losses)
+    notes.emplace_back(
+        "Where events were lost, time is unknown or lacks its stack. Record with a larger --buffer.");
+  if (explanation.unpaired != 0) {
+    notes.push_back(fmt::format("Left out: {} whose beginning or end is not in the trace.",
+                                format_count_of(explanation.unpaired, "span")));
+  }
+  if (!explanation.has_switches && !explanation.spans.empty()) {
+    notes.emplace_back("The trace does not say when threads ran. Record with 'weft record --explain'.");
+  } else if (explanation.has_switches && !explanation.has_wakeups && !explanation.has_stacks) {
+    notes.emplace_back(
+        "The trace has no wake-ups, so nobody is named as a waker, and blocked time includes the wait for a "
+        "CPU\n"
+        "that follows. For those, record with 'sudo weft record --explain'.");
+  } else if (!explanation.has_stacks && !explanation.spans.empty()) {
+    notes.emplace_back(
+        "The trace does not say where threads waited. For that, record with 'sudo weft record --explain'.");
+  }
+  return notes;
+}
+
+}  // namespace weft::cli
