@@ -108,19 +108,13 @@ def test_a_c_project_fetches_the_tracepoint_library_and_nothing_else():
     assert [event["fields"] for event in events()] == [{"answer": 42}]
 
 
-def test_the_command_is_configured_without_pybind11():
-    options = [
-        "-G",
-        "Ninja",
-        "-S",
-        SOURCE,
-        "-B",
-        ".",
-        "-DBUILD_TESTING=OFF",
-        "-DCMAKE_DISABLE_FIND_PACKAGE_pybind11=ON",
-    ]
+def test_the_source_distribution_configures_the_command_without_pybind11():
+    backend = {"PYTHONPATH": str(SOURCE / "python/backend")}
+    archive = run(sys.executable, "-c", "import weft_backend as b; print(b.build_sdist('.'))", env=backend)
+    run("tar", "-xf", archive.stdout.strip(), "--strip-components=1")
+    options = ["-G", "Ninja", "-B", "b", "-DBUILD_TESTING=OFF", "-DCMAKE_DISABLE_FIND_PACKAGE_pybind11=ON"]
     assert "The Python module is left out" in run("cmake", *options).stdout
-    targets = run("ninja", "-t", "targets", "all").stdout
+    targets = run("ninja", "-C", "b", "-t", "targets", "all").stdout
     assert "bin/weft:" in targets and "_native" not in targets
     assert "pybind11" in run("cmake", *options, "-DWEFT_BUILD_PYTHON=ON", status=1).stderr
 
