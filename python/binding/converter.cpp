@@ -160,6 +160,7 @@ Object Converter::frames(std::span<const Frame> frames) {
 }
 
 Object Converter::frame(const Frame& frame) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
   const FrameKey key = {frame.address, frame.module_address, frame.symbol.data(), frame.module_path.data(),
                         frame.line,    frame.is_inlined};
   if (const auto known = frames_.find(key); known != frames_.end()) return share(known->second);
