@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "base/whole_number.hpp"
 #include "capture/probes/arguments.hpp"
 #include "unwind/stack_record.hpp"
 
@@ -16,9 +16,8 @@ namespace {
 constexpr uint32_t most_sample_hz = 100'000;
 
 uint32_t parse_count(std::string_view option, std::string_view text, uint32_t most) {
-  uint32_t count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc() || end != text.end() || count == 0 || count > most) {
+  const uint32_t count = whole_number<uint32_t>(text).value_or(0);
+  if (count == 0 || count > most) {
     throw UsageError{fmt::format("{} takes a whole number from 1 to {}, not '{}'", option, most, text)};
   }
   return count;

@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <charconv>
-
 #include "base/error.hpp"
+#include "base/whole_number.hpp"
 #include "cli/instructions/listing.hpp"
 #include "cli/messages.hpp"
 #include "cli/printing/printer.hpp"
@@ -40,8 +39,8 @@ class Report : public ReadingCommand {
   }
 
   void set_limit(std::string_view value) {
-    const auto [stop, error] = std::from_chars(value.begin(), value.end(), limit_);
-    if (error != std::errc() || stop != value.end() || limit_ == 0) {
+    limit_ = whole_number<uint64_t>(value).value_or(0);
+    if (limit_ == 0) {
       throw Error(EINVAL, fmt::format("'{}' is not a count of events", value), {},
                   "give a whole number, 1 or more");
     }

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/whole_number.hpp"
 #include "model/filter.hpp"
 
 namespace weft::cli {
@@ -15,9 +15,7 @@ namespace {
 constexpr int64_t max_cpu = 65'535;
 
 std::optional<int64_t> natural_in(std::string_view text) {
-  int64_t number = 0;
-  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && stop == text.end() && text[0] != '-' ? std::optional(number) : std::nullopt;
+  return text.starts_with('-') ? std::nullopt : whole_number<int64_t>(text);
 }
 
 /// Exact, as a double is not: a date in nanoseconds has 19 digits.

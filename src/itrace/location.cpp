@@ -4,21 +4,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <climits>
 
 #include "base/error.hpp"
 #include "base/names.hpp"
+#include "base/whole_number.hpp"
 
 namespace weft::itrace {
 namespace {
 
 std::optional<uint64_t> parse_number(std::string_view text) {
   const bool is_hexadecimal = text.starts_with("0x") || text.starts_with("0X");
-  if (is_hexadecimal) text.remove_prefix(2);
-  uint64_t value = 0;
-  const auto [stop, error] = std::from_chars(text.begin(), text.end(), value, is_hexadecimal ? 16 : 10);
-  return error == std::errc() && stop == text.end() ? std::optional(value) : std::nullopt;
+  return is_hexadecimal ? whole_number<uint64_t>(text.substr(2), 16) : whole_number<uint64_t>(text);
 }
 
 bool has_code_at(const symbols::ElfFile& file, uint64_t address) {

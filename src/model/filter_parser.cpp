@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 
 #include "base/error.hpp"
+#include "base/whole_number.hpp"
 #include "model/filter.hpp"
 
 namespace weft::model {
@@ -13,12 +13,6 @@ namespace {
 constexpr size_t max_expression_bytes = 65'536;
 constexpr unsigned max_nesting = 100;
 constexpr uint64_t max_cpu = 8191;
-
-template <class Number, class... Base>
-bool parse_whole(std::string_view text, Number& number, Base... base) {
-  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number, base...);
-  return error == std::errc() && stop == text.end();
-}
 
 }  // namespace
 
@@ -172,18 +166,16 @@ class FilterParser {
 
   void parse_number(std::string_view digits, bool negative, Comparison& comparison) {
     const bool is_hexadecimal = digits.starts_with("0x") || digits.starts_with("0X");
-    uint64_t magnitude = 0;
-    if (parse_whole(digits.substr(is_hexadecimal ? 2 : 0), magnitude,
-                    is_hexadecimal     ? 16
-                    : digits[0] == '0' ? 8
-                                       : 10) &&
-        !(negative && magnitude > uint64_t{1} << 63)) {
+    const int base = is_hexadecimal ? 16 : digits[0] == '0' ? 8 : 10;
+    const auto magnitude = whole_number<uint64_t>(digits.substr(is_hexadecimal ? 2 : 0), base);
+    if (magnitude && (!negative || *magnitude <= uint64_t{1} << 63)) {
       comparison.constant = Comparison::integer;
-      comparison.is_negative = negative && magnitude != 0;
-      comparison.bits = negative ? 0 - magnitude : magnitude;
-      comparison.number = static_cast<double>(magnitude);
-    } else if (digits.find_first_of(".eE") != std::string_view::npos &&
-               parse_whole(digits, comparison.number)) {
+      comparison.is_negative = negative && *magnitude != 0;
+      comparison.bits = negative ? 0 - *magnitude : *magnitude;
+      comparison.number = static_cast<double>(*magnitude);
+    } else if (const auto real = whole_number<double>(digits);
+               real && digits.find_first_of(".eE") != std::string_view::npos) {
+      comparison.number = *real;
       comparison.constant = Comparison::real;
     } else {
       refuse("expected a number of at most 64 bits, or text in quotes");
@@ -195,9 +187,8 @@ class FilterParser {
     comparison.constant = Comparison::cpus;
     const auto parse_cpu = [&] {
       const std::string_view digits = peek_until(" ,-}");
-      uint64_t cpu = 0;
-      if (!parse_whole(digits, cpu) || cpu > max_cpu)
-        refuse(fmt::format("expected a CPU from 0 to {}", max_cpu));
+      const uint64_t cpu = whole_number<uint64_t>(digits).value_or(UINT64_MAX);
+      if (cpu > max_cpu) refuse(fmt::format("expected a CPU from 0 to {}", max_cpu));
       next_ += digits.size();
       return cpu;
     };

@@ -3,11 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <charconv>
-
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/proc.hpp"
+#include "base/whole_number.hpp"
 
 namespace weft::capture {
 namespace {
@@ -58,9 +57,8 @@ std::vector<LoadedModule> list_loaded_modules(pid_t pid) {
 }
 
 pid_t parse_pid(const std::string& text) {
-  pid_t pid = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), pid);
-  if (error != std::errc{} || *end != '\0' || pid <= 0) {
+  const pid_t pid = whole_number<pid_t>(text).value_or(0);
+  if (pid <= 0) {
     throw Error(EINVAL, fmt::format("'{}' is not a process id", text), {}, "find one with pgrep or ps");
   }
   return pid;

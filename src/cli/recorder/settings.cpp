@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "base/units.hpp"
+#include "base/whole_number.hpp"
 #include "capture/attach/loaded_modules.hpp"
 
 namespace weft::cli {
@@ -13,11 +12,8 @@ namespace {
 constexpr uint64_t smallest_max_bytes = uint64_t{1} << 20;
 
 uint64_t parse_snapshot_count(const std::string& text) {
-  uint64_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc{} || *end != '\0')
-    throw UsageError{fmt::format("'{}' is not a number of snapshots", text)};
-  return count;
+  if (const auto count = whole_number<uint64_t>(text)) return *count;
+  throw UsageError{fmt::format("'{}' is not a number of snapshots", text)};
 }
 
 }  // namespace

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include "base/error.hpp"
+#include "base/whole_number.hpp"
 #include "formats/ctf/metadata/metadata.hpp"
 #include "formats/ctf/metadata/tsdl_types.hpp"
 
@@ -16,10 +15,10 @@ std::string uuid_bytes(std::string text) {
   std::erase(text, '-');
   if (text.size() != 32) return {};
   std::string bytes;
-  for (const char* digits = text.data(); bytes.size() < 16; digits += 2) {
-    uint8_t byte = 0;
-    if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return {};
-    bytes += static_cast<char>(byte);
+  for (size_t at = 0; at < text.size(); at += 2) {
+    const auto byte = whole_number<uint8_t>(std::string_view(text).substr(at, 2), 16);
+    if (!byte) return {};
+    bytes += static_cast<char>(*byte);
   }
   return bytes;
 }

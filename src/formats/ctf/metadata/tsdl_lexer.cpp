@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/whole_number.hpp"
 #include "formats/ctf/metadata/field_class.hpp"
 #include "formats/ctf/utf8.hpp"
 
@@ -74,10 +75,8 @@ Token TsdlLexer::scan_number() {
     base = letter == 'x' ? 16 : 2;
     digits.remove_prefix(2);
   }
-  Token token{Token::number, text};
-  const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), token.value, base);
-  if (error != std::errc() || stop != digits.end()) token.sort = Token::symbol;
-  return token;
+  const std::optional<uint64_t> value = whole_number<uint64_t>(digits, base);
+  return {value ? Token::number : Token::symbol, text, value.value_or(0)};
 }
 
 void TsdlLexer::advance() {
