@@ -254,3 +254,14 @@ def test_lttngs_callstack_contexts_are_stacks():
         and "callstack_kernel_cut" not in context
         and found["fields"] == {"n": 7}
     )
+
+
+def test_every_form_of_literal_and_definitions_that_share_a_semicolon():
+    body = r"""
+        env { letter = '\n'; wide = L"a'b"; quote = L'"'; };
+        struct inner { u8 x; } struct outer { struct inner L; };
+        event { name = 'an "e"'; fields := struct outer; };
+    """
+    [found] = events("--strict", write("t", tsdl(body), b"\x07"))
+    assert (found["event"], found["fields"]) == ('an "e"', {"L": {"x": 7}})
+    assert info("t")["traces"][0]["environment"] == {"letter": "\n", "wide": "a'b", "quote": '"'}

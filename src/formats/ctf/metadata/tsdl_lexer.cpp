@@ -86,13 +86,14 @@ void TsdlLexer::advance() {
     token_ = {Token::end, rest};
   } else if (is_digit(rest[0])) {
     token_ = scan_number();
-  } else if (is_word_letter(rest[0])) {
-    token_ = {Token::word, {rest.begin(), std::find_if_not(rest.begin(), rest.end(), is_word_letter)}};
-  } else if (rest[0] == '"') {
-    size_t length = 1;
-    while (length < rest.size() && rest[length] != '"') length += rest[length] == '\\' ? 2 : 1;
+  } else if (const char quote = rest[rest.size() > 1 && rest[0] == 'L' ? 1 : 0];
+             quote == '"' || quote == '\'') {
+    size_t length = rest.find(quote) + 1;
+    while (length < rest.size() && rest[length] != quote) length += rest[length] == '\\' ? 2 : 1;
     token_ =
         length < rest.size() ? Token{Token::string, rest.substr(0, length + 1)} : Token{Token::end, rest};
+  } else if (is_word_letter(rest[0])) {
+    token_ = {Token::word, {rest.begin(), std::find_if_not(rest.begin(), rest.end(), is_word_letter)}};
   } else {
     token_ = {Token::symbol, rest.substr(0, rest.starts_with("...") ? 3 : rest.starts_with(":=") ? 2 : 1)};
   }
@@ -104,7 +105,7 @@ std::string unquote(std::string_view literal) {
   constexpr std::string_view controls = "\a\b\f\n\r\t\v";
   std::string text;
   const char* const end = literal.end() - 1;
-  for (const char* next = literal.begin() + 1; next < end;) {
+  for (const char* next = literal.begin() + literal.find(*end) + 1; next < end;) {
     if (*next++ != '\\') {
       text += next[-1];
       continue;

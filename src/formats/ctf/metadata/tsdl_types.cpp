@@ -60,7 +60,8 @@ bool TsdlTypes::accept_declaration() {
   if (accept_alias()) return true;
   if (!lexer_.at("struct") && !lexer_.at("variant") && !lexer_.at("enum")) return false;
   parse_type(nullptr);
-  lexer_.expect(";");
+  // The grammar lets several definitions share one semicolon.
+  lexer_.accept(";");
   return true;
 }
 
