@@ -265,3 +265,16 @@ def test_every_form_of_literal_and_definitions_that_share_a_semicolon():
     [found] = events("--strict", write("t", tsdl(body), b"\x07"))
     assert (found["event"], found["fields"]) == ('an "e"', {"L": {"x": 7}})
     assert info("t")["traces"][0]["environment"] == {"letter": "\n", "wide": "a'b", "quote": '"'}
+
+
+@pytest.mark.parametrize("order", ["little", "big"])
+def test_numbers_wider_than_64_bits_read_as_their_bytes(order):
+    data = bytes(range(33))
+    expected = [{"whole": list(data[:16]), "real": list(data[16:32]), "after": 32}]
+    members = (
+        "integer { size = 128; } whole; floating_point { exp_dig = 15; mant_dig = 113; } real; u8 after;"
+    )
+    assert fields(write("one", tsdl(event(members), order[0] + "e"), data)) == expected
+    wide = {**U8, "length": 128, "byte-order": f"{order}-endian"}
+    classes = {"whole": wide, "real": {**wide, "type": "fixed-length-floating-point-number"}, "after": U8}
+    assert fields(write("two", fragments(classes), data)) == expected

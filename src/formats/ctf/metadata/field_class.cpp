@@ -9,20 +9,34 @@
 #include "formats/ctf/limits.hpp"
 
 namespace weft::ctf {
+namespace {
+
+/// No value holds so wide a number, but its bytes lose nothing.
+FieldClass as_bytes(const FieldClass& number) {
+  return {.form = FieldClass::array,
+          .alignment_bits = number.alignment_bits,
+          .length = number.bits / 8,
+          .members = {{{}, finish({.bits = 8, .order = number.order, .base = 16})}}};
+}
+
+}  // namespace
 
 void refuse(std::string reason) { throw Error(EBADMSG, std::move(reason)); }
 
 ClassPointer finish(FieldClass field_class) {
   const uint64_t bits = field_class.bits;
+  if (bits > 64 && bits % 8 == 0 && field_class.roles == 0) return finish(as_bytes(field_class));
   if (!std::has_single_bit(field_class.alignment_bits) || field_class.alignment_bits > max_alignment_bits) {
     refuse(fmt::format("an alignment of {} bits is not a power of two up to {}", field_class.alignment_bits,
                        max_alignment_bits));
   }
   if (field_class.form == FieldClass::real && bits != 16 && bits != 32 && bits != 64) {
-    refuse(fmt::format("a real number has {} bits; weft reads those of 16, 32 and 64", bits));
+    refuse(fmt::format(
+        "a real number has {} bits; weft reads those of 16, 32 and 64, and wider ones of whole bytes", bits));
   }
   if (field_class.form <= FieldClass::boolean && (bits == 0 || bits > 64)) {
-    refuse(fmt::format("an integer has {} bits; weft reads those of 1 to 64", bits));
+    refuse(fmt::format("an integer has {} bits; weft reads those of 1 to 64, and wider ones of whole bytes",
+                       bits));
   }
   if (field_class.form == FieldClass::variant && field_class.members.empty())
     refuse("a variant has no options");

@@ -131,7 +131,7 @@ ClassPointer TsdlTypes::parse_real() {
   const Attributes attributes = parse_attributes();
   const uint64_t exponent = attributes.natural("exp_dig").value_or(0);
   const uint64_t mantissa = attributes.natural("mant_dig").value_or(0);
-  if (!(exponent == 5 && mantissa == 11) && !(exponent == 8 && mantissa == 24) &&
+  if (exponent + mantissa <= 64 && !(exponent == 5 && mantissa == 11) && !(exponent == 8 && mantissa == 24) &&
       !(exponent == 11 && mantissa == 53)) {
     refuse(fmt::format("exp_dig = {} with mant_dig = {} is not an IEEE 754 number of 16, 32 or 64 bits",
                        exponent, mantissa));
