@@ -278,3 +278,20 @@ def test_numbers_wider_than_64_bits_read_as_their_bytes(order):
     wide = {**U8, "length": 128, "byte-order": f"{order}-endian"}
     classes = {"whole": wide, "real": {**wide, "type": "fixed-length-floating-point-number"}, "after": U8}
     assert fields(write("two", fragments(classes), data)) == expected
+
+
+def test_an_event_class_that_cannot_be_parsed_spares_those_after_it():
+    bad = 'event { name = "};"; id = 1; fields := struct { struct { u8 a, a; } s; }; };'
+    stream = "stream { event.header := struct { u8 id; }; };"
+    write("one", tsdl(stream + bad + event("u8 x;")), b"\0\x07")
+    good = fragments({"x": U8})
+    write("two", fragments({"x": {**U8, "length": 65}}) + good[good.rindex(b"\x1e") :], b"\x07")
+    for trace, reason in (
+        ("one", "line 6: two members are named 'a'"),
+        ("two", "fragment 3: an integer has 65"),
+    ):
+        result = weft("report", "--strict", trace, status=1)
+        assert result.stdout == "e: x=7\n"
+        assert f"an event cannot be read: {reason}" in result.stderr
+    many = write("many", tsdl(stream + event("u8 x;") + bad * 101), b"\0\x07")
+    assert info(many)["events"] == 1

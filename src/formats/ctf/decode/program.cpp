@@ -87,6 +87,7 @@ class ProgramBuilder {
       : program_(program), metadata_(program.metadata), types_(types), compiler_(metadata_) {}
 
   void build() {
+    program_.problems = metadata_.left_out;
     compiler_.compile(Scope::packet_header, metadata_.packet_header, program_.packet_header);
     std::map<uint64_t, std::vector<const EventClass*>> events;
     for (const EventClass& event : metadata_.events) {

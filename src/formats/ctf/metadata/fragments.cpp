@@ -336,15 +336,21 @@ void parse_fragments(std::string_view text, Metadata& metadata) {
     start = end;
     if (written.find_first_not_of(" \t\r\n") == std::string_view::npos) continue;
     ++number;
+    bool is_event = false;
     try {
-      reader.add(Json::parse(written));
+      const Json fragment = Json::parse(written);
       // The JSON parser takes a NUL for the end of its input.
-      if (written.find('\0') != std::string_view::npos) refuse("a NUL byte follows it");
+      const bool has_nul = written.find('\0') != std::string_view::npos;
+      is_event = !has_nul && !metadata.streams.empty() && ctf::text(fragment, "type") == "event-record-class";
+      reader.add(fragment);
+      if (has_nul) refuse("a NUL byte follows it");
     } catch (const Json::exception& error) {
       const std::string_view reason = error.what();
       refuse(fmt::format("fragment {}: {}", number, reason.substr(reason.find(' ') + 1, 200)));
     } catch (const Error& error) {
-      refuse(fmt::format("fragment {}: {}", number, error.problem()));
+      std::string reason = fmt::format("fragment {}: {}", number, error.problem());
+      if (!is_event) refuse(std::move(reason));
+      metadata.leave_out_event(std::move(reason));
     }
   }
   if (number == 0) refuse("it has no fragments");

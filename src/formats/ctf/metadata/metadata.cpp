@@ -6,6 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "formats/ctf/limits.hpp"
 
 namespace weft::ctf {
 namespace {
@@ -29,6 +30,11 @@ std::string_view Metadata::environment_entry(std::string_view name) const {
     if (key == name) return value;
   }
   return {};
+}
+
+void Metadata::leave_out_event(std::string reason) {
+  if (left_out.size() == max_unreadable_events) refuse(std::move(reason));
+  left_out.push_back("an event cannot be read: " + reason);
 }
 
 std::string metadata_text(std::string file) {

@@ -41,12 +41,16 @@ struct Metadata {
   std::vector<ClockClass> clocks;
   std::vector<StreamClass> streams;
   std::vector<EventClass> events;
+  /// Event classes that could not be parsed, and why.
+  std::vector<std::string> left_out;
   /// Why the text could not be read to its end, and how far it was. What came before is sound.
   std::string damage;
   size_t sound_bytes = 0;
 
   /// Empty if there is no such entry.
   std::string_view environment_entry(std::string_view name) const;
+  /// Notes an event class that cannot be parsed. Throws Error if there have been too many.
+  void leave_out_event(std::string reason);
 };
 
 /// The text in a metadata file, which may be in packets. Throws Error.
@@ -55,7 +59,8 @@ std::string metadata_text(std::string file);
 /// Reads TSDL or CTF 2. Throws Error if the text goes wrong before it has declared a stream or an event.
 Metadata parse_metadata(std::string_view text);
 
-// These add to `metadata` a declaration at a time, and throw Error at the first that is wrong.
+// These add to `metadata` a declaration at a time, and throw Error at the first that is wrong,
+// unless it is an event class that they can step over.
 void parse_tsdl(std::string_view text, Metadata& metadata);
 void parse_fragments(std::string_view text, Metadata& metadata);
 

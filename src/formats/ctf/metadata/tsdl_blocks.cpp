@@ -58,22 +58,36 @@ bool at_block(const TsdlLexer& lexer) {
          lexer.at("stream") || lexer.at("callsite");
 }
 
+/// Moves from a block's keyword to its semicolon. False if the text ends first.
+bool skip_block(TsdlLexer& lexer) {
+  for (int64_t depth = 0; depth != 0 || !lexer.at(";"); lexer.take()) {
+    if (lexer.peek().sort == Token::end) return false;
+    if (lexer.at("{")) ++depth;
+    if (lexer.at("}")) --depth;
+  }
+  return true;
+}
+
 }  // namespace
 
 void parse_tsdl(std::string_view text, Metadata& metadata) {
   TsdlLexer lexer(text);
   TsdlTypes types(lexer);
-  try {
-    while (lexer.peek().sort != Token::end) {
-      metadata.sound_bytes = lexer.offset();
+  while (lexer.peek().sort != Token::end) {
+    metadata.sound_bytes = lexer.offset();
+    const TsdlLexer start = lexer;
+    try {
       if (types.accept_declaration()) continue;
       if (!at_block(lexer)) lexer.unexpected("a declaration");
       const std::string_view keyword = lexer.take().text;
       add_block(keyword, types.parse_attributes(), metadata);
       lexer.expect(";");
+    } catch (const Error& error) {
+      std::string reason = fmt::format("line {}: {}", lexer.line(), error.problem());
+      lexer = start;
+      if (!lexer.at("event") || !skip_block(lexer)) refuse(std::move(reason));
+      metadata.leave_out_event(std::move(reason));
     }
-  } catch (const Error& error) {
-    refuse(fmt::format("line {}: {}", lexer.line(), error.problem()));
   }
 }
 
