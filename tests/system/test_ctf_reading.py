@@ -295,3 +295,27 @@ def test_an_event_class_that_cannot_be_parsed_spares_those_after_it():
         assert f"an event cannot be read: {reason}" in result.stderr
     many = write("many", tsdl(stream + event("u8 x;") + bad * 101), b"\0\x07")
     assert info(many)["events"] == 1
+
+
+def test_version_2_as_its_last_drafts_had_it():
+    def structure(**members):
+        classes = [{"name": name, "field-class": value} for name, value in members.items()]
+        return {"type": "structure", "member-classes": classes}
+
+    header = structure(time={**U8, "roles": ["default-clock-timestamp"]})
+    payload = structure(
+        n={**U8, "type": "fixed-length-unsigned-enumeration", "mappings": {"two": [[2, 2]]}},
+        text={"type": "dynamic-length-string", "length-field-location": ["event-record-payload", "n"]},
+    )
+    parts = [
+        {"type": "preamble", "version": 2},
+        {"type": "clock-class", "name": "slow", "frequency": 1000},
+        {
+            "type": "data-stream-class",
+            "default-clock-class-name": "slow",
+            "event-record-header-field-class": header,
+        },
+        {"type": "event-record-class", "name": "e", "payload-field-class": payload},
+    ]
+    trace = write("t", "".join(f"\x1e{json.dumps(part)}" for part in parts).encode(), b"\x05\x02hi")
+    assert weft("report", "--strict", trace).stdout.strip() == '0.005000000: e: n=two(2) text="hi"'

@@ -1,5 +1,8 @@
 // CTF 2 metadata: JSON fragments, each after a record separator. One file, as the JSON library is slow to
 // compile.
+//
+// The format's last drafts also call themselves version 2. They have types of their own for enumerations,
+// know a clock by its name, and write locations differently.
 
 #include <fmt/core.h>
 
@@ -77,13 +80,16 @@ Location location_of(const Json& object, const char* name) {
                                                            "event-record-common-context",
                                                            "event-record-specific-context",
                                                            "event-record-payload"};
-  const Json& written = require(find(object, name, &Json::is_object), name);
+  const Json& written = require(find(object, name), name);
   Location location;
   if (find(written, "origin") != nullptr) {
     location.origin = static_cast<Scope>(index_among(text(written, "origin"), scopes, "an origin"));
   }
-  for (const Json& step : list(written, "path")) {
-    if (step.is_string()) {
+  // In the drafts a location is one list, which starts with the origin.
+  for (const Json& step : written.is_array() ? written : list(written, "path")) {
+    if (step.is_string() && written.is_array() && !location.origin) {
+      location.origin = static_cast<Scope>(index_among(step.get<std::string>(), scopes, "an origin"));
+    } else if (step.is_string()) {
       location.path.push_back(step.get<std::string>());
     } else if (step.is_null() && !location.path.empty()) {
       location.path.pop_back();
@@ -121,7 +127,7 @@ Roles roles_of(const Json& object) {
 FieldClass number_class(const Json& object, std::string_view sort, bool is_fixed) {
   FieldClass number{.form = is_fixed ? FieldClass::integer : FieldClass::variable_integer,
                     .alignment_bits = 8};
-  number.is_signed = sort == "signed-integer";
+  number.is_signed = sort == "signed-integer" || sort == "signed-enumeration";
   number.is_bit_map = sort == "bit-map";
   if (is_fixed && sort == "boolean") {
     number.form = FieldClass::boolean;
@@ -129,7 +135,7 @@ FieldClass number_class(const Json& object, std::string_view sort, bool is_fixed
     number.form = FieldClass::real;
   } else if (is_fixed && (sort == "bit-array" || number.is_bit_map)) {
     number.base = 16;
-  } else if (sort == "unsigned-integer" || number.is_signed) {
+  } else if (sort == "unsigned-integer" || sort == "unsigned-enumeration" || number.is_signed) {
     const uint64_t base = natural(object, "preferred-display-base", 10);
     number.base = base == 2 || base == 8 || base == 16 ? static_cast<uint8_t>(base) : 10;
     number.roles = roles_of(object);
@@ -184,8 +190,9 @@ class FragmentReader {
                          .packet_context = scope_at(fragment, "packet-context-field-class"),
                          .event_header = scope_at(fragment, "event-record-header-field-class"),
                          .common_context = scope_at(fragment, "event-record-common-context-field-class")};
-      if (fragment.contains("default-clock-class-id"))
-        stream.clock = text(fragment, "default-clock-class-id");
+      for (const char* name : {"default-clock-class-name", "default-clock-class-id"}) {
+        if (fragment.contains(name)) stream.clock = text(fragment, name);
+      }
       metadata_.streams.push_back(std::move(stream));
     } else if (type == "event-record-class") {
       metadata_.events.push_back({.id = natural(fragment, "id", 0),
@@ -230,7 +237,7 @@ class FragmentReader {
   }
 
   void add_clock(const Json& fragment) {
-    ClockClass clock{.id = text(fragment, "id"),
+    ClockClass clock{.id = text(fragment, fragment.contains("id") ? "id" : "name"),
                      .identity = text(fragment, "uid", ""),
                      .frequency_hz = natural(fragment, "frequency")};
     clock.name = text(fragment, "name", clock.id.c_str());
