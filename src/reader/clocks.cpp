@@ -9,7 +9,8 @@ namespace {
 
 std::string_view hostname_of(const TraceInfo& trace) {
   for (const auto& [name, value] : trace.environment) {
-    if (name == "hostname") return value;
+    // perf calls it "host".
+    if (name == "hostname" || name == "host") return value;
   }
   return {};
 }

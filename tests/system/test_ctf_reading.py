@@ -319,3 +319,35 @@ def test_version_2_as_its_last_drafts_had_it():
     ]
     trace = write("t", "".join(f"\x1e{json.dumps(part)}" for part in parts).encode(), b"\x05\x02hi")
     assert weft("report", "--strict", trace).stdout.strip() == '0.005000000: e: n=two(2) text="hi"'
+
+
+def test_short_times_go_on_from_the_end_of_the_packet_before():
+    stream = """
+        clock { name = c; };
+        stream {
+            packet.context := struct { u32 packet_size; u64 timestamp_end; };
+            event.header := struct { u8 timestamp; };
+        };
+    """
+    packets = [(0x1010, 0x05), (0x2000, 0x20), (0x2010, 0x01)]
+    data = b"".join(struct.pack("<IQBB", 14 * 8, end, time, 0) for end, time in packets)
+    trace = write("t", tsdl(stream + event("u8 x;")), data)
+    assert [read["ts"] for read in events(trace)] == [0x05, 0x1020, 0x2001]
+    assert events(trace, "--reverse") == events(trace)[::-1]
+
+
+def test_a_clock_offset_that_no_time_can_hold_costs_no_event():
+    far = PACKETS.replace(b"name = monotonic;", b"name = monotonic; offset_s = 1700000000000000000;")
+    result = weft("report", "--format=jsonl", write("t", far, packet(0, [10])))
+    assert json.loads(result.stdout)["ts"] == 10 and "292 years, and is not added" in result.stderr
+
+
+def test_perfs_dated_conversion_lines_up_with_its_base_clock():
+    clock = b'name = perf_clock; description = "monotonic"; offset = 1700000000000000000;'
+    converted = PACKETS.replace(b"name = monotonic;", clock) + b'env { tracer_name = "perf"; host = "a"; };'
+    write("perf", converted, packet(0, [10, 30]))
+    write("here", PACKETS + b'env { hostname = "a"; };', packet(0, [20]))
+    write("there", PACKETS + b'env { hostname = "b"; };', packet(0, [20]))
+    assert [(read["ts"], read["trace"]) for read in events("perf", "here")] == [(10, 0), (20, 1), (30, 0)]
+    assert weft("report", "perf", "here").stderr == ""
+    assert "it is from 'a' and the other from 'b'" in weft("report", "perf", "there").stderr

@@ -11,7 +11,8 @@
 namespace weft::ctf {
 namespace {
 
-ClockScale scale_of(const ClockClass& clock) {
+/// Empty if its times cannot be held in 64 bits.
+std::optional<ClockScale> scale_of(const ClockClass& clock) {
   if (clock.frequency_hz == 0 || clock.frequency_hz > INT64_MAX) {
     refuse(fmt::format("the clock '{}' has a frequency of {}", clock.name, clock.frequency_hz));
   }
@@ -25,7 +26,7 @@ ClockScale scale_of(const ClockClass& clock) {
   ClockScale scale{.frequency_hz = clock.frequency_hz};
   if (__builtin_add_overflow(seconds, clock.offset_seconds, &seconds) ||
       __builtin_mul_overflow(seconds, 1'000'000'000, &scale.origin_ns)) {
-    refuse(fmt::format("the offset of the clock '{}' is more than 292 years", clock.name));
+    return {};
   }
   scale.origin_ns = scale.to_ns(cycles);
   return scale;
@@ -40,6 +41,16 @@ ClockClass clock_named(const Metadata& metadata, const std::string& id) {
     if (clock.id == id) return clock;
   }
   refuse(fmt::format("the clock '{}' has not been declared", id));
+}
+
+Clock describe(const ClockClass& clock, std::string_view tracer) {
+  // `perf data convert --tod` names the real clock only in the description, and makes up a UUID.
+  if (tracer == "perf" && clock.offset_cycles != 0 && !clock.description.empty())
+    return {.base = clock.description == "boottime" ? "boot" : clock.description, .counts_from_epoch = true};
+  // LTTng's offsets have always led to the epoch, though its TSDL does not say so.
+  return {.base = clock.name.empty() ? "default" : clock.name,
+          .identity = clock.identity,
+          .counts_from_epoch = clock.counts_from_epoch || tracer.starts_with("lttng")};
 }
 
 std::optional<size_t> integer_member(const Node& structure, std::string_view name) {
@@ -138,14 +149,16 @@ class ProgramBuilder {
 
   void set_clock(const ClockClass& clock, StreamPlan& plan) {
     plan.has_clock = true;
-    plan.clock = scale_of(clock);
+    const std::optional<ClockScale> scale = scale_of(clock);
+    plan.clock = scale.value_or(ClockScale{.frequency_hz = clock.frequency_hz});
+    if (!scale) {
+      program_.problems.push_back(
+          fmt::format("the offset of the clock '{}' is more than 292 years, and is not added", clock.name));
+    }
     if (!program_.clock.base.empty()) return;
-    // LTTng's offsets have always led to the epoch, though its TSDL does not say so.
-    const bool is_lttng = metadata_.environment_entry("tracer_name").starts_with("lttng");
-    program_.clock = {.base = clock.name.empty() ? "default" : clock.name,
-                      .identity = clock.identity,
-                      .origin_ns = plan.clock.origin_ns,
-                      .counts_from_epoch = clock.counts_from_epoch || is_lttng};
+    program_.clock = describe(clock, metadata_.environment_entry("tracer_name"));
+    program_.clock.origin_ns = plan.clock.origin_ns;
+    if (!scale) program_.clock.counts_from_epoch = false;
   }
 
   void add_event(const StreamClass& stream, const EventClass& event, StreamPlan& plan) {

@@ -88,7 +88,7 @@ struct Program {
   uint32_t register_count = 0;
   bool has_packet_sizes = false;
   Clock clock;  ///< That of the first stream class with one.
-  /// Event classes that were left out, and why.
+  /// What was left out, and why.
   std::vector<std::string> problems;
 };
 

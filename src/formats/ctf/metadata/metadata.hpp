@@ -12,6 +12,7 @@ struct ClockClass {
   std::string id;  ///< What stream classes call it.
   std::string name;
   std::string identity;
+  std::string description;
   uint64_t frequency_hz = 1'000'000'000;
   int64_t offset_seconds = 0;
   int64_t offset_cycles = 0;

@@ -34,6 +34,7 @@ void add_block(std::string_view keyword, const Attributes& block, Metadata& meta
     metadata.clocks.push_back({.id = block.text("name"),
                                .name = block.text("name"),
                                .identity = block.text("uuid"),
+                               .description = block.text("description"),
                                .frequency_hz = block.natural("freq").value_or(1'000'000'000),
                                .offset_seconds = block.integer("offset_s"),
                                .offset_cycles = block.integer("offset"),

@@ -52,10 +52,13 @@ PacketFault read_packet(const Program& program, Decoder& decoder, std::span<cons
   packet.has_whole_time = !plan.has_clock || plan.packets_set_clock ||
                           (packet.has(Role::clock) && decoder.role_bits(Role::clock) == 64);
   packet.begin_ns = packet.end_ns = plan.clock.to_ns(decoder.clock);
+  packet.end_clock = 0;
   if (const std::optional<uint64_t> end = decoder.role(Role::end_clock)) {
     // A tracer that crashed leaves 0 here.
     const uint64_t end_clock = advance_clock(decoder.clock, *end, decoder.role_bits(Role::end_clock));
     packet.end_ns = std::max(packet.begin_ns, plan.clock.to_ns(end_clock));
+    if (program.metadata.is_tsdl && !packet.has_whole_time && decoder.role_bits(Role::end_clock) == 64)
+      packet.end_clock = end_clock;
   }
   packet.stream_id = decoder.role(Role::stream_id).value_or(0);
   packet.sequence_number = decoder.role(Role::sequence_number).value_or(0);

@@ -19,6 +19,7 @@ struct Packet {
   uint64_t content_bits = 0;
   uint64_t total_bytes = 0;
   uint64_t begin_clock = 0;
+  uint64_t end_clock = 0;  ///< What the next packet's times go on from, where that is not the last event's.
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
   Roles roles = 0;

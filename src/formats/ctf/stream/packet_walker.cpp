@@ -147,6 +147,7 @@ void PacketWalker::enter_packet(model::Batch& batch) {
 
 void PacketWalker::leave_packet() {
   at.is_inside = false;
+  at.clock = std::max(at.clock, packet.end_clock);
   at.offset += packet.total_bytes;
 }
 
