@@ -1,8 +1,11 @@
 #include "reader/open.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
@@ -19,6 +22,20 @@ std::string read_side_file(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   return status.st_size == 0 || status.st_size > max_bytes ? "" : read_file(path).value_or("");
+}
+
+/// What to do with a file that is no trace.dat.
+std::string remedy_for(const std::string& path) {
+  std::array<char, 8> start{};
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const std::string_view magic(start.data(),
+                               std::max<ssize_t>(::read(file.get(), start.data(), start.size()), 0));
+  if (magic == "PERFILE2")
+    return fmt::format("it is perf's; convert it with: perf data convert -i {0} --to-ctf {0}.ctf", path);
+  for (const std::string_view packed : {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh", "PK\3\4"}) {
+    if (magic.starts_with(packed)) return "it is compressed; unpack it first";
+  }
+  return "name a trace.dat file, or the folder of a CTF trace";
 }
 
 std::vector<std::unique_ptr<model::Trace>> open_folder(const std::string& path) {
@@ -55,8 +72,7 @@ std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path) {
     traces.push_back(tracedat::open(path));
     return traces;
   }
-  throw Error(EINVAL, fmt::format("'{}' is not a trace", path), {},
-              "name a trace.dat file, or the folder of a CTF trace");
+  throw Error(EINVAL, fmt::format("'{}' is not a trace", path), {}, remedy_for(path));
 }
 
 }  // namespace weft::reader

@@ -203,3 +203,19 @@ def test_the_examples_agree_with_libtracecmd():
     assert not expected.startswith("0 ")
     for name in ("count_switches", "count_switches_c"):
         assert run(program(name), *files).stdout == expected
+
+
+@pytest.mark.parametrize(
+    ("start", "remedy"),
+    [
+        (b"PERFILE2h", "perf data convert -i file --to-ctf file.ctf"),
+        (b"\x1f\x8b\x08", "unpack it first"),
+        (b"\xfd7zXZ\0", "unpack it first"),
+        (b"", "name a trace.dat file"),
+    ],
+    ids=["perf", "gzip", "xz", "empty"],
+)
+def test_a_file_of_another_kind_gets_its_own_remedy(start, remedy):
+    with open("file", "wb") as file:
+        file.write(start)
+    assert remedy in weft("report", "file", status=1).stderr
