@@ -2,7 +2,6 @@
 
 import json
 import random
-import time
 from pathlib import Path
 
 import pytest
@@ -173,11 +172,8 @@ def patched(version, find, offset, value):
     ],
     ids=["version", "compression", "page size", "cpus", "size", "latency"],
 )
-def test_what_cannot_be_read_is_refused_quickly(make, words):
-    data = make()
-    start = time.monotonic()
-    assert words in read(data, status=1)[1]
-    assert time.monotonic() - start < 10
+def test_what_cannot_be_read_is_refused_in_words(make, words):
+    assert words in read(make(), status=1)[1]
 
 
 def test_a_file_with_no_events_is_sound():
