@@ -7,12 +7,11 @@
 
 namespace weft::cli {
 
-std::vector<Option> explain_options(analysis::ExplainOptions& target) {
-  constexpr uint64_t most_spans = 100'000;
+std::vector<Option> explain_options(analysis::ExplainOptions& target, uint64_t most_spans) {
   using Text = const std::string&;
   return {
-      {"--top", "COUNT", "How many of the slowest spans to explain (10)",
-       [&](Text text) { target.top = parse_count(text, 1, most_spans); }},
+      {"--top", "COUNT", fmt::format("How many of the slowest spans to explain ({})", target.top),
+       [&target, most_spans](Text text) { target.top = parse_count(text, 1, most_spans); }},
       {"--span", "GLOB", "Only these kinds of span: request, 'shop:*'; can be repeated",
        [&](Text pattern) { target.spans.push_back(pattern); }},
       {"--filter", "EXPR", "Only the spans whose beginning matches: 'id == 57'",

@@ -1,0 +1,108 @@
+#include "analysis/timelines/survey.hpp"
+
+#include "analysis/profiles/event_profiler.hpp"
+#include "analysis/profiles/off_cpu.hpp"
+#include "analysis/profiles/span_scope.hpp"
+#include "analysis/read_through.hpp"
+
+namespace weft::analysis {
+namespace {
+
+/// Other parties to a mere trifle of the span, or one among many, would crowd the timeline.
+void add_parties(const std::vector<Part>& parts, int64_t least_ns, std::vector<int64_t>& tids) {
+  for (const Part& part : parts) {
+    if (!part.other || part.ns < least_ns || part.has_more_rivals) continue;
+    if (std::ranges::find(tids, part.other->tid) == tids.end()) tids.push_back(part.other->tid);
+    add_parties(part.meanwhile, least_ns, tids);
+  }
+}
+
+std::vector<Survey::SlowWakeup> slowest_wakeups(const Explanation& explanation, size_t top) {
+  std::vector<Survey::SlowWakeup> wakeups;
+  for (const ThreadTimes& times : explanation.threads) {
+    for (const ThreadTimes::Latency& latency : times.worst_latencies)
+      wakeups.push_back({times.thread, latency});
+  }
+  std::ranges::sort(wakeups, std::greater(),
+                    [](const auto& wakeup) { return std::pair(wakeup.latency.ns, wakeup.latency.woken_ns); });
+  wakeups.resize(std::min(wakeups.size(), top));
+  return wakeups;
+}
+
+void place_timelines(Survey& result, const Explanation& explanation, size_t top) {
+  for (const ExplainedSpan& explained : explanation.spans) {
+    std::vector<int64_t> tids = {explained.thread.tid};
+    if (explained.span.tid != explained.thread.tid) tids.push_back(explained.span.tid);
+    add_parties(explained.parts, explained.span.duration_ns() / 20, tids);
+    result.timelines.emplace_back(explained.span.begin_ns, explained.span.end_ns, std::move(tids));
+  }
+  if (explanation.kinds.empty()) result.wakeups = slowest_wakeups(explanation, top);
+  for (const auto& [thread, latency] : result.wakeups)
+    result.timelines.emplace_back(latency.woken_ns, latency.woken_ns + latency.ns, std::vector{thread.tid});
+}
+
+}  // namespace
+
+Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const Explanation& explanation,
+              size_t top, TimelineFiller::Describe describe) {
+  Survey result;
+  place_timelines(result, explanation, top);
+  TimelineFiller filler(reader, stacks, result.timelines, std::move(describe));
+  EventProfiler samples(reader, symbolizer, {.events = {std::string(sample_event)}});
+  EventProfiler events(reader, symbolizer, {.events = {"*"}, .grouping = Grouping::event});
+  OffCpuProfiler off_cpu(symbolizer, {.grouping = Grouping::thread});
+  OffCpuProfiler off_cpu_in_spans(symbolizer, {});
+  const bool has_scopes =
+      explanation.has_switches && std::ranges::any_of(reader.event_types(), [](const EventType* type) {
+        return type->purpose == Purpose::span_begin;
+      });
+  SpanScope scope(reader, has_scopes ? std::vector<std::string>{"*"} : std::vector<std::string>(), true);
+  Schedule schedule(reader, [&](const Interval& interval) {
+    filler.add(interval, schedule);
+    if (schedule.is_bystander(*interval.thread)) return;
+    off_cpu.add(interval, interval.end_ns - interval.begin_ns);
+    if (has_scopes)
+      off_cpu_in_spans.add(interval,
+                           scope.take_overlap(interval.thread->tid, interval.begin_ns, interval.end_ns));
+  });
+
+  struct Tally {
+    bool is_profiled_elsewhere;
+    uint64_t count = 0;
+  };
+  std::vector<Tally> tallies;
+  for (const EventType* type : reader.event_types())
+    tallies.push_back({type->name == sample_event || type->name.starts_with("stack:")});
+  std::optional<int64_t> first_ns;
+  read_through(
+      reader,
+      [&](const Event& event) {
+        Tally& tally = tallies[event.type().index];
+        ++tally.count;
+        (tally.is_profiled_elsewhere ? samples : events).add(event);
+        if (!event.type().has_time) return;
+        result.last_ns = event.time_ns();
+        if (!first_ns) first_ns = event.time_ns();
+        filler.see(event);
+        scope.see(event);
+        schedule.see(event);
+      },
+      [&](const Loss& loss) {
+        filler.lose(loss);
+        scope.lose(loss);
+        schedule.lose(loss);
+      });
+  schedule.finish();
+
+  result.first_ns = first_ns.value_or(0);
+  for (const EventType* type : reader.event_types()) {
+    if (tallies[type->index].count != 0) result.counts[type->name] += tallies[type->index].count;
+  }
+  result.samples = std::move(samples).finish();
+  result.events = std::move(events).finish();
+  result.off_cpu = std::move(off_cpu).finish();
+  result.off_cpu_in_spans = std::move(off_cpu_in_spans).finish();
+  return result;
+}
+
+}  // namespace weft::analysis

@@ -1,0 +1,131 @@
+#include "analysis/timelines/timeline.hpp"
+
+#include "analysis/explain/causes.hpp"
+
+namespace weft::analysis {
+namespace {
+
+constexpr size_t max_involved = 8;
+constexpr size_t max_other_lanes = 8;
+constexpr size_t max_candidates = 256;
+constexpr size_t max_losses = 100;
+constexpr int64_t min_margin_ns = 20'000;
+
+int64_t moved(int64_t time_ns, int64_t by_ns) {
+  int64_t sum = 0;
+  return __builtin_add_overflow(time_ns, by_ns, &sum) ? time_ns : sum;
+}
+
+}  // namespace
+
+Lane::Lane(Thread of, bool takes_part)
+    : thread(std::move(of)),
+      is_involved(takes_part),
+      stretches(takes_part ? 400 : 200),
+      scopes(takes_part ? 150 : 50),
+      marks{Thinned<Mark>(takes_part ? 128 : 64), Thinned<Mark>(takes_part ? 128 : 32),
+            Thinned<Mark>(takes_part ? 128 : 32)} {}
+
+uint64_t Lane::omitted() const {
+  uint64_t count = stretches.omitted() + scopes.omitted();
+  for (const Thinned<Mark>& some : marks) count += some.omitted();
+  return count;
+}
+
+Timeline::Timeline(int64_t begin_ns, int64_t end_ns, std::vector<int64_t> involved)
+    : involved_(std::move(involved)) {
+  const int64_t margin_ns = std::max((end_ns - begin_ns) / 4, min_margin_ns);
+  begin_ns_ = moved(begin_ns, -margin_ns);
+  end_ns_ = moved(std::max(begin_ns, end_ns), margin_ns);
+  involved_.resize(std::min(involved_.size(), max_involved));
+}
+
+Lane* Timeline::add_lane(Thread thread) {
+  const int64_t tid = thread.tid;
+  if (lanes_.size() >= max_candidates && !involves(tid)) return nullptr;
+  return &lanes_.try_emplace(tid, std::move(thread), involves(tid)).first->second;
+}
+
+Lane* Timeline::lane_of(const Event& event) {
+  const int64_t tid = event.tid().value_or(0);
+  const auto found = lanes_.find(tid);
+  if (found != lanes_.end()) return &found->second;
+  return tid == 0 && !involves(0) ? nullptr
+                                  : add_lane({tid, event.pid().value_or(0), std::string(event.comm()), true});
+}
+
+void Timeline::add(const Interval& interval, const Schedule& schedule, StackTable& stacks) {
+  const Thread& thread = *interval.thread;
+  const bool is_active = interval.state == State::running || interval.state == State::runnable;
+  const int64_t length_ns = std::min(interval.end_ns, end_ns_) - std::max(interval.begin_ns, begin_ns_);
+  const bool is_idle_throughout = !is_active && length_ns == end_ns_ - begin_ns_;
+  if (interval.is_unborn || ((schedule.is_bystander(thread) || is_idle_throughout) && !involves(thread.tid)))
+    return;
+  const auto found = lanes_.find(thread.tid);
+  Lane* const lane = found != lanes_.end() ? &found->second : add_lane(thread);
+  if (lane == nullptr) return;
+  lane->thread.is_recorded = !schedule.is_bystander(thread);
+  if (is_active) lane->active_ns += length_ns;
+  if (!thread.comm.empty() && lane->thread.comm != thread.comm) lane->thread.comm = thread.comm;
+
+  const int64_t whole_ns = interval.end_ns - interval.begin_ns;
+  if (!lane->stretches.would_keep(whole_ns))
+    add_to_slices(*lane, interval.state, interval.begin_ns, interval.end_ns);
+  const auto displaced = lane->stretches.offer(whole_ns, [&] {
+    Wake wake = interval.state == State::blocked ? interval.wake : Wake();
+    const std::string_view interrupt = identify_interrupt(wake, stacks);
+    const Thread* const waker = wake.by == Wake::thread ? schedule.thread(wake.tid) : nullptr;
+    return Lane::Stretch{interval.begin_ns,
+                         interval.end_ns,
+                         interval.state,
+                         interval.is_preempted,
+                         interval.cpu,
+                         interval.syscall,
+                         stacks.add(interval.stack),
+                         interrupt,
+                         wake.by == Wake::thread ? wake.tid : 0,
+                         waker != nullptr ? waker->comm : "",
+                         stacks.add(wake.stack)};
+  });
+  if (displaced) add_to_slices(*lane, displaced->state, displaced->begin_ns, displaced->end_ns);
+}
+
+void Timeline::add_to_slices(Lane& lane, State state, int64_t begin_ns, int64_t end_ns) const {
+  lane.slices.resize(Lane::slice_count);
+  const int64_t slice_ns = (end_ns_ - begin_ns_) / static_cast<int64_t>(Lane::slice_count) + 1;
+  const int64_t until_ns = std::min(end_ns, end_ns_) - begin_ns_;
+  for (int64_t from_ns = std::max(begin_ns, begin_ns_) - begin_ns_; from_ns < until_ns;) {
+    const int64_t slice = from_ns / slice_ns;
+    const int64_t length_ns = std::min(until_ns - from_ns, slice_ns - from_ns % slice_ns);
+    lane.slices[slice][static_cast<size_t>(state)] += length_ns;
+    from_ns += length_ns;
+  }
+}
+
+void Timeline::add(const Loss& loss) {
+  if (losses_.size() < max_losses) return void(losses_.emplace_back(loss.begin_ns, loss.end_ns));
+  losses_.back() = {std::min(losses_.back().first, loss.begin_ns),
+                    std::max(losses_.back().second, loss.end_ns)};
+}
+
+std::vector<const Lane*> Timeline::lanes() const {
+  std::vector<const Lane*> shown;
+  for (const int64_t tid : involved_) {
+    if (const auto found = lanes_.find(tid); found != lanes_.end()) shown.push_back(&found->second);
+  }
+  std::vector<const Lane*> others;
+  for (const auto& [tid, lane] : lanes_) {
+    if (!lane.is_involved) others.push_back(&lane);
+  }
+  std::ranges::sort(others, std::greater(), [](const Lane* lane) {
+    return std::tuple(lane->active_ns, lane->scopes.items().size(), -lane->thread.tid);
+  });
+  others.resize(std::min(others.size(), max_other_lanes));
+  std::ranges::sort(others, {}, [](const Lane* lane) { return lane->thread.tid; });
+  shown.insert(shown.end(), others.begin(), others.end());
+  return shown;
+}
+
+bool Timeline::omits_threads() const { return lanes().size() < lanes_.size(); }
+
+}  // namespace weft::analysis

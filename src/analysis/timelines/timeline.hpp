@@ -1,0 +1,88 @@
+#pragma once
+
+// What the threads did around one stretch of time, in bounded memory however much that was.
+
+#include <array>
+#include <functional>
+
+#include "analysis/schedule/schedule.hpp"
+#include "analysis/timelines/few.hpp"
+
+namespace weft::analysis {
+
+/// One thread's part of a timeline. Its items may reach beyond the timeline's ends.
+struct Lane {
+  static constexpr size_t slice_count = 240;
+
+  /// An Interval that can be kept.
+  struct Stretch {
+    int64_t begin_ns, end_ns;
+    State state;
+    bool is_preempted;
+    int32_t cpu, syscall;
+    StackId stack;
+    std::string_view interrupt;  ///< As in a Part.
+    int64_t waker_tid;           ///< 0 for none.
+    std::string waker_comm;
+    StackId waker_stack;
+  };
+  struct Scope {
+    int64_t begin_ns, end_ns;
+    std::string text;
+  };
+  struct Mark {
+    int64_t time_ns;
+    std::string text;
+    StackId stack;
+  };
+  /// They are thinned apart, so that system calls do not crowd out the program's own events.
+  enum MarkKind : uint8_t { program, kernel, sample };
+
+  Lane(Thread of, bool takes_part);
+  uint64_t omitted() const;
+
+  Thread thread;
+  bool is_involved;       ///< Such lanes hold more.
+  int64_t active_ns = 0;  ///< Running or runnable.
+  Longest<Stretch> stretches;
+  Longest<Scope> scopes;
+  std::array<Thinned<Mark>, 3> marks;
+  /// The time of the stretches that were too many to keep, by slice of the timeline and by State. Empty if
+  /// none.
+  std::vector<std::array<int64_t, state_count>> slices;
+};
+
+class Timeline {
+ public:
+  /// Shows a little more than `begin_ns` to `end_ns`, and the `involved` threads first.
+  Timeline(int64_t begin_ns, int64_t end_ns, std::vector<int64_t> involved);
+
+  int64_t begin_ns() const { return begin_ns_; }
+  int64_t end_ns() const { return end_ns_; }
+  bool overlaps(int64_t begin_ns, int64_t end_ns) const { return begin_ns <= end_ns_ && end_ns >= begin_ns_; }
+
+  // What is added must overlap it.
+  void add(const Interval& interval, const Schedule& schedule, StackTable& stacks);
+  void add(const Loss& loss);
+  /// That of the event's thread; null if there are too many.
+  Lane* lane_of(const Event& event);
+
+  /// The involved threads in their order, and then the most active of the others.
+  std::vector<const Lane*> lanes() const;
+  /// Whether other threads did something too.
+  bool omits_threads() const;
+  /// The times of its first losses; the last one stands for all that follow.
+  const std::vector<std::pair<int64_t, int64_t>>& losses() const { return losses_; }
+
+ private:
+  bool involves(int64_t tid) const { return std::ranges::find(involved_, tid) != involved_.end(); }
+  Lane* add_lane(Thread thread);
+  void add_to_slices(Lane& lane, State state, int64_t begin_ns, int64_t end_ns) const;
+
+  int64_t begin_ns_, end_ns_;
+  std::vector<int64_t> involved_;
+  std::unordered_map<int64_t, Lane> lanes_;
+  std::vector<std::pair<int64_t, int64_t>> losses_;
+};
+
+}  // namespace weft::analysis

@@ -1,0 +1,98 @@
+#include "analysis/timelines/timeline_filler.hpp"
+
+#include "analysis/profiles/event_profiler.hpp"
+
+namespace weft::analysis {
+namespace {
+
+constexpr size_t max_open_spans = 100'000;
+
+/// Empty for what the threads' states and arrows show already.
+std::optional<Lane::MarkKind> mark_kind_of(const EventType& type) {
+  const std::string_view name = type.name;
+  if (name == sample_event) return Lane::sample;
+  if (name.starts_with("stack:") || name == "cpu:switch" || name.ends_with("sched_switch") ||
+      name.find("sched_wak") != std::string_view::npos)
+    return std::nullopt;
+  return type.printer || name.starts_with("cpu:") || name.find("syscall") != std::string_view::npos
+             ? Lane::kernel
+             : Lane::program;
+}
+
+}  // namespace
+
+TimelineFiller::TimelineFiller(const Reader& reader, StackTable& stacks, std::vector<Timeline>& timelines,
+                               Describe describe)
+    : stacks_(stacks), timelines_(timelines), describe_(std::move(describe)), tracker_(reader) {
+  for (const EventType* type : reader.event_types()) mark_kinds_.push_back(mark_kind_of(*type));
+}
+
+void TimelineFiller::advance(int64_t time_ns) {
+  current_.clear();
+  current_until_ns_ = INT64_MAX;
+  for (Timeline& timeline : timelines_) {
+    if (timeline.begin_ns() > time_ns) {
+      current_until_ns_ = std::min(current_until_ns_, timeline.begin_ns() - 1);
+      continue;
+    }
+    latest_end_ns_ = std::max(latest_end_ns_, timeline.end_ns());
+    if (timeline.end_ns() < time_ns) continue;
+    current_.push_back(&timeline);
+    current_until_ns_ = std::min(current_until_ns_, timeline.end_ns());
+  }
+}
+
+void TimelineFiller::see(const Event& event) {
+  if (event.time_ns() > current_until_ns_) advance(event.time_ns());
+  if (tracker_.begins(event.type())) return begin_span(event);
+  if (const std::optional<Span> span = tracker_.see_other(event)) return end_span(*span, event);
+  if (current_.empty()) return;
+  if (const auto kind = mark_kinds_[event.type().index]) add_mark(event, *kind);
+}
+
+void TimelineFiller::begin_span(const Event& event) {
+  const Span& span = tracker_.begin(event);
+  if (current_.empty() || span.is_keyed || open_spans_.size() == max_open_spans) return;
+  open_spans_[span.number] = describe_(tracker_.names()[span.kind], event);
+}
+
+void TimelineFiller::end_span(const Span& span, const Event& event) {
+  // A keyed span belongs to no one thread.
+  if (span.is_keyed || span.begin_ns > latest_end_ns_) return;
+  const auto opened = open_spans_.extract(span.number);
+  for (Timeline& timeline : timelines_) {
+    Lane* const lane = timeline.overlaps(span.begin_ns, span.end_ns) ? timeline.lane_of(event) : nullptr;
+    if (lane == nullptr) continue;
+    lane->scopes.offer(span.duration_ns(), [&] {
+      return Lane::Scope{span.begin_ns, span.end_ns, opened ? opened.mapped() : tracker_.names()[span.kind]};
+    });
+  }
+}
+
+void TimelineFiller::add_mark(const Event& event, Lane::MarkKind kind) {
+  for (Timeline* timeline : current_) {
+    Lane* const lane = timeline->lane_of(event);
+    if (lane == nullptr) continue;
+    lane->marks[kind].offer([&] {
+      stack_.assign(event);
+      return Lane::Mark{event.time_ns(), kind == Lane::sample ? "" : describe_(event.name(), event),
+                        stacks_.add(&stack_)};
+    });
+  }
+}
+
+void TimelineFiller::add(const Interval& interval, const Schedule& schedule) {
+  if (interval.begin_ns > latest_end_ns_) return;
+  for (Timeline& timeline : timelines_) {
+    if (timeline.overlaps(interval.begin_ns, interval.end_ns)) timeline.add(interval, schedule, stacks_);
+  }
+}
+
+void TimelineFiller::lose(const Loss& loss) {
+  tracker_.lose(loss);
+  for (Timeline& timeline : timelines_) {
+    if (timeline.overlaps(loss.begin_ns, loss.end_ns)) timeline.add(loss);
+  }
+}
+
+}  // namespace weft::analysis

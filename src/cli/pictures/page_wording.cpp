@@ -1,0 +1,82 @@
+#include "cli/pictures/page_wording.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+#include "cli/explain/text.hpp"
+#include "cli/instructions/code_text.hpp"
+#include "cli/printing/values.hpp"
+
+namespace weft::cli {
+
+std::string shown(std::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return plain(text);
+  while (max_bytes > 0 && (text[max_bytes] & 0xc0) == 0x80) --max_bytes;
+  return plain(text.substr(0, max_bytes)) + "…";
+}
+
+std::string describe_event(std::string_view name, const Event& event) {
+  if (name == "raw_syscalls:sys_enter" || name == "raw_syscalls:sys_exit") {
+    const std::string call = analysis::syscall_name(static_cast<int32_t>(event.value("id").bits()));
+    const Value result = event.value("ret");
+    return result.has_value() ? fmt::format("{} returns {}", call, static_cast<int64_t>(result.bits()))
+                              : call + " is called";
+  }
+  Output text;
+  text.put(name);
+  if (std::string message; event.append_message(message)) {
+    text.put(' ' + message);
+  } else {
+    for (const Field& field : event.type().fields) {
+      const Value value = event.value(field);
+      text.put(' ');
+      text.put(field.name);
+      text.put('=');
+      value.kind() == Kind::string ? text.put(value.text()) : put_text_value(text, value);
+    }
+  }
+  return std::string(text.view().substr(0, max_event_bytes + 1));
+}
+
+std::string describe_stretch(const analysis::Lane::Stretch& stretch) {
+  const std::string cpu = stretch.cpu >= 0 ? fmt::format("CPU {}", stretch.cpu) : "a CPU";
+  switch (stretch.state) {
+    case analysis::State::running:
+      return "on " + cpu;
+    case analysis::State::runnable:
+      return (stretch.is_preempted ? "preempted on " : "waiting for ") + cpu;
+    case analysis::State::blocked:
+      return stretch.syscall == analysis::no_syscall
+                 ? "blocked"
+                 : "blocked in " + analysis::syscall_name(stretch.syscall);
+    default:
+      return "unknown";
+  }
+}
+
+std::string describe_wake(const analysis::Lane::Stretch& stretch) {
+  if (stretch.waker_tid != 0)
+    return fmt::format("Woken by {} {}", stretch.waker_comm.empty() ? "thread" : stretch.waker_comm,
+                       std::abs(stretch.waker_tid));
+  if (stretch.interrupt.empty()) return {};
+  return stretch.interrupt == "interrupt" ? "Woken by an interrupt"
+                                          : fmt::format("Woken by a {} interrupt", stretch.interrupt);
+}
+
+std::string describe_range(int64_t begin_ns, int64_t end_ns) {
+  Output text;
+  text.put("--begin ");
+  text.put_seconds(begin_ns);
+  text.put(" --end ");
+  text.put_seconds(end_ns);
+  return std::string(text.view());
+}
+
+std::string describe_trace(const PageContents& contents) {
+  const uint64_t length_ns = static_cast<uint64_t>(contents.survey.last_ns) - contents.survey.first_ns;
+  return fmt::format("{}{} · {}", format_count_of(contents.explanation.events, "event"),
+                     length_ns != 0 ? " in " + format_duration(length_ns) : "",
+                     describe_losses(contents.explanation));
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cli/pictures/page.hpp"
+
+namespace weft::cli {
+
+/// Of an event or a span with its fields.
+constexpr size_t max_event_bytes = 160;
+
+/// Text from a trace as the page shows it: cut at a length, and escaped as for a terminal.
+std::string shown(std::string_view text, size_t max_bytes = 400);
+
+// None of these is escaped.
+
+/// An event on one line, or a little more than `max_event_bytes` of that.
+std::string describe_event(std::string_view name, const Event& event);
+/// "blocked in futex"
+std::string describe_stretch(const analysis::Lane::Stretch& stretch);
+/// "Woken by refresher 4242", or nothing if that is not known.
+std::string describe_wake(const analysis::Lane::Stretch& stretch);
+/// The options that select that time.
+std::string describe_range(int64_t begin_ns, int64_t end_ns);
+/// "1,200 events in 1.50 s, no events lost"
+std::string describe_trace(const PageContents& contents);
+
+}  // namespace weft::cli

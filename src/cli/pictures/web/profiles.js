@@ -1,0 +1,69 @@
+// The tab of flame graphs.
+
+function flameView(profile) {
+  const rowHeight = 18;
+  const whole = profile.boxes[0][3];
+  const weigh = profile.is_time ? formatDuration : formatCount;
+  const tips = new Map();
+  const boxes = profile.boxes.map(([functionIndex, depth, start, total, count]) => {
+    const { name, short, source, classes } = profile.functions[functionIndex];
+    const place = { x: `${(100 * start) / whole}%`, width: `${(100 * total) / whole}%`, y: depth * rowHeight };
+    // FlameGraph searches the first child. A title would bring up the browser's own tip.
+    const box = svg(
+      "svg",
+      { class: `box ${classes}`, ...place, height: rowHeight },
+      svg("desc", {}, `${name} (${source})`),
+      svg("rect", { width: "100%", height: "100%" }),
+      svg("text", { x: 5, y: 13 }, short),
+    );
+    const counted = profile.noun && depth > 0 ? `, ${countOf(count, profile.noun)}` : "";
+    tips.set(box, () => [
+      html("div", {}, html("b", {}, name), " ", html("span.quiet", {}, source)),
+      `${weigh(total)}, ${formatPercent(total, whole)}${counted}`,
+    ]);
+    return box;
+  });
+  const height = rowHeight * (1 + Math.max(...profile.boxes.map(([, depth]) => depth)));
+  const describe = (event) => tips.get(event.target.closest(".box"))?.();
+  const root = svg("svg", { class: "flame", height, ...withTip(describe) }, boxes);
+  const graph = new FlameGraph(root);
+  graph.zoom();
+
+  const found = html("span.quiet.matches", {});
+  const search = (text) => {
+    const share = graph.search(text);
+    found.textContent = text && `${share.toFixed(1)}% matches`;
+  };
+  const input = html("input.control", { type: "search", placeholder: "Search", oninput: () => search(input.value) });
+  const hottest = profile.hottest.map((index) => profile.functions[index]).filter(({ self }) => self > 0);
+  const row = ({ name, short, source, self, total }) => [
+    ...[self, total].flatMap((weight) => [weigh(weight), html("span.quiet", {}, formatPercent(weight, whole))]),
+    html("button", { title: name, onclick: () => search((input.value = name)) }, short, " ", html("span.quiet", {}, source)),
+  ];
+  const omitted = profile.omitted > 0 ? ` ${countOf(profile.omitted, "frame")} too small or deep to draw.` : "";
+  return [
+    html(
+      "section.card",
+      {},
+      html("div.row.wrapping", {}, html("h2.grow", {}, profile.heading), found, input),
+      html("div.quiet", {}, `Callers are above what they call; click to zoom. Orange is the program, yellow its libraries and blue the kernel.${omitted}`),
+      root,
+    ),
+    hottest.length > 0 && html("section.card", {}, table(["self", "", "total", "", "function"], hottest.map(row), 4)),
+  ].filter(Boolean);
+}
+
+class ProfilesTab {
+  constructor() {
+    const button = ({ name }, index) => html("button.control", { onclick: () => (location.hash = `profiles/${index}`) }, name);
+    this.buttons = data.profiles.map(button);
+    this.detail = html("div.stacked", {});
+    this.elements = [html("div.row.wrapping", {}, this.buttons), this.detail];
+  }
+
+  choose(index) {
+    index = data.profiles[index] ? index : 0;
+    this.buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === index));
+    this.detail.replaceChildren(...flameView(data.profiles[index]));
+  }
+}

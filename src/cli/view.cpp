@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/units.hpp"
+#include "cli/explain/options.hpp"
+#include "cli/explain/wording.hpp"
+#include "cli/instructions/code_text.hpp"
+#include "cli/instructions/listing.hpp"
+#include "cli/messages.hpp"
+#include "cli/pictures/browser.hpp"
+#include "cli/pictures/page_wording.hpp"
+#include "cli/pictures/picture_file.hpp"
+#include "cli/reading.hpp"
+#include "cli/symbol_options.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr size_t default_top = 20;
+constexpr size_t most_top = 200;
+
+/// The names of the traces without their folders, which a page that is passed on need not give away.
+std::string title_of(const Reader& reader) {
+  const std::filesystem::path path = std::filesystem::path(reader.traces()[0].path).lexically_normal();
+  const std::string name = (path.has_filename() ? path : path.parent_path()).filename();
+  return reader.traces().size() == 1 ? name : fmt::format("{} and {} more", name, reader.traces().size() - 1);
+}
+
+class View final : public ReadingCommand {
+  std::vector<Option> own_options() override {
+    std::vector<Option> options = {
+        {"-o,--output", "FILE", "Where the page goes (weft.html); - is the standard output",
+         [this](const std::string& path) { path_ = path; }},
+        flag("--no-open", "Do not open it in a browser", is_left_closed_),
+    };
+    for (Option& option : explain_options(options_, most_top)) options.push_back(std::move(option));
+    options = symbols_.add_to(std::move(options));
+    std::erase_if(options, [](const Option& option) { return option.names == "--lines"; });
+    return options;
+  }
+
+  bool can_pick_events() const override { return false; }
+  void check_options() const override { check_picture_path(path_, ".html"); }
+
+  uint64_t read(Reader& reader, Output& output) override {
+    SymbolOptions symbol_options = symbols_.result();
+    symbol_options.wants_lines = true;
+    Symbolizer symbolizer(reader, symbol_options);
+    analysis::StackTable stacks(symbolizer);
+    PageContents contents = {.title = title_of(reader),
+                             .explanation = analysis::explain(reader, stacks, options_)};
+    // A flame graph divided by lines would be a comb.
+    Symbolizer plain_symbolizer(reader, {.folders = symbol_options.folders});
+    contents.survey = analysis::survey(reader, plain_symbolizer, stacks, contents.explanation, options_.top,
+                                       describe_event);
+    add_instructions(reader, contents, output);
+    add_notes(reader, contents);
+
+    const uint64_t size_bytes =
+        write_picture(path_, output, [&](Output& to) { put_page(to, contents, stacks); });
+    if (path_ != "-") {
+      print_note(fmt::format("wrote {} ({})", path_, format_size(size_bytes)));
+      if (!is_left_closed_) open();
+    }
+    return contents.explanation.events;
+  }
+
+  void add_instructions(const Reader& reader, PageContents& contents, Output& output) {
+    const std::string trace = find_instruction_trace(reader);
+    if (!replay::Log::exists_in(trace)) return;
+    replay::Log log(trace);
+    log.on_warning([&](const Warning& warning) { warn(warning, output); });
+    if (log.instruction_count() == 0) return;
+    contents.instructions = analysis::profile_instructions(log, log.calls());
+    contents.traced_calls = log.calls().size();
+  }
+
+  void add_notes(const Reader& reader, PageContents& contents) const {
+    std::vector<std::string>& notes = contents.notes;
+    if (!contents.instructions) notes = describe_shortfalls(contents.explanation);
+    for (std::string& note : notes) std::ranges::replace(note, '\n', ' ');
+    if (!std::ranges::all_of(reader.traces(), &TraceInfo::complete))
+      notes.emplace_back("The trace is damaged or incomplete; 'weft info' says more.");
+    if (contents.explanation.kinds.empty() && (!options_.spans.empty() || !options_.filter.empty()))
+      notes.emplace_back("No span matches --span and --filter.");
+  }
+
+  void open() const {
+    try {
+      if (std::filesystem::is_regular_file(path_) && !open_in_browser(path_))
+        print_note("there is no display to open it on; copy it anywhere, as it needs no other file");
+    } catch (const Error& error) {
+      print_warning(error.what());
+    }
+  }
+
+  analysis::ExplainOptions options_ = {.top = default_top};
+  SymbolOptionParser symbols_;
+  std::string path_ = "weft.html";
+  bool is_left_closed_ = false;
+};
+
+const Registration registration({
+    .name = "view",
+    .position = 44,
+    .summary = "Show the slowest spans, their timelines and flame graphs in one HTML file",
+    .operands = "[TRACE...]",
+    .examples = "  weft record --explain -- ./server && weft view\n"
+                "  weft view --span shop:checkout --top 50 -o checkout.html --no-open\n"
+                "  weft view trace.dat\n",
+    .runs_program = false,
+    .create = create<View>,
+});
+
+}  // namespace
+}  // namespace weft::cli
