@@ -66,6 +66,15 @@ TEST(Demangle, SplitsNames) {
   EXPECT_EQ(without_template_arguments("a<b<c> >::operator<<"), "a::operator<<");
 }
 
+TEST(Demangle, SpellsRustAsItsSourceDoes) {
+  EXPECT_EQ(demangle("_ZN4shop4main17h086b0cfd890a8ea9E.llvm.1234"), "shop::main");
+  EXPECT_EQ(demangle("_ZN38_$LT$r..S$LT$T$GT$$u20$as$u20$r..W$GT$1w17hfee78b25361487eeE"),
+            "<r::S<T> as r::W>::w");
+  EXPECT_EQ(demangle("_ZN1f28_$u7b$$u7b$closure$u7d$$u7d$17h0000000000000001E"), "f::{{closure}}");
+  EXPECT_EQ(demangle("_ZN4shop4headE"), "shop::head");
+  EXPECT_EQ(qualified_name("drop_in_place<(A,B)>"), "drop_in_place<(A,B)>");
+}
+
 TEST(Binary, NamesAnAddressWithItsInlinedFunctions) {
   const uint64_t address = in_file(subject::holder()) - 1;
   EXPECT_EQ(self().name_of(*self().function_at(address)), "subject::holder()");
