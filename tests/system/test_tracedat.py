@@ -222,3 +222,9 @@ def test_time_that_goes_backwards_is_a_warning():
     report = weft("report", "--format", "csv", dat.write())
     assert report.stdout.count("test:tick") == 2 * len(expected)
     assert "backwards" in report.stderr
+
+
+def test_events_of_an_earlier_boot_draw_a_warning():
+    dat, _ = ticks()
+    dat.options = [(24, b"boot_mapped:ffffffff8e000000\t[kernel]\n\0")]
+    assert "functions may be misnamed" in weft("info", "--strict", dat.write()).stderr

@@ -145,6 +145,9 @@ void read_option(Id id, Cursor option, Contents& contents) {
     case Id::trace_clock:
       contents.clock = chosen_clock(text());
       return;
+    case Id::last_boot:
+      contents.is_of_earlier_boot = true;
+      return;
     case Id::uname:
       contents.uname = text();
       return;

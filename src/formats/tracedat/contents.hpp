@@ -32,6 +32,7 @@ enum class Id : uint16_t {
   printk_formats = 20,
   command_lines = 21,
   latency_text = 22,
+  last_boot = 24,
 };
 
 /// A range of the file.
@@ -68,7 +69,8 @@ struct Contents {
   TimeCorrection time;
   bool has_date = false;
   bool has_latency_text = false;
-  std::string clock;  ///< The top instance's.
+  bool is_of_earlier_boot = false;  ///< Extracted from a buffer that outlived a reboot.
+  std::string clock;                ///< The top instance's.
   std::string uname;
   std::string recorder_version;
   std::string cpu_statistics;

@@ -137,6 +137,12 @@ class DatTrace final : public model::Trace {
                                       "events may be out of order",
                                       buffer.name, base_of(buffer), base_of(*first))});
     }
+    if (contents.is_of_earlier_boot) {
+      warnings.push_back({info.path,
+                          {},
+                          "it has events of an earlier boot and the symbols of a later one, so functions may "
+                          "be misnamed; 'weft report --raw' gives the addresses"});
+    }
     info.clock = {.base = first != nullptr ? base_of(*first) : clock_base(contents.clock),
                   .origin_ns = contents.time.offset_ns(),
                   .counts_from_epoch = contents.has_date};
