@@ -22,6 +22,13 @@ inline std::string_view take_until(std::string_view& text, char separator) {
   return head;
 }
 
+/// Removes `prefix` from `text`, if it starts with that.
+inline bool take_prefix(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
 /// The number that `text` starts with, after any blanks.
 inline std::optional<uint64_t> leading_number(std::string_view text, int base = 10) {
   while (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "capture/field_values.hpp"
 
@@ -14,12 +15,6 @@ namespace {
 
 /// Spans that never end must not fill the recorder's memory.
 constexpr size_t max_open_spans = 200'000;
-
-std::string trimmed(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return std::string(text);
-}
 
 bool is_span(const ctf_writer::EventLayout& layout) {
   return layout.role.ends_with("-begin") || layout.role.ends_with("-end");
@@ -34,7 +29,7 @@ Trigger Trigger::parse(const std::string& text) {
   Trigger trigger = {.text = text};
   const size_t condition = text.find(" if ");
   const size_t limit = condition == std::string::npos ? text.find('>') : std::string::npos;
-  trigger.pattern = trimmed(std::string_view(text).substr(0, std::min(condition, limit)));
+  trigger.pattern = trim(std::string_view(text).substr(0, std::min(condition, limit)));
   if (trigger.pattern.empty() || trigger.pattern.find_first_of(" <>=") != std::string::npos) {
     throw Error(EINVAL, fmt::format("'{}' is not a trigger", text), {},
                 "write 'crash', an event ('shop:order'), one with a filter ('shop:order if id == 7') or a "
@@ -46,7 +41,8 @@ Trigger Trigger::parse(const std::string& text) {
                 fmt::format("add one, as in '{}ms'", text));
   }
   if (condition != std::string::npos) trigger.filter = model::Filter::parse(text.substr(condition + 4));
-  if (limit != std::string::npos) trigger.longer_than_ns = parse_duration_ns(trimmed(text.substr(limit + 1)));
+  if (limit != std::string::npos)
+    trigger.longer_than_ns = parse_duration_ns(std::string(trim(text.substr(limit + 1))));
   return trigger;
 }
 

@@ -22,7 +22,6 @@ class PerfRing {
   ~PerfRing();
 
   uint32_t cpu() const { return cpu_; }
-  uint64_t size_bytes() const { return size_; }
   int descriptor() const { return owner_.get(); }
   /// Sends here the records of an event that is on the same CPU. Throws Error.
   void admit(const Descriptor& event) const;

@@ -1,7 +1,6 @@
 #include "capture/perf/perf_source.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -16,14 +15,6 @@ namespace {
 constexpr uint64_t idle_period_ns = 20'000'000;
 /// A few milliseconds' work, after which the other sources get their turn.
 constexpr size_t records_per_turn = 4096;
-
-/// A program that is launched has been forked by now, and keeps its own limit.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 class PerfSource final : public Source {
  public:
@@ -45,7 +36,6 @@ class PerfSource final : public Source {
   }
 
   void start(Output& output, const Target& target) override {
-    raise_descriptor_limit();
     if (probes_) add_probes(output, target);
     open_writers(output, target);
     if (target.kind == Target::running) {

@@ -21,12 +21,6 @@ using symbols::Binary;
 /// Looking for inlined copies reads all of the DWARF, which takes about a second at this size.
 constexpr size_t most_searched_debug_bytes = size_t{32} << 20;
 
-bool take_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
 /// The first colon that is not part of a C++ name.
 size_t find_separator(std::string_view text) {
   const size_t colon = text.find(':');

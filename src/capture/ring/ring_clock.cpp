@@ -1,15 +1,13 @@
 #include "capture/ring/ring_clock.hpp"
 
 #include "base/clock.hpp"
-#include "base/files.hpp"
+#include "capture/kernel_clock.hpp"
 #include "wire/clock.hpp"
 
 namespace weft::capture {
 
 Horizon::Horizon()
-    : start_ns(monotonic_ns()),
-      own_offset_ns(
-          wire::parse_monotonic_offset_ns(read_file(wire::time_namespace_file).value_or("").c_str())) {
+    : start_ns(monotonic_ns()), own_offset_ns(static_cast<int64_t>(time_namespace_shift_ns())) {
   advance();
 }
 

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/clock.hpp"
-#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace weft::capture {
@@ -19,19 +17,6 @@ constexpr uint64_t never = UINT64_MAX;
 constexpr uint64_t merge_window_ns = 1'000'000;
 
 }  // namespace
-
-uint64_t time_namespace_shift_ns() {
-  static const uint64_t shift_ns = [] {
-    const std::string text = read_file("/proc/self/timens_offsets").value_or("");
-    if (!text.starts_with("monotonic")) return uint64_t{0};
-    char* end = nullptr;
-    const uint64_t seconds = std::strtoll(text.c_str() + std::strlen("monotonic"), &end, 10);
-    return seconds * 1'000'000'000 + static_cast<uint64_t>(std::strtoll(end, nullptr, 10));
-  }();
-  return shift_ns;
-}
-
-uint64_t kernel_clock_ns() { return monotonic_ns() - time_namespace_shift_ns(); }
 
 CpuBuffer::CpuBuffer(const Instance& instance, uint32_t cpu)
     : cpu_(cpu),

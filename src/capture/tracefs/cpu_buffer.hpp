@@ -2,14 +2,10 @@
 
 #include <deque>
 
+#include "capture/kernel_clock.hpp"
 #include "capture/tracefs/instance.hpp"
 
 namespace weft::capture {
-
-/// The clock of tracefs's and perf's timestamps: CLOCK_MONOTONIC without the shift of a time namespace.
-uint64_t kernel_clock_ns();
-/// What to add to such a time to get the recorder's CLOCK_MONOTONIC, modulo 2^64.
-uint64_t time_namespace_shift_ns();
 
 /// Reads one CPU's records from an instance, and finds where events were dropped.
 ///

@@ -1,20 +1,13 @@
 #include "capture/tracefs/pid_namespace.hpp"
 
 #include <fmt/core.h>
-#include <linux/perf_event.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include <atomic>
 #include <csignal>
 
 namespace weft::capture {
 namespace {
-
-constexpr size_t ring_data_bytes = size_t{256} * 1024;
-
-size_t ring_bytes() { return ::getpagesize() + ring_data_bytes; }
 
 struct ForkRecord {
   perf_event_header header;
@@ -61,52 +54,25 @@ HostIds find_host_ids(const Catalogue& catalogue, const Instance& instance, std:
               "run weft on the host");
 }
 
-ForkLog::ForkLog(pid_t pid, const std::vector<uint32_t>& cpus) {
-  perf_event_attr attributes{};
-  attributes.size = sizeof attributes;
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_DUMMY;
-  attributes.inherit = attributes.task = attributes.exclude_kernel = attributes.use_clockid = 1;
-  attributes.clockid = CLOCK_MONOTONIC;
-  for (const uint32_t cpu : cpus) {
-    const Descriptor event(
-        static_cast<int>(::syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
-    if (!event && errno == ENODEV) continue;  // The CPU is offline.
-    // The mapping keeps the event alive.
-    void* const ring = event
-                           ? ::mmap(nullptr, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, event.get(), 0)
-                           : MAP_FAILED;
-    if (ring == MAP_FAILED) {
-      const int code = errno;
-      for (void* const mapped : rings_) ::munmap(mapped, ring_bytes());
-      throw errno_error(code, "cannot use perf_event_open");
-    }
-    rings_.push_back(ring);
+ForkLog::ForkLog(pid_t pid)
+    : rings_(PerfRing::open_all(256 << 10, 32 << 10, PerfRing::Waking::when_partly_full)) {
+  perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  attributes.inherit = attributes.task = attributes.exclude_kernel = 1;
+  for (const PerfRing& ring : rings_) {
+    Descriptor event = open_perf_event(attributes, pid, static_cast<int>(ring.cpu()));
+    if (!event) throw perf_error(errno, "new threads");
+    ring.admit(events_.emplace_back(std::move(event)));
   }
 }
 
-ForkLog::~ForkLog() {
-  for (void* const ring : rings_) ::munmap(ring, ring_bytes());
-}
-
 void ForkLog::read() {
-  for (void* const ring : rings_) {
-    auto& control = *static_cast<perf_event_mmap_page*>(ring);
-    const std::byte* const data = static_cast<const std::byte*>(ring) + ::getpagesize();
-    const uint64_t head = std::atomic_ref(control.data_head).load(std::memory_order_acquire);
-    for (uint64_t tail = control.data_tail; tail < head;) {
-      // Records are made of whole words, and may wrap between any two.
-      uint64_t words[sizeof(ForkRecord) / 8];
-      for (size_t index = 0; index < std::size(words); ++index) {
-        words[index] = load<uint64_t>(data + (tail + index * 8) % ring_data_bytes);
-      }
-      const auto record = load<ForkRecord>(words);
-      if (record.header.type == PERF_RECORD_FORK) {
-        children_by_parent_and_time_[{record.parent_tid, record.time_ns}] = {record.pid, record.tid};
-      }
-      tail += record.header.size;
+  for (PerfRing& ring : rings_) {
+    for (ring.refresh(); !ring.front().empty(); ring.pop()) {
+      if (load<perf_event_header>(ring.front().data()).type != PERF_RECORD_FORK) continue;
+      const auto record = load<ForkRecord>(ring.front().data());
+      children_by_parent_and_time_[{record.parent_tid, record.time_ns}] = {record.pid, record.tid};
     }
-    std::atomic_ref(control.data_tail).store(head, std::memory_order_release);
+    ring.release();
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <map>
 
+#include "capture/perf/perf_ring.hpp"
 #include "capture/tracefs/catalogue.hpp"
 #include "capture/tracefs/cpu_buffer.hpp"
 
@@ -33,10 +34,7 @@ class ForkLog {
   };
 
   /// Follows `pid` and its descendants. Throws Error.
-  ForkLog(pid_t pid, const std::vector<uint32_t>& cpus);
-  ForkLog(const ForkLog&) = delete;
-  ForkLog& operator=(const ForkLog&) = delete;
-  ~ForkLog();
+  explicit ForkLog(pid_t pid);
 
   void read();
   /// The last child that the parent started before `time_ns`.
@@ -44,7 +42,8 @@ class ForkLog {
   void forget_before(uint64_t time_ns);
 
  private:
-  std::vector<void*> rings_;
+  std::vector<PerfRing> rings_;
+  std::vector<Descriptor> events_;
   std::map<std::pair<uint32_t, uint64_t>, Child> children_by_parent_and_time_;
 };
 

@@ -77,7 +77,7 @@ void ThreadWatcher::follow_launch(pid_t pid, const Instance& channel) {
   if (is_contained_) {
     host_ids_ = find_host_ids(catalogue_, instance_, buffers_, pid);
     try {
-      forks_ = std::make_unique<ForkLog>(pid, instance_.cpus());
+      forks_ = std::make_unique<ForkLog>(pid);
     } catch (const Error& error) {
       warn_once(
           fmt::format("kernel events of new threads will have pid and tid 0: in a pid namespace weft learns "
