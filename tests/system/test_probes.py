@@ -89,6 +89,14 @@ def test_a_tail_call_is_timed_with_a_warning_and_stacks_pass_it():
     assert not flags(seek)
 
 
+def test_a_first_instruction_that_the_kernel_refuses():
+    command = [program("odd_entries")]
+    result = record("--probe", "increment", "--probe", "count_down", command=command)
+    assert [name for name, _ in calls("-e", "increment*")] == ["probe:increment_begin", "probe:increment_end"]
+    assert result.stderr.count("warning") == 1 and "'count_down' starts with a loop" in result.stderr
+    assert "kernel cannot probe" in record("--probe", "fetch_add", command=command, status=125).stderr
+
+
 def test_a_library_function_is_probed_in_children_and_in_nobody_else():
     with subprocess.Popen([SUBJECT, "wait"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bystander:
         script = f"{SUBJECT}; echo >/proc/{bystander.pid}/fd/0; {SUBJECT}"
@@ -153,6 +161,7 @@ cd /dev/shm
 weft record --buffer 2M --context callstack-kernel,callstack-user \\
   --probe kernel:ksys_write --signature 's32 fd, pointer, u64 size -> s64' --probe inner -- probe_subject_full >printed
 weft report --format jsonl >"$here/probes"
+weft record -o "$here/vector" --probe bits_of -- odd_entries >"$here/bits"
 cat /sys/kernel/tracing/[ku]probe_events >"$here/left"
 cp printed "$here"
 """
@@ -160,7 +169,7 @@ cp printed "$here"
 
 @pytest.mark.guest
 @pytest.mark.unsanitized
-def test_a_kernel_function_is_a_span_with_stacks():
+def test_a_kernel_function_and_a_vector_instruction():
     in_guest(GUEST_SCRIPT)
     recorded = {event["event"]: event for event in map(json.loads, Path("probes").read_text().splitlines())}
     begin, end = recorded["kprobe:ksys_write_begin"], recorded["kprobe:ksys_write_end"]
@@ -170,3 +179,5 @@ def test_a_kernel_function_is_a_span_with_stacks():
     assert (names(begin)[0], names(begin)[-1]) == ("write", "_start")
     assert names(recorded["probe:inner_begin"])[:3] == ["inner", "middle", "outer"]
     assert Path("left").read_text() == ""
+    assert Path("bits").read_text() == "4000000000000000\n"
+    assert calls("vector")[1:] == [("probe:bits_of_end", {"ret": 1 << 62})]

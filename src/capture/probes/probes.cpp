@@ -8,7 +8,7 @@
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "capture/launch.hpp"
-#include "capture/probes/returns.hpp"
+#include "capture/probes/sites.hpp"
 #include "capture/probes/usdt.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/lookup.hpp"
@@ -135,8 +135,14 @@ std::vector<Probes::Definition> Probes::on_function(const std::vector<Binary*>& 
                               binary->name_of(*function)));
       signature = symbols::Signature{};
     }
-    const auto returns = find_returns(*binary, *function);
-    const std::string entry = place_of(*binary, function->address);
+    const auto [start, is_entry_repeated, returns] = find_sites(*binary, *function);
+    if (!start) {
+      throw Error(ENOTSUP, fmt::format("cannot put a probe on {}", binary->name_of(*function)),
+                  "it starts with an instruction that the kernel cannot probe", "choose a caller");
+    }
+    if (is_entry_repeated)
+      output.warn(fmt::format("'{}' starts with a loop, so each round is recorded as a _begin", name));
+    const std::string entry = place_of(*binary, *start);
     definitions.push_back({.name = event + "_begin",
                            .role = "span-begin",
                            .places = {entry},

@@ -10,6 +10,8 @@ foreach(protection IN ITEMS none full)
   target_compile_options(probe_subject_${protection} PRIVATE -fcf-protection=${protection})
 endforeach()
 
+weft_program(odd_entries UNSANITIZED SOURCES odd_entries.c)
+
 # Alike in layout, so that one is loaded just where the other was, but with frames of different sizes.
 foreach(letter_and_size IN ITEMS a:200 b:900)
   string(REPLACE : ";" parts ${letter_and_size})
