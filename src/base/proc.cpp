@@ -57,6 +57,19 @@ std::string proc_folder_of(uint32_t id) {
   return fmt::format("/proc/{}", id);
 }
 
+std::string living_folder_of(uint32_t pid) {
+  const auto has_ended = [](const std::string& folder) {
+    char first = 0;
+    return ::readlink((folder + "/exe").c_str(), &first, 1) < 0 && errno == ENOENT;
+  };
+  std::string own = proc_folder_of(pid);
+  if (!has_ended(own)) return own;
+  for (const std::string& name : list_folder(own + "/task")) {
+    if (!has_ended("/proc/" + name)) return "/proc/" + name;
+  }
+  return own;
+}
+
 TaskStatus::TaskStatus(const std::string& path) {
   if (const auto text = read_file(path); text && !text->empty()) text_ = "\n" + *text;
 }

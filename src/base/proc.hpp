@@ -13,6 +13,10 @@ namespace weft {
 /// it does after `unshare -pf`; there, before Linux 6.9, only processes are found.
 std::string proc_folder_of(uint32_t id);
 
+/// The folder that shows a process's memory, files and namespaces: its own, or once its first thread has
+/// ended, another thread's.
+std::string living_folder_of(uint32_t pid);
+
 /// A status file, which is empty if the task has gone.
 class TaskStatus {
  public:

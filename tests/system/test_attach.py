@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import WEFT, events, in_guest, info, program, run, weft
 from kernel_support import require
+from stack_support import names
 from tracepoint_support import (
     AS_NOBODY,
     names_and_fields,
@@ -174,8 +175,19 @@ def test_attaching_from_inside_a_container():
     ]
 
 
-def test_a_seccomp_filter_must_be_vouched_for(puppet):
-    tell(puppet, "j")
+def test_a_process_whose_first_thread_has_ended(puppet):
+    require("tracefs")
+    tell(puppet, "e")
+    wait_until(lambda: "zombie" in Path(f"/proc/{puppet.pid}/status").read_text())
+    with attached(puppet.pid, "-e", "syscalls:sys_enter_write", "--context", "callstack-user"):
+        tell(puppet, "t 1")
+    assert [event["event"] for event in events()] == ["test:tick", "syscalls:sys_enter_write"]
+    assert all("obey" in names(event) for event in events())
+
+
+@pytest.mark.parametrize("orders", ["j", "hj"], ids=["first thread", "second thread"])
+def test_a_seccomp_filter_must_be_vouched_for(puppet, orders):
+    tell(puppet, *orders)
     assert "--trust-seccomp" in weft("record", "-p", puppet.pid, status=125).stderr
     with attached(puppet.pid, "--trust-seccomp"):
         tell(puppet, "t 1")

@@ -15,6 +15,12 @@ namespace {
 constexpr uint64_t first_period_ns = 2'000'000;
 constexpr uint64_t longest_period_ns = 500'000'000;
 
+/// A filter belongs to a thread, and any thread may be the one to make the ring.
+bool has_filtered_thread(pid_t pid) {
+  return std::ranges::any_of(list_threads(pid),
+                             [](uint32_t tid) { return TaskStatus(tid).has_own_seccomp_filter(); });
+}
+
 }  // namespace
 
 Attacher::Attacher(const Target& target, const wire::Invitation& invitation, Listener& listener,
@@ -44,7 +50,7 @@ void Attacher::invite(pid_t pid) {
   if (!seats.has_runtime()) return;
   has_found_tracepoints_ = true;
   if (!trusts_seccomp_ && !(has_taken_seats_ && pid == target_.pid) && !seats.has_heard_of(invitation_) &&
-      TaskStatus(pid).has_own_seccomp_filter()) {
+      has_filtered_thread(pid)) {
     throw Error(
         EPERM, fmt::format("will not turn on the tracepoints of process {}", pid),
         "it has a seccomp filter, which could kill it for the system calls that recording needs",

@@ -33,7 +33,7 @@ std::string readable_path(const std::string& folder, std::string_view range, con
 }  // namespace
 
 std::vector<LoadedModule> list_loaded_modules(pid_t pid) {
-  const std::string folder = proc_folder_of(pid);
+  const std::string folder = living_folder_of(pid);
   const std::optional<std::string> maps = read_file(folder + "/maps");
   if (!maps) refuse(errno, pid);
 

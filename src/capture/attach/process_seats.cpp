@@ -59,7 +59,7 @@ std::shared_ptr<const ModuleFile> ModuleFiles::find(const LoadedModule& module) 
 
 ProcessSeats::ProcessSeats(pid_t pid, ModuleFiles& files) : pid_(pid) {
   // Opened first: it stays with this program if the process runs another, whose memory it must not touch.
-  memory_.reset(::open((proc_folder_of(pid) + "/mem").c_str(), O_RDWR | O_CLOEXEC));
+  memory_.reset(::open((living_folder_of(pid) + "/mem").c_str(), O_RDWR | O_CLOEXEC));
   const int code = errno;
   for (LoadedModule& loaded : list_loaded_modules(pid)) {
     const auto file = files.find(loaded);

@@ -137,7 +137,7 @@ wire::Invitation Listener::invitation() const {
 }
 
 bool Listener::listen_beside(pid_t pid) {
-  const Descriptor theirs(::open((proc_folder_of(pid) + "/ns/net").c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor theirs(::open((living_folder_of(pid) + "/ns/net").c_str(), O_RDONLY | O_CLOEXEC));
   struct stat their_status{};
   struct stat our_status{};
   if (!theirs || ::fstat(theirs.get(), &their_status) != 0 || ::stat("/proc/self/ns/net", &our_status) != 0 ||

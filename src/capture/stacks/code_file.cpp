@@ -41,7 +41,7 @@ std::unique_ptr<ElfFile> open_vdso() {
 std::unique_ptr<ElfFile> open_mapped_file(uint32_t pid, const Mapping& mapping) {
   if (mapping.path == "[vdso]") return mapping.begin > UINT32_MAX ? open_vdso() : nullptr;
   // The process may have gone, or have another file at the address or the path by now.
-  const std::string folder = proc_folder_of(pid);
+  const std::string folder = living_folder_of(pid);
   for (const std::string& path : {fmt::format("{}/map_files/{:x}-{:x}", folder, mapping.begin, mapping.end),
                                   folder + "/root" + mapping.path, mapping.path, folder + "/exe"}) {
     auto file = ElfFile::open(path);
@@ -171,7 +171,7 @@ std::string mapping_path(std::string_view name) {
 }
 
 std::vector<Mapping> read_mappings(uint32_t pid) {
-  const std::string listing = read_file(proc_folder_of(pid) + "/maps").value_or("");
+  const std::string listing = read_file(living_folder_of(pid) + "/maps").value_or("");
   std::vector<Mapping> mappings;
   for (const MapsEntry& entry : parse_maps(listing)) {
     if (!entry.is_executable) continue;

@@ -41,7 +41,7 @@ void MappingLog::store_unless_reachable(const Mapping& mapping) {
 void MappingLog::store_jit_maps() {
   for (const uint32_t pid : making_code_) {
     std::string text = symbols::read_jit_map(
-        fmt::format("{}/root/tmp/perf-{}.map", proc_folder_of(pid), TaskStatus(pid).innermost_tid()));
+        fmt::format("{}/root/tmp/perf-{}.map", living_folder_of(pid), TaskStatus(pid).innermost_tid()));
     if (text.empty()) text = symbols::read_jit_map(fmt::format("/tmp/perf-{}.map", pid));
     if (!text.empty()) output_.trace().write_side_file(fmt::format("perf-{}.map", pid), text);
   }

@@ -89,7 +89,7 @@ Mapping TracepointStacks::locate(uint32_t pid, std::string_view description) {
     mapping.path = real_path(mapping_path(given)).value_or(mapping_path(given));
   } else if (!given.empty()) {
     // A process that has gone most likely had the folder that it was started in.
-    mapping.path = real_path(fmt::format("{}/cwd/{}", proc_folder_of(pid), given))
+    mapping.path = real_path(fmt::format("{}/cwd/{}", living_folder_of(pid), given))
                        .value_or(real_path(given).value_or(given));
   }
   files_.seek(pid, mapping);

@@ -5,6 +5,7 @@
  *   r N     N empty spans                    u       unload it
  *   w TEXT  ask for a snapshot               f       emit from a forked child
  *   x       crash                            j       enter a seccomp filter that allows everything
+ *   h       go on in a second thread         e       the same, and end the first
  */
 #include <dlfcn.h>
 #include <linux/filter.h>
@@ -57,8 +58,8 @@ static void call(int round) {
   enter(round);
 }
 
-int main(void) {
-  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+static void* obey(void* is_successor) {
+  if (is_successor != NULL) puts("done"), fflush(stdout);
   for (char line[4096]; fgets(line, sizeof line, stdin) != NULL; puts("done"), fflush(stdout)) {
     line[strcspn(line, "\n")] = '\0';
     char* operand = line + (strlen(line) > 1 ? 2 : 0);
@@ -78,6 +79,15 @@ int main(void) {
       _exit(0);
     }
     if (*line == 'f') wait(NULL);
+    if ((*line == 'h' || *line == 'e') && pthread_create(&thread, NULL, obey, &sequence) == 0) {
+      if (*line == 'e') pthread_exit(NULL);
+      pthread_join(thread, NULL);
+    }
   }
-  return 0;
+  exit(0);
+}
+
+int main(void) {
+  prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+  obey(NULL);
 }
