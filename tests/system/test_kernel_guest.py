@@ -1,6 +1,7 @@
 """What the development kernel cannot do: user events, and recordings of the whole system by trace-cmd."""
 
 import json
+from collections import Counter
 
 import pytest
 from harness import events, in_guest, info
@@ -28,6 +29,24 @@ record functions -p function -l 'vfs_*' -l '__x64_sys_*' --func-stack -F cat /et
 echo 'p:opening do_sys_openat2 name=+0(%si):ustring flags=+0(%dx):x32 from=$stack0:symbol' \
   >/sys/kernel/tracing/kprobe_events
 record probes --date --file-version 6 -e opening -B other -e sched cat /etc/passwd
+
+cd "$here"
+export WEFT_SESSIONS=/dev/shm
+plug() { echo "$1" >/sys/devices/system/cpu/cpu1/online; }
+plug 0
+echo 1 >/sys/kernel/tracing/options/block
+marks=(--no-tracepoints -e sys_enter_lseek --filter 'fd == 777' --buffer 256K)
+weft start cpus -o cpus -a "${marks[@]}" --channel stacks "${marks[@]}" --context callstack-kernel
+recorder=$(weft status cpus | grep -oP 'recorder \K\d+')
+for _ in $(seq 300); do grep -q '^271 ' "/proc/$recorder/syscall" && touch has_slept && break; sleep 0.1; done
+kernel_workload mark 3
+plug 1
+taskset -c 1 kernel_workload mark 10
+weft stop cpus 2>late_cpu
+weft record -o replugged -a "${marks[@]}" --context callstack-kernel 2>replugged_cpu &
+until [ -e replugged ]; do sleep 0.1; done
+plug 0; plug 1
+kill $!; wait $!
 """
 
 
@@ -55,6 +74,13 @@ def test_nothing_goes_uncounted_or_is_left_behind(results):
     summary = info(results / "threads")
     assert summary["events"] + summary["lost"] == 20100
     assert (results / "instances").read_text() == ""
+
+
+def test_a_cpu_that_is_offline_is_recorded_once_it_comes_or_is_named(results):
+    assert (results / "has_slept").exists()
+    has_stack = Counter("callstack_kernel" in event["context"] for event in events(results / "cpus"))
+    assert has_stack == {False: 13, True: 3}
+    assert all("CPU 1 came online" in (results / name).read_text() for name in ("late_cpu", "replugged_cpu"))
 
 
 @pytest.mark.parametrize("name", ["everything", "functions", "probes"])

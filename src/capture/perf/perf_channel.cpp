@@ -1,4 +1,5 @@
 #include "capture/perf/perf_channel.hpp"
+#include "capture/perf/cpus.hpp"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
@@ -19,7 +20,7 @@ constexpr uint64_t scheduler_ring_bytes = 64 * mebibyte;
 constexpr uint64_t faults_per_sample = 64;
 
 std::vector<PerfRing> open_rings(const ChannelOptions& options) {
-  const uint64_t cpus = std::max(::sysconf(_SC_NPROCESSORS_CONF), 1L);
+  const uint64_t cpus = present_cpus().size();
   const uint64_t memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize();
   const bool has_events = !options.kernel_events.empty() || !options.probes.empty();
   const bool has_stacks = options.contexts.has_user_stack || options.sample_hz != 0;
@@ -146,7 +147,9 @@ void PerfChannel::add(PerfEvent event, StackRequest stacks) {
 }
 
 bool PerfChannel::follow(const Target& target) {
-  return std::ranges::all_of(rings_, [&](const PerfRing& ring) { return follow_on(target, ring); });
+  return std::ranges::all_of(rings_, [&](const PerfRing& ring) {
+    return !can_follow_on(target, ring.cpu()) || follow_on(target, ring);
+  });
 }
 
 bool PerfChannel::follow_on(const Target& target, const PerfRing& ring) {

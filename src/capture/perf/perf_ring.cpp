@@ -10,47 +10,44 @@
 
 #include "base/bytes.hpp"
 #include "base/units.hpp"
+#include "capture/perf/cpus.hpp"
 
 namespace weft::capture {
 namespace {
 
 const size_t page_bytes = ::getpagesize();
 
-/// None if the CPU is offline.
-Descriptor open_owner(int cpu, uint64_t watermark_bytes) {
+Descriptor open_owner(uint32_t cpu, uint64_t watermark_bytes) {
   perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
   attributes.disabled = attributes.exclude_kernel = attributes.watermark = 1;
   attributes.wakeup_watermark = static_cast<uint32_t>(std::min<uint64_t>(watermark_bytes, UINT32_MAX));
-  Descriptor owner = open_perf_event(attributes, 0, cpu);
-  if (!owner && errno != ENODEV)
-    throw perf_error(errno, "samples, probes or kernel events with stacks or counters");
+  Descriptor owner = open_perf_event(attributes, 0, static_cast<int>(cpu));
+  if (!owner) throw perf_error(errno, "samples, probes or kernel events with stacks or counters");
   return owner;
 }
 
 }  // namespace
 
 std::vector<PerfRing> PerfRing::open_all(uint64_t wanted_bytes, uint64_t least_bytes, Waking waking) {
-  const auto cpus = static_cast<int>(::sysconf(_SC_NPROCESSORS_CONF));
+  const std::vector<uint32_t> cpus = present_cpus();
   const uint64_t memory_bytes = ::sysconf(_SC_PHYS_PAGES) * page_bytes;
-  if (wanted_bytes > memory_bytes / 2 / cpus) {
+  if (wanted_bytes > memory_bytes / 2 / cpus.size()) {
     throw Error(ENOMEM,
                 fmt::format("cannot get a kernel buffer of {} for each CPU", format_size(wanted_bytes)),
-                fmt::format("{} of them would take more than half of this machine's memory", cpus),
+                fmt::format("{} of them would take more than half of this machine's memory", cpus.size()),
                 "ask for less with --buffer");
   }
   least_bytes = std::bit_ceil(std::max(least_bytes, page_bytes));
   for (uint64_t size = std::max(std::bit_floor(wanted_bytes), least_bytes); size >= least_bytes; size /= 2) {
     std::vector<PerfRing> rings;
-    int cpu = 0;
-    for (; cpu < cpus; ++cpu) {
+    for (const uint32_t cpu : cpus) {
       Descriptor owner = open_owner(cpu, waking == Waking::at_once ? 1 : size / 8);
-      if (!owner) continue;
       void* const memory =
           ::mmap(nullptr, page_bytes + size, PROT_READ | PROT_WRITE, MAP_SHARED, owner.get(), 0);
       if (memory == MAP_FAILED) break;
       rings.push_back(PerfRing(cpu, std::move(owner), memory, size));
     }
-    if (cpu == cpus) return rings;
+    if (rings.size() == cpus.size()) return rings;
   }
   throw Error(EPERM, fmt::format("cannot get a perf buffer of {} for each CPU", format_size(least_bytes)),
               "the limit on locked memory has been reached, perhaps by another recording",

@@ -14,7 +14,7 @@ class PerfRing {
   /// When descriptor() becomes readable.
   enum class Waking : uint8_t { at_once, when_partly_full };
 
-  /// A ring for each CPU that is online, of `wanted_bytes` or as near as the limit on locked memory allows,
+  /// A ring for each CPU that is present, of `wanted_bytes` or as near as the limit on locked memory allows,
   /// but never less than `least_bytes`. Throws Error.
   static std::vector<PerfRing> open_all(uint64_t wanted_bytes, uint64_t least_bytes, Waking waking);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/proc.hpp"
+#include "capture/perf/cpus.hpp"
 #include "capture/perf/merge.hpp"
 #include "capture/perf/scheduler_stacks.hpp"
 #include "capture/probes/probes.hpp"
@@ -38,6 +39,8 @@ class PerfSource final : public Source {
   void start(Output& output, const Target& target) override {
     if (probes_) add_probes(output, target);
     open_writers(output, target);
+    output_ = &output;
+    cpus_.emplace(target);
     if (target.kind == Target::running) {
       follow_threads(target.pid);
     } else {
@@ -72,6 +75,7 @@ class PerfSource final : public Source {
   void finish() override {
     write_until(UINT64_MAX, SIZE_MAX);
     for (SampleWriter& writer : writers_) writer.finish();
+    cpus_->warn_of_missed(*output_);
     write_side_files();
   }
 
@@ -151,6 +155,8 @@ class PerfSource final : public Source {
   }
 
   std::string program_;
+  Output* output_ = nullptr;
+  std::optional<CpuWatch> cpus_;
   std::optional<Tracefs> tracefs_;
   std::optional<Probes> probes_;  ///< Before the channels, whose events must be closed before it can go.
   CodeFiles files_;

@@ -5,6 +5,7 @@
 #include "base/bytes.hpp"
 #include "base/files.hpp"
 #include "base/proc.hpp"
+#include "capture/perf/cpus.hpp"
 #include "capture/stacks/stack_holes.hpp"
 
 namespace weft::capture {
@@ -59,6 +60,7 @@ bool Processes::follow(const Target& target) {
   attributes.task = attributes.comm = attributes.comm_exec = attributes.mmap = attributes.mmap2 = 1;
   attributes.sample_type = PERF_SAMPLE_TIME;
   for (const PerfRing& ring : rings_) {
+    if (!can_follow_on(target, ring.cpu())) continue;
     const auto open = [&] {
       attributes.build_id = asks_for_build_ids_;
       return open_perf_event(attributes, watched_id(target), static_cast<int>(ring.cpu()));

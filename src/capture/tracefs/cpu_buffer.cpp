@@ -38,8 +38,9 @@ bool CpuBuffer::read_page() {
   do {
     size = ::read(pipe_.get(), page_.data(), page_.size());
   } while (size < 0 && errno == EINTR);
-  // A CPU that has never been online has no buffer.
-  if (size < 0 && errno != EAGAIN && errno != ENODEV) {
+  // A CPU has none until it is online.
+  has_ring_ = size >= 0 || errno != ENODEV;
+  if (size < 0 && errno != EAGAIN && has_ring_) {
     const int code = errno;
     throw errno_error(code, fmt::format("cannot read the kernel's buffer for CPU {}", cpu_));
   }

@@ -23,8 +23,9 @@ class CpuBuffer {
   CpuBuffer(const Instance& instance, uint32_t cpu);
 
   uint32_t cpu() const { return cpu_; }
-  /// Readable when the ring is a quarter full.
-  int descriptor() const { return pipe_.get(); }
+  /// Readable when the ring is a quarter full. It is -1 while there is no ring, for which poll would never
+  /// wait.
+  int descriptor() const { return has_ring_ ? pipe_.get() : -1; }
 
   /// Calls `visit(time_ns, record)` for the records before `horizon_ns`. Returns false if it stopped early,
   /// after `max_pages`.
@@ -72,6 +73,7 @@ class CpuBuffer {
   Descriptor counters_;
   std::vector<std::byte> page_;
   ftrace::PageWalker walker_;
+  bool has_ring_ = true;
   bool has_record_ = false;
   uint64_t latest_ns_ = 0;
   uint64_t read_until_ns_ = 0;

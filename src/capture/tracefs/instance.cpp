@@ -64,8 +64,10 @@ void Instance::configure() {
   set("options/disable_on_free", "1");
   set("options/overwrite", "0");
   set("options/event-fork", "1");
-  // A new instance inherits the top one's options, and these would add records that nobody asked for.
-  for (const char* option : {"options/stacktrace", "options/userstacktrace", "options/copy_trace_marker"}) {
+  // A new instance inherits the top one's options, and these would add records that nobody asked for, or
+  // keep poll from waiting.
+  for (const char* option :
+       {"options/stacktrace", "options/userstacktrace", "options/copy_trace_marker", "options/block"}) {
     if (folder_.read(option).value_or("0").starts_with('1')) set(option, "0");
   }
   set("trace_clock", "mono");
