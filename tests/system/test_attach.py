@@ -1,6 +1,7 @@
 """`weft record -p` and `-a`, and a program that records itself."""
 
 import contextlib
+import itertools
 import os
 import resource
 import signal
@@ -146,6 +147,16 @@ def test_kernel_events_and_stacks_of_a_running_process(puppet):
         (puppet.pid, puppet.pid, "puppet")
     }
     assert "main" in [frame.get("symbol") for frame in tick["context"]["callstack_user"]]
+
+
+def test_threads_that_start_while_weft_attaches_have_each_event_once():
+    require("tracefs")
+    # The kernel takes milliseconds to turn each of the timer's events on.
+    picks = ["-e", "sys_enter_lseek", "-e", "timer:timer_*", "--context", "callstack-kernel"]
+    with started(program("kernel_workload"), "overlap", 100_000) as workload, attached(workload.pid, *picks):
+        wait_until(lambda: info()["counts"].get("syscalls:sys_enter_lseek", 0) > 100)
+    offsets = sorted(event["fields"]["offset"] for event in events("-e", "sys_enter_lseek"))
+    assert {later - earlier for earlier, later in itertools.pairwise(offsets) if later - earlier < 10} == {1}
 
 
 @needs_root

@@ -190,6 +190,16 @@ def test_an_ordinary_user_gets_samples_or_the_reason():
 
 
 @needs_root
+def test_a_setuid_program_is_named_as_missing():
+    require("perf")
+    with public_folder("stack_subject") as folder:
+        shutil.chown(folder / "stack_subject", 1)
+        os.chmod(folder / "stack_subject", 0o4755)
+        result = weft("record", "--sample", 100, "--", "sh", "-c", f"/bin/true; {folder}/stack_subject; true")
+    assert result.stderr.count("setuid or unreadable") == 1 and "'stack_subject' is a" in result.stderr
+
+
+@needs_root
 def test_the_limit_on_locked_memory_is_named():
     require("perf")
     if not 0 <= int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2:

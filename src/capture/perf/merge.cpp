@@ -39,10 +39,8 @@ bool Merge::write_until(uint64_t horizon_ns, size_t max_records) {
     Input& input = inputs_.back();
     if (input.writer != nullptr) {
       input.writer->write(input.ring->cpu(), input.ring->front());
-    } else if (!processes_.apply(input.ring->front(), input.time_ns)) {
-      output_.warn(
-          "threads and libraries came and went faster than weft could follow; some stacks may be cut or lack "
-          "names");
+    } else {
+      processes_.apply(input.ring->front(), input.time_ns, output_);
     }
     input.ring->pop();
     // Records with stacks are so large that the kernel needs their room back soon.

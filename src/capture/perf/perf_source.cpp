@@ -134,10 +134,12 @@ class PerfSource final : public Source {
     std::set<uint32_t> seen;
     bool has_any = false;
     for (bool has_new = true; std::exchange(has_new, false);) {
+      const bool is_first_listing = seen.empty();
       for (const uint32_t tid : list_threads(pid)) {
         write_until(UINT64_MAX, SIZE_MAX);
         if (!seen.insert(tid).second || processes_->was_born_followed(tid)) continue;
         has_new = true;
+        if (!is_first_listing) processes_->expect_second_copies();
         has_any |= follow({Target::running, static_cast<pid_t>(tid)});
       }
     }

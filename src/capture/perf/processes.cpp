@@ -73,6 +73,7 @@ bool Processes::follow(const Target& target) {
           errno, target.kind == Target::system ? "the whole system" : fmt::format("process {}", target.pid));
     ring.admit(events_.emplace_back(std::move(event)));
   }
+  is_whole_system_ = target.kind == Target::system;
   if (target.kind == Target::launched) processes_[target.pid];
   return true;
 }
@@ -92,7 +93,7 @@ uint64_t Processes::time_of(std::span<const std::byte> record) {
   return load<uint64_t>(record.last(sizeof(uint64_t)).data());
 }
 
-bool Processes::apply(std::span<const std::byte> record, uint64_t time_ns) {
+void Processes::apply(std::span<const std::byte> record, uint64_t time_ns, Output& output) {
   now_ns_ = time_ns;
   for (; !exits_.empty() && exits_.front().first + afterlife_ns < time_ns; exits_.pop_front()) {
     const auto found = threads_.find(exits_.front().second);
@@ -102,22 +103,37 @@ bool Processes::apply(std::span<const std::byte> record, uint64_t time_ns) {
   if (type == PERF_RECORD_MMAP2) add_mapping(record, time_ns);
   if (type == PERF_RECORD_FORK) add_child(record, time_ns);
   if (type == PERF_RECORD_COMM) rename(record);
-  if (type == PERF_RECORD_EXIT) {
-    const auto task = load<TaskRecord>(record.data());
-    thread(task.pid, task.tid).exit_ns = time_ns;
-    exits_.emplace_back(time_ns, task.tid);
-  }
-  if (type != PERF_RECORD_LOST) return true;
+  if (type == PERF_RECORD_EXIT) end_thread(record, output);
+  if (type != PERF_RECORD_LOST) return;
+  output.warn(
+      "threads and libraries came and went faster than weft could follow; some stacks may be cut or lack "
+      "names");
+  for (auto& [tid, known] : threads_) known.is_in_exec = false;
   for (auto& [pid, process] : processes_) {
     process.space = {};
     read_running(pid);
   }
-  return false;
+}
+
+void Processes::end_thread(std::span<const std::byte> record, Output& output) {
+  const auto task = load<TaskRecord>(record.data());
+  Thread& ended = thread(task.pid, task.tid);
+  // The kernel takes a thread's events away, as if it had ended, when it runs a program that it may not read.
+  if (std::exchange(ended.is_in_exec, false)) {
+    if (is_whole_system_) return;
+    output.warn(fmt::format(
+        "'{}' is a setuid or unreadable program, so the kernel gives no samples, probes or "
+        "events with stacks or counters for it and its children; record it with sudo and -p, or -a",
+        ended.name.data()));
+  }
+  ended.exit_ns = now_ns_;
+  exits_.emplace_back(now_ns_, task.tid);
 }
 
 void Processes::add_mapping(std::span<const std::byte> record, uint64_t time_ns) {
   const auto given = load<MappingRecord>(record.data());
   if (given.pid == 0) return;  // It is outside our pid namespace.
+  if (const auto known = threads_.find(given.tid); known != threads_.end()) known->second.is_in_exec = false;
   Mapping mapping = {given.begin, given.begin + given.size, given.offset, time_ns,
                      mapping_path(text_after(record, sizeof given))};
   if ((given.header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
@@ -152,8 +168,11 @@ void Processes::rename(std::span<const std::byte> record) {
   if (is_exec) processes_[given.pid].space = {};
   Thread& renamed = thread(given.pid, given.tid);
   renamed.name = as_name(text_after(record, sizeof given));
+  if (!is_exec) return;
+  renamed.is_in_exec = true;
   // Another thread's exec takes over the id of the first, which has just announced its exit.
-  if (is_exec) renamed.exit_ns = 0;
+  renamed.exit_ns = 0;
+  renamed.event_ids.clear();
 }
 
 Processes::Thread& Processes::thread(uint32_t pid, uint32_t tid) {
@@ -174,6 +193,11 @@ void Processes::forget(uint32_t tid) {
   if (process != processes_.end() && process->second.thread_count-- <= 1) processes_.erase(process);
   threads_.erase(found);
   on_forget(tid);
+}
+
+bool Processes::is_second_copy(uint32_t tid, uint32_t cpu, const void* kind, uint64_t id) {
+  const auto found = has_second_copies_ ? threads_.find(tid) : threads_.end();
+  return found != threads_.end() && found->second.event_ids.try_emplace({cpu, kind}, id).first->second != id;
 }
 
 AddressSpace* Processes::space_of(uint32_t pid) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 
 #include "capture/perf/perf_ring.hpp"
 #include "capture/source.hpp"
@@ -22,8 +23,8 @@ class Processes {
   void read_running(uint32_t pid);
 
   static uint64_t time_of(std::span<const std::byte> record);
-  /// Records must come in time order. False for one that says that others were lost.
-  bool apply(std::span<const std::byte> record, uint64_t time_ns);
+  /// Records must come in time order.
+  void apply(std::span<const std::byte> record, uint64_t time_ns, Output& output);
 
   /// Null for a process that is not followed.
   AddressSpace* space_of(uint32_t pid);
@@ -31,6 +32,10 @@ class Processes {
   bool was_born_followed(uint32_t tid) const {
     return knows_thread(tid) && threads_.at(tid).was_born_followed;
   }
+  /// A thread that was born while its parent's events were being opened has some of those besides its own.
+  void expect_second_copies() { has_second_copies_ = true; }
+  /// Whether another event than `id` already reports this kind for the thread on that CPU.
+  bool is_second_copy(uint32_t tid, uint32_t cpu, const void* kind, uint64_t id);
   bool knows_thread(uint32_t tid) const { return threads_.contains(tid); }
 
   /// Called when a thread's id is free for another.
@@ -42,6 +47,8 @@ class Processes {
     std::array<char, 16> name{};
     bool was_born_followed = false;
     uint64_t exit_ns = 0;
+    bool is_in_exec = false;  ///< It has its new name, and no code yet.
+    std::map<std::pair<uint32_t, const void*>, uint64_t> event_ids;
   };
   struct Process {
     AddressSpace space;
@@ -52,12 +59,15 @@ class Processes {
   void add_mapping(std::span<const std::byte> record, uint64_t time_ns);
   void add_child(std::span<const std::byte> record, uint64_t time_ns);
   void rename(std::span<const std::byte> record);
+  void end_thread(std::span<const std::byte> record, Output& output);
   void forget(uint32_t tid);
 
   CodeFiles& files_;
   std::vector<PerfRing> rings_;
   std::vector<Descriptor> events_;
   bool asks_for_build_ids_ = true;
+  bool is_whole_system_ = false;
+  bool has_second_copies_ = false;
   uint64_t now_ns_ = 0;
   std::unordered_map<uint32_t, Thread> threads_;
   std::unordered_map<uint32_t, Process> processes_;

@@ -108,6 +108,7 @@ void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
   ++kind->count;
   parse_sample(record, kind->attributes, sample_);
   report_loss(cpu, sample_.head.time_ns);
+  if (!kind->subject && tools_.processes.is_second_copy(sample_.head.tid, cpu, kind, sample_.head.id)) return;
   if (kind->source == PerfKind::switch_out) {
     counter_values(cpu, *kind);
   } else if (!is_echo(cpus_[cpu], *kind)) {

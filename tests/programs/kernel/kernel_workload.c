@@ -49,6 +49,18 @@ static void run_threads(long count) {
   while (wait(NULL) > 0) continue;
 }
 
+static void* mark_for_a_while(void* unused) {
+  for (int round = 0; round < 10; ++round, usleep(8000))
+    lseek(marker_descriptor, (off_t)gettid() << 32 | round, SEEK_SET);
+  return unused;
+}
+
+static void overlap_threads(long count) {
+  for (pthread_t thread; count > 0; --count, usleep(2000)) {
+    if (pthread_create(&thread, NULL, mark_for_a_while, NULL) == 0) pthread_detach(thread);
+  }
+}
+
 static void* replace_process(void* path) {
   execl(path, path, "introduce", "0", (char*)NULL);
   return NULL;
@@ -84,6 +96,7 @@ int main(int argc, char** argv) {
     if (strcmp(step, "mark") == 0) mark(number);
     if (strcmp(step, "sleep") == 0) usleep((useconds_t)number * 1000);
     if (strcmp(step, "threads") == 0) run_threads(number);
+    if (strcmp(step, "overlap") == 0) overlap_threads(number);
     if (strcmp(step, "introduce") == 0) introduce((int)number);
     if (strcmp(step, "signal-recorder") == 0) kill(getppid(), (int)number);
     if (strcmp(step, "user-events") == 0) write_user_events(number);
