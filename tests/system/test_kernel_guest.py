@@ -32,6 +32,14 @@ record probes --date --file-version 6 -e opening -B other -e sched cat /etc/pass
 
 cd "$here"
 export WEFT_SESSIONS=/dev/shm
+weft start tail -o tail -e sys_enter_lseek --context perf:thread:page-faults --buffer 8K -- \
+  kernel_workload idle-thread 0 signal-recorder 19 mark 3000 sleep 600000 2>tail_start
+workload=$(grep -oP 'is process \K\d+' tail_start)
+until grep -q '^230 ' "/proc/$workload/syscall"; do sleep 0.1; done
+kill -CONT "$(cut -d ' ' -f 4 "/proc/$workload/stat")"
+weft stop tail
+kill "$workload"
+
 plug() { echo "$1" >/sys/devices/system/cpu/cpu1/online; }
 plug 0
 echo 1 >/sys/kernel/tracing/options/block
@@ -74,6 +82,11 @@ def test_nothing_goes_uncounted_or_is_left_behind(results):
     summary = info(results / "threads")
     assert summary["events"] + summary["lost"] == 20100
     assert (results / "instances").read_text() == ""
+
+
+def test_the_last_losses_are_counted_with_counters_and_living_threads(results):
+    summary = info(results / "tail")
+    assert summary["events"] < 3000 <= summary["events"] + summary["lost"]
 
 
 def test_a_cpu_that_is_offline_is_recorded_once_it_comes_or_is_named(results):

@@ -227,6 +227,12 @@ PerfKind* PerfChannel::kind_of(uint64_t id) const {
   return found == kinds_by_id_.end() ? nullptr : found->second;
 }
 
+void PerfChannel::provoke_announcements() const {
+  // While a thread that has inherited a group lives, the kernel gives its count, 0, as that of the group.
+  if ((read_format_ & PERF_FORMAT_LOST) != 0 && counters_.empty()) return;
+  for (const PerfRing& ring : rings_) ring.provoke_announcement();
+}
+
 uint64_t PerfChannel::count_lost(uint32_t cpu) const {
   if ((read_format_ & PERF_FORMAT_LOST) == 0) return 0;
   // Each event has its value, then its losses. A group's are preceded by their count.

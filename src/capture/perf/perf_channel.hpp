@@ -32,6 +32,9 @@ class PerfChannel {
   bool misses_kernel_samples() const { return misses_kernel_samples_; }
   /// All that a ring has had no room for; 0 before Linux 6.0.
   uint64_t count_lost(uint32_t cpu) const;
+  /// Has the rings announce their last losses, where count_lost() would miss them. They must have been
+  /// drained.
+  void provoke_announcements() const;
 
  private:
   struct Leader {

@@ -1,12 +1,15 @@
 #include "capture/perf/perf_ring.hpp"
 
 #include <fmt/core.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <thread>
 
 #include "base/bytes.hpp"
 #include "base/units.hpp"
@@ -77,7 +80,25 @@ void PerfRing::admit(const Descriptor& event) const {
     throw perf_error(errno, "into a perf buffer");
 }
 
-void PerfRing::release() { std::atomic_ref(control_->data_tail).store(tail_, std::memory_order_seq_cst); }
+void PerfRing::release() {
+  const uint64_t earlier = std::atomic_ref(control_->data_tail).exchange(tail_);
+  has_been_tight_ |= std::atomic_ref(control_->data_head).load() - earlier + UINT16_MAX >= size_;
+}
+
+void PerfRing::provoke_announcement() const {
+  if (!has_been_tight_) return;
+  std::thread([this] {
+    std::vector<cpu_set_t> cpus(cpu_ / CPU_SETSIZE + 1);
+    const size_t size = cpus.size() * sizeof(cpu_set_t);
+    CPU_SET_S(cpu_, size, cpus.data());
+    perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    attributes.exclude_kernel = attributes.comm = 1;
+    const Descriptor renamings = open_perf_event(attributes, 0, static_cast<int>(cpu_));
+    if (::ioctl(renamings.get(), PERF_EVENT_IOC_SET_OUTPUT, owner_.get()) == 0 &&
+        ::sched_setaffinity(0, size, cpus.data()) == 0)
+      ::prctl(PR_SET_NAME, "weft");
+  }).join();
+}
 
 void PerfRing::refresh() { head_ = std::atomic_ref(control_->data_head).load(std::memory_order_acquire); }
 

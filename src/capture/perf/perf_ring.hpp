@@ -34,6 +34,10 @@ class PerfRing {
   std::span<const std::byte> front();
   void pop() { tail_ += std::exchange(front_, {}).size(); }
 
+  /// The kernel announces a loss only ahead of the next record that fits. If the ring has ever been nearly
+  /// full, this causes such a record, which is no sample.
+  void provoke_announcement() const;
+
  private:
   PerfRing(uint32_t cpu, Descriptor owner, void* memory, uint64_t size);
 
@@ -43,6 +47,7 @@ class PerfRing {
   uint64_t size_;
   uint64_t head_ = 0;
   uint64_t tail_ = 0;
+  bool has_been_tight_ = false;
   std::span<const std::byte> front_;
   std::vector<std::byte> unwrapped_;
 };

@@ -74,6 +74,8 @@ class PerfSource final : public Source {
 
   void finish() override {
     write_until(UINT64_MAX, SIZE_MAX);
+    for (const PerfChannel& channel : channels_) channel.provoke_announcements();
+    write_until(UINT64_MAX, SIZE_MAX);
     for (SampleWriter& writer : writers_) writer.finish();
     cpus_->warn_of_missed(*output_);
     write_side_files();

@@ -61,6 +61,11 @@ static void overlap_threads(long count) {
   }
 }
 
+static void* await_signal(void* unused) {
+  pause();
+  return unused;
+}
+
 static void* replace_process(void* path) {
   execl(path, path, "introduce", "0", (char*)NULL);
   return NULL;
@@ -97,6 +102,7 @@ int main(int argc, char** argv) {
     if (strcmp(step, "sleep") == 0) usleep((useconds_t)number * 1000);
     if (strcmp(step, "threads") == 0) run_threads(number);
     if (strcmp(step, "overlap") == 0) overlap_threads(number);
+    if (strcmp(step, "idle-thread") == 0) pthread_create(&thread, NULL, await_signal, NULL);
     if (strcmp(step, "introduce") == 0) introduce((int)number);
     if (strcmp(step, "signal-recorder") == 0) kill(getppid(), (int)number);
     if (strcmp(step, "user-events") == 0) write_user_events(number);
