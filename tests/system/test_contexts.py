@@ -20,14 +20,14 @@ MARKS = SOURCES["kernel"]
 def test_kernel_stacks_start_at_the_event():
     require_kernel_events()
     picks = ["-e", "sched_switch", "-e", "sys_enter_clock_nanosleep", "--context", "callstack-kernel"]
-    weft("record", *picks, "--", "sleep", "0.01")
+    weft("record", *picks, "--", "sleep", "0.2")
     stacks = [names(event, "callstack_kernel") for event in events("-e", "sched_switch")]
     assert any(stack[0] == "__schedule" and "do_nanosleep" in stack for stack in stacks)
     [call] = events("-e", "sys_enter_clock_nanosleep")
     assert "callstack_user" not in call["context"]
     assert not any(name.startswith("perf_") for name in names(call, "callstack_kernel"))
 
-    weft("record", *picks, "--stack-depth", 2, "--", "sleep", "0.01")
+    weft("record", *picks, "--stack-depth", 2, "--", "sleep", "0.2")
     assert {(len(names(e, "callstack_kernel")), *flags(e)) for e in events("-e", "sched_switch")} == {
         (2, "cut")
     }
@@ -37,7 +37,7 @@ def test_kernel_stacks_start_at_the_event():
 def test_states(more):
     require_kernel_events()
     picks = ["-e", "sched_switch", "-e", "sys_enter_clock_nanosleep"]
-    weft("record", *picks, "--context", ",".join(STATES + more), "--", "sleep", "0.01")
+    weft("record", *picks, "--context", ",".join(STATES + more), "--", "sleep", "0.2")
     [call] = events("-e", "sys_enter_clock_nanosleep")
     assert [call["context"][state] for state in ("preemptible", "migratable", "interruptible")] == [True] * 3
     switches = [event["context"] for event in events("-e", "sched_switch")]
@@ -175,6 +175,8 @@ def test_an_ordinary_user_gets_samples_or_the_reason():
             "record",
             "--sample",
             1000,
+            # So that all of them fit in the memory that this user may lock.
+            *("--stack-bytes", "4K", "--buffer", "2M"),
             "--",
             "./stack_subject",
             "clock",

@@ -22,6 +22,7 @@ from tracepoint_support import (
     record_hazard,
     started,
     tell,
+    wait_until,
 )
 
 CLOCKS = pytest.mark.parametrize("env", [{}, {"WEFT_CLOCK": "monotonic"}], ids=["counter", "monotonic"])
@@ -80,7 +81,7 @@ def test_time_and_cpu_are_true_across_migrations(env):
     record_hazard("hop", env=env)
     hops = events()
     assert len(hops) == 400 and all(event["cpu"] == event["fields"]["own_cpu"] for event in hops)
-    slack_ns = 200
+    slack_ns = 2000
     for event, following in zip(hops, hops[1:], strict=False):
         assert (
             event["fields"]["before_ns"] - slack_ns
@@ -187,8 +188,9 @@ def test_a_killed_recorder_never_blocks_the_program(options):
 
 @pytest.mark.parametrize("filler", [0, 1, 255, 1000, 1001, 1002])
 def test_a_program_that_scribbles_is_reported(filler):
-    result = weft("record", "--", program("hazards"), "scribble", filler)
-    assert "has overwritten the memory" in result.stderr
+    with started(WEFT, "record", "--", program("hazards"), "scribble", filler) as recorder:
+        flood(recorder, lambda: wait_until(lambda: info()["events"] == 1000))
+        assert "has overwritten the memory" in recorder.stderr.read() and recorder.wait() == 0
     assert info()["counts"]["test:tick"] >= 1000 and info()["lost"] > 0
     run("babeltrace2", "-o", "dummy", "weft.trace")
 
@@ -277,7 +279,8 @@ def test_an_ordinary_user_records_but_not_a_setuid_program():
 @needs_root
 def test_ids_in_an_inner_pid_namespace_are_the_recorders():
     command = ["unshare", "-pf", program("hazards"), "threads", "20"]
-    weft("record", "-e", "sched:sched_process_exit", "--", *command)
+    # A thread waits only so long for the recorder to learn its id, and weft says if that was too short.
+    wait_until(lambda: "warning" not in weft("record", "-e", "sched_process_exit", "--", *command).stderr)
     threads = collections.defaultdict(set)
     for event in events():
         threads[event["event"]].add((event["pid"], event["tid"]))

@@ -151,7 +151,7 @@ def test_the_limit_is_exact(engine):
     result = itrace(
         "endless", "--max-instructions", 1001, "--", calls(), "endless", engine=engine, status=None
     )
-    assert "limit of 1,001 instructions" in result.stderr and result.returncode == 128 + signal.SIGALRM
+    assert "limit of 1,001 instructions" in result.stderr and result.returncode == 128 + signal.SIGVTALRM
     assert info()["instructions"] == 1001 == len(instructions()) and ends() == ["limited"]
 
 

@@ -209,7 +209,7 @@ def test_each_channel_has_its_own_events():
 
 
 def test_messages_are_the_kernels_with_its_symbols():
-    record(["-e", "hrtimer_start", "-e", "sched_switch"], "sleep 5")
+    record(["-e", "hrtimer_start", "-e", "sched_switch"], "sleep 5 sleep 50")
     text = weft("report").stdout
     assert re.search(
         r"prev_comm=kernel_workload prev_pid=\d+ prev_prio=\d+ prev_state=S ==> next_comm=", text

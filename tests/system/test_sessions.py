@@ -262,12 +262,15 @@ def test_a_recorder_that_is_killed_leaves_all_but_the_last_second():
             for name in names:
                 tell(recorders[name], "t 0")
                 wait_until(Path(name).exists)
-            start = time.monotonic()
+            # A stall of the whole machine is no time that a recorder could have used.
+            elapsed, latest = 0, time.monotonic()
             while due:
+                now = time.monotonic()
+                elapsed, latest = elapsed + min(now - latest, 0.03), now
                 for name in list(due):
                     tell(recorders[name], "t 20")
-                    history[name].append(time.monotonic())
-                    if history[name][-1] - start > due[name]:
+                    history[name].append(elapsed)
+                    if elapsed > due[name]:
                         recorders[name].kill()
                         recorders[name].wait()
                         del due[name]

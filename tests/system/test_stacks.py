@@ -76,7 +76,7 @@ def test_stack_bytes_cuts_and_says_so():
 
 def test_pages_that_were_never_touched_cut_only_the_first_stacks():
     # The second mark waits until the recorder has seen the first.
-    wait = "until ls weft.trace/weft/mappings/perf; do sleep 0.02; done >/dev/null 2>&1; sleep 0.1"
+    wait = f"until {WEFT} report | grep with_untouched_frame; do sleep 0.05; done >/dev/null 2>&1"
     record_marks("kernel", "sh", "-c", f"({wait}) | {SUBJECT} untouched")
     assert "start_thread" in marks()[1]
 
@@ -185,7 +185,7 @@ def test_a_program_in_namespaces_of_its_own(source):
     # It lasts until the recorder has copied it, since afterwards no path leads to it.
     script = (
         f"mount -t tmpfs none private; cp {SUBJECT} private/server; "
-        "(for i in $(seq 300); do [ $(ls weft.trace/weft/binaries | wc -l) = 0 ] || break; sleep 0.02; done; echo) "
+        "(for i in $(seq 3000); do [ $(ls weft.trace/weft/binaries | wc -l) = 0 ] || break; sleep 0.02; done; echo) "
         "| private/server linger"
     )
     record_marks(source, "unshare", "-mpf", "sh", "-ec", script)

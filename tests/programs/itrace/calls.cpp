@@ -1,5 +1,6 @@
 // Functions to be found by name, and calls whose shape is known.
 #include <dlfcn.h>
+#include <sys/time.h>
 
 #include "../hazards/check.h"
 
@@ -54,7 +55,8 @@ int main(int count, char** arguments) {
   const char* const mode = count > 1 ? arguments[1] : "";
   const long number = count > 2 ? atol(arguments[2]) : 100;
   if (strcmp(mode, "endless") == 0) {
-    alarm(2);
+    const itimerval cpu_time = {.it_value = {0, 500000}};
+    setitimer(ITIMER_VIRTUAL, &cpu_time, nullptr);
     endless();
   }
   if (strcmp(mode, "exits") == 0) exits();

@@ -254,8 +254,8 @@ static void sweep_sizes(void) {
 }
 
 static void scribble(void) {
-  ticks(1000);
-  usleep(300000);
+  ticks(999);
+  await_line();
   FILE* maps = fopen("/proc/self/maps", "r");
   unsigned seed = (unsigned)number;
   for (char line[512]; fgets(line, sizeof line, maps) != NULL;) {
