@@ -86,6 +86,9 @@ static void write_user_events(long count) {
   const int file = open("/sys/kernel/tracing/user_events_data", O_RDWR);
   if (ioctl(file, _IOWR('*', 0, void*), &request) != 0) exit(1);
   for (int waited_ms = 0; enabled == 0 && waited_ms < 10000; ++waited_ms) usleep(1000);
+  // The kernel sets the bit a moment before it keeps events, under a lock that unregistering has to wait for.
+  const uint64_t undoing[2] = {sizeof undoing, (uintptr_t)&enabled};
+  if (ioctl(file, _IOW('*', 2, void*), undoing) != 0) exit(1);
   for (uint32_t number = 0; number < count; ++number) {
     const uint32_t words[] = {request.write_index, number};
     if (write(file, words, sizeof words) < 0) exit(1);
