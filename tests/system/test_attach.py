@@ -152,7 +152,7 @@ def test_kernel_events_and_stacks_of_a_running_process(puppet):
 def test_threads_that_start_while_weft_attaches_have_each_event_once():
     require("tracefs")
     # The kernel takes milliseconds to turn each of the timer's events on.
-    picks = ["-e", "sys_enter_lseek", "-e", "timer:timer_*", "--context", "callstack-kernel"]
+    picks = ["-e", "sys_enter_lseek", "-e", "timer", "--context", "callstack-kernel"]
     with started(program("kernel_workload"), "overlap", 100_000) as workload, attached(workload.pid, *picks):
         wait_until(lambda: info()["counts"].get("syscalls:sys_enter_lseek", 0) > 100)
     offsets = sorted(event["fields"]["offset"] for event in events("-e", "sys_enter_lseek"))
