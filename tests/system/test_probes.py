@@ -93,7 +93,7 @@ def test_a_first_instruction_that_the_kernel_refuses():
     command = [program("odd_entries")]
     result = record("--probe", "increment", "--probe", "count_down", command=command)
     assert [name for name, _ in calls("-e", "increment*")] == ["probe:increment_begin", "probe:increment_end"]
-    assert result.stderr.count("warning") == 1 and "'count_down' starts with a loop" in result.stderr
+    assert result.stderr.count("warning") == 1 and "'count_down' can jump back" in result.stderr
     assert "kernel cannot probe" in record("--probe", "fetch_add", command=command, status=125).stderr
 
 

@@ -141,7 +141,7 @@ std::vector<Probes::Definition> Probes::on_function(const std::vector<Binary*>& 
                   "it starts with an instruction that the kernel cannot probe", "choose a caller");
     }
     if (is_entry_repeated)
-      output.warn(fmt::format("'{}' starts with a loop, so each round is recorded as a _begin", name));
+      output.warn(fmt::format("'{}' can jump back to its start, which is recorded as another _begin", name));
     const std::string entry = place_of(*binary, *start);
     definitions.push_back({.name = event + "_begin",
                            .role = "span-begin",
