@@ -73,12 +73,7 @@ void SampleWriter::declare(PerfKind& kind) {
     if (is_told_twice && !tools_.is_whole_system) kind.subject = field_of(format, "pid");
     kind.call_frame = field_of(format, call_frame_field);
     if (kind.event.has_message) kind.symbols = symbol_fields(format);
-    // A system call's arguments are already in the caller's terms.
-    for (const ftrace::Field& field : format.fields) {
-      if (is_contained_ && format.system != "syscalls" && field.type == "pid_t" &&
-          field.size == sizeof(pid_t))
-        kind.thread_ids.push_back(field);
-    }
+    if (is_contained_) kind.thread_ids = thread_id_fields(format);
   }
   for (const ctf_writer::FieldLayout& field : layout.context) kind.own_context_bytes += field.size;
   channel_.counters().add_fields(layout.context);

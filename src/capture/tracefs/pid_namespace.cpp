@@ -25,6 +25,16 @@ bool is_in_host_pid_namespace() {
   return ::stat("/proc/self/ns", &status) == 0;
 }
 
+std::vector<ftrace::Field> thread_id_fields(const ftrace::EventFormat& format) {
+  std::vector<ftrace::Field> fields;
+  // A system call's arguments are already in the caller's terms.
+  if (format.system == "syscalls") return fields;
+  for (const ftrace::Field& field : format.fields) {
+    if (field.type == "pid_t" && field.size == sizeof(pid_t)) fields.push_back(field);
+  }
+  return fields;
+}
+
 HostIds find_host_ids(const Catalogue& catalogue, const Instance& instance, std::vector<CpuBuffer>& buffers,
                       pid_t pid) {
   const std::string name = "signal:signal_generate";

@@ -14,6 +14,9 @@ namespace weft::capture {
 
 bool is_in_host_pid_namespace();
 
+/// The fields that hold the host's id of a thread.
+std::vector<ftrace::Field> thread_id_fields(const ftrace::EventFormat& format);
+
 struct HostIds {
   uint32_t caller;
   uint32_t target;

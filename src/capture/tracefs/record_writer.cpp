@@ -16,12 +16,7 @@ void RecordWriter::add_event(KernelEvent event, const std::vector<KernelState>& 
   kind->thread = format.find("common_pid");
   kind->thread_name = format.full_name() == "sched:sched_switch" ? format.find("prev_comm") : nullptr;
   kind->symbols = symbol_fields(format);
-  // A system call's arguments are already in the caller's terms.
-  if (threads_.translates_ids() && format.system != "syscalls") {
-    for (const ftrace::Field& field : format.fields) {
-      if (field.type == "pid_t" && field.size == sizeof(pid_t)) kind->thread_ids.push_back(field);
-    }
-  }
+  if (threads_.translates_ids()) kind->thread_ids = thread_id_fields(format);
   if (format.id >= kinds_by_kernel_id_.size()) kinds_by_kernel_id_.resize(format.id + 1);
   kinds_by_kernel_id_[format.id] = std::move(kind);
 }
