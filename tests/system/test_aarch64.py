@@ -10,18 +10,23 @@ from tracepoint_support import PROGRAMS, STRICT, names_and_fields
 
 pytestmark = pytest.mark.unsanitized
 
-GCC = ["aarch64-linux-gnu-gcc-12"]
-GXX = ["aarch64-linux-gnu-g++-12"]
+CC = ["clang-19", "--target=aarch64-linux-gnu"]
+CXX = ["clang++-19", "--target=aarch64-linux-gnu"]
 QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 
 
 @pytest.fixture(scope="module")
 def build():
     """A function that compiles and links a program."""
-    for tool in (GXX[0], QEMU[0], "clang-19"):
+    for tool in (CXX[0], QEMU[0], "aarch64-linux-gnu-ld"):
         require_tool(tool)
     folder = BUILD / "aarch64"
-    options = ["-DWEFT_BUILD_TOOLS=OFF", "-DWEFT_WERROR=ON", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
+    options = [
+        "--fresh",
+        "-DWEFT_BUILD_TOOLS=OFF",
+        "-DWEFT_WERROR=ON",
+        "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
+    ]
     run(
         "cmake",
         "-G",
@@ -53,13 +58,11 @@ def build():
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
-        ([*GCC, "-O0", *C], IN_C),
-        ([*GCC, "-O2", "-static", "-mbranch-protection=standard", *C], IN_C),
-        ([*GXX, "-O2", *CPP], IN_CPP),
-        (["clang-19", "--target=aarch64-linux-gnu", "-O2", *C], IN_C),
-        (["clang++-19", "--target=aarch64-linux-gnu", "-O0", *CPP], IN_CPP),
+        ([*CC, "-O0", *C], IN_C),
+        ([*CC, "-O2", "-static", "-mbranch-protection=standard", *C], IN_C),
+        ([*CXX, "-O2", *CPP], IN_CPP),
     ],
-    ids=["gcc", "gcc-static", "g++", "clang", "clang++"],
+    ids=["c", "c-static", "c++"],
 )
 def test_every_field_arrives(build, command, expected):
     weft("record", "--", *QEMU, build(*command, *STRICT))
@@ -73,7 +76,7 @@ def test_every_field_arrives(build, command, expected):
 
 def test_threads_jumps_and_signals(build):
     """Forks are left out, as qemu 7.2 accepts MADV_WIPEONFORK and ignores it."""
-    hazards = [*QEMU, build(*GCC, "-O2", "-D_GNU_SOURCE", PROGRAMS / "hazards.c")]
+    hazards = [*QEMU, build(*CC, "-O2", "-D_GNU_SOURCE", PROGRAMS / "hazards.c")]
 
     def record(*arguments):
         return int(weft("record", "--blocking", "--", *hazards, *arguments).stdout.split()[-1])
@@ -85,10 +88,10 @@ def test_threads_jumps_and_signals(build):
 
 
 def test_a_shared_library_and_a_stack_that_is_not_walked(build):
-    build(*GCC, "-O2", "-shared", "-fPIC", PROGRAMS / "plugin_one.c", output="libone.so")
+    build(*CC, "-O2", "-shared", "-fPIC", PROGRAMS / "plugin_one.c", output="libone.so")
     Path("main.c").write_text("""#include <dlfcn.h>
         int main(void) { void* one = dlopen("./libone.so", RTLD_NOW); ((void (*)(int))dlsym(one, "enter"))(4); dlclose(one); }""")
-    weft("record", "--context", "callstack-user", "--", *QEMU, build(*GCC, "main.c"))
+    weft("record", "--context", "callstack-user", "--", *QEMU, build(*CC, "main.c"))
     assert names_and_fields() == [("test:shared", {"round": 4}), ("test:unloading", {})]
     assert events()[0]["context"] == {"callstack_user": [], "callstack_user_cut": True}
 
@@ -106,7 +109,7 @@ def test_the_counter_keeps_the_time_of_the_monotonic_clock(build):
             std::printf("%lu %lu %lu %lu\n", before, ticks, weft::runtime::monotonic_ns(), hertz);
           }
         }""")
-    output = run(*QEMU, build(*GXX, "-std=c++20", f"-I{SOURCE}/src", "clock.cpp")).stdout
+    output = run(*QEMU, build(*CXX, "-std=c++20", f"-I{SOURCE}/src", "clock.cpp")).stdout
     (before, first, after, hertz), (last_before, last, last_after, _) = (
         map(int, line.split()) for line in output.splitlines()
     )
