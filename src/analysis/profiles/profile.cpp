@@ -17,23 +17,27 @@ std::vector<const Profile::Function*> hottest_functions(const Profile& profile, 
 }
 
 std::vector<NodeAtDepth> walk_tree(const Profile& profile, uint64_t limit, uint32_t max_depth) {
-  std::vector<uint32_t> largest_first;
+  std::vector<std::pair<uint64_t, uint32_t>> largest_first;
   std::vector<uint32_t> child_depths(profile.tree.size());
   for (uint32_t node = 1; node < profile.tree.size(); ++node) {
     const uint32_t depth = child_depths[profile.tree[node].parent];
     child_depths[node] = depth + 1;
-    if (depth <= max_depth) largest_first.push_back(node);
+    if (depth <= max_depth) largest_first.emplace_back(~profile.tree[node].counts.total, node);
   }
-  std::ranges::sort(largest_first, std::greater(),
-                    [&](uint32_t node) { return std::pair(profile.tree[node].counts.total, ~node); });
-  largest_first.resize(std::min<uint64_t>(largest_first.size(), limit));
+  if (limit < largest_first.size()) {
+    std::ranges::nth_element(largest_first, largest_first.begin() + static_cast<int64_t>(limit));
+    largest_first.resize(limit);
+  }
+  std::ranges::sort(largest_first);
 
   struct Links {
     uint32_t first_child = 0, next_sibling = 0;
   };
   std::vector<Links> links(profile.tree.size());
-  for (auto node = largest_first.rbegin(); node != largest_first.rend(); ++node)
-    links[*node].next_sibling = std::exchange(links[profile.tree[*node].parent].first_child, *node);
+  for (size_t rank = largest_first.size(); rank-- != 0;) {
+    const uint32_t node = largest_first[rank].second;
+    links[node].next_sibling = std::exchange(links[profile.tree[node].parent].first_child, node);
+  }
 
   std::vector<NodeAtDepth> order;
   std::vector<NodeAtDepth> waiting = {{links[0].first_child, 0}};
@@ -80,14 +84,20 @@ Profile by_callers(const Profile& profile) {
 }
 
 uint32_t TreeIndex::child(Profile& profile, uint32_t parent, uint32_t function, size_t max_nodes) {
+  const uint32_t first = first_children_[parent];
   const uint64_t key = uint64_t{parent} << 32 | function;
-  if (const auto found = children_.find(key); found != children_.end()) return found->second;
+  if (first != 0) {
+    if (profile.tree[first].function == function) return first;
+    if (const auto found = later_children_.find(key); found != later_children_.end()) return found->second;
+  }
   if (profile.tree.size() >= max_nodes) {
     profile.is_tree_cut = true;
     return parent;
   }
+  const auto node = static_cast<uint32_t>(profile.tree.size());
   profile.tree.push_back({function, parent});
-  return children_[key] = static_cast<uint32_t>(profile.tree.size() - 1);
+  first_children_.push_back(0);
+  return (first == 0 ? first_children_[parent] : later_children_[key]) = node;
 }
 
 void add_up_totals(Profile& profile) {

@@ -70,7 +70,9 @@ class TreeIndex {
   uint32_t child(Profile& profile, uint32_t parent, uint32_t function, size_t max_nodes = 4'000'000);
 
  private:
-  std::unordered_map<uint64_t, uint32_t> children_;
+  /// Most nodes have one child, which then needs no hashing and lies next to them.
+  std::vector<uint32_t> first_children_ = {0};
+  std::unordered_map<uint64_t, uint32_t> later_children_;
 };
 
 /// Works out the nodes' totals from their own weights.

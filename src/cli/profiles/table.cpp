@@ -58,8 +58,9 @@ void put_text_rows(Output& output, const Profile& profile, const std::vector<Row
     output.put_spaces(size_t{2} * std::min(depth, max_indented_depth));
     if (depth > max_indented_depth) output.put(fmt::format("[{}] ", depth));
     output.put(plain(function->name.size() > max_full_name ? short_name(*function) : function->name));
-    put_line(output,
-             function->module.empty() ? "" : fmt::format("  ({})", plain(describe_source(*function))));
+    const bool names_module = function->module.empty() ||
+                              function->name == fmt::format("[{}]", symbols::base_name(function->module));
+    put_line(output, names_module ? "" : fmt::format("  ({})", plain(describe_source(*function))));
   }
 }
 

@@ -61,7 +61,7 @@ function frameList(stack, limit = Infinity) {
   const rows = frames.slice(first, first + limit).map((frame, index) => {
     const [name, source] = data.frames[frame];
     const tag = first + index === own ? "span.own" : "span";
-    return html("div.clipped", {}, html(tag, {}, name), source && `  ${source}`);
+    return html("div.clipped", {}, html(tag, {}, name), html("span.source", {}, source));
   });
   return html("div.frames", {}, rows, first + limit < frames.length && "…");
 }

@@ -34,8 +34,8 @@ function partView(part) {
       "div.inside",
       {},
       part.functions.length > 0 && functionTable(part.functions),
-      html("div.stacks", {}, stacks.some(Boolean) ? stacks : html("span.quiet", {}, "No stack was recorded.")),
       part.meanwhile.length > 0 && [html("div.quiet", {}, `Meanwhile, ${part.other}:`), part.meanwhile.map(partView)],
+      html("div.stacks", {}, stacks.some(Boolean) ? stacks : html("span.quiet", {}, "No stack was recorded.")),
     ),
   );
 }
