@@ -19,7 +19,9 @@ bool is_runtime_module(const Frame& frame) {
 
 /// What templates, inlining and static linking bring into the program's own file.
 bool is_runtime_function(const Frame& frame) {
-  return starts_with_any(symbols::qualified_name(frame.symbol),
+  // Only a template's name begins with its return type.
+  const bool is_template = frame.symbol.find('<') != std::string_view::npos;
+  return starts_with_any(is_template ? symbols::qualified_name(frame.symbol) : frame.symbol,
                          {"std::", "__", "_IO_", "_int_", "_dl_", "_start", "pthread_", "operator new",
                           "operator delete", "weft_", "weft::detail::"}) ||
          frame.symbol.ends_with("@plt") ||

@@ -100,8 +100,8 @@ def test_the_timeline_draws_zooms_and_tells(browser):
     runnable, running = [0xEA, 0xB0, 0x20], [0x38, 0xA1, 0x69]
     assert [browser.colour_at(5.1 * MS, y) for y in (alpha, beta)] == [runnable, running]
     assert [browser.colour_at(6.3 * MS, y) for y in (alpha, beta)] == [running, runnable]
-    # The arrow from beta to alpha crosses the gap between their lanes.
-    assert browser.colour_at(3.9 * MS, beta - 5) == [0, 0, 0] != browser.colour_at(4 * MS, beta - 5)
+    # The head of the arrow from beta lies below alpha's states, and reaches left of the ruler's line.
+    assert browser.colour_at(3.9 * MS, alpha + 20) == [0, 0, 0] != browser.colour_at(3.994 * MS, alpha + 20)
 
     browser.on_timeline("pointermove", 3.7 * MS, alpha)
     assert re.fullmatch(r"3.0 ms blocked.*schedule.*do_nap.*Woken by beta 200", browser.texts("#tip")[0])

@@ -46,7 +46,8 @@ void Mappings::Process::add(uint64_t end, LoggedMapping mapping) {
 }
 
 uint32_t Mappings::Process::changes_until(uint64_t time_ns) const {
-  return static_cast<uint32_t>(std::ranges::upper_bound(change_times_ns_, time_ns) - change_times_ns_.begin());
+  return static_cast<uint32_t>(std::ranges::upper_bound(change_times_ns_, time_ns) -
+                               change_times_ns_.begin());
 }
 
 LoggedMapping* Mappings::Process::find(uint64_t address, uint64_t time_ns) {

@@ -40,7 +40,7 @@ class Mappings {
 
     void add(uint64_t end, LoggedMapping mapping);
 
-    std::vector<Range> ranges_;  ///< By address. They can overlap.
+    std::vector<Range> ranges_;              ///< By address. They can overlap.
     std::vector<uint64_t> change_times_ns_;  ///< In order.
   };
 

@@ -23,7 +23,12 @@ function svg(name, attributes, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", name), attributes, children);
 }
 
-const unitOf = (ns) => [[1e9, "s"], [1e6, "ms"], [1e3, "us"]].find(([least]) => Math.abs(ns) >= least) ?? [1, "ns"];
+const unitOf = (ns) =>
+  [
+    [1e9, "s"],
+    [1e6, "ms"],
+    [1e3, "us"],
+  ].find(([least]) => Math.abs(ns) >= least) ?? [1, "ns"];
 
 function formatDuration(ns) {
   const [size, unit] = unitOf(ns);
@@ -43,13 +48,15 @@ const threadName = ({ comm, tid }) => `${comm || "thread"} ${tid}`;
 
 /** A bar of [state, amount] pairs, as wide as their share of `whole`. */
 function shareBar(shares, whole) {
-  const piece = ([state, amount]) => html(`span.${state}`, { style: `width: ${(100 * amount) / (whole || 1)}%` });
+  const piece = ([state, amount]) =>
+    html(`span.${state}`, { style: `width: ${(100 * amount) / (whole || 1)}%` });
   return html("div.shares", {}, shares.map(piece));
 }
 
 /** Columns are numbers, except the one at `nameColumn`, which takes the width that is left. */
 function table(headings, rows, nameColumn) {
-  const cell = (tag) => (content, index) => html(`${tag}.${index === nameColumn ? "name" : "number"}`, {}, content);
+  const cell = (tag) => (content, index) =>
+    html(`${tag}.${index === nameColumn ? "name" : "number"}`, {}, content);
   const row = (tag) => (cells) => html("tr", {}, cells.map(cell(tag)));
   return html("table", {}, row("th")(headings), rows.map(row("td")));
 }
@@ -86,4 +93,7 @@ function showTip(pointer, ...contents) {
 }
 
 /** The attributes of an element that has a tip. */
-const withTip = (describe) => ({ onpointermove: (event) => showTip(event, describe(event)), onpointerleave: showTip });
+const withTip = (describe) => ({
+  onpointermove: (event) => showTip(event, describe(event)),
+  onpointerleave: showTip,
+});

@@ -14,7 +14,15 @@ function kindCard(kind) {
     const height = (tallest * Math.log(count + 1)) / Math.log(most + 1);
     const width = `${0.88 * (place(to) - place(from))}%`;
     const text = `${countOf(count, "span")} from ${formatDuration(from)} to ${formatDuration(to)}`;
-    return svg("rect", { class: "bucket", x: x(from), y: floor - height, width, height, rx: 1, ...withTip(() => text) });
+    return svg("rect", {
+      class: "bucket",
+      x: x(from),
+      y: floor - height,
+      width,
+      height,
+      rx: 1,
+      ...withTip(() => text),
+    });
   });
 
   const ticks = [];
@@ -31,9 +39,19 @@ function kindCard(kind) {
   const dots = data.cases.map((item, index) => {
     if (item.name !== kind.name) return null;
     previous = { place: place(item.ns), row: previous.place - place(item.ns) < 1.5 ? 1 - previous.row : 0 };
-    const attributes = { class: item.state, cx: x(item.ns), cy: 7 + 9 * previous.row, r: 4.5, "data-case": index };
+    const attributes = {
+      class: item.state,
+      cx: x(item.ns),
+      cy: 7 + 9 * previous.row,
+      r: 4.5,
+      "data-case": index,
+    };
     const describe = () => `${item.detail}: ${formatDuration(item.ns)}, ${item.cause}`;
-    return svg("circle", { ...attributes, onclick: () => (location.hash = `slowest/${index}`), ...withTip(describe) });
+    return svg("circle", {
+      ...attributes,
+      onclick: () => (location.hash = `slowest/${index}`),
+      ...withTip(describe),
+    });
   });
 
   const figure = (name, ns) => html("span", {}, html("span.quiet", {}, `${name} `), formatDuration(ns));

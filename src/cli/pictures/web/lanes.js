@@ -6,13 +6,23 @@ const laneSizes = { scopeRow: 16, maxScopeRows: 4, states: 18, marks: 10, gap: 7
 function placeScopes(lane, top) {
   const rowEnds = [];
   const boxes = [];
-  for (const [begin, end, textIndex] of lane.scopes.sort((left, right) => left[0] - right[0] || right[1] - left[1])) {
+  for (const [begin, end, textIndex] of lane.scopes.sort(
+    (left, right) => left[0] - right[0] || right[1] - left[1],
+  )) {
     let row = rowEnds.findIndex((rowEnd) => rowEnd <= begin);
     if (row < 0) row = Math.min(rowEnds.length, laneSizes.maxScopeRows - 1);
     rowEnds[row] = Math.max(rowEnds[row] ?? end, end);
     const label = data.texts[textIndex];
     const describe = () => [html("b", {}, formatDuration(end - begin)), ` ${label}`];
-    boxes.push({ begin, end, top: top + row * laneSizes.scopeRow, height: 15, colour: "scope", label, describe });
+    boxes.push({
+      begin,
+      end,
+      top: top + row * laneSizes.scopeRow,
+      height: 15,
+      colour: "scope",
+      label,
+      describe,
+    });
   }
   return { boxes, height: rowEnds.length * laneSizes.scopeRow };
 }
@@ -21,12 +31,17 @@ function placeScopes(lane, top) {
 function hottestFunction(lane, begin, end) {
   const counts = new Map();
   for (const [time, , stack] of lane.samples) {
-    if (time >= begin && time <= end) counts.set(ownFunction(stack), (counts.get(ownFunction(stack)) ?? 0) + 1);
+    if (time >= begin && time <= end)
+      counts.set(ownFunction(stack), (counts.get(ownFunction(stack)) ?? 0) + 1);
   }
   return [...counts].sort((left, right) => right[1] - left[1])[0]?.[0] ?? "";
 }
 
-function placeStretch(lane, top, [begin, end, stateIndex, textIndex, stack, wakerTid, wakerText, wakerStack]) {
+function placeStretch(
+  lane,
+  top,
+  [begin, end, stateIndex, textIndex, stack, wakerTid, wakerText, wakerStack],
+) {
   const state = states[stateIndex];
   const text = data.texts[textIndex];
   const where = state === "running" ? hottestFunction(lane, begin, end) : ownFunction(stack);
@@ -37,7 +52,17 @@ function placeStretch(lane, top, [begin, end, stateIndex, textIndex, stack, wake
     wakerStack > 0 && frameList(wakerStack, 6),
   ];
   const label = where ? `${where} · ${text}` : text;
-  return { begin, end, top, height: laneSizes.states, colour: state, label, shortLabel: where, describe, wakerTid };
+  return {
+    begin,
+    end,
+    top,
+    height: laneSizes.states,
+    colour: state,
+    label,
+    shortLabel: where,
+    describe,
+    wakerTid,
+  };
 }
 
 /** Where stretches were too many to keep, each slice of time shows the shares of the states, one above the other. */
@@ -58,7 +83,10 @@ function placeSlices(lane, top, timeline) {
 }
 
 function placeMark(kind, top, [time, textIndex, stack]) {
-  const describe = () => [html("div", {}, data.texts[textIndex] || "CPU sample"), stack > 0 && frameList(stack, 8)];
+  const describe = () => [
+    html("div", {}, data.texts[textIndex] || "CPU sample"),
+    stack > 0 && frameList(stack, 8),
+  ];
   return { begin: time, end: time, top, height: laneSizes.marks, mark: kind, describe };
 }
 
@@ -71,10 +99,20 @@ function placeLanes(timeline, top) {
     const boxes = [
       ...scopes.boxes,
       ...placeSlices(lane, statesTop, timeline),
-      ...lane.stretches.sort((left, right) => left[0] - right[0]).map((stretch) => placeStretch(lane, statesTop, stretch)),
-      ...["samples", "kernel", "program"].flatMap((kind) => lane[kind].map((mark) => placeMark(kind, marksTop, mark))),
+      ...lane.stretches
+        .sort((left, right) => left[0] - right[0])
+        .map((stretch) => placeStretch(lane, statesTop, stretch)),
+      ...["samples", "kernel", "program"].flatMap((kind) =>
+        lane[kind].map((mark) => placeMark(kind, marksTop, mark)),
+      ),
     ];
-    const placed = { ...lane, top, statesTop, bottom: Math.max(marksTop + laneSizes.marks + 1, top + 36), boxes };
+    const placed = {
+      ...lane,
+      top,
+      statesTop,
+      bottom: Math.max(marksTop + laneSizes.marks + 1, top + 36),
+      boxes,
+    };
     top = placed.bottom;
     return placed;
   });
@@ -91,6 +129,13 @@ function markHoldups(lanes, lane, begin, end, least, depth = 0) {
     box.holdsUp = true;
     if (box.end > end || to - from <= least || box.isLink) continue;
     box.isLink = true;
-    markHoldups(lanes, lanes.find(({ tid }) => tid === box.wakerTid), from, to, least, depth + 1);
+    markHoldups(
+      lanes,
+      lanes.find(({ tid }) => tid === box.wakerTid),
+      from,
+      to,
+      least,
+      depth + 1,
+    );
   }
 }

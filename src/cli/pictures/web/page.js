@@ -8,13 +8,20 @@ function tableTab(headings, rows, omitted) {
 function threadsTab() {
   const row = (thread) => [
     threadName(thread),
-    shareBar(thread.ns.map((ns, state) => [states[state], ns]), thread.ns.reduce((sum, ns) => sum + ns)),
+    shareBar(
+      thread.ns.map((ns, state) => [states[state], ns]),
+      thread.ns.reduce((sum, ns) => sum + ns),
+    ),
     ...thread.ns.map((ns) => (ns > 0 ? formatDuration(ns) : "")),
     formatCount(thread.switches),
     thread.worst_latency > 0 && formatDuration(thread.worst_latency),
   ];
   const keys = states.map((state) => html(`span.key.${state}`, {}, state));
-  return tableTab(["thread", "", ...keys, "switches", "slowest wake-up"], data.threads.map(row), data.omitted_threads);
+  return tableTab(
+    ["thread", "", ...keys, "switches", "slowest wake-up"],
+    data.threads.map(row),
+    data.omitted_threads,
+  );
 }
 
 function eventsTab() {
@@ -24,7 +31,11 @@ function eventsTab() {
 
 const hasSpans = data.kinds.length > 0;
 const tabs = [
-  (hasSpans || data.cases.length > 0) && { id: "slowest", name: hasSpans ? "Slow spans" : "Slow wake-ups", make: () => new SlowestTab() },
+  (hasSpans || data.cases.length > 0) && {
+    id: "slowest",
+    name: hasSpans ? "Slow spans" : "Slow wake-ups",
+    make: () => new SlowestTab(),
+  },
   data.profiles.length > 0 && { id: "profiles", name: "Flame graphs", make: () => new ProfilesTab() },
   data.threads.length > 0 && { id: "threads", name: "Threads", make: threadsTab },
   { id: "events", name: "Events", make: eventsTab },
@@ -35,7 +46,8 @@ function route() {
   const [id, index] = (location.hash.slice(1) || data.first_tab).split("/");
   const tab = tabs.find((candidate) => candidate.id === id) ?? tabs[0];
   tab.view ??= tab.make();
-  if (tab !== currentTab) document.getElementById("main").replaceChildren(...tab.view.elements.filter(Boolean));
+  if (tab !== currentTab)
+    document.getElementById("main").replaceChildren(...tab.view.elements.filter(Boolean));
   currentTab = tab;
   tab.view.choose?.(Number(index));
   for (const other of tabs) other.link.setAttribute("aria-current", other === tab);
@@ -46,7 +58,8 @@ document.title = `${data.title} · weft`;
 document.getElementById("title").textContent = data.title;
 document.getElementById("facts").textContent = data.facts;
 document.getElementById("notes").append(...data.notes.map((note) => html("p.note", {}, note)));
-for (const tab of tabs) tab.link = document.getElementById("tabs").appendChild(html("a", { href: `#${tab.id}` }, tab.name));
+for (const tab of tabs)
+  tab.link = document.getElementById("tabs").appendChild(html("a", { href: `#${tab.id}` }, tab.name));
 addEventListener("hashchange", route);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", route);
 route();

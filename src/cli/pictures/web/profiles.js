@@ -7,7 +7,11 @@ function flameView(profile) {
   const tips = new Map();
   const boxes = profile.boxes.map(([functionIndex, depth, start, total, count]) => {
     const { name, short, source, classes } = profile.functions[functionIndex];
-    const place = { x: `${(100 * start) / whole}%`, width: `${(100 * total) / whole}%`, y: depth * rowHeight };
+    const place = {
+      x: `${(100 * start) / whole}%`,
+      width: `${(100 * total) / whole}%`,
+      y: depth * rowHeight,
+    };
     // FlameGraph searches the first child. A title would bring up the browser's own tip.
     const box = svg(
       "svg",
@@ -34,28 +38,48 @@ function flameView(profile) {
     const share = graph.search(text);
     found.textContent = text && `${share.toFixed(1)}% matches`;
   };
-  const input = html("input.control", { type: "search", placeholder: "Search", oninput: () => search(input.value) });
+  const input = html("input.control", {
+    type: "search",
+    placeholder: "Search",
+    oninput: () => search(input.value),
+  });
   const hottest = profile.hottest.map((index) => profile.functions[index]).filter(({ self }) => self > 0);
   const row = ({ name, short, source, self, total }) => [
-    ...[self, total].flatMap((weight) => [weigh(weight), html("span.quiet", {}, formatPercent(weight, whole))]),
-    html("button", { title: name, onclick: () => search((input.value = name)) }, short, " ", html("span.quiet", {}, source)),
+    ...[self, total].flatMap((weight) => [
+      weigh(weight),
+      html("span.quiet", {}, formatPercent(weight, whole)),
+    ]),
+    html(
+      "button",
+      { title: name, onclick: () => search((input.value = name)) },
+      short,
+      " ",
+      html("span.quiet", {}, source),
+    ),
   ];
-  const omitted = profile.omitted > 0 ? ` ${countOf(profile.omitted, "frame")} too small or deep to draw.` : "";
+  const omitted =
+    profile.omitted > 0 ? ` ${countOf(profile.omitted, "frame")} too small or deep to draw.` : "";
   return [
     html(
       "section.card",
       {},
       html("div.row.wrapping", {}, html("h2.grow", {}, profile.heading), found, input),
-      html("div.quiet", {}, `Callers are above what they call; click to zoom. Orange is the program, yellow its libraries and blue the kernel.${omitted}`),
+      html(
+        "div.quiet",
+        {},
+        `Callers are above what they call; click to zoom. Orange is the program, yellow its libraries and blue the kernel.${omitted}`,
+      ),
       root,
     ),
-    hottest.length > 0 && html("section.card", {}, table(["self", "", "total", "", "function"], hottest.map(row), 4)),
+    hottest.length > 0 &&
+      html("section.card", {}, table(["self", "", "total", "", "function"], hottest.map(row), 4)),
   ].filter(Boolean);
 }
 
 class ProfilesTab {
   constructor() {
-    const button = ({ name }, index) => html("button.control", { onclick: () => (location.hash = `profiles/${index}`) }, name);
+    const button = ({ name }, index) =>
+      html("button.control", { onclick: () => (location.hash = `profiles/${index}`) }, name);
     this.buttons = data.profiles.map(button);
     this.detail = html("div.stacked", {});
     this.elements = [html("div.row.wrapping", {}, this.buttons), this.detail];

@@ -4,7 +4,12 @@ const causeBadge = ({ state, cause }) => html(`span.cause.${state}`, {}, cause);
 
 function caseLink(item, index) {
   const shares = item.parts.map((part) => [part.state, part.ns]);
-  const label = html("span.clipped.grow", {}, item.detail, data.kinds.length > 1 && html("span.quiet", {}, ` ${item.name}`));
+  const label = html(
+    "span.clipped.grow",
+    {},
+    item.detail,
+    data.kinds.length > 1 && html("span.quiet", {}, ` ${item.name}`),
+  );
   return html(
     "a.case",
     { href: `#slowest/${index}`, "data-case": index },
@@ -15,7 +20,11 @@ function caseLink(item, index) {
 
 function functionTable(functions) {
   const isCompared = functions.some(({ typical }) => typical !== undefined);
-  const row = ({ name, ns, typical }) => [formatDuration(ns), isCompared && formatDuration(typical ?? 0), name];
+  const row = ({ name, ns, typical }) => [
+    formatDuration(ns),
+    isCompared && formatDuration(typical ?? 0),
+    name,
+  ];
   return table(["here", isCompared && "typically", "function"], functions.map(row), 2);
 }
 
@@ -29,13 +38,29 @@ function partView(part) {
   return html(
     "details.part",
     {},
-    html("summary", {}, html("span.column", {}, causeBadge(part)), html("span", {}, part.lines.map((line) => html("div", {}, line)))),
+    html(
+      "summary",
+      {},
+      html("span.column", {}, causeBadge(part)),
+      html(
+        "span",
+        {},
+        part.lines.map((line) => html("div", {}, line)),
+      ),
+    ),
     html(
       "div.inside",
       {},
       part.functions.length > 0 && functionTable(part.functions),
-      part.meanwhile.length > 0 && [html("div.quiet", {}, `Meanwhile, ${part.other}:`), part.meanwhile.map(partView)],
-      html("div.stacks", {}, stacks.some(Boolean) ? stacks : html("span.quiet", {}, "No stack was recorded.")),
+      part.meanwhile.length > 0 && [
+        html("div.quiet", {}, `Meanwhile, ${part.other}:`),
+        part.meanwhile.map(partView),
+      ],
+      html(
+        "div.stacks",
+        {},
+        stacks.some(Boolean) ? stacks : html("span.quiet", {}, "No stack was recorded."),
+      ),
     ),
   );
 }
@@ -43,7 +68,8 @@ function partView(part) {
 function partsView({ parts, ns }) {
   const shown = parts.filter((part, index) => index === 0 || part.ns >= ns / 20);
   const total = (some) => some.reduce((sum, part) => sum + part.ns, 0);
-  const dropped = ns > total(parts) && html("div.quiet", {}, `And ${formatDuration(ns - total(parts))} more.`);
+  const dropped =
+    ns > total(parts) && html("div.quiet", {}, `And ${formatDuration(ns - total(parts))} more.`);
   const rest = html(
     "details.part",
     {},
@@ -55,11 +81,21 @@ function partsView({ parts, ns }) {
 
 function omissions({ timeline }) {
   const omitted = timeline.lanes.reduce((sum, lane) => sum + lane.omitted, 0);
-  const what = [omitted > 0 && countOf(omitted, "short item"), timeline.omits_threads && "the less active threads"];
+  const what = [
+    omitted > 0 && countOf(omitted, "short item"),
+    timeline.omits_threads && "the less active threads",
+  ];
   const command = html("code", {}, `weft report ${timeline.range}`);
   return [
     timeline.losses.length > 0 && html("div.quiet", {}, "Events were lost where the timeline is shaded red."),
-    what.some(Boolean) && html("div.quiet.omitted", {}, `Left out: ${what.filter(Boolean).join(", and ")}. `, command, " has all."),
+    what.some(Boolean) &&
+      html(
+        "div.quiet.omitted",
+        {},
+        `Left out: ${what.filter(Boolean).join(", and ")}. `,
+        command,
+        " has all.",
+      ),
   ];
 }
 
@@ -73,7 +109,12 @@ function caseView(item) {
   const view = html(
     "section.card.chosen",
     {},
-    html("div.row.wrapping", {}, html("h2", {}, `${item.name} ${item.detail}`.trim()), html("span.quiet", {}, about)),
+    html(
+      "div.row.wrapping",
+      {},
+      html("h2", {}, `${item.name} ${item.detail}`.trim()),
+      html("span.quiet", {}, about),
+    ),
     partsView(item),
     timeline.canvas,
     html(
@@ -98,7 +139,8 @@ class SlowestTab {
     this.detail = html("div.stacked", {});
     this.elements = [
       data.kinds.length > 0 && html("div.kinds", {}, data.kinds.map(kindCard)),
-      data.cases.length > 0 && html("div.cases", {}, html("div.card.list", {}, data.cases.map(caseLink)), this.detail),
+      data.cases.length > 0 &&
+        html("div.cases", {}, html("div.card.list", {}, data.cases.map(caseLink)), this.detail),
     ];
   }
 

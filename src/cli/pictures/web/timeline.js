@@ -7,7 +7,13 @@ class Timeline {
     this.item = item;
     this.whole = item.timeline;
     this.lanes = placeLanes(this.whole, Timeline.ruler);
-    markHoldups(this.lanes, this.lanes.find(({ tid }) => tid === item.tid), item.begin, item.begin + item.ns, item.ns / 25);
+    markHoldups(
+      this.lanes,
+      this.lanes.find(({ tid }) => tid === item.tid),
+      item.begin,
+      item.begin + item.ns,
+      item.ns / 25,
+    );
     this.height = this.lanes.at(-1)?.bottom ?? Timeline.ruler;
     [this.begin, this.end] = [this.whole.begin, this.whole.end];
     this.canvas = html("canvas.timeline", {
@@ -79,7 +85,8 @@ class Timeline {
   boxAt({ offsetX: x, offsetY: y }) {
     const lane = x >= Timeline.gutter && this.lanes.find(({ top, bottom }) => y >= top && y < bottom);
     const level = lane ? lane.boxes.filter((box) => y >= box.top && y < box.top + box.height) : [];
-    const within = (pixels) => (box) => box.begin <= this.timeAt(x + pixels) && box.end >= this.timeAt(x - pixels);
+    const within = (pixels) => (box) =>
+      box.begin <= this.timeAt(x + pixels) && box.end >= this.timeAt(x - pixels);
     return level.findLast(within(0.5)) ?? level.findLast(within(4));
   }
 

@@ -67,13 +67,20 @@ class TimelinePainter {
     if (box.end < this.timeline.begin || box.begin > this.timeline.end) return;
     const left = this.x(box.begin);
     const { top, height } = box;
-    if (box.mark === "program") return this.polygon("accent", [left, top + 1], [left + 4, top + 8], [left - 4, top + 8]);
+    if (box.mark === "program")
+      return this.polygon("accent", [left, top + 1], [left + 4, top + 8], [left - 4, top + 8]);
     if (box.mark === "kernel") return this.rectangle("quiet", left - 0.5, top + 1, 1, 5);
     if (box.mark === "samples") return this.rectangle("running", left - 1, top + 2, 2, 2);
 
     const colour = box.colour === "blocked" && !box.holdsUp ? "idle" : box.colour;
     const width = this.x(box.end) - left;
-    this.rectangle(colour, left, top, box.isSlice ? width + 0.5 : Math.max(width - (width > 4 ? 1 : 0), 0.8), height);
+    this.rectangle(
+      colour,
+      left,
+      top,
+      box.isSlice ? width + 0.5 : Math.max(width - (width > 4 ? 1 : 0), 0.8),
+      height,
+    );
     const start = Math.max(left, Timeline.gutter);
     const room = Math.min(left + width, this.width) - start - 9;
     if (!box.label || room < 30) return;
