@@ -13,20 +13,10 @@ HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent))
 
 from enlarge import enlarge  # noqa: E402
+from kernel_recordings import recordings  # noqa: E402
 from measuring import Cost, figures, measure  # noqa: E402
 
 PARTS = ["plain", "zstd", "text", "seek"]
-
-
-def recordings(build: Path) -> dict[str, Path]:
-    plain, packed = build / "plain.dat", build / "zstd.dat"
-    if not plain.exists():
-        subprocess.run([HERE / "../../scripts/guest", build, f"'{HERE}/record.sh' plain.dat"], check=True)
-    if not packed.exists():
-        subprocess.run(
-            ["trace-cmd", "convert", "-i", plain, "-o", packed, "--compression", "zstd"], check=True
-        )
-    return {"plain": plain, "zstd": packed}
 
 
 def show(work: str, events: int, own: Cost, peer_name: str, peer: Cost, target: int) -> None:

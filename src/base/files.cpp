@@ -50,6 +50,12 @@ std::optional<std::string> real_path(const std::string& path) {
   return resolved ? std::optional<std::string>(resolved.get()) : std::nullopt;
 }
 
+bool is_at_or_below(const std::string& path, const std::string& top) {
+  const std::optional<std::string> inner = real_path(path);
+  const std::optional<std::string> outer = real_path(top);
+  return inner && outer && (*inner + '/').starts_with(*outer == "/" ? "/" : *outer + '/');
+}
+
 namespace {
 
 std::vector<std::string> read_names(DIR* opened) {

@@ -21,6 +21,8 @@ std::optional<std::string> read_all(int descriptor);
 std::string absolute_path(const std::string& path);
 /// The same with every link resolved, if the file exists.
 std::optional<std::string> real_path(const std::string& path);
+/// Whether both exist, and `path` is `top` or lies in it.
+bool is_at_or_below(const std::string& path, const std::string& top);
 
 /// The names in a folder, sorted, without "." and "..". Empty if it cannot be read.
 std::vector<std::string> list_folder(const std::string& path);

@@ -51,6 +51,13 @@ bool event_matches(std::string_view pattern, std::string_view full_name) {
          glob_matches(pattern, full_name.substr(colon + 1));
 }
 
+std::string c_identifier(std::string_view name) {
+  std::string result = name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0 ? "_" : "";
+  for (const char letter : name)
+    result += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '_';
+  return result;
+}
+
 std::vector<std::string> nearest_names(std::string_view wanted, const std::vector<std::string>& candidates,
                                        size_t limit) {
   constexpr size_t longest_compared = 200;

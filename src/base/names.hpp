@@ -13,6 +13,9 @@ bool glob_matches(std::string_view pattern, std::string_view text);
 /// matched against the whole of "system:name", and one without against the system and the name in turn.
 bool event_matches(std::string_view pattern, std::string_view full_name);
 
+/// The name with an underscore for each letter that C does not allow, and before a leading digit.
+std::string c_identifier(std::string_view name);
+
 /// Up to `limit` candidates that `wanted` may be a misspelling or a part of, nearest first.
 std::vector<std::string> nearest_names(std::string_view wanted, const std::vector<std::string>& candidates,
                                        size_t limit = 3);

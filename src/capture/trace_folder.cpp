@@ -73,23 +73,23 @@ std::string make_sibling(const std::string& path) {
   return name;
 }
 
-void give_to_sudo_caller(const Descriptor& folder) {
+}  // namespace
+
+void give_to_sudo_caller(const Descriptor& file) {
   const char* const user = std::getenv("SUDO_UID");
   const char* const group = std::getenv("SUDO_GID");
   if (::geteuid() != 0 || user == nullptr || group == nullptr) return;
   // Where the file system refuses, the trace stays root's.
-  std::ignore = ::fchown(folder.get(), static_cast<uid_t>(std::strtoul(user, nullptr, 10)),
+  std::ignore = ::fchown(file.get(), static_cast<uid_t>(std::strtoul(user, nullptr, 10)),
                          static_cast<gid_t>(std::strtoul(group, nullptr, 10)));
 }
 
-}  // namespace
-
-TraceFolder::TraceFolder(std::string path) : path_(std::move(path)) {
+TraceFolder::TraceFolder(std::string path, Policy policy) : path_(std::move(path)), policy_(policy) {
   while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
   if (path_.empty()) throw Error(EINVAL, "the trace's path is empty", {}, "give one after -o");
   struct stat status{};
   if (::lstat((path_ + ".old").c_str(), &status) != 0 && errno == ENAMETOOLONG) fail_to_create(errno, path_);
-  find_trace(path_);
+  if (!is_vacant()) find_trace(path_);
   find_trace(path_ + ".old");
   draft_path_ = make_sibling(path_);
   folder_.reset(::open(draft_path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -109,6 +109,12 @@ TraceFolder::~TraceFolder() {
   remove_tree(draft_path_);
 }
 
+/// A rename replaces an empty folder, and refuses any other.
+bool TraceFolder::is_vacant() const {
+  const Descriptor folder(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return policy_ == takes_empty_folder && folder && list_folder(folder).empty();
+}
+
 void TraceFolder::unlock() const { ::flock(folder_.get(), LOCK_UN); }
 
 void TraceFolder::move(const std::string& from, const std::string& to) {
@@ -120,7 +126,7 @@ void TraceFolder::move(const std::string& from, const std::string& to) {
 }
 
 void TraceFolder::put_in_place() {
-  if (find_trace(path_)) {
+  if (!is_vacant() && find_trace(path_)) {
     const std::string old_path = path_ + ".old";
     if (find_trace(old_path)) {
       doomed_path_ = make_sibling(path_);

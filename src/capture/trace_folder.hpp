@@ -8,13 +8,18 @@
 
 namespace weft::capture {
 
+/// Under sudo, makes a new file or folder the calling user's.
+void give_to_sudo_caller(const Descriptor& file);
+
 /// The folder for a new trace. It is made under another name, so that a recording which never starts leaves
 /// everything as it was. Failures throw Error.
 class TraceFolder {
  public:
+  enum Policy : uint8_t { takes_trace_only, takes_empty_folder };
+
   /// Checks that `path` and `path.old` are each absent or a trace. The folder is private to its owner, who
   /// under sudo is the calling user.
-  explicit TraceFolder(std::string path);
+  explicit TraceFolder(std::string path, Policy policy = takes_trace_only);
   TraceFolder(const TraceFolder&) = delete;
   /// Unless it was committed, removes the folder and puts the earlier traces back.
   ~TraceFolder();
@@ -30,9 +35,11 @@ class TraceFolder {
   void unlock() const;
 
  private:
+  bool is_vacant() const;
   void move(const std::string& from, const std::string& to);
 
   std::string path_;
+  Policy policy_;
   std::string draft_path_;
   std::string doomed_path_;  ///< Where the trace that was at `path.old` waits to be removed.
   std::vector<std::pair<std::string, std::string>> moves_;

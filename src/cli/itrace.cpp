@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "cli/instructions/counts.hpp"
 #include "cli/instructions/tracing.hpp"
+#include "cli/recorder/tracedat_output.hpp"
 #include "cli/recording_options.hpp"
 
 namespace weft::cli {
@@ -56,6 +57,11 @@ class Itrace final : public Command {
         engine_.value_or(options_.records_registers ? itrace::Engine::step : itrace::Engine::translate);
 #ifdef __x86_64__
     capture::RecordingOptions recording = recording_.result();
+    if (is_tracedat_path(recording.output_path)) {
+      throw UsageError{
+          "a trace.dat cannot hold instructions; give a path that does not end in .dat, and 'weft convert' "
+          "its events afterwards"};
+    }
     if (pid_ != 0) return trace_process(options_, recording, pid_);
     recording.program = command[0];
     return trace_command(options_, recording, command);

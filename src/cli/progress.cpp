@@ -46,15 +46,20 @@ Progress::Progress()
 }
 
 void Progress::update(const capture::Recording& recording) {
-  if (!is_terminal_) return;
-  const uint64_t now_ns = monotonic_ns();
-  if (now_ns < next_ns_) return;
-  next_ns_ = now_ns + redraw_period_ns;
+  if (is_due()) show(describe_totals(recording.totals()));
+}
+
+bool Progress::is_due() {
+  if (!is_terminal_ || monotonic_ns() < next_ns_) return false;
+  next_ns_ = monotonic_ns() + redraw_period_ns;
+  return true;
+}
+
+void Progress::show(const std::string& text) {
   winsize window{};
   if (!terminal_is_free() || ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0) return;
   const size_t columns = window.ws_col != 0 ? window.ws_col : 80;
-  const std::string line = fmt::format("  weft: {} s, {}", (now_ns - start_ns_) / 1'000'000'000,
-                                       describe_totals(recording.totals()))
+  const std::string line = fmt::format("  weft: {} s, {}", (monotonic_ns() - start_ns_) / 1'000'000'000, text)
                                .substr(0, columns - 1);
   // It is drawn at the right edge, with the cursor put back, so that the program's own output stays whole.
   is_shown_ =
@@ -71,8 +76,11 @@ std::string describe_totals(const capture::Totals& totals) {
                      format_size(totals.size_bytes));
 }
 
-std::string summarize(const capture::Recording& recording, const std::string& next_command) {
-  const capture::Totals totals = recording.totals();
+std::string summarize(const capture::Recording& recording, const std::string& next_command,
+                      const std::optional<TraceFile>& file) {
+  capture::Totals totals = recording.totals();
+  if (file) totals.size_bytes = file->size_bytes;
+  const std::string& path = file ? file->path : recording.path();
   std::string text;
   if (totals.events == 0 && totals.lost == 0) {
     text = "the trace has no events.\n";
@@ -80,13 +88,14 @@ std::string summarize(const capture::Recording& recording, const std::string& ne
   } else if (totals.lost != 0) {
     text = "events were lost; record fewer, raise --buffer, or let tracepoints wait with --blocking\n";
   }
-  const bool is_default = recording.path() == capture::RecordingOptions().output_path;
-  return text + fmt::format("{} in {}; next: weft {}{}", describe_totals(totals), recording.path(),
-                            next_command, is_default ? "" : " " + quoted_for_shell(recording.path()));
+  const bool is_default = path == capture::RecordingOptions().output_path;
+  return text + fmt::format("{} in {}; next: weft {}{}", describe_totals(totals), path, next_command,
+                            is_default ? "" : " " + quoted_for_shell(path));
 }
 
-void print_summary(const capture::Recording& recording, const std::string& next_command) {
-  const std::string text = summarize(recording, next_command);
+void print_summary(const capture::Recording& recording, const std::string& next_command,
+                   const std::optional<TraceFile>& file) {
+  const std::string text = summarize(recording, next_command, file);
   const size_t last_break = text.rfind('\n');
   if (last_break != std::string::npos) print_warning(text.substr(0, last_break));
   print_note(text.substr(last_break + 1));

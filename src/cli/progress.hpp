@@ -6,8 +6,8 @@
 
 namespace weft::cli {
 
-/// Shows how a recording is going on one line of stderr, where that is a terminal and weft is in its
-/// foreground.
+/// Shows how a recording or a conversion is going on one line of stderr, where that is a terminal and weft is
+/// in its foreground.
 class Progress {
  public:
   Progress();
@@ -16,6 +16,9 @@ class Progress {
 
   /// Cheap unless it is time to draw.
   void update(const capture::Recording& recording);
+  /// For any other text: whether it is time to draw, and drawing.
+  bool is_due();
+  void show(const std::string& text);
   /// To be called before anything else is printed.
   void clear();
 
@@ -28,9 +31,17 @@ class Progress {
 
 std::string describe_totals(const capture::Totals& totals);
 
+/// What a recording was converted to.
+struct TraceFile {
+  std::string path;
+  uint64_t size_bytes = 0;
+};
+
 /// The closing line: events, losses, size and what to type next. Lines before it say why there are no events,
 /// or what to do about losses.
-std::string summarize(const capture::Recording& recording, const std::string& next_command);
-void print_summary(const capture::Recording& recording, const std::string& next_command);
+std::string summarize(const capture::Recording& recording, const std::string& next_command,
+                      const std::optional<TraceFile>& file = {});
+void print_summary(const capture::Recording& recording, const std::string& next_command,
+                   const std::optional<TraceFile>& file = {});
 
 }  // namespace weft::cli

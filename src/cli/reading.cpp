@@ -38,9 +38,9 @@ void ReadingCommand::warn(const Warning& warning, Output& output) {
 int ReadingCommand::run(const std::vector<std::string>& operands) {
   check_options();
   std::signal(SIGPIPE, SIG_IGN);
-  const std::vector<std::string> paths = operands.empty() ? std::vector<std::string>{"weft.trace"} : operands;
-  if (follows() && paths.size() > 1) throw UsageError{"only one trace can be followed"};
-  Reader reader = follows() ? Reader::open_live(paths[0]) : Reader::open(paths);
+  paths_ = operands.empty() ? std::vector<std::string>{"weft.trace"} : operands;
+  if (follows() && paths_.size() > 1) throw UsageError{"only one trace can be followed"};
+  Reader reader = follows() ? Reader::open_live(paths_[0]) : Reader::open(paths_);
   Output output(STDOUT_FILENO);
   uint64_t event_count = 0;
   try {

@@ -29,9 +29,11 @@ class ReadingCommand : public Command {
   virtual uint64_t read(Reader& reader, Output& output) = 0;
   void warn(const Warning& warning, Output& output);
   const Selection& selection() const { return selection_; }
+  const std::vector<std::string>& paths() const { return paths_; }
 
  private:
   Selection selection_;
+  std::vector<std::string> paths_;
   bool is_strict_ = false;
   bool is_damaged_ = false;
   uint64_t warning_count_ = 0;

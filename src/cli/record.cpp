@@ -4,22 +4,23 @@
 #include "cli/messages.hpp"
 #include "cli/recorder/live_report.hpp"
 #include "cli/recorder/recorder.hpp"
+#include "cli/recorder/tracedat_output.hpp"
 #include "wire/control.hpp"
 
 namespace weft::cli {
 namespace {
 
-int record(const RecorderSettings& settings, const LiveReport* live_report) {
+int record(const RecorderSettings& settings, std::optional<LiveReport>& live_report) {
   Recorder recorder(settings);
-  if (live_report != nullptr) live_report->begin();
+  if (live_report) live_report->begin();
   try {
-    recorder.record({});
+    recorder.record({.release_folder = [&] { live_report.reset(); }});
   } catch (const Error& error) {
     print_error(error);
     recorder.await_end();
     return status_own_failure;
   }
-  print_summary(recorder.recording(), settings.recording.explains() ? "explain" : "report");
+  print_summary(recorder.recording(), settings.recording.explains() ? "explain" : "report", recorder.file());
   return recorder.await_end();
 }
 
@@ -52,11 +53,11 @@ class Record final : public Command {
         throw UsageError{"--live cannot show a channel that --overwrite keeps in memory"};
     }
     std::optional<LiveReport> live_report;
-    if (is_live_) live_report.emplace(settings.recording.output_path);
+    if (is_live_) live_report.emplace(recording_folder(settings.recording.output_path));
     sigset_t mask;
     ::sigprocmask(SIG_BLOCK, nullptr, &mask);
     try {
-      return record(settings, live_report ? &*live_report : nullptr);
+      return record(settings, live_report);
     } catch (const capture::LaunchError& error) {
       print_error(error);
       return error.exit_status();

@@ -44,7 +44,7 @@ void separate_explain_channel(std::vector<capture::ChannelOptions>& channels) {
 std::vector<Option> RecordingOptionParser::options() {
   using Text = const std::string&;
   std::vector<Option> options = {
-      {"-o,--output", "PATH", "Where the trace goes (weft.trace); an earlier one there becomes PATH.old",
+      {"-o,--output", "PATH", "Where the trace goes (weft.trace, or x.dat); an earlier one becomes PATH.old",
        [this](Text path) { options_.output_path = path; }},
       {"--explain", "",
        "Record what 'weft explain' needs: scheduling, stacks, system calls, faults and samples",
@@ -108,9 +108,6 @@ capture::RecordingOptions RecordingOptionParser::result() const {
       options_.channels, [](const auto& channel) { return !channel.tracepoints.empty(); });
   if (picks_tracepoints && !options_.records_tracepoints)
     throw UsageError{"-u and --no-tracepoints contradict each other"};
-  if (options_.output_path.ends_with(".dat")) {
-    throw UsageError{"this weft cannot write trace-cmd files; give a path that does not end in .dat"};
-  }
   check_contexts(options_);
   capture::RecordingOptions result = options_;
   separate_explain_channel(result.channels);

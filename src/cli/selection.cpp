@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/whole_number.hpp"
 #include "model/filter.hpp"
 
@@ -57,14 +57,6 @@ void add_pids(const std::string& text, std::vector<int64_t>& pids) {
       throw Error(EINVAL, fmt::format("'{}' is not a list of pids", text), {}, "write it as in 4242,4250");
     pids.push_back(*pid);
   }
-}
-
-bool is_at_or_below(const std::string& path, const std::string& top) {
-  std::error_code ignored;
-  const auto resolved = [&](const std::string& name) {
-    return std::filesystem::canonical(name, ignored).string() + '/';
-  };
-  return resolved(top) != "/" && resolved(path).starts_with(resolved(top));
 }
 
 }  // namespace
@@ -155,6 +147,7 @@ void Selection::apply_times(Reader& reader) const {
   const int64_t end_ns = end_ ? resolve(*end_) : INT64_MAX;
   if (begin_ns > end_ns) throw UsageError{"--end is before --begin"};
   reader.select_time(begin_ns, end_ns);
+  range_ = {begin_ns, end_ns};
 }
 
 void Selection::apply(Reader& reader) const {

@@ -19,6 +19,9 @@ class Selection {
   std::vector<Option> time_options();
   /// Throws Error for a name that the traces lack.
   void apply(Reader& reader) const;
+  void apply_offsets(Reader& reader) const;
+  /// What --begin and --end came to when the selection was applied.
+  std::pair<int64_t, int64_t> range() const { return range_; }
 
   bool narrows() const;
   /// Whether it leaves out some of the events of the threads and times that it keeps.
@@ -41,7 +44,6 @@ class Selection {
   };
 
   static Time parse_time(const std::string& text);
-  void apply_offsets(Reader& reader) const;
   void apply_times(Reader& reader) const;
 
   std::vector<std::string> events_;
@@ -49,6 +51,7 @@ class Selection {
   std::vector<int32_t> cpus_;
   std::vector<int64_t> pids_;
   std::optional<Time> begin_, end_;
+  mutable std::pair<int64_t, int64_t> range_ = {INT64_MIN, INT64_MAX};
   std::vector<Offset> offsets_;
 };
 

@@ -16,14 +16,6 @@
 namespace weft::reader {
 namespace {
 
-/// Empty if it is missing, or is nothing that weft can have written.
-std::string read_side_file(const std::string& path) {
-  constexpr off_t max_bytes = off_t{64} << 20;
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  return status.st_size == 0 || status.st_size > max_bytes ? "" : read_file(path).value_or("");
-}
-
 /// What to do with a file that is no trace.dat.
 std::string remedy_for(const std::string& path) {
   std::array<char, 8> start{};
@@ -45,6 +37,13 @@ std::vector<std::unique_ptr<model::Trace>> open_folder(const std::string& path) 
 }
 
 }  // namespace
+
+std::string read_side_file(const std::string& path) {
+  constexpr off_t max_bytes = off_t{64} << 20;
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  return status.st_size == 0 || status.st_size > max_bytes ? "" : read_file(path).value_or("");
+}
 
 void attach_printers(model::Trace& trace) {
   if (trace.side_folder.empty()) return;

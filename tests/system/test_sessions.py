@@ -282,3 +282,16 @@ def test_a_recorder_that_is_killed_leaves_all_but_the_last_second():
             if summary["events"]:
                 assert names_and_fields(name, "--reverse", "-n", 1)[0][1]["sequence"] == summary["events"] - 1
             run("rm", "-r", name)
+
+
+def test_a_session_and_its_snapshots_as_tracedat(puppet):
+    weft("start", "one", "-p", puppet.pid, "-o", "x.dat")
+    assert status("one")["output"] == os.path.abspath("x.dat")
+    tell(puppet, "t 5")
+    assert weft("snapshot", "one").stdout == os.path.abspath("x.snapshot-1.dat") + "\n"
+    weft("snapshot", "one", "-o", "folder")
+    tell(puppet, "t 2")
+    assert "x.dat; next" in weft("stop", "one").stderr
+    assert sorted(os.listdir()) == ["folder", "x.dat", "x.snapshot-1.dat"]
+    assert events("x.snapshot-1.dat") == events("folder") == events("x.dat")[:-2]
+    assert info("x.dat")["events"] == 7

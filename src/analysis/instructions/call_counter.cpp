@@ -13,8 +13,11 @@ bool is_stub(std::string_view name) {
 
 }  // namespace
 
-CallCounter::CallCounter(const replay::Code& code, InstructionProfile& profile)
-    : code_(code), profile_(profile), recent_children_(size_t{1} << recent_children_bits) {
+CallCounter::CallCounter(const replay::Code& code, InstructionProfile& profile, CallObserver* observer)
+    : code_(code),
+      profile_(profile),
+      observer_(observer),
+      recent_children_(size_t{1} << recent_children_bits) {
   for (const replay::Function& function : code.functions)
     starts_.push_back(place_at(function.address, function.whole));
 }
@@ -70,6 +73,7 @@ void CallCounter::enter(Place& place, uint32_t depth, bool is_call) {
   if (activities_[place.function].activations++ == 0)
     activities_[place.function].since = profile_.instructions;
   if (is_call) count_call();
+  if (observer_ != nullptr) observer_->enter(profile_, place.function, latest_block);
 }
 
 void CallCounter::leave() {
@@ -79,6 +83,7 @@ void CallCounter::leave() {
     profile_.functions[top_.function].counts.total += profile_.instructions - activity.since;
   top_ = callers_.back();
   callers_.pop_back();
+  if (observer_ != nullptr) observer_->leave(profile_);
 }
 
 uint32_t CallCounter::function_at(const Place& place) {

@@ -23,7 +23,7 @@ class CallCounter {
     bool is_stub = false;
   };
 
-  CallCounter(const replay::Code& code, InstructionProfile& profile);
+  CallCounter(const replay::Code& code, InstructionProfile& profile, CallObserver* observer);
   Place place_at(uint64_t address, replay::FunctionId function) const;
 
   /// The instructions that the profile gains from now on are counted there.
@@ -41,6 +41,8 @@ class CallCounter {
   }
 
   uint32_t function() const { return top_.function; }
+
+  replay::BlockId latest_block = 0;  ///< For the observer.
 
  private:
   /// A function that has not returned. A tail call has the depth of the function that made it.
@@ -66,6 +68,7 @@ class CallCounter {
 
   const replay::Code& code_;
   InstructionProfile& profile_;
+  CallObserver* observer_;
   Activation top_;
   std::vector<Activation> callers_;
   std::vector<Activity> activities_;  ///< By the profile's function.

@@ -15,14 +15,25 @@ using replay::Ending;
 /// Counts whole runs, and divides the counts among their blocks at the end.
 class Profiler {
  public:
-  explicit Profiler(replay::Log& log)
-      : log_(log), code_(log.code()), counter_(code_, profile_), runs_(code_.run_count()) {}
+  Profiler(replay::Log& log, CallObserver* observer)
+      : log_(log),
+        code_(log.code()),
+        observer_(observer),
+        counter_(code_, profile_, observer),
+        runs_(code_.run_count()) {}
 
   void add(const TracedCall& call) {
     replay::Cursor cursor(log_, call);
-    while (cursor.next_marker([this](replay::RunId run, uint32_t depth) { return add_run(run, depth); }))
+    const auto pass_time = [&](int64_t time_ns) {
+      if (observer_ != nullptr) observer_->pass_time(profile_, call, time_ns);
+    };
+    pass_time(call.begin_ns);
+    while (cursor.next_marker([this](replay::RunId run, uint32_t depth) { return add_run(run, depth); })) {
+      if (cursor.marker() == replay::Marker::time) pass_time(cursor.time_ns());
       add_marker(cursor);
+    }
     counter_.leave_all();
+    pass_time(call.end_ns);
     break_path();
   }
 
@@ -40,6 +51,7 @@ class Profiler {
   struct Stretch {
     CallCounter::Place place;
     uint32_t function = 0;  ///< That it was last counted in.
+    replay::BlockId last_block = 0;
     uint16_t instructions = 0;
     uint8_t blocks = 0;
     Ending ending = Ending::none;
@@ -64,6 +76,7 @@ class Profiler {
       }
       stretches_.back().instructions += static_cast<uint16_t>(block.lengths.size());
       ++stretches_.back().blocks;
+      stretches_.back().last_block = id;
       stretches_.back().ending = block.ending;
       run.end = block.end();
     }
@@ -80,6 +93,7 @@ class Profiler {
     for (Stretch& stretch : stretches) {
       counter_.move_to(stretch.place, depth, ending_ == Ending::call);
       stretch.function = counter_.function();
+      counter_.latest_block = stretch.last_block;
       profile_.instructions += stretch.instructions;
       ending_ = stretch.ending;
       // With --until, the trace goes on in the caller.
@@ -133,6 +147,7 @@ class Profiler {
 
   replay::Log& log_;
   const replay::Code& code_;
+  CallObserver* observer_;
   InstructionProfile profile_;
   CallCounter counter_;
   std::vector<Run> runs_;
@@ -144,8 +159,15 @@ class Profiler {
 }  // namespace
 
 InstructionProfile profile_instructions(replay::Log& log, std::span<const TracedCall> calls) {
-  Profiler profiler(log);
+  Profiler profiler(log, nullptr);
   for (const TracedCall& call : calls) profiler.add(call);
+  return profiler.finish();
+}
+
+InstructionProfile profile_instructions(replay::Log& log, std::span<const TracedCall* const> calls,
+                                        CallObserver* observer) {
+  Profiler profiler(log, observer);
+  for (const TracedCall* call : calls) profiler.add(*call);
   return profiler.finish();
 }
 

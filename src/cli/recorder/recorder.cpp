@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "cli/messages.hpp"
+#include "cli/recorder/tracedat_output.hpp"
 
 namespace weft::cli {
 namespace {
@@ -13,16 +14,23 @@ namespace {
 constexpr uint64_t grace_ns = 2'000'000'000;
 constexpr uint64_t straggler_notice_ns = 1'000'000'000;
 
+capture::RecordingOptions with_folder(capture::RecordingOptions options) {
+  if (is_tracedat_path(options.output_path)) check_tracedat_path(options.output_path);
+  options.output_path = recording_folder(options.output_path);
+  return options;
+}
+
 }  // namespace
 
 Recorder::Recorder(const RecorderSettings& settings)
     : signals_(!settings.command.empty()),
-      recording_(settings.recording, [this](const std::string& text) { warn(text); }),
+      recording_(with_folder(settings.recording), [this](const std::string& text) { warn(text); }),
       snapshots_(
           recording_, settings, [this](const std::string& text) { note(text); },
           [this](const std::string& text) { warn(text); }),
       subject_(open_subject(settings)),
       duration_ns_(settings.duration_ns) {
+  if (is_tracedat_path(settings.recording.output_path)) file_ = {settings.recording.output_path};
   recording_.start(subject_->target());
   subject_->release();
   recording_.commit();
@@ -43,6 +51,11 @@ void Recorder::record(const Controller& controller) {
     snapshots_.attend(subject_->take_crash());
     recording_.finish();
     snapshots_.finish();
+    if (file_) {
+      progress_.clear();
+      if (controller.release_folder) controller.release_folder();
+      file_->size_bytes = deliver_tracedat(file_->path, [this](const std::string& text) { warn(text); });
+    }
   } catch (const Error&) {
     progress_.clear();
     recording_.abandon();

@@ -14,18 +14,23 @@ class Recorder {
     int descriptor = -1;
     /// Called on every turn. False ends the recording.
     std::function<bool()> attend;
+    /// Called before the complete trace is converted and its folder removed.
+    std::function<void()> release_folder;
   };
 
   /// Returns with the sources started and the program running.
   explicit Recorder(const RecorderSettings& settings);
 
   /// Records until the subject has ended, the time is up, or the user or the controller says so; then
-  /// completes the trace.
+  /// completes the trace, and converts it if it is to be a trace.dat.
   void record(const Controller& controller);
   /// Lets go of the sources, waits for a command that still runs, and returns the exit status.
   int await_end();
 
   capture::Recording& recording() { return recording_; }
+  /// Where the trace is, or will be once it has been converted.
+  const std::string& path() const { return file_ ? file_->path : recording_.path(); }
+  const std::optional<TraceFile>& file() const { return file_; }
   Snapshots& snapshots() { return snapshots_; }
   /// Null unless weft started the program.
   const capture::Launch* launch() const { return launch_; }
@@ -41,6 +46,7 @@ class Recorder {
   capture::RecorderSignals signals_;
   Progress progress_;
   std::vector<std::string> warnings_;
+  std::optional<TraceFile> file_;
   capture::Recording recording_;
   Snapshots snapshots_;
   capture::Launch* launch_ = nullptr;

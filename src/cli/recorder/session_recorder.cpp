@@ -13,7 +13,7 @@ void SessionRecorder::run() {
   try {
     recorder_.record({server_->descriptor(), [this] { return attend(); }});
     outcome.text = describe("ended") +
-                   summarize(recorder_.recording(), channels_.back().explains ? "explain" : "report") + '\n';
+                   summarize(recorder_.recording(), channels_.back().explains ? "explain" : "report", recorder_.file()) + '\n';
   } catch (const Error& error) {
     print_error(error);
     outcome = {false, describe("failed") + error.what() + '\n'};
@@ -66,7 +66,7 @@ std::string SessionRecorder::describe(std::string_view state) {
   const auto quoted = [](std::string_view text) { return escaped(put_json_string, text); };
   const uint64_t snapshots = recorder_.snapshots().count();
   std::string text = fmt::format("{}: {}, recorder {}, trace {}, {}\n", server_->name(), state, ::getpid(),
-                                 recording.path(), format_count_of(snapshots, "snapshot"));
+                                 recorder_.path(), format_count_of(snapshots, "snapshot"));
   std::string channels;
   for (const capture::ChannelOptions& channel : channels_) {
     const capture::Totals totals = recording.totals_of(channel);
@@ -88,7 +88,7 @@ std::string SessionRecorder::describe(std::string_view state) {
       R"({{"name":"{}","state":"{}","pid":{},"output":{},"events":{},"bytes":{},"lost":{},"overwritten":{},)"
       R"("snapshots":{},"channels":[{}],"warnings":[{}]}})"
       "\n{}",
-      server_->name(), state, ::getpid(), quoted(recording.path()), totals.events, totals.size_bytes,
+      server_->name(), state, ::getpid(), quoted(recorder_.path()), totals.events, totals.size_bytes,
       totals.lost, totals.overwritten, snapshots, channels, warnings, text);
 }
 

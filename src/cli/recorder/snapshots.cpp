@@ -8,12 +8,14 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "cli/recorder/tracedat_output.hpp"
 
 namespace weft::cli {
 
 Snapshots::Snapshots(capture::Recording& recording, const RecorderSettings& settings, Say note, Say warn)
     : recording_(recording),
       settings_(settings.snapshots),
+      output_path_(settings.recording.output_path),
       triggers_(recording.written_trace(), settings_.triggers, std::bind_front(&Snapshots::on_firing, this)),
       note_(std::move(note)),
       warn_(std::move(warn)) {
@@ -26,10 +28,16 @@ Snapshots::Snapshots(capture::Recording& recording, const RecorderSettings& sett
 
 std::string Snapshots::take(std::string path) {
   for (struct stat status{}; path.empty();) {
-    path = fmt::format("{}.snapshot-{}", recording_.path(), ++last_number_);
+    ++last_number_;
+    path = is_tracedat_path(output_path_)
+               ? fmt::format("{}snapshot-{}.dat", output_path_.substr(0, output_path_.rfind("dat")),
+                             last_number_)
+               : fmt::format("{}.snapshot-{}", recording_.path(), last_number_);
     if (::lstat(path.c_str(), &status) == 0) path.clear();
   }
-  recording_.write_snapshot(path);
+  if (is_tracedat_path(path)) check_tracedat_path(path);
+  recording_.write_snapshot(recording_folder(path));
+  if (is_tracedat_path(path)) deliver_tracedat(path, note_);
   ++count_;
   return path;
 }

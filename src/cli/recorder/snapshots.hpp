@@ -28,6 +28,7 @@ class Snapshots {
 
   capture::Recording& recording_;
   SnapshotSettings settings_;
+  std::string output_path_;
   capture::Triggers triggers_;
   Say note_;
   Say warn_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "base/bytes.hpp"
 #include "formats/ctf_writer/packet_memory.hpp"
@@ -31,11 +32,24 @@ struct Room {
   }
 };
 
+/// What the packets of a stream say. The default is the recorder's one stream class.
+struct PacketShape {
+  std::optional<uint8_t> stream_class;
+  bool has_time = true;
+  bool has_sequence_number = false;
+  bool has_cpu = true;
+  bool has_pid = true;
+  bool has_tid = true;
+  bool has_thread_name = true;
+
+  bool operator==(const PacketShape&) const = default;
+};
+
 /// One stream: packets in time order.
 class StreamWriter {
  public:
   /// With `memory` the packets go there, and no file is made.
-  StreamWriter(TraceWriter& trace, std::string name, PacketMemory* memory = nullptr);
+  StreamWriter(TraceWriter& trace, std::string name, PacketMemory* memory = nullptr, PacketShape shape = {});
 
   const std::string& name() const { return name_; }
   /// No event or loss earlier than this can be added.
@@ -48,13 +62,16 @@ class StreamWriter {
 
   /// Room for at least one event of `size` bytes at `time_ns`. It stays valid until the next call.
   Room& make_room(const Origin& origin, uint64_t time_ns, size_t size);
-  void add_loss(const Loss& loss);
+  /// Missing packets need a shape with sequence numbers.
+  void add_loss(const Loss& loss, uint64_t missing_packets = 0);
   void add_packet(const PacketMemory::Packet& packet);
   /// Ends the open packet and writes out everything gathered.
   void flush();
 
  private:
   size_t bytes_left() const;
+  size_t times_offset() const;
+  size_t sizes_offset() const;
   void open_packet(const Origin& origin, uint64_t time_ns, size_t content_bytes);
   void close_packet(bool fill_block);
   void write_gathered();
@@ -63,6 +80,7 @@ class StreamWriter {
   TraceWriter& trace_;
   std::string name_;
   PacketMemory* memory_;
+  PacketShape shape_;
   Descriptor file_;
   std::unique_ptr<std::byte[]> gathered_;
   std::byte* packet_ = nullptr;  ///< The open packet's header.
@@ -70,6 +88,7 @@ class StreamWriter {
   Origin origin_;
   uint64_t events_before_packet_ = 0;
   uint64_t discarded_ = 0;
+  uint64_t sequence_number_ = 0;
   uint64_t file_bytes_ = 0;
 };
 

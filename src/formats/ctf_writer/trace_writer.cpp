@@ -25,10 +25,13 @@ TraceWriter::TraceWriter(const std::string& path)
     : TraceWriter(Descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)), path) {}
 
 TraceWriter::TraceWriter(const Descriptor& folder, std::string path)
+    : TraceWriter(folder, std::move(path), tsdl_preamble()) {}
+
+TraceWriter::TraceWriter(const Descriptor& folder, std::string path, std::string_view preamble)
     : path_(std::move(path)), folder_(folder ? ::fcntl(folder.get(), F_DUPFD_CLOEXEC, 0) : -1) {
   if (!folder_) fail(errno);
   metadata_ = create_file("metadata");
-  append(metadata_, tsdl_preamble());
+  add_metadata(preamble);
 }
 
 TraceWriter::TraceWriter(const Descriptor& folder, std::string path, const TraceWriter& original)
@@ -122,9 +125,8 @@ void TraceWriter::give_to_owner(const std::string& name) const {
 
 void TraceWriter::fail(int code) const {
   const bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-  throw errno_error(
-      code, fmt::format("cannot write to the trace '{}'", path_),
-      is_full ? "make room, or record somewhere else with -o" : "record somewhere else with -o");
+  throw errno_error(code, fmt::format("cannot write to the trace '{}'", path_),
+                    is_full ? "make room, or choose another place with -o" : "choose another place with -o");
 }
 
 }  // namespace weft::ctf_writer

@@ -17,12 +17,15 @@ class TraceWriter {
   explicit TraceWriter(const std::string& path);
   /// The same for a folder that is open already, and may be moved. `path` is for messages.
   TraceWriter(const Descriptor& folder, std::string path);
+  /// For a writer that words the metadata itself, with add_metadata().
+  TraceWriter(const Descriptor& folder, std::string path, std::string_view preamble);
 
   /// Starts as a copy of the files that `original` has written so far. Nothing can be declared in it.
   TraceWriter(const Descriptor& folder, std::string path, const TraceWriter& original);
 
   /// Appends the event to the metadata. Equal layouts share an id.
   EventId declare(const EventLayout& layout);
+  void add_metadata(std::string_view text) { append(metadata_, text); }
   /// By id.
   const std::deque<EventLayout>& layouts() const { return layouts_; }
 

@@ -9,20 +9,12 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "base/names.hpp"
 
 namespace weft::ctf_writer {
 namespace {
 
 constexpr int layout_version = 1;
-
-std::string quoted(std::string_view text) {
-  std::string result = "\"";
-  for (const char letter : text) {
-    if (letter == '"' || letter == '\\') result += '\\';
-    result += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
-  }
-  return result + '"';
-}
 
 std::string number_type(const FieldLayout& field) {
   const int bits = field.size * 8;
@@ -43,31 +35,17 @@ std::string number_type(const FieldLayout& field) {
 
 /// Readers drop one leading underscore, which lets a field be named like a keyword.
 std::string identifier(std::string_view name, std::set<std::string>& taken) {
-  std::string result = "_";
-  for (const char letter : name)
-    result += std::isalnum(static_cast<unsigned char>(letter)) != 0 ? letter : '_';
+  std::string result = c_identifier("_" + std::string(name));
   const auto is_keyword = [&] { return result == "_Bool" || result == "_Complex" || result == "_Imaginary"; };
   while (is_keyword() || !taken.insert(result).second) result += '_';
   return result;
 }
 
 std::string structure(std::string_view scope, const std::vector<FieldLayout>& fields) {
-  std::set<std::string> taken;
-  std::vector<std::string> names;
+  std::vector<MemberName> names;
   names.reserve(fields.size());
-  for (const FieldLayout& field : fields) names.push_back(identifier(field.name, taken));
-
-  std::vector<std::string> lengths;
-  lengths.reserve(fields.size());
-  for (size_t index = 0; index < fields.size(); ++index) {
-    lengths.push_back(fields[index].shape == Shape::sequence ? identifier(names[index] + "_length", taken)
-                                                             : "");
-  }
-  // babeltrace2 takes `_x` for a second `__x`, whose own underscore it has dropped by then.
-  for (std::string& name : names) {
-    if (taken.contains("_" + name) && std::isalpha(static_cast<unsigned char>(name[1])) != 0)
-      name.erase(0, 1);
-  }
+  for (const FieldLayout& field : fields) names.push_back({field.name, field.shape == Shape::sequence});
+  spell(names);
 
   std::string text = fmt::format("  {} := struct {{\n", scope);
   for (size_t index = 0; index < fields.size(); ++index) {
@@ -75,12 +53,12 @@ std::string structure(std::string_view scope, const std::vector<FieldLayout>& fi
     std::string extent;
     if (field.shape == Shape::array) extent = fmt::format("[{}]", field.count);
     if (field.shape == Shape::sequence) {
-      const std::string& length = lengths[index];
+      const std::string& length = names[index].length;
       text += fmt::format("    uint32_t {};\n", length);
       extent = fmt::format("[{}]", length);
     }
     text += fmt::format("    {} {}{};\n", field.shape == Shape::string ? "string" : number_type(field),
-                        names[index], extent);
+                        names[index].spelt, extent);
   }
   return text + "  };\n";
 }
@@ -125,12 +103,29 @@ stream {
 
 }  // namespace
 
-std::string tsdl_preamble() {
-  utsname machine{};
-  ::uname(&machine);
-  constexpr size_t uuid_length = 36;
-  const std::string boot_id =
-      read_file("/proc/sys/kernel/random/boot_id").value_or("").substr(0, uuid_length);
+std::string quoted(std::string_view text) {
+  std::string result = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') result += '\\';
+    result += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
+  }
+  return result + '"';
+}
+
+void spell(std::span<MemberName> names) {
+  std::set<std::string> taken;
+  for (MemberName& name : names) name.spelt = identifier(name.name, taken);
+  for (MemberName& name : names) {
+    if (name.needs_length) name.length = identifier(name.spelt + "_length", taken);
+  }
+  // babeltrace2 takes `_x` for a second `__x`, whose own underscore it has dropped by then.
+  for (MemberName& name : names) {
+    if (taken.contains("_" + name.spelt) && std::isalpha(static_cast<unsigned char>(name.spelt[1])) != 0)
+      name.spelt.erase(0, 1);
+  }
+}
+
+std::string tsdl_head(std::string_view more_header, std::string_view more_environment) {
   return fmt::format(R"(/* CTF 1.8 */
 
 {}
@@ -138,17 +133,26 @@ trace {{
   major = 1;
   minor = 8;
   byte_order = {};
-  packet.header := struct {{ hex32_t magic; }};
+  packet.header := struct {{ hex32_t magic;{} }};
 }};
 
 env {{
   tracer_name = "weft";
   weft_layout = {};
   weft_block_size = {};
-  hostname = {};
-  kernel_release = {};
-}};
+{}}};
+)",
+                     type_aliases(), std::endian::native == std::endian::little ? "le" : "be", more_header,
+                     layout_version, block_bytes, more_environment);
+}
 
+std::string tsdl_preamble() {
+  utsname machine{};
+  ::uname(&machine);
+  constexpr size_t uuid_length = 36;
+  const std::string boot_id =
+      read_file("/proc/sys/kernel/random/boot_id").value_or("").substr(0, uuid_length);
+  return fmt::format(R"({}
 clock {{
   name = "monotonic";
 {}  description = "CLOCK_MONOTONIC";
@@ -156,8 +160,8 @@ clock {{
   offset = 0;
 }};
 {})",
-                     type_aliases(), std::endian::native == std::endian::little ? "le" : "be", layout_version,
-                     block_bytes, quoted(machine.nodename), quoted(machine.release),
+                     tsdl_head({}, fmt::format("  hostname = {};\n  kernel_release = {};\n",
+                                               quoted(machine.nodename), quoted(machine.release))),
                      boot_id.size() == uuid_length ? fmt::format("  uuid = {};\n", quoted(boot_id)) : "",
                      stream_class);
 }

@@ -57,8 +57,8 @@ struct EventFormat {
 /// The size of a type that the format names but does not measure; 1 if it is not a known integer.
 uint8_t size_of_type(std::string_view type, Machine machine);
 
-/// Far above the kernel's largest event, which has a few dozen.
-constexpr size_t max_fields = 1024;
+/// The kernel's largest event has a few dozen, but one that weft converted can have many more.
+constexpr size_t max_fields = 4096;
 
 /// Empty if the text has no name or id, or a field that makes no sense. The print format is not checked.
 std::optional<EventFormat> parse_event_format(std::string_view system, std::string_view text,

@@ -20,6 +20,9 @@ class KernelTables {
       : machine_(machine), load_kallsyms_(std::move(kallsyms)), load_strings_(std::move(printk_formats)) {}
 
   Machine machine() const { return machine_; }
+  /// The tables as the kernel words them. Each call loads them anew.
+  std::string kallsyms() const { return load_kallsyms_(); }
+  std::string printk_formats() const { return load_strings_(); }
   const KernelSymbols& symbols() const;
   /// The constant string at an address, with its escapes as in C and without a final "\n"; null if unknown.
   const std::string* string_at(uint64_t address) const;

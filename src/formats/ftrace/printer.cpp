@@ -48,6 +48,8 @@ class Printer final : public model::MessagePrinter {
         tables_(std::move(tables)),
         is_binary_printk_(format_->system == "ftrace" && format_->name == "bprint") {}
 
+  Wording wording() const { return {format_.get(), tables_.get()}; }
+
   bool can_word(const EventType& type) const {
     // call_once alone would cost a tenth of a short message.
     if (!is_compiled_.load(std::memory_order_acquire)) {
@@ -99,6 +101,11 @@ class Printer final : public model::MessagePrinter {
 std::shared_ptr<const model::MessagePrinter> make_printer(std::shared_ptr<const EventFormat> format,
                                                           std::shared_ptr<const KernelTables> tables) {
   return std::make_shared<Printer>(std::move(format), std::move(tables));
+}
+
+Wording wording_of(const EventType& type) {
+  const auto* const printer = dynamic_cast<const Printer*>(type.printer.get());
+  return printer != nullptr ? printer->wording() : Wording();
 }
 
 void attach_printers(model::Trace& trace, const SideFileReader& read) {

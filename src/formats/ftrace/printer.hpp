@@ -13,6 +13,13 @@ namespace weft::ftrace {
 std::shared_ptr<const model::MessagePrinter> make_printer(std::shared_ptr<const EventFormat> format,
                                                           std::shared_ptr<const KernelTables> tables);
 
+/// What a kernel event's message is made from. It lives as long as the event's type.
+struct Wording {
+  const EventFormat* format = nullptr;  ///< Null for any other event.
+  const KernelTables* tables = nullptr;
+};
+Wording wording_of(const EventType& type);
+
 /// Gives a file of a weft trace's side folder, or an empty string. It may be called while the trace lives.
 using SideFileReader = std::function<std::string(const std::string& name)>;
 

@@ -8,6 +8,7 @@
 #include "formats/ftrace/event_format.hpp"
 #include "formats/ftrace/page.hpp"
 #include "formats/tracedat/compression.hpp"
+#include "formats/tracedat/notes.hpp"
 #include "formats/tracedat/time_correction.hpp"
 
 namespace weft::tracedat {
@@ -21,6 +22,7 @@ enum class Id : uint16_t {
   trace_clock = 4,
   uname = 5,
   offset = 7,
+  cpu_count = 8,
   recorder_version = 9,
   time_shift = 12,
   tsc_to_nanoseconds = 14,
@@ -33,6 +35,7 @@ enum class Id : uint16_t {
   command_lines = 21,
   latency_text = 22,
   last_boot = 24,
+  notes = 0xf7,  ///< weft's own section.
 };
 
 /// A range of the file.
@@ -74,6 +77,7 @@ struct Contents {
   std::string uname;
   std::string recorder_version;
   std::string cpu_statistics;
+  std::optional<Notes> notes;
 
   std::vector<Damage> damage;
   uint64_t description_bytes = 0;

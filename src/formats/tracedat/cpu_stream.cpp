@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/tracedat/noted_events.hpp"
 #include "formats/tracedat/stack_joiner.hpp"
 
 namespace weft::tracedat {
@@ -26,10 +27,11 @@ void route(Shared& shared, std::span<const uint8_t> wanted) {
   shared.routes.clear();
   for (const RecordKind& kind : shared.schema.kinds) {
     const bool is_wanted = kind.type->index >= wanted.size() || wanted[kind.type->index] != 0;
-    const auto traits = static_cast<uint8_t>(!kind.format             ? Shared::unknown_trait
-                                             : kind.frames != nullptr ? Shared::stack_trait
-                                                                      : 0);
-    shared.routes.push_back({is_wanted ? kind.type : nullptr, traits});
+    const auto traits = static_cast<uint8_t>(
+        (!kind.format ? Shared::unknown_trait : 0) | (kind.frames != nullptr ? Shared::stack_trait : 0) |
+        (!kind.encoded.empty() || !kind.has_cpu ? Shared::noted_trait : 0));
+    shared.routes.push_back(kind.is_hidden ? Shared::Route()
+                                           : Shared::Route{is_wanted ? kind.type : nullptr, traits});
   }
 }
 
@@ -227,6 +229,10 @@ bool CpuStream::read_page(PagePlace place, const Page& page, model::Batch& batch
   if (!correction.is_only_offset()) {
     for (model::Record& record : std::span(batch.records).subspan(first))
       record.time_ns = to_ns(record.time_ns);
+  }
+  if ((traits & Shared::noted_trait) != 0) {
+    for (model::Record& record : std::span(batch.records).subspan(first))
+      complete_record(kind_of(shared_.schema, {record.data, record.size}, machine), record, batch.arena);
   }
   return {walker.time(), (traits & Shared::stack_trait) != 0, (traits & Shared::unknown_trait) != 0};
 }

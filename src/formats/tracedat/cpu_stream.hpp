@@ -16,6 +16,7 @@ struct Shared {
   };
   static constexpr uint8_t stack_trait = 1;
   static constexpr uint8_t unknown_trait = 2;
+  static constexpr uint8_t noted_trait = 4;
 
   Storage storage;
   Prefetcher prefetcher;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "formats/ftrace/printer.hpp"
+#include "formats/tracedat/noted_events.hpp"
 #include "model/types.hpp"
 
 namespace weft::tracedat {
@@ -78,20 +79,26 @@ const ftrace::Field* find_of_kind(const ftrace::EventFormat& format, const char*
 
 }  // namespace
 
-Schema build_schema(std::vector<ftrace::EventFormat> formats,
+Schema build_schema(std::vector<ftrace::EventFormat> formats, std::span<const EventNote> notes,
                     const std::shared_ptr<const ftrace::KernelTables>& tables, model::Trace& trace) {
   const ftrace::Machine machine = tables->machine();
   Type stack = *model::array_type(model::integer_type(machine.long_bytes * 8, false, machine.is_swapped, 16));
   stack.is_optional = true;
   Schema schema{.stack_type = std::make_shared<Type>(std::move(stack))};
   TypeMaker types(machine);
+  std::map<uint16_t, const EventNote*> notes_by_id;
+  for (const EventNote& note : notes) notes_by_id[note.id] = &note;
   for (ftrace::EventFormat& format : formats) {
     if (format.id >= schema.kinds.size()) schema.kinds.resize(format.id + 1);
     RecordKind& kind = schema.kinds[format.id];
     if (kind.format) continue;
+    const EventNote* const note = notes_by_id[format.id];
+    kind.is_hidden = note != nullptr && note->is_hidden;
+    if (kind.is_hidden) continue;
+    EventType& type = trace.event_types.emplace_back(type_of(format, schema, types));
+    if (note != nullptr) apply_note(*note, format, type, kind);
     kind.format = std::make_shared<ftrace::EventFormat>(std::move(format));
-    EventType& type = trace.event_types.emplace_back(type_of(*kind.format, schema, types));
-    type.printer = ftrace::make_printer(kind.format, tables);
+    if (note == nullptr || note->is_kernel) type.printer = ftrace::make_printer(kind.format, tables);
     kind.type = &type;
     if (type.name == "ftrace:kernel_stack" || type.name == "ftrace:user_stack") {
       kind.frames = find_of_kind(*kind.format, "caller", FieldKind::integers);

@@ -4,6 +4,7 @@
 
 #include "formats/ftrace/event_format.hpp"
 #include "formats/ftrace/kernel_tables.hpp"
+#include "formats/tracedat/notes.hpp"
 #include "model/trace.hpp"
 
 namespace weft::tracedat {
@@ -17,6 +18,12 @@ struct RecordKind {
   /// For a stack record, the field of its frames; otherwise null.
   const ftrace::Field* frames = nullptr;
   StackSlot slot = kernel_stack_slot;
+
+  // What weft's notes say.
+  bool is_hidden = false;
+  bool has_cpu = true;
+  /// The fields whose values are decoded, in the order of their places in Record::values, after the stacks'.
+  std::vector<std::pair<ftrace::Field, TypePointer>> encoded;
 };
 
 struct Schema {
@@ -29,7 +36,7 @@ struct Schema {
 };
 
 /// Adds the types to `trace`, with "ftrace:unknown" for records that have no format.
-Schema build_schema(std::vector<ftrace::EventFormat> formats,
+Schema build_schema(std::vector<ftrace::EventFormat> formats, std::span<const EventNote> notes,
                     const std::shared_ptr<const ftrace::KernelTables>& tables, model::Trace& trace);
 
 }  // namespace weft::tracedat

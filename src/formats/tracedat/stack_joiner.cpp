@@ -35,13 +35,15 @@ void StackJoiner::add_page(ftrace::PageWalker walker) {
   }
 }
 
-void StackJoiner::attach(Owner& owner, const RecordKind& kind, ftrace::Bytes record) {
-  if (owner.stacks == nullptr) {
-    owner.stacks = batch_.arena.allocate<Value>(stack_slot_count);
-    std::uninitialized_default_construct_n(owner.stacks, size_t{stack_slot_count});
-    owner.record->values = owner.stacks;
+void StackJoiner::attach(const Owner& owner, const RecordKind& kind, ftrace::Bytes record) {
+  // Values that are there already have room for the stacks, and are in the batch's arena too.
+  auto* stacks = const_cast<Value*>(owner.record->values);
+  if (stacks == nullptr) {
+    stacks = batch_.arena.allocate<Value>(stack_slot_count);
+    std::uninitialized_default_construct_n(stacks, size_t{stack_slot_count});
+    owner.record->values = stacks;
   }
-  if (owner.stacks[kind.slot].has_value()) return;
+  if (stacks[kind.slot].has_value()) return;
 
   const ftrace::Bytes frames = kind.frames->locate(record, machine_);
   const size_t frame_bytes = machine_.long_bytes;
@@ -51,7 +53,7 @@ void StackJoiner::attach(Owner& owner, const RecordKind& kind, ftrace::Bytes rec
     limit = std::min<uint64_t>(limit, size->read_integer(record, machine_));
   }
   // Unused frames are 0, and older kernels end the stack with all ones.
-  size_t count = 0;
+  size_t count = kind.format->find(made_stack_field) != nullptr ? limit : 0;
   for (; count < limit; ++count) {
     const int64_t address =
         ftrace::sign_extend(machine_.load_unsigned(&frames[count * frame_bytes], frame_bytes), frame_bytes);
@@ -59,7 +61,7 @@ void StackJoiner::attach(Owner& owner, const RecordKind& kind, ftrace::Bytes rec
   }
   auto* const copy = batch_.arena.allocate<std::byte>(count * frame_bytes);
   std::copy_n(frames.data(), count * frame_bytes, copy);
-  owner.stacks[kind.slot] = Value::packed_array(schema_.stack_type.get(), copy, count);
+  stacks[kind.slot] = Value::packed_array(schema_.stack_type.get(), copy, count);
 }
 
 }  // namespace weft::tracedat

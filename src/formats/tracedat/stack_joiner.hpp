@@ -24,10 +24,9 @@ class StackJoiner {
   struct Owner {
     model::Record* record = nullptr;
     uint64_t thread = 0;
-    Value* stacks = nullptr;
   };
 
-  void attach(Owner& owner, const RecordKind& kind, ftrace::Bytes record);
+  void attach(const Owner& owner, const RecordKind& kind, ftrace::Bytes record);
 
   const Schema& schema_;
   ftrace::Machine machine_;

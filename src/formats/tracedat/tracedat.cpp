@@ -41,7 +41,8 @@ class DatTrace final : public model::Trace {
     tables_ = std::make_shared<ftrace::KernelTables>(
         contents.page.machine, [this] { return load_text(shared_.contents.kallsyms); },
         [this] { return load_text(shared_.contents.printk_formats); });
-    shared_.schema = build_schema(std::exchange(contents.formats, {}), tables_, *this);
+    const auto notes = contents.notes ? std::span(contents.notes->events) : std::span<EventNote>();
+    shared_.schema = build_schema(std::exchange(contents.formats, {}), notes, tables_, *this);
     read_thread_names();
     add_streams();
     describe();
@@ -52,9 +53,15 @@ class DatTrace final : public model::Trace {
   // The streams use shared_, which would go before them.
   ~DatTrace() override { streams.clear(); }
 
-  std::string_view thread_name(int64_t tid, int64_t /*time_ns*/) const override {
+  std::string_view thread_name(int64_t tid, int64_t time_ns) const override {
+    if (const ThreadNote* const note = thread_at(tid, time_ns)) return note->name;
     const auto entry = thread_names_.find(tid);
     return entry != thread_names_.end() ? entry->second : std::string_view();
+  }
+
+  std::optional<int64_t> process_of(int64_t tid, int64_t time_ns) const override {
+    const ThreadNote* const note = thread_at(tid, time_ns);
+    return note != nullptr ? note->pid : std::nullopt;
   }
 
   std::string_view kernel_symbol(uint64_t address) const override {
@@ -64,6 +71,14 @@ class DatTrace final : public model::Trace {
 
  private:
   const File& file() const { return shared_.storage.file; }
+
+  const ThreadNote* thread_at(int64_t tid, int64_t time_ns) const {
+    if (!shared_.contents.notes) return nullptr;
+    const auto found = shared_.contents.notes->threads.find(tid);
+    if (found == shared_.contents.notes->threads.end() || found->second.empty()) return nullptr;
+    const auto after = std::ranges::upper_bound(found->second, time_ns, {}, &ThreadNote::since_ns);
+    return &*(after == found->second.begin() ? after : after - 1);
+  }
 
   [[noreturn]] void refuse(const Damage& damage) const {
     throw Error(EBADMSG, fmt::format("cannot read any event from '{}'", file().path()),
@@ -147,6 +162,12 @@ class DatTrace final : public model::Trace {
                   .origin_ns = contents.time.offset_ns(),
                   .counts_from_epoch = contents.has_date};
 
+    if (contents.notes) {
+      info.clock.base = contents.notes->clock.base;
+      info.clock.identity = contents.notes->clock.identity;
+      info.environment = contents.notes->environment;
+      return;
+    }
     info.environment.emplace_back("tracer_name", "trace-cmd");
     const auto add = [&](const char* name, std::string_view value) {
       if (!value.empty()) info.environment.emplace_back(name, value);
@@ -170,6 +191,16 @@ bool has_signature(const std::string& path) {
   char start[signature.size()];
   const size_t size = File(path).read(0, start, sizeof start);
   return size > 0 && signature.starts_with({start, size});
+}
+
+std::map<std::string, std::string> read_side_files(const std::string& path) {
+  try {
+    std::optional<Notes> notes = read_contents(File(path)).notes;
+    if (notes) return std::move(notes->side_files);
+  } catch (const Damage&) {
+    return {};  // Opening the trace has reported it.
+  }
+  return {};
 }
 
 std::unique_ptr<model::Trace> open(const std::string& path) { return std::make_unique<DatTrace>(path); }

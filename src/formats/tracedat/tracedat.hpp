@@ -2,6 +2,7 @@
 
 // trace-cmd's files, of versions 6 and 7.
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -18,5 +19,8 @@ bool has_signature(const std::string& path);
 
 /// Throws Error if nothing of the file can be read. Lesser damage becomes warnings.
 std::unique_ptr<model::Trace> open(const std::string& path);
+
+/// By name, the files for naming stacks that weft has put in a trace.dat. Throws Error.
+std::map<std::string, std::string> read_side_files(const std::string& path);
 
 }  // namespace weft::tracedat

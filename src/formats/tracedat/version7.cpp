@@ -37,8 +37,9 @@ class Reader {
         !is_whole || !contents_.damage.empty() || (contents_.buffers.empty() && !contents_.has_latency_text);
     std::vector<Extent> data_sections;
     for (const Section& section : step_through(first_section)) {
-      if (!needs_search) break;
       const uint64_t offset = section.extent.offset - section_header_bytes;
+      if (section.id == Id::notes && !contents_.page.machine.is_swapped) offsets_[section.id] = offset;
+      if (!needs_search) continue;
       if (section.id == Id::options && !visited_.contains(offset))
         contents_.attempt([&] { read_options(offset); });
       if (section.id == Id::buffer) data_sections.push_back(section.extent);
@@ -51,6 +52,8 @@ class Reader {
     read_section(Id::command_lines, "the list of thread names", [](Cursor& cursor, Contents& contents) {
       contents.command_lines = cursor.bytes(cursor.u64());
     });
+    read_section(Id::notes, "weft's section of notes",
+                 [](Cursor& cursor, Contents& contents) { contents.notes = read_notes(cursor); });
     contents_.kallsyms = find(Id::kallsyms).value_or(Extent());
     contents_.printk_formats = find(Id::printk_formats).value_or(Extent());
     std::erase_if(data_sections, [&](const Extent& extent) { return described_.contains(extent.offset); });

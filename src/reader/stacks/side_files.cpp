@@ -6,10 +6,16 @@
 
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
+#include "formats/tracedat/tracedat.hpp"
 
 namespace weft::reader {
 
+SideFiles::SideFiles(const TraceInfo& trace) : folder_(trace.path + "/weft") {
+  if (trace.format.starts_with("trace.dat")) unread_ = tracedat::read_side_files(trace.path);
+}
+
 std::string SideFiles::read_more(const std::string& name) {
+  if (auto held = unread_.extract(name)) return std::move(held.mapped());
   constexpr off_t max_bytes = off_t{1} << 30;
   const std::string path = folder_ + '/' + name;
   uint64_t& done = read_sizes_[name];
@@ -28,6 +34,7 @@ std::string SideFiles::read_more(const std::string& name) {
 void SideFiles::refresh() {
   for (const std::string& name : list_folder(folder_ + "/mappings"))
     mappings_.add_lines(read_more("mappings/" + name));
+  if (auto held = unread_.extract("mappings/all")) mappings_.add_lines(held.mapped());
   std::string symbols = read_more("stack_symbols");
   if (!symbols.empty()) kernel_parts_.push_back(std::make_unique<ftrace::KernelSymbols>(std::move(symbols)));
 }
@@ -44,7 +51,8 @@ const ftrace::KernelSymbols::Symbol* SideFiles::kernel_symbol(uint64_t address) 
 const symbols::JitMap::Symbol* SideFiles::jit_symbol(uint64_t pid, uint64_t address) {
   auto found = jit_maps_.find(pid);
   if (found == jit_maps_.end()) {
-    std::string text = symbols::read_jit_map(fmt::format("{}/perf-{}.map", folder_, pid));
+    const std::string name = fmt::format("perf-{}.map", pid);
+    std::string text = unread_.contains(name) ? read_more(name) : symbols::read_jit_map(folder_ + '/' + name);
     if (text.empty()) text = symbols::read_jit_map(fmt::format("/tmp/perf-{}.map", pid));
     found = jit_maps_.emplace(pid, symbols::JitMap(text)).first;
   }

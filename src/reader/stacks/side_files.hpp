@@ -3,6 +3,8 @@
 #include <map>
 #include <memory>
 
+#include <weft/schema.hpp>
+
 #include "formats/ftrace/kernel_symbols.hpp"
 #include "reader/stacks/mappings.hpp"
 #include "symbols/jit_map.hpp"
@@ -12,7 +14,7 @@ namespace weft::reader {
 /// What one of weft's traces keeps beside its events for naming stacks. The files may still be growing.
 class SideFiles {
  public:
-  explicit SideFiles(std::string folder) : folder_(std::move(folder)) {}
+  explicit SideFiles(const TraceInfo& trace);
 
   const std::string& folder() const { return folder_; }
   /// Reads what has been added since the last call.
@@ -28,6 +30,7 @@ class SideFiles {
   std::string read_more(const std::string& name);
 
   std::string folder_;
+  std::map<std::string, std::string> unread_;  ///< A trace.dat holds its files itself.
   std::map<std::string, uint64_t> read_sizes_;
   Mappings mappings_;
   /// Each part has the symbols of the addresses that were new then, and the symbols that end those.

@@ -124,6 +124,12 @@ bool Decoder::run_other(const Node& node, Value& value) {
       value = Value::compound(node.type.get(), members, node.children.size());
       return members != nullptr && run(node.children, members);
     }
+    case Node::wrapper: {
+      Value members[2];
+      if (!run(node.children, members)) return false;
+      value = members[1];
+      return true;
+    }
     case Node::variant:
     case Node::optional:
       return run_choice(node, value);

@@ -31,14 +31,19 @@ Field first_of(const std::vector<Field>& fields, std::initializer_list<std::stri
   return {};
 }
 
-/// weft declares stacks ahead of an event's own fields, for babeltrace2's sake.
-void move_stacks_to_context(EventType& type) {
+/// weft declares stacks, and other contexts with a length or a tag, ahead of an event's own fields, for
+/// babeltrace2's sake.
+void move_to_context(EventType& type) {
+  constexpr std::string_view prefix = "weft_context_";
+  std::vector<Field>& fields = type.fields;
+  auto own = fields.begin();
   for (const std::string name : {"callstack_kernel", "callstack_user"}) {
-    std::vector<Field>& fields = type.fields;
-    if (fields.size() < 2 || fields[0].name != name || fields[1].name != name + "_flags") continue;
-    type.context.insert(type.context.end(), fields.begin(), fields.begin() + 2);
-    fields.erase(fields.begin(), fields.begin() + 2);
+    if (own == fields.end() || own->name != name || own->type->kind != Kind::array) continue;
+    if (++own != fields.end() && own->name == name + "_flags") ++own;
   }
+  for (; own != fields.end() && own->name.starts_with(prefix); ++own) own->name.erase(0, prefix.size());
+  type.context.insert(type.context.end(), fields.begin(), own);
+  fields.erase(fields.begin(), own);
 }
 
 void assign_roles(EventType& type, EventPlan& plan) {
@@ -107,7 +112,7 @@ void plan_event(std::span<Node, 3> scopes, const StreamPlan& stream, bool is_wef
       type.context.push_back({member.name, member.type, {Place::shared, index}});
     }
   }
-  if (is_weft) move_stacks_to_context(type);
+  if (is_weft) move_to_context(type);
   assign_roles(type, plan);
 }
 

@@ -23,6 +23,7 @@ struct Node {
     structure,
     variant,
     optional,
+    wrapper,  ///< A structure of weft's that stands for its second member, whose length or tag is the first.
   };
 
   struct Choice {

@@ -18,6 +18,22 @@ bool is_weft_boolean(const FieldClass& source) {
   return source.labels.size() == 2 && source.labels[0].name == "false" && source.labels[1].name == "true";
 }
 
+/// Takes weft's ways of writing a nested sequence, a variant and an optional value for what they stand for.
+void unwrap(Node& node) {
+  const std::vector<MemberClass>& members = node.source->members;
+  if (members.size() != 2) return;
+  if (node.code == Node::structure && members[0].name == "__weft_selector") {
+    node.code = Node::wrapper;
+    node.type = node.children[1].type;
+  } else if (node.code == Node::variant && members[1].name == "weft_absent") {
+    node.code = Node::optional;
+    std::erase_if(node.choices, [](const Node::Choice& choice) { return choice.option != 0; });
+    Type type = *node.children[0].type;
+    type.is_optional = true;
+    node.type = std::make_shared<const Type>(std::move(type));
+  }
+}
+
 }  // namespace
 
 NodeCompiler::NodeCompiler(const Metadata& metadata)
@@ -107,6 +123,7 @@ void NodeCompiler::compile_node(const FieldClass& source, std::string_view name,
   }
   if (node.code == Node::variant || node.code == Node::optional) compile_choices(inputs, node);
   node.type = std::make_shared<const Type>(std::move(type));
+  if (is_weft_) unwrap(node);
 }
 
 void NodeCompiler::compile_number(Node& node, Type& type) const {
@@ -191,6 +208,11 @@ Roles NodeCompiler::roles_by_name(const FieldClass& source, std::string_view nam
 /// TSDL escapes names with an underscore, which stays only where dropping it would give a sibling's name.
 std::string NodeCompiler::shown_name(const FieldClass& parent, const std::string& name) const {
   if (!metadata_.is_tsdl || !name.starts_with('_')) return name;
+  if (is_weft_ && name.find("_weft") != std::string::npos) {
+    spend(metadata_.environment.size() / 256);
+    const std::string_view original = metadata_.environment_entry("weft_name" + name);
+    if (!original.empty()) return std::string(original);
+  }
   spend(parent.members.size() / 256);
   const std::string_view bare = std::string_view(name).substr(1);
   const bool clashes =

@@ -172,7 +172,7 @@ class ProgramBuilder {
     EventType& type = types_.emplace_back();
     type.name = event.name.empty() ? fmt::format("event_{}", event.id) : event.name;
     type.purpose = purpose_of(event.model_uri);
-    type.has_time = plan.has_clock;
+    type.has_time = plan.has_clock && event.model_uri != "weft:no-time";
     plan_event(scopes, plan, compiler_.is_weft(), type, plan.events[event.id]);
   }
 

@@ -1,0 +1,57 @@
+#include "cli/conversion/formats.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "base/names.hpp"
+#include "cli/command.hpp"
+#include "symbols/binary.hpp"
+
+namespace weft::cli {
+namespace {
+
+using Form = OutputFormat::Form;
+
+constexpr OutputFormat formats[] = {
+    {"tracedat", Form::binary, {"*.dat"}, convert::make_tracedat_writer, "trace-cmd report, or kernelshark"},
+    {"ctf", Form::folder, {"*.ctf", "*.trace"}, convert::make_ctf_writer, "babeltrace2"},
+    {"perfetto",
+     Form::binary,
+     {"*.pftrace", "*.perfetto-trace", "*.perfetto", "*.pb"},
+     convert::make_perfetto_writer,
+     "ui.perfetto.dev"},
+    {"folded", Form::text, {"*.folded", "*.collapsed"}, convert::make_folded_writer, "a flame graph tool"},
+    {"callgrind",
+     Form::text,
+     {"*.callgrind", "callgrind.out*"},
+     convert::make_callgrind_writer,
+     "kcachegrind, or callgrind_annotate"},
+};
+constexpr std::string_view choices = "tracedat, ctf, perfetto, folded or callgrind";
+
+}  // namespace
+
+const OutputFormat& format_named(std::string_view name) {
+  for (const OutputFormat& format : formats) {
+    if (format.name == name) return format;
+  }
+  throw UsageError{fmt::format("'{}' is not a format; choose {}", name, choices)};
+}
+
+const OutputFormat& format_for_path(const std::string& path) {
+  const std::string_view name = symbols::base_name(path);
+  for (const OutputFormat& format : formats) {
+    for (const std::string_view pattern : format.file_names) {
+      if (!pattern.empty() && glob_matches(pattern, name)) return format;
+    }
+  }
+  struct stat status{};
+  const bool is_folder = ::stat(path.c_str(), &status) == 0
+                             ? S_ISDIR(status.st_mode)
+                             : path != "-" && name.find('.') == std::string_view::npos;
+  if (is_folder) return format_named("ctf");
+  throw UsageError{
+      fmt::format("the name '{}' does not say which format to write; give --to {}", path, choices)};
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,89 @@
+#include "cli/conversion/output_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "capture/trace_folder.hpp"
+#include "cli/printing/output.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr size_t write_bytes = size_t{64} << 10;
+
+std::string path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  struct stat status{};
+  const bool exists = ::stat(path_.c_str(), &status) == 0;
+  if (!exists && errno != ENOENT) fail(errno);
+  const bool is_standard = path_ == "-" || path_ == "/dev/stdout";
+  if (is_standard || (exists && !S_ISREG(status.st_mode))) {
+    file_.reset(is_standard ? ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                            : ::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file_) fail(errno);
+    const char* const temporary = std::getenv("TMPDIR");
+    folder_ = temporary != nullptr && *temporary != '\0' ? temporary : "/tmp";
+    return;
+  }
+  if (exists && ::access(path_.c_str(), W_OK) != 0) fail(errno);
+  target_ = real_path(path_).value_or(absolute_path(path_));
+  folder_ = target_.substr(0, std::max<size_t>(target_.rfind('/'), 1));
+  // A file with no name leaves nothing behind even if weft is killed, but not every file system has them.
+  file_.reset(::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!file_ || ::access(path_of(file_).c_str(), F_OK) != 0) {
+    std::string draft = folder_ + "/.weft-XXXXXX";
+    file_.reset(::mkostemp(draft.data(), O_CLOEXEC));
+    if (!file_) fail(errno);
+    draft_path_ = draft;
+  }
+  capture::give_to_sudo_caller(file_);
+}
+
+OutputFile::~OutputFile() {
+  if (!draft_path_.empty()) ::unlink(draft_path_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  if (gathered_.size() + bytes.size() < write_bytes) return gathered_.append(bytes);
+  flush(gathered_.view());
+  gathered_.clear();
+  flush(bytes);
+}
+
+void OutputFile::flush(std::string_view bytes) {
+  if (!write_all(file_.get(), bytes)) errno == EPIPE ? throw OutputClosed() : fail(errno);
+  size_bytes_ += bytes.size();
+}
+
+void OutputFile::commit(const std::string& old_path) {
+  flush(gathered_.view());
+  if (target_.empty()) return;
+  if (draft_path_.empty()) {
+    const std::string draft = fmt::format("{}/.weft-{}-{}", folder_, ::getpid(), monotonic_ns());
+    if (::linkat(AT_FDCWD, path_of(file_).c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      fail(errno);
+    draft_path_ = draft;
+  }
+  // A network file system reports a full disk only now.
+  if (::close(file_.release()) != 0) fail(errno);
+  if (!old_path.empty() && ::rename(target_.c_str(), old_path.c_str()) != 0 && errno != ENOENT) fail(errno);
+  if (::rename(draft_path_.c_str(), target_.c_str()) != 0) fail(errno);
+  draft_path_.clear();
+}
+
+void OutputFile::fail(int code) const {
+  const bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
+  throw errno_error(code, fmt::format("cannot write '{}'", path_),
+                    is_full          ? "make room, or choose another place with -o"
+                    : code == ENOENT ? "make the folder that is to hold it, or choose another path with -o"
+                                     : "choose another path with -o");
+}
+
+}  // namespace weft::cli

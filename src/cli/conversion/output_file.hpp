@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+
+#include "base/byte_buffer.hpp"
+#include "base/descriptor.hpp"
+
+namespace weft::cli {
+
+/// A file that appears whole or not at all. "-" is the standard output, which like a pipe or a device is
+/// written to as it is. Failures throw Error, or OutputClosed.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  ~OutputFile();
+
+  bool is_terminal() const { return ::isatty(file_.get()) != 0; }
+  /// Where there is room for files of this one's size.
+  const std::string& scratch_folder() const { return folder_; }
+
+  void write(std::string_view bytes);
+  /// Gives the file its name. An earlier one of that name is moved to `old_path`, or else replaced.
+  void commit(const std::string& old_path = {});
+  uint64_t size_bytes() const { return size_bytes_; }
+
+ private:
+  void flush(std::string_view bytes);
+  [[noreturn]] void fail(int code) const;
+
+  std::string path_;
+  std::string target_;  ///< With links followed; empty unless the file is to be named.
+  std::string folder_;
+  std::string draft_path_;  ///< Empty while the file has no name at all.
+  Descriptor file_;
+  ByteBuffer gathered_;
+  uint64_t size_bytes_ = 0;
+};
+
+}  // namespace weft::cli

@@ -1,0 +1,36 @@
+#include "convert/calls.hpp"
+
+#include <algorithm>
+
+#include "reader/merger.hpp"
+
+namespace weft::convert {
+
+std::vector<ChosenCalls> choose_calls(const Job& job) {
+  std::vector<ChosenCalls> all;
+  for (const TraceInfo& trace : job.reader.traces()) {
+    if (!replay::Log::exists_in(trace.path)) continue;
+    ChosenCalls& chosen =
+        all.emplace_back(ChosenCalls{std::make_unique<replay::Log>(trace.path), trace.offset_ns});
+    chosen.log->on_warning(job.warn);
+    const auto is_listed = [&](int64_t id) { return std::ranges::count(job.pids, id) != 0; };
+    for (const TracedCall& call :
+         job.call ? std::span(&chosen.log->call(*job.call), 1) : chosen.log->calls()) {
+      if (!job.pids.empty() && !is_listed(call.pid) && !is_listed(call.tid)) continue;
+      if (job.range.overlaps(reader::shift_time(call.begin_ns, trace.offset_ns),
+                             reader::shift_time(std::max(call.begin_ns, call.end_ns), trace.offset_ns)))
+        chosen.calls.push_back(&call);
+    }
+  }
+  return all;
+}
+
+void omit_instructions(const Job& job) {
+  for (const ChosenCalls& chosen : choose_calls(job)) {
+    for (const TracedCall* call : chosen.calls)
+      job.omissions.count("instruction", "left out; perfetto, callgrind and folded show them") +=
+          call->instructions;
+  }
+}
+
+}  // namespace weft::convert

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "convert/sources.hpp"
+#include "formats/ctf_writer/trace_writer.hpp"
+
+namespace weft::convert {
+
+/// Fills a converted trace's `weft` folder. `types` are those that it has events of.
+void write_side_files(const Job& job, const std::vector<const EventType*>& types, bool has_kernel_stacks,
+                      ctf_writer::TraceWriter& trace);
+
+}  // namespace weft::convert

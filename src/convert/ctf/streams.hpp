@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+
+#include "convert/writer.hpp"
+#include "formats/ctf_writer/stream_writer.hpp"
+
+namespace weft::convert {
+
+/// The streams of a converted trace. A stream's times may not go back, so there can be several for a CPU.
+class CtfStreams {
+ public:
+  CtfStreams(ctf_writer::TraceWriter& trace, Omissions& omissions) : trace_(trace), omissions_(omissions) {}
+
+  /// The number of the stream class that has this shape.
+  uint8_t class_of(ctf_writer::PacketShape shape);
+  const std::vector<ctf_writer::PacketShape>& classes() const { return classes_; }
+
+  /// One that can take that time. If too many are further on, `time_ns` is raised.
+  ctf_writer::StreamWriter& find(uint8_t stream_class, uint32_t cpu, uint64_t& time_ns) {
+    // Each packet names its CPU, so CPUs can share streams, of which babeltrace2 opens about a thousand.
+    Lanes& lanes = lanes_[stream_class][cpu % max_cpu_streams];
+    if (!lanes.empty() && lanes[0]->latest_ns() <= time_ns) [[likely]]
+      return *lanes[0];
+    return find_other(lanes, stream_class, cpu % max_cpu_streams, time_ns);
+  }
+  void flush();
+
+ private:
+  static constexpr uint32_t max_cpu_streams = 64;
+  using Lanes = std::vector<ctf_writer::StreamWriter*>;
+
+  ctf_writer::StreamWriter& find_other(Lanes& lanes, uint8_t stream_class, uint32_t cpu, uint64_t& time_ns);
+
+  ctf_writer::TraceWriter& trace_;
+  Omissions& omissions_;
+  std::vector<ctf_writer::PacketShape> classes_;
+  std::vector<std::array<Lanes, max_cpu_streams>> lanes_;
+  std::deque<ctf_writer::StreamWriter> streams_;
+  size_t late_count_ = 0;
+};
+
+}  // namespace weft::convert

@@ -1,0 +1,148 @@
+#include "convert/feed.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "analysis/spans/span_tracker.hpp"
+#include "convert/calls.hpp"
+#include "convert/sources.hpp"
+#include "formats/tracedat/notes.hpp"
+
+namespace weft::convert {
+namespace {
+
+/// Names an event in any reader of the same traces.
+struct Identity {
+  explicit Identity(const Event& event)
+      : time_ns(event.time_ns()),
+        type(event.type().index),
+        cpu(event.record().cpu),
+        position(event.record().position) {}
+  bool operator==(const Identity&) const = default;
+
+  int64_t time_ns;
+  uint32_t type;
+  int32_t cpu;
+  uint64_t position;
+};
+
+bool is_end(const EventType& type) {
+  return type.purpose == Purpose::span_end || type.purpose == Purpose::keyed_end;
+}
+
+}  // namespace
+
+Feed::Feed(const Job& job, const Reopen& reopen) : job_(job) {
+  job.reader.follow_losses([this](const Loss& loss) {
+    if (*on_loss_) (*on_loss_)(loss);
+  });
+  const analysis::SpanTracker tracker(job.reader);
+  std::set<std::string> names;
+  for (const EventType* type : job.reader.event_types()) {
+    // weft made these from the stacks of other events, which still have them.
+    is_skipped_.push_back(is_stack_record(*type) && type->find(tracedat::made_stack_field) != nullptr ? 1
+                                                                                                      : 0);
+    is_span_.push_back(tracker.begins(*type) || tracker.ends(*type) ? 1 : 0);
+    if (is_span_.back() != 0) names.insert(type->name);
+  }
+  if (!job.is_narrowed || names.empty()) return;
+  spans_ = reopen(false);
+  choose_spans({names.begin(), names.end()}, reopen(true));
+}
+
+/// `selected` goes along with the reader of all spans, and tells which of their events pass the selection.
+void Feed::choose_spans(const std::vector<std::string>& names, Reader selected) {
+  std::optional<Identity> passing;
+  for (const std::string& name : names) {
+    spans_->select_events(name);
+    selected.follow(name, [&](const Event& event) {
+      if (is_span_[event.type().index] == 0) return Flow::proceed;
+      passing.emplace(event);
+      return Flow::stop;
+    });
+  }
+  selected.select_time(INT64_MIN, INT64_MAX);
+  const auto advance = [&] {
+    passing.reset();
+    selected.iterate();
+  };
+  advance();
+
+  const TimeRange& range = job_.range;
+  analysis::SpanTracker tracker(*spans_);
+  Attendant attendant(job_);
+  uint64_t open_count = 0;  // Of those that began before the range's end.
+  for (const Event& event : *spans_) {
+    attendant.step();
+    if (is_span_[event.type().index] == 0) continue;
+    const int64_t time_ns = event.time_ns();
+    if (time_ns > range.end_ns && open_count == 0) break;
+    while (passing && passing->time_ns < time_ns) advance();
+    const bool passes = passing == Identity(event);
+    if (passes) advance();
+
+    if (!is_end(event.type())) {
+      tracker.begin(event).is_marked = passes;
+      is_kept_[0].push_back(passes && time_ns <= range.end_ns);
+      open_count += time_ns <= range.end_ns ? 1 : 0;
+    } else if (const std::optional<analysis::Span> span = tracker.end(event)) {
+      is_kept_[1].push_back((passes || span->is_marked) && range.overlaps(span->begin_ns, span->end_ns));
+      is_kept_[0][span->number] = is_kept_[1].back();
+      open_count -= span->begin_ns <= range.end_ns ? 1 : 0;
+    } else {
+      is_kept_[1].push_back(passes && range.overlaps(time_ns, time_ns));
+    }
+  }
+  for (std::vector<bool>& list : is_kept_) {
+    while (!list.empty() && !list.back()) list.pop_back();
+  }
+}
+
+const Event* Feed::next_kept() {
+  while (next_[0] < is_kept_[0].size() || next_[1] < is_kept_[1].size()) {
+    const Event* const event = spans_->next();
+    if (event == nullptr) break;
+    if (is_span_[event->type().index] == 0) continue;
+    const size_t side = is_end(event->type()) ? 1 : 0;
+    const size_t number = next_[side]++;
+    if (number < is_kept_[side].size() && is_kept_[side][number]) return event;
+  }
+  return nullptr;
+}
+
+uint64_t Feed::run(const Callback<Event>& on_event, const Callback<Loss>& on_loss) {
+  on_loss_ = &on_loss;
+  job_.reader.rewind();
+  if (spans_) spans_->rewind();
+  next_[0] = next_[1] = added_count_ = 0;
+  uint64_t count = 0;
+  const Event* kept = next_kept();
+  // Of equal times, a kept event may be a selected one that is still to come, unless this one is of a span
+  // too.
+  const auto comes_before = [&](const Event& one, const Event& selected) {
+    return is_span_[selected.type().index] != 0 ? one.time_ns() <= selected.time_ns()
+                                                : one.time_ns() < selected.time_ns();
+  };
+  // Gives the kept events that come before a selected one, or all that are left.
+  const auto catch_up = [&](const Event* selected) {
+    for (; kept != nullptr; kept = next_kept()) {
+      if (selected != nullptr && Identity(*kept) == Identity(*selected)) {
+        kept = next_kept();
+        return;
+      }
+      if (selected != nullptr && !comes_before(*kept, *selected)) return;
+      on_event(*kept);
+      ++added_count_;
+    }
+  };
+  job_.reader.iterate([&](const Event& event) {
+    if (is_skipped_[event.type().index] != 0) return;
+    if (kept != nullptr) catch_up(&event);
+    ++count;
+    on_event(event);
+  });
+  catch_up(nullptr);
+  return count + added_count_;
+}
+
+}  // namespace weft::convert

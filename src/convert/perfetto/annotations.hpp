@@ -1,0 +1,33 @@
+#pragma once
+
+#include "convert/perfetto/sequence.hpp"
+
+namespace weft::convert::perfetto {
+
+/// Writes the fields and contexts of one type's events as the arguments of a slice.
+class Annotations {
+ public:
+  Annotations(Sequence& sequence, const EventType& type);
+
+  void add(const Event& event, Message& to) const;
+
+ private:
+  struct Step {
+    const Field* field;
+    uint64_t name;
+    bool skips_zero;
+  };
+
+  std::vector<Step> steps_;
+  uint64_t cpu_name_;
+  uint64_t message_name_ = 0;  ///< Unless the fields say it all.
+  uint64_t instance_name_;
+  mutable std::string message_;
+};
+
+void add_annotation(Message& event, uint64_t name, const Value& value);
+inline void add_annotation(Message& event, uint64_t name, uint64_t number) {
+  add_annotation(event, name, Value::number(Kind::unsigned_integer, number));
+}
+
+}  // namespace weft::convert::perfetto

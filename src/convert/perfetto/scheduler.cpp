@@ -1,0 +1,147 @@
+#include "convert/perfetto/scheduler.hpp"
+
+#include <algorithm>
+
+#include "model/encoding.hpp"
+
+namespace weft::convert::perfetto {
+namespace {
+
+constexpr int32_t max_cpus = 1024;
+constexpr size_t bundle_bytes = size_t{16} << 10;
+/// LTTng subtracts the real-time priorities.
+constexpr int64_t lttng_priority_base = 100;
+
+/// The field of FtraceEvent that holds each.
+enum Number : uint32_t {
+  sched_switch = 4,
+  cpu_frequency = 11,
+  cpu_idle = 13,
+  sched_wakeup = 17,
+  sched_waking = 20,
+  sched_wakeup_new = 114,
+};
+
+struct Known {
+  std::string_view name;
+  std::string_view lttng_name;
+  Number number;
+  /// In the order of their numbers, from 1. The kernel's `success` is always 1, and long gone.
+  std::array<std::string_view, 7> fields;
+};
+
+constexpr Known known_events[] = {
+    {"sched:sched_switch",
+     "sched_switch",
+     sched_switch,
+     {"prev_comm", "prev_pid", "prev_prio", "prev_state", "next_comm", "next_pid", "next_prio"}},
+    {"sched:sched_waking", "sched_waking", sched_waking, {"comm", "pid", "prio", "", "target_cpu"}},
+    {"sched:sched_wakeup", "sched_wakeup", sched_wakeup, {"comm", "pid", "prio", "", "target_cpu"}},
+    {"sched:sched_wakeup_new",
+     "sched_wakeup_new",
+     sched_wakeup_new,
+     {"comm", "pid", "prio", "", "target_cpu"}},
+    {"power:cpu_frequency", "power_cpu_frequency", cpu_frequency, {"state", "cpu_id"}},
+    {"power:cpu_idle", "power_cpu_idle", cpu_idle, {"state", "cpu_id"}},
+};
+/// Places in a switch's steps.
+constexpr size_t previous_step = 1;
+constexpr size_t next_step = 5;
+
+}  // namespace
+
+Scheduler::Scheduler(const Job& job, Sequence& sequence)
+    : job_(job),
+      sequence_(sequence),
+      has_wakings_(std::ranges::any_of(job.reader.event_types(), [](const EventType* type) {
+        return type->name.ends_with("sched_waking");
+      })) {}
+
+std::optional<Scheduler::Plan> Scheduler::plan(const EventType& type) {
+  const auto* const known = std::ranges::find_if(known_events, [&](const Known& event) {
+    return type.name == event.name || type.name == event.lttng_name;
+  });
+  if (known == std::end(known_events)) return {};
+  const bool is_lttng = type.name == known->lttng_name;
+  Plan plan = {.number = known->number, .flags = type.find("common_flags")};
+  for (uint32_t index = 0; index < known->fields.size(); ++index) {
+    std::string name(known->fields[index]);
+    if (name.empty()) continue;
+    if (is_lttng && name.ends_with("pid")) name[name.size() - 3] = 't';
+    const Field* const field = type.find(name);
+    if (field == nullptr ||
+        (name.ends_with("comm") ? field->type->kind != Kind::string : !model::is_integer(*field->type)))
+      return {};
+    plan.steps.push_back({field, index + 1, is_lttng && name.ends_with("prio") ? lttng_priority_base : 0});
+  }
+  return plan;
+}
+
+Scheduler::Cpu* Scheduler::find(std::optional<int32_t> number) {
+  if (!number || *number >= max_cpus) return nullptr;
+  if (static_cast<size_t>(*number) >= cpus_.size()) cpus_.resize(*number + 1);
+  return &cpus_[*number];
+}
+
+bool Scheduler::add(const Event& event, const Plan& plan) {
+  Cpu* const cpu = find(event.cpu());
+  if (cpu == nullptr) return false;
+  int64_t tid = event.tid().value_or(cpu->running_tid.value_or(0));
+  if (plan.number == sched_switch) {
+    const auto previous = static_cast<int64_t>(event.value(*plan.steps[previous_step].field).bits());
+    mismatch_count_ += cpu->running_tid.value_or(previous) != previous ? 1 : 0;
+    cpu->running_tid = event.value(*plan.steps[next_step].field).bits();
+    tid = previous;
+  }
+  // Perfetto makes a thread runnable at sched_waking alone.
+  const bool stands_in = plan.number == sched_wakeup && !has_wakings_;
+  wakeups_as_wakings_ += stands_in ? 1 : 0;
+  {
+    Message bundle(cpu->events);
+    Message entry(bundle, FtraceEventBundle::event);
+    entry.add_uint64(FtraceEvent::timestamp, sequence_.timestamp(event.time_ns()));
+    entry.add_uint32(FtraceEvent::pid, static_cast<uint32_t>(tid));
+    {
+      Message fields(entry, stands_in ? sched_waking : plan.number);
+      for (const auto& [field, number, addend] : plan.steps) {
+        const Value value = event.value(*field);
+        value.kind() == Kind::string ? fields.add_text(number, value.text())
+                                     : fields.add_uint64(number, value.bits() + addend);
+      }
+    }
+    if (plan.flags != nullptr)
+      entry.add_uint32(FtraceEvent::common_flags, static_cast<uint32_t>(event.value(*plan.flags).bits()));
+  }
+  if (cpu->events.size() >= bundle_bytes) flush(*cpu);
+  return true;
+}
+
+void Scheduler::add(const Loss& loss) {
+  // The kernel's losses name no thread.
+  Cpu* const cpu = loss.tid ? nullptr : find(loss.cpu);
+  if (cpu == nullptr) return;
+  flush(*cpu);
+  cpu->follows_loss = true;
+}
+
+void Scheduler::flush(Cpu& cpu) {
+  if (cpu.events.size() == 0) return;
+  ByteBuffer bytes;
+  Message bundle(bytes);
+  bundle.add_uint32(FtraceEventBundle::cpu, static_cast<uint32_t>(&cpu - cpus_.data()));
+  if (std::exchange(cpu.follows_loss, false)) bundle.add_uint32(FtraceEventBundle::lost_events, 1);
+  bytes.append(cpu.events.view());
+  cpu.events.clear();
+  sequence_.add_encoded_packet(TracePacket::ftrace_events, bytes.view());
+}
+
+void Scheduler::finish() {
+  for (Cpu& cpu : cpus_) flush(cpu);
+  job_.omissions.count("wake-up", "sched_wakeup stands in for sched_waking, so the waker may be wrong") +=
+      wakeups_as_wakings_;
+  job_.omissions.count("CPU slice",
+                       "the switch that ends them is not in the trace, so Perfetto shows no end") +=
+      mismatch_count_;
+}
+
+}  // namespace weft::convert::perfetto

@@ -1,0 +1,64 @@
+#include "convert/perfetto/tracks.hpp"
+
+#include <fmt/core.h>
+
+namespace weft::convert::perfetto {
+
+const Tracks::Thread& Tracks::thread(int64_t tid, std::optional<int64_t> pid, std::string_view name) {
+  Thread& thread = threads_[tid];
+  if (pid <= 0) pid.reset();
+  const bool is_new = thread.track == top || pid.value_or(thread.pid) != thread.pid;
+  if (!is_new && (name.empty() || name == thread.name)) [[likely]]
+    return thread;
+  if (is_new) thread = {.pid = pid.value_or(tid), .track = ++last_track_};
+  thread.name = name;
+  describe(tid, thread);
+  return thread;
+}
+
+void Tracks::describe(int64_t tid, Thread& thread) {
+  const auto [process, is_new] = processes_.try_emplace(thread.pid);
+  if (is_new) process->second = ++last_track_;
+  thread.process_track = process->second;
+  if (is_new || tid == thread.pid) {
+    sequence_.add_packet(TracePacket::track_descriptor, {}, [&](Message& track) {
+      track.add_uint64(TrackDescriptor::uuid, thread.process_track);
+      Message about(track, TrackDescriptor::process);
+      about.add_int32(ProcessDescriptor::pid, static_cast<int32_t>(thread.pid));
+      if (!thread.name.empty()) about.add_text(ProcessDescriptor::process_name, thread.name);
+    });
+  }
+  sequence_.add_packet(TracePacket::track_descriptor, {}, [&](Message& track) {
+    track.add_uint64(TrackDescriptor::uuid, thread.track);
+    Message about(track, TrackDescriptor::thread);
+    about.add_int32(ThreadDescriptor::pid, static_cast<int32_t>(thread.pid));
+    about.add_int64(ThreadDescriptor::tid, tid);
+    if (!thread.name.empty()) about.add_text(ThreadDescriptor::thread_name, thread.name);
+  });
+}
+
+const Tracks::Thread& Tracks::thread_of(const Event& event) {
+  if (const std::optional<int64_t> tid = event.tid(); tid > 0) return thread(*tid, event.pid(), event.comm());
+  Thread& cpu = cpus_[event.cpu().value_or(-1)];
+  if (cpu.track == top)
+    cpu.track = add(top, event.cpu() ? fmt::format("Events of CPU {}", *event.cpu()) : "Events");
+  return cpu;
+}
+
+uint64_t Tracks::named(uint64_t parent, std::string_view name, bool is_counter) {
+  const auto found = named_.find(std::tuple(parent, name, is_counter));
+  if (found != named_.end()) return found->second;
+  return named_[{parent, std::string(name), is_counter}] = add(parent, name, is_counter);
+}
+
+uint64_t Tracks::add(uint64_t parent, std::string_view name, bool is_counter) {
+  sequence_.add_packet(TracePacket::track_descriptor, {}, [&](Message& track) {
+    track.add_uint64(TrackDescriptor::uuid, ++last_track_);
+    if (parent != top) track.add_uint64(TrackDescriptor::parent_uuid, parent);
+    track.add_text(TrackDescriptor::name, name);
+    if (is_counter) track.add_text(TrackDescriptor::counter, "");
+  });
+  return last_track_;
+}
+
+}  // namespace weft::convert::perfetto

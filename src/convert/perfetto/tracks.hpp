@@ -1,0 +1,43 @@
+#pragma once
+
+#include "convert/perfetto/sequence.hpp"
+
+namespace weft::convert::perfetto {
+
+/// Gives the ids of tracks, and describes each before its first use.
+class Tracks {
+ public:
+  /// Stands for no parent.
+  static constexpr uint64_t top = 0;
+
+  struct Thread {
+    int64_t pid = 0;
+    uint64_t track = 0;
+    uint64_t process_track = top;
+    std::string name;
+  };
+
+  explicit Tracks(Sequence& sequence) : sequence_(sequence) {}
+
+  /// A thread whose process has never been given is a process of its own. An empty name changes nothing.
+  const Thread& thread(int64_t tid, std::optional<int64_t> pid, std::string_view name);
+  /// For an event of the idle task, or of no known thread, this is its CPU's track.
+  const Thread& thread_of(const Event& event);
+
+  /// The same track for the same arguments.
+  uint64_t named(uint64_t parent, std::string_view name, bool is_counter = false);
+  /// Another track each time. Perfetto shows those of one parent and name together.
+  uint64_t add(uint64_t parent, std::string_view name, bool is_counter = false);
+
+ private:
+  void describe(int64_t tid, Thread& thread);
+
+  Sequence& sequence_;
+  uint64_t last_track_ = top;
+  std::unordered_map<int64_t, Thread> threads_;
+  std::unordered_map<int32_t, Thread> cpus_;
+  std::unordered_map<int64_t, uint64_t> processes_;
+  std::map<std::tuple<uint64_t, std::string, bool>, uint64_t, std::less<>> named_;
+};
+
+}  // namespace weft::convert::perfetto

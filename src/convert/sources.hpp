@@ -1,0 +1,74 @@
+#pragma once
+
+// What the traces say besides their events, gathered for the one trace that takes their place.
+
+#include <set>
+
+#include "convert/writer.hpp"
+#include "formats/ftrace/printer.hpp"
+
+namespace weft::convert {
+
+using Environment = std::vector<std::pair<std::string, std::string>>;
+
+/// The clock of the first trace that has one, with the reader's offset in its origin.
+class MergedClock : public Clock {
+ public:
+  explicit MergedClock(const Reader& reader);
+
+  /// From the origin. Formats have no negative counts, so the first call may move it back.
+  uint64_t count(int64_t time_ns) {
+    if (!std::exchange(is_settled_, true) && time_ns < origin_ns) origin_ns = std::min<int64_t>(time_ns, 0);
+    return static_cast<uint64_t>(time_ns) - origin_ns;
+  }
+
+ private:
+  bool is_settled_ = false;
+};
+
+/// Without what describes the tracers themselves.
+Environment merged_environment(const Reader& reader);
+std::string_view environment_entry(const Environment& environment, std::string_view name);
+
+/// By their names in `weft/`: mappings, and the names of kernel functions and of generated code.
+std::map<std::string, std::string> merged_stack_files(const Reader& reader);
+
+/// The kernel's symbols and strings, of the traces whose kernel events were written.
+class KernelTexts {
+ public:
+  void add(const ftrace::KernelTables& tables) {
+    if (seen_.insert(&tables).second) tables_.push_back(&tables);
+  }
+  std::string kallsyms(Omissions& omissions) const;
+  std::string printk_formats() const;
+
+ private:
+  std::set<const ftrace::KernelTables*> seen_;
+  std::vector<const ftrace::KernelTables*> tables_;
+};
+
+/// Adds lines of kallsyms to others, unless those have them all already.
+void merge_symbols(std::string& table, const std::string& more);
+
+/// One of an event's two stacks.
+struct StackKind {
+  const char* context;
+  const char* record;  ///< The event that ftrace keeps it in.
+  Field EventType::Roles::* role;
+};
+constexpr StackKind stack_kinds[] = {
+    {"callstack_kernel", "ftrace:kernel_stack", &EventType::Roles::kernel_stack},
+    {"callstack_user", "ftrace:user_stack", &EventType::Roles::user_stack}};
+
+/// Null unless the type has that stack, as an array of addresses.
+const Field* stack_field(const EventType& type, const StackKind& kind);
+/// Whether a context is one that stack_field() finds.
+bool is_stack(const EventType& type, const Field& context);
+bool is_stack_record(const EventType& type);
+
+/// Counts the events that a flight recorder let go, for a format that has no word for them.
+void omit_overwritten(const Job& job);
+/// The same for a loss that cannot even be marked.
+void omit_loss(const Job& job, const Loss& loss);
+
+}  // namespace weft::convert

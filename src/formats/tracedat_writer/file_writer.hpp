@@ -1,0 +1,49 @@
+#pragma once
+
+// Writes a trace.dat of version 7, compressed with zstd, in this machine's byte order.
+
+#include <map>
+
+#include "formats/ftrace/event_format.hpp"
+#include "formats/tracedat/notes.hpp"
+#include "formats/tracedat_writer/cpu_pages.hpp"
+
+namespace weft::tracedat_writer {
+
+/// All that a file says besides its records.
+struct Description {
+  std::vector<const ftrace::EventFormat*> formats;
+  std::string kallsyms;
+  std::string printk_formats;
+  std::string command_lines;
+  std::string clock;      ///< As ftrace names it.
+  int64_t offset_ns = 0;  ///< Which readers add to the records' times.
+  bool is_offset_a_date = false;
+  std::string uname;
+  tracedat::Notes notes;
+};
+
+/// Failures throw Error.
+class FileWriter {
+ public:
+  FileWriter(std::string scratch_folder, unsigned long_bytes)
+      : long_bytes_(long_bytes), spool_(std::move(scratch_folder)) {
+    instances_.try_emplace("");
+  }
+
+  /// The top instance has no name. The reference lasts as long as the writer.
+  CpuPages& pages(std::string_view instance, uint32_t cpu);
+  /// Writes the whole file from start to end, so a pipe will do.
+  void finish(const Description& description, const Write& write);
+
+ private:
+  std::string options(const Description& description, uint64_t first_data_offset) const;
+
+  unsigned long_bytes_;
+  uint32_t cpu_count_ = 1;
+  std::map<std::string, std::map<uint32_t, CpuPages>> instances_;
+  ByteBuffer section_options_;
+  Spool spool_;  ///< After the pages, whose lists of chunks its thread adds to.
+};
+
+}  // namespace weft::tracedat_writer
