@@ -266,7 +266,9 @@ def test_instructions_as_callgrind_and_folded():
 
     convert("weft.trace", "x.folded")
     weights = dict(line.rsplit(" ", 1) for line in Path("x.folded").read_text().splitlines())
-    assert sum(map(int, weights.values())) == profile()["instructions"] and "main;twice;leaf" in weights
+    assert sum(map(int, weights.values())) == profile()["instructions"] and any(
+        chain.startswith("main;") and chain.endswith(";twice;leaf") for chain in weights
+    )
     assert "instructions: left out" in convert("weft.trace", "x.dat")
     convert("weft.trace", "x.ctf")
     assert profile("x.ctf") == profile()

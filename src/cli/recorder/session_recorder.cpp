@@ -12,8 +12,10 @@ void SessionRecorder::run() {
   capture::Reply outcome = {true, {}};
   try {
     recorder_.record({server_->descriptor(), [this] { return attend(); }});
-    outcome.text = describe("ended") +
-                   summarize(recorder_.recording(), channels_.back().explains ? "explain" : "report", recorder_.file()) + '\n';
+    outcome.text =
+        describe("ended") +
+        summarize(recorder_.recording(), channels_.back().explains ? "explain" : "report", recorder_.file()) +
+        '\n';
   } catch (const Error& error) {
     print_error(error);
     outcome = {false, describe("failed") + error.what() + '\n'};

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "convert/sources.hpp"
+
 namespace weft::convert {
 namespace {
 
@@ -11,8 +13,14 @@ constexpr size_t max_changes = 500'000;
 
 }  // namespace
 
-void ThreadHistory::see(const Event& event, int64_t tid) {
-  auto& [recent_tid, changes] = recent_[static_cast<uint64_t>(tid) % recent_.size()];
+ThreadHistory::ThreadHistory(const Job& job) : omissions_(job.omissions) {
+  for (const TraceInfo& trace : job.reader.traces())
+    has_one_name_.push_back(environment_entry(trace.environment, "tracer_name") == "trace-cmd");
+}
+
+void ThreadHistory::compare(const Event& event, int64_t tid, Recent& recent) {
+  auto& [recent_tid, changes, settled_trace] = recent;
+  settled_trace = has_one_name_[event.trace()] ? event.trace() : SIZE_MAX;
   if (changes == nullptr || recent_tid != tid) changes = &threads_[recent_tid = tid];
   // Every CPU has an idle task of its own name, and they all have the tid 0.
   std::string_view name = event.comm();

@@ -38,7 +38,7 @@ class TracedatWriter final : public Writer {
         clock_(job.reader),
         long_bytes_(long_bytes_for(job.reader)),
         file_(job.scratch_folder, long_bytes_),
-        threads_(job.omissions),
+        threads_(job),
         plans_(job.reader.event_types().size()),
         has_stack_records_(job.reader.traces().size()) {}
 
@@ -56,13 +56,17 @@ class TracedatWriter final : public Writer {
   }
 
   void add(const Event& event) override {
-    const std::optional<int64_t> tid = event.tid();
-    const bool has_cpu = event.cpu() && *event.cpu() < static_cast<int32_t>(tracedat::max_cpus);
-    Plan& plan = plans_[event.type().index][(has_cpu ? 1 : 0) + (tid ? 2 : 0)];
+    // Event's own accessors give optionals, which cost a tenth of the time here.
+    const Value thread = event.value(event.type().roles.tid);
+    const bool has_thread = thread.is_integer();
+    const int64_t tid = has_thread ? static_cast<int64_t>(thread.bits()) : 0;
+    const auto cpu = static_cast<uint32_t>(event.record().cpu);
+    const bool has_cpu = cpu < tracedat::max_cpus;
+    Plan& plan = plans_[event.type().index][(has_cpu ? 1 : 0) + (has_thread ? 2 : 0)];
     if (plan.layout == nullptr) [[unlikely]]
-      plan = make_plan(event.type(), has_cpu, tid.has_value());
+      plan = make_plan(event.type(), has_cpu, has_thread);
     ++plan.count;
-    if (tid) threads_.see(event, *tid);
+    if (has_thread) threads_.see(event, tid);
 
     std::span<const std::byte> bytes(event.record().data, event.record().size);
     if (!plan.layout->is_verbatim() || bytes.size() < common_bytes ||
@@ -70,12 +74,12 @@ class TracedatWriter final : public Writer {
       plan.layout->encode(event, record_);
       bytes = {record_.data(), record_.size()};
     }
-    CpuPages& pages = pages_for(event.instance(), has_cpu ? *event.cpu() : 0);
+    CpuPages& pages = pages_for(event.instance(), has_cpu ? cpu : 0);
     const uint64_t time = clock_.count(event.time_ns());
     std::byte* const record = pages.add_record(time, bytes.size());
     std::memcpy(record, bytes.data(), bytes.size());
     store(record, plan.layout->format.id);
-    store(record + thread_offset, static_cast<int32_t>(tid.value_or(0)));
+    store(record + thread_offset, static_cast<int32_t>(tid));
     if (plan.stacks[0] != nullptr || plan.stacks[1] != nullptr)
       add_stacks(event, plan, load<uint64_t>(record), time, pages);
   }
@@ -123,7 +127,7 @@ class TracedatWriter final : public Writer {
     return format.id = static_cast<uint16_t>(description_.formats.size());
   }
 
-  Plan make_plan(const EventType& type, bool has_cpu, bool has_thread) {
+  [[gnu::noinline]] Plan make_plan(const EventType& type, bool has_cpu, bool has_thread) {
     Plan plan = {&layouts_.emplace_back(job_, type, long_bytes_)};
     tracedat::EventNote& note = plan.layout->note;
     note.id = add_format(plan.layout->format);
@@ -154,7 +158,8 @@ class TracedatWriter final : public Writer {
     return *cpu.pages;
   }
 
-  void add_stacks(const Event& event, const Plan& plan, uint64_t common, uint64_t time, CpuPages& pages) {
+  [[gnu::noinline]] void add_stacks(const Event& event, const Plan& plan, uint64_t common, uint64_t time,
+                                    CpuPages& pages) {
     for (const size_t kind : {0, 1}) {
       if (plan.stacks[kind] == nullptr || !event.value(*plan.stacks[kind]).has_value()) continue;
       std::optional<ftrace::EventFormat>& format = stack_formats_[kind];

@@ -22,20 +22,31 @@ Spool::Spool(std::string folder) : folder_(std::move(folder)), compressor_(ZSTD_
 }
 
 void Spool::add(ByteBuffer& pages, std::vector<Chunk>& chunks) {
-  wait();
-  std::swap(pages, pages_);
+  Task& task = filling_[filled_count_++];
+  std::swap(pages, task.pages);
   pages.clear();
-  // Where no thread can be had, wait() does the work.
-  work_ = std::async(std::launch::async | std::launch::deferred, [this, &chunks] {
-    const std::string_view packed = compress(pages_.view());
-    if (!write_all(file_.get(), packed)) fail(errno);
-    chunks.push_back({size_, static_cast<uint32_t>(packed.size())});
-    size_ += packed.size();
-  });
+  task.chunks = &chunks;
+  if (filled_count_ == filling_.size()) hand_over();
+}
+
+void Spool::hand_over() {
+  if (work_.valid()) work_.get();
+  std::swap(filling_, working_);
+  // Where no thread can be had, get() does the work.
+  work_ =
+      std::async(std::launch::async | std::launch::deferred, [this, count = std::exchange(filled_count_, 0)] {
+        for (size_t index = 0; index < count; ++index) {
+          const std::string_view packed = compress(working_[index].pages.view());
+          if (!write_all(file_.get(), packed)) fail(errno);
+          working_[index].chunks->push_back({size_, static_cast<uint32_t>(packed.size())});
+          size_ += packed.size();
+        }
+      });
 }
 
 void Spool::wait() {
-  if (work_.valid()) work_.get();
+  hand_over();
+  work_.get();
 }
 
 void Spool::copy(const Chunk& chunk, const Write& write) {

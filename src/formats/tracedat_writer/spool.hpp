@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <future>
 #include <vector>
@@ -34,13 +35,21 @@ class Spool {
   std::string_view compress(std::string_view bytes);
 
  private:
+  struct Task {
+    ByteBuffer pages;
+    std::vector<Chunk>* chunks = nullptr;
+  };
+
+  void hand_over();
   [[noreturn]] void fail(int code) const;
 
   std::string folder_;
   Descriptor file_;
   uint64_t size_ = 0;
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
-  ByteBuffer pages_;
+  /// One batch fills while the thread works on the other. Their buffers are used again.
+  std::array<Task, 4> filling_, working_;
+  size_t filled_count_ = 0;
   ByteBuffer packed_;
   std::future<void> work_;  ///< Last, as it uses the others until it is destroyed.
 };
