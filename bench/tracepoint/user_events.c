@@ -1,7 +1,7 @@
 /* Prints the nanoseconds of a tracepoint that goes to user_events, then of the same event written by hand
  * with fstat and writev. It needs a kernel with user_events, and turns both events on in an instance of its
  * own. */
-#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
+#define _GNU_SOURCE /* NOLINT(clang-diagnostic-reserved-identifier) */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>

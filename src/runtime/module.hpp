@@ -8,10 +8,10 @@
 #include "wire/control.hpp"
 
 // The linker defines these. They are weak for a module whose tracepoints it has all discarded.
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
 extern "C" __attribute__((weak, visibility("hidden"))) const int32_t __start_weft_sites[];
 extern "C" __attribute__((weak, visibility("hidden"))) const int32_t __stop_weft_sites[];
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-identifier)
 
 extern "C" __attribute__((visibility("hidden"))) weft::wire::Control weft_detail_control;
 

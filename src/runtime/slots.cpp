@@ -8,10 +8,10 @@
 #include "runtime/system.hpp"
 
 // glibc 2.35 and later register an rseq area for each thread, in which the kernel keeps the current CPU.
-// NOLINTBEGIN(bugprone-reserved-identifier)
+// NOLINTBEGIN(clang-diagnostic-reserved-identifier)
 extern "C" __attribute__((weak, visibility("default"))) const ptrdiff_t __rseq_offset;
 extern "C" __attribute__((weak, visibility("default"))) const unsigned __rseq_size;
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(clang-diagnostic-reserved-identifier)
 
 namespace weft::runtime {
 namespace {
