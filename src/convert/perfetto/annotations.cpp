@@ -5,43 +5,39 @@
 namespace weft::convert::perfetto {
 namespace {
 
-void add_compound(Message& annotation, const Value& value);
-
-[[gnu::always_inline]] inline void add_value(Message& annotation, const Value& value) {
-  switch (value.kind()) {
-    case Kind::none:
-      return;
-    case Kind::boolean:
-      return annotation.add_uint64(DebugAnnotation::bool_value, value.bits());
-    case Kind::unsigned_integer: {
-      const bool is_address = value.type() != nullptr && value.type()->base == 16 && value.type()->bits >= 32;
-      return annotation.add_uint64(is_address ? DebugAnnotation::pointer_value : DebugAnnotation::uint_value,
-                                   value.bits());
-    }
-    case Kind::signed_integer:
-      return annotation.add_uint64(DebugAnnotation::int_value, value.bits());
-    case Kind::real:
-      return annotation.add_double(DebugAnnotation::double_value, value.as<double>());
-    case Kind::string:
-      return annotation.add_text(DebugAnnotation::string_value, value.text());
-    default:
-      return add_compound(annotation, value);
-  }
+uint32_t integer_field(const Value& value) {
+  if (value.kind() == Kind::boolean) return DebugAnnotation::bool_value;
+  if (value.kind() == Kind::signed_integer) return DebugAnnotation::int_value;
+  const bool is_address = value.type() != nullptr && value.type()->base == 16 && value.type()->bits >= 32;
+  return is_address ? DebugAnnotation::pointer_value : DebugAnnotation::uint_value;
 }
 
-[[gnu::noinline]] void add_compound(Message& annotation, const Value& value) {
+void add_value(Message& annotation, const Value& value) {
+  if (value.is_integer()) return annotation.add_uint64(integer_field(value), value.bits());
+  if (value.kind() == Kind::real)
+    return annotation.add_double(DebugAnnotation::double_value, value.as<double>());
+  if (value.kind() == Kind::string) return annotation.add_text(DebugAnnotation::string_value, value.text());
   if (value.kind() == Kind::variant) return add_value(annotation, value.selected());
   const bool is_array = value.kind() == Kind::array;
   for (size_t index = 0; index < value.size(); ++index) {
-    Message part(annotation, is_array ? DebugAnnotation::array_values : DebugAnnotation::dict_entries);
-    if (!is_array) part.add_text(DebugAnnotation::name, value.type()->members[index].name);
-    add_value(part, value[index]);
+    const Value part = value[index];
+    if (is_array && part.is_integer()) {
+      annotation.add_numbers(DebugAnnotation::array_values, {{integer_field(part), part.bits()}});
+      continue;
+    }
+    Message entry(annotation, is_array ? DebugAnnotation::array_values : DebugAnnotation::dict_entries);
+    if (!is_array) entry.add_text(DebugAnnotation::name, value.type()->members[index].name);
+    add_value(entry, part);
   }
 }
 
 }  // namespace
 
-[[gnu::flatten]] void add_annotation(Message& event, uint64_t name, const Value& value) {
+void add_annotation(Message& event, uint64_t name, const Value& value) {
+  if (value.is_integer()) {
+    return event.add_numbers(TrackEvent::debug_annotations,
+                             {{DebugAnnotation::name_iid, name}, {integer_field(value), value.bits()}});
+  }
   Message annotation(event, TrackEvent::debug_annotations);
   annotation.add_uint64(DebugAnnotation::name_iid, name);
   add_value(annotation, value);

@@ -32,11 +32,36 @@ namespace weft::convert::perfetto {
 /// std::string, so a boolean is added as a number.
 class Message : public protozero::basic_pbf_writer<ByteBuffer> {
  public:
-  explicit Message(ByteBuffer& buffer) : basic_pbf_writer(buffer) {}
-  Message(Message& parent, uint32_t field) : basic_pbf_writer(parent, field) {}
+  explicit Message(ByteBuffer& buffer) : basic_pbf_writer(buffer), buffer_(buffer) {}
+  Message(Message& parent, uint32_t field) : basic_pbf_writer(parent, field), buffer_(parent.buffer_) {}
 
   /// For a string, bytes, or a message that is encoded already.
   void add_text(uint32_t field, std::string_view text) { add_bytes(field, text.data(), text.size()); }
+
+  struct Number {
+    uint32_t field;
+    uint64_t value;
+  };
+  /// A whole message of a few numbers. Its size is known to fit one byte, so nothing has to be moved
+  /// afterwards.
+  template <size_t count>
+  void add_numbers(uint32_t field, const Number (&numbers)[count]) {
+    constexpr size_t most_field_bytes = 15;
+    constexpr uint32_t length_delimited = 2;
+    static_assert(count * most_field_bytes < 128);
+    char* const start = reinterpret_cast<char*>(buffer_.room((count + 1) * most_field_bytes));
+    char* const size = start + protozero::add_varint_to_buffer(start, field << 3 | length_delimited);
+    char* end = size + 1;
+    for (const Number& number : numbers) {
+      end += protozero::add_varint_to_buffer(end, number.field << 3);
+      end += protozero::add_varint_to_buffer(end, number.value);
+    }
+    *size = static_cast<char>(end - size - 1);
+    buffer_.advance(end - start);
+  }
+
+ private:
+  ByteBuffer& buffer_;
 };
 
 struct Trace {
