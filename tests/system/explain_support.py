@@ -1,0 +1,91 @@
+"""For the tests of `weft explain`."""
+
+import json
+import struct
+from collections import defaultdict
+from pathlib import Path
+
+from ctf_traces import tsdl
+from harness import weft
+
+
+def explain(*arguments):
+    """Its JSON, once what holds of every explanation has been checked."""
+    result = json.loads(weft("explain", "--json", *arguments).stdout)
+    durations = [span["duration_ns"] for span in result["spans"]]
+    assert durations == sorted(durations, reverse=True)
+    for span in result["spans"]:
+        times = [part["ns"] for part in span["parts"]]
+        assert sum(times) == span["duration_ns"]
+        assert times == sorted(times, reverse=True)
+    return result
+
+
+def names(holder):
+    return [frame["symbol"] for frame in holder["stack"]]
+
+
+EVENTS = {
+    "sched:sched_switch": ("", "prev_pid next_pid prev_state"),
+    "sched:sched_waking": ("", "pid common_flags"),
+    "sched:sched_wakeup_new": ("", "pid common_flags"),
+    "raw_syscalls:sys_enter": ("", "id"),
+    "raw_syscalls:sys_exit": ("", "id"),
+    "weft:resume": ("", "paused_ns"),
+    "app:work_begin": ("weft:span-begin", "id"),
+    "app:work_end": ("weft:span-end", ""),
+    "app:step_begin": ("weft:span-begin", "id"),
+    "app:step_end": ("weft:span-end", ""),
+    "app:job_begin": ("weft:keyed-begin", "key"),
+    "app:job_end": ("weft:keyed-end", "key"),
+}
+STREAM = """
+    clock { name = monotonic; };
+    stream {
+        packet.context := struct {
+            u64 timestamp_begin, timestamp_end; u32 packet_size, content_size, events_discarded, cpu_id, pid, tid;
+            string procname;
+        };
+        event.header := struct { u32 id; u64 timestamp; };
+    };
+"""
+
+
+class Timeline:
+    """A trace that is written by hand, so that every time in it is known. Thread N is named tN, and 0 is idle."""
+
+    def __init__(self, thread_names=()):
+        self.streams = defaultdict(bytes)
+        self.names = dict(thread_names)
+
+    def packet(self, stream, times, content=b"", cpu=0, tid=0, lost=0):
+        name = self.names.get(tid, f"t{tid}" if tid else "swapper/0").encode() + b"\0"
+        bits = 8 * (40 + len(name) + len(content))
+        head = struct.pack("<QQIIIIII", *times, bits, bits, lost, cpu, 1 if tid else 0, tid)
+        self.streams[stream] += head + name + content
+
+    def add(self, time, tid, name, *values, cpu=0):
+        content = struct.pack(f"<IQ{len(values)}Q", list(EVENTS).index(name), time, *values)
+        self.packet(f"cpu{cpu}", (time, time), content, cpu, tid)
+
+    def switch(self, time, leaving, arriving, state=1, cpu=0):
+        self.add(time, leaving, "sched:sched_switch", leaving, arriving, state, cpu=cpu)
+
+    def wake(self, time, waker, woken, flags=0, cpu=0):
+        self.add(time, waker, "sched:sched_waking", woken, flags, cpu=cpu)
+
+    def lose(self, begin, end, cpu=0, tid=0):
+        self.packet("lost", (begin, begin))
+        self.packet("lost", (begin, end), cpu=cpu, tid=tid, lost=5)
+
+    def write(self, path="weft.trace"):
+        declarations = [
+            f'event {{ id = {number}; name = "{name}"; model.emf.uri = "{role}"; fields := struct {{ '
+            + "".join(f"u64 {field}; " for field in fields.split())
+            + "}; };\n"
+            for number, (name, (role, fields)) in enumerate(EVENTS.items())
+        ]
+        Path(path).mkdir()
+        Path(path, "metadata").write_bytes(tsdl(STREAM + "".join(declarations)))
+        for name, data in self.streams.items():
+            Path(path, name).write_bytes(data)

@@ -1,0 +1,273 @@
+"""Causes that are planted in a real program, which has no frame pointers.
+
+A loaded machine adds waits of its own, so these look for the planted part among a span's, wherever it ranks.
+"""
+
+import contextlib
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from explain_support import explain, names
+from harness import WEFT, info, program, run, weft
+from kernel_support import require, require_namespaces
+from stack_support import require_kernel_events
+from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
+
+SERVICE = program("planted_service")
+PLANTED_NS = 30_000_000
+CAUSES = "lock chain sleep pipe unix tcp disk faults cpu preemption condition epoll handoff timeout".split()
+
+SERVER = r"""
+import socket, time
+open("/proc/self/comm", "w").write("backend")
+local = socket.socket(socket.AF_UNIX)
+local.bind("server.socket")
+local.listen()
+remote = socket.create_server(("127.0.0.1", 0))
+print(remote.getsockname()[1], flush=True)
+for listener in (local, remote):
+    client, _ = listener.accept()
+    pid = int(client.recv(100))
+    while not open(f"/proc/{pid}/syscall").read().startswith("0 "):
+        time.sleep(0.001)
+    time.sleep(0.03)
+    client.send(b"x")
+input()
+"""
+
+
+class Planted:
+    def __init__(self, trace, server_pid=None):
+        self.trace, self.server_pid = trace, server_pid
+        self.result = explain("--top", 1000, trace)
+
+    def span(self, cause):
+        return next(span for span in self.result["spans"] if span["fields"]["cause"] == cause)
+
+    def text(self, cause):
+        return weft("explain", "--stacks", "--filter", f'cause == "{cause}"', self.trace).stdout
+
+
+def part_in(holder, function, state="blocked"):
+    """The longest of a span's or a waker's parts whose innermost own function is that one."""
+    found = [part for part in holder["parts"] if part["state"] == state and part.get("function") == function]
+    assert found, json.dumps(holder, indent=1)
+    return found[0]
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    require_kernel_events()
+    folder = tmp_path_factory.mktemp("planted")
+    with started(sys.executable, "-c", SERVER, cwd=folder) as server:
+        port = server.stdout.readline().strip()
+        said = weft("record", "--explain", "--", SERVICE, *CAUSES, cwd=folder, env={"SERVER_PORT": port}).stderr
+        assert said.endswith("next: weft explain\n")
+        return Planted(folder / "weft.trace", server.pid)
+
+
+def check_lock(span):
+    part = part_in(span, "lookup_cache")
+    assert (part["cause"], part["syscall"], part["waker"]["comm"]) == ("lock", "futex", "refresher")
+    assert part["ns"] >= PLANTED_NS
+    assert {"handle_request", "main"} <= set(names(part))
+    assert part["waker"]["function"] == "release_cache"
+    assert part_in(part["waker"], "refresh_cache")["cause"] == "sleep"
+
+
+def test_a_lock(planted):
+    check_lock(planted.span("lock"))
+    text = planted.text("lock")
+    assert " in lookup_cache (planted_service.cpp:" in text
+    assert "released by refresher [" in text
+
+
+def test_a_chain_of_two_locks(planted):
+    first = part_in(planted.span("chain"), "lookup_cache")["waker"]
+    second = part_in(first, "read_store")
+    assert (first["comm"], second["cause"], second["waker"]["comm"]) == ("refresher", "lock", "compactor")
+    running = next(part for part in second["waker"]["parts"] if part["state"] == "running")
+    assert "compact_store" in names(running)
+
+
+def test_a_sleep(planted):
+    part = part_in(planted.span("sleep"), "back_off")
+    assert (part["cause"], part["syscall"], part["interrupt"]) == ("sleep", "clock_nanosleep", "timer")
+    assert "waker" not in part
+
+
+def test_a_pipe_to_a_child(planted):
+    span = planted.span("pipe")
+    part = part_in(span, "await_reply")
+    assert (part["cause"], part["syscall"], part["waker"]["comm"]) == ("pipe", "read", "renderer")
+    assert part["waker"]["pid"] != span["pid"]
+    assert part_in(part["waker"], "render_report")["cause"] == "sleep"
+
+
+@pytest.mark.parametrize("family", ["unix", "tcp"])
+def test_a_socket_to_a_process_that_is_not_recorded(planted, family):
+    part = part_in(planted.span(family), "await_reply")
+    assert part["cause"] == "socket"
+    if family == "tcp" and part.get("interrupt") == "network":
+        pytest.skip("the kernel left the packet to ksoftirqd")
+    waker = part["waker"]
+    assert (waker["tid"], waker["comm"], waker["recorded"]) == (planted.server_pid, "backend", False)
+    assert waker["stack"] == []
+
+
+def test_the_disk(planted):
+    if run("stat", "-fc", "%T", planted.trace).stdout.strip() in ("tmpfs", "ramfs"):
+        pytest.skip("the scratch folder is in memory")
+    parts = [part for part in planted.span("disk")["parts"] if part.get("syscall") == "fsync"]
+    assert {(part["cause"], part["function"]) for part in parts if part["state"] == "blocked"} == {
+        ("disk", "save_journal")
+    }
+
+
+def test_page_faults(planted):
+    part = part_in(planted.span("faults"), "touch_buffer", "running")
+    assert part["cause"] == "faults"
+    assert part["page_faults"] == pytest.approx(65536, rel=0.05)
+
+
+def test_a_cpu_hog_beside_a_typical_span(planted):
+    part = next(part for part in planted.span("cpu")["parts"] if part["state"] == "running")
+    assert part["cause"] == "cpu"
+    assert "dedupe_tags" in names(part)
+    hottest = part["functions"][0]
+    assert (hottest["function"], hottest["caller"]) == ("burn", "dedupe_tags")
+    assert hottest["typical_ns"] < hottest["ns"] / 4
+
+
+def test_preemption(planted):
+    rivals = [part["preempted_by"] for part in planted.span("preemption")["parts"] if "preempted_by" in part]
+    assert [rival["function"] for rival in rivals if rival["comm"] == "compactor"] == ["compact_logs"]
+
+
+@pytest.mark.parametrize(
+    ("cause", "word", "function", "waker"),
+    [("condition", "condition", "await_mail", "postman"), ("epoll", "poll", "await_events", "ringer")],
+)
+def test_a_wait_for_work(planted, cause, word, function, waker):
+    part = part_in(planted.span(cause), function)
+    assert (part["cause"], part["waker"]["comm"]) == (word, waker)
+    assert part_in(part["waker"], "render_report")["cause"] == "sleep"
+
+
+def test_a_span_that_crosses_threads(planted):
+    span = planted.span("handoff")
+    assert (span["name"], span["comm"], span["begin_tid"]) == ("svc:delivery", "sender", span["pid"])
+    waker = part_in(span, "await_mail")["waker"]
+    assert (waker["comm"], part_in(waker, "render_report")["cause"]) == ("packer", "sleep")
+
+
+def test_a_timer_is_not_blamed_on_the_thread_that_it_interrupts(planted):
+    part = part_in(planted.span("timeout"), "time_out")
+    assert part["interrupt"] == "timer"
+    assert "waker" not in part
+
+
+def test_nothing_is_unknown_when_nothing_is_lost(planted):
+    assert planted.result["lost"] == 0
+    assert planted.result["events"] == info(planted.trace)["events"]
+    assert "unknown" not in {part["state"] for span in planted.result["spans"] for part in span["parts"]}
+    assert {thread["comm"] for thread in planted.result["threads"]} >= {"refresher", "renderer"}
+    assert "backend" not in {thread["comm"] for thread in planted.result["threads"]}
+
+
+def test_a_probe_as_the_span_beside_events_that_explain_records_too():
+    require_kernel_events()
+    require("uprobes")
+    options = ["--no-tracepoints", "--probe", "handle_request", "-e", "sched"]
+    weft("record", "--explain", *options, "--", SERVICE, "lock")
+    planted = Planted("weft.trace")
+    assert [(kind["name"], kind["count"]) for kind in planted.result["kinds"]] == [("probe:handle_request", 5)]
+    assert planted.span("lock")["fields"]["ret"] == 5
+    check_lock(planted.span("lock"))
+
+
+@contextlib.contextmanager
+def attached(*options, causes):
+    """A session on a service that waits for a line before its causes, and for another after them."""
+    require_kernel_events()
+    sessions = {"WEFT_SESSIONS": str(Path("sessions").resolve())}
+    with started(SERVICE, "input", *causes, "input") as service:
+
+        def go_on():
+            print(file=service.stdin, flush=True)
+            assert service.stdout.readline() == "ready\n"
+
+        assert service.stdout.readline() == "ready\n"
+        weft("start", "why", "--explain", "-p", service.pid, *options, env=sessions)
+        try:
+            yield go_on, lambda *words: weft(*words, env=sessions).stdout
+        finally:
+            weft("stop", env=sessions)
+
+
+def test_a_flight_recorder_on_a_running_process():
+    trigger = ["--snapshot-on", 'svc:request_end', "--snapshot-interval", "0", "--max-snapshots", "1"]
+    with attached("--overwrite", *trigger, causes=["lock"]) as (go_on, control):
+        go_on()
+        wait_until(Path("weft.trace.snapshot-1").exists)
+        control("snapshot", "-o", "taken")
+        channels = json.loads(control("status", "why", "--json"))["channels"]
+    assert (channels[-1]["name"], channels[-1]["mode"]) == ("explain", "overwrite")
+    check_lock(Planted("taken").span("lock"))
+
+
+def test_what_happens_during_a_pause_is_unknown():
+    with attached(causes=["sleep", "input", "sleep", "input"]) as (go_on, control):
+        go_on()
+        control("pause")
+        go_on()
+        control("resume")
+        go_on()
+    result = explain()
+    assert [span["fields"]["id"] for span in result["spans"] if span["fields"]["cause"] == "sleep"] == [9]
+    assert result["threads"][0]["unknown_ns"] >= PLANTED_NS
+
+
+def test_in_a_pid_namespace():
+    require_kernel_events()
+    require_namespaces()
+    run("unshare", "-pf", "--mount-proc", WEFT, "record", "--explain", "--", SERVICE, "lock")
+    check_lock(Planted("weft.trace").span("lock"))
+
+
+@needs_root
+def test_without_privileges():
+    with public_folder("planted_service") as folder:
+        own = {"cwd": folder, **AS_NOBODY}
+        findings = json.loads(run("./weft", "doctor", "--json", **own).stdout)
+        if findings["tracefs"]["available"] or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+            pytest.skip("an ordinary user may do more or less here than by default")
+        command = ["./weft", "record", "--explain", "--", "./planted_service", "sleep", "cpu", "faults"]
+        said = run(*command, **own).stderr
+        planted = Planted(folder / "weft.trace")
+    assert "--explain is missing" in said
+    assert "sudo" in said
+    assert "sudo weft record --explain" in planted.result["notes"][-1]
+    if planted.result["lost"] != 0:
+        pytest.skip("the recorder fell behind the little buffer that an ordinary user gets")
+    assert sum(part["ns"] for part in planted.span("sleep")["parts"] if part["state"] == "blocked") > 0
+    assert not any("waker" in part for span in planted.result["spans"] for part in span["parts"])
+    running = next(part for part in planted.span("cpu")["parts"] if part["state"] == "running")
+    assert "dedupe_tags" in names(running)
+    faulting = part_in(planted.span("faults"), "touch_buffer", "running")
+    assert faulting["page_faults"] == pytest.approx(65536, rel=0.05)
+
+
+def test_spans_alone_are_unknown():
+    weft("record", "--", SERVICE, "sleep")
+    assert {part["state"] for span in explain()["spans"] for part in span["parts"]} == {"unknown"}
+    assert "Record with 'weft record --explain'" in weft("explain").stdout
+
+
+def test_a_channel_cannot_take_its_name():
+    said = weft("record", "--explain", "--channel", "explain", "--", "true", status=125).stderr
+    assert "another name" in said
+    assert not os.path.exists("weft.trace")

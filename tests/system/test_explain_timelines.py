@@ -1,0 +1,219 @@
+"""The analysis, on traces whose every time is known."""
+
+import math
+import random
+
+import pytest
+from explain_support import Timeline, explain
+from harness import weft
+
+FUTEX = 202
+HARD_INTERRUPT, SOFT_INTERRUPT = 8, 16
+
+
+@pytest.fixture
+def timeline():
+    """Thread 1 begins a span at 100 on CPU 0, while thread 2 runs on CPU 1."""
+    timeline = Timeline()
+    timeline.switch(10, 0, 1)
+    timeline.switch(10, 0, 2, cpu=1)
+    timeline.add(20, 2, "raw_syscalls:sys_exit", 0, cpu=1)
+    timeline.add(100, 1, "app:work_begin", 7)
+    return timeline
+
+
+def parts_until(timeline, end):
+    timeline.add(end, 1, "app:work_end")
+    timeline.write()
+    return explain()["spans"][0]["parts"]
+
+
+def times(parts):
+    return [(part["state"], part["ns"]) for part in parts]
+
+
+def test_the_parts_of_a_wait(timeline):
+    timeline.add(190, 1, "raw_syscalls:sys_enter", FUTEX)
+    timeline.switch(200, 1, 3)
+    timeline.wake(1200, 2, 1, cpu=1)
+    timeline.switch(1500, 3, 1, state=0x100)
+    blocked, runnable, running = parts = parts_until(timeline, 1600)
+    assert times(parts) == [("blocked", 1000), ("runnable", 300), ("running", 200)]
+    assert (blocked["syscall"], blocked["waker"]["comm"]) == ("futex", "t2")
+    assert times(blocked["waker"]["parts"]) == [("running", 1000)]
+    assert (runnable["preempted_by"]["tid"], runnable["cpu"]) == (3, 0)
+    assert running["count"] == 2
+
+
+@pytest.mark.parametrize("flags", [HARD_INTERRUPT, SOFT_INTERRUPT])
+def test_an_interrupt_is_nobodys_doing(timeline, flags):
+    timeline.switch(200, 1, 0)
+    timeline.wake(1200, 2, 1, flags, cpu=1)
+    timeline.switch(1200, 0, 1)
+    blocked = parts_until(timeline, 1300)[0]
+    assert blocked["interrupt"] == "interrupt"
+    assert "waker" not in blocked
+
+
+@pytest.mark.parametrize("state", [0, 0x100, 0x400, 0x1000])
+def test_preemption_is_divided_among_those_who_had_the_cpu(timeline, state):
+    timeline.switch(200, 1, 3, state)
+    timeline.switch(900, 3, 4)
+    timeline.switch(1200, 4, 1)
+    rivals = [(part["preempted_by"]["tid"], part["ns"]) for part in parts_until(timeline, 1300)[:2]]
+    assert rivals == [(3, 700), (4, 300)]
+
+
+def test_a_rival_is_not_blamed_alone_where_switches_went_unseen(timeline):
+    timeline.switch(200, 1, 3, 0)
+    timeline.switch(1200, 4, 1)
+    assert parts_until(timeline, 1300)[0]["preempted_by"]["among_others"]
+
+
+def test_a_wake_up_can_come_before_the_switch(timeline):
+    timeline.wake(195, 2, 1, cpu=1)
+    timeline.switch(200, 1, 0)
+    timeline.switch(1200, 0, 1)
+    assert times(parts_until(timeline, 1300)) == [("runnable", 1000), ("running", 200)]
+
+
+def test_a_switch_that_was_recorded_twice_counts_once(timeline):
+    for time in (200, 201):
+        timeline.switch(time, 1, 0)
+    for time in (1200, 1201):
+        timeline.switch(time, 0, 1)
+    assert times(parts_until(timeline, 1300)) == [("blocked", 1000), ("running", 200)]
+
+
+def test_a_loss_is_unknown_and_parts_the_wait_from_its_waker(timeline):
+    timeline.switch(200, 1, 0)
+    timeline.lose(600, 1600, cpu=1)
+    timeline.wake(1900, 2, 1, cpu=1)
+    timeline.switch(1900, 0, 1)
+    parts = parts_until(timeline, 2000)
+    assert times(parts) == [("unknown", 1000), ("blocked", 400), ("blocked", 300), ("running", 200)]
+    assert ["waker" in part for part in parts] == [False, False, True, False]
+    assert "5 events lost" in weft("explain").stdout
+
+
+@pytest.mark.parametrize(("cpu", "expected"), [(0, [("unknown", 600), ("running", 400)]), (1, [("running", 1000)])])
+def test_a_loss_touches_a_running_thread_only_on_its_own_cpu(timeline, cpu, expected):
+    timeline.lose(300, 900, cpu=cpu)
+    assert times(parts_until(timeline, 1100)) == expected
+
+
+def test_a_wait_whose_end_was_not_recorded_is_unknown(timeline):
+    timeline.switch(200, 1, 0)
+    timeline.add(1200, 1, "raw_syscalls:sys_exit", 0)
+    assert times(parts_until(timeline, 1300)) == [("unknown", 1000), ("running", 200)]
+
+
+@pytest.mark.parametrize("gap", ["loss", "pause"])
+def test_no_span_is_paired_across_missing_tracepoints(timeline, gap):
+    timeline.lose(300, 900, tid=1) if gap == "loss" else timeline.add(900, 0, "weft:resume", 600)
+    timeline.add(1000, 1, "app:work_end")
+    timeline.write()
+    result = explain()
+    assert (result["spans"], result["unpaired"]) == ([], 2)
+
+
+def test_a_long_queue_for_a_lock_leads_to_its_holder(timeline):
+    waiters = list(range(30, 2, -1))
+    for cpu, tid in enumerate(waiters, 2):
+        timeline.switch(10, 0, tid, cpu=cpu)
+        timeline.add(20, tid, "raw_syscalls:sys_enter", FUTEX, cpu=cpu)
+        timeline.switch(30, tid, 0, cpu=cpu)
+    timeline.add(190, 1, "raw_syscalls:sys_enter", FUTEX)
+    timeline.switch(200, 1, 0)
+    cpus = {2: 1, 1: 0} | {tid: cpu for cpu, tid in enumerate(waiters, 2)}
+    for turn, (waker, woken) in enumerate(zip([2, *waiters], [*waiters, 1], strict=True)):
+        timeline.wake(100_000 + 10 * turn, waker, woken, cpu=cpus[waker])
+        timeline.switch(100_005 + 10 * turn, 0, woken, cpu=cpus[woken])
+    parts_until(timeline, 101_000)
+    text = weft("explain").stdout
+    assert "queued behind t3 [3] and 27 more waiters" in text
+    assert "woken by t2 [2], which ran for 99.8 us" in text
+
+
+def test_the_time_before_a_thread_exists_is_its_creators(timeline):
+    timeline.add(110, 2, "app:job_begin", 5, cpu=1)
+    timeline.add(1110, 2, "sched:sched_wakeup_new", 9, 0, cpu=1)
+    timeline.switch(1120, 2, 9, cpu=1)
+    timeline.add(1200, 9, "app:job_end", 5, cpu=1)
+    timeline.write()
+    part = explain()["spans"][0]["parts"][0]
+    assert (part["cause"], part["ns"], part["waker"]["tid"]) == ("unborn", 1000, 2)
+
+
+def write_spans(durations):
+    timeline, time = Timeline(), 0
+    for number, duration in enumerate(durations):
+        timeline.add(time, 1, "app:work_begin", number)
+        timeline.add(time, 1, "app:step_begin", number)
+        timeline.add(time + duration // 2, 1, "app:step_end")
+        timeline.add(time := time + duration, 1, "app:work_end")
+    timeline.write()
+
+
+@pytest.mark.parametrize(("count", "tolerance"), [(1, 0), (400, 0), (10_500, 0.004)])
+def test_statistics(count, tolerance):
+    choose = random.Random(count)
+    durations = [int(choose.lognormvariate(9, 3)) for _ in range(count)]
+    write_spans(durations)
+    result = explain("--span", "work")
+    (kind,) = result["kinds"]
+    durations.sort()
+    assert (kind["count"], kind["max_ns"]) == (count, durations[-1])
+    for key, percent in [("median_ns", 50), ("p99_ns", 99)]:
+        assert kind[key] == pytest.approx(durations[math.ceil(count * percent / 100) - 1], rel=tolerance)
+    assert sum(bucket["count"] for bucket in kind["histogram"]) == count
+    for bucket in kind["histogram"]:
+        assert bucket["count"] == sum(bucket["from_ns"] <= each < bucket["to_ns"] for each in durations)
+    assert [span["duration_ns"] for span in result["spans"]] == durations[::-1][:10]
+
+
+def test_choosing_spans():
+    write_spans([100, 500, 300, 900])
+    chosen = lambda *options: [(span["name"], span["fields"]["id"]) for span in explain(*options)["spans"]]  # noqa: E731
+    assert chosen("--top", 3) == [("app:work", 3), ("app:work", 1), ("app:step", 3)]
+    assert chosen("--span", "app:st*", "--filter", "id < 3", "--top", 2) == [("app:step", 1), ("app:step", 2)]
+    assert chosen("--span", "work", "--end", "700ns") == [("app:work", 1), ("app:work", 0)]
+    assert "did you mean app:work" in weft("explain", "--span", "app:wrok", status=1).stderr
+    assert "'colour'" in weft("explain", "--filter", "colour == 1", status=1).stderr
+    assert "no span matches" in weft("explain", "--filter", "id == 9").stderr
+    weft("explain", "--top", "0", status=2)
+
+
+def test_names_stay_text():
+    timeline = Timeline({2: "\x1b[2J\n"})
+    timeline.add(100, 1, "app:work_begin", 7)
+    timeline.switch(200, 1, 0)
+    timeline.switch(210, 0, 2, cpu=1)
+    timeline.wake(1200, 2, 1, cpu=1)
+    timeline.switch(1200, 0, 1)
+    assert parts_until(timeline, 1300)[0]["waker"]["comm"] == "\x1b[2J\n"
+    text = weft("explain", "--threads", "--stacks").stdout
+    assert "\x1b" not in text
+    assert text.count("[2J\\n") == 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nonsense_still_adds_up(seed):
+    choose, timeline = random.Random(seed), Timeline()
+    for time in range(10, 20_000, 10):
+        tid, other, cpu = choose.randrange(5), choose.randrange(5), choose.randrange(3)
+        name, values = choose.choice(
+            [
+                *[("sched:sched_switch", [tid, other, choose.choice([0, 1, 2, 0x10, 0x100])])] * 4,
+                *[("sched:sched_waking", [other, choose.choice([0, 0, 8, 16])])] * 3,
+                ("sched:sched_wakeup_new", [other, 0]),
+                ("raw_syscalls:sys_enter", [choose.getrandbits(64)]),
+                *[(f"app:{kind}", [other]) for kind in ("work_begin", "job_begin", "job_end")],
+                ("app:work_end", []),
+            ]
+        )
+        timeline.add(time, tid, name, *values, cpu=cpu)
+    timeline.lose(5000, 5500)
+    timeline.write()
+    assert len(explain("--top", 100)["spans"]) == 100
+    weft("explain", "--top", 100, "--stacks", "--threads")
