@@ -24,12 +24,16 @@ uint64_t hash_of(const RawStack& stack) {
 
 }  // namespace
 
-void RawStack::assign(const Event& event) {
+void RawStack::assign_user(const Event& event) {
   trace = event.trace();
   time_ns = event.time_ns();
   copy_addresses(event.user_stack(), user);
-  copy_addresses(event.kernel_stack(), kernel);
   pid = user.empty() ? 0 : event.pid().value_or(0);
+}
+
+void RawStack::assign_kernel(const Event& event) {
+  trace = event.trace();
+  copy_addresses(event.kernel_stack(), kernel);
 }
 
 StackId StackTable::add(const RawStack* stack) {

@@ -19,7 +19,12 @@ struct RawStack {
   int64_t time_ns = 0;
   std::vector<uint64_t> user, kernel;
 
-  void assign(const Event& event);
+  void assign(const Event& event) {
+    assign_user(event);
+    assign_kernel(event);
+  }
+  void assign_user(const Event& event);
+  void assign_kernel(const Event& event);
   void clear() {
     user.clear();
     kernel.clear();

@@ -1,8 +1,10 @@
 #include "capture/explain.hpp"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
@@ -85,6 +87,12 @@ Access find_access() {
   return access;
 }
 
+/// Before Linux 5.17 they would go to tracefs's top buffer, which is not ours.
+bool keeps_triggered_stacks_in_instance() {
+  utsname machine{};
+  return ::uname(&machine) == 0 && ::strverscmp(machine.release, "5.17") >= 0;
+}
+
 std::string describe_shortfall(const Access& access, bool has_scheduler) {
   if (!access.refusal) return {};
   const char* const missing =
@@ -109,16 +117,15 @@ std::unique_ptr<Source> fill_explain_channel(RecordingOptions& options, bool avo
   const bool has_scheduler = avoids_tracefs ? access.has_perf_tracepoints : access.tracefs.has_value();
   if (has_scheduler) {
     // An event that the user has picked as well is then recorded once.
-    std::vector<Selection>& events =
-        std::ranges::find_if(options.channels, [&](const ChannelOptions& other) {
-          return other.explains || (!other.kernel_events.empty() && !other.contexts.needs_perf() &&
-                                    other.overwrite == channel.overwrite);
-        })->kernel_events;
+    ChannelOptions& host = *std::ranges::find_if(options.channels, [&](const ChannelOptions& other) {
+      return other.explains || (!other.kernel_events.empty() && !other.contexts.needs_perf() && other.overwrite == channel.overwrite);
+    });
+    host.has_interrupt_stacks = keeps_triggered_stacks_in_instance();
     std::vector<std::string> names = {"raw_syscalls:sys_enter", "raw_syscalls:sys_exit",
                                       "sched:sched_wakeup_new"};
     if (!avoids_tracefs) names.insert(names.end(), {"sched:sched_switch", "sched:sched_waking"});
     for (std::string& name : names) {
-      if (access.tracefs->top.has(event_folder(name))) events.push_back({std::move(name)});
+      if (access.tracefs->top.has(event_folder(name))) host.kernel_events.push_back({std::move(name)});
     }
   }
   return std::make_unique<ExplainSource>(channel, describe_shortfall(access, has_scheduler));

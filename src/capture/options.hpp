@@ -44,6 +44,7 @@ struct ChannelOptions {
   bool samples_faults = false;
   bool has_own_switches = false;  ///< perf's records of a thread's own switches, which need no privileges.
   bool has_scheduler_stacks = false;
+  bool has_interrupt_stacks = false;  ///< The kernel's, after each sched_waking in an interrupt.
 
   bool operator==(const ChannelOptions&) const = default;
 };

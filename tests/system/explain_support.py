@@ -52,21 +52,21 @@ STREAM = """
 
 
 class Timeline:
-    """A trace that is written by hand, so that every time in it is known. Thread N is named tN, and 0 is idle."""
+    """A trace that is written event by event, so that every time in it is known. Thread N is named tN, and 0 is idle."""
 
     def __init__(self, thread_names=()):
-        self.streams = defaultdict(bytes)
+        self.streams = defaultdict(list)
         self.names = dict(thread_names)
 
     def packet(self, stream, times, content=b"", cpu=0, tid=0, lost=0):
         name = self.names.get(tid, f"t{tid}" if tid else "swapper/0").encode() + b"\0"
         bits = 8 * (40 + len(name) + len(content))
         head = struct.pack("<QQIIIIII", *times, bits, bits, lost, cpu, 1 if tid else 0, tid)
-        self.streams[stream] += head + name + content
+        self.streams[stream].append((times[0], head + name + content))
 
     def add(self, time, tid, name, *values, cpu=0):
         content = struct.pack(f"<IQ{len(values)}Q", list(EVENTS).index(name), time, *values)
-        self.packet(f"cpu{cpu}", (time, time), content, cpu, tid)
+        self.packet("events", (time, time), content, cpu, tid)
 
     def switch(self, time, leaving, arriving, state=1, cpu=0):
         self.add(time, leaving, "sched:sched_switch", leaving, arriving, state, cpu=cpu)
@@ -87,5 +87,6 @@ class Timeline:
         ]
         Path(path).mkdir()
         Path(path, "metadata").write_bytes(tsdl(STREAM + "".join(declarations)))
-        for name, data in self.streams.items():
-            Path(path, name).write_bytes(data)
+        for name, packets in self.streams.items():
+            packets.sort(key=lambda packet: packet[0])
+            Path(path, name).write_bytes(b"".join(data for _, data in packets))

@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -193,8 +194,8 @@ def test_a_probe_as_the_span_beside_events_that_explain_records_too():
 def attached(*options, causes):
     """A session on a service that waits for a line before its causes, and for another after them."""
     require_kernel_events()
-    sessions = {"WEFT_SESSIONS": str(Path("sessions").resolve())}
-    with started(SERVICE, "input", *causes, "input") as service:
+    with started(SERVICE, "input", *causes, "input") as service, tempfile.TemporaryDirectory() as folder:
+        sessions = {"WEFT_SESSIONS": folder}
 
         def go_on():
             print(file=service.stdin, flush=True)

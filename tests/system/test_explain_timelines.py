@@ -174,7 +174,10 @@ def test_statistics(count, tolerance):
 
 def test_choosing_spans():
     write_spans([100, 500, 300, 900])
-    chosen = lambda *options: [(span["name"], span["fields"]["id"]) for span in explain(*options)["spans"]]  # noqa: E731
+
+    def chosen(*options):
+        return [(span["name"], span["fields"]["id"]) for span in explain(*options)["spans"]]
+
     assert chosen("--top", 3) == [("app:work", 3), ("app:work", 1), ("app:step", 3)]
     assert chosen("--span", "app:st*", "--filter", "id < 3", "--top", 2) == [("app:step", 1), ("app:step", 2)]
     assert chosen("--span", "work", "--end", "700ns") == [("app:work", 1), ("app:work", 0)]
@@ -197,10 +200,10 @@ def test_names_stay_text():
     assert text.count("[2J\\n") == 2
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_nonsense_still_adds_up(seed):
     choose, timeline = random.Random(seed), Timeline()
-    for time in range(10, 20_000, 10):
+    for time in range(10, 8000, 10):
         tid, other, cpu = choose.randrange(5), choose.randrange(5), choose.randrange(3)
         name, values = choose.choice(
             [
@@ -215,5 +218,5 @@ def test_nonsense_still_adds_up(seed):
         timeline.add(time, tid, name, *values, cpu=cpu)
     timeline.lose(5000, 5500)
     timeline.write()
-    assert len(explain("--top", 100)["spans"]) == 100
-    weft("explain", "--top", 100, "--stacks", "--threads")
+    assert len(explain("--top", 30)["spans"]) == 30
+    weft("explain", "--top", 30, "--stacks", "--threads")

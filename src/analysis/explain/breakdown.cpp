@@ -23,6 +23,11 @@ bool is_same_part(const PastInterval& left, const PastInterval& right) {
 
 }  // namespace
 
+void Breakdown::add(const PastInterval& interval) {
+  add(root_, interval, covered_ns_, span_.end_ns, 0);
+  covered_ns_ = std::max(covered_ns_, interval.end_ns);
+}
+
 void Breakdown::add(const PastSample& sample) {
   if (sample.end_ns >= span_.begin_ns && sample.end_ns <= span_.end_ns) root_.samples.add(sample);
 }
@@ -86,8 +91,8 @@ void Breakdown::follow(Tally& tally, const PastInterval& wait, unsigned depth) {
   level.samples.add(around_->samples.after(wait.waker, wait.begin_ns), wait.end_ns);
   int64_t covered_ns = wait.begin_ns;
   for (const PastInterval& interval : around_->intervals.after(wait.waker, wait.begin_ns)) {
-    covered_ns = interval.end_ns;
-    add(level, interval, wait.begin_ns, wait.end_ns, depth + 1);
+    add(level, interval, covered_ns, wait.end_ns, depth + 1);
+    covered_ns = std::max(covered_ns, interval.end_ns);
     if (covered_ns >= wait.end_ns) return;
   }
   around_->schedule.peek(wait.waker, [&](const Interval& interval) {

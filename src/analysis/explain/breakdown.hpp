@@ -21,7 +21,7 @@ class Breakdown {
   Breakdown(const Span& span, Surroundings& surroundings) : span_(span), around_(&surroundings) {}
 
   // Of the span's own thread. What lies outside the span is left out.
-  void add(const PastInterval& interval) { add(root_, interval, span_.begin_ns, span_.end_ns, 0); }
+  void add(const PastInterval& interval) ;
   void add(const PastSample& sample);
 
   /// Longest first. Time that no interval has covered is unknown.
@@ -56,6 +56,7 @@ class Breakdown {
   Span span_;
   Surroundings* around_;
   Level root_;
+  int64_t covered_ns_ = span_.begin_ns;
   size_t tally_count_ = 0;
 };
 

@@ -78,7 +78,9 @@ class Schedule::Machine {
         has_stacks = true;
         return owner(event).stack.assign(event);
       case SchedulerEvent::waking_stack:
-        return task(integer(event, kind.tid)).wake_stack.assign(event);
+        return task(integer(event, kind.tid)).wake_stack.assign_user(event);
+      case SchedulerEvent::interrupt_stack:
+        return task(std::exchange(cpu_at(cpu_of(event)).last_woken, 0)).wake_stack.assign_kernel(event);
       case SchedulerEvent::waking:
       case SchedulerEvent::wakeup:
       case SchedulerEvent::birth:
@@ -132,6 +134,7 @@ class Schedule::Machine {
   struct Cpu {
     CpuTurns turns;
     int64_t last_leaver = CpuTurns::nobody_known;
+    int64_t last_woken = 0;
   };
 
   void give_pieces(const Interval& interval, bool confirms, const OnInterval& on_interval) const {
@@ -189,7 +192,7 @@ class Schedule::Machine {
       own.syscall = std::max(static_cast<int32_t>(integer(event, kind.number)), no_syscall);
     } else if (kind.meaning == SchedulerEvent::syscall_exit) {
       own.syscall = no_syscall;
-      own.is_woken_early = false;
+      if (std::exchange(own.is_woken_early, false)) own.wake_stack.clear();
     }
   }
 
@@ -309,6 +312,7 @@ class Schedule::Machine {
     const int64_t tid = integer(event, kind.tid);
     if (tid == CpuTurns::idle) return;
     has_wakeups = true;
+    cpu_at(cpu_of(event)).last_woken = tid;
     const Wake wake = waker_of(event, kind);
     // The event shows who has its CPU, which a switch between two bystanders may have changed unseen.
     if (wake.tid != 0 && cpu_at(cpu_of(event)).turns.holder() != wake.tid && !task(wake.tid).is_recorded)
@@ -316,9 +320,11 @@ class Schedule::Machine {
     Task& woken = task(tid);
     if (kind.meaning == SchedulerEvent::birth &&
         (woken.open.state != State::runnable || !woken.open.is_unborn)) {
+      // The id may have been another's before.
+      const bool is_reused = woken.open.thread != nullptr || woken.is_dead;
       change(woken, {}, false);
       woken = {{.tid = tid, .is_recorded = wake.by == Wake::thread && task(wake.tid).is_recorded}};
-      woken.open = {&woken, State::blocked, std::min(first_ns_, now_ns_)};
+      woken.open = {&woken, State::blocked, is_reused ? now_ns_ : std::min(first_ns_, now_ns_)};
       woken.open.is_unborn = true;
     }
     if (woken.comm.empty()) rename(woken, event, kind.comm);

@@ -36,7 +36,9 @@ SchedulerEvent describe(const EventType& type, bool has_tracefs_switches) {
     return mean(SchedulerEvent::cpu_switch, event.tid && event.next_tid && event.state);
   }
   if (name == "sched_waking" || name == "sched_wakeup" || name == "sched_wakeup_new" || name == "stack:waking") {
-    event.tid = number({"tid", "pid"});
+    event.tid = number({"pid", "tid"});
+    // LTTng's context can have a pid as well, which is the waker's.
+    for (const Field& field : type.fields) event.tid = field.name == "tid" ? number({"tid"}) : event.tid;
     event.comm = text("comm");
     event.flags = number({"common_flags"});
     return mean(name == "sched_wakeup"                             ? SchedulerEvent::wakeup
@@ -54,6 +56,7 @@ SchedulerEvent describe(const EventType& type, bool has_tracefs_switches) {
   if (name == resume_event) return mean(SchedulerEvent::resume, event.number);
   if (name == "raw_syscalls:sys_enter") return mean(SchedulerEvent::syscall_entry, event.number);
   if (name == "raw_syscalls:sys_exit") return mean(SchedulerEvent::syscall_exit, true);
+  if (name == "stack:interrupt") return mean(SchedulerEvent::interrupt_stack, true);
   if (name == "cpu:sample") return mean(SchedulerEvent::sample, true);
   return mean(SchedulerEvent::span, type.purpose != Purpose::instant);
 }

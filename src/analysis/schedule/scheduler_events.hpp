@@ -17,6 +17,7 @@ struct SchedulerEvent {
     switch_stack,  ///< Where a thread left, for a switch that another event reports.
     waking,        ///< On the waker's CPU.
     waking_stack,
+    interrupt_stack,  ///< The kernel's, for the waking before it on its CPU.
     wakeup,  ///< On either party's CPU, so it does not tell the waker.
     birth,
     syscall_entry,

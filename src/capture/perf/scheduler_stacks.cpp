@@ -6,8 +6,8 @@ namespace {
 constexpr uint32_t waiter_bytes = 16384, waker_bytes = 8192;
 /// Enough to get from libc into the program's own code.
 constexpr uint32_t busy_waiter_bytes = 2048, busy_waker_bytes = 512;
-/// Enough to tell a pipe from a socket, and to get from a wake-up back to the sender of a packet.
-constexpr uint32_t waiter_kernel_depth = 16, interrupt_kernel_depth = 40;
+/// Enough to tell a pipe from a socket.
+constexpr uint32_t waiter_kernel_depth = 16;
 
 /// In stacks a second, of which a switch and its wake-up make two or three.
 constexpr uint64_t busy_rate = 50'000, calm_rate = 20'000;
@@ -31,14 +31,13 @@ SchedulerStacks::SchedulerStacks(PerfChannel& channel, const Catalogue& catalogu
   const auto size = [&](uint32_t bytes) { return is_size_given ? contexts.stack_bytes : bytes; };
   const PerfKind::When calm = is_size_given ? PerfKind::always : PerfKind::while_calm;
 
-  // The state's second bit is that of an uninterruptible wait, and these flags are those of interrupts.
+  // The state's second bit is that of an uninterruptible wait, and the flag is that of a hard interrupt.
   add("switch", "prev_state & 2", {contexts.stack_depth, size(waiter_bytes)}, PerfKind::always);
-  add("waking", "common_flags & 24", {interrupt_kernel_depth, size(busy_waiter_bytes)}, PerfKind::always);
   add("switch", "!(prev_state & 2)", {waiter_kernel_depth, size(waiter_bytes)}, calm);
-  add("waking", "!(common_flags & 24)", {0, size(waker_bytes)}, calm);
+  add("waking", "!(common_flags & 8)", {0, size(waker_bytes)}, calm);
   if (is_size_given) return;
   add("switch", "!(prev_state & 2)", {0, busy_waiter_bytes}, PerfKind::while_busy);
-  add("waking", "!(common_flags & 24)", {0, busy_waker_bytes}, PerfKind::while_busy);
+  add("waking", "!(common_flags & 8)", {0, busy_waker_bytes}, PerfKind::while_busy);
 }
 
 void SchedulerStacks::follow_rate(uint64_t now_ns) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "capture/stacks/stack_fields.hpp"
+
 namespace weft::capture {
 
 RecordWriter::RecordWriter(const Tracefs& tracefs, ThreadWatcher& threads, ctf_writer::TraceWriter& trace,
@@ -13,10 +15,26 @@ void RecordWriter::add_event(KernelEvent event, const std::vector<KernelState>& 
   const ctf_writer::EventId id = trace_.declare(converter.layout());
   auto kind = std::make_unique<Kind>(Kind{std::move(event), std::move(converter), id});
   const ftrace::EventFormat& format = kind->event.format;
-  kind->thread = format.find("common_pid");
   kind->thread_name = format.full_name() == "sched:sched_switch" ? format.find("prev_comm") : nullptr;
   kind->symbols = symbol_fields(format);
   if (threads_.translates_ids()) kind->thread_ids = thread_id_fields(format);
+  keep(std::move(kind));
+}
+
+void RecordWriter::add_interrupt_stacks(KernelEvent event) {
+  ctf_writer::EventLayout layout = {.name = "stack:interrupt"};
+  add_stack_fields(layout.context, "callstack_kernel");
+  RecordConverter converter(event.format, {});
+  auto kind = std::make_unique<Kind>(Kind{std::move(event), std::move(converter), trace_.declare(layout)});
+  kind->is_format_stored = true;
+  kind->frame_count = kind->event.format.find("size");
+  kind->frames = kind->event.format.find("caller");
+  if (kind->frame_count != nullptr && kind->frames != nullptr) keep(std::move(kind));
+}
+
+void RecordWriter::keep(std::unique_ptr<Kind> kind) {
+  const ftrace::EventFormat& format = kind->event.format;
+  kind->thread = format.find("common_pid");
   if (format.id >= kinds_by_kernel_id_.size()) kinds_by_kernel_id_.resize(format.id + 1);
   kinds_by_kernel_id_[format.id] = std::move(kind);
 }
@@ -54,6 +72,7 @@ void RecordWriter::write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record) {
   if (!current_.is_followed && kind->thread_name != nullptr) {
     current_.origin.set_thread_name(ftrace::as_text(kind->thread_name->locate(record, {})));
   }
+  if (kind->frames != nullptr) return write_stack(*kind, time_ns, record);
   for (const ftrace::Field& field : kind->symbols)
     printing_files_.add_address(field.read_integer(record, {}));
   if (!kind->thread_ids.empty()) record = translate_ids(*kind, time_ns, record);
@@ -65,6 +84,17 @@ void RecordWriter::write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record) {
   }
   std::copy(bytes.begin(), bytes.end(),
             sink_.add_event(current_.origin, time_ns + shift_ns_, kind->id, bytes.size()));
+}
+
+/// The format gives the array a length, but the record has as many frames as it counts.
+void RecordWriter::write_stack(const Kind& kind, uint64_t time_ns, ftrace::Bytes record) {
+  const ftrace::Bytes rest = record.subspan(std::min<size_t>(kind.frames->offset, record.size()));
+  const size_t count = std::min<size_t>(kind.frame_count->read_integer(record, {}), rest.size() / sizeof(uint64_t));
+  const StackFields stack = {rest.first(count * sizeof(uint64_t))};
+  // A return address is named by the call before it.
+  for (size_t index = 0; index < count; ++index)
+    printing_files_.add_address(load<uint64_t>(&rest[index * sizeof(uint64_t)]) - (index != 0 ? 1 : 0));
+  stack.write(sink_.add_event(current_.origin, time_ns + shift_ns_, kind.id, stack.size()));
 }
 
 /// Puts fields such as next_pid in the terms of our pid namespace, so that they match the events' own ids. A

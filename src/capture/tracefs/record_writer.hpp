@@ -14,6 +14,8 @@ class RecordWriter {
 
   /// Declares an event, which must come before its records.
   void add_event(KernelEvent event, const std::vector<KernelState>& states);
+  /// Declares stack:interrupt, for the records of ftrace:kernel_stack.
+  void add_interrupt_stacks(KernelEvent event);
 
   /// Writes a CPU's records from before `horizon_ns`, and its losses. False if it stopped after `max_pages`.
   bool drain(CpuBuffer& buffer, uint64_t horizon_ns, size_t max_pages);
@@ -30,9 +32,12 @@ class RecordWriter {
     std::vector<ftrace::Field> symbols;
     std::vector<ftrace::Field> thread_ids;  ///< Only in a pid namespace.
     bool is_format_stored = false;
+    const ftrace::Field *frame_count = nullptr, *frames = nullptr;  ///< Only for a stack.
   };
 
   void write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record);
+  void keep(std::unique_ptr<Kind> kind);
+  void write_stack(const Kind& kind, uint64_t time_ns, ftrace::Bytes record);
   ftrace::Bytes translate_ids(const Kind& kind, uint64_t time_ns, ftrace::Bytes record);
 
   ThreadWatcher& threads_;

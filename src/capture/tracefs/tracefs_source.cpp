@@ -65,6 +65,7 @@ class TracefsSource final : public Source {
     writer_.emplace(tracefs_, threads_, output.trace(), output.open_sink("kernel", channel_));
     threads_.follow(output, target, instance_);
     for (SelectedEvent& selected : std::exchange(selected_, {})) enable(std::move(selected.event));
+    if (channel_.has_interrupt_stacks) enable_interrupt_stacks();
     instance_.set_recording(true);
   }
 
@@ -121,6 +122,14 @@ class TracefsSource final : public Source {
       const char* const reason = std::strerror(errno);
       output_->warn(fmt::format("the kernel refused to enable {}: {}", name, reason));
     }
+  }
+
+  /// perf cannot give these, as the thread that is interrupted is mostly none of ours.
+  void enable_interrupt_stacks() {
+    const std::optional<KernelEvent> stack = catalogue_.load("ftrace:kernel_stack");
+    // The flags are those of hard and soft interrupts.
+    if (stack && instance_.folder().write(event_folder("sched:sched_waking") + "/trigger", "stacktrace if common_flags & 24"))
+      writer_->add_interrupt_stacks(*stack);
   }
 
   void enable_new_user_events() {

@@ -35,8 +35,11 @@ void SideFiles::refresh() {
   for (const std::string& name : list_folder(folder_ + "/mappings"))
     mappings_.add_lines(read_more("mappings/" + name));
   if (auto held = unread_.extract("mappings/all")) mappings_.add_lines(held.mapped());
-  std::string symbols = read_more("stack_symbols");
-  if (!symbols.empty()) kernel_parts_.push_back(std::make_unique<ftrace::KernelSymbols>(std::move(symbols)));
+  // The stacks that come from tracefs have their symbols with those of its messages.
+  for (const char* name : {"stack_symbols", "kallsyms"}) {
+    std::string symbols = read_more(name);
+    if (!symbols.empty()) kernel_parts_.push_back(std::make_unique<ftrace::KernelSymbols>(std::move(symbols)));
+  }
 }
 
 const ftrace::KernelSymbols::Symbol* SideFiles::kernel_symbol(uint64_t address) const {
