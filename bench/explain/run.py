@@ -85,11 +85,28 @@ class Bench:
     def redis_server(self, recorder: Words) -> Iterator[list[str]]:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = str(free.getsockname()[1])
-        command: Words = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", self.folder]
+        command: Words = [
+            "redis-server",
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            port,
+            "--save",
+            "",
+            "--dir",
+            self.folder,
+        ]
         address = ["-h", "127.0.0.1", "-p", port]
-        with subprocess.Popen([*recorder, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        with subprocess.Popen(
+            [*recorder, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as server:
             try:
-                while subprocess.run(["redis-cli", *address, "ping"], capture_output=True, check=False).returncode != 0:
+                while (
+                    subprocess.run(
+                        ["redis-cli", *address, "ping"], capture_output=True, check=False
+                    ).returncode
+                    != 0
+                ):
                     if server.poll() is not None:
                         sys.exit("redis-server did not start")
                     time.sleep(0.02)
@@ -100,8 +117,18 @@ class Bench:
     def redis(self) -> None:
         def rate(recorder: Words, clients: int) -> float:
             with self.redis_server(recorder) as address:
-                load = ["-t", "get", "-n", str(60_000 if clients > 1 else 15_000), "-c", str(clients), "--csv"]
-                return float(output("redis-benchmark", *address, *load).splitlines()[-1].split(",")[1].strip('"'))
+                load = [
+                    "-t",
+                    "get",
+                    "-n",
+                    str(60_000 if clients > 1 else 15_000),
+                    "-c",
+                    str(clients),
+                    "--csv",
+                ]
+                return float(
+                    output("redis-benchmark", *address, *load).splitlines()[-1].split(",")[1].strip('"')
+                )
 
         for clients in (50, 1):
             untraced, ours = medians(

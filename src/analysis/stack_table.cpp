@@ -39,7 +39,9 @@ void RawStack::assign_kernel(const Event& event) {
 StackId StackTable::add(const RawStack* stack) {
   if (stack == nullptr || stack->empty()) return no_stack;
   // The same addresses mean other code once a library has been replaced.
-  const uint64_t hash = hash_of(*stack) + (stack->user.empty() ? 0 : symbolizer_.mapping_changes(stack->trace, stack->pid, stack->time_ns));
+  const uint64_t hash =
+      hash_of(*stack) +
+      (stack->user.empty() ? 0 : symbolizer_.mapping_changes(stack->trace, stack->pid, stack->time_ns));
   for (auto [place, end] = ids_by_hash_.equal_range(hash); place != end; ++place) {
     const RawStack& known = entries_[place->second];
     if (known.trace == stack->trace && known.pid == stack->pid && known.user == stack->user &&

@@ -118,7 +118,8 @@ std::unique_ptr<Source> fill_explain_channel(RecordingOptions& options, bool avo
   if (has_scheduler) {
     // An event that the user has picked as well is then recorded once.
     ChannelOptions& host = *std::ranges::find_if(options.channels, [&](const ChannelOptions& other) {
-      return other.explains || (!other.kernel_events.empty() && !other.contexts.needs_perf() && other.overwrite == channel.overwrite);
+      return other.explains || (!other.kernel_events.empty() && !other.contexts.needs_perf() &&
+                                other.overwrite == channel.overwrite);
     });
     host.has_interrupt_stacks = keeps_triggered_stacks_in_instance();
     std::vector<std::string> names = {"raw_syscalls:sys_enter", "raw_syscalls:sys_exit",

@@ -65,7 +65,9 @@ def planted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("planted")
     with started(sys.executable, "-c", SERVER, cwd=folder) as server:
         port = server.stdout.readline().strip()
-        said = weft("record", "--explain", "--", SERVICE, *CAUSES, cwd=folder, env={"SERVER_PORT": port}).stderr
+        said = weft(
+            "record", "--explain", "--", SERVICE, *CAUSES, cwd=folder, env={"SERVER_PORT": port}
+        ).stderr
         assert said.endswith("next: weft explain\n")
         return Planted(folder / "weft.trace", server.pid)
 
@@ -185,7 +187,9 @@ def test_a_probe_as_the_span_beside_events_that_explain_records_too():
     options = ["--no-tracepoints", "--probe", "handle_request", "-e", "sched"]
     weft("record", "--explain", *options, "--", SERVICE, "lock")
     planted = Planted("weft.trace")
-    assert [(kind["name"], kind["count"]) for kind in planted.result["kinds"]] == [("probe:handle_request", 5)]
+    assert [(kind["name"], kind["count"]) for kind in planted.result["kinds"]] == [
+        ("probe:handle_request", 5)
+    ]
     assert planted.span("lock")["fields"]["ret"] == 5
     check_lock(planted.span("lock"))
 
@@ -210,7 +214,7 @@ def attached(*options, causes):
 
 
 def test_a_flight_recorder_on_a_running_process():
-    trigger = ["--snapshot-on", 'svc:request_end', "--snapshot-interval", "0", "--max-snapshots", "1"]
+    trigger = ["--snapshot-on", "svc:request_end", "--snapshot-interval", "0", "--max-snapshots", "1"]
     with attached("--overwrite", *trigger, causes=["lock"]) as (go_on, control):
         go_on()
         wait_until(Path("weft.trace.snapshot-1").exists)
@@ -244,7 +248,10 @@ def test_without_privileges():
     with public_folder("planted_service") as folder:
         own = {"cwd": folder, **AS_NOBODY}
         findings = json.loads(run("./weft", "doctor", "--json", **own).stdout)
-        if findings["tracefs"]["available"] or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        if (
+            findings["tracefs"]["available"]
+            or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
+        ):
             pytest.skip("an ordinary user may do more or less here than by default")
         command = ["./weft", "record", "--explain", "--", "./planted_service", "sleep", "cpu", "faults"]
         said = run(*command, **own).stderr

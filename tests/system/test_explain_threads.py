@@ -36,7 +36,9 @@ def check_against_report(trace, report):
     """`report` has lines of a time in seconds, an event's name and its fields as NAME=VALUE or NAME = VALUE."""
     arrived, woken, asleep = {}, {}, set()
     running, worst = defaultdict(int), defaultdict(int)
-    for seconds, name, rest in re.findall(r"(\d+\.\d{9})\W.*?\bsched_(switch|waking|wakeup|wakeup_new):(.*)", report):
+    for seconds, name, rest in re.findall(
+        r"(\d+\.\d{9})\W.*?\bsched_(switch|waking|wakeup|wakeup_new):(.*)", report
+    ):
         time = int(Decimal(seconds) * 10**9)
         fields = {key.replace("tid", "pid"): value for key, value in re.findall(r"(\w+) ?= ?(-?\w+)", rest)}
         if name != "switch":
@@ -53,9 +55,13 @@ def check_against_report(trace, report):
         asleep.discard(arriving)
 
     # The last turn of a thread that is still running has no end in the report.
-    found = {tid: thread for tid, thread in threads(trace).items() if tid in asleep and not thread["unknown_ns"]}
+    found = {
+        tid: thread for tid, thread in threads(trace).items() if tid in asleep and not thread["unknown_ns"]
+    }
     assert len(found) >= 3
-    assert {tid: thread["running_ns"] for tid, thread in found.items()} == {tid: running[tid] for tid in found}
+    assert {tid: thread["running_ns"] for tid, thread in found.items()} == {
+        tid: running[tid] for tid in found
+    }
     for tid, thread in found.items():
         # A wake-up that overtakes its switch counts in weft alone.
         assert max((each["ns"] for each in thread["worst_wakeups"]), default=0) >= worst[tid]
@@ -76,7 +82,9 @@ def check_against_report(trace, report):
 )
 def test_the_corpus(path):
     trace = Path(os.environ["WEFT_CORPUS"], path)
-    command = ["trace-cmd", "report", "-R", "-t"] if path.endswith(".dat") else ["babeltrace2", "--clock-seconds"]
+    command = (
+        ["trace-cmd", "report", "-R", "-t"] if path.endswith(".dat") else ["babeltrace2", "--clock-seconds"]
+    )
     require_tool(command[0])
     check_against_report(trace, run(*command, trace).stdout)
     assert "worst latency" in weft("explain", trace).stdout
@@ -87,7 +95,9 @@ def test_against_perf_sched(tmp_path):
     in_guest(SCRIPT, tmp_path)
     # A line for each turn on a CPU: the time since the last, the wait after a wake-up, and its length, in ms.
     turns = defaultdict(list)
-    for tid, *columns in re.findall(r"\[(\d+)(?:/\d+)?\] +([\d.]+) +([\d.]+) +([\d.]+) *$", Path("timehist").read_text(), re.M):
+    for tid, *columns in re.findall(
+        r"\[(\d+)(?:/\d+)?\] +([\d.]+) +([\d.]+) +([\d.]+) *$", Path("timehist").read_text(), re.M
+    ):
         turns[int(tid)].append([float(column) * 1e6 for column in columns])
     of_perf, of_trace_cmd = threads("perf.ctf"), threads("trace.dat")
     for tid in map(int, Path("tids").read_text().split()):
@@ -95,6 +105,8 @@ def test_against_perf_sched(tmp_path):
         thread, rounding_ns = of_perf[tid], 1000 * len(runs)
         assert thread["switches"] == of_trace_cmd[tid]["switches"] == len(runs)
         assert thread["running_ns"] == pytest.approx(sum(runs), abs=rounding_ns)
-        assert thread["runnable_ns"] + thread["blocked_ns"] == pytest.approx(sum(waits) + delays[0], abs=rounding_ns)
+        assert thread["runnable_ns"] + thread["blocked_ns"] == pytest.approx(
+            sum(waits) + delays[0], abs=rounding_ns
+        )
         assert thread["worst_wakeups"][0]["ns"] == pytest.approx(max(delays), abs=1000)
     check_against_report("trace.dat", run("trace-cmd", "report", "-R", "-t", "trace.dat").stdout)

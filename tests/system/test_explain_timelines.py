@@ -96,7 +96,9 @@ def test_a_loss_is_unknown_and_parts_the_wait_from_its_waker(timeline):
     assert "5 events lost" in weft("explain").stdout
 
 
-@pytest.mark.parametrize(("cpu", "expected"), [(0, [("unknown", 600), ("running", 400)]), (1, [("running", 1000)])])
+@pytest.mark.parametrize(
+    ("cpu", "expected"), [(0, [("unknown", 600), ("running", 400)]), (1, [("running", 1000)])]
+)
 def test_a_loss_touches_a_running_thread_only_on_its_own_cpu(timeline, cpu, expected):
     timeline.lose(300, 900, cpu=cpu)
     assert times(parts_until(timeline, 1100)) == expected

@@ -21,7 +21,7 @@ class Breakdown {
   Breakdown(const Span& span, Surroundings& surroundings) : span_(span), around_(&surroundings) {}
 
   // Of the span's own thread. What lies outside the span is left out.
-  void add(const PastInterval& interval) ;
+  void add(const PastInterval& interval);
   void add(const PastSample& sample);
 
   /// Longest first. Time that no interval has covered is unknown.

@@ -8,7 +8,8 @@ namespace {
 using Words = std::initializer_list<std::string_view>;
 
 bool mentions(const Frame& frame, Words words) {
-  return std::ranges::any_of(words, [&](std::string_view word) { return frame.symbol.find(word) != std::string_view::npos; });
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return frame.symbol.find(word) != std::string_view::npos; });
 }
 
 bool mentions(std::span<const Frame> frames, Words words) {
@@ -23,15 +24,17 @@ bool is_run_by_sender(std::span<const Frame> frames) {
   });
   return outer != frames.end() && mentions(*outer, {"local_bh_enable"}) &&
          mentions({frames.begin(), outer}, {"process_backlog"}) &&
-         mentions({outer, frames.end()}, {"dev_queue_xmit", "ip_finish_output", "ip6_finish_output", "netif_rx"});
+         mentions({outer, frames.end()},
+                  {"dev_queue_xmit", "ip_finish_output", "ip6_finish_output", "netif_rx"});
 }
 
 /// The innermost frame that says anything decides, since a condition's wait ends by taking a lock.
 std::string_view cause_of_futex(std::span<const Frame> frames, int32_t waker_syscall) {
   const Frame* const own = own_frame(frames);
   for (const Frame& frame : frames) {
-    if (mentions(frame, {"mutex_lock", "mutex_cond_lock", "mutex_timedlock", "mutex_clocklock", "rwlock", "lll_lock",
-                         "acquire_lock", "mutex::lock", "Mutex::lock", "Mutex::Lock", "pthread_once"}))
+    if (mentions(frame,
+                 {"mutex_lock", "mutex_cond_lock", "mutex_timedlock", "mutex_clocklock", "rwlock", "lll_lock",
+                  "acquire_lock", "mutex::lock", "Mutex::lock", "Mutex::Lock", "pthread_once"}))
       return "lock";
     if (mentions(frame, {"cond_wait", "cond_timedwait", "cond_clockwait", "condition_variable", "Condvar"}))
       return "condition";
@@ -69,7 +72,8 @@ std::string_view cause_of_blocking(const Part& part, bool is_uninterruptible, in
   const NamedStack& stack = stacks.named(part.stack);
   const std::string_view call = part.syscall;
   if (mentions(stack.kernel, {"do_signal_stop", "ptrace_stop"})) return "stopped";
-  if (call.empty() && mentions(stack.kernel, {"page_fault", "handle_mm_fault", "do_user_addr_fault", "handle_userfault"}))
+  if (call.empty() &&
+      mentions(stack.kernel, {"page_fault", "handle_mm_fault", "do_user_addr_fault", "handle_userfault"}))
     return "fault";
   if (call.starts_with("futex")) return cause_of_futex(stack.user, waker_syscall);
   if (is_among(call, {"nanosleep", "clock_nanosleep"})) return "sleep";
@@ -80,8 +84,8 @@ std::string_view cause_of_blocking(const Part& part, bool is_uninterruptible, in
   if (is_among(call, {"semop", "semtimedop"})) return "semaphore";
   if (is_among(call, {"pause", "rt_sigsuspend", "rt_sigtimedwait"})) return "signal";
   if (mentions(stack.kernel, {"pipe_", "fifo_open", "wait_for_partner"})) return "pipe";
-  if (call.starts_with("recv") || call.starts_with("send") || call.starts_with("accept") || call == "connect" ||
-      mentions(stack.kernel, {"unix_", "sk_wait", "sk_stream", "sock_", "tcp_", "skb_"}))
+  if (call.starts_with("recv") || call.starts_with("send") || call.starts_with("accept") ||
+      call == "connect" || mentions(stack.kernel, {"unix_", "sk_wait", "sk_stream", "sock_", "tcp_", "skb_"}))
     return "socket";
   if (part.interrupt == "disk" || mentions(stack.kernel, {"io_schedule", "jbd2_", "xlog_", "writeback"}) ||
       is_among(call, {"fsync", "fdatasync", "sync", "syncfs", "msync", "sync_file_range", "io_getevents"}))

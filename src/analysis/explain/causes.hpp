@@ -6,9 +6,9 @@
 
 namespace weft::analysis {
 
-/// For a wake-up from an interrupt, what that was: timer, network, disk or just interrupt. Empty for any other.
-/// A packet on the loopback device is delivered in a soft interrupt that its sender runs on the spot; for that
-/// one, `wake` becomes the sender's.
+/// For a wake-up from an interrupt, what that was: timer, network, disk or just interrupt. Empty for any
+/// other. A packet on the loopback device is delivered in a soft interrupt that its sender runs on the spot;
+/// for that one, `wake` becomes the sender's.
 std::string_view identify_interrupt(Wake& wake, StackTable& stacks);
 
 /// As Part::cause, for a part that has its stack, system call and interrupt.

@@ -12,7 +12,8 @@
 namespace weft::analysis {
 namespace {
 
-std::vector<bool> pick_kinds(const std::vector<std::string>& names, const std::vector<std::string>& patterns) {
+std::vector<bool> pick_kinds(const std::vector<std::string>& names,
+                             const std::vector<std::string>& patterns) {
   std::vector<bool> is_picked(names.size(), patterns.empty());
   for (const std::string& pattern : patterns) {
     bool fits = false;
@@ -21,7 +22,8 @@ std::vector<bool> pick_kinds(const std::vector<std::string>& names, const std::v
     }
     if (fits) continue;
     const std::string suggestion = suggest_names(pattern, names);
-    throw Error(ENOENT, fmt::format("no kind of span matches '{}'", pattern), names.empty() ? "the trace has no spans" : "",
+    throw Error(ENOENT, fmt::format("no kind of span matches '{}'", pattern),
+                names.empty() ? "the trace has no spans" : "",
                 suggestion.empty() ? "'weft explain' without --span lists them" : suggestion);
   }
   return is_picked;
@@ -50,7 +52,8 @@ Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options) {
   const auto on_event = [&](const Event& event) {
     const EventType& type = event.type();
     if (tracker.begins(type)) {
-      tracker.begin(event).is_marked = is_picked[tracker.kind_of(type)] && (!filter || filter->matches(event));
+      tracker.begin(event).is_marked =
+          is_picked[tracker.kind_of(type)] && (!filter || filter->matches(event));
       return;
     }
     const std::optional<Span> span = tracker.see_other(event);

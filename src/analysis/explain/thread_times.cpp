@@ -44,7 +44,8 @@ std::vector<ThreadTimes> ThreadClock::threads(bool is_recorded_only) const {
 
 void ThreadClock::forget_lightest() {
   const std::vector<ThreadTimes> all = threads(false);
-  for (size_t index = most_threads / 2; index < all.size(); ++index) times_by_tid_.erase(all[index].thread.tid);
+  for (size_t index = most_threads / 2; index < all.size(); ++index)
+    times_by_tid_.erase(all[index].thread.tid);
 }
 
 }  // namespace weft::analysis

@@ -17,7 +17,8 @@ class CpuTurns {
     int64_t holder = nobody_known;
     int64_t begin_ns = 0;
     int64_t end_ns = 0;
-    /// Whether another had the CPU at first. A trace lacks the switches between threads that it does not record.
+    /// Whether another had the CPU at first. A trace lacks the switches between threads that it does not
+    /// record.
     bool is_shared = false;
   };
   using OnTurn = std::function<void(const Turn&)>;

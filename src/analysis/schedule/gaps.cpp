@@ -12,7 +12,8 @@ constexpr size_t most_gaps = 4096;
 /// What weft's streams of the scheduler's events are named after; empty if the trace is not weft's.
 std::string_view source_of_switches(const Reader& reader, size_t trace) {
   const auto& environment = reader.traces()[trace].environment;
-  if (std::ranges::none_of(environment, [](const auto& fact) { return fact.first == "weft_layout"; })) return {};
+  if (std::ranges::none_of(environment, [](const auto& fact) { return fact.first == "weft_layout"; }))
+    return {};
   const bool is_from_tracefs = std::ranges::any_of(reader.event_types(), [&](const EventType* type) {
     return type->trace == trace && type->name == "sched:sched_switch" && !type->roles.user_stack.type &&
            !type->roles.kernel_stack.type;
@@ -25,8 +26,10 @@ std::string_view source_of_switches(const Reader& reader, size_t trace) {
 Gaps::Gaps(const Reader& reader) {
   for (const TraceInfo& info : reader.traces()) {
     const std::string source(source_of_switches(reader, may_lose_switches_.size()));
-    // Stacks are lost far sooner than switches, and a loss does not say which it was; the names of the files do.
-    may_lose_switches_.push_back(source.empty() || std::ranges::any_of(list_folder(info.path), [&](const auto& name) {
+    // Stacks are lost far sooner than switches, and a loss does not say which it was; the names of the files
+    // do.
+    may_lose_switches_.push_back(source.empty() ||
+                                 std::ranges::any_of(list_folder(info.path), [&](const auto& name) {
                                    return name.find(source + "_lost") != std::string::npos;
                                  }));
     for (const TraceInfo::Overwritten& overwritten : info.overwritten) {
@@ -36,7 +39,8 @@ Gaps::Gaps(const Reader& reader) {
 }
 
 void Gaps::add(const Loss& loss) {
-  if (may_lose_switches_[loss.trace] && !loss.pid && !loss.tid) add(loss.begin_ns, loss.end_ns, loss.cpu.value_or(-1));
+  if (may_lose_switches_[loss.trace] && !loss.pid && !loss.tid)
+    add(loss.begin_ns, loss.end_ns, loss.cpu.value_or(-1));
 }
 
 void Gaps::add(int64_t begin_ns, int64_t end_ns, int32_t cpu) {
@@ -53,7 +57,8 @@ void Gaps::add(int64_t begin_ns, int64_t end_ns, int32_t cpu) {
   gaps_.pop_front();
 }
 
-void Gaps::split(Interval interval, bool confirms, const std::function<void(const Interval&)>& on_piece) const {
+void Gaps::split(Interval interval, bool confirms,
+                 const std::function<void(const Interval&)>& on_piece) const {
   const auto give = [&](Interval piece, int64_t end_ns) {
     piece.begin_ns = interval.begin_ns;
     piece.end_ns = std::min(end_ns, interval.end_ns);
@@ -66,7 +71,8 @@ void Gaps::split(Interval interval, bool confirms, const std::function<void(cons
   bool is_after_gap = false;
   auto gap = std::ranges::upper_bound(gaps_, interval.begin_ns, {}, &Gap::end_ns);
   for (; gap != gaps_.end() && gap->begin_ns < interval.end_ns; ++gap) {
-    if (interval.state == State::running && gap->cpu >= 0 && gap->cpu != interval.cpu && !is_after_gap) continue;
+    if (interval.state == State::running && gap->cpu >= 0 && gap->cpu != interval.cpu && !is_after_gap)
+      continue;
     Interval before = interval;
     before.wake = {};
     give(is_after_gap ? unknown : before, gap->begin_ns);

@@ -19,8 +19,8 @@ class Gaps {
   void add(int64_t begin_ns, int64_t end_ns, int32_t cpu);
   bool has_any_after(int64_t time_ns) const { return latest_ns_ > time_ns; }
 
-  /// Gives an interval in pieces, of which those in gaps are unknown. So is what follows the last gap, or else
-  /// the whole, unless the event that ended it is one that `confirms` its state.
+  /// Gives an interval in pieces, of which those in gaps are unknown. So is what follows the last gap, or
+  /// else the whole, unless the event that ended it is one that `confirms` its state.
   void split(Interval interval, bool confirms, const std::function<void(const Interval&)>& on_piece) const;
 
  private:

@@ -5,7 +5,8 @@
 namespace weft::analysis {
 namespace {
 
-const Field* find_of_kind(const EventType& type, std::initializer_list<std::string_view> names, bool is_text) {
+const Field* find_of_kind(const EventType& type, std::initializer_list<std::string_view> names,
+                          bool is_text) {
   for (const std::string_view name : names) {
     const Field* const field = type.find(name);
     if (field == nullptr || !field->type) continue;
@@ -17,7 +18,9 @@ const Field* find_of_kind(const EventType& type, std::initializer_list<std::stri
 
 /// LTTng leaves out the system, and says "tid" where the kernel says "pid".
 SchedulerEvent describe(const EventType& type, bool has_tracefs_switches) {
-  const auto number = [&](std::initializer_list<std::string_view> names) { return find_of_kind(type, names, false); };
+  const auto number = [&](std::initializer_list<std::string_view> names) {
+    return find_of_kind(type, names, false);
+  };
   const auto text = [&](std::string_view name) { return find_of_kind(type, {name}, true); };
   std::string_view name = type.name;
   if (name.starts_with("sched:")) name.remove_prefix(std::strlen("sched:"));
@@ -35,16 +38,17 @@ SchedulerEvent describe(const EventType& type, bool has_tracefs_switches) {
     if (name == "stack:switch" && has_tracefs_switches) return mean(SchedulerEvent::switch_stack, true);
     return mean(SchedulerEvent::cpu_switch, event.tid && event.next_tid && event.state);
   }
-  if (name == "sched_waking" || name == "sched_wakeup" || name == "sched_wakeup_new" || name == "stack:waking") {
+  if (name == "sched_waking" || name == "sched_wakeup" || name == "sched_wakeup_new" ||
+      name == "stack:waking") {
     event.tid = number({"pid", "tid"});
     // LTTng's context can have a pid as well, which is the waker's.
     for (const Field& field : type.fields) event.tid = field.name == "tid" ? number({"tid"}) : event.tid;
     event.comm = text("comm");
     event.flags = number({"common_flags"});
-    return mean(name == "sched_wakeup"                             ? SchedulerEvent::wakeup
-                : name == "sched_wakeup_new"                       ? SchedulerEvent::birth
+    return mean(name == "sched_wakeup"                           ? SchedulerEvent::wakeup
+                : name == "sched_wakeup_new"                     ? SchedulerEvent::birth
                 : name == "stack:waking" && has_tracefs_switches ? SchedulerEvent::waking_stack
-                                                                   : SchedulerEvent::waking,
+                                                                 : SchedulerEvent::waking,
                 event.tid);
   }
   if (name == "cpu:switch") {

@@ -18,7 +18,7 @@ struct SchedulerEvent {
     waking,        ///< On the waker's CPU.
     waking_stack,
     interrupt_stack,  ///< The kernel's, for the waking before it on its CPU.
-    wakeup,  ///< On either party's CPU, so it does not tell the waker.
+    wakeup,           ///< On either party's CPU, so it does not tell the waker.
     birth,
     syscall_entry,
     syscall_exit,
@@ -34,7 +34,8 @@ struct SchedulerEvent {
   /// The thread that leaves or is woken.
   const Field *tid = nullptr, *comm = nullptr;
   const Field *next_tid = nullptr, *next_comm = nullptr;
-  const Field* state = nullptr;   ///< The one that a thread leaves in; of an own switch, whether it is preempted.
+  const Field* state =
+      nullptr;  ///< The one that a thread leaves in; of an own switch, whether it is preempted.
   const Field* number = nullptr;  ///< A system call's; whether an own switch is outwards; a pause's length.
   const Field* flags = nullptr;
 };

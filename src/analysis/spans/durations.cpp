@@ -53,7 +53,8 @@ std::vector<Durations::Bucket> Durations::histogram(unsigned buckets_per_doublin
   const size_t step = fine_count / std::bit_floor(std::clamp<uint64_t>(buckets_per_doubling, 1, fine_count));
   for (size_t index = index_of(min_ns()); index < counts_.size();) {
     // Below 128 ns a count is one nanosecond wide, so a bucket has fewer of them.
-    const size_t width = index >= fine_count ? step : std::max<size_t>(std::bit_floor(index) * step / fine_count, 1);
+    const size_t width =
+        index >= fine_count ? step : std::max<size_t>(std::bit_floor(index) * step / fine_count, 1);
     index -= index % width;
     Bucket& bucket = buckets.emplace_back(Bucket{start_of(index), start_of(index + width), 0});
     for (const size_t end = index + width; index < end; ++index)

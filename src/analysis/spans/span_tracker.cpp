@@ -48,8 +48,10 @@ Span& SpanTracker::begin(const Event& event) {
     return keyed_.emplace(key, span)->second;
   }
   std::vector<Scope>& scopes = scopes_by_tid_[span.tid];
-  if (scopes.size() == most_nested_scopes) scopes.erase(scopes.begin(), scopes.begin() + most_nested_scopes / 2);
-  return scopes.emplace_back(Scope{span, role.call_frame != nullptr ? event.value(*role.call_frame).bits() : 0})
+  if (scopes.size() == most_nested_scopes)
+    scopes.erase(scopes.begin(), scopes.begin() + most_nested_scopes / 2);
+  return scopes
+      .emplace_back(Scope{span, role.call_frame != nullptr ? event.value(*role.call_frame).bits() : 0})
       .span;
 }
 
@@ -86,7 +88,9 @@ std::optional<Span> SpanTracker::end_keyed(const Event& event, const Role& role)
   const auto [first, last] = keyed_.equal_range({role.kind, event.value(*role.key).bits()});
   if (first == last) return std::nullopt;
   const int64_t pid = event.pid().value_or(0);
-  const auto rank = [&](const auto& entry) { return std::pair(entry.second.pid != pid, entry.second.number); };
+  const auto rank = [&](const auto& entry) {
+    return std::pair(entry.second.pid != pid, entry.second.number);
+  };
   const auto best = std::ranges::min_element(first, last, {}, rank);
   const Span span = best->second;
   keyed_.erase(best);
@@ -115,12 +119,14 @@ void SpanTracker::forget_all() {
 void SpanTracker::forget_oldest() {
   std::vector<uint64_t> numbers;
   for (const auto& [key, span] : keyed_) numbers.push_back(span.number);
-  for (const auto& [tid, scopes] : scopes_by_tid_) numbers.push_back(scopes.empty() ? 0 : scopes.back().span.number);
+  for (const auto& [tid, scopes] : scopes_by_tid_)
+    numbers.push_back(scopes.empty() ? 0 : scopes.back().span.number);
   const auto middle = numbers.begin() + std::ssize(numbers) / 2;
   std::ranges::nth_element(numbers, middle);
   std::erase_if(keyed_, [&](const auto& entry) { return entry.second.number <= *middle; });
-  std::erase_if(scopes_by_tid_,
-                [&](const auto& entry) { return entry.second.empty() || entry.second.back().span.number <= *middle; });
+  std::erase_if(scopes_by_tid_, [&](const auto& entry) {
+    return entry.second.empty() || entry.second.back().span.number <= *middle;
+  });
 }
 
 }  // namespace weft::analysis

@@ -17,9 +17,9 @@ struct Span {
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
   int64_t pid = 0;
-  int64_t tid = 0;      ///< Where it began.
-  int64_t end_tid = 0;  ///< Another only for a keyed span.
-  uint64_t number = 0;  ///< Counts the beginnings, so it is the same whenever the trace is read again.
+  int64_t tid = 0;         ///< Where it began.
+  int64_t end_tid = 0;     ///< Another only for a keyed span.
+  uint64_t number = 0;     ///< Counts the beginnings, so it is the same whenever the trace is read again.
   bool is_marked = false;  ///< For the caller, who can set it at the beginning and finds it at the end.
 
   int64_t duration_ns() const { return end_ns - begin_ns; }

@@ -89,7 +89,8 @@ void RecordWriter::write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record) {
 /// The format gives the array a length, but the record has as many frames as it counts.
 void RecordWriter::write_stack(const Kind& kind, uint64_t time_ns, ftrace::Bytes record) {
   const ftrace::Bytes rest = record.subspan(std::min<size_t>(kind.frames->offset, record.size()));
-  const size_t count = std::min<size_t>(kind.frame_count->read_integer(record, {}), rest.size() / sizeof(uint64_t));
+  const size_t count =
+      std::min<size_t>(kind.frame_count->read_integer(record, {}), rest.size() / sizeof(uint64_t));
   const StackFields stack = {rest.first(count * sizeof(uint64_t))};
   // A return address is named by the call before it.
   for (size_t index = 0; index < count; ++index)

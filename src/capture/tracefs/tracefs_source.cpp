@@ -128,7 +128,8 @@ class TracefsSource final : public Source {
   void enable_interrupt_stacks() {
     const std::optional<KernelEvent> stack = catalogue_.load("ftrace:kernel_stack");
     // The flags are those of hard and soft interrupts.
-    if (stack && instance_.folder().write(event_folder("sched:sched_waking") + "/trigger", "stacktrace if common_flags & 24"))
+    if (stack && instance_.folder().write(event_folder("sched:sched_waking") + "/trigger",
+                                          "stacktrace if common_flags & 24"))
       writer_->add_interrupt_stacks(*stack);
   }
 

@@ -38,7 +38,8 @@ void SideFiles::refresh() {
   // The stacks that come from tracefs have their symbols with those of its messages.
   for (const char* name : {"stack_symbols", "kallsyms"}) {
     std::string symbols = read_more(name);
-    if (!symbols.empty()) kernel_parts_.push_back(std::make_unique<ftrace::KernelSymbols>(std::move(symbols)));
+    if (!symbols.empty())
+      kernel_parts_.push_back(std::make_unique<ftrace::KernelSymbols>(std::move(symbols)));
   }
 }
 
