@@ -84,7 +84,8 @@ std::string short_name(const Frame& frame) {
   // The compiler's copies of a function: "parse.constprop.0", "parse.cold".
   for (const char* suffix : {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."})
     name.resize(std::min(name.size(), name.find(suffix)));
-  return name;
+  // The debug information's name for a lambda has no parameters but these.
+  return name.ends_with("operator") && frame.symbol.ends_with("operator()") ? name + "()" : name;
 }
 
 }  // namespace weft::analysis

@@ -7,9 +7,22 @@ namespace weft::analysis {
 
 void CpuTurns::pass(int64_t leaving, int64_t arriving, int64_t time_ns) {
   Turn turn = {leaving, since_ns_, time_ns};
-  if (holder_ != leaving)
-    turn = {leaving == idle ? nobody_known : leaving, since_ns_, time_ns,
-            leaving != idle && leaving != nobody_known};
+  if (holder_ != leaving) {
+    // Of the first and the last, the one to name is that which is known for long turns, not a passing
+    // kworker.
+    constexpr size_t recent_turns = 64;
+    int64_t longest_ns = 0;
+    for (size_t count = count_ - std::min(count_, recent_turns); count < count_; ++count) {
+      const Turn& past = past_[count % most_turns];
+      const bool is_either = past.holder == holder_ || past.holder == leaving;
+      if (!is_either || past.is_shared || past.holder == idle || past.holder == nobody_known) continue;
+      if (past.end_ns - past.begin_ns <= longest_ns) continue;
+      longest_ns = past.end_ns - past.begin_ns;
+      turn.holder = past.holder;
+    }
+    turn.is_shared = leaving != idle && leaving != nobody_known;
+    if (!turn.is_shared) turn.holder = nobody_known;
+  }
   if (past_.size() < most_turns) past_.emplace_back();
   past_[count_++ % most_turns] = turn;
   holder_ = arriving;

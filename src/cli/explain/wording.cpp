@@ -70,10 +70,12 @@ std::string name_of(const analysis::Thread& thread) {
 std::string callee_of(analysis::StackId stack, StackTable& stacks) {
   const std::vector<Frame>& frames = stacks.named(stack).user;
   const Frame* const own = analysis::own_frame(frames);
-  if (own == nullptr || own == frames.data() || own[-1].module_path == own->module_path ||
-      own[-1].symbol.empty())
-    return {};
-  return ", calling " + analysis::short_name(own[-1]);
+  for (const Frame* inner = own; inner != nullptr && inner != frames.data();) {
+    --inner;
+    if (inner->module_path != own->module_path && !inner->symbol.empty())
+      return ", calling " + analysis::short_name(*inner);
+  }
+  return {};
 }
 
 std::string describe_function(const analysis::FunctionTime& function, StackTable& stacks) {
