@@ -26,7 +26,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
   const auto tables = std::make_shared<weft::ftrace::KernelTables>(
       weft::ftrace::Machine(), [] { return "1000 T first\nffffffffffffffff T last\n"; }, [] { return ""; });
   weft::model::Trace trace;
-  weft::tracedat::build_schema({*weft::ftrace::parse_event_format("test", text, {})}, tables, trace);
+  weft::tracedat::build_schema({*weft::ftrace::parse_event_format("test", text, {})}, {}, tables, trace);
 
   const uint32_t words[] = {1, 100, 0xfffffffb, 0, 0x1004,       0,       2,      1,
                             0, 7,   0x41424344, 0, 8 << 16 | 56, 3 << 16, 0x6968, 9};
