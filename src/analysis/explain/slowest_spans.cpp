@@ -5,12 +5,15 @@
 #include <algorithm>
 
 #include "analysis/read_through.hpp"
+#include "analysis/schedule/scheduler_events.hpp"
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "reader/event_filter.hpp"
 
 namespace weft::analysis {
 namespace {
+
+using namespace std::string_view_literals;
 
 std::vector<bool> pick_kinds(const std::vector<std::string>& names,
                              const std::vector<std::string>& patterns) {
@@ -66,7 +69,16 @@ Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options) {
     std::ranges::pop_heap(slowest, is_slower);
     slowest.pop_back();
   };
-  read_through(reader, on_event, [&](const Loss& loss) { tracker.lose(loss); });
+  // Followers, unlike a callback, spare the reader the other events. It keeps them, so they must expire.
+  const auto follower = std::make_shared<Callback<Event>>(on_event);
+  for (const std::string_view events : {"*:*_begin"sv, "*:*_end"sv, resume_event}) {
+    const auto matches = [&](const EventType* type) { return event_matches(events, type->name); };
+    if (std::ranges::none_of(reader.event_types(), matches)) continue;
+    reader.follow(events, [weak = std::weak_ptr(follower)](const Event& event) {
+      if (const auto current = weak.lock()) (*current)(event);
+    });
+  }
+  read_through(reader, {}, [&](const Loss& loss) { tracker.lose(loss); });
 
   result.unpaired = tracker.unpaired_count();
   std::ranges::sort(slowest, is_slower);
