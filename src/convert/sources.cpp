@@ -27,6 +27,9 @@ std::map<std::string, std::string> stack_files_of(const TraceInfo& trace) {
   for (auto& [name, text] : files) {
     if (name == "stack_symbols" || name.starts_with("perf-")) text = reader::read_side_file(folder + name);
   }
+  // The stacks that come from tracefs have their symbols with those of its messages.
+  if (files.contains("stack_symbols") && files.contains("kallsyms"))
+    files["stack_symbols"] += reader::read_side_file(folder + "kallsyms");
   return files;
 }
 

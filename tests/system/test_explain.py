@@ -181,6 +181,13 @@ def test_nothing_is_unknown_when_nothing_is_lost(planted):
     assert "backend" not in {thread["comm"] for thread in planted.result["threads"]}
 
 
+def test_a_trace_dat_file_explains_the_same(planted):
+    weft("convert", "-o", "planted.dat", planted.trace)
+    converted = Planted("planted.dat")
+    check_lock(converted.span("lock"))
+    assert part_in(converted.span("sleep"), "back_off")["interrupt"] == "timer"
+
+
 def test_a_probe_as_the_span_beside_events_that_explain_records_too():
     require_kernel_events()
     require("uprobes")

@@ -24,6 +24,8 @@ class CpuTurns {
   using OnTurn = std::function<void(const Turn&)>;
 
   int64_t holder() const { return holder_; }
+  /// Others may have had a part of the present turn.
+  void doubt() { holder_ = nobody_known; }
   /// Ends a turn that was last `leaving`'s.
   void pass(int64_t leaving, int64_t arriving, int64_t time_ns);
   /// Covers the whole of a stretch of time, latest first.

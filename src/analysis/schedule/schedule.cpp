@@ -246,6 +246,13 @@ class Schedule::Machine {
       change(found->second, {}, false);
   }
 
+  /// A bystander that seems to have run for long and now sleeps may have run twice, with others between.
+  bool may_hide_others(const Task& leaving, uint64_t state) const {
+    constexpr int64_t long_turn_ns = 1'000'000;
+    return !leaving.is_recorded && (state & sleeping_states) != 0 &&
+           now_ns_ - leaving.open.begin_ns > long_turn_ns;
+  }
+
   void switch_cpu(const Event& event, const SchedulerEvent& kind) {
     const int64_t leaving = integer(event, kind.tid), arriving = integer(event, kind.next_tid);
     const int32_t number = cpu_of(event);
@@ -256,6 +263,9 @@ class Schedule::Machine {
     const bool is_repeated = std::exchange(cpu.last_leaver, leaving) == leaving &&
                              cpu.turns.holder() == arriving &&
                              (leaving == CpuTurns::idle || task(leaving).open.state != State::running);
+    if (knows_recorded_threads && !is_repeated && leaving != CpuTurns::idle &&
+        may_hide_others(task(leaving), event.value(*kind.state).bits()))
+      cpu.turns.doubt();
     if (!is_repeated) pass(number, leaving, arriving);
     if (leaving != CpuTurns::idle) {
       Task& left = task(leaving);
