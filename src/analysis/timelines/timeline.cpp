@@ -40,10 +40,10 @@ Timeline::Timeline(int64_t begin_ns, int64_t end_ns, std::vector<int64_t> involv
   involved_.resize(std::min(involved_.size(), max_involved));
 }
 
-Lane* Timeline::add_lane(Thread thread) {
+Lane* Timeline::add_lane(const Thread& thread) {
   const int64_t tid = thread.tid;
   if (lanes_.size() >= max_candidates && !involves(tid)) return nullptr;
-  return &lanes_.try_emplace(tid, std::move(thread), involves(tid)).first->second;
+  return &lanes_.try_emplace(tid, thread, involves(tid)).first->second;
 }
 
 Lane* Timeline::lane_of(const Event& event) {

@@ -76,7 +76,7 @@ class Timeline {
 
  private:
   bool involves(int64_t tid) const { return std::ranges::find(involved_, tid) != involved_.end(); }
-  Lane* add_lane(Thread thread);
+  Lane* add_lane(const Thread& thread);
   void add_to_slices(Lane& lane, State state, int64_t begin_ns, int64_t end_ns) const;
 
   int64_t begin_ns_, end_ns_;
