@@ -34,7 +34,7 @@ class Convert final : public ReadingCommand {
         {"-o,--output", "PATH",
          "Where it goes: x.dat, x.ctf, x.pftrace, x.folded, callgrind.out, or - for stdout",
          [this](Text path) { conversion_.output = path; }},
-        {"--to", "FORMAT", "tracedat, ctf, perfetto, folded or callgrind, whatever the name says",
+        {"--to", "FORMAT", "tracedat, ctf, perfetto, folded or callgrind (whatever the name says)",
          [this](Text name) { conversion_.format = &format_named(name); }},
         {"--call", "N", "Of an instruction trace, only this call's instructions",
          [this](Text text) { conversion_.call = parse_count(text, 1); }},
