@@ -27,7 +27,8 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
     auto& [path_weight, path_stack] = function.paths[names];
     if (path_weight == 0 || weight > weights.at(path_stack)) path_stack = id;
     function.weight += weight;
-    if ((path_weight += weight) < function.hottest_weight) continue;
+    path_weight += weight;
+    if (path_weight < function.hottest_weight) continue;
     function.hottest_weight = path_weight;
     function.hottest = path_stack;
   }

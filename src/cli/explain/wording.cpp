@@ -179,7 +179,7 @@ void add_chain(const Part& first, StackTable& stacks, std::vector<std::string>& 
 }  // namespace
 
 std::string describe_frame(const Frame& frame) {
-  const std::string name = analysis::short_name(frame);
+  std::string name = analysis::short_name(frame);
   if (frame.symbol.empty())
     return fmt::format("{}+{:#x}", name, frame.module_address != 0 ? frame.module_address : frame.address);
   if (frame.file.empty()) return name;
@@ -243,6 +243,11 @@ std::vector<std::string> describe_shortfalls(const analysis::Explanation& explan
   } else if (!explanation.has_stacks && !explanation.spans.empty()) {
     notes.emplace_back(
         "The trace does not say where threads waited. For that, record with 'sudo weft record --explain'.");
+  }
+  if (explanation.spans.empty() && explanation.has_stacks) {
+    notes.emplace_back(
+        "No span is explained. To make one of each call of a function, record with --probe FUNCTION too;\n"
+        "for where the time went, run 'weft profile' or 'weft profile --off-cpu'.");
   }
   return notes;
 }

@@ -69,7 +69,7 @@ class Declarer {
   }
 
   Declarator declare(const Type& type) {
-    const Declarator value = declare_present(type);
+    Declarator value = declare_present(type);
     if (!type.is_optional) return value;
     return wrap("enum : uint8_t { weft_absent = 0, present = 1 }",
                 {fmt::format("variant <__weft_selector> {{ {} present{}; struct {{ }} weft_absent; }}",
