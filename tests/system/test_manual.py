@@ -18,8 +18,9 @@ pytestmark = pytest.mark.unsanitized
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
 # These install, build or change the machine. CI itself, test_install.py and scripts/package stand for them.
-SETTING_UP = re.compile(r"(sudo )?(scripts/|cmake |mount|apt|dpkg|rpm|dnf|pip |bench/)")
-FOR_THE_GUEST = re.compile(r"weft (record|start) .*( -a\b|kernel:)")
+SETTING_UP = re.compile(r"(sudo )?(scripts/|cd |cmake |g\+\+ |mount|apt|dpkg|rpm|dnf|pip |bench/)")
+# Whatever watches the whole system or patches the kernel.
+FOR_THE_GUEST = re.compile(r"\s(-a|--all)(\s|$)|kernel:")
 ENDLESS = re.compile(r"weft record .*-p 4242")
 
 
@@ -43,9 +44,9 @@ def stand_ins(tmp_path_factory):
     require_tool("git")
     folder = tmp_path_factory.mktemp("manual")
     shutil.copy(program("manual_server"), folder / "server")
+    shutil.copy(program("shop"), folder)
     (folder / "app.py").write_text("import json\n")
-    (folder / "build").mkdir()
-    (folder / "build/quickstart").symlink_to(BUILD)
+    (folder / "bin").symlink_to(BUILD / "bin")
     run("git", "init", "-q", folder)
     weft("record", "--explain", "--", "./server", cwd=folder)
     weft("convert", "weft.trace", "-o", "host.dat", cwd=folder)
@@ -95,9 +96,14 @@ def test_the_commands_that_need_a_kernel_of_their_own():
     in_guest("mount -t tmpfs none /run\n" + "\n".join(bounded))
 
 
+def test_only_the_guest_records_the_whole_system():
+    for command in ("weft record -a -e sched", "weft record -e sched -a", "weft start all --all"):
+        assert FOR_THE_GUEST.search(command)
+
+
 def test_every_link_leads_somewhere():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)# ]*)#?([^) ]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page.name, target)
             if anchor:

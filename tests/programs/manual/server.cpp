@@ -23,6 +23,7 @@ namespace shop {
 }  // namespace shop
 
 int main(int count, char**) {
+  if (::write(STDOUT_FILENO, "serving\n", 8) < 0) return 1;
   WEFT_EVENT(shop, config, (workers, 1));
   pollfd input = {STDIN_FILENO, POLLIN, 0};
   for (int id = 1; count > 1 ? ::poll(&input, 1, 10) == 0 : id <= 30; ++id) {

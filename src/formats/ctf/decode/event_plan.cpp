@@ -39,7 +39,8 @@ void move_to_context(EventType& type) {
   auto own = fields.begin();
   for (const std::string name : {"callstack_kernel", "callstack_user"}) {
     if (own == fields.end() || own->name != name || own->type->kind != Kind::array) continue;
-    if (++own != fields.end() && own->name == name + "_flags") ++own;
+    ++own;
+    if (own != fields.end() && own->name == name + "_flags") ++own;
   }
   for (; own != fields.end() && own->name.starts_with(prefix); ++own) own->name.erase(0, prefix.size());
   type.context.insert(type.context.end(), fields.begin(), own);
