@@ -32,12 +32,15 @@ weft itrace -o registers --no-tracepoints --registers price -- ./subject
 exec 3< subject; rm subject
 weft record -o stacks -u order --context callstack-user --stack-depth 2 -- sh -c 'exec /proc/self/fd/3'
 weft record -o explain --explain --stack-depth 1 -- /proc/self/fd/3
+find explain/weft/binaries -type f -size -20k -delete  # The vDSO is not ours.
 mkdir $out/traces; cp -r * $out/traces
 """
 
 
 def without_owner(member):
-    return member.replace(uid=0, gid=0, uname="", gname="", mtime=0)
+    member.uid = member.gid = member.mtime = 0
+    member.uname = member.gname = ""
+    return member
 
 
 def main():

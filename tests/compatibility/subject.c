@@ -25,5 +25,7 @@ int main(int count, char** arguments) {
   for (int depth = count > 1 ? atoi(arguments[1]) : 1; depth > 0; --depth) WEFT_COUNTER(shop, queue, depth);
   static char oversized[300000];
   if (count > 1) WEFT_EVENT(shop, dropped, (bytes, WEFT_BYTES(oversized, sizeof oversized)));
+  /* The recorder can copy a deleted program only while it runs. */
+  usleep(500000);
   return 0;
 }
