@@ -1,11 +1,15 @@
-"""Times whole commands."""
+"""What the benchmarks share: timing whole commands, and reaching tracefs."""
 
 import json
+import os
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+TRACEFS = Path("/sys/kernel/tracing")
 
 
 @dataclass
@@ -29,3 +33,12 @@ def measure(command: list[str | Path], repeats: int) -> Cost:
 def figures(*command: str | Path) -> dict[str, int]:
     result: dict[str, int] = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return result
+
+
+def restart_with_tracefs() -> None:
+    """Where tracefs is not mounted, runs the benchmark again in a mount namespace that has it."""
+    if os.geteuid() != 0:
+        sys.exit("this benchmark needs root")
+    if not os.path.ismount(TRACEFS):
+        mount = f'mount -t tracefs tracefs {TRACEFS} && exec "$@"'
+        os.execvp("unshare", ["unshare", "-m", "sh", "-c", mount, "sh", sys.executable, *sys.argv])

@@ -7,7 +7,6 @@ recording of those alone.
 
 import argparse
 import contextlib
-import os
 import socket
 import statistics
 import subprocess
@@ -19,8 +18,8 @@ from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from measuring import figures, measure
-from syscall.run import SELECTION, TRACEFS, bare_tracefs, output
+from measuring import figures, measure, restart_with_tracefs
+from syscall.run import SELECTION, bare_tracefs, output
 
 Words = list[str | Path]
 
@@ -157,11 +156,7 @@ def main() -> None:
     parser.add_argument("--part", choices=parts, action="append")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    if os.geteuid() != 0:
-        sys.exit("this benchmark needs root")
-    if not os.path.ismount(TRACEFS):
-        mount = f'mount -t tracefs tracefs {TRACEFS} && exec "$@"'
-        os.execvp("unshare", ["unshare", "-m", "sh", "-c", mount, "sh", sys.executable, *sys.argv])
+    restart_with_tracefs()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options.build, Path(folder), options.rounds)
         for part in options.part or parts:

@@ -3,7 +3,6 @@
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from measuring import figures, measure
+from measuring import figures, measure, restart_with_tracefs
 
 Words = list[str | Path]
 EVENT = "syscalls:sys_enter_getppid"
@@ -105,9 +104,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/bench")
     parser.add_argument("--part", choices=parts, action="append")
     options = parser.parse_args()
-    if not Path("/sys/kernel/tracing/events").exists():
-        mount = 'mount -t tracefs tracefs /sys/kernel/tracing && exec "$@"'
-        os.execvp("unshare", ["unshare", "-m", "sh", "-c", mount, "sh", sys.executable, *sys.argv])
+    restart_with_tracefs()
     # In memory, where perf can keep up with its 8 KiB an event.
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         bench = Bench(options.build, Path(folder))

@@ -13,9 +13,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from measuring import TRACEFS, restart_with_tracefs
+
 EVENTS = ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"]
 SELECTION = [word for event in EVENTS for word in ("-e", event)]
-TRACEFS = Path("/sys/kernel/tracing")
 
 
 def output(*command: str | Path) -> str:
@@ -38,11 +40,7 @@ def main() -> None:
     parser.add_argument("--calls", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    if os.geteuid() != 0:
-        sys.exit("this benchmark needs root")
-    if not os.path.ismount(TRACEFS):
-        mount = f'mount -t tracefs tracefs {TRACEFS} && exec "$@"'
-        os.execvp("unshare", ["unshare", "-m", "sh", "-c", mount, "sh", sys.executable, *sys.argv])
+    restart_with_tracefs()
 
     weft = options.build / "bin/weft"
     workload = [str(options.build.resolve() / "bin/bench_syscall"), str(options.calls)]
