@@ -24,11 +24,11 @@ export WEFT_USER_EVENTS=0; out=$PWD; cp subject /dev/shm; cd /dev/shm
 weft record -o tracepoints -- ./subject
 weft record -o flight --overwrite --buffer 4K -- ./subject 2000
 weft record -o kernel -e sched_switch -e sys_enter_clock_nanosleep --context callstack-kernel -- ./subject
-weft record -o probes --no-tracepoints --probe price -- ./subject
+weft record -o probes -u order --probe price -- ./subject
 weft record -o converted.dat -e sched_switch -- ./subject
 weft convert converted.dat -o converted.ctf
-weft itrace -o instructions --no-tracepoints price --calls 2 -- ./subject
-weft itrace -o registers --no-tracepoints --registers price -- ./subject
+weft itrace -o instructions -u order price --calls 2 -- ./subject
+weft itrace -o registers -u order --registers price -- ./subject
 exec 3< subject; rm subject
 weft record -o stacks -u order --context callstack-user --stack-depth 2 -- sh -c 'exec /proc/self/fd/3'
 weft record -o explain --explain --stack-depth 1 -- /proc/self/fd/3

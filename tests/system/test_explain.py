@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from explain_support import explain, names
-from harness import WEFT, info, program, run, weft
+from harness import WEFT, events, info, program, run, weft
 from kernel_support import require, require_namespaces
 from stack_support import require_kernel_events
 from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
@@ -176,7 +176,15 @@ def test_a_timer_is_not_blamed_on_the_thread_that_it_interrupts(planted):
 def test_nothing_is_unknown_when_nothing_is_lost(planted):
     assert planted.result["lost"] == 0
     assert planted.result["events"] == info(planted.trace)["events"]
-    assert "unknown" not in {part["state"] for span in planted.result["spans"] for part in span["parts"]}
+    # Some kernels now and then leave out the switch to a thread, which must then show as unknown.
+    left, unexplained = set(), set()
+    for switch in events("-e", "sched:sched_switch", planted.trace):
+        unexplained |= left & {switch["fields"]["prev_pid"]}
+        left = (left | {switch["fields"]["prev_pid"]}) - {switch["fields"]["next_pid"]}
+    unknown = [
+        span for span in planted.result["spans"] if any(part["state"] == "unknown" for part in span["parts"])
+    ]
+    assert {span["tid"] for span in unknown} <= unexplained and len(unknown) <= 3
     assert {thread["comm"] for thread in planted.result["threads"]} >= {"refresher", "renderer"}
     assert "backend" not in {thread["comm"] for thread in planted.result["threads"]}
 

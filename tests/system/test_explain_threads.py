@@ -108,5 +108,8 @@ def test_against_perf_sched(tmp_path):
         assert thread["runnable_ns"] + thread["blocked_ns"] == pytest.approx(
             sum(waits) + delays[0], abs=rounding_ns
         )
-        assert thread["worst_wakeups"][0]["ns"] == pytest.approx(max(delays), abs=1000)
+        # perf shows no delay for a thread that was woken on its way to sleep, whose whole wait is one.
+        worst_ns = thread["worst_wakeups"][0]["ns"]
+        candidates = [max(delays), *(wait for wait, delay in zip(waits, delays, strict=True) if delay == 0)]
+        assert worst_ns > max(delays) - 1000 and any(abs(worst_ns - ns) <= 1000 for ns in candidates)
     check_against_report("trace.dat", run("trace-cmd", "report", "-R", "-t", "trace.dat").stdout)
