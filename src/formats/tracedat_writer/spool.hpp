@@ -47,8 +47,9 @@ class Spool {
   Descriptor file_;
   uint64_t size_ = 0;
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
-  /// One batch fills while the thread works on the other. Their buffers are used again.
-  std::array<Task, 4> filling_, working_;
+  /// One batch fills while a thread works on the other, for long enough to be given a CPU of its own. Their
+  /// buffers are used again.
+  std::array<Task, 16> filling_, working_;
   size_t filled_count_ = 0;
   ByteBuffer packed_;
   std::future<void> work_;  ///< Last, as it uses the others until it is destroyed.
