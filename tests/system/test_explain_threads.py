@@ -28,8 +28,8 @@ cp -r trace.dat perf.ctf timehist tids "$here"
 """
 
 
-def threads(trace):
-    return {thread["tid"]: thread for thread in explain(trace)["threads"]}
+def threads(*arguments):
+    return {thread["tid"]: thread for thread in explain(*arguments)["threads"]}
 
 
 def check_against_report(trace, report):
@@ -94,16 +94,21 @@ def test_the_corpus(path):
 def test_against_perf_sched(tmp_path):
     in_guest(SCRIPT, tmp_path)
     # A line for each turn on a CPU: the time since the last, the wait after a wake-up, and its length, in ms.
-    turns = defaultdict(list)
-    for tid, *columns in re.findall(
-        r"\[(\d+)(?:/\d+)?\] +([\d.]+) +([\d.]+) +([\d.]+) *$", Path("timehist").read_text(), re.M
+    turns, last_seconds = defaultdict(list), {}
+    for seconds, tid, *columns in re.findall(
+        r"^ *([\d.]+) .*\[(\d+)(?:/\d+)?\] +([\d.]+) +([\d.]+) +([\d.]+) *$",
+        Path("timehist").read_text(),
+        re.M,
     ):
         turns[int(tid)].append([float(column) * 1e6 for column in columns])
+        last_seconds[int(tid)] = Decimal(seconds) + Decimal("0.000001")
     of_perf, of_trace_cmd = threads("perf.ctf"), threads("trace.dat")
     for tid in map(int, Path("tids").read_text().split()):
         waits, delays, runs = zip(*turns[tid], strict=True)
-        thread, rounding_ns = of_perf[tid], 1000 * len(runs)
-        assert thread["switches"] == of_trace_cmd[tid]["switches"] == len(runs)
+        assert of_perf[tid]["switches"] == of_trace_cmd[tid]["switches"]
+        # perf does not know whose a last turn is, if the thread has been reaped by its end.
+        thread, rounding_ns = threads("--end", last_seconds[tid], "perf.ctf")[tid], 1000 * len(runs)
+        assert thread["switches"] == len(runs)
         assert thread["running_ns"] == pytest.approx(sum(runs), abs=rounding_ns)
         assert thread["runnable_ns"] + thread["blocked_ns"] == pytest.approx(
             sum(waits) + delays[0], abs=rounding_ns
