@@ -4,6 +4,7 @@
 
 #include "analysis/stack_table.hpp"
 #include "symbols/demangle.hpp"
+#include "symbols/lookup.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -81,9 +82,7 @@ std::string short_name(const Frame& frame) {
                          : symbols::without_template_arguments(symbols::qualified_name(symbol)));
   constexpr std::string_view anonymous = "(anonymous namespace)::";
   for (size_t at = 0; (at = name.find(anonymous)) != std::string::npos;) name.erase(at, anonymous.size());
-  // The compiler's copies of a function: "parse.constprop.0", "parse.cold".
-  for (const char* suffix : {".cold", ".part.", ".isra.", ".constprop.", ".lto_priv.", ".llvm."})
-    name.resize(std::min(name.size(), name.find(suffix)));
+  name.resize(symbols::original_symbol(name).size());
   // The debug information's name for a lambda has no parameters but these.
   return name.ends_with("operator") && frame.symbol.ends_with("operator()") ? name + "()" : name;
 }

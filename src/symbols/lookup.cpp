@@ -16,15 +16,12 @@ namespace {
 
 constexpr size_t max_listed = 12;
 
-enum class Fit : uint8_t { none, inner_name, whole_name, symbol };
+/// What gcc and clang add to the symbol of a copy whose parameters may differ, and of any other.
+constexpr std::array specialised_suffixes = {".constprop.",   ".isra.",   ".part.",
+                                             ".specialized.", ".argprom", ".argelim"};
+constexpr std::array renamed_suffixes = {".lto_priv.", ".llvm.", ".__uniq.", ".cold"};
 
-/// The symbol that a compiler's copy was made from. Go's names have dots of their own.
-std::string_view original_symbol(std::string_view symbol) {
-  for (const std::string_view suffix : {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".cold"}) {
-    symbol = symbol.substr(0, symbol.find(suffix));
-  }
-  return symbol;
-}
+enum class Fit : uint8_t { none, inner_name, whole_name, symbol };
 
 std::string without_spaces(std::string text) {
   std::erase(text, ' ');
@@ -115,8 +112,15 @@ std::string list_of(const std::set<std::string>& names, std::string_view separat
 
 }  // namespace
 
+std::string_view original_symbol(std::string_view symbol) {
+  // Go's names have dots of their own.
+  for (const char* suffix : specialised_suffixes) symbol = symbol.substr(0, symbol.find(suffix));
+  for (const char* suffix : renamed_suffixes) symbol = symbol.substr(0, symbol.find(suffix));
+  return symbol;
+}
+
 bool is_specialised(const Function& function) {
-  return std::ranges::any_of(std::array{".constprop.", ".isra.", ".part."}, [&](const char* suffix) {
+  return std::ranges::any_of(specialised_suffixes, [&](const char* suffix) {
     return function.symbol.find(suffix) != std::string_view::npos;
   });
 }

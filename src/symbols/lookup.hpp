@@ -23,6 +23,9 @@ std::vector<Entry> find_function(std::span<Binary* const> binaries, std::string_
 /// The functions into which copies of `name` were inlined; a breakpoint on its entry misses those.
 std::vector<std::string> inlined_into(Binary& binary, std::string_view name);
 
+/// The symbol that a compiler's copy was made from: "parse" for "parse.constprop.0" or "parse.cold".
+std::string_view original_symbol(std::string_view symbol);
+
 /// Whether the compiler made this copy, and so may have changed its parameters.
 bool is_specialised(const Function& function);
 
