@@ -19,7 +19,14 @@ Call::Call(Shared& shared, Process& process, Thread& thread, TracedCall descript
       registers_(thread.registers()),
       exit_rule_(registers_, process.space()),
       mask_(thread),
-      log_(shared.log, process.space(), description_, shared.options.max_instructions) {}
+      log_(shared.log, process.space(), description_, shared.options.max_instructions) {
+  process_.ignored_signals().begin_call(thread_);
+}
+
+Call::~Call() {
+  process_.ignored_signals().end_call();
+  process_.take_back(translator_);
+}
 
 void Call::start() {
   thread_.set_breakpoints({});
@@ -45,7 +52,6 @@ void Call::handle(Stop stop) {
     has_signal = account_for_step(stop);
   } else if (state_ == State::in_gap) {
     if (is_still_in_gap(stop)) return;
-    has_signal = has_signal && !stop.is_breakpoint();
   } else if (stop.kind == Stop::Kind::system_call && state_ != State::in_system_call) {
     enter_system_call();
     if (!find_end()) return resume(State::in_system_call, Thread::Until::system_call);
@@ -109,7 +115,7 @@ bool Call::account_for_step(const Stop& stop) {
     registers_.raw.eflags &= ~x86::trap_flag;
     are_registers_changed_ = true;
   }
-  return stop.kind == Stop::Kind::signal && !stop.is_breakpoint();
+  return stop.kind == Stop::Kind::signal;
 }
 
 void Call::record_step() {
@@ -132,8 +138,9 @@ void Call::record_step() {
 
 bool Call::is_still_in_gap(const Stop& stop) {
   if (is_end_requested_ || std::ranges::count(gap_exits_, registers_.ip()) != 0) return false;
-  const int signal = stop.kind == Stop::Kind::signal ? stop.signal.si_signo : 0;
+  const int signal = stop.signal.si_signo;
   if (signal != 0 && disposition_of(thread_, signal) == Disposition::handled) return false;
+  if (process_.ignored_signals().contains(signal)) return false;
   thread_.resume(Thread::Until::signal, signal);
   return true;
 }
@@ -155,6 +162,7 @@ void Call::leave_system_call() {
     log_.writer().leave_handler();
     mask_.note_handler_return(instructions());
   }
+  process_.ignored_signals().reload(thread_, system_call_.changed_signal());
   const Range remapped = system_call_.remapped(registers_[x86::rax]);
   if (system_call_.may_map_code() || process_.space().has_code_in(remapped)) {
     process_.forget(remapped);

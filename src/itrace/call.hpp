@@ -16,7 +16,7 @@ class Call {
   /// `thread` stands at the function's first instruction.
   Call(Shared& shared, Process& process, Thread& thread, TracedCall description);
   Call(const Call&) = delete;
-  ~Call() { process_.take_back(translator_); }
+  ~Call();
 
   void start();
   void handle(Stop stop);

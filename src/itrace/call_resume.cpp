@@ -77,6 +77,8 @@ void Call::step() {
   // A step over a system call would leak the trap flag into r11, and raise SIGTRAP under whatever mask it
   // left.
   if (instruction_.kind == Kind::system_call || instruction_.kind == Kind::old_system_call) {
+    store_registers();
+    process_.ignored_signals().restore(thread_, process_.space());
     return resume(State::entering_system_call, Until::system_call);
   }
   resume(State::stepping, Until::step);
@@ -131,7 +133,9 @@ void Call::deliver(const Stop& stop) {
     return resume(State::pausing, Until::signal);
   }
   const Disposition disposition = disposition_of(thread_, signal);
-  if (disposition == Disposition::ignored) return advance();
+  if (disposition == Disposition::ignored ||
+      (process_.ignored_signals().contains(signal) && !stop.is_fault()))
+    return advance();
   mask_.apply_programs();
   if (disposition == Disposition::stops_or_kills) return pause(signal);
   if (!stop.is_fault()) mask_.note_delivery(stop.signal, instructions(), allowance());

@@ -72,12 +72,18 @@ std::vector<uint64_t> Process::addresses_of(Location& location, std::span<const 
   for (auto [address, is_resolver] : location.find(modules, &space_)) {
     if (is_resolver) {
       uint64_t& chosen = resolutions_[address];
-      if (chosen == 0 && thread != nullptr) chosen = x86::RemoteCalls(*thread, space_).call(address);
+      if (chosen == 0 && thread != nullptr) chosen = ask_resolver(*thread, address);
       if (chosen != 0) address = chosen;
     }
     addresses.push_back(address);
   }
   return addresses;
+}
+
+uint64_t Process::ask_resolver(Thread& thread, uint64_t address) {
+  ignored_signals_.note(thread);
+  thread.set_breakpoints({});
+  return x86::RemoteCalls(thread, space_).call(address);
 }
 
 void Process::find_hooks(std::span<const Module> modules) {
@@ -105,8 +111,7 @@ bool Process::handle_breakpoint(Thread& thread, uint64_t address) {
     locate(is_ready ? &thread : nullptr);
   } else if (const auto resolution = resolutions_.find(address);
              resolution != resolutions_.end() && resolution->second == 0) {
-    thread.set_breakpoints({});
-    resolution->second = x86::RemoteCalls(thread, space_).call(address);
+    resolution->second = ask_resolver(thread, address);
     locate(nullptr);
     return false;
   }

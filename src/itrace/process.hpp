@@ -1,5 +1,6 @@
 #pragma once
 
+#include "itrace/ignored_signals.hpp"
 #include "itrace/location.hpp"
 #include "itrace/options.hpp"
 #include "itrace/x86/translator.hpp"
@@ -27,6 +28,7 @@ class Process {
   pid_t pid() const { return pid_; }
   AddressSpace& space() { return space_; }
   Checkpoints& checkpoints() { return checkpoints_; }
+  IgnoredSignals& ignored_signals() { return ignored_signals_; }
 
   /// Looks for the locations among what is mapped now. With a `thread`, which is borrowed as for RemoteCalls,
   /// it also asks resolvers for their functions. Throws Error.
@@ -54,12 +56,14 @@ class Process {
   };
 
   std::vector<uint64_t> addresses_of(Location& location, std::span<const Module> modules, Thread* thread);
+  uint64_t ask_resolver(Thread& thread, uint64_t address);
   void find_hooks(std::span<const Module> modules);
 
   Shared& shared_;
   pid_t pid_;
   AddressSpace space_;
   Checkpoints checkpoints_;
+  IgnoredSignals ignored_signals_;
   std::vector<uint64_t> entries_;
   /// The function that each resolver chooses; 0 until it has been asked.
   std::map<uint64_t, uint64_t> resolutions_;

@@ -10,7 +10,6 @@
 namespace weft::itrace {
 namespace {
 
-constexpr SignalSet tracers_signals = signal_bit(SIGTRAP) | signal_bit(SIGSEGV);
 constexpr int first_queued_signal = 32;
 // A program may count on a few signals that it sent itself arriving one straight after the other.
 constexpr unsigned patience_with_timers = 3;

@@ -4,8 +4,11 @@
 
 namespace weft::itrace {
 
-/// A traced thread's signal mask. Steps and translated code call the tracer with SIGTRAP and SIGSEGV, and the
-/// kernel takes the program's handler away if it finds such a signal blocked. So they are unblocked while the
+/// Those with which steps and translated code call the tracer.
+constexpr SignalSet tracers_signals = signal_bit(SIGTRAP) | signal_bit(SIGSEGV);
+
+/// A traced thread's signal mask. The kernel takes the program's handler away if it finds one of the tracer's
+/// signals blocked. So they are unblocked while the
 /// thread runs, and the program's own mask is put back wherever it could be seen.
 class SignalMask {
  public:
@@ -42,8 +45,8 @@ class SignalMask {
   uint64_t latest_return_ = UINT64_MAX;
 };
 
-/// The kernel unblocks SIGTRAP to report a breakpoint, and leaves no record of it. This blocks it again in a
-/// thread that seems to have blocked everything.
+/// The kernel unblocks SIGTRAP to report a breakpoint of ptrace's, and leaves no record of it. This blocks it
+/// again in a thread that seems to have blocked everything.
 void mend_mask_after_breakpoint(const Thread& thread);
 
 enum class Disposition : uint8_t { ignored, handled, stops_or_kills };

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <utility>
 
 #include "base/error.hpp"
 #include "replay/x86/registers.hpp"
@@ -19,7 +20,7 @@ const void* as_pointer(uint64_t number) { return reinterpret_cast<const void*>(n
 
 bool Stop::is_fault() const {
   constexpr SignalSet faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |
-                               signal_bit(SIGFPE) | signal_bit(SIGTRAP);
+                               signal_bit(SIGFPE) | signal_bit(SIGTRAP) | signal_bit(SIGSYS);
   return kind == Kind::signal && signal.si_code > 0 && (signal_bit(signal.si_signo) & faults) != 0;
 }
 
@@ -74,6 +75,7 @@ bool Thread::has_unreported_fault() const {
   Stop pending = {Stop::Kind::signal};
   for (__ptrace_peeksiginfo_args range = {0, 0, 1};; ++range.off) {
     if (request(PTRACE_PEEKSIGINFO, reinterpret_cast<uint64_t>(&range), &pending.signal) <= 0) return false;
+    if (pending.is_quiet_breakpoint()) return true;
     if (pending.is_fault() && (signal_mask() & signal_bit(pending.signal.si_signo)) == 0) return true;
   }
 }
@@ -92,13 +94,34 @@ void Thread::set_breakpoints(const std::vector<uint64_t>& addresses) {
                       "end any profiler or debugger that holds the CPU's debug registers");
   };
   uint64_t control = 0;
-  for (size_t number = 0; number < addresses.size(); ++number) {
-    if (breakpoint_addresses_[number] != addresses[number]) set_debug_register(number, addresses[number]);
-    breakpoint_addresses_[number] = addresses[number];
+  for (size_t number = 0; number < x86::max_breakpoints; ++number) {
+    const uint64_t address = number < addresses.size() ? addresses[number] : 0;
+    if (debug_addresses_[number] == 0 && quiet_breakpoints_[number].watch(tid_, address)) continue;
+    if (address == 0) continue;
+    if (debug_addresses_[number] != address) set_debug_register(number, address);
+    debug_addresses_[number] = address;
     control |= uint64_t{1} << (2 * number);
   }
-  if (breakpoint_count_ != addresses.size()) set_debug_register(7, control);
-  breakpoint_count_ = addresses.size();
+  if (debug_control_ != control) set_debug_register(7, control);
+  debug_control_ = control;
+}
+
+bool Thread::has_hit_breakpoint() const {
+  return std::ranges::any_of(quiet_breakpoints_, &QuietBreakpoint::has_hit);
+}
+
+void Thread::forget_hits() { std::ranges::for_each(quiet_breakpoints_, &QuietBreakpoint::forget_hits); }
+
+void Thread::postpone(int signal) {
+  // The kernel puts a signal back, with its details, if it is blocked by the time that the tracer passes it
+  // on.
+  postponed_ |= signal_bit(signal);
+  set_signal_mask(signal_mask() | postponed_);
+  resume(until_, signal);
+}
+
+void Thread::end_postponement() {
+  if (postponed_ != 0) set_signal_mask(signal_mask() & ~std::exchange(postponed_, 0));
 }
 
 void Thread::resume(Until until, int signal) {

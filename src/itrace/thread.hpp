@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "itrace/quiet_breakpoint.hpp"
 #include "itrace/x86/registers.hpp"
 
 namespace weft::itrace {
@@ -20,9 +21,12 @@ struct ThreadGone {};
 using SignalSet = uint64_t;
 constexpr SignalSet signal_bit(int signal) { return SignalSet{1} << (signal - 1); }
 
+/// What a thread stops with as it enters or leaves a system call.
+constexpr int system_call_signal = SIGTRAP | 0x80;
+
 /// Why a thread has stopped, where that concerns its course.
 struct Stop {
-  enum class Kind : uint8_t { signal, system_call, interruption };
+  enum class Kind : uint8_t { signal, system_call, breakpoint, interruption };
 
   Kind kind;
   siginfo_t signal{};
@@ -31,7 +35,9 @@ struct Stop {
     return kind == Kind::signal && signal.si_signo == number && signal.si_code == code;
   }
   bool is_step() const { return is_signal(SIGTRAP, TRAP_TRACE); }
-  bool is_breakpoint() const { return is_signal(SIGTRAP, TRAP_HWBKPT); }
+  /// The signals by which the kernel reports the two kinds of breakpoint.
+  bool is_quiet_breakpoint() const { return is_signal(SIGSTOP, POLL_IN); }
+  bool is_ptrace_breakpoint() const { return is_signal(SIGTRAP, TRAP_HWBKPT); }
   bool is_trap_instruction() const { return is_signal(SIGTRAP, SI_KERNEL); }
   /// How the kernel reports a step into a signal handler.
   bool is_handler_entry() const { return is_signal(SIGTRAP, SIGTRAP); }
@@ -59,13 +65,20 @@ class Thread {
   void set_signal_info(const siginfo_t& info) const;
   SignalSet signal_mask() const;
   void set_signal_mask(SignalSet mask) const;
-  /// Whether a trap or fault has been raised that no stop has reported yet.
+  /// Whether a trap, fault or breakpoint has raised a signal that no stop has reported yet.
   bool has_unreported_fault() const;
   uint64_t event_message() const;
 
   /// At most x86::max_breakpoints. They leave the program's code as it is, and its children inherit none.
-  /// Throws Error if the machine has none to give.
+  /// They are quiet ones where the kernel allows. Throws Error if the machine has none to give.
   void set_breakpoints(const std::vector<uint64_t>& addresses);
+  /// Whether it has hit a quiet one since forget_hits().
+  bool has_hit_breakpoint() const;
+  void forget_hits();
+  /// Makes the signal that it has stopped for pending again, and resumes it. Call end_postponement() at the
+  /// next stop that is not postponed.
+  void postpone(int signal);
+  void end_postponement();
 
   void resume(Until until, int signal = 0);
   /// After a stop that changes nothing.
@@ -82,8 +95,11 @@ class Thread {
 
   pid_t tid_;
   Until until_ = Until::signal;
-  uint64_t breakpoint_addresses_[x86::max_breakpoints] = {};
-  size_t breakpoint_count_ = 0;
+  QuietBreakpoint quiet_breakpoints_[x86::max_breakpoints];
+  /// The debug registers, as set through ptrace. One that was ever used stays taken.
+  uint64_t debug_addresses_[x86::max_breakpoints] = {};
+  uint64_t debug_control_ = 0;
+  SignalSet postponed_ = 0;
 };
 
 }  // namespace weft::itrace

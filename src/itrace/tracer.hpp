@@ -57,12 +57,13 @@ class Tracer final : public capture::Source {
   Tracee& adopt(pid_t tid);
   bool handle_next();
   void handle_stop(Tracee& tracee, int status);
+  void handle_signal(Tracee& tracee);
   void handle_exec(pid_t tid);
   void handle_end(pid_t tid, int status);
   void dispatch(Tracee& tracee, const Stop& stop);
   void begin_call(Tracee& tracee);
   void end_call(Tracee& tracee);
-  void let_run(Tracee& tracee, int signal, bool can_release);
+  void let_run(Tracee& tracee, int signal, bool is_interrupted);
   void release(Tracee& tracee);
   void fail(const Error& error);
   template <class Action>

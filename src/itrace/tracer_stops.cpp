@@ -12,8 +12,6 @@ namespace {
 
 using End = TracedCall::End;
 
-constexpr int system_call_signal = SIGTRAP | 0x80;
-
 }  // namespace
 
 template <class Action>
@@ -53,11 +51,25 @@ void Tracer::handle_stop(Tracee& tracee, int status) {
       if (WSTOPSIG(status) != SIGTRAP && !is_stopping_) return thread.listen();
       // A trap that was raised for the tracer comes first, or it would be left behind for the program.
       if (thread.has_unreported_fault()) return thread.resume_as_before();
-      return dispatch(tracee, {Stop::Kind::interruption});
+      // SIGCONT discards a quiet breakpoint's signal, and causes this stop.
+      return dispatch(tracee,
+                      {thread.has_hit_breakpoint() ? Stop::Kind::breakpoint : Stop::Kind::interruption});
     default:
       if (WSTOPSIG(status) == system_call_signal) return dispatch(tracee, {Stop::Kind::system_call});
-      return dispatch(tracee, {Stop::Kind::signal, thread.signal_info()});
+      return handle_signal(tracee);
   }
+}
+
+void Tracer::handle_signal(Tracee& tracee) {
+  Thread& thread = tracee.thread;
+  const Stop stop = {Stop::Kind::signal, thread.signal_info()};
+  if (stop.is_ptrace_breakpoint() && !tracee.call) mend_mask_after_breakpoint(thread);
+  if (stop.is_quiet_breakpoint() || stop.is_ptrace_breakpoint())
+    return dispatch(tracee, {Stop::Kind::breakpoint});
+  // Another signal can overtake a quiet breakpoint's, and its handler would take the thread away.
+  if (stop.signal.si_signo != SIGSTOP && thread.has_hit_breakpoint())
+    return thread.postpone(stop.signal.si_signo);
+  dispatch(tracee, stop);
 }
 
 void Tracer::handle_exec(pid_t tid) {
@@ -92,11 +104,12 @@ void Tracer::handle_end(pid_t tid, int status) {
 void Tracer::dispatch(Tracee& tracee, const Stop& stop) {
   Thread& thread = tracee.thread;
   const std::shared_ptr<Process> process = tracee.process;
-  int signal = stop.kind == Stop::Kind::signal && !stop.is_breakpoint() ? stop.signal.si_signo : 0;
+  thread.end_postponement();
+  if (stop.kind == Stop::Kind::breakpoint) thread.forget_hits();
+  int signal = stop.signal.si_signo;
   if (tracee.call) {
     try_to([&] { tracee.call->handle(stop); });
-  } else if (stop.is_breakpoint() && process) {
-    mend_mask_after_breakpoint(thread);
+  } else if (stop.kind == Stop::Kind::breakpoint && process) {
     try_to([&] {
       if (!is_stopping_ && process->handle_breakpoint(thread, thread.registers().ip())) begin_call(tracee);
     });
@@ -120,6 +133,7 @@ void Tracer::dispatch(Tracee& tracee, const Stop& stop) {
     signal = tracee.call->undelivered_signal();
     end_call(tracee);
   }
+  if (process && process->ignored_signals().contains(signal) && !stop.is_fault()) signal = 0;
   let_run(tracee, signal, stop.kind == Stop::Kind::interruption);
 }
 
@@ -151,15 +165,18 @@ void Tracer::end_call(Tracee& tracee) {
   if (--active_calls_ == 0 && outcome_.calls == shared_.options.calls) stop();
 }
 
-void Tracer::let_run(Tracee& tracee, int signal, bool can_release) {
+void Tracer::let_run(Tracee& tracee, int signal, bool is_interrupted) {
   Thread& thread = tracee.thread;
+  const bool owes_signals = tracee.process && tracee.process->ignored_signals().are_owed();
+  // Only an interruption finds the thread with nothing under way in the kernel.
+  if ((is_stopping_ || owes_signals) && !is_interrupted) return thread.resume_briefly(signal);
+  if (owes_signals) tracee.process->ignored_signals().restore(thread, tracee.process->space());
   if (!is_stopping_ && tracee.process) {
     try_to(
         [&] { thread.set_breakpoints(tracee.process->breakpoints(outcome_.calls < shared_.options.calls)); });
   }
   if (!is_stopping_) return thread.resume(Thread::Until::signal, signal);
-  // Only an interruption finds the thread with nothing under way in the kernel.
-  can_release ? release(tracee) : thread.resume_briefly(signal);
+  is_interrupted ? release(tracee) : thread.resume_briefly(signal);
 }
 
 void Tracer::release(Tracee& tracee) {

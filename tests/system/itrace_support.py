@@ -3,15 +3,22 @@
 import atexit
 import functools
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from harness import SOURCE, events, require_tool, run, weft
 
 PROGRAMS = SOURCE / "tests/programs"
 ENGINES = ["translate", "step"]
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
+
+needs_perf = pytest.mark.skipif(
+    os.geteuid() != 0 and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2,
+    reason="the kernel refuses perf_event_open to this user",
+)
 
 
 @functools.cache

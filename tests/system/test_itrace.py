@@ -12,7 +12,17 @@ from pathlib import Path
 import kernel_support
 import pytest
 from harness import BUILD, SOURCE, WEFT, events, in_guest, info, require_tool, run, weft
-from itrace_support import ENGINES, build, depths_of, ends, functions, instructions, itrace, path_of
+from itrace_support import (
+    ENGINES,
+    build,
+    depths_of,
+    ends,
+    functions,
+    instructions,
+    itrace,
+    needs_perf,
+    path_of,
+)
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
 
@@ -76,6 +86,14 @@ def test_addresses_and_indirect_functions(linking):
     assert depths_of("leaf", instructions()) == [1, 1]
     itrace("memcpy", "--", program)
     assert re.match(r"__mem(move|cpy)_", instructions()[0]["symbol"])
+
+
+@pytest.mark.parametrize(("compiler", "suffix"), [("gcc", ".constprop."), ("clang", ".specialized.")])
+def test_a_compilers_copies_count_as_the_function(compiler, suffix):
+    program = build("itrace/copied.c", "-O3", compiler=compiler)
+    assert f"apply{suffix}" in run("nm", program).stdout
+    itrace("apply", "--calls", "all", "--", program)
+    assert ends() == ["returned"] * 2
 
 
 def test_a_stripped_program_with_a_debug_file():
@@ -322,6 +340,14 @@ def test_ctrl_c_in_the_middle_of_a_call(server, engine):
     tracer.send_signal(signal.SIGINT)
     assert tracer.wait(30) == 0 and ends() == ["interrupted"] and info()["complete"]
     assert server.ask("halt") == "halted"
+    server.check_unharmed()
+
+
+@needs_perf
+def test_a_killed_tracer_leaves_no_breakpoint(server):
+    tracer = attach(server.pid, "serve")
+    tracer.kill()
+    tracer.communicate()
     server.check_unharmed()
 
 

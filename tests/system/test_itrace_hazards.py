@@ -4,8 +4,19 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import require_tool, run
-from itrace_support import ENGINES, build, depths_of, ends, functions, instructions, itrace, path_of, profile
+from harness import WEFT, require_tool, run
+from itrace_support import (
+    ENGINES,
+    build,
+    depths_of,
+    ends,
+    functions,
+    instructions,
+    itrace,
+    needs_perf,
+    path_of,
+    profile,
+)
 from random_program import random_program
 
 BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
@@ -84,6 +95,30 @@ def test_signal_handlers_nest(variant):
     assert ends() == ["returned"] and (listing[-1]["symbol"], listing[-1]["depth"]) == ("traced", 0)
     for listing in trace_both("signals.c", variant, "interrupted"):
         assert len(depths_of("on_alarm", listing)) == 1 and listing[-1]["depth"] == 0
+
+
+@needs_perf
+@every_build
+def test_blocked_and_ignored_traps_stay_so(variant):
+    agreed_path("trap_actions.c", variant)
+    assert ends() == ["returned"] * 5
+
+
+@pytest.mark.parametrize("has_perf", [True, False], ids=["quiet", "ptrace"])
+def test_no_entry_is_missed_or_doubled_among_signals(has_perf):
+    launcher = [] if has_perf else [build("itrace/without_perf.c")]
+    command = [build("itrace/pestered.c", "-O2"), 5000]
+    run(*launcher, WEFT, "itrace", "traced", "--skip", 4700, "--calls", "all", "--", *command)
+    assert ends() == ["returned"] * 300
+
+
+@pytest.mark.parametrize("name", ["threads.c", "branches.c", "rseq.c"])
+def test_ptraces_breakpoints_serve_where_perf_is_refused(name):
+    command = ["--calls", "all", "--", build(f"hazards/{name}", "-O2", "-Wl,-z,now")]
+    if run(command[-1], status=None).returncode == MISSING_CAPABILITY:
+        pytest.skip("the kernel or the C library lacks what this program needs")
+    run(build("itrace/without_perf.c"), WEFT, "itrace", "traced", "--engine", "step", *command)
+    assert set(ends()) == {"returned"} and instructions()[-1]["symbol"] == "traced"
 
 
 @every_build

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "itrace/signal_mask.hpp"
+
 namespace weft::itrace::x86 {
 namespace {
 
@@ -30,10 +32,7 @@ uint64_t find_system_call(const AddressSpace& space) {
 }  // namespace
 
 RemoteCalls::RemoteCalls(Thread& thread, AddressSpace& space)
-    : thread_(thread), space_(space), saved_(thread.registers()), saved_mask_(thread.signal_mask()) {
-  // The kernel takes a blocked signal's handler away if it has to force that signal.
-  thread_.set_signal_mask(~(signal_bit(SIGTRAP) | signal_bit(SIGSEGV) | signal_bit(SIGSYS)));
-}
+    : thread_(thread), space_(space), saved_(thread.registers()), saved_mask_(thread.signal_mask()) {}
 
 RemoteCalls::~RemoteCalls() {
   try {
@@ -44,24 +43,34 @@ RemoteCalls::~RemoteCalls() {
   }
 }
 
-bool RemoteCalls::step() {
+/// Returns the signal, with any event above it.
+int RemoteCalls::await_stop() const {
+  // The thread's end is left for the tracer's own wait.
+  siginfo_t change{};
+  if (TEMP_FAILURE_RETRY(::waitid(P_PID, thread_.tid(), &change, WEXITED | WSTOPPED | WNOWAIT | __WALL)) !=
+          0 ||
+      change.si_code != CLD_TRAPPED || change.si_status >> 8 == PTRACE_EVENT_EXIT) {
+    throw ThreadGone();
+  }
+  ::waitid(P_PID, thread_.tid(), &change, WSTOPPED | WNOHANG | __WALL);
+  return change.si_status;
+}
+
+/// Returns the signal that it stops with.
+int RemoteCalls::run(Thread::Until until) {
   for (;;) {
-    thread_.resume(Thread::Until::step);
-    // The thread's end is left for the tracer's own wait.
-    siginfo_t change{};
-    if (TEMP_FAILURE_RETRY(::waitid(P_PID, thread_.tid(), &change, WEXITED | WSTOPPED | WNOWAIT | __WALL)) !=
-            0 ||
-        change.si_code != CLD_TRAPPED || change.si_status >> 8 == PTRACE_EVENT_EXIT) {
-      throw ThreadGone();
-    }
-    ::waitid(P_PID, thread_.tid(), &change, WSTOPPED | WNOHANG | __WALL);
-    if (change.si_status == SIGSTOP) {
+    thread_.resume(until);
+    const int status = await_stop();
+    if (status == SIGSTOP) {
       owes_stop_ = true;
-    } else if (change.si_status >> 8 == 0) {
-      return change.si_status == SIGTRAP;
+    } else if (status >> 8 == 0) {
+      return status;
     }
   }
 }
+
+/// Where the stack may be written below.
+uint64_t RemoteCalls::free_stack() const { return (saved_.sp() - red_zone_bytes) & ~uint64_t{15}; }
 
 int64_t RemoteCalls::system_call(uint64_t number, std::initializer_list<uint64_t> arguments) {
   if (system_call_address_ == 0) system_call_address_ = find_system_call(space_);
@@ -74,21 +83,40 @@ int64_t RemoteCalls::system_call(uint64_t number, std::initializer_list<uint64_t
   for (size_t index = 0; index < arguments.size(); ++index)
     registers[order[index]] = arguments.begin()[index];
   thread_.set_registers(registers);
-  if (step()) return static_cast<int64_t>(thread_.registers()[rax]);
-  // A filter that refuses the call with a signal leaves the step's own trap pending.
-  if (thread_.has_unreported_fault()) step();
-  return -EPERM;
+  // The kernel takes a blocked signal's handler away if it has to force that signal, as a filter may SIGSYS.
+  thread_.set_signal_mask(~signal_bit(SIGSYS));
+  if (run(Thread::Until::system_call) != system_call_signal) return -EPERM;
+  run(Thread::Until::system_call);
+  if (thread_.has_unreported_fault()) {
+    run(Thread::Until::signal);
+    return -EPERM;
+  }
+  // Only from an interruption does the kernel restart a call that the thread was in.
+  thread_.resume_briefly();
+  await_stop();
+  return static_cast<int64_t>(thread_.registers()[rax]);
+}
+
+void RemoteCalls::ignore_signal(int signal) {
+  // The kernel's sigaction, which begins with the handler.
+  constexpr unsigned word_bytes = 8, action_words = 4;
+  const uint64_t action = free_stack() - action_words * word_bytes;
+  const auto number = static_cast<uint64_t>(signal);
+  if (system_call(SYS_rt_sigaction, {number, 0, action, sizeof(SignalSet)}) != 0) return;
+  space_.write_word(action, word_bytes, reinterpret_cast<uint64_t>(SIG_IGN));
+  system_call(SYS_rt_sigaction, {number, action, 0, sizeof(SignalSet)});
 }
 
 uint64_t RemoteCalls::call(uint64_t function) {
   Registers registers = saved_;
-  const uint64_t frame = ((saved_.sp() - red_zone_bytes) & ~uint64_t{15}) - 16 - saved_.word_bytes();
+  const uint64_t frame = free_stack() - 16 - saved_.word_bytes();
   registers.set_ip(function);
   registers.raw.orig_rax = UINT64_MAX;
   registers[rsp] = frame;
   space_.write_word(frame, saved_.word_bytes(), saved_.ip());
   thread_.set_registers(registers);
-  for (int steps = 0; steps < max_call_steps && step(); ++steps) {
+  thread_.set_signal_mask(~(tracers_signals | signal_bit(SIGSYS)));
+  for (int steps = 0; steps < max_call_steps && run(Thread::Until::step) == SIGTRAP; ++steps) {
     registers = thread_.registers();
     if (registers.sp() > frame) return registers[rax];
   }

@@ -18,6 +18,7 @@ enum Old : uint8_t {
   old_mprotect = 125,
   old_mremap = 163,
   old_rt_sigreturn = 173,
+  old_rt_sigaction = 174,
   old_mmap2 = 192
 };
 
@@ -79,6 +80,12 @@ bool SystemCall::may_map_code() const {
           (raw.rdx & PROT_EXEC) != 0);
 }
 
+int SystemCall::changed_signal() const {
+  const user_regs_struct& raw = registers_.raw;
+  if (is_old_) return raw.orig_rax == old_rt_sigaction && raw.rcx != 0 ? static_cast<int>(raw.rbx) : 0;
+  return raw.orig_rax == SYS_rt_sigaction && raw.rsi != 0 ? static_cast<int>(raw.rdi) : 0;
+}
+
 bool is_self_contained(uint32_t number) {
   constexpr uint32_t uretprobe = 335;
   constexpr uint32_t uprobe = 336;
@@ -91,6 +98,7 @@ bool is_self_contained(uint32_t number) {
                                   SYS_exit,
                                   SYS_exit_group,
                                   SYS_rt_sigreturn,
+                                  SYS_rt_sigaction,
                                   SYS_rt_sigprocmask,
                                   SYS_rt_sigsuspend,
                                   SYS_rt_sigpending,

@@ -18,14 +18,16 @@ class SystemCall {
   /// The memory whose contents or protection it may change.
   Range remapped(uint64_t result) const;
   bool may_map_code() const;
+  /// The signal whose action it sets, or 0.
+  int changed_signal() const;
 
  private:
   Registers registers_;
   bool is_old_ = false;
 };
 
-/// Whether translated code can make this 64-bit call by itself: it touches neither mappings, nor the signal
-/// mask, nor the set of threads.
+/// Whether translated code can make this 64-bit call by itself: it touches neither mappings, nor signals,
+/// nor the set of threads.
 bool is_self_contained(uint32_t number);
 constexpr uint32_t known_system_calls = 470;
 

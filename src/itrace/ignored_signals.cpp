@@ -1,0 +1,39 @@
+#include "itrace/ignored_signals.hpp"
+
+#include "base/proc.hpp"
+#include "itrace/signal_mask.hpp"
+#include "itrace/x86/remote_calls.hpp"
+
+namespace weft::itrace {
+namespace {
+
+SignalSet ignored_by(const TaskStatus& status) { return status.number("SigIgn", 16) & tracers_signals; }
+
+}  // namespace
+
+void IgnoredSignals::note(const Thread& thread) { signals_ |= ignored_by(TaskStatus(thread.tid())); }
+
+void IgnoredSignals::begin_call(const Thread& thread) {
+  note(thread);
+  ++calls_;
+}
+
+void IgnoredSignals::reload(const Thread& thread, int signal) {
+  if (signal != SIGTRAP && signal != SIGSEGV) return;
+  signals_ = (signals_ & ~signal_bit(signal)) | (ignored_by(TaskStatus(thread.tid())) & signal_bit(signal));
+}
+
+void IgnoredSignals::restore(Thread& thread, AddressSpace& space) {
+  // To ignore a signal is to discard it wherever it is pending, and another thread's trap might be.
+  if (signals_ == 0 || calls_ > 1) return;
+  const TaskStatus status(thread.tid());
+  const SignalSet reset = signals_ & ~ignored_by(status) & ~status.number("SigCgt", 16);
+  if (calls_ == 0) signals_ = 0;
+  if (reset == 0 || thread.registers().is_32_bit() || status.has_own_seccomp_filter()) return;
+  x86::RemoteCalls remote(thread, space);
+  for (const int signal : {SIGTRAP, SIGSEGV}) {
+    if ((reset & signal_bit(signal)) != 0) remote.ignore_signal(signal);
+  }
+}
+
+}  // namespace weft::itrace

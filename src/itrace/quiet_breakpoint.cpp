@@ -1,0 +1,67 @@
+#include "itrace/quiet_breakpoint.hpp"
+
+#include <fcntl.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+
+#include <csignal>
+#include <string_view>
+
+#include "capture/perf/event.hpp"
+
+namespace weft::itrace {
+namespace {
+
+/// perf sends the signal from an interrupt, which is taken before the thread's next instruction. A real-time
+/// kernel leaves it to a thread of its own.
+bool is_signal_prompt() {
+  utsname machine{};
+  return ::uname(&machine) == 0 &&
+         std::string_view(machine.version).find("PREEMPT_RT") == std::string_view::npos;
+}
+
+Descriptor open_event(pid_t tid, const perf_event_attr& attributes) {
+  if (!is_signal_prompt()) return {};
+  Descriptor event = capture::open_perf_event(attributes, tid, -1);
+  // However many threads there are, half of the descriptors are left for other work.
+  if (!event || event.get() > ::sysconf(_SC_OPEN_MAX) / 2) return {};
+  const f_owner_ex owner = {F_OWNER_TID, tid};
+  if (::fcntl(event.get(), F_SETOWN_EX, &owner) != 0 || ::fcntl(event.get(), F_SETSIG, SIGSTOP) != 0 ||
+      ::fcntl(event.get(), F_SETFL, O_ASYNC) != 0) {
+    return {};
+  }
+  return event;
+}
+
+}  // namespace
+
+bool QuietBreakpoint::watch(pid_t tid, uint64_t address) {
+  if (address == address_) return true;
+  perf_event_attr attributes = capture::perf_attributes(PERF_TYPE_BREAKPOINT, 0);
+  attributes.bp_type = HW_BREAKPOINT_X;
+  attributes.bp_addr = address != 0 ? address : address_;
+  attributes.bp_len = sizeof(long);
+  attributes.sample_period = 1;
+  attributes.exclude_kernel = 1;
+  attributes.disabled = address == 0;
+  if (!event_) {
+    event_ = open_event(tid, attributes);
+  } else if (::ioctl(event_.get(), PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attributes) != 0) {
+    *this = {};
+  }
+  if (event_) address_ = address;
+  forget_hits();
+  return address_ == address;
+}
+
+void QuietBreakpoint::forget_hits() {
+  if (address_ != 0) known_hits_ = count_hits();
+}
+
+uint64_t QuietBreakpoint::count_hits() const {
+  uint64_t count = 0;
+  return ::read(event_.get(), &count, sizeof count) == sizeof count ? count : known_hits_;
+}
+
+}  // namespace weft::itrace
