@@ -1,5 +1,6 @@
-"""What the benchmarks share: timing whole commands, and reaching tracefs."""
+"""What the benchmarks share: options, timing whole commands, and reaching tracefs."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -9,6 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+SOURCE = Path(__file__).resolve().parents[1]
 TRACEFS = Path("/sys/kernel/tracing")
 
 
@@ -16,6 +18,13 @@ TRACEFS = Path("/sys/kernel/tracing")
 class Cost:
     seconds: float
     resident_mb: float
+
+
+def options_parser(description: str | None) -> argparse.ArgumentParser:
+    """With --build, the folder of the build to measure."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--build", type=lambda text: Path(text).resolve(), default=SOURCE / "build/bench")
+    return parser
 
 
 def measure(command: list[str | Path], repeats: int) -> Cost:

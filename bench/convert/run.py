@@ -4,7 +4,6 @@
 The kernel trace is that of bench/tracedat, which is recorded once in the emulated guest.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,7 @@ HERE = Path(__file__).resolve().parent
 sys.path += [str(HERE.parent), str(HERE.parent / "tracedat")]
 
 from kernel_recordings import recordings  # noqa: E402
-from measuring import figures, measure  # noqa: E402
+from measuring import figures, measure, options_parser  # noqa: E402
 
 REQUESTS = 1_000_000
 TARGETS = {"x.dat": 5, "x.ctf": 5, "x.pftrace": 2}
@@ -25,9 +24,8 @@ def size_mb(path: Path) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=HERE.parents[1] / "build/bench")
-    build = parser.parse_args().build.resolve()
+    parser = options_parser(__doc__)
+    build = parser.parse_args().build
     weft, kernel = build / "bin/weft", recordings(build)
     with tempfile.TemporaryDirectory(dir=build) as name:
         folder = Path(name)

@@ -5,7 +5,6 @@ A context switch takes system calls, whose cost has a target of its own. So its 
 recording of those alone.
 """
 
-import argparse
 import contextlib
 import socket
 import statistics
@@ -18,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from measuring import figures, measure, restart_with_tracefs
+from measuring import figures, measure, options_parser, restart_with_tracefs
 from syscall.run import SELECTION, bare_tracefs, output
 
 Words = list[str | Path]
@@ -32,7 +31,7 @@ def medians(rounds: int, *runs: Callable[[], float]) -> list[float]:
 
 class Bench:
     def __init__(self, build: Path, folder: Path, rounds: int) -> None:
-        self.programs = build.resolve() / "bin"
+        self.programs = build / "bin"
         self.weft = self.programs / "weft"
         self.folder = folder
         self.trace = folder / "weft.trace"
@@ -151,8 +150,7 @@ class Bench:
 
 def main() -> None:
     parts = ["calls", "switches", "redis", "reading"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--part", choices=parts, action="append")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()

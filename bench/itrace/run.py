@@ -1,7 +1,6 @@
 #!/usr/bin/python3
 """Times `weft itrace` beside callgrind, the step engine and the untraced program. Build the `bench` preset first."""
 
-import argparse
 import random
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from measuring import figures, measure
+from measuring import figures, measure, options_parser
 
 Command = list[str | Path]
 
@@ -83,8 +82,7 @@ class Bench:
 
 def main() -> None:
     workloads = {"loop": Bench.loop, "sqlite3": Bench.sqlite3, "zstd": Bench.zstd}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--only", choices=workloads)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

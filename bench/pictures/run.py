@@ -1,7 +1,6 @@
 #!/usr/bin/python3
 """Flame graphs beside `perf report`, and the page of a trace of ten million events. Needs root."""
 
-import argparse
 import os
 import re
 import subprocess
@@ -10,9 +9,8 @@ import tempfile
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from measuring import figures, measure
+from measuring import SOURCE, figures, measure, options_parser
 
-SOURCE = Path(__file__).resolve().parents[2]
 Words = list[str | Path]
 
 
@@ -87,13 +85,12 @@ def view(build: Path, folder: Path) -> None:
 
 def main() -> None:
     parts = {"profile": profile, "view": view}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=SOURCE / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--part", choices=parts, action="append")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for part in options.part or parts:
-            parts[part](options.build.resolve(), Path(folder))
+            parts[part](options.build, Path(folder))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@
 Build the `bench` preset first.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,9 @@ from typing import Any
 
 import bt2
 import pandas
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from measuring import options_parser
 
 COLUMNS = ["time_ns", "event", "cpu", "pid", "tid", "comm", "id", "path", "size", "load"]
 
@@ -62,8 +64,7 @@ def timed(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--events", type=int, default=1_000_000)
     options = parser.parse_args()
     sys.path.insert(0, str(options.build / "python"))

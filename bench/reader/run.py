@@ -4,13 +4,12 @@
 Build the `bench` preset first. The recording is made once, and kept in the build folder.
 """
 
-import argparse
 import sys
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from measuring import Cost, figures, measure
+from measuring import Cost, figures, measure, options_parser
 from recording import record
 
 EVENTS = 5_000_000
@@ -24,8 +23,7 @@ def recording(build: Path, events: int) -> Path:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument(
         "--large", action="store_true", help="also check memory at ten times the size (2.5 GB)"
     )

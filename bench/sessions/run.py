@@ -1,16 +1,18 @@
 #!/usr/bin/python3
 """Measures the flight recorder. Run `scripts/build bench` first; the soak needs root for its kernel events."""
 
-import argparse
 import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from measuring import options_parser
+
 ROUND = ["soak:before", "syscalls:sys_enter_getpgid", "syscalls:sys_exit_getpgid", "soak:after"]
 
 
@@ -82,12 +84,11 @@ class Bench:
 
 def main() -> None:
     parts = ["overwriting", "idling", "soak"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=SOURCE / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     parser.add_argument("--soak-seconds", type=int, default=600)
     options = parser.parse_args()
-    bench = Bench(options.build.resolve() / "bin", options.soak_seconds)
+    bench = Bench(options.build / "bin", options.soak_seconds)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ["WEFT_SESSIONS"] = folder

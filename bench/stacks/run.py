@@ -1,7 +1,6 @@
 #!/usr/bin/python3
 """Stacks of 25 frames without frame pointers, beside perf's DWARF mode and glibc's backtrace(). Needs root."""
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -10,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from measuring import figures, measure, restart_with_tracefs
+from measuring import figures, measure, options_parser, restart_with_tracefs
 
 Words = list[str | Path]
 EVENT = "syscalls:sys_enter_getppid"
@@ -100,8 +99,7 @@ class Bench:
 
 def main() -> None:
     parts = ["overhead", "loss", "naming", "tracepoint"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--part", choices=parts, action="append")
     options = parser.parse_args()
     restart_with_tracefs()

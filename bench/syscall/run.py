@@ -4,7 +4,6 @@
 Bare tracefs is an instance with the kernel's defaults and a pid filter, which nobody reads.
 """
 
-import argparse
 import json
 import os
 import statistics
@@ -14,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from measuring import TRACEFS, restart_with_tracefs
+from measuring import TRACEFS, options_parser, restart_with_tracefs
 
 EVENTS = ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"]
 SELECTION = [word for event in EVENTS for word in ("-e", event)]
@@ -35,15 +34,14 @@ def bare_tracefs(workload: list[str]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--calls", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     restart_with_tracefs()
 
     weft = options.build / "bin/weft"
-    workload = [str(options.build.resolve() / "bin/bench_syscall"), str(options.calls)]
+    workload = [str(options.build / "bin/bench_syscall"), str(options.calls)]
     rounds, lost = [], 0
     with tempfile.TemporaryDirectory() as folder:
         trace, perf_data = Path(folder, "trace"), Path(folder, "perf.data")

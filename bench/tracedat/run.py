@@ -4,7 +4,6 @@
 The recording is made once, by trace-cmd in the emulated guest, and kept in the build folder.
 """
 
-import argparse
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +13,7 @@ sys.path.append(str(HERE.parent))
 
 from enlarge import enlarge  # noqa: E402
 from kernel_recordings import recordings  # noqa: E402
-from measuring import Cost, figures, measure  # noqa: E402
+from measuring import Cost, figures, measure, options_parser  # noqa: E402
 
 PARTS = ["plain", "zstd", "text", "seek"]
 
@@ -29,11 +28,10 @@ def show(work: str, events: int, own: Cost, peer_name: str, peer: Cost, target: 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=HERE.parents[1] / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--part", action="append", choices=[*PARTS, "large"], help="'large' writes 2.7 GB")
     options = parser.parse_args()
-    parts, build = options.part or PARTS, options.build.resolve()
+    parts, build = options.part or PARTS, options.build
     weft, follower, peer = (
         build / "bin" / name for name in ("weft", "bench_tracedat", "bench_tracedat_peer")
     )

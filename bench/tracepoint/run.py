@@ -1,7 +1,6 @@
 #!/usr/bin/python3
 """Times weft's tracepoints beside LTTng-UST and a bare loop. Run `scripts/build bench` first."""
 
-import argparse
 import json
 import statistics
 import subprocess
@@ -10,11 +9,10 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
-sys.path.append(str(SOURCE / "bench"))
-
-import footprint  # noqa: E402
-from lttng_session import lttng_daemon  # noqa: E402
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+import footprint
+from lttng_session import lttng_daemon
+from measuring import SOURCE, options_parser
 
 EVENTS = 5_000_000
 REPEATS = 7
@@ -117,12 +115,11 @@ def median_of(measure: Callable[[Path, str], float], program: Path, workload: st
 
 def main() -> None:
     parts = ["events", "disabled", "births", "starts", "memory", "size", "user_events"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=SOURCE / "build/bench")
+    parser = options_parser(__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(options.build.resolve() / "bin", Path(folder))
+        bench = Bench(options.build / "bin", Path(folder))
         for part in options.only or parts:
             getattr(bench, part)()
 
