@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/units.hpp"
 #include "capture/trace_folder.hpp"
-#include "cli/conversion/output_file.hpp"
+#include "cli/output_file.hpp"
 #include "cli/printing/values.hpp"
 #include "cli/progress.hpp"
 #include "convert/feed.hpp"

@@ -1,4 +1,4 @@
-#include "cli/conversion/output_file.hpp"
+#include "cli/output_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
