@@ -76,11 +76,6 @@ Environment merged_environment(const Reader& reader) {
   return merged;
 }
 
-std::string_view environment_entry(const Environment& environment, std::string_view name) {
-  const auto found = std::ranges::find(environment, name, &Environment::value_type::first);
-  return found != environment.end() ? found->second : std::string_view();
-}
-
 std::map<std::string, std::string> merged_stack_files(const Reader& reader) {
   std::map<std::string, std::string> merged;
   for (const TraceInfo& trace : reader.traces()) {

@@ -6,10 +6,12 @@
 
 #include "convert/writer.hpp"
 #include "formats/ftrace/printer.hpp"
+#include "model/environment.hpp"
 
 namespace weft::convert {
 
-using Environment = std::vector<std::pair<std::string, std::string>>;
+using model::Environment;
+using model::environment_entry;
 
 /// The clock of the first trace that has one, with the reader's offset in its origin.
 class MergedClock : public Clock {
@@ -28,7 +30,6 @@ class MergedClock : public Clock {
 
 /// Without what describes the tracers themselves.
 Environment merged_environment(const Reader& reader);
-std::string_view environment_entry(const Environment& environment, std::string_view name);
 
 /// By their names in `weft/`: mappings, and the names of kernel functions and of generated code.
 std::map<std::string, std::string> merged_stack_files(const Reader& reader);

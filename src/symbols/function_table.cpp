@@ -6,7 +6,7 @@
 #include <map>
 #include <tuple>
 
-#include "base/bytes.hpp"
+#include "symbols/x86/linkage.hpp"
 
 namespace weft::symbols {
 namespace {
@@ -49,10 +49,10 @@ std::map<uint64_t, std::string_view> slot_names(const ElfFile& file, const Funct
     for (int index = 0; gelf_getrela(data, index, &relocation) != nullptr; ++index) {
       const uint64_t type = GELF_R_TYPE(relocation.r_info);
       GElf_Sym symbol;
-      if (type == R_X86_64_IRELATIVE) {
+      if (x86::binds_choice(type)) {
         if (const Function* chooser = table.at(relocation.r_addend))
           names[relocation.r_offset] = chooser->symbol;
-      } else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
+      } else if (x86::binds_symbol(type) &&
                  gelf_getsym(elf_getdata(section, nullptr), static_cast<int>(GELF_R_SYM(relocation.r_info)),
                              &symbol) != nullptr) {
         const char* const name = elf_strptr(file.handle(), symbols.sh_link, symbol.st_name);
@@ -61,14 +61,6 @@ std::map<uint64_t, std::string_view> slot_names(const ElfFile& file, const Funct
     }
   });
   return names;
-}
-
-/// The slot that the stub at the start of `code` jumps through.
-std::optional<uint64_t> slot_of_stub(std::string_view code, uint64_t address) {
-  size_t position = code.starts_with("\xf3\x0f\x1e\xfa") ? 4 : 0;  // endbr64
-  if (code.substr(position).starts_with('\xf2')) ++position;       // bnd
-  if (code.size() < position + 6 || !code.substr(position).starts_with("\xff\x25")) return std::nullopt;
-  return address + position + 6 + load<int32_t>(code.data() + position + 2);
 }
 
 }  // namespace
@@ -117,15 +109,13 @@ void FunctionTable::add_stubs(const ElfFile& file) {
   for (const std::string_view name : {".plt", ".plt.got", ".plt.sec"}) {
     const auto section = file.section(name);
     if (!section) continue;
-    // Stubs take 16 bytes, or 8 if they have neither endbr64 nor the tail that binds lazily.
-    for (size_t offset = 0; offset < section->bytes.size(); offset += 8) {
-      const std::string_view code = section->bytes.substr(offset, 16);
-      const auto slot = slot_of_stub(code, section->address + offset);
-      const auto found = slot ? names.find(*slot) : names.end();
+    for (size_t offset = 0; offset < section->bytes.size(); offset += x86::Stub::alignment) {
+      const auto stub = x86::read_stub(section->bytes.substr(offset), section->address + offset);
+      if (!stub) continue;
+      const auto found = names.find(stub->slot);
       if (found == names.end()) continue;
-      const bool is_short = code.substr(6).starts_with("\x66\x90");
       stub_names_.push_back(std::string(found->second) + "@plt");
-      functions_.push_back({section->address + offset, is_short ? 8U : 16U, stub_names_.back()});
+      functions_.push_back({section->address + offset, stub->size, stub_names_.back()});
     }
   }
   sort();

@@ -6,7 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "unwind/walk.hpp"
+#include "unwind/stack_record.hpp"
 
 namespace weft::capture {
 namespace {

@@ -1,5 +1,4 @@
 #include "capture/perf/perf_channel.hpp"
-#include "capture/perf/cpus.hpp"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
@@ -8,8 +7,10 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "capture/perf/cpus.hpp"
 #include "capture/perf/kernel_stacks.hpp"
 #include "capture/perf/sample.hpp"
+#include "capture/perf/x86/registers.hpp"
 
 namespace weft::capture {
 namespace {
@@ -96,7 +97,7 @@ void PerfChannel::add_kind(PerfKind kind, StackRequest stacks) {
     throw Error(ENOTSUP, "cannot record user stacks", "weft can unwind only x86-64 code");
 #endif
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes.sample_regs_user = sampled_registers;
+    attributes.sample_regs_user = x86::sampled_registers;
     attributes.sample_stack_user = stacks.user_bytes;
   }
   kinds_.push_back(std::move(kind));

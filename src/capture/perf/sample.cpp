@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
+#include "capture/perf/x86/registers.hpp"
 
 namespace weft::capture {
 namespace {
@@ -48,11 +49,8 @@ void parse_sample(std::span<const std::byte> record, const perf_event_attr& attr
                                                  : Sample::no_user;
   if (sample.user == Sample::no_user) return;
 
-  using namespace unwind;
-  for (const Register number :
-       {rax, rbx, rcx, rdx, rsi, rdi, rbp, rsp, rip, r8, r9, r10, r11, r12, r13, r14, r15}) {
+  for (const unwind::Register number : x86::sample_order)
     sample.registers.values[number] = parts.take<uint64_t>();
-  }
   // All of the room is there, and then how much of it was filled.
   const auto room = parts.take_bytes(parts.take<uint64_t>());
   sample.stack = room.first(std::min(room.size(), parts.take<uint64_t>()));

@@ -6,7 +6,7 @@
 
 #include <span>
 
-#include "unwind/walk.hpp"
+#include "unwind/x86/walk.hpp"
 
 namespace weft::capture {
 
@@ -21,9 +21,6 @@ struct SampleHead {
   uint64_t time_ns;
   uint64_t stream_id;  ///< Of the copy that a thread inherited.
 };
-
-/// For sample_regs_user: those that unwind::Registers has.
-constexpr uint64_t sampled_registers = 0xff01ff;
 
 /// Views into a record.
 struct Sample {

@@ -8,8 +8,9 @@
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "capture/launch.hpp"
-#include "capture/probes/sites.hpp"
 #include "capture/probes/usdt.hpp"
+#include "capture/probes/x86/fetches.hpp"
+#include "capture/probes/x86/sites.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/lookup.hpp"
 
@@ -224,8 +225,8 @@ PerfEvent Probes::define(const Definition& definition, const std::string& what) 
   for (size_t index = 0; index < definition.fetches.size(); ++index)
     fetches += fmt::format(" a{}={}", index, definition.fetches[index].text());
   const bool has_frame = definition.space == ProbeDefinitions::Space::user && !definition.role.empty();
-  if (has_frame) fetches += fmt::format(" {}=%sp:u64", call_frame_field);
-  if (definition.keeps_return_address) fetches += " back=$stack0:u64";
+  if (has_frame) fetches += fmt::format(" {}={}:u64", call_frame_field, stack_pointer_place);
+  if (definition.keeps_return_address) fetches += fmt::format(" back={}:u64", return_address_place);
   std::vector<std::string> sites = definition.places;
   for (std::string& site : sites) site += fetches;
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "symbols/elf_file.hpp"
-#include "unwind/tables.hpp"
+#include "unwind/x86/tables.hpp"
 
 namespace weft::capture {
 

@@ -6,7 +6,6 @@
 
 #include "base/files.hpp"
 #include "base/proc.hpp"
-#include "unwind/walk.hpp"
 
 namespace weft::capture {
 namespace {

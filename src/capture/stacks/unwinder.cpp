@@ -26,7 +26,7 @@ class Unwinder::Thread {
 
   unwind::RuleWord rule_at(uint64_t address) {
     const unwind::RuleWord rule = look_up(address);
-    if (count_ != 1 || is_known(rule) || !is_after_system_call()) [[likely]]
+    if (count_ != 1 || is_known(rule) || !copy_.registers.is_after_system_call()) [[likely]]
       return rule;
     // clone's table ends before its two-byte system call, as it would be wrong for the child, which gets 0.
     const unwind::RuleWord before = look_up(address - 3);
@@ -35,7 +35,7 @@ class Unwinder::Thread {
   }
 
   bool read(uint64_t address, uint64_t& word) {
-    const uint64_t offset = address - copy_.registers.values[unwind::rsp];
+    const uint64_t offset = address - copy_.registers.sp();
     if (offset >= copy_.stack.size() || copy_.stack.size() - offset < sizeof word) {
       has_met_hole_ |= offset < copy_.room_bytes - sizeof word;
       return false;
@@ -49,10 +49,6 @@ class Unwinder::Thread {
  private:
   static bool is_known(unwind::RuleWord rule) {
     return std::bit_cast<unwind::Rule>(rule).step != unwind::Step::none;
-  }
-
-  bool is_after_system_call() const {
-    return copy_.registers.values[unwind::rcx] == copy_.registers.values[unwind::rip];
   }
 
   unwind::RuleWord look_up(uint64_t address) {
@@ -88,7 +84,7 @@ StackFields Unwinder::unwind(AddressSpace& space, const ThreadCopy& copy, size_t
   Thread thread(*this, space, copy, depth);
   unwind::Registers registers = copy.registers;
   const uint8_t flags = unwind::Walk(thread, registers).run();
-  const uint64_t sp = copy.registers.values[unwind::rsp];
+  const uint64_t sp = copy.registers.sp();
   last_reach_bytes_ = std::min(thread.outermost_sp() - sp, most_prefetched_bytes);
   const std::pair hole(copy.pid, sp + copy.stack.size());
   if (thread.has_met_hole() && std::exchange(last_hole_, hole) != hole)

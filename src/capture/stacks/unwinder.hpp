@@ -3,9 +3,9 @@
 #include "capture/stacks/address_space.hpp"
 #include "capture/stacks/mapping_log.hpp"
 #include "capture/stacks/stack_fields.hpp"
-#include "unwind/rule_cache.hpp"
 #include "unwind/stack_record.hpp"
-#include "unwind/walk.hpp"
+#include "unwind/x86/rule_cache.hpp"
+#include "unwind/x86/walk.hpp"
 
 namespace weft::capture {
 

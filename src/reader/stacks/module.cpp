@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "symbols/x86/linkage.hpp"
+
 namespace weft::reader {
 
 Module::Module(std::string path, const std::string& identity, const std::string& side_folder,
@@ -30,12 +32,11 @@ std::optional<uint64_t> Module::address_of_offset(uint64_t offset) const {
   return binary_ ? binary_->file().address_of_offset(offset) : std::nullopt;
 }
 
-/// The kernel makes a handler return to the first instruction of this, which no call comes before.
 bool Module::has_signal_return_at(uint64_t address) const {
-  constexpr std::string_view code("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9);  // mov $15, %rax; syscall
   const auto offset = binary_->file().offset_of_address(address);
   const std::string_view bytes = binary_->file().bytes();
-  return offset && *offset < bytes.size() && bytes.substr(*offset).starts_with(code);
+  return offset && *offset < bytes.size() &&
+         bytes.substr(*offset).starts_with(symbols::x86::signal_return_code);
 }
 
 const Module::Place& Module::at(uint64_t address, bool is_return_address) {

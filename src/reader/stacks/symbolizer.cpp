@@ -4,9 +4,10 @@
 
 #include <weft/stack.hpp>
 
+#include "model/addresses.hpp"
 #include "reader/stacks/module.hpp"
 #include "reader/stacks/side_files.hpp"
-#include "unwind/walk.hpp"
+#include "unwind/stack_record.hpp"
 
 namespace weft {
 namespace {
@@ -48,8 +49,7 @@ struct [[gnu::visibility("hidden")]] Symbolizer::State {
   }
 
   std::span<const uint64_t> unpack(const Value& stack) {
-    addresses.resize(stack.size());
-    for (size_t index = 0; index < addresses.size(); ++index) addresses[index] = stack[index].bits();
+    model::copy_addresses(stack, addresses);
     return addresses;
   }
 

@@ -11,8 +11,8 @@
 #include <random>
 #include <thread>
 
-#include "unwind/tables.hpp"
-#include "unwind/walk.hpp"
+#include "unwind/x86/tables.hpp"
+#include "unwind/x86/walk.hpp"
 
 // Calls a function with `rbp` as the frame pointer, and has no unwind table.
 extern "C" void call_without_table(void (*function)(), uint64_t rbp);

@@ -7,6 +7,7 @@
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "formats/ctf/limits.hpp"
+#include "model/environment.hpp"
 
 namespace weft::ctf {
 namespace {
@@ -26,10 +27,7 @@ constexpr size_t header_bits_at = 40;
 }  // namespace
 
 std::string_view Metadata::environment_entry(std::string_view name) const {
-  for (const auto& [key, value] : environment) {
-    if (key == name) return value;
-  }
-  return {};
+  return model::environment_entry(environment, name);
 }
 
 void Metadata::leave_out_event(std::string reason) {

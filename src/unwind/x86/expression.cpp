@@ -1,4 +1,4 @@
-#include "unwind/expression.hpp"
+#include "unwind/x86/expression.hpp"
 
 namespace weft::unwind {
 namespace {

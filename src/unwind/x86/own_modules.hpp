@@ -1,6 +1,6 @@
 #pragma once
 
-#include "unwind/tables.hpp"
+#include "unwind/x86/tables.hpp"
 
 namespace weft::unwind {
 

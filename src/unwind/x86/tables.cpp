@@ -1,4 +1,4 @@
-#include "unwind/tables.hpp"
+#include "unwind/x86/tables.hpp"
 
 namespace weft::unwind {
 namespace {

@@ -1,7 +1,7 @@
 // Runs a description's instructions as far as one address, and boils the result down to a Rule.
 
-#include "unwind/expression.hpp"
-#include "unwind/tables.hpp"
+#include "unwind/x86/expression.hpp"
+#include "unwind/x86/tables.hpp"
 
 namespace weft::unwind {
 namespace {

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstddef>
 
-#include "unwind/rule.hpp"
+#include "unwind/x86/rule.hpp"
 
 namespace weft::unwind {
 

@@ -3,7 +3,7 @@
 // A module's .eh_frame. Nothing here allocates, locks or reads outside the regions that it is given.
 
 #include "unwind/cursor.hpp"
-#include "unwind/rule.hpp"
+#include "unwind/x86/rule.hpp"
 
 namespace weft::unwind {
 

@@ -1,4 +1,4 @@
-#include "capture/probes/sites.hpp"
+#include "capture/probes/x86/sites.hpp"
 
 #include <Zydis/Zydis.h>
 

@@ -2,10 +2,10 @@
 
 #include <cerrno>
 
-#include "unwind/own_modules.hpp"
-#include "unwind/rule_cache.hpp"
-#include "unwind/system_call.hpp"
-#include "unwind/walk.hpp"
+#include "unwind/x86/own_modules.hpp"
+#include "unwind/x86/rule_cache.hpp"
+#include "unwind/x86/system_call.hpp"
+#include "unwind/x86/walk.hpp"
 
 namespace weft::unwind {
 
@@ -182,12 +182,6 @@ class OwnThread {
   const uint8_t flags = Walk(thread, registers).run();
   if ((flags & stack_guessed) == 0) thread.pages.remember();
   return thread.finish(flags);
-}
-#else
-size_t write_own_stack(const void*, size_t, char* record) {
-  const StackHeader header = {0, 0, stack_cut};
-  __builtin_memcpy(record, &header, sizeof header);
-  return sizeof header;
 }
 #endif
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "unwind/cursor.hpp"
-#include "unwind/rule.hpp"
+#include "unwind/x86/rule.hpp"
 
 namespace weft::unwind {
 

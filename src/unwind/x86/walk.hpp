@@ -2,16 +2,17 @@
 
 // The walk from a thread's registers to its outermost frame, for the runtime and the recorder alike.
 
-#include "unwind/rule.hpp"
+#include "unwind/stack_record.hpp"
+#include "unwind/x86/rule.hpp"
 
 namespace weft::unwind {
 
-/// A stack's flags, as a trace stores them.
-constexpr uint8_t stack_cut = 1;      ///< There are more frames than these.
-constexpr uint8_t stack_guessed = 2;  ///< Some step had no table to go by.
-
 struct Registers {
   uint64_t values[register_count];  ///< By Register; 0 for one that is not known.
+
+  uint64_t sp() const { return values[rsp]; }
+  /// The instruction leaves its own end in rcx.
+  bool is_after_system_call() const { return values[rcx] == values[rip]; }
 };
 
 /// A Thread has these:

@@ -1,4 +1,4 @@
-#include "unwind/own_modules.hpp"
+#include "unwind/x86/own_modules.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <span>
 
-#include "unwind/system_call.hpp"
+#include "unwind/x86/system_call.hpp"
 
 #ifdef __x86_64__
 namespace weft::unwind {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft::model {
+
+/// What a trace says of its machine and its tracer, as TraceInfo::environment has it.
+using Environment = std::vector<std::pair<std::string, std::string>>;
+
+/// Empty if there is none of that name.
+inline std::string_view environment_entry(const Environment& environment, std::string_view name) {
+  const auto found = std::ranges::find(environment, name, &Environment::value_type::first);
+  return found != environment.end() ? found->second : std::string_view();
+}
+
+}  // namespace weft::model
