@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "convert/calls.hpp"
 #include "convert/tracedat/stack_records.hpp"
 #include "convert/tracedat/thread_history.hpp"
@@ -214,6 +215,11 @@ class TracedatWriter final : public Writer {
     notes.environment = merged_environment(job_.reader);
     notes.environment.insert(notes.environment.begin(), {{"tracer_name", "weft"}, {"weft_layout", "1"}});
     notes.side_files = merged_stack_files(job_.reader);
+    for (const TraceInfo& trace : job_.reader.traces()) {
+      job_.omissions.count(
+          "code file", "the trace's copy, as of the vDSO, is left out, so only trace-cmd names its frames") +=
+          list_folder(trace.path + "/weft/binaries").size();
+    }
     std::move(threads_).describe(description_);
 
     description_.kallsyms = kernel_texts_.kallsyms(job_.omissions);
