@@ -1,4 +1,4 @@
-weft_layer(USES base reader replay symbols)
+weft_layer(USES base model reader replay symbols unwind)
 
 # The names of the system calls, as the C library's headers have them.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null

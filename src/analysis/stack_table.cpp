@@ -1,18 +1,12 @@
 #include "analysis/stack_table.hpp"
 
+#include <utility>
+
+#include "model/addresses.hpp"
+#include "unwind/stack_record.hpp"
+
 namespace weft::analysis {
 namespace {
-
-void copy_addresses(const Value& stack, std::vector<uint64_t>& addresses) {
-  addresses.resize(stack.size());
-  if (addresses.empty()) return;
-  const Type* const element = stack.packed_data() != nullptr ? stack.type()->element.get() : nullptr;
-  if (element != nullptr && element->bits == 64 && !element->swapped) {
-    std::memcpy(addresses.data(), stack.packed_data(), addresses.size() * sizeof(uint64_t));
-  } else {
-    for (size_t index = 0; index < addresses.size(); ++index) addresses[index] = stack[index].bits();
-  }
-}
 
 uint64_t hash_of(const RawStack& stack) {
   auto hash = static_cast<uint64_t>(stack.pid);
@@ -27,13 +21,15 @@ uint64_t hash_of(const RawStack& stack) {
 void RawStack::assign_user(const Event& event) {
   trace = event.trace();
   time_ns = event.time_ns();
-  copy_addresses(event.user_stack(), user);
+  model::copy_addresses(event.user_stack(), user);
+  if (std::exchange(type_, &event.type()) != &event.type()) flags_ = type_->find("callstack_user_flags");
+  is_user_cut = !user.empty() && flags_ != nullptr && (event.value(*flags_).bits() & unwind::stack_cut) != 0;
   pid = user.empty() ? 0 : event.pid().value_or(0);
 }
 
 void RawStack::assign_kernel(const Event& event) {
   trace = event.trace();
-  copy_addresses(event.kernel_stack(), kernel);
+  model::copy_addresses(event.kernel_stack(), kernel);
 }
 
 StackId StackTable::add(const RawStack* stack) {
@@ -45,7 +41,7 @@ StackId StackTable::add(const RawStack* stack) {
   for (auto [place, end] = ids_by_hash_.equal_range(hash); place != end; ++place) {
     const RawStack& known = entries_[place->second];
     if (known.trace == stack->trace && known.pid == stack->pid && known.user == stack->user &&
-        known.kernel == stack->kernel)
+        known.kernel == stack->kernel && known.is_user_cut == stack->is_user_cut)
       return place->second;
   }
   entries_.push_back(*stack);
@@ -58,7 +54,7 @@ const NamedStack& StackTable::named(StackId id) {
     const RawStack& raw = entries_.at(id);
     const auto user = symbolizer_.user_frames(raw.trace, raw.pid, raw.time_ns, raw.user);
     const auto kernel = symbolizer_.kernel_frames(raw.trace, raw.kernel);
-    place->second = {{user.begin(), user.end()}, {kernel.begin(), kernel.end()}};
+    place->second = {{user.begin(), user.end()}, {kernel.begin(), kernel.end()}, raw.is_user_cut};
   }
   return place->second;
 }

@@ -18,6 +18,7 @@ struct RawStack {
   int64_t pid = 0;
   int64_t time_ns = 0;
   std::vector<uint64_t> user, kernel;
+  bool is_user_cut = false;
 
   void assign(const Event& event) {
     assign_user(event);
@@ -28,8 +29,14 @@ struct RawStack {
   void clear() {
     user.clear();
     kernel.clear();
+    is_user_cut = false;
   }
   bool empty() const { return user.empty() && kernel.empty(); }
+
+ private:
+  /// Of the latest event, to save looking for the field again.
+  const EventType* type_ = nullptr;
+  const Field* flags_ = nullptr;
 };
 
 using StackId = uint32_t;
@@ -37,6 +44,7 @@ constexpr StackId no_stack = 0;
 
 struct NamedStack {
   std::vector<Frame> user, kernel;
+  bool is_user_cut = false;
 };
 
 class StackTable {

@@ -52,8 +52,11 @@ class View final : public ReadingCommand {
                              .explanation = analysis::explain(reader, stacks, options_)};
     // A flame graph divided by lines would be a comb.
     Symbolizer plain_symbolizer(reader, {.folders = symbol_options.folders});
-    contents.survey = analysis::survey(reader, plain_symbolizer, stacks, contents.explanation, options_.top,
-                                       describe_event);
+    const auto describe = [&](std::string_view name, const Event& event) {
+      return describe_event(name, event, reader.traces()[event.trace()]);
+    };
+    contents.survey =
+        analysis::survey(reader, plain_symbolizer, stacks, contents.explanation, options_.top, describe);
     add_instructions(reader, contents, output);
     add_notes(reader, contents);
 

@@ -78,7 +78,7 @@ class Timeline:
         self.packet("lost", (begin, begin))
         self.packet("lost", (begin, end), cpu=cpu, tid=tid, lost=5)
 
-    def write(self, path="weft.trace"):
+    def write(self, path="weft.trace", environment=""):
         declarations = [
             f'event {{ id = {number}; name = "{name}"; model.emf.uri = "{role}"; fields := struct {{ '
             + "".join(f"u64 {field}; " for field in fields.split())
@@ -86,7 +86,7 @@ class Timeline:
             for number, (name, (role, fields)) in enumerate(EVENTS.items())
         ]
         Path(path).mkdir()
-        Path(path, "metadata").write_bytes(tsdl(STREAM + "".join(declarations)))
+        Path(path, "metadata").write_bytes(tsdl(f"env {{ {environment} }};" + STREAM + "".join(declarations)))
         for name, packets in self.streams.items():
             packets.sort(key=lambda packet: packet[0])
             Path(path, name).write_bytes(b"".join(data for _, data in packets))

@@ -45,6 +45,17 @@ def test_the_parts_of_a_wait(timeline):
     assert running["count"] == 2
 
 
+@pytest.mark.parametrize(("machine", "name"), [("x86_64", "futex"), ("aarch64", "syscall_202")])
+def test_another_architectures_calls_are_not_misnamed(timeline, machine, name):
+    timeline.add(190, 1, "raw_syscalls:sys_enter", FUTEX)
+    timeline.switch(200, 1, 3)
+    timeline.wake(1200, 2, 1, cpu=1)
+    timeline.switch(1500, 3, 1)
+    timeline.add(1600, 1, "app:work_end")
+    timeline.write(environment=f'machine = "{machine}";')
+    assert explain()["spans"][0]["parts"][0]["syscall"] == name
+
+
 @pytest.mark.parametrize("flags", [HARD_INTERRUPT, SOFT_INTERRUPT])
 def test_an_interrupt_is_nobodys_doing(timeline, flags):
     timeline.switch(200, 1, 0)

@@ -148,6 +148,13 @@ def test_time_off_the_cpu_agrees_with_explain():
     assert 0 < inside["nap"]["self"] < functions("--off-cpu")["nap"]["self"]
 
 
+def test_a_wait_whose_stack_is_cut_says_so():
+    require_kernel_events()
+    for depth, is_cut in [(2, True), (100, False)]:
+        record("nap", options=["--explain", "--stack-depth", depth])
+        assert ("[cut short]" in functions("--off-cpu", "--span", "request")) == is_cut
+
+
 def test_a_flame_graph_has_the_widths_of_the_tree():
     record("allocate")
     drawn = boxes("--weight", "bytes")

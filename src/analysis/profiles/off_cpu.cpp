@@ -25,7 +25,7 @@ void OffCpuProfiler::add(const Interval& interval, int64_t ns) {
     const auto [entry, is_new] = places_.try_emplace(uint64_t{place} << 32 | stack);
     if (is_new) {
       const NamedStack& named = stacks_.named(stack);
-      entry->second = counter_.below(place, Stack{named.user}, Stack{named.kernel});
+      entry->second = counter_.below(place, Stack{named.user, named.is_user_cut}, Stack{named.kernel});
     }
     place = entry->second;
   } else if (!is_runnable) {

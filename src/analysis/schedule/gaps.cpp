@@ -4,6 +4,8 @@
 
 #include "base/files.hpp"
 
+#include "model/environment.hpp"
+
 namespace weft::analysis {
 namespace {
 
@@ -11,9 +13,7 @@ constexpr size_t most_gaps = 4096;
 
 /// What weft's streams of the scheduler's events are named after; empty if the trace is not weft's.
 std::string_view source_of_switches(const Reader& reader, size_t trace) {
-  const auto& environment = reader.traces()[trace].environment;
-  if (std::ranges::none_of(environment, [](const auto& fact) { return fact.first == "weft_layout"; }))
-    return {};
+  if (model::environment_entry(reader.traces()[trace].environment, "weft_layout").empty()) return {};
   const bool is_from_tracefs = std::ranges::any_of(reader.event_types(), [&](const EventType* type) {
     return type->trace == trace && type->name == "sched:sched_switch" && !type->roles.user_stack.type &&
            !type->roles.kernel_stack.type;

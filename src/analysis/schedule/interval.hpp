@@ -13,7 +13,15 @@ constexpr size_t state_count = 4;
 const char* name_of(State state);
 
 constexpr int32_t no_syscall = -1;
-/// x86-64's name, or "syscall_N" for one that this weft does not know. Empty for `no_syscall`.
+constexpr int32_t foreign_syscall = 1 << 29;  ///< A bit that no architecture uses.
+/// Whether the trace says that it is of another architecture, whose system calls have other numbers.
+bool is_of_other_architecture(const TraceInfo& trace);
+/// The number that an event gives, as it is kept.
+inline int32_t syscall_of(uint64_t id, bool is_foreign) {
+  const auto number = static_cast<int32_t>(id);
+  return number < 0 ? no_syscall : number | (is_foreign ? foreign_syscall : 0);
+}
+/// "syscall_N" for one that this weft does not know. Empty for `no_syscall`.
 std::string syscall_name(int32_t number);
 
 struct Thread {

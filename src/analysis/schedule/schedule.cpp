@@ -189,7 +189,7 @@ class Schedule::Machine {
     if (is_news && own.tid != 0 && (kind.is_beside_switches || has_switches)) [[unlikely]]
       arrive(own, cpu_of(event), false);
     if (kind.meaning == SchedulerEvent::syscall_entry) {
-      own.syscall = std::max(static_cast<int32_t>(integer(event, kind.number)), no_syscall);
+      own.syscall = syscall_of(integer(event, kind.number), kind.is_of_other_architecture);
     } else if (kind.meaning == SchedulerEvent::syscall_exit) {
       own.syscall = no_syscall;
       if (std::exchange(own.is_woken_early, false)) own.wake_stack.clear();

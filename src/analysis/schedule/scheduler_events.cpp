@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/schedule/interval.hpp"
+
 namespace weft::analysis {
 namespace {
 
@@ -80,6 +82,8 @@ std::vector<SchedulerEvent> find_scheduler_events(const Reader& reader) {
   for (const EventType* type : types) {
     events.push_back(describe(*type, has_tracefs_switches[type->trace]));
     events.back().is_beside_switches = has_switches[type->trace];
+    if (events.back().meaning == SchedulerEvent::syscall_entry)
+      events.back().is_of_other_architecture = is_of_other_architecture(reader.traces()[type->trace]);
   }
   return events;
 }

@@ -31,6 +31,7 @@ struct SchedulerEvent {
   bool has_stack = false;
   /// Whether its trace has the scheduler's events from its very start.
   bool is_beside_switches = false;
+  bool is_of_other_architecture = false;
   /// The thread that leaves or is woken.
   const Field *tid = nullptr, *comm = nullptr;
   const Field *next_tid = nullptr, *next_comm = nullptr;

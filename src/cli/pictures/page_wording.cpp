@@ -15,9 +15,10 @@ std::string shown(std::string_view text, size_t max_bytes) {
   return plain(text.substr(0, max_bytes)) + "…";
 }
 
-std::string describe_event(std::string_view name, const Event& event) {
+std::string describe_event(std::string_view name, const Event& event, const TraceInfo& trace) {
   if (name == "raw_syscalls:sys_enter" || name == "raw_syscalls:sys_exit") {
-    const std::string call = analysis::syscall_name(static_cast<int32_t>(event.value("id").bits()));
+    const std::string call = analysis::syscall_name(
+        analysis::syscall_of(event.value("id").bits(), analysis::is_of_other_architecture(trace)));
     const Value result = event.value("ret");
     return result.has_value() ? fmt::format("{} returns {}", call, static_cast<int64_t>(result.bits()))
                               : call + " is called";

@@ -13,7 +13,7 @@ std::string shown(std::string_view text, size_t max_bytes = 400);
 // None of these is escaped.
 
 /// An event on one line, or a little more than `max_event_bytes` of that.
-std::string describe_event(std::string_view name, const Event& event);
+std::string describe_event(std::string_view name, const Event& event, const TraceInfo& trace);
 /// "blocked in futex"
 std::string describe_stretch(const analysis::Lane::Stretch& stretch);
 /// "Woken by refresher 4242", or nothing if that is not known.

@@ -152,7 +152,8 @@ std::string tsdl_preamble() {
   constexpr size_t uuid_length = 36;
   const std::string boot_id =
       read_file("/proc/sys/kernel/random/boot_id").value_or("").substr(0, uuid_length);
-  return fmt::format(R"({}
+  return fmt::format(
+      R"({}
 clock {{
   name = "monotonic";
 {}  description = "CLOCK_MONOTONIC";
@@ -160,10 +161,9 @@ clock {{
   offset = 0;
 }};
 {})",
-                     tsdl_head({}, fmt::format("  hostname = {};\n  kernel_release = {};\n",
-                                               quoted(machine.nodename), quoted(machine.release))),
-                     boot_id.size() == uuid_length ? fmt::format("  uuid = {};\n", quoted(boot_id)) : "",
-                     stream_class);
+      tsdl_head({}, fmt::format("  hostname = {};\n  kernel_release = {};\n  machine = {};\n",
+                                quoted(machine.nodename), quoted(machine.release), quoted(machine.machine))),
+      boot_id.size() == uuid_length ? fmt::format("  uuid = {};\n", quoted(boot_id)) : "", stream_class);
 }
 
 std::string tsdl_event_body(EventLayout layout) {
