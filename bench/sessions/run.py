@@ -42,11 +42,13 @@ class Bench:
     def overwriting(self) -> None:
         workload = f"-- {self.programs / 'bench_tracepoint'} integers 5000000 1"
         pairs = [
-            [float(self.weft(f"record {mode} {workload}")) for mode in ("--overwrite", "")] for _ in range(7)
+            [float(self.weft(f"record {mode} {workload}")) for mode in ("--overwrite", "")] for _ in range(31)
         ]
         circling, streaming = (statistics.median(costs) for costs in zip(*pairs, strict=True))
+        # The machine's speed drifts, which the two runs of a pair share.
+        ratio = statistics.median(one / other for one, other in pairs)
         print(
-            f"an event: {circling:.1f} ns overwriting, {streaming:.1f} ns streaming, ratio {circling / streaming:.2f} (at most 1)"
+            f"an event: {circling:.1f} ns overwriting, {streaming:.1f} ns streaming, ratio {ratio:.2f} (at most 1)"
         )
 
     def idling(self) -> None:

@@ -162,10 +162,12 @@ void SampleWriter::write_sample(uint32_t cpu, PerfKind& kind) {
   const uint64_t time_ns = head.time_ns + shift_ns_;
   if (size > ctf_writer::max_event_bytes) return sink_.add_loss({origin, time_ns, time_ns, 1});
   std::byte* out = sink_.add_event(origin, time_ns, *kind.id, size);
-  out = std::ranges::copy(fields.first(kind.own_context_bytes), out).out;
-  out = std::ranges::copy(counters, out).out;
+  // std::ranges::copy goes byte by byte in libstdc++ 12.
+  const auto own_fields = fields.begin() + static_cast<ptrdiff_t>(kind.own_context_bytes);
+  out = std::copy(fields.begin(), own_fields, out);
+  out = std::copy(counters.begin(), counters.end(), out);
   for (const auto& stack : stacks) out = stack ? stack->write(out) : out;
-  std::ranges::copy(fields.subspan(kind.own_context_bytes), out);
+  std::copy(own_fields, fields.end(), out);
 }
 
 StackFields SampleWriter::user_stack(const PerfKind& kind) {

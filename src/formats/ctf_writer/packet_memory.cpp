@@ -6,8 +6,10 @@ namespace weft::ctf_writer {
 namespace {
 
 constexpr uint64_t held_growth_bytes = uint64_t{256} << 20;
+/// Up to two slabs are only partly in use, which would be much of a small memory.
+constexpr uint64_t least_bytes_for_slabs = 8 * SlabQueue::slab_bytes;
 
-uint64_t cost_of(const PacketMemory::Packet& packet) { return sizeof packet + packet.bytes.size(); }
+uint64_t cost_of(const PacketMemory::Packet& packet) { return sizeof packet + packet.bytes.view.size(); }
 
 }  // namespace
 
@@ -16,6 +18,8 @@ size_t PacketMemory::packet_bytes() const {
 }
 
 void PacketMemory::add(Packet packet) {
+  packet.bytes = capacity_bytes_ >= least_bytes_for_slabs ? slabs_.keep(packet.bytes.view)
+                                                          : KeptBytes::alone(packet.bytes.view);
   shares_[packet.tid].bytes += cost_of(packet);
   recent_bytes_ += cost_of(packet);
   recent_.push_back(std::move(packet));
@@ -34,6 +38,7 @@ void PacketMemory::trim() {
 
 void PacketMemory::retire_oldest() {
   const uint32_t tid = recent_.front().tid;
+  const std::byte* const place = recent_.front().bytes.view.data();
   recent_bytes_ -= cost_of(recent_.front());
   reserve_bytes_ += cost_of(recent_.front());
   shares_[tid].reserved.push_back(reserve_.insert(reserve_.end(), std::move(recent_.front())));
@@ -46,6 +51,9 @@ void PacketMemory::retire_oldest() {
     drop_oldest_reserved(tid);
   }
   while (reserve_bytes_ > capacity_bytes_ / 4) drop_oldest_reserved(reserve_.front().tid);
+  // If it stays, it must not hold a whole slab back.
+  if (!reserve_.empty() && reserve_.back().bytes.view.data() == place)
+    reserve_.back().bytes = KeptBytes::alone(reserve_.back().bytes.view);
 }
 
 void PacketMemory::drop_oldest_reserved(uint32_t tid) {

@@ -10,7 +10,8 @@
 #include <list>
 #include <string>
 #include <unordered_map>
-#include <vector>
+
+#include "formats/ctf_writer/slab_queue.hpp"
 
 namespace weft::ctf_writer {
 
@@ -27,13 +28,14 @@ class PacketMemory {
     uint32_t tid;
     uint32_t event_count;
     uint64_t end_ns;
-    std::vector<std::byte> bytes;
+    KeptBytes bytes;
   };
 
   explicit PacketMemory(uint64_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
 
   /// Small enough that overwriting one gives up little of the whole.
   size_t packet_bytes() const;
+  /// Copies the packet's bytes.
   void add(Packet packet);
   /// While held it grows, within a bound, so that what called for a snapshot is still there for it.
   void set_held(bool is_held);
@@ -60,6 +62,7 @@ class PacketMemory {
 
   uint64_t capacity_bytes_;
   bool is_held_ = false;
+  SlabQueue slabs_;
   std::deque<Packet> recent_;
   std::list<Packet> reserve_;
   uint64_t recent_bytes_ = 0;

@@ -64,8 +64,9 @@ void StreamWriter::add_loss(const Loss& loss, uint64_t missing_packets) {
 }
 
 void StreamWriter::add_packet(const PacketMemory::Packet& packet) {
-  open_packet({}, load<uint64_t>(packet.bytes.data() + times_offset()), packet.bytes.size());
-  room_.position = std::copy(packet.bytes.begin(), packet.bytes.end(), packet_);
+  const std::span<const std::byte> bytes = packet.bytes.view;
+  open_packet({}, load<uint64_t>(bytes.data() + times_offset()), bytes.size());
+  room_.position = std::copy(bytes.begin(), bytes.end(), packet_);
   room_.latest_ns = packet.end_ns;
 }
 
@@ -113,7 +114,8 @@ void StreamWriter::close_packet(bool fill_block) {
   packet_ = nullptr;
   if (memory_ != nullptr) {
     const auto event_count = static_cast<uint32_t>(room_.event_count - events_before_packet_);
-    memory_->add({&name_, origin_.tid, event_count, room_.latest_ns, {gathered_.get(), room_.position}});
+    memory_->add(
+        {&name_, origin_.tid, event_count, room_.latest_ns, {.view = {gathered_.get(), room_.position}}});
     room_.position = gathered_.get();
   } else if (bytes_left() == 0 || room_.position >= gathered_.get() + gathered_bytes_per_write) {
     write_gathered();

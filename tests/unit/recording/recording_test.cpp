@@ -78,16 +78,20 @@ TEST(CounterClock, FollowsAChangeOfRateAndKeepsItsEndsWhenThinned) {
   EXPECT_FALSE(clock.segment_at(16'000'000).covers(16'000'000));
 }
 
-TEST(PacketMemory, KeepsEachThreadsNewestWithoutGapsAndCountsTheRest) {
-  constexpr uint64_t capacity = 100'000;
+class PacketMemoryOfSize : public testing::TestWithParam<uint64_t> {};
+INSTANTIATE_TEST_SUITE_P(WithAndWithoutSlabs, PacketMemoryOfSize, testing::Values(100'000, 16 << 20));
+
+TEST_P(PacketMemoryOfSize, KeepsEachThreadsNewestWithoutGapsAndCountsTheRest) {
+  const uint64_t capacity = GetParam();
   std::mt19937 random(2);
   ctf_writer::PacketMemory memory(capacity);
   std::map<uint32_t, std::vector<uint64_t>> added;
-  for (uint64_t time = 1; time <= 20'000; ++time) {
+  for (uint64_t time = 1; time <= 4000; ++time) {
     // Threads 10 and above each have a few packets, early on.
     const auto tid = static_cast<uint32_t>(time < 20 ? 10 + time % 5 : random() % 3);
-    memory.add({nullptr, tid, 3, time,
-                std::vector<std::byte>(tid < 10 ? 1 + random() % memory.packet_bytes() : 100)});
+    const std::vector bytes(tid < 10 ? 1 + random() % memory.packet_bytes() : 100,
+                            static_cast<std::byte>(time));
+    memory.add({nullptr, tid, 3, time, {.view = bytes}});
     added[tid].push_back(time);
     ASSERT_LE(memory.size_bytes(), capacity);
   }
@@ -96,8 +100,10 @@ TEST(PacketMemory, KeepsEachThreadsNewestWithoutGapsAndCountsTheRest) {
   memory.for_each([&](const auto& packet) {
     kept[packet.tid].push_back(packet.end_ns);
     kept_events += packet.event_count;
+    EXPECT_EQ(std::ranges::count(packet.bytes.view, static_cast<std::byte>(packet.end_ns)),
+              std::ssize(packet.bytes.view));
   });
-  EXPECT_EQ(kept_events + memory.overwritten().count, 60'000U);
+  EXPECT_EQ(kept_events + memory.overwritten().count, 12'000U);
   for (const auto& [tid, times] : added) {
     ASSERT_FALSE(kept[tid].empty()) << tid;
     EXPECT_EQ(kept[tid], std::vector(times.end() - kept[tid].size(), times.end())) << tid;

@@ -1,0 +1,38 @@
+#include "formats/ctf_writer/slab_queue.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+namespace weft::ctf_writer {
+
+KeptBytes KeptBytes::alone(std::span<const std::byte> bytes) {
+  const auto copy = std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end());
+  return {*copy, copy};
+}
+
+KeptBytes SlabQueue::keep(std::span<const std::byte> bytes) {
+  // What is left at a slab's end goes unused, so a large piece stays out.
+  if (bytes.empty() || bytes.size() > slab_bytes / 32) return KeptBytes::alone(bytes);
+  if (bytes.size() > room_.size()) begin_slab();
+  const std::span<std::byte> copy = room_.first(bytes.size());
+  room_ = room_.subspan(bytes.size());
+  std::memcpy(copy.data(), bytes.data(), bytes.size());
+  return {copy, slabs_.back()};
+}
+
+void SlabQueue::begin_slab() {
+  std::shared_ptr<void> slab;
+  for (; !slabs_.empty() && slabs_.front().use_count() == 1; slabs_.pop_front()) slab = slabs_.front();
+  if (!slab) {
+    slab = {std::aligned_alloc(slab_bytes, slab_bytes), std::free};
+    if (!slab) throw std::bad_alloc();
+    ::madvise(slab.get(), slab_bytes, MADV_HUGEPAGE);
+  }
+  room_ = {static_cast<std::byte*>(slab.get()), slab_bytes};
+  slabs_.push_back(std::move(slab));
+}
+
+}  // namespace weft::ctf_writer
