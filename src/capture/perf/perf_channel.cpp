@@ -97,7 +97,7 @@ void PerfChannel::add_kind(PerfKind kind, StackRequest stacks) {
     throw Error(ENOTSUP, "cannot record user stacks", "weft can unwind only x86-64 code");
 #endif
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes.sample_regs_user = x86::sampled_registers;
+    attributes.sample_regs_user = stacks.has_few_registers ? x86::frame_registers : x86::all_registers;
     attributes.sample_stack_user = stacks.user_bytes;
   }
   kinds_.push_back(std::move(kind));

@@ -31,6 +31,9 @@ constexpr const char* call_frame_field = "call_frame";
 struct StackRequest {
   uint32_t kernel_depth = 0;
   uint32_t user_bytes = 0;
+  /// Each costs the kernel as much as a hundred bytes of stack. A frame that needs another one cuts the stack
+  /// short.
+  bool has_few_registers = false;
 };
 
 /// One kind of perf event in a channel.

@@ -36,8 +36,8 @@ SchedulerStacks::SchedulerStacks(PerfChannel& channel, const Catalogue& catalogu
   add("switch", "!(prev_state & 2)", {waiter_kernel_depth, size(waiter_bytes)}, calm);
   add("waking", "!(common_flags & 8)", {0, size(waker_bytes)}, calm);
   if (is_size_given) return;
-  add("switch", "!(prev_state & 2)", {0, busy_waiter_bytes}, PerfKind::while_busy);
-  add("waking", "!(common_flags & 8)", {0, busy_waker_bytes}, PerfKind::while_busy);
+  add("switch", "!(prev_state & 2)", {0, busy_waiter_bytes, true}, PerfKind::while_busy);
+  add("waking", "!(common_flags & 8)", {0, busy_waker_bytes, true}, PerfKind::while_busy);
 }
 
 void SchedulerStacks::follow_rate(uint64_t now_ns) {

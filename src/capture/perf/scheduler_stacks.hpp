@@ -7,7 +7,8 @@ namespace weft::capture {
 /// stack:switch and stack:waking, which are sched_switch and sched_waking under other names, so that they are
 /// not taken for more of the switches and wake-ups that tracefs reports.
 ///
-/// A stack costs by the frame and by the byte, so while switches come thick and fast they get short ones.
+/// A stack costs by the frame, the byte and the register, so while switches come thick and fast they get
+/// short ones.
 class SchedulerStacks {
  public:
   /// Adds the events to the channel.
