@@ -138,6 +138,9 @@ def test_scheduler_events(path):
                 name.replace("tid", "pid"): value + 100 if name.endswith("prio") else value
                 for name, value in event["fields"].items()
             }
+            # This LTTng gives Linux 4.18's inner states, of which Perfetto would refuse two and misread the third.
+            state = event["fields"]["prev_state"]
+            event["fields"]["prev_state"] = {0x402: 0x80, 0x1000: 0x100, 0x80: 0x10}.get(state, state)
     assert switches and sorted(
         (one for one in trace.kernel if one[2] == "sched_switch"), key=lambda one: one[:2]
     ) == sorted(

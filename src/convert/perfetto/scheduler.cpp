@@ -1,7 +1,9 @@
 #include "convert/perfetto/scheduler.hpp"
 
 #include <algorithm>
+#include <cstring>
 
+#include "convert/sources.hpp"
 #include "model/encoding.hpp"
 
 namespace weft::convert::perfetto {
@@ -47,15 +49,37 @@ constexpr Known known_events[] = {
 /// Places in a switch's steps.
 constexpr size_t previous_step = 1;
 constexpr size_t next_step = 5;
+constexpr uint32_t state_number = 4;
+
+bool is_at_least(std::string_view release, const char* wanted) {
+  return ::strverscmp(std::string(release).c_str(), wanted) >= 0;
+}
 
 }  // namespace
 
 Scheduler::Scheduler(const Job& job, Sequence& sequence)
     : job_(job),
       sequence_(sequence),
-      has_wakings_(std::ranges::any_of(job.reader.event_types(), [](const EventType* type) {
-        return type->name.ends_with("sched_waking");
-      })) {}
+      has_wakings_(
+          std::ranges::any_of(job.reader.event_types(),
+                              [](const EventType* type) { return type->name.ends_with("sched_waking"); })),
+      expects_reported_states_(
+          is_at_least(environment_entry(merged_environment(job.reader), "kernel_release"), "4.14")),
+      has_inner_states_(job.reader.traces().size()) {}
+
+/// Since Linux 4.14 a switch reports a state in bits of its own, and Perfetto takes no others from such a
+/// kernel. LTTng went on giving the scheduler's inner ones until 2.11, which shows only in values that no
+/// report has.
+uint64_t Scheduler::reported_state(uint64_t state, size_t trace) {
+  constexpr uint64_t common_bits = 0x7f;
+  constexpr uint64_t inner_dead = 0x80, inner_no_load = 0x400, inner_preempted = 0x1000;
+  constexpr uint64_t dead = 0x10, idle = 0x80, preempted = 0x100;
+  if (state > preempted) has_inner_states_[trace] = true;
+  if (!expects_reported_states_ || !has_inner_states_[trace]) return state;
+  if (state == inner_preempted) return preempted;
+  if ((state & inner_no_load) != 0) return idle;
+  return state == inner_dead ? dead : state & common_bits;
+}
 
 std::optional<Scheduler::Plan> Scheduler::plan(const EventType& type) {
   const auto* const known = std::ranges::find_if(known_events, [&](const Known& event) {
@@ -105,6 +129,10 @@ bool Scheduler::add(const Event& event, const Plan& plan) {
       Message fields(entry, stands_in ? sched_waking : plan.number);
       for (const auto& [field, number, addend] : plan.steps) {
         const Value value = event.value(*field);
+        if (plan.number == sched_switch && number == state_number) {
+          fields.add_uint64(number, reported_state(value.bits(), event.trace()));
+          continue;
+        }
         value.kind() == Kind::string ? fields.add_text(number, value.text())
                                      : fields.add_uint64(number, value.bits() + addend);
       }

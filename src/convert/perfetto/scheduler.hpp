@@ -37,12 +37,15 @@ class Scheduler {
   };
 
   Cpu* find(std::optional<int32_t> number);
+  uint64_t reported_state(uint64_t state, size_t trace);
   void flush(Cpu& cpu);
 
   const Job& job_;
   Sequence& sequence_;
   std::vector<Cpu> cpus_;
   bool has_wakings_;
+  bool expects_reported_states_;
+  std::vector<bool> has_inner_states_;  ///< By trace.
   uint64_t wakeups_as_wakings_ = 0;
   uint64_t mismatch_count_ = 0;
 };
