@@ -1,5 +1,6 @@
 #include "analysis/schedule/interval.hpp"
 
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "model/environment.hpp"
