@@ -62,6 +62,8 @@ RecorderSettings RecorderOptionParser::result(std::vector<std::string> command) 
       (command.empty() ? 0 : 1) + (settings_.pid != 0 ? 1 : 0) + (settings_.is_system_wide ? 1 : 0);
   if (subjects == 0)
     throw UsageError{"there is no command to record; put one after --, or give -p PID or -a"};
+  if (settings_.is_system_wide && !command.empty())
+    throw UsageError{"-a takes no command; run that between 'weft start NAME -a' and 'weft stop'"};
   if (subjects > 1) throw UsageError{"choose one of a command, -p PID and -a"};
   RecorderSettings settings = settings_;
   settings.command = std::move(command);
