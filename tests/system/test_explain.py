@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from explain_support import explain, names
-from harness import WEFT, events, info, program, run, weft
+from harness import WEFT, events, in_guest, info, program, run, weft
 from kernel_support import require, require_namespaces
 from stack_support import require_kernel_events
 from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
@@ -86,6 +86,26 @@ def test_a_lock(planted):
     text = planted.text("lock")
     assert " in lookup_cache (planted_service.cpp:" in text
     assert "released by refresher [" in text
+
+
+@pytest.mark.unsanitized
+def test_a_lock_among_so_many_switches_that_stacks_are_short():
+    require_kernel_events()
+    weft("record", "--explain", "--", SERVICE, "crowded")
+    assert any("callstack_kernel" not in wait["context"] for wait in events("-e", "stack:switch"))
+    check_lock(Planted("weft.trace").span("crowded"))
+
+
+@pytest.mark.guest
+def test_on_the_whole_system():
+    in_guest("""
+        mount -t tmpfs none /run
+        export WEFT_SESSIONS=/dev/shm
+        weft start all -a --explain -o /dev/shm/weft.trace
+        planted_service lock
+        weft stop all
+        cp -r /dev/shm/weft.trace .""")
+    check_lock(Planted("weft.trace").span("lock"))
 
 
 def test_a_chain_of_two_locks(planted):

@@ -136,6 +136,28 @@ void plant_lock() {
   serve(lookup_cache);
 }
 
+/// Two other threads take turns as fast as they can meanwhile.
+void plant_crowded_lock() {
+  std::atomic<bool> is_over;
+  int there[2], back[2];
+  check(::pipe(there) == 0 && ::pipe(back) == 0, "pipe");
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(::sched_getcpu(), &one);
+  const auto start_player = [&](int from, int to) {
+    return start("player", [&, from, to](const auto& ready) {
+      ::sched_setaffinity(0, sizeof one, &one);
+      ready();
+      for (char ball = 0; !is_over && ::write(to, &ball, 1) == 1 && ::read(from, &ball, 1) == 1;) continue;
+      ::close(to);
+    });
+  };
+  const auto one_player = start_player(there[0], back[1]), other_player = start_player(back[0], there[1]);
+  std::this_thread::sleep_for(pause_time);
+  plant_lock();
+  is_over = true;
+}
+
 void plant_chain() {
   const auto compactor = start("compactor", [](const auto& ready) {
     const std::lock_guard lock(store_mutex);
@@ -274,6 +296,7 @@ void plant_handoff() {
 int main(int count, char** arguments) {
   const std::map<std::string, std::function<void()>> plants = {
       {"lock", plant_lock},
+      {"crowded", plant_crowded_lock},
       {"chain", plant_chain},
       {"sleep", [] { serve(back_off); }},
       {"pipe", plant_pipe},
