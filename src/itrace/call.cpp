@@ -140,7 +140,7 @@ bool Call::is_still_in_gap(const Stop& stop) {
   if (is_end_requested_ || std::ranges::count(gap_exits_, registers_.ip()) != 0) return false;
   const int signal = stop.signal.si_signo;
   if (signal != 0 && disposition_of(thread_, signal) == Disposition::handled) return false;
-  if (process_.ignored_signals().contains(signal)) return false;
+  if (process_.ignored_signals().discards(thread_, stop)) return false;
   thread_.resume(Thread::Until::signal, signal);
   return true;
 }

@@ -133,8 +133,7 @@ void Call::deliver(const Stop& stop) {
     return resume(State::pausing, Until::signal);
   }
   const Disposition disposition = disposition_of(thread_, signal);
-  if (disposition == Disposition::ignored ||
-      (process_.ignored_signals().contains(signal) && !stop.is_fault()))
+  if (disposition == Disposition::ignored || process_.ignored_signals().discards(thread_, stop))
     return advance();
   mask_.apply_programs();
   if (disposition == Disposition::stops_or_kills) return pause(signal);

@@ -18,6 +18,13 @@ void IgnoredSignals::begin_call(const Thread& thread) {
   ++calls_;
 }
 
+bool IgnoredSignals::discards(const Thread& thread, const Stop& stop) const {
+  const int signal = stop.signal.si_signo;
+  // A thread that runs natively may have given it a handler since.
+  return signal != 0 && (signals_ & signal_bit(signal)) != 0 && !stop.is_fault() &&
+         disposition_of(thread, signal) != Disposition::handled;
+}
+
 void IgnoredSignals::reload(const Thread& thread, int signal) {
   if (signal != SIGTRAP && signal != SIGSEGV) return;
   signals_ = (signals_ & ~signal_bit(signal)) | (ignored_by(TaskStatus(thread.tid())) & signal_bit(signal));

@@ -14,7 +14,8 @@ class IgnoredSignals {
   void begin_call(const Thread& thread);
   void end_call() { --calls_; }
 
-  bool contains(int signal) const { return signal != 0 && (signals_ & signal_bit(signal)) != 0; }
+  /// Whether the stop is for a signal that the kernel would have discarded, but for the tracer.
+  bool discards(const Thread& thread, const Stop& stop) const;
   /// After the program has given `signal` an action.
   void reload(const Thread& thread, int signal);
 

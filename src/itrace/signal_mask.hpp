@@ -8,8 +8,8 @@ namespace weft::itrace {
 constexpr SignalSet tracers_signals = signal_bit(SIGTRAP) | signal_bit(SIGSEGV);
 
 /// A traced thread's signal mask. The kernel takes the program's handler away if it finds one of the tracer's
-/// signals blocked. So they are unblocked while the
-/// thread runs, and the program's own mask is put back wherever it could be seen.
+/// signals blocked. So they are unblocked while the thread runs, and the program's own mask is put back
+/// wherever it could be seen.
 class SignalMask {
  public:
   explicit SignalMask(Thread& thread) : thread_(thread) { reload(); }

@@ -113,8 +113,7 @@ bool Thread::has_hit_breakpoint() const {
 void Thread::forget_hits() { std::ranges::for_each(quiet_breakpoints_, &QuietBreakpoint::forget_hits); }
 
 void Thread::postpone(int signal) {
-  // The kernel puts a signal back, with its details, if it is blocked by the time that the tracer passes it
-  // on.
+  // The kernel puts a signal back, with its details, if it is blocked when the tracer passes it on.
   postponed_ |= signal_bit(signal);
   set_signal_mask(signal_mask() | postponed_);
   resume(until_, signal);

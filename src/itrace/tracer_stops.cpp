@@ -133,7 +133,7 @@ void Tracer::dispatch(Tracee& tracee, const Stop& stop) {
     signal = tracee.call->undelivered_signal();
     end_call(tracee);
   }
-  if (process && process->ignored_signals().contains(signal) && !stop.is_fault()) signal = 0;
+  if (process && process->ignored_signals().discards(thread, stop)) signal = 0;
   let_run(tracee, signal, stop.kind == Stop::Kind::interruption);
 }
 
