@@ -16,9 +16,8 @@ needs_corpus = pytest.mark.skipif("WEFT_CORPUS" not in os.environ, reason="WEFT_
 
 
 def corpus(pattern):
-    return pytest.mark.parametrize(
-        "path", sorted(CORPUS.glob(pattern)), ids=lambda path: f"{path.parent.name}/{path.name}"
-    )
+    paths = sorted(CORPUS.glob(pattern))
+    return pytest.mark.parametrize("path", paths, ids=[f"{path.parent.name}/{path.name}" for path in paths])
 
 
 def report(path, *options):
