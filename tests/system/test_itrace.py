@@ -23,6 +23,7 @@ from itrace_support import (
     needs_perf,
     path_of,
 )
+from tracepoint_support import wait_until
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
 
@@ -346,6 +347,9 @@ def test_ctrl_c_in_the_middle_of_a_call(server, engine):
 @needs_perf
 def test_a_killed_tracer_leaves_no_breakpoint(server):
     tracer = attach(server.pid, "serve")
+    # Each thread is stopped once, for its breakpoints, and then goes back to sleep.
+    threads = list(Path(f"/proc/{server.pid}/task").glob("*/status"))
+    wait_until(lambda: all("State:\tS" in path.read_text() for path in threads))
     tracer.kill()
     tracer.communicate()
     server.check_unharmed()
