@@ -10,12 +10,15 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = "clang-tidy-19"
 SOURCE = Path(__file__).resolve().parents[1]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "weft/tidy"
+PLUGIN = SOURCE / "scripts/tidy_scope.cpp"
+PLUGIN_FLAGS = ["-std=c++17", "-fPIC", "-isystem", "/usr/lib/llvm-19/include"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 
 
@@ -38,8 +41,32 @@ def fingerprint(path: Path, command: str, version: str) -> str:
     return digest.hexdigest()
 
 
-def check(build: Path, path: Path, stamp: Path) -> bool:
-    result = subprocess.run([TIDY, "-p", str(build), "--quiet", str(path)], capture_output=True, text=True)
+def tidy(plugin: Path, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([TIDY, f"--load={plugin}", "--quiet", *arguments], capture_output=True, text=True)
+
+
+def build_plugin(version: str) -> Path:
+    plugin = PASSED / f"{fingerprint(PLUGIN, ' '.join(PLUGIN_FLAGS), version)}.so"
+    if not plugin.exists():
+        unfinished = plugin.with_suffix(f".{os.getpid()}")
+        subprocess.run(["clang++-19", *PLUGIN_FLAGS, "-shared", PLUGIN, "-o", unfinished], check=True)
+        unfinished.rename(plugin)
+    return plugin
+
+
+def finds_planted_faults(plugin: Path) -> bool:
+    """A plugin that hid too much would pass every file."""
+    with tempfile.TemporaryDirectory() as folder:
+        header, source = Path(folder, "src/planted.hpp"), Path(folder, "planted.cpp")
+        header.parent.mkdir()
+        header.write_text("#include <string>\ninline int* nothing() { return 0; }\n")
+        source.write_text('#include "src/planted.hpp"\nbool is_empty(std::string& s) { return !s.size(); }\n')
+        found = tidy(plugin, f"--config-file={SOURCE / '.clang-tidy'}", source, "--").stdout
+    return "modernize-use-nullptr" in found and "readability-container-size-empty" in found
+
+
+def check(plugin: Path, arguments: list[str], stamp: Path) -> bool:
+    result = tidy(plugin, *arguments)
     if result.returncode == 0:
         stamp.touch()
     else:
@@ -52,15 +79,25 @@ def main() -> int:
     prefixes = tuple(str(Path(prefix).resolve()) for prefix in sys.argv[2:] or [str(SOURCE)])
     version = subprocess.check_output([TIDY, "--version"], text=True)
     PASSED.mkdir(parents=True, exist_ok=True)
-    stamps = {
-        Path(entry["file"]): PASSED / fingerprint(Path(entry["file"]), entry["command"], version)
+    plugin = build_plugin(version)
+    if not finds_planted_faults(plugin):
+        sys.exit(f"clang-tidy misses planted faults when it loads {PLUGIN}")
+    # Each file's command line, and what tells clang-tidy of it.
+    commands = {
+        Path(entry["file"]): (entry["command"], ["-p", str(build)])
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if entry["file"].startswith(prefixes) and not Path(entry["file"]).is_relative_to(build.resolve())
-        if entry["file"].endswith((".c", ".cpp"))
+    }
+    commands[PLUGIN] = ("", ["--", *PLUGIN_FLAGS])
+    stamps = {
+        path: PASSED / fingerprint(path, command, version + plugin.name)
+        for path, (command, _) in commands.items()
+        if str(path).startswith(prefixes) and not path.is_relative_to(build.resolve())
+        if path.suffix in (".c", ".cpp")
     }
     due = [path for path, stamp in stamps.items() if not stamp.exists()]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        failures = list(pool.map(lambda path: check(build, path, stamps[path]), due)).count(False)
+        verdicts = pool.map(lambda path: check(plugin, [str(path), *commands[path][1]], stamps[path]), due)
+        failures = list(verdicts).count(False)
     print(f"clang-tidy: {len(stamps)} files, of which {len(due)} had changed and {failures} have findings")
     return 1 if failures or not stamps else 0
 
