@@ -43,6 +43,18 @@ function(weft_sanitizers target)
   endif()
 endfunction()
 
+# Instrumenting the standard library's templates anew for each file is most of a sanitized build, so there a
+# folder is compiled as one. Its files' private names must therefore differ.
+function(weft_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  target_compile_options(${target} PRIVATE -Wno-shadow)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
+endfunction()
+
 # weft_layer([FREESTANDING] [USES folder...] [LINKS library...])
 #
 # Builds the current folder below src/, with its subfolders, as the static library weft_<folder> (a slash
@@ -74,6 +86,9 @@ function(weft_layer)
     target_compile_options(${target} PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics)
   else()
     weft_sanitizers(${target})
+    if(WEFT_SANITIZE)
+      weft_compile_by_folder(${target} ${sources})
+    endif()
   endif()
 endfunction()
 

@@ -86,7 +86,7 @@ class Convert final : public ReadingCommand {
   Conversion conversion_;
 };
 
-const Registration registration({
+const Registration convert_registration({
     .name = "convert",
     .position = 55,
     .summary = "Write traces as trace.dat, CTF, Perfetto, folded stacks or a Callgrind profile",

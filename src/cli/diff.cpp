@@ -59,7 +59,7 @@ class Diff final : public Command {
   bool is_strict_ = false;
 };
 
-const Registration registration({
+const Registration diff_registration({
     .name = "diff",
     .position = 61,
     .summary = "Show where two traced calls part ways, and which functions make the difference",

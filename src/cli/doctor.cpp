@@ -53,7 +53,7 @@ class Doctor final : public Command {
   bool wants_json_ = false;
 };
 
-const Registration registration(
+const Registration doctor_registration(
     {.name = "doctor",
      .position = 200,
      .summary = "Say what this machine and user can record, and how to get the rest",

@@ -77,12 +77,12 @@ class Explain : public ReadingCommand {
 
   analysis::ExplainOptions options_;
   SymbolOptionParser symbols_;
-  TextStyle style_;
+  SpanStyle style_;
   bool shows_threads_ = false;
   bool is_json_ = false;
 };
 
-const Registration registration({
+const Registration explain_registration({
     .name = "explain",
     .position = 43,
     .summary = "Say why the slowest spans were slow",

@@ -20,7 +20,7 @@ class Info : public ReadingCommand {
   bool with_fields_ = false;
 };
 
-const Registration registration({
+const Registration info_registration({
     .name = "info",
     .position = 41,
     .summary = "Sum up traces: their events by name, their times and their losses",

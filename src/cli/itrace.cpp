@@ -84,7 +84,7 @@ class Itrace final : public Command {
   pid_t pid_ = 0;
 };
 
-const Registration registration({
+const Registration itrace_registration({
     .name = "itrace",
     .position = 30,
     .summary = "Record every instruction of a function call",

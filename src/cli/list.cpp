@@ -196,7 +196,7 @@ class List final : public Command {
   bool as_json_ = false;
 };
 
-const Registration registration({
+const Registration list_registration({
     .name = "list",
     .position = 10,
     .summary = "List the kernel's events, or the tracepoints and USDT probes in a program",

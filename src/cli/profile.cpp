@@ -176,7 +176,7 @@ class Profile final : public ReadingCommand {
   std::string annotated_;
 };
 
-const Registration registration({
+const Registration profile_registration({
     .name = "profile",
     .position = 60,
     .summary = "Show where CPU time, waiting, events or instructions went: a table, a tree or a flame graph",

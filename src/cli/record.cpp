@@ -72,7 +72,7 @@ class Record final : public Command {
   bool is_live_ = false;
 };
 
-const Registration registration({
+const Registration record_registration({
     .name = "record",
     .position = 20,
     .summary = "Record a program's tracepoints and kernel events",

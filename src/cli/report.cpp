@@ -99,7 +99,7 @@ class Report : public ReadingCommand {
   uint64_t limit_ = 0;
 };
 
-const Registration registration({
+const Registration report_registration({
     .name = "report",
     .position = 40,
     .summary = "Print the events of weft's traces, trace.dat files and CTF traces, merged by time",

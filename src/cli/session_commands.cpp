@@ -129,7 +129,7 @@ Registration describe(const char* name, int position, const char* summary, const
                        .create = create<Concrete>});
 }
 
-const Registration registrations[] = {
+const Registration session_registrations[] = {
     describe<Status>("status", 23, "Show sessions, with each channel's events, bytes and losses",
                      "  weft status\n  weft status shop --json\n"),
     describe<Pause<true>>("pause", 24, "Have a session ignore events for now", "  weft pause shop\n"),

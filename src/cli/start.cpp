@@ -96,7 +96,7 @@ class Start final : public Command {
   RecorderOptionParser parser_;
 };
 
-const Registration registration({
+const Registration start_registration({
     .name = "start",
     .position = 22,
     .summary = "Record in the background, as a named session",

@@ -104,7 +104,7 @@ class View final : public ReadingCommand {
   bool is_left_closed_ = false;
 };
 
-const Registration registration({
+const Registration view_registration({
     .name = "view",
     .position = 44,
     .summary = "Show the slowest spans, their timelines and flame graphs in one HTML file",

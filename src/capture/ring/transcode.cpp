@@ -37,7 +37,7 @@ class Input {
 };
 
 /// Writes to memory that is known to be large enough.
-struct Output {
+struct Destination {
   char* position;
 
   void add(std::string_view bytes) {
@@ -56,7 +56,7 @@ struct Output {
 };
 
 /// No byte becomes more than a NUL's stand-in.
-Output output_for(size_t input_bytes, std::string& scratch) {
+Destination output_for(size_t input_bytes, std::string& scratch) {
   const size_t bound = input_bytes * (sizeof wire::embedded_null_text - 1) + 1;
   if (scratch.size() < bound) scratch.resize(bound);
   return {scratch.data()};
@@ -81,7 +81,7 @@ std::optional<std::string_view> transcode_marker(const Tracepoint& tracepoint, I
   scratch[length] = '\0';
   if (std::strlen(scratch.data()) == length) return std::string_view(scratch.data(), length + 1);
   const std::string message = scratch.substr(0, length);
-  Output output = output_for(length, scratch);
+  Destination output = output_for(length, scratch);
   output.add_text(message);
   return std::string_view(scratch.data(), output.position);
 }
@@ -92,7 +92,7 @@ std::optional<std::string_view> transcode(const Tracepoint& tracepoint, std::str
                                           std::string& scratch) {
   Input input(fields);
   if (tracepoint.kind == wire::SiteKind::mark) return transcode_marker(tracepoint, input, scratch);
-  Output output = output_for(fields.size() + sizeof(uint32_t) * wire::max_fields, scratch);
+  Destination output = output_for(fields.size() + sizeof(uint32_t) * wire::max_fields, scratch);
   for (const TracepointField& field : tracepoint.fields) {
     if (field.type.is_scalar()) {
       output.add(input.take(field.type.size()));

@@ -14,7 +14,7 @@ namespace weft::capture {
 namespace {
 
 /// About 12,000 short threads on each CPU.
-constexpr uint64_t cpu_buffer_bytes = uint64_t{1410} * 1024;
+constexpr uint64_t watcher_buffer_bytes = uint64_t{1410} * 1024;
 constexpr uint64_t forget_period_ns = 500'000'000;
 
 constexpr std::array<const char*, 3> event_names = {"task:task_newtask", "task:task_rename",
@@ -25,7 +25,7 @@ constexpr std::array<const char*, 3> event_names = {"task:task_newtask", "task:t
 ThreadWatcher::ThreadWatcher(const Tracefs& tracefs, const Catalogue& catalogue)
     : tracefs_(tracefs),
       catalogue_(catalogue),
-      instance_(tracefs, cpu_buffer_bytes),
+      instance_(tracefs, watcher_buffer_bytes),
       buffers_(open_cpu_buffers(instance_)) {
   for (const Kind kind : {birth, renaming, exit}) {
     std::optional<KernelEvent> event = catalogue.load(event_names[kind]);

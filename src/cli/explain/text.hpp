@@ -5,14 +5,14 @@
 
 namespace weft::cli {
 
-struct TextStyle {
+struct SpanStyle {
   bool has_colour = false;
   bool has_stacks = false;  ///< Every part, with its whole stack, rather than the main ones.
 };
 
 /// Each kind of span with its histogram, and under it those of its spans that are explained.
 void put_text_spans(Output& output, const analysis::Explanation& explanation, analysis::StackTable& stacks,
-                    TextStyle style);
+                    SpanStyle style);
 
 /// The threads that ran longest, and the longest waits for a CPU after a wake-up: at most `top` of each.
 void put_text_threads(Output& output, const analysis::Explanation& explanation, size_t top);

@@ -14,7 +14,7 @@ namespace {
 using analysis::Part;
 
 /// A part gets a line if it has one in this many of the span's time.
-constexpr int64_t least_share = 20;
+constexpr int64_t least_part_share = 20;
 constexpr size_t most_parts_of_cause = 3;
 /// Longer fields get a line of their own.
 constexpr size_t widest_fields = 28;
@@ -72,7 +72,7 @@ std::vector<Cause> group_by_cause(const std::vector<Part>& parts) {
 
 class SpanPrinter {
  public:
-  SpanPrinter(Output& output, analysis::StackTable& stacks, TextStyle style, size_t fields_width)
+  SpanPrinter(Output& output, analysis::StackTable& stacks, SpanStyle style, size_t fields_width)
       : output_(output), stacks_(stacks), style_(style), fields_width_(fields_width) {}
 
   void put(const analysis::ExplainedSpan& explained) {
@@ -85,7 +85,7 @@ class SpanPrinter {
     output_.put(fmt::format("{:>{}}", format_duration(duration_ns), duration_width));
     is_on_first_line_ = true;
     int64_t rest_ns = duration_ns;
-    const int64_t least_ns = style_.has_stacks ? 0 : duration_ns / least_share;
+    const int64_t least_ns = style_.has_stacks ? 0 : duration_ns / least_part_share;
     for (const Cause& cause : group_by_cause(explained.parts)) {
       if (cause.ns < least_ns && !is_on_first_line_) break;
       put_cause(cause, least_ns);
@@ -144,7 +144,7 @@ class SpanPrinter {
 
   Output& output_;
   analysis::StackTable& stacks_;
-  TextStyle style_;
+  SpanStyle style_;
   size_t fields_width_;
   bool is_on_first_line_ = false;
 };
@@ -158,7 +158,7 @@ std::string describe_losses(const analysis::Explanation& explanation) {
 }
 
 void put_text_spans(Output& output, const analysis::Explanation& explanation, analysis::StackTable& stacks,
-                    TextStyle style) {
+                    SpanStyle style) {
   for (const analysis::SpanKind& kind : explanation.kinds) {
     const bool is_first = &kind == explanation.kinds.data();
     if (!is_first) output.end_line();
