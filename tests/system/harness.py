@@ -13,6 +13,10 @@ BUILD = Path(os.environ.get("WEFT_BUILD", SOURCE / "build/default")).resolve()
 WEFT = BUILD / "bin/weft"
 
 
+def is_sanitized():
+    return "WEFT_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+
+
 def program(name):
     """A program that the build made."""
     return BUILD / "bin" / name

@@ -5,7 +5,7 @@ import sys
 import textwrap
 
 import pytest
-from harness import BUILD, run
+from harness import BUILD, is_sanitized, run
 
 PACKAGES = BUILD / "python"
 
@@ -21,7 +21,7 @@ def environment():
     """Python's own checks of memory are on, and the sanitizers' too if the module was built with them."""
     require_module()
     variables = {"PYTHONPATH": str(PACKAGES), "PYTHONDEVMODE": "1"}
-    if "WEFT_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text():
+    if is_sanitized():
         runtime = run("clang-19", "-print-file-name=libclang_rt.asan-x86_64.so").stdout.strip()
         variables |= {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "PYTHONMALLOC": "malloc"}
     return variables

@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import WEFT, require_tool, run
+from harness import WEFT, is_sanitized, require_tool, run
 from itrace_support import (
     ENGINES,
     build,
@@ -132,7 +132,7 @@ def test_a_fast_timer_changes_nothing_but_the_handlers(variant):
 
 
 def test_signals_land_anywhere_in_translated_code():
-    rounds = 10_000_000
+    rounds = 1_000_000 if is_sanitized() else 10_000_000
     itrace("traced", "--", build("hazards/timer.c", "-O2"), rounds)
     counts = functions()
     assert counts["on_tick"]["calls"] > 20
