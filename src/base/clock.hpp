@@ -5,6 +5,9 @@
 
 namespace weft {
 
+/// The time of what has not happened.
+constexpr uint64_t never_ns = UINT64_MAX;
+
 /// CLOCK_MONOTONIC, the clock of every recording.
 inline uint64_t monotonic_ns() {
   timespec now{};

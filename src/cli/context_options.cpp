@@ -6,22 +6,14 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "base/whole_number.hpp"
 #include "capture/probes/arguments.hpp"
+#include "cli/counts.hpp"
 #include "unwind/stack_record.hpp"
 
 namespace weft::cli {
 namespace {
 
 constexpr uint32_t most_sample_hz = 100'000;
-
-uint32_t count_up_to(std::string_view option, std::string_view text, uint32_t most) {
-  const uint32_t count = whole_number<uint32_t>(text).value_or(0);
-  if (count == 0 || count > most) {
-    throw UsageError{fmt::format("{} takes a whole number from 1 to {}, not '{}'", option, most, text)};
-  }
-  return count;
-}
 
 uint32_t parse_stack_bytes(const std::string& text) {
   constexpr uint64_t most_bytes = uint64_t{64} * 1024;
@@ -65,12 +57,15 @@ std::vector<Option> context_options(capture::RecordingOptions& recording) {
        [&](Text list) { add_contexts(channels.back().contexts, list); }},
       {"--stack-depth", "FRAMES", "The most frames in each of the channel's stacks (128)",
        [&](Text text) {
-         channels.back().contexts.stack_depth = count_up_to("--stack-depth", text, unwind::max_stack_depth);
+         channels.back().contexts.stack_depth =
+             static_cast<uint32_t>(parse_count(text, 1, unwind::max_stack_depth));
        }},
       {"--stack-bytes", "SIZE", "How much of a user stack the kernel copies for weft to unwind (32K)",
        [&](Text text) { channels.back().contexts.stack_bytes = parse_stack_bytes(text); }},
       {"--sample", "HZ", "Sample each running thread's stack this many times a second",
-       [&](Text text) { channels.back().sample_hz = count_up_to("--sample", text, most_sample_hz); }},
+       [&](Text text) {
+         channels.back().sample_hz = static_cast<uint32_t>(parse_count(text, 1, most_sample_hz));
+       }},
       {"--probe", "FUNCTION", "Record calls and returns: NAME, FILE:NAME, kernel:NAME; or usdt:PROVIDER:NAME",
        [&](Text target) { add_probe(channels.back(), target); }},
       {"--signature", "TYPES", "What the --probe before it takes and gives: 'string path, s32 flags -> s32'",

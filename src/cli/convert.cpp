@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 #include "cli/conversion/conversion.hpp"
-#include "cli/instructions/counts.hpp"
+#include "cli/counts.hpp"
 #include "cli/messages.hpp"
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"

@@ -2,9 +2,9 @@
 
 #include "base/error.hpp"
 #include "cli/command.hpp"
+#include "cli/counts.hpp"
 #include "cli/diff_output.hpp"
 #include "cli/instructions/code_text.hpp"
-#include "cli/instructions/counts.hpp"
 
 namespace weft::cli {
 namespace {

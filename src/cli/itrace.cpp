@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "cli/instructions/counts.hpp"
+#include "cli/counts.hpp"
 #include "cli/instructions/tracing.hpp"
 #include "cli/recorder/tracedat_output.hpp"
 #include "cli/recording_options.hpp"

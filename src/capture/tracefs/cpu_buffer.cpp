@@ -6,12 +6,11 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/clock.hpp"
 #include "base/text.hpp"
 
 namespace weft::capture {
 namespace {
-
-constexpr uint64_t never = UINT64_MAX;
 
 /// Drops that are sighted within this time make one loss.
 constexpr uint64_t merge_window_ns = 1'000'000;
@@ -45,7 +44,7 @@ bool CpuBuffer::read_page() {
     throw errno_error(code, fmt::format("cannot read the kernel's buffer for CPU {}", cpu_));
   }
   if (size <= 0) {
-    pass_boundary(never);
+    pass_boundary(never_ns);
     return false;
   }
   if (kernel_clock_ns() >= roomy_until_ns_) check_counters(before_ns);
@@ -89,7 +88,7 @@ void CpuBuffer::pass_boundary(uint64_t next_record_ns) {
 
 void CpuBuffer::finish() {
   check_counters(kernel_clock_ns());
-  pass_boundary(never);
+  pass_boundary(never_ns);
 }
 
 std::vector<CpuBuffer> open_cpu_buffers(const Instance& instance) {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/clock.hpp"
+
 namespace weft::capture {
 namespace {
-
-constexpr uint64_t not_ended = UINT64_MAX;
 
 /// A thread still causes events after sched_process_exit, while it gives up its memory and files.
 constexpr uint64_t afterlife_ns = 2'000'000'000;
@@ -23,8 +23,8 @@ void ThreadTable::set(uint32_t host_tid, uint64_t time_ns, const ctf_writer::Ori
                       bool is_followed) {
   Thread& thread = threads_[host_tid];
   if (!thread.history.empty()) thread.history.back().until_ns = time_ns;
-  thread.history.push_back({origin, not_ended, is_followed});
-  thread.exit_ns = not_ended;
+  thread.history.push_back({origin, never_ns, is_followed});
+  thread.exit_ns = never_ns;
 }
 
 void ThreadTable::mark_exit(uint32_t host_tid, uint64_t time_ns) {
@@ -35,7 +35,7 @@ void ThreadTable::forget_before(uint64_t time_ns) {
   for (auto entry = threads_.begin(); entry != threads_.end();) {
     auto& [history, exit_ns] = entry->second;
     std::erase_if(history, [&](const Answer& answer) { return answer.until_ns < time_ns; });
-    const bool is_gone = exit_ns != not_ended && exit_ns + afterlife_ns < time_ns;
+    const bool is_gone = exit_ns != never_ns && exit_ns + afterlife_ns < time_ns;
     const bool is_bystander = history.size() == 1 && !history[0].is_followed;
     entry = is_gone || is_bystander ? threads_.erase(entry) : std::next(entry);
   }

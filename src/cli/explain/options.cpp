@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "cli/instructions/counts.hpp"
+#include "cli/counts.hpp"
 #include "model/filter.hpp"
 
 namespace weft::cli {

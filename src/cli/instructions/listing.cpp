@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "cli/instructions/counts.hpp"
+#include "cli/counts.hpp"
 #include "cli/instructions/event_feed.hpp"
 #include "cli/instructions/instruction_printer.hpp"
 

@@ -1,4 +1,4 @@
-#include "cli/instructions/counts.hpp"
+#include "cli/counts.hpp"
 
 #include <fmt/core.h>
 
