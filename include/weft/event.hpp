@@ -32,23 +32,18 @@ WEFT_API Value read_stored(const Record& record, const Field& field);
 
 [[gnu::always_inline]] inline Value read(const Record& record, const Field& field) {
   const Place& place = field.place;
-  const uint64_t end = uint64_t{place.offset} + place.size;
-  if (place.how == Place::plain_integer && end <= record.size && record.size >= sizeof(uint64_t)) [[likely]] {
-    // One load and two shifts serve every width, so no branch depends on the kind of event.
-    const uint64_t word_end = end > sizeof(uint64_t) ? end : sizeof(uint64_t);
+  if (place.word_end <= record.size) [[likely]] {
     uint64_t word = 0;
-    std::memcpy(&word, record.data + (word_end - sizeof word), sizeof word);
-    word <<= 8 * (std::endian::native == std::endian::little ? word_end - end
-                                                             : place.offset + sizeof word - word_end);
-    const unsigned unused = 64 - 8 * place.size;
-    const Kind kind = field.type->kind;
-    const uint64_t mask = UINT64_MAX >> (unused * static_cast<unsigned>(kind == Kind::unsigned_integer));
-    return Value::number(kind, static_cast<uint64_t>(static_cast<int64_t>(word) >> unused) & mask,
-                         field.type.get());
+    std::memcpy(&word, record.data + (place.word_end - sizeof word), sizeof word);
+    const int64_t number = static_cast<int64_t>(word << place.left_bits) >> place.right_bits;
+    return Value::number(place.kind, static_cast<uint64_t>(number) & place.mask, field.type.get());
   }
-  if (place.how == Place::decoded) return record.values != nullptr ? record.values[place.offset] : Value();
   if (place.how == Place::shared) return record.shared_values[place.offset];
-  return place.how == Place::nowhere ? Value() : read_stored(record, field);
+  if (place.how == Place::decoded) return record.values != nullptr ? record.values[place.offset] : Value();
+  if (place.how == Place::nowhere) return {};
+  // Were the call to fill in the result itself, every path would have to keep that in memory.
+  const Value stored = read_stored(record, field);
+  return stored;
 }
 
 /// One field's name, looked up in every event type. The reader owns it.
@@ -85,14 +80,23 @@ class WEFT_API Event {
   /// The trace.dat instance that it was recorded in; empty for the top one, and for CTF.
   std::string_view instance() const;
 
-  // Each of these is empty where the trace does not say.
+  // Each of these is empty where the trace does not say. GCC returns an optional through memory, and stalls
+  // on it, so they are always inlined.
   std::optional<int32_t> cpu() const { return record_->cpu < 0 ? std::nullopt : std::optional(record_->cpu); }
-  std::optional<int64_t> pid() const;
-  std::optional<int64_t> tid() const {
+  [[gnu::always_inline]] std::optional<int64_t> pid() const {
+    const Value found = value(type().roles.pid);
+    if (found.is_integer()) return static_cast<int64_t>(found.bits());
+    const int64_t noted = noted_pid();
+    return noted != no_pid ? std::optional(noted) : std::nullopt;
+  }
+  [[gnu::always_inline]] std::optional<int64_t> tid() const {
     const Value found = value(type().roles.tid);
     return found.is_integer() ? std::optional(static_cast<int64_t>(found.bits())) : std::nullopt;
   }
-  std::string_view comm() const;
+  [[gnu::always_inline]] std::string_view comm() const {
+    const Value found = value(type().roles.comm);
+    return found.kind() == Kind::string ? found.text() : noted_comm();
+  }
   /// Arrays of addresses, innermost first.
   Value kernel_stack() const { return value(type().roles.kernel_stack); }
   Value user_stack() const { return value(type().roles.user_stack); }
@@ -122,6 +126,12 @@ class WEFT_API Event {
   const detail::Record& record() const { return *record_; }
 
  private:
+  static constexpr int64_t no_pid = INT64_MIN;
+
+  // What the trace says of the event's thread.
+  int64_t noted_pid() const;
+  std::string_view noted_comm() const;
+
   Value present(Value found, std::string_view field_name) const {
     if (!found.has_value()) refuse_absent(field_name);
     return found;

@@ -29,6 +29,14 @@ struct Place {
   How how = nowhere;
   uint32_t offset = 0;
   uint32_t size = 0;
+
+  // A plain integer is cut from the 8 bytes before `word_end`: shifted left, then right with its sign, then
+  // masked. That serves every width, so no branch depends on the kind of event.
+  uint32_t word_end = UINT32_MAX;
+  uint8_t left_bits = 0;
+  uint8_t right_bits = 0;
+  Kind kind = Kind::none;
+  uint64_t mask = 0;
 };
 
 class MessagePrinter;

@@ -1,1 +1,1 @@
-weft_layer(LINKS fmt::fmt)
+weft_layer(LINKS fmt::fmt Threads::Threads)

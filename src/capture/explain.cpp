@@ -36,7 +36,7 @@ class ExplainSource final : public Source {
     if (is_paused || paused_since_ns_ == 0) return;
     if (sink_ == nullptr) {
       sink_ = &output_->open_sink("pauses", channel_);
-      id_ = output_->trace().declare({.name = "weft:resume", .fields = {{.name = "paused_ns"}}});
+      id_ = sink_->declare({.name = "weft:resume", .fields = {{.name = "paused_ns"}}});
     }
     store(sink_->add_event({}, now_ns, id_, sizeof now_ns), now_ns - std::exchange(paused_since_ns_, 0));
   }

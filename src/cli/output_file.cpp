@@ -13,8 +13,6 @@
 namespace weft::cli {
 namespace {
 
-constexpr size_t write_bytes = size_t{64} << 10;
-
 std::string path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
 }  // namespace
@@ -51,19 +49,16 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(std::string_view bytes) {
-  if (gathered_.size() + bytes.size() < write_bytes) return gathered_.append(bytes);
-  flush(gathered_.view());
-  gathered_.clear();
-  flush(bytes);
-}
-
-void OutputFile::flush(std::string_view bytes) {
-  if (!write_all(file_.get(), bytes)) errno == EPIPE ? throw OutputClosed() : fail(errno);
+  write_behind_.add(file_, bytes);
   size_bytes_ += bytes.size();
 }
 
+void OutputFile::flush(std::string_view bytes) const {
+  if (!write_all(file_.get(), bytes)) errno == EPIPE ? throw OutputClosed() : fail(errno);
+}
+
 void OutputFile::commit(const std::string& old_path) {
-  flush(gathered_.view());
+  write_behind_.finish();
   if (target_.empty()) return;
   if (draft_path_.empty()) {
     const std::string draft = fmt::format("{}/.weft-{}-{}", folder_, ::getpid(), monotonic_ns());

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "base/byte_buffer.hpp"
 #include "base/descriptor.hpp"
+#include "base/write_behind.hpp"
 
 namespace weft::cli {
 
@@ -25,7 +25,7 @@ class OutputFile {
   uint64_t size_bytes() const { return size_bytes_; }
 
  private:
-  void flush(std::string_view bytes);
+  void flush(std::string_view bytes) const;
   [[noreturn]] void fail(int code) const;
 
   std::string path_;
@@ -33,8 +33,8 @@ class OutputFile {
   std::string folder_;
   std::string draft_path_;  ///< Empty while the file has no name at all.
   Descriptor file_;
-  ByteBuffer gathered_;
   uint64_t size_bytes_ = 0;
+  WriteBehind write_behind_{[this](const Descriptor&, std::string_view bytes) { flush(bytes); }};
 };
 
 }  // namespace weft::cli

@@ -32,10 +32,7 @@ bool is_end(const EventType& type) {
 
 }  // namespace
 
-Feed::Feed(const Job& job, const Reopen& reopen) : job_(job) {
-  job.reader.follow_losses([this](const Loss& loss) {
-    if (*on_loss_) (*on_loss_)(loss);
-  });
+Feed::Feed(const Job& job, Reopen reopen) : job_(job), reopen_(std::move(reopen)) {
   const analysis::SpanTracker tracker(job.reader);
   std::set<std::string> names;
   for (const EventType* type : job.reader.event_types()) {
@@ -46,8 +43,8 @@ Feed::Feed(const Job& job, const Reopen& reopen) : job_(job) {
     if (is_span_.back() != 0) names.insert(type->name);
   }
   if (!job.is_narrowed || names.empty()) return;
-  spans_ = reopen(false);
-  choose_spans({names.begin(), names.end()}, reopen(true));
+  spans_ = reopen_(false);
+  choose_spans({names.begin(), names.end()}, reopen_(true));
 }
 
 /// `selected` goes along with the reader of all spans, and tells which of their events pass the selection.
@@ -85,7 +82,7 @@ void Feed::choose_spans(const std::vector<std::string>& names, Reader selected) 
       tracker.begin(event).is_marked = passes;
       is_kept_[0].push_back(passes && time_ns <= range.end_ns);
       open_count += time_ns <= range.end_ns ? 1 : 0;
-    } else if (const std::optional<analysis::Span> span = tracker.end(event)) {
+    } else if (const analysis::Span* const span = tracker.end(event)) {
       is_kept_[1].push_back((passes || span->is_marked) && range.overlaps(span->begin_ns, span->end_ns));
       is_kept_[0][span->number] = is_kept_[1].back();
       open_count -= span->begin_ns <= range.end_ns ? 1 : 0;
@@ -110,39 +107,45 @@ const Event* Feed::next_kept() {
   return nullptr;
 }
 
-uint64_t Feed::run(const Callback<Event>& on_event, const Callback<Loss>& on_loss) {
-  on_loss_ = &on_loss;
-  job_.reader.rewind();
+void Feed::preview(const std::set<std::string>& names, const Callback<Event>& on_event) {
+  const Callback<Event> on_added = [&](const Event& event) {
+    if (names.contains(event.name())) on_event(event);
+  };
+  // Followers spare a reader the other events, but stay with it for good.
+  Reader reader = reopen_(true);
+  for (const std::string& name : names) {
+    reader.follow(name, [&](const Event& event) {
+      if (kept_ != nullptr) catch_up(&event, on_added);
+      on_event(event);
+    });
+  }
+  rewind_spans();
+  reader.iterate();
+  catch_up(nullptr, on_added);
+}
+
+void Feed::rewind_spans() {
   if (spans_) spans_->rewind();
   next_[0] = next_[1] = added_count_ = 0;
-  uint64_t count = 0;
-  const Event* kept = next_kept();
+  kept_ = next_kept();
+}
+
+void Feed::catch_up(const Event* selected, const Callback<Event>& on_event) {
   // Of equal times, a kept event may be a selected one that is still to come, unless this one is of a span
   // too.
-  const auto comes_before = [&](const Event& one, const Event& selected) {
-    return is_span_[selected.type().index] != 0 ? one.time_ns() <= selected.time_ns()
-                                                : one.time_ns() < selected.time_ns();
+  const auto comes_first = [&](const Event& kept) {
+    return is_span_[selected->type().index] != 0 ? kept.time_ns() <= selected->time_ns()
+                                                 : kept.time_ns() < selected->time_ns();
   };
-  // Gives the kept events that come before a selected one, or all that are left.
-  const auto catch_up = [&](const Event* selected) {
-    for (; kept != nullptr; kept = next_kept()) {
-      if (selected != nullptr && Identity(*kept) == Identity(*selected)) {
-        kept = next_kept();
-        return;
-      }
-      if (selected != nullptr && !comes_before(*kept, *selected)) return;
-      on_event(*kept);
-      ++added_count_;
+  for (; kept_ != nullptr; kept_ = next_kept()) {
+    if (selected != nullptr && Identity(*kept_) == Identity(*selected)) {
+      kept_ = next_kept();
+      return;
     }
-  };
-  job_.reader.iterate([&](const Event& event) {
-    if (is_skipped_[event.type().index] != 0) return;
-    if (kept != nullptr) catch_up(&event);
-    ++count;
-    on_event(event);
-  });
-  catch_up(nullptr);
-  return count + added_count_;
+    if (selected != nullptr && !comes_first(*kept_)) return;
+    on_event(*kept_);
+    ++added_count_;
+  }
 }
 
 }  // namespace weft::convert

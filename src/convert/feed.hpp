@@ -11,20 +11,39 @@ class Feed {
   /// Opens the job's traces anew, with their offsets, and with the selection if that is asked for.
   using Reopen = std::function<Reader(bool selects)>;
 
-  Feed(const Job& job, const Reopen& reopen);
+  Feed(const Job& job, Reopen reopen);
   Feed(const Feed&) = delete;
 
-  /// Goes through all of it; it can be called again. Returns how many events it gave.
-  uint64_t run(const Callback<Event>& on_event, const Callback<Loss>& on_loss);
+  /// Gives the events of those names alone. It can come before run().
+  void preview(const std::set<std::string>& names, const Callback<Event>& on_event);
+  /// Goes through all of it. Returns how many events it gave.
+  uint64_t run(const auto& on_event, const Callback<Loss>& on_loss) {
+    const Callback<Event> on_added = std::cref(on_event);
+    job_.reader.follow_losses(on_loss);
+    job_.reader.rewind();
+    rewind_spans();
+    uint64_t count = 0;
+    job_.reader.iterate([&](const Event& event) {
+      if (is_skipped_[event.type().index] != 0) return;
+      if (kept_ != nullptr) catch_up(&event, on_added);
+      ++count;
+      on_event(event);
+    });
+    catch_up(nullptr, on_added);
+    return count + added_count_;
+  }
   /// How many of those were outside the selection.
   uint64_t added_count() const { return added_count_; }
 
  private:
   void choose_spans(const std::vector<std::string>& names, Reader selected);
+  void rewind_spans();
   const Event* next_kept();
+  /// Gives the kept events that come before a selected one, or all that are left.
+  void catch_up(const Event* selected, const Callback<Event>& on_event);
 
   const Job& job_;
-  const Callback<Loss>* on_loss_ = nullptr;
+  Reopen reopen_;
   std::vector<uint8_t> is_skipped_;  ///< By EventType::index, as is the next.
   std::vector<uint8_t> is_span_;
 
@@ -32,6 +51,7 @@ class Feed {
   /// For each of the beginnings that it gives, and for each of the ends.
   std::vector<bool> is_kept_[2];
   size_t next_[2] = {};
+  const Event* kept_ = nullptr;  ///< The next one to give.
   uint64_t added_count_ = 0;
 };
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include <weft/stack.hpp>
 
@@ -59,13 +60,19 @@ struct Job {
   std::optional<uint64_t> call;  ///< Of an instruction trace.
 };
 
+/// For a writer that has to know what is to come.
+struct Preview {
+  /// The names of the events that it is to be given, once, before the writer is given any.
+  std::set<std::string> events;
+  Callback<Event> see;
+};
+
 /// Takes events and losses in time order. Failures throw Error.
 class Writer {
  public:
   virtual ~Writer() = default;
 
-  /// For a writer that has to know what is to come: is given the events once before add() is.
-  virtual Callback<Event> preview() { return {}; }
+  virtual Preview preview() { return {}; }
   virtual void add(const Event& event) = 0;
   virtual void add(const Loss& loss) = 0;
   /// Returns what it wrote, such as "12 stacks", if that is not the events.

@@ -34,12 +34,12 @@ void read_origin(ctf_writer::Origin& origin) {
 
 CallEvents::CallEvents(capture::Output& output)
     : sink_(output.open_sink("itrace", {})),
-      begin_id_(output.trace().declare({.name = "itrace:call_begin",
-                                        .fields = {{"key"}, {"function", Shape::string}},
-                                        .role = "keyed-begin"})),
-      end_id_(output.trace().declare({.name = "itrace:call_end",
-                                      .fields = {{"key"}, {"instructions"}, {"end", Shape::string}},
-                                      .role = "keyed-end"})) {}
+      begin_id_(sink_.declare({.name = "itrace:call_begin",
+                               .fields = {{"key"}, {"function", Shape::string}},
+                               .role = "keyed-begin"})),
+      end_id_(sink_.declare({.name = "itrace:call_end",
+                             .fields = {{"key"}, {"instructions"}, {"end", Shape::string}},
+                             .role = "keyed-end"})) {}
 
 void CallEvents::begin(const TracedCall& call) {
   ctf_writer::Origin& origin = origins_[call.number];

@@ -92,8 +92,8 @@ class Decoder {
 
 void encode_elements(const Value& array, const Type& element, ByteBuffer& to) {
   const Type* const stored = array.packed_data() != nullptr ? array.type()->element.get() : nullptr;
-  if (stored != nullptr && stored->kind != Kind::boolean && (!stored->swapped || stored->bits == 8) &&
-      stored->bits == 8 * encoded_bytes(element)) {
+  if (stored != nullptr && is_encoded_as_stored(*stored) &&
+      encoded_bytes(*stored) == encoded_bytes(element)) {
     return to.append(array.packed_data(), array.size() * encoded_bytes(element));
   }
   // Only a whole field can be absent or short.

@@ -30,6 +30,12 @@ inline unsigned encoded_bytes(const Type& number) {
   return std::bit_ceil(std::max((number.bits + 7U) / 8, number.kind == Kind::real ? 4U : 1U));
 }
 
+/// Whether a trace's bytes for such a number are its encoding.
+inline bool is_encoded_as_stored(const Type& number) {
+  return number.kind != Kind::boolean && (!number.swapped || number.bits == 8) &&
+         number.bits == 8 * encoded_bytes(number);
+}
+
 /// Stores the low `size` bytes of a number, and may write 8.
 inline void store_integer(std::byte* to, uint64_t bits, unsigned size) {
   store(to, std::endian::native == std::endian::little ? bits : bits << (64 - 8 * size));

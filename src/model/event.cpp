@@ -47,14 +47,13 @@ std::string_view Event::instance() const {
   return stream_ != nullptr ? stream_->instance : std::string_view();
 }
 
-std::optional<int64_t> Event::pid() const {
-  if (const Value found = value(type().roles.pid); found.is_integer()) return found.bits();
+int64_t Event::noted_pid() const {
   const std::optional<int64_t> thread = tid();
-  return thread && stream_ != nullptr ? stream_->trace.process_of(*thread, time_ns()) : std::nullopt;
+  return thread && stream_ != nullptr ? stream_->trace.process_of(*thread, time_ns()).value_or(no_pid)
+                                      : no_pid;
 }
 
-std::string_view Event::comm() const {
-  if (const Value found = value(type().roles.comm); found.kind() == Kind::string) return found.text();
+std::string_view Event::noted_comm() const {
   const std::optional<int64_t> thread = tid();
   return thread && stream_ != nullptr ? stream_->trace.thread_name(*thread, time_ns()) : std::string_view();
 }

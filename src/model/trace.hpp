@@ -68,6 +68,8 @@ class Stream {
   std::string path;      ///< The file, for warnings.
   std::string instance;  ///< See Event::instance.
   int32_t cpu = -1;      ///< If every record is known to be of this CPU, the reader can skip the stream.
+  /// So it can if it wants none of these. Empty if the stream may hold any type, or losses.
+  std::vector<const EventType*> types;
 };
 
 class Trace {

@@ -1,5 +1,6 @@
 #include "model/types.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/bytes.hpp"
@@ -26,7 +27,18 @@ Field fixed_field(std::string name, TypePointer type, uint32_t offset, uint32_t 
   using detail::Place;
   const bool is_plain = (type->kind == Kind::signed_integer || type->kind == Kind::unsigned_integer) &&
                         (!type->swapped || size == 1) && std::has_single_bit(size) && size * 8 == type->bits;
-  return {std::move(name), std::move(type), {is_plain ? Place::plain_integer : Place::fixed, offset, size}};
+  Place place = {is_plain ? Place::plain_integer : Place::fixed, offset, size};
+  if (is_plain && offset < UINT32_MAX - size) {
+    constexpr uint32_t word_bytes = sizeof(uint64_t);
+    place.word_end = std::max(offset + size, word_bytes);
+    const uint32_t bytes_after = place.word_end - (offset + size);
+    place.left_bits = static_cast<uint8_t>(
+        8 * (std::endian::native == std::endian::little ? bytes_after : word_bytes - size - bytes_after));
+    place.right_bits = static_cast<uint8_t>(64 - type->bits);
+    place.kind = type->kind;
+    place.mask = UINT64_MAX >> (type->kind == Kind::unsigned_integer ? place.right_bits : 0);
+  }
+  return {std::move(name), std::move(type), place};
 }
 
 Value load_number(const Type& type, const std::byte* from) {

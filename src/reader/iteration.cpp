@@ -65,7 +65,10 @@ void Reader::State::prepare(bool takes_all) {
     if (routes[index].is_selected && std::exchange(wanted[index], 1) == 0) wants_more = true;
   }
   for (reader::Merger::Input& input : inputs) {
-    const bool is_needed = cpus.empty() || input.stream->cpu < 0 || lists<int32_t>(cpus, input.stream->cpu);
+    const model::Stream& stream = *input.stream;
+    const auto is_wanted = [&](const EventType* type) { return wanted[type->index] != 0; };
+    const bool is_needed = (cpus.empty() || stream.cpu < 0 || lists<int32_t>(cpus, stream.cpu)) &&
+                           (stream.types.empty() || std::ranges::any_of(stream.types, is_wanted));
     wants_more = wants_more || (is_needed && !input.is_enabled);
     input.is_enabled = is_needed || (input.is_enabled && !restarts);
     input.offset_ns = infos[input.trace].offset_ns;

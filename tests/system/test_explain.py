@@ -3,6 +3,7 @@
 A loaded machine adds waits of its own, so these look for the planted part among a span's, wherever it ranks.
 """
 
+import collections
 import contextlib
 import json
 import os
@@ -110,6 +111,12 @@ def test_on_the_whole_system():
         weft stop all
         cp -r /dev/shm/weft.trace .""")
     check_lock(Planted("weft.trace").span("lock"))
+
+
+def test_each_kind_of_event_can_be_picked_alone(planted):
+    everything = collections.Counter(event["event"] for event in events(planted.trace))
+    assert len(everything) > 8
+    assert {name: len(events(planted.trace, "-e", name)) for name in everything} == everything
 
 
 def test_a_chain_of_two_locks(planted):

@@ -46,6 +46,7 @@ class Explainer {
       if (typical_[span.kind].longest_ns == 0)
         typical_[span.kind].longest_ns = 2 * result.kinds[span.kind].durations.percentile_ns(50);
     }
+    next_subject_ = subjects_.begin();
   }
 
   void run() {
@@ -91,10 +92,9 @@ class Explainer {
       add_sample(event, fields);
     } else if (tracker_.begins(event.type())) {
       Span& span = tracker_.begin(event);
-      const auto found = subjects_.find(span.number);
-      span.is_marked = found != subjects_.end();
-      if (span.is_marked) begin(found->second, event);
-    } else if (const std::optional<Span> span = tracker_.see_other(event)) {
+      span.is_marked = next_subject_ != subjects_.end() && next_subject_->first == span.number;
+      if (span.is_marked) begin((next_subject_++)->second, event);
+    } else if (const Span* const span = tracker_.see_other(event)) {
       end(*span, event);
     }
   }
@@ -171,9 +171,10 @@ class Explainer {
   Schedule schedule_;
   Surroundings around_;
   ThreadClock clock_;
-  std::vector<SampleFields> sample_fields_;  ///< By type.
-  std::vector<Typical> typical_;             ///< By kind.
-  std::unordered_map<uint64_t, Subject> subjects_;
+  std::vector<SampleFields> sample_fields_;             ///< By type.
+  std::vector<Typical> typical_;                        ///< By kind.
+  std::map<uint64_t, Subject> subjects_;                ///< By the span's number.
+  std::map<uint64_t, Subject>::iterator next_subject_;  ///< The first that has not begun.
   /// Those that have begun, until their threads' intervals have covered them.
   std::unordered_multimap<int64_t, Subject*> open_by_tid_;
   int64_t watched_until_ns_ = INT64_MIN;  ///< The end of the last subject that has begun.

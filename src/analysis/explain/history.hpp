@@ -3,9 +3,9 @@
 // The recent past of every thread, for asking what one was doing while another waited for it.
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "analysis/schedule/interval.hpp"
+#include "base/id_map.hpp"
 
 namespace weft::analysis {
 
@@ -41,9 +41,9 @@ class History {
 
   /// Those that end after a time. The view expires at the next add().
   std::span<const Entry> after(int64_t tid, int64_t time_ns) const {
-    const auto found = entries_by_tid_.find(tid);
-    if (found == entries_by_tid_.end()) return {};
-    const std::vector<Entry>& entries = found->second;
+    const std::vector<Entry>* const found = entries_by_tid_.find(tid);
+    if (found == nullptr) return {};
+    const std::vector<Entry>& entries = *found;
     // What is asked for is nearly always recent, so the search starts from the end.
     size_t reach = 4;
     while (reach < entries.size() && entries[entries.size() - reach].end_ns > time_ns) reach *= 4;
@@ -61,10 +61,10 @@ class History {
       size_ -= entries.size() - entries.size() / 2;
       entries = std::vector<Entry>(entries.end() - std::ssize(entries) / 2, entries.end());
     }
-    std::erase_if(entries_by_tid_, [](const auto& thread) { return thread.second.empty(); });
+    entries_by_tid_.erase_if([](const auto& thread) { return thread.second.empty(); });
   }
 
-  std::unordered_map<int64_t, std::vector<Entry>> entries_by_tid_;
+  IdMap<std::vector<Entry>> entries_by_tid_;
   size_t size_ = 0;
 };
 

@@ -59,8 +59,8 @@ Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options) {
           is_picked[tracker.kind_of(type)] && (!filter || filter->matches(event));
       return;
     }
-    const std::optional<Span> span = tracker.see_other(event);
-    if (!span || !span->is_marked) return;
+    const Span* const span = tracker.see_other(event);
+    if (span == nullptr || !span->is_marked) return;
     result.kinds[span->kind].durations.add(span->duration_ns());
     if (slowest.size() == options.top && (slowest.empty() || !is_slower(*span, slowest[0]))) return;
     slowest.push_back(*span);

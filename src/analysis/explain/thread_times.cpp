@@ -21,7 +21,8 @@ void ThreadClock::add(const Interval& interval) {
   ThreadTimes& times = times_by_tid_[interval.thread->tid];
   const int64_t ns = interval.end_ns - interval.begin_ns;
   times.ns[static_cast<size_t>(interval.state)] += ns;
-  if (interval.state == State::running || times.switches == 0) times.thread = *interval.thread;
+  if ((interval.state == State::running || times.switches == 0) && times.thread != *interval.thread)
+    times.thread = *interval.thread;
   if (interval.state == State::running) ++times.switches;
   if (interval.state != State::runnable || interval.is_preempted || interval.cpu < 0) return;
   ++times.wakeups;

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "analysis/explain/explanation.hpp"
+#include "base/id_map.hpp"
 
 namespace weft::analysis {
 
@@ -16,7 +15,7 @@ class ThreadClock {
  private:
   void forget_lightest();
 
-  std::unordered_map<int64_t, ThreadTimes> times_by_tid_;
+  IdMap<ThreadTimes> times_by_tid_;
 };
 
 }  // namespace weft::analysis

@@ -40,8 +40,8 @@ void SpanScope::track(const Event& event) {
       stays_[span.tid].push_back({span.number, span.begin_ns});
   } else {
     // The end of a span around it also ends one that was left by a longjmp.
-    const std::optional<Span> span = tracker_.see_other(event);
-    if (span && !span->is_keyed && is_inside(span->tid) &&
+    const Span* const span = tracker_.see_other(event);
+    if (span != nullptr && !span->is_keyed && is_inside(span->tid) &&
         span->number <= stays_[span->tid].back().span_number)
       close(span->tid, span->end_ns);
   }

@@ -30,6 +30,8 @@ struct Thread {
   std::string comm;
   /// Whether it has events of its own. Otherwise the trace may hold only its dealings with those that do.
   bool is_recorded = false;
+
+  bool operator==(const Thread&) const = default;
 };
 
 /// What ended a wait.

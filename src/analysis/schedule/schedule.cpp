@@ -1,11 +1,11 @@
 #include "analysis/schedule/schedule.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "analysis/schedule/gaps.hpp"
 #include "analysis/schedule/scheduler_events.hpp"
+#include "base/id_map.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -37,7 +37,7 @@ struct Task : Thread {
   bool is_off_cpu() const { return open.state == State::blocked || open.state == State::runnable; }
 };
 
-int64_t integer(const Event& event, const Field* field) {
+[[gnu::always_inline]] inline int64_t integer(const Event& event, const Field* field) {
   return static_cast<int64_t>(event.value(*field).bits());
 }
 
@@ -99,10 +99,7 @@ class Schedule::Machine {
     for (auto& [tid, each] : tasks_) change(each, {}, true);
   }
 
-  const Task* find(int64_t tid) const {
-    const auto found = tasks_.find(tid);
-    return found == tasks_.end() ? nullptr : &found->second;
-  }
+  const Task* find(int64_t tid) const { return tasks_.find(tid); }
 
   /// The present interval, as if it ended now.
   void give(const Task& task, Interval open, bool confirms, const OnInterval& on_interval) const {
@@ -152,24 +149,24 @@ class Schedule::Machine {
     give(task, ended, confirms, on_interval_);
   }
 
-  Task& task(int64_t tid) {
-    Task*& recent = recent_[static_cast<uint64_t>(tid) % recent_.size()];
-    if (recent == nullptr || recent->tid != tid) [[unlikely]] {
-      recent = &tasks_[tid];
-      recent->tid = tid;
-    }
-    return *recent;
+  [[gnu::always_inline]] Task& task(int64_t tid) {
+    Task& found = tasks_[tid];
+    found.tid = tid;
+    return found;
   }
 
   /// The thread of an event that only recorded threads have.
-  Task& owner(const Event& event) {
+  [[gnu::always_inline]] Task& owner(const Event& event) {
     Task& own = task(event.tid().value_or(0));
-    if (!own.is_recorded || own.pid == 0) [[unlikely]] {
-      own.is_recorded = true;
-      own.pid = event.pid().value_or(0);
-      rename(own, event.comm());
-    }
+    if (!own.is_recorded || own.pid == 0) [[unlikely]]
+      adopt(own, event);
     return own;
+  }
+
+  [[gnu::noinline]] static void adopt(Task& own, const Event& event) {
+    own.is_recorded = true;
+    own.pid = event.pid().value_or(0);
+    rename(own, event.comm());
   }
 
   Cpu& cpu_at(int32_t cpu) {
@@ -227,11 +224,9 @@ class Schedule::Machine {
     task.open = {};
     dead_.push_back(task.tid);
     if (dead_.size() <= most_dead_threads) return;
-    const auto oldest = tasks_.find(dead_.front());
+    const Task* const oldest = tasks_.find(dead_.front());
     dead_.pop_front();
-    if (oldest == tasks_.end() || !oldest->second.is_dead || &oldest->second == &task) return;
-    recent_[static_cast<uint64_t>(oldest->first) % recent_.size()] = nullptr;
-    tasks_.erase(oldest);
+    if (oldest != nullptr && oldest->is_dead && oldest != &task) tasks_.erase(oldest->tid);
   }
 
   /// Ends the turn of a thread that was thought to have a CPU, but has not.
@@ -240,10 +235,9 @@ class Schedule::Machine {
     const int64_t holder = turns.holder();
     turns.pass(leaving, arriving, now_ns_);
     if (holder == leaving || holder == CpuTurns::idle || holder == CpuTurns::nobody_known) return;
-    const auto found = tasks_.find(holder);
-    if (found != tasks_.end() && found->second.open.state == State::running &&
-        found->second.open.cpu == number)
-      change(found->second, {}, false);
+    Task* const found = tasks_.find(holder);
+    if (found != nullptr && found->open.state == State::running && found->open.cpu == number)
+      change(*found, {}, false);
   }
 
   /// A bystander that seems to have run for long and now sleeps may have run twice, with others between.
@@ -360,8 +354,7 @@ class Schedule::Machine {
   std::vector<SchedulerEvent> kinds_;
   Gaps gaps_;
   OnInterval on_interval_;
-  std::unordered_map<int64_t, Task> tasks_;
-  std::array<Task*, 1024> recent_{};
+  IdMap<Task> tasks_;
   std::deque<int64_t> dead_;
   std::vector<Cpu> cpus_;
   int64_t now_ns_ = 0;

@@ -31,70 +31,77 @@ SpanTracker::SpanTracker(const Reader& reader) : roles_(reader.event_types().siz
 
 Span& SpanTracker::begin(const Event& event) {
   const Role& role = roles_[event.type().index];
-  const Span span = {.kind = role.kind,
-                     .is_keyed = role.key != nullptr,
-                     .begin_ns = event.time_ns(),
-                     .pid = event.pid().value_or(0),
-                     .tid = event.tid().value_or(0),
-                     .number = begun_count_++};
+  const int64_t pid = event.pid().value_or(0), tid = event.tid().value_or(0);
   ++event_count_;
   if (keyed_.size() + scopes_by_tid_.size() > most_open_spans) forget_oldest();
-  if (span.is_keyed) {
-    const Key key = {role.kind, event.value(*role.key).bits()};
-    // A key that is begun again was never ended.
-    for (auto [place, last] = keyed_.equal_range(key); place != last; ++place) {
-      if (place->second.pid == span.pid) return place->second = span;
-    }
-    return keyed_.emplace(key, span)->second;
+  // Filled in place: a copy would wait for the stores that made the original.
+  Span& span = role.key != nullptr ? add_keyed(event, role, pid) : add_scope(event, role, tid);
+  span.kind = role.kind;
+  span.is_keyed = role.key != nullptr;
+  span.begin_ns = event.time_ns();
+  span.pid = pid;
+  span.tid = tid;
+  span.number = begun_count_++;
+  return span;
+}
+
+Span& SpanTracker::add_keyed(const Event& event, const Role& role, int64_t pid) {
+  const Key key = {role.kind, event.value(*role.key).bits()};
+  // A key that is begun again was never ended.
+  for (auto [place, last] = keyed_.equal_range(key); place != last; ++place) {
+    if (place->second.pid == pid) return place->second = {};
   }
-  std::vector<Scope>& scopes = scopes_by_tid_[span.tid];
+  return keyed_.emplace(key, Span())->second;
+}
+
+Span& SpanTracker::add_scope(const Event& event, const Role& role, int64_t tid) {
+  std::vector<Scope>& scopes = scopes_by_tid_[tid];
   if (scopes.size() == most_nested_scopes)
     scopes.erase(scopes.begin(), scopes.begin() + most_nested_scopes / 2);
-  return scopes
-      .emplace_back(Scope{span, role.call_frame != nullptr ? event.value(*role.call_frame).bits() : 0})
-      .span;
+  Scope& scope = scopes.emplace_back();
+  if (role.call_frame != nullptr) scope.call_frame = event.value(*role.call_frame).bits();
+  return scope.span;
 }
 
-std::optional<Span> SpanTracker::end(const Event& event) {
+const Span* SpanTracker::end(const Event& event) {
   const Role& role = roles_[event.type().index];
+  const int64_t tid = event.tid().value_or(0);
   ++event_count_;
-  std::optional<Span> span = role.key != nullptr ? end_keyed(event, role) : end_scope(event, role);
-  if (!span) return std::nullopt;
+  if (!(role.key != nullptr ? end_keyed(event, role) : end_scope(event, role, tid))) return nullptr;
   ++paired_count_;
-  span->end_ns = std::max(event.time_ns(), span->begin_ns);
-  span->end_tid = event.tid().value_or(0);
-  return span;
+  ended_.end_ns = std::max(event.time_ns(), ended_.begin_ns);
+  ended_.end_tid = tid;
+  return &ended_;
 }
 
-std::optional<Span> SpanTracker::end_scope(const Event& event, const Role& role) {
-  const auto found = scopes_by_tid_.find(event.tid().value_or(0));
-  if (found == scopes_by_tid_.end()) return std::nullopt;
-  std::vector<Scope>& scopes = found->second;
+bool SpanTracker::end_scope(const Event& event, const Role& role, int64_t tid) {
+  std::vector<Scope>* const scopes = scopes_by_tid_.find(tid);
+  if (scopes == nullptr) return false;
   const uint64_t call_frame = role.call_frame != nullptr ? event.value(*role.call_frame).bits() : 0;
   // Those above it stay, as they may belong to another fibre.
-  const auto scope = std::find_if(scopes.rbegin(), scopes.rend(), [&](const Scope& open) {
+  const auto scope = std::find_if(scopes->rbegin(), scopes->rend(), [&](const Scope& open) {
     return open.span.kind == role.kind && open.call_frame == call_frame;
   });
-  if (scope == scopes.rend()) return std::nullopt;
-  const Span span = scope->span;
-  scopes.erase(std::next(scope).base());
+  if (scope == scopes->rend()) return false;
+  ended_ = scope->span;
+  scopes->erase(std::next(scope).base());
   constexpr size_t many_threads = 4096;
-  if (scopes.empty() && scopes_by_tid_.size() > many_threads) scopes_by_tid_.erase(found);
-  return span;
+  if (scopes->empty() && scopes_by_tid_.size() > many_threads) scopes_by_tid_.erase(tid);
+  return true;
 }
 
 /// Two processes may use one key at once, so the end's own process comes first.
-std::optional<Span> SpanTracker::end_keyed(const Event& event, const Role& role) {
+bool SpanTracker::end_keyed(const Event& event, const Role& role) {
   const auto [first, last] = keyed_.equal_range({role.kind, event.value(*role.key).bits()});
-  if (first == last) return std::nullopt;
+  if (first == last) return false;
   const int64_t pid = event.pid().value_or(0);
   const auto rank = [&](const auto& entry) {
     return std::pair(entry.second.pid != pid, entry.second.number);
   };
   const auto best = std::ranges::min_element(first, last, {}, rank);
-  const Span span = best->second;
+  ended_ = best->second;
   keyed_.erase(best);
-  return span;
+  return true;
 }
 
 void SpanTracker::lose(const Loss& loss) {
@@ -124,9 +131,8 @@ void SpanTracker::forget_oldest() {
   const auto middle = numbers.begin() + std::ssize(numbers) / 2;
   std::ranges::nth_element(numbers, middle);
   std::erase_if(keyed_, [&](const auto& entry) { return entry.second.number <= *middle; });
-  std::erase_if(scopes_by_tid_, [&](const auto& entry) {
-    return entry.second.empty() || entry.second.back().span.number <= *middle;
-  });
+  scopes_by_tid_.erase_if(
+      [&](const auto& entry) { return entry.second.empty() || entry.second.back().span.number <= *middle; });
 }
 
 }  // namespace weft::analysis

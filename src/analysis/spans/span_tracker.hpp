@@ -2,12 +2,13 @@
 
 // Pairs the events that begin and end spans: scopes by nesting, keyed spans by key, probes by call_frame.
 
-#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include <weft/reader.hpp>
+
+#include "base/id_map.hpp"
 
 namespace weft::analysis {
 
@@ -17,10 +18,12 @@ struct Span {
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
   int64_t pid = 0;
-  int64_t tid = 0;         ///< Where it began.
-  int64_t end_tid = 0;     ///< Another only for a keyed span.
-  uint64_t number = 0;     ///< Counts the beginnings, so it is the same whenever the trace is read again.
-  bool is_marked = false;  ///< For the caller, who can set it at the beginning and finds it at the end.
+  int64_t tid = 0;      ///< Where it began.
+  int64_t end_tid = 0;  ///< Another only for a keyed span.
+  uint64_t number = 0;  ///< Counts the beginnings, so it is the same whenever the trace is read again.
+  // For the caller, who can set these at the beginning and finds them at the end.
+  bool is_marked = false;
+  size_t slot = 0;
 
   int64_t duration_ns() const { return end_ns - begin_ns; }
 };
@@ -37,13 +40,13 @@ class SpanTracker {
 
   /// For an event that begins(). The reference lasts until the next call.
   Span& begin(const Event& event);
-  /// For an event that ends(). Empty if its beginning was not seen.
-  std::optional<Span> end(const Event& event);
+  /// For an event that ends(). Null if its beginning was not seen; otherwise it lasts until the next end.
+  const Span* end(const Event& event);
   /// For any event but one that begins(). Unlike end(), it notices a pause, across which no span is paired.
-  std::optional<Span> see_other(const Event& event) {
+  const Span* see_other(const Event& event) {
     const Step step = roles_[event.type().index].step;
     if (step == Step::resume) forget_all();
-    return step == Step::end ? end(event) : std::nullopt;
+    return step == Step::end ? end(event) : nullptr;
   }
   /// Forgets the spans whose end may be among the lost events, so that no other's end is taken for theirs.
   void lose(const Loss& loss);
@@ -61,7 +64,7 @@ class SpanTracker {
   };
   struct Scope {
     Span span;
-    uint64_t call_frame;
+    uint64_t call_frame = 0;
   };
   struct Key {
     uint32_t kind;
@@ -72,15 +75,19 @@ class SpanTracker {
     size_t operator()(const Key& key) const { return key.key * 31 + key.kind; }
   };
 
-  std::optional<Span> end_scope(const Event& event, const Role& role);
-  std::optional<Span> end_keyed(const Event& event, const Role& role);
+  Span& add_keyed(const Event& event, const Role& role, int64_t pid);
+  Span& add_scope(const Event& event, const Role& role, int64_t tid);
+  // These move the span to `ended_`, if there is one.
+  bool end_scope(const Event& event, const Role& role, int64_t tid);
+  bool end_keyed(const Event& event, const Role& role);
   void forget_all();
   void forget_oldest();
 
   std::vector<std::string> names_;
   std::vector<Role> roles_;
-  std::unordered_map<int64_t, std::vector<Scope>> scopes_by_tid_;
+  IdMap<std::vector<Scope>> scopes_by_tid_;
   std::unordered_multimap<Key, Span, KeyHash> keyed_;
+  Span ended_;
   uint64_t begun_count_ = 0;
   uint64_t event_count_ = 0;
   uint64_t paired_count_ = 0;

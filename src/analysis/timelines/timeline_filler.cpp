@@ -45,7 +45,7 @@ void TimelineFiller::advance(int64_t time_ns) {
 void TimelineFiller::see(const Event& event) {
   if (event.time_ns() > current_until_ns_) advance(event.time_ns());
   if (tracker_.begins(event.type())) return begin_span(event);
-  if (const std::optional<Span> span = tracker_.see_other(event)) return end_span(*span, event);
+  if (const Span* const span = tracker_.see_other(event)) return end_span(*span, event);
   if (current_.empty()) return;
   if (const auto kind = mark_kinds_[event.type().index]) add_mark(event, *kind);
 }

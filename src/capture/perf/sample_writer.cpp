@@ -79,7 +79,7 @@ void SampleWriter::declare(PerfKind& kind) {
   channel_.counters().add_fields(layout.context);
   if (kind.kernel_depth != 0) add_stack_fields(layout.context, "callstack_kernel");
   if (has_user_stack(kind)) add_stack_fields(layout.context, "callstack_user");
-  kind.id = tools_.output.trace().declare(layout);
+  kind.id = sink_.declare(layout);
   if (kind.source == PerfKind::own_switch) switch_id_ = *kind.id;
 }
 

@@ -116,7 +116,7 @@ Router::Plan Router::make_plan(Tracepoint tracepoint) {
   for (Route& route : plan.routes) {
     ctf_writer::EventLayout layout = plan.layout;
     if (route.has_stack) add_stack_fields(layout.context, "callstack_user");
-    route.id = output_->trace().declare(layout);
+    route.id = route.sink->declare(layout);
     if (plan.tracepoint.kind == SiteKind::keyed_begin &&
         (route.pairs_spans || route.sink->is_watched(route.id)))
       pairs_keys_ = true;

@@ -12,7 +12,7 @@ RecordWriter::RecordWriter(const Tracefs& tracefs, ThreadWatcher& threads, ctf_w
 
 void RecordWriter::add_event(KernelEvent event, const std::vector<KernelState>& states) {
   RecordConverter converter(event.format, states);
-  const ctf_writer::EventId id = trace_.declare(converter.layout());
+  const ctf_writer::EventId id = sink_.declare(converter.layout());
   auto kind = std::make_unique<Kind>(Kind{std::move(event), std::move(converter), id});
   const ftrace::EventFormat& format = kind->event.format;
   kind->thread_name = format.full_name() == "sched:sched_switch" ? format.find("prev_comm") : nullptr;
@@ -25,7 +25,7 @@ void RecordWriter::add_interrupt_stacks(KernelEvent event) {
   ctf_writer::EventLayout layout = {.name = "stack:interrupt"};
   add_stack_fields(layout.context, "callstack_kernel");
   RecordConverter converter(event.format, {});
-  auto kind = std::make_unique<Kind>(Kind{std::move(event), std::move(converter), trace_.declare(layout)});
+  auto kind = std::make_unique<Kind>(Kind{std::move(event), std::move(converter), sink_.declare(layout)});
   kind->is_format_stored = true;
   kind->frame_count = kind->event.format.find("size");
   kind->frames = kind->event.format.find("caller");

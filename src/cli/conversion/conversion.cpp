@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.hpp"
@@ -12,6 +13,7 @@
 #include "cli/printing/values.hpp"
 #include "cli/progress.hpp"
 #include "convert/feed.hpp"
+#include "reader/heartbeat.hpp"
 
 namespace weft::cli {
 namespace {
@@ -50,12 +52,8 @@ class Meter {
     count_ = 0;
   }
   void count(const Event& event) {
-    if (count_++ % events_between_looks != 0) [[likely]]
-      return;
-    if (count_ == 1) first_ns_ = event.time_ns();
-    attend([&] {
-      return fmt::format("{}, {}{}", stage_, format_count_of(count_, "event"), share(event.time_ns()));
-    });
+    if (count_++ % events_between_looks == 0) [[unlikely]]
+      look(event.time_ns());
   }
   void attend() {
     attend([&] { return std::string(stage_); });
@@ -63,6 +61,11 @@ class Meter {
 
  private:
   static constexpr uint64_t events_between_looks = 4096;
+
+  [[gnu::noinline]] void look(int64_t time_ns) {
+    if (count_ == 1) first_ns_ = time_ns;
+    attend([&] { return fmt::format("{}, {}{}", stage_, format_count_of(count_, "event"), share(time_ns)); });
+  }
 
   void attend(const auto& describe) {
     if (conversion_.check) conversion_.check();
@@ -109,16 +112,17 @@ Converted run(const Conversion& conversion, convert::Job job) {
   };
   Meter meter(conversion, reopen);
   job.attend = [&] { meter.attend(); };
+  // The meter counts only what is selected, of which there may be nothing for a long time.
+  std::optional<reader::Heartbeat> heartbeat;
+  if (conversion.check) heartbeat.emplace(conversion.check);
   convert::Feed feed(job, reopen);
   const std::unique_ptr<convert::Writer> writer = conversion.format->make_writer(job);
-  if (const Callback<Event> preview = writer->preview()) {
+  if (const convert::Preview preview = writer->preview(); !preview.events.empty()) {
     meter.start("looking ahead");
-    feed.run(
-        [&](const Event& event) {
-          meter.count(event);
-          preview(event);
-        },
-        {});
+    feed.preview(preview.events, [&](const Event& event) {
+      meter.count(event);
+      preview.see(event);
+    });
   }
   meter.start("converting");
   Converted converted;

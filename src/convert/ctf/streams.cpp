@@ -37,11 +37,13 @@ ctf_writer::StreamWriter& CtfStreams::find_other(Lanes& lanes, uint8_t stream_cl
   std::string name =
       fmt::format("{}{:02}_cpu{:02}", shape.has_sequence_number ? "losses" : "events", stream_class, cpu);
   if (!lanes.empty()) name += fmt::format("_late{:03}", late_count_++);
-  return *lanes.emplace_back(&streams_.emplace_back(trace_, std::move(name), nullptr, shape));
+  streams_.emplace_back(trace_, std::move(name), nullptr, shape).write_through(write_behind_);
+  return *lanes.emplace_back(&streams_.back());
 }
 
 void CtfStreams::flush() {
   for (ctf_writer::StreamWriter& stream : streams_) stream.flush();
+  write_behind_.finish();
 }
 
 }  // namespace weft::convert

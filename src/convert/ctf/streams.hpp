@@ -24,6 +24,7 @@ class CtfStreams {
       return *lanes[0];
     return find_other(lanes, stream_class, cpu % max_cpu_streams, time_ns);
   }
+  /// Nothing else may be written to the trace before this.
   void flush();
 
  private:
@@ -38,6 +39,9 @@ class CtfStreams {
   std::vector<std::array<Lanes, max_cpu_streams>> lanes_;
   std::deque<ctf_writer::StreamWriter> streams_;
   size_t late_count_ = 0;
+  /// After the streams, whose files it uses.
+  WriteBehind write_behind_{
+      [this](const Descriptor& file, std::string_view bytes) { trace_.append(file, bytes); }};
 };
 
 }  // namespace weft::convert

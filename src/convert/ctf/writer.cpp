@@ -9,10 +9,11 @@
 #include "base/names.hpp"
 #include "base/units.hpp"
 #include "convert/ctf/declarations.hpp"
+#include "convert/ctf/field_encoder.hpp"
 #include "convert/ctf/side_files.hpp"
 #include "convert/ctf/streams.hpp"
+#include "convert/recent_threads.hpp"
 #include "formats/ctf_writer/tsdl.hpp"
-#include "model/encoding.hpp"
 #include "model/types.hpp"
 
 namespace weft::convert {
@@ -29,17 +30,19 @@ enum Trait : uint8_t {
   is_short = 64,  ///< The record ends before its fields do, so each is optional and of any length.
 };
 
-struct EventClass {
-  struct Step {
-    const Field* field;
-    TypePointer type;
-    unsigned integer_bytes;  ///< 0 for anything but a plain integer.
-  };
+constexpr unsigned thread_traits = has_pid | has_tid | has_thread_name;
 
+struct EventClass {
   unsigned traits = 0;
   ctf_writer::EventId id = 0;
   uint8_t stream_class = 0;
-  std::vector<Step> steps;
+  FieldEncoder encoder;
+};
+
+/// Where an event happened, and which of that is known.
+struct Whereabouts {
+  unsigned traits = 0;
+  ctf_writer::Origin origin;
 };
 
 struct Plan {
@@ -63,6 +66,9 @@ class CtfWriter final : public Writer {
         trace_(*job.folder, job.path, ""),
         streams_(trace_, job.omissions),
         plans_(job.reader.event_types().size()),
+        threads_(job.reader),
+        early_count_(
+            job.omissions.count("time", "moved later, as they go back to before the clock's origin")),
         timeless_count_(
             job.omissions.count("event", "no time is known, so babeltrace2 shows them at the time 0")),
         instance_count_(job.omissions.count("event", "the name of their trace.dat instance is left out")) {}
@@ -71,25 +77,23 @@ class CtfWriter final : public Writer {
     Plan& plan = plans_[event.type().index];
     if (plan.classes.empty()) [[unlikely]]
       start_plan(event.type(), plan);
-    ctf_writer::Origin origin;
-    const unsigned traits = find_traits(event, plan, origin);
+    const auto& [known, origin] = locate(event, plan.packet_traits);
+    unsigned traits = known;
+    for (const size_t index : {0, 1}) {
+      if (plan.stacks[index] != nullptr && event.value(*plan.stacks[index]).has_value())
+        traits |= has_kernel_stack << index;
+    }
     const EventClass* event_class = &class_of(event.type(), plan, traits);
-    if (!encode(event, *event_class)) [[unlikely]] {
+    if (const size_t size = event_class->encoder.copied_bytes(event); size != 0) [[likely]]
+      return event_class->encoder.copy(event, add_event(event, *event_class, origin, size));
+
+    if (!event_class->encoder.encode(event, bytes_)) [[unlikely]] {
       event_class = &class_of(event.type(), plan, traits | is_short);
-      encode(event, *event_class);
+      event_class->encoder.encode(event, bytes_);
     }
-    if (bytes_.size() > ctf_writer::max_event_bytes) [[unlikely]] {
-      ++job_.omissions.count("event", fmt::format("larger than {}, so they are marked as lost",
-                                                  format_size(ctf_writer::max_event_bytes)));
-      return add({event.time_ns(), event.time_ns(), 1, 0, 0, event.cpu(), event.pid(), event.tid()});
-    }
-    timeless_count_ += has_time() && !event.type().has_time ? 1 : 0;
-    instance_count_ += event.instance().empty() ? 0 : 1;
-    uint64_t time_ns = from_origin(event.time_ns());
-    ctf_writer::StreamWriter& stream = streams_.find(event_class->stream_class, origin.cpu, time_ns);
-    std::byte* const to =
-        stream.make_room(origin, time_ns, bytes_.size()).add_event(time_ns, event_class->id, bytes_.size());
-    std::copy_n(bytes_.data(), bytes_.size(), to);
+    if (bytes_.size() > ctf_writer::max_event_bytes) [[unlikely]]
+      return lose(event);
+    std::copy_n(bytes_.data(), bytes_.size(), add_event(event, *event_class, origin, bytes_.size()));
   }
 
   void add(const Loss& loss) override {
@@ -135,11 +139,27 @@ class CtfWriter final : public Writer {
     const uint64_t count = has_time() ? clock_.count(time_ns) : 0;
     if (time_ns >= clock_.origin_ns) [[likely]]
       return count;
-    ++job_.omissions.count("time", "moved later, as they go back to before the clock's origin");
+    ++early_count_;
     return 0;
   }
 
-  void start_plan(const EventType& type, Plan& plan) {
+  /// Returns where its `size` bytes go.
+  [[gnu::always_inline]] std::byte* add_event(const Event& event, const EventClass& event_class,
+                                              const ctf_writer::Origin& origin, size_t size) {
+    if (!event.type().has_time && has_time()) ++timeless_count_;
+    if (!event.instance().empty()) ++instance_count_;
+    uint64_t time_ns = from_origin(event.time_ns());
+    ctf_writer::StreamWriter& stream = streams_.find(event_class.stream_class, origin.cpu, time_ns);
+    return stream.make_room(origin, time_ns, size).add_event(time_ns, event_class.id, size);
+  }
+
+  [[gnu::noinline]] void lose(const Event& event) {
+    ++job_.omissions.count("event", fmt::format("larger than {}, so they are marked as lost",
+                                                format_size(ctf_writer::max_event_bytes)));
+    add({event.time_ns(), event.time_ns(), 1, 0, 0, event.cpu(), event.pid(), event.tid()});
+  }
+
+  [[gnu::noinline]] void start_plan(const EventType& type, Plan& plan) {
     types_.push_back(&type);
     const auto unless_found = [&](std::initializer_list<const char*> names, const char* field, Trait trait) {
       const auto is_context = [&](const Field& context) {
@@ -157,37 +177,45 @@ class CtfWriter final : public Writer {
     for (const size_t index : {0, 1}) plan.stacks[index] = stack_field(type, stack_kinds[index]);
   }
 
-  static unsigned find_traits(const Event& event, const Plan& plan, ctf_writer::Origin& origin) {
-    unsigned traits = 0;
+  /// The reference lasts until the next call.
+  const Whereabouts& locate(const Event& event, unsigned packet_traits) {
+    const std::optional<int64_t> tid = event.tid();
+    if (packet_traits != (thread_traits | has_cpu) || !tid || !event.cpu())
+      return whereabouts_ = find_whereabouts(event, packet_traits);
+    Whereabouts& recent = threads_.find(event, *tid);
+    if (recent.traits == 0) [[unlikely]]
+      recent = find_whereabouts(event, packet_traits);
+    recent.origin.cpu = event.record().cpu;
+    return recent;
+  }
+
+  static Whereabouts find_whereabouts(const Event& event, unsigned packet_traits) {
+    Whereabouts found;
     const auto take = [&](Trait trait, auto known, uint32_t& place) {
       if (!known) return;
-      traits |= trait;
+      found.traits |= trait;
       place = static_cast<uint32_t>(*known);
     };
-    if ((plan.packet_traits & has_cpu) != 0) take(has_cpu, event.cpu(), origin.cpu);
-    if ((plan.packet_traits & has_pid) != 0) take(has_pid, event.pid(), origin.pid);
-    if ((plan.packet_traits & has_tid) != 0) take(has_tid, event.tid(), origin.tid);
-    if ((plan.packet_traits & has_thread_name) != 0) {
+    if ((packet_traits & has_cpu) != 0) take(has_cpu, event.cpu(), found.origin.cpu);
+    if ((packet_traits & has_pid) != 0) take(has_pid, event.pid(), found.origin.pid);
+    if ((packet_traits & has_tid) != 0) take(has_tid, event.tid(), found.origin.tid);
+    if ((packet_traits & has_thread_name) != 0) {
       const std::string_view name = event.comm();
-      name.copy(origin.thread_name.data(), origin.thread_name.size() - 1);
+      name.copy(found.origin.thread_name.data(), found.origin.thread_name.size() - 1);
       // A thread with no name stays in its CPU's stream.
-      if (!name.empty() || (traits & has_tid) != 0) traits |= has_thread_name;
+      if (!name.empty() || (found.traits & has_tid) != 0) found.traits |= has_thread_name;
     }
-    for (const size_t index : {0, 1}) {
-      if (plan.stacks[index] != nullptr && event.value(*plan.stacks[index]).has_value())
-        traits |= has_kernel_stack << index;
-    }
-    return traits;
+    return found;
   }
 
   const EventClass& class_of(const EventType& type, Plan& plan, unsigned traits) {
     for (const EventClass& known : plan.classes) {
       if (known.traits == traits) return known;
     }
-    return plan.classes.emplace_back(declare(type, plan, traits));
+    return declare(type, plan, traits);
   }
 
-  [[gnu::noinline]] EventClass declare(const EventType& type, const Plan& plan, unsigned traits) {
+  [[gnu::noinline]] const EventClass& declare(const EventType& type, Plan& plan, unsigned traits) {
     if (class_count_ > UINT16_MAX) {
       throw Error(EOVERFLOW, fmt::format("cannot add the event '{}' to the trace", type.name),
                   "a trace holds at most 65,536 kinds of event", "convert fewer, with -e");
@@ -203,8 +231,7 @@ class CtfWriter final : public Writer {
     std::vector<Member> fields;
     const auto add = [&](std::vector<Member>& scope, const std::string& name, const Field& field,
                          TypePointer stored) {
-      const bool is_plain = model::is_integer(*stored) && !stored->is_optional;
-      result.steps.push_back({&field, stored, is_plain ? model::encoded_bytes(*stored) : 0});
+      result.encoder.add(field, stored);
       scope.push_back({name, std::move(stored)});
     };
     const auto stored_type = [&](const Field& field) {
@@ -250,21 +277,7 @@ class CtfWriter final : public Writer {
                     role != nullptr ? fmt::format("  model.emf.uri = \"weft:{}\";\n", role) : "",
                     context.empty() ? "" : declare_scope("context", context, aliases_, job_.omissions),
                     declare_scope("fields", fields, aliases_, job_.omissions));
-    return result;
-  }
-
-  bool encode(const Event& event, const EventClass& event_class) {
-    bytes_.clear();
-    for (const EventClass::Step& step : event_class.steps) {
-      const Value value = event.value(*step.field);
-      if (step.integer_bytes != 0 && value.has_value()) [[likely]] {
-        model::store_integer(bytes_.room(sizeof(uint64_t)), value.bits(), step.integer_bytes);
-        bytes_.advance(step.integer_bytes);
-      } else if (!model::encode(value, *step.type, bytes_)) {
-        return false;
-      }
-    }
-    return true;
+    return plan.classes.emplace_back(std::move(result));
   }
 
   const Job& job_;
@@ -272,12 +285,15 @@ class CtfWriter final : public Writer {
   ctf_writer::TraceWriter trace_;
   CtfStreams streams_;
   std::vector<Plan> plans_;
+  RecentThreads<Whereabouts> threads_;
+  Whereabouts whereabouts_;
   std::vector<const EventType*> types_;
   size_t class_count_ = 0;
   std::string declarations_;
   Aliases aliases_;
   bool has_kernel_stacks_ = false;
   ByteBuffer bytes_;
+  uint64_t& early_count_;
   uint64_t& timeless_count_;
   uint64_t& instance_count_;
 };

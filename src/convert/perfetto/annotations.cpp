@@ -5,7 +5,7 @@
 namespace weft::convert::perfetto {
 namespace {
 
-uint32_t integer_field(const Value& value) {
+[[gnu::always_inline]] inline uint32_t integer_field(const Value& value) {
   if (value.kind() == Kind::boolean) return DebugAnnotation::bool_value;
   if (value.kind() == Kind::signed_integer) return DebugAnnotation::int_value;
   const bool is_address = value.type() != nullptr && value.type()->base == 16 && value.type()->bits >= 32;
@@ -13,7 +13,7 @@ uint32_t integer_field(const Value& value) {
 }
 
 void add_value(Message& annotation, const Value& value) {
-  if (value.is_integer()) return annotation.add_uint64(integer_field(value), value.bits());
+  if (value.is_integer()) return annotation.add_number(integer_field(value), value.bits());
   if (value.kind() == Kind::real)
     return annotation.add_double(DebugAnnotation::double_value, value.as<double>());
   if (value.kind() == Kind::string) return annotation.add_text(DebugAnnotation::string_value, value.text());
@@ -31,17 +31,13 @@ void add_value(Message& annotation, const Value& value) {
   }
 }
 
-}  // namespace
-
-void add_annotation(Message& event, uint64_t name, const Value& value) {
-  if (value.is_integer()) {
-    return event.add_numbers(TrackEvent::debug_annotations,
-                             {{DebugAnnotation::name_iid, name}, {integer_field(value), value.bits()}});
-  }
+void add_other(Message& event, uint64_t name, Value value) {
   Message annotation(event, TrackEvent::debug_annotations);
-  annotation.add_uint64(DebugAnnotation::name_iid, name);
+  annotation.add_number(DebugAnnotation::name_iid, name);
   add_value(annotation, value);
 }
+
+}  // namespace
 
 Annotations::Annotations(Sequence& sequence, const EventType& type) {
   const auto intern = [&](std::string_view name) {
@@ -63,14 +59,16 @@ Annotations::Annotations(Sequence& sequence, const EventType& type) {
 void Annotations::add(const Event& event, Message& to) const {
   for (const Step& step : steps_) {
     const Value value = event.value(*step.field);
-    if (value.has_value() && !(step.skips_zero && value.bits() == 0)) add_annotation(to, step.name, value);
+    if (!value.has_value() || (step.skips_zero && value.bits() == 0)) continue;
+    value.is_integer() ? add_annotation(to, step.name, value.bits(), integer_field(value))
+                       : add_other(to, step.name, value);
   }
   if (event.cpu()) add_annotation(to, cpu_name_, *event.cpu());
-  if (!event.instance().empty()) add_annotation(to, instance_name_, Value::string(event.instance()));
+  if (!event.instance().empty()) add_other(to, instance_name_, Value::string(event.instance()));
   if (message_name_ == 0) return;
   message_.clear();
   event.append_message(message_);
-  add_annotation(to, message_name_, Value::string(message_));
+  add_other(to, message_name_, Value::string(message_));
 }
 
 }  // namespace weft::convert::perfetto

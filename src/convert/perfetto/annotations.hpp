@@ -25,9 +25,9 @@ class Annotations {
   mutable std::string message_;
 };
 
-void add_annotation(Message& event, uint64_t name, const Value& value);
-inline void add_annotation(Message& event, uint64_t name, uint64_t number) {
-  add_annotation(event, name, Value::number(Kind::unsigned_integer, number));
+[[gnu::always_inline]] inline void add_annotation(Message& event, uint64_t name, uint64_t number,
+                                                  uint32_t field = DebugAnnotation::uint_value) {
+  event.add_numbers(TrackEvent::debug_annotations, {{DebugAnnotation::name_iid, name}, {field, number}});
 }
 
 }  // namespace weft::convert::perfetto

@@ -100,8 +100,8 @@ class SliceWriter final : public analysis::CallObserver {
       if (name == 0)
         name = sequence_.intern(InternedData::event_names, profile.functions[activation.function].name);
       sequence_.add_event(TrackEvent::slice_begin, track_, activation.begin_ns, [&](Message& event) {
-        event.add_uint64(TrackEvent::category_iids, category_);
-        event.add_uint64(TrackEvent::name_iid, name);
+        event.add_number(TrackEvent::category_iids, category_);
+        event.add_number(TrackEvent::name_iid, name);
       });
     }
   }

@@ -3,65 +3,107 @@
 // The numbers of the fields that weft writes, from the messages of the same names in Perfetto's
 // protos/perfetto/trace/perfetto_trace.proto.
 
-#include <protozero/basic_pbf_writer.hpp>
+#include <endian.h>
+
+#include <bit>
+#include <protozero/types.hpp>
+#include <protozero/varint.hpp>
 
 #include "base/byte_buffer.hpp"
 
-template <>
-struct protozero::buffer_customization<weft::ByteBuffer> {
-  using Buffer = weft::ByteBuffer;
-
-  static size_t size(const Buffer* buffer) { return buffer->size(); }
-  static void append(Buffer* buffer, const char* data, size_t count) { buffer->append(data, count); }
-  static void append_zeros(Buffer* buffer, size_t count) { buffer->append_zeroes(count); }
-  static void resize(Buffer* buffer, size_t size) { buffer->truncate(size); }
-  static void reserve_additional(Buffer* buffer, size_t size) { buffer->room(size); }
-  static void erase_range(Buffer* buffer, size_t from, size_t to) {
-    std::memmove(buffer->data() + from, buffer->data() + to, buffer->size() - to);
-    buffer->truncate(buffer->size() - (to - from));
-  }
-  static char* at_pos(Buffer* buffer, size_t position) {
-    return reinterpret_cast<char*>(buffer->data() + position);
-  }
-  static void push_back(Buffer* buffer, char byte) { buffer->put(byte); }
-};
-
 namespace weft::convert::perfetto {
 
-/// A message that is being written. One that stays empty is left out. protozero's add_bool needs a
-/// std::string, so a boolean is added as a number.
-class Message : public protozero::basic_pbf_writer<ByteBuffer> {
+/// A message that is being written. protozero's own writer appends byte by byte and moves every message once
+/// its size is known, which took half of a conversion's time.
+class Message {
  public:
-  explicit Message(ByteBuffer& buffer) : basic_pbf_writer(buffer), buffer_(buffer) {}
-  Message(Message& parent, uint32_t field) : basic_pbf_writer(parent, field), buffer_(parent.buffer_) {}
+  explicit Message(ByteBuffer& buffer) : buffer_(buffer) {}
+  /// It ends with its scope, and is left out if it stays empty.
+  [[gnu::always_inline]] Message(Message& parent, uint32_t field)
+      : buffer_(parent.buffer_), tag_offset_(buffer_.size()) {
+    end_at(put_tag(start(), field, WireType::length_delimited) + 1);
+    content_offset_ = buffer_.size();
+  }
+  Message(const Message&) = delete;
+  [[gnu::always_inline]] ~Message() {
+    if (content_offset_ == 0) return;
+    const size_t size = buffer_.size() - content_offset_;
+    if (size == 0) {
+      buffer_.truncate(tag_offset_);
+    } else if (size <= most_short_bytes) {
+      buffer_.data()[content_offset_ - 1] = static_cast<std::byte>(size);
+    } else {
+      widen_size(buffer_, content_offset_);
+    }
+  }
 
+  /// For any integer or boolean. A negative one must have been widened with its sign.
+  [[gnu::always_inline]] void add_number(uint32_t field, uint64_t value) {
+    end_at(put_number(put_tag(start(), field, WireType::varint), value));
+  }
+  void add_double(uint32_t field, double value) {
+    end_at(put_tag(start(), field, WireType::fixed64));
+    buffer_.put(htole64(std::bit_cast<uint64_t>(value)));
+  }
   /// For a string, bytes, or a message that is encoded already.
-  void add_text(uint32_t field, std::string_view text) { add_bytes(field, text.data(), text.size()); }
+  void add_text(uint32_t field, std::string_view text) {
+    end_at(put_number(put_tag(start(), field, WireType::length_delimited), text.size()));
+    buffer_.append(text);
+  }
 
   struct Number {
     uint32_t field;
     uint64_t value;
   };
-  /// A whole message of a few numbers. Its size is known to fit one byte, so nothing has to be moved
-  /// afterwards.
+  /// Several at once, which is quicker.
   template <size_t count>
-  void add_numbers(uint32_t field, const Number (&numbers)[count]) {
-    constexpr size_t most_field_bytes = 15;
-    constexpr uint32_t length_delimited = 2;
-    static_assert(count * most_field_bytes < 128);
-    char* const start = reinterpret_cast<char*>(buffer_.room((count + 1) * most_field_bytes));
-    char* const size = start + protozero::add_varint_to_buffer(start, field << 3 | length_delimited);
-    char* end = size + 1;
-    for (const Number& number : numbers) {
-      end += protozero::add_varint_to_buffer(end, number.field << 3);
-      end += protozero::add_varint_to_buffer(end, number.value);
-    }
+  [[gnu::always_inline]] void add_numbers(const Number (&numbers)[count]) {
+    end_at(put_numbers(start(count), numbers));
+  }
+  /// A whole message of a few numbers.
+  template <size_t count>
+  [[gnu::always_inline]] void add_numbers(uint32_t field, const Number (&numbers)[count]) {
+    static_assert(count * most_field_bytes <= most_short_bytes);
+    char* const size = put_tag(start(count + 1), field, WireType::length_delimited);
+    char* const end = put_numbers(size + 1, numbers);
     *size = static_cast<char>(end - size - 1);
-    buffer_.advance(end - start);
+    end_at(end);
   }
 
  private:
+  using WireType = protozero::pbf_wire_type;
+  static constexpr size_t most_field_bytes = 15;
+  static constexpr size_t most_short_bytes = 127;
+
+  [[gnu::always_inline]] static char* put_number(char* to, uint64_t value) {
+    return to + protozero::add_varint_to_buffer(to, value);
+  }
+  [[gnu::always_inline]] static char* put_tag(char* to, uint32_t field, WireType type) {
+    return put_number(to, field << 3 | static_cast<uint32_t>(type));
+  }
+  template <size_t count>
+  [[gnu::always_inline]] static char* put_numbers(char* to, const Number (&numbers)[count]) {
+#pragma GCC unroll 4
+    for (const Number& number : numbers)
+      to = put_number(put_tag(to, number.field, WireType::varint), number.value);
+    return to;
+  }
+  /// The message's size needs more than the one byte that was left for it.
+  [[gnu::noinline]] static void widen_size(ByteBuffer& buffer, size_t content_offset) {
+    const size_t size = buffer.size() - content_offset;
+    const size_t more = protozero::length_of_varint(size) - 1;
+    buffer.append_zeroes(more);
+    char* const content = reinterpret_cast<char*>(buffer.data() + content_offset);
+    std::memmove(content + more, content, size);
+    put_number(content - 1, size);
+  }
+
+  char* start(size_t fields = 1) { return reinterpret_cast<char*>(buffer_.room(fields * most_field_bytes)); }
+  void end_at(const char* end) { buffer_.truncate(end - reinterpret_cast<char*>(buffer_.data())); }
+
   ByteBuffer& buffer_;
+  size_t tag_offset_ = 0;
+  size_t content_offset_ = 0;  ///< 0 for a message that is in no other.
 };
 
 struct Trace {

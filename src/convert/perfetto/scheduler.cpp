@@ -123,22 +123,22 @@ bool Scheduler::add(const Event& event, const Plan& plan) {
   {
     Message bundle(cpu->events);
     Message entry(bundle, FtraceEventBundle::event);
-    entry.add_uint64(FtraceEvent::timestamp, sequence_.timestamp(event.time_ns()));
-    entry.add_uint32(FtraceEvent::pid, static_cast<uint32_t>(tid));
+    entry.add_number(FtraceEvent::timestamp, sequence_.timestamp(event.time_ns()));
+    entry.add_number(FtraceEvent::pid, static_cast<uint32_t>(tid));
     {
       Message fields(entry, stands_in ? sched_waking : plan.number);
       for (const auto& [field, number, addend] : plan.steps) {
         const Value value = event.value(*field);
         if (plan.number == sched_switch && number == state_number) {
-          fields.add_uint64(number, reported_state(value.bits(), event.trace()));
+          fields.add_number(number, reported_state(value.bits(), event.trace()));
           continue;
         }
         value.kind() == Kind::string ? fields.add_text(number, value.text())
-                                     : fields.add_uint64(number, value.bits() + addend);
+                                     : fields.add_number(number, value.bits() + addend);
       }
     }
     if (plan.flags != nullptr)
-      entry.add_uint32(FtraceEvent::common_flags, static_cast<uint32_t>(event.value(*plan.flags).bits()));
+      entry.add_number(FtraceEvent::common_flags, static_cast<uint32_t>(event.value(*plan.flags).bits()));
   }
   if (cpu->events.size() >= bundle_bytes) flush(*cpu);
   return true;
@@ -156,8 +156,8 @@ void Scheduler::flush(Cpu& cpu) {
   if (cpu.events.size() == 0) return;
   ByteBuffer bytes;
   Message bundle(bytes);
-  bundle.add_uint32(FtraceEventBundle::cpu, static_cast<uint32_t>(&cpu - cpus_.data()));
-  if (std::exchange(cpu.follows_loss, false)) bundle.add_uint32(FtraceEventBundle::lost_events, 1);
+  bundle.add_number(FtraceEventBundle::cpu, static_cast<uint32_t>(&cpu - cpus_.data()));
+  if (std::exchange(cpu.follows_loss, false)) bundle.add_number(FtraceEventBundle::lost_events, 1);
   bytes.append(cpu.events.view());
   cpu.events.clear();
   sequence_.add_encoded_packet(TracePacket::ftrace_events, bytes.view());

@@ -7,15 +7,15 @@ namespace weft::convert::perfetto {
 Sequence::Sequence(const Job& job) : job_(job) {
   Message trace(bytes_);
   Message packet(trace, Trace::packet);
-  packet.add_uint32(TracePacket::trusted_packet_sequence_id, 1);
-  packet.add_uint32(TracePacket::sequence_flags, TracePacket::state_cleared);
+  packet.add_number(TracePacket::trusted_packet_sequence_id, 1);
+  packet.add_number(TracePacket::sequence_flags, TracePacket::state_cleared);
 }
 
 void Sequence::add_encoded_packet(uint32_t field, std::string_view content) {
   {
     Message trace(bytes_);
     Message packet(trace, Trace::packet);
-    packet.add_uint32(TracePacket::trusted_packet_sequence_id, 1);
+    packet.add_number(TracePacket::trusted_packet_sequence_id, 1);
     packet.add_text(field, content);
   }
   if (bytes_.size() >= write_bytes) flush();
@@ -31,7 +31,7 @@ uint64_t Sequence::intern_message(InternedData::Table table, std::string_view fi
   const auto [place, is_new] = ids_[table].try_emplace(std::string(fields));
   if (!is_new) return place->second;
   ByteBuffer entry;
-  Message(entry).add_uint64(InternedString::iid, place->second = ++last_ids_[table]);
+  Message(entry).add_number(InternedString::iid, place->second = ++last_ids_[table]);
   entry.append(fields);
   Message(interned_).add_text(table, entry.view());
   return place->second;

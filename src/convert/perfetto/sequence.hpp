@@ -17,9 +17,9 @@ class Sequence {
     {
       Message trace(bytes_);
       Message packet(trace, Trace::packet);
-      if (time_ns) packet.add_uint64(TracePacket::timestamp, timestamp(*time_ns));
-      packet.add_uint32(TracePacket::trusted_packet_sequence_id, 1);
-      packet.add_uint32(TracePacket::sequence_flags, TracePacket::needs_state);
+      if (time_ns) packet.add_number(TracePacket::timestamp, timestamp(*time_ns));
+      packet.add_numbers({{TracePacket::trusted_packet_sequence_id, 1},
+                          {TracePacket::sequence_flags, TracePacket::needs_state}});
       if (interned_.size() != 0) {
         packet.add_text(TracePacket::interned_data, interned_.view());
         interned_.clear();
@@ -36,8 +36,7 @@ class Sequence {
   /// `fill` adds what comes after the type and the track.
   void add_event(TrackEvent::Type type, uint64_t track, int64_t time_ns, const auto& fill) {
     add_packet(TracePacket::track_event, time_ns, [&](Message& event) {
-      event.add_uint32(TrackEvent::type, type);
-      event.add_uint64(TrackEvent::track_uuid, track);
+      event.add_numbers({{TrackEvent::type, type}, {TrackEvent::track_uuid, track}});
       fill(event);
     });
   }

@@ -7,17 +7,21 @@ namespace weft::convert::perfetto {
 Slices::Slices(const Job& job, Sequence& sequence, Tracks& tracks)
     : job_(job), sequence_(sequence), tracks_(tracks), tracker_(job.reader) {}
 
-Callback<Event> Slices::preview() {
-  if (std::ranges::count(job_.reader.event_types(), Purpose::span_end, &EventType::purpose) == 0) return {};
-  return [this, tracker = tracker_,
-          open = std::unordered_map<int64_t, std::vector<uint64_t>>()](const Event& event) mutable {
-    if (tracker.begins(event.type())) {
+Preview Slices::preview() {
+  Preview preview;
+  for (const EventType* type : job_.reader.event_types()) {
+    if (type->purpose == Purpose::span_begin || type->purpose == Purpose::span_end)
+      preview.events.insert(type->name);
+  }
+  preview.see = [this, tracker = tracker_,
+                 open = IdMap<std::vector<uint64_t>>()](const Event& event) mutable {
+    if (event.type().purpose == Purpose::span_begin) {
       const analysis::Span& span = tracker.begin(event);
-      if (!span.is_keyed) open[span.tid].push_back(span.number);
-      return;
+      return open[span.tid].push_back(span.number);
     }
-    const std::optional<analysis::Span> span = tracker.ends(event.type()) ? tracker.end(event) : std::nullopt;
-    if (!span || span->is_keyed) return;
+    if (event.type().purpose != Purpose::span_end) return;
+    const analysis::Span* const span = tracker.end(event);
+    if (span == nullptr) return;
     std::vector<uint64_t>& numbers = open[span->tid];
     const auto place = std::ranges::lower_bound(numbers, span->number);
     if (place != numbers.end() && *place == span->number) {
@@ -26,30 +30,34 @@ Callback<Event> Slices::preview() {
       crossing_.insert(span->number);
     }
   };
+  return preview;
 }
 
 uint64_t Slices::begin(const Event& event, const Tracks::Thread& thread) {
   analysis::Span& span = tracker_.begin(event);
-  span.is_marked = span.is_keyed || crossing_.erase(span.number) != 0;
+  const uint64_t number = span.is_keyed ? 0 : scope_count_++;
+  span.is_marked = span.is_keyed || (!crossing_.empty() && crossing_.erase(number) != 0);
   if (!span.is_marked) {
     std::vector<Scope>& scopes = scopes_by_tid_[span.tid];
     // Without a thread, the track is a CPU's, and the scope may end on another.
     return scopes.emplace_back(Scope{span.number, scopes.empty() ? thread.track : scopes.back().track}).track;
   }
-  std::vector<uint64_t>& pool = free_lanes_[{thread.process_track, span.kind}];
-  if (pool.empty()) pool.push_back(tracks_.add(thread.process_track, tracker_.names()[span.kind]));
-  const uint64_t track = pool.back();
+  std::vector<size_t>& pool = free_lanes_[{thread.process_track, span.kind}];
+  if (pool.empty()) {
+    pool.push_back(lanes_.size());
+    lanes_.push_back({tracks_.add(thread.process_track, tracker_.names()[span.kind]), &pool});
+  }
+  span.slot = pool.back();
   pool.pop_back();
-  lanes_[span.number] = {track, &pool};
-  return track;
+  return lanes_[span.slot].track;
 }
 
 std::optional<std::pair<uint64_t, int64_t>> Slices::end(const Event& event) {
-  const std::optional<analysis::Span> span = tracker_.end(event);
-  if (!span) return {};
+  const analysis::Span* const span = tracker_.end(event);
+  if (span == nullptr) return {};
   if (span->is_marked) {
-    const Lane lane = lanes_.extract(span->number).mapped();
-    lane.pool->push_back(lane.track);
+    const Lane& lane = lanes_[span->slot];
+    lane.pool->push_back(span->slot);
     return std::pair(lane.track, span->end_ns);
   }
   std::vector<Scope>& scopes = scopes_by_tid_[span->tid];

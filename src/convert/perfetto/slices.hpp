@@ -14,8 +14,8 @@ class Slices {
   Slices(const Job& job, Sequence& sequence, Tracks& tracks);
 
   const analysis::SpanTracker& tracker() const { return tracker_; }
-  /// Finds the scopes that do not nest. Empty if the traces have no scopes.
-  Callback<Event> preview();
+  /// Finds the scopes that do not nest.
+  Preview preview();
 
   uint64_t begin(const Event& event, const Tracks::Thread& thread);
   /// The track and the time; empty if the span's beginning is not in the trace.
@@ -28,17 +28,18 @@ class Slices {
   };
   struct Lane {
     uint64_t track;
-    std::vector<uint64_t>* pool;
+    std::vector<size_t>* pool;  ///< Of the free lanes of its process and kind.
   };
 
   const Job& job_;
   Sequence& sequence_;
   Tracks& tracks_;
   analysis::SpanTracker tracker_;
-  std::unordered_set<uint64_t> crossing_;  ///< The spans' numbers, as are the keys of the next.
-  std::unordered_map<uint64_t, Lane> lanes_;
-  std::map<std::pair<uint64_t, uint32_t>, std::vector<uint64_t>> free_lanes_;  ///< By process track and kind.
-  std::unordered_map<int64_t, std::vector<Scope>> scopes_by_tid_;
+  std::unordered_set<uint64_t> crossing_;  ///< Scopes are numbered as they begin.
+  uint64_t scope_count_ = 0;
+  std::vector<Lane> lanes_;                                                  ///< By Span::slot.
+  std::map<std::pair<uint64_t, uint32_t>, std::vector<size_t>> free_lanes_;  ///< By process track and kind.
+  IdMap<std::vector<Scope>> scopes_by_tid_;
 };
 
 }  // namespace weft::convert::perfetto

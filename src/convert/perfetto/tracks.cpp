@@ -8,8 +8,7 @@ const Tracks::Thread& Tracks::thread(int64_t tid, std::optional<int64_t> pid, st
   Thread& thread = threads_[tid];
   if (pid <= 0) pid.reset();
   const bool is_new = thread.track == top || pid.value_or(thread.pid) != thread.pid;
-  if (!is_new && (name.empty() || name == thread.name)) [[likely]]
-    return thread;
+  if (!is_new && (name.empty() || name == thread.name)) return thread;
   if (is_new) thread = {.pid = pid.value_or(tid), .track = ++last_track_};
   thread.name = name;
   describe(tid, thread);
@@ -22,23 +21,27 @@ void Tracks::describe(int64_t tid, Thread& thread) {
   thread.process_track = process->second;
   if (is_new || tid == thread.pid) {
     sequence_.add_packet(TracePacket::track_descriptor, {}, [&](Message& track) {
-      track.add_uint64(TrackDescriptor::uuid, thread.process_track);
+      track.add_number(TrackDescriptor::uuid, thread.process_track);
       Message about(track, TrackDescriptor::process);
-      about.add_int32(ProcessDescriptor::pid, static_cast<int32_t>(thread.pid));
+      about.add_number(ProcessDescriptor::pid, static_cast<int32_t>(thread.pid));
       if (!thread.name.empty()) about.add_text(ProcessDescriptor::process_name, thread.name);
     });
   }
   sequence_.add_packet(TracePacket::track_descriptor, {}, [&](Message& track) {
-    track.add_uint64(TrackDescriptor::uuid, thread.track);
+    track.add_number(TrackDescriptor::uuid, thread.track);
     Message about(track, TrackDescriptor::thread);
-    about.add_int32(ThreadDescriptor::pid, static_cast<int32_t>(thread.pid));
-    about.add_int64(ThreadDescriptor::tid, tid);
+    about.add_number(ThreadDescriptor::pid, static_cast<int32_t>(thread.pid));
+    about.add_number(ThreadDescriptor::tid, tid);
     if (!thread.name.empty()) about.add_text(ThreadDescriptor::thread_name, thread.name);
   });
 }
 
 const Tracks::Thread& Tracks::thread_of(const Event& event) {
-  if (const std::optional<int64_t> tid = event.tid(); tid > 0) return thread(*tid, event.pid(), event.comm());
+  if (const std::optional<int64_t> tid = event.tid(); tid > 0) {
+    const Thread*& known = recent_.find(event, *tid);
+    if (known == nullptr) known = &thread(*tid, event.pid(), event.comm());
+    return *known;
+  }
   Thread& cpu = cpus_[event.cpu().value_or(-1)];
   if (cpu.track == top)
     cpu.track = add(top, event.cpu() ? fmt::format("Events of CPU {}", *event.cpu()) : "Events");
@@ -53,8 +56,8 @@ uint64_t Tracks::named(uint64_t parent, std::string_view name, bool is_counter) 
 
 uint64_t Tracks::add(uint64_t parent, std::string_view name, bool is_counter) {
   sequence_.add_packet(TracePacket::track_descriptor, {}, [&](Message& track) {
-    track.add_uint64(TrackDescriptor::uuid, ++last_track_);
-    if (parent != top) track.add_uint64(TrackDescriptor::parent_uuid, parent);
+    track.add_number(TrackDescriptor::uuid, ++last_track_);
+    if (parent != top) track.add_number(TrackDescriptor::parent_uuid, parent);
     track.add_text(TrackDescriptor::name, name);
     if (is_counter) track.add_text(TrackDescriptor::counter, "");
   });

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "base/id_map.hpp"
 #include "convert/perfetto/sequence.hpp"
+#include "convert/recent_threads.hpp"
 
 namespace weft::convert::perfetto {
 
@@ -17,7 +19,7 @@ class Tracks {
     std::string name;
   };
 
-  explicit Tracks(Sequence& sequence) : sequence_(sequence) {}
+  Tracks(const Reader& reader, Sequence& sequence) : sequence_(sequence), recent_(reader) {}
 
   /// A thread whose process has never been given is a process of its own. An empty name changes nothing.
   const Thread& thread(int64_t tid, std::optional<int64_t> pid, std::string_view name);
@@ -35,7 +37,8 @@ class Tracks {
   Sequence& sequence_;
   uint64_t last_track_ = top;
   std::unordered_map<int64_t, Thread> threads_;
-  std::unordered_map<int32_t, Thread> cpus_;
+  RecentThreads<const Thread*> recent_;
+  IdMap<Thread> cpus_;
   std::unordered_map<int64_t, uint64_t> processes_;
   std::map<std::tuple<uint64_t, std::string, bool>, uint64_t, std::less<>> named_;
 };

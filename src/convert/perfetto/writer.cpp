@@ -17,7 +17,7 @@ class PerfettoWriter final : public Writer {
     describe_system();
   }
 
-  Callback<Event> preview() override { return slices_.preview(); }
+  Preview preview() override { return slices_.preview(); }
 
   void add(const Event& event) override {
     std::optional<Plan>& plan = plans_[event.type().index];
@@ -48,12 +48,11 @@ class PerfettoWriter final : public Writer {
       unpaired_count_ += end ? 0 : 1;
     }
     sequence_.add_event(type, place.first, place.second, [&](Message& message) {
-      if (type != TrackEvent::slice_end) {
-        message.add_uint64(TrackEvent::category_iids, plan->category);
-        message.add_uint64(TrackEvent::name_iid, plan->name);
-      }
+      if (type != TrackEvent::slice_end)
+        message.add_numbers(
+            {{TrackEvent::category_iids, plan->category}, {TrackEvent::name_iid, plan->name}});
       plan->annotations.add(event, message);
-      if (stack != 0) message.add_uint64(TrackEvent::callstack_iid, stack);
+      if (stack != 0) message.add_number(TrackEvent::callstack_iid, stack);
     });
   }
 
@@ -74,7 +73,7 @@ class PerfettoWriter final : public Writer {
     const uint64_t track = tracks_.named(Tracks::top, "Lost events");
     const uint64_t name = sequence_.intern(InternedData::event_names, "lost events");
     sequence_.add_event(TrackEvent::instant, track, loss.begin_ns, [&](Message& message) {
-      message.add_uint64(TrackEvent::name_iid, name);
+      message.add_number(TrackEvent::name_iid, name);
       for (const auto& [key, value] : annotations) add_annotation(message, key, value);
     });
   }
@@ -146,10 +145,10 @@ class PerfettoWriter final : public Writer {
 
   void add_sample(const Event& event, const Tracks::Thread& thread, uint64_t stack) {
     sequence_.add_packet(TracePacket::perf_sample, event.time_ns(), [&](Message& sample) {
-      sample.add_uint32(PerfSample::cpu, event.cpu().value_or(0));
-      sample.add_uint32(PerfSample::pid, static_cast<uint32_t>(thread.pid));
-      sample.add_uint32(PerfSample::tid, static_cast<uint32_t>(event.tid().value_or(0)));
-      sample.add_uint64(PerfSample::callstack_iid, stack);
+      sample.add_number(PerfSample::cpu, event.cpu().value_or(0));
+      sample.add_number(PerfSample::pid, static_cast<uint32_t>(thread.pid));
+      sample.add_number(PerfSample::tid, static_cast<uint32_t>(event.tid().value_or(0)));
+      sample.add_number(PerfSample::callstack_iid, stack);
     });
   }
 
@@ -161,14 +160,14 @@ class PerfettoWriter final : public Writer {
     sequence_.add_event(TrackEvent::counter, track, event.time_ns(), [&](Message& message) {
       if (value.kind() == Kind::real || (value.kind() == Kind::unsigned_integer && value.bits() > INT64_MAX))
         return message.add_double(TrackEvent::double_counter_value, value.as<double>());
-      message.add_uint64(TrackEvent::counter_value, value.bits());
+      message.add_number(TrackEvent::counter_value, value.bits());
     });
     return true;
   }
 
   const Job& job_;
   Sequence sequence_{job_};
-  Tracks tracks_{sequence_};
+  Tracks tracks_{job_.reader, sequence_};
   Stacks stacks_{sequence_, job_.symbolizer};
   Slices slices_{job_, sequence_, tracks_};
   Scheduler scheduler_{job_, sequence_};

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "convert/sources.hpp"
-
 namespace weft::convert {
 namespace {
 
@@ -13,28 +11,21 @@ constexpr size_t max_changes = 500'000;
 
 }  // namespace
 
-ThreadHistory::ThreadHistory(const Job& job) : omissions_(job.omissions) {
-  for (const TraceInfo& trace : job.reader.traces())
-    has_one_name_.push_back(environment_entry(trace.environment, "tracer_name") == "trace-cmd");
-}
-
-void ThreadHistory::compare(const Event& event, int64_t tid, Recent& recent) {
-  auto& [recent_tid, changes, settled_trace] = recent;
-  settled_trace = has_one_name_[event.trace()] ? event.trace() : SIZE_MAX;
-  if (changes == nullptr || recent_tid != tid) changes = &threads_[recent_tid = tid];
+bool ThreadHistory::note(const Event& event, int64_t tid) {
+  Changes& changes = threads_[tid];
   // Every CPU has an idle task of its own name, and they all have the tid 0.
   std::string_view name = event.comm();
   if (tid == 0 && name.starts_with("swapper")) name = "<idle>";
   const std::optional<int64_t> pid = event.pid();
-  if (!changes->empty()) {
-    if (changes->back().name == name && changes->back().pid == pid) [[likely]]
-      return;
-    if (++change_count_ > max_changes || event.time_ns() < changes->back().since_ns) {
+  if (!changes.empty()) {
+    if (changes.back().name == name && changes.back().pid == pid) return true;
+    if (++change_count_ > max_changes || event.time_ns() < changes.back().since_ns) {
       ++omissions_.count("event", "their thread has the name and process that it had before");
-      return;
+      return false;
     }
   }
-  changes->push_back({event.time_ns(), pid, std::string(name)});
+  changes.push_back({event.time_ns(), pid, std::string(name)});
+  return true;
 }
 
 void ThreadHistory::describe(tracedat_writer::Description& description) && {

@@ -44,23 +44,26 @@ class TracedatWriter final : public Writer {
         has_stack_records_(job.reader.traces().size()) {}
 
   /// A stack is written anew unless the kernel's own record of it comes too, which a selection may prevent.
-  Callback<Event> preview() override {
-    std::vector<bool> is_record;
-    for (const EventType* type : job_.reader.event_types()) {
-      is_record.push_back(is_stack_record(*type) && type->find(tracedat::made_stack_field) == nullptr);
-      if (is_record.back() && !job_.picks_events) has_stack_records_[type->trace] = true;
-    }
-    if (!job_.picks_events || std::ranges::count(is_record, true) == 0) return {};
-    return [this, is_record](const Event& event) {
-      if (is_record[event.type().index]) has_stack_records_[event.trace()] = true;
+  Preview preview() override {
+    const auto note = [this](const EventType& type) {
+      if (type.find(tracedat::made_stack_field) == nullptr) has_stack_records_[type.trace] = true;
     };
+    Preview preview = {.see = [note](const Event& event) { note(event.type()); }};
+    for (const EventType* type : job_.reader.event_types()) {
+      if (!is_stack_record(*type)) continue;
+      if (job_.picks_events) {
+        preview.events.insert(type->name);
+      } else {
+        note(*type);
+      }
+    }
+    return preview;
   }
 
   void add(const Event& event) override {
-    // Event's own accessors give optionals, which cost a tenth of the time here.
-    const Value thread = event.value(event.type().roles.tid);
-    const bool has_thread = thread.is_integer();
-    const int64_t tid = has_thread ? static_cast<int64_t>(thread.bits()) : 0;
+    const std::optional<int64_t> thread = event.tid();
+    const bool has_thread = thread.has_value();
+    const int64_t tid = thread.value_or(0);
     const auto cpu = static_cast<uint32_t>(event.record().cpu);
     const bool has_cpu = cpu < tracedat::max_cpus;
     Plan& plan = plans_[event.type().index][(has_cpu ? 1 : 0) + (has_thread ? 2 : 0)];

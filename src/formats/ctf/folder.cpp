@@ -72,6 +72,27 @@ std::string read_small_side_file(const std::string& folder, std::string_view nam
   return bytes;
 }
 
+SourceList::SourceList(const std::string& folder) {
+  std::istringstream lines(read_small_side_file(folder, "sources"));
+  // A line that is cut short or damaged would hide events.
+  for (std::string line; std::getline(lines, line) && !lines.eof();) {
+    std::istringstream words(line);
+    std::string source;
+    std::vector<uint64_t> ids;
+    words >> source;
+    for (uint64_t id = 0; !words.eof() && words >> id;) ids.push_back(id);
+    if (words) ids_by_source_[source] = std::move(ids);
+  }
+}
+
+const std::vector<uint64_t>* SourceList::find(std::string_view path) const {
+  std::string_view name = path.substr(path.rfind('/') + 1);
+  name = name.substr(0, name.find_last_not_of("0123456789_") + 1);
+  if (!name.ends_with("_cpu") && !name.ends_with("_late")) return nullptr;
+  const auto found = ids_by_source_.find(name.substr(0, name.rfind('_')));
+  return found != ids_by_source_.end() ? &found->second : nullptr;
+}
+
 void read_ending(model::Trace& trace, std::string incomplete_warning) {
   TraceInfo& info = trace.info;
   trace.side_folder = info.path + "/weft";

@@ -2,6 +2,7 @@
 
 // The files in a trace's folder that are not streams.
 
+#include <map>
 #include <string>
 
 #include <weft/error.hpp>
@@ -19,6 +20,17 @@ bool is_written_by_weft(const Metadata& metadata);
 
 /// A file in the `weft` folder; empty if it is missing, or is not the small plain file that it should be.
 std::string read_small_side_file(const std::string& folder, std::string_view name);
+
+/// Which kinds of event the recorder may have put in each of a trace's streams.
+class SourceList {
+ public:
+  explicit SourceList(const std::string& folder);
+  /// The ids, for the path of a stream. Null if they are not known, or if it may hold losses.
+  const std::vector<uint64_t>* find(std::string_view path) const;
+
+ private:
+  std::map<std::string, std::vector<uint64_t>, std::less<>> ids_by_source_;
+};
 
 /// Notes what one of weft's own traces says of how its recording ended, with a warning if it is not complete.
 void read_ending(model::Trace& trace, std::string incomplete_warning);

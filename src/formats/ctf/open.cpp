@@ -94,7 +94,9 @@ std::unique_ptr<model::Trace> compile(Found& found, Budget budget) {
   const bool is_weft = is_written_by_weft(found.metadata);
   auto trace = std::make_unique<Trace>(found.folder, std::move(found.metadata));
   trace->add_streams(std::move(found.sources), budget);
-  if (is_weft) read_ending(*trace, "the recording was cut short, or is still running");
+  if (!is_weft) return trace;
+  trace->note_contents(SourceList(found.folder));
+  read_ending(*trace, "the recording was cut short, or is still running");
   return trace;
 }
 

@@ -1,6 +1,7 @@
 #include "formats/ctf/trace.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <map>
 
@@ -69,10 +70,23 @@ void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, Budget bud
   }
 }
 
+void Trace::note_contents(const SourceList& sources) {
+  if (program_.streams.size() != 1) return;
+  const StreamPlan& plan = program_.streams.begin()->second;
+  for (const std::unique_ptr<model::Stream>& stream : streams) {
+    const std::vector<uint64_t>* const ids = sources.find(stream->path);
+    if (ids == nullptr ||
+        !std::ranges::all_of(*ids, [&](uint64_t id) { return plan.find_event(id) != nullptr; }))
+      continue;
+    for (const uint64_t id : *ids) stream->types.push_back(plan.find_event(id)->type);
+  }
+}
+
 StreamFile Trace::probe(std::unique_ptr<Source> source) {
   StreamFile file{.source = std::move(source)};
   const std::string_view block_size = program_.metadata.environment_entry("weft_block_size");
   std::from_chars(block_size.begin(), block_size.end(), file.block_bytes);
+  if (!std::has_single_bit(file.block_bytes)) file.block_bytes = 0;
 
   Window window;
   Packet packet;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/ctf/folder.hpp"
 #include "formats/ctf/metadata/metadata.hpp"
 #include "formats/ctf/stream/event_stream.hpp"
 
@@ -17,6 +18,8 @@ class Trace : public model::Trace {
 
   /// Files that rotation has split off one stream are joined again, so that losses between them are counted.
   void add_streams(std::vector<std::unique_ptr<Source>> sources, Budget budget = {});
+  /// Lets streams go unread when none of their kinds of event is wanted.
+  void note_contents(const SourceList& sources);
 
  protected:
   Program program_;

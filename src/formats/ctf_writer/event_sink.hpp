@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "formats/ctf_writer/stream_writer.hpp"
@@ -42,6 +43,11 @@ class EventSink {
   /// the newest events are kept, in memory, until write_memory.
   EventSink(TraceWriter& trace, std::string name, const SinkRules* rules = nullptr,
             uint64_t memory_bytes = 0);
+
+  /// As TraceWriter::declare. Readers skip a sink's streams unless they want one of its kinds, so every id
+  /// that is given to it must have come from here.
+  EventId declare(const EventLayout& layout) { return *ids_.insert(trace_.declare(layout)).first; }
+  const std::set<EventId>& ids() const { return ids_; }
 
   /// Adds an event and returns where the caller must now write its `size` bytes, at most max_event_bytes.
   std::byte* add_event(const Origin& origin, uint64_t time_ns, EventId id, size_t size);
@@ -91,6 +97,7 @@ class EventSink {
   TraceWriter& trace_;
   std::string name_;
   const SinkRules& rules_;
+  std::set<EventId> ids_;
   std::optional<PacketMemory> memory_;
   Streams by_cpu_;
   Streams late_;

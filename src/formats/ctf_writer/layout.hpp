@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,7 +53,11 @@ struct Origin {
     thread_name = {};
     name.substr(0, name.find('\0')).copy(thread_name.data(), thread_name.size() - 1);
   }
-  bool operator==(const Origin&) const = default;
+  /// The default would call memcmp.
+  bool operator==(const Origin& other) const {
+    return pid == other.pid && tid == other.tid && cpu == other.cpu &&
+           std::memcmp(thread_name.data(), other.thread_name.data(), sizeof thread_name) == 0;
+  }
 };
 
 /// Events that happened between two times and were not stored.

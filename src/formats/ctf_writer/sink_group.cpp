@@ -49,6 +49,7 @@ void SinkGroup::flush() {
 void SinkGroup::complete(TraceWriter& trace) {
   for (EventSink& sink : sinks_) sink.write_memory(trace);
   write_overwritten(trace);
+  write_sources(trace);
   trace.mark_complete();
 }
 
@@ -79,6 +80,16 @@ void SinkGroup::write_overwritten(TraceWriter& trace) const {
     if (gone.count != 0) text += fmt::format("{} {} {}\n", sink.name(), gone.count, gone.until_ns);
   }
   if (!text.empty()) trace.write_side_file("overwritten", text);
+}
+
+void SinkGroup::write_sources(TraceWriter& trace) const {
+  std::string text;
+  for (const EventSink& sink : sinks_) {
+    text += sink.name();
+    for (const EventId id : sink.ids()) text += fmt::format(" {}", id);
+    text += '\n';
+  }
+  trace.write_side_file("sources", text);
 }
 
 }  // namespace weft::ctf_writer

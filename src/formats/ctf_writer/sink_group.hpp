@@ -33,6 +33,7 @@ class SinkGroup {
  private:
   void rotate();
   void write_overwritten(TraceWriter& trace) const;
+  void write_sources(TraceWriter& trace) const;
 
   TraceWriter& trace_;
   uint64_t max_bytes_;

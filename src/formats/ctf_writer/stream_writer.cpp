@@ -1,7 +1,6 @@
 #include "formats/ctf_writer/stream_writer.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <tuple>
 
 #include "base/error.hpp"
@@ -43,14 +42,6 @@ size_t StreamWriter::bytes_left() const {
 size_t StreamWriter::times_offset() const { return sizeof packet_magic + (shape_.stream_class ? 1 : 0); }
 size_t StreamWriter::sizes_offset() const {
   return times_offset() + (shape_.has_time ? 2 * sizeof(uint64_t) : 0);
-}
-
-Room& StreamWriter::make_room(const Origin& origin, uint64_t time_ns, size_t size) {
-  const bool continues = packet_ != nullptr && origin == origin_ &&
-                         event_header_bytes + size <= static_cast<size_t>(room_.end - room_.position) &&
-                         time_ns - room_.latest_ns <= std::numeric_limits<uint32_t>::max();
-  if (!continues) open_packet(origin, time_ns, event_header_bytes + size);
-  return room_;
 }
 
 void StreamWriter::add_loss(const Loss& loss, uint64_t missing_packets) {
@@ -124,10 +115,11 @@ void StreamWriter::close_packet(bool fill_block) {
 
 void StreamWriter::write_gathered() {
   const size_t size = std::exchange(room_.position, gathered_.get()) - gathered_.get();
+  const std::string_view bytes(reinterpret_cast<const char*>(gathered_.get()), size);
   try {
-    trace_.append(file_, {reinterpret_cast<const char*>(gathered_.get()), size});
+    write_behind_ != nullptr ? write_behind_->add(file_, bytes) : trace_.append(file_, bytes);
   } catch (const Error&) {
-    cut_torn_packet(size);
+    if (write_behind_ == nullptr) cut_torn_packet(size);
     throw;
   }
   file_bytes_ += size;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/bytes.hpp"
+#include "base/write_behind.hpp"
 #include "formats/ctf_writer/packet_memory.hpp"
 #include "formats/ctf_writer/trace_writer.hpp"
 
@@ -51,6 +52,9 @@ class StreamWriter {
   /// With `memory` the packets go there, and no file is made.
   StreamWriter(TraceWriter& trace, std::string name, PacketMemory* memory = nullptr, PacketShape shape = {});
 
+  /// From now on its writes go through that, and a failed one may leave half a packet.
+  void write_through(WriteBehind& writer) { write_behind_ = &writer; }
+
   const std::string& name() const { return name_; }
   /// No event or loss earlier than this can be added.
   uint64_t latest_ns() const { return room_.latest_ns; }
@@ -61,7 +65,13 @@ class StreamWriter {
   bool has_open_packet_of(uint32_t tid) const { return packet_ != nullptr && origin_.tid == tid; }
 
   /// Room for at least one event of `size` bytes at `time_ns`. It stays valid until the next call.
-  Room& make_room(const Origin& origin, uint64_t time_ns, size_t size);
+  Room& make_room(const Origin& origin, uint64_t time_ns, size_t size) {
+    const bool continues = packet_ != nullptr && origin == origin_ &&
+                           event_header_bytes + size <= static_cast<size_t>(room_.end - room_.position) &&
+                           time_ns - room_.latest_ns <= UINT32_MAX;
+    if (!continues) open_packet(origin, time_ns, event_header_bytes + size);
+    return room_;
+  }
   /// Missing packets need a shape with sequence numbers.
   void add_loss(const Loss& loss, uint64_t missing_packets = 0);
   void add_packet(const PacketMemory::Packet& packet);
@@ -81,6 +91,7 @@ class StreamWriter {
   std::string name_;
   PacketMemory* memory_;
   PacketShape shape_;
+  WriteBehind* write_behind_ = nullptr;
   Descriptor file_;
   std::unique_ptr<std::byte[]> gathered_;
   std::byte* packet_ = nullptr;  ///< The open packet's header.

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "base/error.hpp"
+#include "base/id_map.hpp"
 #include "base/text.hpp"
 #include "formats/tracedat/cpu_stream.hpp"
 #include "formats/tracedat/limits.hpp"
@@ -55,8 +55,8 @@ class DatTrace final : public model::Trace {
 
   std::string_view thread_name(int64_t tid, int64_t time_ns) const override {
     if (const ThreadNote* const note = thread_at(tid, time_ns)) return note->name;
-    const auto entry = thread_names_.find(tid);
-    return entry != thread_names_.end() ? entry->second : std::string_view();
+    const std::string_view* const name = thread_names_.find(tid);
+    return name != nullptr ? *name : std::string_view();
   }
 
   std::optional<int64_t> process_of(int64_t tid, int64_t time_ns) const override {
@@ -116,7 +116,9 @@ class DatTrace final : public model::Trace {
     for (std::string_view rest = shared_.contents.command_lines; !rest.empty();) {
       std::string_view line = take_until(rest, '\n');
       const std::optional<uint64_t> tid = leading_number(take_until(line, ' '));
-      if (tid && *tid <= max_thread_id) thread_names_.emplace(*tid, line);
+      if (!tid || *tid > max_thread_id) continue;
+      if (const auto id = static_cast<int64_t>(*tid); thread_names_.find(id) == nullptr)
+        thread_names_[id] = line;
     }
   }
 
@@ -182,7 +184,7 @@ class DatTrace final : public model::Trace {
 
   Shared shared_;
   std::shared_ptr<const ftrace::KernelTables> tables_;
-  std::unordered_map<int64_t, std::string_view> thread_names_;
+  IdMap<std::string_view> thread_names_;
 };
 
 }  // namespace

@@ -1,1 +1,1 @@
-weft_layer(USES base formats/ftrace formats/tracedat LINKS PkgConfig::zstd Threads::Threads)
+weft_layer(USES base formats/ftrace formats/tracedat LINKS PkgConfig::zstd)

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <zstd.h>
 
+#include <span>
+
 #include "base/error.hpp"
 #include "base/files.hpp"
 
@@ -22,31 +24,27 @@ Spool::Spool(std::string folder) : folder_(std::move(folder)), compressor_(ZSTD_
 }
 
 void Spool::add(ByteBuffer& pages, std::vector<Chunk>& chunks) {
-  Task& task = filling_[filled_count_++];
+  Task& task = relay_.filling()[filled_count_++];
   std::swap(pages, task.pages);
   pages.clear();
   task.chunks = &chunks;
-  if (filled_count_ == filling_.size()) hand_over();
+  if (filled_count_ == relay_.filling().size()) hand_over();
 }
 
 void Spool::hand_over() {
-  if (work_.valid()) work_.get();
-  std::swap(filling_, working_);
-  // Where no thread can be had, get() does the work.
-  work_ =
-      std::async(std::launch::async | std::launch::deferred, [this, count = std::exchange(filled_count_, 0)] {
-        for (size_t index = 0; index < count; ++index) {
-          const std::string_view packed = compress(working_[index].pages.view());
-          if (!write_all(file_.get(), packed)) fail(errno);
-          working_[index].chunks->push_back({size_, static_cast<uint32_t>(packed.size())});
-          size_ += packed.size();
-        }
-      });
+  relay_.hand_over([this, count = std::exchange(filled_count_, 0)](const Batch& batch) {
+    for (const Task& task : std::span(batch).first(count)) {
+      const std::string_view packed = compress(task.pages.view());
+      if (!write_all(file_.get(), packed)) fail(errno);
+      task.chunks->push_back({size_, static_cast<uint32_t>(packed.size())});
+      size_ += packed.size();
+    }
+  });
 }
 
 void Spool::wait() {
   hand_over();
-  work_.get();
+  relay_.wait();
 }
 
 void Spool::copy(const Chunk& chunk, const Write& write) {

@@ -2,11 +2,11 @@
 
 #include <array>
 #include <functional>
-#include <future>
 #include <vector>
 
 #include "base/byte_buffer.hpp"
 #include "base/descriptor.hpp"
+#include "base/relay.hpp"
 
 struct ZSTD_CCtx_s;
 
@@ -39,6 +39,7 @@ class Spool {
     ByteBuffer pages;
     std::vector<Chunk>* chunks = nullptr;
   };
+  using Batch = std::array<Task, 16>;
 
   void hand_over();
   [[noreturn]] void fail(int code) const;
@@ -47,12 +48,9 @@ class Spool {
   Descriptor file_;
   uint64_t size_ = 0;
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
-  /// One batch fills while a thread works on the other, for long enough to be given a CPU of its own. Their
-  /// buffers are used again.
-  std::array<Task, 16> filling_, working_;
   size_t filled_count_ = 0;
   ByteBuffer packed_;
-  std::future<void> work_;  ///< Last, as it uses the others until it is destroyed.
+  Relay<Batch> relay_;  ///< Last, as its work uses the others.
 };
 
 }  // namespace weft::tracedat_writer

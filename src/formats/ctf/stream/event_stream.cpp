@@ -14,6 +14,9 @@ namespace {
 /// Reading in reverse decodes this much of a file forwards, to find where its batches start.
 constexpr uint64_t reverse_step_bits = uint64_t{1} << 23;
 
+/// Each event's place is known only from the one before, which leaves the processor nothing to read ahead.
+constexpr uint64_t prefetch_bits = uint64_t{8} * 512;
+
 uint64_t load_bits(const std::byte* header, const HeaderShortcut::Bits& bits) {
   return (le64toh(load<uint64_t>(header + bits.offset / 8)) >> (bits.offset % 8)) & bits.mask;
 }
@@ -198,6 +201,7 @@ EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_b
 
   while (position < stop) {
     if (is_full(batch)) return Halt::batch_full;
+    __builtin_prefetch(decoder.address_of(position + prefetch_bits));
     Header header{position, at.clock};
     if (!read_header(stream, batch.arena, header)) return halt_at_fault(batch);
     const EventPlan* const event = stream.find_event(header.id);

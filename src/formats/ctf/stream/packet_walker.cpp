@@ -40,7 +40,7 @@ PacketFault PacketWalker::peek(uint64_t offset, model::Batch& batch, size_t read
   }
   if (fault != PacketFault::none || file.block_bytes == 0) return fault;
   // weft pads a packet only to fill a block.
-  const uint64_t room = file.block_bytes - offset % file.block_bytes;
+  const uint64_t room = file.block_bytes - (offset & (file.block_bytes - 1));
   const bool fits = packet.total_bytes == room ||
                     (packet.total_bytes < room && packet.content_bits / 8 == packet.total_bytes);
   return fits ? PacketFault::none : PacketFault::sizes;

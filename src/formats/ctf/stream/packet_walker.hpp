@@ -14,7 +14,7 @@ namespace weft::ctf {
 struct StreamFile {
   std::unique_ptr<Source> source;
   std::optional<Packet> first;  ///< Without its values; empty if it is damaged.
-  /// Packets start at every multiple of this in one of weft's traces. Otherwise 0.
+  /// Packets start at every multiple of this power of two in one of weft's traces. Otherwise 0.
   uint64_t block_bytes = 0;
 };
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "base/descriptor.hpp"
+
+namespace weft {
+
+/// Leaves writing to a second thread, as filling the page cache takes a quarter of a conversion's time.
+class WriteBehind {
+ public:
+  /// Runs on that thread. What it throws comes out of a later add() or finish().
+  using Write = std::function<void(const Descriptor& file, std::string_view bytes)>;
+
+  explicit WriteBehind(Write write);
+  /// Waits for a write that is under way, and drops the rest.
+  ~WriteBehind();
+
+  /// The bytes are copied. `file` must stay open, and where it is, until finish() or the destructor.
+  void add(const Descriptor& file, std::string_view bytes);
+  void finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <weft/event.hpp>
+
+#include "base/byte_buffer.hpp"
+
+namespace weft::convert {
+
+/// Encodes the fields of one class of event as model::encode would. Those that a record holds in that form
+/// already are copied, neighbours together.
+class FieldEncoder {
+ public:
+  /// The next field, and the type that it is declared with.
+  void add(const Field& field, const TypePointer& stored);
+
+  /// The size of an event that is nothing but copies; 0 for one that needs encode().
+  size_t copied_bytes(const Event& event) const {
+    return is_all_copies_ && event.record().size >= least_record_bytes_ ? copied_bytes_ : 0;
+  }
+  void copy(const Event& event, std::byte* to) const {
+    const std::byte* const from = event.record().data;
+    for (const Step& step : steps_) to = std::copy_n(from + step.offset, step.size, to);
+  }
+
+  /// Replaces `bytes`. False if a value is absent, or is shorter than its type says.
+  bool encode(const Event& event, ByteBuffer& bytes) const;
+
+ private:
+  struct Step {
+    uint32_t offset = 0;
+    uint32_t size = 0;
+    const Field* field = nullptr;  ///< Null for a copy.
+    TypePointer stored;
+  };
+
+  std::vector<Step> steps_;
+  size_t least_record_bytes_ = 0;
+  size_t copied_bytes_ = 0;
+  bool is_all_copies_ = true;
+};
+
+}  // namespace weft::convert
