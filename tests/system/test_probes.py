@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -103,6 +104,22 @@ def test_a_library_function_is_probed_in_children_and_in_nobody_else():
         record("--probe", f"{SUBJECT}:inner", command=["sh", "-c", script])
     assert info()["counts"] == {"probe:inner_begin": 2, "probe:inner_end": 2}
     assert bystander.pid not in {event["pid"] for event in events()}
+
+
+def test_a_library_that_is_opened_later_is_found_by_its_name():
+    require_tool("/usr/bin/python3")
+    code = "import sqlite3; sqlite3.complete_statement('select 1;')"
+    for name in ("libsqlite3", "libsqlite3.so.0"):
+        picks = ["--probe", f"{name}:sqlite3_complete", "--signature", "string sql -> s32"]
+        record(*picks, command=["/usr/bin/python3", "-c", code])
+        assert [fields for _, fields in calls()] == [{"sql": "select 1;"}, {"ret": 1}]
+
+
+def test_a_name_that_fits_two_installed_libraries_is_refused():
+    for version in (1, 2):
+        shutil.copy(SUBJECT, f"libtwice.so.{version}")
+    said = record("--probe", "libtwice:inner", env={"LD_LIBRARY_PATH": os.getcwd()}, status=125).stderr
+    assert "libtwice.so.1; " in said and "libtwice.so.2" in said
 
 
 def test_pythons_usdt_probes():

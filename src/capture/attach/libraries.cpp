@@ -23,7 +23,6 @@ std::vector<std::string> system_folders() {
   return folders;
 }
 
-/// Empty if there is no such file.
 std::vector<std::string> folders_for(const std::string& path, const ModuleFile& file) {
   std::vector<std::string> folders;
   if (const char* const variable = std::getenv("LD_LIBRARY_PATH")) add_parts(folders, variable, ':');
@@ -37,6 +36,7 @@ std::vector<std::string> folders_for(const std::string& path, const ModuleFile& 
   return folders;
 }
 
+/// Empty if there is no such file.
 std::string find_library(const std::string& name, const std::vector<std::string>& folders, uint16_t machine) {
   if (name.find('/') != std::string::npos) return real_path(name).value_or("");
   for (std::string folder : folders) {
@@ -62,6 +62,22 @@ std::vector<std::string> find_libraries_of(const std::string& path) {
     }
   }
   found.erase(found.begin());
+  return found;
+}
+
+std::vector<std::string> find_installed_libraries(const std::string& name) {
+  const std::optional<ModuleFile> own = read_module_file("/proc/self/exe");
+  if (!own) return {};
+  const std::vector<std::string> folders = folders_for({}, {});
+  std::vector<std::string> found;
+  for (const std::string& folder : folders) {
+    for (const std::string& entry : list_folder(folder)) {
+      if (entry != name && !entry.starts_with(name + ".so")) continue;
+      std::string library = find_library(entry, folders, own->machine);
+      if (!library.empty() && std::ranges::find(found, library) == found.end())
+        found.push_back(std::move(library));
+    }
+  }
   return found;
 }
 

@@ -36,4 +36,7 @@ std::optional<ModuleFile> read_module_file(const std::string& path);
 /// The libraries that the dynamic loader would load with a program, found without running anything.
 std::vector<std::string> find_libraries_of(const std::string& path);
 
+/// The library that dlopen would find as `name`, or each version of it if the name stops short of ".so".
+std::vector<std::string> find_installed_libraries(const std::string& name);
+
 }  // namespace weft::capture

@@ -1,6 +1,6 @@
 #include "capture/probes/modules.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -40,8 +40,14 @@ symbols::Binary* ProbeModules::find(const std::string& name) {
     if (binary->path() == name || own == name || is_abbreviation) return binary;
   }
   if (symbols::Binary* const binary = add(name, name)) return binary;
-  const auto on_path = searched_.empty() ? find_program(name) : std::nullopt;
-  return on_path ? add(*on_path, *on_path) : nullptr;
+  if (const auto on_path = searched_.empty() ? find_program(name) : std::nullopt)
+    return add(*on_path, *on_path);
+  const std::vector<std::string> installed = find_installed_libraries(name);
+  if (installed.size() > 1) {
+    throw Error(EINVAL, fmt::format("cannot tell which library '{}' is", name),
+                fmt::format("it could be {}", fmt::join(installed, "; ")), "give the file's path");
+  }
+  return installed.empty() ? nullptr : add(installed[0], installed[0]);
 }
 
 bool ProbeModules::may_leave_frames() const {

@@ -15,8 +15,8 @@ class ProbeModules {
 
   /// The program first.
   const std::vector<symbols::Binary*>& all() const { return searched_; }
-  /// By its path, or by as much of the start of its name as makes whole words: "libc", "libc.so.6". Null if
-  /// there is none.
+  /// By its path, or by as much of the start of its name as makes whole words: "libc", "libc.so.6". A library
+  /// that is not loaded is looked for where the loader would. Null if there is none.
   symbols::Binary* find(const std::string& name);
   /// Whether any of them can throw an exception or switch stacks.
   bool may_leave_frames() const;

@@ -110,7 +110,8 @@ std::vector<Binary*> Probes::take_files(std::string_view& text, bool is_usdt) {
     }
     if (has_more || head.starts_with("lib") || head.find('/') != std::string::npos) {
       throw Error(ENOENT, fmt::format("cannot put a probe in '{}'", head),
-                  "the program loads no such library, and there is no such ELF file", "give the file's path");
+                  "no such library is loaded or installed, and there is no such ELF file",
+                  "give the file's path");
     }
   }
   if (modules_.all().empty()) {
