@@ -47,6 +47,8 @@ class TaskStatus {
 };
 
 std::vector<uint32_t> list_processes();
+/// Those that have not ended.
+std::vector<uint32_t> list_children(uint32_t pid);
 std::vector<uint32_t> list_threads(uint32_t pid);
 
 /// A line of a maps file.

@@ -1,9 +1,10 @@
 #include "cli/recorder/recorder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include "base/clock.hpp"
+#include "base/proc.hpp"
 #include "cli/messages.hpp"
 #include "cli/recorder/tracedat_output.hpp"
 
@@ -20,6 +21,20 @@ capture::RecordingOptions with_folder(capture::RecordingOptions options) {
   return options;
 }
 
+/// A server's first process often only watches the workers that it started long ago. Empty if it has none.
+std::string describe_earlier_children(uint32_t pid) {
+  std::vector<uint32_t> children = list_children(pid);
+  for (TaskStatus own = TaskStatus::own(); own.exists(); own = own.parent()) std::erase(children, own.pid());
+  if (children.empty()) return {};
+  constexpr size_t most_listed = 8;
+  const char* const more = children.size() > most_listed ? " and more" : "";
+  children.resize(std::min(children.size(), most_listed));
+  return fmt::format(
+      "the children that process {} already has are not recorded: {}{}\n"
+      "  next: if they do the work, give -p one of those, or -a, or start the program under weft",
+      pid, fmt::join(children, ", "), more);
+}
+
 }  // namespace
 
 Recorder::Recorder(const RecorderSettings& settings)
@@ -31,7 +46,9 @@ Recorder::Recorder(const RecorderSettings& settings)
       subject_(open_subject(settings)),
       duration_ns_(settings.duration_ns) {
   if (is_tracedat_path(settings.recording.output_path)) file_ = {settings.recording.output_path};
+  const std::string children = settings.pid != 0 ? describe_earlier_children(settings.pid) : "";
   recording_.start(subject_->target());
+  if (!children.empty()) warn(children);
   subject_->release();
   recording_.commit();
 }
