@@ -315,6 +315,24 @@ def test_without_privileges():
     assert faulting["page_faults"] == pytest.approx(65536, rel=0.05)
 
 
+@needs_root
+@pytest.mark.parametrize("setting", ["root", "pid namespace", "nobody"])
+def test_a_threads_time_stops_when_it_ends(setting):
+    require_kernel_events()
+    require_namespaces()
+    prefix = ["unshare", "-pf", "--mount-proc"] if setting == "pid namespace" else []
+    with public_folder() as folder:
+        own = {"cwd": folder, **(AS_NOBODY if setting == "nobody" else {})}
+        script = "/bin/true; sleep 0.3; :"
+        said = run(*prefix, "./weft", "record", "--explain", "--", "sh", "-c", script, **own).stderr
+        if "everything but the spans" in said:
+            pytest.skip("an ordinary user may not use perf here")
+        threads = {thread["comm"]: thread for thread in explain(folder / "weft.trace")["threads"]}
+        summary = info(folder / "weft.trace")
+    ended_ns = sum(threads["true"][f"{state}_ns"] for state in ("running", "runnable", "blocked", "unknown"))
+    assert 0 < ended_ns <= summary["last_ns"] - summary["first_ns"] - 300_000_000
+
+
 def test_spans_alone_are_unknown():
     weft("record", "--", SERVICE, "sleep")
     assert {part["state"] for span in explain()["spans"] for part in span["parts"]} == {"unknown"}

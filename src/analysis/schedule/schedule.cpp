@@ -283,9 +283,10 @@ class Schedule::Machine {
     has_switches = true;
     rename(own, event.comm());
     if (integer(event, kind.number) != 0) {
-      if (own.is_off_cpu() || own.is_dead) return;
+      const bool has_ended = integer(event, kind.has_ended) != 0;
+      if (own.is_dead || (own.is_off_cpu() && !has_ended)) return;
       pass(number, own.tid, CpuTurns::nobody_known);
-      leave(own, number, integer(event, kind.state) != 0 ? 0 : 1);
+      leave(own, number, has_ended ? dead_states : integer(event, kind.state) != 0 ? 0 : 1);
     } else if (own.open.state != State::running || own.open.cpu != number) {
       // Only a recorded thread's leaving is reported, so whoever else was seen last may have gone long ago.
       Cpu& cpu = cpu_at(number);

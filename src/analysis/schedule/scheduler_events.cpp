@@ -56,7 +56,8 @@ SchedulerEvent describe(const EventType& type, bool has_tracefs_switches) {
   if (name == "cpu:switch") {
     event.number = number({"is_out"});
     event.state = number({"is_preempted"});
-    return mean(SchedulerEvent::own_switch, event.number && event.state);
+    event.has_ended = number({"has_ended"});
+    return mean(SchedulerEvent::own_switch, event.number && event.state && event.has_ended);
   }
   event.number = number({name == resume_event ? "paused_ns" : "id"});
   if (name == resume_event) return mean(SchedulerEvent::resume, event.number);

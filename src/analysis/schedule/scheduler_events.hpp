@@ -39,6 +39,7 @@ struct SchedulerEvent {
       nullptr;  ///< The one that a thread leaves in; of an own switch, whether it is preempted.
   const Field* number = nullptr;  ///< A system call's; whether an own switch is outwards; a pause's length.
   const Field* flags = nullptr;
+  const Field* has_ended = nullptr;  ///< Whether an own switch is the thread's last.
 };
 
 /// By EventType::index.

@@ -138,6 +138,8 @@ void PerfChannel::add_own_switches() {
   perf_event_attr attributes = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   attributes.exclude_kernel = attributes.context_switch = attributes.sample_id_all = 1;
+  // A thread's events are gone by its last switch, so its exit must stand for that.
+  attributes.task = 1;
   add_kind({PerfKind::own_switch, attributes}, {});
 }
 

@@ -25,7 +25,8 @@ ctf_writer::EventLayout software_layout(PerfKind::Source source) {
     return ctf_writer::FieldLayout{.name = name, .number = Number::boolean, .size = 1};
   };
   if (source == PerfKind::own_switch)
-    return {.name = "cpu:switch", .fields = {boolean("is_out"), boolean("is_preempted")}};
+    return {.name = "cpu:switch",
+            .fields = {boolean("is_out"), boolean("is_preempted"), boolean("has_ended")}};
   const bool is_clock = source == PerfKind::clock;
   return {.name = is_clock ? "cpu:sample" : "cpu:page_fault",
           .fields = {{.name = "ip", .number = Number::hexadecimal},
@@ -39,7 +40,9 @@ struct SwitchTail {
   uint64_t time_ns;
 };
 
-bool is_switch(uint32_t type) { return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE; }
+bool is_switch(uint32_t type) {
+  return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE || type == PERF_RECORD_EXIT;
+}
 
 SwitchTail tail_of(std::span<const std::byte> record) {
   return load<SwitchTail>(record.last(sizeof(SwitchTail)).data());
@@ -113,13 +116,14 @@ void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
 
 void SampleWriter::write_switch(uint32_t cpu, std::span<const std::byte> record) {
   const SwitchTail tail = tail_of(record);
-  const uint16_t misc = load<perf_event_header>(record.data()).misc;
+  const auto header = load<perf_event_header>(record.data());
   report_loss(cpu, tail.time_ns);
   const ctf_writer::Origin origin = tools_.processes.origin_of(tail.pid, tail.tid, cpu);
   if (origin.tid == 0) return;
-  std::byte* const out = sink_.add_event(origin, tail.time_ns + shift_ns_, switch_id_, 2 * sizeof(bool));
-  store(store(out, (misc & PERF_RECORD_MISC_SWITCH_OUT) != 0),
-        (misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0);
+  std::byte* const out = sink_.add_event(origin, tail.time_ns + shift_ns_, switch_id_, 3 * sizeof(bool));
+  const bool has_ended = header.type == PERF_RECORD_EXIT;
+  const bool is_out = has_ended || (header.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0;
+  store(store(store(out, is_out), (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0), has_ended);
 }
 
 void SampleWriter::report_loss(uint32_t cpu, uint64_t until_ns) {
