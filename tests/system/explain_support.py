@@ -54,7 +54,8 @@ STREAM = """
 class Timeline:
     """A trace that is written event by event, so that every time in it is known. Thread N is named tN, and 0 is idle."""
 
-    def __init__(self, thread_names=()):
+    def __init__(self, thread_names=(), more_events=()):
+        self.events = EVENTS | dict(more_events)
         self.streams = defaultdict(list)
         self.names = dict(thread_names)
 
@@ -65,7 +66,7 @@ class Timeline:
         self.streams[stream].append((times[0], head + name + content))
 
     def add(self, time, tid, name, *values, cpu=0):
-        content = struct.pack(f"<IQ{len(values)}Q", list(EVENTS).index(name), time, *values)
+        content = struct.pack(f"<IQ{len(values)}Q", list(self.events).index(name), time, *values)
         self.packet("events", (time, time), content, cpu, tid)
 
     def switch(self, time, leaving, arriving, state=1, cpu=0):
@@ -83,7 +84,7 @@ class Timeline:
             f'event {{ id = {number}; name = "{name}"; model.emf.uri = "{role}"; fields := struct {{ '
             + "".join(f"u64 {field}; " for field in fields.split())
             + "}; };\n"
-            for number, (name, (role, fields)) in enumerate(EVENTS.items())
+            for number, (name, (role, fields)) in enumerate(self.events.items())
         ]
         Path(path).mkdir()
         Path(path, "metadata").write_bytes(tsdl(f"env {{ {environment} }};" + STREAM + "".join(declarations)))

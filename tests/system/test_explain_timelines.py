@@ -213,6 +213,20 @@ def test_names_stay_text():
     assert text.count("[2J\\n") == 2
 
 
+def test_a_thread_that_vanishes_from_its_cpu_is_not_left_running():
+    """So does one that calls exec, as it takes the id of the first, which has ended."""
+    timeline = Timeline(more_events={"cpu:switch": ("", "is_out is_preempted has_ended")})
+    timeline.add(100, 1, "cpu:switch", 0, 0, 0)
+    timeline.add(200, 1, "cpu:switch", 1, 0, 1)
+    timeline.add(300, 2, "cpu:switch", 0, 0, 0)
+    timeline.add(700, 1, "cpu:switch", 0, 0, 0)
+    timeline.add(900, 1, "cpu:switch", 1, 0, 1)
+    timeline.write()
+    threads = {thread["tid"]: thread for thread in explain()["threads"]}
+    assert (threads[1]["running_ns"], threads[1]["blocked_ns"]) == (300, 0)
+    assert (threads[2]["running_ns"], threads[2]["unknown_ns"]) == (0, 600)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_nonsense_still_adds_up(seed):
     choose, timeline = random.Random(seed), Timeline()

@@ -229,12 +229,16 @@ class Schedule::Machine {
     if (oldest != nullptr && oldest->is_dead && oldest != &task) tasks_.erase(oldest->tid);
   }
 
-  /// Ends the turn of a thread that was thought to have a CPU, but has not.
   void pass(int32_t number, int64_t leaving, int64_t arriving) {
     CpuTurns& turns = cpu_at(number).turns;
     const int64_t holder = turns.holder();
     turns.pass(leaving, arriving, now_ns_);
-    if (holder == leaving || holder == CpuTurns::idle || holder == CpuTurns::nobody_known) return;
+    if (holder != leaving) unseat(holder, number);
+  }
+
+  /// Ends the turn of a thread that was thought to have a CPU, but has not.
+  void unseat(int64_t holder, int32_t number) {
+    if (holder == CpuTurns::idle || holder == CpuTurns::nobody_known) return;
     Task* const found = tasks_.find(holder);
     if (found != nullptr && found->open.state == State::running && found->open.cpu == number)
       change(*found, {}, false);
@@ -292,7 +296,9 @@ class Schedule::Machine {
       Cpu& cpu = cpu_at(number);
       cpu.last_leaver = CpuTurns::nobody_known;
       if (own.open.state == State::running) change(own, {}, false);
-      cpu.turns.pass(own.open.is_preempted ? cpu.turns.holder() : CpuTurns::nobody_known, own.tid, now_ns_);
+      const int64_t holder = cpu.turns.holder();
+      cpu.turns.pass(own.open.is_preempted ? holder : CpuTurns::nobody_known, own.tid, now_ns_);
+      unseat(holder, number);
       arrive(own, number, true);
     }
   }
