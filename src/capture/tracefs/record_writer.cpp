@@ -8,7 +8,7 @@ namespace weft::capture {
 
 RecordWriter::RecordWriter(const Tracefs& tracefs, ThreadWatcher& threads, ctf_writer::TraceWriter& trace,
                            ctf_writer::EventSink& sink)
-    : threads_(threads), trace_(trace), sink_(sink), printing_files_(tracefs, trace) {}
+    : threads_(threads), sink_(sink), printing_files_(tracefs, trace) {}
 
 void RecordWriter::add_event(KernelEvent event, const std::vector<KernelState>& states) {
   RecordConverter converter(event.format, states);

@@ -41,7 +41,6 @@ class RecordWriter {
   ftrace::Bytes translate_ids(const Kind& kind, uint64_t time_ns, ftrace::Bytes record);
 
   ThreadWatcher& threads_;
-  ctf_writer::TraceWriter& trace_;
   ctf_writer::EventSink& sink_;
   PrintingFiles printing_files_;
   uint64_t shift_ns_ = time_namespace_shift_ns();
