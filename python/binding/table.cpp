@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/names.hpp"
@@ -20,7 +21,8 @@ struct Table::Candidate {
   std::vector<std::pair<const EventType*, Source>> sources;
 };
 
-/// A field always has its own name. A column of another kind that wants the same one gets a prefix.
+/// A field has its own name, and a column of another kind that wants the same one gets a prefix. But among
+/// several events, one's field does not displace a column that all have.
 std::vector<Table::Candidate> Table::candidates_for(std::span<const EventType* const> types,
                                                     bool has_many_traces) {
   std::vector<Candidate> candidates;
@@ -34,17 +36,6 @@ std::vector<Table::Candidate> Table::candidates_for(std::span<const EventType* c
     if (is_new || candidate.sources.back().first != type) candidate.sources.emplace_back(type, source);
     return &candidate;
   };
-  for (const EventType* type : types) {
-    for (const Field& field : type->fields)
-      add(field.name, Column::form_of(*field.type), type, {.own = &field});
-  }
-  std::map<std::string, size_t> taken = places;
-  const auto free_name = [&](const std::string& prefix, std::string name) {
-    while (taken.contains(name)) name.insert(0, prefix);
-    return name;
-  };
-
-  const auto field_count = static_cast<ptrdiff_t>(candidates.size());
   const std::tuple<const char*, Form, Source::What, bool> common[] = {
       {"time_ns", Form::signed_integer, Source::time, true},
       {"event", Form::object, Source::name, true},
@@ -54,6 +45,27 @@ std::vector<Table::Candidate> Table::candidates_for(std::span<const EventType* c
       {"comm", Form::object, Source::comm, true},
       {"trace", Form::signed_integer, Source::trace, has_many_traces},
       {"message", Form::object, Source::message, false}};
+  std::set<std::string> reserved;
+  if (std::ranges::any_of(types, [&](const EventType* type) { return type->name != types[0]->name; })) {
+    for (const auto& [name, form, what, is_shown] : common) {
+      if (is_shown) reserved.insert(name);
+    }
+  }
+  for (const EventType* type : types) {
+    for (const Field& field : type->fields) {
+      std::string name = field.name;
+      while (reserved.contains(name) || (name != field.name && type->find(name) != nullptr))
+        name.insert(0, "field_");
+      add(name, Column::form_of(*field.type), type, {.own = &field});
+    }
+  }
+  std::map<std::string, size_t> taken = places;
+  const auto free_name = [&](const std::string& prefix, std::string name) {
+    while (taken.contains(name)) name.insert(0, prefix);
+    return name;
+  };
+
+  const auto field_count = static_cast<ptrdiff_t>(candidates.size());
   for (const auto& [name, form, what, is_shown] : common) {
     Candidate& candidate = candidates.emplace_back(
         Candidate{free_name("event_", name), form, is_shown ? Candidate::always : Candidate::if_named});

@@ -147,13 +147,15 @@ def test_absent_values_and_names_that_collide(weft):
         event { name = "b"; id = 1; fields := struct { string text; }; };"""
     write("t", tsdl(body), b"\1\7x\xff\0" + struct.pack("<BBBQB", 0, 8, 5, 2**64 - 1, 3) + b"\1\7\0")
     frame = weft.open("t").dataframe()
-    common = ["time_ns", "event", "event_cpu", "event_pid", "tid", "comm"]
-    assert list(frame) == [*common, "pid", "big", "cpu", "text", "context_cpu"]
+    common = ["time_ns", "event", "cpu", "pid", "tid", "comm"]
+    assert list(frame) == [*common, "field_pid", "big", "field_cpu", "text", "context_cpu"]
+    common[2:4] = ["event_cpu", "event_pid"]
+    assert list(weft.open("t").dataframe("a")) == [*common, "pid", "big", "cpu", "context_cpu"]
     assert str(frame["big"].dtype) == "UInt64" and frame["big"].isna().tolist() == [True, False, True]
     assert frame["big"][1] == 2**64 - 1 and frame["time_ns"].isna().all()
     assert frame["text"].tolist() == ["x\\xff", None, ""] and frame["context_cpu"].tolist() == [7, 8, 7]
     frame.loc[0, "context_cpu"] = 1
-    assert weft.open("t").columns()["pid"].tolist() == [None, 5, None]
+    assert weft.open("t").columns()["field_pid"].tolist() == [None, 5, None]
     empty = weft.open("t").select(filter="pid == 9").dataframe("a")
     assert len(empty) == 0 and str(empty["big"].dtype) == "uint64"
 
