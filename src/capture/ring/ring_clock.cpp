@@ -1,5 +1,7 @@
 #include "capture/ring/ring_clock.hpp"
 
+#include <algorithm>
+
 #include "base/clock.hpp"
 #include "capture/kernel_clock.hpp"
 #include "wire/clock.hpp"
@@ -34,7 +36,14 @@ uint64_t RingClock::nearest_ns(uint64_t reading) const {
   if (const ClockSegment segment = segment_at(reading); segment.covers(reading))
     return segment.to_ns(reading);
   const uint64_t start = uses_counter_ ? horizon_.counter.first().ticks : horizon_.start_ns + offset_ns_;
-  return reading < start ? horizon_.start_ns : monotonic_ns();
+  if (reading < start) return horizon_.start_ns;
+  // It was taken since the horizon, which is long ago if the recorder has had to wait for a CPU.
+  if (!uses_counter_) return std::min(reading - offset_ns_, monotonic_ns());
+  CounterClock since;
+  since.add(horizon_.counter.latest());
+  since.add(CounterClock::read_anchor());
+  const ClockSegment segment = since.segment_at(reading);
+  return segment.covers(reading) ? segment.to_ns(reading) : since.latest().ns;
 }
 
 }  // namespace weft::capture

@@ -5,9 +5,12 @@
 #include <cstring>
 #include <map>
 #include <random>
+#include <thread>
 
-#include "capture/ring/counter_clock.hpp"
+#include "base/clock.hpp"
+#include "capture/ring/ring_clock.hpp"
 #include "formats/ctf_writer/packet_memory.hpp"
+#include "wire/clock.hpp"
 #include "wire/marker.hpp"
 
 namespace weft {
@@ -77,6 +80,23 @@ TEST(CounterClock, FollowsAChangeOfRateAndKeepsItsEndsWhenThinned) {
   }
   EXPECT_FALSE(clock.segment_at(999).covers(999));
   EXPECT_FALSE(clock.segment_at(16'000'000).covers(16'000'000));
+}
+
+TEST(RingClock, PlacesAReadingFromPastTheHorizonWhereItWasTaken) {
+  for (const bool uses_counter : {false, capture::counter_is_usable()}) {
+    const capture::Horizon horizon;
+    wire::Hello hello{};
+    hello.uses_counter = uses_counter ? 1 : 0;
+    hello.clock_offset_ns = horizon.own_offset_ns;
+    const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); };
+    const uint64_t before_ns = monotonic_ns();
+    pause();
+    const uint64_t reading = uses_counter ? wire::read_counter() : monotonic_ns();
+    pause();
+    const uint64_t after_ns = monotonic_ns();
+    const uint64_t time_ns = capture::RingClock(horizon, hello).nearest_ns(reading);
+    EXPECT_TRUE(before_ns < time_ns && time_ns < after_ns) << uses_counter;
+  }
 }
 
 class PacketMemoryOfSize : public testing::TestWithParam<uint64_t> {};
