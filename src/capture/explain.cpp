@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/bytes.hpp"
-#include "base/clock.hpp"
 #include "capture/perf/event.hpp"
 #include "capture/tracefs/catalogue.hpp"
 
@@ -19,38 +17,17 @@ constexpr uint32_t default_sample_hz = 997;
 
 class ExplainSource final : public Source {
  public:
-  ExplainSource(ChannelOptions channel, std::string shortfall)
-      : channel_(std::move(channel)), shortfall_(std::move(shortfall)) {}
+  explicit ExplainSource(std::string shortfall) : shortfall_(std::move(shortfall)) {}
 
   void start(Output& output, const Target&) override {
     if (!shortfall_.empty()) output.warn(shortfall_);
-    output_ = &output;
   }
-
   uint64_t drain() override { return UINT64_MAX; }
-
-  /// Without this, a thread would seem to have stayed in one state throughout a pause.
-  void set_paused(bool is_paused) override {
-    const uint64_t now_ns = monotonic_ns();
-    if (is_paused && paused_since_ns_ == 0) paused_since_ns_ = now_ns;
-    if (is_paused || paused_since_ns_ == 0) return;
-    if (sink_ == nullptr) {
-      sink_ = &output_->open_sink("pauses", channel_);
-      id_ = sink_->declare({.name = "weft:resume", .fields = {{.name = "paused_ns"}}});
-    }
-    store(sink_->add_event({}, now_ns, id_, sizeof now_ns), now_ns - std::exchange(paused_since_ns_, 0));
-  }
-
   void finish() override {}
   std::string explain_silence() const override { return {}; }
 
  private:
-  ChannelOptions channel_;
   std::string shortfall_;
-  Output* output_ = nullptr;
-  ctf_writer::EventSink* sink_ = nullptr;
-  ctf_writer::EventId id_{};
-  uint64_t paused_since_ns_ = 0;
 };
 
 /// What this user can have, and the first refusal of anything more.
@@ -129,7 +106,7 @@ std::unique_ptr<Source> fill_explain_channel(RecordingOptions& options, bool avo
       if (access.tracefs->top.has(event_folder(name))) host.kernel_events.push_back({std::move(name)});
     }
   }
-  return std::make_unique<ExplainSource>(channel, describe_shortfall(access, has_scheduler));
+  return std::make_unique<ExplainSource>(describe_shortfall(access, has_scheduler));
 }
 
 }  // namespace weft::capture

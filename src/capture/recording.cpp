@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.hpp"
 #include "base/clock.hpp"
 #include "capture/sources.hpp"
 
@@ -69,8 +70,27 @@ void Recording::wait(const std::vector<int>& descriptors, uint64_t longest_ns) {
 }
 
 void Recording::set_paused(bool is_paused) {
-  sinks_.set_paused(is_paused, monotonic_ns());
+  if (is_paused == this->is_paused()) return;
+  const uint64_t now_ns = monotonic_ns();
+  sinks_.set_paused(is_paused, now_ns);
   for (const auto& source : sources_) source->set_paused(is_paused);
+  if (is_paused) {
+    paused_since_ns_ = now_ns;
+  } else {
+    mark_resumption();
+  }
+}
+
+/// Without this, a span or a thread's state would seem to have lasted through the pause.
+void Recording::mark_resumption() {
+  if (pauses_ == nullptr) {
+    const bool has_memory =
+        std::ranges::any_of(sinks_.sinks(), [](const auto& sink) { return sink.memory() != nullptr; });
+    pauses_ = &sinks_.open("pauses", has_memory ? default_overwrite_bytes : 0);
+    resume_id_ = pauses_->declare({.name = "weft:resume", .fields = {{.name = "paused_ns"}}});
+  }
+  const uint64_t now_ns = monotonic_ns();
+  store(pauses_->add_event({}, now_ns, resume_id_, sizeof now_ns), now_ns - paused_since_ns_);
 }
 
 void Recording::catch_up() {

@@ -71,6 +71,7 @@ class Recording final : private Output {
   ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelOptions& channel) override;
   void warn(const std::string& text) override;
   void add_to(Totals& totals, const ctf_writer::EventSink& sink) const;
+  void mark_resumption();
 
   std::function<void(const std::string&)> on_warning_;
   std::set<std::string> warnings_;
@@ -79,6 +80,9 @@ class Recording final : private Output {
   ctf_writer::SinkGroup sinks_;
   std::multimap<std::string, const ctf_writer::EventSink*> sinks_by_channel_;
   std::vector<std::unique_ptr<Source>> sources_;
+  ctf_writer::EventSink* pauses_ = nullptr;
+  ctf_writer::EventId resume_id_{};
+  uint64_t paused_since_ns_ = 0;
   uint64_t drained_until_ns_ = 0;
   uint64_t next_flush_ns_ = 0;
 };

@@ -66,7 +66,10 @@ def test_a_session_from_start_to_stop(puppet):
     [channel] = status("shop")["channels"]
     assert (channel["name"], channel["events"], channel["lost"]) == ("default", 3, 0) and channel["bytes"] > 0
     assert "channel default (stream): 3 events, 0 lost" in weft("status").stdout
-    assert "3 events, 0 lost" in weft("stop", "shop").stderr
+    assert "4 events, 0 lost" in weft("stop", "shop").stderr
+    _, before, resume, after = events()
+    assert resume["event"] == "weft:resume"
+    assert before["ts"] < resume["ts"] - resume["fields"]["paused_ns"] < resume["ts"] < after["ts"]
     assert sequences() == [0, 1, 50002] and info()["complete"] and status() == {"sessions": []}
     assert "there is no session 'shop'" in weft("stop", "shop", status=1).stderr
 
@@ -226,6 +229,16 @@ def test_max_size_drops_the_oldest_files():
     assert 2**20 < size <= 2**21 and summary["events"] + summary["overwritten"] == 1_000_000
     assert sequences() == list(range(summary["overwritten"], 1_000_000))
     run("babeltrace2", "-o", "dummy", "weft.trace")
+
+
+def test_a_channels_size_counts_all_the_files_that_max_size_leaves(puppet):
+    weft("start", "shop", "-p", puppet.pid, "--max-size", "2M", "--blocking")
+    tell(puppet, "t 1000000")
+    weft("pause")
+    [channel] = status("shop")["channels"]
+    weft("stop")
+    size = sum(path.stat().st_size for path in Path("weft.trace").glob("user_*"))
+    assert channel["bytes"] == pytest.approx(size, rel=0.1)
 
 
 def test_max_size_keeps_losses_apart_from_what_it_drops():

@@ -71,7 +71,8 @@ void EventSink::add_loss(const Loss& loss) {
   lost_count_ += loss.count;
 }
 
-void EventSink::restate_losses(const Segment& segment) {
+void EventSink::give_up(const Segment& segment) {
+  bytes_before_segment_ -= segment.size_bytes;
   if (segment.losses.count != 0) write_loss(segment.losses);
 }
 
@@ -113,7 +114,7 @@ uint64_t EventSink::event_count() const {
 }
 
 uint64_t EventSink::size_bytes() const {
-  uint64_t size = memory_ ? memory_->size_bytes() : 0;
+  uint64_t size = bytes_before_segment_ + (memory_ ? memory_->size_bytes() : 0);
   for (const Streams* streams : {&by_cpu_, &late_, &lost_}) {
     for (const auto& stream : *streams) size += stream ? stream->size_bytes() : 0;
   }
@@ -130,7 +131,9 @@ EventSink::Segment EventSink::end_segment() {
       segment.files.push_back(stream->name());
       segment.content.count += stream->event_count();
       segment.content.until_ns = std::max(segment.content.until_ns, stream->latest_ns());
+      segment.size_bytes += stream->size_bytes();
       events_before_segment_ += stream->event_count();
+      bytes_before_segment_ += stream->size_bytes();
     }
   }
   ++segment_;

@@ -37,6 +37,7 @@ class EventSink {
     std::vector<std::string> files;
     Overwritten content;  ///< The events that removing them would give up.
     Loss losses;          ///< All that they report, as one.
+    uint64_t size_bytes = 0;
   };
 
   /// `name` starts the names of the stream files, and must be unique in the trace. With `memory_bytes`, only
@@ -64,8 +65,8 @@ class EventSink {
 
   /// Finishes the stream files; later events go to new ones.
   Segment end_segment();
-  /// Reports the losses of a segment again, as its files have been removed.
-  void restate_losses(const Segment& segment);
+  /// For a segment whose files have been removed. Its losses are reported again.
+  void give_up(const Segment& segment);
   /// Writes what is in memory to a trace, as stream files.
   void write_memory(TraceWriter& trace);
 
@@ -106,6 +107,7 @@ class EventSink {
   std::vector<std::byte> discarded_;
   uint64_t segment_ = 0;
   uint64_t events_before_segment_ = 0;
+  uint64_t bytes_before_segment_ = 0;  ///< In files that are still there.
   Loss segment_losses_;
   uint64_t lost_count_ = 0;
 };

@@ -63,7 +63,7 @@ void SinkGroup::rotate() {
     auto sink = sinks_.begin();
     for (const EventSink::Segment& segment : generations_.front()) {
       for (const std::string& file : segment.files) trace_.remove_file(file);
-      sink->restate_losses(segment);
+      sink->give_up(segment);
       Overwritten& removed = removed_[&*sink++];
       removed = {removed.count + segment.content.count, std::max(removed.until_ns, segment.content.until_ns)};
     }
