@@ -15,7 +15,7 @@ template <class Item>
 class IdMap {
  public:
   IdMap() = default;
-  IdMap(const IdMap& other) : items_(other.items_) {}
+  IdMap(const IdMap&) = delete;
   IdMap& operator=(const IdMap&) = delete;
 
   [[gnu::always_inline]] Item& operator[](int64_t id) {

@@ -6,6 +6,7 @@
 #include "cli/conversion/conversion.hpp"
 #include "cli/counts.hpp"
 #include "cli/messages.hpp"
+#include "cli/output_file.hpp"
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"
 
@@ -62,7 +63,8 @@ class Convert final : public ReadingCommand {
       if (pending_signal != 0) throw Interrupted();
     };
     // Writing to a pipe can wait for ever, and leaves nothing to remove.
-    if (conversion_.output != "-") defer_signals();
+    if (format().form == OutputFormat::Form::folder || !OutputFile::is_stream(conversion_.output))
+      defer_signals();
     Converted converted;
     try {
       converted = convert_traces(reader, conversion_);

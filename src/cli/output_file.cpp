@@ -15,16 +15,21 @@ namespace {
 
 std::string path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
+bool is_standard(const std::string& path) { return path == "-" || path == "/dev/stdout"; }
+
 }  // namespace
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+bool OutputFile::is_stream(const std::string& path) {
   struct stat status{};
-  const bool exists = ::stat(path_.c_str(), &status) == 0;
+  return is_standard(path) || (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode));
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  const bool exists = ::access(path_.c_str(), F_OK) == 0;
   if (!exists && errno != ENOENT) fail(errno);
-  const bool is_standard = path_ == "-" || path_ == "/dev/stdout";
-  if (is_standard || (exists && !S_ISREG(status.st_mode))) {
-    file_.reset(is_standard ? ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                            : ::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+  if (is_stream(path_)) {
+    file_.reset(is_standard(path_) ? ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                   : ::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file_) fail(errno);
     const char* const temporary = std::getenv("TMPDIR");
     folder_ = temporary != nullptr && *temporary != '\0' ? temporary : "/tmp";

@@ -15,6 +15,9 @@ class OutputFile {
   OutputFile(const OutputFile&) = delete;
   ~OutputFile();
 
+  /// Whether the path is written to as it is.
+  static bool is_stream(const std::string& path);
+
   bool is_terminal() const { return ::isatty(file_.get()) != 0; }
   /// Where there is room for files of this one's size.
   const std::string& scratch_folder() const { return folder_; }

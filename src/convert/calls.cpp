@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "reader/merger.hpp"
 
 namespace weft::convert {
@@ -21,6 +22,10 @@ std::vector<ChosenCalls> choose_calls(const Job& job) {
                              reader::shift_time(std::max(call.begin_ns, call.end_ns), trace.offset_ns)))
         chosen.calls.push_back(&call);
     }
+  }
+  if (job.call && all.empty()) {
+    throw Error(ENOENT, "there is no call for --call to pick", "the trace holds no instructions",
+                "leave it out, or record with 'weft itrace'");
   }
   return all;
 }

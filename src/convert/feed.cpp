@@ -26,8 +26,8 @@ struct Identity {
   uint64_t position;
 };
 
-bool is_end(const EventType& type) {
-  return type.purpose == Purpose::span_end || type.purpose == Purpose::keyed_end;
+bool is_beginning(const EventType& type) {
+  return type.purpose == Purpose::span_begin || type.purpose == Purpose::keyed_begin;
 }
 
 }  // namespace
@@ -39,19 +39,20 @@ Feed::Feed(const Job& job, Reopen reopen) : job_(job), reopen_(std::move(reopen)
     // weft made these from the stacks of other events, which still have them.
     is_skipped_.push_back(is_stack_record(*type) && type->find(tracedat::made_stack_field) != nullptr ? 1
                                                                                                       : 0);
-    is_span_.push_back(tracker.begins(*type) || tracker.ends(*type) ? 1 : 0);
+    is_span_.push_back(tracker.begins(*type) || tracker.ends(*type) || tracker.resumes(*type) ? 1 : 0);
     if (is_span_.back() != 0) names.insert(type->name);
   }
   if (!job.is_narrowed || names.empty()) return;
   spans_ = reopen_(false);
-  choose_spans({names.begin(), names.end()}, reopen_(true));
+  choose_spans({names.begin(), names.end()}, reopen_(false), reopen_(true));
 }
 
 /// `selected` goes along with the reader of all spans, and tells which of their events pass the selection.
-void Feed::choose_spans(const std::vector<std::string>& names, Reader selected) {
+void Feed::choose_spans(const std::vector<std::string>& names, Reader all, Reader selected) {
   std::optional<Identity> passing;
   for (const std::string& name : names) {
     spans_->select_events(name);
+    all.select_events(name);
     selected.follow(name, [&](const Event& event) {
       if (is_span_[event.type().index] == 0) return Flow::proceed;
       passing.emplace(event);
@@ -66,10 +67,18 @@ void Feed::choose_spans(const std::vector<std::string>& names, Reader selected) 
   advance();
 
   const TimeRange& range = job_.range;
-  analysis::SpanTracker tracker(*spans_);
+  analysis::SpanTracker tracker(all);
   Attendant attendant(job_);
   uint64_t open_count = 0;  // Of those that began before the range's end.
-  for (const Event& event : *spans_) {
+  bool has_cut_kept = false;
+  const auto close = [&](const analysis::Span& span, bool passes) {
+    open_count -= span.begin_ns <= range.end_ns ? 1 : 0;
+    return is_kept_[0][span.number] =
+               (passes || span.is_marked) && range.overlaps(span.begin_ns, span.end_ns);
+  };
+  tracker.on_cut = [&](const analysis::Span& span) { has_cut_kept |= close(span, false); };
+  all.follow_losses([&](const Loss& loss) { tracker.lose(loss); });
+  for (const Event& event : all) {
     attendant.step();
     if (is_span_[event.type().index] == 0) continue;
     const int64_t time_ns = event.time_ns();
@@ -78,16 +87,15 @@ void Feed::choose_spans(const std::vector<std::string>& names, Reader selected) 
     const bool passes = passing == Identity(event);
     if (passes) advance();
 
-    if (!is_end(event.type())) {
+    has_cut_kept = false;
+    if (is_beginning(event.type())) {
       tracker.begin(event).is_marked = passes;
       is_kept_[0].push_back(passes && time_ns <= range.end_ns);
       open_count += time_ns <= range.end_ns ? 1 : 0;
-    } else if (const analysis::Span* const span = tracker.end(event)) {
-      is_kept_[1].push_back((passes || span->is_marked) && range.overlaps(span->begin_ns, span->end_ns));
-      is_kept_[0][span->number] = is_kept_[1].back();
-      open_count -= span->begin_ns <= range.end_ns ? 1 : 0;
+    } else if (const analysis::Span* const span = tracker.see_other(event)) {
+      is_kept_[1].push_back(close(*span, passes));
     } else {
-      is_kept_[1].push_back(passes && range.overlaps(time_ns, time_ns));
+      is_kept_[1].push_back(has_cut_kept || (passes && range.overlaps(time_ns, time_ns)));
     }
   }
   for (std::vector<bool>& list : is_kept_) {
@@ -100,14 +108,15 @@ const Event* Feed::next_kept() {
     const Event* const event = spans_->next();
     if (event == nullptr) break;
     if (is_span_[event->type().index] == 0) continue;
-    const size_t side = is_end(event->type()) ? 1 : 0;
+    const size_t side = is_beginning(event->type()) ? 0 : 1;
     const size_t number = next_[side]++;
     if (number < is_kept_[side].size() && is_kept_[side][number]) return event;
   }
   return nullptr;
 }
 
-void Feed::preview(const std::set<std::string>& names, const Callback<Event>& on_event) {
+void Feed::preview(const std::set<std::string>& names, const Callback<Event>& on_event,
+                   const Callback<Loss>& on_loss) {
   const Callback<Event> on_added = [&](const Event& event) {
     if (names.contains(event.name())) on_event(event);
   };
@@ -119,9 +128,20 @@ void Feed::preview(const std::set<std::string>& names, const Callback<Event>& on
       on_event(event);
     });
   }
+  follow_losses(reader, on_added, on_loss);
   rewind_spans();
   reader.iterate();
   catch_up(nullptr, on_added);
+}
+
+void Feed::follow_losses(Reader& reader, const Callback<Event>& on_added, const Callback<Loss>& on_loss) {
+  reader.follow_losses([this, on_added, on_loss](const Loss& loss) {
+    for (; kept_ != nullptr && kept_->time_ns() < loss.begin_ns; kept_ = next_kept()) {
+      on_added(*kept_);
+      ++added_count_;
+    }
+    on_loss(loss);
+  });
 }
 
 void Feed::rewind_spans() {

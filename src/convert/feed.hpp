@@ -14,12 +14,13 @@ class Feed {
   Feed(const Job& job, Reopen reopen);
   Feed(const Feed&) = delete;
 
-  /// Gives the events of those names alone. It can come before run().
-  void preview(const std::set<std::string>& names, const Callback<Event>& on_event);
+  /// Gives the events of those names alone, and the losses. It can come before run().
+  void preview(const std::set<std::string>& names, const Callback<Event>& on_event,
+               const Callback<Loss>& on_loss);
   /// Goes through all of it. Returns how many events it gave.
   uint64_t run(const auto& on_event, const Callback<Loss>& on_loss) {
     const Callback<Event> on_added = std::cref(on_event);
-    job_.reader.follow_losses(on_loss);
+    follow_losses(job_.reader, on_added, on_loss);
     job_.reader.rewind();
     rewind_spans();
     uint64_t count = 0;
@@ -36,7 +37,8 @@ class Feed {
   uint64_t added_count() const { return added_count_; }
 
  private:
-  void choose_spans(const std::vector<std::string>& names, Reader selected);
+  void choose_spans(const std::vector<std::string>& names, Reader all, Reader selected);
+  void follow_losses(Reader& reader, const Callback<Event>& on_added, const Callback<Loss>& on_loss);
   void rewind_spans();
   const Event* next_kept();
   /// Gives the kept events that come before a selected one, or all that are left.
@@ -48,7 +50,7 @@ class Feed {
   std::vector<uint8_t> is_span_;
 
   std::optional<Reader> spans_;  ///< Of the events of all spans, whatever the selection.
-  /// For each of the beginnings that it gives, and for each of the ends.
+  /// For each of the beginnings that it gives, and for each of the ends, among which is that of a pause.
   std::vector<bool> is_kept_[2];
   size_t next_[2] = {};
   const Event* kept_ = nullptr;  ///< The next one to give.

@@ -73,6 +73,8 @@ Environment merged_environment(const Reader& reader) {
       }
     }
   }
+  if (!std::ranges::all_of(reader.traces(), &TraceInfo::complete))
+    merged.emplace_back(model::incomplete_entry, "1");
   return merged;
 }
 

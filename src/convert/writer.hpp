@@ -65,6 +65,7 @@ struct Preview {
   /// The names of the events that it is to be given, once, before the writer is given any.
   std::set<std::string> events;
   Callback<Event> see;
+  Callback<Loss> lose;
 };
 
 /// Takes events and losses in time order. Failures throw Error.

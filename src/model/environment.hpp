@@ -10,6 +10,9 @@ namespace weft::model {
 /// What a trace says of its machine and its tracer, as TraceInfo::environment has it.
 using Environment = std::vector<std::pair<std::string, std::string>>;
 
+/// Present in a trace that was converted from a damaged or incomplete one.
+constexpr std::string_view incomplete_entry = "weft_incomplete";
+
 /// Empty if there is none of that name.
 inline std::string_view environment_entry(const Environment& environment, std::string_view name) {
   const auto found = std::ranges::find(environment, name, &Environment::value_type::first);

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/names.hpp"
+#include "model/environment.hpp"
 #include "reader/clocks.hpp"
 #include "reader/open.hpp"
 #include "reader/state.hpp"
@@ -29,6 +30,9 @@ Reader::State::State(std::vector<std::unique_ptr<model::Trace>> opened, bool liv
   for (const std::unique_ptr<model::Trace>& trace : traces) {
     infos.push_back(trace->info);
     adopt(infos.size() - 1);
+    if (model::environment_entry(trace->info.environment, model::incomplete_entry).empty()) continue;
+    warn({trace->info.path, {}, "it was converted from a damaged or incomplete trace", true},
+         infos.size() - 1);
   }
   for (const Warning& warning : reader::align_clocks(infos)) warn(warning, 0);
   for (const TraceInfo& info : infos) alignments_ns.push_back(info.offset_ns);
@@ -68,8 +72,11 @@ reader::EventFilter Reader::State::compile(const std::optional<std::string>& eve
 
 std::vector<const EventType*> Reader::State::matching(std::string_view pattern) const {
   std::vector<const EventType*> found;
+  // A name such as "probe:operator*_begin" is no glob.
+  const bool is_name = pattern.find(':') != std::string_view::npos &&
+                       std::ranges::find(types, pattern, &EventType::name) != types.end();
   for (const EventType* type : types) {
-    if (type->name == pattern || event_matches(pattern, type->name)) found.push_back(type);
+    if (type->name == pattern || (!is_name && event_matches(pattern, type->name))) found.push_back(type);
   }
   if (!found.empty() || is_live) return found;
   std::set<std::string> names;

@@ -38,6 +38,8 @@ def test_usage():
     assert "make the folder" in convert("trace.dat", "absent/x.dat", status=1)
     assert "no stacks" in convert("trace.dat", "x.folded", status=1)
     assert "no instructions" in convert("trace.dat", "callgrind.out", status=1)
+    for name in ("x.dat", "x.ctf", "x.pftrace"):
+        assert "no instructions" in convert("trace.dat", "--call", 1, name, status=1)
     assert os.listdir() == ["trace.dat"]
     convert("trace.dat", "--to", "tracedat", "named.ctf")
     assert info("named.ctf")["traces"][0]["format"] == "trace.dat 7"
@@ -76,6 +78,26 @@ def test_a_failure_leaves_the_earlier_output(name):
     )
     assert "File too large" in said
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == files
+
+
+def test_an_incomplete_trace_stays_so():
+    weft("record", "--", program("shop"))
+    os.remove("weft.trace/weft/complete")
+    for source, name in [("weft.trace", "x.dat"), ("x.dat", "x.ctf")]:
+        convert(source, name)
+        assert "converted from a damaged or incomplete" in weft("info", "--strict", name, status=1).stderr
+
+
+def test_one_signal_ends_a_conversion_into_a_full_pipe():
+    span_trace("spans", [(time, 1, "a=", time) for time in range(100_000)])
+    os.mkfifo("pipe")
+    with (
+        started(WEFT, "convert", "spans", "--to", "perfetto", "-o", "pipe") as converter,
+        open("pipe", "rb") as pipe,
+    ):
+        pipe.read(1)
+        converter.terminate()
+        assert converter.wait(60) == -signal.SIGTERM
 
 
 def test_an_interruption_leaves_nothing():

@@ -8,6 +8,7 @@ from pathlib import Path
 import perfetto_oracle
 import pytest
 from convert_support import convert, random_ctf, span_trace
+from explain_support import Timeline, explain
 from harness import events, program, weft
 from itrace_support import build, functions, itrace, profile
 from kernel_support import require
@@ -72,6 +73,45 @@ def test_spans_with_one_end():
         ("t:a", 5, None),
     ]
     assert [found.name for found in trace.instants] == ["t:a_end"]
+
+
+@pytest.mark.parametrize("selection", [[], ["-e", "app"], ["--begin", "250ns"], ["--begin", "700ns"]])
+@pytest.mark.parametrize("gap", ["loss", "pause"])
+def test_no_slice_is_joined_across_a_gap(gap, selection):
+    timeline = Timeline()
+    timeline.add(100, 1, "app:work_begin", 1)
+    timeline.add(200, 1, "app:step_begin", 1)
+    timeline.lose(300, 600, tid=1) if gap == "loss" else timeline.add(600, 0, "weft:resume", 300)
+    timeline.add(800, 1, "app:work_end")
+    timeline.add(900, 1, "app:work_begin", 2)
+    timeline.add(950, 1, "app:work_end")
+    timeline.write()
+    cut = [] if "700ns" in selection else [("app:step", 200, 300), ("app:work", 100, 300)]
+    assert lengths(converted("weft.trace", *selection)) == [*cut, ("app:work", 900, 950)]
+    assert ("2 spans: a loss or a pause cuts" in convert("weft.trace", *selection, "x.pftrace")) == bool(cut)
+
+
+def test_a_span_that_begins_among_lost_events_is_not_joined_to_a_later_end():
+    timeline = Timeline()
+    timeline.lose(100, 600, tid=1)
+    for time, name, *values in [(200, "begin", 1), (210, "end"), (300, "begin", 2), (800, "end")]:
+        timeline.add(time, 1, f"app:work_{name}", *values)
+    timeline.write()
+    assert lengths(converted("weft.trace")) == [("app:work", 200, 210), ("app:work", 300, 600)]
+    assert [span["duration_ns"] for span in explain()["spans"]] == [10]
+
+
+def test_a_name_that_looks_like_a_glob():
+    script = [
+        (0, 1, "op[", 0),
+        (1, 1, "op]", 0),
+        (2, 1, "o*[", 0),
+        (3, 1, "a[", 0),
+        (4, 1, "o*]", 0),
+        (5, 1, "a]", 0),
+    ]
+    assert lengths(converted(span_trace("spans", script))) == [("t:a", 3, 5), ("t:o*", 2, 4), ("t:op", 0, 1)]
+    assert [event["ts"] for event in events("-e", "t:o*_begin", "spans")] == [2]
 
 
 def test_a_programs_trace():

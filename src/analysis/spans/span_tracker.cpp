@@ -16,7 +16,8 @@ constexpr size_t most_nested_scopes = 1 << 14;
 SpanTracker::SpanTracker(const Reader& reader) : roles_(reader.event_types().size()) {
   std::unordered_map<std::string, uint32_t> kinds;
   for (const EventType* type : reader.event_types()) {
-    if (type->name == resume_event) roles_[type->index].step = Step::resume;
+    if (type->name == resume_event)
+      roles_[type->index] = {.step = Step::resume, .paused_ns = type->find("paused_ns")};
     const bool is_keyed = type->purpose == Purpose::keyed_begin || type->purpose == Purpose::keyed_end;
     const bool is_scope = type->purpose == Purpose::span_begin || type->purpose == Purpose::span_end;
     if (!is_scope && (!is_keyed || type->fields.empty())) continue;
@@ -87,7 +88,11 @@ bool SpanTracker::end_scope(const Event& event, const Role& role, int64_t tid) {
   scopes->erase(std::next(scope).base());
   constexpr size_t many_threads = 4096;
   if (scopes->empty() && scopes_by_tid_.size() > many_threads) scopes_by_tid_.erase(tid);
-  return true;
+  // One loss can stand for several, with events between them.
+  const int64_t* const lost_until = lost_until_by_tid_.size() != 0 ? lost_until_by_tid_.find(tid) : nullptr;
+  if (lost_until == nullptr || ended_.begin_ns >= *lost_until || event.time_ns() < *lost_until) return true;
+  cut(ended_, *lost_until);
+  return false;
 }
 
 /// Two processes may use one key at once, so the end's own process comes first.
@@ -104,22 +109,38 @@ bool SpanTracker::end_keyed(const Event& event, const Role& role) {
   return true;
 }
 
-void SpanTracker::lose(const Loss& loss) {
-  // The kernel's losses name no thread. They can hold probes, but no tracepoints.
-  const bool is_of_kernel = !loss.tid && !loss.pid;
-  if (loss.tid) {
-    scopes_by_tid_.erase(*loss.tid);
-    return;
-  }
-  for (auto& [tid, scopes] : scopes_by_tid_) {
-    std::erase_if(scopes, [&](const Scope& open) {
-      return is_of_kernel ? open.call_frame != 0 : open.span.pid == loss.pid;
-    });
-  }
+void SpanTracker::cut(Span span, int64_t time_ns) const {
+  span.end_ns = std::max(time_ns, span.begin_ns);
+  on_cut(span);
 }
 
-void SpanTracker::forget_all() {
-  scopes_by_tid_.clear();
+void SpanTracker::cut_scopes(std::vector<Scope>& scopes, int64_t time_ns, const auto& is_cut) const {
+  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
+    if (is_cut(*scope)) cut(scope->span, time_ns);
+  }
+  std::erase_if(scopes, is_cut);
+}
+
+void SpanTracker::lose(const Loss& loss) {
+  if (loss.tid) {
+    cut_scopes(scopes_by_tid_[*loss.tid], loss.begin_ns, [](const Scope&) { return true; });
+    lost_until_by_tid_[*loss.tid] = loss.end_ns;
+    return;
+  }
+  // The kernel's losses name no process. They can hold probes, but no tracepoints.
+  const auto is_cut = [&](const Scope& open) {
+    return loss.pid ? open.span.pid == loss.pid : open.call_frame != 0;
+  };
+  for (auto& [tid, scopes] : scopes_by_tid_) cut_scopes(scopes, loss.begin_ns, is_cut);
+}
+
+void SpanTracker::resume(const Event& event) {
+  const Field* const length = roles_[event.type().index].paused_ns;
+  const uint64_t paused_ns = length != nullptr ? event.value(*length).bits() : 0;
+  const auto pause_ns = static_cast<int64_t>(static_cast<uint64_t>(event.time_ns()) - paused_ns);
+  const int64_t time_ns = std::min(pause_ns, event.time_ns());
+  for (auto& [tid, scopes] : scopes_by_tid_) cut_scopes(scopes, time_ns, [](const Scope&) { return true; });
+  for (const auto& [key, span] : keyed_) cut(span, time_ns);
   keyed_.clear();
 }
 

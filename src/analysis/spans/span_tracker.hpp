@@ -2,6 +2,7 @@
 
 // Pairs the events that begin and end spans: scopes by nesting, keyed spans by key, probes by call_frame.
 
+#include <functional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -36,6 +37,7 @@ class SpanTracker {
   const std::vector<std::string>& names() const { return names_; }
   bool begins(const EventType& type) const { return roles_[type.index].step == Step::begin; }
   bool ends(const EventType& type) const { return roles_[type.index].step == Step::end; }
+  bool resumes(const EventType& type) const { return roles_[type.index].step == Step::resume; }
   uint32_t kind_of(const EventType& type) const { return roles_[type.index].kind; }
 
   /// For an event that begins(). The reference lasts until the next call.
@@ -45,11 +47,14 @@ class SpanTracker {
   /// For any event but one that begins(). Unlike end(), it notices a pause, across which no span is paired.
   const Span* see_other(const Event& event) {
     const Step step = roles_[event.type().index].step;
-    if (step == Step::resume) forget_all();
+    if (step == Step::resume) resume(event);
     return step == Step::end ? end(event) : nullptr;
   }
   /// Forgets the spans whose end may be among the lost events, so that no other's end is taken for theirs.
   void lose(const Loss& loss);
+
+  /// Told of each span that a pause or a loss cuts off, innermost first. Its end is where the gap begins.
+  std::function<void(const Span&)> on_cut = [](const Span&) {};
 
   /// Beginnings that have no end so far, and ends that had no beginning.
   uint64_t unpaired_count() const { return event_count_ - 2 * paired_count_; }
@@ -61,6 +66,7 @@ class SpanTracker {
     uint32_t kind = 0;
     const Field* key = nullptr;
     const Field* call_frame = nullptr;
+    const Field* paused_ns = nullptr;
   };
   struct Scope {
     Span span;
@@ -80,12 +86,15 @@ class SpanTracker {
   // These move the span to `ended_`, if there is one.
   bool end_scope(const Event& event, const Role& role, int64_t tid);
   bool end_keyed(const Event& event, const Role& role);
-  void forget_all();
+  void resume(const Event& event);
+  void cut(Span span, int64_t time_ns) const;
+  void cut_scopes(std::vector<Scope>& scopes, int64_t time_ns, const auto& is_cut) const;
   void forget_oldest();
 
   std::vector<std::string> names_;
   std::vector<Role> roles_;
   IdMap<std::vector<Scope>> scopes_by_tid_;
+  IdMap<int64_t> lost_until_by_tid_;
   std::unordered_multimap<Key, Span, KeyHash> keyed_;
   Span ended_;
   uint64_t begun_count_ = 0;

@@ -119,10 +119,13 @@ Converted run(const Conversion& conversion, convert::Job job) {
   const std::unique_ptr<convert::Writer> writer = conversion.format->make_writer(job);
   if (const convert::Preview preview = writer->preview(); !preview.events.empty()) {
     meter.start("looking ahead");
-    feed.preview(preview.events, [&](const Event& event) {
-      meter.count(event);
-      preview.see(event);
-    });
+    feed.preview(
+        preview.events,
+        [&](const Event& event) {
+          meter.count(event);
+          preview.see(event);
+        },
+        preview.lose);
   }
   meter.start("converting");
   Converted converted;

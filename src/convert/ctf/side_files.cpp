@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "convert/calls.hpp"
 #include "formats/ftrace/format_text.hpp"
 #include "reader/merger.hpp"
 #include "replay/log.hpp"
@@ -57,6 +58,7 @@ void copy_file(const Job& job, const std::string& from, const std::string& name,
 
 /// The log is copied whole, with its own times.
 void copy_instructions(const Job& job, ctf_writer::TraceWriter& trace) {
+  if (job.call) choose_calls(job);  // Throws if there is no such call.
   bool can_copy = !job.is_narrowed && !job.call;
   for (const TraceInfo& info : job.reader.traces()) {
     if (!replay::Log::exists_in(info.path)) continue;

@@ -3,33 +3,63 @@
 #include <algorithm>
 
 namespace weft::convert::perfetto {
+namespace {
 
-Slices::Slices(const Job& job, Sequence& sequence, Tracks& tracks)
-    : job_(job), sequence_(sequence), tracks_(tracks), tracker_(job.reader) {}
-
-Preview Slices::preview() {
-  Preview preview;
-  for (const EventType* type : job_.reader.event_types()) {
-    if (type->purpose == Purpose::span_begin || type->purpose == Purpose::span_end)
-      preview.events.insert(type->name);
+/// Notes the scopes that outlast the one that they began in.
+class CrossingFinder {
+ public:
+  CrossingFinder(const Reader& reader, std::unordered_set<uint64_t>& crossing)
+      : tracker_(reader), crossing_(crossing) {
+    tracker_.on_cut = [this](const analysis::Span& span) { end(span); };
   }
-  preview.see = [this, tracker = tracker_,
-                 open = IdMap<std::vector<uint64_t>>()](const Event& event) mutable {
-    if (event.type().purpose == Purpose::span_begin) {
-      const analysis::Span& span = tracker.begin(event);
-      return open[span.tid].push_back(span.number);
+  CrossingFinder(const CrossingFinder&) = delete;
+
+  void see(const Event& event) {
+    if (tracker_.begins(event.type())) {
+      const analysis::Span& span = tracker_.begin(event);
+      open_[span.tid].push_back(span.number);
+    } else if (const analysis::Span* const span = tracker_.see_other(event)) {
+      end(*span);
     }
-    if (event.type().purpose != Purpose::span_end) return;
-    const analysis::Span* const span = tracker.end(event);
-    if (span == nullptr) return;
-    std::vector<uint64_t>& numbers = open[span->tid];
-    const auto place = std::ranges::lower_bound(numbers, span->number);
-    if (place != numbers.end() && *place == span->number) {
+  }
+  void lose(const Loss& loss) { tracker_.lose(loss); }
+
+ private:
+  void end(const analysis::Span& span) {
+    std::vector<uint64_t>& numbers = open_[span.tid];
+    const auto place = std::ranges::lower_bound(numbers, span.number);
+    if (place != numbers.end() && *place == span.number) {
       numbers.erase(place, numbers.end());
     } else {
-      crossing_.insert(span->number);
+      crossing_.insert(span.number);
     }
+  }
+
+  analysis::SpanTracker tracker_;
+  std::unordered_set<uint64_t>& crossing_;
+  IdMap<std::vector<uint64_t>> open_;
+};
+
+}  // namespace
+
+Slices::Slices(const Job& job, Sequence& sequence, Tracks& tracks)
+    : job_(job), sequence_(sequence), tracks_(tracks), tracker_(job.reader) {
+  tracker_.on_cut = [this](const analysis::Span& span) {
+    const std::optional<uint64_t> track = leave_track(span);
+    if (!track) return;
+    ++job_.omissions.count("span", "a loss or a pause cuts them off, so they end there");
+    sequence_.add_event(TrackEvent::slice_end, *track, span.end_ns, [](Message&) {});
   };
+}
+
+Preview Slices::preview() {
+  const auto finder = std::make_shared<CrossingFinder>(job_.reader, crossing_);
+  Preview preview = {.see = [finder](const Event& event) { finder->see(event); },
+                     .lose = [finder](const Loss& loss) { finder->lose(loss); }};
+  for (const EventType* type : job_.reader.event_types()) {
+    if (type->purpose == Purpose::span_begin || type->purpose == Purpose::span_end || tracker_.resumes(*type))
+      preview.events.insert(type->name);
+  }
   return preview;
 }
 
@@ -54,21 +84,26 @@ uint64_t Slices::begin(const Event& event, const Tracks::Thread& thread) {
 
 std::optional<std::pair<uint64_t, int64_t>> Slices::end(const Event& event) {
   const analysis::Span* const span = tracker_.end(event);
-  if (span == nullptr) return {};
-  if (span->is_marked) {
-    const Lane& lane = lanes_[span->slot];
-    lane.pool->push_back(span->slot);
-    return std::pair(lane.track, span->end_ns);
+  const std::optional<uint64_t> track = span != nullptr ? leave_track(*span) : std::nullopt;
+  if (!track) return {};
+  return std::pair(*track, span->end_ns);
+}
+
+std::optional<uint64_t> Slices::leave_track(const analysis::Span& span) {
+  if (span.is_marked) {
+    const Lane& lane = lanes_[span.slot];
+    lane.pool->push_back(span.slot);
+    return lane.track;
   }
-  std::vector<Scope>& scopes = scopes_by_tid_[span->tid];
-  for (; !scopes.empty() && scopes.back().number > span->number; scopes.pop_back()) {
+  std::vector<Scope>& scopes = scopes_by_tid_[span.tid];
+  for (; !scopes.empty() && scopes.back().number > span.number; scopes.pop_back()) {
     ++job_.omissions.count("span", "their end is not in the trace, so they end with the span around them");
-    sequence_.add_event(TrackEvent::slice_end, scopes.back().track, span->end_ns, [](Message&) {});
+    sequence_.add_event(TrackEvent::slice_end, scopes.back().track, span.end_ns, [](Message&) {});
   }
-  if (scopes.empty() || scopes.back().number != span->number) return {};
+  if (scopes.empty() || scopes.back().number != span.number) return {};
   const uint64_t track = scopes.back().track;
   scopes.pop_back();
-  return std::pair(track, span->end_ns);
+  return track;
 }
 
 }  // namespace weft::convert::perfetto

@@ -12,6 +12,7 @@ namespace weft::convert::perfetto {
 class Slices {
  public:
   Slices(const Job& job, Sequence& sequence, Tracks& tracks);
+  Slices(const Slices&) = delete;
 
   const analysis::SpanTracker& tracker() const { return tracker_; }
   /// Finds the scopes that do not nest.
@@ -20,6 +21,9 @@ class Slices {
   uint64_t begin(const Event& event, const Tracks::Thread& thread);
   /// The track and the time; empty if the span's beginning is not in the trace.
   std::optional<std::pair<uint64_t, int64_t>> end(const Event& event);
+  // These end the slices that the gap cuts off.
+  void resume(const Event& event) { tracker_.see_other(event); }
+  void lose(const Loss& loss) { tracker_.lose(loss); }
 
  private:
   struct Scope {
@@ -30,6 +34,9 @@ class Slices {
     uint64_t track;
     std::vector<size_t>* pool;  ///< Of the free lanes of its process and kind.
   };
+
+  /// Gives up the span's place, and returns the track that it was on.
+  std::optional<uint64_t> leave_track(const analysis::Span& span);
 
   const Job& job_;
   Sequence& sequence_;

@@ -46,6 +46,8 @@ class PerfettoWriter final : public Writer {
       if (end) type = TrackEvent::slice_end;
       place = end.value_or(place);
       unpaired_count_ += end ? 0 : 1;
+    } else if (slices_.tracker().resumes(event.type())) {
+      slices_.resume(event);
     }
     sequence_.add_event(type, place.first, place.second, [&](Message& message) {
       if (type != TrackEvent::slice_end)
@@ -58,6 +60,7 @@ class PerfettoWriter final : public Writer {
 
   void add(const Loss& loss) override {
     scheduler_.add(loss);
+    slices_.lose(loss);
     const std::pair<const char*, std::optional<int64_t>> facts[] = {
         {"lost", loss.events},
         {"lost_packets", loss.packets},

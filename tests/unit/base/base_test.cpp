@@ -64,10 +64,6 @@ TEST(IdMap, AgreesWithAMapOnIdsThatShareTheirLowBits) {
       ours[id] = theirs[id] = step;
     }
   }
-  ours[1] = 1;
-  IdMap<int> copy = ours;
-  copy[1] = 2;
-  EXPECT_EQ(ours[1], 1);
 }
 
 TEST(WriteBehind, EachFileGetsItsBytesInOrder) {
