@@ -133,6 +133,12 @@ def test_time_off_the_cpu_in_a_trace_dat():
         "beta": 4 * MS,
         "beta;[runnable]": 4 * MS,
     }
+    rows = functions("--off-cpu", "--by", "thread", trace)
+    assert {name: rows[name]["count"] for name in ("alpha", "do_nap", "beta")} == {
+        "alpha": 1,
+        "do_nap": 1,
+        "beta": 1,
+    }
     # Its wake-up and return are in beta's events.
     assert profile("--off-cpu", "-p", 100, trace)["total"] == 5 * MS
     assert paths("-e", "sched_switch", trace, below=None) == {"do_nap": 1, "do_nap;schedule": 1}

@@ -33,7 +33,10 @@ void OffCpuProfiler::add(const Interval& interval, int64_t ns) {
                                       ? "[blocked]"
                                       : fmt::format("[blocked in {}]", syscall_name(interval.syscall)));
   }
-  counter_.count(is_runnable ? counter_.below(place, "[runnable]") : place, ns);
+  if (is_runnable) place = counter_.below(place, "[runnable]");
+  const bool goes_on = is_runnable && last_wait_ == std::pair(interval.thread->tid, interval.begin_ns);
+  goes_on ? counter_.weigh(place, ns) : counter_.count(place, ns);
+  last_wait_ = {interval.thread->tid, interval.end_ns};
 }
 
 Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,

@@ -19,6 +19,7 @@ class OffCpuProfiler {
   StackCounter counter_;
   StackTable stacks_;
   Grouping grouping_;
+  std::pair<int64_t, int64_t> last_wait_ = {0, INT64_MIN};    ///< Its thread and its end.
   std::unordered_map<uint64_t, StackCounter::Place> places_;  ///< By the place above, and the stack.
 };
 

@@ -109,7 +109,7 @@ void StackCounter::drop_empty_nodes() {
   uint32_t kept = 1;
   for (size_t index = 1; index < profile_.tree.size(); ++index) {
     Profile::Node node = profile_.tree[index];
-    if (node.counts.calls == 0) continue;
+    if (node.counts.calls == 0 && node.counts.total == 0) continue;
     node.parent = new_index[node.parent];
     new_index[index] = kept;
     profile_.tree[kept++] = node;
@@ -135,8 +135,8 @@ void StackCounter::add_up_functions() {
 Profile StackCounter::finish() && {
   for (size_t index = profile_.tree.size() - 1; index != 0; --index)
     profile_.tree[profile_.tree[index].parent].counts.calls += profile_.tree[index].counts.calls;
-  drop_empty_nodes();
   add_up_totals(profile_);
+  drop_empty_nodes();
   add_up_functions();
   return std::move(profile_);
 }

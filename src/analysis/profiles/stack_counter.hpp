@@ -31,12 +31,15 @@ class StackCounter {
   Place thread_named(std::string_view comm) { return below(root, comm.empty() ? "[unnamed]" : comm); }
 
   void count(Place place, uint64_t weight) {
-    Profile::Counts& counts = profile_.tree[place].counts;
+    ++profile_.tree[place].counts.calls;
+    weigh(place, weight);
+  }
+  /// For the rest of something that has been counted.
+  void weigh(Place place, uint64_t weight) {
     // Whatever the trace holds, no sum overflows.
     weight = std::min(weight, UINT64_MAX - total_);
     total_ += weight;
-    counts.self += weight;
-    ++counts.calls;
+    profile_.tree[place].counts.self += weight;
   }
 
   /// Places at or below which nothing was counted are left out.
