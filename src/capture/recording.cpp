@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
@@ -113,7 +114,7 @@ void Recording::write_snapshot(const std::string& path) {
 }
 
 void Recording::finish() {
-  for (const auto& source : sources_) source->stop();
+  for (const auto& source : sources_ | std::views::reverse) source->stop();
   for (const auto& source : sources_) source->finish();
   sinks_.flush();
   sinks_.complete(trace_);

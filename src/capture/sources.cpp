@@ -27,13 +27,13 @@ std::vector<std::unique_ptr<Source>> open_sources(RecordingOptions options) {
 
   std::vector<std::unique_ptr<Source>> sources;
   if (options.explains()) sources.push_back(fill_explain_channel(options, avoids_tracefs));
-  if (options.records_tracepoints)
-    sources.push_back(open_ring_source(tracepoint_channels(options), options.trusts_seccomp));
   for (const ChannelOptions& channel : options.channels) {
     if (!channel.kernel_events.empty() && !has_perf_events(channel))
       sources.push_back(open_tracefs_source(channel));
   }
   if (auto perf = open_perf_source(options)) sources.push_back(std::move(perf));
+  if (options.records_tracepoints)
+    sources.push_back(open_ring_source(tracepoint_channels(options), options.trusts_seccomp));
   return sources;
 }
 
