@@ -74,8 +74,9 @@ std::string describe_shortfall(const Access& access, bool has_scheduler) {
   if (!access.refusal) return {};
   const char* const missing =
       has_scheduler ? access.has_perf ? "where threads wait" : "where threads wait and which functions run"
-      : access.has_perf ? "where threads wait, who wakes them, and their system calls"
-                        : "everything but the spans themselves";
+      : access.has_perf
+          ? "where threads wait, who wakes them, their system calls and their time in the kernel"
+          : "everything but the spans themselves";
   return fmt::format("--explain is missing {}\n  cause: {}\n  next: {}", missing, access.refusal->cause(),
                      access.refusal->remedy());
 }

@@ -30,7 +30,7 @@ EVENTS = {
     "sched:sched_waking": ("", "pid common_flags"),
     "sched:sched_wakeup_new": ("", "pid common_flags"),
     "raw_syscalls:sys_enter": ("", "id"),
-    "raw_syscalls:sys_exit": ("", "id"),
+    "raw_syscalls:sys_exit": ("", "id ret"),
     "weft:resume": ("", "paused_ns"),
     "app:work_begin": ("weft:span-begin", "id"),
     "app:work_end": ("weft:span-end", ""),

@@ -7,6 +7,7 @@ import collections
 import contextlib
 import json
 import os
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -20,7 +21,7 @@ from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wa
 
 SERVICE = program("planted_service")
 PLANTED_NS = 30_000_000
-CAUSES = "lock chain sleep pipe unix tcp disk faults cpu preemption condition epoll handoff timeout".split()
+CAUSES = "lock pestered chain sleep pipe unix tcp disk faults cpu preemption condition epoll handoff timeout".split()
 
 SERVER = r"""
 import socket, time
@@ -87,6 +88,20 @@ def test_a_lock(planted):
     text = planted.text("lock")
     assert " in lookup_cache (planted_service.cpp:" in text
     assert "released by refresher [" in text
+
+
+def test_a_lock_whose_wait_signals_interrupt(planted):
+    part = part_in(planted.span("pestered"), "lookup_cache")
+    assert (part["cause"], part["waker"]["comm"], "by_signal" in part) == ("lock", "refresher", False)
+    assert part["count"] > 1
+
+
+def test_a_wakers_hottest_function_gets_only_its_own_time(planted):
+    text = planted.text("pestered")
+    ran, hottest = re.search(
+        r"which ran for (\S+) ms, (\S+) ms of it in burn \S+ from dedupe_tags", text
+    ).groups()
+    assert float(hottest) < 0.9 * float(ran)
 
 
 @pytest.mark.unsanitized
@@ -220,6 +235,10 @@ def test_nothing_is_unknown_when_nothing_is_lost(planted):
     assert "backend" not in {thread["comm"] for thread in planted.result["threads"]}
 
 
+def test_a_filter_that_matches_nothing_does_not_ask_for_probes(planted):
+    assert explain("--filter", "id == 0", planted.trace)["notes"] == []
+
+
 def test_a_trace_dat_file_explains_the_same(planted):
     weft("convert", "-o", "planted.dat", planted.trace)
     converted = Planted("planted.dat")
@@ -287,6 +306,22 @@ def test_in_a_pid_namespace():
     require_namespaces()
     run("unshare", "-pf", "--mount-proc", WEFT, "record", "--explain", "--", SERVICE, "lock")
     check_lock(Planted("weft.trace").span("lock"))
+
+
+@pytest.mark.parametrize("prefix", [[], ["unshare", "-pf", "--mount-proc"]])
+def test_the_kernels_events_cover_the_first_span_after_attaching(prefix):
+    require_kernel_events()
+    require_namespaces()
+    script = f"""
+        mkfifo said
+        {SERVICE} ready {"sleep " * 1000} >said &
+        read -r _ <said
+        {WEFT} record --explain -p $! --duration 300ms
+        kill $!"""
+    run(*prefix, "sh", "-ec", script)
+    spans = [span for span in explain("--top", 1000)["spans"] if span["fields"]["cause"] == "sleep"]
+    first = min(spans, key=lambda span: span["begin_ns"])
+    assert part_in(first, "back_off")["cause"] == "sleep"
 
 
 @needs_root

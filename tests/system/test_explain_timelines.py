@@ -2,12 +2,14 @@
 
 import math
 import random
+from pathlib import Path
 
 import pytest
 from explain_support import Timeline, explain
 from harness import weft
 
-FUTEX = 202
+READ, FUTEX, RESTART_SYSCALL, CLOCK_NANOSLEEP = 0, 202, 219, 230
+EINTR, ERESTARTSYS, ERESTART_RESTARTBLOCK = 4, 512, 516
 HARD_INTERRUPT, SOFT_INTERRUPT = 8, 16
 
 
@@ -17,7 +19,7 @@ def timeline():
     timeline = Timeline()
     timeline.switch(10, 0, 1)
     timeline.switch(10, 0, 2, cpu=1)
-    timeline.add(20, 2, "raw_syscalls:sys_exit", 0, cpu=1)
+    timeline.add(20, 2, "raw_syscalls:sys_exit", 0, 0, cpu=1)
     timeline.add(100, 1, "app:work_begin", 7)
     return timeline
 
@@ -64,6 +66,42 @@ def test_an_interrupt_is_nobodys_doing(timeline, flags):
     blocked = parts_until(timeline, 1300)[0]
     assert blocked["interrupt"] == "interrupt"
     assert "waker" not in blocked
+
+
+def wait(timeline, begin, end, call, waker, error=0):
+    timeline.add(begin, 1, "raw_syscalls:sys_enter", call)
+    timeline.switch(begin, 1, 0)
+    timeline.wake(end, waker, 1, cpu=waker)
+    timeline.switch(end, 0, 1)
+    timeline.add(end + 5, 1, "raw_syscalls:sys_exit", call, -error % 2**64)
+
+
+def waits(parts):
+    blocked = [part for part in parts if part["state"] == "blocked"]
+    return [(part["syscall"], part["ns"], part["waker"]["tid"], "by_signal" in part) for part in blocked]
+
+
+@pytest.mark.parametrize("error", [EINTR, ERESTARTSYS])
+def test_a_wait_that_signals_interrupt_belongs_to_whoever_ends_it(timeline, error):
+    wait(timeline, 200, 1200, FUTEX, 5, error)
+    wait(timeline, 1300, 2300, FUTEX, 5, error)
+    wait(timeline, 2400, 2500, FUTEX, 2)
+    assert waits(parts_until(timeline, 2600)) == [("futex", 2100, 2, False)]
+
+
+@pytest.mark.parametrize(("call", "later"), [(READ, 0), (FUTEX, 2_000_000)])
+def test_a_wait_that_a_signal_ends_for_good_is_its_senders(timeline, call, later):
+    wait(timeline, 200, 1_000_200, FUTEX, 5, EINTR)
+    wait(timeline, 1_000_300 + later, 1_000_400 + later, call, 2)
+    assert waits(parts_until(timeline, 1_000_500 + later))[0] == ("futex", 1_000_000, 5, True)
+    assert "ended by a signal from t5 [5]" in weft("explain").stdout
+
+
+def test_a_sleep_that_is_resumed_is_still_a_sleep(timeline):
+    wait(timeline, 200, 1200, CLOCK_NANOSLEEP, 5, ERESTART_RESTARTBLOCK)
+    wait(timeline, 1300, 2300, RESTART_SYSCALL, 5, ERESTART_RESTARTBLOCK)
+    wait(timeline, 2400, 2500, RESTART_SYSCALL, 2)
+    assert waits(parts_until(timeline, 2600)) == [("clock_nanosleep", 2100, 2, False)]
 
 
 @pytest.mark.parametrize("state", [0, 0x100, 0x400, 0x1000])
@@ -115,9 +153,32 @@ def test_a_loss_touches_a_running_thread_only_on_its_own_cpu(timeline, cpu, expe
     assert times(parts_until(timeline, 1100)) == expected
 
 
+def test_a_thread_that_may_have_ended_or_begun_among_lost_events_gets_no_time_for_it(timeline):
+    timeline.lose(300, 900, cpu=1)
+    timeline.wake(1000, 1, 9)
+    timeline.switch(1100, 0, 9, cpu=2)
+    timeline.add(1150, 9, "raw_syscalls:sys_exit", 0, 0, cpu=2)
+    timeline.add(1200, 1, "app:work_end")
+    timeline.events["stack:switch"] = ("", "")
+    timeline.write()
+    threads = {thread["tid"]: thread for thread in explain()["threads"]}
+    assert (threads[1]["running_ns"], threads[1]["unknown_ns"]) == (1190, 0)
+    assert (threads[2]["running_ns"], threads[2]["unknown_ns"]) == (290, 900)
+    assert (threads[9]["blocked_ns"], threads[9]["unknown_ns"]) == (100, 0)
+
+
+@pytest.mark.parametrize(("until", "has_note"), [(50, False), (150, True)])
+def test_overwritten_events_are_noted_where_they_matter(timeline, until, has_note):
+    timeline.add(1100, 1, "app:work_end")
+    timeline.write(environment="weft_layout = 1;")
+    Path("weft.trace/weft").mkdir()
+    Path("weft.trace/weft/overwritten").write_text(f"explain-kernel 9 {until}\n")
+    assert any("--snapshot-on" in note for note in explain()["notes"]) == has_note
+
+
 def test_a_wait_whose_end_was_not_recorded_is_unknown(timeline):
     timeline.switch(200, 1, 0)
-    timeline.add(1200, 1, "raw_syscalls:sys_exit", 0)
+    timeline.add(1200, 1, "raw_syscalls:sys_exit", 0, 0)
     assert times(parts_until(timeline, 1300)) == [("unknown", 1000), ("running", 200)]
 
 

@@ -1,5 +1,7 @@
 #include "analysis/explain/breakdown.hpp"
 
+#include <utility>
+
 #include "analysis/explain/causes.hpp"
 
 namespace weft::analysis {
@@ -10,6 +12,9 @@ constexpr unsigned longest_chain = 64;
 // Beyond these, an interval gets a part of its own only if it is a hundredth of the span.
 constexpr size_t most_tallies = 2048;
 constexpr size_t most_tallies_of_level = 128;
+constexpr size_t most_interruptions = 4096;
+/// A thread that runs for longer than this after a signal has done more than handle it.
+constexpr int64_t longest_handler_ns = 1'000'000;
 
 int64_t length_ns(const PastInterval& interval) { return interval.end_ns - interval.begin_ns; }
 
@@ -18,7 +23,15 @@ bool is_same_part(const PastInterval& left, const PastInterval& right) {
     return false;
   return left.state != State::blocked ||
          (left.stack == right.stack && left.syscall == right.syscall && left.is_unborn == right.is_unborn &&
-          left.interrupt == right.interrupt);
+          left.interrupt == right.interrupt && left.is_interrupted == right.is_interrupted);
+}
+
+/// Whether two waits are in the same call of the user's own code. libc may try again from another place.
+bool is_same_wait(const PastInterval& left, const PastInterval& right, StackTable& stacks) {
+  if (left.syscall != right.syscall || left.stack == right.stack) return left.syscall == right.syscall;
+  const Frame* const one = own_frame(stacks.named(left.stack).user);
+  const Frame* const other = own_frame(stacks.named(right.stack).user);
+  return one != nullptr && other != nullptr && one->address == other->address;
 }
 
 }  // namespace
@@ -32,12 +45,21 @@ void Breakdown::add(const PastSample& sample) {
   if (sample.end_ns >= span_.begin_ns && sample.end_ns <= span_.end_ns) root_.samples.add(sample);
 }
 
+std::vector<Part> Breakdown::finish() {
+  count_interrupted(root_, 0);
+  return parts_of(root_, span_.duration_ns(), 0);
+}
+
 void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64_t end_ns, unsigned depth) {
   interval.begin_ns = std::max(interval.begin_ns, begin_ns);
   interval.end_ns = std::min(interval.end_ns, end_ns);
   if (length_ns(interval) <= 0 || interval.state == State::unknown) return;
-  if (interval.state != State::runnable)
-    return follow(count(level, interval, Rivals::one_at_most), interval, depth);
+  if (interval.state == State::blocked) return add_wait(level, interval, depth);
+  if (interval.state == State::running) {
+    if (length_ns(interval) > longest_handler_ns) count_interrupted(level, depth);
+    count(level, interval, Rivals::one_at_most);
+    return;
+  }
   around_->schedule.turns(interval.cpu, interval.begin_ns, interval.end_ns, [&](const CpuTurns::Turn& turn) {
     interval.begin_ns = turn.begin_ns;
     interval.end_ns = turn.end_ns;
@@ -51,6 +73,27 @@ void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64
     // One that had the CPU was waiting for nobody, so the chain ends with it.
     follow(tally, interval, std::max(depth, longest_chain - 1));
   });
+}
+
+void Breakdown::add_wait(Level& level, const PastInterval& wait, unsigned depth) {
+  std::vector<PastInterval>& earlier = level.interrupted;
+  if (!earlier.empty() &&
+      (earlier.size() == most_interruptions || !is_same_wait(earlier[0], wait, around_->stacks)))
+    count_interrupted(level, depth);
+  if (wait.is_interrupted) return earlier.push_back(wait);
+  for (PastInterval& piece : earlier) {
+    const PastInterval was = std::exchange(piece, wait);
+    piece.begin_ns = was.begin_ns;
+    piece.end_ns = was.end_ns;
+  }
+  count_interrupted(level, depth);
+  follow(count(level, wait, Rivals::one_at_most), wait, depth);
+}
+
+void Breakdown::count_interrupted(Level& level, unsigned depth) {
+  for (const PastInterval& piece : level.interrupted)
+    follow(count(level, piece, Rivals::one_at_most), piece, depth);
+  level.interrupted.clear();
 }
 
 Breakdown::Tally& Breakdown::count(Level& level, PastInterval interval, Rivals rivals) {
@@ -93,12 +136,15 @@ void Breakdown::follow(Tally& tally, const PastInterval& wait, unsigned depth) {
   for (const PastInterval& interval : around_->intervals.after(wait.waker, wait.begin_ns)) {
     add(level, interval, covered_ns, wait.end_ns, depth + 1);
     covered_ns = std::max(covered_ns, interval.end_ns);
-    if (covered_ns >= wait.end_ns) return;
+    if (covered_ns >= wait.end_ns) break;
   }
-  around_->schedule.peek(wait.waker, [&](const Interval& interval) {
-    if (interval.begin_ns < wait.end_ns)
-      add(level, PastInterval::of(interval, around_->stacks), covered_ns, wait.end_ns, depth + 1);
-  });
+  if (covered_ns < wait.end_ns) {
+    around_->schedule.peek(wait.waker, [&](const Interval& interval) {
+      if (interval.begin_ns < wait.end_ns)
+        add(level, PastInterval::of(interval, around_->stacks), covered_ns, wait.end_ns, depth + 1);
+    });
+  }
+  count_interrupted(level, depth + 1);
 }
 
 Part Breakdown::part_of(const Tally& tally, const Level& level, unsigned depth) const {
@@ -110,6 +156,7 @@ Part Breakdown::part_of(const Tally& tally, const Level& level, unsigned depth) 
                .syscall = syscall_name(longest.syscall),
                .other_stack = longest.waker_stack,
                .interrupt = longest.interrupt,
+               .is_interrupted = longest.is_interrupted,
                .is_cpu_idle = tally.rivals == Rivals::none,
                .has_more_rivals = tally.rivals == Rivals::several};
   if (longest.has_waker) part.other = tally.other;

@@ -25,7 +25,7 @@ class Breakdown {
   void add(const PastSample& sample);
 
   /// Longest first. Time that no interval has covered is unknown.
-  std::vector<Part> parts() const { return parts_of(root_, span_.duration_ns(), 0); }
+  std::vector<Part> finish();
 
  private:
   /// Who had the CPU that a runnable thread waited for.
@@ -35,6 +35,8 @@ class Breakdown {
   struct Level {
     std::vector<Tally> tallies;
     SampleProfile samples;
+    /// The pieces so far of a wait that signals interrupt. If it is taken up again, they have its waker.
+    std::vector<PastInterval> interrupted;
   };
   /// A part in the making.
   struct Tally {
@@ -48,6 +50,8 @@ class Breakdown {
   };
 
   void add(Level& level, PastInterval interval, int64_t begin_ns, int64_t end_ns, unsigned depth);
+  void add_wait(Level& level, const PastInterval& wait, unsigned depth);
+  void count_interrupted(Level& level, unsigned depth);
   Tally& count(Level& level, PastInterval interval, Rivals rivals);
   void follow(Tally& tally, const PastInterval& wait, unsigned depth);
   std::vector<Part> parts_of(const Level& level, int64_t total_ns, unsigned depth) const;

@@ -26,6 +26,17 @@ void copy_fields(const Event& event, std::vector<SpanField>& fields) {
   }
 }
 
+int64_t kernel_events_whole_since_ns(const Reader& reader) {
+  int64_t time_ns = INT64_MIN;
+  for (const TraceInfo& trace : reader.traces()) {
+    for (const TraceInfo::Overwritten& overwritten : trace.overwritten) {
+      if (overwritten.source.ends_with("kernel") || overwritten.source.ends_with("perf"))
+        time_ns = std::max(time_ns, overwritten.until_ns + trace.offset_ns);
+    }
+  }
+  return time_ns;
+}
+
 class Explainer {
  public:
   Explainer(Reader& reader, StackTable& stacks, Explanation& result)
@@ -59,7 +70,7 @@ class Explainer {
     read_through(reader_, [this](const Event& event) { see(event); }, on_loss);
     schedule_.finish();
     for (auto& [number, subject] : subjects_) {
-      subject.explained->parts = subject.breakdown.parts();
+      subject.explained->parts = subject.breakdown.finish();
       compare_with_typical(*subject.explained);
     }
     result_.threads = clock_.threads(schedule_.knows_recorded_threads());
@@ -188,6 +199,9 @@ class Explainer {
 Explanation explain(Reader& reader, StackTable& stacks, const ExplainOptions& options) {
   Explanation result = find_slowest_spans(reader, options);
   Explainer(reader, stacks, result).run();
+  const int64_t whole_since_ns = kernel_events_whole_since_ns(reader);
+  result.reaches_overwritten = std::ranges::any_of(
+      result.spans, [&](const ExplainedSpan& explained) { return explained.span.begin_ns < whole_since_ns; });
   std::erase_if(result.kinds, [](const SpanKind& kind) { return kind.durations.count() == 0; });
   std::ranges::sort(result.kinds, std::greater(),
                     [](const SpanKind& kind) { return kind.durations.max_ns(); });

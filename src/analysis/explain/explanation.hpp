@@ -16,6 +16,8 @@ struct FunctionTime {
   std::string caller;  ///< Only of a helper, which has a time for each.
   int64_t ns = 0;
   StackId stack = no_stack;  ///< Its hottest.
+  std::string callee;        ///< The function of another file that has most of its time, if any has some.
+  int64_t callee_ns = 0;
   /// Its mean time in a typical span of the same kind; empty where there is none to compare with.
   std::optional<int64_t> typical_ns;
 };
@@ -39,6 +41,7 @@ struct Part {
   std::vector<Part> meanwhile;
   /// For a wake-up from an interrupt: timer, network, disk, or just interrupt.
   std::string_view interrupt;
+  bool is_interrupted = false;   ///< The wait was ended by a signal, whose sender the waker is.
   bool is_cpu_idle = false;      ///< Runnable while nobody had the CPU.
   bool has_more_rivals = false;  ///< The CPU passed among threads that are not recorded; `other` is one.
 
@@ -94,7 +97,11 @@ struct Explanation {
   bool has_uncounted_losses = false;
   uint64_t unpaired = 0;  ///< Beginnings and ends of spans that lack the other.
 
+  /// Whether an explained span began before a flight recorder's oldest events of the kernel.
+  bool reaches_overwritten = false;
+
   // What the trace was recorded with.
+  bool has_spans = false;  ///< Picked or not.
   bool has_switches = false;
   bool has_wakeups = false;
   bool has_stacks = false;

@@ -21,6 +21,7 @@ PastInterval PastInterval::of(const Interval& interval, StackTable& stacks) {
           .has_waker = has_waker,
           .is_preempted = interval.is_preempted,
           .is_uninterruptible = interval.is_uninterruptible,
+          .is_interrupted = interval.is_interrupted && interval.state == State::blocked,
           .is_unborn = interval.is_unborn};
 }
 

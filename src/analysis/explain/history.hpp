@@ -17,7 +17,7 @@ struct PastInterval {
   StackId stack, waker_stack;
   int32_t cpu, syscall, waker_syscall;
   State state;
-  bool has_waker, is_preempted, is_uninterruptible, is_unborn;
+  bool has_waker, is_preempted, is_uninterruptible, is_interrupted, is_unborn;
 
   static PastInterval of(const Interval& interval, StackTable& stacks);
 };

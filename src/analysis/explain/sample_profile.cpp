@@ -6,10 +6,20 @@ namespace {
 /// The least that a page fault is taken to cost, in judging whether faults can account for a part's time.
 constexpr int64_t cheapest_fault_ns = 250;
 
+/// The call out of the user's own file that a stack is in; empty for none.
+std::string callee_of(std::span<const Frame> frames, const Frame* own) {
+  for (const Frame* inner = own; inner != nullptr && inner != frames.data();) {
+    --inner;
+    if (inner->module_path != own->module_path && !inner->symbol.empty()) return short_name(*inner);
+  }
+  return {};
+}
+
 std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights, StackTable& stacks) {
   struct Function {
     int64_t weight = 0, hottest_weight = 0;
     StackId hottest = no_stack;
+    std::map<std::string, int64_t> callees;
     /// Samples of one loop differ in their addresses, so paths are told apart by names.
     std::map<std::vector<std::string_view>, std::pair<int64_t, StackId>> paths;
   };
@@ -26,6 +36,8 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
     }
     auto& [path_weight, path_stack] = function.paths[names];
     if (path_weight == 0 || weight > weights.at(path_stack)) path_stack = id;
+    if (const std::string callee = callee_of(frames, own); !callee.empty())
+      function.callees[callee] += weight;
     function.weight += weight;
     path_weight += weight;
     if (path_weight < function.hottest_weight) continue;
@@ -34,8 +46,13 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
   }
   std::vector<FunctionTime> times;
   times.reserve(functions.size());
-  for (const auto& [names, function] : functions)
-    times.push_back({names.first, names.second, function.weight, function.hottest});
+  for (const auto& [names, function] : functions) {
+    FunctionTime& time =
+        times.emplace_back(FunctionTime{names.first, names.second, function.weight, function.hottest});
+    for (const auto& [callee, weight] : function.callees) {
+      if (weight > time.callee_ns) std::tie(time.callee, time.callee_ns) = std::tie(callee, weight);
+    }
+  }
   std::ranges::sort(times, [](const auto& left, const auto& right) {
     return std::tie(right.ns, left.name, left.caller) < std::tie(left.ns, right.name, right.caller);
   });
@@ -80,8 +97,10 @@ void SampleProfile::describe(Part& part, StackTable& stacks) const {
   // A sample stands for a whole period, of which the part may have had less.
   const double scale =
       std::min(1.0, static_cast<double>(part.ns) / static_cast<double>(std::max<int64_t>(sampled_ns, 1)));
-  for (FunctionTime& function : part.functions)
-    function.ns = static_cast<int64_t>(static_cast<double>(function.ns) * scale);
+  for (FunctionTime& function : part.functions) {
+    for (int64_t* ns : {&function.ns, &function.callee_ns})
+      *ns = static_cast<int64_t>(static_cast<double>(*ns) * scale);
+  }
 
   // Without privileges the kernel's time has no samples, so it shows only as the time that they leave over.
   const auto fault_count = static_cast<int64_t>(part.page_faults);

@@ -60,6 +60,7 @@ Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options) {
       return;
     }
     const Span* const span = tracker.see_other(event);
+    result.has_spans |= span != nullptr;
     if (span == nullptr || !span->is_marked) return;
     result.kinds[span->kind].durations.add(span->duration_ns());
     if (slowest.size() == options.top && (slowest.empty() || !is_slower(*span, slowest[0]))) return;

@@ -57,6 +57,11 @@ void Gaps::add(int64_t begin_ns, int64_t end_ns, int32_t cpu) {
   gaps_.pop_front();
 }
 
+bool Gaps::touches(const Interval& open, int64_t seen_ns) const {
+  const auto first = std::ranges::upper_bound(gaps_, std::max(open.begin_ns, seen_ns), {}, &Gap::end_ns);
+  return std::any_of(first, gaps_.end(), [&](const Gap& gap) { return !gap.spares(open); });
+}
+
 void Gaps::split(Interval interval, bool confirms,
                  const std::function<void(const Interval&)>& on_piece) const {
   const auto give = [&](Interval piece, int64_t end_ns) {
@@ -71,10 +76,10 @@ void Gaps::split(Interval interval, bool confirms,
   bool is_after_gap = false;
   auto gap = std::ranges::upper_bound(gaps_, interval.begin_ns, {}, &Gap::end_ns);
   for (; gap != gaps_.end() && gap->begin_ns < interval.end_ns; ++gap) {
-    if (interval.state == State::running && gap->cpu >= 0 && gap->cpu != interval.cpu && !is_after_gap)
-      continue;
+    if (gap->spares(interval) && !is_after_gap) continue;
     Interval before = interval;
     before.wake = {};
+    before.is_interrupted = false;
     give(is_after_gap ? unknown : before, gap->begin_ns);
     give(unknown, gap->end_ns);
     is_after_gap = true;

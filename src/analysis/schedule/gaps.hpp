@@ -17,7 +17,11 @@ class Gaps {
   void add(const Loss& loss);
   /// `cpu` is -1 for all.
   void add(int64_t begin_ns, int64_t end_ns, int32_t cpu);
+  /// Where the last one ends.
+  int64_t latest_ns() const { return latest_ns_; }
   bool has_any_after(int64_t time_ns) const { return latest_ns_ > time_ns; }
+  /// Whether one may hold the end of an interval that is still open, and was so at `seen_ns`.
+  bool touches(const Interval& open, int64_t seen_ns) const;
 
   /// Gives an interval in pieces, of which those in gaps are unknown. So is what follows the last gap, or
   /// else the whole, unless the event that ended it is one that `confirms` its state.
@@ -27,6 +31,10 @@ class Gaps {
   struct Gap {
     int64_t begin_ns, end_ns;
     int32_t cpu;
+
+    bool spares(const Interval& interval) const {
+      return interval.state == State::running && cpu >= 0 && cpu != interval.cpu;
+    }
   };
 
   std::deque<Gap> gaps_;  ///< In order, and apart.

@@ -57,6 +57,7 @@ struct Interval {
   const RawStack* stack = nullptr;  ///< Where it left the CPU; null if not recorded.
   bool is_preempted = false;        ///< Runnable without having waited for anything.
   bool is_uninterruptible = false;  ///< Blocked in state D.
+  bool is_interrupted = false;      ///< Blocked until a signal, rather than until what it waited for.
   bool is_unborn = false;  ///< Blocked, in that the thread did not exist yet; its creator is the waker.
   Wake wake;  ///< Of a blocked interval, which ends at the wake-up, and of the runnable one that follows.
 };

@@ -1,6 +1,9 @@
 #include "analysis/schedule/schedule.hpp"
 
+#include <sys/syscall.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "analysis/schedule/gaps.hpp"
@@ -20,19 +23,31 @@ constexpr uint64_t no_load_state = 0x400;
 constexpr uint64_t hard_interrupt_flags = 0x08 | 0x40;
 constexpr uint64_t soft_interrupt_flag = 0x10;
 
+// What a system call returns inside the kernel when a signal interrupts it. After the last of them, it goes
+// on as restart_syscall.
+constexpr int64_t first_restart_result = -512, resumable_result = -516;
+
 constexpr size_t most_dead_threads = 4096;
 constexpr int32_t most_cpus = 8192;
 
-struct Task : Thread {
-  /// The present interval. While it is blocked or runnable, `woken_ns` says where the one becomes the other.
+/// An interval that has not been given yet, with what it will point to.
+struct Stay {
+  /// While it is blocked or runnable, `woken_ns` says where the one becomes the other.
   Interval open;
   int64_t woken_ns = 0;
-  int32_t syscall = no_syscall;
+  Wake wake;
+  RawStack stack, wake_stack;
+};
+
+/// As a Stay, it is the present one.
+struct Task : Thread, Stay {
+  /// A wait that is over, but whose system call has yet to say how it ended.
+  Stay unsettled;
+  int64_t active_ns = 0;  ///< Of its latest system call, sample or span.
+  int32_t syscall = no_syscall, resumable_syscall = no_syscall;
   /// A thread can be woken between deciding to sleep and leaving its CPU.
   bool is_woken_early = false;
   bool is_dead = false;
-  Wake wake;
-  RawStack stack, wake_stack;
 
   bool is_off_cpu() const { return open.state == State::blocked || open.state == State::runnable; }
 };
@@ -96,27 +111,16 @@ class Schedule::Machine {
 
   void finish() {
     now_ns_ = last_ns_;
-    for (auto& [tid, each] : tasks_) change(each, {}, true);
+    // That a thread has had no more events says nothing once some are missing: it may have ended.
+    for (auto& [tid, each] : tasks_) change(each, {}, !gaps_.touches(each.open, each.active_ns));
   }
 
   const Task* find(int64_t tid) const { return tasks_.find(tid); }
 
-  /// The present interval, as if it ended now.
-  void give(const Task& task, Interval open, bool confirms, const OnInterval& on_interval) const {
-    if (task.is_dead || open.thread == nullptr) return;
-    open.end_ns = now_ns_;
-    if (open.state == State::blocked || open.state == State::runnable) {
-      open.stack = task.stack.empty() ? nullptr : &task.stack;
-      if (open.state == State::runnable && !open.is_preempted) {
-        open.wake = task.wake;
-        open.wake.stack = task.wake_stack.empty() ? nullptr : &task.wake_stack;
-        Interval blocked = open;
-        blocked.state = State::blocked;
-        open.begin_ns = blocked.end_ns = task.woken_ns;
-        give_pieces(blocked, true, on_interval);
-      }
-    }
-    give_pieces(open, confirms, on_interval);
+  void peek(const Task& task, const OnInterval& on_interval) const {
+    if (task.is_dead) return;
+    give(task.unsettled, task.unsettled.open, task.open.begin_ns, true, on_interval);
+    give(task, task.open, now_ns_, true, on_interval);
   }
 
   const CpuTurns& turns_of(int32_t cpu) const {
@@ -134,6 +138,24 @@ class Schedule::Machine {
     int64_t last_woken = 0;
   };
 
+  void give(const Stay& stay, Interval open, int64_t end_ns, bool confirms,
+            const OnInterval& on_interval) const {
+    if (open.thread == nullptr) return;
+    open.end_ns = end_ns;
+    if (open.state == State::blocked || open.state == State::runnable) {
+      open.stack = stay.stack.empty() ? nullptr : &stay.stack;
+      if (open.state == State::runnable && !open.is_preempted) {
+        open.wake = stay.wake;
+        open.wake.stack = stay.wake_stack.empty() ? nullptr : &stay.wake_stack;
+        Interval blocked = open;
+        blocked.state = State::blocked;
+        open.begin_ns = blocked.end_ns = stay.woken_ns;
+        give_pieces(blocked, true, on_interval);
+      }
+    }
+    give_pieces(open, confirms, on_interval);
+  }
+
   void give_pieces(const Interval& interval, bool confirms, const OnInterval& on_interval) const {
     if (!confirms || gaps_.has_any_after(interval.begin_ns))
       return gaps_.split(interval, confirms, on_interval);
@@ -142,11 +164,18 @@ class Schedule::Machine {
 
   /// The callback may peek at this same thread, so its state changes first.
   void change(Task& task, Interval next, bool confirms) {
+    settle(task, false);
     next.thread = &task;
     next.begin_ns = now_ns_;
     Interval ended = std::exchange(task.open, next);
     if (ended.state != State::running && !ended.is_preempted) ended.cpu = next.cpu;
-    give(task, ended, confirms, on_interval_);
+    if (!task.is_dead) give(task, ended, now_ns_, confirms, on_interval_);
+  }
+
+  [[gnu::always_inline]] void settle(Task& task, bool is_interrupted) {
+    if (task.unsettled.open.thread == nullptr) return;
+    task.unsettled.open.is_interrupted = is_interrupted;
+    give(task.unsettled, std::exchange(task.unsettled.open, {}), task.open.begin_ns, true, on_interval_);
   }
 
   [[gnu::always_inline]] Task& task(int64_t tid) {
@@ -178,6 +207,7 @@ class Schedule::Machine {
 
   void see_activity(const Event& event, const SchedulerEvent& kind) {
     Task& own = owner(event);
+    own.active_ns = now_ns_;
     if (kind.meaning == SchedulerEvent::span || kind.meaning == SchedulerEvent::sample)
       rename(own, event.comm());
     // A tracepoint's clock is not the kernel's to the nanosecond, so it cannot contradict the scheduler.
@@ -187,10 +217,22 @@ class Schedule::Machine {
       arrive(own, cpu_of(event), false);
     if (kind.meaning == SchedulerEvent::syscall_entry) {
       own.syscall = syscall_of(integer(event, kind.number), kind.is_of_other_architecture);
+      if (own.syscall == SYS_restart_syscall && own.resumable_syscall != no_syscall)
+        own.syscall = own.resumable_syscall;
     } else if (kind.meaning == SchedulerEvent::syscall_exit) {
-      own.syscall = no_syscall;
-      if (std::exchange(own.is_woken_early, false)) own.wake_stack.clear();
+      end_syscall(own, event, kind);
     }
+  }
+
+  void end_syscall(Task& task, const Event& event, const SchedulerEvent& kind) {
+    const int64_t result = integer(event, kind.result);
+    settle(task, result == -EINTR || (result <= first_restart_result && result >= resumable_result));
+    if (result == resumable_result) [[unlikely]] {
+      const int32_t number = syscall_of(integer(event, kind.number), kind.is_of_other_architecture);
+      if (number != SYS_restart_syscall) task.resumable_syscall = number;
+    }
+    task.syscall = no_syscall;
+    if (std::exchange(task.is_woken_early, false)) task.wake_stack.clear();
   }
 
   void arrive(Task& task, int32_t cpu, bool confirms) {
@@ -199,7 +241,14 @@ class Schedule::Machine {
       task.woken_ns = task.open.begin_ns;
     }
     if (gaps_.has_any_after(task.open.begin_ns)) task.syscall = no_syscall;
-    change(task, {.state = State::running, .cpu = cpu}, confirms && task.open.state != State::running);
+    if (confirms && task.syscall != no_syscall && task.open.state == State::runnable &&
+        !task.open.is_preempted) {
+      task.open.cpu = cpu;
+      std::swap<Stay>(task, task.unsettled);
+      task.open = {.thread = &task, .state = State::running, .begin_ns = now_ns_, .cpu = cpu};
+    } else {
+      change(task, {.state = State::running, .cpu = cpu}, confirms && task.open.state != State::running);
+    }
     task.is_dead = task.is_woken_early = false;
     task.stack.clear();
     task.wake_stack.clear();
@@ -340,10 +389,10 @@ class Schedule::Machine {
     }
     if (woken.comm.empty()) rename(woken, event, kind.comm);
     if (woken.open.state == State::unknown) {
-      // A recorded thread that has had no event has been asleep all along.
+      // A recorded thread that has had no event has been asleep for as long as none has been missing.
       const bool is_first = woken.open.thread == nullptr && !woken.is_dead && knows_recorded_threads;
       change(woken, {.state = State::blocked}, false);
-      if (is_first) woken.open.begin_ns = std::min(first_ns_, now_ns_);
+      if (is_first) woken.open.begin_ns = std::min(std::max(first_ns_, gaps_.latest_ns()), now_ns_);
       woken.is_dead = false;
     }
     if (woken.open.state == State::blocked) {
@@ -383,7 +432,7 @@ void Schedule::finish() { machine_->finish(); }
 const Thread* Schedule::thread(int64_t tid) const { return machine_->find(tid); }
 
 void Schedule::peek(int64_t tid, const OnInterval& on_interval) const {
-  if (const Task* const task = machine_->find(tid)) machine_->give(*task, task->open, true, on_interval);
+  if (const Task* const task = machine_->find(tid)) machine_->peek(*task, on_interval);
 }
 
 void Schedule::turns(int32_t cpu, int64_t begin_ns, int64_t end_ns, const CpuTurns::OnTurn& on_turn) const {

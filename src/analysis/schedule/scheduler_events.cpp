@@ -62,7 +62,10 @@ SchedulerEvent describe(const EventType& type, bool has_tracefs_switches) {
   event.number = number({name == resume_event ? "paused_ns" : "id"});
   if (name == resume_event) return mean(SchedulerEvent::resume, event.number);
   if (name == "raw_syscalls:sys_enter") return mean(SchedulerEvent::syscall_entry, event.number);
-  if (name == "raw_syscalls:sys_exit") return mean(SchedulerEvent::syscall_exit, true);
+  if (name == "raw_syscalls:sys_exit") {
+    event.result = number({"ret"});
+    return mean(SchedulerEvent::syscall_exit, event.number && event.result);
+  }
   if (name == "stack:interrupt") return mean(SchedulerEvent::interrupt_stack, true);
   if (name == "cpu:sample") return mean(SchedulerEvent::sample, true);
   return mean(SchedulerEvent::span, type.purpose != Purpose::instant);
@@ -83,7 +86,7 @@ std::vector<SchedulerEvent> find_scheduler_events(const Reader& reader) {
   for (const EventType* type : types) {
     events.push_back(describe(*type, has_tracefs_switches[type->trace]));
     events.back().is_beside_switches = has_switches[type->trace];
-    if (events.back().meaning == SchedulerEvent::syscall_entry)
+    if (type->name.starts_with("raw_syscalls:"))
       events.back().is_of_other_architecture = is_of_other_architecture(reader.traces()[type->trace]);
   }
   return events;

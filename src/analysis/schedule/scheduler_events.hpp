@@ -6,7 +6,7 @@
 
 namespace weft::analysis {
 
-/// Written by `weft record --explain` when a pause ends, with its length as `paused_ns`.
+/// Written when a pause ends, with its length as `paused_ns`.
 constexpr std::string_view resume_event = "weft:resume";
 
 struct SchedulerEvent {
@@ -38,6 +38,7 @@ struct SchedulerEvent {
   const Field* state =
       nullptr;  ///< The one that a thread leaves in; of an own switch, whether it is preempted.
   const Field* number = nullptr;  ///< A system call's; whether an own switch is outwards; a pause's length.
+  const Field* result = nullptr;  ///< A system call's.
   const Field* flags = nullptr;
   const Field* has_ended = nullptr;  ///< Whether an own switch is the thread's last.
 };

@@ -70,6 +70,7 @@ void add_parts(Object& parent, const std::vector<Part>& parts, analysis::StackTa
     object.number("count", static_cast<int64_t>(part.count));
     object.text("syscall", part.syscall);
     object.text("interrupt", part.interrupt);
+    if (part.is_interrupted) object.boolean("by_signal", true);
     if (part.cpu >= 0) object.number("cpu", part.cpu);
     if (part.is_cpu_idle) object.boolean("cpu_idle", true);
     if (part.page_faults != 0) object.number("page_faults", static_cast<int64_t>(part.page_faults));
@@ -79,6 +80,8 @@ void add_parts(Object& parent, const std::vector<Part>& parts, analysis::StackTa
         member.text("function", function.name);
         member.text("caller", function.caller);
         member.number("ns", function.ns);
+        member.text("callee", function.callee);
+        if (!function.callee.empty()) member.number("callee_ns", function.callee_ns);
         if (function.typical_ns) member.number("typical_ns", *function.typical_ns);
       });
     }

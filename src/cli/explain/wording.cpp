@@ -66,22 +66,19 @@ std::string name_of(const analysis::Thread& thread) {
   return fmt::format("{} [{}]", thread.comm, std::abs(thread.tid));
 }
 
-/// The call out of the user's own code that a running stack was in.
-std::string callee_of(analysis::StackId stack, StackTable& stacks) {
-  const std::vector<Frame>& frames = stacks.named(stack).user;
-  const Frame* const own = analysis::own_frame(frames);
-  for (const Frame* inner = own; inner != nullptr && inner != frames.data();) {
-    --inner;
-    if (inner->module_path != own->module_path && !inner->symbol.empty())
-      return ", calling " + analysis::short_name(*inner);
-  }
-  return {};
+/// Samples are too coarse to make the last few percent worth a mention.
+bool is_nearly_all(int64_t ns, int64_t total_ns) { return ns * least_share >= total_ns * (least_share - 1); }
+
+std::string describe_callee(const analysis::FunctionTime& function) {
+  if (function.callee.empty() || function.callee_ns * least_share < 2 * function.ns) return {};
+  if (is_nearly_all(function.callee_ns, function.ns)) return ", calling " + function.callee;
+  return fmt::format(", {} of it in {}", format_duration(function.callee_ns), function.callee);
 }
 
-std::string describe_function(const analysis::FunctionTime& function, StackTable& stacks) {
+std::string describe_function(const analysis::FunctionTime& function, int64_t ns, StackTable& stacks) {
   const std::string place = place_of(function.stack, stacks);
-  std::string text = format_duration(function.ns) + (place.empty() ? " in the kernel" : place) +
-                     callee_of(function.stack, stacks);
+  std::string text =
+      format_duration(ns) + (place.empty() ? " in the kernel" : place) + describe_callee(function);
   if (function.typical_ns == 0) return text + "; not seen in typical spans";
   return function.typical_ns ? text + "; typically " + format_duration(*function.typical_ns) : text;
 }
@@ -94,18 +91,23 @@ std::vector<std::string> describe_running(const Part& part, StackTable& stacks) 
   if (part.cause == "faults")
     return {fmt::format("{}{}, taking {}", format_duration(part.ns), place_of(part.stack, stacks),
                         count_faults(part))};
-  std::vector<std::string> lines;
-  for (analysis::FunctionTime function : part.functions) {
-    if (function.ns * least_share < part.ns && !lines.empty()) break;
-    // Samples are too coarse to make the last few percent worth a line.
-    if (lines.empty() && function.ns * least_share >= part.ns * (least_share - 1)) function.ns = part.ns;
-    const bool is_whole = function.ns == part.ns;
-    if (lines.empty() && !is_whole) lines.push_back(format_duration(part.ns) + ", of which");
-    lines.push_back(describe_function(function, stacks));
-    if (is_whole) break;
+  if (part.functions.empty()) return {format_duration(part.ns)};
+  if (is_nearly_all(part.functions[0].ns, part.ns))
+    return {describe_function(part.functions[0], part.ns, stacks)};
+  std::vector<std::string> lines = {format_duration(part.ns) + ", of which"};
+  for (const analysis::FunctionTime& function : part.functions) {
+    if (function.ns * least_share < part.ns && lines.size() > 1) break;
+    lines.push_back(describe_function(function, function.ns, stacks));
   }
-  if (lines.empty()) lines.push_back(format_duration(part.ns));
   return lines;
+}
+
+/// Where another thread ran, with the time there unless that is all of `total_ns`.
+std::string describe_hottest(const Part& running, int64_t total_ns, StackTable& stacks) {
+  const std::string place = place_of(running.stack, stacks);
+  if (place.empty() || running.functions.empty() || is_nearly_all(running.functions[0].ns, total_ns))
+    return place;
+  return fmt::format(" {} of it{}", format_duration(running.functions[0].ns), place);
 }
 
 std::string describe_rival(const Part& part, StackTable& stacks) {
@@ -114,7 +116,8 @@ std::string describe_rival(const Part& part, StackTable& stacks) {
   if (!part.other) return fmt::format(" for {}", cpu);
   if (part.has_more_rivals)
     return fmt::format(" by other programs, among them {}, on {}", name_of(*part.other), cpu);
-  const std::string place = place_of(part.other_stack, stacks);
+  const std::string place =
+      part.meanwhile.empty() ? "" : describe_hottest(part.meanwhile[0], part.ns, stacks);
   return fmt::format(" by {}{} on {}", name_of(*part.other), place.empty() ? "" : "," + place + ",", cpu);
 }
 
@@ -125,6 +128,7 @@ std::string describe_wait(const Part& part, StackTable& stacks) {
   if (!part.syscall.empty() && (!is_call_plain || text.empty()))
     text += (text.empty() ? " in " : ", in ") + part.syscall;
   if (part.count > 1) text += fmt::format(", over {} waits", format_count(part.count));
+  if (part.is_interrupted) return text + (part.other || part.cause == "signal" ? "" : ", until a signal");
   if (part.interrupt == "timer" && part.cause != "sleep") text += ", until a timer fired";
   if (part.interrupt == "network") text += ", until a packet arrived";
   if (part.interrupt == "interrupt" && part.cause != "sleep" && part.cause != "disk")
@@ -137,17 +141,18 @@ std::string describe_activity(const Part& part, StackTable& stacks) {
   const std::string did = fmt::format(fmt::runtime(phrases_of(part.cause).did), format_duration(part.ns));
   if (part.state == State::blocked) return did + describe_wait(part, stacks);
   if (part.state == State::runnable) return part.other ? did + describe_rival(part, stacks) : did;
-  return did + place_of(part.stack, stacks) +
-         (part.cause == "faults" ? ", taking " + count_faults(part) : "");
+  if (part.cause == "faults") return did + place_of(part.stack, stacks) + ", taking " + count_faults(part);
+  const std::string place = describe_hottest(part, part.ns, stacks);
+  return did + (place.empty() || place.starts_with(" in ") ? "" : ",") + place;
 }
 
 bool has_waker(const Part& part) { return part.state == State::blocked && part.other; }
 
 /// Whether the waker was itself just waiting in the same queue.
 bool was_handed_on(const Part& part, StackTable& stacks) {
-  if (part.meanwhile.empty()) return false;
+  if (part.meanwhile.empty() || part.is_interrupted) return false;
   const Part& next = part.meanwhile[0];
-  return has_waker(next) && next.cause == part.cause && next.ns * 2 > part.ns &&
+  return has_waker(next) && !next.is_interrupted && next.cause == part.cause && next.ns * 2 > part.ns &&
          place_of(next.stack, stacks) == place_of(part.stack, stacks);
 }
 
@@ -162,8 +167,8 @@ void add_chain(const Part& first, StackTable& stacks, std::vector<std::string>& 
           fmt::format("queued behind {}{}", name_of(*waiter.other),
                       waiter_count > 1 ? " and " + format_count_of(waiter_count - 1, "more waiter") : ""));
     }
-    std::string& line =
-        lines.emplace_back(fmt::format("{} {}", phrases_of(part->cause).ended, name_of(*part->other)));
+    const char* const ended = part->is_interrupted ? "ended by a signal from" : phrases_of(part->cause).ended;
+    std::string& line = lines.emplace_back(fmt::format("{} {}", ended, name_of(*part->other)));
     if (part->meanwhile.empty()) {
       line += part->other->is_recorded ? place_of(part->other_stack, stacks) : ", which is not recorded";
       return;
@@ -194,7 +199,7 @@ std::vector<std::string> describe_part(const Part& part, StackTable& stacks) {
   std::vector<std::string> lines = {
       time + (part.cause == "unborn" ? " before its thread existed" : describe_wait(part, stacks))};
   if (!part.functions.empty())
-    lines.push_back("samples show " + describe_function(part.functions[0], stacks));
+    lines.push_back("samples show " + describe_function(part.functions[0], part.functions[0].ns, stacks));
   add_chain(part, stacks, lines);
   return lines;
 }
@@ -229,6 +234,11 @@ std::vector<std::string> describe_shortfalls(const analysis::Explanation& explan
   if (explanation.lost != 0 || explanation.has_uncounted_losses)
     notes.emplace_back(
         "Where events were lost, time is unknown or lacks its stack. Record with a larger --buffer.");
+  if (explanation.reaches_overwritten) {
+    notes.emplace_back(
+        "Where the flight recorder has overwritten the kernel's events, time is unknown or lacks its stack.\n"
+        "Take the snapshot sooner, as --snapshot-on does, or record with a larger --buffer.");
+  }
   if (explanation.unpaired != 0) {
     notes.push_back(fmt::format("Left out: {} whose beginning or end is not in the trace.",
                                 format_count_of(explanation.unpaired, "span")));
@@ -239,12 +249,14 @@ std::vector<std::string> describe_shortfalls(const analysis::Explanation& explan
     notes.emplace_back(
         "The trace has no wake-ups, so nobody is named as a waker, and blocked time includes the wait for a "
         "CPU\n"
-        "that follows. For those, record with 'sudo weft record --explain'.");
+        "that follows. Without privileges, time in the kernel has no function either. For those, record "
+        "with\n"
+        "'sudo weft record --explain'.");
   } else if (!explanation.has_stacks && !explanation.spans.empty()) {
     notes.emplace_back(
         "The trace does not say where threads waited. For that, record with 'sudo weft record --explain'.");
   }
-  if (explanation.spans.empty() && explanation.has_stacks) {
+  if (!explanation.has_spans && explanation.has_stacks) {
     notes.emplace_back(
         "No span is explained. To make one of each call of a function, record with --probe FUNCTION too;\n"
         "for where the time went, run 'weft profile' or 'weft profile --off-cpu'.");

@@ -13,6 +13,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -136,6 +137,24 @@ void plant_lock() {
   serve(lookup_cache);
 }
 
+/// Signals keep interrupting the wait, while the holder does two things.
+void plant_pestered_lock() {
+  std::signal(SIGUSR1, [](int) {});
+  is_done = false;
+  const auto pest = start("pest", [](const auto& ready) {
+    for (ready(); !is_done; std::this_thread::sleep_for(3ms)) ::tgkill(::getpid(), ::getpid(), SIGUSR1);
+  });
+  const auto refresher = start("refresher", [](const auto& ready) {
+    const std::lock_guard lock(cache_mutex);
+    ready();
+    await_call(::getpid(), SYS_futex);
+    compact_store();
+    dedupe_tags();
+  });
+  serve(lookup_cache);
+  is_done = true;
+}
+
 /// Two other threads take turns as fast as they can meanwhile.
 void plant_crowded_lock() {
   std::atomic<bool> is_over;
@@ -217,6 +236,7 @@ void plant_preemption() {
   CPU_ZERO(&one);
   CPU_SET(::sched_getcpu(), &one);
   ::sched_setaffinity(0, sizeof one, &one);
+  is_done = false;
   const auto compactor = start("compactor", [](const auto& ready) {
     ready();
     compact_logs();
@@ -297,6 +317,7 @@ int main(int count, char** arguments) {
   const std::map<std::string, std::function<void()>> plants = {
       {"lock", plant_lock},
       {"crowded", plant_crowded_lock},
+      {"pestered", plant_pestered_lock},
       {"chain", plant_chain},
       {"sleep", [] { serve(back_off); }},
       {"pipe", plant_pipe},
@@ -310,6 +331,7 @@ int main(int count, char** arguments) {
       {"epoll", plant_epoll},
       {"timeout", plant_timeout},
       {"handoff", plant_handoff},
+      {"ready", [] { std::puts("ready"), std::fflush(stdout); }},
       {"input", [] { std::puts("ready"), std::fflush(stdout), std::getchar(); }},
   };
   for (int index = 1; index < count; ++index) {
