@@ -89,6 +89,17 @@ def test_a_wait_that_signals_interrupt_belongs_to_whoever_ends_it(timeline, erro
     assert waits(parts_until(timeline, 2600)) == [("futex", 2100, 2, False)]
 
 
+def test_the_wakers_one_wait_is_counted_once_however_often_the_waiter_is_interrupted(timeline):
+    timeline.switch(150, 2, 0, cpu=2)
+    wait(timeline, 200, 1200, FUTEX, 5, EINTR)
+    timeline.wake(2400, 0, 2, HARD_INTERRUPT, cpu=2)
+    timeline.switch(2400, 0, 2, cpu=2)
+    wait(timeline, 1300, 2500, FUTEX, 2)
+    blocked = parts_until(timeline, 2600)[0]
+    asleep = blocked["waker"]["parts"][0]
+    assert (blocked["count"], asleep["state"], asleep["ns"], asleep["count"]) == (2, "blocked", 2100, 1)
+
+
 @pytest.mark.parametrize(("call", "later"), [(READ, 0), (FUTEX, 2_000_000)])
 def test_a_wait_that_a_signal_ends_for_good_is_its_senders(timeline, call, later):
     wait(timeline, 200, 1_000_200, FUTEX, 5, EINTR)
@@ -165,6 +176,16 @@ def test_a_thread_that_may_have_ended_or_begun_among_lost_events_gets_no_time_fo
     assert (threads[1]["running_ns"], threads[1]["unknown_ns"]) == (1190, 0)
     assert (threads[2]["running_ns"], threads[2]["unknown_ns"]) == (290, 900)
     assert (threads[9]["blocked_ns"], threads[9]["unknown_ns"]) == (100, 0)
+
+
+def test_events_lost_before_a_thread_existed_are_none_of_its_time(timeline):
+    timeline.lose(300, 900, cpu=1)
+    timeline.add(1000, 1, "sched:sched_wakeup_new", 9, 0)
+    timeline.switch(1100, 0, 9, cpu=2)
+    timeline.add(1200, 1, "app:work_end")
+    timeline.write()
+    (born,) = (thread for thread in explain()["threads"] if thread["tid"] == 9)
+    assert (born["runnable_ns"], born["blocked_ns"], born["unknown_ns"]) == (100, 0, 0)
 
 
 @pytest.mark.parametrize(("until", "has_note"), [(50, False), (150, True)])

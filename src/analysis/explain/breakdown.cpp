@@ -51,9 +51,10 @@ std::vector<Part> Breakdown::finish() {
 }
 
 void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64_t end_ns, unsigned depth) {
-  interval.begin_ns = std::max(interval.begin_ns, begin_ns);
+  const int64_t whole_begin_ns = std::exchange(interval.begin_ns, std::max(interval.begin_ns, begin_ns));
   interval.end_ns = std::min(interval.end_ns, end_ns);
   if (length_ns(interval) <= 0 || interval.state == State::unknown) return;
+  interval.is_continued = std::exchange(level.latest_begin_ns, whole_begin_ns) == whole_begin_ns;
   if (interval.state == State::blocked) return add_wait(level, interval, depth);
   if (interval.state == State::running) {
     if (length_ns(interval) > longest_handler_ns) count_interrupted(level, depth);
@@ -85,6 +86,7 @@ void Breakdown::add_wait(Level& level, const PastInterval& wait, unsigned depth)
     const PastInterval was = std::exchange(piece, wait);
     piece.begin_ns = was.begin_ns;
     piece.end_ns = was.end_ns;
+    piece.is_continued = was.is_continued;
   }
   count_interrupted(level, depth);
   follow(count(level, wait, Rivals::one_at_most), wait, depth);
@@ -123,7 +125,7 @@ Breakdown::Tally& Breakdown::count(Level& level, PastInterval interval, Rivals r
     tally->other = other != nullptr ? *other : Thread{.tid = interval.waker};
   }
   tally->ns += length_ns(interval);
-  ++tally->count;
+  if (!interval.is_continued || tally->count == 0) ++tally->count;
   return *tally;
 }
 

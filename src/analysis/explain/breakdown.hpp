@@ -37,6 +37,7 @@ class Breakdown {
     SampleProfile samples;
     /// The pieces so far of a wait that signals interrupt. If it is taken up again, they have its waker.
     std::vector<PastInterval> interrupted;
+    int64_t latest_begin_ns = INT64_MIN;  ///< Of the latest interval, before it was cut.
   };
   /// A part in the making.
   struct Tally {

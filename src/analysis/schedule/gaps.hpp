@@ -33,6 +33,7 @@ class Gaps {
     int32_t cpu;
 
     bool spares(const Interval& interval) const {
+      if (interval.state == State::blocked) return interval.is_unborn;
       return interval.state == State::running && cpu >= 0 && cpu != interval.cpu;
     }
   };
