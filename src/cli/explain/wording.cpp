@@ -104,7 +104,7 @@ std::vector<std::string> describe_running(const Part& part, StackTable& stacks) 
 
 /// Where another thread ran, with the time there unless that is all of `total_ns`.
 std::string describe_hottest(const Part& running, int64_t total_ns, StackTable& stacks) {
-  const std::string place = place_of(running.stack, stacks);
+  std::string place = place_of(running.stack, stacks);
   if (place.empty() || running.functions.empty() || is_nearly_all(running.functions[0].ns, total_ns))
     return place;
   return fmt::format(" {} of it{}", format_duration(running.functions[0].ns), place);
