@@ -18,6 +18,18 @@ bool is_runtime_module(const Frame& frame) {
                                         "libc++", "libgcc_s", "ld-linux", "ld-musl", "[vdso]"});
 }
 
+/// The libraries' functions that start threads or often wait, and whose names do not give them away.
+bool is_plain_libc_function(std::string_view symbol) {
+  constexpr std::string_view names =
+      " accept accept4 calloc clock_gettime clock_nanosleep clone clone3 close connect epoll_pwait "
+      "epoll_wait execute_native_thread_routine fclose fcntl fcntl64 fdatasync fflush fgets flock fread "
+      "free fsync fwrite ioctl malloc mmap mmap64 msync munmap nanosleep open open64 pause pclose poll "
+      "ppoll pread pread64 pselect pwrite pwrite64 read readv realloc recv recvfrom recvmsg sched_yield "
+      "select sem_timedwait sem_wait send sendmsg sendto sigsuspend sleep start_thread syscall usleep wait "
+      "wait4 waitid waitpid write writev ";
+  return names.find(" " + std::string(symbol) + " ") != std::string_view::npos;
+}
+
 /// What templates, inlining and static linking bring into the program's own file.
 bool is_runtime_function(const Frame& frame) {
   // Only a template's name begins with its return type.
@@ -25,7 +37,7 @@ bool is_runtime_function(const Frame& frame) {
   return starts_with_any(is_template ? symbols::qualified_name(frame.symbol) : frame.symbol,
                          {"std::", "__", "_IO_", "_int_", "_dl_", "_start", "pthread_", "operator new",
                           "operator delete", "weft_", "weft::detail::"}) ||
-         frame.symbol.ends_with("@plt") ||
+         frame.symbol.ends_with("@plt") || (frame.file.empty() && is_plain_libc_function(frame.symbol)) ||
          starts_with_any(frame.file, {"/usr/include/", "/usr/lib/", "/usr/bin/../", "/rustc/"});
 }
 
@@ -33,12 +45,17 @@ enum Rank : uint8_t { nameless, runtime, other_code, own_without_lines, own };
 
 Rank rank_of(const Frame& frame) {
   if (frame.symbol.empty()) return is_runtime_module(frame) || frame.module.empty() ? nameless : runtime;
-  if (is_runtime_module(frame) || is_runtime_function(frame)) return runtime;
+  if (is_runtime_module(frame)) return runtime;
+  // A std::thread's function is usually inlined into this.
+  if (frame.symbol.starts_with("std::thread::_State_impl<")) return other_code;
+  if (is_runtime_function(frame)) return runtime;
   if (starts_with_any(frame.module_path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"})) return other_code;
   return frame.file.empty() ? own_without_lines : own;
 }
 
 }  // namespace
+
+bool is_of_runtime(const Frame& frame) { return rank_of(frame) <= runtime; }
 
 const Frame* own_frame(std::span<const Frame> frames) {
   const auto best = std::ranges::max_element(frames, {}, rank_of);

@@ -65,8 +65,11 @@ class StackTable {
   std::unordered_map<StackId, NamedStack> named_;
 };
 
-/// The innermost frame that is of the user's own code, rather than of libc, the C++ library or weft. Failing
-/// that, the innermost that has a name. Null for no frames.
+/// Whether it is of libc, the C++ library or weft, or has no name.
+bool is_of_runtime(const Frame& frame);
+
+/// The innermost frame that is of the user's own code. Failing that, the innermost that has a name. Null for
+/// no frames.
 const Frame* own_frame(std::span<const Frame> frames);
 
 /// The caller of an own frame that is a mere helper, such as sleep_ms or one that was inlined; otherwise

@@ -98,14 +98,17 @@ class Profile final : public ReadingCommand {
 
     Symbolizer symbolizer(reader, symbols_.result());
     request_.events = selection().events();
+    std::tie(request_.begin_ns, request_.end_ns) = selection().range();
+    request_.cpus = selection().cpus();
+    request_.pids = selection().pids();
     // Every wait ends in the scheduler, which a list of functions would have to say first.
     request_.reach = reach_.value_or(
         wants_off_cpu_ && (!shows_tree() || style_.is_by_callers) ? Reach::own : Reach::kernel);
     LossTotal lost;
     const Callback<Loss> on_loss = [&](const Loss& loss) { lost.add(loss); };
-    const analysis::Profile profile =
-        wants_off_cpu_ ? analysis::profile_off_cpu(reader, symbolizer, request_, selection().pids(), on_loss)
-                       : analysis::profile_stacks(reader, symbolizer, request_, on_loss);
+    const analysis::Profile profile = wants_off_cpu_
+                                          ? analysis::profile_off_cpu(reader, symbolizer, request_, on_loss)
+                                          : analysis::profile_stacks(reader, symbolizer, request_, on_loss);
     if (profile.tree[0].counts.calls == 0) refuse_empty(profile);
 
     ProfileReport report(profile);

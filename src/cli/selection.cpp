@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/names.hpp"
 #include "base/whole_number.hpp"
 #include "model/filter.hpp"
 
@@ -110,6 +111,12 @@ std::vector<Option> Selection::time_options() {
 }
 
 bool Selection::narrows() const { return picks_events() || !pids_.empty() || begin_ || end_; }
+
+bool Selection::thins(const EventType& type) const {
+  return !cpus_.empty() || std::ranges::any_of(filters_, [&](const Filter& filter) {
+    return filter.events.empty() || event_matches(filter.events, type.name);
+  });
+}
 
 void Selection::apply_offsets(Reader& reader) const {
   for (const Offset& offset : offsets_) {

@@ -26,7 +26,10 @@ class Selection {
   bool narrows() const;
   /// Whether it leaves out some of the events of the threads and times that it keeps.
   bool picks_events() const { return !events_.empty() || !filters_.empty() || !cpus_.empty(); }
+  /// Whether it may keep some of a type's events and leave out others, by their CPU or their values.
+  bool thins(const EventType& type) const;
   const std::vector<std::string>& events() const { return events_; }
+  const std::vector<int32_t>& cpus() const { return cpus_; }
   const std::vector<int64_t>& pids() const { return pids_; }
 
  private:

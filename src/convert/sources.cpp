@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "analysis/schedule/coverage.hpp"
+#include "analysis/schedule/scheduler_events.hpp"
 #include "base/files.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
@@ -76,6 +78,20 @@ Environment merged_environment(const Reader& reader) {
   if (!std::ranges::all_of(reader.traces(), &TraceInfo::complete))
     merged.emplace_back(model::incomplete_entry, "1");
   return merged;
+}
+
+Environment result_environment(const Job& job) {
+  Environment environment = merged_environment(job.reader);
+  std::optional<analysis::Coverage> coverage = analysis::common_coverage(job.reader);
+  if (!coverage) return environment;
+  coverage->narrow(job.range.begin_ns, job.range.end_ns);
+  const std::vector<analysis::SchedulerEvent> events = analysis::find_scheduler_events(job.reader);
+  for (const EventType* type : job.reader.event_types()) {
+    if ((events[type->index].is_switch() || events[type->index].is_wake()) && job.thins(*type))
+      coverage->begin_ns = INT64_MAX;
+  }
+  coverage->add_to(environment);
+  return environment;
 }
 
 std::map<std::string, std::string> merged_stack_files(const Reader& reader) {

@@ -30,6 +30,8 @@ class MergedClock : public Clock {
 
 /// Without what describes the tracers themselves.
 Environment merged_environment(const Reader& reader);
+/// That, and what the result will lack of the scheduler's events.
+Environment result_environment(const Job& job);
 
 /// By their names in `weft/`: mappings, and the names of kernel functions and of generated code.
 std::map<std::string, std::string> merged_stack_files(const Reader& reader);

@@ -54,6 +54,8 @@ struct Job {
   // The selection. The events have been through it already.
   bool is_narrowed = false;
   bool picks_events = false;  ///< Whether it leaves out some of a thread's events at the times that it keeps.
+  /// Whether it may keep some of a type's events and leave out others, by their CPU or their values.
+  std::function<bool(const EventType&)> thins;
   std::vector<std::string> event_patterns;
   TimeRange range;
   std::vector<int64_t> pids;

@@ -1,5 +1,7 @@
 """Traces for the tests of profiles and of the page."""
 
+import json
+import re
 import struct
 
 from harness import program, require_tool, run, weft
@@ -10,6 +12,11 @@ MS = 1_000_000
 # Each would end the element that it is in, and run, were it not escaped.
 MARKUP = "]]></script></title><img src=x onerror=window.ran=1><!--&amp;'\""
 HOSTILE = MARKUP.encode() + b"\x1b[2J\xff\xef\xbf\xbf\xe2\x80\xae"
+
+
+def page_data(*arguments):
+    page = weft("view", "-o", "-", *arguments).stdout
+    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', page)[1])
 
 
 def record(*work, options=("--context", "callstack-user"), subject=SUBJECT):

@@ -16,6 +16,7 @@ import pytest
 from explain_support import explain, names
 from harness import WEFT, events, in_guest, info, program, run, weft
 from kernel_support import require, require_namespaces
+from picture_support import page_data
 from stack_support import require_kernel_events
 from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
 
@@ -244,6 +245,29 @@ def test_a_trace_dat_file_explains_the_same(planted):
     converted = Planted("planted.dat")
     check_lock(converted.span("lock"))
     assert part_in(converted.span("sleep"), "back_off")["interrupt"] == "timer"
+    before, after = (
+        part_in(each.span("tcp"), "await_reply").get("waker", {}) for each in (planted, converted)
+    )
+    assert after.get("tid") == before.get("tid")
+
+
+def test_a_lambda_in_a_static_program():
+    require_kernel_events()
+    weft("record", "--explain", "--", program("lambda_service"))
+    part = explain()["spans"][0]["parts"][0]
+    assert (part["cause"], part["waker"]["parts"][0]["function"]) == ("lock", "hold_on")
+    run("strip", "--strip-debug", "-o", "bare", program("lambda_service"))
+    weft("record", "--explain", "--", "./bare")
+    part = explain()["spans"][0]["parts"][0]
+    assert (part["cause"], part["waker"]["parts"][0]["function"]) == ("lock", "hold_on")
+    assert part["function"] == "std::thread::_State_impl::_M_run"
+
+
+def test_a_page_shows_of_a_bystander_only_that_it_ran(planted):
+    lanes = page_data("--filter", 'cause == "unix"', planted.trace)["cases"][0]["timeline"]["lanes"]
+    (backend,) = (lane for lane in lanes if lane["tid"] == planted.server_pid)
+    running, unknown = 0, 3
+    assert unknown in {stretch[2] for stretch in backend["stretches"]} <= {running, unknown}
 
 
 def test_a_probe_as_the_span_beside_events_that_explain_records_too():
@@ -372,6 +396,13 @@ def test_spans_alone_are_unknown():
     weft("record", "--", SERVICE, "sleep")
     assert {part["state"] for span in explain()["spans"] for part in span["parts"]} == {"unknown"}
     assert "Record with 'weft record --explain'" in weft("explain").stdout
+
+
+def test_samples_add_up_to_no_more_than_their_span():
+    require("perf")
+    weft("record", "--sample", 60, "--", SERVICE, *["cpu"] * 12)
+    parts = [part for span in explain("--top", 12)["spans"] for part in span["parts"] if "functions" in part]
+    assert parts and all(sum(each["ns"] for each in part["functions"]) <= part["ns"] for part in parts)
 
 
 def test_a_channel_cannot_take_its_name():

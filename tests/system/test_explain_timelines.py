@@ -197,6 +197,44 @@ def test_overwritten_events_are_noted_where_they_matter(timeline, until, has_not
     assert any("--snapshot-on" in note for note in explain()["notes"]) == has_note
 
 
+def converted_parts(timeline, name, *selection):
+    """Of a span of 2000, whose thread is blocked for the 1000 in its middle."""
+    timeline.switch(600, 1, 0)
+    timeline.wake(1600, 2, 1, cpu=1)
+    timeline.switch(1600, 0, 1)
+    timeline.add(2100, 1, "app:work_end")
+    timeline.write()
+    weft("convert", "-o", name, *selection)
+    result = explain(name)
+    return sorted(times(result["spans"][0]["parts"])), any(
+        "was converted" in note for note in result["notes"]
+    )
+
+
+@pytest.mark.parametrize("name", ["out.ctf", "out.dat"])
+@pytest.mark.parametrize(
+    ("selection", "expected"),
+    [
+        ([], [("blocked", 1000), ("running", 1000)]),
+        (["--end", "0.000001700"], [("blocked", 1000), ("running", 600), ("unknown", 400)]),
+        (["--end", "0.000000500"], [("running", 400), ("unknown", 1600)]),
+        (["--begin", "0.000000500"], [("blocked", 1000), ("running", 600), ("unknown", 400)]),
+        (["--cpu", 0], [("unknown", 2000)]),
+        (["-e", "app:*", "-e", "sched_switch", "--filter", "prev_pid == 1"], [("unknown", 2000)]),
+        (["-e", "app:*", "-e", "sched_waking"], [("unknown", 2000)]),
+    ],
+)
+def test_what_a_conversion_left_out_is_unknown(timeline, name, selection, expected):
+    parts, has_note = converted_parts(timeline, name, *selection)
+    assert parts == expected
+    assert has_note == (selection != [] and "sched_waking" not in selection)
+
+
+def test_lost_switches_are_still_unknown_once_converted(timeline):
+    timeline.lose(200, 500)
+    assert converted_parts(timeline, "out.ctf")[0] == [("blocked", 1000), ("running", 700), ("unknown", 300)]
+
+
 def test_a_wait_whose_end_was_not_recorded_is_unknown(timeline):
     timeline.switch(200, 1, 0)
     timeline.add(1200, 1, "raw_syscalls:sys_exit", 0, 0)

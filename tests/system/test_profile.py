@@ -144,6 +144,21 @@ def test_time_off_the_cpu_in_a_trace_dat():
     assert paths("-e", "sched_switch", trace, below=None) == {"do_nap": 1, "do_nap;schedule": 1}
 
 
+@pytest.mark.parametrize(("begin", "end", "ms"), [(0, 2, 1), (2, 10, 4), (2, 3, 1)])
+def test_a_wait_is_clipped_to_the_range(begin, end, ms):
+    selection = "-p", 100, "--begin", f"+{begin}ms", "--end", f"+{end}ms"
+    assert (
+        functions("--off-cpu", "--frames", "all", *selection, write_schedule())["do_nap"]["total"] == ms * MS
+    )
+
+
+def test_a_span_that_began_before_the_range_still_counts():
+    record("allocate")
+    second = events("-e", "allocate")[1]["ts"]
+    begin = f"{second // 10**9}.{second % 10**9:09}"
+    assert profile("-e", "allocate", "--span", "request", "--begin", begin)["total"] == 3
+
+
 def test_time_off_the_cpu_agrees_with_explain():
     require_kernel_events()
     record("nap", options=["--explain"])

@@ -8,13 +8,8 @@ from pathlib import Path
 
 import pytest
 from harness import info, program, require_tool, weft
-from picture_support import MARKUP, MS, SUBJECT, record, record_hostile_names, write_schedule
+from picture_support import MARKUP, MS, SUBJECT, page_data, record, record_hostile_names, write_schedule
 from stack_support import require_kernel_events
-
-
-def page_data(*arguments):
-    page = weft("view", "-o", "-", *arguments).stdout
-    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', page)[1])
 
 
 class Browser:

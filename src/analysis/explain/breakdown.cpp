@@ -190,7 +190,7 @@ std::vector<Part> Breakdown::parts_of(const Level& level, int64_t total_ns, unsi
   if (unknown_ns > least_ns) {
     Part& unknown = parts.emplace_back(Part{.cause = "unknown", .ns = unknown_ns, .count = 1});
     // Without the scheduler's events, samples still say where some of the time went.
-    if (level.tallies.empty()) unknown.functions = level.samples.functions(around_->stacks);
+    if (level.tallies.empty()) unknown.functions = level.samples.functions(around_->stacks, unknown_ns);
   }
   std::ranges::sort(parts, [](const Part& left, const Part& right) {
     return std::tie(right.ns, left.state, left.stack) < std::tie(left.ns, right.state, right.stack);

@@ -41,7 +41,7 @@ std::string_view cause_of_futex(std::span<const Frame> frames, int32_t waker_sys
     if (mentions(frame, {"pthread_join", "join_ex", "thread::join"})) return "join";
     if (mentions(frame, {"future"})) return "future";
     if (mentions(frame, {"pthread_barrier"})) return "barrier";
-    if (&frame == own) break;
+    if (&frame == own && !is_of_runtime(frame)) break;
   }
   if (mentions(frames, {"sem_wait", "sem_timedwait", "sem_clockwait", "semaphore"})) return "semaphore";
   return syscall_name(waker_syscall) == "exit" ? "join" : "futex";

@@ -6,6 +6,7 @@
 #include "analysis/explain/slowest_spans.hpp"
 #include "analysis/explain/thread_times.hpp"
 #include "analysis/read_through.hpp"
+#include "analysis/schedule/coverage.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -202,6 +203,13 @@ Explanation explain(Reader& reader, StackTable& stacks, const ExplainOptions& op
   const int64_t whole_since_ns = kernel_events_whole_since_ns(reader);
   result.reaches_overwritten = std::ranges::any_of(
       result.spans, [&](const ExplainedSpan& explained) { return explained.span.begin_ns < whole_since_ns; });
+  if (const auto coverage = common_coverage(reader); coverage && !result.reaches_overwritten) {
+    result.reaches_left_out =
+        coverage->begin_ns == INT64_MAX ||
+        std::ranges::any_of(result.spans, [&](const ExplainedSpan& explained) {
+          return explained.span.begin_ns < coverage->begin_ns || explained.span.end_ns > coverage->end_ns;
+        });
+  }
   std::erase_if(result.kinds, [](const SpanKind& kind) { return kind.durations.count() == 0; });
   std::ranges::sort(result.kinds, std::greater(),
                     [](const SpanKind& kind) { return kind.durations.max_ns(); });

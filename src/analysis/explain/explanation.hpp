@@ -99,6 +99,8 @@ struct Explanation {
 
   /// Whether an explained span began before a flight recorder's oldest events of the kernel.
   bool reaches_overwritten = false;
+  /// Whether a conversion has left out any of the scheduler's events that would have been of use.
+  bool reaches_left_out = false;
 
   // What the trace was recorded with.
   bool has_spans = false;  ///< Picked or not.

@@ -79,8 +79,17 @@ void SampleProfile::add(std::span<const PastSample> samples, int64_t until_ns) {
   }
 }
 
-std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks) const {
-  return by_function(ns_by_stack_, stacks);
+std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t most_ns) const {
+  std::vector<FunctionTime> times = by_function(ns_by_stack_, stacks);
+  int64_t sampled_ns = 0;
+  for (const FunctionTime& function : times) sampled_ns += function.ns;
+  if (sampled_ns <= most_ns) return times;
+  const double scale = static_cast<double>(most_ns) / static_cast<double>(sampled_ns);
+  for (FunctionTime& function : times) {
+    for (int64_t* ns : {&function.ns, &function.callee_ns})
+      *ns = static_cast<int64_t>(static_cast<double>(*ns) * scale);
+  }
+  return times;
 }
 
 void SampleProfile::describe(Part& part, StackTable& stacks) const {
@@ -92,15 +101,8 @@ void SampleProfile::describe(Part& part, StackTable& stacks) const {
     if (is_in_fault(stacks.named(id))) faulting_ns += ns;
   }
   for (const auto& [id, count] : faults_by_stack_) part.page_faults += count;
-  part.functions = functions(stacks);
+  part.functions = functions(stacks, part.ns);
   if (!part.functions.empty()) part.stack = part.functions[0].stack;
-  // A sample stands for a whole period, of which the part may have had less.
-  const double scale =
-      std::min(1.0, static_cast<double>(part.ns) / static_cast<double>(std::max<int64_t>(sampled_ns, 1)));
-  for (FunctionTime& function : part.functions) {
-    for (int64_t* ns : {&function.ns, &function.callee_ns})
-      *ns = static_cast<int64_t>(static_cast<double>(*ns) * scale);
-  }
 
   // Without privileges the kernel's time has no samples, so it shows only as the time that they leave over.
   const auto fault_count = static_cast<int64_t>(part.page_faults);

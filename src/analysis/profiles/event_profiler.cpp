@@ -102,6 +102,8 @@ Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackReques
   SpanScope scope(reader, request.spans, false);
   if (!request.spans.empty()) {
     reader.select_events("*");
+    reader.select_cpus({});
+    reader.select_time(INT64_MIN, request.end_ns);
   } else if (defaults_to_samples(reader, request)) {
     reader.select_events(sample_event);
   }
@@ -109,11 +111,14 @@ Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackReques
       reader,
       [&](const Event& event) {
         scope.see(event);
-        if (scope.is_inside(event.tid().value_or(0))) profiler.add(event);
+        if (scope.is_inside(event.tid().value_or(0)) && event.time_ns() >= request.begin_ns &&
+            request.has_cpu(event.cpu()))
+          profiler.add(event);
       },
       [&](const Loss& loss) {
         scope.lose(loss);
-        if (on_loss) on_loss(loss);
+        if (request.overlaps(loss.begin_ns, loss.end_ns) && (!loss.cpu || request.has_cpu(loss.cpu)))
+          on_loss(loss);
       });
   return std::move(profiler).finish();
 }

@@ -35,7 +35,7 @@ class EventProfiler {
 
 /// The profile of all that the reader has selected. The selection may be narrowed to the samples, or widened
 /// for the spans.
-Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request = {},
-                       const Callback<Loss>& on_loss = {});
+Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
+                       const Callback<Loss>& on_loss);
 
 }  // namespace weft::analysis

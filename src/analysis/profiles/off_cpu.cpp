@@ -40,19 +40,20 @@ void OffCpuProfiler::add(const Interval& interval, int64_t ns) {
 }
 
 Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
-                        const std::vector<int64_t>& pids, const Callback<Loss>& on_loss) {
+                        const Callback<Loss>& on_loss) {
   OffCpuProfiler profiler(symbolizer, request);
   SpanScope scope(reader, request.spans, true);
   Schedule schedule(reader, [&](const Interval& interval) {
     const Thread& thread = *interval.thread;
     if (schedule.is_bystander(thread)) return;
-    const int64_t ns = scope.take_overlap(thread.tid, interval.begin_ns, interval.end_ns);
-    if (pids.empty() ||
-        std::ranges::any_of(pids, [&](int64_t pid) { return pid == thread.tid || pid == thread.pid; }))
-      profiler.add(interval, ns);
+    const auto within = [&](int64_t ns) { return std::clamp(ns, request.begin_ns, request.end_ns); };
+    const int64_t ns = scope.take_overlap(thread.tid, within(interval.begin_ns), within(interval.end_ns));
+    const auto is_its = [&](int64_t pid) { return pid == thread.tid || pid == thread.pid; };
+    if (request.pids.empty() || std::ranges::any_of(request.pids, is_its)) profiler.add(interval, ns);
   });
   // A thread is woken and put on a CPU in the events of others.
   reader.select_pids({});
+  reader.select_time(INT64_MIN, INT64_MAX);
   read_through(
       reader,
       [&](const Event& event) {
@@ -62,7 +63,7 @@ Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackReque
       [&](const Loss& loss) {
         scope.lose(loss);
         schedule.lose(loss);
-        on_loss(loss);
+        if (request.overlaps(loss.begin_ns, loss.end_ns)) on_loss(loss);
       });
   schedule.finish();
   if (!schedule.has_switches()) {

@@ -23,8 +23,8 @@ class OffCpuProfiler {
   std::unordered_map<uint64_t, StackCounter::Place> places_;  ///< By the place above, and the stack.
 };
 
-/// Of the processes or threads in `pids`, or of all. Throws Error if the trace does not say when threads ran.
+/// Throws Error if the trace does not say when threads ran.
 Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
-                        const std::vector<int64_t>& pids, const Callback<Loss>& on_loss);
+                        const Callback<Loss>& on_loss);
 
 }  // namespace weft::analysis

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +25,17 @@ struct StackRequest {
   std::vector<std::string> spans;
   Grouping grouping = Grouping::none;
   Reach reach = Reach::kernel;
+
+  // What the reader has selected. A wait or a span can begin or end outside that, so it may have to be
+  // widened.
+  int64_t begin_ns = INT64_MIN, end_ns = INT64_MAX;
+  std::vector<int32_t> cpus;
+  std::vector<int64_t> pids;
+
+  bool overlaps(int64_t from_ns, int64_t to_ns) const { return from_ns <= end_ns && to_ns >= begin_ns; }
+  bool has_cpu(std::optional<int32_t> cpu) const {
+    return cpus.empty() || std::ranges::find(cpus, cpu) != cpus.end();
+  }
 };
 
 }  // namespace weft::analysis

@@ -2,40 +2,21 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
-
-#include "model/environment.hpp"
+#include "analysis/schedule/coverage.hpp"
 
 namespace weft::analysis {
 namespace {
 
 constexpr size_t most_gaps = 4096;
 
-/// What weft's streams of the scheduler's events are named after; empty if the trace is not weft's.
-std::string_view source_of_switches(const Reader& reader, size_t trace) {
-  if (model::environment_entry(reader.traces()[trace].environment, "weft_layout").empty()) return {};
-  const bool is_from_tracefs = std::ranges::any_of(reader.event_types(), [&](const EventType* type) {
-    return type->trace == trace && type->name == "sched:sched_switch" && !type->roles.user_stack.type &&
-           !type->roles.kernel_stack.type;
-  });
-  return is_from_tracefs ? "kernel" : "perf";
-}
-
 }  // namespace
 
 Gaps::Gaps(const Reader& reader) {
-  for (const TraceInfo& info : reader.traces()) {
-    const std::string source(source_of_switches(reader, may_lose_switches_.size()));
-    // Stacks are lost far sooner than switches, and a loss does not say which it was; the names of the files
-    // do.
-    may_lose_switches_.push_back(source.empty() ||
-                                 std::ranges::any_of(list_folder(info.path), [&](const auto& name) {
-                                   return name.find(source + "_lost") != std::string::npos;
-                                 }));
-    for (const TraceInfo::Overwritten& overwritten : info.overwritten) {
-      if (overwritten.source.ends_with(source)) add(INT64_MIN, overwritten.until_ns + info.offset_ns, -1);
-    }
-  }
+  for (size_t trace = 0; trace < reader.traces().size(); ++trace)
+    may_lose_switches_.push_back(coverage_of(reader, trace).may_lose_switches);
+  const Coverage common = common_coverage(reader).value_or(Coverage());
+  if (common.begin_ns != INT64_MIN) add(INT64_MIN, common.begin_ns, -1);
+  horizon_ns_ = common.end_ns;
 }
 
 void Gaps::add(const Loss& loss) {

@@ -10,7 +10,7 @@ namespace weft::analysis {
 /// The times for which a trace may lack some of the scheduler's events.
 class Gaps {
  public:
-  /// Starts with what a flight recorder has overwritten.
+  /// Starts with what a flight recorder has overwritten, or a conversion has left out.
   explicit Gaps(const Reader& reader);
 
   /// Ignores a loss that cannot have held such events.
@@ -19,6 +19,8 @@ class Gaps {
   void add(int64_t begin_ns, int64_t end_ns, int32_t cpu);
   /// Where the last one ends.
   int64_t latest_ns() const { return latest_ns_; }
+  /// After this, a conversion has kept none of them.
+  int64_t horizon_ns() const { return horizon_ns_; }
   bool has_any_after(int64_t time_ns) const { return latest_ns_ > time_ns; }
   /// Whether one may hold the end of an interval that is still open, and was so at `seen_ns`.
   bool touches(const Interval& open, int64_t seen_ns) const;
@@ -40,6 +42,7 @@ class Gaps {
 
   std::deque<Gap> gaps_;  ///< In order, and apart.
   int64_t latest_ns_ = INT64_MIN;
+  int64_t horizon_ns_ = INT64_MAX;
   std::vector<bool> may_lose_switches_;  ///< By trace.
 };
 

@@ -110,7 +110,7 @@ class Schedule::Machine {
   void lose(const Loss& loss) { gaps_.add(loss); }
 
   void finish() {
-    now_ns_ = last_ns_;
+    now_ns_ = std::min(last_ns_, gaps_.horizon_ns());
     // That a thread has had no more events says nothing once some are missing: it may have ended.
     for (auto& [tid, each] : tasks_) change(each, {}, !gaps_.touches(each.open, each.active_ns));
   }

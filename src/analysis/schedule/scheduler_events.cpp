@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/schedule/interval.hpp"
+#include "model/environment.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -16,6 +17,12 @@ const Field* find_of_kind(const EventType& type, std::initializer_list<std::stri
     if (is_text ? kind == Kind::string : kind >= Kind::boolean && kind <= Kind::signed_integer) return field;
   }
   return nullptr;
+}
+
+/// Any event of a trace.dat may have a stack, so there that tells nothing of where it came from.
+bool is_wefts_tracedat(const TraceInfo& trace) {
+  return trace.format.starts_with("trace.dat") &&
+         !model::environment_entry(trace.environment, "weft_layout").empty();
 }
 
 /// LTTng leaves out the system, and says "tid" where the kernel says "pid".
@@ -77,7 +84,9 @@ std::vector<SchedulerEvent> find_scheduler_events(const Reader& reader) {
   const auto types = reader.event_types();
   std::vector<bool> has_tracefs_switches(reader.traces().size()), has_switches(reader.traces().size());
   for (const EventType* type : types) {
-    const bool is_from_tracefs = type->name == "sched:sched_switch" && !type->roles.user_stack.type;
+    const bool is_from_tracefs =
+        type->name == "sched:sched_switch" &&
+        (!type->roles.user_stack.type || is_wefts_tracedat(reader.traces()[type->trace]));
     if (is_from_tracefs) has_tracefs_switches[type->trace] = true;
     if (is_from_tracefs || type->name == "cpu:switch") has_switches[type->trace] = true;
   }
@@ -88,6 +97,12 @@ std::vector<SchedulerEvent> find_scheduler_events(const Reader& reader) {
     events.back().is_beside_switches = has_switches[type->trace];
     if (type->name.starts_with("raw_syscalls:"))
       events.back().is_of_other_architecture = is_of_other_architecture(reader.traces()[type->trace]);
+  }
+  // Without switches, nothing would ever end the wait for a CPU that follows a wake-up.
+  if (std::ranges::none_of(events, &SchedulerEvent::is_switch)) {
+    for (SchedulerEvent& event : events) {
+      if (event.is_wake()) event.meaning = SchedulerEvent::nothing;
+    }
   }
   return events;
 }

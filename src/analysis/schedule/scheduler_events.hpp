@@ -41,6 +41,9 @@ struct SchedulerEvent {
   const Field* result = nullptr;  ///< A system call's.
   const Field* flags = nullptr;
   const Field* has_ended = nullptr;  ///< Whether an own switch is the thread's last.
+
+  bool is_switch() const { return meaning == cpu_switch || meaning == own_switch; }
+  bool is_wake() const { return meaning == waking || meaning == wakeup || meaning == birth; }
 };
 
 /// By EventType::index.

@@ -56,28 +56,29 @@ Lane* Timeline::lane_of(const Event& event) {
 
 void Timeline::add(const Interval& interval, const Schedule& schedule, StackTable& stacks) {
   const Thread& thread = *interval.thread;
-  const bool is_active = interval.state == State::running || interval.state == State::runnable;
+  const bool is_bystander = schedule.is_bystander(thread);
+  // A bystander is seen only where it meets a recorded thread, and may have run in between.
+  const State state = is_bystander && interval.state != State::running ? State::unknown : interval.state;
+  const bool is_active = state == State::running || state == State::runnable;
   const int64_t length_ns = std::min(interval.end_ns, end_ns_) - std::max(interval.begin_ns, begin_ns_);
   const bool is_idle_throughout = !is_active && length_ns == end_ns_ - begin_ns_;
-  if (interval.is_unborn || ((schedule.is_bystander(thread) || is_idle_throughout) && !involves(thread.tid)))
-    return;
+  if (interval.is_unborn || ((is_bystander || is_idle_throughout) && !involves(thread.tid))) return;
   const auto found = lanes_.find(thread.tid);
   Lane* const lane = found != lanes_.end() ? &found->second : add_lane(thread);
   if (lane == nullptr) return;
-  lane->thread.is_recorded = !schedule.is_bystander(thread);
+  lane->thread.is_recorded = !is_bystander;
   if (is_active) lane->active_ns += length_ns;
   if (!thread.comm.empty() && lane->thread.comm != thread.comm) lane->thread.comm = thread.comm;
 
   const int64_t whole_ns = interval.end_ns - interval.begin_ns;
-  if (!lane->stretches.would_keep(whole_ns))
-    add_to_slices(*lane, interval.state, interval.begin_ns, interval.end_ns);
+  if (!lane->stretches.would_keep(whole_ns)) add_to_slices(*lane, state, interval.begin_ns, interval.end_ns);
   const auto displaced = lane->stretches.offer(whole_ns, [&] {
     Wake wake = interval.state == State::blocked ? interval.wake : Wake();
     const std::string_view interrupt = identify_interrupt(wake, stacks);
     const Thread* const waker = wake.by == Wake::thread ? schedule.thread(wake.tid) : nullptr;
     return Lane::Stretch{interval.begin_ns,
                          interval.end_ns,
-                         interval.state,
+                         state,
                          interval.is_preempted,
                          interval.cpu,
                          interval.syscall,

@@ -172,6 +172,7 @@ Converted convert_traces(Reader& reader, const Conversion& conversion) {
                       .warn = conversion.warn,
                       .is_narrowed = selection.narrows(),
                       .picks_events = selection.picks_events(),
+                      .thins = [&](const EventType& type) { return selection.thins(type); },
                       .event_patterns = selection.events(),
                       .range = {selection.range().first, selection.range().second},
                       .pids = selection.pids(),

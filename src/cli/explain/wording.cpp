@@ -239,6 +239,12 @@ std::vector<std::string> describe_shortfalls(const analysis::Explanation& explan
         "Where the flight recorder has overwritten the kernel's events, time is unknown or lacks its stack.\n"
         "Take the snapshot sooner, as --snapshot-on does, or record with a larger --buffer.");
   }
+  if (explanation.reaches_left_out) {
+    notes.emplace_back(
+        "This trace was converted, and time is unknown where the scheduler's events were left out or "
+        "overwritten.\n"
+        "If 'weft convert' was given a selection, explain the original instead.");
+  }
   if (explanation.unpaired != 0) {
     notes.push_back(fmt::format("Left out: {} whose beginning or end is not in the trace.",
                                 format_count_of(explanation.unpaired, "span")));

@@ -116,7 +116,7 @@ class CtfWriter final : public Writer {
   std::string finish() override {
     streams_.flush();
     std::string environment;
-    for (const auto& [name, value] : merged_environment(job_.reader)) {
+    for (const auto& [name, value] : result_environment(job_)) {
       if (name == c_identifier(name))
         environment += fmt::format("  {} = {};\n", name, ctf_writer::quoted(value));
     }

@@ -215,7 +215,7 @@ class TracedatWriter final : public Writer {
     tracedat::Notes& notes = description_.notes;
     for (const RecordLayout& layout : layouts_) notes.events.push_back(layout.note);
     notes.clock = clock_;
-    notes.environment = merged_environment(job_.reader);
+    notes.environment = result_environment(job_);
     notes.environment.insert(notes.environment.begin(), {{"tracer_name", "weft"}, {"weft_layout", "1"}});
     notes.side_files = merged_stack_files(job_.reader);
     for (const TraceInfo& trace : job_.reader.traces()) {

@@ -1,3 +1,7 @@
-# As a distribution would build it, whatever the preset, but with lines to name.
+# As a distribution would build them, whatever the preset, but with lines to name.
+add_compile_options(-O2 -g -fomit-frame-pointer)
 weft_program(planted_service UNSANITIZED SOURCES planted_service.cpp LINKS weft::trace Threads::Threads)
-target_compile_options(planted_service PRIVATE -O2 -g -fomit-frame-pointer)
+
+# The C library is then in the program's own file.
+weft_program(lambda_service UNSANITIZED SOURCES lambda_service.cpp LINKS weft::trace Threads::Threads)
+target_link_options(lambda_service PRIVATE -static)
