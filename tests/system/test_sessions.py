@@ -13,7 +13,6 @@ from harness import WEFT, events, info, program, run, weft
 from kernel_support import require
 from tracepoint_support import (
     AS_NOBODY,
-    names_and_fields,
     needs_root,
     public_folder,
     record_hazard,
@@ -289,11 +288,15 @@ def test_a_recorder_that_is_killed_leaves_all_but_the_last_second():
                         del due[name]
                 time.sleep(0.01)
         for name, times in history.items():
-            summary = info(name)
-            assert summary["complete"] is False
-            assert summary["events"] >= 20 * sum(moment < times[-1] - 1 for moment in times)
-            if summary["events"]:
-                assert names_and_fields(name, "--reverse", "-n", 1)[0][1]["sequence"] == summary["events"] - 1
+            assert info(name)["complete"] is False
+            kept = events(name)
+            # A kill in the middle of writing leaves one CPU's file ahead of another's.
+            mark = Path(name, "weft/written_until")
+            until = int(mark.read_text() or 0) if mark.exists() else 0
+            whole = [event["fields"]["sequence"] for event in kept if event["ts"] < until]
+            assert whole == list(range(len(whole)))
+            assert len(whole) >= 20 * sum(moment < times[-1] - 1 for moment in times)
+            assert events(name, "--reverse", "-n", 1) == kept[-1:]
             run("rm", "-r", name)
 
 
