@@ -112,9 +112,10 @@ def test_a_lock_among_so_many_switches_that_stacks_are_short():
     check_lock(Planted("weft.trace").span("crowded"))
     waits = events("-e", "stack:switch")
     rate = len(waits) * 10**9 // (waits[-1]["ts"] - waits[0]["ts"])
-    if rate < 40_000:
+    has_short_stacks = any("callstack_kernel" not in wait["context"] for wait in waits)
+    if not has_short_stacks and rate < 40_000:
         pytest.skip(f"this machine made {rate:,} switches a second, too few to be sure of short stacks")
-    assert any("callstack_kernel" not in wait["context"] for wait in waits)
+    assert has_short_stacks
 
 
 @pytest.mark.guest
