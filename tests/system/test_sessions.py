@@ -288,8 +288,9 @@ def test_a_recorder_that_is_killed_leaves_all_but_the_last_second():
                         del due[name]
                 time.sleep(0.01)
         for name, times in history.items():
-            assert info(name)["complete"] is False
-            kept = events(name)
+            summary, kept = info(name), events(name)
+            assert summary["complete"] is False
+            assert summary["events"] == len(kept)
             # A kill in the middle of writing leaves one CPU's file ahead of another's.
             mark = Path(name, "weft/written_until")
             until = int(mark.read_text() or 0) if mark.exists() else 0
