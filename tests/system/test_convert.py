@@ -13,7 +13,7 @@ from convert_support import STACK_RECORDS, contents, convert, span_trace
 from harness import WEFT, events, info, program, require_tool, run, weft
 from itrace_support import build, functions, itrace, profile
 from stack_support import SUBJECT, require_kernel_events
-from tracedat_writer import ticks
+from tracedat_writer import Dat, format_text, ticks
 from tracepoint_support import started, wait_until
 
 
@@ -252,6 +252,22 @@ def test_kernel_events_and_stacks(event, command, frame):
     assert f"=> {frame} (" in text
     raw = trace_cmd("report", "-N", "x.dat")
     assert all(one.get("message", "") in raw for one in original)
+
+
+@pytest.mark.parametrize("first", ["user_stack", "power", "kmem_free"])
+def test_trace_cmd_takes_no_event_for_blktrace(first):
+    # Which of two events with one id it finds depends on how many others there are.
+    for count in range(2, 9):
+        names = [first, *(f"later{index}" for index in range(1, count))]
+        formats = [
+            format_text(name, 20 + 2 * index, [("int a", 4)], '"a=%d", REC->a')
+            for index, name in enumerate(names)
+        ]
+        dat = Dat(formats={"ftrace": formats[:1], "test": formats[1:]})
+        records = [dat.record(20 + 2 * index, struct.pack("<i", 7)) for index in range(count)]
+        dat.instances[""] = {0: [dat.page(1000, b"".join(dat.entry(1, record) for record in records))]}
+        convert(dat.write(), "x.dat")
+        assert re.findall(r": (\w+): +a=7", trace_cmd("report", "-N", "x.dat")) == names
 
 
 def test_folded_stacks_add_up():

@@ -32,6 +32,12 @@ std::string ftrace_clock(const std::string& base) {
   return base == "boot" || base == "tai" || base == "global" || base == "perf" ? base : "local";
 }
 
+/// trace-cmd and KernelShark take the id after these for blktrace's, whatever the file says of it.
+bool precedes_blktrace(const ftrace::EventFormat& format) {
+  return format.system == "ftrace" &&
+         (format.name == "user_stack" || format.name == "power" || format.name == "kmem_free");
+}
+
 class TracedatWriter final : public Writer {
  public:
   explicit TracedatWriter(const Job& job)
@@ -123,12 +129,14 @@ class TracedatWriter final : public Writer {
   };
 
   uint16_t add_format(ftrace::EventFormat& format) {
-    if (description_.formats.size() == UINT16_MAX - 1) {
+    if (next_id_ >= UINT16_MAX) {
       throw Error(EOVERFLOW, fmt::format("cannot add the event '{}' to the trace", format.full_name()),
                   "a trace.dat holds at most 65,534 kinds of event", "convert fewer, with -e");
     }
     description_.formats.push_back(&format);
-    return format.id = static_cast<uint16_t>(description_.formats.size());
+    format.id = static_cast<uint16_t>(next_id_);
+    next_id_ += precedes_blktrace(format) ? 2 : 1;
+    return format.id;
   }
 
   [[gnu::noinline]] Plan make_plan(const EventType& type, bool has_cpu, bool has_thread) {
@@ -243,6 +251,7 @@ class TracedatWriter final : public Writer {
   unsigned long_bytes_;
   tracedat_writer::FileWriter file_;
   tracedat_writer::Description description_;
+  unsigned next_id_ = 1;
   ThreadHistory threads_;
   KernelTexts kernel_texts_;
   std::deque<RecordLayout> layouts_;
