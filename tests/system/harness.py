@@ -57,12 +57,14 @@ def require_tool(name):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
 
 
-def in_guest(script, folder="."):
+def in_guest(script, folder=".", kernel=None):
     """The output of a bash script that runs as root on the emulated kernel, with the build's programs in its PATH.
 
     It stops at the first failure. Booting takes seconds, so let one script serve several tests.
+    With `kernel="debian"` it runs on Debian 12's own Linux 6.1.
     """
     script = f"set -e; export PATH='{BUILD}/bin':$PATH\n{script}"
-    result = run(SOURCE / "scripts/guest", folder, script, status=None, timeout=1200)
+    choice = ["--kernel", kernel] if kernel else []
+    result = run(SOURCE / "scripts/guest", *choice, folder, script, status=None, timeout=1200)
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr
     return result.stdout
