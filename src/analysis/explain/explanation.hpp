@@ -66,11 +66,18 @@ struct ExplainedSpan {
   Thread thread;  ///< The one that ended it, whose time the parts are.
   std::vector<SpanField> fields;
   std::vector<Part> parts;  ///< Longest first. They add up to the span.
+  /// The trace lacks its end. Span::end_ns is then the last time at which it is known to have been open.
+  bool is_unfinished = false;
+  /// A probe ended it where the function jumped into another, which went on with the call.
+  bool is_tail_call = false;
+
+  /// Whether the span may have been longer than its duration.
+  bool has_least_duration() const { return is_unfinished || is_tail_call; }
 };
 
 struct SpanKind {
   std::string name;
-  Durations durations;
+  Durations durations;  ///< Of those that ended, of which there may be none.
 };
 
 struct ThreadTimes {
