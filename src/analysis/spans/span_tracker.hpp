@@ -1,33 +1,20 @@
 #pragma once
 
-// Pairs the events that begin and end spans: scopes by nesting, keyed spans by key, probes by call_frame.
+// Pairs the events that begin and end spans: keyed spans by key, scopes by `span_token`, probed calls by
+// `goroutine` and `call_frame`, and those that have none of these by nesting on their thread.
 
 #include <functional>
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include <weft/reader.hpp>
 
+#include "analysis/spans/open_scopes.hpp"
 #include "base/id_map.hpp"
 
 namespace weft::analysis {
-
-struct Span {
-  uint32_t kind = 0;  ///< Its place in SpanTracker::names().
-  bool is_keyed = false;
-  int64_t begin_ns = 0;
-  int64_t end_ns = 0;
-  int64_t pid = 0;
-  int64_t tid = 0;      ///< Where it began.
-  int64_t end_tid = 0;  ///< Another only for a keyed span.
-  uint64_t number = 0;  ///< Counts the beginnings, so it is the same whenever the trace is read again.
-  // For the caller, who can set these at the beginning and finds them at the end.
-  bool is_marked = false;
-  size_t slot = 0;
-
-  int64_t duration_ns() const { return end_ns - begin_ns; }
-};
 
 class SpanTracker {
  public:
@@ -56,6 +43,10 @@ class SpanTracker {
   /// Told of each span that a pause or a loss cuts off, innermost first. Its end is where the gap begins.
   std::function<void(const Span&)> on_cut = [](const Span&) {};
 
+  /// Gives the spans that have begun and may still be open, oldest first. That leaves out those that were cut
+  /// off, and calls that later events show to have been left by an exception, a panic or a longjmp.
+  void for_each_open(const std::function<void(const OpenSpan&)>& visit) const;
+
   /// Beginnings that have no end so far, and ends that had no beginning.
   uint64_t unpaired_count() const { return event_count_ - 2 * paired_count_; }
 
@@ -65,12 +56,25 @@ class SpanTracker {
     Step step = Step::none;
     uint32_t kind = 0;
     const Field* key = nullptr;
-    const Field* call_frame = nullptr;
+    const Field* goroutine = nullptr;
+    const Field* scope_id = nullptr;
+    ScopeId::Form form = ScopeId::Form::none;
     const Field* paused_ns = nullptr;
+
+    uint64_t goroutine_of(const Event& event) const {
+      return goroutine != nullptr ? event.value(*goroutine).bits() : 0;
+    }
+    ScopeId scope_id_of(const Event& event) const {
+      return {form, scope_id != nullptr ? event.value(*scope_id).bits() : 0};
+    }
   };
-  struct Scope {
+  struct GoCall {
     Span span;
     uint64_t call_frame = 0;
+  };
+  struct Gap {
+    int64_t begin_ns;
+    int64_t end_ns;
   };
   struct Key {
     uint32_t kind;
@@ -82,20 +86,27 @@ class SpanTracker {
   };
 
   Span& add_keyed(const Event& event, const Role& role, int64_t pid);
-  Span& add_scope(const Event& event, const Role& role, int64_t tid);
+  Span& add_go_call(uint32_t kind, int64_t pid, uint64_t goroutine, uint64_t call_frame);
   // These move the span to `ended_`, if there is one.
   bool end_scope(const Event& event, const Role& role, int64_t tid);
   bool end_keyed(const Event& event, const Role& role);
+  bool end_go_call(const Event& event, const Role& role, uint64_t goroutine);
   void resume(const Event& event);
-  void cut(Span span, int64_t time_ns) const;
-  void cut_scopes(std::vector<Scope>& scopes, int64_t time_ns, const auto& is_cut) const;
-  void forget_oldest();
+  void take_go_calls(std::optional<int64_t> pid, std::vector<Span>& taken);
+  void cut(std::vector<Span> spans, int64_t time_ns) const;
+  void forget_older_keyed();
+  void forget_older_go_calls();
 
   std::vector<std::string> names_;
   std::vector<Role> roles_;
-  IdMap<std::vector<Scope>> scopes_by_tid_;
+  OpenScopes scopes_;
   IdMap<int64_t> lost_until_by_tid_;
   std::unordered_multimap<Key, Span, KeyHash> keyed_;
+  /// By process and goroutine, innermost last. No list is empty.
+  std::map<std::pair<int64_t, uint64_t>, std::vector<GoCall>> go_calls_;
+  std::vector<bool> has_been_left_;  ///< By kind: whether a goroutine was seen to leave such a call.
+  /// The times of the losses, in order, by process; under 0 are those that name none.
+  std::map<int64_t, std::vector<Gap>> gaps_;
   Span ended_;
   uint64_t begun_count_ = 0;
   uint64_t event_count_ = 0;

@@ -16,8 +16,8 @@ class CrossingFinder {
 
   void see(const Event& event) {
     if (tracker_.begins(event.type())) {
-      const analysis::Span& span = tracker_.begin(event);
-      open_[span.tid].push_back(span.number);
+      analysis::Span& span = tracker_.begin(event);
+      if (!span.is_keyed) open_[span.tid].push_back(span.slot = scope_count_++);
     } else if (const analysis::Span* const span = tracker_.see_other(event)) {
       end(*span);
     }
@@ -26,18 +26,20 @@ class CrossingFinder {
 
  private:
   void end(const analysis::Span& span) {
+    if (span.is_keyed) return;
     std::vector<uint64_t>& numbers = open_[span.tid];
-    const auto place = std::ranges::lower_bound(numbers, span.number);
-    if (place != numbers.end() && *place == span.number) {
+    const auto place = std::ranges::lower_bound(numbers, span.slot);
+    if (place != numbers.end() && *place == span.slot) {
       numbers.erase(place, numbers.end());
     } else {
-      crossing_.insert(span.number);
+      crossing_.insert(span.slot);
     }
   }
 
   analysis::SpanTracker tracker_;
   std::unordered_set<uint64_t>& crossing_;
   IdMap<std::vector<uint64_t>> open_;
+  uint64_t scope_count_ = 0;
 };
 
 }  // namespace

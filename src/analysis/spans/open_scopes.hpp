@@ -1,0 +1,89 @@
+#pragma once
+
+// The open spans that go with a function's frame: WEFT_SPANs and probed calls.
+//
+// Most nest on their thread, so each thread has a stack, and an end nearly always matches its top. A scope
+// that turns out not to nest is set aside in a map, where an end from any thread finds it. It is either in a
+// suspended coroutine or fibre, or was left by an exception or a longjmp. Addresses tell which is likelier.
+
+#include <compare>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "analysis/spans/span.hpp"
+#include "base/id_map.hpp"
+
+namespace weft::analysis {
+
+/// What the two events of a scope have in common, besides its kind.
+struct ScopeId {
+  enum class Form : uint8_t {
+    none,        ///< It pairs by nesting alone.
+    token,       ///< A tracepoint's `span_token`.
+    call_frame,  ///< A probe's.
+  };
+  Form form = Form::none;
+  uint64_t value = 0;
+
+  /// Where the scope lies on a stack; 0 if that is not known, or if it is in a coroutine's frame.
+  uint64_t stack_address() const {
+    if (form != Form::token) return value;
+    return is_in_coroutine() ? 0 : value & ((uint64_t{1} << 48) - 1);
+  }
+  bool is_in_coroutine() const { return form == Form::token && (value & 1) != 0; }
+};
+
+struct Scope {
+  /// What later events on its thread say about a scope that has not ended.
+  enum class Fate : uint8_t {
+    open,
+    unsure,  ///< It was left, unless it is on another fibre's stack.
+    left,
+  };
+  Span span;
+  ScopeId id;
+  Fate fate = Fate::open;
+};
+
+class OpenScopes {
+ public:
+  /// The caller fills in the span. The reference lasts until the next call.
+  Span& add(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, uint64_t number);
+  /// Moves the span that this end belongs to into `ended`. False if there is none.
+  bool take(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, Span& ended);
+  /// Moves the spans of the scopes that `is_taken` picks into `taken`.
+  void take_if(const std::function<bool(const Scope&)>& is_taken, std::vector<Span>& taken);
+  /// The same for those that began on one thread.
+  void take_thread(int64_t tid, std::vector<Span>& taken);
+
+  void for_each(const std::function<void(const Scope&)>& visit) const;
+  /// Whether a scope has ended in the process that only a switch of stacks can have kept open.
+  bool has_fibres(int64_t pid) const { return processes_with_fibres_.find(pid) != nullptr; }
+
+  /// Of the threads and the scopes that are set aside. Each thread's stack has a bound of its own.
+  size_t size() const { return stacks_.size() + aside_.size(); }
+  void forget_older_half();
+
+ private:
+  using Stack = std::vector<Scope>;
+  struct Key {
+    int64_t process;
+    uint64_t id;
+    uint32_t kind;
+    uint64_t number;
+    auto operator<=>(const Key&) const = default;
+  };
+
+  Scope& set_aside(const Scope& scope);
+  void make_room(Stack& stack, ScopeId id);
+  void end_within(Stack& stack, Stack::iterator scope);
+  bool take_unnested(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, Span& ended);
+  bool take_from_stack(Stack& stack, uint32_t kind, ScopeId id, Span& ended);
+
+  IdMap<Stack> stacks_;  ///< By thread.
+  std::map<Key, Scope> aside_;
+  IdMap<bool> processes_with_fibres_;
+};
+
+}  // namespace weft::analysis

@@ -1,0 +1,1 @@
+weft_unit_tests(spans LINKS weft_analysis weft_formats_ctf_writer)
