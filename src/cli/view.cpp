@@ -11,6 +11,7 @@
 #include "cli/pictures/browser.hpp"
 #include "cli/pictures/page_wording.hpp"
 #include "cli/pictures/picture_file.hpp"
+#include "cli/pictures/report_command.hpp"
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"
 
@@ -49,6 +50,7 @@ class View final : public ReadingCommand {
     Symbolizer symbolizer(reader, symbol_options);
     analysis::StackTable stacks(symbolizer);
     PageContents contents = {.title = title_of(reader),
+                             .trace_arguments = trace_arguments(reader, paths()),
                              .explanation = analysis::explain(reader, stacks, options_)};
     // A flame graph divided by lines would be a comb.
     Symbolizer plain_symbolizer(reader, {.folders = symbol_options.folders});
@@ -81,7 +83,7 @@ class View final : public ReadingCommand {
 
   void add_notes(const Reader& reader, PageContents& contents) const {
     std::vector<std::string>& notes = contents.notes;
-    if (!contents.instructions) notes = describe_shortfalls(contents.explanation);
+    notes = describe_shortfalls(contents.explanation);
     for (std::string& note : notes) std::ranges::replace(note, '\n', ' ');
     if (!std::ranges::all_of(reader.traces(), &TraceInfo::complete))
       notes.emplace_back("The trace is damaged or incomplete; 'weft info' says more.");

@@ -4,6 +4,7 @@ import json
 import re
 import struct
 
+from explain_support import Timeline
 from harness import program, require_tool, run, weft
 from tracedat_writer import Dat, format_text
 
@@ -82,3 +83,17 @@ def write_schedule(extra_rounds=0):
         records.append(switched(time + 2000, 200, 0, 300))
     dat.instances[""] = {0: dat.pages(records)}
     return dat.write()
+
+
+def write_many_short_waits():
+    """Of a span's 27 ms, 3 are on the CPU, and 24 are waits for twelve other threads."""
+    trace = Timeline()
+    trace.switch(1 * MS, 0, 1)
+    trace.add(1 * MS, 1, "app:work_begin", 7)
+    for index in range(12):
+        time, other = (4 + 2 * index) * MS, 10 + index
+        trace.switch(time, 1, other)
+        trace.wake(time + 2 * MS, other, 1)
+        trace.switch(time + 2 * MS, other, 1)
+    trace.add(28 * MS, 1, "app:work_end")
+    trace.write()

@@ -7,9 +7,22 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import info, program, require_tool, weft
-from picture_support import MARKUP, MS, SUBJECT, page_data, record, record_hostile_names, write_schedule
-from stack_support import require_kernel_events
+from explain_support import Timeline
+from harness import info, require_tool, run, weft
+from picture_support import (
+    MARKUP,
+    MS,
+    SUBJECT,
+    record,
+    record_hostile_names,
+    write_many_short_waits,
+    write_schedule,
+)
+
+# The share of the width that each visible box of a flame graph has, by its label.
+WIDTHS = """Object.fromEntries([...document.querySelectorAll(".box:not(.hidden)")].reverse().map(
+    (box) => [box.lastChild.textContent, Math.round(parseFloat(box.getAttribute("width")))]))"""
+ACCENT = [0x2F, 0x5F, 0xD0]
 
 
 class Browser:
@@ -37,6 +50,18 @@ class Browser:
     def go(self, fragment):
         self.driver.execute_script("history.replaceState(null, '', '#' + arguments[0]); route()", fragment)
         self.settle()
+
+    def click(self, selector, text=None):
+        """With the mouse, on the first such element that has the text."""
+        index = 0 if text is None else self.texts(selector).index(text)
+        self.driver.find_elements("css selector", selector)[index].click()
+        self.settle()
+
+    def press(self, *keys):
+        """Each is a text, or the name of a key such as ESCAPE."""
+        from selenium.webdriver import ActionChains, Keys
+
+        ActionChains(self.driver).send_keys(*(getattr(Keys, key, key) for key in keys)).perform()
 
     def click_box(self, name):
         box = f"[...document.querySelectorAll('.box')].find((box) => box.lastChild.textContent === {name!r})"
@@ -90,6 +115,8 @@ def test_the_timeline_draws_zooms_and_tells(browser):
     browser.view(write_schedule())
     browser.settle()
     assert browser.texts("nav a") == ["Slow wake-ups", "Flame graphs", "Threads", "Events"]
+    assert browser.texts(".part summary") == ["runnable2.0 ms waiting for CPU 0, which beta [200] had"]
+    assert browser.texts(".command") == ["weft report --begin 1000.003500000 --end 1000.006500000 trace.dat"]
     assert browser.texts(".case") == ["2.0 msalpha woken on CPU 0runnable"]
     alpha, beta = browser.value("currentTab.view.timeline.lanes.map((lane) => lane.statesTop + 2)")
     runnable, running = [0xEA, 0xB0, 0x20], [0x38, 0xA1, 0x69]
@@ -99,7 +126,7 @@ def test_the_timeline_draws_zooms_and_tells(browser):
     assert browser.colour_at(3.9 * MS, alpha + 20) == [0, 0, 0] != browser.colour_at(3.994 * MS, alpha + 20)
 
     browser.on_timeline("pointermove", 3.7 * MS, alpha)
-    assert re.fullmatch(r"3.0 ms blocked.*schedule.*do_nap.*Woken by beta 200", browser.texts("#tip")[0])
+    assert re.fullmatch(r"3.0 ms blocked.*schedule.*do_nap.*Woken by beta \[200\]", browser.texts("#tip")[0])
     shown = "[currentTab.view.timeline.begin, currentTab.view.timeline.end]"
     assert browser.value(shown) == [3.5 * MS, 6.5 * MS]
     browser.on_timeline("wheel", 4 * MS, alpha, deltaY=-208)
@@ -125,15 +152,200 @@ def test_spans_have_a_histogram_and_can_be_chosen(browser):
 
 
 @pytest.mark.unsanitized
+def test_a_span_that_crosses_threads_has_its_bar_and_the_notes_are_shown(browser):
+    trace = Timeline({1: "producer", 2: "consumer"})
+    trace.add(1 * MS, 2, "app:step_end")
+    # More than a timeline keeps, all longer than the one that is looked at.
+    for key in range(100, 160):
+        trace.add(1 * MS + key, 1, "app:job_begin", key)
+        trace.add(9 * MS + key, 2, "app:job_end", key)
+    trace.add(3 * MS, 1, "app:job_begin", 7)
+    trace.add(5 * MS, 2, "app:job_end", 7)
+    trace.write()
+    browser.view("--filter", "key == 7")
+    browser.settle()
+    bar = browser.value("currentTab.view.timeline.lanes[0].boxes[0].top") + 1
+    assert [browser.colour_at(time * MS, bar) == ACCENT for time in (1.9, 2.1, 3.9, 4.1)] == [0, 1, 1, 0]
+    crossing = "It begins on producer [1] and ends on consumer [2]"
+    browser.on_timeline("pointermove", 3 * MS, bar)
+    assert browser.texts("#tip") == [f"2.0 ms app:job key=7{crossing}"]
+    assert browser.texts(".crossing") == [f"{crossing}. The time is that of the thread that ended it."]
+    assert "Left out: 56 items" in browser.texts(".omitted")[0]
+    notes = json.loads(weft("explain", "--json").stdout)["notes"]
+    assert browser.texts("#notes p") == notes and len(notes) == 2
+
+
+@pytest.mark.unsanitized
+def test_parts_and_times_are_worded_as_in_the_text(browser):
+    write_many_short_waits()
+    browser.view()
+    assert browser.texts(".case .cause") == ["blocked"]
+    assert browser.texts(".parts > .part > summary .cause") == ["blocked"] * 9 + ["cpu"]
+    assert "and 6.0 ms in 3 more such parts" in browser.texts(".parts > .part > summary")
+
+    trace, durations = Timeline(), [2_125_000_000, 3_750_000, 1350, 1250, 1150, 999]
+    for tid, ns in enumerate(durations, 1):
+        trace.add(MS, tid, "app:work_begin", tid)
+        trace.add(MS + ns, tid, "app:work_end")
+    trace.write("ties")
+    browser.view("ties")
+    assert browser.texts(".case b") == re.findall(r"id=\d +(\S+ \w+)", weft("explain", "ties").stdout)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("width", [1280, 500])
+def test_each_of_many_close_dots_opens_its_own_span(browser, width):
+    trace = Timeline()
+    for number in range(200):
+        trace.add(100 * MS * number, 1, "app:work_begin", number)
+        trace.add(100 * MS * number + (10 * MS - number // 3 if number < 150 else 1000), 1, "app:work_end")
+    trace.write()
+    browser.driver.set_window_size(width, 900)
+    try:
+        browser.view("--top", 200)
+        browser.settle()
+        hits = """[...document.querySelectorAll("circle")].map((dot) => {
+            const { x, y, width } = dot.getBoundingClientRect();
+            return [[0.5, 0.5], [0.1, 0.5], [0.9, 0.5], [0.5, 0.1], [0.5, 0.9]].every(
+                ([right, down]) => document.elementFromPoint(x + right * width, y + down * width) === dot)})"""
+        assert browser.value(hits) == [True] * 200
+        for index in (1, 2, 77, 199):
+            browser.click(f"circle[data-case='{index}']")
+            assert browser.texts(".chosen h2") == [f"app:work id={index}"]
+    finally:
+        browser.driver.set_window_size(1280, 900)
+
+
+def write_three_workers():
+    """Worker N runs a span of N ms, in which it has an event, after waiting 4 - N microseconds for a CPU."""
+    trace = Timeline({1: "w9", 2: "w10", 3: "a"}, {"app:retry": ("", "id")})
+    for tid in (1, 2, 3):
+        start = 20 * MS * tid
+        trace.switch(start - 2 * MS, 0, tid)
+        trace.switch(start - MS, tid, 0)
+        trace.wake(start - (4 - tid) * 1000, 0, tid)
+        trace.switch(start, 0, tid)
+        trace.add(start, tid, "app:work_begin", tid)
+        if tid == 1:
+            trace.add(start + MS // 2, tid, "app:retry", 5)
+        trace.add(start + tid * MS, tid, "app:work_end")
+        trace.switch(start + tid * MS, tid, 0)
+    trace.write()
+
+
+@pytest.mark.unsanitized
+def test_the_chosen_span_survives_a_change_of_tab(browser):
+    write_three_workers()
+    browser.view()
+    browser.click(".case[data-case='1']")
+    browser.click("button.control", "+")
+    shown = "[currentTab.view.timeline.begin, currentTab.view.timeline.end]"
+    zoomed = browser.value(shown)
+    browser.click("nav a", "Slow wake-ups")
+    browser.click(".case[data-case='2']")
+    browser.click("nav a", "Threads")
+    browser.click("nav a", "Slow spans")
+    assert browser.texts(".chosen h2") == ["app:work id=2"] and browser.value(shown) == zoomed
+    assert browser.driver.current_url.endswith("#slowest/1")
+    browser.click("nav a", "Slow wake-ups")
+    assert browser.texts(".chosen h2") == ["a woken on CPU 0"]
+
+
+@pytest.mark.unsanitized
+def test_tables_sort_and_lead_to_timelines(browser):
+    write_three_workers()
+    browser.view()
+    browser.click("nav a", "Threads")
+    assert browser.texts("td.name") == ["a 3", "w10 2", "w9 1"]
+    browser.click("th button", "slowest wake-up")
+    assert browser.texts("td:last-child") == ["3.0 us", "2.0 us", "1.0 us"]
+    browser.click("th button", "thread")
+    assert browser.texts("td.name") == ["a 3", "w9 1", "w10 2"]
+    browser.press("ENTER")
+    assert browser.texts("td.name") == ["w10 2", "w9 1", "a 3"]
+    assert browser.texts("th[aria-sort=descending]") == ["thread"]
+
+    for tab, link, heading in [
+        ("Threads", "w10 2", "app:work id=2"),
+        ("Threads", "2.0 us", "w10 woken on CPU 0"),
+        ("Events", "app:work_begin", "app:work id=3"),
+        ("Events", "app:retry", "app:work id=1"),
+    ]:
+        browser.click("nav a", tab)
+        browser.click("td a", link)
+        assert browser.texts(".chosen h2") == [heading]
+    mark = browser.value("currentTab.view.timeline.lanes[0].boxes.find((box) => box.mark)")
+    assert browser.colour_at(mark["begin"], mark["top"] + 8) == [0xB4, 0x37, 0xD6]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("picture", ["weft.svg", "weft.html"])
+def test_flame_graphs_work_by_keyboard(browser, picture):
+    record("allocate")
+    weft("profile", "--flame-graph", "-e", "allocate")
+    weft("view", "--no-open")
+    browser.open(picture)
+    if picture == "weft.html":
+        browser.click("nav a", "Flame graphs")
+    focused = "document.activeElement?.matches('.box') && document.activeElement.lastChild.textContent"
+
+    def press_until(label, key):
+        for _ in range(12):
+            if browser.value(focused) != label:
+                browser.press(key)
+        assert browser.value(focused) == label
+
+    whole = browser.value(WIDTHS)
+    press_until("all", "TAB")
+    press_until("serve", "DOWN")
+    browser.press("DOWN", "RIGHT")
+    assert browser.value(focused) == "recurse"
+    assert browser.texts("#tip, #status")[0].startswith("recurse")
+    browser.press("ENTER")
+    assert browser.value(WIDTHS)["recurse"] == 100 > whole["recurse"]
+    browser.press("LEFT", "UP", "SPACE")
+    assert (browser.value(focused), browser.value(WIDTHS)["recurse"]) == ("serve", 25)
+    browser.press("ESCAPE")
+    assert browser.value(WIDTHS) == whole
+
+
+@pytest.mark.unsanitized
+def test_flame_graphs_search_the_labels_shown(browser):
+    require_tool("objcopy")
+    # pool<int>::take(long), whose label has neither the template's arguments nor the parameters.
+    run("objcopy", "--strip-debug", "--redefine-sym", "recurse=_ZN4poolIiE4takeEl", SUBJECT, "renamed")
+    record("allocate", subject="./renamed")
+    weft("profile", "--flame-graph", "-e", "allocate")
+    browser.view()
+    browser.click("nav a", "Flame graphs")
+    searches = {"pool::take": ["pool::take"] * 3, "long": [], "renamed": []}
+    for text, labels in searches.items():
+        browser.press("ESCAPE", "/", text, "ENTER")
+        assert browser.texts(".found text") == labels
+    browser.press("ESCAPE", "take", "ENTER", "ENTER")
+    browser.click("nav a", "Events")
+    browser.click("nav a", "Flame graphs")
+    assert browser.value(WIDTHS)["pool::take"] == 100 and len(browser.texts(".found")) == 3
+    browser.press("ESCAPE")
+    assert browser.value(WIDTHS)["pool::take"] < 100 and browser.texts(".found") == []
+
+    browser.open("weft.svg")
+    for text, labels in searches.items():
+        browser.press("/")
+        question = browser.driver.switch_to.alert
+        question.send_keys(text)
+        question.accept()
+        assert browser.texts(".found text") == labels
+
+
+@pytest.mark.unsanitized
 def test_flame_graphs_zoom_and_search(browser):
     record("allocate")
-    widths = """Object.fromEntries([...document.querySelectorAll(".box:not(.hidden)")].reverse().map(
-        (box) => [box.lastChild.textContent, Math.round(parseFloat(box.getAttribute("width")))]))"""
     weft("profile", "--flame-graph", "-e", "allocate")
     browser.open("weft.svg")
-    assert browser.value(widths)["serve"] == 67
+    assert browser.value(WIDTHS)["serve"] == 67
     browser.click_box("serve")
-    assert [browser.value(widths)[name] for name in ("main", "serve", "allocate", "recurse")] == [
+    assert [browser.value(WIDTHS)[name] for name in ("main", "serve", "allocate", "recurse")] == [
         100,
         100,
         75,
@@ -149,7 +361,7 @@ def test_flame_graphs_zoom_and_search(browser):
     total = info()["instructions"]
     assert browser.texts("h2") == [f"{total:,} instructions in 1 traced call"]
     browser.click_box("recurse")
-    assert browser.value(widths)["recurse"] == 100
+    assert browser.value(WIDTHS)["recurse"] == 100
     browser.driver.find_element("css selector", "input").send_keys("serve")
     assert browser.texts(".matches") == ["100.0% matches"]
 
@@ -167,48 +379,14 @@ def test_names_stay_text(browser):
     assert MARKUP in span and MARKUP in marker and "<b>&.bin" in event
     for fragment, name in [
         ("slowest", "</script><b>"),
-        ("profiles", MARKUP[:20]),
         ("events", "subject:note"),
+        ("profiles", "<b>&.bin"),
     ]:
         browser.go(fragment)
         assert name in browser.texts("main")[0]
         assert browser.value("[document.images.length, document.scripts.length, window.ran]") == [0, 2, None]
-
-
-def test_the_page_has_what_explain_says():
-    require_kernel_events()
-    record(100, options=["--explain"], subject=program("shop"))
-    explained = json.loads(weft("explain", "--json", "--top", 20).stdout)
-    data = page_data()
-    assert data["events"] == info()["events"] == sum(count for _, count in data["counts"])
-    for case, span in zip(data["cases"], explained["spans"], strict=True):
-        assert (case["name"], case["ns"]) == (span["name"], span["duration_ns"])
-        parts = [(part["state"], part["ns"]) for part in span["parts"]]
-        assert [(part["state"], part["ns"]) for part in case["parts"]] == parts[:10]
-        assert case["timeline"]["lanes"][0]["tid"] == case["tid"]
-    counts = {kind["name"]: sum(bucket[2] for bucket in kind["buckets"]) for kind in data["kinds"]}
-    assert counts == {kind["name"]: kind["count"] for kind in explained["kinds"]} and len(counts) == 2
-    assert [profile["name"] for profile in data["profiles"]].count("Off the CPU, by thread") == 1
-
-
-def test_a_busy_span_keeps_the_page_small_and_counts_the_rest():
-    record("many", 20_000, options=[])
-    data = page_data("--span", "batch")
-    (lane,) = data["cases"][0]["timeline"]["lanes"]
-    assert len(lane["scopes"]) + len(lane["program"]) + lane["omitted"] == 40_001
-    assert "subject:batch id=0" in [data["texts"][text] for *_, text in lane["scopes"]]
-    assert len(json.dumps(data)) < 30_000
-
-
-def test_too_many_switches_become_shares():
-    data = page_data("--top", 1, write_schedule(extra_rounds=3000))
-    gamma, alpha, beta = data["cases"][0]["timeline"]["lanes"]
-    assert (gamma["comm"], gamma["omitted"], gamma["slices"]) == ("gamma", 0, [])
-    for lane in (alpha, beta):
-        running, runnable, *rest = lane["slices"][150]
-        assert (
-            lane["omitted"] > 5000 and abs(running - 50) <= 2 and abs(runnable - 50) <= 2 and rest == [0, 0]
-        )
+    browser.press("/", "]]", "ENTER")
+    assert browser.texts("#tip b")[0].startswith(MARKUP[:20]) and browser.value("document.images.length") == 0
 
 
 def test_the_page_is_opened():

@@ -17,28 +17,51 @@ void add_parties(const std::vector<Part>& parts, int64_t least_ns, std::vector<i
   }
 }
 
-std::vector<Survey::SlowWakeup> slowest_wakeups(const Explanation& explanation, size_t top) {
-  std::vector<Survey::SlowWakeup> wakeups;
-  for (const ThreadTimes& times : explanation.threads) {
-    for (const ThreadTimes::Latency& latency : times.worst_latencies)
-      wakeups.push_back({times.thread, latency});
-  }
-  std::ranges::sort(wakeups, std::greater(),
-                    [](const auto& wakeup) { return std::pair(wakeup.latency.ns, wakeup.latency.woken_ns); });
-  wakeups.resize(std::min(wakeups.size(), top));
-  return wakeups;
-}
-
-void place_timelines(Survey& result, const Explanation& explanation, size_t top) {
+void place_timelines(Survey& result, const Explanation& explanation) {
   for (const ExplainedSpan& explained : explanation.spans) {
     std::vector<int64_t> tids = {explained.thread.tid};
     if (explained.span.tid != explained.thread.tid) tids.push_back(explained.span.tid);
     add_parties(explained.parts, explained.span.duration_ns() / 20, tids);
     result.timelines.emplace_back(explained.span.begin_ns, explained.span.end_ns, std::move(tids));
   }
-  if (explanation.kinds.empty()) result.wakeups = slowest_wakeups(explanation, top);
-  for (const auto& [thread, latency] : result.wakeups)
-    result.timelines.emplace_back(latency.woken_ns, latency.woken_ns + latency.ns, std::vector{thread.tid});
+  for (const SlowWakeup& wakeup : result.wakeups) {
+    const auto& [ns, woken_ns, cpu] = wakeup.latency;
+    result.timelines.emplace_back(woken_ns, woken_ns + ns, std::vector{wakeup.thread.tid}, cpu);
+  }
+}
+
+/// Gives the next lanes to those who had the CPU, and to the waker.
+void involve_parties(const SlowWakeup& wakeup, Timeline& timeline) {
+  for (const Part& part : wakeup.parts) {
+    if (part.other && part.ns >= wakeup.latency.ns / 20) timeline.involve(part.other->tid);
+  }
+  if (wakeup.waker_tid != 0) timeline.involve(wakeup.waker_tid);
+}
+
+void name_parties(const std::vector<Part>& parts, const auto& name) {
+  for (const Part& part : parts) {
+    if (part.other) name(part.other->tid, part.other->comm);
+    name_parties(part.meanwhile, name);
+  }
+}
+
+/// A thread takes another name when it execs, or whenever it likes. The first name offered here stays.
+void name_threads(Survey& result, const Explanation& explanation, const Schedule& schedule) {
+  const auto name = [&](int64_t tid, const std::string& comm) {
+    if (std::string& known = result.names[tid]; known.empty()) known = comm;
+  };
+  const auto name_by_latest = [&](int64_t tid, const std::string& comm) {
+    if (const Thread* const thread = schedule.thread(tid)) name(tid, thread->comm);
+    name(tid, comm);
+  };
+  for (const ExplainedSpan& explained : explanation.spans) {
+    name(explained.thread.tid, explained.thread.comm);
+    name_parties(explained.parts, name);
+  }
+  for (const ThreadTimes& times : explanation.threads) name(times.thread.tid, times.thread.comm);
+  for (const ExplainedSpan& explained : explanation.spans) name_by_latest(explained.span.tid, {});
+  for (const SlowWakeup& wakeup : result.wakeups) name_parties(wakeup.parts, name_by_latest);
+  for (const Timeline& timeline : result.timelines) timeline.for_each_thread(name_by_latest);
 }
 
 }  // namespace
@@ -46,8 +69,10 @@ void place_timelines(Survey& result, const Explanation& explanation, size_t top)
 Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const Explanation& explanation,
               size_t top, TimelineFiller::Describe describe) {
   Survey result;
-  place_timelines(result, explanation, top);
+  result.wakeups = slowest_wakeups(explanation, top);
+  place_timelines(result, explanation);
   TimelineFiller filler(reader, stacks, result.timelines, std::move(describe));
+  WakeupFiller wakeups(reader, result.wakeups);
   EventProfiler samples(reader, symbolizer, {.events = {std::string(sample_event)}});
   EventProfiler events(reader, symbolizer, {.events = {"*"}, .grouping = Grouping::event});
   OffCpuProfiler off_cpu(symbolizer, {.grouping = Grouping::thread});
@@ -58,6 +83,8 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
       });
   SpanScope scope(reader, has_scopes ? std::vector<std::string>{"*"} : std::vector<std::string>(), true);
   Schedule schedule(reader, [&](const Interval& interval) {
+    if (const SlowWakeup* const wakeup = wakeups.add(interval, schedule))
+      involve_parties(*wakeup, result.timelines[explanation.spans.size() + (wakeup - result.wakeups.data())]);
     filler.add(interval, schedule);
     if (schedule.is_bystander(*interval.thread)) return;
     off_cpu.add(interval, interval.end_ns - interval.begin_ns);
@@ -84,6 +111,7 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
         result.last_ns = event.time_ns();
         if (!first_ns) first_ns = event.time_ns();
         filler.see(event);
+        wakeups.see(event);
         scope.see(event);
         schedule.see(event);
       },
@@ -93,6 +121,7 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
         schedule.lose(loss);
       });
   schedule.finish();
+  name_threads(result, explanation, schedule);
 
   result.first_ns = first_ns.value_or(0);
   for (const EventType* type : reader.event_types()) {

@@ -6,23 +6,20 @@
 
 #include "analysis/explain/explanation.hpp"
 #include "analysis/profiles/profile.hpp"
+#include "analysis/timelines/slow_wakeups.hpp"
 #include "analysis/timelines/timeline_filler.hpp"
 
 namespace weft::analysis {
 
 struct Survey {
-  /// A long wait for a CPU after a wake-up.
-  struct SlowWakeup {
-    Thread thread;
-    ThreadTimes::Latency latency;
-  };
-
   std::map<std::string, uint64_t> counts;  ///< Of the events, by name.
   int64_t first_ns = 0, last_ns = 0;
-  /// Longest first. They take the place of spans in a trace that has none.
-  std::vector<SlowWakeup> wakeups;
-  /// One for each of the explanation's spans, or else of `wakeups`.
+  std::vector<SlowWakeup> wakeups;  ///< Longest first.
+  /// One for each of the explanation's spans, and then for each of `wakeups`.
   std::vector<Timeline> timelines;
+  /// The one name of each thread in the timelines and the wake-ups' parts, by its id. Where the explanation
+  /// names a thread, it is that name.
+  std::unordered_map<int64_t, std::string> names;
   // Each may be empty.
   Profile samples, off_cpu, off_cpu_in_spans, events;
 };

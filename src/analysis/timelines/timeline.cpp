@@ -8,6 +8,7 @@ namespace {
 constexpr size_t max_involved = 8;
 constexpr size_t max_other_lanes = 8;
 constexpr size_t max_candidates = 256;
+constexpr size_t max_loose_spans = 50;
 constexpr size_t max_losses = 100;
 constexpr int64_t min_margin_ns = 20'000;
 
@@ -32,17 +33,23 @@ uint64_t Lane::omitted() const {
   return count;
 }
 
-Timeline::Timeline(int64_t begin_ns, int64_t end_ns, std::vector<int64_t> involved)
-    : involved_(std::move(involved)) {
+Timeline::Timeline(int64_t begin_ns, int64_t end_ns, std::vector<int64_t> involved, int32_t contested_cpu)
+    : involved_(std::move(involved)), contested_cpu_(contested_cpu), loose_spans_(max_loose_spans) {
   const int64_t margin_ns = std::max((end_ns - begin_ns) / 4, min_margin_ns);
   begin_ns_ = moved(begin_ns, -margin_ns);
   end_ns_ = moved(std::max(begin_ns, end_ns), margin_ns);
   involved_.resize(std::min(involved_.size(), max_involved));
 }
 
-Lane* Timeline::add_lane(const Thread& thread) {
+void Timeline::involve(int64_t tid) {
+  if (involved_.size() == max_involved || involves(tid)) return;
+  involved_.push_back(tid);
+  if (const auto found = lanes_.find(tid); found != lanes_.end()) found->second.is_involved = true;
+}
+
+Lane* Timeline::add_lane(const Thread& thread, bool is_rival) {
   const int64_t tid = thread.tid;
-  if (lanes_.size() >= max_candidates && !involves(tid)) return nullptr;
+  if (lanes_.size() >= (is_rival ? 2 : 1) * max_candidates && !involves(tid)) return nullptr;
   return &lanes_.try_emplace(tid, thread, involves(tid)).first->second;
 }
 
@@ -62,9 +69,12 @@ void Timeline::add(const Interval& interval, const Schedule& schedule, StackTabl
   const bool is_active = state == State::running || state == State::runnable;
   const int64_t length_ns = std::min(interval.end_ns, end_ns_) - std::max(interval.begin_ns, begin_ns_);
   const bool is_idle_throughout = !is_active && length_ns == end_ns_ - begin_ns_;
-  if (interval.is_unborn || ((is_bystander || is_idle_throughout) && !involves(thread.tid))) return;
+  // The wait for a first turn on a CPU is marked as unborn too, but by then the thread exists.
+  const bool is_unborn = interval.is_unborn && interval.state == State::blocked;
+  const bool is_rival = state == State::running && interval.cpu == contested_cpu_;
+  if ((is_unborn || is_bystander || is_idle_throughout) && !is_rival && !involves(thread.tid)) return;
   const auto found = lanes_.find(thread.tid);
-  Lane* const lane = found != lanes_.end() ? &found->second : add_lane(thread);
+  Lane* const lane = found != lanes_.end() ? &found->second : add_lane(thread, is_rival);
   if (lane == nullptr) return;
   lane->thread.is_recorded = !is_bystander;
   if (is_active) lane->active_ns += length_ns;
@@ -80,6 +90,7 @@ void Timeline::add(const Interval& interval, const Schedule& schedule, StackTabl
                          interval.end_ns,
                          state,
                          interval.is_preempted,
+                         is_unborn,
                          interval.cpu,
                          interval.syscall,
                          stacks.add(interval.stack),
@@ -125,6 +136,18 @@ std::vector<const Lane*> Timeline::lanes() const {
   std::ranges::sort(others, {}, [](const Lane* lane) { return lane->thread.tid; });
   shown.insert(shown.end(), others.begin(), others.end());
   return shown;
+}
+
+void Timeline::for_each_thread(const std::function<void(int64_t, const std::string&)>& on_thread) const {
+  for (const Lane* lane : lanes()) {
+    on_thread(lane->thread.tid, lane->thread.comm);
+    for (const Lane::Stretch& stretch : lane->stretches.items()) {
+      if (stretch.waker_tid != 0) on_thread(stretch.waker_tid, stretch.waker_comm);
+    }
+  }
+  for (const Lane::Scope& span : loose_spans_.items()) {
+    for (const int64_t tid : {span.tid, span.end_tid}) on_thread(tid, {});
+  }
 }
 
 bool Timeline::omits_threads() const { return lanes().size() < lanes_.size(); }

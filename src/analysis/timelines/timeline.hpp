@@ -18,7 +18,7 @@ struct Lane {
   struct Stretch {
     int64_t begin_ns, end_ns;
     State state;
-    bool is_preempted;
+    bool is_preempted, is_unborn;
     int32_t cpu, syscall;
     StackId stack;
     std::string_view interrupt;  ///< As in a Part.
@@ -29,9 +29,11 @@ struct Lane {
   struct Scope {
     int64_t begin_ns, end_ns;
     std::string text;
+    int64_t tid, end_tid;
   };
   struct Mark {
     int64_t time_ns;
+    const EventType* type;
     std::string text;
     StackId stack;
   };
@@ -54,8 +56,12 @@ struct Lane {
 
 class Timeline {
  public:
-  /// Shows a little more than `begin_ns` to `end_ns`, and the `involved` threads first.
-  Timeline(int64_t begin_ns, int64_t end_ns, std::vector<int64_t> involved);
+  /// Shows a little more than `begin_ns` to `end_ns`, and the `involved` threads first. If they wait for
+  /// a `contested_cpu`, every thread that runs on it is kept, since any may turn out to be involved.
+  Timeline(int64_t begin_ns, int64_t end_ns, std::vector<int64_t> involved, int32_t contested_cpu = -1);
+
+  /// Shows one more thread among the first, if there is room.
+  void involve(int64_t tid);
 
   int64_t begin_ns() const { return begin_ns_; }
   int64_t end_ns() const { return end_ns_; }
@@ -66,9 +72,14 @@ class Timeline {
   void add(const Loss& loss);
   /// That of the event's thread; null if there are too many.
   Lane* lane_of(const Event& event);
+  /// The spans that belong to no one thread: those with keys, and those that end on another than they began.
+  Longest<Lane::Scope>& loose_spans() { return loose_spans_; }
+  const Longest<Lane::Scope>& loose_spans() const { return loose_spans_; }
 
   /// The involved threads in their order, and then the most active of the others.
   std::vector<const Lane*> lanes() const;
+  /// Gives the id of each thread that it shows or mentions, with a name that it had, or none.
+  void for_each_thread(const std::function<void(int64_t tid, const std::string& comm)>& on_thread) const;
   /// Whether other threads did something too.
   bool omits_threads() const;
   /// The times of its first losses; the last one stands for all that follow.
@@ -76,11 +87,13 @@ class Timeline {
 
  private:
   bool involves(int64_t tid) const { return std::ranges::find(involved_, tid) != involved_.end(); }
-  Lane* add_lane(const Thread& thread);
+  Lane* add_lane(const Thread& thread, bool is_rival = false);
   void add_to_slices(Lane& lane, State state, int64_t begin_ns, int64_t end_ns) const;
 
   int64_t begin_ns_, end_ns_;
   std::vector<int64_t> involved_;
+  int32_t contested_cpu_;
+  Longest<Lane::Scope> loose_spans_;
   std::unordered_map<int64_t, Lane> lanes_;
   std::vector<std::pair<int64_t, int64_t>> losses_;
 };

@@ -52,20 +52,24 @@ void TimelineFiller::see(const Event& event) {
 
 void TimelineFiller::begin_span(const Event& event) {
   const Span& span = tracker_.begin(event);
-  if (current_.empty() || span.is_keyed || open_spans_.size() == max_open_spans) return;
+  if (current_.empty() || open_spans_.size() == max_open_spans) return;
   open_spans_[span.number] = describe_(tracker_.names()[span.kind], event);
 }
 
 void TimelineFiller::end_span(const Span& span, const Event& event) {
-  // A keyed span belongs to no one thread.
-  if (span.is_keyed || span.begin_ns > latest_end_ns_) return;
+  if (span.begin_ns > latest_end_ns_) return;
   const auto opened = open_spans_.extract(span.number);
+  const auto make = [&] {
+    return Lane::Scope{span.begin_ns, span.end_ns, opened ? opened.mapped() : tracker_.names()[span.kind],
+                       span.tid, span.end_tid};
+  };
   for (Timeline& timeline : timelines_) {
-    Lane* const lane = timeline.overlaps(span.begin_ns, span.end_ns) ? timeline.lane_of(event) : nullptr;
-    if (lane == nullptr) continue;
-    lane->scopes.offer(span.duration_ns(), [&] {
-      return Lane::Scope{span.begin_ns, span.end_ns, opened ? opened.mapped() : tracker_.names()[span.kind]};
-    });
+    if (!timeline.overlaps(span.begin_ns, span.end_ns)) continue;
+    if (span.is_keyed || span.tid != span.end_tid) {
+      timeline.loose_spans().offer(span.duration_ns(), make);
+    } else if (Lane* const lane = timeline.lane_of(event)) {
+      lane->scopes.offer(span.duration_ns(), make);
+    }
   }
 }
 
@@ -75,8 +79,8 @@ void TimelineFiller::add_mark(const Event& event, Lane::MarkKind kind) {
     if (lane == nullptr) continue;
     lane->marks[kind].offer([&] {
       stack_.assign(event);
-      return Lane::Mark{event.time_ns(), kind == Lane::sample ? "" : describe_(event.name(), event),
-                        stacks_.add(&stack_)};
+      return Lane::Mark{event.time_ns(), &event.type(),
+                        kind == Lane::sample ? "" : describe_(event.name(), event), stacks_.add(&stack_)};
     });
   }
 }

@@ -9,6 +9,7 @@ namespace weft::cli {
 /// What `weft view` shows.
 struct PageContents {
   std::string title;
+  std::string trace_arguments;     ///< For a command in a shell.
   std::vector<std::string> notes;  ///< What the trace lacks, or has lost.
   analysis::Explanation explanation;
   analysis::Survey survey;

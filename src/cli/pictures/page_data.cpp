@@ -13,6 +13,7 @@
 #include "cli/pictures/flame_svg.hpp"
 #include "cli/pictures/page.hpp"
 #include "cli/pictures/page_wording.hpp"
+#include "cli/pictures/report_command.hpp"
 #include "cli/profiles/wording.hpp"
 
 namespace weft::cli {
@@ -29,6 +30,7 @@ constexpr size_t max_kinds = 100;
 constexpr size_t max_flame_boxes = 2'000;
 constexpr size_t max_listed_functions = 25;
 constexpr size_t max_frames = 80;
+constexpr int64_t least_cause_share = 20;
 constexpr size_t max_parts_by_depth[] = {10, 4, 2, 2, 1, 1};
 
 /// An array of what `convert` makes of the first `limit` items.
@@ -107,7 +109,29 @@ Json thread_json(const analysis::ThreadTimes& times) {
           {"comm", shown(times.thread.comm)},
           {"ns", times.ns},
           {"switches", times.switches},
+          {"wakeups", times.wakeups},
           {"worst_latency", times.worst_latencies.empty() ? 0 : times.worst_latencies[0].ns}};
+}
+
+/// All the parts of one cause.
+struct CauseTime {
+  const Part* longest;
+  int64_t ns = 0;
+  size_t part_count = 0;
+};
+
+/// Longest first, as in the text, where many short waits make the headline if they add up to the most.
+std::vector<CauseTime> time_by_cause(const std::vector<Part>& parts) {
+  std::vector<CauseTime> causes;
+  for (const Part& part : parts) {
+    auto cause =
+        std::ranges::find(causes, part.cause, [](const CauseTime& one) { return one.longest->cause; });
+    if (cause == causes.end()) cause = causes.insert(cause, {&part});
+    cause->ns += part.ns;
+    ++cause->part_count;
+  }
+  std::ranges::stable_sort(causes, std::greater(), &CauseTime::ns);
+  return causes;
 }
 
 class PageData {
@@ -125,8 +149,9 @@ class PageData {
     const auto omitted = [](size_t size) { return size - std::min(size, max_table_rows); };
     Json data = {
         {"title", shown(contents_.title)},
+        {"trace_arguments", contents_.trace_arguments},
         {"facts", describe_trace(contents_)},
-        {"notes", array_of(contents_.notes, [](const std::string& note) { return shown(note); })},
+        {"notes", array_of(contents_.notes, [](const std::string& note) { return plain(note); })},
         {"first_tab", contents_.instructions ? "profiles" : ""},
         {"events", explanation_.events},
         {"counts",
@@ -138,7 +163,10 @@ class PageData {
         {"omitted_threads", omitted(explanation_.threads.size())},
         {"kinds", array_of(explanation_.kinds, kind_json, max_kinds)},
         {"profiles", profiles()},
-        {"cases", cases()}};
+        {"cases", span_cases()},
+        {"wakeups", wakeup_cases()}};
+    // In a trace without spans, the wake-ups take their place.
+    if (explanation_.kinds.empty()) data["cases"].swap(data["wakeups"]);
     data["texts"] = std::move(texts_.values);
     data["frames"] = std::move(frames_.values);
     data["stacks"] = std::move(stack_list_.values);
@@ -187,66 +215,104 @@ class PageData {
     return list;
   }
 
-  Json parts(const std::vector<Part>& all, size_t depth) {
-    if (depth == std::size(max_parts_by_depth)) return Json::array();
+  Json part_json(const Part& part, const std::vector<std::string>& lines, size_t depth) {
     const auto function_time = [](const analysis::FunctionTime& function) {
       Json row = {{"name", shown(function.name)}, {"ns", function.ns}};
       if (function.typical_ns) row["typical"] = *function.typical_ns;
       return row;
     };
-    const auto convert = [&](const Part& part) -> Json {
-      return {{"state", name_of(part.state)},
-              {"cause", part.cause},
-              {"ns", part.ns},
-              {"lines",
-               array_of(describe_part(part, stacks_), [](const std::string& line) { return shown(line); })},
-              {"stack", stack(part.stack)},
-              {"other", part.other ? shown(part.other->comm) : ""},
-              {"other_stack", stack(part.other_stack)},
-              {"functions", array_of(part.functions, function_time, depth == 0 ? 10 : 3)},
-              {"meanwhile", parts(part.meanwhile, depth + 1)}};
+    return {{"state", name_of(part.state)},
+            {"cause", part.cause},
+            {"ns", part.ns},
+            {"lines", array_of(lines, [](const std::string& line) { return shown(line); })},
+            {"stack", stack(part.stack)},
+            {"other", part.other ? shown(survey_.names.at(part.other->tid)) : ""},
+            {"other_stack", stack(part.other_stack)},
+            {"functions", array_of(part.functions, function_time, depth == 0 ? 10 : 3)},
+            {"meanwhile", parts(part.meanwhile, depth + 1)}};
+  }
+
+  Json parts(const std::vector<Part>& all, size_t depth) {
+    if (depth == std::size(max_parts_by_depth)) return Json::array();
+    const auto convert = [&](const Part& part) {
+      return part_json(part, describe_part(part, stacks_), depth);
     };
     return array_of(all, convert, max_parts_by_depth[depth]);
   }
 
-  Json cases() {
-    Json list = array_of(explanation_.spans, [this](const analysis::ExplainedSpan& span) {
-      return case_json(span.name, describe_fields(span), span.thread, span.span.begin_ns,
-                       span.span.duration_ns(), span.parts);
-    });
-    for (const auto& [thread, latency] : survey_.wakeups) {
-      const std::string detail = fmt::format("{} woken on CPU {}", thread.comm, latency.cpu);
-      const Part part = {
-          .state = analysis::State::runnable, .cause = "runnable", .ns = latency.ns, .cpu = latency.cpu};
-      list.push_back(case_json("", detail, thread, latency.woken_ns, latency.ns, {part}));
+  Json span_cases() {
+    Json list = Json::array();
+    for (const analysis::ExplainedSpan& explained : explanation_.spans) {
+      const analysis::Span& span = explained.span;
+      Json item = case_json(explained.thread, span.begin_ns, span.duration_ns(), explained.parts,
+                            survey_.timelines[list.size()]);
+      item["name"] = shown(explained.name);
+      item["detail"] = shown(describe_fields(explained), max_event_bytes);
+      item["is_loose"] = span.is_keyed || span.tid != span.end_tid;
+      item["crossing"] = shown(describe_crossing(span.tid, span.end_tid, survey_));
+      item["parts"] = parts(explained.parts, 0);
+      // The text has a line for every cause that matters, however short its longest part.
+      for (const CauseTime& cause : time_by_cause(explained.parts)) {
+        const bool is_listed =
+            cause.longest < explained.parts.data() + std::min(explained.parts.size(), max_parts_by_depth[0]);
+        if (!is_listed && cause.ns >= span.duration_ns() / least_cause_share)
+          item["parts"].push_back(part_json(*cause.longest, describe_part(*cause.longest, stacks_), 0));
+      }
+      list.push_back(std::move(item));
     }
-    for (size_t index = 0; index < list.size(); ++index)
-      list[index]["timeline"] = timeline_json(survey_.timelines[index]);
     return list;
   }
 
-  Json case_json(std::string_view kind, std::string_view detail, const analysis::Thread& thread,
-                 int64_t begin_ns, int64_t ns, const std::vector<Part>& all_parts) {
-    return {{"name", shown(kind)},
-            {"detail", shown(detail, max_event_bytes)},
-            {"tid", std::abs(thread.tid)},
+  Json wakeup_cases() {
+    Json list = Json::array();
+    const auto turn = [this](const Part& part) { return part_json(part, {describe_turn(part, survey_)}, 0); };
+    for (const analysis::SlowWakeup& wakeup : survey_.wakeups) {
+      Json item = case_json(wakeup.thread, wakeup.latency.woken_ns, wakeup.latency.ns, wakeup.parts,
+                            survey_.timelines[explanation_.spans.size() + list.size()]);
+      item["name"] = "";
+      item["detail"] = shown(fmt::format("{} woken on CPU {}", wakeup.thread.comm, wakeup.latency.cpu));
+      item["caveat"] = describe_move(wakeup);
+      item["parts"] = array_of(wakeup.parts, turn, max_parts_by_depth[0]);
+      list.push_back(std::move(item));
+    }
+    return list;
+  }
+
+  /// What a span and a wake-up have in common.
+  Json case_json(const analysis::Thread& thread, int64_t begin_ns, int64_t ns,
+                 const std::vector<Part>& all_parts, const analysis::Timeline& timeline) {
+    const std::vector<CauseTime> causes = time_by_cause(all_parts);
+    const auto cause_json = [](const CauseTime& cause) -> Json {
+      return {{"state", name_of(cause.longest->state)},
+              {"cause", cause.longest->cause},
+              {"ns", cause.ns},
+              {"part_count", cause.part_count}};
+    };
+    return {{"tid", std::abs(thread.tid)},
             {"comm", shown(thread.comm)},
             {"begin", time(begin_ns)},
             {"ns", ns},
-            {"state", name_of(all_parts.empty() ? analysis::State::unknown : all_parts[0].state)},
-            {"cause", all_parts.empty() ? "unknown" : all_parts[0].cause},
-            {"parts", parts(all_parts, 0)}};
+            {"state", name_of(causes.empty() ? analysis::State::unknown : causes[0].longest->state)},
+            {"cause", causes.empty() ? "unknown" : causes[0].longest->cause},
+            {"causes", array_of(causes, cause_json)},
+            {"timeline", timeline_json(timeline)}};
   }
 
   Json timeline_json(const analysis::Timeline& timeline) {
     const auto loss = [this](const auto& times) {
       return Json::array({time(times.first), time(times.second)});
     };
+    const auto loose_span = [this](const Lane::Scope& one) -> Json {
+      return {time(one.begin_ns), time(one.end_ns), text(one.text),
+              text(describe_crossing(one.tid, one.end_tid, survey_))};
+    };
     return {{"begin", time(timeline.begin_ns())},
             {"end", time(timeline.end_ns())},
-            {"range", describe_range(timeline.begin_ns(), timeline.end_ns())},
+            {"command", report_command(timeline.begin_ns(), timeline.end_ns())},
             {"omits_threads", timeline.omits_threads()},
             {"losses", array_of(timeline.losses(), loss)},
+            {"loose_spans", array_of(timeline.loose_spans().items(), loose_span)},
+            {"omitted_loose_spans", timeline.loose_spans().omitted()},
             {"lanes", array_of(timeline.lanes(), [this](const Lane* lane) { return lane_json(*lane); })}};
   }
 
@@ -254,7 +320,7 @@ class PageData {
     const auto stretch = [this](const Lane::Stretch& one) {
       Json row = {time(one.begin_ns), time(one.end_ns), one.state, text(describe_stretch(one)),
                   stack(one.stack)};
-      if (const std::string wake = describe_wake(one); !wake.empty())
+      if (const std::string wake = describe_wake(one, survey_); !wake.empty())
         row.insert(row.end(), {std::abs(one.waker_tid), text(wake), stack(one.waker_stack)});
       return row;
     };
@@ -262,14 +328,14 @@ class PageData {
       return {time(one.begin_ns), time(one.end_ns), text(one.text)};
     };
     const auto mark = [this](const Lane::Mark& one) -> Json {
-      return {time(one.time_ns), text(one.text), stack(one.stack)};
+      return {time(one.time_ns), text(one.text), stack(one.stack), text(one.type->name)};
     };
     const auto slice = [](const std::array<int64_t, analysis::state_count>& times_ns) {
       const double sum = std::max(std::accumulate(times_ns.begin(), times_ns.end(), 0.0), 1.0);
       return array_of(times_ns, [&](int64_t ns) { return std::lround(100 * static_cast<double>(ns) / sum); });
     };
     return {{"tid", std::abs(lane.thread.tid)},
-            {"comm", shown(lane.thread.comm)},
+            {"comm", shown(survey_.names.at(lane.thread.tid))},
             {"is_involved", lane.is_involved},
             {"is_recorded", lane.thread.is_recorded},
             {"omitted", lane.omitted()},

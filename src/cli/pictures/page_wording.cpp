@@ -8,6 +8,15 @@
 #include "cli/printing/values.hpp"
 
 namespace weft::cli {
+namespace {
+
+std::string surveyed_thread(int64_t tid, const analysis::Survey& survey) {
+  const std::string& comm = survey.names.at(tid);
+  return comm.empty() || comm == "<...>" ? fmt::format("thread {}", std::abs(tid))
+                                         : fmt::format("{} [{}]", comm, std::abs(tid));
+}
+
+}  // namespace
 
 std::string shown(std::string_view text, size_t max_bytes) {
   if (text.size() <= max_bytes) return plain(text);
@@ -45,8 +54,11 @@ std::string describe_stretch(const analysis::Lane::Stretch& stretch) {
     case analysis::State::running:
       return "on " + cpu;
     case analysis::State::runnable:
-      return (stretch.is_preempted ? "preempted on " : "waiting for ") + cpu;
+      if (stretch.is_preempted) return "preempted on " + cpu;
+      // That is the CPU that it got, which need not be the one that it was queued on.
+      return stretch.cpu >= 0 ? "runnable, then on " + cpu : "runnable";
     case analysis::State::blocked:
+      if (stretch.is_unborn) return "not started yet";
       return stretch.syscall == analysis::no_syscall
                  ? "blocked"
                  : "blocked in " + analysis::syscall_name(stretch.syscall);
@@ -55,22 +67,31 @@ std::string describe_stretch(const analysis::Lane::Stretch& stretch) {
   }
 }
 
-std::string describe_wake(const analysis::Lane::Stretch& stretch) {
+std::string describe_wake(const analysis::Lane::Stretch& stretch, const analysis::Survey& survey) {
   if (stretch.waker_tid != 0)
-    return fmt::format("Woken by {} {}", stretch.waker_comm.empty() ? "thread" : stretch.waker_comm,
-                       std::abs(stretch.waker_tid));
+    return (stretch.is_unborn ? "Started by " : "Woken by ") + surveyed_thread(stretch.waker_tid, survey);
   if (stretch.interrupt.empty()) return {};
   return stretch.interrupt == "interrupt" ? "Woken by an interrupt"
                                           : fmt::format("Woken by a {} interrupt", stretch.interrupt);
 }
 
-std::string describe_range(int64_t begin_ns, int64_t end_ns) {
-  Output text;
-  text.put("--begin ");
-  text.put_seconds(begin_ns);
-  text.put(" --end ");
-  text.put_seconds(end_ns);
-  return std::string(text.view());
+std::string describe_turn(const analysis::Part& part, const analysis::Survey& survey) {
+  const std::string wait = fmt::format("{} waiting for CPU {}", format_duration(part.ns), part.cpu);
+  if (!part.other) return wait + (part.is_cpu_idle ? ", which was idle" : ", whose holder is not known");
+  return fmt::format("{}, which {}{} had", wait, surveyed_thread(part.other->tid, survey),
+                     part.has_more_rivals ? " or others" : "");
+}
+
+std::string describe_move(const analysis::SlowWakeup& wakeup) {
+  if (!wakeup.moved_unseen()) return {};
+  return fmt::format("It was queued on CPU {}, and the trace does not say when it moved to CPU {}.",
+                     wakeup.queues.back().cpu, wakeup.latency.cpu);
+}
+
+std::string describe_crossing(int64_t tid, int64_t end_tid, const analysis::Survey& survey) {
+  if (tid == end_tid) return {};
+  return fmt::format("It begins on {} and ends on {}", surveyed_thread(tid, survey),
+                     surveyed_thread(end_tid, survey));
 }
 
 std::string describe_trace(const PageContents& contents) {

@@ -16,10 +16,14 @@ std::string shown(std::string_view text, size_t max_bytes = 400);
 std::string describe_event(std::string_view name, const Event& event, const TraceInfo& trace);
 /// "blocked in futex"
 std::string describe_stretch(const analysis::Lane::Stretch& stretch);
-/// "Woken by refresher 4242", or nothing if that is not known.
-std::string describe_wake(const analysis::Lane::Stretch& stretch);
-/// The options that select that time.
-std::string describe_range(int64_t begin_ns, int64_t end_ns);
+/// "Woken by refresher [4242]", or nothing if that is not known.
+std::string describe_wake(const analysis::Lane::Stretch& stretch, const analysis::Survey& survey);
+/// "2.0 ms waiting for CPU 0, which refresher [4242] had", for a part of a slow wake-up.
+std::string describe_turn(const analysis::Part& part, const analysis::Survey& survey);
+/// A sentence if the thread changed CPUs at a time that is not known, and otherwise nothing.
+std::string describe_move(const analysis::SlowWakeup& wakeup);
+/// "It begins on main [4240] and ends on worker [4241]", or nothing for a span that ends where it begins.
+std::string describe_crossing(int64_t tid, int64_t end_tid, const analysis::Survey& survey);
 /// "1,200 events in 1.50 s, no events lost"
 std::string describe_trace(const PageContents& contents);
 

@@ -30,9 +30,22 @@ const unitOf = (ns) =>
     [1e3, "us"],
   ].find(([least]) => Math.abs(ns) >= least) ?? [1, "ns"];
 
+const decimalFormats = [0, 1, 2].map(
+  (digits) =>
+    new Intl.NumberFormat("en-US", {
+      minimumFractionDigits: digits,
+      maximumFractionDigits: digits,
+      roundingMode: "halfEven",
+      useGrouping: false,
+    }),
+);
+
+/** Rounds as weft's text does, where 1,250 ns is 1.2 us: by the number's exact value, and a tie to even. */
+const formatDecimal = (number, digits) => decimalFormats[digits].format(number.toFixed(60));
+
 function formatDuration(ns) {
   const [size, unit] = unitOf(ns);
-  return `${(ns / size).toFixed({ ns: 0, s: 2 }[unit] ?? 1)} ${unit}`;
+  return `${formatDecimal(ns / size, { ns: 0, s: 2 }[unit] ?? 1)} ${unit}`;
 }
 
 /** For an axis, which has round numbers. */
@@ -43,7 +56,8 @@ function formatTick(ns) {
 
 const formatCount = (count) => count.toLocaleString("en-US");
 const countOf = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
-const formatPercent = (part, whole) => `${((100 * part) / (whole || 1)).toFixed(1)}%`;
+const formatPercent = (part, whole) => `${formatDecimal((100 * part) / (whole || 1), 1)}%`;
+const totalTime = (parts) => parts.reduce((sum, part) => sum + part.ns, 0);
 const threadName = ({ comm, tid }) => `${comm || "thread"} ${tid}`;
 
 /** A bar of [state, amount] pairs, as wide as their share of `whole`. */
@@ -51,14 +65,6 @@ function shareBar(shares, whole) {
   const piece = ([state, amount]) =>
     html(`span.${state}`, { style: `width: ${(100 * amount) / (whole || 1)}%` });
   return html("div.shares", {}, shares.map(piece));
-}
-
-/** Columns are numbers, except the one at `nameColumn`, which takes the width that is left. */
-function table(headings, rows, nameColumn) {
-  const cell = (tag) => (content, index) =>
-    html(`${tag}.${index === nameColumn ? "name" : "number"}`, {}, content);
-  const row = (tag) => (cells) => html("tr", {}, cells.map(cell(tag)));
-  return html("table", {}, row("th")(headings), rows.map(row("td")));
 }
 
 /** A stack's frames, innermost first. With a `limit`, the kernel's and the outermost are left out. */

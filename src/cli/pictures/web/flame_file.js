@@ -3,23 +3,33 @@
   const graph = new FlameGraph(document.getElementById("flame"));
   const link = document.getElementById("search");
   const status = document.getElementById("status");
-  const legend = status.textContent;
+  const legend = `${status.textContent} ${FlameGraph.keys}`;
   const search = (text) => {
     const share = graph.search(text);
     link.textContent = text === "" ? "Search" : `${share.toFixed(1)}% matches "${text}"`;
   };
-  const ask = () => search(prompt("Part of a function's or module's name") ?? "");
+  const ask = () => {
+    const text = prompt("Part of a label");
+    if (text === null) return;
+    search(text);
+    graph.goToMatch();
+  };
+  const describe = (event) => {
+    status.textContent = event.target.closest(".box")?.firstChild.textContent.replace("\n", ": ") ?? legend;
+  };
 
   document.documentElement.setAttribute("width", "100%");
+  status.textContent = legend;
   search("");
   link.addEventListener("click", ask);
-  document.addEventListener("mouseover", (event) => {
-    status.textContent = event.target.closest(".box")?.firstChild.textContent.replace("\n", ": ") ?? legend;
-  });
+  for (const kind of ["mouseover", "focusin"]) document.addEventListener(kind, describe);
   document.addEventListener("keydown", (event) => {
-    if (event.key === "/") ask();
-    if (event.key !== "Escape") return;
-    graph.zoom();
-    search("");
+    if (event.key === "Escape") {
+      graph.zoom();
+      search("");
+    } else if (event.key === "/") {
+      event.preventDefault();
+      ask();
+    }
   });
 }

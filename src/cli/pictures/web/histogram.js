@@ -1,6 +1,72 @@
+const dotPitch = 11;
+
+/**
+ * Places dots so that none hides another. `wanted` has their true places in pixels, from right to left. Close dots
+ * go one above the other, and only a crowd is also spread sideways. Returns each one's x and row.
+ */
+function placeDots(wanted, width) {
+  const usualRows = 5;
+  for (let rowCount = 1; ; ++rowCount) {
+    const free = Array(rowCount).fill(Infinity);
+    const dots = wanted.map((limit) => {
+      const x = Math.min(limit, Math.max(...free));
+      const row = free.findIndex((edge) => edge >= x);
+      free[row] = x - dotPitch;
+      return { x, row };
+    });
+    // Those that this has pushed over the left edge push back.
+    free.fill(dotPitch / 2);
+    for (const dot of dots.toReversed()) {
+      dot.x = Math.max(dot.x, free[dot.row]);
+      free[dot.row] = dot.x + dotPitch;
+    }
+    const isFaithful = dots.every(({ x }, index) => Math.abs(wanted[index] - x) <= dotPitch / 2);
+    const hasRoom = rowCount >= usualRows && rowCount * width >= 2 * dots.length * dotPitch;
+    if (isFaithful || hasRoom) return dots;
+  }
+}
+
+/** A dot for each explained span of a kind, above its histogram. `place` gives a duration's place in percent. */
+function dotStrip(kind, place) {
+  const dots = data.cases.flatMap((item, index) => {
+    if (item.name !== kind.name) return [];
+    const element = svg("circle", {
+      class: item.state,
+      r: 4.5,
+      "data-case": index,
+      onclick: () => (location.hash = `slowest/${index}`),
+      ...withTip(() => `${item.detail}: ${formatDuration(item.ns)}, ${item.cause}`),
+    });
+    return { element, percent: place(item.ns) };
+  });
+  const strip = svg(
+    "svg",
+    { class: "dots", height: dotPitch, "aria-hidden": true },
+    dots.map(({ element }) => element),
+  );
+  let laidOutWidth = 0;
+  const layOut = () => {
+    if (strip.clientWidth === 0 || strip.clientWidth === laidOutWidth) return;
+    laidOutWidth = strip.clientWidth;
+    const places = placeDots(
+      dots.map(({ percent }) => (percent * laidOutWidth) / 100),
+      laidOutWidth,
+    );
+    const rowCount = 1 + Math.max(0, ...places.map(({ row }) => row));
+    strip.setAttribute("height", rowCount * dotPitch);
+    dots.forEach(({ element }, index) =>
+      fill(element, { cx: places[index].x, cy: (rowCount - places[index].row - 0.5) * dotPitch }, []),
+    );
+  };
+  // A new height must wait for the next frame, as an observer may not resize what it is being told about.
+  new ResizeObserver(() => requestAnimationFrame(layOut)).observe(strip);
+  queueMicrotask(layOut);
+  return strip;
+}
+
 /** One kind of span: its figures, and its histogram with a dot for each span that is explained. */
 function kindCard(kind) {
-  const floor = 66;
+  const floor = 45;
   const tallest = 42;
   const logarithm = (ns) => Math.log(Math.max(ns, 1));
   const low = logarithm(kind.buckets[0][0]) - 0.3;
@@ -34,26 +100,6 @@ function kindCard(kind) {
     }
   }
 
-  // Dots that would hide each other take turns in two rows.
-  let previous = { place: Infinity, row: 0 };
-  const dots = data.cases.map((item, index) => {
-    if (item.name !== kind.name) return null;
-    previous = { place: place(item.ns), row: previous.place - place(item.ns) < 1.5 ? 1 - previous.row : 0 };
-    const attributes = {
-      class: item.state,
-      cx: x(item.ns),
-      cy: 7 + 9 * previous.row,
-      r: 4.5,
-      "data-case": index,
-    };
-    const describe = () => `${item.detail}: ${formatDuration(item.ns)}, ${item.cause}`;
-    return svg("circle", {
-      ...attributes,
-      onclick: () => (location.hash = `slowest/${index}`),
-      ...withTip(describe),
-    });
-  });
-
   const figure = (name, ns) => html("span", {}, html("span.quiet", {}, `${name} `), formatDuration(ns));
   return html(
     "section.card.kind",
@@ -62,19 +108,16 @@ function kindCard(kind) {
       "div.row.wrapping",
       {},
       html("h3.clipped", {}, kind.name),
-      html("span.quiet.grow", {}, countOf(kind.count, "span")),
-      figure("median", kind.median),
-      figure("p99", kind.p99),
-      figure("max", kind.max),
+      html("span.quiet.grow", {}, `${countOf(kind.count, "span")}, on log scales`),
+      html("span.row", {}, figure("median", kind.median), figure("p99", kind.p99), figure("max", kind.max)),
     ),
+    dotStrip(kind, place),
     svg(
       "svg",
       { class: "histogram", role: "img", "aria-label": "Histogram of the durations, on logarithmic axes" },
       svg("line", { x1: 0, x2: "100%", y1: floor, y2: floor }),
-      svg("text", { x: 0, y: 11, opacity: 0.7 }, "log scales"),
       ticks,
       bars,
-      dots.reverse(),
     ),
   );
 }

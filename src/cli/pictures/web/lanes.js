@@ -1,30 +1,43 @@
 // What a timeline draws: each thread's spans, states and events, as boxes with a place, a label and a tip.
 
-const laneSizes = { scopeRow: 16, maxScopeRows: 4, states: 18, marks: 10, gap: 7 };
+const laneSizes = { scopeRow: 16, maxScopeRows: 6, states: 18, marks: 10, gap: 7, least: 36 };
+const markKinds = ["samples", "kernel", "program"];
 
-/** Puts each span in the first row that is free, so that a nested one comes below the one around it. */
-function placeScopes(lane, top) {
+/**
+ * Puts each span in the first row that is free, so that a nested one comes below the one around it. Those that find
+ * no row are counted. The `chosen` item always has a bar; if it is loose, in a row of its own at the top.
+ */
+function placeScopes(scopes, top, chosen) {
+  const spans = scopes.map(([begin, end, text, crossing]) => ({
+    begin,
+    end,
+    label: data.texts[text],
+    crossing: data.texts[crossing],
+  }));
+  spans.sort((left, right) => left.begin - right.begin || right.end - left.end);
   const rowEnds = [];
-  const boxes = [];
-  for (const [begin, end, textIndex] of lane.scopes.sort(
-    (left, right) => left[0] - right[0] || right[1] - left[1],
-  )) {
-    let row = rowEnds.findIndex((rowEnd) => rowEnd <= begin);
-    if (row < 0) row = Math.min(rowEnds.length, laneSizes.maxScopeRows - 1);
-    rowEnds[row] = Math.max(rowEnds[row] ?? end, end);
-    const label = data.texts[textIndex];
-    const describe = () => [html("b", {}, formatDuration(end - begin)), ` ${label}`];
-    boxes.push({
-      begin,
-      end,
-      top: top + row * laneSizes.scopeRow,
-      height: 15,
-      colour: "scope",
-      label,
-      describe,
-    });
+  if (chosen) {
+    const { begin, ns, name, crossing } = chosen;
+    const own = { begin, end: begin + ns, label: caseTitle(chosen), crossing, isChosen: true };
+    const same = spans.findIndex(
+      (span) => span.begin === begin && span.end === own.end && `${span.label} `.startsWith(`${name} `),
+    );
+    if (same >= 0) spans.splice(same, 1);
+    const after = spans.findIndex((span) => (span.begin - begin || own.end - span.end) >= 0);
+    spans.splice(chosen.is_loose ? 0 : after < 0 ? spans.length : after, 0, own);
   }
-  return { boxes, height: rowEnds.length * laneSizes.scopeRow };
+  const boxes = spans.flatMap((span) => {
+    let row = rowEnds.findIndex((rowEnd) => rowEnd <= span.begin);
+    if (row < 0) row = rowEnds.length;
+    if (row >= laneSizes.maxScopeRows && !span.isChosen) return [];
+    rowEnds[row] = span.isChosen && chosen.is_loose ? Infinity : span.end;
+    const describe = () => [
+      html("div", {}, html("b", {}, formatDuration(span.end - span.begin)), ` ${span.label}`),
+      span.crossing,
+    ];
+    return { ...span, top: top + row * laneSizes.scopeRow, height: 15, colour: "scope", describe };
+  });
+  return { boxes, height: rowEnds.length * laneSizes.scopeRow, omitted: spans.length - boxes.length };
 }
 
 /** The function that most of the samples between two times are in. */
@@ -82,40 +95,70 @@ function placeSlices(lane, top, timeline) {
   });
 }
 
-function placeMark(kind, top, [time, textIndex, stack]) {
+function placeMark(kind, top, [time, textIndex, stack, name]) {
   const describe = () => [
     html("div", {}, data.texts[textIndex] || "CPU sample"),
     stack > 0 && frameList(stack, 8),
   ];
-  return { begin: time, end: time, top, height: laneSizes.marks, mark: kind, describe };
+  return {
+    begin: time,
+    end: time,
+    top,
+    height: laneSizes.marks,
+    mark: kind,
+    event: data.texts[name],
+    describe,
+  };
 }
 
-/** The lanes from `top` down, each with its boxes in the order of drawing. */
-function placeLanes(timeline, top) {
-  return timeline.lanes.map((lane) => {
-    const scopes = placeScopes(lane, top + laneSizes.gap);
-    const statesTop = top + laneSizes.gap + scopes.height;
-    const marksTop = statesTop + (lane.stretches.length > 0 ? laneSizes.states : 0) + 1;
-    const boxes = [
-      ...scopes.boxes,
-      ...placeSlices(lane, statesTop, timeline),
-      ...lane.stretches
-        .sort((left, right) => left[0] - right[0])
-        .map((stretch) => placeStretch(lane, statesTop, stretch)),
-      ...["samples", "kernel", "program"].flatMap((kind) =>
-        lane[kind].map((mark) => placeMark(kind, marksTop, mark)),
-      ),
-    ];
-    const placed = {
-      ...lane,
-      top,
-      statesTop,
-      bottom: Math.max(marksTop + laneSizes.marks + 1, top + 36),
-      boxes,
-    };
-    top = placed.bottom;
-    return placed;
-  });
+function placeThread(lane, top, item) {
+  const hasChosen = item.name && !item.is_loose && lane.tid === item.tid;
+  const scopes = placeScopes(lane.scopes, top + laneSizes.gap, hasChosen && item);
+  const statesTop = top + laneSizes.gap + scopes.height;
+  const marksTop = statesTop + (lane.stretches.length > 0 ? laneSizes.states : 0) + 1;
+  const boxes = [
+    ...scopes.boxes,
+    ...placeSlices(lane, statesTop, item.timeline),
+    ...lane.stretches
+      .sort((left, right) => left[0] - right[0])
+      .map((stretch) => placeStretch(lane, statesTop, stretch)),
+    ...markKinds.flatMap((kind) => lane[kind].map((mark) => placeMark(kind, marksTop, mark))),
+  ];
+  return {
+    ...lane,
+    title: lane.comm || "thread",
+    subtitle: `${lane.tid}${lane.is_recorded ? "" : ", not recorded"}`,
+    omitted: lane.omitted + scopes.omitted,
+    top,
+    statesTop,
+    bottom: Math.max(marksTop + laneSizes.marks + 1, top + laneSizes.least),
+    boxes,
+  };
+}
+
+/** The lane of the spans that belong to no one thread. */
+function placeLooseSpans(top, item) {
+  const { loose_spans: spans, omitted_loose_spans: omitted } = item.timeline;
+  const scopes = placeScopes(spans, top + laneSizes.gap, item.is_loose && item);
+  return {
+    title: "Spans",
+    subtitle: "not tied to a thread",
+    is_involved: item.is_loose,
+    omitted: omitted + scopes.omitted,
+    top,
+    bottom: top + Math.max(scopes.height + 2 * laneSizes.gap, laneSizes.least),
+    boxes: scopes.boxes,
+  };
+}
+
+/** An item's lanes from `top` down, each with its boxes in the order of drawing. The item's own comes first. */
+function placeLanes(item, top) {
+  const lanes = [];
+  const nextTop = () => lanes.at(-1)?.bottom ?? top;
+  if (item.is_loose) lanes.push(placeLooseSpans(top, item));
+  for (const lane of item.timeline.lanes) lanes.push(placeThread(lane, nextTop(), item));
+  if (!item.is_loose && item.timeline.loose_spans.length > 0) lanes.push(placeLooseSpans(nextTop(), item));
+  return lanes;
 }
 
 /**
@@ -131,7 +174,7 @@ function markHoldups(lanes, lane, begin, end, least, depth = 0) {
     box.isLink = true;
     markHoldups(
       lanes,
-      lanes.find(({ tid }) => tid === box.wakerTid),
+      box.wakerTid && lanes.find(({ tid }) => tid === box.wakerTid),
       from,
       to,
       least,

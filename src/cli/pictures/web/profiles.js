@@ -12,11 +12,9 @@ function flameView(profile) {
       width: `${(100 * total) / whole}%`,
       y: depth * rowHeight,
     };
-    // FlameGraph searches the first child. A title would bring up the browser's own tip.
     const box = svg(
       "svg",
       { class: `box ${classes}`, ...place, height: rowHeight },
-      svg("desc", {}, `${name} (${source})`),
       svg("rect", { width: "100%", height: "100%" }),
       svg("text", { x: 5, y: 13 }, short),
     );
@@ -30,6 +28,12 @@ function flameView(profile) {
   const height = rowHeight * (1 + Math.max(...profile.boxes.map(([, depth]) => depth)));
   const describe = (event) => tips.get(event.target.closest(".box"))?.();
   const root = svg("svg", { class: "flame", height, ...withTip(describe) }, boxes);
+  // The tip follows the keyboard too. The listener is not on the svg element, which it would make a stop for Tab.
+  const onkeyup = (event) => {
+    const { left, bottom } = event.target.querySelector("rect").getBoundingClientRect();
+    showTip({ clientX: left, clientY: bottom - 10 }, describe(event));
+  };
+  const frame = html("div", { onkeyup, onfocusout: showTip }, root);
   const graph = new FlameGraph(root);
   graph.zoom();
 
@@ -41,25 +45,40 @@ function flameView(profile) {
   const input = html("input.control", {
     type: "search",
     placeholder: "Search",
+    "aria-label": "Search the labels",
     oninput: () => search(input.value),
+    onkeydown: (event) => event.key === "Enter" && graph.goToMatch(),
   });
+  const onKey = (event) => {
+    if (event.key === "Escape") {
+      graph.zoom();
+      search((input.value = ""));
+    } else if (event.key === "/" && event.target !== input) {
+      event.preventDefault();
+      input.focus();
+      input.select();
+    }
+  };
   const hottest = profile.hottest.map((index) => profile.functions[index]).filter(({ self }) => self > 0);
   const row = ({ name, short, source, self, total }) => [
     ...[self, total].flatMap((weight) => [
-      weigh(weight),
-      html("span.quiet", {}, formatPercent(weight, whole)),
+      cell(weight, weigh(weight)),
+      cell(weight, html("span.quiet", {}, formatPercent(weight, whole))),
     ]),
-    html(
-      "button",
-      { title: name, onclick: () => search((input.value = name)) },
+    cell(
       short,
-      " ",
-      html("span.quiet", {}, source),
+      html(
+        "button",
+        { title: name, onclick: () => search((input.value = short)) },
+        short,
+        " ",
+        html("span.quiet", {}, source),
+      ),
     ),
   ];
   const omitted =
     profile.omitted > 0 ? ` ${countOf(profile.omitted, "frame")} too small or deep to draw.` : "";
-  return [
+  const elements = [
     html(
       "section.card",
       {},
@@ -67,16 +86,21 @@ function flameView(profile) {
       html(
         "div.quiet",
         {},
-        `Callers are above what they call; click to zoom. Orange is the program, yellow its libraries and blue the kernel.${omitted}`,
+        `Callers are above what they call. Orange is the program, yellow its libraries and blue the kernel.${omitted} ${FlameGraph.keys}`,
       ),
-      root,
+      frame,
     ),
     hottest.length > 0 &&
-      html("section.card", {}, table(["self", "", "total", "", "function"], hottest.map(row), 4)),
-  ].filter(Boolean);
+      html("section.card", {}, table(["self", "", "total", "", "function"], hottest.map(row), 4, 0)),
+  ];
+  return { elements: elements.filter(Boolean), onKey };
 }
 
 class ProfilesTab {
+  index = 0;
+  /** Each graph is kept once it is made, with its zoom and search. */
+  views = [];
+
   constructor() {
     const button = ({ name }, index) =>
       html("button.control", { onclick: () => (location.hash = `profiles/${index}`) }, name);
@@ -86,8 +110,13 @@ class ProfilesTab {
   }
 
   choose(index) {
-    index = data.profiles[index] ? index : 0;
-    this.buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === index));
-    this.detail.replaceChildren(...flameView(data.profiles[index]));
+    if (data.profiles[index]) this.index = index;
+    this.buttons.forEach((button, other) => button.setAttribute("aria-pressed", other === this.index));
+    this.views[this.index] ??= flameView(data.profiles[this.index]);
+    this.detail.replaceChildren(...this.views[this.index].elements);
+  }
+
+  onKey(event) {
+    this.views[this.index].onKey(event);
   }
 }

@@ -1,101 +1,35 @@
-// The tab of the slowest spans, or in a trace without spans, of the slowest wake-ups.
+// The tabs of the slowest spans and of the slowest wake-ups. A wake-up is an item that has no name.
 
-const causeBadge = ({ state, cause }) => html(`span.cause.${state}`, {}, cause);
+const caseTitle = (item) => `${item.name} ${item.detail}`.trim();
 
-function caseLink(item, index) {
-  const shares = item.parts.map((part) => [part.state, part.ns]);
+function caseLink(item, index, tab) {
+  const shares = item.causes.map((cause) => [cause.state, cause.ns]);
   const label = html(
     "span.clipped.grow",
-    {},
+    { title: caseTitle(item) },
     item.detail,
-    data.kinds.length > 1 && html("span.quiet", {}, ` ${item.name}`),
+    tab.kinds.length > 1 && html("span.quiet", {}, ` ${item.name}`),
   );
   return html(
     "a.case",
-    { href: `#slowest/${index}`, "data-case": index },
+    { href: `#${tab.id}/${index}`, "data-case": index },
     html("div.row", {}, html("b.number", {}, formatDuration(item.ns)), label, causeBadge(item)),
-    shareBar(shares, data.cases[0].ns),
+    shareBar(shares, tab.items[0].ns),
   );
 }
 
-function functionTable(functions) {
-  const isCompared = functions.some(({ typical }) => typical !== undefined);
-  const row = ({ name, ns, typical }) => [
-    formatDuration(ns),
-    isCompared && formatDuration(typical ?? 0),
-    name,
-  ];
-  return table(["here", isCompared && "typically", "function"], functions.map(row), 2);
-}
-
-/** A part in the words of `weft explain`. A click shows its stacks, and what the other party did meanwhile. */
-function partView(part) {
-  const stack = (heading, id) => id > 0 && html("div", {}, html("div.quiet", {}, heading), frameList(id));
-  const stacks = [
-    stack(part.state === "running" ? "Its hottest stack" : "Where it left the CPU", part.stack),
-    stack(`Where ${part.other} was`, part.other_stack),
-  ];
-  return html(
-    "details.part",
-    {},
-    html(
-      "summary",
-      {},
-      html("span.column", {}, causeBadge(part)),
-      html(
-        "span",
-        {},
-        part.lines.map((line) => html("div", {}, line)),
-      ),
-    ),
-    html(
-      "div.inside",
-      {},
-      part.functions.length > 0 && functionTable(part.functions),
-      part.meanwhile.length > 0 && [
-        html("div.quiet", {}, `Meanwhile, ${part.other}:`),
-        part.meanwhile.map(partView),
-      ],
-      html(
-        "div.stacks",
-        {},
-        stacks.some(Boolean) ? stacks : html("span.quiet", {}, "No stack was recorded."),
-      ),
-    ),
-  );
-}
-
-function partsView({ parts, ns }) {
-  const shown = parts.filter((part, index) => index === 0 || part.ns >= ns / 20);
-  const total = (some) => some.reduce((sum, part) => sum + part.ns, 0);
-  const dropped =
-    ns > total(parts) && html("div.quiet", {}, `And ${formatDuration(ns - total(parts))} more.`);
-  const rest = html(
-    "details.part",
-    {},
-    html("summary.quiet", {}, `${formatDuration(ns - total(shown))} in shorter parts`),
-    html("div.inside", {}, parts.slice(shown.length).map(partView), dropped),
-  );
-  return html("div.parts", {}, shown.map(partView), ns > total(shown) && rest);
-}
-
-function omissions({ timeline }) {
-  const omitted = timeline.lanes.reduce((sum, lane) => sum + lane.omitted, 0);
-  const what = [
-    omitted > 0 && countOf(omitted, "short item"),
-    timeline.omits_threads && "the less active threads",
-  ];
-  const command = html("code", {}, `weft report ${timeline.range}`);
+function omissions({ whole, lanes }) {
+  const omitted = lanes.reduce((sum, lane) => sum + lane.omitted, 0);
+  const what = [omitted > 0 && countOf(omitted, "item"), whole.omits_threads && "the less active threads"];
   return [
-    timeline.losses.length > 0 && html("div.quiet", {}, "Events were lost where the timeline is shaded red."),
-    what.some(Boolean) &&
-      html(
-        "div.quiet.omitted",
-        {},
-        `Left out: ${what.filter(Boolean).join(", and ")}. `,
-        command,
-        " has all.",
-      ),
+    whole.losses.length > 0 && html("div.quiet", {}, "Events were lost where the timeline is shaded red."),
+    html(
+      "div.quiet.omitted",
+      {},
+      what.some(Boolean) && `Left out: ${what.filter(Boolean).join(", and ")}. `,
+      "For all its events: ",
+      html("code.command", {}, `${whole.command} ${data.trace_arguments}`),
+    ),
   ];
 }
 
@@ -109,12 +43,10 @@ function caseView(item) {
   const view = html(
     "section.card.chosen",
     {},
-    html(
-      "div.row.wrapping",
-      {},
-      html("h2", {}, `${item.name} ${item.detail}`.trim()),
-      html("span.quiet", {}, about),
-    ),
+    html("div.row.wrapping", {}, html("h2", {}, caseTitle(item)), html("span.quiet", {}, about)),
+    item.crossing &&
+      html("div.quiet.crossing", {}, `${item.crossing}. The time is that of the thread that ended it.`),
+    item.caveat && html("div.quiet.caveat", {}, item.caveat),
     partsView(item),
     timeline.canvas,
     html(
@@ -124,34 +56,49 @@ function caseView(item) {
       html("span.key.quiet.idle", {}, "other waits"),
       html("span.quiet", {}, html("span.accent", {}, "▲"), " event"),
       html("span.quiet.grow", {}, "↑ wake-up"),
-      html("span.quiet", {}, "Scroll to zoom"),
-      button("+", "Zoom in", () => timeline.zoom(2)),
-      button("−", "Zoom out", () => timeline.zoom(0.5)),
-      button("All", "Show all", () => timeline.show()),
+      html(
+        "span.row",
+        {},
+        html("span.quiet", {}, "Scroll to zoom"),
+        button("+", "Zoom in", () => timeline.zoom(2)),
+        button("−", "Zoom out", () => timeline.zoom(0.5)),
+        button("All", "Show all", () => timeline.show()),
+      ),
     ),
-    omissions(item),
+    omissions(timeline),
   );
   return { timeline, view };
 }
 
 class SlowestTab {
-  constructor() {
+  index = 0;
+
+  constructor(id, items, kinds) {
+    Object.assign(this, { id, items, kinds });
+    this.links = items.map((item, index) => caseLink(item, index, this));
+    this.list = html("div.card.list", {}, this.links);
     this.detail = html("div.stacked", {});
     this.elements = [
-      data.kinds.length > 0 && html("div.kinds", {}, data.kinds.map(kindCard)),
-      data.cases.length > 0 &&
-        html("div.cases", {}, html("div.card.list", {}, data.cases.map(caseLink)), this.detail),
+      kinds.length > 0 && html("div.kinds", {}, kinds.map(kindCard)),
+      items.length > 0 && html("div.cases", {}, this.list, this.detail),
     ];
   }
 
-  choose(index) {
-    if (data.cases.length === 0) return;
-    index = data.cases[index] ? index : 0;
-    const { timeline, view } = caseView(data.cases[index]);
-    this.timeline = timeline;
-    this.detail.replaceChildren(view);
+  /** An index that is no item's leaves the choice as it was. So does the same index, with its zoom. */
+  choose(index, highlight) {
+    if (this.items.length === 0) return;
+    index = this.items[index] ? index : this.index;
+    if (index !== this.index || !this.timeline) {
+      const { timeline, view } = caseView(this.items[index]);
+      Object.assign(this, { index, timeline });
+      this.detail.replaceChildren(view);
+    }
+    this.timeline.highlight(Number(highlight.get("thread") ?? NaN), data.counts[highlight.get("event")]?.[0]);
     for (const element of document.querySelectorAll("[data-case]")) {
       element.setAttribute("aria-current", Number(element.dataset.case) === index);
     }
+    // scrollIntoView() would move the whole page too.
+    const [link, list] = [this.links[index], this.list].map((element) => element.getBoundingClientRect());
+    this.list.scrollTop += Math.min(link.top - list.top, 0) + Math.max(link.bottom - list.bottom, 0);
   }
 }

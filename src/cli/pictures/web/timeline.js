@@ -2,18 +2,17 @@
 class Timeline {
   static gutter = 128;
   static ruler = 22;
+  highlighted = { tid: NaN };
 
   constructor(item) {
     this.item = item;
     this.whole = item.timeline;
-    this.lanes = placeLanes(this.whole, Timeline.ruler);
-    markHoldups(
-      this.lanes,
-      this.lanes.find(({ tid }) => tid === item.tid),
-      item.begin,
-      item.begin + item.ns,
-      item.ns / 25,
-    );
+    this.lanes = placeLanes(item, Timeline.ruler);
+    const own = this.lanes.find(({ tid }) => tid === item.tid);
+    markHoldups(this.lanes, own, item.begin, item.begin + item.ns, item.ns / 25);
+    // A slow wake-up's own arrow stands out too.
+    const wait = !item.name && own?.boxes.find((box) => box.wakerTid && box.end === item.begin);
+    if (wait) wait.isLink = true;
     this.height = this.lanes.at(-1)?.bottom ?? Timeline.ruler;
     [this.begin, this.end] = [this.whole.begin, this.whole.end];
     this.canvas = html("canvas.timeline", {
@@ -38,6 +37,12 @@ class Timeline {
   }
   timeAt(x) {
     return this.begin + (x - Timeline.gutter) / this.scale;
+  }
+
+  /** Points out the lane of a thread, or the marks of the events with a name. */
+  highlight(tid, event) {
+    this.highlighted = { tid, event };
+    this.draw();
   }
 
   show(begin = this.whole.begin, length = Infinity) {

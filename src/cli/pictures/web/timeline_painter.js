@@ -4,7 +4,10 @@ class TimelinePainter {
 
   constructor(timeline, width) {
     const style = getComputedStyle(timeline.canvas);
-    const names = [...states, "idle", "scope", "band", "ink", "quiet", "line", "accent", "alarm", "paper"];
+    const names = [
+      ...states,
+      ..."idle scope band ink quiet line accent alarm paper warning found".split(" "),
+    ];
     this.colours = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
     this.timeline = timeline;
     this.width = width;
@@ -40,10 +43,12 @@ class TimelinePainter {
 
   drawNames() {
     for (const lane of this.timeline.lanes) {
+      if (lane.tid === this.timeline.highlighted.tid)
+        this.rectangle("warning", 0, lane.top, this.width, lane.bottom - lane.top);
       this.rectangle("line", 0, lane.top, this.width, 1);
       this.clip(0, lane.top, Timeline.gutter - 6, 40, () => {
-        this.text("ink", lane.comm || "thread", 0, lane.top + 14, lane.is_involved ? 700 : 400);
-        this.text("quiet", `${lane.tid}${lane.is_recorded ? "" : ", not recorded"}`, 0, lane.top + 27);
+        this.text("ink", lane.title, 0, lane.top + 14, lane.is_involved ? 700 : 400);
+        this.text("quiet", lane.subtitle, 0, lane.top + 27);
       });
     }
   }
@@ -54,8 +59,9 @@ class TimelinePainter {
     const [left, right] = [this.x(item.begin), this.x(item.begin + item.ns)];
     this.rectangle("band", left, 0, right - left, height);
     this.rectangle("accent", left, Timeline.ruler - 2, right - left, 2);
-    const power = 10 ** Math.max(Math.floor(Math.log10(90 / scale)), 0);
-    const step = [1, 2, 5, 10].find((factor) => factor * power * scale >= 90) * power;
+    const spacing = this.width < 600 ? 55 : 90;
+    const power = 10 ** Math.max(Math.floor(Math.log10(spacing / scale)), 0);
+    const step = [1, 2, 5, 10].find((factor) => factor * power * scale >= spacing) * power;
     for (let tick = Math.ceil((begin - item.begin) / step) * step; item.begin + tick < end; tick += step) {
       const x = Math.round(this.timeline.x(item.begin + tick));
       this.rectangle("line", x, 3, 1, height);
@@ -67,12 +73,14 @@ class TimelinePainter {
     if (box.end < this.timeline.begin || box.begin > this.timeline.end) return;
     const left = this.x(box.begin);
     const { top, height } = box;
+    if (box.mark && box.event === this.timeline.highlighted.event)
+      return this.polygon("found", [left, top], [left + 6, top + 10], [left - 6, top + 10]);
     if (box.mark === "program")
       return this.polygon("accent", [left, top + 1], [left + 4, top + 8], [left - 4, top + 8]);
     if (box.mark === "kernel") return this.rectangle("quiet", left - 0.5, top + 1, 1, 5);
     if (box.mark === "samples") return this.rectangle("running", left - 1, top + 2, 2, 2);
 
-    const colour = box.colour === "blocked" && !box.holdsUp ? "idle" : box.colour;
+    const colour = box.isChosen ? "accent" : box.colour === "blocked" && !box.holdsUp ? "idle" : box.colour;
     const width = this.x(box.end) - left;
     this.rectangle(
       colour,
@@ -88,7 +96,7 @@ class TimelinePainter {
     const fits = (text) => text && this.context.measureText(text).width <= room;
     const label = [box.label, box.shortLabel].find(fits) ?? (room > 70 && box.label);
     if (!label) return;
-    const ink = { idle: "quiet", scope: "ink" }[colour] ?? "#14161a";
+    const ink = { idle: "quiet", scope: "ink", accent: "paper" }[colour] ?? "#14161a";
     this.clip(start + 5, top, room, height, () => this.text(ink, label, start + 5, top + height / 2 + 0.5));
   }
 

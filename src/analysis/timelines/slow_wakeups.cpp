@@ -1,0 +1,101 @@
+#include "analysis/timelines/slow_wakeups.hpp"
+
+#include <algorithm>
+
+namespace weft::analysis {
+namespace {
+
+constexpr size_t most_queues = 64;
+
+void add_turn(SlowWakeup& wakeup, int32_t cpu, const CpuTurns::Turn& turn, const Schedule& schedule) {
+  Part next = {.state = State::runnable, .cause = "runnable", .cpu = cpu};
+  next.is_cpu_idle = turn.holder == CpuTurns::idle;
+  if (!next.is_cpu_idle && turn.holder != CpuTurns::nobody_known && turn.holder != wakeup.thread.tid) {
+    const Thread* const holder = schedule.thread(turn.holder);
+    next.other = holder != nullptr ? *holder : Thread{.tid = turn.holder};
+    next.has_more_rivals = turn.is_shared;
+  }
+  const auto identity = [](const Part& part) {
+    return std::tuple(part.cpu, part.other ? part.other->tid : 0, part.is_cpu_idle, part.has_more_rivals);
+  };
+  auto part = std::ranges::find(wakeup.parts, identity(next), identity);
+  if (part == wakeup.parts.end()) part = wakeup.parts.insert(part, std::move(next));
+  part->ns += turn.end_ns - turn.begin_ns;
+  ++part->count;
+}
+
+void divide_wait(SlowWakeup& wakeup, const Schedule& schedule) {
+  const ThreadTimes::Latency& latency = wakeup.latency;
+  std::vector<SlowWakeup::Queueing> queues = wakeup.queues;
+  if (queues.empty()) queues.push_back({latency.woken_ns, latency.cpu});
+  for (int64_t until_ns = latency.woken_ns + latency.ns; !queues.empty(); queues.pop_back()) {
+    const SlowWakeup::Queueing& queue = queues.back();
+    schedule.turns(queue.cpu, queue.since_ns, until_ns,
+                   [&](const CpuTurns::Turn& turn) { add_turn(wakeup, queue.cpu, turn, schedule); });
+    until_ns = queue.since_ns;
+  }
+  std::ranges::stable_sort(wakeup.parts, std::greater(), &Part::ns);
+}
+
+}  // namespace
+
+std::vector<SlowWakeup> slowest_wakeups(const Explanation& explanation, size_t top) {
+  std::vector<SlowWakeup> wakeups;
+  for (const ThreadTimes& times : explanation.threads) {
+    for (const ThreadTimes::Latency& latency : times.worst_latencies)
+      wakeups.push_back({times.thread, latency});
+  }
+  std::ranges::sort(wakeups, {}, [](const SlowWakeup& wakeup) {
+    return std::pair(-wakeup.latency.ns, wakeup.latency.woken_ns);
+  });
+  wakeups.resize(std::min(wakeups.size(), top));
+  return wakeups;
+}
+
+WakeupFiller::WakeupFiller(const Reader& reader, std::vector<SlowWakeup>& wakeups) : wakeups_(wakeups) {
+  for (const EventType* type : reader.event_types()) {
+    // Not sched_waking, whose target_cpu is where the thread last ran.
+    const bool is_wakeup = type->name.ends_with("sched_wakeup") || type->name.ends_with("sched_wakeup_new");
+    const Field* const tid = type->find("pid") != nullptr ? type->find("pid") : type->find("tid");
+    QueueFields& fields = fields_.emplace_back();
+    if (is_wakeup) fields = {tid, nullptr, type->find("target_cpu")};
+    if (type->name.ends_with("sched_migrate_task"))
+      fields = {tid, type->find("orig_cpu"), type->find("dest_cpu")};
+  }
+}
+
+void WakeupFiller::see(const Event& event) {
+  const QueueFields& fields = fields_[event.type().index];
+  if (fields.to_cpu == nullptr || fields.tid == nullptr) return;
+  const auto number = [&](const Field* field) { return static_cast<int32_t>(event.value(*field).bits()); };
+  const int32_t tid = number(fields.tid);
+  for (SlowWakeup& wakeup : wakeups_) {
+    const int64_t woken_ns = wakeup.latency.woken_ns;
+    if (wakeup.thread.tid != tid || event.time_ns() < woken_ns ||
+        event.time_ns() > woken_ns + wakeup.latency.ns)
+      continue;
+    if (fields.from_cpu == nullptr) {
+      // A migration before this event only chose the queue.
+      wakeup.queues = {{woken_ns, number(fields.to_cpu)}};
+    } else if (wakeup.queues.size() < most_queues) {
+      if (wakeup.queues.empty()) wakeup.queues.push_back({woken_ns, number(fields.from_cpu)});
+      wakeup.queues.push_back({event.time_ns(), number(fields.to_cpu)});
+    }
+  }
+}
+
+const SlowWakeup* WakeupFiller::add(const Interval& interval, const Schedule& schedule) {
+  if (interval.state != State::runnable || wakeups_.empty() ||
+      interval.end_ns - interval.begin_ns < wakeups_.back().latency.ns)
+    return nullptr;
+  const auto found = std::ranges::find_if(wakeups_, [&](const SlowWakeup& wakeup) {
+    return wakeup.latency.woken_ns == interval.begin_ns && wakeup.thread.tid == interval.thread->tid;
+  });
+  if (found == wakeups_.end()) return nullptr;
+  // The schedule remembers only the latest turns on each CPU, so this cannot wait.
+  divide_wait(*found, schedule);
+  if (interval.wake.by == Wake::thread) found->waker_tid = interval.wake.tid;
+  return &*found;
+}
+
+}  // namespace weft::analysis

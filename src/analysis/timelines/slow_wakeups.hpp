@@ -1,0 +1,51 @@
+#pragma once
+
+// The longest waits for a CPU after a wake-up, and who had the CPU meanwhile.
+
+#include "analysis/explain/explanation.hpp"
+#include "analysis/schedule/schedule.hpp"
+
+namespace weft::analysis {
+
+struct SlowWakeup {
+  /// From this time on, the thread was in that CPU's run queue.
+  struct Queueing {
+    int64_t since_ns;
+    int32_t cpu;
+  };
+
+  /// Whether it got another CPU than the last that it is known to have waited for.
+  bool moved_unseen() const { return !queues.empty() && queues.back().cpu != latency.cpu; }
+
+  Thread thread;
+  ThreadTimes::Latency latency;
+  std::vector<Queueing> queues;  ///< Empty if the trace says only which CPU it got.
+  /// One for each CPU and holder of it, longest first. They are all runnable, and add up to the latency.
+  std::vector<Part> parts;
+  int64_t waker_tid = 0;  ///< 0 for none.
+};
+
+/// The first `top` that `weft explain` lists, in its order. They have only a thread and a latency so far.
+std::vector<SlowWakeup> slowest_wakeups(const Explanation& explanation, size_t top);
+
+/// Fills in the rest of them, in a pass over the trace.
+class WakeupFiller {
+ public:
+  WakeupFiller(const Reader& reader, std::vector<SlowWakeup>& wakeups);
+
+  /// Takes every event, before the schedule does.
+  void see(const Event& event);
+  /// If the interval is that of one of the wake-ups, completes that and returns it.
+  const SlowWakeup* add(const Interval& interval, const Schedule& schedule);
+
+ private:
+  /// Of an event that puts a thread in a run queue. Only a migration has `from_cpu`.
+  struct QueueFields {
+    const Field *tid = nullptr, *from_cpu = nullptr, *to_cpu = nullptr;
+  };
+
+  std::vector<SlowWakeup>& wakeups_;
+  std::vector<QueueFields> fields_;  ///< By EventType::index.
+};
+
+}  // namespace weft::analysis
