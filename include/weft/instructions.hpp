@@ -21,7 +21,7 @@
 
 namespace weft {
 
-/// One traced call: what one thread ran, from the function's first instruction on.
+/// One traced call: what one thread or goroutine ran, from the function's first instruction on.
 struct TracedCall {
   enum class End : uint8_t {
     cut_short,  ///< The recording stops without saying why.
@@ -29,7 +29,7 @@ struct TracedCall {
     unwound,      ///< An exception or a longjmp left the function.
     reached,      ///< The thread came to the location given by --until.
     limited,      ///< By --max-instructions.
-    exited,       ///< The thread or its process ended.
+    exited,       ///< The thread, the goroutine or their process ended.
     replaced,     ///< By an exec.
     interrupted,  ///< The tracer let go.
   };
@@ -69,6 +69,7 @@ struct WEFT_API Instruction : InstructionPlace {
   bool is_32_bit = false;
   /// What it changed, in a trace that was made with --registers. This expires with the instruction.
   std::span<const RegisterValue> registers;
+  int64_t tid = 0;  ///< The call's, unless its goroutine has moved to another thread.
 
   /// In Intel's syntax.
   std::string disassemble() const;
@@ -95,7 +96,7 @@ struct InstructionMark : InstructionPlace {
   Kind kind = Kind::time;
   int64_t time_ns = 0;  ///< The latest reading of the clock.
   int signal = 0;
-  std::string_view reason;  ///< Of a gap: "rseq", "vdso", "unreadable" or "damaged".
+  std::string_view reason;  ///< Of a gap: "rseq", "vdso", "unreadable", "damaged" or "parked".
   std::span<const RegisterValue> registers;
 };
 

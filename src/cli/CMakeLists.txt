@@ -6,7 +6,8 @@ list(REMOVE_ITEM layers cli runtime)
 weft_layer(USES ${layers} LINKS CLI11::CLI11)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  set_source_files_properties(instructions/outcome.cpp instructions/tracing.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  set_source_files_properties(instructions/outcome.cpp instructions/tracing.cpp instructions/worker.cpp
+                              PROPERTIES HEADER_FILE_ONLY ON)
 endif()
 
 # Each file in pictures/web/ becomes a constant, which pictures/web_files.hpp declares.

@@ -18,9 +18,9 @@ namespace {
 constexpr uint64_t redraw_period_ns = 250'000'000;
 
 /// A program that has put the terminal in raw mode is drawing on it.
-bool terminal_is_free() {
+bool terminal_is_free(pid_t job) {
   termios settings{};
-  return ::tcgetpgrp(STDERR_FILENO) == ::getpgrp() && ::tcgetattr(STDERR_FILENO, &settings) == 0 &&
+  return ::tcgetpgrp(STDERR_FILENO) == job && ::tcgetattr(STDERR_FILENO, &settings) == 0 &&
          (settings.c_lflag & ICANON) != 0;
 }
 
@@ -57,7 +57,7 @@ bool Progress::is_due() {
 
 void Progress::show(const std::string& text) {
   winsize window{};
-  if (!terminal_is_free() || ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0) return;
+  if (!terminal_is_free(job_) || ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0) return;
   const size_t columns = window.ws_col != 0 ? window.ws_col : 80;
   const std::string line = fmt::format("  weft: {} s, {}", (monotonic_ns() - start_ns_) / 1'000'000'000, text)
                                .substr(0, columns - 1);

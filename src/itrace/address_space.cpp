@@ -99,6 +99,20 @@ bool AddressSpace::has_code_in(Range range) const {
   });
 }
 
+bool AddressSpace::is_probe_code(uint64_t address) {
+  const Mapping* const mapping = code_at(address);
+  return mapping != nullptr && mapping->is_for_probes();
+}
+
+std::span<const uint8_t> AddressSpace::original_code(uint64_t address) {
+  const Mapping* const mapping = code_at(address);
+  if (mapping == nullptr) return {};
+  const Module& module = source_of(*mapping).module;
+  if (module.binary == nullptr) return {};
+  const std::string_view bytes = module.binary->file().bytes_at(address - module.bias);
+  return {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()};
+}
+
 symbols::Binary* AddressSpace::open_binary(const Mapping& mapping) {
   if (mapping.is_vdso()) {
     std::string image(mapping.range.end - mapping.range.begin, '\0');

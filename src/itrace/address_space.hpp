@@ -32,6 +32,8 @@ struct Mapping {
   std::string path;
 
   bool is_vdso() const { return path == "[vdso]"; }
+  /// Whether it is the kernel's code for probes.
+  bool is_for_probes() const { return path.starts_with("[uprobes"); }
   /// Whether its code can change without the running thread making a system call.
   bool is_volatile() const { return is_writable || is_shared || (inode == 0 && !is_vdso()); }
   bool operator==(const Mapping&) const = default;
@@ -70,6 +72,10 @@ class AddressSpace {
   /// Null unless there is executable memory at `address`, even after a refresh.
   const Mapping* code_at(uint64_t address);
   bool has_code_in(Range range) const;
+
+  bool is_probe_code(uint64_t address);
+  /// The code that its file has at `address`, whatever has been written over it since; empty if it has none.
+  std::span<const uint8_t> original_code(uint64_t address);
 
   /// The program, and then its libraries.
   std::vector<Module> modules();

@@ -11,15 +11,15 @@ namespace weft::itrace {
 using End = TracedCall::End;
 using Kind = x86::Instruction::Kind;
 
-Call::Call(Shared& shared, Process& process, Thread& thread, TracedCall description)
+Call::Call(Shared& shared, Process& process, Thread& thread, std::unique_ptr<CallRecord> record)
     : shared_(shared),
       process_(process),
       thread_(thread),
-      description_(std::move(description)),
+      record_(std::move(record)),
       registers_(thread.registers()),
-      exit_rule_(registers_, process.space()),
+      exit_rule_(record_->exit_rule),
       mask_(thread),
-      log_(shared.log, process.space(), description_, shared.options.max_instructions) {
+      log_(record_->log) {
   process_.ignored_signals().begin_call(thread_);
 }
 
@@ -28,17 +28,33 @@ Call::~Call() {
   process_.take_back(translator_);
 }
 
-void Call::start() {
+void Call::prepare_thread() {
   thread_.set_breakpoints({});
   if (shared_.options.engine == Engine::translate) translator_ = process_.lend_translator(thread_);
   if (translator_ != nullptr) translator_->begin_call(exit_rule_.return_address());
+}
+
+void Call::start() {
+  prepare_thread();
   if (shared_.options.records_registers) log_.add_registers(thread_.register_slots(registers_));
   advance();
 }
 
+void Call::unpark(const x86::Goroutine& goroutine) {
+  prepare_thread();
+  record_->description.tid = thread_.tid();
+  log_.writer().move_to_thread(thread_.tid());
+  log_.writer().add_time(monotonic_ns());
+  mask_.block_programs();
+  gap_exits_ = {goroutine.resume_address(process_.space())};
+  run_to(gap_exits_, State::unparking);
+}
+
 void Call::handle(Stop stop) {
   registers_ = thread_.registers();
-  arrival_ = x86::Arrival::direct;
+  if (state_ == State::stepping && is_in_probe(stop)) return resume(State::stepping, Thread::Until::step);
+  // A return that passes through a probe is still a return.
+  if (!is_passing_probe_) arrival_ = x86::Arrival::direct;
   needs_step_ = needs_pause_ = false;
   bool has_signal = stop.kind == Stop::Kind::signal;
   if (state_ == State::translated) {
@@ -52,6 +68,9 @@ void Call::handle(Stop stop) {
     has_signal = account_for_step(stop);
   } else if (state_ == State::in_gap) {
     if (is_still_in_gap(stop)) return;
+  } else if (state_ == State::unparking) {
+    if (is_still_in_gap(stop)) return;
+    arrival_ = x86::Arrival::switched_by_jump;
   } else if (stop.kind == Stop::Kind::system_call && state_ != State::in_system_call) {
     enter_system_call();
     if (!find_end()) return resume(State::in_system_call, Thread::Until::system_call);
@@ -96,7 +115,22 @@ void Call::write_translated_path() {
   if (unwritten_flush_ns_ != 0) log_.writer().add_time(std::exchange(unwritten_flush_ns_, 0));
 }
 
+/// Makes a step over a probe look like any other. Returns whether the thread is still in the kernel's code
+/// for it.
+bool Call::is_in_probe(Stop& stop) {
+  const bool has_moved = registers_.ip() != instruction_.address;
+  const bool is_trap = instruction_.kind == Kind::special && !probed_;
+  if (stop.is_step_through_probe() && !is_trap && (has_moved || probed_)) stop = Stop::step();
+  if (is_passing_probe_ && stop.kind == Stop::Kind::breakpoint) stop = Stop::step();
+  if (!stop.is_step()) return false;
+  const bool has_called_probe = probed_ && instruction_.kind == Kind::call;
+  if ((is_passing_probe_ || has_called_probe) && process_.space().is_probe_code(registers_.ip())) return true;
+  if (probed_) instruction_ = *probed_;
+  return false;
+}
+
 bool Call::account_for_step(const Stop& stop) {
+  const bool was_passing_probe = std::exchange(is_passing_probe_, false);
   if (delivered_signal_ != 0 && stop.is_handler_entry()) {
     log_.writer().enter_handler(std::exchange(delivered_signal_, 0), log_.place(instruction_.address));
     log_.writer().add_time(monotonic_ns());
@@ -106,6 +140,7 @@ bool Call::account_for_step(const Stop& stop) {
     return false;
   }
   delivered_signal_ = 0;
+  if (was_passing_probe) return stop.is_step() ? had_trap_flag_ : stop.kind == Stop::Kind::signal;
   // int3 has been executed by the time of its signal, and so has a rep instruction that something stopped
   // just after.
   if (stop.is_step() || registers_.ip() == instruction_.end()) record_step();
@@ -159,7 +194,8 @@ void Call::leave_system_call() {
   mask_.reload();
   log_.writer().add_time(monotonic_ns());
   if (system_call_.returns_from_handler()) {
-    log_.writer().leave_handler();
+    log_.writer().leave_handler(registers_.ip(),
+                                process_.space().read_word(registers_.sp(), registers_.word_bytes()));
     mask_.note_handler_return(instructions());
   }
   process_.ignored_signals().reload(thread_, system_call_.changed_signal());
@@ -180,9 +216,11 @@ void Call::leave_system_call() {
 std::optional<End> Call::find_end() {
   if (!shared_.until) {
     if (const auto end = exit_rule_.check(registers_, arrival_); end && !log_.is_over_limit()) return end;
-  } else if (const auto* checkpoint = process_.checkpoints().find(registers_.ip())) {
+  }
+  if (const auto* checkpoint = process_.checkpoints().find(registers_.ip())) {
     write_translated_path();
     if (checkpoint->ends_call && instructions() != 0 && !log_.is_over_limit()) return End::reached;
+    if (checkpoint->ends_goroutine && exit_rule_.goroutine() && !log_.is_over_limit()) return End::exited;
   }
   if (instructions() >= shared_.options.max_instructions) return End::limited;
   return is_end_requested_ ? std::optional(End::interrupted) : std::nullopt;
@@ -200,10 +238,7 @@ void Call::abandon(End end, bool has_registers) {
 void Call::finish(End end) {
   write_translated_path();
   state_ = State::ended;
-  description_.end = end;
-  description_.end_ns = static_cast<int64_t>(monotonic_ns());
-  log_.writer().finish(end, description_.end_ns);
-  description_.instructions = instructions();
+  record_->finish(end);
 }
 
 }  // namespace weft::itrace

@@ -1,24 +1,25 @@
 #pragma once
 
-#include "itrace/exit_rule.hpp"
 #include "itrace/process.hpp"
 #include "itrace/signal_mask.hpp"
-#include "itrace/step_log.hpp"
 #include "itrace/x86/system_calls.hpp"
 
 namespace weft::itrace {
 
 /// Takes one thread through one call. Each stop is first brought to the program's native state; from there
 /// the thread goes on in translated code if it can, and by a single step if not. The step engine is this
-/// without a translator. Until the call has ended, every method leaves the thread running. Throws ThreadGone.
+/// without a translator. Until the call has ended or is parked, every method leaves the thread running.
+/// Throws ThreadGone.
 class Call {
  public:
-  /// `thread` stands at the function's first instruction.
-  Call(Shared& shared, Process& process, Thread& thread, TracedCall description);
+  Call(Shared& shared, Process& process, Thread& thread, std::unique_ptr<CallRecord> record);
   Call(const Call&) = delete;
   ~Call();
 
+  /// For a thread that stands at the function's first instruction.
   void start();
+  /// For one that is about to run the goroutine of a call that was parked.
+  void unpark(const x86::Goroutine& goroutine);
   void handle(Stop stop);
   /// Ends the call at its next stop.
   void request_end() { is_end_requested_ = true; }
@@ -27,7 +28,10 @@ class Call {
   void flush() { log_.writer().flush(); }
 
   bool has_ended() const { return state_ == State::ended; }
-  const TracedCall& description() const { return description_; }
+  /// Whether the call's goroutine has left this thread.
+  bool is_parked() const { return state_ == State::parked; }
+  /// After either of those.
+  std::unique_ptr<CallRecord> take_record() { return std::move(record_); }
   uint64_t instructions() const { return log_.instructions(); }
   /// Once it has ended, the signal that the thread is still owed, or 0.
   int undelivered_signal() const { return undelivered_signal_; }
@@ -39,16 +43,19 @@ class Call {
     stepping,
     repeating,  ///< Finishing a rep instruction, which counts once.
     in_gap,
+    unparking,  ///< In the last instructions of Go's scheduler, which are not traced.
     entering_system_call,
     restarting_system_call,
     in_system_call,
     pausing,  ///< Letting the kernel catch up, without running anything.
+    parked,
     ended,
   };
 
   // These account for what the thread has done. They return whether the stop's signal is the program's.
   bool account_for_translation(Stop& stop);
   bool account_for_step(const Stop& stop);
+  bool is_in_probe(Stop& stop);
   void record_step();
   void enter_system_call();
   void leave_system_call();
@@ -59,8 +66,10 @@ class Call {
   void finish(TracedCall::End end);
 
   // These resume it.
+  void prepare_thread();
   void advance();
   bool pass_checkpoint(const Checkpoints::Checkpoint& checkpoint);
+  void park();
   bool skip_clock_loop();
   void step();
   void run_to(const std::vector<uint64_t>& addresses, State state);
@@ -75,12 +84,12 @@ class Call {
   Shared& shared_;
   Process& process_;
   Thread& thread_;
-  TracedCall description_;
+  std::unique_ptr<CallRecord> record_;
   Registers registers_;
   bool are_registers_changed_ = false;
-  ExitRule exit_rule_;
+  ExitRule& exit_rule_;
   SignalMask mask_;
-  StepLog log_;
+  StepLog& log_;
   x86::Translator* translator_ = nullptr;
 
   State state_ = State::pausing;
@@ -93,6 +102,10 @@ class Call {
   int undelivered_signal_ = 0;
 
   x86::Instruction instruction_;  ///< The one that is being stepped.
+  /// What the program's file has there, if a probe may have taken its place.
+  std::optional<x86::Instruction> probed_;
+  /// Whether the step is only through the kernel's code for another tracer's return probe.
+  bool is_passing_probe_ = false;
   replay::FunctionId function_ = 0;
   bool had_trap_flag_ = false;
   x86::SystemCall system_call_;

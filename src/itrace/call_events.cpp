@@ -1,11 +1,8 @@
 #include "itrace/call_events.hpp"
 
-#include <fmt/core.h>
-
 #include <cstring>
 
-#include "base/files.hpp"
-#include "base/proc.hpp"
+#include "itrace/thread_stat.hpp"
 #include "replay/log.hpp"
 
 namespace weft::itrace {
@@ -15,19 +12,10 @@ using ctf_writer::Shape;
 
 /// Brings the thread's name and CPU up to date, if it is still there.
 void read_origin(ctf_writer::Origin& origin) {
-  constexpr int fields_from_name_to_cpu = 37;
-  // The file at the top of the folder would add up all the threads.
-  const std::string folder = proc_folder_of(origin.tid);
-  const std::string status =
-      read_file(folder + "/task" + folder.substr(folder.rfind('/')) + "/stat").value_or("");
-  const size_t name = status.find('(') + 1;
-  size_t position = status.rfind(')');
-  if (position == std::string::npos) return;
-  origin.set_thread_name(std::string_view(status).substr(name, position - name));
-  for (int field = 0; field < fields_from_name_to_cpu && position != std::string::npos; ++field)
-    position = status.find(' ', position + 1);
-  if (position != std::string::npos)
-    origin.cpu = static_cast<uint32_t>(std::strtoul(&status[position], nullptr, 10));
+  if (const auto stat = ThreadStat::of(static_cast<pid_t>(origin.tid))) {
+    origin.set_thread_name(stat->name);
+    origin.cpu = stat->cpu;
+  }
 }
 
 }  // namespace
@@ -52,6 +40,7 @@ void CallEvents::begin(const TracedCall& call) {
 void CallEvents::end(const TracedCall& call) {
   ctf_writer::Origin origin = origins_[call.number];
   origins_.erase(call.number);
+  origin.tid = static_cast<uint32_t>(call.tid);
   read_origin(origin);
   add(end_id_, origin, call.end_ns,
       replay::Encoder()

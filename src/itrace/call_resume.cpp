@@ -2,6 +2,7 @@
 
 #include "base/clock.hpp"
 #include "itrace/call.hpp"
+#include "itrace/x86/probe_site.hpp"
 
 namespace weft::itrace {
 namespace {
@@ -37,7 +38,10 @@ void Call::pause(int signal) {
 }
 
 void Call::run_to(const std::vector<uint64_t>& addresses, State state) {
-  thread_.set_breakpoints(addresses);
+  std::vector<Breakpoint> breakpoints;
+  breakpoints.reserve(addresses.size());
+  for (const uint64_t address : addresses) breakpoints.push_back({address});
+  thread_.set_breakpoints(breakpoints);
   resume(state, Until::signal);
 }
 
@@ -69,11 +73,22 @@ void Call::fetch() {
   uint8_t buffer[x86::max_instruction_bytes];
   instruction_ =
       x86::decode(process_.space().read(registers_.ip(), buffer), registers_.ip(), registers_.is_32_bit());
+  probed_.reset();
+  if (x86::may_be_probe(instruction_, process_.space())) {
+    const std::span<const uint8_t> original = process_.space().original_code(registers_.ip());
+    if (!original.empty()) probed_ = x86::decode(original, registers_.ip(), registers_.is_32_bit());
+  }
+  is_passing_probe_ = process_.space().is_probe_code(registers_.ip());
   function_ = process_.space().function_at(registers_.ip());
   had_trap_flag_ = registers_.has_trap_flag();
 }
 
 void Call::step() {
+  // Before Linux 6.11 a return probe is an int3, and a step over it would take the next instruction along.
+  if (is_passing_probe_) {
+    thread_.set_breakpoints({{log_.writer().return_address().value_or(exit_rule_.return_address())}});
+    return resume(State::stepping, Until::step);
+  }
   // A step over a system call would leak the trap flag into r11, and raise SIGTRAP under whatever mask it
   // left.
   if (instruction_.kind == Kind::system_call || instruction_.kind == Kind::old_system_call) {
@@ -84,9 +99,13 @@ void Call::step() {
   resume(State::stepping, Until::step);
 }
 
-/// Returns whether it has resumed the thread.
+/// Returns whether it has resumed the thread or parked the call.
 bool Call::pass_checkpoint(const Checkpoints::Checkpoint& checkpoint) {
   if (checkpoint.needs_time) log_.writer().add_time(monotonic_ns());
+  if (checkpoint.parks_goroutine && exit_rule_.goroutine()) {
+    park();
+    return true;
+  }
   if (checkpoint.sequence_exits.empty()) return false;
   if (checkpoint.sequence_exits.size() > x86::max_breakpoints) {
     shared_.warn("the trace ends at a restartable sequence that has more exits than the CPU can watch");
@@ -98,6 +117,15 @@ bool Call::pass_checkpoint(const Checkpoints::Checkpoint& checkpoint) {
   gap_exits_ = checkpoint.sequence_exits;
   run_to(gap_exits_, State::in_gap);
   return true;
+}
+
+void Call::park() {
+  log_.writer().add_time(monotonic_ns());
+  log_.writer().add_gap(replay::GapReason::parked, log_.place(registers_.ip()));
+  log_.writer().flush();
+  store_registers();
+  mask_.apply_programs();
+  state_ = State::parked;
 }
 
 /// Returns whether it has resumed the thread.

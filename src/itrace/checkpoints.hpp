@@ -13,7 +13,9 @@ class Checkpoints {
  public:
   struct Checkpoint {
     bool ends_call = false;
-    bool needs_time = false;  ///< A tracepoint is about to be recorded.
+    bool needs_time = false;       ///< A tracepoint is about to be recorded.
+    bool parks_goroutine = false;  ///< The thread is about to leave its goroutine for the scheduler.
+    bool ends_goroutine = false;
     /// For the start of a restartable sequence, everywhere that it can end. The kernel knows such a sequence
     /// by its address, and abandons it at every stop, so it has to run as it is.
     std::vector<uint64_t> sequence_exits;

@@ -36,10 +36,11 @@ void IgnoredSignals::restore(Thread& thread, AddressSpace& space) {
   const TaskStatus status(thread.tid());
   const SignalSet reset = signals_ & ~ignored_by(status) & ~status.number("SigCgt", 16);
   if (calls_ == 0) signals_ = 0;
-  if (reset == 0 || thread.registers().is_32_bit() || status.has_own_seccomp_filter()) return;
+  if (reset == 0 || !x86::RemoteCalls::can_make_system_calls(thread, status)) return;
   x86::RemoteCalls remote(thread, space);
   for (const int signal : {SIGTRAP, SIGSEGV}) {
-    if ((reset & signal_bit(signal)) != 0) remote.ignore_signal(signal);
+    if ((reset & signal_bit(signal)) != 0)
+      remote.set_signal_handler(signal, reinterpret_cast<uint64_t>(SIG_IGN));
   }
 }
 

@@ -11,6 +11,9 @@ class IgnoredSignals {
  public:
   /// Before the tracer raises a trap.
   void note(const Thread& thread);
+  /// After it has raised one, if the signal is known to have been ignored.
+  void add(int signal) { signals_ |= signal_bit(signal); }
+  bool contains(int signal) const { return (signals_ & signal_bit(signal)) != 0; }
   void begin_call(const Thread& thread);
   void end_call() { --calls_; }
 

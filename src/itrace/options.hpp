@@ -5,6 +5,9 @@
 
 namespace weft::itrace {
 
+/// Of the process that does the tracing. It lacks "weft", so that `pkill -9 weft` leaves it to let go.
+constexpr const char* worker_name = "itrace";
+
 enum class Engine : uint8_t { translate, step };
 
 struct Options {

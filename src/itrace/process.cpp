@@ -7,17 +7,22 @@
 #include "base/error.hpp"
 #include "base/proc.hpp"
 #include "itrace/x86/remote_calls.hpp"
+#include "itrace/x86/system_calls.hpp"
 
 namespace weft::itrace {
 namespace {
 
 /// One debug register is for the loader.
 constexpr size_t max_entries = x86::max_breakpoints - 1;
+/// Parked goroutines that find no debug register of their own share this one. It is in gogo itself, and so
+/// stops every switch between goroutines.
+constexpr size_t gogo_slot = x86::max_breakpoints - 1;
 
-uint64_t address_of(const Module& module, std::string_view symbol) {
+Range range_of(const Module& module, std::string_view symbol) {
   const auto functions = module.binary->functions().all();
   const auto found = std::ranges::find(functions, symbol, &symbols::Function::symbol);
-  return found != functions.end() ? module.bias + found->address : 0;
+  if (found == functions.end()) return {};
+  return {module.bias + found->address, module.bias + found->address + found->size};
 }
 
 /// Throws Error if translating would harm the thread.
@@ -40,6 +45,7 @@ Process::Process(Shared& shared, pid_t pid, pid_t tid, bool is_starting)
       pid_(pid),
       space_(tid, shared.binaries, shared.log, [this](Range range) { forget(range); }),
       checkpoints_(space_, [this](Range range) { forget(range); }),
+      trap_action_(space_, ignored_signals_),
       reports_until_ready_(is_starting ? 2 : 0) {}
 
 void Process::locate(Thread* thread) {
@@ -49,7 +55,7 @@ void Process::locate(Thread* thread) {
   std::erase_if(resolutions_,
                 [&](const auto& entry) { return !space_.has_code_in({entry.first, entry.first + 1}); });
   const std::vector<Module> modules = space_.modules();
-  const std::vector<uint64_t> earlier = breakpoints(true);
+  const std::vector<Breakpoint> earlier = breakpoints(true);
   entries_ = addresses_of(shared_.function, modules, thread);
   if (entries_.size() > max_entries) {
     shared_.warn(
@@ -63,7 +69,13 @@ void Process::locate(Thread* thread) {
       checkpoints_.add(address).ends_call = true;
   }
   find_hooks(modules);
+  if (watches_trap_action_) find_sigaction_calls(modules);
   if (breakpoints(true) != earlier) have_breakpoints_changed_ = true;
+}
+
+void Process::locate_at_attach() {
+  locate(nullptr);
+  has_located_ = resolutions_.empty();
 }
 
 std::vector<uint64_t> Process::addresses_of(Location& location, std::span<const Module> modules,
@@ -91,7 +103,8 @@ void Process::find_hooks(std::span<const Module> modules) {
   for (const Module& module : modules) {
     // The loader calls this empty function, for debuggers, around each change to the set of libraries.
     if (loader_hook_ == 0 && (is_static || is_dynamic_loader(module)))
-      loader_hook_ = address_of(module, "_dl_debug_state");
+      loader_hook_ = range_of(module, "_dl_debug_state").begin;
+    if (module.binary->file().section(".go.buildinfo")) find_go_scheduler(module);
     if (!module.binary->file().section("weft_sites")) continue;
     shared_.has_seen_tracepoints = true;
     for (const symbols::Function& function : module.binary->functions().all()) {
@@ -102,8 +115,62 @@ void Process::find_hooks(std::span<const Module> modules) {
   if (is_static) reports_until_ready_ = 0;
 }
 
+void Process::find_go_scheduler(const Module& module) {
+  gogo_ = range_of(module, "gogo");
+  if (gogo_.begin == 0) return;
+  // mcall leaves a goroutine that waits or yields, and the other two one that was preempted.
+  for (const char* const name : {"runtime.mcall", "runtime.goschedImpl", "runtime.preemptPark"}) {
+    if (const uint64_t address = range_of(module, name).begin)
+      checkpoints_.add(address).parks_goroutine = true;
+  }
+  if (const uint64_t address = range_of(module, "runtime.goexit1").begin)
+    checkpoints_.add(address).ends_goroutine = true;
+}
+
+void Process::find_sigaction_calls(std::span<const Module> modules) {
+  sigaction_calls_.clear();
+  for (const Module& module : modules) {
+    if (is_dynamic_loader(module)) continue;
+    const auto [calls, is_new] = shared_.sigaction_calls.try_emplace(module.binary);
+    if (is_new) calls->second = x86::find_sigaction_calls(module.binary->file());
+    for (const uint64_t address : calls->second) sigaction_calls_.push_back(module.bias + address);
+  }
+}
+
+void Process::watch_trap_action() {
+  if (std::exchange(watches_trap_action_, true)) return;
+  find_sigaction_calls(space_.modules());
+  have_breakpoints_changed_ = true;
+}
+
+void Process::park(const x86::Goroutine& goroutine, std::unique_ptr<CallRecord> record) {
+  const auto is_taken = [&](size_t slot) {
+    return std::ranges::any_of(parked_, [&](const auto& entry) { return entry.second.slot == slot; });
+  };
+  size_t slot = std::min(entries_.size() + (loader_hook_ != 0 ? 1 : 0), gogo_slot);
+  while (slot < gogo_slot && is_taken(slot)) ++slot;
+  parked_[goroutine] = {std::move(record), slot};
+  have_breakpoints_changed_ = true;
+}
+
+std::unique_ptr<CallRecord> Process::unpark(const Registers& registers) {
+  if (!gogo_.contains(registers.ip())) return nullptr;
+  auto entry = parked_.extract(x86::Goroutine::being_resumed(registers));
+  if (entry.empty()) return nullptr;
+  have_breakpoints_changed_ = true;
+  return std::move(entry.mapped().record);
+}
+
+std::vector<std::unique_ptr<CallRecord>> Process::take_parked_calls() {
+  std::vector<std::unique_ptr<CallRecord>> records;
+  for (auto& [goroutine, parked] : std::exchange(parked_, {})) records.push_back(std::move(parked.record));
+  return records;
+}
+
 bool Process::handle_breakpoint(Thread& thread, uint64_t address) {
-  if (address == loader_hook_) {
+  if (std::ranges::count(sigaction_calls_, address) != 0) {
+    trap_action_.note_change(thread.registers());
+  } else if (address == loader_hook_) {
     // A library that is opened later has not been relocated yet, so its resolvers are left to be called
     // first.
     const bool is_ready = reports_until_ready_ == 1;
@@ -118,11 +185,18 @@ bool Process::handle_breakpoint(Thread& thread, uint64_t address) {
   return std::ranges::count(entries_, address) != 0;
 }
 
-std::vector<uint64_t> Process::breakpoints(bool with_entries) const {
-  std::vector<uint64_t> addresses;
-  if (loader_hook_ != 0) addresses.push_back(loader_hook_);
-  if (with_entries) addresses.insert(addresses.end(), entries_.begin(), entries_.end());
-  return addresses;
+/// Each keeps its place in the list, since moving one would leave a running thread without it for a moment.
+std::vector<Breakpoint> Process::breakpoints(bool with_entries) const {
+  std::vector<Breakpoint> all;
+  if (loader_hook_ != 0) all.push_back({loader_hook_});
+  for (const uint64_t address : entries_) all.push_back({with_entries ? address : 0});
+  for (const uint64_t address : sigaction_calls_) all.push_back({address});
+  all.resize(x86::max_breakpoints);
+  for (const auto& [goroutine, parked] : parked_) {
+    all[parked.slot] =
+        parked.slot == gogo_slot ? Breakpoint{gogo_.begin} : Breakpoint{goroutine.written_on_resume(), true};
+  }
+  return all;
 }
 
 x86::Translator* Process::lend_translator(Thread& thread) {

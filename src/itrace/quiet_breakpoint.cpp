@@ -36,27 +36,31 @@ Descriptor open_event(pid_t tid, const perf_event_attr& attributes) {
 
 }  // namespace
 
-bool QuietBreakpoint::watch(pid_t tid, uint64_t address) {
-  if (address == address_) return true;
+bool QuietBreakpoint::watch(pid_t tid, Breakpoint breakpoint) {
+  if (breakpoint == breakpoint_) return true;
+  const Breakpoint& described = breakpoint.address != 0 ? breakpoint : breakpoint_;
   perf_event_attr attributes = capture::perf_attributes(PERF_TYPE_BREAKPOINT, 0);
-  attributes.bp_type = HW_BREAKPOINT_X;
-  attributes.bp_addr = address != 0 ? address : address_;
+  attributes.bp_type = described.is_write ? HW_BREAKPOINT_W : HW_BREAKPOINT_X;
+  attributes.bp_addr = described.address;
   attributes.bp_len = sizeof(long);
   attributes.sample_period = 1;
   attributes.exclude_kernel = 1;
-  attributes.disabled = address == 0;
+  attributes.disabled = breakpoint.address == 0;
   if (!event_) {
     event_ = open_event(tid, attributes);
   } else if (::ioctl(event_.get(), PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attributes) != 0) {
     *this = {};
+  } else if (breakpoint.address == 0) {
+    const uint64_t hits = count_hits();
+    had_hit_ = std::exchange(known_hits_, hits) != hits || had_hit_;
   }
-  if (event_) address_ = address;
-  forget_hits();
-  return address_ == address;
+  if (event_) breakpoint_ = breakpoint;
+  return breakpoint_ == breakpoint;
 }
 
 void QuietBreakpoint::forget_hits() {
-  if (address_ != 0) known_hits_ = count_hits();
+  had_hit_ = false;
+  if (breakpoint_.address != 0) known_hits_ = count_hits();
 }
 
 uint64_t QuietBreakpoint::count_hits() const {

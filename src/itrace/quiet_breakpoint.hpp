@@ -8,6 +8,14 @@
 
 namespace weft::itrace {
 
+/// An instruction to stop before, or a word to stop after a write to. An address of 0 is none.
+struct Breakpoint {
+  uint64_t address = 0;
+  bool is_write = false;
+
+  bool operator==(const Breakpoint&) const = default;
+};
+
 /// A hardware breakpoint, held through perf, that sends its thread SIGSTOP with the code POLL_IN.
 ///
 /// ptrace's own breakpoints force SIGTRAP on the thread: if that is blocked or ignored, the kernel unblocks
@@ -15,18 +23,19 @@ namespace weft::itrace {
 /// goes away when weft dies.
 class QuietBreakpoint {
  public:
-  /// An address of 0 turns it off. False if the kernel will not have it.
-  bool watch(pid_t tid, uint64_t address);
-  /// Whether it has been hit since it was set, or since forget_hits().
-  bool has_hit() const { return address_ != 0 && count_hits() != known_hits_; }
+  /// False if the kernel will not have it. The thread need not be stopped.
+  bool watch(pid_t tid, Breakpoint breakpoint);
+  /// Whether it has been hit since forget_hits(), even if it has been moved or turned off since.
+  bool has_hit() const { return had_hit_ || (breakpoint_.address != 0 && count_hits() != known_hits_); }
   void forget_hits();
 
  private:
   uint64_t count_hits() const;
 
   Descriptor event_;
-  uint64_t address_ = 0;
+  Breakpoint breakpoint_;
   uint64_t known_hits_ = 0;
+  bool had_hit_ = false;
 };
 
 }  // namespace weft::itrace

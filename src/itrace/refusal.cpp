@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/proc.hpp"
+#include "itrace/options.hpp"
 
 namespace weft::itrace {
 
@@ -17,9 +18,11 @@ Error explain_refusal(pid_t tid, int code) {
   if (!status.exists())
     return {ESRCH, fmt::format("there is no process {}", tid), {}, "find its id with ps or pgrep"};
   if (status.text("State").starts_with('Z')) return {ESRCH, problem, "it has ended"};
-  if (const TaskStatus tracer = status.tracer(); tracer.exists()) {
+  if (TaskStatus tracer = status.tracer(); tracer.exists()) {
+    if (tracer.text("Name") == worker_name && tracer.parent().text("Name") == "weft")
+      tracer = tracer.parent();
     return {EBUSY, problem,
-            fmt::format("another tracer has it already: {}, process {}", tracer.text("Name"), tracer.tid()),
+            fmt::format("another tracer has it already: {}, process {}", tracer.text("Name"), tracer.pid()),
             "detach that debugger or tracer first"};
   }
   if (status.number("Kthread") != 0) return {code, problem, "it is a kernel thread"};

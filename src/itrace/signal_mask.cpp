@@ -53,12 +53,6 @@ bool SignalMask::defer_until(uint64_t instructions, uint64_t allowance) {
   return deferred_ != 0;
 }
 
-void mend_mask_after_breakpoint(const Thread& thread) {
-  const SignalSet mask = thread.signal_mask();
-  if ((mask & signal_bit(SIGILL)) != 0 && (mask & signal_bit(SIGABRT)) != 0)
-    thread.set_signal_mask(mask | signal_bit(SIGTRAP));
-}
-
 Disposition disposition_of(const Thread& thread, int signal) {
   constexpr SignalSet ignored_by_default =
       signal_bit(SIGCHLD) | signal_bit(SIGURG) | signal_bit(SIGWINCH) | signal_bit(SIGCONT);

@@ -18,6 +18,8 @@ class SignalMask {
   void reload() { applied_ = programs_ = thread_.signal_mask(); }
   void apply_tracers();
   void apply_programs();
+  /// Puts off all of the program's signals, until one of those two.
+  void block_programs() { apply(~tracers_signals); }
 
   /// Whether the signal only got through because of the tracer.
   bool has_let_through(int signal) const { return (programs_ & ~applied_ & signal_bit(signal)) != 0; }
@@ -44,10 +46,6 @@ class SignalMask {
   unsigned deliveries_without_progress_ = 0;
   uint64_t latest_return_ = UINT64_MAX;
 };
-
-/// The kernel unblocks SIGTRAP to report a breakpoint of ptrace's, and leaves no record of it. This blocks it
-/// again in a thread that seems to have blocked everything.
-void mend_mask_after_breakpoint(const Thread& thread);
 
 enum class Disposition : uint8_t { ignored, handled, stops_or_kills };
 Disposition disposition_of(const Thread& thread, int signal);

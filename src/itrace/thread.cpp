@@ -1,7 +1,9 @@
 #include "itrace/thread.hpp"
 
 #include <fmt/core.h>
+#include <linux/audit.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -13,6 +15,10 @@
 
 namespace weft::itrace {
 namespace {
+
+constexpr size_t status_register = 6, control_register = 7;
+
+size_t debug_register_offset(size_t number) { return offsetof(user, u_debugreg) + number * sizeof(uint64_t); }
 
 const void* as_pointer(uint64_t number) { return reinterpret_cast<const void*>(number); }
 
@@ -86,24 +92,55 @@ uint64_t Thread::event_message() const {
   return message;
 }
 
-void Thread::set_breakpoints(const std::vector<uint64_t>& addresses) {
-  const auto set_debug_register = [&](size_t number, uint64_t value) {
-    if (request(PTRACE_POKEUSER, offsetof(user, u_debugreg) + number * sizeof value, as_pointer(value)) == 0)
-      return;
-    throw errno_error(errno, "cannot set a hardware breakpoint",
-                      "end any profiler or debugger that holds the CPU's debug registers");
-  };
+Thread::SystemCallInfo Thread::system_call_info() const {
+  __ptrace_syscall_info info{};
+  request(PTRACE_GET_SYSCALL_INFO, sizeof info, &info);
+  return {info.op == PTRACE_SYSCALL_INFO_ENTRY, info.arch == AUDIT_ARCH_I386};
+}
+
+void Thread::set_debug_register(size_t number, uint64_t value) const {
+  if (request(PTRACE_POKEUSER, debug_register_offset(number), as_pointer(value)) == 0) return;
+  throw errno_error(errno, "cannot set a hardware breakpoint",
+                    "end any profiler or debugger that holds the CPU's debug registers");
+}
+
+void Thread::set_breakpoints(const std::vector<Breakpoint>& breakpoints) {
+  constexpr uint64_t on_write_of_8_bytes = 0b1001;
   uint64_t control = 0;
   for (size_t number = 0; number < x86::max_breakpoints; ++number) {
-    const uint64_t address = number < addresses.size() ? addresses[number] : 0;
-    if (debug_addresses_[number] == 0 && quiet_breakpoints_[number].watch(tid_, address)) continue;
-    if (address == 0) continue;
-    if (debug_addresses_[number] != address) set_debug_register(number, address);
-    debug_addresses_[number] = address;
+    const Breakpoint breakpoint = number < breakpoints.size() ? breakpoints[number] : Breakpoint();
+    if (debug_addresses_[number] == 0 && quiet_breakpoints_[number].watch(tid_, breakpoint)) continue;
+    if (breakpoint.address == 0) continue;
+    const uint64_t kind_bits = uint64_t{0b1111} << (16 + 4 * number);
+    if (debug_addresses_[number] != breakpoint.address) {
+      // The kernel refuses an unaligned address to a register that still watches a word.
+      if ((debug_control_ & kind_bits) != 0)
+        set_debug_register(control_register, debug_control_ &= ~kind_bits);
+      set_debug_register(number, breakpoint.address);
+    }
+    debug_addresses_[number] = breakpoint.address;
     control |= uint64_t{1} << (2 * number);
+    if (breakpoint.is_write) control |= on_write_of_8_bytes << (16 + 4 * number);
   }
-  if (debug_control_ != control) set_debug_register(7, control);
+  if (debug_control_ != control) set_debug_register(control_register, control);
   debug_control_ = control;
+}
+
+bool Thread::set_quiet_breakpoints(const std::vector<Breakpoint>& breakpoints) {
+  for (size_t number = 0; number < x86::max_breakpoints; ++number) {
+    const Breakpoint breakpoint = number < breakpoints.size() ? breakpoints[number] : Breakpoint();
+    if (debug_addresses_[number] != 0 || !quiet_breakpoints_[number].watch(tid_, breakpoint)) return false;
+  }
+  return true;
+}
+
+bool Thread::take_ptrace_breakpoint_hit() const {
+  if (!has_ptrace_breakpoints()) return false;
+  uint64_t status = 0;
+  // The C library's wrapper has no way to return the word apart from an error.
+  ::syscall(SYS_ptrace, PTRACE_PEEKUSER, tid_, debug_register_offset(status_register), &status);
+  set_debug_register(status_register, 0);
+  return (status & ((1U << x86::max_breakpoints) - 1)) != 0;
 }
 
 bool Thread::has_hit_breakpoint() const {
@@ -125,10 +162,11 @@ void Thread::end_postponement() {
 
 void Thread::resume(Until until, int signal) {
   until_ = until;
-  const int operation = until == Until::signal ? PTRACE_CONT
-                        : until == Until::step ? PTRACE_SINGLESTEP
-                                               : PTRACE_SYSCALL;
+  const int operation = until == Until::step                                ? PTRACE_SINGLESTEP
+                        : until == Until::signal && !stops_at_system_calls_ ? PTRACE_CONT
+                                                                            : PTRACE_SYSCALL;
   request(operation, 0, as_pointer(signal));
+  ++resumptions_;
 }
 
 void Thread::resume_briefly(int signal) {
@@ -136,8 +174,16 @@ void Thread::resume_briefly(int signal) {
   resume(Until::signal, signal);
 }
 
-void Thread::listen() const { request(PTRACE_LISTEN); }
-void Thread::interrupt() const { ::ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr); }
+void Thread::listen() {
+  request(PTRACE_LISTEN);
+  ++resumptions_;
+}
+
+void Thread::interrupt() {
+  ::ptrace(PTRACE_INTERRUPT, tid_, nullptr, nullptr);
+  is_interrupted_ = true;
+}
+
 void Thread::detach() const { request(PTRACE_DETACH); }
 
 }  // namespace weft::itrace

@@ -4,9 +4,12 @@
 
 #include <fmt/core.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <future>
+#include <set>
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
@@ -21,13 +24,16 @@ constexpr uint64_t turn_ns = 1'000'000;
 /// Waking a sleeping CPU takes longer than most stops are apart.
 constexpr uint64_t spin_ns = 150'000;
 constexpr uint64_t flush_period_ns = 200'000'000;
+/// How often sleeping threads are looked at, and for how long at most.
+constexpr uint64_t look_period_ns = 4'000'000;
+constexpr uint64_t look_budget_ns = 200'000;
 constexpr uint64_t release_patience_ns = 10'000'000'000;
 
-void await_child(long longest_ns) {
+void await_child(uint64_t longest_ns) {
   sigset_t child;
   ::sigemptyset(&child);
   ::sigaddset(&child, SIGCHLD);
-  const timespec timeout = {0, longest_ns};
+  const timespec timeout = {0, static_cast<long>(longest_ns)};
   ::sigtimedwait(&child, nullptr, &timeout);
 }
 
@@ -47,14 +53,6 @@ Tracer::Tracer(const Options& options)
               }),
               .warn = [this](const std::string& text) { output_->warn(text); }} {}
 
-Tracer::~Tracer() {
-  try {
-    stop();
-    finish();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): nothing more can be done for the program.
-  }
-}
-
 void Tracer::check_program(const std::string& path) {
   const std::unique_ptr<symbols::Binary> binary = symbols::Binary::open(path);
   if (!binary) return;
@@ -65,24 +63,56 @@ void Tracer::check_program(const std::string& path) {
 }
 
 void Tracer::start(capture::Output& output, const capture::Target& target) {
-  const pid_t pid = target.pid;
   output_ = &output;
-  first_pid_ = pid;
+  target_ = target;
   file_ = output.trace().create_file(replay::log_name);
   events_.emplace(output);
-  if (target.kind == capture::Target::running) return attach(pid);
-  if (!Thread::seize(pid)) throw explain_refusal(pid, errno);
-  tracees_.try_emplace(pid, pid);
+}
+
+void Tracer::hold(const std::function<void()>& work) {
+  pid_t holder = 0;
+  std::future<void> result = std::async(std::launch::async, [&] {
+    holder = ::gettid();
+    try {
+      attach(target_.pid);
+      work();
+    } catch (...) {
+      let_go();
+      throw;
+    }
+    let_go();
+  });
+  result.wait();
+  // The kernel releases the tracees a moment after the thread can be joined.
+  while (::syscall(SYS_tgkill, ::getpid(), holder, 0) == 0) ::sched_yield();
+  result.get();
+}
+
+void Tracer::let_go() {
+  stop();
+  finish();
+  for (;;) {
+    if (handle_next()) continue;
+    if (is_done()) break;
+    await_child(std::min(watch_sleeps(), turn_ns));
+  }
+  tracees_.clear();
 }
 
 void Tracer::attach(pid_t pid) {
+  if (target_.kind != capture::Target::running) {
+    if (!Thread::seize(pid)) throw explain_refusal(pid, errno);
+    tracees_.try_emplace(pid, pid);
+    return;
+  }
   // A thread that is not held yet may be starting others.
   for (bool has_added = true; std::exchange(has_added, false);) {
     for (const uint32_t id : list_threads(pid)) {
       const auto tid = static_cast<pid_t>(id);
       if (tracees_.contains(tid)) continue;
       if (Thread::seize(tid)) {
-        adopt(tid).thread.interrupt();
+        Tracee& tracee = adopt(tid);
+        tracee.restart.sleeps().look_back(tracee.thread);
         has_added = true;
         continue;
       }
@@ -94,6 +124,27 @@ void Tracer::attach(pid_t pid) {
     }
   }
   if (tracees_.empty()) throw explain_refusal(pid, ESRCH);
+  Tracee& first = tracees_.begin()->second;
+  try_to([&] { first.process->locate_at_attach(); });
+  first.process->take_breakpoint_change();
+  has_searched_ = first.process->has_located();
+  if (!has_searched_) first.thread.interrupt();
+  for (auto& [tid, tracee] : tracees_) update_breakpoints(tracee);
+}
+
+/// For a thread that may be running.
+void Tracer::update_breakpoints(Tracee& tracee) {
+  if (is_stopping_ || tracee.call) return;
+  if (!tracee.thread.set_quiet_breakpoints(tracee.process->breakpoints(wants_calls())))
+    tracee.thread.interrupt();
+}
+
+/// The others get their new breakpoints before the thread that changed them can hand them any work.
+void Tracer::spread_breakpoints(Tracee& changer) {
+  if (!changer.process || !changer.process->take_breakpoint_change()) return;
+  for (auto& [tid, other] : tracees_) {
+    if (other.process == changer.process && &other != &changer) update_breakpoints(other);
+  }
 }
 
 Tracer::Tracee& Tracer::adopt(pid_t tid) {
@@ -113,13 +164,16 @@ bool Tracer::handle_next() {
   int status = 0;
   const pid_t tid = ::waitpid(-1, &status, WNOHANG | __WALL);
   if (tid < 0 && errno == ECHILD) {
-    while (!tracees_.empty()) handle_end(tracees_.begin()->first, 0);
+    while (!tracees_.empty()) remove(tracees_.begin()->first, TracedCall::End::exited);
   }
   if (tid <= 0) return false;
+  if (tid == target_.pid && !WIFSTOPPED(status))
+    exit_status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   try {
-    WIFSTOPPED(status) ? handle_stop(adopt(tid), status) : handle_end(tid, status);
+    WIFSTOPPED(status) ? handle_stop(adopt(tid), status) : remove(tid, TracedCall::End::exited);
   } catch (const ThreadGone&) {  // NOLINT(bugprone-empty-catch): the next wait reports its end.
   }
+  stopped_ = nullptr;
   return true;
 }
 
@@ -131,34 +185,91 @@ uint64_t Tracer::drain() {
       if (tracee.call) tracee.call->flush();
     }
   }
+  watch_sleeps();
   for (uint64_t latest_stop_ns = 0;;) {
     const bool has_handled = handle_next();
     const uint64_t now_ns = monotonic_ns();
     if (has_handled) latest_stop_ns = now_ns;
     if (!has_handled && (is_done() || now_ns - latest_stop_ns > spin_ns))
-      return (is_done() || exit_status_) && latest_stop_ns != 0 ? 0 : UINT64_MAX;
+      return (has_finished() || exit_status_) && latest_stop_ns != 0 ? 0 : watch_sleeps();
     if (now_ns - begin_ns > turn_ns) return 0;
     if (!has_handled) ::sched_yield();
   }
 }
 
+/// Interrupts the calls whose time is up, and notes who else sleeps. Returns how long the next time can wait.
+uint64_t Tracer::watch_sleeps() {
+  if (tracees_.empty()) return UINT64_MAX;
+  const uint64_t now_ns = monotonic_ns();
+  if (now_ns >= next_look_ns_) {
+    next_look_ns_ = now_ns + look_period_ns;
+    auto next = tracees_.upper_bound(latest_looked_at_);
+    for (size_t left = tracees_.size(); left > 0 && monotonic_ns() < now_ns + look_budget_ns;
+         --left, ++next) {
+      if (next == tracees_.end()) next = tracees_.begin();
+      next->second.restart.sleeps().look(next->second.thread);
+      latest_looked_at_ = next->first;
+    }
+  }
+  uint64_t next_ns = next_look_ns_;
+  for (auto& [tid, tracee] : tracees_) {
+    const uint64_t deadline_ns = tracee.restart.deadline_ns();
+    if (deadline_ns > now_ns) {
+      next_ns = std::min(next_ns, deadline_ns);
+    } else if (!tracee.thread.is_interrupted() && !tracee.is_in_group_stop) {
+      tracee.thread.interrupt();
+    }
+  }
+  return next_ns - now_ns;
+}
+
 void Tracer::stop() {
   if (std::exchange(is_stopping_, true)) return;
+  // One thread of a process has to stop, to take the translators out of it and put its signals right.
+  std::set<const Process*> served;
   for (const auto& [tid, tracee] : tracees_) {
-    if (tracee.call) tracee.call->request_end();
-    tracee.thread.interrupt();
+    if (tracee.call || &tracee == stopped_) served.insert(tracee.process.get());
   }
+  for (auto& [tid, tracee] : tracees_) {
+    Thread& thread = tracee.thread;
+    Process* const process = tracee.process.get();
+    if (tracee.call) tracee.call->request_end();
+    tracee.is_native = !tracee.call && &tracee != stopped_ && thread.set_quiet_breakpoints({}) &&
+                       !thread.has_hit_breakpoint() && !thread.is_interrupted() &&
+                       !tracee.restart.is_under_way() && process != nullptr;
+    if (tracee.is_native && (process->has_translators() || process->ignored_signals().are_owed()))
+      tracee.is_native = !served.insert(process).second;
+    if (!tracee.is_native) thread.interrupt();
+  }
+}
+
+bool Tracer::has_finished() const {
+  return std::ranges::all_of(tracees_, [](const auto& entry) { return entry.second.is_native; });
+}
+
+bool Tracer::is_done() const {
+  return has_finished() && std::ranges::none_of(tracees_, [](const auto& entry) {
+           return entry.second.restart.is_under_way();
+         });
+}
+
+bool Tracer::is_target_stopped() const {
+  const auto first = tracees_.find(target_.pid);
+  return first != tracees_.end() && first->second.is_in_group_stop;
 }
 
 void Tracer::finish() {
   // A thread that is stuck in the kernel must be waited for as long as it has breakpoints or translated code.
-  for (uint64_t notice_ns = monotonic_ns() + release_patience_ns; !is_done();) {
-    if (!handle_next()) await_child(turn_ns);
-    if (monotonic_ns() < notice_ns || is_done()) continue;
+  for (uint64_t notice_ns = monotonic_ns() + release_patience_ns; !has_finished();) {
+    if (!handle_next()) await_child(std::min(watch_sleeps(), turn_ns));
+    if (monotonic_ns() < notice_ns || has_finished()) continue;
     notice_ns = UINT64_MAX;
-    shared_.warn(fmt::format("waiting for thread {} to come out of the kernel, to let go of it",
-                             tracees_.begin()->first));
+    const auto stuck =
+        std::ranges::find_if(tracees_, [](const auto& entry) { return !entry.second.is_native; });
+    shared_.warn(
+        fmt::format("waiting for thread {} to come out of the kernel, to let go of it", stuck->first));
   }
+  for (const auto& [tid, tracee] : tracees_) end_parked_calls(*tracee.process, TracedCall::End::interrupted);
 }
 
 void Tracer::fail(const Error& error) {

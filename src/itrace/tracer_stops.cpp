@@ -14,17 +14,11 @@ using End = TracedCall::End;
 
 }  // namespace
 
-template <class Action>
-void Tracer::try_to(Action action) {
-  try {
-    action();
-  } catch (const Error& error) {
-    fail(error);
-  }
-}
-
 void Tracer::handle_stop(Tracee& tracee, int status) {
   Thread& thread = tracee.thread;
+  thread.note_stop();
+  stopped_ = &tracee;
+  tracee.is_native = tracee.is_in_group_stop = false;
   if (tracee.process) tracee.process->space().look_through(thread.tid());
   switch (status >> 16) {
     case PTRACE_EVENT_CLONE:
@@ -40,15 +34,10 @@ void Tracer::handle_stop(Tracee& tracee, int status) {
     case PTRACE_EVENT_EXEC:
       return handle_exec(thread.tid());
     case PTRACE_EVENT_EXIT:
-      if (tracee.call) {
-        tracee.call->abandon(End::exited, true);
-        end_call(tracee);
-      }
-      thread.detach();
-      tracees_.erase(thread.tid());
-      return;
+      return remove(thread.tid(), End::exited, true);
     case PTRACE_EVENT_STOP:
-      if (WSTOPSIG(status) != SIGTRAP && !is_stopping_) return thread.listen();
+      tracee.is_in_group_stop = WSTOPSIG(status) != SIGTRAP;
+      if (tracee.is_in_group_stop && !is_stopping_) return thread.listen();
       // A trap that was raised for the tracer comes first, or it would be left behind for the program.
       if (thread.has_unreported_fault()) return thread.resume_as_before();
       // SIGCONT discards a quiet breakpoint's signal, and causes this stop.
@@ -63,7 +52,11 @@ void Tracer::handle_stop(Tracee& tracee, int status) {
 void Tracer::handle_signal(Tracee& tracee) {
   Thread& thread = tracee.thread;
   const Stop stop = {Stop::Kind::signal, thread.signal_info()};
-  if (stop.is_ptrace_breakpoint() && !tracee.call) mend_mask_after_breakpoint(thread);
+  // If a blocked SIGTRAP was pending, that is what the stop reports.
+  if (stop.signal.si_signo == SIGTRAP && thread.take_ptrace_breakpoint_hit()) {
+    if (!tracee.call) tracee.process->trap_action().restore(thread, !stop.is_ptrace_breakpoint());
+    return dispatch(tracee, {Stop::Kind::breakpoint});
+  }
   if (stop.is_quiet_breakpoint() || stop.is_ptrace_breakpoint())
     return dispatch(tracee, {Stop::Kind::breakpoint});
   // Another signal can overtake a quiet breakpoint's, and its handler would take the thread away.
@@ -75,80 +68,90 @@ void Tracer::handle_signal(Tracee& tracee) {
 void Tracer::handle_exec(pid_t tid) {
   // A thread that is not the first takes the first one's id.
   for (const pid_t former : {static_cast<pid_t>(Thread(tid).event_message()), tid}) {
-    const auto found = tracees_.find(former);
-    if (found == tracees_.end()) continue;
-    if (found->second.call) {
-      found->second.call->abandon(End::replaced, false);
-      end_call(found->second);
-    }
-    tracees_.erase(found);
+    remove(former, End::replaced);
   }
   Tracee& tracee = tracees_.try_emplace(tid, tid).first->second;
+  stopped_ = &tracee;
   tracee.process = std::make_shared<Process>(shared_, tid, tid, true);
   if (!is_stopping_) try_to([&] { tracee.process->locate(nullptr); });
   tracee.process->take_breakpoint_change();
   let_run(tracee, 0, false);
 }
 
-void Tracer::handle_end(pid_t tid, int status) {
-  if (tid == first_pid_) exit_status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+/// For a thread that is ending, has ended or is released. It is stopped, and detached here, if
+/// `has_registers`.
+void Tracer::remove(pid_t tid, End end, bool has_registers) {
   const auto found = tracees_.find(tid);
   if (found == tracees_.end()) return;
-  if (found->second.call) {
-    found->second.call->abandon(End::exited, false);
-    end_call(found->second);
-  }
-  tracees_.erase(found);
+  if (found->second.call) found->second.call->abandon(end, has_registers);
+  // Out of the list first, as the end of the last call picks a thread to tidy up.
+  const auto removed = tracees_.extract(found);
+  Tracee& tracee = removed.mapped();
+  if (tracee.call) take_call_from(tracee);
+  if (tracee.process.use_count() == 1) end_parked_calls(*tracee.process, end);
+  if (has_registers) tracee.thread.detach();
 }
 
 void Tracer::dispatch(Tracee& tracee, const Stop& stop) {
   Thread& thread = tracee.thread;
-  const std::shared_ptr<Process> process = tracee.process;
+  Process* const process = tracee.process.get();
+  const bool is_interrupted = stop.kind == Stop::Kind::interruption;
   thread.end_postponement();
   if (stop.kind == Stop::Kind::breakpoint) thread.forget_hits();
+  if (process != nullptr) tracee.restart.handle(thread, process->space(), stop);
   int signal = stop.signal.si_signo;
   if (tracee.call) {
     try_to([&] { tracee.call->handle(stop); });
-  } else if (stop.kind == Stop::Kind::breakpoint && process) {
-    try_to([&] {
-      if (!is_stopping_ && process->handle_breakpoint(thread, thread.registers().ip())) begin_call(tracee);
-    });
-  } else {
+  } else if (stop.kind == Stop::Kind::breakpoint && process != nullptr) {
+    if (!is_stopping_) try_to([&] { handle_breakpoint(tracee); });
+  } else if (stop.kind != Stop::Kind::system_call) {
     if (Registers registers = thread.registers(); x86::restart_if_disturbed(registers))
       thread.set_registers(registers);
-    if (process && !process->has_located() && !is_stopping_ && signal == 0) {
+    if (process != nullptr && !process->has_located() && !is_stopping_ && is_interrupted) {
       try_to([&] { process->locate(&thread); });
       has_searched_ = true;
     }
   }
 
-  // The others get their new breakpoints before this thread can hand them the new code.
-  if (process && process->take_breakpoint_change()) {
-    for (const auto& [tid, other] : tracees_) {
-      if (other.process == process && !other.call && &other != &tracee) other.thread.interrupt();
-    }
-  }
-  if (tracee.call) {
-    if (!tracee.call->has_ended()) return;
+  if (tracee.call && (tracee.call->has_ended() || tracee.call->is_parked())) {
     signal = tracee.call->undelivered_signal();
-    end_call(tracee);
+    take_call_from(tracee);
   }
-  if (process && process->ignored_signals().discards(thread, stop)) signal = 0;
-  let_run(tracee, signal, stop.kind == Stop::Kind::interruption);
+  spread_breakpoints(tracee);
+  if (tracee.call) return;
+  if (process != nullptr && process->ignored_signals().discards(thread, stop)) signal = 0;
+  // With SA_RESETHAND, its delivery changes its action.
+  if (process != nullptr && signal == SIGTRAP) process->trap_action().forget();
+  let_run(tracee, signal, is_interrupted);
+}
+
+void Tracer::handle_breakpoint(Tracee& tracee) {
+  Process& process = *tracee.process;
+  const Registers registers = tracee.thread.registers();
+  if (std::unique_ptr<CallRecord> record = process.unpark(registers)) {
+    tracee.call = std::make_unique<Call>(shared_, process, tracee.thread, std::move(record));
+    tracee.call->unpark(x86::Goroutine::being_resumed(registers));
+  } else if (process.handle_breakpoint(tracee.thread, registers.ip())) {
+    begin_call(tracee);
+  }
 }
 
 void Tracer::begin_call(Tracee& tracee) {
-  if (outcome_.calls == shared_.options.calls || ++outcome_.entries <= shared_.options.skipped_calls) return;
-  AddressSpace& space = tracee.process->space();
+  if (!wants_calls() || ++outcome_.entries <= shared_.options.skipped_calls) return;
+  Process& process = *tracee.process;
+  AddressSpace& space = process.space();
   space.refresh();
-  const std::string name =
-      shared_.log.code().functions[space.function_at(tracee.thread.registers().ip())].name;
+  const Registers registers = tracee.thread.registers();
+  const std::string name = shared_.log.code().functions[space.function_at(registers.ip())].name;
   const TracedCall description = {.number = static_cast<uint32_t>(outcome_.calls + 1),
                                   .function = name.empty() ? shared_.function.text() : name,
-                                  .pid = tracee.process->pid(),
+                                  .pid = process.pid(),
                                   .tid = tracee.thread.tid(),
                                   .begin_ns = static_cast<int64_t>(monotonic_ns())};
-  tracee.call = std::make_unique<Call>(shared_, *tracee.process, tracee.thread, description);
+  const ExitRule exit_rule(registers, space, x86::Goroutine::running(registers, space));
+  tracee.call = std::make_unique<Call>(shared_, process, tracee.thread,
+                                       std::make_unique<CallRecord>(description, exit_rule, shared_.log,
+                                                                    space, shared_.options.max_instructions));
   ++outcome_.calls;
   ++active_calls_;
   try_to([&] { events_->begin(description); });
@@ -156,35 +159,69 @@ void Tracer::begin_call(Tracee& tracee) {
   tracee.call->start();
 }
 
-void Tracer::end_call(Tracee& tracee) {
-  const TracedCall description = tracee.call->description();
+/// For a call that has ended or is parked.
+void Tracer::take_call_from(Tracee& tracee) {
+  const bool is_parked = tracee.call->is_parked();
+  std::unique_ptr<CallRecord> record = tracee.call->take_record();
   tracee.call.reset();
-  outcome_.instructions += description.instructions;
-  ++outcome_.ends[description.end];
-  if (!failure_) try_to([&] { events_->end(description); });
-  if (--active_calls_ == 0 && outcome_.calls == shared_.options.calls) stop();
+  tracee.process->trap_action().forget();
+  const std::optional<x86::Goroutine> goroutine = record->exit_rule.goroutine();
+  is_parked&& goroutine ? tracee.process->park(*goroutine, std::move(record)) : end_call(*record);
+}
+
+void Tracer::end_call(const CallRecord& record) {
+  outcome_.instructions += record.description.instructions;
+  ++outcome_.ends[record.description.end];
+  if (!failure_) try_to([&] { events_->end(record.description); });
+  if (--active_calls_ == 0 && !wants_calls()) stop();
+}
+
+void Tracer::end_parked_calls(Process& process, End end) {
+  for (const std::unique_ptr<CallRecord>& record : process.take_parked_calls()) {
+    record->finish(end);
+    end_call(*record);
+  }
 }
 
 void Tracer::let_run(Tracee& tracee, int signal, bool is_interrupted) {
   Thread& thread = tracee.thread;
+  if (is_stopping_ && tracee.restart.is_under_way() && tracee.is_lingering) {
+    tracee.is_native = true;
+    return tracee.is_in_group_stop ? thread.listen() : thread.resume(Thread::Until::signal, signal);
+  }
   const bool owes_signals = tracee.process && tracee.process->ignored_signals().are_owed();
   // Only an interruption finds the thread with nothing under way in the kernel.
   if ((is_stopping_ || owes_signals) && !is_interrupted) return thread.resume_briefly(signal);
   if (owes_signals) tracee.process->ignored_signals().restore(thread, tracee.process->space());
-  if (!is_stopping_ && tracee.process) {
-    try_to(
-        [&] { thread.set_breakpoints(tracee.process->breakpoints(outcome_.calls < shared_.options.calls)); });
-  }
-  if (!is_stopping_) return thread.resume(Thread::Until::signal, signal);
-  is_interrupted ? release(tracee) : thread.resume_briefly(signal);
+  bool is_ready = true;
+  if (!is_stopping_ && tracee.process) try_to([&] { is_ready = set_breakpoints(tracee, is_interrupted); });
+  if (is_stopping_ && is_interrupted) return release(tracee);
+  is_ready && !is_stopping_ ? thread.resume(Thread::Until::signal, signal) : thread.resume_briefly(signal);
+}
+
+/// False if the thread has to be interrupted before it can run with them.
+bool Tracer::set_breakpoints(Tracee& tracee, bool is_interrupted) {
+  Thread& thread = tracee.thread;
+  Process& process = *tracee.process;
+  thread.set_breakpoints(process.breakpoints(wants_calls()));
+  if (!thread.has_ptrace_breakpoints()) return true;
+  process.watch_trap_action();
+  thread.set_breakpoints(process.breakpoints(wants_calls()));
+  spread_breakpoints(tracee);
+  if (!process.trap_action().is_known() && is_interrupted) process.trap_action().read(thread);
+  return process.trap_action().is_known();
 }
 
 void Tracer::release(Tracee& tracee) {
   Thread& thread = tracee.thread;
   thread.set_breakpoints({});
-  if (tracee.process) tracee.process->remove_translators(thread);
-  thread.detach();
-  tracees_.erase(thread.tid());
+  if (tracee.process) {
+    tracee.process->remove_translators(thread);
+    tracee.restart.hand_over(thread, tracee.process->space());
+  }
+  if (!tracee.restart.is_under_way()) return remove(thread.tid(), End::interrupted, true);
+  tracee.is_lingering = true;
+  let_run(tracee, 0, true);
 }
 
 }  // namespace weft::itrace

@@ -65,7 +65,7 @@ Flow InstructionReader::State::give_block(const TracedCall& call, const replay::
   if (!on_instruction) return Flow::proceed;
 
   replay::x86::decode_registers(cursor.effects(), whole.is_32_bit, registers);
-  Instruction instruction = {block, {}, whole.is_32_bit, registers};
+  Instruction instruction = {block, {}, whole.is_32_bit, registers, cursor.tid()};
   for (const uint8_t length : block.lengths) {
     instruction.bytes = block.bytes.subspan(instruction.ip - block.ip, length);
     if (on_instruction(instruction) == Flow::stop) return Flow::stop;

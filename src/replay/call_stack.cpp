@@ -78,9 +78,19 @@ void CallStack::park() {
   parked_.emplace(sites_.back().return_address, sites_);
 }
 
-CallStack::Correction CallStack::leave_handler() {
-  if (!unwind_to([](const CallSite& site) { return site.is_signal; })) return {};
+CallStack::Correction CallStack::leave_handler(uint64_t address, uint64_t top_of_stack) {
+  const auto latest =
+      std::find_if(sites_.rbegin(), sites_.rend(), [](const CallSite& site) { return site.is_signal; });
+  if (latest == sites_.rend()) return {};
+  sites_.erase(latest.base(), sites_.end());
   departure_ = RunEffect::nothing;
+  // Go's handlers make the interrupted code call a function, to preempt a goroutine or to panic.
+  CallSite& site = sites_.back();
+  if (address != site.return_address && top_of_stack == site.return_address) {
+    site.is_signal = false;
+    return {depth() - 1, next_function};
+  }
+  sites_.pop_back();
   return {depth()};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "replay/log_writer.hpp"
 
@@ -33,12 +34,18 @@ class CallStack {
   Correction arrive(uint64_t address, FunctionId function);
 
   void enter_handler(uint64_t address, FunctionId function) { push({address, function, true}); }
-  Correction leave_handler();
+  /// `address` is where the thread goes on, and `top_of_stack` the word at its stack pointer.
+  Correction leave_handler(uint64_t address, uint64_t top_of_stack);
   /// Instructions ran unseen.
   void skip() { departure_ = RunEffect::skips; }
+  /// The same, and they ended as a longjmp does.
+  void skip_to_caller() { departure_ = RunEffect::switches_by_jump; }
 
   /// As a replay has it, which takes every return for an ordinary one.
   uint32_t depth() const;
+  std::optional<uint64_t> return_address() const {
+    return sites_.empty() ? std::nullopt : std::optional(sites_.back().return_address);
+  }
 
  private:
   using Sites = std::vector<CallSite>;

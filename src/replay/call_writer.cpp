@@ -124,7 +124,11 @@ void CallWriter::enter_handler(int signal, const Block& place) {
 
 void CallWriter::add_gap(GapReason reason, const Block& place) {
   add_place(Marker::gap, static_cast<uint32_t>(reason), place);
-  if (reason != GapReason::rseq) stack_.skip();
+  if (reason == GapReason::parked) {
+    stack_.skip_to_caller();
+  } else if (reason != GapReason::rseq) {
+    stack_.skip();
+  }
 }
 
 void CallWriter::add_registers(Marker kind, std::span<const uint64_t> before,

@@ -22,11 +22,20 @@ class CallWriter {
   void add_time(uint64_t time_ns);
   /// `place` is an empty block.
   void enter_handler(int signal, const Block& place);
-  void leave_handler() { add_correction(stack_.leave_handler()); }
+  void leave_handler(uint64_t address, uint64_t top_of_stack) {
+    add_correction(stack_.leave_handler(address, top_of_stack));
+  }
+  /// For what is added from now on.
+  void move_to_thread(uint32_t tid) {
+    flush();
+    frame_.detail = tid;
+  }
   void add_gap(GapReason reason, const Block& place);
   /// For the words that differ. `kind` is Marker::effects or Marker::registers.
   void add_registers(Marker kind, std::span<const uint64_t> before, std::span<const uint64_t> after);
 
+  /// Of the innermost call that is not known to have returned.
+  std::optional<uint64_t> return_address() const { return stack_.return_address(); }
   uint64_t instructions() const { return instructions_; }
   bool is_full() const { return instructions_ >= limit_; }
   bool has_dropped() const { return has_dropped_; }

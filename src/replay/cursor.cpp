@@ -11,7 +11,8 @@ Cursor::Cursor(Log& log, const TracedCall& call, uint64_t begin)
       run_count_(static_cast<uint32_t>(code_.run_count())),
       frames_(log.path_of(call)),
       index_(call.first_index),
-      time_ns_(call.begin_ns) {
+      time_ns_(call.begin_ns),
+      tid_(call.tid) {
   while (!frames_.empty() && index_ + frames_.front().header.instructions < begin) {
     index_ += frames_.front().header.instructions;
     frames_ = frames_.subspan(1);
@@ -37,6 +38,7 @@ bool Cursor::read_frame() {
   index_ = std::exchange(next_frame_index_, next_frame_index_ + frame.header.instructions);
   depth_ = next_depth_ = frame.header.depth;
   time_ns_ = static_cast<int64_t>(frame.header.time_ns);
+  if (frame.header.detail != 0) tid_ = frame.header.detail;
   size_t size_bytes = 0;
   if (!log_.read(frame, words_, size_bytes)) return false;
   next_word_ = words_.data();

@@ -52,6 +52,7 @@ class Cursor {
   uint64_t index() const { return index_; }
   uint32_t depth() const { return depth_; }
   int64_t time_ns() const { return time_ns_; }
+  int64_t tid() const { return tid_; }
 
  private:
   void take_block() {
@@ -94,6 +95,7 @@ class Cursor {
   uint32_t depth_ = 0;
   uint32_t next_depth_ = 0;
   int64_t time_ns_;
+  int64_t tid_;
 };
 
 }  // namespace weft::replay

@@ -35,7 +35,8 @@ struct FrameHeader {
   uint64_t time_ns = 0;  ///< The latest reading of the clock at the start of the frame.
   uint32_t instructions = 0;
   uint32_t depth = 0;
-  uint32_t detail = 0;    ///< In an end frame, a TracedCall::End.
+  /// In an end frame, a TracedCall::End. In a path frame, its thread, or 0 for the one that began the call.
+  uint32_t detail = 0;
   uint32_t checksum = 0;  ///< Of the fields before it.
 
   uint32_t compute_checksum() const {
@@ -69,7 +70,7 @@ constexpr uint32_t max_marker_operands = (1U << 24) - 1;
 /// In a `stack` marker: whichever function the next block is in.
 constexpr uint32_t next_function = UINT32_MAX;
 
-enum class GapReason : uint32_t { rseq, vdso, unreadable, damaged };
+enum class GapReason : uint32_t { rseq, vdso, unreadable, damaged, parked };
 
 constexpr uint32_t max_run_blocks = 64;
 constexpr uint32_t max_block_instructions = 255;

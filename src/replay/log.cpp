@@ -154,8 +154,8 @@ std::string_view name_of(TracedCall::End end) {
 }
 
 std::string_view name_of(GapReason reason) {
-  constexpr std::array names = {"rseq", "vdso", "unreadable", "damaged"};
-  return names.at(std::min(static_cast<size_t>(reason), names.size() - 1));
+  constexpr std::array names = {"rseq", "vdso", "unreadable", "damaged", "parked"};
+  return names.at(static_cast<size_t>(reason <= GapReason::parked ? reason : GapReason::damaged));
 }
 
 }  // namespace weft::replay

@@ -5,16 +5,18 @@ import functools
 import json
 import os
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, events, require_tool, run, weft
+from harness import SOURCE, WEFT, events, require_tool, run, weft
 
 PROGRAMS = SOURCE / "tests/programs"
 ENGINES = ["translate", "step"]
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
 
+each_breakpoint = pytest.mark.parametrize("has_perf", [True, False], ids=["quiet", "ptrace"])
 needs_perf = pytest.mark.skipif(
     os.geteuid() != 0 and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2,
     reason="the kernel refuses perf_event_open to this user",
@@ -43,6 +45,49 @@ def itrace(*arguments, engine="translate", **options):
     result = weft("itrace", "--engine", engine, *arguments, **options)
     assert engine == "step" or "single-stepping" not in result.stderr, result.stderr
     return result
+
+
+def launcher(has_perf):
+    """What to put before weft. Without perf, entries are caught with ptrace's own breakpoints."""
+    return [] if has_perf else [build("itrace/without_perf.c")]
+
+
+def attach(pid, *arguments, has_perf=True, **options):
+    command = [*launcher(has_perf), WEFT, "itrace", *arguments, "-p", str(pid)]
+    tracer = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+    assert "waiting for a call" in tracer.stderr.readline()
+    return tracer
+
+
+def is_traced(pid):
+    return any(
+        "TracerPid:\t0\n" not in path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/status")
+    )
+
+
+class Server:
+    def __init__(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        self.process = subprocess.Popen([build("itrace/server.c", "-O1")], **pipes)
+        assert self.process.stdout.readline() == "ready\n"
+        self.pid = self.process.pid
+
+    def ask(self, line):
+        self.process.stdin.write(f"{line}\n")
+        return self.process.stdout.readline().strip()
+
+    def check_unharmed(self):
+        assert self.ask(10) == "45"
+        assert "memfd" not in Path(f"/proc/{self.pid}/maps").read_text()
+        assert not is_traced(self.pid)
+
+
+def serving():
+    """For a fixture."""
+    server = Server()
+    yield server
+    server.process.stdin.close()
+    assert server.process.wait(10) == 0
 
 
 def instructions(*arguments):

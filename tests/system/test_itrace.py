@@ -14,18 +14,20 @@ import pytest
 from harness import BUILD, SOURCE, WEFT, events, in_guest, info, require_tool, run, weft
 from itrace_support import (
     ENGINES,
+    attach,
     build,
     depths_of,
     ends,
     functions,
     instructions,
+    is_traced,
     itrace,
-    needs_perf,
     path_of,
+    serving,
 )
-from tracepoint_support import wait_until
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
+server = pytest.fixture(serving)
 
 
 def calls(*options):
@@ -216,12 +218,6 @@ def test_a_program_with_a_seccomp_filter_is_stepped():
     assert ends() == ["returned"]
 
 
-def attach(pid, *arguments):
-    tracer = subprocess.Popen([WEFT, "itrace", *arguments, "-p", str(pid)], stderr=subprocess.PIPE, text=True)
-    assert "waiting for a call" in tracer.stderr.readline()
-    return tracer
-
-
 def landmarks():
     return [
         line.get("event") or line["symbol"]
@@ -296,31 +292,6 @@ def test_the_program_outlives_a_full_disk():
     assert "cannot write" in result.stderr and result.stdout == run(*command).stdout
 
 
-class Server:
-    def __init__(self):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-        self.process = subprocess.Popen([build("itrace/server.c", "-O1")], **pipes)
-        assert self.process.stdout.readline() == "ready\n"
-        self.pid = self.process.pid
-
-    def ask(self, line):
-        self.process.stdin.write(f"{line}\n")
-        return self.process.stdout.readline().strip()
-
-    def check_unharmed(self):
-        assert self.ask(10) == "45"
-        assert "memfd" not in Path(f"/proc/{self.pid}/maps").read_text()
-        assert "TracerPid:\t0\n" in Path(f"/proc/{self.pid}/status").read_text()
-
-
-@pytest.fixture
-def server():
-    server = Server()
-    yield server
-    server.process.stdin.close()
-    assert server.process.wait(10) == 0
-
-
 @each_engine
 def test_attaching_to_a_threaded_server(server, engine):
     tracer = attach(server.pid, "serve", "--engine", engine, "--skip", "1")
@@ -344,23 +315,12 @@ def test_ctrl_c_in_the_middle_of_a_call(server, engine):
     server.check_unharmed()
 
 
-@needs_perf
-def test_a_killed_tracer_leaves_no_breakpoint(server):
-    tracer = attach(server.pid, "serve")
-    # Each thread is stopped once, for its breakpoints, and then goes back to sleep.
-    threads = list(Path(f"/proc/{server.pid}/task").glob("*/status"))
-    wait_until(lambda: all("State:\tS" in path.read_text() for path in threads))
-    tracer.kill()
-    tracer.communicate()
-    server.check_unharmed()
-
-
 def test_letting_go_at_any_moment(server):
     assert server.ask("spin") == "spinning"
     for round_number in range(20):
         options = ["--calls", "all", "--engine", ENGINES[round_number % 2], "-p", str(server.pid)]
         tracer = subprocess.Popen([WEFT, "itrace", "serve", *options], stderr=subprocess.DEVNULL)
-        while f"TracerPid:\t{tracer.pid}\n" not in Path(f"/proc/{server.pid}/status").read_text():
+        while not is_traced(server.pid):
             assert tracer.poll() is None
         time.sleep(round_number * 0.003)
         tracer.send_signal(signal.SIGINT)

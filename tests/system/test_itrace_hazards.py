@@ -9,10 +9,12 @@ from itrace_support import (
     ENGINES,
     build,
     depths_of,
+    each_breakpoint,
     ends,
     functions,
     instructions,
     itrace,
+    launcher,
     needs_perf,
     path_of,
     profile,
@@ -104,11 +106,18 @@ def test_blocked_and_ignored_traps_stay_so(variant):
     assert ends() == ["returned"] * 5
 
 
-@pytest.mark.parametrize("has_perf", [True, False], ids=["quiet", "ptrace"])
+@pytest.mark.parametrize("linking", ["-pie", "-static"])
+@pytest.mark.parametrize("skipped", [0, 2])
+def test_they_do_so_where_perf_is_refused(linking, skipped):
+    command = ["--skip", skipped, "--calls", "all", "--", build("hazards/trap_actions.c", "-O2", linking)]
+    run(*launcher(has_perf=False), WEFT, "itrace", "traced", *command)
+    assert ends() == ["returned"] * (5 - skipped)
+
+
+@each_breakpoint
 def test_no_entry_is_missed_or_doubled_among_signals(has_perf):
-    launcher = [] if has_perf else [build("itrace/without_perf.c")]
     command = [build("itrace/pestered.c", "-O2"), 5000]
-    run(*launcher, WEFT, "itrace", "traced", "--skip", 4700, "--calls", "all", "--", *command)
+    run(*launcher(has_perf), WEFT, "itrace", "traced", "--skip", 4700, "--calls", "all", "--", *command)
     assert ends() == ["returned"] * 300
 
 
@@ -117,7 +126,7 @@ def test_ptraces_breakpoints_serve_where_perf_is_refused(name):
     command = ["--calls", "all", "--", build(f"hazards/{name}", "-O2", "-Wl,-z,now")]
     if run(command[-1], status=None).returncode == MISSING_CAPABILITY:
         pytest.skip("the kernel or the C library lacks what this program needs")
-    run(build("itrace/without_perf.c"), WEFT, "itrace", "traced", "--engine", "step", *command)
+    run(*launcher(has_perf=False), WEFT, "itrace", "traced", "--engine", "step", *command)
     assert set(ends()) == {"returned"} and instructions()[-1]["symbol"] == "traced"
 
 

@@ -92,6 +92,8 @@ class TextPrinter final : public CachingPrinter<TextWording> {
       case Kind::signal:
         return put_note(mark.depth, fmt::format("-- {} at {}", signal_name(mark.signal), place()));
       case Kind::gap:
+        if (mark.reason == "parked")
+          return put_note(mark.depth, "-- gap (parked): the goroutine left its thread");
         return put_note(mark.depth, fmt::format("-- gap ({}): instructions are missing from {} on",
                                                 mark.reason, mark.ip != 0 ? place() : "here"));
       case Kind::registers:
@@ -149,7 +151,7 @@ class JsonPrinter final : public CachingPrinter<std::string> {
 
   void print(const Instruction& instruction) override {
     output_.put(wording_of(instruction));
-    output_.put_signed(instruction.call->tid);
+    output_.put_signed(instruction.tid);
     output_.put(R"(,"call":)");
     output_.put_unsigned(instruction.call->number);
     output_.put(R"(,"index":)");
@@ -204,9 +206,8 @@ class CsvPrinter final : public CachingPrinter<std::string> {
   }
 
   void print(const Instruction& instruction) override {
-    output_.put(fmt::format("{},{},{},{},{},{}", instruction.index, instruction.call->number,
-                            instruction.call->tid, instruction.depth, wording_of(instruction),
-                            std::exchange(gap_, {})));
+    output_.put(fmt::format("{},{},{},{},{},{}", instruction.index, instruction.call->number, instruction.tid,
+                            instruction.depth, wording_of(instruction), std::exchange(gap_, {})));
     output_.end_line();
   }
   void print(const InstructionMark& mark) override {

@@ -1,7 +1,6 @@
 #include "cli/instructions/tracing.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
 
 #include <algorithm>
 #include <future>
@@ -11,6 +10,7 @@
 #include "capture/launch.hpp"
 #include "cli/command.hpp"
 #include "cli/instructions/outcome.hpp"
+#include "cli/instructions/worker.hpp"
 #include "cli/messages.hpp"
 #include "cli/progress.hpp"
 
@@ -18,14 +18,16 @@ namespace weft::cli {
 namespace {
 
 /// How long an interrupted command is waited for.
-constexpr int grace_ms = 2000;
+constexpr uint64_t grace_ns = 2'000'000'000;
+constexpr uint64_t suspension_check_period_ns = 50'000'000;
 constexpr uint64_t notice_delay_ns = 1'000'000'000;
 
 /// Records until the calls have been traced, the processes have ended, or the user interrupts.
 class Tracing {
  public:
-  Tracing(const itrace::Options& options, const capture::RecordingOptions& recording)
+  Tracing(const itrace::Options& options, const capture::RecordingOptions& recording, Worker& worker)
       : options_(options),
+        worker_(worker),
         has_kernel_events_(std::ranges::any_of(recording.channels,
                                                [](const auto& channel) {
                                                  return !channel.kernel_events.empty() ||
@@ -42,57 +44,100 @@ class Tracing {
 
   int run(const std::vector<std::string>& command) {
     if (const auto path = capture::find_program(command[0])) tracer_->check_program(*path);
-    launch_.emplace(command, recording_.environment(), signals_);
-    recording_.start({capture::Target::launched, launch_->pid()});
-    // The child stops for the tracer if it gets a signal before its exec, so somebody else waits for that.
-    std::future<void> exec = std::async(std::launch::async, [this] { launch_->release(); });
-    while (exec.wait_for(std::chrono::microseconds(200)) != std::future_status::ready) tracer_->drain();
-    try {
-      exec.get();
-    } catch (const Error&) {
-      // The child stops for the tracer on its way out.
-      tracer_->finish();
-      throw;
-    }
-    const bool has_succeeded = record();
+    launch_.emplace(command, recording_.environment(), worker_.signals());
+    record({capture::Target::launched, launch_->pid()});
     const int status = await_command();
-    return has_succeeded ? status : status_own_failure;
+    return has_failed_ ? status_own_failure : status;
   }
 
   int run(pid_t pid) {
-    recording_.start({capture::Target::running, pid});
-    return record() ? 0 : status_own_failure;
+    record({capture::Target::running, pid});
+    return has_failed_ ? status_own_failure : 0;
   }
 
  private:
-  bool record() {
-    bool has_succeeded = true;
+  void record(const capture::Target& target) {
+    worker_.leave_job();
+    recording_.start(target);
+    tracer_->hold([this] {
+      if (launch_) release_command();
+      attempt([this] {
+        follow();
+        tracer_->stop();
+        tracer_->finish();
+        record_events([this] { return tracer_->is_done(); });
+      });
+      if (tracer_->is_done()) return;
+      conclude();
+      linger();
+    });
+    conclude();
+    exit_status_ = tracer_->exit_status();
+    recording_.abandon();
+  }
+
+  void release_command() {
+    // The child stops for the tracer if it gets a signal before its exec, so somebody else waits for that.
+    std::future<void> exec = std::async(std::launch::async, [this] { launch_->release(); });
+    while (exec.wait_for(std::chrono::microseconds(200)) != std::future_status::ready) tracer_->drain();
+    exec.get();
+  }
+
+  void attempt(const auto& action) {
     try {
-      follow();
+      if (!has_failed_) action();
+    } catch (const Error& error) {
+      progress_.clear();
+      print_error(error);
+      has_failed_ = true;
       tracer_->stop();
       tracer_->finish();
-      if (launch_ && (has_kernel_events_ || tracer_->has_seen_tracepoints())) record_events();
+    }
+  }
+
+  void conclude() {
+    if (std::exchange(has_concluded_, true)) return;
+    attempt([this] {
+      record_events([] { return false; });
       recording_.finish();
       progress_.clear();
       if (tracer_->failure()) throw Error(*tracer_->failure());
       if (!tracer_->function().was_found() && (launch_ || tracer_->has_searched())) throw explain_absence();
       commit();
       print_outcome(*tracer_, options_, recording_);
-    } catch (const Error& error) {
-      progress_.clear();
-      print_error(error);
-      has_succeeded = false;
+    });
+  }
+
+  /// Stays for the system calls that the tracer has interrupted. The user need not wait for those.
+  void linger() {
+    for (uint64_t leave_ns = never_ns; !tracer_->is_done();) {
+      take_interruption();
+      if (launch_ && unsent_signal_ != 0 && !tracer_->exit_status())
+        launch_->send(std::exchange(unsent_signal_, 0));
+      if (!launch_ || interruption_ != 0 || tracer_->exit_status())
+        leave_ns = std::min(leave_ns, monotonic_ns() + notice_delay_ns);
+      if (monotonic_ns() >= leave_ns && worker_.has_front()) {
+        print_note(
+            fmt::format("process {} stays until a system call that weft interrupted has ended", ::getpid()));
+        const int status = launch_ ? tracer_->exit_status().value_or(128 + interruption_) : 0;
+        worker_.dismiss_front(has_failed_ ? status_own_failure : status);
+      }
+      worker_.wait(std::min(tracer_->drain(), notice_delay_ns));
     }
-    tracer_->stop();
-    tracer_->finish();
-    exit_status_ = tracer_->exit_status();
-    recording_.abandon();
-    return has_succeeded;
+  }
+
+  /// A command that the same Ctrl-Z has stopped is still traced when both go on.
+  bool is_suspended_alone() {
+    if (monotonic_ns() < next_suspension_check_ns_) return false;
+    next_suspension_check_ns_ = monotonic_ns() + suspension_check_period_ns;
+    const bool is_alone = worker_.is_front_stopped() && !(launch_ && tracer_->is_target_stopped());
+    // The two do not stop, nor go on, at the same instant.
+    return std::exchange(was_suspended_alone_, is_alone) && is_alone;
   }
 
   void follow() {
     for (uint64_t notice_ns = monotonic_ns() + notice_delay_ns;
-         !tracer_->is_done() && !take_interruption();) {
+         !tracer_->has_finished() && !take_interruption() && !is_suspended_alone();) {
       // An earlier trace is kept until there is something to replace it with.
       if (tracer_->outcome().calls != 0) commit();
       const itrace::Location& function = tracer_->function();
@@ -110,23 +155,24 @@ class Tracing {
                               function.text()));
       }
       progress_.update(recording_);
-      recording_.drain_and_wait({signals_.descriptor()});
+      recording_.drain_and_wait(worker_.descriptors());
     }
   }
 
   /// What came after the calls belongs to their story.
-  void record_events() {
+  void record_events(const auto& is_enough) {
+    if (!launch_ || !(has_kernel_events_ || tracer_->has_seen_tracepoints())) return;
     if (tracer_->outcome().calls == 0 || tracer_->failure()) return;
     commit();
-    for (uint64_t notice_ns = monotonic_ns() + notice_delay_ns;
-         interruption_ == 0 && !take_interruption() && !tracer_->exit_status();) {
-      if (monotonic_ns() >= notice_ns) {
-        notice_ns = UINT64_MAX;
+    if (events_notice_ns_ == 0) events_notice_ns_ = monotonic_ns() + notice_delay_ns;
+    while (interruption_ == 0 && !take_interruption() && !tracer_->exit_status() && !is_enough()) {
+      if (monotonic_ns() >= events_notice_ns_) {
+        events_notice_ns_ = never_ns;
         progress_.clear();
         print_note("the calls have been traced; events are recorded until the command ends, or Ctrl-C");
       }
       progress_.update(recording_);
-      recording_.drain_and_wait({signals_.descriptor()});
+      recording_.drain_and_wait(worker_.descriptors());
     }
   }
 
@@ -142,11 +188,14 @@ class Tracing {
   }
 
   bool take_interruption() {
-    const auto interruption = signals_.take_interruption();
+    const auto interruption = worker_.take_interruption();
     if (!interruption) return false;
     interruption_ = interruption->signal;
-    // SIGINT asks weft to let go, and no more. A terminal sends it to the command as well.
-    unsent_signal_ = interruption->is_from_terminal || interruption_ == SIGINT ? 0 : interruption_;
+    // SIGINT and SIGKILL ask weft to let go, and no more. A terminal sends its signals to the command as
+    // well.
+    const bool is_for_weft =
+        interruption->is_from_terminal || interruption_ == SIGINT || interruption_ == SIGKILL;
+    unsent_signal_ = is_for_weft ? 0 : interruption_;
     return true;
   }
 
@@ -154,27 +203,32 @@ class Tracing {
     for (bool has_waited = false; !exit_status_;) {
       launch_->update();
       if (launch_->exit_status()) return *launch_->exit_status();
+      if (!worker_.has_front()) return status_own_failure;
       if (has_waited) {
         print_note(fmt::format("the command is still running, as process {}", launch_->pid()));
         return 128 + interruption_;
       }
       if (unsent_signal_ != 0) launch_->send(std::exchange(unsent_signal_, 0));
       const bool was_interrupted = interruption_ != 0;
-      pollfd watched = {signals_.descriptor(), POLLIN, 0};
-      const bool is_late = ::poll(&watched, 1, was_interrupted ? grace_ms : -1) == 0;
+      const bool is_late = !worker_.wait(was_interrupted ? grace_ns : never_ns);
       has_waited = (take_interruption() && was_interrupted) || is_late;
     }
     return *exit_status_;
   }
 
   const itrace::Options& options_;
+  Worker& worker_;
   bool has_kernel_events_;
-  capture::RecorderSignals signals_;
   Progress progress_;
   capture::Recording recording_;
   itrace::Tracer* tracer_;  ///< The recording owns it.
   std::optional<capture::Launch> launch_;
   bool is_committed_ = false;
+  bool has_failed_ = false;
+  bool has_concluded_ = false;
+  bool was_suspended_alone_ = false;
+  uint64_t next_suspension_check_ns_ = 0;
+  uint64_t events_notice_ns_ = 0;
   int interruption_ = 0;
   int unsent_signal_ = 0;  ///< Passed on once the command runs natively again.
   std::optional<int> exit_status_;
@@ -185,7 +239,7 @@ class Tracing {
 int trace_command(const itrace::Options& options, const capture::RecordingOptions& recording,
                   const std::vector<std::string>& command) {
   try {
-    return Tracing(options, recording).run(command);
+    return Worker::run([&](Worker& worker) { return Tracing(options, recording, worker).run(command); });
   } catch (const capture::LaunchError& error) {
     print_error(error);
     return error.exit_status();
@@ -193,7 +247,7 @@ int trace_command(const itrace::Options& options, const capture::RecordingOption
 }
 
 int trace_process(const itrace::Options& options, const capture::RecordingOptions& recording, int pid) {
-  return Tracing(options, recording).run(pid);
+  return Worker::run([&](Worker& worker) { return Tracing(options, recording, worker).run(pid); });
 }
 
 }  // namespace weft::cli

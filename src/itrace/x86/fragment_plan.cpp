@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "itrace/x86/probe_site.hpp"
+
 namespace weft::itrace::x86 {
 namespace {
 
@@ -59,7 +61,8 @@ class Planner {
            address < limit && !checkpoints_.contains(address) &&
            space_.function_at(address) == block.function) {
       const Instruction instruction = fetch(address, limit);
-      if (!can_translate(instruction) || checkpoints_.needs_registers(instruction) ||
+      if (!can_translate(instruction) || may_be_probe(instruction, space_) ||
+          checkpoints_.needs_registers(instruction) ||
           (checkpoints_.notice(instruction) && checkpoints_.contains(address))) {
         break;
       }

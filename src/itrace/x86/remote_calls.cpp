@@ -7,11 +7,11 @@
 #include <algorithm>
 
 #include "itrace/signal_mask.hpp"
+#include "itrace/x86/system_calls.hpp"
 
 namespace weft::itrace::x86 {
 namespace {
 
-constexpr uint64_t red_zone_bytes = 128;
 constexpr int max_call_steps = 10'000;
 
 /// Any two bytes that spell `syscall` will do, so the program's code need not be changed.
@@ -53,6 +53,7 @@ int RemoteCalls::await_stop() const {
     throw ThreadGone();
   }
   ::waitid(P_PID, thread_.tid(), &change, WSTOPPED | WNOHANG | __WALL);
+  thread_.note_stop();
   return change.si_status;
 }
 
@@ -69,8 +70,9 @@ int RemoteCalls::run(Thread::Until until) {
   }
 }
 
-/// Where the stack may be written below.
-uint64_t RemoteCalls::free_stack() const { return (saved_.sp() - red_zone_bytes) & ~uint64_t{15}; }
+bool RemoteCalls::can_make_system_calls(const Thread& thread, const TaskStatus& status) {
+  return !thread.registers().is_32_bit() && !status.has_own_seccomp_filter();
+}
 
 int64_t RemoteCalls::system_call(uint64_t number, std::initializer_list<uint64_t> arguments) {
   if (system_call_address_ == 0) system_call_address_ = find_system_call(space_);
@@ -97,19 +99,29 @@ int64_t RemoteCalls::system_call(uint64_t number, std::initializer_list<uint64_t
   return static_cast<int64_t>(thread_.registers()[rax]);
 }
 
-void RemoteCalls::ignore_signal(int signal) {
-  // The kernel's sigaction, which begins with the handler.
-  constexpr unsigned word_bytes = 8, action_words = 4;
-  const uint64_t action = free_stack() - action_words * word_bytes;
+/// Returns where it has put the kernel's sigaction, which begins with the handler; 0 if it could not.
+uint64_t RemoteCalls::read_action(int signal) {
+  constexpr uint64_t action_bytes = 32;
+  const uint64_t action = free_stack(saved_) - action_bytes;
   const auto number = static_cast<uint64_t>(signal);
-  if (system_call(SYS_rt_sigaction, {number, 0, action, sizeof(SignalSet)}) != 0) return;
-  space_.write_word(action, word_bytes, reinterpret_cast<uint64_t>(SIG_IGN));
-  system_call(SYS_rt_sigaction, {number, action, 0, sizeof(SignalSet)});
+  return system_call(SYS_rt_sigaction, {number, 0, action, sizeof(SignalSet)}) == 0 ? action : 0;
+}
+
+uint64_t RemoteCalls::signal_handler(int signal) {
+  const uint64_t action = read_action(signal);
+  return action != 0 ? space_.read_word(action, sizeof action) : 0;
+}
+
+void RemoteCalls::set_signal_handler(int signal, uint64_t handler) {
+  const uint64_t action = read_action(signal);
+  if (action == 0) return;
+  space_.write_word(action, sizeof handler, handler);
+  system_call(SYS_rt_sigaction, {static_cast<uint64_t>(signal), action, 0, sizeof(SignalSet)});
 }
 
 uint64_t RemoteCalls::call(uint64_t function) {
   Registers registers = saved_;
-  const uint64_t frame = free_stack() - 16 - saved_.word_bytes();
+  const uint64_t frame = free_stack(saved_) - 16 - saved_.word_bytes();
   registers.set_ip(function);
   registers.raw.orig_rax = UINT64_MAX;
   registers[rsp] = frame;

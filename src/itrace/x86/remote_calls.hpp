@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/proc.hpp"
 #include "itrace/address_space.hpp"
 #include "itrace/thread.hpp"
 
@@ -13,10 +14,13 @@ class RemoteCalls {
   RemoteCalls(const RemoteCalls&) = delete;
   ~RemoteCalls();
 
-  /// For a 64-bit thread. It raises no trap. A failure is a negated errno.
+  /// Not in a 32-bit thread, nor under a seccomp filter that might kill the program for them.
+  static bool can_make_system_calls(const Thread& thread, const TaskStatus& status);
+  /// It raises no trap. A failure is a negated errno.
   int64_t system_call(uint64_t number, std::initializer_list<uint64_t> arguments);
-  /// Likewise. The rest of the signal's action stays.
-  void ignore_signal(int signal);
+  // These two make system calls. The rest of the signal's action stays.
+  uint64_t signal_handler(int signal);
+  void set_signal_handler(int signal, uint64_t handler);
   /// Steps through a short function that takes no arguments and uses only general registers; 0 if it does not
   /// return.
   uint64_t call(uint64_t function);
@@ -24,7 +28,7 @@ class RemoteCalls {
  private:
   int await_stop() const;
   int run(Thread::Until until);
-  uint64_t free_stack() const;
+  uint64_t read_action(int signal);
 
   Thread& thread_;
   AddressSpace& space_;

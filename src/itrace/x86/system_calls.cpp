@@ -1,10 +1,14 @@
 #include "itrace/x86/system_calls.hpp"
 
+#include <elf.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <cstring>
+
+#include "itrace/x86/instruction.hpp"
 
 namespace weft::itrace::x86 {
 namespace {
@@ -22,23 +26,11 @@ enum Old : uint8_t {
   old_mmap2 = 192
 };
 
-/// Results that the kernel keeps to itself.
-enum Restart : int16_t {
-  restart_system = -512,
-  restart_always = -513,
-  restart_without_handler = -514,
-  restart_by_block = -516
-};
-
 constexpr uint64_t address_space_end = UINT64_MAX;
+constexpr uint64_t system_call_bytes = 2;
 
 bool is_in_system_call(const Registers& registers) {
   return static_cast<int32_t>(registers.raw.orig_rax) >= 0;
-}
-
-int64_t result_of(const Registers& registers) {
-  return registers.is_32_bit() ? static_cast<int32_t>(registers.raw.rax)
-                               : static_cast<int64_t>(registers.raw.rax);
 }
 
 }  // namespace
@@ -124,6 +116,51 @@ bool is_self_contained(uint32_t number) {
                                   uretprobe,
                                   uprobe};
   return number < known_system_calls && std::ranges::find(watched, number) == std::end(watched);
+}
+
+int64_t result_of(const Registers& registers) {
+  return registers.is_32_bit() ? static_cast<int32_t>(registers.raw.rax)
+                               : static_cast<int64_t>(registers.raw.rax);
+}
+
+bool has_just_left_system_call(const Registers& registers, const AddressSpace& space) {
+  constexpr uint64_t syscall = 0x050f, int_0x80 = 0x80cd;
+  if (!is_in_system_call(registers)) return false;
+  const uint64_t instruction = space.read_word(registers.ip() - system_call_bytes, system_call_bytes);
+  return (instruction == syscall && registers.raw.rcx == registers.ip()) || instruction == int_0x80;
+}
+
+void undo_restart(Registers& registers, uint64_t number) {
+  registers.set_ip(registers.ip() + system_call_bytes);
+  registers.raw.orig_rax = number;
+}
+
+std::vector<uint64_t> find_sigaction_calls(const symbols::ElfFile& file) {
+  constexpr char load_number[] = {'\xb8', SYS_rt_sigaction, 0, 0, 0};  // mov eax, ...
+  constexpr int max_distance = 8;
+  std::vector<uint64_t> addresses;
+  for (const symbols::ElfFile::Segment& segment : file.segments()) {
+    if (segment.type != PT_LOAD || (segment.flags & PF_X) == 0 || !file.is_x86_64()) continue;
+    const std::string_view text = file.bytes_at(segment.address);
+    const std::span code(reinterpret_cast<const uint8_t*>(text.data()), text.size());
+    for (size_t offset = 0; offset < code.size();) {
+      const void* const load = ::memmem(&code[offset], code.size() - offset, load_number, sizeof load_number);
+      if (load == nullptr) break;
+      offset = static_cast<const uint8_t*>(load) - code.data() + sizeof load_number;
+      for (int distance = 0; distance < max_distance; ++distance) {
+        const Instruction next = decode(code.subspan(offset), segment.address + offset, false);
+        if (next.kind == Instruction::Kind::system_call) addresses.push_back(next.address);
+        if (next.kind != Instruction::Kind::plain || (next.registers & bit_of(rax)) != 0) break;
+        offset += next.length;
+      }
+    }
+  }
+  return addresses;
+}
+
+uint64_t free_stack(const Registers& registers) {
+  constexpr uint64_t red_zone_bytes = 128;
+  return (registers.sp() - red_zone_bytes) & ~uint64_t{15};
 }
 
 bool was_interrupted(const Registers& registers) {

@@ -31,6 +31,24 @@ class SystemCall {
 bool is_self_contained(uint32_t number);
 constexpr uint32_t known_system_calls = 470;
 
+/// Results that the kernel keeps to itself.
+enum Restart : int16_t {
+  restart_system = -512,
+  restart_always = -513,
+  restart_without_handler = -514,
+  restart_by_block = -516
+};
+
+int64_t result_of(const Registers& registers);
+/// Whether the thread stands after a system call, with the result that the call gave.
+bool has_just_left_system_call(const Registers& registers, const AddressSpace& space);
+/// For a thread that the kernel has moved back to its system call, puts it after the call again.
+void undo_restart(Registers& registers, uint64_t number);
+/// The addresses of a 64-bit file's instructions that make the system call rt_sigaction.
+std::vector<uint64_t> find_sigaction_calls(const symbols::ElfFile& file);
+/// Where the thread's stack may be written below.
+uint64_t free_stack(const Registers& registers);
+
 bool was_interrupted(const Registers& registers);
 /// Whether the kernel will make the call again, unless a handler runs first.
 bool will_restart(const Registers& registers);

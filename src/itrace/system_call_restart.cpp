@@ -1,0 +1,93 @@
+#include "itrace/system_call_restart.hpp"
+
+#include "itrace/signal_mask.hpp"
+#include "itrace/x86/system_calls.hpp"
+
+namespace weft::itrace {
+
+void SystemCallRestart::handle(Thread& thread, const AddressSpace& space, const Stop& stop) {
+  if (!restart_ && (stop.is_fault() || stop.kind == Stop::Kind::breakpoint)) return;
+  const bool is_system_call = stop.kind == Stop::Kind::system_call;
+  const bool is_entry = is_system_call && thread.system_call_info().is_entry;
+  if (!restart_ && is_entry) return;
+  Registers registers = thread.registers();
+  if (!restart_) {
+    begin(thread, space, registers);
+    if (!restart_) return;
+  } else if (is_entry) {
+    restart_->call.skip(registers, space, restart_->done_bytes);
+    return thread.set_registers(registers);
+  } else if (is_system_call) {
+    leave(*restart_, thread, registers);
+  } else if (!x86::will_restart(registers)) {
+    x86::undo_restart(registers, restart_->call.number());
+  }
+
+  if (restart_) {
+    const Restart& restart = *restart_;
+    const auto done = static_cast<int64_t>(restart.done_bytes);
+    const int signal = stop.signal.si_signo;
+    registers[x86::rax] = restart.code;
+    if (is_system_call) {
+      // The kernel restarts a call only on its way through a signal or an interruption.
+      thread.interrupt();
+    } else if (signal != 0 && disposition_of(thread, signal) == Disposition::handled) {
+      end(restart, thread, registers, done != 0 ? done : restart.code);
+    } else if (monotonic_ns() >= restart.deadline_ns) {
+      end(restart, thread, registers, done != 0 ? done : restart.call.timeout_result());
+    }
+  }
+  thread.set_registers(registers);
+}
+
+void SystemCallRestart::begin(Thread& thread, const AddressSpace& space, Registers& registers) {
+  if (!x86::has_just_left_system_call(registers, space)) return;
+  std::optional<x86::BlockingCall> call = x86::BlockingCall::cut_short(
+      thread.tid(), space, registers, thread.system_call_info().has_32_bit_numbers);
+  const int64_t result = x86::result_of(registers);
+  if (!call || latest_ending_ == Ending{count_sleeps(thread), result, call->arguments()}) return;
+  Restart& restart = restart_.emplace(Restart{std::move(*call)});
+  if (restart.call.timeout_ns() != 0) {
+    restart.deadline_ns =
+        sleeps_.begin_ns(thread, restart.call.number(), restart.call.arguments()) + restart.call.timeout_ns();
+  }
+  restart.done_bytes = std::max<int64_t>(result, 0);
+  restart.code = x86::will_restart(registers) ? result : int64_t{x86::restart_without_handler};
+  thread.stop_at_system_calls(true);
+}
+
+void SystemCallRestart::leave(Restart& restart, Thread& thread, Registers& registers) {
+  const x86::BlockingCall& call = restart.call;
+  call.restore_arguments(registers);
+  if (x86::was_interrupted(registers) || x86::will_restart(registers)) return;
+  const int64_t result = x86::result_of(registers);
+  if (result > 0 && call.total_bytes() != 0) {
+    restart.done_bytes += result;
+    restart.code = x86::restart_without_handler;
+    if (call.timeout_ns() != 0 && call.has_timeout_between_bytes())
+      restart.deadline_ns = monotonic_ns() + call.timeout_ns();
+    if (restart.done_bytes < call.total_bytes()) return;
+  }
+  // A socket reports a reset or a lost peer only once, so the program has to hear of that now.
+  const bool is_news = call.is_sending() && (result == -ECONNRESET || result == -ETIMEDOUT);
+  end(restart, thread, registers,
+      restart.done_bytes == 0 || is_news ? result : static_cast<int64_t>(restart.done_bytes));
+}
+
+void SystemCallRestart::end(const Restart& restart, Thread& thread, Registers& registers, int64_t result) {
+  registers[x86::rax] = result;
+  latest_ending_ = {count_sleeps(thread), result, restart.call.arguments()};
+  thread.stop_at_system_calls(false);
+  restart_.reset();
+}
+
+void SystemCallRestart::hand_over(Thread& thread, const AddressSpace& space) {
+  if (!restart_) return;
+  Registers registers = thread.registers();
+  const uint64_t left_ns = restart_->deadline_ns - std::min(restart_->deadline_ns, monotonic_ns());
+  if (!restart_->call.shorten_timeout(registers, space, left_ns)) return;
+  end(*restart_, thread, registers, restart_->code);
+  thread.set_registers(registers);
+}
+
+}  // namespace weft::itrace

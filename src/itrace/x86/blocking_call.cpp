@@ -1,0 +1,274 @@
+#include "itrace/x86/blocking_call.hpp"
+
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+
+#include "itrace/open_file.hpp"
+#include "itrace/x86/instruction.hpp"
+#include "itrace/x86/system_calls.hpp"
+
+namespace weft::itrace::x86 {
+namespace {
+
+enum class Timeout : uint8_t {
+  none,
+  milliseconds,
+  timespec,
+  timespec_64,
+  io_uring,
+  receiving,
+  sending,
+  connecting
+};
+/// Where the bytes lie: at an address, in an array of iovec, in a msghdr's array, in a file, or nowhere yet.
+enum class Bytes : uint8_t { any, buffer, vector, message, file, random };
+
+constexpr uint16_t no_number = UINT16_MAX;
+/// The kernel moves no more than this in one call.
+constexpr uint64_t max_transfer_bytes = 0x7fff'f000;
+/// A msghdr has seven words: name, its length, iovec, their count, control data, its length, and flags.
+constexpr unsigned message_words = 7, message_vector = 2, message_control_length = 5;
+
+/// Whether the code at `address` comes to a call or a return, on every path, without using the register. The
+/// calling convention then lets it hold anything.
+bool is_dead_at(const AddressSpace& space, uint64_t address, Register number, int budget = 32) {
+  using Kind = Instruction::Kind;
+  for (; budget > 0; --budget) {
+    uint8_t buffer[max_instruction_bytes];
+    const Instruction instruction = decode(space.read(address, buffer), address, false);
+    if ((instruction.registers & bit_of(number)) != 0) return false;
+    if (instruction.kind == Kind::return_ || instruction.ending() == replay::Ending::call) return true;
+    if (instruction.kind == Kind::branch) {
+      if (!is_dead_at(space, instruction.target, number, budget / 2)) return false;
+    } else if (instruction.kind != Kind::plain && instruction.kind != Kind::jump) {
+      return false;
+    }
+    address = instruction.kind == Kind::jump ? instruction.target : instruction.end();
+  }
+  return false;
+}
+
+}  // namespace
+
+struct BlockingCall::Description {
+  uint16_t number;
+  uint16_t number_32;
+  Timeout timeout;
+  uint8_t timeout_argument = 0;
+  int timeout_result = -EAGAIN;
+  Bytes bytes = Bytes::any;
+  uint8_t flags_argument = 0;  ///< The one with MSG_ flags, if it is not 0.
+};
+
+const BlockingCall::Description* BlockingCall::describe(uint64_t number, bool has_32_bit_numbers) {
+  using enum Timeout;
+  static constexpr Description descriptions[] = {
+      {SYS_epoll_wait, 256, milliseconds, 3, 0},
+      {SYS_epoll_pwait, 319, milliseconds, 3, 0},
+      {SYS_epoll_pwait2, 441, timespec_64, 3, 0},
+      {SYS_rt_sigtimedwait, 177, timespec, 2},
+      {no_number, 421, timespec_64, 2},  // rt_sigtimedwait_time64
+      {SYS_semtimedop, 420, timespec_64, 3},
+      {SYS_io_getevents, 247, timespec, 4, 0},
+      {SYS_io_pgetevents, 385, timespec, 4, 0},
+      {SYS_io_uring_enter, 426, io_uring, 4, -ETIME},
+      {SYS_accept, no_number, receiving},
+      {SYS_accept4, 364, receiving},
+      {SYS_connect, 362, connecting},
+      {SYS_read, 3, receiving, 0, -EAGAIN, Bytes::buffer},
+      {SYS_readv, 145, receiving, 0, -EAGAIN, Bytes::vector},
+      {SYS_recvfrom, 371, receiving, 0, -EAGAIN, Bytes::buffer, 3},
+      {SYS_recvmsg, 372, receiving, 0, -EAGAIN, Bytes::message, 2},
+      {SYS_recvmmsg, 337, receiving},
+      {SYS_write, 4, sending, 0, -EAGAIN, Bytes::buffer},
+      {SYS_writev, 146, sending, 0, -EAGAIN, Bytes::vector},
+      {SYS_sendto, 369, sending, 0, -EAGAIN, Bytes::buffer, 3},
+      {SYS_sendmsg, 370, sending, 0, -EAGAIN, Bytes::message, 2},
+      {SYS_sendmmsg, 345, sending},
+      {SYS_sendfile, 187, sending, 0, -EAGAIN, Bytes::file},
+      {no_number, 239, sending, 0, -EAGAIN, Bytes::file},  // sendfile64
+      {SYS_getrandom, 355, none, 0, 0, Bytes::random},
+  };
+  const auto* const found = std::ranges::find(
+      descriptions, number, has_32_bit_numbers ? &Description::number_32 : &Description::number);
+  return found != std::end(descriptions) ? found : nullptr;
+}
+
+std::optional<BlockingCall> BlockingCall::cut_short(pid_t tid, const AddressSpace& space, Registers registers,
+                                                    bool has_32_bit_numbers) {
+  BlockingCall call;
+  call.number_ = registers.raw.orig_rax;
+  call.description_ = describe(call.number_, has_32_bit_numbers);
+  const int64_t result = result_of(registers);
+  const bool is_interrupted = was_interrupted(registers) || will_restart(registers);
+  if (call.description_ == nullptr || (result <= 0 && !is_interrupted)) return std::nullopt;
+  call.word_bytes_ = has_32_bit_numbers ? 4 : 8;
+  for (unsigned index = 0; index < call.arguments_.size(); ++index)
+    call.arguments_[index] = registers[call.register_of(index)];
+
+  call.find_buffers(space);
+  if (!is_interrupted && static_cast<uint64_t>(result) >= call.total_bytes_) return std::nullopt;
+  if (call.total_bytes_ != 0 && !call.moves_everything(tid)) call.total_bytes_ = 0;
+  if (!is_interrupted && call.total_bytes_ == 0) return std::nullopt;
+  call.find_timeout(tid, space);
+  return is_interrupted && call.timeout_ns_ == 0 ? std::nullopt : std::optional(std::move(call));
+}
+
+bool BlockingCall::is_sending() const { return description_->timeout == Timeout::sending; }
+
+Register BlockingCall::register_of(unsigned argument) const {
+  constexpr Register wide[] = {rdi, rsi, rdx, r10, r8, r9}, narrow[] = {rbx, rcx, rdx, rsi, rdi, rbp};
+  return (word_bytes_ == 8 ? wide : narrow)[argument];
+}
+
+uint64_t BlockingCall::read_timespec(const AddressSpace& space, uint64_t address,
+                                     unsigned field_bytes) const {
+  constexpr uint64_t century_s = 3'155'760'000;
+  // A 32-bit program leaves the upper half of its nanoseconds undefined.
+  return std::min(space.read_word(address, field_bytes), century_s) * 1'000'000'000 +
+         space.read_word(address + field_bytes, 4);
+}
+
+void BlockingCall::find_timeout(pid_t tid, const AddressSpace& space) {
+  constexpr uint64_t has_extended_argument = 1 << 3, is_absolute_or_registered = 3 << 5, timespec_offset = 16;
+  const uint64_t argument = arguments_[description_->timeout_argument];
+  const auto file = [&] { return OpenFile(tid, static_cast<int>(arguments_[0])); };
+  timeout_result_ = description_->timeout_result;
+  switch (description_->timeout) {
+    case Timeout::none:
+      break;
+    case Timeout::milliseconds:
+      timeout_ns_ = std::max(static_cast<int32_t>(argument), 0) * uint64_t{1'000'000};
+      break;
+    case Timeout::timespec:
+    case Timeout::timespec_64:
+      if (argument != 0)
+        timeout_ns_ =
+            read_timespec(space, argument, description_->timeout == Timeout::timespec ? word_bytes_ : 8);
+      break;
+    case Timeout::io_uring:
+      if ((arguments_[3] & (has_extended_argument | is_absolute_or_registered)) != has_extended_argument)
+        break;
+      if (const uint64_t address = space.read_word(argument + timespec_offset, 8); address != 0)
+        timeout_ns_ = read_timespec(space, address, 8);
+      break;
+    case Timeout::receiving: {
+      const OpenFile source = file();
+      timeout_ns_ = source.receive_timeout_ns();
+      if (!source.is_socket()) timeout_result_ = 0;
+      break;
+    }
+    case Timeout::sending:
+    case Timeout::connecting: {
+      const OpenFile destination = file();
+      timeout_ns_ = destination.send_timeout_ns();
+      has_timeout_between_bytes_ = destination.is_unix_socket() || description_->bytes == Bytes::file;
+      if (!is_sending() && !destination.is_unix_socket()) timeout_result_ = -EINPROGRESS;
+      break;
+    }
+  }
+}
+
+void BlockingCall::find_buffers(const AddressSpace& space) {
+  const auto word = [&](uint64_t address, uint64_t index) {
+    return space.read_word(address + index * word_bytes_, word_bytes_);
+  };
+  const auto add = [&](uint64_t address, uint64_t size) {
+    size = std::min(size, max_transfer_bytes - total_bytes_);
+    buffers_.push_back({address, address + size});
+    total_bytes_ += size;
+  };
+  const auto add_vector = [&](uint64_t address, uint64_t count) {
+    for (uint64_t index = 0; index < std::min<uint64_t>(count, IOV_MAX); ++index)
+      add(word(address, 2 * index), word(address, 2 * index + 1));
+  };
+  switch (description_->bytes) {
+    case Bytes::any:
+      break;
+    case Bytes::buffer:
+      return add(arguments_[1], arguments_[2]);
+    case Bytes::vector:
+      return add_vector(arguments_[1], arguments_[2]);
+    case Bytes::message:
+      // Control data that is received ends a read, even under MSG_WAITALL.
+      if (!is_sending() && word(arguments_[1], message_control_length) != 0) return;
+      return add_vector(word(arguments_[1], message_vector), word(arguments_[1], message_vector + 1));
+    case Bytes::file:
+      return add(0, arguments_[3]);
+    case Bytes::random:
+      return add(arguments_[0], arguments_[1]);
+  }
+}
+
+bool BlockingCall::moves_everything(pid_t tid) const {
+  if (description_->bytes == Bytes::random) return true;
+  const bool has_flags = description_->flags_argument != 0;
+  const uint64_t flags = has_flags ? arguments_[description_->flags_argument] : 0;
+  if ((flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_ERRQUEUE | MSG_ZEROCOPY | MSG_FASTOPEN)) != 0)
+    return false;
+  if (!is_sending() && has_flags && (flags & MSG_WAITALL) == 0) return false;
+  const OpenFile file(tid, static_cast<int>(arguments_[0]));
+  if (!is_sending() && !has_flags) return file.is_endless();
+  // sendfile puts into a pipe only what fits at once.
+  if (description_->bytes == Bytes::file && !file.is_socket()) return false;
+  return file.is_stream() && file.is_blocking() && !(is_sending() && file.is_broken());
+}
+
+void BlockingCall::skip(Registers& registers, const AddressSpace& space, uint64_t done_bytes) const {
+  if (done_bytes == 0) return;
+  Range rest;
+  for (const Range& buffer : buffers_) {
+    rest = {buffer.begin + done_bytes, buffer.end};
+    if (rest.begin < rest.end) break;
+    done_bytes -= buffer.end - buffer.begin;
+  }
+  const auto set = [&](unsigned argument, uint64_t value) { registers[register_of(argument)] = value; };
+  // The program's own iovec and msghdr stay as they are. Copies for one buffer go below its stack.
+  const auto store = [&](uint64_t address, std::initializer_list<uint64_t> words) {
+    for (const uint64_t word : words)
+      space.write_word(std::exchange(address, address + word_bytes_), word_bytes_, word);
+  };
+  const uint64_t size = rest.end - rest.begin;
+  const uint64_t vector = free_stack(registers) - uint64_t{2} * word_bytes_;
+  const uint64_t message = vector - uint64_t{message_words} * word_bytes_;
+  switch (description_->bytes) {
+    case Bytes::any:
+      break;
+    case Bytes::buffer:
+      set(1, rest.begin);
+      return set(2, size);
+    case Bytes::vector:
+      store(vector, {rest.begin, size});
+      set(1, vector);
+      return set(2, 1);
+    case Bytes::message:
+      store(message, {0, 0, vector, 1, 0, 0, 0, rest.begin, size});
+      return set(1, message);
+    case Bytes::file:
+      return set(3, size);
+    case Bytes::random:
+      set(0, rest.begin);
+      return set(1, size);
+  }
+}
+
+void BlockingCall::restore_arguments(Registers& registers) const {
+  for (unsigned index = 0; index < arguments_.size(); ++index)
+    registers[register_of(index)] = arguments_[index];
+}
+
+bool BlockingCall::shorten_timeout(Registers& registers, const AddressSpace& space, uint64_t left_ns) const {
+  const Register holder = register_of(description_->timeout_argument);
+  if (description_->timeout != Timeout::milliseconds || word_bytes_ != 8 ||
+      !is_dead_at(space, registers.ip(), holder)) {
+    return false;
+  }
+  registers[holder] = (left_ns + 999'999) / 1'000'000;
+  return true;
+}
+
+}  // namespace weft::itrace::x86
