@@ -38,11 +38,17 @@ void MappingLog::store_unless_reachable(const Mapping& mapping) {
   if (!bytes.empty()) output_.trace().write_side_file("binaries/" + mapping.identity, bytes);
 }
 
+void MappingLog::expect_jit_map(uint32_t pid) {
+  // One that has gone already was all but certainly started during the recording.
+  if (!making_code_.contains(pid)) making_code_[pid] = symbols::start_of_process(pid).value_or(opened_);
+}
+
 void MappingLog::store_jit_maps() {
-  for (const uint32_t pid : making_code_) {
+  for (const auto& [pid, since] : making_code_) {
     std::string text = symbols::read_jit_map(
-        fmt::format("{}/root/tmp/perf-{}.map", living_folder_of(pid), TaskStatus(pid).innermost_tid()));
-    if (text.empty()) text = symbols::read_jit_map(fmt::format("/tmp/perf-{}.map", pid));
+        fmt::format("{}/root/tmp/perf-{}.map", living_folder_of(pid), TaskStatus(pid).innermost_tid()),
+        since);
+    if (text.empty()) text = symbols::read_jit_map(fmt::format("/tmp/perf-{}.map", pid), since);
     if (!text.empty()) output_.trace().write_side_file(fmt::format("perf-{}.map", pid), text);
   }
 }

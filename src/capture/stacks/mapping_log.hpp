@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <map>
 #include <set>
 
 #include "capture/source.hpp"
@@ -17,7 +19,7 @@ class MappingLog {
   /// The mapping holds from its since_ns until another one of that process covers the address.
   void add(uint32_t pid, const Mapping& mapping);
   /// For a process that may have run code of its own making.
-  void expect_jit_map(uint32_t pid) { making_code_.insert(pid); }
+  void expect_jit_map(uint32_t pid);
   /// Copies the names that the processes have given to code that they made.
   void store_jit_maps();
 
@@ -28,7 +30,9 @@ class MappingLog {
   std::string name_;
   Descriptor file_;
   std::set<std::string> checked_;
-  std::set<uint32_t> making_code_;
+  /// With the time before which none of them can have written its names.
+  std::map<uint32_t, std::chrono::system_clock::time_point> making_code_;
+  std::chrono::system_clock::time_point opened_ = std::chrono::system_clock::now();
 };
 
 }  // namespace weft::capture

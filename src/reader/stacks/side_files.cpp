@@ -10,7 +10,8 @@
 
 namespace weft::reader {
 
-SideFiles::SideFiles(const TraceInfo& trace) : folder_(trace.path + "/weft") {
+SideFiles::SideFiles(const TraceInfo& trace, std::vector<std::string> symbol_folders)
+    : folder_(trace.path + "/weft"), symbol_folders_(std::move(symbol_folders)) {
   if (trace.format.starts_with("trace.dat")) unread_ = tracedat::read_side_files(trace.path);
 }
 
@@ -57,7 +58,10 @@ const symbols::JitMap::Symbol* SideFiles::jit_symbol(uint64_t pid, uint64_t addr
   if (found == jit_maps_.end()) {
     const std::string name = fmt::format("perf-{}.map", pid);
     std::string text = unread_.contains(name) ? read_more(name) : symbols::read_jit_map(folder_ + '/' + name);
-    if (text.empty()) text = symbols::read_jit_map(fmt::format("/tmp/perf-{}.map", pid));
+    // What this machine has in /tmp may be of any process that once had the id, so it is never looked at.
+    for (const std::string& folder : symbol_folders_) {
+      if (text.empty()) text = symbols::read_jit_map(fmt::format("{}/{}", folder, name));
+    }
     found = jit_maps_.emplace(pid, symbols::JitMap(text)).first;
   }
   return found->second.at(address);

@@ -14,7 +14,8 @@ namespace weft::reader {
 /// What one of weft's traces keeps beside its events for naming stacks. The files may still be growing.
 class SideFiles {
  public:
-  explicit SideFiles(const TraceInfo& trace);
+  /// The user's `symbol_folders` may have the names of code made at run time, if the trace has not.
+  SideFiles(const TraceInfo& trace, std::vector<std::string> symbol_folders);
 
   const std::string& folder() const { return folder_; }
   /// Reads what has been added since the last call.
@@ -30,6 +31,7 @@ class SideFiles {
   std::string read_more(const std::string& name);
 
   std::string folder_;
+  std::vector<std::string> symbol_folders_;
   std::map<std::string, std::string> unread_;  ///< A trace.dat holds its files itself.
   std::map<std::string, uint64_t> read_sizes_;
   Mappings mappings_;

@@ -89,7 +89,8 @@ Symbolizer::Symbolizer(const Reader& reader, SymbolOptions options)
     : state_(new State{reader, std::move(options)}) {
   for (const TraceInfo& info : reader.traces()) {
     state_->traces.push_back(
-        {.files = is_from_weft(info) ? std::make_unique<reader::SideFiles>(info) : nullptr,
+        {.files = is_from_weft(info) ? std::make_unique<reader::SideFiles>(info, state_->options.folders)
+                                     : nullptr,
          .may_grow = !info.complete});
   }
 }
