@@ -34,6 +34,11 @@ struct Frame {
   std::string_view file;
   uint32_t line = 0;
   bool is_inlined = false;  ///< Whether this function was inlined into the next frame's, at the same address.
+
+  /// Whether its code is the C library's, in a program that was linked statically.
+  bool is_static_libc = false;
+  /// Whether its function begins a span. In a file without symbols: whether any function does.
+  bool has_span = false;
 };
 
 struct Stack {

@@ -18,39 +18,36 @@ bool is_runtime_module(const Frame& frame) {
                                         "libc++", "libgcc_s", "ld-linux", "ld-musl", "[vdso]"});
 }
 
-/// The libraries' functions that start threads or often wait, and whose names do not give them away.
-bool is_plain_libc_function(std::string_view symbol) {
-  constexpr std::string_view names =
-      " accept accept4 calloc clock_gettime clock_nanosleep clone clone3 close connect epoll_pwait "
-      "epoll_wait execute_native_thread_routine fclose fcntl fcntl64 fdatasync fflush fgets flock fread "
-      "free fsync fwrite ioctl malloc mmap mmap64 msync munmap nanosleep open open64 pause pclose poll "
-      "ppoll pread pread64 pselect pwrite pwrite64 read readv realloc recv recvfrom recvmsg sched_yield "
-      "select sem_timedwait sem_wait send sendmsg sendto sigsuspend sleep start_thread syscall usleep wait "
-      "wait4 waitid waitpid write writev ";
-  return names.find(" " + std::string(symbol) + " ") != std::string_view::npos;
-}
-
-/// What templates, inlining and static linking bring into the program's own file.
+/// What templates, inlining and static linking bring into the program's own file. Names that begin with two
+/// underscores are reserved for the compiler and its libraries.
 bool is_runtime_function(const Frame& frame) {
   // Only a template's name begins with its return type.
   const bool is_template = frame.symbol.find('<') != std::string_view::npos;
   return starts_with_any(is_template ? symbols::qualified_name(frame.symbol) : frame.symbol,
-                         {"std::", "__", "_IO_", "_int_", "_dl_", "_start", "pthread_", "operator new",
-                          "operator delete", "weft_", "weft::detail::"}) ||
-         frame.symbol.ends_with("@plt") || (frame.file.empty() && is_plain_libc_function(frame.symbol)) ||
+                         {"std::", "__", "operator new", "operator delete", "weft_", "weft::detail::"}) ||
+         frame.is_static_libc || frame.symbol == "_start" || frame.symbol.ends_with("@plt") ||
          starts_with_any(frame.file, {"/usr/include/", "/usr/lib/", "/usr/bin/../", "/rustc/"});
 }
+
+/// A std::thread's function is usually inlined into this.
+bool is_thread_body(const Frame& frame) { return frame.symbol.starts_with("std::thread::_State_impl<"); }
 
 enum Rank : uint8_t { nameless, runtime, other_code, own_without_lines, own };
 
 Rank rank_of(const Frame& frame) {
   if (frame.symbol.empty()) return is_runtime_module(frame) || frame.module.empty() ? nameless : runtime;
   if (is_runtime_module(frame)) return runtime;
-  // A std::thread's function is usually inlined into this.
-  if (frame.symbol.starts_with("std::thread::_State_impl<")) return other_code;
+  if (is_thread_body(frame)) return other_code;
   if (is_runtime_function(frame)) return runtime;
   if (starts_with_any(frame.module_path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"})) return other_code;
   return frame.file.empty() ? own_without_lines : own;
+}
+
+/// Leaves out what called the innermost span's function, or started the thread.
+std::span<const Frame> inner_frames(std::span<const Frame> frames) {
+  const auto last = std::ranges::find_if(
+      frames, [](const Frame& frame) { return frame.has_span || is_thread_body(frame); });
+  return last == frames.end() ? frames : std::span(frames.begin(), last + 1);
 }
 
 }  // namespace
@@ -58,6 +55,7 @@ Rank rank_of(const Frame& frame) {
 bool is_of_runtime(const Frame& frame) { return rank_of(frame) <= runtime; }
 
 const Frame* own_frame(std::span<const Frame> frames) {
+  frames = inner_frames(frames);
   const auto best = std::ranges::max_element(frames, {}, rank_of);
   if (best == frames.end()) return nullptr;
   // In a file that has lines, code without them was linked in from a library. Another file may just lack
@@ -69,24 +67,42 @@ const Frame* own_frame(std::span<const Frame> frames) {
   // A stripped program's address says more than the name of a function in libc.
   const auto stripped = std::ranges::find_if(
       frames, [](const Frame& frame) { return frame.symbol.empty() && rank_of(frame) == runtime; });
-  return stripped != frames.end() ? &*stripped : &*best;
+  return stripped != frames.end() ? &*stripped : frames.back().has_span ? &frames.back() : &*best;
 }
 
-const Frame* caller_of_helper(std::span<const Frame> frames, const Frame* own) {
+const Frame* own_caller(std::span<const Frame> frames, const Frame* own) {
   if (own == nullptr) return nullptr;
-  std::string name = short_name(*own);
-  name.erase(0, name.rfind(':') + 1);
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  constexpr size_t longest_plain_verb = 5;
-  constexpr const char* words[] = {"sleep", "delay", "pause",    "wait", "lock",  "acquire", "spin",
-                                   "burn",  "busy",  "operator", "_all", "_full", "_exact"};
-  const auto is_in_name = [&](const char* word) { return name.find(word) != std::string::npos; };
-  if (!own->is_inlined && name.size() > longest_plain_verb && std::ranges::none_of(words, is_in_name))
-    return nullptr;
-  const Frame* const caller = own_frame(frames.subspan(own - frames.data() + 1));
-  return caller != nullptr && rank_of(*caller) >= own_without_lines && caller->symbol != own->symbol
-             ? caller
-             : nullptr;
+  const Frame* const caller = own_frame(inner_frames(frames).subspan(own - frames.data() + 1));
+  const bool is_telling = caller != nullptr && rank_of(*caller) > runtime && !is_thread_body(*caller);
+  return is_telling && caller->symbol != own->symbol ? caller : nullptr;
+}
+
+const Frame* frame_of_function(std::span<const Frame> frames, std::string_view function) {
+  const std::string wanted = "::" + symbols::without_template_arguments(function);
+  const auto found = std::ranges::find_if(frames, [&](const Frame& frame) {
+    if (frame.symbol.empty()) return false;
+    std::string name = "::" + short_name(frame);
+    // A Rust symbol ends in a hash.
+    constexpr size_t hash_length = std::string_view("::h0123456789abcdef").size();
+    if (name.size() > hash_length && name.rfind("::h") == name.size() - hash_length &&
+        !name.ends_with(wanted))
+      name.resize(name.size() - hash_length);
+    return name.ends_with(wanted) || symbols::qualified_name(frame.symbol) == function;
+  });
+  return found != frames.end() ? &*found : nullptr;
+}
+
+bool has_span_frame(std::span<const Frame> frames, std::string_view probed_function) {
+  return probed_function.empty() ? std::ranges::any_of(frames, &Frame::has_span)
+                                 : frame_of_function(frames, probed_function) != nullptr;
+}
+
+bool lacks_span_frame(const NamedStack& stack, std::string_view probed_function) {
+  if (stack.user.empty() || stack.is_user_cut || has_span_frame(stack.user, probed_function)) return false;
+  // A probed function has a name, but a tracepoint can be in any file that is now missing.
+  return !probed_function.empty() || std::ranges::none_of(stack.user, [](const Frame& frame) {
+    return frame.symbol.empty() && !is_runtime_module(frame);
+  });
 }
 
 std::string short_name(const Frame& frame) {

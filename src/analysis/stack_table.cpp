@@ -1,5 +1,6 @@
 #include "analysis/stack_table.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "model/addresses.hpp"
@@ -14,6 +15,17 @@ uint64_t hash_of(const RawStack& stack) {
     for (const uint64_t address : *addresses) hash = std::rotl(hash, 5) * 0x9e3779b97f4a7c15 + address;
   }
   return hash;
+}
+
+void mark_call(NamedStack& stack, std::string_view function) {
+  auto frame = stack.user.end();
+  if (const Frame* const found = frame_of_function(stack.user, function)) {
+    frame = stack.user.begin() + (found - stack.user.data());
+  } else if (!stack.is_user_cut) {
+    // A tail call has replaced the function's frame, and nothing says with which.
+    frame = std::ranges::find_if_not(stack.user, is_of_runtime);
+  }
+  if (frame != stack.user.end()) frame->has_span = true;
 }
 
 }  // namespace
@@ -48,8 +60,25 @@ StackId StackTable::add(const RawStack* stack) {
   return ids_by_hash_.emplace(hash, static_cast<StackId>(entries_.size() - 1))->second;
 }
 
+StackId StackTable::within_call(StackId id, const std::string& function) {
+  if (function.empty() || id == no_stack) return id;
+  const auto [place, is_new] =
+      ids_by_call_.try_emplace({id, function}, static_cast<StackId>(entries_.size()));
+  if (is_new) {
+    entries_.emplace_back();
+    calls_.emplace(place->second, &place->first);
+  }
+  return place->second;
+}
+
 const NamedStack& StackTable::named(StackId id) {
   const auto [place, is_new] = named_.try_emplace(id);
+  if (const auto call = is_new ? calls_.find(id) : calls_.end(); call != calls_.end()) {
+    NamedStack& stack = place->second;
+    stack = named(call->second->first);
+    mark_call(stack, call->second->second);
+    return stack;
+  }
   if (is_new && id != no_stack) {
     const RawStack& raw = entries_.at(id);
     const auto user = symbolizer_.user_frames(raw.trace, raw.pid, raw.time_ns, raw.user);

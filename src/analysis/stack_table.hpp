@@ -2,6 +2,7 @@
 
 // Stacks that outlive their events, stored once each and named only when they are shown.
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -53,28 +54,43 @@ class StackTable {
 
   /// `no_stack` for null, and for one that is empty.
   StackId add(const RawStack* stack);
+  /// The same stack, as one that was taken during a probed call: the frame of that call has Frame::has_span.
+  /// For an empty `function`, it is `id` itself.
+  StackId within_call(StackId id, const std::string& function);
   /// The reference lasts as long as the table.
   const NamedStack& named(StackId id);
   /// Of a stack that is not to be stored. The view expires at the next call of any kind.
   std::span<const Frame> kernel_frames(const RawStack& stack);
 
  private:
+  using Call = std::pair<StackId, std::string>;
+
   Symbolizer& symbolizer_;
   std::vector<RawStack> entries_;
   std::unordered_multimap<uint64_t, StackId> ids_by_hash_;
   std::unordered_map<StackId, NamedStack> named_;
+  std::map<Call, StackId> ids_by_call_;
+  std::unordered_map<StackId, const Call*> calls_;  ///< Their entries are empty.
 };
 
 /// Whether it is of libc, the C++ library or weft, or has no name.
 bool is_of_runtime(const Frame& frame);
 
-/// The innermost frame that is of the user's own code. Failing that, the innermost that has a name. Null for
-/// no frames.
+/// The innermost frame that is of the user's own code, but none further out than one that Frame::has_span.
+/// Failing that, the innermost that has a name. Null for no frames.
 const Frame* own_frame(std::span<const Frame> frames);
 
-/// The caller of an own frame that is a mere helper, such as sleep_ms or one that was inlined; otherwise
-/// null.
-const Frame* caller_of_helper(std::span<const Frame> frames, const Frame* own);
+/// The next such frame outwards from what own_frame() gave, if there is one of another name; otherwise null.
+const Frame* own_caller(std::span<const Frame> frames, const Frame* own);
+
+/// The innermost frame of a function that is named as a probe names it; null if there is none.
+const Frame* frame_of_function(std::span<const Frame> frames, std::string_view function);
+
+/// Whether a stack passes through that function or, for an empty name, through any that begins a span.
+bool has_span_frame(std::span<const Frame> frames, std::string_view probed_function);
+
+/// Whether a stack is whole and named enough to show that it does not.
+bool lacks_span_frame(const NamedStack& stack, std::string_view probed_function);
 
 /// Without parameters and template arguments: "shop::checkout". For a frame with no name, its file's.
 std::string short_name(const Frame& frame);

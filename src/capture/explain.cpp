@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/clock.hpp"
 #include "capture/perf/event.hpp"
 #include "capture/tracefs/catalogue.hpp"
 
@@ -14,20 +15,46 @@ namespace {
 
 /// Not a round number, so that it keeps in step with no timer of the program's.
 constexpr uint32_t default_sample_hz = 997;
+/// A snapshot can lack the events of this long before it, which sources keep in order to sort them.
+constexpr uint64_t held_back_ns = 20'000'000;
 
+/// Says what is missing, and marks how far the recording reaches. A program that hangs has no events, so
+/// nothing else would show for how long.
 class ExplainSource final : public Source {
  public:
-  explicit ExplainSource(std::string shortfall) : shortfall_(std::move(shortfall)) {}
+  ExplainSource(ChannelOptions channel, std::string shortfall)
+      : channel_(std::move(channel)), shortfall_(std::move(shortfall)) {}
 
   void start(Output& output, const Target&) override {
     if (!shortfall_.empty()) output.warn(shortfall_);
+    sink_ = &output.open_sink("checkpoints", channel_);
+    id_ = sink_->declare({.name = "weft:checkpoint"});
   }
-  uint64_t drain() override { return UINT64_MAX; }
-  void finish() override {}
+  uint64_t drain() override {
+    if (!is_paused_) running_ns_ = monotonic_ns();
+    return UINT64_MAX;
+  }
+  void set_paused(bool is_paused) override {
+    is_paused_ = is_paused;
+    if (is_paused) mark(0);
+  }
+  void write_side_files() override { mark(held_back_ns); }
+  void finish() override { mark(0); }
   std::string explain_silence() const override { return {}; }
 
  private:
+  void mark(uint64_t margin_ns) {
+    if (running_ns_ > marked_ns_ + margin_ns)
+      sink_->add_event({}, marked_ns_ = running_ns_ - margin_ns, id_, 0);
+  }
+
+  ChannelOptions channel_;
   std::string shortfall_;
+  ctf_writer::EventSink* sink_ = nullptr;
+  ctf_writer::EventId id_{};
+  bool is_paused_ = false;
+  uint64_t running_ns_ = 0;  ///< The latest time at which every source is known to have been running.
+  uint64_t marked_ns_ = 0;
 };
 
 /// What this user can have, and the first refusal of anything more.
@@ -107,7 +134,7 @@ std::unique_ptr<Source> fill_explain_channel(RecordingOptions& options, bool avo
       if (access.tracefs->top.has(event_folder(name))) host.kernel_events.push_back({std::move(name)});
     }
   }
-  return std::make_unique<ExplainSource>(describe_shortfall(access, has_scheduler));
+  return std::make_unique<ExplainSource>(channel, describe_shortfall(access, has_scheduler));
 }
 
 }  // namespace weft::capture

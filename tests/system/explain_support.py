@@ -79,7 +79,8 @@ class Timeline:
         self.packet("lost", (begin, begin))
         self.packet("lost", (begin, end), cpu=cpu, tid=tid, lost=5)
 
-    def write(self, path="weft.trace", environment=""):
+    def write(self, path="weft.trace", environment="", machine="x86_64"):
+        environment += f'machine = "{machine}";' if machine else ""
         declarations = [
             f'event {{ id = {number}; name = "{name}"; model.emf.uri = "{role}"; fields := struct {{ '
             + "".join(f"u64 {field}; " for field in fields.split())

@@ -90,6 +90,15 @@ def test_the_corpus(path):
     assert "worst latency" in weft("explain", trace).stdout
 
 
+@pytest.mark.skipif("WEFT_CORPUS" not in os.environ, reason="WEFT_CORPUS is not set")
+@pytest.mark.parametrize("name", ["guest-v6.dat", "guest-plain-v7.dat"])
+def test_a_trace_of_one_task_does_not_say_how_long_the_others_waited(name):
+    own, *others = explain(Path(os.environ["WEFT_CORPUS"], "tracedat", name))["threads"]
+    assert (own["comm"], own["unknown_ns"]) == ("sh", 0) and own["wakeups"] > 10
+    assert len(others) > 3
+    assert {(each["runnable_ns"], each["blocked_ns"], each["wakeups"]) for each in others} == {(0, 0, 0)}
+
+
 @pytest.mark.guest
 def test_against_perf_sched(tmp_path):
     in_guest(SCRIPT, tmp_path)

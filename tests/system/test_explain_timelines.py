@@ -47,17 +47,6 @@ def test_the_parts_of_a_wait(timeline):
     assert running["count"] == 2
 
 
-@pytest.mark.parametrize(("machine", "name"), [("x86_64", "futex"), ("aarch64", "syscall_202")])
-def test_another_architectures_calls_are_not_misnamed(timeline, machine, name):
-    timeline.add(190, 1, "raw_syscalls:sys_enter", FUTEX)
-    timeline.switch(200, 1, 3)
-    timeline.wake(1200, 2, 1, cpu=1)
-    timeline.switch(1500, 3, 1)
-    timeline.add(1600, 1, "app:work_end")
-    timeline.write(environment=f'machine = "{machine}";')
-    assert explain()["spans"][0]["parts"][0]["syscall"] == name
-
-
 @pytest.mark.parametrize("flags", [HARD_INTERRUPT, SOFT_INTERRUPT])
 def test_an_interrupt_is_nobodys_doing(timeline, flags):
     timeline.switch(200, 1, 0)
@@ -247,7 +236,8 @@ def test_no_span_is_paired_across_missing_tracepoints(timeline, gap):
     timeline.add(1000, 1, "app:work_end")
     timeline.write()
     result = explain()
-    assert (result["spans"], result["unpaired"]) == ([], 2)
+    (span,) = result["spans"]
+    assert (span["unfinished"], times(span["parts"]), result["unpaired"]) == (True, [("running", 200)], 2)
 
 
 def test_a_long_queue_for_a_lock_leads_to_its_holder(timeline):
@@ -262,6 +252,7 @@ def test_a_long_queue_for_a_lock_leads_to_its_holder(timeline):
     for turn, (waker, woken) in enumerate(zip([2, *waiters], [*waiters, 1], strict=True)):
         timeline.wake(100_000 + 10 * turn, waker, woken, cpu=cpus[waker])
         timeline.switch(100_005 + 10 * turn, 0, woken, cpu=cpus[woken])
+        timeline.add(100_006 + 10 * turn, woken, "raw_syscalls:sys_exit", FUTEX, 0, cpu=cpus[woken])
     parts_until(timeline, 101_000)
     text = weft("explain").stdout
     assert "queued behind t3 [3] and 27 more waiters" in text
@@ -274,7 +265,7 @@ def test_the_time_before_a_thread_exists_is_its_creators(timeline):
     timeline.switch(1120, 2, 9, cpu=1)
     timeline.add(1200, 9, "app:job_end", 5, cpu=1)
     timeline.write()
-    part = explain()["spans"][0]["parts"][0]
+    part = explain("--span", "job")["spans"][0]["parts"][0]
     assert (part["cause"], part["ns"], part["waker"]["tid"]) == ("unborn", 1000, 2)
 
 
@@ -313,7 +304,7 @@ def test_choosing_spans():
 
     assert chosen("--top", 3) == [("app:work", 3), ("app:work", 1), ("app:step", 3)]
     assert chosen("--span", "app:st*", "--filter", "id < 3", "--top", 2) == [("app:step", 1), ("app:step", 2)]
-    assert chosen("--span", "work", "--end", "700ns") == [("app:work", 1), ("app:work", 0)]
+    assert chosen("--span", "work", "--end", "700ns") == [("app:work", 1), ("app:work", 0), ("app:work", 2)]
     assert "did you mean app:work" in weft("explain", "--span", "app:wrok", status=1).stderr
     assert "'colour'" in weft("explain", "--filter", "colour == 1", status=1).stderr
     assert "no span matches" in weft("explain", "--filter", "id == 9").stderr
@@ -345,6 +336,45 @@ def test_a_thread_that_vanishes_from_its_cpu_is_not_left_running():
     threads = {thread["tid"]: thread for thread in explain()["threads"]}
     assert (threads[1]["running_ns"], threads[1]["blocked_ns"]) == (300, 0)
     assert (threads[2]["running_ns"], threads[2]["unknown_ns"]) == (0, 600)
+
+
+@pytest.mark.parametrize("event", ["sched:sched_waking", "sched:sched_wakeup"])
+def test_a_thread_that_is_woken_twice_has_run_unseen(event):
+    timeline = Timeline(more_events={"sched:sched_wakeup": ("", "pid common_flags")})
+    timeline.switch(1000, 1, 0)
+    for time in (2000, 2010, 200_002_000):
+        timeline.add(time, 2, event, 1, 0, cpu=1)
+    timeline.switch(200_002_300, 0, 1)
+    timeline.write()
+    (thread,) = (thread for thread in explain()["threads"] if thread["tid"] == 1)
+    assert (thread["blocked_ns"], thread["unknown_ns"], thread["runnable_ns"]) == (1000, 200_000_000, 300)
+    assert [wakeup["ns"] for wakeup in thread["worst_wakeups"]] == [300]
+
+
+def test_a_thread_that_wakes_another_is_not_waiting_for_a_cpu():
+    timeline = Timeline()
+    timeline.switch(1000, 1, 0)
+    timeline.wake(2000, 0, 1, HARD_INTERRUPT)
+    timeline.wake(9000, 1, 2, cpu=1)
+    timeline.switch(9500, 1, 0, cpu=1)
+    timeline.write()
+    (thread,) = (thread for thread in explain()["threads"] if thread["tid"] == 1)
+    assert (thread["unknown_ns"], thread["running_ns"], thread["wakeups"]) == (7000, 500, 0)
+
+
+def test_a_thread_has_its_last_name_throughout(timeline):
+    timeline.switch(200, 1, 0)
+    timeline.wake(1200, 2, 1, cpu=1)
+    timeline.switch(1200, 0, 1)
+    timeline.add(1300, 1, "app:work_end")
+    timeline.names = {1: "new one", 2: "new two"}
+    for tid in (1, 2):
+        timeline.add(1400, tid, "app:step_end", cpu=tid - 1)
+    timeline.write()
+    result = explain()
+    (span,) = result["spans"]
+    assert (span["comm"], span["parts"][0]["waker"]["comm"]) == ("new one", "new two")
+    assert {thread["comm"] for thread in result["threads"]} == {"new one", "new two"}
 
 
 @pytest.mark.parametrize("seed", range(3))

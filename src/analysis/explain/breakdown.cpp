@@ -2,12 +2,9 @@
 
 #include <utility>
 
-#include "analysis/explain/causes.hpp"
-
 namespace weft::analysis {
 namespace {
 
-/// Each thread in the queue for a lock is a link of the chain.
 constexpr unsigned longest_chain = 64;
 // Beyond these, an interval gets a part of its own only if it is a hundredth of the span.
 constexpr size_t most_tallies = 2048;
@@ -28,6 +25,7 @@ bool is_same_part(const PastInterval& left, const PastInterval& right) {
 
 /// Whether two waits are in the same call of the user's own code. libc may try again from another place.
 bool is_same_wait(const PastInterval& left, const PastInterval& right, StackTable& stacks) {
+  if (left.futex.address != right.futex.address) return false;
   if (left.syscall != right.syscall || left.stack == right.stack) return left.syscall == right.syscall;
   const Frame* const one = own_frame(stacks.named(left.stack).user);
   const Frame* const other = own_frame(stacks.named(right.stack).user);
@@ -36,17 +34,37 @@ bool is_same_wait(const PastInterval& left, const PastInterval& right, StackTabl
 
 }  // namespace
 
+/// Whether the span's thread was working on it. One that is known to be suspendable needs proof of that.
+bool Breakdown::is_inside(StackId stack) const {
+  if (can_be_suspended_) return has_span_frame(around_->stacks.named(stack).user, function_);
+  return !keeps_its_frame_ || !lacks_span_frame(around_->stacks.named(stack), function_);
+}
+
 void Breakdown::add(const PastInterval& interval) {
-  add(root_, interval, covered_ns_, span_.end_ns, 0);
-  covered_ns_ = std::max(covered_ns_, interval.end_ns);
+  if (interval.end_ns <= covered_ns_ || interval.begin_ns >= span_.end_ns) return;
+  // A few samples miss the span's frame because they catch a signal handler or a change of stacks.
+  const bool is_suspended = interval.state == State::running
+                                ? outside_count_ > 1 && outside_count_ * 10 > inside_count_
+                                : !is_inside(interval.stack);
+  if (interval.state == State::running) inside_count_ = outside_count_ = 0;
+  PastInterval within = interval;
+  within.stack = around_->stacks.within_call(interval.stack, function_);
+  if (!is_suspended) add(root_, within, covered_ns_, span_.end_ns, 0);
+  // A tracepoint's clock can make a span overlap a wait next to it by a hair.
+  was_suspended_ |= is_suspended && interval.begin_ns > span_.begin_ns && interval.end_ns < span_.end_ns;
+  covered_ns_ = interval.end_ns;
 }
 
 void Breakdown::add(const PastSample& sample) {
-  if (sample.end_ns >= span_.begin_ns && sample.end_ns <= span_.end_ns) root_.samples.add(sample);
+  if (sample.end_ns < span_.begin_ns || sample.end_ns > span_.end_ns) return;
+  const bool is_own = is_inside(sample.stack);
+  if (sample.cpu_ns != 0) ++(is_own ? inside_count_ : outside_count_);
+  if (is_own) root_.samples.add(sample);
 }
 
 std::vector<Part> Breakdown::finish() {
   count_interrupted(root_, 0);
+  root_.samples.keep_within_call(function_, around_->stacks);
   return parts_of(root_, span_.duration_ns(), 0);
 }
 
@@ -58,7 +76,7 @@ void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64
   if (interval.state == State::blocked) return add_wait(level, interval, depth);
   if (interval.state == State::running) {
     if (length_ns(interval) > longest_handler_ns) count_interrupted(level, depth);
-    count(level, interval, Rivals::one_at_most);
+    count(level, {interval}, Rivals::one_at_most);
     return;
   }
   around_->schedule.turns(interval.cpu, interval.begin_ns, interval.end_ns, [&](const CpuTurns::Turn& turn) {
@@ -69,7 +87,7 @@ void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64
     const Rivals rivals = turn.is_shared                  ? Rivals::several
                           : turn.holder == CpuTurns::idle ? Rivals::none
                                                           : Rivals::one_at_most;
-    Tally& tally = count(level, interval, rivals);
+    Tally& tally = count(level, {interval}, rivals);
     if (turn.is_shared) return;
     // One that had the CPU was waiting for nobody, so the chain ends with it.
     follow(tally, interval, std::max(depth, longest_chain - 1));
@@ -89,40 +107,49 @@ void Breakdown::add_wait(Level& level, const PastInterval& wait, unsigned depth)
     piece.is_continued = was.is_continued;
   }
   count_interrupted(level, depth);
-  follow(count(level, wait, Rivals::one_at_most), wait, depth);
+  count_wait(level, wait, depth);
 }
 
 void Breakdown::count_interrupted(Level& level, unsigned depth) {
-  for (const PastInterval& piece : level.interrupted)
-    follow(count(level, piece, Rivals::one_at_most), piece, depth);
+  for (const PastInterval& piece : level.interrupted) count_wait(level, piece, depth);
   level.interrupted.clear();
 }
 
-Breakdown::Tally& Breakdown::count(Level& level, PastInterval interval, Rivals rivals) {
+void Breakdown::count_wait(Level& level, const PastInterval& wait, unsigned depth) {
+  holders_->divide(wait, [&](const HeldInterval& piece) {
+    Tally& tally = count(level, piece, Rivals::one_at_most);
+    if (piece.holders == Holders::one) follow(tally, piece.interval, depth);
+  });
+}
+
+Breakdown::Tally& Breakdown::count(Level& level, HeldInterval piece, Rivals rivals) {
+  const PastInterval& interval = piece.interval;
   const auto find = [&] {
     return std::ranges::find_if(level.tallies, [&](const Tally& tally) {
-      return tally.rivals == rivals && (rivals == Rivals::several || is_same_part(tally.longest, interval));
+      return tally.rivals == rivals && tally.holders == piece.holders &&
+             (rivals == Rivals::several || is_same_part(tally.longest, interval));
     });
   };
   auto tally = find();
   const bool is_full = tally_count_ >= most_tallies || level.tallies.size() >= most_tallies_of_level;
   if (tally == level.tallies.end() && is_full && length_ns(interval) < span_.duration_ns() / 100) {
-    interval = {.begin_ns = interval.begin_ns,
-                .end_ns = interval.end_ns,
-                .cpu = -1,
-                .syscall = no_syscall,
-                .waker_syscall = no_syscall,
-                .state = interval.state};
+    piece = {{.begin_ns = interval.begin_ns,
+              .end_ns = interval.end_ns,
+              .cpu = -1,
+              .syscall = no_syscall,
+              .waker_syscall = no_syscall,
+              .state = interval.state}};
     tally = find();
   }
   if (tally == level.tallies.end()) {
     ++tally_count_;
-    tally = level.tallies.insert(tally, {.longest = interval, .rivals = rivals});
+    tally = level.tallies.insert(tally, {.longest = interval, .rivals = rivals, .holders = piece.holders});
   }
   if (length_ns(interval) >= length_ns(tally->longest)) {
     tally->longest = interval;
-    const Thread* const other = interval.has_waker ? around_->schedule.thread(interval.waker) : nullptr;
-    tally->other = other != nullptr ? *other : Thread{.tid = interval.waker};
+    tally->other = interval.has_waker ? around_->thread(interval.waker) : Thread();
+    tally->queue_length = piece.queue_length;
+    if (piece.queue_length != 0) tally->queued_behind = around_->thread(piece.queued_behind);
   }
   tally->ns += length_ns(interval);
   if (!interval.is_continued || tally->count == 0) ++tally->count;
@@ -135,34 +162,31 @@ void Breakdown::follow(Tally& tally, const PastInterval& wait, unsigned depth) {
   Level& level = tally.meanwhile;
   level.samples.add(around_->samples.after(wait.waker, wait.begin_ns), wait.end_ns);
   int64_t covered_ns = wait.begin_ns;
-  for (const PastInterval& interval : around_->intervals.after(wait.waker, wait.begin_ns)) {
+  around_->for_each_interval(wait.waker, wait.begin_ns, wait.end_ns, [&](const PastInterval& interval) {
     add(level, interval, covered_ns, wait.end_ns, depth + 1);
     covered_ns = std::max(covered_ns, interval.end_ns);
-    if (covered_ns >= wait.end_ns) break;
-  }
-  if (covered_ns < wait.end_ns) {
-    around_->schedule.peek(wait.waker, [&](const Interval& interval) {
-      if (interval.begin_ns < wait.end_ns)
-        add(level, PastInterval::of(interval, around_->stacks), covered_ns, wait.end_ns, depth + 1);
-    });
-  }
+  });
   count_interrupted(level, depth + 1);
 }
 
 Part Breakdown::part_of(const Tally& tally, const Level& level, unsigned depth) const {
   const PastInterval& longest = tally.longest;
-  Part part = {.state = longest.state,
-               .ns = tally.ns,
-               .count = tally.count,
-               .stack = longest.stack,
-               .syscall = syscall_name(longest.syscall),
-               .other_stack = longest.waker_stack,
-               .interrupt = longest.interrupt,
-               .is_interrupted = longest.is_interrupted,
-               .is_cpu_idle = tally.rivals == Rivals::none,
-               .has_more_rivals = tally.rivals == Rivals::several};
+  Part part = {
+      .state = longest.state,
+      .ns = tally.ns,
+      .count = tally.count,
+      .stack = longest.stack,
+      .syscall = syscall_name(syscall_of_wait(longest.syscall, around_->stacks.named(longest.stack))),
+      .other_stack = longest.waker_stack,
+      .holders = tally.holders,
+      .queue_length = tally.queue_length,
+      .queued_behind = tally.queued_behind,
+      .interrupt = longest.interrupt,
+      .is_interrupted = longest.is_interrupted,
+      .is_cpu_idle = tally.rivals == Rivals::none,
+      .has_more_rivals = tally.rivals == Rivals::several};
   if (longest.has_waker) part.other = tally.other;
-  if (part.other && part.other->is_recorded && !part.has_more_rivals)
+  if (part.other && part.other->is_recorded && !part.has_more_rivals && part.holders == Holders::one)
     part.meanwhile = parts_of(tally.meanwhile, tally.ns, depth + 1);
   if (part.state == State::running) {
     level.samples.describe(part, around_->stacks);

@@ -29,12 +29,12 @@ bool is_run_by_sender(std::span<const Frame> frames) {
 }
 
 /// The innermost frame that says anything decides, since a condition's wait ends by taking a lock.
-std::string_view cause_of_futex(std::span<const Frame> frames, int32_t waker_syscall) {
+std::string_view cause_of_futex(std::span<const Frame> frames) {
   const Frame* const own = own_frame(frames);
   for (const Frame& frame : frames) {
     if (mentions(frame,
                  {"mutex_lock", "mutex_cond_lock", "mutex_timedlock", "mutex_clocklock", "rwlock", "lll_lock",
-                  "acquire_lock", "mutex::lock", "Mutex::lock", "Mutex::Lock", "pthread_once"}))
+                  "RwLock", "acquire_lock", "mutex::lock", "Mutex::lock", "Mutex::Lock", "pthread_once"}))
       return "lock";
     if (mentions(frame, {"cond_wait", "cond_timedwait", "cond_clockwait", "condition_variable", "Condvar"}))
       return "condition";
@@ -44,7 +44,61 @@ std::string_view cause_of_futex(std::span<const Frame> frames, int32_t waker_sys
     if (&frame == own && !is_of_runtime(frame)) break;
   }
   if (mentions(frames, {"sem_wait", "sem_timedwait", "sem_clockwait", "semaphore"})) return "semaphore";
-  return syscall_name(waker_syscall) == "exit" ? "join" : "futex";
+  return "futex";
+}
+
+/// What the kernel was waiting for, by the innermost frame that says. Empty if none does.
+std::string_view cause_in_kernel(std::span<const Frame> frames, bool is_uninterruptible) {
+  if (mentions(frames, {"do_signal_stop", "ptrace_stop", "do_freezer_trap", "refrigerator"}))
+    return "stopped";
+  const bool is_in_fault =
+      mentions(frames, {"page_fault", "handle_mm_fault", "do_user_addr_fault", "handle_userfault"});
+  for (size_t index = 0; index < frames.size(); ++index) {
+    const Frame& frame = frames[index];
+    if (mentions(frame, {"rwsem_", "mutex_lock", "rt_mutex_", "__lock_sock", "ldsem_down", "vma_start_",
+                         "vma_enter_locked"}) ||
+        frame.symbol.starts_with("__down"))
+      return "lock";
+    if (is_in_fault) continue;
+    if (mentions(frame, {"io_schedule", "jbd2_", "xlog_", "writeback"})) return "disk";
+    // vfork's wait for its child is the only completion that these wait for themselves.
+    if (index != 0 && mentions(frame, {"kernel_clone", "_do_fork", "wait_for_vfork_done"}) &&
+        mentions(frames[index - 1], {"wait_for_completion", "wait_for_common"}))
+      return "child";
+    // A wait for a pipe or a socket can be interrupted, unlike one for memory or for RCU on their behalf.
+    if (is_uninterruptible) continue;
+    if (mentions(frame, {"pipe_", "fifo_open", "wait_for_partner"})) return "pipe";
+    if (mentions(frame, {"unix_", "sk_wait", "sk_stream", "sock_", "tcp_", "skb_"})) return "socket";
+  }
+  return is_in_fault ? "fault" : "";
+}
+
+/// 32-bit machines have second versions of some calls, for wider times and offsets.
+std::string_view without_width(std::string_view call) {
+  for (const std::string_view suffix : {"_time64", "64"}) {
+    if (call.ends_with(suffix)) return call.substr(0, call.size() - suffix.size());
+  }
+  return call;
+}
+
+/// What a call is made in order to wait for; empty if nothing. All such waits can be interrupted but the
+/// disk's, so one that cannot is for something else that the kernel needs on the way.
+std::string_view cause_of_call(std::string_view call, bool is_uninterruptible) {
+  if (is_uninterruptible)
+    return is_among(call, {"fsync", "fdatasync", "sync", "syncfs", "msync", "sync_file_range"}) ? "disk" : "";
+  if (call.starts_with("futex")) return "futex";
+  if (is_among(call, {"nanosleep", "clock_nanosleep"})) return "sleep";
+  if (is_among(call, {"epoll_wait", "epoll_pwait", "epoll_pwait2", "poll", "ppoll", "select", "_newselect",
+                      "pselect6", "io_uring_enter"}))
+    return "poll";
+  if (is_among(call, {"wait4", "waitid", "waitpid"})) return "child";
+  if (is_among(call, {"flock", "fcntl"})) return "lock";
+  if (is_among(call, {"semop", "semtimedop"})) return "semaphore";
+  if (is_among(call, {"pause", "sigsuspend", "rt_sigsuspend", "rt_sigtimedwait"})) return "signal";
+  if (is_among(call, {"recv", "recvfrom", "recvmsg", "recvmmsg", "send", "sendto", "sendmsg", "sendmmsg",
+                      "accept", "accept4", "connect", "socketcall"}))
+    return "socket";
+  return is_among(call, {"io_getevents", "io_pgetevents"}) ? "disk" : "";
 }
 
 }  // namespace
@@ -67,31 +121,37 @@ std::string_view identify_interrupt(Wake& wake, StackTable& stacks) {
   return "interrupt";
 }
 
+int32_t syscall_of_wait(int32_t syscall, const NamedStack& stack) {
+  return mentions(stack.kernel, {"int80", "INT80", "syscall_32", "ia32_sys_call"}) ? as_compat(syscall)
+                                                                                   : syscall;
+}
+
+LockKind lock_kind_of_futex(std::span<const Frame> frames) {
+  // The libraries' frames, up to the one that called them. A lock for readers may be made of simpler ones.
+  const auto own = std::ranges::find_if_not(frames, is_of_runtime);
+  const std::span<const Frame> inner(frames.begin(), own == frames.end() ? own : own + 1);
+  if (mentions(inner, {"pthread_rwlock"})) {
+    return mentions(inner, {"rdlock"})   ? LockKind::exclusive
+           : mentions(inner, {"wrlock"}) ? LockKind::pthread_rwlock
+                                         : LockKind::shared;
+  }
+  if (mentions(inner, {"shared_mutex", "shared_timed_mutex", "RwLock", "rwlock"})) return LockKind::shared;
+  const std::string_view cause = cause_of_futex(frames);
+  return cause == "lock"        ? LockKind::exclusive
+         : cause == "semaphore" ? LockKind::semaphore
+         : cause == "futex"     ? LockKind::unknown
+                                : LockKind::none;
+}
+
 std::string_view cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker_syscall,
                                    StackTable& stacks) {
   const NamedStack& stack = stacks.named(part.stack);
-  const std::string_view call = part.syscall;
-  if (mentions(stack.kernel, {"do_signal_stop", "ptrace_stop"})) return "stopped";
-  if (call.empty() &&
-      mentions(stack.kernel, {"page_fault", "handle_mm_fault", "do_user_addr_fault", "handle_userfault"}))
-    return "fault";
-  if (call.starts_with("futex")) return cause_of_futex(stack.user, waker_syscall);
-  if (is_among(call, {"nanosleep", "clock_nanosleep"})) return "sleep";
-  if (call.starts_with("epoll_") || is_among(call, {"poll", "ppoll", "select", "pselect6", "io_uring_enter"}))
-    return "poll";
-  if (is_among(call, {"wait4", "waitid"}) || mentions(stack.kernel, {"kernel_clone"})) return "child";
-  if (is_among(call, {"flock", "fcntl"})) return "lock";
-  if (is_among(call, {"semop", "semtimedop"})) return "semaphore";
-  if (is_among(call, {"pause", "rt_sigsuspend", "rt_sigtimedwait"})) return "signal";
-  if (mentions(stack.kernel, {"pipe_", "fifo_open", "wait_for_partner"})) return "pipe";
-  if (call.starts_with("recv") || call.starts_with("send") || call.starts_with("accept") ||
-      call == "connect" || mentions(stack.kernel, {"unix_", "sk_wait", "sk_stream", "sock_", "tcp_", "skb_"}))
-    return "socket";
-  if (part.interrupt == "disk" || mentions(stack.kernel, {"io_schedule", "jbd2_", "xlog_", "writeback"}) ||
-      is_among(call, {"fsync", "fdatasync", "sync", "syncfs", "msync", "sync_file_range", "io_getevents"}))
-    return "disk";
-  if (mentions(stack.kernel, {"rwsem_", "mutex_lock"})) return "lock";
-  return is_uninterruptible ? "kernel" : "blocked";
+  std::string_view cause = cause_in_kernel(stack.kernel, is_uninterruptible);
+  if (cause.empty()) cause = cause_of_call(without_width(part.syscall), is_uninterruptible);
+  if (cause == "futex") cause = cause_of_futex(stack.user);
+  if (cause == "futex" && syscall_name(waker_syscall) == "exit") return "join";
+  if (!cause.empty()) return cause;
+  return part.interrupt == "disk" ? "disk" : is_uninterruptible ? "kernel" : "blocked";
 }
 
 }  // namespace weft::analysis

@@ -11,6 +11,21 @@ namespace weft::analysis {
 /// for that one, `wake` becomes the sender's.
 std::string_view identify_interrupt(Wake& wake, StackTable& stacks);
 
+/// The call that a wait was in. A 64-bit program can make a 32-bit call, which only the kernel's stack shows.
+int32_t syscall_of_wait(int32_t syscall, const NamedStack& stack);
+
+/// How the thing that a thread waits for can be held.
+enum class LockKind : uint8_t {
+  none,  ///< Nobody holds it, or the kernel wakes a waiter on account of one holder at a time.
+  exclusive,
+  unknown,  ///< A futex that its users queue for.
+  shared,
+  pthread_rwlock,  ///< Exclusive or shared, by what the writer waits for.
+  semaphore,
+};
+/// `frames` are the waiter's.
+LockKind lock_kind_of_futex(std::span<const Frame> frames);
+
 /// As Part::cause, for a part that has its stack, system call and interrupt.
 std::string_view cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker_syscall,
                                    StackTable& stacks);

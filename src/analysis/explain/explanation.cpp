@@ -2,7 +2,10 @@
 
 #include "analysis/explain/explanation.hpp"
 
+#include <utility>
+
 #include "analysis/explain/breakdown.hpp"
+#include "analysis/explain/last_names.hpp"
 #include "analysis/explain/slowest_spans.hpp"
 #include "analysis/explain/thread_times.hpp"
 #include "analysis/read_through.hpp"
@@ -16,11 +19,23 @@ namespace {
 constexpr uint64_t most_typical_samples = 20'000;
 constexpr uint64_t fewest_typical_spans = 3;
 
+/// Whether the beginning is in a goroutine or a coroutine, or in a fibre that has moved to another thread.
+bool can_be_suspended(const Span& span, const Event& event) {
+  if (event.type().purpose != Purpose::span_begin) return false;
+  const std::vector<Field>& context = event.type().context;
+  const auto token = std::ranges::find(context, "span_token", &Field::name);
+  return span.is_keyed || span.tid != span.end_tid ||
+         (token != context.end() &&
+          ScopeId{ScopeId::Form::token, event.value(*token).bits()}.is_in_coroutine());
+}
+
 void copy_fields(const Event& event, std::vector<SpanField>& fields) {
   for (const Field& field : event.type().fields) {
     const Value value = event.value(field);
     const bool is_plain = value.has_value() && value.kind() <= Kind::string;
-    if (!is_plain || std::ranges::find(fields, field.name, &SpanField::name) != fields.end()) continue;
+    const bool is_flag = field.name == "tail_call" && event.name().starts_with("probe:");
+    if (!is_plain || is_flag || std::ranges::find(fields, field.name, &SpanField::name) != fields.end())
+      continue;
     const bool is_text = value.kind() == Kind::string;
     fields.push_back({field.name, value.kind(), is_text ? 0 : value.bits(),
                       std::string(is_text ? value.text() : ""), field.type->base});
@@ -46,6 +61,7 @@ class Explainer {
         tracker_(reader),
         schedule_(reader, [this](const Interval& interval) { add(interval); }),
         around_{schedule_, stacks},
+        holders_(around_),
         sample_fields_(reader.event_types().size()),
         typical_(result.kinds.size()) {
     for (const EventType* type : reader.event_types()) {
@@ -54,7 +70,7 @@ class Explainer {
     }
     for (ExplainedSpan& explained : result.spans) {
       const Span& span = explained.span;
-      subjects_.emplace(span.number, Subject{&explained, Breakdown(span, around_)});
+      subjects_.emplace(span.number, Subject{&explained});
       if (typical_[span.kind].longest_ns == 0)
         typical_[span.kind].longest_ns = 2 * result.kinds[span.kind].durations.percentile_ns(50);
     }
@@ -71,10 +87,13 @@ class Explainer {
     read_through(reader_, [this](const Event& event) { see(event); }, on_loss);
     schedule_.finish();
     for (auto& [number, subject] : subjects_) {
-      subject.explained->parts = subject.breakdown.finish();
+      if (!subject.breakdown) continue;
+      subject.explained->parts = subject.breakdown->finish();
+      subject.explained->can_be_suspended |= subject.breakdown->was_suspended();
       compare_with_typical(*subject.explained);
     }
-    result_.threads = clock_.threads(schedule_.knows_recorded_threads());
+    result_.threads = clock_.threads(schedule_);
+    give_last_names(result_, schedule_);
     result_.has_switches = schedule_.has_switches();
     result_.has_wakeups = schedule_.has_wakeups();
     result_.has_stacks = schedule_.has_stacks();
@@ -83,7 +102,7 @@ class Explainer {
  private:
   struct Subject {
     ExplainedSpan* explained;
-    Breakdown breakdown;
+    std::optional<Breakdown> breakdown;  ///< From its beginning on.
   };
   struct SampleFields {
     const Field *period_ns = nullptr, *faults = nullptr;
@@ -92,7 +111,7 @@ class Explainer {
     int64_t longest_ns = 0;  ///< 0 for a kind that has no span to explain.
     uint64_t count = 0;
     SampleProfile samples;
-    std::optional<std::vector<FunctionTime>> functions;
+    bool is_compared = false;
   };
 
   void see(const Event& event) {
@@ -111,9 +130,27 @@ class Explainer {
     }
   }
 
+  Thread thread_of(const Event& event) const {
+    const int64_t tid = event.tid().value_or(0);
+    return {.tid = tid,
+            .pid = event.pid().value_or(0),
+            .comm = std::string(event.comm()),
+            .is_recorded = true,
+            .birth_ns = around_.thread(tid).birth_ns};
+  }
+
   void begin(Subject& subject, const Event& event) {
-    const Span& span = subject.explained->span;
-    copy_fields(event, subject.explained->fields);
+    ExplainedSpan& explained = *subject.explained;
+    const Span& span = explained.span;
+    const SpanKind& kind = result_.kinds[span.kind];
+    copy_fields(event, explained.fields);
+    explained.thread = thread_of(event);
+    explained.can_be_suspended = can_be_suspended(span, event);
+    subject.breakdown.emplace(explained, kind, holders_);
+    // Nothing says which thread had such a span at any one time.
+    if (explained.can_be_suspended ? span.tid != span.end_tid
+                                   : explained.is_unfinished && span.is_keyed && kind.crosses_threads)
+      return;
     open_by_tid_.emplace(span.end_tid, &subject);
     watched_until_ns_ = std::max(watched_until_ns_, span.end_ns);
   }
@@ -122,7 +159,7 @@ class Explainer {
     if (span.is_marked) {
       ExplainedSpan& explained = *subjects_.at(span.number).explained;
       copy_fields(event, explained.fields);
-      explained.thread = {span.end_tid, event.pid().value_or(0), std::string(event.comm()), true};
+      explained.thread = thread_of(event);
     }
     Typical& typical = typical_[span.kind];
     if (span.duration_ns() > typical.longest_ns || typical_sample_count_ >= most_typical_samples) return;
@@ -146,17 +183,16 @@ class Explainer {
     latest_sample_ns_ = sample.end_ns;
     around_.samples.add(tid, sample);
     for (auto [place, last] = open_by_tid_.equal_range(tid); place != last; ++place)
-      place->second->breakdown.add(sample);
+      place->second->breakdown->add(sample);
   }
 
   void add(const Interval& interval) {
     clock_.add(interval);
     if (interval.begin_ns >= watched_until_ns_) return;
     const int64_t tid = interval.thread->tid;
-    const PastInterval past = PastInterval::of(interval, around_.stacks);
-    around_.intervals.add(tid, past);
+    const PastInterval past = around_.remember(interval);
     for (auto [place, last] = open_by_tid_.equal_range(tid); place != last;) {
-      place->second->breakdown.add(past);
+      place->second->breakdown->add(past);
       place = interval.end_ns >= place->second->explained->span.end_ns ? open_by_tid_.erase(place)
                                                                        : std::next(place);
     }
@@ -165,16 +201,10 @@ class Explainer {
   void compare_with_typical(ExplainedSpan& explained) {
     Typical& typical = typical_[explained.span.kind];
     if (typical.count < fewest_typical_spans) return;
-    if (!typical.functions) typical.functions = typical.samples.functions(around_.stacks);
-    for (Part& part : explained.parts) {
-      for (FunctionTime& function : part.functions) {
-        const auto same = std::ranges::find_if(*typical.functions, [&](const FunctionTime& other) {
-          return other.name == function.name && other.caller == function.caller;
-        });
-        function.typical_ns =
-            same == typical.functions->end() ? 0 : same->ns / static_cast<int64_t>(typical.count);
-      }
-    }
+    if (!std::exchange(typical.is_compared, true))
+      typical.samples.keep_within_call(result_.kinds[explained.span.kind].probed_function(), around_.stacks);
+    for (Part& part : explained.parts)
+      typical.samples.give_typical_times(part.functions, typical.count, around_.stacks);
   }
 
   Reader& reader_;
@@ -182,6 +212,7 @@ class Explainer {
   SpanTracker tracker_;
   Schedule schedule_;
   Surroundings around_;
+  HolderFinder holders_;
   ThreadClock clock_;
   std::vector<SampleFields> sample_fields_;             ///< By type.
   std::vector<Typical> typical_;                        ///< By kind.
@@ -198,7 +229,7 @@ class Explainer {
 }  // namespace
 
 Explanation explain(Reader& reader, StackTable& stacks, const ExplainOptions& options) {
-  Explanation result = find_slowest_spans(reader, options);
+  Explanation result = find_slowest_spans(reader, stacks, options);
   Explainer(reader, stacks, result).run();
   const int64_t whole_since_ns = kernel_events_whole_since_ns(reader);
   result.reaches_overwritten = std::ranges::any_of(
@@ -210,9 +241,12 @@ Explanation explain(Reader& reader, StackTable& stacks, const ExplainOptions& op
           return explained.span.begin_ns < coverage->begin_ns || explained.span.end_ns > coverage->end_ns;
         });
   }
-  std::erase_if(result.kinds, [](const SpanKind& kind) { return kind.durations.count() == 0; });
-  std::ranges::sort(result.kinds, std::greater(),
-                    [](const SpanKind& kind) { return kind.durations.max_ns(); });
+  std::erase_if(result.kinds,
+                [](const SpanKind& kind) { return kind.durations.count() == 0 && kind.unfinished == 0; });
+  std::ranges::sort(result.kinds, std::greater(), [&](const SpanKind& kind) {
+    const auto slowest = std::ranges::find(result.spans, kind.name, &ExplainedSpan::name);
+    return slowest != result.spans.end() ? slowest->span.duration_ns() : kind.durations.max_ns();
+  });
   return result;
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "analysis/schedule/interval.hpp"
+#include "analysis/schedule/schedule.hpp"
 #include "base/id_map.hpp"
 
 namespace weft::analysis {
@@ -12,8 +12,11 @@ namespace weft::analysis {
 /// An Interval that can be kept.
 struct PastInterval {
   int64_t begin_ns, end_ns;
+  int64_t uncut_end_ns;  ///< Stays the same when only a piece of the interval is looked at.
+  int64_t tid;
   int64_t waker;  ///< Only if `has_waker`.
   std::string_view interrupt;
+  Futex futex;
   StackId stack, waker_stack;
   int32_t cpu, syscall, waker_syscall;
   State state;
@@ -30,13 +33,24 @@ struct PastSample {
   StackId stack;
 };
 
+/// A wake-up of one of the threads that wait on a futex.
+struct Release {
+  int64_t end_ns;
+  int64_t waker, waker_pid;
+  int64_t woken, woken_pid;
+  StackId waker_stack;
+};
+
 /// Beyond a fixed size, the busiest threads lose their oldest entries.
 template <class Entry>
 class History {
  public:
-  /// A thread's entries must come in order.
+  /// A thread's entries should come nearly in order.
   void add(int64_t tid, const Entry& entry) {
-    entries_by_tid_[tid].push_back(entry);
+    std::vector<Entry>& entries = entries_by_tid_[tid];
+    auto place = entries.end();
+    while (place != entries.begin() && place[-1].end_ns > entry.end_ns) --place;
+    entries.insert(place, entry);
     if (++size_ > most_entries) shrink();
   }
 
@@ -67,6 +81,22 @@ class History {
 
   IdMap<std::vector<Entry>> entries_by_tid_;
   size_t size_ = 0;
+};
+
+/// What is known of the other threads.
+struct Surroundings {
+  const Schedule& schedule;
+  StackTable& stacks;
+  History<PastInterval> intervals;
+  History<PastSample> samples;
+  History<Release> releases;  ///< By the futex's address, in place of a thread.
+
+  PastInterval remember(const Interval& interval);
+  /// Gives a thread's intervals that overlap a stretch of time, in order, even if they are not over.
+  void for_each_interval(int64_t tid, int64_t begin_ns, int64_t end_ns,
+                         const std::function<void(const PastInterval&)>& on_interval);
+  /// With its id alone, if no more is known.
+  Thread thread(int64_t tid) const;
 };
 
 }  // namespace weft::analysis

@@ -15,7 +15,24 @@ std::string callee_of(std::span<const Frame> frames, const Frame* own) {
   return {};
 }
 
+using CallerAndFunction = std::pair<std::string, std::string>;
+
+CallerAndFunction names_of(std::span<const Frame> frames) {
+  const Frame* const own = own_frame(frames);
+  const Frame* const caller = own_caller(frames, own);
+  return {caller != nullptr ? short_name(*caller) : "", own != nullptr ? short_name(*own) : "[kernel]"};
+}
+
+/// A function has a time for each caller that gives it a good share, and one for the rest of them together.
 std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights, StackTable& stacks) {
+  constexpr int64_t least_caller_share = 4;
+  std::map<CallerAndFunction, int64_t> by_caller;
+  std::map<std::string, int64_t> totals;
+  for (const auto& [id, weight] : weights) {
+    const CallerAndFunction names = names_of(stacks.named(id).user);
+    by_caller[names] += weight;
+    totals[names.second] += weight;
+  }
   struct Function {
     int64_t weight = 0, hottest_weight = 0;
     StackId hottest = no_stack;
@@ -23,13 +40,13 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
     /// Samples of one loop differ in their addresses, so paths are told apart by names.
     std::map<std::vector<std::string_view>, std::pair<int64_t, StackId>> paths;
   };
-  std::map<std::pair<std::string, std::string>, Function> functions;
+  std::map<CallerAndFunction, Function> functions;
   for (const auto& [id, weight] : weights) {
     const std::vector<Frame>& frames = stacks.named(id).user;
     const Frame* const own = own_frame(frames);
-    const Frame* const caller = caller_of_helper(frames, own);
-    Function& function = functions[{own != nullptr ? short_name(*own) : "[kernel]",
-                                    caller != nullptr ? short_name(*caller) : ""}];
+    CallerAndFunction key = names_of(frames);
+    if (by_caller[key] * least_caller_share < totals[key.second]) key.first.clear();
+    Function& function = functions[key];
     std::vector<std::string_view> names;
     for (const Frame& frame : frames) {
       if (!frame.is_inlined || &frame >= own) names.push_back(frame.symbol);
@@ -48,7 +65,7 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
   times.reserve(functions.size());
   for (const auto& [names, function] : functions) {
     FunctionTime& time =
-        times.emplace_back(FunctionTime{names.first, names.second, function.weight, function.hottest});
+        times.emplace_back(FunctionTime{names.second, names.first, function.weight, function.hottest});
     for (const auto& [callee, weight] : function.callees) {
       if (weight > time.callee_ns) std::tie(time.callee, time.callee_ns) = std::tie(callee, weight);
     }
@@ -79,6 +96,14 @@ void SampleProfile::add(std::span<const PastSample> samples, int64_t until_ns) {
   }
 }
 
+void SampleProfile::keep_within_call(const std::string& function, StackTable& stacks) {
+  for (std::map<StackId, int64_t>* weights : {&ns_by_stack_, &faults_by_stack_}) {
+    std::map<StackId, int64_t> within;
+    for (const auto& [id, weight] : *weights) within[stacks.within_call(id, function)] += weight;
+    *weights = std::move(within);
+  }
+}
+
 std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t most_ns) const {
   std::vector<FunctionTime> times = by_function(ns_by_stack_, stacks);
   int64_t sampled_ns = 0;
@@ -90,6 +115,28 @@ std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t m
       *ns = static_cast<int64_t>(static_cast<double>(*ns) * scale);
   }
   return times;
+}
+
+void SampleProfile::give_typical_times(std::span<FunctionTime> functions, uint64_t span_count,
+                                       StackTable& stacks) {
+  if (ns_by_names_.empty()) {
+    for (const auto& [id, ns] : ns_by_stack_) {
+      const auto [caller, name] = names_of(stacks.named(id).user);
+      ns_by_names_[name][caller] += ns;
+    }
+  }
+  for (FunctionTime& function : functions) {
+    const auto has_own_time = [&](const std::string& caller) {
+      return !caller.empty() && std::ranges::any_of(functions, [&](const FunctionTime& other) {
+        return other.name == function.name && other.caller == caller;
+      });
+    };
+    int64_t total_ns = 0;
+    for (const auto& [caller, ns] : ns_by_names_[function.name]) {
+      if (function.caller.empty() ? !has_own_time(caller) : caller == function.caller) total_ns += ns;
+    }
+    function.typical_ns = total_ns / static_cast<int64_t>(span_count);
+  }
 }
 
 void SampleProfile::describe(Part& part, StackTable& stacks) const {

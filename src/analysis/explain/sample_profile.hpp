@@ -13,14 +13,19 @@ class SampleProfile {
   void add(const PastSample& sample);
   /// The samples of one thread between two times.
   void add(std::span<const PastSample> samples, int64_t until_ns);
+  /// Applies StackTable::within_call to every sample.
+  void keep_within_call(const std::string& function, StackTable& stacks);
 
   /// Longest first. A sample stands for a whole period, so they are scaled to add up to `most_ns` at most.
   std::vector<FunctionTime> functions(StackTable& stacks, int64_t most_ns = INT64_MAX) const;
   /// Gives a running part its stack, functions, page faults and cause.
   void describe(Part& part, StackTable& stacks) const;
+  /// Sets FunctionTime::typical_ns from these samples, which are of so many spans. None can be added later.
+  void give_typical_times(std::span<FunctionTime> functions, uint64_t span_count, StackTable& stacks);
 
  private:
   std::map<StackId, int64_t> ns_by_stack_, faults_by_stack_;
+  std::map<std::string, std::map<std::string, int64_t>> ns_by_names_;  ///< By function, then caller.
 };
 
 }  // namespace weft::analysis

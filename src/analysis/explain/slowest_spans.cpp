@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/explain/unfinished_spans.hpp"
 #include "analysis/read_through.hpp"
 #include "analysis/schedule/scheduler_events.hpp"
 #include "base/error.hpp"
@@ -32,17 +33,78 @@ std::vector<bool> pick_kinds(const std::vector<std::string>& names,
   return is_picked;
 }
 
-bool is_slower(const Span& left, const Span& right) {
-  return std::pair(left.duration_ns(), right.number) > std::pair(right.duration_ns(), left.number);
+struct Candidate {
+  Span span;
+  bool is_unfinished = false;
+  bool is_tail_call = false;
+};
+
+bool is_slower(const Candidate& left, const Candidate& right) {
+  return std::pair(left.span.duration_ns(), right.span.number) >
+         std::pair(right.span.duration_ns(), left.span.number);
+}
+
+/// Keeps the slowest of the spans that it is offered.
+class Slowest {
+ public:
+  explicit Slowest(size_t count) : count_(count) {}
+
+  bool would_keep(const Candidate& candidate) const {
+    return heap_.size() < count_ || (!heap_.empty() && is_slower(candidate, heap_[0]));
+  }
+  void offer(const Candidate& candidate) {
+    if (!would_keep(candidate)) return;
+    heap_.push_back(candidate);
+    std::ranges::push_heap(heap_, is_slower);
+    if (heap_.size() <= count_) return;
+    std::ranges::pop_heap(heap_, is_slower);
+    heap_.pop_back();
+  }
+  /// Slowest first.
+  std::vector<Candidate> take() {
+    std::ranges::sort(heap_, is_slower);
+    return std::move(heap_);
+  }
+
+ private:
+  size_t count_;
+  std::vector<Candidate> heap_;  ///< With the quickest on top.
+};
+
+/// By type: the field in which a probe's end says that it stands at a jump into another function.
+std::vector<const Field*> find_tail_call_fields(const Reader& reader) {
+  std::vector<const Field*> fields;
+  for (const EventType* type : reader.event_types())
+    fields.push_back(type->name.starts_with("probe:") ? type->find("tail_call") : nullptr);
+  return fields;
+}
+
+/// Counts the picked spans that are still open, and returns those that may be among the slowest. Of those
+/// that end with the same thread or process, the oldest are the longest.
+std::vector<OpenSpan> collect_open_spans(const SpanTracker& tracker, const std::vector<bool>& can_end,
+                                         size_t top, Explanation& result) {
+  std::vector<OpenSpan> spans;
+  std::map<std::pair<bool, int64_t>, size_t> counts_by_owner;
+  tracker.for_each_open([&](const OpenSpan& open) {
+    const Span& span = open.span;
+    result.has_spans = true;
+    if (!span.is_marked || !can_end[span.kind]) return;
+    ++result.kinds[span.kind].unfinished;
+    const bool is_bounded = open.open_until_ns != OpenSpan::until_the_end;
+    if (++counts_by_owner[{is_bounded, span.is_keyed ? -span.pid : span.tid}] <= top) spans.push_back(open);
+  });
+  return spans;
 }
 
 }  // namespace
 
-Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options) {
+Explanation find_slowest_spans(Reader& reader, StackTable& stacks, const ExplainOptions& options) {
   SpanTracker tracker(reader);
   const std::vector<bool> is_picked = pick_kinds(tracker.names(), options.spans);
   std::vector<const EventType*> beginnings;
+  std::vector<bool> can_end(is_picked.size());  // Not if the beginnings alone were recorded.
   for (const EventType* type : reader.event_types()) {
+    if (tracker.ends(*type)) can_end[tracker.kind_of(*type)] = true;
     if (tracker.begins(*type) && is_picked[tracker.kind_of(*type)]) beginnings.push_back(type);
   }
   std::optional<reader::EventFilter> filter;
@@ -51,7 +113,16 @@ Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options) {
   Explanation result;
   for (const std::string& name : tracker.names()) result.kinds.push_back({name});
   if (beginnings.empty()) return result;
-  std::vector<Span> slowest;  // A heap, with the quickest on top.
+  Slowest slowest(options.top), slowest_cut(options.top);
+  const std::vector<const Field*> tail_call_fields = find_tail_call_fields(reader);
+  bool is_at_end = false;
+  tracker.on_cut = [&](const Span& span) {
+    result.has_spans = true;
+    if (!span.is_marked || !can_end[span.kind]) return;
+    ++result.kinds[span.kind].unfinished;
+    // An end cuts off only a span that began among lost events, so its own end may have been lost at once.
+    if (!is_at_end && span.duration_ns() > 0) slowest_cut.offer({span});
+  };
   const auto on_event = [&](const Event& event) {
     const EventType& type = event.type();
     if (tracker.begins(type)) {
@@ -59,19 +130,21 @@ Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options) {
           is_picked[tracker.kind_of(type)] && (!filter || filter->matches(event));
       return;
     }
+    is_at_end = tracker.ends(type);
     const Span* const span = tracker.see_other(event);
+    is_at_end = false;
     result.has_spans |= span != nullptr;
     if (span == nullptr || !span->is_marked) return;
-    result.kinds[span->kind].durations.add(span->duration_ns());
-    if (slowest.size() == options.top && (slowest.empty() || !is_slower(*span, slowest[0]))) return;
-    slowest.push_back(*span);
-    std::ranges::push_heap(slowest, is_slower);
-    if (slowest.size() <= options.top) return;
-    std::ranges::pop_heap(slowest, is_slower);
-    slowest.pop_back();
+    const Field* const tail_call = tail_call_fields[type.index];
+    const bool is_tail_call = tail_call != nullptr && event.value(*tail_call).bits() != 0;
+    SpanKind& kind = result.kinds[span->kind];
+    kind.durations.add(span->duration_ns());
+    kind.tail_calls += is_tail_call ? 1 : 0;
+    kind.crosses_threads |= span->tid != span->end_tid;
+    slowest.offer({.span = *span, .is_tail_call = is_tail_call});
   };
   // Followers, unlike a callback, spare the reader the other events. It keeps them, so they must expire.
-  const auto follower = std::make_shared<Callback<Event>>(on_event);
+  auto follower = std::make_shared<Callback<Event>>(on_event);
   for (const std::string_view events : {"*:*_begin"sv, "*:*_end"sv, resume_event}) {
     const auto matches = [&](const EventType* type) { return event_matches(events, type->name); };
     if (std::ranges::none_of(reader.event_types(), matches)) continue;
@@ -80,10 +153,24 @@ Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options) {
     });
   }
   read_through(reader, {}, [&](const Loss& loss) { tracker.lose(loss); });
+  follower.reset();
+
+  std::vector<OpenSpan> unfinished = collect_open_spans(tracker, can_end, options.top, result);
+  for (Candidate& cut : slowest_cut.take()) {
+    cut.span.end_tid = cut.span.tid;
+    if (slowest.would_keep(cut)) unfinished.push_back({cut.span, cut.span.end_ns});
+  }
+  find_least_durations(reader, stacks, result.kinds, unfinished);
+  for (const OpenSpan& open : unfinished) slowest.offer({.span = open.span, .is_unfinished = true});
 
   result.unpaired = tracker.unpaired_count();
-  std::ranges::sort(slowest, is_slower);
-  for (const Span& span : slowest) result.spans.push_back({tracker.names()[span.kind], span});
+  for (const SpanKind& kind : result.kinds) result.unfinished += kind.unfinished;
+  for (const auto& [span, is_unfinished, is_tail_call] : slowest.take()) {
+    result.spans.push_back({.name = tracker.names()[span.kind],
+                            .span = span,
+                            .is_unfinished = is_unfinished,
+                            .is_tail_call = is_tail_call});
+  }
   return result;
 }
 

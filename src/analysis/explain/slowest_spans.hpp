@@ -6,7 +6,8 @@
 
 namespace weft::analysis {
 
-/// Fills in `unpaired`, and `kinds` in the order of SpanTracker::names(). `spans` get their Span alone.
-Explanation find_slowest_spans(Reader& reader, const ExplainOptions& options);
+/// Fills in `unpaired`, and `kinds` in the order of SpanTracker::names(). `spans` get their Span and how it
+/// ended.
+Explanation find_slowest_spans(Reader& reader, StackTable& stacks, const ExplainOptions& options);
 
 }  // namespace weft::analysis

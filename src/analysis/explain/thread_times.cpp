@@ -1,6 +1,7 @@
 #include "analysis/explain/thread_times.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::analysis {
 namespace {
@@ -11,6 +12,13 @@ constexpr size_t kept_latencies = 3;
 bool has_run_longer(const ThreadTimes& left, const ThreadTimes& right) {
   constexpr auto running = static_cast<size_t>(State::running);
   return std::pair(left.ns[running], right.thread.tid) > std::pair(right.ns[running], left.thread.tid);
+}
+
+/// Between two of its events, a thread that is only partly seen may have run any number of times.
+ThreadTimes running_alone(ThreadTimes times) {
+  for (const State state : {State::runnable, State::blocked})
+    times.ns[static_cast<size_t>(State::unknown)] += std::exchange(times.ns[static_cast<size_t>(state)], 0);
+  return {times.thread, times.ns, times.switches};
 }
 
 }  // namespace
@@ -34,17 +42,22 @@ void ThreadClock::add(const Interval& interval) {
                {ns, interval.begin_ns, interval.cpu});
 }
 
-std::vector<ThreadTimes> ThreadClock::threads(bool is_recorded_only) const {
+std::vector<ThreadTimes> ThreadClock::threads(const Schedule& schedule) const {
   std::vector<ThreadTimes> threads;
   for (const auto& [tid, times] : times_by_tid_) {
-    if (times.thread.is_recorded || !is_recorded_only) threads.push_back(times);
+    if (schedule.is_bystander(times.thread)) continue;
+    const Thread* const latest = schedule.thread(tid);
+    threads.push_back(
+        schedule.is_partly_seen(latest != nullptr ? *latest : times.thread) ? running_alone(times) : times);
   }
   std::ranges::sort(threads, has_run_longer);
   return threads;
 }
 
 void ThreadClock::forget_lightest() {
-  const std::vector<ThreadTimes> all = threads(false);
+  std::vector<ThreadTimes> all;
+  for (const auto& [tid, times] : times_by_tid_) all.push_back(times);
+  std::ranges::sort(all, has_run_longer);
   for (size_t index = most_threads / 2; index < all.size(); ++index)
     times_by_tid_.erase(all[index].thread.tid);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/explain/explanation.hpp"
+#include "analysis/schedule/schedule.hpp"
 #include "base/id_map.hpp"
 
 namespace weft::analysis {
@@ -10,7 +11,7 @@ class ThreadClock {
  public:
   void add(const Interval& interval);
   /// By running time.
-  std::vector<ThreadTimes> threads(bool is_recorded_only) const;
+  std::vector<ThreadTimes> threads(const Schedule& schedule) const;
 
  private:
   void forget_lightest();

@@ -28,6 +28,10 @@ class CpuTurns {
   void doubt() { holder_ = nobody_known; }
   /// Ends a turn that was last `leaving`'s.
   void pass(int64_t leaving, int64_t arriving, int64_t time_ns);
+  /// Earlier turns have been forgotten.
+  int64_t known_since_ns() const {
+    return count_ > most_turns ? past_[count_ % most_turns].begin_ns : INT64_MIN;
+  }
   /// Covers the whole of a stretch of time, latest first.
   void divide(int64_t begin_ns, int64_t end_ns, const OnTurn& on_turn) const;
 

@@ -68,6 +68,7 @@ void Gaps::split(Interval interval, bool confirms,
   if (is_after_gap) {
     interval.stack = nullptr;
     interval.syscall = no_syscall;
+    interval.futex = {};
   }
   give(confirms ? interval : Interval{.thread = interval.thread, .stack = interval.stack}, interval.end_ns);
 }

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "analysis/schedule/syscalls.hpp"
 #include "analysis/stack_table.hpp"
 
 namespace weft::analysis {
@@ -12,24 +13,16 @@ enum class State : uint8_t { running, runnable, blocked, unknown };
 constexpr size_t state_count = 4;
 const char* name_of(State state);
 
-constexpr int32_t no_syscall = -1;
-constexpr int32_t foreign_syscall = 1 << 29;  ///< A bit that no architecture uses.
-/// Whether the trace says that it is of another architecture, whose system calls have other numbers.
-bool is_of_other_architecture(const TraceInfo& trace);
-/// The number that an event gives, as it is kept.
-inline int32_t syscall_of(uint64_t id, bool is_foreign) {
-  const auto number = static_cast<int32_t>(id);
-  return number < 0 ? no_syscall : number | (is_foreign ? foreign_syscall : 0);
-}
-/// "syscall_N" for one that this weft does not know. Empty for `no_syscall`.
-std::string syscall_name(int32_t number);
-
 struct Thread {
   int64_t tid = 0;  ///< Negative for a thread outside the recorder's pid namespace.
   int64_t pid = 0;  ///< 0 if not known.
   std::string comm;
   /// Whether it has events of its own. Otherwise the trace may hold only its dealings with those that do.
   bool is_recorded = false;
+  /// Whether it had a switch that a trace which was narrowed to other threads would lack.
+  bool is_followed = false;
+  int64_t birth_ns = 0;  ///< Tells apart the threads that have had one id. 0 if the trace does not have it.
+  int64_t exec_ns = 0;   ///< When it last replaced its program; 0 for never.
 
   bool operator==(const Thread&) const = default;
 };
@@ -54,6 +47,7 @@ struct Interval {
   int32_t cpu = -1;  ///< Where it ran, or waited to run.
   // Only off the CPU.
   int32_t syscall = no_syscall;
+  Futex futex;
   const RawStack* stack = nullptr;  ///< Where it left the CPU; null if not recorded.
   bool is_preempted = false;        ///< Runnable without having waited for anything.
   bool is_uninterruptible = false;  ///< Blocked in state D.

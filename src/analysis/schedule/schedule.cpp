@@ -1,7 +1,5 @@
 #include "analysis/schedule/schedule.hpp"
 
-#include <sys/syscall.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <utility>
@@ -23,9 +21,11 @@ constexpr uint64_t no_load_state = 0x400;
 constexpr uint64_t hard_interrupt_flags = 0x08 | 0x40;
 constexpr uint64_t soft_interrupt_flag = 0x10;
 
-// What a system call returns inside the kernel when a signal interrupts it. After the last of them, it goes
-// on as restart_syscall.
-constexpr int64_t first_restart_result = -512, resumable_result = -516;
+// What a system call returns inside the kernel when a signal interrupts it.
+constexpr int64_t first_restart_result = -512, last_restart_result = -516;
+
+/// Two channels can report one wake-up, and two CPUs' clocks can swap its two events, but not by more.
+constexpr int64_t longest_echo_ns = 50'000;
 
 constexpr size_t most_dead_threads = 4096;
 constexpr int32_t most_cpus = 8192;
@@ -44,10 +44,13 @@ struct Task : Thread, Stay {
   /// A wait that is over, but whose system call has yet to say how it ended.
   Stay unsettled;
   int64_t active_ns = 0;  ///< Of its latest system call, sample or span.
-  int32_t syscall = no_syscall, resumable_syscall = no_syscall;
+  ThreadSyscalls syscalls;
+  /// When each of the two events of a wake-up was seen, since it last left a CPU.
+  std::optional<int64_t> waking_ns, wakeup_ns;
   /// A thread can be woken between deciding to sleep and leaving its CPU.
   bool is_woken_early = false;
   bool is_dead = false;
+  bool has_missed_switch = false;  ///< One that no loss accounts for.
 
   bool is_off_cpu() const { return open.state == State::blocked || open.state == State::runnable; }
 };
@@ -91,7 +94,9 @@ class Schedule::Machine {
         return switch_own(event, kind);
       case SchedulerEvent::switch_stack:
         has_stacks = true;
-        return owner(event).stack.assign(event);
+        return take_stack(owner(event), event, kind);
+      case SchedulerEvent::checkpoint:
+        return;
       case SchedulerEvent::waking_stack:
         return task(integer(event, kind.tid)).wake_stack.assign_user(event);
       case SchedulerEvent::interrupt_stack:
@@ -112,8 +117,25 @@ class Schedule::Machine {
   void finish() {
     now_ns_ = std::min(last_ns_, gaps_.horizon_ns());
     // That a thread has had no more events says nothing once some are missing: it may have ended.
-    for (auto& [tid, each] : tasks_) change(each, {}, !gaps_.touches(each.open, each.active_ns));
+    for (auto& [tid, each] : tasks_)
+      change(each, {}, !gaps_.touches(each.open, each.active_ns) && !is_partly_seen(each));
   }
+
+  /// A kernel leaves out a switch now and then, where narrowing a trace leaves out a good share of them.
+  bool is_partly_seen(const Thread& thread) const {
+    return !knows_recorded_threads && missed_switch_count_ > 1 &&
+           missed_switch_count_ * 100 > switch_count_ && !thread.is_followed && !thread.is_recorded;
+  }
+
+  int32_t syscall_of(const Event& event) const {
+    const SchedulerEvent& kind = kinds_[event.type().index];
+    if (kind.meaning != SchedulerEvent::syscall_entry && kind.meaning != SchedulerEvent::syscall_exit)
+      return no_syscall;
+    const Task* const own = find(event.tid().value_or(0));
+    return (own != nullptr ? own->syscalls : ThreadSyscalls()).call_of(event, kind);
+  }
+
+  int32_t cpu_count() const { return static_cast<int32_t>(cpus_.size()); }
 
   const Task* find(int64_t tid) const { return tasks_.find(tid); }
 
@@ -198,6 +220,19 @@ class Schedule::Machine {
     rename(own, event.comm());
   }
 
+  static void take_stack(Task& task, const Event& event, const SchedulerEvent& kind) {
+    task.stack.assign(event);
+    if (task.syscalls.see_stack(task.stack.user, kind.machine) && task.is_off_cpu())
+      task.open.syscall = task.syscalls.current();
+  }
+
+  /// For a thread whose events are impossible without a switch that the trace lacks.
+  void miss_switch(Task& task) {
+    if (gaps_.has_any_after(task.open.begin_ns)) return;
+    task.has_missed_switch = true;
+    ++missed_switch_count_;
+  }
+
   Cpu& cpu_at(int32_t cpu) {
     if (cpu >= std::ssize(cpus_)) cpus_.resize(cpu + 1);
     return cpus_[cpu];
@@ -216,9 +251,7 @@ class Schedule::Machine {
     if (is_news && own.tid != 0 && (kind.is_beside_switches || has_switches)) [[unlikely]]
       arrive(own, cpu_of(event), false);
     if (kind.meaning == SchedulerEvent::syscall_entry) {
-      own.syscall = syscall_of(integer(event, kind.number), kind.is_of_other_architecture);
-      if (own.syscall == SYS_restart_syscall && own.resumable_syscall != no_syscall)
-        own.syscall = own.resumable_syscall;
+      own.syscalls.enter(event, kind);
     } else if (kind.meaning == SchedulerEvent::syscall_exit) {
       end_syscall(own, event, kind);
     }
@@ -226,12 +259,8 @@ class Schedule::Machine {
 
   void end_syscall(Task& task, const Event& event, const SchedulerEvent& kind) {
     const int64_t result = integer(event, kind.result);
-    settle(task, result == -EINTR || (result <= first_restart_result && result >= resumable_result));
-    if (result == resumable_result) [[unlikely]] {
-      const int32_t number = syscall_of(integer(event, kind.number), kind.is_of_other_architecture);
-      if (number != SYS_restart_syscall) task.resumable_syscall = number;
-    }
-    task.syscall = no_syscall;
+    settle(task, result == -EINTR || (result <= first_restart_result && result >= last_restart_result));
+    if (task.syscalls.leave(event, kind, result)) task.exec_ns = now_ns_;
     if (std::exchange(task.is_woken_early, false)) task.wake_stack.clear();
   }
 
@@ -240,8 +269,9 @@ class Schedule::Machine {
       task.open.state = State::runnable;
       task.woken_ns = task.open.begin_ns;
     }
-    if (gaps_.has_any_after(task.open.begin_ns)) task.syscall = no_syscall;
-    if (confirms && task.syscall != no_syscall && task.open.state == State::runnable &&
+    if (gaps_.has_any_after(task.open.begin_ns)) task.syscalls.forget();
+    if (task.open.state == State::running) miss_switch(task);
+    if (confirms && task.syscalls.current() != no_syscall && task.open.state == State::runnable &&
         !task.open.is_preempted) {
       task.open.cpu = cpu;
       std::swap<Stay>(task, task.unsettled);
@@ -250,6 +280,7 @@ class Schedule::Machine {
       change(task, {.state = State::running, .cpu = cpu}, confirms && task.open.state != State::running);
     }
     task.is_dead = task.is_woken_early = false;
+    task.waking_ns = task.wakeup_ns = std::nullopt;
     task.stack.clear();
     task.wake_stack.clear();
   }
@@ -257,11 +288,16 @@ class Schedule::Machine {
   void leave(Task& task, int32_t cpu, uint64_t state) {
     const bool is_preempted = (state & sleeping_states) == 0;
     // What is left over from a wait whose end was not seen says nothing of this one.
-    if (task.is_off_cpu()) task.is_woken_early = false;
+    if (task.is_off_cpu()) {
+      task.is_woken_early = false;
+      task.waking_ns = task.wakeup_ns = std::nullopt;
+      miss_switch(task);
+    }
     change(task,
            {.state = is_preempted ? State::runnable : State::blocked,
             .cpu = cpu,
-            .syscall = task.syscall,
+            .syscall = task.syscalls.current(),
+            .futex = task.syscalls.futex(),
             .is_preempted = is_preempted,
             .is_uninterruptible = (state & (uninterruptible_state | no_load_state)) == uninterruptible_state},
            task.open.state == State::running && task.open.cpu == cpu);
@@ -271,6 +307,7 @@ class Schedule::Machine {
 
   void bury(Task& task) {
     task.open = {};
+    task.syscalls.forget();
     dead_.push_back(task.tid);
     if (dead_.size() <= most_dead_threads) return;
     const Task* const oldest = tasks_.find(dead_.front());
@@ -289,8 +326,9 @@ class Schedule::Machine {
   void unseat(int64_t holder, int32_t number) {
     if (holder == CpuTurns::idle || holder == CpuTurns::nobody_known) return;
     Task* const found = tasks_.find(holder);
-    if (found != nullptr && found->open.state == State::running && found->open.cpu == number)
-      change(*found, {}, false);
+    if (found == nullptr || found->open.state != State::running || found->open.cpu != number) return;
+    miss_switch(*found);
+    change(*found, {}, false);
   }
 
   /// A bystander that seems to have run for long and now sleeps may have run twice, with others between.
@@ -298,6 +336,17 @@ class Schedule::Machine {
     constexpr int64_t long_turn_ns = 1'000'000;
     return !leaving.is_recorded && (state & sleeping_states) != 0 &&
            now_ns_ - leaving.open.begin_ns > long_turn_ns;
+  }
+
+  /// In a narrowed trace, a switch is there on account of one of its two threads.
+  void find_followed(int64_t leaving, int64_t arriving) {
+    ++switch_count_;
+    for (const auto& [one, other] : {std::pair(leaving, arriving), std::pair(arriving, leaving)}) {
+      if (one == CpuTurns::idle || task(one).is_followed) continue;
+      const bool is_other_unfollowed =
+          other == CpuTurns::idle || (task(other).has_missed_switch && !task(other).is_followed);
+      task(one).is_followed = is_other_unfollowed;
+    }
   }
 
   void switch_cpu(const Event& event, const SchedulerEvent& kind) {
@@ -314,6 +363,7 @@ class Schedule::Machine {
         may_hide_others(task(leaving), event.value(*kind.state).bits()))
       cpu.turns.doubt();
     if (!is_repeated) pass(number, leaving, arriving);
+    if (!knows_recorded_threads) find_followed(leaving, arriving);
     if (leaving != CpuTurns::idle) {
       Task& left = task(leaving);
       rename(left, event, kind.comm);
@@ -321,7 +371,8 @@ class Schedule::Machine {
       if (!is_repeated) leave(left, number, event.value(*kind.state).bits());
       if (kind.has_stack && (event.user_stack().size() != 0 || event.kernel_stack().size() != 0)) {
         has_stacks = left.is_recorded = true;
-        left.stack.assign(event);
+        // Another tracer's stack may be a single address for want of frame pointers.
+        knows_recorded_threads ? take_stack(left, event, kind) : left.stack.assign(event);
       }
     }
     if (arriving == CpuTurns::idle || is_repeated) return;
@@ -358,6 +409,10 @@ class Schedule::Machine {
     const uint64_t flags = event.value(*kind.flags).bits();
     if ((flags & hard_interrupt_flags) != 0) return {Wake::interrupt, *tid};
     Task& waker = task(*tid);
+    if (waker.is_off_cpu() && *tid != 0 && (waker.is_recorded || !knows_recorded_threads)) {
+      miss_switch(waker);
+      arrive(waker, cpu_of(event), false);
+    }
     if (!waker.is_recorded || waker.comm.empty()) {
       // The name that a switch gave is the kernel's own, where that of a bystander's event may be a stand-in.
       if (waker.comm.empty() || event.comm() != "<...>") rename(waker, event.comm());
@@ -365,7 +420,26 @@ class Schedule::Machine {
     }
     // In a pid namespace, the idle task shares its id with every thread outside.
     if (*tid == 0 && (waker.comm.starts_with("swapper/") || waker.comm == "<idle>")) return {Wake::interrupt};
-    return {(flags & soft_interrupt_flag) != 0 ? Wake::soft_interrupt : Wake::thread, *tid, waker.syscall};
+    return {(flags & soft_interrupt_flag) != 0 ? Wake::soft_interrupt : Wake::thread, *tid,
+            waker.syscalls.current()};
+  }
+
+  /// A thread is woken once between two turns on a CPU. If it is woken again, it has run and slept unseen.
+  void notice_second_wake(Task& woken, const SchedulerEvent& kind) {
+    const auto is_long_ago = [&](std::optional<int64_t> time_ns) {
+      return time_ns && now_ns_ - *time_ns > longest_echo_ns;
+    };
+    const bool is_waking = kind.meaning == SchedulerEvent::waking;
+    if (is_long_ago(woken.wakeup_ns) || (is_waking && is_long_ago(woken.waking_ns))) {
+      miss_switch(woken);
+      change(woken, {.state = State::blocked}, false);
+      woken.waking_ns = woken.wakeup_ns = std::nullopt;
+      woken.is_woken_early = false;
+      woken.syscalls.forget();
+      woken.stack.clear();
+    }
+    if (std::optional<int64_t>& time_ns = is_waking ? woken.waking_ns : woken.wakeup_ns; !time_ns)
+      time_ns = now_ns_;
   }
 
   void wake(const Event& event, const SchedulerEvent& kind) {
@@ -383,11 +457,15 @@ class Schedule::Machine {
       // The id may have been another's before.
       const bool is_reused = woken.open.thread != nullptr || woken.is_dead;
       change(woken, {}, false);
-      woken = {{.tid = tid, .is_recorded = wake.by == Wake::thread && task(wake.tid).is_recorded}};
+      woken = {{.tid = tid,
+                .is_recorded = wake.by == Wake::thread && task(wake.tid).is_recorded,
+                .birth_ns = now_ns_}};
+      if (wake.by == Wake::thread) woken.syscalls.inherit(task(wake.tid).syscalls);
       woken.open = {&woken, State::blocked, is_reused ? now_ns_ : std::min(first_ns_, now_ns_)};
       woken.open.is_unborn = true;
     }
     if (woken.comm.empty()) rename(woken, event, kind.comm);
+    if (woken.is_off_cpu() && kind.meaning != SchedulerEvent::birth) notice_second_wake(woken, kind);
     if (woken.open.state == State::unknown) {
       // A recorded thread that has had no event has been asleep for as long as none has been missing.
       const bool is_first = woken.open.thread == nullptr && !woken.is_dead && knows_recorded_threads;
@@ -398,6 +476,7 @@ class Schedule::Machine {
     if (woken.open.state == State::blocked) {
       woken.open.state = State::runnable;
       woken.woken_ns = now_ns_;
+      (kind.meaning == SchedulerEvent::waking ? woken.waking_ns : woken.wakeup_ns) = now_ns_;
       // The second report of an early wake-up does not tell the waker.
       if (!woken.is_woken_early || kind.meaning != SchedulerEvent::wakeup) woken.wake = wake;
     } else if (woken.open.state == State::running && kind.meaning == SchedulerEvent::waking) {
@@ -413,6 +492,7 @@ class Schedule::Machine {
   IdMap<Task> tasks_;
   std::deque<int64_t> dead_;
   std::vector<Cpu> cpus_;
+  uint64_t switch_count_ = 0, missed_switch_count_ = 0;
   int64_t now_ns_ = 0;
   /// The time that the scheduler's events are known to cover.
   int64_t first_ns_ = INT64_MAX, last_ns_ = 0;
@@ -426,6 +506,8 @@ bool Schedule::has_switches() const { return machine_->has_switches; }
 bool Schedule::has_wakeups() const { return machine_->has_wakeups; }
 bool Schedule::has_stacks() const { return machine_->has_stacks; }
 bool Schedule::knows_recorded_threads() const { return machine_->knows_recorded_threads; }
+bool Schedule::is_partly_seen(const Thread& thread) const { return machine_->is_partly_seen(thread); }
+int32_t Schedule::syscall_of(const Event& event) const { return machine_->syscall_of(event); }
 void Schedule::see(const Event& event) { machine_->see(event); }
 void Schedule::lose(const Loss& loss) { machine_->lose(loss); }
 void Schedule::finish() { machine_->finish(); }
@@ -437,6 +519,19 @@ void Schedule::peek(int64_t tid, const OnInterval& on_interval) const {
 
 void Schedule::turns(int32_t cpu, int64_t begin_ns, int64_t end_ns, const CpuTurns::OnTurn& on_turn) const {
   machine_->turns_of(cpu).divide(begin_ns, end_ns, on_turn);
+}
+
+int64_t Schedule::last_run_ns(int64_t begin_ns, int64_t end_ns,
+                              const std::function<bool(const Thread&)>& counts) const {
+  int64_t last_ns = begin_ns;
+  for (int32_t cpu = 0; cpu < machine_->cpu_count(); ++cpu) {
+    last_ns = std::clamp(machine_->turns_of(cpu).known_since_ns(), last_ns, end_ns);
+    turns(cpu, last_ns, end_ns, [&](const CpuTurns::Turn& turn) {
+      const Thread* const holder = turn.end_ns > last_ns ? thread(turn.holder) : nullptr;
+      if (holder != nullptr && counts(*holder)) last_ns = turn.end_ns;
+    });
+  }
+  return last_ns;
 }
 
 }  // namespace weft::analysis

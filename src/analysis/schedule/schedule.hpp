@@ -30,6 +30,8 @@ class Schedule {
   /// Whether the threads that are not Thread::is_recorded are known to be mere bystanders.
   bool knows_recorded_threads() const;
   bool is_bystander(const Thread& thread) const { return !thread.is_recorded && knows_recorded_threads(); }
+  /// Whether another tracer's trace turns out to be narrowed to some threads, and this is not one of them.
+  bool is_partly_seen(const Thread& thread) const;
 
   /// Takes every event, in time order.
   void see(const Event& event);
@@ -43,6 +45,12 @@ class Schedule {
   void peek(int64_t tid, const OnInterval& on_interval) const;
   /// Divides a recent stretch of time among those who had a CPU.
   void turns(int32_t cpu, int64_t begin_ns, int64_t end_ns, const CpuTurns::OnTurn& on_turn) const;
+  /// The last moment in a recent stretch of time at which a thread that `counts` may have had a CPU.
+  /// `begin_ns` if none had.
+  int64_t last_run_ns(int64_t begin_ns, int64_t end_ns,
+                      const std::function<bool(const Thread&)>& counts) const;
+  /// The system call of an entry or exit that is about to be seen; `no_syscall` for any other event.
+  int32_t syscall_of(const Event& event) const;
 
  private:
   class Machine;

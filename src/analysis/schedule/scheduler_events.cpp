@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/schedule/interval.hpp"
 #include "model/environment.hpp"
 
 namespace weft::analysis {
@@ -68,7 +67,11 @@ SchedulerEvent describe(const EventType& type, bool has_tracefs_switches) {
   }
   event.number = number({name == resume_event ? "paused_ns" : "id"});
   if (name == resume_event) return mean(SchedulerEvent::resume, event.number);
-  if (name == "raw_syscalls:sys_enter") return mean(SchedulerEvent::syscall_entry, event.number);
+  if (name == "weft:checkpoint") return mean(SchedulerEvent::checkpoint, true);
+  if (name == "raw_syscalls:sys_enter") {
+    event.arguments = type.find("args");
+    return mean(SchedulerEvent::syscall_entry, event.number);
+  }
   if (name == "raw_syscalls:sys_exit") {
     event.result = number({"ret"});
     return mean(SchedulerEvent::syscall_exit, event.number && event.result);
@@ -90,13 +93,14 @@ std::vector<SchedulerEvent> find_scheduler_events(const Reader& reader) {
     if (is_from_tracefs) has_tracefs_switches[type->trace] = true;
     if (is_from_tracefs || type->name == "cpu:switch") has_switches[type->trace] = true;
   }
+  std::vector<Architecture> machines;
+  for (const TraceInfo& trace : reader.traces()) machines.push_back(architecture_of(trace));
   std::vector<SchedulerEvent> events;
   events.reserve(types.size());
   for (const EventType* type : types) {
     events.push_back(describe(*type, has_tracefs_switches[type->trace]));
     events.back().is_beside_switches = has_switches[type->trace];
-    if (type->name.starts_with("raw_syscalls:"))
-      events.back().is_of_other_architecture = is_of_other_architecture(reader.traces()[type->trace]);
+    events.back().machine = machines[type->trace];
   }
   // Without switches, nothing would ever end the wait for a CPU that follows a wake-up.
   if (std::ranges::none_of(events, &SchedulerEvent::is_switch)) {

@@ -4,6 +4,8 @@
 
 #include <weft/reader.hpp>
 
+#include "analysis/schedule/syscalls.hpp"
+
 namespace weft::analysis {
 
 /// Written when a pause ends, with its length as `paused_ns`.
@@ -25,20 +27,21 @@ struct SchedulerEvent {
     sample,
     span,
     resume,
+    checkpoint,  ///< The recording went on at least until now.
   };
 
   Meaning meaning = nothing;
   bool has_stack = false;
   /// Whether its trace has the scheduler's events from its very start.
   bool is_beside_switches = false;
-  bool is_of_other_architecture = false;
+  Architecture machine = Architecture::unknown;  ///< Of its trace.
   /// The thread that leaves or is woken.
   const Field *tid = nullptr, *comm = nullptr;
   const Field *next_tid = nullptr, *next_comm = nullptr;
   const Field* state =
       nullptr;  ///< The one that a thread leaves in; of an own switch, whether it is preempted.
   const Field* number = nullptr;  ///< A system call's; whether an own switch is outwards; a pause's length.
-  const Field* result = nullptr;  ///< A system call's.
+  const Field *arguments = nullptr, *result = nullptr;  ///< A system call's.
   const Field* flags = nullptr;
   const Field* has_ended = nullptr;  ///< Whether an own switch is the thread's last.
 

@@ -85,11 +85,17 @@ void add_parts(Object& parent, const std::vector<Part>& parts, analysis::StackTa
         if (function.typical_ns) member.number("typical_ns", *function.typical_ns);
       });
     }
+    if (part.queue_length != 0) {
+      Object ahead(object.key("queued_behind"));
+      add_thread(ahead, part.queued_behind);
+      ahead.number("waiters", part.queue_length);
+      ahead.close();
+    }
     if (!part.other) return;
     Object other(object.key(part.state == State::blocked ? "waker" : "preempted_by"));
     add_thread(other, *part.other);
     other.boolean("recorded", part.other->is_recorded);
-    if (part.has_more_rivals) other.boolean("among_others", true);
+    if (part.has_more_rivals || part.holders != analysis::Holders::one) other.boolean("among_others", true);
     add_stack(other, part.other_stack, stacks);
     if (!part.meanwhile.empty()) add_parts(other, part.meanwhile, stacks);
     other.close();
@@ -103,6 +109,8 @@ void add_kind(Object& object, const analysis::SpanKind& kind) {
   object.number("median_ns", durations.percentile_ns(50));
   object.number("p99_ns", durations.percentile_ns(99));
   object.number("max_ns", durations.max_ns());
+  if (kind.tail_calls != 0) object.number("tail_calls", static_cast<int64_t>(kind.tail_calls));
+  if (kind.unfinished != 0) object.number("unfinished", static_cast<int64_t>(kind.unfinished));
   object.list("histogram", durations.histogram(1),
               [](Object& member, const analysis::Durations::Bucket& bucket) {
                 member.number("from_ns", bucket.from_ns);
@@ -138,6 +146,9 @@ void put_json_explanation(Output& output, const analysis::Explanation& explanati
     fields.close();
     object.number("begin_ns", explained.span.begin_ns);
     object.number("duration_ns", explained.span.duration_ns());
+    if (explained.is_unfinished) object.boolean("unfinished", true);
+    if (explained.is_tail_call) object.boolean("tail_call", true);
+    if (explained.can_be_suspended) object.boolean("suspendable", true);
     add_thread(object, explained.thread);
     if (explained.span.tid != explained.span.end_tid) object.number("begin_tid", explained.span.tid);
     add_parts(object, explained.parts, stacks);

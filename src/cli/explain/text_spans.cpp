@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/units.hpp"
 #include "cli/explain/text.hpp"
@@ -18,7 +19,8 @@ constexpr int64_t least_part_share = 20;
 constexpr size_t most_parts_of_cause = 3;
 /// Longer fields get a line of their own.
 constexpr size_t widest_fields = 28;
-constexpr size_t duration_width = 10, cause_width = 11;
+constexpr size_t usual_duration_width = 10, cause_width = 11;
+constexpr std::string_view at_least = "at least ";
 
 /// Of escaped text, which is UTF-8.
 size_t width_of(std::string_view text) {
@@ -72,8 +74,13 @@ std::vector<Cause> group_by_cause(const std::vector<Part>& parts) {
 
 class SpanPrinter {
  public:
-  SpanPrinter(Output& output, analysis::StackTable& stacks, SpanStyle style, size_t fields_width)
-      : output_(output), stacks_(stacks), style_(style), fields_width_(fields_width) {}
+  SpanPrinter(Output& output, analysis::StackTable& stacks, SpanStyle style, size_t fields_width,
+              size_t duration_width)
+      : output_(output),
+        stacks_(stacks),
+        style_(style),
+        fields_width_(fields_width),
+        duration_width_(duration_width) {}
 
   void put(const analysis::ExplainedSpan& explained) {
     const std::string fields = escaped(put_plain, describe_fields(explained));
@@ -82,7 +89,9 @@ class SpanPrinter {
     const bool fits = width_of(fields) <= fields_width_;
     if (!fits) output_.put("\n  ");
     output_.put_spaces(fields_width_ - (fits ? width_of(fields) : 0));
-    output_.put(fmt::format("{:>{}}", format_duration(duration_ns), duration_width));
+    output_.put(fmt::format(
+        "{:>{}}", std::string(explained.has_least_duration() ? at_least : "") + format_duration(duration_ns),
+        duration_width_));
     is_on_first_line_ = true;
     int64_t rest_ns = duration_ns;
     const int64_t least_ns = style_.has_stacks ? 0 : duration_ns / least_part_share;
@@ -92,6 +101,9 @@ class SpanPrinter {
       rest_ns -= cause.ns;
     }
     if (rest_ns > least_ns) put_line("other", nullptr, format_duration(rest_ns) + " in shorter parts");
+    if (explained.is_unfinished) put_line("", nullptr, "unfinished: the trace does not have its end");
+    if (explained.is_tail_call)
+      put_line("", nullptr, "up to a tail call: the function that it jumped to went on");
     if (is_on_first_line_) output_.end_line();
   }
 
@@ -112,7 +124,7 @@ class SpanPrinter {
   }
 
   void put_line(std::string_view cause, const char* colour, std::string_view text) {
-    output_.put_spaces(is_on_first_line_ ? 2 : 4 + fields_width_ + duration_width);
+    output_.put_spaces(is_on_first_line_ ? 2 : 4 + fields_width_ + duration_width_);
     is_on_first_line_ = false;
     const std::string column = fmt::format("{:{}}", cause, cause_width);
     output_.put(style_.has_colour && colour != nullptr ? fmt::format("\033[{}m{}\033[m", colour, column)
@@ -145,7 +157,7 @@ class SpanPrinter {
   Output& output_;
   analysis::StackTable& stacks_;
   SpanStyle style_;
-  size_t fields_width_;
+  size_t fields_width_, duration_width_;
   bool is_on_first_line_ = false;
 };
 
@@ -164,8 +176,7 @@ void put_text_spans(Output& output, const analysis::Explanation& explanation, an
     if (!is_first) output.end_line();
     output.put(fmt::format(fmt::runtime(style.has_colour ? "\033[1m{}\033[m" : "{}"),
                            escaped(put_plain, kind.name)));
-    output.put("   " + describe_durations(kind.durations) +
-               (is_first ? "; " + describe_losses(explanation) : ""));
+    output.put("   " + describe_durations(kind) + (is_first ? "; " + describe_losses(explanation) : ""));
     output.end_line();
     if (kind.durations.count() > 1) put_histogram(output, kind.durations);
 
@@ -178,9 +189,14 @@ void put_text_spans(Output& output, const analysis::Explanation& explanation, an
       if (width <= widest_fields) fields_width = std::max(fields_width, width);
     }
     if (!spans.empty() && kind.durations.count() > 1) output.end_line();
-    if (std::ranges::any_of(spans, [](const auto* each) { return each->span.tid != each->span.end_tid; }))
-      output.put("  These pass between threads. The time is that of the thread that ended each.\n");
-    SpanPrinter printer(output, stacks, style, fields_width);
+    std::set<std::string_view> caveats;
+    size_t duration_width = usual_duration_width;
+    for (const analysis::ExplainedSpan* span : spans) {
+      const std::string_view caveat = describe_caveat(*span);
+      if (!caveat.empty() && caveats.insert(caveat).second) output.put(fmt::format("  {}\n", caveat));
+      if (span->has_least_duration()) duration_width = usual_duration_width + at_least.size();
+    }
+    SpanPrinter printer(output, stacks, style, fields_width, duration_width);
     for (const analysis::ExplainedSpan* span : spans) printer.put(*span);
   }
 }

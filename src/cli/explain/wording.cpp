@@ -16,7 +16,8 @@ using analysis::State;
 
 /// A function or another thread's part is named if it has one in this many of the time.
 constexpr int64_t least_share = 10;
-constexpr size_t most_links = 8;
+/// Of a longer chain of wakers, so many links are shown at each end.
+constexpr size_t links_at_each_end = 3;
 
 struct Phrases {
   std::string_view cause;
@@ -50,13 +51,17 @@ Phrases phrases_of(std::string_view cause) {
   return found != std::end(all) ? *found : Phrases{cause, "waited {}", "woken by"};
 }
 
-std::string place_of(analysis::StackId stack, StackTable& stacks) {
+std::string place_of(analysis::StackId stack, StackTable& stacks, bool has_caller = true) {
   const std::vector<Frame>& frames = stacks.named(stack).user;
   const Frame* const frame = analysis::own_frame(frames);
   if (frame == nullptr) return {};
-  const Frame* const caller = analysis::caller_of_helper(frames, frame);
+  const Frame* const caller = has_caller ? analysis::own_caller(frames, frame) : nullptr;
   return " in " + describe_frame(*frame) +
          (caller != nullptr ? " from " + analysis::short_name(*caller) : "");
+}
+
+std::string place_of(const analysis::FunctionTime& function, StackTable& stacks) {
+  return place_of(function.stack, stacks, !function.caller.empty());
 }
 
 std::string name_of(const analysis::Thread& thread) {
@@ -76,7 +81,7 @@ std::string describe_callee(const analysis::FunctionTime& function) {
 }
 
 std::string describe_function(const analysis::FunctionTime& function, int64_t ns, StackTable& stacks) {
-  const std::string place = place_of(function.stack, stacks);
+  const std::string place = place_of(function, stacks);
   std::string text =
       format_duration(ns) + (place.empty() ? " in the kernel" : place) + describe_callee(function);
   if (function.typical_ns == 0) return text + "; not seen in typical spans";
@@ -104,9 +109,9 @@ std::vector<std::string> describe_running(const Part& part, StackTable& stacks) 
 
 /// Where another thread ran, with the time there unless that is all of `total_ns`.
 std::string describe_hottest(const Part& running, int64_t total_ns, StackTable& stacks) {
-  std::string place = place_of(running.stack, stacks);
-  if (place.empty() || running.functions.empty() || is_nearly_all(running.functions[0].ns, total_ns))
-    return place;
+  if (running.functions.empty()) return place_of(running.stack, stacks);
+  std::string place = place_of(running.functions[0], stacks);
+  if (place.empty() || is_nearly_all(running.functions[0].ns, total_ns)) return place;
   return fmt::format(" {} of it{}", format_duration(running.functions[0].ns), place);
 }
 
@@ -148,37 +153,53 @@ std::string describe_activity(const Part& part, StackTable& stacks) {
 
 bool has_waker(const Part& part) { return part.state == State::blocked && part.other; }
 
-/// Whether the waker was itself just waiting in the same queue.
-bool was_handed_on(const Part& part, StackTable& stacks) {
-  if (part.meanwhile.empty() || part.is_interrupted) return false;
-  const Part& next = part.meanwhile[0];
-  return has_waker(next) && !next.is_interrupted && next.cause == part.cause && next.ns * 2 > part.ns &&
-         place_of(next.stack, stacks) == place_of(part.stack, stacks);
+/// How a wait ended, and what its waker did meanwhile.
+void add_link(const Part& part, StackTable& stacks, std::vector<std::string>& lines) {
+  if (part.queue_length != 0) {
+    lines.push_back(fmt::format(
+        "queued behind {}{}", name_of(part.queued_behind),
+        part.queue_length > 1 ? " and " + format_count_of(part.queue_length - 1, "more waiter") : ""));
+  }
+  const char* const ended = part.is_interrupted ? "ended by a signal from" : phrases_of(part.cause).ended;
+  std::string& line = lines.emplace_back(fmt::format("{} {}", ended, name_of(*part.other)));
+  if (part.meanwhile.empty()) {
+    line += part.other->is_recorded ? place_of(part.other_stack, stacks) : ", which is not recorded";
+    if (part.holders == analysis::Holders::one) return;
+    lines.push_back(fmt::format("  who held it is not known, as that may be just the last of several {}",
+                                part.holders == analysis::Holders::readers ? "readers" : "holders"));
+    return;
+  }
+  line += ", which " + describe_activity(part.meanwhile[0], stacks);
+  for (const Part& also : std::span(part.meanwhile).subspan(1)) {
+    if (also.ns * least_share < 2 * part.ns || also.cause == "unborn") continue;
+    lines.push_back("  and " + describe_activity(also, stacks));
+  }
 }
 
 void add_chain(const Part& first, StackTable& stacks, std::vector<std::string>& lines) {
-  for (const Part* part = &first; has_waker(*part) && lines.size() <= most_links;
-       part = part->meanwhile.data()) {
-    const Part& waiter = *part;
-    size_t waiter_count = 0;
-    for (; was_handed_on(*part, stacks); part = part->meanwhile.data()) ++waiter_count;
-    if (waiter_count != 0) {
-      lines.push_back(
-          fmt::format("queued behind {}{}", name_of(*waiter.other),
-                      waiter_count > 1 ? " and " + format_count_of(waiter_count - 1, "more waiter") : ""));
+  std::vector<const Part*> links;
+  for (const Part* part = &first; part != nullptr && has_waker(*part);
+       part = part->meanwhile.empty() ? nullptr : part->meanwhile.data())
+    links.push_back(part);
+  const size_t skipped = links.size() > 2 * links_at_each_end + 1 ? links.size() - 2 * links_at_each_end : 0;
+  for (size_t index = 0; index < links.size(); ++index) {
+    if (index == links_at_each_end && skipped != 0) {
+      lines.push_back(fmt::format("and so on through {} more threads, the last of which was", skipped));
+      index += skipped;
     }
-    const char* const ended = part->is_interrupted ? "ended by a signal from" : phrases_of(part->cause).ended;
-    std::string& line = lines.emplace_back(fmt::format("{} {}", ended, name_of(*part->other)));
-    if (part->meanwhile.empty()) {
-      line += part->other->is_recorded ? place_of(part->other_stack, stacks) : ", which is not recorded";
-      return;
-    }
-    line += ", which " + describe_activity(part->meanwhile[0], stacks);
-    for (const Part& also : std::span(part->meanwhile).subspan(1)) {
-      if (also.ns * least_share < 2 * part->ns || also.cause == "unborn") continue;
-      lines.push_back("  and " + describe_activity(also, stacks));
-    }
+    add_link(*links[index], stacks, lines);
   }
+}
+
+std::string describe_finished(const analysis::SpanKind& kind) {
+  const analysis::Durations& durations = kind.durations;
+  const auto time = [&](int64_t ns) {
+    return (kind.tail_calls != 0 ? "at least " : "") + format_duration(ns);
+  };
+  if (durations.count() == 1) return "1 span, " + time(durations.max_ns());
+  return fmt::format("{}, median {}, p99 {}, max {}", format_count_of(durations.count(), "span"),
+                     time(durations.percentile_ns(50)), time(durations.percentile_ns(99)),
+                     time(durations.max_ns()));
 }
 
 }  // namespace
@@ -222,11 +243,25 @@ std::string describe_fields(const analysis::ExplainedSpan& span) {
   return std::string(text.view());
 }
 
-std::string describe_durations(const analysis::Durations& durations) {
-  if (durations.count() == 1) return "1 span, " + format_duration(durations.max_ns());
-  return fmt::format("{}, median {}, p99 {}, max {}", format_count_of(durations.count(), "span"),
-                     format_duration(durations.percentile_ns(50)),
-                     format_duration(durations.percentile_ns(99)), format_duration(durations.max_ns()));
+std::string describe_durations(const analysis::SpanKind& kind) {
+  if (kind.durations.count() == 0) return format_count_of(kind.unfinished, "unfinished span");
+  return describe_finished(kind) +
+         (kind.unfinished != 0 ? fmt::format("; {} more unfinished", format_count(kind.unfinished)) : "");
+}
+
+std::string_view describe_caveat(const analysis::ExplainedSpan& span) {
+  if (span.can_be_suspended) {
+    return "These can be suspended while their thread does other work. That time is unknown, as is all of "
+           "one "
+           "that changed threads.";
+  }
+  if (span.span.tid != span.span.end_tid)
+    return "These pass between threads. The time is that of the thread that ended each.";
+  if (span.is_unfinished && span.span.is_keyed) {
+    return "An unfinished one has the time of the thread that began it, unless others like it pass between "
+           "threads.";
+  }
+  return {};
 }
 
 std::vector<std::string> describe_shortfalls(const analysis::Explanation& explanation) {
@@ -245,9 +280,9 @@ std::vector<std::string> describe_shortfalls(const analysis::Explanation& explan
         "overwritten.\n"
         "If 'weft convert' was given a selection, explain the original instead.");
   }
-  if (explanation.unpaired != 0) {
+  if (explanation.unpaired > explanation.unfinished) {
     notes.push_back(fmt::format("Left out: {} whose beginning or end is not in the trace.",
-                                format_count_of(explanation.unpaired, "span")));
+                                format_count_of(explanation.unpaired - explanation.unfinished, "span")));
   }
   if (!explanation.has_switches && !explanation.spans.empty()) {
     notes.emplace_back("The trace does not say when threads ran. Record with 'weft record --explain'.");

@@ -13,8 +13,11 @@ std::vector<std::string> describe_part(const analysis::Part& part, analysis::Sta
 /// "id=57 item=tea", or "at 1234.567890" for a span that has no fields.
 std::string describe_fields(const analysis::ExplainedSpan& span);
 
-/// "400 spans, median 300.0 us, p99 43.0 ms, max 47.0 ms"
-std::string describe_durations(const analysis::Durations& durations);
+/// "400 spans, median 300.0 us, p99 43.0 ms, max 47.0 ms; 1 more unfinished"
+std::string describe_durations(const analysis::SpanKind& kind);
+
+/// Whose time a span's parts are, where that is not plain; otherwise empty.
+std::string_view describe_caveat(const analysis::ExplainedSpan& span);
 
 /// "lookup_cache (service.cpp:57)"
 std::string describe_frame(const Frame& frame);

@@ -49,13 +49,17 @@ const Module::Place& Module::at(uint64_t address, bool is_return_address) {
 
   place.is_signal_return = has_signal_return_at(address);
   const uint64_t instruction = is_return_address && !place.is_signal_return ? address - 1 : address;
-  if (const symbols::Function* const function = binary_->function_at(instruction)) {
+  const symbols::Function* const function = binary_->function_at(instruction);
+  if (function != nullptr) {
     frame.symbol = binary_->name_of(*function);
     frame.offset = address - function->address;
   } else if (place.is_signal_return) {
     frame.symbol = "__restore_rt";
   }
+  if (!landmarks_) landmarks_.emplace(*binary_);
+  frame.is_static_libc = landmarks_->is_static_libc(instruction);
   if (wants_lines_) add_source(place, instruction);
+  place.frames.back().has_span = landmarks_->has_span(function);
   return place;
 }
 

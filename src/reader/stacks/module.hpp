@@ -4,6 +4,7 @@
 
 #include <weft/stack.hpp>
 
+#include "reader/stacks/landmarks.hpp"
 #include "symbols/binary.hpp"
 
 namespace weft::reader {
@@ -31,6 +32,7 @@ class Module {
   std::string path_;
   bool wants_lines_;
   std::unique_ptr<symbols::Binary> binary_;
+  std::optional<Landmarks> landmarks_;  ///< Found on first use.
   std::unordered_map<uint64_t, Place> places_[2];
   std::set<std::string> texts_;
 };

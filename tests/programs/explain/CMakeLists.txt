@@ -5,3 +5,6 @@ weft_program(planted_service UNSANITIZED SOURCES planted_service.cpp LINKS weft:
 # The C library is then in the program's own file.
 weft_program(lambda_service UNSANITIZED SOURCES lambda_service.cpp LINKS weft::trace Threads::Threads)
 target_link_options(lambda_service PRIVATE -static)
+
+weft_program(contended_service UNSANITIZED SOURCES contended_service.cpp LINKS weft::trace Threads::Threads)
+weft_program(stuck_service UNSANITIZED SOURCES stuck_service.c LINKS weft::trace)

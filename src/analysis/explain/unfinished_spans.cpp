@@ -1,0 +1,120 @@
+#include "analysis/explain/unfinished_spans.hpp"
+
+#include <algorithm>
+
+#include "analysis/read_through.hpp"
+#include "analysis/schedule/schedule.hpp"
+#include "base/id_map.hpp"
+
+namespace weft::analysis {
+namespace {
+
+/// An open span, and what its thread has shown of it so far.
+struct Watch {
+  OpenSpan* open;
+  std::string function;
+  bool is_in_user_stacks;
+  int64_t seen_ns = open->span.begin_ns;  ///< When a stack last had its function.
+  bool is_over = false;
+
+  void extend(int64_t time_ns) const {
+    Span& span = open->span;
+    if (!is_over) span.end_ns = std::max(span.end_ns, std::min(time_ns, open->open_until_ns));
+  }
+
+  /// For a stack that its thread had from one time until another.
+  void check(const NamedStack& stack, int64_t begin_ns, int64_t end_ns) {
+    if (is_over || begin_ns < open->span.begin_ns || !is_in_user_stacks) return;
+    if (has_span_frame(stack.user, function)) {
+      seen_ns = std::max(seen_ns, end_ns);
+    } else if (lacks_span_frame(stack, function)) {
+      // An exception or a longjmp has left it, at some time since it was last seen.
+      open->span.end_ns = std::min(seen_ns, open->open_until_ns);
+      is_over = true;
+    }
+  }
+};
+
+class OpenSpanFollower {
+ public:
+  OpenSpanFollower(Reader& reader, StackTable& stacks)
+      : stacks_(stacks), schedule_(reader, [this](const Interval& interval) { add(interval); }) {}
+
+  void add(OpenSpan& open, const SpanKind& kind) {
+    (open.span.is_keyed ? by_pid_[open.span.pid] : by_tid_[open.span.tid])
+        .push_back({&open, kind.probed_function(), !kind.is_kernel_call()});
+    last_event_by_pid_[open.span.pid] = INT64_MIN;
+  }
+
+  void run(Reader& reader, int64_t from_ns) {
+    read_through(
+        reader, [this](const Event& event) { see(event); },
+        [this](const Loss& loss) { schedule_.lose(loss); }, from_ns);
+    schedule_.finish();
+    if (schedule_.has_switches()) return;
+    // Nothing then says when a thread ends, or whether one is alive but that its process has events.
+    for (IdMap<std::vector<Watch>>* owners : {&by_tid_, &by_pid_}) {
+      for (const auto& [id, watches] : *owners) {
+        for (const Watch& watch : watches) watch.extend(last_event_by_pid_[watch.open->span.pid]);
+      }
+    }
+  }
+
+ private:
+  void see(const Event& event) {
+    schedule_.see(event);
+    if (int64_t* const last_ns = last_event_by_pid_.find(event.pid().value_or(0))) *last_ns = event.time_ns();
+    std::vector<Watch>* const watches = by_tid_.find(event.tid().value_or(0));
+    if (watches == nullptr || event.name() != "cpu:sample") return;
+    stack_.assign_user(event);
+    const NamedStack& stack = stacks_.named(stacks_.add(&stack_));
+    for (Watch& watch : *watches) watch.check(stack, event.time_ns(), event.time_ns());
+  }
+
+  void add(const Interval& interval) {
+    const Thread& thread = *interval.thread;
+    if (std::vector<Watch>* const watches = by_pid_.find(thread.pid)) {
+      for (Watch& watch : *watches) prolong(watch, interval);
+    }
+    std::vector<Watch>* const watches = by_tid_.find(thread.tid);
+    if (watches == nullptr) return;
+    for (Watch& watch : *watches) {
+      if (thread.birth_ns > watch.open->span.begin_ns) continue;
+      watch.check(stacks_.named(stacks_.add(interval.stack)), interval.begin_ns, interval.end_ns);
+      prolong(watch, interval);
+    }
+  }
+
+  static void prolong(Watch& watch, const Interval& interval) {
+    const Thread& thread = *interval.thread;
+    const int64_t begin_ns = watch.open->span.begin_ns;
+    if (thread.tid == thread.pid && thread.birth_ns > begin_ns) watch.is_over = true;
+    if (interval.state == State::unknown || interval.is_unborn) return;
+    const bool is_replaced = thread.exec_ns > begin_ns && thread.exec_ns <= interval.end_ns;
+    watch.extend(is_replaced ? thread.exec_ns : interval.end_ns);
+    watch.is_over |= is_replaced;
+  }
+
+  StackTable& stacks_;
+  Schedule schedule_;
+  IdMap<std::vector<Watch>> by_tid_, by_pid_;
+  IdMap<int64_t> last_event_by_pid_;
+  RawStack stack_;
+};
+
+}  // namespace
+
+void find_least_durations(Reader& reader, StackTable& stacks, std::span<const SpanKind> kinds,
+                          std::span<OpenSpan> spans) {
+  OpenSpanFollower follower(reader, stacks);
+  std::optional<int64_t> first_ns;
+  for (OpenSpan& open : spans) {
+    open.span.end_ns = open.span.begin_ns;
+    if (open.open_until_ns <= open.span.begin_ns) continue;
+    follower.add(open, kinds[open.span.kind]);
+    first_ns = std::min(first_ns.value_or(INT64_MAX), open.span.begin_ns);
+  }
+  if (first_ns) follower.run(reader, *first_ns);
+}
+
+}  // namespace weft::analysis

@@ -1,0 +1,68 @@
+#pragma once
+
+// System calls' names. The kernel's events give only a number, whose meaning depends on the architecture of
+// the call: the traced machine's own, or the 32-bit one that its kernel also runs.
+
+#include <string>
+
+#include <weft/reader.hpp>
+
+namespace weft::analysis {
+
+/// One numbering of system calls.
+enum class Architecture : uint8_t { unknown };  // The other values are rows of a table.
+
+Architecture architecture_of(const TraceInfo& trace);
+/// That of the 32-bit programs on such a machine; its own, if it runs no others.
+Architecture compat_of(Architecture machine);
+
+/// A call is kept as one integer, which holds its number and its architecture.
+constexpr int32_t no_syscall = -1;
+int32_t syscall_of(uint64_t number, Architecture architecture);
+/// The same number, as a call of the 32-bit programs of its architecture.
+int32_t as_compat(int32_t syscall);
+/// "syscall_N" if its architecture is not known, or libseccomp has no name for it. Empty for `no_syscall`.
+std::string syscall_name(int32_t syscall);
+/// Whether it is an operation on System V semaphores.
+bool is_semop(int32_t syscall);
+
+/// The page's marks do not follow threads, so they take each call for one of the machine's own kind.
+bool is_of_other_architecture(const TraceInfo& trace);
+int32_t syscall_of(uint64_t number, bool is_foreign);
+
+/// The futex that a call is about.
+struct Futex {
+  uint64_t address = 0;
+  bool is_given = false;
+  bool is_private = false;  ///< To one process.
+};
+
+struct SchedulerEvent;
+
+/// Follows one thread in and out of system calls, and works out their architecture.
+class ThreadSyscalls {
+ public:
+  /// The call that it is in. One that a signal has interrupted goes on under its first name.
+  int32_t current() const { return current_; }
+  Futex futex() const { return current_ != no_syscall ? futex_ : Futex(); }
+  /// The call of an entry or exit that is about to be seen.
+  int32_t call_of(const Event& event, const SchedulerEvent& kind) const;
+
+  void enter(const Event& event, const SchedulerEvent& kind);
+  /// Returns whether the call was an exec that succeeded.
+  bool leave(const Event& event, const SchedulerEvent& kind, int64_t result);
+  /// Learns from the user stack that weft recorded of a wait. Returns whether current() has changed.
+  bool see_stack(std::span<const uint64_t> addresses, Architecture machine);
+  /// Events are missing, among which an exec may be.
+  void forget() { *this = {}; }
+  void inherit(const ThreadSyscalls& parent) { architecture_ = parent.architecture_; }
+
+ private:
+  Architecture architecture_at_entry(const Event& event, const SchedulerEvent& kind) const;
+
+  Architecture architecture_ = Architecture::unknown;
+  int32_t current_ = no_syscall, resumable_ = no_syscall;
+  Futex futex_;
+};
+
+}  // namespace weft::analysis

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+
+#include "symbols/binary.hpp"
+
+namespace weft::reader {
+
+/// What a program's or library's file says about whose code lies where in it. The binary must outlive this.
+class Landmarks {
+ public:
+  explicit Landmarks(symbols::Binary& binary);
+
+  /// As Frame::is_static_libc.
+  bool is_static_libc(uint64_t address) const { return address >= libc_begin_ && address < libc_end_; }
+  /// As Frame::has_span. `function` is null for code without a symbol.
+  bool has_span(const symbols::Function* function) const;
+
+ private:
+  void find_static_libc(symbols::Binary& binary);
+  void find_spans(symbols::Binary& binary);
+
+  uint64_t libc_begin_ = 0, libc_end_ = 0;
+  std::set<std::string_view> span_symbols_;  ///< An empty one stands for code without a symbol.
+};
+
+}  // namespace weft::reader

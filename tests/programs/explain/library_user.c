@@ -1,0 +1,6 @@
+void library_call(void);
+
+int main(void) {
+  library_call();
+  return 0;
+}
