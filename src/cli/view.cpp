@@ -54,11 +54,8 @@ class View final : public ReadingCommand {
                              .explanation = analysis::explain(reader, stacks, options_)};
     // A flame graph divided by lines would be a comb.
     Symbolizer plain_symbolizer(reader, {.folders = symbol_options.folders});
-    const auto describe = [&](std::string_view name, const Event& event) {
-      return describe_event(name, event, reader.traces()[event.trace()]);
-    };
-    contents.survey =
-        analysis::survey(reader, plain_symbolizer, stacks, contents.explanation, options_.top, describe);
+    contents.survey = analysis::survey(reader, plain_symbolizer, stacks, contents.explanation, options_.top,
+                                       describe_event);
     add_instructions(reader, contents, output);
     add_notes(reader, contents);
 
@@ -87,8 +84,18 @@ class View final : public ReadingCommand {
     for (std::string& note : notes) std::ranges::replace(note, '\n', ' ');
     if (!std::ranges::all_of(reader.traces(), &TraceInfo::complete))
       notes.emplace_back("The trace is damaged or incomplete; 'weft info' says more.");
-    if (contents.explanation.kinds.empty() && (!options_.spans.empty() || !options_.filter.empty()))
+    const analysis::Explanation& explanation = contents.explanation;
+    if (!explanation.kinds.empty()) return;
+    if (!options_.spans.empty() || !options_.filter.empty()) {
       notes.emplace_back("No span matches --span and --filter.");
+    } else if (!explanation.has_switches && !contents.instructions) {
+      notes.emplace_back(
+          "There is no timeline, as the trace has neither spans nor the scheduler's events. Record with "
+          "'weft record --explain'.");
+    } else if (explanation.has_switches && explanation.has_samples && !explanation.has_stacks) {
+      notes.emplace_back(
+          "The trace has no spans. Put WEFT_SPAN around a request, or record with --probe FUNCTION.");
+    }
   }
 
   void open() const {

@@ -169,10 +169,73 @@ def test_a_span_that_crosses_threads_has_its_bar_and_the_notes_are_shown(browser
     crossing = "It begins on producer [1] and ends on consumer [2]"
     browser.on_timeline("pointermove", 3 * MS, bar)
     assert browser.texts("#tip") == [f"2.0 ms app:job key=7{crossing}"]
-    assert browser.texts(".crossing") == [f"{crossing}. The time is that of the thread that ended it."]
+    assert browser.texts(".remarks")[0].startswith(f"{crossing}. These pass between threads.")
+    assert browser.texts(".remarks")[0].removeprefix(f"{crossing}. ") in weft("explain").stdout
     assert "Left out: 56 items" in browser.texts(".omitted")[0]
     notes = json.loads(weft("explain", "--json").stdout)["notes"]
     assert browser.texts("#notes p") == notes and len(notes) == 2
+
+
+@pytest.mark.unsanitized
+def test_a_span_that_never_ends_has_a_least_duration_and_an_open_bar(browser):
+    trace = Timeline()
+    trace.switch(1 * MS, 0, 1)
+    trace.switch(1 * MS, 0, 2, cpu=1)
+    trace.add(1 * MS, 1, "app:work_begin", 1)
+    trace.add(2 * MS, 1, "app:step_begin", 2)
+    trace.add(3 * MS, 1, "app:step_end")
+    trace.add(4 * MS, 2, "app:step_begin", 3, cpu=1)
+    trace.switch(9 * MS, 1, 0)
+    trace.switch(9 * MS, 2, 0, cpu=1)
+    trace.write()
+    browser.view()
+    browser.settle()
+    assert browser.texts(".case b") == ["at least 8.0 ms", "at least 5.0 ms", "1.0 ms"]
+    assert re.findall(r"at least \S+ ms", weft("explain").stdout) == browser.texts(".case b")[:2]
+    assert browser.texts(".kind .grow") == ["1 unfinished", "1 span, 1 more unfinished, on log scales"]
+    assert len(browser.texts("circle.unfinished")) == 2 and "unfinished" in browser.texts(".remarks")[0]
+    # The bar's point lies beyond its least end.
+    bar = browser.value("currentTab.view.timeline.lanes[0].boxes[0].top")
+    beyond = browser.value(
+        f"(({{ timeline }}) => timeline.timeAt(timeline.x({8 * MS}) + 2))(currentTab.view)"
+    )
+    assert browser.colour_at(beyond, bar + 7) == ACCENT != browser.colour_at(beyond, bar)
+    # It is in the timelines of other spans too.
+    browser.go("slowest/2")
+    browser.on_timeline("pointermove", 1.5 * MS, bar + 7)
+    assert browser.texts("#tip") == ["at least 8.0 ms app:work id=1"]
+
+
+@pytest.mark.unsanitized
+def test_a_wait_is_red_only_if_the_text_counts_it(browser):
+    trace = Timeline(
+        more_events={
+            "probe:serve_begin": ("weft:span-begin", "goroutine call_frame"),
+            "probe:serve_end": ("weft:span-end", "goroutine call_frame"),
+        }
+    )
+    trace.switch(1 * MS, 0, 1)
+    trace.switch(1 * MS, 0, 2, cpu=1)
+    trace.add(1 * MS, 1, "probe:serve_begin", 77, 8)
+    trace.add(2 * MS, 2, "app:work_begin", 1, cpu=1)
+    trace.switch(3 * MS, 2, 0, cpu=1)
+    trace.wake(8 * MS, 1, 2)
+    trace.switch(8 * MS, 0, 2, cpu=1)
+    trace.add(8 * MS, 2, "app:work_end", cpu=1)
+    trace.add(9 * MS, 2, "probe:serve_end", 77, 8, cpu=1)
+    trace.write()
+    metadata = Path("weft.trace/metadata")
+    metadata.write_text(
+        metadata.read_text().replace("fields := struct { u64 gor", "context := struct { u64 gor")
+    )
+    browser.view()
+    # The goroutine ends on a thread that waited meanwhile, but not for it.
+    for index, (cause, colour) in enumerate(
+        [("unknown", [0xEC, 0xEE, 0xF1]), ("blocked", [0xE0, 0x68, 0x5C])]
+    ):
+        browser.go(f"slowest/{index}")
+        states = browser.value("currentTab.view.timeline.lanes.find(({ tid }) => tid === 2).statesTop")
+        assert (browser.texts(".chosen .cause")[0], browser.colour_at(5 * MS, states + 1)) == (cause, colour)
 
 
 @pytest.mark.unsanitized

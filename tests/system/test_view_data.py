@@ -19,6 +19,7 @@ def check_spans(data, explained):
     for case, span in zip(data["cases"], explained["spans"], strict=True):
         assert (case["name"], case["ns"]) == (span["name"], span["duration_ns"])
         assert (case["tid"], case["comm"]) == (span["tid"], span["comm"])
+        assert (case["is_unfinished"], case["is_tail_call"]) == ("unfinished" in span, "tail_call" in span)
         assert bool(case["crossing"]) == ("begin_tid" in span)
         parts = [(part["cause"], part["ns"]) for part in span["parts"]]
         assert [(part["cause"], part["ns"]) for part in case["parts"][:10]] == parts[:10]
@@ -65,6 +66,13 @@ def check_agreement(*arguments):
     if explained["kinds"]:
         check_spans(data, explained)
     check_wakeups(data["wakeups" if explained["kinds"] else "cases"], explained, data["texts"])
+
+    # A thread whose waits the text does not know has none in a timeline.
+    unknown = {row["tid"] for row in data["threads"] if row["ns"][1:3] == [0, 0]}
+    for lane in (lane for case in data["cases"] + data["wakeups"] for lane in case["timeline"]["lanes"]):
+        drawn = {(STATES[state], data["texts"][text]) for _, _, state, text, *_ in lane["stretches"]}
+        waits = {text for state, text in drawn if state in {"runnable", "blocked"}}
+        assert lane["tid"] not in unknown or waits <= {"not started yet"}
 
     names = {abs(thread["tid"]): thread["comm"] for thread in explained["threads"]}
     for case in data["cases"] + data["wakeups"]:
@@ -135,6 +143,27 @@ def test_a_new_thread_waits_behind_others_and_then_execs():
     assert lines_of(second) == ["999.0 us waiting for CPU 0, which ld [3] had"]
 
 
+def test_a_thread_is_not_named_after_a_later_one_with_its_id():
+    trace = Timeline({1: "parent", 2: "first"})
+    trace.switch(1 * MS, 0, 1)
+    trace.add(1 * MS, 1, "sched:sched_wakeup_new", 2, 0)
+    trace.add(1 * MS, 1, "app:work_begin", 1)
+    trace.switch(2 * MS, 1, 2)
+    trace.wake(5 * MS, 2, 1)
+    trace.switch(5 * MS, 2, 1, state=0x20)
+    trace.add(6 * MS, 1, "app:work_end")
+    trace.names[2] = "second"
+    trace.add(50 * MS, 1, "sched:sched_wakeup_new", 2, 0)
+    trace.switch(51 * MS, 1, 2)
+    trace.wake(52 * MS, 2, 1)
+    trace.switch(53 * MS, 2, 1)
+    trace.write()
+    data = page_data()
+    assert "woken by first [2]" in weft("explain").stdout
+    assert [lane["comm"] for lane in data["cases"][0]["timeline"]["lanes"]] == ["parent", "first"]
+    assert {"Woken by first [2]", "Woken by second [2]"} <= set(data["texts"])
+
+
 @pytest.mark.parametrize("is_move_recorded", [True, False])
 def test_a_thread_that_moves_waited_for_the_cpu_that_it_was_queued_on(is_move_recorded):
     events = {
@@ -173,6 +202,15 @@ def test_the_holder_of_the_cpu_has_a_lane_among_hundreds():
     trace.write()
     lanes = check_agreement()["cases"][0]["timeline"]["lanes"]
     assert [lane["tid"] for lane in lanes if lane["is_involved"]] == [2, 3, 1]
+
+
+def test_a_span_that_never_ends_has_a_lane_though_nothing_else_happens():
+    trace = Timeline()
+    trace.add(1 * MS, 1, "app:work_begin", 1)
+    trace.add(5 * MS, 2, "app:work_begin", 2)
+    trace.write()
+    cases = check_agreement()["cases"]
+    assert [case["timeline"]["lanes"][0]["tid"] for case in cases] == [1, 2]
 
 
 def test_the_headline_is_the_cause_that_adds_up_to_the_most():

@@ -34,7 +34,8 @@ class Longest {
     return items_.size() < capacity_ || length_ns > length_of(items_[0]);
   }
 
-  /// In no order.
+  /// In no order. Their lengths may not be changed.
+  std::vector<Item>& items() { return items_; }
   const std::vector<Item>& items() const { return items_; }
   uint64_t omitted() const { return offered_ - items_.size(); }
 

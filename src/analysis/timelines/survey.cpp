@@ -23,6 +23,8 @@ void place_timelines(Survey& result, const Explanation& explanation) {
     if (explained.span.tid != explained.thread.tid) tids.push_back(explained.span.tid);
     add_parties(explained.parts, explained.span.duration_ns() / 20, tids);
     result.timelines.emplace_back(explained.span.begin_ns, explained.span.end_ns, std::move(tids));
+    // Its bar needs a lane, even if the thread has no other event.
+    if (explained.is_unfinished) result.timelines.back().add_lane(explained.thread);
   }
   for (const SlowWakeup& wakeup : result.wakeups) {
     const auto& [ns, woken_ns, cpu] = wakeup.latency;
@@ -38,30 +40,28 @@ void involve_parties(const SlowWakeup& wakeup, Timeline& timeline) {
   if (wakeup.waker_tid != 0) timeline.involve(wakeup.waker_tid);
 }
 
-void name_parties(const std::vector<Part>& parts, const auto& name) {
+void name_parties(const std::vector<Part>& parts, const std::function<void(const Thread&)>& name) {
   for (const Part& part : parts) {
-    if (part.other) name(part.other->tid, part.other->comm);
+    if (part.other) name(*part.other);
     name_parties(part.meanwhile, name);
   }
 }
 
-/// A thread takes another name when it execs, or whenever it likes. The first name offered here stays.
+/// A thread has the explanation's name for it, or else its last.
 void name_threads(Survey& result, const Explanation& explanation, const Schedule& schedule) {
-  const auto name = [&](int64_t tid, const std::string& comm) {
-    if (std::string& known = result.names[tid]; known.empty()) known = comm;
+  const auto name = [&](const Thread& thread) { result.names.offer(thread); };
+  const auto name_by_last = [&](const Thread& thread) {
+    if (const Thread* const last = schedule.thread(thread.tid)) name(*last);
+    name(thread);
   };
-  const auto name_by_latest = [&](int64_t tid, const std::string& comm) {
-    if (const Thread* const thread = schedule.thread(tid)) name(tid, thread->comm);
-    name(tid, comm);
-  };
+  for (const ThreadTimes& times : explanation.threads) name(times.thread);
   for (const ExplainedSpan& explained : explanation.spans) {
-    name(explained.thread.tid, explained.thread.comm);
+    name(explained.thread);
     name_parties(explained.parts, name);
   }
-  for (const ThreadTimes& times : explanation.threads) name(times.thread.tid, times.thread.comm);
-  for (const ExplainedSpan& explained : explanation.spans) name_by_latest(explained.span.tid, {});
-  for (const SlowWakeup& wakeup : result.wakeups) name_parties(wakeup.parts, name_by_latest);
-  for (const Timeline& timeline : result.timelines) timeline.for_each_thread(name_by_latest);
+  for (const ExplainedSpan& explained : explanation.spans) name_by_last({.tid = explained.span.tid});
+  for (const SlowWakeup& wakeup : result.wakeups) name_parties(wakeup.parts, name_by_last);
+  for (const Timeline& timeline : result.timelines) timeline.for_each_thread(name_by_last);
 }
 
 }  // namespace
@@ -110,7 +110,7 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
         if (!event.type().has_time) return;
         result.last_ns = event.time_ns();
         if (!first_ns) first_ns = event.time_ns();
-        filler.see(event);
+        filler.see(event, schedule);
         wakeups.see(event);
         scope.see(event);
         schedule.see(event);
@@ -121,6 +121,7 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
         schedule.lose(loss);
       });
   schedule.finish();
+  for (Timeline& timeline : result.timelines) timeline.finish(schedule);
   name_threads(result, explanation, schedule);
 
   result.first_ns = first_ns.value_or(0);

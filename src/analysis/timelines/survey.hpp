@@ -7,6 +7,7 @@
 #include "analysis/explain/explanation.hpp"
 #include "analysis/profiles/profile.hpp"
 #include "analysis/timelines/slow_wakeups.hpp"
+#include "analysis/timelines/thread_names.hpp"
 #include "analysis/timelines/timeline_filler.hpp"
 
 namespace weft::analysis {
@@ -17,9 +18,8 @@ struct Survey {
   std::vector<SlowWakeup> wakeups;  ///< Longest first.
   /// One for each of the explanation's spans, and then for each of `wakeups`.
   std::vector<Timeline> timelines;
-  /// The one name of each thread in the timelines and the wake-ups' parts, by its id. Where the explanation
-  /// names a thread, it is that name.
-  std::unordered_map<int64_t, std::string> names;
+  /// Of the threads in the timelines and the wake-ups' parts. They agree with the explanation's.
+  ThreadNames names;
   // Each may be empty.
   Profile samples, off_cpu, off_cpu_in_spans, events;
 };

@@ -1,5 +1,7 @@
 #include "analysis/timelines/timeline.hpp"
 
+#include <numeric>
+
 #include "analysis/explain/causes.hpp"
 
 namespace weft::analysis {
@@ -77,6 +79,8 @@ void Timeline::add(const Interval& interval, const Schedule& schedule, StackTabl
   Lane* const lane = found != lanes_.end() ? &found->second : add_lane(thread, is_rival);
   if (lane == nullptr) return;
   lane->thread.is_recorded = !is_bystander;
+  lane->thread.is_followed = thread.is_followed;
+  lane->thread.birth_ns = thread.birth_ns;
   if (is_active) lane->active_ns += length_ns;
   if (!thread.comm.empty() && lane->thread.comm != thread.comm) lane->thread.comm = thread.comm;
 
@@ -95,8 +99,7 @@ void Timeline::add(const Interval& interval, const Schedule& schedule, StackTabl
                          interval.syscall,
                          stacks.add(interval.stack),
                          interrupt,
-                         wake.by == Wake::thread ? wake.tid : 0,
-                         waker != nullptr ? waker->comm : "",
+                         waker != nullptr ? *waker : Thread{.tid = wake.by == Wake::thread ? wake.tid : 0},
                          stacks.add(wake.stack)};
   });
   if (displaced) add_to_slices(*lane, displaced->state, displaced->begin_ns, displaced->end_ns);
@@ -120,6 +123,25 @@ void Timeline::add(const Loss& loss) {
                     std::max(losses_.back().second, loss.end_ns)};
 }
 
+void Timeline::finish(const Schedule& schedule) {
+  constexpr auto running = static_cast<size_t>(State::running), unknown = static_cast<size_t>(State::unknown);
+  for (auto& [tid, lane] : lanes_) {
+    const Thread* const last = schedule.thread(tid);
+    if (!schedule.is_partly_seen(last != nullptr ? *last : lane.thread)) continue;
+    // Only now is it clear that the trace was narrowed to others, which makes this thread a bystander.
+    lane.thread.is_recorded = false;
+    for (Lane::Stretch& stretch : lane.stretches.items()) {
+      if (stretch.state != State::running) stretch.state = State::unknown;
+    }
+    for (auto& slice : lane.slices) {
+      const int64_t running_ns = slice[running], whole_ns = std::reduce(slice.begin(), slice.end());
+      slice = {};
+      slice[running] = running_ns;
+      slice[unknown] = whole_ns - running_ns;
+    }
+  }
+}
+
 std::vector<const Lane*> Timeline::lanes() const {
   std::vector<const Lane*> shown;
   for (const int64_t tid : involved_) {
@@ -138,15 +160,15 @@ std::vector<const Lane*> Timeline::lanes() const {
   return shown;
 }
 
-void Timeline::for_each_thread(const std::function<void(int64_t, const std::string&)>& on_thread) const {
+void Timeline::for_each_thread(const std::function<void(const Thread&)>& on_thread) const {
   for (const Lane* lane : lanes()) {
-    on_thread(lane->thread.tid, lane->thread.comm);
+    on_thread(lane->thread);
     for (const Lane::Stretch& stretch : lane->stretches.items()) {
-      if (stretch.waker_tid != 0) on_thread(stretch.waker_tid, stretch.waker_comm);
+      if (stretch.waker.tid != 0) on_thread(stretch.waker);
     }
   }
   for (const Lane::Scope& span : loose_spans_.items()) {
-    for (const int64_t tid : {span.tid, span.end_tid}) on_thread(tid, {});
+    for (const int64_t tid : {span.tid, span.end_tid}) on_thread({.tid = tid});
   }
 }
 

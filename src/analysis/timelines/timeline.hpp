@@ -22,8 +22,7 @@ struct Lane {
     int32_t cpu, syscall;
     StackId stack;
     std::string_view interrupt;  ///< As in a Part.
-    int64_t waker_tid;           ///< 0 for none.
-    std::string waker_comm;
+    Thread waker;                ///< Its id is 0 for none.
     StackId waker_stack;
   };
   struct Scope {
@@ -70,16 +69,21 @@ class Timeline {
   // What is added must overlap it.
   void add(const Interval& interval, const Schedule& schedule, StackTable& stacks);
   void add(const Loss& loss);
+  /// Null if there are too many. There is room for more rivals, which run on the contested CPU.
+  Lane* add_lane(const Thread& thread, bool is_rival = false);
   /// That of the event's thread; null if there are too many.
   Lane* lane_of(const Event& event);
   /// The spans that belong to no one thread: those with keys, and those that end on another than they began.
   Longest<Lane::Scope>& loose_spans() { return loose_spans_; }
   const Longest<Lane::Scope>& loose_spans() const { return loose_spans_; }
 
+  /// Call it once the schedule has seen the whole trace.
+  void finish(const Schedule& schedule);
+
   /// The involved threads in their order, and then the most active of the others.
   std::vector<const Lane*> lanes() const;
-  /// Gives the id of each thread that it shows or mentions, with a name that it had, or none.
-  void for_each_thread(const std::function<void(int64_t tid, const std::string& comm)>& on_thread) const;
+  /// Gives each thread that it shows or mentions, with a name that it had, or none.
+  void for_each_thread(const std::function<void(const Thread&)>& on_thread) const;
   /// Whether other threads did something too.
   bool omits_threads() const;
   /// The times of its first losses; the last one stands for all that follow.
@@ -87,7 +91,6 @@ class Timeline {
 
  private:
   bool involves(int64_t tid) const { return std::ranges::find(involved_, tid) != involved_.end(); }
-  Lane* add_lane(const Thread& thread, bool is_rival = false);
   void add_to_slices(Lane& lane, State state, int64_t begin_ns, int64_t end_ns) const;
 
   int64_t begin_ns_, end_ns_;

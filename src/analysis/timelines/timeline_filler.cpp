@@ -42,26 +42,28 @@ void TimelineFiller::advance(int64_t time_ns) {
   }
 }
 
-void TimelineFiller::see(const Event& event) {
+void TimelineFiller::see(const Event& event, const Schedule& schedule) {
   if (event.time_ns() > current_until_ns_) advance(event.time_ns());
   if (tracker_.begins(event.type())) return begin_span(event);
   if (const Span* const span = tracker_.see_other(event)) return end_span(*span, event);
   if (current_.empty()) return;
-  if (const auto kind = mark_kinds_[event.type().index]) add_mark(event, *kind);
+  if (const auto kind = mark_kinds_[event.type().index]) add_mark(event, *kind, schedule);
 }
 
 void TimelineFiller::begin_span(const Event& event) {
   const Span& span = tracker_.begin(event);
   if (current_.empty() || open_spans_.size() == max_open_spans) return;
-  open_spans_[span.number] = describe_(tracker_.names()[span.kind], event);
+  open_spans_[span.number] = describe_(tracker_.names()[span.kind], event, no_syscall);
 }
 
 void TimelineFiller::end_span(const Span& span, const Event& event) {
   if (span.begin_ns > latest_end_ns_) return;
   const auto opened = open_spans_.extract(span.number);
   const auto make = [&] {
-    return Lane::Scope{span.begin_ns, span.end_ns, opened ? opened.mapped() : tracker_.names()[span.kind],
-                       span.tid, span.end_tid};
+    std::string text = opened ? opened.mapped() : tracker_.names()[span.kind];
+    if (event.name().starts_with("probe:") && event.value("tail_call").bits() != 0)
+      text += " (up to a tail call)";
+    return Lane::Scope{span.begin_ns, span.end_ns, std::move(text), span.tid, span.end_tid};
   };
   for (Timeline& timeline : timelines_) {
     if (!timeline.overlaps(span.begin_ns, span.end_ns)) continue;
@@ -73,14 +75,16 @@ void TimelineFiller::end_span(const Span& span, const Event& event) {
   }
 }
 
-void TimelineFiller::add_mark(const Event& event, Lane::MarkKind kind) {
+void TimelineFiller::add_mark(const Event& event, Lane::MarkKind kind, const Schedule& schedule) {
   for (Timeline* timeline : current_) {
     Lane* const lane = timeline->lane_of(event);
     if (lane == nullptr) continue;
     lane->marks[kind].offer([&] {
       stack_.assign(event);
-      return Lane::Mark{event.time_ns(), &event.type(),
-                        kind == Lane::sample ? "" : describe_(event.name(), event), stacks_.add(&stack_)};
+      return Lane::Mark{
+          event.time_ns(), &event.type(),
+          kind == Lane::sample ? "" : describe_(event.name(), event, schedule.syscall_of(event)),
+          stacks_.add(&stack_)};
     });
   }
 }

@@ -8,13 +8,15 @@ namespace weft::analysis {
 /// Hands each event, span and interval of a pass over a trace to the timelines that it falls in.
 class TimelineFiller {
  public:
-  /// Words an event, under a name that is its span's if it begins one.
-  using Describe = std::function<std::string(std::string_view name, const Event&)>;
+  /// Words an event, under a name that is its span's if it begins one. `syscall` is the call that it enters
+  /// or leaves, or `no_syscall`.
+  using Describe = std::function<std::string(std::string_view name, const Event&, int32_t syscall)>;
 
   TimelineFiller(const Reader& reader, StackTable& stacks, std::vector<Timeline>& timelines,
                  Describe describe);
 
-  void see(const Event& event);
+  /// Takes every event, before the schedule does.
+  void see(const Event& event, const Schedule& schedule);
   void add(const Interval& interval, const Schedule& schedule);
   void lose(const Loss& loss);
 
@@ -22,7 +24,7 @@ class TimelineFiller {
   void advance(int64_t time_ns);
   void begin_span(const Event& event);
   void end_span(const Span& span, const Event& event);
-  void add_mark(const Event& event, Lane::MarkKind kind);
+  void add_mark(const Event& event, Lane::MarkKind kind, const Schedule& schedule);
 
   StackTable& stacks_;
   std::vector<Timeline>& timelines_;

@@ -98,6 +98,8 @@ Json kind_json(const analysis::SpanKind& kind) {
   const auto bucket = [](const auto& one) -> Json { return {one.from_ns, one.to_ns, one.count}; };
   return {{"name", shown(kind.name)},
           {"count", durations.count()},
+          {"unfinished", kind.unfinished},
+          {"has_tail_calls", kind.tail_calls != 0},
           {"median", durations.percentile_ns(50)},
           {"p99", durations.percentile_ns(99)},
           {"max", durations.max_ns()},
@@ -226,7 +228,7 @@ class PageData {
             {"ns", part.ns},
             {"lines", array_of(lines, [](const std::string& line) { return shown(line); })},
             {"stack", stack(part.stack)},
-            {"other", part.other ? shown(survey_.names.at(part.other->tid)) : ""},
+            {"other", part.other ? shown(survey_.names.of(*part.other)) : ""},
             {"other_stack", stack(part.other_stack)},
             {"functions", array_of(part.functions, function_time, depth == 0 ? 10 : 3)},
             {"meanwhile", parts(part.meanwhile, depth + 1)}};
@@ -249,7 +251,12 @@ class PageData {
       item["name"] = shown(explained.name);
       item["detail"] = shown(describe_fields(explained), max_event_bytes);
       item["is_loose"] = span.is_keyed || span.tid != span.end_tid;
-      item["crossing"] = shown(describe_crossing(span.tid, span.end_tid, survey_));
+      item["crossing"] =
+          shown(describe_crossing({span.begin_ns, span.end_ns, "", span.tid, span.end_tid}, survey_));
+      item["caveat"] = describe_caveat(explained);
+      item["is_unfinished"] = explained.is_unfinished;
+      item["can_be_suspended"] = explained.can_be_suspended;
+      item["is_tail_call"] = explained.is_tail_call;
       item["parts"] = parts(explained.parts, 0);
       // The text has a line for every cause that matters, however short its longest part.
       for (const CauseTime& cause : time_by_cause(explained.parts)) {
@@ -303,8 +310,7 @@ class PageData {
       return Json::array({time(times.first), time(times.second)});
     };
     const auto loose_span = [this](const Lane::Scope& one) -> Json {
-      return {time(one.begin_ns), time(one.end_ns), text(one.text),
-              text(describe_crossing(one.tid, one.end_tid, survey_))};
+      return {time(one.begin_ns), time(one.end_ns), text(one.text), text(describe_crossing(one, survey_))};
     };
     return {{"begin", time(timeline.begin_ns())},
             {"end", time(timeline.end_ns())},
@@ -321,7 +327,7 @@ class PageData {
       Json row = {time(one.begin_ns), time(one.end_ns), one.state, text(describe_stretch(one)),
                   stack(one.stack)};
       if (const std::string wake = describe_wake(one, survey_); !wake.empty())
-        row.insert(row.end(), {std::abs(one.waker_tid), text(wake), stack(one.waker_stack)});
+        row.insert(row.end(), {std::abs(one.waker.tid), text(wake), stack(one.waker_stack)});
       return row;
     };
     const auto scope = [this](const Lane::Scope& one) -> Json {
@@ -335,7 +341,7 @@ class PageData {
       return array_of(times_ns, [&](int64_t ns) { return std::lround(100 * static_cast<double>(ns) / sum); });
     };
     return {{"tid", std::abs(lane.thread.tid)},
-            {"comm", shown(survey_.names.at(lane.thread.tid))},
+            {"comm", shown(survey_.names.of(lane.thread))},
             {"is_involved", lane.is_involved},
             {"is_recorded", lane.thread.is_recorded},
             {"omitted", lane.omitted()},

@@ -10,10 +10,14 @@
 namespace weft::cli {
 namespace {
 
-std::string surveyed_thread(int64_t tid, const analysis::Survey& survey) {
-  const std::string& comm = survey.names.at(tid);
+std::string surveyed_thread(int64_t tid, int64_t time_ns, const analysis::Survey& survey) {
+  const std::string_view comm = survey.names.at(tid, time_ns);
   return comm.empty() || comm == "<...>" ? fmt::format("thread {}", std::abs(tid))
                                          : fmt::format("{} [{}]", comm, std::abs(tid));
+}
+
+std::string surveyed_thread(const analysis::Thread& thread, const analysis::Survey& survey) {
+  return surveyed_thread(thread.tid, thread.birth_ns, survey);
 }
 
 }  // namespace
@@ -24,10 +28,9 @@ std::string shown(std::string_view text, size_t max_bytes) {
   return plain(text.substr(0, max_bytes)) + "…";
 }
 
-std::string describe_event(std::string_view name, const Event& event, const TraceInfo& trace) {
-  if (name == "raw_syscalls:sys_enter" || name == "raw_syscalls:sys_exit") {
-    const std::string call = analysis::syscall_name(
-        analysis::syscall_of(event.value("id").bits(), analysis::is_of_other_architecture(trace)));
+std::string describe_event(std::string_view name, const Event& event, int32_t syscall) {
+  if (syscall != analysis::no_syscall) {
+    const std::string call = analysis::syscall_name(syscall);
     const Value result = event.value("ret");
     return result.has_value() ? fmt::format("{} returns {}", call, static_cast<int64_t>(result.bits()))
                               : call + " is called";
@@ -68,8 +71,8 @@ std::string describe_stretch(const analysis::Lane::Stretch& stretch) {
 }
 
 std::string describe_wake(const analysis::Lane::Stretch& stretch, const analysis::Survey& survey) {
-  if (stretch.waker_tid != 0)
-    return (stretch.is_unborn ? "Started by " : "Woken by ") + surveyed_thread(stretch.waker_tid, survey);
+  if (stretch.waker.tid != 0)
+    return (stretch.is_unborn ? "Started by " : "Woken by ") + surveyed_thread(stretch.waker, survey);
   if (stretch.interrupt.empty()) return {};
   return stretch.interrupt == "interrupt" ? "Woken by an interrupt"
                                           : fmt::format("Woken by a {} interrupt", stretch.interrupt);
@@ -78,7 +81,7 @@ std::string describe_wake(const analysis::Lane::Stretch& stretch, const analysis
 std::string describe_turn(const analysis::Part& part, const analysis::Survey& survey) {
   const std::string wait = fmt::format("{} waiting for CPU {}", format_duration(part.ns), part.cpu);
   if (!part.other) return wait + (part.is_cpu_idle ? ", which was idle" : ", whose holder is not known");
-  return fmt::format("{}, which {}{} had", wait, surveyed_thread(part.other->tid, survey),
+  return fmt::format("{}, which {}{} had", wait, surveyed_thread(*part.other, survey),
                      part.has_more_rivals ? " or others" : "");
 }
 
@@ -88,10 +91,10 @@ std::string describe_move(const analysis::SlowWakeup& wakeup) {
                      wakeup.queues.back().cpu, wakeup.latency.cpu);
 }
 
-std::string describe_crossing(int64_t tid, int64_t end_tid, const analysis::Survey& survey) {
-  if (tid == end_tid) return {};
-  return fmt::format("It begins on {} and ends on {}", surveyed_thread(tid, survey),
-                     surveyed_thread(end_tid, survey));
+std::string describe_crossing(const analysis::Lane::Scope& span, const analysis::Survey& survey) {
+  if (span.tid == span.end_tid) return {};
+  return fmt::format("It begins on {} and ends on {}", surveyed_thread(span.tid, span.begin_ns, survey),
+                     surveyed_thread(span.end_tid, span.end_ns, survey));
 }
 
 std::string describe_trace(const PageContents& contents) {

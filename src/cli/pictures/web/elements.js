@@ -48,6 +48,10 @@ function formatDuration(ns) {
   return `${formatDecimal(ns / size, { ns: 0, s: 2 }[unit] ?? 1)} ${unit}`;
 }
 
+/** Of a span that may have gone on for longer. */
+const formatLeast = (ns, isLeast) => `${isLeast ? "at least " : ""}${formatDuration(ns)}`;
+const formatLength = (item) => formatLeast(item.ns, item.is_unfinished || item.is_tail_call);
+
 /** For an axis, which has round numbers. */
 function formatTick(ns) {
   const [size, unit] = unitOf(ns);

@@ -31,11 +31,11 @@ function dotStrip(kind, place) {
   const dots = data.cases.flatMap((item, index) => {
     if (item.name !== kind.name) return [];
     const element = svg("circle", {
-      class: item.state,
+      class: `${item.state}${item.is_unfinished ? " unfinished" : ""}`,
       r: 4.5,
       "data-case": index,
       onclick: () => (location.hash = `slowest/${index}`),
-      ...withTip(() => `${item.detail}: ${formatDuration(item.ns)}, ${item.cause}`),
+      ...withTip(() => `${item.detail}: ${formatLength(item)}, ${item.cause}`),
     });
     return { element, percent: place(item.ns) };
   });
@@ -66,11 +66,16 @@ function dotStrip(kind, place) {
 
 /** One kind of span: its figures, and its histogram with a dot for each span that is explained. */
 function kindCard(kind) {
-  const floor = 45;
+  const floor = kind.count > 0 ? 45 : 3;
   const tallest = 42;
   const logarithm = (ns) => Math.log(Math.max(ns, 1));
-  const low = logarithm(kind.buckets[0][0]) - 0.3;
-  const high = logarithm(kind.buckets.at(-1)[1]) + 0.3;
+  // An unfinished span is in no bucket.
+  const lengths = [
+    ...kind.buckets.flatMap(([from, to]) => [from, to]),
+    ...data.cases.filter(({ name }) => name === kind.name).map(({ ns }) => ns),
+  ];
+  const low = logarithm(Math.min(...lengths)) - 0.3;
+  const high = logarithm(Math.max(...lengths)) + 0.3;
   const place = (ns) => (100 * (logarithm(ns) - low)) / (high - low);
   const x = (ns) => `${place(ns)}%`;
   const most = Math.max(...kind.buckets.map(([, , count]) => count));
@@ -100,7 +105,13 @@ function kindCard(kind) {
     }
   }
 
-  const figure = (name, ns) => html("span", {}, html("span.quiet", {}, `${name} `), formatDuration(ns));
+  const figure = (name) =>
+    html("span", {}, html("span.quiet", {}, `${name} `), formatLeast(kind[name], kind.has_tail_calls));
+  const counts = [
+    kind.count > 0 && countOf(kind.count, "span"),
+    kind.unfinished > 0 && `${formatCount(kind.unfinished)}${kind.count > 0 ? " more" : ""} unfinished`,
+    kind.count > 0 && "on log scales",
+  ];
   return html(
     "section.card.kind",
     {},
@@ -108,16 +119,23 @@ function kindCard(kind) {
       "div.row.wrapping",
       {},
       html("h3.clipped", {}, kind.name),
-      html("span.quiet.grow", {}, `${countOf(kind.count, "span")}, on log scales`),
-      html("span.row", {}, figure("median", kind.median), figure("p99", kind.p99), figure("max", kind.max)),
+      html("span.quiet.grow", {}, counts.filter(Boolean).join(", ")),
+      kind.count > 0 && html("span.row.wrapping", {}, ["median", "p99", "max"].map(figure)),
     ),
-    dotStrip(kind, place),
-    svg(
-      "svg",
-      { class: "histogram", role: "img", "aria-label": "Histogram of the durations, on logarithmic axes" },
-      svg("line", { x1: 0, x2: "100%", y1: floor, y2: floor }),
-      ticks,
-      bars,
-    ),
+    lengths.length > 0 && [
+      dotStrip(kind, place),
+      svg(
+        "svg",
+        {
+          class: "histogram",
+          height: floor + 19,
+          role: "img",
+          "aria-label": "Histogram of the durations, on logarithmic axes",
+        },
+        svg("line", { x1: 0, x2: "100%", y1: floor, y2: floor }),
+        ticks,
+        bars,
+      ),
+    ],
   );
 }

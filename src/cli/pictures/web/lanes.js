@@ -3,38 +3,52 @@
 const laneSizes = { scopeRow: 16, maxScopeRows: 6, states: 18, marks: 10, gap: 7, least: 36 };
 const markKinds = ["samples", "kernel", "program"];
 
-/**
- * Puts each span in the first row that is free, so that a nested one comes below the one around it. Those that find
- * no row are counted. The `chosen` item always has a bar; if it is loose, in a row of its own at the top.
- */
-function placeScopes(scopes, top, chosen) {
+/** The spans of a thread's lane, or with no `tid` the loose ones, from the outermost in. */
+function spansOf(scopes, tid, chosen) {
+  const { begin: from, end: to } = chosen.timeline;
   const spans = scopes.map(([begin, end, text, crossing]) => ({
     begin,
     end,
     label: data.texts[text],
+    length: formatDuration(end - begin),
     crossing: data.texts[crossing],
   }));
-  spans.sort((left, right) => left.begin - right.begin || right.end - left.end);
-  const rowEnds = [];
-  if (chosen) {
-    const { begin, ns, name, crossing } = chosen;
-    const own = { begin, end: begin + ns, label: caseTitle(chosen), crossing, isChosen: true };
+  // The scopes lack the spans that never end, and can lack the chosen one.
+  for (const item of data.cases.filter((item) => item.name && (item === chosen || item.is_unfinished))) {
+    const [begin, end] = [item.begin, item.begin + item.ns];
+    if (tid !== (item.is_loose ? undefined : item.tid) || begin > to || end < from) continue;
     const same = spans.findIndex(
-      (span) => span.begin === begin && span.end === own.end && `${span.label} `.startsWith(`${name} `),
+      (span) => span.begin === begin && span.end === end && `${span.label} `.startsWith(`${item.name} `),
     );
-    if (same >= 0) spans.splice(same, 1);
-    const after = spans.findIndex((span) => (span.begin - begin || own.end - span.end) >= 0);
-    spans.splice(chosen.is_loose ? 0 : after < 0 ? spans.length : after, 0, own);
+    if (same >= 0 && !item.is_unfinished) spans.splice(same, 1);
+    spans.push({
+      begin,
+      end,
+      label: caseTitle(item),
+      length: formatLength(item),
+      crossing: item.crossing,
+      isChosen: item === chosen,
+      isOpen: item.is_unfinished || item.is_tail_call,
+      isPinned: item === chosen && item.is_loose,
+    });
   }
+  return spans.sort(
+    (left, right) => !left.isPinned - !right.isPinned || left.begin - right.begin || right.end - left.end,
+  );
+}
+
+/**
+ * Puts each span in the first row that is free, so that a nested one comes below the one around it. Those that find
+ * no row are counted, but the chosen one always gets one. A pinned span has its row to itself.
+ */
+function placeSpans(spans, top) {
+  const rowEnds = [];
   const boxes = spans.flatMap((span) => {
     let row = rowEnds.findIndex((rowEnd) => rowEnd <= span.begin);
     if (row < 0) row = rowEnds.length;
     if (row >= laneSizes.maxScopeRows && !span.isChosen) return [];
-    rowEnds[row] = span.isChosen && chosen.is_loose ? Infinity : span.end;
-    const describe = () => [
-      html("div", {}, html("b", {}, formatDuration(span.end - span.begin)), ` ${span.label}`),
-      span.crossing,
-    ];
+    rowEnds[row] = span.isPinned ? Infinity : span.end;
+    const describe = () => [html("div", {}, html("b", {}, span.length), ` ${span.label}`), span.crossing];
     return { ...span, top: top + row * laneSizes.scopeRow, height: 15, colour: "scope", describe };
   });
   return { boxes, height: rowEnds.length * laneSizes.scopeRow, omitted: spans.length - boxes.length };
@@ -74,6 +88,7 @@ function placeStretch(
     label,
     shortLabel: where,
     describe,
+    stack,
     wakerTid,
   };
 }
@@ -112,8 +127,7 @@ function placeMark(kind, top, [time, textIndex, stack, name]) {
 }
 
 function placeThread(lane, top, item) {
-  const hasChosen = item.name && !item.is_loose && lane.tid === item.tid;
-  const scopes = placeScopes(lane.scopes, top + laneSizes.gap, hasChosen && item);
+  const scopes = placeSpans(spansOf(lane.scopes, lane.tid, item), top + laneSizes.gap);
   const statesTop = top + laneSizes.gap + scopes.height;
   const marksTop = statesTop + (lane.stretches.length > 0 ? laneSizes.states : 0) + 1;
   const boxes = [
@@ -139,7 +153,7 @@ function placeThread(lane, top, item) {
 /** The lane of the spans that belong to no one thread. */
 function placeLooseSpans(top, item) {
   const { loose_spans: spans, omitted_loose_spans: omitted } = item.timeline;
-  const scopes = placeScopes(spans, top + laneSizes.gap, item.is_loose && item);
+  const scopes = placeSpans(spansOf(spans, undefined, item), top + laneSizes.gap);
   return {
     title: "Spans",
     subtitle: "not tied to a thread",
@@ -157,28 +171,36 @@ function placeLanes(item, top) {
   const nextTop = () => lanes.at(-1)?.bottom ?? top;
   if (item.is_loose) lanes.push(placeLooseSpans(top, item));
   for (const lane of item.timeline.lanes) lanes.push(placeThread(lane, nextTop(), item));
-  if (!item.is_loose && item.timeline.loose_spans.length > 0) lanes.push(placeLooseSpans(nextTop(), item));
-  return lanes;
+  if (item.is_loose) return lanes;
+  const loose = placeLooseSpans(nextTop(), item);
+  return loose.boxes.length > 0 ? [...lanes, loose] : lanes;
 }
 
-/**
- * Most threads are blocked most of the time. This marks the waits that held up a lane between two times: its own,
- * and those of each waker meanwhile.
- */
-function markHoldups(lanes, lane, begin, end, least, depth = 0) {
-  for (const box of lane?.boxes ?? []) {
-    const [from, to] = [Math.max(box.begin, begin), Math.min(box.end, end)];
-    if (box.colour !== "blocked" || to - from <= (depth === 0 ? 0 : least)) continue;
-    box.holdsUp = true;
-    if (box.end > end || to - from <= least || box.isLink) continue;
-    box.isLink = true;
-    markHoldups(
-      lanes,
-      box.wakerTid && lanes.find(({ tid }) => tid === box.wakerTid),
-      from,
-      to,
-      least,
-      depth + 1,
-    );
+/** Marks a wait as having held something up between two times, and with it the waits of its waker meanwhile. */
+function markHoldup(lanes, box, begin, end, least) {
+  const [from, to] = [Math.max(box.begin, begin), Math.min(box.end, end)];
+  if (to <= from) return;
+  box.holdsUp = true;
+  if (box.end > end || to - from <= least || box.isLink) return;
+  box.isLink = true;
+  const waker = box.wakerTid && lanes.find(({ tid }) => tid === box.wakerTid);
+  for (const other of waker?.boxes ?? []) {
+    if (other.colour === "blocked" && Math.min(other.end, to) - Math.max(other.begin, from) > least)
+      markHoldup(lanes, other, from, to, least);
+  }
+}
+
+/** Most threads are blocked most of the time. This marks the waits that the item's parts count, and their arrows. */
+function markHoldups(lanes, item) {
+  const waits =
+    lanes.find(({ tid }) => tid === item.tid)?.boxes.filter(({ colour }) => colour === "blocked") ?? [];
+  const counted = item.parts.filter(({ state }) => state === "blocked").map(({ stack }) => stack);
+  for (const box of waits) {
+    // While a span is suspended, its thread waits for other things.
+    const isCounted = item.can_be_suspended
+      ? counted.includes(box.stack)
+      : item.causes.some(({ state }) => state === "blocked");
+    if (isCounted) markHoldup(lanes, box, item.begin, item.begin + item.ns, item.ns / 25);
+    if (!item.name && box.end === item.begin) box.isLink = true;
   }
 }

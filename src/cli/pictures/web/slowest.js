@@ -13,7 +13,7 @@ function caseLink(item, index, tab) {
   return html(
     "a.case",
     { href: `#${tab.id}/${index}`, "data-case": index },
-    html("div.row", {}, html("b.number", {}, formatDuration(item.ns)), label, causeBadge(item)),
+    html("div.row", {}, html("b.number", {}, formatLength(item)), label, causeBadge(item)),
     shareBar(shares, tab.items[0].ns),
   );
 }
@@ -39,14 +39,18 @@ function caseView(item) {
   const kind = data.kinds.find(({ name }) => name === item.name);
   const ratio = kind && item.ns >= 2 * kind.median && kind.median > 0 && Math.round(item.ns / kind.median);
   const comparison = ratio ? `, ${formatCount(ratio)} times the median` : "";
-  const about = `${formatDuration(item.ns)}${comparison}; on ${threadName(item)}, ${formatDuration(item.begin)} into the trace`;
+  const about = `${formatLength(item)}${comparison}; on ${threadName(item)}, ${formatDuration(item.begin)} into the trace`;
+  const remarks = [
+    item.is_unfinished && "It is unfinished: the trace does not have its end.",
+    item.is_tail_call && "It is timed up to a tail call: the function that it jumped to went on.",
+    item.crossing && `${item.crossing}.`,
+    item.caveat,
+  ].filter(Boolean);
   const view = html(
     "section.card.chosen",
     {},
     html("div.row.wrapping", {}, html("h2", {}, caseTitle(item)), html("span.quiet", {}, about)),
-    item.crossing &&
-      html("div.quiet.crossing", {}, `${item.crossing}. The time is that of the thread that ended it.`),
-    item.caveat && html("div.quiet.caveat", {}, item.caveat),
+    remarks.length > 0 && html("div.quiet.remarks", {}, remarks.join(" ")),
     partsView(item),
     timeline.canvas,
     html(

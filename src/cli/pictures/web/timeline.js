@@ -8,11 +8,7 @@ class Timeline {
     this.item = item;
     this.whole = item.timeline;
     this.lanes = placeLanes(item, Timeline.ruler);
-    const own = this.lanes.find(({ tid }) => tid === item.tid);
-    markHoldups(this.lanes, own, item.begin, item.begin + item.ns, item.ns / 25);
-    // A slow wake-up's own arrow stands out too.
-    const wait = !item.name && own?.boxes.find((box) => box.wakerTid && box.end === item.begin);
-    if (wait) wait.isLink = true;
+    markHoldups(this.lanes, item);
     this.height = this.lanes.at(-1)?.bottom ?? Timeline.ruler;
     [this.begin, this.end] = [this.whole.begin, this.whole.end];
     this.canvas = html("canvas.timeline", {

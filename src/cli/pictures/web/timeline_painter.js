@@ -89,6 +89,7 @@ class TimelinePainter {
       box.isSlice ? width + 0.5 : Math.max(width - (width > 4 ? 1 : 0), 0.8),
       height,
     );
+    if (box.isOpen) this.drawOpenEnd(colour, left + width, top, height);
     const start = Math.max(left, Timeline.gutter);
     const room = Math.min(left + width, this.width) - start - 9;
     if (!box.label || room < 30) return;
@@ -98,6 +99,29 @@ class TimelinePainter {
     if (!label) return;
     const ink = { idle: "quiet", scope: "ink", accent: "paper" }[colour] ?? "#14161a";
     this.clip(start + 5, top, room, height, () => this.text(ink, label, start + 5, top + height / 2 + 0.5));
+  }
+
+  /** Fading chevrons say that a span went on. */
+  drawOpenEnd(colour, right, top, height) {
+    const [middle, bottom] = [top + height / 2, top + height];
+    this.polygon(colour, [right - 1, top], [right + 6, middle], [right - 1, bottom]);
+    for (const [x, alpha] of [
+      [right + 3, 0.7],
+      [right + 11, 0.4],
+      [right + 19, 0.2],
+    ]) {
+      this.context.globalAlpha = alpha;
+      this.polygon(
+        colour,
+        [x, top],
+        [x + 4, top],
+        [x + 11, middle],
+        [x + 4, bottom],
+        [x, bottom],
+        [x + 7, middle],
+      );
+    }
+    this.context.globalAlpha = 1;
   }
 
   drawLosses() {

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+
+#include "analysis/schedule/interval.hpp"
+
+namespace weft::analysis {
+
+/// One name for each thread, though it takes another when it execs, or whenever it likes.
+class ThreadNames {
+ public:
+  /// The first name that a thread is given stays.
+  void offer(const Thread& thread) {
+    if (std::string& name = names_[{thread.tid, thread.birth_ns}]; name.empty()) name = thread.comm;
+  }
+
+  /// Of the thread that had the id at that time. Empty if not known.
+  std::string_view at(int64_t tid, int64_t time_ns) const {
+    auto found = names_.upper_bound({tid, std::max<int64_t>(time_ns, 0)});
+    return found != names_.begin() && (--found)->first.first == tid ? std::string_view(found->second) : "";
+  }
+  std::string_view of(const Thread& thread) const { return at(thread.tid, thread.birth_ns); }
+
+ private:
+  std::map<std::pair<int64_t, int64_t>, std::string> names_;  ///< By id and birth.
+};
+
+}  // namespace weft::analysis
