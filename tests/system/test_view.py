@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from explain_support import Timeline
-from harness import info, require_tool, run, weft
+from harness import info, program, require_tool, run, weft
 from picture_support import (
     MARKUP,
     MS,
@@ -18,6 +18,7 @@ from picture_support import (
     write_many_short_waits,
     write_schedule,
 )
+from stack_support import require_kernel_events
 
 # The share of the width that each visible box of a flame graph has, by its label.
 WIDTHS = """Object.fromEntries([...document.querySelectorAll(".box:not(.hidden)")].reverse().map(
@@ -236,6 +237,21 @@ def test_a_wait_is_red_only_if_the_text_counts_it(browser):
         browser.go(f"slowest/{index}")
         states = browser.value("currentTab.view.timeline.lanes.find(({ tid }) => tid === 2).statesTop")
         assert (browser.texts(".chosen .cause")[0], browser.colour_at(5 * MS, states + 1)) == (cause, colour)
+
+
+@pytest.mark.unsanitized
+def test_the_timeline_blames_those_that_the_text_does(browser):
+    require_kernel_events()
+    record("rwlock", "queue", options=["--explain"], subject=program("contended_service"))
+    red = """currentTab.view.timeline.lanes.filter((lane) => lane.boxes.some((box) => box.holdsUp)).map((lane) => lane.comm)"""
+    browser.view("--filter", 'scene == "rwlock"')
+    assert "the last of several readers" in browser.texts(".parts")[0]
+    assert browser.value(red) == [browser.value("data.cases[0].comm")]
+
+    browser.view("--filter", 'scene == "queue"')
+    ahead = re.search(r"queued behind \S+ \[(\d+)\]", browser.texts(".parts")[0])[1]
+    bold = "currentTab.view.timeline.lanes.filter((lane) => lane.is_involved).map((lane) => lane.tid)"
+    assert int(ahead) in browser.value(bold) and "culprit" in browser.value(red)
 
 
 @pytest.mark.unsanitized

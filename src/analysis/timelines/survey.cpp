@@ -10,9 +10,13 @@ namespace {
 
 /// Other parties to a mere trifle of the span, or one among many, would crowd the timeline.
 void add_parties(const std::vector<Part>& parts, int64_t least_ns, std::vector<int64_t>& tids) {
+  const auto add = [&](int64_t tid) {
+    if (std::ranges::find(tids, tid) == tids.end()) tids.push_back(tid);
+  };
   for (const Part& part : parts) {
     if (!part.other || part.ns < least_ns || part.has_more_rivals) continue;
-    if (std::ranges::find(tids, part.other->tid) == tids.end()) tids.push_back(part.other->tid);
+    if (part.queue_length != 0) add(part.queued_behind.tid);
+    add(part.other->tid);
     add_parties(part.meanwhile, least_ns, tids);
   }
 }
@@ -43,6 +47,7 @@ void involve_parties(const SlowWakeup& wakeup, Timeline& timeline) {
 void name_parties(const std::vector<Part>& parts, const std::function<void(const Thread&)>& name) {
   for (const Part& part : parts) {
     if (part.other) name(*part.other);
+    if (part.queue_length != 0) name(part.queued_behind);
     name_parties(part.meanwhile, name);
   }
 }

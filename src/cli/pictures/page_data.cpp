@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <set>
 
 #include "analysis/profiles/flame_graph.hpp"
 #include "base/units.hpp"
@@ -134,6 +135,14 @@ std::vector<CauseTime> time_by_cause(const std::vector<Part>& parts) {
   }
   std::ranges::stable_sort(causes, std::greater(), &CauseTime::ns);
   return causes;
+}
+
+/// Adds the threads that ended a wait, but may not have held what was waited for.
+void add_unblamed(const std::vector<Part>& parts, std::set<int64_t>& tids) {
+  for (const Part& part : parts) {
+    if (part.other && part.holders != analysis::Holders::one) tids.insert(std::abs(part.other->tid));
+    add_unblamed(part.meanwhile, tids);
+  }
 }
 
 class PageData {
@@ -295,12 +304,15 @@ class PageData {
               {"ns", cause.ns},
               {"part_count", cause.part_count}};
     };
+    std::set<int64_t> unblamed;
+    add_unblamed(all_parts, unblamed);
     return {{"tid", std::abs(thread.tid)},
             {"comm", shown(thread.comm)},
             {"begin", time(begin_ns)},
             {"ns", ns},
             {"state", name_of(causes.empty() ? analysis::State::unknown : causes[0].longest->state)},
             {"cause", causes.empty() ? "unknown" : causes[0].longest->cause},
+            {"unblamed", unblamed},
             {"causes", array_of(causes, cause_json)},
             {"timeline", timeline_json(timeline)}};
   }

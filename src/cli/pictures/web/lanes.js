@@ -194,13 +194,14 @@ function markHoldup(lanes, box, begin, end, least) {
 function markHoldups(lanes, item) {
   const waits =
     lanes.find(({ tid }) => tid === item.tid)?.boxes.filter(({ colour }) => colour === "blocked") ?? [];
+  const blamed = lanes.filter(({ tid }) => !item.unblamed.includes(tid));
   const counted = item.parts.filter(({ state }) => state === "blocked").map(({ stack }) => stack);
   for (const box of waits) {
     // While a span is suspended, its thread waits for other things.
     const isCounted = item.can_be_suspended
       ? counted.includes(box.stack)
       : item.causes.some(({ state }) => state === "blocked");
-    if (isCounted) markHoldup(lanes, box, item.begin, item.begin + item.ns, item.ns / 25);
+    if (isCounted) markHoldup(blamed, box, item.begin, item.begin + item.ns, item.ns / 25);
     if (!item.name && box.end === item.begin) box.isLink = true;
   }
 }
