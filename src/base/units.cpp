@@ -1,54 +1,22 @@
 #include "base/units.hpp"
 
 #include <fmt/core.h>
-#include <strings.h>
-
-#include <charconv>
-#include <cmath>
-#include <optional>
-#include <span>
 
 #include "base/error.hpp"
+#include "base/quantity.hpp"
 
 namespace weft {
-namespace {
-
-struct Unit {
-  const char* suffix;
-  double factor;
-};
-
-std::optional<uint64_t> parse_quantity(std::string_view text, std::span<const Unit> units) {
-  double number = 0;
-  const char* const end = text.data() + text.size();
-  auto [rest, error] = std::from_chars(text.begin(), end, number, std::chars_format::fixed);
-  if (error != std::errc{} || !(number >= 0)) return std::nullopt;
-  if (rest != end && *rest == ' ') ++rest;
-  const std::string suffix(rest, end);
-  for (const Unit& unit : units) {
-    const double value = number * unit.factor;
-    if (::strcasecmp(suffix.c_str(), unit.suffix) == 0 && value < 0x1p63) return std::llround(value);
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 uint64_t parse_size_bytes(std::string_view text) {
-  static constexpr Unit units[] = {{"", 1},         {"b", 1},       {"k", 0x1p10},  {"kb", 0x1p10},
-                                   {"kib", 0x1p10}, {"m", 0x1p20},  {"mb", 0x1p20}, {"mib", 0x1p20},
-                                   {"g", 0x1p30},   {"gb", 0x1p30}, {"gib", 0x1p30}};
-  if (const auto size = parse_quantity(text, units)) return *size;
+  if (const auto size = read_size_bytes(text)) return *size;
   throw Error(EINVAL, fmt::format("'{}' is not a size", text), {},
-              "give a number of bytes, or one with K, M or G after it, such as 64M");
+              "give a number of bytes, or one with K, M or G after it, such as 64M or 1.5G");
 }
 
 uint64_t parse_duration_ns(std::string_view text) {
-  static constexpr Unit units[] = {{"", 1e9},  {"ns", 1},   {"us", 1e3},   {"µs", 1e3},  {"ms", 1e6},
-                                   {"s", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}};
-  if (const auto duration = parse_quantity(text, units)) return *duration;
+  if (const auto duration = read_duration_ns(text)) return *duration;
   throw Error(EINVAL, fmt::format("'{}' is not a duration", text), {},
-              "give a number with ns, us, ms, s, m or h after it, such as 10ms");
+              "give a number with ns, us, ms, s, m or h after it, such as 10ms or 1.5s");
 }
 
 std::string format_count(uint64_t count) {

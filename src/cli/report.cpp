@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
-#include "base/whole_number.hpp"
+#include "base/quantity.hpp"
 #include "cli/instructions/listing.hpp"
 #include "cli/messages.hpp"
 #include "cli/printing/printer.hpp"
@@ -39,7 +39,7 @@ class Report : public ReadingCommand {
   }
 
   void set_limit(std::string_view value) {
-    limit_ = whole_number<uint64_t>(value).value_or(0);
+    limit_ = read_count(value).value_or(0);
     if (limit_ == 0) {
       throw Error(EINVAL, fmt::format("'{}' is not a count of events", value), {},
                   "give a whole number, 1 or more");

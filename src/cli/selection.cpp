@@ -7,6 +7,8 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/names.hpp"
+#include "base/quantity.hpp"
+#include "base/text.hpp"
 #include "base/whole_number.hpp"
 #include "model/filter.hpp"
 
@@ -16,27 +18,18 @@ namespace {
 constexpr int64_t max_cpu = 65'535;
 
 std::optional<int64_t> natural_in(std::string_view text) {
-  return text.starts_with('-') ? std::nullopt : whole_number<int64_t>(text);
+  return trim(text).starts_with('-') ? std::nullopt : whole_number<int64_t>(trim(text));
 }
 
-/// Exact, as a double is not: a date in nanoseconds has 19 digits.
-int64_t parse_nanoseconds(const std::string& text) {
-  constexpr std::pair<std::string_view, size_t> decimals_by_unit[] = {
-      {"", 9}, {"s", 9}, {"ms", 6}, {"us", 3}, {"ns", 0}};
-  const std::string_view unsigned_text =
-      std::string_view(text).substr(text.starts_with('-') || text.starts_with('+') ? 1 : 0);
-  const std::string_view number = unsigned_text.substr(0, unsigned_text.find_first_not_of("0123456789."));
-  const std::string_view whole = number.substr(0, number.find('.'));
-  std::string fraction(number.substr(std::min(whole.size() + 1, number.size())));
-  const bool has_digits = !whole.empty() || !fraction.empty();
-  for (const auto& [unit, decimals] : decimals_by_unit) {
-    if (!has_digits || unit != unsigned_text.substr(number.size()) || fraction.size() > decimals) continue;
-    fraction.resize(decimals, '0');
-    if (const auto magnitude = natural_in(std::string(whole) + fraction))
-      return text[0] == '-' ? -*magnitude : *magnitude;
-  }
+/// A duration that may be negative.
+int64_t parse_nanoseconds(std::string_view text) {
+  std::string_view magnitude = trim(text);
+  const bool is_negative = take_prefix(magnitude, "-");
+  const std::optional<uint64_t> size = read_duration_ns(magnitude);
+  if (size && !(is_negative && magnitude.starts_with('+')))
+    return static_cast<int64_t>(*size) * (is_negative ? -1 : 1);
   throw Error(EINVAL, fmt::format("'{}' is not a time", text), {},
-              "give seconds as the report prints them, or a number with s, ms, us or ns");
+              "give seconds as the report prints them, or a number with ns, us, ms, s, m or h after it");
 }
 
 void add_cpus(const std::string& text, std::vector<int32_t>& cpus) {
@@ -71,7 +64,7 @@ std::vector<std::string> split_list(std::string_view text) {
 }
 
 Selection::Time Selection::parse_time(const std::string& text) {
-  return {parse_nanoseconds(text), text.starts_with('+')};
+  return {parse_nanoseconds(text), trim(text).starts_with('+')};
 }
 
 std::vector<Option> Selection::options() {
@@ -138,7 +131,9 @@ void Selection::apply_times(Reader& reader) const {
   if (!types.empty() &&
       std::none_of(types.begin(), types.end(), [](const EventType* type) { return type->has_time; })) {
     throw Error(EINVAL, "a time range cannot be selected", "the trace has no clock",
-                "leave out --begin and --end");
+                fmt::format("leave out {}", !end_     ? "--begin"
+                                            : !begin_ ? "--end"
+                                                      : "--begin and --end"));
   }
   int64_t first_ns = 0;
   if ((begin_ && begin_->is_relative) || (end_ && end_->is_relative)) {

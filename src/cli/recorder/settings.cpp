@@ -1,20 +1,13 @@
 #include "cli/recorder/settings.hpp"
 
-#include <fmt/core.h>
-
 #include "base/units.hpp"
-#include "base/whole_number.hpp"
 #include "capture/attach/loaded_modules.hpp"
+#include "cli/counts.hpp"
 
 namespace weft::cli {
 namespace {
 
 constexpr uint64_t smallest_max_bytes = uint64_t{1} << 20;
-
-uint64_t parse_snapshot_count(const std::string& text) {
-  if (const auto count = whole_number<uint64_t>(text)) return *count;
-  throw UsageError{fmt::format("'{}' is not a number of snapshots", text)};
-}
 
 }  // namespace
 
@@ -50,7 +43,7 @@ std::vector<Option> RecorderOptionParser::options() {
       {"--snapshot-interval", "TIME", "The least time between triggered snapshots (1s)",
        [&snapshots](Text text) { snapshots.interval_ns = parse_duration_ns(text); }},
       {"--max-snapshots", "COUNT", "The most snapshots that triggers take (10)",
-       [&snapshots](Text text) { snapshots.max_count = parse_snapshot_count(text); }},
+       [&snapshots](Text text) { snapshots.max_count = parse_count(text, 0); }},
   };
   const std::vector<Option> first = recording_.options();
   options.insert(options.begin(), first.begin(), first.end());

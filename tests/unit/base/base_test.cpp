@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/id_map.hpp"
 #include "base/names.hpp"
+#include "base/quantity.hpp"
 #include "base/units.hpp"
 #include "base/write_behind.hpp"
 
@@ -36,6 +37,40 @@ TEST(Units, SizesAndDurationsParse) {
   for (const char* text : {"", "-1", "1x", "M", "inf", "nan", "99999999999999999999"}) {
     EXPECT_THROW(parse_size_bytes(text), Error) << text;
   }
+}
+
+TEST(Units, DurationsHaveManySpellings) {
+  for (const char* text :
+       {"90", "90s", " 90 S ", "+90sec", "90 seconds", "1.5m", "1.5 min", "1m30s", "1m 30s", "90_000ms",
+        "9e7us", "90000000\u00b5s", "90000000\u00a0\u03bcs", ".025h", "90s\r"}) {
+    EXPECT_EQ(read_duration_ns(text), 90'000'000'000U) << text;
+  }
+  for (const char* text : {"", ".", "s", "-1s", "1,5s", "1,500ms", "1 5s", "1m30", "30s1m", "1.2.3", "1e",
+                           "1ss", "0x10", "nan", "300000d", "1e200"}) {
+    EXPECT_EQ(read_duration_ns(text), std::nullopt) << text;
+  }
+}
+
+TEST(Units, ADateKeepsEveryNanosecond) {
+  EXPECT_EQ(read_duration_ns("1798585593.123456789"), 1'798'585'593'123'456'789U);
+  EXPECT_EQ(read_duration_ns("9223372036854775807ns"), uint64_t{INT64_MAX});
+  EXPECT_EQ(read_duration_ns("9223372036854775808ns"), std::nullopt);
+  EXPECT_EQ(read_duration_ns("0.30000000000000004"), 300'000'000U);
+}
+
+TEST(Units, WhatIsPrintedCanBeTyped) {
+  EXPECT_EQ(read_duration_ns(format_duration(43'000'000)), 43'000'000U);
+  EXPECT_EQ(read_size_bytes(format_size(1536)), 1536U);
+  EXPECT_EQ(read_size_bytes(format_size(12)), 12U);
+  EXPECT_EQ(read_count(format_count(UINT64_MAX)), UINT64_MAX);
+}
+
+TEST(Units, CountsAreWholeAndUnambiguous) {
+  for (const char* text : {"1500", "1,500", "1_500", "1.5k", "1.5e3", " 1500 "})
+    EXPECT_EQ(read_count(text), 1500U) << text;
+  for (const char* text :
+       {"1.5", "1.000", "1,5", "0,500", "1,50,000", "1.0005k", "-1", "1s", "18446744073709551616"})
+    EXPECT_EQ(read_count(text), std::nullopt) << text;
 }
 
 TEST(Units, FiguresAreFormattedForPeople) {
