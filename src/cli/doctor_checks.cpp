@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/capability.h>
 #include <linux/perf_event.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -80,9 +81,26 @@ int try_perf(uint32_t type, uint64_t config, bool with_kernel) {
   return event ? 0 : errno;
 }
 
+bool perf_sees_kernel() { return try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, true) == 0; }
+
+/// Whether perf gives the fields of the kernel's events. Trying would take the kernel a while.
+bool perf_sees_kernel_events() {
+  return perf_sees_kernel() && (has_capability(CAP_PERFMON) || has_capability(CAP_SYS_ADMIN) ||
+                                setting("/proc/sys/kernel/perf_event_paranoid").starts_with('-'));
+}
+
+std::string perf_remedy(int paranoia) {
+  // Above 2, which is their default, Debian's kernels take no notice of CAP_PERFMON.
+  return ::geteuid() == 0
+             ? "in a container, add CAP_PERFMON, or CAP_SYS_ADMIN if kernel.perf_event_paranoid is above 2, "
+               "and "
+               "allow perf_event_open in its seccomp profile"
+             : fmt::format("run weft with sudo, or run 'sudo sysctl kernel.perf_event_paranoid={}'",
+                           paranoia);
+}
+
 Finding check_perf() {
   const std::string paranoia = setting("/proc/sys/kernel/perf_event_paranoid");
-  const std::string remedy = "run weft with sudo, or have root run 'sysctl kernel.perf_event_paranoid=1'";
   const int code = try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, false);
   if (code == ENOSYS) {
     return {"perf", false, "this kernel has no perf_event_open",
@@ -92,40 +110,46 @@ Finding check_perf() {
     return {"perf", false,
             fmt::format("perf_event_open fails ({}); kernel.perf_event_paranoid is {}", std::strerror(code),
                         paranoia),
-            code == EACCES
-                ? remedy
-                : "in a container, add CAP_PERFMON and allow perf_event_open in its seccomp profile"};
+            code == EACCES || ::geteuid() == 0
+                ? perf_remedy(1)
+                : "in a container, allow perf_event_open in its seccomp profile"};
   }
-  const bool sees_kernel = try_perf(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, true) == 0;
   const bool has_counters = try_perf(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, false) == 0;
-  return {"perf", true,
-          fmt::format("{}, {} hardware counters",
-                      sees_kernel ? "user and kernel code"
-                                  : "user code only, as kernel.perf_event_paranoid is " + paranoia,
-                      has_counters ? "with" : "without"),
-          sees_kernel ? "" : "for kernel code, " + remedy};
+  const std::string counters = fmt::format("{} hardware counters", has_counters ? "with" : "without");
+  if (!perf_sees_kernel()) {
+    return {"perf", true,
+            fmt::format("user code only, as kernel.perf_event_paranoid is {}, {}", paranoia, counters),
+            "for kernel code, " + perf_remedy(1)};
+  }
+  return {"perf", true, "user and kernel code, " + counters,
+          perf_sees_kernel_events()
+              ? ""
+              : "for stacks on kernel events, such as where a thread waits, " + perf_remedy(-1)};
 }
 
 Finding check_user_events(const std::optional<Tracefs>& tracefs) {
   const std::string file = "/user_events_data";
-  const std::string remedy =
-      "have root mount tracefs at /sys/kernel/tracing, and run 'chmod o+x' on that and 'chmod o+rw' on its "
-      "user_events_data";
   bool is_absent = tracefs && !tracefs->top.has(file.substr(1));
   std::string refusal = "tracefs is not mounted";
+  std::string mounting = "sudo mount -t tracefs tracefs /sys/kernel/tracing && ";
+  std::string top = "/sys/kernel/tracing";
   for (const std::string& point : capture::tracefs_mount_points()) {
     const std::string path = point.ends_with(file) ? point : point + file;
     if (Descriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC))) return {"user_events", true, "at " + path};
     is_absent = is_absent || errno == ENOENT;
     const char* const reason = std::strerror(errno);
     refusal = fmt::format("cannot open {}: {}", path, reason);
+    mounting.clear();
+    top = path.substr(0, path.size() - file.size());
   }
   if (is_absent) {
     return {"user_events", false,
             "this kernel has no user_events, so trace-cmd and perf cannot see tracepoints that way",
             "use Linux 6.4 or later with CONFIG_USER_EVENTS; weft itself does not need it"};
   }
-  return {"user_events", false, refusal, remedy + (tracefs ? "" : ", if the kernel has that file")};
+  return {"user_events", false, refusal,
+          fmt::format("{}run '{}sudo chmod o+x {} && sudo chmod o+rw {}{}'",
+                      tracefs ? "" : "if the kernel has them, ", mounting, top, top, file)};
 }
 
 /// 0, or the errno of the refusal.
@@ -143,7 +167,6 @@ int try_ptrace_on_child() {
 }
 
 Finding check_ptrace() {
-  constexpr int sys_ptrace_capability = 19;
   const std::string scope = setting("/proc/sys/kernel/yama/ptrace_scope");
   if (const int code = try_ptrace_on_child(); code != 0) {
     if (scope == "3") {
@@ -154,12 +177,12 @@ Finding check_ptrace() {
             scope == "2" ? "run weft with sudo, as kernel.yama.ptrace_scope is 2"
                          : "run weft outside a debugger; in a container, add CAP_SYS_PTRACE"};
   }
-  if (has_capability(sys_ptrace_capability))
+  if (has_capability(CAP_SYS_PTRACE))
     return {"ptrace", true, "programs that weft starts, and any running process"};
   if (scope.empty() || scope == "0")
     return {"ptrace", true, "programs that weft starts, and this user's running processes"};
   return {"ptrace", true, "only programs that weft starts, as kernel.yama.ptrace_scope is " + scope,
-          "to attach, run weft with sudo, or have root run 'sysctl kernel.yama.ptrace_scope=0'"};
+          "to attach, run weft with sudo, or run 'sudo sysctl kernel.yama.ptrace_scope=0'"};
 }
 
 /// `kind` is "uprobe" or "kprobe".
@@ -173,8 +196,12 @@ Finding check_probes(const std::string& kind, const char* subject, const char* o
             fmt::format("use a kernel that is built with {}", option)};
   }
   // Opened without O_TRUNC, which would remove everybody's probes.
-  if (tracefs && tracefs->top.open(kind + "_events", O_WRONLY | O_APPEND)) return {name, true, subject};
-  return {name, false, fmt::format("this user has no permission to make {}", name), "run weft with sudo"};
+  if (!tracefs || !tracefs->top.open(kind + "_events", O_WRONLY | O_APPEND))
+    return {name, false, fmt::format("this user has no permission to make {}", name), "run weft with sudo"};
+  const bool is_kernels = kind == "kprobe";
+  if (is_kernels ? perf_sees_kernel_events() : perf_sees_kernel()) return {name, true, subject};
+  return {name, false, fmt::format("this user can make {}, but perf refuses to record them", name),
+          perf_remedy(is_kernels ? -1 : 1)};
 }
 
 }  // namespace

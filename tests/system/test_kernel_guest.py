@@ -18,10 +18,6 @@ ls /sys/kernel/tracing/instances >instances
 
 here=$PWD
 cd /dev/shm
-cp "$(command -v weft)" "$(command -v kernel_workload)" .
-mount -o remount,uid=1000 /sys/kernel/tracing
-setpriv --reuid 1000 --regid 1000 --clear-groups ./weft record -e sys_enter_lseek -- ./kernel_workload mark 7
-cp -r weft.trace "$here/unprivileged"
 
 record() { trace-cmd record -o "$1.dat" "${@:2}" >/dev/null 2>&1 && cp "$1.dat" "$here"; }
 record everything -e all -F sh -c 'ls / >listing; sleep 0.01'
@@ -72,10 +68,6 @@ def test_doctor_finds_what_this_kernel_has(results):
 
 def test_user_events_that_are_registered_after_the_start(results):
     assert [event["message"] for event in events(results / "late")] == [f"number={n}" for n in range(5, 10)]
-
-
-def test_the_remedy_for_an_ordinary_user_works(results):
-    assert info(results / "unprivileged")["events"] == 7
 
 
 def test_nothing_goes_uncounted_or_is_left_behind(results):

@@ -3,8 +3,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/mount.h>
 #include <mntent.h>
-#include <sys/mount.h>
+#include <sys/syscall.h>
 
 #include <cstring>
 #include <memory>
@@ -14,15 +15,24 @@
 namespace weft::capture {
 namespace {
 
-constexpr const char* access_remedy =
-    "run weft with sudo, or give yourself tracefs with 'sudo mount -t tracefs tracefs /sys/kernel/tracing; "
-    "sudo mount -o remount,uid=$(id -u) /sys/kernel/tracing'";
+/// It takes both steps. The mount's owner is what counts for events that are made later, such as probes; but
+/// older kernels, Debian 12's among them, give that owner the top folder alone. `point` is empty if tracefs
+/// is not mounted.
+std::string access_remedy(const std::string& point) {
+  return fmt::format(
+      "run weft with sudo, or give yourself tracefs with '{0}sudo mount -o remount,rw,uid=$(id -u) {1} && "
+      "sudo chown -R $(id -u) {1}'",
+      point.empty() ? "sudo mount -t tracefs tracefs /sys/kernel/tracing && " : "",
+      point.empty() ? "/sys/kernel/tracing" : point);
+}
 
 /// A mount that lives only as long as its descriptors, and is in nobody's mount namespace.
 Descriptor mount_detached() {
-  const Descriptor context(::fsopen("tracefs", FSOPEN_CLOEXEC));
-  if (!context || ::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) return {};
-  return Descriptor(::fsmount(context.get(), FSMOUNT_CLOEXEC, 0));
+  // glibc has functions for these calls only since 2.36.
+  const Descriptor context(static_cast<int>(::syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC)));
+  if (!context || ::syscall(SYS_fsconfig, context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0)
+    return {};
+  return Descriptor(static_cast<int>(::syscall(SYS_fsmount, context.get(), FSMOUNT_CLOEXEC, 0)));
 }
 
 /// 0, or the errno of the refusal.
@@ -76,12 +86,14 @@ Tracefs open_tracefs(TracefsUse use) {
   const std::string problem =
       use == TracefsUse::list ? "cannot list kernel events" : "cannot record kernel events";
   std::string refusal;
+  std::string refused_point;
   for (const std::string& point : tracefs_mount_points()) {
     TracefsFolder top{Descriptor(::open(point.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC))};
     const int code = check_access(top, use);
     if (code == 0) return {std::move(top), point};
     // The other failures are those of a single file or instance that is bind-mounted.
     if (refusal.empty() && (code == EACCES || code == EPERM || code == EROFS)) {
+      refused_point = point;
       refusal = code == EROFS ? fmt::format("tracefs, at {}, is mounted read-only", point)
                               : fmt::format("this user has no permission to use tracefs, at {}", point);
     }
@@ -105,7 +117,7 @@ Tracefs open_tracefs(TracefsUse use) {
   throw Error(EACCES, problem, refusal,
               ::geteuid() == 0
                   ? "in a container, add CAP_SYS_ADMIN or bind-mount /sys/kernel/tracing writable"
-                  : access_remedy);
+                  : access_remedy(refused_point));
 }
 
 }  // namespace weft::capture
