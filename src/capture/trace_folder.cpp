@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <ftw.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/litter.hpp"
 #include "base/names.hpp"
 
 namespace weft::capture {
@@ -23,7 +23,7 @@ bool starts_like_our_metadata(const std::string& path) {
 }
 
 bool is_part_of_a_trace(const std::string& name) {
-  return name == "metadata" || name == "weft" ||
+  return name == "metadata" || name == "weft" || is_file_manager_litter(name) ||
          (name.find('.') == std::string::npos &&
           (glob_matches("*_cpu[0-9]*", name) || glob_matches("*_late[0-9]*", name) ||
            glob_matches("*_lost[0-9]*", name)));
@@ -51,14 +51,6 @@ bool find_trace(const std::string& path) {
   return true;
 }
 
-void remove_tree(const std::string& path) {
-  const auto remove_entry = [](const char* entry, const struct stat*, int, FTW*) {
-    std::remove(entry);
-    return 0;
-  };
-  ::nftw(path.c_str(), remove_entry, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
 [[noreturn]] void fail_to_create(int code, const std::string& path) {
   throw errno_error(code, fmt::format("cannot create the trace '{}'", path),
                     code == ENOENT
@@ -66,23 +58,12 @@ void remove_tree(const std::string& path) {
                         : "choose a folder that you can write to with -o, as in -o /tmp/weft.trace");
 }
 
-/// A new empty folder, hidden beside `path`.
-std::string make_sibling(const std::string& path) {
-  std::string name = path.substr(0, path.rfind('/') + 1) + ".weft-XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) fail_to_create(errno, path);
-  return name;
+std::string parent_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
 }
 
 }  // namespace
-
-void give_to_sudo_caller(const Descriptor& file) {
-  const char* const user = std::getenv("SUDO_UID");
-  const char* const group = std::getenv("SUDO_GID");
-  if (::geteuid() != 0 || user == nullptr || group == nullptr) return;
-  // Where the file system refuses, the trace stays root's.
-  std::ignore = ::fchown(file.get(), static_cast<uid_t>(std::strtoul(user, nullptr, 10)),
-                         static_cast<gid_t>(std::strtoul(group, nullptr, 10)));
-}
 
 TraceFolder::TraceFolder(std::string path, Policy policy) : path_(std::move(path)), policy_(policy) {
   while (path_.size() > 1 && path_.ends_with('/')) path_.pop_back();
@@ -91,13 +72,12 @@ TraceFolder::TraceFolder(std::string path, Policy policy) : path_(std::move(path
   if (::lstat((path_ + ".old").c_str(), &status) != 0 && errno == ENAMETOOLONG) fail_to_create(errno, path_);
   if (!is_vacant()) find_trace(path_);
   find_trace(path_ + ".old");
-  draft_path_ = make_sibling(path_);
-  folder_.reset(::open(draft_path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder_) {
-    const int code = errno;
-    ::rmdir(draft_path_.c_str());
-    fail_to_create(code, path_);
-  }
+  ScratchFolder::remove_abandoned(parent_of(path_));
+  if (!scratch_.emplace(parent_of(path_))) fail_to_create(errno, path_);
+  const std::string draft = scratch_->path() + "/new";
+  if (::mkdir(draft.c_str(), S_IRWXU) != 0) fail_to_create(errno, path_);
+  folder_.reset(::open(draft.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder_) fail_to_create(errno, path_);
   ::flock(folder_.get(), LOCK_EX | LOCK_NB);
   give_to_sudo_caller(folder_);
 }
@@ -106,7 +86,6 @@ TraceFolder::~TraceFolder() {
   if (is_committed_) return;
   for (; !moves_.empty(); moves_.pop_back())
     ::rename(moves_.back().second.c_str(), moves_.back().first.c_str());
-  remove_tree(draft_path_);
 }
 
 /// A rename replaces an empty folder, and refuses any other.
@@ -129,18 +108,28 @@ void TraceFolder::put_in_place() {
   if (!is_vacant() && find_trace(path_)) {
     const std::string old_path = path_ + ".old";
     if (find_trace(old_path)) {
-      doomed_path_ = make_sibling(path_);
-      move(old_path, doomed_path_);
+      move(old_path, scratch_->path() + "/old");
+      has_doomed_trace_ = true;
     }
     move(path_, old_path);
   }
-  move(draft_path_, path_);
+  move(scratch_->path() + "/new", path_);
 }
 
 void TraceFolder::commit() {
-  is_committed_ = true;
+  if (std::exchange(is_committed_, true)) return;
   // Freeing gigabytes takes longer than the buffers last.
-  if (!doomed_path_.empty()) remover_ = std::jthread(remove_tree, doomed_path_);
+  if (has_doomed_trace_) {
+    remover_ = std::jthread([this] { scratch_.reset(); });
+  } else {
+    scratch_.reset();
+  }
+}
+
+bool TraceFolder::await_removal() {
+  if (!remover_.joinable()) return false;
+  remover_.join();
+  return true;
 }
 
 }  // namespace weft::capture

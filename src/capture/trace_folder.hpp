@@ -1,15 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "base/descriptor.hpp"
+#include "capture/scratch_folder.hpp"
 
 namespace weft::capture {
-
-/// Under sudo, makes a new file or folder the calling user's.
-void give_to_sudo_caller(const Descriptor& file);
 
 /// The folder for a new trace. It is made under another name, so that a recording which never starts leaves
 /// everything as it was. Failures throw Error.
@@ -31,6 +29,8 @@ class TraceFolder {
   void put_in_place();
   /// Makes that final.
   void commit();
+  /// Waits until the trace that was at `path.old` has been removed. False if there was none.
+  bool await_removal();
   /// Says that nothing more will be written.
   void unlock() const;
 
@@ -40,11 +40,12 @@ class TraceFolder {
 
   std::string path_;
   Policy policy_;
-  std::string draft_path_;
-  std::string doomed_path_;  ///< Where the trace that was at `path.old` waits to be removed.
+  /// Holds the folder until it is in place, and the trace that was at `path.old` until that is removed.
+  std::optional<ScratchFolder> scratch_;
   std::vector<std::pair<std::string, std::string>> moves_;
   Descriptor folder_;  ///< Locked, which tells other recorders that it is in use.
   bool is_committed_ = false;
+  bool has_doomed_trace_ = false;
   std::jthread remover_;
 };
 

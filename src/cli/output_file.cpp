@@ -4,10 +4,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "capture/trace_folder.hpp"
 #include "cli/printing/output.hpp"
 
 namespace weft::cli {
@@ -38,19 +36,20 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (exists && ::access(path_.c_str(), W_OK) != 0) fail(errno);
   target_ = real_path(path_).value_or(absolute_path(path_));
   folder_ = target_.substr(0, std::max<size_t>(target_.rfind('/'), 1));
+  capture::ScratchFolder::remove_abandoned(folder_);
   // A file with no name leaves nothing behind even if weft is killed, but not every file system has them.
   file_.reset(::open(folder_.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!file_ || ::access(path_of(file_).c_str(), F_OK) != 0) {
-    std::string draft = folder_ + "/.weft-XXXXXX";
-    file_.reset(::mkostemp(draft.data(), O_CLOEXEC));
+    file_.reset(
+        ::open(make_draft_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
     if (!file_) fail(errno);
-    draft_path_ = draft;
   }
   capture::give_to_sudo_caller(file_);
 }
 
-OutputFile::~OutputFile() {
-  if (!draft_path_.empty()) ::unlink(draft_path_.c_str());
+std::string OutputFile::make_draft_path() {
+  if (!scratch_ && !scratch_.emplace(folder_)) fail(errno);
+  return scratch_->path() + "/new";
 }
 
 void OutputFile::write(std::string_view bytes) {
@@ -65,17 +64,16 @@ void OutputFile::flush(std::string_view bytes) const {
 void OutputFile::commit(const std::string& old_path) {
   write_behind_.finish();
   if (target_.empty()) return;
-  if (draft_path_.empty()) {
-    const std::string draft = fmt::format("{}/.weft-{}-{}", folder_, ::getpid(), monotonic_ns());
-    if (::linkat(AT_FDCWD, path_of(file_).c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) != 0)
-      fail(errno);
-    draft_path_ = draft;
-  }
+  const bool is_nameless = !scratch_;
+  const std::string draft = make_draft_path();
+  if (is_nameless &&
+      ::linkat(AT_FDCWD, path_of(file_).c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) != 0)
+    fail(errno);
   // A network file system reports a full disk only now.
   if (::close(file_.release()) != 0) fail(errno);
   if (!old_path.empty() && ::rename(target_.c_str(), old_path.c_str()) != 0 && errno != ENOENT) fail(errno);
-  if (::rename(draft_path_.c_str(), target_.c_str()) != 0) fail(errno);
-  draft_path_.clear();
+  if (::rename(draft.c_str(), target_.c_str()) != 0) fail(errno);
+  scratch_.reset();
 }
 
 void OutputFile::fail(int code) const {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/descriptor.hpp"
 #include "base/write_behind.hpp"
+#include "capture/scratch_folder.hpp"
 
 namespace weft::cli {
 
@@ -13,14 +15,13 @@ class OutputFile {
  public:
   explicit OutputFile(std::string path);
   OutputFile(const OutputFile&) = delete;
-  ~OutputFile();
 
   /// Whether the path is written to as it is.
   static bool is_stream(const std::string& path);
 
   bool is_terminal() const { return ::isatty(file_.get()) != 0; }
   /// Where there is room for files of this one's size.
-  const std::string& scratch_folder() const { return folder_; }
+  const std::string& scratch_folder() const { return scratch_ ? scratch_->path() : folder_; }
 
   void write(std::string_view bytes);
   /// Gives the file its name. An earlier one of that name is moved to `old_path`, or else replaced.
@@ -28,13 +29,15 @@ class OutputFile {
   uint64_t size_bytes() const { return size_bytes_; }
 
  private:
+  /// Makes the scratch folder, and returns the path for the file in it.
+  std::string make_draft_path();
   void flush(std::string_view bytes) const;
   [[noreturn]] void fail(int code) const;
 
   std::string path_;
   std::string target_;  ///< With links followed; empty unless the file is to be named.
   std::string folder_;
-  std::string draft_path_;  ///< Empty while the file has no name at all.
+  std::optional<capture::ScratchFolder> scratch_;  ///< Holds the file, unless that has no name at all.
   Descriptor file_;
   uint64_t size_bytes_ = 0;
   WriteBehind write_behind_{[this](const Descriptor&, std::string_view bytes) { flush(bytes); }};

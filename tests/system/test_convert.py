@@ -116,7 +116,7 @@ def test_an_interruption_leaves_nothing():
         "sh", "-c", f'exec "$0" convert trace.dat -o x.ctf 2>/proc/self/fd/{writer}', WEFT, pass_fds=[writer]
     ) as process:
         os.close(writer)
-        wait_until(lambda: list(Path().glob(".weft-*/events*")))
+        wait_until(lambda: list(Path().glob(".weft-*/*/events*")))
         process.terminate()
         with open(reader, "rb") as pipe:
             pipe.read()

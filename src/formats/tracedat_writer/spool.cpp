@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include <span>
@@ -17,6 +18,9 @@ constexpr int compression_level = 1;
 }  // namespace
 
 Spool::Spool(std::string folder) : folder_(std::move(folder)), compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
+  file_.reset(::open(folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (file_) return;
+  // Not every file system has files with no name.
   std::string path = folder_ + "/.weft-XXXXXX";
   file_.reset(::mkostemp(path.data(), O_CLOEXEC));
   if (!file_) fail(errno);
