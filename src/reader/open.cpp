@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/plain_text.hpp"
 #include "formats/ctf/open.hpp"
 #include "formats/ftrace/printer.hpp"
 #include "formats/tracedat/tracedat.hpp"
@@ -30,8 +31,14 @@ std::string remedy_for(const std::string& path) {
   return "name a trace.dat file, or the folder of a CTF trace";
 }
 
+/// The name counts too, as trace-cmd and weft keep the previous recording beside a new one, as NAME.dat.old.
+std::unique_ptr<model::Trace> open_found_file(const std::string& path) {
+  const bool is_named_so = path.ends_with(".dat") || path.ends_with(".DAT");
+  return is_named_so && tracedat::has_signature(path) ? tracedat::open(path) : nullptr;
+}
+
 std::vector<std::unique_ptr<model::Trace>> open_folder(const std::string& path) {
-  std::vector<std::unique_ptr<model::Trace>> traces = ctf::open(path);
+  std::vector<std::unique_ptr<model::Trace>> traces = ctf::open(path, open_found_file);
   for (const auto& trace : traces) attach_printers(*trace);
   return traces;
 }
@@ -42,7 +49,7 @@ std::string read_side_file(const std::string& path) {
   constexpr off_t max_bytes = off_t{64} << 20;
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  return status.st_size == 0 || status.st_size > max_bytes ? "" : read_file(path).value_or("");
+  return status.st_size == 0 || status.st_size > max_bytes ? "" : plain_text(read_file(path).value_or(""));
 }
 
 void attach_printers(model::Trace& trace) {

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "model/environment.hpp"
+#include "model/stopped.hpp"
 #include "reader/clocks.hpp"
 #include "reader/open.hpp"
 #include "reader/state.hpp"
@@ -30,6 +31,10 @@ Reader::State::State(std::vector<std::unique_ptr<model::Trace>> opened, bool liv
   for (const std::unique_ptr<model::Trace>& trace : traces) {
     infos.push_back(trace->info);
     adopt(infos.size() - 1);
+    const std::string_view reason = model::environment_entry(trace->info.environment, model::stopped_entry);
+    if (!reason.empty())
+      warn({trace->info.path, {}, fmt::format("the recording was stopped early, as {}", reason)},
+           infos.size() - 1);
     if (model::environment_entry(trace->info.environment, model::incomplete_entry).empty()) continue;
     warn({trace->info.path, {}, "it was converted from a damaged or incomplete trace", true},
          infos.size() - 1);

@@ -6,9 +6,12 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/plain_text.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "formats/ctf/limits.hpp"
 #include "formats/ctf/stream/source.hpp"
+#include "model/stopped.hpp"
 
 namespace weft::ctf {
 namespace {
@@ -69,7 +72,7 @@ std::string read_small_side_file(const std::string& folder, std::string_view nam
   if (!source || source->size > max_small_file_bytes) return {};
   std::string bytes(source->size, '\0');
   bytes.resize(source->read(0, std::as_writable_bytes(std::span(bytes))));
-  return bytes;
+  return plain_text(std::move(bytes));
 }
 
 SourceList::SourceList(const std::string& folder) {
@@ -98,6 +101,8 @@ void read_ending(model::Trace& trace, std::string incomplete_warning) {
   trace.side_folder = info.path + "/weft";
   info.complete = ::access((trace.side_folder + "/complete").c_str(), F_OK) == 0;
   if (!info.complete) trace.warnings.push_back({info.path, {}, std::move(incomplete_warning)});
+  if (const std::string reason = read_small_side_file(info.path, "stopped"); !trim(reason).empty())
+    info.environment.emplace_back(model::stopped_entry, trim(reason));
   std::istringstream lines(read_small_side_file(info.path, "overwritten"));
   for (TraceInfo::Overwritten line; lines >> line.source >> line.events >> line.until_ns;)
     info.overwritten.push_back(line);

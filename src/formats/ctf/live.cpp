@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "formats/ctf/folder.hpp"
 #include "formats/ctf/open.hpp"
+#include "formats/ctf/stray_files.hpp"
 #include "formats/ctf/trace.hpp"
 
 namespace weft::ctf {
@@ -58,12 +59,16 @@ class LiveTrace : public Trace {
   }
 
   void refresh_streams() {
-    std::vector<std::unique_ptr<Source>> added;
+    std::vector<std::unique_ptr<Source>> files;
     for (const std::string& name : list_folder(info.path)) {
       if (name == "metadata" || name.starts_with('.')) continue;
       std::unique_ptr<Source> source = file_source(fmt::format("{}/{}", info.path, name));
-      if (!source || source->size == 0) continue;
-      const auto [entry, is_new] = sources_.try_emplace(name, source.get());
+      if (source && source->size != 0) files.push_back(std::move(source));
+    }
+    remove_stray_files(program_.metadata, files);
+    std::vector<std::unique_ptr<Source>> added;
+    for (std::unique_ptr<Source>& source : files) {
+      const auto [entry, is_new] = sources_.try_emplace(source->path, source.get());
       entry->second->size = std::max(entry->second->size, source->size);
       if (is_new) added.push_back(std::move(source));
     }

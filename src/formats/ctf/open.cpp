@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "formats/ctf/folder.hpp"
 #include "formats/ctf/limits.hpp"
+#include "formats/ctf/stray_files.hpp"
 #include "formats/ctf/trace.hpp"
 
 namespace weft::ctf {
@@ -26,9 +27,11 @@ struct Found {
 
 class Finder {
  public:
-  void search(const std::string& folder, unsigned depth) {
+  void search(const std::string& folder, unsigned depth, bool is_in_trace) {
     struct stat status{};
-    if (::stat(folder.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return;
+    if (::stat(folder.c_str(), &status) != 0) return;
+    if (S_ISREG(status.st_mode) && !is_in_trace) other_files.push_back(folder);
+    if (!S_ISDIR(status.st_mode)) return;
     if (!visited_.emplace(status.st_dev, status.st_ino).second) return;
     if (::access(folder.c_str(), R_OK | X_OK) != 0) {
       failures.emplace_back(folder, errno_error(errno, fmt::format("cannot read '{}'", folder),
@@ -44,12 +47,14 @@ class Finder {
         failures.emplace_back(folder, error);
       }
       std::erase(names, "weft");
+      is_in_trace = true;
     }
     if (depth == max_folder_depth) return;
-    for (const std::string& name : names) search(fmt::format("{}/{}", folder, name), depth + 1);
+    for (const std::string& name : names) search(fmt::format("{}/{}", folder, name), depth + 1, is_in_trace);
   }
 
   std::vector<Found> traces;
+  std::vector<std::string> other_files;
   std::vector<std::pair<std::string, Error>> failures;
 
  private:
@@ -62,6 +67,7 @@ class Finder {
         found.sources.push_back(std::move(source));
     }
     found.metadata = load_metadata(folder, found.text);
+    remove_stray_files(found.metadata, found.sources);
     const auto earlier = std::find_if(traces.begin(), traces.end(),
                                       [&](const Found& other) { return are_chunks(other, found); });
     if (earlier == traces.end()) return traces.push_back(std::move(found));
@@ -102,9 +108,9 @@ std::unique_ptr<model::Trace> compile(Found& found, Budget budget) {
 
 }  // namespace
 
-std::vector<std::unique_ptr<model::Trace>> open(const std::string& folder) {
+std::vector<std::unique_ptr<model::Trace>> open(const std::string& folder, OpenFile open_file) {
   Finder finder;
-  finder.search(folder.substr(0, std::max<size_t>(folder.find_last_not_of('/') + 1, 1)), 0);
+  finder.search(folder.substr(0, std::max<size_t>(folder.find_last_not_of('/') + 1, 1)), 0, false);
   const Budget budget = budget_for(finder.traces);
   std::vector<std::unique_ptr<model::Trace>> traces;
   for (Found& found : finder.traces) {
@@ -114,11 +120,22 @@ std::vector<std::unique_ptr<model::Trace>> open(const std::string& folder) {
       finder.failures.emplace_back(found.folder, unusable_metadata(found.folder, error));
     }
   }
+  // A link such as latest.dat leads to a file that is there under its own name too.
+  std::set<std::optional<std::string>> opened;
+  for (const std::string& path : finder.other_files) {
+    try {
+      std::unique_ptr<model::Trace> trace = open_file(path);
+      if (trace && opened.insert(real_path(path)).second) traces.push_back(std::move(trace));
+    } catch (const Error& error) {
+      finder.failures.emplace_back(path, error);
+    }
+  }
   if (traces.empty() && !finder.failures.empty()) throw Error(finder.failures[0].second);
   if (traces.empty()) {
-    throw Error(ENOENT, fmt::format("'{}' holds no trace", folder),
-                "no folder in or below it has a file named 'metadata'",
-                "name a CTF trace, a folder above one, or a trace.dat file");
+    throw Error(
+        ENOENT, fmt::format("'{}' holds no trace", folder),
+        "no folder in or below it has a file named 'metadata', or a trace.dat whose name ends in .dat",
+        "name a CTF trace, a trace.dat file, or a folder above one");
   }
   for (const auto& [path, error] : finder.failures) {
     traces[0]->warnings.push_back(

@@ -6,6 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "base/plain_text.hpp"
 #include "formats/ctf/limits.hpp"
 #include "model/environment.hpp"
 
@@ -38,7 +39,7 @@ void Metadata::leave_out_event(std::string reason) {
 std::string metadata_text(std::string file) {
   if (file.size() < sizeof packet_magic) return file;
   const bool swapped = load<uint32_t>(file.data()) == __builtin_bswap32(packet_magic);
-  if (!swapped && load<uint32_t>(file.data()) != packet_magic) return file;
+  if (!swapped && load<uint32_t>(file.data()) != packet_magic) return plain_text(std::move(file));
 
   std::string text;
   for (std::string_view rest = file; rest.size() >= version_1_header_bytes;) {

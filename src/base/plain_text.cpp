@@ -1,0 +1,39 @@
+#include "base/plain_text.hpp"
+
+#include <iconv.h>
+
+#include <cstdint>
+
+namespace weft {
+namespace {
+
+/// As far as it is well formed. The mark that it starts with gives the byte order.
+std::string from_utf16(std::string bytes) {
+  auto* const converter = ::iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(converter) == -1) return bytes;
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  size_t from_left = bytes.size();
+  size_t to_left = text.size();
+  ::iconv(converter, &from, &from_left, &to, &to_left);
+  ::iconv_close(converter);
+  text.resize(text.size() - to_left);
+  return text;
+}
+
+}  // namespace
+
+std::string plain_text(std::string bytes) {
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) bytes = from_utf16(std::move(bytes));
+  if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
+  size_t size = bytes.find("\r\n");
+  if (size == std::string::npos) return bytes;
+  for (size_t at = size; at < bytes.size(); ++at) {
+    if (bytes[at] != '\r' || bytes[at + 1] != '\n') bytes[size++] = bytes[at];
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+}  // namespace weft

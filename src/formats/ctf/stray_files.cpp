@@ -1,0 +1,102 @@
+#include "formats/ctf/stray_files.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/litter.hpp"
+#include "formats/ctf/folder.hpp"
+
+namespace weft::ctf {
+namespace {
+
+/// A file's name and first bytes.
+struct Glance {
+  std::string_view name;
+  std::string head;
+
+  explicit Glance(const Source& file)
+      : name(std::string_view(file.path).substr(file.path.rfind('/') + 1)), head(256, '\0') {
+    head.resize(file.read(0, std::as_writable_bytes(std::span(head))));
+  }
+
+  bool has_magic() const {
+    return head.starts_with("\xc1\x1f\xfc\xc1") || head.starts_with("\xc1\xfc\x1f\xc1");
+  }
+  bool is_text() const {
+    if (head.starts_with("\xff\xfe") && extension() == ".txt") return true;  // UTF-16
+    return !head.empty() && std::ranges::all_of(head, [](unsigned char letter) {
+      return letter >= ' ' || letter == '\n' || letter == '\r' || letter == '\t' || letter == '\033';
+    });
+  }
+  std::string_view extension() const { return name.substr(std::min(name.rfind('.'), name.size())); }
+  bool is_numbered() const { return name.back() >= '0' && name.back() <= '9'; }
+};
+
+/// What editors and file managers put after the name of a file that they copy.
+constexpr std::string_view copy_marks = "~. (";
+
+/// "metadata~", "metadata.orig", "metadata (1)", "#metadata#".
+bool is_copy_of_metadata(std::string_view name) {
+  return name.substr(0, name.find_first_of(copy_marks)) == "metadata" || name == "#metadata#";
+}
+
+/// Reading a stream's backup would double its events.
+bool is_copy_of_stream(const Glance& file, const std::map<std::string_view, const Glance*>& by_name) {
+  for (size_t end = 0; (end = file.name.find_first_of(copy_marks, end + 1)) != std::string_view::npos;) {
+    const auto original = by_name.find(file.name.substr(0, end));
+    if (original != by_name.end() && file.has_magic() && original->second->head.starts_with(file.head))
+      return true;
+  }
+  return false;
+}
+
+/// For a file that does not start as a packet does, in another tracer's folder. `extensions` are those of the
+/// files that do; there are none if the packets have no magic number.
+bool is_unlike_a_stream(const Glance& file, const std::set<std::string_view>& extensions) {
+  if (file.is_numbered() && extensions.contains(file.extension())) return false;
+  if (extensions.empty()) return file.is_text() && !file.extension().empty() && !file.is_numbered();
+  // A number after a dot is no type of file.
+  const bool has_type = file.extension().find_first_not_of(".0123456789") != std::string_view::npos;
+  return has_type ? !extensions.contains(file.extension()) : file.is_text() && !file.is_numbered();
+}
+
+/// "user_cpu0", "user_lost1_12", "events00_cpu03".
+bool is_weft_stream_name(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789_") + 1);
+  return stem.size() < name.size() &&
+         (stem.ends_with("_cpu") || stem.ends_with("_late") || stem.ends_with("_lost"));
+}
+
+}  // namespace
+
+void remove_stray_files(const Metadata& metadata, std::vector<std::unique_ptr<Source>>& files) {
+  const bool is_weft = is_written_by_weft(metadata);
+  const auto has_weft_name = [](const auto& file) { return is_weft_stream_name(file->path); };
+  if (is_weft && std::ranges::all_of(files, has_weft_name)) return;
+
+  std::vector<Glance> glances;
+  glances.reserve(files.size());
+  std::map<std::string_view, const Glance*> by_name;
+  std::set<std::string_view> extensions;
+  for (const std::unique_ptr<Source>& file : files) {
+    const Glance& glance = glances.emplace_back(*file);
+    by_name[glance.name] = &glance;
+  }
+  for (const Glance& glance : glances) {
+    if (glance.has_magic() && !is_copy_of_stream(glance, by_name)) extensions.insert(glance.extension());
+  }
+  std::set<const Source*> strays;
+  for (size_t index = 0; index < files.size(); ++index) {
+    const Glance& file = glances[index];
+    const bool is_stray =
+        file.has_magic()
+            ? is_copy_of_stream(file, by_name)
+            : is_file_manager_litter(file.name) || is_copy_of_metadata(file.name) ||
+                  (is_weft ? !is_weft_stream_name(file.name) : is_unlike_a_stream(file, extensions));
+    if (is_stray) strays.insert(files[index].get());
+  }
+  std::erase_if(files, [&](const std::unique_ptr<Source>& file) { return strays.contains(file.get()); });
+}
+
+}  // namespace weft::ctf
