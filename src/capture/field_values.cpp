@@ -81,10 +81,14 @@ Value value_at(size_t place, const ctf_writer::EventLayout& layout, std::string_
     const uint32_t numbers[] = {origin.pid, origin.tid, origin.cpu};
     return Value::number(Kind::unsigned_integer, numbers[place - count]);
   }
-  const char* bytes = fields.data();
-  for (const FieldLayout& field : layout.context) bytes += size_of(field, bytes);
+  const char* bytes = without_context(layout, fields).data();
   for (size_t index = 0; index < place; ++index) bytes += size_of(layout.fields[index], bytes);
   return value_of(layout.fields[place], bytes);
+}
+
+std::string_view without_context(const ctf_writer::EventLayout& layout, std::string_view fields) {
+  for (const FieldLayout& field : layout.context) fields.remove_prefix(size_of(field, fields.data()));
+  return fields;
 }
 
 }  // namespace weft::capture

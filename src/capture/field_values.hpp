@@ -22,4 +22,7 @@ Type type_at(size_t place, const ctf_writer::EventLayout& layout);
 Value value_at(size_t place, const ctf_writer::EventLayout& layout, std::string_view fields,
                const ctf_writer::Origin& origin);
 
+/// What follows the context in `fields`, which must be well formed.
+std::string_view without_context(const ctf_writer::EventLayout& layout, std::string_view fields);
+
 }  // namespace weft::capture

@@ -58,6 +58,8 @@ struct RecordingOptions {
   bool trusts_seccomp = false;
   std::string program;     ///< The first word of a command that is launched.
   uint64_t max_bytes = 0;  ///< The oldest files are removed to stay within it; 0 for no bound.
+  std::optional<uint64_t> keep_free_bytes;  ///< Of the disk.
+  bool is_converted_afterwards = false;     ///< To a trace.dat, which takes room too.
 
   bool explains() const { return channels.back().explains; }
 };

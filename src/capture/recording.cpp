@@ -1,5 +1,6 @@
 #include "capture/recording.hpp"
 
+#include <fmt/core.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -7,6 +8,8 @@
 
 #include "base/bytes.hpp"
 #include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/units.hpp"
 #include "capture/sources.hpp"
 
 namespace weft::capture {
@@ -22,12 +25,17 @@ constexpr uint64_t longest_catching_up_ns = 10'000'000'000;
 constexpr uint64_t default_overwrite_bytes = uint64_t{64} << 20;
 constexpr size_t max_warnings = 50;
 
+/// A trace.dat is seldom larger than its CTF, and needs twice its size while it is made.
+uint64_t later_copies(bool is_converted_afterwards) { return is_converted_afterwards ? 2 : 0; }
+
 }  // namespace
 
 Recording::Recording(const RecordingOptions& options, std::function<void(const std::string&)> on_warning)
     : on_warning_(std::move(on_warning)),
+      options_(options),
       folder_(options.output_path),
       trace_(folder_.descriptor(), folder_.path()),
+      disk_(trace_.guard_disk({options.keep_free_bytes, later_copies(options.is_converted_afterwards)})),
       sinks_(trace_, options.max_bytes),
       sources_(open_sources(options)) {}
 
@@ -40,8 +48,33 @@ std::vector<std::string> Recording::environment() const {
 }
 
 void Recording::start(const Target& target) {
+  disk_.claim_spare();
   for (const auto& source : sources_) source->start(*this, target);
   folder_.put_in_place();
+}
+
+void Recording::commit() {
+  folder_.commit();
+  if (!disk_.is_tight() || has_noted_full_disk_) return;
+  // The oldest trace, which is being removed, may be what fills the disk.
+  if (folder_.await_removal()) disk_.reset();
+}
+
+bool Recording::must_stop() {
+  if (disk_.is_low()) note_full_disk("the recording stops here");
+  return disk_.is_low();
+}
+
+void Recording::note_full_disk(const std::string& consequence) {
+  if (std::exchange(has_noted_full_disk_, true)) return;
+  trace_.write_side_file("stopped", "the disk was nearly full\n");
+  // Not through warn(), which may have had enough.
+  on_warning_(
+      fmt::format("{}, as the disk is nearly full\n  cause: weft keeps {} of its space free{}\n  next: make "
+                  "room, record less, or {}",
+                  consequence, format_size(disk_.reserve_bytes()),
+                  options_.is_converted_afterwards ? ", and room for making the trace.dat" : "",
+                  options_.keep_free_bytes ? "lower --keep-free" : "put the trace on another disk"));
 }
 
 uint64_t Recording::drain() {
@@ -51,6 +84,7 @@ uint64_t Recording::drain() {
   sinks_.settle();
   if (wait_ns != 0) drained_until_ns_ = begin_ns - settling_ns;
   if (begin_ns >= next_flush_ns_) {
+    disk_.look();
     sinks_.flush();
     trace_.mark_written_until(drained_until_ns_);
     next_flush_ns_ = begin_ns + flush_period_ns;
@@ -98,15 +132,30 @@ void Recording::catch_up() {
   const timespec held_back = {0, 2'000'000};
   ::nanosleep(&held_back, nullptr);
   const uint64_t deadline_ns = monotonic_ns() + longest_catching_up_ns;
-  while (drain() == 0 && monotonic_ns() < deadline_ns) {
+  while (drain() == 0 && !disk_.is_exhausted() && monotonic_ns() < deadline_ns) {
   }
 }
 
-void Recording::write_snapshot(const std::string& path) {
+void Recording::check_room_for_snapshot(const TraceFolder& folder, bool is_converted_afterwards) const {
+  const uint64_t room_bytes =
+      disk_.is_on_disk_of(folder.descriptor())
+          ? disk_.room_bytes()
+          : ctf_writer::DiskGuard(folder.descriptor(), {options_.keep_free_bytes}).room_bytes();
+  const uint64_t needed_bytes =
+      (trace_.size_bytes() + sinks_.memory_bytes()) * (1 + later_copies(is_converted_afterwards));
+  if (needed_bytes <= room_bytes) return;
+  throw Error(ENOSPC, "the disk has too little space for a snapshot",
+              fmt::format("it needs {}, and only {} can be spared", format_size(needed_bytes),
+                          format_size(room_bytes)),
+              "make room, or save it on another disk");
+}
+
+void Recording::write_snapshot(const std::string& path, bool is_converted_afterwards) {
   TraceFolder folder(path);
   catch_up();
   for (const auto& source : sources_) source->write_side_files();
   sinks_.flush();
+  check_room_for_snapshot(folder, is_converted_afterwards);
   ctf_writer::TraceWriter copy(folder.descriptor(), folder.path(), trace_);
   sinks_.complete(copy);
   folder.put_in_place();
@@ -117,11 +166,25 @@ void Recording::finish() {
   for (const auto& source : sources_ | std::views::reverse) source->stop();
   for (const auto& source : sources_) source->finish();
   sinks_.flush();
+  if (std::ranges::any_of(sinks_.sinks(), &ctf_writer::EventSink::unwritten_count))
+    note_full_disk("the last events are lost");
+  fit_memory_to_disk();
   sinks_.complete(trace_);
+  disk_.release_all();
+}
+
+void Recording::fit_memory_to_disk() {
+  const uint64_t overwritten_before = totals().overwritten;
+  sinks_.shrink_memory_to(disk_.last_room_bytes());
+  const uint64_t count = totals().overwritten - overwritten_before;
+  if (count == 0) return;
+  on_warning_(fmt::format("the disk has no space for the oldest {} in memory, which count as overwritten",
+                          format_count_of(count, "event")));
 }
 
 void Recording::abandon() {
   folder_.unlock();
+  disk_.release_all();
   sources_.clear();
 }
 
@@ -149,6 +212,7 @@ Totals Recording::totals_of(const ChannelOptions& channel) const {
 }
 
 std::vector<std::string> Recording::explain_silence() const {
+  if (has_noted_full_disk_) return {"The disk had no room for any."};
   std::vector<std::string> reasons;
   for (const auto& source : sources_) {
     std::string reason = source->explain_silence();
@@ -156,6 +220,22 @@ std::vector<std::string> Recording::explain_silence() const {
       reasons.push_back(std::move(reason));
   }
   return reasons;
+}
+
+std::string Recording::explain_losses() const {
+  bool has_lost = false;
+  bool could_block = false;
+  for (const auto& [name, sink] : sinks_by_channel_) {
+    if (sink->lost_count() == sink->unwritten_count()) continue;
+    has_lost = true;
+    const auto channel = std::ranges::find(options_.channels, name, &ChannelOptions::name);
+    could_block = could_block || (sink->name().ends_with("user") && channel != options_.channels.end() &&
+                                  !channel->blocking);
+  }
+  if (!has_lost) return {};
+  return could_block ? "events were lost; record fewer, set a larger --buffer, or let tracepoints wait with "
+                       "--blocking"
+                     : "events were lost; record fewer, or set a larger --buffer";
 }
 
 ctf_writer::EventSink& Recording::open_sink(const std::string& kind, const ChannelOptions& channel) {

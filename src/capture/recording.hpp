@@ -32,7 +32,7 @@ class Recording final : private Output {
   std::vector<std::string> environment() const;
   void start(const Target& target);
   /// Lets the trace keep the place that start() gave it, once the program is known to run.
-  void commit() { folder_.commit(); }
+  void commit();
 
   /// Drains the sources, and returns how long the next call can wait.
   uint64_t drain();
@@ -41,6 +41,10 @@ class Recording final : private Output {
   void drain_and_wait(const std::vector<int>& descriptors, uint64_t longest_ns = UINT64_MAX) {
     wait(descriptors, std::min(drain(), longest_ns));
   }
+
+  /// Whether the disk is nearly full. The caller must then finish(), and let the program run on. The first
+  /// time, it gives the reason as a warning and puts it in the trace. It is cheap, so ask after each drain().
+  bool must_stop();
 
   /// Drains until the sinks have all that happened before the call, or for a bounded time.
   void catch_up();
@@ -52,7 +56,8 @@ class Recording final : private Output {
   void set_held(bool is_held) { sinks_.set_held(is_held); }
 
   /// Writes a complete trace with all that is held up to now, and goes on. `path` is treated as -o is.
-  void write_snapshot(const std::string& path);
+  /// It throws if the disk has too little room for the trace, and for converting that if it is to be.
+  void write_snapshot(const std::string& path, bool is_converted_afterwards = false);
 
   /// Stops the sources, writes what is left and marks the trace complete.
   void finish();
@@ -65,6 +70,10 @@ class Recording final : private Output {
   Totals totals_of(const ChannelOptions& channel) const;
   /// Why there are no events: a sentence from each source.
   std::vector<std::string> explain_silence() const;
+  /// What to do about the events that did not fit the buffers; empty if all did.
+  std::string explain_losses() const;
+  /// How much of the disk it leaves free.
+  uint64_t reserve_bytes() const { return disk_.reserve_bytes(); }
 
  private:
   ctf_writer::TraceWriter& trace() override { return trace_; }
@@ -72,11 +81,16 @@ class Recording final : private Output {
   void warn(const std::string& text) override;
   void add_to(Totals& totals, const ctf_writer::EventSink& sink) const;
   void mark_resumption();
+  void note_full_disk(const std::string& consequence);
+  void check_room_for_snapshot(const TraceFolder& folder, bool is_converted_afterwards) const;
+  void fit_memory_to_disk();
 
   std::function<void(const std::string&)> on_warning_;
   std::set<std::string> warnings_;
+  RecordingOptions options_;
   TraceFolder folder_;
   ctf_writer::TraceWriter trace_;
+  ctf_writer::DiskGuard& disk_;
   ctf_writer::SinkGroup sinks_;
   std::multimap<std::string, const ctf_writer::EventSink*> sinks_by_channel_;
   std::vector<std::unique_ptr<Source>> sources_;
@@ -85,6 +99,7 @@ class Recording final : private Output {
   uint64_t paused_since_ns_ = 0;
   uint64_t drained_until_ns_ = 0;
   uint64_t next_flush_ns_ = 0;
+  bool has_noted_full_disk_ = false;
 };
 
 }  // namespace weft::capture

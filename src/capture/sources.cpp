@@ -1,11 +1,14 @@
 #include "capture/sources.hpp"
 
+#include <algorithm>
+
 #include "capture/explain.hpp"
 #include "capture/perf/perf_source.hpp"
 #include "capture/ring/ring_source.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
 #include "capture/tracefs/tracefs_source.hpp"
 #include "capture/triggers.hpp"
+#include "wire/rules.hpp"
 
 namespace weft::capture {
 namespace {
@@ -14,7 +17,14 @@ std::vector<ChannelOptions> tracepoint_channels(const RecordingOptions& options)
   std::vector<ChannelOptions> channels = options.channels;
   std::erase_if(channels, [](const ChannelOptions& channel) { return channel.tracepoints.empty(); });
   if (channels.empty()) channels.emplace_back(options.channels.at(0)).tracepoints = {{.pattern = "*"}};
-  channels.front().tracepoints.push_back({.pattern = snapshot_request_event});
+  const auto picks_requests = [](const ChannelOptions& channel) {
+    return std::ranges::any_of(channel.tracepoints, [](const Selection& selection) {
+      return selection.filter.empty() &&
+             wire::pattern_picks(selection.pattern.c_str(), snapshot_request_event, wire::SiteKind::event);
+    });
+  };
+  if (std::ranges::none_of(channels, picks_requests))
+    channels.front().tracepoints.push_back({.pattern = snapshot_request_event});
   return channels;
 }
 

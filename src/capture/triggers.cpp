@@ -36,13 +36,12 @@ Trigger Trigger::parse(const std::string& text) {
                 "span with a "
                 "duration ('svc:request>10ms')");
   }
-  if (limit != std::string::npos && std::isdigit(static_cast<unsigned char>(text.back())) != 0) {
+  if (limit != std::string::npos && std::isdigit(static_cast<unsigned char>(trim(text).back())) != 0) {
     throw Error(EINVAL, fmt::format("the duration in '{}' has no unit", text), {},
-                fmt::format("add one, as in '{}ms'", text));
+                fmt::format("add one, as in '{}ms'", trim(text)));
   }
   if (condition != std::string::npos) trigger.filter = model::Filter::parse(text.substr(condition + 4));
-  if (limit != std::string::npos)
-    trigger.longer_than_ns = parse_duration_ns(std::string(trim(text.substr(limit + 1))));
+  if (limit != std::string::npos) trigger.longer_than_ns = parse_duration_ns(text.substr(limit + 1));
   return trigger;
 }
 
@@ -95,10 +94,11 @@ std::vector<std::string> Triggers::find_idle() {
   return texts;
 }
 
-std::optional<uint64_t> Triggers::track_span(const Watch& watch, const ctf_writer::EventLayout& layout,
-                                             uint64_t owner, uint64_t time_ns) {
+std::optional<uint64_t> Triggers::track_span(const Watch& watch, const ctf_writer::EventSink& sink,
+                                             const ctf_writer::EventLayout& layout, uint64_t owner,
+                                             uint64_t time_ns) {
   if (open_spans_.size() >= max_open_spans) open_spans_.clear();
-  std::vector<uint64_t>& begins = open_spans_[{watch.span, owner}];
+  std::vector<uint64_t>& begins = open_spans_[{watch.span, &sink, owner}];
   if (layout.role.ends_with("-begin")) {
     if (begins.size() >= max_open_spans) begins.clear();
     begins.push_back(time_ns);
@@ -110,26 +110,29 @@ std::optional<uint64_t> Triggers::track_span(const Watch& watch, const ctf_write
     begins.pop_back();
   }
   // A thread will have another span soon, but a key will not.
-  if (layout.role.starts_with("keyed") && begins.empty()) open_spans_.erase({watch.span, owner});
+  if (layout.role.starts_with("keyed") && begins.empty()) open_spans_.erase({watch.span, &sink, owner});
   return length_ns;
 }
 
-void Triggers::see(const ctf_writer::Origin& origin, uint64_t time_ns, ctf_writer::EventId id,
-                   std::string_view bytes) {
+void Triggers::see(const ctf_writer::EventSink& sink, const ctf_writer::Origin& origin, uint64_t time_ns,
+                   ctf_writer::EventId id, std::string_view bytes) {
   const ctf_writer::EventLayout& layout = trace_.layouts()[id];
   const auto value = [&](size_t place) { return value_at(place, layout, bytes, origin); };
+  bool has_fired = false;
   for (const Watch& watch : watches_by_id_[id]) {
     const Trigger& trigger = *watch.trigger;
     std::optional<uint64_t> length_ns;
     if (trigger.longer_than_ns) {
-      length_ns =
-          track_span(watch, layout, layout.role.starts_with("keyed") ? value(0).bits() : origin.tid, time_ns);
+      length_ns = track_span(watch, sink, layout,
+                             layout.role.starts_with("keyed") ? value(0).bits() : origin.tid, time_ns);
       if (length_ns <= trigger.longer_than_ns) continue;
     } else if (trigger.filter &&
                !trigger.filter->matches([&](size_t slot) { return value(watch.places[slot]); })) {
       continue;
     }
-    on_firing_(trigger, time_ns, length_ns);
+    if (std::exchange(has_fired, true)) continue;
+    if (!copies_.is_copy(&sink, {layout.name, origin.tid, without_context(layout, bytes), time_ns}))
+      on_firing_(trigger, time_ns, length_ns);
   }
 }
 

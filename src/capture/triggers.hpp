@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "capture/event_copies.hpp"
 #include "formats/ctf_writer/event_sink.hpp"
 #include "model/filter.hpp"
 
@@ -26,7 +27,8 @@ struct Trigger {
 
 class Triggers final : public ctf_writer::EventWatcher {
  public:
-  /// Called from inside a sink, so it must not add events. `length_ns` is that of a span that fired.
+  /// Called once for an event, however many channels record it and triggers fit it. It is called from inside
+  /// a sink, so it must not add events. `length_ns` is that of a span that fired.
   using OnFiring =
       std::function<void(const Trigger& trigger, uint64_t time_ns, std::optional<uint64_t> length_ns)>;
 
@@ -36,8 +38,8 @@ class Triggers final : public ctf_writer::EventWatcher {
   std::vector<std::string> find_idle();
 
   bool watches(ctf_writer::EventId id) override;
-  void see(const ctf_writer::Origin& origin, uint64_t time_ns, ctf_writer::EventId id,
-           std::string_view bytes) override;
+  void see(const ctf_writer::EventSink& sink, const ctf_writer::Origin& origin, uint64_t time_ns,
+           ctf_writer::EventId id, std::string_view bytes) override;
 
  private:
   struct Watch {
@@ -48,16 +50,17 @@ class Triggers final : public ctf_writer::EventWatcher {
 
   std::optional<Watch> watch_for(const Trigger& trigger, const ctf_writer::EventLayout& layout);
   /// For the end of a span whose beginning was seen, its length.
-  std::optional<uint64_t> track_span(const Watch& watch, const ctf_writer::EventLayout& layout,
-                                     uint64_t owner, uint64_t time_ns);
+  std::optional<uint64_t> track_span(const Watch& watch, const ctf_writer::EventSink& sink,
+                                     const ctf_writer::EventLayout& layout, uint64_t owner, uint64_t time_ns);
 
   const ctf_writer::TraceWriter& trace_;
   std::vector<Trigger> triggers_;
   OnFiring on_firing_;
   std::vector<std::vector<Watch>> watches_by_id_;
   std::map<std::pair<const Trigger*, std::string>, uint32_t> spans_;
-  /// When the open spans of a kind and a thread or key began; innermost last.
-  std::map<std::pair<uint32_t, uint64_t>, std::vector<uint64_t>> open_spans_;
+  /// When the open spans of a kind, a sink and a thread or key began; innermost last.
+  std::map<std::tuple<uint32_t, const void*, uint64_t>, std::vector<uint64_t>> open_spans_;
+  EventCopies copies_;
 };
 
 }  // namespace weft::capture

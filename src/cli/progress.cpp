@@ -85,8 +85,8 @@ std::string summarize(const capture::Recording& recording, const std::string& ne
   if (totals.events == 0 && totals.lost == 0) {
     text = "the trace has no events.\n";
     for (const std::string& reason : recording.explain_silence()) text += "  " + reason + "\n";
-  } else if (totals.lost != 0) {
-    text = "events were lost; record fewer, raise --buffer, or let tracepoints wait with --blocking\n";
+  } else if (const std::string advice = recording.explain_losses(); !advice.empty()) {
+    text = advice + '\n';
   }
   const bool is_default = path == capture::RecordingOptions().output_path;
   return text + fmt::format("{} in {}; next: weft {}{}", describe_totals(totals), path, next_command,

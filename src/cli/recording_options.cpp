@@ -46,6 +46,8 @@ std::vector<Option> RecordingOptionParser::options() {
   std::vector<Option> options = {
       {"-o,--output", "PATH", "Where the trace goes (weft.trace, or x.dat); an earlier one becomes PATH.old",
        [this](Text path) { options_.output_path = path; }},
+      {"--keep-free", "SIZE", "Stop when the disk has only this much left (a tenth of it, at most 1G)",
+       [this](Text size) { options_.keep_free_bytes = parse_size_bytes(size); }},
       {"--explain", "",
        "Record what 'weft explain' needs: scheduling, stacks, system calls, faults and samples",
        [this](Text) { channel().explains = true; }},

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "formats/tracedat/tracedat.hpp"
 #include "model/encoding.hpp"
+#include "model/stopped.hpp"
 #include "reader/merger.hpp"
 #include "reader/open.hpp"
 
@@ -69,10 +70,10 @@ Environment merged_environment(const Reader& reader) {
   Environment merged;
   for (const TraceInfo& trace : reader.traces()) {
     for (const auto& [name, value] : trace.environment) {
-      if (!name.starts_with("tracer_") && !name.starts_with("weft_") && !value.empty() &&
-          environment_entry(merged, name).empty()) {
+      const bool is_of_writer =
+          name.starts_with("tracer_") || (name.starts_with("weft_") && name != model::stopped_entry);
+      if (!is_of_writer && !value.empty() && environment_entry(merged, name).empty())
         merged.emplace_back(name, value);
-      }
     }
   }
   if (!std::ranges::all_of(reader.traces(), &TraceInfo::complete))

@@ -213,16 +213,6 @@ def test_a_failed_write_stops_the_recording_and_not_the_program():
 
 
 @needs_root
-def test_a_full_disk_leaves_a_readable_trace():
-    script = f"mount -t tmpfs -o size=512k none disk; {WEFT} record -o disk/t -- {program('hazards')} plain 200000; cp -r disk/t ."
-    os.mkdir("disk")
-    result = run("unshare", "-m", "sh", "-c", script)
-    assert result.stdout == "200000\n" and "No space left" in result.stderr
-    assert info("t")["events"] > 10_000 and info("t")["complete"] is False
-    run("babeltrace2", "-o", "dummy", "t")
-
-
-@needs_root
 def test_a_trace_is_private_and_belongs_to_whoever_ran_sudo():
     record_hazard("plain", 1, env={"SUDO_UID": "1234", "SUDO_GID": "1235"})
     for path in [Path("weft.trace"), *Path("weft.trace").rglob("*")]:

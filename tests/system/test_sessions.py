@@ -197,6 +197,42 @@ def test_a_kernel_event_triggers():
     assert sequences(snapshots()[0]) == [0]
 
 
+def test_a_request_is_one_trigger_however_many_channels_record_it():
+    said = play(
+        ["t 1", "w now"], "--channel", "keep", "-u", "tick", "--channel", "busy", "-u", "*", "--overwrite"
+    )
+    assert "more trigger" not in said and len(snapshots()) == 1 and info()["counts"]["weft:snapshot"] == 1
+    both = ["--channel", "one", "-u", "*", "--channel", "two", "-u", "*", "--overwrite"]
+    assert "2 more triggers" in play(["w again"] * 3, *both, "--snapshot-interval", "1h")
+
+
+@pytest.mark.parametrize(
+    "triggers, first, second",
+    [
+        (["tick"], ["-u", "tick"], ["-u", "tick", "--context", "callstack-user"]),
+        (["tick", "test:t*"], ["-u", "tick"], ["-u", "request"]),
+        (["tick"], ["-u", "tick", "--filter", "sequence < 2"], ["-u", "tick", "--filter", "sequence > 0"]),
+        (["request>100us"], ["-u", "request"], ["-u", "request"]),
+        (["sys_enter_write if fd == 1"], ["-e", "sys_enter_write"], ["-e", "sys_enter_write"]),
+        (
+            ["sys_enter_write"],
+            ["-e", "sys_enter_write"],
+            ["-e", "sys_enter_write", "--context", "callstack-user"],
+        ),
+    ],
+)
+def test_each_event_is_one_trigger(triggers, first, second):
+    if "-e" in first:
+        require("tracefs")
+        require("perf")
+    options = [word for trigger in triggers for word in ("--snapshot-on", trigger)]
+    orders = ["t 1"] * 4 if "tick" in triggers else ["s 200"] * 4
+    said = play(
+        orders, *options, "--snapshot-interval", "1h", "--channel", "a", *first, "--channel", "b", *second
+    )
+    assert "3 more triggers" in said and len(snapshots()) == 1
+
+
 def test_a_trigger_that_cannot_fire_is_reported():
     assert "fits no event" in play(
         ["t 3"], "--snapshot-on", "test:tik", "--snapshot-on", "tick if sequence > 5"

@@ -35,7 +35,14 @@ void MappingLog::store_unless_reachable(const Mapping& mapping) {
   const auto at_path = mapping.path.starts_with('/') ? symbols::ElfFile::open(mapping.path) : nullptr;
   if (at_path && at_path->identity() == mapping.identity) return;
   const std::string bytes = mapping.file->read_whole(max_stored_bytes);
-  if (!bytes.empty()) output_.trace().write_side_file("binaries/" + mapping.identity, bytes);
+  store_copy("binaries/" + mapping.identity, bytes, mapping.path);
+}
+
+void MappingLog::store_copy(const std::string& name, const std::string& bytes, const std::string& original) {
+  if (bytes.empty()) return;
+  if (output_.trace().has_room_for(bytes.size())) return output_.trace().write_side_file(name, bytes);
+  output_.warn(
+      fmt::format("the disk has no space for a copy of {}, so its frames may have no names", original));
 }
 
 void MappingLog::expect_jit_map(uint32_t pid) {
@@ -49,7 +56,8 @@ void MappingLog::store_jit_maps() {
         fmt::format("{}/root/tmp/perf-{}.map", living_folder_of(pid), TaskStatus(pid).innermost_tid()),
         since);
     if (text.empty()) text = symbols::read_jit_map(fmt::format("/tmp/perf-{}.map", pid), since);
-    if (!text.empty()) output_.trace().write_side_file(fmt::format("perf-{}.map", pid), text);
+    const std::string name = fmt::format("perf-{}.map", pid);
+    store_copy(name, text, name);
   }
 }
 

@@ -24,6 +24,8 @@ class MappingLog {
   void store_jit_maps();
 
  private:
+  /// `original` names the file in a warning.
+  void store_copy(const std::string& name, const std::string& bytes, const std::string& original);
   void store_unless_reachable(const Mapping& mapping);
 
   Output& output_;

@@ -105,6 +105,7 @@ class TracefsSource final : public Source {
   }
 
   std::string explain_silence() const override {
+    if (channel_.explains) return "The program caused none of the kernel events that --explain records.";
     if (known_.empty()) return "No program registered a user event that matches -e.";
     const bool has_filter = std::ranges::any_of(
         channel_.kernel_events, [](const Selection& selection) { return !selection.filter.empty(); });

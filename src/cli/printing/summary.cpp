@@ -9,6 +9,8 @@
 #include "base/units.hpp"
 #include "cli/printing/escapes.hpp"
 #include "cli/printing/values.hpp"
+#include "model/environment.hpp"
+#include "model/stopped.hpp"
 #include "replay/log.hpp"
 
 namespace weft::cli {
@@ -137,7 +139,11 @@ Summary::Summary(Reader& reader) : traces(reader.traces()) {
 }
 
 void put_text_summary(Output& output, const Summary& summary, bool with_fields) {
-  for (const TraceInfo& trace : summary.traces) put_row(output, "trace", describe(trace));
+  for (const TraceInfo& trace : summary.traces) {
+    put_row(output, "trace", describe(trace));
+    const std::string_view reason = model::environment_entry(trace.environment, model::stopped_entry);
+    if (!reason.empty()) put_row(output, "stopped", fmt::format("early, as {}", reason));
+  }
   put_row(output, "events", format_count(summary.events));
   if (summary.instructions != 0)
     put_row(output, "code", format_count_of(summary.instructions, "instruction"));

@@ -16,7 +16,8 @@ constexpr uint64_t grace_ns = 2'000'000'000;
 constexpr uint64_t straggler_notice_ns = 1'000'000'000;
 
 capture::RecordingOptions with_folder(capture::RecordingOptions options) {
-  if (is_tracedat_path(options.output_path)) check_tracedat_path(options.output_path);
+  options.is_converted_afterwards = is_tracedat_path(options.output_path);
+  if (options.is_converted_afterwards) check_tracedat_path(options.output_path);
   options.output_path = recording_folder(options.output_path);
   return options;
 }
@@ -71,7 +72,8 @@ void Recorder::record(const Controller& controller) {
     if (file_) {
       progress_.clear();
       if (controller.release_folder) controller.release_folder();
-      file_->size_bytes = deliver_tracedat(file_->path, [this](const std::string& text) { warn(text); });
+      file_->size_bytes = deliver_tracedat(file_->path, recording_.reserve_bytes(),
+                                           [this](const std::string& text) { warn(text); });
     }
   } catch (const Error&) {
     progress_.clear();
@@ -105,6 +107,7 @@ void Recorder::follow_subject(const Controller& controller) {
     progress_.update(recording_);
     const uint64_t wait_ns = recording_.drain();
     snapshots_.attend(subject_->take_crash());
+    if (recording_.must_stop()) return;
     recording_.wait(descriptors, std::min(wait_ns, end_ns - now_ns));
   }
 }

@@ -36,8 +36,8 @@ std::string Snapshots::take(std::string path) {
     if (::lstat(path.c_str(), &status) == 0) path.clear();
   }
   if (is_tracedat_path(path)) check_tracedat_path(path);
-  recording_.write_snapshot(recording_folder(path));
-  if (is_tracedat_path(path)) deliver_tracedat(path, note_);
+  recording_.write_snapshot(recording_folder(path), is_tracedat_path(path));
+  if (is_tracedat_path(path)) deliver_tracedat(path, recording_.reserve_bytes(), note_);
   ++count_;
   return path;
 }
@@ -53,7 +53,7 @@ void Snapshots::take_because(const std::string& reason) {
 void Snapshots::on_firing(const capture::Trigger& trigger, uint64_t time_ns,
                           std::optional<uint64_t> length_ns) {
   if (!due_reason_.empty() || time_ns < next_allowed_ns_ || triggered_count_ >= settings_.max_count) {
-    ++passed_over_;
+    ++(triggered_count_ >= settings_.max_count ? too_many_count_ : too_soon_count_);
     return;
   }
   ++triggered_count_;
@@ -77,9 +77,18 @@ void Snapshots::attend(int crash_signal) {
 }
 
 void Snapshots::finish() {
-  if (passed_over_ != 0) {
-    note_(fmt::format("{} took no snapshot of their own; see --snapshot-interval and --max-snapshots",
-                      format_count_of(passed_over_, "more trigger")));
+  if (too_soon_count_ + too_many_count_ != 0) {
+    const std::string too_soon =
+        settings_.interval_ns != 0
+            ? fmt::format("came within {} of one that did", format_duration(settings_.interval_ns))
+            : "came while one was being taken";
+    const std::string too_many =
+        fmt::format("came after the limit of {}", format_count_of(settings_.max_count, "snapshot"));
+    note_(fmt::format("{} took no snapshot of their own: they {}",
+                      format_count_of(too_soon_count_ + too_many_count_, "more trigger"),
+                      too_many_count_ == 0   ? too_soon
+                      : too_soon_count_ == 0 ? too_many
+                                             : too_soon + ", or " + too_many));
   }
   for (const std::string& text : triggers_.find_idle()) {
     warn_(

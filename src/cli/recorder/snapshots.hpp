@@ -36,7 +36,8 @@ class Snapshots {
   uint64_t count_ = 0;
   uint64_t last_number_ = 0;
   uint64_t triggered_count_ = 0;
-  uint64_t passed_over_ = 0;
+  uint64_t too_soon_count_ = 0;
+  uint64_t too_many_count_ = 0;
   uint64_t next_allowed_ns_ = 0;
 };
 

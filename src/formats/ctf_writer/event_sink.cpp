@@ -30,7 +30,7 @@ Room* EventSink::make_room(const Origin& origin, uint64_t time_ns, size_t size) 
   // A run that starts before the latest change could cross it.
   const std::vector<uint64_t>& times = rules_.pause_times_ns;
   if (!times.empty() && (times.size() % 2 == 1 || time_ns < times.back())) return nullptr;
-  return make_ordered_room(origin, time_ns, size);
+  return is_out_of_room() ? nullptr : make_ordered_room(origin, time_ns, size);
 }
 
 Room* EventSink::make_ordered_room(const Origin& origin, uint64_t time_ns, size_t size) {
@@ -50,9 +50,11 @@ Room* EventSink::make_ordered_room(const Origin& origin, uint64_t time_ns, size_
 }
 
 std::byte* EventSink::add_event(const Origin& origin, uint64_t time_ns, EventId id, size_t size) {
-  if (is_paused_at(time_ns)) {
-    discarded_.resize(std::max(discarded_.size(), size + slack_bytes));
-    return discarded_.data();
+  if (is_paused_at(time_ns)) return discard(size);
+  if (is_out_of_room()) {
+    ++unwritten_count_;
+    add_loss({origin, time_ns, time_ns, 1});
+    return discard(size);
   }
   Room* room = make_ordered_room(origin, time_ns, size);
   if (room == nullptr) {
@@ -65,10 +67,22 @@ std::byte* EventSink::add_event(const Origin& origin, uint64_t time_ns, EventId 
   return bytes;
 }
 
+std::byte* EventSink::discard(size_t size) {
+  discarded_.resize(std::max(discarded_.size(), size + slack_bytes));
+  return discarded_.data();
+}
+
 void EventSink::add_loss(const Loss& loss) {
   if (loss.count == 0 || (is_paused_at(loss.begin_ns) && is_paused_at(loss.end_ns))) return;
-  write_loss(loss);
+  trace_.is_out_of_room() ? defer_loss(loss) : write_loss(loss);
   lost_count_ += loss.count;
+}
+
+void EventSink::defer_loss(const Loss& loss) {
+  const Origin cpu = {.cpu = loss.origin.cpu};
+  Loss& all = deferred_losses_.try_emplace(cpu.cpu, Loss{cpu, loss.begin_ns, loss.end_ns}).first->second;
+  all = {cpu, std::min(all.begin_ns, loss.begin_ns), std::max(all.end_ns, loss.end_ns),
+         all.count + loss.count};
 }
 
 void EventSink::give_up(const Segment& segment) {
@@ -90,12 +104,13 @@ void EventSink::write_loss(Loss loss) {
 
 void EventSink::settle() {
   if (!unseen_) return;
-  rules_.watcher->see(unseen_->origin, unseen_->time_ns, unseen_->id, unseen_->bytes);
+  rules_.watcher->see(*this, unseen_->origin, unseen_->time_ns, unseen_->id, unseen_->bytes);
   unseen_.reset();
 }
 
 void EventSink::flush() {
   settle();
+  for (const auto& [cpu, loss] : std::exchange(deferred_losses_, {})) write_loss(loss);
   for (const Streams* streams : {&by_cpu_, &late_, &lost_}) {
     // Closing packets in memory would gain nothing, and cost a header each time.
     if (memory_ && streams != &lost_) continue;

@@ -10,12 +10,15 @@
 
 namespace weft::ctf_writer {
 
+class EventSink;
+
 /// Sees some of the events that sinks take, shortly after each is written.
 class EventWatcher {
  public:
   virtual ~EventWatcher() = default;
   virtual bool watches(EventId id) = 0;
-  virtual void see(const Origin& origin, uint64_t time_ns, EventId id, std::string_view bytes) = 0;
+  virtual void see(const EventSink& sink, const Origin& origin, uint64_t time_ns, EventId id,
+                   std::string_view bytes) = 0;
 };
 
 /// What all the sinks of a recording heed.
@@ -76,6 +79,8 @@ class EventSink {
   /// Including those that have been overwritten since.
   uint64_t event_count() const;
   uint64_t lost_count() const { return lost_count_; }
+  /// Those of the lost events for which the disk had no room.
+  uint64_t unwritten_count() const { return unwritten_count_; }
   /// In memory, and in the files that are not finished.
   uint64_t size_bytes() const;
 
@@ -89,6 +94,10 @@ class EventSink {
     std::string_view bytes;
   };
 
+  bool is_out_of_room() const { return !memory_ && trace_.is_out_of_room(); }
+  std::byte* discard(size_t size);
+  /// Counts it in one loss for each CPU, which the next flush writes.
+  void defer_loss(const Loss& loss);
   void write_loss(Loss loss);
   bool is_paused_at(uint64_t time_ns) const;
   Room* make_ordered_room(const Origin& origin, uint64_t time_ns, size_t size);
@@ -110,6 +119,8 @@ class EventSink {
   uint64_t bytes_before_segment_ = 0;  ///< In files that are still there.
   Loss segment_losses_;
   uint64_t lost_count_ = 0;
+  std::map<uint32_t, Loss> deferred_losses_;  ///< By CPU.
+  uint64_t unwritten_count_ = 0;
 };
 
 }  // namespace weft::ctf_writer

@@ -31,6 +31,12 @@ void PacketMemory::set_held(bool is_held) {
   trim();
 }
 
+void PacketMemory::shrink_to(uint64_t most_bytes) {
+  capacity_bytes_ = std::min(capacity_bytes_, most_bytes);
+  while (size_bytes() > most_bytes && !recent_.empty()) retire_oldest();
+  while (size_bytes() > most_bytes) drop_oldest_reserved(reserve_.front().tid);
+}
+
 void PacketMemory::trim() {
   const uint64_t limit_bytes = capacity_bytes_ + (is_held_ ? held_growth_bytes : 0);
   while (size_bytes() > limit_bytes && recent_.size() > 1) retire_oldest();

@@ -39,6 +39,8 @@ class PacketMemory {
   void add(Packet packet);
   /// While held it grows, within a bound, so that what called for a snapshot is still there for it.
   void set_held(bool is_held);
+  /// Overwrites the oldest packets until no more than that is left.
+  void shrink_to(uint64_t most_bytes);
 
   /// Oldest first.
   template <class Visit>

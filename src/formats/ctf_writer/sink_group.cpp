@@ -38,6 +38,20 @@ void SinkGroup::set_held(bool is_held) {
   }
 }
 
+uint64_t SinkGroup::memory_bytes() const {
+  uint64_t size = 0;
+  for (const EventSink& sink : sinks_) size += sink.memory() != nullptr ? sink.size_bytes() : 0;
+  return size;
+}
+
+void SinkGroup::shrink_memory_to(uint64_t most_bytes) {
+  const double share = static_cast<double>(most_bytes) / static_cast<double>(memory_bytes());
+  for (EventSink& sink : sinks_) {
+    if (sink.memory() != nullptr && share < 1)
+      sink.memory()->shrink_to(static_cast<uint64_t>(share * static_cast<double>(sink.size_bytes())));
+  }
+}
+
 void SinkGroup::settle() {
   for (EventSink& sink : sinks_) sink.settle();
 }

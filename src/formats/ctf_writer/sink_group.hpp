@@ -25,6 +25,11 @@ class SinkGroup {
   /// As PacketMemory::set_held.
   void set_held(bool is_held);
 
+  /// What complete() would write from memory.
+  uint64_t memory_bytes() const;
+  /// Overwrites the oldest events in memory, a like share of each sink's, until about that much is left.
+  void shrink_memory_to(uint64_t most_bytes);
+
   void settle();
   void flush();
   /// Adds what is in memory to the trace itself or to a copy of it, and marks that complete.

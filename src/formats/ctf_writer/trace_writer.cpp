@@ -56,6 +56,18 @@ void TraceWriter::copy_files(const Descriptor& from, const std::string& prefix) 
   }
 }
 
+ssize_t TraceWriter::with_room(uint64_t size_bytes, const auto& call) {
+  for (;;) {
+    const ssize_t result = call();
+    if (result >= 0) return result;
+    const int code = errno;
+    const bool is_full = code == ENOSPC || code == EDQUOT;
+    if (code == EINTR || (is_full && disk_ && disk_->release(size_bytes))) continue;
+    errno = code;
+    return result;
+  }
+}
+
 EventId TraceWriter::declare(const EventLayout& layout) {
   std::string body = tsdl_event_body(layout);
   if (const auto known = ids_by_declaration_.find(body); known != ids_by_declaration_.end()) {
@@ -77,28 +89,34 @@ void TraceWriter::write_side_file(const std::string& name, std::string_view byte
   const std::string draft = path + ".part";
   append(create_file(draft), bytes);
   size_bytes_ -= size_of(folder_, path);
-  if (::renameat(folder_.get(), draft.c_str(), folder_.get(), path.c_str()) != 0) fail(errno);
+  const auto rename = [&] { return ::renameat(folder_.get(), draft.c_str(), folder_.get(), path.c_str()); };
+  if (with_room(0, rename) != 0) fail(errno);
 }
 
 Descriptor TraceWriter::create_file(const std::string& name) {
   for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
     const std::string parent = name.substr(0, slash);
-    if (::mkdirat(folder_.get(), parent.c_str(), S_IRWXU) == 0) give_to_owner(parent);
+    if (with_room(0, [&] { return ::mkdirat(folder_.get(), parent.c_str(), S_IRWXU); }) == 0)
+      give_to_owner(parent);
   }
-  Descriptor file(::openat(folder_.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC,
-                           S_IRUSR | S_IWUSR));
+  Descriptor file(static_cast<int>(with_room(0, [&] {
+    return ::openat(folder_.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC,
+                    S_IRUSR | S_IWUSR);
+  })));
   if (!file) fail(errno);
   give_to_owner(name);
   return file;
 }
 
 void TraceWriter::append(const Descriptor& file, std::string_view bytes) {
-  if (write_all(file.get(), bytes)) {
-    size_bytes_ += bytes.size();
-    return;
+  for (std::string_view rest = bytes; !rest.empty();) {
+    const ssize_t count =
+        with_room(rest.size(), [&] { return ::write(file.get(), rest.data(), rest.size()); });
+    if (count < 0) fail(errno);
+    rest.remove_prefix(count);
   }
-  const int code = errno;
-  fail(code);
+  size_bytes_ += bytes.size();
+  if (disk_) disk_->count_write(bytes.size(), size_bytes_);
 }
 
 void TraceWriter::remove_file(const std::string& name) {
@@ -112,7 +130,8 @@ void TraceWriter::mark_written_until(uint64_t time_ns) {
     ::fcntl(written_until_.get(), F_SETFL, 0);  // It is rewritten in place.
   }
   const std::string line = fmt::format("{:020}\n", time_ns);
-  if (::pwrite(written_until_.get(), line.data(), line.size(), 0) < 0) fail(errno);
+  if (with_room(0, [&] { return ::pwrite(written_until_.get(), line.data(), line.size(), 0); }) < 0)
+    fail(errno);
 }
 
 void TraceWriter::give_to_owner(const std::string& name) const {

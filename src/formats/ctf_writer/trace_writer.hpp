@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/descriptor.hpp"
+#include "formats/ctf_writer/disk_guard.hpp"
 #include "formats/ctf_writer/layout.hpp"
 
 namespace weft::ctf_writer {
@@ -22,6 +23,13 @@ class TraceWriter {
 
   /// Starts as a copy of the files that `original` has written so far. Nothing can be declared in it.
   TraceWriter(const Descriptor& folder, std::string path, const TraceWriter& original);
+
+  /// From now on it minds the disk's free space.
+  DiskGuard& guard_disk(const DiskGuard::Rules& rules) { return disk_.emplace(folder_, rules); }
+  /// Whether events must be counted as lost instead of written.
+  bool is_out_of_room() const { return disk_ && disk_->is_exhausted(); }
+  /// For a large file that the trace can do without.
+  bool has_room_for(uint64_t size_bytes) const { return !disk_ || disk_->last_room_bytes() >= size_bytes; }
 
   /// Appends the event to the metadata. Equal layouts share an id.
   EventId declare(const EventLayout& layout);
@@ -46,11 +54,14 @@ class TraceWriter {
 
  private:
   [[noreturn]] void fail(int code) const;
+  /// Repeats a system call that fails for want of space for as long as the guard can free some.
+  ssize_t with_room(uint64_t size_bytes, const auto& call);
   void give_to_owner(const std::string& name) const;
   void copy_files(const Descriptor& from, const std::string& prefix);
 
   std::string path_;
   Descriptor folder_;
+  std::optional<DiskGuard> disk_;
   Descriptor metadata_;
   Descriptor written_until_;
   std::deque<EventLayout> layouts_;
