@@ -1,1 +1,1 @@
-weft_layer(USES base LINKS PkgConfig::elf PkgConfig::dw ZLIB::ZLIB)
+weft_layer(USES base unwind LINKS PkgConfig::elf PkgConfig::dw ZLIB::ZLIB)

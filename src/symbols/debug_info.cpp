@@ -1,17 +1,20 @@
 #include "symbols/debug_info.hpp"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <gelf.h>
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "symbols/demangle.hpp"
+#include "symbols/dwarf_signature.hpp"
+#include "symbols/line_table.hpp"
 
 namespace weft::symbols {
 namespace {
 
-constexpr int max_nesting = 256;
+using dwarf::number;
+using dwarf::text;
+using dwarf::walk;
 
 struct Range {
   uint64_t begin;
@@ -19,112 +22,49 @@ struct Range {
   Dwarf_Die entry;
 };
 
-void add_ranges(Dwarf_Die entry, std::vector<Range>& ranges) {
-  Dwarf_Addr base = 0;
-  Dwarf_Addr begin = 0;
-  Dwarf_Addr end = 0;
-  for (ptrdiff_t next = 0; (next = dwarf_ranges(&entry, next, &base, &begin, &end)) > 0;) {
-    // The linker moves the code that it discards to address 0 or 1.
-    if (begin > 1 && begin < end) ranges.push_back({begin, end, entry});
-  }
-}
-
-std::optional<Dwarf_Die> entry_at(const std::vector<Range>& ranges, uint64_t address) {
-  const auto after = std::ranges::upper_bound(ranges, address, {}, &Range::begin);
-  if (after == ranges.begin() || address >= after[-1].end) return std::nullopt;
-  return after[-1].entry;
-}
-
-/// Visits what lies below `parent`, going deeper wherever `visit` returns true.
-void walk(Dwarf_Die parent, const std::function<bool(Dwarf_Die&)>& visit, int depth = 0) {
-  Dwarf_Die child;
-  if (depth > max_nesting || dwarf_child(&parent, &child) != 0) return;
-  do {
-    if (visit(child)) walk(child, visit, depth + 1);
-  } while (dwarf_siblingof(&child, &child) == 0);
-}
-
-uint64_t number(Dwarf_Die& entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word value = 0;
-  dwarf_formudata(dwarf_attr_integrate(&entry, name, &attribute), &value);
-  return value;
-}
-
-const char* text(Dwarf_Die& entry, unsigned name) {
-  Dwarf_Attribute attribute;
-  return dwarf_formstring(dwarf_attr_integrate(&entry, name, &attribute));
-}
-
-std::string_view symbol_of(Dwarf_Die& entry) {
+std::string_view symbol_of(const Dwarf_Die& entry) {
   for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
-    const char* const symbol = text(entry, name);
-    if (symbol != nullptr && std::string_view(symbol).starts_with("_Z")) return symbol;
+    if (const std::string_view symbol = text(entry, name); symbol.starts_with("_Z")) return symbol;
   }
-  const char* const plain = text(entry, DW_AT_name);
-  return plain == nullptr ? "" : plain;
+  return text(entry, DW_AT_name);
 }
 
-std::optional<Dwarf_Die> type_of(Dwarf_Die entry) {
-  Dwarf_Attribute attribute;
-  Dwarf_Die type;
-  if (dwarf_formref_die(dwarf_attr_integrate(&entry, DW_AT_type, &attribute), &type) == nullptr) return {};
-  return type;
+Declaration declaration_of(Dwarf_Die entry) {
+  const char* const path = dwarf_decl_file(&entry);
+  const std::string_view file = path == nullptr ? "" : path;
+  return {symbol_of(entry), file.substr(file.rfind('/') + 1),
+          static_cast<uint32_t>(number(entry, DW_AT_decl_line)), dwarf::flag(entry, DW_AT_external)};
 }
 
-/// A pointer to mutable characters is often a buffer that has yet to be filled.
-bool points_to_text(const Dwarf_Die& pointer) {
-  auto target = type_of(pointer);
-  if (!target || dwarf_tag(&*target) != DW_TAG_const_type || dwarf_peel_type(&*target, &*target) != 0)
-    return false;
-  const char* const name = dwarf_diename(&*target);
-  return name != nullptr && std::string_view(name) == "char";
-}
-
-Parameter describe(Dwarf_Die type) {
-  using Kind = Parameter::Kind;
-  if (dwarf_peel_type(&type, &type) != 0) return {};
-  const int tag = dwarf_tag(&type);
-  if (tag == DW_TAG_pointer_type) return {.kind = points_to_text(type) ? Kind::text : Kind::pointer};
-  if (tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type) return {.kind = Kind::pointer};
-  const uint64_t size = number(type, DW_AT_byte_size);
-  if ((tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type) || size == 0 || size > 8) {
-    return {.size = static_cast<uint8_t>(std::min<uint64_t>(size, UINT8_MAX))};
-  }
-  const uint64_t encoding = number(type, DW_AT_encoding);
-  if (encoding == DW_ATE_complex_float) return {};
-  Kind kind = Kind::signed_integer;
-  if (encoding == DW_ATE_unsigned || encoding == DW_ATE_unsigned_char || encoding == DW_ATE_UTF) {
-    kind = Kind::unsigned_integer;
-  }
-  if (encoding == DW_ATE_boolean) kind = Kind::boolean;
-  if (encoding == DW_ATE_float) kind = Kind::floating;
-  return {.kind = kind, .size = static_cast<uint8_t>(size)};
-}
-
-void set_file(SourceFrame& frame, Dwarf_Die& unit, const char* file) {
+void set_file(SourceFrame& frame, Dwarf_Die unit, uint64_t index) {
+  Dwarf_Files* files = nullptr;
+  dwarf_getsrcfiles(&unit, &files, nullptr);
+  const char* const file = dwarf_filesrc(files, index, nullptr, nullptr);
   if (file == nullptr) return;
-  const char* const folder = text(unit, DW_AT_comp_dir);
-  frame.file = *file != '/' && folder != nullptr && *folder == '/' ? std::string(folder) + "/" + file : file;
+  const std::string_view folder = text(unit, DW_AT_comp_dir);
+  frame.file = *file != '/' && folder.starts_with('/') ? std::string(folder) + "/" + file : file;
 }
 
 class LibdwInfo final : public DebugInfo {
  public:
   explicit LibdwInfo(Dwarf* dwarf) : dwarf_(dwarf) {
+    read_sections();
     // clang writes no .debug_aranges, which is all that libdw would look at.
     for_each_unit([&](const Dwarf_Die& unit) { add_ranges(unit, units_); });
     std::ranges::sort(units_, {}, &Range::begin);
+    for (const Range& range : units_)
+      reaches_.push_back(std::max(range.end, reaches_.empty() ? 0 : reaches_.back()));
   }
   LibdwInfo(const LibdwInfo&) = delete;
   ~LibdwInfo() override { dwarf_end(dwarf_); }
 
   std::vector<SourceFrame> source_at(uint64_t address) override {
-    auto unit = entry_at(units_, address);
+    const auto unit = unit_at(address);
     if (!unit) return {};
     std::vector<Dwarf_Die> scopes;
-    if (const auto function = function_at(address)) {
-      scopes.push_back(*function);
-      walk(*function, [&](Dwarf_Die& entry) {
+    if (const Range* const function = function_at(address)) {
+      scopes.push_back(function->entry);
+      walk(function->entry, [&](Dwarf_Die& entry) {
         const int tag = dwarf_tag(&entry);
         if (tag == DW_TAG_subprogram || dwarf_haspc(&entry, address) != 1) return false;
         if (tag == DW_TAG_inlined_subroutine) scopes.push_back(entry);
@@ -133,59 +73,107 @@ class LibdwInfo final : public DebugInfo {
     }
 
     std::vector<SourceFrame> frames(1);
-    if (Dwarf_Line* const line = dwarf_getsrc_die(&*unit, address)) {
-      int line_number = 0;
-      dwarf_lineno(line, &line_number);
-      frames[0].line = static_cast<uint32_t>(line_number);
-      set_file(frames[0], *unit, dwarf_linesrc(line, nullptr, nullptr));
+    if (const LineTable::Row* const row = lines_of(*unit).at(address)) {
+      frames[0].line = row->line;
+      set_file(frames[0], *unit, row->file);
     }
-    Dwarf_Files* files = nullptr;
-    dwarf_getsrcfiles(&*unit, &files, nullptr);
     for (; !scopes.empty(); scopes.pop_back()) {
-      Dwarf_Die& scope = scopes.back();
+      const Dwarf_Die& scope = scopes.back();
       frames.back().function = demangle(symbol_of(scope));
       if (scopes.size() == 1) break;
       SourceFrame& caller = frames.emplace_back();
       caller.line = static_cast<uint32_t>(number(scope, DW_AT_call_line));
-      set_file(caller, *unit, dwarf_filesrc(files, number(scope, DW_AT_call_file), nullptr, nullptr));
+      set_file(caller, *unit, number(scope, DW_AT_call_file));
     }
     return frames;
   }
 
+  std::vector<uint64_t> line_starts(uint64_t begin, uint64_t end) override {
+    std::vector<uint64_t> addresses;
+    if (const auto unit = unit_at(begin)) {
+      for (const LineTable::Row& row : lines_of(*unit).between(begin, end)) addresses.push_back(row.address);
+    }
+    return addresses;
+  }
+
   std::optional<Signature> signature_at(uint64_t address) override {
-    auto function = function_at(address);
-    Dwarf_Die unit;
-    if (!function || dwarf_diecu(&*function, &unit, nullptr, nullptr) == nullptr) return std::nullopt;
-    // The assembler describes every function as having no parameters.
-    if (dwarf_srclang(&unit) == DW_LANG_Mips_Assembler) return std::nullopt;
-    Signature signature;
-    if (const auto type = type_of(*function)) signature.result = describe(*type);
-    walk(*function, [&](Dwarf_Die& entry) {
-      if (dwarf_tag(&entry) != DW_TAG_formal_parameter)
-        return dwarf_tag(&entry) == DW_TAG_GNU_formal_parameter_pack;
-      const auto type = type_of(entry);
-      signature.parameters.push_back(type ? describe(*type) : Parameter{});
-      if (const char* name = text(entry, DW_AT_name)) signature.parameters.back().name = name;
-      return false;
-    });
+    const Range* const function = function_at(address);
+    if (function == nullptr || function->begin != address) return std::nullopt;
+    std::optional<Signature> signature = dwarf::read_signature(function->entry, address);
+    const auto rows = lines_of(*unit_at(address)).between(address, function->end);
+    const auto row = std::ranges::find_if(rows, &LineTable::Row::is_prologue_end);
+    if (signature && row != rows.end()) signature->prologue_end = row->address;
     return signature;
   }
 
-  std::vector<uint64_t> inlined_copies(const std::function<bool(std::string_view)>& is_wanted) override {
-    std::vector<uint64_t> addresses;
+  std::optional<Declaration> declaration_at(uint64_t address) override {
+    const Range* const function = function_at(address);
+    return function != nullptr ? std::optional(declaration_of(function->entry)) : std::nullopt;
+  }
+
+  std::optional<uint64_t> go_member_offset(std::string_view structure, std::string_view member) override {
+    std::optional<uint64_t> offset;
+    for_each_unit([&](Dwarf_Die unit) {
+      if (offset || dwarf_srclang(&unit) != DW_LANG_Go) return;
+      walk(unit, [&](Dwarf_Die& entry) {
+        const int tag = dwarf_tag(&entry);
+        if (tag == DW_TAG_member && text(entry, DW_AT_name) == member)
+          offset = number(entry, DW_AT_data_member_location);
+        return tag == DW_TAG_structure_type && text(entry, DW_AT_name) == structure;
+      });
+    });
+    return offset;
+  }
+
+  std::vector<InlinedCopy> inlined_copies(const std::function<bool(std::string_view)>& is_wanted) override {
+    std::vector<InlinedCopy> copies;
     for_each_unit([&](const Dwarf_Die& unit) {
       walk(unit, [&](Dwarf_Die& entry) {
         if (dwarf_tag(&entry) != DW_TAG_inlined_subroutine || !is_wanted(symbol_of(entry))) return true;
         std::vector<Range> ranges;
         add_ranges(entry, ranges);
-        if (!ranges.empty()) addresses.push_back(ranges[0].begin);
+        if (!ranges.empty() && is_inside_its_function(entry, ranges[0].begin))
+          copies.push_back({ranges[0].begin, declaration_of(entry)});
         return true;
       });
     });
-    return addresses;
+    return copies;
   }
 
  private:
+  /// From libdw's own copy of the file, in which it has decompressed them.
+  void read_sections() {
+    Elf* const elf = dwarf_getelf(dwarf_);
+    size_t names = 0;
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+      GElf_Shdr header;
+      if (gelf_getshdr(section, &header) == nullptr) continue;
+      if ((header.sh_flags & SHF_EXECINSTR) != 0)
+        code_.push_back({header.sh_addr, header.sh_addr + header.sh_size});
+      const char* const name = elf_strptr(elf, names, header.sh_name);
+      if (name == nullptr || !std::string_view(name).ends_with("debug_line")) continue;
+      if (const Elf_Data* const data = elf_getdata(section, nullptr);
+          data != nullptr && data->d_buf != nullptr)
+        line_bytes_ = {static_cast<const char*>(data->d_buf), data->d_size};
+    }
+  }
+
+  /// Linkers move the code that they discard to address 0, 1, -1 or -2.
+  bool is_code(uint64_t address) const {
+    return std::ranges::any_of(
+        code_, [&](const Range& range) { return address >= range.begin && address < range.end; });
+  }
+
+  void add_ranges(Dwarf_Die entry, std::vector<Range>& ranges) const {
+    Dwarf_Addr base = 0;
+    Dwarf_Addr begin = 0;
+    Dwarf_Addr end = 0;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(&entry, next, &base, &begin, &end)) > 0;) {
+      if (begin < end && is_code(begin)) ranges.push_back({begin, end, entry});
+    }
+  }
+
   void for_each_unit(const std::function<void(const Dwarf_Die&)>& visit) {
     Dwarf_Die entry;
     uint8_t type = 0;
@@ -195,9 +183,32 @@ class LibdwInfo final : public DebugInfo {
     }
   }
 
-  std::optional<Dwarf_Die> function_at(uint64_t address) {
-    auto unit = entry_at(units_, address);
-    if (!unit) return std::nullopt;
+  const LineTable& lines_of(Dwarf_Die unit) {
+    const uint64_t offset =
+        dwarf_hasattr(&unit, DW_AT_stmt_list) != 0 ? number(unit, DW_AT_stmt_list) : UINT64_MAX;
+    return lines_by_offset_
+        .try_emplace(offset, line_bytes_.substr(std::min<uint64_t>(offset, line_bytes_.size())),
+                     [this](uint64_t address) { return is_code(address); })
+        .first->second;
+  }
+
+  /// A range that counts from the start of discarded code can lie over another unit's. The lines decide.
+  std::optional<Dwarf_Die> unit_at(uint64_t address) {
+    std::optional<Dwarf_Die> without_line;
+    size_t index = std::ranges::upper_bound(units_, address, {}, &Range::begin) - units_.begin();
+    while (index-- > 0 && address < reaches_[index]) {
+      const Range& unit = units_[index];
+      if (address >= unit.end) continue;
+      const LineTable& lines = lines_of(unit.entry);
+      if (lines.at(address) != nullptr) return unit.entry;
+      if (!lines.is_discarded(unit.begin, unit.end)) without_line = unit.entry;
+    }
+    return without_line;
+  }
+
+  const Range* function_at(uint64_t address) {
+    auto unit = unit_at(address);
+    if (!unit) return nullptr;
     const auto [place, is_new] = functions_by_unit_.try_emplace(dwarf_dieoffset(&*unit));
     std::vector<Range>& functions = place->second;
     if (is_new) {
@@ -208,13 +219,30 @@ class LibdwInfo final : public DebugInfo {
         if (dwarf_tag(&entry) == DW_TAG_subprogram) add_ranges(entry, functions);
         return true;
       });
+      const LineTable& lines = lines_of(*unit);
+      std::erase_if(functions,
+                    [&](const Range& range) { return lines.is_discarded(range.begin, range.end); });
       std::ranges::sort(functions, {}, &Range::begin);
     }
-    return entry_at(functions, address);
+    const auto after = std::ranges::upper_bound(functions, address, {}, &Range::begin);
+    return after != functions.begin() && address < after[-1].end ? &after[-1] : nullptr;
+  }
+
+  /// An inlined copy in discarded code can have an address that belongs to another function.
+  bool is_inside_its_function(const Dwarf_Die& copy, uint64_t address) {
+    const Range* const function = function_at(address);
+    bool is_inside = false;
+    if (function == nullptr) return false;
+    walk(function->entry, [&](Dwarf_Die& entry) { return !(is_inside |= entry.addr == copy.addr); });
+    return is_inside;
   }
 
   Dwarf* dwarf_;
+  std::string_view line_bytes_;
+  std::vector<Range> code_;  ///< The sections that hold instructions.
   std::vector<Range> units_;
+  std::vector<uint64_t> reaches_;  ///< For each of `units_`, the highest end so far.
+  std::unordered_map<uint64_t, LineTable> lines_by_offset_;
   std::unordered_map<Dwarf_Off, std::vector<Range>> functions_by_unit_;
 };
 

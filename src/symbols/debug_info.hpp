@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "symbols/elf_file.hpp"
+#include "symbols/signature.hpp"
 
 namespace weft::symbols {
 
@@ -13,17 +14,19 @@ struct SourceFrame {
   uint32_t line = 0;
 };
 
-struct Parameter {
-  enum class Kind : uint8_t { signed_integer, unsigned_integer, boolean, pointer, text, floating, other };
+/// What tells a function from others of its name.
+struct Declaration {
+  std::string_view symbol;  ///< Or else its plain name.
+  std::string_view file;    ///< Without its folder.
+  uint32_t line = 0;
+  bool is_external = false;
 
-  std::string name;
-  Kind kind = Kind::other;  ///< `text` is a pointer to const char; `other` is a structure or the like.
-  uint8_t size = 8;         ///< In bytes; 255 stands for more too.
+  bool operator==(const Declaration&) const = default;
 };
 
-struct Signature {
-  std::vector<Parameter> parameters;
-  std::optional<Parameter> result;  ///< Nothing for void.
+struct InlinedCopy {
+  uint64_t address;  ///< Of one of its instructions.
+  Declaration function;
 };
 
 /// A file's DWARF. It is indexed as it is asked about, so it is for one thread. The file must outlive it.
@@ -37,12 +40,20 @@ class DebugInfo {
   /// function that holds it. Empty if that is not known.
   virtual std::vector<SourceFrame> source_at(uint64_t address) = 0;
 
-  /// The signature of the function that `address` lies in.
-  virtual std::optional<Signature> signature_at(uint64_t address) = 0;
+  /// The addresses in a function at which a line's instructions start.
+  virtual std::vector<uint64_t> line_starts(uint64_t begin, uint64_t end) = 0;
 
-  /// An address in each inlined copy of the functions that `is_wanted` accepts, given the symbol or else
-  /// the plain name. This reads all of the DWARF.
-  virtual std::vector<uint64_t> inlined_copies(const std::function<bool(std::string_view)>& is_wanted) = 0;
+  // Of the function that starts at `address`.
+  /// Nothing if the compiler did not describe parameters, as with -g1.
+  virtual std::optional<Signature> signature_at(uint64_t address) = 0;
+  virtual std::optional<Declaration> declaration_at(uint64_t address) = 0;
+
+  /// Where a member lies in a structure that is declared at the top of a unit in the Go language.
+  virtual std::optional<uint64_t> go_member_offset(std::string_view structure, std::string_view member) = 0;
+
+  /// The inlined copies of the functions that `is_wanted` accepts, given the symbol or else the plain name.
+  /// This reads all of the DWARF.
+  virtual std::vector<InlinedCopy> inlined_copies(const std::function<bool(std::string_view)>& is_wanted) = 0;
 };
 
 }  // namespace weft::symbols

@@ -19,7 +19,19 @@ constexpr size_t max_listed = 12;
 /// What gcc and clang add to the symbol of a copy whose parameters may differ, and of any other.
 constexpr std::array specialised_suffixes = {".constprop.",   ".isra.",   ".part.",
                                              ".specialized.", ".argprom", ".argelim"};
-constexpr std::array renamed_suffixes = {".lto_priv.", ".llvm.", ".__uniq.", ".cold"};
+constexpr std::array renamed_suffixes = {".lto_priv.", ".llvm.", ".__uniq."};
+
+/// Where a suffix starts that is followed by nothing but more of them. Go's names have dots of their own, as
+/// in "main.coldStart" and "main.part.String".
+size_t find_suffix(std::string_view symbol, std::string_view suffix) {
+  const size_t at = symbol.find(suffix);
+  if (at == std::string_view::npos) return at;
+  const std::string_view rest = symbol.substr(at + suffix.size());
+  const bool is_whole = suffix.ends_with('.')
+                            ? !rest.empty() && std::isdigit(static_cast<unsigned char>(rest[0])) != 0
+                            : rest.empty() || rest[0] == '.';
+  return is_whole ? at : std::string_view::npos;
+}
 
 enum class Fit : uint8_t { none, inner_name, whole_name, symbol };
 
@@ -113,16 +125,19 @@ std::string list_of(const std::set<std::string>& names, std::string_view separat
 }  // namespace
 
 std::string_view original_symbol(std::string_view symbol) {
-  // Go's names have dots of their own.
-  for (const char* suffix : specialised_suffixes) symbol = symbol.substr(0, symbol.find(suffix));
-  for (const char* suffix : renamed_suffixes) symbol = symbol.substr(0, symbol.find(suffix));
-  return symbol;
+  for (const char* suffix : specialised_suffixes) symbol = symbol.substr(0, find_suffix(symbol, suffix));
+  for (const char* suffix : renamed_suffixes) symbol = symbol.substr(0, find_suffix(symbol, suffix));
+  return symbol.substr(0, find_suffix(symbol, ".cold"));
 }
 
 bool is_specialised(const Function& function) {
   return std::ranges::any_of(specialised_suffixes, [&](const char* suffix) {
-    return function.symbol.find(suffix) != std::string_view::npos;
+    return find_suffix(function.symbol, suffix) != std::string_view::npos;
   });
+}
+
+bool is_cold_part(const Function& function) {
+  return find_suffix(function.symbol, ".cold") != std::string_view::npos;
 }
 
 std::vector<Entry> match_function(Binary& binary, std::string_view name) {
@@ -130,8 +145,7 @@ std::vector<Entry> match_function(Binary& binary, std::string_view name) {
   std::vector<Entry> entries;
   Fit best = Fit::inner_name;
   for (const Function& function : binary.functions().all()) {
-    // A cold part is jumped to, not called.
-    if (function.symbol.find(".cold") != std::string_view::npos && function.symbol != name) continue;
+    if (is_cold_part(function) && function.symbol != name) continue;
     const Fit fit = matcher.fit(function.symbol);
     if (fit < best) continue;
     if (fit > best) entries.clear();
@@ -144,23 +158,30 @@ std::vector<Entry> match_function(Binary& binary, std::string_view name) {
   };
   drop_unless_all([](const Entry& entry) { return entry.function->is_outdated; });
   // A function calls its own split-off part, which would count each call twice.
-  drop_unless_all(
-      [](const Entry& entry) { return entry.function->symbol.find(".part.") != std::string_view::npos; });
+  drop_unless_all([](const Entry& entry) {
+    return find_suffix(entry.function->symbol, ".part.") != std::string_view::npos;
+  });
   return entries;
 }
 
 std::vector<Entry> find_function(std::span<Binary* const> binaries, std::string_view name) {
+  std::vector<Entry> entries;
   for (Binary* binary : binaries) {
-    std::vector<Entry> entries = match_function(*binary, name);
-    if (entries.empty()) continue;
-    std::set<std::string> names;
-    for (const Entry& entry : entries) names.insert(demangle(original_symbol(entry.function->symbol)));
-    if (names.size() == 1) return entries;
-    throw Error(EINVAL, fmt::format("'{}' is ambiguous in {}", name, binary->path()),
-                "it could be " + list_of(names, "; "),
-                fmt::format("name one in full, such as '{}'", *names.begin()));
+    std::vector<Entry> found = match_function(*binary, name);
+    if (found.empty()) continue;
+    // The loader passes over a library's private function.
+    const auto is_private = [](const Entry& entry) { return entry.function->is_local; };
+    const bool is_picked = binary == binaries[0] || !std::ranges::all_of(found, is_private);
+    if (is_picked || entries.empty()) entries = std::move(found);
+    if (is_picked) break;
   }
-  fail_unknown(binaries, name);
+  if (entries.empty()) fail_unknown(binaries, name);
+  std::set<std::string> names;
+  for (const Entry& entry : entries) names.insert(demangle(original_symbol(entry.function->symbol)));
+  if (names.size() == 1) return entries;
+  throw Error(EINVAL, fmt::format("'{}' is ambiguous in {}", name, entries[0].binary->path()),
+              "it could be " + list_of(names, "; "),
+              fmt::format("name one in full, such as '{}'", *names.begin()));
 }
 
 std::vector<std::string> inlined_into(Binary& binary, std::string_view name) {
@@ -174,9 +195,18 @@ std::vector<std::string> inlined_into(Binary& binary, std::string_view name) {
   const auto is_wanted = [&](std::string_view symbol) {
     return symbol == plain || matcher.fit(symbol) != Fit::none;
   };
-  for (const uint64_t address : info->inlined_copies(is_wanted)) {
-    const Function* const caller = binary.function_at(address);
-    if (caller != nullptr && !is_wanted(caller->symbol))
+  // Other functions can have the same name, in another scope or file.
+  const std::vector<Entry> entries = match_function(binary, name);
+  const auto is_meant = [&](const Declaration& inlined) {
+    return entries.empty() || std::ranges::any_of(entries, [&](const Entry& entry) {
+             const Function& function = *entry.function;
+             return (inlined.is_external && inlined.symbol == original_symbol(function.symbol)) ||
+                    inlined == info->declaration_at(function.address);
+           });
+  };
+  for (const InlinedCopy& copy : info->inlined_copies(is_wanted)) {
+    const Function* const caller = binary.function_at(copy.address);
+    if (caller != nullptr && !is_wanted(caller->symbol) && is_meant(copy.function))
       callers.insert(demangle(original_symbol(caller->symbol)));
   }
   return {callers.begin(), callers.end()};

@@ -16,8 +16,9 @@ struct Entry {
 /// compiler's specialised copies ("checkout.constprop.0") count as the function.
 std::vector<Entry> match_function(Binary& binary, std::string_view name);
 
-/// The entry points of the one function that `name` means, in the first of `binaries` that has any. Throws
-/// Error, with candidates: ENOENT if it is unknown or only inlined, EINVAL if it is ambiguous.
+/// The entry points of the one function that `name` means: in the first of `binaries`, else in the first that
+/// exports it, else in the first that has any. Throws Error, with candidates: ENOENT if it is unknown or only
+/// inlined, EINVAL if it is ambiguous.
 std::vector<Entry> find_function(std::span<Binary* const> binaries, std::string_view name);
 
 /// The functions into which copies of `name` were inlined; a breakpoint on its entry misses those.
@@ -28,5 +29,8 @@ std::string_view original_symbol(std::string_view symbol);
 
 /// Whether the compiler made this copy, and so may have changed its parameters.
 bool is_specialised(const Function& function);
+
+/// Whether it is code that the compiler has moved out of a function's way. It is jumped to, not called.
+bool is_cold_part(const Function& function);
 
 }  // namespace weft::symbols

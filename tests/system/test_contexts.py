@@ -108,7 +108,10 @@ def test_channels_have_contexts_of_their_own():
     first = ["--channel", "a", "-e", "sys_enter_lseek", "--context", "callstack-user", "--buffer", "1M"]
     second = ["--channel", "b", "-e", "sys_exit_lseek", "--context", "callstack-kernel"]
     weft("record", "--no-tracepoints", *first, *second, "--", SUBJECT, "deep")
-    stacks = [[key for key in event["context"] if key.startswith("callstack")] for event in events()]
+    stacks = [
+        [key for key in event["context"] if key in ("callstack_user", "callstack_kernel")]
+        for event in events()
+    ]
     assert stacks == [["callstack_user"], ["callstack_kernel"]]
 
 

@@ -80,9 +80,9 @@ def test_exceptions_and_longjmp_pass_unharmed():
     assert calls() == [*begins, ("probe:thrower_end", {"ret": 3})]
 
 
-def test_a_tail_call_is_timed_with_a_warning_and_stacks_pass_it():
+def test_a_tail_call_is_timed_and_stacks_pass_it():
     result = record("--probe", "tail_caller", "--probe", "libc:lseek", *STACKS)
-    assert "tail call" in result.stderr
+    assert "warning" not in result.stderr
     begin, seek, _, end = events()
     assert (begin["fields"], end["fields"]) == ({"value": 6}, {"ret": 6})
     assert begin["context"]["call_frame"] == end["context"]["call_frame"]
@@ -94,7 +94,8 @@ def test_a_first_instruction_that_the_kernel_refuses():
     command = [program("odd_entries")]
     result = record("--probe", "increment", "--probe", "count_down", command=command)
     assert [name for name, _ in calls("-e", "increment*")] == ["probe:increment_begin", "probe:increment_end"]
-    assert result.stderr.count("warning") == 1 and "'count_down' can jump back" in result.stderr
+    assert [name for name, _ in calls("-e", "count*")] == ["probe:count_down_begin", "probe:count_down_end"]
+    assert "warning" not in result.stderr
     assert "kernel cannot probe" in record("--probe", "fetch_add", command=command, status=125).stderr
 
 
@@ -170,6 +171,16 @@ def test_no_probe_outlives_the_recorder(is_killed):
     while is_killed and count_probes() and time.monotonic() < deadline:
         time.sleep(0.05)
     assert count_probes() == 0
+
+
+def test_only_user_code_has_an_empty_kernel_stack_that_is_whole():
+    record("-e", "sys_enter_lseek", "--probe", "inner", "--context", "callstack-kernel")
+    for event in events():
+        is_empty = not event["context"]["callstack_kernel"]
+        is_probe = event["event"].startswith("probe:")
+        assert is_empty or not is_probe
+        assert flags(event) == ({"cut"} if is_empty and not is_probe else set())
+    assert set(info()["counts"]) == {"probe:inner_begin", "probe:inner_end", "syscalls:sys_enter_lseek"}
 
 
 GUEST_SCRIPT = """

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <memory>
+#include <map>
 
 #include "base/files.hpp"
 #include "capture/attach/module_file.hpp"
@@ -65,17 +65,18 @@ std::vector<std::string> find_libraries_of(const std::string& path) {
   return found;
 }
 
-std::vector<std::string> find_installed_libraries(const std::string& name) {
-  const std::optional<ModuleFile> own = read_module_file("/proc/self/exe");
-  if (!own) return {};
-  const std::vector<std::string> folders = folders_for({}, {});
-  std::vector<std::string> found;
+std::map<std::string, std::string> find_installed_libraries(const std::string& name,
+                                                            const std::string& program) {
+  const std::string path = real_path(program).value_or(program);
+  const std::optional<ModuleFile> file = read_module_file(path);
+  if (!file) return {};
+  const std::vector<std::string> folders = folders_for(path, *file);
+  std::map<std::string, std::string> found;
   for (const std::string& folder : folders) {
     for (const std::string& entry : list_folder(folder)) {
       if (entry != name && !entry.starts_with(name + ".so")) continue;
-      std::string library = find_library(entry, folders, own->machine);
-      if (!library.empty() && std::ranges::find(found, library) == found.end())
-        found.push_back(std::move(library));
+      if (std::string library = find_library(entry, folders, file->machine); !library.empty())
+        found.emplace(entry, std::move(library));
     }
   }
   return found;

@@ -2,6 +2,7 @@
 
 // What an executable or a shared library says of its tracepoints. Stripping removes none of it.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -36,7 +37,9 @@ std::optional<ModuleFile> read_module_file(const std::string& path);
 /// The libraries that the dynamic loader would load with a program, found without running anything.
 std::vector<std::string> find_libraries_of(const std::string& path);
 
-/// The library that dlopen would find as `name`, or each version of it if the name stops short of ".so".
-std::vector<std::string> find_installed_libraries(const std::string& name);
+/// The library called `name` in the folders where `program` looks for them, or each version of it if the name
+/// stops short of ".so". Each one's path is given under its name.
+std::map<std::string, std::string> find_installed_libraries(const std::string& name,
+                                                            const std::string& program);
 
 }  // namespace weft::capture

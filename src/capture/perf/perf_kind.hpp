@@ -8,7 +8,9 @@
 
 namespace weft::capture {
 
-/// A kernel event or a probe, as the perf source records it.
+class ProbeDecoder;
+
+/// A kernel event or some probes, as the perf source records it.
 struct PerfEvent {
   /// The format's names and fields are those that the trace will have.
   SelectedEvent selected;
@@ -18,14 +20,16 @@ struct PerfEvent {
   /// Whether the kernel hands it both to the thread that runs and to the one in its field `pid`.
   bool is_told_twice = false;
 
-  // A function's probes also fetch the stack pointer, among the format's common fields, and may fetch this:
-  /// The return address, which a return probe is about to replace.
-  std::optional<ftrace::Field> return_address;
-  /// Whether the event comes after the return, which has moved the stack pointer by a word.
-  bool is_after_return = false;
+  struct Probes {
+    ProbeDecoder* decoder;
+    ftrace::Field tag;
+    bool is_in_user_code;
+    bool is_silent;  ///< Its hits only inform the decoder, so they need no stacks.
+  };
+  /// If it stands for probes. Then the decoder says what the trace gets, and the format has only common
+  /// fields.
+  std::optional<Probes> probes;
 };
-
-constexpr const char* call_frame_field = "call_frame";
 
 /// The stacks that an event is to have; 0 for none.
 struct StackRequest {
@@ -56,11 +60,11 @@ struct PerfKind {
 
   uint64_t count = 0;  ///< Of its samples so far.
   std::optional<RecordConverter> converter;
-  std::optional<ctf_writer::EventId> id;
-  size_t own_context_bytes = 0;  ///< How much of what the converter gives is context.
+  std::optional<ctf_writer::EventId> id;  ///< Probes have several, which the writer keeps.
+  size_t own_context_bytes = 0;           ///< How much of what the converter gives is context.
   std::vector<ftrace::Field> symbols;
   std::vector<ftrace::Field> thread_ids;  ///< Only in a pid namespace.
-  std::optional<ftrace::Field> host_tid, preempt_count, call_frame;
+  std::optional<ftrace::Field> host_tid, preempt_count;
   std::optional<ftrace::Field> subject;  ///< The other thread that the kernel gives the event to.
   bool is_format_stored = false;
 };

@@ -14,6 +14,7 @@ namespace weft::capture {
 namespace {
 
 constexpr uint64_t idle_period_ns = 20'000'000;
+constexpr uint64_t mapping_period_ns = 200'000;
 /// A few milliseconds' work, after which the other sources get their turn.
 constexpr size_t records_per_turn = 4096;
 
@@ -50,6 +51,7 @@ class PerfSource final : public Source {
     for (const uint32_t pid :
          target.kind == Target::system ? list_processes() : std::vector<uint32_t>(1, target.pid)) {
       processes_->read_running(pid);
+      if (probes_) probes_->semaphores().see_running(pid);
     }
     set_enabled(true);
   }
@@ -60,7 +62,8 @@ class PerfSource final : public Source {
     const uint64_t now_ns = kernel_clock_ns();
     const bool is_done = write_until(now_ns, records_per_turn);
     if (scheduler_stacks_) scheduler_stacks_->follow_rate(now_ns);
-    return is_done ? idle_period_ns : 0;
+    const bool awaits_mapping = probes_ && !probes_->semaphores().update();
+    return !is_done ? 0 : awaits_mapping ? mapping_period_ns : idle_period_ns;
   }
 
   void set_paused(bool is_paused) override { set_enabled(!is_paused); }
@@ -92,10 +95,20 @@ class PerfSource final : public Source {
     if (target.kind == Target::launched) probes_->search_program(program_);
     if (target.kind == Target::running) probes_->search_process(target.pid);
     for (PerfChannel& channel : channels_) {
-      for (const ProbeOptions& probe : channel.options().probes) {
-        for (PerfEvent& event : probes_->create(probe, output)) channel.add(std::move(event));
+      for (PerfEvent& event : probes_->create(channel.options().probes, output)) {
+        if (event.probes->is_silent) {
+          channel.add(std::move(event), {});
+        } else {
+          channel.add(std::move(event));
+        }
       }
     }
+    if (target.kind == Target::launched) probes_->prepare_launch(target.pid);
+    Semaphores& semaphores = probes_->semaphores();
+    processes_->on_mapping = [&](uint32_t pid, const Mapping& mapping) {
+      semaphores.see_mapping(pid, mapping, output);
+    };
+    processes_->on_fork = [&](uint32_t parent, uint32_t child) { semaphores.see_fork(parent, child); };
   }
 
   void open_writers(Output& output, const Target& target) {
@@ -123,6 +136,7 @@ class PerfSource final : public Source {
     }
     processes_->on_forget = [this](uint32_t tid) {
       for (SampleWriter& writer : writers_) writer.forget_thread(tid);
+      if (probes_ && processes_->space_of(tid) == nullptr) probes_->semaphores().see_end(tid);
     };
   }
 

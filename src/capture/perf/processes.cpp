@@ -145,6 +145,7 @@ void Processes::add_mapping(std::span<const std::byte> record, uint64_t time_ns)
   if (mapping.path == "[vdso]") fill_first_stack(given.pid);
   // At once, while the process is likely to be there still.
   files_.seek(given.pid, mapping);
+  on_mapping(given.pid, mapping);
   processes_[given.pid].space.add(std::move(mapping));
 }
 
@@ -156,6 +157,7 @@ void Processes::add_child(std::span<const std::byte> record, uint64_t time_ns) {
     const AddressSpace* const parent = space_of(task.parent_pid);
     AddressSpace space = parent != nullptr ? parent->copy_for_child(time_ns) : AddressSpace();
     processes_[task.pid].space = std::move(space);
+    on_fork(task.parent_pid, task.pid);
   }
   threads_[task.tid] = {task.pid, thread(task.parent_pid, task.parent_tid).name, true};
   ++processes_[task.pid].thread_count;

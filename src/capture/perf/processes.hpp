@@ -38,6 +38,8 @@ class Processes {
   bool is_second_copy(uint32_t tid, uint32_t cpu, const void* kind, uint64_t id);
   bool knows_thread(uint32_t tid) const { return threads_.contains(tid); }
 
+  std::function<void(uint32_t pid, const Mapping&)> on_mapping = [](uint32_t, const Mapping&) {};
+  std::function<void(uint32_t parent, uint32_t child)> on_fork = [](uint32_t, uint32_t) {};
   /// Called when a thread's id is free for another.
   std::function<void(uint32_t tid)> on_forget = [](uint32_t) {};
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/probes/decoder.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
 
 namespace weft::capture {
@@ -18,6 +19,10 @@ std::optional<ftrace::Field> field_of(const ftrace::EventFormat& format, std::st
 
 bool has_user_stack(const PerfKind& kind) {
   return (kind.attributes.sample_type & PERF_SAMPLE_STACK_USER) != 0;
+}
+
+bool is_in_kernel(const SampleHead& head) {
+  return (head.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
 ctf_writer::EventLayout software_layout(PerfKind::Source source) {
@@ -74,16 +79,38 @@ void SampleWriter::declare(PerfKind& kind) {
                                format.full_name().starts_with("sched:sched_wak") ||
                                format.full_name().starts_with("sched:sched_stat_");
     if (is_told_twice && !tools_.is_whole_system) kind.subject = field_of(format, "pid");
-    kind.call_frame = field_of(format, call_frame_field);
     if (kind.event.has_message) kind.symbols = symbol_fields(format);
     if (is_contained_) kind.thread_ids = thread_id_fields(format);
   }
   for (const ctf_writer::FieldLayout& field : layout.context) kind.own_context_bytes += field.size;
+  if (kind.event.probes) {
+    probes_ = kind.event.probes->decoder;
+    if (kind.event.probes->is_silent || !probe_ids_.empty()) return;
+    probe_ids_.resize(probes_->layout_count());
+    for (const size_t usual : probes_->usual_layouts()) probe_id(kind, usual);
+    return;
+  }
+  kind.id = declare_with_contexts(kind, std::move(layout));
+  if (kind.source == PerfKind::own_switch) switch_id_ = *kind.id;
+}
+
+ctf_writer::EventId SampleWriter::declare_with_contexts(const PerfKind& kind,
+                                                        ctf_writer::EventLayout layout) {
   channel_.counters().add_fields(layout.context);
   if (kind.kernel_depth != 0) add_stack_fields(layout.context, "callstack_kernel");
   if (has_user_stack(kind)) add_stack_fields(layout.context, "callstack_user");
-  kind.id = sink_.declare(layout);
-  if (kind.source == PerfKind::own_switch) switch_id_ = *kind.id;
+  return sink_.declare(layout);
+}
+
+ctf_writer::EventId SampleWriter::probe_id(const PerfKind& kind, size_t layout) {
+  std::optional<ctf_writer::EventId>& id = probe_ids_[layout];
+  if (!id) {
+    ctf_writer::EventLayout own = probes_->layout(layout);
+    const std::vector<ctf_writer::FieldLayout>& common = kind.converter->layout().context;
+    own.context.insert(own.context.begin(), common.begin(), common.end());
+    id = declare_with_contexts(kind, std::move(own));
+  }
+  return *id;
 }
 
 uint64_t SampleWriter::time_of(std::span<const std::byte> record) {
@@ -130,6 +157,7 @@ void SampleWriter::report_loss(uint32_t cpu, uint64_t until_ns) {
   Cpu& state = cpus_[cpu];
   const uint64_t begin_ns = std::min(std::exchange(state.latest_ns, until_ns), until_ns);
   if (state.unreported_count == 0) return;
+  if (probes_ != nullptr) probes_->lose();
   state.lost_count += state.unreported_count;
   sink_.add_loss(
       {{.cpu = cpu}, begin_ns + shift_ns_, until_ns + shift_ns_, std::exchange(state.unreported_count, 0)});
@@ -153,25 +181,42 @@ bool SampleWriter::is_echo(Cpu& cpu, const PerfKind& kind) const {
 void SampleWriter::write_sample(uint32_t cpu, PerfKind& kind) {
   const SampleHead& head = sample_.head;
   ctf_writer::Origin origin = tools_.processes.origin_of(head.pid, head.tid, cpu);
-  const ftrace::Bytes fields =
+  const ftrace::Bytes bytes =
       kind.source == PerfKind::tracepoint ? tracepoint_fields(kind, origin) : software_fields();
-  std::optional<StackFields> stacks[2];
-  if (kind.kernel_depth != 0)
-    stacks[0] = tools_.kernel_stacks->convert(sample_.kernel_chain, kind.kernel_depth);
-  if (has_user_stack(kind)) stacks[1] = user_stack(kind);
-  const auto counters = std::as_bytes(counter_values(cpu, kind));
+  const ftrace::Bytes context = bytes.first(kind.own_context_bytes);
+  if (!kind.event.probes)
+    return write_event(kind, origin, *kind.id, {context, {}, bytes.subspan(context.size())});
+  const auto write = [&](const ProbeDecoder::Event& event) {
+    write_event(kind, origin, probe_id(kind, event.layout), {context, event.context, event.fields});
+  };
+  probes_->decode(kind.event, sample_.raw, {head.pid, cpu, head.ip}, std::ref(write));
+}
 
-  size_t size = counters.size() + fields.size();
+void SampleWriter::write_event(const PerfKind& kind, const ctf_writer::Origin& origin, ctf_writer::EventId id,
+                               const Parts& parts) {
+  std::optional<StackFields> stacks[2];
+  if (kind.kernel_depth != 0) {
+    stacks[0] = tools_.kernel_stacks->convert(sample_.kernel_chain, kind.kernel_depth);
+    // Only a sample or a probe in user code has nothing on its kernel stack. Some kernels lose a system
+    // call's.
+    const bool is_in_user_code = kind.source == PerfKind::tracepoint
+                                     ? kind.event.probes && kind.event.probes->is_in_user_code
+                                     : !is_in_kernel(sample_.head);
+    if (stacks[0]->addresses.empty() && !is_in_user_code) stacks[0]->flags |= unwind::stack_cut;
+  }
+  if (has_user_stack(kind)) stacks[1] = user_stack(kind);
+  const auto counters = std::as_bytes(counter_values(origin.cpu, kind));
+
+  size_t size = parts.context.size() + parts.probe_context.size() + counters.size() + parts.fields.size();
   for (const auto& stack : stacks) size += stack ? stack->size() : 0;
-  const uint64_t time_ns = head.time_ns + shift_ns_;
+  const uint64_t time_ns = sample_.head.time_ns + shift_ns_;
   if (size > ctf_writer::max_event_bytes) return sink_.add_loss({origin, time_ns, time_ns, 1});
-  std::byte* out = sink_.add_event(origin, time_ns, *kind.id, size);
+  std::byte* out = sink_.add_event(origin, time_ns, id, size);
   // std::ranges::copy goes byte by byte in libstdc++ 12.
-  const auto own_fields = fields.begin() + static_cast<ptrdiff_t>(kind.own_context_bytes);
-  out = std::copy(fields.begin(), own_fields, out);
-  out = std::copy(counters.begin(), counters.end(), out);
+  for (const ftrace::Bytes part : {parts.context, parts.probe_context, counters})
+    out = std::copy(part.begin(), part.end(), out);
   for (const auto& stack : stacks) out = stack ? stack->write(out) : out;
-  std::copy(own_fields, fields.end(), out);
+  std::copy(parts.fields.begin(), parts.fields.end(), out);
 }
 
 StackFields SampleWriter::user_stack(const PerfKind& kind) {
@@ -196,9 +241,9 @@ std::span<const uint64_t> SampleWriter::counter_values(uint32_t cpu, const PerfK
 
 ftrace::Bytes SampleWriter::software_fields() {
   const SampleHead& head = sample_.head;
-  const bool is_in_kernel = (head.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
   converted_.resize(std::max(converted_.size(), sizeof head));
-  return {converted_.data(), store(store(store(converted_.data(), head.ip), sample_.period), is_in_kernel)};
+  return {converted_.data(),
+          store(store(store(converted_.data(), head.ip), sample_.period), is_in_kernel(head))};
 }
 
 ftrace::Bytes SampleWriter::tracepoint_fields(PerfKind& kind, ctf_writer::Origin& origin) {
@@ -216,11 +261,6 @@ ftrace::Bytes SampleWriter::tracepoint_fields(PerfKind& kind, ctf_writer::Origin
   // Unlike tracefs, perf counts the tracer's own preempt_disable().
   if (const uint64_t count = read(kind.preempt_count); (count & 0x0f) != 0)
     store(raw_.data() + kind.preempt_count->offset, static_cast<uint8_t>(count - 1));
-  if (const uint64_t frame = read(kind.call_frame); frame != 0) {
-    if (kind.event.is_after_return) store(raw_.data() + kind.call_frame->offset, frame - sizeof frame);
-    AddressSpace* const space = kind.event.return_address ? tools_.processes.space_of(origin.pid) : nullptr;
-    if (space != nullptr) space->keep_return_address(frame, read(kind.event.return_address));
-  }
   if (is_contained_) {
     if (origin.tid != 0) tids_by_host_tid_[static_cast<uint32_t>(read(kind.host_tid))] = origin.tid;
     translate_ids(kind);

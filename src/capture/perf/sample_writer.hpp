@@ -42,8 +42,19 @@ class SampleWriter {
     std::vector<std::byte> last_raw;
   };
 
+  /// An event's bytes, but for its counters and stacks, which come before `fields`.
+  struct Parts {
+    ftrace::Bytes context;
+    ftrace::Bytes probe_context;
+    ftrace::Bytes fields;
+  };
+
   void declare(PerfKind& kind);
+  ctf_writer::EventId declare_with_contexts(const PerfKind& kind, ctf_writer::EventLayout layout);
+  ctf_writer::EventId probe_id(const PerfKind& kind, size_t layout);
   void write_sample(uint32_t cpu, PerfKind& kind);
+  void write_event(const PerfKind& kind, const ctf_writer::Origin& origin, ctf_writer::EventId id,
+                   const Parts& parts);
   void write_switch(uint32_t cpu, std::span<const std::byte> record);
   void report_loss(uint32_t cpu, uint64_t until_ns);
   bool is_echo(Cpu& cpu, const PerfKind& kind) const;
@@ -60,6 +71,8 @@ class SampleWriter {
   uint64_t shift_ns_ = time_namespace_shift_ns();
   bool is_contained_;
   ctf_writer::EventId switch_id_{};
+  ProbeDecoder* probes_ = nullptr;
+  std::vector<std::optional<ctf_writer::EventId>> probe_ids_;  ///< For each of its layouts.
   std::vector<Cpu> cpus_;
   std::unordered_map<uint32_t, uint32_t> tids_by_host_tid_;
   Sample sample_{};

@@ -20,8 +20,8 @@ namespace {
 constexpr std::string_view group_prefix = "weft_";
 constexpr size_t max_events = 4096;
 
-const char* list_name(ProbeDefinitions::Space space) {
-  return space == ProbeDefinitions::Space::user ? "uprobe_events" : "kprobe_events";
+const char* list_name(ProbeType type) {
+  return type == ProbeType::uprobe ? "uprobe_events" : "kprobe_events";
 }
 
 /// Truncating the list would remove everybody's probes.
@@ -30,7 +30,7 @@ bool append_to(int tracefs, const char* list, std::string_view command) {
   return file && write_all(file.get(), command);
 }
 
-/// Each byte from the lifeline is the Space of the next event. This allocates nothing, as after any fork.
+/// Each byte from the lifeline is the type of the next event. This allocates nothing, as after any fork.
 [[noreturn]] void guard(int lifeline, int tracefs, const char* group) {
   ::setsid();
   ::prctl(PR_SET_NAME, "weft-probes");
@@ -44,15 +44,15 @@ bool append_to(int tracefs, const char* list, std::string_view command) {
     for (int number = 2; number < 1024; ++number) ::close(number);
   }
 
-  ProbeDefinitions::Space spaces[max_events + 1];
+  ProbeType types[max_events + 1];
   size_t count = 0;
-  while (count <= max_events && ::read(0, &spaces[count], 1) == 1) ++count;
+  while (count <= max_events && ::read(0, &types[count], 1) == 1) ++count;
   // A killed recorder's perf events are closed one by one, and until then their probes are busy.
   int patience = 6000;
   for (size_t index = 0; index < count; ++index) {
     char command[96];
     std::snprintf(command, sizeof command, "-:%s/p%zu\n", group, index);
-    while (!append_to(1, list_name(spaces[index]), command) && errno == EBUSY && --patience > 0)
+    while (!append_to(1, list_name(types[index]), command) && errno == EBUSY && --patience > 0)
       ::usleep(10'000);
   }
   ::syscall(SYS_exit_group, 0);
@@ -60,6 +60,10 @@ bool append_to(int tracefs, const char* list, std::string_view command) {
 }
 
 }  // namespace
+
+std::string uprobe_place(int descriptor, uint64_t offset) {
+  return fmt::format("/proc/self/fd/{}:0x{:x}", descriptor, offset);
+}
 
 ProbeDefinitions::ProbeDefinitions(const Tracefs& tracefs)
     : tracefs_(tracefs), group_(fmt::format("{}{:x}_{:x}", group_prefix, kernel_clock_ns(), ::getpid())) {
@@ -85,8 +89,8 @@ ProbeDefinitions::~ProbeDefinitions() {
 /// starts to use its own well within a minute.
 void ProbeDefinitions::remove_abandoned() const {
   constexpr uint64_t minute_ns = 60'000'000'000;
-  for (const Space space : {Space::user, Space::kernel}) {
-    const std::string text = tracefs_.top.read(list_name(space)).value_or("");
+  for (const ProbeType type : {ProbeType::uprobe, ProbeType::kprobe}) {
+    const std::string text = tracefs_.top.read(list_name(type)).value_or("");
     for (std::string_view rest = text; !rest.empty();) {
       std::string_view line = take_until(rest, '\n');
       take_until(line, ':');
@@ -94,35 +98,35 @@ void ProbeDefinitions::remove_abandoned() const {
       if (!name.starts_with(group_prefix) || name.find("/p") == std::string_view::npos) continue;
       const auto made_ns = leading_number(name.substr(group_prefix.size()), 16);
       if (made_ns && *made_ns > UINT32_MAX / 8 && *made_ns + minute_ns < kernel_clock_ns()) {
-        append_to(tracefs_.top.descriptor(), list_name(space), fmt::format("-:{}\n", name));
+        append_to(tracefs_.top.descriptor(), list_name(type), fmt::format("-:{}\n", name));
       }
     }
   }
 }
 
-KernelEvent ProbeDefinitions::define(Space space, bool is_return, const std::vector<std::string>& sites,
-                                     const std::string& what) {
-  const std::string problem = fmt::format("cannot put a probe on {}", what);
-  if (!tracefs_.top.has(list_name(space))) {
+KernelEvent ProbeDefinitions::define(ProbeType type, const std::vector<Probe>& probes) {
+  std::string problem = fmt::format("cannot put a probe on {}", probes.at(0).what);
+  if (!tracefs_.top.has(list_name(type))) {
     throw Error(ENOTSUP, problem,
                 fmt::format("this kernel was built without {}",
-                            space == Space::user ? "CONFIG_UPROBE_EVENTS" : "CONFIG_KPROBE_EVENTS"),
+                            type == ProbeType::uprobe ? "CONFIG_UPROBE_EVENTS" : "CONFIG_KPROBE_EVENTS"),
                 "use a distribution's kernel");
   }
   if (count_ == max_events)
     throw Error(E2BIG, problem, fmt::format("a recording can have {} probes", max_events));
   const std::string name = fmt::format("p{}", count_++);
-  ::send(lifeline_.get(), &space, 1, MSG_NOSIGNAL);
+  ::send(lifeline_.get(), &type, 1, MSG_NOSIGNAL);
   // The number is how many calls can be under way at once; the default suits no function that sleeps.
-  const char* const kind = !is_return ? "p" : space == Space::user ? "r" : "r1024";
-  for (const std::string& site : sites) {
-    if (append_to(tracefs_.top.descriptor(), list_name(space),
-                  fmt::format("{}:{}/{} {}\n", kind, group_, name, site)))
+  const char* const kind = type == ProbeType::kretprobe ? "r1024" : "p";
+  for (const Probe& probe : probes) {
+    if (append_to(tracefs_.top.descriptor(), list_name(type),
+                  fmt::format("{}:{}/{} {}\n", kind, group_, name, probe.text)))
       continue;
     const int code = errno;
+    problem = fmt::format("cannot put a probe on {}", probe.what);
     if (code == EACCES || code == EPERM || code == EROFS)
       throw errno_error(code, problem, "run weft with sudo");
-    if (space == Space::user) throw errno_error(code, problem);
+    if (type == ProbeType::uprobe) throw errno_error(code, problem);
     throw Error(code, problem, "the kernel does not allow one there",
                 "choose a caller, or a tracepoint from 'weft list'");
   }

@@ -6,21 +6,29 @@
 
 namespace weft::capture {
 
+/// The kernel's return probe for user code is not among them, as it can kill the program.
+enum class ProbeType : uint8_t { uprobe, kprobe, kretprobe };
+
+/// By our descriptor of the file, which is right for a path with spaces, in another mount namespace, or
+/// deleted.
+std::string uprobe_place(int descriptor, uint64_t offset);
+
 /// Our entries in the kernel's machine-wide lists of probes. An entry does nothing until a perf event is open
 /// on it. They are removed when this goes, or by a small process that waits in case the recorder is killed.
 class ProbeDefinitions {
  public:
-  enum class Space : uint8_t { user, kernel };
+  struct Probe {
+    std::string text;  ///< A place and then its arguments, in the kernel's syntax.
+    std::string what;  ///< For messages.
+  };
 
   /// `tracefs` must outlive this. Throws Error.
   explicit ProbeDefinitions(const Tracefs& tracefs);
   ProbeDefinitions(const ProbeDefinitions&) = delete;
   ~ProbeDefinitions();
 
-  /// Defines one event at all of `sites`, each a place and then the same kinds of argument, in the kernel's
-  /// syntax. `what` is for messages. Throws Error.
-  KernelEvent define(Space space, bool is_return, const std::vector<std::string>& sites,
-                     const std::string& what);
+  /// Defines one event for all of `probes`, whose arguments must have the same names and types. Throws Error.
+  KernelEvent define(ProbeType type, const std::vector<Probe>& probes);
 
  private:
   void remove_abandoned() const;

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <map>
+
 #include "symbols/binary.hpp"
 
 namespace weft::capture {
@@ -13,18 +15,17 @@ class ProbeModules {
   void add_program(const std::string& path);
   void add_process(pid_t pid);
 
-  /// The program first.
+  /// In the order in which the loader looks for a symbol, the program first.
   const std::vector<symbols::Binary*>& all() const { return searched_; }
   /// By its path, or by as much of the start of its name as makes whole words: "libc", "libc.so.6". A library
   /// that is not loaded is looked for where the loader would. Null if there is none.
   symbols::Binary* find(const std::string& name);
-  /// Whether any of them can throw an exception or switch stacks.
-  bool may_leave_frames() const;
 
  private:
   symbols::Binary* add(const std::string& readable, const std::string& name);
 
-  std::vector<std::unique_ptr<symbols::Binary>> owned_;
+  std::map<std::pair<dev_t, ino_t>, std::unique_ptr<symbols::Binary>> owned_;
+  std::string program_with_loader_ = "/proc/self/exe";  ///< Whose loader says where other libraries are.
   std::vector<symbols::Binary*> searched_;
 };
 

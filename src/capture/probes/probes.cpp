@@ -3,15 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/files.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "capture/launch.hpp"
+#include "capture/probes/arguments.hpp"
+#include "capture/probes/function_probe.hpp"
 #include "capture/probes/usdt.hpp"
-#include "capture/probes/x86/fetches.hpp"
-#include "capture/probes/x86/sites.hpp"
-#include "symbols/demangle.hpp"
+#include "capture/probes/x86/conventions.hpp"
+#include "capture/probes/x86/registers.hpp"
 #include "symbols/lookup.hpp"
 
 namespace weft::capture {
@@ -31,15 +33,25 @@ size_t find_separator(std::string_view text) {
              : colon;
 }
 
-/// By our descriptor, which is right for a path with spaces, in another mount namespace, or deleted.
-std::string place_in(const Binary& binary, uint64_t offset) {
-  return fmt::format("/proc/self/fd/{}:0x{:x}", binary.file().descriptor(), offset);
-}
-
-std::string place_of(const Binary& binary, uint64_t address) {
-  const auto offset = binary.file().offset_of_address(address);
-  if (!offset) throw Error(EINVAL, fmt::format("{} has no code at 0x{:x}", binary.path(), address));
-  return place_in(binary, *offset);
+/// For a note's "-4@%edi 8@-16(%rbp)". `given` has names and types in the place of the note's.
+Values usdt_values(std::string_view arguments, const std::optional<symbols::Signature>& given) {
+  using symbols::Parameter;
+  std::vector<Parameter> parameters;
+  for (arguments = trim(arguments); !arguments.empty();) {
+    std::string_view operand = take_until(arguments, ' ');
+    std::string_view size = operand.find('@') != std::string_view::npos ? take_until(operand, '@') : "8";
+    const bool is_signed = take_prefix(size, "-");
+    const auto bytes = static_cast<uint32_t>(leading_number(size).value_or(0));
+    Parameter parameter = {
+        .kind = is_signed ? Parameter::Kind::signed_integer : Parameter::Kind::unsigned_integer,
+        .size = bytes};
+    if (given && parameters.size() < given->parameters.size())
+      parameter = given->parameters[parameters.size()];
+    if (bytes <= sizeof(uint64_t) && std::has_single_bit(bytes))
+      parameter.location = x86::parse_usdt_operand(operand);
+    parameters.push_back(std::move(parameter));
+  }
+  return argument_values(std::move(parameters));
 }
 
 [[noreturn]] void refuse_indirect(Binary& binary, const symbols::Function& function) {
@@ -72,24 +84,29 @@ void Probes::search_program(const std::string& command) {
   modules_.add_program(*path);
 }
 
-std::vector<PerfEvent> Probes::create(const ProbeOptions& options, Output& output) {
-  const Signature given = options.signature ? Signature(parse_signature(*options.signature)) : std::nullopt;
-  std::string_view text = options.target;
-  std::vector<Definition> definitions;
-  if (take_prefix(text, "kernel:") || take_prefix(text, "kprobe:")) {
-    definitions = on_kernel_function(std::string(text), given);
-  } else {
+std::vector<PerfEvent> Probes::create(const std::vector<ProbeOptions>& probes, Output& output) {
+  ProbePlan plan;
+  for (const ProbeOptions& options : probes) {
+    const Signature given = options.signature ? Signature(parse_signature(*options.signature)) : std::nullopt;
+    std::string_view text = options.target;
+    if (take_prefix(text, "kernel:") || take_prefix(text, "kprobe:")) {
+      on_kernel_function(std::string(text), given, plan);
+      continue;
+    }
     const bool is_usdt = take_prefix(text, "usdt:");
     const std::vector<Binary*> files = take_files(text, is_usdt);
-    definitions = is_usdt || find_separator(text) != std::string_view::npos
-                      ? on_usdt(files, text, given, output)
-                      : on_function(files, text, given, output);
+    if (is_usdt || find_separator(text) != std::string_view::npos) {
+      on_usdt(files, text, given, plan, output);
+    } else {
+      on_function(files, text, given, plan, output);
+    }
   }
-  std::vector<PerfEvent> events;
-  for (const Definition& definition : definitions) {
-    if (!definition.places.empty()) events.push_back(define(definition, options.target));
-  }
-  return events;
+  return decoders_.emplace_back(std::move(plan)).define(definitions_);
+}
+
+void Probes::prepare_launch(pid_t pid) {
+  if (!semaphores_.empty())
+    semaphores_.hold_at_start(pid, modules_.all().empty() ? nullptr : modules_.all()[0], definitions_);
 }
 
 std::vector<Binary*> Probes::take_files(std::string_view& text, bool is_usdt) {
@@ -122,82 +139,43 @@ std::vector<Binary*> Probes::take_files(std::string_view& text, bool is_usdt) {
   return modules_.all();
 }
 
-std::vector<Probes::Definition> Probes::on_function(const std::vector<Binary*>& files, std::string_view name,
-                                                    const Signature& given, Output& output) {
-  const std::string event = "probe:" + symbols::qualified_name(symbols::demangle(name));
-  std::vector<Definition> definitions;
+void Probes::on_function(const std::vector<Binary*>& files, std::string_view name, const Signature& given,
+                         ProbePlan& plan, Output& output) {
   const std::vector<symbols::Entry> entries = symbols::find_function(files, name);
   for (const auto [binary, function] : entries) {
     if (function->is_indirect) refuse_indirect(*binary, *function);
-    Signature signature = given;
-    if (!signature && binary->debug_info() != nullptr)
-      signature = binary->debug_info()->signature_at(function->address);
-    if (symbols::is_specialised(*function)) {
-      output.warn(fmt::format("the compiler has changed the parameters of {}, so its values are not recorded",
-                              binary->name_of(*function)));
-      signature = symbols::Signature{};
-    }
-    const auto [start, is_entry_repeated, returns] = find_sites(*binary, *function);
-    if (!start) {
-      throw Error(ENOTSUP, fmt::format("cannot put a probe on {}", binary->name_of(*function)),
-                  "it starts with an instruction that the kernel cannot probe", "choose a caller");
-    }
-    if (is_entry_repeated)
-      output.warn(fmt::format("'{}' can jump back to its start, which is recorded as another _begin", name));
-    const std::string entry = place_of(*binary, *start);
-    definitions.push_back({.name = event + "_begin",
-                           .role = "span-begin",
-                           .places = {entry},
-                           .fetches = entry_fetches(signature),
-                           .keeps_return_address = !returns});
-    Definition& end =
-        definitions.emplace_back(Definition{event + "_end", "span-end", {}, return_fetches(signature)});
-    if (returns) {
-      for (const uint64_t address : *returns) end.places.push_back(place_of(*binary, address));
-      continue;
-    }
-    end.places = {entry};
-    end.is_return_probe = true;
-    if (modules_.may_leave_frames()) {
-      output.warn(
-          fmt::format("'{}' can end in a tail call, so its probe replaces its return address: the program "
-                      "may crash if an exception or a "
-                      "switch of stacks passes through it",
-                      name));
-    }
+    Binary* const program = modules_.all().empty() ? binary : modules_.all()[0];
+    plan_function({std::string(name), code_of(*binary), *function, given,
+                   program != binary ? &code_of(*program) : nullptr},
+                  plan, output);
   }
   warn_of_inlined_copies(*entries[0].binary, name, output);
-  return definitions;
 }
 
-std::vector<Probes::Definition> Probes::on_usdt(const std::vector<Binary*>& files, std::string_view name,
-                                                const Signature& given, Output& output) {
-  std::vector<Definition> definitions;
+void Probes::on_usdt(const std::vector<Binary*>& files, std::string_view name, const Signature& given,
+                     ProbePlan& plan, Output& output) {
+  const size_t earlier_count = plan.events.size();
   std::vector<std::string> known;
   for (Binary* binary : files) {
-    for (const UsdtSite& site : read_usdt_sites(binary->file())) {
-      if (std::ranges::find(known, site.name) == known.end()) known.push_back(site.name);
-      if (!event_matches(name, site.name)) continue;
-      std::string place = place_in(*binary, site.offset);
-      if (site.semaphore_offset) place += fmt::format("(0x{:x})", *site.semaphore_offset);
-      Definition& definition =
-          definitions.emplace_back(Definition{site.name, {}, {place}, usdt_fetches(site.arguments, given)});
-      std::erase_if(definition.fetches, [&](const Fetch& fetch) {
-        if (fetch.place.empty())
-          output.warn(fmt::format("{} of {} is left out where the kernel cannot read it",
-                                  fetch.parameter.name, site.name));
-        return fetch.place.empty();
-      });
+    for (const UsdtSite& note : read_usdt_sites(binary->file())) {
+      if (std::ranges::find(known, note.name) == known.end()) known.push_back(note.name);
+      if (!event_matches(name, note.name)) continue;
+      Values values = usdt_values(note.arguments, given);
+      for (const std::string& missing : values.missing)
+        output.warn(fmt::format("{} of {} is left out where the kernel cannot read it", missing, note.name));
+      ProbeSite& site = plan.site_at(*binary, note.address, note.name);
+      site.actions.push_back({Action::mark, plan.add({note.name, {}, std::move(values.recorded)})});
+      if (note.semaphore) site.semaphore_offset = semaphores_.add(*binary, *note.semaphore);
     }
   }
-  if (!definitions.empty()) return definitions;
+  if (plan.events.size() > earlier_count) return;
   throw Error(ENOENT,
               fmt::format("there is no USDT probe '{}' in {}{}", name, files[0]->path(),
                           files.size() > 1 ? " or its libraries" : ""),
               suggest_names(name, known), fmt::format("'weft list {}' shows its probes", files[0]->path()));
 }
 
-std::vector<Probes::Definition> Probes::on_kernel_function(const std::string& name, const Signature& given) {
+void Probes::on_kernel_function(const std::string& name, const Signature& given, ProbePlan& plan) {
   const std::string table = read_file("/proc/kallsyms").value_or("");
   std::vector<std::string> functions;
   for (std::string_view rest = table; !rest.empty();) {
@@ -215,47 +193,15 @@ std::vector<Probes::Definition> Probes::on_kernel_function(const std::string& na
   if (count > 1)
     throw Error(EINVAL, fmt::format("'{}' is ambiguous", name),
                 fmt::format("the kernel has {} functions of that name", count), "choose a caller");
-  constexpr auto kernel = ProbeDefinitions::Space::kernel;
-  return {{fmt::format("kprobe:{}_begin", name), "span-begin", {name}, entry_fetches(given), kernel},
-          {fmt::format("kprobe:{}_end", name), "span-end", {name}, return_fetches(given), kernel, true}};
-}
-
-PerfEvent Probes::define(const Definition& definition, const std::string& what) {
-  // The kernel gets names of our making, as it reserves some that a parameter may have.
-  std::string fetches;
-  for (size_t index = 0; index < definition.fetches.size(); ++index)
-    fetches += fmt::format(" a{}={}", index, definition.fetches[index].text());
-  const bool has_frame = definition.space == ProbeDefinitions::Space::user && !definition.role.empty();
-  if (has_frame) fetches += fmt::format(" {}={}:u64", call_frame_field, stack_pointer_place);
-  if (definition.keeps_return_address) fetches += fmt::format(" back={}:u64", return_address_place);
-  std::vector<std::string> sites = definition.places;
-  for (std::string& site : sites) site += fetches;
-
-  PerfEvent event = {
-      .selected = {definitions_.define(definition.space, definition.is_return_probe, sites, what)},
-      .role = definition.role,
-      .has_message = false,
-      .is_after_return = definition.is_return_probe};
-  ftrace::EventFormat& format = event.selected.event.format;
-  const ftrace::EventFormat given = format;
-  std::string_view name = definition.name;
-  format.system = take_until(name, ':');
-  format.name = name;
-  format.fields.clear();
-  const auto add = [&](std::vector<ftrace::Field>& fields, const std::string& own_name,
-                       const symbols::Parameter& parameter) {
-    const ftrace::Field* const field = given.find(own_name);
-    if (field == nullptr)
-      throw Error(EIO, fmt::format("cannot put a probe on {}", what), "the kernel left out an argument");
-    fields.emplace_back(*field).name = parameter.name;
-    fields.back().is_pointer = parameter.kind == symbols::Parameter::Kind::pointer;
-  };
-  for (size_t index = 0; index < definition.fetches.size(); ++index)
-    add(format.fields, fmt::format("a{}", index), definition.fetches[index].parameter);
-  if (has_frame)
-    add(format.common_fields, call_frame_field, {call_frame_field, symbols::Parameter::Kind::pointer});
-  if (const ftrace::Field* const field = given.find("back")) event.return_address = *field;
-  return event;
+  symbols::Signature signature = given.value_or(unknown_signature());
+  place_arguments(signature.parameters, CodeMap::Language::other);
+  place_results(signature.results, CodeMap::Language::other);
+  const size_t begin = plan.add(
+      {fmt::format("kprobe:{}_begin", name), "span-begin", argument_values(signature.parameters).recorded});
+  const size_t end =
+      plan.add({fmt::format("kprobe:{}_end", name), "span-end", result_values(signature.results).recorded});
+  plan.site_at(ProbeType::kprobe, name, name).actions.push_back({Action::mark, begin});
+  plan.site_at(ProbeType::kretprobe, name, name).actions.push_back({Action::mark, end});
 }
 
 }  // namespace weft::capture

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "capture/perf/perf_kind.hpp"
-#include "capture/probes/arguments.hpp"
-#include "capture/probes/definitions.hpp"
+#include <deque>
+
+#include "capture/probes/decoder.hpp"
 #include "capture/probes/modules.hpp"
+#include "capture/probes/semaphores.hpp"
 #include "capture/source.hpp"
 
 namespace weft::capture {
@@ -17,31 +18,31 @@ class Probes {
   void search_program(const std::string& command);
   void search_process(pid_t pid) { modules_.add_process(pid); }
 
-  std::vector<PerfEvent> create(const ProbeOptions& options, Output& output);
+  /// For the probes of one channel.
+  std::vector<PerfEvent> create(const std::vector<ProbeOptions>& probes, Output& output);
+
+  /// When all have been created.
+  void prepare_launch(pid_t pid);
+
+  /// Those that the kernel cannot be left to raise.
+  Semaphores& semaphores() { return semaphores_; }
 
  private:
   using Signature = std::optional<symbols::Signature>;
 
-  struct Definition {
-    std::string name;  ///< The event's, in the trace.
-    std::string role;
-    std::vector<std::string> places;
-    std::vector<Fetch> fetches;
-    ProbeDefinitions::Space space = ProbeDefinitions::Space::user;
-    bool is_return_probe = false;
-    bool keeps_return_address = false;
-  };
-
   std::vector<symbols::Binary*> take_files(std::string_view& text, bool is_usdt);
-  std::vector<Definition> on_function(const std::vector<symbols::Binary*>& files, std::string_view name,
-                                      const Signature& given, Output& output);
-  static std::vector<Definition> on_usdt(const std::vector<symbols::Binary*>& files, std::string_view name,
-                                         const Signature& given, Output& output);
-  static std::vector<Definition> on_kernel_function(const std::string& name, const Signature& given);
-  PerfEvent define(const Definition& definition, const std::string& what);
+  void on_function(const std::vector<symbols::Binary*>& files, std::string_view name, const Signature& given,
+                   ProbePlan& plan, Output& output);
+  void on_usdt(const std::vector<symbols::Binary*>& files, std::string_view name, const Signature& given,
+               ProbePlan& plan, Output& output);
+  static void on_kernel_function(const std::string& name, const Signature& given, ProbePlan& plan);
+  CodeMap& code_of(symbols::Binary& binary) { return code_maps_.try_emplace(&binary, binary).first->second; }
 
   ProbeDefinitions definitions_;
   ProbeModules modules_;
+  std::map<const symbols::Binary*, CodeMap> code_maps_;
+  std::deque<ProbeDecoder> decoders_;
+  Semaphores semaphores_;
 };
 
 }  // namespace weft::capture

@@ -21,15 +21,13 @@ std::vector<UsdtSite> read_usdt_sites(const symbols::ElfFile& file) {
     } addresses = {word(0), word(1), word(2)};
     // Tools that move a linked file's contents leave its notes as they were.
     const uint64_t shift = base && addresses.base != 0 ? base->address - addresses.base : 0;
-    const auto offset = file.offset_of_address(addresses.site + shift);
-    if (!offset || addresses.site == 0) continue;
+    if (addresses.site == 0 || !file.offset_of_address(addresses.site + shift)) continue;
     std::string_view rest = note.bytes.substr(3 * width);
     std::string name(take_until(rest, '\0'));
     name.append(":").append(take_until(rest, '\0'));
-    sites.push_back(
-        {std::move(name), *offset,
-         addresses.semaphore != 0 ? file.offset_of_address(addresses.semaphore + shift) : std::nullopt,
-         std::string(take_until(rest, '\0'))});
+    sites.push_back({std::move(name), addresses.site + shift,
+                     addresses.semaphore != 0 ? std::optional(addresses.semaphore + shift) : std::nullopt,
+                     std::string(take_until(rest, '\0'))});
   }
   return sites;
 }

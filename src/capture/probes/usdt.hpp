@@ -6,8 +6,8 @@ namespace weft::capture {
 
 struct UsdtSite {
   std::string name;  ///< "provider:name"
-  uint64_t offset;   ///< In the file, as is the next.
-  std::optional<uint64_t> semaphore_offset;
+  uint64_t address;  ///< The file's own, as is the next.
+  std::optional<uint64_t> semaphore;
   std::string arguments;  ///< As the note spells them: "-4@%edi 8@%rsi".
 };
 

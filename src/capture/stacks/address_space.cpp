@@ -38,12 +38,4 @@ AddressSpace AddressSpace::copy_for_child(uint64_t time_ns) const {
   return copy;
 }
 
-void AddressSpace::keep_return_address(uint64_t place, uint64_t address) {
-  constexpr size_t max_kept = 65'536;
-  // After a tail call between two probed functions, the first one's trampoline is there already.
-  if (may_be_trampoline(address) && return_addresses_.contains(place)) return;
-  if (return_addresses_.size() >= max_kept) return_addresses_.clear();
-  return_addresses_[place] = address;
-}
-
 }  // namespace weft::capture

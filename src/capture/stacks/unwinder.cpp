@@ -40,7 +40,7 @@ class Unwinder::Thread {
       has_met_hole_ |= offset < copy_.room_bytes - sizeof word;
       return false;
     }
-    word = space_.original_word(address, load<uint64_t>(copy_.stack.data() + offset));
+    word = load<uint64_t>(copy_.stack.data() + offset);
     return true;
   }
 

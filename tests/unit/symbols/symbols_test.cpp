@@ -127,7 +127,7 @@ TEST(DebugInfo, ReadsSignatures) {
   EXPECT_EQ(signature.parameters[0].kind, Parameter::Kind::text);
   EXPECT_EQ(signature.parameters[1].kind, Parameter::Kind::floating);
   EXPECT_EQ(signature.parameters[2].name, "is_odd");
-  EXPECT_EQ(signature.result.value().size, 4);
+  EXPECT_EQ(signature.results.at(0).size, 4);
 }
 
 }  // namespace

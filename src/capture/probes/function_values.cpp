@@ -1,0 +1,68 @@
+#include "capture/probes/function_values.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "capture/probes/arguments.hpp"
+#include "capture/probes/x86/callers.hpp"
+#include "capture/probes/x86/conventions.hpp"
+#include "capture/probes/x86/prologue.hpp"
+#include "symbols/lookup.hpp"
+
+namespace weft::capture {
+namespace {
+
+using symbols::Signature;
+
+/// DWARF gives the result that the source declares, even if the optimiser has removed it. It does that only
+/// to a function whose callers it knows, and only if none of them uses the result.
+bool keeps_result(const FunctionProbe& probe, Signature::Change change) {
+  if (change == Signature::Change::none ||
+      (change == Signature::Change::unreported && !probe.function.is_local))
+    return true;
+  const std::vector<DirectCall> calls = find_direct_calls(probe.code, probe.function.address);
+  return std::ranges::any_of(calls, &DirectCall::uses_result);
+}
+
+}  // namespace
+
+FunctionValues find_values(const FunctionProbe& probe, Output& output) {
+  const uint64_t address = probe.function.address;
+  const CodeMap::Language language = probe.code.language_at(address);
+  symbols::DebugInfo* const info = probe.code.binary().debug_info();
+  std::optional<Signature> described = info != nullptr ? info->signature_at(address) : std::nullopt;
+  const Signature::Change change = symbols::is_specialised(probe.function)
+                                       ? Signature::Change::parameters_or_result
+                                   : described ? described->change
+                                               : Signature::Change::none;
+  const bool is_changed = change == Signature::Change::parameters_or_result;
+  if (is_changed && (probe.signature || !described)) {
+    output.warn(fmt::format("the compiler has changed the parameters of {}, so {}",
+                            probe.code.binary().name_of(probe.function),
+                            described ? "--signature does not apply to it" : "its values are not recorded"));
+    if (!described) return {};
+  }
+
+  const bool follows_dwarf = described && (is_changed || !probe.signature);
+  Signature signature = follows_dwarf ? *described : probe.signature.value_or(unknown_signature());
+  if (follows_dwarf) {
+    trace_to_entry(probe.code, address, signature);
+  } else {
+    place_arguments(signature.parameters, language);
+  }
+  place_results(signature.results, language);
+  Values arguments = argument_values(std::move(signature.parameters));
+  Values results = result_values(std::move(signature.results));
+  if (follows_dwarf && !results.recorded.empty() && !keeps_result(probe, change)) {
+    results.recorded.clear();
+    arguments.missing.emplace_back("its result");
+  }
+  if (!arguments.missing.empty() && (follows_dwarf || probe.signature)) {
+    output.warn(fmt::format("'{}' is recorded without {}, for which the compiled code has no known place",
+                            probe.name, fmt::join(arguments.missing, ", ")));
+  }
+  return {std::move(arguments.recorded), std::move(results.recorded)};
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,175 @@
+#include "capture/probes/x86/prologue.hpp"
+
+#include <algorithm>
+
+#include "capture/probes/x86/conventions.hpp"
+#include "capture/probes/x86/copy_tracker.hpp"
+
+namespace weft::capture {
+namespace {
+
+using symbols::Location;
+using symbols::Parameter;
+using Place = Location::Kind;
+using Content = CopyTracker::Content;
+
+constexpr int max_prologue_instructions = 400;
+
+std::optional<int64_t> slot_in(const Location& location, const CopyTracker::Registers& registers) {
+  if (location.base == Location::frame_address) return CopyTracker::caller_offset + location.number;
+  const auto offset =
+      location.base < CopyTracker::register_count ? registers[location.base].stack_offset : std::nullopt;
+  return offset ? std::optional(*offset + location.number) : std::nullopt;
+}
+
+class ArgumentTracer {
+ public:
+  ArgumentTracer(const CodeMap& code, uint64_t start)
+      : code_(code),
+        start_(start),
+        language_(code.language_at(start)),
+        copies_(argument_registers(language_)) {}
+
+  void trace(symbols::Signature& signature) {
+    std::vector<Parameter> by_convention = signature.parameters;
+    if (language_ == CodeMap::Language::go) place_arguments(by_convention, language_);
+    for (size_t index = 0; index < by_convention.size(); ++index)
+      add_scalars(signature.parameters[index], by_convention[index]);
+    run_prologue(signature.prologue_end);
+    for (Scalar& scalar : scalars_) {
+      if (scalar.given.since_address == 0) trace_home(scalar);
+    }
+    // Two parameters have one origin if the function starts by assigning one to the other.
+    for (const Scalar& scalar : scalars_) {
+      const auto is_rival = [&](const Scalar& other) {
+        return &other != &scalar && other.origin == scalar.origin && other.doubt <= scalar.doubt;
+      };
+      const bool is_contested = scalar.doubt != Doubt::none && std::ranges::any_of(scalars_, is_rival);
+      scalar.parameter->location = is_contested ? Location{} : scalar.origin;
+    }
+  }
+
+ private:
+  enum class Doubt : uint8_t { none, is_copy, is_copy_in_callers_frame };
+  struct Scalar {
+    Parameter* parameter;
+    Location given;
+    bool
+        may_be_in_register;  ///< Go has a slot in the caller's frame even for those, which is empty at first.
+    Location origin;
+    Doubt doubt = Doubt::none;
+  };
+
+  void add_scalars(Parameter& parameter, const Parameter& by_convention) {
+    for (size_t index = 0; index < parameter.members.size(); ++index)
+      add_scalars(parameter.members[index], by_convention.members[index]);
+    if (parameter.has_members()) return;
+    const bool is_in_register =
+        language_ == CodeMap::Language::go && by_convention.location.kind == Place::in_register;
+    Scalar& scalar = scalars_.emplace_back(Scalar{&parameter, parameter.location, is_in_register});
+    if (scalar.given.kind == Place::constant || scalar.given.kind == Place::address)
+      scalar.origin = scalar.given;
+    if (scalar.given.since_address != start_) return;
+    scalar.origin = origin_now(scalar);
+    // Go can give a parameter the register of another, which the function goes on to assign to it.
+    if (language_ == CodeMap::Language::go && scalar.origin != by_convention.location)
+      scalar.doubt = Doubt::is_copy;
+    if (scalar.origin.kind == Place::none || (is_in_register && scalar.given.kind == Place::in_memory)) {
+      scalar.origin = {};
+      scalar.given.since_address = 0;
+    }
+  }
+
+  /// Runs the one path on which no conditional jump is taken.
+  void run_prologue(uint64_t prologue_end) {
+    const AddressRange function = code_.part_at(start_).value_or(AddressRange{});
+    uint64_t address = start_;
+    for (int count = 0; count < max_prologue_instructions && function.holds(address); ++count) {
+      if (address == prologue_end) after_prologue_ = copies_.registers();
+      for (Scalar& scalar : scalars_) {
+        if (scalar.given.since_address != address || address == start_) continue;
+        scalar.origin = origin_now(scalar);
+        scalar.doubt = Doubt::is_copy;
+      }
+      const std::optional<Instruction> instruction = code_.decode(address);
+      if (!instruction || !instruction->falls_through()) break;
+      if (instruction->is_call() && language_ != CodeMap::Language::other) break;
+      copies_.run(*instruction);
+      address = instruction->next();
+    }
+    // A function can put off making its frame until it needs one, and then the line table's mark is too
+    // early.
+    if (after_prologue_[unwind::rsp].stack_offset == 0 && has_frame_anywhere(function)) after_prologue_ = {};
+    after_prologue_[unwind::rbp] = copies_.first_written_to(unwind::rbp).value_or(Content{});
+  }
+
+  bool has_frame_anywhere(const AddressRange& function) const {
+    for (auto instruction = code_.decode(start_); instruction && function.holds(instruction->address);
+         instruction = code_.decode(instruction->next())) {
+      if (instruction->writes(unwind::rsp) && !instruction->is_return()) return true;
+    }
+    return false;
+  }
+
+  Location origin_now(const Scalar& scalar) const {
+    const Location& given = scalar.given;
+    const uint32_t size = scalar.parameter->size;
+    if (given.kind == Place::in_memory) {
+      if (const auto slot = slot_in(given, copies_.registers()))
+        return copies_.load(*slot, size).origin_of(size);
+    }
+    if (given.base >= CopyTracker::register_count) return {};
+    const Content& content = copies_.registers()[given.base];
+    if (given.kind == Place::in_register) return content.part(given.number, size).origin_of(size);
+    // It is in memory that an argument points to.
+    const Location pointer = content.origin_of(8);
+    const bool is_unchanged = given.kind == Place::in_memory && given.since_address == start_;
+    return is_unchanged && pointer.kind == Place::in_register
+               ? Location{Place::in_memory, pointer.base, given.number}
+               : Location{};
+  }
+
+  /// For a parameter that has one place throughout the function.
+  void trace_home(Scalar& scalar) const {
+    const Location& given = scalar.given;
+    const uint32_t size = scalar.parameter->size;
+    if (given.kind == Place::in_register && given.base < CopyTracker::register_count) {
+      const Location copied =
+          copies_.first_written_to(given.base).value_or(Content{}).part(given.number, size).origin_of(size);
+      if (copied.kind != Place::none) {
+        scalar.origin = copied;
+        scalar.doubt = Doubt::is_copy;
+      } else if (std::ranges::count(argument_registers(language_), given.base) != 0) {
+        scalar.origin = {Place::in_register, given.base, given.number};
+      }
+    }
+    const auto slot = given.kind == Place::in_memory ? slot_in(given, after_prologue_) : std::nullopt;
+    if (!slot) return;
+    const Location stored =
+        copies_.stored_at(*slot, size, CopyTracker::first).value_or(Content{}).origin_of(size);
+    if (*slot < CopyTracker::caller_offset) {
+      scalar.origin = stored;
+      scalar.doubt = Doubt::is_copy;
+    } else if (stored.kind == Place::in_register) {
+      scalar.origin = stored;
+      scalar.doubt = Doubt::is_copy_in_callers_frame;
+    } else if (!scalar.may_be_in_register) {
+      scalar.origin = {Place::in_memory, unwind::rsp, *slot};
+    }
+  }
+
+  const CodeMap& code_;
+  uint64_t start_;
+  CodeMap::Language language_;
+  CopyTracker copies_;
+  CopyTracker::Registers after_prologue_;
+  std::vector<Scalar> scalars_;
+};
+
+}  // namespace
+
+void trace_to_entry(const CodeMap& code, uint64_t start, symbols::Signature& signature) {
+  ArgumentTracer(code, start).trace(signature);
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "capture/probes/x86/code_map.hpp"
+
+namespace weft::capture {
+
+/// Turns DWARF's locations of the parameters into ones that hold at the first instruction of the function at
+/// `start`, or into none.
+///
+/// Without optimisation, and for a parameter whose address is taken, DWARF gives only the place to which the
+/// prologue copies it. Reading the prologue tells where it comes from, whatever the calling convention is.
+void trace_to_entry(const CodeMap& code, uint64_t start, symbols::Signature& signature);
+
+}  // namespace weft::capture

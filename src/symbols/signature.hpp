@@ -1,0 +1,69 @@
+#pragma once
+
+// A function's parameters and results: their types, and where the parameters are when it starts.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace weft::symbols {
+
+struct Location {
+  enum class Kind : uint8_t {
+    none,
+    in_register,  ///< From byte `number` of the register `base`.
+    in_memory,    ///< At `base` + `number`.
+    constant,     ///< The value is `number`.
+    address,      ///< The value is where the file's address `number` has been loaded.
+  };
+  /// A base that is no register: the stack pointer as it was before the call.
+  static constexpr uint8_t frame_address = 255;
+
+  Kind kind = Kind::none;
+  uint8_t base = 0;  ///< By DWARF's numbers.
+  int64_t number = 0;
+  /// The first instruction at which DWARF says that it holds. With 0, it holds once the prologue has put the
+  /// value there.
+  uint64_t since_address = 0;
+
+  bool operator==(const Location&) const = default;
+};
+
+struct Parameter {
+  enum class Kind : uint8_t {
+    signed_integer,
+    unsigned_integer,
+    boolean,
+    pointer,
+    text,          ///< A pointer to const char.
+    counted_text,  ///< Its members are a pointer and a length.
+    floating,
+    structure,
+    other,  ///< An array, a union, a large structure or the like.
+  };
+
+  std::string name;
+  Kind kind = Kind::other;
+  uint32_t size = 8;    ///< In bytes, as is the next.
+  uint32_t offset = 0;  ///< Of a member, in its structure.
+  Location location;    ///< If it has no members.
+  std::vector<Parameter> members;
+
+  bool has_members() const { return kind == Kind::structure || kind == Kind::counted_text; }
+};
+
+struct Signature {
+  /// An optimiser can remove the result of a function whose callers it knows.
+  enum class Change : uint8_t {
+    none,
+    parameters_or_result,  ///< The compiler says that it has changed how this one is called.
+    unreported,            ///< This compiler would not say so.
+  };
+
+  std::vector<Parameter> parameters;
+  std::vector<Parameter> results;  ///< Only Go's functions have several.
+  Change change = Change::none;
+  uint64_t prologue_end = 0;  ///< The address of the first instruction after it, or 0.
+};
+
+}  // namespace weft::symbols

@@ -1,0 +1,79 @@
+"""Probes on Go, whose stacks move, whose calls change threads, and which has a calling convention of its own."""
+
+import json
+
+import pytest
+from harness import info, run, weft
+from probe_support import PROGRAMS, build, fields_of, probed_calls, record_probes
+
+
+@pytest.fixture(scope="module")
+def calls(tmp_path_factory):
+    return build("go build", PROGRAMS / "calls.go", output=tmp_path_factory.mktemp("go") / "calls")
+
+
+def test_arguments_and_results(calls):
+    record_probes(["main.order", "main.crowded"], calls)
+    order, crowded = ((begin["fields"], end["fields"]) for _, begin, end in probed_calls())
+    assert {"item": "tea", "at_tag": -3, "at_x": 4, "count": 5}.items() <= order[0].items()
+    assert (order[1]["ret"], order[1]["ret1"]) == (8, "ea") and order[1]["ret2_tab"] != "0x0"
+    assert crowded == (
+        dict(zip("abcdefghij", range(1, 11), strict=True), last="last"),
+        {"ret": 59 + ord("l")},
+    )
+
+
+def test_a_parameter_that_is_assigned_another(calls):
+    record_probes(["main.atLeast"], calls)
+    assert fields_of("main.atLeast_begin")[0] in ({"low": 8, "value": 20}, {"low": 8})
+
+
+def test_jump_tables_wrappers_panics_and_growing_stacks(calls):
+    result = record_probes(["main.route", "main.recovers", "main.(*outer).Add", "main.deep"], calls)
+    assert result.stdout == run(calls).stdout
+    assert "warning" not in result.stderr
+    ended = [(name, begin["fields"], end["fields"]["ret"]) for name, begin, end in probed_calls()]
+    assert [ret for name, _, ret in ended if name == "main.route"] == [1, 501, 33, 14, 44, 8, 61, 7, -1]
+    assert [ret for name, _, ret in ended if name == "main.recovers"] == [-1]
+    assert [ret for name, _, ret in ended if name == "main.(*outer).Add"] == [311]
+    depths = [(fields["levels"], ret) for name, fields, ret in ended if name == "main.deep"]
+    assert depths == [(level, level) for first in (1, 500, 7, 9, 2, 300) for level in range(first, -1, -1)]
+
+
+@pytest.mark.parametrize("has_dwarf", [True, False])
+def test_concurrent_calls_give_one_span_each(calls, has_dwarf):
+    subject = calls if has_dwarf else build("go build -ldflags=-w", PROGRAMS / "calls.go")
+    record_probes(["main.request"], subject, "concurrently")
+    recorded = probed_calls()
+    assert len({begin["context"]["goroutine"] for _, begin, _ in recorded}) == len(recorded) == 40
+    for _, begin, end in recorded:
+        milliseconds = begin["fields"]["milliseconds" if has_dwarf else "arg0"]
+        assert end["fields"] == {"ret": milliseconds}
+        assert end["ts"] - begin["ts"] >= milliseconds * 1_000_000
+    explained = json.loads(weft("explain", "--json", "--top", "40").stdout)
+    assert explained["unpaired"] == 0
+    durations = sorted(end["ts"] - begin["ts"] for _, begin, end in recorded)
+    assert sorted(span["duration_ns"] for span in explained["spans"]) == durations
+
+
+def test_a_signature_means_gos_registers_and_strings(calls):
+    record_probes(
+        ["main.order"], calls, options=["--signature", "s64 first, string item, float, s8 tag -> s64"]
+    )
+    assert fields_of("main.order_*") == [{"first": 1, "item": "tea", "tag": -3}, {"ret": 8}]
+
+
+def test_a_busy_http_server_is_unharmed():
+    server = build("go build", PROGRAMS / "server.go")
+    names = ["main.handle", "net.(*TCPConn).Read", "net.(*TCPConn).Write"]
+    assert record_probes(names, server, "50").stdout == "400\n"
+    assert info()["lost"] == 0
+    recorded = probed_calls()
+    assert sum(bool(end) for name, _, end in recorded if name == "main.handle") == 400
+    read, written = (
+        sum(end["fields"]["ret"] for name, _, end in recorded if name == wanted and end)
+        for wanted in names[1:]
+    )
+    assert read > 400 * 100
+    # The last writes may not have returned when the program exits.
+    assert read - 8 * 200 <= written <= read
