@@ -6,8 +6,7 @@ if(WEFT_SANITIZE)
 endif()
 
 # The same program written for libtracecmd, to compare with.
-pkg_check_modules(tracecmd QUIET IMPORTED_TARGET libtracecmd>=1.3)
+pkg_check_modules(tracecmd QUIET IMPORTED_TARGET libtracecmd>=1.3 libtraceevent)
 if(tracecmd_FOUND)
-  weft_program(count_switches_tracecmd SOURCES count_switches_tracecmd.c
-               LINKS PkgConfig::tracecmd PkgConfig::traceevent UNSANITIZED)
+  weft_program(count_switches_tracecmd SOURCES count_switches_tracecmd.c LINKS PkgConfig::tracecmd UNSANITIZED)
 endif()

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import socket
 
 import pytest
 from harness import events
@@ -87,6 +88,43 @@ def test_as_trace_cmd_words_them():
             ]
         )
     )
+
+
+def test_addresses_as_trace_cmd_words_them():
+    ipv4 = ["%pI4", "%pi4", "%pI4h", "%pI4l", "%pI4n"]
+    others = [
+        "%pI6",
+        "%pI6c",
+        "%pi6",
+        "%pM",
+        "%pMR",
+        "%pMF",
+        "%pm",
+        "%pmR",
+        "%pU",
+        "%pUb",
+        "%pUB",
+        "%pUl",
+        "%pUL",
+    ]
+    sockets = ["%pIS", "%pISc", "%pISp", "%pISpc", "%piS"]
+    dat = Dat()
+    fields = [("u8 four[4]", 4), ("u8 six[6]", 6), ("u8 sixteen[16]", 16), ("u8 socket[28]", 28)]
+    formats = [f'"{conversion}", REC->four' for conversion in ipv4]
+    formats += [f'"{each}", REC->{"six" if each[2] in "mM" else "sixteen"}' for each in others]
+    formats += [f'"{conversion}", REC->socket' for conversion in sockets]
+    dat.formats["test"] = [format_text("e", 10 + at, fields, text) for at, text in enumerate(formats)]
+    records = []
+    for text in ["::", "::1", "2001:db8::8:0:0:1", "fe80:0:1:2:3:4:5:6", "::ffff:10.1.2.3", "1:2::"]:
+        address = socket.inet_pton(socket.AF_INET6, text)
+        for family, rest in [
+            (socket.AF_INET, address[12:] + bytes(20)),
+            (socket.AF_INET6, bytes(4) + address + bytes(4)),
+        ]:
+            payload = address[12:] + address[10:] + address + dat.pack("H", family) + b"\x1f\x90" + rest
+            records += [dat.record(10 + at, payload) for at in range(len(formats))]
+    dat.instances[""] = {0: dat.pages(list(enumerate(records, 1)))}
+    check_messages(dat.write())
 
 
 def test_where_trace_cmd_fails_the_kernels_wording_is_kept():

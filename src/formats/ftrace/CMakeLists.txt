@@ -1,1 +1,1 @@
-weft_layer(USES base model LINKS PkgConfig::traceevent)
+weft_layer(USES base model)

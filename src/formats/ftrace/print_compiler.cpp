@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "formats/ftrace/address_format.hpp"
 #include "formats/ftrace/expression_builder.hpp"
 
 namespace weft::ftrace {
@@ -45,8 +44,6 @@ PrintProgram compile(ExpressionParser parser) {
     if (conversion.takes_width) step.width = next_argument();
     if (conversion.takes_precision) step.precision = next_argument();
     step.argument = conversion.letter == 's' ? as_string(next_argument()) : next_argument();
-    if (AddressFormat::handles(conversion.extension))
-      step.address_format = &AddressFormat::of(conversion.extension);
   }
   while (!parser.accept("")) next_argument();
   return program;

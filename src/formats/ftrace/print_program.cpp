@@ -17,8 +17,8 @@ class Evaluator {
       add_text(conversion, step.argument);
     } else if (conversion.letter != 'p') {
       add_integer(message_, conversion, number(step.argument));
-    } else if (step.address_format) {
-      step.address_format->add(message_, bytes(step.argument));
+    } else if (is_address_format(conversion.extension)) {
+      add_address(message_, conversion.extension, bytes(step.argument), tables_.machine());
     } else if (conversion.extension.starts_with('h')) {
       const std::string_view style = conversion.extension.substr(1);
       add_bytes(message_,

@@ -69,15 +69,12 @@ struct Expression {
 
 uint64_t apply_operator(Operation operation, uint64_t left, uint64_t right);
 
-class AddressFormat;
-
 /// Some text, and then a conversion.
 struct PrintStep {
   std::string literal;  ///< Padded to Message::piece_bytes, so that it can be copied at a fixed size.
   size_t literal_bytes = 0;
   Conversion conversion;
   Expression argument, width, precision;
-  const AddressFormat* address_format = nullptr;
 };
 
 struct PrintProgram {
