@@ -34,7 +34,7 @@ void divide_wait(SlowWakeup& wakeup, const Schedule& schedule) {
                    [&](const CpuTurns::Turn& turn) { add_turn(wakeup, queue.cpu, turn, schedule); });
     until_ns = queue.since_ns;
   }
-  std::ranges::stable_sort(wakeup.parts, std::greater(), &Part::ns);
+  std::ranges::sort(wakeup.parts, std::greater(), &Part::ns);
 }
 
 }  // namespace

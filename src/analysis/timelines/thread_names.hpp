@@ -16,8 +16,9 @@ class ThreadNames {
 
   /// Of the thread that had the id at that time. Empty if not known.
   std::string_view at(int64_t tid, int64_t time_ns) const {
-    auto found = names_.upper_bound({tid, std::max<int64_t>(time_ns, 0)});
-    return found != names_.begin() && (--found)->first.first == tid ? std::string_view(found->second) : "";
+    const auto next = names_.upper_bound({tid, std::max<int64_t>(time_ns, 0)});
+    if (next == names_.begin() || std::prev(next)->first.first != tid) return {};
+    return std::prev(next)->second;
   }
   std::string_view of(const Thread& thread) const { return at(thread.tid, thread.birth_ns); }
 

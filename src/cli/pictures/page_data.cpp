@@ -133,7 +133,7 @@ std::vector<CauseTime> time_by_cause(const std::vector<Part>& parts) {
     cause->ns += part.ns;
     ++cause->part_count;
   }
-  std::ranges::stable_sort(causes, std::greater(), &CauseTime::ns);
+  std::ranges::sort(causes, {}, [](const CauseTime& cause) { return std::pair(-cause.ns, cause.longest); });
   return causes;
 }
 
