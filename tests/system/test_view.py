@@ -208,6 +208,24 @@ def test_a_span_that_never_ends_has_a_least_duration_and_an_open_bar(browser):
 
 
 @pytest.mark.unsanitized
+def test_a_call_that_is_timed_up_to_a_tail_call_says_so(browser):
+    events = {"probe:get_begin": ("weft:span-begin", "id"), "probe:get_end": ("weft:span-end", "tail_call")}
+    trace = Timeline(more_events=events)
+    for number, (begin, end) in enumerate([(1 * MS, 5 * MS), (5 * MS, 6 * MS)]):
+        trace.add(begin, 1, "probe:get_begin", number)
+        trace.add(end, 1, "probe:get_end", 1)
+    trace.write()
+    browser.view()
+    assert browser.texts(".case b") == ["at least 4.0 ms", "at least 1.0 ms"]
+    assert "tail call" in browser.texts(".remarks")[0] and "max at least 4.0 ms" in browser.texts(".kind")[0]
+    bars = "currentTab.view.timeline.lanes[0].boxes.filter((box) => box.colour === 'scope')"
+    assert browser.value(f"{bars}.map((box) => box.label)") == [
+        "probe:get id=0",
+        "probe:get id=1 (up to a tail call)",
+    ]
+
+
+@pytest.mark.unsanitized
 def test_a_wait_is_red_only_if_the_text_counts_it(browser):
     trace = Timeline(
         more_events={
