@@ -118,7 +118,7 @@ class ExpressionReader {
       const auto operand = constant_in(operations[index]);
       if (!operand || ++index == operations.size()) return std::nullopt;
       if (operations[index].atom == DW_OP_and) {
-        kept = std::min<uint64_t>(kept, std::countr_one(*operand) / 8);
+        kept = std::min<uint64_t>(kept, *operand == 1 ? 1 : std::countr_one(*operand) / 8);
       } else if (operations[index].atom == DW_OP_shr && *operand % 8 == 0 && *operand / 8 < kept) {
         skipped += *operand / 8;
         kept -= *operand / 8;
@@ -160,8 +160,12 @@ class ExpressionReader {
 
 std::optional<uint8_t> frame_base_of(const Dwarf_Die& function, uint64_t address) {
   const std::vector<Expression> bases = first_expressions(function, DW_AT_frame_base, address);
-  if (bases.empty() || bases[0].since_address != 0 || bases[0].operations.size() != 1) return std::nullopt;
+  if (bases.empty() || bases[0].operations.size() != 1) return std::nullopt;
   const Dwarf_Op& operation = bases[0].operations[0];
+  // DWARF 2 has no name for the frame address, so gcc lists how to compute it at each instruction.
+  if (bases[0].since_address != 0)
+    return operation.atom == DW_OP_breg7 && operation.number == 8 ? std::optional(Location::frame_address)
+                                                                  : std::nullopt;
   return operation.atom == DW_OP_call_frame_cfa ? Location::frame_address
                                                 : register_in(operation, DW_OP_reg0);
 }

@@ -62,6 +62,12 @@ def test_calls_that_end_together_end_from_the_inside_out():
     ]
 
 
+def test_no_call_instruction_is_probed_under_a_shadow_stack():
+    subject = build("g++ -O2", PROGRAMS / "ends.cpp")
+    record_probes(["to_chosen"], subject, env={"GLIBC_TUNABLES": "glibc.cpu.hwcaps=SHSTK"})
+    assert fields_of("to_chosen_end") == [{"tail_call": True}]
+
+
 def test_a_function_that_returns_twice():
     Path("twice.c").write_text("""#include <setjmp.h>
         #include <stdio.h>

@@ -17,6 +17,7 @@ C_VALUES = {
     "addressed": {"count": 40, "is_urgent": 1, "level": -3, "ret": 38},
     "changed": {"count": 50, "other": 2, "ret": 55},
     "reassigned": {"copy": 60, "original": 61, "ret": 61},
+    "overwritten": {"fixed": 62, "copy": 63, "original": 64, "ret": 320},
     "stacked": {"a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "f": 6, "g": -7, "h": "milk", "ret": 124},
     "shaped": {**SHAPED, "last": 36},
     "foreign": {"left": 70, "right": 71, "ret": -1},
@@ -33,6 +34,7 @@ DISPENSABLE = {
     "ignored.ret",
     "changed.count",
     "reassigned.copy",
+    *(f"overwritten.{name}" for name in ("fixed", "copy", "original")),
     "constant.label",
     "shaped.pair_low",
     "shaped.pair_high",
@@ -84,13 +86,23 @@ def values_in_gdb(subject, names):
     ],
 )
 def test_values_in_c(compiler):
-    subject = build(compiler, "-g", PROGRAMS / "values.c")
+    # In a private function, DWARF does not tell a constant argument from one that is overwritten at once.
+    subject = build(compiler, "-g", "-Wl,--export-dynamic-symbol=overwritten", PROGRAMS / "values.c")
     recorded = check_values(subject, C_VALUES, "-O0" not in compiler)
     shown = values_in_gdb(subject, ["dead", "constant", "promoted", "stacked"])
     assert len(shown) == 4
     for name, values in shown.items():
         values.pop("x", None)  # A double.
         assert {key: recorded[name].get(key) for key in values} == values
+
+
+@pytest.mark.parametrize(
+    "compiler", ["gcc -O2 -fno-var-tracking", "gcc -O0 -pg", "gcc -O0 -gdwarf-2 -gstrict-dwarf"]
+)
+def test_loosely_described_values_are_right_or_absent(compiler):
+    recorded, _ = recorded_values(build(compiler, "-g", PROGRAMS / "values.c"), C_VALUES)
+    assert all(values.items() <= C_VALUES[name].items() for name, values in recorded.items()), recorded
+    assert recorded["stacked"]["a"] == 1
 
 
 @pytest.mark.parametrize("level", ["0", "2"])

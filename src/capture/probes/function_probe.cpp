@@ -36,7 +36,7 @@ class SitePlanner {
       function.inner_targets.insert(function.inner_targets.end(), flow.jump_tables.begin(),
                                     flow.jump_tables.end());
     }
-    if (can_leave_) watch_callers();
+    if (can_leave_ && !probe_.has_shadow_stack) watch_callers();
     function.is_tracked = is_tracked_;
   }
 

@@ -12,6 +12,8 @@ struct FunctionProbe {
   const symbols::Function& function;
   std::optional<symbols::Signature> signature;  ///< The user's.
   CodeMap* program;                             ///< If the function is in one of its libraries.
+  /// The kernel makes a probed call instruction's push itself, and can leave out the one on such a stack.
+  bool has_shadow_stack;
 };
 
 /// Adds its events and their sites to `plan`. Throws Error.

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/names.hpp"
+#include "base/proc.hpp"
 #include "base/text.hpp"
 #include "capture/launch.hpp"
 #include "capture/probes/arguments.hpp"
@@ -82,6 +83,14 @@ void Probes::search_program(const std::string& command) {
   const auto path = find_program(command);
   if (!path) throw LaunchError(ENOENT, fmt::format("cannot run '{}'", command), "there is no such program");
   modules_.add_program(*path);
+  const char* const tunables = std::getenv("GLIBC_TUNABLES");
+  has_shadow_stack_ =
+      tunables != nullptr && std::string_view(tunables).find("SHSTK") != std::string_view::npos;
+}
+
+void Probes::search_process(pid_t pid) {
+  modules_.add_process(pid);
+  has_shadow_stack_ = TaskStatus(pid).text("x86_Thread_features").find("shstk") != std::string_view::npos;
 }
 
 std::vector<PerfEvent> Probes::create(const std::vector<ProbeOptions>& probes, Output& output) {
@@ -146,7 +155,7 @@ void Probes::on_function(const std::vector<Binary*>& files, std::string_view nam
     if (function->is_indirect) refuse_indirect(*binary, *function);
     Binary* const program = modules_.all().empty() ? binary : modules_.all()[0];
     plan_function({std::string(name), code_of(*binary), *function, given,
-                   program != binary ? &code_of(*program) : nullptr},
+                   program != binary ? &code_of(*program) : nullptr, has_shadow_stack_},
                   plan, output);
   }
   warn_of_inlined_copies(*entries[0].binary, name, output);

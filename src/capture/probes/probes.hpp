@@ -16,7 +16,7 @@ class Probes {
 
   // Where a probe that names no file is looked for.
   void search_program(const std::string& command);
-  void search_process(pid_t pid) { modules_.add_process(pid); }
+  void search_process(pid_t pid);
 
   /// For the probes of one channel.
   std::vector<PerfEvent> create(const std::vector<ProbeOptions>& probes, Output& output);
@@ -43,6 +43,7 @@ class Probes {
   std::map<const symbols::Binary*, CodeMap> code_maps_;
   std::deque<ProbeDecoder> decoders_;
   Semaphores semaphores_;
+  bool has_shadow_stack_ = false;
 };
 
 }  // namespace weft::capture

@@ -80,6 +80,7 @@ FUNCTION(only_returns, "ret");
 FUNCTION(with_prefix, "lea 1(%rdi), %eax; repz ret");
 FUNCTION(if_negative, "test %edi, %edi; js check; mov $77, %eax; ret");
 FUNCTION(loops, "1: sub $2, %edi; jg 1b; mov %edi, %eax; ret");
+FUNCTION(by_sum, "lea slow-9(%rip), %rax; mov $9, %ecx; add %rcx, %rax; jmp *%rax");
 FUNCTION(ping, "dec %edi; jg pong; mov $5, %eax; ret");
 FUNCTION(pong, "dec %edi; jmp ping");
 // Each of these has bytes that read as a return, and gives another result if one gets a breakpoint.
@@ -124,6 +125,7 @@ int main() {
   for (const int value : {1, -7}) SHOW(if_negative, value);
   for (const int value : {9, 4}) SHOW(loops, value);
   only_returns(0);
+  SHOW(by_sum, 9);
   SHOW(ping, 9);
   SHOW(with_prefix, 1);
   SHOW(with_data, 0);

@@ -54,6 +54,13 @@ KEPT long reassigned(long copy, long original) {
   return copy;
 }
 
+KEPT long overwritten(long fixed, long copy, long original) {
+  fixed = 5;
+  copy = original;
+  sink = fixed * copy;
+  return sink;
+}
+
 KEPT long stacked(int a, double x, int b, int c, int d, int e, int f, short g, const char* h) {
   escape(0);
   return a + (long)x + b + c + d + e + f + g + h[0];
@@ -76,6 +83,7 @@ int main(void) {
   sink = addressed(40 * one, one, (signed char)(-3 * one));
   sink = changed(50 * one, 2 * one);
   sink = reassigned(60 * one, 61 * one);
+  sink = overwritten(62 * one, 63 * one, 64 * one);
   sink =
       stacked(one, one, 2 * one, 3 * one, 4 * one, 5 * one, 6 * one, (short)(-7 * one), &"a milk"[2 * one]);
   const struct large result =

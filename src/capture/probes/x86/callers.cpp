@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t max_calls = 32;
 constexpr char call_opcode = '\xe8';
+constexpr char padding_prefix = '\x67';
 constexpr size_t call_bytes = 1 + sizeof(int32_t);
 
 bool reads_result(const CodeMap& code, uint64_t address) {
@@ -40,7 +41,7 @@ std::vector<DirectCall> find_direct_calls(CodeMap& code, uint64_t function) {
     const std::string_view bytes = code.binary().file().bytes_at(segment.address);
     for (size_t at = 0; (at = bytes.find(call_opcode, at)) < bytes.size() && at + call_bytes <= bytes.size();
          ++at) {
-      const uint64_t address = segment.address + at;
+      uint64_t address = segment.address + at;
       const uint64_t back = address + call_bytes;
       if (back + load<int32_t>(&bytes[at + 1]) != function) continue;
       // The bytes may be data, or parts of other instructions. A cold part's labels are known only to its
@@ -48,7 +49,11 @@ std::vector<DirectCall> find_direct_calls(CodeMap& code, uint64_t function) {
       const std::optional<AddressRange> part = code.part_at(address);
       if (!part || code.has_frame(part->begin) || code.is_cold(address)) continue;
       if (caller.start != part->begin) caller = follow_flow(code, part->begin);
-      if (!caller.instructions.contains(address) || !caller.instructions.contains(back)) continue;
+      // The linker pads a call that it has made direct with a prefix.
+      if (!caller.instructions.contains(address) && at > 0 && bytes[at - 1] == padding_prefix) --address;
+      if (!caller.instructions.contains(address) || code.decode(address)->target() != function ||
+          !caller.instructions.contains(back))
+        continue;
       const bool can_be_watched =
           !caller.has_unknown_bytes && !caller.labels.contains(back) && code.decode(back)->can_be_probed();
       calls.push_back({address, back, can_be_watched, reads_result(code, back)});

@@ -166,10 +166,11 @@ class FlowFinder {
       return add_exit(jump, {.kind = Exit::jumps_indirectly});
     const std::optional<uint8_t> base = register_number(is_register ? operand.reg.value : operand.mem.base);
     const bool is_indexed = !is_register && operand.mem.index != ZYDIS_REGISTER_NONE;
-    // No function's address is a sum, `notrack` is for jump tables alone, and Go has no indirect tail calls.
+    // `notrack` is for jump tables alone, and Go has no indirect tail calls.
     const bool is_sum = is_register && previous && previous->mnemonic == ZYDIS_MNEMONIC_ADD &&
                         previous->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER && previous->writes(*base);
-    if (is_sum || is_go_ || (jump.attributes & ZYDIS_ATTRIB_HAS_NOTRACK) != 0) {
+    if (is_sum) jumps_to_sums_.insert(jump.address);
+    if (is_go_ || (jump.attributes & ZYDIS_ATTRIB_HAS_NOTRACK) != 0) {
       has_indirect_jump_ = true;
     } else if (const auto table = jump.fixed_address(operand)) {
       add_indirect_jump(jump, {Location::Kind::address, 0, static_cast<int64_t>(*table)});
@@ -290,6 +291,8 @@ class FlowFinder {
       if (exit.pointer.kind == Location::Kind::address &&
           std::ranges::count(flow_.jump_tables, table, &AddressRange::begin) != 0)
         return true;
+      // That is how a relative jump table is used.
+      if (!flow_.jump_tables.empty() && jumps_to_sums_.contains(exit.address)) return true;
       // A jump can lead into the middle of an instruction, which a breakpoint there would change.
       const auto self = flow_.instructions.find(exit.address);
       const auto covers = [&](const auto& other) { return other.first + other.second > exit.address; };
@@ -321,6 +324,7 @@ class FlowFinder {
   std::vector<uint64_t> pending_;
   std::vector<AddressRange> thunks_;   ///< Those within the function, which are not followed.
   std::set<uint64_t> data_addresses_;  ///< Those that instructions read, write or compute.
+  std::set<uint64_t> jumps_to_sums_;
   bool has_indirect_jump_ = false;
 };
 

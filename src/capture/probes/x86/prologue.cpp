@@ -22,6 +22,15 @@ std::optional<int64_t> slot_in(const Location& location, const CopyTracker::Regi
   return offset ? std::optional(*offset + location.number) : std::nullopt;
 }
 
+bool is_fixed(const Location& location) {
+  return location.kind == Place::constant || location.kind == Place::address;
+}
+
+void forget_locations(Parameter& parameter) {
+  parameter.location = {};
+  for (Parameter& member : parameter.members) forget_locations(member);
+}
+
 class ArgumentTracer {
  public:
   ArgumentTracer(const CodeMap& code, uint64_t start)
@@ -32,7 +41,8 @@ class ArgumentTracer {
 
   void trace(symbols::Signature& signature) {
     std::vector<Parameter> by_convention = signature.parameters;
-    if (language_ == CodeMap::Language::go) place_arguments(by_convention, language_);
+    for (Parameter& parameter : by_convention) forget_locations(parameter);
+    place_arguments(by_convention, language_);
     for (size_t index = 0; index < by_convention.size(); ++index)
       add_scalars(signature.parameters[index], by_convention[index]);
     run_prologue(signature.prologue_end);
@@ -44,7 +54,7 @@ class ArgumentTracer {
       const auto is_rival = [&](const Scalar& other) {
         return &other != &scalar && other.origin == scalar.origin && other.doubt <= scalar.doubt;
       };
-      const bool is_contested = scalar.doubt != Doubt::none && std::ranges::any_of(scalars_, is_rival);
+      const bool is_contested = !is_fixed(scalar.origin) && std::ranges::any_of(scalars_, is_rival);
       scalar.parameter->location = is_contested ? Location{} : scalar.origin;
     }
   }
@@ -54,8 +64,7 @@ class ArgumentTracer {
   struct Scalar {
     Parameter* parameter;
     Location given;
-    bool
-        may_be_in_register;  ///< Go has a slot in the caller's frame even for those, which is empty at first.
+    Location by_convention;  ///< A guess, which only settles what DWARF leaves open.
     Location origin;
     Doubt doubt = Doubt::none;
   };
@@ -64,20 +73,24 @@ class ArgumentTracer {
     for (size_t index = 0; index < parameter.members.size(); ++index)
       add_scalars(parameter.members[index], by_convention.members[index]);
     if (parameter.has_members()) return;
-    const bool is_in_register =
-        language_ == CodeMap::Language::go && by_convention.location.kind == Place::in_register;
-    Scalar& scalar = scalars_.emplace_back(Scalar{&parameter, parameter.location, is_in_register});
-    if (scalar.given.kind == Place::constant || scalar.given.kind == Place::address)
-      scalar.origin = scalar.given;
+    Scalar& scalar = scalars_.emplace_back(Scalar{&parameter, parameter.location, by_convention.location});
+    // Only a function whose callers are all known can have a constant argument. Any other has assigned it.
+    if (is_fixed(scalar.given) && code_.binary().function_at(start_)->is_local) scalar.origin = scalar.given;
     if (scalar.given.since_address != start_) return;
     scalar.origin = origin_now(scalar);
     // Go can give a parameter the register of another, which the function goes on to assign to it.
     if (language_ == CodeMap::Language::go && scalar.origin != by_convention.location)
       scalar.doubt = Doubt::is_copy;
-    if (scalar.origin.kind == Place::none || (is_in_register && scalar.given.kind == Place::in_memory)) {
+    if (scalar.origin.kind == Place::none ||
+        (has_spill_slot(scalar) && scalar.given.kind == Place::in_memory)) {
       scalar.origin = {};
       scalar.given.since_address = 0;
     }
+  }
+
+  /// Go keeps a slot in the caller's frame for an argument in a register, which is empty at first.
+  bool has_spill_slot(const Scalar& scalar) const {
+    return language_ == CodeMap::Language::go && scalar.by_convention.kind == Place::in_register;
   }
 
   /// Runs the one path on which no conditional jump is taken.
@@ -99,14 +112,15 @@ class ArgumentTracer {
     }
     // A function can put off making its frame until it needs one, and then the line table's mark is too
     // early.
-    if (after_prologue_[unwind::rsp].stack_offset == 0 && has_frame_anywhere(function)) after_prologue_ = {};
+    if (after_prologue_[unwind::rsp].stack_offset == 0 && is_ever_written(unwind::rsp)) after_prologue_ = {};
     after_prologue_[unwind::rbp] = copies_.first_written_to(unwind::rbp).value_or(Content{});
   }
 
-  bool has_frame_anywhere(const AddressRange& function) const {
+  bool is_ever_written(uint8_t number) const {
+    const AddressRange function = code_.part_at(start_).value_or(AddressRange{});
     for (auto instruction = code_.decode(start_); instruction && function.holds(instruction->address);
          instruction = code_.decode(instruction->next())) {
-      if (instruction->writes(unwind::rsp) && !instruction->is_return()) return true;
+      if (instruction->writes(number) && !instruction->is_return()) return true;
     }
     return false;
   }
@@ -136,25 +150,28 @@ class ArgumentTracer {
     if (given.kind == Place::in_register && given.base < CopyTracker::register_count) {
       const Location copied =
           copies_.first_written_to(given.base).value_or(Content{}).part(given.number, size).origin_of(size);
-      if (copied.kind != Place::none) {
+      const Location own = {Place::in_register, given.base, given.number};
+      const bool is_argument = std::ranges::count(argument_registers(language_), given.base) != 0;
+      // Without gcc's tracking of variables, it is only a register that the value is in at some time.
+      if (is_argument && (own == scalar.by_convention || own == copied || !is_ever_written(given.base))) {
+        scalar.origin = own;
+      } else if (copied == scalar.by_convention) {
         scalar.origin = copied;
-        scalar.doubt = Doubt::is_copy;
-      } else if (std::ranges::count(argument_registers(language_), given.base) != 0) {
-        scalar.origin = {Place::in_register, given.base, given.number};
       }
     }
     const auto slot = given.kind == Place::in_memory ? slot_in(given, after_prologue_) : std::nullopt;
     if (!slot) return;
-    const Location stored =
-        copies_.stored_at(*slot, size, CopyTracker::first).value_or(Content{}).origin_of(size);
+    const std::optional<Content> first = copies_.stored_at(*slot, size, CopyTracker::first);
+    const Location stored = first.value_or(Content{}).origin_of(size);
+    const Location incoming = {Place::in_memory, unwind::rsp, *slot};
     if (*slot < CopyTracker::caller_offset) {
       scalar.origin = stored;
       scalar.doubt = Doubt::is_copy;
     } else if (stored.kind == Place::in_register) {
       scalar.origin = stored;
       scalar.doubt = Doubt::is_copy_in_callers_frame;
-    } else if (!scalar.may_be_in_register) {
-      scalar.origin = {Place::in_memory, unwind::rsp, *slot};
+    } else if (first ? incoming == scalar.by_convention : !has_spill_slot(scalar)) {
+      scalar.origin = incoming;
     }
   }
 
