@@ -9,38 +9,6 @@ namespace {
 
 using Takes = OptionUsage::Takes;
 
-std::string without_brackets(std::string text) {
-  for (size_t at = 0; (at = text.find(" (")) != std::string::npos;)
-    text.erase(at, std::min(text.find(')', at), text.size()) - at + 1);
-  return text;
-}
-
-/// The words of "text, jsonl or csv"; none if the clause is anything but such a list.
-std::vector<std::string> words_listed(std::string clause) {
-  for (const std::string_view last : {", or ", " or "}) {
-    if (const size_t at = clause.find(last); at != std::string::npos) clause.replace(at, last.size(), ",");
-  }
-  std::vector<std::string> words;
-  for (std::string word : cli::split_list(clause)) {
-    if (word.starts_with(' ')) word.erase(0, 1);
-    const size_t other = word.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-");
-    if (word.empty() || (other != std::string::npos && word[other] != ':')) return {};
-    // "perf:thread:COUNTER" is a form, and no word to be typed.
-    if (other == std::string::npos) words.push_back(word);
-  }
-  return words.size() > 1 ? words : std::vector<std::string>();
-}
-
-std::vector<std::string> choices_in(const std::string& help) {
-  const std::string text = without_brackets(help);
-  for (size_t begin = 0, end = 0; begin < text.size(); begin = end + 2) {
-    end = std::min({text.find(": ", begin), text.find("; ", begin), text.size()});
-    if (std::vector<std::string> words = words_listed(text.substr(begin, end - begin)); !words.empty())
-      return words;
-  }
-  return {};
-}
-
 bool names_files(std::string_view placeholder) {
   return std::ranges::any_of(
       std::initializer_list<std::string_view>{"PATH", "FILE", "OUT", "TRACE", "PROGRAM"},
@@ -57,8 +25,7 @@ OptionUsage usage_of(const cli::Option& option) {
   } else if (option.value_name == "PID") {
     usage.takes = Takes::pid;
   } else {
-    usage.choices = words_listed(replaced(option.value_name, {{'|', ","}}));
-    if (usage.choices.empty()) usage.choices = choices_in(option.help);
+    usage.choices = option.choices;
     usage.takes = usage.choices.empty() ? Takes::text : Takes::choice;
   }
   return usage;

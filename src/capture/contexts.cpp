@@ -38,12 +38,16 @@ void Contexts::add(const std::string& name) {
   } else if (name != "pid" && name != "vpid" && name != "tid" && name != "vtid" && name != "procname" &&
              name != "cpu_id") {
     // Every event has those.
-    std::vector<std::string> known(state_names.begin(), state_names.end());
-    known.insert(known.end(), {"callstack-user", "callstack-kernel"});
-    throw Error(EINVAL, fmt::format("'{}' is not a context", name), suggest_names(name, known),
+    throw Error(EINVAL, fmt::format("'{}' is not a context", name), suggest_names(name, context_names()),
                 "choose from callstack-user, callstack-kernel, preemptible, need_reschedule, migratable, "
                 "interruptible and perf:thread:COUNTER");
   }
+}
+
+std::vector<std::string> context_names() {
+  std::vector<std::string> names = {"callstack-user", "callstack-kernel"};
+  names.insert(names.end(), state_names.begin(), state_names.end());
+  return names;
 }
 
 const char* name_of(KernelState state) { return state_names.at(static_cast<size_t>(state)); }

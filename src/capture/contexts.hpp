@@ -35,6 +35,8 @@ struct Contexts {
   bool operator==(const Contexts&) const = default;
 };
 
+/// All but the counters.
+std::vector<std::string> context_names();
 const char* name_of(KernelState state);
 
 /// From the common_flags and common_preempt_count of a kernel event.

@@ -17,6 +17,8 @@ struct Option {
   std::string help;
   /// Called for each occurrence, in the order of the command line. An Error thrown here is bad usage.
   std::function<void(const std::string& value)> apply;
+  /// The words that a shell offers for the value.
+  std::vector<std::string> choices{};
 };
 
 Option flag(std::string names, std::string help, bool& target);

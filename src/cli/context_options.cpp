@@ -52,9 +52,8 @@ std::vector<Option> context_options(capture::RecordingOptions& recording) {
   return {
       {"--context", "LIST",
        "Add to the channel's events: callstack-user, callstack-kernel, preemptible, need_reschedule, "
-       "migratable, "
-       "interruptible, perf:thread:COUNTER",
-       [&](Text list) { add_contexts(channels.back().contexts, list); }},
+       "migratable, interruptible, perf:thread:COUNTER",
+       [&](Text list) { add_contexts(channels.back().contexts, list); }, capture::context_names()},
       {"--stack-depth", "FRAMES", "The most frames in each of the channel's stacks (128)",
        [&](Text text) {
          channels.back().contexts.stack_depth =

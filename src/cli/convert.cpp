@@ -36,7 +36,7 @@ class Convert final : public ReadingCommand {
          "Where it goes: x.dat, x.ctf, x.pftrace, x.folded, callgrind.out, or - for stdout",
          [this](Text path) { conversion_.output = path; }},
         {"--to", "FORMAT", "tracedat, ctf, perfetto, folded or callgrind (whatever the name says)",
-         [this](Text name) { conversion_.format = &format_named(name); }},
+         [this](Text name) { conversion_.format = &format_named(name); }, format_names()},
         {"--call", "N", "Of an instruction trace, only this call's instructions",
          [this](Text text) { conversion_.call = parse_count(text, 1); }},
     });

@@ -29,8 +29,11 @@ class Itrace final : public Command {
          [this](Text text) { options_.until = text; }},
         {"--max-instructions", "N", "End a call's trace after this many",
          [this](Text text) { options_.max_instructions = parse_count(text, 1); }},
-        {"--engine", "ENGINE", "translate (the default), or step: slow, and also for 32-bit programs",
-         [this](Text text) { set_engine(text); }},
+        {"--engine",
+         "ENGINE",
+         "translate (the default), or step: slow, and also for 32-bit programs",
+         [this](Text text) { set_engine(text); },
+         {"translate", "step"}},
         flag("--registers", "Record what each instruction changed; needs the step engine",
              options_.records_registers),
     };

@@ -16,8 +16,11 @@ namespace {
 class Report : public ReadingCommand {
   std::vector<Option> own_options() override {
     std::vector<Option> options = symbols_.add_to({
-        {"--format", "FORMAT", "text (the default), jsonl or csv",
-         [this](const std::string& value) { set_format(value); }},
+        {"--format",
+         "FORMAT",
+         "text (the default), jsonl or csv",
+         [this](const std::string& value) { set_format(value); },
+         {"text", "jsonl", "csv"}},
         {"--fields", "LIST", "With csv: a column for each of these fields",
          [this](const std::string& value) { columns_ = split_list(value); }},
         flag("--losses", "With jsonl: a line for each loss too", wants_losses_),

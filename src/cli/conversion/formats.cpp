@@ -31,6 +31,12 @@ constexpr std::string_view choices = "tracedat, ctf, perfetto, folded or callgri
 
 }  // namespace
 
+std::vector<std::string> format_names() {
+  std::vector<std::string> names;
+  for (const OutputFormat& format : formats) names.emplace_back(format.name);
+  return names;
+}
+
 const OutputFormat& format_named(std::string_view name) {
   for (const OutputFormat& format : formats) {
     if (format.name == name) return format;

@@ -16,6 +16,8 @@ struct OutputFormat {
   std::string_view next_step;
 };
 
+std::vector<std::string> format_names();
+
 // These throw UsageError.
 const OutputFormat& format_named(std::string_view name);
 const OutputFormat& format_for_path(const std::string& path);
