@@ -5,14 +5,18 @@ import re
 
 from harness import BUILD, SOURCE, events, info, run, weft
 
+# What the public headers declare for their own inline code, and no manual shows.
+PRIVATE = re.compile(r"::detail::|::State\b|::(noted_|refuse_|packed_element|selected_or_refuse)")
+
 
 def interface():
-    """Exported symbols, public macros, commands and flags, a line each."""
+    """The library's public functions, and the macros, commands and flags, a line each."""
     lines = set()
     for symbol in run(
         "nm", "-DC", "--defined-only", "--format=just-symbols", BUILD / "lib/libweft.so"
     ).stdout.splitlines():
-        lines.add(f"symbol {symbol}")
+        if not PRIVATE.search(symbol):
+            lines.add(f"symbol {symbol}")
     for name in re.findall(
         r"^#define (WEFT_\w+)\(", (SOURCE / "include/weft/trace.h").read_text(), re.MULTILINE
     ):

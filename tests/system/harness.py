@@ -51,10 +51,14 @@ def events(*arguments):
     return [json.loads(line) for line in lines if line]
 
 
+def skip_outside_ci(reason):
+    """For what can be installed, and for what rests on weft's own word. In CI a skip would hide a fault."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def require_tool(name):
-    """Skips for want of an installable program, except in CI, where that is a failure."""
     if shutil.which(name) is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        skip_outside_ci(f"{name} is not installed")
 
 
 def in_guest(script, folder=".", kernel=None):

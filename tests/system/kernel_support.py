@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from harness import require_tool, run, weft
+from harness import require_tool, run, skip_outside_ci, weft
 
 
 @functools.cache
@@ -14,9 +14,9 @@ def findings():
 
 
 def require(source):
-    """Skips unless `weft doctor` says that this user can use the source."""
+    """Skips, or in CI fails, unless `weft doctor` says that this user can use the source."""
     if not findings()[source]["available"]:
-        pytest.skip(f"{source}: {findings()[source]['detail']}")
+        skip_outside_ci(f"{source}: {findings()[source]['detail']}")
 
 
 def require_namespaces():

@@ -1,20 +1,16 @@
 """For the tests of the Python module."""
 
-import os
 import sys
 import textwrap
 
-import pytest
-from harness import BUILD, is_sanitized, run
+from harness import BUILD, is_sanitized, run, skip_outside_ci
 
 PACKAGES = BUILD / "python"
 
 
 def require_module():
     if not list(PACKAGES.glob("weft/_native*.so")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "the module was not built: pybind11 is missing"
-        )
+        skip_outside_ci("the module was not built: pybind11 is missing")
 
 
 def environment():

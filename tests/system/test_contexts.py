@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -48,9 +49,9 @@ def test_states(more):
 def test_counters_follow_a_thread_from_cpu_to_cpu():
     require_kernel_events()
     contexts = "perf:thread:page-faults,perf:thread:task-clock"
-    result = weft("record", *MARKS, "--context", contexts, "--", SUBJECT, "pages", status=None)
-    if "before Linux 6.12" in result.stderr:
+    if [int(number) for number in re.findall(r"\d+", os.uname().release)[:2]] < [6, 12]:
         pytest.skip("inherited counters need Linux 6.12")
+    weft("record", *MARKS, "--context", contexts, "--", SUBJECT, "pages")
     readings = [event["context"] for event in events()]
     assert len(readings) == 6
     for earlier, later in itertools.pairwise(readings):

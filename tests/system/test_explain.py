@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from explain_support import explain, names
-from harness import WEFT, events, in_guest, info, program, run, weft
+from harness import WEFT, events, in_guest, info, program, run, skip_outside_ci, weft
 from kernel_support import require, require_namespaces
 from picture_support import page_data
 from stack_support import require_kernel_events
@@ -349,24 +349,28 @@ def test_the_kernels_events_cover_the_first_span_after_attaching(prefix):
     assert part_in(first, "back_off")["cause"] == "sleep"
 
 
+def require_perf_for_users():
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("an ordinary user may not use perf here")
+
+
 @needs_root
 def test_without_privileges():
+    require_perf_for_users()
     with public_folder("planted_service") as folder:
         own = {"cwd": folder, **AS_NOBODY}
-        findings = json.loads(run("./weft", "doctor", "--json", **own).stdout)
-        if (
-            findings["tracefs"]["available"]
-            or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
-        ):
-            pytest.skip("an ordinary user may do more or less here than by default")
         command = ["./weft", "record", "--explain", "--", "./planted_service", "sleep", "cpu", "faults"]
-        said = run(*command, **own).stderr
+        # On a busy machine the recorder can fall behind the little buffer that an ordinary user gets.
+        for _ in range(3):
+            said = run(*command, **own).stderr
+            if info(folder / "weft.trace")["lost"] == 0:
+                break
         planted = Planted(folder / "weft.trace")
     assert "--explain is missing" in said
     assert "sudo" in said
     assert "sudo weft record --explain" in planted.result["notes"][-1]
     if planted.result["lost"] != 0:
-        pytest.skip("the recorder fell behind the little buffer that an ordinary user gets")
+        skip_outside_ci("the recorder lost events three times")
     assert sum(part["ns"] for part in planted.span("sleep")["parts"] if part["state"] == "blocked") > 0
     assert not any("waker" in part for span in planted.result["spans"] for part in span["parts"])
     running = next(part for part in planted.span("cpu")["parts"] if part["state"] == "running")
@@ -380,13 +384,13 @@ def test_without_privileges():
 def test_a_threads_time_stops_when_it_ends(setting):
     require_kernel_events()
     require_namespaces()
+    if setting == "nobody":
+        require_perf_for_users()
     prefix = ["unshare", "-pf", "--mount-proc"] if setting == "pid namespace" else []
     with public_folder() as folder:
         own = {"cwd": folder, **(AS_NOBODY if setting == "nobody" else {})}
         script = "/bin/true; sleep 0.3; :"
-        said = run(*prefix, "./weft", "record", "--explain", "--", "sh", "-c", script, **own).stderr
-        if "everything but the spans" in said:
-            pytest.skip("an ordinary user may not use perf here")
+        run(*prefix, "./weft", "record", "--explain", "--", "sh", "-c", script, **own)
         threads = {thread["comm"]: thread for thread in explain(folder / "weft.trace")["threads"]}
         summary = info(folder / "weft.trace")
     ended_ns = sum(threads["true"][f"{state}_ns"] for state in ("running", "runnable", "blocked", "unknown"))

@@ -1,12 +1,10 @@
 """Compares what weft reads in a trace.dat with what trace-cmd and its library read."""
 
 import json
-import os
 import re
 from pathlib import Path
 
-import pytest
-from harness import events, program, require_tool, run
+from harness import events, program, require_tool, run, skip_outside_ci
 
 LINE = re.compile(r"^(?: *\S+: )? *(.*?)-(\d+) +\[(\d+)\] +(\d+)\.(\d{9}): (\w+): *", re.MULTILINE)
 
@@ -34,7 +32,7 @@ def check_fields(path):
     """Every record's time, CPU, thread, name and fields. Returns libtracecmd's records."""
     oracle = program("tracecmd_fields")
     if not oracle.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("libtracecmd-dev is not installed")
+        skip_outside_ci("libtracecmd-dev is not installed")
     theirs = [json.loads(line) for line in run(oracle, path).stdout.splitlines() if line.startswith("{")]
     with Path(path).open("rb") as file:
         order = "big" if file.read(13)[12] else "little"
