@@ -32,9 +32,9 @@ bool is_run_by_sender(std::span<const Frame> frames) {
 std::string_view cause_of_futex(std::span<const Frame> frames) {
   const Frame* const own = own_frame(frames);
   for (const Frame& frame : frames) {
-    if (mentions(frame,
-                 {"mutex_lock", "mutex_cond_lock", "mutex_timedlock", "mutex_clocklock", "rwlock", "lll_lock",
-                  "RwLock", "acquire_lock", "mutex::lock", "Mutex::lock", "Mutex::Lock", "pthread_once"}))
+    if (mentions(frame, {"mutex_lock", "mutex_cond_lock", "mutex_timedlock", "mutex_clocklock", "rwlock",
+                         "lll_lock", "RwLock", "lock_contended", "acquire_lock", "mutex::lock", "Mutex::lock",
+                         "Mutex::Lock", "pthread_once"}))
       return "lock";
     if (mentions(frame, {"cond_wait", "cond_timedwait", "cond_clockwait", "condition_variable", "Condvar"}))
       return "condition";

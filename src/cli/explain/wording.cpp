@@ -284,6 +284,14 @@ std::vector<std::string> describe_shortfalls(const analysis::Explanation& explan
     notes.push_back(fmt::format("Left out: {} whose beginning or end is not in the trace.",
                                 format_count_of(explanation.unpaired - explanation.unfinished, "span")));
   }
+  const auto is_unfinished_call = [](const analysis::ExplainedSpan& span) {
+    return span.is_unfinished && span.name.starts_with("probe:");
+  };
+  if (!explanation.has_stacks && std::ranges::any_of(explanation.spans, is_unfinished_call)) {
+    notes.emplace_back(
+        "Without stacks, a call that an exception or a longjmp has left can look unfinished, and longer than "
+        "it was.");
+  }
   if (!explanation.has_switches && !explanation.spans.empty()) {
     notes.emplace_back("The trace does not say when threads ran. Record with 'weft record --explain'.");
   } else if (explanation.has_switches && !explanation.has_wakeups && !explanation.has_stacks) {
