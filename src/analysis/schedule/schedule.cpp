@@ -340,7 +340,7 @@ class Schedule::Machine {
 
   /// In a narrowed trace, a switch is there on account of one of its two threads.
   void find_followed(int64_t leaving, int64_t arriving) {
-    ++switch_count_;
+    if (leaving != CpuTurns::idle && arriving != CpuTurns::idle) ++switch_count_;
     for (const auto& [one, other] : {std::pair(leaving, arriving), std::pair(arriving, leaving)}) {
       if (one == CpuTurns::idle || task(one).is_followed) continue;
       const bool is_other_unfollowed =
@@ -492,7 +492,8 @@ class Schedule::Machine {
   IdMap<Task> tasks_;
   std::deque<int64_t> dead_;
   std::vector<Cpu> cpus_;
-  uint64_t switch_count_ = 0, missed_switch_count_ = 0;
+  uint64_t switch_count_ = 0;  ///< Between two threads. Those with the idle task say nothing of others.
+  uint64_t missed_switch_count_ = 0;
   int64_t now_ns_ = 0;
   /// The time that the scheduler's events are known to cover.
   int64_t first_ns_ = INT64_MAX, last_ns_ = 0;

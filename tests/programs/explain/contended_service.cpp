@@ -224,7 +224,6 @@ void fork_behind_mappings() {
 void vfork_slow_child() {
   serve([] {
     // NOLINTNEXTLINE(bugprone-unsafe-functions,clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
-    // test.
     if (::vfork() == 0) hold_long(), ::_exit(0);
   });
   ::wait(nullptr);
