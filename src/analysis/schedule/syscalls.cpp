@@ -152,12 +152,6 @@ bool is_semop(int32_t syscall) {
   return syscall == numbering.semop || syscall == numbering.semtimedop;
 }
 
-bool is_of_other_architecture(const TraceInfo& trace) { return architecture_of(trace) != x86_64; }
-
-int32_t syscall_of(uint64_t number, bool is_foreign) {
-  return syscall_of(number, is_foreign ? Architecture::unknown : x86_64);
-}
-
 /// The event has six registers, whatever the call needs, and a 32-bit program cannot fill their upper halves.
 Architecture ThreadSyscalls::architecture_at_entry(const Event& event, const SchedulerEvent& kind) const {
   if (architecture_ == kind.machine || compat_of(kind.machine) == kind.machine || kind.arguments == nullptr)

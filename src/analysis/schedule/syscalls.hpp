@@ -26,10 +26,6 @@ std::string syscall_name(int32_t syscall);
 /// Whether it is an operation on System V semaphores.
 bool is_semop(int32_t syscall);
 
-/// The page's marks do not follow threads, so they take each call for one of the machine's own kind.
-bool is_of_other_architecture(const TraceInfo& trace);
-int32_t syscall_of(uint64_t number, bool is_foreign);
-
 /// The futex that a call is about.
 struct Futex {
   uint64_t address = 0;
