@@ -78,6 +78,20 @@ def test_a_wait_that_signals_interrupt_belongs_to_whoever_ends_it(timeline, erro
     assert waits(parts_until(timeline, 2600)) == [("futex", 2100, 2, False)]
 
 
+def test_a_signal_is_no_release_though_its_thread_is_preempted_before_the_call_returns(timeline):
+    tgkill = 234
+    timeline.add(150, 5, "raw_syscalls:sys_enter", tgkill, cpu=5)
+    timeline.add(200, 1, "raw_syscalls:sys_enter", FUTEX)
+    timeline.switch(200, 1, 0)
+    timeline.wake(1200, 5, 1, cpu=5)
+    timeline.switch(1200, 0, 1)
+    timeline.switch(1210, 1, 3, state=0)
+    timeline.switch(1220, 3, 1)
+    timeline.add(1230, 1, "raw_syscalls:sys_exit", FUTEX, -ERESTARTSYS % 2**64)
+    wait(timeline, 1300, 1400, FUTEX, 2)
+    assert waits(parts_until(timeline, 1500)) == [("futex", 1100, 2, False)]
+
+
 def test_the_wakers_one_wait_is_counted_once_however_often_the_waiter_is_interrupted(timeline):
     timeline.switch(150, 2, 0, cpu=2)
     wait(timeline, 200, 1200, FUTEX, 5, EINTR)
@@ -181,6 +195,7 @@ def test_events_lost_before_a_thread_existed_are_none_of_its_time(timeline):
 def test_overwritten_events_are_noted_where_they_matter(timeline, until, has_note):
     timeline.add(1100, 1, "app:work_end")
     timeline.write(environment="weft_layout = 1;")
+    Path("weft.trace/events").rename("weft.trace/user_cpu0")
     Path("weft.trace/weft").mkdir()
     Path("weft.trace/weft/overwritten").write_text(f"explain-kernel 9 {until}\n")
     assert any("--snapshot-on" in note for note in explain()["notes"]) == has_note

@@ -186,7 +186,8 @@ class Schedule::Machine {
 
   /// The callback may peek at this same thread, so its state changes first.
   void change(Task& task, Interval next, bool confirms) {
-    settle(task, false);
+    // A thread can lose its CPU again before its system call has said how the wait ended.
+    if (task.unsettled.open.thread != nullptr) settle(task, sends_signal(task.unsettled.wake.syscall));
     next.thread = &task;
     next.begin_ns = now_ns_;
     Interval ended = std::exchange(task.open, next);

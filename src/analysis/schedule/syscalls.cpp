@@ -56,6 +56,7 @@ struct Numbering {
   uint32_t token = 0;  ///< libseccomp's; 0 if it does not know the architecture.
   Architecture compat = Architecture::unknown;
   int32_t futex = 0, futex_time64 = 0, restart = 0, execve = 0, execveat = 0, semop = 0, semtimedop = 0;
+  std::array<int32_t, 6> signal_senders{};
 
   bool is_exec(int32_t syscall) const { return syscall == execve || syscall == execveat; }
 };
@@ -79,7 +80,9 @@ std::array<Numbering, architecture_count> look_up_numberings() {
                        find("execve"),
                        find("execveat"),
                        find("semop"),
-                       find("semtimedop")};
+                       find("semtimedop"),
+                       {find("kill"), find("tkill"), find("tgkill"), find("rt_sigqueueinfo"),
+                        find("rt_tgsigqueueinfo"), find("pidfd_send_signal")}};
   }
   return numberings;
 }
@@ -144,6 +147,11 @@ std::string syscall_name(int32_t syscall) {
   const std::unique_ptr<char, decltype(&std::free)> name(
       token != 0 ? ::seccomp_syscall_resolve_num_arch(token, number) : nullptr, &std::free);
   return name ? name.get() : "syscall_" + std::to_string(number);
+}
+
+bool sends_signal(int32_t syscall) {
+  return syscall != no_syscall &&
+         std::ranges::count(numbering_of(architecture_of_call(syscall)).signal_senders, syscall) != 0;
 }
 
 bool is_semop(int32_t syscall) {

@@ -25,6 +25,7 @@ int32_t as_compat(int32_t syscall);
 std::string syscall_name(int32_t syscall);
 /// Whether it is an operation on System V semaphores.
 bool is_semop(int32_t syscall);
+bool sends_signal(int32_t syscall);
 
 /// The futex that a call is about.
 struct Futex {
