@@ -25,8 +25,9 @@ constexpr uint64_t longest_catching_up_ns = 10'000'000'000;
 constexpr uint64_t default_overwrite_bytes = uint64_t{64} << 20;
 constexpr size_t max_warnings = 50;
 
-/// A trace.dat is seldom larger than its CTF, and needs twice its size while it is made.
-uint64_t later_copies(bool is_converted_afterwards) { return is_converted_afterwards ? 2 : 0; }
+/// A trace.dat needs twice its size while it is made. It is mostly smaller than its CTF, but twice as large
+/// if the events are all real numbers, which it holds as text too.
+uint64_t later_copies(bool is_converted_afterwards) { return is_converted_afterwards ? 4 : 0; }
 
 }  // namespace
 

@@ -18,7 +18,9 @@ pytestmark = pytest.mark.unsanitized
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md"))]
 # These install, build or change the machine. CI itself, test_install.py and scripts/package stand for them.
-SETTING_UP = re.compile(r"(sudo )?(scripts/|cd |cmake |g\+\+ |mount|chown |sysctl |apt|dpkg|rpm|dnf|pip |bench/)")
+SETTING_UP = re.compile(
+    r"(sudo )?(scripts/|cd |cmake |g\+\+ |mount|chown |sysctl |apt|dpkg|rpm|dnf|pip |bench/)"
+)
 # Whatever watches the whole system or patches the kernel.
 FOR_THE_GUEST = re.compile(r"\s(-a|--all)(\s|$)|kernel:")
 ENDLESS = re.compile(r"weft record .*-p 4242")

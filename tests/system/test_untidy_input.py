@@ -159,6 +159,11 @@ def test_text_files_read_however_they_were_saved(saving):
     assert (report("weft.trace"), info("weft.trace"), report(second)) == before
 
 
+def test_metadata_with_no_break_spaces():
+    metadata = ctf_traces.PACKETS.replace(b"    ", "\u00a0".encode())
+    assert info("--strict", ctf_traces.write("t", metadata, ctf_traces.packet(0, [1, 2])))["events"] == 2
+
+
 def options_in(text):
     return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", text))
 

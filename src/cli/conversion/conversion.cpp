@@ -20,6 +20,8 @@ namespace {
 
 using Form = OutputFormat::Form;
 
+constexpr uint64_t bytes_between_checks = uint64_t{1} << 20;
+
 void protect_inputs(const Reader& reader, const Conversion& conversion) {
   const std::string output =
       conversion.output.substr(0, std::max<size_t>(conversion.output.find_last_not_of('/') + 1, 1));
@@ -190,7 +192,13 @@ Converted convert_traces(Reader& reader, const Conversion& conversion) {
   OutputFile file(conversion.output);
   if (conversion.format->form == Form::binary && file.is_terminal())
     throw UsageError{fmt::format("{} is not text, so it cannot go to a terminal", conversion.format->name)};
-  job.write = [&](std::string_view bytes) { file.write(bytes); };
+  job.write = [&](std::string_view bytes) {
+    const uint64_t before = file.size_bytes();
+    file.write(bytes);
+    // A trace.dat is written after its last event, when the meter has nothing more to count.
+    if (conversion.check && file.size_bytes() / bytes_between_checks != before / bytes_between_checks)
+      conversion.check();
+  };
   job.scratch_folder = file.scratch_folder();
   Converted converted = run(conversion, job);
   file.commit(conversion.keeps_old_file ? conversion.output + ".old" : "");

@@ -43,8 +43,7 @@ void DiskGuard::reset() {
 }
 
 uint64_t DiskGuard::room_above(uint64_t kept_bytes, const Space& space) const {
-  const uint64_t taken_bytes =
-      kept_bytes + (unwritten_bytes + trace_bytes_) * rules_.later_copies + unwritten_bytes;
+  const uint64_t taken_bytes = kept_bytes + trace_bytes_ * rules_.later_copies + unwritten_bytes;
   return (space.free_bytes - std::min(space.free_bytes, taken_bytes)) / (1 + rules_.later_copies);
 }
 

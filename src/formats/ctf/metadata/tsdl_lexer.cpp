@@ -53,6 +53,8 @@ void TsdlLexer::skip_space() {
     const std::string_view rest = text_.substr(next_);
     if (rest[0] == ' ' || (rest[0] >= '\t' && rest[0] <= '\r')) {
       ++next_;
+    } else if (rest.starts_with("\u00a0")) {  // A no-break space, as in text that was copied from a web page.
+      next_ += 2;
     } else if (rest.starts_with("//")) {
       next_ += std::min(rest.find('\n'), rest.size());
     } else if (rest.starts_with("/*")) {
