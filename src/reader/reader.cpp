@@ -51,6 +51,7 @@ void Reader::State::adopt(size_t trace) {
     type.index = static_cast<uint32_t>(types.size());
     type.trace = static_cast<uint32_t>(trace);
     types.push_back(&type);
+    types_by_name.emplace(type.name, &type);
   }
   for (size_t index = is_live ? inputs.size() : 0; index < source.streams.size(); ++index) {
     inputs.push_back({.stream = source.streams[index].get(), .trace = trace});
@@ -78,10 +79,13 @@ reader::EventFilter Reader::State::compile(const std::optional<std::string>& eve
 std::vector<const EventType*> Reader::State::matching(std::string_view pattern) const {
   std::vector<const EventType*> found;
   // A name such as "probe:operator*_begin" is no glob.
-  const bool is_name = pattern.find(':') != std::string_view::npos &&
-                       std::ranges::find(types, pattern, &EventType::name) != types.end();
+  if (pattern.find(':') != std::string_view::npos) {
+    for (auto [place, last] = types_by_name.equal_range(pattern); place != last; ++place)
+      found.push_back(place->second);
+    if (!found.empty()) return found;
+  }
   for (const EventType* type : types) {
-    if (type->name == pattern || (!is_name && event_matches(pattern, type->name))) found.push_back(type);
+    if (type->name == pattern || event_matches(pattern, type->name)) found.push_back(type);
   }
   if (!found.empty() || is_live) return found;
   std::set<std::string> names;

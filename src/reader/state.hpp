@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <set>
 
 #include <weft/reader.hpp>
@@ -62,6 +63,7 @@ struct [[gnu::visibility("hidden")]] Reader::State {
   std::vector<TraceInfo> infos;
   std::vector<int64_t> alignments_ns;
   std::vector<const EventType*> types;
+  std::multimap<std::string_view, const EventType*> types_by_name;
   std::deque<NamedField> named_fields;
   bool is_live = false;  ///< Whether it was opened as such, even once the recording has ended.
   std::optional<int64_t> written_until_ns;  ///< Empty unless the trace is still growing.

@@ -1,15 +1,18 @@
 """Perfetto's format, as protoc decodes it."""
 
+import itertools
 import os
 import random
+import struct
 from collections import Counter
 from pathlib import Path
 
+import ctf_traces
 import perfetto_oracle
 import pytest
 from convert_support import convert, random_ctf, span_trace
 from explain_support import Timeline, explain
-from harness import events, program, weft
+from harness import WEFT, events, program, require_tool, run, weft
 from itrace_support import build, functions, itrace, profile
 from kernel_support import require
 from stack_support import SUBJECT, names
@@ -60,6 +63,41 @@ def test_random_spans_and_cuts(seed):
     assert (
         lengths(cut) == sorted(span for span in spans if span[1] <= 60 and span[2] >= 50) and not cut.instants
     )
+
+
+def trace_of_many_kinds(count):
+    """A scope, a keyed span, a counter and an instant of each number."""
+    roles = {
+        "_begin": "span-begin",
+        "_end": "span-end",
+        "k_begin": "keyed-begin",
+        "k_end": "keyed-end",
+        "c": "counter",
+        "i": "",
+    }
+    body = """clock { name = monotonic; };
+        stream { event.header := struct { u32 id; u64 timestamp; }; event.context := struct { u32 pid, tid; }; };"""
+    data = b""
+    for index, (number, (suffix, role)) in enumerate(itertools.product(range(count), roles.items())):
+        body += f"""event {{ id = {index}; name = "s{number % 50}:e{number}{suffix}"; model.emf.uri = "weft:{role}";
+            fields := struct {{ u64 {"value" if role == "counter" else "key"}; }}; }};"""
+        data += struct.pack("<IQIIQ", index, index, 1, 1, number)
+    return ctf_traces.write(f"kinds{count}", ctf_traces.tsdl(body), data)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("output", ["x.pftrace", "x.dat", "x.trace"])
+def test_the_work_is_linear_in_the_kinds_of_event(output):
+    require_tool("valgrind")
+
+    def instructions(count):
+        counting = ["valgrind", "--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=counts"]
+        run(
+            *counting, WEFT, "convert", trace_of_many_kinds(count), "--begin", "2ns", "-o", f"{count}{output}"
+        )
+        return int(Path("counts").read_text().split("summary:")[1])
+
+    assert instructions(600) < 4.5 * instructions(150)
 
 
 def test_spans_with_one_end():
