@@ -23,6 +23,19 @@ std::string stem_of(const ctf_writer::EventLayout& layout) {
   return layout.name.substr(0, layout.name.rfind('_'));
 }
 
+/// What a span's two events have in common, as one number.
+uint64_t owner_of(const ctf_writer::EventLayout& layout, std::string_view bytes,
+                  const ctf_writer::Origin& origin) {
+  if (layout.role.starts_with("keyed")) return value_at(0, layout, bytes, origin).bits();
+  if (layout.context.empty()) return origin.tid;
+  const auto context = [&](std::string_view name) { return context_number(name, layout, bytes).value_or(0); };
+  // Coroutines, fibres and goroutines move between the threads of their process.
+  uint64_t owner = 0;
+  for (const uint64_t part : {context("span_token"), context("goroutine"), context("call_frame")})
+    owner = (owner ^ part) * 0x9e3779b97f4a7c15;
+  return owner != 0 ? owner ^ origin.pid : origin.tid;
+}
+
 }  // namespace
 
 Trigger Trigger::parse(const std::string& text) {
@@ -109,8 +122,7 @@ std::optional<uint64_t> Triggers::track_span(const Watch& watch, const ctf_write
     length_ns = time_ns - std::min(begins.back(), time_ns);
     begins.pop_back();
   }
-  // A thread will have another span soon, but a key will not.
-  if (layout.role.starts_with("keyed") && begins.empty()) open_spans_.erase({watch.span, &sink, owner});
+  if (begins.empty()) open_spans_.erase({watch.span, &sink, owner});
   return length_ns;
 }
 
@@ -123,8 +135,7 @@ void Triggers::see(const ctf_writer::EventSink& sink, const ctf_writer::Origin& 
     const Trigger& trigger = *watch.trigger;
     std::optional<uint64_t> length_ns;
     if (trigger.longer_than_ns) {
-      length_ns = track_span(watch, sink, layout,
-                             layout.role.starts_with("keyed") ? value(0).bits() : origin.tid, time_ns);
+      length_ns = track_span(watch, sink, layout, owner_of(layout, bytes, origin), time_ns);
       if (length_ns <= trigger.longer_than_ns) continue;
     } else if (trigger.filter &&
                !trigger.filter->matches([&](size_t slot) { return value(watch.places[slot]); })) {

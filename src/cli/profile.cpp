@@ -119,6 +119,11 @@ class Profile final : public ReadingCommand {
     ProfileReport report(profile);
     report.json_members += fmt::format(R"(,"lost":{})", lost.events);
     if (lost.any()) report.heading += "; the tracer lost " + lost.describe();
+    if (profile.moved_spans != 0) {
+      print_warning(
+          fmt::format("{} ended on another thread; the profile has what the first thread did meanwhile",
+                      format_count_of(profile.moved_spans, "span")));
+    }
     show(profile, report, output);
     return profile.tree[0].counts.calls;
   }

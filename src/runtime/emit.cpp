@@ -1,5 +1,8 @@
 // What an enabled tracepoint calls. The fast path serves one recorder, the CPU's counter and an event that
 // fits the thread's chunk, with no lock, atomic read-modify-write or system call; all else is handed on.
+//
+// In the child of a signal handler's fork, the writer turns to zeroes at any point. So `fast_limit` is read
+// after `position` and `slot`: if it is not null, nor are they.
 
 #include "runtime/module.hpp"
 #include "runtime/records.hpp"
@@ -37,12 +40,26 @@ __attribute__((noinline)) void emit_to_all(wire::Site& site, const Argument* arg
 __attribute__((noinline, cold)) void hand_on(wire::Site& site, const Argument* arguments, Writer& writer) {
   const auto entry_frame = static_cast<uintptr_t>(writer.busy_frame());
   release_writer(writer);
-  emit_to_all(site, arguments, reinterpret_cast<const void*>(entry_frame));
+  // A forked child leaves the event to its parent.
+  if (entry_frame != 0) emit_to_all(site, arguments, reinterpret_cast<const void*>(entry_frame));
 }
 
-__attribute__((always_inline)) inline void finish(Writer& writer, char* end, uint64_t state) {
+/// Where the next record goes.
+struct Room {
+  explicit Room(const Writer& writer) : begin(writer.position), slot(writer.slot) {
+    signal_fence();
+    limit = writer.fast_limit;
+  }
+
+  char* begin;
+  wire::Slot* slot;
+  char* limit;
+};
+
+__attribute__((always_inline)) inline void finish(Writer& writer, const Room& room, char* end,
+                                                  uint64_t state) {
   writer.position = end;
-  publish(writer, end);
+  room.slot->published.store(low_bits(end) + writer.position_bias, std::memory_order_release);
   release_writer(writer, state);
 }
 
@@ -58,23 +75,25 @@ struct Contiguous {
 __attribute__((noinline)) void finish_marker(wire::Site& site, const Argument* arguments, Writer& writer,
                                              uint64_t state) {
   const Payload payload(site, arguments, errno);
-  char* const begin = writer.position;
-  if (payload.size() > static_cast<size_t>(writer.fast_limit - begin))
+  const Room room(writer);
+  if (address_of(room.begin) + payload.size() > address_of(room.limit))
     return hand_on(site, arguments, writer);
-  Contiguous out = {put(begin + wire::record_header_bytes, static_cast<uint32_t>(payload.size()))};
+  Contiguous out = {put(room.begin + wire::record_header_bytes, static_cast<uint32_t>(payload.size()))};
   payload.write(out);
-  finish(writer, out.position, state);
+  finish(writer, room, out.position, state);
 }
 
 /// The same for events with strings, blobs or arrays.
 __attribute__((noinline, flatten)) void finish_sized(wire::Site& site, const Argument* arguments,
                                                      Writer& writer, uint64_t state) {
   if (site.kind == wire::SiteKind::mark) return finish_marker(site, arguments, writer, state);
-  char* const begin = writer.position;
+  const Room room(writer);
+  if (room.limit == nullptr) return;
+  char* const begin = room.begin;
   char* const fields = begin + wire::record_header_bytes + sizeof(uint32_t);
   char* at = fields;
   const size_t field_count = site.field_count;
-  size_t spare_bytes = writer.fast_limit - begin - field_count * sizeof(uint64_t);
+  size_t spare_bytes = room.limit - begin - field_count * sizeof(uint64_t);
   for (size_t field = 0; field < field_count; ++field) {
     const wire::FieldType type = site.types()[field];
     if (type.is_scalar()) {
@@ -90,7 +109,7 @@ __attribute__((noinline, flatten)) void finish_sized(wire::Site& site, const Arg
     at += extent.size;
   }
   put(begin + wire::record_header_bytes, static_cast<uint32_t>(at - fields));
-  finish(writer, at, state);
+  finish(writer, room, at, state);
 }
 
 /// `scalar_count` is the number of fields if they are known to be scalars, which saves a loop and its jumps.
@@ -103,15 +122,16 @@ __attribute__((always_inline)) inline void emit(wire::Site& site, const Argument
   }
   writer->state.store(reinterpret_cast<uintptr_t>(entry_frame), std::memory_order_relaxed);
   signal_fence();
-  char* const begin = writer->position;
   const size_t field_count = scalar_count != any_fields ? scalar_count : site.field_count;
   const uint64_t time = wire::read_counter();
-  if (address_of(begin) + field_count * sizeof(uint64_t) >= address_of(writer->fast_limit) ||
+  const Room room(*writer);
+  char* const begin = room.begin;
+  if (address_of(begin) + field_count * sizeof(uint64_t) >= address_of(room.limit) ||
       time >= writer->next_check_time) [[unlikely]] {
     return hand_on(site, arguments, *writer);
   }
   const uint32_t tag = site.record_tag;
-  char* at = put(put(begin, tag | (*writer->cpu & wire::tag_cpu_mask)), time);
+  char* at = put(put(begin, tag | (writer->current_cpu() & wire::tag_cpu_mask)), time);
   // The recorder's CPU has these lines, from the chunk's last use.
   __builtin_prefetch(begin + prefetch_bytes, 1);
   if (scalar_count == any_fields && (tag & wire::tag_sized) != 0)
@@ -123,33 +143,56 @@ __attribute__((always_inline)) inline void emit(wire::Site& site, const Argument
     put(at, arguments[field].value);
     at += size;
   }
-  finish(*writer, at, state);
+  finish(*writer, room, at, state);
 }
 
+/// The first argument of a span's beginning points to where its scope keeps the token for its end. That makes
+/// the token, as docs/trace-layout.md describes it, and puts it in both places.
+__attribute__((always_inline)) inline void make_span_token(const Argument* arguments, Writer* writer,
+                                                           const void* entry_frame) {
+  constexpr uint64_t largest_frame_bytes = 1 << 20;
+  const uint64_t address = arguments[0].value;
+  const bool is_off_stack = address - reinterpret_cast<uintptr_t>(entry_frame) >= largest_frame_bytes;
+  const uint64_t count = writer != nullptr ? ++writer->span_count : 0;
+  const uint64_t token = address + (count << 48) + (is_off_stack ? 1 : 0);
+  *reinterpret_cast<uint64_t*>(static_cast<uintptr_t>(address)) = const_cast<Argument*>(arguments)->value =
+      token;
+}
+
+template <bool begins_span>
 __attribute__((noinline)) void emit_by_key(wire::Site& site, const Argument* arguments,
                                            const void* entry_frame) {
-  emit<any_fields>(site, arguments, first_writer(), entry_frame);
+  Writer* const writer = first_writer();
+  if (begins_span) make_span_token(arguments, writer, entry_frame);
+  emit<any_fields>(site, arguments, writer, entry_frame);
 }
 
-template <size_t scalar_count>
+template <size_t scalar_count, bool begins_span>
 __attribute__((always_inline)) inline void enter(weft_detail_site* opaque_site, const Argument* arguments,
                                                  const void* entry_frame) {
   auto& site = *reinterpret_cast<wire::Site*>(opaque_site);
   if (thread_storage.static_offset == 0) [[unlikely]]
-    return emit_by_key(site, arguments, entry_frame);
-  emit<scalar_count>(site, arguments, static_first_writer(), entry_frame);
+    return emit_by_key<begins_span>(site, arguments, entry_frame);
+  Writer* const writer = static_first_writer();
+  if (begins_span) make_span_token(arguments, writer, entry_frame);
+  emit<scalar_count>(site, arguments, writer, entry_frame);
 }
 
 }  // namespace
 }  // namespace weft::runtime
 
-#define WEFT_DEFINE_ENTRY(name, scalar_count)                                   \
-  extern "C" __attribute__((aligned(64))) WEFT_DETAIL_ENTRY(name) {             \
-    weft::runtime::enter<scalar_count>(site, arguments, __builtin_dwarf_cfa()); \
+#define WEFT_DEFINE_ENTRY(name, scalar_count, begins_span)                                   \
+  extern "C" __attribute__((aligned(64))) WEFT_DETAIL_ENTRY(name) {                          \
+    weft::runtime::enter<scalar_count, begins_span>(site, arguments, __builtin_dwarf_cfa()); \
   }
 
-WEFT_DEFINE_ENTRY(weft_detail_emit, weft::runtime::any_fields)
-WEFT_DEFINE_ENTRY(weft_detail_emit_0, 0)
-WEFT_DEFINE_ENTRY(weft_detail_emit_1, 1)
-WEFT_DEFINE_ENTRY(weft_detail_emit_2, 2)
-WEFT_DEFINE_ENTRY(weft_detail_emit_3, 3)
+WEFT_DEFINE_ENTRY(weft_detail_emit, weft::runtime::any_fields, false)
+WEFT_DEFINE_ENTRY(weft_detail_emit_0, 0, false)
+WEFT_DEFINE_ENTRY(weft_detail_emit_1, 1, false)
+WEFT_DEFINE_ENTRY(weft_detail_emit_2, 2, false)
+WEFT_DEFINE_ENTRY(weft_detail_emit_3, 3, false)
+WEFT_DEFINE_ENTRY(weft_detail_emit_begin, weft::runtime::any_fields, true)
+WEFT_DEFINE_ENTRY(weft_detail_emit_begin_0, 1, true)
+WEFT_DEFINE_ENTRY(weft_detail_emit_begin_1, 2, true)
+WEFT_DEFINE_ENTRY(weft_detail_emit_begin_2, 3, true)
+WEFT_DEFINE_ENTRY(weft_detail_emit_begin_3, 4, true)

@@ -1,10 +1,14 @@
 #include "runtime/link.hpp"
 
+#include <algorithm>
 #include <new>
 #include <utility>
 
+#include "runtime/address_space.hpp"
+#include "runtime/mapper.hpp"
 #include "runtime/module.hpp"
 #include "runtime/ring_file.hpp"
+#include "runtime/ring_mapping.hpp"
 #include "runtime/system.hpp"
 #include "wire/clock.hpp"
 
@@ -15,13 +19,10 @@ constexpr uint64_t retry_interval_ns = 10'000'000;
 constexpr uint64_t probe_interval_ns = 1'000'000'000;
 constexpr int32_t longest_silence_ms = 500;
 
-/// The head of the latest ring for a seat. Unlike a link it survives a fork, so that a child which cannot
-/// reach the recorder can count its losses in its parent's ring.
-struct Heirloom {
-  wire::RingView ring;
-  uint32_t generation;
-};
-Heirloom heirlooms[wire::max_recorders];
+/// A smaller ring would be mostly the pages around its chunks.
+constexpr uint32_t fewest_chunks = 4;
+/// A small buffer starts with this many chunks for threads to hold.
+constexpr uint32_t spare_chunks = 64;
 
 bool seems_silent(const wire::RingHeader& header, uint64_t now_ns) {
   const auto silence_ms = static_cast<int32_t>(static_cast<uint32_t>(now_ns / 1'000'000) -
@@ -30,108 +31,169 @@ bool seems_silent(const wire::RingHeader& header, uint64_t now_ns) {
   return silence_ms > longest_silence_ms || silence_ms < -longest_silence_ms;
 }
 
-void drop_heirloom(unsigned seat) {
-  Heirloom& heirloom = heirlooms[seat];
-  unmap_memory(heirloom.ring.header, static_cast<size_t>(heirloom.ring.geometry.chunks_offset()));
-  heirloom = {};
+uint32_t generation_of(unsigned seat) { return seat_at(seat).generation.load(std::memory_order_acquire); }
+
+bool uses_counter(unsigned seat) {
+  return seat_at(seat).invitation.may_use_counter == wire::counter_kind && !this_module.wants_monotonic_clock;
 }
 
-bool is_in_use(const Process& process, const Link& link) {
-  for (uint32_t index = 0; index < process.writers_used; ++index) {
-    const Writer& writer = process.writers[index];
-    if (writer.link == &link && writer.busy_frame() != 0) return true;
-  }
-  return false;
+/// The link for the recorder now in the seat, even if it is the parent's.
+Link* latest_link(unsigned seat) {
+  Link* const link = seat_links[seat].latest.load();
+  return link != nullptr && link->generation == generation_of(seat) ? link : nullptr;
 }
 
-/// Unmaps the rings of the seat's earlier recorders. A thread that is paused in an event keeps its ring.
-void retire_links(Process& process, unsigned seat) {
-  for (Link& link : process.links[seat]) {
-    if (!link.is_open.load(std::memory_order_relaxed)) continue;
-    if (heirlooms[seat].ring.header == link.ring.header) heirlooms[seat] = {};
-    if (is_in_use(process, link)) continue;
-    link.is_open.store(false, std::memory_order_relaxed);
-    unmap_ring(link);
-  }
-  drop_heirloom(seat);
+uint32_t chunks_in(uint64_t bytes, const Link& link) {
+  return static_cast<uint32_t>(std::min<uint64_t>(bytes / wire::chunk_bytes, link.geometry.chunk_count));
 }
 
-void add_shared_losses(const wire::RingView& ring, uint64_t count, uint64_t first_time, uint64_t last_time) {
-  wire::Slot& slot = ring.slot(wire::shared_slot);
-  if (static_cast<uint32_t>(slot.lost.load(std::memory_order_relaxed)) ==
-      slot.lost_seen.load(std::memory_order_relaxed)) {
-    slot.first_lost_time.store(first_time, std::memory_order_relaxed);
-  }
-  slot.last_lost_time.store(last_time, std::memory_order_relaxed);
-  slot.lost.fetch_add(count, std::memory_order_release);
+/// Tells the recorder, once, that there is no ring and why. One that attached can read it from the seat, too.
+/// With the parent's ring the events are counted instead.
+void report_failure(unsigned seat, int code) {
+  if (latest_link(seat) == nullptr && std::exchange(seat_at(seat).failure, code) == 0)
+    announce(seat_at(seat).invitation, code);
 }
 
-void try_to_open(Link& link) {
-  const uint64_t now_ns = monotonic_ns();
-  if (now_ns < link.next_attempt_ns.load(std::memory_order_relaxed)) return;
-  const Delivery outcome = create_ring(link, seat_at(link.seat).invitation);
-  if (outcome == Delivery::done) {
-    seat_at(link.seat).failure = 0;
-    if (link.unreported_losses != 0) {
-      add_shared_losses(link.ring, link.unreported_losses, link.first_unreported_time, read_time(link));
-    }
-    drop_heirloom(link.seat);
-    heirlooms[link.seat] = {link.ring, link.generation};
-    link.is_open.store(true, std::memory_order_release);
-    return;
+/// A child in a sandbox cannot reach its recorder, but sees its heartbeat in the parent's ring.
+void dismiss_unless_alive(unsigned seat, uint32_t generation) {
+  if (const Link* const parents = latest_link(seat)) {
+    wire::RingHeader& header = *parents->inherited_header;
+    if (header.is_closed.load(std::memory_order_relaxed) == 0 && !seems_silent(header, monotonic_ns()))
+      return;
+    header.is_abandoned.store(1, std::memory_order_relaxed);
   }
-  link.next_attempt_ns.store(now_ns + retry_interval_ns, std::memory_order_relaxed);
-  if (outcome == Delivery::try_later) {
-    // With an heirloom the events are counted, and EAGAIN is a recorder that is only behind.
-    if (heirlooms[link.seat].ring.header == nullptr && errno != EAGAIN) report_failure(link.seat, errno);
-    return;
+  dismiss_recorder(seat, generation);
+}
+
+/// Sends the recorder a ring, and sets up the job that maps it.
+bool prepare_new_ring(unsigned seat, uint32_t generation, bool is_loading) {
+  const SpareSpace space = find_spare_space(0, is_loading || !has_seccomp_filter());
+  if (space.most_bytes < uint64_t{2} * fewest_chunks * wire::chunk_bytes) {
+    report_failure(seat, ENOMEM);
+    return false;
   }
-  wire::RingHeader* const parents = heirlooms[link.seat].ring.header;
-  if (parents == nullptr || parents->is_closed.load(std::memory_order_relaxed) != 0 ||
-      seems_silent(*parents, now_ns)) {
-    if (parents != nullptr) parents->is_abandoned.store(1, std::memory_order_relaxed);
-    dismiss_recorder(link.seat, link.generation);
-  }
+  Link& link = *new (&seat_links[seat].next_in_turn())
+                   Link{.generation = generation, .seat = seat, .uses_counter = uses_counter(seat)};
+  int file = -1;
+  const Delivery outcome = send_new_ring(link, seat_at(seat).invitation, file);
+  // EAGAIN is a recorder that is only behind.
+  if (outcome == Delivery::try_later && errno != EAGAIN) report_failure(seat, errno);
+  if (outcome == Delivery::nobody_there) dismiss_unless_alive(seat, generation);
+  if (outcome != Delivery::done) return false;
+
+  const uint64_t ready_bytes =
+      std::max<uint64_t>(space.ready_bytes, uint64_t{fewest_chunks} * wire::chunk_bytes);
+  mapping_job = {.link = &link,
+                 .chunk_count = std::min(chunks_in(ready_bytes, link), link.buffer_chunks + spare_chunks),
+                 .retry_ns = monotonic_ns() + retry_interval_ns,
+                 .file = file,
+                 .loss_tag = loss_tag(own_pid(), generation)};
+  return true;
+}
+
+/// Doubles the ring, if the program can spare the address space.
+bool prepare_growth(Link& link) {
+  const uint32_t mapped = link.chunks_mapped.load(std::memory_order_relaxed);
+  const uint64_t mapped_bytes = uint64_t{mapped} * wire::chunk_bytes;
+  const SpareSpace space = find_spare_space(mapped_bytes, !has_seccomp_filter());
+  const uint32_t count =
+      chunks_in(std::min(std::max(2 * mapped_bytes, space.ready_bytes), space.most_bytes), link);
+  mapping_job = {.link = &link, .chunk_count = count, .retry_ns = monotonic_ns() + retry_interval_ns};
+  // Many small steps would use up the segments.
+  const bool may_grow = count > mapped + mapped / 8 || count == link.geometry.chunk_count;
+  link.header->chunk_limit.store(may_grow ? 0 : mapped, std::memory_order_relaxed);
+  if (!may_grow) link.next_growth_ns.store(mapping_job.retry_ns);
+  return may_grow;
 }
 
 }  // namespace
 
-Link* open_link(Process& process, unsigned seat) {
-  const uint32_t generation = seat_at(seat).generation.load(std::memory_order_acquire);
-  if (generation % 2 == 0) return nullptr;
-  Link& link = process.links[seat][generation / 2 % Process::links_per_seat];
-  if (link.generation != generation) {
-    if (heirlooms[seat].generation != generation) retire_links(process, seat);
-    new (&link) Link{.generation = generation, .seat = seat};
-    link.uses_counter =
-        seat_at(seat).invitation.may_use_counter == wire::counter_kind && !this_module.wants_monotonic_clock;
-  }
-  if (!link.is_open.load(std::memory_order_relaxed)) try_to_open(link);
-  return &link;
+Link* find_link(unsigned seat) {
+  Link* const link = latest_link(seat);
+  return link != nullptr && link->process == current_process() ? link : nullptr;
 }
 
-void close_links(Process& process) {
-  for (unsigned seat = 0; seat < wire::max_recorders; ++seat) retire_links(process, seat);
+bool open_link(unsigned seat, bool is_loading) {
+  SeatLinks& links = seat_links[seat];
+  const BlockSignals signals;
+  if (const int failure = links.failure.exchange(0)) report_failure(seat, failure);
+  const uint32_t generation = generation_of(seat);
+  if (generation % 2 == 0 || monotonic_ns() < links.next_attempt_ns.load()) return false;
+  if (!claim_mapper()) return true;
+  const bool is_open = find_link(seat) != nullptr;
+  if (!is_open && prepare_new_ring(seat, generation, is_loading)) {
+    start_mapper(map_new_ring, is_loading);
+    if (const int failure = links.failure.exchange(0)) report_failure(seat, failure);
+    return true;
+  }
+  if (!is_open) links.next_attempt_ns.store(monotonic_ns() + retry_interval_ns);
+  release_mapper();
+  return is_open;
+}
+
+bool grow_link(Link& link, uint32_t chunks_mapped) {
+  if (chunks_mapped == link.geometry.chunk_count || !link.process->is_ours) return false;
+  if (is_mapper_busy()) return true;
+  if (monotonic_ns() < link.next_growth_ns.load()) return false;
+  const BlockSignals signals;
+  if (!claim_mapper()) return true;
+  const bool has_grown = link.chunks_mapped.load(std::memory_order_relaxed) != chunks_mapped;
+  if (!has_grown && find_link(link.seat) == &link && prepare_growth(link)) {
+    start_mapper(map_more_chunks, false);
+    return true;
+  }
+  release_mapper();
+  return has_grown;
+}
+
+bool close_links() {
+  const BlockSignals signals;
+  // A job must not outlive the module's code.
+  while (!claim_mapper()) sleep_briefly();
+  const Process* const process = current_process();
+  const bool is_idle = process == nullptr || !has_busy_writer(*process, nullptr);
+  if (is_idle) {
+    for (SeatLinks& links : seat_links) {
+      links.latest.store(nullptr);
+      unmap_earlier_links(links);
+    }
+    unmap_process();
+  }
+  release_mapper();
+  return is_idle;
 }
 
 uint64_t read_time(const Link& link) { return link.uses_counter ? wire::read_counter() : monotonic_ns(); }
 
-void count_loss_without_slot(Link& link) {
-  const uint64_t time = read_time(link);
-  if (const wire::RingView& ring = heirlooms[link.seat].ring; ring.header != nullptr) {
-    add_shared_losses(ring, 1, time, time);
-  } else if (link.unreported_losses++ == 0) {
-    link.first_unreported_time = time;
+void count_loss_without_slot(unsigned seat) {
+  const BlockSignals signals;
+  const uint32_t pid = own_pid();
+  const LinkGuard guard(pid);
+  const uint32_t generation = generation_of(seat);
+  if (generation % 2 == 0) return;
+  const uint64_t time = uses_counter(seat) ? wire::read_counter() : monotonic_ns();
+  if (const Link* const link = latest_link(seat))
+    return add_shared_losses(*link->inherited_header, 1, time, time);
+
+  SeatLinks& links = seat_links[seat];
+  const uint64_t tag = loss_tag(pid, generation);
+  links.last_unreported_time.store(time);
+  for (uint64_t losses = links.unreported_losses.load();;) {
+    const bool is_first = losses == tag || (losses & ~loss_count_mask) != tag;
+    if (is_first) links.first_unreported_time.store(time);
+    if (links.unreported_losses.compare_exchange_weak(losses, (is_first ? tag : losses) + 1)) break;
   }
+  // The job that reports these may have finished meanwhile.
+  if (const Link* const link = latest_link(seat)) report_losses(*link, tag);
 }
 
 bool check_recorder(Link& link) {
-  wire::RingHeader& header = *link.ring.header;
+  wire::RingHeader& header = *link.header;
   bool is_gone = header.is_closed.load(std::memory_order_relaxed) != 0;
   const uint64_t now_ns = monotonic_ns();
-  if (!is_gone && now_ns >= link.next_attempt_ns.load(std::memory_order_relaxed) &&
+  if (!is_gone && now_ns >= link.next_probe_ns.load(std::memory_order_relaxed) &&
       seems_silent(header, now_ns)) {
-    link.next_attempt_ns.store(now_ns + probe_interval_ns, std::memory_order_relaxed);
+    link.next_probe_ns.store(now_ns + probe_interval_ns, std::memory_order_relaxed);
     const BlockSignals signals;
     is_gone = call_recorder(seat_at(link.seat).invitation, nullptr, -1) == Delivery::nobody_there;
   }
@@ -139,11 +201,7 @@ bool check_recorder(Link& link) {
     header.is_abandoned.store(1, std::memory_order_relaxed);
     dismiss_recorder(link.seat, link.generation);
   }
-  return seat_at(link.seat).generation.load(std::memory_order_relaxed) == link.generation;
-}
-
-void report_failure(unsigned seat, int code) {
-  if (std::exchange(seat_at(seat).failure, code) == 0) announce(seat_at(seat).invitation, code);
+  return link.process->is_ours && generation_of(link.seat) == link.generation;
 }
 
 void announce(const wire::Invitation& invitation, int failure) {

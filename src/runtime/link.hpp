@@ -1,29 +1,78 @@
 #pragma once
 
-// Makes rings and hands them to recorders. No descriptor is kept, so the program may close what it likes.
+// A ring as the program has it mapped, and the making of one. No descriptor is kept, so the program may close
+// what it likes.
 
-#include "runtime/state.hpp"
+#include "runtime/process.hpp"
 
 namespace weft::runtime {
 
-/// The link for the recorder now in `seat`, which is made, or tried again, if it is not open. Null if the
-/// seat is empty. The caller holds the process's lock.
-Link* open_link(Process& process, unsigned seat);
+/// A process's ring for one recorder. A forked child keeps a copy, so that an event that the fork interrupted
+/// can run to its end, and so that a child that has no ring can count its losses in its parent's.
+struct Link {
+  Process* process;
+  uint32_t generation;  ///< Of the seat that it belongs to.
+  unsigned seat;
+  bool uses_counter;
+  bool awaits_recognition;  ///< Whether new threads wait for the recorder to learn their ids.
+  /// The recorder's heartbeat when it last kept such a thread waiting too long.
+  std::atomic<uint32_t> missed_heartbeat_ms;
+  wire::Geometry geometry;
+  uint32_t buffer_chunks;
 
-/// Unmaps every ring. No writer may be in use.
-void close_links(Process& process);
+  wire::RingHeader* header;
+  wire::RingHeader* inherited_header;  ///< The same page, in a mapping that a forked child keeps.
+  SharedRegion head;                   ///< The header and the slots.
+  SharedRegion next_chunks;
+  SharedRegion chunks;
+  size_t next_chunks_lead;  ///< From the start of that region, which is a page's, to its first entry.
+
+  std::atomic<uint32_t> chunks_mapped;
+  std::atomic<uint32_t> chunks_used;
+  std::atomic<uint32_t> slots_used;
+  std::atomic<uint32_t> next_slot;
+  // Nothing of the kind is tried before these times.
+  wire::Atomic64 next_probe_ns;
+  wire::Atomic64 next_growth_ns;
+
+  uint32_t slots_mapped() const {
+    const size_t count = (head.size() - wire::Geometry::slots_offset) / sizeof(wire::Slot);
+    return count < geometry.slot_count ? static_cast<uint32_t>(count) : geometry.slot_count;
+  }
+  wire::Slot& slot(uint32_t index) const {
+    return *reinterpret_cast<wire::Slot*>(
+        head.address(wire::Geometry::slots_offset + index * sizeof(wire::Slot)));
+  }
+  /// As wire::RingView::link.
+  std::atomic<uint32_t>& next_chunk(uint32_t chunk) const {
+    return *reinterpret_cast<std::atomic<uint32_t>*>(
+        next_chunks.address(next_chunks_lead + chunk * sizeof(uint32_t)));
+  }
+  char* chunk_address(uint32_t chunk) const { return chunks.address(size_t{chunk} * wire::chunk_bytes); }
+};
+
+/// The open link of this process for the recorder now in `seat`, or null. The caller has blocked signals. It
+/// stays mapped while a LinkGuard lasts, and while a writer that is bound to it is busy.
+Link* find_link(unsigned seat);
+
+// These two have the mapper do the work. They return whether it is worth waiting for that and trying again.
+
+/// `is_loading` is for the module's constructor, which can wait and has no filter of the program's to fear.
+bool open_link(unsigned seat, bool is_loading);
+/// Maps more chunks, slots and writers, unless the link no longer has just `chunks_mapped`.
+bool grow_link(Link& link, uint32_t chunks_mapped);
+
+/// Frees everything, unless a thread is in the middle of an event. Returns whether it did.
+bool close_links();
 
 /// The time as the link's records give it.
 uint64_t read_time(const Link& link);
 
-/// Counts an event that has no slot to be counted in. The caller holds the process's lock.
-void count_loss_without_slot(Link& link);
+/// Counts an event that has no slot to be counted in.
+void count_loss_without_slot(unsigned seat);
 
 /// Whether the recorder may still drain the ring. If not, its tracepoints have been turned off.
 bool check_recorder(Link& link);
-
-/// Tells the recorder, once, that there is no ring and why. One that attached can read it from the seat, too.
-void report_failure(unsigned seat, int code);
 
 /// Calls a recorder without a ring, as is all that can be done with one of another layout version.
 void announce(const wire::Invitation& invitation, int failure);

@@ -2,8 +2,11 @@
 
 #include "runtime/module.hpp"
 
+#include <sys/auxv.h>
+
 #include <cstdlib>
 
+#include "runtime/address_space.hpp"
 #include "runtime/invitations.hpp"
 #include "runtime/link.hpp"
 #include "runtime/neighbours.hpp"
@@ -27,6 +30,15 @@ __asm__(R"(
   .4byte 1, weft_detail_control - ., __start_weft_sites - ., __stop_weft_sites - .
   .popsection
 )");
+
+// The kernel raises a USDT semaphore in the first writable mapping of its page of the file. lld and mold let
+// RELRO end in the page where the data begin, so .probes must start on a page of its own.
+#ifdef __aarch64__
+#define WEFT_LARGEST_PAGE "65536"
+#else
+#define WEFT_LARGEST_PAGE "4096"
+#endif
+__asm__(".pushsection .probes,\"awR\",%progbits\n.balign " WEFT_LARGEST_PAGE "\n.8byte 0\n.popsection");
 
 namespace weft::runtime {
 
@@ -53,15 +65,14 @@ void greet_recorder(unsigned seat) {
                wire::enable_byte(wishes, seat_at(seat).generation.load(std::memory_order_relaxed)));
   });
   // Now rather than at the first event: the program may yet enter a sandbox or run out of descriptors.
-  if (Process* const process = current_process()) {
-    const Locked lock(process->lock);
-    open_link(*process, seat);
-  }
+  search_libraries_for_mlockall();
+  open_link(seat, true);
 }
 
 /// glibc passes a constructor the arguments of main.
 void start_module(int, char** arguments) {
   const KeepErrno keep;
+  this_module.page_bytes = ::getauxval(AT_PAGESZ);
   const Neighbours neighbours = survey_neighbours();
   this_module.is_permanent = neighbours.precedes_loader;
   seems_permanent = neighbours.precedes_loader || neighbours.has_thread_storage;

@@ -22,6 +22,7 @@ struct Module {
   bool is_permanent;
   /// Whether the environment forbids the CPU's counter.
   bool wants_monotonic_clock;
+  size_t page_bytes;
 };
 
 extern __attribute__((visibility("hidden"))) Module this_module;

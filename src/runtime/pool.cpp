@@ -1,8 +1,8 @@
 #include "runtime/pool.hpp"
 
-#include <algorithm>
+#include <sys/single_threaded.h>
 
-#include "runtime/link.hpp"
+#include "runtime/mapper.hpp"
 #include "runtime/system.hpp"
 
 namespace weft::runtime {
@@ -10,60 +10,59 @@ namespace {
 
 constexpr uint32_t no_chunk = UINT32_MAX;
 constexpr int populate_for_writing = 23;  // MADV_POPULATE_WRITE, from Linux 5.14.
-
-/// Pages are faulted in by the batch. That is not done in the first, so that a process with few events
-/// touches few, nor beyond the buffer, where most chunks go to threads that never fill a page.
 constexpr uint32_t batch_chunks = 8;
 
+/// A batch of pages costs less than their faults, but needs the lock on the mappings, so it is only for a
+/// thread that is alone. It is not done in the first, so that a process with few events touches few pages.
+void populate_from(const Link& link, uint32_t chunk, uint32_t mapped) {
+  if (__libc_single_threaded == 0 || chunk == 0 || chunk % batch_chunks != 0 || chunk + batch_chunks > mapped)
+    return;
+  char* const begin = link.chunk_address(chunk);
+  constexpr size_t size = size_t{batch_chunks} * wire::chunk_bytes;
+  if (link.chunk_address(chunk + batch_chunks - 1) + wire::chunk_bytes == begin + size)
+    ::syscall(SYS_madvise, begin, size, populate_for_writing);
+}
+
 uint32_t pop_free_chunk(Link& link) {
-  wire::Atomic64& free_top = link.ring.header->free_top;
+  wire::Atomic64& free_top = link.header->free_top;
   uint64_t top = free_top.load(std::memory_order_acquire);
   for (;;) {
     const uint32_t chunk = static_cast<uint32_t>(top) - 1;
     // An empty stack fails this too.
-    if (chunk >= link.chunks_accessible.load(std::memory_order_acquire)) return no_chunk;
-    const uint64_t below =
-        wire::RingView::next_top(top, link.ring.link(chunk).load(std::memory_order_relaxed));
+    if (chunk >= link.chunks_mapped.load(std::memory_order_acquire)) return no_chunk;
+    const uint64_t below = wire::next_stack_top(top, link.next_chunk(chunk).load(std::memory_order_relaxed));
     if (free_top.compare_exchange_weak(top, below, std::memory_order_acquire)) return chunk;
   }
 }
 
-bool make_accessible(Link& link, uint32_t chunk) {
-  uint32_t accessible = link.chunks_accessible.load(std::memory_order_acquire);
-  if (chunk < accessible) return true;
-  const uint32_t begin = chunk - chunk % batch_chunks;
-  const uint32_t end = std::min(begin + batch_chunks, link.ring.geometry.chunk_count);
-  char* const first_new = chunk_address(link, accessible);
-  if (::syscall(SYS_mprotect, first_new, chunk_address(link, end) - first_new, PROT_READ | PROT_WRITE) != 0) {
-    return false;
-  }
-  while (accessible < end && !link.chunks_accessible.compare_exchange_weak(accessible, end)) {
-  }
-  if (begin > 0 && begin < link.buffer_chunks)
-    advise(chunk_address(link, begin), size_t{end - begin} * wire::chunk_bytes, populate_for_writing);
-  return true;
-}
-
 /// Each writer may hold a chunk besides the buffer's, so that idle threads never starve a busy one.
-uint32_t take_fresh_chunk(Link& link, bool may_overdraw) {
-  const uint32_t limit = std::min(link.buffer_chunks + link.slots_used.load(std::memory_order_relaxed) +
-                                      (may_overdraw ? max_chunks_per_record : 0),
-                                  link.ring.geometry.chunk_count);
-  uint32_t chunk = link.chunks_used.load(std::memory_order_relaxed);
-  do {
-    if (chunk >= limit || !make_accessible(link, chunk)) return no_chunk;
-  } while (!link.chunks_used.compare_exchange_weak(chunk, chunk + 1, std::memory_order_relaxed));
-  return chunk;
+uint32_t take_fresh_chunk(Link& link, bool may_wait, bool may_overdraw) {
+  const uint32_t limit = link.buffer_chunks + link.slots_used.load(std::memory_order_relaxed) +
+                         (may_overdraw ? max_chunks_per_record : 0);
+  for (uint32_t chunk = link.chunks_used.load(std::memory_order_relaxed); chunk < limit;) {
+    const uint32_t mapped = link.chunks_mapped.load(std::memory_order_acquire);
+    if (chunk >= mapped) {
+      if (!grow_link(link, mapped)) break;
+      if (await_mapper()) continue;
+      if (!may_wait) break;
+      sleep_briefly();
+    } else if (link.chunks_used.compare_exchange_weak(chunk, chunk + 1, std::memory_order_relaxed)) {
+      // Asked for early, more are usually there before they are needed.
+      if (chunk >= mapped / 2 && limit > mapped) grow_link(link, mapped);
+      populate_from(link, chunk, mapped);
+      return chunk;
+    }
+  }
+  return no_chunk;
 }
 
-bool try_to_take(Link& link, uint32_t* chunks, uint32_t count, bool may_overdraw) {
+bool try_to_take(Link& link, uint32_t* chunks, uint32_t count, bool may_wait) {
   for (uint32_t taken = 0; taken < count; ++taken) {
     chunks[taken] = pop_free_chunk(link);
-    if (chunks[taken] == no_chunk) chunks[taken] = take_fresh_chunk(link, may_overdraw);
-    if (chunks[taken] == no_chunk) {
-      while (taken > 0) link.ring.push_free_chunk(chunks[--taken]);
-      return false;
-    }
+    if (chunks[taken] == no_chunk) chunks[taken] = take_fresh_chunk(link, may_wait, may_wait && count > 1);
+    if (chunks[taken] != no_chunk) continue;
+    while (taken-- > 0) link.header->push_free_chunk(chunks[taken], link.next_chunk(chunks[taken]));
+    return false;
   }
   return true;
 }
@@ -71,11 +70,13 @@ bool try_to_take(Link& link, uint32_t* chunks, uint32_t count, bool may_overdraw
 }  // namespace
 
 bool take_chunks(Link& link, uint32_t* chunks, uint32_t count, bool may_wait) {
-  if (link.ring.header->is_closed.load(std::memory_order_relaxed) != 0 && !check_recorder(link)) return false;
-  const bool could_ever_fit = count + link.ring.geometry.slot_count <= link.ring.geometry.chunk_count;
-  while (!try_to_take(link, chunks, count, may_wait && count > 1)) {
-    if (!may_wait || !could_ever_fit || !check_recorder(link)) return false;
-    link.ring.header->is_awaited.store(1, std::memory_order_relaxed);
+  if (link.header->is_closed.load(std::memory_order_relaxed) != 0 && !check_recorder(link)) return false;
+  while (!try_to_take(link, chunks, count, may_wait)) {
+    // The shared slot holds no chunk.
+    const bool could_fit = count + link.slots_used.load(std::memory_order_relaxed) - 1 <=
+                           link.chunks_mapped.load(std::memory_order_relaxed);
+    if (!may_wait || !could_fit || !check_recorder(link)) return false;
+    link.header->is_awaited.store(1, std::memory_order_relaxed);
     sleep_briefly();
   }
   return true;

@@ -22,14 +22,31 @@ constexpr uint64_t name_check_interval = wire::moment_ticks;
 
 constexpr uint64_t losses_between_recorder_checks = 1024;
 
+/// A writer for the length of one event, with what a fork must not take away in the middle of it.
+struct HeldWriter {
+  Writer& writer;
+  Link& link;
+  wire::Slot& slot;
+
+  /// Whether a signal handler has forked since the event began, and this is the child.
+  bool is_wiped() const {
+    signal_fence();
+    return writer.link.load(std::memory_order_relaxed) == nullptr;
+  }
+};
+
 /// One record, in room that is claimed whole before any of it is written.
 class Record {
  public:
-  Record(Writer& writer, size_t size, bool may_wait) : writer_(writer) {
-    const size_t room = writer.chunk_end - writer.position;
-    if (size <= room) return;
+  Record(const HeldWriter& held, size_t size, bool may_wait)
+      : held_(held),
+        position_(held.writer.position),
+        chunk_end_(held.writer.chunk_end),
+        has_room_(!held.is_wiped()) {
+    const size_t room = chunk_end_ - position_;
+    if (size <= room || !has_room_) return;
     const auto count = static_cast<uint32_t>((size - room + wire::chunk_bytes - 1) / wire::chunk_bytes);
-    has_room_ = take_chunks(*writer.link, chunks_, count, may_wait);
+    has_room_ = take_chunks(held.link, chunks_, count, may_wait);
   }
 
   bool has_room() const { return has_room_; }
@@ -37,9 +54,9 @@ class Record {
   void add(const void* data, size_t count) {
     const auto* from = static_cast<const char*>(data);
     for (;;) {
-      const size_t part = std::min<size_t>(count, writer_.chunk_end - writer_.position);
-      copy_bytes(writer_.position, from, part);
-      writer_.position += part;
+      const size_t part = std::min<size_t>(count, chunk_end_ - position_);
+      copy_bytes(position_, from, part);
+      position_ += part;
       if (part == count) return;
       from += part;
       count -= part;
@@ -48,41 +65,49 @@ class Record {
   }
 
   void add_header(uint32_t tag, uint64_t time) {
+    const Writer& writer = held_.writer;
     const uint32_t cpu =
-        writer_.cpu != nullptr ? *writer_.cpu : static_cast<uint32_t>(std::max(::sched_getcpu(), 0));
+        writer.cpu_offset != 0 ? writer.current_cpu() : static_cast<uint32_t>(std::max(::sched_getcpu(), 0));
     char header[wire::record_header_bytes];
     put(put(header, tag | (cpu & wire::tag_cpu_mask)), time);
     add(header, sizeof header);
   }
 
-  void finish() { publish(writer_, writer_.position); }
+  void finish() {
+    held_.writer.position = position_;
+    held_.slot.published.store(low_bits(position_) + held_.writer.position_bias, std::memory_order_release);
+  }
 
  private:
   void enter(uint32_t chunk) {
-    Link& link = *writer_.link;
-    (writer_.chunk_end == nullptr ? writer_.slot->first_chunk : link.ring.link(writer_.chunk))
+    Writer& writer = held_.writer;
+    Link& link = held_.link;
+    (chunk_end_ == nullptr ? held_.slot.first_chunk : link.next_chunk(writer.chunk))
         .store(chunk, std::memory_order_relaxed);
-    writer_.chunk = chunk;
-    writer_.position_bias += low_bits(writer_.position) - low_bits(chunk_address(link, chunk));
-    writer_.position = chunk_address(link, chunk);
-    writer_.chunk_end = writer_.position + wire::chunk_bytes;
-    writer_.fast_limit =
-        link.uses_counter && writer_.cpu != nullptr ? writer_.chunk_end - fast_room_bytes : nullptr;
+    char* const begin = link.chunk_address(chunk);
+    writer.chunk = chunk;
+    writer.position_bias += low_bits(position_) - low_bits(begin);
+    position_ = begin;
+    writer.chunk_end = chunk_end_ = begin + wire::chunk_bytes;
+    writer.fast_limit = link.uses_counter && writer.cpu_offset != 0 ? chunk_end_ - fast_room_bytes : nullptr;
   }
 
-  Writer& writer_;
-  bool has_room_ = true;
+  const HeldWriter& held_;
+  char* position_;
+  char* chunk_end_;
+  bool has_room_;
   uint32_t chunks_entered_ = 0;
   uint32_t chunks_[max_chunks_per_record];
 };
 
-void check_name(Writer& writer, uint64_t time) {
+void check_name(const HeldWriter& held, uint64_t time) {
+  Writer& writer = held.writer;
   writer.next_check_time = ++writer.name_checks < eager_name_checks ? 0 : time + name_check_interval;
   char name[wire::thread_name_bytes] = {};
   read_thread_name(name);
   if (std::equal(name, name + sizeof name, writer.name, [](char left, char right) { return left == right; }))
     return;
-  Record record(writer, wire::record_header_bytes + sizeof name, false);
+  Record record(held, wire::record_header_bytes + sizeof name, false);
   if (!record.has_room()) return;
   record.add_header(wire::rename_site << wire::tag_site_shift, time);
   record.add(name, sizeof name);
@@ -90,29 +115,30 @@ void check_name(Writer& writer, uint64_t time) {
   copy_bytes(writer.name, name, sizeof name);
 }
 
-void count_loss(Writer& writer, uint64_t time) {
-  wire::Slot& slot = *writer.slot;
+void count_loss(const HeldWriter& held, uint64_t time) {
+  wire::Slot& slot = held.slot;
   const uint64_t lost = slot.lost.load(std::memory_order_relaxed);
   if (static_cast<uint32_t>(lost) == slot.lost_seen.load(std::memory_order_relaxed)) {
     slot.first_lost_time.store(time, std::memory_order_relaxed);
   }
   slot.last_lost_time.store(time, std::memory_order_relaxed);
   slot.lost.store(lost + 1, std::memory_order_release);
-  if (lost % losses_between_recorder_checks == 0) check_recorder(*writer.link);
+  if (lost % losses_between_recorder_checks == 0) check_recorder(held.link);
 }
 
-bool try_to_write(Writer& writer, const Payload& payload, Extent stack, uint64_t time, bool may_wait) {
+bool try_to_write(const HeldWriter& held, const Payload& payload, Extent stack, uint64_t time,
+                  bool may_wait) {
   if (payload.size() + stack.size > wire::max_payload_bytes) return false;
   const uint32_t tag = payload.site().record_tag | (stack.size != 0 ? wire::tag_stack : 0);
   const auto size = static_cast<uint32_t>(payload.size());
   const auto stack_size = static_cast<uint32_t>(stack.size);
   const size_t size_bytes = (tag & wire::tag_sized) != 0 ? sizeof size : 0;
   const size_t stack_size_bytes = stack_size != 0 ? sizeof stack_size : 0;
-  Record record(writer, wire::record_header_bytes + stack_size_bytes + stack_size + size_bytes + size,
+  Record record(held, wire::record_header_bytes + stack_size_bytes + stack_size + size_bytes + size,
                 may_wait);
   if (!record.has_room()) return false;
   // A wait would leave the time far behind what other threads have written since.
-  record.add_header(tag, may_wait ? read_time(*writer.link) : time);
+  record.add_header(tag, may_wait ? read_time(held.link) : time);
   if (stack_size != 0) {
     record.add(&stack_size, sizeof stack_size);
     record.add(stack.data, stack_size);
@@ -124,13 +150,13 @@ bool try_to_write(Writer& writer, const Payload& payload, Extent stack, uint64_t
 }
 
 /// Apart, so that only these events take that much of the thread's stack.
-__attribute__((noinline)) bool try_to_write_with_stack(Writer& writer, const Payload& payload,
+__attribute__((noinline)) bool try_to_write_with_stack(const HeldWriter& held, const Payload& payload,
                                                        const void* entry_frame, uint64_t time,
                                                        bool may_wait) {
   const size_t depth =
-      std::min<size_t>(seat_at(writer.link->seat).invitation.stack_depth, unwind::max_stack_depth);
+      std::min<size_t>(seat_at(held.link.seat).invitation.stack_depth, unwind::max_stack_depth);
   auto* const stack = static_cast<char*>(__builtin_alloca(unwind::stack_record_capacity(depth)));
-  return try_to_write(writer, payload, {stack, unwind::write_own_stack(entry_frame, depth, stack)}, time,
+  return try_to_write(held, payload, {stack, unwind::write_own_stack(entry_frame, depth, stack)}, time,
                       may_wait);
 }
 
@@ -142,20 +168,25 @@ void write_event(unsigned seat, uint64_t enable_word, const Payload& payload, co
   const bool may_wait = (wishes & wire::wish_blocking) != 0;
   Writer* const writer = acquire_writer(seat, reinterpret_cast<uintptr_t>(entry_frame), may_wait);
   if (writer == nullptr) return;
-  const uint64_t time = read_time(*writer->link);
+  wire::Slot* const slot = writer->slot;
+  signal_fence();
+  Link* const link = writer->link.load(std::memory_order_relaxed);
+  if (link == nullptr) return;
+  const HeldWriter held = {*writer, *link, *slot};
+  const uint64_t time = read_time(*link);
   if (time >= writer->next_check_time) {
-    check_name(*writer, time);
-    check_recorder(*writer->link);
+    check_name(held, time);
+    check_recorder(*link);
   }
   const bool wants_stack = (wishes & wire::wish_stack) != 0;
-  const bool is_written = wants_stack ? try_to_write_with_stack(*writer, payload, entry_frame, time, may_wait)
-                                      : try_to_write(*writer, payload, {}, time, may_wait);
-  if (!is_written) count_loss(*writer, time);
+  const bool is_written = wants_stack ? try_to_write_with_stack(held, payload, entry_frame, time, may_wait)
+                                      : try_to_write(held, payload, {}, time, may_wait);
+  if (!is_written) count_loss(held, time);
   // The last seat's byte could be taken for a frame's address.
   const bool is_fast =
       !wants_stack &&
       enable_word == uint64_t{wire::enable_byte(wishes & wire::all_wishes, writer->generation)} << shift &&
-      enable_word >> 63 == 0;
+      enable_word >> 63 == 0 && !held.is_wiped();
   release_writer(*writer, is_fast ? ~enable_word : 0);
 }
 

@@ -3,7 +3,7 @@
 // The general way to write an event to a ring: from chunk to chunk, with any clock, counting what is dropped.
 
 #include "runtime/payload.hpp"
-#include "runtime/state.hpp"
+#include "runtime/process.hpp"
 
 namespace weft::runtime {
 
@@ -16,10 +16,6 @@ void write_event(unsigned seat, uint64_t enable_word, const Payload& payload, co
 
 inline uint32_t low_bits(const char* address) {
   return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(address));
-}
-
-inline void publish(Writer& writer, const char* end) {
-  writer.slot->published.store(low_bits(end) + writer.position_bias, std::memory_order_release);
 }
 
 }  // namespace weft::runtime

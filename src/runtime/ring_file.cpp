@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "runtime/address_space.hpp"
 #include "runtime/module.hpp"
 #include "runtime/system.hpp"
 #include "wire/clock.hpp"
@@ -41,17 +42,11 @@ uint32_t tag_sites() {
   return static_cast<uint32_t>(total);
 }
 
-uint64_t limit_of(int resource) {
-  rlimit64 limit{};
-  return ::syscall(SYS_prlimit64, 0, resource, nullptr, &limit) == 0 ? limit.rlim_cur : RLIM64_INFINITY;
-}
-
-/// Shrinks the ring to a small share of a limited address space, and to the file size limit, past which
-/// ftruncate would raise SIGXFSZ. False if even the smallest ring is too large.
+/// Shrinks the ring to the file size limit, past which ftruncate would raise SIGXFSZ. False if even the
+/// smallest ring is too large.
 bool choose_geometry(Link& link, uint64_t buffer_bytes) {
-  const uint64_t address_space = std::min<uint64_t>(limit_of(RLIMIT_AS), SIZE_MAX);
-  const uint64_t allowed_bytes = std::min(address_space / 32, limit_of(RLIMIT_FSIZE));
-  wire::Geometry& geometry = link.ring.geometry;
+  const uint64_t allowed_bytes = limit_of(RLIMIT_FSIZE);
+  wire::Geometry& geometry = link.geometry;
   geometry = {.slot_count = wire::max_slots, .description_bytes = tag_sites()};
   link.buffer_chunks =
       static_cast<uint32_t>(std::min(buffer_bytes, wire::max_buffer_bytes) / wire::chunk_bytes) + 1;
@@ -65,25 +60,43 @@ bool choose_geometry(Link& link, uint64_t buffer_bytes) {
   }
 }
 
-size_t chunks_size(const wire::Geometry& geometry) {
-  return size_t{geometry.chunk_count} * wire::chunk_bytes;
+/// The offset is small enough for the first of the two words that a 32-bit system takes.
+bool write_at(int file, const void* data, size_t size, uint64_t offset) {
+  errno = ENOSPC;
+  return ::syscall(SYS_pwrite64, file, data, size, static_cast<long>(offset), 0L) == static_cast<long>(size);
 }
 
-bool map_ring(Link& link, int file) {
-  const wire::Geometry& geometry = link.ring.geometry;
-  const auto head_size = static_cast<size_t>(geometry.chunks_offset());
-  if (::ftruncate64(file, static_cast<off64_t>(geometry.total_bytes())) != 0 ||
-      ::syscall(SYS_fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    return false;
-  }
-  link.ring.header =
-      static_cast<wire::RingHeader*>(map_memory(head_size, PROT_READ | PROT_WRITE, MAP_SHARED, file));
-  // Chunks are made accessible as they are needed, or mlockall would fault them all in.
-  link.chunks = static_cast<char*>(map_memory(chunks_size(geometry), PROT_NONE, MAP_SHARED, file, head_size));
-  if (link.ring.header == nullptr || link.chunks == nullptr) return false;
-  advise(link.chunks, chunks_size(geometry), MADV_DONTFORK);
-  advise(link.chunks, chunks_size(geometry), MADV_DONTDUMP);
-  return true;
+bool write_descriptions(int file, uint64_t offset) {
+  char batch[1024];
+  size_t batch_size = 0;
+  bool is_written = true;
+  const auto flush = [&] {
+    is_written = is_written && write_at(file, batch, batch_size, offset);
+    offset += std::exchange(batch_size, 0);
+  };
+  for_each_site([&](const wire::Site& site) {
+    const char* const end = description_of(site) + description_size(site);
+    for (const char* from = description_of(site); from != end;) {
+      const size_t part = std::min<size_t>(end - from, sizeof batch - batch_size);
+      copy_bytes(batch + batch_size, from, part);
+      from += part;
+      batch_size += part;
+      if (batch_size == sizeof batch) flush();
+    }
+  });
+  flush();
+  return is_written;
+}
+
+/// It is not mapped yet, as that may have to wait.
+bool fill_ring(int file, const wire::Geometry& geometry) {
+  wire::RingHeader header{};
+  header.slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
+  header.heartbeat_ms.store(static_cast<uint32_t>(monotonic_ns() / 1'000'000), std::memory_order_relaxed);
+  return ::ftruncate64(file, static_cast<off64_t>(geometry.total_bytes())) == 0 &&
+         ::syscall(SYS_fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+         write_at(file, &header, sizeof header, 0) &&
+         write_descriptions(file, geometry.descriptions_offset());
 }
 
 int64_t monotonic_offset_ns() {
@@ -95,44 +108,25 @@ int64_t monotonic_offset_ns() {
 
 }  // namespace
 
-Delivery create_ring(Link& link, const wire::Invitation& invitation) {
+Delivery send_new_ring(Link& link, const wire::Invitation& invitation, int& file) {
   if (!choose_geometry(link, invitation.buffer_bytes)) {
     errno = EFBIG;
     return Delivery::try_later;
   }
-  const Descriptor file(::syscall(SYS_memfd_create, "weft-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  Delivery outcome = Delivery::try_later;
-  if (file && map_ring(link, file.get())) {
-    char* description = link.ring.at<char>(link.ring.geometry.descriptions_offset());
-    for_each_site([&](const wire::Site& site) {
-      const size_t size = description_size(site);
-      copy_bytes(description, description_of(site), size);
-      description += size;
-    });
-    link.slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
-    link.ring.header->slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
-    link.ring.header->heartbeat_ms.store(static_cast<uint32_t>(monotonic_ns() / 1'000'000),
-                                         std::memory_order_relaxed);
+  Descriptor ring(::syscall(SYS_memfd_create, "weft-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!ring || !fill_ring(ring.get(), link.geometry)) return Delivery::try_later;
+  link.slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
 
-    wire::Hello hello = {.version = wire::layout_version,
-                         .pid = own_pid(),
-                         .geometry = link.ring.geometry,
-                         .uses_counter = link.uses_counter ? 1U : 0U,
-                         .clock_offset_ns = link.uses_counter ? 0 : monotonic_offset_ns()};
-    std::memcpy(hello.token, invitation.token, sizeof hello.token);
-    outcome = call_recorder(invitation, &hello, file.get());
-    link.awaits_recognition = hello.is_in_other_pid_namespace != 0;
-  }
-  const KeepErrno keep;
-  if (outcome != Delivery::done) unmap_ring(link);
+  wire::Hello hello = {.version = wire::layout_version,
+                       .pid = own_pid(),
+                       .geometry = link.geometry,
+                       .uses_counter = link.uses_counter ? 1U : 0U,
+                       .clock_offset_ns = link.uses_counter ? 0 : monotonic_offset_ns()};
+  std::memcpy(hello.token, invitation.token, sizeof hello.token);
+  const Delivery outcome = call_recorder(invitation, &hello, ring.get());
+  link.awaits_recognition = hello.is_in_other_pid_namespace != 0;
+  if (outcome == Delivery::done) file = ring.release();
   return outcome;
-}
-
-void unmap_ring(Link& link) {
-  unmap_memory(link.chunks, chunks_size(link.ring.geometry));
-  unmap_memory(link.ring.header, static_cast<size_t>(link.ring.geometry.chunks_offset()));
-  link.chunks = nullptr;
-  link.ring.header = nullptr;
 }
 
 }  // namespace weft::runtime

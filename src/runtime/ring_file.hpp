@@ -1,14 +1,12 @@
 #pragma once
 
+#include "runtime/link.hpp"
 #include "runtime/socket.hpp"
-#include "runtime/state.hpp"
 
 namespace weft::runtime {
 
-/// Makes the link's ring, describes the module's sites in it and sends it to the recorder. Unless that is
-/// done, the link is left with no ring.
-Delivery create_ring(Link& link, const wire::Invitation& invitation);
-
-void unmap_ring(Link& link);
+/// Makes the file of the link's ring, describes the module's sites in it and sends it to the recorder. If
+/// that is done, the caller is to map and close `file`.
+Delivery send_new_ring(Link& link, const wire::Invitation& invitation, int& file);
 
 }  // namespace weft::runtime

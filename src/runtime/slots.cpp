@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "runtime/module.hpp"
 #include "runtime/system.hpp"
 
 // glibc 2.35 and later register an rseq area for each thread, in which the kernel keeps the current CPU.
@@ -16,30 +15,41 @@ extern "C" __attribute__((weak, visibility("default"))) const unsigned __rseq_si
 namespace weft::runtime {
 namespace {
 
-const volatile uint32_t* find_current_cpu() {
-  if (&__rseq_size == nullptr || __rseq_size == 0) return nullptr;
+ptrdiff_t find_cpu_offset() {
+  if (&__rseq_size == nullptr || __rseq_size == 0) return 0;
   constexpr ptrdiff_t cpu_id_offset = 4;
-  const auto* const cpu = reinterpret_cast<const volatile uint32_t*>(
+  const auto* const cpu = reinterpret_cast<const volatile int32_t*>(
       static_cast<char*>(__builtin_thread_pointer()) + __rseq_offset + cpu_id_offset);
-  return static_cast<int32_t>(*cpu) >= 0 ? cpu : nullptr;
+  return *cpu >= 0 ? __rseq_offset + cpu_id_offset : 0;
+}
+
+/// The recorder passes over a slot that is `known` before it has been `taken`.
+bool claim_slot(wire::Slot& slot) {
+  wire::SlotState state = slot.state.load(std::memory_order_relaxed);
+  return state == wire::SlotState::free &&
+         slot.state.compare_exchange_strong(state, wire::SlotState::known, std::memory_order_acquire);
 }
 
 /// Looks at a few slots before it adds one, and at all of them only when it cannot.
-wire::Slot* find_free_slot(Link& link) {
-  const uint32_t used = link.slots_used.load(std::memory_order_relaxed);
-  const bool can_add = used < link.ring.geometry.slot_count;
-  for (uint32_t looks = can_add ? std::min(used, 64U) : used; looks > 0; --looks) {
-    link.next_slot = (link.next_slot + 1) % used;
-    wire::Slot& slot = link.ring.slot(link.next_slot);
-    if (link.next_slot != wire::shared_slot &&
-        slot.state.load(std::memory_order_acquire) == wire::SlotState::free) {
-      return &slot;
-    }
+wire::Slot* take_free_slot(Link& link) {
+  uint32_t used = link.slots_used.load(std::memory_order_acquire);
+  const uint32_t mapped = link.slots_mapped();
+  uint32_t index = link.next_slot.load(std::memory_order_relaxed);
+  for (uint32_t looks = used < mapped ? std::min(used, 64U) : used; looks > 0; --looks) {
+    index = (index + 1) % used;
+    link.next_slot.store(index, std::memory_order_relaxed);
+    if (index != wire::shared_slot && claim_slot(link.slot(index))) return &link.slot(index);
   }
-  if (!can_add) return nullptr;
-  link.slots_used.store(used + 1, std::memory_order_relaxed);
-  link.ring.header->slots_used.store(used + 1, std::memory_order_release);
-  return &link.ring.slot(used);
+  while (used < mapped) {
+    if (!link.slots_used.compare_exchange_weak(used, used + 1)) continue;
+    // The recorder takes a count that falls for damage.
+    std::atomic<uint32_t>& shown = link.header->slots_used;
+    for (uint32_t count = shown.load(); count <= used && !shown.compare_exchange_weak(count, used + 1);) {
+    }
+    if (claim_slot(link.slot(used))) return &link.slot(used);
+    ++used;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -47,40 +57,39 @@ wire::Slot* find_free_slot(Link& link) {
 void read_thread_name(char (&name)[wire::thread_name_bytes]) { ::syscall(SYS_prctl, PR_GET_NAME, name); }
 
 bool bind_writer(Writer& writer, const Writer& first, Link& link) {
-  wire::Slot* const slot = find_free_slot(link);
+  wire::Slot* const slot = take_free_slot(link);
   if (slot == nullptr) return false;
   read_thread_name(writer.name);
   copy_bytes(slot->name, writer.name, sizeof writer.name);
   slot->pid = first.pid;
-  slot->tid = first.tid;
+  slot->tid = first.tid.load(std::memory_order_relaxed);
   slot->state.store(wire::SlotState::taken, std::memory_order_release);
 
-  writer.link = &link;
+  writer.link.store(&link);
   writer.slot = slot;
   writer.generation = link.generation;
-  writer.seat_generation = &seat_at(link.seat).generation;
   // Without this the writer never takes the fast path, which would not notice the owner's return.
-  writer.cpu = first.may_be_borrowed ? nullptr : find_current_cpu();
+  writer.cpu_offset = first.may_be_borrowed ? 0 : find_cpu_offset();
   return true;
 }
 
 void unbind_writer(Writer& writer) {
-  if (is_bound(writer)) writer.slot->state.store(wire::SlotState::closed, std::memory_order_release);
-  writer.link = nullptr;
+  if (bound_link(writer) != nullptr)
+    writer.slot->state.store(wire::SlotState::closed, std::memory_order_release);
+  writer.link.store(nullptr, std::memory_order_relaxed);
   writer.next_check_time = 0;
   writer.position = writer.fast_limit = writer.chunk_end = nullptr;
   writer.position_bias = writer.name_checks = 0;
 }
 
-void await_recognition(Writer& writer) {
-  constexpr uint64_t patience_ns = 100'000'000;
-  if (!writer.link->awaits_recognition) return;
+void await_recognition(Link& link, const wire::Slot& slot) {
+  constexpr uint64_t patience_ns = 20'000'000;
+  if (!link.awaits_recognition) return;
+  const std::atomic<uint32_t>& heartbeat_ms = link.header->heartbeat_ms;
+  if (heartbeat_ms.load() == link.missed_heartbeat_ms.load()) return;
   const uint64_t deadline_ns = monotonic_ns() + patience_ns;
-  while (writer.slot->state.load(std::memory_order_relaxed) == wire::SlotState::taken) {
-    if (monotonic_ns() > deadline_ns) {
-      writer.link->awaits_recognition = false;
-      return;
-    }
+  while (slot.state.load(std::memory_order_relaxed) == wire::SlotState::taken) {
+    if (monotonic_ns() > deadline_ns) return link.missed_heartbeat_ms.store(heartbeat_ms.load());
     sleep_briefly();
   }
 }

@@ -13,6 +13,7 @@
 #include <csignal>
 #include <cstdint>
 #include <ctime>
+#include <utility>
 
 namespace weft::runtime {
 
@@ -54,27 +55,6 @@ inline void sleep_briefly() {
   futex_wait(never, 0, &timeout);
 }
 
-/// Holds a lock that is free when zero. Signals wait meanwhile, as a handler may want the same lock.
-class Locked {
- public:
-  explicit Locked(std::atomic<uint32_t>& word) : word_(word) {
-    uint32_t expected = 0;
-    if (word.compare_exchange_strong(expected, held, std::memory_order_acquire)) return;
-    while (word.exchange(contended, std::memory_order_acquire) != 0) futex_wait(word, contended);
-  }
-  Locked(const Locked&) = delete;
-  ~Locked() {
-    if (word_.exchange(0, std::memory_order_release) == contended) futex_wake(word_);
-  }
-
- private:
-  static constexpr uint32_t held = 1;
-  static constexpr uint32_t contended = 2;
-
-  BlockSignals signals_;
-  std::atomic<uint32_t>& word_;
-};
-
 class Descriptor {
  public:
   explicit Descriptor(long number) : number_(static_cast<int>(number)) {}
@@ -85,26 +65,12 @@ class Descriptor {
   }
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }
+  /// The caller is to close it.
+  int release() { return std::exchange(number_, -1); }
 
  private:
   int number_;
 };
-
-/// Null on failure.
-inline void* map_memory(size_t size, int protection, int flags, int file = -1, size_t offset = 0) {
-#ifdef SYS_mmap2
-  const long address = ::syscall(SYS_mmap2, nullptr, size, protection, flags, file, offset / 4096);
-#else
-  const long address = ::syscall(SYS_mmap, nullptr, size, long{protection}, long{flags}, long{file}, offset);
-#endif
-  return address == -1 ? nullptr : reinterpret_cast<void*>(address);
-}
-inline void unmap_memory(void* address, size_t size) {
-  if (address != nullptr) ::syscall(SYS_munmap, address, size);
-}
-inline bool advise(void* address, size_t size, int advice) {
-  return ::syscall(SYS_madvise, address, size, advice) == 0;
-}
 
 inline uint32_t own_pid() { return static_cast<uint32_t>(::syscall(SYS_getpid)); }
 inline uint32_t own_tid() { return static_cast<uint32_t>(::syscall(SYS_gettid)); }

@@ -1,8 +1,8 @@
 #include "runtime/threads.hpp"
 
-#include <new>
-
 #include "runtime/link.hpp"
+#include "runtime/mapper.hpp"
+#include "runtime/ring_mapping.hpp"
 #include "runtime/slots.hpp"
 #include "runtime/system.hpp"
 
@@ -18,46 +18,68 @@ constexpr unsigned max_depth = 8;
 constexpr unsigned threads_checked_per_start = 4;
 
 __thread Writer* first_writer_storage;
-std::atomic<Process*> latest_process;
 
 bool set_first_writer(Writer* writer) {
   if (thread_storage.static_offset != 0) {
     static_first_writer() = writer;
     return true;
   }
-  if (!thread_storage.has_key.load(std::memory_order_relaxed)) {
-    if (::pthread_key_create(&thread_storage.key, nullptr) != 0) return false;
-    thread_storage.has_key.store(true, std::memory_order_release);
+  if (thread_storage.key_plus_one.load(std::memory_order_acquire) == 0) {
+    pthread_key_t key = 0;
+    if (::pthread_key_create(&key, nullptr) != 0) return false;
+    if (uint32_t none = 0; !thread_storage.key_plus_one.compare_exchange_strong(none, key + 1))
+      ::pthread_key_delete(key);
   }
-  return ::pthread_setspecific(thread_storage.key, writer) == 0;
+  return ::pthread_setspecific(thread_storage.key_plus_one.load(std::memory_order_relaxed) - 1, writer) == 0;
 }
 
-void free_chain(Process& process, Writer* writer) {
-  while (writer != nullptr) {
-    Writer* const next = writer->next;
-    unbind_writer(*writer);
-    process.free_writers = new (writer) Writer{.next = process.free_writers};
-    writer = next;
+void free_chain(Process& process, Writer* first) {
+  first->tid.store(0, std::memory_order_relaxed);
+  for (Writer* next = first; next != nullptr;) {
+    Writer& writer = *next;
+    next = std::exchange(writer.next, nullptr);
+    unbind_writer(writer);
+    release_writer(writer);
+    uint64_t top = process.free_top.load(std::memory_order_relaxed);
+    do {
+      writer.next_free.store(static_cast<uint16_t>(top), std::memory_order_relaxed);
+    } while (!process.free_top.compare_exchange_weak(top, wire::next_stack_top(top, writer.index + 1U)));
   }
 }
 
-void reap_threads(Process& process, unsigned checks) {
-  for (uint32_t looks = process.writers_used; looks > 0 && checks > 0; --looks) {
-    process.next_to_reap = (process.next_to_reap + 1) % process.writers_used;
-    Writer& first = process.writers[process.next_to_reap];
-    if (first.tid == 0 || first.may_be_borrowed) continue;
+/// Returns whether it has found one that has ended.
+bool reap_threads(Process& process) {
+  bool has_reaped = false;
+  const uint32_t used = process.writers_used.load();
+  for (uint32_t looks = used, checks = threads_checked_per_start; looks > 0 && checks > 0; --looks) {
+    const uint32_t index = (process.next_to_reap.load(std::memory_order_relaxed) + 1) % used;
+    process.next_to_reap.store(index, std::memory_order_relaxed);
+    Writer& first = process.writer(index);
+    uint32_t tid = first.tid.load(std::memory_order_acquire);
+    if (tid == 0 || first.may_be_borrowed) continue;
     --checks;
-    if (::syscall(SYS_tgkill, first.pid, first.tid, 0) != 0 && errno == ESRCH) free_chain(process, &first);
+    // Another thread may have found the same.
+    if (::syscall(SYS_tgkill, first.pid, tid, 0) == 0 || errno != ESRCH ||
+        !first.tid.compare_exchange_strong(tid, 0))
+      continue;
+    free_chain(process, &first);
+    has_reaped = true;
   }
+  return has_reaped;
 }
 
 Writer* allocate_writer(Process& process) {
-  if (Writer* const writer = process.free_writers) {
-    process.free_writers = writer->next;
-    writer->next = nullptr;
-    return writer;
+  for (uint64_t top = process.free_top.load(); static_cast<uint32_t>(top) != 0;) {
+    Writer& writer = process.writer(static_cast<uint32_t>(top) - 1);
+    const uint16_t below = writer.next_free.load(std::memory_order_relaxed);
+    if (process.free_top.compare_exchange_weak(top, wire::next_stack_top(top, below))) return &writer;
   }
-  return process.writers_used < Process::max_writers ? &process.writers[process.writers_used++] : nullptr;
+  for (uint32_t index = process.writers_used.load(); index < process.writers_mapped();) {
+    if (!process.writers_used.compare_exchange_weak(index, index + 1)) continue;
+    process.writer(index).index = static_cast<uint16_t>(index);
+    return &process.writer(index);
+  }
+  return nullptr;
 }
 
 /// The id that the C library has on record for the calling thread, which a thread's CPU clock encodes.
@@ -67,7 +89,8 @@ uint32_t recorded_tid() {
 }
 
 bool is_callers(const Writer* first) {
-  return first != nullptr && first->tid != 0 && (!first->may_be_borrowed || first->tid == own_tid());
+  const uint32_t tid = first != nullptr ? first->tid.load(std::memory_order_relaxed) : 0;
+  return tid != 0 && (!first->may_be_borrowed || tid == own_tid());
 }
 
 Writer* start_thread(Process& process) {
@@ -75,12 +98,13 @@ Writer* start_thread(Process& process) {
     set_first_writer(nullptr);
     free_chain(process, borrowed);
   }
-  reap_threads(process, threads_checked_per_start);
+  reap_threads(process);
   Writer* const first = allocate_writer(process);
   if (first == nullptr) return nullptr;
   first->pid = own_pid();
-  first->tid = own_tid();
-  first->may_be_borrowed = first->tid != recorded_tid();
+  const uint32_t tid = own_tid();
+  first->may_be_borrowed = tid != recorded_tid();
+  first->tid.store(tid, std::memory_order_release);
   if (set_first_writer(first)) return first;
   free_chain(process, first);
   return nullptr;
@@ -110,7 +134,7 @@ Writer* find_spare_writer(Process& process, Writer& first, uintptr_t frame) {
   for (Writer* writer = &first; writer != nullptr; last = writer, writer = writer->next) {
     if (writer->busy_frame() != 0) {
       ++depth;
-    } else if (!is_bound(*writer)) {
+    } else if (bound_link(*writer) == nullptr) {
       unbind_writer(*writer);
       return writer;
     }
@@ -127,35 +151,43 @@ Writer* reuse_writer(unsigned seat, uintptr_t frame) {
     // Marked before it is checked, so that neither a handler nor the retiring of its ring can come between.
     writer->state.store(frame, std::memory_order_relaxed);
     signal_fence();
-    if (is_bound(*writer) && writer->link->seat == seat) return writer;
+    if (const Link* const link = bound_link(*writer); link != nullptr && link->seat == seat) return writer;
     release_writer(*writer);
   }
   return nullptr;
 }
 
-/// Sets `should_wait` instead of counting a loss, if that is allowed and the recorder can help.
-Writer* prepare_writer(Process& process, unsigned seat, uintptr_t frame, bool& should_wait) {
-  const bool may_wait = should_wait;
-  should_wait = false;
-  const Locked lock(process.lock);
-  Link* const link = open_link(process, seat);
-  if (link == nullptr) return nullptr;
-  if (link->is_open.load(std::memory_order_relaxed)) {
-    Writer* first = first_writer();
-    if (!is_callers(first)) first = start_thread(process);
-    if (Writer* const writer = first != nullptr ? find_spare_writer(process, *first, frame) : nullptr) {
-      if (bind_writer(*writer, *first, *link)) {
-        writer->state.store(frame, std::memory_order_relaxed);
-        return writer;
-      }
-      reap_threads(process, threads_checked_per_start);
-      // Only the slots of threads that have ended will ever come back.
-      should_wait = may_wait && process.free_writers != nullptr;
-    }
-    if (!check_recorder(*link)) should_wait = false;
+/// What came of trying to bind a writer.
+struct Binding {
+  Writer* writer = nullptr;
+  wire::Slot* slot = nullptr;
+  Link* link = nullptr;  ///< Null if there is none yet.
+  uint32_t chunks_mapped = 0;
+  bool has_slots_to_come = false;  ///< Whether the recorder will free those of threads that have ended.
+};
+
+Binding bind_new_writer(unsigned seat, uintptr_t frame) {
+  const BlockSignals signals;
+  const LinkGuard guard(own_pid());
+  Link* const link = find_link(seat);
+  if (link == nullptr) return {};
+  const uint32_t chunks_mapped = link->chunks_mapped.load(std::memory_order_acquire);
+  Process& process = *link->process;
+  const uint32_t writers_mapped = process.writers_mapped();
+  Writer* first = first_writer();
+  if (!is_callers(first)) first = start_thread(process);
+  Writer* const writer = first != nullptr ? find_spare_writer(process, *first, frame) : nullptr;
+  if (writer != nullptr && bind_writer(*writer, *first, *link)) {
+    writer->state.store(frame);
+    return {writer, writer->slot, link};
   }
-  if (!should_wait) count_loss_without_slot(*link);
-  return nullptr;
+  // More of the ring is no help to a thread whose handlers are nested too deep.
+  const bool lacks_room = writer != nullptr || process.writers_used.load() >= writers_mapped;
+  const bool has_ended_threads =
+      writer != nullptr && (reap_threads(process) || static_cast<uint32_t>(process.free_top.load()) != 0);
+  return {.link = link,
+          .chunks_mapped = lacks_room ? chunks_mapped : link->geometry.chunk_count,
+          .has_slots_to_come = check_recorder(*link) && has_ended_threads};
 }
 
 }  // namespace
@@ -165,47 +197,28 @@ void use_static_thread_storage() {
                                  reinterpret_cast<intptr_t>(__builtin_thread_pointer());
 }
 
-Process* current_process() {
-  Process* known = latest_process.load(std::memory_order_acquire);
-  if (known != nullptr && known->is_ours) return known;
-  // What a fork left of the parent's stays mapped: the thread that forked still points into it.
-  auto* const process = static_cast<Process*>(
-      map_memory(sizeof(Process), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE));
-  if (process != nullptr && advise(process, sizeof(Process), MADV_WIPEONFORK)) {
-    advise(process, sizeof(Process), MADV_NOHUGEPAGE);
-    process->is_ours = true;
-    if (latest_process.compare_exchange_strong(known, process)) return process;
-  }
-  unmap_memory(process, sizeof(Process));
-  return known != nullptr && known->is_ours ? known : nullptr;
-}
-
 void release_process() {
-  Process* const process = latest_process.load(std::memory_order_acquire);
-  if (process == nullptr) return;
-  for (uint32_t index = 0; index < process->writers_used; ++index) {
-    if (process->writers[index].busy_frame() != 0) return;
-  }
-  if (thread_storage.has_key.exchange(false)) ::pthread_key_delete(thread_storage.key);
-  latest_process.store(nullptr, std::memory_order_relaxed);
-  close_links(*process);
-  unmap_memory(process, sizeof(Process));
+  if (!close_links()) return;
+  if (const uint32_t key_plus_one = thread_storage.key_plus_one.exchange(0))
+    ::pthread_key_delete(key_plus_one - 1);
 }
 
 Writer* acquire_writer(unsigned seat, uintptr_t frame, bool may_wait) {
   if (Writer* const writer = reuse_writer(seat, frame)) return writer;
-  Process* const process = current_process();
-  if (process == nullptr) {
-    report_failure(seat, ENOMEM);
-    return nullptr;
-  }
-  for (bool should_wait = may_wait;; sleep_briefly()) {
-    if (Writer* const writer = prepare_writer(*process, seat, frame, should_wait)) {
-      await_recognition(*writer);
-      return writer;
+  for (;;) {
+    const Binding binding = bind_new_writer(seat, frame);
+    if (binding.writer != nullptr) {
+      await_recognition(*binding.link, *binding.slot);
+      return binding.writer;
     }
-    if (!should_wait) return nullptr;
+    const bool is_mapping =
+        binding.link == nullptr ? open_link(seat, false) : grow_link(*binding.link, binding.chunks_mapped);
+    if (is_mapping && await_mapper()) continue;
+    if (!may_wait || !(is_mapping || binding.has_slots_to_come)) break;
+    sleep_briefly();
   }
+  count_loss_without_slot(seat);
+  return nullptr;
 }
 
 }  // namespace weft::runtime

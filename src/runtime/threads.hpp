@@ -1,20 +1,19 @@
 #pragma once
 
-// Gives threads their writers, and takes them back when the threads are gone. That is noticed when later
-// threads start: a destructor could outlive the module's code, and would miss the events that follow it.
+// Gives threads their writers, and takes them back when the threads are gone, with no lock. That is noticed
+// when later threads start: a destructor could outlive the module's code, and would miss later events.
 
 #include <pthread.h>
 
-#include "runtime/state.hpp"
+#include "runtime/process.hpp"
 
 namespace weft::runtime {
 
 /// Where each thread keeps its first writer. A module that dlopen loaded uses a key: static storage could
 /// make dlopen fail, and dynamic storage calls malloc on first use, which a signal handler must not.
 struct ThreadStorage {
-  intptr_t static_offset;  ///< From the thread pointer; 0 if there is no static storage.
-  std::atomic<bool> has_key;
-  pthread_key_t key;
+  intptr_t static_offset;              ///< From the thread pointer; 0 if there is no static storage.
+  std::atomic<uint32_t> key_plus_one;  ///< 0 until a thread has made the key.
 };
 extern __attribute__((visibility("hidden"))) ThreadStorage thread_storage;
 
@@ -28,12 +27,9 @@ inline Writer*& static_first_writer() {
 /// Null before the thread's first event. In a forked child it points to zeroes until then.
 inline Writer* first_writer() {
   if (thread_storage.static_offset != 0) return static_first_writer();
-  if (!thread_storage.has_key.load(std::memory_order_acquire)) return nullptr;
-  return static_cast<Writer*>(::pthread_getspecific(thread_storage.key));
+  const uint32_t key_plus_one = thread_storage.key_plus_one.load(std::memory_order_acquire);
+  return key_plus_one != 0 ? static_cast<Writer*>(::pthread_getspecific(key_plus_one - 1)) : nullptr;
 }
-
-/// Maps the private memory if this process has none yet. Null on failure.
-Process* current_process();
 
 /// Frees everything, unless a thread is in the middle of an event.
 void release_process();

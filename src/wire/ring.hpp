@@ -10,7 +10,8 @@
 // recorder reads up to there, and puts the chunks that it has left behind on the free stack.
 //
 //   slot:  free --program--> taken --recorder--> known --program, once the thread is gone--> closed
-//          and from closed back to free when the recorder has read it all
+//          and from closed back to free when the recorder has read it all; a thread claims a free slot by
+//          making it known, which the recorder passes over, and makes it taken when it has filled it in
 //
 //   record:  tag (4) | time (8) | a stack, as a field | the size of the fields (4) | fields
 //   tag:     bits 0-11 the CPU, 12-29 the site, 30 whether there is a size, 31 a stack
@@ -69,6 +70,9 @@ struct Slot {
 /// Has no records. It counts the losses of those who found no slot, and of children that found no recorder.
 constexpr uint32_t shared_slot = 0;
 
+/// The new top of a stack of free items, whose low half is `entry`.
+inline uint64_t next_stack_top(uint64_t top, uint32_t entry) { return ((top >> 32) + 1) << 32 | entry; }
+
 struct RingHeader {
   /// The top free chunk plus one, below a count of changes that defeats ABA.
   alignas(64) Atomic64 free_top;
@@ -81,6 +85,18 @@ struct RingHeader {
   std::atomic<uint32_t> is_abandoned;
   /// Set by a writer that waits for the recorder, which clears it.
   std::atomic<uint32_t> is_awaited;
+  /// Set by the program: the chunks that it has mapped, if it cannot spare the address space for more; or 0.
+  std::atomic<uint32_t> chunk_limit;
+
+  /// `link` is the chunk's. Gives up, and leaks the chunk, if the other side keeps changing the stack.
+  void push_free_chunk(uint32_t chunk, std::atomic<uint32_t>& link) {
+    uint64_t top = free_top.load(std::memory_order_relaxed);
+    for (int attempt = 0; attempt < 10'000; ++attempt) {
+      link.store(static_cast<uint32_t>(top), std::memory_order_relaxed);
+      if (free_top.compare_exchange_strong(top, next_stack_top(top, chunk + 1), std::memory_order_release))
+        return;
+    }
+  }
 };
 
 struct Geometry {
@@ -112,7 +128,7 @@ struct alignas(8) Hello {
 
 static_assert(sizeof(Slot) == 64 && sizeof(RingHeader) == 128 && sizeof(Hello) == 72);
 
-/// The part of a ring that comes before its chunks, as either side has it mapped.
+/// The part of a ring that comes before its chunks, as the recorder has it mapped.
 struct RingView {
   RingHeader* header;
   Geometry geometry;
@@ -127,17 +143,7 @@ struct RingView {
     return at<std::atomic<uint32_t>>(geometry.links_offset())[chunk];
   }
 
-  /// Gives up, and leaks the chunk, if the other side keeps changing the stack.
-  void push_free_chunk(uint32_t chunk) const {
-    uint64_t top = header->free_top.load(std::memory_order_relaxed);
-    for (int attempt = 0; attempt < 10'000; ++attempt) {
-      link(chunk).store(static_cast<uint32_t>(top), std::memory_order_relaxed);
-      if (header->free_top.compare_exchange_strong(top, next_top(top, chunk + 1), std::memory_order_release))
-        return;
-    }
-  }
-
-  static uint64_t next_top(uint64_t top, uint32_t entry) { return ((top >> 32) + 1) << 32 | entry; }
+  void push_free_chunk(uint32_t chunk) const { header->push_free_chunk(chunk, link(chunk)); }
 };
 
 }  // namespace weft::wire

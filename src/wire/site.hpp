@@ -9,7 +9,8 @@
 
 namespace weft::wire {
 
-constexpr unsigned max_fields = 16;
+/// A span's token is one more than a tracepoint's own 16.
+constexpr unsigned max_fields = 17;
 
 /// Stands for a NUL inside a string, which would end it in every format that weft writes: U+2400, in UTF-8.
 constexpr char embedded_null_text[] = "\xe2\x90\x80";
@@ -73,7 +74,7 @@ struct alignas(8) Site {
   uint8_t version;
   SiteKind kind;
   uint8_t field_count;
-  uint8_t unused;
+  uint8_t has_token;  ///< Whether the first field is a span's token, and so not the tracepoint's own.
 
   const FieldType* types() const { return reinterpret_cast<const FieldType*>(this + 1); }
   /// "provider:name". The fields' names follow it, each after the NUL of the one before.

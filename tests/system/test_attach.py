@@ -76,7 +76,8 @@ def test_a_thousand_times_over(puppet):
             tell(puppet, "t 2")
         if round % 100 == 99:
             assert sequences() == [10 + 2 * round, 11 + 2 * round]
-    assert Path(f"/proc/{puppet.pid}/maps").read_text().count("weft-ring") <= 3
+    mappings = Path(f"/proc/{puppet.pid}/maps").read_text().splitlines()
+    assert len({line.split()[4] for line in mappings if "weft-ring" in line}) == 1 and len(mappings) < 120
 
 
 def test_attaching_to_a_program_in_full_flow():

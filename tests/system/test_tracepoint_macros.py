@@ -6,6 +6,7 @@ from pathlib import Path
 import ctf_oracle
 import pytest
 from harness import BUILD, SOURCE, events, program, require_tool, run, weft
+from kernel_support import require
 from tracepoint_support import PROGRAMS, STRICT, compile_program, names_and_fields
 
 pytestmark = pytest.mark.unsanitized
@@ -217,6 +218,41 @@ def test_probes_in_shared_code_survive_each_linker(command):
         assert f"{int(location, 16):x}" in nops
         assert int(base, 16) == sections[".stapsdt.base"].start
         assert int(semaphore, 16) in sections[".probes"]
+
+
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-shared"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_the_kernel_raises_a_semaphore_where_the_program_reads_it(linker, kind):
+    require("uprobes")
+    Path("own.c").write_text(
+        "#include <weft/trace.h>\nvoid emit(void) { for (int i = 0; i < 3; ++i) { WEFT_SPAN(app, own, (i, i)); } }"
+    )
+    Path("main.c").write_text("void emit(void); int main(void) { emit(); }")
+    flags = ["-O2", "-fPIC", f"-fuse-ld={linker}", "-Wl,-z,now,--gc-sections", kind, "own.c"]
+    if kind == "-shared":
+        module = compile_program("gcc", *flags, output="libown.so")
+        run("gcc", "main.c", module, "-o", "program")
+    else:
+        module = compile_program("gcc", *flags, "main.c")
+
+    # Every consumer gives the kernel the semaphore's offset in the file, which no other segment may share.
+    writable = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ RW", run("readelf", "-lW", module).stdout)
+    segments = [[int(number, 16) for number in segment] for segment in writable]
+    for text in re.findall(r"Semaphore: (\w+)", run("readelf", "-n", module).stdout):
+        semaphore = int(text, 16)
+        (page,) = [
+            (offset + semaphore - start) // 4096
+            for offset, start, size in segments
+            if 0 <= semaphore - start < size
+        ]
+        first = next(
+            start for offset, start, size in segments if offset // 4096 <= page <= (offset + size) // 4096
+        )
+        assert first == max(start for _, start, _ in segments if start <= semaphore)
+
+    probes = ["--probe", "usdt:app:own_begin", "--probe", "usdt:app:own_end"]
+    weft("record", "--no-tracepoints", *probes, "--", "./program")
+    assert [list(fields.values()) for _, fields in names_and_fields()] == [[0], [], [1], [], [2], []]
 
 
 @pytest.mark.parametrize(

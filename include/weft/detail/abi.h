@@ -14,6 +14,8 @@
 #define WEFT_DETAIL_KIND_KEYED_END 4
 #define WEFT_DETAIL_KIND_COUNTER 5
 #define WEFT_DETAIL_KIND_MARK 6
+/* 1 for the two kinds of a scope, otherwise 0. The assembler reads it too. */
+#define WEFT_DETAIL_HAS_TOKEN(kind) ((6 >> (kind)) & 1)
 
 /* A field's type is the sum of a shape, a class of number and the base-2 logarithm of that number's size. */
 #define WEFT_DETAIL_UNSIGNED 0x00
@@ -57,6 +59,12 @@ WEFT_DETAIL_ENTRY(weft_detail_emit_0);
 WEFT_DETAIL_ENTRY(weft_detail_emit_1);
 WEFT_DETAIL_ENTRY(weft_detail_emit_2);
 WEFT_DETAIL_ENTRY(weft_detail_emit_3);
+/* For a scope's beginning. The fields come after an argument that points to where its token is to be kept. */
+WEFT_DETAIL_ENTRY(weft_detail_emit_begin);
+WEFT_DETAIL_ENTRY(weft_detail_emit_begin_0);
+WEFT_DETAIL_ENTRY(weft_detail_emit_begin_1);
+WEFT_DETAIL_ENTRY(weft_detail_emit_begin_2);
+WEFT_DETAIL_ENTRY(weft_detail_emit_begin_3);
 
 /* Never defined: it only makes the compiler check a marker's format. */
 __attribute__((format(printf, 1, 2))) int weft_detail_check_format(const char* format, ...);

@@ -107,11 +107,16 @@ void weft_detail_set_unsupported(struct weft_detail_argument* to, ...);
 
 struct weft_detail_scope {
   struct weft_detail_site* site;
+  const uint64_t* token;
 };
 
 WEFT_DETAIL_INLINE void weft_detail_leave(const struct weft_detail_scope* scope) {
   if (__builtin_expect(*(const volatile uint64_t*)&scope->site->enable_word == 0, 1)) return;
-  weft_detail_emit_0(scope->site, 0);
+  {
+    struct weft_detail_argument token;
+    token.value = *scope->token;
+    weft_detail_emit_1(scope->site, &token);
+  }
   __asm__ __volatile__(""); /* A tail call would leave the span's function out of its stack. */
 }
 

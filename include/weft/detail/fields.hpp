@@ -145,6 +145,7 @@ using FieldOf = Field<std::remove_cv_t<std::remove_reference_t<Expression>>>;
 /// Ends a span when it is destroyed.
 struct Scope {
   weft_detail_site* site;
+  const uint64_t* token;
 
   Scope() = default;
   Scope(const Scope&) = delete;
@@ -152,7 +153,9 @@ struct Scope {
   WEFT_DETAIL_INLINE ~Scope() {
     const volatile uint64_t* enable_word = &site->enable_word;
     if (__builtin_expect(*enable_word == 0, 1)) return;
-    weft_detail_emit_0(site, nullptr);
+    Argument argument;
+    argument.value = *token;
+    weft_detail_emit_1(site, &argument);
     __asm__ __volatile__("");  // A tail call would leave the span's function out of its stack.
   }
 };

@@ -5,8 +5,12 @@
  * types, and heads a COMDAT group, so all uses of one tracepoint in a module share one site:
  *
  *   .probes      enable word (8), runtime's ids (8), offset of a probe stub or 0 (4), version, kind,
- *                field count, 0, a type for each field, then "provider:name" and each field's name
+ *                field count, whether the first field is a token, a type for each field, then
+ *                "provider:name" and each field's name
  *   weft_sites   the site's offset from this entry (4)
+ *
+ * A scope's two events have a token in common, which pairs them when coroutines or fibres take turns. USDT
+ * and user_events leave it out.
  *
  * perf and bcc look for USDT semaphores, the first two bytes of the enable word, in .probes alone.
  */
@@ -29,6 +33,8 @@
 #define WEFT_DETAIL_TYPE_OPERAND(index, offset, name, ...) , [type##index] "n"(weft_type_##index)
 
 #define WEFT_DETAIL_SYMBOL(kind, provider, name) "weft_site." WEFT_DETAIL_TEXT(kind) "." provider "." name
+#define WEFT_DETAIL_SCOPE_SYMBOL(kind, provider, name) WEFT_DETAIL_SYMBOL(kind, provider, name) ".token"
+#define WEFT_DETAIL_ASM_FOR_TOKEN(kind, line) ".if " WEFT_DETAIL_TEXT(WEFT_DETAIL_HAS_TOKEN(kind)) "\n" line "\n.endif\n"
 
 /* `stub` is assembly that may define the label 993, which the runtime then calls as the USDT probe. */
 #define WEFT_DETAIL_ASM_SITE(symbol, kind, provider, name, stub, stub_offset, shape, ...) \
@@ -38,9 +44,12 @@
   ".weak " symbol "\n.hidden " symbol "\n.balign 8\n" \
   symbol ": .8byte 0, 0\n" \
   ".4byte " stub_offset "\n" \
-  ".byte " WEFT_DETAIL_TEXT(WEFT_DETAIL_SITE_VERSION, kind, WEFT_DETAIL_COUNT(__VA_ARGS__), 0) "\n" \
+  ".byte " WEFT_DETAIL_TEXT(WEFT_DETAIL_SITE_VERSION, kind, WEFT_DETAIL_COUNT(__VA_ARGS__) + WEFT_DETAIL_HAS_TOKEN(kind), \
+                            WEFT_DETAIL_HAS_TOKEN(kind)) "\n" \
+  WEFT_DETAIL_ASM_FOR_TOKEN(kind, ".byte " WEFT_DETAIL_TEXT(WEFT_DETAIL_OPAQUE + 3)) \
   WEFT_DETAIL_EACH(WEFT_DETAIL_TYPE_BYTE, shape, __VA_ARGS__) \
   ".asciz \"" provider ":" name "\"\n" \
+  WEFT_DETAIL_ASM_FOR_TOKEN(kind, ".asciz \"span_token\"") \
   WEFT_DETAIL_EACH(WEFT_DETAIL_NAME_TEXT, shape, __VA_ARGS__) \
   ".popsection\n" \
   ".pushsection weft_sites,\"aGR\",%%progbits," symbol ",comdat\n" \
@@ -96,15 +105,15 @@
 
 #define WEFT_DETAIL_DECLARE_NAME(index, offset, name, ...) weft_field_##name,
 #define WEFT_DETAIL_OR_TYPE(index, offset, name, ...) +weft_type_##index | /* NOLINT(bugprone-macro-parentheses) */
-#define WEFT_DETAIL_ENTRY_FOR(count, types) \
-  ((types) >= WEFT_DETAIL_SHAPE_TERMINATED_TEXT || (count) > 3 ? weft_detail_emit \
-   : (count) == 3 ? weft_detail_emit_3 : (count) == 2 ? weft_detail_emit_2 \
-   : (count) == 1 ? weft_detail_emit_1 : weft_detail_emit_0)
+#define WEFT_DETAIL_ENTRY_FOR(entry, count, types) \
+  ((types) >= WEFT_DETAIL_SHAPE_TERMINATED_TEXT || (count) > 3 ? (entry) \
+   : (count) == 3 ? entry##_3 : (count) == 2 ? entry##_2 : (count) == 1 ? entry##_1 : entry##_0)
 #define WEFT_DETAIL_SET_EACH(index, offset, name, ...) WEFT_DETAIL_SET(index, __VA_ARGS__),
 
 /* `__inline__` keeps the length of the assembly from counting against inlining. The arguments are stored and
- * emitted in one full expression, so that C++ temporaries live long enough. */
-#define WEFT_DETAIL_EMIT(symbol, kind, provider, name, shape, ...) \
+ * emitted in one full expression, so that C++ temporaries live long enough. `prelude` is a statement that sets
+ * the argument ahead of the fields, if the kind has one. */
+#define WEFT_DETAIL_EMIT(entry, prelude, symbol, kind, provider, name, shape, ...) \
   do { \
     WEFT_DETAIL_ASSERT(WEFT_DETAIL_COUNT(__VA_ARGS__) <= 16, "a weft tracepoint has at most 16 fields"); \
     enum { WEFT_DETAIL_EACH(WEFT_DETAIL_DECLARE_NAME, shape, __VA_ARGS__) weft_names_differ }; \
@@ -116,7 +125,10 @@
         : [enabled] WEFT_DETAIL_ASM_TEST_OUTPUT(weft_enabled) \
         : "n"(0) WEFT_DETAIL_EACH(WEFT_DETAIL_TYPE_OPERAND, shape, __VA_ARGS__)); \
     if (__builtin_expect(weft_enabled != 0, 0)) { \
-      struct weft_detail_argument weft_arguments[WEFT_DETAIL_COUNT(__VA_ARGS__) + !WEFT_DETAIL_COUNT(__VA_ARGS__)]; \
+      struct weft_detail_argument weft_all[WEFT_DETAIL_COUNT(__VA_ARGS__) + \
+                                           (WEFT_DETAIL_HAS_TOKEN(kind) | !WEFT_DETAIL_COUNT(__VA_ARGS__))]; \
+      struct weft_detail_argument* const weft_arguments = weft_all + WEFT_DETAIL_HAS_TOKEN(kind); \
+      prelude; \
       __extension__(WEFT_DETAIL_EACH(WEFT_DETAIL_SET_EACH, shape, __VA_ARGS__) ({ \
         struct weft_detail_site* weft_site; \
         __asm__ __volatile__ __inline__( \
@@ -125,16 +137,16 @@
                                   WEFT_DETAIL_EACH(WEFT_DETAIL_USDT_SIZE, shape, __VA_ARGS__)) \
             WEFT_DETAIL_ASM_ADDRESS(symbol) \
             : [site] "=r"(weft_site) \
-            : [arguments] "r"(&weft_arguments[0]) WEFT_DETAIL_EACH(WEFT_DETAIL_TYPE_OPERAND, shape, __VA_ARGS__) \
+            : [arguments] "r"(weft_arguments) WEFT_DETAIL_EACH(WEFT_DETAIL_TYPE_OPERAND, shape, __VA_ARGS__) \
             : "memory"); \
-        WEFT_DETAIL_ENTRY_FOR(WEFT_DETAIL_COUNT(__VA_ARGS__), \
-                              WEFT_DETAIL_EACH(WEFT_DETAIL_OR_TYPE, shape, __VA_ARGS__) 0)(weft_site, weft_arguments); \
+        WEFT_DETAIL_ENTRY_FOR(entry, WEFT_DETAIL_COUNT(__VA_ARGS__), \
+                              WEFT_DETAIL_EACH(WEFT_DETAIL_OR_TYPE, shape, __VA_ARGS__) 0)(weft_site, weft_all); \
       })); \
     } \
   } while (0)
 
 #define WEFT_DETAIL_TRACEPOINT(kind, provider, name, shape, ...) \
-  WEFT_DETAIL_EMIT(WEFT_DETAIL_SYMBOL(kind, provider, name) \
+  WEFT_DETAIL_EMIT(weft_detail_emit, (void)0, WEFT_DETAIL_SYMBOL(kind, provider, name) \
                    WEFT_DETAIL_EACH(WEFT_DETAIL_SYMBOL_PART, shape, __VA_ARGS__), \
                    kind, provider, name, shape, __VA_ARGS__)
 
@@ -164,12 +176,18 @@
       WEFT_DETAIL_ASM_ADDRESS(symbol) \
       : [site] "=r"((variable).site))
 
-/* Without braces the beginning would be conditional and the end not; the enumerator makes that an error. */
+/* Without braces the beginning would be conditional and the end not; the enumerator makes that an error. The
+ * token is apart from the guard, which can then stay out of memory. */
 #define WEFT_DETAIL_SPAN(number, provider, name, ...) \
   enum { WEFT_DETAIL_JOIN(weft_span_needs_braces_around_it_, number) }; \
-  WEFT_DETAIL_FIELDS(WEFT_DETAIL_KIND_SPAN_BEGIN, provider, name "_begin", __VA_ARGS__); \
-  WEFT_DETAIL_END_SITE(WEFT_DETAIL_SYMBOL(WEFT_DETAIL_KIND_SPAN_END, provider, name "_end"), provider, name "_end", \
+  uint64_t WEFT_DETAIL_JOIN(weft_token_, number) = 0; \
+  WEFT_DETAIL_EMIT(weft_detail_emit_begin, weft_all[0].value = WEFT_DETAIL_KEY(&WEFT_DETAIL_JOIN(weft_token_, number)), \
+                   WEFT_DETAIL_SCOPE_SYMBOL(WEFT_DETAIL_KIND_SPAN_BEGIN, provider, name "_begin") \
+                   WEFT_DETAIL_EACH(WEFT_DETAIL_SYMBOL_PART, WEFT_DETAIL_NAMED, __VA_ARGS__), \
+                   WEFT_DETAIL_KIND_SPAN_BEGIN, provider, name "_begin", WEFT_DETAIL_NAMED, __VA_ARGS__); \
+  WEFT_DETAIL_END_SITE(WEFT_DETAIL_SCOPE_SYMBOL(WEFT_DETAIL_KIND_SPAN_END, provider, name "_end"), provider, name "_end", \
                        WEFT_DETAIL_JOIN(weft_span_, number)); \
+  WEFT_DETAIL_JOIN(weft_span_, number).token = &WEFT_DETAIL_JOIN(weft_token_, number); \
   (void)WEFT_DETAIL_JOIN(weft_span_needs_braces_around_it_, number)
 /* clang-format on */
 

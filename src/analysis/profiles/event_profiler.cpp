@@ -120,7 +120,9 @@ Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackReques
         if (request.overlaps(loss.begin_ns, loss.end_ns) && (!loss.cpu || request.has_cpu(loss.cpu)))
           on_loss(loss);
       });
-  return std::move(profiler).finish();
+  Profile profile = std::move(profiler).finish();
+  profile.moved_spans = scope.moved_count();
+  return profile;
 }
 
 }  // namespace weft::analysis

@@ -70,7 +70,9 @@ Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackReque
     throw Error(ENODATA, "the time off the CPU is not known", "the trace has no context switches",
                 "record with 'weft record --explain'");
   }
-  return std::move(profiler).finish();
+  Profile profile = std::move(profiler).finish();
+  profile.moved_spans = scope.moved_count();
+  return profile;
 }
 
 }  // namespace weft::analysis

@@ -47,6 +47,7 @@ struct Profile {
   std::vector<Node> tree = {{}};
   /// Whether there were too many chains of calls, so that further ones were counted in their callers.
   bool is_tree_cut = false;
+  uint64_t moved_spans = 0;  ///< Of those that it is limited to, how many ended on another thread.
 };
 
 /// By their own weight, and then by their totals.

@@ -12,6 +12,7 @@ namespace weft::analysis {
 SpanScope::SpanScope(const Reader& reader, const std::vector<std::string>& patterns, bool keeps_past)
     : tracker_(reader), keeps_past_(keeps_past) {
   if (patterns.empty()) return;
+  tracker_.on_cut = tracker_.on_left = [this](const Span& span) { leave(span); };
   is_wanted_.resize(tracker_.names().size());
   for (const std::string& pattern : patterns) {
     bool is_keyed = false;
@@ -35,19 +36,25 @@ SpanScope::SpanScope(const Reader& reader, const std::vector<std::string>& patte
 
 void SpanScope::track(const Event& event) {
   if (tracker_.begins(event.type())) {
-    const Span& span = tracker_.begin(event);
-    if (is_wanted_[span.kind] && !span.is_keyed && !is_inside(span.tid))
-      stays_[span.tid].push_back({span.number, span.begin_ns});
-  } else {
-    // The end of a span around it also ends one that was left by a longjmp.
-    const Span* const span = tracker_.see_other(event);
-    if (span != nullptr && !span->is_keyed && is_inside(span->tid) &&
-        span->number <= stays_[span->tid].back().span_number)
-      close(span->tid, span->end_ns);
+    Span& span = tracker_.begin(event);
+    span.is_marked = is_wanted_[span.kind] && event.type().purpose != Purpose::keyed_begin;
+    if (!span.is_marked) return;
+    if (!is_inside(span.tid)) stays_[span.tid].push_back({span.begin_ns});
+    open_[span.tid].insert(span.number);
+  } else if (const Span* const span = tracker_.see_other(event)) {
+    moved_count_ += span->is_marked && span->end_tid != span->tid ? 1 : 0;
+    leave(*span);
   }
 }
 
+void SpanScope::leave(const Span& span) {
+  const auto open = span.is_marked ? open_.find(span.tid) : open_.end();
+  if (open != open_.end() && open->second.erase(span.number) != 0 && open->second.empty())
+    close(span.tid, span.end_ns);
+}
+
 void SpanScope::close(int64_t tid, int64_t end_ns) {
+  open_.erase(tid);
   stays_[tid].back().end_ns = end_ns;
   if (!keeps_past_) stays_.erase(tid);
 }

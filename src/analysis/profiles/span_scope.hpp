@@ -1,21 +1,26 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "analysis/spans/span_tracker.hpp"
 
 namespace weft::analysis {
 
-/// Knows when each thread was inside some kinds of span. With no patterns, they always are.
+/// Knows when each thread was inside some kinds of span. With no patterns, they always are. A span belongs to
+/// the thread that began it.
 class SpanScope {
  public:
   /// `keeps_past` is for take_overlap(). Throws Error for a pattern that fits no span within one thread.
   SpanScope(const Reader& reader, const std::vector<std::string>& patterns, bool keeps_past);
+  SpanScope(const SpanScope&) = delete;
 
   void see(const Event& event) {
     if (!is_wanted_.empty()) track(event);
   }
   void lose(const Loss& loss);
+  /// How many of the spans have ended on another thread.
+  uint64_t moved_count() const { return moved_count_; }
 
   /// At the latest event.
   bool is_inside(int64_t tid) const;
@@ -25,18 +30,21 @@ class SpanScope {
  private:
   static constexpr int64_t still_open = INT64_MAX;
   struct Stay {
-    uint64_t span_number;
     int64_t begin_ns;
     int64_t end_ns = still_open;
   };
 
   void track(const Event& event);
+  void leave(const Span& span);
   void close(int64_t tid, int64_t end_ns);
 
   SpanTracker tracker_;
   bool keeps_past_;
   std::vector<bool> is_wanted_;                          ///< By kind.
   std::unordered_map<int64_t, std::deque<Stay>> stays_;  ///< By thread; none is empty.
+  /// By thread, the numbers of its open spans, which need not nest. None is empty.
+  std::unordered_map<int64_t, std::set<uint64_t>> open_;
+  uint64_t moved_count_ = 0;
 };
 
 }  // namespace weft::analysis

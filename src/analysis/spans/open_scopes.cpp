@@ -48,7 +48,7 @@ Span& OpenScopes::add(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, uint6
     return set_aside({{.kind = kind, .pid = pid, .tid = tid, .number = number}, id}).span;
   Stack& stack = stacks_[tid];
   if (!stack.empty() && (begins_outside(id, stack.back().id) || stack.size() == most_nested_scopes))
-    make_room(stack, id);
+    make_room(stack, kind, id);
   Scope& scope = stack.emplace_back();
   scope.id = id;
   return scope.span;
@@ -59,9 +59,19 @@ Scope& OpenScopes::set_aside(const Scope& scope) {
   return aside_[{process_of(span.pid, span.tid), scope.id.value, span.kind, span.number}] = scope;
 }
 
-void OpenScopes::make_room(Stack& stack, ScopeId id) {
+/// For a scope whose thread has gone on outside it. Fibres that take turns mostly run the same code.
+void OpenScopes::judge(Scope& scope, uint32_t outer_kind, ScopeId outer) const {
+  if (scope.fate == Fate::left) return;
+  scope.fate = fate_outside(scope.id, outer);
+  if (scope.fate == Fate::left ||
+      (scope.fate == Fate::unsure && scope.span.kind != outer_kind && !has_fibres(scope.span.pid))) {
+    on_left_(scope.span);
+  }
+}
+
+void OpenScopes::make_room(Stack& stack, uint32_t kind, ScopeId id) {
   for (; !stack.empty() && begins_outside(id, stack.back().id); stack.pop_back())
-    set_aside(stack.back()).fate = fate_outside(stack.back().id, id);
+    judge(set_aside(stack.back()), kind, id);
   if (stack.size() < most_nested_scopes) return;
   const auto middle = stack.begin() + most_nested_scopes / 2;
   for (auto scope = stack.begin(); scope != middle; ++scope) {
@@ -124,10 +134,11 @@ bool OpenScopes::take_from_stack(Stack& stack, uint32_t kind, ScopeId id, Span& 
 
 /// Those above it that pair by nesting alone stay where they are, as their ends can look nowhere else.
 void OpenScopes::end_within(Stack& stack, Stack::iterator scope) {
+  const uint32_t outer_kind = scope->span.kind;
   const ScopeId outer = scope->id;
   auto kept_end = scope;
   for (auto above = std::next(scope); above != stack.end(); ++above) {
-    above->fate = fate_outside(above->id, outer);
+    judge(*above, outer_kind, outer);
     if (above->id.value != 0) {
       set_aside(*above);
     } else {

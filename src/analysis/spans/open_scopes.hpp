@@ -48,6 +48,9 @@ struct Scope {
 
 class OpenScopes {
  public:
+  /// `on_left` is as SpanTracker's, but that it is given no end.
+  explicit OpenScopes(std::function<void(const Span&)> on_left) : on_left_(std::move(on_left)) {}
+
   /// The caller fills in the span. The reference lasts until the next call.
   Span& add(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, uint64_t number);
   /// Moves the span that this end belongs to into `ended`. False if there is none.
@@ -76,11 +79,13 @@ class OpenScopes {
   };
 
   Scope& set_aside(const Scope& scope);
-  void make_room(Stack& stack, ScopeId id);
+  void judge(Scope& scope, uint32_t outer_kind, ScopeId outer) const;
+  void make_room(Stack& stack, uint32_t kind, ScopeId id);
   void end_within(Stack& stack, Stack::iterator scope);
   bool take_unnested(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, Span& ended);
   bool take_from_stack(Stack& stack, uint32_t kind, ScopeId id, Span& ended);
 
+  std::function<void(const Span&)> on_left_;
   IdMap<Stack> stacks_;  ///< By thread.
   std::map<Key, Scope> aside_;
   IdMap<bool> processes_with_fibres_;

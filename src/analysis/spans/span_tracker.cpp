@@ -59,6 +59,7 @@ Span& SpanTracker::begin(const Event& event) {
   const Role& role = roles_[event.type().index];
   const int64_t pid = event.pid().value_or(0), tid = event.tid().value_or(0);
   ++event_count_;
+  now_ns_ = event.time_ns();
   if (scopes_.size() > most_open_spans) scopes_.forget_older_half();
   const uint64_t goroutine = role.goroutine_of(event);
   const ScopeId id = role.scope_id_of(event);
@@ -92,6 +93,7 @@ Span& SpanTracker::add_go_call(uint32_t kind, int64_t pid, uint64_t goroutine, u
   if (call_frame != 0 && !calls.empty() && calls.back().call_frame == call_frame &&
       calls.back().span.kind == kind) {
     has_been_left_[kind] = true;
+    leave(calls.back().span);
     calls.pop_back();
   }
   if (calls.size() == most_nested_go_calls)
@@ -103,6 +105,7 @@ const Span* SpanTracker::end(const Event& event) {
   const Role& role = roles_[event.type().index];
   const int64_t tid = event.tid().value_or(0);
   ++event_count_;
+  now_ns_ = event.time_ns();
   const uint64_t goroutine = role.goroutine_of(event);
   const bool is_paired = role.key != nullptr ? end_keyed(event, role)
                          : goroutine != 0    ? end_go_call(event, role, goroutine)
@@ -148,10 +151,18 @@ bool SpanTracker::end_go_call(const Event& event, const Role& role, uint64_t gor
   });
   if (call == calls.rend()) return false;
   ended_ = call->span;
-  for (auto left = calls.rbegin(); left != call; ++left) has_been_left_[left->span.kind] = true;
+  for (auto left = calls.rbegin(); left != call; ++left) {
+    has_been_left_[left->span.kind] = true;
+    leave(left->span);
+  }
   calls.erase(std::next(call).base(), calls.end());
   if (calls.empty()) go_calls_.erase(place);
   return true;
+}
+
+void SpanTracker::leave(Span span) const {
+  span.end_ns = std::max(now_ns_, span.begin_ns);
+  on_left(span);
 }
 
 void SpanTracker::cut(std::vector<Span> spans, int64_t time_ns) const {

@@ -19,6 +19,7 @@ namespace weft::analysis {
 class SpanTracker {
  public:
   explicit SpanTracker(const Reader& reader);
+  SpanTracker(const SpanTracker&) = delete;
 
   /// Each kind's name, which is its events' without "_begin" and "_end".
   const std::vector<std::string>& names() const { return names_; }
@@ -42,6 +43,9 @@ class SpanTracker {
 
   /// Told of each span that a pause or a loss cuts off, innermost first. Its end is where the gap begins.
   std::function<void(const Span&)> on_cut = [](const Span&) {};
+  /// Told of each span that its thread or goroutine seems to have left with no end, as by a longjmp. Its end
+  /// is the event that shows it. If it was in a fibre after all, it can still end.
+  std::function<void(const Span&)> on_left = [](const Span&) {};
 
   /// Gives the spans that have begun and may still be open, oldest first. That leaves out those that were cut
   /// off, and calls that later events show to have been left by an exception, a panic or a longjmp.
@@ -93,13 +97,14 @@ class SpanTracker {
   bool end_go_call(const Event& event, const Role& role, uint64_t goroutine);
   void resume(const Event& event);
   void take_go_calls(std::optional<int64_t> pid, std::vector<Span>& taken);
+  void leave(Span span) const;
   void cut(std::vector<Span> spans, int64_t time_ns) const;
   void forget_older_keyed();
   void forget_older_go_calls();
 
   std::vector<std::string> names_;
   std::vector<Role> roles_;
-  OpenScopes scopes_;
+  OpenScopes scopes_{[this](const Span& span) { leave(span); }};
   IdMap<int64_t> lost_until_by_tid_;
   std::unordered_multimap<Key, Span, KeyHash> keyed_;
   /// By process and goroutine, innermost last. No list is empty.
@@ -108,6 +113,7 @@ class SpanTracker {
   /// The times of the losses, in order, by process; under 0 are those that name none.
   std::map<int64_t, std::vector<Gap>> gaps_;
   Span ended_;
+  int64_t now_ns_ = 0;  ///< Of the latest beginning or end.
   uint64_t begun_count_ = 0;
   uint64_t event_count_ = 0;
   uint64_t paired_count_ = 0;

@@ -84,7 +84,11 @@ class RingSource final : public Source {
     if (!run_round()) return 0;
 
     uint64_t period_ns = horizon_.end_ns - busy_ns_ < stays_busy_ns ? busy_period_ns : idle_period_ns;
-    const uint64_t fill_ns = buffer_bytes_ / fastest_bytes_per_ns / 2;
+    uint64_t smallest_bytes = buffer_bytes_;
+    for (const auto& module : modules_) {
+      if (const uint64_t size = module->limited_bytes()) smallest_bytes = std::min(smallest_bytes, size);
+    }
+    const uint64_t fill_ns = smallest_bytes / fastest_bytes_per_ns / 2;
     period_ns = std::min(
         period_ns, std::max(fill_ns, period_ns == busy_period_ns ? shortest_period_ns : busy_period_ns));
     for (const auto& module : modules_) {

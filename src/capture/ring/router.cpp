@@ -33,7 +33,7 @@ void check_pattern(const std::string& pattern) {
 }
 
 std::optional<uint32_t> fixed_bytes_of(const ctf_writer::EventLayout& layout) {
-  uint32_t size = 0;
+  uint32_t size = layout.context.empty() ? 0 : sizeof(uint64_t);
   for (const ctf_writer::FieldLayout& field : layout.fields) {
     if (field.shape != ctf_writer::Shape::scalar) return std::nullopt;
     size += field.size;
@@ -117,7 +117,7 @@ Router::Plan Router::make_plan(Tracepoint tracepoint) {
     ctf_writer::EventLayout layout = plan.layout;
     if (route.has_stack) add_stack_fields(layout.context, "callstack_user");
     route.id = route.sink->declare(layout);
-    if (plan.tracepoint.kind == SiteKind::keyed_begin &&
+    if ((plan.tracepoint.kind == SiteKind::keyed_begin || plan.tracepoint.has_token) &&
         (route.pairs_spans || route.sink->is_watched(route.id)))
       pairs_keys_ = true;
     plan.is_direct = plan.routes.size() == 1 && route.conditions.empty() && !route.pairs_spans &&
@@ -162,9 +162,10 @@ bool Router::passes(const Plan& plan, const Route& route, const ctf_writer::Orig
   if (!route.pairs_spans) return verdict;
 
   const SiteKind kind = plan.tracepoint.kind;
-  const bool is_keyed = kind >= SiteKind::keyed_begin && fields.size() >= sizeof(uint64_t);
-  const std::tuple<const void*, uint32_t, uint64_t> key = {
-      route.sink, plan.span, is_keyed ? load<uint64_t>(fields.data()) : origin.tid};
+  const bool has_key =
+      (kind >= SiteKind::keyed_begin || plan.tracepoint.has_token) && fields.size() >= sizeof(uint64_t);
+  const SpanKey key = {route.sink, plan.span, plan.tracepoint.has_token ? origin.pid : 0,
+                       has_key ? load<uint64_t>(fields.data()) : origin.tid};
   if (!is_end(kind)) {
     if (open_spans_.size() == max_open_spans) open_spans_.clear();
     std::vector<bool>& verdicts = open_spans_[key];
@@ -189,8 +190,12 @@ void Router::deliver(const Plan& plan, const ctf_writer::Origin& origin, uint64_
       route.sink->add_loss({origin, time_ns, time_ns, 1});
       continue;
     }
-    std::byte* const bytes = route.sink->add_event(origin, time_ns, route.id, size);
-    std::memcpy(route.has_stack ? frames.write(bytes) : bytes, fields.data(), fields.size());
+    std::byte* bytes = route.sink->add_event(origin, time_ns, route.id, size);
+    // A stack is the last of the contexts.
+    const size_t token_size = plan.tracepoint.has_token ? sizeof(uint64_t) : 0;
+    bytes = static_cast<std::byte*>(::mempcpy(bytes, fields.data(), token_size));
+    std::memcpy(route.has_stack ? frames.write(bytes) : bytes, fields.data() + token_size,
+                fields.size() - token_size);
   }
 }
 

@@ -43,7 +43,7 @@ class Router {
   struct Plan {
     Tracepoint tracepoint;
     ctf_writer::EventLayout layout;
-    std::optional<uint32_t> fixed_bytes;  ///< The size of its fields, if they are all scalars.
+    std::optional<uint32_t> fixed_bytes;  ///< The size of its token and fields, if they are all scalars.
     std::vector<Route> routes;
     /// Whether its events go to one sink as they are, with no filter, stack or watcher.
     bool is_direct = false;
@@ -107,8 +107,9 @@ class Router {
   std::map<std::string, Table> tables_;
   std::vector<std::string> known_names_;
   std::map<std::string, uint32_t> spans_;
-  /// The verdicts on the open spans of a sink, a span and a thread or key; innermost last.
-  std::map<std::tuple<const void*, uint32_t, uint64_t>, std::vector<bool>> open_spans_;
+  /// A sink, a span, the process if the span has tokens, and its token, key or thread.
+  using SpanKey = std::tuple<const void*, uint32_t, uint32_t, uint64_t>;
+  std::map<SpanKey, std::vector<bool>> open_spans_;  ///< The verdicts on them, innermost last.
 };
 
 }  // namespace weft::capture

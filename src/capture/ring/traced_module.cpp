@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/units.hpp"
+
 namespace weft::capture {
 namespace {
 
@@ -113,6 +115,13 @@ void TracedModule::collect_losses(uint32_t index, std::vector<ctf_writer::Loss>&
   // The last time may be that of a loss which is not counted yet, and so belongs to the next report.
   const uint64_t begin_ns = std::min(std::max(first_ns, seen.lost_until_ns), last_ns);
   seen.lost_until_ns = std::min(last_ns, horizon_.end_ns);
+  if (const uint64_t size = limited_bytes(); size != 0 && !has_warned_of_limit_) {
+    warn_once(has_warned_of_limit_,
+              fmt::format(
+                  "holds its buffer to {}, as more could make its mlockall or its allocations fail; to lose "
+                  "fewer events, raise its 'ulimit -l' or 'ulimit -v'",
+                  format_size(size)));
+  }
   losses.push_back({seen.reader ? seen.reader->origin() : ctf_writer::Origin{}, begin_ns, last_ns, count});
 }
 

@@ -28,6 +28,10 @@ class TracedModule {
   bool is_finished() const { return has_departed_ && is_drained_; }
   /// Whether a writer has waited for the recorder since the last call.
   bool take_awaited() const { return ring_->header().is_awaited.exchange(0, std::memory_order_relaxed) != 0; }
+  /// The size that the program holds its ring to, if it cannot spare the address space for more; or 0.
+  uint64_t limited_bytes() const {
+    return uint64_t{ring_->header().chunk_limit.load(std::memory_order_relaxed)} * wire::chunk_bytes;
+  }
   bool is_in_other_pid_namespace() const { return thread_ids_.has_value(); }
 
  private:
@@ -59,6 +63,7 @@ class TracedModule {
   bool is_drained_ = false;
   bool is_damaged_ = false;
   bool has_warned_of_damage_ = false;
+  bool has_warned_of_limit_ = false;
   bool has_warned_of_ids_ = false;
   bool has_warned_of_abandonment_ = false;
 };

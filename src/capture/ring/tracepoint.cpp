@@ -39,11 +39,13 @@ std::optional<Tracepoint> take_tracepoint(std::string_view& bytes) {
   if (kind > wire::SiteKind::mark || count > wire::max_fields || bytes.size() < fixed_bytes + count)
     return std::nullopt;
   const std::string_view types = bytes.substr(fixed_bytes, count);
+  const bool has_token = bytes[3] != 0;
+  if (has_token && !types.starts_with(WEFT_DETAIL_OPAQUE + 3)) return std::nullopt;
   bytes.remove_prefix(fixed_bytes + count);
 
   std::optional<std::string> name = take_name(bytes);
   if (!name) return std::nullopt;
-  Tracepoint tracepoint = {std::move(*name), kind, {}};
+  Tracepoint tracepoint = {std::move(*name), kind, {}, has_token};
   for (const char code : types) {
     const wire::FieldType type = {static_cast<uint8_t>(code)};
     name = take_name(bytes);
@@ -66,7 +68,9 @@ ctf_writer::EventLayout layout_of(const Tracepoint& tracepoint) {
   }
   for (const auto& [name, type] : tracepoint.fields) {
     const Shape shape = type.is_scalar() ? Shape::scalar : type.is_text() ? Shape::string : Shape::sequence;
-    layout.fields.push_back({name, shape, number_of(type), static_cast<uint8_t>(type.size())});
+    const bool is_token = tracepoint.has_token && layout.context.empty();
+    (is_token ? layout.context : layout.fields)
+        .push_back({name, shape, number_of(type), static_cast<uint8_t>(type.size())});
   }
   return layout;
 }

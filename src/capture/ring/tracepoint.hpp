@@ -21,6 +21,7 @@ struct Tracepoint {
   std::string name;  ///< "provider:name"
   wire::SiteKind kind;
   std::vector<TracepointField> fields;  ///< For a marker, its format and arguments.
+  bool has_token = false;  ///< Whether the first field is a span's token, which a trace holds as a context.
 };
 
 /// Takes one description from the front of `bytes`. Nothing if it is cut short, malformed or of another

@@ -113,7 +113,8 @@ class TextPrinter : public Printer {
       const bool is_shown_elsewhere = plays(field, roles.tid) || plays(field, roles.comm) ||
                                       plays(field, roles.kernel_stack) || plays(field, roles.user_stack) ||
                                       is_stack_flags(field) || field.name.starts_with("_callstack_");
-      if (!is_shown_elsewhere && (style_.is_raw || !field.name.starts_with("common_")))
+      if (!is_shown_elsewhere &&
+          (style_.is_raw || !(field.name.starts_with("common_") || field.name == "span_token")))
         layout.context.push_back(column("$", field));
     }
     return layout;

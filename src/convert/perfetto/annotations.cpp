@@ -45,7 +45,8 @@ Annotations::Annotations(Sequence& sequence, const EventType& type) {
   };
   for (const Field& field : type.fields) steps_.push_back({&field, intern(field.name), false});
   for (const Field& field : type.context) {
-    if (is_stack(type, field)) continue;
+    // A slice is what the token was for.
+    if (is_stack(type, field) || field.name == "span_token") continue;
     const bool is_flags = field.name.starts_with("common_") || field.name.starts_with("callstack_");
     steps_.push_back(
         {&field, intern(type.find(field.name) == &field ? field.name : "context_" + field.name), is_flags});

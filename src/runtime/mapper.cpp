@@ -1,0 +1,114 @@
+#include "runtime/mapper.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/single_threaded.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/keeper.hpp"
+#include "runtime/process.hpp"
+#include "runtime/system.hpp"
+
+// clone by its other name, which sanitizers do not replace.
+// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier)
+extern "C" __attribute__((visibility("default"))) int __clone(int (*start)(void*), void* stack, int flags,
+                                                              void* argument, ...);
+
+namespace weft::runtime {
+namespace {
+
+// How long an event waits for a job whose thread is asleep, is in an unknown state, or only lacks a CPU.
+constexpr uint64_t asleep_patience_ns = 2'000'000;
+constexpr uint64_t unknown_patience_ns = 10'000'000;
+constexpr uint64_t runnable_patience_ns = 100'000'000;
+/// Most jobs take less, so their thread's state is never read.
+constexpr uint64_t usual_job_ns = 500'000;
+
+/// The id of the thread that prepares or runs a job, or 0. The kernel writes it for a job's own thread.
+std::atomic<uint32_t> worker;
+std::atomic<uint32_t> held_up_worker;
+
+/// No signal is ever handled on it.
+alignas(16) char job_stack[8192];
+
+/// The thread shares the thread pointer of the one that started it, which may have ended since.
+__attribute__((no_stack_protector)) int run_job(void* job) {
+  reinterpret_cast<void (*)()>(job)();
+  return 0;
+}
+
+bool start_job_thread(void (*job)()) {
+  const uint64_t all_signals = ~uint64_t{0};
+  uint64_t saved = 0;
+  ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved);
+  constexpr int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
+                        CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
+  const int tid = __clone(run_job, job_stack + sizeof job_stack, flags, reinterpret_cast<void*>(job), &worker,
+                          nullptr, &worker);
+  ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved, nullptr, sizeof saved);
+  return tid > 0;
+}
+
+/// The letter that ps shows for one of our threads, or 0.
+char state_of_thread(uint32_t tid) {
+  if (has_seccomp_filter()) return 0;
+  char text[64] = "/proc/self/task/";
+  // std::to_chars has a table that would keep dlclose from unloading the module.
+  char* const digits = text + std::strlen(text);
+  char* end = digits;
+  for (; tid != 0; tid /= 10) *end++ = static_cast<char>('0' + tid % 10);
+  std::reverse(digits, end);
+  std::memcpy(end, "/stat", sizeof "/stat");
+  const Descriptor file(::syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC));
+  if (!file || ::syscall(SYS_read, file.get(), text, sizeof text - 1) != sizeof text - 1) return 0;
+  const char* const name_end = std::strrchr(text, ')');
+  return name_end != nullptr && name_end[1] == ' ' ? name_end[2] : 0;
+}
+
+}  // namespace
+
+bool has_seccomp_filter() { return ::syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0) > 0; }
+
+bool is_mapper_busy() { return worker.load() != 0; }
+
+bool claim_mapper() {
+  uint32_t other = worker.load();
+  // A forked child can find its parent's job here, which nobody will finish.
+  if (other != 0 && (current_process() != nullptr || ::syscall(SYS_tgkill, own_pid(), other, 0) == 0))
+    return false;
+  if (!worker.compare_exchange_strong(other, own_tid())) return false;
+  held_up_worker.store(0, std::memory_order_relaxed);
+  return true;
+}
+
+void release_mapper() { worker.store(0); }
+
+void start_mapper(void (*job)(), bool may_wait) {
+  const bool runs_here =
+      may_wait || __libc_single_threaded != 0 || has_seccomp_filter() || process_has_one_thread();
+  if (!runs_here && start_job_thread(job)) return;
+  job();
+  release_mapper();
+}
+
+bool await_mapper() {
+  const uint64_t start_ns = monotonic_ns();
+  for (uint64_t runnable_ns = start_ns;; sleep_briefly()) {
+    const uint32_t tid = worker.load();
+    if (tid == 0) return true;
+    if (tid == held_up_worker.load(std::memory_order_relaxed)) return false;
+    const uint64_t now_ns = monotonic_ns();
+    if (now_ns - start_ns < usual_job_ns) continue;
+    const char state = state_of_thread(tid);
+    if (state == 'R') runnable_ns = now_ns;
+    if (now_ns - runnable_ns > (state != 0 ? asleep_patience_ns : unknown_patience_ns) ||
+        now_ns - start_ns > runnable_patience_ns) {
+      held_up_worker.store(tid, std::memory_order_relaxed);
+    }
+  }
+}
+
+}  // namespace weft::runtime

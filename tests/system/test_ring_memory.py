@@ -1,0 +1,206 @@
+"""A ring's mappings neither keep a tracepoint waiting nor get in the way of mlockall, limits or forks."""
+
+import os
+import platform
+import re
+import signal
+from pathlib import Path
+
+import pytest
+from harness import WEFT, events, info, program, require_tool, run, weft
+from test_attach import attached
+from test_harmless import check_ticks
+from tracepoint_support import PROGRAMS, compile_program, needs_root, started, wait_until
+
+HAZARDS = program("memory_hazards")
+SOURCE = ["-O0", "-D_GNU_SOURCE", PROGRAMS / "memory_hazards.c"]
+WITHOUT_IPC_LOCK = ["setpriv", "--bounding-set", "-ipc_lock", "--inh-caps", "-ipc_lock"]
+LIMITED = ["prlimit", f"--memlock={8 << 20}", *(WITHOUT_IPC_LOCK if os.geteuid() == 0 else [])]
+
+
+def go_on(process):
+    """The rest of what the program prints, once it has been told to go on."""
+    output, errors = process.communicate("\n")
+    assert process.returncode == 0, errors
+    return output.splitlines()
+
+
+def await_ready(process):
+    assert process.stdout.readline() == "ready\n"
+
+
+def check_counted(emitted):
+    summary = info()
+    assert summary["events"] + summary["lost"] == int(emitted)
+    return summary["events"]
+
+
+@pytest.mark.parametrize("how", ["launched", "attached"])
+def test_a_thread_among_others_maps_nothing_in_its_events(how):
+    """The recorder is stopped, so the ring has to grow."""
+    require_tool("strace")
+    command = [
+        "strace",
+        "-ff",
+        "-o",
+        "calls",
+        HAZARDS,
+        "threads",
+        200_000 if how == "launched" else 1_500_000,
+    ]
+    recording = [WEFT, "record", "--context", "callstack-user", "--"] if how == "launched" else []
+    with started(*recording, *command) as process:
+        await_ready(process)
+        (first_log,) = Path().glob("calls.*")
+
+        def flood_past(recorder):
+            recorder.send_signal(signal.SIGSTOP)
+            process.stdin.write("\n")
+            process.stdin.flush()
+            emitted = process.stdout.readline()
+            recorder.send_signal(signal.SIGCONT)
+            assert process.wait() == 0
+            return emitted
+
+        if how == "launched":
+            emitted = flood_past(process)
+        else:
+            with attached(first_log.suffix[1:]) as recorder:
+                emitted = flood_past(recorder)
+    assert check_counted(emitted) > 100_000
+    logs = [path.read_text() for path in Path().glob("calls.*")]
+    (emitting,) = [log.split("getppid")[1] for log in logs if "getppid" in log]
+    calls = set(re.findall(r"^(\w+)\(", emitting, re.MULTILINE))
+    assert "clone" in calls and not calls & {
+        "mmap",
+        "mremap",
+        "munmap",
+        "mprotect",
+        "madvise",
+        "munlock",
+        "brk",
+    }
+
+
+def test_the_first_events_after_an_attach_do_not_wait_for_a_long_mmap():
+    def goes_on():
+        with started(HAZARDS, "populate") as process:
+            await_ready(process)
+            with attached(process.pid):
+                verdict, emitted = go_on(process)
+        check_counted(emitted)
+        return verdict == "went on"
+
+    # On a busy machine the thread can simply be kept from the CPU.
+    wait_until(goes_on)
+
+
+def test_many_threads_begin_at_once():
+    with started(*LIMITED, HAZARDS, "stampede") as process:
+        await_ready(process)
+        with attached(process.pid, "--blocking"):
+            (emitted,) = go_on(process)
+    assert len({event["tid"] for event in check_ticks(int(emitted))}) == 1500
+
+
+@pytest.mark.parametrize("steps", ["bem", "ebem", "oEm", "fEm", "EcEbEm"])
+def test_mlockall_under_the_usual_limit(steps):
+    run(*LIMITED, HAZARDS, "lock", steps)
+    emitted = weft("record", "--blocking", "--", *LIMITED, HAZARDS, "lock", steps).stdout
+    assert check_counted(emitted) == int(emitted)
+
+
+@pytest.mark.parametrize("steps", ["wEbm", "bwEm", "owEm", "fwEcm"])
+def test_mlockall_around_an_attach(steps):
+    with started(*LIMITED, HAZARDS, "lock", steps) as process:
+        await_ready(process)
+        with attached(process.pid, "--blocking"):
+            (emitted,) = go_on(process)
+    assert check_counted(emitted) == int(emitted)
+
+
+def record_while_stopped(*command):
+    """How many events the program emitted, and what the recorder then said."""
+    with started(WEFT, "record", "--", *command) as recorder:
+        await_ready(recorder)
+        recorder.send_signal(signal.SIGSTOP)
+        recorder.stdin.write("\n")
+        recorder.stdin.flush()
+        emitted = recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        errors = recorder.stderr.read()
+        assert recorder.wait() == 0, errors
+    return int(emitted), errors
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *(
+            f"-fuse-ld={linker} {kind}"
+            for linker in ("bfd", "gold", "lld", "mold")
+            for kind in ("-pie", "-no-pie")
+        ),
+        "-fno-plt",
+        "-static",
+    ],
+)
+def test_only_a_program_that_locks_its_memory_has_its_ring_held_small(flags):
+    emitted, said = record_while_stopped(
+        *LIMITED, compile_program("gcc", *flags.split(), *SOURCE), "lock", "wEb"
+    )
+    assert 50_000 < check_counted(emitted) < emitted and "raise its 'ulimit -l'" in said
+
+    unseen = compile_program("gcc", *flags.split(), "-DRAW_MLOCKALL", *SOURCE)
+    emitted, _ = record_while_stopped(*LIMITED, unseen, "lock", "ebwEm")
+    assert check_counted(emitted) == emitted
+
+
+def test_mlockall_in_a_library():
+    Path("lock.c").write_text("#include <sys/mman.h>\nint lock_all(int flags) { return mlockall(flags); }")
+    run("gcc", "-shared", "-fPIC", "lock.c", "-o", "liblock.so")
+    built = compile_program("gcc", "-Dmlockall=lock_all", *SOURCE, Path("liblock.so").resolve())
+    check_counted(record_while_stopped(*LIMITED, built, "lock", "wEb")[0])
+
+
+@needs_root
+def test_root_locks_little_of_the_ring():
+    def resident_kibibytes(*command):
+        return int(run(*command, "lock", "ebr").stdout.split()[0])
+
+    unseen = compile_program("gcc", "-DRAW_MLOCKALL", *SOURCE)
+    for built, most_mebibytes in ((HAZARDS, 3), (unseen, 18)):
+        assert (
+            resident_kibibytes(WEFT, "record", "--", built) - resident_kibibytes(built) < most_mebibytes << 10
+        )
+        assert info()["events"] == 10
+
+
+def test_a_program_that_limits_its_own_address_space():
+    emitted, _ = record_while_stopped(HAZARDS, "lock", "evwEEM")
+    assert check_counted(emitted) > 100_000
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the program steps itself with x86's trap flag")
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("integers", []), ("string", []), ("marker", []), ("large", ["--blocking", "--buffer", "16K"])],
+)
+def test_a_handler_forks_at_any_instruction_of_an_event(kind, options):
+    result = weft("record", *options, "--", HAZARDS, "fork", kind)
+    assert "warning" not in result.stderr
+    found = events()
+    ticks = [event for event in found if event["event"] == "test:tick"]
+    assert len(ticks) == int(result.stdout)
+    assert all(event["pid"] == event["fields"]["own_pid"] for event in ticks)
+
+    children = len({event["pid"] for event in ticks}) - 1
+    stepped = [
+        event["fields"]
+        for event in found
+        if event["event"] == "test:stepped" and event["pid"] == found[0]["pid"]
+    ]
+    assert children > 40
+    assert [int(fields.get("round", fields.get("message"))) for fields in stepped] == list(
+        range(children + 1)
+    )
