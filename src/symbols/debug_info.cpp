@@ -196,8 +196,8 @@ class LibdwInfo final : public DebugInfo {
   std::optional<Dwarf_Die> unit_at(uint64_t address) {
     std::optional<Dwarf_Die> without_line;
     size_t index = std::ranges::upper_bound(units_, address, {}, &Range::begin) - units_.begin();
-    while (index-- > 0 && address < reaches_[index]) {
-      const Range& unit = units_[index];
+    for (; index > 0 && address < reaches_[index - 1]; --index) {
+      const Range& unit = units_[index - 1];
       if (address >= unit.end) continue;
       const LineTable& lines = lines_of(unit.entry);
       if (lines.at(address) != nullptr) return unit.entry;

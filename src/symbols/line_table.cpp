@@ -122,7 +122,7 @@ LineTable::LineTable(std::string_view bytes, const std::function<bool(uint64_t)>
       sequences_.push_back({begin, end, std::move(rows)});
     }
   }
-  std::ranges::stable_sort(sequences_, {}, &Sequence::begin);
+  std::ranges::sort(sequences_, {}, &Sequence::begin);
 }
 
 const LineTable::Sequence* LineTable::sequence_at(uint64_t address) const {

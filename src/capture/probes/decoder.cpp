@@ -34,8 +34,9 @@ ctf_writer::FieldLayout field_for(const Parameter& value) {
 ProbeDecoder::ProbeDecoder(ProbePlan plan) : plan_(std::move(plan)) {
   for (auto& [place, planned] : plan_.sites) {
     // Of the calls that end together, the innermost comes first.
-    std::ranges::stable_sort(planned.actions, {},
-                             [](const Action& action) { return std::pair(action.kind, action.depth); });
+    std::ranges::sort(planned.actions, {}, [](const Action& action) {
+      return std::tuple(action.kind, action.depth, action.subject);
+    });
     Site& site = sites_.emplace_back(Site{&planned, FetchList(planned)});
     for (const Action& action : planned.actions) site.steps.push_back(prepare(action, site.fetches));
   }

@@ -61,8 +61,9 @@ std::vector<LoadedModule> list_modules_in_load_order(pid_t pid) {
     const uint64_t dynamic = by_dynamic.emplace_back(dynamic_address_of(module), module).first;
     if (order.empty()) order = read_link_map(memory, dynamic);
   }
-  std::ranges::stable_sort(by_dynamic, {},
-                           [&](const auto& entry) { return std::ranges::find(order, entry.first); });
+  std::ranges::sort(by_dynamic, {}, [&](const auto& entry) {
+    return std::pair(std::ranges::find(order, entry.first), entry.second.address);
+  });
   std::ranges::transform(by_dynamic, modules.begin(), [](const auto& entry) { return entry.second; });
   return modules;
 }

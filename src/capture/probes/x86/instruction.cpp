@@ -21,7 +21,7 @@ bool is_part_of(ZydisRegister part, uint8_t number) {
 
 std::optional<uint8_t> register_number(ZydisRegister part) {
   if (part >= ZYDIS_REGISTER_AH && part <= ZYDIS_REGISTER_BH) return std::nullopt;
-  for (uint8_t number = 0; number < std::size(registers_by_number); ++number) {
+  for (uint8_t number = 0; number < uint8_t{std::size(registers_by_number)}; ++number) {
     if (is_part_of(part, number)) return number;
   }
   return std::nullopt;
