@@ -1,8 +1,8 @@
 #include "analysis/stack_table.hpp"
 
-#include <algorithm>
 #include <utility>
 
+#include "analysis/probed_calls.hpp"
 #include "model/addresses.hpp"
 #include "unwind/stack_record.hpp"
 
@@ -15,17 +15,6 @@ uint64_t hash_of(const RawStack& stack) {
     for (const uint64_t address : *addresses) hash = std::rotl(hash, 5) * 0x9e3779b97f4a7c15 + address;
   }
   return hash;
-}
-
-void mark_call(NamedStack& stack, std::string_view function) {
-  auto frame = stack.user.end();
-  if (const Frame* const found = frame_of_function(stack.user, function)) {
-    frame = stack.user.begin() + (found - stack.user.data());
-  } else if (!stack.is_user_cut) {
-    // A tail call has replaced the function's frame, and nothing says with which.
-    frame = std::ranges::find_if_not(stack.user, is_of_runtime);
-  }
-  if (frame != stack.user.end()) frame->has_span = true;
 }
 
 }  // namespace
@@ -43,6 +32,11 @@ void RawStack::assign_kernel(const Event& event) {
   trace = event.trace();
   model::copy_addresses(event.kernel_stack(), kernel);
 }
+
+StackTable::StackTable(Symbolizer& symbolizer)
+    : symbolizer_(symbolizer), entries_(1), probed_calls_(std::make_unique<ProbedCalls>()) {}
+StackTable::StackTable(StackTable&&) noexcept = default;
+StackTable::~StackTable() = default;
 
 StackId StackTable::add(const RawStack* stack) {
   if (stack == nullptr || stack->empty()) return no_stack;
@@ -76,7 +70,7 @@ const NamedStack& StackTable::named(StackId id) {
   if (const auto call = is_new ? calls_.find(id) : calls_.end(); call != calls_.end()) {
     NamedStack& stack = place->second;
     stack = named(call->second->first);
-    mark_call(stack, call->second->second);
+    probed_calls_->mark(stack, call->second->second);
     return stack;
   }
   if (is_new && id != no_stack) {

@@ -3,6 +3,7 @@
 // Stacks that outlive their events, stored once each and named only when they are shown.
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -48,9 +49,13 @@ struct NamedStack {
   bool is_user_cut = false;
 };
 
+class ProbedCalls;
+
 class StackTable {
  public:
-  explicit StackTable(Symbolizer& symbolizer) : symbolizer_(symbolizer), entries_(1) {}
+  explicit StackTable(Symbolizer& symbolizer);
+  StackTable(StackTable&&) noexcept;
+  ~StackTable();
 
   /// `no_stack` for null, and for one that is empty.
   StackId add(const RawStack* stack);
@@ -71,6 +76,7 @@ class StackTable {
   std::unordered_map<StackId, NamedStack> named_;
   std::map<Call, StackId> ids_by_call_;
   std::unordered_map<StackId, const Call*> calls_;  ///< Their entries are empty.
+  std::unique_ptr<ProbedCalls> probed_calls_;
 };
 
 /// Whether it is of libc, the C++ library or weft, or has no name.

@@ -46,6 +46,14 @@ def test_in_a_probed_function_of_the_c_library():
     assert part["function"].endswith("nanosleep")
 
 
+@pytest.mark.parametrize(("function", "place"), [("jump_within", "doze"), ("jump_to_libc", "usleep")])
+def test_in_a_probed_function_that_has_made_a_tail_call(function, place):
+    require("uprobes")
+    run("cc", "-O2", "-g", "-o", "jumper", PROGRAMS / "tail_caller.c")
+    (part,) = sleeps("--probe", function, "--", "./jumper")
+    assert part["function"] == place and function not in names(part)
+
+
 def test_in_a_span_without_lines_in_a_program_with_them():
     run("cc", "-O2", f"-I{SOURCE}/include", "-c", PROGRAMS / "span_without_lines.c")
     built = compile_program("cc", "-g", PROGRAMS / "library_user.c", "span_without_lines.o")
