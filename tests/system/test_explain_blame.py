@@ -83,7 +83,8 @@ def test_what_a_thread_does_while_a_span_is_suspended_is_not_the_spans(scenes):
     span = scenes.spans["suspended"]
     assert span["suspendable"]
     assert "hold_long" in functions(span) and "idle_without_lock" not in functions(span)
-    assert all(part["state"] == "unknown" for part in scenes.spans["moved"]["parts"])
+    moved = scenes.spans["moved"]
+    assert moved["begin_tid"] != moved["tid"] and [part["state"] for part in moved["parts"]] == ["unknown"]
 
 
 class Locks(Timeline):

@@ -69,11 +69,15 @@ def test_a_32_bit_process_that_is_attached_to(tmp_path):
 def test_a_page_names_the_calls_of_a_32_bit_thread():
     timeline = Timeline(more_events={"raw_syscalls:sys_enter": ("", "id args[1]")})
     timeline.add(100, 1, "app:work_begin", 7)
-    for time, (name, *values) in enumerate([("enter", 59, WIDE), ("exit", 11, 0), ("enter", 4, 1), ("exit", 4, 9)]):
+    for time, (name, *values) in enumerate(
+        [("enter", 59, WIDE), ("exit", 11, 0), ("enter", 4, 1), ("exit", 4, 9)]
+    ):
         timeline.add(200 + time, 1, f"raw_syscalls:sys_{name}", *values)
     timeline.add(300, 1, "app:work_end")
     timeline.write()
-    assert {"execve is called", "execve returns 0", "write is called", "write returns 9"} <= set(page_data()["texts"])
+    assert {"execve is called", "execve returns 0", "write is called", "write returns 9"} <= set(
+        page_data()["texts"]
+    )
 
 
 def name_of_wait(machine, number, argument, before=()):
