@@ -146,6 +146,15 @@ bool grow_link(Link& link, uint32_t chunks_mapped) {
   return has_grown;
 }
 
+void await_unreported_losses() {
+  constexpr uint64_t patience_ns = 100'000'000;
+  const auto has_losses = [](const SeatLinks& links) { return links.unreported_losses.load() != 0; };
+  if (!is_mapper_busy() || std::ranges::none_of(seat_links, has_losses)) return;
+  const KeepErrno keep;
+  const uint64_t deadline_ns = monotonic_ns() + patience_ns;
+  while (is_mapper_busy() && monotonic_ns() < deadline_ns) sleep_briefly();
+}
+
 bool close_links() {
   const BlockSignals signals;
   // A job must not outlive the module's code.

@@ -62,6 +62,9 @@ bool open_link(unsigned seat, bool is_loading);
 /// Maps more chunks, slots and writers, unless the link no longer has just `chunks_mapped`.
 bool grow_link(Link& link, uint32_t chunks_mapped);
 
+/// For exit: gives a job that is under way the time to report the losses that wait for its ring.
+void await_unreported_losses();
+
 /// Frees everything, unless a thread is in the middle of an event. Returns whether it did.
 bool close_links();
 

@@ -103,7 +103,7 @@ __attribute__((destructor)) void notice_unloading() {
 
 /// At exit nothing is taken down, since other threads and later destructors may still have events.
 void stop_module() {
-  if (!is_being_unloaded) return;
+  if (!is_being_unloaded) return await_unreported_losses();
   const KeepErrno keep;
   stop_user_events();
   if (seems_permanent) return;

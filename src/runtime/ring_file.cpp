@@ -91,6 +91,7 @@ bool write_descriptions(int file, uint64_t offset) {
 /// It is not mapped yet, as that may have to wait.
 bool fill_ring(int file, const wire::Geometry& geometry) {
   wire::RingHeader header{};
+  header.is_unmapped.store(1, std::memory_order_relaxed);
   header.slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
   header.heartbeat_ms.store(static_cast<uint32_t>(monotonic_ns() / 1'000'000), std::memory_order_relaxed);
   return ::ftruncate64(file, static_cast<off64_t>(geometry.total_bytes())) == 0 &&

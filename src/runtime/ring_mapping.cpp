@@ -93,6 +93,7 @@ void map_new_ring() {
   seat_at(link.seat).failure = 0;
   seat.latest.store(&link);
   report_losses(link, mapping_job.loss_tag);
+  link.header->is_unmapped.store(0, std::memory_order_release);
   unmap_earlier_links(seat);
 }
 

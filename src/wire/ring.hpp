@@ -87,6 +87,8 @@ struct RingHeader {
   std::atomic<uint32_t> is_awaited;
   /// Set by the program: the chunks that it has mapped, if it cannot spare the address space for more; or 0.
   std::atomic<uint32_t> chunk_limit;
+  /// Set until the program has mapped the ring, and counted in it the events that it dropped meanwhile.
+  std::atomic<uint32_t> is_unmapped;
 
   /// `link` is the chunk's. Gives up, and leaks the chunk, if the other side keeps changing the stack.
   void push_free_chunk(uint32_t chunk, std::atomic<uint32_t>& link) {

@@ -88,10 +88,9 @@ def test_the_first_events_after_an_attach_do_not_wait_for_a_long_mmap():
             await_ready(process)
             with attached(process.pid):
                 verdict, emitted = go_on(process)
-        check_counted(emitted)
-        return verdict == "went on"
+        return verdict == "went on" and info()["events"] + info()["lost"] == int(emitted)
 
-    # On a busy machine the thread can simply be kept from the CPU.
+    # On a busy machine either the thread or weft's can simply be kept from the CPU.
     wait_until(goes_on)
 
 

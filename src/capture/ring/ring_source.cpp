@@ -115,6 +115,7 @@ class RingSource final : public Source {
       }
       if (!has_admitted) break;
     }
+    for (const auto& module : modules_) module->finish();
     modules_.clear();
     write_side_files();
     // An attached program shows its tracepoints only with its first event.
@@ -206,6 +207,7 @@ class RingSource final : public Source {
         continue;
       }
       const uint32_t pid = (*module)->pid();
+      (*module)->finish();
       module = modules_.erase(module);
       if (std::ranges::none_of(modules_, [pid](const auto& other) { return other->pid() == pid; }))
         router_.stacks().forget(pid);

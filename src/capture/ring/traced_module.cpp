@@ -98,6 +98,12 @@ void TracedModule::end_round(std::vector<ctf_writer::Loss>& losses) {
   sound_until_ns_ = horizon_.end_ns;
 }
 
+void TracedModule::finish() {
+  if (has_warned_of_damage_ || ring_->header().is_unmapped.load(std::memory_order_acquire) == 0) return;
+  output_.warn(
+      fmt::format("process {} never got to map its ring, so its events are missing and not counted", pid_));
+}
+
 void TracedModule::collect_losses(uint32_t index, std::vector<ctf_writer::Loss>& losses) {
   wire::Slot& slot = ring_->view().slot(index);
   Seen& seen = slots_[index];

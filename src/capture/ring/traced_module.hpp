@@ -24,6 +24,9 @@ class TracedModule {
   /// Adds new losses to `losses`, and frees the slots that are finished.
   void end_round(std::vector<ctf_writer::Loss>& losses);
 
+  /// For when nothing more will be read from the ring.
+  void finish();
+
   /// Whether the program has let go of the ring and nothing is left in it.
   bool is_finished() const { return has_departed_ && is_drained_; }
   /// Whether a writer has waited for the recorder since the last call.

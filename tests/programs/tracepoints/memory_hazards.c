@@ -132,8 +132,6 @@ static void emit_while_populating(void) {
   const int has_waited = has_populated;
   pthread_join(thread, NULL);
   puts(has_waited ? "waited" : "went on");
-  /* The ring is mapped, and the losses counted, with no further event. */
-  while (status_kibibytes("Threads: %ld") > 1) usleep(1000);
 }
 
 #ifdef __x86_64__
