@@ -65,7 +65,7 @@ class Explain : public ReadingCommand {
   }
 
   void note_absence(const analysis::Explanation& explanation) const {
-    if (picks_spans()) return print_note("no span matches --span and --filter");
+    if (picks_spans()) return print_note("no span matches " + name_span_choice(options_));
     if (!explanation.has_switches) {
       print_note(
           "there is nothing to explain, as the trace has neither spans nor the scheduler's events\n"

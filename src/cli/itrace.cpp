@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "capture/attach/loaded_modules.hpp"
 #include "cli/counts.hpp"
 #include "cli/instructions/tracing.hpp"
 #include "cli/recorder/tracedat_output.hpp"
@@ -18,7 +19,7 @@ class Itrace final : public Command {
     using Text = const std::string&;
     std::vector<Option> options = {
         {"-p,--pid", "PID", "Trace a process that is running",
-         [this](Text text) { pid_ = static_cast<pid_t>(parse_count(text, 1, INT32_MAX)); }},
+         [this](Text text) { pid_ = capture::parse_pid(text); }},
         {"--skip", "N", "Let the first N calls run untraced",
          [this](Text text) { options_.skipped_calls = parse_count(text, 0); }},
         {"--calls", "N|all", "Trace this many calls (1)",

@@ -80,17 +80,19 @@ class Profile final : public ReadingCommand {
 
   void check_options() const override {
     if (shows_tree() && !annotated_.empty())
-      throw UsageError{"--annotate goes with none of --tree, --callers and --flame-graph"};
+      throw UsageError{std::string("--annotate does not go with ") + (style_.is_tree ? "--tree"
+                                                                      : style_.is_by_callers
+                                                                          ? "--callers"
+                                                                          : "--flame-graph")};
     if (wants_flame_graph_ && style_.is_json) throw UsageError{"--flame-graph does not go with --json"};
     if (picture_path_ && !wants_flame_graph_) throw UsageError{"-o needs --flame-graph"};
     if (asks_for_instructions() && asks_for_stacks())
-      throw UsageError{
-          "--call and --annotate are for instructions, and go with no option that chooses stacks"};
+      throw UsageError{std::string(call_ ? "--call" : "--annotate") +
+                       " is for instructions, and goes with no option that chooses stacks"};
     if (wants_off_cpu_ && (selection().picks_events() || !request_.weight_field.empty() ||
                            request_.grouping == Grouping::event))
       throw UsageError{
-          "--off-cpu needs every event, so it goes with none of -e, --filter, --cpu, --weight and --by "
-          "event"};
+          "--off-cpu needs every event, so it goes with no option that picks, weighs or groups events"};
     if (wants_flame_graph_) check_picture_path(picture_path(), ".svg");
   }
 
@@ -153,7 +155,7 @@ class Profile final : public ReadingCommand {
     if (profile.subject == analysis::Profile::Subject::samples) {
       throw Error(ENODATA, "there is nothing to profile",
                   "the program used too little of the CPU to be sampled",
-                  "try --off-cpu or -e EVENT, or record with a higher --sample rate");
+                  "try --off-cpu or -e EVENT, or record with more samples a second");
     }
     throw Error(ENODATA, "there is nothing to profile", "the trace has no samples, stacks or instructions",
                 "record with --explain, --sample 1000 or --context callstack-user, or with 'weft itrace'");

@@ -87,7 +87,7 @@ class View final : public ReadingCommand {
     const analysis::Explanation& explanation = contents.explanation;
     if (!explanation.kinds.empty()) return;
     if (!options_.spans.empty() || !options_.filter.empty()) {
-      notes.emplace_back("No span matches --span and --filter.");
+      notes.emplace_back("No span matches " + name_span_choice(options_) + ".");
     } else if (!explanation.has_switches && !contents.instructions) {
       notes.emplace_back(
           "There is no timeline, as the trace has neither spans nor the scheduler's events. Record with "

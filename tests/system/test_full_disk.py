@@ -155,3 +155,12 @@ def test_a_deleted_program_is_not_copied_to_a_disk_with_no_room_for_it():
     assert (
         "no space for a copy of" in result.stderr and free >= MIB and info("--strict", "kept/t")["events"] > 0
     )
+
+
+def test_an_instruction_trace_stops_too():
+    Path("numbers").write_text("".join(f"{number * 7919 % 100003}\n" for number in range(100_000)))
+    result, free = on_disk(
+        "2m", "weft itrace libc:__libc_start_main -o disk/t -- sort -n --parallel=1 numbers"
+    )
+    assert result.stdout == run("sort", "-n", "numbers").stdout and "the disk is nearly full" in result.stderr
+    assert free >= MIB // 4 and check_stopped("kept/t")["instructions"] > 100_000

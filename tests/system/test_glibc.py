@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import BUILD, WEFT, require_tool, run
+from harness import BUILD, WEFT, program, require_tool, run
 
 pytestmark = pytest.mark.unsanitized
 
@@ -16,6 +16,10 @@ def newer_symbols(path):
     symbols = re.findall(r"(.*GLIBC_(\d+)\.(\d+).*)", run("objdump", "-T", path).stdout)
     assert symbols, path
     return [line for line, major, minor in symbols if (int(major), int(minor)) > OLDEST]
+
+
+def test_the_tracepoint_library_links_without_anything_newer():
+    assert [line for line in newer_symbols(program("hazards")) if " w " not in line] == []
 
 
 def test_the_command_and_the_reader_need_nothing_newer():

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -81,3 +82,12 @@ def test_a_recorder_that_is_killed_before_it_keeps_its_trace():
         wait_until(lambda: list(Path("out").glob(".*/old")))
     wait_until(lambda: weft(*NEXT_RUNS["record"]) and hidden() == [])
     assert info("out/t.old")["complete"]
+
+
+def test_the_next_run_removes_a_killed_recorders_socket():
+    script = 'echo "$WEFT_RECORDER"; read line'
+    with started(WEFT, "record", "--", "sh", "-c", script) as recorder:
+        socket = Path(re.search(r"/\S+", recorder.stdout.readline())[0])
+        assert socket.is_socket()
+    weft(*NEXT_RUNS["record"])
+    assert not socket.exists()

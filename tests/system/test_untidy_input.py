@@ -175,6 +175,41 @@ def test_messages_name_only_the_options_that_were_given():
     assert options_in(weft("info", clockless, "--end", "1", status=1).stderr) == {"--end"}
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "explain --filter microseconds==77",
+        "profile --annotate main --callers",
+        "profile --call 1 --off-cpu",
+        "profile --off-cpu --cpu 0",
+        "report --instructions --reverse",
+        "record --sample 1 --no-tracepoints true",
+        "record -e sys_enter_reboot --context callstack-user --no-tracepoints true",
+    ],
+)
+def test_a_complaint_names_no_other_option(words):
+    if words.startswith("record"):
+        require("tracefs")
+        require("perf")
+    record(orders="s 1\n")
+    said = weft(*words.split(), status=None).stderr
+    assert re.search("error|no span|no events", said) and options_in(said) <= options_in(words) | {"--help"}
+
+
+def test_a_list_of_pids_is_not_taken_for_a_count():
+    assert "not a process id" in weft("itrace", "main", "-p", "99,999,999", status=125).stderr
+
+
+@pytest.mark.parametrize("saving", ["mark", "crlf"])
+def test_mappings_read_however_they_were_saved(saving):
+    record("--context", "callstack-user")
+    before = report()
+    assert "main" in before
+    for path in Path("weft.trace/weft/mappings").iterdir():
+        path.write_bytes(SAVINGS[saving](path.read_text()))
+    assert report() == before
+
+
 def test_blocking_is_suggested_only_where_it_helps():
     require("tracefs")
     held_up = "kill -STOP $PPID; {}; kill -CONT $PPID"

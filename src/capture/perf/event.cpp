@@ -44,13 +44,14 @@ Error perf_error(int code, const std::string& what) {
             fmt::format("the kernel refuses perf_event_open to this user (kernel.perf_event_paranoid is {})",
                         trim(level)),
             ::geteuid() == 0
-                ? "in a container, add CAP_PERFMON and let the seccomp profile allow perf_event_open"
+                ? "in a container, add CAP_PERFMON, or CAP_SYS_ADMIN if that setting is above 2, and let the "
+                  "seccomp profile allow perf_event_open"
                 : "run weft with sudo; or lower the setting with sysctl, to 2 for samples of your own "
                   "programs and to -1 for kernel events"};
   }
   if (code == ENOSYS)
     return {code, problem, "this kernel or sandbox has no perf_event_open",
-            "record without --sample, --probe, and stacks or counters on kernel events"};
+            "record without samples, probes, and stacks or counters on kernel events"};
   if (code == EMFILE) {
     return {code, problem,
             "perf needs a descriptor for each event, thread and CPU, and the limit has been reached",

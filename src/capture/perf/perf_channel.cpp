@@ -178,7 +178,8 @@ bool PerfChannel::follow_on(const Target& target, const PerfRing& ring) {
     const std::string& filter = kind.event.selected.filter;
     if (!filter.empty() && ::ioctl(event, PERF_EVENT_IOC_SET_FILTER, filter.c_str()) != 0) {
       throw Error(EINVAL, fmt::format("cannot use the filter '{}' on {}", filter, name_of(kind)),
-                  "the kernel refuses it", "record once without --context, to see the kernel's reason");
+                  "the kernel refuses it",
+                  "record the event once with no stacks or counters, to see the kernel's reason");
     }
   }
   return true;

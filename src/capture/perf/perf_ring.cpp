@@ -54,7 +54,7 @@ std::vector<PerfRing> PerfRing::open_all(uint64_t wanted_bytes, uint64_t least_b
   }
   throw Error(EPERM, fmt::format("cannot get a perf buffer of {} for each CPU", format_size(least_bytes)),
               "the limit on locked memory has been reached, perhaps by another recording",
-              "raise 'ulimit -l' or kernel.perf_event_mlock_kb, lower --stack-bytes, or run weft with sudo");
+              "raise 'ulimit -l' or kernel.perf_event_mlock_kb, or run weft with sudo");
 }
 
 PerfRing::PerfRing(uint32_t cpu, Descriptor owner, void* memory, uint64_t size)

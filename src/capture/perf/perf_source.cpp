@@ -86,8 +86,18 @@ class PerfSource final : public Source {
 
   std::string explain_silence() const override {
     if (probes_) return "The program reached none of the probes.";
-    return tracefs_ ? "The program caused none of the kernel events that -e picks, or none passed --filter."
-                    : "The program ran too briefly for --sample to catch it.";
+    bool has_events = false;
+    bool has_filter = false;
+    for (const PerfChannel& channel : channels_) {
+      if (channel.options().explains) continue;
+      for (const Selection& selection : channel.options().kernel_events) {
+        has_events = true;
+        has_filter = has_filter || !selection.filter.empty();
+      }
+    }
+    if (!has_events) return "The program ran too briefly for a sample to catch it.";
+    return fmt::format("The program caused none of the kernel events that -e picks{}.",
+                       has_filter ? ", or none passed --filter" : "");
   }
 
  private:

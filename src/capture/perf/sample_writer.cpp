@@ -124,8 +124,8 @@ void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
   if (is_switch(type)) return write_switch(cpu, record);
   if (type == PERF_RECORD_LOST) cpus_[cpu].unreported_count += load<uint64_t>(record.data() + 16);
   if (type == PERF_RECORD_THROTTLE) {
-    tools_.output.warn(
-        "the kernel left out some samples, as they took too much of the CPU; ask for fewer with --sample");
+    tools_.output.warn(std::string("the kernel left out some samples, as they took too much of the CPU") +
+                       (channel_.options().explains ? "" : "; ask for fewer with --sample"));
   }
   PerfKind* const kind =
       type == PERF_RECORD_SAMPLE ? channel_.kind_of(load<SampleHead>(record.data()).id) : nullptr;

@@ -23,6 +23,8 @@ namespace {
 // Not TMPDIR, which a program that drops its privileges may be unable to enter.
 constexpr std::string_view socket_folder = "/tmp/";
 constexpr std::string_view socket_prefix = ".weft-recorder-";
+/// A socket has this after its name until it listens.
+constexpr std::string_view draft_ending = ".new";
 
 // Anybody may connect, so those who say nothing are held to a number and a time.
 constexpr size_t max_silent_callers = 256;
@@ -68,14 +70,15 @@ bool is_refused(const Address& address) {
   return socket && ::connect(socket.get(), address.get(), address.size) != 0 && errno != EAGAIN;
 }
 
-/// What killed recorders of this user left behind. A new socket is spared, as it may be about to listen.
+/// What killed recorders of this user left behind. A new draft is spared, as it may be about to listen.
 void remove_dead_sockets() {
   for (const std::string& name : list_folder(std::string(socket_folder))) {
     if (!name.starts_with(socket_prefix)) continue;
     const std::string path = std::string(socket_folder) + name;
     struct stat status{};
     if (::lstat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode) && status.st_uid == ::geteuid() &&
-        status.st_mtime + 2 < std::time(nullptr) && is_refused(Address(path, false))) {
+        (!name.ends_with(draft_ending) || status.st_mtime + 2 < std::time(nullptr)) &&
+        is_refused(Address(path, false))) {
       ::unlink(path.c_str());
     }
   }
@@ -119,9 +122,15 @@ Listener::Listener()
   }
   sockets_.push_back(std::move(socket));
   // The path serves only programs that leave the network namespace, so it may fail.
-  socket = listen_at(Address(address_, false));
-  has_path_ = static_cast<bool>(socket);
-  if (has_path_ && ::chmod(address_.c_str(), DEFFILEMODE) == 0) sockets_.push_back(std::move(socket));
+  const std::string draft = address_ + std::string(draft_ending);
+  socket = listen_at(Address(draft, false));
+  has_path_ =
+      socket && ::chmod(draft.c_str(), DEFFILEMODE) == 0 && ::rename(draft.c_str(), address_.c_str()) == 0;
+  if (has_path_) {
+    sockets_.push_back(std::move(socket));
+  } else if (socket) {
+    ::unlink(draft.c_str());
+  }
 }
 
 Listener::~Listener() {

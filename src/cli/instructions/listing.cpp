@@ -44,9 +44,12 @@ void InstructionListing::set_range(std::string_view text) {
 
 void InstructionListing::check_options(bool reverses_or_follows) const {
   if (!is_wanted_ && (with_source_ || call_ || range_))
-    throw UsageError{"--source, --call and --range need --instructions"};
+    throw UsageError{std::string(with_source_ ? "--source"
+                                 : call_      ? "--call"
+                                              : "--range") +
+                     " needs --instructions"};
   if (is_wanted_ && reverses_or_follows)
-    throw UsageError{"--instructions goes with neither --reverse nor --follow; --range gives the last ones"};
+    throw UsageError{"--instructions lists a finished trace, and only forwards"};
 }
 
 uint64_t InstructionListing::print(Reader& reader, Output& output, const std::string& format, uint64_t limit,

@@ -137,7 +137,8 @@ class Tracing {
 
   void follow() {
     for (uint64_t notice_ns = monotonic_ns() + notice_delay_ns;
-         !tracer_->has_finished() && !take_interruption() && !is_suspended_alone();) {
+         !tracer_->has_finished() && !take_interruption() && !is_suspended_alone() &&
+         !recording_.must_stop();) {
       // An earlier trace is kept until there is something to replace it with.
       if (tracer_->outcome().calls != 0) commit();
       const itrace::Location& function = tracer_->function();
@@ -165,7 +166,8 @@ class Tracing {
     if (tracer_->outcome().calls == 0 || tracer_->failure()) return;
     commit();
     if (events_notice_ns_ == 0) events_notice_ns_ = monotonic_ns() + notice_delay_ns;
-    while (interruption_ == 0 && !take_interruption() && !tracer_->exit_status() && !is_enough()) {
+    while (interruption_ == 0 && !take_interruption() && !tracer_->exit_status() && !is_enough() &&
+           !recording_.must_stop()) {
       if (monotonic_ns() >= events_notice_ns_) {
         events_notice_ns_ = never_ns;
         progress_.clear();

@@ -6,6 +6,7 @@
 
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
+#include "base/plain_text.hpp"
 #include "formats/tracedat/tracedat.hpp"
 
 namespace weft::reader {
@@ -29,7 +30,7 @@ std::string SideFiles::read_more(const std::string& name) {
   std::string text = read_all(file.get()).value_or("");
   text.resize(text.rfind('\n') + 1);
   done += text.size();
-  return text;
+  return plain_text(std::move(text));
 }
 
 void SideFiles::refresh() {

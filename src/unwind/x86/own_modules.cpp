@@ -11,6 +11,11 @@
 
 #include "unwind/x86/system_call.hpp"
 
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+// So that a library that was built with a newer glibc still links with 2.34.
+#pragma weak _dl_find_object
+#endif
+
 #ifdef __x86_64__
 namespace weft::unwind {
 namespace {
@@ -129,7 +134,8 @@ bool has_program() {
 bool find_library([[maybe_unused]] uint64_t address, [[maybe_unused]] OwnModule& module) {
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
   dl_find_object found;
-  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return false;
+  if (&_dl_find_object == nullptr || _dl_find_object(reinterpret_cast<void*>(address), &found) != 0)
+    return false;
   const uint64_t begin = address_of(found.dlfo_map_start);
   const auto* const header = static_cast<const Elf64_Ehdr*>(found.dlfo_map_start);
   if (__builtin_memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
