@@ -9,6 +9,7 @@ option(WEFT_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_BENCHMARKS "Build the benchmarks, which need the peers' libraries" OFF)
 option(WEFT_BUILD_FUZZERS "Build the libFuzzer targets, which need clang" OFF)
 option(WEFT_SANITIZE "Build the command and the reader with ASan and UBSan" OFF)
+set(WEFT_COMPILE_BY target CACHE STRING "What is compiled in one go: a target, which is quickest, a folder or a file")
 option(WEFT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -43,15 +43,24 @@ function(weft_sanitizers target)
   endif()
 endfunction()
 
-# Instrumenting the standard library's templates anew for each file is most of a sanitized build, so there a
-# folder is compiled as one. Its files' private names must therefore differ.
-function(weft_compile_by_folder target)
+# Most of the time that a small file takes goes to the standard library's headers and templates, so a target's files
+# are compiled together, as WEFT_COMPILE_BY says. Their private names must therefore differ.
+function(weft_group_sources target)
+  if(WEFT_COMPILE_BY STREQUAL "file")
+    return()
+  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  target_compile_options(${target} PRIVATE -Wno-shadow)
-  foreach(source IN LISTS ARGN)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME name)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+  # Both would take the files for one.
+  target_compile_options(${target} PRIVATE -Wno-shadow $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    set(group all)
+    if(WEFT_COMPILE_BY STREQUAL "folder")
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME group)
+    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
 
@@ -67,14 +76,12 @@ function(weft_layer)
   string(REPLACE / _ target weft_${folder})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.hpp)
   list(JOIN layer_USES , uses)
+  add_library(${target} STATIC ${sources})
+  # Checking any earlier would keep a folder from being compiled until those that it uses are built.
   add_custom_command(
-    OUTPUT includes.checked
+    TARGET ${target} PRE_LINK
     COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR} -DALLOWED=${folder},${uses}
-            -P ${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake
-    COMMAND ${CMAKE_COMMAND} -E touch includes.checked
-    DEPENDS ${sources}
-    COMMENT "Checking what src/${folder} includes")
-  add_library(${target} STATIC ${sources} includes.checked)
+            -P ${PROJECT_SOURCE_DIR}/cmake/CheckIncludes.cmake)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON LINKER_LANGUAGE CXX OPTIMIZE_DEPENDENCIES ON)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
@@ -86,9 +93,7 @@ function(weft_layer)
     target_compile_options(${target} PRIVATE -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics)
   else()
     weft_sanitizers(${target})
-    if(WEFT_SANITIZE)
-      weft_compile_by_folder(${target} ${sources})
-    endif()
+    weft_group_sources(${target})
   endif()
 endfunction()
 

@@ -31,6 +31,7 @@ target_link_options(weft_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_
 set_source_files_properties(binding/module.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 weft_warnings(weft_python)
 weft_sanitizers(weft_python)
+weft_group_sources(weft_python)
 
 # Where this Python looks for packages, relative to its own prefix.
 execute_process(

@@ -10,6 +10,8 @@
 
 namespace weft::capture {
 
+constexpr uint64_t mebibyte = 1 << 20;
+
 /// What is recorded. New threads and children are followed in every case.
 struct Target {
   enum Kind : uint8_t {

@@ -14,7 +14,7 @@ namespace weft::capture {
 namespace {
 
 /// Spans that never end must not fill the recorder's memory.
-constexpr size_t max_open_spans = 200'000;
+constexpr size_t max_watched_spans = 200'000;
 
 bool is_span(const ctf_writer::EventLayout& layout) {
   return layout.role.ends_with("-begin") || layout.role.ends_with("-end");
@@ -110,10 +110,10 @@ std::vector<std::string> Triggers::find_idle() {
 std::optional<uint64_t> Triggers::track_span(const Watch& watch, const ctf_writer::EventSink& sink,
                                              const ctf_writer::EventLayout& layout, uint64_t owner,
                                              uint64_t time_ns) {
-  if (open_spans_.size() >= max_open_spans) open_spans_.clear();
+  if (open_spans_.size() >= max_watched_spans) open_spans_.clear();
   std::vector<uint64_t>& begins = open_spans_[{watch.span, &sink, owner}];
   if (layout.role.ends_with("-begin")) {
-    if (begins.size() >= max_open_spans) begins.clear();
+    if (begins.size() >= max_watched_spans) begins.clear();
     begins.push_back(time_ns);
     return std::nullopt;
   }

@@ -37,7 +37,7 @@ std::string type_name(wire::FieldType type) {
   return type.is_scalar() ? element : element + "[]";
 }
 
-Entry describe(const capture::Tracepoint& tracepoint, const std::string& module) {
+Entry entry_of(const capture::Tracepoint& tracepoint, const std::string& module) {
   Entry entry = {tracepoint.name, {}, "tracepoint", module};
   for (const auto& [name, type] : tracepoint.fields) entry.fields.emplace_back(name, type_name(type));
   if (tracepoint.has_token) entry.fields.erase(entry.fields.begin());
@@ -46,7 +46,7 @@ Entry describe(const capture::Tracepoint& tracepoint, const std::string& module)
 }
 
 /// Each argument is "SIZE@OPERAND", where a negative size means signed and a final f floating point.
-Entry describe(const capture::UsdtSite& probe, const std::string& module) {
+Entry entry_of(const capture::UsdtSite& probe, const std::string& module) {
   Entry entry = {probe.name, {}, "usdt", module};
   const std::string& text = probe.arguments;
   for (size_t at = text.find('@'); at != std::string::npos && at > 0; at = text.find('@', at + 1)) {
@@ -66,12 +66,12 @@ void add_module(std::vector<Entry>& entries, const std::string& name, const capt
   const std::string module = name.substr(name.rfind('/') + 1);
   std::vector<std::string> own;
   for (const capture::SiteInFile& site : file.sites) {
-    entries.push_back(describe(site.tracepoint, module));
+    entries.push_back(entry_of(site.tracepoint, module));
     own.push_back(site.tracepoint.name);
   }
   std::ranges::sort(own);
   for (const capture::UsdtSite& probe : file.usdt_probes) {
-    if (!std::ranges::binary_search(own, probe.name)) entries.push_back(describe(probe, module));
+    if (!std::ranges::binary_search(own, probe.name)) entries.push_back(entry_of(probe, module));
   }
 }
 

@@ -36,7 +36,7 @@ Reach parse_reach(const std::string& text) {
   throw Error(EINVAL, fmt::format("'{}' is not a choice of frames", text), {}, "choose all, user or own");
 }
 
-class Profile final : public ReadingCommand {
+class ProfileCommand final : public ReadingCommand {
   std::vector<Option> own_options() override {
     using Text = const std::string&;
     return symbols_.add_to({
@@ -202,7 +202,7 @@ const Registration profile_registration({
                 "  weft profile -e sys_enter_write --weight count --callers\n"
                 "  weft profile --annotate parse_header\n",
     .runs_program = false,
-    .create = create<Profile>,
+    .create = create<ProfileCommand>,
 });
 
 }  // namespace

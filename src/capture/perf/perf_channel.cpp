@@ -15,7 +15,6 @@
 namespace weft::capture {
 namespace {
 
-constexpr uint64_t mebibyte = 1 << 20;
 /// For the scheduler's stacks, which are of several sizes: 4,000 of the largest.
 constexpr uint64_t scheduler_ring_bytes = 64 * mebibyte;
 constexpr uint64_t faults_per_sample = 64;

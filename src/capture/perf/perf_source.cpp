@@ -13,7 +13,7 @@
 namespace weft::capture {
 namespace {
 
-constexpr uint64_t idle_period_ns = 20'000'000;
+constexpr uint64_t perf_idle_period_ns = 20'000'000;
 constexpr uint64_t mapping_period_ns = 200'000;
 /// A few milliseconds' work, after which the other sources get their turn.
 constexpr size_t records_per_turn = 4096;
@@ -63,7 +63,7 @@ class PerfSource final : public Source {
     const bool is_done = write_until(now_ns, records_per_turn);
     if (scheduler_stacks_) scheduler_stacks_->follow_rate(now_ns);
     const bool awaits_mapping = probes_ && !probes_->semaphores().update();
-    return !is_done ? 0 : awaits_mapping ? mapping_period_ns : idle_period_ns;
+    return !is_done ? 0 : awaits_mapping ? mapping_period_ns : perf_idle_period_ns;
   }
 
   void set_paused(bool is_paused) override { set_enabled(!is_paused); }

@@ -20,7 +20,7 @@ constexpr uint64_t default_buffer_bytes = uint64_t{256} << 20;
 // Programs make no system call to wake the recorder, so it polls: often while there are many events, and so
 // that the fastest writer fills at most half of the buffer meanwhile.
 constexpr uint64_t busy_period_ns = 1'000'000;
-constexpr uint64_t idle_period_ns = 25'000'000;
+constexpr uint64_t ring_idle_period_ns = 25'000'000;
 constexpr uint64_t shortest_period_ns = 50'000;
 constexpr uint64_t stays_busy_ns = 100'000'000;
 constexpr uint64_t busy_bytes = uint64_t{256} * 1024;
@@ -83,7 +83,7 @@ class RingSource final : public Source {
     horizon_.advance();
     if (!run_round()) return 0;
 
-    uint64_t period_ns = horizon_.end_ns - busy_ns_ < stays_busy_ns ? busy_period_ns : idle_period_ns;
+    uint64_t period_ns = horizon_.end_ns - busy_ns_ < stays_busy_ns ? busy_period_ns : ring_idle_period_ns;
     uint64_t smallest_bytes = buffer_bytes_;
     for (const auto& module : modules_) {
       if (const uint64_t size = module->limited_bytes()) smallest_bytes = std::min(smallest_bytes, size);

@@ -17,7 +17,7 @@ namespace {
 
 using symbols::ElfFile;
 
-constexpr uint64_t page_bytes = 4096;
+constexpr uint64_t code_page_bytes = 4096;
 /// The dynamic loader's entry point has no table, and makes its calls within this many bytes.
 constexpr uint64_t entry_code_bytes = 80;
 
@@ -137,7 +137,7 @@ unwind::Rule CodeFile::rule_at(uint64_t address) {
 std::optional<uint64_t> CodeFile::bias_of(uint64_t begin, uint64_t end, uint64_t offset) const {
   for (const ElfFile::Segment& segment : segments_) {
     const bool overlaps = offset < segment.offset + segment.file_size &&
-                          (segment.offset & -page_bytes) < offset + (end - begin);
+                          (segment.offset & -code_page_bytes) < offset + (end - begin);
     if (segment.type == PT_LOAD && (segment.flags & PF_X) != 0 && overlaps) {
       return begin - offset + segment.offset - segment.address;
     }

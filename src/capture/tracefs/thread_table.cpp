@@ -8,7 +8,7 @@ namespace weft::capture {
 namespace {
 
 /// A thread still causes events after sched_process_exit, while it gives up its memory and files.
-constexpr uint64_t afterlife_ns = 2'000'000'000;
+constexpr uint64_t thread_afterlife_ns = 2'000'000'000;
 
 }  // namespace
 
@@ -35,7 +35,7 @@ void ThreadTable::forget_before(uint64_t time_ns) {
   for (auto entry = threads_.begin(); entry != threads_.end();) {
     auto& [history, exit_ns] = entry->second;
     std::erase_if(history, [&](const Answer& answer) { return answer.until_ns < time_ns; });
-    const bool is_gone = exit_ns != never_ns && exit_ns + afterlife_ns < time_ns;
+    const bool is_gone = exit_ns != never_ns && exit_ns + thread_afterlife_ns < time_ns;
     const bool is_bystander = history.size() == 1 && !history[0].is_followed;
     entry = is_gone || is_bystander ? threads_.erase(entry) : std::next(entry);
   }

@@ -12,13 +12,12 @@
 namespace weft::capture {
 namespace {
 
-constexpr uint64_t mebibyte = 1 << 20;
-constexpr uint64_t idle_period_ns = 50'000'000;
+constexpr uint64_t tracefs_idle_period_ns = 50'000'000;
 /// Nothing announces a new user event, and what it writes before we enable it is never made.
 constexpr uint64_t user_event_period_ns = 2'000'000;
 /// Records are written this long after the changes to threads, since one tracepoint reaches the two
 /// instances at slightly different times.
-constexpr uint64_t settling_ns = 100'000;
+constexpr uint64_t ordering_delay_ns = 100'000;
 /// A few milliseconds' work, after which the other sources get their turn.
 constexpr size_t pages_per_turn = 512;
 
@@ -81,12 +80,12 @@ class TracefsSource final : public Source {
     threads_.update(now_ns);
     bool is_done = true;
     for (CpuBuffer& buffer : buffers_)
-      is_done &= writer_->drain(buffer, now_ns - settling_ns, pages_per_turn);
-    uint64_t oldest_ns = now_ns - settling_ns;
+      is_done &= writer_->drain(buffer, now_ns - ordering_delay_ns, pages_per_turn);
+    uint64_t oldest_ns = now_ns - ordering_delay_ns;
     for (const CpuBuffer& buffer : buffers_) oldest_ns = std::min(oldest_ns, buffer.read_until_ns());
     threads_.forget_before(oldest_ns);
     if (!is_done) return 0;
-    return awaits_user_events_ ? user_event_period_ns : idle_period_ns;
+    return awaits_user_events_ ? user_event_period_ns : tracefs_idle_period_ns;
   }
 
   void set_paused(bool is_paused) override { instance_.set_recording(!is_paused); }

@@ -13,7 +13,7 @@
 namespace weft::cli {
 namespace {
 
-using Kind = InstructionMark::Kind;
+using MarkKind = InstructionMark::Kind;
 
 std::string value_of(const RegisterValue& changed) {
   return changed.high.value_or(0) != 0 ? fmt::format("{:#x}{:016x}", *changed.high, changed.value)
@@ -57,9 +57,9 @@ struct TextWording {
   std::string source;
 };
 
-class TextPrinter final : public CachingPrinter<TextWording> {
+class TextInstructionPrinter final : public CachingPrinter<TextWording> {
  public:
-  TextPrinter(replay::Log& log, Output& output, bool with_source)
+  TextInstructionPrinter(replay::Log& log, Output& output, bool with_source)
       : CachingPrinter(log, output, with_source),
         index_width_(fmt::format("{}", log.instruction_count()).size()) {}
 
@@ -81,24 +81,24 @@ class TextPrinter final : public CachingPrinter<TextWording> {
     const TracedCall& call = *mark.call;
     const auto place = [&] { return plain(analysis::describe_place(mark.symbol, mark.module, mark.offset)); };
     switch (mark.kind) {
-      case Kind::call_begin:
+      case MarkKind::call_begin:
         source_ = {};
         return put_line(
             fmt::format("-- call {} of {}, in thread {}", call.number, plain(call.function), call.tid));
-      case Kind::call_end:
+      case MarkKind::call_end:
         return put_line(fmt::format("-- end of call {} ({}), after {}", call.number,
                                     replay::name_of(call.end),
                                     format_count_of(call.instructions, "instruction")));
-      case Kind::signal:
+      case MarkKind::signal:
         return put_note(mark.depth, fmt::format("-- {} at {}", signal_name(mark.signal), place()));
-      case Kind::gap:
+      case MarkKind::gap:
         if (mark.reason == "parked")
           return put_note(mark.depth, "-- gap (parked): the goroutine left its thread");
         return put_note(mark.depth, fmt::format("-- gap ({}): instructions are missing from {} on",
                                                 mark.reason, mark.ip != 0 ? place() : "here"));
-      case Kind::registers:
+      case MarkKind::registers:
         return put_note(mark.depth, "-- registers:" + list(mark.registers));
-      case Kind::time:
+      case MarkKind::time:
         return;
     }
   }
@@ -144,9 +144,9 @@ class TextPrinter final : public CachingPrinter<TextWording> {
 };
 
 /// Every line is an instruction, so what the marks say goes into the next one.
-class JsonPrinter final : public CachingPrinter<std::string> {
+class JsonInstructionPrinter final : public CachingPrinter<std::string> {
  public:
-  JsonPrinter(replay::Log& log, Output& output, bool with_source)
+  JsonInstructionPrinter(replay::Log& log, Output& output, bool with_source)
       : CachingPrinter(log, output, with_source) {}
 
   void print(const Instruction& instruction) override {
@@ -168,9 +168,9 @@ class JsonPrinter final : public CachingPrinter<std::string> {
   }
 
   void print(const InstructionMark& mark) override {
-    if (mark.kind == Kind::gap) gap_ = mark.reason;
-    if (mark.kind == Kind::signal) signal_ = mark.signal;
-    if (mark.kind == Kind::call_begin) registers_before_.clear();
+    if (mark.kind == MarkKind::gap) gap_ = mark.reason;
+    if (mark.kind == MarkKind::signal) signal_ = mark.signal;
+    if (mark.kind == MarkKind::call_begin) registers_before_.clear();
     for (const RegisterValue& changed : mark.registers) {
       std::erase_if(registers_before_,
                     [&](const RegisterValue& earlier) { return earlier.name == changed.name; });
@@ -198,9 +198,10 @@ class JsonPrinter final : public CachingPrinter<std::string> {
   std::vector<RegisterValue> registers_before_;
 };
 
-class CsvPrinter final : public CachingPrinter<std::string> {
+class CsvInstructionPrinter final : public CachingPrinter<std::string> {
  public:
-  CsvPrinter(replay::Log& log, Output& output, bool with_source) : CachingPrinter(log, output, with_source) {
+  CsvInstructionPrinter(replay::Log& log, Output& output, bool with_source)
+      : CachingPrinter(log, output, with_source) {
     output_.put("index,call,tid,depth,ip,bytes,asm,symbol,offset,module,file,line,after_gap");
     output_.end_line();
   }
@@ -211,7 +212,7 @@ class CsvPrinter final : public CachingPrinter<std::string> {
     output_.end_line();
   }
   void print(const InstructionMark& mark) override {
-    if (mark.kind == Kind::gap) gap_ = mark.reason;
+    if (mark.kind == MarkKind::gap) gap_ = mark.reason;
   }
 
  private:
@@ -230,9 +231,9 @@ class CsvPrinter final : public CachingPrinter<std::string> {
 
 std::unique_ptr<InstructionPrinter> make_instruction_printer(std::string_view format, replay::Log& log,
                                                              Output& output, bool with_source) {
-  if (format == "jsonl") return std::make_unique<JsonPrinter>(log, output, with_source);
-  if (format == "csv") return std::make_unique<CsvPrinter>(log, output, with_source);
-  return std::make_unique<TextPrinter>(log, output, with_source);
+  if (format == "jsonl") return std::make_unique<JsonInstructionPrinter>(log, output, with_source);
+  if (format == "csv") return std::make_unique<CsvInstructionPrinter>(log, output, with_source);
+  return std::make_unique<TextInstructionPrinter>(log, output, with_source);
 }
 
 }  // namespace weft::cli

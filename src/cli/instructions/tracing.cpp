@@ -18,7 +18,7 @@ namespace weft::cli {
 namespace {
 
 /// How long an interrupted command is waited for.
-constexpr uint64_t grace_ns = 2'000'000'000;
+constexpr uint64_t command_grace_ns = 2'000'000'000;
 constexpr uint64_t suspension_check_period_ns = 50'000'000;
 constexpr uint64_t notice_delay_ns = 1'000'000'000;
 
@@ -212,7 +212,7 @@ class Tracing {
       }
       if (unsent_signal_ != 0) launch_->send(std::exchange(unsent_signal_, 0));
       const bool was_interrupted = interruption_ != 0;
-      const bool is_late = !worker_.wait(was_interrupted ? grace_ns : never_ns);
+      const bool is_late = !worker_.wait(was_interrupted ? command_grace_ns : never_ns);
       has_waited = (take_interruption() && was_interrupted) || is_late;
     }
     return *exit_status_;

@@ -30,7 +30,7 @@ void put_row(Output& output, std::string_view heading, std::string_view text) {
   output.end_line();
 }
 
-std::string describe(const TraceInfo& trace) {
+std::string describe_trace(const TraceInfo& trace) {
   std::string text = fmt::format("{} ({}", trace.path, trace.format);
   for (const std::string_view wanted : {"tracer_name", "hostname", "kernel_release"}) {
     for (const auto& [name, value] : trace.environment) {
@@ -140,7 +140,7 @@ Summary::Summary(Reader& reader) : traces(reader.traces()) {
 
 void put_text_summary(Output& output, const Summary& summary, bool with_fields) {
   for (const TraceInfo& trace : summary.traces) {
-    put_row(output, "trace", describe(trace));
+    put_row(output, "trace", describe_trace(trace));
     const std::string_view reason = model::environment_entry(trace.environment, model::stopped_entry);
     if (!reason.empty()) put_row(output, "stopped", fmt::format("early, as {}", reason));
   }
