@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/byte_buffer.hpp"
-#include "base/relay.hpp"
+#include "base/double_buffer.hpp"
 
 namespace weft {
 
@@ -16,26 +16,26 @@ struct WriteBehind::State {
   };
 
   void hand_over() {
-    relay.hand_over([this](Batch& batch) {
+    batches.hand_over([this](Batch& batch) {
       size_t offset = 0;
       for (const auto& [file, size] : batch.pieces) {
         write(*file, batch.bytes.view().substr(offset, size));
         offset += size;
       }
     });
-    relay.filling().bytes.clear();
-    relay.filling().pieces.clear();
+    batches.filling().bytes.clear();
+    batches.filling().pieces.clear();
   }
 
   Write write;
-  Relay<Batch> relay;
+  DoubleBuffer<Batch> batches;
 };
 
 WriteBehind::WriteBehind(Write write) : state_(std::make_unique<State>(std::move(write))) {}
 WriteBehind::~WriteBehind() = default;
 
 void WriteBehind::add(const Descriptor& file, std::string_view bytes) {
-  State::Batch& batch = state_->relay.filling();
+  State::Batch& batch = state_->batches.filling();
   if (batch.bytes.size() + bytes.size() >= State::batch_bytes) state_->hand_over();
   batch.bytes.append(bytes);
   if (batch.pieces.empty() || batch.pieces.back().first != &file) batch.pieces.emplace_back(&file, 0);
@@ -44,7 +44,7 @@ void WriteBehind::add(const Descriptor& file, std::string_view bytes) {
 
 void WriteBehind::finish() {
   state_->hand_over();
-  state_->relay.wait();
+  state_->batches.wait();
 }
 
 }  // namespace weft

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 
 #include "base/error.hpp"
+#include "base/file_manager_metadata.hpp"
 #include "base/files.hpp"
-#include "base/litter.hpp"
 #include "base/names.hpp"
 
 namespace weft::capture {
@@ -23,7 +23,7 @@ bool starts_like_our_metadata(const std::string& path) {
 }
 
 bool is_part_of_a_trace(const std::string& name) {
-  return name == "metadata" || name == "weft" || is_file_manager_litter(name) ||
+  return name == "metadata" || name == "weft" || is_file_manager_metadata(name) ||
          (name.find('.') == std::string::npos &&
           (glob_matches("*_cpu[0-9]*", name) || glob_matches("*_late[0-9]*", name) ||
            glob_matches("*_lost[0-9]*", name)));

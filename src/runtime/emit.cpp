@@ -30,9 +30,9 @@ __attribute__((noinline)) void emit_to_all(wire::Site& site, const Argument* arg
   }
   if ((enable_word & ~wire::usdt_semaphore_mask) == 0) return;
   const Payload payload(site, arguments, keep.saved());
-  uint64_t wishes = enable_word >> 8 * wire::first_recorder_byte;
-  for (unsigned seat = 0; wishes != 0; ++seat, wishes >>= 8) {
-    if ((wishes & wire::wish_event) != 0) write_event(seat, enable_word, payload, entry_frame);
+  uint64_t flags = enable_word >> 8 * wire::first_recorder_byte;
+  for (unsigned recorder = 0; flags != 0; ++recorder, flags >>= 8) {
+    if ((flags & wire::enable_event) != 0) write_event(recorder, enable_word, payload, entry_frame);
   }
   if ((enable_word >> wire::user_events_bit & 1) != 0) write_user_event(payload);
 }

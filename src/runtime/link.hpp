@@ -11,8 +11,8 @@ namespace weft::runtime {
 /// can run to its end, and so that a child that has no ring can count its losses in its parent's.
 struct Link {
   Process* process;
-  uint32_t generation;  ///< Of the seat that it belongs to.
-  unsigned seat;
+  uint32_t generation;  ///< Of the recorder slot that it belongs to.
+  unsigned recorder;
   bool uses_counter;
   bool awaits_recognition;  ///< Whether new threads wait for the recorder to learn their ids.
   /// The recorder's heartbeat when it last kept such a thread waiting too long.
@@ -51,14 +51,14 @@ struct Link {
   char* chunk_address(uint32_t chunk) const { return chunks.address(size_t{chunk} * wire::chunk_bytes); }
 };
 
-/// The open link of this process for the recorder now in `seat`, or null. The caller has blocked signals. It
-/// stays mapped while a LinkGuard lasts, and while a writer that is bound to it is busy.
-Link* find_link(unsigned seat);
+/// The open link of this process for the recorder now in `recorder`, or null. The caller has blocked signals.
+/// It stays mapped while a LinkGuard lasts, and while a writer that is bound to it is busy.
+Link* find_link(unsigned recorder);
 
 // These two have the mapper do the work. They return whether it is worth waiting for that and trying again.
 
 /// `is_loading` is for the module's constructor, which can wait and has no filter of the program's to fear.
-bool open_link(unsigned seat, bool is_loading);
+bool open_link(unsigned recorder, bool is_loading);
 /// Maps more chunks, slots and writers, unless the link no longer has just `chunks_mapped`.
 bool grow_link(Link& link, uint32_t chunks_mapped);
 
@@ -72,12 +72,12 @@ bool close_links();
 uint64_t read_time(const Link& link);
 
 /// Counts an event that has no slot to be counted in.
-void count_loss_without_slot(unsigned seat);
+void count_loss_without_slot(unsigned recorder);
 
 /// Whether the recorder may still drain the ring. If not, its tracepoints have been turned off.
 bool check_recorder(Link& link);
 
 /// Calls a recorder without a ring, as is all that can be done with one of another layout version.
-void announce(const wire::Invitation& invitation, int failure);
+void announce(const wire::RecorderConfig& config, int failure);
 
 }  // namespace weft::runtime

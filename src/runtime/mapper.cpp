@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/keeper.hpp"
 #include "runtime/process.hpp"
+#include "runtime/registration_thread.hpp"
 #include "runtime/system.hpp"
 
 // clone by its other name, which sanitizers do not replace.

@@ -7,9 +7,9 @@
 #include <cstdlib>
 
 #include "runtime/address_space.hpp"
-#include "runtime/invitations.hpp"
+#include "runtime/discovery.hpp"
 #include "runtime/link.hpp"
-#include "runtime/neighbours.hpp"
+#include "runtime/loaded_modules.hpp"
 #include "runtime/self_recording.hpp"
 #include "runtime/threads.hpp"
 #include "runtime/user_events.hpp"
@@ -52,30 +52,32 @@ bool is_being_unloaded;
 /// Loaded with the program for all we can tell, which is enough to leak rather than risk unmapping at exit.
 bool seems_permanent;
 
-void set_wishes(wire::Site& site, unsigned seat, uint8_t wishes) {
+void set_enable_byte(wire::Site& site, unsigned recorder, uint8_t flags) {
   auto* const byte =
-      reinterpret_cast<volatile uint8_t*>(&site.enable_word) + wire::first_recorder_byte + seat;
-  if (*byte != wishes) *byte = wishes;
+      reinterpret_cast<volatile uint8_t*>(&site.enable_word) + wire::first_recorder_byte + recorder;
+  if (*byte != flags) *byte = flags;
 }
 
-void greet_recorder(unsigned seat) {
-  for_each_site([seat](wire::Site& site) {
-    const uint8_t wishes = wire::wishes_for(seat_at(seat).invitation.rules, site.name(), site.kind);
-    set_wishes(site, seat,
-               wire::enable_byte(wishes, seat_at(seat).generation.load(std::memory_order_relaxed)));
+void greet_recorder(unsigned recorder) {
+  for_each_site([recorder](wire::Site& site) {
+    const uint8_t flags =
+        wire::enable_flags_for(recorder_slot(recorder).config.rules, site.name(), site.kind);
+    set_enable_byte(
+        site, recorder,
+        wire::enable_byte(flags, recorder_slot(recorder).generation.load(std::memory_order_relaxed)));
   });
   // Now rather than at the first event: the program may yet enter a sandbox or run out of descriptors.
   search_libraries_for_mlockall();
-  open_link(seat, true);
+  open_link(recorder, true);
 }
 
 /// glibc passes a constructor the arguments of main.
 void start_module(int, char** arguments) {
   const KeepErrno keep;
   this_module.page_bytes = ::getauxval(AT_PAGESZ);
-  const Neighbours neighbours = survey_neighbours();
-  this_module.is_permanent = neighbours.precedes_loader;
-  seems_permanent = neighbours.precedes_loader || neighbours.has_thread_storage;
+  const LoadedModules modules = scan_loaded_modules();
+  this_module.is_permanent = modules.precedes_loader;
+  seems_permanent = modules.precedes_loader || modules.has_thread_storage;
   if (this_module.is_permanent) {
     use_static_thread_storage();
   } else if (std::atexit([] { exit_handlers_have_run = true; }) != 0) {
@@ -84,15 +86,15 @@ void start_module(int, char** arguments) {
   const char* const clock = ::secure_getenv(wire::clock_variable);
   this_module.wants_monotonic_clock = clock != nullptr && std::strcmp(clock, "monotonic") == 0;
 
-  if (neighbours.elder != nullptr) {
-    copy_seats(*neighbours.elder);
+  if (modules.started_control != nullptr) {
+    copy_recorder_slots(*modules.started_control);
   } else {
     if (seems_permanent) restart_under_recorder(arguments);
-    take_invited_seats();
+    discover_recorders();
   }
   weft_detail_control.is_started = 1;
-  for (unsigned seat = 0; seat < wire::max_recorders; ++seat) {
-    if (seat_at(seat).generation.load(std::memory_order_acquire) % 2 == 1) greet_recorder(seat);
+  for (unsigned recorder = 0; recorder < wire::max_recorders; ++recorder) {
+    if (recorder_slot(recorder).generation.load(std::memory_order_acquire) % 2 == 1) greet_recorder(recorder);
   }
   start_user_events();
 }
@@ -108,8 +110,8 @@ void stop_module() {
   stop_user_events();
   if (seems_permanent) return;
   weft_detail_control.is_started = 0;
-  for (unsigned seat = 0; seat < wire::max_recorders; ++seat) {
-    dismiss_recorder(seat, seat_at(seat).generation.load(std::memory_order_relaxed));
+  for (unsigned recorder = 0; recorder < wire::max_recorders; ++recorder) {
+    dismiss_recorder(recorder, recorder_slot(recorder).generation.load(std::memory_order_relaxed));
   }
   release_process();
 }
@@ -121,10 +123,11 @@ __attribute__((used, section(".fini_array.00090"))) void (*stop_entry)() = stop_
 
 }  // namespace
 
-void dismiss_recorder(unsigned seat, uint32_t generation) {
-  if (generation % 2 == 0 || seat_at(seat).generation.load(std::memory_order_relaxed) != generation) return;
-  for_each_site([seat](wire::Site& site) { set_wishes(site, seat, 0); });
-  seat_at(seat).generation.compare_exchange_strong(generation, generation + 1);
+void dismiss_recorder(unsigned recorder, uint32_t generation) {
+  if (generation % 2 == 0 || recorder_slot(recorder).generation.load(std::memory_order_relaxed) != generation)
+    return;
+  for_each_site([recorder](wire::Site& site) { set_enable_byte(site, recorder, 0); });
+  recorder_slot(recorder).generation.compare_exchange_strong(generation, generation + 1);
 }
 
 }  // namespace weft::runtime

@@ -40,9 +40,11 @@ inline uint64_t enable_word_of(const wire::Site& site) {
 
 inline const char* after_name(const char* name) { return name + std::strlen(name) + 1; }
 
-inline wire::Seat& seat_at(unsigned seat) { return weft_detail_control.seats[seat]; }
+inline wire::RecorderSlot& recorder_slot(unsigned recorder) {
+  return weft_detail_control.recorder_slots[recorder];
+}
 
-/// Turns every tracepoint off for the recorder of that generation, and frees its seat.
-void dismiss_recorder(unsigned seat, uint32_t generation);
+/// Turns every tracepoint off for the recorder of that generation, and frees its recorder slot.
+void dismiss_recorder(unsigned recorder, uint32_t generation);
 
 }  // namespace weft::runtime

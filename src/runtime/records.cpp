@@ -154,7 +154,7 @@ __attribute__((noinline)) bool try_to_write_with_stack(const HeldWriter& held, c
                                                        const void* entry_frame, uint64_t time,
                                                        bool may_wait) {
   const size_t depth =
-      std::min<size_t>(seat_at(held.link.seat).invitation.stack_depth, unwind::max_stack_depth);
+      std::min<size_t>(recorder_slot(held.link.recorder).config.stack_depth, unwind::max_stack_depth);
   auto* const stack = static_cast<char*>(__builtin_alloca(unwind::stack_record_capacity(depth)));
   return try_to_write(held, payload, {stack, unwind::write_own_stack(entry_frame, depth, stack)}, time,
                       may_wait);
@@ -162,11 +162,11 @@ __attribute__((noinline)) bool try_to_write_with_stack(const HeldWriter& held, c
 
 }  // namespace
 
-void write_event(unsigned seat, uint64_t enable_word, const Payload& payload, const void* entry_frame) {
-  const unsigned shift = 8 * (wire::first_recorder_byte + seat);
-  const auto wishes = static_cast<uint8_t>(enable_word >> shift);
-  const bool may_wait = (wishes & wire::wish_blocking) != 0;
-  Writer* const writer = acquire_writer(seat, reinterpret_cast<uintptr_t>(entry_frame), may_wait);
+void write_event(unsigned recorder, uint64_t enable_word, const Payload& payload, const void* entry_frame) {
+  const unsigned shift = 8 * (wire::first_recorder_byte + recorder);
+  const auto flags = static_cast<uint8_t>(enable_word >> shift);
+  const bool may_wait = (flags & wire::enable_blocking) != 0;
+  Writer* const writer = acquire_writer(recorder, reinterpret_cast<uintptr_t>(entry_frame), may_wait);
   if (writer == nullptr) return;
   wire::Slot* const slot = writer->slot;
   signal_fence();
@@ -178,14 +178,15 @@ void write_event(unsigned seat, uint64_t enable_word, const Payload& payload, co
     check_name(held, time);
     check_recorder(*link);
   }
-  const bool wants_stack = (wishes & wire::wish_stack) != 0;
+  const bool wants_stack = (flags & wire::enable_stack) != 0;
   const bool is_written = wants_stack ? try_to_write_with_stack(held, payload, entry_frame, time, may_wait)
                                       : try_to_write(held, payload, {}, time, may_wait);
   if (!is_written) count_loss(held, time);
-  // The last seat's byte could be taken for a frame's address.
+  // The last recorder slot's byte could be taken for a frame's address.
   const bool is_fast =
       !wants_stack &&
-      enable_word == uint64_t{wire::enable_byte(wishes & wire::all_wishes, writer->generation)} << shift &&
+      enable_word == uint64_t{wire::enable_byte(flags & wire::all_enable_flags, writer->generation)}
+                         << shift &&
       enable_word >> 63 == 0 && !held.is_wiped();
   release_writer(*writer, is_fast ? ~enable_word : 0);
 }

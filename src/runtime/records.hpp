@@ -10,9 +10,9 @@ namespace weft::runtime {
 /// What the fast path needs besides a word for each field: a header and a size.
 constexpr ptrdiff_t fast_room_bytes = wire::record_header_bytes + sizeof(uint32_t);
 
-/// `enable_word` is the site's, as it was when the event was found to be wanted by `seat`.
+/// `enable_word` is the site's, as it was when the event was found to be wanted by `recorder`.
 /// `entry_frame` is the canonical frame address of the call from the tracepoint.
-void write_event(unsigned seat, uint64_t enable_word, const Payload& payload, const void* entry_frame);
+void write_event(unsigned recorder, uint64_t enable_word, const Payload& payload, const void* entry_frame);
 
 inline uint32_t low_bits(const char* address) {
   return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(address));

@@ -109,8 +109,8 @@ int64_t monotonic_offset_ns() {
 
 }  // namespace
 
-Delivery send_new_ring(Link& link, const wire::Invitation& invitation, int& file) {
-  if (!choose_geometry(link, invitation.buffer_bytes)) {
+Delivery send_new_ring(Link& link, const wire::RecorderConfig& config, int& file) {
+  if (!choose_geometry(link, config.buffer_bytes)) {
     errno = EFBIG;
     return Delivery::try_later;
   }
@@ -123,8 +123,8 @@ Delivery send_new_ring(Link& link, const wire::Invitation& invitation, int& file
                        .geometry = link.geometry,
                        .uses_counter = link.uses_counter ? 1U : 0U,
                        .clock_offset_ns = link.uses_counter ? 0 : monotonic_offset_ns()};
-  std::memcpy(hello.token, invitation.token, sizeof hello.token);
-  const Delivery outcome = call_recorder(invitation, &hello, ring.get());
+  std::memcpy(hello.token, config.token, sizeof hello.token);
+  const Delivery outcome = call_recorder(config, &hello, ring.get());
   link.awaits_recognition = hello.is_in_other_pid_namespace != 0;
   if (outcome == Delivery::done) file = ring.release();
   return outcome;

@@ -6,7 +6,7 @@
 
 namespace weft::runtime {
 
-constinit SeatLinks seat_links[wire::max_recorders]{};
+constinit RecorderLinks recorder_links[wire::max_recorders]{};
 constinit MappingJob mapping_job{};
 
 namespace {
@@ -56,7 +56,7 @@ void unmap_link(Link& link) {
 
 }  // namespace
 
-Link& SeatLinks::next_in_turn() {
+Link& RecorderLinks::next_in_turn() {
   Link* const link = latest.load();
   return link == nullptr || link + 1 == std::end(links) ? links[0] : link[1];
 }
@@ -72,29 +72,29 @@ void add_shared_losses(wire::RingHeader& header, uint64_t count, uint64_t first_
 }
 
 void report_losses(const Link& link, uint64_t tag) {
-  SeatLinks& seat = seat_links[link.seat];
-  const uint64_t losses = seat.unreported_losses.exchange(0);
+  RecorderLinks& links = recorder_links[link.recorder];
+  const uint64_t losses = links.unreported_losses.exchange(0);
   if ((losses & ~loss_count_mask) != tag || losses == tag) return;
-  add_shared_losses(*link.inherited_header, losses - tag, seat.first_unreported_time.load(),
-                    seat.last_unreported_time.load());
+  add_shared_losses(*link.inherited_header, losses - tag, links.first_unreported_time.load(),
+                    links.last_unreported_time.load());
 }
 
 void map_new_ring() {
   Link& link = *mapping_job.link;
-  SeatLinks& seat = seat_links[link.seat];
+  RecorderLinks& links = recorder_links[link.recorder];
   const int failure = map_link(link, mapping_job.file, mapping_job.chunk_count);
   close_descriptor(mapping_job.file);
   if (failure != 0) {
     unmap_link(link);
-    seat.next_attempt_ns.store(mapping_job.retry_ns);
-    seat.failure.store(failure);
+    links.next_attempt_ns.store(mapping_job.retry_ns);
+    links.failure.store(failure);
     return;
   }
-  seat_at(link.seat).failure = 0;
-  seat.latest.store(&link);
+  recorder_slot(link.recorder).failure = 0;
+  links.latest.store(&link);
   report_losses(link, mapping_job.loss_tag);
   link.header->is_unmapped.store(0, std::memory_order_release);
-  unmap_earlier_links(seat);
+  unmap_earlier_links(links);
 }
 
 void map_more_chunks() {
@@ -107,13 +107,13 @@ void map_more_chunks() {
   } else {
     link.next_growth_ns.store(mapping_job.retry_ns);
   }
-  unmap_earlier_links(seat_links[link.seat]);
+  unmap_earlier_links(recorder_links[link.recorder]);
 }
 
-void unmap_earlier_links(SeatLinks& seat) {
+void unmap_earlier_links(RecorderLinks& links) {
   const Process* const process = current_process();
-  for (Link& link : seat.links) {
-    if (&link == seat.latest.load() || link.inherited_header == nullptr || LinkGuard::exists()) continue;
+  for (Link& link : links.links) {
+    if (&link == links.latest.load() || link.inherited_header == nullptr || LinkGuard::exists()) continue;
     if (process == nullptr || !has_busy_writer(*process, &link)) unmap_link(link);
   }
 }

@@ -1,13 +1,13 @@
 #pragma once
 
-// Keeps each seat's links, and has the jobs that map and unmap them. The mapper's thread runs all of this, so
-// it calls no library and uses no thread-local storage.
+// Keeps each recorder slot's links, and has the jobs that map and unmap them. The mapper's thread runs all of
+// this, so it calls no library and uses no thread-local storage.
 
 #include "runtime/link.hpp"
 
 namespace weft::runtime {
 
-struct SeatLinks {
+struct RecorderLinks {
   /// A thread may still be using a link when its recorder has been replaced, so links are used in turn.
   Link links[4];
   /// The last to have been opened, by this process or by the one that it was forked from.
@@ -24,14 +24,14 @@ struct SeatLinks {
 
   Link& next_in_turn();
 };
-extern __attribute__((visibility("hidden"))) SeatLinks seat_links[wire::max_recorders];
+extern __attribute__((visibility("hidden"))) RecorderLinks recorder_links[wire::max_recorders];
 
 constexpr uint64_t loss_count_mask = (uint64_t{1} << 40) - 1;
 /// Tells the losses of this process and recorder from those of its parent, or of an earlier recorder.
 inline uint64_t loss_tag(uint32_t pid, uint32_t generation) { return uint64_t{pid * 251 + generation} << 40; }
 
 void add_shared_losses(wire::RingHeader& header, uint64_t count, uint64_t first_time, uint64_t last_time);
-/// Moves the seat's unreported losses to the link's ring, if they have that tag.
+/// Moves the recorder slot's unreported losses to the link's ring, if they have that tag.
 void report_losses(const Link& link, uint64_t tag);
 
 /// While there is one, no link is unmapped. The caller has blocked signals.
@@ -72,7 +72,8 @@ extern __attribute__((visibility("hidden"))) MappingJob mapping_job;
 void map_new_ring();
 void map_more_chunks();
 
-/// Unmaps the seat's links other than its latest. A thread that is paused in an event keeps its ring.
-void unmap_earlier_links(SeatLinks& seat);
+/// Unmaps the recorder slot's links other than its latest. A thread that is paused in an event keeps its
+/// ring.
+void unmap_earlier_links(RecorderLinks& links);
 
 }  // namespace weft::runtime

@@ -43,7 +43,7 @@ __attribute__((noinline)) void execute_recorder(const char* output, char** argum
 
 void restart_under_recorder(char** arguments) {
   const char* const output = ::secure_getenv(wire::output_variable);
-  if (output == nullptr || *output == '\0' || ::secure_getenv(wire::invitation_variable) != nullptr) return;
+  if (output == nullptr || *output == '\0' || ::secure_getenv(wire::recorder_variable) != nullptr) return;
   if (arguments != nullptr && arguments[0] != nullptr) execute_recorder(output, arguments);
 }
 

@@ -7,11 +7,11 @@
 
 namespace weft::runtime {
 
-/// The link in whose ring the writer has a slot, if that recorder is still seated; otherwise null.
+/// The link in whose ring the writer has a slot, if that recorder is still attached; otherwise null.
 inline Link* bound_link(const Writer& writer) {
   Link* const link = writer.link.load(std::memory_order_relaxed);
   return link != nullptr &&
-                 writer.generation == seat_at(link->seat).generation.load(std::memory_order_relaxed)
+                 writer.generation == recorder_slot(link->recorder).generation.load(std::memory_order_relaxed)
              ? link
              : nullptr;
 }

@@ -28,15 +28,15 @@ bool send_hello(int socket, wire::Hello& hello, int file) {
 
 /// Anybody can take over the address of a recorder that has died. In a user namespace the recorder's user has
 /// another number: root's, or the program's own.
-bool is_trusted(const ucred& peer, const wire::Invitation& invitation) {
-  return peer.uid == invitation.recorder_uid || peer.uid == 0 || peer.uid == ::geteuid();
+bool is_trusted(const ucred& peer, const wire::RecorderConfig& config) {
+  return peer.uid == config.recorder_uid || peer.uid == 0 || peer.uid == ::geteuid();
 }
 
-Delivery call_at(bool is_abstract, const wire::Invitation& invitation, wire::Hello* hello, int file) {
+Delivery call_at(bool is_abstract, const wire::RecorderConfig& config, wire::Hello* hello, int file) {
   sockaddr_un address = {.sun_family = AF_UNIX};
-  const size_t length = ::strnlen(invitation.address, sizeof invitation.address);
-  static_assert(sizeof invitation.address < sizeof address.sun_path);
-  std::memcpy(address.sun_path + (is_abstract ? 1 : 0), invitation.address, length);
+  const size_t length = ::strnlen(config.address, sizeof config.address);
+  static_assert(sizeof config.address < sizeof address.sun_path);
+  std::memcpy(address.sun_path + (is_abstract ? 1 : 0), config.address, length);
 
   const Descriptor socket(::syscall(SYS_socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!socket) return Delivery::try_later;
@@ -47,17 +47,17 @@ Delivery call_at(bool is_abstract, const wire::Invitation& invitation, wire::Hel
   socklen_t size = sizeof peer;
   if (::syscall(SYS_getsockopt, socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
     return Delivery::try_later;
-  if (!is_trusted(peer, invitation)) return Delivery::nobody_there;
+  if (!is_trusted(peer, config)) return Delivery::nobody_there;
   if (hello == nullptr) return Delivery::done;
-  hello->is_in_other_pid_namespace = static_cast<uint32_t>(peer.pid) != invitation.recorder_pid ? 1 : 0;
+  hello->is_in_other_pid_namespace = static_cast<uint32_t>(peer.pid) != config.recorder_pid ? 1 : 0;
   return send_hello(socket.get(), *hello, file) ? Delivery::done : Delivery::try_later;
 }
 
 }  // namespace
 
-Delivery call_recorder(const wire::Invitation& invitation, wire::Hello* hello, int file) {
-  const Delivery outcome = call_at(true, invitation, hello, file);
-  return outcome == Delivery::nobody_there ? call_at(false, invitation, hello, file) : outcome;
+Delivery call_recorder(const wire::RecorderConfig& config, wire::Hello* hello, int file) {
+  const Delivery outcome = call_at(true, config, hello, file);
+  return outcome == Delivery::nobody_there ? call_at(false, config, hello, file) : outcome;
 }
 
 }  // namespace weft::runtime

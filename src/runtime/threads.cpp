@@ -143,7 +143,7 @@ Writer* find_spare_writer(Process& process, Writer& first, uintptr_t frame) {
   return last->next = allocate_writer(process);
 }
 
-Writer* reuse_writer(unsigned seat, uintptr_t frame) {
+Writer* reuse_writer(unsigned recorder, uintptr_t frame) {
   Writer* const first = first_writer();
   if (!is_callers(first)) return nullptr;
   for (Writer* writer = first; writer != nullptr; writer = writer->next) {
@@ -151,7 +151,8 @@ Writer* reuse_writer(unsigned seat, uintptr_t frame) {
     // Marked before it is checked, so that neither a handler nor the retiring of its ring can come between.
     writer->state.store(frame, std::memory_order_relaxed);
     signal_fence();
-    if (const Link* const link = bound_link(*writer); link != nullptr && link->seat == seat) return writer;
+    if (const Link* const link = bound_link(*writer); link != nullptr && link->recorder == recorder)
+      return writer;
     release_writer(*writer);
   }
   return nullptr;
@@ -166,10 +167,10 @@ struct Binding {
   bool has_slots_to_come = false;  ///< Whether the recorder will free those of threads that have ended.
 };
 
-Binding bind_new_writer(unsigned seat, uintptr_t frame) {
+Binding bind_new_writer(unsigned recorder, uintptr_t frame) {
   const BlockSignals signals;
   const LinkGuard guard(own_pid());
-  Link* const link = find_link(seat);
+  Link* const link = find_link(recorder);
   if (link == nullptr) return {};
   const uint32_t chunks_mapped = link->chunks_mapped.load(std::memory_order_acquire);
   Process& process = *link->process;
@@ -203,21 +204,21 @@ void release_process() {
     ::pthread_key_delete(key_plus_one - 1);
 }
 
-Writer* acquire_writer(unsigned seat, uintptr_t frame, bool may_wait) {
-  if (Writer* const writer = reuse_writer(seat, frame)) return writer;
+Writer* acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait) {
+  if (Writer* const writer = reuse_writer(recorder, frame)) return writer;
   for (;;) {
-    const Binding binding = bind_new_writer(seat, frame);
+    const Binding binding = bind_new_writer(recorder, frame);
     if (binding.writer != nullptr) {
       await_recognition(*binding.link, *binding.slot);
       return binding.writer;
     }
-    const bool is_mapping =
-        binding.link == nullptr ? open_link(seat, false) : grow_link(*binding.link, binding.chunks_mapped);
+    const bool is_mapping = binding.link == nullptr ? open_link(recorder, false)
+                                                    : grow_link(*binding.link, binding.chunks_mapped);
     if (is_mapping && await_mapper()) continue;
     if (!may_wait || !(is_mapping || binding.has_slots_to_come)) break;
     sleep_briefly();
   }
-  count_loss_without_slot(seat);
+  count_loss_without_slot(recorder);
   return nullptr;
 }
 

@@ -34,9 +34,9 @@ inline Writer* first_writer() {
 /// Frees everything, unless a thread is in the middle of an event.
 void release_process();
 
-/// A writer of the calling thread, marked busy with `frame` and holding a slot in the ring for `seat`. If it
-/// is null the event has been counted as lost, or the recorder has left.
-Writer* acquire_writer(unsigned seat, uintptr_t frame, bool may_wait);
+/// A writer of the calling thread, marked busy with `frame` and holding a slot in the ring for `recorder`. If
+/// it is null the event has been counted as lost, or the recorder has left.
+Writer* acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait);
 
 inline void release_writer(Writer& writer, uint64_t state = 0) {
   std::atomic_signal_fence(std::memory_order_seq_cst);

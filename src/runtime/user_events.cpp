@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
-#include "runtime/keeper.hpp"
 #include "runtime/module.hpp"
+#include "runtime/registration_thread.hpp"
 #include "runtime/user_events_file.hpp"
 #include "runtime/user_events_format.hpp"
 
@@ -94,10 +94,11 @@ void unregister_sites() {
   if (ensure_open()) for_each_site([](wire::Site& site) { unregister_at(&site.enable_word); });
 }
 
-/// A child inherits registrations only from a thread that shares them, and none shares the keeper's.
+/// A child inherits registrations only from a thread that shares them, and none shares the registration
+/// thread's.
 void register_in_child() {
   const KeepErrno keep;
-  forget_keeper();
+  forget_registration_thread();
   if (!is_started || !ensure_open()) return;
   unregister_sites();
   register_sites();
@@ -112,14 +113,14 @@ void start_user_events() {
   if (process_has_one_thread()) weft_detail_control.user_events_are_shared = 1;
   if (this_module.is_permanent || weft_detail_control.user_events_are_shared != 0) {
     register_sites();
-  } else if (start_keeper(register_sites, unregister_sites)) {
+  } else if (start_registration_thread(register_sites, unregister_sites)) {
     ::pthread_atfork(nullptr, nullptr, register_in_child);
   }
 }
 
 void stop_user_events() {
   if (!is_started) return;
-  if (!stop_keeper()) unregister_sites();
+  if (!stop_registration_thread()) unregister_sites();
   is_started = false;
   file.close();
 }

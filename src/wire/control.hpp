@@ -4,10 +4,10 @@
 // runtime, with a control block that an ELF note locates:
 //
 //   note "weft", type 1:  layout version, then offsets to the control block and to both ends of weft_sites
-//   control block:        a seat for each recorder, which goes with a byte of every enable word
+//   control block:        a recorder slot for each recorder, which goes with a byte of every enable word
 //
-// A launched program fills a seat from its environment; a module that is loaded later copies the seats of one
-// that is there already; a recorder that attaches writes the seat itself.
+// A launched program fills a recorder slot from its environment; a module that is loaded later copies the
+// recorder slots of one that is there already; a recorder that attaches writes the recorder slot itself.
 
 #include <atomic>
 #include <cstddef>
@@ -33,7 +33,7 @@ struct Note {
 
 constexpr size_t token_length = 32;
 
-struct alignas(8) Invitation {
+struct alignas(8) RecorderConfig {
   uint64_t buffer_bytes;
   uint32_t recorder_uid;
   uint32_t recorder_pid;
@@ -43,36 +43,36 @@ struct alignas(8) Invitation {
   /// Both the path of the recorder's socket and its abstract name, since a program may have left either its
   /// mount namespace or its network namespace.
   char address[72];
-  /// Which tracepoints to turn on: "WISHES=PATTERN", with the wishes as a digit, joined by commas.
+  /// Which tracepoints to turn on: "FLAGS=PATTERN", with the enable flags as a digit, joined by commas.
   char rules[1920];
 };
 
-struct Seat {
-  /// Odd while the seat is taken. It only grows, so that a ring can be told from its successor.
+struct RecorderSlot {
+  /// Odd while the recorder slot is taken. It only grows, so that a ring can be told from its successor.
   std::atomic<uint32_t> generation;
   /// Set by the program: the errno with which it failed to make a ring for this recorder, or 0.
   int32_t failure;
-  Invitation invitation;
+  RecorderConfig config;
 };
 
 struct Control {
-  /// Nonzero once the module's constructor has filled the seats.
+  /// Nonzero once the module's constructor has filled the recorder slots.
   uint32_t is_started;
   /// Nonzero if the process registered user events while it had one thread, so that all threads share them.
   uint32_t user_events_are_shared;
-  Seat seats[max_recorders];
+  RecorderSlot recorder_slots[max_recorders];
 };
 
-static_assert(sizeof(Note) == 16 && sizeof(Invitation) == 2048 && sizeof(Control) == 8 + 5 * 2056);
+static_assert(sizeof(Note) == 16 && sizeof(RecorderConfig) == 2048 && sizeof(Control) == 8 + 5 * 2056);
 
-/// Holds an invitation for each recorder, outermost first, joined by semicolons:
+/// Holds a recorder configuration for each recorder, outermost first, joined by semicolons:
 /// "VERSION UID TOKEN ADDRESS PID BUFFER_BYTES MAY_USE_COUNTER STACK_DEPTH RULES". The first four words are
 /// the same in every version, so that a program can report a mismatch.
-constexpr char invitation_variable[] = "WEFT_RECORDER";
+constexpr char recorder_variable[] = "WEFT_RECORDER";
 
 /// The same, for the recorders of the whole system. It counts only if it is root's.
-constexpr char invitation_folder[] = "/run/weft";
-constexpr char invitation_file[] = "/run/weft/invitations";
+constexpr char system_config_folder[] = "/run/weft";
+constexpr char system_config_file[] = "/run/weft/invitations";
 
 /// Set to a path, it makes a program that has no recorder start itself again under one.
 constexpr char output_variable[] = "WEFT_OUTPUT";

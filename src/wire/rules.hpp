@@ -29,20 +29,20 @@ inline bool pattern_picks(const char* pattern, const char* full_name, SiteKind k
   return !is_qualified && ::fnmatch(pattern, name, 0) == 0;
 }
 
-/// The value that an invitation's rules give to a tracepoint's enable byte.
-inline uint8_t wishes_for(const char* rules, const char* full_name, SiteKind kind) {
-  uint8_t wishes = 0;
+/// The value that a recorder configuration's rules give to a tracepoint's enable byte.
+inline uint8_t enable_flags_for(const char* rules, const char* full_name, SiteKind kind) {
+  uint8_t flags = 0;
   while (rules[0] != '\0' && rules[1] == '=') {
     const size_t length = std::strcspn(rules + 2, ",");
     char pattern[max_name_length + 1] = {};
     std::memcpy(pattern, rules + 2, length < max_name_length ? length : max_name_length);
     if (std::strcmp(pattern, "*") == 0 || pattern_picks(pattern, full_name, kind)) {
-      wishes |= static_cast<uint8_t>(rules[0] - '0');
+      flags |= static_cast<uint8_t>(rules[0] - '0');
     }
     rules += 2 + length;
     if (*rules == ',') ++rules;
   }
-  return wishes;
+  return flags;
 }
 
 }  // namespace weft::wire

@@ -54,15 +54,15 @@ constexpr uint64_t usdt_semaphore_mask = 0xffff;
 constexpr unsigned user_events_bit = 16;
 
 // What a recorder asks for in its byte.
-constexpr uint8_t wish_event = 1;
-constexpr uint8_t wish_blocking = 2;  ///< Wait for room instead of dropping the event.
+constexpr uint8_t enable_event = 1;
+constexpr uint8_t enable_blocking = 2;  ///< Wait for room instead of dropping the event.
 
-constexpr uint8_t wish_stack = 4;
-constexpr uint8_t all_wishes = 7;
+constexpr uint8_t enable_stack = 4;
+constexpr uint8_t all_enable_flags = 7;
 
-/// The rest of the byte tells a recorder from those just before it in the same seat.
-constexpr uint8_t enable_byte(uint8_t wishes, uint32_t seat_generation) {
-  return wishes != 0 ? static_cast<uint8_t>(wishes | seat_generation / 2 << 3) : 0;
+/// The rest of the byte tells a recorder from those just before it in the same recorder slot.
+constexpr uint8_t enable_byte(uint8_t flags, uint32_t generation) {
+  return flags != 0 ? static_cast<uint8_t>(flags | generation / 2 << 3) : 0;
 }
 
 struct alignas(8) Site {

@@ -121,7 +121,7 @@ def test_two_recorders_at_once(puppet):
     assert (info("one")["events"], info("two")["events"]) == (6, 2)
 
 
-def test_the_seats_of_killed_recorders_are_taken_over(puppet):
+def test_the_slots_of_killed_recorders_are_taken_over(puppet):
     for round in range(6):
         with started(WEFT, "record", "-o", f"killed{round}", "-p", puppet.pid):
             wait_until(Path(f"killed{round}").exists)

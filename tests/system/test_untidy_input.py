@@ -52,7 +52,7 @@ def test_a_decimal_comma_is_refused(option):
     assert "'1,5s' is not a time" in weft("info", option, "1,5s", status=2).stderr
 
 
-def litter(folder, stream):
+def add_stray_files(folder, stream):
     files = {
         "notes.txt": b"slow on Tuesday\n",
         "notes2": b"",
@@ -89,7 +89,7 @@ def test_stray_files_change_nothing(make):
     before = report(folder)
     weft("convert", folder, "-o", "copy.dat")
     shutil.copy("copy.dat", folder)
-    litter(folder, stream)
+    add_stray_files(folder, stream)
     assert report(folder) == before
 
 
@@ -97,7 +97,7 @@ def test_stray_files_change_nothing(make):
 @pytest.mark.parametrize("content", [bytes(500), b"not found\n", b"\xc1\x1f"])
 def test_a_ruined_stream_is_still_damage(make, content):
     folder, stream = make()
-    litter(folder, stream)
+    add_stray_files(folder, stream)
     stream.write_bytes(content)
     assert str(stream) in weft("info", "--strict", folder, status=1).stderr
 
@@ -111,11 +111,11 @@ def test_notes_beside_streams_with_no_magic_number():
 def test_following_passes_over_stray_files():
     folder, stream = own_trace()
     before = report(folder)
-    litter(folder, stream)
+    add_stray_files(folder, stream)
     assert report("--follow", folder) == before
 
 
-def test_a_file_managers_litter_does_not_block_the_next_recording():
+def test_a_file_managers_metadata_does_not_block_the_next_recording():
     record()
     for name in (".DS_Store", "._metadata", "Thumbs.db"):
         Path("weft.trace", name).write_bytes(b"\0")

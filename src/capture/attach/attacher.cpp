@@ -23,20 +23,20 @@ bool has_filtered_thread(pid_t pid) {
 
 }  // namespace
 
-Attacher::Attacher(const Target& target, const wire::Invitation& invitation, Listener& listener,
+Attacher::Attacher(const Target& target, const wire::RecorderConfig& config, Listener& listener,
                    Output& output, bool trusts_seccomp)
     : target_(target),
-      invitation_(invitation),
+      config_(config),
       listener_(listener),
       output_(output),
       newcomers_(target.kind == Target::running ? Newcomers(target.pid) : Newcomers()),
       period_ns_(target.kind == Target::system ? longest_period_ns : first_period_ns),
       trusts_seccomp_(trusts_seccomp) {
   if (target.kind == Target::running) {
-    invite(target.pid);
+    attach_to(target.pid);
     return;
   }
-  system_invitation_.emplace(as_text(invitation));
+  system_config_.emplace(as_text(config));
   look_again(monotonic_ns());
 }
 
@@ -45,11 +45,11 @@ std::vector<uint32_t> Attacher::with_target(std::vector<uint32_t> pids) const {
   return pids;
 }
 
-void Attacher::invite(pid_t pid) {
-  ProcessSeats seats(pid, files_);
-  if (!seats.has_runtime()) return;
+void Attacher::attach_to(pid_t pid) {
+  ProcessSlots slots(pid, files_);
+  if (!slots.has_runtime()) return;
   has_found_tracepoints_ = true;
-  if (!trusts_seccomp_ && !(has_taken_seats_ && pid == target_.pid) && !seats.has_heard_of(invitation_) &&
+  if (!trusts_seccomp_ && !(has_taken_slots_ && pid == target_.pid) && !slots.has_heard_of(config_) &&
       has_filtered_thread(pid)) {
     throw Error(
         EPERM, fmt::format("will not turn on the tracepoints of process {}", pid),
@@ -58,9 +58,9 @@ void Attacher::invite(pid_t pid) {
   }
   // Where that is refused, a shared /tmp may still serve; if not, the next look will say so.
   listener_.listen_beside(pid);
-  warn(seats.take(invitation_));
-  if (!seats.has_taken_any() || target_.kind != Target::running) return;
-  if (pid == target_.pid && !std::exchange(has_taken_seats_, true)) return;
+  warn(slots.take(config_));
+  if (!slots.has_taken_any() || target_.kind != Target::running) return;
+  if (pid == target_.pid && !std::exchange(has_taken_slots_, true)) return;
   warn({fmt::format(
       "process {} has started another program, whose first events, of up to half a second, are missing",
       pid)});
@@ -71,9 +71,9 @@ void Attacher::warn(const std::vector<std::string>& texts) {
   has_warned_ = has_warned_ || !texts.empty();
 }
 
-void Attacher::invite_if_possible(pid_t pid) {
+void Attacher::attach_if_possible(pid_t pid) {
   try {
-    invite(pid);
+    attach_to(pid);
   } catch (const Error& error) {
     if (error.code() != ESRCH) warn({error.what()});
   }
@@ -81,7 +81,7 @@ void Attacher::invite_if_possible(pid_t pid) {
 
 uint64_t Attacher::look_again(uint64_t now_ns) {
   if (now_ns < next_look_ns_) return next_look_ns_ - now_ns;
-  for (const uint32_t pid : with_target(newcomers_.look(now_ns))) invite_if_possible(static_cast<pid_t>(pid));
+  for (const uint32_t pid : with_target(newcomers_.look(now_ns))) attach_if_possible(static_cast<pid_t>(pid));
   next_look_ns_ = now_ns + period_ns_;
   return std::exchange(period_ns_, std::min(2 * period_ns_, longest_period_ns));
 }
@@ -89,11 +89,11 @@ uint64_t Attacher::look_again(uint64_t now_ns) {
 /// A child that was never seen turns its tracepoints off itself, at its next event.
 void Attacher::detach() {
   if (!std::exchange(is_attached_, false)) return;
-  system_invitation_.reset();
+  system_config_.reset();
   newcomers_.look(monotonic_ns());
   for (const uint32_t pid : with_target(newcomers_.all())) {
     try {
-      warn(ProcessSeats(static_cast<pid_t>(pid), files_).leave(invitation_));
+      warn(ProcessSlots(static_cast<pid_t>(pid), files_).leave(config_));
     } catch (const Error&) {
       // So does a process that has shut us out.
       continue;

@@ -104,11 +104,11 @@ bool is_listening(const std::string& address) {
   return !is_refused(Address(address, true)) || !is_refused(Address(address, false));
 }
 
-std::string as_text(const wire::Invitation& invitation) {
-  return fmt::format("{} {} {} {} {} {} {} {} {}", wire::layout_version, invitation.recorder_uid,
-                     std::string_view(invitation.token, sizeof invitation.token), &invitation.address[0],
-                     invitation.recorder_pid, invitation.buffer_bytes, invitation.may_use_counter,
-                     invitation.stack_depth, &invitation.rules[0]);
+std::string as_text(const wire::RecorderConfig& config) {
+  return fmt::format("{} {} {} {} {} {} {} {} {}", wire::layout_version, config.recorder_uid,
+                     std::string_view(config.token, sizeof config.token), &config.address[0],
+                     config.recorder_pid, config.buffer_bytes, config.may_use_counter, config.stack_depth,
+                     &config.rules[0]);
 }
 
 Listener::Listener()
@@ -137,12 +137,12 @@ Listener::~Listener() {
   if (has_path_) ::unlink(address_.c_str());
 }
 
-wire::Invitation Listener::invitation() const {
-  wire::Invitation invitation = {.recorder_uid = ::geteuid(),
+wire::RecorderConfig Listener::config() const {
+  wire::RecorderConfig config = {.recorder_uid = ::geteuid(),
                                  .recorder_pid = static_cast<uint32_t>(::getpid())};
-  token_.copy(invitation.token, sizeof invitation.token);
-  address_.copy(invitation.address, sizeof invitation.address - 1);
-  return invitation;
+  token_.copy(config.token, sizeof config.token);
+  address_.copy(config.address, sizeof config.address - 1);
+  return config;
 }
 
 bool Listener::listen_beside(pid_t pid) {

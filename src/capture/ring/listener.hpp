@@ -27,7 +27,7 @@ class Listener {
   ~Listener();
 
   /// With the address, the token and the recorder's ids filled in.
-  wire::Invitation invitation() const;
+  wire::RecorderConfig config() const;
 
   /// Listens in a process's network namespace as well, if that is not ours. False if that is not allowed.
   bool listen_beside(pid_t pid);
@@ -55,13 +55,13 @@ class Listener {
   std::vector<Caller> silent_callers_;
 };
 
-/// As wire::invitation_variable holds it.
-std::string as_text(const wire::Invitation& invitation);
+/// As wire::recorder_variable holds it.
+std::string as_text(const wire::RecorderConfig& config);
 
 /// For a program that reports this errno instead of a ring.
 std::string explain_ring_failure(int code);
 
-/// Whether a recorder still listens at the address of an invitation.
+/// Whether a recorder still listens at the address of a recorder configuration.
 bool is_listening(const std::string& address);
 
 }  // namespace weft::capture

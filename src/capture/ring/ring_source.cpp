@@ -56,21 +56,21 @@ class RingSource final : public Source {
         trusts_seccomp_(trusts_seccomp) {}
 
   std::vector<std::string> environment() const override {
-    const char* const inherited = std::getenv(wire::invitation_variable);
+    const char* const inherited = std::getenv(wire::recorder_variable);
     const std::string outer = inherited != nullptr && *inherited != '\0' ? std::string(inherited) + ";" : "";
     if (std::ranges::count(outer, ';') >= wire::max_recorders) {
       throw Error(EBUSY, "too many recordings are running inside each other",
                   "a program can have 5 recorders",
-                  fmt::format("unset {} to leave the outer ones out", wire::invitation_variable));
+                  fmt::format("unset {} to leave the outer ones out", wire::recorder_variable));
     }
-    return {fmt::format("{}={}{}", wire::invitation_variable, outer, as_text(invitation()))};
+    return {fmt::format("{}={}{}", wire::recorder_variable, outer, as_text(config()))};
   }
 
   void start(Output& output, const Target& target) override {
     output_ = &output;
     router_.start(output);
     if (target.kind != Target::launched)
-      attacher_.emplace(target, invitation(), listener_, output, trusts_seccomp_);
+      attacher_.emplace(target, config(), listener_, output, trusts_seccomp_);
   }
 
   std::vector<int> wake_descriptors() const override { return listener_.descriptors(); }
@@ -134,20 +134,20 @@ class RingSource final : public Source {
       return fmt::format(
           "No program showed any tracepoints: they come from <weft/trace.h>, and are off in a "
           "setuid program or one started without {} in its environment. For kernel events, add -e.",
-          wire::invitation_variable);
+          wire::recorder_variable);
     }
     return fmt::format("The program has {}, but reached none that {}.", format_count_of(count, "tracepoint"),
                        router_.has_filters() ? "-u picks and --filter passes" : "was on");
   }
 
  private:
-  wire::Invitation invitation() const {
-    wire::Invitation invitation = listener_.invitation();
-    invitation.buffer_bytes = buffer_bytes_;
-    invitation.may_use_counter = counter_is_usable() ? wire::counter_kind : 0;
-    invitation.stack_depth = router_.stack_depth();
-    router_.rules().copy(invitation.rules, sizeof invitation.rules - 1);
-    return invitation;
+  wire::RecorderConfig config() const {
+    wire::RecorderConfig config = listener_.config();
+    config.buffer_bytes = buffer_bytes_;
+    config.may_use_counter = counter_is_usable() ? wire::counter_kind : 0;
+    config.stack_depth = router_.stack_depth();
+    router_.rules().copy(config.rules, sizeof config.rules - 1);
+    return config;
   }
 
   bool admit_arrivals() {

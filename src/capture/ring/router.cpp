@@ -61,18 +61,18 @@ std::string objection_to(const Router::Condition& condition, const ctf_writer::E
 Router::Router(std::vector<ChannelOptions> channels) : channels_(std::move(channels)) {
   for (size_t channel = 0; channel < channels_.size(); ++channel) {
     const Contexts& contexts = channels_[channel].contexts;
-    const int wishes = wire::wish_event | (channels_[channel].blocking ? wire::wish_blocking : 0) |
-                       (contexts.has_user_stack ? wire::wish_stack : 0);
+    const int flags = wire::enable_event | (channels_[channel].blocking ? wire::enable_blocking : 0) |
+                      (contexts.has_user_stack ? wire::enable_stack : 0);
     if (contexts.has_user_stack) stack_depth_ = std::max<uint32_t>(stack_depth_, contexts.stack_depth);
     for (const Selection& selection : channels_[channel].tracepoints) {
       check_pattern(selection.pattern);
       Choice& choice = choices_.emplace_back(Choice{channel, selection});
       if (!selection.filter.empty()) choice.filter = model::Filter::parse(selection.filter);
       has_filters_ = has_filters_ || choice.filter;
-      rules_ += fmt::format("{}{}={}", rules_.empty() ? "" : ",", wishes, selection.pattern);
+      rules_ += fmt::format("{}{}={}", rules_.empty() ? "" : ",", flags, selection.pattern);
     }
   }
-  if (rules_.size() >= sizeof(wire::Invitation::rules)) {
+  if (rules_.size() >= sizeof(wire::RecorderConfig::rules)) {
     throw Error(E2BIG, "there are too many -u patterns", "together they may have about 1,900 characters",
                 "cover several tracepoints with one pattern, as in -u 'shop:*'");
   }

@@ -66,7 +66,7 @@ class Router {
   /// Checks the patterns and filters. Throws Error.
   explicit Router(std::vector<ChannelOptions> channels);
 
-  /// As wire::Invitation has them.
+  /// As wire::RecorderConfig has them.
   const std::string& rules() const { return rules_; }
   uint32_t stack_depth() const { return stack_depth_; }
   bool has_filters() const { return has_filters_; }

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "base/litter.hpp"
+#include "base/file_manager_metadata.hpp"
 #include "formats/ctf/folder.hpp"
 
 namespace weft::ctf {
@@ -92,7 +92,7 @@ void remove_stray_files(const Metadata& metadata, std::vector<std::unique_ptr<So
     const bool is_stray =
         file.has_magic()
             ? is_copy_of_stream(file, by_name)
-            : is_file_manager_litter(file.name) || is_copy_of_metadata(file.name) ||
+            : is_file_manager_metadata(file.name) || is_copy_of_metadata(file.name) ||
                   (is_weft ? !is_weft_stream_name(file.name) : is_unlike_a_stream(file, extensions));
     if (is_stray) strays.insert(files[index].get());
   }

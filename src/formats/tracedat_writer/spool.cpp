@@ -28,15 +28,15 @@ Spool::Spool(std::string folder) : folder_(std::move(folder)), compressor_(ZSTD_
 }
 
 void Spool::add(ByteBuffer& pages, std::vector<Chunk>& chunks) {
-  Task& task = relay_.filling()[filled_count_++];
+  Task& task = batches_.filling()[filled_count_++];
   std::swap(pages, task.pages);
   pages.clear();
   task.chunks = &chunks;
-  if (filled_count_ == relay_.filling().size()) hand_over();
+  if (filled_count_ == batches_.filling().size()) hand_over();
 }
 
 void Spool::hand_over() {
-  relay_.hand_over([this, count = std::exchange(filled_count_, 0)](const Batch& batch) {
+  batches_.hand_over([this, count = std::exchange(filled_count_, 0)](const Batch& batch) {
     for (const Task& task : std::span(batch).first(count)) {
       const std::string_view packed = compress(task.pages.view());
       if (!write_all(file_.get(), packed)) fail(errno);
@@ -48,7 +48,7 @@ void Spool::hand_over() {
 
 void Spool::wait() {
   hand_over();
-  relay_.wait();
+  batches_.wait();
 }
 
 void Spool::copy(const Chunk& chunk, const Write& write) {

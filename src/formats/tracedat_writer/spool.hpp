@@ -6,7 +6,7 @@
 
 #include "base/byte_buffer.hpp"
 #include "base/descriptor.hpp"
-#include "base/relay.hpp"
+#include "base/double_buffer.hpp"
 
 struct ZSTD_CCtx_s;
 
@@ -50,7 +50,7 @@ class Spool {
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
   size_t filled_count_ = 0;
   ByteBuffer packed_;
-  Relay<Batch> relay_;  ///< Last, as its work uses the others.
+  DoubleBuffer<Batch> batches_;  ///< Last, as its work uses the others.
 };
 
 }  // namespace weft::tracedat_writer

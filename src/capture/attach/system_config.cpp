@@ -1,4 +1,4 @@
-#include "capture/attach/system_invitation.hpp"
+#include "capture/attach/system_config.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -13,30 +13,30 @@ namespace {
 
 constexpr mode_t readable_by_all = S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH;
 
-/// Programs keep looking for a recorder that was killed until its invitation is removed.
-bool is_current(const std::string& invitation) {
-  const size_t address = invitation.find('/');
+/// Programs keep looking for a recorder that was killed until its configuration is removed.
+bool is_current(const std::string& config) {
+  const size_t address = config.find('/');
   return address != std::string::npos &&
-         is_listening(invitation.substr(address, invitation.find(' ', address) - address));
+         is_listening(config.substr(address, config.find(' ', address) - address));
 }
 
 }  // namespace
 
-SystemInvitation::SystemInvitation(std::string text) : text_(std::move(text)) {
-  if (::mkdir(wire::invitation_folder, S_IRWXU) == 0)
-    ::chmod(wire::invitation_folder, readable_by_all | S_IXUSR | S_IXGRP | S_IXOTH);
+SystemConfig::SystemConfig(std::string text) : text_(std::move(text)) {
+  if (::mkdir(wire::system_config_folder, S_IRWXU) == 0)
+    ::chmod(wire::system_config_folder, readable_by_all | S_IXUSR | S_IXGRP | S_IXOTH);
   if (!rewrite(true)) {
     const int code = errno;
-    throw errno_error(code, std::string("cannot invite starting programs through ") + wire::invitation_file,
+    throw errno_error(code, std::string("cannot reach starting programs through ") + wire::system_config_file,
                       "run weft with sudo, or record kernel events alone with --no-tracepoints");
   }
 }
 
-SystemInvitation::~SystemInvitation() { rewrite(false); }
+SystemConfig::~SystemConfig() { rewrite(false); }
 
-bool SystemInvitation::rewrite(bool includes_ours) const {
+bool SystemConfig::rewrite(bool includes_ours) const {
   // Not the folder, which anybody can open and so lock.
-  const std::string path = wire::invitation_file;
+  const std::string path = wire::system_config_file;
   const Descriptor lock(::open((path + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!lock || ::flock(lock.get(), LOCK_EX) != 0) return false;
   const std::string earlier = read_file(path).value_or("");

@@ -7,7 +7,7 @@
 namespace weft::runtime {
 
 /// From the environment, and from the file that recorders of the whole system write.
-void take_invited_seats();
-void copy_seats(const wire::Control& elder);
+void discover_recorders();
+void copy_recorder_slots(const wire::Control& started_control);
 
 }  // namespace weft::runtime

@@ -1,4 +1,4 @@
-#include "runtime/neighbours.hpp"
+#include "runtime/loaded_modules.hpp"
 
 #include <link.h>
 #include <sys/auxv.h>
@@ -9,7 +9,7 @@ namespace weft::runtime {
 namespace {
 
 struct Survey {
-  Neighbours found{};
+  LoadedModules found{};
   unsigned modules_seen = 0;
   bool is_programs_list = false;
   bool has_seen_self = false;
@@ -57,8 +57,8 @@ int visit(dl_phdr_info* module, size_t, void* data) {
     survey.has_seen_self = true;
     survey.found.has_thread_storage = module->dlpi_tls_data != nullptr;
     survey.found.precedes_loader = is_first && survey.is_programs_list;
-  } else if (control != nullptr && control->is_started != 0 && survey.found.elder == nullptr) {
-    survey.found.elder = control;
+  } else if (control != nullptr && control->is_started != 0 && survey.found.started_control == nullptr) {
+    survey.found.started_control = control;
   } else if (survey.has_seen_self && survey.is_programs_list && module->dlpi_addr == ::getauxval(AT_BASE)) {
     survey.found.precedes_loader = survey.found.precedes_loader || module->dlpi_addr != 0;
   }
@@ -67,7 +67,7 @@ int visit(dl_phdr_info* module, size_t, void* data) {
 
 }  // namespace
 
-Neighbours survey_neighbours() {
+LoadedModules scan_loaded_modules() {
   Survey survey;
   ::dl_iterate_phdr(visit, &survey);
   return survey.found;

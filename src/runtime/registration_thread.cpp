@@ -1,4 +1,4 @@
-#include "runtime/keeper.hpp"
+#include "runtime/registration_thread.hpp"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,7 +15,7 @@ namespace {
 enum Phase : uint32_t { absent, starting, keeping, ending };
 
 std::atomic<uint32_t> phase;
-pthread_t keeper;
+pthread_t registration_thread;
 void (*begin_work)();
 void (*end_work)();
 
@@ -45,7 +45,7 @@ void* keep(void*) {
     futex_wait(phase, keeping, &interval);
   } while (phase.load() == keeping && !is_last_thread());
   end_work();
-  if (phase.load() == keeping) forget_keeper();
+  if (phase.load() == keeping) forget_registration_thread();
   return nullptr;
 }
 
@@ -53,7 +53,7 @@ void* keep(void*) {
 
 bool process_has_one_thread() { return count_threads() == 1; }
 
-bool start_keeper(void (*begin)(), void (*end)()) {
+bool start_registration_thread(void (*begin)(), void (*end)()) {
   begin_work = begin;
   end_work = end;
   phase.store(starting);
@@ -62,22 +62,22 @@ bool start_keeper(void (*begin)(), void (*end)()) {
   sigset_t saved;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &saved);
-  const bool has_started = ::pthread_create(&keeper, nullptr, keep, nullptr) == 0;
+  const bool has_started = ::pthread_create(&registration_thread, nullptr, keep, nullptr) == 0;
   ::pthread_sigmask(SIG_SETMASK, &saved, nullptr);
-  if (!has_started) forget_keeper();
+  if (!has_started) forget_registration_thread();
   while (phase.load() == starting) futex_wait(phase, starting);
   return has_started;
 }
 
-bool stop_keeper() {
+bool stop_registration_thread() {
   uint32_t expected = keeping;
   if (!phase.compare_exchange_strong(expected, ending)) return false;
   futex_wake(phase);
-  ::pthread_join(keeper, nullptr);
-  forget_keeper();
+  ::pthread_join(registration_thread, nullptr);
+  forget_registration_thread();
   return true;
 }
 
-void forget_keeper() { phase.store(absent); }
+void forget_registration_thread() { phase.store(absent); }
 
 }  // namespace weft::runtime

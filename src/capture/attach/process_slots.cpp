@@ -1,4 +1,4 @@
-#include "capture/attach/process_seats.hpp"
+#include "capture/attach/process_slots.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -27,19 +27,21 @@ namespace {
               "run weft with sudo, or start the program with 'weft record --'");
 }
 
-bool is_taken(const wire::Seat& seat) { return seat.generation % 2 == 1; }
+bool is_taken(const wire::RecorderSlot& slot) { return slot.generation % 2 == 1; }
 
-bool has_token(const wire::Seat& seat, const wire::Invitation& invitation) {
-  return std::memcmp(seat.invitation.token, invitation.token, sizeof invitation.token) == 0;
+bool has_token(const wire::RecorderSlot& slot, const wire::RecorderConfig& config) {
+  return std::memcmp(slot.config.token, config.token, sizeof config.token) == 0;
 }
 
-/// A recorder that was killed leaves its seat taken until the program notices.
-bool is_free(const wire::Seat& seat) {
-  const char* const address = seat.invitation.address;
-  return !is_taken(seat) || !is_listening({address, ::strnlen(address, sizeof seat.invitation.address)});
+/// A recorder that was killed leaves its recorder slot taken until the program notices.
+bool is_free(const wire::RecorderSlot& slot) {
+  const char* const address = slot.config.address;
+  return !is_taken(slot) || !is_listening({address, ::strnlen(address, sizeof slot.config.address)});
 }
 
-uint64_t seat_offset(unsigned seat) { return offsetof(wire::Control, seats) + seat * sizeof(wire::Seat); }
+uint64_t recorder_slot_offset(unsigned recorder) {
+  return offsetof(wire::Control, recorder_slots) + recorder * sizeof(wire::RecorderSlot);
+}
 
 }  // namespace
 
@@ -57,7 +59,7 @@ std::shared_ptr<const ModuleFile> ModuleFiles::find(const LoadedModule& module) 
   return entry->second;
 }
 
-ProcessSeats::ProcessSeats(pid_t pid, ModuleFiles& files) : pid_(pid) {
+ProcessSlots::ProcessSlots(pid_t pid, ModuleFiles& files) : pid_(pid) {
   // Opened first: it stays with this program if the process runs another, whose memory it must not touch.
   memory_.reset(::open((living_folder_of(pid) + "/mem").c_str(), O_RDWR | O_CLOEXEC));
   const int code = errno;
@@ -72,17 +74,17 @@ ProcessSeats::ProcessSeats(pid_t pid, ModuleFiles& files) : pid_(pid) {
     ::usleep(1000);
 }
 
-bool ProcessSeats::read(uint64_t address, void* to, size_t size) const {
+bool ProcessSlots::read(uint64_t address, void* to, size_t size) const {
   return ::pread(memory_.get(), to, size, static_cast<off_t>(address)) == static_cast<ssize_t>(size);
 }
 
 /// A process that has just ended is no failure.
-void ProcessSeats::write(uint64_t address, const void* from, size_t size) const {
+void ProcessSlots::write(uint64_t address, const void* from, size_t size) const {
   std::ignore = ::pwrite(memory_.get(), from, size, static_cast<off_t>(address));
 }
 
 /// Asked before each write, since the library may have been unloaded, or its file replaced.
-bool ProcessSeats::is_loaded(const Module& module, const SiteInFile& site) const {
+bool ProcessSlots::is_loaded(const Module& module, const SiteInFile& site) const {
   std::string name(site.tracepoint.name.size(), '\0');
   return read(module.bias + site.address + sizeof(wire::Site) + site.tracepoint.fields.size(), name.data(),
               name.size()) &&
@@ -90,7 +92,7 @@ bool ProcessSeats::is_loaded(const Module& module, const SiteInFile& site) const
 }
 
 /// Null unless the module's constructor has run.
-std::unique_ptr<wire::Control> ProcessSeats::read_control(const Module& module) const {
+std::unique_ptr<wire::Control> ProcessSlots::read_control(const Module& module) const {
   auto control = std::make_unique<wire::Control>();
   const std::vector<SiteInFile>& sites = module.file->sites;
   const bool is_there = !sites.empty() &&
@@ -99,35 +101,36 @@ std::unique_ptr<wire::Control> ProcessSeats::read_control(const Module& module) 
   return is_there && control->is_started == 1 ? std::move(control) : nullptr;
 }
 
-void ProcessSeats::set_generation(const Module& module, unsigned seat, uint32_t generation) const {
+void ProcessSlots::set_generation(const Module& module, unsigned recorder, uint32_t generation) const {
   if (!is_loaded(module, module.file->sites.front())) return;
-  write(module.bias + module.file->control_address + seat_offset(seat), &generation, sizeof generation);
+  write(module.bias + module.file->control_address + recorder_slot_offset(recorder), &generation,
+        sizeof generation);
 }
 
-void ProcessSeats::set_wishes(const Module& module, unsigned seat, uint32_t generation,
-                              const char* rules) const {
+void ProcessSlots::set_enable_byte(const Module& module, unsigned recorder, uint32_t generation,
+                                   const char* rules) const {
   for (const SiteInFile& site : module.file->sites) {
-    const uint8_t wishes = wire::enable_byte(
-        wire::wishes_for(rules, site.tracepoint.name.c_str(), site.tracepoint.kind), generation);
+    const uint8_t flags = wire::enable_byte(
+        wire::enable_flags_for(rules, site.tracepoint.name.c_str(), site.tracepoint.kind), generation);
     if (is_loaded(module, site))
-      write(module.bias + site.address + wire::first_recorder_byte + seat, &wishes, 1);
+      write(module.bias + site.address + wire::first_recorder_byte + recorder, &flags, 1);
   }
 }
 
-std::string ProcessSeats::objection(const Module& module, std::string_view reason) const {
+std::string ProcessSlots::objection(const Module& module, std::string_view reason) const {
   return fmt::format("the tracepoints of {} in process {} are not recorded: {}", module.name, pid_, reason);
 }
 
-bool ProcessSeats::has_heard_of(const wire::Invitation& invitation) const {
+bool ProcessSlots::has_heard_of(const wire::RecorderConfig& config) const {
   return std::ranges::any_of(modules_, [&](const Module& module) {
     const std::unique_ptr<wire::Control> control = read_control(module);
-    return control && std::ranges::any_of(control->seats, [&](const wire::Seat& seat) {
-             return has_token(seat, invitation);
+    return control && std::ranges::any_of(control->recorder_slots, [&](const wire::RecorderSlot& slot) {
+             return has_token(slot, config);
            });
   });
 }
 
-std::vector<std::string> ProcessSeats::take(const wire::Invitation& invitation) {
+std::vector<std::string> ProcessSlots::take(const wire::RecorderConfig& config) {
   std::vector<std::string> warnings;
   for (const Module& module : modules_) {
     const auto object = [&](std::string_view reason) { warnings.push_back(objection(module, reason)); };
@@ -135,43 +138,47 @@ std::vector<std::string> ProcessSeats::take(const wire::Invitation& invitation) 
       object("it was built with another version of weft");
     const std::unique_ptr<wire::Control> control = read_control(module);
     if (!control) continue;
-    const auto is_ours = [&](const wire::Seat& seat) { return has_token(seat, invitation); };
-    if (const wire::Seat* const ours = std::ranges::find_if(control->seats, is_ours);
-        ours != std::end(control->seats)) {
+    const auto is_ours = [&](const wire::RecorderSlot& slot) { return has_token(slot, config); };
+    if (const wire::RecorderSlot* const ours = std::ranges::find_if(control->recorder_slots, is_ours);
+        ours != std::end(control->recorder_slots)) {
       if (!is_taken(*ours)) object("its sandbox keeps it from weft's socket");
       if (ours->failure != 0) object(explain_ring_failure(ours->failure));
       continue;
     }
-    const wire::Seat* const vacant = std::ranges::find_if(control->seats, is_free);
-    if (vacant == std::end(control->seats)) {
+    const wire::RecorderSlot* const vacant = std::ranges::find_if(control->recorder_slots, is_free);
+    if (vacant == std::end(control->recorder_slots)) {
       object("it has five recorders already");
       continue;
     }
-    const auto seat = static_cast<unsigned>(vacant - control->seats);
+    const auto recorder = static_cast<unsigned>(vacant - control->recorder_slots);
     const uint32_t vacated = vacant->generation + (is_taken(*vacant) ? 1 : 0);
-    set_generation(module, seat, vacated);
+    set_generation(module, recorder, vacated);
     if (!is_loaded(module, module.file->sites.front())) continue;
-    write(module.bias + module.file->control_address + seat_offset(seat) + offsetof(wire::Seat, invitation),
-          &invitation, sizeof invitation);
+    write(module.bias + module.file->control_address + recorder_slot_offset(recorder) +
+              offsetof(wire::RecorderSlot, config),
+          &config, sizeof config);
     const int32_t no_failure = 0;
-    write(module.bias + module.file->control_address + seat_offset(seat) + offsetof(wire::Seat, failure),
+    write(module.bias + module.file->control_address + recorder_slot_offset(recorder) +
+              offsetof(wire::RecorderSlot, failure),
           &no_failure, sizeof no_failure);
-    set_generation(module, seat, vacated + 1);
+    set_generation(module, recorder, vacated + 1);
     has_taken_any_ = true;
-    set_wishes(module, seat, vacated + 1, invitation.rules);
+    set_enable_byte(module, recorder, vacated + 1, config.rules);
   }
   return warnings;
 }
 
-std::vector<std::string> ProcessSeats::leave(const wire::Invitation& invitation) {
+std::vector<std::string> ProcessSlots::leave(const wire::RecorderConfig& config) {
   std::vector<std::string> warnings;
   for (const Module& module : modules_) {
     const std::unique_ptr<wire::Control> control = read_control(module);
-    for (unsigned seat = 0; control && seat < wire::max_recorders; ++seat) {
-      if (!is_taken(control->seats[seat]) || !has_token(control->seats[seat], invitation)) continue;
-      set_wishes(module, seat, 0, "");
-      set_generation(module, seat, control->seats[seat].generation + 1);
-      if (const int failure = control->seats[seat].failure)
+    for (unsigned recorder = 0; control && recorder < wire::max_recorders; ++recorder) {
+      if (!is_taken(control->recorder_slots[recorder]) ||
+          !has_token(control->recorder_slots[recorder], config))
+        continue;
+      set_enable_byte(module, recorder, 0, "");
+      set_generation(module, recorder, control->recorder_slots[recorder].generation + 1);
+      if (const int failure = control->recorder_slots[recorder].failure)
         warnings.push_back(objection(module, explain_ring_failure(failure)));
     }
   }

@@ -8,7 +8,7 @@ namespace weft {
 /// Two batches: one is filled while a second thread works on the other. A batch should last long enough for
 /// that thread to be given a CPU of its own. What the work throws comes out of the next call.
 template <class Batch>
-class Relay {
+class DoubleBuffer {
  public:
   /// After hand_over(), this is the batch that was worked on before, for its memory to be used again.
   Batch& filling() { return filling_; }

@@ -23,18 +23,19 @@ class ModuleFiles {
   std::map<std::tuple<dev_t, ino_t, time_t>, std::shared_ptr<const ModuleFile>> files_;
 };
 
-/// One visit to a process, during which no other recorder changes its seats.
-class ProcessSeats {
+/// One visit to a process, during which no other recorder changes its recorder slots.
+class ProcessSlots {
  public:
   /// Throws Error. A process with no tracepoints needs no permission beyond reading its maps.
-  ProcessSeats(pid_t pid, ModuleFiles& files);
+  ProcessSlots(pid_t pid, ModuleFiles& files);
 
   bool has_runtime() const { return !modules_.empty(); }
-  bool has_heard_of(const wire::Invitation& invitation) const;
+  bool has_heard_of(const wire::RecorderConfig& config) const;
 
-  /// Takes a seat in each module that has not heard of this recorder. Returns what the user should know.
-  std::vector<std::string> take(const wire::Invitation& invitation);
-  std::vector<std::string> leave(const wire::Invitation& invitation);
+  /// Takes a recorder slot in each module that has not heard of this recorder. Returns what the user should
+  /// know.
+  std::vector<std::string> take(const wire::RecorderConfig& config);
+  std::vector<std::string> leave(const wire::RecorderConfig& config);
   /// Whether take() found a module that had not.
   bool has_taken_any() const { return has_taken_any_; }
 
@@ -50,8 +51,8 @@ class ProcessSeats {
   void write(uint64_t address, const void* from, size_t size) const;
   bool is_loaded(const Module& module, const SiteInFile& site) const;
   std::unique_ptr<wire::Control> read_control(const Module& module) const;
-  void set_generation(const Module& module, unsigned seat, uint32_t generation) const;
-  void set_wishes(const Module& module, unsigned seat, uint32_t generation, const char* rules) const;
+  void set_generation(const Module& module, unsigned recorder, uint32_t generation) const;
+  void set_enable_byte(const Module& module, unsigned recorder, uint32_t generation, const char* rules) const;
 
   pid_t pid_;
   Descriptor memory_;

@@ -8,13 +8,13 @@
 namespace weft::runtime {
 
 /// Starts the thread, and returns once it has run `begin`. False if it could not be started.
-bool start_keeper(void (*begin)(), void (*end)());
+bool start_registration_thread(void (*begin)(), void (*end)());
 
 /// Has the thread run `end`, and joins it. False if there is none.
-bool stop_keeper();
+bool stop_registration_thread();
 
 /// For the child of a fork, which has no such thread.
-void forget_keeper();
+void forget_registration_thread();
 
 bool process_has_one_thread();
 
