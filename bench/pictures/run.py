@@ -22,7 +22,7 @@ def profile(build: Path, folder: Path) -> None:
     """Samples of a large C++ program: clang, compiling one of weft's files."""
     weft, trace, data = build / "bin/weft", folder / "clang.trace", folder / "perf.data"
     work: Words = ["clang++-19", "-std=c++20", "-O2", "-c", "-o", "/dev/null", f"-I{SOURCE}/src"]
-    work += [f"-I{SOURCE}/include", SOURCE / "src/cli/pictures/page_data.cpp"]
+    work += [f"-I{SOURCE}/include", SOURCE / "src/present/page/page_data.cpp"]
     run(weft, "record", "-o", trace, "--sample", "10000", "--", *work)
     run(
         "perf",

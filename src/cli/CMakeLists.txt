@@ -10,19 +10,6 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
                               PROPERTIES HEADER_FILE_ONLY ON)
 endif()
 
-# Each file in pictures/web/ becomes a constant, which pictures/web_files.hpp declares.
-file(GLOB web_files CONFIGURE_DEPENDS pictures/web/*)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${web_files})
-set(constants "")
-foreach(path IN LISTS web_files)
-  cmake_path(GET path FILENAME name)
-  string(MAKE_C_IDENTIFIER ${name} name)
-  file(READ ${path} text)
-  string(APPEND constants "const char weft::cli::web::${name}[] = R\"weft(${text})weft\";\n")
-endforeach()
-file(CONFIGURE OUTPUT web_files.cpp CONTENT "#include \"cli/pictures/web_files.hpp\"\n@constants@" @ONLY)
-target_sources(weft_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/web_files.cpp)
-
 # Commands register themselves, so nothing refers to their files.
 weft_program(weft_command SOURCES $<TARGET_OBJECTS:weft_cli> LINKS weft_cli)
 set_target_properties(weft_command PROPERTIES OUTPUT_NAME weft)

@@ -53,7 +53,7 @@ class Convert final : public ReadingCommand {
       throw UsageError{"a CTF trace is a folder, so it cannot go to stdout"};
   }
 
-  uint64_t read(Reader& reader, Output& output) override {
+  uint64_t read(Reader& reader, present::Output& output) override {
     conversion_.inputs = paths();
     conversion_.selection = selection();
     conversion_.format = &format();

@@ -3,8 +3,8 @@
 #include "base/error.hpp"
 #include "cli/command.hpp"
 #include "cli/counts.hpp"
-#include "cli/diff_output.hpp"
-#include "cli/instructions/code_text.hpp"
+#include "cli/reading.hpp"
+#include "present/instructions/difference.hpp"
 
 namespace weft::cli {
 namespace {
@@ -36,12 +36,12 @@ class Diff final : public Command {
                       path));
     }
     const auto [first_call, second_call] = calls_.value_or(std::pair(1, has_two ? 1 : 2));
-    const Comparison comparison = {
+    const present::Comparison comparison = {
         .traces = {path, has_two ? operands[1] : path},
         .calls = {{{first.get(), &first->call(first_call)}, {&second, &second.call(second_call)}}}};
-    with_standard_output([&](Output& output) {
-      is_json_ ? put_json_difference(output, comparison, limit_.value_or(UINT64_MAX))
-               : put_text_difference(output, comparison, limit_.value_or(20));
+    with_standard_output([&](present::Output& output) {
+      is_json_ ? present::put_json_difference(output, comparison, limit_.value_or(UINT64_MAX))
+               : present::put_text_difference(output, comparison, limit_.value_or(20));
     });
     return is_strict_ && (first->is_damaged() || second.is_damaged()) ? 1 : 0;
   }

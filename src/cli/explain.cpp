@@ -1,12 +1,12 @@
 #include <unistd.h>
 
-#include "cli/explain/json.hpp"
-#include "cli/explain/options.hpp"
-#include "cli/explain/text.hpp"
-#include "cli/explain/wording.hpp"
+#include "cli/explain_options.hpp"
 #include "cli/messages.hpp"
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"
+#include "present/explain/json.hpp"
+#include "present/explain/text.hpp"
+#include "present/explain/wording.hpp"
 
 namespace weft::cli {
 namespace {
@@ -28,14 +28,14 @@ class Explain : public ReadingCommand {
 
   bool can_pick_events() const override { return false; }
 
-  uint64_t read(Reader& reader, Output& output) override {
+  uint64_t read(Reader& reader, present::Output& output) override {
     SymbolOptions symbol_options = symbols_.result();
     symbol_options.wants_lines = true;
     Symbolizer symbolizer(reader, std::move(symbol_options));
     analysis::StackTable stacks(symbolizer);
     const analysis::Explanation explanation = analysis::explain(reader, stacks, options_);
     if (is_json_) {
-      put_json_explanation(output, explanation, stacks);
+      present::put_json_explanation(output, explanation, stacks);
       output.end_line();
     } else {
       put_text(output, explanation, stacks);
@@ -49,14 +49,15 @@ class Explain : public ReadingCommand {
 
   bool picks_spans() const { return !options_.spans.empty() || !options_.filter.empty(); }
 
-  void put_text(Output& output, const analysis::Explanation& explanation, analysis::StackTable& stacks) {
+  void put_text(present::Output& output, const analysis::Explanation& explanation,
+                analysis::StackTable& stacks) {
     style_.has_colour = wants_colour(STDOUT_FILENO);
-    put_text_spans(output, explanation, stacks, style_);
+    present::put_text_spans(output, explanation, stacks, style_);
     if ((shows_threads_ || (explanation.kinds.empty() && !picks_spans())) && !explanation.threads.empty()) {
       if (!explanation.kinds.empty()) output.end_line();
-      put_text_threads(output, explanation, options_.top);
+      present::put_text_threads(output, explanation, options_.top);
     }
-    const std::vector<std::string> notes = describe_shortfalls(explanation);
+    const std::vector<std::string> notes = present::describe_shortfalls(explanation);
     if (!notes.empty()) output.end_line();
     for (const std::string& note : notes) {
       output.put(note);
@@ -77,7 +78,7 @@ class Explain : public ReadingCommand {
 
   analysis::ExplainOptions options_;
   SymbolOptionParser symbols_;
-  SpanStyle style_;
+  present::SpanStyle style_;
   bool shows_threads_ = false;
   bool is_json_ = false;
 };

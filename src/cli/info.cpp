@@ -1,5 +1,5 @@
-#include "cli/printing/summary.hpp"
 #include "cli/reading.hpp"
+#include "present/events/summary.hpp"
 
 namespace weft::cli {
 namespace {
@@ -10,9 +10,9 @@ class Info : public ReadingCommand {
             flag("--fields", "List each event's fields too", with_fields_)};
   }
 
-  uint64_t read(Reader& reader, Output& output) override {
-    const Summary summary(reader);
-    (is_json_ ? put_json_summary : put_text_summary)(output, summary, with_fields_);
+  uint64_t read(Reader& reader, present::Output& output) override {
+    const present::Summary summary(reader);
+    (is_json_ ? present::put_json_summary : present::put_text_summary)(output, summary, with_fields_);
     return summary.events;
   }
 

@@ -11,7 +11,7 @@
 #include "cli/command.hpp"
 #include "cli/list_kernel.hpp"
 #include "cli/messages.hpp"
-#include "cli/printing/escapes.hpp"
+#include "present/text/escapes.hpp"
 #include "wire/rules.hpp"
 
 namespace weft::cli {
@@ -126,13 +126,15 @@ std::string as_text(const std::vector<Entry>& entries) {
     std::string line = fmt::format("{:{}} ", entry.name, width);
     for (const auto& [name, type] : entry.fields) line += fmt::format(" {}:{}", name, type);
     line += fmt::format("  ({}{})", entry.source == "usdt" ? "USDT probe in " : "", entry.module);
-    text += escaped(put_plain, line) + '\n';
+    text += present::escaped(present::put_plain, line) + '\n';
   }
   return text;
 }
 
 std::string as_json(const std::vector<Entry>& entries) {
-  const auto quoted = [](const std::string& text) { return escaped(put_json_string, text); };
+  const auto quoted = [](const std::string& text) {
+    return present::escaped(present::put_json_string, text);
+  };
   std::string events;
   for (const Entry& entry : entries) {
     std::string fields;

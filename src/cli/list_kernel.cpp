@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "capture/tracefs/catalogue.hpp"
 #include "cli/messages.hpp"
-#include "cli/printing/escapes.hpp"
+#include "present/text/escapes.hpp"
 
 namespace weft::cli {
 namespace {
@@ -23,14 +23,14 @@ std::string as_text(const capture::Catalogue& catalogue, const std::set<std::str
                     bool with_fields) {
   std::string text;
   for (const std::string& name : names) {
-    text += escaped(put_plain, name) + '\n';
+    text += present::escaped(present::put_plain, name) + '\n';
     if (!with_fields) continue;
     const std::vector<ftrace::Field> fields = fields_of(catalogue, name);
     size_t width = 0;
     for (const ftrace::Field& field : fields) width = std::max(width, field.name.size());
     for (const ftrace::Field& field : fields) {
-      text += fmt::format("    {:{}}  {}\n", escaped(put_plain, field.name), width,
-                          escaped(put_plain, field.type));
+      text += fmt::format("    {:{}}  {}\n", present::escaped(present::put_plain, field.name), width,
+                          present::escaped(present::put_plain, field.type));
     }
   }
   return text;

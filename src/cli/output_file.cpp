@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "cli/printing/output.hpp"
+#include "present/text/output.hpp"
 
 namespace weft::cli {
 namespace {
@@ -58,7 +58,7 @@ void OutputFile::write(std::string_view bytes) {
 }
 
 void OutputFile::flush(std::string_view bytes) const {
-  if (!write_all(file_.get(), bytes)) errno == EPIPE ? throw OutputClosed() : fail(errno);
+  if (!write_all(file_.get(), bytes)) errno == EPIPE ? throw present::OutputClosed() : fail(errno);
 }
 
 void OutputFile::commit(const std::string& old_path) {

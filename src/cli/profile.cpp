@@ -5,15 +5,15 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "cli/counts.hpp"
-#include "cli/instructions/code_text.hpp"
-#include "cli/instructions/listing.hpp"
+#include "cli/listing.hpp"
 #include "cli/messages.hpp"
-#include "cli/pictures/flame_svg.hpp"
-#include "cli/pictures/picture_file.hpp"
-#include "cli/printing/summary.hpp"
-#include "cli/profiles/annotation.hpp"
+#include "cli/picture_file.hpp"
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"
+#include "present/events/summary.hpp"
+#include "present/instructions/code_text.hpp"
+#include "present/profiles/annotation.hpp"
+#include "present/profiles/flame_svg.hpp"
 
 namespace weft::cli {
 namespace {
@@ -98,7 +98,7 @@ class ProfileCommand final : public ReadingCommand {
 
   std::string picture_path() const { return picture_path_.value_or("weft.svg"); }
 
-  uint64_t read(Reader& reader, Output& output) override {
+  uint64_t read(Reader& reader, present::Output& output) override {
     const std::string trace = asks_for_stacks() ? "" : find_instruction_trace(reader);
     if (asks_for_instructions() || (!asks_for_stacks() && replay::Log::exists_in(trace)))
       return show_instructions(trace, output);
@@ -111,14 +111,14 @@ class ProfileCommand final : public ReadingCommand {
     // Every wait ends in the scheduler, which a list of functions would have to say first.
     request_.reach = reach_.value_or(
         wants_off_cpu_ && (!shows_tree() || style_.is_by_callers) ? Reach::own : Reach::kernel);
-    LossTotal lost;
+    present::LossTotal lost;
     const Callback<Loss> on_loss = [&](const Loss& loss) { lost.add(loss); };
     const analysis::Profile profile = wants_off_cpu_
                                           ? analysis::profile_off_cpu(reader, symbolizer, request_, on_loss)
                                           : analysis::profile_stacks(reader, symbolizer, request_, on_loss);
     if (profile.tree[0].counts.calls == 0) refuse_empty(profile);
 
-    ProfileReport report(profile);
+    present::ProfileReport report(profile);
     report.json_members += fmt::format(R"(,"lost":{})", lost.events);
     if (lost.any()) report.heading += "; the tracer lost " + lost.describe();
     if (profile.moved_spans != 0) {
@@ -130,14 +130,15 @@ class ProfileCommand final : public ReadingCommand {
     return profile.tree[0].counts.calls;
   }
 
-  uint64_t show_instructions(const std::string& trace, Output& output) {
+  uint64_t show_instructions(const std::string& trace, present::Output& output) {
     const std::unique_ptr<replay::Log> log =
         open_instructions(trace, [&](const Warning& warning) { warn(warning, output); });
     const std::span<const TracedCall> calls = call_ ? std::span(&log->call(*call_), 1) : log->calls();
     const analysis::InstructionProfile profile = analysis::profile_instructions(*log, calls);
-    const ProfileReport report(profile, calls.size());
-    annotated_.empty() ? show(profile, report, output)
-                       : put_annotation(output, report, profile, log->code(), annotated_, style_.is_json);
+    const present::ProfileReport report(profile, calls.size());
+    annotated_.empty()
+        ? show(profile, report, output)
+        : present::put_annotation(output, report, profile, log->code(), annotated_, style_.is_json);
     return log->instruction_count();
   }
 
@@ -161,7 +162,7 @@ class ProfileCommand final : public ReadingCommand {
                 "record with --explain, --sample 1000 or --context callstack-user, or with 'weft itrace'");
   }
 
-  void show(const analysis::Profile& upright, const ProfileReport& report, Output& output) {
+  void show(const analysis::Profile& upright, const present::ProfileReport& report, present::Output& output) {
     const analysis::Profile turned =
         style_.is_by_callers ? analysis::by_callers(upright) : analysis::Profile();
     const analysis::Profile& profile = style_.is_by_callers ? turned : upright;
@@ -170,11 +171,11 @@ class ProfileCommand final : public ReadingCommand {
     if (profile.is_tree_cut &&
         (style_.is_tree || profile.subject != analysis::Profile::Subject::instructions))
       print_warning("the tree is too large; its later branches are counted in their callers");
-    if (!wants_flame_graph_) return put_profile_table(output, report, profile, style_);
+    if (!wants_flame_graph_) return present::put_profile_table(output, report, profile, style_);
 
-    const uint64_t size_bytes = write_picture(picture_path(), output, [&](Output& to) {
-      put_flame_graph(to, profile, report.heading, style_.is_by_callers,
-                      style_.limit.value_or(default_flame_frames));
+    const uint64_t size_bytes = write_picture(picture_path(), output, [&](present::Output& to) {
+      present::put_flame_graph(to, profile, report.heading, style_.is_by_callers,
+                               style_.limit.value_or(default_flame_frames));
     });
     if (picture_path() != "-")
       print_note(fmt::format("wrote {} ({}): {}", picture_path(), format_size(size_bytes), report.heading));
@@ -182,7 +183,7 @@ class ProfileCommand final : public ReadingCommand {
 
   SymbolOptionParser symbols_;
   analysis::StackRequest request_;
-  TableStyle style_;
+  present::TableStyle style_;
   bool wants_flame_graph_ = false;
   bool wants_off_cpu_ = false;
   std::optional<Reach> reach_;

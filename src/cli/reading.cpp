@@ -9,7 +9,8 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "cli/messages.hpp"
-#include "cli/printing/escapes.hpp"
+#include "present/instructions/code_text.hpp"
+#include "present/text/escapes.hpp"
 
 namespace weft::cli {
 namespace {
@@ -26,13 +27,13 @@ std::vector<Option> ReadingCommand::options() {
   return all;
 }
 
-void ReadingCommand::warn(const Warning& warning, Output& output) {
+void ReadingCommand::warn(const Warning& warning, present::Output& output) {
   is_damaged_ = is_damaged_ || warning.is_damage;
   if (++warning_count_ > max_shown_warnings) return;
   output.flush();
   const std::string place =
       warning.offset ? fmt::format("{}, offset {}", warning.path, *warning.offset) : warning.path;
-  print_warning(escaped(put_plain, fmt::format("{}: {}", place, warning.message)));
+  print_warning(present::escaped(present::put_plain, fmt::format("{}: {}", place, warning.message)));
 }
 
 int ReadingCommand::run(const std::vector<std::string>& operands) {
@@ -41,14 +42,14 @@ int ReadingCommand::run(const std::vector<std::string>& operands) {
   paths_ = operands.empty() ? std::vector<std::string>{"weft.trace"} : operands;
   if (follows() && paths_.size() > 1) throw UsageError{"only one trace can be followed"};
   Reader reader = follows() ? Reader::open_live(paths_[0]) : Reader::open(paths_);
-  Output output(STDOUT_FILENO);
+  present::Output output(STDOUT_FILENO);
   uint64_t event_count = 0;
   try {
     reader.on_warning([&](const Warning& warning) { warn(warning, output); });
     selection_.apply(reader);
     event_count = read(reader, output);
     output.flush();
-  } catch (const OutputClosed&) {
+  } catch (const present::OutputClosed&) {
     return 0;
   }
 
@@ -65,6 +66,31 @@ int ReadingCommand::run(const std::vector<std::string>& operands) {
   const bool is_complete =
       std::all_of(traces.begin(), traces.end(), [](const TraceInfo& trace) { return trace.complete; });
   return is_strict_ && (!is_complete || is_damaged_) ? 1 : 0;
+}
+
+std::unique_ptr<replay::Log> open_instructions(const std::string& trace,
+                                               const std::function<void(const Warning&)>& on_warning) {
+  auto log = std::make_unique<replay::Log>(trace);
+  log->on_warning(on_warning ? on_warning : [](const Warning& warning) {
+    print_warning(present::plain(
+        fmt::format("{}, offset {}: {}", warning.path, warning.offset.value_or(0), warning.message)));
+  });
+  if (log->instruction_count() == 0) {
+    throw Error(ENODATA, fmt::format("the trace '{}' holds no instructions", trace),
+                log->is_damaged() ? "it is damaged" : "the function did not run", "record it again");
+  }
+  return log;
+}
+
+void with_standard_output(const std::function<void(present::Output&)>& print) {
+  std::signal(SIGPIPE, SIG_IGN);
+  present::Output output(STDOUT_FILENO);
+  try {
+    print(output);
+    output.flush();
+  } catch (const present::OutputClosed&) {
+    return;
+  }
 }
 
 }  // namespace weft::cli

@@ -6,8 +6,9 @@
 #include <weft/reader.hpp>
 
 #include "cli/command.hpp"
-#include "cli/printing/output.hpp"
 #include "cli/selection.hpp"
+#include "present/text/output.hpp"
+#include "replay/log.hpp"
 
 namespace weft::cli {
 
@@ -26,8 +27,8 @@ class ReadingCommand : public Command {
   /// Whether events can be picked by name, field, CPU and process. Otherwise it is by time alone.
   virtual bool can_pick_events() const { return true; }
   /// Returns how many events it read.
-  virtual uint64_t read(Reader& reader, Output& output) = 0;
-  void warn(const Warning& warning, Output& output);
+  virtual uint64_t read(Reader& reader, present::Output& output) = 0;
+  void warn(const Warning& warning, present::Output& output);
   const Selection& selection() const { return selection_; }
   const std::vector<std::string>& paths() const { return paths_; }
 
@@ -38,5 +39,11 @@ class ReadingCommand : public Command {
   bool is_damaged_ = false;
   uint64_t warning_count_ = 0;
 };
+
+/// Opens a trace's log for a command, which then prints its warnings unless `on_warning` takes them.
+std::unique_ptr<replay::Log> open_instructions(const std::string& trace,
+                                               const std::function<void(const Warning&)>& on_warning = {});
+/// Gives `print` the standard output, and does not mind if its reader goes away.
+void with_standard_output(const std::function<void(present::Output&)>& print);
 
 }  // namespace weft::cli

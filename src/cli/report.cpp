@@ -3,12 +3,12 @@
 
 #include "base/error.hpp"
 #include "base/quantity.hpp"
-#include "cli/instructions/listing.hpp"
+#include "cli/listing.hpp"
 #include "cli/messages.hpp"
-#include "cli/printing/printer.hpp"
-#include "cli/printing/summary.hpp"
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"
+#include "present/events/printer.hpp"
+#include "present/events/summary.hpp"
 
 namespace weft::cli {
 namespace {
@@ -58,23 +58,25 @@ class Report : public ReadingCommand {
     if (wants_losses_ && format_ == "csv") throw UsageError{"--losses does not go with --format csv"};
   }
 
-  std::unique_ptr<Printer> make_printer(Reader& reader, Symbolizer& symbolizer, Output& output) const {
-    if (format_ == "jsonl") return make_jsonl_printer(reader, symbolizer, output);
-    if (format_ == "csv") return make_csv_printer(reader, symbolizer, output, columns_);
-    return make_text_printer(reader, symbolizer, output,
-                             {::isatty(STDOUT_FILENO) != 0, wants_colour(STDOUT_FILENO), is_raw_});
+  std::unique_ptr<present::Printer> make_printer(Reader& reader, Symbolizer& symbolizer,
+                                                 present::Output& output) const {
+    if (format_ == "jsonl") return present::make_jsonl_printer(reader, symbolizer, output);
+    if (format_ == "csv") return present::make_csv_printer(reader, symbolizer, output, columns_);
+    return present::make_text_printer(reader, symbolizer, output,
+                                      {::isatty(STDOUT_FILENO) != 0, wants_colour(STDOUT_FILENO), is_raw_});
   }
 
-  uint64_t read(Reader& reader, Output& output) override {
+  uint64_t read(Reader& reader, present::Output& output) override {
     Symbolizer symbolizer(reader, symbols_.result());
     if (listing_.is_wanted()) {
       return listing_.print(
-          reader, output, format_, limit_, [&](Output& to) { return make_printer(reader, symbolizer, to); },
+          reader, output, format_, limit_,
+          [&](present::Output& to) { return make_printer(reader, symbolizer, to); },
           [&](const Warning& warning) { warn(warning, output); });
     }
-    const std::unique_ptr<Printer> printer = make_printer(reader, symbolizer, output);
+    const std::unique_ptr<present::Printer> printer = make_printer(reader, symbolizer, output);
     const bool prints_losses = wants_losses_ || format_ == "text";
-    LossTotal lost;
+    present::LossTotal lost;
     reader.set_reverse(is_reverse_);
     reader.follow_losses([&](const Loss& loss) { prints_losses ? printer->print(loss) : lost.add(loss); });
     uint64_t count = 0;

@@ -7,7 +7,7 @@
 #include "capture/sessions/session.hpp"
 #include "cli/command.hpp"
 #include "cli/messages.hpp"
-#include "cli/printing/escapes.hpp"
+#include "present/text/escapes.hpp"
 
 namespace weft::cli {
 namespace {
@@ -34,7 +34,7 @@ Description describe_absent(const Session& session) {
   return Description(fmt::format(
       "{{\"name\":{},\"state\":\"dead\"}}\n{}: dead, and now cleared; its recorder was killed, and "
       "its trace holds what it had written",
-      escaped(put_json_string, session.name()), session.name()));
+      present::escaped(present::put_json_string, session.name()), session.name()));
 }
 
 Session session_named(const std::vector<std::string>& operands) {
@@ -55,7 +55,7 @@ void print_lines(std::string_view text) {
   std::string lines;
   for (size_t begin = 0, end = 0; begin < text.size(); begin = end + 1) {
     end = std::min(text.find('\n', begin), text.size());
-    lines += escaped(put_plain, text.substr(begin, end - begin)) + '\n';
+    lines += present::escaped(present::put_plain, text.substr(begin, end - begin)) + '\n';
   }
   if (!write_all(STDOUT_FILENO, lines) && errno != EPIPE) throw errno_error(errno, "cannot write the answer");
 }

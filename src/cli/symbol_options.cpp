@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "cli/messages.hpp"
-#include "cli/printing/escapes.hpp"
+#include "present/text/escapes.hpp"
 
 namespace weft::cli {
 
@@ -25,7 +25,7 @@ std::vector<Option> SymbolOptionParser::add_to(std::vector<Option> options) {
 SymbolOptions SymbolOptionParser::result() const {
   SymbolOptions options = options_;
   options.on_warning = [](const Warning& warning) {
-    print_warning(escaped(put_plain, fmt::format("{}: {}", warning.path, warning.message)));
+    print_warning(present::escaped(present::put_plain, fmt::format("{}: {}", warning.path, warning.message)));
   };
   return options;
 }

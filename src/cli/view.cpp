@@ -3,17 +3,17 @@
 #include <filesystem>
 
 #include "base/units.hpp"
-#include "cli/explain/options.hpp"
-#include "cli/explain/wording.hpp"
-#include "cli/instructions/code_text.hpp"
-#include "cli/instructions/listing.hpp"
+#include "cli/browser.hpp"
+#include "cli/explain_options.hpp"
+#include "cli/listing.hpp"
 #include "cli/messages.hpp"
-#include "cli/pictures/browser.hpp"
-#include "cli/pictures/page_wording.hpp"
-#include "cli/pictures/picture_file.hpp"
-#include "cli/pictures/report_command.hpp"
+#include "cli/picture_file.hpp"
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"
+#include "present/explain/wording.hpp"
+#include "present/instructions/code_text.hpp"
+#include "present/page/page_wording.hpp"
+#include "present/page/report_command.hpp"
 
 namespace weft::cli {
 namespace {
@@ -44,23 +44,23 @@ class View final : public ReadingCommand {
   bool can_pick_events() const override { return false; }
   void check_options() const override { check_picture_path(path_, ".html"); }
 
-  uint64_t read(Reader& reader, Output& output) override {
+  uint64_t read(Reader& reader, present::Output& output) override {
     SymbolOptions symbol_options = symbols_.result();
     symbol_options.wants_lines = true;
     Symbolizer symbolizer(reader, symbol_options);
     analysis::StackTable stacks(symbolizer);
-    PageContents contents = {.title = title_of(reader),
-                             .trace_arguments = trace_arguments(reader, paths()),
-                             .explanation = analysis::explain(reader, stacks, options_)};
+    present::PageContents contents = {.title = title_of(reader),
+                                      .trace_arguments = present::trace_arguments(reader, paths()),
+                                      .explanation = analysis::explain(reader, stacks, options_)};
     // A flame graph divided by lines would be a comb.
     Symbolizer plain_symbolizer(reader, {.folders = symbol_options.folders});
     contents.survey = analysis::survey(reader, plain_symbolizer, stacks, contents.explanation, options_.top,
-                                       describe_event);
+                                       present::describe_event);
     add_instructions(reader, contents, output);
     add_notes(reader, contents);
 
     const uint64_t size_bytes =
-        write_picture(path_, output, [&](Output& to) { put_page(to, contents, stacks); });
+        write_picture(path_, output, [&](present::Output& to) { present::put_page(to, contents, stacks); });
     if (path_ != "-") {
       print_note(fmt::format("wrote {} ({})", path_, format_size(size_bytes)));
       if (!is_left_closed_) open();
@@ -68,7 +68,7 @@ class View final : public ReadingCommand {
     return contents.explanation.events;
   }
 
-  void add_instructions(const Reader& reader, PageContents& contents, Output& output) {
+  void add_instructions(const Reader& reader, present::PageContents& contents, present::Output& output) {
     const std::string trace = find_instruction_trace(reader);
     if (!replay::Log::exists_in(trace)) return;
     replay::Log log(trace);
@@ -78,9 +78,9 @@ class View final : public ReadingCommand {
     contents.traced_calls = log.calls().size();
   }
 
-  void add_notes(const Reader& reader, PageContents& contents) const {
+  void add_notes(const Reader& reader, present::PageContents& contents) const {
     std::vector<std::string>& notes = contents.notes;
-    notes = describe_shortfalls(contents.explanation);
+    notes = present::describe_shortfalls(contents.explanation);
     for (std::string& note : notes) std::ranges::replace(note, '\n', ' ');
     if (!std::ranges::all_of(reader.traces(), &TraceInfo::complete))
       notes.emplace_back("The trace is damaged or incomplete; 'weft info' says more.");

@@ -192,10 +192,10 @@ Part Breakdown::part_of(const Tally& tally, const Level& level, unsigned depth) 
     level.samples.describe(part, around_->stacks);
   } else if (part.state == State::runnable) {
     part.cpu = longest.cpu;
-    part.cause = part.other || longest.is_preempted ? "preempted" : "runnable";
+    part.cause = part.other || longest.is_preempted ? Cause::preempted : Cause::runnable;
     if (!part.meanwhile.empty()) part.other_stack = part.meanwhile[0].stack;
   } else {
-    part.cause = longest.is_unborn ? "unborn"
+    part.cause = longest.is_unborn ? Cause::unborn
                                    : cause_of_blocking(part, longest.is_uninterruptible,
                                                        longest.waker_syscall, around_->stacks);
   }
@@ -212,7 +212,7 @@ std::vector<Part> Breakdown::parts_of(const Level& level, int64_t total_ns, unsi
     if (tally.ns >= least_ns) parts.push_back(part_of(tally, level, depth));
   }
   if (unknown_ns > least_ns) {
-    Part& unknown = parts.emplace_back(Part{.cause = "unknown", .ns = unknown_ns, .count = 1});
+    Part& unknown = parts.emplace_back(Part{.cause = Cause::unknown, .ns = unknown_ns, .count = 1});
     // Without the scheduler's events, samples still say where some of the time went.
     if (level.tallies.empty()) unknown.functions = level.samples.functions(around_->stacks, unknown_ns);
   }

@@ -1,15 +1,14 @@
 #pragma once
 
-// Words for why a thread waited, from its system call and its stacks.
+// Works out why a thread waited, from its system call and its stacks.
 
 #include "analysis/explain/explanation.hpp"
 
 namespace weft::analysis {
 
-/// For a wake-up from an interrupt, what that was: timer, network, disk or just interrupt. Empty for any
-/// other. A packet on the loopback device is delivered in a soft interrupt that its sender runs on the spot;
-/// for that one, `wake` becomes the sender's.
-std::string_view identify_interrupt(Wake& wake, StackTable& stacks);
+/// The kind of interrupt that made a wake-up, if any did. A packet on the loopback device is delivered in a
+/// soft interrupt that its sender runs on the spot; for that one, `wake` becomes the sender's.
+Interrupt identify_interrupt(Wake& wake, StackTable& stacks);
 
 /// The call that a wait was in. A 64-bit program can make a 32-bit call, which only the kernel's stack shows.
 int32_t syscall_of_wait(int32_t syscall, const NamedStack& stack);
@@ -27,7 +26,6 @@ enum class LockKind : uint8_t {
 LockKind lock_kind_of_futex(std::span<const Frame> frames);
 
 /// As Part::cause, for a part that has its stack, system call and interrupt.
-std::string_view cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker_syscall,
-                                   StackTable& stacks);
+Cause cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker_syscall, StackTable& stacks);
 
 }  // namespace weft::analysis

@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include <weft/cause.hpp>
+
 #include "analysis/schedule/interval.hpp"
 #include "analysis/spans/durations.hpp"
 #include "analysis/spans/span_tracker.hpp"
@@ -32,8 +34,7 @@ enum class Holders : uint8_t {
 /// All the time that a thread spent in one state, at one place, on account of one other party.
 struct Part {
   State state = State::unknown;
-  /// One word for it, such as cpu, preempted, lock or disk; docs/explain.md lists them.
-  std::string_view cause;
+  Cause cause = Cause::unknown;
   int64_t ns = 0;
   uint64_t count = 0;        ///< Of the intervals.
   StackId stack = no_stack;  ///< Where it left the CPU; for a running part, its hottest.
@@ -52,10 +53,9 @@ struct Part {
   /// How many other waiters were served first, from this part's release on, and the last of them.
   uint32_t queue_length = 0;
   Thread queued_behind;
-  /// For a wake-up from an interrupt: timer, network, disk, or just interrupt.
-  std::string_view interrupt;
-  bool is_interrupted = false;   ///< The wait was ended by a signal, whose sender the waker is.
-  bool is_cpu_idle = false;      ///< Runnable while nobody had the CPU.
+  Interrupt interrupt = Interrupt::none;  ///< That ended the wait.
+  bool is_interrupted = false;            ///< The wait was ended by a signal, whose sender the waker is.
+  bool is_cpu_idle = false;               ///< Runnable while nobody had the CPU.
   bool has_more_rivals = false;  ///< The CPU passed among threads that are not recorded; `other` is one.
 
   // Only while running.

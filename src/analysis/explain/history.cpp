@@ -6,7 +6,7 @@ namespace weft::analysis {
 
 PastInterval PastInterval::of(const Interval& interval, StackTable& stacks) {
   Wake wake = interval.state == State::blocked ? interval.wake : Wake();
-  const std::string_view interrupt = identify_interrupt(wake, stacks);
+  const Interrupt interrupt = identify_interrupt(wake, stacks);
   const bool has_waker = wake.by == Wake::thread;
   return {.begin_ns = interval.begin_ns,
           .end_ns = interval.end_ns,

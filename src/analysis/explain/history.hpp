@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <weft/cause.hpp>
+
 #include "analysis/schedule/schedule.hpp"
 #include "base/id_map.hpp"
 
@@ -15,7 +17,7 @@ struct PastInterval {
   int64_t uncut_end_ns;  ///< Stays the same when only a piece of the interval is looked at.
   int64_t tid;
   int64_t waker;  ///< Only if `has_waker`.
-  std::string_view interrupt;
+  Interrupt interrupt;
   Futex futex;
   StackId stack, waker_stack;
   int32_t cpu, syscall, waker_syscall;

@@ -95,7 +95,7 @@ void HolderFinder::divide(const PastInterval& wait,
     HeldInterval piece = {wait, Holders::one, turn.queue_length, turn.queued_behind};
     piece.interval.has_waker = true;
     piece.interval.is_interrupted = false;
-    piece.interval.interrupt = {};
+    piece.interval.interrupt = Interrupt::none;
     piece.interval.waker = turn.release.waker;
     piece.interval.waker_stack = turn.release.waker_stack;
     give_turn(piece, turn.release.end_ns);

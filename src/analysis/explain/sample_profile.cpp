@@ -156,7 +156,7 @@ void SampleProfile::describe(Part& part, StackTable& stacks) const {
   if (!has_kernel_stacks && fault_count * cheapest_fault_ns * 50 > part.ns)
     faulting_ns = part.ns - sampled_ns;
   const bool is_faulting = fault_count != 0 && faulting_ns * 2 > (has_kernel_stacks ? sampled_ns : part.ns);
-  part.cause = is_faulting ? "faults" : "cpu";
+  part.cause = is_faulting ? Cause::faults : Cause::cpu;
   if (is_faulting && !has_kernel_stacks) part.stack = by_function(faults_by_stack_, stacks)[0].stack;
 }
 

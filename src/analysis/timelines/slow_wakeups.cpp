@@ -8,7 +8,7 @@ namespace {
 constexpr size_t most_queues = 64;
 
 void add_turn(SlowWakeup& wakeup, int32_t cpu, const CpuTurns::Turn& turn, const Schedule& schedule) {
-  Part next = {.state = State::runnable, .cause = "runnable", .cpu = cpu};
+  Part next = {.state = State::runnable, .cause = Cause::runnable, .cpu = cpu};
   next.is_cpu_idle = turn.holder == CpuTurns::idle;
   if (!next.is_cpu_idle && turn.holder != CpuTurns::nobody_known && turn.holder != wakeup.thread.tid) {
     const Thread* const holder = schedule.thread(turn.holder);

@@ -88,7 +88,7 @@ void Timeline::add(const Interval& interval, const Schedule& schedule, StackTabl
   if (!lane->stretches.would_keep(whole_ns)) add_to_slices(*lane, state, interval.begin_ns, interval.end_ns);
   const auto displaced = lane->stretches.offer(whole_ns, [&] {
     Wake wake = interval.state == State::blocked ? interval.wake : Wake();
-    const std::string_view interrupt = identify_interrupt(wake, stacks);
+    const Interrupt interrupt = identify_interrupt(wake, stacks);
     const Thread* const waker = wake.by == Wake::thread ? schedule.thread(wake.tid) : nullptr;
     return Lane::Stretch{interval.begin_ns,
                          interval.end_ns,

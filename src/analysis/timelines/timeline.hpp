@@ -5,6 +5,8 @@
 #include <array>
 #include <functional>
 
+#include <weft/cause.hpp>
+
 #include "analysis/schedule/schedule.hpp"
 #include "analysis/timelines/few.hpp"
 
@@ -21,8 +23,8 @@ struct Lane {
     bool is_preempted, is_unborn;
     int32_t cpu, syscall;
     StackId stack;
-    std::string_view interrupt;  ///< As in a Part.
-    Thread waker;                ///< Its id is 0 for none.
+    Interrupt interrupt;
+    Thread waker;  ///< Its id is 0 for none.
     StackId waker_stack;
   };
   struct Scope {

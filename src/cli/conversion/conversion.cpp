@@ -10,9 +10,9 @@
 #include "base/units.hpp"
 #include "capture/trace_folder.hpp"
 #include "cli/output_file.hpp"
-#include "cli/printing/values.hpp"
 #include "cli/progress.hpp"
 #include "convert/feed.hpp"
+#include "present/text/values.hpp"
 #include "reader/heartbeat.hpp"
 
 namespace weft::cli {
@@ -160,7 +160,7 @@ Converted convert_traces(Reader& reader, const Conversion& conversion) {
   const Selection& selection = conversion.selection;
   Symbolizer symbolizer(reader, conversion.symbols);
   convert::Omissions omissions;
-  Output words;
+  present::Output words;
   convert::Job job = {.reader = reader,
                       .symbolizer = symbolizer,
                       .omissions = omissions,
@@ -168,7 +168,7 @@ Converted convert_traces(Reader& reader, const Conversion& conversion) {
                       .word =
                           [&](const Value& value) {
                             words.truncate(0);
-                            put_text_value(words, value);
+                            present::put_text_value(words, value);
                             return words.view();
                           },
                       .warn = conversion.warn,

@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 #include "cli/messages.hpp"
-#include "cli/printing/escapes.hpp"
+#include "present/text/escapes.hpp"
 
 namespace weft::cli {
 
@@ -65,7 +65,7 @@ capture::Reply SessionRecorder::obey(const std::string& request) {
 
 std::string SessionRecorder::describe(std::string_view state) {
   const capture::Recording& recording = recorder_.recording();
-  const auto quoted = [](std::string_view text) { return escaped(put_json_string, text); };
+  const auto quoted = [](std::string_view text) { return present::escaped(present::put_json_string, text); };
   const uint64_t snapshots = recorder_.snapshots().count();
   std::string text = fmt::format("{}: {}, recorder {}, trace {}, {}\n", server_->name(), state, ::getpid(),
                                  recorder_.path(), format_count_of(snapshots, "snapshot"));

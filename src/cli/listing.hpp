@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "cli/command.hpp"
+#include "present/events/printer.hpp"
+
+namespace weft::cli {
+
+/// The path of the one trace that has instructions, or else of the first.
+std::string find_instruction_trace(const Reader& reader);
+
+/// `weft report --instructions`.
+class InstructionListing {
+ public:
+  /// They refer to this object.
+  std::vector<Option> options();
+  /// Throws UsageError.
+  void check_options(bool reverses_or_follows) const;
+  bool is_wanted() const { return is_wanted_; }
+
+  /// Lists the instructions of the reader's trace, with its events among them, and returns how many. A
+  /// `limit` of 0 is none.
+  uint64_t print(Reader& reader, present::Output& output, const std::string& format, uint64_t limit,
+                 const std::function<std::unique_ptr<present::Printer>(present::Output&)>& make_event_printer,
+                 const std::function<void(const Warning&)>& warn) const;
+
+ private:
+  void set_range(std::string_view text);
+
+  bool is_wanted_ = false;
+  bool with_source_ = false;
+  std::optional<uint64_t> call_;
+  std::optional<std::pair<uint64_t, uint64_t>> range_;
+};
+
+}  // namespace weft::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <weft/stack.hpp>
+
+#include "present/text/output.hpp"
+
+namespace weft::present {
+
+/// Writes events in one of `weft report`'s formats.
+class Printer {
+ public:
+  virtual ~Printer() = default;
+  virtual void print(const Event& event) = 0;
+  virtual void print(const Loss& loss) = 0;
+};
+
+struct TextStyle {
+  bool is_aligned = false;
+  bool is_coloured = false;
+  bool is_raw = false;  ///< Fields even where an event has a message.
+};
+
+std::unique_ptr<Printer> make_text_printer(const Reader& reader, Symbolizer& symbolizer, Output& output,
+                                           TextStyle style);
+std::unique_ptr<Printer> make_jsonl_printer(const Reader& reader, Symbolizer& symbolizer, Output& output);
+/// Each of `columns` is a field with a column to itself. With none, the fields are one column of JSON.
+std::unique_ptr<Printer> make_csv_printer(Reader& reader, Symbolizer& symbolizer, Output& output,
+                                          const std::vector<std::string>& columns);
+
+/// Whether a context field is the one that plays a role.
+inline bool plays(const Field& field, const Field& role) { return role.type && field.name == role.name; }
+
+}  // namespace weft::present

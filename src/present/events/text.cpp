@@ -1,0 +1,195 @@
+// A line for each event, with trace-cmd's columns:
+//
+//           worker-4242    [001]  5120.000123456: shop:order: id=3 item="tea"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "base/units.hpp"
+#include "present/events/printer.hpp"
+#include "present/events/stacks.hpp"
+#include "present/text/escapes.hpp"
+#include "present/text/values.hpp"
+
+namespace weft::present {
+namespace {
+
+constexpr size_t comm_width = 16;
+constexpr size_t tid_width = 7;
+constexpr size_t time_width = 16;
+constexpr size_t widest_aligned_name = 40;
+
+class TextPrinter : public Printer {
+ public:
+  TextPrinter(const Reader& reader, Symbolizer& symbolizer, Output& output, TextStyle style)
+      : symbolizer_(symbolizer), output_(output), style_(style), layouts_(reader.event_types().size()) {
+    for (const EventType* type : reader.event_types())
+      has_threads_ = has_threads_ || type->roles.tid.type || type->roles.pid.type;
+  }
+
+  void print(const Event& event) override {
+    const EventType& type = event.type();
+    if (type.index >= layouts_.size()) layouts_.resize(type.index + 1);
+    if (!layouts_[type.index]) layouts_[type.index] = lay_out(type);
+    const Layout& layout = *layouts_[type.index];
+    if (const std::string_view instance = event.instance(); !instance.empty()) {
+      put_plain(output_, instance);
+      output_.put(": ");
+    }
+    const std::optional<int64_t> tid = event.tid();
+    put_origin(event.comm(), tid ? tid : event.pid(), event.cpu());
+    if (type.has_time) put_time(event.time_ns());
+    output_.put(layout.name);
+    if (style_.is_aligned) output_.put_spaces(name_width_ - std::min(name_width_, type.name.size()));
+
+    message_.clear();
+    if (type.printer && !style_.is_raw && event.append_message(message_)) {
+      output_.put(' ');
+      put_message(output_, message_);
+    } else {
+      put_fields(event, layout.fields);
+    }
+    if (!layout.context.empty()) put_fields(event, layout.context);
+    if (type.roles.kernel_stack.type || type.roles.user_stack.type)
+      put_text_stacks(output_, symbolizer_, event);
+    output_.end_line();
+  }
+
+  void print(const Loss& loss) override {
+    put_origin({}, loss.tid, loss.cpu);
+    put_time(loss.begin_ns);
+    output_.put(": ");
+    const uint64_t duration_ns = static_cast<uint64_t>(loss.end_ns) - loss.begin_ns;
+    output_.put(
+        coloured("1;31", fmt::format("LOST {}{}", describe_amount(loss),
+                                     duration_ns != 0 ? " within " + format_duration(duration_ns) : "")));
+    output_.end_line();
+  }
+
+ private:
+  struct Column {
+    Snippet prefix;
+    const Field* field;
+    bool is_decimal;  ///< The usual case, which is written without a call.
+  };
+  struct Layout {
+    Snippet name;
+    std::vector<Column> fields, context;
+  };
+  /// The columns before the time, as last written for a CPU.
+  struct Origin {
+    std::string comm;
+    std::optional<int64_t> id;
+    std::optional<int32_t> cpu = INT32_MIN;
+    Snippet text;
+  };
+
+  std::string coloured(std::string_view colour, const std::string& text) const {
+    return style_.is_coloured ? fmt::format("\033[{}m{}\033[0m", colour, text) : text;
+  }
+
+  Layout lay_out(const EventType& type) {
+    // A live trace may have had no types at the start.
+    has_threads_ = has_threads_ || type.roles.tid.type;
+    // The column widens as longer names turn up, since a trace may declare thousands that never occur.
+    if (type.name.size() <= widest_aligned_name) name_width_ = std::max(name_width_, type.name.size());
+    constexpr std::string_view colours[] = {"1;36", "1;32", "1;33", "1;35", "1;34"};
+    const size_t system = std::hash<std::string>()(type.name.substr(0, type.name.find(':')));
+    Layout layout{
+        Snippet(": " + coloured(colours[system % std::size(colours)], escaped(put_plain, type.name)) + ':')};
+    if (!type.has_time) layout.name = Snippet(layout.name.view().substr(2));
+    const auto column = [&](std::string_view mark, const Field& field) {
+      const bool is_integer =
+          field.type->kind == Kind::signed_integer || field.type->kind == Kind::unsigned_integer;
+      return Column{Snippet(' ' + coloured("2", fmt::format("{}{}=", mark, escaped(put_plain, field.name)))),
+                    &field, is_integer && field.type->base == 10 && field.type->labels.empty()};
+    };
+    for (const Field& field : type.fields) layout.fields.push_back(column("", field));
+    for (const Field& field : type.context) {
+      const EventType::Roles& roles = type.roles;
+      const bool is_shown_elsewhere = plays(field, roles.tid) || plays(field, roles.comm) ||
+                                      plays(field, roles.kernel_stack) || plays(field, roles.user_stack) ||
+                                      is_stack_flags(field) || field.name.starts_with("_callstack_");
+      if (!is_shown_elsewhere &&
+          (style_.is_raw || !(field.name.starts_with("common_") || field.name == "span_token")))
+        layout.context.push_back(column("$", field));
+    }
+    return layout;
+  }
+
+  void put_origin(std::string_view comm, std::optional<int64_t> id, std::optional<int32_t> cpu) {
+    Origin& origin = origins_[cpu.value_or(0) % origins_.size()];
+    if (origin.id == id && origin.cpu == cpu && origin.comm == comm) return output_.put(origin.text);
+    const size_t start = output_.size();
+    if (has_threads_) put_thread(comm, id);
+    put_cpu(cpu);
+    origin.comm = comm;
+    origin.id = id;
+    origin.cpu = cpu;
+    origin.text.assign(output_.view().substr(start));
+  }
+
+  void put_thread(std::string_view comm, std::optional<int64_t> id) {
+    size_t start = output_.size();
+    put_plain(output_, comm.empty() && id ? "<...>" : comm);
+    output_.align_right(start, comm_width);
+    start = output_.size();
+    if (id) {
+      output_.put('-');
+      output_.put_signed(*id);
+    }
+    output_.put(' ');
+    output_.pad(start, tid_width + 2);
+  }
+
+  void put_cpu(std::optional<int32_t> cpu) {
+    if (!cpu) return;
+    output_.put(std::string_view("[00", *cpu < 10 ? 3 : *cpu < 100 ? 2 : 1));
+    output_.put_unsigned(*cpu);
+    output_.put("] ");
+  }
+
+  void put_time(int64_t time_ns) {
+    if (time_ns >= 0 && static_cast<uint64_t>(time_ns) - second_ns_ < ns_per_second) {
+      output_.put(second_);
+      return output_.put_nine_digits(static_cast<uint32_t>(time_ns - second_ns_));
+    }
+    const size_t start = output_.size();
+    output_.put_seconds(time_ns);
+    output_.align_right(start, time_width);
+    if (time_ns < 0) return;
+    second_ns_ = time_ns - time_ns % ns_per_second;
+    second_.assign(output_.view().substr(start, output_.size() - start - 9));
+  }
+
+  void put_fields(const Event& event, const std::vector<Column>& columns) {
+    for (const Column& column : columns) {
+      output_.put(column.prefix);
+      const Value value = event.value(*column.field);
+      column.is_decimal&& value.has_value() ? put_decimal(output_, value) : put_text_value(output_, value);
+    }
+  }
+
+  Symbolizer& symbolizer_;
+  Output& output_;
+  TextStyle style_;
+  bool has_threads_ = false;
+  size_t name_width_ = 0;
+  std::vector<std::optional<Layout>> layouts_;
+  std::string message_;
+  std::array<Origin, 64> origins_;
+  int64_t second_ns_ = -ns_per_second;  ///< The start of the second that second_ spells.
+  Snippet second_;
+};
+
+}  // namespace
+
+std::unique_ptr<Printer> make_text_printer(const Reader& reader, Symbolizer& symbolizer, Output& output,
+                                           TextStyle style) {
+  return std::make_unique<TextPrinter>(reader, symbolizer, output, style);
+}
+
+}  // namespace weft::present

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <weft/cause.hpp>
+
+namespace weft::present {
+
+/// How the text speaks of a cause.
+struct Phrases {
+  const char* did;    ///< What a thread did. The duration goes in the braces.
+  const char* ended;  ///< Comes before the name of the thread that ended the wait.
+};
+
+Phrases phrases_of(Cause cause);
+
+}  // namespace weft::present

@@ -1,0 +1,108 @@
+#include "present/page/page_wording.hpp"
+
+#include <fmt/core.h>
+
+#include "base/units.hpp"
+#include "present/explain/text.hpp"
+#include "present/instructions/code_text.hpp"
+#include "present/text/values.hpp"
+
+namespace weft::present {
+namespace {
+
+std::string surveyed_thread(int64_t tid, int64_t time_ns, const analysis::Survey& survey) {
+  const std::string_view comm = survey.names.at(tid, time_ns);
+  return comm.empty() || comm == "<...>" ? fmt::format("thread {}", std::abs(tid))
+                                         : fmt::format("{} [{}]", comm, std::abs(tid));
+}
+
+std::string surveyed_thread(const analysis::Thread& thread, const analysis::Survey& survey) {
+  return surveyed_thread(thread.tid, thread.birth_ns, survey);
+}
+
+}  // namespace
+
+std::string shown(std::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return plain(text);
+  while (max_bytes > 0 && (text[max_bytes] & 0xc0) == 0x80) --max_bytes;
+  return plain(text.substr(0, max_bytes)) + "…";
+}
+
+std::string describe_event(std::string_view name, const Event& event, int32_t syscall) {
+  if (syscall != analysis::no_syscall) {
+    const std::string call = analysis::syscall_name(syscall);
+    const Value result = event.value("ret");
+    return result.has_value() ? fmt::format("{} returns {}", call, static_cast<int64_t>(result.bits()))
+                              : call + " is called";
+  }
+  Output text;
+  text.put(name);
+  if (std::string message; event.append_message(message)) {
+    text.put(' ' + message);
+  } else {
+    for (const Field& field : event.type().fields) {
+      const Value value = event.value(field);
+      text.put(' ');
+      text.put(field.name);
+      text.put('=');
+      value.kind() == Kind::string ? text.put(value.text()) : put_text_value(text, value);
+    }
+  }
+  return std::string(text.view().substr(0, max_event_bytes + 1));
+}
+
+std::string describe_stretch(const analysis::Lane::Stretch& stretch) {
+  const std::string cpu = stretch.cpu >= 0 ? fmt::format("CPU {}", stretch.cpu) : "a CPU";
+  switch (stretch.state) {
+    case analysis::State::running:
+      return "on " + cpu;
+    case analysis::State::runnable:
+      if (stretch.is_preempted) return "preempted on " + cpu;
+      // That is the CPU that it got, which need not be the one that it was queued on.
+      return stretch.cpu >= 0 ? "runnable, then on " + cpu : "runnable";
+    case analysis::State::blocked:
+      if (stretch.is_unborn) return "not started yet";
+      return stretch.syscall == analysis::no_syscall
+                 ? "blocked"
+                 : "blocked in " + analysis::syscall_name(stretch.syscall);
+    default:
+      return "unknown";
+  }
+}
+
+std::string describe_wake(const analysis::Lane::Stretch& stretch, const analysis::Survey& survey) {
+  if (stretch.waker.tid != 0)
+    return (stretch.is_unborn ? "Started by " : "Woken by ") + surveyed_thread(stretch.waker, survey);
+  if (stretch.interrupt == Interrupt::none) return {};
+  return stretch.interrupt == Interrupt::other
+             ? "Woken by an interrupt"
+             : fmt::format("Woken by a {} interrupt", name_of(stretch.interrupt));
+}
+
+std::string describe_turn(const analysis::Part& part, const analysis::Survey& survey) {
+  const std::string wait = fmt::format("{} waiting for CPU {}", format_duration(part.ns), part.cpu);
+  if (!part.other) return wait + (part.is_cpu_idle ? ", which was idle" : ", whose holder is not known");
+  return fmt::format("{}, which {}{} had", wait, surveyed_thread(*part.other, survey),
+                     part.has_more_rivals ? " or others" : "");
+}
+
+std::string describe_move(const analysis::SlowWakeup& wakeup) {
+  if (!wakeup.moved_unseen()) return {};
+  return fmt::format("It was queued on CPU {}, and the trace does not say when it moved to CPU {}.",
+                     wakeup.queues.back().cpu, wakeup.latency.cpu);
+}
+
+std::string describe_crossing(const analysis::Lane::Scope& span, const analysis::Survey& survey) {
+  if (span.tid == span.end_tid) return {};
+  return fmt::format("It begins on {} and ends on {}", surveyed_thread(span.tid, span.begin_ns, survey),
+                     surveyed_thread(span.end_tid, span.end_ns, survey));
+}
+
+std::string describe_trace(const PageContents& contents) {
+  const uint64_t length_ns = static_cast<uint64_t>(contents.survey.last_ns) - contents.survey.first_ns;
+  return fmt::format("{}{} · {}", format_count_of(contents.explanation.events, "event"),
+                     length_ns != 0 ? " in " + format_duration(length_ns) : "",
+                     describe_losses(contents.explanation));
+}
+
+}  // namespace weft::present

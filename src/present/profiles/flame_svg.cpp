@@ -1,0 +1,93 @@
+#include "present/profiles/flame_svg.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/profiles/flame_graph.hpp"
+#include "base/units.hpp"
+#include "present/instructions/code_text.hpp"
+#include "present/profiles/wording.hpp"
+#include "present/web_files.hpp"
+
+namespace weft::present {
+namespace {
+
+using analysis::Profile;
+
+constexpr unsigned width = 1200;
+constexpr unsigned top = 58;
+constexpr unsigned row_height = 18;
+constexpr size_t max_name_bytes = 400;
+constexpr double narrowest_labelled_percent = 2;
+
+void put_box(Output& output, const Profile& profile, const analysis::FlameBox& box) {
+  static const Profile::Function whole = {.name = "all"};
+  const Profile::Node& node = profile.tree[box.node];
+  const Profile::Function& function = box.node == 0 ? whole : profile.functions[node.function];
+  const double percent = percent_of(profile, node.counts.total);
+  output.put(fmt::format(R"(<svg class="box {}{}" x="{:.7f}%" width="{:.7f}%" y="{}" height="{}"><title>)",
+                         colour_classes(function), percent < narrowest_labelled_percent ? " narrow" : "",
+                         percent_of(profile, box.start), percent, box.depth * row_height, row_height));
+  put_markup_text(output, function.name.substr(0, max_name_bytes));
+  if (!function.module.empty()) put_markup_text(output, fmt::format(" ({})", describe_source(function)));
+  output.put(fmt::format("\n{}, {:.2f}%", format_weight(profile, node.counts.total), percent));
+  if (box.node != 0 && is_weighted(profile))
+    output.put(", " + format_count_of(node.counts.calls, counted_noun(profile)));
+  output.put(R"(</title><rect width="100%" height="100%"/><text x="5" y="13">)");
+  put_markup_text(output, short_name(function).substr(0, max_name_bytes));
+  output.put("</text></svg>");
+  output.end_line();
+}
+
+}  // namespace
+
+std::string colour_classes(const Profile::Function& function) {
+  constexpr const char* origins[] = {"label", "program", "library", "kernel"};
+  unsigned hash = 0;
+  for (const char letter : function.name) hash = hash * 31 + static_cast<unsigned char>(letter);
+  return fmt::format("{} shade{}", origins[static_cast<size_t>(analysis::origin_of(function))], hash % 3);
+}
+
+void put_markup_text(Output& output, std::string_view text) {
+  const std::string harmless = plain(text);
+  for (std::string_view rest = harmless; !rest.empty(); rest.remove_prefix(1)) {
+    if (rest.starts_with("\xef\xbf\xbe") || rest.starts_with("\xef\xbf\xbf")) {
+      // XML allows these two nowhere.
+      output.put(rest[2] == '\xbe' ? "\\ufffe" : "\\uffff");
+      rest.remove_prefix(2);
+    } else if (const size_t special = std::string_view("<>&").find(rest[0]);
+               special != std::string_view::npos) {
+      constexpr const char* entities[] = {"&lt;", "&gt;", "&amp;"};
+      output.put(entities[special]);
+    } else {
+      output.put(rest[0]);
+    }
+  }
+}
+
+void put_flame_graph(Output& output, const Profile& profile, std::string_view heading, bool is_by_callers,
+                     uint64_t limit) {
+  const std::vector<analysis::FlameBox> boxes = analysis::lay_out_flame_graph(profile, limit);
+  const unsigned rows = std::ranges::max(boxes, {}, &analysis::FlameBox::depth).depth + 1;
+  output.put(fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}">
+<style>{}</style>
+<rect class="paper" width="100%" height="100%"/>
+<text class="heading" x="1%" y="26">)",
+                         width, top + rows * row_height + 12, web::flame_css));
+  put_markup_text(output, heading);
+  output.put(fmt::format(R"(</text>
+<text id="search" class="link" x="99%" y="26"/>
+<text id="status" class="status" x="1%" y="46">Callers are {} what they call. Orange is the program, yellow its libraries and blue the kernel.)",
+                         is_by_callers ? "below" : "above"));
+  if (boxes.size() < profile.tree.size())
+    output.put(fmt::format(" {} too small or deep to draw.",
+                           format_count_of(profile.tree.size() - boxes.size(), "frame")));
+  output.put(fmt::format("</text>\n<svg id=\"flame\" x=\"1%\" y=\"{}\" width=\"98%\">\n", top));
+  for (const analysis::FlameBox& box : boxes) put_box(output, profile, box);
+  output.put(fmt::format("</svg>\n<script><![CDATA[\n{}{}]]></script>\n</svg>\n", web::flame_js,
+                         web::flame_file_js));
+}
+
+}  // namespace weft::present
