@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "capture/signals.hpp"
-#include "capture/subject.hpp"
+#include "capture/target_monitor.hpp"
 
 namespace weft::capture {
 
@@ -26,7 +26,7 @@ std::optional<std::string> find_program(const std::string& name);
 std::vector<char*> pointers_to(std::vector<std::string>& words);
 
 /// A command, and everything that it starts: orphans become weft's children, so that daemons are waited for.
-class Launch final : public Subject {
+class Launch final : public TargetMonitor {
  public:
   /// Forks the command, with `additions` ("NAME=value") in its environment, and holds it before its exec.
   Launch(std::vector<std::string> command, const std::vector<std::string>& additions,
@@ -36,7 +36,7 @@ class Launch final : public Subject {
   ~Launch() override;
 
   pid_t pid() const { return pid_; }
-  Target target() const override { return {Target::launched, pid_}; }
+  Target target() const override { return {Target::launched, {pid_}}; }
 
   /// Lets the exec happen, and returns when it has. Throws LaunchError.
   void release() override;

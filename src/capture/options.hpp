@@ -1,6 +1,6 @@
 #pragma once
 
-// What the user asked a recording to hold.
+// What the user asked a recording to hold. plan.hpp has what it will hold.
 
 #include <cstdint>
 #include <optional>
@@ -27,27 +27,29 @@ struct ProbeOptions {
   bool operator==(const ProbeOptions&) const = default;
 };
 
-struct ChannelOptions {
-  std::string name;  ///< Empty for the channel that exists without --channel.
-  std::vector<Selection> kernel_events;
-  std::vector<Selection> tracepoints;
+/// How a channel keeps its events, whichever source they come from.
+struct ChannelSettings {
+  std::string name;           ///< Empty for the channel that exists without --channel.
   uint64_t buffer_bytes = 0;  ///< 0 leaves it to the source.
   bool blocking = false;
-  Contexts contexts;
-  uint32_t sample_hz = 0;
-  std::vector<ProbeOptions> probes;
   bool overwrite = false;  ///< Keep only the newest `buffer_bytes` of events, in memory.
-  bool explains = false;   ///< The channel of --explain, which the recording fills as far as it may.
+  Contexts contexts;
 
-  // Set by the recording.
-  bool avoids_tracefs = false;  ///< Kernel events are to come from perf in any case.
-  bool samples_faults = false;
-  bool has_own_switches = false;  ///< perf's records of a thread's own switches, which need no privileges.
-  bool has_scheduler_stacks = false;
-  bool has_interrupt_stacks = false;  ///< The kernel's, after each sched_waking in an interrupt.
+  bool operator==(const ChannelSettings&) const = default;
+};
+
+struct ChannelOptions : ChannelSettings {
+  std::vector<Selection> kernel_events;
+  std::vector<Selection> tracepoints;
+  std::vector<ProbeOptions> probes;
+  uint32_t sample_hz = 0;
+  bool explains = false;  ///< --explain was given in this channel.
 
   bool operator==(const ChannelOptions&) const = default;
 };
+
+/// The channel that --explain adds.
+inline constexpr const char* explain_channel_name = "explain";
 
 struct RecordingOptions {
   std::string output_path = "weft.trace";
@@ -61,7 +63,12 @@ struct RecordingOptions {
   std::optional<uint64_t> keep_free_bytes;  ///< Of the disk.
   bool is_converted_afterwards = false;     ///< To a trace.dat, which takes room too.
 
-  bool explains() const { return channels.back().explains; }
+  bool explains() const {
+    for (const ChannelOptions& channel : channels) {
+      if (channel.explains) return true;
+    }
+    return false;
+  }
 };
 
 }  // namespace weft::capture

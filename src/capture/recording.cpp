@@ -34,11 +34,12 @@ uint64_t later_copies(bool is_converted_afterwards) { return is_converted_afterw
 Recording::Recording(const RecordingOptions& options, std::function<void(const std::string&)> on_warning)
     : on_warning_(std::move(on_warning)),
       options_(options),
+      plan_(make_plan(options, probe_abilities(options))),
       folder_(options.output_path),
       trace_(folder_.descriptor(), folder_.path()),
       disk_(trace_.guard_disk({options.keep_free_bytes, later_copies(options.is_converted_afterwards)})),
       sinks_(trace_, options.max_bytes),
-      sources_(open_sources(options)) {}
+      sources_(open_sources(plan_)) {}
 
 Recording::~Recording() = default;
 
@@ -50,6 +51,7 @@ std::vector<std::string> Recording::environment() const {
 
 void Recording::start(const Target& target) {
   disk_.claim_spare();
+  for (const std::string& text : plan_.warnings) warn(text);
   for (const auto& source : sources_) source->start(*this, target);
   folder_.put_in_place();
 }
@@ -204,7 +206,7 @@ Totals Recording::totals() const {
   return totals;
 }
 
-Totals Recording::totals_of(const ChannelOptions& channel) const {
+Totals Recording::totals_of(const ChannelSettings& channel) const {
   Totals totals;
   for (const auto& [name, sink] : sinks_by_channel_) {
     if (name == channel.name) add_to(totals, *sink);
@@ -229,9 +231,9 @@ std::string Recording::explain_losses() const {
   for (const auto& [name, sink] : sinks_by_channel_) {
     if (sink->lost_count() == sink->unwritten_count()) continue;
     has_lost = true;
-    const auto channel = std::ranges::find(options_.channels, name, &ChannelOptions::name);
-    could_block = could_block || (sink->name().ends_with("user") && channel != options_.channels.end() &&
-                                  !channel->blocking);
+    const auto channel = std::ranges::find(plan_.channels, name, &ChannelSettings::name);
+    could_block = could_block ||
+                  (sink->name().ends_with("user") && channel != plan_.channels.end() && !channel->blocking);
   }
   if (!has_lost) return {};
   return could_block ? "events were lost; record fewer, set a larger --buffer, or let tracepoints wait with "
@@ -239,7 +241,7 @@ std::string Recording::explain_losses() const {
                      : "events were lost; record fewer, or set a larger --buffer";
 }
 
-ctf_writer::EventSink& Recording::open_sink(const std::string& kind, const ChannelOptions& channel) {
+ctf_writer::EventSink& Recording::open_sink(const std::string& kind, const ChannelSettings& channel) {
   std::string name = channel.name.empty() ? kind : channel.name + "-" + kind;
   const uint64_t memory_bytes = channel.buffer_bytes != 0 ? channel.buffer_bytes : default_overwrite_bytes;
   ctf_writer::EventSink& sink = sinks_.open(std::move(name), channel.overwrite ? memory_bytes : 0);

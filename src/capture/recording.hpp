@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "capture/plan.hpp"
 #include "capture/source.hpp"
 #include "capture/trace_folder.hpp"
 #include "formats/ctf_writer/sink_group.hpp"
@@ -21,11 +22,11 @@ struct Totals {
 /// Sources, and the trace that they fill. Its calls follow those of a Source. Failures throw Error.
 class Recording final : private Output {
  public:
-  /// Checks the options and claims what the sources need. No earlier trace is lost until commit().
+  /// Plans the recording, and claims what the sources need. No earlier trace is lost until commit().
   Recording(const RecordingOptions& options, std::function<void(const std::string&)> on_warning);
   ~Recording() override;
 
-  /// These two come before start(). The first is for a source that the options do not describe.
+  /// These two come before start(). The first is for a source that is not in the plan.
   void add_source(std::unique_ptr<Source> source) { sources_.push_back(std::move(source)); }
   void set_watcher(ctf_writer::EventWatcher* watcher) { sinks_.set_watcher(watcher); }
 
@@ -38,9 +39,6 @@ class Recording final : private Output {
   uint64_t drain();
   /// Sleeps until a source wants draining, one of `descriptors` is readable, or `longest_ns` have passed.
   void wait(const std::vector<int>& descriptors, uint64_t longest_ns);
-  void drain_and_wait(const std::vector<int>& descriptors, uint64_t longest_ns = UINT64_MAX) {
-    wait(descriptors, std::min(drain(), longest_ns));
-  }
 
   /// Whether the disk is nearly full. The caller must then finish(), and let the program run on. The first
   /// time, it gives the reason as a warning and puts it in the trace. It is cheap, so ask after each drain().
@@ -64,10 +62,11 @@ class Recording final : private Output {
   /// Lets go of the sources, and leaves the trace as it is.
   void abandon();
 
+  const RecordingPlan& plan() const { return plan_; }
   const std::string& path() const { return folder_.path(); }
   const ctf_writer::TraceWriter& written_trace() const { return trace_; }
   Totals totals() const;
-  Totals totals_of(const ChannelOptions& channel) const;
+  Totals totals_of(const ChannelSettings& channel) const;
   /// Why there are no events: a sentence from each source.
   std::vector<std::string> explain_silence() const;
   /// What to do about the events that did not fit the buffers; empty if all did.
@@ -77,7 +76,7 @@ class Recording final : private Output {
 
  private:
   ctf_writer::TraceWriter& trace() override { return trace_; }
-  ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelOptions& channel) override;
+  ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelSettings& channel) override;
   void warn(const std::string& text) override;
   void add_to(Totals& totals, const ctf_writer::EventSink& sink) const;
   void mark_resumption();
@@ -87,7 +86,8 @@ class Recording final : private Output {
 
   std::function<void(const std::string&)> on_warning_;
   std::set<std::string> warnings_;
-  RecordingOptions options_;
+  const RecordingOptions options_;
+  const RecordingPlan plan_;
   TraceFolder folder_;
   ctf_writer::TraceWriter trace_;
   ctf_writer::DiskGuard& disk_;

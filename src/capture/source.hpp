@@ -1,28 +1,15 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <string>
 #include <vector>
 
 #include "capture/options.hpp"
+#include "capture/target.hpp"
 #include "formats/ctf_writer/event_sink.hpp"
 
 namespace weft::capture {
 
 constexpr uint64_t mebibyte = 1 << 20;
-
-/// What is recorded. New threads and children are followed in every case.
-struct Target {
-  enum Kind : uint8_t {
-    launched,  ///< A child that is forked, and held just before its exec.
-    running,   ///< A process with the threads that it already has.
-    system,
-  };
-
-  Kind kind;
-  pid_t pid = 0;
-};
 
 /// What a recording offers its sources.
 class Output {
@@ -30,14 +17,14 @@ class Output {
   virtual ~Output() = default;
   virtual ctf_writer::TraceWriter& trace() = 0;
   /// A sink for one kind of source ("user", "kernel") in a channel. The recording owns and flushes it.
-  virtual ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelOptions& channel) = 0;
+  virtual ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelSettings& channel) = 0;
   /// Tells the user of something that makes the trace less than they may expect.
   virtual void warn(const std::string& text) = 0;
 };
 
-/// Somewhere that events come from. Its constructor checks the options and claims what it needs, before the
-/// program runs or an earlier trace is touched; its destructor undoes all of that. Failures throw Error.
-/// All calls come from the recording's one thread, in the order below.
+/// Somewhere that events come from. Its constructor checks its part of the plan and claims what it needs,
+/// before the program runs or an earlier trace is touched; its destructor undoes all of that. Failures throw
+/// Error. All calls come from the recording's one thread, in the order below.
 class Source {
  public:
   virtual ~Source() = default;

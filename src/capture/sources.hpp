@@ -2,12 +2,13 @@
 
 #include <memory>
 
+#include "capture/plan.hpp"
 #include "capture/source.hpp"
 
 namespace weft::capture {
 
-/// The sources that the options call for. Started in this order and stopped in the reverse, they leave no
+/// The sources that the plan calls for. Started in this order and stopped in the reverse, they leave no
 /// span outside the time that the kernel's events cover. Throws Error.
-std::vector<std::unique_ptr<Source>> open_sources(RecordingOptions options);
+std::vector<std::unique_ptr<Source>> open_sources(const RecordingPlan& plan);
 
 }  // namespace weft::capture

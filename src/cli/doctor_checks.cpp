@@ -15,7 +15,7 @@
 #include "base/proc.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "capture/tracefs/catalogue.hpp"
+#include "capture/tracefs/available_events.hpp"
 #include "capture/tracefs/instance.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
 #include "wire/clock.hpp"
@@ -56,11 +56,12 @@ Finding check_tracefs(std::optional<Tracefs>& found) {
     Tracefs tracefs = capture::open_tracefs(capture::TracefsUse::record);
     capture::remove_abandoned_instances(tracefs);
     capture::Instance(tracefs, 8192).set_recording(false);
-    const std::string detail = fmt::format(
-        "{}; tracefs is {}{}", format_count_of(capture::Catalogue(tracefs).names().size(), "kernel event"),
-        tracefs.mount_point.empty() ? "not mounted, so weft mounts it for itself"
-                                    : "at " + tracefs.mount_point,
-        capture::is_in_host_pid_namespace() ? "" : "; ids are translated to this pid namespace");
+    const std::string detail =
+        fmt::format("{}; tracefs is {}{}",
+                    format_count_of(capture::AvailableEvents(tracefs).names().size(), "kernel event"),
+                    tracefs.mount_point.empty() ? "not mounted, so weft mounts it for itself"
+                                                : "at " + tracefs.mount_point,
+                    capture::is_in_host_pid_namespace() ? "" : "; ids are translated to this pid namespace");
     found = std::move(tracefs);
     return {"tracefs", true, detail};
   } catch (const Error& error) {

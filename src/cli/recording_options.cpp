@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "base/units.hpp"
 #include "cli/context_options.hpp"
@@ -18,25 +17,6 @@ uint64_t parse_buffer_bytes(const std::string& text) {
   if (size < smallest_buffer_bytes)
     throw UsageError{fmt::format("--buffer {} is too small; the least is 4K", text)};
   return size;
-}
-
-/// --explain gets the last channel, with the sizes and the mode of the one that it was given in.
-void separate_explain_channel(std::vector<capture::ChannelOptions>& channels) {
-  const auto asking = std::ranges::find_if(channels, &capture::ChannelOptions::explains);
-  if (asking == channels.end()) return;
-  const capture::ChannelOptions own = {
-      .name = "explain",
-      .buffer_bytes = asking->buffer_bytes,
-      .contexts = {.stack_depth = asking->contexts.stack_depth, .stack_bytes = asking->contexts.stack_bytes},
-      .sample_hz = std::exchange(asking->sample_hz, 0),
-      .overwrite = asking->overwrite,
-      .explains = true};
-  for (capture::ChannelOptions& channel : channels) {
-    if (channel.name == own.name)
-      throw UsageError{"--explain makes a channel named 'explain'; give yours another name"};
-    channel.explains = false;
-  }
-  channels.push_back(own);
 }
 
 }  // namespace
@@ -101,7 +81,7 @@ void RecordingOptionParser::start_channel(const std::string& name) {
   }
   // The unnamed channel exists only if something was said of it.
   if (options_.channels.size() == 1 && channel() == capture::ChannelOptions{}) options_.channels.clear();
-  options_.channels.push_back({.name = name});
+  options_.channels.emplace_back().name = name;
   latest_selections_ = nullptr;
 }
 
@@ -111,9 +91,12 @@ capture::RecordingOptions RecordingOptionParser::result() const {
   if (picks_tracepoints && !options_.records_tracepoints)
     throw UsageError{"-u and --no-tracepoints contradict each other"};
   check_contexts(options_);
-  capture::RecordingOptions result = options_;
-  separate_explain_channel(result.channels);
-  return result;
+  const auto is_named_explain = [](const auto& channel) {
+    return channel.name == capture::explain_channel_name;
+  };
+  if (options_.explains() && std::ranges::any_of(options_.channels, is_named_explain))
+    throw UsageError{"--explain makes a channel named 'explain'; give yours another name"};
+  return options_;
 }
 
 }  // namespace weft::cli

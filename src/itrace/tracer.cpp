@@ -74,7 +74,7 @@ void Tracer::hold(const std::function<void()>& work) {
   std::future<void> result = std::async(std::launch::async, [&] {
     holder = ::gettid();
     try {
-      attach(target_.pid);
+      attach(target_.pid());
       work();
     } catch (...) {
       let_go();
@@ -167,7 +167,7 @@ bool Tracer::handle_next() {
     while (!tracees_.empty()) remove(tracees_.begin()->first, TracedCall::End::exited);
   }
   if (tid <= 0) return false;
-  if (tid == target_.pid && !WIFSTOPPED(status))
+  if (tid == target_.pid() && !WIFSTOPPED(status))
     exit_status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   try {
     WIFSTOPPED(status) ? handle_stop(adopt(tid), status) : remove(tid, TracedCall::End::exited);
@@ -254,7 +254,7 @@ bool Tracer::is_done() const {
 }
 
 bool Tracer::is_target_stopped() const {
-  const auto first = tracees_.find(target_.pid);
+  const auto first = tracees_.find(target_.pid());
   return first != tracees_.end() && first->second.is_in_group_stop;
 }
 

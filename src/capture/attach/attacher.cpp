@@ -29,11 +29,11 @@ Attacher::Attacher(const Target& target, const wire::RecorderConfig& config, Lis
       config_(config),
       listener_(listener),
       output_(output),
-      newcomers_(target.kind == Target::running ? Newcomers(target.pid) : Newcomers()),
+      newcomers_(target.kind == Target::running ? Newcomers(target.pid()) : Newcomers()),
       period_ns_(target.kind == Target::system ? longest_period_ns : first_period_ns),
       trusts_seccomp_(trusts_seccomp) {
   if (target.kind == Target::running) {
-    attach_to(target.pid);
+    attach_to(target.pid());
     return;
   }
   system_config_.emplace(as_text(config));
@@ -41,7 +41,7 @@ Attacher::Attacher(const Target& target, const wire::RecorderConfig& config, Lis
 }
 
 std::vector<uint32_t> Attacher::with_target(std::vector<uint32_t> pids) const {
-  if (target_.kind == Target::running) pids.push_back(target_.pid);
+  if (target_.kind == Target::running) pids.push_back(target_.pid());
   return pids;
 }
 
@@ -49,7 +49,7 @@ void Attacher::attach_to(pid_t pid) {
   ProcessSlots slots(pid, files_);
   if (!slots.has_runtime()) return;
   has_found_tracepoints_ = true;
-  if (!trusts_seccomp_ && !(has_taken_slots_ && pid == target_.pid) && !slots.has_heard_of(config_) &&
+  if (!trusts_seccomp_ && !(has_taken_slots_ && pid == target_.pid()) && !slots.has_heard_of(config_) &&
       has_filtered_thread(pid)) {
     throw Error(
         EPERM, fmt::format("will not turn on the tracepoints of process {}", pid),
@@ -60,7 +60,7 @@ void Attacher::attach_to(pid_t pid) {
   listener_.listen_beside(pid);
   warn(slots.take(config_));
   if (!slots.has_taken_any() || target_.kind != Target::running) return;
-  if (pid == target_.pid && !std::exchange(has_taken_slots_, true)) return;
+  if (pid == target_.pid() && !std::exchange(has_taken_slots_, true)) return;
   warn({fmt::format(
       "process {} has started another program, whose first events, of up to half a second, are missing",
       pid)});

@@ -19,24 +19,24 @@ namespace {
 constexpr uint64_t scheduler_ring_bytes = 64 * mebibyte;
 constexpr uint64_t faults_per_sample = 64;
 
-std::vector<PerfRing> open_rings(const ChannelOptions& options) {
+std::vector<PerfRing> open_rings(const PerfPlan& plan) {
   const uint64_t cpus = present_cpus().size();
   const uint64_t memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize();
-  const bool has_events = !options.kernel_events.empty() || !options.probes.empty();
-  const bool has_stacks = options.contexts.has_user_stack || options.sample_hz != 0;
+  const bool has_events = !plan.kernel_events.empty() || !plan.probes.empty();
+  const bool has_stacks = plan.contexts.has_user_stack || plan.sample_hz != 0;
   // A record takes all of the room for its stack, however little of it is filled.
-  const uint64_t record_bytes = 1024 + (has_stacks ? options.contexts.stack_bytes : 0);
+  const uint64_t record_bytes = 1024 + (has_stacks ? plan.contexts.stack_bytes : 0);
   // Enough for the recorder to be kept from a CPU for some tens of milliseconds.
   const uint64_t records =
-      (has_events ? (options.contexts.has_user_stack ? 4096 : 16384) : 64) + options.sample_hz / 4;
+      (has_events ? (plan.contexts.has_user_stack ? 4096 : 16384) : 64) + plan.sample_hz / 4;
   const uint64_t share_bytes = std::min(1024 * mebibyte, memory_bytes / 16) / cpus;
   const uint64_t needed_bytes =
-      options.has_scheduler_stacks
+      plan.has_scheduler_stacks
           ? scheduler_ring_bytes
-          : records * (options.contexts.has_user_stack || !has_events ? record_bytes : 1024);
+          : records * (plan.contexts.has_user_stack || !has_events ? record_bytes : 1024);
   // What a flight recorder keeps of the scheduler's stacks is unwound, and far smaller than their copies.
-  const bool is_size_given = options.buffer_bytes != 0 && !(options.overwrite && options.explains);
-  return PerfRing::open_all(is_size_given ? options.buffer_bytes : std::min(needed_bytes, share_bytes),
+  const bool is_size_given = plan.buffer_bytes != 0 && !(plan.overwrite && plan.is_for_explain);
+  return PerfRing::open_all(is_size_given ? plan.buffer_bytes : std::min(needed_bytes, share_bytes),
                             2 * record_bytes, PerfRing::Waking::when_partly_full);
 }
 
@@ -56,14 +56,14 @@ std::string name_of(const PerfKind& kind) {
 
 }  // namespace
 
-PerfChannel::PerfChannel(const ChannelOptions& options)
-    : options_(options),
-      counters_(options.contexts.counters),
+PerfChannel::PerfChannel(const PerfPlan& plan)
+    : plan_(plan),
+      counters_(plan.contexts.counters),
       read_format_(find_read_format(!counters_.empty())),
-      rings_(open_rings(options)) {
-  if (options.sample_hz != 0) add_clock();
-  if (options.samples_faults) add_page_faults();
-  if (options.has_own_switches) add_own_switches();
+      rings_(open_rings(plan)) {
+  if (plan.sample_hz != 0) add_clock();
+  if (plan.samples_faults) add_page_faults();
+  if (plan.has_own_switches) add_own_switches();
   // Without this, what a thread counts just before it moves to another CPU shows only when it comes back.
   const perf_event_attr switches = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES);
   if (!counters_.empty() && can_open_perf_event(switches)) kinds_.push_back({PerfKind::switch_out, switches});
@@ -78,7 +78,7 @@ perf_event_attr PerfChannel::sampling_attributes(uint32_t type, uint64_t config)
 }
 
 StackRequest PerfChannel::requested_stacks() const {
-  const Contexts& contexts = options_.contexts;
+  const Contexts& contexts = plan_.contexts;
   return {contexts.has_kernel_stack ? contexts.stack_depth : 0,
           contexts.has_user_stack ? contexts.stack_bytes : 0};
 }
@@ -104,21 +104,21 @@ void PerfChannel::add_kind(PerfKind kind, StackRequest stacks) {
 
 void PerfChannel::add_clock() {
   const auto most_hz = leading_number(read_file("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
-  if (most_hz && options_.sample_hz > *most_hz) {
-    throw Error(EINVAL, fmt::format("cannot take {} samples a second", options_.sample_hz),
+  if (most_hz && plan_.sample_hz > *most_hz) {
+    throw Error(EINVAL, fmt::format("cannot take {} samples a second", plan_.sample_hz),
                 fmt::format("kernel.perf_event_max_sample_rate is {}", *most_hz),
                 "ask for fewer with --sample");
   }
   perf_event_attr attributes = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-  attributes.sample_period = 1'000'000'000 / options_.sample_hz;
+  attributes.sample_period = 1'000'000'000 / plan_.sample_hz;
   attributes.exclude_idle = 1;
   if (!can_open_perf_event(attributes) && errno == EACCES) {
-    if (options_.contexts.has_kernel_stack) throw perf_error(EACCES, "kernel stacks");
+    if (plan_.contexts.has_kernel_stack) throw perf_error(EACCES, "kernel stacks");
     misses_kernel_samples_ = true;
     attributes.exclude_kernel = attributes.exclude_hv = 1;
   }
-  const Contexts& contexts = options_.contexts;
-  const bool has_kernel_stack = contexts.has_kernel_stack || options_.has_scheduler_stacks;
+  const Contexts& contexts = plan_.contexts;
+  const bool has_kernel_stack = contexts.has_kernel_stack || plan_.has_scheduler_stacks;
   add_kind({PerfKind::clock, attributes},
            {has_kernel_stack ? contexts.stack_depth : 0, contexts.stack_bytes});
 }
@@ -129,8 +129,7 @@ void PerfChannel::add_page_faults() {
   attributes.sample_period = faults_per_sample;
   attributes.sample_type &= ~uint64_t{PERF_SAMPLE_PERIOD};
   attributes.exclude_kernel = attributes.exclude_hv = misses_kernel_samples_;
-  add_kind({PerfKind::page_fault, attributes},
-           {.user_bytes = std::min(options_.contexts.stack_bytes, 8192U)});
+  add_kind({PerfKind::page_fault, attributes}, {.user_bytes = std::min(plan_.contexts.stack_bytes, 8192U)});
 }
 
 void PerfChannel::add_own_switches() {
@@ -163,7 +162,7 @@ bool PerfChannel::follow_on(const Target& target, const PerfRing& ring) {
     // Taking turns at the hardware would silently switch the whole group off.
     attributes.pinned = leader < 0;
     const int event =
-        open(attributes, target, ring.cpu(), leader, "the counter " + options_.contexts.counters[index].name);
+        open(attributes, target, ring.cpu(), leader, "the counter " + plan_.contexts.counters[index].name);
     if (event < 0) return false;
     if (leader < 0) leader = event;
   }

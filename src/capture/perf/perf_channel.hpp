@@ -5,13 +5,14 @@
 #include "capture/perf/counters.hpp"
 #include "capture/perf/perf_kind.hpp"
 #include "capture/perf/perf_ring.hpp"
+#include "capture/plan.hpp"
 
 namespace weft::capture {
 
 /// A channel's perf events and rings: everything on the kernel's side. Failures throw Error.
 class PerfChannel {
  public:
-  explicit PerfChannel(const ChannelOptions& options);
+  explicit PerfChannel(const PerfPlan& plan);
 
   /// Before the first follow().
   void add(PerfEvent event) { add(std::move(event), requested_stacks()); }
@@ -22,7 +23,7 @@ class PerfChannel {
   /// Chooses between the kinds that stand in for each other. It starts calm.
   void set_busy(bool is_busy);
 
-  const ChannelOptions& options() const { return options_; }
+  const PerfPlan& plan() const { return plan_; }
   std::deque<PerfKind>& kinds() { return kinds_; }
   std::vector<PerfRing>& rings() { return rings_; }
   Counters& counters() { return counters_; }
@@ -57,7 +58,7 @@ class PerfChannel {
     return when != (is_busy_ ? PerfKind::while_calm : PerfKind::while_busy);
   }
 
-  ChannelOptions options_;
+  PerfPlan plan_;
   Counters counters_;
   uint64_t read_format_;
   bool misses_kernel_samples_ = false;

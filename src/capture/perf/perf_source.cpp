@@ -20,19 +20,18 @@ constexpr size_t records_per_turn = 4096;
 
 class PerfSource final : public Source {
  public:
-  PerfSource(const std::vector<ChannelOptions>& channels, std::string program)
-      : program_(std::move(program)) {
-    for (const ChannelOptions& options : channels) {
-      if (!tracefs_ && (has_perf_events(options) || !options.probes.empty() || options.has_scheduler_stacks))
+  PerfSource(const std::vector<PerfPlan>& channels, std::string program) : program_(std::move(program)) {
+    for (const PerfPlan& plan : channels) {
+      if (!tracefs_ && (!plan.kernel_events.empty() || !plan.probes.empty() || plan.has_scheduler_stacks))
         tracefs_ = open_tracefs(TracefsUse::list);
-      if (!probes_ && !options.probes.empty()) probes_.emplace(*tracefs_);
+      if (!probes_ && !plan.probes.empty()) probes_.emplace(*tracefs_);
     }
     processes_.emplace(files_);
-    for (const ChannelOptions& options : channels) {
-      PerfChannel& channel = channels_.emplace_back(options);
-      if (options.has_scheduler_stacks) scheduler_stacks_.emplace(channel, Catalogue(*tracefs_));
-      if (!has_perf_events(options)) continue;
-      for (SelectedEvent& selected : select_events(Catalogue(*tracefs_), options.kernel_events))
+    for (const PerfPlan& plan : channels) {
+      PerfChannel& channel = channels_.emplace_back(plan);
+      if (plan.has_scheduler_stacks) scheduler_stacks_.emplace(channel, AvailableEvents(*tracefs_));
+      if (plan.kernel_events.empty()) continue;
+      for (SelectedEvent& selected : select_events(AvailableEvents(*tracefs_), plan.kernel_events))
         channel.add({std::move(selected)});
     }
   }
@@ -43,13 +42,13 @@ class PerfSource final : public Source {
     output_ = &output;
     cpus_.emplace(target);
     if (target.kind == Target::running) {
-      follow_threads(target.pid);
+      follow_threads(target.pid());
     } else {
       follow(target);
     }
     if (target.kind == Target::launched) return;
     for (const uint32_t pid :
-         target.kind == Target::system ? list_processes() : std::vector<uint32_t>(1, target.pid)) {
+         target.kind == Target::system ? list_processes() : std::vector<uint32_t>(1, target.pid())) {
       processes_->read_running(pid);
       if (probes_) probes_->semaphores().see_running(pid);
     }
@@ -89,8 +88,8 @@ class PerfSource final : public Source {
     bool has_events = false;
     bool has_filter = false;
     for (const PerfChannel& channel : channels_) {
-      if (channel.options().explains) continue;
-      for (const Selection& selection : channel.options().kernel_events) {
+      if (channel.plan().is_for_explain) continue;
+      for (const Selection& selection : channel.plan().kernel_events) {
         has_events = true;
         has_filter = has_filter || !selection.filter.empty();
       }
@@ -103,9 +102,9 @@ class PerfSource final : public Source {
  private:
   void add_probes(Output& output, const Target& target) {
     if (target.kind == Target::launched) probes_->search_program(program_);
-    if (target.kind == Target::running) probes_->search_process(target.pid);
+    if (target.kind == Target::running) probes_->search_process(target.pid());
     for (PerfChannel& channel : channels_) {
-      for (PerfEvent& event : probes_->create(channel.options().probes, output)) {
+      for (PerfEvent& event : probes_->create(channel.plan().probes, output)) {
         if (event.probes->is_silent) {
           channel.add(std::move(event), {});
         } else {
@@ -113,7 +112,7 @@ class PerfSource final : public Source {
         }
       }
     }
-    if (target.kind == Target::launched) probes_->prepare_launch(target.pid);
+    if (target.kind == Target::launched) probes_->prepare_launch(target.pid());
     Semaphores& semaphores = probes_->semaphores();
     processes_->on_mapping = [&](uint32_t pid, const Mapping& mapping) {
       semaphores.see_mapping(pid, mapping, output);
@@ -126,16 +125,11 @@ class PerfSource final : public Source {
     if (tracefs_) printing_files_.emplace(*tracefs_, output.trace());
     merge_.emplace(*processes_, output);
     for (PerfChannel& channel : channels_) {
-      const ChannelOptions& options = channel.options();
+      const PerfPlan& plan = channel.plan();
       if (std::ranges::any_of(channel.kinds(), &PerfKind::kernel_depth) && !kernel_stacks_)
         kernel_stacks_.emplace(output);
-      if (options.blocking) output.warn("--blocking does not apply to kernel events: the kernel never waits");
-      if (channel.misses_kernel_samples() && !options.explains)
+      if (channel.misses_kernel_samples() && !plan.is_for_explain)
         output.warn("time in the kernel is not sampled; for that, run weft with sudo");
-      if (options.sample_hz != 0 && !options.contexts.states.empty()) {
-        output.warn(fmt::format("samples have no '{}': the kernel gives it only with events",
-                                name_of(options.contexts.states[0])));
-      }
       const SampleTools tools = {output,
                                  *processes_,
                                  *unwinder_,
@@ -166,7 +160,7 @@ class PerfSource final : public Source {
         if (!seen.insert(tid).second || processes_->was_born_followed(tid)) continue;
         has_new = true;
         if (!is_first_listing) processes_->expect_second_copies();
-        has_any |= follow({Target::running, static_cast<pid_t>(tid)});
+        has_any |= follow({Target::running, {static_cast<pid_t>(tid)}});
       }
     }
     if (!has_any) throw Error(ESRCH, fmt::format("cannot record process {}", pid), "it has ended");
@@ -201,15 +195,8 @@ class PerfSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_perf_source(const RecordingOptions& options) {
-  std::vector<ChannelOptions> channels = options.channels;
-  for (ChannelOptions& channel : channels) {
-    if (!has_perf_events(channel)) channel.kernel_events.clear();
-  }
-  std::erase_if(channels, [](const ChannelOptions& channel) {
-    return channel.kernel_events.empty() && channel.probes.empty() && channel.sample_hz == 0;
-  });
-  return channels.empty() ? nullptr : std::make_unique<PerfSource>(channels, options.program);
+std::unique_ptr<Source> open_perf_source(const std::vector<PerfPlan>& channels, const std::string& program) {
+  return std::make_unique<PerfSource>(channels, program);
 }
 
 }  // namespace weft::capture

@@ -69,12 +69,12 @@ bool Processes::follow(const Target& target) {
     if (!event && errno == EINVAL && std::exchange(asks_for_build_ids_, false)) event = open();
     if (!event && errno == ESRCH) return false;
     if (!event)
-      throw perf_error(
-          errno, target.kind == Target::system ? "the whole system" : fmt::format("process {}", target.pid));
+      throw perf_error(errno, target.kind == Target::system ? "the whole system"
+                                                            : fmt::format("process {}", target.pid()));
     ring.admit(events_.emplace_back(std::move(event)));
   }
   is_whole_system_ = target.kind == Target::system;
-  if (target.kind == Target::launched) processes_[target.pid];
+  if (target.kind == Target::launched) processes_[target.pid()];
   return true;
 }
 

@@ -57,9 +57,9 @@ SwitchTail tail_of(std::span<const std::byte> record) {
 
 SampleWriter::SampleWriter(PerfChannel& channel, const SampleTools& tools)
     : channel_(channel),
-      contexts_(channel.options().contexts),
+      contexts_(channel.plan().contexts),
       tools_(tools),
-      sink_(tools.output.open_sink("perf", channel.options())),
+      sink_(tools.output.open_sink("perf", channel.plan())),
       is_contained_(!is_in_host_pid_namespace()),
       cpus_(channel.rings().back().cpu() + 1, {.latest_ns = kernel_clock_ns()}) {
   for (PerfKind& kind : channel.kinds()) {
@@ -125,7 +125,7 @@ void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
   if (type == PERF_RECORD_LOST) cpus_[cpu].unreported_count += load<uint64_t>(record.data() + 16);
   if (type == PERF_RECORD_THROTTLE) {
     tools_.output.warn(std::string("the kernel left out some samples, as they took too much of the CPU") +
-                       (channel_.options().explains ? "" : "; ask for fewer with --sample"));
+                       (channel_.plan().is_for_explain ? "" : "; ask for fewer with --sample"));
   }
   PerfKind* const kind =
       type == PERF_RECORD_SAMPLE ? channel_.kind_of(load<SampleHead>(record.data()).id) : nullptr;

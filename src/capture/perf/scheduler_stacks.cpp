@@ -15,10 +15,10 @@ constexpr uint64_t busy_window_ns = 5'000'000, calm_window_ns = 100'000'000;
 
 }  // namespace
 
-SchedulerStacks::SchedulerStacks(PerfChannel& channel, const Catalogue& catalogue) : channel_(channel) {
+SchedulerStacks::SchedulerStacks(PerfChannel& channel, const AvailableEvents& available) : channel_(channel) {
   const auto add = [&](const std::string& name, const char* filter, StackRequest stacks,
                        PerfKind::When when) {
-    PerfEvent event = {.selected = select_events(catalogue, {{"sched:sched_" + name, filter}}).at(0),
+    PerfEvent event = {.selected = select_events(available, {{"sched:sched_" + name, filter}}).at(0),
                        .has_message = false,
                        .is_told_twice = name == "waking"};
     event.selected.event.format.system = "stack";
@@ -26,7 +26,7 @@ SchedulerStacks::SchedulerStacks(PerfChannel& channel, const Catalogue& catalogu
     channel.add(std::move(event), stacks);
     channel.kinds().back().when = when;
   };
-  const Contexts& contexts = channel.options().contexts;
+  const Contexts& contexts = channel.plan().contexts;
   const bool is_size_given = contexts.stack_bytes != Contexts().stack_bytes;
   const auto size = [&](uint32_t bytes) { return is_size_given ? contexts.stack_bytes : bytes; };
   const PerfKind::When calm = is_size_given ? PerfKind::always : PerfKind::while_calm;

@@ -12,7 +12,7 @@ namespace weft::capture {
 class SchedulerStacks {
  public:
   /// Adds the events to the channel.
-  SchedulerStacks(PerfChannel& channel, const Catalogue& catalogue);
+  SchedulerStacks(PerfChannel& channel, const AvailableEvents& available);
 
   /// To be called after each drain.
   void follow_rate(uint64_t now_ns);

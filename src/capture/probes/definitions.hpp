@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "capture/tracefs/catalogue.hpp"
+#include "capture/tracefs/available_events.hpp"
 
 namespace weft::capture {
 

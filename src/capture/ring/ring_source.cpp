@@ -34,9 +34,9 @@ constexpr uint64_t longest_round_ns = 4'000'000;
 constexpr size_t arrivals_per_round = 64;
 constexpr size_t max_separate_losses = 8;
 
-uint64_t buffer_bytes_of(const std::vector<ChannelOptions>& channels) {
+uint64_t buffer_bytes_of(const std::vector<TracepointPlan>& channels) {
   uint64_t size = 0;
-  for (const ChannelOptions& channel : channels) {
+  for (const TracepointPlan& channel : channels) {
     // What a channel that overwrites asks for is kept in the recorder.
     const bool is_chosen = channel.buffer_bytes != 0 && !channel.overwrite;
     size = std::max(size, is_chosen ? channel.buffer_bytes : default_buffer_bytes);
@@ -50,7 +50,7 @@ uint64_t buffer_bytes_of(const std::vector<ChannelOptions>& channels) {
 
 class RingSource final : public Source {
  public:
-  RingSource(std::vector<ChannelOptions> channels, bool trusts_seccomp)
+  RingSource(std::vector<TracepointPlan> channels, bool trusts_seccomp)
       : buffer_bytes_(buffer_bytes_of(channels)),
         router_(std::move(channels)),
         trusts_seccomp_(trusts_seccomp) {}
@@ -264,7 +264,7 @@ class RingSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_ring_source(std::vector<ChannelOptions> channels, bool trusts_seccomp) {
+std::unique_ptr<Source> open_ring_source(std::vector<TracepointPlan> channels, bool trusts_seccomp) {
   return std::make_unique<RingSource>(std::move(channels), trusts_seccomp);
 }
 

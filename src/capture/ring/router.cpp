@@ -58,7 +58,7 @@ std::string objection_to(const Router::Condition& condition, const ctf_writer::E
 
 }  // namespace
 
-Router::Router(std::vector<ChannelOptions> channels) : channels_(std::move(channels)) {
+Router::Router(std::vector<TracepointPlan> channels) : channels_(std::move(channels)) {
   for (size_t channel = 0; channel < channels_.size(); ++channel) {
     const Contexts& contexts = channels_[channel].contexts;
     const int flags = wire::enable_event | (channels_[channel].blocking ? wire::enable_blocking : 0) |
@@ -81,7 +81,7 @@ Router::Router(std::vector<ChannelOptions> channels) : channels_(std::move(chann
 void Router::start(Output& output) {
   output_ = &output;
   stacks_.emplace(output, "user");
-  for (const ChannelOptions& channel : channels_) sinks_.push_back(&output.open_sink("user", channel));
+  for (const TracepointPlan& channel : channels_) sinks_.push_back(&output.open_sink("user", channel));
 }
 
 const Router::Table* Router::table_for(std::string descriptions) {

@@ -6,6 +6,7 @@
 #include <memory>
 #include <tuple>
 
+#include "capture/plan.hpp"
 #include "capture/ring/tracepoint.hpp"
 #include "capture/source.hpp"
 #include "capture/stacks/tracepoint_stacks.hpp"
@@ -64,7 +65,7 @@ class Router {
   };
 
   /// Checks the patterns and filters. Throws Error.
-  explicit Router(std::vector<ChannelOptions> channels);
+  explicit Router(std::vector<TracepointPlan> channels);
 
   /// As wire::RecorderConfig has them.
   const std::string& rules() const { return rules_; }
@@ -95,7 +96,7 @@ class Router {
   bool passes(const Plan& plan, const Route& route, const ctf_writer::Origin& origin,
               std::string_view fields);
 
-  std::vector<ChannelOptions> channels_;
+  std::vector<TracepointPlan> channels_;
   std::vector<Choice> choices_;
   std::string rules_;
   bool has_filters_ = false;

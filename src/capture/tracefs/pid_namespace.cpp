@@ -35,10 +35,10 @@ std::vector<ftrace::Field> thread_id_fields(const ftrace::EventFormat& format) {
   return fields;
 }
 
-HostIds find_host_ids(const Catalogue& catalogue, const Instance& instance, std::vector<CpuBuffer>& buffers,
-                      pid_t pid) {
+HostIds find_host_ids(const AvailableEvents& available, const Instance& instance,
+                      std::vector<CpuBuffer>& buffers, pid_t pid) {
   const std::string name = "signal:signal_generate";
-  const std::optional<KernelEvent> event = catalogue.load(name);
+  const std::optional<KernelEvent> event = available.load(name);
   const ftrace::Field* const sender = event ? event->format.find("common_pid") : nullptr;
   const ftrace::Field* const receiver = event ? event->format.find("pid") : nullptr;
   std::optional<HostIds> ids;

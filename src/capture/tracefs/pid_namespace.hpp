@@ -7,7 +7,7 @@
 #include <map>
 
 #include "capture/perf/perf_ring.hpp"
-#include "capture/tracefs/catalogue.hpp"
+#include "capture/tracefs/available_events.hpp"
 #include "capture/tracefs/cpu_buffer.hpp"
 
 namespace weft::capture {
@@ -24,8 +24,8 @@ struct HostIds {
 
 /// Learns the host's ids of the calling thread and of the process `pid`, by tracing a SIGURG (which is
 /// ignored by default) from one to the other. `instance` must be on, and have no events or pid filter yet.
-HostIds find_host_ids(const Catalogue& catalogue, const Instance& instance, std::vector<CpuBuffer>& buffers,
-                      pid_t pid);
+HostIds find_host_ids(const AvailableEvents& available, const Instance& instance,
+                      std::vector<CpuBuffer>& buffers, pid_t pid);
 
 /// perf's records of new threads, which have our namespace's ids. Each comes just before the task_newtask
 /// event of the same parent, which has the host's.

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "capture/tracefs/catalogue.hpp"
+#include "capture/tracefs/available_events.hpp"
 #include "formats/ctf_writer/trace_writer.hpp"
 
 namespace weft::capture {

@@ -94,13 +94,13 @@ std::string kernel_reason(const Instance& instance) {
 
 }  // namespace
 
-std::optional<SelectedEvent> select_event(const Catalogue& catalogue,
+std::optional<SelectedEvent> select_event(const AvailableEvents& available,
                                           const std::vector<Selection>& selections, const std::string& name) {
   std::optional<KernelEvent> event;
   std::vector<std::string> filters;
   for (const Selection& selection : selections) {
     if (!picks(selection, name)) continue;
-    if (!event) event = catalogue.load(name);
+    if (!event) event = available.load(name);
     if (!event) return std::nullopt;
     if (selection.filter.empty() || !has_fields_of(event->format, selection.filter)) {
       return SelectedEvent{std::move(*event), {}};
@@ -114,15 +114,15 @@ std::optional<SelectedEvent> select_event(const Catalogue& catalogue,
   return SelectedEvent{std::move(*event), filters.size() == 1 ? filters[0] : either};
 }
 
-std::vector<SelectedEvent> select_events(const Catalogue& catalogue,
+std::vector<SelectedEvent> select_events(const AvailableEvents& available,
                                          const std::vector<Selection>& selections) {
   std::set<std::string> names;
   for (const Selection& selection : selections) {
-    for (std::string& name : catalogue.match(selection.pattern)) names.insert(std::move(name));
+    for (std::string& name : available.match(selection.pattern)) names.insert(std::move(name));
   }
   std::vector<SelectedEvent> events;
   for (const std::string& name : names) {
-    std::optional<SelectedEvent> selected = select_event(catalogue, selections, name);
+    std::optional<SelectedEvent> selected = select_event(available, selections, name);
     if (selected) {
       events.push_back(std::move(*selected));
     } else if (!names_user_events(name)) {

@@ -3,7 +3,7 @@
 // From a channel's -e and --filter options to the events and kernel filters that they mean.
 
 #include "capture/options.hpp"
-#include "capture/tracefs/catalogue.hpp"
+#include "capture/tracefs/available_events.hpp"
 #include "capture/tracefs/instance.hpp"
 
 namespace weft::capture {
@@ -16,11 +16,11 @@ struct SelectedEvent {
 /// The events that exist now. A filter applies to those of its pattern's events that have its fields, and an
 /// event that is picked twice is recorded when either pick wants it. Throws Error for a pattern that picks
 /// nothing, and for a filter that fits none of its events.
-std::vector<SelectedEvent> select_events(const Catalogue& catalogue,
+std::vector<SelectedEvent> select_events(const AvailableEvents& available,
                                          const std::vector<Selection>& selections);
 
 /// The same for one event; empty if no pattern picks it.
-std::optional<SelectedEvent> select_event(const Catalogue& catalogue,
+std::optional<SelectedEvent> select_event(const AvailableEvents& available,
                                           const std::vector<Selection>& selections, const std::string& name);
 
 /// Gives the kernel the event's filter, if it has one. Throws an Error with the kernel's reason.

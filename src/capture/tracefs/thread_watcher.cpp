@@ -22,13 +22,13 @@ constexpr std::array<const char*, 3> event_names = {"task:task_newtask", "task:t
 
 }  // namespace
 
-ThreadWatcher::ThreadWatcher(const Tracefs& tracefs, const Catalogue& catalogue)
+ThreadWatcher::ThreadWatcher(const Tracefs& tracefs, const AvailableEvents& available)
     : tracefs_(tracefs),
-      catalogue_(catalogue),
+      available_(available),
       instance_(tracefs, watcher_buffer_bytes),
       buffers_(open_cpu_buffers(instance_)) {
   for (const Kind kind : {birth, renaming, exit}) {
-    std::optional<KernelEvent> event = catalogue.load(event_names[kind]);
+    std::optional<KernelEvent> event = available.load(event_names[kind]);
     Watched& watched = watched_[kind];
     if (event) watched.format = std::move(event->format);
     // Some kernels' task_rename names no thread, which leaves the one that did the renaming.
@@ -45,10 +45,10 @@ void ThreadWatcher::follow(Output& output, const Target& target, const Instance&
   output_ = &output;
   instance_.set_recording(true);
   if (target.kind == Target::launched) {
-    follow_launch(target.pid, channel);
+    follow_launch(target.pid(), channel);
   } else {
     exec_ns_ = 0;
-    if (target.kind == Target::running) follow_running(target.pid, channel);
+    if (target.kind == Target::running) follow_running(target.pid(), channel);
   }
   for (const char* name : event_names) instance_.set(event_folder(name) + "/enable", "1");
 }
@@ -75,7 +75,7 @@ void ThreadWatcher::follow_running(pid_t pid, const Instance& channel) {
 void ThreadWatcher::follow_launch(pid_t pid, const Instance& channel) {
   host_ids_ = {static_cast<uint32_t>(::gettid()), static_cast<uint32_t>(pid)};
   if (is_contained_) {
-    host_ids_ = find_host_ids(catalogue_, instance_, buffers_, pid);
+    host_ids_ = find_host_ids(available_, instance_, buffers_, pid);
     try {
       forks_ = std::make_unique<ForkLog>(pid);
     } catch (const Error& error) {

@@ -15,7 +15,7 @@ namespace weft::capture {
 /// Times are those of kernel_clock_ns().
 class ThreadWatcher {
  public:
-  ThreadWatcher(const Tracefs& tracefs, const Catalogue& catalogue);
+  ThreadWatcher(const Tracefs& tracefs, const AvailableEvents& available);
 
   /// Follows the target, and has `channel` record the same threads. Only a launched one can be followed from
   /// inside a pid namespace.
@@ -59,7 +59,7 @@ class ThreadWatcher {
   void warn_once(const std::string& text);
 
   const Tracefs& tracefs_;
-  const Catalogue& catalogue_;
+  const AvailableEvents& available_;
   Instance instance_;
   std::vector<CpuBuffer> buffers_;
   std::array<Watched, 3> watched_;

@@ -21,7 +21,7 @@ constexpr uint64_t ordering_delay_ns = 100'000;
 /// A few milliseconds' work, after which the other sources get their turn.
 constexpr size_t pages_per_turn = 512;
 
-uint64_t cpu_buffer_bytes(const ChannelOptions& channel) {
+uint64_t cpu_buffer_bytes(const TracefsPlan& channel) {
   const uint64_t cpus = std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L);
   if (channel.buffer_bytes == 0) return std::clamp(256 * mebibyte / cpus, 2 * mebibyte, 16 * mebibyte);
   // The kernel would try, and its out-of-memory killer would answer.
@@ -44,14 +44,14 @@ Tracefs open_tidy_tracefs() {
 
 class TracefsSource final : public Source {
  public:
-  explicit TracefsSource(const ChannelOptions& channel)
+  explicit TracefsSource(const TracefsPlan& channel)
       : channel_(channel),
         tracefs_(open_tidy_tracefs()),
-        catalogue_(tracefs_),
-        selected_(select_events(catalogue_, channel.kernel_events)),
+        available_(tracefs_),
+        selected_(select_events(available_, channel.kernel_events)),
         instance_(tracefs_, cpu_buffer_bytes(channel)),
         buffers_(open_cpu_buffers(instance_)),
-        threads_(tracefs_, catalogue_) {
+        threads_(tracefs_, available_) {
     for (const SelectedEvent& selected : selected_) apply_filter(instance_, selected);
     awaits_user_events_ = std::ranges::any_of(channel.kernel_events, [](const Selection& selection) {
       return names_user_events(selection.pattern);
@@ -60,7 +60,6 @@ class TracefsSource final : public Source {
 
   void start(Output& output, const Target& target) override {
     output_ = &output;
-    if (channel_.blocking) output.warn("--blocking does not apply to kernel events: the kernel never waits");
     writer_.emplace(tracefs_, threads_, output.trace(), output.open_sink("kernel", channel_));
     threads_.follow(output, target, instance_);
     for (SelectedEvent& selected : std::exchange(selected_, {})) enable(std::move(selected.event));
@@ -75,7 +74,7 @@ class TracefsSource final : public Source {
   }
 
   uint64_t drain() override {
-    if (catalogue_.has_user_events()) enable_new_user_events();
+    if (available_.has_user_events()) enable_new_user_events();
     const uint64_t now_ns = kernel_clock_ns();
     threads_.update(now_ns);
     bool is_done = true;
@@ -104,7 +103,8 @@ class TracefsSource final : public Source {
   }
 
   std::string explain_silence() const override {
-    if (channel_.explains) return "The program caused none of the kernel events that --explain records.";
+    if (channel_.is_for_explain)
+      return "The program caused none of the kernel events that --explain records.";
     if (known_.empty()) return "No program registered a user event that matches -e.";
     const bool has_filter = std::ranges::any_of(
         channel_.kernel_events, [](const Selection& selection) { return !selection.filter.empty(); });
@@ -126,7 +126,7 @@ class TracefsSource final : public Source {
 
   /// perf cannot give these, as the thread that is interrupted is mostly none of ours.
   void enable_interrupt_stacks() {
-    const std::optional<KernelEvent> stack = catalogue_.load("ftrace:kernel_stack");
+    const std::optional<KernelEvent> stack = available_.load("ftrace:kernel_stack");
     // The flags are those of hard and soft interrupts.
     if (stack && instance_.folder().write(event_folder("sched:sched_waking") + "/trigger",
                                           "stacktrace if common_flags & 24"))
@@ -134,9 +134,9 @@ class TracefsSource final : public Source {
   }
 
   void enable_new_user_events() {
-    for (const std::string& name : catalogue_.current_user_events()) {
+    for (const std::string& name : available_.current_user_events()) {
       if (known_.contains(name)) continue;
-      std::optional<SelectedEvent> selected = select_event(catalogue_, channel_.kernel_events, name);
+      std::optional<SelectedEvent> selected = select_event(available_, channel_.kernel_events, name);
       if (!selected) continue;
       try {
         apply_filter(instance_, *selected);
@@ -149,9 +149,9 @@ class TracefsSource final : public Source {
     }
   }
 
-  ChannelOptions channel_;
+  TracefsPlan channel_;
   Tracefs tracefs_;
-  Catalogue catalogue_;
+  AvailableEvents available_;
   std::vector<SelectedEvent> selected_;  ///< Until the start.
   Instance instance_;
   std::vector<CpuBuffer> buffers_;
@@ -164,7 +164,7 @@ class TracefsSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_tracefs_source(const ChannelOptions& channel) {
+std::unique_ptr<Source> open_tracefs_source(const TracefsPlan& channel) {
   return std::make_unique<TracefsSource>(channel);
 }
 

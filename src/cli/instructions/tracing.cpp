@@ -12,7 +12,7 @@
 #include "cli/instructions/outcome.hpp"
 #include "cli/instructions/worker.hpp"
 #include "cli/messages.hpp"
-#include "cli/progress.hpp"
+#include "cli/recorder/recording_loop.hpp"
 
 namespace weft::cli {
 namespace {
@@ -33,10 +33,7 @@ class Tracing {
                                                  return !channel.kernel_events.empty() ||
                                                         !channel.probes.empty() || channel.sample_hz != 0;
                                                })),
-        recording_(recording, [this](const std::string& text) {
-          progress_.clear();
-          print_warning(text);
-        }) {
+        loop_(recording) {
     auto tracer = std::make_unique<itrace::Tracer>(options);
     tracer_ = tracer.get();
     recording_.add_source(std::move(tracer));
@@ -45,13 +42,13 @@ class Tracing {
   int run(const std::vector<std::string>& command) {
     if (const auto path = capture::find_program(command[0])) tracer_->check_program(*path);
     launch_.emplace(command, recording_.environment(), worker_.signals());
-    record({capture::Target::launched, launch_->pid()});
+    record({capture::Target::launched, {launch_->pid()}});
     const int status = await_command();
     return has_failed_ ? status_own_failure : status;
   }
 
   int run(pid_t pid) {
-    record({capture::Target::running, pid});
+    record({capture::Target::running, {pid}, false});
     return has_failed_ ? status_own_failure : 0;
   }
 
@@ -87,7 +84,7 @@ class Tracing {
     try {
       if (!has_failed_) action();
     } catch (const Error& error) {
-      progress_.clear();
+      loop_.clear_progress();
       print_error(error);
       has_failed_ = true;
       tracer_->stop();
@@ -100,7 +97,7 @@ class Tracing {
     attempt([this] {
       record_events([] { return false; });
       recording_.finish();
-      progress_.clear();
+      loop_.clear_progress();
       if (tracer_->failure()) throw Error(*tracer_->failure());
       if (!tracer_->function().was_found() && (launch_ || tracer_->has_searched())) throw explain_absence();
       commit();
@@ -136,46 +133,47 @@ class Tracing {
   }
 
   void follow() {
-    for (uint64_t notice_ns = monotonic_ns() + notice_delay_ns;
-         !tracer_->has_finished() && !take_interruption() && !is_suspended_alone() &&
-         !recording_.must_stop();) {
+    uint64_t notice_ns = monotonic_ns() + notice_delay_ns;
+    const auto should_continue = [&] {
+      if (tracer_->has_finished() || take_interruption() || is_suspended_alone()) return false;
       // An earlier trace is kept until there is something to replace it with.
       if (tracer_->outcome().calls != 0) commit();
       const itrace::Location& function = tracer_->function();
-      if (!launch_ && tracer_->has_searched() && !function.was_found() && !function.names_library()) return;
+      if (!launch_ && tracer_->has_searched() && !function.was_found() && !function.names_library())
+        return false;
       // Whoever attaches is waiting to hear that the call can be made.
       const bool is_due =
-          monotonic_ns() >= notice_ns || (!launch_ && tracer_->has_searched() && notice_ns != UINT64_MAX);
+          monotonic_ns() >= notice_ns || (!launch_ && tracer_->has_searched() && notice_ns != never_ns);
       if (is_due && tracer_->outcome().entries == 0) {
-        notice_ns = UINT64_MAX;
-        progress_.clear();
-        print_note(
+        notice_ns = never_ns;
+        loop_.note(
             function.was_found()
                 ? fmt::format("waiting for a call of '{}'; Ctrl-C stops", function.text())
                 : fmt::format("waiting for code with '{}' to be loaded; Ctrl-C stops, and lists near names",
                               function.text()));
       }
-      progress_.update(recording_);
-      recording_.drain_and_wait(worker_.descriptors());
-    }
+      return true;
+    };
+    loop_.run({worker_.descriptors(), should_continue});
   }
 
-  /// What came after the calls belongs to their story.
+  /// Goes on recording a command's other events after its calls have been traced.
   void record_events(const auto& is_enough) {
     if (!launch_ || !(has_kernel_events_ || tracer_->has_seen_tracepoints())) return;
     if (tracer_->outcome().calls == 0 || tracer_->failure()) return;
     commit();
     if (events_notice_ns_ == 0) events_notice_ns_ = monotonic_ns() + notice_delay_ns;
-    while (interruption_ == 0 && !take_interruption() && !tracer_->exit_status() && !is_enough() &&
-           !recording_.must_stop()) {
+    const auto should_continue = [&] {
+      if (interruption_ != 0 || take_interruption() || tracer_->exit_status() || is_enough() ||
+          recording_.must_stop())
+        return false;
       if (monotonic_ns() >= events_notice_ns_) {
         events_notice_ns_ = never_ns;
-        progress_.clear();
-        print_note("the calls have been traced; events are recorded until the command ends, or Ctrl-C");
+        loop_.note("the calls have been traced; events are recorded until the command ends, or Ctrl-C");
       }
-      progress_.update(recording_);
-      recording_.drain_and_wait(worker_.descriptors());
-    }
+      return true;
+    };
+    loop_.run({worker_.descriptors(), should_continue});
   }
 
   Error explain_absence() const {
@@ -221,8 +219,8 @@ class Tracing {
   const itrace::Options& options_;
   Worker& worker_;
   bool has_kernel_events_;
-  Progress progress_;
-  capture::Recording recording_;
+  RecordingLoop loop_;
+  capture::Recording& recording_ = loop_.recording();
   itrace::Tracer* tracer_;  ///< The recording owns it.
   std::optional<capture::Launch> launch_;
   bool is_committed_ = false;

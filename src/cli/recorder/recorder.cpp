@@ -40,76 +40,73 @@ std::string describe_earlier_children(uint32_t pid) {
 
 Recorder::Recorder(const RecorderSettings& settings)
     : signals_(!settings.command.empty()),
-      recording_(with_folder(settings.recording), [this](const std::string& text) { warn(text); }),
+      loop_(with_folder(settings.recording)),
       snapshots_(
-          recording_, settings, [this](const std::string& text) { note(text); },
-          [this](const std::string& text) { warn(text); }),
-      subject_(open_subject(settings)),
+          recording(), settings, [this](const std::string& text) { loop_.note(text); },
+          [this](const std::string& text) { loop_.warn(text); }),
+      monitor_(open_target(settings)),
       duration_ns_(settings.duration_ns) {
   if (is_tracedat_path(settings.recording.output_path)) file_ = {settings.recording.output_path};
   const std::string children = settings.pid != 0 ? describe_earlier_children(settings.pid) : "";
-  recording_.start(subject_->target());
-  if (!children.empty()) warn(children);
-  subject_->release();
-  recording_.commit();
+  recording().start(monitor_->target());
+  if (!children.empty()) loop_.warn(children);
+  monitor_->release();
+  recording().commit();
 }
 
-std::unique_ptr<capture::Subject> Recorder::open_subject(const RecorderSettings& settings) {
+std::unique_ptr<capture::TargetMonitor> Recorder::open_target(const RecorderSettings& settings) {
   if (settings.pid != 0) return capture::watch_process(settings.pid);
-  if (settings.is_system_wide) return std::make_unique<capture::Subject>();
-  auto launch = std::make_unique<capture::Launch>(settings.command, recording_.environment(), signals_);
+  if (settings.is_system_wide) return std::make_unique<capture::TargetMonitor>();
+  auto launch = std::make_unique<capture::Launch>(settings.command, recording().environment(), signals_);
   launch_ = launch.get();
   return launch;
 }
 
 void Recorder::record(const Controller& controller) {
   try {
-    follow_subject(controller);
-    if (!subject_->has_processes()) recording_.catch_up();
-    snapshots_.attend(subject_->take_crash());
-    recording_.finish();
+    follow_target(controller);
+    if (!monitor_->has_processes()) recording().catch_up();
+    snapshots_.attend(monitor_->take_crash());
+    recording().finish();
     snapshots_.finish();
     if (file_) {
-      progress_.clear();
+      loop_.clear_progress();
       if (controller.release_folder) controller.release_folder();
-      file_->size_bytes = deliver_tracedat(file_->path, recording_.reserve_bytes(),
-                                           [this](const std::string& text) { warn(text); });
+      file_->size_bytes = deliver_tracedat(file_->path, recording().reserve_bytes(),
+                                           [this](const std::string& text) { loop_.warn(text); });
     }
   } catch (const Error&) {
-    progress_.clear();
-    recording_.abandon();
+    loop_.clear_progress();
+    recording().abandon();
     throw;
   }
-  progress_.clear();
+  loop_.clear_progress();
 }
 
-void Recorder::follow_subject(const Controller& controller) {
-  uint64_t end_ns = duration_ns_ != 0 ? monotonic_ns() + duration_ns_ : UINT64_MAX;
+void Recorder::follow_target(const Controller& controller) {
+  if (duration_ns_ != 0) loop_.stop_by(monotonic_ns() + duration_ns_);
   uint64_t notice_ns = 0;
-  std::vector<int> descriptors = subject_->descriptors();
-  descriptors.insert(descriptors.end(), {signals_.descriptor(), controller.descriptor});
-  for (;;) {
+  const auto should_continue = [&] {
     const uint64_t now_ns = monotonic_ns();
     const bool has_grace = launch_ != nullptr && interruption_ == 0;
-    if (take_interruption()) end_ns = has_grace ? std::min(end_ns, now_ns + grace_ns) : now_ns;
-    subject_->update();
+    if (take_interruption()) loop_.stop_by(has_grace ? now_ns + grace_ns : now_ns);
+    monitor_->update();
     const bool has_command_ended = launch_ != nullptr && launch_->exit_status();
-    if (!subject_->has_processes() || now_ns >= end_ns || (interruption_ != 0 && has_command_ended)) return;
-    if (controller.attend && !controller.attend()) return;
+    if (!monitor_->has_processes() || (interruption_ != 0 && has_command_ended)) return false;
+    if (controller.attend && !controller.attend()) return false;
 
     if (has_command_ended && notice_ns == 0) notice_ns = now_ns + straggler_notice_ns;
     if (notice_ns != 0 && now_ns >= notice_ns) {
-      notice_ns = UINT64_MAX;
-      note(
+      notice_ns = never_ns;
+      loop_.note(
           "the command has ended, but processes that it started are still running; Ctrl-C stops recording "
           "them");
     }
-    progress_.update(recording_);
-    const uint64_t wait_ns = recording_.drain();
-    snapshots_.attend(subject_->take_crash());
-    if (recording_.must_stop()) return;
-    recording_.wait(descriptors, std::min(wait_ns, end_ns - now_ns));
-  }
+    return true;
+  };
+  std::vector<int> descriptors = monitor_->descriptors();
+  descriptors.insert(descriptors.end(), {signals_.descriptor(), controller.descriptor});
+  loop_.run({descriptors, should_continue, [this] { snapshots_.attend(monitor_->take_crash()); }});
 }
 
 bool Recorder::take_interruption() {
@@ -127,33 +124,22 @@ bool Recorder::take_interruption() {
 }
 
 int Recorder::await_end() {
-  recording_.abandon();
+  recording().abandon();
   if (launch_ == nullptr) return 0;
   for (bool has_said_so = false;; has_said_so = true) {
     launch_->update();
     if (launch_->exit_status()) return *launch_->exit_status();
     if (interruption_count_ > 1) {
-      note(fmt::format("the command is still running, as process {}", launch_->pid()));
+      loop_.note(fmt::format("the command is still running, as process {}", launch_->pid()));
       return 128 + interruption_;
     }
     if (!has_said_so)
-      note(interruption_ != 0 ? "waiting for the command to end; interrupt again to leave it running"
-                              : "the command runs on, unrecorded");
+      loop_.note(interruption_ != 0 ? "waiting for the command to end; interrupt again to leave it running"
+                                    : "the command runs on, unrecorded");
     pollfd watched = {signals_.descriptor(), POLLIN, 0};
     ::poll(&watched, 1, -1);
     take_interruption();
   }
-}
-
-void Recorder::note(const std::string& text) {
-  progress_.clear();
-  print_note(text);
-}
-
-void Recorder::warn(const std::string& text) {
-  progress_.clear();
-  print_warning(text);
-  warnings_.push_back(text);
 }
 
 }  // namespace weft::cli

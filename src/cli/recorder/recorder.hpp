@@ -1,7 +1,7 @@
 #pragma once
 
 #include "capture/launch.hpp"
-#include "cli/progress.hpp"
+#include "cli/recorder/recording_loop.hpp"
 #include "cli/recorder/snapshots.hpp"
 
 namespace weft::cli {
@@ -21,36 +21,32 @@ class Recorder {
   /// Returns with the sources started and the program running.
   explicit Recorder(const RecorderSettings& settings);
 
-  /// Records until the subject has ended, the time is up, or the user or the controller says so; then
+  /// Records until the target has ended, the time is up, or the user or the controller says so; then
   /// completes the trace, and converts it if it is to be a trace.dat.
   void record(const Controller& controller);
   /// Lets go of the sources, waits for a command that still runs, and returns the exit status.
   int await_end();
 
-  capture::Recording& recording() { return recording_; }
+  capture::Recording& recording() { return loop_.recording(); }
   /// Where the trace is, or will be once it has been converted.
-  const std::string& path() const { return file_ ? file_->path : recording_.path(); }
+  const std::string& path() const { return file_ ? file_->path : loop_.recording().path(); }
   const std::optional<TraceFile>& file() const { return file_; }
   Snapshots& snapshots() { return snapshots_; }
   /// Null unless weft started the program.
   const capture::Launch* launch() const { return launch_; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  const std::vector<std::string>& warnings() const { return loop_.warnings(); }
 
  private:
-  std::unique_ptr<capture::Subject> open_subject(const RecorderSettings& settings);
-  void follow_subject(const Controller& controller);
+  std::unique_ptr<capture::TargetMonitor> open_target(const RecorderSettings& settings);
+  void follow_target(const Controller& controller);
   bool take_interruption();
-  void note(const std::string& text);
-  void warn(const std::string& text);
 
   capture::RecorderSignals signals_;
-  Progress progress_;
-  std::vector<std::string> warnings_;
   std::optional<TraceFile> file_;
-  capture::Recording recording_;
+  RecordingLoop loop_;
   Snapshots snapshots_;
   capture::Launch* launch_ = nullptr;
-  std::unique_ptr<capture::Subject> subject_;
+  std::unique_ptr<capture::TargetMonitor> monitor_;
   uint64_t duration_ns_;
   int interruption_ = 0;
   int interruption_count_ = 0;

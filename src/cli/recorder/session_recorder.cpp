@@ -12,10 +12,9 @@ void SessionRecorder::run() {
   capture::Reply outcome = {true, {}};
   try {
     recorder_.record({server_->descriptor(), [this] { return attend(); }});
-    outcome.text =
-        describe("ended") +
-        summarize(recorder_.recording(), channels_.back().explains ? "explain" : "report", recorder_.file()) +
-        '\n';
+    outcome.text = describe("ended") +
+                   summarize(recorder_.recording(), explains_ ? "explain" : "report", recorder_.file()) +
+                   '\n';
   } catch (const Error& error) {
     print_error(error);
     outcome = {false, describe("failed") + error.what() + '\n'};
@@ -70,7 +69,7 @@ std::string SessionRecorder::describe(std::string_view state) {
   std::string text = fmt::format("{}: {}, recorder {}, trace {}, {}\n", server_->name(), state, ::getpid(),
                                  recorder_.path(), format_count_of(snapshots, "snapshot"));
   std::string channels;
-  for (const capture::ChannelOptions& channel : channels_) {
+  for (const capture::ChannelSettings& channel : recording.plan().channels) {
     const capture::Totals totals = recording.totals_of(channel);
     const std::string name = channel.name.empty() ? "default" : channel.name;
     const char* const mode = channel.overwrite ? "overwrite" : "stream";

@@ -12,7 +12,7 @@ namespace weft::cli {
 class SessionRecorder {
  public:
   SessionRecorder(std::unique_ptr<capture::SessionServer> server, const RecorderSettings& settings)
-      : server_(std::move(server)), channels_(settings.recording.channels), recorder_(settings) {}
+      : server_(std::move(server)), explains_(settings.recording.explains()), recorder_(settings) {}
 
   const capture::Launch* launch() const { return recorder_.launch(); }
   const std::vector<std::string>& warnings() const { return recorder_.warnings(); }
@@ -24,7 +24,7 @@ class SessionRecorder {
   std::string describe(std::string_view state);
 
   std::unique_ptr<capture::SessionServer> server_;
-  std::vector<capture::ChannelOptions> channels_;
+  bool explains_;
   Recorder recorder_;
   std::optional<capture::SessionServer::Request> stop_request_;
 };

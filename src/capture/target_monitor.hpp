@@ -8,10 +8,11 @@
 
 namespace weft::capture {
 
-/// What is being recorded, as far as the recording's end depends on it. As it stands it is the whole system.
-class Subject {
+/// Watches a recording's target, to tell when it has crashed or ended. This base class is for the whole
+/// system, which does neither.
+class TargetMonitor {
  public:
-  virtual ~Subject() = default;
+  virtual ~TargetMonitor() = default;
 
   virtual Target target() const { return {Target::system}; }
   /// Called once the sources have started.
@@ -30,6 +31,6 @@ class Subject {
 int crash_signal_of(int wait_status);
 
 /// A process that weft did not start. Throws Error.
-std::unique_ptr<Subject> watch_process(pid_t pid);
+std::unique_ptr<TargetMonitor> watch_process(pid_t pid);
 
 }  // namespace weft::capture

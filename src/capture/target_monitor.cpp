@@ -1,4 +1,4 @@
-#include "capture/subject.hpp"
+#include "capture/target_monitor.hpp"
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -24,7 +24,7 @@ struct ProcessInfo {
 };
 static_assert(sizeof(ProcessInfo) == 64);
 
-class RunningProcess final : public Subject {
+class RunningProcess final : public TargetMonitor {
  public:
   explicit RunningProcess(pid_t pid)
       : pid_(pid), process_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))) {
@@ -36,7 +36,7 @@ class RunningProcess final : public Subject {
     status_path_ = proc_folder_of(pid) + "/stat";
   }
 
-  Target target() const override { return {Target::running, pid_}; }
+  Target target() const override { return {Target::running, {pid_}}; }
   std::vector<int> descriptors() const override { return {process_.get()}; }
   bool has_processes() const override { return !has_ended_; }
   int take_crash() override { return std::exchange(crash_, 0); }
@@ -76,6 +76,6 @@ int crash_signal_of(int wait_status) {
   return 0;
 }
 
-std::unique_ptr<Subject> watch_process(pid_t pid) { return std::make_unique<RunningProcess>(pid); }
+std::unique_ptr<TargetMonitor> watch_process(pid_t pid) { return std::make_unique<RunningProcess>(pid); }
 
 }  // namespace weft::capture

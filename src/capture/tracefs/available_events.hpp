@@ -11,10 +11,10 @@ struct KernelEvent {
 };
 
 /// The events that the running kernel offers, each named "system:name". Failures throw Error.
-class Catalogue {
+class AvailableEvents {
  public:
-  /// `tracefs` must outlive the catalogue.
-  explicit Catalogue(const Tracefs& tracefs);
+  /// `tracefs` must outlive this object.
+  explicit AvailableEvents(const Tracefs& tracefs);
 
   /// Sorted.
   const std::vector<std::string>& names() const { return names_; }

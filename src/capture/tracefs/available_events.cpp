@@ -1,4 +1,4 @@
-#include "capture/tracefs/catalogue.hpp"
+#include "capture/tracefs/available_events.hpp"
 
 #include <fmt/core.h>
 
@@ -15,7 +15,7 @@ constexpr std::array<std::string_view, 2> user_event_systems = {"user_events", "
 
 }  // namespace
 
-Catalogue::Catalogue(const Tracefs& tracefs)
+AvailableEvents::AvailableEvents(const Tracefs& tracefs)
     : tracefs_(tracefs), has_user_events_(tracefs.top.has("user_events_data")) {
   const std::optional<std::string> text = tracefs.top.read("available_events");
   if (!text) throw errno_error(errno, "cannot read tracefs's list of events");
@@ -23,7 +23,7 @@ Catalogue::Catalogue(const Tracefs& tracefs)
   std::ranges::sort(names_);
 }
 
-std::vector<std::string> Catalogue::match(const std::string& pattern) const {
+std::vector<std::string> AvailableEvents::match(const std::string& pattern) const {
   std::vector<std::string> matches;
   for (const std::string& name : names_) {
     if (pattern == "all" || event_matches(pattern, name)) matches.push_back(name);
@@ -47,7 +47,7 @@ std::vector<std::string> Catalogue::match(const std::string& pattern) const {
   throw Error(ENOENT, problem, cause, "'weft list' shows the kernel's events");
 }
 
-std::optional<KernelEvent> Catalogue::load(const std::string& name) const {
+std::optional<KernelEvent> AvailableEvents::load(const std::string& name) const {
   std::optional<std::string> text = tracefs_.top.read(event_folder(name) + "/format");
   if (!text) return std::nullopt;
   auto format = ftrace::parse_event_format(name.substr(0, name.find(':')), *text, {});
@@ -57,7 +57,7 @@ std::optional<KernelEvent> Catalogue::load(const std::string& name) const {
   return KernelEvent{std::move(*format), std::move(*text)};
 }
 
-std::vector<std::string> Catalogue::current_user_events() const {
+std::vector<std::string> AvailableEvents::current_user_events() const {
   std::vector<std::string> names;
   for (const std::string_view system : user_event_systems) {
     for (const std::string& name : tracefs_.top.subfolders(fmt::format("events/{}", system))) {

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/descriptor.hpp"
+
+namespace weft::capture {
+
+/// A control group, of either version.
+struct Cgroup {
+  Descriptor folder;  ///< Open for reading, as perf_event_open and BPF's maps take it.
+  std::string path;   ///< Of the folder.
+  int version = 2;
+  /// Of a v1 hierarchy, as /proc/PID/cgroup lists them: "cpu,cpuacct" or "name=systemd". Empty for v2.
+  std::string controllers;
+  uint32_t hierarchy_id = 0;  ///< The first column of /proc/PID/cgroup; 0 for v2.
+  uint64_t id = 0;            ///< The folder's inode number, which is the kernel's id for the cgroup.
+
+  /// Whether a v1 hierarchy has this controller.
+  bool has_controller(std::string_view name) const;
+  /// The processes or threads that are in it or below it now, sorted. Those that our pid namespace cannot see
+  /// are left out, and a cgroup that has been removed has none.
+  std::vector<uint32_t> list_processes() const;
+  std::vector<uint32_t> list_threads() const;
+  /// The folders of this cgroup and of all below it, parents first.
+  std::vector<std::string> list_folders() const;
+  bool exists() const;
+};
+
+/// `path` is a cgroup's folder, or is relative to the top of a hierarchy, with or without a leading slash.
+/// Where several hierarchies have it, the first in which it has a process is taken: v2, then systemd's, then
+/// the others. Throws Error.
+Cgroup open_cgroup(const std::string& path);
+
+}  // namespace weft::capture
