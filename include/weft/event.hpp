@@ -46,7 +46,7 @@ WEFT_API Value read_stored(const Record& record, const Field& field);
   return stored;
 }
 
-/// One field's name, looked up in every event type. The reader owns it.
+/// One field's name, and that field in every event type. The reader owns it.
 struct Binding {
   std::string name;
   std::vector<const Field*> by_type;  ///< By EventType::index; a field that is nowhere for other types.
@@ -152,6 +152,12 @@ struct Loss {
   std::optional<int32_t> cpu;
   std::optional<int64_t> pid;
   std::optional<int64_t> tid;
+  /// The part of weft's recorder that lost them, such as "kernel", "perf" or "user"; in a named channel,
+  /// "CHANNEL-kernel" and so on. Empty for other tracers and converted traces. It lives as long as the
+  /// reader.
+  std::string_view source;
+  /// False if they are known to include none of the scheduler's events.
+  bool may_hold_switches = true;
 };
 
 /// Something that is wrong with a trace, and that reading goes on after.

@@ -21,6 +21,9 @@
 #include <weft/event.hpp>
 
 namespace weft {
+namespace detail {
+struct ReaderAccess;
+}
 
 /// What a callback may return. One that returns nothing always proceeds.
 enum class Flow : uint8_t { proceed, stop };
@@ -151,6 +154,7 @@ class WEFT_API Reader {
   std::default_sentinel_t end() const { return {}; }
 
  private:
+  friend detail::ReaderAccess;
   struct State;
   explicit Reader(std::unique_ptr<State> state);
 

@@ -40,6 +40,7 @@ struct Place {
 };
 
 class MessagePrinter;
+struct Meaning;
 
 }  // namespace detail
 
@@ -47,6 +48,16 @@ struct Field {
   std::string name;
   TypePointer type;
   detail::Place place;
+
+  /// What a context is for, if it is the tracer's own bookkeeping. `weft report` hides most of those.
+  enum class Use : uint8_t {
+    data,
+    kernel_common,  ///< One that every ftrace event has, such as `common_flags`.
+    stack_flags,    ///< Says whether a stack was cut short or guessed.
+    stack_length,
+    span_token,  ///< Pairs the two events of a scope.
+  };
+  Use use = Use::data;
 };
 
 /// What an event stands for. Only weft's own traces say more than `instant`.
@@ -79,6 +90,8 @@ struct WEFT_API EventType {
   } roles;
   /// Set for an event that has a wording of its own.
   std::shared_ptr<const detail::MessagePrinter> printer;
+  /// What the event says to weft's own analyses.
+  std::shared_ptr<detail::Meaning> meaning;
 };
 
 /// What a trace's times count.
@@ -104,7 +117,7 @@ struct TraceInfo {
 
   /// Events that the recorder let go by design, as a flight recorder does. They are not losses.
   struct Overwritten {
-    std::string source;  ///< Names the streams that they were in.
+    std::string source;  ///< As Loss::source.
     uint64_t events = 0;
     int64_t until_ns = 0;  ///< Those streams are whole only after this time, which is without `offset_ns`.
   };

@@ -24,13 +24,13 @@ struct Frame {
   uint64_t address = 0;
   std::string_view symbol;  ///< Demangled.
   uint64_t offset = 0;      ///< From the start of the function.
-  std::string_view
-      module;  ///< A file's name, "[vdso]", "[jit]", "[kernel]", or a kernel module's in brackets.
+  /// A file's name, "[vdso]", "[jit]", "[kernel]", or a kernel module's name in brackets.
+  std::string_view module;
   std::string_view module_path;
-  uint64_t module_address =
-      0;  ///< The address as the file has it, for objdump and addr2line; 0 if not known.
+  /// The address as the file has it, for objdump and addr2line; 0 if not known.
+  uint64_t module_address = 0;
 
-  // Only with SymbolOptions::wants_lines.
+  // Only with SymbolOptions::wants_lines, or where the trace itself names the frame.
   std::string_view file;
   uint32_t line = 0;
   bool is_inlined = false;  ///< Whether this function was inlined into the next frame's, at the same address.

@@ -5,7 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/names.hpp"
-#include "reader/heartbeat.hpp"
+#include "reader/batch_hook.hpp"
 
 namespace weft::python {
 namespace {
@@ -124,7 +124,7 @@ auto Cursor::use(const Work& work) {
     }
   } busy{*this};
   is_busy_ = true;
-  const reader::Heartbeat heartbeat(attend_);
+  const reader::BatchHook batch_hook(attend_);
   auto result = work(*open_);
   busy.has_succeeded = true;
   return result;

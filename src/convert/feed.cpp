@@ -6,7 +6,6 @@
 #include "analysis/spans/span_tracker.hpp"
 #include "convert/calls.hpp"
 #include "convert/sources.hpp"
-#include "formats/tracedat/notes.hpp"
 
 namespace weft::convert {
 namespace {
@@ -26,9 +25,7 @@ struct Identity {
   uint64_t position;
 };
 
-bool is_beginning(const EventType& type) {
-  return type.purpose == Purpose::span_begin || type.purpose == Purpose::keyed_begin;
-}
+bool is_beginning(const EventType& type) { return model::role_of(type) == model::Role::span_begin; }
 
 }  // namespace
 
@@ -36,9 +33,7 @@ Feed::Feed(const Job& job, Reopen reopen) : job_(job), reopen_(std::move(reopen)
   const analysis::SpanTracker tracker(job.reader);
   std::set<std::string> names;
   for (const EventType* type : job.reader.event_types()) {
-    // weft made these from the stacks of other events, which still have them.
-    is_skipped_.push_back(is_stack_record(*type) && type->find(tracedat::made_stack_field) != nullptr ? 1
-                                                                                                      : 0);
+    is_skipped_.push_back(model::meaning_of(*type).is_redundant ? 1 : 0);
     is_span_.push_back(tracker.begins(*type) || tracker.ends(*type) || tracker.resumes(*type) ? 1 : 0);
     if (is_span_.back() != 0) names.insert(type->name);
   }

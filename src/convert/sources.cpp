@@ -4,48 +4,19 @@
 #include <cstring>
 
 #include "analysis/schedule/coverage.hpp"
-#include "analysis/schedule/scheduler_events.hpp"
 #include "base/files.hpp"
-#include "base/names.hpp"
-#include "base/text.hpp"
-#include "formats/tracedat/tracedat.hpp"
+#include "formats/known_events/known_events.hpp"
 #include "model/encoding.hpp"
 #include "model/stopped.hpp"
 #include "reader/merger.hpp"
-#include "reader/open.hpp"
+#include "reader/traces.hpp"
 
 namespace weft::convert {
 namespace {
 
-std::map<std::string, std::string> stack_files_of(const TraceInfo& trace) {
-  if (environment_entry(trace.environment, "weft_layout").empty()) return {};
-  if (trace.format.starts_with("trace.dat")) return tracedat::read_side_files(trace.path);
-  std::map<std::string, std::string> files;
-  const std::string folder = trace.path + "/weft/";
-  for (const std::string& name : list_folder(folder + "mappings")) {
-    const std::string lines = reader::read_side_file((folder + "mappings/").append(name));
-    files["mappings/all"].append(lines, 0, lines.rfind('\n') + 1);
-  }
-  for (const std::string& name : list_folder(folder)) files.emplace(name, "");
-  for (auto& [name, text] : files) {
-    if (name == "stack_symbols" || name.starts_with("perf-")) text = reader::read_side_file(folder + name);
-  }
-  // The stacks that come from tracefs have their symbols with those of its messages.
-  if (files.contains("stack_symbols") && files.contains("kallsyms"))
-    files["stack_symbols"] += reader::read_side_file(folder + "kallsyms");
-  return files;
-}
-
-/// Each line of a log of mappings starts with its time.
-std::string shifted_mappings(std::string_view lines, int64_t offset_ns) {
-  std::string shifted;
-  while (!lines.empty()) {
-    std::string_view line = take_until(lines, '\n');
-    const auto time_ns = static_cast<int64_t>(leading_number(take_until(line, ' ')).value_or(0));
-    shifted.append(std::to_string(std::max<int64_t>(reader::shift_time(time_ns, offset_ns), 0)));
-    shifted.append(" ").append(line).append("\n");
-  }
-  return shifted;
+bool has_kernel_stacks(const model::Trace& trace) {
+  return std::ranges::any_of(trace.event_types,
+                             [](const EventType& type) { return type.roles.kernel_stack.type != nullptr; });
 }
 
 void append_lines(std::string& text, std::string_view lines) {
@@ -83,29 +54,45 @@ Environment merged_environment(const Reader& reader) {
 
 Environment result_environment(const Job& job) {
   Environment environment = merged_environment(job.reader);
-  std::optional<analysis::Coverage> coverage = analysis::common_coverage(job.reader);
+  std::optional<model::SwitchCoverage> coverage = analysis::common_coverage(job.reader);
   if (!coverage) return environment;
   coverage->narrow(job.range.begin_ns, job.range.end_ns);
-  const std::vector<analysis::SchedulerEvent> events = analysis::find_scheduler_events(job.reader);
   for (const EventType* type : job.reader.event_types()) {
-    if ((events[type->index].is_switch() || events[type->index].is_wake()) && job.thins(*type))
-      coverage->begin_ns = INT64_MAX;
+    const model::Meaning& meaning = model::meaning_of(*type);
+    if ((meaning.is_switch() || meaning.is_wake()) && job.thins(*type)) coverage->begin_ns = INT64_MAX;
   }
-  coverage->add_to(environment);
+  known_events::state_coverage(*coverage, environment);
   return environment;
 }
 
-std::map<std::string, std::string> merged_stack_files(const Reader& reader) {
-  std::map<std::string, std::string> merged;
-  for (const TraceInfo& trace : reader.traces()) {
-    for (const auto& [name, text] : stack_files_of(trace)) {
-      // A name from a trace.dat becomes a path.
-      const bool is_jit_map = glob_matches("perf-*.map", name) && name.find('/') == std::string::npos;
-      if (name == "mappings/all") merged[name] += shifted_mappings(text, trace.offset_ns);
-      if (name == "stack_symbols" || is_jit_map) append_lines(merged[name], text);
+side_files::Files merged_stack_files(const Reader& reader) {
+  side_files::Files files;
+  for (size_t index = 0; index < reader.traces().size(); ++index) {
+    const model::Trace& trace = reader::trace_of(reader, index);
+    const std::unique_ptr<model::CodeSource> code = trace.open_code();
+    if (!code) continue;
+    for (model::Mapping& mapping : code->read_mappings()) {
+      mapping.since_ns = std::max<int64_t>(
+          reader::shift_time(static_cast<int64_t>(mapping.since_ns), reader.traces()[index].offset_ns), 0);
+      side_files::add_mapping(files, mapping);
     }
+    for (const uint64_t pid : code->jit_processes()) side_files::add_jit_map(files, pid, code->jit_map(pid));
+    if (!has_kernel_stacks(trace)) continue;
+    for (const std::string& table : code->read_kernel_symbols()) side_files::add_kernel_symbols(files, table);
   }
-  return merged;
+  return files;
+}
+
+std::map<std::string, std::string> stored_binaries(const Reader& reader) {
+  std::map<std::string, std::string> paths;
+  for (size_t index = 0; index < reader.traces().size(); ++index) {
+    const std::unique_ptr<model::CodeSource> code = reader::trace_of(reader, index).open_code();
+    const std::string folder = code ? code->binaries_folder() : "";
+    if (folder.empty()) continue;
+    for (const std::string& identity : list_folder(folder))
+      paths.emplace(identity, (folder + '/').append(identity));
+  }
+  return paths;
 }
 
 std::string KernelTexts::kallsyms(Omissions& omissions) const {
@@ -142,12 +129,8 @@ const Field* stack_field(const EventType& type, const StackKind& kind) {
 
 bool is_stack(const EventType& type, const Field& context) {
   return std::ranges::any_of(stack_kinds, [&](const StackKind& kind) {
-    return context.name == kind.context && stack_field(type, kind) != nullptr;
+    return context.name == (type.roles.*kind.role).name && stack_field(type, kind) != nullptr;
   });
-}
-
-bool is_stack_record(const EventType& type) {
-  return std::ranges::any_of(stack_kinds, [&](const StackKind& kind) { return type.name == kind.record; });
 }
 
 void omit_overwritten(const Job& job) {

@@ -6,7 +6,9 @@
 
 #include "convert/writer.hpp"
 #include "formats/ftrace/printer.hpp"
+#include "formats/side_files/side_files.hpp"
 #include "model/environment.hpp"
+#include "model/meaning.hpp"
 
 namespace weft::convert {
 
@@ -33,8 +35,10 @@ Environment merged_environment(const Reader& reader);
 /// That, and what the result will lack of the scheduler's events.
 Environment result_environment(const Job& job);
 
-/// By their names in `weft/`: mappings, and the names of kernel functions and of generated code.
-std::map<std::string, std::string> merged_stack_files(const Reader& reader);
+/// The traces' mappings, and the names of kernel functions and of generated code.
+side_files::Files merged_stack_files(const Reader& reader);
+/// The paths of the traces' copies of programs and libraries, by their identities.
+std::map<std::string, std::string> stored_binaries(const Reader& reader);
 
 /// The kernel's symbols and strings, of the traces whose kernel events were written.
 class KernelTexts {
@@ -55,19 +59,19 @@ void merge_symbols(std::string& table, const std::string& more);
 
 /// One of an event's two stacks.
 struct StackKind {
-  const char* context;
-  const char* record;  ///< The event that ftrace keeps it in.
+  const char* context;  ///< Its name in the output.
   Field EventType::Roles::* role;
 };
-constexpr StackKind stack_kinds[] = {
-    {"callstack_kernel", "ftrace:kernel_stack", &EventType::Roles::kernel_stack},
-    {"callstack_user", "ftrace:user_stack", &EventType::Roles::user_stack}};
+constexpr StackKind stack_kinds[] = {{"callstack_kernel", &EventType::Roles::kernel_stack},
+                                     {"callstack_user", &EventType::Roles::user_stack}};
 
 /// Null unless the type has that stack, as an array of addresses.
 const Field* stack_field(const EventType& type, const StackKind& kind);
 /// Whether a context is one that stack_field() finds.
 bool is_stack(const EventType& type, const Field& context);
-bool is_stack_record(const EventType& type);
+inline bool is_stack_record(const EventType& type) {
+  return model::role_of(type) == model::Role::stack_record;
+}
 
 /// Counts the events that a flight recorder let go, for a format that has no word for them.
 void omit_overwritten(const Job& job);

@@ -20,7 +20,7 @@ struct Batch {
   Arena arena;
   std::vector<Warning> warnings;
 
-  /// Loss::trace is filled in by the reader. The loss is ordered at `time_ns`.
+  /// The reader fills in what the loss's trace and stream say about it. The loss is ordered at `time_ns`.
   void add_loss(int64_t time_ns, uint64_t position, const Loss& loss) {
     const Loss* const stored = new (arena.allocate<Loss>(1)) Loss(loss);
     records.push_back({.time_ns = time_ns,

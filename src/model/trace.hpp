@@ -1,7 +1,7 @@
 #pragma once
 
 // What a trace format implements. The reader merges the streams, and does all filtering that needs more than
-// an event's type.
+// an event's type. A format also says what its events mean: see meaning.hpp.
 
 #include <deque>
 #include <memory>
@@ -13,6 +13,8 @@
 #include <weft/event.hpp>
 
 #include "model/batch.hpp"
+#include "model/code_source.hpp"
+#include "model/coverage.hpp"
 
 namespace weft::detail {
 
@@ -68,18 +70,25 @@ class Stream {
   std::string path;      ///< The file, for warnings.
   std::string instance;  ///< See Event::instance.
   int32_t cpu = -1;      ///< If every record is known to be of this CPU, the reader can skip the stream.
-  /// So it can if it wants none of these. Empty if the stream may hold any type, or losses.
+  /// The reader also skips it if none of these types is wanted. Empty if it may hold any type, or losses.
   std::vector<const EventType*> types;
+
+  std::string source;             ///< Becomes Loss::source.
+  bool may_lose_switches = true;  ///< Becomes Loss::may_hold_switches.
+  bool holds_only_losses = false;
 };
 
 class Trace {
  public:
   virtual ~Trace() = default;
 
-  // For events whose type has no such role.
+  // For events that have no field with their thread's name or process.
   virtual std::string_view thread_name(int64_t /*tid*/, int64_t /*time_ns*/) const { return {}; }
   virtual std::optional<int64_t> process_of(int64_t /*tid*/, int64_t /*time_ns*/) const { return {}; }
+
   virtual std::string_view kernel_symbol(uint64_t /*address*/) const { return {}; }
+  /// Null if the trace knows nothing about the code in its stacks. The trace must outlive the result.
+  virtual std::unique_ptr<CodeSource> open_code() const { return nullptr; }
 
   /// For a trace that is being written: adds the event types, streams and warnings that are new, and returns
   /// the time before which it is whole. Empty once nothing more will come.
@@ -92,8 +101,11 @@ class Trace {
   std::vector<std::unique_ptr<Stream>> streams;
   /// What was found wrong while opening.
   std::vector<Warning> warnings;
-  /// The `weft` folder of one of weft's own traces; otherwise empty.
-  std::string side_folder;
+  SwitchCoverage coverage;
+  /// Whether each thread has one name and one process, from the trace's start to its end.
+  bool has_fixed_threads = false;
+  /// Whether Record::data is a record of ftrace's ring buffer, and each loss a mark in one of its pages.
+  bool has_ftrace_pages = false;
 };
 
 }  // namespace weft::model

@@ -1,4 +1,8 @@
-weft_layer(USES base model symbols unwind formats/ctf formats/ftrace formats/tracedat replay)
+# The reader may use every folder of formats/ but the writers.
+file(GLOB formats CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/src/formats/*/CMakeLists.txt)
+list(TRANSFORM formats REPLACE "/CMakeLists.txt$" "")
+list(FILTER formats EXCLUDE REGEX "_writer$")
+weft_layer(USES base model symbols unwind replay ${formats})
 
 # libweft: the same code for other programs. Nothing in it refers to its interface, so that is linked whole.
 add_library(weft_shared SHARED $<TARGET_OBJECTS:weft_reader>)

@@ -102,6 +102,8 @@ bool Reader::State::passes(const Route& route, const Event& event) const {
 Flow Reader::State::deliver_loss(const model::Record& record) {
   Loss loss = model::loss_of(record);
   loss.trace = merger.trace();
+  loss.source = merger.stream()->source;
+  loss.may_hold_switches = merger.stream()->may_lose_switches;
   loss.begin_ns = reader::shift_time(loss.begin_ns, infos[loss.trace].offset_ns);
   loss.end_ns = reader::shift_time(loss.end_ns, infos[loss.trace].offset_ns);
   // A loss is left out only where it is known to have held nothing that is selected.

@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "formats/ctf/open.hpp"
 #include "reader/open.hpp"
 #include "reader/state.hpp"
 
@@ -33,15 +32,13 @@ bool Reader::State::refresh() {
     for (NamedField& field : named_fields) bind(field);
     for (Condition& condition : conditions)
       condition.filter = compile(condition.events, condition.expression);
-    reader::attach_printers(trace);
   }
   return has_advanced;
 }
 
 Reader Reader::open_live(const std::string& path) {
   std::vector<std::unique_ptr<model::Trace>> traces;
-  traces.push_back(ctf::open_live(path));
-  reader::attach_printers(*traces[0]);
+  traces.push_back(reader::open_growing(path));
   auto state = std::make_unique<State>(std::move(traces), true);
   state->refresh();
   return Reader(std::move(state));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "reader/heartbeat.hpp"
+#include "reader/batch_hook.hpp"
 
 namespace weft::reader {
 
@@ -63,7 +63,7 @@ bool Merger::refill(size_t index) {
   Lane& lane = lanes_[index];
   std::vector<Record>& records = lane.batch.records;
   while (lane.has_more) {
-    Heartbeat::beat();
+    BatchHook::call();
     lane.batch.clear();
     lane.has_more = lane.input.stream->read(lane.batch);
     for (const Warning& warning : lane.batch.warnings) warn_(warning, lane.input.trace);

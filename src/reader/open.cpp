@@ -7,17 +7,20 @@
 
 #include <array>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
-#include "base/files.hpp"
-#include "base/plain_text.hpp"
 #include "formats/ctf/open.hpp"
-#include "formats/ftrace/printer.hpp"
 #include "formats/tracedat/tracedat.hpp"
 
 namespace weft::reader {
 namespace {
 
-/// What to do with a file that is no trace.dat.
+/// The formats whose traces are single files, in the order that they are tried. Folders are CTF's.
+constexpr model::FileFormat file_formats[] = {
+    tracedat::file_format,
+};
+
+/// What to do with a file that is in none of them.
 std::string remedy_for(const std::string& path) {
   std::array<char, 8> start{};
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -31,33 +34,17 @@ std::string remedy_for(const std::string& path) {
   return "name a trace.dat file, or the folder of a CTF trace";
 }
 
-/// The name counts too, as trace-cmd and weft keep the previous recording beside a new one, as NAME.dat.old.
+/// For a file that lies below the folder that the user named. Null if it is no trace.
 std::unique_ptr<model::Trace> open_found_file(const std::string& path) {
-  const bool is_named_so = path.ends_with(".dat") || path.ends_with(".DAT");
-  return is_named_so && tracedat::has_signature(path) ? tracedat::open(path) : nullptr;
-}
-
-std::vector<std::unique_ptr<model::Trace>> open_folder(const std::string& path) {
-  std::vector<std::unique_ptr<model::Trace>> traces = ctf::open(path, open_found_file);
-  for (const auto& trace : traces) attach_printers(*trace);
-  return traces;
+  for (const model::FileFormat& format : file_formats) {
+    if (format.is_found_by_name(path) && format.has_signature(path)) return format.open(path);
+  }
+  return nullptr;
 }
 
 }  // namespace
 
-std::string read_side_file(const std::string& path) {
-  constexpr off_t max_bytes = off_t{64} << 20;
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  return status.st_size == 0 || status.st_size > max_bytes ? "" : plain_text(read_file(path).value_or(""));
-}
-
-void attach_printers(model::Trace& trace) {
-  if (trace.side_folder.empty()) return;
-  ftrace::attach_printers(trace, [folder = trace.side_folder + '/'](const std::string& name) {
-    return read_side_file(folder + name);
-  });
-}
+std::unique_ptr<model::Trace> open_growing(const std::string& path) { return ctf::open_live(path); }
 
 std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path) {
   struct stat status{};
@@ -68,14 +55,12 @@ std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path) {
                           ? "ask its owner for access, or use sudo"
                           : "name a trace.dat file or a CTF folder, or make a trace with 'weft record'");
   }
-  if (S_ISDIR(status.st_mode)) return open_folder(path);
-
-  const size_t slash = path.rfind('/');
-  const std::string folder = slash == std::string::npos ? "." : path.substr(0, slash + 1);
-  if (path.substr(slash + 1) == "metadata") return open_folder(folder);
-  if (tracedat::has_signature(path)) {
+  if (S_ISDIR(status.st_mode)) return ctf::open(path, open_found_file);
+  if (const auto folder = ctf::folder_of_metadata(path)) return ctf::open(*folder, open_found_file);
+  for (const model::FileFormat& format : file_formats) {
+    if (!format.has_signature(path)) continue;
     std::vector<std::unique_ptr<model::Trace>> traces;
-    traces.push_back(tracedat::open(path));
+    traces.push_back(format.open(path));
     return traces;
   }
   throw Error(EINVAL, fmt::format("'{}' is not a trace", path), {}, remedy_for(path));

@@ -8,10 +8,12 @@
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "model/environment.hpp"
+#include "model/meaning.hpp"
 #include "model/stopped.hpp"
 #include "reader/clocks.hpp"
 #include "reader/open.hpp"
 #include "reader/state.hpp"
+#include "reader/traces.hpp"
 
 namespace weft {
 namespace {
@@ -50,6 +52,7 @@ void Reader::State::adopt(size_t trace) {
     EventType& type = source.event_types[index];
     type.index = static_cast<uint32_t>(types.size());
     type.trace = static_cast<uint32_t>(trace);
+    model::declare_meaning(type);  // Its role is none, unless the format has said otherwise.
     types.push_back(&type);
     types_by_name.emplace(type.name, &type);
   }
@@ -123,7 +126,15 @@ Reader Reader::open(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     for (std::unique_ptr<model::Trace>& trace : reader::open_path(path)) traces.push_back(std::move(trace));
   }
-  return Reader(std::make_unique<State>(std::move(traces), false));
+  return reader::read_traces(std::move(traces));
+}
+
+Reader detail::ReaderAccess::make(std::vector<std::unique_ptr<model::Trace>> traces) {
+  return Reader(std::make_unique<Reader::State>(std::move(traces), false));
+}
+
+const model::Trace& detail::ReaderAccess::trace(const Reader& reader, size_t index) {
+  return *reader.state_->traces.at(index);
 }
 
 std::span<const TraceInfo> Reader::traces() const { return state_->infos; }

@@ -42,17 +42,6 @@ void copy_fields(const Event& event, std::vector<SpanField>& fields) {
   }
 }
 
-int64_t kernel_events_whole_since_ns(const Reader& reader) {
-  int64_t time_ns = INT64_MIN;
-  for (const TraceInfo& trace : reader.traces()) {
-    for (const TraceInfo::Overwritten& overwritten : trace.overwritten) {
-      if (overwritten.source.ends_with("kernel") || overwritten.source.ends_with("perf"))
-        time_ns = std::max(time_ns, overwritten.until_ns + trace.offset_ns);
-    }
-  }
-  return time_ns;
-}
-
 class Explainer {
  public:
   Explainer(Reader& reader, StackTable& stacks, Explanation& result)
@@ -231,7 +220,7 @@ class Explainer {
 Explanation explain(Reader& reader, StackTable& stacks, const ExplainOptions& options) {
   Explanation result = find_slowest_spans(reader, stacks, options);
   Explainer(reader, stacks, result).run();
-  const int64_t whole_since_ns = kernel_events_whole_since_ns(reader);
+  const int64_t whole_since_ns = kernel_events_overwritten_until_ns(reader);
   result.reaches_overwritten = std::ranges::any_of(
       result.spans, [&](const ExplainedSpan& explained) { return explained.span.begin_ns < whole_since_ns; });
   if (const auto coverage = common_coverage(reader); coverage && !result.reaches_overwritten) {

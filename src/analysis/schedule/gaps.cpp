@@ -12,15 +12,13 @@ constexpr size_t most_gaps = 4096;
 }  // namespace
 
 Gaps::Gaps(const Reader& reader) {
-  for (size_t trace = 0; trace < reader.traces().size(); ++trace)
-    may_lose_switches_.push_back(coverage_of(reader, trace).may_lose_switches);
-  const Coverage common = common_coverage(reader).value_or(Coverage());
+  const model::SwitchCoverage common = common_coverage(reader).value_or(model::SwitchCoverage());
   if (common.begin_ns != INT64_MIN) add(INT64_MIN, common.begin_ns, -1);
   horizon_ns_ = common.end_ns;
 }
 
 void Gaps::add(const Loss& loss) {
-  if (may_lose_switches_[loss.trace] && !loss.pid && !loss.tid)
+  if (loss.may_hold_switches && !loss.pid && !loss.tid)
     add(loss.begin_ns, loss.end_ns, loss.cpu.value_or(-1));
 }
 

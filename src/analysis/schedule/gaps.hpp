@@ -43,7 +43,6 @@ class Gaps {
   std::deque<Gap> gaps_;  ///< In order, and apart.
   int64_t latest_ns_ = INT64_MIN;
   int64_t horizon_ns_ = INT64_MAX;
-  std::vector<bool> may_lose_switches_;  ///< By trace.
 };
 
 }  // namespace weft::analysis

@@ -13,7 +13,7 @@
 #include "cli/progress.hpp"
 #include "convert/feed.hpp"
 #include "present/text/values.hpp"
-#include "reader/heartbeat.hpp"
+#include "reader/batch_hook.hpp"
 
 namespace weft::cli {
 namespace {
@@ -115,8 +115,8 @@ Converted run(const Conversion& conversion, convert::Job job) {
   Meter meter(conversion, reopen);
   job.attend = [&] { meter.attend(); };
   // The meter counts only what is selected, of which there may be nothing for a long time.
-  std::optional<reader::Heartbeat> heartbeat;
-  if (conversion.check) heartbeat.emplace(conversion.check);
+  std::optional<reader::BatchHook> batch_hook;
+  if (conversion.check) batch_hook.emplace(conversion.check);
   convert::Feed feed(job, reopen);
   const std::unique_ptr<convert::Writer> writer = conversion.format->make_writer(job);
   if (const convert::Preview preview = writer->preview(); !preview.events.empty()) {

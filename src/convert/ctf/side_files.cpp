@@ -32,7 +32,7 @@ std::string write_kernel_files(const Job& job, const std::vector<const EventType
                          format.full_name().find_first_of("/.") == std::string::npos &&
                          format.full_name().size() < 200;
     if (!is_safe || formats.try_emplace(format.system + '/' + format.name, text).first->second != text ||
-        (format.name == "bprint" && wording.tables->machine().is_swapped)) {
+        !wording.survives_conversion()) {
       ++job.omissions.count("event type", "the fields are kept, but not the kernel's wording of them");
     }
   }
@@ -63,7 +63,7 @@ void copy_instructions(const Job& job, ctf_writer::TraceWriter& trace) {
   for (const TraceInfo& info : job.reader.traces()) {
     if (!replay::Log::exists_in(info.path)) continue;
     if (info.offset_ns == 0 && std::exchange(can_copy, false)) {
-      copy_file(job, info.path + "/weft/instructions", "weft/instructions", trace);
+      copy_file(job, fmt::format("{}/{}", info.path, replay::log_name), replay::log_name, trace);
     } else {
       job.omissions.count("instruction",
                           "left out, as CTF keeps those of one whole trace only, with no offset") +=
@@ -77,19 +77,16 @@ void copy_instructions(const Job& job, ctf_writer::TraceWriter& trace) {
 void write_side_files(const Job& job, const std::vector<const EventType*>& types, bool has_kernel_stacks,
                       ctf_writer::TraceWriter& trace) {
   const std::string symbols = write_kernel_files(job, types, trace);
-  std::map<std::string, std::string> stack_files = merged_stack_files(job.reader);
-  if (has_kernel_stacks) merge_symbols(stack_files["stack_symbols"], symbols);
+  side_files::Files stack_files = merged_stack_files(job.reader);
+  if (has_kernel_stacks) merge_symbols(stack_files[side_files::kernel_symbols_file], symbols);
   for (const auto& [name, text] : stack_files) trace.write_side_file(name, text);
   std::string overwritten;
-  std::set<std::string> binaries;
   for (const TraceInfo& info : job.reader.traces()) {
     for (const auto& [source, events, until_ns] : info.overwritten)
       overwritten += fmt::format("{} {} {}\n", source, events, reader::shift_time(until_ns, info.offset_ns));
-    const std::string folder = info.path + "/weft/binaries/";
-    for (const std::string& name : list_folder(folder)) {
-      if (binaries.insert(name).second) copy_file(job, folder + name, "weft/binaries/" + name, trace);
-    }
   }
+  for (const auto& [identity, path] : stored_binaries(job.reader))
+    copy_file(job, path, fmt::format("weft/{}/{}", side_files::binaries_folder, identity), trace);
   if (!overwritten.empty()) trace.write_side_file("overwritten", overwritten);
   copy_instructions(job, trace);
 }

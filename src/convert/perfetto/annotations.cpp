@@ -46,15 +46,13 @@ Annotations::Annotations(Sequence& sequence, const EventType& type) {
   for (const Field& field : type.fields) steps_.push_back({&field, intern(field.name), false});
   for (const Field& field : type.context) {
     // A slice is what the token was for.
-    if (is_stack(type, field) || field.name == "span_token") continue;
-    const bool is_flags = field.name.starts_with("common_") || field.name.starts_with("callstack_");
-    steps_.push_back(
-        {&field, intern(type.find(field.name) == &field ? field.name : "context_" + field.name), is_flags});
+    if (is_stack(type, field) || field.use == Field::Use::span_token) continue;
+    steps_.push_back({&field, intern(type.find(field.name) == &field ? field.name : "context_" + field.name),
+                      holds_flags(field)});
   }
   cpu_name_ = intern("common_cpu");
   instance_name_ = intern("common_instance");
-  // ftrace's own events have addresses and packed arguments for fields.
-  if (type.printer && type.name.starts_with("ftrace:")) message_name_ = intern("message");
+  if (model::meaning_of(type).needs_message) message_name_ = intern("message");
 }
 
 void Annotations::add(const Event& event, Message& to) const {

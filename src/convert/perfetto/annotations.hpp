@@ -30,4 +30,9 @@ class Annotations {
   event.add_numbers(TrackEvent::debug_annotations, {{DebugAnnotation::name_iid, name}, {field, number}});
 }
 
+/// Whether a context is a set of flags, which is left out when it is 0.
+inline bool holds_flags(const Field& context) {
+  return context.use == Field::Use::kernel_common || context.use == Field::Use::stack_flags;
+}
+
 }  // namespace weft::convert::perfetto

@@ -4,15 +4,12 @@
 #include <cstring>
 
 #include "convert/sources.hpp"
-#include "model/encoding.hpp"
 
 namespace weft::convert::perfetto {
 namespace {
 
 constexpr int32_t max_cpus = 1024;
 constexpr size_t bundle_bytes = size_t{16} << 10;
-/// LTTng subtracts the real-time priorities.
-constexpr int64_t lttng_priority_base = 100;
 
 /// The field of FtraceEvent that holds each.
 enum Number : uint32_t {
@@ -24,28 +21,45 @@ enum Number : uint32_t {
   sched_wakeup_new = 114,
 };
 
-struct Known {
-  std::string_view name;
-  std::string_view lttng_name;
-  Number number;
-  /// In the order of their numbers, from 1. The kernel's `success` is always 1, and long gone.
-  std::array<std::string_view, 7> fields;
-};
+/// It has no steps for an event that is none of those.
+Scheduler::Plan plan_for(const model::Meaning& meaning) {
+  using model::Role;
+  const int64_t base = meaning.priority_base;
+  // Number 4 is the kernel's `success`, which is always 1, and long gone.
+  const auto wake = [&](Number number) {
+    return Scheduler::Plan{
+        number, {{meaning.comm, 1}, {meaning.tid, 2}, {meaning.priority, 3, base}, {meaning.cpu, 5}}};
+  };
+  switch (meaning.role) {
+    case Role::cpu_switch:
+      return {sched_switch,
+              {{meaning.comm, 1},
+               {meaning.tid, 2},
+               {meaning.priority, 3, base},
+               {meaning.state, 4},
+               {meaning.next_comm, 5},
+               {meaning.next_tid, 6},
+               {meaning.next_priority, 7, base}}};
+    case Role::waking:
+      return wake(sched_waking);
+    case Role::wakeup:
+      return wake(sched_wakeup);
+    case Role::birth:
+      return wake(sched_wakeup_new);
+    case Role::cpu_frequency:
+      return {cpu_frequency, {{meaning.value, 1}, {meaning.cpu, 2}}};
+    case Role::cpu_idle:
+      return {cpu_idle, {{meaning.value, 1}, {meaning.cpu, 2}}};
+    default:
+      return {};
+  }
+}
 
-constexpr Known known_events[] = {
-    {"sched:sched_switch",
-     "sched_switch",
-     sched_switch,
-     {"prev_comm", "prev_pid", "prev_prio", "prev_state", "next_comm", "next_pid", "next_prio"}},
-    {"sched:sched_waking", "sched_waking", sched_waking, {"comm", "pid", "prio", "", "target_cpu"}},
-    {"sched:sched_wakeup", "sched_wakeup", sched_wakeup, {"comm", "pid", "prio", "", "target_cpu"}},
-    {"sched:sched_wakeup_new",
-     "sched_wakeup_new",
-     sched_wakeup_new,
-     {"comm", "pid", "prio", "", "target_cpu"}},
-    {"power:cpu_frequency", "power_cpu_frequency", cpu_frequency, {"state", "cpu_id"}},
-    {"power:cpu_idle", "power_cpu_idle", cpu_idle, {"state", "cpu_id"}},
-};
+bool is_original_waking(const EventType* type) {
+  const model::Meaning& meaning = model::meaning_of(*type);
+  return meaning.role == model::Role::waking && !meaning.is_stack_copy;
+}
+
 /// Places in a switch's steps.
 constexpr size_t previous_step = 1;
 constexpr size_t next_step = 5;
@@ -60,9 +74,7 @@ bool is_at_least(std::string_view release, const char* wanted) {
 Scheduler::Scheduler(const Job& job, Sequence& sequence)
     : job_(job),
       sequence_(sequence),
-      has_wakings_(
-          std::ranges::any_of(job.reader.event_types(),
-                              [](const EventType* type) { return type->name.ends_with("sched_waking"); })),
+      has_wakings_(std::ranges::any_of(job.reader.event_types(), is_original_waking)),
       expects_reported_states_(
           is_at_least(environment_entry(merged_environment(job.reader), "kernel_release"), "4.14")),
       has_inner_states_(job.reader.traces().size()) {}
@@ -82,22 +94,12 @@ uint64_t Scheduler::reported_state(uint64_t state, size_t trace) {
 }
 
 std::optional<Scheduler::Plan> Scheduler::plan(const EventType& type) {
-  const auto* const known = std::ranges::find_if(known_events, [&](const Known& event) {
-    return type.name == event.name || type.name == event.lttng_name;
-  });
-  if (known == std::end(known_events)) return {};
-  const bool is_lttng = type.name == known->lttng_name;
-  Plan plan = {.number = known->number, .flags = type.find("common_flags")};
-  for (uint32_t index = 0; index < known->fields.size(); ++index) {
-    std::string name(known->fields[index]);
-    if (name.empty()) continue;
-    if (is_lttng && name.ends_with("pid")) name[name.size() - 3] = 't';
-    const Field* const field = type.find(name);
-    if (field == nullptr ||
-        (name.ends_with("comm") ? field->type->kind != Kind::string : !model::is_integer(*field->type)))
-      return {};
-    plan.steps.push_back({field, index + 1, is_lttng && name.ends_with("prio") ? lttng_priority_base : 0});
-  }
+  const model::Meaning& meaning = model::meaning_of(type);
+  Plan plan = plan_for(meaning);
+  if (meaning.is_stack_copy || plan.steps.empty() ||
+      std::ranges::count(plan.steps, nullptr, &Plan::Step::field) != 0)
+    return {};
+  plan.flags = meaning.interrupt_flags;
   return plan;
 }
 

@@ -13,7 +13,7 @@ class Scheduler {
     struct Step {
       const Field* field;
       uint32_t number;
-      int64_t addend;
+      int64_t addend = 0;
     };
     uint32_t number = 0;
     std::vector<Step> steps;

@@ -1,4 +1,3 @@
-#include "analysis/profiles/event_profiler.hpp"
 #include "base/units.hpp"
 #include "convert/perfetto/annotations.hpp"
 #include "convert/perfetto/calls.hpp"
@@ -129,10 +128,9 @@ class PerfettoWriter final : public Writer {
 
   [[gnu::noinline]] void start_plan(const EventType& type, std::optional<Plan>& plan) {
     const analysis::SpanTracker& spans = slices_.tracker();
-    const Field* const value = type.purpose == Purpose::counter ? type.find("value") : nullptr;
+    const model::Meaning& meaning = model::meaning_of(type);
     const auto is_further = [&](const Field& context) {
-      return !is_stack(type, context) && !context.name.starts_with("common_") &&
-             !context.name.starts_with("callstack_");
+      return !is_stack(type, context) && !holds_flags(context);
     };
     plan = {.annotations = Annotations(sequence_, type),
             .name = sequence_.intern(InternedData::event_names,
@@ -140,9 +138,9 @@ class PerfettoWriter final : public Writer {
             .category =
                 sequence_.intern(InternedData::event_categories, type.name.substr(0, type.name.find(':'))),
             .scheduling = Scheduler::plan(type),
-            .counter = value != nullptr && model::is_number(*value->type) ? value : nullptr,
+            .counter = meaning.role == model::Role::counter ? meaning.value : nullptr,
             .has_contexts = std::ranges::any_of(type.context, is_further),
-            .is_sample = type.name == analysis::sample_event,
+            .is_sample = meaning.role == model::Role::sample,
             .is_stack_record = is_stack_record(type)};
   }
 

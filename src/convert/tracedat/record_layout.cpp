@@ -7,6 +7,7 @@
 #include "base/names.hpp"
 #include "formats/tracedat_writer/cpu_pages.hpp"
 #include "model/encoding.hpp"
+#include "reader/traces.hpp"
 
 namespace weft::convert {
 namespace {
@@ -71,13 +72,12 @@ RecordLayout::RecordLayout(const Job& job, const EventType& type, unsigned long_
   const ftrace::Wording wording = ftrace::wording_of(type);
   if (wording.format != nullptr) {
     const ftrace::Machine machine = wording.tables->machine();
-    note.is_kernel = machine.long_bytes == long_bytes &&
-                     !(machine.is_swapped && wording.format->name == "bprint") &&
-                     adopt(*wording.format, type);
+    note.is_kernel =
+        machine.long_bytes == long_bytes && wording.survives_conversion() && adopt(*wording.format, type);
     if (!note.is_kernel)
       ++job.omissions.count("event type", "the fields are kept, but not the kernel's wording of them");
     is_verbatim_ = note.is_kernel && !machine.is_swapped && covers(format, type) &&
-                   job.reader.traces()[type.trace].format.starts_with("trace.dat");
+                   reader::trace_of(job.reader, type.trace).has_ftrace_pages;
   }
   if (!note.is_kernel) {
     const size_t colon = type.name.find(':');
@@ -124,7 +124,7 @@ void RecordLayout::add_others(const EventType& type) {
         continue;
       }
       const auto [conversion, argument] = add_field(source, is_context);
-      if (is_context && source.name.starts_with("callstack_")) continue;
+      if (source.use == Field::Use::stack_flags) continue;
       text += fmt::format("{}{}{}={}", text.empty() ? "" : " ", is_context ? "$" : "",
                           c_identifier(source.name), conversion);
       arguments += ", " + argument;

@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "formats/known_events/known_events.hpp"
 #include "formats/tracedat_writer/cpu_pages.hpp"
 #include "model/encoding.hpp"
 
@@ -38,7 +39,7 @@ ftrace::EventFormat stack_format(size_t kind, unsigned long_bytes) {
   const bool is_kernel = kind == 0;
   ftrace::EventFormat format = blank_format("ftrace", is_kernel ? "kernel_stack" : "user_stack");
   format.fields = {{.name = "size", .type = "int", .offset = common_bytes, .size = 4, .is_signed = true},
-                   {std::string(tracedat::made_stack_field), "u32", common_bytes + 4, 4}};
+                   {std::string(known_events::made_stack_field), "u32", common_bytes + 4, 4}};
   if (!is_kernel) {
     format.fields.push_back({"caller", "__data_loc unsigned long[]", callers_offset, 4});
     format.fields.push_back({"names", "__data_loc char[]", names_offset, 4});

@@ -4,11 +4,11 @@
 #include <deque>
 
 #include "base/error.hpp"
-#include "base/files.hpp"
 #include "convert/calls.hpp"
 #include "convert/tracedat/stack_records.hpp"
 #include "convert/tracedat/thread_history.hpp"
 #include "formats/tracedat/limits.hpp"
+#include "reader/traces.hpp"
 
 namespace weft::convert {
 namespace {
@@ -32,12 +32,6 @@ std::string ftrace_clock(const std::string& base) {
   return base == "boot" || base == "tai" || base == "global" || base == "perf" ? base : "local";
 }
 
-/// trace-cmd and KernelShark take the id after these for blktrace's, whatever the file says of it.
-bool precedes_blktrace(const ftrace::EventFormat& format) {
-  return format.system == "ftrace" &&
-         (format.name == "user_stack" || format.name == "power" || format.name == "kmem_free");
-}
-
 class TracedatWriter final : public Writer {
  public:
   explicit TracedatWriter(const Job& job)
@@ -52,7 +46,7 @@ class TracedatWriter final : public Writer {
   /// A stack is written anew unless the kernel's own record of it comes too, which a selection may prevent.
   Preview preview() override {
     const auto note = [this](const EventType& type) {
-      if (type.find(tracedat::made_stack_field) == nullptr) has_stack_records_[type.trace] = true;
+      if (!model::meaning_of(type).is_redundant) has_stack_records_[type.trace] = true;
     };
     Preview preview = {.see = [note](const Event& event) { note(event.type()); }};
     for (const EventType* type : job_.reader.event_types()) {
@@ -100,7 +94,7 @@ class TracedatWriter final : public Writer {
     if (cpu.lost && (*cpu.lost == 0) != !loss.events) omit_loss(job_, {});
     cpu.lost = cpu.lost.value_or(0) + loss.events.value_or(0);
     cpu.loss_ns = loss.end_ns;
-    if (!job_.reader.traces()[loss.trace].format.starts_with("trace.dat"))
+    if (!reader::trace_of(job_.reader, loss.trace).has_ftrace_pages)
       ++job_.omissions.count("gap",
                              "only the CPU and the count of lost events are kept, at that CPU's next event");
   }
@@ -135,7 +129,7 @@ class TracedatWriter final : public Writer {
     }
     description_.formats.push_back(&format);
     format.id = static_cast<uint16_t>(next_id_);
-    next_id_ += precedes_blktrace(format) ? 2 : 1;
+    next_id_ += tracedat_writer::precedes_blktrace(format) ? 2 : 1;
     return format.id;
   }
 
@@ -148,7 +142,8 @@ class TracedatWriter final : public Writer {
     if (note.is_kernel) kernel_texts_.add(*ftrace::wording_of(type).tables);
     for (const size_t kind : {0, 1}) {
       // The stacks that weft records have flags, and never came from records.
-      const bool is_own = type.find(fmt::format("{}_flags", stack_kinds[kind].context)) != nullptr;
+      const model::Meaning& meaning = model::meaning_of(type);
+      const bool is_own = (kind == 0 ? meaning.kernel_stack_flags : meaning.user_stack_flags) != nullptr;
       if (is_own || !has_stack_records_[type.trace]) plan.stacks[kind] = stack_field(type, stack_kinds[kind]);
     }
     return plan;
@@ -226,16 +221,14 @@ class TracedatWriter final : public Writer {
     notes.environment = result_environment(job_);
     notes.environment.insert(notes.environment.begin(), {{"tracer_name", "weft"}, {"weft_layout", "1"}});
     notes.side_files = merged_stack_files(job_.reader);
-    for (const TraceInfo& trace : job_.reader.traces()) {
-      job_.omissions.count(
-          "code file", "the trace's copy, as of the vDSO, is left out, so only trace-cmd names its frames") +=
-          list_folder(trace.path + "/weft/binaries").size();
-    }
+    job_.omissions.count(
+        "code file", "the trace's copy, as of the vDSO, is left out, so only trace-cmd names its frames") +=
+        stored_binaries(job_.reader).size();
     std::move(threads_).describe(description_);
 
     description_.kallsyms = kernel_texts_.kallsyms(job_.omissions);
-    if (notes.side_files.contains("stack_symbols"))
-      merge_symbols(description_.kallsyms, notes.side_files["stack_symbols"]);
+    if (notes.side_files.contains(side_files::kernel_symbols_file))
+      merge_symbols(description_.kallsyms, notes.side_files[side_files::kernel_symbols_file]);
     description_.printk_formats = kernel_texts_.printk_formats();
     description_.clock = ftrace_clock(clock_.base);
     description_.offset_ns = clock_.origin_ns;

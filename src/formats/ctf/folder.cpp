@@ -11,6 +11,8 @@
 #include "base/units.hpp"
 #include "formats/ctf/limits.hpp"
 #include "formats/ctf/stream/source.hpp"
+#include "formats/ftrace/printer.hpp"
+#include "formats/known_events/known_events.hpp"
 #include "model/stopped.hpp"
 
 namespace weft::ctf {
@@ -18,6 +20,7 @@ namespace {
 
 constexpr std::string_view weft_layout = "1";
 constexpr size_t max_small_file_bytes = size_t{1} << 20;
+constexpr size_t max_kernel_table_bytes = size_t{64} << 20;
 
 std::string read_metadata(const Source& source) {
   if (source.size > max_metadata_bytes) {
@@ -31,6 +34,14 @@ std::string read_metadata(const Source& source) {
                       code == EACCES ? "ask its owner for access, or use sudo" : "");
   }
   return bytes;
+}
+
+std::string read_side_file(const std::string& folder, std::string_view name, size_t max_bytes) {
+  const std::unique_ptr<Source> source = file_source(fmt::format("{}/weft/{}", folder, name));
+  if (!source || source->size > max_bytes) return {};
+  std::string bytes(source->size, '\0');
+  bytes.resize(source->read(0, std::as_writable_bytes(std::span(bytes))));
+  return plain_text(std::move(bytes));
 }
 
 }  // namespace
@@ -63,16 +74,15 @@ Metadata load_metadata(const std::string& folder, std::string& text) {
   return metadata;
 }
 
-bool is_written_by_weft(const Metadata& metadata) {
-  return !metadata.environment_entry("weft_layout").empty();
+std::string read_small_side_file(const std::string& folder, std::string_view name) {
+  return read_side_file(folder, name, max_small_file_bytes);
 }
 
-std::string read_small_side_file(const std::string& folder, std::string_view name) {
-  const std::unique_ptr<Source> source = file_source(fmt::format("{}/weft/{}", folder, name));
-  if (!source || source->size > max_small_file_bytes) return {};
-  std::string bytes(source->size, '\0');
-  bytes.resize(source->read(0, std::as_writable_bytes(std::span(bytes))));
-  return plain_text(std::move(bytes));
+StreamName parse_stream_name(std::string_view path) {
+  std::string_view name = path.substr(path.rfind('/') + 1);
+  name = name.substr(0, name.find_last_not_of("0123456789_") + 1);
+  if (!name.ends_with("_cpu") && !name.ends_with("_late") && !name.ends_with("_lost")) return {};
+  return {name.substr(0, name.rfind('_')), name.ends_with("_lost")};
 }
 
 SourceList::SourceList(const std::string& folder) {
@@ -89,17 +99,28 @@ SourceList::SourceList(const std::string& folder) {
 }
 
 const std::vector<uint64_t>* SourceList::find(std::string_view path) const {
-  std::string_view name = path.substr(path.rfind('/') + 1);
-  name = name.substr(0, name.find_last_not_of("0123456789_") + 1);
-  if (!name.ends_with("_cpu") && !name.ends_with("_late")) return nullptr;
-  const auto found = ids_by_source_.find(name.substr(0, name.rfind('_')));
+  const StreamName name = parse_stream_name(path);
+  if (name.source.empty() || name.holds_losses) return nullptr;
+  const auto found = ids_by_source_.find(name.source);
   return found != ids_by_source_.end() ? &found->second : nullptr;
+}
+
+void attach_printers(model::Trace& trace) {
+  ftrace::attach_printers(trace, [folder = trace.info.path](const std::string& name) {
+    return read_side_file(folder, name, max_kernel_table_bytes);
+  });
+}
+
+void read_switch_statement(model::Trace& trace) {
+  TraceInfo& info = trace.info;
+  if (!model::environment_entry(info.environment, known_events::switches_entry).empty()) return;
+  if (const std::string line = read_small_side_file(info.path, "switches"); !trim(line).empty())
+    info.environment.emplace_back(known_events::switches_entry, trim(line));
 }
 
 void read_ending(model::Trace& trace, std::string incomplete_warning) {
   TraceInfo& info = trace.info;
-  trace.side_folder = info.path + "/weft";
-  info.complete = ::access((trace.side_folder + "/complete").c_str(), F_OK) == 0;
+  info.complete = ::access((info.path + "/weft/complete").c_str(), F_OK) == 0;
   if (!info.complete) trace.warnings.push_back({info.path, {}, std::move(incomplete_warning)});
   if (const std::string reason = read_small_side_file(info.path, "stopped"); !trim(reason).empty())
     info.environment.emplace_back(model::stopped_entry, trim(reason));

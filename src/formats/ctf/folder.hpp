@@ -16,10 +16,15 @@ namespace weft::ctf {
 Metadata load_metadata(const std::string& folder, std::string& text);
 Error unusable_metadata(const std::string& folder, const Error& cause);
 
-bool is_written_by_weft(const Metadata& metadata);
-
 /// A file in the `weft` folder; empty if it is missing, or is not the small plain file that it should be.
 std::string read_small_side_file(const std::string& folder, std::string_view name);
+
+/// What the name of one of the recorder's stream files says.
+struct StreamName {
+  std::string_view source;  ///< Empty if the recorder gives no such name.
+  bool holds_losses = false;
+};
+StreamName parse_stream_name(std::string_view path);
 
 /// Which kinds of event the recorder may have put in each of a trace's streams.
 class SourceList {
@@ -31,6 +36,12 @@ class SourceList {
  private:
   std::map<std::string, std::vector<uint64_t>, std::less<>> ids_by_source_;
 };
+
+/// Has the kernel's events in one of weft's own traces worded as the kernel words them.
+void attach_printers(model::Trace& trace);
+
+/// Takes what one of weft's own traces states about its switches into its environment, unless that has it.
+void read_switch_statement(model::Trace& trace);
 
 /// Notes what one of weft's own traces says of how its recording ended, with a warning if it is not complete.
 void read_ending(model::Trace& trace, std::string incomplete_warning);

@@ -6,6 +6,7 @@
 
 #include <charconv>
 #include <map>
+#include <utility>
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
@@ -14,6 +15,7 @@
 #include "formats/ctf/open.hpp"
 #include "formats/ctf/stray_files.hpp"
 #include "formats/ctf/trace.hpp"
+#include "formats/known_events/known_events.hpp"
 
 namespace weft::ctf {
 namespace {
@@ -22,7 +24,6 @@ class LiveTrace : public Trace {
  public:
   LiveTrace(const std::string& path, Descriptor folder, Metadata metadata)
       : Trace(path, std::move(metadata)), folder_(std::move(folder)) {
-    side_folder = path + "/weft";
     // The last declaration may have been half written.
     warnings.clear();
   }
@@ -33,9 +34,11 @@ class LiveTrace : public Trace {
     const int64_t until_ns = written_until_ns();
     refresh_streams();
     refresh_metadata(is_live);
-    if (is_live) return until_ns;
-    read_ending(*this, "the recording was cut short");
-    return {};
+    read_switch_statement(*this);
+    if (!is_live) read_ending(*this, "the recording was cut short");
+    if (std::exchange(printed_types_, event_types.size()) != event_types.size()) attach_printers(*this);
+    known_events::declare(*this);
+    return is_live ? std::optional(until_ns) : std::nullopt;
   }
 
  private:
@@ -94,6 +97,7 @@ class LiveTrace : public Trace {
   Descriptor folder_;
   std::map<std::string, Source*> sources_;  ///< The streams own them.
   uint64_t metadata_bytes_ = 0;
+  size_t printed_types_ = 0;  ///< How many event types there were when they last got printers.
   int64_t until_ns_ = 0;
 };
 
@@ -108,7 +112,7 @@ std::unique_ptr<model::Trace> open_live(const std::string& folder) {
   }
   std::string text;
   Metadata metadata = load_metadata(folder, text);
-  if (!is_written_by_weft(metadata)) {
+  if (!known_events::is_written_by_weft(metadata.environment)) {
     throw Error(ENOTSUP, fmt::format("cannot follow '{}'", folder),
                 "only weft's own traces say how far they have been written", "read it without following");
   }

@@ -13,6 +13,7 @@
 #include "formats/ctf/limits.hpp"
 #include "formats/ctf/stray_files.hpp"
 #include "formats/ctf/trace.hpp"
+#include "formats/known_events/known_events.hpp"
 
 namespace weft::ctf {
 namespace {
@@ -97,16 +98,25 @@ Budget budget_for(const std::vector<Found>& traces) {
 }
 
 std::unique_ptr<model::Trace> compile(Found& found, Budget budget) {
-  const bool is_weft = is_written_by_weft(found.metadata);
   auto trace = std::make_unique<Trace>(found.folder, std::move(found.metadata));
   trace->add_streams(std::move(found.sources), budget);
-  if (!is_weft) return trace;
-  trace->note_contents(SourceList(found.folder));
-  read_ending(*trace, "the recording was cut short, or is still running");
+  if (known_events::is_written_by_weft(trace->info.environment)) {
+    trace->note_contents(SourceList(found.folder));
+    read_switch_statement(*trace);
+    read_ending(*trace, "the recording was cut short, or is still running");
+    attach_printers(*trace);
+  }
+  known_events::declare(*trace);
   return trace;
 }
 
 }  // namespace
+
+std::optional<std::string> folder_of_metadata(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  if (path.substr(slash + 1) != "metadata") return {};
+  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
+}
 
 std::vector<std::unique_ptr<model::Trace>> open(const std::string& folder, OpenFile open_file) {
   Finder finder;

@@ -16,6 +16,9 @@ using OpenFile = std::unique_ptr<model::Trace> (*)(const std::string& path);
 /// if none can, this throws Error.
 std::vector<std::unique_ptr<model::Trace>> open(const std::string& folder, OpenFile open_file);
 
+/// The trace's folder, if the path is that of a metadata file.
+std::optional<std::string> folder_of_metadata(const std::string& path);
+
 /// One of weft's own traces, which may still be being written. It is empty until its first refresh().
 std::unique_ptr<model::Trace> open_live(const std::string& folder);
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/file_manager_metadata.hpp"
-#include "formats/ctf/folder.hpp"
+#include "formats/known_events/known_events.hpp"
 
 namespace weft::ctf {
 namespace {
@@ -71,7 +71,7 @@ bool is_weft_stream_name(std::string_view name) {
 }  // namespace
 
 void remove_stray_files(const Metadata& metadata, std::vector<std::unique_ptr<Source>>& files) {
-  const bool is_weft = is_written_by_weft(metadata);
+  const bool is_weft = known_events::is_written_by_weft(metadata.environment);
   const auto has_weft_name = [](const auto& file) { return is_weft_stream_name(file->path); };
   if (is_weft && std::ranges::all_of(files, has_weft_name)) return;
 

@@ -5,6 +5,9 @@
 #include <charconv>
 #include <map>
 
+#include "formats/known_events/known_events.hpp"
+#include "formats/side_files/side_files.hpp"
+
 namespace weft::ctf {
 namespace {
 
@@ -58,6 +61,9 @@ void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, Budget bud
     groups[group].push_back(std::move(file));
   }
   const bool is_lttng = program_.metadata.environment_entry("tracer_name").starts_with("lttng");
+  // A conversion adds a stream id to the packet header, and does not name its streams after sources.
+  const bool is_recorded =
+      known_events::is_written_by_weft(info.environment) && program_.packet_header.children.size() == 1;
   for (std::vector<StreamFile>& files : groups) {
     std::sort(files.begin(), files.end(), [](const StreamFile& left, const StreamFile& right) {
       return std::tie(left.first->begin_ns, left.first->sequence_number, left.source->size,
@@ -66,7 +72,12 @@ void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, Budget bud
     });
     const int32_t cpu = is_lttng && files[0].first && !has_cpu_in_events(program_) ? files[0].first->cpu : -1;
     streams.push_back(std::make_unique<EventStream>(*this, program_, std::move(files), budget));
-    streams.back()->cpu = cpu;
+    model::Stream& stream = *streams.back();
+    stream.cpu = cpu;
+    if (!is_recorded) continue;
+    const StreamName name = parse_stream_name(stream.path);
+    stream.source = name.source;
+    stream.holds_only_losses = name.holds_losses;
   }
 }
 
@@ -80,6 +91,11 @@ void Trace::note_contents(const SourceList& sources) {
       continue;
     for (const uint64_t id : *ids) stream->types.push_back(plan.find_event(id)->type);
   }
+}
+
+std::unique_ptr<model::CodeSource> Trace::open_code() const {
+  if (!known_events::is_written_by_weft(info.environment)) return nullptr;
+  return side_files::open_folder(info.path + "/weft");
 }
 
 StreamFile Trace::probe(std::unique_ptr<Source> source) {

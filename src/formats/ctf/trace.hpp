@@ -10,7 +10,7 @@
 
 namespace weft::ctf {
 
-/// Parsed metadata and its stream files. It does no I/O but through their sources.
+/// Parsed metadata and its stream files. It reads those only through their sources.
 class Trace : public model::Trace {
  public:
   /// Throws Error.
@@ -20,6 +20,8 @@ class Trace : public model::Trace {
   void add_streams(std::vector<std::unique_ptr<Source>> sources, Budget budget = {});
   /// Lets streams go unread when none of their kinds of event is wanted.
   void note_contents(const SourceList& sources);
+
+  std::unique_ptr<model::CodeSource> open_code() const override;
 
  protected:
   Program program_;

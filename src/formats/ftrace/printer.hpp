@@ -17,6 +17,10 @@ std::shared_ptr<const model::MessagePrinter> make_printer(std::shared_ptr<const 
 struct Wording {
   const EventFormat* format = nullptr;  ///< Null for any other event.
   const KernelTables* tables = nullptr;
+
+  /// Whether the format still words the event once its fields are in this machine's byte order. That is not
+  /// so for the packed arguments of another machine's trace_printk.
+  bool survives_conversion() const { return format->name != "bprint" || !tables->machine().is_swapped; }
 };
 Wording wording_of(const EventType& type);
 

@@ -1,1 +1,2 @@
-weft_layer(USES base model formats/ftrace LINKS PkgConfig::zstd ZLIB::ZLIB Threads::Threads)
+weft_layer(USES base model formats/ftrace formats/known_events formats/side_files
+           LINKS PkgConfig::zstd ZLIB::ZLIB Threads::Threads)

@@ -11,9 +11,6 @@
 
 namespace weft::tracedat {
 
-/// The format of the stack records that weft makes from an event's context has this field.
-constexpr std::string_view made_stack_field = "weft_frames";
-
 struct FieldNote {
   std::string stored_name;  ///< In the format.
   std::string name;

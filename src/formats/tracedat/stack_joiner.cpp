@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "formats/known_events/known_events.hpp"
+
 namespace weft::tracedat {
 namespace {
 
@@ -53,7 +55,7 @@ void StackJoiner::attach(const Owner& owner, const RecordKind& kind, ftrace::Byt
     limit = std::min<uint64_t>(limit, size->read_integer(record, machine_));
   }
   // Unused frames are 0, and older kernels end the stack with all ones.
-  size_t count = kind.format->find(made_stack_field) != nullptr ? limit : 0;
+  size_t count = kind.format->find(known_events::made_stack_field) != nullptr ? limit : 0;
   for (; count < limit; ++count) {
     const int64_t address =
         ftrace::sign_extend(machine_.load_unsigned(&frames[count * frame_bytes], frame_bytes), frame_bytes);

@@ -7,6 +7,8 @@
 #include "base/error.hpp"
 #include "base/id_map.hpp"
 #include "base/text.hpp"
+#include "formats/known_events/known_events.hpp"
+#include "formats/side_files/side_files.hpp"
 #include "formats/tracedat/cpu_stream.hpp"
 #include "formats/tracedat/limits.hpp"
 
@@ -48,6 +50,9 @@ class DatTrace final : public model::Trace {
     describe();
     for (const Damage& damage : contents.damage) warnings.push_back(file().warning(damage));
     info.complete = contents.damage.empty();
+    has_fixed_threads = !contents.notes;
+    has_ftrace_pages = true;
+    known_events::declare(*this);
   }
 
   // The streams use shared_, which would go before them.
@@ -67,6 +72,11 @@ class DatTrace final : public model::Trace {
   std::string_view kernel_symbol(uint64_t address) const override {
     const auto* const symbol = tables_->symbols().find(address);
     return symbol != nullptr ? symbol->name : std::string_view();
+  }
+
+  std::unique_ptr<model::CodeSource> open_code() const override {
+    const std::optional<Notes>& notes = shared_.contents.notes;
+    return notes ? side_files::open_stored(notes->side_files) : nullptr;
   }
 
  private:
@@ -193,16 +203,6 @@ bool has_signature(const std::string& path) {
   char start[signature.size()];
   const size_t size = File(path).read(0, start, sizeof start);
   return size > 0 && signature.starts_with({start, size});
-}
-
-std::map<std::string, std::string> read_side_files(const std::string& path) {
-  try {
-    std::optional<Notes> notes = read_contents(File(path)).notes;
-    if (notes) return std::move(notes->side_files);
-  } catch (const Damage&) {
-    return {};  // Opening the trace has reported it.
-  }
-  return {};
 }
 
 std::unique_ptr<model::Trace> open(const std::string& path) { return std::make_unique<DatTrace>(path); }

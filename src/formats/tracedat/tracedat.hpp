@@ -2,12 +2,11 @@
 
 // trace-cmd's files, of versions 6 and 7.
 
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 
-#include "model/trace.hpp"
+#include "model/file_format.hpp"
 
 namespace weft::tracedat {
 
@@ -20,7 +19,9 @@ bool has_signature(const std::string& path);
 /// Throws Error if nothing of the file can be read. Lesser damage becomes warnings.
 std::unique_ptr<model::Trace> open(const std::string& path);
 
-/// By name, the files for naming stacks that weft has put in a trace.dat. Throws Error.
-std::map<std::string, std::string> read_side_files(const std::string& path);
+/// trace-cmd and weft keep the previous recording beside a new one, as NAME.dat.old, which this leaves out.
+inline bool has_usual_name(std::string_view path) { return path.ends_with(".dat") || path.ends_with(".DAT"); }
+
+constexpr model::FileFormat file_format = {has_signature, has_usual_name, open};
 
 }  // namespace weft::tracedat

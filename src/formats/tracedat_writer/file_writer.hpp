@@ -46,4 +46,11 @@ class FileWriter {
   Spool spool_;  ///< After the pages, whose lists of chunks its thread adds to.
 };
 
+/// Whether the id after this format's must stay unused. trace-cmd and KernelShark take it for blktrace's,
+/// whatever the file says of it.
+inline bool precedes_blktrace(const ftrace::EventFormat& format) {
+  return format.system == "ftrace" &&
+         (format.name == "user_stack" || format.name == "power" || format.name == "kmem_free");
+}
+
 }  // namespace weft::tracedat_writer

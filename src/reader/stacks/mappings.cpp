@@ -2,28 +2,11 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
-
 namespace weft::reader {
 
-void Mappings::add_lines(std::string_view text) {
-  while (text.find('\n') != std::string_view::npos) {
-    std::string_view line = take_until(text, '\n');
-    const auto take_number = [&](int base) { return leading_number(take_until(line, ' '), base); };
-    const auto time_ns = take_number(10);
-    const auto pid = take_number(10);
-    const auto begin = take_number(16);
-    const auto end = take_number(16);
-    const auto offset = take_number(16);
-    const auto bias = take_number(16);
-    std::string_view identity = take_until(line, ' ');
-    if (identity == "-") identity = {};
-    // An identity becomes part of paths.
-    const bool is_plain = identity.find_first_not_of("0123456789abcdeft.") == std::string_view::npos &&
-                          !identity.starts_with('.');
-    if (!time_ns || !pid || !begin || !end || !offset || *end <= *begin || !is_plain) continue;
-    processes_[*pid].add(*end, {*time_ns, *begin, *offset, bias, std::string(identity), std::string(line)});
-  }
+void Mappings::add(model::Mapping mapping) {
+  Process& process = processes_[mapping.pid];
+  process.add(std::move(mapping));
 }
 
 Mappings::Process* Mappings::of(uint64_t pid) {
@@ -31,7 +14,8 @@ Mappings::Process* Mappings::of(uint64_t pid) {
   return found == processes_.end() ? nullptr : &found->second;
 }
 
-void Mappings::Process::add(uint64_t end, LoggedMapping mapping) {
+void Mappings::Process::add(model::Mapping mapping) {
+  const uint64_t end = mapping.end;
   change_times_ns_.insert(std::ranges::upper_bound(change_times_ns_, mapping.since_ns), mapping.since_ns);
   const auto key_of = [](const Range& range) { return std::pair(range.begin, range.end); };
   auto range = std::ranges::lower_bound(ranges_, std::pair(mapping.begin, end), {}, key_of);
@@ -41,8 +25,8 @@ void Mappings::Process::add(uint64_t end, LoggedMapping mapping) {
     for (auto later = range + 1; later != ranges_.end() && later->furthest_end < end; ++later)
       later->furthest_end = end;
   }
-  const auto place = std::ranges::upper_bound(range->history, mapping.since_ns, {}, &LoggedMapping::since_ns);
-  range->history.insert(place, std::move(mapping));
+  const auto place = std::ranges::upper_bound(range->history, mapping.since_ns, {}, &KnownMapping::since_ns);
+  range->history.insert(place, {std::move(mapping)});
 }
 
 uint32_t Mappings::Process::changes_until(uint64_t time_ns) const {
@@ -50,13 +34,13 @@ uint32_t Mappings::Process::changes_until(uint64_t time_ns) const {
                                change_times_ns_.begin());
 }
 
-LoggedMapping* Mappings::Process::find(uint64_t address, uint64_t time_ns) {
-  LoggedMapping* latest = nullptr;
+KnownMapping* Mappings::Process::find(uint64_t address, uint64_t time_ns) {
+  KnownMapping* latest = nullptr;
   auto range = std::ranges::upper_bound(ranges_, address, {}, &Range::begin);
   while (range != ranges_.begin() && range[-1].furthest_end > address) {
     --range;
     if (range->end <= address) continue;
-    const auto after = std::ranges::upper_bound(range->history, time_ns, {}, &LoggedMapping::since_ns);
+    const auto after = std::ranges::upper_bound(range->history, time_ns, {}, &KnownMapping::since_ns);
     if (after != range->history.begin() && (latest == nullptr || after[-1].since_ns > latest->since_ns))
       latest = &after[-1];
   }

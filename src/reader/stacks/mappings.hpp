@@ -1,51 +1,42 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
 #include <unordered_map>
-#include <vector>
+
+#include "model/code_source.hpp"
 
 namespace weft::reader {
 
 class Module;
 
-/// A line of a mapping log; docs/trace-layout.md describes it.
-struct LoggedMapping {
-  uint64_t since_ns;
-  uint64_t begin;
-  uint64_t offset;
-  std::optional<uint64_t> bias;
-  std::string identity;
-  std::string path;
-  Module* module = nullptr;  ///< For whoever names addresses to fill in.
+struct KnownMapping : model::Mapping {
+  Module* module = nullptr;  ///< Null until the symbolizer has opened its file.
 };
 
-/// What the processes of one of weft's traces had mapped, through time.
+/// What the processes of one trace had mapped, through time.
 class Mappings {
  public:
   class Process {
    public:
     /// Null if nothing is known to have been there.
-    LoggedMapping* find(uint64_t address, uint64_t time_ns);
+    KnownMapping* find(uint64_t address, uint64_t time_ns);
     uint32_t changes_until(uint64_t time_ns) const;
 
    private:
     friend Mappings;
     struct Range {
       uint64_t begin, end;
-      uint64_t furthest_end;               ///< Of this range and all before it.
-      std::vector<LoggedMapping> history;  ///< By time.
+      uint64_t furthest_end;              ///< Of this range and all before it.
+      std::vector<KnownMapping> history;  ///< By time.
     };
 
-    void add(uint64_t end, LoggedMapping mapping);
+    void add(model::Mapping mapping);
 
     std::vector<Range> ranges_;              ///< By address. They can overlap.
     std::vector<uint64_t> change_times_ns_;  ///< In order.
   };
 
-  /// Takes in the whole lines of a log, passing over any that make no sense. Earlier answers expire.
-  void add_lines(std::string_view text);
+  /// What find() has returned expires.
+  void add(model::Mapping mapping);
   /// Null for a process that has none.
   Process* of(uint64_t pid);
 

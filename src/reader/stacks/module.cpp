@@ -6,12 +6,13 @@
 
 namespace weft::reader {
 
-Module::Module(std::string path, const std::string& identity, const std::string& side_folder,
+Module::Module(std::string path, const std::string& identity, const std::string& binaries_folder,
                const SymbolOptions& options)
     : path_(std::move(path)), wants_lines_(options.wants_lines) {
   // Without an identity, nothing would show that a file is the one that ran.
   if (!identity.empty()) {
-    binary_ = symbols::Binary::open(fmt::format("{}/binaries/{}", side_folder, identity), options.folders);
+    if (!binaries_folder.empty())
+      binary_ = symbols::Binary::open(fmt::format("{}/{}", binaries_folder, identity), options.folders);
     if (!binary_) binary_ = symbols::Binary::find(path_, identity, options.folders);
   }
   if (binary_ || !options.on_warning) return;
@@ -56,10 +57,10 @@ const Module::Place& Module::at(uint64_t address, bool is_return_address) {
   } else if (place.is_signal_return) {
     frame.symbol = "__restore_rt";
   }
-  if (!landmarks_) landmarks_.emplace(*binary_);
-  frame.is_static_libc = landmarks_->is_static_libc(instruction);
+  if (!owners_) owners_.emplace(*binary_);
+  frame.is_static_libc = owners_->is_static_libc(instruction);
   if (wants_lines_) add_source(place, instruction);
-  place.frames.back().has_span = landmarks_->has_span(function);
+  place.frames.back().has_span = owners_->has_span(function);
   return place;
 }
 

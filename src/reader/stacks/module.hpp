@@ -4,7 +4,7 @@
 
 #include <weft/stack.hpp>
 
-#include "reader/stacks/landmarks.hpp"
+#include "reader/stacks/code_owners.hpp"
 #include "symbols/binary.hpp"
 
 namespace weft::reader {
@@ -17,8 +17,8 @@ class Module {
     bool is_signal_return = false;
   };
 
-  /// `side_folder` may hold a copy of the file. Warns if no file is that build.
-  Module(std::string path, const std::string& identity, const std::string& side_folder,
+  /// `binaries_folder` is CodeSource::binaries_folder(). Warns if no file is that build.
+  Module(std::string path, const std::string& identity, const std::string& binaries_folder,
          const SymbolOptions& options);
 
   std::optional<uint64_t> address_of_offset(uint64_t offset) const;
@@ -32,7 +32,7 @@ class Module {
   std::string path_;
   bool wants_lines_;
   std::unique_ptr<symbols::Binary> binary_;
-  std::optional<Landmarks> landmarks_;  ///< Found on first use.
+  std::optional<CodeOwners> owners_;  ///< Found on first use.
   std::unordered_map<uint64_t, Place> places_[2];
   std::set<std::string> texts_;
 };

@@ -5,47 +5,46 @@
 #include <weft/stack.hpp>
 
 #include "model/addresses.hpp"
+#include "model/meaning.hpp"
 #include "reader/stacks/module.hpp"
-#include "reader/stacks/side_files.hpp"
+#include "reader/stacks/trace_code.hpp"
+#include "reader/traces.hpp"
 #include "unwind/stack_record.hpp"
 
 namespace weft {
 namespace {
 
-bool is_from_weft(const TraceInfo& info) {
-  return std::ranges::any_of(info.environment, [](const auto& fact) { return fact.first == "weft_layout"; });
+/// Returns whether the trace itself has named the address.
+bool add_named(std::span<const Frame> named, uint64_t address, std::vector<Frame>& frames) {
+  for (const Frame& frame : named) frames.emplace_back(frame).address = address;
+  return !named.empty();
 }
 
 }  // namespace
 
 struct [[gnu::visibility("hidden")]] Symbolizer::State {
   struct Trace {
-    std::unique_ptr<reader::SideFiles> files;  ///< Null for another tracer's.
+    std::unique_ptr<reader::TraceCode> code;  ///< Null if the trace knows nothing about its code.
     std::optional<int64_t> refreshed_ns;
     bool may_grow = false;
-  };
-  struct FlagFields {
-    bool is_known = false;
-    const Field *user = nullptr, *kernel = nullptr;
   };
 
   const Reader& reader;
   SymbolOptions options;
   std::vector<Trace> traces;
-  std::vector<FlagFields> flag_fields;
   std::map<std::pair<std::string, std::string>, reader::Module> modules;
   std::set<std::string> kernel_modules;
   std::vector<uint64_t> addresses;
   std::vector<Frame> user_frames, kernel_frames;
 
   /// The recorder logs a mapping before it writes the first event that needs it.
-  reader::SideFiles* files_of(size_t index, std::optional<int64_t> time_ns) {
+  reader::TraceCode* code_of(size_t index, std::optional<int64_t> time_ns) {
     Trace& trace = traces.at(index);
-    if (trace.files && (!trace.refreshed_ns || (trace.may_grow && time_ns > trace.refreshed_ns))) {
-      trace.files->refresh();
+    if (trace.code && (!trace.refreshed_ns || (trace.may_grow && time_ns > trace.refreshed_ns))) {
+      trace.code->refresh();
       trace.refreshed_ns = time_ns.value_or(INT64_MIN);
     }
-    return trace.files.get();
+    return trace.code.get();
   }
 
   std::span<const uint64_t> unpack(const Value& stack) {
@@ -53,13 +52,8 @@ struct [[gnu::visibility("hidden")]] Symbolizer::State {
     return addresses;
   }
 
-  Stack with_flags(std::span<const Frame> frames, const Event& event, const Field* FlagFields::* which) {
-    const EventType& type = event.type();
-    if (type.index >= flag_fields.size()) flag_fields.resize(type.index + 1);
-    FlagFields& fields = flag_fields[type.index];
-    if (!fields.is_known)
-      fields = {true, type.find("callstack_user_flags"), type.find("callstack_kernel_flags")};
-    const uint64_t flags = fields.*which != nullptr ? event.value(*(fields.*which)).bits() : 0;
+  static Stack with_flags(std::span<const Frame> frames, const Event& event, const Field* flags_field) {
+    const uint64_t flags = flags_field != nullptr ? event.value(*flags_field).bits() : 0;
     // LTTng ends a stack that it has cut with an address of all ones.
     const bool has_mark = !frames.empty() && frames.back().address == UINT64_MAX;
     return {frames.first(frames.size() - (has_mark ? 1 : 0)), has_mark || (flags & unwind::stack_cut) != 0,
@@ -67,12 +61,12 @@ struct [[gnu::visibility("hidden")]] Symbolizer::State {
   }
 
   /// Returns whether the next address is of an instruction that a signal interrupted.
-  bool add_from_file(reader::LoggedMapping& mapping, const reader::SideFiles& files, uint64_t address,
+  bool add_from_file(reader::KnownMapping& mapping, reader::TraceCode& code, uint64_t address,
                      bool is_return_address) {
     if (mapping.module == nullptr) {
       mapping.module = &modules
                             .try_emplace({mapping.path, mapping.identity}, mapping.path, mapping.identity,
-                                         files.folder(), options)
+                                         code.source().binaries_folder(), options)
                             .first->second;
     }
     const uint64_t in_file =
@@ -87,11 +81,11 @@ struct [[gnu::visibility("hidden")]] Symbolizer::State {
 
 Symbolizer::Symbolizer(const Reader& reader, SymbolOptions options)
     : state_(new State{reader, std::move(options)}) {
-  for (const TraceInfo& info : reader.traces()) {
-    state_->traces.push_back(
-        {.files = is_from_weft(info) ? std::make_unique<reader::SideFiles>(info, state_->options.folders)
-                                     : nullptr,
-         .may_grow = !info.complete});
+  for (size_t index = 0; index < reader.traces().size(); ++index) {
+    State::Trace& trace = state_->traces.emplace_back();
+    trace.may_grow = !reader.traces()[index].complete;
+    if (std::unique_ptr<model::CodeSource> source = reader::trace_of(reader, index).open_code())
+      trace.code = std::make_unique<reader::TraceCode>(std::move(source), state_->options.folders);
   }
 }
 
@@ -102,7 +96,7 @@ Symbolizer::~Symbolizer() = default;
 Stack Symbolizer::user_stack(const Event& event) {
   const auto frames = user_frames(event.trace(), event.pid().value_or(0), event.time_ns(),
                                   state_->unpack(event.user_stack()));
-  return state_->with_flags(frames, event, &State::FlagFields::user);
+  return State::with_flags(frames, event, model::meaning_of(event.type()).user_stack_flags);
 }
 
 std::span<const Frame> Symbolizer::user_frames(size_t trace, int64_t pid, int64_t time_ns,
@@ -110,20 +104,24 @@ std::span<const Frame> Symbolizer::user_frames(size_t trace, int64_t pid, int64_
   std::vector<Frame>& frames = state_->user_frames;
   frames.clear();
   if (addresses.empty()) return {};
-  reader::SideFiles* const files = state_->files_of(trace, time_ns);
-  reader::Mappings::Process* const process = files != nullptr ? files->mappings().of(pid) : nullptr;
+  reader::TraceCode* const code = state_->code_of(trace, time_ns);
+  reader::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
   const uint64_t own_time_ns = static_cast<uint64_t>(time_ns) - state_->reader.traces()[trace].offset_ns;
   bool is_exact = true;
   for (const uint64_t address : addresses) {
+    if (code != nullptr && add_named(code->source().user_frames(pid, address), address, frames)) {
+      is_exact = false;
+      continue;
+    }
     const uint64_t instruction = is_exact ? address : address - 1;
-    reader::LoggedMapping* const mapping =
+    reader::KnownMapping* const mapping =
         process != nullptr ? process->find(instruction, own_time_ns) : nullptr;
     const bool has_file = mapping != nullptr && !mapping->path.empty();
-    const auto* const made = files != nullptr && (!has_file || mapping->identity.empty())
-                                 ? files->jit_symbol(pid, instruction)
+    const auto* const made = code != nullptr && (!has_file || mapping->identity.empty())
+                                 ? code->jit_symbol(pid, instruction)
                                  : nullptr;
     if (made == nullptr && has_file) {
-      is_exact = state_->add_from_file(*mapping, *files, address, !is_exact);
+      is_exact = state_->add_from_file(*mapping, *code, address, !is_exact);
       continue;
     }
     frames.push_back(made != nullptr ? Frame{address, made->name, address - made->address, "[jit]"}
@@ -134,26 +132,27 @@ std::span<const Frame> Symbolizer::user_frames(size_t trace, int64_t pid, int64_
 }
 
 uint32_t Symbolizer::mapping_changes(size_t trace, int64_t pid, int64_t time_ns) {
-  reader::SideFiles* const files = state_->files_of(trace, time_ns);
-  const reader::Mappings::Process* const process = files != nullptr ? files->mappings().of(pid) : nullptr;
+  reader::TraceCode* const code = state_->code_of(trace, time_ns);
+  const reader::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
   if (process == nullptr) return 0;
   return process->changes_until(static_cast<uint64_t>(time_ns) - state_->reader.traces()[trace].offset_ns);
 }
 
 Stack Symbolizer::kernel_stack(const Event& event) {
   const std::span<const uint64_t> addresses = state_->unpack(event.kernel_stack());
-  if (!addresses.empty()) state_->files_of(event.trace(), event.time_ns());
+  if (!addresses.empty()) state_->code_of(event.trace(), event.time_ns());
   kernel_frames(event.trace(), addresses);
-  return state_->with_flags(state_->kernel_frames, event, &State::FlagFields::kernel);
+  return State::with_flags(state_->kernel_frames, event, model::meaning_of(event.type()).kernel_stack_flags);
 }
 
 std::span<const Frame> Symbolizer::kernel_frames(size_t trace, std::span<const uint64_t> addresses) {
   std::vector<Frame>& frames = state_->kernel_frames;
   frames.clear();
-  const reader::SideFiles* const files = addresses.empty() ? nullptr : state_->files_of(trace, std::nullopt);
+  reader::TraceCode* const code = addresses.empty() ? nullptr : state_->code_of(trace, std::nullopt);
   for (const uint64_t address : addresses) {
+    if (code != nullptr && add_named(code->source().kernel_frames(address), address, frames)) continue;
     const auto* const symbol =
-        files != nullptr ? files->kernel_symbol(frames.empty() ? address : address - 1) : nullptr;
+        code != nullptr ? code->kernel_symbol(frames.empty() ? address : address - 1) : nullptr;
     Frame& frame = frames.emplace_back(Frame{.address = address, .module = "[kernel]"});
     if (symbol == nullptr) {
       frame.symbol = state_->reader.kernel_symbol(trace, address);

@@ -7,13 +7,13 @@ namespace weft::reader {
 
 /// While one exists, its function is called for each batch of records that this thread reads, whether or not
 /// any is selected. It may throw to end a long search; the reader is then good only for being destroyed.
-class Heartbeat {
+class BatchHook {
  public:
-  explicit Heartbeat(const std::function<void()>& function) : outer_(std::exchange(current(), &function)) {}
-  Heartbeat(const Heartbeat&) = delete;
-  ~Heartbeat() { current() = outer_; }
+  explicit BatchHook(const std::function<void()>& function) : outer_(std::exchange(current(), &function)) {}
+  BatchHook(const BatchHook&) = delete;
+  ~BatchHook() { current() = outer_; }
 
-  static void beat() {
+  static void call() {
     if (const std::function<void()>* const function = current()) (*function)();
   }
 

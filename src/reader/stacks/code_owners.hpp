@@ -7,9 +7,9 @@
 namespace weft::reader {
 
 /// What a program's or library's file says about whose code lies where in it. The binary must outlive this.
-class Landmarks {
+class CodeOwners {
  public:
-  explicit Landmarks(symbols::Binary& binary);
+  explicit CodeOwners(symbols::Binary& binary);
 
   /// As Frame::is_static_libc.
   bool is_static_libc(uint64_t address) const { return address >= libc_begin_ && address < libc_end_; }

@@ -1,4 +1,4 @@
-#include "reader/stacks/landmarks.hpp"
+#include "reader/stacks/code_owners.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -15,18 +15,18 @@ std::string_view whole_symbol(const symbols::Function* function) {
 
 }  // namespace
 
-Landmarks::Landmarks(symbols::Binary& binary) {
+CodeOwners::CodeOwners(symbols::Binary& binary) {
   find_static_libc(binary);
   find_spans(binary);
 }
 
-bool Landmarks::has_span(const symbols::Function* function) const {
+bool CodeOwners::has_span(const symbols::Function* function) const {
   return span_symbols_.contains(whole_symbol(function));
 }
 
 /// A linker lays out code in the order of its inputs. The C library comes last, and begins with the function
 /// that calls main.
-void Landmarks::find_static_libc(symbols::Binary& binary) {
+void CodeOwners::find_static_libc(symbols::Binary& binary) {
   const auto text = binary.file().section(".text");
   const auto functions = binary.functions().all();
   const auto start = std::ranges::find(functions, "__libc_start_main", &symbols::Function::symbol);
@@ -38,7 +38,7 @@ void Landmarks::find_static_libc(symbols::Binary& binary) {
 }
 
 /// Each tracepoint has a SystemTap note: its address and two more, then its provider and its name.
-void Landmarks::find_spans(symbols::Binary& binary) {
+void CodeOwners::find_spans(symbols::Binary& binary) {
   const size_t address_bytes = binary.file().address_bytes();
   for (const symbols::ElfFile::Note& note : binary.file().notes()) {
     if (note.owner != "stapsdt" || note.bytes.size() < 3 * address_bytes) continue;

@@ -1,0 +1,215 @@
+#include "formats/known_events/roles.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "formats/known_events/known_events.hpp"
+#include "model/encoding.hpp"
+
+namespace weft::known_events {
+namespace {
+
+using model::Meaning;
+using model::Role;
+
+struct KnownEvent {
+  std::string_view name;
+  Role role;
+  std::string_view lttng_name;
+};
+
+constexpr KnownEvent table[] = {
+    {"sched:sched_switch", Role::cpu_switch, "sched_switch"},
+    {"sched:sched_waking", Role::waking, "sched_waking"},
+    {"sched:sched_wakeup", Role::wakeup, "sched_wakeup"},
+    {"sched:sched_wakeup_new", Role::birth, "sched_wakeup_new"},
+    {"sched:sched_migrate_task", Role::migration, "sched_migrate_task"},
+    {"sched:sched_process_fork", Role::fork, "sched_process_fork"},
+    {"sched:sched_process_exec", Role::exec, "sched_process_exec"},
+    {"sched:sched_process_exit", Role::exit, "sched_process_exit"},
+    {"power:cpu_frequency", Role::cpu_frequency, "power_cpu_frequency"},
+    {"power:cpu_idle", Role::cpu_idle, "power_cpu_idle"},
+    {"raw_syscalls:sys_enter", Role::syscall_entry},
+    {"raw_syscalls:sys_exit", Role::syscall_exit},
+    {"ftrace:kernel_stack", Role::stack_record},
+    {"ftrace:user_stack", Role::stack_record},
+
+    {"stack:switch", Role::switch_stack},
+    {"stack:waking", Role::waking_stack},
+    {"stack:interrupt", Role::interrupt_stack},
+    {"cpu:switch", Role::own_switch},
+    {"cpu:sample", Role::sample},
+    {"cpu:page_fault", Role::page_fault},
+    {"weft:resume", Role::resume},
+    {"weft:checkpoint", Role::checkpoint},
+};
+
+/// LTTng subtracts the real-time priorities.
+constexpr int32_t lttng_priority_base = 100;
+
+const Field* find_in(const std::vector<Field>& fields, std::string_view name) {
+  const auto field = std::ranges::find(fields, name, &Field::name);
+  return field != fields.end() && field->type ? &*field : nullptr;
+}
+
+/// Looks up an event's own fields, and takes only those of the right kind. A context may have the same name,
+/// as LTTng's `pid` does, and is about another thread.
+struct OwnFields {
+  const EventType& type;
+
+  const Field* integer(std::string_view name) const {
+    const Field* const field = find_in(type.fields, name);
+    return field != nullptr && model::is_integer(*field->type) ? field : nullptr;
+  }
+  const Field* text(std::string_view name) const {
+    const Field* const field = find_in(type.fields, name);
+    return field != nullptr && field->type->kind == Kind::string ? field : nullptr;
+  }
+  /// LTTng says "tid" where the kernel says "pid".
+  const Field* thread(const std::string& prefix) const {
+    const Field* const tid = integer(prefix + "tid");
+    return tid != nullptr ? tid : integer(prefix + "pid");
+  }
+};
+
+/// Returns whether the event has the fields that its role cannot do without.
+bool find_fields(const EventType& type, Meaning& meaning) {
+  const OwnFields own = {type};
+  switch (meaning.role) {
+    case Role::cpu_switch:
+      meaning.tid = own.thread("prev_");
+      meaning.comm = own.text("prev_comm");
+      meaning.priority = own.integer("prev_prio");
+      meaning.state = own.integer("prev_state");
+      meaning.next_tid = own.thread("next_");
+      meaning.next_comm = own.text("next_comm");
+      meaning.next_priority = own.integer("next_prio");
+      return meaning.tid && meaning.state && meaning.next_tid;
+    case Role::own_switch:
+      meaning.is_out = own.integer("is_out");
+      meaning.is_preempted = own.integer("is_preempted");
+      meaning.has_ended = own.integer("has_ended");
+      return meaning.is_out && meaning.is_preempted && meaning.has_ended;
+    case Role::waking:
+    case Role::wakeup:
+    case Role::birth:
+    case Role::waking_stack:
+      meaning.tid = own.thread("");
+      meaning.comm = own.text("comm");
+      meaning.priority = own.integer("prio");
+      meaning.cpu = own.integer("target_cpu");
+      return meaning.tid != nullptr;
+    case Role::migration:
+      meaning.tid = own.thread("");
+      meaning.from_cpu = own.integer("orig_cpu");
+      meaning.cpu = own.integer("dest_cpu");
+      return meaning.tid && meaning.cpu;
+    case Role::syscall_entry:
+      meaning.number = own.integer("id");
+      meaning.arguments = find_in(type.fields, "args");
+      return meaning.number != nullptr;
+    case Role::syscall_exit:
+      meaning.number = own.integer("id");
+      meaning.result = own.integer("ret");
+      return meaning.number && meaning.result;
+    case Role::fork:
+      meaning.tid = own.thread("child_");
+      meaning.comm = own.text("child_comm");
+      return meaning.tid != nullptr;
+    case Role::exec:
+      meaning.path = own.text("filename");
+      return true;
+    case Role::sample:
+    case Role::page_fault:
+      meaning.weight = own.integer(meaning.role == Role::sample ? "period_ns" : "period");
+      meaning.in_kernel = own.integer("in_kernel");
+      return true;
+    case Role::cpu_frequency:
+    case Role::cpu_idle:
+      meaning.cpu = own.integer("cpu_id");
+      meaning.value = own.integer("state");
+      return meaning.cpu && meaning.value;
+    case Role::resume:
+      meaning.paused_ns = own.integer("paused_ns");
+      return meaning.paused_ns != nullptr;
+    default:
+      return true;
+  }
+}
+
+void declare_span(const EventType& type, bool is_keyed, model::SpanMeaning& span) {
+  // Without "_begin" or "_end".
+  span.name = type.name.substr(0, type.name.rfind('_'));
+  // A program chooses the names of an event's own fields, so only contexts can say these things.
+  span.token = find_in(type.context, "span_token");
+  span.call_frame = find_in(type.context, "call_frame");
+  span.goroutine = find_in(type.context, "goroutine");
+  if (is_keyed) {
+    span.pairing = model::Pairing::key;
+    span.key = type.fields.data();
+  } else if (span.call_frame != nullptr || span.goroutine != nullptr) {
+    span.pairing = model::Pairing::call;
+  }
+  if (std::string_view function = span.name; take_prefix(function, "probe:")) {
+    span.function = function;
+    span.tail_call = find_in(type.fields, "tail_call");
+  }
+  span.is_kernel_call = span.name.starts_with("kprobe:");
+  span.is_instruction_trace = span.name == "itrace:call";
+}
+
+/// weft's tracepoints and probes say in the trace what they are for.
+void declare_purpose(const EventType& type, Meaning& meaning) {
+  const bool is_keyed = type.purpose == Purpose::keyed_begin || type.purpose == Purpose::keyed_end;
+  if (type.purpose == Purpose::counter) {
+    meaning.role = Role::counter;
+    const Field* const value = find_in(type.fields, "value");
+    if (value != nullptr && model::is_number(*value->type)) meaning.value = value;
+  } else if (type.purpose == Purpose::mark || (is_keyed && type.fields.empty())) {
+    meaning.role = Role::mark;
+  } else if (type.purpose != Purpose::instant) {
+    const bool is_begin = type.purpose == Purpose::span_begin || type.purpose == Purpose::keyed_begin;
+    meaning.role = is_begin ? Role::span_begin : Role::span_end;
+    declare_span(type, is_keyed, meaning.span);
+  }
+}
+
+void declare_contexts(EventType& type, Meaning& meaning) {
+  for (Field& field : type.context) {
+    const std::string_view name = field.name;
+    if (name.starts_with("common_")) field.use = Field::Use::kernel_common;
+    if (name.starts_with("_callstack_")) field.use = Field::Use::stack_length;
+    if (name == "span_token") field.use = Field::Use::span_token;
+    if (name == "callstack_user_flags") meaning.user_stack_flags = &field;
+    if (name == "callstack_kernel_flags") meaning.kernel_stack_flags = &field;
+    if (&field == meaning.user_stack_flags || &field == meaning.kernel_stack_flags)
+      field.use = Field::Use::stack_flags;
+  }
+  // `perf data convert` puts the common fields among the event's own.
+  const Field* const flags = type.find("common_flags");
+  if (flags != nullptr && flags->type && model::is_integer(*flags->type)) meaning.interrupt_flags = flags;
+}
+
+}  // namespace
+
+void declare_role(EventType& type, bool has_original_switches) {
+  Meaning& meaning = model::declare_meaning(type) = {};
+  const std::string_view name = type.name;
+  declare_contexts(type, meaning);
+  meaning.is_kernel =
+      type.printer || name.starts_with("cpu:") || name.find("syscall") != std::string_view::npos;
+  meaning.needs_message = type.printer && name.starts_with("ftrace:");
+
+  const auto* const known = std::ranges::find_if(
+      table, [&](const KnownEvent& event) { return name == event.name || name == event.lttng_name; });
+  if (known == std::end(table) || name.empty()) return declare_purpose(type, meaning);
+  meaning.role = known->role;
+  meaning.is_stack_copy = name.starts_with("stack:");
+  meaning.is_redundant = known->role == Role::stack_record && type.find(made_stack_field) != nullptr;
+  if (name == known->lttng_name) meaning.priority_base = lttng_priority_base;
+  if (!has_original_switches && known->role == Role::switch_stack) meaning.role = Role::cpu_switch;
+  if (!has_original_switches && known->role == Role::waking_stack) meaning.role = Role::waking;
+  if (!find_fields(type, meaning)) meaning.role = Role::none;
+}
+
+}  // namespace weft::known_events

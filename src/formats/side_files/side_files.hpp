@@ -1,0 +1,33 @@
+#pragma once
+
+// The files in which a weft trace keeps what names its stacks. A CTF trace has them in its `weft` folder, and
+// a trace.dat in its notes. docs/trace-layout.md describes them.
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "model/code_source.hpp"
+
+namespace weft::side_files {
+
+/// Each file's text, by its path within the `weft` folder.
+using Files = std::map<std::string, std::string>;
+
+/// The files may still be growing.
+std::unique_ptr<model::CodeSource> open_folder(std::string folder);
+/// `files` must outlive the result.
+std::unique_ptr<model::CodeSource> open_stored(const Files& files);
+
+// For writers, which can gather several traces' files into one set.
+
+/// The file of the kernel's symbols, in the form of /proc/kallsyms.
+constexpr const char* kernel_symbols_file = "stack_symbols";
+/// The folder of the copies of programs and libraries.
+constexpr const char* binaries_folder = "binaries";
+
+void add_mapping(Files& files, const model::Mapping& mapping);
+void add_kernel_symbols(Files& files, std::string_view lines);
+void add_jit_map(Files& files, uint64_t pid, std::string_view lines);
+
+}  // namespace weft::side_files

@@ -1,0 +1,56 @@
+#pragma once
+
+// What a trace knows about the code in its stacks.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace weft {
+struct Frame;
+}
+
+namespace weft::model {
+
+/// Memory that a process had mapped, from a time until another mapping covers it.
+struct Mapping {
+  uint64_t since_ns = 0;  ///< The trace's own time, without TraceInfo::offset_ns.
+  uint64_t pid = 0;
+  uint64_t begin = 0;
+  uint64_t end = 0;
+  uint64_t offset = 0;           ///< In the file.
+  std::optional<uint64_t> bias;  ///< What was added to the file's addresses.
+  /// As symbols::ElfFile::identity, and safe in a path. Empty if it is not known.
+  std::string identity;
+  std::string path;  ///< Empty for memory with no file.
+};
+
+/// One consumer's view of that knowledge. The `read` functions give what is new since their last call, as a
+/// live trace grows. A format overrides those that it has an answer for.
+class CodeSource {
+ public:
+  virtual ~CodeSource() = default;
+
+  virtual std::vector<Mapping> read_mappings() { return {}; }
+  /// Tables in the form of /proc/kallsyms.
+  virtual std::vector<std::string> read_kernel_symbols() { return {}; }
+
+  /// The processes that named code which they made at run time.
+  virtual std::vector<uint64_t> jit_processes() const { return {}; }
+  /// Those names, in the form of /tmp/perf-PID.map. Empty if there are none.
+  virtual std::string jit_map(uint64_t /*pid*/) const { return {}; }
+
+  /// The folder with the trace's copies of programs and libraries, each named by its identity; or empty.
+  virtual std::string binaries_folder() const { return {}; }
+
+  /// The frames that the trace itself names, such as an interpreter's or those of an imported profile. A
+  /// stack refers to them by a number of the format's choosing, in place of an address. Innermost first;
+  /// empty for a real address. The view expires at the next call, but the frames' text lives as long as this
+  /// object.
+  virtual std::span<const Frame> user_frames(uint64_t /*pid*/, uint64_t /*address*/) { return {}; }
+  virtual std::span<const Frame> kernel_frames(uint64_t /*address*/) { return {}; }
+};
+
+}  // namespace weft::model

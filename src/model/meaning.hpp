@@ -1,0 +1,148 @@
+#pragma once
+
+// What a kind of event means, whatever its tracer calls it. A format declares this when it opens a trace, and
+// the layers above ask for it instead of matching names:
+//
+//   const Meaning& meaning = meaning_of(event.type());
+//   if (meaning.role == Role::waking) wake(event.value(*meaning.tid).bits());
+//
+// To add a role, add it and any new field here, and give it to its events in formats/known_events.
+
+#include <string>
+
+#include <weft/schema.hpp>
+
+namespace weft::model {
+
+/// Each comment names the fields of Meaning that the role has. Those in brackets may be null.
+enum class Role : uint8_t {
+  none,
+
+  /// One thread leaves a CPU to another: tid, state, next_tid, [comm, priority, next_comm, next_priority].
+  cpu_switch,
+  /// The event's own thread leaves a CPU or gets one: is_out, is_preempted, has_ended.
+  own_switch,
+  /// A wake-up starts, in the waker's context: tid, [comm, priority, cpu, which is where the thread last
+  /// ran].
+  waking,
+  /// A woken thread joins a run queue. This can be on either party's CPU, so it does not tell the waker:
+  /// tid, [comm, priority, cpu].
+  wakeup,
+  /// A new thread first joins a run queue, in its creator's context: tid, [comm, priority, cpu].
+  birth,
+  /// A thread moves to another run queue: tid, cpu, [from_cpu].
+  migration,
+
+  /// Where the event's own thread left its CPU, for a switch that another event reports.
+  switch_stack,
+  /// The waker's stack, for a wake-up that another event reports: tid.
+  waking_stack,
+  /// The kernel's stack in an interrupt, for the latest wake-up on its CPU.
+  interrupt_stack,
+  /// ftrace's record of a stack. The event before it on its CPU has that stack too.
+  stack_record,
+
+  syscall_entry,  ///< number, [arguments].
+  syscall_exit,   ///< number, result.
+  fork,           ///< The event's own thread makes another: tid, [comm].
+  exec,           ///< The event's own thread replaces its program: [path].
+  exit,           ///< The event's own thread ends.
+
+  sample,         ///< A sample of CPU time: [weight, in nanoseconds; in_kernel].
+  page_fault,     ///< A sample of page faults: [weight, in faults; in_kernel].
+  cpu_frequency,  ///< cpu, value.
+  cpu_idle,       ///< cpu, value.
+
+  span_begin,  ///< See Meaning::span.
+  span_end,
+  counter,  ///< [value].
+  mark,     ///< A program's note of a moment.
+
+  resume,      ///< A pause of the recording ends: paused_ns.
+  checkpoint,  ///< The recording went on at least until now.
+};
+
+/// How the events of a span find each other.
+enum class Pairing : uint8_t {
+  scope,  ///< By `token`, or with none by nesting on their thread.
+  key,    ///< By `key`, across threads.
+  call,   ///< As a probed call, by `call_frame` and `goroutine`, of which it has at least one.
+};
+
+/// What an event says about the span that it begins or ends. docs/trace-layout.md has the fields' values.
+struct SpanMeaning {
+  Pairing pairing = Pairing::scope;
+  std::string name;  ///< Only events with the same one pair up.
+  /// If a beginning has this text field, its value is the span's name in place of `name`.
+  const Field* name_field = nullptr;
+  const Field* key = nullptr;
+  const Field* token = nullptr;
+  const Field* call_frame = nullptr;
+  const Field* goroutine = nullptr;
+  /// Whether an end stands at a jump into another function, so that the call went on for longer.
+  const Field* tail_call = nullptr;
+  std::string function;  ///< Empty unless the span is a probed call in a program.
+  bool is_kernel_call = false;
+  bool is_instruction_trace = false;  ///< Whether it is a call whose instructions the trace holds.
+};
+
+}  // namespace weft::model
+
+namespace weft::detail {
+
+/// Its fields belong to its EventType. The names and `path` are text, `arguments` is an array, a counter's
+/// `value` is any number, and the rest are integers.
+struct Meaning {
+  using Role = model::Role;
+
+  Role role = Role::none;
+  bool is_kernel = false;  ///< Whether the kernel, and not a program, caused the event.
+  /// Whether it is a copy of a scheduler's event that was recorded for its stack. It keeps the original's
+  /// role if the trace lacks the original.
+  bool is_stack_copy = false;
+  /// Whether a conversion made it out of another event, which still says the same.
+  bool is_redundant = false;
+  /// Whether only its message says what happened, as its fields are addresses and packed arguments.
+  bool needs_message = false;
+
+  // Of any role, and null if the event has none.
+  const Field* interrupt_flags = nullptr;  ///< ftrace's `common_flags`.
+  const Field* user_stack_flags = nullptr;
+  const Field* kernel_stack_flags = nullptr;
+
+  // The thread that leaves, is woken, moves or is made, and the one that arrives.
+  const Field *tid = nullptr, *comm = nullptr, *priority = nullptr;
+  const Field *next_tid = nullptr, *next_comm = nullptr, *next_priority = nullptr;
+  int32_t priority_base = 0;     ///< Added to a priority, it gives the kernel's own number.
+  const Field* state = nullptr;  ///< The kernel's `prev_state`.
+  const Field *is_out = nullptr, *is_preempted = nullptr, *has_ended = nullptr;
+  const Field *cpu = nullptr, *from_cpu = nullptr;
+  const Field *number = nullptr, *arguments = nullptr, *result = nullptr;
+  const Field* path = nullptr;
+  const Field *weight = nullptr, *in_kernel = nullptr;
+  const Field* value = nullptr;
+  const Field* paused_ns = nullptr;
+  model::SpanMeaning span;
+
+  bool is_switch() const { return role == Role::cpu_switch || role == Role::own_switch; }
+  bool is_wake() const { return role == Role::waking || role == Role::wakeup || role == Role::birth; }
+  bool is_span() const { return role == Role::span_begin || role == Role::span_end; }
+};
+
+}  // namespace weft::detail
+
+namespace weft::model {
+
+using detail::Meaning;
+
+/// Every type of a reader has one, which lives as long as the reader.
+inline const Meaning& meaning_of(const EventType& type) { return *type.meaning; }
+inline Role role_of(const EventType& type) { return type.meaning->role; }
+
+/// For a format: the type's meaning, to be filled in once its fields are in their final places.
+inline Meaning& declare_meaning(EventType& type) {
+  if (!type.meaning) type.meaning = std::make_shared<Meaning>();
+  return *type.meaning;
+}
+
+}  // namespace weft::model

@@ -1,0 +1,30 @@
+#pragma once
+
+// The way between a Reader and the traces beneath it, for weft's own layers.
+
+#include <weft/reader.hpp>
+
+#include "model/trace.hpp"
+
+namespace weft::detail {
+
+struct ReaderAccess {
+  static Reader make(std::vector<std::unique_ptr<model::Trace>> traces);
+  static const model::Trace& trace(const Reader& reader, size_t index);
+};
+
+}  // namespace weft::detail
+
+namespace weft::reader {
+
+/// A reader of traces that are open already.
+inline Reader read_traces(std::vector<std::unique_ptr<model::Trace>> traces) {
+  return detail::ReaderAccess::make(std::move(traces));
+}
+
+/// `index` is a place in Reader::traces(). The trace's own times lack that TraceInfo's `offset_ns`.
+inline const model::Trace& trace_of(const Reader& reader, size_t index) {
+  return detail::ReaderAccess::trace(reader, index);
+}
+
+}  // namespace weft::reader
