@@ -9,6 +9,8 @@
 #include <sys/sysmacros.h>
 #include <termios.h>
 
+#include <algorithm>
+
 #include "base/proc.hpp"
 
 namespace weft::itrace {
@@ -50,9 +52,25 @@ bool OpenFile::is_blocking() const {
   return information.exists() && (information.number("flags", 8) & O_NONBLOCK) == 0;
 }
 
-bool OpenFile::is_broken() const {
+int OpenFile::poll_errors() const {
   pollfd state = {copy().get(), 0, 0};
-  return ::poll(&state, 1, 0) > 0;
+  return ::poll(&state, 1, 0) > 0 ? state.revents : 0;
+}
+
+bool OpenFile::is_broken() const { return poll_errors() != 0; }
+
+bool OpenFile::has_error() const { return (poll_errors() & POLLERR) != 0; }
+
+uint64_t OpenFile::low_water_bytes() const {
+  if (!S_ISCHR(status_.st_mode)) return socket_option(SO_RCVLOWAT);
+  // The kernel reads a terminal in pieces of this size, and waits only for the first.
+  constexpr uint64_t piece_bytes = 64;
+  termios terminal{};
+  const bool is_counted = ::tcgetattr(copy().get(), &terminal) == 0 && (terminal.c_lflag & ICANON) == 0 &&
+                          terminal.c_cc[VTIME] == 0;
+  // A pseudo-terminal's master reports the settings of its slave, but does not follow them.
+  const bool is_master = status_.st_rdev == makedev(TTYAUX_MAJOR, 2);
+  return is_counted && !is_master ? std::min<uint64_t>(terminal.c_cc[VMIN], piece_bytes) : 0;
 }
 
 bool OpenFile::is_unix_socket() const { return socket_option(SO_DOMAIN) == AF_UNIX; }

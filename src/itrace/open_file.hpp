@@ -20,7 +20,11 @@ class OpenFile {
   bool is_blocking() const;
   /// Whether it has an error to report, or its other end has gone.
   bool is_broken() const;
+  bool has_error() const;
   bool is_unix_socket() const;
+  bool is_regular() const { return S_ISREG(status_.st_mode); }
+  /// How many bytes a blocking read waits for: a socket's SO_RCVLOWAT, or a terminal's VMIN.
+  uint64_t low_water_bytes() const;
 
   /// How long a read or a write waits before it gives up; 0 for ever.
   uint64_t receive_timeout_ns() const;
@@ -29,6 +33,7 @@ class OpenFile {
 
  private:
   const Descriptor& copy() const;
+  int poll_errors() const;
   int socket_option(int name) const;
   uint64_t socket_timeout_ns(bool is_receiving) const;
 

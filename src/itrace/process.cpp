@@ -56,7 +56,9 @@ void Process::locate(Thread* thread) {
                 [&](const auto& entry) { return !space_.has_code_in({entry.first, entry.first + 1}); });
   const std::vector<Module> modules = space_.modules();
   const std::vector<Breakpoint> earlier = breakpoints(true);
-  entries_ = addresses_of(shared_.function, modules, thread);
+  const std::vector<uint64_t> addresses = addresses_of(shared_.function, modules, thread);
+  entries_.clear();
+  for (const uint64_t address : addresses) entries_.push_back({address, address});
   if (entries_.size() > max_entries) {
     shared_.warn(
         fmt::format("'{}' has {} entry points, and only the first {} are watched; 'nm' shows them, and an "
@@ -69,6 +71,10 @@ void Process::locate(Thread* thread) {
       checkpoints_.add(address).ends_call = true;
   }
   find_hooks(modules);
+  if (gogo_.begin != 0) {
+    for (EntryPoint& entry : entries_)
+      entry.counted_at = x86::find_stack_check_end(space_, entry.address).value_or(entry.address);
+  }
   if (watches_trap_action_) find_sigaction_calls(modules);
   if (breakpoints(true) != earlier) have_breakpoints_changed_ = true;
 }
@@ -167,7 +173,7 @@ std::vector<std::unique_ptr<CallRecord>> Process::take_parked_calls() {
   return records;
 }
 
-bool Process::handle_breakpoint(Thread& thread, uint64_t address) {
+std::optional<uint64_t> Process::handle_breakpoint(Thread& thread, uint64_t address) {
   if (std::ranges::count(sigaction_calls_, address) != 0) {
     trap_action_.note_change(thread.registers());
   } else if (address == loader_hook_) {
@@ -180,16 +186,28 @@ bool Process::handle_breakpoint(Thread& thread, uint64_t address) {
              resolution != resolutions_.end() && resolution->second == 0) {
     resolution->second = ask_resolver(thread, address);
     locate(nullptr);
-    return false;
+    return std::nullopt;
   }
-  return std::ranges::count(entries_, address) != 0;
+  for (const EntryPoint& entry : entries_) {
+    if (address == entry.address || address == entry.counted_at) return entry.address;
+  }
+  return std::nullopt;
+}
+
+void Process::end_skipping() {
+  const std::vector<Breakpoint> earlier = breakpoints(true);
+  shared_.is_skipping = false;
+  if (breakpoints(true) != earlier) have_breakpoints_changed_ = true;
 }
 
 /// Each keeps its place in the list, since moving one would leave a running thread without it for a moment.
 std::vector<Breakpoint> Process::breakpoints(bool with_entries) const {
   std::vector<Breakpoint> all;
   if (loader_hook_ != 0) all.push_back({loader_hook_});
-  for (const uint64_t address : entries_) all.push_back({with_entries ? address : 0});
+  for (const EntryPoint& entry : entries_) {
+    const uint64_t address = shared_.is_skipping ? entry.counted_at : entry.address;
+    all.push_back({with_entries ? address : 0});
+  }
   for (const uint64_t address : sigaction_calls_) all.push_back({address});
   all.resize(x86::max_breakpoints);
   for (const auto& [goroutine, parked] : parked_) {

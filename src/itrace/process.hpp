@@ -18,6 +18,7 @@ struct Shared {
   Binaries binaries;
   std::map<const symbols::Binary*, std::vector<uint64_t>> sigaction_calls;
   bool has_seen_tracepoints = false;
+  bool is_skipping = options.skipped_calls != 0;  ///< Whether --skip has calls left to count.
 };
 
 /// A traced process, between one exec and the next: where the function is in it, and its translators.
@@ -39,8 +40,10 @@ class Process {
   /// For a process that is running. has_located() stays false if that takes a thread.
   void locate_at_attach();
   bool has_located() const { return has_located_; }
-  /// For a thread that has hit one of breakpoints(). Returns whether it is entering the function.
-  bool handle_breakpoint(Thread& thread, uint64_t address);
+  /// For a thread that has hit one of breakpoints(). If it is entering the function, returns the entry point.
+  std::optional<uint64_t> handle_breakpoint(Thread& thread, uint64_t address);
+  /// To be called when --skip has counted its last call.
+  void end_skipping();
   /// Where threads that run natively should stop.
   std::vector<Breakpoint> breakpoints(bool with_entries) const;
   /// Adds breakpoints that keep trap_action() up to date.
@@ -68,6 +71,11 @@ class Process {
     std::unique_ptr<x86::Translator> translator;
     Thread* borrower = nullptr;
   };
+  struct EntryPoint {
+    uint64_t address;
+    /// Where --skip counts calls. In Go that is after the stack check, which can run twice in one call.
+    uint64_t counted_at;
+  };
   struct ParkedCall {
     std::unique_ptr<CallRecord> record;
     size_t slot = 0;  ///< Of the breakpoint that waits for it.
@@ -90,7 +98,7 @@ class Process {
   /// The function of Go's runtime that every goroutine is resumed by.
   Range gogo_;
   std::map<x86::Goroutine, ParkedCall> parked_;
-  std::vector<uint64_t> entries_;
+  std::vector<EntryPoint> entries_;
   /// The function that each resolver chooses; 0 until it has been asked.
   std::map<uint64_t, uint64_t> resolutions_;
   uint64_t loader_hook_ = 0;

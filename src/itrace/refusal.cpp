@@ -19,8 +19,16 @@ Error explain_refusal(pid_t tid, int code) {
     return {ESRCH, fmt::format("there is no process {}", tid), {}, "find its id with ps or pgrep"};
   if (status.text("State").starts_with('Z')) return {ESRCH, problem, "it has ended"};
   if (TaskStatus tracer = status.tracer(); tracer.exists()) {
-    if (tracer.text("Name") == worker_name && tracer.parent().text("Name") == "weft")
+    if (tracer.text("Name") == worker_name) {
+      if (tracer.parent().text("Name") != "weft") {
+        return {EBUSY, problem,
+                fmt::format("process {}, of an earlier 'weft itrace', is finishing a system call that it "
+                            "interrupted",
+                            tracer.pid()),
+                "try again when that call has returned; killing the process would cut the call short"};
+      }
       tracer = tracer.parent();
+    }
     return {EBUSY, problem,
             fmt::format("another tracer has it already: {}, process {}", tracer.text("Name"), tracer.pid()),
             "detach that debugger or tracer first"};

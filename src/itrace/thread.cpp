@@ -109,7 +109,11 @@ void Thread::set_breakpoints(const std::vector<Breakpoint>& breakpoints) {
   uint64_t control = 0;
   for (size_t number = 0; number < x86::max_breakpoints; ++number) {
     const Breakpoint breakpoint = number < breakpoints.size() ? breakpoints[number] : Breakpoint();
-    if (debug_addresses_[number] == 0 && quiet_breakpoints_[number].watch(tid_, breakpoint)) continue;
+    if (!allows_quiet_breakpoints_) {
+      quiet_breakpoints_[number] = {};
+    } else if (debug_addresses_[number] == 0 && quiet_breakpoints_[number].watch(tid_, breakpoint)) {
+      continue;
+    }
     if (breakpoint.address == 0) continue;
     const uint64_t kind_bits = uint64_t{0b1111} << (16 + 4 * number);
     if (debug_addresses_[number] != breakpoint.address) {
@@ -127,6 +131,7 @@ void Thread::set_breakpoints(const std::vector<Breakpoint>& breakpoints) {
 }
 
 bool Thread::set_quiet_breakpoints(const std::vector<Breakpoint>& breakpoints) {
+  if (!allows_quiet_breakpoints_) return false;
   for (size_t number = 0; number < x86::max_breakpoints; ++number) {
     const Breakpoint breakpoint = number < breakpoints.size() ? breakpoints[number] : Breakpoint();
     if (debug_addresses_[number] != 0 || !quiet_breakpoints_[number].watch(tid_, breakpoint)) return false;

@@ -89,6 +89,9 @@ class Thread {
   void set_breakpoints(const std::vector<Breakpoint>& breakpoints);
   /// The same for a thread that may be running. False if it has to be stopped for that.
   bool set_quiet_breakpoints(const std::vector<Breakpoint>& breakpoints);
+  /// Makes set_breakpoints() use only ptrace's breakpoints from now on. The thread need not be stopped.
+  void avoid_quiet_breakpoints() { allows_quiet_breakpoints_ = false; }
+  bool allows_quiet_breakpoints() const { return allows_quiet_breakpoints_; }
   /// Whether any is ptrace's own, which raises SIGTRAP.
   bool has_ptrace_breakpoints() const { return debug_control_ != 0; }
   /// Whether it has hit one of those since this was last asked.
@@ -126,6 +129,7 @@ class Thread {
   Until until_ = Until::signal;
   bool stops_at_system_calls_ = false;
   bool is_interrupted_ = false;
+  bool allows_quiet_breakpoints_ = true;
   uint64_t resumptions_ = 0;
   QuietBreakpoint quiet_breakpoints_[x86::max_breakpoints];
   /// The debug registers, as set through ptrace. One that was ever used stays taken.

@@ -129,6 +129,7 @@ void Tracer::attach(pid_t pid) {
   first.process->take_breakpoint_change();
   has_searched_ = first.process->has_located();
   if (!has_searched_) first.thread.interrupt();
+  for (auto& [tid, tracee] : tracees_) protect_pending_sigcont(tracee);
   for (auto& [tid, tracee] : tracees_) update_breakpoints(tracee);
 }
 
@@ -147,6 +148,21 @@ void Tracer::spread_breakpoints(Tracee& changer) {
   }
 }
 
+/// A perf breakpoint sends SIGSTOP, which makes the kernel discard every pending SIGCONT of the process. So a
+/// process that keeps one pending, by blocking it, gets ptrace's breakpoints instead. The tracer finds out in
+/// time, because a SIGCONT makes every seized thread report PTRACE_EVENT_STOP.
+void Tracer::protect_pending_sigcont(Tracee& tracee) {
+  if (!tracee.thread.allows_quiet_breakpoints()) return;
+  const TaskStatus status(tracee.thread.tid());
+  const SignalSet pending = status.number("SigPnd", 16) | status.number("ShdPnd", 16);
+  if ((pending & status.number("SigBlk", 16) & signal_bit(SIGCONT)) == 0) return;
+  for (auto& [tid, sibling] : tracees_) {
+    if (sibling.process != tracee.process) continue;
+    sibling.thread.avoid_quiet_breakpoints();
+    if (&sibling != &tracee) update_breakpoints(sibling);
+  }
+}
+
 Tracer::Tracee& Tracer::adopt(pid_t tid) {
   const auto [place, is_new] = tracees_.try_emplace(tid, tid);
   Tracee& tracee = place->second;
@@ -155,8 +171,12 @@ Tracer::Tracee& Tracer::adopt(pid_t tid) {
   const auto sibling = std::ranges::find_if(tracees_, [&](const auto& entry) {
     return entry.second.process && entry.second.process->pid() == pid;
   });
-  tracee.process = sibling != tracees_.end() ? sibling->second.process
-                                             : std::make_shared<Process>(shared_, pid, tid, false);
+  if (sibling == tracees_.end()) {
+    tracee.process = std::make_shared<Process>(shared_, pid, tid, false);
+  } else {
+    tracee.process = sibling->second.process;
+    if (!sibling->second.thread.allows_quiet_breakpoints()) tracee.thread.avoid_quiet_breakpoints();
+  }
   return tracee;
 }
 

@@ -77,6 +77,7 @@ class Tracer final : public capture::Source {
   uint64_t watch_sleeps();
   void update_breakpoints(Tracee& tracee);
   void spread_breakpoints(Tracee& changer);
+  void protect_pending_sigcont(Tracee& tracee);
   bool handle_next();
   void handle_stop(Tracee& tracee, int status);
   void handle_signal(Tracee& tracee);
@@ -84,7 +85,7 @@ class Tracer final : public capture::Source {
   void remove(pid_t tid, TracedCall::End end, bool has_registers = false);
   void dispatch(Tracee& tracee, const Stop& stop);
   void handle_breakpoint(Tracee& tracee);
-  void begin_call(Tracee& tracee);
+  void begin_call(Tracee& tracee, uint64_t entry);
   void take_call_from(Tracee& tracee);
   void end_call(const CallRecord& record);
   void end_parked_calls(Process& process, TracedCall::End end);

@@ -38,6 +38,7 @@ void Tracer::handle_stop(Tracee& tracee, int status) {
     case PTRACE_EVENT_STOP:
       tracee.is_in_group_stop = WSTOPSIG(status) != SIGTRAP;
       if (tracee.is_in_group_stop && !is_stopping_) return thread.listen();
+      protect_pending_sigcont(tracee);
       // A trap that was raised for the tracer comes first, or it would be left behind for the program.
       if (thread.has_unreported_fault()) return thread.resume_as_before();
       // SIGCONT discards a quiet breakpoint's signal, and causes this stop.
@@ -73,6 +74,7 @@ void Tracer::handle_exec(pid_t tid) {
   Tracee& tracee = tracees_.try_emplace(tid, tid).first->second;
   stopped_ = &tracee;
   tracee.process = std::make_shared<Process>(shared_, tid, tid, true);
+  protect_pending_sigcont(tracee);
   if (!is_stopping_) try_to([&] { tracee.process->locate(nullptr); });
   tracee.process->take_breakpoint_change();
   let_run(tracee, 0, false);
@@ -131,17 +133,24 @@ void Tracer::handle_breakpoint(Tracee& tracee) {
   if (std::unique_ptr<CallRecord> record = process.unpark(registers)) {
     tracee.call = std::make_unique<Call>(shared_, process, tracee.thread, std::move(record));
     tracee.call->unpark(x86::Goroutine::being_resumed(registers));
-  } else if (process.handle_breakpoint(tracee.thread, registers.ip())) {
-    begin_call(tracee);
+  } else if (const auto entry = process.handle_breakpoint(tracee.thread, registers.ip())) {
+    begin_call(tracee, *entry);
   }
 }
 
-void Tracer::begin_call(Tracee& tracee) {
-  if (!wants_calls() || ++outcome_.entries <= shared_.options.skipped_calls) return;
+void Tracer::begin_call(Tracee& tracee, uint64_t entry) {
+  if (!wants_calls()) return;
   Process& process = *tracee.process;
+  if (++outcome_.entries == shared_.options.skipped_calls) process.end_skipping();
+  if (outcome_.entries <= shared_.options.skipped_calls) return;
   AddressSpace& space = process.space();
   space.refresh();
-  const Registers registers = tracee.thread.registers();
+  Registers registers = tracee.thread.registers();
+  if (registers.ip() != entry) {
+    // The thread hit the breakpoint that --skip had after Go's stack check. That check can safely run again.
+    registers.set_ip(entry);
+    tracee.thread.set_registers(registers);
+  }
   const std::string name = shared_.log.code().functions[space.function_at(registers.ip())].name;
   const TracedCall description = {.number = static_cast<uint32_t>(outcome_.calls + 1),
                                   .function = name.empty() ? shared_.function.text() : name,

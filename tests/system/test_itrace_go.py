@@ -28,13 +28,23 @@ def program(tmp_path_factory):
 def test_a_stack_that_grows(program, engine):
     levels = 301
     if engine == "step":
-        itrace("main.descend", "--skip", 290, "--", program, engine=engine)
+        itrace("main.descend", "--skip", 291, "--", program, engine=engine)
         levels = 10
     else:
         assert itrace("main.grows", "--", program).stdout == "done\n"
         assert depths_of("main.landmark", instructions()) == [1] and "runtime.copystack" in functions()
     assert ends() == ["returned"] and functions()["main.descend"]["calls"] >= levels
     assert instructions()[-1].items() >= {"asm": "ret", "depth": 0}.items()
+
+
+@each_breakpoint
+def test_skip_counts_a_call_once_though_its_stack_grows(program, has_perf):
+    command = [*launcher(has_perf), WEFT, "itrace", "main.descend", "--skip"]
+    assert "called only 301 times" in run(*command, 301, "--", program).stderr
+    run(*command, 300, "--", program)
+    listing = instructions()
+    assert ends() == ["returned"] and listing[0]["offset"] == 0
+    assert [line["asm"] for line in listing if line["symbol"] == "main.descend"].count("ret") == 1
 
 
 @each_breakpoint

@@ -53,6 +53,43 @@ def test_signals_do_to_a_wait_what_they_do_natively(signals):
     at_once(check, [*([waits(), *case] for case in cases), [waits("-m32"), "afterwards"]])
 
 
+@pytest.mark.parametrize("function", ["libc:sync", "libc:sendfile64"], ids=["waiting", "in-call"])
+def test_an_ignored_signal_does_not_cut_a_copy_short(function):
+    script = """
+import os, signal
+size, source = 32 << 20, os.memfd_create("source")
+os.ftruncate(source, size)
+signal.signal(signal.SIGALRM, signal.SIG_IGN)
+signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+print(os.copy_file_range(source, os.memfd_create("copy"), size, 0) / size)
+print(os.sendfile(os.memfd_create("sent"), source, 0, size) / size)
+"""
+    assert weft("itrace", function, "--", "/usr/bin/python3", "-c", script).stdout == "1.0\n1.0\n"
+
+
+@pytest.mark.parametrize("is_before_attach", [True, False], ids=["before", "after"])
+@pytest.mark.parametrize(
+    "send", ["os.kill(os.getpid(), SIGCONT)", "raise_signal(SIGCONT)"], ids=["process", "thread"]
+)
+def test_a_blocked_sigcont_stays_pending(send, is_before_attach):
+    script = f"""
+import os, threading
+from signal import *
+pthread_sigmask(SIG_BLOCK, [SIGCONT])
+if {is_before_attach}: {send}
+print(flush=True); input()
+if not {is_before_attach}: {send}
+other = threading.Thread(target=os.getppid); other.start(); other.join()
+os.getppid()
+print(SIGCONT in sigpending())
+"""
+    with subprocess.Popen(["/usr/bin/python3", "-c", script], **PIPES) as program:
+        program.stdout.readline()
+        tracer = attach(program.pid, "libc:getppid", "--calls", "2")
+        assert program.communicate("\n")[0] == "True\n"
+    assert tracer.wait(30) == 0 and ends() == ["returned"] * 2
+
+
 def begin_waiting(program):
     program.stdin.write("\n")
     assert program.stdout.readline() == "waiting\n"
@@ -86,6 +123,22 @@ def test_letting_go_in_a_call_does_not_change_a_wait():
 
     program = waits()
     at_once(check, [(engine, number) for engine in ENGINES for number in (signal.SIGINT, signal.SIGKILL)])
+
+
+def test_a_worker_that_is_finishing_a_write_is_named_to_the_next_weft():
+    script = "import os; print(flush=True); input(); os._exit(os.write(1, bytes(1 << 20)) != 1 << 20)"
+    with subprocess.Popen(["/usr/bin/python3", "-c", script], **PIPES) as writer:
+        writer.stdout.readline()
+        tracer = attach(writer.pid, "libc:write")
+        writer.stdin.write("\n")
+        writer.stdout.read(1)
+        tracer.send_signal(signal.SIGINT)
+        assert tracer.wait(30) == 0
+        assert (
+            "is finishing a system call" in weft("itrace", "libc:write", "-p", writer.pid, status=125).stderr
+        )
+        assert len(writer.stdout.read()) == (1 << 20) - 1
+    assert writer.returncode == 0
 
 
 def test_an_event_loop_is_released_without_waiting_for_its_timeout():

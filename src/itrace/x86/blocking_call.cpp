@@ -1,5 +1,8 @@
 #include "itrace/x86/blocking_call.hpp"
 
+#include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -24,14 +27,32 @@ enum class Timeout : uint8_t {
   sending,
   connecting
 };
-/// Where the bytes lie: at an address, in an array of iovec, in a msghdr's array, in a file, or nowhere yet.
-enum class Bytes : uint8_t { any, buffer, vector, message, file, random };
+/// How a call's arguments describe what it transfers.
+enum class Bytes : uint8_t {
+  any,        ///< The call transfers nothing that could be resumed.
+  buffer,     ///< An address and a size.
+  vector,     ///< An array of iovec.
+  message,    ///< A msghdr.
+  datagrams,  ///< An array of mmsghdr. The count is of messages.
+  events,     ///< An array of io_event. The count is of events.
+  sendfile,
+  splice,
+  copy_file_range,
+  getrandom
+};
 
 constexpr uint16_t no_number = UINT16_MAX;
 /// The kernel moves no more than this in one call.
 constexpr uint64_t max_transfer_bytes = 0x7fff'f000;
 /// A msghdr has seven words: name, its length, iovec, their count, control data, its length, and flags.
 constexpr unsigned message_words = 7, message_vector = 2, message_control_length = 5;
+constexpr unsigned mmsghdr_words = message_words + 1;
+
+/// Under RLIMIT_FSIZE, a write that starts at the limit raises SIGXFSZ.
+bool may_have_file_size_limit(pid_t tid) {
+  rlimit limit{};
+  return ::prlimit(tid, RLIMIT_FSIZE, nullptr, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+}
 
 /// Whether the code at `address` comes to a call or a return, on every path, without using the register. The
 /// calling convention then lets it hold anything.
@@ -62,6 +83,7 @@ struct BlockingCall::Description {
   int timeout_result = -EAGAIN;
   Bytes bytes = Bytes::any;
   uint8_t flags_argument = 0;  ///< The one with MSG_ flags, if it is not 0.
+  uint8_t file_argument = 0;   ///< The one with the descriptor that the call can block on.
 };
 
 const BlockingCall::Description* BlockingCall::describe(uint64_t number, bool has_32_bit_numbers) {
@@ -73,25 +95,29 @@ const BlockingCall::Description* BlockingCall::describe(uint64_t number, bool ha
       {SYS_rt_sigtimedwait, 177, timespec, 2},
       {no_number, 421, timespec_64, 2},  // rt_sigtimedwait_time64
       {SYS_semtimedop, 420, timespec_64, 3},
-      {SYS_io_getevents, 247, timespec, 4, 0},
-      {SYS_io_pgetevents, 385, timespec, 4, 0},
+      {SYS_io_getevents, 247, timespec, 4, 0, Bytes::events},
+      {SYS_io_pgetevents, 385, timespec, 4, 0, Bytes::events},
       {SYS_io_uring_enter, 426, io_uring, 4, -ETIME},
       {SYS_accept, no_number, receiving},
       {SYS_accept4, 364, receiving},
       {SYS_connect, 362, connecting},
       {SYS_read, 3, receiving, 0, -EAGAIN, Bytes::buffer},
       {SYS_readv, 145, receiving, 0, -EAGAIN, Bytes::vector},
+      {SYS_preadv2, 378, receiving, 0, -EAGAIN, Bytes::vector},
       {SYS_recvfrom, 371, receiving, 0, -EAGAIN, Bytes::buffer, 3},
       {SYS_recvmsg, 372, receiving, 0, -EAGAIN, Bytes::message, 2},
-      {SYS_recvmmsg, 337, receiving},
+      {SYS_recvmmsg, 337, receiving, 0, -EAGAIN, Bytes::datagrams, 3},
       {SYS_write, 4, sending, 0, -EAGAIN, Bytes::buffer},
       {SYS_writev, 146, sending, 0, -EAGAIN, Bytes::vector},
+      {SYS_pwritev2, 379, sending, 0, -EAGAIN, Bytes::vector},
       {SYS_sendto, 369, sending, 0, -EAGAIN, Bytes::buffer, 3},
       {SYS_sendmsg, 370, sending, 0, -EAGAIN, Bytes::message, 2},
-      {SYS_sendmmsg, 345, sending},
-      {SYS_sendfile, 187, sending, 0, -EAGAIN, Bytes::file},
-      {no_number, 239, sending, 0, -EAGAIN, Bytes::file},  // sendfile64
-      {SYS_getrandom, 355, none, 0, 0, Bytes::random},
+      {SYS_sendmmsg, 345, sending, 0, -EAGAIN, Bytes::datagrams, 3},
+      {SYS_sendfile, 187, sending, 0, -EAGAIN, Bytes::sendfile},
+      {no_number, 239, sending, 0, -EAGAIN, Bytes::sendfile},  // sendfile64
+      {SYS_splice, 313, sending, 0, -EAGAIN, Bytes::splice, 0, 2},
+      {SYS_copy_file_range, 377, sending, 0, -EAGAIN, Bytes::copy_file_range, 0, 2},
+      {SYS_getrandom, 355, none, 0, 0, Bytes::getrandom},
   };
   const auto* const found = std::ranges::find(
       descriptions, number, has_32_bit_numbers ? &Description::number_32 : &Description::number);
@@ -112,8 +138,8 @@ std::optional<BlockingCall> BlockingCall::cut_short(pid_t tid, const AddressSpac
 
   call.find_buffers(space);
   if (!is_interrupted && static_cast<uint64_t>(result) >= call.total_bytes_) return std::nullopt;
-  if (call.total_bytes_ != 0 && !call.moves_everything(tid)) call.total_bytes_ = 0;
-  if (!is_interrupted && call.total_bytes_ == 0) return std::nullopt;
+  if (call.total_bytes_ != 0) call.truncate_buffers(call.awaited_bytes(tid));
+  if (!is_interrupted && static_cast<uint64_t>(result) >= call.total_bytes_) return std::nullopt;
   call.find_timeout(tid, space);
   return is_interrupted && call.timeout_ns_ == 0 ? std::nullopt : std::optional(std::move(call));
 }
@@ -136,8 +162,11 @@ uint64_t BlockingCall::read_timespec(const AddressSpace& space, uint64_t address
 void BlockingCall::find_timeout(pid_t tid, const AddressSpace& space) {
   constexpr uint64_t has_extended_argument = 1 << 3, is_absolute_or_registered = 3 << 5, timespec_offset = 16;
   const uint64_t argument = arguments_[description_->timeout_argument];
-  const auto file = [&] { return OpenFile(tid, static_cast<int>(arguments_[0])); };
+  const auto file = [&] { return OpenFile(tid, static_cast<int>(arguments_[description_->file_argument])); };
+  const Bytes bytes = description_->bytes;
   timeout_result_ = description_->timeout_result;
+  has_timeout_between_bytes_ =
+      bytes == Bytes::datagrams || bytes == Bytes::sendfile || bytes == Bytes::splice;
   switch (description_->timeout) {
     case Timeout::none:
       break;
@@ -166,7 +195,7 @@ void BlockingCall::find_timeout(pid_t tid, const AddressSpace& space) {
     case Timeout::connecting: {
       const OpenFile destination = file();
       timeout_ns_ = destination.send_timeout_ns();
-      has_timeout_between_bytes_ = destination.is_unix_socket() || description_->bytes == Bytes::file;
+      if (destination.is_unix_socket()) has_timeout_between_bytes_ = true;
       if (!is_sending() && !destination.is_unix_socket()) timeout_result_ = -EINPROGRESS;
       break;
     }
@@ -197,25 +226,54 @@ void BlockingCall::find_buffers(const AddressSpace& space) {
       // Control data that is received ends a read, even under MSG_WAITALL.
       if (!is_sending() && word(arguments_[1], message_control_length) != 0) return;
       return add_vector(word(arguments_[1], message_vector), word(arguments_[1], message_vector + 1));
-    case Bytes::file:
+    case Bytes::datagrams:
+      return add(0,
+                 std::min<uint64_t>(static_cast<uint32_t>(arguments_[2]), is_sending() ? IOV_MAX : INT_MAX));
+    case Bytes::events:
+      return add(0, arguments_[1]);
+    case Bytes::sendfile:
       return add(0, arguments_[3]);
-    case Bytes::random:
+    case Bytes::splice:
+    case Bytes::copy_file_range:
+      return add(0, arguments_[4]);
+    case Bytes::getrandom:
       return add(arguments_[0], arguments_[1]);
   }
 }
 
-bool BlockingCall::moves_everything(pid_t tid) const {
-  if (description_->bytes == Bytes::random) return true;
-  const bool has_flags = description_->flags_argument != 0;
-  const uint64_t flags = has_flags ? arguments_[description_->flags_argument] : 0;
+/// How much the call waits for when nothing interrupts it. 0 if it may return with any count.
+uint64_t BlockingCall::awaited_bytes(pid_t tid) const {
+  const auto all_if = [&](bool condition) { return condition ? total_bytes_ : 0; };
+  const Bytes bytes = description_->bytes;
+  if (bytes == Bytes::getrandom || bytes == Bytes::events) return total_bytes_;
+  const uint64_t flags = description_->flags_argument != 0 ? arguments_[description_->flags_argument] : 0;
   if ((flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_ERRQUEUE | MSG_ZEROCOPY | MSG_FASTOPEN)) != 0)
-    return false;
-  if (!is_sending() && has_flags && (flags & MSG_WAITALL) == 0) return false;
-  const OpenFile file(tid, static_cast<int>(arguments_[0]));
-  if (!is_sending() && !has_flags) return file.is_endless();
-  // sendfile puts into a pipe only what fits at once.
-  if (description_->bytes == Bytes::file && !file.is_socket()) return false;
-  return file.is_stream() && file.is_blocking() && !(is_sending() && file.is_broken());
+    return 0;
+
+  const OpenFile file(tid, static_cast<int>(arguments_[description_->file_argument]));
+  if (bytes == Bytes::datagrams) {
+    // With a timeout of its own, recvmmsg can rightly return after any datagram.
+    if (!is_sending() && ((flags & MSG_WAITFORONE) != 0 || arguments_[4] != 0)) return 0;
+    return all_if(file.is_socket() && !file.is_stream() && file.is_blocking());
+  }
+  if (bytes == Bytes::sendfile || bytes == Bytes::splice || bytes == Bytes::copy_file_range) {
+    if (file.is_regular()) return all_if(!may_have_file_size_limit(tid));
+    // These calls put into a pipe only what fits at once.
+    if (!file.is_socket()) return 0;
+  }
+  if (is_sending()) return all_if(file.is_stream() && file.is_blocking() && !file.is_broken());
+  if (file.is_endless()) return total_bytes_;
+  const uint64_t awaited = (flags & MSG_WAITALL) != 0 ? total_bytes_ : file.low_water_bytes();
+  // Reading again would consume an error that the program is to get from its own next read.
+  return awaited > 1 && file.is_stream() && file.is_blocking() && !file.has_error() ? awaited : 0;
+}
+
+void BlockingCall::truncate_buffers(uint64_t size_bytes) {
+  uint64_t left_bytes = total_bytes_ = std::min(total_bytes_, size_bytes);
+  for (Range& buffer : buffers_) {
+    buffer.end = buffer.begin + std::min(buffer.end - buffer.begin, left_bytes);
+    left_bytes -= buffer.end - buffer.begin;
+  }
 }
 
 void BlockingCall::skip(Registers& registers, const AddressSpace& space, uint64_t done_bytes) const {
@@ -248,9 +306,22 @@ void BlockingCall::skip(Registers& registers, const AddressSpace& space, uint64_
     case Bytes::message:
       store(message, {0, 0, vector, 1, 0, 0, 0, rest.begin, size});
       return set(1, message);
-    case Bytes::file:
+    case Bytes::datagrams:
+      set(1, arguments_[1] + rest.begin * mmsghdr_words * word_bytes_);
+      return set(2, size);
+    case Bytes::events:
+      set(1, size);
+      set(2, arguments_[2] - rest.begin);
+      return set(3, arguments_[3] + rest.begin * sizeof(io_event));
+    case Bytes::sendfile:
       return set(3, size);
-    case Bytes::random:
+    case Bytes::splice:
+      // Once splice has moved something, it returns when its pipe is empty. The flag keeps that so.
+      set(5, arguments_[5] | SPLICE_F_NONBLOCK);
+      return set(4, size);
+    case Bytes::copy_file_range:
+      return set(4, size);
+    case Bytes::getrandom:
       set(0, rest.begin);
       return set(1, size);
   }

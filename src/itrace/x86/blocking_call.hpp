@@ -43,7 +43,8 @@ class BlockingCall {
   uint64_t read_timespec(const AddressSpace& space, uint64_t address, unsigned field_bytes) const;
   void find_timeout(pid_t tid, const AddressSpace& space);
   void find_buffers(const AddressSpace& space);
-  bool moves_everything(pid_t tid) const;
+  uint64_t awaited_bytes(pid_t tid) const;
+  void truncate_buffers(uint64_t size_bytes);
 
   const Description* description_ = nullptr;
   uint64_t number_ = 0;

@@ -45,4 +45,12 @@ class Goroutine {
   uint64_t address_;
 };
 
+/// Most Go functions begin by checking that the stack has room. If it has none, or the goroutine is to be
+/// preempted, they call the runtime and then jump back to their first instruction:
+///
+///   entry: cmp rsp, [r14 + 16];  jbe grow;  body: ...      grow: call runtime.morestack;  jmp entry
+///
+/// Returns `body`, which runs exactly once per call; nothing if the code at `entry` has no such check.
+std::optional<uint64_t> find_stack_check_end(AddressSpace& space, uint64_t entry);
+
 }  // namespace weft::itrace::x86

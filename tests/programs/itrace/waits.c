@@ -6,11 +6,14 @@
 //   waits quiet      prints "ready", waits for a line, and prints "waiting" once all have begun
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <termios.h>
 #include <time.h>
@@ -122,6 +125,7 @@ static void check_sending(int is_pipe, long (*send_all)(int)) {
 
 static long by_write(int end) { return write(end, sent, total_bytes); }
 static long by_writev(int end) { return writev(end, (struct iovec[])PARTS, 4); }
+static long by_pwritev2(int end) { return pwritev2(end, (struct iovec[])PARTS, 4, -1, 0); }
 static long by_sendmsg(int end) {
   return sendmsg(end, &(struct msghdr){.msg_iov = (struct iovec[])PARTS, .msg_iovlen = 4}, 0);
 }
@@ -134,6 +138,7 @@ static long by_sendfile(int end) {
 
 static void write_to_pipe(void) { check_sending(1, by_write); }
 static void write_parts_to_pipe(void) { check_sending(1, by_writev); }
+static void write_parts_with_flags(void) { check_sending(1, by_pwritev2); }
 static void send_message(void) { check_sending(0, by_sendmsg); }
 static void send_file(void) { check_sending(0, by_sendfile); }
 
@@ -143,17 +148,114 @@ static void* write_late(void* end) {
   return NULL;
 }
 
+/// Writes `first_bytes` now, and as many again after the signals.
+static void write_in_two_parts(int end) {
+  CHECK(write(end, sent, first_bytes) == first_bytes);
+  pthread_t writer;
+  pthread_create(&writer, NULL, write_late, (void*)(long)end);
+  begin();
+}
+
 static void receive_all(void) {
   int ends[2];
-  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[1], sent, first_bytes) == first_bytes);
-  pthread_t writer;
-  pthread_create(&writer, NULL, write_late, (void*)(long)ends[1]);
-  begin();
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+  write_in_two_parts(ends[1]);
   unsigned char buffer[2 * first_bytes];
   const long count =
       recvmsg(ends[0], &(struct msghdr){.msg_iov = &(struct iovec){buffer, sizeof buffer}, .msg_iovlen = 1},
               MSG_WAITALL);
   CHECK(count == (is_handled ? first_bytes : sizeof buffer) && memcmp(buffer, sent, count) == 0);
+}
+
+static void receive_to_low_water_mark(void) {
+  int ends[2];
+  const int mark = 2 * first_bytes;
+  CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
+        setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &mark, sizeof mark) == 0);
+  write_in_two_parts(ends[1]);
+  unsigned char buffer[3 * first_bytes];
+  const long count = read(ends[0], buffer, sizeof buffer);
+  CHECK(count == (is_handled ? first_bytes : mark) && memcmp(buffer, sent, count) == 0);
+}
+
+static void read_minimum_from_terminal(void) {
+  enum { minimum = 40, left_over = 10 };
+  const int master = posix_openpt(O_RDWR | O_NOCTTY);
+  CHECK(unlockpt(master) == 0);
+  const int terminal = open(ptsname(master), O_RDWR | O_NOCTTY);
+  CHECK(tcsetattr(terminal, TCSANOW, &(struct termios){.c_cc = {[VMIN] = minimum}}) == 0);
+  write_in_two_parts(master);
+  unsigned char buffer[first_bytes];
+  for (int offset = 0; offset < first_bytes - left_over; ++offset) CHECK(read(terminal, buffer, 1) == 1);
+  const long count = read(terminal, buffer, minimum);
+  CHECK(count == (is_handled ? left_over : minimum));
+  CHECK(memcmp(buffer, sent + first_bytes - left_over, count) == 0);
+}
+
+static void receive_datagrams(void) {
+  int ends[2];
+  CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+  write_in_two_parts(ends[1]);
+  unsigned char buffer[2 * first_bytes];
+  struct iovec parts[] = {{buffer, first_bytes}, {buffer + first_bytes, first_bytes}};
+  struct mmsghdr messages[] = {{{.msg_iov = &parts[0], .msg_iovlen = 1}},
+                               {{.msg_iov = &parts[1], .msg_iovlen = 1}}};
+  const long count = recvmmsg(ends[0], messages, 2, 0, NULL);
+  CHECK(count == (is_handled ? 1 : 2) && memcmp(buffer, sent, count * first_bytes) == 0);
+}
+
+static void send_datagrams(void) {
+  enum { datagram_bytes = 1 << 16, datagram_count = total_bytes / datagram_bytes };
+  int ends[2];
+  CHECK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
+  struct iovec parts[datagram_count];
+  struct mmsghdr messages[datagram_count];
+  for (int index = 0; index < datagram_count; ++index) {
+    parts[index] = (struct iovec){sent + index * datagram_bytes, datagram_bytes};
+    messages[index] = (struct mmsghdr){{.msg_iov = &parts[index], .msg_iovlen = 1}};
+  }
+  pthread_t reader;
+  pthread_create(&reader, NULL, read_slowly, (void*)(long)ends[0]);
+  begin();
+  const long count = sendmmsg(ends[1], messages, datagram_count, 0);
+  CHECK(is_handled ? count > 0 && count < datagram_count : count == datagram_count);
+  close(ends[1]);
+  void* read_count;
+  CHECK(pthread_join(reader, &read_count) == 0 && (long)read_count == count * datagram_bytes);
+}
+
+/// It asks for more than the pipe holds, and must not wait for the rest.
+static void splice_to_socket(void) {
+  enum { pipe_bytes = 1 << 19 };
+  int source[2], ends[2];
+  CHECK(pipe(source) == 0 && fcntl(source[1], F_SETPIPE_SZ, pipe_bytes) == pipe_bytes);
+  CHECK(write(source[1], sent, pipe_bytes) == pipe_bytes && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+  CHECK(setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){1 << 16}, sizeof(int)) == 0);
+  pthread_t reader;
+  pthread_create(&reader, NULL, read_slowly, (void*)(long)ends[0]);
+  begin();
+  const long count = splice(source[0], NULL, ends[1], NULL, total_bytes, 0);
+  CHECK(is_handled ? count > 0 && count < pipe_bytes : count == pipe_bytes);
+  close(ends[1]);
+  void* read_count;
+  CHECK(pthread_join(reader, &read_count) == 0 && (long)read_count == count);
+}
+
+/// One of its two requests is complete at once, and the other after the signals.
+static void wait_for_completions(void) {
+  int ends[2];
+  aio_context_t context = 0;
+  CHECK(pipe(ends) == 0 && syscall(SYS_io_setup, 2, &context) == 0);
+  struct iocb requests[] = {
+      {.aio_data = 1, .aio_lio_opcode = IOCB_CMD_POLL, .aio_fildes = ends[1], .aio_buf = POLLOUT},
+      {.aio_data = 2, .aio_lio_opcode = IOCB_CMD_POLL, .aio_fildes = ends[0], .aio_buf = POLLIN}};
+  CHECK(syscall(SYS_io_submit, context, 2, (struct iocb*[]){&requests[0], &requests[1]}) == 2);
+  pthread_t writer;
+  pthread_create(&writer, NULL, write_late, (void*)(long)ends[1]);
+  begin();
+  struct io_event events[3];
+  const long count = syscall(SYS_io_getevents, context, 2, 3, events, NULL);
+  CHECK(count == (is_handled ? 1 : 2) && events[0].data == 1 && events[count - 1].data == count);
 }
 
 /// A write that is short by its nature must not be made again.
@@ -164,13 +266,25 @@ static void fill_pipe(void) {
 }
 
 static void (*const waits[])(void) = {
-    wait_for_epoll,  wait_for_epoll_with_mask,
-    wait_for_signal, wait_for_terminal,
-    wait_for_socket, fill_pipe,
-    write_to_pipe,   write_parts_to_pipe,
+    wait_for_epoll,
+    wait_for_epoll_with_mask,
+    wait_for_signal,
+    wait_for_terminal,
+    wait_for_socket,
+    wait_for_completions,
+    fill_pipe,
+    write_to_pipe,
+    write_parts_to_pipe,
+    write_parts_with_flags,
     send_file,
+    splice_to_socket,
+    receive_to_low_water_mark,
+    read_minimum_from_terminal,
 #ifdef __x86_64__  // A 32-bit C library makes these through socketcall.
-    send_message,    receive_all,
+    send_message,
+    send_datagrams,
+    receive_all,
+    receive_datagrams,
 #endif
 };
 enum { wait_count = sizeof waits / sizeof *waits };
