@@ -6,8 +6,8 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from compatibility_support import answers_of, interface
-from harness import SOURCE
+from compatibility_support import answers_of, commands_and_flags, library_functions, python_names, use_of
+from harness import SOURCE, run
 
 RELEASES = sorted(path.parent for path in SOURCE.glob("tests/compatibility/*/interface.txt"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -36,7 +36,34 @@ def test_its_traces_read_as_they_did(release):
         assert then["events"] and narrowed(answers_of(Path(name)), then) == then, name
 
 
+def promised(release, *prefixes):
+    lines = {
+        line for line in (release / "interface.txt").read_text().splitlines() if line.startswith(prefixes)
+    }
+    assert lines
+    return lines
+
+
+@each_release
+def test_its_commands_and_flags_remain(release):
+    assert promised(release, "command ", "flag ") - commands_and_flags() == set()
+
+
 @pytest.mark.unsanitized
 @each_release
-def test_its_symbols_macros_commands_and_flags_remain(release):
-    assert set((release / "interface.txt").read_text().splitlines()) - interface() == set()
+def test_its_c_functions_remain(release):
+    assert promised(release, "symbol weft_") - library_functions() == set()
+
+
+@each_release
+def test_uses_of_its_macros_and_cpp_functions_compile(release):
+    """A function may become inline, or gain a parameter with a default, so its symbol is not compared."""
+    headers = [f"#include <weft/{path.name}>" for path in (SOURCE / "include/weft").glob("*.hpp")]
+    uses = map(use_of, sorted(promised(release, "macro ", "symbol weft::")))
+    Path("uses.cpp").write_text("\n".join(["#include <weft/trace.h>", *headers, *uses, ""]))
+    run("g++", "-std=c++20", "-fsyntax-only", "-I", SOURCE / "include", "uses.cpp")
+
+
+@each_release
+def test_its_python_names_remain(release):
+    assert promised(release, "python ") - python_names() == set()

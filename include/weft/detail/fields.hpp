@@ -88,14 +88,14 @@ WEFT_DETAIL_INLINE auto array_range(const Element* first, Count count) {
 }
 
 template <class Value, class = void>
-struct Field {
+struct FieldTraits {
   static constexpr int type = WEFT_DETAIL_UNSUPPORTED;
   template <class Anything>
   static void set(Argument&, const Anything&) {}
 };
 
 template <class Value>
-struct Field<Value, std::enable_if_t<scalar_type<Value>() != WEFT_DETAIL_UNSUPPORTED>> {
+struct FieldTraits<Value, std::enable_if_t<scalar_type<Value>() != WEFT_DETAIL_UNSUPPORTED>> {
   static constexpr bool is_text =
       std::is_pointer_v<Value> && is_character<std::remove_const_t<std::remove_pointer_t<Value>>>;
   static constexpr int type = is_text ? WEFT_DETAIL_SHAPE_TERMINATED_TEXT : scalar_type<Value>();
@@ -106,7 +106,7 @@ struct Field<Value, std::enable_if_t<scalar_type<Value>() != WEFT_DETAIL_UNSUPPO
 };
 
 template <class Element, size_t count>
-struct Field<Element[count]> {
+struct FieldTraits<Element[count]> {
   static constexpr int type =
       is_character<Element> ? WEFT_DETAIL_SHAPE_TERMINATED_TEXT : array_type<Element>();
   WEFT_DETAIL_INLINE static void set(Argument& to, const Element* from) {
@@ -115,13 +115,13 @@ struct Field<Element[count]> {
 };
 
 template <>
-struct Field<char[]> : Field<const char*> {};
+struct FieldTraits<char[]> : FieldTraits<const char*> {};
 
 template <class Function>
-struct Field<Function, std::enable_if_t<std::is_function_v<Function>>> : Field<Function*> {};
+struct FieldTraits<Function, std::enable_if_t<std::is_function_v<Function>>> : FieldTraits<Function*> {};
 
 template <int range_type>
-struct Field<Range<range_type>> {
+struct FieldTraits<Range<range_type>> {
   static constexpr int type = range_type;
   WEFT_DETAIL_INLINE static void set(Argument& to, const Argument& from) { to = from; }
 };
@@ -130,8 +130,8 @@ template <class Container>
 const Container& some();
 
 template <class Container>
-struct Field<Container,
-             std::void_t<decltype(*some<Container>().data()), decltype(some<Container>().size())>> {
+struct FieldTraits<Container,
+                   std::void_t<decltype(*some<Container>().data()), decltype(some<Container>().size())>> {
   using Element = std::remove_cv_t<std::remove_reference_t<decltype(*some<Container>().data())>>;
   static constexpr int type = is_character<Element> ? WEFT_DETAIL_SHAPE_SIZED_TEXT : array_type<Element>();
   WEFT_DETAIL_INLINE static void set(Argument& to, const Container& from) {
@@ -140,7 +140,7 @@ struct Field<Container,
 };
 
 template <class Expression>
-using FieldOf = Field<std::remove_cv_t<std::remove_reference_t<Expression>>>;
+using FieldOf = FieldTraits<std::remove_cv_t<std::remove_reference_t<Expression>>>;
 
 /// Ends a span when it is destroyed.
 struct Scope {
