@@ -50,7 +50,7 @@ std::vector<std::string> Recording::environment() const {
 }
 
 void Recording::start(const Target& target) {
-  disk_.claim_spare();
+  disk_.preallocate();
   for (const std::string& text : plan_.warnings) warn(text);
   for (const auto& source : sources_) source->start(*this, target);
   folder_.put_in_place();
@@ -87,7 +87,7 @@ uint64_t Recording::drain() {
   sinks_.settle();
   if (wait_ns != 0) drained_until_ns_ = begin_ns - settling_ns;
   if (begin_ns >= next_flush_ns_) {
-    disk_.look();
+    disk_.check();
     sinks_.flush();
     trace_.mark_written_until(drained_until_ns_);
     next_flush_ns_ = begin_ns + flush_period_ns;

@@ -61,6 +61,8 @@ class Recording final : private Output {
   void finish();
   /// Lets go of the sources, and leaves the trace as it is.
   void abandon();
+  /// After finish(): lets another weft replace the trace, though this one goes on running.
+  void unlock_trace() const { folder_.unlock(); }
 
   const RecordingPlan& plan() const { return plan_; }
   const std::string& path() const { return folder_.path(); }

@@ -32,8 +32,8 @@ std::optional<uint64_t> bias_of(const Mapping& mapping, const symbols::ElfFile& 
   return std::nullopt;
 }
 
-/// The function that the compiler moved a rarely run part out of, or null.
-const symbols::Function* whole_of(symbols::Binary& binary, const symbols::Function& part) {
+/// For a cold part such as `f.cold`, which the compiler split off, returns `f`. Otherwise returns null.
+const symbols::Function* function_of_cold_part(symbols::Binary& binary, const symbols::Function& part) {
   const size_t suffix = part.symbol.rfind(".cold");
   if (suffix == std::string_view::npos) return nullptr;
   const auto all = binary.functions().all();
@@ -63,7 +63,7 @@ uint64_t AddressSpace::read_word(uint64_t address, unsigned size) const {
 }
 
 void AddressSpace::write_word(uint64_t address, unsigned size, uint64_t value) const {
-  // This fails only once the process has gone.
+  // The write fails only if the process has exited.
   [[maybe_unused]] const ssize_t written = ::pwrite(memory_.get(), &value, size, static_cast<off_t>(address));
 }
 
@@ -76,8 +76,8 @@ void AddressSpace::refresh() {
   for (const Mapping& old : earlier) {
     if (!old.is_executable) continue;
     if (const Mapping* const now = mapping_at(old.range.begin); now != nullptr && *now == old) continue;
-    sources_.erase(old.range.begin);
-    if (!old.is_volatile() || old.inode != 0) on_code_change_(old.range);
+    mapped_code_.erase(old.range.begin);
+    if (!old.is_mutable() || old.inode != 0) on_code_change_(old.range);
   }
 }
 
@@ -101,13 +101,13 @@ bool AddressSpace::has_code_in(Range range) const {
 
 bool AddressSpace::is_probe_code(uint64_t address) {
   const Mapping* const mapping = code_at(address);
-  return mapping != nullptr && mapping->is_for_probes();
+  return mapping != nullptr && mapping->is_uprobe_page();
 }
 
 std::span<const uint8_t> AddressSpace::original_code(uint64_t address) {
   const Mapping* const mapping = code_at(address);
   if (mapping == nullptr) return {};
-  const Module& module = source_of(*mapping).module;
+  const Module& module = mapped_code_of(*mapping).module;
   if (module.binary == nullptr) return {};
   const std::string_view bytes = module.binary->file().bytes_at(address - module.bias);
   return {reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()};
@@ -130,8 +130,8 @@ symbols::Binary* AddressSpace::open_binary(const Mapping& mapping) {
        {mapping.path, folder + "/root" + mapping.path, folder + "/exe",
         fmt::format("{}/map_files/{:x}-{:x}", folder, mapping.range.begin, mapping.range.end),
         std::string()}) {
-    // Some layered file systems list a mapping under another inode than stat gives, so the path is the last
-    // resort.
+    // On some overlay file systems, /proc/PID/maps and stat give different inodes. So the last candidate is
+    // the mapping's path, without a check of the inode.
     const std::string& candidate = path.empty() ? mapping.path : path;
     struct stat status{};
     if (::stat(candidate.c_str(), &status) != 0 || (status.st_ino != mapping.inode && !path.empty()))
@@ -144,8 +144,8 @@ symbols::Binary* AddressSpace::open_binary(const Mapping& mapping) {
   return nullptr;
 }
 
-AddressSpace::Source& AddressSpace::source_of(const Mapping& mapping) {
-  const auto [place, is_new] = sources_.try_emplace(mapping.range.begin);
+AddressSpace::MappedCode& AddressSpace::mapped_code_of(const Mapping& mapping) {
+  const auto [place, is_new] = mapped_code_.try_emplace(mapping.range.begin);
   Module& module = place->second.module;
   if (!is_new) return place->second;
   module.bias = mapping.range.begin - mapping.offset;
@@ -163,7 +163,7 @@ std::vector<Module> AddressSpace::modules() {
   std::vector<Module> found;
   for (const Mapping& mapping : mappings_) {
     if (!mapping.is_executable) continue;
-    const Module& module = source_of(mapping).module;
+    const Module& module = mapped_code_of(mapping).module;
     const auto is_same = [&](const Module& other) {
       return other.binary == module.binary && other.bias == module.bias;
     };
@@ -176,16 +176,14 @@ std::vector<Module> AddressSpace::modules() {
 replay::FunctionId AddressSpace::function_at(uint64_t address) {
   const Mapping* const mapping = code_at(address);
   if (mapping == nullptr) return log_.add(replay::Function{.module = log_.add(replay::Module{})});
-  Source& source = source_of(*mapping);
-  symbols::Binary* const binary = source.module.binary;
-  return add_function(source,
-                      binary != nullptr ? binary->function_at(address - source.module.bias) : nullptr);
+  MappedCode& code = mapped_code_of(*mapping);
+  symbols::Binary* const binary = code.module.binary;
+  return add_function(code, binary != nullptr ? binary->function_at(address - code.module.bias) : nullptr);
 }
 
-replay::FunctionId AddressSpace::add_function(Source& source, const symbols::Function* function) {
-  if (const auto known = source.functions.find(function); known != source.functions.end())
-    return known->second;
-  const auto& [binary, path, bias] = source.module;
+replay::FunctionId AddressSpace::add_function(MappedCode& code, const symbols::Function* function) {
+  if (const auto known = code.functions.find(function); known != code.functions.end()) return known->second;
+  const auto& [binary, path, bias] = code.module;
   replay::Function entry = {
       .module = log_.add(replay::Module{path, binary != nullptr ? binary->file().build_id() : "", bias}),
       .address = bias};
@@ -193,10 +191,10 @@ replay::FunctionId AddressSpace::add_function(Source& source, const symbols::Fun
   if (function != nullptr) {
     entry.address += function->address;
     entry.name = binary->name_of(*function);
-    if (const symbols::Function* const owner = whole_of(*binary, *function))
-      whole = add_function(source, owner);
+    if (const symbols::Function* const owner = function_of_cold_part(*binary, *function))
+      whole = add_function(code, owner);
   }
-  return source.functions[function] = log_.add(std::move(entry), whole ? &*whole : nullptr);
+  return code.functions[function] = log_.add(std::move(entry), whole ? &*whole : nullptr);
 }
 
 }  // namespace weft::itrace

@@ -32,65 +32,67 @@ struct Mapping {
   std::string path;
 
   bool is_vdso() const { return path == "[vdso]"; }
-  /// Whether it is the kernel's code for probes.
-  bool is_for_probes() const { return path.starts_with("[uprobes"); }
-  /// Whether its code can change without the running thread making a system call.
-  bool is_volatile() const { return is_writable || is_shared || (inode == 0 && !is_vdso()); }
+  /// Whether this is a page that the kernel has added for uprobes.
+  bool is_uprobe_page() const { return path.starts_with("[uprobes"); }
+  /// Whether code in this mapping can change without a system call by the traced thread, as a JIT's does.
+  bool is_mutable() const { return is_writable || is_shared || (inode == 0 && !is_vdso()); }
   bool operator==(const Mapping&) const = default;
 };
 
-/// A program or library, where a process has it.
+/// A program or library that a process has loaded.
 struct Module {
   symbols::Binary* binary = nullptr;
   std::string path;
   uint64_t bias = 0;
 };
 
-/// Every file that any traced process has had code from. They stay open, and so outlive their deletion.
+/// The ELF files of all traced processes. They are kept open, so they can still be read after being deleted.
 using Binaries = std::map<std::string, std::unique_ptr<symbols::Binary>>;
 
-/// A process's memory, between one exec and the next.
+/// The memory and mappings of a traced process. An exec starts a new AddressSpace.
 class AddressSpace {
  public:
-  /// `on_code_change` hears of code that refresh() finds unmapped or mapped otherwise.
+  /// refresh() calls `on_code_change` for each range of code that has been unmapped or remapped.
   AddressSpace(pid_t tid, Binaries& binaries, replay::LogWriter& log,
                std::function<void(Range)> on_code_change);
 
-  /// /proc says nothing through a thread that has ended, even the first.
-  void look_through(pid_t tid) { tid_ = tid; }
+  /// Chooses the thread whose /proc files are read. Those of an exited thread are empty, even the main
+  /// thread's.
+  void set_proc_thread(pid_t tid) { tid_ = tid; }
 
   /// Returns the part of `buffer` that could be filled.
   std::span<uint8_t> read(uint64_t address, std::span<uint8_t> buffer) const;
-  /// 0 if it cannot be read.
+  /// Returns 0 if the address cannot be read.
   uint64_t read_word(uint64_t address, unsigned size) const;
   void write_word(uint64_t address, unsigned size, uint64_t value) const;
 
-  /// Reads the mappings again, which ends the life of pointers to them.
+  /// Rereads /proc/PID/maps. This invalidates all pointers to mappings.
   void refresh();
   const std::vector<Mapping>& mappings() const { return mappings_; }
   const Mapping* mapping_at(uint64_t address) const;
-  /// Null unless there is executable memory at `address`, even after a refresh.
+  /// The executable mapping at `address`, or null. Calls refresh() if none is known.
   const Mapping* code_at(uint64_t address);
   bool has_code_in(Range range) const;
 
   bool is_probe_code(uint64_t address);
-  /// The code that its file has at `address`, whatever has been written over it since; empty if it has none.
+  /// The code from `address` onwards as the ELF file has it, without the patches of uprobes. Empty if there
+  /// is no file.
   std::span<const uint8_t> original_code(uint64_t address);
 
   /// The program, and then its libraries.
   std::vector<Module> modules();
-  /// Adds it to the log if it is new.
+  /// The function that contains `address`. It is added to the log on first use.
   replay::FunctionId function_at(uint64_t address);
 
  private:
-  struct Source {
+  struct MappedCode {
     Module module;
     std::unordered_map<const symbols::Function*, replay::FunctionId> functions;
   };
 
-  Source& source_of(const Mapping& mapping);
+  MappedCode& mapped_code_of(const Mapping& mapping);
   symbols::Binary* open_binary(const Mapping& mapping);
-  replay::FunctionId add_function(Source& source, const symbols::Function* function);
+  replay::FunctionId add_function(MappedCode& code, const symbols::Function* function);
 
   pid_t tid_;
   Descriptor memory_;
@@ -99,7 +101,7 @@ class AddressSpace {
   std::function<void(Range)> on_code_change_;
   std::string listing_;
   std::vector<Mapping> mappings_;
-  std::unordered_map<uint64_t, Source> sources_;  ///< By the start of an executable mapping.
+  std::unordered_map<uint64_t, MappedCode> mapped_code_;  ///< Keyed by the start of the mapping.
 };
 
 }  // namespace weft::itrace

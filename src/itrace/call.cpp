@@ -1,4 +1,5 @@
-// What a stop means. call_resume.cpp has the other half: how the thread goes on.
+// The half of Call that records what the thread did before a stop. call_resume.cpp has the half that resumes
+// it.
 
 #include "itrace/call.hpp"
 
@@ -11,13 +12,13 @@ namespace weft::itrace {
 using End = TracedCall::End;
 using Kind = x86::Instruction::Kind;
 
-Call::Call(Shared& shared, Process& process, Thread& thread, std::unique_ptr<CallRecord> record)
-    : shared_(shared),
+Call::Call(TracerContext& context, Process& process, Thread& thread, std::unique_ptr<CallRecord> record)
+    : context_(context),
       process_(process),
       thread_(thread),
       record_(std::move(record)),
       registers_(thread.registers()),
-      exit_rule_(record_->exit_rule),
+      end_detector_(record_->end_detector),
       mask_(thread),
       log_(record_->log) {
   process_.ignored_signals().begin_call(thread_);
@@ -25,18 +26,18 @@ Call::Call(Shared& shared, Process& process, Thread& thread, std::unique_ptr<Cal
 
 Call::~Call() {
   process_.ignored_signals().end_call();
-  process_.take_back(translator_);
+  process_.release_translator(translator_);
 }
 
 void Call::prepare_thread() {
   thread_.set_breakpoints({});
-  if (shared_.options.engine == Engine::translate) translator_ = process_.lend_translator(thread_);
-  if (translator_ != nullptr) translator_->begin_call(exit_rule_.return_address());
+  if (context_.options.engine == Engine::translate) translator_ = process_.acquire_translator(thread_);
+  if (translator_ != nullptr) translator_->begin_call(end_detector_.return_address());
 }
 
 void Call::start() {
   prepare_thread();
-  if (shared_.options.records_registers) log_.add_registers(thread_.register_slots(registers_));
+  if (context_.options.records_registers) log_.add_registers(thread_.register_slots(registers_));
   advance();
 }
 
@@ -45,7 +46,7 @@ void Call::unpark(const x86::Goroutine& goroutine) {
   record_->description.tid = thread_.tid();
   log_.writer().move_to_thread(thread_.tid());
   log_.writer().add_time(monotonic_ns());
-  mask_.block_programs();
+  mask_.block_program_signals();
   gap_exits_ = {goroutine.resume_address(process_.space())};
   run_to(gap_exits_, State::unparking);
 }
@@ -53,14 +54,14 @@ void Call::unpark(const x86::Goroutine& goroutine) {
 void Call::handle(Stop stop) {
   registers_ = thread_.registers();
   if (state_ == State::stepping && is_in_probe(stop)) return resume(State::stepping, Thread::Until::step);
-  // A return that passes through a probe is still a return.
-  if (!is_passing_probe_) arrival_ = x86::Arrival::direct;
+  // A step through a uretprobe's trampoline belongs to the return that led there, so that transfer is kept.
+  if (!is_passing_probe_) transfer_ = x86::Transfer::direct;
   needs_step_ = needs_pause_ = false;
   bool has_signal = stop.kind == Stop::Kind::signal;
   if (state_ == State::translated) {
     has_signal = account_for_translation(stop);
   } else if (state_ == State::stepping || state_ == State::repeating) {
-    // A rep instruction is stepped once for each element.
+    // Single-stepping stops after each iteration of a rep instruction, so run to its end instead.
     if (stop.is_step() && instruction_.is_repeated && registers_.ip() == instruction_.address &&
         !had_trap_flag_) {
       return run_to({instruction_.end()}, State::repeating);
@@ -70,7 +71,7 @@ void Call::handle(Stop stop) {
     if (is_still_in_gap(stop)) return;
   } else if (state_ == State::unparking) {
     if (is_still_in_gap(stop)) return;
-    arrival_ = x86::Arrival::switched_by_jump;
+    transfer_ = x86::Transfer::switched_by_jump;
   } else if (stop.kind == Stop::Kind::system_call && state_ != State::in_system_call) {
     enter_system_call();
     if (!find_end()) return resume(State::in_system_call, Thread::Until::system_call);
@@ -78,28 +79,28 @@ void Call::handle(Stop stop) {
     leave_system_call();
   }
   thread_.set_breakpoints({});
-  if (stop.kind != Stop::Kind::system_call && x86::restart_if_disturbed(registers_))
+  if (stop.kind != Stop::Kind::system_call && x86::restart_after_eintr(registers_))
     are_registers_changed_ = true;
-  if (shared_.options.records_registers) log_.add_registers(thread_.register_slots(registers_));
+  if (context_.options.records_registers) log_.add_registers(thread_.register_slots(registers_));
 
   if (const std::optional<End> end = find_end()) {
     undelivered_signal_ = has_signal ? stop.signal.si_signo : 0;
     store_registers();
-    mask_.apply_programs();
+    mask_.apply_program_mask();
     return finish(*end);
   }
   has_signal ? deliver(stop) : needs_pause_ ? pause() : advance();
 }
 
 bool Call::account_for_translation(Stop& stop) {
-  const x86::Translator::Departure departure = translator_->leave(registers_, stop);
+  const x86::Translator::CacheExit cache_exit = translator_->leave(registers_, stop);
   are_registers_changed_ = true;
-  arrival_ = departure.arrival;
-  needs_step_ = departure.needs_step;
-  if (departure.is_log_full) unwritten_flush_ns_ = monotonic_ns();
-  // A full log is written while the thread fills the other one.
-  if (!departure.is_log_full || shared_.options.max_instructions != UINT64_MAX) write_translated_path();
-  if (stop.kind != Stop::Kind::signal || departure.is_own_signal) return false;
+  transfer_ = cache_exit.transfer;
+  needs_step_ = cache_exit.needs_step;
+  if (cache_exit.is_log_full) unwritten_flush_ns_ = monotonic_ns();
+  // A full log is written later, once the thread is running again and filling the other log.
+  if (!cache_exit.is_log_full || context_.options.max_instructions != UINT64_MAX) write_translated_path();
+  if (stop.kind != Stop::Kind::signal || cache_exit.is_own_signal) return false;
   thread_.set_signal_info(stop.signal);
   return true;
 }
@@ -107,7 +108,7 @@ bool Call::account_for_translation(Stop& stop) {
 void Call::write_translated_path() {
   if (translator_ == nullptr) return;
   if (!translator_->write_path(log_.writer())) {
-    shared_.warn("the program has overwritten the translator's memory, so the trace ends there");
+    context_.warn("the program has overwritten the translator's memory, so the trace ends there");
     log_.writer().add_gap(replay::GapReason::damaged, log_.place(0));
     request_end();
     thread_.interrupt();
@@ -115,8 +116,8 @@ void Call::write_translated_path() {
   if (unwritten_flush_ns_ != 0) log_.writer().add_time(std::exchange(unwritten_flush_ns_, 0));
 }
 
-/// Makes a step over a probe look like any other. Returns whether the thread is still in the kernel's code
-/// for it.
+/// The kernel reports a step over a uprobe with other signal codes. This turns `stop` into an ordinary step,
+/// and returns whether the thread is still in the kernel's uprobe trampoline.
 bool Call::is_in_probe(Stop& stop) {
   const bool has_moved = registers_.ip() != instruction_.address;
   const bool is_trap = instruction_.kind == Kind::special && !probed_;
@@ -136,16 +137,17 @@ bool Call::account_for_step(const Stop& stop) {
     log_.writer().add_time(monotonic_ns());
     mask_.reload();
     if (!had_trap_flag_) x86::clear_saved_trap_flag(registers_, process_.space());
-    exit_rule_.note_alternate_stack(x86::alternate_stack(registers_, process_.space()));
+    end_detector_.note_alternate_stack(x86::alternate_stack(registers_, process_.space()));
     return false;
   }
   delivered_signal_ = 0;
   if (was_passing_probe) return stop.is_step() ? had_trap_flag_ : stop.kind == Stop::Kind::signal;
-  // int3 has been executed by the time of its signal, and so has a rep instruction that something stopped
-  // just after.
+  // The instruction may have run even if this stop is not a step: int3 raises its signal afterwards, and a
+  // rep instruction ends at a breakpoint.
   if (stop.is_step() || registers_.ip() == instruction_.end()) record_step();
   if (stop.is_step()) return had_trap_flag_;
-  // The kernel disowns the trap flag of a step as soon as it sees popf coming.
+  // When popf is about to be stepped, the kernel starts to treat the tracer's trap flag as the program's.
+  // Clear it, since popf did not run.
   if (instruction_.kind == Kind::pop_flags && !had_trap_flag_) {
     registers_.raw.eflags &= ~x86::trap_flag;
     are_registers_changed_ = true;
@@ -155,19 +157,20 @@ bool Call::account_for_step(const Stop& stop) {
 
 void Call::record_step() {
   if (instruction_.kind == Kind::unknown) {
-    // The CPU knows how long it was.
+    // The decoder does not know this instruction, but the step shows its length.
     const uint64_t length = registers_.ip() - instruction_.address;
     if (length == 0) return;
     if (length > instruction_.length)
       return log_.writer().add_gap(replay::GapReason::unreadable, log_.place(instruction_.address));
     instruction_.length = static_cast<uint8_t>(length);
   }
-  arrival_ = log_.add(instruction_, function_, registers_.is_32_bit());
+  transfer_ = log_.add(instruction_, function_, registers_.is_32_bit());
   if (instruction_.pushes_flags && !had_trap_flag_) {
     const uint64_t flags = process_.space().read_word(registers_.sp(), 2);
     process_.space().write_word(registers_.sp(), 2, flags & ~x86::trap_flag);
   }
-  // The kernel would take the trap flag of the next step for the program's own.
+  // After popf, the kernel would mistake the next step's trap flag for the program's. An extra stop resets
+  // that.
   needs_pause_ = instruction_.kind == Kind::pop_flags;
 }
 
@@ -186,8 +189,8 @@ void Call::enter_system_call() {
     log_.writer().add_time(monotonic_ns());
   }
   system_call_ = {registers_, registers_.is_32_bit() || (state_ == State::entering_system_call &&
-                                                         instruction_.kind == Kind::old_system_call)};
-  mask_.apply_programs();
+                                                         instruction_.kind == Kind::compat_system_call)};
+  mask_.apply_program_mask();
 }
 
 void Call::leave_system_call() {
@@ -201,28 +204,28 @@ void Call::leave_system_call() {
   process_.ignored_signals().reload(thread_, system_call_.changed_signal());
   const Range remapped = system_call_.remapped(registers_[x86::rax]);
   if (system_call_.may_map_code() || process_.space().has_code_in(remapped)) {
-    process_.forget(remapped);
+    process_.invalidate(remapped);
     try {
       process_.locate(nullptr);
     } catch (const Error& error) {
-      shared_.warn(error.what());
+      context_.warn(error.what());
     }
   }
-  // Only at the next stop is it safe to restart the call, or to touch a mask that it has changed for a
-  // moment.
+  // An interrupted call such as ppoll may still have its temporary signal mask in place. Restarting the call
+  // or changing the mask is safe only at the next stop.
   needs_pause_ = x86::was_interrupted(registers_);
 }
 
 std::optional<End> Call::find_end() {
-  if (!shared_.until) {
-    if (const auto end = exit_rule_.check(registers_, arrival_); end && !log_.is_over_limit()) return end;
+  if (!context_.until) {
+    if (const auto end = end_detector_.check(registers_, transfer_); end && !log_.is_over_limit()) return end;
   }
-  if (const auto* checkpoint = process_.checkpoints().find(registers_.ip())) {
+  if (const auto* stop_point = process_.stop_points().find(registers_.ip())) {
     write_translated_path();
-    if (checkpoint->ends_call && instructions() != 0 && !log_.is_over_limit()) return End::reached;
-    if (checkpoint->ends_goroutine && exit_rule_.goroutine() && !log_.is_over_limit()) return End::exited;
+    if (stop_point->ends_call && instructions() != 0 && !log_.is_over_limit()) return End::reached;
+    if (stop_point->ends_goroutine && end_detector_.goroutine() && !log_.is_over_limit()) return End::exited;
   }
-  if (instructions() >= shared_.options.max_instructions) return End::limited;
+  if (instructions() >= context_.options.max_instructions) return End::limited;
   return is_end_requested_ ? std::optional(End::interrupted) : std::nullopt;
 }
 

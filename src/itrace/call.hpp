@@ -6,34 +6,39 @@
 
 namespace weft::itrace {
 
-/// Takes one thread through one call. Each stop is first brought to the program's native state; from there
-/// the thread goes on in translated code if it can, and by a single step if not. The step engine is this
-/// without a translator. Until the call has ended or is parked, every method leaves the thread running.
-/// Throws ThreadGone.
+/// Traces one call on one thread.
+///
+/// At each stop, the thread's registers are first put back to what they would be natively. The thread then
+/// continues in translated code if possible, and otherwise by a single step. The step engine is this class
+/// without a translator.
+///
+/// Every method leaves the thread running, unless the call has ended or is parked. Methods throw ThreadGone.
 class Call {
  public:
-  Call(Shared& shared, Process& process, Thread& thread, std::unique_ptr<CallRecord> record);
+  Call(TracerContext& context, Process& process, Thread& thread, std::unique_ptr<CallRecord> record);
   Call(const Call&) = delete;
   ~Call();
 
-  /// For a thread that stands at the function's first instruction.
+  /// Begins tracing. The thread must be stopped at the function's first instruction.
   void start();
-  /// For one that is about to run the goroutine of a call that was parked.
+  /// Continues a parked call. The thread must be stopped where Go's scheduler switches to the call's
+  /// goroutine.
   void unpark(const x86::Goroutine& goroutine);
   void handle(Stop stop);
   /// Ends the call at its next stop.
   void request_end() { is_end_requested_ = true; }
-  /// For a thread that will run no more of this program. It is stopped if `has_registers`.
+  /// Ends the call because its thread has exited or called exec. `has_registers` says that the thread is
+  /// still stopped, so its registers can be read.
   void abandon(TracedCall::End end, bool has_registers);
   void flush() { log_.writer().flush(); }
 
   bool has_ended() const { return state_ == State::ended; }
   /// Whether the call's goroutine has left this thread.
   bool is_parked() const { return state_ == State::parked; }
-  /// After either of those.
+  /// Only after the call has ended or is parked.
   std::unique_ptr<CallRecord> take_record() { return std::move(record_); }
   uint64_t instructions() const { return log_.instructions(); }
-  /// Once it has ended, the signal that the thread is still owed, or 0.
+  /// After the call has ended: a signal that the caller must deliver to the thread, or 0.
   int undelivered_signal() const { return undelivered_signal_; }
 
  private:
@@ -42,17 +47,19 @@ class Call {
     translated,
     stepping,
     repeating,  ///< Finishing a rep instruction, which counts once.
+    /// Running natively to a breakpoint, through code that cannot be traced.
     in_gap,
     unparking,  ///< In the last instructions of Go's scheduler, which are not traced.
     entering_system_call,
     restarting_system_call,
     in_system_call,
-    pausing,  ///< Letting the kernel catch up, without running anything.
+    pausing,  ///< Resumed only to stop again, before any instruction runs.
     parked,
     ended,
   };
 
-  // These account for what the thread has done. They return whether the stop's signal is the program's.
+  // These record what the thread did before the stop. The first two return whether the stop has a signal that
+  // must be delivered to the program.
   bool account_for_translation(Stop& stop);
   bool account_for_step(const Stop& stop);
   bool is_in_probe(Stop& stop);
@@ -65,10 +72,10 @@ class Call {
   std::optional<TracedCall::End> find_end();
   void finish(TracedCall::End end);
 
-  // These resume it.
+  // These resume the thread.
   void prepare_thread();
   void advance();
-  bool pass_checkpoint(const Checkpoints::Checkpoint& checkpoint);
+  bool handle_stop_point(const StopPoints::StopPoint& stop_point);
   void park();
   bool skip_clock_loop();
   void step();
@@ -77,23 +84,23 @@ class Call {
   void resume(State state, Thread::Until until, int signal = 0);
   void pause(int signal = 0);
 
-  uint64_t allowance() const;
+  uint64_t instruction_budget() const;
   void fetch();
   void store_registers();
 
-  Shared& shared_;
+  TracerContext& context_;
   Process& process_;
   Thread& thread_;
   std::unique_ptr<CallRecord> record_;
   Registers registers_;
   bool are_registers_changed_ = false;
-  ExitRule& exit_rule_;
+  CallEndDetector& end_detector_;
   SignalMask mask_;
   StepLog& log_;
   x86::Translator* translator_ = nullptr;
 
   State state_ = State::pausing;
-  x86::Arrival arrival_ = x86::Arrival::direct;
+  x86::Transfer transfer_ = x86::Transfer::direct;
   bool needs_step_ = false;
   bool needs_pause_ = false;
   bool is_end_requested_ = false;
@@ -101,10 +108,10 @@ class Call {
   int delivered_signal_ = 0;
   int undelivered_signal_ = 0;
 
-  x86::Instruction instruction_;  ///< The one that is being stepped.
-  /// What the program's file has there, if a probe may have taken its place.
+  x86::Instruction instruction_;  ///< The instruction that is being stepped.
+  /// The original instruction from the ELF file, if `instruction_` may be a uprobe's patch.
   std::optional<x86::Instruction> probed_;
-  /// Whether the step is only through the kernel's code for another tracer's return probe.
+  /// Whether the step is in the trampoline of another tracer's uretprobe, and so is not recorded.
   bool is_passing_probe_ = false;
   replay::FunctionId function_ = 0;
   bool had_trap_flag_ = false;

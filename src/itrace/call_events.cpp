@@ -10,7 +10,7 @@ namespace {
 
 using ctf_writer::Shape;
 
-/// Brings the thread's name and CPU up to date, if it is still there.
+/// Updates the thread's name and CPU from /proc, unless it has exited.
 void read_origin(ctf_writer::Origin& origin) {
   if (const auto stat = ThreadStat::of(static_cast<pid_t>(origin.tid))) {
     origin.set_thread_name(stat->name);
@@ -51,7 +51,7 @@ void CallEvents::end(const TracedCall& call) {
 
 void CallEvents::add(ctf_writer::EventId id, const ctf_writer::Origin& origin, int64_t time_ns,
                      std::string fields) {
-  // Each ends in a string, which needs its NUL.
+  // The last field of both events is a string, which needs its NUL.
   fields.push_back('\0');
   std::memcpy(sink_.add_event(origin, time_ns, id, fields.size()), fields.data(), fields.size());
 }

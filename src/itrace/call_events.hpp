@@ -22,7 +22,9 @@ class CallEvents {
   ctf_writer::EventSink& sink_;
   ctf_writer::EventId begin_id_;
   ctf_writer::EventId end_id_;
-  std::map<uint32_t, ctf_writer::Origin> origins_;  ///< Of the calls under way, whose threads may vanish.
+  /// The thread of each open call, by call number. It is kept because the thread may exit before the call
+  /// ends.
+  std::map<uint32_t, ctf_writer::Origin> origins_;
 };
 
 }  // namespace weft::itrace

@@ -1,16 +1,19 @@
 #pragma once
 
 #include "base/clock.hpp"
-#include "itrace/exit_rule.hpp"
+#include "itrace/call_end_detector.hpp"
 #include "itrace/step_log.hpp"
 
 namespace weft::itrace {
 
-/// What belongs to a traced call itself, and so goes from thread to thread with a goroutine.
+/// The state of a traced call that does not depend on its thread. It moves from thread to thread with a
+/// goroutine.
 struct CallRecord {
-  CallRecord(TracedCall begun, const ExitRule& rule, replay::LogWriter& writer, AddressSpace& space,
-             uint64_t max_instructions)
-      : description(std::move(begun)), exit_rule(rule), log(writer, space, description, max_instructions) {}
+  CallRecord(TracedCall begun, const CallEndDetector& detector, replay::LogWriter& writer,
+             AddressSpace& space, uint64_t max_instructions)
+      : description(std::move(begun)),
+        end_detector(detector),
+        log(writer, space, description, max_instructions) {}
 
   void finish(TracedCall::End end) {
     description.end = end;
@@ -20,7 +23,7 @@ struct CallRecord {
   }
 
   TracedCall description;  ///< Its `tid` is that of the latest thread.
-  ExitRule exit_rule;
+  CallEndDetector end_detector;
   StepLog log;
 };
 

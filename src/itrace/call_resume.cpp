@@ -1,4 +1,4 @@
-// How a thread in a call goes on from its native state.
+// The half of Call that resumes the thread, once its registers are as they would be natively.
 
 #include "base/clock.hpp"
 #include "itrace/call.hpp"
@@ -10,16 +10,19 @@ namespace {
 using Kind = x86::Instruction::Kind;
 using Until = Thread::Until;
 
-/// How far a thread gets between two ticks of a timer that is too fast for the tracer.
-constexpr uint64_t stepped_allowance = 500;
-constexpr uint64_t translated_allowance = 100'000;
-/// The vDSO reads the clock again whenever the kernel has ticked meanwhile, which under stepping may be
-/// always.
+/// When a timer's signals come faster than they can be traced, they are blocked until the thread has run this
+/// many instructions.
+constexpr uint64_t stepped_instruction_budget = 500;
+constexpr uint64_t translated_instruction_budget = 100'000;
+/// The vDSO retries its reading of the clock if a timer tick came meanwhile. Single-stepping is so slow that
+/// it could retry for ever.
 constexpr unsigned max_vdso_clock_readings = 3;
 
 }  // namespace
 
-uint64_t Call::allowance() const { return translator_ != nullptr ? translated_allowance : stepped_allowance; }
+uint64_t Call::instruction_budget() const {
+  return translator_ != nullptr ? translated_instruction_budget : stepped_instruction_budget;
+}
 
 void Call::store_registers() {
   if (std::exchange(are_registers_changed_, false)) thread_.set_registers(registers_);
@@ -47,15 +50,15 @@ void Call::run_to(const std::vector<uint64_t>& addresses, State state) {
 
 void Call::advance() {
   if (x86::will_restart(registers_)) return resume(State::restarting_system_call, Until::system_call);
-  const bool is_deferring = mask_.defer_until(instructions(), allowance());
-  mask_.apply_tracers();
+  const bool is_deferring = mask_.defer_until(instructions(), instruction_budget());
+  mask_.apply_tracer_mask();
   if (translator_ != nullptr && !needs_step_ && !registers_.has_trap_flag()) {
     log_.writer();
-    translator_->watch_stack(shared_.until ? Range{} : exit_rule_.watched());
-    // A thread could sleep in a system call with its signals put off, or past the limit, and nobody would
-    // know.
-    translator_->allow_system_calls(!is_deferring && shared_.options.max_instructions == UINT64_MAX);
-    if (translator_->enter(registers_, arrival_)) {
+    translator_->watch_stack(context_.until ? Range{} : end_detector_.watched());
+    // System calls must stop for the tracer while signals are deferred or instructions are limited. Otherwise
+    // the thread could sleep in one with its signals still blocked, or with the limit already passed.
+    translator_->allow_system_calls(!is_deferring && context_.options.max_instructions == UINT64_MAX);
+    if (translator_->enter(registers_, transfer_)) {
       are_registers_changed_ = true;
       resume(State::translated, Until::signal);
       return write_translated_path();
@@ -63,9 +66,9 @@ void Call::advance() {
   }
   write_translated_path();
   fetch();
-  process_.checkpoints().notice(instruction_, registers_);
-  const Checkpoints::Checkpoint* const checkpoint = process_.checkpoints().find(registers_.ip());
-  if (checkpoint != nullptr && pass_checkpoint(*checkpoint)) return;
+  process_.stop_points().notice(instruction_, registers_);
+  const StopPoints::StopPoint* const stop_point = process_.stop_points().find(registers_.ip());
+  if (stop_point != nullptr && handle_stop_point(*stop_point)) return;
   if (translator_ != nullptr || !skip_clock_loop()) step();
 }
 
@@ -84,14 +87,15 @@ void Call::fetch() {
 }
 
 void Call::step() {
-  // Before Linux 6.11 a return probe is an int3, and a step over it would take the next instruction along.
+  // Before Linux 6.11 a uretprobe's trampoline is an int3, and a step over it would also run the instruction
+  // at the return address. A breakpoint there prevents that.
   if (is_passing_probe_) {
-    thread_.set_breakpoints({{log_.writer().return_address().value_or(exit_rule_.return_address())}});
+    thread_.set_breakpoints({{log_.writer().return_address().value_or(end_detector_.return_address())}});
     return resume(State::stepping, Until::step);
   }
-  // A step over a system call would leak the trap flag into r11, and raise SIGTRAP under whatever mask it
-  // left.
-  if (instruction_.kind == Kind::system_call || instruction_.kind == Kind::old_system_call) {
+  // System calls use PTRACE_SYSCALL. A single step would leak the trap flag into r11, and would raise SIGTRAP
+  // even if the call had just blocked it.
+  if (instruction_.kind == Kind::system_call || instruction_.kind == Kind::compat_system_call) {
     store_registers();
     process_.ignored_signals().restore(thread_, process_.space());
     return resume(State::entering_system_call, Until::system_call);
@@ -99,22 +103,22 @@ void Call::step() {
   resume(State::stepping, Until::step);
 }
 
-/// Returns whether it has resumed the thread or parked the call.
-bool Call::pass_checkpoint(const Checkpoints::Checkpoint& checkpoint) {
-  if (checkpoint.needs_time) log_.writer().add_time(monotonic_ns());
-  if (checkpoint.parks_goroutine && exit_rule_.goroutine()) {
+/// Does what the stop point asks for. Returns whether that has resumed the thread or parked the call.
+bool Call::handle_stop_point(const StopPoints::StopPoint& stop_point) {
+  if (stop_point.needs_time) log_.writer().add_time(monotonic_ns());
+  if (stop_point.parks_goroutine && end_detector_.goroutine()) {
     park();
     return true;
   }
-  if (checkpoint.sequence_exits.empty()) return false;
-  if (checkpoint.sequence_exits.size() > x86::max_breakpoints) {
-    shared_.warn("the trace ends at a restartable sequence that has more exits than the CPU can watch");
+  if (stop_point.sequence_exits.empty()) return false;
+  if (stop_point.sequence_exits.size() > x86::max_breakpoints) {
+    context_.warn("the trace ends at a restartable sequence that has more exits than the CPU can watch");
     request_end();
     pause();
     return true;
   }
   log_.writer().add_gap(replay::GapReason::rseq, log_.place(registers_.ip()));
-  gap_exits_ = checkpoint.sequence_exits;
+  gap_exits_ = stop_point.sequence_exits;
   run_to(gap_exits_, State::in_gap);
   return true;
 }
@@ -124,16 +128,16 @@ void Call::park() {
   log_.writer().add_gap(replay::GapReason::parked, log_.place(registers_.ip()));
   log_.writer().flush();
   store_registers();
-  mask_.apply_programs();
+  mask_.apply_program_mask();
   state_ = State::parked;
 }
 
-/// Returns whether it has resumed the thread.
+/// Runs the rest of a vDSO function natively if it keeps retrying. Returns whether it has resumed the thread.
 bool Call::skip_clock_loop() {
   if (registers_.ip() == vdso_return_address_) vdso_return_address_ = 0;
   const Mapping* const mapping = process_.space().mapping_at(registers_.ip());
   if (mapping == nullptr || !mapping->is_vdso()) return false;
-  if (vdso_return_address_ == 0 && arrival_ == x86::Arrival::indirect) {
+  if (vdso_return_address_ == 0 && transfer_ == x86::Transfer::indirect) {
     vdso_return_address_ = process_.space().read_word(registers_.sp(), registers_.word_bytes());
     vdso_clock_readings_ = 0;
   }
@@ -148,14 +152,14 @@ bool Call::skip_clock_loop() {
 
 void Call::deliver(const Stop& stop) {
   const int signal = stop.signal.si_signo;
-  if (mask_.has_let_through(signal)) {
+  if (mask_.is_blocked_by_program(signal)) {
     if (!stop.is_fault()) {
-      mask_.hold(signal);
+      mask_.resend_later(signal);
       return advance();
     }
-    // With its signal blocked, the instruction kills the program. It runs again for the kernel to see to
-    // that.
-    mask_.apply_programs();
+    // Natively, a fault whose signal is blocked kills the program. Run the instruction again under the
+    // program's own mask, so that the kernel does that.
+    mask_.apply_program_mask();
     if (stop.is_trap_instruction()) registers_.set_ip(instruction_.address);
     are_registers_changed_ = true;
     return resume(State::pausing, Until::signal);
@@ -163,9 +167,9 @@ void Call::deliver(const Stop& stop) {
   const Disposition disposition = disposition_of(thread_, signal);
   if (disposition == Disposition::ignored || process_.ignored_signals().discards(thread_, stop))
     return advance();
-  mask_.apply_programs();
+  mask_.apply_program_mask();
   if (disposition == Disposition::stops_or_kills) return pause(signal);
-  if (!stop.is_fault()) mask_.note_delivery(stop.signal, instructions(), allowance());
+  if (!stop.is_fault()) mask_.note_delivery(stop.signal, instructions(), instruction_budget());
   // A step with a signal stops at the handler's first instruction.
   fetch();
   delivered_signal_ = signal;

@@ -7,7 +7,7 @@
 namespace weft::itrace {
 namespace {
 
-SignalSet ignored_by(const TaskStatus& status) { return status.number("SigIgn", 16) & tracers_signals; }
+SignalSet ignored_by(const TaskStatus& status) { return status.number("SigIgn", 16) & tracer_signals; }
 
 }  // namespace
 
@@ -20,7 +20,7 @@ void IgnoredSignals::begin_call(const Thread& thread) {
 
 bool IgnoredSignals::discards(const Thread& thread, const Stop& stop) const {
   const int signal = stop.signal.si_signo;
-  // A thread that runs natively may have given it a handler since.
+  // An untraced thread may have installed a handler since the signal was noted as ignored.
   return signal != 0 && (signals_ & signal_bit(signal)) != 0 && !stop.is_fault() &&
          disposition_of(thread, signal) != Disposition::handled;
 }
@@ -31,7 +31,8 @@ void IgnoredSignals::reload(const Thread& thread, int signal) {
 }
 
 void IgnoredSignals::restore(Thread& thread, AddressSpace& space) {
-  // To ignore a signal is to discard it wherever it is pending, and another thread's trap might be.
+  // Setting SIG_IGN discards the signal in every thread, which could lose the pending trap of another traced
+  // call.
   if (signals_ == 0 || calls_ > 1) return;
   const TaskStatus status(thread.tid());
   const SignalSet reset = signals_ & ~ignored_by(status) & ~status.number("SigCgt", 16);

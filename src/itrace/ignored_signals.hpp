@@ -5,13 +5,14 @@
 
 namespace weft::itrace {
 
-/// Those of the tracer's signals that a process ignores. The kernel takes such a signal back to its default
-/// action at each step or trap, so it is ignored again wherever the program could see that.
+/// Tracks whether a process ignores SIGTRAP or SIGSEGV. Each step or trap of the tracer forces one of those,
+/// and the kernel then resets an ignored signal to its default action. This class sets SIG_IGN again before
+/// the program could notice.
 class IgnoredSignals {
  public:
-  /// Before the tracer raises a trap.
+  /// Reads which signals are ignored. Call it before the tracer raises a trap.
   void note(const Thread& thread);
-  /// After it has raised one, if the signal is known to have been ignored.
+  /// Records a signal as ignored after a trap has already reset it.
   void add(int signal) { signals_ |= signal_bit(signal); }
   bool contains(int signal) const { return (signals_ & signal_bit(signal)) != 0; }
   void begin_call(const Thread& thread);
@@ -19,12 +20,12 @@ class IgnoredSignals {
 
   /// Whether the stop is for a signal that the kernel would have discarded, but for the tracer.
   bool discards(const Thread& thread, const Stop& stop) const;
-  /// After the program has given `signal` an action.
+  /// Call it after the program has changed the action of `signal`.
   void reload(const Thread& thread, int signal);
 
-  /// Whether no call is being traced, and restore() is due.
-  bool are_owed() const { return signals_ != 0 && calls_ == 0; }
-  /// Borrows the thread, as RemoteCalls does. While calls are being traced, it must be in one.
+  /// Whether restore() is due, now that no call is being traced.
+  bool needs_restore() const { return signals_ != 0 && calls_ == 0; }
+  /// Sets SIG_IGN again, through RemoteCalls. While any call is being traced, `thread` must be in one.
   void restore(Thread& thread, AddressSpace& space);
 
  private:

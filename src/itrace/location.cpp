@@ -33,7 +33,7 @@ bool is_dynamic_loader(const Module& module) {
 }
 
 Location::Location(std::string text) : text_(std::move(text)), name_(text_) {
-  // C++ names have colons too: in "::", and in what follows a bracket.
+  // A colon ends a library's name, unless it is part of "::" or comes after a bracket, as in a C++ name.
   const size_t colon = name_.find_first_of(":(<[");
   if (colon != std::string::npos && colon != 0 && name_[colon] == ':' && name_[colon + 1] != ':') {
     library_ = name_.substr(0, colon);
@@ -80,8 +80,8 @@ const std::vector<symbols::Entry>& Location::entries_in(symbols::Binary& binary)
 
 std::vector<Location::Place> Location::find(std::span<const Module> modules, const AddressSpace* space) {
   if (name_.empty()) return find_address(modules, space);
-  // The program's own functions come first, and then what libraries export. Their private functions, and the
-  // loader's copies of the C library's, are seldom what is meant.
+  // The best rank wins: the program's own functions, then those that libraries export, then their local ones.
+  // The dynamic loader's private copies of libc functions are left out.
   std::vector<Place> best;
   int best_rank = INT_MAX;
   for (const Module& module : modules) {
@@ -92,7 +92,8 @@ std::vector<Location::Place> Location::find(std::span<const Module> modules, con
       continue;
     }
     if (!names_library() && !is_program && is_dynamic_loader(module) && !name_.starts_with('_')) continue;
-    // The latest program comes first: earlier ones are likely to be shells that led to it.
+    // The newest program is listed first for suggestions, since earlier ones are probably the shells that
+    // started it.
     if (!entries_.contains(module.binary) && std::ranges::count(searched_, module.binary) == 0) {
       searched_.insert(is_program ? searched_.begin() : searched_.end(), module.binary);
     }
@@ -111,7 +112,7 @@ std::vector<Location::Place> Location::find(std::span<const Module> modules, con
 
 std::vector<Location::Place> Location::find_address(std::span<const Module> modules,
                                                     const AddressSpace* space) {
-  // An address as nm shows it, or else as a debugger does.
+  // Try it as an address in the file, as nm shows it, and then as an address in the process.
   std::vector<Place> places;
   for (const Module& module : names_library() ? modules : modules.first(modules.empty() ? 0 : 1)) {
     if (is_in(module) && has_code_at(module.binary->file(), offset_))

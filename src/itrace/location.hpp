@@ -11,23 +11,23 @@ class Location {
  public:
   struct Place {
     uint64_t address;
-    bool is_resolver;  ///< The code there only returns the address of the function: an IFUNC.
+    bool is_resolver;  ///< An IFUNC resolver, which returns the function's real address.
   };
 
-  /// Throws Error if it makes no sense.
+  /// Throws Error if `text` cannot be parsed.
   explicit Location(std::string text);
 
   const std::string& text() const { return text_; }
   bool names_library() const { return !library_.empty(); }
 
-  /// Where it is among a process's modules, the program first; empty if nowhere yet. Throws Error if it is
-  /// ambiguous.
+  /// Looks the location up in `modules`, of which the program must be the first. Returns nothing if it is not
+  /// loaded yet. Throws Error if the name is ambiguous.
   std::vector<Place> find(std::span<const Module> modules, const AddressSpace* space);
   bool was_found() const { return found_in_ != nullptr || has_found_address_; }
 
-  /// Why it has not been found in anything that was searched, with near names. This can take seconds.
+  /// The error for a location that was never found, with similar names. This can take seconds.
   Error explain_absence() const;
-  /// The functions that hold inlined copies of it. This can take seconds.
+  /// The functions that this one was inlined into. This can take seconds.
   std::vector<std::string> inlined_into() const;
 
  private:
@@ -38,7 +38,7 @@ class Location {
   std::string text_;
   std::string library_;
   std::string name_;
-  uint64_t offset_ = 0;  ///< Without a name, the address.
+  uint64_t offset_ = 0;  ///< From the function, or the address if `name_` is empty.
   std::unordered_map<symbols::Binary*, std::vector<symbols::Entry>> entries_;
   std::vector<symbols::Binary*> searched_;
   std::vector<std::string> other_libraries_;

@@ -8,31 +8,31 @@
 
 namespace weft::itrace {
 
-/// A descriptor of a traced thread's. What the kernel will not tell is answered with 0 or false.
+/// Inspects a file descriptor of a traced thread. A property that cannot be read is 0 or false.
 class OpenFile {
  public:
   OpenFile(pid_t tid, int number);
 
-  /// A pipe, socket or terminal. A blocking write to one of those is short only if something ends it early.
+  /// Whether it is a pipe, stream socket or terminal, to which a blocking write normally writes everything.
   bool is_stream() const;
-  /// /dev/zero, /dev/urandom and their kin, of which a read gives all that was asked for.
-  bool is_endless() const;
+  /// Whether it is a device such as /dev/zero or /dev/urandom, whose reads normally fill the whole buffer.
+  bool is_infinite_device() const;
   bool is_blocking() const;
   /// Whether it has an error to report, or its other end has gone.
-  bool is_broken() const;
+  bool has_error_or_hangup() const;
   bool has_error() const;
   bool is_unix_socket() const;
   bool is_regular() const { return S_ISREG(status_.st_mode); }
   /// How many bytes a blocking read waits for: a socket's SO_RCVLOWAT, or a terminal's VMIN.
   uint64_t low_water_bytes() const;
 
-  /// How long a read or a write waits before it gives up; 0 for ever.
+  /// The timeouts of a blocking read and write; 0 if there is none.
   uint64_t receive_timeout_ns() const;
   uint64_t send_timeout_ns() const { return socket_timeout_ns(false); }
   bool is_socket() const { return S_ISSOCK(status_.st_mode); }
 
  private:
-  const Descriptor& copy() const;
+  const Descriptor& duplicate() const;
   int poll_errors() const;
   int socket_option(int name) const;
   uint64_t socket_timeout_ns(bool is_receiving) const;
@@ -40,7 +40,7 @@ class OpenFile {
   pid_t tid_;
   int number_;
   struct stat status_{};
-  mutable Descriptor copy_;
+  mutable Descriptor duplicate_;
 };
 
 }  // namespace weft::itrace

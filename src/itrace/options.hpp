@@ -5,7 +5,8 @@
 
 namespace weft::itrace {
 
-/// Of the process that does the tracing. It lacks "weft", so that `pkill -9 weft` leaves it to let go.
+/// The name of the worker process, which does the tracing. It does not contain "weft", so that the worker
+/// survives `pkill -9 weft` and can detach cleanly.
 constexpr const char* worker_name = "itrace";
 
 enum class Engine : uint8_t { translate, step };

@@ -12,10 +12,10 @@
 namespace weft::itrace {
 namespace {
 
-/// One debug register is for the loader.
+/// One debug register is kept for the dynamic loader's hook.
 constexpr size_t max_entries = x86::max_breakpoints - 1;
-/// Parked goroutines that find no debug register of their own share this one. It is in gogo itself, and so
-/// stops every switch between goroutines.
+/// Parked goroutines share this debug register when the others are taken. Its breakpoint is on `gogo` itself,
+/// so it stops every switch between goroutines.
 constexpr size_t gogo_slot = x86::max_breakpoints - 1;
 
 Range range_of(const Module& module, std::string_view symbol) {
@@ -40,35 +40,35 @@ void check_translatable(const Thread& thread) {
 
 }  // namespace
 
-Process::Process(Shared& shared, pid_t pid, pid_t tid, bool is_starting)
-    : shared_(shared),
+Process::Process(TracerContext& context, pid_t pid, pid_t tid, bool is_starting)
+    : context_(context),
       pid_(pid),
-      space_(tid, shared.binaries, shared.log, [this](Range range) { forget(range); }),
-      checkpoints_(space_, [this](Range range) { forget(range); }),
+      space_(tid, context.binaries, context.log, [this](Range range) { invalidate(range); }),
+      stop_points_(space_, [this](Range range) { invalidate(range); }),
       trap_action_(space_, ignored_signals_),
-      reports_until_ready_(is_starting ? 2 : 0) {}
+      loader_hooks_until_ready_(is_starting ? 2 : 0) {}
 
 void Process::locate(Thread* thread) {
   has_located_ = true;
   space_.refresh();
-  checkpoints_.remove_unmapped();
+  stop_points_.remove_unmapped();
   std::erase_if(resolutions_,
                 [&](const auto& entry) { return !space_.has_code_in({entry.first, entry.first + 1}); });
   const std::vector<Module> modules = space_.modules();
   const std::vector<Breakpoint> earlier = breakpoints(true);
-  const std::vector<uint64_t> addresses = addresses_of(shared_.function, modules, thread);
+  const std::vector<uint64_t> addresses = addresses_of(context_.function, modules, thread);
   entries_.clear();
   for (const uint64_t address : addresses) entries_.push_back({address, address});
   if (entries_.size() > max_entries) {
-    shared_.warn(
+    context_.warn(
         fmt::format("'{}' has {} entry points, and only the first {} are watched; 'nm' shows them, and an "
                     "address picks one",
-                    shared_.function.text(), entries_.size(), max_entries));
+                    context_.function.text(), entries_.size(), max_entries));
     entries_.resize(max_entries);
   }
-  if (shared_.until) {
-    for (const uint64_t address : addresses_of(*shared_.until, modules, thread))
-      checkpoints_.add(address).ends_call = true;
+  if (context_.until) {
+    for (const uint64_t address : addresses_of(*context_.until, modules, thread))
+      stop_points_.add(address).ends_call = true;
   }
   find_hooks(modules);
   if (gogo_.begin != 0) {
@@ -90,7 +90,7 @@ std::vector<uint64_t> Process::addresses_of(Location& location, std::span<const 
   for (auto [address, is_resolver] : location.find(modules, &space_)) {
     if (is_resolver) {
       uint64_t& chosen = resolutions_[address];
-      if (chosen == 0 && thread != nullptr) chosen = ask_resolver(*thread, address);
+      if (chosen == 0 && thread != nullptr) chosen = run_resolver(*thread, address);
       if (chosen != 0) address = chosen;
     }
     addresses.push_back(address);
@@ -98,7 +98,7 @@ std::vector<uint64_t> Process::addresses_of(Location& location, std::span<const 
   return addresses;
 }
 
-uint64_t Process::ask_resolver(Thread& thread, uint64_t address) {
+uint64_t Process::run_resolver(Thread& thread, uint64_t address) {
   ignored_signals_.note(thread);
   thread.set_breakpoints({});
   return x86::RemoteCalls(thread, space_).call(address);
@@ -112,32 +112,33 @@ void Process::find_hooks(std::span<const Module> modules) {
       loader_hook_ = range_of(module, "_dl_debug_state").begin;
     if (module.binary->file().section(".go.buildinfo")) find_go_scheduler(module);
     if (!module.binary->file().section("weft_sites")) continue;
-    shared_.has_seen_tracepoints = true;
+    context_.has_seen_tracepoints = true;
     for (const symbols::Function& function : module.binary->functions().all()) {
       if (function.symbol.starts_with("weft_detail_emit"))
-        checkpoints_.add(module.bias + function.address).needs_time = true;
+        stop_points_.add(module.bias + function.address).needs_time = true;
     }
   }
-  if (is_static) reports_until_ready_ = 0;
+  if (is_static) loader_hooks_until_ready_ = 0;
 }
 
 void Process::find_go_scheduler(const Module& module) {
   gogo_ = range_of(module, "gogo");
   if (gogo_.begin == 0) return;
-  // mcall leaves a goroutine that waits or yields, and the other two one that was preempted.
+  // A thread leaves its goroutine through mcall if that waits or yields, and through the other two if it is
+  // preempted.
   for (const char* const name : {"runtime.mcall", "runtime.goschedImpl", "runtime.preemptPark"}) {
     if (const uint64_t address = range_of(module, name).begin)
-      checkpoints_.add(address).parks_goroutine = true;
+      stop_points_.add(address).parks_goroutine = true;
   }
   if (const uint64_t address = range_of(module, "runtime.goexit1").begin)
-    checkpoints_.add(address).ends_goroutine = true;
+    stop_points_.add(address).ends_goroutine = true;
 }
 
 void Process::find_sigaction_calls(std::span<const Module> modules) {
   sigaction_calls_.clear();
   for (const Module& module : modules) {
     if (is_dynamic_loader(module)) continue;
-    const auto [calls, is_new] = shared_.sigaction_calls.try_emplace(module.binary);
+    const auto [calls, is_new] = context_.sigaction_calls.try_emplace(module.binary);
     if (is_new) calls->second = x86::find_sigaction_calls(module.binary->file());
     for (const uint64_t address : calls->second) sigaction_calls_.push_back(module.bias + address);
   }
@@ -177,14 +178,15 @@ std::optional<uint64_t> Process::handle_breakpoint(Thread& thread, uint64_t addr
   if (std::ranges::count(sigaction_calls_, address) != 0) {
     trap_action_.note_change(thread.registers());
   } else if (address == loader_hook_) {
-    // A library that is opened later has not been relocated yet, so its resolvers are left to be called
-    // first.
-    const bool is_ready = reports_until_ready_ == 1;
-    if (reports_until_ready_ > 0) --reports_until_ready_;
+    // Resolvers can be called only once their library is relocated. That holds at the end of start-up, but
+    // not yet when the loader reports a dlopen. A resolver then gets a breakpoint, and is run when the loader
+    // calls it.
+    const bool is_ready = loader_hooks_until_ready_ == 1;
+    if (loader_hooks_until_ready_ > 0) --loader_hooks_until_ready_;
     locate(is_ready ? &thread : nullptr);
   } else if (const auto resolution = resolutions_.find(address);
              resolution != resolutions_.end() && resolution->second == 0) {
-    resolution->second = ask_resolver(thread, address);
+    resolution->second = run_resolver(thread, address);
     locate(nullptr);
     return std::nullopt;
   }
@@ -194,20 +196,28 @@ std::optional<uint64_t> Process::handle_breakpoint(Thread& thread, uint64_t addr
   return std::nullopt;
 }
 
+bool Process::counts_go_calls_at(uint64_t address) const {
+  return gogo_.begin != 0 && std::ranges::any_of(entries_, [&](const EntryPoint& entry) {
+           return address == breakpoint_address(entry);
+         });
+}
+
+uint64_t Process::breakpoint_address(const EntryPoint& entry) const {
+  return context_.is_skipping ? entry.counted_at : entry.address;
+}
+
 void Process::end_skipping() {
   const std::vector<Breakpoint> earlier = breakpoints(true);
-  shared_.is_skipping = false;
+  context_.is_skipping = false;
   if (breakpoints(true) != earlier) have_breakpoints_changed_ = true;
 }
 
-/// Each keeps its place in the list, since moving one would leave a running thread without it for a moment.
+/// Each breakpoint keeps its index, since moving it to another debug register would briefly disarm it in a
+/// running thread.
 std::vector<Breakpoint> Process::breakpoints(bool with_entries) const {
   std::vector<Breakpoint> all;
   if (loader_hook_ != 0) all.push_back({loader_hook_});
-  for (const EntryPoint& entry : entries_) {
-    const uint64_t address = shared_.is_skipping ? entry.counted_at : entry.address;
-    all.push_back({with_entries ? address : 0});
-  }
+  for (const EntryPoint& entry : entries_) all.push_back({with_entries ? breakpoint_address(entry) : 0});
   for (const uint64_t address : sigaction_calls_) all.push_back({address});
   all.resize(x86::max_breakpoints);
   for (const auto& [goroutine, parked] : parked_) {
@@ -217,45 +227,46 @@ std::vector<Breakpoint> Process::breakpoints(bool with_entries) const {
   return all;
 }
 
-x86::Translator* Process::lend_translator(Thread& thread) {
+x86::Translator* Process::acquire_translator(Thread& thread) {
   if (!can_translate_) return nullptr;
   try {
-    auto loan = std::ranges::find(loans_, nullptr, &Loan::borrower);
-    if (loan == loans_.end()) {
+    auto pooled = std::ranges::find(translators_, nullptr, &PooledTranslator::user);
+    if (pooled == translators_.end()) {
       check_translatable(thread);
-      loan =
-          loans_.insert(loan, {std::make_unique<x86::Translator>(thread, space_, checkpoints_, shared_.log)});
+      pooled = translators_.insert(
+          pooled, {std::make_unique<x86::Translator>(thread, space_, stop_points_, context_.log)});
     }
-    loan->borrower = &thread;
-    return loan->translator.get();
+    pooled->user = &thread;
+    return pooled->translator.get();
   } catch (const Error& error) {
     can_translate_ = false;
-    shared_.warn(fmt::format("single-stepping, which is thousands of times slower, because {}{}{}",
-                             error.problem(), error.cause().empty() ? "" : ": ", error.cause()));
+    context_.warn(fmt::format("single-stepping, which is thousands of times slower, because {}{}{}",
+                              error.problem(), error.cause().empty() ? "" : ": ", error.cause()));
     return nullptr;
   }
 }
 
-void Process::take_back(const x86::Translator* translator) {
-  for (Loan& loan : loans_) {
-    if (loan.translator.get() == translator) loan.borrower = nullptr;
+void Process::release_translator(const x86::Translator* translator) {
+  for (PooledTranslator& pooled : translators_) {
+    if (pooled.translator.get() == translator) pooled.user = nullptr;
   }
 }
 
-void Process::forget(Range range) {
-  for (const Loan& loan : loans_) {
-    if (loan.translator->forget(range) && loan.borrower != nullptr) loan.borrower->interrupt();
+void Process::invalidate(Range range) {
+  for (const PooledTranslator& pooled : translators_) {
+    if (pooled.translator->invalidate(range) && pooled.user != nullptr) pooled.user->interrupt();
   }
 }
 
 void Process::remove_translators(Thread& thread) {
-  if (loans_.empty() || std::ranges::any_of(loans_, &Loan::borrower)) return;
+  if (translators_.empty() || std::ranges::any_of(translators_, &PooledTranslator::user)) return;
   try {
     check_translatable(thread);
   } catch (const Error&) {
     return;
   }
-  for (const Loan& loan : std::exchange(loans_, {})) loan.translator->arena().unmap(thread, space_);
+  for (const PooledTranslator& pooled : std::exchange(translators_, {}))
+    pooled.translator->arena().unmap(thread, space_);
 }
 
 }  // namespace weft::itrace

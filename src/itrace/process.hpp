@@ -8,8 +8,8 @@
 
 namespace weft::itrace {
 
-/// What all the processes of one recording share.
-struct Shared {
+/// The state that all traced processes of a recording share.
+struct TracerContext {
   Options options;
   Location function;
   std::optional<Location> until;
@@ -21,55 +21,61 @@ struct Shared {
   bool is_skipping = options.skipped_calls != 0;  ///< Whether --skip has calls left to count.
 };
 
-/// A traced process, between one exec and the next: where the function is in it, and its translators.
+/// A traced process: the function's addresses in it, its breakpoints and its translators. An exec starts a
+/// new Process.
 class Process {
  public:
-  /// `is_starting` if it stands at its exec, with no library loaded.
-  Process(Shared& shared, pid_t pid, pid_t tid, bool is_starting);
+  /// `is_starting` says that the process is stopped at its exec, before any library is loaded.
+  Process(TracerContext& context, pid_t pid, pid_t tid, bool is_starting);
   Process(const Process&) = delete;
 
   pid_t pid() const { return pid_; }
   AddressSpace& space() { return space_; }
-  Checkpoints& checkpoints() { return checkpoints_; }
+  StopPoints& stop_points() { return stop_points_; }
   IgnoredSignals& ignored_signals() { return ignored_signals_; }
   TrapAction& trap_action() { return trap_action_; }
 
-  /// Looks for the locations among what is mapped now. With a `thread`, which is borrowed as for RemoteCalls,
-  /// it also asks resolvers for their functions. Throws Error.
+  /// Looks up the function and the --until location in the present mappings. Given a stopped `thread`, it
+  /// also runs IFUNC resolvers on that thread. Throws Error.
   void locate(Thread* thread);
-  /// For a process that is running. has_located() stays false if that takes a thread.
+  /// locate() for a process that is not stopped. has_located() stays false if an IFUNC resolver has yet to be
+  /// run.
   void locate_at_attach();
   bool has_located() const { return has_located_; }
-  /// For a thread that has hit one of breakpoints(). If it is entering the function, returns the entry point.
+  /// Handles a hit of one of breakpoints(). If the thread is entering the traced function, returns the entry
+  /// point.
   std::optional<uint64_t> handle_breakpoint(Thread& thread, uint64_t address);
+  /// Whether this is a Go program, and one of breakpoints() counts calls of the function at `address`.
+  bool counts_go_calls_at(uint64_t address) const;
   /// To be called when --skip has counted its last call.
   void end_skipping();
-  /// Where threads that run natively should stop.
+  /// The breakpoints for threads that are not in a traced call.
   std::vector<Breakpoint> breakpoints(bool with_entries) const;
   /// Adds breakpoints that keep trap_action() up to date.
   void watch_trap_action();
-  /// Whether those have changed since the last time that this was asked.
+  /// Whether breakpoints() has changed since the last call of this method.
   bool take_breakpoint_change() { return std::exchange(have_breakpoints_changed_, false); }
 
   /// Keeps a call until its goroutine runs again, and adds a breakpoint for that.
   void park(const x86::Goroutine& goroutine, std::unique_ptr<CallRecord> record);
-  /// For a thread at a breakpoint: the call whose goroutine it is about to run, or null.
+  /// If a thread at a breakpoint is about to resume the goroutine of a parked call, returns that call.
   std::unique_ptr<CallRecord> unpark(const Registers& registers);
   std::vector<std::unique_ptr<CallRecord>> take_parked_calls();
 
-  /// A translator for `thread` alone; null, with a warning, if this process has to be single-stepped.
-  x86::Translator* lend_translator(Thread& thread);
-  void take_back(const x86::Translator* translator);
+  /// Reserves a translator for `thread`. Returns null, with a warning, if this process has to be
+  /// single-stepped.
+  x86::Translator* acquire_translator(Thread& thread);
+  void release_translator(const x86::Translator* translator);
   /// Drops the translations of code that may have changed.
-  void forget(Range range);
-  bool has_translators() const { return !loans_.empty(); }
-  /// Takes the translators' memory out of the process, unless one is in use.
+  void invalidate(Range range);
+  bool has_translators() const { return !translators_.empty(); }
+  /// Unmaps the translators' arenas from the process, unless one is in use.
   void remove_translators(Thread& thread);
 
  private:
-  struct Loan {
+  struct PooledTranslator {
     std::unique_ptr<x86::Translator> translator;
-    Thread* borrower = nullptr;
+    Thread* user = nullptr;
   };
   struct EntryPoint {
     uint64_t address;
@@ -78,36 +84,38 @@ class Process {
   };
   struct ParkedCall {
     std::unique_ptr<CallRecord> record;
-    size_t slot = 0;  ///< Of the breakpoint that waits for it.
+    size_t slot = 0;  ///< The debug register that watches for its goroutine.
   };
 
   std::vector<uint64_t> addresses_of(Location& location, std::span<const Module> modules, Thread* thread);
-  uint64_t ask_resolver(Thread& thread, uint64_t address);
+  uint64_t breakpoint_address(const EntryPoint& entry) const;
+  uint64_t run_resolver(Thread& thread, uint64_t address);
   void find_hooks(std::span<const Module> modules);
   void find_go_scheduler(const Module& module);
   void find_sigaction_calls(std::span<const Module> modules);
 
-  Shared& shared_;
+  TracerContext& context_;
   pid_t pid_;
   AddressSpace space_;
-  Checkpoints checkpoints_;
+  StopPoints stop_points_;
   IgnoredSignals ignored_signals_;
   TrapAction trap_action_;
   bool watches_trap_action_ = false;
   std::vector<uint64_t> sigaction_calls_;
-  /// The function of Go's runtime that every goroutine is resumed by.
+  /// The code of Go's `gogo`, which resumes every goroutine. Empty if this is not a Go program.
   Range gogo_;
   std::map<x86::Goroutine, ParkedCall> parked_;
   std::vector<EntryPoint> entries_;
-  /// The function that each resolver chooses; 0 until it has been asked.
+  /// The address that each IFUNC resolver returns; 0 until it has been run.
   std::map<uint64_t, uint64_t> resolutions_;
   uint64_t loader_hook_ = 0;
-  /// The loader reports once before it loads the first libraries, and once when they are ready to be called.
-  int reports_until_ready_;
+  /// At start-up the dynamic loader calls its hook twice: before it loads the libraries, and when they are
+  /// ready.
+  int loader_hooks_until_ready_;
   bool has_located_ = false;
   bool have_breakpoints_changed_ = false;
   bool can_translate_ = true;
-  std::vector<Loan> loans_;
+  std::vector<PooledTranslator> translators_;
 };
 
 }  // namespace weft::itrace

@@ -11,43 +11,44 @@ namespace weft::itrace {
 namespace {
 
 constexpr int first_queued_signal = 32;
-// A program may count on a few signals that it sent itself arriving one straight after the other.
-constexpr unsigned patience_with_timers = 3;
-constexpr unsigned patience_with_senders = 64;
+// A signal is deferred after this many deliveries in a row with no progress in between. The limit is higher
+// for signals sent with kill, since a program may rely on several of its own arriving at once.
+constexpr unsigned max_timer_deliveries = 3;
+constexpr unsigned max_kill_deliveries = 64;
 
 }  // namespace
 
 void SignalMask::apply(SignalSet mask) {
-  if (std::exchange(applied_, mask) != mask) thread_.set_signal_mask(mask);
+  if (std::exchange(applied_mask_, mask) != mask) thread_.set_signal_mask(mask);
 }
 
-void SignalMask::apply_tracers() { apply((programs_ | deferred_) & ~tracers_signals); }
+void SignalMask::apply_tracer_mask() { apply((program_mask_ | deferred_) & ~tracer_signals); }
 
-void SignalMask::apply_programs() {
-  apply(programs_);
+void SignalMask::apply_program_mask() {
+  apply(program_mask_);
   for (const int signal : {SIGTRAP, SIGSEGV}) {
-    if ((held_ & signal_bit(signal)) != 0) ::syscall(SYS_tkill, thread_.tid(), signal);
+    if ((to_resend_ & signal_bit(signal)) != 0) ::syscall(SYS_tkill, thread_.tid(), signal);
   }
-  held_ = 0;
+  to_resend_ = 0;
 }
 
-void SignalMask::note_delivery(const siginfo_t& signal, uint64_t instructions, uint64_t allowance) {
+void SignalMask::note_delivery(const siginfo_t& signal, uint64_t instructions, uint64_t budget) {
   const bool is_timer = signal.si_code == SI_TIMER || signal.si_code == SI_KERNEL;
-  if (instructions < latest_return_ || instructions - latest_return_ > (is_timer ? allowance : 0)) {
+  if (instructions < latest_return_ || instructions - latest_return_ > (is_timer ? budget : 0)) {
     deliveries_without_progress_ = 0;
-    pressing_ = 0;
+    flooding_ = 0;
     return;
   }
   if (!is_timer && (signal.si_code > 0 || signal.si_signo >= first_queued_signal)) return;
-  if (++deliveries_without_progress_ >= (is_timer ? patience_with_timers : patience_with_senders)) {
-    pressing_ |= signal_bit(signal.si_signo);
+  if (++deliveries_without_progress_ >= (is_timer ? max_timer_deliveries : max_kill_deliveries)) {
+    flooding_ |= signal_bit(signal.si_signo);
   }
 }
 
-bool SignalMask::defer_until(uint64_t instructions, uint64_t allowance) {
+bool SignalMask::defer_until(uint64_t instructions, uint64_t budget) {
   if (instructions == latest_return_) {
-    deferred_ = pressing_;
-  } else if (instructions - latest_return_ >= allowance) {
+    deferred_ = flooding_;
+  } else if (instructions - latest_return_ >= budget) {
     deferred_ = 0;
   }
   return deferred_ != 0;

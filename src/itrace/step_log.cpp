@@ -2,7 +2,7 @@
 
 namespace weft::itrace {
 
-x86::Arrival StepLog::add(const x86::Instruction& instruction, replay::FunctionId function, bool is_32_bit) {
+x86::Transfer StepLog::add(const x86::Instruction& instruction, replay::FunctionId function, bool is_32_bit) {
   if (block_.end() != instruction.address || block_.function != function ||
       block_.ending != replay::Ending::none || block_.lengths.size() == replay::max_block_instructions) {
     writer();
@@ -11,9 +11,9 @@ x86::Arrival StepLog::add(const x86::Instruction& instruction, replay::FunctionI
     block_ = {.address = instruction.address, .function = function, .is_32_bit = is_32_bit};
   block_.append(instruction.bytes());
   block_.ending = instruction.ending();
-  const x86::Arrival arrival = switch_watch_.arrival_after(instruction);
-  block_.has_switched_stack = x86::is_switch(arrival);
-  return arrival;
+  const x86::Transfer transfer = switch_detector_.transfer_of(instruction);
+  block_.has_switched_stack = x86::is_switch(transfer);
+  return transfer;
 }
 
 void StepLog::add_registers(std::vector<uint64_t> slots) {

@@ -29,7 +29,8 @@ void SystemCallRestart::handle(Thread& thread, const AddressSpace& space, const 
     const int signal = stop.signal.si_signo;
     registers[x86::rax] = restart.code;
     if (is_system_call) {
-      // The kernel restarts a call only on its way through a signal or an interruption.
+      // The kernel restarts a call only in its signal-handling path, which PTRACE_INTERRUPT makes the thread
+      // take.
       thread.interrupt();
     } else if (signal != 0 && disposition_of(thread, signal) == Disposition::handled) {
       end(restart, thread, registers, done != 0 ? done : restart.code);
@@ -45,14 +46,14 @@ void SystemCallRestart::begin(Thread& thread, const AddressSpace& space, Registe
   std::optional<x86::BlockingCall> call = x86::BlockingCall::cut_short(
       thread.tid(), space, registers, thread.system_call_info().has_32_bit_numbers);
   const int64_t result = x86::result_of(registers);
-  if (!call || latest_ending_ == Ending{count_sleeps(thread), result, call->arguments()}) return;
+  if (!call || latest_completion_ == Completion{count_sleeps(thread), result, call->arguments()}) return;
   Restart& restart = restart_.emplace(Restart{std::move(*call)});
   if (restart.call.timeout_ns() != 0) {
     restart.deadline_ns =
         sleeps_.begin_ns(thread, restart.call.number(), restart.call.arguments()) + restart.call.timeout_ns();
   }
   restart.done_bytes = std::max<int64_t>(result, 0);
-  restart.code = x86::will_restart(registers) ? result : int64_t{x86::restart_without_handler};
+  restart.code = x86::will_restart(registers) ? result : int64_t{x86::erestartnohand};
   thread.stop_at_system_calls(true);
 }
 
@@ -63,25 +64,26 @@ void SystemCallRestart::leave(Restart& restart, Thread& thread, Registers& regis
   const int64_t result = x86::result_of(registers);
   if (result > 0 && call.total_bytes() != 0) {
     restart.done_bytes += result;
-    restart.code = x86::restart_without_handler;
+    restart.code = x86::erestartnohand;
     if (call.timeout_ns() != 0 && call.has_timeout_between_bytes())
       restart.deadline_ns = monotonic_ns() + call.timeout_ns();
     if (restart.done_bytes < call.total_bytes()) return;
   }
-  // A socket reports a reset or a lost peer only once, so the program has to hear of that now.
-  const bool is_news = call.is_sending() && (result == -ECONNRESET || result == -ETIMEDOUT);
+  // A socket reports a reset or a lost peer only once. The repeated call has consumed that error, so return
+  // it in place of the count.
+  const bool is_consumed_error = call.is_sending() && (result == -ECONNRESET || result == -ETIMEDOUT);
   end(restart, thread, registers,
-      restart.done_bytes == 0 || is_news ? result : static_cast<int64_t>(restart.done_bytes));
+      restart.done_bytes == 0 || is_consumed_error ? result : static_cast<int64_t>(restart.done_bytes));
 }
 
 void SystemCallRestart::end(const Restart& restart, Thread& thread, Registers& registers, int64_t result) {
   registers[x86::rax] = result;
-  latest_ending_ = {count_sleeps(thread), result, restart.call.arguments()};
+  latest_completion_ = {count_sleeps(thread), result, restart.call.arguments()};
   thread.stop_at_system_calls(false);
   restart_.reset();
 }
 
-void SystemCallRestart::hand_over(Thread& thread, const AddressSpace& space) {
+void SystemCallRestart::leave_to_kernel(Thread& thread, const AddressSpace& space) {
   if (!restart_) return;
   Registers registers = thread.registers();
   const uint64_t left_ns = restart_->deadline_ns - std::min(restart_->deadline_ns, monotonic_ns());

@@ -1,29 +1,29 @@
 #pragma once
 
 #include "base/clock.hpp"
-#include "itrace/sleep_watch.hpp"
+#include "itrace/sleep_monitor.hpp"
 #include "itrace/x86/blocking_call.hpp"
 
 namespace weft::itrace {
 
-/// Finishes a thread's blocking call after an interruption that the program would not have had natively: a
-/// stop for the tracer, or a signal that it ignores, which the kernel still delivers under ptrace.
+/// Completes a blocking system call after an interruption that would not have happened natively. That is a
+/// stop for the tracer, or an ignored signal, which the kernel does deliver to a traced thread.
 ///
-/// The call is made again for the bytes that are left, and interrupted when its first timeout would have
-/// passed. Its arguments are changed only between its entry and its exit. At every other stop the thread
-/// looks like any whose call the kernel is about to restart, so the rest of the tracer need not know.
+/// The call is repeated for the bytes that are left, and is interrupted when its original timeout expires.
+/// Its arguments are changed only between its entry and exit stops. At every other stop it looks like an
+/// ordinary call that the kernel is about to restart, so the rest of the tracer can ignore this class.
 class SystemCallRestart {
  public:
-  SleepWatch& sleeps() { return sleeps_; }
+  SleepMonitor& sleeps() { return sleeps_; }
 
-  /// To be shown every stop, before anything else looks at the registers.
+  /// Call it at every stop, before anything else reads the registers.
   void handle(Thread& thread, const AddressSpace& space, const Stop& stop);
 
   bool is_under_way() const { return restart_.has_value(); }
-  /// When the thread has to be interrupted.
+  /// When the call's timeout expires. The tracer must then interrupt the thread.
   uint64_t deadline_ns() const { return restart_ ? restart_->deadline_ns : never_ns; }
-  /// At an interruption, leaves the rest to the kernel if that can be done.
-  void hand_over(Thread& thread, const AddressSpace& space);
+  /// At a PTRACE_INTERRUPT stop, lets the kernel finish the call without the tracer, if that is possible.
+  void leave_to_kernel(Thread& thread, const AddressSpace& space);
 
  private:
   struct Restart {
@@ -32,22 +32,23 @@ class SystemCallRestart {
     uint64_t done_bytes = 0;
     int64_t code = 0;  ///< The result that asks the kernel for a restart.
   };
-  struct Ending {
+  struct Completion {
     uint64_t sleeps = 0;
     int64_t result = 0;
     x86::BlockingCall::Arguments arguments{};
 
-    bool operator==(const Ending&) const = default;
+    bool operator==(const Completion&) const = default;
   };
 
   void begin(Thread& thread, const AddressSpace& space, Registers& registers);
   void leave(Restart& restart, Thread& thread, Registers& registers);
   void end(const Restart& restart, Thread& thread, Registers& registers, int64_t result);
 
-  SleepWatch sleeps_;
+  SleepMonitor sleeps_;
   std::optional<Restart> restart_;
-  /// A thread can stop several times on its way out of one call, which must not then be begun again.
-  Ending latest_ending_;
+  /// The call that was completed last. A thread can stop several times on its way out of it, and those stops
+  /// must not restart it again.
+  Completion latest_completion_;
 };
 
 }  // namespace weft::itrace

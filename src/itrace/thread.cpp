@@ -81,7 +81,7 @@ bool Thread::has_unreported_fault() const {
   Stop pending = {Stop::Kind::signal};
   for (__ptrace_peeksiginfo_args range = {0, 0, 1};; ++range.off) {
     if (request(PTRACE_PEEKSIGINFO, reinterpret_cast<uint64_t>(&range), &pending.signal) <= 0) return false;
-    if (pending.is_quiet_breakpoint()) return true;
+    if (pending.is_perf_breakpoint()) return true;
     if (pending.is_fault() && (signal_mask() & signal_bit(pending.signal.si_signo)) == 0) return true;
   }
 }
@@ -109,15 +109,16 @@ void Thread::set_breakpoints(const std::vector<Breakpoint>& breakpoints) {
   uint64_t control = 0;
   for (size_t number = 0; number < x86::max_breakpoints; ++number) {
     const Breakpoint breakpoint = number < breakpoints.size() ? breakpoints[number] : Breakpoint();
-    if (!allows_quiet_breakpoints_) {
-      quiet_breakpoints_[number] = {};
-    } else if (debug_addresses_[number] == 0 && quiet_breakpoints_[number].watch(tid_, breakpoint)) {
+    if (!allows_perf_breakpoints_) {
+      perf_breakpoints_[number] = {};
+    } else if (debug_addresses_[number] == 0 && perf_breakpoints_[number].watch(tid_, breakpoint)) {
       continue;
     }
     if (breakpoint.address == 0) continue;
     const uint64_t kind_bits = uint64_t{0b1111} << (16 + 4 * number);
     if (debug_addresses_[number] != breakpoint.address) {
-      // The kernel refuses an unaligned address to a register that still watches a word.
+      // While the register is still set up as an 8-byte watchpoint, the kernel would refuse an unaligned
+      // address.
       if ((debug_control_ & kind_bits) != 0)
         set_debug_register(control_register, debug_control_ &= ~kind_bits);
       set_debug_register(number, breakpoint.address);
@@ -130,11 +131,11 @@ void Thread::set_breakpoints(const std::vector<Breakpoint>& breakpoints) {
   debug_control_ = control;
 }
 
-bool Thread::set_quiet_breakpoints(const std::vector<Breakpoint>& breakpoints) {
-  if (!allows_quiet_breakpoints_) return false;
+bool Thread::set_perf_breakpoints(const std::vector<Breakpoint>& breakpoints) {
+  if (!allows_perf_breakpoints_) return false;
   for (size_t number = 0; number < x86::max_breakpoints; ++number) {
     const Breakpoint breakpoint = number < breakpoints.size() ? breakpoints[number] : Breakpoint();
-    if (debug_addresses_[number] != 0 || !quiet_breakpoints_[number].watch(tid_, breakpoint)) return false;
+    if (debug_addresses_[number] != 0 || !perf_breakpoints_[number].watch(tid_, breakpoint)) return false;
   }
   return true;
 }
@@ -142,27 +143,27 @@ bool Thread::set_quiet_breakpoints(const std::vector<Breakpoint>& breakpoints) {
 bool Thread::take_ptrace_breakpoint_hit() const {
   if (!has_ptrace_breakpoints()) return false;
   uint64_t status = 0;
-  // The C library's wrapper has no way to return the word apart from an error.
+  // The raw system call stores the word, whereas glibc's wrapper returns it and so confuses it with an error.
   ::syscall(SYS_ptrace, PTRACE_PEEKUSER, tid_, debug_register_offset(status_register), &status);
   set_debug_register(status_register, 0);
   return (status & ((1U << x86::max_breakpoints) - 1)) != 0;
 }
 
 bool Thread::has_hit_breakpoint() const {
-  return std::ranges::any_of(quiet_breakpoints_, &QuietBreakpoint::has_hit);
+  return std::ranges::any_of(perf_breakpoints_, &PerfBreakpoint::has_hit);
 }
 
-void Thread::forget_hits() { std::ranges::for_each(quiet_breakpoints_, &QuietBreakpoint::forget_hits); }
+void Thread::clear_hits() { std::ranges::for_each(perf_breakpoints_, &PerfBreakpoint::clear_hits); }
 
-void Thread::postpone(int signal) {
-  // The kernel puts a signal back, with its details, if it is blocked when the tracer passes it on.
-  postponed_ |= signal_bit(signal);
-  set_signal_mask(signal_mask() | postponed_);
+void Thread::requeue_signal(int signal) {
+  // If a signal is blocked when the tracer delivers it, the kernel queues it again with its siginfo.
+  requeued_ |= signal_bit(signal);
+  set_signal_mask(signal_mask() | requeued_);
   resume(until_, signal);
 }
 
-void Thread::end_postponement() {
-  if (postponed_ != 0) set_signal_mask(signal_mask() & ~std::exchange(postponed_, 0));
+void Thread::unblock_requeued() {
+  if (requeued_ != 0) set_signal_mask(signal_mask() & ~std::exchange(requeued_, 0));
 }
 
 void Thread::resume(Until until, int signal) {

@@ -7,24 +7,24 @@
 #include <string>
 #include <vector>
 
-#include "itrace/quiet_breakpoint.hpp"
+#include "itrace/perf_breakpoint.hpp"
 #include "itrace/x86/registers.hpp"
 
 namespace weft::itrace {
 
 using x86::Registers;
 
-/// Thrown when a thread has been killed under the tracer's hands. Its end is reported like any other.
+/// Thrown when a thread is killed while the tracer is working on it. waitpid reports its exit as usual.
 struct ThreadGone {};
 
-/// Signals as the kernel keeps them.
+/// A set of signals in the kernel's format, one bit each.
 using SignalSet = uint64_t;
 constexpr SignalSet signal_bit(int signal) { return SignalSet{1} << (signal - 1); }
 
-/// What a thread stops with as it enters or leaves a system call.
+/// The stop signal at a system call's entry and exit, under PTRACE_O_TRACESYSGOOD.
 constexpr int system_call_signal = SIGTRAP | 0x80;
 
-/// Why a thread has stopped, where that concerns its course.
+/// Why a thread has stopped. Forks, execs, exits and group stops are handled before a Stop is made.
 struct Stop {
   enum class Kind : uint8_t { signal, system_call, breakpoint, interruption };
 
@@ -43,9 +43,9 @@ struct Stop {
   }
   bool is_step() const { return is_signal(SIGTRAP, TRAP_TRACE); }
   /// The signals by which the kernel reports the two kinds of breakpoint.
-  bool is_quiet_breakpoint() const { return is_signal(SIGSTOP, POLL_IN); }
+  bool is_perf_breakpoint() const { return is_signal(SIGSTOP, POLL_IN); }
   bool is_ptrace_breakpoint() const { return is_signal(SIGTRAP, TRAP_HWBKPT); }
-  /// How it reports a step that ended in its code for a probe.
+  /// How the kernel reports a single step over a uprobe.
   bool is_step_through_probe() const { return is_signal(SIGTRAP, SI_USER) || is_signal(SIGTRAP, TRAP_BRKPT); }
   bool is_trap_instruction() const { return is_signal(SIGTRAP, SI_KERNEL); }
   /// How the kernel reports a step into a signal handler.
@@ -54,7 +54,8 @@ struct Stop {
   bool is_fault() const;
 };
 
-/// A thread under ptrace. Unless they say otherwise, its methods need it stopped, and throw ThreadGone.
+/// A thread under ptrace. Unless noted otherwise, a method requires the thread to be stopped, and can throw
+/// ThreadGone.
 class Thread {
  public:
   enum class Until : uint8_t { signal, system_call, step };
@@ -72,7 +73,7 @@ class Thread {
 
   Registers registers() const;
   void set_registers(const Registers& registers) const;
-  /// In the slots of replay/x86/registers.hpp.
+  /// The general and vector registers, in the layout of replay/x86/registers.hpp.
   std::vector<uint64_t> register_slots(Registers general) const;
 
   siginfo_t signal_info() const;
@@ -84,40 +85,43 @@ class Thread {
   uint64_t event_message() const;
   SystemCallInfo system_call_info() const;
 
-  /// At most x86::max_breakpoints. They leave the program's code as it is, and its children inherit none.
-  /// They are quiet ones where the kernel allows. Throws Error if the machine has none to give.
+  /// Sets up to x86::max_breakpoints hardware breakpoints: through perf where the kernel allows, and
+  /// otherwise through ptrace. They do not change the program's code, and children do not inherit them.
+  /// Throws Error if no debug register is free.
   void set_breakpoints(const std::vector<Breakpoint>& breakpoints);
-  /// The same for a thread that may be running. False if it has to be stopped for that.
-  bool set_quiet_breakpoints(const std::vector<Breakpoint>& breakpoints);
+  /// Sets them through perf alone, which works on a running thread. Returns false if the thread must be
+  /// stopped for set_breakpoints() instead.
+  bool set_perf_breakpoints(const std::vector<Breakpoint>& breakpoints);
   /// Makes set_breakpoints() use only ptrace's breakpoints from now on. The thread need not be stopped.
-  void avoid_quiet_breakpoints() { allows_quiet_breakpoints_ = false; }
-  bool allows_quiet_breakpoints() const { return allows_quiet_breakpoints_; }
-  /// Whether any is ptrace's own, which raises SIGTRAP.
+  void avoid_perf_breakpoints() { allows_perf_breakpoints_ = false; }
+  bool allows_perf_breakpoints() const { return allows_perf_breakpoints_; }
+  /// Whether any breakpoint is set through ptrace, and so raises SIGTRAP.
   bool has_ptrace_breakpoints() const { return debug_control_ != 0; }
-  /// Whether it has hit one of those since this was last asked.
+  /// Whether the thread has hit a ptrace breakpoint since the last call of this method.
   bool take_ptrace_breakpoint_hit() const;
-  /// Whether it has hit a quiet one since forget_hits().
+  /// Whether the thread has hit a perf breakpoint since clear_hits().
   bool has_hit_breakpoint() const;
-  void forget_hits();
-  /// Makes the signal that it has stopped for pending again, and resumes it. Call end_postponement() at the
-  /// next stop that is not postponed.
-  void postpone(int signal);
-  void end_postponement();
+  void clear_hits();
+  /// Blocks the signal that the thread has stopped for, queues it again, and resumes the thread. Call
+  /// unblock_requeued() at the next stop that is handled normally.
+  void requeue_signal(int signal);
+  void unblock_requeued();
 
   /// Makes Until::signal stop at system calls too.
   void stop_at_system_calls(bool is_wanted) { stops_at_system_calls_ = is_wanted; }
   void resume(Until until, int signal = 0);
-  /// After a stop that changes nothing.
+  /// Resumes the thread in the same way as last time.
   void resume_as_before() { resume(until_); }
-  /// Lets the kernel deliver `signal` and finish what it was doing, and stops again before any instruction.
+  /// Lets the kernel deliver `signal` and finish what it was doing. The thread stops again before it runs any
+  /// instruction.
   void resume_briefly(int signal = 0);
-  /// Stays in a job-control stop until the process is continued.
+  /// Leaves the thread in its group stop until SIGCONT.
   void listen();
-  /// Asks a thread that may be running to stop. Its next stop, of whatever kind, uses up the request.
+  /// Sends PTRACE_INTERRUPT; the thread may be running. Its next stop of any kind cancels the request.
   void interrupt();
   bool is_interrupted() const { return is_interrupted_; }
   void note_stop() { is_interrupted_ = false; }
-  /// How many of its stops have ended.
+  /// How often the tracer has resumed the thread.
   uint64_t resumptions() const { return resumptions_; }
   void detach() const;
 
@@ -129,13 +133,13 @@ class Thread {
   Until until_ = Until::signal;
   bool stops_at_system_calls_ = false;
   bool is_interrupted_ = false;
-  bool allows_quiet_breakpoints_ = true;
+  bool allows_perf_breakpoints_ = true;
   uint64_t resumptions_ = 0;
-  QuietBreakpoint quiet_breakpoints_[x86::max_breakpoints];
-  /// The debug registers, as set through ptrace. One that was ever used stays taken.
+  PerfBreakpoint perf_breakpoints_[x86::max_breakpoints];
+  /// The addresses that were set through ptrace. The kernel never frees such a debug register for perf again.
   uint64_t debug_addresses_[x86::max_breakpoints] = {};
   uint64_t debug_control_ = 0;
-  SignalSet postponed_ = 0;
+  SignalSet requeued_ = 0;
 };
 
 }  // namespace weft::itrace

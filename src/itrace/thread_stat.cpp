@@ -8,7 +8,7 @@ namespace weft::itrace {
 
 std::optional<ThreadStat> ThreadStat::of(pid_t tid) {
   constexpr int fields_from_name_to_cpu = 37;
-  // The file at the top of the folder would add up all the threads.
+  // /proc/TID/stat is slow in a large process, as it sums over all threads. /proc/TID/task/TID/stat does not.
   const std::string folder = proc_folder_of(tid);
   const std::string text =
       read_file(folder + "/task" + folder.substr(folder.rfind('/')) + "/stat").value_or("");

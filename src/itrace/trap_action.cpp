@@ -41,9 +41,10 @@ void TrapAction::restore(Thread& thread, bool was_pending) {
   if (was_reset && x86::RemoteCalls::can_make_system_calls(thread, status))
     x86::RemoteCalls(thread, space_).set_signal_handler(SIGTRAP, handler);
   if (handler == ignoring_handler) ignored_signals_.add(SIGTRAP);
-  if (handler <= ignoring_handler && has_trap_in(status, "SigCgt")) forget();
+  if (handler <= ignoring_handler && has_trap_in(status, "SigCgt")) invalidate();
 
-  // Without a handler nothing shows that SIGTRAP was blocked, unless the thread seems to block everything.
+  // If SIGTRAP had no handler, nothing shows whether it was blocked. Assume that it was if the neighbouring
+  // signals are, as after sigfillset.
   constexpr SignalSet neighbours = signal_bit(SIGILL) | signal_bit(SIGABRT);
   const SignalSet mask = thread.signal_mask();
   if (was_reset || was_pending || (mask & neighbours) == neighbours)

@@ -6,14 +6,15 @@
 namespace weft::replay {
 namespace {
 
-/// Coroutines that end are never resumed, so what is kept of them needs a bound.
-constexpr size_t max_parked_sites = size_t{1} << 20;
+/// A coroutine that has ended is never resumed, so the memory for suspended stacks needs a bound.
+constexpr size_t max_suspended_sites = size_t{1} << 20;
 constexpr size_t max_restored_depth = size_t{1} << 16;
 
 }  // namespace
 
 uint32_t CallStack::depth() const {
-  const bool has_returned = departure_ == RunEffect::returns || departure_ == RunEffect::switches_by_return;
+  const bool has_returned =
+      pending_change_ == RunEffect::returns || pending_change_ == RunEffect::switches_by_return;
   return static_cast<uint32_t>(sites_.size()) - (has_returned && !sites_.empty() ? 1 : 0);
 }
 
@@ -26,14 +27,14 @@ bool CallStack::unwind_to(Predicate is_wanted) {
 }
 
 CallStack::Correction CallStack::arrive(uint64_t address, FunctionId function) {
-  if (arrives_plainly(address)) return {};
+  if (try_arrive(address)) return {};
   const uint32_t replayed_depth = depth();
-  const RunEffect::Departure departure = std::exchange(departure_, RunEffect::nothing);
-  if (departure == RunEffect::switches_by_return || departure == RunEffect::switches_by_jump) {
+  const RunEffect::StackChange stack_change = std::exchange(pending_change_, RunEffect::nothing);
+  if (stack_change == RunEffect::switches_by_return || stack_change == RunEffect::switches_by_jump) {
     return switch_stacks(address, function, replayed_depth);
   }
-  // A handler returns to the code that asks the kernel to resume the thread.
-  if (departure == RunEffect::returns && !sites_.empty() && sites_.back().is_signal) {
+  // A signal handler returns to the sigreturn trampoline, which is shown inside the signal.
+  if (stack_change == RunEffect::returns && !sites_.empty() && sites_.back().is_signal) {
     return {replayed_depth, next_function};
   }
   if (!unwind_to([&](const CallSite& site) { return site.return_address == address; })) {
@@ -44,12 +45,12 @@ CallStack::Correction CallStack::arrive(uint64_t address, FunctionId function) {
 
 CallStack::Correction CallStack::switch_stacks(uint64_t address, FunctionId function,
                                                uint32_t replayed_depth) {
-  const auto parked = parked_.lower_bound(address);
-  if (parked != parked_.end() && parked->first == address) {
-    Sites resumed = std::move(parked_.extract(parked).mapped());
-    parked_sites_ -= resumed.size();
-    park();
-    // Level N is the caller of site N, and two stacks share it if they share the sites below.
+  const auto suspended = suspended_.lower_bound(address);
+  if (suspended != suspended_.end() && suspended->first == address) {
+    Sites resumed = std::move(suspended_.extract(suspended).mapped());
+    suspended_sites_ -= resumed.size();
+    suspend();
+    // Keep the frames that both stacks share. Frame N is the function that contains call site N.
     const size_t shared = std::ranges::mismatch(resumed, sites_).in1 - resumed.begin();
     const size_t kept = std::min({shared, resumed.size() - 1, size_t{replayed_depth}});
     Correction correction = {static_cast<uint32_t>(kept)};
@@ -63,19 +64,19 @@ CallStack::Correction CallStack::switch_stacks(uint64_t address, FunctionId func
 
   // A coroutine starts. It is shown as called by whoever started it.
   if (sites_.empty()) return {};
-  park();
+  suspend();
   sites_.back().return_address = 0;
   return {depth() - 1, next_function};
 }
 
-void CallStack::park() {
+void CallStack::suspend() {
   if (sites_.empty() || sites_.size() > max_restored_depth) return;
-  if (parked_sites_ > max_parked_sites) {
-    parked_.clear();
-    parked_sites_ = 0;
+  if (suspended_sites_ > max_suspended_sites) {
+    suspended_.clear();
+    suspended_sites_ = 0;
   }
-  parked_sites_ += sites_.size();
-  parked_.emplace(sites_.back().return_address, sites_);
+  suspended_sites_ += sites_.size();
+  suspended_.emplace(sites_.back().return_address, sites_);
 }
 
 CallStack::Correction CallStack::leave_handler(uint64_t address, uint64_t top_of_stack) {
@@ -83,7 +84,7 @@ CallStack::Correction CallStack::leave_handler(uint64_t address, uint64_t top_of
       std::find_if(sites_.rbegin(), sites_.rend(), [](const CallSite& site) { return site.is_signal; });
   if (latest == sites_.rend()) return {};
   sites_.erase(latest.base(), sites_.end());
-  departure_ = RunEffect::nothing;
+  pending_change_ = RunEffect::nothing;
   // Go's handlers make the interrupted code call a function, to preempt a goroutine or to panic.
   CallSite& site = sites_.back();
   if (address != site.return_address && top_of_stack == site.return_address) {

@@ -58,31 +58,32 @@ size_t CallWriter::add_runs(std::span<const RunId> runs) {
     const std::span<const RunEffect> effects = log_.effects();
     const RunId* const stop = next + count;
     uint32_t* word = words_.data() + word_count_;
-    uint64_t allowance = limit_ - instructions_;
+    uint64_t instructions_left = limit_ - instructions_;
     RunId run = empty_run;
     for (; next != stop; ++next) {
       run = *static_cast<const volatile RunId*>(next);
       if (run - 1 >= effects.size() - 1) break;
       const RunEffect& effect = effects[run];
-      if (effect.instructions > allowance || !stack_.arrives_plainly(effect.address)) break;
-      allowance -= effect.instructions;
+      if (effect.instructions > instructions_left || !stack_.try_arrive(effect.address)) break;
+      instructions_left -= effect.instructions;
       stack_.follow(effect, log_.calls_of(effect));
       *word++ = run;
       if (next + 1 == stop || next[1] != run || !effect.keeps_stack()) continue;
-      // A loop of one run, whose further rounds only need counting.
-      const size_t most = std::min<uint64_t>(stop - next - 1, allowance / effect.instructions);
+      // This run repeats, as in a tight loop. Its further iterations only need counting.
+      const size_t most = std::min<uint64_t>(stop - next - 1, instructions_left / effect.instructions);
       const size_t rounds = count_repeats({next + 1, most}, run);
       word = repeat(word, rounds, run);
-      allowance -= rounds * effect.instructions;
+      instructions_left -= rounds * effect.instructions;
       next += rounds;
     }
     word_count_ = word - words_.data();
-    instructions_ = limit_ - allowance;
+    instructions_ = limit_ - instructions_left;
     if (next == stop || is_full()) continue;
 
     if (run - 1 >= effects.size() - 1) return next - runs.data();
     arrive(run);
-    if (effects[run].instructions > allowance) add_run(log_.truncate(run, static_cast<uint32_t>(allowance)));
+    if (effects[run].instructions > instructions_left)
+      add_run(log_.truncate(run, static_cast<uint32_t>(instructions_left)));
   }
   has_dropped_ = has_dropped_ || next != end;
   return runs.size();

@@ -6,14 +6,14 @@
 
 namespace weft::replay {
 
-/// Writes the path of one call. Whatever comes after the limit is dropped.
+/// Writes the path of one call. Instructions beyond `instruction_limit` are dropped.
 class CallWriter {
  public:
   /// Takes the number, function, ids and time of beginning from `call`.
   CallWriter(LogWriter& log, const TracedCall& call, uint64_t instruction_limit);
 
-  /// `runs` may lie in the traced program's memory. Returns how many come before the first word that is no
-  /// run.
+  /// Adds runs until a word is not a valid run, and returns how many it took. `runs` may be in memory that
+  /// the traced program can write.
   size_t add_runs(std::span<const RunId> runs);
   void add_run(RunId run) {
     if (run != empty_run) add_runs({&run, 1});
@@ -25,16 +25,16 @@ class CallWriter {
   void leave_handler(uint64_t address, uint64_t top_of_stack) {
     add_correction(stack_.leave_handler(address, top_of_stack));
   }
-  /// For what is added from now on.
+  /// Sets the thread of whatever is added next.
   void move_to_thread(uint32_t tid) {
     flush();
     frame_.detail = tid;
   }
   void add_gap(GapReason reason, const Block& place);
-  /// For the words that differ. `kind` is Marker::effects or Marker::registers.
+  /// Records the register slots that have changed. `kind` is Marker::effects or Marker::registers.
   void add_registers(Marker kind, std::span<const uint64_t> before, std::span<const uint64_t> after);
 
-  /// Of the innermost call that is not known to have returned.
+  /// The return address of the innermost call that is not known to have returned.
   std::optional<uint64_t> return_address() const { return stack_.return_address(); }
   uint64_t instructions() const { return instructions_; }
   bool is_full() const { return instructions_ >= limit_; }
@@ -57,7 +57,7 @@ class CallWriter {
   bool has_dropped_ = false;
   uint64_t time_ns_;
   CallStack stack_;
-  FrameHeader frame_;  ///< Of the words that are being gathered.
+  FrameHeader frame_;  ///< The header of the frame that is being filled.
   uint64_t instructions_before_frame_ = 0;
   std::vector<uint32_t> words_;
   size_t word_count_ = 0;

@@ -67,24 +67,24 @@ std::string encode_run(RunId parent, BlockId block) {
 
 bool Code::decode(std::string_view bytes) {
   for (Decoder decoder(bytes); !decoder.is_at_end();) {
-    bool is_sound = false;
+    bool is_valid = false;
     switch (decoder.number<Table>()) {
       case Table::module:
         modules.push_back(
             {std::string(decoder.text()), std::string(decoder.text()), decoder.number<uint64_t>()});
-        is_sound = true;
+        is_valid = true;
         break;
       case Table::function:
-        is_sound = decode_function(decoder);
+        is_valid = decode_function(decoder);
         break;
       case Table::block:
-        is_sound = decode_block(decoder);
+        is_valid = decode_block(decoder);
         break;
       case Table::run:
-        is_sound = decode_run(decoder);
+        is_valid = decode_run(decoder);
         break;
     }
-    if (!is_sound || decoder.has_failed()) return false;
+    if (!is_valid || decoder.has_failed()) return false;
   }
   return true;
 }

@@ -13,20 +13,22 @@ using RunId = uint32_t;
 using BlockId = uint32_t;
 using FunctionId = uint32_t;
 
-/// The run of no blocks, which every other one descends from.
+/// A run is a sequence of basic blocks that were executed in a row. Every run extends a shorter one, down to
+/// this empty run.
 constexpr RunId empty_run = 0;
 
 struct Module {
   std::string path;  ///< Empty for generated code.
   std::string build_id;
-  uint64_t bias = 0;  ///< What the process added to the file's addresses.
+  uint64_t bias = 0;  ///< The load address, which is added to the file's addresses.
 };
 
 struct Function {
   uint32_t module = 0;
-  FunctionId whole = 0;  ///< Itself, unless it is a part that the compiler split off.
+  FunctionId whole = 0;  ///< For a cold part such as `f.cold`, the function `f`. Otherwise its own id.
   uint64_t address = 0;
-  std::string name;  ///< Empty for all the code of a module that has no name; `address` is then the bias.
+  /// An empty name stands for all of a module's code without a symbol. `address` is then the module's bias.
+  std::string name;
 };
 
 /// What a block's last instruction does.
@@ -43,7 +45,7 @@ struct Block {
 
   uint64_t end() const { return address + bytes.size(); }
   void append(std::span<const uint8_t> instruction);
-  /// Its first instructions, fewer than it has.
+  /// The block of its first `count` instructions, which must be fewer than all.
   Block prefix(size_t count) const;
 };
 
@@ -63,7 +65,7 @@ class Encoder {
   std::string bytes;
 };
 
-/// The reverse. Past the end it gives zeroes and empty text, and has_failed() says so.
+/// Reads what an Encoder wrote. Past the end it returns zeroes and empty text, and has_failed() becomes true.
 class Decoder {
  public:
   explicit Decoder(std::string_view bytes) : rest_(bytes) {}
@@ -93,7 +95,7 @@ std::string encode_run(RunId parent, BlockId block);
 /// The tables of a log. References to modules and functions stay valid as they grow.
 class Code {
  public:
-  /// Adds the entries of a code frame. False at the first one that is not sound.
+  /// Adds the entries of a code frame. Stops and returns false at the first invalid one.
   [[nodiscard]] bool decode(std::string_view bytes);
 
   size_t run_count() const { return run_ends_.size() - 1; }

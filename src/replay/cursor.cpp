@@ -25,10 +25,10 @@ bool Cursor::next_other() {
   block_ = nullptr;
   while (next_word_ == last_word_) {
     if (frames_.empty()) return false;
-    if (!read_frame()) return take_damage();
+    if (!read_frame()) return report_damage();
   }
   if (is_run(*next_word_)) return next_word();
-  return take_marker() || take_damage();
+  return take_marker() || report_damage();
 }
 
 bool Cursor::read_frame() {
@@ -81,7 +81,7 @@ bool Cursor::take_marker() {
   return false;
 }
 
-bool Cursor::take_damage() {
+bool Cursor::report_damage() {
   static constexpr uint32_t reason = static_cast<uint32_t>(GapReason::damaged);
   log_.warn(frame_offset_, "a path in the instruction log is damaged");
   next_word_ = last_word_;

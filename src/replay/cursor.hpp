@@ -19,9 +19,8 @@ class Cursor {
     return true;
   }
 
-  /// In place of next(), for speed: goes to the next marker, and on the way calls `visit(run, depth)`, which
-  /// returns
-  /// the depth after that run. index() is not kept up.
+  /// A faster alternative to next(), which goes straight to the next marker. For each run on the way it calls
+  /// `visit(run, depth)`, which must return the depth after that run. index() is not updated.
   template <class Visitor>
   bool next_marker(Visitor visit) {
     for (block_ = nullptr;;) {
@@ -30,9 +29,9 @@ class Cursor {
       for (; word != last_word_ && is_run(*word); ++word) depth = visit(*word, depth);
       next_word_ = word;
       depth_ = next_depth_ = depth;
-      if (word != last_word_) return take_marker() || take_damage();
+      if (word != last_word_) return take_marker() || report_damage();
       if (frames_.empty()) return false;
-      if (!read_frame()) return take_damage();
+      if (!read_frame()) return report_damage();
     }
   }
   static uint32_t depth_after(Ending ending, uint32_t depth) {
@@ -41,14 +40,15 @@ class Cursor {
   }
 
   bool is_block() const { return pending_instructions_ != 0; }
-  /// Also, for a signal or a gap, an empty block at its place; null for the gap that damage leaves.
+  /// The present block. At a signal or gap marker it is an empty block at that address, or null if the log is
+  /// damaged there.
   const Block* block() const { return block_; }
   Marker marker() const { return marker_; }
   std::span<const uint32_t> operands() const { return operands_; }
   /// The operands of the `effects` marker that follows this block, if there is one.
   std::span<const uint32_t> effects() const;
 
-  /// Of the block's first instruction, or of the next one.
+  /// The index of the block's first instruction or, at a marker, of the next instruction.
   uint64_t index() const { return index_; }
   uint32_t depth() const { return depth_; }
   int64_t time_ns() const { return time_ns_; }
@@ -72,7 +72,7 @@ class Cursor {
   bool next_other();
   bool read_frame();
   bool take_marker();
-  bool take_damage();
+  bool report_damage();
 
   Log& log_;
   const Code& code_;

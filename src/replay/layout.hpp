@@ -1,6 +1,6 @@
 #pragma once
 
-// The instruction log, `weft/instructions` in a trace: an append-only run of frames.
+// The instruction log, `weft/instructions` in a trace: an append-only sequence of frames.
 //
 //   FrameHeader | zstd frame, with a checksum | FrameHeader | ...
 //
@@ -37,7 +37,7 @@ struct FrameHeader {
   uint32_t depth = 0;
   /// In an end frame, a TracedCall::End. In a path frame, its thread, or 0 for the one that began the call.
   uint32_t detail = 0;
-  uint32_t checksum = 0;  ///< Of the fields before it.
+  uint32_t checksum = 0;  ///< The checksum of the fields above.
 
   uint32_t compute_checksum() const {
     uint64_t sum = 0;
@@ -60,7 +60,7 @@ enum class Marker : uint8_t {
   time,       ///< Nanoseconds, low word first.
   signal,     ///< Its number, and an empty block at the interrupted address. The depth goes up.
   gap,        ///< A GapReason, and an empty block at its start.
-  stack,      ///< The depth to go back to, then a function for each level on top of that.
+  stack,      ///< The depth to unwind to, then the function of each frame to push.
   effects,    ///< What the instruction before it changed: a slot and a 64-bit value for each register word.
   registers,  ///< The same, for changes that no instruction made.
 };

@@ -28,16 +28,16 @@ class Log {
   Log(Descriptor file, std::string path);
 
   std::span<const TracedCall> calls() const { return calls_; }
-  /// Throws Error if there is none of that number.
+  /// Throws Error if there is no call with that number.
   const TracedCall& call(uint64_t number) const;
   std::span<const Frame> path_of(const TracedCall& call) const { return paths_[&call - calls_.data()]; }
   uint64_t instruction_count() const {
     return calls_.empty() ? 0 : calls_.back().first_index + calls_.back().instructions;
   }
 
-  /// Read on first use.
+  /// The code tables, which are read on first use.
   const Code& code();
-  /// The frame's contents, as words; `size_bytes` says how much of them is filled. False if it is damaged.
+  /// Decompresses a frame into `words`, and sets `size_bytes` to its length. Returns false if it is damaged.
   bool read(const Frame& frame, std::vector<uint32_t>& words, size_t& size_bytes);
 
   void warn(uint64_t offset, std::string message);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t code_frame_bytes = size_t{1} << 20;
 
-RunEffect::Departure departure_of(const Block& block) {
+RunEffect::StackChange stack_change_of(const Block& block) {
   if (block.ending == Ending::return_) {
     return block.has_switched_stack ? RunEffect::switches_by_return : RunEffect::returns;
   }
@@ -29,7 +29,7 @@ LogWriter::LogWriter(std::function<void(std::string_view)> append)
 uint32_t LogWriter::intern(std::string entry, size_t next_number) {
   const auto [place, is_new] = numbers_.try_emplace(std::move(entry), static_cast<uint32_t>(next_number));
   if (is_new) {
-    if (!code_.decode(place->first)) throw std::logic_error("an entry of the instruction log is not sound");
+    if (!code_.decode(place->first)) throw std::logic_error("an entry of the instruction log is invalid");
     unwritten_code_ += place->first;
     if (unwritten_code_.size() >= code_frame_bytes) write_code();
   }
@@ -38,7 +38,8 @@ uint32_t LogWriter::intern(std::string entry, size_t next_number) {
 
 FunctionId LogWriter::add(Function function, const FunctionId* whole) {
   const auto next_number = static_cast<FunctionId>(code_.functions.size());
-  // A whole function's entry holds its own number, so it is looked up without that.
+  // The entry of an unsplit function contains its own id, which is not known yet. So duplicates are found by
+  // a key without the id.
   function.whole = whole != nullptr ? *whole : next_function;
   const auto [place, is_new] = numbers_.try_emplace("?" + encode(function), next_number);
   if (!is_new) return place->second;
@@ -57,8 +58,8 @@ void LogWriter::add_effect(RunId parent, const Block& block) {
   RunEffect effect = effects_[parent];
   if (parent == empty_run) effect.address = block.address;
   effect.instructions += static_cast<uint16_t>(block.lengths.size());
-  if (effect.departure == RunEffect::returns) --effect.call_count;
-  effect.departure = departure_of(block);
+  if (effect.stack_change == RunEffect::returns) --effect.call_count;
+  effect.stack_change = stack_change_of(block);
   if (block.ending == Ending::call) {
     const auto first_call = static_cast<uint32_t>(calls_.size());
     for (uint32_t index = 0; index < effect.call_count; ++index) {

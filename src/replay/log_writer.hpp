@@ -20,23 +20,22 @@ struct CallSite {
   bool operator==(const CallSite&) const = default;
 };
 
-/// What following a run does to the count and the stack, worked out once.
+/// A run's effect on the instruction count and the call stack, computed once per run.
 struct RunEffect {
   uint64_t address = 0;  ///< Of its first block.
   uint32_t first_call = 0;
   uint16_t instructions = 0;
-  uint8_t call_count =
-      0;  ///< The calls that it makes and does not see return, before its last block's return.
-  /// What depends on where it goes next.
-  enum Departure : uint8_t {
+  uint8_t call_count = 0;  ///< The calls that the run leaves open, not counting a return at its very end.
+  /// What the run's last instruction does to the stack. The exact effect depends on the next address.
+  enum StackChange : uint8_t {
     nothing,
     returns,
     switches_by_return,
     switches_by_jump,
     skips
-  } departure = nothing;
+  } stack_change = nothing;
 
-  bool keeps_stack() const { return call_count == 0 && departure == nothing; }
+  bool keeps_stack() const { return call_count == 0 && stack_change == nothing; }
 };
 
 /// Builds the code tables, and writes frames. Equal entries share a number.
@@ -46,12 +45,13 @@ class LogWriter {
   explicit LogWriter(std::function<void(std::string_view)> append);
 
   uint32_t add(const Module& module) { return intern(encode(module), code_.modules.size()); }
-  /// Adds it as a whole function, unless `whole` names the one that it is a part of.
+  /// Adds a function. For a cold part, `whole` is the function that it was split from.
   FunctionId add(Function function, const FunctionId* whole = nullptr);
   BlockId add(const Block& block) { return intern(encode(block), code_.blocks.size()); }
-  /// A return in `parent` must go to where a call in `parent` said. An empty block adds nothing.
+  /// The run of `parent` and then `block`; `parent` itself if the block is empty. Any return in `parent` must
+  /// match a call in `parent`.
   RunId extend(RunId parent, const Block& block);
-  /// The run of its first instructions.
+  /// The run that has only the first `instructions` of `run`.
   RunId truncate(RunId run, uint32_t instructions);
 
   const Code& code() const { return code_; }

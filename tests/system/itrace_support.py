@@ -16,7 +16,7 @@ PROGRAMS = SOURCE / "tests/programs"
 ENGINES = ["translate", "step"]
 COMPILERS = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}
 
-each_breakpoint = pytest.mark.parametrize("has_perf", [True, False], ids=["quiet", "ptrace"])
+each_breakpoint = pytest.mark.parametrize("has_perf", [True, False], ids=["perf", "ptrace"])
 needs_perf = pytest.mark.skipif(
     os.geteuid() != 0 and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2,
     reason="the kernel refuses perf_event_open to this user",

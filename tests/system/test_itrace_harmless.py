@@ -125,7 +125,7 @@ def test_letting_go_in_a_call_does_not_change_a_wait():
     at_once(check, [(engine, number) for engine in ENGINES for number in (signal.SIGINT, signal.SIGKILL)])
 
 
-def test_a_worker_that_is_finishing_a_write_is_named_to_the_next_weft():
+def test_a_worker_that_is_finishing_a_write_is_in_no_other_wefts_way():
     script = "import os; print(flush=True); input(); os._exit(os.write(1, bytes(1 << 20)) != 1 << 20)"
     with subprocess.Popen(["/usr/bin/python3", "-c", script], **PIPES) as writer:
         writer.stdout.readline()
@@ -137,6 +137,8 @@ def test_a_worker_that_is_finishing_a_write_is_named_to_the_next_weft():
         assert (
             "is finishing a system call" in weft("itrace", "libc:write", "-p", writer.pid, status=125).stderr
         )
+        itrace("serve", "--", build("itrace/server.c", "-O1"), input="10\n")
+        assert ends() == ["returned"] and is_traced(writer.pid)
         assert len(writer.stdout.read()) == (1 << 20) - 1
     assert writer.returncode == 0
 

@@ -37,7 +37,7 @@ void explain_ends(const itrace::Tracer& tracer, const itrace::Options& options) 
   say(End::unwound, "ended in an exception or a longjmp");
   say(End::exited, "lasted until the thread ended");
   say(End::replaced, "ended in an exec");
-  say(End::interrupted, "had not ended when weft let go");
+  say(End::interrupted, "had not ended when weft detached");
   if (tracer.until() && !tracer.until()->was_found()) {
     print_warning(fmt::format("--until was never found: {}", tracer.until()->explain_absence().what()));
   }

@@ -54,9 +54,9 @@ class Tracing {
 
  private:
   void record(const capture::Target& target) {
-    worker_.leave_job();
+    worker_.leave_process_group();
     recording_.start(target);
-    tracer_->hold([this] {
+    tracer_->run_attached([this] {
       if (launch_) release_command();
       attempt([this] {
         follow();
@@ -66,6 +66,7 @@ class Tracing {
       });
       if (tracer_->is_done()) return;
       conclude();
+      recording_.unlock_trace();
       linger();
     });
     conclude();
@@ -113,11 +114,11 @@ class Tracing {
         launch_->send(std::exchange(unsent_signal_, 0));
       if (!launch_ || interruption_ != 0 || tracer_->exit_status())
         leave_ns = std::min(leave_ns, monotonic_ns() + notice_delay_ns);
-      if (monotonic_ns() >= leave_ns && worker_.has_front()) {
+      if (monotonic_ns() >= leave_ns && worker_.has_parent()) {
         print_note(
             fmt::format("process {} stays until a system call that weft interrupted has ended", ::getpid()));
         const int status = launch_ ? tracer_->exit_status().value_or(128 + interruption_) : 0;
-        worker_.dismiss_front(has_failed_ ? status_own_failure : status);
+        worker_.let_parent_exit(has_failed_ ? status_own_failure : status);
       }
       worker_.wait(std::min(tracer_->drain(), notice_delay_ns));
     }
@@ -127,7 +128,7 @@ class Tracing {
   bool is_suspended_alone() {
     if (monotonic_ns() < next_suspension_check_ns_) return false;
     next_suspension_check_ns_ = monotonic_ns() + suspension_check_period_ns;
-    const bool is_alone = worker_.is_front_stopped() && !(launch_ && tracer_->is_target_stopped());
+    const bool is_alone = worker_.is_parent_stopped() && !(launch_ && tracer_->is_target_stopped());
     // The two do not stop, nor go on, at the same instant.
     return std::exchange(was_suspended_alone_, is_alone) && is_alone;
   }
@@ -203,7 +204,7 @@ class Tracing {
     for (bool has_waited = false; !exit_status_;) {
       launch_->update();
       if (launch_->exit_status()) return *launch_->exit_status();
-      if (!worker_.has_front()) return status_own_failure;
+      if (!worker_.has_parent()) return status_own_failure;
       if (has_waited) {
         print_note(fmt::format("the command is still running, as process {}", launch_->pid()));
         return 128 + interruption_;

@@ -28,7 +28,7 @@ bool await_readable(const std::vector<int>& descriptors, uint64_t longest_ns) {
   return ::ppoll(watched.data(), watched.size(), longest_ns == never_ns ? nullptr : &timeout, nullptr) != 0;
 }
 
-int serve_as_front(const capture::RecorderSignals& signals, Descriptor channel, pid_t worker) {
+int run_parent(const capture::RecorderSignals& signals, Descriptor channel, pid_t worker) {
   for (int status = 0;;) {
     await_readable({signals.descriptor(), channel.get()}, never_ns);
     while (const std::optional<Interruption> interruption = signals.take_interruption())
@@ -50,24 +50,24 @@ int Worker::run(const std::function<int(Worker&)>& work) {
   int ends[2];
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
     throw errno_error(errno, "cannot start tracing", "raise 'ulimit -n'");
-  Descriptor fronts_end(ends[0]), workers_end(ends[1]);
-  const pid_t front = ::getpid(), pid = ::fork();
+  Descriptor parent_end(ends[0]), worker_end(ends[1]);
+  const pid_t parent = ::getpid(), pid = ::fork();
   if (pid < 0) throw errno_error(errno, "cannot start tracing", "raise 'ulimit -u', or free some memory");
   if (pid > 0) {
-    workers_end.reset();
-    return serve_as_front(signals, std::move(fronts_end), pid);
+    worker_end.reset();
+    return run_parent(signals, std::move(parent_end), pid);
   }
-  fronts_end.reset();
+  parent_end.reset();
   ::prctl(PR_SET_NAME, itrace::worker_name);
   sigset_t stops;
   ::sigemptyset(&stops);
   for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigaddset(&stops, signal);
   ::sigprocmask(SIG_BLOCK, &stops, nullptr);
-  Worker worker(signals, std::move(workers_end), front);
+  Worker worker(signals, std::move(worker_end), parent);
   return work(worker);
 }
 
-void Worker::leave_job() { ::setpgid(0, 0); }
+void Worker::leave_process_group() { ::setpgid(0, 0); }
 
 std::vector<int> Worker::descriptors() const { return {signals_.descriptor(), channel_.get()}; }
 
@@ -84,9 +84,9 @@ std::optional<Interruption> Worker::take_interruption() {
   return Interruption{SIGKILL, false};
 }
 
-bool Worker::is_front_stopped() const { return TaskStatus(front_).text("State").starts_with('T'); }
+bool Worker::is_parent_stopped() const { return TaskStatus(parent_).text("State").starts_with('T'); }
 
-void Worker::dismiss_front(int status) {
+void Worker::let_parent_exit(int status) {
   const Descriptor nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing.get(), stream);
   ::send(channel_.get(), &status, sizeof status, MSG_NOSIGNAL);

@@ -8,38 +8,41 @@
 
 namespace weft::cli {
 
-/// The process that does the tracing. A thread in translated code cannot go on without its tracer, so the
-/// process that the user started, the front, only waits and passes signals on. Killing or stopping it then
-/// leaves the worker free to let go.
+/// `weft itrace` runs as two processes. A thread in translated code cannot continue without its tracer, so
+/// the tracing is done by a forked worker. The parent, which the user started, only waits and forwards
+/// signals. If the parent is killed or stopped, the worker can still detach cleanly.
 class Worker {
  public:
   /// Forks the worker, and calls `work` there. Returns the exit status, in both processes.
   static int run(const std::function<int(Worker&)>& work);
 
   const capture::RecorderSignals& signals() const { return signals_; }
-  /// Moves out of reach of what is sent to the user's whole job. A command that was forked before stays in
-  /// it.
-  static void leave_job();
+  /// Gives the worker its own process group, so that signals to the shell's job miss it. A command that was
+  /// forked earlier stays in the job.
+  static void leave_process_group();
 
-  /// One of them is readable when there is an interruption to take, or a child has changed its state.
+  /// Descriptors to poll. One becomes readable when there is an interruption to take, or a child has changed
+  /// its state.
   std::vector<int> descriptors() const;
-  /// Waits for that. False if the time ran out.
+  /// Polls descriptors(). Returns false on a timeout.
   bool wait(uint64_t longest_ns) const;
-  /// A signal to either process. The death of the front counts as SIGKILL.
+  /// Takes a signal that was sent to either process. The death of the parent counts as SIGKILL.
   std::optional<capture::RecorderSignals::Interruption> take_interruption();
 
-  bool has_front() const { return static_cast<bool>(channel_); }
-  bool is_front_stopped() const;
-  /// Lets the front exit with this status, and gives up the standard streams, which others may wait on.
-  void dismiss_front(int status);
+  bool has_parent() const { return static_cast<bool>(channel_); }
+  bool is_parent_stopped() const;
+  /// Lets the parent exit with `status`. Also closes the standard streams, since a pipeline may be waiting
+  /// for their end.
+  void let_parent_exit(int status);
 
  private:
-  Worker(const capture::RecorderSignals& signals, Descriptor channel, pid_t front)
-      : signals_(signals), channel_(std::move(channel)), front_(front) {}
+  Worker(const capture::RecorderSignals& signals, Descriptor channel, pid_t parent)
+      : signals_(signals), channel_(std::move(channel)), parent_(parent) {}
 
   const capture::RecorderSignals& signals_;
-  Descriptor channel_;  ///< Interruptions come in, and an early exit status goes out.
-  pid_t front_;
+  /// The socket to the parent. It brings signals, and carries an early exit status back.
+  Descriptor channel_;
+  pid_t parent_;
 };
 
 }  // namespace weft::cli

@@ -8,7 +8,7 @@ namespace weft::tracedat_writer {
 
 /// Sixteen times the usual size, so that a record can be as large as ftrace's 16-bit offsets allow.
 constexpr size_t page_bytes = 65536;
-/// A page less its header, a record's header and the count of a loss.
+/// The size of a page, less room for the page's header, a record's header and a count of lost events.
 constexpr size_t max_record_bytes = page_bytes - 32;
 
 /// Packs one CPU's records into pages, as formats/ftrace/page.hpp describes them.
@@ -16,7 +16,8 @@ class CpuPages {
  public:
   CpuPages(Spool& spool, unsigned long_bytes) : spool_(spool), long_bytes_(long_bytes) {}
 
-  /// Where the record's bytes go. Time may go backwards, at the cost of a page.
+  /// Adds a record of `size` bytes, and returns where to write them. If time goes backwards, a new page is
+  /// started.
   std::byte* add_record(uint64_t time, size_t size) {
     const size_t padded = (size + 3) & ~size_t{3};
     const uint64_t delta = time - latest_;
@@ -32,12 +33,12 @@ class CpuPages {
     return next_ - padded;
   }
 
-  /// Marks the next record as coming after lost events. 0 is a number that is not known.
+  /// Marks the next record as coming after lost events. A `count` of 0 means that the number is unknown.
   void add_loss(uint64_t count);
-  /// Hands the rest to the spool.
+  /// Passes the remaining pages to the spool.
   void finish();
 
-  /// Whole only after the spool's wait().
+  /// Complete only after Spool::wait().
   const std::vector<Spool::Chunk>& chunks() const { return chunks_; }
 
  private:
@@ -61,7 +62,7 @@ class CpuPages {
   std::byte* next_ = nullptr;
   std::byte* end_ = nullptr;
   uint64_t latest_ = 0;
-  std::optional<uint64_t> lost_;  ///< Before the open page, or else the next.
+  std::optional<uint64_t> lost_;  ///< Events lost before the open page or, if none is open, the next.
 };
 
 }  // namespace weft::tracedat_writer

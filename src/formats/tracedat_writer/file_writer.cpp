@@ -1,4 +1,5 @@
-// The sections come in this order, so that a file which is cut in its data still says where each CPU's is:
+// The sections are written in this order, so that a file truncated in its event data still has every CPU's
+// offset:
 //
 //   header | page and record layout, formats, symbols, strings, thread names | notes | section names |
 //   options | for each instance: for each CPU: count of chunks, chunks
@@ -18,7 +19,7 @@ namespace {
 using tracedat::Id;
 
 constexpr size_t section_header_bytes = 16;
-/// A section's description is a place in this.
+/// The string table. Each section's header has an offset into it, for the section's description.
 constexpr std::string_view section_names{"weft\0", 5};
 
 void put_section_header(ByteBuffer& to, Id id, bool is_compressed, uint64_t size) {
@@ -58,7 +59,7 @@ std::string header_info(unsigned long_bytes) {
   return std::string(bytes.view());
 }
 
-/// The sections of ftrace's own formats, and of all the others.
+/// Returns two sections: the formats of the "ftrace" system, and those of all other systems.
 std::pair<std::string, std::string> format_lists(const std::vector<const ftrace::EventFormat*>& formats) {
   std::map<std::string, std::vector<const ftrace::EventFormat*>> by_system = {{"ftrace", {}}};
   for (const ftrace::EventFormat* format : formats) by_system[format->system].push_back(format);
@@ -74,7 +75,7 @@ std::pair<std::string, std::string> format_lists(const std::vector<const ftrace:
   return {std::string(own.view()), std::string(others.view())};
 }
 
-/// With the count of chunks.
+/// The size of a CPU's data in the file, including the count of chunks in front of it.
 uint64_t stored_bytes(const CpuPages& pages) {
   uint64_t size = sizeof(uint32_t);
   for (const Spool::Chunk& chunk : pages.chunks()) size += chunk.size;

@@ -10,20 +10,20 @@
 
 namespace weft::tracedat_writer {
 
-/// All that a file says besides its records.
+/// A file's metadata: everything but its records.
 struct Description {
   std::vector<const ftrace::EventFormat*> formats;
   std::string kallsyms;
   std::string printk_formats;
   std::string command_lines;
   std::string clock;      ///< As ftrace names it.
-  int64_t offset_ns = 0;  ///< Which readers add to the records' times.
+  int64_t offset_ns = 0;  ///< Readers add this to the records' times.
   bool is_offset_a_date = false;
   std::string uname;
   tracedat::Notes notes;
 };
 
-/// Failures throw Error.
+/// Collects records for each instance and CPU, and then writes the file. Failures throw Error.
 class FileWriter {
  public:
   FileWriter(std::string scratch_folder, unsigned long_bytes)
@@ -31,7 +31,7 @@ class FileWriter {
     instances_.try_emplace("");
   }
 
-  /// The top instance has no name. The reference lasts as long as the writer.
+  /// The pages of one CPU. The top instance has an empty name. The reference is valid as long as the writer.
   CpuPages& pages(std::string_view instance, uint32_t cpu);
   /// Writes the whole file from start to end, so a pipe will do.
   void finish(const Description& description, const Write& write);
@@ -43,7 +43,8 @@ class FileWriter {
   uint32_t cpu_count_ = 1;
   std::map<std::string, std::map<uint32_t, CpuPages>> instances_;
   ByteBuffer section_options_;
-  Spool spool_;  ///< After the pages, whose lists of chunks its thread adds to.
+  /// Declared last, so that its thread stops before the chunk lists in `instances_` are destroyed.
+  Spool spool_;
 };
 
 /// Whether the id after this format's must stay unused. trace-cmd and KernelShark take it for blktrace's,

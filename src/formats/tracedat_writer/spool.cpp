@@ -20,7 +20,7 @@ constexpr int compression_level = 1;
 Spool::Spool(std::string folder) : folder_(std::move(folder)), compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   file_.reset(::open(folder_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (file_) return;
-  // Not every file system has files with no name.
+  // Not every file system supports O_TMPFILE.
   std::string path = folder_ + "/.weft-XXXXXX";
   file_.reset(::mkostemp(path.data(), O_CLOEXEC));
   if (!file_) fail(errno);

@@ -14,8 +14,9 @@ namespace weft::tracedat_writer {
 
 using Write = std::function<void(std::string_view bytes)>;
 
-/// A file has each CPU's data in one piece, and events come for all CPUs at once. So their chunks wait in a
-/// file with no name, compressed by a second thread. Failures throw Error.
+/// A trace.dat stores each CPU's data contiguously, but events arrive for all CPUs at once. So a second
+/// thread compresses each chunk into a temporary file, from which it is copied at the end. Failures throw
+/// Error.
 class Spool {
  public:
   struct Chunk {
@@ -25,13 +26,15 @@ class Spool {
 
   explicit Spool(std::string folder);
 
-  /// Takes the pages, and leaves an empty buffer in their place. `chunks` gains them by the next wait().
+  /// Queues `pages` for compression, and swaps an empty buffer in. Their Chunk is in `chunks` by the time
+  /// that wait() returns.
   void add(ByteBuffer& pages, std::vector<Chunk>& chunks);
   void wait();
 
-  // These two come after wait().
+  // Call these two only after wait().
   void copy(const Chunk& chunk, const Write& write);
-  /// The two sizes, then the zstd frame. The view expires at the next call.
+  /// Returns the compressed size, the original size and the zstd frame. The view is valid until the next
+  /// call.
   std::string_view compress(std::string_view bytes);
 
  private:
@@ -50,7 +53,7 @@ class Spool {
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
   size_t filled_count_ = 0;
   ByteBuffer packed_;
-  DoubleBuffer<Batch> batches_;  ///< Last, as its work uses the others.
+  DoubleBuffer<Batch> batches_;  ///< Declared last, as its thread uses the members above.
 };
 
 }  // namespace weft::tracedat_writer

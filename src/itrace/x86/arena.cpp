@@ -12,8 +12,8 @@
 namespace weft::itrace::x86 {
 namespace {
 
-/// Between the heap and the libraries, and clear of what the sanitizers reserve, so that the program's own
-/// mappings go where they would have gone.
+/// Arenas lie between the heap and the libraries, outside the sanitizers' ranges, so that the program's own
+/// mappings get their usual addresses.
 constexpr uint64_t first_address = 0x6a00'0000'0000;
 constexpr uint64_t spacing_bytes = uint64_t{1} << 28;
 
@@ -26,7 +26,7 @@ uint64_t choose_address(const AddressSpace& space) {
   return address;
 }
 
-/// The file needs a name, and the program's memory is not the tracer's to write to.
+/// memfd_create needs a name in the program's memory. Using an existing NUL byte avoids writing there.
 uint64_t find_empty_string(const AddressSpace& space, uint64_t from) {
   while (space.read_word(from, 1) != 0) ++from;
   return from;
@@ -58,7 +58,7 @@ Arena::Arena(Thread& thread, AddressSpace& space) {
     address_ = checked(remote.system_call(SYS_mmap, {choose_address(space), size_bytes, PROT_READ | PROT_EXEC,
                                                      MAP_SHARED, number, 0}),
                        "map translated code");
-    // Writing to a guard faults, since it stays as the code is.
+    // The guard page after each log stays read-only, so a write past the log's end faults.
     checked(remote.system_call(SYS_mprotect, {address_, log_offset(0) + log_bytes, PROT_READ | PROT_WRITE}),
             "map the log");
     checked(remote.system_call(SYS_mprotect, {address(log_offset(1)), log_bytes, PROT_READ | PROT_WRITE}),

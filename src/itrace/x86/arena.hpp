@@ -5,8 +5,8 @@
 //   slots | system call table | lookup table | log 0 | guard | log 1 | guard | code
 //   └──────────────────── read and write ──────────┘         └─────┘         └ read and execute
 //
-// Translated code finds all of it relative to the instruction pointer, so each thread that is being traced
-// has an arena of its own. The program can write to part of it: nothing read from there is trusted.
+// Translated code addresses the arena relative to the instruction pointer, so each traced thread has its own.
+// The program can write to part of the arena, so nothing that is read from it is trusted.
 
 #include <cstddef>
 #include <memory>
@@ -17,25 +17,26 @@
 namespace weft::itrace::x86 {
 
 struct Slots {
-  uint64_t
-      registers[register_count];  ///< The program's values of the ones that translated code has borrowed.
-  uint64_t log;                   ///< Where the next word goes, while r11 is the program's.
-  uint64_t target;                ///< Of the indirect transfer that is under way.
-  uint64_t counter;               ///< The time-stamp counter before the latest system call.
-  uint64_t system_calls;          ///< A table with a nonzero byte for each that needs no tracer.
-  /// Negated bounds. A guarded transfer that leaves the stack pointer between them is shown to the tracer.
+  uint64_t registers[register_count];  ///< The program's values of the spilled registers.
+  uint64_t log;                        ///< The log's write position, while r11 holds the program's value.
+  uint64_t target;                     ///< The target of the indirect transfer in progress.
+  uint64_t counter;                    ///< The time-stamp counter before the latest system call.
+  /// The address of a table, by system call number: nonzero if the call needs no stop.
+  uint64_t system_calls;
+  /// The negated bounds of a range of the stack. A guarded transfer traps if it leaves the stack pointer in
+  /// that range.
   uint64_t minus_stack_begin;
   uint64_t minus_stack_end;
 };
 
 class Arena {
  public:
-  /// Both tables are indexed by 16 bits.
+  /// The system call table and the lookup table are both indexed by 16 bits.
   static constexpr uint32_t table_entries = 1 << 16;
   static constexpr uint32_t log_bytes = 2 << 20;
 
   static constexpr uint32_t system_calls_offset = page_bytes;
-  /// A page further on, the same table is all zeroes.
+  /// A table that starts one page later is all zeroes, and so makes every system call stop.
   static constexpr uint32_t no_system_calls_offset = system_calls_offset + page_bytes;
   static constexpr uint32_t lookup_offset = no_system_calls_offset + table_entries;
   static constexpr uint32_t log_offset(unsigned number) {
@@ -44,17 +45,18 @@ class Arena {
   static constexpr uint32_t code_offset = lookup_offset + table_entries * 8 + 2 * (log_bytes + page_bytes);
   static constexpr uint32_t size_bytes = code_offset + (96 << 20);
 
-  /// Maps it in both processes. Throws Error, having changed nothing, if the program cannot.
+  /// Maps the arena in the program and in the tracer. If that fails, throws Error and leaves the program
+  /// unchanged.
   Arena(Thread& thread, AddressSpace& space);
-  /// Takes it out of the program.
+  /// Unmaps the arena from the program.
   void unmap(Thread& thread, AddressSpace& space) const;
 
-  /// In the program.
+  /// The address of `offset` in the program.
   uint64_t address(uint32_t offset) const { return address_ + offset; }
   bool holds_code(uint64_t address) const {
     return Range{address_ + code_offset, address_ + size_bytes}.contains(address);
   }
-  /// In the tracer.
+  /// The address of `offset` in the tracer.
   uint8_t* data(uint32_t offset) const { return data_.get() + offset; }
   Slots& slots() const { return *reinterpret_cast<Slots*>(data_.get()); }
 

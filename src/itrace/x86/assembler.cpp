@@ -62,28 +62,28 @@ void Assembler::load_constant(Register to, uint64_t value) {
   emit_64(value);
 }
 
-void Assembler::borrow(Register number) {
+void Assembler::spill(Register number) {
   store(slot_of(number), number);
-  change_state([&](NativeState& state) { state.borrowed |= bit_of(number); });
+  change_state([&](NativeState& state) { state.spilled |= bit_of(number); });
 }
 
-void Assembler::give_back(Register number) {
+void Assembler::restore(Register number) {
   load(number, slot_of(number));
-  change_state([&](NativeState& state) { state.borrowed &= static_cast<uint16_t>(~bit_of(number)); });
+  change_state([&](NativeState& state) { state.spilled &= static_cast<uint16_t>(~bit_of(number)); });
 }
 
-void Assembler::take_log_register() {
+void Assembler::load_log_position() {
   if (!state_.is_log_in_slot) return;
-  borrow(log_register);
+  spill(log_register);
   load(log_register, offsetof(Slots, log));
   change_state([](NativeState& state) { state.is_log_in_slot = false; });
 }
 
-void Assembler::give_back_log_register() {
+void Assembler::restore_log_register() {
   if (state_.is_log_in_slot) return;
   store(offsetof(Slots, log), log_register);
   change_state([](NativeState& state) { state.is_log_in_slot = true; });
-  give_back(log_register);
+  restore(log_register);
 }
 
 uint32_t Assembler::emit_link_site() { return emit_relative({trap_opcode}).offset - 1; }

@@ -7,29 +7,29 @@
 
 namespace weft::itrace::x86 {
 
-/// Translated code keeps the log's write position here, and the program's own value in a slot. Compilers
-/// reach for it last, and a system call destroys it anyway.
+/// Translated code keeps the log's write position in this register, and the program's value of it in a slot.
+/// Compilers allocate r11 last, and a system call clobbers it anyway.
 constexpr Register log_register = r11;
 /// In the log, this word says that the next two are a reading of the time-stamp counter.
 constexpr uint32_t counter_word = UINT32_MAX;
 
-/// What the program's own state is while the thread stands in a stretch of translated code. Every address in
-/// the cache has one, so a signal can land anywhere.
+/// How to recover the program's native state from a thread that is stopped in a range of translated code.
+/// Every address in the code cache has a NativeState, so a signal can arrive anywhere.
 struct NativeState {
   uint64_t ip = 0;
-  uint32_t offset = 0;  ///< In the arena, where the stretch begins. It ends where the next one does.
+  uint32_t offset = 0;  ///< Where the range begins in the arena. It ends at the next NativeState.
   /// The first `executed` instructions of `run` have been executed, and are not in the log.
   replay::RunId run = replay::empty_run;
   uint16_t executed = 0;
-  uint16_t borrowed = bit_of(log_register);  ///< Registers whose values are in their slots.
-  Arrival arrival = Arrival::direct;         ///< Unless direct, `ip` is in the target slot.
+  uint16_t spilled = bit_of(log_register);  ///< Registers whose values are in their slots.
+  Transfer transfer = Transfer::direct;     ///< Unless direct, `ip` is in the target slot.
   bool is_log_in_slot : 1 = false;
   bool is_counter_unlogged : 1 = false;
-  bool has_wrong_rcx : 1 = false;  ///< A system call has left an address of the cache in it.
+  bool has_wrong_rcx : 1 = false;  ///< After a system call, rcx holds an address in the cache.
   bool is_checking_code : 1 = false;
 };
 
-/// Appends code to an arena, and notes the native state at each point. None of its sequences touches the
+/// Appends code to an arena, and records the NativeState at each point. No sequence that it adds touches the
 /// flags or the stack.
 class Assembler {
  public:
@@ -46,7 +46,7 @@ class Assembler {
   const NativeState& state_at(uint32_t offset) const;
 
   const NativeState& state() const { return state_; }
-  /// From here on.
+  /// Sets the state for the code that is emitted next.
   void set_state(const NativeState& state);
   template <class Change>
   void change_state(Change change) {
@@ -58,7 +58,7 @@ class Assembler {
   void emit(std::span<const uint8_t> bytes);
   void emit_32(uint32_t value);
   void emit_64(uint64_t value);
-  /// An instruction that ends in a displacement from its own end.
+  /// Emits `start` and then a 32-bit relative displacement, which point() fills in.
   Patch emit_relative(std::initializer_list<uint8_t> start);
   void point(Patch patch, uint32_t destination) const;
   void point_here(Patch patch) const { point(patch, offset_); }
@@ -70,13 +70,13 @@ class Assembler {
   void load_address(Register to, uint32_t offset) { access_slot(0x8d, to, offset); }
   void load_constant(Register to, uint64_t value);
 
-  void borrow(Register number);
-  void give_back(Register number);
+  void spill(Register number);
+  void restore(Register number);
   /// These two swap the log's position and the program's value in and out of the log register.
-  void take_log_register();
-  void give_back_log_register();
+  void load_log_position();
+  void restore_log_register();
 
-  /// Five bytes that trap until link() makes them a jump. Returns their offset.
+  /// Emits five bytes that trap until link() turns them into a jump. Returns their offset.
   uint32_t emit_link_site();
   void link(uint32_t site, uint32_t destination) const;
   void unlink(uint32_t site) const;

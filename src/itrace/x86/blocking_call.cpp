@@ -28,7 +28,7 @@ enum class Timeout : uint8_t {
   connecting
 };
 /// How a call's arguments describe what it transfers.
-enum class Bytes : uint8_t {
+enum class Payload : uint8_t {
   any,        ///< The call transfers nothing that could be resumed.
   buffer,     ///< An address and a size.
   vector,     ///< An array of iovec.
@@ -54,8 +54,8 @@ bool may_have_file_size_limit(pid_t tid) {
   return ::prlimit(tid, RLIMIT_FSIZE, nullptr, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
 }
 
-/// Whether the code at `address` comes to a call or a return, on every path, without using the register. The
-/// calling convention then lets it hold anything.
+/// Whether the register is dead at `address`: every path from there reaches a call or a return without using
+/// it.
 bool is_dead_at(const AddressSpace& space, uint64_t address, Register number, int budget = 32) {
   using Kind = Instruction::Kind;
   for (; budget > 0; --budget) {
@@ -81,9 +81,9 @@ struct BlockingCall::Description {
   Timeout timeout;
   uint8_t timeout_argument = 0;
   int timeout_result = -EAGAIN;
-  Bytes bytes = Bytes::any;
-  uint8_t flags_argument = 0;  ///< The one with MSG_ flags, if it is not 0.
-  uint8_t file_argument = 0;   ///< The one with the descriptor that the call can block on.
+  Payload payload = Payload::any;
+  uint8_t flags_argument = 0;  ///< The argument with the MSG_ flags, or 0 if there is none.
+  uint8_t file_argument = 0;   ///< The argument with the descriptor that the call can block on.
 };
 
 const BlockingCall::Description* BlockingCall::describe(uint64_t number, bool has_32_bit_numbers) {
@@ -95,29 +95,29 @@ const BlockingCall::Description* BlockingCall::describe(uint64_t number, bool ha
       {SYS_rt_sigtimedwait, 177, timespec, 2},
       {no_number, 421, timespec_64, 2},  // rt_sigtimedwait_time64
       {SYS_semtimedop, 420, timespec_64, 3},
-      {SYS_io_getevents, 247, timespec, 4, 0, Bytes::events},
-      {SYS_io_pgetevents, 385, timespec, 4, 0, Bytes::events},
+      {SYS_io_getevents, 247, timespec, 4, 0, Payload::events},
+      {SYS_io_pgetevents, 385, timespec, 4, 0, Payload::events},
       {SYS_io_uring_enter, 426, io_uring, 4, -ETIME},
       {SYS_accept, no_number, receiving},
       {SYS_accept4, 364, receiving},
       {SYS_connect, 362, connecting},
-      {SYS_read, 3, receiving, 0, -EAGAIN, Bytes::buffer},
-      {SYS_readv, 145, receiving, 0, -EAGAIN, Bytes::vector},
-      {SYS_preadv2, 378, receiving, 0, -EAGAIN, Bytes::vector},
-      {SYS_recvfrom, 371, receiving, 0, -EAGAIN, Bytes::buffer, 3},
-      {SYS_recvmsg, 372, receiving, 0, -EAGAIN, Bytes::message, 2},
-      {SYS_recvmmsg, 337, receiving, 0, -EAGAIN, Bytes::datagrams, 3},
-      {SYS_write, 4, sending, 0, -EAGAIN, Bytes::buffer},
-      {SYS_writev, 146, sending, 0, -EAGAIN, Bytes::vector},
-      {SYS_pwritev2, 379, sending, 0, -EAGAIN, Bytes::vector},
-      {SYS_sendto, 369, sending, 0, -EAGAIN, Bytes::buffer, 3},
-      {SYS_sendmsg, 370, sending, 0, -EAGAIN, Bytes::message, 2},
-      {SYS_sendmmsg, 345, sending, 0, -EAGAIN, Bytes::datagrams, 3},
-      {SYS_sendfile, 187, sending, 0, -EAGAIN, Bytes::sendfile},
-      {no_number, 239, sending, 0, -EAGAIN, Bytes::sendfile},  // sendfile64
-      {SYS_splice, 313, sending, 0, -EAGAIN, Bytes::splice, 0, 2},
-      {SYS_copy_file_range, 377, sending, 0, -EAGAIN, Bytes::copy_file_range, 0, 2},
-      {SYS_getrandom, 355, none, 0, 0, Bytes::getrandom},
+      {SYS_read, 3, receiving, 0, -EAGAIN, Payload::buffer},
+      {SYS_readv, 145, receiving, 0, -EAGAIN, Payload::vector},
+      {SYS_preadv2, 378, receiving, 0, -EAGAIN, Payload::vector},
+      {SYS_recvfrom, 371, receiving, 0, -EAGAIN, Payload::buffer, 3},
+      {SYS_recvmsg, 372, receiving, 0, -EAGAIN, Payload::message, 2},
+      {SYS_recvmmsg, 337, receiving, 0, -EAGAIN, Payload::datagrams, 3},
+      {SYS_write, 4, sending, 0, -EAGAIN, Payload::buffer},
+      {SYS_writev, 146, sending, 0, -EAGAIN, Payload::vector},
+      {SYS_pwritev2, 379, sending, 0, -EAGAIN, Payload::vector},
+      {SYS_sendto, 369, sending, 0, -EAGAIN, Payload::buffer, 3},
+      {SYS_sendmsg, 370, sending, 0, -EAGAIN, Payload::message, 2},
+      {SYS_sendmmsg, 345, sending, 0, -EAGAIN, Payload::datagrams, 3},
+      {SYS_sendfile, 187, sending, 0, -EAGAIN, Payload::sendfile},
+      {no_number, 239, sending, 0, -EAGAIN, Payload::sendfile},  // sendfile64
+      {SYS_splice, 313, sending, 0, -EAGAIN, Payload::splice, 0, 2},
+      {SYS_copy_file_range, 377, sending, 0, -EAGAIN, Payload::copy_file_range, 0, 2},
+      {SYS_getrandom, 355, none, 0, 0, Payload::getrandom},
   };
   const auto* const found = std::ranges::find(
       descriptions, number, has_32_bit_numbers ? &Description::number_32 : &Description::number);
@@ -163,10 +163,10 @@ void BlockingCall::find_timeout(pid_t tid, const AddressSpace& space) {
   constexpr uint64_t has_extended_argument = 1 << 3, is_absolute_or_registered = 3 << 5, timespec_offset = 16;
   const uint64_t argument = arguments_[description_->timeout_argument];
   const auto file = [&] { return OpenFile(tid, static_cast<int>(arguments_[description_->file_argument])); };
-  const Bytes bytes = description_->bytes;
+  const Payload payload = description_->payload;
   timeout_result_ = description_->timeout_result;
   has_timeout_between_bytes_ =
-      bytes == Bytes::datagrams || bytes == Bytes::sendfile || bytes == Bytes::splice;
+      payload == Payload::datagrams || payload == Payload::sendfile || payload == Payload::splice;
   switch (description_->timeout) {
     case Timeout::none:
       break;
@@ -215,28 +215,28 @@ void BlockingCall::find_buffers(const AddressSpace& space) {
     for (uint64_t index = 0; index < std::min<uint64_t>(count, IOV_MAX); ++index)
       add(word(address, 2 * index), word(address, 2 * index + 1));
   };
-  switch (description_->bytes) {
-    case Bytes::any:
+  switch (description_->payload) {
+    case Payload::any:
       break;
-    case Bytes::buffer:
+    case Payload::buffer:
       return add(arguments_[1], arguments_[2]);
-    case Bytes::vector:
+    case Payload::vector:
       return add_vector(arguments_[1], arguments_[2]);
-    case Bytes::message:
+    case Payload::message:
       // Control data that is received ends a read, even under MSG_WAITALL.
       if (!is_sending() && word(arguments_[1], message_control_length) != 0) return;
       return add_vector(word(arguments_[1], message_vector), word(arguments_[1], message_vector + 1));
-    case Bytes::datagrams:
+    case Payload::datagrams:
       return add(0,
                  std::min<uint64_t>(static_cast<uint32_t>(arguments_[2]), is_sending() ? IOV_MAX : INT_MAX));
-    case Bytes::events:
+    case Payload::events:
       return add(0, arguments_[1]);
-    case Bytes::sendfile:
+    case Payload::sendfile:
       return add(0, arguments_[3]);
-    case Bytes::splice:
-    case Bytes::copy_file_range:
+    case Payload::splice:
+    case Payload::copy_file_range:
       return add(0, arguments_[4]);
-    case Bytes::getrandom:
+    case Payload::getrandom:
       return add(arguments_[0], arguments_[1]);
   }
 }
@@ -244,25 +244,25 @@ void BlockingCall::find_buffers(const AddressSpace& space) {
 /// How much the call waits for when nothing interrupts it. 0 if it may return with any count.
 uint64_t BlockingCall::awaited_bytes(pid_t tid) const {
   const auto all_if = [&](bool condition) { return condition ? total_bytes_ : 0; };
-  const Bytes bytes = description_->bytes;
-  if (bytes == Bytes::getrandom || bytes == Bytes::events) return total_bytes_;
+  const Payload payload = description_->payload;
+  if (payload == Payload::getrandom || payload == Payload::events) return total_bytes_;
   const uint64_t flags = description_->flags_argument != 0 ? arguments_[description_->flags_argument] : 0;
   if ((flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB | MSG_ERRQUEUE | MSG_ZEROCOPY | MSG_FASTOPEN)) != 0)
     return 0;
 
   const OpenFile file(tid, static_cast<int>(arguments_[description_->file_argument]));
-  if (bytes == Bytes::datagrams) {
+  if (payload == Payload::datagrams) {
     // With a timeout of its own, recvmmsg can rightly return after any datagram.
     if (!is_sending() && ((flags & MSG_WAITFORONE) != 0 || arguments_[4] != 0)) return 0;
     return all_if(file.is_socket() && !file.is_stream() && file.is_blocking());
   }
-  if (bytes == Bytes::sendfile || bytes == Bytes::splice || bytes == Bytes::copy_file_range) {
+  if (payload == Payload::sendfile || payload == Payload::splice || payload == Payload::copy_file_range) {
     if (file.is_regular()) return all_if(!may_have_file_size_limit(tid));
     // These calls put into a pipe only what fits at once.
     if (!file.is_socket()) return 0;
   }
-  if (is_sending()) return all_if(file.is_stream() && file.is_blocking() && !file.is_broken());
-  if (file.is_endless()) return total_bytes_;
+  if (is_sending()) return all_if(file.is_stream() && file.is_blocking() && !file.has_error_or_hangup());
+  if (file.is_infinite_device()) return total_bytes_;
   const uint64_t awaited = (flags & MSG_WAITALL) != 0 ? total_bytes_ : file.low_water_bytes();
   // Reading again would consume an error that the program is to get from its own next read.
   return awaited > 1 && file.is_stream() && file.is_blocking() && !file.has_error() ? awaited : 0;
@@ -285,43 +285,44 @@ void BlockingCall::skip(Registers& registers, const AddressSpace& space, uint64_
     done_bytes -= buffer.end - buffer.begin;
   }
   const auto set = [&](unsigned argument, uint64_t value) { registers[register_of(argument)] = value; };
-  // The program's own iovec and msghdr stay as they are. Copies for one buffer go below its stack.
+  // The program's iovec and msghdr must not change, so new ones for a single buffer are written below its
+  // stack.
   const auto store = [&](uint64_t address, std::initializer_list<uint64_t> words) {
     for (const uint64_t word : words)
       space.write_word(std::exchange(address, address + word_bytes_), word_bytes_, word);
   };
   const uint64_t size = rest.end - rest.begin;
-  const uint64_t vector = free_stack(registers) - uint64_t{2} * word_bytes_;
+  const uint64_t vector = below_red_zone(registers) - uint64_t{2} * word_bytes_;
   const uint64_t message = vector - uint64_t{message_words} * word_bytes_;
-  switch (description_->bytes) {
-    case Bytes::any:
+  switch (description_->payload) {
+    case Payload::any:
       break;
-    case Bytes::buffer:
+    case Payload::buffer:
       set(1, rest.begin);
       return set(2, size);
-    case Bytes::vector:
+    case Payload::vector:
       store(vector, {rest.begin, size});
       set(1, vector);
       return set(2, 1);
-    case Bytes::message:
+    case Payload::message:
       store(message, {0, 0, vector, 1, 0, 0, 0, rest.begin, size});
       return set(1, message);
-    case Bytes::datagrams:
+    case Payload::datagrams:
       set(1, arguments_[1] + rest.begin * mmsghdr_words * word_bytes_);
       return set(2, size);
-    case Bytes::events:
+    case Payload::events:
       set(1, size);
       set(2, arguments_[2] - rest.begin);
       return set(3, arguments_[3] + rest.begin * sizeof(io_event));
-    case Bytes::sendfile:
+    case Payload::sendfile:
       return set(3, size);
-    case Bytes::splice:
+    case Payload::splice:
       // Once splice has moved something, it returns when its pipe is empty. The flag keeps that so.
       set(5, arguments_[5] | SPLICE_F_NONBLOCK);
       return set(4, size);
-    case Bytes::copy_file_range:
+    case Payload::copy_file_range:
       return set(4, size);
-    case Bytes::getrandom:
+    case Payload::getrandom:
       set(0, rest.begin);
       return set(1, size);
   }

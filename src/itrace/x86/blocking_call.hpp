@@ -8,31 +8,35 @@
 
 namespace weft::itrace::x86 {
 
-/// A system call that the kernel cannot take up again by itself once it has been interrupted: its timeout
-/// would start afresh, or it has moved some of its bytes and would return their count.
+/// A system call that the kernel cannot restart transparently after an interruption. Either its timeout would
+/// start again, or it has transferred some of its data and returns a short count.
+///
+/// For calls that transfer datagrams or events, the "bytes" below count those.
 class BlockingCall {
  public:
   using Arguments = std::array<uint64_t, 6>;
 
-  /// The call that a thread is leaving, if it is such a one and may have been ended early.
+  /// The system call that a thread is leaving, if it is of this kind and may have returned early.
   static std::optional<BlockingCall> cut_short(pid_t tid, const AddressSpace& space, Registers registers,
                                                bool has_32_bit_numbers);
 
   uint64_t number() const { return number_; }
   const Arguments& arguments() const { return arguments_; }
-  /// 0 if it has none.
+  /// 0 if the call has no timeout.
   uint64_t timeout_ns() const { return timeout_ns_; }
   int64_t timeout_result() const { return timeout_result_; }
-  /// Whether the timeout is for each stretch without progress, rather than for the whole call.
+  /// Whether the timeout starts again whenever data is transferred.
   bool has_timeout_between_bytes() const { return has_timeout_between_bytes_; }
-  /// How many bytes it moves when nothing interrupts it; 0 if it may move any number.
+  /// How many bytes the call transfers when nothing interrupts it; 0 if it may return with any count.
   uint64_t total_bytes() const { return total_bytes_; }
   bool is_sending() const;
 
-  /// Makes the arguments ask for what follows the first `done_bytes`, or for the next part of that.
+  /// Changes the arguments so that the call continues after the first `done_bytes`. Of several buffers, they
+  /// describe only the next.
   void skip(Registers& registers, const AddressSpace& space, uint64_t done_bytes) const;
   void restore_arguments(Registers& registers) const;
-  /// Puts what is left of the timeout into the arguments for good. False if the program could notice that.
+  /// Overwrites the timeout argument with `left_ns`, so that the kernel can finish the call alone. Returns
+  /// false if the program might read that register afterwards.
   bool shorten_timeout(Registers& registers, const AddressSpace& space, uint64_t left_ns) const;
 
  private:

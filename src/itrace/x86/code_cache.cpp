@@ -7,18 +7,18 @@
 namespace weft::itrace::x86 {
 namespace {
 
-/// Calls nearly always return, and translating what follows them now saves stopping the thread then.
+/// How many return addresses are translated ahead of need. Calls nearly always return, so this saves a stop
+/// for each.
 constexpr uint32_t max_fragments_ahead = 3;
 
 uint64_t page_of(uint64_t address) { return address & ~(page_bytes - 1); }
 
 }  // namespace
 
-CodeCache::CodeCache(const Arena& arena, AddressSpace& space, Checkpoints& checkpoints,
-                     replay::LogWriter& log)
+CodeCache::CodeCache(const Arena& arena, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log)
     : arena_(arena),
       space_(space),
-      checkpoints_(checkpoints),
+      stop_points_(stop_points),
       log_(log),
       code_(arena),
       chains_(Arena::table_entries) {
@@ -59,7 +59,7 @@ std::optional<uint32_t> CodeCache::translate(uint64_t address) {
 }
 
 std::vector<uint64_t> CodeCache::add_fragment(uint64_t address) {
-  FragmentPlan plan = plan_fragment(address, space_, checkpoints_, log_, [this](uint64_t other) {
+  FragmentPlan plan = plan_fragment(address, space_, stop_points_, log_, [this](uint64_t other) {
     const auto found = targets_.find(other);
     return found != targets_.end() && found->second.fragment != 0;
   });
@@ -85,7 +85,7 @@ void CodeCache::note_pages(uint64_t address, const FragmentPlan& plan) {
       if (begin == std::exchange(latest, begin)) continue;
       Page& page = pages_[begin];
       if (page.fragments.empty() || page.fragments.back() != address) page.fragments.push_back(address);
-      if (plan.is_volatile || !page.bytes.empty()) continue;
+      if (plan.is_mutable || !page.bytes.empty()) continue;
       page.bytes.resize(page_bytes);
       space_.read(begin, page.bytes);
     }
@@ -103,7 +103,7 @@ void CodeCache::add_to_lookup(uint64_t address) {
 }
 
 void CodeCache::guard(uint64_t address) {
-  // The new entry goes in front of the one without a guard.
+  // An existing lookup entry has no guard, so add one with a guard in front of it.
   if (guarded_.insert(address).second && std::exchange(targets_[address].is_in_lookup, false))
     add_to_lookup(address);
 }
@@ -113,15 +113,15 @@ bool CodeCache::depends_on(Range range) const {
   return page != pages_.end() && page->first < range.end;
 }
 
-void CodeCache::forget(Range range) {
+void CodeCache::invalidate(Range range) {
   for (auto page = pages_.lower_bound(page_of(range.begin));
        page != pages_.end() && page->first < range.end;) {
-    for (const uint64_t address : page->second.fragments) forget_fragment(address);
+    for (const uint64_t address : page->second.fragments) invalidate_fragment(address);
     page = pages_.erase(page);
   }
 }
 
-void CodeCache::forget_fragment(uint64_t address) {
+void CodeCache::invalidate_fragment(uint64_t address) {
   Target& target = targets_[address];
   if (std::exchange(target.fragment, 0) == 0) return;
   for (const uint32_t site : target.sites) code_.unlink(site);
@@ -134,7 +134,7 @@ void CodeCache::verify() {
     if (!page.bytes.empty() && !std::ranges::equal(space_.read(begin, buffer), page.bytes))
       changed.push_back(begin);
   }
-  for (const uint64_t begin : changed) forget({begin, begin + page_bytes});
+  for (const uint64_t begin : changed) invalidate({begin, begin + page_bytes});
 }
 
 }  // namespace weft::itrace::x86

@@ -8,29 +8,32 @@
 
 namespace weft::itrace::x86 {
 
-/// The fragments in one arena, and the links between them. It changes only while no thread runs in it.
+/// The translated fragments in one arena, and the links between them. It may be changed only while no thread
+/// runs in it.
 class CodeCache {
  public:
-  CodeCache(const Arena& arena, AddressSpace& space, Checkpoints& checkpoints, replay::LogWriter& log);
+  CodeCache(const Arena& arena, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log);
 
-  /// The offset of its translation; nothing if the instruction there has to be single-stepped.
+  /// Translates the code at `address` if necessary, and returns the fragment's offset. Returns nothing if the
+  /// instruction there has to be single-stepped.
   std::optional<uint32_t> translate(uint64_t address);
-  /// Lets indirect transfers reach its translation without the tracer.
+  /// Adds `address` to the lookup table, so that indirect transfers reach its translation without a stop.
   void add_to_lookup(uint64_t address);
-  /// From now on, indirect transfers to it check the stack pointer.
+  /// Makes indirect transfers to `address` check the stack pointer.
   void guard(uint64_t address);
 
   bool depends_on(Range range) const;
-  void forget(Range range);
-  void forget_fragment(uint64_t address);
-  /// Forgets the pages whose code is no longer what was translated.
+  void invalidate(Range range);
+  void invalidate_fragment(uint64_t address);
+  /// Invalidates the pages whose code has changed since it was translated.
   void verify();
 
   const NativeState& state_at(uint32_t offset) const { return code_.state_at(offset); }
 
  private:
   struct Page {
-    std::vector<uint8_t> bytes;  ///< Empty if its fragments check for themselves.
+    /// The code as it was translated. Empty if the fragments check it themselves.
+    std::vector<uint8_t> bytes;
     std::vector<uint64_t> fragments;
   };
   struct Target {
@@ -41,7 +44,7 @@ class CodeCache {
 
   void clear();
   void make_room();
-  /// Returns the calls that it leaves open.
+  /// Returns the return addresses of the calls that the new fragment makes and does not finish.
   std::vector<uint64_t> add_fragment(uint64_t address);
   void add_exit(const Exit& exit);
   void note_pages(uint64_t address, const FragmentPlan& plan);
@@ -49,7 +52,7 @@ class CodeCache {
 
   const Arena& arena_;
   AddressSpace& space_;
-  Checkpoints& checkpoints_;
+  StopPoints& stop_points_;
   replay::LogWriter& log_;
   Assembler code_;
   std::unordered_map<uint64_t, Target> targets_;

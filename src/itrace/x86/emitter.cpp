@@ -1,5 +1,5 @@
-// The rewriting rules. The few instructions that they add are given as bytes, with their assembly beside
-// them; the program's own are patched, never encoded anew, so that they stay exactly what they were.
+// The rules for rewriting instructions. Added instructions are given as bytes, with their assembly beside
+// them. The program's instructions are copied and patched, never re-encoded, so their encoding is kept.
 
 #include "itrace/x86/emitter.hpp"
 
@@ -13,10 +13,10 @@ using Kind = Instruction::Kind;
 using Step = FragmentPlan::Step;
 using Patch = Assembler::Patch;
 
-constexpr NativeState in_lookup = {.borrowed = bit_of(log_register) | bit_of(rcx) | bit_of(r10),
-                                   .arrival = Arrival::indirect};
+constexpr NativeState in_lookup = {.spilled = bit_of(log_register) | bit_of(rcx) | bit_of(r10),
+                                   .transfer = Transfer::indirect};
 
-/// Goes on if r10 is `value`, and jumps otherwise. jrcxz is the one branch that needs no flags.
+/// Falls through if r10 equals `value`, and jumps otherwise. It uses jrcxz, which needs no flags.
 Patch jump_unless_r10_is(Assembler& code, uint64_t value) {
   code.load_constant(rcx, -value);
   code.emit({0x4a, 0x8d, 0x0c, 0x11});  // lea rcx, [rcx + r10]
@@ -46,14 +46,14 @@ class FragmentEmitter {
 
   std::vector<Exit> emit() {
     code_.set_state({.ip = plan_.steps.front().instruction.address});
-    if (plan_.is_volatile) emit_code_check();
+    if (plan_.is_mutable) emit_code_check();
     for (const Step& step : plan_.steps) emit_step(step);
     if (plan_.steps.back().next != 0) emit_direct_exit();
-    for (const Detour& detour : detours_) {
-      code_.point_here(detour.patch);
-      code_.set_state(detour.state);
-      detour.mispredicted_return != nullptr ? emit_indirect_exit(*detour.mispredicted_return)
-                                            : emit_direct_exit();
+    for (const SideExit& side_exit : side_exits_) {
+      code_.point_here(side_exit.patch);
+      code_.set_state(side_exit.state);
+      side_exit.mispredicted_return != nullptr ? emit_indirect_exit(*side_exit.mispredicted_return)
+                                               : emit_direct_exit();
     }
     for (const auto& [patch, value] : constants_) {
       code_.point_here(patch);
@@ -64,8 +64,8 @@ class FragmentEmitter {
   }
 
  private:
-  /// A way out of the fragment that is kept apart from its main path.
-  struct Detour {
+  /// An exit whose code is emitted out of line, after the fragment's main path.
+  struct SideExit {
     Patch patch;
     NativeState state;
     const Step* mispredicted_return = nullptr;
@@ -83,7 +83,7 @@ class FragmentEmitter {
   void emit_step(const Step& step) {
     const Instruction& instruction = step.instruction;
     if ((instruction.registers & bit_of(log_register)) != 0 && instruction.kind != Kind::system_call)
-      code_.give_back_log_register();
+      code_.restore_log_register();
     switch (instruction.kind) {
       case Kind::plain:
         if (instruction.is_rip_relative) return emit_rip_relative(step);
@@ -116,7 +116,7 @@ class FragmentEmitter {
                           instruction.target);
       return complete(step);
     }
-    // No instruction uses all of these.
+    // Candidates for a scratch register. No instruction uses all six of a list.
     constexpr Register low[] = {rsi, rdi, rbx, rcx, rdx, rax};
     constexpr Register high[] = {r14, r15, r10, r9, r8, r13};
     const Register base = *std::ranges::find_if(instruction.extends_base ? high : low, [&](Register number) {
@@ -124,11 +124,11 @@ class FragmentEmitter {
     });
     modrm = static_cast<uint8_t>(0x80 | (modrm & 0x38) | (base & 7));
     std::fill_n(&modrm + 1, 4, 0);
-    code_.borrow(base);
+    code_.spill(base);
     code_.load_constant(base, instruction.target);
     code_.emit({bytes.data(), instruction.length});
     complete(step);
-    code_.give_back(base);
+    code_.restore(base);
   }
 
   //   call f   ──►   push [ORIGINAL RETURN ADDRESS];  f's instructions
@@ -141,16 +141,16 @@ class FragmentEmitter {
     }
   }
 
-  //   jne there   ──►   jne detour;  ...    detour: mov [r11], RUN;  lea r11, [r11 + 4];  jmp there
-  //   loop there  ──►   loop taken;  jmp on;  taken: jmp detour;  on: ...
+  //   jne there   ──►   jne side;  ...    side: mov [r11], RUN;  lea r11, [r11 + 4];  jmp there
+  //   loop there  ──►   loop taken;  jmp on;  taken: jmp side;  on: ...
   void emit_branch(const Step& step) {
     const Instruction& instruction = step.instruction;
     if (instruction.kind == Kind::branch) {
       const bool follows_target = step.next != instruction.end();
       const auto opcode =
           static_cast<uint8_t>(0x80 | ((instruction.opcode & 0xf) ^ (follows_target ? 1 : 0)));
-      detours_.push_back({code_.emit_relative({0x0f, opcode}),
-                          after(step, follows_target ? instruction.end() : instruction.target)});
+      side_exits_.push_back({code_.emit_relative({0x0f, opcode}),
+                             after(step, follows_target ? instruction.end() : instruction.target)});
       return complete(step);
     }
     const NativeState taken = after(step, instruction.target);
@@ -160,11 +160,12 @@ class FragmentEmitter {
     code_.set_state(not_taken);
     code_.emit({0xeb, 0x05});
     code_.set_state(taken);
-    detours_.push_back({code_.emit_relative({0xe9}), taken});
+    side_exits_.push_back({code_.emit_relative({0xe9}), taken});
     code_.set_state(not_taken);
   }
 
-  /// mov r10, OPERAND, with the transfer's own segment, address size and addressing bytes.
+  /// Emits `mov r10, OPERAND` for an indirect transfer, keeping its segment prefix, address size and
+  /// addressing mode.
   void load_target(const Instruction& instruction) {
     if (instruction.kind == Kind::return_) return code_.emit({0x4c, 0x8b, 0x14, 0x24});  // mov r10, [rsp]
     if (instruction.is_rip_relative) code_.load_constant(r10, instruction.target);
@@ -182,15 +183,15 @@ class FragmentEmitter {
     code_.emit_32(8U + instruction.popped_bytes);
   }
 
-  //   ret, to a call in this fragment   ──►   if ([rsp] != RETURN ADDRESS) goto detour;  lea rsp, [rsp + 8]
+  //   ret, to a call in this fragment   ──►   if ([rsp] != RETURN ADDRESS) goto side;  lea rsp, [rsp + 8]
   void emit_indirect(const Step& step) {
-    code_.borrow(rcx);
-    code_.borrow(r10);
+    code_.spill(rcx);
+    code_.spill(r10);
     load_target(step.instruction);
     if (step.next == 0) return emit_indirect_exit(step);
-    detours_.push_back({jump_unless_r10_is(code_, step.next), code_.state(), &step});
-    code_.give_back(rcx);
-    code_.give_back(r10);
+    side_exits_.push_back({jump_unless_r10_is(code_, step.next), code_.state(), &step});
+    code_.restore(rcx);
+    code_.restore(r10);
     pop_return_address(step.instruction);
     complete(step);
   }
@@ -203,10 +204,10 @@ class FragmentEmitter {
     if (kind == Kind::return_) pop_return_address(step.instruction);
     if (kind == Kind::indirect_call) push_return_address(step.instruction);
     NativeState state = after(step, 0);
-    state.arrival = step.arrival;
+    state.transfer = step.transfer;
     code_.set_state(state);
     emit_log();
-    if (is_switch(step.arrival)) emit_stack_guard(code_);
+    if (is_switch(step.transfer)) emit_stack_guard(code_);
     code_.emit({0x41, 0x0f, 0xb7, 0xca});  // movzx ecx, r10w
     code_.load_address(r10, Arena::lookup_offset);
     code_.emit({0x41, 0xff, 0x24, 0xca});  // jmp [r10 + 8 * rcx]
@@ -214,8 +215,8 @@ class FragmentEmitter {
 
   //   syscall   ──►   trap unless the table allows it;  read the counter;  syscall;  mov rcx, NEXT;  log both
   void emit_system_call(const Step& step) {
-    code_.take_log_register();
-    for (const Register number : {rcx, r10, rax, rdx}) code_.borrow(number);
+    code_.load_log_position();
+    for (const Register number : {rcx, r10, rax, rdx}) code_.spill(number);
     code_.load(r10, offsetof(Slots, system_calls));
     code_.emit({0x0f, 0xb7, 0xc8});                                            // movzx ecx, ax
     code_.emit({0x41, 0x0f, 0xb6, 0x0c, 0x0a});                                // movzx ecx, byte [r10 + rcx]
@@ -223,14 +224,14 @@ class FragmentEmitter {
     code_.emit({0x0f, 0x31});                                                  // rdtsc
     code_.point(code_.emit_relative({0x89, 0x05}), offsetof(Slots, counter));  // mov [...], eax
     code_.point(code_.emit_relative({0x89, 0x15}), offsetof(Slots, counter) + 4);  // mov [...], edx
-    for (const Register number : {rcx, r10, rax, rdx}) code_.give_back(number);
-    code_.give_back_log_register();
+    for (const Register number : {rcx, r10, rax, rdx}) code_.restore(number);
+    code_.restore_log_register();
 
     code_.emit({0x0f, 0x05});
     NativeState state = after(step, step.next);
     state.has_wrong_rcx = state.is_counter_unlogged = true;
     code_.set_state(state);
-    code_.take_log_register();
+    code_.load_log_position();
     code_.emit({0x41, 0xc7, 0x43, 0x04});  // mov dword [r11 + 4], ...
     code_.emit_32(counter_word);
     code_.load(rcx, offsetof(Slots, counter));
@@ -238,9 +239,10 @@ class FragmentEmitter {
     code_.load_constant(rcx, step.next);
   }
 
-  /// A full log makes the store fault.
+  /// Emits code that appends the present run to the log. If the log is full, the store faults on the guard
+  /// page.
   void emit_log() {
-    code_.take_log_register();
+    code_.load_log_position();
     code_.emit({0x41, 0xc7, 0x03});  // mov dword [r11], ...
     code_.emit_32(code_.state().run);
     const uint8_t size = code_.state().is_counter_unlogged ? 16 : 4;
@@ -262,8 +264,8 @@ class FragmentEmitter {
     for (const Step& step : plan_.steps)
       std::ranges::copy(step.instruction.bytes(), std::back_inserter(bytes));
     code_.change_state([](NativeState& state) { state.is_checking_code = true; });
-    code_.borrow(rcx);
-    code_.borrow(r10);
+    code_.spill(rcx);
+    code_.spill(r10);
     code_.load_constant(r10, code_.state().ip);
     const size_t width = bytes.size() >= 4 ? 4 : 1;
     for (size_t next = 0; next < bytes.size(); next += width) {
@@ -278,13 +280,13 @@ class FragmentEmitter {
       code_.emit({0xe3, 0x01, 0xcc});  // jrcxz over an int3
     }
     code_.change_state([](NativeState& state) { state.is_checking_code = false; });
-    code_.give_back(rcx);
-    code_.give_back(r10);
+    code_.restore(rcx);
+    code_.restore(r10);
   }
 
   Assembler& code_;
   const FragmentPlan& plan_;
-  std::vector<Detour> detours_;
+  std::vector<SideExit> side_exits_;
   std::vector<std::pair<Patch, uint64_t>> constants_;
   std::vector<Exit> exits_;
 };
@@ -306,8 +308,8 @@ Exit emit_lookup_entry(Assembler& code, uint64_t target, uint32_t next, bool is_
   code.load(r10, offsetof(Slots, target));
   code.point(jump_unless_r10_is(code, target), next);
   if (is_guarded) emit_stack_guard(code);
-  code.give_back(rcx);
-  code.give_back(r10);
+  code.restore(rcx);
+  code.restore(r10);
   const Exit exit = {code.emit_link_site(), target};
   code.align();
   return exit;

@@ -5,21 +5,22 @@
 
 namespace weft::itrace::x86 {
 
-/// A place that jumps to the translation of `target`, once there is one.
+/// A link site, which is patched to jump to the translation of `target` once that exists.
 struct Exit {
   uint32_t site;
   uint64_t target;
 };
 
-/// No fragment or lookup entry takes more.
+/// The largest size of a fragment or a lookup entry.
 constexpr uint32_t max_emitted_bytes = 64 << 10;
 
-/// The fragment starts at the assembler's offset.
+/// Emits a fragment at the assembler's offset, and returns its exits.
 std::vector<Exit> emit_fragment(Assembler& code, const FragmentPlan& plan);
 
-/// The end of every chain of lookup entries: it traps.
+/// Emits the trap that ends every chain of lookup entries.
 void emit_lookup_miss(Assembler& code);
-/// An entry that takes indirect transfers to `target`, and passes the others to the entry at `next`.
+/// Emits a lookup entry. It handles indirect transfers to `target`, and passes all others to the entry at
+/// `next`.
 Exit emit_lookup_entry(Assembler& code, uint64_t target, uint32_t next, bool is_guarded);
 
 }  // namespace weft::itrace::x86

@@ -11,7 +11,8 @@ using Kind = Instruction::Kind;
 
 // A longer fragment logs less and stops the thread less often, but more of it is never run.
 constexpr size_t max_steps = 120;
-/// The rest of a longjmp has to be in the same fragment as its change of stacks.
+/// A fragment may be longer after a stack switch, since a longjmp's switch and its final jump must be in one
+/// fragment.
 constexpr size_t max_switching_steps = max_steps + 40;
 constexpr size_t max_blocks = 24;
 constexpr size_t max_side_exits = 6;
@@ -19,27 +20,27 @@ static_assert(max_switching_steps <= replay::max_block_instructions && max_block
 
 class Planner {
  public:
-  Planner(AddressSpace& space, Checkpoints& checkpoints, replay::LogWriter& log,
+  Planner(AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log,
           const std::function<bool(uint64_t)>& is_translated)
-      : space_(space), checkpoints_(checkpoints), log_(log), is_translated_(is_translated) {}
+      : space_(space), stop_points_(stop_points), log_(log), is_translated_(is_translated) {}
 
   FragmentPlan plan(uint64_t address) {
     const Mapping* const mapping = space_.code_at(address);
     if (mapping == nullptr || !mapping->is_readable) return {};
-    plan_.is_volatile = mapping->is_volatile();
+    plan_.is_mutable = mapping->is_mutable();
     for (size_t blocks = 1; add_block(address); ++blocks) {
       FragmentPlan::Step& last = plan_.steps.back();
-      if (!chooses_next(last) || plan_.is_volatile || blocks == max_blocks) break;
+      if (!chooses_next(last) || plan_.is_mutable || blocks == max_blocks) break;
       address = last.next;
       const Mapping* const next = space_.mapping_at(address);
-      if (next == nullptr || !next->is_executable || next->is_volatile()) break;
+      if (next == nullptr || !next->is_executable || next->is_mutable()) break;
     }
     return std::move(plan_);
   }
 
  private:
   static bool can_translate(const Instruction& instruction) {
-    return instruction.kind != Kind::old_system_call && instruction.kind != Kind::pop_flags &&
+    return instruction.kind != Kind::compat_system_call && instruction.kind != Kind::pop_flags &&
            instruction.kind != Kind::special && instruction.kind != Kind::unknown;
   }
 
@@ -52,28 +53,29 @@ class Planner {
     return decode({buffer_ + (address - window_.begin), window_.end - address}, address, false);
   }
 
-  /// False if not even its first instruction can be added.
+  /// Adds the basic block at `address` to the plan. Returns false if its first instruction cannot be
+  /// translated.
   bool add_block(uint64_t address) {
     const uint64_t limit = space_.mapping_at(address)->range.end;
     replay::Block block = {.address = address, .function = space_.function_at(address)};
     const size_t first = plan_.steps.size();
-    while (plan_.steps.size() < (switch_watch_.is_switching() ? max_switching_steps : max_steps) &&
-           address < limit && !checkpoints_.contains(address) &&
+    while (plan_.steps.size() < (switch_detector_.is_switching() ? max_switching_steps : max_steps) &&
+           address < limit && !stop_points_.contains(address) &&
            space_.function_at(address) == block.function) {
       const Instruction instruction = fetch(address, limit);
       if (!can_translate(instruction) || may_be_probe(instruction, space_) ||
-          checkpoints_.needs_registers(instruction) ||
-          (checkpoints_.notice(instruction) && checkpoints_.contains(address))) {
+          stop_points_.needs_registers(instruction) ||
+          (stop_points_.notice(instruction) && stop_points_.contains(address))) {
         break;
       }
       block.append(instruction.bytes());
       block.ending = instruction.ending();
-      const Arrival arrival = switch_watch_.arrival_after(instruction);
-      block.has_switched_stack = is_switch(arrival);
+      const Transfer transfer = switch_detector_.transfer_of(instruction);
+      block.has_switched_stack = is_switch(transfer);
       address = instruction.end();
-      plan_.steps.push_back({instruction, replay::empty_run, address, arrival});
-      // A store may change the very next instruction.
-      if (instruction.kind != Kind::plain || (plan_.is_volatile && instruction.writes_memory)) break;
+      plan_.steps.push_back({instruction, replay::empty_run, address, transfer});
+      // In mutable code a store ends the block, since it may overwrite the next instruction.
+      if (instruction.kind != Kind::plain || (plan_.is_mutable && instruction.writes_memory)) break;
     }
     run_ = log_.extend(run_, block);
     for (size_t index = first; index < plan_.steps.size(); ++index) plan_.steps[index].run = run_;
@@ -95,7 +97,7 @@ class Planner {
         return is_new(step.next);
       case Kind::return_:
         step.next = 0;
-        if (plan_.open_calls.empty() || is_switch(step.arrival)) return false;
+        if (plan_.open_calls.empty() || is_switch(step.transfer)) return false;
         step.next = plan_.open_calls.back();
         plan_.open_calls.pop_back();
         return true;
@@ -124,12 +126,12 @@ class Planner {
   }
 
   AddressSpace& space_;
-  Checkpoints& checkpoints_;
+  StopPoints& stop_points_;
   replay::LogWriter& log_;
   const std::function<bool(uint64_t)>& is_translated_;
   FragmentPlan plan_;
   replay::RunId run_ = replay::empty_run;
-  StackSwitchWatch switch_watch_;
+  StackSwitchDetector switch_detector_;
   size_t side_exits_ = 0;
   Range window_;
   uint8_t buffer_[512];
@@ -137,9 +139,9 @@ class Planner {
 
 }  // namespace
 
-FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, Checkpoints& checkpoints,
+FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, StopPoints& stop_points,
                            replay::LogWriter& log, const std::function<bool(uint64_t)>& is_translated) {
-  return Planner(space, checkpoints, log, is_translated).plan(address);
+  return Planner(space, stop_points, log, is_translated).plan(address);
 }
 
 }  // namespace weft::itrace::x86

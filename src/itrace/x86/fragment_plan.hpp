@@ -2,29 +2,29 @@
 
 #include <functional>
 
-#include "itrace/checkpoints.hpp"
+#include "itrace/stop_points.hpp"
 #include "itrace/x86/instruction.hpp"
 
 namespace weft::itrace::x86 {
 
-/// What one fragment of translated code will execute: a path with one entry, that follows direct jumps and
-/// calls, the returns from those calls, and forward branches that are not taken.
+/// The instructions of one fragment of translated code, a superblock. It has one entry, and follows direct
+/// jumps, direct calls, the returns from those calls, and forward branches that are not taken.
 struct FragmentPlan {
   struct Step {
     Instruction instruction;
-    replay::RunId run;  ///< The path up to the end of its block.
-    /// Where the path goes on, or for the last step where it leaves to. 0 if that is found by a lookup.
+    replay::RunId run;  ///< The fragment's path, up to the end of this step's block.
+    /// The address of the next step or, in the last step, of the exit's target. 0 if the target is indirect.
     uint64_t next;
-    Arrival arrival;
+    Transfer transfer;
   };
 
   std::vector<Step> steps;  ///< Empty if the first instruction has to be single-stepped.
-  /// Whether it must check, each time, that the code is still the same. It is then a single block.
-  bool is_volatile = false;
+  /// Whether the fragment must check on every entry that the code has not changed. It is then a single block.
+  bool is_mutable = false;
   std::vector<uint64_t> open_calls;  ///< The return addresses of the calls that it leaves unfinished.
 };
 
-FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, Checkpoints& checkpoints,
+FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, StopPoints& stop_points,
                            replay::LogWriter& log, const std::function<bool(uint64_t)>& is_translated);
 
 }  // namespace weft::itrace::x86

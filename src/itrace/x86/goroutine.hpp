@@ -11,21 +11,22 @@ namespace weft::itrace::x86 {
 ///
 ///   0 stack.lo | 8 stack.hi | ... | 48 m | 56 sched.sp | 64 sched.pc | 72 sched.g
 ///
-/// `sched` is where it will go on when the runtime's `gogo` is next called for it.
+/// `sched` is the saved context, which the runtime's `gogo` restores to resume the goroutine.
 class Goroutine {
  public:
-  /// The one that a thread in Go code is running; nothing if it is on the scheduler's own stack, or in C.
+  /// The goroutine that a thread is running; nothing if the thread is on the scheduler's stack (g0), or in C
+  /// code.
   static std::optional<Goroutine> running(Registers registers, const AddressSpace& space) {
     const Goroutine goroutine(registers[r14]);
-    const uint64_t schedulers_own = space.read_word(space.read_word(goroutine.address_ + m_offset, 8), 8);
+    const uint64_t g0 = space.read_word(space.read_word(goroutine.address_ + m_offset, 8), 8);
     const bool is_valid = goroutine.stack(space).contains(registers.sp()) &&
                           space.read_word(goroutine.address_ + sched_g_offset, 8) == goroutine.address_;
-    return is_valid && schedulers_own != goroutine.address_ ? std::optional(goroutine) : std::nullopt;
+    return is_valid && g0 != goroutine.address_ ? std::optional(goroutine) : std::nullopt;
   }
-  /// The one that a thread in `gogo` is switching to.
+  /// The goroutine that a thread in `gogo` is switching to.
   static Goroutine being_resumed(Registers registers) { return Goroutine(registers[rbx] - sched_offset); }
 
-  /// It moves whenever it grows or shrinks.
+  /// The stack's present bounds. The runtime moves a stack to grow or shrink it.
   Range stack(const AddressSpace& space) const {
     return {space.read_word(address_, 8), space.read_word(address_ + 8, 8)};
   }

@@ -53,11 +53,11 @@ Kind kind_of_transfer(const ZydisDecodedInstruction& decoded) {
 Kind kind_of(const ZydisDecodedInstruction& decoded, Operands operands, bool is_32_bit) {
   switch (decoded.mnemonic) {
     case ZYDIS_MNEMONIC_SYSCALL:
-      return is_32_bit ? Kind::old_system_call : Kind::system_call;
+      return is_32_bit ? Kind::compat_system_call : Kind::system_call;
     case ZYDIS_MNEMONIC_SYSENTER:
-      return Kind::old_system_call;
+      return Kind::compat_system_call;
     case ZYDIS_MNEMONIC_INT:
-      return decoded.raw.imm[0].value.u == 0x80 ? Kind::old_system_call : Kind::special;
+      return decoded.raw.imm[0].value.u == 0x80 ? Kind::compat_system_call : Kind::special;
     case ZYDIS_MNEMONIC_POPF:
     case ZYDIS_MNEMONIC_POPFD:
     case ZYDIS_MNEMONIC_POPFQ:
@@ -158,7 +158,7 @@ Instruction decode(std::span<const uint8_t> bytes, uint64_t address, bool is_32_
 
   ZydisDecodedInstruction decoded;
   ZydisDecodedOperand storage[ZYDIS_MAX_OPERAND_COUNT];
-  // The decoder takes some of the newest vector instructions for those of the Xeon Phi.
+  // Zydis mistakes some of the newest vector instructions for the Xeon Phi's MVEX encoding.
   if (ZYAN_FAILED(ZydisDecoderDecodeFull(is_32_bit ? &narrow : &wide, result.storage.data(), result.length,
                                          &decoded, storage)) ||
       decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_MVEX) {
@@ -207,16 +207,16 @@ replay::Ending Instruction::ending() const {
   }
 }
 
-Arrival StackSwitchWatch::arrival_after(const Instruction& instruction) {
+Transfer StackSwitchDetector::transfer_of(const Instruction& instruction) {
   using enum Instruction::StackChange;
   if (instruction.stack_change != none) change_ = instruction.stack_change;
   const replay::Ending ending = instruction.ending();
-  if (ending == replay::Ending::none || ending == replay::Ending::jump) return Arrival::direct;
+  if (ending == replay::Ending::none || ending == replay::Ending::jump) return Transfer::direct;
   const Instruction::StackChange change = std::exchange(change_, none);
-  if (!instruction.is_indirect()) return Arrival::direct;
-  if (change < switches || ending == replay::Ending::call) return Arrival::indirect;
-  return ending == replay::Ending::return_ && change != unwinds ? Arrival::switched_by_return
-                                                                : Arrival::switched_by_jump;
+  if (!instruction.is_indirect()) return Transfer::direct;
+  if (change < switches || ending == replay::Ending::call) return Transfer::indirect;
+  return ending == replay::Ending::return_ && change != unwinds ? Transfer::switched_by_return
+                                                                : Transfer::switched_by_jump;
 }
 
 }  // namespace weft::itrace::x86

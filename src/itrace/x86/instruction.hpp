@@ -14,7 +14,7 @@ constexpr size_t max_instruction_bytes = 15;
 /// What the engines need to know of an instruction.
 struct Instruction {
   enum class Kind : uint8_t {
-    plain,  ///< Goes on to the next one, and works at any address but for a RIP-relative operand.
+    plain,  ///< Falls through, and can be copied as it is except for a RIP-relative operand.
     jump,
     branch,
     counted_branch,  ///< jrcxz and the loop family, which reach only 127 bytes.
@@ -23,10 +23,10 @@ struct Instruction {
     indirect_call,
     return_,
     system_call,
-    old_system_call,  ///< int 0x80 and sysenter, which take the 32-bit numbers.
-    pop_flags,        ///< Can set the trap flag.
-    special,          ///< Traps, far transfers and transactions: left to the CPU, where they stand.
-    unknown,          ///< The decoder does not know it; `length` is then what could be read.
+    compat_system_call,  ///< int 0x80 and sysenter, which take the 32-bit numbers.
+    pop_flags,           ///< Can set the trap flag.
+    special,             ///< Traps, far transfers and transactions, which are always stepped.
+    unknown,             ///< Not decodable. `length` is the number of bytes that could be read.
   };
   enum class StackChange : uint8_t {
     none,
@@ -37,9 +37,9 @@ struct Instruction {
 
   uint64_t address = 0;
   uint64_t target = 0;  ///< Of a direct transfer, or of a RIP-relative operand.
-  /// An address that it puts in a register or in memory, or 0.
+  /// A possible address that the instruction loads or stores as a constant, or 0.
   uint64_t constant = 0;
-  /// The register that it stores whole, if it is such a move.
+  /// For a mov of a whole register to memory, that register.
   std::optional<Register> stored;
   std::array<uint8_t, max_instruction_bytes> storage{};
   uint8_t length = 0;
@@ -49,8 +49,8 @@ struct Instruction {
   uint8_t prefix_count = 0;  ///< With the REX prefix.
   uint8_t rex = 0;
   uint8_t modrm_offset = 0;
-  uint16_t registers = 0;     ///< The general ones that it reads or writes.
-  uint16_t popped_bytes = 0;  ///< By a return, besides the address.
+  uint16_t registers = 0;     ///< A bit for each general register that it reads or writes.
+  uint16_t popped_bytes = 0;  ///< The operand of `ret N`.
   bool is_rip_relative = false;
   bool extends_base = false;     ///< Whether its encoding adds 8 to the number of a base register.
   bool is_address_load = false;  ///< A 64-bit lea.
@@ -70,17 +70,17 @@ struct Instruction {
 /// `bytes` may be longer than the instruction.
 Instruction decode(std::span<const uint8_t> bytes, uint64_t address, bool is_32_bit);
 
-/// How a thread came to an address. longjmp and the unwinder change stacks and jump; coroutines change and
-/// return.
-enum class Arrival : uint8_t { direct, indirect, switched_by_jump, switched_by_return };
+/// The kind of control transfer that took a thread to an address. longjmp and the unwinder switch stacks and
+/// then jump; coroutines switch stacks and then return.
+enum class Transfer : uint8_t { direct, indirect, switched_by_jump, switched_by_return };
 
-constexpr bool is_switch(Arrival arrival) { return arrival >= Arrival::switched_by_jump; }
+constexpr bool is_switch(Transfer transfer) { return transfer >= Transfer::switched_by_jump; }
 
-/// Recognises the jump or return that completes a change of stacks. Both engines show it each instruction in
-/// turn, so that they agree.
-class StackSwitchWatch {
+/// Recognises the jump or return that completes a stack switch. Both engines pass it every instruction in
+/// order, so they classify transfers alike.
+class StackSwitchDetector {
  public:
-  Arrival arrival_after(const Instruction& instruction);
+  Transfer transfer_of(const Instruction& instruction);
   bool is_switching() const { return change_ >= Instruction::StackChange::switches; }
 
  private:

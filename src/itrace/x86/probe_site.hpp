@@ -5,8 +5,8 @@
 
 namespace weft::itrace::x86 {
 
-/// Whether the kernel may have put this in the place of one of the program's instructions, for a probe: an
-/// int3, or since Linux 6.18 a call of its own code. It then runs the program's instruction out of sight.
+/// Whether the instruction may be a uprobe's patch: an int3 or, since Linux 6.18, a call into the kernel's
+/// trampoline. The kernel then runs the original instruction elsewhere, or emulates it.
 inline bool may_be_probe(const Instruction& instruction, AddressSpace& space) {
   constexpr uint8_t int3 = 0xcc;
   return instruction.storage[0] == int3 ||

@@ -14,11 +14,12 @@ namespace {
 
 constexpr int max_call_steps = 10'000;
 
-/// Any two bytes that spell `syscall` will do, so the program's code need not be changed.
+/// Finds the two bytes of a `syscall` instruction anywhere in the program's code, so that no code need be
+/// patched.
 uint64_t find_system_call(const AddressSpace& space) {
   constexpr uint8_t wanted[] = {0x0f, 0x05};
   for (auto mapping = space.mappings().rbegin(); mapping != space.mappings().rend(); ++mapping) {
-    if (!mapping->is_executable || mapping->is_volatile()) continue;
+    if (!mapping->is_executable || mapping->is_mutable()) continue;
     for (uint64_t page = mapping->range.begin; page < mapping->range.end; page += page_bytes) {
       uint8_t buffer[page_bytes];
       const std::span<uint8_t> bytes = space.read(page, buffer);
@@ -38,14 +39,14 @@ RemoteCalls::~RemoteCalls() {
   try {
     thread_.set_registers(saved_);
     thread_.set_signal_mask(saved_mask_);
-    if (owes_stop_) ::syscall(SYS_tkill, thread_.tid(), SIGSTOP);
+    if (has_suppressed_sigstop_) ::syscall(SYS_tkill, thread_.tid(), SIGSTOP);
   } catch (const ThreadGone&) {  // NOLINT(bugprone-empty-catch): the next request finds that out too.
   }
 }
 
-/// Returns the signal, with any event above it.
+/// Waits for the thread's next stop. Returns its signal, with any ptrace event in the second byte.
 int RemoteCalls::await_stop() const {
-  // The thread's end is left for the tracer's own wait.
+  // WNOWAIT leaves the thread's exit for the tracer's main loop to reap.
   siginfo_t change{};
   if (TEMP_FAILURE_RETRY(::waitid(P_PID, thread_.tid(), &change, WEXITED | WSTOPPED | WNOWAIT | __WALL)) !=
           0 ||
@@ -57,13 +58,14 @@ int RemoteCalls::await_stop() const {
   return change.si_status;
 }
 
-/// Returns the signal that it stops with.
+/// Resumes the thread, and returns the signal of its next stop. A SIGSTOP is passed over, and sent again
+/// later.
 int RemoteCalls::run(Thread::Until until) {
   for (;;) {
     thread_.resume(until);
     const int status = await_stop();
     if (status == SIGSTOP) {
-      owes_stop_ = true;
+      has_suppressed_sigstop_ = true;
     } else if (status >> 8 == 0) {
       return status;
     }
@@ -85,7 +87,8 @@ int64_t RemoteCalls::system_call(uint64_t number, std::initializer_list<uint64_t
   for (size_t index = 0; index < arguments.size(); ++index)
     registers[order[index]] = arguments.begin()[index];
   thread_.set_registers(registers);
-  // The kernel takes a blocked signal's handler away if it has to force that signal, as a filter may SIGSYS.
+  // SIGSYS stays unblocked. A seccomp filter may force it, and the kernel would then remove a blocked
+  // handler.
   thread_.set_signal_mask(~signal_bit(SIGSYS));
   if (run(Thread::Until::system_call) != system_call_signal) return -EPERM;
   run(Thread::Until::system_call);
@@ -93,16 +96,18 @@ int64_t RemoteCalls::system_call(uint64_t number, std::initializer_list<uint64_t
     run(Thread::Until::signal);
     return -EPERM;
   }
-  // Only from an interruption does the kernel restart a call that the thread was in.
+  // End at a PTRACE_INTERRUPT stop, from which the kernel can still restart the system call that the thread
+  // was in.
   thread_.resume_briefly();
   await_stop();
   return static_cast<int64_t>(thread_.registers()[rax]);
 }
 
-/// Returns where it has put the kernel's sigaction, which begins with the handler; 0 if it could not.
+/// Reads the signal's kernel sigaction, whose first word is the handler, to below the thread's stack. Returns
+/// its address, or 0 on failure.
 uint64_t RemoteCalls::read_action(int signal) {
   constexpr uint64_t action_bytes = 32;
-  const uint64_t action = free_stack(saved_) - action_bytes;
+  const uint64_t action = below_red_zone(saved_) - action_bytes;
   const auto number = static_cast<uint64_t>(signal);
   return system_call(SYS_rt_sigaction, {number, 0, action, sizeof(SignalSet)}) == 0 ? action : 0;
 }
@@ -121,13 +126,13 @@ void RemoteCalls::set_signal_handler(int signal, uint64_t handler) {
 
 uint64_t RemoteCalls::call(uint64_t function) {
   Registers registers = saved_;
-  const uint64_t frame = free_stack(saved_) - 16 - saved_.word_bytes();
+  const uint64_t frame = below_red_zone(saved_) - 16 - saved_.word_bytes();
   registers.set_ip(function);
   registers.raw.orig_rax = UINT64_MAX;
   registers[rsp] = frame;
   space_.write_word(frame, saved_.word_bytes(), saved_.ip());
   thread_.set_registers(registers);
-  thread_.set_signal_mask(~(tracers_signals | signal_bit(SIGSYS)));
+  thread_.set_signal_mask(~(tracer_signals | signal_bit(SIGSYS)));
   for (int steps = 0; steps < max_call_steps && run(Thread::Until::step) == SIGTRAP; ++steps) {
     registers = thread_.registers();
     if (registers.sp() > frame) return registers[rax];

@@ -14,16 +14,16 @@ namespace weft::itrace::x86 {
 namespace {
 
 /// The numbers of the 32-bit interface.
-enum Old : uint8_t {
-  old_close = 6,
-  old_mmap = 90,
-  old_munmap = 91,
-  old_sigreturn = 119,
-  old_mprotect = 125,
-  old_mremap = 163,
-  old_rt_sigreturn = 173,
-  old_rt_sigaction = 174,
-  old_mmap2 = 192
+enum CompatNumber : uint8_t {
+  compat_close = 6,
+  compat_mmap = 90,
+  compat_munmap = 91,
+  compat_sigreturn = 119,
+  compat_mprotect = 125,
+  compat_mremap = 163,
+  compat_rt_sigreturn = 173,
+  compat_rt_sigaction = 174,
+  compat_mmap2 = 192
 };
 
 constexpr uint64_t address_space_end = UINT64_MAX;
@@ -37,12 +37,13 @@ bool is_in_system_call(const Registers& registers) {
 
 bool SystemCall::returns_from_handler() const {
   const uint64_t number = registers_.raw.orig_rax;
-  return is_old_ ? number == old_sigreturn || number == old_rt_sigreturn : number == SYS_rt_sigreturn;
+  return is_compat_ ? number == compat_sigreturn || number == compat_rt_sigreturn
+                    : number == SYS_rt_sigreturn;
 }
 
 Range SystemCall::remapped(uint64_t result) const {
   const user_regs_struct& raw = registers_.raw;
-  if (is_old_) return {};
+  if (is_compat_) return {};
   switch (raw.orig_rax) {
     case SYS_mmap:
       return result < -page_bytes ? Range{result, result + raw.rsi} : Range{};
@@ -63,9 +64,9 @@ Range SystemCall::remapped(uint64_t result) const {
 bool SystemCall::may_map_code() const {
   const user_regs_struct& raw = registers_.raw;
   const uint64_t number = raw.orig_rax;
-  if (is_old_) {
-    return number == old_mmap || number == old_mmap2 || number == old_munmap || number == old_mprotect ||
-           number == old_mremap;
+  if (is_compat_) {
+    return number == compat_mmap || number == compat_mmap2 || number == compat_munmap ||
+           number == compat_mprotect || number == compat_mremap;
   }
   return number == SYS_shmat || number == SYS_shmdt ||
          ((number == SYS_mmap || number == SYS_mprotect || number == SYS_pkey_mprotect) &&
@@ -74,11 +75,11 @@ bool SystemCall::may_map_code() const {
 
 int SystemCall::changed_signal() const {
   const user_regs_struct& raw = registers_.raw;
-  if (is_old_) return raw.orig_rax == old_rt_sigaction && raw.rcx != 0 ? static_cast<int>(raw.rbx) : 0;
+  if (is_compat_) return raw.orig_rax == compat_rt_sigaction && raw.rcx != 0 ? static_cast<int>(raw.rbx) : 0;
   return raw.orig_rax == SYS_rt_sigaction && raw.rsi != 0 ? static_cast<int>(raw.rdi) : 0;
 }
 
-bool is_self_contained(uint32_t number) {
+bool can_run_in_cache(uint32_t number) {
   constexpr uint32_t uretprobe = 335;
   constexpr uint32_t uprobe = 336;
   constexpr uint32_t watched[] = {SYS_clone,
@@ -158,7 +159,7 @@ std::vector<uint64_t> find_sigaction_calls(const symbols::ElfFile& file) {
   return addresses;
 }
 
-uint64_t free_stack(const Registers& registers) {
+uint64_t below_red_zone(const Registers& registers) {
   constexpr uint64_t red_zone_bytes = 128;
   return (registers.sp() - red_zone_bytes) & ~uint64_t{15};
 }
@@ -169,15 +170,15 @@ bool was_interrupted(const Registers& registers) {
 
 bool will_restart(const Registers& registers) {
   const int64_t result = result_of(registers);
-  return is_in_system_call(registers) && (result == restart_system || result == restart_always ||
-                                          result == restart_without_handler || result == restart_by_block);
+  return is_in_system_call(registers) && (result == erestartsys || result == erestartnointr ||
+                                          result == erestartnohand || result == erestart_restartblock);
 }
 
-bool restart_if_disturbed(Registers& registers) {
+bool restart_after_eintr(Registers& registers) {
   // close has done its work by the time that it is interrupted.
-  const uint64_t close = registers.is_32_bit() ? int{old_close} : SYS_close;
+  const uint64_t close = registers.is_32_bit() ? int{compat_close} : SYS_close;
   if (!was_interrupted(registers) || registers.raw.orig_rax == close) return false;
-  registers.raw.rax = restart_without_handler;
+  registers.raw.rax = erestartnohand;
   return true;
 }
 

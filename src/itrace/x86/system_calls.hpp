@@ -7,12 +7,12 @@
 
 namespace weft::itrace::x86 {
 
-/// A system call as it was entered.
+/// A system call, as the registers at its entry describe it.
 class SystemCall {
  public:
   SystemCall() = default;
   SystemCall(const Registers& at_entry, bool has_32_bit_numbers)
-      : registers_(at_entry), is_old_(has_32_bit_numbers) {}
+      : registers_(at_entry), is_compat_(has_32_bit_numbers) {}
 
   bool returns_from_handler() const;
   /// The memory whose contents or protection it may change.
@@ -23,44 +23,47 @@ class SystemCall {
 
  private:
   Registers registers_;
-  bool is_old_ = false;
+  bool is_compat_ = false;
 };
 
-/// Whether translated code can make this 64-bit call by itself: it touches neither mappings, nor signals,
-/// nor the set of threads.
-bool is_self_contained(uint32_t number);
+/// Whether translated code may make this 64-bit system call without a stop: it affects no mappings, signals
+/// or threads.
+bool can_run_in_cache(uint32_t number);
 constexpr uint32_t known_system_calls = 470;
 
-/// Results that the kernel keeps to itself.
+/// The kernel's internal error codes for restarting a system call. A tracer sees them, but a program never
+/// does.
 enum Restart : int16_t {
-  restart_system = -512,
-  restart_always = -513,
-  restart_without_handler = -514,
-  restart_by_block = -516
+  erestartsys = -512,
+  erestartnointr = -513,
+  erestartnohand = -514,
+  erestart_restartblock = -516
 };
 
 int64_t result_of(const Registers& registers);
-/// Whether the thread stands after a system call, with the result that the call gave.
+/// Whether the thread is stopped right after a system call instruction, with the call's result in rax.
 bool has_just_left_system_call(const Registers& registers, const AddressSpace& space);
-/// For a thread that the kernel has moved back to its system call, puts it after the call again.
+/// After the kernel has moved the instruction pointer back to restart a system call, moves it forward again.
 void undo_restart(Registers& registers, uint64_t number);
 /// The addresses of a 64-bit file's instructions that make the system call rt_sigaction.
 std::vector<uint64_t> find_sigaction_calls(const symbols::ElfFile& file);
-/// Where the thread's stack may be written below.
-uint64_t free_stack(const Registers& registers);
+/// The aligned address below the red zone. The tracer may write to the stack below it.
+uint64_t below_red_zone(const Registers& registers);
 
 bool was_interrupted(const Registers& registers);
 /// Whether the kernel will make the call again, unless a handler runs first.
 bool will_restart(const Registers& registers);
-/// A few calls fail with EINTR when a tracer merely stops the thread. This makes them go on instead, unless a
-/// handler runs. Returns whether it changed `registers`.
-bool restart_if_disturbed(Registers& registers);
+/// Some calls, such as epoll_wait, fail with EINTR when a tracer merely stops the thread. This makes the
+/// kernel restart them unless a handler runs. Returns whether it changed `registers`.
+bool restart_after_eintr(Registers& registers);
 
-/// The kernel saves a step's trap flag in a handler's frame, as if it were the program's, if popf is near.
+/// Clears the tracer's trap flag in a new signal frame. The kernel saves it there as the program's if the
+/// step was at a popf.
 void clear_saved_trap_flag(const Registers& at_handler, const AddressSpace& space);
-/// Whether a 64-bit function's third argument lies where the kernel puts a handler's context.
+/// Whether the kernel seems to have called this 64-bit function as a signal handler: its third argument
+/// points just above the return address.
 bool has_signal_frame(const Registers& at_entry);
-/// The alternate signal stack, as the frame of a handler that is about to start gives it.
+/// Reads the alternate signal stack from the ucontext of a handler that is about to start.
 Range alternate_stack(const Registers& at_handler, const AddressSpace& space);
 
 }  // namespace weft::itrace::x86

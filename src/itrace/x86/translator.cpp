@@ -8,7 +8,7 @@
 namespace weft::itrace::x86 {
 namespace {
 
-/// Looking for code that other threads have patched gets this small a share of the time.
+/// Checking for code that other threads have patched may take one part in this many of the time.
 constexpr uint64_t verification_share = 100;
 
 }  // namespace
@@ -31,10 +31,10 @@ uint64_t Translator::Path::time_ns_at(uint64_t counter) const {
   return begin.time_ns + static_cast<uint64_t>(share * static_cast<double>(end.time_ns - begin.time_ns));
 }
 
-Translator::Translator(Thread& thread, AddressSpace& space, Checkpoints& checkpoints, replay::LogWriter& log)
-    : arena_(thread, space), cache_(arena_, space, checkpoints, log), log_(log) {
+Translator::Translator(Thread& thread, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log)
+    : arena_(thread, space), cache_(arena_, space, stop_points, log), log_(log) {
   for (uint32_t number = 0; number < known_system_calls; ++number) {
-    *arena_.data(Arena::system_calls_offset + number) = is_self_contained(number) ? 1 : 0;
+    *arena_.data(Arena::system_calls_offset + number) = can_run_in_cache(number) ? 1 : 0;
   }
 }
 
@@ -53,9 +53,9 @@ void Translator::allow_system_calls(bool is_allowed) {
       arena_.address(is_allowed ? Arena::system_calls_offset : Arena::no_system_calls_offset);
 }
 
-bool Translator::forget(Range range) {
+bool Translator::invalidate(Range range) {
   if (!cache_.depends_on(range)) return false;
-  forgotten_.push_back(range);
+  invalidated_.push_back(range);
   return true;
 }
 
@@ -66,15 +66,15 @@ void Translator::verify_if_due() {
   next_verification_ns_ = begin_ns + verification_share * (monotonic_ns() - begin_ns);
 }
 
-bool Translator::enter(Registers& registers, Arrival arrival) {
+bool Translator::enter(Registers& registers, Transfer transfer) {
   verify_if_due();
-  if (arrival != Arrival::direct) cache_.add_to_lookup(registers.ip());
+  if (transfer != Transfer::direct) cache_.add_to_lookup(registers.ip());
   // Translating can itself find that code has changed.
   std::optional<uint32_t> fragment;
   do {
-    for (const Range range : std::exchange(forgotten_, {})) cache_.forget(range);
+    for (const Range range : std::exchange(invalidated_, {})) cache_.invalidate(range);
     fragment = cache_.translate(registers.ip());
-  } while (!forgotten_.empty());
+  } while (!invalidated_.empty());
   if (!fragment) return false;
 
   // The other log may still be unwritten.
@@ -86,11 +86,11 @@ bool Translator::enter(Registers& registers, Arrival arrival) {
   return true;
 }
 
-Translator::Departure Translator::leave(Registers& registers, Stop& stop) {
+Translator::CacheExit Translator::leave(Registers& registers, Stop& stop) {
   const uint64_t cache_ip = registers.ip();
   const bool is_trap = stop.is_trap_instruction();
   if (!arena_.holds_code(cache_ip)) {
-    path_ = {.is_sound = false};
+    path_ = {.is_valid = false};
     return {};
   }
   const NativeState& state =
@@ -99,27 +99,27 @@ Translator::Departure Translator::leave(Registers& registers, Stop& stop) {
   take_path(state, state.is_log_in_slot ? slots.log : registers[log_register]);
   for (unsigned index = 0; index < register_count; ++index) {
     const auto number = static_cast<Register>(index);
-    if ((state.borrowed & bit_of(number)) != 0) registers[number] = slots.registers[number];
+    if ((state.spilled & bit_of(number)) != 0) registers[number] = slots.registers[number];
   }
-  registers.set_ip(state.arrival == Arrival::direct ? state.ip : slots.target);
+  registers.set_ip(state.transfer == Transfer::direct ? state.ip : slots.target);
   if (state.has_wrong_rcx) registers[rcx] = state.ip;
 
-  Departure departure = {.arrival = state.arrival, .is_own_signal = is_trap};
-  // This is also where SIGSYS gives the address of its call.
+  CacheExit cache_exit = {.transfer = state.transfer, .is_own_signal = is_trap};
+  // For SIGSYS, si_call_addr is at the same place as si_addr.
   const auto fault_address = reinterpret_cast<uint64_t>(stop.signal.si_addr);
   const uint64_t log_end = arena_.address(Arena::log_offset(log_number_) + Arena::log_bytes);
   if (stop.is_fault() && state.is_checking_code) {
-    cache_.forget_fragment(state.ip);
-    departure.is_own_signal = true;
-    departure.needs_step = !is_trap;
+    cache_.invalidate_fragment(state.ip);
+    cache_exit.is_own_signal = true;
+    cache_exit.needs_step = !is_trap;
   } else if (stop.is_fault() && Range{log_end, log_end + page_bytes}.contains(fault_address)) {
-    departure.is_own_signal = departure.is_log_full = true;
+    cache_exit.is_own_signal = cache_exit.is_log_full = true;
   } else if (stop.kind == Stop::Kind::signal && stop.signal.si_code > 0 && fault_address == cache_ip) {
     stop.signal.si_addr = reinterpret_cast<void*>(registers.ip());
   }
-  // Only a system call that the table refuses traps with rax borrowed.
-  if (is_trap && (state.borrowed & bit_of(rax)) != 0) departure.needs_step = true;
-  return departure;
+  // rax is spilled only around the check of the system call table, so this call must be made under ptrace.
+  if (is_trap && (state.spilled & bit_of(rax)) != 0) cache_exit.needs_step = true;
+  return cache_exit;
 }
 
 void Translator::take_path(const NativeState& state, uint64_t log_position) {
@@ -128,8 +128,8 @@ void Translator::take_path(const NativeState& state, uint64_t log_position) {
   path_ = {.unlogged_run = log_.truncate(state.run, state.executed),
            .begin = entered_,
            .end = ClockReading::now(),
-           .is_sound = size_bytes <= Arena::log_bytes};
-  if (path_.is_sound)
+           .is_valid = size_bytes <= Arena::log_bytes};
+  if (path_.is_valid)
     path_.words = {reinterpret_cast<const uint32_t*>(arena_.data(offset)), size_bytes / sizeof(uint32_t)};
   if (state.is_counter_unlogged) path_.unlogged_counter = arena_.slots().counter;
 }
@@ -143,7 +143,7 @@ bool Translator::write_path(replay::CallWriter& writer) {
   }
   writer.add_run(path.unlogged_run);
   if (path.unlogged_counter) writer.add_time(path.time_ns_at(*path.unlogged_counter));
-  return path.is_sound;
+  return path.is_valid;
 }
 
 }  // namespace weft::itrace::x86

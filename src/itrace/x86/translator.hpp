@@ -6,39 +6,39 @@
 namespace weft::itrace::x86 {
 
 /// Runs one thread at a time in translated code. Between leave() and enter() the thread's registers are
-/// exactly what the program would have natively, so that everything else can be done as if there were no
-/// translator.
+/// exactly what they would be natively, so the rest of the tracer can ignore the translator.
 class Translator {
  public:
-  struct Departure {
-    Arrival arrival = Arrival::direct;
-    /// Whether the stop's signal was only a way to call the tracer, and is not the program's.
+  struct CacheExit {
+    Transfer transfer = Transfer::direct;
+    /// Whether the signal is the translator's own trap, which must not reach the program.
     bool is_own_signal = false;
     bool is_log_full = false;
-    /// What the thread came to has no translation, or cannot have one.
+    /// Whether the next instruction must be single-stepped.
     bool needs_step = false;
   };
 
   /// Throws Error if the program cannot be given an arena.
-  Translator(Thread& thread, AddressSpace& space, Checkpoints& checkpoints, replay::LogWriter& log);
+  Translator(Thread& thread, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log);
   const Arena& arena() const { return arena_; }
 
   void begin_call(uint64_t return_address);
-  /// A return to that address, or a change of stacks, that leaves the stack pointer in `range` calls the
-  /// tracer.
+  /// Makes the thread stop if it returns to the call's return address, or switches stacks, with the stack
+  /// pointer then in `range`.
   void watch_stack(Range range);
   void allow_system_calls(bool is_allowed);
 
-  /// Moves `registers` into translated code; false if their instruction has to be single-stepped.
-  bool enter(Registers& registers, Arrival arrival);
-  /// Moves them out again, and mends an address in the stop's signal.
-  Departure leave(Registers& registers, Stop& stop);
-  /// Writes the path between the latest enter() and leave(). It may wait until after the next enter(), so
-  /// that it runs alongside the thread. False if the program has overwritten the log.
+  /// Changes `registers` to continue in translated code. Returns false if the next instruction has to be
+  /// single-stepped.
+  bool enter(Registers& registers, Transfer transfer);
+  /// Changes `registers` back to their native values, and likewise an address in the stop's siginfo.
+  CacheExit leave(Registers& registers, Stop& stop);
+  /// Writes the path between the latest enter() and leave(). It can be called after the next enter(), so that
+  /// it overlaps with the thread's running. Returns false if the program has overwritten the log.
   bool write_path(replay::CallWriter& writer);
 
-  /// Takes effect at the next enter(). Returns whether any translation is affected.
-  bool forget(Range range);
+  /// Drops the translations of `range`, at the next enter(). Returns whether there are any.
+  bool invalidate(Range range);
 
  private:
   struct ClockReading {
@@ -52,7 +52,7 @@ class Translator {
     replay::RunId unlogged_run = replay::empty_run;
     std::optional<uint64_t> unlogged_counter;
     ClockReading begin, end;
-    bool is_sound = true;
+    bool is_valid = true;
 
     uint64_t time_ns_at(uint64_t counter) const;
   };
@@ -63,7 +63,7 @@ class Translator {
   Arena arena_;
   CodeCache cache_;
   replay::LogWriter& log_;
-  std::vector<Range> forgotten_;
+  std::vector<Range> invalidated_;
   unsigned log_number_ = 0;
   ClockReading entered_;
   Path path_;

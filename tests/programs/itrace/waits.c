@@ -153,13 +153,13 @@ static void write_in_two_parts(int end) {
   CHECK(write(end, sent, first_bytes) == first_bytes);
   pthread_t writer;
   pthread_create(&writer, NULL, write_late, (void*)(long)end);
-  begin();
 }
 
 static void receive_all(void) {
   int ends[2];
   CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
   write_in_two_parts(ends[1]);
+  begin();
   unsigned char buffer[2 * first_bytes];
   const long count =
       recvmsg(ends[0], &(struct msghdr){.msg_iov = &(struct iovec){buffer, sizeof buffer}, .msg_iovlen = 1},
@@ -173,20 +173,23 @@ static void receive_to_low_water_mark(void) {
   CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
         setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &mark, sizeof mark) == 0);
   write_in_two_parts(ends[1]);
+  begin();
   unsigned char buffer[3 * first_bytes];
   const long count = read(ends[0], buffer, sizeof buffer);
   CHECK(count == (is_handled ? first_bytes : mark) && memcmp(buffer, sent, count) == 0);
 }
 
 static void read_minimum_from_terminal(void) {
-  enum { minimum = 40, left_over = 10 };
+  enum { minimum = 40, left_over = 10, step = 30 };
   const int master = posix_openpt(O_RDWR | O_NOCTTY);
   CHECK(unlockpt(master) == 0);
   const int terminal = open(ptsname(master), O_RDWR | O_NOCTTY);
   CHECK(tcsetattr(terminal, TCSANOW, &(struct termios){.c_cc = {[VMIN] = minimum}}) == 0);
   write_in_two_parts(master);
   unsigned char buffer[first_bytes];
-  for (int offset = 0; offset < first_bytes - left_over; ++offset) CHECK(read(terminal, buffer, 1) == 1);
+  for (int left = first_bytes - left_over; left > 0; left -= step)
+    CHECK(read(terminal, buffer, step) == step);
+  begin();
   const long count = read(terminal, buffer, minimum);
   CHECK(count == (is_handled ? left_over : minimum));
   CHECK(memcmp(buffer, sent + first_bytes - left_over, count) == 0);
@@ -196,6 +199,7 @@ static void receive_datagrams(void) {
   int ends[2];
   CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
   write_in_two_parts(ends[1]);
+  begin();
   unsigned char buffer[2 * first_bytes];
   struct iovec parts[] = {{buffer, first_bytes}, {buffer + first_bytes, first_bytes}};
   struct mmsghdr messages[] = {{{.msg_iov = &parts[0], .msg_iovlen = 1}},

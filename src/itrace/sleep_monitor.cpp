@@ -1,4 +1,4 @@
-#include "itrace/sleep_watch.hpp"
+#include "itrace/sleep_monitor.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>
@@ -22,8 +22,8 @@ uint64_t read_last_run_ns(const std::string& folder) {
   return milliseconds * 1'000'000 + leading_number(rest).value_or(0);
 }
 
-/// Each CPU's scheduler has a clock of its own, without interrupts and stolen time, which can be read only by
-/// running there. 0 if that is not allowed.
+/// Reads the scheduler's task clock of a CPU, which leaves out interrupts and steal time. That can be done
+/// only by running on the CPU. Returns 0 if this thread may not run there.
 uint64_t scheduler_clock_ns(uint32_t cpu) {
   cpu_set_t allowed, only;
   CPU_ZERO(&only);
@@ -31,7 +31,7 @@ uint64_t scheduler_clock_ns(uint32_t cpu) {
   if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0 ||
       ::sched_setaffinity(0, sizeof only, &only) != 0)
     return 0;
-  // Asking for this thread's CPU time brings its time of last running up to now.
+  // Reading this thread's CPU time makes the kernel update its se.exec_start.
   timespec unused{};
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &unused);
   const uint64_t now_ns = read_last_run_ns("/proc/thread-self");
@@ -47,7 +47,7 @@ uint64_t sleeps_in(const TaskStatus& status, const Thread& thread) {
 
 uint64_t count_sleeps(const Thread& thread) { return sleeps_in(TaskStatus(thread.tid()), thread) - 1; }
 
-bool SleepWatch::note_new_sleep(const Thread& thread) {
+bool SleepMonitor::note_new_sleep(const Thread& thread) {
   const TaskStatus status(thread.tid());
   if (!status.text("State").starts_with('S') || sleeps_ == sleeps_in(status, thread)) return false;
   sleeps_ = sleeps_in(status, thread);
@@ -57,16 +57,16 @@ bool SleepWatch::note_new_sleep(const Thread& thread) {
   return true;
 }
 
-void SleepWatch::look(const Thread& thread) { note_new_sleep(thread); }
+void SleepMonitor::poll(const Thread& thread) { note_new_sleep(thread); }
 
-void SleepWatch::look_back(const Thread& thread) {
+void SleepMonitor::poll_at_attach(const Thread& thread) {
   if (!note_new_sleep(thread)) return;
   cpu_ = ThreadStat::of(thread.tid()).value_or(ThreadStat()).cpu;
   last_ran_ns_ = read_last_run_ns(proc_folder_of(thread.tid()));
 }
 
-uint64_t SleepWatch::begin_ns(const Thread& thread, uint64_t number,
-                              std::span<const uint64_t> arguments) const {
+uint64_t SleepMonitor::begin_ns(const Thread& thread, uint64_t number,
+                                std::span<const uint64_t> arguments) const {
   std::string call = std::to_string(number);
   for (const uint64_t argument : arguments) call += fmt::format(" {:#x}", argument);
   if (sleeps_ != count_sleeps(thread) || !call_.starts_with(call)) return monotonic_ns();

@@ -1,4 +1,4 @@
-#include "itrace/checkpoints.hpp"
+#include "itrace/stop_points.hpp"
 
 #include <linux/rseq.h>
 
@@ -8,7 +8,8 @@
 namespace weft::itrace {
 namespace {
 
-/// How far the instruction that names a sequence may be from the sequence, and how long that may be.
+/// Bounds the length of a restartable sequence, and its distance from the instruction that loads its
+/// descriptor.
 constexpr uint64_t max_sequence_bytes = 4096;
 constexpr uint64_t max_abort_distance = uint64_t{1} << 31;
 
@@ -27,11 +28,12 @@ std::vector<x86::Instruction> decode_range(const AddressSpace& space, Range rang
   return instructions;
 }
 
-/// A stop between the store that arms a sequence and its first instruction makes the kernel disarm it.
-uint64_t find_arming_store(const AddressSpace& space, const x86::Instruction& naming, uint64_t start,
-                           bool is_32_bit) {
-  if (naming.address >= start) return naming.address;
-  const std::vector<x86::Instruction> lead = decode_range(space, {naming.address, start}, is_32_bit);
+/// Finds the store that registers a sequence with the kernel. The untraced range must include it, since a
+/// stop between that store and the sequence would make the kernel clear the registration.
+uint64_t find_registering_store(const AddressSpace& space, const x86::Instruction& descriptor_load,
+                                uint64_t start, bool is_32_bit) {
+  if (descriptor_load.address >= start) return descriptor_load.address;
+  const std::vector<x86::Instruction> lead = decode_range(space, {descriptor_load.address, start}, is_32_bit);
   const auto store = std::find_if(lead.rbegin(), lead.rend(),
                                   [](const auto& instruction) { return instruction.writes_memory; });
   return store != lead.rend() ? store->address : start;
@@ -39,25 +41,26 @@ uint64_t find_arming_store(const AddressSpace& space, const x86::Instruction& na
 
 }  // namespace
 
-const Checkpoints::Checkpoint* Checkpoints::find(uint64_t address) const {
-  const auto found = checkpoints_.find(address);
-  return found != checkpoints_.end() ? &found->second : nullptr;
+const StopPoints::StopPoint* StopPoints::find(uint64_t address) const {
+  const auto found = stop_points_.find(address);
+  return found != stop_points_.end() ? &found->second : nullptr;
 }
 
-Checkpoints::Checkpoint& Checkpoints::add(uint64_t address) {
+StopPoints::StopPoint& StopPoints::add(uint64_t address) {
   if (!contains(address)) on_new_({address, address + 1});
-  return checkpoints_[address];
+  return stop_points_[address];
 }
 
-void Checkpoints::remove_unmapped() {
+void StopPoints::remove_unmapped() {
   const auto is_unmapped = [&](uint64_t address) { return space_.mapping_at(address) == nullptr; };
-  std::erase_if(checkpoints_, [&](const auto& entry) { return is_unmapped(entry.first); });
+  std::erase_if(stop_points_, [&](const auto& entry) { return is_unmapped(entry.first); });
   std::erase_if(examined_, is_unmapped);
   pages_near_handlers_.clear();
 }
 
-/// The kernel wants the C library's signature in front of every abort handler.
-bool Checkpoints::is_near_abort_handler(uint64_t address) {
+/// Whether an rseq abort handler is within about a page of `address`. The kernel requires a signature in
+/// front of each handler, and this looks for glibc's.
+bool StopPoints::is_near_abort_handler(uint64_t address) {
   constexpr uint8_t signature[] = {0x53, 0x30, 0x05, 0x53};
   const uint64_t page = address - address % page_bytes;
   if (const auto known = pages_near_handlers_.find(page); known != pages_near_handlers_.end())
@@ -68,16 +71,16 @@ bool Checkpoints::is_near_abort_handler(uint64_t address) {
   const uint64_t begin = page - std::min(page - mapping->range.begin, page_bytes);
   const std::span<const uint8_t> bytes = space_.read(begin, buffer);
   const bool is_near = ::memmem(bytes.data(), bytes.size(), signature, sizeof signature) != nullptr;
-  if (!mapping->is_volatile()) pages_near_handlers_[page] = is_near;
+  if (!mapping->is_mutable()) pages_near_handlers_[page] = is_near;
   return is_near;
 }
 
-bool Checkpoints::needs_registers(const x86::Instruction& instruction) {
+bool StopPoints::needs_registers(const x86::Instruction& instruction) {
   return instruction.stored && !examined_.contains(instruction.address) &&
          is_near_abort_handler(instruction.address);
 }
 
-void Checkpoints::notice(const x86::Instruction& instruction, x86::Registers& registers) {
+void StopPoints::notice(const x86::Instruction& instruction, x86::Registers& registers) {
   if (!needs_registers(instruction)) {
     examine(instruction, instruction.constant, registers.is_32_bit());
     return;
@@ -86,19 +89,20 @@ void Checkpoints::notice(const x86::Instruction& instruction, x86::Registers& re
   examined_.insert(instruction.address);
 }
 
-/// A program announces a sequence by storing the address of its descriptor.
-bool Checkpoints::examine(const x86::Instruction& instruction, uint64_t named_address, bool is_32_bit) {
+/// Adds a stop point if `descriptor_address` is the descriptor of a restartable sequence near `instruction`.
+/// A program registers a sequence by storing that address.
+bool StopPoints::examine(const x86::Instruction& instruction, uint64_t descriptor_address, bool is_32_bit) {
   rseq_cs descriptor{};
-  if (named_address < page_bytes || named_address % alignof(rseq_cs) != 0 ||
+  if (descriptor_address < page_bytes || descriptor_address % alignof(rseq_cs) != 0 ||
       !examined_.insert(instruction.address).second ||
-      space_.read(named_address, {reinterpret_cast<uint8_t*>(&descriptor), sizeof descriptor}).size() !=
+      space_.read(descriptor_address, {reinterpret_cast<uint8_t*>(&descriptor), sizeof descriptor}).size() !=
           sizeof descriptor ||
       descriptor.version != 0 || distance(descriptor.start_ip, instruction.address) >= max_sequence_bytes ||
       descriptor.post_commit_offset - 1 >= max_sequence_bytes ||
       distance(descriptor.abort_ip, descriptor.start_ip) >= max_abort_distance) {
     return false;
   }
-  const Range range = {find_arming_store(space_, instruction, descriptor.start_ip, is_32_bit),
+  const Range range = {find_registering_store(space_, instruction, descriptor.start_ip, is_32_bit),
                        descriptor.start_ip + descriptor.post_commit_offset};
   if (range.begin >= range.end) return false;
   std::vector<uint64_t> exits = {range.end, descriptor.abort_ip};

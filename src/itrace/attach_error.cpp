@@ -1,4 +1,4 @@
-#include "itrace/refusal.hpp"
+#include "itrace/attach_error.hpp"
 
 #include <fmt/core.h>
 #include <linux/capability.h>
@@ -12,7 +12,7 @@
 
 namespace weft::itrace {
 
-Error explain_refusal(pid_t tid, int code) {
+Error explain_attach_error(pid_t tid, int code) {
   const std::string problem = fmt::format("cannot trace process {}", tid);
   const TaskStatus status(tid);
   if (!status.exists())

@@ -7,6 +7,6 @@
 namespace weft::itrace {
 
 /// Why the kernel would not let weft trace a thread, given ptrace's errno.
-Error explain_refusal(pid_t tid, int code);
+Error explain_attach_error(pid_t tid, int code);
 
 }  // namespace weft::itrace

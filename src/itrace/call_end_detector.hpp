@@ -9,19 +9,23 @@
 
 namespace weft::itrace {
 
-/// Decides when a thread has left the traced function: when a return or a jump takes its stack pointer above
-/// the function's frame. A coroutine's stack, or a signal handler's, can lie there too, inside a caller's
-/// frame. A goroutine's stack moves, so there the frame is known by its distance from the top.
-class ExitRule {
+/// Decides when a traced call has ended: when a return or a jump takes the stack pointer above the function's
+/// frame.
+///
+/// Two cases need more care. The stack of a coroutine or a signal handler can also lie above the frame, as an
+/// array in a caller's frame. And a goroutine's stack moves, so its frame is known by its distance from the
+/// top.
+class CallEndDetector {
  public:
-  ExitRule(const Registers& at_entry, const AddressSpace& space, std::optional<x86::Goroutine> goroutine);
+  CallEndDetector(const Registers& at_entry, const AddressSpace& space,
+                  std::optional<x86::Goroutine> goroutine);
 
   const std::optional<x86::Goroutine>& goroutine() const { return goroutine_; }
   uint64_t return_address() const { return return_address_; }
-  /// Arrivals with a stack pointer outside this need not be shown to check().
+  /// check() is needed only after transfers that leave the stack pointer in this range.
   Range watched() const;
 
-  std::optional<TracedCall::End> check(const Registers& registers, x86::Arrival arrival);
+  std::optional<TracedCall::End> check(const Registers& registers, x86::Transfer transfer);
   void note_alternate_stack(Range stack) { alternate_stack_ = stack; }
 
  private:
@@ -34,8 +38,8 @@ class ExitRule {
   uint64_t sp_after_return_;
   Range above_frame_;
   Range alternate_stack_;
-  /// Set if the function is a signal handler on the alternate stack, so that a longjmp can leave it downwards
-  /// too.
+  /// Set if the traced function is itself a signal handler on the alternate stack. A longjmp can then end the
+  /// call by moving the stack pointer down.
   std::optional<Range> own_alternate_stack_;
   bool is_on_other_stack_ = false;
 };

@@ -1,4 +1,4 @@
-#include "itrace/quiet_breakpoint.hpp"
+#include "itrace/perf_breakpoint.hpp"
 
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
@@ -13,18 +13,19 @@
 namespace weft::itrace {
 namespace {
 
-/// perf sends the signal from an interrupt, which is taken before the thread's next instruction. A real-time
-/// kernel leaves it to a thread of its own.
-bool is_signal_prompt() {
+/// Whether the signal arrives before the thread's next instruction. perf normally sends it from an interrupt,
+/// but on a real-time kernel it does so later, from a kernel thread.
+bool is_signal_immediate() {
   utsname machine{};
   return ::uname(&machine) == 0 &&
          std::string_view(machine.version).find("PREEMPT_RT") == std::string_view::npos;
 }
 
 Descriptor open_event(pid_t tid, const perf_event_attr& attributes) {
-  if (!is_signal_prompt()) return {};
+  if (!is_signal_immediate()) return {};
   Descriptor event = capture::open_perf_event(attributes, tid, -1);
-  // However many threads there are, half of the descriptors are left for other work.
+  // Each thread needs descriptors, so a large process could use them all. Half of the limit is kept for other
+  // work.
   if (!event || event.get() > ::sysconf(_SC_OPEN_MAX) / 2) return {};
   const f_owner_ex owner = {F_OWNER_TID, tid};
   if (::fcntl(event.get(), F_SETOWN_EX, &owner) != 0 || ::fcntl(event.get(), F_SETSIG, SIGSTOP) != 0 ||
@@ -36,7 +37,7 @@ Descriptor open_event(pid_t tid, const perf_event_attr& attributes) {
 
 }  // namespace
 
-bool QuietBreakpoint::watch(pid_t tid, Breakpoint breakpoint) {
+bool PerfBreakpoint::watch(pid_t tid, Breakpoint breakpoint) {
   if (breakpoint == breakpoint_) return true;
   const Breakpoint& described = breakpoint.address != 0 ? breakpoint : breakpoint_;
   perf_event_attr attributes = capture::perf_attributes(PERF_TYPE_BREAKPOINT, 0);
@@ -58,12 +59,12 @@ bool QuietBreakpoint::watch(pid_t tid, Breakpoint breakpoint) {
   return breakpoint_ == breakpoint;
 }
 
-void QuietBreakpoint::forget_hits() {
+void PerfBreakpoint::clear_hits() {
   had_hit_ = false;
   if (breakpoint_.address != 0) known_hits_ = count_hits();
 }
 
-uint64_t QuietBreakpoint::count_hits() const {
+uint64_t PerfBreakpoint::count_hits() const {
   uint64_t count = 0;
   return ::read(event_.get(), &count, sizeof count) == sizeof count ? count : known_hits_;
 }

@@ -1,17 +1,17 @@
-#include "itrace/exit_rule.hpp"
+#include "itrace/call_end_detector.hpp"
 
 #include "itrace/x86/system_calls.hpp"
 
 namespace weft::itrace {
 namespace {
 
-/// The translator's comparison tells the sign of a difference from its top byte.
+/// The translator's stack check tests the top byte of a difference, so its bounds must stay below 2^56.
 constexpr Range all_addresses = {0, uint64_t{1} << 55};
 
 }  // namespace
 
-ExitRule::ExitRule(const Registers& at_entry, const AddressSpace& space,
-                   std::optional<x86::Goroutine> goroutine)
+CallEndDetector::CallEndDetector(const Registers& at_entry, const AddressSpace& space,
+                                 std::optional<x86::Goroutine> goroutine)
     : space_(space),
       goroutine_(goroutine),
       return_address_(space.read_word(at_entry.sp(), at_entry.word_bytes())),
@@ -23,30 +23,30 @@ ExitRule::ExitRule(const Registers& at_entry, const AddressSpace& space,
   if (x86::has_signal_frame(at_entry) && alternate.contains(at_entry.sp())) own_alternate_stack_ = alternate;
 }
 
-Range ExitRule::watched() const {
+Range CallEndDetector::watched() const {
   return goroutine_ || is_on_other_stack_ || own_alternate_stack_ ? all_addresses : above_frame_;
 }
 
-std::optional<TracedCall::End> ExitRule::check(const Registers& registers, x86::Arrival arrival) {
-  using enum x86::Arrival;
-  if (arrival == direct) return std::nullopt;
+std::optional<TracedCall::End> CallEndDetector::check(const Registers& registers, x86::Transfer transfer) {
+  using enum x86::Transfer;
+  if (transfer == direct) return std::nullopt;
   if (goroutine_) return check(registers, *goroutine_);
   if (registers.ip() == return_address_ && registers.sp() == sp_after_return_)
     return TracedCall::End::returned;
-  if (arrival == switched_by_jump && own_alternate_stack_ &&
+  if (transfer == switched_by_jump && own_alternate_stack_ &&
       !own_alternate_stack_->contains(registers.sp())) {
     return TracedCall::End::unwound;
   }
   const bool is_above = above_frame_.contains(registers.sp()) && !alternate_stack_.contains(registers.sp());
 
-  if (arrival == switched_by_return || (arrival == switched_by_jump && !is_above))
+  if (transfer == switched_by_return || (transfer == switched_by_jump && !is_above))
     is_on_other_stack_ = is_above;
   if (!is_above || is_on_other_stack_) return std::nullopt;
-  return arrival == switched_by_jump ? TracedCall::End::unwound : TracedCall::End::returned;
+  return transfer == switched_by_jump ? TracedCall::End::unwound : TracedCall::End::returned;
 }
 
-std::optional<TracedCall::End> ExitRule::check(const Registers& registers,
-                                               const x86::Goroutine& goroutine) const {
+std::optional<TracedCall::End> CallEndDetector::check(const Registers& registers,
+                                                      const x86::Goroutine& goroutine) const {
   const Range stack = goroutine.stack(space_);
   if (!stack.contains(registers.sp()) || stack.end - registers.sp() >= goroutine_depth_bytes_)
     return std::nullopt;
