@@ -46,7 +46,9 @@ def python_names():
 
 def interface():
     """Everything that a release documents by name, a line each."""
-    return library_functions() | macros() | commands_and_flags() | python_names()
+    words = set(re.findall(r"\w+", (SOURCE / "docs/python.md").read_text()))
+    documented = {line for line in python_names() if re.split("[ .]", line)[-1] in words}
+    return library_functions() | macros() | commands_and_flags() | documented
 
 
 def use_of(line):

@@ -1,5 +1,4 @@
-// The sections are written in this order, so that a file truncated in its event data still has every CPU's
-// offset:
+// The sections are written in this order, so that a truncated file still has every CPU's offset:
 //
 //   header | page and record layout, formats, symbols, strings, thread names | notes | section names |
 //   options | for each instance: for each CPU: count of chunks, chunks

@@ -70,6 +70,7 @@ class Assembler {
   void load_address(Register to, uint32_t offset) { access_slot(0x8d, to, offset); }
   void load_constant(Register to, uint64_t value);
 
+  /// Saves the program's value of a register in its slot, so that translated code can use the register.
   void spill(Register number);
   void restore(Register number);
   /// These two swap the log's position and the program's value in and out of the log register.
