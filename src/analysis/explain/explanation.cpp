@@ -10,6 +10,7 @@
 #include "analysis/explain/thread_times.hpp"
 #include "analysis/read_through.hpp"
 #include "analysis/schedule/coverage.hpp"
+#include "analysis/spans/open_scopes.hpp"
 
 namespace weft::analysis {
 namespace {

@@ -5,7 +5,7 @@
 namespace weft::analysis {
 namespace {
 
-using Fate = Scope::Fate;
+using Status = Scope::Status;
 using Form = ScopeId::Form;
 
 constexpr size_t most_nested_scopes = 1 << 14;
@@ -20,13 +20,15 @@ constexpr uint64_t large_stack_bytes = 8 << 20;
 /// A trace that names no processes has only its threads to go by.
 int64_t process_of(int64_t pid, int64_t tid) { return pid != 0 ? pid : -tid; }
 
-/// The fate of a scope whose thread has gone on outside it, in the scope `outer`.
-Fate fate_outside(ScopeId id, ScopeId outer) {
+/// The status of a scope whose thread has gone on outside it, in the scope `outer`.
+Status status_outside(ScopeId id, ScopeId outer) {
   const uint64_t address = id.stack_address(), other = outer.stack_address();
-  if (address == 0) return Fate::left;
-  if (other == 0) return Fate::unsure;
+  if (address == 0) return Status::left;
+  if (other == 0) return Status::unsure;
   const uint64_t distance = std::max(address, other) - std::min(address, other);
-  return distance < small_stack_bytes ? Fate::left : distance < large_stack_bytes ? Fate::unsure : Fate::open;
+  return distance < small_stack_bytes   ? Status::left
+         : distance < large_stack_bytes ? Status::unsure
+                                        : Status::open;
 }
 
 /// Whether a scope that begins lies outside an open one. Stacks grow down, but the variables of one function,
@@ -37,73 +39,74 @@ bool begins_outside(ScopeId id, ScopeId open) {
   return address == other || id.form == Form::call_frame || open.form == Form::call_frame;
 }
 
-bool is_match(const Scope& scope, uint32_t kind, ScopeId id) {
-  return scope.span.kind == kind && scope.id.value == id.value;
+bool is_match(const Scope& scope, uint32_t family, ScopeId id) {
+  return scope.span.family == family && scope.id.value == id.value;
 }
 
 }  // namespace
 
-Span& OpenScopes::add(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, uint64_t number) {
+Span& OpenScopes::add(uint32_t family, int64_t pid, int64_t tid, ScopeId id, uint64_t number) {
   if (id.is_in_coroutine()) [[unlikely]]
-    return set_aside({{.kind = kind, .pid = pid, .tid = tid, .number = number}, id}).span;
+    return add_unnested({{.pid = pid, .tid = tid, .number = number, .family = family}, id}).span;
   Stack& stack = stacks_[tid];
   if (!stack.empty() && (begins_outside(id, stack.back().id) || stack.size() == most_nested_scopes))
-    make_room(stack, kind, id);
+    make_room(stack, family, id);
   Scope& scope = stack.emplace_back();
   scope.id = id;
   return scope.span;
 }
 
-Scope& OpenScopes::set_aside(const Scope& scope) {
+Scope& OpenScopes::add_unnested(const Scope& scope) {
   const Span& span = scope.span;
-  return aside_[{process_of(span.pid, span.tid), scope.id.value, span.kind, span.number}] = scope;
+  return unnested_[{process_of(span.pid, span.tid), scope.id.value, span.family, span.number}] = scope;
 }
 
-/// For a scope whose thread has gone on outside it. Fibres that take turns mostly run the same code.
-void OpenScopes::judge(Scope& scope, uint32_t outer_kind, ScopeId outer) const {
-  if (scope.fate == Fate::left) return;
-  scope.fate = fate_outside(scope.id, outer);
-  if (scope.fate == Fate::left ||
-      (scope.fate == Fate::unsure && scope.span.kind != outer_kind && !has_fibres(scope.span.pid))) {
+/// For a scope whose thread has gone on outside it. Fibres that take turns mostly run the same code, so an
+/// unsure scope counts as left only if the outer one is of another family.
+void OpenScopes::update_status(Scope& scope, uint32_t outer_family, ScopeId outer) const {
+  if (scope.status == Status::left) return;
+  scope.status = status_outside(scope.id, outer);
+  if (scope.status == Status::left ||
+      (scope.status == Status::unsure && scope.span.family != outer_family && !has_fibres(scope.span.pid))) {
     on_left_(scope.span);
   }
 }
 
-void OpenScopes::make_room(Stack& stack, uint32_t kind, ScopeId id) {
+void OpenScopes::make_room(Stack& stack, uint32_t family, ScopeId id) {
   for (; !stack.empty() && begins_outside(id, stack.back().id); stack.pop_back())
-    judge(set_aside(stack.back()), kind, id);
+    update_status(add_unnested(stack.back()), family, id);
   if (stack.size() < most_nested_scopes) return;
   const auto middle = stack.begin() + most_nested_scopes / 2;
   for (auto scope = stack.begin(); scope != middle; ++scope) {
-    if (scope->id.value != 0) set_aside(*scope);
+    if (scope->id.value != 0) add_unnested(*scope);
   }
   stack.erase(stack.begin(), middle);
 }
 
-bool OpenScopes::take(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, Span& ended) {
+bool OpenScopes::take(uint32_t family, int64_t pid, int64_t tid, ScopeId id, Span& ended) {
   Stack* const stack = id.is_in_coroutine() ? nullptr : stacks_.find(tid);
-  if (stack != nullptr && !stack->empty() && is_match(stack->back(), kind, id)) [[likely]] {
+  if (stack != nullptr && !stack->empty() && is_match(stack->back(), family, id)) [[likely]] {
     ended = stack->back().span;
     stack->pop_back();
-  } else if (!take_unnested(kind, pid, tid, id, ended)) {
+  } else if (!take_unnested(family, pid, tid, id, ended)) {
     return false;
   }
   if (stack != nullptr && stack->empty() && stacks_.size() > many_threads) stacks_.erase(tid);
   return true;
 }
 
-bool OpenScopes::take_unnested(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, Span& ended) {
+bool OpenScopes::take_unnested(uint32_t family, int64_t pid, int64_t tid, ScopeId id, Span& ended) {
   Stack* const own_stack = id.is_in_coroutine() ? nullptr : stacks_.find(tid);
-  if (own_stack != nullptr && take_from_stack(*own_stack, kind, id, ended)) return true;
+  if (own_stack != nullptr && take_from_stack(*own_stack, family, id, ended)) return true;
   if (id.value == 0) return false;
 
-  const Key latest = {process_of(pid, tid), id.value, kind, UINT64_MAX};
-  if (auto place = aside_.upper_bound(latest); place != aside_.begin()) {
+  const Key latest = {process_of(pid, tid), id.value, family, UINT64_MAX};
+  if (auto place = unnested_.upper_bound(latest); place != unnested_.begin()) {
     const auto& [key, scope] = *--place;
-    if (key.process == latest.process && key.id == id.value && key.kind == kind) {
+    if (key.process == latest.process && key.id == id.value && key.family == family) {
       ended = scope.span;
-      if (scope.fate == Fate::unsure) processes_with_fibres_[pid] = true;
-      aside_.erase(place);
+      if (scope.status == Status::unsure) processes_with_fibres_[pid] = true;
+      unnested_.erase(place);
       return true;
     }
   }
@@ -113,7 +116,7 @@ bool OpenScopes::take_unnested(uint32_t kind, int64_t pid, int64_t tid, ScopeId 
   for (auto& [other_tid, stack] : stacks_) {
     if (stack.empty() || stack.back().span.pid != pid) continue;
     const auto scope = std::find_if(stack.rbegin(), stack.rend(),
-                                    [&](const Scope& open) { return is_match(open, kind, id); });
+                                    [&](const Scope& open) { return is_match(open, family, id); });
     if (scope == stack.rend()) continue;
     ended = scope->span;
     stack.erase(std::next(scope).base());
@@ -123,24 +126,25 @@ bool OpenScopes::take_unnested(uint32_t kind, int64_t pid, int64_t tid, ScopeId 
   return false;
 }
 
-bool OpenScopes::take_from_stack(Stack& stack, uint32_t kind, ScopeId id, Span& ended) {
-  const auto scope =
-      std::find_if(stack.rbegin(), stack.rend(), [&](const Scope& open) { return is_match(open, kind, id); });
+bool OpenScopes::take_from_stack(Stack& stack, uint32_t family, ScopeId id, Span& ended) {
+  const auto scope = std::find_if(stack.rbegin(), stack.rend(),
+                                  [&](const Scope& open) { return is_match(open, family, id); });
   if (scope == stack.rend()) return false;
   ended = scope->span;
   end_within(stack, std::next(scope).base());
   return true;
 }
 
-/// Those above it that pair by nesting alone stay where they are, as their ends can look nowhere else.
+/// Removes a scope that has ended. The scopes above it move to the map, except those with no id, whose ends
+/// can find them only on the stack.
 void OpenScopes::end_within(Stack& stack, Stack::iterator scope) {
-  const uint32_t outer_kind = scope->span.kind;
+  const uint32_t outer_family = scope->span.family;
   const ScopeId outer = scope->id;
   auto kept_end = scope;
   for (auto above = std::next(scope); above != stack.end(); ++above) {
-    judge(*above, outer_kind, outer);
+    update_status(*above, outer_family, outer);
     if (above->id.value != 0) {
-      set_aside(*above);
+      add_unnested(*above);
     } else {
       *kept_end++ = *above;
     }
@@ -155,7 +159,7 @@ void OpenScopes::take_if(const std::function<bool(const Scope&)>& is_taken, std:
     return true;
   };
   for (auto& [tid, stack] : stacks_) std::erase_if(stack, take_one);
-  std::erase_if(aside_, [&](const auto& entry) { return take_one(entry.second); });
+  std::erase_if(unnested_, [&](const auto& entry) { return take_one(entry.second); });
 }
 
 void OpenScopes::take_thread(int64_t tid, std::vector<Span>& taken) {
@@ -163,7 +167,7 @@ void OpenScopes::take_thread(int64_t tid, std::vector<Span>& taken) {
     for (const Scope& scope : *stack) taken.push_back(scope.span);
     stack->clear();
   }
-  std::erase_if(aside_, [&](const auto& entry) {
+  std::erase_if(unnested_, [&](const auto& entry) {
     if (entry.second.span.tid == tid) taken.push_back(entry.second.span);
     return entry.second.span.tid == tid;
   });
@@ -171,24 +175,24 @@ void OpenScopes::take_thread(int64_t tid, std::vector<Span>& taken) {
 
 void OpenScopes::for_each(const std::function<void(const Scope&)>& visit) const {
   for (const auto& [tid, stack] : stacks_) std::ranges::for_each(stack, std::cref(visit));
-  for (const auto& [key, scope] : aside_) visit(scope);
+  for (const auto& [key, scope] : unnested_) visit(scope);
 }
 
-/// Those that were left go first.
+/// The scopes that were left go first.
 void OpenScopes::forget_older_half() {
   const auto age_of = [](const Scope& scope) {
-    return std::pair(scope.fate != Fate::left, scope.span.number);
+    return std::pair(scope.status != Status::left, scope.span.number);
   };
   const auto age_of_stack = [&](const Stack& stack) {
     return stack.empty() ? std::pair(false, uint64_t{0}) : age_of(stack.back());
   };
   std::vector<std::pair<bool, uint64_t>> ages;
   for (const auto& [tid, stack] : stacks_) ages.push_back(age_of_stack(stack));
-  for (const auto& [key, scope] : aside_) ages.push_back(age_of(scope));
+  for (const auto& [key, scope] : unnested_) ages.push_back(age_of(scope));
   const auto middle = ages.begin() + std::ssize(ages) / 2;
   std::ranges::nth_element(ages, middle);
   stacks_.erase_if([&](const auto& entry) { return age_of_stack(entry.second) <= *middle; });
-  std::erase_if(aside_, [&](const auto& entry) { return age_of(entry.second) <= *middle; });
+  std::erase_if(unnested_, [&](const auto& entry) { return age_of(entry.second) <= *middle; });
 }
 
 }  // namespace weft::analysis

@@ -3,7 +3,7 @@
 // The open spans that go with a function's frame: WEFT_SPANs and probed calls.
 //
 // Most nest on their thread, so each thread has a stack, and an end nearly always matches its top. A scope
-// that turns out not to nest is set aside in a map, where an end from any thread finds it. It is either in a
+// that turns out not to nest moves to a map, where an end from any thread finds it. It is either in a
 // suspended coroutine or fibre, or was left by an exception or a longjmp. Addresses tell which is likelier.
 
 #include <compare>
@@ -16,7 +16,7 @@
 
 namespace weft::analysis {
 
-/// What the two events of a scope have in common, besides its kind.
+/// What the two events of a scope have in common, besides its family.
 struct ScopeId {
   enum class Form : uint8_t {
     none,        ///< It pairs by nesting alone.
@@ -36,25 +36,25 @@ struct ScopeId {
 
 struct Scope {
   /// What later events on its thread say about a scope that has not ended.
-  enum class Fate : uint8_t {
+  enum class Status : uint8_t {
     open,
     unsure,  ///< It was left, unless it is on another fibre's stack.
     left,
   };
   Span span;
   ScopeId id;
-  Fate fate = Fate::open;
+  Status status = Status::open;
 };
 
 class OpenScopes {
  public:
-  /// `on_left` is as SpanTracker's, but that it is given no end.
+  /// `on_left` is like SpanTracker's, except that its spans have no end time.
   explicit OpenScopes(std::function<void(const Span&)> on_left) : on_left_(std::move(on_left)) {}
 
   /// The caller fills in the span. The reference lasts until the next call.
-  Span& add(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, uint64_t number);
+  Span& add(uint32_t family, int64_t pid, int64_t tid, ScopeId id, uint64_t number);
   /// Moves the span that this end belongs to into `ended`. False if there is none.
-  bool take(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, Span& ended);
+  bool take(uint32_t family, int64_t pid, int64_t tid, ScopeId id, Span& ended);
   /// Moves the spans of the scopes that `is_taken` picks into `taken`.
   void take_if(const std::function<bool(const Scope&)>& is_taken, std::vector<Span>& taken);
   /// The same for those that began on one thread.
@@ -64,8 +64,8 @@ class OpenScopes {
   /// Whether a scope has ended in the process that only a switch of stacks can have kept open.
   bool has_fibres(int64_t pid) const { return processes_with_fibres_.find(pid) != nullptr; }
 
-  /// Of the threads and the scopes that are set aside. Each thread's stack has a bound of its own.
-  size_t size() const { return stacks_.size() + aside_.size(); }
+  /// Counts the threads and the unnested scopes. Each thread's stack has a bound of its own.
+  size_t size() const { return stacks_.size() + unnested_.size(); }
   void forget_older_half();
 
  private:
@@ -73,21 +73,21 @@ class OpenScopes {
   struct Key {
     int64_t process;
     uint64_t id;
-    uint32_t kind;
+    uint32_t family;
     uint64_t number;
     auto operator<=>(const Key&) const = default;
   };
 
-  Scope& set_aside(const Scope& scope);
-  void judge(Scope& scope, uint32_t outer_kind, ScopeId outer) const;
-  void make_room(Stack& stack, uint32_t kind, ScopeId id);
+  Scope& add_unnested(const Scope& scope);
+  void update_status(Scope& scope, uint32_t outer_family, ScopeId outer) const;
+  void make_room(Stack& stack, uint32_t family, ScopeId id);
   void end_within(Stack& stack, Stack::iterator scope);
-  bool take_unnested(uint32_t kind, int64_t pid, int64_t tid, ScopeId id, Span& ended);
-  bool take_from_stack(Stack& stack, uint32_t kind, ScopeId id, Span& ended);
+  bool take_unnested(uint32_t family, int64_t pid, int64_t tid, ScopeId id, Span& ended);
+  bool take_from_stack(Stack& stack, uint32_t family, ScopeId id, Span& ended);
 
   std::function<void(const Span&)> on_left_;
   IdMap<Stack> stacks_;  ///< By thread.
-  std::map<Key, Scope> aside_;
+  std::map<Key, Scope> unnested_;
   IdMap<bool> processes_with_fibres_;
 };
 

@@ -14,6 +14,8 @@ struct Span {
   int64_t tid = 0;      ///< Where it began.
   int64_t end_tid = 0;  ///< Another for a keyed span, or if a coroutine or fibre has moved to another thread.
   uint64_t number = 0;  ///< Counts the beginnings, so it is the same whenever the trace is read again.
+  /// The kind of its events, by which they pair. It is `kind` too, unless the name came from a field.
+  uint32_t family = 0;
   // For the caller, who can set these at the beginning and finds them at the end.
   bool is_marked = false;
   size_t slot = 0;

@@ -1,32 +1,33 @@
 #pragma once
 
-// Pairs the events that begin and end spans: keyed spans by key, scopes by `span_token`, probed calls by
-// `goroutine` and `call_frame`, and those that have none of these by nesting on their thread.
+// Turns the events that begin and end spans into spans. It names and numbers them, and follows losses and
+// pauses; a SpanSource does the pairing.
 
-#include <functional>
-#include <map>
+#include <memory>
 #include <string>
-#include <unordered_map>
-#include <vector>
 
 #include <weft/reader.hpp>
 
-#include "analysis/spans/open_scopes.hpp"
-#include "base/id_map.hpp"
+#include "analysis/spans/span_source.hpp"
 
 namespace weft::analysis {
 
 class SpanTracker {
  public:
+  /// Spans that take their names from a field can have this many between them. Any more keep their family's.
+  static constexpr size_t most_field_names = 4096;
+
   explicit SpanTracker(const Reader& reader);
   SpanTracker(const SpanTracker&) = delete;
 
-  /// Each kind's name, which is its events' without "_begin" and "_end".
+  /// By Span::kind. It starts with the families' names. begin() adds those that it finds in fields, so two
+  /// passes over the same events number them alike.
   const std::vector<std::string>& names() const { return names_; }
-  bool begins(const EventType& type) const { return roles_[type.index].step == Step::begin; }
-  bool ends(const EventType& type) const { return roles_[type.index].step == Step::end; }
-  bool resumes(const EventType& type) const { return roles_[type.index].step == Step::resume; }
-  uint32_t kind_of(const EventType& type) const { return roles_[type.index].kind; }
+  bool begins(const EventType& type) const { return plans_[type.index].role == model::Role::span_begin; }
+  bool ends(const EventType& type) const { return plans_[type.index].role == model::Role::span_end; }
+  bool resumes(const EventType& type) const { return plans_[type.index].role == model::Role::resume; }
+  /// The Span::family of a type that begins() or ends().
+  uint32_t kind_of(const EventType& type) const { return plans_[type.index].family; }
 
   /// For an event that begins(). The reference lasts until the next call.
   Span& begin(const Event& event);
@@ -34,9 +35,8 @@ class SpanTracker {
   const Span* end(const Event& event);
   /// For any event but one that begins(). Unlike end(), it notices a pause, across which no span is paired.
   const Span* see_other(const Event& event) {
-    const Step step = roles_[event.type().index].step;
-    if (step == Step::resume) resume(event);
-    return step == Step::end ? end(event) : nullptr;
+    if (resumes(event.type())) resume(event);
+    return ends(event.type()) ? end(event) : nullptr;
   }
   /// Forgets the spans whose end may be among the lost events, so that no other's end is taken for theirs.
   void lose(const Loss& loss);
@@ -55,63 +55,32 @@ class SpanTracker {
   uint64_t unpaired_count() const { return event_count_ - 2 * paired_count_; }
 
  private:
-  enum class Step : uint8_t { none, begin, end, resume };
-  struct Role {
-    Step step = Step::none;
-    uint32_t kind = 0;
-    const Field* key = nullptr;
-    const Field* goroutine = nullptr;
-    const Field* scope_id = nullptr;
-    ScopeId::Form form = ScopeId::Form::none;
-    const Field* paused_ns = nullptr;
-
-    uint64_t goroutine_of(const Event& event) const {
-      return goroutine != nullptr ? event.value(*goroutine).bits() : 0;
-    }
-    ScopeId scope_id_of(const Event& event) const {
-      return {form, scope_id != nullptr ? event.value(*scope_id).bits() : 0};
-    }
+  /// What is done with the events of one type.
+  struct Plan {
+    model::Role role = model::Role::none;
+    uint32_t family = 0;
+    SpanSource* source = nullptr;
+    const model::SpanMeaning* meaning = nullptr;
   };
-  struct GoCall {
-    Span span;
-    uint64_t call_frame = 0;
-  };
-  struct Gap {
+  struct LostTime {
     int64_t begin_ns;
     int64_t end_ns;
   };
-  struct Key {
-    uint32_t kind;
-    uint64_t key;
-    bool operator==(const Key&) const = default;
-  };
-  struct KeyHash {
-    size_t operator()(const Key& key) const { return key.key * 31 + key.kind; }
-  };
 
-  Span& add_keyed(const Event& event, const Role& role, int64_t pid);
-  Span& add_go_call(uint32_t kind, int64_t pid, uint64_t goroutine, uint64_t call_frame);
-  // These move the span to `ended_`, if there is one.
-  bool end_scope(const Event& event, const Role& role, int64_t tid);
-  bool end_keyed(const Event& event, const Role& role);
-  bool end_go_call(const Event& event, const Role& role, uint64_t goroutine);
+  SpanEvent note_event(const Event& event, const Plan& plan);
+  uint32_t kind_named(std::string_view name);
+  uint32_t kind_from_field(const Event& event, const Plan& plan);
   void resume(const Event& event);
-  void take_go_calls(std::optional<int64_t> pid, std::vector<Span>& taken);
   void leave(Span span) const;
   void cut(std::vector<Span> spans, int64_t time_ns) const;
-  void forget_older_keyed();
-  void forget_older_go_calls();
 
   std::vector<std::string> names_;
-  std::vector<Role> roles_;
-  OpenScopes scopes_{[this](const Span& span) { leave(span); }};
-  IdMap<int64_t> lost_until_by_tid_;
-  std::unordered_multimap<Key, Span, KeyHash> keyed_;
-  /// By process and goroutine, innermost last. No list is empty.
-  std::map<std::pair<int64_t, uint64_t>, std::vector<GoCall>> go_calls_;
-  std::vector<bool> has_been_left_;  ///< By kind: whether a goroutine was seen to leave such a call.
-  /// The times of the losses, in order, by process; under 0 are those that name none.
-  std::map<int64_t, std::vector<Gap>> gaps_;
+  std::map<std::string, uint32_t, std::less<>> kinds_by_name_;
+  size_t family_count_ = 0;
+  std::map<model::Pairing, std::unique_ptr<SpanSource>> sources_;
+  std::vector<Plan> plans_;  ///< By EventType::index.
+  /// In order, by process. Under 0 are the losses that name none.
+  std::map<int64_t, std::vector<LostTime>> lost_times_;
   Span ended_;
   int64_t now_ns_ = 0;  ///< Of the latest beginning or end.
   uint64_t begun_count_ = 0;

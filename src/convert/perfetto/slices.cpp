@@ -67,6 +67,7 @@ Preview Slices::preview() {
 
 uint64_t Slices::begin(const Event& event, const Tracks::Thread& thread) {
   analysis::Span& span = tracker_.begin(event);
+  field_kind_ = span.kind != span.family ? std::optional(span.kind) : std::nullopt;
   const uint64_t number = span.is_keyed ? 0 : scope_count_++;
   span.is_marked = span.is_keyed || (!crossing_.empty() && crossing_.erase(number) != 0);
   if (!span.is_marked) {

@@ -19,6 +19,10 @@ class Slices {
   Preview preview();
 
   uint64_t begin(const Event& event, const Tracks::Thread& thread);
+  /// The name of the span that began last, if it came from a field; otherwise null.
+  const std::string* name_from_field() const {
+    return field_kind_ ? &tracker_.names()[*field_kind_] : nullptr;
+  }
   /// The track and the time; empty if the span's beginning is not in the trace.
   std::optional<std::pair<uint64_t, int64_t>> end(const Event& event);
   // These end the slices that the gap cuts off.
@@ -44,6 +48,7 @@ class Slices {
   analysis::SpanTracker tracker_;
   std::unordered_set<uint64_t> crossing_;  ///< Scopes are numbered as they begin.
   uint64_t scope_count_ = 0;
+  std::optional<uint32_t> field_kind_;
   std::vector<Lane> lanes_;                                                  ///< By Span::slot.
   std::map<std::pair<uint64_t, uint32_t>, std::vector<size_t>> free_lanes_;  ///< By process track and kind.
   IdMap<std::vector<Scope>> scopes_by_tid_;

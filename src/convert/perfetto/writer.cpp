@@ -36,10 +36,13 @@ class PerfettoWriter final : public Writer {
     if (plan->counter != nullptr && add_counter(event, *plan, thread) && stack == 0) return;
 
     TrackEvent::Type type = TrackEvent::instant;
+    uint64_t name = plan->name;
     std::pair<uint64_t, int64_t> place = {thread.track, event.time_ns()};
     if (slices_.tracker().begins(event.type())) {
       type = TrackEvent::slice_begin;
       place.first = slices_.begin(event, thread);
+      if (const std::string* const own_name = slices_.name_from_field())
+        name = sequence_.intern(InternedData::event_names, *own_name);
     } else if (slices_.tracker().ends(event.type())) {
       const auto end = slices_.end(event);
       if (end) type = TrackEvent::slice_end;
@@ -50,8 +53,7 @@ class PerfettoWriter final : public Writer {
     }
     sequence_.add_event(type, place.first, place.second, [&](Message& message) {
       if (type != TrackEvent::slice_end)
-        message.add_numbers(
-            {{TrackEvent::category_iids, plan->category}, {TrackEvent::name_iid, plan->name}});
+        message.add_numbers({{TrackEvent::category_iids, plan->category}, {TrackEvent::name_iid, name}});
       plan->annotations.add(event, message);
       if (stack != 0) message.add_number(TrackEvent::callstack_iid, stack);
     });

@@ -1,0 +1,64 @@
+#include "analysis/spans/scope_spans.hpp"
+
+#include <set>
+
+namespace weft::analysis {
+namespace {
+
+[[gnu::always_inline]] inline ScopeId scope_id_of(const SpanEvent& event) {
+  const model::SpanMeaning& meaning = event.meaning;
+  if (meaning.call_frame != nullptr) return {ScopeId::Form::call_frame, event.number_in(meaning.call_frame)};
+  if (meaning.token != nullptr) return {ScopeId::Form::token, event.number_in(meaning.token)};
+  return {};
+}
+
+}  // namespace
+
+Span& ScopeSpans::begin(const SpanEvent& begin, uint64_t number) {
+  if (open_.size() > most_open_spans) open_.forget_older_half();
+  return open_.add(begin.family, begin.pid, begin.tid, scope_id_of(begin), number);
+}
+
+bool ScopeSpans::end(const SpanEvent& end, Span& ended) {
+  if (!open_.take(end.family, end.pid, end.tid, scope_id_of(end), ended)) return false;
+  // One loss can stand for several, with events between them.
+  const int64_t* const lost_until =
+      lost_until_by_tid_.size() != 0 ? lost_until_by_tid_.find(end.tid) : nullptr;
+  if (lost_until == nullptr || ended.begin_ns >= *lost_until || end.event.time_ns() < *lost_until)
+    return true;
+  on_cut_(ended, *lost_until);
+  return false;
+}
+
+void ScopeSpans::take_lost(const Loss& loss, std::vector<Span>& taken) {
+  if (loss.tid) {
+    open_.take_thread(*loss.tid, taken);
+    lost_until_by_tid_[*loss.tid] = loss.end_ns;
+    return;
+  }
+  // The kernel's losses name no process. They can hold probes, but no tracepoints.
+  const auto is_cut = [&](const Scope& scope) {
+    return loss.pid ? scope.span.pid == loss.pid : scope.id.form == ScopeId::Form::call_frame;
+  };
+  open_.take_if(is_cut, taken);
+}
+
+void ScopeSpans::take_all(std::vector<Span>& taken) {
+  open_.take_if([](const Scope&) { return true; }, taken);
+}
+
+void ScopeSpans::for_each_open(const OnOpen& on_open) const {
+  // A function that has been left once with no end may have been left so at its last call too.
+  std::set<uint32_t> left_families;
+  open_.for_each([&](const Scope& scope) {
+    if (scope.status == Scope::Status::left) left_families.insert(scope.span.family);
+  });
+  open_.for_each([&](const Scope& scope) {
+    if (scope.status == Scope::Status::left) return;
+    const bool is_unsure = scope.status == Scope::Status::unsure && !open_.has_fibres(scope.span.pid);
+    on_open(scope.span, scope.id.form == ScopeId::Form::call_frame,
+            is_unsure || (left_families.contains(scope.span.family) && !scope.id.is_in_coroutine()));
+  });
+}
+
+}  // namespace weft::analysis

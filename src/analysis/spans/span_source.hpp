@@ -1,0 +1,70 @@
+#pragma once
+
+// One way of pairing the events that begin and end spans. SpanTracker has one source for each model::Pairing.
+//
+// A new kind of span takes a value of model::Pairing, the format's declaration of its events, a class derived
+// from this one, and a line in SpanTracker's constructor. If its events pair by a key or by nesting, the
+// declaration is all that it takes.
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include <weft/event.hpp>
+
+#include "analysis/spans/span.hpp"
+#include "model/meaning.hpp"
+
+namespace weft::analysis {
+
+/// An event that begins or ends a span, with what every source needs from it.
+struct SpanEvent {
+  const Event& event;
+  const model::SpanMeaning& meaning;
+  uint32_t family;  ///< As in Span.
+  int64_t pid, tid;
+
+  /// 0 for a field that the event lacks.
+  uint64_t number_in(const Field* field) const { return field != nullptr ? event.value(*field).bits() : 0; }
+};
+
+class SpanSource {
+ public:
+  /// Told of a span that its thread or goroutine seems to have left with no end.
+  using OnLeft = std::function<void(const Span&)>;
+  /// `is_call` is as in OpenSpan. A span `is_doubtful` if there are signs that it was left.
+  using OnOpen = std::function<void(const Span&, bool is_call, bool is_doubtful)>;
+
+  /// Spans that never end must not fill the memory, so a source gives up the oldest beyond this many.
+  static constexpr size_t most_open_spans = 1 << 18;
+
+  SpanSource() = default;
+  SpanSource(const SpanSource&) = delete;
+  virtual ~SpanSource() = default;
+
+  /// Stores a span, which will have this Span::number, and sets its `is_keyed`. The caller fills in the rest.
+  /// The reference lasts until the next call.
+  virtual Span& begin(const SpanEvent& begin, uint64_t number) = 0;
+  /// Moves the span that this event ends into `ended`. False if there is none.
+  virtual bool end(const SpanEvent& end, Span& ended) = 0;
+
+  /// Moves into `taken` the spans that another's end could be mistaken for, if their own was lost.
+  virtual void take_lost(const Loss& loss, std::vector<Span>& taken) = 0;
+  virtual void take_all(std::vector<Span>& taken) = 0;
+  /// In any order. It leaves out the spans that are known to have been left.
+  virtual void for_each_open(const OnOpen& on_open) const = 0;
+};
+
+/// Erases the older half of a map's entries. `number_of` gives the Span::number that stands for a value.
+void erase_older_half(auto& map, const auto& number_of) {
+  std::vector<uint64_t> numbers;
+  numbers.reserve(map.size());
+  for (const auto& [key, value] : map) numbers.push_back(number_of(value));
+  const auto middle = numbers.begin() + std::ssize(numbers) / 2;
+  std::nth_element(numbers.begin(), middle, numbers.end());
+  std::erase_if(map, [&](const auto& entry) { return number_of(entry.second) <= *middle; });
+}
+
+}  // namespace weft::analysis
