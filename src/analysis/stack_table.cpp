@@ -1,9 +1,8 @@
 #include "analysis/stack_table.hpp"
 
-#include <utility>
-
 #include "analysis/probed_calls.hpp"
 #include "model/addresses.hpp"
+#include "model/meaning.hpp"
 #include "unwind/stack_record.hpp"
 
 namespace weft::analysis {
@@ -23,8 +22,8 @@ void RawStack::assign_user(const Event& event) {
   trace = event.trace();
   time_ns = event.time_ns();
   model::copy_addresses(event.user_stack(), user);
-  if (std::exchange(type_, &event.type()) != &event.type()) flags_ = type_->find("callstack_user_flags");
-  is_user_cut = !user.empty() && flags_ != nullptr && (event.value(*flags_).bits() & unwind::stack_cut) != 0;
+  const Field* const flags = model::meaning_of(event.type()).user_stack_flags;
+  is_user_cut = !user.empty() && flags != nullptr && (event.value(*flags).bits() & unwind::stack_cut) != 0;
   pid = user.empty() ? 0 : event.pid().value_or(0);
 }
 

@@ -34,11 +34,6 @@ struct RawStack {
     is_user_cut = false;
   }
   bool empty() const { return user.empty() && kernel.empty(); }
-
- private:
-  /// Of the latest event, to save looking for the field again.
-  const EventType* type_ = nullptr;
-  const Field* flags_ = nullptr;
 };
 
 using StackId = uint32_t;

@@ -47,6 +47,16 @@ def test_the_parts_of_a_wait(timeline):
     assert running["count"] == 2
 
 
+@pytest.mark.parametrize("offset", ["-1000ns", "-5s"])
+def test_times_before_zero_give_the_same_parts(timeline, offset):
+    timeline.add(190, 1, "raw_syscalls:sys_enter", FUTEX)
+    timeline.switch(200, 1, 3)
+    timeline.wake(1200, 2, 1, cpu=1)
+    timeline.switch(1500, 3, 1, state=0x100)
+    parts = parts_until(timeline, 1600)
+    assert explain(f"--offset=weft.trace={offset}")["spans"][0]["parts"] == parts
+
+
 @pytest.mark.parametrize("flags", [HARD_INTERRUPT, SOFT_INTERRUPT])
 def test_an_interrupt_is_nobodys_doing(timeline, flags):
     timeline.switch(200, 1, 0)

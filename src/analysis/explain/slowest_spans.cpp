@@ -3,18 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/explain/unfinished_spans.hpp"
 #include "analysis/read_through.hpp"
-#include "analysis/schedule/scheduler_events.hpp"
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "reader/event_filter.hpp"
 
 namespace weft::analysis {
 namespace {
-
-using namespace std::string_view_literals;
 
 std::vector<bool> pick_kinds(const std::vector<std::string>& names,
                              const std::vector<std::string>& patterns) {
@@ -145,9 +143,11 @@ Explanation find_slowest_spans(Reader& reader, StackTable& stacks, const Explain
   };
   // Followers, unlike a callback, spare the reader the other events. It keeps them, so they must expire.
   auto follower = std::make_shared<Callback<Event>>(on_event);
-  for (const std::string_view events : {"*:*_begin"sv, "*:*_end"sv, resume_event}) {
-    const auto matches = [&](const EventType* type) { return event_matches(events, type->name); };
-    if (std::ranges::none_of(reader.event_types(), matches)) continue;
+  std::set<std::string_view> followed;
+  for (const EventType* type : reader.event_types()) {
+    if (tracker.begins(*type) || tracker.ends(*type) || tracker.resumes(*type)) followed.insert(type->name);
+  }
+  for (const std::string_view events : followed) {
     reader.follow(events, [weak = std::weak_ptr(follower)](const Event& event) {
       if (const auto current = weak.lock()) (*current)(event);
     });

@@ -8,8 +8,8 @@ namespace weft::analysis {
 void CpuTurns::pass(int64_t leaving, int64_t arriving, int64_t time_ns) {
   Turn turn = {leaving, since_ns_, time_ns};
   if (holder_ != leaving) {
-    // Of the first and the last, the one to name is that which is known for long turns, not a passing
-    // kworker.
+    // One thread began the turn and another ended it. Name the one that has lately had the longer turns,
+    // since the other is likely a kworker that ran briefly.
     constexpr size_t recent_turns = 64;
     int64_t longest_ns = 0;
     for (size_t count = count_ - std::min(count_, recent_turns); count < count_; ++count) {

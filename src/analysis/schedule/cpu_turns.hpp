@@ -2,12 +2,11 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <vector>
 
 namespace weft::analysis {
 
-/// Who has had one CPU lately.
+/// The threads that have run on one CPU lately. A turn lasts from one switch to the next.
 class CpuTurns {
  public:
   static constexpr int64_t idle = 0;
@@ -17,22 +16,22 @@ class CpuTurns {
     int64_t holder = nobody_known;
     int64_t begin_ns = 0;
     int64_t end_ns = 0;
-    /// Whether another had the CPU at first. A trace lacks the switches between threads that it does not
+    /// Whether other threads ran during it too. A trace lacks the switches between threads that it does not
     /// record.
     bool is_shared = false;
   };
   using OnTurn = std::function<void(const Turn&)>;
 
   int64_t holder() const { return holder_; }
-  /// Others may have had a part of the present turn.
-  void doubt() { holder_ = nobody_known; }
-  /// Ends a turn that was last `leaving`'s.
+  /// For when other threads may have had a part of the present turn.
+  void forget_holder() { holder_ = nobody_known; }
+  /// Ends the present turn, at whose end `leaving` had the CPU, and begins that of `arriving`.
   void pass(int64_t leaving, int64_t arriving, int64_t time_ns);
   /// Earlier turns have been forgotten.
   int64_t known_since_ns() const {
     return count_ > most_turns ? past_[count_ % most_turns].begin_ns : INT64_MIN;
   }
-  /// Covers the whole of a stretch of time, latest first.
+  /// Gives turns that cover the whole of a stretch of time, latest first.
   void divide(int64_t begin_ns, int64_t end_ns, const OnTurn& on_turn) const;
 
  private:

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/schedule/coverage.hpp"
-
 namespace weft::analysis {
 namespace {
 
@@ -11,22 +9,11 @@ constexpr size_t most_gaps = 4096;
 
 }  // namespace
 
-Gaps::Gaps(const Reader& reader) {
-  const model::SwitchCoverage common = common_coverage(reader).value_or(model::SwitchCoverage());
-  if (common.begin_ns != INT64_MIN) add(INT64_MIN, common.begin_ns, -1);
-  horizon_ns_ = common.end_ns;
-}
-
-void Gaps::add(const Loss& loss) {
-  if (loss.may_hold_switches && !loss.pid && !loss.tid)
-    add(loss.begin_ns, loss.end_ns, loss.cpu.value_or(-1));
-}
-
 void Gaps::add(int64_t begin_ns, int64_t end_ns, int32_t cpu) {
   Gap gap = {begin_ns, std::max(begin_ns, end_ns), cpu};
   const auto absorb = [](Gap& into, const Gap& other) {
     into = {std::min(into.begin_ns, other.begin_ns), std::max(into.end_ns, other.end_ns),
-            into.cpu == other.cpu ? into.cpu : -1};
+            into.cpu == other.cpu ? into.cpu : all_cpus};
   };
   for (; !gaps_.empty() && gaps_.back().end_ns >= gap.begin_ns; gaps_.pop_back()) absorb(gap, gaps_.back());
   gaps_.push_back(gap);
@@ -41,8 +28,7 @@ bool Gaps::touches(const Interval& open, int64_t seen_ns) const {
   return std::any_of(first, gaps_.end(), [&](const Gap& gap) { return !gap.spares(open); });
 }
 
-void Gaps::split(Interval interval, bool confirms,
-                 const std::function<void(const Interval&)>& on_piece) const {
+void Gaps::split(Interval interval, bool confirms, const OnInterval& on_piece) const {
   const auto give = [&](Interval piece, int64_t end_ns) {
     piece.begin_ns = interval.begin_ns;
     piece.end_ns = std::min(end_ns, interval.end_ns);

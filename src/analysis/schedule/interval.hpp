@@ -2,6 +2,7 @@
 
 // What a thread was doing over a stretch of time.
 
+#include <functional>
 #include <string>
 
 #include "analysis/schedule/syscalls.hpp"
@@ -14,16 +15,24 @@ constexpr size_t state_count = 4;
 const char* name_of(State state);
 
 struct Thread {
+  /// The time of what has not happened within the trace. It is before any other.
+  static constexpr int64_t never = INT64_MIN;
+
   int64_t tid = 0;  ///< Negative for a thread outside the recorder's pid namespace.
   int64_t pid = 0;  ///< 0 if not known.
   std::string comm;
-  /// Whether it has events of its own. Otherwise the trace may hold only its dealings with those that do.
+  /// Whether it has events of its own. Otherwise the trace may hold only its switches and wake-ups with those
+  /// that do.
   bool is_recorded = false;
-  /// Whether it had a switch that a trace which was narrowed to other threads would lack.
+  /// Whether it had a switch that the trace would lack if the tracer had followed only other threads.
   bool is_followed = false;
-  int64_t birth_ns = 0;  ///< Tells apart the threads that have had one id. 0 if the trace does not have it.
-  int64_t exec_ns = 0;   ///< When it last replaced its program; 0 for never.
+  int64_t birth_ns = never;  ///< Tells apart the threads that have had one id.
+  int64_t exec_ns = never;   ///< When it last replaced its program.
 
+  /// An empty name changes nothing.
+  void rename(std::string_view name) {
+    if (!name.empty() && comm != name) comm = name;
+  }
   bool operator==(const Thread&) const = default;
 };
 
@@ -33,7 +42,7 @@ struct Wake {
   enum By : uint8_t { unknown, thread, interrupt, soft_interrupt };
 
   By by = unknown;
-  int64_t tid = 0;                  ///< Who had the CPU. Only `by` says whether it is to blame.
+  int64_t tid = 0;                  ///< The thread that had the CPU. It is the waker only if `by` says so.
   int32_t syscall = no_syscall;     ///< The one that the waker was in.
   const RawStack* stack = nullptr;  ///< The waker's, or the kernel's in an interrupt; null if not recorded.
 };
@@ -44,7 +53,9 @@ struct Interval {
   State state = State::unknown;
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
-  int32_t cpu = -1;  ///< Where it ran, or waited to run.
+  /// Where it ran. For a preempted thread, the CPU that it lost; for any other wait, the one that it then
+  /// got. A runnable thread may have spent part of the time in another CPU's queue.
+  int32_t cpu = -1;
   // Only off the CPU.
   int32_t syscall = no_syscall;
   Futex futex;
@@ -55,5 +66,8 @@ struct Interval {
   bool is_unborn = false;  ///< Blocked, in that the thread did not exist yet; its creator is the waker.
   Wake wake;  ///< Of a blocked interval, which ends at the wake-up, and of the runnable one that follows.
 };
+
+/// A thread's intervals come in order and without gaps, each some time after its end.
+using OnInterval = std::function<void(const Interval&)>;
 
 }  // namespace weft::analysis

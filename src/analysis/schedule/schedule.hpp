@@ -1,6 +1,6 @@
 #pragma once
 
-// Follows every thread's state through the scheduler's events of weft, trace-cmd, perf or LTTng.
+// Follows every thread's state through a trace's events. ThreadStates is the state machine beneath it.
 //
 //   Schedule schedule(reader, [&](const Interval& interval) { ... });
 //   read_through(reader, [&](const Event& event) { schedule.see(event); },
@@ -10,6 +10,8 @@
 #include <functional>
 #include <memory>
 
+#include <weft/reader.hpp>
+
 #include "analysis/schedule/cpu_turns.hpp"
 #include "analysis/schedule/interval.hpp"
 
@@ -17,9 +19,6 @@ namespace weft::analysis {
 
 class Schedule {
  public:
-  /// A thread's intervals come in order and without gaps, each some time after its end.
-  using OnInterval = std::function<void(const Interval&)>;
-
   Schedule(const Reader& reader, OnInterval on_interval);
   ~Schedule();
 
@@ -27,10 +26,11 @@ class Schedule {
   bool has_switches() const;
   bool has_wakeups() const;
   bool has_stacks() const;
-  /// Whether the threads that are not Thread::is_recorded are known to be mere bystanders.
+  /// Whether the threads that are not Thread::is_recorded are known to be bystanders, of which the trace
+  /// has only the switches and wake-ups that involve a recorded thread.
   bool knows_recorded_threads() const;
   bool is_bystander(const Thread& thread) const { return !thread.is_recorded && knows_recorded_threads(); }
-  /// Whether another tracer's trace turns out to be narrowed to some threads, and this is not one of them.
+  /// Whether another tracer turns out to have followed only some threads, and this is not one of them.
   bool is_partly_seen(const Thread& thread) const;
 
   /// Takes every event, in time order.
@@ -43,7 +43,7 @@ class Schedule {
   const Thread* thread(int64_t tid) const;
   /// Gives the intervals of a thread that are not yet over, as if they ended at the latest event.
   void peek(int64_t tid, const OnInterval& on_interval) const;
-  /// Divides a recent stretch of time among those who had a CPU.
+  /// Divides a recent stretch of time among the threads that had a CPU.
   void turns(int32_t cpu, int64_t begin_ns, int64_t end_ns, const CpuTurns::OnTurn& on_turn) const;
   /// The last moment in a recent stretch of time at which a thread that `counts` may have had a CPU.
   /// `begin_ns` if none had.
@@ -53,8 +53,8 @@ class Schedule {
   int32_t syscall_of(const Event& event) const;
 
  private:
-  class Machine;
-  std::unique_ptr<Machine> machine_;
+  class Decoder;
+  std::unique_ptr<Decoder> decoder_;
 };
 
 }  // namespace weft::analysis

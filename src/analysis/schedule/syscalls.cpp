@@ -8,7 +8,6 @@
 #include <memory>
 #include <utility>
 
-#include "analysis/schedule/scheduler_events.hpp"
 #include "base/names.hpp"
 #include "model/environment.hpp"
 
@@ -58,6 +57,7 @@ struct Numbering {
   int32_t futex = 0, futex_time64 = 0, restart = 0, execve = 0, execveat = 0, semop = 0, semtimedop = 0;
   std::array<int32_t, 6> signal_senders{};
 
+  bool is_futex(int32_t syscall) const { return syscall == futex || syscall == futex_time64; }
   bool is_exec(int32_t syscall) const { return syscall == execve || syscall == execveat; }
 };
 
@@ -161,56 +161,58 @@ bool is_semop(int32_t syscall) {
 }
 
 /// The event has six registers, whatever the call needs, and a 32-bit program cannot fill their upper halves.
-Architecture ThreadSyscalls::architecture_at_entry(const Event& event, const SchedulerEvent& kind) const {
-  if (architecture_ == kind.machine || compat_of(kind.machine) == kind.machine || kind.arguments == nullptr)
-    return kind.machine;
-  const Value arguments = event.value(*kind.arguments);
-  for (size_t index = 0; index < arguments.size(); ++index) {
-    if (is_wide(arguments[index].bits())) return kind.machine;
-  }
-  return architecture_;
+Architecture ThreadSyscalls::architecture_at_entry(const SyscallEntry& entry) const {
+  const bool is_native = architecture_ == entry.machine || compat_of(entry.machine) == entry.machine ||
+                         !entry.has_arguments || std::ranges::any_of(entry.arguments, is_wide);
+  return is_native ? entry.machine : architecture_;
 }
 
-int32_t ThreadSyscalls::call_of(const Event& event, const SchedulerEvent& kind) const {
-  const uint64_t number = event.value(*kind.number).bits();
-  if (kind.meaning == SchedulerEvent::syscall_entry)
-    return syscall_of(number, architecture_at_entry(event, kind));
+bool ThreadSyscalls::needs_arguments(const SyscallEntry& entry) const {
+  const Numbering& numbering = numbering_of(architecture_);
+  return architecture_ != entry.machine || numbering.is_exec(current_) ||
+         numbering.is_futex(syscall_of(entry.number, architecture_));
+}
+
+int32_t ThreadSyscalls::call_of(const SyscallEntry& entry) const {
+  return syscall_of(entry.number, architecture_at_entry(entry));
+}
+
+int32_t ThreadSyscalls::call_of(const SyscallExit& exit) const {
   ThreadSyscalls after = *this;
-  const bool is_exec = after.leave(event, kind, static_cast<int64_t>(event.value(*kind.result).bits()));
-  return is_exec && current_ != no_syscall ? current_ : syscall_of(number, after.architecture_);
+  const bool is_exec = after.leave(exit);
+  return is_exec && current_ != no_syscall ? current_ : syscall_of(exit.number, after.architecture_);
 }
 
-void ThreadSyscalls::enter(const Event& event, const SchedulerEvent& kind) {
+void ThreadSyscalls::enter(const SyscallEntry& entry) {
   // A trace can have entries alone.
   if (numbering_of(architecture_).is_exec(current_)) forget();
-  architecture_ = architecture_at_entry(event, kind);
-  current_ = syscall_of(event.value(*kind.number).bits(), architecture_);
+  architecture_ = architecture_at_entry(entry);
+  current_ = syscall_of(entry.number, architecture_);
   const Numbering& numbering = numbering_of(architecture_);
   if (current_ == numbering.restart && resumable_ != no_syscall) {
     current_ = resumable_;
-  } else if (current_ == numbering.futex || current_ == numbering.futex_time64) {
-    const Value arguments = kind.arguments != nullptr ? event.value(*kind.arguments) : Value();
-    futex_ = {arguments[0].bits(), true, (arguments[1].bits() & FUTEX_PRIVATE_FLAG) != 0};
+  } else if (numbering.is_futex(current_)) {
+    futex_ = {entry.arguments[0], true, (entry.arguments[1] & FUTEX_PRIVATE_FLAG) != 0};
   } else {
     futex_ = {};
   }
 }
 
-bool ThreadSyscalls::leave(const Event& event, const SchedulerEvent& kind, int64_t result) {
+bool ThreadSyscalls::leave(const SyscallExit& exit) {
+  const auto [number, result, machine] = exit;
   const int32_t call = std::exchange(current_, no_syscall);
   const Numbering& numbering = numbering_of(architecture_);
   if (result == restart_block_result && call != numbering.restart) resumable_ = call;
   if (result != 0) return false;
-  const uint64_t number = event.value(*kind.number).bits();
   // The trace can lack the entry, and a thread that execs takes over the id of its process's first. But
   // the number that x86 has for execve is x86-64's for munmap, so only x86-64's own can stand alone.
   const bool is_exec = numbering.is_exec(call) ||
-                       (kind.machine == x86_64 && syscall_of(number, x86_64) == numbering_of(x86_64).execve);
-  if (is_exec) architecture_ = architecture_after_exec(number, kind.machine);
+                       (machine == x86_64 && syscall_of(number, x86_64) == numbering_of(x86_64).execve);
+  if (is_exec) architecture_ = architecture_after_exec(number, machine);
   return is_exec;
 }
 
-/// weft unwinds no 32-bit stack, so such a one is a single address.
+/// weft unwinds no 32-bit stack, so one of those is a single address.
 bool ThreadSyscalls::see_stack(std::span<const uint64_t> addresses, Architecture machine) {
   if (architecture_ != Architecture::unknown || addresses.empty()) return false;
   architecture_ = addresses.size() > 1 || is_wide(addresses[0]) ? machine : compat_of(machine);

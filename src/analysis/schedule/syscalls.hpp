@@ -3,9 +3,11 @@
 // System calls' names. The kernel's events give only a number, whose meaning depends on the architecture of
 // the call: the traced machine's own, or the 32-bit one that its kernel also runs.
 
+#include <array>
+#include <span>
 #include <string>
 
-#include <weft/reader.hpp>
+#include <weft/schema.hpp>
 
 namespace weft::analysis {
 
@@ -34,7 +36,18 @@ struct Futex {
   bool is_private = false;  ///< To one process.
 };
 
-struct SchedulerEvent;
+struct SyscallEntry {
+  uint64_t number = 0;
+  Architecture machine = Architecture::unknown;
+  bool has_arguments = false;
+  std::array<uint64_t, 6> arguments{};
+};
+
+struct SyscallExit {
+  uint64_t number = 0;
+  int64_t result = 0;
+  Architecture machine = Architecture::unknown;
+};
 
 /// Follows one thread in and out of system calls, and works out their architecture.
 class ThreadSyscalls {
@@ -43,11 +56,14 @@ class ThreadSyscalls {
   int32_t current() const { return current_; }
   Futex futex() const { return current_ != no_syscall ? futex_ : Futex(); }
   /// The call of an entry or exit that is about to be seen.
-  int32_t call_of(const Event& event, const SchedulerEvent& kind) const;
+  int32_t call_of(const SyscallEntry& entry) const;
+  int32_t call_of(const SyscallExit& exit) const;
+  /// Whether an entry's arguments would make a difference. Most do not, and need not be read.
+  bool needs_arguments(const SyscallEntry& entry) const;
 
-  void enter(const Event& event, const SchedulerEvent& kind);
+  void enter(const SyscallEntry& entry);
   /// Returns whether the call was an exec that succeeded.
-  bool leave(const Event& event, const SchedulerEvent& kind, int64_t result);
+  bool leave(const SyscallExit& exit);
   /// Learns from the user stack that weft recorded of a wait. Returns whether current() has changed.
   bool see_stack(std::span<const uint64_t> addresses, Architecture machine);
   /// Events are missing, among which an exec may be.
@@ -55,7 +71,7 @@ class ThreadSyscalls {
   void inherit(const ThreadSyscalls& parent) { architecture_ = parent.architecture_; }
 
  private:
-  Architecture architecture_at_entry(const Event& event, const SchedulerEvent& kind) const;
+  Architecture architecture_at_entry(const SyscallEntry& entry) const;
 
   Architecture architecture_ = Architecture::unknown;
   int32_t current_ = no_syscall, resumable_ = no_syscall;

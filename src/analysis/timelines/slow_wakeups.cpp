@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/meaning.hpp"
+
 namespace weft::analysis {
 namespace {
 
@@ -52,34 +54,25 @@ std::vector<SlowWakeup> slowest_wakeups(const Explanation& explanation, size_t t
   return wakeups;
 }
 
-WakeupFiller::WakeupFiller(const Reader& reader, std::vector<SlowWakeup>& wakeups) : wakeups_(wakeups) {
-  for (const EventType* type : reader.event_types()) {
-    // Not sched_waking, whose target_cpu is where the thread last ran.
-    const bool is_wakeup = type->name.ends_with("sched_wakeup") || type->name.ends_with("sched_wakeup_new");
-    const Field* const tid = type->find("pid") != nullptr ? type->find("pid") : type->find("tid");
-    QueueFields& fields = fields_.emplace_back();
-    if (is_wakeup) fields = {tid, nullptr, type->find("target_cpu")};
-    if (type->name.ends_with("sched_migrate_task"))
-      fields = {tid, type->find("orig_cpu"), type->find("dest_cpu")};
-  }
-}
-
 void WakeupFiller::see(const Event& event) {
-  const QueueFields& fields = fields_[event.type().index];
-  if (fields.to_cpu == nullptr || fields.tid == nullptr) return;
+  const model::Meaning& meaning = model::meaning_of(event.type());
+  const bool is_migration = meaning.role == model::Role::migration && meaning.from_cpu != nullptr;
+  // Not Role::waking, whose CPU is where the thread last ran.
+  const bool is_queueing = meaning.role == model::Role::wakeup || meaning.role == model::Role::birth;
+  if ((!is_migration && !is_queueing) || meaning.cpu == nullptr) return;
   const auto number = [&](const Field* field) { return static_cast<int32_t>(event.value(*field).bits()); };
-  const int32_t tid = number(fields.tid);
+  const int32_t tid = number(meaning.tid);
   for (SlowWakeup& wakeup : wakeups_) {
     const int64_t woken_ns = wakeup.latency.woken_ns;
     if (wakeup.thread.tid != tid || event.time_ns() < woken_ns ||
         event.time_ns() > woken_ns + wakeup.latency.ns)
       continue;
-    if (fields.from_cpu == nullptr) {
+    if (is_queueing) {
       // A migration before this event only chose the queue.
-      wakeup.queues = {{woken_ns, number(fields.to_cpu)}};
+      wakeup.queues = {{woken_ns, number(meaning.cpu)}};
     } else if (wakeup.queues.size() < most_queues) {
-      if (wakeup.queues.empty()) wakeup.queues.push_back({woken_ns, number(fields.from_cpu)});
-      wakeup.queues.push_back({event.time_ns(), number(fields.to_cpu)});
+      if (wakeup.queues.empty()) wakeup.queues.push_back({woken_ns, number(meaning.from_cpu)});
+      wakeup.queues.push_back({event.time_ns(), number(meaning.cpu)});
     }
   }
 }

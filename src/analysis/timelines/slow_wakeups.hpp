@@ -28,10 +28,10 @@ struct SlowWakeup {
 /// The first `top` that `weft explain` lists, in its order. They have only a thread and a latency so far.
 std::vector<SlowWakeup> slowest_wakeups(const Explanation& explanation, size_t top);
 
-/// Fills in the rest of them, in a pass over the trace.
+/// Completes those wake-ups, in a pass over the trace.
 class WakeupFiller {
  public:
-  WakeupFiller(const Reader& reader, std::vector<SlowWakeup>& wakeups);
+  explicit WakeupFiller(std::vector<SlowWakeup>& wakeups) : wakeups_(wakeups) {}
 
   /// Takes every event, before the schedule does.
   void see(const Event& event);
@@ -39,13 +39,7 @@ class WakeupFiller {
   const SlowWakeup* add(const Interval& interval, const Schedule& schedule);
 
  private:
-  /// Of an event that puts a thread in a run queue. Only a migration has `from_cpu`.
-  struct QueueFields {
-    const Field *tid = nullptr, *from_cpu = nullptr, *to_cpu = nullptr;
-  };
-
   std::vector<SlowWakeup>& wakeups_;
-  std::vector<QueueFields> fields_;  ///< By EventType::index.
 };
 
 }  // namespace weft::analysis

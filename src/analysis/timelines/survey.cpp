@@ -4,12 +4,14 @@
 #include "analysis/profiles/off_cpu.hpp"
 #include "analysis/profiles/span_scope.hpp"
 #include "analysis/read_through.hpp"
+#include "model/meaning.hpp"
 
 namespace weft::analysis {
 namespace {
 
-/// Other parties to a mere trifle of the span, or one among many, would crowd the timeline.
-void add_parties(const std::vector<Part>& parts, int64_t least_ns, std::vector<int64_t>& tids) {
+/// Adds the other threads that the parts name. One that accounts for less than `least_ns`, or is one of many,
+/// would crowd the timeline.
+void add_other_threads(const std::vector<Part>& parts, int64_t least_ns, std::vector<int64_t>& tids) {
   const auto add = [&](int64_t tid) {
     if (std::ranges::find(tids, tid) == tids.end()) tids.push_back(tid);
   };
@@ -17,7 +19,7 @@ void add_parties(const std::vector<Part>& parts, int64_t least_ns, std::vector<i
     if (!part.other || part.ns < least_ns || part.has_more_rivals) continue;
     if (part.queue_length != 0) add(part.queued_behind.tid);
     add(part.other->tid);
-    add_parties(part.meanwhile, least_ns, tids);
+    add_other_threads(part.meanwhile, least_ns, tids);
   }
 }
 
@@ -25,7 +27,7 @@ void place_timelines(Survey& result, const Explanation& explanation) {
   for (const ExplainedSpan& explained : explanation.spans) {
     std::vector<int64_t> tids = {explained.thread.tid};
     if (explained.span.tid != explained.thread.tid) tids.push_back(explained.span.tid);
-    add_parties(explained.parts, explained.span.duration_ns() / 20, tids);
+    add_other_threads(explained.parts, explained.span.duration_ns() / 20, tids);
     result.timelines.emplace_back(explained.span.begin_ns, explained.span.end_ns, std::move(tids));
     // Its bar needs a lane, even if the thread has no other event.
     if (explained.is_unfinished) result.timelines.back().add_lane(explained.thread);
@@ -36,19 +38,19 @@ void place_timelines(Survey& result, const Explanation& explanation) {
   }
 }
 
-/// Gives the next lanes to those who had the CPU, and to the waker.
-void involve_parties(const SlowWakeup& wakeup, Timeline& timeline) {
+/// Gives the next lanes to the threads that had the CPU, and to the waker.
+void involve_other_threads(const SlowWakeup& wakeup, Timeline& timeline) {
   for (const Part& part : wakeup.parts) {
     if (part.other && part.ns >= wakeup.latency.ns / 20) timeline.involve(part.other->tid);
   }
   if (wakeup.waker_tid != 0) timeline.involve(wakeup.waker_tid);
 }
 
-void name_parties(const std::vector<Part>& parts, const std::function<void(const Thread&)>& name) {
+void name_other_threads(const std::vector<Part>& parts, const std::function<void(const Thread&)>& name) {
   for (const Part& part : parts) {
     if (part.other) name(*part.other);
     if (part.queue_length != 0) name(part.queued_behind);
-    name_parties(part.meanwhile, name);
+    name_other_threads(part.meanwhile, name);
   }
 }
 
@@ -62,11 +64,19 @@ void name_threads(Survey& result, const Explanation& explanation, const Schedule
   for (const ThreadTimes& times : explanation.threads) name(times.thread);
   for (const ExplainedSpan& explained : explanation.spans) {
     name(explained.thread);
-    name_parties(explained.parts, name);
+    name_other_threads(explained.parts, name);
   }
   for (const ExplainedSpan& explained : explanation.spans) name_by_last({.tid = explained.span.tid});
-  for (const SlowWakeup& wakeup : result.wakeups) name_parties(wakeup.parts, name_by_last);
+  for (const SlowWakeup& wakeup : result.wakeups) name_other_threads(wakeup.parts, name_by_last);
   for (const Timeline& timeline : result.timelines) timeline.for_each_thread(name_by_last);
+}
+
+std::vector<std::string> sample_names(const Reader& reader) {
+  std::vector<std::string> names;
+  for (const EventType* type : reader.event_types()) {
+    if (model::role_of(*type) == model::Role::sample) names.push_back(type->name);
+  }
+  return names;
 }
 
 }  // namespace
@@ -77,8 +87,8 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
   result.wakeups = slowest_wakeups(explanation, top);
   place_timelines(result, explanation);
   TimelineFiller filler(reader, stacks, result.timelines, std::move(describe));
-  WakeupFiller wakeups(reader, result.wakeups);
-  EventProfiler samples(reader, symbolizer, {.events = {std::string(sample_event)}});
+  WakeupFiller wakeups(result.wakeups);
+  EventProfiler samples(reader, symbolizer, {.events = sample_names(reader)});
   EventProfiler events(reader, symbolizer, {.events = {"*"}, .grouping = Grouping::event});
   OffCpuProfiler off_cpu(symbolizer, {.grouping = Grouping::thread});
   OffCpuProfiler off_cpu_in_spans(symbolizer, {});
@@ -89,7 +99,8 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
   SpanScope scope(reader, has_scopes ? std::vector<std::string>{"*"} : std::vector<std::string>(), true);
   Schedule schedule(reader, [&](const Interval& interval) {
     if (const SlowWakeup* const wakeup = wakeups.add(interval, schedule))
-      involve_parties(*wakeup, result.timelines[explanation.spans.size() + (wakeup - result.wakeups.data())]);
+      involve_other_threads(*wakeup,
+                            result.timelines[explanation.spans.size() + (wakeup - result.wakeups.data())]);
     filler.add(interval, schedule);
     if (schedule.is_bystander(*interval.thread)) return;
     off_cpu.add(interval, interval.end_ns - interval.begin_ns);
@@ -99,19 +110,22 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
   });
 
   struct Tally {
-    bool is_profiled_elsewhere;
+    bool is_sample, is_stack_copy;
     uint64_t count = 0;
   };
   std::vector<Tally> tallies;
-  for (const EventType* type : reader.event_types())
-    tallies.push_back({type->name == sample_event || type->name.starts_with("stack:")});
+  for (const EventType* type : reader.event_types()) {
+    const model::Meaning& meaning = model::meaning_of(*type);
+    tallies.push_back({meaning.role == model::Role::sample, meaning.is_stack_copy});
+  }
   std::optional<int64_t> first_ns;
   read_through(
       reader,
       [&](const Event& event) {
         Tally& tally = tallies[event.type().index];
         ++tally.count;
-        (tally.is_profiled_elsewhere ? samples : events).add(event);
+        // The stacks of the scheduler's events are in the off-CPU profile.
+        if (!tally.is_stack_copy) (tally.is_sample ? samples : events).add(event);
         if (!event.type().has_time) return;
         result.last_ns = event.time_ns();
         if (!first_ns) first_ns = event.time_ns();

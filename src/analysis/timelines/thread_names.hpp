@@ -16,7 +16,7 @@ class ThreadNames {
 
   /// Of the thread that had the id at that time. Empty if not known.
   std::string_view at(int64_t tid, int64_t time_ns) const {
-    const auto next = names_.upper_bound({tid, std::max<int64_t>(time_ns, 0)});
+    const auto next = names_.upper_bound({tid, time_ns});
     if (next == names_.begin() || std::prev(next)->first.first != tid) return {};
     return std::prev(next)->second;
   }

@@ -8,7 +8,7 @@
 #include <weft/cause.hpp>
 
 #include "analysis/schedule/schedule.hpp"
-#include "analysis/timelines/few.hpp"
+#include "analysis/timelines/bounded_lists.hpp"
 
 namespace weft::analysis {
 
@@ -38,7 +38,7 @@ struct Lane {
     std::string text;
     StackId stack;
   };
-  /// They are thinned apart, so that system calls do not crowd out the program's own events.
+  /// Each kind is thinned separately, so that system calls do not crowd out the program's own events.
   enum MarkKind : uint8_t { program, kernel, sample };
 
   Lane(Thread of, bool takes_part);

@@ -1,6 +1,6 @@
 #include "analysis/timelines/timeline_filler.hpp"
 
-#include "analysis/profiles/event_profiler.hpp"
+#include "model/meaning.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -9,14 +9,10 @@ constexpr size_t max_open_spans = 100'000;
 
 /// Empty for what the threads' states and arrows show already.
 std::optional<Lane::MarkKind> mark_kind_of(const EventType& type) {
-  const std::string_view name = type.name;
-  if (name == sample_event) return Lane::sample;
-  if (name.starts_with("stack:") || name == "cpu:switch" || name.ends_with("sched_switch") ||
-      name.find("sched_wak") != std::string_view::npos)
-    return std::nullopt;
-  return type.printer || name.starts_with("cpu:") || name.find("syscall") != std::string_view::npos
-             ? Lane::kernel
-             : Lane::program;
+  const model::Meaning& meaning = model::meaning_of(type);
+  if (meaning.role == model::Role::sample) return Lane::sample;
+  if (meaning.is_stack_copy || meaning.is_switch() || meaning.is_wake()) return std::nullopt;
+  return meaning.is_kernel ? Lane::kernel : Lane::program;
 }
 
 }  // namespace
@@ -61,8 +57,8 @@ void TimelineFiller::end_span(const Span& span, const Event& event) {
   const auto opened = open_spans_.extract(span.number);
   const auto make = [&] {
     std::string text = opened ? opened.mapped() : tracker_.names()[span.kind];
-    if (event.name().starts_with("probe:") && event.value("tail_call").bits() != 0)
-      text += " (up to a tail call)";
+    const Field* const tail_call = model::meaning_of(event.type()).span.tail_call;
+    if (tail_call != nullptr && event.value(*tail_call).bits() != 0) text += " (up to a tail call)";
     return Lane::Scope{span.begin_ns, span.end_ns, std::move(text), span.tid, span.end_tid};
   };
   for (Timeline& timeline : timelines_) {

@@ -9,7 +9,7 @@
 
 namespace weft::analysis {
 
-/// Items have `begin_ns` and `end_ns`.
+/// Keeps the longest items. They have `begin_ns` and `end_ns`.
 template <class Item>
 class Longest {
  public:

@@ -1,0 +1,114 @@
+#include "analysis/schedule/thread_states.hpp"
+
+#include <cerrno>
+#include <utility>
+
+namespace weft::analysis {
+namespace {
+
+// What a system call returns inside the kernel when a signal interrupts it.
+constexpr int64_t first_restart_result = -512, last_restart_result = -516;
+
+}  // namespace
+
+void ThreadStates::see_activity(int64_t tid, int32_t cpu, Activity activity) {
+  Task& own = task(tid);
+  own.active_ns = now_ns_;
+  // A tracepoint's clock is not the kernel's to the nanosecond, so it cannot contradict the scheduler.
+  const bool is_news =
+      activity == Activity::tracepoint ? own.state() == State::unknown : own.state() != State::running;
+  if (is_news && tid != CpuTurns::idle && (is_covered_ || has_switches_)) [[unlikely]]
+    switch_in(own, cpu, false);
+}
+
+void ThreadStates::see_syscall_exit(int64_t tid, const SyscallExit& exit) {
+  Task& own = task(tid);
+  if (own.ended_wait.exists()) {
+    report_ended_wait(own, exit.result == -EINTR ||
+                               (exit.result <= first_restart_result && exit.result >= last_restart_result));
+  }
+  if (own.syscalls.leave(exit)) own.exec_ns = now_ns_;
+  if (std::exchange(own.is_woken_early, false)) own.current.waker_stack.clear();
+}
+
+void ThreadStates::see_wait_stack(int64_t tid, RawStack& stack, Architecture machine) {
+  has_stacks_ = true;
+  take_wait_stack(task(tid), stack, machine);
+}
+
+void ThreadStates::take_wait_stack(Task& task, RawStack& stack, Architecture machine) {
+  std::swap(task.current.stack, stack);
+  if (task.syscalls.see_stack(task.current.stack.user, machine) && task.is_off_cpu())
+    task.current.interval.syscall = task.syscalls.current();
+}
+
+void ThreadStates::see_resume(int64_t paused_ns) {
+  int64_t begin_ns = 0;
+  if (__builtin_sub_overflow(now_ns_, std::max<int64_t>(paused_ns, 0), &begin_ns)) begin_ns = INT64_MIN;
+  gaps_.add(begin_ns, now_ns_, Gaps::all_cpus);
+}
+
+void ThreadStates::finish(int64_t horizon_ns) {
+  now_ns_ = std::min(last_covered_ns_, horizon_ns);
+  // That a thread has had no more events says nothing once some are missing: it may have ended.
+  for (auto& [tid, each] : tasks_)
+    begin_interval(each, {}, !gaps_.touches(each.current.interval, each.active_ns) && !is_partly_seen(each));
+}
+
+ThreadSyscalls ThreadStates::syscalls_of(int64_t tid) const {
+  const Task* const found = tasks_.find(tid);
+  return found != nullptr ? found->syscalls : ThreadSyscalls();
+}
+
+void ThreadStates::peek(int64_t tid, const OnInterval& on_interval) const {
+  const Task* const found = tasks_.find(tid);
+  if (found == nullptr || found->is_dead) return;
+  report(found->ended_wait, found->ended_wait.interval, found->current.interval.begin_ns, true, on_interval);
+  report(found->current, found->current.interval, now_ns_, true, on_interval);
+}
+
+/// Ends and reports the thread's current interval. The callback may peek at this same thread, so its state
+/// changes first.
+void ThreadStates::begin_interval(Task& task, Interval next, bool confirms_previous) {
+  // A thread can lose its CPU again before its system call has said how the wait ended.
+  if (task.ended_wait.exists()) report_ended_wait(task, sends_signal(task.ended_wait.wake.syscall));
+  next.thread = &task;
+  next.begin_ns = now_ns_;
+  Interval ended = std::exchange(task.current.interval, next);
+  if (ended.state != State::running && !ended.is_preempted) ended.cpu = next.cpu;
+  if (!task.is_dead) report(task.current, ended, now_ns_, confirms_previous, on_interval_);
+}
+
+void ThreadStates::report_ended_wait(Task& task, bool is_interrupted) {
+  task.ended_wait.interval.is_interrupted = is_interrupted;
+  report(task.ended_wait, std::exchange(task.ended_wait.interval, no_interval),
+         task.current.interval.begin_ns, true, on_interval_);
+}
+
+/// `pending` has the stacks and the wake-up of `interval`.
+void ThreadStates::report(const PendingInterval& pending, Interval interval, int64_t end_ns,
+                          bool is_confirmed, const OnInterval& on_interval) const {
+  if (interval.thread == nullptr) return;
+  interval.end_ns = end_ns;
+  if (interval.state == State::blocked || interval.state == State::runnable) {
+    interval.stack = pending.stack.empty() ? nullptr : &pending.stack;
+    if (interval.state == State::runnable && !interval.is_preempted) {
+      interval.wake = pending.wake;
+      interval.wake.stack = pending.waker_stack.empty() ? nullptr : &pending.waker_stack;
+      Interval blocked = interval;
+      blocked.state = State::blocked;
+      interval.begin_ns = blocked.end_ns = pending.woken_ns;
+      report_around_gaps(blocked, true, on_interval);
+    }
+  }
+  report_around_gaps(interval, is_confirmed, on_interval);
+}
+
+void ThreadStates::report_around_gaps(const Interval& interval, bool is_confirmed,
+                                      const OnInterval& on_interval) const {
+  if (!is_confirmed || gaps_.has_any_after(interval.begin_ns))
+    return gaps_.split(interval, is_confirmed, on_interval);
+  if (interval.end_ns > interval.begin_ns) on_interval(interval);
+}
+
+}  // namespace weft::analysis
