@@ -130,7 +130,7 @@ void Tracer::attach(pid_t pid) {
   first.process->take_breakpoint_change();
   has_searched_ = first.process->has_located();
   if (!has_searched_) first.thread.interrupt();
-  for (auto& [tid, tracee] : tracees_) protect_pending_sigcont(tracee);
+  for (auto& [tid, tracee] : tracees_) protect_sigcont(tracee);
   for (auto& [tid, tracee] : tracees_) update_breakpoints(tracee);
 }
 
@@ -152,13 +152,15 @@ void Tracer::update_siblings(Tracee& changer) {
 }
 
 /// A perf breakpoint sends SIGSTOP, which makes the kernel discard every pending SIGCONT of the process. So a
-/// process that keeps one pending, by blocking it, gets ptrace's breakpoints instead. The tracer finds out in
-/// time, because a SIGCONT makes every seized thread report PTRACE_EVENT_STOP.
-void Tracer::protect_pending_sigcont(Tracee& tracee) {
+/// process gets ptrace's breakpoints instead if it could notice that: if it has a handler for SIGCONT, or
+/// keeps one pending by blocking it. Checking at each PTRACE_EVENT_STOP is enough, as a SIGCONT causes one in
+/// every thread.
+void Tracer::protect_sigcont(Tracee& tracee) {
   if (!tracee.thread.allows_perf_breakpoints()) return;
   const TaskStatus status(tracee.thread.tid());
   const SignalSet pending = status.number("SigPnd", 16) | status.number("ShdPnd", 16);
-  if ((pending & status.number("SigBlk", 16) & signal_bit(SIGCONT)) == 0) return;
+  const SignalSet at_risk = status.number("SigCgt", 16) | (pending & status.number("SigBlk", 16));
+  if ((at_risk & signal_bit(SIGCONT)) == 0) return;
   for (auto& [tid, sibling] : tracees_) {
     if (sibling.process != tracee.process) continue;
     sibling.thread.avoid_perf_breakpoints();

@@ -77,7 +77,7 @@ class Tracer final : public capture::Source {
   uint64_t poll_sleeps();
   void update_breakpoints(Tracee& tracee);
   void update_siblings(Tracee& changer);
-  void protect_pending_sigcont(Tracee& tracee);
+  void protect_sigcont(Tracee& tracee);
   bool handle_next();
   void handle_stop(Tracee& tracee, int status);
   void handle_signal(Tracee& tracee);

@@ -38,7 +38,7 @@ void Tracer::handle_stop(Tracee& tracee, int status) {
     case PTRACE_EVENT_STOP:
       tracee.is_in_group_stop = WSTOPSIG(status) != SIGTRAP;
       if (tracee.is_in_group_stop && !is_stopping_) return thread.listen();
-      protect_pending_sigcont(tracee);
+      protect_sigcont(tracee);
       // Let a pending trap of the tracer's be reported first. After a detach, it would reach the program.
       if (thread.has_unreported_fault()) return thread.resume_as_before();
       // A SIGCONT causes this stop too, and may have discarded the SIGSTOP of a perf breakpoint that was hit.
@@ -76,7 +76,7 @@ void Tracer::handle_exec(pid_t tid) {
   Tracee& tracee = tracees_.try_emplace(tid, tid).first->second;
   stopped_ = &tracee;
   tracee.process = std::make_shared<Process>(context_, tid, tid, true);
-  protect_pending_sigcont(tracee);
+  protect_sigcont(tracee);
   if (!is_stopping_) try_to([&] { tracee.process->locate(nullptr); });
   tracee.process->take_breakpoint_change();
   resume_natively(tracee, 0, false);

@@ -90,6 +90,11 @@ print(SIGCONT in sigpending())
     assert tracer.wait(30) == 0 and ends() == ["returned"] * 2
 
 
+def test_a_handler_gets_every_sigcont_while_another_thread_hits_the_breakpoint():
+    result = weft("itrace", "tick", "--skip", "1e9", "--", build("itrace/continued.c", "-O1"))
+    assert result.stdout == "200 of 200\n"
+
+
 def begin_waiting(program):
     program.stdin.write("\n")
     assert program.stdout.readline() == "waiting\n"
