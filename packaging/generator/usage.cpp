@@ -20,7 +20,7 @@ OptionUsage usage_of(const cli::Option& option) {
   if (option.value_name.empty()) return usage;
   if (names_files(option.value_name)) {
     usage.takes = Takes::file;
-  } else if (option.value_name == "FOLDER") {
+  } else if (option.value_name == "FOLDER" || option.value_name == "CGROUP") {
     usage.takes = Takes::folder;
   } else if (option.value_name == "PID") {
     usage.takes = Takes::pid;

@@ -16,6 +16,7 @@
 #include "base/files.hpp"
 #include "base/proc.hpp"
 #include "base/text.hpp"
+#include "capture/target.hpp"
 
 namespace weft::capture {
 namespace {
@@ -125,6 +126,24 @@ std::string suggest_cgroup(const std::string& path, const std::vector<CgroupMoun
   return {};
 }
 
+/// A thread's path in the v1 hierarchy of perf_event, or else in v2. Empty if it has gone.
+std::string perf_cgroup_path_of(uint32_t tid, bool is_v2) {
+  const std::string listing = read_file(proc_folder_of(tid) + "/cgroup").value_or("");
+  for (std::string_view rest = listing; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    take_until(line, ':');
+    const std::string_view controllers = take_until(line, ':');
+    if (is_v2 ? controllers.empty() : has_item(controllers, "perf_event")) return std::string(line);
+  }
+  return {};
+}
+
+/// The top of a container's view is not the root.
+bool is_root_cgroup(const Cgroup& cgroup) {
+  const auto has = [&](const char* name) { return ::faccessat(cgroup.folder.get(), name, F_OK, 0) == 0; };
+  return cgroup.version == 1 ? has("release_agent") : !has("cgroup.type");
+}
+
 }  // namespace
 
 bool Cgroup::has_controller(std::string_view name) const { return has_item(controllers, name); }
@@ -176,6 +195,31 @@ Cgroup open_cgroup(const std::string& path) {
   throw Error(
       ENOENT, problem, suggest_cgroup(path, mounts),
       "/proc/PID/cgroup shows a process's cgroup, and 'systemctl show -p ControlGroup UNIT' a unit's");
+}
+
+std::optional<Cgroup> find_common_perf_cgroup(const std::vector<uint32_t>& tids) {
+  const std::vector<CgroupMount> mounts = list_cgroup_mounts();
+  auto mount = std::ranges::find_if(mounts, [](const CgroupMount& candidate) {
+    return !candidate.is_v2 && has_item(candidate.options, "perf_event");
+  });
+  if (mount == mounts.end()) mount = std::ranges::find_if(mounts, &CgroupMount::is_v2);
+  if (mount == mounts.end()) return std::nullopt;
+
+  std::optional<std::string> common;
+  for (const uint32_t tid : tids) {
+    const std::string path = perf_cgroup_path_of(tid, mount->is_v2) + '/';
+    if (path == "/") continue;
+    if (!common) common = path;
+    while (!path.starts_with(*common)) common->resize(common->rfind('/', common->size() - 2) + 1);
+  }
+  std::optional<Cgroup> cgroup = common ? open_cgroup_folder(mount->point + *common, mounts) : std::nullopt;
+  if (!cgroup || is_root_cgroup(*cgroup)) return std::nullopt;
+  // A mount of only a part of the hierarchy gives the path another meaning.
+  const std::vector<uint32_t> inside = cgroup->list_threads();
+  const auto is_covered = [&](uint32_t tid) {
+    return std::ranges::binary_search(inside, tid) || is_exiting(tid);
+  };
+  return std::ranges::all_of(tids, is_covered) ? std::move(cgroup) : std::nullopt;
 }
 
 }  // namespace weft::capture

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,5 +34,9 @@ struct Cgroup {
 /// Where several hierarchies have it, the first in which it has a process is taken: v2, then systemd's, then
 /// the others. Throws Error.
 Cgroup open_cgroup(const std::string& path);
+
+/// The smallest cgroup that holds all of these threads, in the hierarchy that perf_event_open uses. Empty if
+/// only the root does.
+std::optional<Cgroup> find_common_perf_cgroup(const std::vector<uint32_t>& tids);
 
 }  // namespace weft::capture

@@ -14,4 +14,10 @@ uint64_t time_namespace_shift_ns() {
 
 uint64_t kernel_clock_ns() { return monotonic_ns() - time_namespace_shift_ns(); }
 
+uint64_t thread_cpu_ns() {
+  timespec used{};
+  ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return static_cast<uint64_t>(used.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(used.tv_nsec);
+}
+
 }  // namespace weft::capture

@@ -46,6 +46,7 @@ class Launch final : public TargetMonitor {
   /// The command's, as a shell gives it; nothing while it runs.
   std::optional<int> exit_status() const { return exit_status_; }
   bool has_processes() const override { return has_processes_; }
+  bool has_only_descendants() const override { return has_processes_ && exit_status_; }
 
   /// Signals the command, unless it has ended.
   void send(int signal) const;

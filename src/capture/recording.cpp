@@ -41,7 +41,12 @@ Recording::Recording(const RecordingOptions& options, std::function<void(const s
       sinks_(trace_, options.max_bytes),
       sources_(open_sources(plan_)) {}
 
-Recording::~Recording() = default;
+Recording::~Recording() { close_sources(); }
+
+/// In reverse: removing a tracefs instance holds a lock that every new thread with perf's events waits for.
+void Recording::close_sources() {
+  while (!sources_.empty()) sources_.pop_back();
+}
 
 std::vector<std::string> Recording::environment() const {
   std::vector<std::string> entries;
@@ -139,6 +144,14 @@ void Recording::catch_up() {
   }
 }
 
+std::vector<uint32_t> Recording::followed_processes() {
+  catch_up();
+  std::vector<uint32_t> pids;
+  for (const auto& source : sources_)
+    std::ranges::copy(source->followed_processes(), std::back_inserter(pids));
+  return pids;
+}
+
 void Recording::check_room_for_snapshot(const TraceFolder& folder, bool is_converted_afterwards) const {
   const uint64_t room_bytes =
       disk_.is_on_disk_of(folder.descriptor())
@@ -188,7 +201,7 @@ void Recording::fit_memory_to_disk() {
 void Recording::abandon() {
   folder_.unlock();
   disk_.release_all();
-  sources_.clear();
+  close_sources();
 }
 
 void Recording::add_to(Totals& totals, const ctf_writer::EventSink& sink) const {

@@ -47,6 +47,9 @@ class Recording final : private Output {
   /// Drains until the sinks have all that happened before the call, or for a bounded time.
   void catch_up();
 
+  /// The processes that any source follows, up to this moment. Some may have ended.
+  std::vector<uint32_t> followed_processes();
+
   void set_paused(bool is_paused);
   bool is_paused() const { return sinks_.is_paused(); }
 
@@ -81,6 +84,7 @@ class Recording final : private Output {
   ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelSettings& channel) override;
   void warn(const std::string& text) override;
   void add_to(Totals& totals, const ctf_writer::EventSink& sink) const;
+  void close_sources();
   void mark_resumption();
   void note_full_disk(const std::string& consequence);
   void check_room_for_snapshot(const TraceFolder& folder, bool is_converted_afterwards) const;

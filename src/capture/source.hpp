@@ -41,6 +41,10 @@ class Source {
   /// nanoseconds may pass before the next call; it comes within 50 ms in any case.
   virtual uint64_t drain() = 0;
 
+  /// The processes that it has seen born into a running target, as of the last drain(). Some may have ended.
+  /// They keep the recording going after their ancestors have gone.
+  virtual std::vector<uint32_t> followed_processes() const { return {}; }
+
   /// The sinks discard what happens during a pause, so this is only a chance to save the cost.
   virtual void set_paused(bool) {}
 

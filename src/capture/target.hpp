@@ -35,5 +35,15 @@ struct Target {
 /// again until nothing is new.
 std::vector<uint32_t> list_target_processes(const Target& target);
 std::vector<uint32_t> list_target_threads(const Target& target);
+/// The recorder, its descendants, and a weft that has forked it.
+std::vector<uint32_t> list_recorder_processes();
+/// The most listings that a source makes in a row. A program that starts threads very fast could keep it
+/// busy.
+constexpr int max_listings = 32;
+
+/// Whether a thread has gone, or has begun its exit.
+bool is_exiting(uint32_t tid);
+/// Whether a process has gone, or is a zombie with no threads left.
+bool has_process_ended(uint32_t pid);
 
 }  // namespace weft::capture

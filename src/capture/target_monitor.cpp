@@ -6,14 +6,19 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/proc.hpp"
+#include "capture/target_scanner.hpp"
 
 namespace weft::capture {
 namespace {
+
+constexpr uint64_t monitor_period_ns = 100'000'000;
 
 /// PIDFD_GET_INFO, whose exit status Linux 6.15 added.
 struct ProcessInfo {
@@ -24,47 +29,119 @@ struct ProcessInfo {
 };
 static_assert(sizeof(ProcessInfo) == 64);
 
-class RunningProcess final : public TargetMonitor {
+/// A process that -p names.
+class NamedProcess {
  public:
-  explicit RunningProcess(pid_t pid)
-      : pid_(pid), process_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))) {
-    if (!process_) {
+  explicit NamedProcess(pid_t pid) : pidfd_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))) {
+    if (!pidfd_) {
       throw Error(ESRCH, fmt::format("there is no process {}", pid),
                   ::kill(pid, 0) == 0 || errno == EPERM ? "that is the id of a thread" : "",
                   "find its id with pgrep or ps");
     }
-    status_path_ = proc_folder_of(pid) + "/stat";
-  }
-
-  Target target() const override { return {Target::running, {pid_}}; }
-  std::vector<int> descriptors() const override { return {process_.get()}; }
-  bool has_processes() const override { return !has_ended_; }
-  int take_crash() override { return std::exchange(crash_, 0); }
-
-  void update() override {
-    pollfd watched = {process_.get(), POLLIN, 0};
-    if (has_ended_ || ::poll(&watched, 1, 0) <= 0) return;
-    has_ended_ = true;
-    crash_ = crash_signal_of(read_wait_status());
-  }
-
- private:
-  /// Only the parent is told it. On older kernels it is gone once the parent has asked.
-  int read_wait_status() const {
-    if (const std::string line = read_file(status_path_).value_or("");
-        line.find(") Z") != std::string::npos) {
-      return std::atoi(line.c_str() + line.rfind(' '));
+    if (pid == ::getpid()) {
+      throw Error(EINVAL, fmt::format("cannot record process {}", pid), "that is this weft itself",
+                  "find the program's id with pgrep or ps");
     }
+    stat_path_ = proc_folder_of(pid) + "/stat";
+  }
+
+  int descriptor() const { return pidfd_.get(); }
+
+  bool has_ended() const {
+    pollfd watched = {pidfd_.get(), POLLIN, 0};
+    return ::poll(&watched, 1, 0) > 0;
+  }
+
+  /// Only the parent is told it. Before Linux 6.15 it is gone once the parent has asked.
+  int read_wait_status() const {
+    if (const std::string line = read_file(stat_path_).value_or(""); line.find(") Z") != std::string::npos)
+      return std::atoi(line.c_str() + line.rfind(' '));
     ProcessInfo info;
-    const bool is_told = ::ioctl(process_.get(), _IOWR(0xff, 11, ProcessInfo), &info) == 0;
+    const bool is_told = ::ioctl(pidfd_.get(), _IOWR(0xff, 11, ProcessInfo), &info) == 0;
     return is_told && (info.mask & ProcessInfo::wants_exit) != 0 ? info.wait_status : 0;
   }
 
-  pid_t pid_;
-  Descriptor process_;
-  std::string status_path_;
-  bool has_ended_ = false;
+ private:
+  Descriptor pidfd_;
+  std::string stat_path_;
+};
+
+class ProcessMonitor final : public TargetMonitor {
+ public:
+  ProcessMonitor(const Target& target, ListProcesses list_followed)
+      : target_(target), list_followed_(std::move(list_followed)), scanner_(target) {
+    for (const pid_t pid : target.pids) named_.emplace_back(pid);
+    for (TaskStatus own = TaskStatus::own(); own.exists(); own = own.parent())
+      recorder_and_ancestors_.insert(own.pid());
+    if (target.includes_children) scanner_.scan();
+  }
+
+  Target target() const override { return target_; }
+  bool has_processes() const override { return !named_.empty() || has_descendants_; }
+  bool has_only_descendants() const override { return named_.empty() && has_descendants_; }
+  int take_crash() override { return std::exchange(crash_, 0); }
+
+  std::vector<int> descriptors() const override {
+    std::vector<int> descriptors;
+    std::ranges::transform(named_, std::back_inserter(descriptors), &NamedProcess::descriptor);
+    return descriptors;
+  }
+
+  void update() override {
+    const size_t ended_count = std::erase_if(named_, [this](const NamedProcess& process) {
+      if (!process.has_ended()) return false;
+      if (crash_ == 0) crash_ = crash_signal_of(process.read_wait_status());
+      return true;
+    });
+    if (!target_.includes_children || (ended_count == 0 && monotonic_ns() < next_scan_ns_)) return;
+    scanner_.scan();
+    has_descendants_ = named_.empty() && find_living_descendant();
+    next_scan_ns_ = monotonic_ns() + monitor_period_ns;
+  }
+
+ private:
+  bool find_living_descendant() {
+    // One of weft's ancestors, such as sudo, would wait for weft while weft waited for it.
+    const auto keeps_recording_open = [this](uint32_t pid) {
+      return !recorder_and_ancestors_.contains(pid) && !has_process_ended(pid);
+    };
+    if (std::ranges::any_of(scanner_.members(), keeps_recording_open)) return true;
+    // A daemon forks and leaves its parent faster than any scan, but a source has seen it born.
+    for (const uint32_t pid : list_followed_()) scanner_.adopt(pid);
+    // The last one may have forked just before it ended.
+    scanner_.scan();
+    return std::ranges::any_of(scanner_.members(), keeps_recording_open);
+  }
+
+  Target target_;
+  ListProcesses list_followed_;
+  std::vector<NamedProcess> named_;  ///< Those that have not ended.
+  TargetScanner scanner_;
+  std::set<uint32_t> recorder_and_ancestors_;
+  uint64_t next_scan_ns_ = 0;
+  bool has_descendants_ = false;
   int crash_ = 0;
+};
+
+/// An empty cgroup can get processes again, so only its removal is the end.
+class CgroupMonitor final : public TargetMonitor {
+ public:
+  explicit CgroupMonitor(Target target) : target_(std::move(target)) {}
+
+  Target target() const override { return target_; }
+  bool has_processes() const override { return exists_; }
+
+  void update() override {
+    const uint64_t now_ns = monotonic_ns();
+    if (now_ns < next_check_ns_) return;
+    exists_ = target_.group->exists();
+    next_check_ns_ = now_ns + monitor_period_ns;
+  }
+
+ private:
+  Target target_;
+  uint64_t next_check_ns_ = 0;
+  bool exists_ = true;
 };
 
 }  // namespace
@@ -76,6 +153,11 @@ int crash_signal_of(int wait_status) {
   return 0;
 }
 
-std::unique_ptr<TargetMonitor> watch_process(pid_t pid) { return std::make_unique<RunningProcess>(pid); }
+std::unique_ptr<TargetMonitor> monitor_target(const Target& target, ListProcesses list_followed) {
+  if (target.kind == Target::running)
+    return std::make_unique<ProcessMonitor>(target, std::move(list_followed));
+  if (target.kind == Target::cgroup) return std::make_unique<CgroupMonitor>(target);
+  return std::make_unique<TargetMonitor>();
+}
 
 }  // namespace weft::capture

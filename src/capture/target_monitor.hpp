@@ -1,7 +1,7 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "capture/source.hpp"
@@ -18,11 +18,13 @@ class TargetMonitor {
   /// Called once the sources have started.
   virtual void release() {}
 
-  /// Readable when there is something for update() to notice.
+  /// Readable when there is something for update() to notice. They change with update().
   virtual std::vector<int> descriptors() const { return {}; }
   /// Notices what has ended, without waiting.
   virtual void update() {}
   virtual bool has_processes() const { return true; }
+  /// Whether the command, or all that -p names, have ended, while their descendants run on.
+  virtual bool has_only_descendants() const { return false; }
   /// The signal that a process has crashed with since the last call, or 0.
   virtual int take_crash() { return 0; }
 };
@@ -30,7 +32,10 @@ class TargetMonitor {
 /// The signal in a status from wait(), if it means a crash; otherwise 0.
 int crash_signal_of(int wait_status);
 
-/// A process that weft did not start. Throws Error.
-std::unique_ptr<TargetMonitor> watch_process(pid_t pid);
+using ListProcesses = std::function<std::vector<uint32_t>()>;
+
+/// For any target but a launched one. `list_followed` gives the processes that the sources know to belong to
+/// it. Throws Error.
+std::unique_ptr<TargetMonitor> monitor_target(const Target& target, ListProcesses list_followed);
 
 }  // namespace weft::capture

@@ -76,7 +76,7 @@ const Registration record_registration({
     .name = "record",
     .position = 20,
     .summary = "Record a program's tracepoints and kernel events",
-    .operands = "(-- COMMAND... | -p PID | -a)",
+    .operands = "(-- COMMAND... | -p PID | --cgroup CGROUP | -a)",
     .examples = "  weft record -- ./server\n"
                 "  weft record --explain -- ./server && weft explain\n"
                 "  weft record -e sched -e syscalls -- ./server\n"

@@ -101,16 +101,6 @@ def test_a_new_child_that_runs_another_program_is_caught_up_with():
         assert sequences()[-2:] == [5, 6] and enable_words(child) == {bytes(8)}
 
 
-def test_the_children_that_are_left_out_are_named():
-    with started("sh", "-c", f"{program('puppet')}; true") as shell:
-        tell(shell, "t 1")
-        child = int(Path(f"/proc/{shell.pid}/task/{shell.pid}/children").read_text())
-        said = weft("record", "-p", shell.pid, "--duration", "1ms").stderr
-        assert f"already has are not recorded: {child}\n" in said
-    # weft itself is the only child here.
-    assert "children" not in run("sh", "-c", f"{WEFT} record -p $$ --duration 1ms; true").stderr
-
-
 def test_two_recorders_at_once(puppet):
     with attached(puppet.pid, output="one"):
         tell(puppet, "t 1")

@@ -1,16 +1,14 @@
 """Who is blamed for a wait, and what the wait is called: only as far as the trace shows."""
 
-import contextlib
 import os
-import signal
-from pathlib import Path
 
 import pytest
 from explain_support import Timeline, explain
-from harness import program, require_tool, run, weft
+from harness import program, run, weft
 from kernel_support import require
+from service_support import postgresql
 from stack_support import require_kernel_events
-from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
+from tracepoint_support import needs_root, started, wait_until
 
 SCENES = "rwlock shared_mutex semaphore semop lone_reader writer same_place queue fork vfork suspended moved"
 FUTEX, FUTEX_WAIT_PRIVATE, UNINTERRUPTIBLE = 202, 128, 2
@@ -150,27 +148,6 @@ def test_the_middle_of_a_long_chain_is_left_out_of_the_text():
     locks.waits()
     text = weft("explain").stdout
     assert "through 6 more threads" in text and "woken by t13 [13]" in text and "queued" not in text
-
-
-@contextlib.contextmanager
-def postgresql():
-    """A server that listens on a socket in its own folder. Gives its pid, and the command of a client."""
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path("/usr/lib/postgresql"))
-    require_tool(str(programs / "postgres"))
-    with public_folder() as folder:
-        own = {"cwd": folder, **AS_NOBODY}
-        run(programs / "initdb", "-D", "data", "-U", "postgres", "-A", "trust", "--no-sync", **own)
-        options = ["-D", "data", "-k", folder, "-c", "listen_addresses=", "-c", "fsync=off"]
-        client = [programs / "psql", "-qtAX", "-h", folder, "-U", "postgres"]
-        with started(programs / "postgres", *options, **own) as server:
-            try:
-                wait_until(
-                    lambda: run(*client, "-c", "create table t as select 1 a", status=None).returncode == 0
-                )
-                yield server.pid, client
-            finally:
-                server.send_signal(signal.SIGQUIT)
-                server.wait()
 
 
 @needs_root

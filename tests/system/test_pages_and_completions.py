@@ -141,4 +141,5 @@ def test_completions(complete, helps):
     assert {word.rstrip("/") for word in complete("weft report --symbols ho")} == {"hosts"}
     assert "host.dat" not in complete("weft report --limit ho") | complete("weft doctor ho")
     assert str(os.getpid()) in complete(f"weft record -p {os.getpid()}")
+    assert {word.rstrip("/") for word in complete("weft start web --cgroup ho")} == {"hosts"}
     assert "sha256sum" in complete("weft record -e sched -- sha256s")

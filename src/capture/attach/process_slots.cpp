@@ -117,7 +117,7 @@ void ProcessSlots::set_enable_byte(const Module& module, unsigned recorder, uint
   }
 }
 
-std::string ProcessSlots::objection(const Module& module, std::string_view reason) const {
+std::string ProcessSlots::describe_skip(const Module& module, std::string_view reason) const {
   return fmt::format("the tracepoints of {} in process {} are not recorded: {}", module.name, pid_, reason);
 }
 
@@ -130,24 +130,31 @@ bool ProcessSlots::has_heard_of(const wire::RecorderConfig& config) const {
   });
 }
 
-std::vector<std::string> ProcessSlots::take(const wire::RecorderConfig& config) {
+std::vector<std::string> ProcessSlots::take(const wire::RecorderConfig& config, bool completes_own) {
   std::vector<std::string> warnings;
   for (const Module& module : modules_) {
-    const auto object = [&](std::string_view reason) { warnings.push_back(objection(module, reason)); };
+    const auto skip = [&](std::string_view reason) { warnings.push_back(describe_skip(module, reason)); };
     if (module.file->layout_version != wire::layout_version)
-      object("it was built with another version of weft");
+      skip("it was built with another version of weft");
     const std::unique_ptr<wire::Control> control = read_control(module);
     if (!control) continue;
     const auto is_ours = [&](const wire::RecorderSlot& slot) { return has_token(slot, config); };
-    if (const wire::RecorderSlot* const ours = std::ranges::find_if(control->recorder_slots, is_ours);
-        ours != std::end(control->recorder_slots)) {
-      if (!is_taken(*ours)) object("its sandbox keeps it from weft's socket");
-      if (ours->failure != 0) object(explain_ring_failure(ours->failure));
+    const wire::RecorderSlot* const ours = std::ranges::find_if(control->recorder_slots, is_ours);
+    const bool has_ours = ours != std::end(control->recorder_slots);
+    if (has_ours && (!completes_own || is_taken(*ours) || ours->failure != 0)) {
+      if (!is_taken(*ours)) skip("its sandbox keeps it from weft's socket");
+      if (ours->failure != 0) {
+        skip(explain_ring_failure(ours->failure));
+      } else if (completes_own) {
+        set_enable_byte(module, static_cast<unsigned>(ours - control->recorder_slots), ours->generation,
+                        config.rules);
+      }
       continue;
     }
-    const wire::RecorderSlot* const vacant = std::ranges::find_if(control->recorder_slots, is_free);
+    const wire::RecorderSlot* const vacant =
+        has_ours ? ours : std::ranges::find_if(control->recorder_slots, is_free);
     if (vacant == std::end(control->recorder_slots)) {
-      object("it has five recorders already");
+      skip("it has five recorders already");
       continue;
     }
     const auto recorder = static_cast<unsigned>(vacant - control->recorder_slots);
@@ -179,7 +186,7 @@ std::vector<std::string> ProcessSlots::leave(const wire::RecorderConfig& config)
       set_enable_byte(module, recorder, 0, "");
       set_generation(module, recorder, control->recorder_slots[recorder].generation + 1);
       if (const int failure = control->recorder_slots[recorder].failure)
-        warnings.push_back(objection(module, explain_ring_failure(failure)));
+        warnings.push_back(describe_skip(module, explain_ring_failure(failure)));
     }
   }
   return warnings;

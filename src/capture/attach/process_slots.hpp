@@ -32,11 +32,14 @@ class ProcessSlots {
   bool has_runtime() const { return !modules_.empty(); }
   bool has_heard_of(const wire::RecorderConfig& config) const;
 
-  /// Takes a recorder slot in each module that has not heard of this recorder. Returns what the user should
-  /// know.
-  std::vector<std::string> take(const wire::RecorderConfig& config);
+  /// Takes a recorder slot in each module that has not heard of this recorder. Returns warnings for the user.
+  ///
+  /// With `completes_own`, a slot that already names this recorder is turned fully on. A child has half of
+  /// one if it was forked while its parent's was being written, and a process that returns to the cgroup has
+  /// one that was turned off.
+  std::vector<std::string> take(const wire::RecorderConfig& config, bool completes_own);
   std::vector<std::string> leave(const wire::RecorderConfig& config);
-  /// Whether take() found a module that had not.
+  /// Whether take() has taken a slot.
   bool has_taken_any() const { return has_taken_any_; }
 
  private:
@@ -46,7 +49,7 @@ class ProcessSlots {
     uint64_t bias;
   };
 
-  std::string objection(const Module& module, std::string_view reason) const;
+  std::string describe_skip(const Module& module, std::string_view reason) const;
   bool read(uint64_t address, void* to, size_t size) const;
   void write(uint64_t address, const void* from, size_t size) const;
   bool is_loaded(const Module& module, const SiteInFile& site) const;

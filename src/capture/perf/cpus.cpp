@@ -18,6 +18,8 @@ uint64_t read_clock(const Descriptor& clock) {
   return ::read(clock.get(), &ns, sizeof ns) == sizeof ns ? ns : 0;
 }
 
+bool is_online(uint32_t cpu) { return open_clock(cpu) || errno != ENODEV; }
+
 bool is_running(const Descriptor& clock) {
   const uint64_t before_ns = read_clock(clock);
   // The scheduler's clock may move only with its tick.
@@ -43,23 +45,18 @@ std::vector<uint32_t> present_cpus() {
   return cpus;
 }
 
-bool can_follow_on(const Target& target, uint32_t cpu) {
-  return target.kind != Target::system || open_clock(cpu) || errno != ENODEV;
-}
+bool can_follow_on(const PerfScope& scope, uint32_t cpu) { return !scope.is_per_cpu() || is_online(cpu); }
 
-CpuWatch::CpuWatch(const Target& target) : target_(target) {
-  for (const uint32_t cpu : present_cpus())
-    followed_[cpu] = target.kind == Target::system ? open_clock(cpu) : Descriptor();
+CpuWatch::CpuWatch(bool is_per_cpu) : is_per_cpu_(is_per_cpu) {
+  for (const uint32_t cpu : present_cpus()) followed_[cpu] = is_per_cpu ? open_clock(cpu) : Descriptor();
 }
 
 void CpuWatch::warn_of_missed(Output& output) const {
   std::string missed;
   for (const uint32_t cpu : present_cpus()) {
     const auto found = followed_.find(cpu);
-    if (found != followed_.end() &&
-        (target_.kind != Target::system || (found->second && is_running(found->second))))
-      continue;
-    if (can_follow_on(target_, cpu)) missed += fmt::format("{}{}", missed.empty() ? "" : ", ", cpu);
+    if (found != followed_.end() && (!is_per_cpu_ || (found->second && is_running(found->second)))) continue;
+    if (!is_per_cpu_ || is_online(cpu)) missed += fmt::format("{}{}", missed.empty() ? "" : ", ", cpu);
   }
   if (missed.empty()) return;
   output.warn(

@@ -13,20 +13,20 @@ namespace weft::capture {
 /// Those that the machine has, online or not, in order.
 std::vector<uint32_t> present_cpus();
 
-/// A thread's events can wait for a CPU to come online; those of the whole system cannot.
-bool can_follow_on(const Target& target, uint32_t cpu);
+/// A thread's events can wait for a CPU to come online; a cgroup's and the whole system's cannot.
+bool can_follow_on(const PerfScope& scope, uint32_t cpu);
 
 /// Notices CPUs that run with no events of ours: they are new, or lost them by going offline.
 class CpuWatch {
  public:
-  explicit CpuWatch(const Target& target);
+  explicit CpuWatch(bool is_per_cpu);
 
   void warn_of_missed(Output& output) const;
 
  private:
-  /// For the whole system, each has a clock that stops when its other events do.
+  /// Where the events are per CPU, each CPU has a clock that stops when its other events do.
   std::map<uint32_t, Descriptor> followed_;
-  Target target_;
+  bool is_per_cpu_;
 };
 
 }  // namespace weft::capture

@@ -20,10 +20,23 @@ perf_event_attr perf_attributes(uint32_t type, uint64_t config) {
   return attributes;
 }
 
-void prepare_leader(perf_event_attr& attributes, const Target& target) {
+std::string PerfScope::name() const {
+  return kind == system ? "the whole system" : kind == cgroup ? "the cgroup" : fmt::format("process {}", id);
+}
+
+void prepare_leader(perf_event_attr& attributes, const PerfScope& scope) {
   attributes.disabled = 1;
-  attributes.enable_on_exec = target.kind == Target::launched;
-  attributes.inherit = target.kind != Target::system;
+  attributes.enable_on_exec = scope.kind == PerfScope::launched;
+  attributes.inherit = !scope.is_per_cpu();
+  attributes.inherit_thread = attributes.inherit && !scope.inherits_in_processes;
+}
+
+Descriptor open_perf_event(const perf_event_attr& attributes, const PerfScope& scope, uint32_t cpu,
+                           int leader) {
+  const unsigned long flags =
+      PERF_FLAG_FD_CLOEXEC | (scope.kind == PerfScope::cgroup ? PERF_FLAG_PID_CGROUP : 0);
+  return Descriptor(
+      static_cast<int>(::syscall(SYS_perf_event_open, &attributes, scope.id, cpu, leader, flags)));
 }
 
 Descriptor open_perf_event(const perf_event_attr& attributes, pid_t tid, int cpu, int leader) {

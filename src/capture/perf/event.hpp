@@ -16,11 +16,34 @@ namespace weft::capture {
 /// On CLOCK_MONOTONIC, as every event that shares a ring or a group must be.
 perf_event_attr perf_attributes(uint32_t type, uint64_t config);
 
-/// For a group's leader, or an event that stands alone. It starts at a launched program's exec, and otherwise
-/// when it is enabled. To perf a running target is one thread, with those that it starts later.
-void prepare_leader(perf_event_attr& attributes, const Target& target);
-inline pid_t watched_id(const Target& target) { return target.kind == Target::system ? -1 : target.pid(); }
+/// What an event watches.
+struct PerfScope {
+  enum Kind : uint8_t {
+    launched,  ///< A process from its exec on, with what it starts.
+    thread,    ///< With what it starts from now on.
+    cgroup,    ///< Whatever runs on the CPU, while it is in the cgroup or below it.
+    system,    ///< Whatever runs on the CPU.
+  };
 
+  Kind kind;
+  int id = -1;                        ///< A thread's, or a descriptor of the cgroup's folder.
+  bool inherits_in_processes = true;  ///< If not, only new threads inherit the event.
+
+  bool is_per_cpu() const { return kind == cgroup || kind == system; }
+  /// Completes "cannot record ".
+  std::string name() const;
+};
+
+/// Names all the events that were opened for one scope.
+using EventSetId = uint64_t;
+
+/// For a group's leader, or an event that stands alone. It starts at a launched program's exec, and otherwise
+/// when it is enabled.
+void prepare_leader(perf_event_attr& attributes, const PerfScope& scope);
+
+/// On failure errno says why.
+Descriptor open_perf_event(const perf_event_attr& attributes, const PerfScope& scope, uint32_t cpu,
+                           int leader = -1);
 /// `tid` is -1 for whatever runs on the CPU. On failure errno says why.
 Descriptor open_perf_event(const perf_event_attr& attributes, pid_t tid, int cpu, int leader = -1);
 

@@ -37,10 +37,12 @@ bool Merge::write_until(uint64_t horizon_ns, size_t max_records) {
   for (; count < max_records && inputs_.front().time_ns < horizon_ns; ++count) {
     std::ranges::pop_heap(inputs_, is_later);
     Input& input = inputs_.back();
-    if (input.writer != nullptr) {
-      input.writer->write(input.ring->cpu(), input.ring->front());
-    } else {
-      processes_.apply(input.ring->front(), input.time_ns, output_);
+    const std::span<const std::byte> record = input.ring->front();
+    if (input.writer == nullptr) {
+      if (filter_ == nullptr || filter_->admit_task_record(record, input.time_ns))
+        processes_.apply(record, input.time_ns, output_);
+    } else if (filter_ == nullptr || filter_->admit_event_record(input.ring->cpu(), record)) {
+      input.writer->write(input.ring->cpu(), record);
     }
     input.ring->pop();
     // Records with stacks are so large that the kernel needs their room back soon.

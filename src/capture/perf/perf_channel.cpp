@@ -147,13 +147,13 @@ void PerfChannel::add(PerfEvent event, StackRequest stacks) {
   add_kind({PerfKind::tracepoint, attributes, std::move(event)}, stacks);
 }
 
-bool PerfChannel::follow(const Target& target) {
+bool PerfChannel::open(const PerfScope& scope, EventSetId set) {
   return std::ranges::all_of(rings_, [&](const PerfRing& ring) {
-    return !can_follow_on(target, ring.cpu()) || follow_on(target, ring);
+    return !can_follow_on(scope, ring.cpu()) || open_on(scope, ring, sets_[set]);
   });
 }
 
-bool PerfChannel::follow_on(const Target& target, const PerfRing& ring) {
+bool PerfChannel::open_on(const PerfScope& scope, const PerfRing& ring, Set& set) {
   // A sample can read only the counters of its own group.
   int leader = -1;
   for (size_t index = 0; index < counters_.attributes().size(); ++index) {
@@ -161,18 +161,19 @@ bool PerfChannel::follow_on(const Target& target, const PerfRing& ring) {
     attributes.read_format = read_format_;
     // Taking turns at the hardware would silently switch the whole group off.
     attributes.pinned = leader < 0;
-    const int event =
-        open(attributes, target, ring.cpu(), leader, "the counter " + plan_.contexts.counters[index].name);
+    const int event = open_event(attributes, scope, ring.cpu(), set, leader,
+                                 "the counter " + plan_.contexts.counters[index].name);
     if (event < 0) return false;
     if (leader < 0) leader = event;
   }
   for (PerfKind& kind : kinds_) {
-    const int event = open(kind.attributes, target, ring.cpu(), leader, name_of(kind), kind.when);
+    const int event = open_event(kind.attributes, scope, ring.cpu(), set, leader, name_of(kind), kind.when);
     if (event < 0) return false;
-    ring.admit(events_.back());
+    ring.admit(set.events.back());
     uint64_t id = 0;
     ::ioctl(event, PERF_EVENT_IOC_ID, &id);
     kinds_by_id_[id] = &kind;
+    set.ids.push_back(id);
     const std::string& filter = kind.event.selected.filter;
     if (!filter.empty() && ::ioctl(event, PERF_EVENT_IOC_SET_FILTER, filter.c_str()) != 0) {
       throw Error(EINVAL, fmt::format("cannot use the filter '{}' on {}", filter, name_of(kind)),
@@ -183,33 +184,50 @@ bool PerfChannel::follow_on(const Target& target, const PerfRing& ring) {
   return true;
 }
 
-int PerfChannel::open(perf_event_attr attributes, const Target& target, uint32_t cpu, int leader,
-                      const std::string& name, PerfKind::When when) {
-  prepare_leader(attributes, target);
+int PerfChannel::open_event(perf_event_attr attributes, const PerfScope& scope, uint32_t cpu, Set& set,
+                            int leader, const std::string& name, PerfKind::When when) {
+  prepare_leader(attributes, scope);
   if (!is_due(when)) attributes.enable_on_exec = 0;
   if (leader >= 0) attributes.disabled = attributes.enable_on_exec = 0;
-  Descriptor event = open_perf_event(attributes, watched_id(target), static_cast<int>(cpu), leader);
+  Descriptor event = open_perf_event(attributes, scope, cpu, leader);
   if (!event) {
     const int code = errno;
     if (code == ESRCH) return -1;
     if (code == EINVAL && attributes.inherit && (attributes.sample_type & PERF_SAMPLE_READ) != 0) {
-      throw Error(code, fmt::format("cannot record {} with counters", name),
-                  "before Linux 6.12 a program's new threads cannot inherit them",
-                  "record the whole system with -a, or leave out the perf: contexts");
+      throw Error(
+          code, fmt::format("cannot record {} with counters", name),
+          "before Linux 6.12 a program's new threads cannot inherit them",
+          "record a cgroup with --cgroup or the whole system with -a, or leave out the perf: contexts");
     }
     if (code == E2BIG)
       throw Error(code, "cannot record so many kinds of event with counters", {}, "pick fewer with -e");
     throw perf_error(code, name);
   }
-  if (leader < 0) leaders_.push_back({cpu, event.get(), when});
-  return events_.emplace_back(std::move(event)).get();
+  if (leader < 0) set.leaders.push_back({cpu, event.get(), when});
+  return set.events.emplace_back(std::move(event)).get();
+}
+
+void PerfChannel::enable(EventSetId set) {
+  for (const Leader& leader : sets_[set].leaders) {
+    if (is_due(leader.when)) ::ioctl(leader.descriptor, PERF_EVENT_IOC_ENABLE, 0);
+  }
+}
+
+void PerfChannel::close(EventSetId set) {
+  const auto closed = sets_.extract(set);
+  if (!closed) return;
+  for (const Leader& leader : closed.mapped().leaders)
+    closed_sets_lost_by_cpu_[leader.cpu] += read_lost(leader);
+  for (const uint64_t id : closed.mapped().ids) kinds_by_id_.erase(id);
 }
 
 void PerfChannel::set_enabled(bool is_enabled) {
   is_enabled_ = is_enabled;
-  for (const Leader& leader : leaders_) {
-    if (is_due(leader.when))
-      ::ioctl(leader.descriptor, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+  for (const auto& [id, set] : sets_) {
+    for (const Leader& leader : set.leaders) {
+      if (is_due(leader.when))
+        ::ioctl(leader.descriptor, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
   }
 }
 
@@ -217,9 +235,11 @@ void PerfChannel::set_busy(bool is_busy) {
   is_busy_ = is_busy;
   // The ones start before the others stop, so that no event falls between.
   for (const bool is_starting : {true, false}) {
-    for (const Leader& leader : leaders_) {
-      if (is_enabled_ && leader.when != PerfKind::always && is_due(leader.when) == is_starting)
-        ::ioctl(leader.descriptor, is_starting ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    for (const auto& [id, set] : sets_) {
+      for (const Leader& leader : set.leaders) {
+        if (is_enabled_ && leader.when != PerfKind::always && is_due(leader.when) == is_starting)
+          ::ioctl(leader.descriptor, is_starting ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+      }
     }
   }
 }
@@ -235,17 +255,23 @@ void PerfChannel::provoke_announcements() const {
   for (const PerfRing& ring : rings_) ring.provoke_announcement();
 }
 
-uint64_t PerfChannel::count_lost(uint32_t cpu) const {
+uint64_t PerfChannel::read_lost(const Leader& leader) const {
   if ((read_format_ & PERF_FORMAT_LOST) == 0) return 0;
   // Each event has its value, then its losses. A group's are preceded by their count.
   const size_t first = counters_.empty() ? 1 : 2;
   std::vector<uint64_t> words(1 + 2 * (counters_.attributes().size() + kinds_.size()));
+  const ssize_t size = ::read(leader.descriptor, words.data(), words.size() * sizeof(uint64_t));
   uint64_t count = 0;
-  for (const Leader& leader : leaders_) {
-    if (leader.cpu != cpu) continue;
-    const ssize_t size = ::read(leader.descriptor, words.data(), words.size() * sizeof(uint64_t));
-    for (size_t index = first; static_cast<ssize_t>(index * sizeof(uint64_t)) < size; index += 2)
-      count += words[index];
+  for (size_t index = first; static_cast<ssize_t>(index * sizeof(uint64_t)) < size; index += 2)
+    count += words[index];
+  return count;
+}
+
+uint64_t PerfChannel::count_lost(uint32_t cpu) const {
+  const auto closed = closed_sets_lost_by_cpu_.find(cpu);
+  uint64_t count = closed != closed_sets_lost_by_cpu_.end() ? closed->second : 0;
+  for (const auto& [id, set] : sets_) {
+    for (const Leader& leader : set.leaders) count += leader.cpu == cpu ? read_lost(leader) : 0;
   }
   return count;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
 #include "capture/perf/counters.hpp"
 #include "capture/perf/perf_kind.hpp"
@@ -14,11 +15,14 @@ class PerfChannel {
  public:
   explicit PerfChannel(const PerfPlan& plan);
 
-  /// Before the first follow().
+  /// Before the first open().
   void add(PerfEvent event) { add(std::move(event), requested_stacks()); }
   void add(PerfEvent event, StackRequest stacks);
-  /// Opens every event for a target. False if the thread has gone.
-  bool follow(const Target& target);
+  /// Opens every event for a scope, disabled. False if the thread has gone.
+  bool open(const PerfScope& scope, EventSetId set);
+  void enable(EventSetId set);
+  void close(EventSetId set);
+  /// For all sets.
   void set_enabled(bool is_enabled);
   /// Chooses between the kinds that stand in for each other. It starts calm.
   void set_busy(bool is_busy);
@@ -44,16 +48,23 @@ class PerfChannel {
     PerfKind::When when;
   };
 
+  struct Set {
+    std::vector<Descriptor> events;
+    std::vector<Leader> leaders;
+    std::vector<uint64_t> ids;  ///< Its keys in `kinds_by_id_`.
+  };
+
   perf_event_attr sampling_attributes(uint32_t type, uint64_t config) const;
   StackRequest requested_stacks() const;
   void add_kind(PerfKind kind, StackRequest stacks);
   void add_clock();
   void add_page_faults();
   void add_own_switches();
-  bool follow_on(const Target& target, const PerfRing& ring);
+  uint64_t read_lost(const Leader& leader) const;
+  bool open_on(const PerfScope& scope, const PerfRing& ring, Set& set);
   /// -1 if the thread has gone.
-  int open(perf_event_attr attributes, const Target& target, uint32_t cpu, int leader,
-           const std::string& name, PerfKind::When when = PerfKind::always);
+  int open_event(perf_event_attr attributes, const PerfScope& scope, uint32_t cpu, Set& set, int leader,
+                 const std::string& name, PerfKind::When when = PerfKind::always);
   bool is_due(PerfKind::When when) const {
     return when != (is_busy_ ? PerfKind::while_calm : PerfKind::while_busy);
   }
@@ -65,8 +76,8 @@ class PerfChannel {
   bool is_enabled_ = true, is_busy_ = false;
   std::deque<PerfKind> kinds_;
   std::vector<PerfRing> rings_;
-  std::vector<Descriptor> events_;
-  std::vector<Leader> leaders_;
+  std::map<EventSetId, Set> sets_;
+  std::map<uint32_t, uint64_t> closed_sets_lost_by_cpu_;
   std::unordered_map<uint64_t, PerfKind*> kinds_by_id_;
 };
 

@@ -6,7 +6,7 @@
 
 #include "base/proc.hpp"
 #include "capture/perf/cpus.hpp"
-#include "capture/perf/merge.hpp"
+#include "capture/perf/follower.hpp"
 #include "capture/perf/scheduler_stacks.hpp"
 #include "capture/probes/probes.hpp"
 
@@ -37,48 +37,70 @@ class PerfSource final : public Source {
   }
 
   void start(Output& output, const Target& target) override {
-    if (probes_) add_probes(output, target);
-    open_writers(output, target);
     output_ = &output;
-    cpus_.emplace(target);
-    if (target.kind == Target::running) {
-      follow_threads(target.pid());
+    target_ = target;
+    if (probes_) add_probes(output, target);
+    sets_.emplace(channels_, *processes_);
+    const bool needs_follower = target.kind == Target::running || target.kind == Target::cgroup;
+    const std::shared_ptr<const Cgroup> cgroup =
+        needs_follower ? choose_perf_cgroup(target, needs()) : nullptr;
+    const bool is_per_cpu = target.kind == Target::system || cgroup;
+    open_writers(output, is_per_cpu);
+    cpus_.emplace(is_per_cpu);
+    if (target.kind == Target::launched) {
+      sets_->open({PerfScope::launched, target.pid()});
+    } else if (target.kind == Target::system) {
+      const std::optional<EventSetId> set = sets_->open({PerfScope::system});
+      for (const uint32_t pid : list_processes()) read_running(pid);
+      if (set) sets_->enable(*set);
     } else {
-      follow(target);
+      const Follower::Tools tools = {target_,
+                                     *sets_,
+                                     *processes_,
+                                     output,
+                                     [this] { write_until(kernel_clock_ns(), SIZE_MAX); },
+                                     [this](uint32_t pid) { read_running(pid); }};
+      follower_ = cgroup ? make_cgroup_follower(tools, cgroup) : make_thread_follower(tools);
+      merge_->set_filter(follower_.get());
+      follower_->attach();
     }
-    if (target.kind == Target::launched) return;
-    for (const uint32_t pid :
-         target.kind == Target::system ? list_processes() : std::vector<uint32_t>(1, target.pid())) {
-      processes_->read_running(pid);
-      if (probes_) probes_->semaphores().see_running(pid);
-    }
-    set_enabled(true);
   }
 
-  std::vector<int> wake_descriptors() const override { return merge_->descriptors(); }
+  std::vector<int> wake_descriptors() const override {
+    std::vector<int> descriptors = merge_->descriptors();
+    if (follower_) descriptors.push_back(follower_->descriptor());
+    return descriptors;
+  }
+
+  std::vector<uint32_t> followed_processes() const override {
+    return follower_ ? follower_->processes() : std::vector<uint32_t>();
+  }
 
   uint64_t drain() override {
     const uint64_t now_ns = kernel_clock_ns();
     const bool is_done = write_until(now_ns, records_per_turn);
+    if (follower_ && is_done) follower_->update();
     if (scheduler_stacks_) scheduler_stacks_->follow_rate(now_ns);
     const bool awaits_mapping = probes_ && !probes_->semaphores().update();
     return !is_done ? 0 : awaits_mapping ? mapping_period_ns : perf_idle_period_ns;
   }
 
-  void set_paused(bool is_paused) override { set_enabled(!is_paused); }
+  void set_paused(bool is_paused) override { sets_->set_paused(is_paused); }
 
   void write_side_files() override {
     if (printing_files_) printing_files_->write_symbols();
     log_->store_jit_maps();
   }
 
-  void stop() override { set_enabled(false); }
+  void stop() override { sets_->set_paused(true); }
 
   void finish() override {
     write_until(UINT64_MAX, SIZE_MAX);
     for (const PerfChannel& channel : channels_) channel.provoke_announcements();
     write_until(UINT64_MAX, SIZE_MAX);
     for (SampleWriter& writer : writers_) writer.finish();
+    // Even disabled, each event is copied to every new thread.
+    sets_->close_all();
     cpus_->warn_of_missed(*output_);
     write_side_files();
   }
@@ -102,7 +124,7 @@ class PerfSource final : public Source {
  private:
   void add_probes(Output& output, const Target& target) {
     if (target.kind == Target::launched) probes_->search_program(program_);
-    if (target.kind == Target::running) probes_->search_process(target.pid());
+    if (target.kind == Target::running || target.kind == Target::cgroup) probes_->search_target(target);
     for (PerfChannel& channel : channels_) {
       for (PerfEvent& event : probes_->create(channel.plan().probes, output)) {
         if (event.probes->is_silent) {
@@ -120,7 +142,7 @@ class PerfSource final : public Source {
     processes_->on_fork = [&](uint32_t parent, uint32_t child) { semaphores.see_fork(parent, child); };
   }
 
-  void open_writers(Output& output, const Target& target) {
+  void open_writers(Output& output, bool is_per_cpu) {
     unwinder_.emplace(files_, log_.emplace(output, "perf"));
     if (tracefs_) printing_files_.emplace(*tracefs_, output.trace());
     merge_.emplace(*processes_, output);
@@ -135,7 +157,7 @@ class PerfSource final : public Source {
                                  *unwinder_,
                                  kernel_stacks_ ? &*kernel_stacks_ : nullptr,
                                  printing_files_ ? &*printing_files_ : nullptr,
-                                 target.kind == Target::system};
+                                 is_per_cpu};
       merge_->add(channel, writers_.emplace_back(channel, tools));
     }
     processes_->on_forget = [this](uint32_t tid) {
@@ -144,30 +166,15 @@ class PerfSource final : public Source {
     };
   }
 
-  /// The bookkeeping comes last, so a thread whose birth it saw has inherited everything.
-  bool follow(const Target& target) {
-    return std::ranges::all_of(channels_, [&](PerfChannel& channel) { return channel.follow(target); }) &&
-           processes_->follow(target);
+  FollowerNeeds needs() {
+    const bool has_counters =
+        std::ranges::any_of(channels_, [](PerfChannel& channel) { return !channel.counters().empty(); });
+    return {sets_->descriptors_per_set(), probes_.has_value(), has_counters};
   }
 
-  void follow_threads(pid_t pid) {
-    std::set<uint32_t> seen;
-    bool has_any = false;
-    for (bool has_new = true; std::exchange(has_new, false);) {
-      const bool is_first_listing = seen.empty();
-      for (const uint32_t tid : list_threads(pid)) {
-        write_until(UINT64_MAX, SIZE_MAX);
-        if (!seen.insert(tid).second || processes_->was_born_followed(tid)) continue;
-        has_new = true;
-        if (!is_first_listing) processes_->expect_second_copies();
-        has_any |= follow({Target::running, {static_cast<pid_t>(tid)}});
-      }
-    }
-    if (!has_any) throw Error(ESRCH, fmt::format("cannot record process {}", pid), "it has ended");
-  }
-
-  void set_enabled(bool is_enabled) {
-    for (PerfChannel& channel : channels_) channel.set_enabled(is_enabled);
+  void read_running(uint32_t pid) {
+    processes_->read_running(pid);
+    if (probes_) probes_->semaphores().see_running(pid);
   }
 
   bool write_until(uint64_t horizon_ns, size_t max_records) {
@@ -178,6 +185,7 @@ class PerfSource final : public Source {
 
   std::string program_;
   Output* output_ = nullptr;
+  Target target_;
   std::optional<CpuWatch> cpus_;
   std::optional<Tracefs> tracefs_;
   std::optional<Probes> probes_;  ///< Before the channels, whose events must be closed before it can go.
@@ -191,6 +199,8 @@ class PerfSource final : public Source {
   std::optional<PrintingFiles> printing_files_;
   std::deque<SampleWriter> writers_;
   std::optional<Merge> merge_;
+  std::optional<EventSets> sets_;
+  std::unique_ptr<Follower> follower_;  ///< Null for a launched command and the whole system.
 };
 
 }  // namespace

@@ -52,29 +52,27 @@ Processes::Processes(CodeFiles& files)
       rings_(
           PerfRing::open_all(::geteuid() == 0 ? 1 << 20 : 128 << 10, 32 << 10, PerfRing::Waking::at_once)) {}
 
-bool Processes::follow(const Target& target) {
+bool Processes::follow(const PerfScope& scope, std::vector<Descriptor>& events) {
   perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-  prepare_leader(attributes, target);
+  prepare_leader(attributes, scope);
   attributes.disabled = attributes.enable_on_exec;
   attributes.exclude_kernel = attributes.sample_id_all = 1;
   attributes.task = attributes.comm = attributes.comm_exec = attributes.mmap = attributes.mmap2 = 1;
   attributes.sample_type = PERF_SAMPLE_TIME;
   for (const PerfRing& ring : rings_) {
-    if (!can_follow_on(target, ring.cpu())) continue;
+    if (!can_follow_on(scope, ring.cpu())) continue;
     const auto open = [&] {
       attributes.build_id = asks_for_build_ids_;
-      return open_perf_event(attributes, watched_id(target), static_cast<int>(ring.cpu()));
+      return open_perf_event(attributes, scope, ring.cpu());
     };
     Descriptor event = open();
     if (!event && errno == EINVAL && std::exchange(asks_for_build_ids_, false)) event = open();
     if (!event && errno == ESRCH) return false;
-    if (!event)
-      throw perf_error(errno, target.kind == Target::system ? "the whole system"
-                                                            : fmt::format("process {}", target.pid()));
-    ring.admit(events_.emplace_back(std::move(event)));
+    if (!event) throw perf_error(errno, scope.name());
+    ring.admit(events.emplace_back(std::move(event)));
   }
-  is_whole_system_ = target.kind == Target::system;
-  if (target.kind == Target::launched) processes_[target.pid()];
+  is_whole_system_ = scope.is_per_cpu();
+  if (scope.kind == PerfScope::launched) processes_[scope.id];
   return true;
 }
 
@@ -87,6 +85,16 @@ void Processes::read_running(uint32_t pid) {
     process.space.add(std::move(mapping));
   }
   for (const uint32_t tid : list_threads(pid)) thread(pid, tid);
+}
+
+void Processes::forget_process(uint32_t pid) {
+  if (!processes_.contains(pid)) return;
+  std::vector<uint32_t> tids;
+  for (const auto& [tid, known] : threads_) {
+    if (known.pid == pid) tids.push_back(tid);
+  }
+  for (const uint32_t tid : tids) forget(tid);
+  processes_.erase(pid);
 }
 
 uint64_t Processes::time_of(std::span<const std::byte> record) {
@@ -159,7 +167,7 @@ void Processes::add_child(std::span<const std::byte> record, uint64_t time_ns) {
     processes_[task.pid].space = std::move(space);
     on_fork(task.parent_pid, task.pid);
   }
-  threads_[task.tid] = {task.pid, thread(task.parent_pid, task.parent_tid).name, true};
+  threads_[task.tid] = {task.pid, thread(task.parent_pid, task.parent_tid).name};
   ++processes_[task.pid].thread_count;
 }
 

@@ -17,10 +17,12 @@ class Processes {
   explicit Processes(CodeFiles& files);
 
   std::vector<PerfRing>& rings() { return rings_; }
-  /// From now on. False if the thread has gone. Throws Error.
-  bool follow(const Target& target);
+  /// From now on, while the `events` that it adds stay open. False if the thread has gone. Throws Error.
+  bool follow(const PerfScope& scope, std::vector<Descriptor>& events);
   /// Reads what a process that already runs has mapped.
   void read_running(uint32_t pid);
+  /// For a process that is no longer followed, and whose exit will not be seen.
+  void forget_process(uint32_t pid);
 
   static uint64_t time_of(std::span<const std::byte> record);
   /// Records must come in time order.
@@ -29,9 +31,6 @@ class Processes {
   /// Null for a process that is not followed.
   AddressSpace* space_of(uint32_t pid);
   ctf_writer::Origin origin_of(uint32_t pid, uint32_t tid, uint32_t cpu);
-  bool was_born_followed(uint32_t tid) const {
-    return knows_thread(tid) && threads_.at(tid).was_born_followed;
-  }
   /// A thread that was born while its parent's events were being opened has some of those besides its own.
   void expect_second_copies() { has_second_copies_ = true; }
   /// Whether another event than `id` already reports this kind for the thread on that CPU.
@@ -47,7 +46,6 @@ class Processes {
   struct Thread {
     uint32_t pid = 0;
     std::array<char, 16> name{};
-    bool was_born_followed = false;
     uint64_t exit_ns = 0;
     bool is_in_exec = false;  ///< It has its new name, and no code yet.
     std::map<std::pair<uint32_t, const void*>, uint64_t> event_ids;
@@ -66,7 +64,6 @@ class Processes {
 
   CodeFiles& files_;
   std::vector<PerfRing> rings_;
-  std::vector<Descriptor> events_;
   bool asks_for_build_ids_ = true;
   bool is_whole_system_ = false;
   bool has_second_copies_ = false;

@@ -36,8 +36,18 @@ void ProbeModules::add_program(const std::string& path) {
 }
 
 void ProbeModules::add_process(pid_t pid) {
+  std::vector<symbols::Binary*>* own = nullptr;
   for (const LoadedModule& module : list_modules_in_load_order(pid)) {
-    if (symbols::Binary* const binary = add(module.readable, module.name)) searched_.push_back(binary);
+    symbols::Binary* const binary = add(module.readable, module.name);
+    if (binary == nullptr) continue;
+    if (own == nullptr) {
+      const auto same =
+          std::ranges::find(running_programs_, binary, [](const auto& files) { return files[0]; });
+      own = same != running_programs_.end() ? &*same : &running_programs_.emplace_back();
+    }
+    for (std::vector<symbols::Binary*>* files : {own, &searched_}) {
+      if (std::ranges::count(*files, binary) == 0) files->push_back(binary);
+    }
   }
 }
 

@@ -14,6 +14,9 @@ class ProbeModules {
   /// A program that has yet to start, and the libraries that it will load.
   void add_program(const std::string& path);
   void add_process(pid_t pid);
+  /// For each program that the processes run: that, and then the libraries that any of its processes has
+  /// loaded.
+  const std::vector<std::vector<symbols::Binary*>>& running_programs() const { return running_programs_; }
 
   /// In the order in which the loader looks for a symbol, the program first.
   const std::vector<symbols::Binary*>& all() const { return searched_; }
@@ -27,6 +30,7 @@ class ProbeModules {
   std::map<std::pair<dev_t, ino_t>, std::unique_ptr<symbols::Binary>> owned_;
   std::string program_with_loader_ = "/proc/self/exe";  ///< Whose loader says where other libraries are.
   std::vector<symbols::Binary*> searched_;
+  std::vector<std::vector<symbols::Binary*>> running_programs_;
 };
 
 }  // namespace weft::capture

@@ -88,9 +88,20 @@ void Probes::search_program(const std::string& command) {
       tunables != nullptr && std::string_view(tunables).find("SHSTK") != std::string_view::npos;
 }
 
-void Probes::search_process(pid_t pid) {
-  modules_.add_process(pid);
-  has_shadow_stack_ = TaskStatus(pid).text("x86_Thread_features").find("shstk") != std::string_view::npos;
+void Probes::search_target(const Target& target) {
+  const auto search = [&](uint32_t pid) {
+    modules_.add_process(static_cast<pid_t>(pid));
+    has_shadow_stack_ |= TaskStatus(pid).text("x86_Thread_features").find("shstk") != std::string_view::npos;
+  };
+  for (const pid_t pid : target.pids) search(static_cast<uint32_t>(pid));
+  for (const uint32_t pid : list_target_processes(target)) {
+    try {
+      search(pid);
+    } catch (const Error&) {
+      // It has ended, is not x86-64, or is another user's, of which the perf source warns.
+      continue;
+    }
+  }
 }
 
 std::vector<PerfEvent> Probes::create(const std::vector<ProbeOptions>& probes, Output& output) {
@@ -142,23 +153,46 @@ std::vector<Binary*> Probes::take_files(std::string_view& text, bool is_usdt) {
   }
   if (modules_.all().empty()) {
     throw Error(ENOENT, fmt::format("there is no program in which to look for '{}'", text),
-                "the command is a script, or the whole system is recorded",
+                "the command is a script, the cgroup is empty, or the whole system is recorded",
                 fmt::format("name the file, as in --probe '/path/to/program:{}'", text));
   }
   return modules_.all();
 }
 
+std::vector<std::pair<symbols::Entry, Binary*>> Probes::find_entries(const std::vector<Binary*>& files,
+                                                                     std::string_view name) const {
+  std::vector<std::pair<symbols::Entry, Binary*>> found;
+  const auto add = [&](const std::vector<Binary*>& searched, Binary* program) {
+    for (const symbols::Entry& entry : symbols::find_function(searched, name)) {
+      if (std::ranges::none_of(found,
+                               [&](const auto& other) { return other.first.function == entry.function; }))
+        found.emplace_back(entry, program != nullptr ? program : entry.binary);
+    }
+  };
+  const auto& programs = modules_.running_programs();
+  for (size_t index = 0; programs.size() > 1 && files == modules_.all() && index < programs.size(); ++index) {
+    try {
+      add(programs[index], programs[index][0]);
+    } catch (const Error& error) {
+      if (error.code() != ENOENT) throw;
+    }
+  }
+  // If no program has it, this throws, with the near names of all.
+  if (found.empty()) add(files, modules_.all().empty() ? nullptr : modules_.all()[0]);
+  return found;
+}
+
 void Probes::on_function(const std::vector<Binary*>& files, std::string_view name, const Signature& given,
                          ProbePlan& plan, Output& output) {
-  const std::vector<symbols::Entry> entries = symbols::find_function(files, name);
-  for (const auto [binary, function] : entries) {
+  const auto entries = find_entries(files, name);
+  for (const auto& [entry, program] : entries) {
+    const auto [binary, function] = entry;
     if (function->is_indirect) refuse_indirect(*binary, *function);
-    Binary* const program = modules_.all().empty() ? binary : modules_.all()[0];
     plan_function({std::string(name), code_of(*binary), *function, given,
                    program != binary ? &code_of(*program) : nullptr, has_shadow_stack_},
                   plan, output);
   }
-  warn_of_inlined_copies(*entries[0].binary, name, output);
+  warn_of_inlined_copies(*entries[0].first.binary, name, output);
 }
 
 void Probes::on_usdt(const std::vector<Binary*>& files, std::string_view name, const Signature& given,

@@ -6,6 +6,7 @@
 #include "capture/probes/modules.hpp"
 #include "capture/probes/semaphores.hpp"
 #include "capture/source.hpp"
+#include "symbols/lookup.hpp"
 
 namespace weft::capture {
 
@@ -16,7 +17,7 @@ class Probes {
 
   // Where a probe that names no file is looked for.
   void search_program(const std::string& command);
-  void search_process(pid_t pid);
+  void search_target(const Target& target);
 
   /// For the probes of one channel.
   std::vector<PerfEvent> create(const std::vector<ProbeOptions>& probes, Output& output);
@@ -33,6 +34,9 @@ class Probes {
   std::vector<symbols::Binary*> take_files(std::string_view& text, bool is_usdt);
   void on_function(const std::vector<symbols::Binary*>& files, std::string_view name, const Signature& given,
                    ProbePlan& plan, Output& output);
+  /// The entry points that `name` means in each recorded program, with a program that has each.
+  std::vector<std::pair<symbols::Entry, symbols::Binary*>> find_entries(
+      const std::vector<symbols::Binary*>& files, std::string_view name) const;
   void on_usdt(const std::vector<symbols::Binary*>& files, std::string_view name, const Signature& given,
                ProbePlan& plan, Output& output);
   static void on_kernel_function(const std::string& name, const Signature& given, ProbePlan& plan);

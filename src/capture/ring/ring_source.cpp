@@ -73,12 +73,23 @@ class RingSource final : public Source {
       attacher_.emplace(target, config(), listener_, output, trusts_seccomp_);
   }
 
-  std::vector<int> wake_descriptors() const override { return listener_.descriptors(); }
+  std::vector<int> wake_descriptors() const override {
+    std::vector<int> descriptors = listener_.descriptors();
+    if (attacher_) descriptors.push_back(attacher_->descriptor());
+    return descriptors;
+  }
+
+  std::vector<uint32_t> followed_processes() const override {
+    std::vector<uint32_t> pids;
+    std::ranges::transform(modules_, std::back_inserter(pids),
+                           [](const auto& module) { return module->pid(); });
+    return pids;
+  }
 
   uint64_t drain() override {
     admit_arrivals();
     const uint64_t now_ns = monotonic_ns();
-    const uint64_t attacher_period_ns = attacher_ ? attacher_->look_again(now_ns) : UINT64_MAX;
+    const uint64_t attacher_period_ns = attacher_ ? attacher_->poll(now_ns) : UINT64_MAX;
     for (const auto& module : modules_) module->check_departure(now_ns);
     horizon_.advance();
     if (!run_round()) return 0;
@@ -179,6 +190,8 @@ class RingSource final : public Source {
     } catch (const Error& error) {
       return error.what();
     }
+    // Dropping the ring tells the process that this recorder has left.
+    if (attacher_ && !attacher_->admit(arrival.pid)) return {};
     const Router::Table* const table = router_.table_for(ring->copy_descriptions());
     if (table == nullptr) return "it has overwritten the memory that it shares with weft";
     modules_.push_back(std::make_unique<TracedModule>(std::move(ring), arrival, *table, horizon_, *output_));

@@ -49,8 +49,8 @@ void Instance::create() {
     if (::mkdirat(tracefs_.top.descriptor(), path.c_str(), S_IRWXU) != 0) break;
     path_ = path;
     folder_ = TracefsFolder(tracefs_.top.open(path_, O_PATH | O_DIRECTORY));
-    if (folder_.descriptor() >= 0) sign_of_life_ = folder_.open("free_buffer", O_WRONLY);
-    if (sign_of_life_) return;
+    if (folder_.descriptor() >= 0) keep_alive_file_ = folder_.open("free_buffer", O_WRONLY);
+    if (keep_alive_file_) return;
     if (errno != ENOENT && errno != ENODEV) break;
   }
   const int code = errno;
@@ -87,7 +87,7 @@ void Instance::configure() {
 
 void Instance::remove() {
   if (path_.empty()) return;
-  sign_of_life_.reset();
+  keep_alive_file_.reset();
   folder_ = {};
   // A child between its fork and its exec may still hold copies of our descriptors.
   for (int attempt = 0; attempt < 100; ++attempt) {
@@ -119,6 +119,14 @@ void Instance::follow(const std::vector<uint32_t>& host_tids) const {
   const Descriptor file = folder_.open("set_event_pid", O_WRONLY | O_APPEND);
   if (!file || !write_all(file.get(), list))
     throw errno_error(errno, "cannot tell tracefs which threads to record");
+}
+
+std::vector<uint32_t> Instance::followed() const {
+  std::vector<uint32_t> tids;
+  const std::string list = folder_.read("set_event_pid").value_or("");
+  for (std::string_view rest = list; !rest.empty();)
+    tids.push_back(static_cast<uint32_t>(leading_number(take_until(rest, '\n')).value_or(0)));
+  return tids;
 }
 
 void remove_abandoned_instances(const Tracefs& tracefs) {

@@ -8,8 +8,8 @@ namespace weft::capture {
 /// A private tracefs instance: its own buffers, events and filters, on CLOCK_MONOTONIC. It starts switched
 /// off, and a full buffer drops new events. Failures throw Error.
 ///
-/// The kernel refuses to remove an instance while one of its files is open. So an open file is the sign of a
-/// living owner, whatever pid namespace that is in, and every other descriptor must be closed before this is
+/// The kernel refuses to remove an instance while one of its files is open. So an open file shows that the
+/// owner is alive, whatever pid namespace it is in. Every other descriptor must be closed before this is
 /// destroyed.
 class Instance {
  public:
@@ -26,8 +26,11 @@ class Instance {
 
   void set(const std::string& path, std::string_view text) const;
   /// Records only these threads, by the host's ids, and those that they start from now on. Later calls add to
-  /// them.
+  /// them, and take an RCU grace period. None can be taken out, as the kernel would record the whole system
+  /// while the list is rewritten.
   void follow(const std::vector<uint32_t>& host_tids) const;
+  /// The threads that it records now, sorted.
+  std::vector<uint32_t> followed() const;
   /// Pauses and resumes all events at once.
   void set_recording(bool is_on) const { set("tracing_on", is_on ? "1" : "0"); }
 
@@ -40,7 +43,7 @@ class Instance {
   uint64_t cpu_buffer_bytes_;
   std::string path_;
   TracefsFolder folder_;
-  Descriptor sign_of_life_;
+  Descriptor keep_alive_file_;
   ftrace::PageLayout page_layout_;
 };
 

@@ -16,6 +16,8 @@ void RecordWriter::add_event(KernelEvent event, const std::vector<KernelState>& 
   auto kind = std::make_unique<Kind>(Kind{std::move(event), std::move(converter), id});
   const ftrace::EventFormat& format = kind->event.format;
   kind->thread_name = format.full_name() == "sched:sched_switch" ? format.find("prev_comm") : nullptr;
+  if (format.full_name() == "sched:sched_switch") kind->other_thread = format.find("next_pid");
+  if (format.full_name().starts_with("sched:sched_wak")) kind->other_thread = format.find("pid");
   kind->symbols = symbol_fields(format);
   if (threads_.translates_ids()) kind->thread_ids = thread_id_fields(format);
   keep(std::move(kind));
@@ -69,9 +71,10 @@ void RecordWriter::write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record) {
     current_.origin.cpu = cpu;
     if (host_tid == 0) current_.origin.set_thread_name(fmt::format("swapper/{}", cpu));
   }
-  if (!current_.is_followed && kind->thread_name != nullptr) {
+  if (current_.membership == ThreadTable::bystander && kind->thread_name != nullptr) {
     current_.origin.set_thread_name(ftrace::as_text(kind->thread_name->locate(record, {})));
   }
+  if (threads_.has_exclusions() && is_excluded(*kind, cpu, time_ns, record)) return;
   if (kind->frames != nullptr) return write_stack(*kind, time_ns, record);
   for (const ftrace::Field& field : kind->symbols)
     printing_files_.add_address(field.read_integer(record, {}));
@@ -84,6 +87,22 @@ void RecordWriter::write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record) {
   }
   std::copy(bytes.begin(), bytes.end(),
             sink_.add_event(current_.origin, time_ns + shift_ns_, kind->id, bytes.size()));
+}
+
+/// The kernel keeps a switch or a wake-up if either party is followed. This keeps it if either is a member.
+bool RecordWriter::is_excluded(const Kind& kind, uint32_t cpu, uint64_t time_ns, ftrace::Bytes record) {
+  if (cpu >= was_excluded_on_cpu_.size()) was_excluded_on_cpu_.resize(cpu + 1);
+  // A stack belongs to the event before it.
+  if (kind.frames != nullptr) return was_excluded_on_cpu_[cpu];
+  ThreadTable::Membership other = ThreadTable::bystander;
+  if (kind.other_thread != nullptr && current_.membership != ThreadTable::member) {
+    const auto host_tid = static_cast<uint32_t>(kind.other_thread->read_integer(record, {}));
+    other = threads_.identify(host_tid, time_ns).membership;
+  }
+  const bool is_dropped = other != ThreadTable::member &&
+                          (current_.membership == ThreadTable::excluded || other == ThreadTable::excluded);
+  was_excluded_on_cpu_[cpu] = is_dropped;
+  return is_dropped;
 }
 
 /// The format gives the array a length, but the record has as many frames as it counts.

@@ -28,7 +28,8 @@ class RecordWriter {
     RecordConverter converter;
     ctf_writer::EventId id;
     const ftrace::Field* thread;
-    const ftrace::Field* thread_name;  ///< Where the record itself names its thread; mostly null.
+    const ftrace::Field* thread_name;             ///< Where the record itself names its thread; mostly null.
+    const ftrace::Field* other_thread = nullptr;  ///< The one that is woken, or switched to.
     std::vector<ftrace::Field> symbols;
     std::vector<ftrace::Field> thread_ids;  ///< Only in a pid namespace.
     bool is_format_stored = false;
@@ -37,6 +38,7 @@ class RecordWriter {
 
   void write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record);
   void keep(std::unique_ptr<Kind> kind);
+  bool is_excluded(const Kind& kind, uint32_t cpu, uint64_t time_ns, ftrace::Bytes record);
   void write_stack(const Kind& kind, uint64_t time_ns, ftrace::Bytes record);
   ftrace::Bytes translate_ids(const Kind& kind, uint64_t time_ns, ftrace::Bytes record);
 
@@ -47,6 +49,7 @@ class RecordWriter {
   std::vector<std::unique_ptr<Kind>> kinds_by_kernel_id_;
   uint32_t current_host_tid_ = 0;
   ThreadTable::Answer current_;
+  std::vector<bool> was_excluded_on_cpu_;  ///< Of each CPU's latest record.
   std::vector<std::byte> converted_;
   std::vector<std::byte> translated_;
 };

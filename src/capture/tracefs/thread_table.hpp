@@ -10,10 +10,18 @@ namespace weft::capture {
 /// come in time order; changes do.
 class ThreadTable {
  public:
+  enum Membership : uint8_t {
+    bystander,  ///< Not followed, so its renamings are not seen. It shows only by waking or preempting
+                ///< others.
+    member,
+    excluded,  ///< The kernel follows it, but it is not part of the target: see
+               ///< ThreadWatcher::has_exclusions.
+  };
+
   struct Answer {
     ctf_writer::Origin origin;  ///< Without its CPU.
     uint64_t until_ns = 0;      ///< When the next known change comes.
-    bool is_followed = false;   ///< False for a bystander, whose renamings we do not see.
+    Membership membership = bystander;
   };
 
   /// Null if the id is unknown. A time before all that is known gets the earliest answer. Valid until the
@@ -21,8 +29,11 @@ class ThreadTable {
   const Answer* find(uint32_t host_tid, uint64_t time_ns) const;
 
   /// From `time_ns` on, the id stands for `origin`.
-  void set(uint32_t host_tid, uint64_t time_ns, const ctf_writer::Origin& origin, bool is_followed);
+  void set(uint32_t host_tid, uint64_t time_ns, const ctf_writer::Origin& origin, Membership membership);
   void mark_exit(uint32_t host_tid, uint64_t time_ns);
+
+  /// The host's ids of the members that have not exited.
+  std::vector<uint32_t> living_members() const;
 
   /// Drops what no question about `time_ns` or later needs, and bystanders, so that they are looked up anew.
   void forget_before(uint64_t time_ns);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "capture/cgroup_watcher.hpp"
 #include "capture/source.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
 #include "capture/tracefs/thread_table.hpp"
@@ -24,6 +25,13 @@ class ThreadWatcher {
 
   /// Takes in the changes before `horizon_ns`, which must have passed.
   void update(uint64_t horizon_ns);
+  /// Follows the threads that have entered the target's cgroup, and excludes those that have left it.
+  void check_cgroup();
+  /// The kernel follows every child of a followed thread, and cannot be told to stop following one. So
+  /// children under --no-children, and threads that have left the cgroup, are marked as excluded, and the
+  /// recorder drops their events. This says whether there have been any.
+  bool has_exclusions() const { return has_exclusions_; }
+  std::vector<uint32_t> member_processes() const;
   /// When the launched program replaced weft's child; the largest time until then, and 0 for other targets.
   uint64_t exec_ns() const { return exec_ns_; }
 
@@ -38,21 +46,23 @@ class ThreadWatcher {
 
   struct Watched {
     ftrace::EventFormat format;
-    const ftrace::Field* subject;
+    const ftrace::Field* tid;
     const ftrace::Field* name;
   };
 
   struct Change {
     uint64_t time_ns;
     Kind kind;
-    uint32_t actor;
-    uint32_t subject;
+    uint32_t current_tid;  ///< The thread that was running: the parent, for a birth.
+    uint32_t tid;
     bool is_thread;
     std::string name;
   };
 
-  void follow_launch(pid_t pid, const Instance& channel);
-  void follow_running(pid_t pid, const Instance& channel);
+  void enable_events();
+  void follow_launch(pid_t pid);
+  void follow_listed();
+  void set_membership(uint32_t tid, ThreadTable::Membership membership, uint64_t time_ns);
   void add_change(uint64_t time_ns, ftrace::Bytes record);
   void apply(const Change& change);
   ctf_writer::Origin look_up(uint32_t host_tid) const;
@@ -68,9 +78,14 @@ class ThreadWatcher {
   bool is_contained_ = !is_in_host_pid_namespace();
   std::unique_ptr<ForkLog> forks_;
   Output* output_ = nullptr;
+  const Instance* channel_ = nullptr;
+  Target target_;
+  std::optional<CgroupWatcher> cgroup_watcher_;
   HostIds host_ids_{};
   uint64_t exec_ns_ = UINT64_MAX;
   uint64_t forgotten_ns_ = 0;
+  bool has_enabled_events_ = false;
+  bool has_exclusions_ = false;
   bool has_warned_ = false;
 };
 

@@ -75,6 +75,7 @@ class TracefsSource final : public Source {
 
   uint64_t drain() override {
     if (available_.has_user_events()) enable_new_user_events();
+    threads_.check_cgroup();
     const uint64_t now_ns = kernel_clock_ns();
     threads_.update(now_ns);
     bool is_done = true;
@@ -86,6 +87,8 @@ class TracefsSource final : public Source {
     if (!is_done) return 0;
     return awaits_user_events_ ? user_event_period_ns : tracefs_idle_period_ns;
   }
+
+  std::vector<uint32_t> followed_processes() const override { return threads_.member_processes(); }
 
   void set_paused(bool is_paused) override { instance_.set_recording(!is_paused); }
   void write_side_files() override { writer_->write_side_files(); }

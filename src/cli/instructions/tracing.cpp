@@ -155,7 +155,7 @@ class Tracing {
       }
       return true;
     };
-    loop_.run({worker_.descriptors(), should_continue});
+    loop_.run({[this] { return worker_.descriptors(); }, should_continue});
   }
 
   /// Goes on recording a command's other events after its calls have been traced.
@@ -174,7 +174,7 @@ class Tracing {
       }
       return true;
     };
-    loop_.run({worker_.descriptors(), should_continue});
+    loop_.run({[this] { return worker_.descriptors(); }, should_continue});
   }
 
   Error explain_absence() const {

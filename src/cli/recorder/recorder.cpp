@@ -1,10 +1,9 @@
 #include "cli/recorder/recorder.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <poll.h>
 
 #include "base/clock.hpp"
-#include "base/proc.hpp"
 #include "cli/messages.hpp"
 #include "cli/recorder/tracedat_output.hpp"
 
@@ -22,18 +21,12 @@ capture::RecordingOptions with_folder(capture::RecordingOptions options) {
   return options;
 }
 
-/// A server's first process often only watches the workers that it started long ago. Empty if it has none.
-std::string describe_earlier_children(uint32_t pid) {
-  std::vector<uint32_t> children = list_children(pid);
-  for (TaskStatus own = TaskStatus::own(); own.exists(); own = own.parent()) std::erase(children, own.pid());
-  if (children.empty()) return {};
-  constexpr size_t most_listed = 8;
-  const char* const more = children.size() > most_listed ? " and more" : "";
-  children.resize(std::min(children.size(), most_listed));
-  return fmt::format(
-      "the children that process {} already has are not recorded: {}{}\n"
-      "  next: if they do the work, give -p one of those, or -a, or start the program under weft",
-      pid, fmt::join(children, ", "), more);
+capture::Target find_target(const RecorderSettings& settings) {
+  using capture::Target;
+  if (!settings.pids.empty()) return {Target::running, settings.pids, !settings.leaves_children_out};
+  if (settings.cgroup.empty()) return {Target::system};
+  return {.kind = Target::cgroup,
+          .group = std::make_shared<capture::Cgroup>(capture::open_cgroup(settings.cgroup))};
 }
 
 }  // namespace
@@ -47,16 +40,15 @@ Recorder::Recorder(const RecorderSettings& settings)
       monitor_(open_target(settings)),
       duration_ns_(settings.duration_ns) {
   if (is_tracedat_path(settings.recording.output_path)) file_ = {settings.recording.output_path};
-  const std::string children = settings.pid != 0 ? describe_earlier_children(settings.pid) : "";
   recording().start(monitor_->target());
-  if (!children.empty()) loop_.warn(children);
   monitor_->release();
   recording().commit();
 }
 
 std::unique_ptr<capture::TargetMonitor> Recorder::open_target(const RecorderSettings& settings) {
-  if (settings.pid != 0) return capture::watch_process(settings.pid);
-  if (settings.is_system_wide) return std::make_unique<capture::TargetMonitor>();
+  if (settings.command.empty())
+    return capture::monitor_target(find_target(settings),
+                                   [this] { return recording().followed_processes(); });
   auto launch = std::make_unique<capture::Launch>(settings.command, recording().environment(), signals_);
   launch_ = launch.get();
   return launch;
@@ -65,7 +57,10 @@ std::unique_ptr<capture::TargetMonitor> Recorder::open_target(const RecorderSett
 void Recorder::record(const Controller& controller) {
   try {
     follow_target(controller);
-    if (!monitor_->has_processes()) recording().catch_up();
+    if (!monitor_->has_processes()) {
+      if (monitor_->target().kind == capture::Target::cgroup) loop_.note("the cgroup has been removed");
+      recording().catch_up();
+    }
     snapshots_.attend(monitor_->take_crash());
     recording().finish();
     snapshots_.finish();
@@ -95,17 +90,20 @@ void Recorder::follow_target(const Controller& controller) {
     if (!monitor_->has_processes() || (interruption_ != 0 && has_command_ended)) return false;
     if (controller.attend && !controller.attend()) return false;
 
-    if (has_command_ended && notice_ns == 0) notice_ns = now_ns + straggler_notice_ns;
+    if (monitor_->has_only_descendants() && notice_ns == 0) notice_ns = now_ns + straggler_notice_ns;
     if (notice_ns != 0 && now_ns >= notice_ns) {
       notice_ns = never_ns;
-      loop_.note(
-          "the command has ended, but processes that it started are still running; Ctrl-C stops recording "
-          "them");
+      loop_.note(fmt::format("{} still running; Ctrl-C stops recording them",
+                             launch_ != nullptr ? "the command has ended, but processes that it started are"
+                                                : "all that -p names has ended, but its descendants are"));
     }
     return true;
   };
-  std::vector<int> descriptors = monitor_->descriptors();
-  descriptors.insert(descriptors.end(), {signals_.descriptor(), controller.descriptor});
+  const auto descriptors = [&] {
+    std::vector<int> all = monitor_->descriptors();
+    all.insert(all.end(), {signals_.descriptor(), controller.descriptor});
+    return all;
+  };
   loop_.run({descriptors, should_continue, [this] { snapshots_.attend(monitor_->take_crash()); }});
 }
 

@@ -15,7 +15,7 @@ void RecordingLoop::run(const Hooks& hooks) {
     const uint64_t wait_ns = recording_.drain();
     hooks.after_drain();
     if (recording_.must_stop()) return;
-    recording_.wait(hooks.descriptors, std::min(wait_ns, deadline_ns_ - now_ns));
+    recording_.wait(hooks.descriptors(), std::min(wait_ns, deadline_ns_ - now_ns));
   }
 }
 

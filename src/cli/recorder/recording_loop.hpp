@@ -12,7 +12,7 @@ class RecordingLoop {
  public:
   struct Hooks {
     /// The loop wakes when one of these is readable. Negative ones are ignored.
-    std::vector<int> descriptors;
+    std::function<std::vector<int>()> descriptors;
     /// Called before each drain. False ends the loop.
     std::function<bool()> should_continue;
     std::function<void()> after_drain = [] {};

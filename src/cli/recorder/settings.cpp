@@ -1,5 +1,9 @@
 #include "cli/recorder/settings.hpp"
 
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "capture/attach/loaded_modules.hpp"
 #include "cli/counts.hpp"
@@ -9,16 +13,34 @@ namespace {
 
 constexpr uint64_t smallest_max_bytes = uint64_t{1} << 20;
 
+void add_pids(std::vector<pid_t>& pids, std::string_view list) {
+  // Lists from pidof and pgrep have spaces or line breaks.
+  std::string text(trim(list));
+  std::ranges::replace_if(text, [](char letter) { return letter == ',' || letter == '\n'; }, ' ');
+  std::string_view rest = text;
+  do {
+    const pid_t pid = capture::parse_pid(std::string(take_until(rest, ' ')));
+    if (std::ranges::count(pids, pid) == 0) pids.push_back(pid);
+    rest = trim(rest);
+  } while (!rest.empty());
+}
+
 }  // namespace
 
 std::vector<Option> RecorderOptionParser::options() {
   using Text = const std::string&;
   SnapshotSettings& snapshots = settings_.snapshots;
   std::vector<Option> options = {
-      {"-p,--pid", "PID", "Record a running process, and leave it as it was",
-       [this](Text text) {
-         if (settings_.pid != 0) throw UsageError{"-p can be given once; -a records every process"};
-         settings_.pid = capture::parse_pid(text);
+      {"-p,--pid", "PID",
+       "Record a running process and its descendants; repeat it, or use commas, for several",
+       [this](Text list) { add_pids(settings_.pids, list); }},
+      flag("--no-children", "Leave out the descendants of the -p processes", settings_.leaves_children_out),
+      {"--cgroup", "CGROUP", "Record every process in a cgroup or below it: system.slice/web.service",
+       [this](Text path) {
+         if (path.empty()) throw UsageError{"--cgroup is empty"};
+         if (!settings_.cgroup.empty())
+           throw UsageError{"--cgroup can be given once; name a cgroup that holds both"};
+         settings_.cgroup = path;
        }},
       flag("-a,--all", "Record the whole system", settings_.is_system_wide),
       {"--duration", "TIME", "Stop recording after this long: 500ms, 10s, 2m",
@@ -51,13 +73,16 @@ std::vector<Option> RecorderOptionParser::options() {
 }
 
 RecorderSettings RecorderOptionParser::result(std::vector<std::string> command) const {
-  const int subjects =
-      (command.empty() ? 0 : 1) + (settings_.pid != 0 ? 1 : 0) + (settings_.is_system_wide ? 1 : 0);
-  if (subjects == 0)
-    throw UsageError{"there is no command to record; put one after --, or give -p PID or -a"};
+  const auto target_count =
+      std::ranges::count(std::array{!command.empty(), !settings_.pids.empty(), !settings_.cgroup.empty(),
+                                    settings_.is_system_wide},
+                         true);
+  if (target_count == 0)
+    throw UsageError{"there is no command to record; put one after --, or give -p PID, --cgroup PATH or -a"};
   if (settings_.is_system_wide && !command.empty())
     throw UsageError{"-a takes no command; run that between 'weft start NAME -a' and 'weft stop'"};
-  if (subjects > 1) throw UsageError{"choose one of a command, -p PID and -a"};
+  if (target_count > 1) throw UsageError{"choose one of a command, -p PID, --cgroup PATH and -a"};
+  if (settings_.leaves_children_out && settings_.pids.empty()) throw UsageError{"--no-children needs -p PID"};
   RecorderSettings settings = settings_;
   settings.command = std::move(command);
   settings.recording = recording_.result();

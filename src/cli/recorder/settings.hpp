@@ -16,10 +16,12 @@ struct SnapshotSettings {
 
 struct RecorderSettings {
   capture::RecordingOptions recording;
-  /// Exactly one of these three.
+  /// Exactly one of these four.
   std::vector<std::string> command;
-  pid_t pid = 0;
+  std::vector<pid_t> pids;
+  std::string cgroup;
   bool is_system_wide = false;
+  bool leaves_children_out = false;  ///< Of `pids`.
 
   uint64_t duration_ns = 0;
   SnapshotSettings snapshots;

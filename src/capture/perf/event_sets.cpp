@@ -1,0 +1,89 @@
+#include "capture/perf/event_sets.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <future>
+#include <set>
+
+namespace weft::capture {
+
+EventSets::EventSets(std::deque<PerfChannel>& channels, Processes& processes)
+    : channels_(channels), processes_(processes) {
+  pin_tracepoints();
+}
+
+/// The kernel registers a tracepoint for its first event and unregisters it after its last, and waits for RCU
+/// with a lock held. A thread that inherits any tracepoint's event needs that lock, so the program's
+/// pthread_create and fork would stall. One more event on each tracepoint, opened before the program's and
+/// closed after them, moves the waits to a time when the program has none.
+void EventSets::pin_tracepoints() {
+  std::set<uint64_t> tracepoints;
+  for (PerfChannel& channel : channels_) {
+    for (const PerfKind& kind : channel.kinds()) {
+      if (kind.source == PerfKind::tracepoint) tracepoints.insert(kind.attributes.config);
+    }
+  }
+  if (tracepoints.empty()) return;
+  // They belong to a thread that ends at once, so that no uprobe is put into the recorder's own code.
+  std::async(std::launch::async, [&] {
+    for (const uint64_t id : tracepoints) {
+      perf_event_attr attributes = perf_attributes(PERF_TYPE_TRACEPOINT, id);
+      attributes.disabled = attributes.enable_on_exec = 1;
+      // If it is refused, so is the program's event, which reports why.
+      pins_.push_back(open_perf_event(attributes, 0, -1));
+    }
+  }).get();
+}
+
+size_t EventSets::descriptors_per_set() const {
+  size_t per_cpu = 1;
+  for (PerfChannel& channel : channels_)
+    per_cpu += channel.kinds().size() + channel.counters().attributes().size();
+  return per_cpu * processes_.rings().size();
+}
+
+std::optional<EventSetId> EventSets::open(const PerfScope& scope) {
+  const EventSetId set = next_id_++;
+  try {
+    // Births are reported last, so a fork that starts once they are inherits everything.
+    if (std::ranges::all_of(channels_, [&](PerfChannel& channel) { return channel.open(scope, set); }) &&
+        processes_.follow(scope, tracking_events_[set]))
+      return set;
+  } catch (const Error&) {
+    close(set);
+    throw;
+  }
+  close(set);
+  return std::nullopt;
+}
+
+void EventSets::enable(EventSetId set) {
+  if (is_paused_) return;
+  for (PerfChannel& channel : channels_) channel.enable(set);
+}
+
+void EventSets::set_paused(bool is_paused) {
+  is_paused_ = is_paused;
+  for (PerfChannel& channel : channels_) channel.set_enabled(!is_paused);
+}
+
+std::vector<EventSetId> EventSets::find_ended() const {
+  std::vector<EventSetId> ended;
+  for (const auto& [set, events] : tracking_events_) {
+    pollfd watched = {events.empty() ? -1 : events.front().get(), 0, 0};
+    if (::poll(&watched, 1, 0) > 0 && (watched.revents & POLLHUP) != 0) ended.push_back(set);
+  }
+  return ended;
+}
+
+void EventSets::close(EventSetId set) {
+  for (PerfChannel& channel : channels_) channel.close(set);
+  tracking_events_.erase(set);
+}
+
+void EventSets::close_all() {
+  while (!tracking_events_.empty()) close(tracking_events_.begin()->first);
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "capture/perf/perf_channel.hpp"
+#include "capture/perf/processes.hpp"
+
+namespace weft::capture {
+
+/// Opens, enables and closes the perf events of all channels together. A set is all the events of one scope:
+/// one for each kind and CPU. Failures throw Error.
+class EventSets {
+ public:
+  /// The channels must have all their kinds.
+  EventSets(std::deque<PerfChannel>& channels, Processes& processes);
+  EventSets(const EventSets&) = delete;
+  ~EventSets() { close_all(); }
+
+  size_t descriptors_per_set() const;
+
+  /// Empty if the thread has gone. The set reports births and mappings at once, and the rest from enable().
+  std::optional<EventSetId> open(const PerfScope& scope);
+  /// During a pause, the set stays off until that ends.
+  void enable(EventSetId set);
+  void set_paused(bool is_paused);
+
+  /// The sets whose thread has ended, along with all that inherited from it.
+  std::vector<EventSetId> find_ended() const;
+  /// Its records must have been drained.
+  void close(EventSetId set);
+  void close_all();
+
+ private:
+  void pin_tracepoints();
+
+  std::deque<PerfChannel>& channels_;
+  Processes& processes_;
+  std::map<EventSetId, std::vector<Descriptor>> tracking_events_;  ///< Those of `processes_`.
+  std::vector<Descriptor> pins_;
+  EventSetId next_id_ = 0;
+  bool is_paused_ = false;
+};
+
+}  // namespace weft::capture
