@@ -97,11 +97,11 @@ Object convert(const EventType& type) {
 std::vector<const Field*> plain_context(const EventType& type) {
   std::vector<const Field*> fields;
   for (const Field& field : type.context) {
-    const bool is_of_stack = std::ranges::any_of(stack_kinds, [&](const StackKind& kind) {
+    const bool is_stack = std::ranges::any_of(stack_kinds, [&](const StackKind& kind) {
       const Field& role = type.roles.*kind.role;
-      return role.type && (field.name == role.name || field.name == role.name + "_flags");
+      return role.type && field.name == role.name;
     });
-    if (!is_of_stack) fields.push_back(&field);
+    if (!is_stack && field.use != Field::Use::stack_flags) fields.push_back(&field);
   }
   return fields;
 }

@@ -10,13 +10,13 @@
 namespace weft::python {
 namespace {
 
-/// Longer than Python's switch interval, after which a waiting thread claims the lock; else none would get
-/// it.
-constexpr int64_t turn_ns = 20'000'000;
+/// How long the GIL is held at a time. A waiting thread asks for it only after Python's switch interval, so
+/// this must be longer than that.
+constexpr int64_t gil_slice_ns = 20'000'000;
 
 Reader open_reader(const Query& query) {
   std::optional<Reader> reader;
-  without_lock(
+  without_gil(
       [&] { reader = query.is_live ? Reader::open_live(query.paths.at(0)) : Reader::open(query.paths); });
   for (const auto& [trace, offset_ns] : query.offsets_ns) reader->set_offset(trace, offset_ns);
   if (!query.groups.empty()) {
@@ -31,7 +31,7 @@ Reader open_reader(const Query& query) {
   return std::move(*reader);
 }
 
-[[noreturn]] void refuse_closed() {
+[[noreturn]] void throw_closed() {
   PyErr_SetString(PyExc_ValueError, "the reader is closed");
   throw PythonError();
 }
@@ -43,9 +43,11 @@ struct Cursor::Open {
       : groups(query.groups),
         is_live(query.is_live),
         reader(open_reader(query)),
-        converter(reader, {query.symbol_folders, query.wants_lines, note_warning()}, frame_class) {
+        symbols{query.symbol_folders, query.wants_lines, note_warning()},
+        converter(reader, symbols, frame_class) {
     reader.on_warning(note_warning());
     reader.follow_losses([this](const Loss& loss) {
+      if (!reports_losses) return Flow::proceed;
       losses.push_back(loss);
       return Flow::stop;
     });
@@ -55,38 +57,40 @@ struct Cursor::Open {
     return [this](const Warning& warning) { warnings.push_back(warning); };
   }
 
-  bool admits(const EventType& type) {
-    if (type.index >= verdicts.size()) verdicts.resize(type.index + 1);
-    std::optional<bool>& verdict = verdicts[type.index];
-    if (!verdict) {
-      verdict = std::ranges::all_of(groups, [&](const std::vector<std::string>& group) {
+  bool selects(const EventType& type) {
+    if (type.index >= matches_by_type.size()) matches_by_type.resize(type.index + 1);
+    std::optional<bool>& matches = matches_by_type[type.index];
+    if (!matches) {
+      matches = std::ranges::all_of(groups, [&](const std::vector<std::string>& group) {
         return std::ranges::any_of(group, [&](const std::string& pattern) {
           return type.name == pattern || event_matches(pattern, type.name);
         });
       });
     }
-    return *verdict;
+    return *matches;
   }
 
-  std::vector<const EventType*> admitted_types() {
+  std::vector<const EventType*> selected_types() {
     std::vector<const EventType*> types;
     for (const EventType* type : reader.event_types()) {
-      if (admits(*type)) types.push_back(type);
+      if (selects(*type)) types.push_back(type);
     }
     return types;
   }
 
   const std::vector<std::vector<std::string>> groups;
   const bool is_live;
-  std::vector<std::optional<bool>> verdicts;  ///< By EventType::index.
+  std::vector<std::optional<bool>> matches_by_type;  ///< By EventType::index.
   std::vector<Loss> losses;
   std::vector<Warning> warnings;
   Reader reader;
+  const SymbolOptions symbols;
   Converter converter;
+  bool reports_losses = true;  ///< An analysis accounts for them itself, and must not be stopped.
 
   Object taken;
   const Callback<Event> take = [this](const Event& event) {
-    if (!admits(event.type())) return Flow::proceed;
+    if (!selects(event.type())) return Flow::proceed;
     taken = converter.event(event);
     return Flow::stop;
   };
@@ -100,7 +104,7 @@ Cursor::~Cursor() { release(); }
 void Cursor::release() {
   is_closed_ = true;
   // A reader would wait for its thread, which a forked child does not have.
-  if (fork_count() != birth_fork_count_) std::ignore = open_.release();
+  if (fork_count() != fork_count_at_open_) std::ignore = open_.release();
   open_.reset();
 }
 
@@ -111,9 +115,9 @@ void Cursor::close() {
 
 template <class Work>
 auto Cursor::use(const Work& work) {
-  if (is_closed_) refuse_closed();
+  if (is_closed_) throw_closed();
   if (is_busy_) throw Error(EBUSY, "this iteration is in use", {}, "give each thread an iterator of its own");
-  if (fork_count() != birth_fork_count_)
+  if (fork_count() != fork_count_at_open_)
     throw Error(EINVAL, "an iteration cannot go on after a fork", {}, "start a new one in the child");
   struct Busy {
     Cursor& cursor;
@@ -124,19 +128,19 @@ auto Cursor::use(const Work& work) {
     }
   } busy{*this};
   is_busy_ = true;
-  const reader::BatchHook batch_hook(attend_);
+  const reader::BatchHook batch_hook(poll_);
   auto result = work(*open_);
   busy.has_succeeded = true;
   return result;
 }
 
-void Cursor::attend() {
-  if (const uint64_t now_ns = monotonic_ns(); now_ns >= next_turn_ns_) {
-    if (next_turn_ns_ != 0) without_lock([] {});
-    next_turn_ns_ = monotonic_ns() + turn_ns;
+void Cursor::poll() {
+  if (const uint64_t now_ns = monotonic_ns(); now_ns >= next_yield_ns_) {
+    if (next_yield_ns_ != 0) without_gil([] {});
+    next_yield_ns_ = monotonic_ns() + gil_slice_ns;
   }
   if (PyErr_CheckSignals() != 0) throw PythonError();
-  if (is_closed_) refuse_closed();
+  if (is_closed_) throw_closed();
 }
 
 Object Cursor::next() {
@@ -146,8 +150,8 @@ Object Cursor::next() {
       if (open.reader.iterate(open.take) == Flow::stop) break;
       has_more = open.is_live;
       if (!has_more) continue;
-      without_lock([&] { has_more = open.reader.wait_for_more(turn_ns); });
-      attend();
+      without_gil([&] { has_more = open.reader.wait_for_more(gil_slice_ns); });
+      poll();
     }
     return open.losses.empty() && open.warnings.empty() ? std::move(open.taken) : boolean(false);
   });
@@ -155,12 +159,28 @@ Object Cursor::next() {
 
 std::vector<Column> Cursor::columns(const std::optional<std::vector<std::string>>& names) {
   return use([&](Open& open) {
-    Table table(open.admitted_types(), names, open.reader.traces().size() > 1, open.converter);
+    Table table(open.selected_types(), names, open.reader.traces().size() > 1, open.converter);
     const Callback<Event> add = [&](const Event& event) {
-      if (open.admits(event.type())) table.add(event);
+      if (open.selects(event.type())) table.add(event);
     };
     while (open.reader.iterate(add) == Flow::stop) continue;
     return table.finish();
+  });
+}
+
+Object Cursor::explain(ExplainOptions options) {
+  return use([&](Open& open) {
+    open.reports_losses = false;
+    options.symbols = open.symbols;
+    return text(explain_as_json(open.reader, options));
+  });
+}
+
+Object Cursor::profile(ProfileRequest request) {
+  return use([&](Open& open) {
+    open.reports_losses = false;
+    request.options.symbols = open.symbols;
+    return text(profile_as_json(open.reader, request, open.warnings));
   });
 }
 
@@ -180,7 +200,7 @@ Object Cursor::traces() {
 
 Object Cursor::event_types() {
   return use([](Open& open) {
-    return tuple_of(open.admitted_types(), [](const EventType* type) { return convert(*type); });
+    return tuple_of(open.selected_types(), [](const EventType* type) { return convert(*type); });
   });
 }
 

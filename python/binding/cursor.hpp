@@ -1,5 +1,6 @@
 #pragma once
 
+#include "binding/analyses.hpp"
 #include "binding/table.hpp"
 
 namespace weft::python {
@@ -37,10 +38,13 @@ class Cursor {
   Object next();
   /// Reads all that is left.
   std::vector<Column> columns(const std::optional<std::vector<std::string>>& names);
+  // These read all of the query, and give JSON text. Only take_notices() is of use afterwards.
+  Object explain(ExplainOptions options);
+  Object profile(ProfileRequest request);
   /// The losses and the warnings since the last call.
   Object take_notices();
   Object traces();
-  /// Those that the query's groups admit.
+  /// Those that the query's groups select.
   Object event_types();
   void close();
 
@@ -50,13 +54,14 @@ class Cursor {
   /// Any failure closes the cursor, as it may have left the reader half way through a step.
   template <class Work>
   auto use(const Work& work);
-  void attend();
+  /// Lets other threads run, and throws for a signal or a close().
+  void poll();
   void release();
 
   std::unique_ptr<Open> open_;
-  const std::function<void()> attend_ = [this] { attend(); };
-  const unsigned birth_fork_count_ = fork_count();
-  uint64_t next_turn_ns_ = 0;
+  const std::function<void()> poll_ = [this] { poll(); };
+  const unsigned fork_count_at_open_ = fork_count();
+  uint64_t next_yield_ns_ = 0;
   bool is_busy_ = false;
   bool is_closed_ = false;
 };

@@ -9,8 +9,8 @@ namespace weft::python {
 namespace {
 
 /// An interpreter that is shutting down ends a daemon thread here, by unwinding its stack. The destructors on
-/// the way would free Python's objects without the lock, so the thread stays where it is instead.
-void take_lock(PyThreadState* thread) {
+/// the way would free Python's objects without the GIL, so the thread stays where it is instead.
+void acquire_gil(PyThreadState* thread) {
   struct Trap {
     bool is_set = true;
     ~Trap() {
@@ -23,7 +23,7 @@ void take_lock(PyThreadState* thread) {
 
 }  // namespace
 
-void without_lock(const std::function<void()>& work) {
+void without_gil(const std::function<void()>& work) {
   std::exception_ptr failure;
   PyThreadState* const thread = PyEval_SaveThread();
   try {
@@ -31,7 +31,7 @@ void without_lock(const std::function<void()>& work) {
   } catch (...) {
     failure = std::current_exception();
   }
-  take_lock(thread);
+  acquire_gil(thread);
   if (failure) std::rethrow_exception(failure);
 }
 

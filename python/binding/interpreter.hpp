@@ -62,7 +62,7 @@ inline void set_item(const Object& dictionary, const Object& key, const Object& 
 }
 
 /// Lets other threads run during `work`, which must not touch Python's objects.
-void without_lock(const std::function<void()>& work);
+void without_gil(const std::function<void()>& work);
 
 /// Changes in the child of each fork.
 unsigned fork_count();

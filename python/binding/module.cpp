@@ -31,24 +31,55 @@ void translate(std::exception_ptr failure) {  // NOLINT(performance-unnecessary-
   }
 }
 
+template <class Member>
+void copy_attribute(const py::object& given, const char* name, Member& member) {
+  member = given.attr(name).cast<Member>();
+}
+
 std::unique_ptr<Cursor> open_cursor(const py::object& given, const py::object& frame_class) {
   Query query;
-  const auto take = [&]<class Member>(const char* name, Member& member) {
-    member = given.attr(name).cast<Member>();
-  };
-  take("paths", query.paths);
-  take("is_live", query.is_live);
-  take("offsets_ns", query.offsets_ns);
-  take("symbol_folders", query.symbol_folders);
-  take("wants_lines", query.wants_lines);
-  take("groups", query.groups);
-  take("filters", query.filters);
-  take("cpus", query.cpus);
-  take("pids", query.pids);
-  take("begin_ns", query.begin_ns);
-  take("end_ns", query.end_ns);
-  take("is_reverse", query.is_reverse);
+  copy_attribute(given, "paths", query.paths);
+  copy_attribute(given, "is_live", query.is_live);
+  copy_attribute(given, "offsets_ns", query.offsets_ns);
+  copy_attribute(given, "symbol_folders", query.symbol_folders);
+  copy_attribute(given, "wants_lines", query.wants_lines);
+  copy_attribute(given, "groups", query.groups);
+  copy_attribute(given, "filters", query.filters);
+  copy_attribute(given, "cpus", query.cpus);
+  copy_attribute(given, "pids", query.pids);
+  copy_attribute(given, "begin_ns", query.begin_ns);
+  copy_attribute(given, "end_ns", query.end_ns);
+  copy_attribute(given, "is_reverse", query.is_reverse);
   return std::make_unique<Cursor>(query, frame_class.ptr());
+}
+
+py::object explain_with(Cursor& cursor, size_t top, std::vector<std::string> spans, std::string filter) {
+  return wrap(cursor.explain({top, std::move(spans), std::move(filter)}));
+}
+
+/// The value whose place in an enumeration is that of `name` among `names`.
+template <class Enumeration>
+Enumeration enumerator(std::string_view name, std::initializer_list<std::string_view> names) {
+  const auto* const found = std::ranges::find(names, name);
+  if (found == names.end()) throw py::value_error("no such choice: " + std::string(name));
+  return static_cast<Enumeration>(found - names.begin());
+}
+
+py::object profile_with(Cursor& cursor, const py::object& given) {
+  ProfileRequest request;
+  ProfileOptions& options = request.options;
+  copy_attribute(given, "off_cpu", options.off_cpu);
+  copy_attribute(given, "weight", options.weight);
+  copy_attribute(given, "spans", options.spans);
+  copy_attribute(given, "call", options.call);
+  copy_attribute(given, "limit", request.limit);
+  copy_attribute(given, "annotate", request.annotated_function);
+  const auto word = [&](const char* name) { return given.attr(name).cast<std::string>(); };
+  options.view = enumerator<Profile::View>(word("view"), {"functions", "tree", "callers"});
+  options.by = enumerator<ProfileOptions::Grouping>(word("by"), {"", "thread", "event"});
+  if (const std::string frames = word("frames"); !frames.empty())
+    options.frames = enumerator<ProfileOptions::Frames>(frames, {"all", "user", "own"});
+  return wrap(cursor.profile(std::move(request)));
 }
 
 py::list read_columns(Cursor& cursor, const std::optional<std::vector<std::string>>& names) {
@@ -76,11 +107,13 @@ void define(py::module_& module) {
   py::class_<Cursor>(module, "Cursor", py::is_final(), py::module_local(), made_only_here())
       .def("next", [](Cursor& cursor) { return wrap(cursor.next()); })
       .def("columns", read_columns, py::arg("names"))
+      .def("explain", explain_with, py::arg("top"), py::arg("spans"), py::arg("filter"))
+      .def("profile", profile_with, py::arg("request"))
       .def("take_notices", [](Cursor& cursor) { return wrap(cursor.take_notices()); })
       .def("traces", [](Cursor& cursor) { return wrap(cursor.traces()); })
       .def("event_types", [](Cursor& cursor) { return wrap(cursor.event_types()); })
       .def("close", [](Cursor& cursor) { cursor.close(); });
-  // Or assigning to an instance's __class__ would pass one off as the other.
+  // Otherwise, assigning to an instance's __class__ would pass one type off as the other.
   for (const py::type& type : {py::type::of<Buffer>(), py::type::of<Cursor>()})
     reinterpret_cast<PyTypeObject*>(type.ptr())->tp_flags |= Py_TPFLAGS_IMMUTABLETYPE;
   module.def("open_cursor", open_cursor, py::arg("query"), py::arg("frame_class"));

@@ -1,9 +1,10 @@
-"""Reads weft's traces, trace-cmd's trace.dat files and CTF traces, as events or as columns.
+"""Reads weft's traces, trace-cmd's trace.dat files and CTF traces, as events, as columns or explained.
 
 reader = weft.open("host.dat", "weft.trace")
 for event in reader.select("sched_switch", filter="next_pid == 0"):
     print(event.time_ns, event["prev_comm"])
 orders = reader.dataframe("shop:order")
+slowest = reader.explain(top=3)["spans"]
 """
 
 from . import _native

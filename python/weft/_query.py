@@ -27,7 +27,7 @@ def checked_text(name: str, value: object) -> str:
 
 @dataclass(frozen=True)
 class Query:
-    """The twin of Query in binding/cursor.hpp. An empty group matches no event."""
+    """The counterpart of Query in binding/cursor.hpp. An empty group matches no event."""
 
     paths: tuple[bytes, ...]
     is_live: bool = False

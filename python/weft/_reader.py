@@ -3,13 +3,15 @@
 import contextlib
 import enum
 import errno
+import json
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Final, SupportsIndex
+from typing import TYPE_CHECKING, Any, Final, Literal, SupportsIndex
 
 from . import _columns, _native
 from ._errors import Error, LossWarning, TraceWarning, warn
+from ._options import Patterns, ProfileRequest, checked_choice, checked_count, checked_patterns
 from ._query import Ids, Query, checked_integer, checked_text
 from ._records import Event, EventType, Field, Frame, Loss, TraceInfo
 
@@ -61,7 +63,7 @@ class Reader:
 
     def __init__(self, query: Query, parent: "Reader | None" = None) -> None:
         self._query = query
-        self._lineage: tuple[Reader, ...] = () if parent is None else (parent, *parent._lineage)
+        self._ancestors: tuple[Reader, ...] = () if parent is None else (parent, *parent._ancestors)
         self._cursors: set[_native.Cursor] = set()
         self._is_closed = False
         self._followers: list[tuple[str, Callable[[Event], object]]] = []
@@ -71,7 +73,7 @@ class Reader:
     def _cursor(self, query: Query) -> Iterator[_native.Cursor]:
         self._check_open()
         cursor = _native.open_cursor(query, Frame)
-        owners = (self, *self._lineage)
+        owners = (self, *self._ancestors)
         try:
             for owner in owners:
                 owner._cursors.add(cursor)
@@ -211,6 +213,80 @@ class Reader:
         series = {column[0]: _columns.pandas_series(column) for column in self._table(events, names)}
         return frame_class(series, copy=False)
 
+    def _analyse(self, run: Callable[[_native.Cursor], str], lines: bool | None = None) -> dict[str, Any]:
+        query = replace(self._query, is_live=False)
+        if lines is not None:
+            query = replace(query, wants_lines=bool(lines))
+        if len(query.groups) > 1 or () in query.groups:
+            # An analysis takes its events from the native reader, which has one list of them.
+            names = tuple({event_type.name for event_type in self.event_types})
+            if not names:
+                raise Error(errno.ENODATA, "the selection holds no event", "", "select more")
+            query = replace(query, groups=(names,))
+        with self._cursor(query) as cursor:
+            text = run(cursor)
+            _take_losses(cursor)  # Issues the warnings.
+        result: dict[str, Any] = json.loads(text)
+        return result
+
+    def explain(
+        self,
+        *,
+        top: SupportsIndex = 10,
+        span: Patterns = (),
+        filter: str | None = None,
+        begin_ns: SupportsIndex | None = None,
+        end_ns: SupportsIndex | None = None,
+    ) -> dict[str, Any]:
+        """Why the `top` slowest spans were slow, as `weft explain --json` gives it.
+
+        `span` and `filter` choose spans, by name and by their beginning. The reader may select by time alone.
+        """
+        count, spans = checked_count("top", top), checked_patterns("span", span)
+        condition = "" if filter is None else checked_text("a filter", filter)
+        selected = Reader(self._query.with_times(begin_ns, end_ns), self)
+        return selected._analyse(lambda cursor: cursor.explain(count, spans, condition))
+
+    def profile(
+        self,
+        *,
+        tree: bool = False,
+        callers: bool = False,
+        limit: SupportsIndex | None = None,
+        off_cpu: bool = False,
+        weight: str = "",
+        span: Patterns = (),
+        by: Literal["thread", "event"] | None = None,
+        frames: Literal["all", "user", "own"] | None = None,
+        lines: bool | None = None,
+        call: SupportsIndex | None = None,
+        annotate: str | None = None,
+        event: Patterns = (),
+        filter: str | Mapping[str, str] | None = None,
+        cpus: Ids | None = None,
+        pids: Ids | None = None,
+        begin_ns: SupportsIndex | None = None,
+        end_ns: SupportsIndex | None = None,
+    ) -> dict[str, Any]:
+        """Where CPU time, waiting, events or instructions went, as `weft profile --json` gives it.
+
+        The arguments are the command's options. Those from `event` on narrow the reader as in `select`.
+        """
+        request = ProfileRequest(
+            view="callers" if callers else "tree" if tree else "functions",
+            limit=None if limit is None else checked_count("limit", limit),
+            off_cpu=bool(off_cpu),
+            weight=checked_text("weight", weight),
+            spans=checked_patterns("span", span),
+            by=checked_choice("by", by, "thread", "event"),
+            frames=checked_choice("frames", frames, "all", "user", "own"),
+            call=None if call is None else checked_count("call", call),
+            annotate=None if annotate is None else checked_text("annotate", annotate),
+        )
+        events = checked_patterns("event", event)
+        selected = self.select(*events, filter=filter, cpus=cpus, pids=pids, begin_ns=begin_ns, end_ns=end_ns)
+        return selected._analyse(lambda cursor: cursor.profile(request), lines)
+
     def losses(self) -> list[Loss]:
         """Reads the trace for the places where the tracer dropped events that may have been selected."""
         with self._cursor(replace(self._query, is_live=False).with_events(())) as cursor:
@@ -236,7 +312,7 @@ class Reader:
 
     @property
     def closed(self) -> bool:
-        return any(reader._is_closed for reader in (self, *self._lineage))
+        return any(reader._is_closed for reader in (self, *self._ancestors))
 
     def close(self) -> None:
         """Ends the passes of this reader, and of those selected from it. Events and columns stay valid."""

@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include <weft/stack.hpp>
+#include <weft/explain.hpp>
 
 namespace weft::analysis {
 
@@ -35,9 +35,6 @@ struct RawStack {
   }
   bool empty() const { return user.empty() && kernel.empty(); }
 };
-
-using StackId = uint32_t;
-constexpr StackId no_stack = 0;
 
 struct NamedStack {
   std::vector<Frame> user, kernel;

@@ -2,7 +2,7 @@
 file(GLOB lists CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
      ${PROJECT_SOURCE_DIR}/src/*/CMakeLists.txt ${PROJECT_SOURCE_DIR}/src/formats/*/CMakeLists.txt)
 list(TRANSFORM lists REPLACE "/CMakeLists.txt$" "" OUTPUT_VARIABLE layers)
-list(REMOVE_ITEM layers cli runtime)
+list(REMOVE_ITEM layers cli library runtime)
 weft_layer(USES ${layers} LINKS CLI11::CLI11)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include "base/units.hpp"
-#include "cli/conversion/conversion.hpp"
+#include "cli/conversion.hpp"
 #include "cli/counts.hpp"
 #include "cli/messages.hpp"
 #include "cli/output_file.hpp"
@@ -53,12 +53,9 @@ class Convert final : public ReadingCommand {
       throw UsageError{"a CTF trace is a folder, so it cannot go to stdout"};
   }
 
-  uint64_t read(Reader& reader, present::Output& output) override {
-    conversion_.inputs = paths();
-    conversion_.selection = selection();
+  uint64_t read(Reader& reader, present::Output&) override {
     conversion_.format = &format();
     conversion_.symbols = symbols_.result();
-    conversion_.warn = [&](const Warning& warning) { warn(warning, output); };
     conversion_.check = [] {
       if (pending_signal != 0) throw Interrupted();
     };

@@ -1,13 +1,26 @@
 #include <fmt/core.h>
 
+#include "analysis/instructions/trace_log.hpp"
 #include "base/error.hpp"
 #include "cli/command.hpp"
 #include "cli/counts.hpp"
+#include "cli/messages.hpp"
 #include "cli/reading.hpp"
 #include "present/instructions/difference.hpp"
+#include "present/text/escapes.hpp"
 
 namespace weft::cli {
 namespace {
+
+std::unique_ptr<replay::Log> open_instructions(const std::string& trace) {
+  auto log = std::make_unique<replay::Log>(trace);
+  log->on_warning([](const Warning& warning) {
+    print_warning(present::plain(
+        fmt::format("{}, offset {}: {}", warning.path, warning.offset.value_or(0), warning.message)));
+  });
+  analysis::require_instructions(*log, trace);
+  return log;
+}
 
 class Diff final : public Command {
  public:
@@ -36,9 +49,10 @@ class Diff final : public Command {
                       path));
     }
     const auto [first_call, second_call] = calls_.value_or(std::pair(1, has_two ? 1 : 2));
-    const present::Comparison comparison = {
+    present::Comparison comparison = {
         .traces = {path, has_two ? operands[1] : path},
         .calls = {{{first.get(), &first->call(first_call)}, {&second, &second.call(second_call)}}}};
+    comparison.difference = analysis::compare_calls(comparison.calls);
     with_standard_output([&](present::Output& output) {
       is_json_ ? present::put_json_difference(output, comparison, limit_.value_or(UINT64_MAX))
                : present::put_text_difference(output, comparison, limit_.value_or(20));

@@ -1,13 +1,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "cli/command.hpp"
 #include "cli/doctor_checks.hpp"
 #include "cli/messages.hpp"
+#include "present/text/json.hpp"
 
 namespace weft::cli {
 namespace {
@@ -25,14 +24,18 @@ std::string as_text(const std::vector<Finding>& findings) {
 }
 
 std::string as_json(const std::vector<Finding>& findings) {
-  using Json = nlohmann::ordered_json;
-  Json all;
-  for (const Finding& finding : findings) {
-    all[finding.name] = {{"available", finding.is_available},
-                         {"detail", finding.detail},
-                         {"remedy", finding.remedy.empty() ? Json() : Json(finding.remedy)}};
-  }
-  return all.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+  return present::json_text([&](present::JsonWriter& json) {
+           json.begin_object();
+           for (const Finding& finding : findings) {
+             json.key(finding.name).begin_object();
+             json.member("available", finding.is_available);
+             json.member("detail", finding.detail);
+             json.key("remedy").text_or_null(finding.remedy);
+             json.end_object();
+           }
+           json.end_object();
+         }) +
+         '\n';
 }
 
 class Doctor final : public Command {

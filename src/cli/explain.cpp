@@ -1,12 +1,13 @@
 #include <unistd.h>
 
+#include "analysis/explain/explanation.hpp"
 #include "cli/explain_options.hpp"
 #include "cli/messages.hpp"
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"
 #include "present/explain/json.hpp"
+#include "present/explain/notes.hpp"
 #include "present/explain/text.hpp"
-#include "present/explain/wording.hpp"
 
 namespace weft::cli {
 namespace {
@@ -20,7 +21,7 @@ class Explain : public ReadingCommand {
         {
             flag("--stacks", "Show every part of each span, with its whole stack", style_.has_stacks),
             flag("--threads", "Show each thread's time and wake-up latencies, as for a trace without spans",
-                 shows_threads_),
+                 style_.has_threads),
             flag("--json", "Print one JSON object", is_json_),
         });
     return options;
@@ -29,57 +30,23 @@ class Explain : public ReadingCommand {
   bool can_pick_events() const override { return false; }
 
   uint64_t read(Reader& reader, present::Output& output) override {
-    SymbolOptions symbol_options = symbols_.result();
-    symbol_options.wants_lines = true;
-    Symbolizer symbolizer(reader, std::move(symbol_options));
-    analysis::StackTable stacks(symbolizer);
-    const analysis::Explanation explanation = analysis::explain(reader, stacks, options_);
-    if (is_json_) {
-      present::put_json_explanation(output, explanation, stacks);
-      output.end_line();
-    } else {
-      put_text(output, explanation, stacks);
-    }
-    if (explanation.kinds.empty() && explanation.events != 0) {
+    options_.symbols = symbols_.result();
+    const Explanation explanation = analysis::explain_trace(reader, options_);
+    style_.top_threads = options_.top;
+    style_.has_colour = wants_colour(STDOUT_FILENO);
+    is_json_ ? present::put_json_explanation(output, explanation)
+             : present::put_text_explanation(output, explanation, style_);
+    if (const std::string absence = present::describe_absence(explanation, options_);
+        !absence.empty() && explanation.events != 0) {
       output.flush();
-      note_absence(explanation);
+      print_note(absence);
     }
     return explanation.events;
   }
 
-  bool picks_spans() const { return !options_.spans.empty() || !options_.filter.empty(); }
-
-  void put_text(present::Output& output, const analysis::Explanation& explanation,
-                analysis::StackTable& stacks) {
-    style_.has_colour = wants_colour(STDOUT_FILENO);
-    present::put_text_spans(output, explanation, stacks, style_);
-    if ((shows_threads_ || (explanation.kinds.empty() && !picks_spans())) && !explanation.threads.empty()) {
-      if (!explanation.kinds.empty()) output.end_line();
-      present::put_text_threads(output, explanation, options_.top);
-    }
-    const std::vector<std::string> notes = present::describe_shortfalls(explanation);
-    if (!notes.empty()) output.end_line();
-    for (const std::string& note : notes) {
-      output.put(note);
-      output.end_line();
-    }
-  }
-
-  void note_absence(const analysis::Explanation& explanation) const {
-    if (picks_spans()) return print_note("no span matches " + name_span_choice(options_));
-    if (!explanation.has_switches) {
-      print_note(
-          "there is nothing to explain, as the trace has neither spans nor the scheduler's events\n"
-          "  next: record with 'weft record --explain'");
-    } else if (explanation.has_samples) {
-      print_note("the trace has no spans; put WEFT_SPAN around a request, or record with --probe FUNCTION");
-    }
-  }
-
-  analysis::ExplainOptions options_;
+  ExplainOptions options_;
   SymbolOptionParser symbols_;
-  present::SpanStyle style_;
-  bool shows_threads_ = false;
+  ExplanationStyle style_;
   bool is_json_ = false;
 };
 

@@ -7,7 +7,7 @@
 
 namespace weft::cli {
 
-std::vector<Option> explain_options(analysis::ExplainOptions& target, uint64_t most_spans) {
+std::vector<Option> explain_options(ExplainOptions& target, uint64_t most_spans) {
   using Text = const std::string&;
   return {
       {"--top", "COUNT", fmt::format("How many of the slowest spans to explain ({})", target.top),

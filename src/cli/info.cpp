@@ -11,7 +11,7 @@ class Info : public ReadingCommand {
   }
 
   uint64_t read(Reader& reader, present::Output& output) override {
-    const present::Summary summary(reader);
+    const analysis::Summary summary(reader);
     (is_json_ ? present::put_json_summary : present::put_text_summary)(output, summary, with_fields_);
     return summary.events;
   }

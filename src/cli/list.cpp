@@ -11,7 +11,7 @@
 #include "cli/command.hpp"
 #include "cli/list_kernel.hpp"
 #include "cli/messages.hpp"
-#include "present/text/escapes.hpp"
+#include "present/text/json.hpp"
 #include "wire/rules.hpp"
 
 namespace weft::cli {
@@ -132,20 +132,20 @@ std::string as_text(const std::vector<Entry>& entries) {
 }
 
 std::string as_json(const std::vector<Entry>& entries) {
-  const auto quoted = [](const std::string& text) {
-    return present::escaped(present::put_json_string, text);
-  };
-  std::string events;
-  for (const Entry& entry : entries) {
-    std::string fields;
-    for (const auto& [name, type] : entry.fields) {
-      fields += fmt::format(R"({}{{"name":{},"type":"{}"}})", fields.empty() ? "" : ",", quoted(name), type);
-    }
-    events +=
-        fmt::format(R"({}{{"name":{},"source":"{}","module":{},"fields":[{}]}})", events.empty() ? "" : ",",
-                    quoted(entry.name), entry.source, quoted(entry.module), fields);
-  }
-  return fmt::format("{{\"events\":[{}]}}\n", events);
+  return present::json_text([&](present::JsonWriter& json) {
+           json.begin_object();
+           json.key("events").objects(entries, [&](const Entry& entry) {
+             json.member("name", entry.name);
+             json.member("source", entry.source);
+             json.member("module", entry.module);
+             json.key("fields").objects(entry.fields, [&](const auto& field) {
+               json.member("name", field.first);
+               json.member("type", field.second);
+             });
+           });
+           json.end_object();
+         }) +
+         '\n';
 }
 
 class List final : public Command {

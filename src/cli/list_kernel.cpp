@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/files.hpp"
 #include "capture/tracefs/available_events.hpp"
 #include "cli/messages.hpp"
-#include "present/text/escapes.hpp"
+#include "present/text/json.hpp"
 
 namespace weft::cli {
 namespace {
@@ -37,16 +36,19 @@ std::string as_text(const capture::AvailableEvents& available, const std::set<st
 }
 
 std::string as_json_text(const capture::AvailableEvents& available, const std::set<std::string>& names) {
-  using Json = nlohmann::ordered_json;
-  Json events = Json::array();
-  for (const std::string& name : names) {
-    Json fields = Json::array();
-    for (const ftrace::Field& field : fields_of(available, name)) {
-      fields.push_back({{"name", field.name}, {"type", field.type}});
-    }
-    events.push_back({{"name", name}, {"source", "kernel"}, {"fields", std::move(fields)}});
-  }
-  return Json{{"events", std::move(events)}}.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+  return present::json_text([&](present::JsonWriter& json) {
+           json.begin_object();
+           json.key("events").objects(names, [&](const std::string& name) {
+             json.member("name", name);
+             json.member("source", "kernel");
+             json.key("fields").objects(fields_of(available, name), [&](const ftrace::Field& field) {
+               json.member("name", field.name);
+               json.member("type", field.type);
+             });
+           });
+           json.end_object();
+         }) +
+         '\n';
 }
 
 }  // namespace

@@ -4,14 +4,11 @@
 #include <optional>
 
 #include "cli/command.hpp"
-#include "present/events/printer.hpp"
+#include "present/instructions/listing.hpp"
 
 namespace weft::cli {
 
-/// The path of the one trace that has instructions, or else of the first.
-std::string find_instruction_trace(const Reader& reader);
-
-/// `weft report --instructions`.
+/// The options of `weft report --instructions`.
 class InstructionListing {
  public:
   /// They refer to this object.
@@ -23,8 +20,7 @@ class InstructionListing {
   /// Lists the instructions of the reader's trace, with its events among them, and returns how many. A
   /// `limit` of 0 is none.
   uint64_t print(Reader& reader, present::Output& output, const std::string& format, uint64_t limit,
-                 const std::function<std::unique_ptr<present::Printer>(present::Output&)>& make_event_printer,
-                 const std::function<void(const Warning&)>& warn) const;
+                 const present::PrinterFactory& make_event_printer) const;
 
  private:
   void set_range(std::string_view text);

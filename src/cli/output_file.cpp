@@ -4,9 +4,7 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
-#include "base/error.hpp"
 #include "base/files.hpp"
-#include "present/text/output.hpp"
 
 namespace weft::cli {
 namespace {
@@ -24,16 +22,16 @@ bool OutputFile::is_stream(const std::string& path) {
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   const bool exists = ::access(path_.c_str(), F_OK) == 0;
-  if (!exists && errno != ENOENT) fail(errno);
+  if (!exists && errno != ENOENT) writer_.fail(errno);
   if (is_stream(path_)) {
     file_.reset(is_standard(path_) ? ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
                                    : ::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
-    if (!file_) fail(errno);
+    if (!file_) writer_.fail(errno);
     const char* const temporary = std::getenv("TMPDIR");
     folder_ = temporary != nullptr && *temporary != '\0' ? temporary : "/tmp";
     return;
   }
-  if (exists && ::access(path_.c_str(), W_OK) != 0) fail(errno);
+  if (exists && ::access(path_.c_str(), W_OK) != 0) writer_.fail(errno);
   target_ = real_path(path_).value_or(absolute_path(path_));
   folder_ = target_.substr(0, std::max<size_t>(target_.rfind('/'), 1));
   capture::ScratchFolder::remove_abandoned(folder_);
@@ -42,46 +40,30 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   if (!file_ || ::access(path_of(file_).c_str(), F_OK) != 0) {
     file_.reset(
         ::open(make_draft_path().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
-    if (!file_) fail(errno);
+    if (!file_) writer_.fail(errno);
   }
   capture::give_to_sudo_caller(file_);
 }
 
 std::string OutputFile::make_draft_path() {
-  if (!scratch_ && !scratch_.emplace(folder_)) fail(errno);
+  if (!scratch_ && !scratch_.emplace(folder_)) writer_.fail(errno);
   return scratch_->path() + "/new";
 }
 
-void OutputFile::write(std::string_view bytes) {
-  write_behind_.add(file_, bytes);
-  size_bytes_ += bytes.size();
-}
-
-void OutputFile::flush(std::string_view bytes) const {
-  if (!write_all(file_.get(), bytes)) errno == EPIPE ? throw present::OutputClosed() : fail(errno);
-}
-
 void OutputFile::commit(const std::string& old_path) {
-  write_behind_.finish();
+  writer_.finish();
   if (target_.empty()) return;
   const bool is_nameless = !scratch_;
   const std::string draft = make_draft_path();
   if (is_nameless &&
       ::linkat(AT_FDCWD, path_of(file_).c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) != 0)
-    fail(errno);
+    writer_.fail(errno);
   // A network file system reports a full disk only now.
-  if (::close(file_.release()) != 0) fail(errno);
-  if (!old_path.empty() && ::rename(target_.c_str(), old_path.c_str()) != 0 && errno != ENOENT) fail(errno);
-  if (::rename(draft.c_str(), target_.c_str()) != 0) fail(errno);
+  if (::close(file_.release()) != 0) writer_.fail(errno);
+  if (!old_path.empty() && ::rename(target_.c_str(), old_path.c_str()) != 0 && errno != ENOENT)
+    writer_.fail(errno);
+  if (::rename(draft.c_str(), target_.c_str()) != 0) writer_.fail(errno);
   scratch_.reset();
-}
-
-void OutputFile::fail(int code) const {
-  const bool is_full = code == ENOSPC || code == EDQUOT || code == EFBIG;
-  throw errno_error(code, fmt::format("cannot write '{}'", path_),
-                    is_full          ? "make room, or choose another place with -o"
-                    : code == ENOENT ? "make the folder that is to hold it, or choose another path with -o"
-                                     : "choose another path with -o");
 }
 
 }  // namespace weft::cli

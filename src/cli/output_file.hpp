@@ -4,8 +4,8 @@
 #include <string>
 
 #include "base/descriptor.hpp"
-#include "base/write_behind.hpp"
 #include "capture/scratch_folder.hpp"
+#include "convert/file_writer.hpp"
 
 namespace weft::cli {
 
@@ -23,24 +23,21 @@ class OutputFile {
   /// Where there is room for files of this one's size.
   const std::string& scratch_folder() const { return scratch_ ? scratch_->path() : folder_; }
 
-  void write(std::string_view bytes);
+  convert::FileWriter& writer() { return writer_; }
   /// Gives the file its name. An earlier one of that name is moved to `old_path`, or else replaced.
   void commit(const std::string& old_path = {});
-  uint64_t size_bytes() const { return size_bytes_; }
+  uint64_t size_bytes() const { return writer_.size_bytes(); }
 
  private:
   /// Makes the scratch folder, and returns the path for the file in it.
   std::string make_draft_path();
-  void flush(std::string_view bytes) const;
-  [[noreturn]] void fail(int code) const;
 
   std::string path_;
   std::string target_;  ///< With links followed; empty unless the file is to be named.
   std::string folder_;
   std::optional<capture::ScratchFolder> scratch_;  ///< Holds the file, unless that has no name at all.
   Descriptor file_;
-  uint64_t size_bytes_ = 0;
-  WriteBehind write_behind_{[this](const Descriptor&, std::string_view bytes) { flush(bytes); }};
+  convert::FileWriter writer_{file_, path_};
 };
 
 }  // namespace weft::cli

@@ -29,7 +29,7 @@ uint64_t write_picture(const std::string& path, present::Output& standard_output
   present::Output picture;
   put(picture);
   OutputFile file(path);
-  file.write(picture.view());
+  file.writer().write(picture.view());
   file.commit();
   return file.size_bytes();
 }

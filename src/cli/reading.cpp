@@ -9,8 +9,8 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "cli/messages.hpp"
-#include "present/instructions/code_text.hpp"
 #include "present/text/escapes.hpp"
+#include "replay/log.hpp"
 
 namespace weft::cli {
 namespace {
@@ -68,18 +68,9 @@ int ReadingCommand::run(const std::vector<std::string>& operands) {
   return is_strict_ && (!is_complete || is_damaged_) ? 1 : 0;
 }
 
-std::unique_ptr<replay::Log> open_instructions(const std::string& trace,
-                                               const std::function<void(const Warning&)>& on_warning) {
-  auto log = std::make_unique<replay::Log>(trace);
-  log->on_warning(on_warning ? on_warning : [](const Warning& warning) {
-    print_warning(present::plain(
-        fmt::format("{}, offset {}: {}", warning.path, warning.offset.value_or(0), warning.message)));
-  });
-  if (log->instruction_count() == 0) {
-    throw Error(ENODATA, fmt::format("the trace '{}' holds no instructions", trace),
-                log->is_damaged() ? "it is damaged" : "the function did not run", "record it again");
-  }
-  return log;
+void check_one_instruction_trace(const Reader& reader) {
+  if (std::ranges::count_if(reader.traces(), replay::Log::exists_in, &TraceInfo::path) > 1)
+    throw UsageError{"give one trace with instructions; 'weft diff' compares two"};
 }
 
 void with_standard_output(const std::function<void(present::Output&)>& print) {

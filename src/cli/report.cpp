@@ -7,8 +7,8 @@
 #include "cli/messages.hpp"
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"
+#include "present/events/losses.hpp"
 #include "present/events/printer.hpp"
-#include "present/events/summary.hpp"
 
 namespace weft::cli {
 namespace {
@@ -69,14 +69,12 @@ class Report : public ReadingCommand {
   uint64_t read(Reader& reader, present::Output& output) override {
     Symbolizer symbolizer(reader, symbols_.result());
     if (listing_.is_wanted()) {
-      return listing_.print(
-          reader, output, format_, limit_,
-          [&](present::Output& to) { return make_printer(reader, symbolizer, to); },
-          [&](const Warning& warning) { warn(warning, output); });
+      return listing_.print(reader, output, format_, limit_,
+                            [&](present::Output& to) { return make_printer(reader, symbolizer, to); });
     }
     const std::unique_ptr<present::Printer> printer = make_printer(reader, symbolizer, output);
     const bool prints_losses = wants_losses_ || format_ == "text";
-    present::LossTotal lost;
+    LossTotal lost;
     reader.set_reverse(is_reverse_);
     reader.follow_losses([&](const Loss& loss) { prints_losses ? printer->print(loss) : lost.add(loss); });
     uint64_t count = 0;
@@ -89,7 +87,8 @@ class Report : public ReadingCommand {
       if (!reader.wait_for_more()) break;
     }
     output.flush();
-    if (lost.any()) print_warning(fmt::format("the tracer lost {}; 'weft info' says when", lost.describe()));
+    if (lost.any())
+      print_warning(fmt::format("the tracer lost {}; 'weft info' says when", present::describe_amount(lost)));
     return count;
   }
 

@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/names.hpp"
 #include "base/quantity.hpp"
 #include "base/text.hpp"
 #include "base/whole_number.hpp"
@@ -63,29 +62,30 @@ std::vector<std::string> split_list(std::string_view text) {
   return items;
 }
 
-Selection::Time Selection::parse_time(const std::string& text) {
+SelectionOptions::Time SelectionOptions::parse_time(const std::string& text) {
   return {parse_nanoseconds(text), trim(text).starts_with('+')};
 }
 
-std::vector<Option> Selection::options() {
+std::vector<Option> SelectionOptions::options() {
   std::vector<Option> all = {
       {"-e,--event", "GLOB", "Only these events: sched, sched_switch or 'shop:*'; can be repeated",
-       [this](const std::string& value) { events_.push_back(value); }},
+       [this](const std::string& value) { selection_.events.push_back(value); }},
       {"--filter", "EXPR", "A condition in the kernel's syntax, for the -e before it or else for all events",
        [this](const std::string& value) {
          model::Filter::parse(value);
-         filters_.push_back({events_.empty() ? "" : events_.back(), value});
+         const std::vector<std::string>& events = selection_.events;
+         selection_.filters.push_back({events.empty() ? std::nullopt : std::optional(events.back()), value});
        }},
       {"--cpu", "LIST", "Only these CPUs: 0,2-3",
-       [this](const std::string& value) { add_cpus(value, cpus_); }},
+       [this](const std::string& value) { add_cpus(value, selection_.cpus); }},
       {"-p,--pid", "LIST", "Only these processes or threads",
-       [this](const std::string& value) { add_pids(value, pids_); }},
+       [this](const std::string& value) { add_pids(value, selection_.pids); }},
   };
   for (Option& option : time_options()) all.push_back(std::move(option));
   return all;
 }
 
-std::vector<Option> Selection::time_options() {
+std::vector<Option> SelectionOptions::time_options() {
   return {
       {"--begin", "TIME", "From this time, in seconds as printed; +10ms counts from the first event",
        [this](const std::string& value) { begin_ = parse_time(value); }},
@@ -103,15 +103,7 @@ std::vector<Option> Selection::time_options() {
   };
 }
 
-bool Selection::narrows() const { return picks_events() || !pids_.empty() || begin_ || end_; }
-
-bool Selection::thins(const EventType& type) const {
-  return !cpus_.empty() || std::ranges::any_of(filters_, [&](const Filter& filter) {
-    return filter.events.empty() || event_matches(filter.events, type.name);
-  });
-}
-
-void Selection::apply_offsets(Reader& reader) const {
+void SelectionOptions::apply_offsets(Reader& reader) const {
   for (const Offset& offset : offsets_) {
     bool is_used = false;
     for (size_t index = 0; index < reader.traces().size(); ++index) {
@@ -126,7 +118,7 @@ void Selection::apply_offsets(Reader& reader) const {
   }
 }
 
-void Selection::apply_times(Reader& reader) const {
+void SelectionOptions::apply_times(Reader& reader) const {
   const auto types = reader.event_types();
   if (!types.empty() &&
       std::none_of(types.begin(), types.end(), [](const EventType* type) { return type->has_time; })) {
@@ -149,19 +141,12 @@ void Selection::apply_times(Reader& reader) const {
   const int64_t end_ns = end_ ? resolve(*end_) : INT64_MAX;
   if (begin_ns > end_ns) throw UsageError{"--end is before --begin"};
   reader.select_time(begin_ns, end_ns);
-  range_ = {begin_ns, end_ns};
 }
 
-void Selection::apply(Reader& reader) const {
+void SelectionOptions::apply(Reader& reader) const {
   apply_offsets(reader);
   if (begin_ || end_) apply_times(reader);
-  for (const std::string& events : events_) reader.select_events(events);
-  for (const Filter& filter : filters_) {
-    filter.events.empty() ? reader.filter(filter.expression)
-                          : reader.filter(filter.events, filter.expression);
-  }
-  reader.select_cpus(cpus_);
-  reader.select_pids(pids_);
+  selection_.apply(reader);
 }
 
 }  // namespace weft::cli

@@ -4,14 +4,13 @@
 #include <string>
 #include <vector>
 
-#include <weft/reader.hpp>
-
 #include "cli/command.hpp"
+#include "reader/selection.hpp"
 
 namespace weft::cli {
 
 /// The options with which every reading command narrows its traces.
-class Selection {
+class SelectionOptions {
  public:
   /// They refer to this object, and throw Error for a value that makes no sense.
   std::vector<Option> options();
@@ -19,24 +18,12 @@ class Selection {
   std::vector<Option> time_options();
   /// Throws Error for a name that the traces lack.
   void apply(Reader& reader) const;
-  void apply_offsets(Reader& reader) const;
-  /// What --begin and --end came to when the selection was applied.
-  std::pair<int64_t, int64_t> range() const { return range_; }
 
-  bool narrows() const;
-  /// Whether it leaves out some of the events of the threads and times that it keeps.
-  bool picks_events() const { return !events_.empty() || !filters_.empty() || !cpus_.empty(); }
-  /// Whether it may keep some of a type's events and leave out others, by their CPU or their values.
-  bool thins(const EventType& type) const;
-  const std::vector<std::string>& events() const { return events_; }
-  const std::vector<int32_t>& cpus() const { return cpus_; }
-  const std::vector<int64_t>& pids() const { return pids_; }
+  /// These two can be asked before the traces are open.
+  bool narrows() const { return selection_.narrows() || begin_ || end_; }
+  bool picks_events() const { return selection_.picks_events(); }
 
  private:
-  struct Filter {
-    std::string events;  ///< Empty for all.
-    std::string expression;
-  };
   struct Time {
     int64_t ns;
     bool is_relative;  ///< To the first event.
@@ -47,14 +34,11 @@ class Selection {
   };
 
   static Time parse_time(const std::string& text);
+  void apply_offsets(Reader& reader) const;
   void apply_times(Reader& reader) const;
 
-  std::vector<std::string> events_;
-  std::vector<Filter> filters_;
-  std::vector<int32_t> cpus_;
-  std::vector<int64_t> pids_;
+  reader::Selection selection_;  ///< Without the times, which can depend on the first event.
   std::optional<Time> begin_, end_;
-  mutable std::pair<int64_t, int64_t> range_ = {INT64_MIN, INT64_MAX};
   std::vector<Offset> offsets_;
 };
 

@@ -7,7 +7,7 @@
 #include "capture/sessions/session.hpp"
 #include "cli/command.hpp"
 #include "cli/messages.hpp"
-#include "present/text/escapes.hpp"
+#include "present/text/json.hpp"
 
 namespace weft::cli {
 namespace {
@@ -31,10 +31,15 @@ Description describe_absent(const Session& session) {
   for (int attempt = 0; attempt < 1000 && session.state() == Session::State::alive; ++attempt) ::usleep(1000);
   if (session.state() == Session::State::ended) return Description(session.last_words());
   if (session.state() == Session::State::dead) session.clear();
+  const std::string status = present::json_text([&](present::JsonWriter& json) {
+    json.object([&] {
+      json.member("name", session.name());
+      json.member("state", "dead");
+    });
+  });
   return Description(fmt::format(
-      "{{\"name\":{},\"state\":\"dead\"}}\n{}: dead, and now cleared; its recorder was killed, and "
-      "its trace holds what it had written",
-      present::escaped(present::put_json_string, session.name()), session.name()));
+      "{}\n{}: dead, and now cleared; its recorder was killed, and its trace holds what it had written",
+      status, session.name()));
 }
 
 Session session_named(const std::vector<std::string>& operands) {
@@ -42,7 +47,7 @@ Session session_named(const std::vector<std::string>& operands) {
   return Session::find(operands.empty() ? "" : operands[0]);
 }
 
-std::string demand(const Session& session, const std::string& request) {
+std::string send_request(const Session& session, const std::string& request) {
   std::optional<capture::Reply> reply = session.ask(request);
   if (!reply)
     throw Error(ESRCH, fmt::format("session '{}' is not running", session.name()),
@@ -60,20 +65,28 @@ void print_lines(std::string_view text) {
   if (!write_all(STDOUT_FILENO, lines) && errno != EPIPE) throw errno_error(errno, "cannot write the answer");
 }
 
+std::string list_as_json(const std::vector<std::string>& statuses) {
+  return present::json_text([&](present::JsonWriter& json) {
+    json.object([&] {
+      json.key("sessions").array(statuses, [&](const std::string& status) { json.raw().put(status); });
+    });
+  });
+}
+
 class Status final : public Command {
   std::vector<Option> options() override { return {flag("--json", "Print JSON", as_json_)}; }
 
   int run(const std::vector<std::string>& operands) override {
     const std::vector<Session> sessions =
         operands.empty() ? Session::list() : std::vector{session_named(operands)};
-    std::string json;
+    std::vector<std::string> statuses;
     for (const Session& session : sessions) {
       const std::optional<capture::Reply> reply = session.ask("status");
       const Description description = reply ? Description(reply->text) : describe_absent(session);
-      json += (json.empty() ? "" : ",") + description.json;
+      statuses.push_back(description.json);
       if (!as_json_) print_lines(description.text);
     }
-    if (as_json_) fmt::print("{}\n", operands.empty() ? fmt::format("{{\"sessions\":[{}]}}", json) : json);
+    if (as_json_) fmt::print("{}\n", operands.empty() ? list_as_json(statuses) : statuses[0]);
     if (!as_json_ && sessions.empty()) print_note("there are no sessions; 'weft start NAME' starts one");
     return 0;
   }
@@ -86,7 +99,7 @@ class Pause final : public Command {
   std::vector<Option> options() override { return {}; }
 
   int run(const std::vector<std::string>& operands) override {
-    print_note(Description(demand(session_named(operands), pauses ? "pause" : "resume")).text);
+    print_note(Description(send_request(session_named(operands), pauses ? "pause" : "resume")).text);
     return 0;
   }
 };
@@ -98,7 +111,7 @@ class Snapshot final : public Command {
   }
 
   int run(const std::vector<std::string>& operands) override {
-    print_lines(demand(session_named(operands), request_));
+    print_lines(send_request(session_named(operands), request_));
     return 0;
   }
 

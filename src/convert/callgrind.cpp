@@ -10,6 +10,8 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "convert/calls.hpp"
+#include "model/meaning.hpp"
+#include "reader/batch_hook.hpp"
 
 namespace weft::convert {
 namespace {
@@ -30,11 +32,8 @@ class ArcCounter final : public analysis::CallObserver {
     uint64_t instructions = 0;
   };
 
-  explicit ArcCounter(const Job& job) : attendant_(job) {}
-
   void enter(const InstructionProfile& profile, uint32_t function, replay::BlockId site) override {
-    attendant_.step();
-    // What a stub passes a call on to was called from where the stub was.
+    // A function that a stub jumps to counts as called from the stub's own call site.
     if (left_at_ == profile.instructions) site = left_site_;
     Cost* cost = nullptr;
     if (!stack_.empty()) {
@@ -67,14 +66,13 @@ class ArcCounter final : public analysis::CallObserver {
     Cost* cost;
   };
 
-  Attendant attendant_;
   std::vector<Activation> stack_;
   uint64_t left_at_ = UINT64_MAX;
   replay::BlockId left_site_ = 0;
   std::array<std::pair<Arc, Cost*>, 4096> recent_{};
 };
 
-/// Spells a name out once, and gives it a number for later.
+/// Callgrind's name compression: a name is written once, and later only its number.
 class Names {
  public:
   std::string operator()(std::string_view name) {
@@ -99,7 +97,9 @@ class CallgrindWriter final : public Writer {
     }
   }
 
-  void add(const Event& event) override { event_count_ += event.name().starts_with("itrace:") ? 0 : 1; }
+  void add(const Event& event) override {
+    event_count_ += model::meaning_of(event.type()).span.is_instruction_trace ? 0 : 1;
+  }
   void add(const Loss&) override {}
 
   std::string finish() override {
@@ -140,7 +140,7 @@ class CallgrindWriter final : public Writer {
   }
 
   void write(const ChosenCalls& chosen) {
-    ArcCounter counter(job_);
+    ArcCounter counter;
     const InstructionProfile profile = chosen.profile(&counter);
     const replay::Code& code = chosen.log->code();
     total_ += profile.instructions;
@@ -160,7 +160,7 @@ class CallgrindWriter final : public Writer {
 
     auto arc = counter.arcs.begin();
     for (uint32_t function = 0; function < blocks.size(); ++function) {
-      job_.attend();
+      reader::BatchHook::call();
       job_.write(fmt::format("\nob={}\n", modules_(profile.functions[function].module)));
       job_.write(fmt::format("fl={}\nfn={}\n", files_(file_ = entries[function].file),
                              functions_(profile.functions[function].name)));

@@ -20,20 +20,7 @@ struct ChosenCalls {
 /// One for each trace that has instructions.
 std::vector<ChosenCalls> choose_calls(const Job& job);
 
-/// For a format that has no place for them.
+/// Counts the chosen instructions as left out, for a format that has no place for them.
 void omit_instructions(const Job& job);
-
-/// Lets a replay, which can take minutes, be watched and interrupted.
-class Attendant {
- public:
-  explicit Attendant(const Job& job) : job_(job) {}
-  void step() {
-    if (++steps_ == 0) job_.attend();
-  }
-
- private:
-  const Job& job_;
-  uint16_t steps_ = 0;
-};
 
 }  // namespace weft::convert

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "analysis/spans/span_tracker.hpp"
-#include "convert/calls.hpp"
 #include "convert/sources.hpp"
 
 namespace weft::convert {
@@ -29,7 +28,7 @@ bool is_beginning(const EventType& type) { return model::role_of(type) == model:
 
 }  // namespace
 
-Feed::Feed(const Job& job, Reopen reopen) : job_(job), reopen_(std::move(reopen)) {
+Feed::Feed(const Job& job) : job_(job) {
   const analysis::SpanTracker tracker(job.reader);
   std::set<std::string> names;
   for (const EventType* type : job.reader.event_types()) {
@@ -37,9 +36,10 @@ Feed::Feed(const Job& job, Reopen reopen) : job_(job), reopen_(std::move(reopen)
     is_span_.push_back(tracker.begins(*type) || tracker.ends(*type) || tracker.resumes(*type) ? 1 : 0);
     if (is_span_.back() != 0) names.insert(type->name);
   }
-  if (!job.is_narrowed || names.empty()) return;
-  spans_ = reopen_(false);
-  choose_spans({names.begin(), names.end()}, reopen_(false), reopen_(true));
+  if (!job.selection.narrows() || names.empty()) return;
+  spans_ = reader::reopen(job_.reader);
+  choose_spans({names.begin(), names.end()}, reader::reopen(job_.reader),
+               reader::reopen(job_.reader, job_.selection));
 }
 
 /// `selected` goes along with the reader of all spans, and tells which of their events pass the selection.
@@ -63,7 +63,6 @@ void Feed::choose_spans(const std::vector<std::string>& names, Reader all, Reade
 
   const TimeRange& range = job_.range;
   analysis::SpanTracker tracker(all);
-  Attendant attendant(job_);
   uint64_t open_count = 0;  // Of those that began before the range's end.
   bool has_cut_kept = false;
   const auto close = [&](const analysis::Span& span, bool passes) {
@@ -74,7 +73,6 @@ void Feed::choose_spans(const std::vector<std::string>& names, Reader all, Reade
   tracker.on_cut = [&](const analysis::Span& span) { has_cut_kept |= close(span, false); };
   all.follow_losses([&](const Loss& loss) { tracker.lose(loss); });
   for (const Event& event : all) {
-    attendant.step();
     if (is_span_[event.type().index] == 0) continue;
     const int64_t time_ns = event.time_ns();
     if (time_ns > range.end_ns && open_count == 0) break;
@@ -116,7 +114,7 @@ void Feed::preview(const std::set<std::string>& names, const Callback<Event>& on
     if (names.contains(event.name())) on_event(event);
   };
   // Followers spare a reader the other events, but stay with it for good.
-  Reader reader = reopen_(true);
+  Reader reader = reader::reopen(job_.reader, job_.selection);
   for (const std::string& name : names) {
     reader.follow(name, [&](const Event& event) {
       if (kept_ != nullptr) catch_up(&event, on_added);

@@ -8,10 +8,7 @@ namespace weft::convert {
 /// in it, or that lasts through its range of time.
 class Feed {
  public:
-  /// Opens the job's traces anew, with their offsets, and with the selection if that is asked for.
-  using Reopen = std::function<Reader(bool selects)>;
-
-  Feed(const Job& job, Reopen reopen);
+  explicit Feed(const Job& job);
   Feed(const Feed&) = delete;
 
   /// Gives the events of those names alone, and the losses. It can come before run().
@@ -45,7 +42,6 @@ class Feed {
   void catch_up(const Event* selected, const Callback<Event>& on_event);
 
   const Job& job_;
-  Reopen reopen_;
   std::vector<uint8_t> is_skipped_;  ///< By EventType::index, as is the next.
   std::vector<uint8_t> is_span_;
 

@@ -12,16 +12,14 @@
 namespace weft::convert {
 namespace {
 
-using analysis::Profile;
-
-/// Instructions, or else the stacks that end in each node.
+/// By node: its own instructions, or the number of stacks that end in it.
 std::vector<uint64_t> own_weights(const Profile& profile) {
   const bool counts_stacks = profile.subject != Profile::Subject::instructions;
   std::vector<uint64_t> weights(profile.tree.size());
   for (size_t index = 0; index < profile.tree.size(); ++index) {
     const Profile::Node& node = profile.tree[index];
-    weights[index] += counts_stacks ? node.counts.calls : node.counts.self;
-    if (counts_stacks && index != 0) weights[node.parent] -= node.counts.calls;
+    weights[index] += counts_stacks ? node.counts.count : node.counts.self;
+    if (counts_stacks && index != 0) weights[node.parent] -= node.counts.count;
   }
   return weights;
 }
@@ -29,9 +27,9 @@ std::vector<uint64_t> own_weights(const Profile& profile) {
 class FoldedWriter final : public Writer {
  public:
   explicit FoldedWriter(const Job& job) : job_(job) {
-    if (job.event_patterns.empty()) calls_ = choose_calls(job);
+    if (job.selection.events.empty()) calls_ = choose_calls(job);
     if (calls_.empty())
-      stacks_.emplace(job.reader, job.symbolizer, analysis::StackRequest{.events = job.event_patterns});
+      stacks_.emplace(job.reader, job.symbolizer, analysis::StackRequest{.events = job.selection.events});
   }
 
   void add(const Event& event) override {
@@ -44,7 +42,7 @@ class FoldedWriter final : public Writer {
     omit_overwritten(job_);
     for (const ChosenCalls& chosen : calls_) write(chosen.profile());
     if (stacks_) write(std::move(*stacks_).finish());
-    if (total_ == 0 && !job_.is_narrowed && calls_.empty()) {
+    if (total_ == 0 && !job_.selection.narrows() && calls_.empty()) {
       throw Error(ENODATA, "there are no stacks to fold", "no event in the trace has one",
                   "record with --sample 1000, or with --context callstack-user");
     }
@@ -68,7 +66,7 @@ class FoldedWriter final : public Writer {
     const std::vector<uint64_t> weights = own_weights(profile);
     std::string line;
     std::vector<size_t> ends = {0};
-    for (const auto& [node, depth] : analysis::walk_tree(profile)) {
+    for (const auto& [node, depth] : walk_tree(profile)) {
       ends.resize(depth + 1);
       line.resize(ends.back());
       if (depth != 0) line += ';';
@@ -78,12 +76,10 @@ class FoldedWriter final : public Writer {
       if (weights[node] == 0) continue;
       total_ += weights[node];
       job_.write(line.append(" ").append(std::to_string(weights[node])).append("\n"));
-      attendant_.step();
     }
   }
 
   const Job& job_;
-  Attendant attendant_{job_};
   std::vector<ChosenCalls> calls_;
   std::optional<analysis::EventProfiler> stacks_;
   uint64_t event_count_ = 0;

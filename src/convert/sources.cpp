@@ -59,7 +59,8 @@ Environment result_environment(const Job& job) {
   coverage->narrow(job.range.begin_ns, job.range.end_ns);
   for (const EventType* type : job.reader.event_types()) {
     const model::Meaning& meaning = model::meaning_of(*type);
-    if ((meaning.is_switch() || meaning.is_wake()) && job.thins(*type)) coverage->begin_ns = INT64_MAX;
+    if ((meaning.is_switch() || meaning.is_wake()) && job.selection.filters_type(*type))
+      coverage->begin_ns = INT64_MAX;
   }
   known_events::state_coverage(*coverage, environment);
   return environment;

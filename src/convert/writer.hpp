@@ -2,7 +2,6 @@
 
 // What every format that weft converts to implements.
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -10,7 +9,8 @@
 
 #include <weft/stack.hpp>
 
-#include "base/descriptor.hpp"
+#include "convert/file_writer.hpp"
+#include "reader/selection.hpp"
 
 namespace weft::convert {
 
@@ -26,7 +26,9 @@ struct TimeRange {
 class Omissions {
  public:
   /// The reference lasts, so that a writer can keep it and count quickly.
-  uint64_t& count(std::string noun, std::string fate) { return counts_[{std::move(noun), std::move(fate)}]; }
+  uint64_t& count(std::string noun, std::string outcome) {
+    return counts_[{std::move(noun), std::move(outcome)}];
+  }
   /// Each like "12 events: no CPU is known, so they are on CPU 0".
   std::vector<std::string> lines() const;
 
@@ -34,37 +36,32 @@ class Omissions {
   std::map<std::pair<std::string, std::string>, uint64_t> counts_;
 };
 
-/// What a writer works with. All of it outlives the writer.
-struct Job {
+/// Where a conversion's output goes. The caller opens it, and gives it its name afterwards.
+struct Destination {
+  std::string path;  ///< For messages.
+  // For a format that is one file.
+  FileWriter* file = nullptr;
+  std::string scratch_folder;
+  /// For a format that is a folder: an empty one.
+  const Descriptor* folder = nullptr;
+};
+
+/// What a writer works with. All of it outlives the writer. During long work that reads no events, a writer
+/// calls reader::BatchHook::call(), so that it can be interrupted.
+struct Job : Destination {
   Reader& reader;
   Symbolizer& symbolizer;
   Omissions& omissions;
-  /// For a format that is one file. It throws Error.
-  std::function<void(std::string_view bytes)> write;
-  std::string scratch_folder;
-  /// For a format that is a folder: an empty one, and its path for messages.
-  const Descriptor* folder = nullptr;
-  std::string path;
-  /// A value as `weft report` words it. The view expires at the next call.
-  std::function<std::string_view(const Value&)> word;
-  std::function<void(const Warning&)> warn;
-  /// For long work that goes by no events: shows progress, and throws if the user has had enough.
-  std::function<void()> attend;
-
-  // The selection. The events have been through it already.
-  bool is_narrowed = false;
-  bool picks_events = false;  ///< Whether it leaves out some of a thread's events at the times that it keeps.
-  /// Whether it may keep some of a type's events and leave out others, by their CPU or their values.
-  std::function<bool(const EventType&)> thins;
-  std::vector<std::string> event_patterns;
-  TimeRange range;
-  std::vector<int64_t> pids;
+  reader::Selection selection;  ///< The reader's. The events have been through it already.
+  TimeRange range = {selection.begin_ns, selection.end_ns};
   std::optional<uint64_t> call;  ///< Of an instruction trace.
+
+  void write(std::string_view bytes) const { file->write(bytes); }
 };
 
-/// For a writer that has to know what is to come.
+/// For a writer that needs a first pass over some of the events.
 struct Preview {
-  /// The names of the events that it is to be given, once, before the writer is given any.
+  /// The names of those events. They are all given to `see` before the writer gets any event.
   std::set<std::string> events;
   Callback<Event> see;
   Callback<Loss> lose;

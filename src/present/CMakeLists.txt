@@ -1,4 +1,4 @@
-weft_layer(USES base model symbols replay reader analysis LINKS nlohmann_json::nlohmann_json)
+weft_layer(USES base model symbols replay reader analysis)
 
 # Each file in web/ becomes a constant, which web_files.hpp declares.
 file(GLOB web_files CONFIGURE_DEPENDS web/*)

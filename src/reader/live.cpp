@@ -40,6 +40,7 @@ Reader Reader::open_live(const std::string& path) {
   std::vector<std::unique_ptr<model::Trace>> traces;
   traces.push_back(reader::open_growing(path));
   auto state = std::make_unique<State>(std::move(traces), true);
+  state->paths = {path};
   state->refresh();
   return Reader(std::move(state));
 }

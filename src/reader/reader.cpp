@@ -99,6 +99,7 @@ std::vector<const EventType*> Reader::State::matching(std::string_view pattern) 
 }
 
 void Reader::State::warn(const Warning& warning, size_t trace) {
+  if (original != nullptr) original->warn(warning, trace);
   if (warning.is_damage) infos[trace].complete = false;
   // A place that is read again is not reported again.
   std::string key = fmt::format("{}\n{}\n{}", warning.path, warning.offset.value_or(0), warning.message);
@@ -126,7 +127,9 @@ Reader Reader::open(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     for (std::unique_ptr<model::Trace>& trace : reader::open_path(path)) traces.push_back(std::move(trace));
   }
-  return reader::read_traces(std::move(traces));
+  Reader opened = reader::read_traces(std::move(traces));
+  opened.state_->paths = paths;
+  return opened;
 }
 
 Reader detail::ReaderAccess::make(std::vector<std::unique_ptr<model::Trace>> traces) {

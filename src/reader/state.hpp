@@ -59,6 +59,7 @@ struct [[gnu::visibility("hidden")]] Reader::State {
   Flow deliver_loss(const model::Record& record);
 
   // The traces.
+  std::vector<std::string> paths;  ///< As they were given.
   std::vector<std::unique_ptr<model::Trace>> traces;
   std::vector<TraceInfo> infos;
   std::vector<int64_t> alignments_ns;
@@ -95,6 +96,7 @@ struct [[gnu::visibility("hidden")]] Reader::State {
   bool is_finished = false;
   int64_t merged_until_ns = INT64_MIN;  ///< How far the streams were last told to go.
 
+  State* original = nullptr;  ///< A reader of the same traces, which gets the warnings too.
   std::vector<Warning> warnings;
   std::set<std::string> known_warnings;
   std::function<void(const Warning&)> warning_handler;

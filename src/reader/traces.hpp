@@ -11,6 +11,8 @@ namespace weft::detail {
 struct ReaderAccess {
   static Reader make(std::vector<std::unique_ptr<model::Trace>> traces);
   static const model::Trace& trace(const Reader& reader, size_t index);
+  /// Only for src/reader.
+  static Reader::State& state(const Reader& reader) { return *reader.state_; }
 };
 
 }  // namespace weft::detail

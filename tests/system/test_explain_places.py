@@ -86,6 +86,27 @@ def test_a_static_c_library_is_passed_over_and_the_caller_named(linker, helper):
     assert f" in {helper} from write_report, in write" in weft("explain", "--stacks").stdout
 
 
+def releaser_of_lock(*compiler):
+    require_kernel_events()
+    require("uprobes")
+    require_tool(compiler[0])
+    run(*compiler, "-o", "releaser")
+    weft("record", "--explain", "--probe", "wait_for_lock", "--", "./releaser")
+    return explain()["spans"][0]["parts"][0]["waker"]
+
+
+@pytest.mark.parametrize("options", ["cc -O2 -g", "cc -O2 -static", "rustc -O -g", "rustc -O"])
+def test_a_lock_is_released_in_the_program_s_own_function(options):
+    source = PROGRAMS / ("lock_releaser.rs" if "rustc" in options else "lock_releaser.c")
+    assert releaser_of_lock(*options.split(), source)["function"].endswith("hold_lock")
+
+
+def test_a_lock_that_is_released_by_a_tail_call_has_no_place():
+    releaser = releaser_of_lock("cc", "-O2", "-g", "-DTAIL_CALL", PROGRAMS / "lock_releaser.c")
+    assert releaser["stack"] and "hold_lock" not in names(releaser) and "function" not in releaser
+    assert releaser["parts"][0]["function"] == "hold_lock"
+
+
 @pytest.fixture
 def made_code():
     """The file in /tmp in which a recorded program has named the code that it made."""

@@ -248,7 +248,15 @@ def test_the_manual_s_examples_run():
     )
     run("sh", "-ec", commands, env={"PATH": f"{BUILD}/bin:{os.environ['PATH']}"})
     output = run(sys.executable, "-c", script, env=environment()).stdout
-    for words in ("Name: price", "the longest queue:", "was slow", "shop.cpp", "did you mean shop:order"):
+    for words in (
+        "Name: price",
+        "the longest queue:",
+        "was slow",
+        "shop.cpp",
+        "} mostly ",
+        " ns in ",
+        "did you mean shop:order",
+    ):
         assert words in output
 
 

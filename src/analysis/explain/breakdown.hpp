@@ -4,21 +4,23 @@
 // a short one.
 
 #include "analysis/explain/holders.hpp"
+#include "analysis/explain/kind_totals.hpp"
 #include "analysis/explain/sample_profile.hpp"
+#include "analysis/spans/span.hpp"
 
 namespace weft::analysis {
 
 class Breakdown {
  public:
-  Breakdown(const ExplainedSpan& explained, const SpanKind& kind, HolderFinder& holders)
-      : span_(explained.span),
-        function_(kind.probed_function()),
-        can_be_suspended_(explained.can_be_suspended),
-        keeps_its_frame_(!span_.is_keyed && function_.empty() && !kind.is_kernel_call()),
+  Breakdown(const Span& span, const KindTotals& kind, bool can_be_suspended, HolderFinder& holders)
+      : span_(span),
+        function_(kind.probed_function),
+        can_be_suspended_(can_be_suspended),
+        keeps_its_frame_(!span_.is_keyed && function_.empty() && !kind.is_kernel_call),
         holders_(&holders),
-        around_(&holders.surroundings()) {}
+        recent_(&holders.recent()) {}
 
-  // Of the span's own thread. What lies outside the span is left out.
+  // These take the intervals and samples of the span's own thread. What lies outside the span is left out.
   void add(const PastInterval& interval);
   void add(const PastSample& sample);
 
@@ -28,25 +30,26 @@ class Breakdown {
   bool was_suspended() const { return was_suspended_; }
 
  private:
-  /// Who had the CPU that a runnable thread waited for.
-  enum class Rivals : uint8_t { one_at_most, none, several };
-  struct Tally;
-  /// One thread's time.
+  /// How many threads had the CPU that a runnable thread waited for.
+  enum class CpuUsers : uint8_t { one_at_most, none, several };
+  struct PartTotal;
+  /// One thread's time: the span's own thread, or a waker's during the waits that it ended.
   struct Level {
-    std::vector<Tally> tallies;
+    std::vector<PartTotal> totals;
     SampleProfile samples;
-    /// The pieces so far of a wait that signals interrupt. If it is taken up again, they have its waker.
+    /// The pieces of a wait that signals have interrupted. If the thread resumes that wait, they get its
+    /// waker.
     std::vector<PastInterval> interrupted;
-    int64_t latest_begin_ns = INT64_MIN;  ///< Of the latest interval, before it was cut.
+    int64_t latest_begin_ns = INT64_MIN;  ///< Of the latest interval, before clipping.
   };
-  /// A part in the making.
-  struct Tally {
-    PastInterval
-        longest;  ///< Cut to the time that counts. Its waker is the other party, of a runnable one too.
+  /// The intervals that make up one Part.
+  struct PartTotal {
+    /// Clipped to the span. Its waker is Part::other, for a runnable interval too.
+    PastInterval longest;
     int64_t ns = 0;
     uint64_t count = 0;
     Thread other;
-    Rivals rivals;
+    CpuUsers cpu_users;
     Holders holders;
     uint32_t queue_length = 0;
     Thread queued_behind;
@@ -57,24 +60,25 @@ class Breakdown {
   void add_wait(Level& level, const PastInterval& wait, unsigned depth);
   void count_interrupted(Level& level, unsigned depth);
   void count_wait(Level& level, const PastInterval& wait, unsigned depth);
-  Tally& count(Level& level, HeldInterval piece, Rivals rivals);
+  PartTotal& count(Level& level, HeldInterval piece, CpuUsers cpu_users);
   bool is_inside(StackId stack) const;
-  void follow(Tally& tally, const PastInterval& wait, unsigned depth);
+  void follow(PartTotal& total, const PastInterval& wait, unsigned depth);
   std::vector<Part> parts_of(const Level& level, int64_t total_ns, unsigned depth) const;
-  Part part_of(const Tally& tally, const Level& level, unsigned depth) const;
+  Part part_of(const PartTotal& total, const Level& level, unsigned depth) const;
 
   Span span_;
   std::string function_;
   bool can_be_suspended_;
-  bool keeps_its_frame_;  ///< A probed call need not: a tail call replaces it.
+  bool keeps_its_frame_;  ///< Whether every stack in the span has its function. A tail call can replace a
+                          ///< probed one.
   bool was_suspended_ = false;
   HolderFinder* holders_;
-  Surroundings* around_;
+  RecentActivity* recent_;
   Level root_;
   int64_t covered_ns_ = span_.begin_ns;
   /// The samples since the thread's last interval.
   uint64_t inside_count_ = 0, outside_count_ = 0;
-  size_t tally_count_ = 0;
+  size_t part_count_ = 0;
 };
 
 }  // namespace weft::analysis

@@ -25,7 +25,7 @@ enum class LockKind : uint8_t {
 /// `frames` are the waiter's.
 LockKind lock_kind_of_futex(std::span<const Frame> frames);
 
-/// As Part::cause, for a part that has its stack, system call and interrupt.
+/// The cause of a blocked part whose stack, system call and interrupt are set.
 Cause cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker_syscall, StackTable& stacks);
 
 }  // namespace weft::analysis

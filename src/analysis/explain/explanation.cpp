@@ -5,36 +5,39 @@
 #include <utility>
 
 #include "analysis/explain/breakdown.hpp"
-#include "analysis/explain/last_names.hpp"
-#include "analysis/explain/slowest_spans.hpp"
+#include "analysis/explain/call_stacks.hpp"
+#include "analysis/explain/final_names.hpp"
+#include "analysis/explain/notes.hpp"
 #include "analysis/explain/thread_times.hpp"
 #include "analysis/read_through.hpp"
 #include "analysis/schedule/coverage.hpp"
 #include "analysis/spans/open_scopes.hpp"
+#include "analysis/spans/span_tracker.hpp"
+#include "base/error.hpp"
+#include "model/meaning.hpp"
+#include "reader/selection.hpp"
 
 namespace weft::analysis {
 namespace {
 
-/// Typical spans are profiled until this many samples have been taken in for them, which bounds the stacks
-/// kept.
+/// Typical spans are profiled up to this many samples, which bounds the stacks that are kept.
 constexpr uint64_t most_typical_samples = 20'000;
 constexpr uint64_t fewest_typical_spans = 3;
 
 /// Whether the beginning is in a goroutine or a coroutine, or in a fibre that has moved to another thread.
 bool can_be_suspended(const Span& span, const Event& event) {
-  if (event.type().purpose != Purpose::span_begin) return false;
-  const std::vector<Field>& context = event.type().context;
-  const auto token = std::ranges::find(context, "span_token", &Field::name);
+  const model::SpanMeaning& meaning = model::meaning_of(event.type()).span;
+  if (meaning.pairing == model::Pairing::key) return false;
   return span.is_keyed || span.tid != span.end_tid ||
-         (token != context.end() &&
-          ScopeId{ScopeId::Form::token, event.value(*token).bits()}.is_in_coroutine());
+         (meaning.token != nullptr &&
+          ScopeId{ScopeId::Form::token, event.value(*meaning.token).bits()}.is_in_coroutine());
 }
 
 void copy_fields(const Event& event, std::vector<SpanField>& fields) {
   for (const Field& field : event.type().fields) {
     const Value value = event.value(field);
     const bool is_plain = value.has_value() && value.kind() <= Kind::string;
-    const bool is_flag = field.name == "tail_call" && event.name().starts_with("probe:");
+    const bool is_flag = &field == model::meaning_of(event.type()).span.tail_call;
     if (!is_plain || is_flag || std::ranges::find(fields, field.name, &SpanField::name) != fields.end())
       continue;
     const bool is_text = value.kind() == Kind::string;
@@ -45,26 +48,30 @@ void copy_fields(const Event& event, std::vector<SpanField>& fields) {
 
 class Explainer {
  public:
-  Explainer(Reader& reader, StackTable& stacks, Explanation& result)
+  Explainer(Reader& reader, StackTable& stacks, const SlowestSpans& slowest, Explanation& result)
       : reader_(reader),
+        kinds_(slowest.kinds),
         result_(result),
         tracker_(reader),
         schedule_(reader, [this](const Interval& interval) { add(interval); }),
-        around_{schedule_, stacks},
-        holders_(around_),
-        sample_fields_(reader.event_types().size()),
-        typical_(result.kinds.size()) {
-    for (const EventType* type : reader.event_types()) {
-      if (type->name == "cpu:sample") sample_fields_[type->index].period_ns = type->find("period_ns");
-      if (type->name == "cpu:page_fault") sample_fields_[type->index].faults = type->find("period");
-    }
-    for (ExplainedSpan& explained : result.spans) {
-      const Span& span = explained.span;
-      subjects_.emplace(span.number, Subject{&explained});
+        recent_{schedule_, stacks},
+        holders_(recent_),
+        typical_(kinds_.size()) {
+    result.spans.reserve(slowest.spans.size());
+    for (const auto& [span, is_unfinished, is_tail_call] : slowest.spans) {
+      result.spans.push_back({.name = kinds_[span.kind].name,
+                              .begin_ns = span.begin_ns,
+                              .end_ns = span.end_ns,
+                              .begin_tid = span.tid,
+                              .end_tid = span.end_tid,
+                              .is_keyed = span.is_keyed,
+                              .is_unfinished = is_unfinished,
+                              .is_tail_call = is_tail_call});
+      targets_.emplace(span.number, Target{span, &result.spans.back()});
       if (typical_[span.kind].longest_ns == 0)
-        typical_[span.kind].longest_ns = 2 * result.kinds[span.kind].durations.percentile_ns(50);
+        typical_[span.kind].longest_ns = 2 * kinds_[span.kind].durations.percentile_ns(50);
     }
-    next_subject_ = subjects_.begin();
+    next_target_ = targets_.begin();
   }
 
   void run() {
@@ -76,27 +83,27 @@ class Explainer {
     };
     read_through(reader_, [this](const Event& event) { see(event); }, on_loss);
     schedule_.finish();
-    for (auto& [number, subject] : subjects_) {
-      if (!subject.breakdown) continue;
-      subject.explained->parts = subject.breakdown->finish();
-      subject.explained->can_be_suspended |= subject.breakdown->was_suspended();
-      compare_with_typical(*subject.explained);
+    for (auto& [number, target] : targets_) {
+      if (!target.breakdown) continue;
+      target.explained->parts = target.breakdown->finish();
+      target.explained->can_be_suspended |= target.breakdown->was_suspended();
+      compare_with_typical(target);
     }
-    result_.threads = clock_.threads(schedule_);
-    give_last_names(result_, schedule_);
+    result_.threads = thread_times_.threads(schedule_);
+    apply_final_names(result_, schedule_);
     result_.has_switches = schedule_.has_switches();
     result_.has_wakeups = schedule_.has_wakeups();
     result_.has_stacks = schedule_.has_stacks();
   }
 
  private:
-  struct Subject {
+  /// A span that is to be explained.
+  struct Target {
+    Span span;
     ExplainedSpan* explained;
     std::optional<Breakdown> breakdown;  ///< From its beginning on.
   };
-  struct SampleFields {
-    const Field *period_ns = nullptr, *faults = nullptr;
-  };
+  /// The samples of a kind's typical spans: those of at most twice the median.
   struct Typical {
     int64_t longest_ns = 0;  ///< 0 for a kind that has no span to explain.
     uint64_t count = 0;
@@ -107,47 +114,48 @@ class Explainer {
   void see(const Event& event) {
     ++result_.events;
     schedule_.see(event);
-    if (subjects_.empty()) return;
-    const SampleFields& fields = sample_fields_[event.type().index];
-    if (fields.period_ns != nullptr || fields.faults != nullptr) {
-      add_sample(event, fields);
+    if (targets_.empty()) return;
+    const model::Meaning& meaning = model::meaning_of(event.type());
+    if ((meaning.role == model::Role::sample || meaning.role == model::Role::page_fault) &&
+        meaning.weight != nullptr) {
+      add_sample(event, meaning);
     } else if (tracker_.begins(event.type())) {
       Span& span = tracker_.begin(event);
-      span.is_marked = next_subject_ != subjects_.end() && next_subject_->first == span.number;
-      if (span.is_marked) begin((next_subject_++)->second, event);
+      span.is_marked = next_target_ != targets_.end() && next_target_->first == span.number;
+      if (span.is_marked) begin((next_target_++)->second, event);
     } else if (const Span* const span = tracker_.see_other(event)) {
       end(*span, event);
     }
   }
 
-  Thread thread_of(const Event& event) const {
+  ThreadInfo thread_of(const Event& event) const {
     const int64_t tid = event.tid().value_or(0);
     return {.tid = tid,
             .pid = event.pid().value_or(0),
             .comm = std::string(event.comm()),
             .is_recorded = true,
-            .birth_ns = around_.thread(tid).birth_ns};
+            .birth_ns = recent_.thread(tid).birth_ns};
   }
 
-  void begin(Subject& subject, const Event& event) {
-    ExplainedSpan& explained = *subject.explained;
-    const Span& span = explained.span;
-    const SpanKind& kind = result_.kinds[span.kind];
+  void begin(Target& target, const Event& event) {
+    ExplainedSpan& explained = *target.explained;
+    const Span& span = target.span;
+    const KindTotals& kind = kinds_[span.kind];
     copy_fields(event, explained.fields);
     explained.thread = thread_of(event);
     explained.can_be_suspended = can_be_suspended(span, event);
-    subject.breakdown.emplace(explained, kind, holders_);
+    target.breakdown.emplace(span, kind, explained.can_be_suspended, holders_);
     // Nothing says which thread had such a span at any one time.
     if (explained.can_be_suspended ? span.tid != span.end_tid
                                    : explained.is_unfinished && span.is_keyed && kind.crosses_threads)
       return;
-    open_by_tid_.emplace(span.end_tid, &subject);
+    open_by_tid_.emplace(span.end_tid, &target);
     watched_until_ns_ = std::max(watched_until_ns_, span.end_ns);
   }
 
   void end(const Span& span, const Event& event) {
     if (span.is_marked) {
-      ExplainedSpan& explained = *subjects_.at(span.number).explained;
+      ExplainedSpan& explained = *targets_.at(span.number).explained;
       copy_fields(event, explained.fields);
       explained.thread = thread_of(event);
     }
@@ -155,89 +163,104 @@ class Explainer {
     if (span.duration_ns() > typical.longest_ns || typical_sample_count_ >= most_typical_samples) return;
     ++typical.count;
     if (latest_sample_ns_ > span.begin_ns)
-      typical.samples.add(around_.samples.after(span.end_tid, span.begin_ns), span.end_ns);
+      typical.samples.add(recent_.samples.after(span.end_tid, span.begin_ns), span.end_ns);
   }
 
-  void add_sample(const Event& event, const SampleFields& fields) {
+  void add_sample(const Event& event, const model::Meaning& meaning) {
     result_.has_samples = true;
     const bool is_watched = event.time_ns() <= watched_until_ns_;
     if (!is_watched && typical_sample_count_ >= most_typical_samples) return;
     if (!is_watched) ++typical_sample_count_;
-    const auto read = [&](const Field* field) {
-      return field != nullptr ? static_cast<uint32_t>(event.value(*field).bits()) : 0;
-    };
+    const auto weight = static_cast<uint32_t>(event.value(*meaning.weight).bits());
+    const bool is_fault = meaning.role == model::Role::page_fault;
     stack_.assign(event);
-    const PastSample sample = {event.time_ns(), read(fields.period_ns), read(fields.faults),
-                               around_.stacks.add(&stack_)};
+    const PastSample sample = {event.time_ns(), is_fault ? 0 : weight, is_fault ? weight : 0,
+                               recent_.stacks.add(&stack_)};
     const int64_t tid = event.tid().value_or(0);
     latest_sample_ns_ = sample.end_ns;
-    around_.samples.add(tid, sample);
+    recent_.samples.add(tid, sample);
     for (auto [place, last] = open_by_tid_.equal_range(tid); place != last; ++place)
       place->second->breakdown->add(sample);
   }
 
   void add(const Interval& interval) {
-    clock_.add(interval);
+    thread_times_.add(interval);
     if (interval.begin_ns >= watched_until_ns_) return;
     const int64_t tid = interval.thread->tid;
-    const PastInterval past = around_.remember(interval);
+    const PastInterval past = recent_.remember(interval);
     for (auto [place, last] = open_by_tid_.equal_range(tid); place != last;) {
       place->second->breakdown->add(past);
-      place = interval.end_ns >= place->second->explained->span.end_ns ? open_by_tid_.erase(place)
-                                                                       : std::next(place);
+      place = interval.end_ns >= place->second->span.end_ns ? open_by_tid_.erase(place) : std::next(place);
     }
   }
 
-  void compare_with_typical(ExplainedSpan& explained) {
-    Typical& typical = typical_[explained.span.kind];
+  void compare_with_typical(const Target& target) {
+    Typical& typical = typical_[target.span.kind];
     if (typical.count < fewest_typical_spans) return;
     if (!std::exchange(typical.is_compared, true))
-      typical.samples.keep_within_call(result_.kinds[explained.span.kind].probed_function(), around_.stacks);
-    for (Part& part : explained.parts)
-      typical.samples.give_typical_times(part.functions, typical.count, around_.stacks);
+      typical.samples.keep_within_call(kinds_[target.span.kind].probed_function, recent_.stacks);
+    for (Part& part : target.explained->parts)
+      typical.samples.set_typical_times(part.functions, typical.count, recent_.stacks);
   }
 
   Reader& reader_;
+  const std::vector<KindTotals>& kinds_;
   Explanation& result_;
   SpanTracker tracker_;
   Schedule schedule_;
-  Surroundings around_;
+  RecentActivity recent_;
   HolderFinder holders_;
-  ThreadClock clock_;
-  std::vector<SampleFields> sample_fields_;             ///< By type.
-  std::vector<Typical> typical_;                        ///< By kind.
-  std::map<uint64_t, Subject> subjects_;                ///< By the span's number.
-  std::map<uint64_t, Subject>::iterator next_subject_;  ///< The first that has not begun.
+  ThreadTimeCounter thread_times_;
+  std::vector<Typical> typical_;                      ///< By kind.
+  std::map<uint64_t, Target> targets_;                ///< By the span's number.
+  std::map<uint64_t, Target>::iterator next_target_;  ///< The first that has not begun.
   /// Those that have begun, until their threads' intervals have covered them.
-  std::unordered_multimap<int64_t, Subject*> open_by_tid_;
-  int64_t watched_until_ns_ = INT64_MIN;  ///< The end of the last subject that has begun.
+  std::unordered_multimap<int64_t, Target*> open_by_tid_;
+  int64_t watched_until_ns_ = INT64_MIN;  ///< The end of the last target that has begun.
   uint64_t typical_sample_count_ = 0;
   int64_t latest_sample_ns_ = INT64_MIN;
   RawStack stack_;
 };
 
-}  // namespace
-
-Explanation explain(Reader& reader, StackTable& stacks, const ExplainOptions& options) {
-  Explanation result = find_slowest_spans(reader, stacks, options);
-  Explainer(reader, stacks, result).run();
-  const int64_t whole_since_ns = kernel_events_overwritten_until_ns(reader);
-  result.reaches_overwritten = std::ranges::any_of(
-      result.spans, [&](const ExplainedSpan& explained) { return explained.span.begin_ns < whole_since_ns; });
-  if (const auto coverage = common_coverage(reader); coverage && !result.reaches_overwritten) {
-    result.reaches_left_out =
-        coverage->begin_ns == INT64_MAX ||
-        std::ranges::any_of(result.spans, [&](const ExplainedSpan& explained) {
-          return explained.span.begin_ns < coverage->begin_ns || explained.span.end_ns > coverage->end_ns;
-        });
+void add_kinds(Explanation& result, const std::vector<KindTotals>& kinds) {
+  for (const KindTotals& kind : kinds) {
+    result.unfinished += kind.unfinished;
+    if (kind.durations.count() != 0 || kind.unfinished != 0) result.kinds.push_back(kind.statistics());
   }
-  std::erase_if(result.kinds,
-                [](const SpanKind& kind) { return kind.durations.count() == 0 && kind.unfinished == 0; });
   std::ranges::sort(result.kinds, std::greater(), [&](const SpanKind& kind) {
     const auto slowest = std::ranges::find(result.spans, kind.name, &ExplainedSpan::name);
-    return slowest != result.spans.end() ? slowest->span.duration_ns() : kind.durations.max_ns();
+    return slowest != result.spans.end() ? slowest->duration_ns() : kind.max_ns;
   });
+}
+
+}  // namespace
+
+Symbolizer make_symbolizer(const Reader& reader, const ExplainOptions& options) {
+  SymbolOptions symbols = options.symbols;
+  symbols.wants_lines = true;
+  return Symbolizer(reader, std::move(symbols));
+}
+
+Explanation explain_trace(Reader& reader, StackTable& stacks, const ExplainOptions& options) {
+  if (const reader::Selection selection = reader::selection_of(reader);
+      selection.picks_events() || !selection.pids.empty()) {
+    throw Error(EINVAL, "a selection of events cannot be explained",
+                "an explanation needs every event of every thread",
+                "select by time alone, and choose spans with the explanation's own options");
+  }
+  const SlowestSpans slowest = find_slowest_spans(reader, stacks, options);
+  Explanation result = {.unpaired = slowest.unpaired, .has_spans = slowest.has_spans};
+  Explainer(reader, stacks, slowest, result).run();
+  add_kinds(result, slowest.kinds);
+  add_notes(result, reader, slowest, options);
+  copy_stacks(result, stacks);
   return result;
+}
+
+Explanation explain_trace(Reader& reader, const ExplainOptions& options) {
+  Symbolizer symbolizer = make_symbolizer(reader, options);
+  StackTable stacks(symbolizer);
+  return explain_trace(reader, stacks, options);
 }
 
 }  // namespace weft::analysis

@@ -28,7 +28,7 @@ PastInterval PastInterval::of(const Interval& interval, StackTable& stacks) {
           .is_unborn = interval.is_unborn};
 }
 
-PastInterval Surroundings::remember(const Interval& interval) {
+PastInterval RecentActivity::remember(const Interval& interval) {
   const PastInterval past = PastInterval::of(interval, stacks);
   intervals.add(past.tid, past);
   if (past.futex.is_given && past.has_waker && !past.is_interrupted) {
@@ -40,8 +40,8 @@ PastInterval Surroundings::remember(const Interval& interval) {
   return past;
 }
 
-void Surroundings::for_each_interval(int64_t tid, int64_t begin_ns, int64_t end_ns,
-                                     const std::function<void(const PastInterval&)>& on_interval) {
+void RecentActivity::for_each_interval(int64_t tid, int64_t begin_ns, int64_t end_ns,
+                                       const std::function<void(const PastInterval&)>& on_interval) {
   int64_t covered_ns = begin_ns;
   for (const PastInterval& interval : intervals.after(tid, begin_ns)) {
     if (interval.begin_ns >= end_ns) return;
@@ -55,7 +55,7 @@ void Surroundings::for_each_interval(int64_t tid, int64_t begin_ns, int64_t end_
   });
 }
 
-Thread Surroundings::thread(int64_t tid) const {
+Thread RecentActivity::thread(int64_t tid) const {
   const Thread* const known = schedule.thread(tid);
   return known != nullptr ? *known : Thread{.tid = tid};
 }

@@ -11,7 +11,7 @@
 
 namespace weft::analysis {
 
-/// An Interval that can be kept.
+/// An Interval without its pointers, so that it can be stored.
 struct PastInterval {
   int64_t begin_ns, end_ns;
   int64_t uncut_end_ns;  ///< Stays the same when only a piece of the interval is looked at.
@@ -85,8 +85,8 @@ class History {
   size_t size_ = 0;
 };
 
-/// What is known of the other threads.
-struct Surroundings {
+/// What all threads did lately.
+struct RecentActivity {
   const Schedule& schedule;
   StackTable& stacks;
   History<PastInterval> intervals;
@@ -97,7 +97,7 @@ struct Surroundings {
   /// Gives a thread's intervals that overlap a stretch of time, in order, even if they are not over.
   void for_each_interval(int64_t tid, int64_t begin_ns, int64_t end_ns,
                          const std::function<void(const PastInterval&)>& on_interval);
-  /// With its id alone, if no more is known.
+  /// A thread that the schedule does not know has only its id.
   Thread thread(int64_t tid) const;
 };
 

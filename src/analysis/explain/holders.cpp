@@ -11,43 +11,43 @@ LockKind HolderFinder::kind_of(const PastInterval& wait) {
   if (wait.is_uninterruptible) return LockKind::none;
   if (!wait.futex.is_given) return is_semop(wait.syscall) ? LockKind::semaphore : LockKind::none;
   const auto [place, is_new] = kinds_.try_emplace(wait.stack);
-  if (is_new) place->second = lock_kind_of_futex(around_.stacks.named(wait.stack).user);
+  if (is_new) place->second = lock_kind_of_futex(recent_.stacks.named(wait.stack).user);
   if (place->second != LockKind::pthread_rwlock) return place->second;
   // glibc's lock is aligned to 8 bytes. A writer waits for another on a word that is not, and for readers on
   // one that is.
   return wait.futex.address % 8 == 4 ? LockKind::exclusive : LockKind::shared;
 }
 
-/// The releases of its futex during a wait that woke others, in order.
-std::vector<HolderFinder::Turn> HolderFinder::turns_before(const PastInterval& wait) const {
+/// The releases of a wait's futex that woke other waiters meanwhile, in order.
+std::vector<HolderFinder::Handover> HolderFinder::handovers_before(const PastInterval& wait) const {
   std::span<const Release> releases =
-      around_.releases.after(static_cast<int64_t>(wait.futex.address), wait.begin_ns);
+      recent_.releases.after(static_cast<int64_t>(wait.futex.address), wait.begin_ns);
   releases = {releases.begin(), std::ranges::lower_bound(releases, wait.uncut_end_ns, {}, &Release::end_ns)};
   if (releases.empty()) return {};
   // Any process can have a futex at that address, so only those count that the lock is seen to pass between.
-  std::set<int64_t> pids = {around_.thread(wait.tid).pid};
+  std::set<int64_t> pids = {recent_.thread(wait.tid).pid};
   const bool is_released = wait.has_waker && !wait.is_interrupted;
-  if (is_released) pids.insert(around_.thread(wait.waker).pid);
+  if (is_released) pids.insert(recent_.thread(wait.waker).pid);
   int64_t next_waker = is_released ? wait.waker : 0;
   std::unordered_set<int64_t> served;
-  std::vector<Turn> turns;
+  std::vector<Handover> handovers;
   for (const Release& release : releases | std::views::reverse) {
     if (release.woken == wait.tid || !pids.contains(release.woken_pid)) continue;
     pids.insert(release.waker_pid);
     // One call can wake many, and a thread can take the lock back before the one that it woke gets there.
     if (std::exchange(next_waker, release.waker) == release.waker) continue;
     served.insert(release.woken);
-    turns.push_back({release, static_cast<uint32_t>(served.size()),
-                     turns.empty() ? release.woken : turns[0].queued_behind});
+    handovers.push_back({release, static_cast<uint32_t>(served.size()),
+                         handovers.empty() ? release.woken : handovers[0].queued_behind});
   }
-  std::ranges::reverse(turns);
-  return turns;
+  std::ranges::reverse(handovers);
+  return handovers;
 }
 
 int64_t HolderFinder::sole_holder_since_ns(const HeldInterval& piece, int64_t released_ns) const {
   const PastInterval& wait = piece.interval;
-  const int64_t pid = around_.thread(wait.tid).pid;
-  return around_.schedule.last_run_ns(wait.begin_ns, released_ns, [&](const Thread& thread) {
+  const int64_t pid = recent_.thread(wait.tid).pid;
+  return recent_.schedule.last_run_ns(wait.begin_ns, released_ns, [&](const Thread& thread) {
     return thread.is_recorded && thread.tid != wait.waker && thread.tid != wait.tid &&
            (!wait.futex.is_private || thread.pid == pid || thread.pid == 0);
   });
@@ -55,7 +55,7 @@ int64_t HolderFinder::sole_holder_since_ns(const HeldInterval& piece, int64_t re
 
 /// When the thread that a release woke was next seen asleep.
 int64_t HolderFinder::next_wait_ns(const Release& release, int64_t until_ns) {
-  around_.for_each_interval(release.woken, release.end_ns, until_ns, [&](const PastInterval& interval) {
+  recent_.for_each_interval(release.woken, release.end_ns, until_ns, [&](const PastInterval& interval) {
     if (interval.state == State::blocked) until_ns = std::min(until_ns, interval.begin_ns);
   });
   return until_ns;
@@ -66,7 +66,7 @@ void HolderFinder::divide(const PastInterval& wait,
   const LockKind kind = kind_of(wait);
   if (kind == LockKind::none) return on_piece({wait});
   int64_t covered_ns = wait.begin_ns;
-  const auto give = [&](HeldInterval piece, int64_t end_ns) {
+  const auto emit = [&](HeldInterval piece, int64_t end_ns) {
     piece.interval.is_continued |= covered_ns != wait.begin_ns;
     piece.interval.begin_ns = covered_ns;
     piece.interval.end_ns = std::min(end_ns, wait.end_ns);
@@ -75,33 +75,35 @@ void HolderFinder::divide(const PastInterval& wait,
     on_piece(piece);
   };
   const Release* previous = nullptr;
-  const auto give_turn = [&](HeldInterval piece, int64_t released_ns) {
+  const auto emit_until_release = [&](HeldInterval piece, int64_t released_ns) {
     piece.interval.begin_ns = covered_ns;
     if (piece.interval.has_waker && !piece.interval.is_interrupted && covered_ns < wait.end_ns) {
-      HeldInterval unsure = piece;
-      unsure.holders = kind == LockKind::shared ? Holders::readers : Holders::several;
+      HeldInterval uncertain = piece;
+      uncertain.holders = kind == LockKind::shared ? Holders::readers : Holders::several;
       if (kind == LockKind::shared || kind == LockKind::semaphore) {
-        give(unsure, sole_holder_since_ns(piece, released_ns));
+        emit(uncertain, sole_holder_since_ns(piece, released_ns));
       } else if (kind == LockKind::exclusive && previous != nullptr &&
                  previous->woken != piece.interval.waker) {
-        // Another thread got in first. Until the woken one finds that out, a release wakes nobody.
-        give(unsure, next_wait_ns(*previous, released_ns));
+        // Another thread took the lock before the woken one. Until that one sleeps again, a release wakes
+        // nobody.
+        emit(uncertain, next_wait_ns(*previous, released_ns));
       }
     }
-    give(piece, released_ns);
+    emit(piece, released_ns);
   };
-  const std::vector<Turn> turns = wait.futex.is_given ? turns_before(wait) : std::vector<Turn>();
-  for (const Turn& turn : turns) {
-    HeldInterval piece = {wait, Holders::one, turn.queue_length, turn.queued_behind};
+  const std::vector<Handover> handovers =
+      wait.futex.is_given ? handovers_before(wait) : std::vector<Handover>();
+  for (const Handover& handover : handovers) {
+    HeldInterval piece = {wait, Holders::one, handover.queue_length, handover.queued_behind};
     piece.interval.has_waker = true;
     piece.interval.is_interrupted = false;
     piece.interval.interrupt = Interrupt::none;
-    piece.interval.waker = turn.release.waker;
-    piece.interval.waker_stack = turn.release.waker_stack;
-    give_turn(piece, turn.release.end_ns);
-    previous = &turn.release;
+    piece.interval.waker = handover.release.waker;
+    piece.interval.waker_stack = handover.release.waker_stack;
+    emit_until_release(piece, handover.release.end_ns);
+    previous = &handover.release;
   }
-  give_turn({wait}, wait.uncut_end_ns);
+  emit_until_release({wait}, wait.uncut_end_ns);
 }
 
 }  // namespace weft::analysis

@@ -6,8 +6,8 @@
 //
 // - While threads wait on a futex, every release wakes one of them. So between two such wake-ups the lock
 //   had one holder, the thread that made the second.
-// - Readers come and go with no wake-up until the last one goes. But each must run to let go, so the last
-//   has held the lock at least since any other thread last ran.
+// - Of several readers, only the last to unlock makes a wake-up. But each must run in order to unlock, so
+//   the last one has been the only holder since any other thread last ran.
 
 #include <unordered_map>
 
@@ -26,26 +26,27 @@ struct HeldInterval {
 
 class HolderFinder {
  public:
-  explicit HolderFinder(Surroundings& surroundings) : around_(surroundings) {}
+  explicit HolderFinder(RecentActivity& recent) : recent_(recent) {}
 
-  Surroundings& surroundings() { return around_; }
-  /// Gives a blocked interval in pieces, in order; whole if it is no wait for a lock.
+  RecentActivity& recent() { return recent_; }
+  /// Divides a wait for a lock into one piece for each holder, in order. Any other wait is one piece.
   void divide(const PastInterval& wait, const std::function<void(const HeldInterval&)>& on_piece);
 
  private:
-  struct Turn {
+  /// A release that passed the lock to another waiter.
+  struct Handover {
     Release release;
     uint32_t queue_length;
     int64_t queued_behind;
   };
 
   LockKind kind_of(const PastInterval& wait);
-  std::vector<Turn> turns_before(const PastInterval& wait) const;
+  std::vector<Handover> handovers_before(const PastInterval& wait) const;
   int64_t sole_holder_since_ns(const HeldInterval& piece, int64_t released_ns) const;
   int64_t next_wait_ns(const Release& release, int64_t until_ns);
 
-  Surroundings& around_;
-  std::unordered_map<StackId, LockKind> kinds_;  ///< Of futexes.
+  RecentActivity& recent_;
+  std::unordered_map<StackId, LockKind> kinds_;  ///< Of futexes, by the stack that waited.
 };
 
 }  // namespace weft::analysis

@@ -6,7 +6,7 @@ namespace {
 /// The least that a page fault is taken to cost, in judging whether faults can account for a part's time.
 constexpr int64_t cheapest_fault_ns = 250;
 
-/// The call out of the user's own file that a stack is in; empty for none.
+/// The first function of another module that `own` called; empty for none.
 std::string callee_of(std::span<const Frame> frames, const Frame* own) {
   for (const Frame* inner = own; inner != nullptr && inner != frames.data();) {
     --inner;
@@ -23,7 +23,8 @@ CallerAndFunction names_of(std::span<const Frame> frames) {
   return {caller != nullptr ? short_name(*caller) : "", own != nullptr ? short_name(*own) : "[kernel]"};
 }
 
-/// A function has a time for each caller that gives it a good share, and one for the rest of them together.
+/// A function gets an entry for each caller that accounts for a quarter of its time, and one for the other
+/// callers together.
 std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights, StackTable& stacks) {
   constexpr int64_t least_caller_share = 4;
   std::map<CallerAndFunction, int64_t> by_caller;
@@ -117,8 +118,8 @@ std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t m
   return times;
 }
 
-void SampleProfile::give_typical_times(std::span<FunctionTime> functions, uint64_t span_count,
-                                       StackTable& stacks) {
+void SampleProfile::set_typical_times(std::span<FunctionTime> functions, uint64_t span_count,
+                                      StackTable& stacks) {
   if (ns_by_names_.empty()) {
     for (const auto& [id, ns] : ns_by_stack_) {
       const auto [caller, name] = names_of(stacks.named(id).user);
@@ -139,7 +140,7 @@ void SampleProfile::give_typical_times(std::span<FunctionTime> functions, uint64
   }
 }
 
-void SampleProfile::describe(Part& part, StackTable& stacks) const {
+void SampleProfile::fill_in(Part& part, StackTable& stacks) const {
   int64_t sampled_ns = 0, faulting_ns = 0;
   bool has_kernel_stacks = false;
   for (const auto& [id, ns] : ns_by_stack_) {

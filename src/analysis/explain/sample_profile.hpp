@@ -7,7 +7,7 @@
 
 namespace weft::analysis {
 
-/// Adds up some samples.
+/// Adds up samples by stack, and turns them into times by function.
 class SampleProfile {
  public:
   void add(const PastSample& sample);
@@ -19,9 +19,10 @@ class SampleProfile {
   /// Longest first. A sample stands for a whole period, so they are scaled to add up to `most_ns` at most.
   std::vector<FunctionTime> functions(StackTable& stacks, int64_t most_ns = INT64_MAX) const;
   /// Gives a running part its stack, functions, page faults and cause.
-  void describe(Part& part, StackTable& stacks) const;
-  /// Sets FunctionTime::typical_ns from these samples, which are of so many spans. None can be added later.
-  void give_typical_times(std::span<FunctionTime> functions, uint64_t span_count, StackTable& stacks);
+  void fill_in(Part& part, StackTable& stacks) const;
+  /// Sets FunctionTime::typical_ns from these samples, which come from `span_count` spans. None can be added
+  /// later.
+  void set_typical_times(std::span<FunctionTime> functions, uint64_t span_count, StackTable& stacks);
 
  private:
   std::map<StackId, int64_t> ns_by_stack_, faults_by_stack_;

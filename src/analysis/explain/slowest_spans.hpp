@@ -1,13 +1,29 @@
 #pragma once
 
-// The first pass over a trace: every span's length, and which are to be explained.
+// The first pass over a trace. It measures every span, and picks those that are to be explained.
 
-#include "analysis/explain/explanation.hpp"
+#include "analysis/explain/kind_totals.hpp"
+#include "analysis/spans/span.hpp"
+#include "analysis/stack_table.hpp"
 
 namespace weft::analysis {
 
-/// Fills in `unpaired`, and `kinds` in the order of SpanTracker::names(). `spans` get their Span and how it
-/// ended.
-Explanation find_slowest_spans(Reader& reader, StackTable& stacks, const ExplainOptions& options);
+struct SlowSpan {
+  Span span;
+  // As in ExplainedSpan.
+  bool is_unfinished = false;
+  bool is_tail_call = false;
+};
+
+struct SlowestSpans {
+  std::vector<KindTotals> kinds;  ///< By Span::kind.
+  std::vector<SlowSpan> spans;    ///< Slowest first.
+  // As in Explanation.
+  uint64_t unpaired = 0;
+  bool has_spans = false;
+};
+
+/// Throws Error for a pattern or filter that fits no span.
+SlowestSpans find_slowest_spans(Reader& reader, StackTable& stacks, const ExplainOptions& options);
 
 }  // namespace weft::analysis

@@ -15,7 +15,7 @@ bool has_run_longer(const ThreadTimes& left, const ThreadTimes& right) {
 }
 
 /// Between two of its events, a thread that is only partly seen may have run any number of times.
-ThreadTimes running_alone(ThreadTimes times) {
+ThreadTimes running_time_only(ThreadTimes times) {
   for (const State state : {State::runnable, State::blocked})
     times.ns[static_cast<size_t>(State::unknown)] += std::exchange(times.ns[static_cast<size_t>(state)], 0);
   return {times.thread, times.ns, times.switches};
@@ -23,14 +23,14 @@ ThreadTimes running_alone(ThreadTimes times) {
 
 }  // namespace
 
-void ThreadClock::add(const Interval& interval) {
+void ThreadTimeCounter::add(const Interval& interval) {
   if (interval.is_unborn && interval.state == State::blocked) return;
-  if (times_by_tid_.size() > most_threads) forget_lightest();
-  ThreadTimes& times = times_by_tid_[interval.thread->tid];
+  if (times_by_tid_.size() > most_threads) drop_least_active();
+  auto& [thread, times] = times_by_tid_[interval.thread->tid];
   const int64_t ns = interval.end_ns - interval.begin_ns;
   times.ns[static_cast<size_t>(interval.state)] += ns;
-  if ((interval.state == State::running || times.switches == 0) && times.thread != *interval.thread)
-    times.thread = *interval.thread;
+  if ((interval.state == State::running || times.switches == 0) && thread != *interval.thread)
+    thread = *interval.thread;
   if (interval.state == State::running) ++times.switches;
   if (interval.state != State::runnable || interval.is_preempted || interval.cpu < 0) return;
   ++times.wakeups;
@@ -42,21 +42,24 @@ void ThreadClock::add(const Interval& interval) {
                {ns, interval.begin_ns, interval.cpu});
 }
 
-std::vector<ThreadTimes> ThreadClock::threads(const Schedule& schedule) const {
+std::vector<ThreadTimes> ThreadTimeCounter::threads(const Schedule& schedule) const {
   std::vector<ThreadTimes> threads;
-  for (const auto& [tid, times] : times_by_tid_) {
-    if (schedule.is_bystander(times.thread)) continue;
+  for (const auto& [tid, entry] : times_by_tid_) {
+    if (schedule.is_bystander(entry.thread)) continue;
+    ThreadTimes times = entry.times;
+    times.thread = entry.thread;
     const Thread* const latest = schedule.thread(tid);
-    threads.push_back(
-        schedule.is_partly_seen(latest != nullptr ? *latest : times.thread) ? running_alone(times) : times);
+    threads.push_back(schedule.is_partly_seen(latest != nullptr ? *latest : entry.thread)
+                          ? running_time_only(times)
+                          : times);
   }
   std::ranges::sort(threads, has_run_longer);
   return threads;
 }
 
-void ThreadClock::forget_lightest() {
+void ThreadTimeCounter::drop_least_active() {
   std::vector<ThreadTimes> all;
-  for (const auto& [tid, times] : times_by_tid_) all.push_back(times);
+  for (const auto& [tid, entry] : times_by_tid_) all.push_back({{.tid = tid}, entry.times.ns});
   std::ranges::sort(all, has_run_longer);
   for (size_t index = most_threads / 2; index < all.size(); ++index)
     times_by_tid_.erase(all[index].thread.tid);

@@ -7,16 +7,21 @@
 namespace weft::analysis {
 
 /// Adds up each thread's intervals. Beyond 20,000 threads, those that ran least are left out.
-class ThreadClock {
+class ThreadTimeCounter {
  public:
   void add(const Interval& interval);
   /// By running time.
   std::vector<ThreadTimes> threads(const Schedule& schedule) const;
 
  private:
-  void forget_lightest();
+  struct Entry {
+    Thread thread;
+    ThreadTimes times;  ///< Without its `thread`.
+  };
 
-  IdMap<ThreadTimes> times_by_tid_;
+  void drop_least_active();
+
+  IdMap<Entry> times_by_tid_;
 };
 
 }  // namespace weft::analysis

@@ -5,6 +5,7 @@
 #include "analysis/read_through.hpp"
 #include "analysis/schedule/schedule.hpp"
 #include "base/id_map.hpp"
+#include "model/meaning.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -22,7 +23,7 @@ struct Watch {
     if (!is_over) span.end_ns = std::max(span.end_ns, std::min(time_ns, open->open_until_ns));
   }
 
-  /// For a stack that its thread had from one time until another.
+  /// Looks for the span's function in a stack that its thread had between two times.
   void check(const NamedStack& stack, int64_t begin_ns, int64_t end_ns) {
     if (is_over || begin_ns < open->span.begin_ns || !is_in_user_stacks) return;
     if (has_span_frame(stack.user, function)) {
@@ -40,9 +41,9 @@ class OpenSpanFollower {
   OpenSpanFollower(Reader& reader, StackTable& stacks)
       : stacks_(stacks), schedule_(reader, [this](const Interval& interval) { add(interval); }) {}
 
-  void add(OpenSpan& open, const SpanKind& kind) {
+  void add(OpenSpan& open, const KindTotals& kind) {
     (open.span.is_keyed ? by_pid_[open.span.pid] : by_tid_[open.span.tid])
-        .push_back({&open, kind.probed_function(), !kind.is_kernel_call()});
+        .push_back({&open, kind.probed_function, !kind.is_kernel_call});
     last_event_by_pid_[open.span.pid] = INT64_MIN;
   }
 
@@ -52,7 +53,7 @@ class OpenSpanFollower {
         [this](const Loss& loss) { schedule_.lose(loss); }, from_ns);
     schedule_.finish();
     if (schedule_.has_switches()) return;
-    // Nothing then says when a thread ends, or whether one is alive but that its process has events.
+    // Without switches nothing says when a thread ends. It is taken to be alive while its process has events.
     for (IdMap<std::vector<Watch>>* owners : {&by_tid_, &by_pid_}) {
       for (const auto& [id, watches] : *owners) {
         for (const Watch& watch : watches) watch.extend(last_event_by_pid_[watch.open->span.pid]);
@@ -65,7 +66,7 @@ class OpenSpanFollower {
     schedule_.see(event);
     if (int64_t* const last_ns = last_event_by_pid_.find(event.pid().value_or(0))) *last_ns = event.time_ns();
     std::vector<Watch>* const watches = by_tid_.find(event.tid().value_or(0));
-    if (watches == nullptr || event.name() != "cpu:sample") return;
+    if (watches == nullptr || model::role_of(event.type()) != model::Role::sample) return;
     stack_.assign_user(event);
     const NamedStack& stack = stacks_.named(stacks_.add(&stack_));
     for (Watch& watch : *watches) watch.check(stack, event.time_ns(), event.time_ns());
@@ -74,18 +75,18 @@ class OpenSpanFollower {
   void add(const Interval& interval) {
     const Thread& thread = *interval.thread;
     if (std::vector<Watch>* const watches = by_pid_.find(thread.pid)) {
-      for (Watch& watch : *watches) prolong(watch, interval);
+      for (Watch& watch : *watches) extend_by(watch, interval);
     }
     std::vector<Watch>* const watches = by_tid_.find(thread.tid);
     if (watches == nullptr) return;
     for (Watch& watch : *watches) {
       if (thread.birth_ns > watch.open->span.begin_ns) continue;
       watch.check(stacks_.named(stacks_.add(interval.stack)), interval.begin_ns, interval.end_ns);
-      prolong(watch, interval);
+      extend_by(watch, interval);
     }
   }
 
-  static void prolong(Watch& watch, const Interval& interval) {
+  static void extend_by(Watch& watch, const Interval& interval) {
     const Thread& thread = *interval.thread;
     const int64_t begin_ns = watch.open->span.begin_ns;
     if (thread.tid == thread.pid && thread.birth_ns > begin_ns) watch.is_over = true;
@@ -104,7 +105,7 @@ class OpenSpanFollower {
 
 }  // namespace
 
-void find_least_durations(Reader& reader, StackTable& stacks, std::span<const SpanKind> kinds,
+void find_least_durations(Reader& reader, StackTable& stacks, std::span<const KindTotals> kinds,
                           std::span<OpenSpan> spans) {
   OpenSpanFollower follower(reader, stacks);
   std::optional<int64_t> first_ns;

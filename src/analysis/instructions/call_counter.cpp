@@ -39,7 +39,7 @@ void CallCounter::resume(replay::FunctionId function, uint32_t depth) {
 void CallCounter::arrive(Place& place, uint32_t depth, bool was_called) {
   if (top_.depth != depth) return enter(place, depth, was_called || place.is_start || callers_.empty());
 
-  // Functions that tail-call each other in a ring are not nested without end.
+  // Functions that tail-call each other in a cycle must not nest without end.
   for (size_t count = callers_.size(); count > 0 && callers_[count - 1].depth == depth; --count) {
     if (callers_[count - 1].whole != place.whole) continue;
     while (callers_.size() >= count) leave();
@@ -52,20 +52,20 @@ void CallCounter::arrive(Place& place, uint32_t depth, bool was_called) {
   top_.is_stub = top_.is_stub || (was_stub && !place.is_named);
 }
 
-inline void CallCounter::settle() {
-  const uint64_t count = profile_.instructions - std::exchange(settled_, profile_.instructions);
+inline void CallCounter::charge_instructions() {
+  const uint64_t count = profile_.instructions - std::exchange(charged_, profile_.instructions);
   if (callers_.empty()) return;
   profile_.functions[top_.function].counts.self += count;
   profile_.tree[top_.node].counts.self += count;
 }
 
 inline void CallCounter::count_call() {
-  ++profile_.functions[top_.function].counts.calls;
-  if (top_.node != callers_.back().node) ++profile_.tree[top_.node].counts.calls;
+  ++profile_.functions[top_.function].counts.count;
+  if (top_.node != callers_.back().node) ++profile_.tree[top_.node].counts.count;
 }
 
 void CallCounter::enter(Place& place, uint32_t depth, bool is_call) {
-  settle();
+  charge_instructions();
   if (place.function == none) place.function = function_at(place);
   if (std::exchange(place.parent, top_.node) != top_.node) place.node = child_of(top_.node, place.function);
   callers_.push_back(top_);
@@ -77,7 +77,7 @@ void CallCounter::enter(Place& place, uint32_t depth, bool is_call) {
 }
 
 void CallCounter::leave() {
-  settle();
+  charge_instructions();
   Activity& activity = activities_[top_.function];
   if (--activity.activations == 0)
     profile_.functions[top_.function].counts.total += profile_.instructions - activity.since;

@@ -61,7 +61,7 @@ class CallCounter {
   void arrive(Place& place, uint32_t depth, bool was_called);
   void enter(Place& place, uint32_t depth, bool is_call);
   void leave();
-  void settle();
+  void charge_instructions();
   void count_call();
   uint32_t function_at(const Place& place);
   uint32_t child_of(uint32_t parent, uint32_t function);
@@ -72,7 +72,7 @@ class CallCounter {
   Activation top_;
   std::vector<Activation> callers_;
   std::vector<Activity> activities_;  ///< By the profile's function.
-  uint64_t settled_ = 0;              ///< The instructions that have been counted somewhere.
+  uint64_t charged_ = 0;              ///< The instructions that have been counted somewhere.
   std::vector<Place> starts_;         ///< By the code's function.
   std::map<std::tuple<std::string_view, std::string_view, uint64_t>, uint32_t> functions_;
   TreeIndex index_;

@@ -11,9 +11,10 @@ namespace {
 using Names = std::map<std::string, uint32_t>;
 
 /// A call's instructions, one at a time.
-class Walk {
+class InstructionWalker {
  public:
-  Walk(const CallInLog& side, Names& names) : cursor_(*side.log, *side.call), place_{&side.log->code()} {
+  InstructionWalker(const CallInLog& side, Names& names)
+      : cursor_(*side.log, *side.call), place_{&side.log->code()} {
     for (const replay::Function& function : place_.code->functions) {
       const std::string name = function.name.empty()
                                    ? describe_place({}, place_.code->modules[function.module].path, 0)
@@ -50,19 +51,19 @@ class Walk {
   std::vector<std::pair<uint32_t, uint64_t>> identities_;  ///< Each function's name and address.
 };
 
-void find_parting(const std::array<CallInLog, 2>& calls, CallDifference& difference) {
+void find_divergence(const std::array<CallInLog, 2>& calls, CallDifference& difference) {
   Names names;
-  std::array walks = {Walk(calls[0], names), Walk(calls[1], names)};
+  std::array walkers = {InstructionWalker(calls[0], names), InstructionWalker(calls[1], names)};
   std::array<CodePlace, 2> last;
   for (;; ++difference.common_instructions) {
-    last = {walks[0].place(), walks[1].place()};
-    const std::array goes_on = {walks[0].next(), walks[1].next()};
-    if (goes_on[0] && goes_on[1] && walks[0].identity() == walks[1].identity()) continue;
+    last = {walkers[0].place(), walkers[1].place()};
+    const std::array has_next = {walkers[0].next(), walkers[1].next()};
+    if (has_next[0] && has_next[1] && walkers[0].identity() == walkers[1].identity()) continue;
     if (difference.common_instructions != 0) difference.last_common = last[0];
     for (const size_t side : {0, 1}) {
-      if (!goes_on[side]) continue;
-      difference.next[side] = walks[side].place();
-      difference.has_branched[side] = walks[side].place().address != last[side].address + last[side].length;
+      if (!has_next[side]) continue;
+      difference.next[side] = walkers[side].place();
+      difference.has_branched[side] = walkers[side].place().address != last[side].address + last[side].length;
     }
     return;
   }
@@ -76,12 +77,12 @@ std::vector<CallDifference::Function> compare_functions(const std::array<CallInL
          profile_instructions(*calls[side].log, {calls[side].call, 1}).functions) {
       InstructionProfile::Counts& sum =
           by_name.try_emplace(name, CallDifference::Function{name, module}).first->second.counts[side];
-      sum = {sum.calls + counts.calls, sum.self + counts.self, sum.total + counts.total};
+      sum = {sum.count + counts.count, sum.self + counts.self, sum.total + counts.total};
     }
   }
   std::vector<CallDifference::Function> functions;
   for (auto& [name, function] : by_name) {
-    if (function.change() != 0 || function.counts[0].calls != function.counts[1].calls)
+    if (function.change() != 0 || function.counts[0].count != function.counts[1].count)
       functions.push_back(std::move(function));
   }
   std::ranges::sort(functions, {}, [](const auto& function) {
@@ -94,7 +95,7 @@ std::vector<CallDifference::Function> compare_functions(const std::array<CallInL
 
 CallDifference compare_calls(const std::array<CallInLog, 2>& calls) {
   CallDifference difference = {.functions = compare_functions(calls)};
-  find_parting(calls, difference);
+  find_divergence(calls, difference);
   return difference;
 }
 

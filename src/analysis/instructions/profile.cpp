@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/instructions/call_counter.hpp"
+#include "reader/batch_hook.hpp"
 #include "replay/cursor.hpp"
 #include "symbols/binary.hpp"
 
@@ -11,6 +12,8 @@ namespace {
 
 using replay::Block;
 using replay::Ending;
+
+constexpr uint64_t executions_between_hooks = 4096;
 
 /// Counts whole runs, and divides the counts among their blocks at the end.
 class Profiler {
@@ -23,6 +26,7 @@ class Profiler {
         runs_(code_.run_count()) {}
 
   void add(const TracedCall& call) {
+    ++profile_.traced_calls;
     replay::Cursor cursor(log_, call);
     const auto pass_time = [&](int64_t time_ns) {
       if (observer_ != nullptr) observer_->pass_time(profile_, call, time_ns);
@@ -48,9 +52,9 @@ class Profiler {
 
  private:
   /// Blocks of a run that stay in one function, at one depth.
-  struct Stretch {
+  struct Segment {
     CallCounter::Place place;
-    uint32_t function = 0;  ///< That it was last counted in.
+    uint32_t function = 0;  ///< The function that it was last counted in.
     replay::BlockId last_block = 0;
     uint16_t instructions = 0;
     uint8_t blocks = 0;
@@ -58,44 +62,46 @@ class Profiler {
   };
   struct Run {
     uint64_t executed = 0;
-    uint64_t diverted = 0;  ///< How often what came next was not at `end`.
+    uint64_t jumps = 0;  ///< How often execution did not go on at `end`.
     uint64_t end = 0;
-    uint32_t first_stretch = 0;
-    uint32_t stretches = 0;  ///< 0 until it is first met.
+    uint32_t first_segment = 0;
+    uint32_t segmentes = 0;  ///< 0 until it is first met.
   };
 
   void divide(Run& run, std::span<const replay::BlockId> blocks) {
-    run.first_stretch = static_cast<uint32_t>(stretches_.size());
+    run.first_segment = static_cast<uint32_t>(segmentes_.size());
     for (const replay::BlockId id : blocks) {
       const Block& block = code_.blocks[id];
-      if (run.stretches == 0 || stretches_.back().ending == Ending::call ||
-          stretches_.back().ending == Ending::return_ ||
-          stretches_.back().place.whole != code_.function_of(block).whole) {
-        stretches_.push_back({counter_.place_at(block.address, block.function)});
-        ++run.stretches;
+      if (run.segmentes == 0 || segmentes_.back().ending == Ending::call ||
+          segmentes_.back().ending == Ending::return_ ||
+          segmentes_.back().place.whole != code_.function_of(block).whole) {
+        segmentes_.push_back({counter_.place_at(block.address, block.function)});
+        ++run.segmentes;
       }
-      stretches_.back().instructions += static_cast<uint16_t>(block.lengths.size());
-      ++stretches_.back().blocks;
-      stretches_.back().last_block = id;
-      stretches_.back().ending = block.ending;
+      segmentes_.back().instructions += static_cast<uint16_t>(block.lengths.size());
+      ++segmentes_.back().blocks;
+      segmentes_.back().last_block = id;
+      segmentes_.back().ending = block.ending;
       run.end = block.end();
     }
   }
 
   uint32_t add_run(replay::RunId id, uint32_t depth) {
     Run& run = runs_[id];
-    if (run.stretches == 0) [[unlikely]]
+    if (run.segmentes == 0) [[unlikely]]
       divide(run, code_.blocks_of(id));
-    const std::span<Stretch> stretches(stretches_.data() + run.first_stretch, run.stretches);
-    previous_->diverted += previous_->end != stretches[0].place.address ? 1 : 0;
+    const std::span<Segment> segmentes(segmentes_.data() + run.first_segment, run.segmentes);
+    previous_->jumps += previous_->end != segmentes[0].place.address ? 1 : 0;
     previous_ = &run;
-    ++run.executed;
-    for (Stretch& stretch : stretches) {
-      counter_.move_to(stretch.place, depth, ending_ == Ending::call);
-      stretch.function = counter_.function();
-      counter_.latest_block = stretch.last_block;
-      profile_.instructions += stretch.instructions;
-      ending_ = stretch.ending;
+    // A replay can take minutes, and has to be as easy to interrupt as reading events is.
+    if (run.executed++ % executions_between_hooks == 0) [[unlikely]]
+      reader::BatchHook::call();
+    for (Segment& segment : segmentes) {
+      counter_.move_to(segment.place, depth, ending_ == Ending::call);
+      segment.function = counter_.function();
+      counter_.latest_block = segment.last_block;
+      profile_.instructions += segment.instructions;
+      ending_ = segment.ending;
       // With --until, the trace goes on in the caller.
       if (depth == 0 && ending_ == Ending::return_) counter_.leave_all();
       depth = replay::Cursor::depth_after(ending_, depth);
@@ -107,7 +113,7 @@ class Profiler {
     const replay::Marker marker = cursor.marker();
     if (marker == replay::Marker::gap) ++profile_.gaps;
     if (const Block* const block = cursor.block()) {
-      previous_->diverted += previous_->end != block->address ? 1 : 0;
+      previous_->jumps += previous_->end != block->address ? 1 : 0;
       CallCounter::Place place = counter_.place_at(block->address, block->function);
       counter_.move_to(place, cursor.depth(), ending_ == Ending::call);
     } else if (marker == replay::Marker::gap) {
@@ -131,13 +137,13 @@ class Profiler {
 
   void count_blocks(const Run& run, std::span<const replay::BlockId> blocks) {
     size_t index = 0;
-    for (const Stretch& stretch : std::span(stretches_).subspan(run.first_stretch, run.stretches)) {
-      for (const size_t end = index + stretch.blocks; index < end; ++index) {
+    for (const Segment& segment : std::span(segmentes_).subspan(run.first_segment, run.segmentes)) {
+      for (const size_t end = index + segment.blocks; index < end; ++index) {
         InstructionProfile::BlockCounts& counts = profile_.blocks[blocks[index]];
         counts.executed += run.executed;
-        counts.function = stretch.function;
+        counts.function = segment.function;
         if (index + 1 == blocks.size()) {
-          counts.taken += run.diverted;
+          counts.taken += run.jumps;
         } else if (code_.blocks[blocks[index + 1]].address != code_.blocks[blocks[index]].end()) {
           counts.taken += run.executed;
         }
@@ -151,7 +157,7 @@ class Profiler {
   InstructionProfile profile_;
   CallCounter counter_;
   std::vector<Run> runs_;
-  std::vector<Stretch> stretches_;
+  std::vector<Segment> segmentes_;
   Run* previous_ = runs_.data();
   Ending ending_ = Ending::none;
 };

@@ -1,25 +1,23 @@
 #pragma once
 
-#include "analysis/profiles/profile.hpp"
+#include "analysis/profiles/call_tree.hpp"
 #include "replay/log.hpp"
 
 namespace weft::analysis {
 
-/// Exact counts of where the instructions of some calls went. Code that has no name is divided by the
-/// addresses that are called.
+/// Exact counts of where the instructions of some calls went. In code without names, each address that is
+/// called counts as a function.
 struct InstructionProfile : Profile {
   struct BlockCounts {
     uint64_t executed = 0;
-    uint64_t taken = 0;     ///< How often what came next was not what follows it.
-    uint32_t function = 0;  ///< That it was last counted in.
+    uint64_t taken = 0;     ///< How often execution did not fall through to the next address.
+    uint32_t function = 0;  ///< The function that it was last counted in.
   };
 
-  uint64_t instructions = 0;
-  uint64_t gaps = 0;
   std::vector<BlockCounts> blocks;  ///< As in the log's code.
 };
 
-/// Is told of each step as the profile is made. The profile's `instructions` are then those run so far.
+/// Sees each call and return as the profile is made. The profile's `instructions` are then those run so far.
 class CallObserver {
  public:
   virtual ~CallObserver() = default;

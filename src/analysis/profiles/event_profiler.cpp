@@ -8,11 +8,13 @@
 #include "analysis/read_through.hpp"
 #include "base/error.hpp"
 #include "base/names.hpp"
+#include "model/meaning.hpp"
+#include "reader/selection.hpp"
 
 namespace weft::analysis {
 namespace {
 
-bool is_sample(const EventType* type) { return type->name == sample_event; }
+bool is_sample(const EventType* type) { return model::role_of(*type) == model::Role::sample; }
 
 bool defaults_to_samples(const Reader& reader, const StackRequest& request) {
   return request.events.empty() && request.weight_field.empty() &&
@@ -23,7 +25,9 @@ std::vector<const EventType*> types_to_count(const Reader& reader, const StackRe
   const bool wants_samples = defaults_to_samples(reader, request);
   std::vector<const EventType*> types;
   for (const EventType* type : reader.event_types()) {
-    const auto matches = [&](const std::string& pattern) { return event_matches(pattern, type->name); };
+    const auto matches = [&](const std::string& pattern) {
+      return pattern == type->name || event_matches(pattern, type->name);
+    };
     const bool is_wanted = wants_samples
                                ? is_sample(type)
                                : request.events.empty() || std::ranges::any_of(request.events, matches);
@@ -43,7 +47,7 @@ bool is_integer(const Field& field) {
   return field.type->kind == Kind::unsigned_integer || field.type->kind == Kind::signed_integer;
 }
 
-[[noreturn]] void refuse_weight(const std::string& name, const std::vector<const EventType*>& types) {
+[[noreturn]] void throw_no_weight_field(const std::string& name, const std::vector<const EventType*>& types) {
   std::vector<std::string> names;
   for (const EventType* type : types) {
     for (const Field& field : type->fields) {
@@ -59,35 +63,38 @@ bool is_integer(const Field& field) {
 
 EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const StackRequest& request)
     : request_(request),
-      counter_(symbolizer, subject_of(reader, request), request.reach),
+      counter_(symbolizer, subject_of(reader, request), request.frames),
       sources_(reader.event_types().size()) {
   const std::vector<const EventType*> types = types_to_count(reader, request);
-  const std::string weight =
-      subject_of(reader, request) == Profile::Subject::samples ? "period_ns" : request.weight_field;
+  const bool counts_time = subject_of(reader, request) == Profile::Subject::samples;
   for (const EventType* type : types) {
-    const Field* const field = weight.empty() ? nullptr : type->find(weight);
-    if (!weight.empty() && (field == nullptr || !is_integer(*field))) continue;
+    const model::Meaning& meaning = model::meaning_of(*type);
+    const Field* weight = nullptr;
+    if (counts_time || !request.weight_field.empty()) {
+      weight = counts_time ? meaning.weight : type->find(request.weight_field);
+      if (weight == nullptr || !is_integer(*weight)) continue;
+    }
     const bool lacks_kernel =
-        request.reach == Reach::kernel && is_sample(type) && !type->roles.kernel_stack.type;
-    sources_[type->index] = {true, field, lacks_kernel ? type->find("in_kernel") : nullptr};
+        request.frames == Frames::all && is_sample(type) && !type->roles.kernel_stack.type;
+    sources_[type->index] = {true, weight, lacks_kernel ? meaning.in_kernel : nullptr};
   }
   if (!request.weight_field.empty() && std::ranges::none_of(sources_, &Source::is_counted))
-    refuse_weight(request.weight_field, types);
+    throw_no_weight_field(request.weight_field, types);
 }
 
 void EventProfiler::count(const Event& event, const Source& source) {
   if (!event.user_stack().has_value() && !event.kernel_stack().has_value()) return;
-  StackCounter::Place place = StackCounter::root;
-  if (request_.grouping == Grouping::thread) place = counter_.thread_named(event.comm());
-  if (request_.grouping == Grouping::event) place = counter_.below(place, event.name());
-  place = counter_.below(place, event);
+  StackCounter::Node node = StackCounter::root;
+  if (request_.grouping == Grouping::thread) node = counter_.thread_named(event.comm());
+  if (request_.grouping == Grouping::event) node = counter_.below(node, event.name());
+  node = counter_.below(node, event);
   if (source.in_kernel != nullptr && event.value(*source.in_kernel).bits() != 0)
-    place = counter_.below(place, "[kernel]");
+    node = counter_.below(node, "[kernel]");
 
-  if (source.weight == nullptr) return counter_.count(place, 1);
+  if (source.weight == nullptr) return counter_.count(node, 1);
   const Value weight = event.value(*source.weight);
   const bool is_negative = weight.kind() == Kind::signed_integer && static_cast<int64_t>(weight.bits()) < 0;
-  counter_.count(place, is_negative ? 0 : weight.bits());
+  counter_.count(node, is_negative ? 0 : weight.bits());
 }
 
 Profile EventProfiler::finish() && {
@@ -96,31 +103,36 @@ Profile EventProfiler::finish() && {
   return profile;
 }
 
-Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
-                       const Callback<Loss>& on_loss) {
+Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request) {
   EventProfiler profiler(reader, symbolizer, request);
   SpanScope scope(reader, request.spans, false);
+  const reader::Selection selection = reader::selection_of(reader);
   if (!request.spans.empty()) {
+    // A span can begin outside the selection.
     reader.select_events("*");
     reader.select_cpus({});
-    reader.select_time(INT64_MIN, request.end_ns);
+    reader.select_time(INT64_MIN, selection.end_ns);
   } else if (defaults_to_samples(reader, request)) {
-    reader.select_events(sample_event);
+    for (const EventType* type : reader.event_types()) {
+      if (is_sample(type)) reader.select_events(type->name);
+    }
   }
+  LossTotal lost;
   read_through(
       reader,
       [&](const Event& event) {
         scope.see(event);
-        if (scope.is_inside(event.tid().value_or(0)) && event.time_ns() >= request.begin_ns &&
-            request.has_cpu(event.cpu()))
+        if (scope.is_inside(event.tid().value_or(0)) && event.time_ns() >= selection.begin_ns &&
+            selection.has_cpu(event.cpu()))
           profiler.add(event);
       },
       [&](const Loss& loss) {
         scope.lose(loss);
-        if (request.overlaps(loss.begin_ns, loss.end_ns) && (!loss.cpu || request.has_cpu(loss.cpu)))
-          on_loss(loss);
+        if (selection.overlaps(loss.begin_ns, loss.end_ns) && (!loss.cpu || selection.has_cpu(loss.cpu)))
+          lost.add(loss);
       });
   Profile profile = std::move(profiler).finish();
+  profile.lost = lost;
   profile.moved_spans = scope.moved_count();
   return profile;
 }

@@ -4,8 +4,6 @@
 
 namespace weft::analysis {
 
-inline constexpr std::string_view sample_event = "cpu:sample";
-
 /// Counts the stacks of the events that it is given.
 class EventProfiler {
  public:
@@ -33,9 +31,7 @@ class EventProfiler {
   std::vector<Source> sources_;  ///< By EventType::index.
 };
 
-/// The profile of all that the reader has selected. The selection may be narrowed to the samples, or widened
-/// for the spans.
-Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
-                       const Callback<Loss>& on_loss);
+/// The profile of all that the reader has selected. It changes the selection.
+Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request);
 
 }  // namespace weft::analysis

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/profiles/profile.hpp"
+#include "analysis/profiles/call_tree.hpp"
 
 namespace weft::analysis {
 

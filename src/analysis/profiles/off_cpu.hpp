@@ -11,7 +11,7 @@ class OffCpuProfiler {
  public:
   OffCpuProfiler(Symbolizer& symbolizer, const StackRequest& request);
 
-  /// Counts `ns` of it, unless it is of another state.
+  /// Counts `ns` of an interval in which a thread was blocked or runnable, and ignores any other.
   void add(const Interval& interval, int64_t ns);
   Profile finish() && { return std::move(counter_).finish(); }
 
@@ -19,12 +19,11 @@ class OffCpuProfiler {
   StackCounter counter_;
   StackTable stacks_;
   Grouping grouping_;
-  std::pair<int64_t, int64_t> last_wait_ = {0, INT64_MIN};    ///< Its thread and its end.
-  std::unordered_map<uint64_t, StackCounter::Place> places_;  ///< By the place above, and the stack.
+  std::pair<int64_t, int64_t> last_wait_ = {0, INT64_MIN};  ///< Its thread and its end.
+  std::unordered_map<uint64_t, StackCounter::Node> nodes_;  ///< By the node above, and the stack.
 };
 
-/// Throws Error if the trace does not say when threads ran.
-Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
-                        const Callback<Loss>& on_loss);
+/// It changes the reader's selection. Throws Error if the trace does not say when threads ran.
+Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackRequest& request);
 
 }  // namespace weft::analysis

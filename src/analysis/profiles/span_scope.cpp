@@ -39,7 +39,7 @@ void SpanScope::track(const Event& event) {
     Span& span = tracker_.begin(event);
     span.is_marked = is_wanted_[span.kind] && event.type().purpose != Purpose::keyed_begin;
     if (!span.is_marked) return;
-    if (!is_inside(span.tid)) stays_[span.tid].push_back({span.begin_ns});
+    if (!is_inside(span.tid)) periods_[span.tid].push_back({span.begin_ns});
     open_[span.tid].insert(span.number);
   } else if (const Span* const span = tracker_.see_other(event)) {
     moved_count_ += span->is_marked && span->end_tid != span->tid ? 1 : 0;
@@ -55,14 +55,14 @@ void SpanScope::leave(const Span& span) {
 
 void SpanScope::close(int64_t tid, int64_t end_ns) {
   open_.erase(tid);
-  stays_[tid].back().end_ns = end_ns;
-  if (!keeps_past_) stays_.erase(tid);
+  periods_[tid].back().end_ns = end_ns;
+  if (!keeps_past_) periods_.erase(tid);
 }
 
 void SpanScope::lose(const Loss& loss) {
   tracker_.lose(loss);
   std::vector<int64_t> threads;
-  for (const auto& [tid, stays] : stays_) {
+  for (const auto& [tid, periods] : periods_) {
     if (loss.tid.value_or(tid) == tid && is_inside(tid)) threads.push_back(tid);
   }
   for (const int64_t tid : threads) close(tid, loss.begin_ns);
@@ -70,22 +70,22 @@ void SpanScope::lose(const Loss& loss) {
 
 bool SpanScope::is_inside(int64_t tid) const {
   if (is_wanted_.empty()) return true;
-  const auto found = stays_.find(tid);
-  return found != stays_.end() && found->second.back().end_ns == still_open;
+  const auto found = periods_.find(tid);
+  return found != periods_.end() && found->second.back().end_ns == still_open;
 }
 
 int64_t SpanScope::take_overlap(int64_t tid, int64_t begin_ns, int64_t end_ns) {
   if (is_wanted_.empty()) return end_ns - begin_ns;
-  const auto found = stays_.find(tid);
-  if (found == stays_.end()) return 0;
-  std::deque<Stay>& stays = found->second;
+  const auto found = periods_.find(tid);
+  if (found == periods_.end()) return 0;
+  std::deque<Period>& periods = found->second;
   int64_t overlap_ns = 0;
-  for (; !stays.empty() && stays.front().begin_ns < end_ns; stays.pop_front()) {
+  for (; !periods.empty() && periods.front().begin_ns < end_ns; periods.pop_front()) {
     overlap_ns += std::max<int64_t>(
-        0, std::min(stays.front().end_ns, end_ns) - std::max(stays.front().begin_ns, begin_ns));
-    if (stays.front().end_ns > end_ns) break;
+        0, std::min(periods.front().end_ns, end_ns) - std::max(periods.front().begin_ns, begin_ns));
+    if (periods.front().end_ns > end_ns) break;
   }
-  if (stays.empty()) stays_.erase(found);
+  if (periods.empty()) periods_.erase(found);
   return overlap_ns;
 }
 

@@ -7,8 +7,8 @@
 
 namespace weft::analysis {
 
-/// Knows when each thread was inside some kinds of span. With no patterns, they always are. A span belongs to
-/// the thread that began it.
+/// Tracks when each thread is inside the kinds of span that some patterns match. With no patterns, every
+/// thread always is. A span belongs to the thread that began it.
 class SpanScope {
  public:
   /// `keeps_past` is for take_overlap(). Throws Error for a pattern that fits no span within one thread.
@@ -29,7 +29,8 @@ class SpanScope {
 
  private:
   static constexpr int64_t still_open = INT64_MAX;
-  struct Stay {
+  /// A time for which a thread had at least one such span open.
+  struct Period {
     int64_t begin_ns;
     int64_t end_ns = still_open;
   };
@@ -40,8 +41,8 @@ class SpanScope {
 
   SpanTracker tracker_;
   bool keeps_past_;
-  std::vector<bool> is_wanted_;                          ///< By kind.
-  std::unordered_map<int64_t, std::deque<Stay>> stays_;  ///< By thread; none is empty.
+  std::vector<bool> is_wanted_;                              ///< By kind.
+  std::unordered_map<int64_t, std::deque<Period>> periods_;  ///< By thread; none is empty.
   /// By thread, the numbers of its open spans, which need not nest. None is empty.
   std::unordered_map<int64_t, std::set<uint64_t>> open_;
   uint64_t moved_count_ = 0;

@@ -34,16 +34,16 @@ size_t StackCounter::FrameHash::operator()(const FrameKey& key) const {
   return hash;
 }
 
-StackCounter::StackCounter(Symbolizer& symbolizer, Profile::Subject subject, Reach reach)
-    : symbolizer_(symbolizer), reach_(reach), profile_{.subject = subject} {}
+StackCounter::StackCounter(Symbolizer& symbolizer, Profile::Subject subject, Frames kept_frames)
+    : symbolizer_(symbolizer), kept_frames_(kept_frames), profile_{.subject = subject} {}
 
-StackCounter::Place StackCounter::below(Place parent, std::string_view label) {
+StackCounter::Node StackCounter::below(Node parent, std::string_view label) {
   auto found = labels_.find(label);
   if (found == labels_.end()) found = labels_.emplace(label, function_named(std::string(label))).first;
   return index_.child(profile_, parent, found->second);
 }
 
-StackCounter::Place StackCounter::below(Place parent, const Event& event) {
+StackCounter::Node StackCounter::below(Node parent, const Event& event) {
   key_.clear();
   const auto pid = static_cast<uint64_t>(event.pid().value_or(0));
   append_word(key_, uint64_t{parent} << 32 | event.type().index);
@@ -56,10 +56,10 @@ StackCounter::Place StackCounter::below(Place parent, const Event& event) {
   return recent_stacks_[key_] = below(parent, symbolizer_.user_stack(event), symbolizer_.kernel_stack(event));
 }
 
-StackCounter::Place StackCounter::below(Place parent, Stack user, Stack kernel) {
+StackCounter::Node StackCounter::below(Node parent, Stack user, Stack kernel) {
   if (user.frames.empty() && kernel.frames.empty()) return below(parent, "[no stack]");
-  if (reach_ != Reach::kernel && !user.frames.empty()) kernel = {};
-  if (const Frame* const own = reach_ == Reach::own ? own_frame(user.frames) : nullptr)
+  if (kept_frames_ != Frames::all && !user.frames.empty()) kernel = {};
+  if (const Frame* const own = kept_frames_ == Frames::own ? own_frame(user.frames) : nullptr)
     user.frames = user.frames.subspan(own - user.frames.data());
   for (const Stack& stack : {user, kernel}) {
     if (stack.is_cut) parent = below(parent, "[cut short]");
@@ -69,8 +69,8 @@ StackCounter::Place StackCounter::below(Place parent, Stack user, Stack kernel) 
   return parent;
 }
 
-/// Code without names is told apart by where it makes calls. Its innermost addresses are left together, or
-/// each instruction would pass for a function.
+/// In code without names, each call site counts as a function. A module's innermost addresses count as one
+/// together, or each sampled instruction would be a function of its own.
 uint32_t StackCounter::function_of(const Frame& frame, bool is_innermost) {
   const uint64_t address = frame.module_address != 0 ? frame.module_address : frame.address;
   const bool is_named = !frame.symbol.empty();
@@ -109,7 +109,7 @@ void StackCounter::drop_empty_nodes() {
   uint32_t kept = 1;
   for (size_t index = 1; index < profile_.tree.size(); ++index) {
     Profile::Node node = profile_.tree[index];
-    if (node.counts.calls == 0 && node.counts.total == 0) continue;
+    if (node.counts.count == 0 && node.counts.total == 0) continue;
     node.parent = new_index[node.parent];
     new_index[index] = kept;
     profile_.tree[kept++] = node;
@@ -128,13 +128,13 @@ void StackCounter::add_up_functions() {
     counts.self += node.counts.self;
     if (times_on_path[node.function]++ != 0) continue;
     counts.total += node.counts.total;
-    counts.calls += node.counts.calls;
+    counts.count += node.counts.count;
   }
 }
 
 Profile StackCounter::finish() && {
   for (size_t index = profile_.tree.size() - 1; index != 0; --index)
-    profile_.tree[profile_.tree[index].parent].counts.calls += profile_.tree[index].counts.calls;
+    profile_.tree[profile_.tree[index].parent].counts.count += profile_.tree[index].counts.count;
   add_up_totals(profile_);
   drop_empty_nodes();
   add_up_functions();

@@ -5,7 +5,7 @@
 
 #include <weft/stack.hpp>
 
-#include "analysis/profiles/profile.hpp"
+#include "analysis/profiles/call_tree.hpp"
 #include "analysis/profiles/stack_request.hpp"
 
 namespace weft::analysis {
@@ -15,34 +15,36 @@ namespace weft::analysis {
 ///   counter.count(counter.below(StackCounter::root, event), 1);
 class StackCounter {
  public:
-  /// A chain of calls.
-  using Place = uint32_t;
-  static constexpr Place root = 0;
+  /// An index into Profile::tree, which stands for a chain of calls.
+  using Node = uint32_t;
+  static constexpr Node root = 0;
 
   /// The symbolizer must outlive this.
-  StackCounter(Symbolizer& symbolizer, Profile::Subject subject, Reach reach = Reach::kernel);
+  StackCounter(Symbolizer& symbolizer, Profile::Subject subject, Frames kept_frames = Frames::all);
+
+  // Each of these finds or adds the nodes below `parent`, and returns the innermost.
 
   /// A frame that is no function, such as a thread's name.
-  Place below(Place parent, std::string_view label);
+  Node below(Node parent, std::string_view label);
   /// The event's user stack, and then the kernel's. A stack that has been seen before is not named again.
-  Place below(Place parent, const Event& event);
+  Node below(Node parent, const Event& event);
   /// The frames must be the symbolizer's.
-  Place below(Place parent, Stack user, Stack kernel);
-  Place thread_named(std::string_view comm) { return below(root, comm.empty() ? "[unnamed]" : comm); }
+  Node below(Node parent, Stack user, Stack kernel);
+  Node thread_named(std::string_view comm) { return below(root, comm.empty() ? "[unnamed]" : comm); }
 
-  void count(Place place, uint64_t weight) {
-    ++profile_.tree[place].counts.calls;
-    weigh(place, weight);
+  void count(Node node, uint64_t weight) {
+    ++profile_.tree[node].counts.count;
+    add_weight(node, weight);
   }
-  /// For the rest of something that has been counted.
-  void weigh(Place place, uint64_t weight) {
+  /// Adds to the weight without adding to the count.
+  void add_weight(Node node, uint64_t weight) {
     // Whatever the trace holds, no sum overflows.
     weight = std::min(weight, UINT64_MAX - total_);
     total_ += weight;
-    profile_.tree[place].counts.self += weight;
+    profile_.tree[node].counts.self += weight;
   }
 
-  /// Places at or below which nothing was counted are left out.
+  /// Nodes at or below which nothing was counted are left out.
   Profile finish() &&;
 
  private:
@@ -59,14 +61,14 @@ class StackCounter {
   void add_up_functions();
 
   Symbolizer& symbolizer_;
-  Reach reach_;
+  Frames kept_frames_;
   Profile profile_;
   uint64_t total_ = 0;
   TreeIndex index_;
   std::map<std::tuple<std::string, std::string, std::string, uint32_t>, uint32_t> functions_;
   std::map<std::string, uint32_t, std::less<>> labels_;
   std::unordered_map<FrameKey, uint32_t, FrameHash> frames_;
-  std::unordered_map<std::string, Place> recent_stacks_;
+  std::unordered_map<std::string, Node> recent_stacks_;
   std::string key_;
 };
 

@@ -5,14 +5,15 @@
 #include <functional>
 #include <string>
 
+#include <weft/thread.hpp>
+
 #include "analysis/schedule/syscalls.hpp"
 #include "analysis/stack_table.hpp"
 
 namespace weft::analysis {
 
-enum class State : uint8_t { running, runnable, blocked, unknown };
-constexpr size_t state_count = 4;
-const char* name_of(State state);
+using State = ThreadState;
+constexpr size_t state_count = thread_state_count;
 
 struct Thread {
   /// The time of what has not happened within the trace. It is before any other.
@@ -34,6 +35,14 @@ struct Thread {
     if (!name.empty() && comm != name) comm = name;
   }
   bool operator==(const Thread&) const = default;
+  static Thread of(const ThreadInfo& info) {
+    return {.tid = info.tid,
+            .pid = info.pid,
+            .comm = info.comm,
+            .is_recorded = info.is_recorded,
+            .birth_ns = info.birth_ns};
+  }
+  operator ThreadInfo() const { return {tid, pid, comm, is_recorded, birth_ns}; }
 };
 
 /// What ended a wait.

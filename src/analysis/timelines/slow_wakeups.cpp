@@ -15,10 +15,10 @@ void add_turn(SlowWakeup& wakeup, int32_t cpu, const CpuTurns::Turn& turn, const
   if (!next.is_cpu_idle && turn.holder != CpuTurns::nobody_known && turn.holder != wakeup.thread.tid) {
     const Thread* const holder = schedule.thread(turn.holder);
     next.other = holder != nullptr ? *holder : Thread{.tid = turn.holder};
-    next.has_more_rivals = turn.is_shared;
+    next.is_cpu_shared = turn.is_shared;
   }
   const auto identity = [](const Part& part) {
-    return std::tuple(part.cpu, part.other ? part.other->tid : 0, part.is_cpu_idle, part.has_more_rivals);
+    return std::tuple(part.cpu, part.other ? part.other->tid : 0, part.is_cpu_idle, part.is_cpu_shared);
   };
   auto part = std::ranges::find(wakeup.parts, identity(next), identity);
   if (part == wakeup.parts.end()) part = wakeup.parts.insert(part, std::move(next));

@@ -17,7 +17,7 @@ struct SlowWakeup {
   /// Whether it got another CPU than the last that it is known to have waited for.
   bool moved_unseen() const { return !queues.empty() && queues.back().cpu != latency.cpu; }
 
-  Thread thread;
+  ThreadInfo thread;
   ThreadTimes::Latency latency;
   std::vector<Queueing> queues;  ///< Empty if the trace says only which CPU it got.
   /// One for each CPU and holder of it, longest first. They are all runnable, and add up to the latency.

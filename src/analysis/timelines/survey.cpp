@@ -16,7 +16,7 @@ void add_other_threads(const std::vector<Part>& parts, int64_t least_ns, std::ve
     if (std::ranges::find(tids, tid) == tids.end()) tids.push_back(tid);
   };
   for (const Part& part : parts) {
-    if (!part.other || part.ns < least_ns || part.has_more_rivals) continue;
+    if (!part.other || part.ns < least_ns || part.is_cpu_shared) continue;
     if (part.queue_length != 0) add(part.queued_behind.tid);
     add(part.other->tid);
     add_other_threads(part.meanwhile, least_ns, tids);
@@ -26,11 +26,11 @@ void add_other_threads(const std::vector<Part>& parts, int64_t least_ns, std::ve
 void place_timelines(Survey& result, const Explanation& explanation) {
   for (const ExplainedSpan& explained : explanation.spans) {
     std::vector<int64_t> tids = {explained.thread.tid};
-    if (explained.span.tid != explained.thread.tid) tids.push_back(explained.span.tid);
-    add_other_threads(explained.parts, explained.span.duration_ns() / 20, tids);
-    result.timelines.emplace_back(explained.span.begin_ns, explained.span.end_ns, std::move(tids));
+    if (explained.begin_tid != explained.thread.tid) tids.push_back(explained.begin_tid);
+    add_other_threads(explained.parts, explained.duration_ns() / 20, tids);
+    result.timelines.emplace_back(explained.begin_ns, explained.end_ns, std::move(tids));
     // Its bar needs a lane, even if the thread has no other event.
-    if (explained.is_unfinished) result.timelines.back().add_lane(explained.thread);
+    if (explained.is_unfinished) result.timelines.back().add_lane(Thread::of(explained.thread));
   }
   for (const SlowWakeup& wakeup : result.wakeups) {
     const auto& [ns, woken_ns, cpu] = wakeup.latency;
@@ -46,7 +46,7 @@ void involve_other_threads(const SlowWakeup& wakeup, Timeline& timeline) {
   if (wakeup.waker_tid != 0) timeline.involve(wakeup.waker_tid);
 }
 
-void name_other_threads(const std::vector<Part>& parts, const std::function<void(const Thread&)>& name) {
+void name_other_threads(const std::vector<Part>& parts, const std::function<void(const ThreadInfo&)>& name) {
   for (const Part& part : parts) {
     if (part.other) name(*part.other);
     if (part.queue_length != 0) name(part.queued_behind);
@@ -56,8 +56,8 @@ void name_other_threads(const std::vector<Part>& parts, const std::function<void
 
 /// A thread has the explanation's name for it, or else its last.
 void name_threads(Survey& result, const Explanation& explanation, const Schedule& schedule) {
-  const auto name = [&](const Thread& thread) { result.names.offer(thread); };
-  const auto name_by_last = [&](const Thread& thread) {
+  const auto name = [&](const ThreadInfo& thread) { result.names.offer(thread); };
+  const auto name_by_last = [&](const ThreadInfo& thread) {
     if (const Thread* const last = schedule.thread(thread.tid)) name(*last);
     name(thread);
   };
@@ -66,7 +66,7 @@ void name_threads(Survey& result, const Explanation& explanation, const Schedule
     name(explained.thread);
     name_other_threads(explained.parts, name);
   }
-  for (const ExplainedSpan& explained : explanation.spans) name_by_last({.tid = explained.span.tid});
+  for (const ExplainedSpan& explained : explanation.spans) name_by_last({.tid = explained.begin_tid});
   for (const SlowWakeup& wakeup : result.wakeups) name_other_threads(wakeup.parts, name_by_last);
   for (const Timeline& timeline : result.timelines) timeline.for_each_thread(name_by_last);
 }

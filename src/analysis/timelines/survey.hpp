@@ -5,7 +5,7 @@
 #include <map>
 
 #include "analysis/explain/explanation.hpp"
-#include "analysis/profiles/profile.hpp"
+#include "analysis/profiles/call_tree.hpp"
 #include "analysis/timelines/slow_wakeups.hpp"
 #include "analysis/timelines/thread_names.hpp"
 #include "analysis/timelines/timeline_filler.hpp"

@@ -10,7 +10,7 @@ namespace weft::analysis {
 class ThreadNames {
  public:
   /// The first name that a thread is given stays.
-  void offer(const Thread& thread) {
+  void offer(const ThreadInfo& thread) {
     if (std::string& name = names_[{thread.tid, thread.birth_ns}]; name.empty()) name = thread.comm;
   }
 
@@ -20,7 +20,7 @@ class ThreadNames {
     if (next == names_.begin() || std::prev(next)->first.first != tid) return {};
     return std::prev(next)->second;
   }
-  std::string_view of(const Thread& thread) const { return at(thread.tid, thread.birth_ns); }
+  std::string_view of(const ThreadInfo& thread) const { return at(thread.tid, thread.birth_ns); }
 
  private:
   std::map<std::pair<int64_t, int64_t>, std::string> names_;  ///< By id and birth.

@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 #include "cli/messages.hpp"
-#include "present/text/escapes.hpp"
+#include "present/text/json.hpp"
 
 namespace weft::cli {
 
@@ -64,33 +64,37 @@ capture::Reply SessionRecorder::obey(const std::string& request) {
 
 std::string SessionRecorder::describe(std::string_view state) {
   const capture::Recording& recording = recorder_.recording();
-  const auto quoted = [](std::string_view text) { return present::escaped(present::put_json_string, text); };
   const uint64_t snapshots = recorder_.snapshots().count();
   std::string text = fmt::format("{}: {}, recorder {}, trace {}, {}\n", server_->name(), state, ::getpid(),
                                  recorder_.path(), format_count_of(snapshots, "snapshot"));
-  std::string channels;
-  for (const capture::ChannelSettings& channel : recording.plan().channels) {
+  present::Output output;
+  present::JsonWriter json(output);
+  const auto write_totals = [&](const capture::Totals& totals) {
+    json.member("events", totals.events);
+    json.member("bytes", totals.size_bytes);
+    json.member("lost", totals.lost);
+    json.member("overwritten", totals.overwritten);
+  };
+  json.begin_object();
+  json.member("name", server_->name());
+  json.member("state", state);
+  json.member("pid", ::getpid());
+  json.member("output", recorder_.path());
+  write_totals(recording.totals());
+  json.member("snapshots", snapshots);
+  json.key("channels").objects(recording.plan().channels, [&](const capture::ChannelSettings& channel) {
     const capture::Totals totals = recording.totals_of(channel);
     const std::string name = channel.name.empty() ? "default" : channel.name;
     const char* const mode = channel.overwrite ? "overwrite" : "stream";
     text += fmt::format("  channel {} ({}): {}\n", name, mode, describe_totals(totals));
-    channels +=
-        fmt::format(R"({}{{"name":"{}","mode":"{}","events":{},"bytes":{},"lost":{},"overwritten":{}}})",
-                    channels.empty() ? "" : ",", name, mode, totals.events, totals.size_bytes, totals.lost,
-                    totals.overwritten);
-  }
-  std::string warnings;
-  for (const std::string& warning : recorder_.warnings()) {
-    text += fmt::format("  warning: {}\n", warning);
-    warnings += (warnings.empty() ? "" : ",") + quoted(warning);
-  }
-  const capture::Totals totals = recording.totals();
-  return fmt::format(
-      R"({{"name":"{}","state":"{}","pid":{},"output":{},"events":{},"bytes":{},"lost":{},"overwritten":{},)"
-      R"("snapshots":{},"channels":[{}],"warnings":[{}]}})"
-      "\n{}",
-      server_->name(), state, ::getpid(), quoted(recorder_.path()), totals.events, totals.size_bytes,
-      totals.lost, totals.overwritten, snapshots, channels, warnings, text);
+    json.member("name", name);
+    json.member("mode", mode);
+    write_totals(totals);
+  });
+  json.key("warnings").array(recorder_.warnings());
+  json.end_object();
+  for (const std::string& warning : recorder_.warnings()) text += fmt::format("  warning: {}\n", warning);
+  return fmt::format("{}\n{}", output.view(), text);
 }
 
 }  // namespace weft::cli

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "cli/conversion/conversion.hpp"
+#include "cli/conversion.hpp"
 #include "formats/tracedat/tracedat.hpp"
 
 namespace weft::cli {
@@ -40,11 +40,9 @@ uint64_t deliver_tracedat(const std::string& path, uint64_t reserve_bytes,
         throw Error(ENOSPC, fmt::format("cannot make '{}'", path), "the disk is nearly full");
     };
     Reader reader = Reader::open(folder);
-    const Converted converted = convert_traces(reader, {.inputs = {folder},
-                                                        .output = path,
-                                                        .format = &format_named("tracedat"),
-                                                        .keeps_old_file = true,
-                                                        .check = check_room});
+    const Converted converted = convert_traces(
+        reader,
+        {.output = path, .format = &format_named("tracedat"), .keeps_old_file = true, .check = check_room});
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);
     if (!converted.omissions.empty()) tell(converted.omissions);

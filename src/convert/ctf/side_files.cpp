@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "convert/calls.hpp"
 #include "formats/ftrace/format_text.hpp"
+#include "reader/batch_hook.hpp"
 #include "reader/merger.hpp"
 #include "replay/log.hpp"
 
@@ -45,12 +46,12 @@ std::string write_kernel_files(const Job& job, const std::vector<const EventType
   return symbols;
 }
 
-void copy_file(const Job& job, const std::string& from, const std::string& name,
-               ctf_writer::TraceWriter& trace) {
+void copy_file(const std::string& from, const std::string& name, ctf_writer::TraceWriter& trace) {
   const Descriptor source(::open(from.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   const Descriptor copy = trace.create_file(name);
   std::string block(size_t{1} << 18, '\0');
-  for (ssize_t count = 0; (count = ::read(source.get(), block.data(), block.size())) != 0; job.attend()) {
+  for (ssize_t count = 0; (count = ::read(source.get(), block.data(), block.size())) != 0;
+       reader::BatchHook::call()) {
     if (count < 0) throw errno_error(errno, fmt::format("cannot read '{}'", from));
     trace.append(copy, {block.data(), static_cast<size_t>(count)});
   }
@@ -59,11 +60,11 @@ void copy_file(const Job& job, const std::string& from, const std::string& name,
 /// The log is copied whole, with its own times.
 void copy_instructions(const Job& job, ctf_writer::TraceWriter& trace) {
   if (job.call) choose_calls(job);  // Throws if there is no such call.
-  bool can_copy = !job.is_narrowed && !job.call;
+  bool can_copy = !job.selection.narrows() && !job.call;
   for (const TraceInfo& info : job.reader.traces()) {
     if (!replay::Log::exists_in(info.path)) continue;
     if (info.offset_ns == 0 && std::exchange(can_copy, false)) {
-      copy_file(job, fmt::format("{}/{}", info.path, replay::log_name), replay::log_name, trace);
+      copy_file(fmt::format("{}/{}", info.path, replay::log_name), replay::log_name, trace);
     } else {
       job.omissions.count("instruction",
                           "left out, as CTF keeps those of one whole trace only, with no offset") +=
@@ -86,7 +87,7 @@ void write_side_files(const Job& job, const std::vector<const EventType*>& types
       overwritten += fmt::format("{} {} {}\n", source, events, reader::shift_time(until_ns, info.offset_ns));
   }
   for (const auto& [identity, path] : stored_binaries(job.reader))
-    copy_file(job, path, fmt::format("weft/{}/{}", side_files::binaries_folder, identity), trace);
+    copy_file(path, fmt::format("weft/{}/{}", side_files::binaries_folder, identity), trace);
   if (!overwritten.empty()) trace.write_side_file("overwritten", overwritten);
   copy_instructions(job, trace);
 }

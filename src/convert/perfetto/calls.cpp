@@ -9,17 +9,17 @@ namespace {
 
 using analysis::InstructionProfile;
 
-struct Reading {
+struct ClockReading {
   uint64_t instructions;
   int64_t time_ns;
 };
 
-/// A first replay, since a function's time depends on the reading after it.
-class ReadingFinder final : public analysis::CallObserver {
+/// Collects the readings of the clock in a first replay, since a function's time depends on the next one.
+class ClockReadingFinder final : public analysis::CallObserver {
  public:
-  ReadingFinder(const Job& job, int64_t offset_ns) : attendant_(job), offset_ns_(offset_ns) {}
+  explicit ClockReadingFinder(int64_t offset_ns) : offset_ns_(offset_ns) {}
 
-  void enter(const InstructionProfile&, uint32_t, replay::BlockId) override { attendant_.step(); }
+  void enter(const InstructionProfile&, uint32_t, replay::BlockId) override {}
   void leave(const InstructionProfile&) override {}
   void pass_time(const InstructionProfile& profile, const TracedCall& call, int64_t time_ns) override {
     time_ns = reader::shift_time(time_ns, offset_ns_);
@@ -27,19 +27,17 @@ class ReadingFinder final : public analysis::CallObserver {
     readings.push_back({profile.instructions, time_ns});
   }
 
-  std::vector<Reading> readings;
+  std::vector<ClockReading> readings;
 
  private:
-  Attendant attendant_;
   int64_t offset_ns_;
   const TracedCall* call_ = nullptr;
 };
 
 class SliceWriter final : public analysis::CallObserver {
  public:
-  SliceWriter(const Job& job, Sequence& sequence, Tracks& tracks, std::vector<Reading> readings)
+  SliceWriter(const Job& job, Sequence& sequence, Tracks& tracks, std::vector<ClockReading> readings)
       : range_(job.range),
-        attendant_(job),
         sequence_(sequence),
         tracks_(tracks),
         readings_(std::move(readings)),
@@ -53,7 +51,6 @@ class SliceWriter final : public analysis::CallObserver {
   }
 
   void enter(const InstructionProfile& profile, uint32_t function, replay::BlockId) override {
-    attendant_.step();
     const int64_t time_ns = now_ns(profile);
     stack_.push_back({function, profile.instructions, time_ns});
     if (range_.overlaps(time_ns, time_ns)) begin_slices(profile);
@@ -82,8 +79,8 @@ class SliceWriter final : public analysis::CallObserver {
 
   /// The time between two readings is shared evenly among the instructions.
   int64_t now_ns(const InstructionProfile& profile) const {
-    const Reading& before = readings_.at(next_reading_ - 1);
-    const Reading& after = readings_.at(next_reading_);
+    const ClockReading& before = readings_.at(next_reading_ - 1);
+    const ClockReading& after = readings_.at(next_reading_);
     if (profile.instructions >= after.instructions)
       return before.instructions == after.instructions ? before.time_ns : after.time_ns;
     const double share = static_cast<double>(profile.instructions - before.instructions) /
@@ -107,10 +104,9 @@ class SliceWriter final : public analysis::CallObserver {
   }
 
   TimeRange range_;
-  Attendant attendant_;
   Sequence& sequence_;
   Tracks& tracks_;
-  std::vector<Reading> readings_;
+  std::vector<ClockReading> readings_;
   size_t next_reading_ = 0;
   uint64_t category_;
   uint64_t count_name_;
@@ -126,7 +122,7 @@ class SliceWriter final : public analysis::CallObserver {
 uint64_t add_calls(const Job& job, Sequence& sequence, Tracks& tracks) {
   uint64_t count = 0;
   for (const ChosenCalls& chosen : choose_calls(job)) {
-    ReadingFinder finder(job, chosen.offset_ns);
+    ClockReadingFinder finder(chosen.offset_ns);
     job.omissions.count("gap", "instructions ran there that the trace lacks") += chosen.profile(&finder).gaps;
     SliceWriter writer(job, sequence, tracks, std::move(finder.readings));
     chosen.profile(&writer);

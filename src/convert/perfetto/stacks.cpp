@@ -16,7 +16,7 @@ uint64_t Stacks::intern(const Event& event) {
     sequence_.forget(InternedData::callstacks);
     sequence_.forget(InternedData::frames);
   }
-  const analysis::StackId known = table_->add(&raw_);
+  const StackId known = table_->add(&raw_);
   if (known < ids_.size()) return ids_[known];
 
   ByteBuffer fields;

@@ -7,6 +7,7 @@
 #include "base/names.hpp"
 #include "formats/tracedat_writer/cpu_pages.hpp"
 #include "model/encoding.hpp"
+#include "present/text/values.hpp"
 #include "reader/traces.hpp"
 
 namespace weft::convert {
@@ -223,7 +224,9 @@ bool RecordLayout::put_value(const Value& value, const Step& step, size_t max_te
     record.truncate(end - (end - start) % step.target.element_bytes);
     return false;
   }
-  const std::string_view text = step.is_encoded     ? job_.word(value).substr(0, max_text_bytes)
+  words_.truncate(0);
+  if (step.is_encoded) present::put_text_value(words_, value);
+  const std::string_view text = step.is_encoded     ? words_.view().substr(0, max_text_bytes)
                                 : value.has_value() ? value.text()
                                                     : "";
   record.put_c_string(text.substr(0, end - start - 1));

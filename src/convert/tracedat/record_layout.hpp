@@ -3,6 +3,7 @@
 #include "base/byte_buffer.hpp"
 #include "convert/sources.hpp"
 #include "formats/tracedat/notes.hpp"
+#include "present/text/output.hpp"
 
 namespace weft::convert {
 
@@ -43,6 +44,7 @@ class RecordLayout {
                  ByteBuffer& record) const;
 
   const Job& job_;
+  mutable present::Output words_;  ///< A value as `weft report` words it.
   std::vector<Step> steps_;
   uint32_t fixed_bytes_ = common_bytes;
   bool is_verbatim_ = false;

@@ -51,7 +51,7 @@ class TracedatWriter final : public Writer {
     Preview preview = {.see = [note](const Event& event) { note(event.type()); }};
     for (const EventType* type : job_.reader.event_types()) {
       if (!is_stack_record(*type)) continue;
-      if (job_.picks_events) {
+      if (job_.selection.picks_events()) {
         preview.events.insert(type->name);
       } else {
         note(*type);
@@ -105,7 +105,7 @@ class TracedatWriter final : public Writer {
     omit_overwritten(job_);
     omit_instructions(job_);
     describe();
-    file_.finish(description_, job_.write);
+    file_.finish(description_, [this](std::string_view bytes) { job_.write(bytes); });
     return {};
   }
 

@@ -1,7 +1,6 @@
 #include "present/events/json_fields.hpp"
 #include "present/events/printer.hpp"
 #include "present/text/escapes.hpp"
-#include "present/text/values.hpp"
 
 namespace weft::present {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <weft/stack.hpp>
 
-#include "present/text/output.hpp"
+#include "present/text/json.hpp"
 
 namespace weft::present {
 
@@ -24,7 +24,7 @@ class JsonFields {
  private:
   struct Layout {
     Snippet name;
-    std::vector<Snippet> field_keys, context_keys;
+    std::vector<JsonKey> field_keys, context_keys;
   };
   const Layout& layout_of(const EventType& type);
 

@@ -31,7 +31,7 @@ std::unique_ptr<Printer> make_jsonl_printer(const Reader& reader, Symbolizer& sy
 std::unique_ptr<Printer> make_csv_printer(Reader& reader, Symbolizer& symbolizer, Output& output,
                                           const std::vector<std::string>& columns);
 
-/// Whether a context field is the one that plays a role.
-inline bool plays(const Field& field, const Field& role) { return role.type && field.name == role.name; }
+/// Whether a context field is the one that a member of EventType::Roles stands for.
+inline bool has_role(const Field& field, const Field& role) { return role.type && field.name == role.name; }
 
 }  // namespace weft::present

@@ -45,11 +45,6 @@ void put_text_stack(Output& output, std::string_view start, const Stack& stack) 
                                : "(partly guessed)");
 }
 
-void put_text_or_null(Output& output, std::string_view key, std::string_view text) {
-  output.put(key);
-  text.empty() ? output.put("null") : put_json_string(output, text);
-}
-
 }  // namespace
 
 void put_text_stacks(Output& output, Symbolizer& symbolizer, const Event& event) {
@@ -60,32 +55,10 @@ void put_text_stacks(Output& output, Symbolizer& symbolizer, const Event& event)
     put_text_stack(output, "\n\tuser   ", symbolizer.user_stack(event));
 }
 
-void put_json_frames(Output& output, std::span<const Frame> frames) {
-  output.put('[');
-  for (const Frame& frame : frames) {
-    output.put(&frame == frames.data() ? "{\"ip\":\"" : ",{\"ip\":\"");
-    output.put_hexadecimal(frame.address);
-    put_text_or_null(output, "\",\"symbol\":", frame.symbol);
-    put_text_or_null(output, ",\"module\":", frame.module);
-    if (!frame.file.empty()) {
-      put_text_or_null(output, ",\"file\":", frame.file);
-      output.put(",\"line\":");
-      output.put_unsigned(frame.line);
-    }
-    output.put(frame.is_inlined ? ",\"inlined\":true}" : "}");
-  }
-  output.put(']');
-}
-
-void put_json_stack(Output& output, std::string_view name, const Stack& stack) {
-  put_json_frames(output, stack.frames);
-  for (const auto& [applies, suffix] :
-       {std::pair(stack.is_cut, "_cut\":true"), {stack.is_guessed, "_guessed\":true"}}) {
-    if (!applies) continue;
-    output.put(",\"");
-    output.put(name);
-    output.put(suffix);
-  }
+void write_stack(JsonWriter& json, std::string_view name, const Stack& stack) {
+  write_frames(json, stack.frames);
+  if (stack.is_cut) json.member(std::string(name) + "_cut", true);
+  if (stack.is_guessed) json.member(std::string(name) + "_guessed", true);
 }
 
 }  // namespace weft::present

@@ -3,20 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "base/units.hpp"
 #include "model/environment.hpp"
 #include "model/stopped.hpp"
-#include "present/text/escapes.hpp"
+#include "present/events/losses.hpp"
 #include "present/text/values.hpp"
-#include "replay/log.hpp"
 
 namespace weft::present {
 namespace {
 
-constexpr size_t max_listed_losses = 10'000;
+using analysis::Summary;
+
 constexpr size_t max_text_losses = 5;
 
 std::string seconds(int64_t time_ns) {
@@ -42,101 +41,18 @@ std::string describe_trace(const TraceInfo& trace) {
   return text + (trace.complete ? ")" : ", incomplete)");
 }
 
-/// Each field of the types with one name, once.
-std::vector<const Field*> fields_of(const Summary::Tally& tally) {
-  std::vector<const Field*> fields;
-  std::set<std::string_view> names;
-  for (const EventType* type : tally.types) {
-    for (const Field& field : type->fields) {
-      if (names.insert(field.name).second) fields.push_back(&field);
-    }
-  }
-  return fields;
-}
-
-/// Writes `brackets` around the items, and commas between them.
-template <class Items, class Put>
-void put_json_list(Output& output, std::string_view brackets, const Items& items, Put put_item) {
-  output.put(brackets[0]);
-  bool is_first = true;
-  for (const auto& item : items) {
-    if (!std::exchange(is_first, false)) output.put(',');
-    put_item(item);
-  }
-  output.put(brackets[1]);
-}
-
-void put_json_key(Output& output, std::string_view name) {
-  put_json_string(output, name);
-  output.put(':');
-}
-
-void put_json_trace(Output& output, const TraceInfo& trace) {
-  const auto quoted = [](std::string_view text) {
-    return text.empty() ? "null" : escaped(put_json_string, text);
-  };
-  output.put(fmt::format(R"({{"path":{},"format":{},"clock":{},"offset_ns":{},"complete":{},"environment":)",
-                         quoted(trace.path), quoted(trace.format), quoted(trace.clock.base), trace.offset_ns,
-                         trace.complete));
-  put_json_list(output, "{}", trace.environment, [&](const auto& entry) {
-    put_json_key(output, entry.first);
-    put_json_string(output, entry.second);
+void write_trace(JsonWriter& json, const TraceInfo& trace) {
+  json.key("path").text_or_null(trace.path);
+  json.key("format").text_or_null(trace.format);
+  json.key("clock").text_or_null(trace.clock.base);
+  json.member("offset_ns", trace.offset_ns);
+  json.member("complete", trace.complete);
+  json.key("environment").object([&] {
+    for (const auto& [name, value] : trace.environment) json.member(name, value);
   });
-  output.put('}');
 }
 
 }  // namespace
-
-void LossTotal::add(const Loss& loss) {
-  events += loss.events.value_or(0);
-  packets += loss.packets;
-  uncounted += !loss.events && loss.packets == 0 ? 1 : 0;
-}
-
-std::string LossTotal::describe() const {
-  std::vector<std::string> parts;
-  if (events != 0) parts.push_back(format_count_of(events, "event"));
-  if (packets != 0) parts.push_back(format_count_of(packets, "packet"));
-  if (uncounted != 0)
-    parts.push_back(fmt::format("an unknown number of events in {}", format_count_of(uncounted, "place")));
-  std::string text;
-  for (const std::string& part : parts) text += (text.empty() ? "" : " and ") + part;
-  return text.empty() ? "nothing" : text;
-}
-
-Summary::Summary(Reader& reader) : traces(reader.traces()) {
-  reader.follow_losses([this](const Loss& loss) {
-    lost.add(loss);
-    if (++loss_count <= max_listed_losses) first_losses.push_back(loss);
-  });
-  std::vector<uint64_t> counts(reader.event_types().size());
-  int64_t earliest_ns = INT64_MAX;
-  int64_t latest_ns = INT64_MIN;
-  reader.iterate([&](const Event& event) {
-    ++counts[event.type().index];
-    if (!event.type().has_time) return;
-    earliest_ns = std::min(earliest_ns, event.time_ns());
-    latest_ns = std::max(latest_ns, event.time_ns());
-  });
-  if (earliest_ns <= latest_ns) {
-    first_ns = earliest_ns;
-    last_ns = latest_ns;
-  }
-  for (const EventType* type : reader.event_types()) {
-    if (counts[type->index] == 0) continue;
-    events += counts[type->index];
-    by_name[type->name].count += counts[type->index];
-    by_name[type->name].types.push_back(type);
-  }
-  is_complete =
-      std::all_of(traces.begin(), traces.end(), [](const TraceInfo& trace) { return trace.complete; });
-  for (const TraceInfo& trace : traces) {
-    if (!replay::Log::exists_in(trace.path)) continue;
-    const replay::Log log(trace.path);
-    instructions += log.instruction_count();
-    is_complete = is_complete && !log.is_damaged();
-  }
-}
 
 void put_text_summary(Output& output, const Summary& summary, bool with_fields) {
   for (const TraceInfo& trace : summary.traces) {
@@ -152,7 +68,7 @@ void put_text_summary(Output& output, const Summary& summary, bool with_fields) 
             fmt::format("{} to {} ({})", seconds(*summary.first_ns), seconds(*summary.last_ns),
                         format_duration(static_cast<uint64_t>(*summary.last_ns) - *summary.first_ns)));
   }
-  put_row(output, "lost", summary.lost.describe());
+  put_row(output, "lost", describe_amount(summary.lost));
   for (size_t index = 0; index < std::min(summary.first_losses.size(), max_text_losses); ++index) {
     const Loss& loss = summary.first_losses[index];
     put_row(output, "",
@@ -171,17 +87,18 @@ void put_text_summary(Output& output, const Summary& summary, bool with_fields) 
     }
   }
 
-  std::vector<std::pair<std::string, Summary::Tally>> rows(summary.by_name.begin(), summary.by_name.end());
+  std::vector<std::pair<std::string, Summary::EventTotal>> rows(summary.by_name.begin(),
+                                                                summary.by_name.end());
   std::sort(rows.begin(), rows.end(), [](const auto& left, const auto& right) {
     return std::tie(right.second.count, left.first) < std::tie(left.second.count, right.first);
   });
   if (!rows.empty()) output.end_line();
-  for (const auto& [name, tally] : rows) {
+  for (const auto& [name, total] : rows) {
     const size_t width = format_count(rows[0].second.count).size();
-    put_plain(output, fmt::format("{:>{}}  {}", format_count(tally.count), width, name));
+    put_plain(output, fmt::format("{:>{}}  {}", format_count(total.count), width, name));
     output.end_line();
     if (!with_fields) continue;
-    for (const Field* field : fields_of(tally)) {
+    for (const Field* field : total.fields()) {
       put_plain(output, fmt::format("{:{}}    {}: {}", "", width, field->name, describe_type(*field->type)));
       output.end_line();
     }
@@ -189,41 +106,32 @@ void put_text_summary(Output& output, const Summary& summary, bool with_fields) 
 }
 
 void put_json_summary(Output& output, const Summary& summary, bool with_fields) {
-  output.put(fmt::format(
-      R"({{"events":{},"lost":{},"lost_packets":{},"uncounted_losses":{},"complete":{},"first_ns":)",
-      summary.events, summary.lost.events, summary.lost.packets, summary.lost.uncounted,
-      summary.is_complete));
-  put_json_number(output, summary.first_ns);
-  output.put(R"(,"last_ns":)");
-  put_json_number(output, summary.last_ns);
-  uint64_t overwritten = 0;
-  for (const TraceInfo& trace : summary.traces) {
-    for (const TraceInfo::Overwritten& part : trace.overwritten) overwritten += part.events;
-  }
-  output.put(fmt::format(R"(,"overwritten":{},"counts":)", overwritten));
-  put_json_list(output, "{}", summary.by_name, [&](const auto& entry) {
-    put_json_key(output, entry.first);
-    output.put_unsigned(entry.second.count);
+  JsonWriter json(output);
+  json.begin_object();
+  json.member("events", summary.events);
+  json.member("lost", summary.lost.events);
+  json.member("lost_packets", summary.lost.packets);
+  json.member("uncounted_losses", summary.lost.uncounted);
+  json.member("complete", summary.is_complete);
+  json.member("first_ns", summary.first_ns);
+  json.member("last_ns", summary.last_ns);
+  json.member("overwritten", summary.overwritten);
+  json.key("counts").object([&] {
+    for (const auto& [name, total] : summary.by_name) json.member(name, total.count);
   });
-  output.put(fmt::format(R"(,"instructions":{},"losses":)", summary.instructions));
-  put_json_list(output, "[]", summary.first_losses, [&](const Loss& loss) {
-    output.put('{');
-    put_json_loss(output, loss);
-    output.put('}');
-  });
-  output.put(R"(,"traces":)");
-  put_json_list(output, "[]", summary.traces, [&](const TraceInfo& trace) { put_json_trace(output, trace); });
+  json.member("instructions", summary.instructions);
+  json.key("losses").objects(summary.first_losses, [&](const Loss& loss) { write_loss(json, loss); });
+  json.key("traces").objects(summary.traces, [&](const TraceInfo& trace) { write_trace(json, trace); });
   if (with_fields) {
-    output.put(R"(,"fields":)");
-    put_json_list(output, "{}", summary.by_name, [&](const auto& entry) {
-      put_json_key(output, entry.first);
-      put_json_list(output, "{}", fields_of(entry.second), [&](const Field* field) {
-        put_json_key(output, field->name);
-        put_json_string(output, describe_type(*field->type));
-      });
-    });
+    json.key("fields").begin_object();
+    for (const auto& [name, total] : summary.by_name) {
+      json.key(name).begin_object();
+      for (const Field* field : total.fields()) json.member(field->name, describe_type(*field->type));
+      json.end_object();
+    }
+    json.end_object();
   }
-  output.put('}');
+  json.end_object();
   output.end_line();
 }
 

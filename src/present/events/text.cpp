@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/units.hpp"
+#include "present/events/losses.hpp"
 #include "present/events/printer.hpp"
 #include "present/events/stacks.hpp"
 #include "present/text/escapes.hpp"
@@ -110,11 +111,11 @@ class TextPrinter : public Printer {
     for (const Field& field : type.fields) layout.fields.push_back(column("", field));
     for (const Field& field : type.context) {
       const EventType::Roles& roles = type.roles;
-      const bool is_shown_elsewhere = plays(field, roles.tid) || plays(field, roles.comm) ||
-                                      plays(field, roles.kernel_stack) || plays(field, roles.user_stack) ||
-                                      is_stack_flags(field) || field.name.starts_with("_callstack_");
-      if (!is_shown_elsewhere &&
-          (style_.is_raw || !(field.name.starts_with("common_") || field.name == "span_token")))
+      const bool is_shown_elsewhere =
+          has_role(field, roles.tid) || has_role(field, roles.comm) || has_role(field, roles.kernel_stack) ||
+          has_role(field, roles.user_stack) || field.use == Field::Use::stack_flags ||
+          field.use == Field::Use::stack_length;
+      if (!is_shown_elsewhere && (style_.is_raw || field.use == Field::Use::data))
         layout.context.push_back(column("$", field));
     }
     return layout;

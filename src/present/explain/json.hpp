@@ -1,12 +1,12 @@
 #pragma once
 
-#include "analysis/explain/explanation.hpp"
+#include <weft/explain.hpp>
+
 #include "present/text/output.hpp"
 
 namespace weft::present {
 
-/// One object, as docs/explain.md describes it, without a newline.
-void put_json_explanation(Output& output, const analysis::Explanation& explanation,
-                          analysis::StackTable& stacks);
+/// One object on one line, as docs/explain.md describes it.
+void put_json_explanation(Output& output, const Explanation& explanation);
 
 }  // namespace weft::present

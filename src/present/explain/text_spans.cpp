@@ -5,14 +5,15 @@
 #include <set>
 
 #include "base/units.hpp"
+#include "present/explain/notes.hpp"
+#include "present/explain/parts.hpp"
+#include "present/explain/places.hpp"
+#include "present/explain/spans.hpp"
 #include "present/explain/text.hpp"
-#include "present/explain/wording.hpp"
 #include "present/text/escapes.hpp"
 
 namespace weft::present {
 namespace {
-
-using analysis::Part;
 
 /// A part gets a line if it has one in this many of the span's time.
 constexpr int64_t least_part_share = 20;
@@ -28,16 +29,16 @@ size_t width_of(std::string_view text) {
 }
 
 /// Both scales are logarithmic, or a few slow spans would not show beside thousands of quick ones.
-void put_histogram(Output& output, const analysis::Durations& durations) {
+void put_histogram(Output& output, const SpanKind& kind) {
   constexpr int columns_per_decade = 12;
   const auto column_of = [](int64_t ns) {
     return static_cast<int>(std::log10(static_cast<double>(std::max<int64_t>(ns, 1))) * columns_per_decade);
   };
-  const int first_decade = column_of(durations.min_ns()) / columns_per_decade;
-  const int end_decade = column_of(durations.max_ns()) / columns_per_decade + 1;
-  std::vector<uint64_t> counts(column_of(durations.max_ns()) + 1);
-  for (const analysis::Durations::Bucket& bucket : durations.histogram(128))
-    counts[column_of(std::clamp(bucket.to_ns - 1, durations.min_ns(), durations.max_ns()))] += bucket.count;
+  const int first_decade = column_of(kind.min_ns) / columns_per_decade;
+  const int end_decade = column_of(kind.max_ns) / columns_per_decade + 1;
+  std::vector<uint64_t> counts(column_of(kind.max_ns) + 1);
+  for (const DurationBucket& bucket : kind.buckets)
+    counts[column_of(std::clamp(bucket.to_ns - 1, kind.min_ns, kind.max_ns))] += bucket.count;
   const double tallest = std::log(static_cast<double>(std::max<uint64_t>(std::ranges::max(counts), 8)));
   constexpr const char* bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   output.put("  ");
@@ -53,38 +54,19 @@ void put_histogram(Output& output, const analysis::Durations& durations) {
   output.end_line();
 }
 
-struct CauseGroup {
-  int64_t ns = 0;
-  std::vector<const Part*> parts;
-};
-
-/// Longest first, so that many short waits of one kind make the headline if they add up to the most.
-std::vector<CauseGroup> group_by_cause(const std::vector<Part>& parts) {
-  std::vector<CauseGroup> causes;
-  for (const Part& part : parts) {
-    auto cause =
-        std::ranges::find(causes, part.cause, [](const CauseGroup& known) { return known.parts[0]->cause; });
-    if (cause == causes.end()) cause = causes.emplace(cause);
-    cause->ns += part.ns;
-    cause->parts.push_back(&part);
-  }
-  std::ranges::sort(causes, {}, [](const CauseGroup& cause) { return std::pair(-cause.ns, cause.parts[0]); });
-  return causes;
-}
-
 class SpanPrinter {
  public:
-  SpanPrinter(Output& output, analysis::StackTable& stacks, SpanStyle style, size_t fields_width,
+  SpanPrinter(Output& output, const Explanation& explanation, ExplanationStyle style, size_t fields_width,
               size_t duration_width)
       : output_(output),
-        stacks_(stacks),
+        explanation_(explanation),
         style_(style),
         fields_width_(fields_width),
         duration_width_(duration_width) {}
 
-  void put(const analysis::ExplainedSpan& explained) {
+  void put(const ExplainedSpan& explained) {
     const std::string fields = escaped(put_plain, describe_fields(explained));
-    const int64_t duration_ns = explained.span.duration_ns();
+    const int64_t duration_ns = explained.duration_ns();
     output_.put("  " + fields);
     const bool fits = width_of(fields) <= fields_width_;
     if (!fits) output_.put("\n  ");
@@ -95,7 +77,7 @@ class SpanPrinter {
     is_on_first_line_ = true;
     int64_t rest_ns = duration_ns;
     const int64_t least_ns = style_.has_stacks ? 0 : duration_ns / least_part_share;
-    for (const CauseGroup& cause : group_by_cause(explained.parts)) {
+    for (const CauseTime& cause : group_by_cause(explained.parts)) {
       if (cause.ns < least_ns && !is_on_first_line_) break;
       put_cause(cause, least_ns);
       rest_ns -= cause.ns;
@@ -108,7 +90,7 @@ class SpanPrinter {
   }
 
  private:
-  void put_cause(const CauseGroup& cause, int64_t least_ns) {
+  void put_cause(const CauseTime& cause, int64_t least_ns) {
     int64_t rest_ns = cause.ns;
     size_t shown = 0;
     for (const Part* part : cause.parts) {
@@ -134,70 +116,63 @@ class SpanPrinter {
   }
 
   void put_part(const Part& part) {
-    constexpr const char* colours[analysis::state_count] = {"1;32", "1;33", "1;31", "2"};
+    constexpr const char* colours[thread_state_count] = {"1;32", "1;33", "1;31", "2"};
     std::string_view cause = name_of(part.cause);
-    for (const std::string& line : describe_part(part, stacks_)) {
+    for (const std::string& line : describe_part(part, explanation_)) {
       put_line(cause, colours[static_cast<size_t>(part.state)], line);
       cause = {};
     }
     if (!style_.has_stacks) return;
     put_stack(part.stack);
-    if (!part.other || part.other_stack == analysis::no_stack) return;
+    if (!part.other || part.other_stack == no_stack) return;
     put_line("", nullptr, fmt::format("  {} was in", part.other->comm));
     put_stack(part.other_stack);
   }
 
-  void put_stack(analysis::StackId id) {
-    const analysis::NamedStack& stack = stacks_.named(id);
-    for (const Frame& frame : stack.kernel)
+  void put_stack(StackId id) {
+    const CallStack& stack = explanation_.stacks.at(id);
+    for (const StackFrame& frame : stack.kernel)
       put_line("", nullptr, fmt::format("    {} [kernel]", describe_frame(frame)));
-    for (const Frame& frame : stack.user) put_line("", nullptr, "    " + describe_frame(frame));
+    for (const StackFrame& frame : stack.user) put_line("", nullptr, "    " + describe_frame(frame));
   }
 
   Output& output_;
-  analysis::StackTable& stacks_;
-  SpanStyle style_;
+  const Explanation& explanation_;
+  ExplanationStyle style_;
   size_t fields_width_, duration_width_;
   bool is_on_first_line_ = false;
 };
 
 }  // namespace
 
-std::string describe_losses(const analysis::Explanation& explanation) {
-  if (explanation.lost == 0) return explanation.has_uncounted_losses ? "some events lost" : "no events lost";
-  return (explanation.has_uncounted_losses ? "over " : "") + format_count_of(explanation.lost, "event") +
-         " lost";
-}
-
-void put_text_spans(Output& output, const analysis::Explanation& explanation, analysis::StackTable& stacks,
-                    SpanStyle style) {
-  for (const analysis::SpanKind& kind : explanation.kinds) {
+void put_text_spans(Output& output, const Explanation& explanation, const ExplanationStyle& style) {
+  for (const SpanKind& kind : explanation.kinds) {
     const bool is_first = &kind == explanation.kinds.data();
     if (!is_first) output.end_line();
     output.put(fmt::format(fmt::runtime(style.has_colour ? "\033[1m{}\033[m" : "{}"),
                            escaped(put_plain, kind.name)));
     output.put("   " + describe_durations(kind) + (is_first ? "; " + describe_losses(explanation) : ""));
     output.end_line();
-    if (kind.durations.count() > 1) put_histogram(output, kind.durations);
+    if (kind.count > 1) put_histogram(output, kind);
 
     size_t fields_width = 0;
-    std::vector<const analysis::ExplainedSpan*> spans;
-    for (const analysis::ExplainedSpan& span : explanation.spans) {
+    std::vector<const ExplainedSpan*> spans;
+    for (const ExplainedSpan& span : explanation.spans) {
       if (span.name != kind.name) continue;
       spans.push_back(&span);
       const size_t width = width_of(escaped(put_plain, describe_fields(span)));
       if (width <= widest_fields) fields_width = std::max(fields_width, width);
     }
-    if (!spans.empty() && kind.durations.count() > 1) output.end_line();
+    if (!spans.empty() && kind.count > 1) output.end_line();
     std::set<std::string_view> caveats;
     size_t duration_width = usual_duration_width;
-    for (const analysis::ExplainedSpan* span : spans) {
+    for (const ExplainedSpan* span : spans) {
       const std::string_view caveat = describe_caveat(*span);
       if (!caveat.empty() && caveats.insert(caveat).second) output.put(fmt::format("  {}\n", caveat));
       if (span->has_least_duration()) duration_width = usual_duration_width + at_least.size();
     }
-    SpanPrinter printer(output, stacks, style, fields_width, duration_width);
-    for (const analysis::ExplainedSpan* span : spans) printer.put(*span);
+    SpanPrinter printer(output, explanation, style, fields_width, duration_width);
+    for (const ExplainedSpan* span : spans) printer.put(*span);
   }
 }
 

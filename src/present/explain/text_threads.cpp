@@ -2,35 +2,28 @@
 
 #include <algorithm>
 
+#include "analysis/timelines/slow_wakeups.hpp"
 #include "base/units.hpp"
+#include "present/explain/notes.hpp"
 #include "present/explain/text.hpp"
 #include "present/text/escapes.hpp"
 
 namespace weft::present {
 namespace {
 
-using analysis::ThreadTimes;
-
 std::string cell(int64_t ns) { return fmt::format("{:>11}", ns != 0 ? format_duration(ns) : "-"); }
 
-std::string thread_cells(const analysis::Thread& thread) {
+std::string thread_cells(const ThreadInfo& thread) {
   return fmt::format("  {:16}{:>8}", escaped(put_plain, thread.comm), thread.tid);
 }
 
-void put_worst_latencies(Output& output, const std::vector<ThreadTimes>& threads, size_t top) {
-  using Entry = std::pair<const ThreadTimes*, ThreadTimes::Latency>;
-  std::vector<Entry> entries;
-  for (const ThreadTimes& times : threads) {
-    for (const ThreadTimes::Latency& latency : times.worst_latencies) entries.emplace_back(&times, latency);
-  }
-  if (entries.empty()) return;
-  std::ranges::sort(entries, {},
-                    [](const Entry& entry) { return std::pair(-entry.second.ns, entry.second.woken_ns); });
-  entries.resize(std::min(entries.size(), top));
+void put_worst_latencies(Output& output, const std::vector<analysis::SlowWakeup>& wakeups) {
+  if (wakeups.empty()) return;
   output.put(fmt::format("\nWorst wake-up latencies\n  {:16}{:>8}{:>11}{:>5}  woken at\n", "thread", "tid",
                          "latency", "CPU"));
-  for (const auto& [times, latency] : entries) {
-    output.put(fmt::format("{}{}{:>5}  ", thread_cells(times->thread), cell(latency.ns), latency.cpu));
+  for (const analysis::SlowWakeup& wakeup : wakeups) {
+    const ThreadTimes::Latency& latency = wakeup.latency;
+    output.put(fmt::format("{}{}{:>5}  ", thread_cells(wakeup.thread), cell(latency.ns), latency.cpu));
     output.put_seconds(latency.woken_ns);
     output.end_line();
   }
@@ -38,7 +31,7 @@ void put_worst_latencies(Output& output, const std::vector<ThreadTimes>& threads
 
 }  // namespace
 
-void put_text_threads(Output& output, const analysis::Explanation& explanation, size_t top) {
+void put_text_threads(Output& output, const Explanation& explanation, size_t top) {
   const std::vector<ThreadTimes>& threads = explanation.threads;
   output.put(fmt::format("{}; {}\n  {:16}{:>8}{:>11}{:>11}{:>11}{:>11}{:>11}{:>15}\n",
                          format_count_of(threads.size(), "thread"), describe_losses(explanation), "thread",
@@ -52,7 +45,7 @@ void put_text_threads(Output& output, const analysis::Explanation& explanation, 
   }
   if (threads.size() > top)
     output.put(fmt::format("  and {} more; --top shows them\n", format_count(threads.size() - top)));
-  put_worst_latencies(output, threads, top);
+  put_worst_latencies(output, analysis::slowest_wakeups(explanation, top));
 }
 
 }  // namespace weft::present

@@ -30,34 +30,33 @@ std::string CodeText::source(const symbols::SourceFrame& line) {
       fmt::format("{}:{}{}{}", symbols::base_name(line.file), line.line, text.empty() ? "" : "  ", text));
 }
 
-void CodeText::put_json(Output& output, const analysis::CodePlace& place) {
+void CodeText::write(JsonWriter& json, const analysis::CodePlace& place) {
   const InstructionPlace where = {.ip = place.address,
                                   .symbol = place.function().name,
                                   .offset = place.offset(),
                                   .module = place.module().path};
-  output.put(json_members({where, place.bytes(), place.block->is_32_bit}, sources_.line_at(place)));
+  write_instruction(json, {where, place.bytes(), place.block->is_32_bit}, sources_.line_at(place));
 }
 
 std::string describe(const analysis::CodePlace& place) {
   return plain(analysis::describe_place(place.function().name, place.module().path, place.offset()));
 }
 
-std::string json_string(std::string_view text) { return escaped(put_json_string, text); }
-std::string plain(std::string_view text) { return escaped(put_plain, text); }
-
 std::string hexadecimal(std::span<const uint8_t> bytes) {
   return symbols::hexadecimal({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
-std::string json_members(const Instruction& instruction, const std::optional<symbols::SourceFrame>& line) {
-  const auto string_or_null = [](std::string_view text) { return text.empty() ? "null" : json_string(text); };
-  std::string members =
-      fmt::format(R"("ip":"{:#x}","bytes":"{}","asm":{},"symbol":{},"offset":{},"module":{})", instruction.ip,
-                  hexadecimal(instruction.bytes), json_string(instruction.disassemble()),
-                  string_or_null(instruction.symbol), instruction.offset,
-                  string_or_null(symbols::base_name(instruction.module)));
-  if (line) members += fmt::format(R"(,"file":{},"line":{})", json_string(line->file), line->line);
-  return members;
+void write_instruction(JsonWriter& json, const Instruction& instruction,
+                       const std::optional<symbols::SourceFrame>& line) {
+  json.key("ip").address(instruction.ip);
+  json.member("bytes", hexadecimal(instruction.bytes));
+  json.member("asm", instruction.disassemble());
+  json.key("symbol").text_or_null(instruction.symbol);
+  json.member("offset", instruction.offset);
+  json.key("module").text_or_null(symbols::base_name(instruction.module));
+  if (!line) return;
+  json.member("file", line->file);
+  json.member("line", line->line);
 }
 
 }  // namespace weft::present

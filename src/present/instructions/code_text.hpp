@@ -3,12 +3,12 @@
 #include <unordered_map>
 
 #include "analysis/instructions/code_place.hpp"
-#include "present/text/output.hpp"
+#include "present/text/json.hpp"
 #include "replay/log.hpp"
 
 namespace weft::present {
 
-/// Words for a log's code. All that it returns is fit for a terminal.
+/// Describes the code in an instruction log. All the text that it returns is escaped for a terminal.
 class CodeText {
  public:
   explicit CodeText(const replay::Code& code);
@@ -22,8 +22,8 @@ class CodeText {
   std::string source(const symbols::SourceFrame& line);
 
   analysis::SourceFinder& sources() { return sources_; }
-  /// The members of a JSON object, without the braces: ip, bytes, asm, symbol, offset, module, file and line.
-  void put_json(Output& output, const analysis::CodePlace& place);
+  /// As write_instruction(), with its source line.
+  void write(JsonWriter& json, const analysis::CodePlace& place);
 
  private:
   std::unordered_map<uint64_t, std::string_view> names_;
@@ -31,10 +31,9 @@ class CodeText {
 };
 
 std::string describe(const analysis::CodePlace& place);
-std::string json_string(std::string_view text);
-std::string plain(std::string_view text);
 std::string hexadecimal(std::span<const uint8_t> bytes);
 /// The members ip, bytes, asm, symbol, offset and module, and with a `line`, file and line.
-std::string json_members(const Instruction& instruction, const std::optional<symbols::SourceFrame>& line);
+void write_instruction(JsonWriter& json, const Instruction& instruction,
+                       const std::optional<symbols::SourceFrame>& line);
 
 }  // namespace weft::present

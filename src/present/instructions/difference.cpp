@@ -18,7 +18,7 @@ std::span<const CallDifference::Function> largest(const CallDifference& differen
   return std::span(difference.functions).first(std::min<uint64_t>(limit, difference.functions.size()));
 }
 
-void put_text_parting(Output& output, const Comparison& comparison, const CallDifference& difference) {
+void put_divergence(Output& output, const Comparison& comparison, const CallDifference& difference) {
   CodeText text(comparison.calls[0].log->code());
   const auto source_of = [&](const analysis::CodePlace& place) {
     const auto line = text.sources().line_at(place);
@@ -47,7 +47,7 @@ void put_text_parting(Output& output, const Comparison& comparison, const CallDi
 }  // namespace
 
 void put_text_difference(Output& output, const Comparison& comparison, uint64_t limit) {
-  const CallDifference difference = analysis::compare_calls(comparison.calls);
+  const CallDifference& difference = comparison.difference;
   size_t width = 7;
   for (const size_t side : {0, 1}) {
     const TracedCall& call = *comparison.calls[side].call;
@@ -58,7 +58,7 @@ void put_text_difference(Output& output, const Comparison& comparison, uint64_t 
   }
   output.end_line();
   if (difference.are_paths_same()) return output.put("The paths are the same.\n");
-  put_text_parting(output, comparison, difference);
+  put_divergence(output, comparison, difference);
   if (difference.functions.empty()) return;
 
   output.put(fmt::format("\n{1:>{0}}  {2:>{0}}  {3:>{0}}  {4:>{0}}  {5:>{0}}  function\n", width, "B - A",
@@ -67,8 +67,8 @@ void put_text_difference(Output& output, const Comparison& comparison, uint64_t 
     const auto& [first, second] = function.counts;
     output.put(fmt::format("{1:>{0}}  {2:>{0}}  {3:>{0}}  {4:>{0}}  {5:>{0}}  {6}", width,
                            (function.change() < 0 ? "-" : "+") + format_count(std::abs(function.change())),
-                           format_count(first.self), format_count(second.self), format_count(first.calls),
-                           format_count(second.calls), plain(function.name)));
+                           format_count(first.self), format_count(second.self), format_count(first.count),
+                           format_count(second.count), plain(function.name)));
     output.end_line();
   }
   if (limit < difference.functions.size())
@@ -77,38 +77,43 @@ void put_text_difference(Output& output, const Comparison& comparison, uint64_t 
 }
 
 void put_json_difference(Output& output, const Comparison& comparison, uint64_t limit) {
-  const CallDifference difference = analysis::compare_calls(comparison.calls);
+  const CallDifference& difference = comparison.difference;
   CodeText text(comparison.calls[0].log->code());
-  const auto put_place = [&](const std::optional<analysis::CodePlace>& place) {
-    if (!place) return output.put("null");
-    output.put('{');
-    text.put_json(output, *place);
-    output.put('}');
+  JsonWriter json(output);
+  const auto write_place = [&](const std::optional<analysis::CodePlace>& place) {
+    place ? json.object([&] { text.write(json, *place); }) : json.null();
   };
-  output.put(fmt::format(R"({{"same":{},"common_instructions":{},"last_common":)",
-                         difference.are_paths_same(), difference.common_instructions));
-  put_place(difference.last_common);
+  json.begin_object();
+  json.member("same", difference.are_paths_same());
+  json.member("common_instructions", difference.common_instructions);
+  json.key("last_common");
+  write_place(difference.last_common);
   for (const size_t side : {0, 1}) {
     const TracedCall& call = *comparison.calls[side].call;
-    output.put(fmt::format(R"(,"{}":{{"trace":{},"call":{},"instructions":{},"next":)", side == 0 ? 'a' : 'b',
-                           json_string(comparison.traces[side]), call.number, call.instructions));
-    put_place(difference.next[side]);
-    if (difference.next[side] && difference.last_common && difference.last_common->is_branch()) {
-      output.put(fmt::format(R"(,"taken":{})", difference.has_branched[side]));
-    }
-    output.put('}');
+    json.key(side == 0 ? "a" : "b").begin_object();
+    json.member("trace", comparison.traces[side]);
+    json.member("call", call.number);
+    json.member("instructions", call.instructions);
+    json.key("next");
+    write_place(difference.next[side]);
+    if (difference.next[side] && difference.last_common && difference.last_common->is_branch())
+      json.member("taken", difference.has_branched[side]);
+    json.end_object();
   }
-  output.put(R"(,"functions":[)");
-  for (const CallDifference::Function& function : largest(difference, limit)) {
-    if (&function != difference.functions.data()) output.put(',');
-    output.end_line();
-    const auto& [first, second] = function.counts;
-    output.put(fmt::format(
-        R"({{"symbol":{},"module":{},"change":{},"self_a":{},"self_b":{},"calls_a":{},"calls_b":{}}})",
-        json_string(function.name), json_string(symbols::base_name(function.module)), function.change(),
-        first.self, second.self, first.calls, second.calls));
-  }
-  output.put("]}\n");
+  json.key("functions").array(largest(difference, limit), [&](const CallDifference::Function& function) {
+    json.break_line();
+    json.begin_object();
+    json.member("symbol", function.name);
+    json.member("module", symbols::base_name(function.module));
+    json.member("change", function.change());
+    json.member("self_a", function.counts[0].self);
+    json.member("self_b", function.counts[1].self);
+    json.member("calls_a", function.counts[0].count);
+    json.member("calls_b", function.counts[1].count);
+    json.end_object();
+  });
+  json.end_object();
+  output.end_line();
 }
 
 }  // namespace weft::present

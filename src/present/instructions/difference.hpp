@@ -8,9 +8,10 @@ namespace weft::present {
 struct Comparison {
   std::array<std::string, 2> traces;
   std::array<analysis::CallInLog, 2> calls;
+  analysis::CallDifference difference;
 };
 
-// Both compare the calls, and list at most `limit` functions.
+// Both list at most `limit` functions.
 void put_text_difference(Output& output, const Comparison& comparison, uint64_t limit);
 void put_json_difference(Output& output, const Comparison& comparison, uint64_t limit);
 

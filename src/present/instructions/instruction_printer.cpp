@@ -25,19 +25,20 @@ std::string signal_name(int signal) {
   return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
-/// Words each instruction of the code once, however often it ran.
-template <class Wording>
+/// Describes each instruction of the code once, however often it ran.
+template <class Description>
 class CachingPrinter : public InstructionPrinter {
  protected:
   CachingPrinter(replay::Log& log, Output& output, bool with_source)
       : output_(output), text_(log.code()), with_source_(with_source) {}
 
-  virtual Wording word(const Instruction& instruction, const std::optional<symbols::SourceFrame>& line) = 0;
+  virtual Description describe_code(const Instruction& instruction,
+                                    const std::optional<symbols::SourceFrame>& line) = 0;
 
-  const Wording& wording_of(const Instruction& instruction) {
-    const auto [place, is_new] = wordings_.try_emplace(instruction.bytes.data());
+  const Description& description_of(const Instruction& instruction) {
+    const auto [place, is_new] = descriptions_.try_emplace(instruction.bytes.data());
     if (!is_new) return place->second;
-    return place->second = word(
+    return place->second = describe_code(
                instruction, with_source_ ? text_.sources().line_at(instruction.module, instruction.build_id,
                                                                    instruction.module_ip)
                                          : std::nullopt);
@@ -48,31 +49,32 @@ class CachingPrinter : public InstructionPrinter {
 
  private:
   bool with_source_;
-  std::unordered_map<const uint8_t*, Wording> wordings_;
+  std::unordered_map<const uint8_t*, Description> descriptions_;
 };
 
-struct TextWording {
+struct InstructionText {
   std::string address_and_bytes;
   std::string place_and_assembly;
   std::string source;
 };
 
-class TextInstructionPrinter final : public CachingPrinter<TextWording> {
+class TextInstructionPrinter final : public CachingPrinter<InstructionText> {
  public:
   TextInstructionPrinter(replay::Log& log, Output& output, bool with_source)
       : CachingPrinter(log, output, with_source),
         index_width_(fmt::format("{}", log.instruction_count()).size()) {}
 
   void print(const Instruction& instruction) override {
-    const TextWording& wording = wording_of(instruction);
-    if (!wording.source.empty() && wording.source != source_) put_note(instruction.depth, wording.source);
-    source_ = wording.source;
+    const InstructionText& description = description_of(instruction);
+    if (!description.source.empty() && description.source != source_)
+      put_note(instruction.depth, description.source);
+    source_ = description.source;
     const size_t start = output_.size();
     output_.put_unsigned(instruction.index);
     output_.align_right(start, index_width_);
-    output_.put(wording.address_and_bytes);
+    output_.put(description.address_and_bytes);
     indent(instruction.depth);
-    output_.put(wording.place_and_assembly);
+    output_.put(description.place_and_assembly);
     if (!instruction.registers.empty()) output_.put("  ;" + list(instruction.registers));
     output_.end_line();
   }
@@ -83,12 +85,12 @@ class TextInstructionPrinter final : public CachingPrinter<TextWording> {
     switch (mark.kind) {
       case MarkKind::call_begin:
         source_ = {};
-        return put_line(
+        return output_.put_line(
             fmt::format("-- call {} of {}, in thread {}", call.number, plain(call.function), call.tid));
       case MarkKind::call_end:
-        return put_line(fmt::format("-- end of call {} ({}), after {}", call.number,
-                                    replay::name_of(call.end),
-                                    format_count_of(call.instructions, "instruction")));
+        return output_.put_line(fmt::format("-- end of call {} ({}), after {}", call.number,
+                                            replay::name_of(call.end),
+                                            format_count_of(call.instructions, "instruction")));
       case MarkKind::signal:
         return put_note(mark.depth, fmt::format("-- {} at {}", signal_name(mark.signal), place()));
       case MarkKind::gap:
@@ -108,7 +110,8 @@ class TextInstructionPrinter final : public CachingPrinter<TextWording> {
   static constexpr size_t bytes_width = 20;
   static constexpr uint32_t max_indented_depth = 40;
 
-  TextWording word(const Instruction& instruction, const std::optional<symbols::SourceFrame>& line) override {
+  InstructionText describe_code(const Instruction& instruction,
+                                const std::optional<symbols::SourceFrame>& line) override {
     return {fmt::format("  {:>#{}x}  {:<{}}  ", instruction.ip, address_width, hexadecimal(instruction.bytes),
                         bytes_width),
             fmt::format(
@@ -129,14 +132,10 @@ class TextInstructionPrinter final : public CachingPrinter<TextWording> {
     output_.put_spaces(size_t{2} * std::min(depth, max_indented_depth));
     if (depth > max_indented_depth) output_.put(fmt::format("[{}] ", depth));
   }
-  void put_line(std::string_view line) {
-    output_.put(line);
-    output_.end_line();
-  }
   void put_note(uint32_t depth, std::string_view note) {
     output_.put_spaces(index_width_ + address_width + bytes_width + 6);
     indent(depth);
-    put_line(note);
+    output_.put_line(note);
   }
 
   size_t index_width_;
@@ -150,20 +149,19 @@ class JsonInstructionPrinter final : public CachingPrinter<std::string> {
       : CachingPrinter(log, output, with_source) {}
 
   void print(const Instruction& instruction) override {
-    output_.put(wording_of(instruction));
-    output_.put_signed(instruction.tid);
-    output_.put(R"(,"call":)");
-    output_.put_unsigned(instruction.call->number);
-    output_.put(R"(,"index":)");
-    output_.put_unsigned(instruction.index);
-    output_.put(R"(,"depth":)");
-    output_.put_unsigned(instruction.depth);
-    if (!gap_.empty()) output_.put(fmt::format(R"(,"after_gap":"{}")", std::exchange(gap_, {})));
-    if (signal_ != 0) output_.put(fmt::format(R"(,"after_signal":{})", std::exchange(signal_, 0)));
-    put_registers("registers_before", registers_before_);
+    JsonWriter json(output_);
+    json.begin_object();
+    json.raw().put(description_of(instruction));
+    json.member("tid", instruction.tid);
+    json.member("call", instruction.call->number);
+    json.member("index", instruction.index);
+    json.member("depth", instruction.depth);
+    if (!gap_.empty()) json.member("after_gap", std::exchange(gap_, {}));
+    if (signal_ != 0) json.member("after_signal", std::exchange(signal_, 0));
+    if (!registers_before_.empty()) put_registers(json.key("registers_before").raw(), registers_before_);
     registers_before_.clear();
-    put_registers("registers", instruction.registers);
-    output_.put('}');
+    if (!instruction.registers.empty()) put_registers(json.key("registers").raw(), instruction.registers);
+    json.end_object();
     output_.end_line();
   }
 
@@ -179,18 +177,16 @@ class JsonInstructionPrinter final : public CachingPrinter<std::string> {
   }
 
  private:
-  std::string word(const Instruction& instruction, const std::optional<symbols::SourceFrame>& line) override {
-    return fmt::format(R"({{{},"tid":)", json_members(instruction, line));
+  std::string describe_code(const Instruction& instruction,
+                            const std::optional<symbols::SourceFrame>& line) override {
+    return json_text([&](JsonWriter& json) { write_instruction(json, instruction, line); });
   }
 
-  void put_registers(std::string_view key, std::span<const RegisterValue> registers) {
-    if (registers.empty()) return;
-    output_.put(fmt::format(R"(,"{}":)", key));
-    for (const RegisterValue& changed : registers) {
-      output_.put(fmt::format(R"({}"{}":"{}")", &changed == registers.data() ? '{' : ',', changed.name,
-                              value_of(changed)));
-    }
-    output_.put('}');
+  static void put_registers(Output& output, std::span<const RegisterValue> registers) {
+    JsonWriter json(output);
+    json.object([&] {
+      for (const RegisterValue& changed : registers) json.member(changed.name, value_of(changed));
+    });
   }
 
   std::string_view gap_;
@@ -208,7 +204,7 @@ class CsvInstructionPrinter final : public CachingPrinter<std::string> {
 
   void print(const Instruction& instruction) override {
     output_.put(fmt::format("{},{},{},{},{},{}", instruction.index, instruction.call->number, instruction.tid,
-                            instruction.depth, wording_of(instruction), std::exchange(gap_, {})));
+                            instruction.depth, description_of(instruction), std::exchange(gap_, {})));
     output_.end_line();
   }
   void print(const InstructionMark& mark) override {
@@ -216,7 +212,8 @@ class CsvInstructionPrinter final : public CachingPrinter<std::string> {
   }
 
  private:
-  std::string word(const Instruction& instruction, const std::optional<symbols::SourceFrame>& line) override {
+  std::string describe_code(const Instruction& instruction,
+                            const std::optional<symbols::SourceFrame>& line) override {
     const auto cell = [](std::string_view text) { return escaped(put_csv_cell, text); };
     return fmt::format("{:#x},{},{},{},{},{},{}", instruction.ip, hexadecimal(instruction.bytes),
                        cell(instruction.disassemble()), cell(instruction.symbol), instruction.offset,

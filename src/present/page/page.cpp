@@ -1,10 +1,11 @@
 #include "present/page/page.hpp"
 
+#include "present/page/page_data.hpp"
 #include "present/web_files.hpp"
 
 namespace weft::present {
 
-void put_page(Output& output, const PageContents& contents, analysis::StackTable& stacks) {
+void put_page(Output& output, PageContents& contents) {
   std::string_view rest = web::page_html;
   const auto put_up_to = [&](std::string_view placeholder) {
     const size_t place = rest.find(placeholder);
@@ -16,8 +17,7 @@ void put_page(Output& output, const PageContents& contents, analysis::StackTable
   for (const char* style : {web::flame_css, web::page_css}) output.put(style);
   put_up_to("{data}");
   // Only a '<' can end the element that holds the data, and JSON has one only in a string.
-  for (const char letter : page_data(contents, stacks))
-    letter == '<' ? output.put("\\u003c") : output.put(letter);
+  for (const char letter : page_data(contents)) letter == '<' ? output.put("\\u003c") : output.put(letter);
   put_up_to("{script}");
   for (const char* script : {web::flame_js, web::elements_js, web::table_js, web::histogram_js, web::lanes_js,
                              web::timeline_js, web::timeline_painter_js, web::parts_js, web::slowest_js,

@@ -3,21 +3,21 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
-#include "present/explain/text.hpp"
-#include "present/instructions/code_text.hpp"
+#include "model/meaning.hpp"
+#include "present/explain/notes.hpp"
+#include "present/explain/places.hpp"
+#include "present/text/escapes.hpp"
 #include "present/text/values.hpp"
 
 namespace weft::present {
 namespace {
 
-std::string surveyed_thread(int64_t tid, int64_t time_ns, const analysis::Survey& survey) {
-  const std::string_view comm = survey.names.at(tid, time_ns);
-  return comm.empty() || comm == "<...>" ? fmt::format("thread {}", std::abs(tid))
-                                         : fmt::format("{} [{}]", comm, std::abs(tid));
+std::string thread_on_page(int64_t tid, int64_t time_ns, const analysis::Survey& survey) {
+  return describe_thread(tid, survey.names.at(tid, time_ns));
 }
 
-std::string surveyed_thread(const analysis::Thread& thread, const analysis::Survey& survey) {
-  return surveyed_thread(thread.tid, thread.birth_ns, survey);
+std::string thread_on_page(const ThreadInfo& thread, const analysis::Survey& survey) {
+  return thread_on_page(thread.tid, thread.birth_ns, survey);
 }
 
 }  // namespace
@@ -31,7 +31,8 @@ std::string shown(std::string_view text, size_t max_bytes) {
 std::string describe_event(std::string_view name, const Event& event, int32_t syscall) {
   if (syscall != analysis::no_syscall) {
     const std::string call = analysis::syscall_name(syscall);
-    const Value result = event.value("ret");
+    const Field* const returned = model::meaning_of(event.type()).result;
+    const Value result = returned != nullptr ? event.value(*returned) : Value();
     return result.has_value() ? fmt::format("{} returns {}", call, static_cast<int64_t>(result.bits()))
                               : call + " is called";
   }
@@ -72,18 +73,18 @@ std::string describe_stretch(const analysis::Lane::Stretch& stretch) {
 
 std::string describe_wake(const analysis::Lane::Stretch& stretch, const analysis::Survey& survey) {
   if (stretch.waker.tid != 0)
-    return (stretch.is_unborn ? "Started by " : "Woken by ") + surveyed_thread(stretch.waker, survey);
+    return (stretch.is_unborn ? "Started by " : "Woken by ") + thread_on_page(stretch.waker, survey);
   if (stretch.interrupt == Interrupt::none) return {};
   return stretch.interrupt == Interrupt::other
              ? "Woken by an interrupt"
              : fmt::format("Woken by a {} interrupt", name_of(stretch.interrupt));
 }
 
-std::string describe_turn(const analysis::Part& part, const analysis::Survey& survey) {
+std::string describe_cpu_wait(const Part& part, const analysis::Survey& survey) {
   const std::string wait = fmt::format("{} waiting for CPU {}", format_duration(part.ns), part.cpu);
   if (!part.other) return wait + (part.is_cpu_idle ? ", which was idle" : ", whose holder is not known");
-  return fmt::format("{}, which {}{} had", wait, surveyed_thread(*part.other, survey),
-                     part.has_more_rivals ? " or others" : "");
+  return fmt::format("{}, which {}{} had", wait, thread_on_page(*part.other, survey),
+                     part.is_cpu_shared ? " or others" : "");
 }
 
 std::string describe_move(const analysis::SlowWakeup& wakeup) {
@@ -94,8 +95,8 @@ std::string describe_move(const analysis::SlowWakeup& wakeup) {
 
 std::string describe_crossing(const analysis::Lane::Scope& span, const analysis::Survey& survey) {
   if (span.tid == span.end_tid) return {};
-  return fmt::format("It begins on {} and ends on {}", surveyed_thread(span.tid, span.begin_ns, survey),
-                     surveyed_thread(span.end_tid, span.end_ns, survey));
+  return fmt::format("It begins on {} and ends on {}", thread_on_page(span.tid, span.begin_ns, survey),
+                     thread_on_page(span.end_tid, span.end_ns, survey));
 }
 
 std::string describe_trace(const PageContents& contents) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "present/page/page.hpp"
+#include "present/page/contents.hpp"
 
 namespace weft::present {
 
@@ -19,7 +19,7 @@ std::string describe_stretch(const analysis::Lane::Stretch& stretch);
 /// "Woken by refresher [4242]", or nothing if that is not known.
 std::string describe_wake(const analysis::Lane::Stretch& stretch, const analysis::Survey& survey);
 /// "2.0 ms waiting for CPU 0, which refresher [4242] had", for a part of a slow wake-up.
-std::string describe_turn(const analysis::Part& part, const analysis::Survey& survey);
+std::string describe_cpu_wait(const Part& part, const analysis::Survey& survey);
 /// A sentence if the thread changed CPUs at a time that is not known, and otherwise nothing.
 std::string describe_move(const analysis::SlowWakeup& wakeup);
 /// "It begins on main [4240] and ends on worker [4241]", or nothing for a span that ends where it begins.

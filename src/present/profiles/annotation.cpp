@@ -2,23 +2,25 @@
 
 #include <fmt/core.h>
 
-#include "analysis/instructions/annotation.hpp"
 #include "base/units.hpp"
 #include "present/instructions/code_text.hpp"
+#include "present/profiles/table.hpp"
 
 namespace weft::present {
-namespace {
 
-void put_text_annotation(Output& output, const std::vector<analysis::AnnotatedInstruction>& instructions,
-                         CodeText& text, size_t width) {
+void put_text_annotation(Output& output, const analysis::ProfiledLog& profiled,
+                         std::span<const analysis::AnnotatedInstruction> instructions) {
+  output.put_line(describe_profile(profiled.profile) + '\n');
+  CodeText text(profiled.log->code());
+  const size_t width = format_count(profiled.profile.instructions).size() + 2;
   std::string source;
   uint64_t expected_address = instructions.empty() ? 0 : instructions[0].place.module_address();
   for (const auto& [place, executed, taken] : instructions) {
-    if (place.module_address() > expected_address) put_line(output, fmt::format("{:>{}}", "...", width));
+    if (place.module_address() > expected_address) output.put_line(fmt::format("{:>{}}", "...", width));
     expected_address = place.module_address() + place.length;
     if (const auto line = text.sources().line_at(place); line && text.source(*line) != source) {
       source = text.source(*line);
-      put_line(output, fmt::format("{:{}}  {}", "", width, source));
+      output.put_line(fmt::format("{:{}}  {}", "", width, source));
     }
     output.put(fmt::format("{:>{}}      {:<20}  {}", format_count(executed), width, describe(place),
                            text.assembly(place)));
@@ -29,31 +31,21 @@ void put_text_annotation(Output& output, const std::vector<analysis::AnnotatedIn
   }
 }
 
-void put_json_annotation(Output& output, const std::vector<analysis::AnnotatedInstruction>& instructions,
-                         CodeText& text) {
-  for (const analysis::AnnotatedInstruction& instruction : instructions) {
-    if (&instruction != instructions.data()) put_line(output, ",");
-    output.put('{');
-    text.put_json(output, instruction.place);
-    output.put(fmt::format(R"(,"count":{})", instruction.executed));
-    if (instruction.place.is_branch()) output.put(fmt::format(R"(,"taken":{})", instruction.taken));
-    output.put('}');
-  }
-}
-
-}  // namespace
-
-void put_annotation(Output& output, const ProfileReport& report, const analysis::InstructionProfile& profile,
-                    const replay::Code& code, std::string_view function, bool is_json) {
-  const auto instructions = analysis::annotate(profile, code, function);
-  CodeText text(code);
-  if (is_json) {
-    put_line(output, fmt::format(R"({{{},"annotation":[)", report.json_members));
-    put_json_annotation(output, instructions, text);
-    return put_line(output, "]}");
-  }
-  put_line(output, report.heading + '\n');
-  put_text_annotation(output, instructions, text, format_count(profile.instructions).size() + 2);
+void put_json_annotation(Output& output, const analysis::ProfiledLog& profiled,
+                         std::span<const analysis::AnnotatedInstruction> instructions) {
+  CodeText text(profiled.log->code());
+  JsonWriter json(output);
+  begin_profile(json, profiled.profile);
+  json.key("annotation").array(instructions, [&](const analysis::AnnotatedInstruction& instruction) {
+    json.break_line();
+    json.begin_object();
+    text.write(json, instruction.place);
+    json.member("count", instruction.executed);
+    if (instruction.place.is_branch()) json.member("taken", instruction.taken);
+    json.end_object();
+  });
+  json.end_object();
+  output.end_line();
 }
 
 }  // namespace weft::present

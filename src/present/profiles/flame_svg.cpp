@@ -6,14 +6,12 @@
 
 #include "analysis/profiles/flame_graph.hpp"
 #include "base/units.hpp"
-#include "present/instructions/code_text.hpp"
 #include "present/profiles/wording.hpp"
+#include "present/text/escapes.hpp"
 #include "present/web_files.hpp"
 
 namespace weft::present {
 namespace {
-
-using analysis::Profile;
 
 constexpr unsigned width = 1200;
 constexpr unsigned top = 58;
@@ -21,34 +19,7 @@ constexpr unsigned row_height = 18;
 constexpr size_t max_name_bytes = 400;
 constexpr double narrowest_labelled_percent = 2;
 
-void put_box(Output& output, const Profile& profile, const analysis::FlameBox& box) {
-  static const Profile::Function whole = {.name = "all"};
-  const Profile::Node& node = profile.tree[box.node];
-  const Profile::Function& function = box.node == 0 ? whole : profile.functions[node.function];
-  const double percent = percent_of(profile, node.counts.total);
-  output.put(fmt::format(R"(<svg class="box {}{}" x="{:.7f}%" width="{:.7f}%" y="{}" height="{}"><title>)",
-                         colour_classes(function), percent < narrowest_labelled_percent ? " narrow" : "",
-                         percent_of(profile, box.start), percent, box.depth * row_height, row_height));
-  put_markup_text(output, function.name.substr(0, max_name_bytes));
-  if (!function.module.empty()) put_markup_text(output, fmt::format(" ({})", describe_source(function)));
-  output.put(fmt::format("\n{}, {:.2f}%", format_weight(profile, node.counts.total), percent));
-  if (box.node != 0 && is_weighted(profile))
-    output.put(", " + format_count_of(node.counts.calls, counted_noun(profile)));
-  output.put(R"(</title><rect width="100%" height="100%"/><text x="5" y="13">)");
-  put_markup_text(output, short_name(function).substr(0, max_name_bytes));
-  output.put("</text></svg>");
-  output.end_line();
-}
-
-}  // namespace
-
-std::string colour_classes(const Profile::Function& function) {
-  constexpr const char* origins[] = {"label", "program", "library", "kernel"};
-  unsigned hash = 0;
-  for (const char letter : function.name) hash = hash * 31 + static_cast<unsigned char>(letter);
-  return fmt::format("{} shade{}", origins[static_cast<size_t>(analysis::origin_of(function))], hash % 3);
-}
-
+/// As put_plain, and then with XML's escapes.
 void put_markup_text(Output& output, std::string_view text) {
   const std::string harmless = plain(text);
   for (std::string_view rest = harmless; !rest.empty(); rest.remove_prefix(1)) {
@@ -66,8 +37,35 @@ void put_markup_text(Output& output, std::string_view text) {
   }
 }
 
-void put_flame_graph(Output& output, const Profile& profile, std::string_view heading, bool is_by_callers,
-                     uint64_t limit) {
+void put_box(Output& output, const Profile& profile, const analysis::FlameBox& box) {
+  static const Profile::Function whole = {.name = "all"};
+  const Profile::Node& node = profile.tree[box.node];
+  const Profile::Function& function = box.node == 0 ? whole : profile.functions[node.function];
+  const double percent = percent_of(profile, node.counts.total);
+  output.put(fmt::format(R"(<svg class="box {}{}" x="{:.7f}%" width="{:.7f}%" y="{}" height="{}"><title>)",
+                         colour_classes(function), percent < narrowest_labelled_percent ? " narrow" : "",
+                         percent_of(profile, box.start), percent, box.depth * row_height, row_height));
+  put_markup_text(output, function.name.substr(0, max_name_bytes));
+  if (!function.module.empty()) put_markup_text(output, fmt::format(" ({})", describe_source(function)));
+  output.put(fmt::format("\n{}, {:.2f}%", format_weight(profile, node.counts.total), percent));
+  if (box.node != 0 && is_weighted(profile))
+    output.put(", " + format_count_of(node.counts.count, counted_noun(profile)));
+  output.put(R"(</title><rect width="100%" height="100%"/><text x="5" y="13">)");
+  put_markup_text(output, short_name(function).substr(0, max_name_bytes));
+  output.put("</text></svg>");
+  output.end_line();
+}
+
+}  // namespace
+
+std::string colour_classes(const Profile::Function& function) {
+  constexpr const char* origins[] = {"label", "program", "library", "kernel"};
+  unsigned hash = 0;
+  for (const char letter : function.name) hash = hash * 31 + static_cast<unsigned char>(letter);
+  return fmt::format("{} shade{}", origins[static_cast<size_t>(analysis::origin_of(function))], hash % 3);
+}
+
+void put_flame_graph(Output& output, const Profile& profile, uint64_t limit) {
   const std::vector<analysis::FlameBox> boxes = analysis::lay_out_flame_graph(profile, limit);
   const unsigned rows = std::ranges::max(boxes, {}, &analysis::FlameBox::depth).depth + 1;
   output.put(fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
@@ -76,11 +74,11 @@ void put_flame_graph(Output& output, const Profile& profile, std::string_view he
 <rect class="paper" width="100%" height="100%"/>
 <text class="heading" x="1%" y="26">)",
                          width, top + rows * row_height + 12, web::flame_css));
-  put_markup_text(output, heading);
+  put_markup_text(output, describe_profile(profile));
   output.put(fmt::format(R"(</text>
 <text id="search" class="link" x="99%" y="26"/>
 <text id="status" class="status" x="1%" y="46">Callers are {} what they call. Orange is the program, yellow its libraries and blue the kernel.)",
-                         is_by_callers ? "below" : "above"));
+                         profile.view == Profile::View::callers ? "below" : "above"));
   if (boxes.size() < profile.tree.size())
     output.put(fmt::format(" {} too small or deep to draw.",
                            format_count_of(profile.tree.size() - boxes.size(), "frame")));

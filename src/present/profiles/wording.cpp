@@ -4,15 +4,14 @@
 
 #include "analysis/stack_table.hpp"
 #include "base/units.hpp"
-#include "present/instructions/code_text.hpp"
+#include "present/events/losses.hpp"
+#include "symbols/binary.hpp"
 
 namespace weft::present {
 namespace {
 
-using analysis::Profile;
-
-std::string describe_whole(const Profile& profile) {
-  const std::string count = format_count_of(profile.tree[0].counts.calls, counted_noun(profile));
+std::string describe_stacks(const Profile& profile) {
+  const std::string count = format_count_of(profile.tree[0].counts.count, counted_noun(profile));
   const std::string weight = format_weight(profile, profile.total());
   if (profile.is_time())
     return fmt::format("{} {} the CPU, in {}", weight,
@@ -22,28 +21,29 @@ std::string describe_whole(const Profile& profile) {
              : fmt::format("{} in all of the field {}, in {}", weight, plain(profile.weight_field), count);
 }
 
-std::string describe_in_json(const Profile& profile) {
-  constexpr const char* subjects[] = {"instructions", "samples", "off-cpu", "events"};
-  const char* const subject = subjects[static_cast<size_t>(profile.subject)];
-  const std::string unit = profile.is_time()              ? "ns"
-                           : profile.weight_field.empty() ? subject
-                                                          : profile.weight_field;
-  return fmt::format(R"("of":"{}","unit":{},"total":{})", subject, json_string(unit), profile.total());
-}
-
 }  // namespace
 
-ProfileReport::ProfileReport(const Profile& profile)
-    : heading(describe_whole(profile)),
-      json_members(fmt::format(R"({},"count":{})", describe_in_json(profile), profile.tree[0].counts.calls)) {
+std::string describe_profile(const Profile& profile) {
+  if (profile.subject != Profile::Subject::instructions)
+    return describe_stacks(profile) +
+           (profile.lost.any() ? "; the tracer lost " + describe_amount(profile.lost) : "");
+  return fmt::format("{} in {}{}", format_count_of(profile.instructions, "instruction"),
+                     format_count_of(profile.traced_calls, "traced call"),
+                     profile.gaps != 0 ? ", with " + format_count_of(profile.gaps, "gap") : "");
 }
 
-ProfileReport::ProfileReport(const analysis::InstructionProfile& profile, size_t calls)
-    : heading(fmt::format("{} in {}", format_count_of(profile.instructions, "instruction"),
-                          format_count_of(calls, "traced call"))),
-      json_members(fmt::format(R"({},"instructions":{},"calls":{},"gaps":{})", describe_in_json(profile),
-                               profile.instructions, calls, profile.gaps)) {
-  if (profile.gaps != 0) heading += ", with " + format_count_of(profile.gaps, "gap");
+std::vector<std::string> profile_warnings(const Profile& profile) {
+  std::vector<std::string> warnings;
+  if (profile.moved_spans != 0) {
+    warnings.push_back(
+        fmt::format("{} ended on another thread; the profile has what the first thread did meanwhile",
+                    format_count_of(profile.moved_spans, "span")));
+  }
+  // Instructions are counted by function whatever becomes of their tree.
+  if (profile.is_tree_cut &&
+      (profile.view != Profile::View::functions || profile.subject != Profile::Subject::instructions))
+    warnings.emplace_back("the tree is too large; its later branches are counted in their callers");
+  return warnings;
 }
 
 std::string format_weight(const Profile& profile, uint64_t weight) {

@@ -23,5 +23,6 @@ void put_csv_cell(Output& output, std::string_view text);
 
 /// What one of the above makes of some text.
 std::string escaped(void (*put)(Output&, std::string_view), std::string_view text);
+inline std::string plain(std::string_view text) { return escaped(put_plain, text); }
 
 }  // namespace weft::present

@@ -89,6 +89,10 @@ class Output {
     put('\n');
     if (size() >= write_bytes) flush();
   }
+  void put_line(std::string_view line) {
+    put(line);
+    end_line();
+  }
   void flush();
 
  private:

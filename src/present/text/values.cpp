@@ -3,9 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
-#include <cmath>
 
-#include "base/units.hpp"
 #include "present/text/escapes.hpp"
 
 namespace weft::present {
@@ -35,17 +33,16 @@ void put_text_integer(Output& output, const Value& value) {
   if (latest != nullptr) output.put(')');
 }
 
-template <bool is_json>
-void put_compound(Output& output, const Value& value) {
+void put_text_compound(Output& output, const Value& value) {
   const bool is_array = value.kind() == Kind::array;
   output.put(is_array ? '[' : '{');
   for (size_t index = 0; index < value.size(); ++index) {
-    if (index != 0) output.put(is_json ? "," : ", ");
+    if (index != 0) output.put(", ");
     if (!is_array) {
-      (is_json ? put_json_string : put_plain)(output, value.type()->members[index].name);
-      output.put(is_json ? ':' : '=');
+      put_plain(output, value.type()->members[index].name);
+      output.put('=');
     }
-    (is_json ? put_json_value : put_text_value)(output, value[index]);
+    put_text_value(output, value[index]);
   }
   output.put(is_array ? ']' : '}');
 }
@@ -68,52 +65,8 @@ void put_text_value(Output& output, const Value& value) {
     case Kind::variant:
       return put_text_value(output, value.selected());
     default:
-      return put_compound<false>(output, value);
+      return put_text_compound(output, value);
   }
-}
-
-void put_json_value(Output& output, const Value& value) {
-  switch (value.kind()) {
-    case Kind::none:
-      return output.put("null");
-    case Kind::boolean:
-      return put_text_value(output, value);
-    case Kind::unsigned_integer:
-    case Kind::signed_integer:
-      return put_decimal(output, value);
-    case Kind::real: {
-      const auto number = value.as<double>();
-      if (std::isfinite(number)) return output.put_real(number);
-      return put_json_string(output, std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
-    }
-    case Kind::string:
-      return put_json_string(output, value.text());
-    case Kind::variant:
-      return put_json_value(output, value.selected());
-    default:
-      return put_compound<true>(output, value);
-  }
-}
-
-void put_json_number(Output& output, std::optional<int64_t> number) {
-  number ? output.put_signed(*number) : output.put("null");
-}
-
-void put_json_loss(Output& output, const Loss& loss) {
-  const std::pair<std::string_view, std::optional<int64_t>> members[] = {
-      {"\"begin_ns\":", loss.begin_ns}, {",\"end_ns\":", loss.end_ns},
-      {",\"lost\":", loss.events},      {",\"lost_packets\":", loss.packets},
-      {",\"cpu\":", loss.cpu},          {",\"pid\":", loss.pid},
-      {",\"tid\":", loss.tid},          {",\"trace\":", loss.trace}};
-  for (const auto& [key, number] : members) {
-    output.put(key);
-    put_json_number(output, number);
-  }
-}
-
-std::string describe_amount(const Loss& loss) {
-  if (loss.packets != 0) return format_count_of(loss.packets, "packet");
-  return loss.events ? format_count_of(*loss.events, "event") : "events";
 }
 
 std::string describe_type(const Type& type) {

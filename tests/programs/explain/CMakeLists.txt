@@ -8,3 +8,4 @@ target_link_options(lambda_service PRIVATE -static)
 
 weft_program(contended_service UNSANITIZED SOURCES contended_service.cpp LINKS weft::trace Threads::Threads)
 weft_program(stuck_service UNSANITIZED SOURCES stuck_service.c LINKS weft::trace)
+weft_program(print_analyses SOURCES print_analyses.cpp LINKS weft::weft)

@@ -1,0 +1,20 @@
+#pragma once
+
+// The analyses, as the JSON that the commands print.
+
+#include <weft/explain.hpp>
+#include <weft/profile.hpp>
+
+namespace weft::python {
+
+struct ProfileRequest {
+  ProfileOptions options;
+  std::optional<uint64_t> limit;
+  std::optional<std::string> annotated_function;
+};
+
+std::string explain_as_json(Reader& reader, const ExplainOptions& options);
+/// Adds to `warnings` what the command would print beside it.
+std::string profile_as_json(Reader& reader, const ProfileRequest& request, std::vector<Warning>& warnings);
+
+}  // namespace weft::python

@@ -1,0 +1,35 @@
+#include "analysis/explain/final_names.hpp"
+
+#include <map>
+
+namespace weft::analysis {
+namespace {
+
+void for_each_other_thread(std::vector<Part>& parts, const std::function<void(ThreadInfo&)>& visit) {
+  for (Part& part : parts) {
+    if (part.other) visit(*part.other);
+    if (part.queue_length != 0) visit(part.queued_behind);
+    for_each_other_thread(part.meanwhile, visit);
+  }
+}
+
+}  // namespace
+
+void apply_final_names(Explanation& explanation, const Schedule& schedule) {
+  std::map<std::pair<int64_t, int64_t>, std::string> names;  // By id and birth.
+  const auto rename = [&](ThreadInfo& thread) {
+    std::string& name = names[{thread.tid, thread.birth_ns}];
+    // The schedule forgets threads that ended long ago. The first name met here is then the one that stays.
+    const Thread* const last = schedule.thread(thread.tid);
+    if (name.empty() && last != nullptr && last->birth_ns == thread.birth_ns) name = last->comm;
+    if (name.empty()) name = thread.comm;
+    thread.comm = name;
+  };
+  for (ThreadTimes& times : explanation.threads) rename(times.thread);
+  for (ExplainedSpan& explained : explanation.spans) {
+    rename(explained.thread);
+    for_each_other_thread(explained.parts, rename);
+  }
+}
+
+}  // namespace weft::analysis

@@ -1,0 +1,160 @@
+#include "present/explain/parts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.hpp"
+#include "present/explain/phrases.hpp"
+#include "present/explain/places.hpp"
+
+namespace weft::present {
+namespace {
+
+/// A function or another thread's part is named if it has one in this many of the time.
+constexpr int64_t least_share = 10;
+/// Of a longer chain of wakers, so many links are shown at each end.
+constexpr size_t links_at_each_end = 3;
+
+/// Samples are too coarse to make the last few percent worth a mention.
+bool is_nearly_all(int64_t ns, int64_t total_ns) { return ns * least_share >= total_ns * (least_share - 1); }
+
+std::string describe_callee(const FunctionTime& function) {
+  if (function.callee.empty() || function.callee_ns * least_share < 2 * function.ns) return {};
+  if (is_nearly_all(function.callee_ns, function.ns)) return ", calling " + function.callee;
+  return fmt::format(", {} of it in {}", format_duration(function.callee_ns), function.callee);
+}
+
+std::string describe_function(const FunctionTime& function, int64_t ns, const Explanation& explanation) {
+  const std::string place = describe_place(explanation, function);
+  std::string text =
+      format_duration(ns) + (place.empty() ? " in the kernel" : place) + describe_callee(function);
+  if (function.typical_ns == 0) return text + "; not seen in typical spans";
+  return function.typical_ns ? text + "; typically " + format_duration(*function.typical_ns) : text;
+}
+
+std::string count_faults(const Part& part) {
+  return "about " + format_count_of(part.page_faults, "page fault");
+}
+
+std::vector<std::string> describe_running(const Part& part, const Explanation& explanation) {
+  if (part.cause == Cause::faults)
+    return {fmt::format("{}{}, taking {}", format_duration(part.ns),
+                        describe_sampled_place(explanation, part.stack), count_faults(part))};
+  if (part.functions.empty()) return {format_duration(part.ns)};
+  if (is_nearly_all(part.functions[0].ns, part.ns))
+    return {describe_function(part.functions[0], part.ns, explanation)};
+  std::vector<std::string> lines = {format_duration(part.ns) + ", of which"};
+  for (const FunctionTime& function : part.functions) {
+    if (function.ns * least_share < part.ns && lines.size() > 1) break;
+    lines.push_back(describe_function(function, function.ns, explanation));
+  }
+  return lines;
+}
+
+/// Where another thread ran, with the time there unless that is all of `total_ns`.
+std::string describe_hottest(const Part& running, int64_t total_ns, const Explanation& explanation) {
+  if (running.functions.empty()) return describe_sampled_place(explanation, running.stack);
+  std::string place = describe_place(explanation, running.functions[0]);
+  if (place.empty() || is_nearly_all(running.functions[0].ns, total_ns)) return place;
+  return fmt::format(" {} of it{}", format_duration(running.functions[0].ns), place);
+}
+
+std::string describe_cpu_user(const Part& part, const Explanation& explanation) {
+  const std::string cpu = part.cpu >= 0 ? fmt::format("CPU {}", part.cpu) : "a CPU";
+  if (part.is_cpu_idle) return fmt::format(" for {}, which was idle", cpu);
+  if (!part.other) return fmt::format(" for {}", cpu);
+  if (part.is_cpu_shared)
+    return fmt::format(" by other programs, among them {}, on {}", describe_thread(*part.other), cpu);
+  const std::string place =
+      part.meanwhile.empty() ? "" : describe_hottest(part.meanwhile[0], part.ns, explanation);
+  return fmt::format(" by {}{} on {}", describe_thread(*part.other), place.empty() ? "" : "," + place + ",",
+                     cpu);
+}
+
+std::string describe_wait(const Part& part, const Explanation& explanation) {
+  std::string text = describe_place(explanation, part.stack);
+  // For these the cause says as much.
+  const bool is_call_plain = part.syscall == "futex" || part.cause == Cause::sleep;
+  if (!part.syscall.empty() && (!is_call_plain || text.empty()))
+    text += (text.empty() ? " in " : ", in ") + part.syscall;
+  if (part.count > 1) text += fmt::format(", over {} waits", format_count(part.count));
+  if (part.is_interrupted)
+    return text + (part.other || part.cause == Cause::signal ? "" : ", until a signal");
+  if (part.interrupt == Interrupt::timer && part.cause != Cause::sleep) text += ", until a timer fired";
+  if (part.interrupt == Interrupt::network) text += ", until a packet arrived";
+  if (part.interrupt == Interrupt::other && part.cause != Cause::sleep && part.cause != Cause::disk)
+    text += ", until an interrupt";
+  return text;
+}
+
+/// "slept 45.0 ms in refresh_cache (service.cpp:31)"
+std::string describe_activity(const Part& part, const Explanation& explanation) {
+  const std::string did = fmt::format(fmt::runtime(phrases_of(part.cause).did), format_duration(part.ns));
+  if (part.state == ThreadState::blocked) return did + describe_wait(part, explanation);
+  if (part.state == ThreadState::runnable)
+    return part.other ? did + describe_cpu_user(part, explanation) : did;
+  if (part.cause == Cause::faults)
+    return did + describe_sampled_place(explanation, part.stack) + ", taking " + count_faults(part);
+  const std::string place = describe_hottest(part, part.ns, explanation);
+  return did + (place.empty() || place.starts_with(" in ") ? "" : ",") + place;
+}
+
+bool has_waker(const Part& part) { return part.state == ThreadState::blocked && part.other; }
+
+/// How a wait ended, and what its waker did meanwhile.
+void add_link(const Part& part, const Explanation& explanation, std::vector<std::string>& lines) {
+  if (part.queue_length != 0) {
+    lines.push_back(fmt::format(
+        "queued behind {}{}", describe_thread(part.queued_behind),
+        part.queue_length > 1 ? " and " + format_count_of(part.queue_length - 1, "more waiter") : ""));
+  }
+  const char* const ended = part.is_interrupted ? "ended by a signal from" : phrases_of(part.cause).ended;
+  std::string& line = lines.emplace_back(fmt::format("{} {}", ended, describe_thread(*part.other)));
+  if (part.meanwhile.empty()) {
+    line +=
+        part.other->is_recorded ? describe_place(explanation, part.other_stack) : ", which is not recorded";
+    if (part.holders == Holders::one) return;
+    lines.push_back(fmt::format("  who held it is not known, as that may be just the last of several {}",
+                                part.holders == Holders::readers ? "readers" : "holders"));
+    return;
+  }
+  line += ", which " + describe_activity(part.meanwhile[0], explanation);
+  for (const Part& also : std::span(part.meanwhile).subspan(1)) {
+    if (also.ns * least_share < 2 * part.ns || also.cause == Cause::unborn) continue;
+    lines.push_back("  and " + describe_activity(also, explanation));
+  }
+}
+
+void add_chain(const Part& first, const Explanation& explanation, std::vector<std::string>& lines) {
+  std::vector<const Part*> links;
+  for (const Part* part = &first; part != nullptr && has_waker(*part);
+       part = part->meanwhile.empty() ? nullptr : part->meanwhile.data())
+    links.push_back(part);
+  const size_t skipped = links.size() > 2 * links_at_each_end + 1 ? links.size() - 2 * links_at_each_end : 0;
+  for (size_t index = 0; index < links.size(); ++index) {
+    if (index == links_at_each_end && skipped != 0) {
+      lines.push_back(fmt::format("and so on through {} more threads, the last of which was", skipped));
+      index += skipped;
+    }
+    add_link(*links[index], explanation, lines);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> describe_part(const Part& part, const Explanation& explanation) {
+  const std::string time = format_duration(part.ns);
+  if (part.state == ThreadState::running) return describe_running(part, explanation);
+  if (part.state == ThreadState::runnable)
+    return {time + (part.other ? "" : " waiting") + describe_cpu_user(part, explanation)};
+  std::vector<std::string> lines = {
+      time + (part.cause == Cause::unborn ? " before its thread existed" : describe_wait(part, explanation))};
+  if (!part.functions.empty())
+    lines.push_back("samples show " +
+                    describe_function(part.functions[0], part.functions[0].ns, explanation));
+  add_chain(part, explanation, lines);
+  return lines;
+}
+
+}  // namespace weft::present

@@ -1,0 +1,56 @@
+#include "present/explain/places.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace weft::present {
+namespace {
+
+std::string in_frame(const CallStack& stack, const StackFrame* frame, bool with_caller) {
+  if (frame == nullptr) return {};
+  return " in " + describe_frame(*frame) +
+         (with_caller && stack.caller ? " from " + stack.user[*stack.caller].function : "");
+}
+
+}  // namespace
+
+std::string describe_frame(const StackFrame& frame) {
+  if (frame.symbol.empty())
+    return fmt::format("{}+{:#x}", frame.function,
+                       frame.module_address != 0 ? frame.module_address : frame.address);
+  if (frame.file.empty()) return frame.function;
+  return fmt::format("{} ({}:{})", frame.function, frame.file.substr(frame.file.rfind('/') + 1), frame.line);
+}
+
+const StackFrame* sampled_frame(const CallStack& stack) {
+  if (stack.place) return &stack.user[*stack.place];
+  const auto named =
+      std::ranges::find_if(stack.user, [](const StackFrame& frame) { return !frame.symbol.empty(); });
+  return named != stack.user.end() ? &*named : nullptr;
+}
+
+std::string describe_place(const Explanation& explanation, StackId stack) {
+  return explanation.stacks.at(stack).place ? describe_sampled_place(explanation, stack) : "";
+}
+
+std::string describe_sampled_place(const Explanation& explanation, StackId stack) {
+  const CallStack& frames = explanation.stacks.at(stack);
+  return in_frame(frames, sampled_frame(frames), true);
+}
+
+std::string describe_place(const Explanation& explanation, const FunctionTime& function) {
+  const CallStack& frames = explanation.stacks.at(function.stack);
+  return in_frame(frames, sampled_frame(frames), !function.caller.empty());
+}
+
+std::string describe_thread(const ThreadInfo& thread) {
+  return thread.tid == 0 ? "a thread outside this container" : describe_thread(thread.tid, thread.comm);
+}
+
+std::string describe_thread(int64_t tid, std::string_view comm) {
+  return comm.empty() || comm == "<...>" ? fmt::format("thread {}", std::abs(tid))
+                                         : fmt::format("{} [{}]", comm, std::abs(tid));
+}
+
+}  // namespace weft::present

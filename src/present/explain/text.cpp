@@ -1,0 +1,18 @@
+#include "present/explain/text.hpp"
+
+#include "present/explain/notes.hpp"
+
+namespace weft::present {
+
+void put_text_explanation(Output& output, const Explanation& explanation, const ExplanationStyle& style) {
+  put_text_spans(output, explanation, style);
+  const bool lacks_spans = explanation.kinds.empty() && explanation.absence != Explanation::Absence::no_match;
+  if ((style.has_threads || lacks_spans) && !explanation.threads.empty()) {
+    if (!explanation.kinds.empty()) output.end_line();
+    put_text_threads(output, explanation, style.top_threads);
+  }
+  if (!explanation.notes.empty()) output.end_line();
+  for (const std::string& note : describe_notes(explanation)) output.put_line(note);
+}
+
+}  // namespace weft::present
