@@ -75,9 +75,9 @@ def is_running(pid):
 
 
 @contextlib.contextmanager
-def recording(*options, **settings):
+def recording(*options, prefix=(), **settings):
     """A recorder that has attached. If it still runs at the end, it is interrupted."""
-    with started(WEFT, "record", *options, **settings) as recorder:
+    with started(*prefix, WEFT, "record", *options, **settings) as recorder:
         wait_until(lambda: recorder.poll() is not None or Path("weft.trace").exists())
         assert recorder.poll() is None, recorder.stderr.read()
         yield recorder

@@ -106,16 +106,12 @@ def test_a_wakers_hottest_function_gets_only_its_own_time(planted):
 
 
 @pytest.mark.unsanitized
-def test_a_lock_among_so_many_switches_that_stacks_are_short():
+def test_a_lock_among_very_many_switches():
     require_kernel_events()
-    weft("record", "--explain", "--", SERVICE, "crowded")
+    weft("record", "--explain", "--buffer", "128M", "--", SERVICE, "crowded")
     check_lock(Planted("weft.trace").span("crowded"))
     waits = events("-e", "stack:switch")
-    rate = len(waits) * 10**9 // (waits[-1]["ts"] - waits[0]["ts"])
-    has_short_stacks = any("callstack_kernel" not in wait["context"] for wait in waits)
-    if not has_short_stacks and rate < 40_000:
-        pytest.skip(f"this machine made {rate:,} switches a second, too few to be sure of short stacks")
-    assert has_short_stacks
+    assert len(waits) > 100 and all("callstack_kernel" in wait["context"] for wait in waits)
 
 
 @pytest.mark.guest

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import resource
 import shutil
 import signal
 import socket
@@ -11,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import WEFT, events, info, program, require_tool, run, weft
+from harness import WEFT, events, in_guest, info, program, require_tool, run, weft
 from service_support import (
     SOURCES,
     WITHOUT_PROBES,
@@ -236,23 +235,52 @@ def count_perf_events(pid):
     return count
 
 
-def few_descriptors():
-    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+# Without the capability, even root cannot raise the limit.
+WITH_FEW_DESCRIPTORS = ["setpriv", "--bounding-set=-sys_resource", "prlimit", "--nofile=1024"]
 
 
 @needs_root
 def test_thousands_of_threads_in_a_cgroup_need_few_descriptors():
-    with cgroup() as folder, service(threads=2000) as tree, service() as neighbour:
+    with cgroup() as folder, service(threads=5000) as tree, service() as neighbour:
         move(tree.root, folder), move(neighbour.root, folder)
         options = ["-p", tree.root, *options_for(WITHOUT_PROBES)]
-        with recording(*options, preexec_fn=few_descriptors):
+        with recording(*options, prefix=WITH_FEW_DESCRIPTORS):
             child = tree.fork(tree.root)
             tree.work(tree.root, child)
             neighbour.work(neighbour.root, neighbour.fork(neighbour.root))
         assert work_seen() == once_each([tree.root, child], WITHOUT_PROBES)
         assert "serve" in functions_in_perf_stacks(child)
-        said = weft("record", *options, "--probe", "serve", preexec_fn=few_descriptors, status=125).stderr
-        assert "cannot record 2,002 threads through perf" in said and "raise 'ulimit -Hn' to" in said
+        said = run(*WITH_FEW_DESCRIPTORS, WEFT, "record", *options, "--probe", "serve", status=125).stderr
+        assert "for each of 5,002 threads" in said and "raise 'ulimit -Hn' to" in said
+
+
+@needs_root
+@pytest.mark.parametrize("has_perf_cgroup", [True, False])
+def test_explain_attaches_to_thousands_of_threads_with_few_descriptors(has_perf_cgroup):
+    require_kernel_events()
+    with cgroup(2 if has_perf_cgroup else 1) as folder, service(threads=5000) as tree:
+        move(tree.root, folder)
+        with recording("--explain", "--cgroup", folder, prefix=WITH_FEW_DESCRIPTORS) as recorder:
+            tree.work(*[tree.root] * 5)
+    found = events("-p", tree.root)
+    assert {"service:work", "sched:sched_switch"} <= {event["event"] for event in found}
+    assert any("callstack_user" in event.get("context", {}) for event in found) == has_perf_cgroup
+    assert ("--explain is missing where threads wait" in recorder.errors) != has_perf_cgroup
+
+
+@pytest.mark.guest
+def test_root_raises_its_limit_for_probes_in_many_threads():
+    in_guest("""
+        forking_service wait 300 >pids & server=$!
+        until [ -s pids ]; do sleep 0.1; done
+        export WEFT_SESSIONS=/dev/shm
+        (ulimit -n 256; weft start many -p $server --probe serve -o /dev/shm/weft.trace)
+        kill -USR1 $server
+        until [ $(wc -l <pids) = 2 ]; do sleep 0.1; done
+        weft stop many
+        kill $server
+        cp -r /dev/shm/weft.trace .""")
+    assert len(events("-e", "probe:serve_begin")) == 1
 
 
 def test_the_program_holds_no_perf_events_while_the_kernel_unregisters_tracepoints():

@@ -5,12 +5,13 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "base/units.hpp"
 
 namespace weft::capture {
 namespace {
 
-/// For the rings, the trace's files and the mapped binaries.
+/// For the files that are opened later: the trace's, and the mapped binaries.
 constexpr uint64_t spare_descriptors = 128;
 /// An event takes over a kilobyte of the kernel's memory, and some microseconds to open and to close.
 constexpr uint64_t max_cheap_descriptors = 8192;
@@ -26,6 +27,14 @@ bool holds_recorder(const Cgroup& cgroup) {
   return std::ranges::binary_search(cgroup.list_processes(), static_cast<uint32_t>(::getpid()));
 }
 
+/// That takes CAP_SYS_RESOURCE. The events may take up to a sixteenth of the machine's memory.
+bool raise_hard_descriptor_limit(uint64_t count) {
+  constexpr uint64_t event_bytes = 2048;
+  const uint64_t memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize();
+  const rlimit limit = {count, count};
+  return count * event_bytes <= memory_bytes / 16 && ::setrlimit(RLIMIT_NOFILE, &limit) == 0;
+}
+
 }  // namespace
 
 std::shared_ptr<const Cgroup> choose_perf_cgroup(const Target& target, const FollowerNeeds& needs) {
@@ -39,19 +48,20 @@ std::shared_ptr<const Cgroup> choose_perf_cgroup(const Target& target, const Fol
   ::getrlimit(RLIMIT_NOFILE, &limit);
   const std::vector<uint32_t> tids = list_target_threads(target);
   const uint64_t needed = tids.size() * needs.descriptors_per_set;
-  const bool fits = tids.size() <= 1 || needed + spare_descriptors <= limit.rlim_cur;
+  const uint64_t needed_limit = needed + list_folder("/proc/self/fd").size() + spare_descriptors;
+  const bool fits = tids.size() <= 1 || needed_limit <= limit.rlim_cur;
   if (fits && needed <= max_cheap_descriptors) return nullptr;
 
   const bool may_widen = target.kind == Target::running && !needs.has_probes && !needs.has_counters;
   if (std::optional<Cgroup> common = may_widen ? find_common_perf_cgroup(tids) : std::nullopt) {
     if (can_open_for_cgroup(*common)) return std::make_shared<Cgroup>(std::move(*common));
   }
-  if (fits) return nullptr;
+  if (fits || raise_hard_descriptor_limit(needed_limit)) return nullptr;
   throw Error(
-      EMFILE, fmt::format("cannot record {} through perf", format_count_of(tids.size(), "thread")),
-      fmt::format("that takes {} descriptors for each, and the hard limit is {}", needs.descriptors_per_set,
-                  limit.rlim_cur),
-      fmt::format("raise 'ulimit -Hn' to {}{}", needed + spare_descriptors,
+      EMFILE, "cannot record samples, probes or events with stacks of so many threads",
+      fmt::format("perf needs {} descriptors for each of {}, and the hard limit is {}",
+                  needs.descriptors_per_set, format_count_of(tids.size(), "thread"), limit.rlim_cur),
+      fmt::format("raise 'ulimit -Hn' to {}{}", needed_limit,
                   may_widen
                       ? "; or put the program in a cgroup of its own, as a systemd unit or a container is, "
                         "and run weft with sudo"

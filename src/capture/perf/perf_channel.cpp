@@ -15,7 +15,7 @@
 namespace weft::capture {
 namespace {
 
-/// For the scheduler's stacks, which are of several sizes: 4,000 of the largest.
+/// Room for 4,000 stacks of waiting threads.
 constexpr uint64_t scheduler_ring_bytes = 64 * mebibyte;
 constexpr uint64_t faults_per_sample = 64;
 
@@ -96,7 +96,7 @@ void PerfChannel::add_kind(PerfKind kind, StackRequest stacks) {
     throw Error(ENOTSUP, "cannot record user stacks", "weft can unwind only x86-64 code");
 #endif
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes.sample_regs_user = stacks.has_few_registers ? x86::frame_registers : x86::all_registers;
+    attributes.sample_regs_user = x86::all_registers;
     attributes.sample_stack_user = stacks.user_bytes;
   }
   kinds_.push_back(std::move(kind));
@@ -167,7 +167,7 @@ bool PerfChannel::open_on(const PerfScope& scope, const PerfRing& ring, Set& set
     if (leader < 0) leader = event;
   }
   for (PerfKind& kind : kinds_) {
-    const int event = open_event(kind.attributes, scope, ring.cpu(), set, leader, name_of(kind), kind.when);
+    const int event = open_event(kind.attributes, scope, ring.cpu(), set, leader, name_of(kind));
     if (event < 0) return false;
     ring.admit(set.events.back());
     uint64_t id = 0;
@@ -185,9 +185,8 @@ bool PerfChannel::open_on(const PerfScope& scope, const PerfRing& ring, Set& set
 }
 
 int PerfChannel::open_event(perf_event_attr attributes, const PerfScope& scope, uint32_t cpu, Set& set,
-                            int leader, const std::string& name, PerfKind::When when) {
+                            int leader, const std::string& name) {
   prepare_leader(attributes, scope);
-  if (!is_due(when)) attributes.enable_on_exec = 0;
   if (leader >= 0) attributes.disabled = attributes.enable_on_exec = 0;
   Descriptor event = open_perf_event(attributes, scope, cpu, leader);
   if (!event) {
@@ -203,14 +202,12 @@ int PerfChannel::open_event(perf_event_attr attributes, const PerfScope& scope, 
       throw Error(code, "cannot record so many kinds of event with counters", {}, "pick fewer with -e");
     throw perf_error(code, name);
   }
-  if (leader < 0) set.leaders.push_back({cpu, event.get(), when});
+  if (leader < 0) set.leaders.push_back({cpu, event.get()});
   return set.events.emplace_back(std::move(event)).get();
 }
 
 void PerfChannel::enable(EventSetId set) {
-  for (const Leader& leader : sets_[set].leaders) {
-    if (is_due(leader.when)) ::ioctl(leader.descriptor, PERF_EVENT_IOC_ENABLE, 0);
-  }
+  for (const Leader& leader : sets_[set].leaders) ::ioctl(leader.descriptor, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void PerfChannel::close(EventSetId set) {
@@ -222,25 +219,9 @@ void PerfChannel::close(EventSetId set) {
 }
 
 void PerfChannel::set_enabled(bool is_enabled) {
-  is_enabled_ = is_enabled;
   for (const auto& [id, set] : sets_) {
-    for (const Leader& leader : set.leaders) {
-      if (is_due(leader.when))
-        ::ioctl(leader.descriptor, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-    }
-  }
-}
-
-void PerfChannel::set_busy(bool is_busy) {
-  is_busy_ = is_busy;
-  // The ones start before the others stop, so that no event falls between.
-  for (const bool is_starting : {true, false}) {
-    for (const auto& [id, set] : sets_) {
-      for (const Leader& leader : set.leaders) {
-        if (is_enabled_ && leader.when != PerfKind::always && is_due(leader.when) == is_starting)
-          ::ioctl(leader.descriptor, is_starting ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-      }
-    }
+    for (const Leader& leader : set.leaders)
+      ::ioctl(leader.descriptor, is_enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
   }
 }
 

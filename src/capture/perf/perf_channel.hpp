@@ -24,8 +24,6 @@ class PerfChannel {
   void close(EventSetId set);
   /// For all sets.
   void set_enabled(bool is_enabled);
-  /// Chooses between the kinds that stand in for each other. It starts calm.
-  void set_busy(bool is_busy);
 
   const PerfPlan& plan() const { return plan_; }
   std::deque<PerfKind>& kinds() { return kinds_; }
@@ -45,7 +43,6 @@ class PerfChannel {
   struct Leader {
     uint32_t cpu;
     int descriptor;
-    PerfKind::When when;
   };
 
   struct Set {
@@ -64,16 +61,12 @@ class PerfChannel {
   bool open_on(const PerfScope& scope, const PerfRing& ring, Set& set);
   /// -1 if the thread has gone.
   int open_event(perf_event_attr attributes, const PerfScope& scope, uint32_t cpu, Set& set, int leader,
-                 const std::string& name, PerfKind::When when = PerfKind::always);
-  bool is_due(PerfKind::When when) const {
-    return when != (is_busy_ ? PerfKind::while_calm : PerfKind::while_busy);
-  }
+                 const std::string& name);
 
   PerfPlan plan_;
   Counters counters_;
   uint64_t read_format_;
   bool misses_kernel_samples_ = false;
-  bool is_enabled_ = true, is_busy_ = false;
   std::deque<PerfKind> kinds_;
   std::vector<PerfRing> rings_;
   std::map<EventSetId, Set> sets_;

@@ -35,9 +35,6 @@ struct PerfEvent {
 struct StackRequest {
   uint32_t kernel_depth = 0;
   uint32_t user_bytes = 0;
-  /// Each costs the kernel as much as a hundred bytes of stack. A frame that needs another one cuts the stack
-  /// short.
-  bool has_few_registers = false;
 };
 
 /// One kind of perf event in a channel.
@@ -50,15 +47,11 @@ struct PerfKind {
     switch_out,  ///< Never written: it is there for the counters that it reads.
   };
 
-  enum When : uint8_t { always, while_calm, while_busy };
-
   Source source;
   perf_event_attr attributes;
   PerfEvent event;  ///< For a tracepoint.
   uint32_t kernel_depth = 0;
-  When when = always;  ///< See PerfChannel::set_busy.
 
-  uint64_t count = 0;  ///< Of its samples so far.
   std::optional<RecordConverter> converter;
   std::optional<ctf_writer::EventId> id;  ///< Probes have several, which the writer keeps.
   size_t own_context_bytes = 0;           ///< How much of what the converter gives is context.

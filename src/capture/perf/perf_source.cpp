@@ -7,7 +7,6 @@
 #include "base/proc.hpp"
 #include "capture/perf/cpus.hpp"
 #include "capture/perf/follower.hpp"
-#include "capture/perf/scheduler_stacks.hpp"
 #include "capture/probes/probes.hpp"
 
 namespace weft::capture {
@@ -17,6 +16,28 @@ constexpr uint64_t perf_idle_period_ns = 20'000'000;
 constexpr uint64_t mapping_period_ns = 200'000;
 /// A few milliseconds' work, after which the other sources get their turn.
 constexpr size_t records_per_turn = 4096;
+
+/// How much of its stack is copied for a thread that leaves its CPU, and for one that wakes another.
+constexpr uint32_t waiter_stack_bytes = 16384, waker_stack_bytes = 8192;
+
+/// Adds stack:switch and stack:waking. They are sched_switch and sched_waking under other names, so that no
+/// reader counts a switch or a wake-up twice when tracefs reports it too.
+void add_scheduler_stacks(PerfChannel& channel, const AvailableEvents& available) {
+  const Contexts& contexts = channel.plan().contexts;
+  const bool is_size_given = contexts.stack_bytes != Contexts().stack_bytes;
+  const auto add = [&](const std::string& name, const char* filter, uint32_t kernel_depth,
+                       uint32_t user_bytes) {
+    PerfEvent event = {.selected = select_events(available, {{"sched:sched_" + name, filter}}).at(0),
+                       .has_message = false,
+                       .is_told_twice = name == "waking"};
+    event.selected.event.format.system = "stack";
+    event.selected.event.format.name = name;
+    channel.add(std::move(event), {kernel_depth, is_size_given ? contexts.stack_bytes : user_bytes});
+  };
+  add("switch", "", contexts.stack_depth, waiter_stack_bytes);
+  // The flag marks a hard interrupt, where the running thread is not the waker.
+  add("waking", "!(common_flags & 8)", 0, waker_stack_bytes);
+}
 
 class PerfSource final : public Source {
  public:
@@ -29,7 +50,7 @@ class PerfSource final : public Source {
     processes_.emplace(files_);
     for (const PerfPlan& plan : channels) {
       PerfChannel& channel = channels_.emplace_back(plan);
-      if (plan.has_scheduler_stacks) scheduler_stacks_.emplace(channel, AvailableEvents(*tracefs_));
+      if (plan.has_scheduler_stacks) add_scheduler_stacks(channel, AvailableEvents(*tracefs_));
       if (plan.kernel_events.empty()) continue;
       for (SelectedEvent& selected : select_events(AvailableEvents(*tracefs_), plan.kernel_events))
         channel.add({std::move(selected)});
@@ -42,8 +63,7 @@ class PerfSource final : public Source {
     if (probes_) add_probes(output, target);
     sets_.emplace(channels_, *processes_);
     const bool needs_follower = target.kind == Target::running || target.kind == Target::cgroup;
-    const std::shared_ptr<const Cgroup> cgroup =
-        needs_follower ? choose_perf_cgroup(target, needs()) : nullptr;
+    const std::shared_ptr<const Cgroup> cgroup = needs_follower ? choose_cgroup() : nullptr;
     const bool is_per_cpu = target.kind == Target::system || cgroup;
     open_writers(output, is_per_cpu);
     cpus_.emplace(is_per_cpu);
@@ -53,7 +73,7 @@ class PerfSource final : public Source {
       const std::optional<EventSetId> set = sets_->open({PerfScope::system});
       for (const uint32_t pid : list_processes()) read_running(pid);
       if (set) sets_->enable(*set);
-    } else {
+    } else if (!channels_.empty()) {
       const Follower::Tools tools = {target_,
                                      *sets_,
                                      *processes_,
@@ -77,10 +97,8 @@ class PerfSource final : public Source {
   }
 
   uint64_t drain() override {
-    const uint64_t now_ns = kernel_clock_ns();
-    const bool is_done = write_until(now_ns, records_per_turn);
+    const bool is_done = write_until(kernel_clock_ns(), records_per_turn);
     if (follower_ && is_done) follower_->update();
-    if (scheduler_stacks_) scheduler_stacks_->follow_rate(now_ns);
     const bool awaits_mapping = probes_ && !probes_->semaphores().update();
     return !is_done ? 0 : awaits_mapping ? mapping_period_ns : perf_idle_period_ns;
   }
@@ -106,6 +124,7 @@ class PerfSource final : public Source {
   }
 
   std::string explain_silence() const override {
+    if (channels_.empty()) return {};
     if (probes_) return "The program reached none of the probes.";
     bool has_events = false;
     bool has_filter = false;
@@ -166,6 +185,24 @@ class PerfSource final : public Source {
     };
   }
 
+  /// Where descriptors are too few, --explain goes on without perf. Anything else fails.
+  std::shared_ptr<const Cgroup> choose_cgroup() {
+    try {
+      return choose_perf_cgroup(target_, needs());
+    } catch (const Error& error) {
+      const auto is_for_explain = [](const PerfChannel& channel) { return channel.plan().is_for_explain; };
+      if (error.code() != EMFILE || !std::ranges::all_of(channels_, is_for_explain)) throw;
+      // perf has these switches only where tracefs gives no scheduler events.
+      const char* const missing = channels_.front().plan().has_own_switches
+                                      ? "everything but the spans themselves"
+                                      : "where threads wait and which functions run";
+      output_->warn(fmt::format("--explain is missing {}\n  cause: {}\n  next: {}", missing, error.cause(),
+                                error.remedy()));
+      channels_.clear();
+      return nullptr;
+    }
+  }
+
   FollowerNeeds needs() {
     const bool has_counters =
         std::ranges::any_of(channels_, [](PerfChannel& channel) { return !channel.counters().empty(); });
@@ -192,7 +229,6 @@ class PerfSource final : public Source {
   CodeFiles files_;
   std::optional<Processes> processes_;
   std::deque<PerfChannel> channels_;
-  std::optional<SchedulerStacks> scheduler_stacks_;
   std::optional<MappingLog> log_;
   std::optional<Unwinder> unwinder_;
   std::optional<KernelStacks> kernel_stacks_;

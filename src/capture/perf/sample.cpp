@@ -49,9 +49,8 @@ void parse_sample(std::span<const std::byte> record, const perf_event_attr& attr
                                                  : Sample::no_user;
   if (sample.user == Sample::no_user) return;
 
-  for (const auto [bit, number] : x86::sampled_registers)
-    sample.registers.values[number] =
-        (attributes.sample_regs_user >> bit & 1) != 0 ? parts.take<uint64_t>() : 0;
+  for (const unwind::Register number : x86::sampled_registers)
+    sample.registers.values[number] = parts.take<uint64_t>();
   // All of the room is there, and then how much of it was filled.
   const auto room = parts.take_bytes(parts.take<uint64_t>());
   sample.stack = room.first(std::min(room.size(), parts.take<uint64_t>()));

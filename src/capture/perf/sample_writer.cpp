@@ -130,7 +130,6 @@ void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
   PerfKind* const kind =
       type == PERF_RECORD_SAMPLE ? channel_.kind_of(load<SampleHead>(record.data()).id) : nullptr;
   if (kind == nullptr) return;
-  ++kind->count;
   parse_sample(record, kind->attributes, sample_);
   report_loss(cpu, sample_.head.time_ns);
   if (!kind->subject && tools_.processes.is_second_copy(sample_.head.tid, cpu, kind, sample_.head.id)) return;
