@@ -289,29 +289,24 @@ def test_the_program_holds_no_perf_events_while_the_kernel_unregisters_tracepoin
     with service() as tree:
         options = ["-p", tree.root, "--duration", "1ms", *options_for(SOURCES)]
         calls = "trace=perf_event_open,close,unlinkat"
-        run(
-            "strace",
-            "-f",
-            "-o",
-            "log",
-            "-e",
-            calls,
-            WEFT,
-            "record",
-            *options,
-            env={"ASAN_OPTIONS": "detect_leaks=0"},
-        )
-    programs, pinned, checked = set(), set(), 0
+        settings = {"ASAN_OPTIONS": "detect_leaks=0"}
+        run("strace", "-f", "-o", "log", "-e", calls, WEFT, "record", *options, env=settings)
+    programs, pinned, checked, has_prepared_uprobes = set(), set(), 0, False
     for line in Path("log").read_text().splitlines():
-        if opened := re.search(r"perf_event_open\(\{type=(\w+).*\}, (\d+), .* = (\d+)$", line):
-            kind, pid, descriptor = opened.groups()
-            if kind == "PERF_TYPE_TRACEPOINT":
-                (programs if int(pid) == tree.root else pinned).add(descriptor)
+        if opened := re.search(r"perf_event_open\(\{type=PERF_TYPE_TRACEPOINT.*\}, (\d+), .* = (\d+)$", line):
+            pid, descriptor = opened.groups()
+            if int(pid) == tree.root:
+                programs.add(descriptor)
+            elif "enable_on_exec=1" in line:
+                pinned.add(descriptor)
+            else:
+                has_prepared_uprobes = True
         closed = re.search(r"close\((\d+)", line)
         if (closed and closed[1] in pinned) or '"instances/' in line:
             assert not programs, line
             checked += 1
         if closed:
+            assert has_prepared_uprobes or closed[1] not in programs
             programs.discard(closed[1]), pinned.discard(closed[1])
     assert checked >= 4
 

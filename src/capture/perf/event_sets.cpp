@@ -6,6 +6,8 @@
 #include <future>
 #include <set>
 
+#include "base/clock.hpp"
+
 namespace weft::capture {
 
 EventSets::EventSets(std::deque<PerfChannel>& channels, Processes& processes)
@@ -22,6 +24,7 @@ void EventSets::pin_tracepoints() {
   for (PerfChannel& channel : channels_) {
     for (const PerfKind& kind : channel.kinds()) {
       if (kind.source == PerfKind::tracepoint) tracepoints.insert(kind.attributes.config);
+      if (kind.event.probes && kind.event.probes->is_in_user_code) uprobe_id_ = kind.attributes.config;
     }
   }
   if (tracepoints.empty()) return;
@@ -82,8 +85,23 @@ void EventSets::close(EventSetId set) {
   tracking_events_.erase(set);
 }
 
+/// To take a uprobe out of a process, the kernel locks the probe and waits for an RCU grace period, and a
+/// thread that hits the probe meanwhile waits too. The grace period is skipped if any uprobe was inserted or
+/// removed a moment ago. So this inserts and removes one for the recorder itself, at a time when the
+/// program's hits need no lock.
+void EventSets::prepare_uprobe_removal() const {
+  perf_event_attr attributes = perf_attributes(PERF_TYPE_TRACEPOINT, *uprobe_id_);
+  attributes.disabled = 1;
+  const Descriptor closed_at_once = open_perf_event(attributes, 0, -1);
+}
+
 void EventSets::close_all() {
-  while (!tracking_events_.empty()) close(tracking_events_.begin()->first);
+  constexpr uint64_t shortest_grace_period_ns = 2'000'000;
+  for (uint64_t prepared_until_ns = 0; !tracking_events_.empty(); close(tracking_events_.begin()->first)) {
+    if (!uprobe_id_ || monotonic_ns() < prepared_until_ns) continue;
+    prepare_uprobe_removal();
+    prepared_until_ns = monotonic_ns() + shortest_grace_period_ns;
+  }
 }
 
 }  // namespace weft::capture

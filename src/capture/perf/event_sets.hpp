@@ -33,11 +33,13 @@ class EventSets {
 
  private:
   void pin_tracepoints();
+  void prepare_uprobe_removal() const;
 
   std::deque<PerfChannel>& channels_;
   Processes& processes_;
   std::map<EventSetId, std::vector<Descriptor>> tracking_events_;  ///< Those of `processes_`.
   std::vector<Descriptor> pins_;
+  std::optional<uint64_t> uprobe_id_;  ///< The tracepoint id of any one of the uprobes.
   EventSetId next_id_ = 0;
   bool is_paused_ = false;
 };

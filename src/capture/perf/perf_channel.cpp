@@ -15,8 +15,9 @@
 namespace weft::capture {
 namespace {
 
-/// Room for 4,000 stacks of waiting threads.
-constexpr uint64_t scheduler_ring_bytes = 64 * mebibyte;
+/// Room for 2,000 stacks of waiting threads. A kernel without preemption keeps its CPU while it clears a
+/// ring, which for a larger one delays the program by over 10 ms.
+constexpr uint64_t scheduler_ring_bytes = 32 * mebibyte;
 constexpr uint64_t faults_per_sample = 64;
 
 std::vector<PerfRing> open_rings(const PerfPlan& plan) {
