@@ -14,6 +14,12 @@
 
 #include "runtime/system.hpp"
 
+#ifdef __aarch64__
+#include "runtime/aarch64/system_call.hpp"
+#else
+#include "runtime/x86/system_call.hpp"
+#endif
+
 #pragma weak mlockall
 
 namespace weft::runtime {
@@ -21,6 +27,7 @@ namespace {
 
 constexpr uint64_t usual_ready_bytes = 16 << 20;
 constexpr uint64_t ready_bytes_if_locking = 2 << 20;
+constexpr uint64_t most_searched_code_bytes = 4 << 20;
 
 using ProgramHeaders = std::span<const ElfW(Phdr)>;
 
@@ -44,6 +51,7 @@ static_assert(R_X86_64_64 == R_386_32);
 int (*volatile linked_mlockall)(int) = ::mlockall;
 /// Empty until the executable has been searched, which takes a while if it is large.
 constinit std::optional<bool> has_found_mlockall;
+bool has_searched_code;
 
 const ElfW(Phdr) * find_segment(ProgramHeaders headers, uint32_t type) {
   const auto found = std::ranges::find(headers, type, &ElfW(Phdr)::p_type);
@@ -77,12 +85,33 @@ bool imports_mlockall(uintptr_t bias, ProgramHeaders headers) {
   return has_import(DT_JMPREL, DT_PLTRELSZ) || has_import(relocations_tag, relocations_size_tag);
 }
 
-bool executable_uses_mlockall() {
-  const ProgramHeaders headers(reinterpret_cast<const ElfW(Phdr)*>(::getauxval(AT_PHDR)),
-                               ::getauxval(AT_PHNUM));
+ProgramHeaders executable_headers() {
+  return {reinterpret_cast<const ElfW(Phdr)*>(::getauxval(AT_PHDR)), ::getauxval(AT_PHNUM)};
+}
+
+/// Empty for a static executable, which has no PT_PHDR or no PT_INTERP.
+std::optional<uintptr_t> load_bias_of(ProgramHeaders headers) {
   const ElfW(Phdr)* const own = find_segment(headers, PT_PHDR);
-  if (own == nullptr || find_segment(headers, PT_INTERP) == nullptr) return linked_mlockall != nullptr;
-  return imports_mlockall(reinterpret_cast<uintptr_t>(headers.data()) - own->p_vaddr, headers);
+  if (own == nullptr || find_segment(headers, PT_INTERP) == nullptr) return std::nullopt;
+  return reinterpret_cast<uintptr_t>(headers.data()) - own->p_vaddr;
+}
+
+bool executable_calls_mlockall_by_name() {
+  const ProgramHeaders headers = executable_headers();
+  const std::optional<uintptr_t> bias = load_bias_of(headers);
+  return bias ? imports_mlockall(*bias, headers) : linked_mlockall != nullptr;
+}
+
+/// Searches the executable's code for syscall(SYS_mlockall, ...), or the same in assembly.
+bool executable_calls_mlockall_by_number() {
+  const ProgramHeaders headers = executable_headers();
+  const std::optional<uintptr_t> bias = load_bias_of(headers);
+  return bias && std::ranges::any_of(headers, [&](const ElfW(Phdr) & segment) {
+           return segment.p_type == PT_LOAD && (segment.p_flags & (PF_R | PF_X)) == (PF_R | PF_X) &&
+                  segment.p_filesz <= most_searched_code_bytes &&
+                  has_system_call({reinterpret_cast<const char*>(*bias + segment.p_vaddr), segment.p_filesz},
+                                  SYS_mlockall);
+         });
 }
 
 /// Empty if it cannot be read. The buffer is not on the stack, since a signal handler's may be small.
@@ -139,9 +168,14 @@ void search_libraries_for_mlockall() {
 }
 
 SpareSpace find_spare_space(uint64_t ring_bytes, bool may_read_proc) {
-  if (!has_found_mlockall) has_found_mlockall = executable_uses_mlockall();
+  if (!has_found_mlockall) has_found_mlockall = executable_calls_mlockall_by_name();
+  uint64_t room = lockable_room(ring_bytes, may_read_proc || *has_found_mlockall);
+  // Searching code is slower, and matters only to a program that is small enough to be locked.
+  if (!*has_found_mlockall && room != UINT64_MAX && !std::exchange(has_searched_code, true)) {
+    has_found_mlockall = executable_calls_mlockall_by_number();
+    if (*has_found_mlockall) room = lockable_room(ring_bytes, true);
+  }
   const bool is_locking = *has_found_mlockall;
-  const uint64_t room = lockable_room(ring_bytes, may_read_proc || is_locking);
   const uint64_t share = std::min<uint64_t>(limit_of(RLIMIT_AS), SIZE_MAX) / 32;
   return {
       .ready_bytes = std::min({is_locking ? ready_bytes_if_locking : usual_ready_bytes, room / 8, share / 8}),

@@ -46,10 +46,10 @@ __attribute__((noinline, cold)) void hand_on(wire::Site& site, const Argument* a
 
 /// Where the next record goes.
 struct Room {
-  explicit Room(const Writer& writer) : begin(writer.position), slot(writer.slot) {
-    signal_fence();
-    limit = writer.fast_limit;
-  }
+  explicit Room(const Writer& writer)
+      : begin(read_once(writer.position)),
+        slot(read_once(writer.slot)),
+        limit(read_once(writer.fast_limit)) {}
 
   char* begin;
   wire::Slot* slot;

@@ -14,8 +14,8 @@ struct Link {
   uint32_t generation;  ///< Of the recorder slot that it belongs to.
   unsigned recorder;
   bool uses_counter;
-  bool awaits_recognition;  ///< Whether new threads wait for the recorder to learn their ids.
-  /// The recorder's heartbeat when it last kept such a thread waiting too long.
+  bool is_in_inner_pid_namespace;
+  /// The recorder's heartbeat when await_tid_lookup last timed out.
   std::atomic<uint32_t> missed_heartbeat_ms;
   wire::Geometry geometry;
   uint32_t buffer_chunks;

@@ -11,6 +11,7 @@
 #include "runtime/link.hpp"
 #include "runtime/loaded_modules.hpp"
 #include "runtime/self_recording.hpp"
+#include "runtime/slots.hpp"
 #include "runtime/threads.hpp"
 #include "runtime/user_events.hpp"
 #include "wire/rules.hpp"
@@ -105,7 +106,11 @@ __attribute__((destructor)) void notice_unloading() {
 
 /// At exit nothing is taken down, since other threads and later destructors may still have events.
 void stop_module() {
-  if (!is_being_unloaded) return await_unreported_losses();
+  if (!is_being_unloaded) {
+    await_unreported_losses();
+    await_all_tid_lookups();
+    return;
+  }
   const KeepErrno keep;
   stop_user_events();
   if (seems_permanent) return;

@@ -40,8 +40,8 @@ class Record {
  public:
   Record(const HeldWriter& held, size_t size, bool may_wait)
       : held_(held),
-        position_(held.writer.position),
-        chunk_end_(held.writer.chunk_end),
+        position_(read_once(held.writer.position)),
+        chunk_end_(read_once(held.writer.chunk_end)),
         has_room_(!held.is_wiped()) {
     const size_t room = chunk_end_ - position_;
     if (size <= room || !has_room_) return;
@@ -168,7 +168,7 @@ void write_event(unsigned recorder, uint64_t enable_word, const Payload& payload
   const bool may_wait = (flags & wire::enable_blocking) != 0;
   Writer* const writer = acquire_writer(recorder, reinterpret_cast<uintptr_t>(entry_frame), may_wait);
   if (writer == nullptr) return;
-  wire::Slot* const slot = writer->slot;
+  wire::Slot* const slot = read_once(writer->slot);
   signal_fence();
   Link* const link = writer->link.load(std::memory_order_relaxed);
   if (link == nullptr) return;

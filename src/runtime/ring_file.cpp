@@ -125,7 +125,7 @@ Delivery send_new_ring(Link& link, const wire::RecorderConfig& config, int& file
                        .clock_offset_ns = link.uses_counter ? 0 : monotonic_offset_ns()};
   std::memcpy(hello.token, config.token, sizeof hello.token);
   const Delivery outcome = call_recorder(config, &hello, ring.get());
-  link.awaits_recognition = hello.is_in_other_pid_namespace != 0;
+  link.is_in_inner_pid_namespace = hello.is_in_other_pid_namespace != 0;
   if (outcome == Delivery::done) file = ring.release();
   return outcome;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/ring_mapping.hpp"
 #include "runtime/system.hpp"
 
 // glibc 2.35 and later register an rseq area for each thread, in which the kernel keeps the current CPU.
@@ -82,15 +83,31 @@ void unbind_writer(Writer& writer) {
   writer.position_bias = writer.name_checks = 0;
 }
 
-void await_recognition(Link& link, const wire::Slot& slot) {
+void await_tid_lookup(Link& link, const wire::Slot& slot) {
   constexpr uint64_t patience_ns = 20'000'000;
-  if (!link.awaits_recognition) return;
+  if (!needs_tid_lookup(link, slot)) return;
   const std::atomic<uint32_t>& heartbeat_ms = link.header->heartbeat_ms;
   if (heartbeat_ms.load() == link.missed_heartbeat_ms.load()) return;
   const uint64_t deadline_ns = monotonic_ns() + patience_ns;
   while (slot.state.load(std::memory_order_relaxed) == wire::SlotState::taken) {
     if (monotonic_ns() > deadline_ns) return link.missed_heartbeat_ms.store(heartbeat_ms.load());
     sleep_briefly();
+  }
+}
+
+void await_all_tid_lookups() {
+  const auto is_in_inner_pid_namespace = [](const RecorderLinks& links) {
+    const Link* const link = links.latest.load();
+    return link != nullptr && link->is_in_inner_pid_namespace;
+  };
+  if (std::ranges::none_of(recorder_links, is_in_inner_pid_namespace)) return;
+  const KeepErrno keep;
+  const BlockSignals signals;
+  const LinkGuard guard(own_pid());
+  for (unsigned recorder = 0; recorder < wire::max_recorders; ++recorder) {
+    Link* const link = find_link(recorder);
+    for (uint32_t index = link != nullptr ? link->slots_used.load() : 0; index-- > 0;)
+      await_tid_lookup(*link, link->slot(index));
   }
 }
 

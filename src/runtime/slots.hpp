@@ -23,9 +23,17 @@ bool bind_writer(Writer& writer, const Writer& first, Link& link);
 /// Hands the writer's slot and last chunk back to the recorder.
 void unbind_writer(Writer& writer);
 
-/// A recorder in another pid namespace can learn a thread's id there only while the thread lives. This waits
-/// for that, briefly, and not at all while the recorder has yet to answer an earlier thread.
-void await_recognition(Link& link, const wire::Slot& slot);
+// A recorder in an outer pid namespace has to look up a thread's id there, which it can do only while the
+// thread lives. It gets the id of a process's main thread from the socket.
+
+inline bool needs_tid_lookup(const Link& link, const wire::Slot& slot) {
+  return link.is_in_inner_pid_namespace && slot.tid != slot.pid;
+}
+/// Waits until the recorder has seen the slot: for at most 20 ms, and not at all if the recorder has been
+/// silent since an earlier wait timed out.
+void await_tid_lookup(Link& link, const wire::Slot& slot);
+/// The same for every thread, before exit ends them all.
+void await_all_tid_lookups();
 
 void read_thread_name(char (&name)[wire::thread_name_bytes]);
 

@@ -84,6 +84,12 @@ inline uint64_t monotonic_ns() {
 /// Orders memory accesses as a signal handler on the same thread sees them.
 inline void signal_fence() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
+/// As the kernel's READ_ONCE. A fence does not keep a compiler from moving a plain load to where it is used.
+template <class Value>
+inline Value read_once(const Value& value) {
+  return *static_cast<const volatile Value*>(&value);
+}
+
 template <class Value>
 inline char* put(char* to, Value value) {
   __builtin_memcpy(to, &value, sizeof value);

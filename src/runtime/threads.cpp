@@ -1,5 +1,7 @@
 #include "runtime/threads.hpp"
 
+#include <optional>
+
 #include "runtime/link.hpp"
 #include "runtime/mapper.hpp"
 #include "runtime/ring_mapping.hpp"
@@ -19,18 +21,43 @@ constexpr unsigned threads_checked_per_start = 4;
 
 __thread Writer* first_writer_storage;
 
+/// The key for this module's thread-specific data, which is made on first use.
+std::optional<pthread_key_t> thread_key(void (*destructor)(void*)) {
+  if (thread_storage.key_plus_one.load(std::memory_order_acquire) == 0) {
+    pthread_key_t key = 0;
+    if (::pthread_key_create(&key, destructor) != 0) return std::nullopt;
+    if (uint32_t none = 0; !thread_storage.key_plus_one.compare_exchange_strong(none, key + 1))
+      ::pthread_key_delete(key);
+  }
+  return thread_storage.key_plus_one.load(std::memory_order_relaxed) - 1;
+}
+
 bool set_first_writer(Writer* writer) {
   if (thread_storage.static_offset != 0) {
     static_first_writer() = writer;
     return true;
   }
-  if (thread_storage.key_plus_one.load(std::memory_order_acquire) == 0) {
-    pthread_key_t key = 0;
-    if (::pthread_key_create(&key, nullptr) != 0) return false;
-    if (uint32_t none = 0; !thread_storage.key_plus_one.compare_exchange_strong(none, key + 1))
-      ::pthread_key_delete(key);
+  const std::optional<pthread_key_t> key = thread_key(nullptr);
+  return key && ::pthread_setspecific(*key, writer) == 0;
+}
+
+void await_tid_lookup_at_thread_exit(void*) {
+  const KeepErrno keep;
+  const BlockSignals signals;
+  const LinkGuard guard(own_pid());
+  for (const Writer* writer = first_writer(); writer != nullptr; writer = writer->next) {
+    if (Link* const link = bound_link(*writer)) await_tid_lookup(*link, *writer->slot);
   }
-  return ::pthread_setspecific(thread_storage.key_plus_one.load(std::memory_order_relaxed) - 1, writer) == 0;
+}
+
+/// Has the calling thread wait for its id to be looked up when it ends, instead of in an event. False if that
+/// is unsafe: the destructor's code could be unloaded first, or glibc would allocate for the key.
+bool defer_tid_lookup() {
+  constexpr pthread_key_t keys_without_allocation = 32;
+  Writer* const first = first_writer();
+  if (thread_storage.static_offset == 0 || first->may_be_borrowed) return false;
+  const std::optional<pthread_key_t> key = thread_key(await_tid_lookup_at_thread_exit);
+  return key && *key < keys_without_allocation && ::pthread_setspecific(*key, first) == 0;
 }
 
 void free_chain(Process& process, Writer* first) {
@@ -209,7 +236,8 @@ Writer* acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait) {
   for (;;) {
     const Binding binding = bind_new_writer(recorder, frame);
     if (binding.writer != nullptr) {
-      await_recognition(*binding.link, *binding.slot);
+      if (needs_tid_lookup(*binding.link, *binding.slot) && !defer_tid_lookup())
+        await_tid_lookup(*binding.link, *binding.slot);
       return binding.writer;
     }
     const bool is_mapping = binding.link == nullptr ? open_link(recorder, false)

@@ -18,6 +18,19 @@ Dwarf_Die declaring_unit(Dwarf_Die function) {
   return unit;
 }
 
+bool has_entry_views(Dwarf_Die function) {
+  Dwarf_Die unit;
+  if (dwarf_diecu(&function, &unit, nullptr, nullptr) == nullptr ||
+      text(unit, DW_AT_producer).starts_with("GNU GIMPLE"))
+    return false;
+  bool has_any = false;
+  walk(unit, [&](Dwarf_Die& entry) {
+    has_any |= dwarf_hasattr(&entry, DW_AT_GNU_locviews) != 0;
+    return !has_any;
+  });
+  return has_any;
+}
+
 bool describes_parameters(const Dwarf_Die& unit) {
   bool has_any = false;
   walk(unit, [&](Dwarf_Die& entry) {
@@ -58,7 +71,12 @@ std::optional<Signature> read_signature(Dwarf_Die function, uint64_t address) {
   // The assembler describes every function as having no parameters.
   if (dwarf_srclang(&unit) == DW_LANG_Mips_Assembler) return std::nullopt;
   const bool is_go = dwarf_srclang(&unit) == DW_LANG_Go;
-  Signature signature = {.change = change_of(function, unit)};
+  const std::string_view producer = text(unit, DW_AT_producer);
+  Signature signature = {.change = change_of(function, unit),
+                         .has_entry_views = has_entry_views(function),
+                         .is_from_llvm = producer.find("clang") != std::string_view::npos ||
+                                         producer.find("LLVM") != std::string_view::npos,
+                         .has_other_convention = number(function, DW_AT_calling_convention) >= DW_CC_lo_user};
   if (reference(function, DW_AT_type)) signature.results.push_back(describe(function));
   walk(function, [&](Dwarf_Die& entry) {
     if (dwarf_tag(&entry) != DW_TAG_formal_parameter)

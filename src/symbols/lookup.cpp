@@ -184,6 +184,23 @@ std::vector<Entry> find_function(std::span<Binary* const> binaries, std::string_
               fmt::format("name one in full, such as '{}'", *names.begin()));
 }
 
+std::vector<const Function*> functions_sharing_code(Binary& binary, const Function& function) {
+  const std::string own = demangle(original_symbol(function.symbol));
+  const auto is_variant = [&](const Function& other) {
+    const std::string name = demangle(original_symbol(other.symbol));
+    // A C++ constructor has several symbols. A C library has internal and large-file names.
+    if (other.symbol.starts_with("_Z")) return name == own;
+    return name == own || name.starts_with('_') || name == own + "64" || own == name + "64" ||
+           name.starts_with(own + '.') || (own.starts_with('_') && own.ends_with(name));
+  };
+  std::vector<const Function*> others;
+  for (const Function& other :
+       std::ranges::equal_range(binary.functions().all(), function.address, {}, &Function::address)) {
+    if (!other.is_outdated && other.size == function.size && !is_variant(other)) others.push_back(&other);
+  }
+  return others;
+}
+
 std::vector<std::string> inlined_into(Binary& binary, std::string_view name) {
   DebugInfo* const info = binary.debug_info();
   if (info == nullptr) return {};

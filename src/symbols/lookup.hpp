@@ -24,6 +24,10 @@ std::vector<Entry> find_function(std::span<Binary* const> binaries, std::string_
 /// The functions into which copies of `name` were inlined; a breakpoint on its entry misses those.
 std::vector<std::string> inlined_into(Binary& binary, std::string_view name);
 
+/// The other functions that start at the same address, because identical code was folded or one is an alias.
+/// Names that are only variants of the function's own, such as "open64" for "open", are left out.
+std::vector<const Function*> functions_sharing_code(Binary& binary, const Function& function);
+
 /// The symbol that a compiler's copy was made from: "parse" for "parse.constprop.0" or "parse.cold".
 std::string_view original_symbol(std::string_view symbol);
 

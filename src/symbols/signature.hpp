@@ -63,6 +63,13 @@ struct Signature {
   std::vector<Parameter> parameters;
   std::vector<Parameter> results;  ///< Only Go's functions have several.
   Change change = Change::none;
+  /// Whether the compiler records a parameter's value on entry even if the function assigns to it before its
+  /// first instruction. gcc's location views do, except after link-time optimisation.
+  bool has_entry_views = false;
+  /// Whether LLVM compiled it. LLVM describes only the result of such an assignment.
+  bool is_from_llvm = false;
+  /// Whether DWARF names a calling convention other than the platform's, such as ms_abi.
+  bool has_other_convention = false;
   uint64_t prologue_end = 0;  ///< The address of the first instruction after it, or 0.
 };
 

@@ -1,6 +1,7 @@
 """Probes land in the file that the loader picked, and work whichever linker made it."""
 
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from harness import WEFT, events, run
 from kernel_support import require_namespaces
 from probe_support import PROGRAMS, attached, build, fields_of, record_probes
 from stack_support import require_kernel_events
-from tracepoint_support import compile_program, started
+from tracepoint_support import compile_program, started, wait_until
 
 
 def library(path, result, options="", code="int work(void) { return RESULT; }"):
@@ -112,6 +113,34 @@ def test_a_semaphore_is_raised_in_a_running_process_and_lowered_again():
             assert ask(process) != 0
         assert ask(process) == 0
     assert fields_of("shop:order") == [{"arg0": 1}]
+
+
+def test_a_killed_recorder_lowers_a_semaphore():
+    require_kernel_events()
+    with started(semaphore_subject("lld")) as process:
+        assert ask(process) == 0
+        with started(WEFT, "record", "-p", process.pid, "--probe", "usdt:shop:order") as recorder:
+            wait_until(lambda: ask(process) != 0)
+            recorder.kill()
+        wait_until(lambda: ask(process) == 0)
+
+
+def test_a_recorder_that_is_killed_at_the_programs_entry_lets_it_go_on():
+    require_kernel_events()
+    subject = semaphore_subject("lld")
+    script = f"echo $$; read line; exec {subject}"
+    with started(
+        WEFT, "record", "--probe", f"usdt:{subject}:shop:order", "--", "sh", "-c", script
+    ) as recorder:
+        status = Path(f"/proc/{int(recorder.stdout.readline())}/status")
+        recorder.send_signal(signal.SIGSTOP)
+        wait_until(lambda: "State:\tT" in Path(f"/proc/{recorder.pid}/status").read_text())
+        recorder.stdin.write("\n")
+        recorder.stdin.flush()
+        wait_until(lambda: "State:\tT" in status.read_text())
+        recorder.kill()
+        wait_until(lambda: "State:\tT" not in status.read_text())
+        assert ask(recorder) == 0
 
 
 def test_a_semaphore_is_raised_in_a_child_with_a_warning():

@@ -18,8 +18,11 @@ C_VALUES = {
     "changed": {"count": 50, "other": 2, "ret": 55},
     "reassigned": {"copy": 60, "original": 61, "ret": 61},
     "overwritten": {"fixed": 62, "copy": 63, "original": 64, "ret": 320},
+    "clamped": {"limit": 500, "fixed": 65, "amount": 2, "ret": 209},
+    "swapped": {"left": 66, "right": 67, "ret": -65},
     "stacked": {"a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "f": 6, "g": -7, "h": "milk", "ret": 124},
     "shaped": {**SHAPED, "last": 36},
+    "unread": {"large_a": 37, "large_b": 38, "large_c": 39, "amount": 41, "ret": 41},
     "foreign": {"left": 70, "right": 71, "ret": -1},
 }
 RUST_VALUES = {
@@ -35,6 +38,12 @@ DISPENSABLE = {
     "changed.count",
     "reassigned.copy",
     *(f"overwritten.{name}" for name in ("fixed", "copy", "original")),
+    *(f"unread.large_{name}" for name in "abc"),
+    "clamped.limit",
+    "clamped.fixed",
+    "swapped.left",
+    "swapped.right",
+    "constant.factor",
     "constant.label",
     "shaped.pair_low",
     "shaped.pair_high",
@@ -86,13 +95,14 @@ def values_in_gdb(subject, names):
     ],
 )
 def test_values_in_c(compiler):
-    # In a private function, DWARF does not tell a constant argument from one that is overwritten at once.
-    subject = build(compiler, "-g", "-Wl,--export-dynamic-symbol=overwritten", PROGRAMS / "values.c")
+    subject = build(compiler, "-g", PROGRAMS / "values.c")
     recorded = check_values(subject, C_VALUES, "-O0" not in compiler)
     shown = values_in_gdb(subject, ["dead", "constant", "promoted", "stacked"])
     assert len(shown) == 4
     for name, values in shown.items():
         values.pop("x", None)  # A double.
+        if "-O0" not in compiler and ("clang" in compiler or "-flto" in compiler):
+            values.pop("factor", None)  # Their DWARF does not tell a constant argument from an assigned one.
         assert {key: recorded[name].get(key) for key in values} == values
 
 
@@ -134,6 +144,35 @@ def test_strings_of_cpp():
         int main() { return count(std::string_view("tea and milk", 3), nullptr, 7) != 7; }""")
     record_probes(["count"], build("g++ -O2 -g", "view.cpp"))
     assert fields_of("count_begin") == [{"word": "tea", "none": "(null)", "last": 7}]
+
+
+def test_strings_with_a_nul_or_a_wild_address():
+    Path("odd.cpp").write_text(r"""#include <string_view>
+        __attribute__((noipa)) int count(std::string_view word, const char* wild) { return 0; }
+        int main() { return count(std::string_view("a\0b", 3), (const char*)-1); }""")
+    record_probes(["count"], build("g++ -O2 -g", "odd.cpp"))
+    assert fields_of("count_begin") == [{"word": "a␀b", "wild": "(fault)"}]
+
+
+def test_a_signature_reads_no_more_than_a_usdt_operand_holds():
+    Path("narrow.c").write_text(r"""int main(void) {
+        const int pair[2] = {-3, 7};
+        __asm__ volatile("1: nop; .pushsection .note.stapsdt, \"\", @note; .long 8, 3f - 2f, 3;"
+                         ".asciz \"stapsdt\"; 2: .quad 1b, 0, 0; .asciz \"a\", \"b\", \"-4@%0\";"
+                         "3: .balign 4; .popsection" : : "m"(pair[0]), "m"(pair[1])); }""")
+    record_probes(["usdt:a:b"], build("gcc -O0", "narrow.c"), options=["--signature", "s64 level"])
+    assert fields_of("a:b") == [{"level": -3}]
+
+
+def test_folded_functions_are_reported_and_do_not_borrow_parameters():
+    Path("twins.c").write_text("""volatile int one = 1;
+        __attribute__((noinline)) int first(int apples) { return apples * 7 + one; }
+        __attribute__((noinline)) unsigned second(unsigned pears) { return pears * 7 + one; }
+        int main(void) { return first(one) + second(one) != 16; }""")
+    subject = build("clang-19 -O2 -g -ffunction-sections -fuse-ld=lld -Wl,--icf=all", "twins.c")
+    said = record_probes(["first", "second", "libc:open"], subject).stderr
+    assert "'first' shares its code with second" in said and "'open' shares" not in said
+    assert "pears" not in fields_of("first_begin")[0] and "apples" not in fields_of("second_begin")[0]
 
 
 LENGTHS = [0, 5, 511, 512, 1023, 1024, 4090, 5000, 100_000, -1]

@@ -94,6 +94,16 @@ def test_the_first_events_after_an_attach_do_not_wait_for_a_long_mmap():
     wait_until(goes_on)
 
 
+@needs_root
+def test_a_first_event_in_an_inner_pid_namespace_does_not_wait():
+    require_tool("strace")
+    command = ["strace", "-ff", "-o", "calls", "unshare", "-pf", HAZARDS, "threads", "1"]
+    weft("record", "--", *command, input="\n")
+    logs = [path.read_text() for path in Path().glob("calls.*")]
+    (emitting,) = [log.split("getppid")[1] for log in logs if "getppid" in log]
+    assert "gettid" in emitting and "futex" not in emitting
+
+
 def test_many_threads_begin_at_once():
     with started(*LIMITED, HAZARDS, "stampede") as process:
         await_ready(process)
@@ -150,9 +160,16 @@ def test_only_a_program_that_locks_its_memory_has_its_ring_held_small(flags):
     )
     assert 50_000 < check_counted(emitted) < emitted and "raise its 'ulimit -l'" in said
 
-    unseen = compile_program("gcc", *flags.split(), "-DRAW_MLOCKALL", *SOURCE)
-    emitted, _ = record_while_stopped(*LIMITED, unseen, "lock", "ebwEm")
+    other = compile_program("gcc", *flags.split(), "-DNO_MLOCKALL", *SOURCE)
+    emitted, _ = record_while_stopped(*LIMITED, other, "lock", "ewEm")
     assert check_counted(emitted) == emitted
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O0", "clang-19 -O2"])
+def test_mlockall_by_its_number_after_the_ring_has_grown(compiler):
+    name, level = compiler.split()
+    built = compile_program(name, "-DRAW_MLOCKALL", *SOURCE, level)
+    check_counted(record_while_stopped(*LIMITED, built, "lock", "wEb")[0])
 
 
 def test_mlockall_in_a_library():
@@ -203,3 +220,14 @@ def test_a_handler_forks_at_any_instruction_of_an_event(kind, options):
     assert [int(fields.get("round", fields.get("message"))) for fields in stepped] == list(
         range(children + 1)
     )
+
+
+def test_a_handler_forks_in_a_runtime_that_clang_compiled():
+    """clang moves plain loads past a fence, where gcc leaves them."""
+    require_tool("clang++-19")
+    root = PROGRAMS.parents[2]
+    flags = [f"-I{root}/include", f"-I{root}/src", "-std=c++20", "-O2", "-fPIC", "-fno-exceptions"]
+    run("clang++-19", *flags, "-c", root / "src/runtime/emit.cpp", root / "src/runtime/records.cpp")
+    built = compile_program("gcc", *SOURCE, "emit.o", "records.o")
+    for kind in ("integers", "string", "large"):
+        assert int(weft("record", "--", built, "fork", kind).stdout) == len(events("-e", "test:tick"))

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
-
+#include "capture/probes/cleanup.hpp"
 #include "capture/tracefs/available_events.hpp"
 
 namespace weft::capture {
@@ -24,11 +23,11 @@ class ProbeDefinitions {
 
   /// `tracefs` must outlive this. Throws Error.
   explicit ProbeDefinitions(const Tracefs& tracefs);
-  ProbeDefinitions(const ProbeDefinitions&) = delete;
-  ~ProbeDefinitions();
 
   /// Defines one event for all of `probes`, whose arguments must have the same names and types. Throws Error.
   KernelEvent define(ProbeType type, const std::vector<Probe>& probes);
+
+  ProbeCleanup& cleanup() { return cleanup_; }
 
  private:
   void remove_abandoned() const;
@@ -36,8 +35,7 @@ class ProbeDefinitions {
   const Tracefs& tracefs_;
   std::string group_;
   size_t count_ = 0;
-  Descriptor lifeline_;  ///< The guardian reads from its other end what it will have to remove.
-  pid_t guardian_ = -1;
+  ProbeCleanup cleanup_;
 };
 
 }  // namespace weft::capture

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "capture/probes/x86/registers.hpp"
+#include "wire/site.hpp"
 
 namespace weft::capture {
 namespace {
@@ -22,6 +23,9 @@ constexpr size_t max_array_bytes = 64 * sizeof(uint64_t);
 bool is_fetched(const Location& location) {
   return location.kind == Location::Kind::in_register || location.kind == Location::Kind::in_memory;
 }
+
+/// False for what can never be mapped, such as a small integer or -1 that is passed in place of a string.
+bool is_user_address(uint64_t address) { return address >= 4096 && address >> 56 == 0; }
 
 std::string source_of(const Location& location) {
   const std::string_view name = x86::kernel_register_name(location.base);
@@ -162,18 +166,27 @@ void FetchList::append_text(const Value& value, const ProbeHit& hit, std::vector
   const bool is_counted = value.kind == Parameter::Kind::counted_text;
   const uint64_t length = is_counted ? read(value.length, hit) : UINT64_MAX;
   if (length == 0) return;
-  if (!value.text || read(value.number, hit) == 0) return append_bytes("(null)", out);
+  const uint64_t address = read(value.number, hit);
+  if (!value.text || address == 0) return append_bytes("(null)", out);
+  if (type_ == ProbeType::uprobe && !is_user_address(address)) return append_bytes("(fault)", out);
   std::string_view text;
   if (type_ == ProbeType::uprobe) {
     const size_t offset = std::min<size_t>(texts_[*value.text].field.offset, hit.record.size());
-    text =
-        ftrace::as_c_string(hit.record.subspan(offset, std::min(text_bytes(), hit.record.size() - offset)));
+    const ftrace::Bytes bytes =
+        hit.record.subspan(offset, std::min(text_bytes(), hit.record.size() - offset));
+    text = is_counted ? std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size())
+                      : ftrace::as_c_string(bytes);
   } else {
     text = hit.strings[*value.text];
   }
   text = text.substr(0, length);
   const bool is_whole = is_counted ? text.size() == length : text.size() < text_bytes();
-  append_bytes(is_whole ? text : whole_characters(text, text_bytes() - 1), out);
+  if (!is_whole) text = whole_characters(text, text_bytes() - 1);
+  for (size_t null = 0; (null = text.find('\0')) != std::string_view::npos; text.remove_prefix(null + 1)) {
+    append_bytes(text.substr(0, null), out);
+    append_bytes(wire::embedded_null_text, out);
+  }
+  append_bytes(text, out);
   if (!is_whole) append_bytes("...(cut)", out);
 }
 

@@ -25,6 +25,16 @@ bool keeps_result(const FunctionProbe& probe, Signature::Change change) {
   return std::ranges::any_of(calls, &DirectCall::uses_result);
 }
 
+/// Functions that were folded into one have one description between them, with the names and types of one.
+bool has_own_description(const FunctionProbe& probe, symbols::DebugInfo& info) {
+  const auto declaration = info.declaration_at(probe.function.address);
+  return !declaration ||
+         std::ranges::none_of(symbols::functions_sharing_code(probe.code.binary(), probe.function),
+                              [&](const symbols::Function* other) {
+                                return declaration->symbol == symbols::original_symbol(other->symbol);
+                              });
+}
+
 }  // namespace
 
 FunctionValues find_values(const FunctionProbe& probe, Output& output) {
@@ -37,6 +47,7 @@ FunctionValues find_values(const FunctionProbe& probe, Output& output) {
                                    : described ? described->change
                                                : Signature::Change::none;
   const bool is_changed = change == Signature::Change::parameters_or_result;
+  if (described && !has_own_description(probe, *info)) described.reset();
   if (is_changed && (probe.signature || !described)) {
     output.warn(fmt::format("the compiler has changed the parameters of {}, so {}",
                             probe.code.binary().name_of(probe.function),

@@ -46,8 +46,12 @@ Values usdt_values(std::string_view arguments, const std::optional<symbols::Sign
     Parameter parameter = {
         .kind = is_signed ? Parameter::Kind::signed_integer : Parameter::Kind::unsigned_integer,
         .size = bytes};
-    if (given && parameters.size() < given->parameters.size())
-      parameter = given->parameters[parameters.size()];
+    if (given && parameters.size() < given->parameters.size()) {
+      const Parameter& wanted = given->parameters[parameters.size()];
+      parameter.name = wanted.name;
+      // The bytes beyond the operand's own size belong to something else.
+      if (wanted.size <= bytes || wanted.kind == Parameter::Kind::floating) parameter = wanted;
+    }
     if (bytes <= sizeof(uint64_t) && std::has_single_bit(bytes))
       parameter.location = x86::parse_usdt_operand(operand);
     parameters.push_back(std::move(parameter));
@@ -66,6 +70,15 @@ Values usdt_values(std::string_view arguments, const std::optional<symbols::Sign
               "it only chooses one of several implementations, when the program starts",
               variants.empty() ? "install the library's debug symbols, and name an implementation"
                                : "name one of " + variants);
+}
+
+void warn_of_shared_code(Binary& binary, const symbols::Function& function, std::string_view name,
+                         Output& output) {
+  const std::vector<const symbols::Function*> others = symbols::functions_sharing_code(binary, function);
+  if (others.empty()) return;
+  output.warn(fmt::format("'{}' shares its code with {}{}; those calls are recorded under its name too", name,
+                          binary.name_of(*others[0]),
+                          others.size() > 1 ? fmt::format(" and {} more", others.size() - 1) : ""));
 }
 
 void warn_of_inlined_copies(Binary& binary, std::string_view name, Output& output) {
@@ -126,7 +139,7 @@ std::vector<PerfEvent> Probes::create(const std::vector<ProbeOptions>& probes, O
 
 void Probes::prepare_launch(pid_t pid) {
   if (!semaphores_.empty())
-    semaphores_.hold_at_start(pid, modules_.all().empty() ? nullptr : modules_.all()[0], definitions_);
+    semaphores_.hold_at_start(pid, modules_.all().empty() ? nullptr : modules_.all()[0]);
 }
 
 std::vector<Binary*> Probes::take_files(std::string_view& text, bool is_usdt) {
@@ -191,6 +204,7 @@ void Probes::on_function(const std::vector<Binary*>& files, std::string_view nam
     plan_function({std::string(name), code_of(*binary), *function, given,
                    program != binary ? &code_of(*program) : nullptr, has_shadow_stack_},
                   plan, output);
+    warn_of_shared_code(*binary, *function, name, output);
   }
   warn_of_inlined_copies(*entries[0].first.binary, name, output);
 }

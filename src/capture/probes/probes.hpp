@@ -13,7 +13,7 @@ namespace weft::capture {
 /// Turns each --probe into kernel events, which last as long as this. Failures throw Error.
 class Probes {
  public:
-  explicit Probes(const Tracefs& tracefs) : definitions_(tracefs) {}
+  explicit Probes(const Tracefs& tracefs) : definitions_(tracefs), semaphores_(definitions_) {}
 
   // Where a probe that names no file is looked for.
   void search_program(const std::string& command);

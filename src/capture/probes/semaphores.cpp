@@ -41,7 +41,11 @@ bool has_been_hit(const Descriptor& event) {
 Semaphores::~Semaphores() {
   for (const Descriptor& event : start_events_) ::fcntl(event.get(), F_SETFL, 0);
   if (std::ranges::any_of(start_events_, has_been_hit)) ::kill(held_pid_, SIGCONT);
-  for (const uint32_t pid : holders_) write(pid, false);
+  definitions_.cleanup().set_held_process(0);
+  for (const uint32_t pid : holders_) {
+    write(pid, false);
+    definitions_.cleanup().forget_semaphores(pid);
+  }
 }
 
 std::optional<uint64_t> Semaphores::add(const symbols::Binary& binary, uint64_t address) {
@@ -55,8 +59,9 @@ std::optional<uint64_t> Semaphores::add(const symbols::Binary& binary, uint64_t 
   return std::nullopt;
 }
 
-void Semaphores::hold_at_start(pid_t pid, const symbols::Binary* program, ProbeDefinitions& definitions) {
+void Semaphores::hold_at_start(pid_t pid, const symbols::Binary* program) {
   held_pid_ = pid;
+  definitions_.cleanup().set_held_process(pid);
   std::set<const symbols::Binary*> programs = {program};
   // The command may be a script, or only exec the program.
   for (const auto& [binary, file] : files_) programs.insert(binary);
@@ -67,7 +72,7 @@ void Semaphores::hold_at_start(pid_t pid, const symbols::Binary* program, ProbeD
     const bool has_loader = std::ranges::count(file.segments(), PT_INTERP, &ElfFile::Segment::type) != 0;
     if (!offset || (binary != program && !has_loader)) continue;
     const KernelEvent probe =
-        definitions.define(ProbeType::uprobe, {{uprobe_place(file.descriptor(), *offset), binary->path()}});
+        definitions_.define(ProbeType::uprobe, {{uprobe_place(file.descriptor(), *offset), binary->path()}});
     perf_event_attr attributes = perf_attributes(PERF_TYPE_TRACEPOINT, probe.format.id);
     attributes.sample_period = attributes.wakeup_events = 1;
     attributes.disabled = attributes.enable_on_exec = 1;
@@ -114,6 +119,7 @@ bool Semaphores::update() {
     // With the event closed, its signal has been sent or never will be.
     start_events_.erase(reached);
     ::kill(held_pid_, SIGCONT);
+    if (start_events_.empty()) definitions_.cleanup().set_held_process(0);
   }
   return tries_left_.empty();
 }
@@ -137,17 +143,18 @@ Semaphores::Found Semaphores::write(uint32_t pid, bool is_raised) {
       if (mapping.identity != file.identity || !mapping.bias) continue;
       for (const uint64_t linked : file.addresses) {
         const uint64_t address = linked + *mapping.bias;
-        const auto holds_it = [&](const MapsEntry& data) {
-          return address >= data.begin && address < data.end && data.is_writable &&
-                 data.inode == code.inode &&
-                 address - data.begin + data.offset == binary->file().offset_of_address(linked);
+        const auto holds_it = [&](const MapsEntry& entry) {
+          return address >= entry.begin && address < entry.end && entry.is_writable &&
+                 entry.inode == code.inode &&
+                 address - entry.begin + entry.offset == binary->file().offset_of_address(linked);
         };
         const auto upper_byte = static_cast<off_t>(address + 1);
         uint8_t bits = 0;
-        if (std::ranges::none_of(maps, holds_it) || ::pread(memory.get(), &bits, 1, upper_byte) != 1)
-          return Found::only_code;
+        const auto data = std::ranges::find_if(maps, holds_it);
+        if (data == maps.end() || ::pread(memory.get(), &bits, 1, upper_byte) != 1) return Found::only_code;
         // The top bit would make the kernel's count negative.
         if (bit_ == 0 && is_raised) bit_ = static_cast<uint8_t>(1U << std::min(std::countr_one(bits), 6));
+        if (is_raised) definitions_.cleanup().add_semaphore(pid, *data, address + 1, bit_);
         bits = static_cast<uint8_t>(is_raised ? bits | bit_ : bits & ~bit_);
         if (::pwrite(memory.get(), &bits, 1, upper_byte) == 1) found = Found::semaphores;
       }

@@ -18,7 +18,7 @@ namespace weft::capture {
 
 class Semaphores {
  public:
-  Semaphores() = default;
+  explicit Semaphores(ProbeDefinitions& definitions) : definitions_(definitions) {}
   Semaphores(const Semaphores&) = delete;
   /// Lowers them.
   ~Semaphores();
@@ -29,13 +29,15 @@ class Semaphores {
 
   /// Has a launched process stop at its program's first instruction until update(), so that it misses
   /// nothing. `program` may be null.
-  void hold_at_start(pid_t pid, const symbols::Binary* program, ProbeDefinitions& definitions);
+  void hold_at_start(pid_t pid, const symbols::Binary* program);
 
   // What the recorded processes do.
   void see_running(uint32_t pid);
   void see_mapping(uint32_t pid, const Mapping& mapping, Output& output);
   void see_fork(uint32_t parent, uint32_t child);
-  void see_end(uint32_t pid) { holders_.erase(pid); }
+  void see_end(uint32_t pid) {
+    if (holders_.erase(pid) != 0) definitions_.cleanup().forget_semaphores(pid);
+  }
 
   /// Raises those that have been mapped. False if one is about to be.
   bool update();
@@ -51,6 +53,7 @@ class Semaphores {
 
   Found write(uint32_t pid, bool is_raised);
 
+  ProbeDefinitions& definitions_;
   std::map<const symbols::Binary*, File> files_;
   CodeFiles code_files_;
   uint8_t bit_ = 0;  ///< One that no other recorder had set, once there is one.

@@ -61,6 +61,19 @@ KEPT long overwritten(long fixed, long copy, long original) {
   return sink;
 }
 
+KEPT static long clamped(long limit, long fixed, long amount) {
+  if (limit > 100) limit = 100;
+  fixed = 9;
+  return sink = limit * amount + fixed;
+}
+
+KEPT long swapped(long left, long right) {
+  const long old_left = left;
+  left = right;
+  right = old_left;
+  return sink = left - 2 * right;
+}
+
 KEPT long stacked(int a, double x, int b, int c, int d, int e, int f, short g, const char* h) {
   escape(0);
   return a + (long)x + b + c + d + e + f + g + h[0];
@@ -71,6 +84,8 @@ KEPT struct large shaped(struct pair pair, struct wide wide, struct large large,
   return (struct large){pair.low + pair.high, wide.first + (long)wide.ratio,
                         large.a + large.b + large.c + last};
 }
+
+KEPT long unread(struct large large, long amount) { return sink = amount; }
 
 KEPT __attribute__((ms_abi)) int foreign(int left, int right) { return left - right; }
 
@@ -84,10 +99,13 @@ int main(void) {
   sink = changed(50 * one, 2 * one);
   sink = reassigned(60 * one, 61 * one);
   sink = overwritten(62 * one, 63 * one, 64 * one);
+  sink = clamped(500, 65 * one, 2 * one);
+  sink = swapped(66 * one, 67 * one);
   sink =
       stacked(one, one, 2 * one, 3 * one, 4 * one, 5 * one, 6 * one, (short)(-7 * one), &"a milk"[2 * one]);
   const struct large result =
       shaped(pair, (struct wide){32 * one, one}, (struct large){33 * one, 34 * one, 35 * one}, 36 * one);
+  sink = unread((struct large){37 * one, 38 * one, 39 * one}, 41 * one);
   sink = result.a + result.b + result.c + foreign(70 * one, 71 * one);
   return 0;
 }

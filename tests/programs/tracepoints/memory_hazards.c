@@ -1,5 +1,6 @@
 /* memory_hazards NAME [WORD]: does what a ring's mappings could get in the way of, checks its own behaviour,
- * and prints how many events it emitted. With -DRAW_MLOCKALL it does not show that it locks memory. */
+ * and prints how many events it emitted. With -DRAW_MLOCKALL it locks memory through syscall(), and with
+ * -DNO_MLOCKALL not at all. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -21,6 +22,8 @@
 
 #ifdef RAW_MLOCKALL
 #define LOCK_ALL(flags) syscall(SYS_mlockall, flags)
+#elif defined(NO_MLOCKALL)
+#define LOCK_ALL(flags) 0
 #else
 #define LOCK_ALL(flags) mlockall(flags)
 #endif

@@ -99,6 +99,24 @@ bool CodeMap::has_frame(uint64_t address) const {
   return rule.step != unwind::Step::none && (rule.base != unwind::rsp || rule.offset > 8);
 }
 
+bool CodeMap::uses_stack_arguments(uint64_t function, int64_t begin, int64_t end) const {
+  unwind::Description description;
+  if (find_description(function, description) == 0) return true;
+  for (auto instruction = decode(function); instruction && instruction->address < description.end;
+       instruction = decode(instruction->next())) {
+    for (const ZydisDecodedOperand& operand : instruction->all_operands()) {
+      const auto base =
+          operand.type == ZYDIS_OPERAND_TYPE_MEMORY ? register_number(operand.mem.base) : std::nullopt;
+      if (base != unwind::rsp && base != unwind::rbp) continue;
+      const unwind::Rule rule = rule_from(description, instruction->address);
+      if (rule.step != unwind::Step::direct) return true;
+      const int64_t offset = operand.mem.disp.value - rule.offset;
+      if (rule.base == *base && offset >= begin && offset < end) return true;
+    }
+  }
+  return false;
+}
+
 std::vector<uint64_t> CodeMap::landing_pads(uint64_t address) const {
   unwind::Description description;
   const uint64_t entry = find_description(address, description);

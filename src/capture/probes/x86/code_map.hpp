@@ -38,6 +38,9 @@ class CodeMap {
   bool is_cold(uint64_t address) const;
   /// Whether the unwind table says that the function has more on the stack than its return address.
   bool has_frame(uint64_t address) const;
+  /// Whether the function at `function` may access, or take the address of, the bytes between two offsets
+  /// from its CFA.
+  bool uses_stack_arguments(uint64_t function, int64_t begin, int64_t end) const;
   /// Where exceptions enter the part that starts at `address`.
   std::vector<uint64_t> landing_pads(uint64_t address) const;
   /// The address that is stored at `address`, as the loader will fill it in. 0 if there is none.

@@ -40,11 +40,13 @@ class ArgumentTracer {
         copies_(argument_registers(language_)) {}
 
   void trace(symbols::Signature& signature) {
+    // A constant is either the argument that every caller passes, or what the function has assigned.
+    trusts_constants_ = signature.has_entry_views && code_.binary().function_at(start_)->is_local;
     std::vector<Parameter> by_convention = signature.parameters;
     for (Parameter& parameter : by_convention) forget_locations(parameter);
     place_arguments(by_convention, language_);
     for (size_t index = 0; index < by_convention.size(); ++index)
-      add_scalars(signature.parameters[index], by_convention[index]);
+      add_scalars(signature.parameters[index], by_convention[index], index);
     run_prologue(signature.prologue_end);
     for (Scalar& scalar : scalars_) {
       if (scalar.given.since_address == 0) trace_home(scalar);
@@ -57,25 +59,32 @@ class ArgumentTracer {
       const bool is_contested = !is_fixed(scalar.origin) && std::ranges::any_of(scalars_, is_rival);
       scalar.parameter->location = is_contested ? Location{} : scalar.origin;
     }
+    if (!signature.is_from_llvm) return;
+    for (Scalar& scalar : scalars_) scalar.origin = scalar.parameter->location;
+    drop_assigned_values(signature);
+    for (Parameter& parameter : signature.parameters) {
+      if (is_unused_stack_structure(parameter)) forget_locations(parameter);
+    }
   }
 
  private:
   enum class Doubt : uint8_t { none, is_copy, is_copy_in_callers_frame };
   struct Scalar {
     Parameter* parameter;
+    size_t position;  ///< In the parameter list, of the parameter that this is or is a member of.
     Location given;
     Location by_convention;  ///< A guess, which only settles what DWARF leaves open.
     Location origin;
     Doubt doubt = Doubt::none;
   };
 
-  void add_scalars(Parameter& parameter, const Parameter& by_convention) {
+  void add_scalars(Parameter& parameter, const Parameter& by_convention, size_t position) {
     for (size_t index = 0; index < parameter.members.size(); ++index)
-      add_scalars(parameter.members[index], by_convention.members[index]);
+      add_scalars(parameter.members[index], by_convention.members[index], position);
     if (parameter.has_members()) return;
-    Scalar& scalar = scalars_.emplace_back(Scalar{&parameter, parameter.location, by_convention.location});
-    // Only a function whose callers are all known can have a constant argument. Any other has assigned it.
-    if (is_fixed(scalar.given) && code_.binary().function_at(start_)->is_local) scalar.origin = scalar.given;
+    Scalar& scalar =
+        scalars_.emplace_back(Scalar{&parameter, position, parameter.location, by_convention.location});
+    if (is_fixed(scalar.given) && trusts_constants_) scalar.origin = scalar.given;
     if (scalar.given.since_address != start_) return;
     scalar.origin = origin_now(scalar);
     // Go can give a parameter the register of another, which the function goes on to assign to it.
@@ -86,6 +95,51 @@ class ArgumentTracer {
       scalar.origin = {};
       scalar.given.since_address = 0;
     }
+  }
+
+  /// If a function begins with `a = b`, LLVM says that `a` is in the register in which `b` arrived. This
+  /// drops each origin that the calling convention rules out.
+  void drop_assigned_values(const symbols::Signature& signature) {
+    const bool follows_convention = has_known_registers(signature);
+    const std::span<const uint8_t> registers = argument_registers(language_);
+    const auto rank = [&](const Scalar& scalar) { return std::ranges::find(registers, scalar.origin.base); };
+    for (const Scalar& scalar : scalars_) {
+      // A parameter that stays in registers has one from the first instruction on.
+      const bool appears_late =
+          scalar.given.kind == Place::in_register && scalar.given.since_address > start_;
+      // An optimiser can remove parameters, but it keeps the others in order.
+      const auto is_out_of_order = [&](const Scalar& other) {
+        return scalar.origin.kind == Place::in_register && other.origin.kind == Place::in_register &&
+               other.position != scalar.position && rank(other) != rank(scalar) &&
+               (other.position < scalar.position) != (rank(other) < rank(scalar));
+      };
+      if (follows_convention ? scalar.origin != scalar.by_convention
+                             : appears_late || (!signature.has_other_convention &&
+                                                std::ranges::any_of(scalars_, is_out_of_order)))
+        scalar.parameter->location = {};
+    }
+  }
+
+  /// LLVM's callers do not fill in a structure on the stack that the function never touches.
+  bool is_unused_stack_structure(const Parameter& parameter) const {
+    const Parameter* first = &parameter;
+    int64_t offset = 0;
+    for (; !first->members.empty(); offset += first->offset) first = first->members.data();
+    const Location& location = first->location;
+    if (first == &parameter || location.kind != Place::in_memory || location.base != unwind::rsp)
+      return false;
+    const int64_t begin = location.number - offset - CopyTracker::caller_offset;
+    return !code_.uses_stack_arguments(start_, begin, begin + parameter.size);
+  }
+
+  /// Whether place_arguments is sure to be right for the function.
+  static bool has_known_registers(const symbols::Signature& signature) {
+    const auto takes_one_word = [](const Parameter& value) {
+      return !value.has_members() && value.kind != Parameter::Kind::other && value.size <= sizeof(uint64_t);
+    };
+    return signature.change == symbols::Signature::Change::none && !signature.has_other_convention &&
+           std::ranges::all_of(signature.parameters, takes_one_word) &&
+           std::ranges::all_of(signature.results, takes_one_word);
   }
 
   /// Go keeps a slot in the caller's frame for an argument in a register, which is empty at first.
@@ -178,6 +232,7 @@ class ArgumentTracer {
   const CodeMap& code_;
   uint64_t start_;
   CodeMap::Language language_;
+  bool trusts_constants_ = false;
   CopyTracker copies_;
   CopyTracker::Registers after_prologue_;
   std::vector<Scalar> scalars_;
