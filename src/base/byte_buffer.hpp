@@ -8,10 +8,10 @@
 
 namespace weft {
 
-/// Bytes that are gathered piece by piece. Unlike a string's, its appends are inline.
+/// A growable buffer of bytes. Unlike std::string's, its appends are inlined.
 class ByteBuffer {
  public:
-  /// Where the next `size` bytes can go; advance() says how many did.
+  /// Makes room for `size` more bytes and returns where they go. Call advance() with the number written.
   std::byte* room(size_t size) {
     if (size >= capacity_ - size_) [[unlikely]]
       grow(size);

@@ -5,19 +5,19 @@
 
 namespace weft {
 
-/// Two batches: one is filled while a second thread works on the other. A batch should last long enough for
-/// that thread to be given a CPU of its own. What the work throws comes out of the next call.
+/// One batch is filled while a second thread processes the other. A batch should take long enough for the
+/// scheduler to move that thread to another CPU. An exception from the work is thrown by the next call.
 template <class Batch>
 class DoubleBuffer {
  public:
-  /// After hand_over(), this is the batch that was worked on before, for its memory to be used again.
+  /// After hand_over(), this is the batch that was processed before, so that its memory can be reused.
   Batch& filling() { return filling_; }
 
-  /// Calls `work(batch)` once the work before it is over.
+  /// Waits for the previous batch, swaps the two, and starts `work(batch)` on the filled one.
   void hand_over(auto work) {
     wait();
     std::swap(filling_, working_);
-    // Where no thread can be had, wait() does the work.
+    // If no thread can be started, wait() does the work.
     work_ = std::async(std::launch::async | std::launch::deferred, [this, work] { work(working_); });
   }
   void wait() {
@@ -26,7 +26,7 @@ class DoubleBuffer {
 
  private:
   Batch filling_, working_;
-  std::future<void> work_;  ///< Last, as it uses the others until it is destroyed.
+  std::future<void> work_;  ///< Declared last, since the work uses the other members.
 };
 
 }  // namespace weft

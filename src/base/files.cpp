@@ -75,7 +75,7 @@ std::vector<std::string> read_names(DIR* opened) {
 std::vector<std::string> list_folder(const std::string& path) { return read_names(::opendir(path.c_str())); }
 
 std::vector<std::string> list_folder(const Descriptor& folder) {
-  // An opening of its own, as reading moves the position.
+  // The folder is opened again, since reading it moves the descriptor's position.
   const int own = ::openat(folder.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   return read_names(own >= 0 ? ::fdopendir(own) : nullptr);
 }

@@ -8,9 +8,9 @@
 
 namespace weft {
 
-/// A map from ids, such as threads', for lookups at every event. A hash table divides by its size, which
-/// takes some processors 90 cycles, so the ids in recent use are found by their low bits. Items stay where
-/// they are.
+/// A map from ids, such as thread ids, that is fast enough for a lookup at every event. std::unordered_map
+/// divides by its size, which takes some processors 90 cycles, so a direct-mapped cache sits in front of it.
+/// References to items stay valid.
 template <class Item>
 class IdMap {
  public:
@@ -20,14 +20,14 @@ class IdMap {
 
   [[gnu::always_inline]] Item& operator[](int64_t id) {
     Entry* const entry = recent(id);
-    return entry != nullptr && entry->first == id ? entry->second : recall_or_add(id);
+    return entry != nullptr && entry->first == id ? entry->second : find_or_add_uncached(id);
   }
 
   /// Null if there is none.
   [[gnu::always_inline]] Item* find(int64_t id) { return const_cast<Item*>(std::as_const(*this).find(id)); }
   [[gnu::always_inline]] const Item* find(int64_t id) const {
     const Entry* const entry = recent(id);
-    return entry != nullptr && entry->first == id ? &entry->second : recall(id);
+    return entry != nullptr && entry->first == id ? &entry->second : find_uncached(id);
   }
 
   void erase(int64_t id) {
@@ -54,10 +54,10 @@ class IdMap {
   using Entry = std::pair<const int64_t, Item>;
 
   Entry*& recent(int64_t id) const { return recent_[static_cast<uint64_t>(id) % recent_.size()]; }
-  [[gnu::noinline]] Item& recall_or_add(int64_t id) {
+  [[gnu::noinline]] Item& find_or_add_uncached(int64_t id) {
     return (recent(id) = &*items_.try_emplace(id).first)->second;
   }
-  [[gnu::noinline]] const Item* recall(int64_t id) const {
+  [[gnu::noinline]] const Item* find_uncached(int64_t id) const {
     const auto found = items_.find(id);
     return found != items_.end() ? &(recent(id) = const_cast<Entry*>(&*found))->second : nullptr;
   }

@@ -25,7 +25,7 @@ size_t edit_distance(std::string_view left, std::string_view right) {
   return row.back();
 }
 
-/// The distance to the whole candidate or, if nearer, to its part before or after the colon.
+/// The edit distance to the whole candidate or, if that is smaller, to its part before or after the colon.
 size_t name_distance(std::string_view wanted, std::string_view candidate) {
   size_t distance = edit_distance(wanted, candidate);
   if (const size_t colon = candidate.rfind(':'); colon != std::string_view::npos) {

@@ -9,8 +9,8 @@ namespace weft {
 /// Whether `text` matches a pattern with the shell's `*`, `?` and `[...]`.
 bool glob_matches(std::string_view pattern, std::string_view text);
 
-/// Whether an event's full name is picked by a pattern as trace-cmd spells them. A pattern with a colon is
-/// matched against the whole of "system:name", and one without against the system and the name in turn.
+/// Whether a pattern in trace-cmd's style selects an event. A pattern with a colon is matched against the
+/// whole of "system:name", and one without against the system and the name in turn.
 bool event_matches(std::string_view pattern, std::string_view full_name);
 
 /// The name with an underscore for each letter that C does not allow, and before a leading digit.

@@ -7,7 +7,8 @@
 namespace weft {
 namespace {
 
-/// As far as it is well formed. The mark that it starts with gives the byte order.
+/// Converts UTF-16 up to the first malformed character. The byte-order mark at its start gives the byte
+/// order.
 std::string from_utf16(std::string bytes) {
   auto* const converter = ::iconv_open("UTF-8", "UTF-16");
   if (reinterpret_cast<intptr_t>(converter) == -1) return bytes;

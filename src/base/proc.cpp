@@ -17,7 +17,7 @@ uint64_t take_number(std::string_view& text, char separator, int base) {
   return leading_number(take_until(text, separator), base).value_or(0);
 }
 
-/// Such a line has an id for each pid namespace, from that of /proc inwards.
+/// An NSpid or NStgid line has an id for each pid namespace, from that of /proc inwards.
 std::vector<uint32_t> ids_in(std::string_view line) {
   std::vector<uint32_t> ids;
   while (!line.empty()) ids.push_back(static_cast<uint32_t>(take_number(line, '\t', 10)));

@@ -9,15 +9,15 @@
 
 namespace weft {
 
-/// The folder of a process or thread. Its number is another where /proc belongs to an outer pid namespace, as
-/// it does after `unshare -pf`; there, before Linux 6.9, only processes are found.
+/// The /proc folder of a process or thread. Its name differs from `id` if /proc belongs to an outer pid
+/// namespace, as after `unshare -pf`. In that case, before Linux 6.9, only processes are found.
 std::string proc_folder_of(uint32_t id);
 
-/// The folder that shows a process's memory, files and namespaces: its own, or once its first thread has
-/// ended, another thread's.
+/// The /proc folder that shows a process's memory, files and namespaces. Once the main thread has ended, that
+/// is another thread's.
 std::string living_folder_of(uint32_t pid);
 
-/// A status file, which is empty if the task has gone.
+/// The contents of /proc/ID/status, which are empty if the task has gone.
 class TaskStatus {
  public:
   explicit TaskStatus(uint32_t id) : TaskStatus(proc_folder_of(id) + "/status") {}
@@ -32,12 +32,12 @@ class TaskStatus {
   /// 0 if the task lies outside our pid namespace.
   uint32_t tid() const;
   uint32_t pid() const;
-  /// The id that it knows itself by.
+  /// The id in the task's own pid namespace.
   uint32_t innermost_tid() const;
   TaskStatus parent() const { return named_by("PPid"); }
-  /// Of the thread that holds it by ptrace.
+  /// The status of the thread that has attached to this one with ptrace.
   TaskStatus tracer() const { return named_by("TracerPid"); }
-  /// Whether it has a seccomp filter that we lack. One that both have is a container's.
+  /// Whether the task has a seccomp filter that this process lacks. A filter that both have is a container's.
   bool has_own_seccomp_filter() const;
 
  private:
@@ -47,7 +47,7 @@ class TaskStatus {
 };
 
 std::vector<uint32_t> list_processes();
-/// Those that have not ended.
+/// The children that have not ended.
 std::vector<uint32_t> list_children(uint32_t pid);
 std::vector<uint32_t> list_threads(uint32_t pid);
 

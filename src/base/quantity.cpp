@@ -164,7 +164,7 @@ std::optional<uint64_t> read_count(std::string_view text) {
   const std::string simple = without_grouping(simplified(text));
   std::string_view rest = simple;
   const std::optional<Term> term = take_term(rest, count_units, 1);
-  // Where a point groups the digits, "1.000" is a thousand.
+  // In some locales "1.000" means a thousand.
   if (!term ||
       (!term->has_unit && simple.find('.') != std::string::npos && simple.find('e') == std::string::npos))
     return std::nullopt;

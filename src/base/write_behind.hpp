@@ -8,17 +8,17 @@
 
 namespace weft {
 
-/// Leaves writing to a second thread, as filling the page cache takes a quarter of a conversion's time.
+/// Writes from a second thread, since filling the page cache takes a quarter of a conversion's time.
 class WriteBehind {
  public:
-  /// Runs on that thread. What it throws comes out of a later add() or finish().
+  /// Runs on that thread. An exception from it is thrown by a later add() or finish().
   using Write = std::function<void(const Descriptor& file, std::string_view bytes)>;
 
   explicit WriteBehind(Write write);
   /// Waits for a write that is under way, and drops the rest.
   ~WriteBehind();
 
-  /// The bytes are copied. `file` must stay open, and where it is, until finish() or the destructor.
+  /// The bytes are copied. `file` must stay open and must not be moved until finish() or the destructor.
   void add(const Descriptor& file, std::string_view bytes);
   void finish();
 

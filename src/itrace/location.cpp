@@ -102,7 +102,7 @@ std::vector<Location::Place> Location::find(std::span<const Module> modules, con
       if (rank > best_rank) continue;
       if (std::exchange(best_rank, rank) != rank) best.clear();
       best.push_back(
-          {module.bias + entry.function->address + offset_, entry.function->is_indirect && offset_ == 0});
+          {module.bias + entry.function->address + offset_, entry.function->is_ifunc && offset_ == 0});
       found_in_ = module.binary;
     }
     if (best_rank == 0) break;

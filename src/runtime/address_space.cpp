@@ -25,9 +25,9 @@
 namespace weft::runtime {
 namespace {
 
-constexpr uint64_t usual_ready_bytes = 16 << 20;
-constexpr uint64_t ready_bytes_if_locking = 2 << 20;
-constexpr uint64_t most_searched_code_bytes = 4 << 20;
+constexpr uint64_t usual_initial_bytes = 16 << 20;
+constexpr uint64_t initial_bytes_if_locking = 2 << 20;
+constexpr uint64_t max_searched_code_bytes = 4 << 20;
 
 using ProgramHeaders = std::span<const ElfW(Phdr)>;
 
@@ -47,7 +47,7 @@ constexpr uint32_t pointer_relocation = R_X86_64_64;
 static_assert(R_X86_64_64 == R_386_32);
 #endif
 
-/// In a static executable it is null unless the program has linked it in.
+/// A weak reference. In a static executable it is null unless the program itself uses mlockall.
 int (*volatile linked_mlockall)(int) = ::mlockall;
 /// Empty until the executable has been searched, which takes a while if it is large.
 constinit std::optional<bool> has_found_mlockall;
@@ -58,8 +58,8 @@ const ElfW(Phdr) * find_segment(ProgramHeaders headers, uint32_t type) {
   return found != headers.end() ? &*found : nullptr;
 }
 
-/// The reference above must not count. Most linkers leave it weak, and mold at least leaves it a mere
-/// pointer.
+/// Whether a module imports mlockall. The runtime's own reference above must not count: most linkers leave it
+/// weak, and mold makes it global but gives it a plain pointer relocation.
 bool imports_mlockall(uintptr_t bias, ProgramHeaders headers) {
   const ElfW(Phdr)* const dynamic = find_segment(headers, PT_DYNAMIC);
   if (dynamic == nullptr) return false;
@@ -108,17 +108,18 @@ bool executable_calls_mlockall_by_number() {
   const std::optional<uintptr_t> bias = load_bias_of(headers);
   return bias && std::ranges::any_of(headers, [&](const ElfW(Phdr) & segment) {
            return segment.p_type == PT_LOAD && (segment.p_flags & (PF_R | PF_X)) == (PF_R | PF_X) &&
-                  segment.p_filesz <= most_searched_code_bytes &&
+                  segment.p_filesz <= max_searched_code_bytes &&
                   has_system_call({reinterpret_cast<const char*>(*bias + segment.p_vaddr), segment.p_filesz},
                                   SYS_mlockall);
          });
 }
 
-/// Empty if it cannot be read. The buffer is not on the stack, since a signal handler's may be small.
+/// The start of a file, or "" if it cannot be read. The buffer is static, since a signal handler's stack may
+/// be small.
 const char* read_text(const char* path) {
   static char text[4096];
   const Descriptor file(::syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC));
-  // A page fault inside the kernel would need the lock on the mappings.
+  // Touch the buffer first, since a page fault inside the kernel would need mmap_lock.
   text[0] = text[sizeof text - 1] = '\0';
   const long size = file ? ::syscall(SYS_read, file.get(), text, sizeof text - 1) : 0;
   text[std::max(size, 0L)] = '\0';
@@ -136,14 +137,14 @@ rlimit64 limits_of(int resource) {
   return limits;
 }
 
-/// How much the program could map, besides its own memory, and still lock it all. That has no bound if it may
-/// lock any amount, or if its own memory is too much already.
+/// How many bytes could be mapped, besides the program's own, before mlockall would fail. It is UINT64_MAX if
+/// the program may lock any amount, or is already too large to be locked.
 uint64_t lockable_room(uint64_t ring_bytes, bool may_read_proc) {
   const rlimit64 limits = limits_of(RLIMIT_MEMLOCK);
   if (limits.rlim_cur == RLIM64_INFINITY) return UINT64_MAX;
   const char* const status = may_read_proc ? read_text("/proc/self/status") : "";
   const uint64_t own_bytes = std::max(number_after(status, "\nVmSize:", 10) * 1024, ring_bytes) - ring_bytes;
-  // The capability counts only in the first user namespace, which maps every id.
+  // The capability counts only in the initial user namespace, which maps every id.
   if ((number_after(status, "\nCapEff:", 16) >> CAP_IPC_LOCK & 1) != 0 &&
       std::strstr(read_text("/proc/self/uid_map"), " 4294967295") != nullptr) {
     return UINT64_MAX;
@@ -167,7 +168,7 @@ void search_libraries_for_mlockall() {
   if (::dl_iterate_phdr(visit, nullptr) != 0) has_found_mlockall = true;
 }
 
-SpareSpace find_spare_space(uint64_t ring_bytes, bool may_read_proc) {
+RingSizeLimits find_ring_size_limits(uint64_t ring_bytes, bool may_read_proc) {
   if (!has_found_mlockall) has_found_mlockall = executable_calls_mlockall_by_name();
   uint64_t room = lockable_room(ring_bytes, may_read_proc || *has_found_mlockall);
   // Searching code is slower, and matters only to a program that is small enough to be locked.
@@ -177,9 +178,9 @@ SpareSpace find_spare_space(uint64_t ring_bytes, bool may_read_proc) {
   }
   const bool is_locking = *has_found_mlockall;
   const uint64_t share = std::min<uint64_t>(limit_of(RLIMIT_AS), SIZE_MAX) / 32;
-  return {
-      .ready_bytes = std::min({is_locking ? ready_bytes_if_locking : usual_ready_bytes, room / 8, share / 8}),
-      .most_bytes = std::min(is_locking ? room / 2 : UINT64_MAX, share)};
+  return {.initial_bytes =
+              std::min({is_locking ? initial_bytes_if_locking : usual_initial_bytes, room / 8, share / 8}),
+          .max_bytes = std::min(is_locking ? room / 2 : UINT64_MAX, share)};
 }
 
 }  // namespace weft::runtime

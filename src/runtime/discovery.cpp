@@ -6,17 +6,17 @@
 
 #include <cstdlib>
 
-#include "runtime/link.hpp"
+#include "runtime/mapped_ring.hpp"
 #include "runtime/module.hpp"
 #include "runtime/system.hpp"
 
 namespace weft::runtime {
 namespace {
 
-/// Reads the words of one configuration.
-class Words {
+/// Reads the space-separated words of one recorder's configuration.
+class ConfigParser {
  public:
-  explicit Words(const char* text) : position_(text) {}
+  explicit ConfigParser(const char* text) : position_(text) {}
 
   bool is_good() const { return is_good_; }
 
@@ -42,7 +42,7 @@ class Words {
 };
 
 bool parse(const char* text, wire::RecorderConfig& config) {
-  Words words(text);
+  ConfigParser words(text);
   uint32_t version = 0;
   config = {};
   words.read(version);
@@ -50,7 +50,7 @@ bool parse(const char* text, wire::RecorderConfig& config) {
   words.copy(config.token, sizeof config.token);
   words.copy(config.address, sizeof config.address - 1);
   if (words.is_good() && version != wire::layout_version) {
-    announce(config, EPROTO);
+    send_failure(config, EPROTO);
     return false;
   }
   words.read(config.recorder_pid);
@@ -61,7 +61,7 @@ bool parse(const char* text, wire::RecorderConfig& config) {
   return words.is_good();
 }
 
-/// Returns the next free recorder slot.
+/// Fills slots from index `recorder` on with the configurations in `text`. Returns the next free index.
 unsigned add_recorders(const char* text, unsigned recorder) {
   while (text != nullptr && recorder < wire::max_recorders) {
     if (parse(text, recorder_slot(recorder).config))
@@ -73,7 +73,8 @@ unsigned add_recorders(const char* text, unsigned recorder) {
 }
 
 __attribute__((noinline)) void add_recorders_from_file(int file, unsigned recorder) {
-  // A filter could kill us for making a ring. The recorder will find this process, and decide.
+  // A seccomp filter could kill the process for creating a ring. The recorder will find this process by
+  // itself, and decide whether to attach.
   if (::syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0) > 0) return;
   struct stat64 status{};
   if (::fstat64(file, &status) != 0 || status.st_uid != 0 || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)

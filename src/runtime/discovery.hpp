@@ -1,12 +1,12 @@
 #pragma once
 
-// The two ways in which a starting module learns of recorders.
+// How a starting module finds its recorders.
 
 #include "wire/control.hpp"
 
 namespace weft::runtime {
 
-/// From the environment, and from the file that recorders of the whole system write.
+/// Fills the recorder slots from the environment, and from the file that system-wide recorders write.
 void discover_recorders();
 void copy_recorder_slots(const wire::Control& started_control);
 

@@ -1,8 +1,9 @@
-// What an enabled tracepoint calls. The fast path serves one recorder, the CPU's counter and an event that
-// fits the thread's chunk, with no lock, atomic read-modify-write or system call; all else is handed on.
+// The entry points that an enabled tracepoint calls. The fast path handles one recorder, the CPU's counter
+// and an event that fits in the thread's chunk, with no lock, atomic read-modify-write or system call.
+// Everything else goes to emit_to_all.
 //
-// In the child of a signal handler's fork, the writer turns to zeroes at any point. So `fast_limit` is read
-// after `position` and `slot`: if it is not null, nor are they.
+// If a signal handler forks, the child's writer can become zeroes at any point. So `fast_limit` is read after
+// `position` and `slot`: if it is not null, neither are they.
 
 #include "runtime/module.hpp"
 #include "runtime/records.hpp"
@@ -37,7 +38,8 @@ __attribute__((noinline)) void emit_to_all(wire::Site& site, const Argument* arg
   if ((enable_word >> wire::user_events_bit & 1) != 0) write_user_event(payload);
 }
 
-__attribute__((noinline, cold)) void hand_on(wire::Site& site, const Argument* arguments, Writer& writer) {
+__attribute__((noinline, cold)) void take_slow_path(wire::Site& site, const Argument* arguments,
+                                                    Writer& writer) {
   const auto entry_frame = static_cast<uintptr_t>(writer.busy_frame());
   release_writer(writer);
   // A forked child leaves the event to its parent.
@@ -45,8 +47,8 @@ __attribute__((noinline, cold)) void hand_on(wire::Site& site, const Argument* a
 }
 
 /// Where the next record goes.
-struct Room {
-  explicit Room(const Writer& writer)
+struct WritePosition {
+  explicit WritePosition(const Writer& writer)
       : begin(read_once(writer.position)),
         slot(read_once(writer.slot)),
         limit(read_once(writer.fast_limit)) {}
@@ -56,7 +58,7 @@ struct Room {
   char* limit;
 };
 
-__attribute__((always_inline)) inline void finish(Writer& writer, const Room& room, char* end,
+__attribute__((always_inline)) inline void finish(Writer& writer, const WritePosition& room, char* end,
                                                   uint64_t state) {
   writer.position = end;
   room.slot->published.store(low_bits(end) + writer.position_bias, std::memory_order_release);
@@ -71,13 +73,13 @@ struct Contiguous {
   }
 };
 
-/// The fast path's end for markers, once the header has been written.
+/// The rest of the fast path for a marker, once the header has been written.
 __attribute__((noinline)) void finish_marker(wire::Site& site, const Argument* arguments, Writer& writer,
                                              uint64_t state) {
   const Payload payload(site, arguments, errno);
-  const Room room(writer);
+  const WritePosition room(writer);
   if (address_of(room.begin) + payload.size() > address_of(room.limit))
-    return hand_on(site, arguments, writer);
+    return take_slow_path(site, arguments, writer);
   Contiguous out = {put(room.begin + wire::record_header_bytes, static_cast<uint32_t>(payload.size()))};
   payload.write(out);
   finish(writer, room, out.position, state);
@@ -87,7 +89,7 @@ __attribute__((noinline)) void finish_marker(wire::Site& site, const Argument* a
 __attribute__((noinline, flatten)) void finish_sized(wire::Site& site, const Argument* arguments,
                                                      Writer& writer, uint64_t state) {
   if (site.kind == wire::SiteKind::mark) return finish_marker(site, arguments, writer, state);
-  const Room room(writer);
+  const WritePosition room(writer);
   if (room.limit == nullptr) return;
   char* const begin = room.begin;
   char* const fields = begin + wire::record_header_bytes + sizeof(uint32_t);
@@ -102,7 +104,7 @@ __attribute__((noinline, flatten)) void finish_sized(wire::Site& site, const Arg
       continue;
     }
     const Extent extent = extent_of(type, arguments[field]);
-    if (extent.size > spare_bytes) return hand_on(site, arguments, writer);
+    if (extent.size > spare_bytes) return take_slow_path(site, arguments, writer);
     spare_bytes -= extent.size;
     at = put(at, static_cast<uint32_t>(extent.size));
     copy_bytes(at, extent.data, extent.size);
@@ -124,19 +126,19 @@ __attribute__((always_inline)) inline void emit(wire::Site& site, const Argument
   signal_fence();
   const size_t field_count = scalar_count != any_fields ? scalar_count : site.field_count;
   const uint64_t time = wire::read_counter();
-  const Room room(*writer);
+  const WritePosition room(*writer);
   char* const begin = room.begin;
   if (address_of(begin) + field_count * sizeof(uint64_t) >= address_of(room.limit) ||
       time >= writer->next_check_time) [[unlikely]] {
-    return hand_on(site, arguments, *writer);
+    return take_slow_path(site, arguments, *writer);
   }
   const uint32_t tag = site.record_tag;
   char* at = put(put(begin, tag | (writer->current_cpu() & wire::tag_cpu_mask)), time);
-  // The recorder's CPU has these lines, from the chunk's last use.
+  // These cache lines are still with the recorder's CPU, from the chunk's last use.
   __builtin_prefetch(begin + prefetch_bytes, 1);
   if (scalar_count == any_fields && (tag & wire::tag_sized) != 0)
     return finish_sized(site, arguments, *writer, state);
-  // Each value is stored as a whole word, whose excess the next one overwrites.
+  // Each value is stored as 8 bytes, and the next one overwrites the excess.
 #pragma GCC unroll 4
   for (size_t field = 0; field < field_count; ++field) {
     const uint8_t size = scalar_sizes[site.types()[field].code];
@@ -146,8 +148,8 @@ __attribute__((always_inline)) inline void emit(wire::Site& site, const Argument
   finish(*writer, room, at, state);
 }
 
-/// The first argument of a span's beginning points to where its scope keeps the token for its end. That makes
-/// the token, as docs/trace-layout.md describes it, and puts it in both places.
+/// Makes a span's token, as docs/trace-layout.md describes it. The first argument points to the variable in
+/// which the scope keeps the token for its end; the token is stored there, and replaces that argument.
 __attribute__((always_inline)) inline void make_span_token(const Argument* arguments, Writer* writer,
                                                            const void* entry_frame) {
   constexpr uint64_t largest_frame_bytes = 1 << 20;

@@ -8,7 +8,7 @@
 namespace weft::runtime {
 namespace {
 
-struct Survey {
+struct ModuleScan {
   LoadedModules found{};
   unsigned modules_seen = 0;
   bool is_programs_list = false;
@@ -46,21 +46,21 @@ const wire::Control* control_of(const dl_phdr_info& module) {
 }
 
 int visit(dl_phdr_info* module, size_t, void* data) {
-  Survey& survey = *static_cast<Survey*>(data);
-  const bool is_first = survey.modules_seen++ == 0;
+  ModuleScan& scan = *static_cast<ModuleScan*>(data);
+  const bool is_first = scan.modules_seen++ == 0;
   // dlmopen starts lists of its own.
   if (is_first)
-    survey.is_programs_list = reinterpret_cast<uintptr_t>(module->dlpi_phdr) == ::getauxval(AT_PHDR);
+    scan.is_programs_list = reinterpret_cast<uintptr_t>(module->dlpi_phdr) == ::getauxval(AT_PHDR);
 
   const wire::Control* const control = control_of(*module);
   if (control == &weft_detail_control) {
-    survey.has_seen_self = true;
-    survey.found.has_thread_storage = module->dlpi_tls_data != nullptr;
-    survey.found.precedes_loader = is_first && survey.is_programs_list;
-  } else if (control != nullptr && control->is_started != 0 && survey.found.started_control == nullptr) {
-    survey.found.started_control = control;
-  } else if (survey.has_seen_self && survey.is_programs_list && module->dlpi_addr == ::getauxval(AT_BASE)) {
-    survey.found.precedes_loader = survey.found.precedes_loader || module->dlpi_addr != 0;
+    scan.has_seen_self = true;
+    scan.found.has_thread_storage = module->dlpi_tls_data != nullptr;
+    scan.found.precedes_loader = is_first && scan.is_programs_list;
+  } else if (control != nullptr && control->is_started != 0 && scan.found.started_control == nullptr) {
+    scan.found.started_control = control;
+  } else if (scan.has_seen_self && scan.is_programs_list && module->dlpi_addr == ::getauxval(AT_BASE)) {
+    scan.found.precedes_loader = scan.found.precedes_loader || module->dlpi_addr != 0;
   }
   return 0;
 }
@@ -68,9 +68,9 @@ int visit(dl_phdr_info* module, size_t, void* data) {
 }  // namespace
 
 LoadedModules scan_loaded_modules() {
-  Survey survey;
-  ::dl_iterate_phdr(visit, &survey);
-  return survey.found;
+  ModuleScan scan;
+  ::dl_iterate_phdr(visit, &scan);
+  return scan.found;
 }
 
 }  // namespace weft::runtime

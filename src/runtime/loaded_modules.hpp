@@ -4,13 +4,14 @@
 
 namespace weft::runtime {
 
-/// What the list of loaded modules says about this one.
+/// What the dynamic loader's list of modules says about the module that holds this copy of the runtime.
 struct LoadedModules {
-  /// It comes before the dynamic loader in the program's own list, as only what was loaded at start can.
+  /// The module comes before the dynamic loader in the main list, which proves that it was loaded at start.
   bool precedes_loader;
-  /// Its thread-local storage exists before its first use, as it does for all that was loaded at start.
+  /// Its thread-local storage exists before its first use, as it does for every module that was loaded at
+  /// start.
   bool has_thread_storage;
-  /// The control block of a module whose runtime has started and is of this version, if there is one.
+  /// The control block of another module whose runtime has started and has this layout version; or null.
   const wire::Control* started_control;
 };
 

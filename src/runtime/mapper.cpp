@@ -12,7 +12,7 @@
 #include "runtime/registration_thread.hpp"
 #include "runtime/system.hpp"
 
-// clone by its other name, which sanitizers do not replace.
+// glibc's other name for clone, which sanitizers do not intercept.
 // NOLINTNEXTLINE(clang-diagnostic-reserved-identifier)
 extern "C" __attribute__((visibility("default"))) int __clone(int (*start)(void*), void* stack, int flags,
                                                               void* argument, ...);
@@ -20,21 +20,22 @@ extern "C" __attribute__((visibility("default"))) int __clone(int (*start)(void*
 namespace weft::runtime {
 namespace {
 
-// How long an event waits for a job whose thread is asleep, is in an unknown state, or only lacks a CPU.
-constexpr uint64_t asleep_patience_ns = 2'000'000;
-constexpr uint64_t unknown_patience_ns = 10'000'000;
-constexpr uint64_t runnable_patience_ns = 100'000'000;
-/// Most jobs take less, so their thread's state is never read.
+// How long an event waits for a job whose thread is asleep, is in an unknown state, or is runnable.
+constexpr uint64_t asleep_timeout_ns = 2'000'000;
+constexpr uint64_t unknown_timeout_ns = 10'000'000;
+constexpr uint64_t runnable_timeout_ns = 100'000'000;
+/// Most jobs finish within this time, so their thread's state need not be read.
 constexpr uint64_t usual_job_ns = 500'000;
 
 /// The id of the thread that prepares or runs a job, or 0. The kernel writes it for a job's own thread.
 std::atomic<uint32_t> worker;
-std::atomic<uint32_t> held_up_worker;
+std::atomic<uint32_t> blocked_worker;
 
-/// No signal is ever handled on it.
+/// The job's thread blocks every signal, so this small stack is enough.
 alignas(16) char job_stack[8192];
 
-/// The thread shares the thread pointer of the one that started it, which may have ended since.
+/// The thread shares the thread pointer of the one that started it, which may have ended since. So it must
+/// not read the stack protector's canary.
 __attribute__((no_stack_protector)) int run_job(void* job) {
   reinterpret_cast<void (*)()>(job)();
   return 0;
@@ -52,7 +53,7 @@ bool start_job_thread(void (*job)()) {
   return tid > 0;
 }
 
-/// The letter that ps shows for one of our threads, or 0.
+/// The state of one of this process's threads, as the letter that ps shows; 0 if it is unknown.
 char state_of_thread(uint32_t tid) {
   if (has_seccomp_filter()) return 0;
   char text[64] = "/proc/self/task/";
@@ -80,7 +81,7 @@ bool claim_mapper() {
   if (other != 0 && (current_process() != nullptr || ::syscall(SYS_tgkill, own_pid(), other, 0) == 0))
     return false;
   if (!worker.compare_exchange_strong(other, own_tid())) return false;
-  held_up_worker.store(0, std::memory_order_relaxed);
+  blocked_worker.store(0, std::memory_order_relaxed);
   return true;
 }
 
@@ -99,14 +100,14 @@ bool await_mapper() {
   for (uint64_t runnable_ns = start_ns;; sleep_briefly()) {
     const uint32_t tid = worker.load();
     if (tid == 0) return true;
-    if (tid == held_up_worker.load(std::memory_order_relaxed)) return false;
+    if (tid == blocked_worker.load(std::memory_order_relaxed)) return false;
     const uint64_t now_ns = monotonic_ns();
     if (now_ns - start_ns < usual_job_ns) continue;
     const char state = state_of_thread(tid);
     if (state == 'R') runnable_ns = now_ns;
-    if (now_ns - runnable_ns > (state != 0 ? asleep_patience_ns : unknown_patience_ns) ||
-        now_ns - start_ns > runnable_patience_ns) {
-      held_up_worker.store(tid, std::memory_order_relaxed);
+    if (now_ns - runnable_ns > (state != 0 ? asleep_timeout_ns : unknown_timeout_ns) ||
+        now_ns - start_ns > runnable_timeout_ns) {
+      blocked_worker.store(tid, std::memory_order_relaxed);
     }
   }
 }

@@ -1,23 +1,26 @@
 #pragma once
 
-// Changes the process's mappings on behalf of events, one job at a time.
+// The mapper changes the process's mappings on behalf of events, one job at a time.
 //
-// mmap and its kin wait for the kernel's lock on the mappings, which another thread can hold for seconds, as
-// with MAP_POPULATE or the munmap of a large heap. So where there are other threads, a job runs in a thread
-// of its own, which ends with it. An event waits for that thread only while it is not itself kept waiting.
+// mmap, munmap and mremap wait for the kernel's mmap_lock, which another thread can hold for seconds, as with
+// MAP_POPULATE or the munmap of a large heap. So in a process with several threads, each job runs in a
+// short-lived thread of its own. An event waits for that thread only as long as the thread is not blocked.
 
 namespace weft::runtime {
 
 /// Whether a job is being prepared or run.
 bool is_mapper_busy();
 
-/// Fails if the mapper is busy. The caller has blocked signals, and goes on to one of the next two.
+/// Fails if the mapper is busy. The caller has blocked signals, and must then call release_mapper or
+/// start_mapper.
 bool claim_mapper();
 void release_mapper();
-/// `job` calls no library and uses no thread-local storage. With `may_wait` it runs in the calling thread.
+/// Runs `job` and releases the mapper. The job must call no library and use no thread-local storage. With
+/// `may_wait` it runs in the calling thread.
 void start_mapper(void (*job)(), bool may_wait);
 
-/// Waits for the present job. False if that is held up, which later calls then say at once.
+/// Waits for the current job. Returns false if its thread is blocked; later calls for that job then return at
+/// once.
 bool await_mapper();
 
 /// A seccomp filter may kill the process for a call that docs/tracepoints.md does not list.

@@ -17,7 +17,7 @@
 namespace weft::runtime {
 namespace {
 
-/// With the largest page after it, that is the gap that the kernel keeps below a stack.
+/// A piece and one page of the largest size fit in the 1 MiB guard gap that the kernel keeps below a stack.
 constexpr size_t piece_bytes = 15 * 65536;
 
 long as_word(const void* address) { return reinterpret_cast<long>(address); }
@@ -28,7 +28,7 @@ int take_address(long result, void*& address) {
   return 0;
 }
 
-/// At `address`, unless that is null.
+/// Maps at `address`, or anywhere if that is null.
 int map(void*& address, size_t size, int flags, int file = -1, uint64_t offset = 0) {
 #ifdef SYS_mmap2
   constexpr long number = SYS_mmap2;
@@ -42,7 +42,8 @@ int map(void*& address, size_t size, int flags, int file = -1, uint64_t offset =
       address);
 }
 
-/// To `address`, unless that is null. With an `old_size` of 0, a shared mapping is repeated and not moved.
+/// Remaps to `address`, or anywhere if that is null. With an `old_size` of 0, a shared mapping is duplicated
+/// instead of moved.
 int remap(void* old_address, size_t old_size, void*& address, size_t size) {
   return take_address(
       raw_system_call(SYS_mremap, as_word(old_address), static_cast<long>(old_size), static_cast<long>(size),
@@ -54,15 +55,16 @@ int advise(void* address, size_t size, int advice) {
   return static_cast<int>(-raw_system_call(SYS_madvise, as_word(address), static_cast<long>(size), advice));
 }
 
-/// For a page that is shared or unused. Returns whether it was locked. A program that locks nothing never
-/// calls munlock, which its seccomp filter might forbid.
+/// Unlocks a page that is shared or unused, and returns whether it was locked. MADV_DONTNEED fails on a
+/// locked page, so a program that locks nothing never calls munlock, which its seccomp filter might forbid.
 bool unlock_page(void* page) {
   if (advise(page, this_module.page_bytes, MADV_DONTNEED) != EINVAL) return false;
   raw_system_call(SYS_munlock, as_word(page), static_cast<long>(this_module.page_bytes));
   return true;
 }
 
-/// mremap gives more memory the state of the page that it starts from, whatever mlockall has said.
+/// Maps private memory that is not locked. Under mlockall(MCL_FUTURE) it maps one page, unlocks it and grows
+/// it with mremap, which keeps the page's unlocked state.
 int map_private(size_t size, int flags, void*& address, bool& locks_future) {
   flags |= MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   address = nullptr;
@@ -75,7 +77,7 @@ int map_private(size_t size, int flags, void*& address, bool& locks_future) {
   return failure;
 }
 
-/// With the pages that lie around its pieces.
+/// The address space that a segment takes, with the extra pages around its pieces.
 size_t extent_of_segment(size_t size) {
   return size + (2 * ((size + piece_bytes - 1) / piece_bytes) + 1) * this_module.page_bytes;
 }
@@ -85,7 +87,7 @@ int map_piece(void* address, size_t size, int file, uint64_t offset, bool locks_
           map(address, locks_future ? this_module.page_bytes : size, MAP_SHARED, file, offset))
     return failure;
   if (!locks_future) return 0;
-  // mremap cannot repeat a page in its own place.
+  // mremap cannot duplicate a page onto itself, so this goes through a temporary copy.
   unlock_page(address);
   void* handle = nullptr;
   if (const int failure = remap(address, 0, handle, this_module.page_bytes)) return failure;
@@ -104,7 +106,7 @@ int map_wiped_memory(size_t size, void*& address) {
     return failure;
   }
   advise(address, size, MADV_NOHUGEPAGE);
-  // A private mapping's first fault needs the lock on all mappings, so it is not left to an event.
+  // The first fault in a private mapping needs mmap_lock, so it is taken here and not in an event.
   *static_cast<volatile char*>(address) = 0;
   return 0;
 }

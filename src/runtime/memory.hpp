@@ -1,10 +1,10 @@
 #pragma once
 
-// The runtime's mappings. They grow without moving, so that other threads can go on using them, and none is
-// locked or filled for a program that has called mlockall(MCL_FUTURE).
+// The runtime's mappings. They grow without moving, so that other threads can go on using them. None is
+// locked or populated, even after the program has called mlockall(MCL_FUTURE).
 //
-// The mapper's thread runs this code, so it calls no library and uses no thread-local storage. Whatever can
-// fail returns an errno, or 0.
+// The mapper's thread runs this code, so it calls no library and uses no thread-local storage. Functions that
+// can fail return an errno, or 0.
 
 #include <atomic>
 #include <cstddef>
@@ -19,7 +19,7 @@ int map_first_page(int file, void*& address);
 void unmap_memory(void* address, size_t size);
 void close_descriptor(int number);
 
-/// A run of bytes that is mapped in several places, one for each time that it has grown.
+/// A growable array of bytes whose parts never move: each growth adds a separately mapped segment.
 class Segments {
  public:
   struct Segment {
@@ -60,20 +60,20 @@ class Segments {
 ///
 ///   | private page | piece | next piece's first page | private page | piece | next piece's first page | ...
 ///
-/// In a child the kernel takes a write to a missing piece for the growth of a stack, and gives it zeroed
+/// In a child the kernel treats a write to a missing piece as the growth of a stack, and supplies zeroed
 /// private memory. It also keeps other mappings 1 MiB away from such a page, which is why a piece is shorter
-/// than that. A piece's extra page is the handle by which mremap maps the next one, as the program keeps no
-/// descriptor.
+/// than that. Each piece maps the first page of the next one too: the program keeps no descriptor, so mremap
+/// has to start from that page to map more of the file.
 class SharedRegion {
  public:
-  /// The first `size` bytes from `file_offset` on, which is a multiple of the page size.
+  /// Maps `size` bytes from `file_offset`, which is a multiple of the page size.
   int map(int file, uint64_t file_offset, size_t size);
   /// Does nothing if it has that size already.
   int grow(size_t size);
   void unmap();
 
   size_t size() const { return segments_.size(); }
-  /// Nothing that is aligned to its own size, of up to 64 KiB, lies in two pieces.
+  /// An object of up to 64 KiB that is aligned to its own size never straddles two pieces.
   char* address(size_t offset) const;
 
  private:

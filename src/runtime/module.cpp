@@ -8,8 +8,8 @@
 
 #include "runtime/address_space.hpp"
 #include "runtime/discovery.hpp"
-#include "runtime/link.hpp"
 #include "runtime/loaded_modules.hpp"
+#include "runtime/mapped_ring.hpp"
 #include "runtime/self_recording.hpp"
 #include "runtime/slots.hpp"
 #include "runtime/threads.hpp"
@@ -19,7 +19,8 @@
 __attribute__((used)) constinit weft::wire::Control weft_detail_control{};
 
 static_assert(weft::wire::layout_version == 1 && weft::wire::note_type == 1);
-// The empty section gives the linker something to define the two ends by, whatever it discards.
+// The empty section lets the linker define __start_weft_sites and __stop_weft_sites even if it discards every
+// site.
 __asm__(R"(
   .pushsection weft_sites,"aR",%progbits
   .popsection
@@ -50,7 +51,8 @@ namespace {
 // dlclose and exit both run the module's destructors, but only at exit have its atexit handlers run first.
 bool exit_handlers_have_run;
 bool is_being_unloaded;
-/// Loaded with the program for all we can tell, which is enough to leak rather than risk unmapping at exit.
+/// The module was probably loaded with the program. Its rings are then leaked, since unmapping them at exit
+/// could crash other threads.
 bool seems_permanent;
 
 void set_enable_byte(wire::Site& site, unsigned recorder, uint8_t flags) {
@@ -59,7 +61,7 @@ void set_enable_byte(wire::Site& site, unsigned recorder, uint8_t flags) {
   if (*byte != flags) *byte = flags;
 }
 
-void greet_recorder(unsigned recorder) {
+void enable_recorder(unsigned recorder) {
   for_each_site([recorder](wire::Site& site) {
     const uint8_t flags =
         wire::enable_flags_for(recorder_slot(recorder).config.rules, site.name(), site.kind);
@@ -67,9 +69,10 @@ void greet_recorder(unsigned recorder) {
         site, recorder,
         wire::enable_byte(flags, recorder_slot(recorder).generation.load(std::memory_order_relaxed)));
   });
-  // Now rather than at the first event: the program may yet enter a sandbox or run out of descriptors.
+  // The ring is created now and not at the first event, since the program may yet enter a sandbox or run out
+  // of descriptors.
   search_libraries_for_mlockall();
-  open_link(recorder, true);
+  open_ring(recorder, true);
 }
 
 /// glibc passes a constructor the arguments of main.
@@ -95,7 +98,8 @@ void start_module(int, char** arguments) {
   }
   weft_detail_control.is_started = 1;
   for (unsigned recorder = 0; recorder < wire::max_recorders; ++recorder) {
-    if (recorder_slot(recorder).generation.load(std::memory_order_acquire) % 2 == 1) greet_recorder(recorder);
+    if (recorder_slot(recorder).generation.load(std::memory_order_acquire) % 2 == 1)
+      enable_recorder(recorder);
   }
   start_user_events();
 }
@@ -116,7 +120,7 @@ void stop_module() {
   if (seems_permanent) return;
   weft_detail_control.is_started = 0;
   for (unsigned recorder = 0; recorder < wire::max_recorders; ++recorder) {
-    dismiss_recorder(recorder, recorder_slot(recorder).generation.load(std::memory_order_relaxed));
+    disable_recorder(recorder, recorder_slot(recorder).generation.load(std::memory_order_relaxed));
   }
   release_process();
 }
@@ -128,7 +132,7 @@ __attribute__((used, section(".fini_array.00090"))) void (*stop_entry)() = stop_
 
 }  // namespace
 
-void dismiss_recorder(unsigned recorder, uint32_t generation) {
+void disable_recorder(unsigned recorder, uint32_t generation) {
   if (generation % 2 == 0 || recorder_slot(recorder).generation.load(std::memory_order_relaxed) != generation)
     return;
   for_each_site([recorder](wire::Site& site) { set_enable_byte(site, recorder, 0); });

@@ -44,7 +44,7 @@ inline wire::RecorderSlot& recorder_slot(unsigned recorder) {
   return weft_detail_control.recorder_slots[recorder];
 }
 
-/// Turns every tracepoint off for the recorder of that generation, and frees its recorder slot.
-void dismiss_recorder(unsigned recorder, uint32_t generation);
+/// Disables every tracepoint for the recorder of that generation, and frees its slot.
+void disable_recorder(unsigned recorder, uint32_t generation);
 
 }  // namespace weft::runtime

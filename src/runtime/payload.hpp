@@ -18,7 +18,7 @@ struct Extent {
 
 constexpr size_t too_large = wire::max_payload_bytes + 1;
 
-/// The memory that a field other than a scalar stands for. A size of `too_large` means at least that.
+/// The bytes of a string, blob or array. A size of `too_large` means at least that many.
 inline Extent extent_of(wire::FieldType type, const Argument& argument) {
   const auto* const data = reinterpret_cast<const char*>(static_cast<uintptr_t>(argument.value));
   const size_t bound = argument.size < too_large ? static_cast<size_t>(argument.size) : too_large;
@@ -32,11 +32,11 @@ class Payload {
 
   const wire::Site& site() const { return site_; }
   const Argument& argument(unsigned field) const { return arguments_[field]; }
-  /// For a field that is no scalar, and for an argument of a marker that is an address.
+  /// Only for a field that is not a scalar, or an argument of a marker that is an address.
   const Extent& extent(unsigned field) const { return extents_[field]; }
   int error_number() const { return error_number_; }
 
-  /// The bytes that write() gives.
+  /// How many bytes write() produces.
   size_t size() const { return size_; }
 
   /// Encodes the fields as wire/ring.hpp lays them out, through `out.add(bytes, count)`.

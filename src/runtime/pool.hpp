@@ -1,8 +1,8 @@
 #pragma once
 
-// Takes chunks from a ring, with no lock, so that a signal handler can interrupt and do the same.
+// Allocates a ring's chunks. It takes no lock, so a signal handler can interrupt it and allocate too.
 
-#include "runtime/link.hpp"
+#include "runtime/mapped_ring.hpp"
 
 namespace weft::runtime {
 
@@ -10,6 +10,6 @@ constexpr uint32_t max_chunks_per_record = wire::max_payload_bytes / wire::chunk
 
 /// Fills `chunks` with `count` of them, or takes none. With `may_wait` it fails only if the recorder is gone,
 /// or if the ring cannot hold so many.
-bool take_chunks(Link& link, uint32_t* chunks, uint32_t count, bool may_wait);
+bool take_chunks(MappedRing& ring, uint32_t* chunks, uint32_t count, bool may_wait);
 
 }  // namespace weft::runtime

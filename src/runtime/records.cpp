@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/link.hpp"
+#include "runtime/mapped_ring.hpp"
 #include "runtime/module.hpp"
 #include "runtime/pool.hpp"
 #include "runtime/slots.hpp"
@@ -18,35 +18,35 @@ namespace {
 // Nothing tells a thread that it has been renamed. Most are named as they start, so the name is read for each
 // of the first events, and after that every few milliseconds, in ticks or nanoseconds.
 constexpr uint32_t eager_name_checks = 8;
-constexpr uint64_t name_check_interval = wire::moment_ticks;
+constexpr uint64_t name_check_interval = wire::millisecond_ticks;
 
 constexpr uint64_t losses_between_recorder_checks = 1024;
 
-/// A writer for the length of one event, with what a fork must not take away in the middle of it.
-struct HeldWriter {
+/// A writer during one event, with copies of the pointers that a fork in a signal handler would zero.
+struct ActiveWriter {
   Writer& writer;
-  Link& link;
+  MappedRing& ring;
   wire::Slot& slot;
 
   /// Whether a signal handler has forked since the event began, and this is the child.
   bool is_wiped() const {
     signal_fence();
-    return writer.link.load(std::memory_order_relaxed) == nullptr;
+    return writer.ring.load(std::memory_order_relaxed) == nullptr;
   }
 };
 
-/// One record, in room that is claimed whole before any of it is written.
+/// One record. All of its space is reserved before any of it is written.
 class Record {
  public:
-  Record(const HeldWriter& held, size_t size, bool may_wait)
-      : held_(held),
-        position_(read_once(held.writer.position)),
-        chunk_end_(read_once(held.writer.chunk_end)),
-        has_room_(!held.is_wiped()) {
+  Record(const ActiveWriter& active, size_t size, bool may_wait)
+      : active_(active),
+        position_(read_once(active.writer.position)),
+        chunk_end_(read_once(active.writer.chunk_end)),
+        has_room_(!active.is_wiped()) {
     const size_t room = chunk_end_ - position_;
     if (size <= room || !has_room_) return;
     const auto count = static_cast<uint32_t>((size - room + wire::chunk_bytes - 1) / wire::chunk_bytes);
-    has_room_ = take_chunks(held.link, chunks_, count, may_wait);
+    has_room_ = take_chunks(active.ring, chunks_, count, may_wait);
   }
 
   bool has_room() const { return has_room_; }
@@ -65,7 +65,7 @@ class Record {
   }
 
   void add_header(uint32_t tag, uint64_t time) {
-    const Writer& writer = held_.writer;
+    const Writer& writer = active_.writer;
     const uint32_t cpu =
         writer.cpu_offset != 0 ? writer.current_cpu() : static_cast<uint32_t>(std::max(::sched_getcpu(), 0));
     char header[wire::record_header_bytes];
@@ -74,25 +74,26 @@ class Record {
   }
 
   void finish() {
-    held_.writer.position = position_;
-    held_.slot.published.store(low_bits(position_) + held_.writer.position_bias, std::memory_order_release);
+    active_.writer.position = position_;
+    active_.slot.published.store(low_bits(position_) + active_.writer.position_bias,
+                                 std::memory_order_release);
   }
 
  private:
   void enter(uint32_t chunk) {
-    Writer& writer = held_.writer;
-    Link& link = held_.link;
-    (chunk_end_ == nullptr ? held_.slot.first_chunk : link.next_chunk(writer.chunk))
+    Writer& writer = active_.writer;
+    MappedRing& ring = active_.ring;
+    (chunk_end_ == nullptr ? active_.slot.first_chunk : ring.next_chunk(writer.chunk))
         .store(chunk, std::memory_order_relaxed);
-    char* const begin = link.chunk_address(chunk);
+    char* const begin = ring.chunk_address(chunk);
     writer.chunk = chunk;
     writer.position_bias += low_bits(position_) - low_bits(begin);
     position_ = begin;
     writer.chunk_end = chunk_end_ = begin + wire::chunk_bytes;
-    writer.fast_limit = link.uses_counter && writer.cpu_offset != 0 ? chunk_end_ - fast_room_bytes : nullptr;
+    writer.fast_limit = ring.uses_counter && writer.cpu_offset != 0 ? chunk_end_ - fast_room_bytes : nullptr;
   }
 
-  const HeldWriter& held_;
+  const ActiveWriter& active_;
   char* position_;
   char* chunk_end_;
   bool has_room_;
@@ -100,14 +101,14 @@ class Record {
   uint32_t chunks_[max_chunks_per_record];
 };
 
-void check_name(const HeldWriter& held, uint64_t time) {
-  Writer& writer = held.writer;
+void check_name(const ActiveWriter& active, uint64_t time) {
+  Writer& writer = active.writer;
   writer.next_check_time = ++writer.name_checks < eager_name_checks ? 0 : time + name_check_interval;
   char name[wire::thread_name_bytes] = {};
   read_thread_name(name);
   if (std::equal(name, name + sizeof name, writer.name, [](char left, char right) { return left == right; }))
     return;
-  Record record(held, wire::record_header_bytes + sizeof name, false);
+  Record record(active, wire::record_header_bytes + sizeof name, false);
   if (!record.has_room()) return;
   record.add_header(wire::rename_site << wire::tag_site_shift, time);
   record.add(name, sizeof name);
@@ -115,18 +116,18 @@ void check_name(const HeldWriter& held, uint64_t time) {
   copy_bytes(writer.name, name, sizeof name);
 }
 
-void count_loss(const HeldWriter& held, uint64_t time) {
-  wire::Slot& slot = held.slot;
+void count_loss(const ActiveWriter& active, uint64_t time) {
+  wire::Slot& slot = active.slot;
   const uint64_t lost = slot.lost.load(std::memory_order_relaxed);
   if (static_cast<uint32_t>(lost) == slot.lost_seen.load(std::memory_order_relaxed)) {
     slot.first_lost_time.store(time, std::memory_order_relaxed);
   }
   slot.last_lost_time.store(time, std::memory_order_relaxed);
   slot.lost.store(lost + 1, std::memory_order_release);
-  if (lost % losses_between_recorder_checks == 0) check_recorder(held.link);
+  if (lost % losses_between_recorder_checks == 0) check_recorder(active.ring);
 }
 
-bool try_to_write(const HeldWriter& held, const Payload& payload, Extent stack, uint64_t time,
+bool try_to_write(const ActiveWriter& active, const Payload& payload, Extent stack, uint64_t time,
                   bool may_wait) {
   if (payload.size() + stack.size > wire::max_payload_bytes) return false;
   const uint32_t tag = payload.site().record_tag | (stack.size != 0 ? wire::tag_stack : 0);
@@ -134,11 +135,11 @@ bool try_to_write(const HeldWriter& held, const Payload& payload, Extent stack, 
   const auto stack_size = static_cast<uint32_t>(stack.size);
   const size_t size_bytes = (tag & wire::tag_sized) != 0 ? sizeof size : 0;
   const size_t stack_size_bytes = stack_size != 0 ? sizeof stack_size : 0;
-  Record record(held, wire::record_header_bytes + stack_size_bytes + stack_size + size_bytes + size,
+  Record record(active, wire::record_header_bytes + stack_size_bytes + stack_size + size_bytes + size,
                 may_wait);
   if (!record.has_room()) return false;
-  // A wait would leave the time far behind what other threads have written since.
-  record.add_header(tag, may_wait ? read_time(held.link) : time);
+  // After a wait the time is read again, or it would lie far behind what other threads have written since.
+  record.add_header(tag, may_wait ? read_time(active.ring) : time);
   if (stack_size != 0) {
     record.add(&stack_size, sizeof stack_size);
     record.add(stack.data, stack_size);
@@ -149,14 +150,14 @@ bool try_to_write(const HeldWriter& held, const Payload& payload, Extent stack, 
   return true;
 }
 
-/// Apart, so that only these events take that much of the thread's stack.
-__attribute__((noinline)) bool try_to_write_with_stack(const HeldWriter& held, const Payload& payload,
+/// Not inlined, so that only events with a stack use this much of the thread's stack.
+__attribute__((noinline)) bool try_to_write_with_stack(const ActiveWriter& active, const Payload& payload,
                                                        const void* entry_frame, uint64_t time,
                                                        bool may_wait) {
   const size_t depth =
-      std::min<size_t>(recorder_slot(held.link.recorder).config.stack_depth, unwind::max_stack_depth);
+      std::min<size_t>(recorder_slot(active.ring.recorder).config.stack_depth, unwind::max_stack_depth);
   auto* const stack = static_cast<char*>(__builtin_alloca(unwind::stack_record_capacity(depth)));
-  return try_to_write(held, payload, {stack, unwind::write_own_stack(entry_frame, depth, stack)}, time,
+  return try_to_write(active, payload, {stack, unwind::write_own_stack(entry_frame, depth, stack)}, time,
                       may_wait);
 }
 
@@ -170,24 +171,24 @@ void write_event(unsigned recorder, uint64_t enable_word, const Payload& payload
   if (writer == nullptr) return;
   wire::Slot* const slot = read_once(writer->slot);
   signal_fence();
-  Link* const link = writer->link.load(std::memory_order_relaxed);
-  if (link == nullptr) return;
-  const HeldWriter held = {*writer, *link, *slot};
-  const uint64_t time = read_time(*link);
+  MappedRing* const ring = writer->ring.load(std::memory_order_relaxed);
+  if (ring == nullptr) return;
+  const ActiveWriter active = {*writer, *ring, *slot};
+  const uint64_t time = read_time(*ring);
   if (time >= writer->next_check_time) {
-    check_name(held, time);
-    check_recorder(*link);
+    check_name(active, time);
+    check_recorder(*ring);
   }
   const bool wants_stack = (flags & wire::enable_stack) != 0;
-  const bool is_written = wants_stack ? try_to_write_with_stack(held, payload, entry_frame, time, may_wait)
-                                      : try_to_write(held, payload, {}, time, may_wait);
-  if (!is_written) count_loss(held, time);
-  // The last recorder slot's byte could be taken for a frame's address.
+  const bool is_written = wants_stack ? try_to_write_with_stack(active, payload, entry_frame, time, may_wait)
+                                      : try_to_write(active, payload, {}, time, may_wait);
+  if (!is_written) count_loss(active, time);
+  // If the enable word's top bit is set, its complement would look like a frame address in Writer::state.
   const bool is_fast =
       !wants_stack &&
       enable_word == uint64_t{wire::enable_byte(flags & wire::all_enable_flags, writer->generation)}
                          << shift &&
-      enable_word >> 63 == 0 && !held.is_wiped();
+      enable_word >> 63 == 0 && !active.is_wiped();
   release_writer(*writer, is_fast ? ~enable_word : 0);
 }
 

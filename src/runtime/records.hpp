@@ -1,6 +1,7 @@
 #pragma once
 
-// The general way to write an event to a ring: from chunk to chunk, with any clock, counting what is dropped.
+// The slow path for writing an event to a ring. It crosses chunks, works with either clock, and counts
+// dropped events.
 
 #include "runtime/payload.hpp"
 #include "runtime/process.hpp"
@@ -10,7 +11,7 @@ namespace weft::runtime {
 /// What the fast path needs besides a word for each field: a header and a size.
 constexpr ptrdiff_t fast_room_bytes = wire::record_header_bytes + sizeof(uint32_t);
 
-/// `enable_word` is the site's, as it was when the event was found to be wanted by `recorder`.
+/// Writes an event for one recorder. `enable_word` is the value that the caller read from the site.
 /// `entry_frame` is the canonical frame address of the call from the tracepoint.
 void write_event(unsigned recorder, uint64_t enable_word, const Payload& payload, const void* entry_frame);
 

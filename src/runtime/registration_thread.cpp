@@ -12,20 +12,21 @@
 namespace weft::runtime {
 namespace {
 
-enum Phase : uint32_t { absent, starting, keeping, ending };
+enum Phase : uint32_t { absent, starting, running, ending };
 
 std::atomic<uint32_t> phase;
 pthread_t registration_thread;
 void (*begin_work)();
 void (*end_work)();
 
-/// Counts a main thread that has called pthread_exit. 0 if there is no /proc.
+/// The count includes a main thread that has called pthread_exit. It is 0 if there is no /proc.
 size_t count_threads() {
   struct stat64 tasks{};
   return ::stat64("/proc/self/task", &tasks) == 0 ? static_cast<size_t>(tasks.st_nlink - 2) : 0;
 }
 
-/// A process whose threads all call pthread_exit ends with the last of them, which must not be this one.
+/// If all of the program's threads call pthread_exit, this thread must end too, or the process would never
+/// exit.
 bool is_last_thread() {
   if (count_threads() != 2) return false;
   char status[128] = {};
@@ -35,17 +36,17 @@ bool is_last_thread() {
   return name_end != nullptr && std::strncmp(name_end, ") Z", 3) == 0;
 }
 
-void* keep(void*) {
+void* run_registration_thread(void*) {
   ::syscall(SYS_prctl, PR_SET_NAME, "weft-events");
   begin_work();
-  phase.store(keeping);
+  phase.store(running);
   futex_wake(phase);
   const timespec interval = {2, 0};
   do {
-    futex_wait(phase, keeping, &interval);
-  } while (phase.load() == keeping && !is_last_thread());
+    futex_wait(phase, running, &interval);
+  } while (phase.load() == running && !is_last_thread());
   end_work();
-  if (phase.load() == keeping) forget_registration_thread();
+  if (phase.load() == running) forget_registration_thread();
   return nullptr;
 }
 
@@ -62,7 +63,8 @@ bool start_registration_thread(void (*begin)(), void (*end)()) {
   sigset_t saved;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &saved);
-  const bool has_started = ::pthread_create(&registration_thread, nullptr, keep, nullptr) == 0;
+  const bool has_started =
+      ::pthread_create(&registration_thread, nullptr, run_registration_thread, nullptr) == 0;
   ::pthread_sigmask(SIG_SETMASK, &saved, nullptr);
   if (!has_started) forget_registration_thread();
   while (phase.load() == starting) futex_wait(phase, starting);
@@ -70,7 +72,7 @@ bool start_registration_thread(void (*begin)(), void (*end)()) {
 }
 
 bool stop_registration_thread() {
-  uint32_t expected = keeping;
+  uint32_t expected = running;
   if (!phase.compare_exchange_strong(expected, ending)) return false;
   futex_wake(phase);
   ::pthread_join(registration_thread, nullptr);

@@ -1,9 +1,9 @@
 #pragma once
 
 // The kernel ties user events to the thread that registers them and to the threads that it starts later. When
-// those have ended it stops updating the enable bits, and no other thread can unregister. So a library that
-// is loaded into a process which has several threads, and no earlier user events, registers from a thread of
-// its own.
+// those have ended, the kernel stops updating the enable bits, and no other thread can unregister them. So a
+// library that is loaded into a process with several threads and no earlier user events registers from a
+// dedicated thread, which lives until the library is unloaded.
 
 namespace weft::runtime {
 

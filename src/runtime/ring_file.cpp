@@ -13,8 +13,8 @@
 namespace weft::runtime {
 namespace {
 
-/// Lets one event of the greatest size through a buffer that is smaller, when waiting is allowed.
-constexpr uint32_t overdraft_chunks = wire::max_payload_bytes / wire::chunk_bytes + 2;
+/// Extra chunks with which, under --blocking, an event of the largest size fits even in a smaller buffer.
+constexpr uint32_t reserve_chunks = wire::max_payload_bytes / wire::chunk_bytes + 2;
 
 const char* description_of(const wire::Site& site) {
   return reinterpret_cast<const char*>(&site) + wire::description_offset;
@@ -44,23 +44,23 @@ uint32_t tag_sites() {
 
 /// Shrinks the ring to the file size limit, past which ftruncate would raise SIGXFSZ. False if even the
 /// smallest ring is too large.
-bool choose_geometry(Link& link, uint64_t buffer_bytes) {
+bool choose_geometry(MappedRing& ring, uint64_t buffer_bytes) {
   const uint64_t allowed_bytes = limit_of(RLIMIT_FSIZE);
-  wire::Geometry& geometry = link.geometry;
+  wire::Geometry& geometry = ring.geometry;
   geometry = {.slot_count = wire::max_slots, .description_bytes = tag_sites()};
-  link.buffer_chunks =
+  ring.buffer_chunks =
       static_cast<uint32_t>(std::min(buffer_bytes, wire::max_buffer_bytes) / wire::chunk_bytes) + 1;
-  for (uint32_t overdraft = overdraft_chunks;;) {
-    geometry.chunk_count = link.buffer_chunks + geometry.slot_count + overdraft;
+  for (uint32_t reserve = reserve_chunks;;) {
+    geometry.chunk_count = ring.buffer_chunks + geometry.slot_count + reserve;
     if (geometry.total_bytes() <= allowed_bytes) return true;
-    if (link.buffer_chunks == 1 && geometry.slot_count == 2 && overdraft == 0) return false;
-    if (link.buffer_chunks == 1 && geometry.slot_count == 2) overdraft = 0;
-    link.buffer_chunks = std::max(link.buffer_chunks / 2, 1U);
+    if (ring.buffer_chunks == 1 && geometry.slot_count == 2 && reserve == 0) return false;
+    if (ring.buffer_chunks == 1 && geometry.slot_count == 2) reserve = 0;
+    ring.buffer_chunks = std::max(ring.buffer_chunks / 2, 1U);
     geometry.slot_count = std::max(geometry.slot_count / 2, 2U);
   }
 }
 
-/// The offset is small enough for the first of the two words that a 32-bit system takes.
+/// A 32-bit system takes the offset as two words. It always fits in the first.
 bool write_at(int file, const void* data, size_t size, uint64_t offset) {
   errno = ENOSPC;
   return ::syscall(SYS_pwrite64, file, data, size, static_cast<long>(offset), 0L) == static_cast<long>(size);
@@ -88,7 +88,7 @@ bool write_descriptions(int file, uint64_t offset) {
   return is_written;
 }
 
-/// It is not mapped yet, as that may have to wait.
+/// This uses pwrite, because mapping the file could block.
 bool fill_ring(int file, const wire::Geometry& geometry) {
   wire::RingHeader header{};
   header.is_unmapped.store(1, std::memory_order_relaxed);
@@ -109,24 +109,24 @@ int64_t monotonic_offset_ns() {
 
 }  // namespace
 
-Delivery send_new_ring(Link& link, const wire::RecorderConfig& config, int& file) {
-  if (!choose_geometry(link, config.buffer_bytes)) {
+SendResult send_new_ring(MappedRing& ring, const wire::RecorderConfig& config, int& file) {
+  if (!choose_geometry(ring, config.buffer_bytes)) {
     errno = EFBIG;
-    return Delivery::try_later;
+    return SendResult::try_later;
   }
-  Descriptor ring(::syscall(SYS_memfd_create, "weft-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!ring || !fill_ring(ring.get(), link.geometry)) return Delivery::try_later;
-  link.slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
+  Descriptor memfd(::syscall(SYS_memfd_create, "weft-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!memfd || !fill_ring(memfd.get(), ring.geometry)) return SendResult::try_later;
+  ring.slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
 
   wire::Hello hello = {.version = wire::layout_version,
                        .pid = own_pid(),
-                       .geometry = link.geometry,
-                       .uses_counter = link.uses_counter ? 1U : 0U,
-                       .clock_offset_ns = link.uses_counter ? 0 : monotonic_offset_ns()};
+                       .geometry = ring.geometry,
+                       .uses_counter = ring.uses_counter ? 1U : 0U,
+                       .clock_offset_ns = ring.uses_counter ? 0 : monotonic_offset_ns()};
   std::memcpy(hello.token, config.token, sizeof hello.token);
-  const Delivery outcome = call_recorder(config, &hello, ring.get());
-  link.is_in_inner_pid_namespace = hello.is_in_other_pid_namespace != 0;
-  if (outcome == Delivery::done) file = ring.release();
+  const SendResult outcome = connect_to_recorder(config, &hello, memfd.get());
+  ring.is_in_inner_pid_namespace = hello.is_in_other_pid_namespace != 0;
+  if (outcome == SendResult::done) file = memfd.release();
   return outcome;
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "runtime/link.hpp"
+#include "runtime/mapped_ring.hpp"
 #include "runtime/socket.hpp"
 
 namespace weft::runtime {
 
-/// Makes the file of the link's ring, describes the module's sites in it and sends it to the recorder. If
-/// that is done, the caller is to map and close `file`.
-Delivery send_new_ring(Link& link, const wire::RecorderConfig& config, int& file);
+/// Creates the ring's memfd, writes the module's site descriptions to it and sends it to the recorder. On
+/// success the caller must map and close `file`.
+SendResult send_new_ring(MappedRing& ring, const wire::RecorderConfig& config, int& file);
 
 }  // namespace weft::runtime

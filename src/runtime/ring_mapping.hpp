@@ -1,18 +1,19 @@
 #pragma once
 
-// Keeps each recorder slot's links, and has the jobs that map and unmap them. The mapper's thread runs all of
-// this, so it calls no library and uses no thread-local storage.
+// Each recorder's rings, and the mapper's jobs that map and unmap them. The mapper's thread runs all of this,
+// so it calls no library and uses no thread-local storage.
 
-#include "runtime/link.hpp"
+#include "runtime/mapped_ring.hpp"
 
 namespace weft::runtime {
 
-struct RecorderLinks {
-  /// A thread may still be using a link when its recorder has been replaced, so links are used in turn.
-  Link links[4];
-  /// The last to have been opened, by this process or by the one that it was forked from.
-  std::atomic<Link*> latest;
-  /// No ring is tried before this time.
+struct RecorderRings {
+  /// A thread may still be writing to a ring after its recorder has been replaced, so these entries are
+  /// reused in rotation.
+  MappedRing rings[4];
+  /// The ring that was opened last, by this process or by the one that it was forked from.
+  std::atomic<MappedRing*> latest;
+  /// The earliest time for the next attempt to create a ring.
   wire::Atomic64 next_attempt_ns;
   /// The errno with which a job has failed to map a ring, until that has been reported.
   std::atomic<int> failure;
@@ -22,29 +23,29 @@ struct RecorderLinks {
   wire::Atomic64 first_unreported_time;
   wire::Atomic64 last_unreported_time;
 
-  Link& next_in_turn();
+  MappedRing& next_to_reuse();
 };
-extern __attribute__((visibility("hidden"))) RecorderLinks recorder_links[wire::max_recorders];
+extern __attribute__((visibility("hidden"))) RecorderRings recorder_rings[wire::max_recorders];
 
 constexpr uint64_t loss_count_mask = (uint64_t{1} << 40) - 1;
 /// Tells the losses of this process and recorder from those of its parent, or of an earlier recorder.
 inline uint64_t loss_tag(uint32_t pid, uint32_t generation) { return uint64_t{pid * 251 + generation} << 40; }
 
 void add_shared_losses(wire::RingHeader& header, uint64_t count, uint64_t first_time, uint64_t last_time);
-/// Moves the recorder slot's unreported losses to the link's ring, if they have that tag.
-void report_losses(const Link& link, uint64_t tag);
+/// Moves the recorder's unreported losses into the ring's shared slot, if they have that tag.
+void report_losses(const MappedRing& ring, uint64_t tag);
 
-/// While there is one, no link is unmapped. The caller has blocked signals.
-class LinkGuard {
+/// While a RingGuard exists, no ring is unmapped. The caller has blocked signals.
+class RingGuard {
  public:
   /// A forked child starts the count anew, as it lacks the threads that its parent counted.
-  explicit LinkGuard(uint32_t pid) : pid_(pid) {
+  explicit RingGuard(uint32_t pid) : pid_(pid) {
     uint64_t guards = guards_.load();
     while (!guards_.compare_exchange_weak(guards, (guards >> 32 == pid_ ? guards : pid_ << 32) + 1)) {
     }
   }
-  LinkGuard(const LinkGuard&) = delete;
-  ~LinkGuard() {
+  RingGuard(const RingGuard&) = delete;
+  ~RingGuard() {
     uint64_t guards = guards_.load();
     while (guards >> 32 == pid_ && guards != pid_ << 32 &&
            !guards_.compare_exchange_weak(guards, guards - 1)) {
@@ -53,16 +54,17 @@ class LinkGuard {
   static bool exists() { return static_cast<uint32_t>(guards_.load()) != 0; }
 
  private:
-  static inline constinit wire::Atomic64 guards_{};  ///< A pid, above a count.
+  /// A pid in the high half, and its count of guards in the low half.
+  static inline constinit wire::Atomic64 guards_{};
   uint64_t pid_;
 };
 
-/// What the next job is to do. It belongs to whoever has claimed the mapper.
+/// The arguments of the next job. Only the thread that has claimed the mapper may touch them.
 struct MappingJob {
-  Link* link;
+  MappedRing* ring;
   uint32_t chunk_count;
   uint64_t retry_ns;  ///< When to try again if it fails.
-  // For a new ring alone.
+  // Only map_new_ring uses these.
   int file;  ///< The job closes it.
   uint64_t loss_tag;
 };
@@ -72,8 +74,8 @@ extern __attribute__((visibility("hidden"))) MappingJob mapping_job;
 void map_new_ring();
 void map_more_chunks();
 
-/// Unmaps the recorder slot's links other than its latest. A thread that is paused in an event keeps its
-/// ring.
-void unmap_earlier_links(RecorderLinks& links);
+/// Unmaps the recorder's rings other than its latest, except one on which a thread is in the middle of an
+/// event.
+void unmap_earlier_rings(RecorderRings& rings);
 
 }  // namespace weft::runtime

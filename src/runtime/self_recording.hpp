@@ -2,8 +2,8 @@
 
 namespace weft::runtime {
 
-/// If the environment names a trace and no recorder, replaces the process with `weft record` of the same
-/// command, and so returns only if it does not or that fails.
+/// If WEFT_OUTPUT is set and there is no recorder, replaces the process with `weft record` of the same
+/// command. Otherwise, or if that fails, it returns.
 void restart_under_recorder(char** arguments);
 
 }  // namespace weft::runtime

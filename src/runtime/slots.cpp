@@ -24,30 +24,30 @@ ptrdiff_t find_cpu_offset() {
   return *cpu >= 0 ? __rseq_offset + cpu_id_offset : 0;
 }
 
-/// The recorder passes over a slot that is `known` before it has been `taken`.
+/// Claims a free slot by making it `known`. The recorder ignores such a slot until it has been `taken`.
 bool claim_slot(wire::Slot& slot) {
   wire::SlotState state = slot.state.load(std::memory_order_relaxed);
   return state == wire::SlotState::free &&
          slot.state.compare_exchange_strong(state, wire::SlotState::known, std::memory_order_acquire);
 }
 
-/// Looks at a few slots before it adds one, and at all of them only when it cannot.
-wire::Slot* take_free_slot(Link& link) {
-  uint32_t used = link.slots_used.load(std::memory_order_acquire);
-  const uint32_t mapped = link.slots_mapped();
-  uint32_t index = link.next_slot.load(std::memory_order_relaxed);
-  for (uint32_t looks = used < mapped ? std::min(used, 64U) : used; looks > 0; --looks) {
+/// Tries up to 64 used slots before it adds a new one. If no more are mapped, it tries all.
+wire::Slot* take_free_slot(MappedRing& ring) {
+  uint32_t used = ring.slots_used.load(std::memory_order_acquire);
+  const uint32_t mapped = ring.slots_mapped();
+  uint32_t index = ring.next_slot.load(std::memory_order_relaxed);
+  for (uint32_t tries = used < mapped ? std::min(used, 64U) : used; tries > 0; --tries) {
     index = (index + 1) % used;
-    link.next_slot.store(index, std::memory_order_relaxed);
-    if (index != wire::shared_slot && claim_slot(link.slot(index))) return &link.slot(index);
+    ring.next_slot.store(index, std::memory_order_relaxed);
+    if (index != wire::shared_slot && claim_slot(ring.slot(index))) return &ring.slot(index);
   }
   while (used < mapped) {
-    if (!link.slots_used.compare_exchange_weak(used, used + 1)) continue;
-    // The recorder takes a count that falls for damage.
-    std::atomic<uint32_t>& shown = link.header->slots_used;
+    if (!ring.slots_used.compare_exchange_weak(used, used + 1)) continue;
+    // The shared count must never fall, as the recorder would treat that as corruption.
+    std::atomic<uint32_t>& shown = ring.header->slots_used;
     for (uint32_t count = shown.load(); count <= used && !shown.compare_exchange_weak(count, used + 1);) {
     }
-    if (claim_slot(link.slot(used))) return &link.slot(used);
+    if (claim_slot(ring.slot(used))) return &ring.slot(used);
     ++used;
   }
   return nullptr;
@@ -57,8 +57,8 @@ wire::Slot* take_free_slot(Link& link) {
 
 void read_thread_name(char (&name)[wire::thread_name_bytes]) { ::syscall(SYS_prctl, PR_GET_NAME, name); }
 
-bool bind_writer(Writer& writer, const Writer& first, Link& link) {
-  wire::Slot* const slot = take_free_slot(link);
+bool bind_writer(Writer& writer, const Writer& first, MappedRing& ring) {
+  wire::Slot* const slot = take_free_slot(ring);
   if (slot == nullptr) return false;
   read_thread_name(writer.name);
   copy_bytes(slot->name, writer.name, sizeof writer.name);
@@ -66,48 +66,49 @@ bool bind_writer(Writer& writer, const Writer& first, Link& link) {
   slot->tid = first.tid.load(std::memory_order_relaxed);
   slot->state.store(wire::SlotState::taken, std::memory_order_release);
 
-  writer.link.store(&link);
+  writer.ring.store(&ring);
   writer.slot = slot;
-  writer.generation = link.generation;
-  // Without this the writer never takes the fast path, which would not notice the owner's return.
-  writer.cpu_offset = first.may_be_borrowed ? 0 : find_cpu_offset();
+  writer.generation = ring.generation;
+  // With an offset of 0 the writer never takes the fast path, which would not notice that a vfork parent has
+  // resumed.
+  writer.cpu_offset = first.may_be_vfork_child ? 0 : find_cpu_offset();
   return true;
 }
 
 void unbind_writer(Writer& writer) {
-  if (bound_link(writer) != nullptr)
+  if (bound_ring(writer) != nullptr)
     writer.slot->state.store(wire::SlotState::closed, std::memory_order_release);
-  writer.link.store(nullptr, std::memory_order_relaxed);
+  writer.ring.store(nullptr, std::memory_order_relaxed);
   writer.next_check_time = 0;
   writer.position = writer.fast_limit = writer.chunk_end = nullptr;
   writer.position_bias = writer.name_checks = 0;
 }
 
-void await_tid_lookup(Link& link, const wire::Slot& slot) {
-  constexpr uint64_t patience_ns = 20'000'000;
-  if (!needs_tid_lookup(link, slot)) return;
-  const std::atomic<uint32_t>& heartbeat_ms = link.header->heartbeat_ms;
-  if (heartbeat_ms.load() == link.missed_heartbeat_ms.load()) return;
-  const uint64_t deadline_ns = monotonic_ns() + patience_ns;
+void await_tid_lookup(MappedRing& ring, const wire::Slot& slot) {
+  constexpr uint64_t timeout_ns = 20'000'000;
+  if (!needs_tid_lookup(ring, slot)) return;
+  const std::atomic<uint32_t>& heartbeat_ms = ring.header->heartbeat_ms;
+  if (heartbeat_ms.load() == ring.missed_heartbeat_ms.load()) return;
+  const uint64_t deadline_ns = monotonic_ns() + timeout_ns;
   while (slot.state.load(std::memory_order_relaxed) == wire::SlotState::taken) {
-    if (monotonic_ns() > deadline_ns) return link.missed_heartbeat_ms.store(heartbeat_ms.load());
+    if (monotonic_ns() > deadline_ns) return ring.missed_heartbeat_ms.store(heartbeat_ms.load());
     sleep_briefly();
   }
 }
 
 void await_all_tid_lookups() {
-  const auto is_in_inner_pid_namespace = [](const RecorderLinks& links) {
-    const Link* const link = links.latest.load();
-    return link != nullptr && link->is_in_inner_pid_namespace;
+  const auto is_in_inner_pid_namespace = [](const RecorderRings& rings) {
+    const MappedRing* const ring = rings.latest.load();
+    return ring != nullptr && ring->is_in_inner_pid_namespace;
   };
-  if (std::ranges::none_of(recorder_links, is_in_inner_pid_namespace)) return;
+  if (std::ranges::none_of(recorder_rings, is_in_inner_pid_namespace)) return;
   const KeepErrno keep;
   const BlockSignals signals;
-  const LinkGuard guard(own_pid());
+  const RingGuard guard(own_pid());
   for (unsigned recorder = 0; recorder < wire::max_recorders; ++recorder) {
-    Link* const link = find_link(recorder);
-    for (uint32_t index = link != nullptr ? link->slots_used.load() : 0; index-- > 0;)
-      await_tid_lookup(*link, link->slot(index));
+    MappedRing* const ring = find_ring(recorder);
+    for (uint32_t index = ring != nullptr ? ring->slots_used.load() : 0; index-- > 0;)
+      await_tid_lookup(*ring, ring->slot(index));
   }
 }
 

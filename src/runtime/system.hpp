@@ -1,6 +1,6 @@
 #pragma once
 
-// The little of the system that the runtime uses. It calls the kernel directly where the C library's function
+// The few system services that the runtime uses. It calls the kernel directly where the C library's function
 // is a cancellation point, or one that sanitizers and preloaded libraries replace.
 
 #include <linux/futex.h>
@@ -96,7 +96,8 @@ inline char* put(char* to, Value value) {
   return to + sizeof value;
 }
 
-/// memcpy, unseen by ThreadSanitizer, which would take two threads' turns in one chunk for a race.
+/// A memcpy that ThreadSanitizer does not intercept. It would report a race when a second thread reuses a
+/// chunk.
 inline void copy_bytes(char* to, const char* from, size_t count) {
   const auto move = [&]<size_t size>(size_t offset) {
     __builtin_memcpy(to + offset, from + offset, size);

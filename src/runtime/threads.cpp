@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/link.hpp"
+#include "runtime/mapped_ring.hpp"
 #include "runtime/mapper.hpp"
 #include "runtime/ring_mapping.hpp"
 #include "runtime/slots.hpp"
@@ -16,7 +16,8 @@ namespace {
 
 /// How many events may be in progress on one thread, each interrupted by a signal handler with the next.
 constexpr unsigned max_depth = 8;
-/// Looked at for each new thread, which keeps the dead to a fraction of the living.
+/// How many threads each new thread checks for having ended. This keeps ended threads to a fraction of the
+/// live ones.
 constexpr unsigned threads_checked_per_start = 4;
 
 __thread Writer* first_writer_storage;
@@ -44,9 +45,9 @@ bool set_first_writer(Writer* writer) {
 void await_tid_lookup_at_thread_exit(void*) {
   const KeepErrno keep;
   const BlockSignals signals;
-  const LinkGuard guard(own_pid());
+  const RingGuard guard(own_pid());
   for (const Writer* writer = first_writer(); writer != nullptr; writer = writer->next) {
-    if (Link* const link = bound_link(*writer)) await_tid_lookup(*link, *writer->slot);
+    if (MappedRing* const ring = bound_ring(*writer)) await_tid_lookup(*ring, *writer->slot);
   }
 }
 
@@ -55,7 +56,7 @@ void await_tid_lookup_at_thread_exit(void*) {
 bool defer_tid_lookup() {
   constexpr pthread_key_t keys_without_allocation = 32;
   Writer* const first = first_writer();
-  if (thread_storage.static_offset == 0 || first->may_be_borrowed) return false;
+  if (thread_storage.static_offset == 0 || first->may_be_vfork_child) return false;
   const std::optional<pthread_key_t> key = thread_key(await_tid_lookup_at_thread_exit);
   return key && *key < keys_without_allocation && ::pthread_setspecific(*key, first) == 0;
 }
@@ -74,16 +75,16 @@ void free_chain(Process& process, Writer* first) {
   }
 }
 
-/// Returns whether it has found one that has ended.
+/// Frees the writers of a few threads that have ended. Returns whether there were any.
 bool reap_threads(Process& process) {
   bool has_reaped = false;
   const uint32_t used = process.writers_used.load();
-  for (uint32_t looks = used, checks = threads_checked_per_start; looks > 0 && checks > 0; --looks) {
+  for (uint32_t tries = used, checks = threads_checked_per_start; tries > 0 && checks > 0; --tries) {
     const uint32_t index = (process.next_to_reap.load(std::memory_order_relaxed) + 1) % used;
     process.next_to_reap.store(index, std::memory_order_relaxed);
     Writer& first = process.writer(index);
     uint32_t tid = first.tid.load(std::memory_order_acquire);
-    if (tid == 0 || first.may_be_borrowed) continue;
+    if (tid == 0 || first.may_be_vfork_child) continue;
     --checks;
     // Another thread may have found the same.
     if (::syscall(SYS_tgkill, first.pid, tid, 0) == 0 || errno != ESRCH ||
@@ -115,9 +116,9 @@ uint32_t recorded_tid() {
   return ::pthread_getcpuclockid(::pthread_self(), &clock) == 0 ? static_cast<uint32_t>(~(clock >> 3)) : 0;
 }
 
-bool is_callers(const Writer* first) {
+bool belongs_to_this_thread(const Writer* first) {
   const uint32_t tid = first != nullptr ? first->tid.load(std::memory_order_relaxed) : 0;
-  return tid != 0 && (!first->may_be_borrowed || tid == own_tid());
+  return tid != 0 && (!first->may_be_vfork_child || tid == own_tid());
 }
 
 Writer* start_thread(Process& process) {
@@ -130,15 +131,15 @@ Writer* start_thread(Process& process) {
   if (first == nullptr) return nullptr;
   first->pid = own_pid();
   const uint32_t tid = own_tid();
-  first->may_be_borrowed = tid != recorded_tid();
+  first->may_be_vfork_child = tid != recorded_tid();
   first->tid.store(tid, std::memory_order_release);
   if (set_first_writer(first)) return first;
   free_chain(process, first);
   return nullptr;
 }
 
-/// A handler that leaves by longjmp never finishes the event that it interrupted. Such an event's frame is no
-/// higher on the stack than ours.
+/// A signal handler that leaves by longjmp never finishes the event that it interrupted. Such an event is
+/// recognised by its frame, which is no higher on the stack than the current one.
 Writer* reclaim_abandoned_writer(Writer& first, uintptr_t frame) {
   stack_t alternate{};
   if (::syscall(SYS_sigaltstack, nullptr, &alternate) != 0 || (alternate.ss_flags & SS_ONSTACK) != 0)
@@ -161,7 +162,7 @@ Writer* find_spare_writer(Process& process, Writer& first, uintptr_t frame) {
   for (Writer* writer = &first; writer != nullptr; last = writer, writer = writer->next) {
     if (writer->busy_frame() != 0) {
       ++depth;
-    } else if (bound_link(*writer) == nullptr) {
+    } else if (bound_ring(*writer) == nullptr) {
       unbind_writer(*writer);
       return writer;
     }
@@ -172,50 +173,51 @@ Writer* find_spare_writer(Process& process, Writer& first, uintptr_t frame) {
 
 Writer* reuse_writer(unsigned recorder, uintptr_t frame) {
   Writer* const first = first_writer();
-  if (!is_callers(first)) return nullptr;
+  if (!belongs_to_this_thread(first)) return nullptr;
   for (Writer* writer = first; writer != nullptr; writer = writer->next) {
     if (writer->busy_frame() != 0) continue;
-    // Marked before it is checked, so that neither a handler nor the retiring of its ring can come between.
+    // The writer is marked busy before its ring is checked, so that in between no signal handler can take it
+    // and the ring cannot be unmapped.
     writer->state.store(frame, std::memory_order_relaxed);
     signal_fence();
-    if (const Link* const link = bound_link(*writer); link != nullptr && link->recorder == recorder)
+    if (const MappedRing* const ring = bound_ring(*writer); ring != nullptr && ring->recorder == recorder)
       return writer;
     release_writer(*writer);
   }
   return nullptr;
 }
 
-/// What came of trying to bind a writer.
+/// The result of bind_new_writer.
 struct Binding {
   Writer* writer = nullptr;
   wire::Slot* slot = nullptr;
-  Link* link = nullptr;  ///< Null if there is none yet.
+  MappedRing* ring = nullptr;  ///< Null if there is none yet.
   uint32_t chunks_mapped = 0;
-  bool has_slots_to_come = false;  ///< Whether the recorder will free those of threads that have ended.
+  bool expects_free_slots = false;  ///< Whether the recorder will free those of threads that have ended.
 };
 
 Binding bind_new_writer(unsigned recorder, uintptr_t frame) {
   const BlockSignals signals;
-  const LinkGuard guard(own_pid());
-  Link* const link = find_link(recorder);
-  if (link == nullptr) return {};
-  const uint32_t chunks_mapped = link->chunks_mapped.load(std::memory_order_acquire);
-  Process& process = *link->process;
+  const RingGuard guard(own_pid());
+  MappedRing* const ring = find_ring(recorder);
+  if (ring == nullptr) return {};
+  const uint32_t chunks_mapped = ring->chunks_mapped.load(std::memory_order_acquire);
+  Process& process = *ring->process;
   const uint32_t writers_mapped = process.writers_mapped();
   Writer* first = first_writer();
-  if (!is_callers(first)) first = start_thread(process);
+  if (!belongs_to_this_thread(first)) first = start_thread(process);
   Writer* const writer = first != nullptr ? find_spare_writer(process, *first, frame) : nullptr;
-  if (writer != nullptr && bind_writer(*writer, *first, *link)) {
+  if (writer != nullptr && bind_writer(*writer, *first, *ring)) {
     writer->state.store(frame);
-    return {writer, writer->slot, link};
+    return {writer, writer->slot, ring};
   }
-  // More of the ring is no help to a thread whose handlers are nested too deep.
+  // A larger ring does not help a thread whose signal handlers are nested too deeply.
   const bool lacks_room = writer != nullptr || process.writers_used.load() >= writers_mapped;
   const bool has_ended_threads =
       writer != nullptr && (reap_threads(process) || static_cast<uint32_t>(process.free_top.load()) != 0);
-  return {.link = link,
-          .chunks_mapped = lacks_room ? chunks_mapped : link->geometry.chunk_count,
-          .has_slots_to_come = check_recorder(*link) && has_ended_threads};
+  return {.ring = ring,
+          .chunks_mapped = lacks_room ? chunks_mapped : ring->geometry.chunk_count,
+          .expects_free_slots = check_recorder(*ring) && has_ended_threads};
 }
 
 }  // namespace
@@ -226,7 +228,7 @@ void use_static_thread_storage() {
 }
 
 void release_process() {
-  if (!close_links()) return;
+  if (!close_rings()) return;
   if (const uint32_t key_plus_one = thread_storage.key_plus_one.exchange(0))
     ::pthread_key_delete(key_plus_one - 1);
 }
@@ -236,14 +238,14 @@ Writer* acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait) {
   for (;;) {
     const Binding binding = bind_new_writer(recorder, frame);
     if (binding.writer != nullptr) {
-      if (needs_tid_lookup(*binding.link, *binding.slot) && !defer_tid_lookup())
-        await_tid_lookup(*binding.link, *binding.slot);
+      if (needs_tid_lookup(*binding.ring, *binding.slot) && !defer_tid_lookup())
+        await_tid_lookup(*binding.ring, *binding.slot);
       return binding.writer;
     }
-    const bool is_mapping = binding.link == nullptr ? open_link(recorder, false)
-                                                    : grow_link(*binding.link, binding.chunks_mapped);
+    const bool is_mapping = binding.ring == nullptr ? open_ring(recorder, false)
+                                                    : grow_ring(*binding.ring, binding.chunks_mapped);
     if (is_mapping && await_mapper()) continue;
-    if (!may_wait || !(is_mapping || binding.has_slots_to_come)) break;
+    if (!may_wait || !(is_mapping || binding.expects_free_slots)) break;
     sleep_briefly();
   }
   count_loss_without_slot(recorder);

@@ -1,7 +1,8 @@
 #pragma once
 
-// Gives threads their writers, and takes them back when the threads are gone, with no lock. That is noticed
-// when later threads start: a destructor could outlive the module's code, and would miss later events.
+// Gives threads their writers, with no lock. The writers of ended threads are reclaimed when new threads
+// start. A thread-exit destructor would not do: it could outlive the module's code, and later destructors can
+// still have events.
 
 #include <pthread.h>
 

@@ -65,7 +65,8 @@ void register_sites() {
   for_each_site([](wire::Site& site) { site.write_index = register_at(site, &site.enable_word); });
 }
 
-/// Enable bits outlive the descriptor, but write indexes do not. Registering a spare word gives the new ones.
+/// Opens user_events_data again after the program has closed it. The enable bits outlive the descriptor but
+/// the write indexes do not, so each site is registered once more, on a dummy word, to get its new index.
 bool reopen() {
   const BlockSignals signals;
   const uint32_t pid = own_pid();
@@ -130,7 +131,8 @@ void write_user_event(const Payload& payload) {
   // Sized to the event, since a signal handler's stack may be small.
   auto* const bytes = static_cast<char*>(__builtin_alloca(sizeof(uint32_t) + capacity));
   const size_t size = encode_user_event(payload, bytes + sizeof(uint32_t), capacity);
-  // Checked last, which leaves another thread the least time to close the descriptor and reuse its number.
+  // This check comes last, to leave another thread the least time to close the descriptor and reuse its
+  // number.
   if (!ensure_open() || payload.site().write_index == no_index) return;
   put(bytes, payload.site().write_index);
   // EBADF here only means that the last listener has just left.

@@ -49,7 +49,8 @@ bool ends_with(const char* text, const char* ending) {
 
 bool UserEventsFile::open() {
   if (open_at("/sys/kernel/tracing/user_events_data")) return true;
-  // Reading the mounts would double what the runtime adds to a program's start, so it needs a reason.
+  // Reading the mounts would double what the runtime adds to a program's start. So it is done only if the
+  // kernel has user events and tracefs may be mounted elsewhere.
   if (errno == EACCES || ::access("/proc/sys/kernel/user_events_max", F_OK) != 0) return false;
   return open_in_mounts();
 }
@@ -81,7 +82,8 @@ bool UserEventsFile::open_at(const char* path) {
   const Descriptor low(::syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC));
   struct stat64 status{};
   if (!low || ::fstat64(low.get(), &status) != 0) return false;
-  // The same number as before, if there was one: another module's copy would take ours for its own.
+  // The previous number is used again, if there was one. Otherwise this could take the number that another
+  // module's runtime lost, which would then mistake the descriptor for its own.
   const long high = ::syscall(SYS_fcntl, low.get(), F_DUPFD_CLOEXEC, number_ >= 0 ? number_ : high_number());
   if (high < 0) return false;
   device_ = status.st_dev;

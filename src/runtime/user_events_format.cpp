@@ -153,7 +153,7 @@ size_t user_event_size_bound(const Payload& payload) {
     const wire::FieldType type = site.types()[field];
     size += sizeof(uint64_t);
     if (is_integer(type)) continue;
-    // No byte takes more than 7 letters: the longest float has 4 bytes and 15.
+    // No byte of an array takes more than 7 characters. The longest float takes 15 for its 4 bytes.
     size += sizeof cut_mark + max_number_bytes + (type.is_scalar() ? 0 : 7 * payload.extent(field).size);
   }
   return std::min(size, max_user_event_bytes);
@@ -176,7 +176,7 @@ size_t encode_user_event(const Payload& payload, char* out, size_t capacity) {
       at += integer_size(type);
       continue;
     }
-    // Every later text keeps room for a number, or for the mark.
+    // Each later text field is left room for a number, or for the cut mark.
     Text text = {out + size, capacity - size - --texts_left * max_number_bytes - 1};
     add_field(text, payload, field);
     if (text.is_cut()) {
@@ -184,7 +184,8 @@ size_t encode_user_event(const Payload& payload, char* out, size_t capacity) {
       text.add(cut_mark);
     }
     text.out[text.length++] = '\0';
-    // A __rel_loc word: the length, above the offset from the word's own end.
+    // A __rel_loc word has the length in its high half, and in its low half the offset from the word's own
+    // end.
     at = put(at, static_cast<uint32_t>(text.length << 16 | (text.out - at - sizeof(uint32_t))));
     size += text.length;
   }

@@ -18,7 +18,7 @@ constexpr size_t max_user_event_bytes = 4000;
 bool define_user_event(const wire::Site& site, bool is_disambiguated,
                        char (&definition)[max_definition_bytes]);
 
-/// No more than max_user_event_bytes.
+/// An upper bound on the size of the encoded fields, of at most max_user_event_bytes.
 size_t user_event_size_bound(const Payload& payload);
 
 /// Writes the fields into `capacity` bytes, as user_event_size_bound gave them, and returns their size.

@@ -7,9 +7,8 @@
 
 namespace weft::symbols {
 
-/// A program or library with its debug file, if it has one: what gives names to its addresses. Addresses are
-/// the file's own (see ElfFile). Tables are read on first use, so it is for one thread. What it returns
-/// lives as long as it does.
+/// A program or library, with its debug file if it has one. Addresses are the file's own (see ElfFile).
+/// Tables are read on first use, so it is not thread-safe. What it returns lives as long as it does.
 class Binary {
  public:
   /// Debug files are looked for in `folders` and then in /usr/lib/debug: by build id and by debug link.
@@ -18,8 +17,8 @@ class Binary {
   /// Null unless `path` is an ELF file that can be read.
   static std::unique_ptr<Binary> open(const std::string& path, const std::vector<std::string>& folders = {});
 
-  /// The file that was once at `path` and had `build_id`, from there or from `folders`; failing that, its
-  /// debug file alone. Null if every candidate has another id. The id may be any ElfFile::identity; an empty
+  /// Finds the file that was at `path` and had `build_id`, there or in `folders`; failing that, its debug
+  /// file alone. Null if every candidate has another id. The id may be any ElfFile::identity, and an empty
   /// one matches any file.
   static std::unique_ptr<Binary> find(const std::string& path, const std::string& build_id,
                                       const std::vector<std::string>& folders = {});
@@ -30,7 +29,8 @@ class Binary {
   /// Null without DWARF.
   DebugInfo* debug_info();
 
-  /// Null between functions. Look a return address up less one, since a call can end its function.
+  /// Null between functions. Subtract one from a return address first, since a call can be its function's
+  /// last instruction.
   const Function* function_at(uint64_t address) { return functions().at(address); }
   /// Demangled.
   const std::string& name_of(const Function& function);

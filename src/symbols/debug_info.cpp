@@ -53,7 +53,7 @@ class LibdwInfo final : public DebugInfo {
     for_each_unit([&](const Dwarf_Die& unit) { add_ranges(unit, units_); });
     std::ranges::sort(units_, {}, &Range::begin);
     for (const Range& range : units_)
-      reaches_.push_back(std::max(range.end, reaches_.empty() ? 0 : reaches_.back()));
+      max_ends_.push_back(std::max(range.end, max_ends_.empty() ? 0 : max_ends_.back()));
   }
   LibdwInfo(const LibdwInfo&) = delete;
   ~LibdwInfo() override { dwarf_end(dwarf_); }
@@ -141,7 +141,7 @@ class LibdwInfo final : public DebugInfo {
   }
 
  private:
-  /// From libdw's own copy of the file, in which it has decompressed them.
+  /// Reads from libdw's own copy of the file, in which it has decompressed the sections.
   void read_sections() {
     Elf* const elf = dwarf_getelf(dwarf_);
     size_t names = 0;
@@ -192,11 +192,12 @@ class LibdwInfo final : public DebugInfo {
         .first->second;
   }
 
-  /// A range that counts from the start of discarded code can lie over another unit's. The lines decide.
+  /// The ranges of discarded code start near 0 and can overlap another unit's. The line table says which unit
+  /// really has the address.
   std::optional<Dwarf_Die> unit_at(uint64_t address) {
     std::optional<Dwarf_Die> without_line;
     size_t index = std::ranges::upper_bound(units_, address, {}, &Range::begin) - units_.begin();
-    for (; index > 0 && address < reaches_[index - 1]; --index) {
+    for (; index > 0 && address < max_ends_[index - 1]; --index) {
       const Range& unit = units_[index - 1];
       if (address >= unit.end) continue;
       const LineTable& lines = lines_of(unit.entry);
@@ -241,7 +242,7 @@ class LibdwInfo final : public DebugInfo {
   std::string_view line_bytes_;
   std::vector<Range> code_;  ///< The sections that hold instructions.
   std::vector<Range> units_;
-  std::vector<uint64_t> reaches_;  ///< For each of `units_`, the highest end so far.
+  std::vector<uint64_t> max_ends_;  ///< For each of `units_`, the highest end so far.
   std::unordered_map<uint64_t, LineTable> lines_by_offset_;
   std::unordered_map<Dwarf_Off, std::vector<Range>> functions_by_unit_;
 };
@@ -250,7 +251,8 @@ class LibdwInfo final : public DebugInfo {
 
 std::unique_ptr<DebugInfo> DebugInfo::open(const ElfFile& file) {
   if (!file.section(".debug_info") && !file.section(".zdebug_info")) return nullptr;
-  // Given a descriptor, libdw reads a copy of its own, so decompressing changes nothing under other users.
+  // Given a descriptor, libdw reads a copy of its own, so that decompressing sections does not disturb other
+  // users of the ElfFile.
   Dwarf* const dwarf = file.descriptor() >= 0 ? dwarf_begin(file.descriptor(), DWARF_C_READ) : nullptr;
   return dwarf == nullptr ? nullptr : std::make_unique<LibdwInfo>(dwarf);
 }

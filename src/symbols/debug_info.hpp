@@ -16,7 +16,7 @@ struct SourceFrame {
 
 /// What tells a function from others of its name.
 struct Declaration {
-  std::string_view symbol;  ///< Or else its plain name.
+  std::string_view symbol;  ///< The mangled name, or the plain name if there is none.
   std::string_view file;    ///< Without its folder.
   uint32_t line = 0;
   bool is_external = false;
@@ -29,7 +29,7 @@ struct InlinedCopy {
   Declaration function;
 };
 
-/// A file's DWARF. It is indexed as it is asked about, so it is for one thread. The file must outlive it.
+/// A file's DWARF. It is indexed on demand, so it is not thread-safe. The file must outlive it.
 class DebugInfo {
  public:
   /// Null if the file has none.
@@ -43,7 +43,7 @@ class DebugInfo {
   /// The addresses in a function at which a line's instructions start.
   virtual std::vector<uint64_t> line_starts(uint64_t begin, uint64_t end) = 0;
 
-  // Of the function that starts at `address`.
+  // These two describe the function that starts at `address`.
   /// Nothing if the compiler did not describe parameters, as with -g1.
   virtual std::optional<Signature> signature_at(uint64_t address) = 0;
   virtual std::optional<Declaration> declaration_at(uint64_t address) = 0;

@@ -20,7 +20,8 @@ bool starts_operator(std::string_view name, size_t position) {
          (position == 0 || name[position - 1] == ':' || name[position - 1] == ' ');
 }
 
-/// Rust's older scheme is C++'s with a hash as the last name. Empty for any other.
+/// Rust's legacy mangling is C++'s, with a hash as the last component. Empty for a name that has no such
+/// hash.
 std::string_view without_rust_hash(std::string_view name) {
   const size_t mark = name.rfind("::h");
   if (mark == std::string_view::npos) return {};
@@ -62,7 +63,7 @@ std::string unescape_rust(std::string_view rest) {
 
 std::string demangle(std::string_view symbol) {
   if (!symbol.starts_with("_Z")) return std::string(symbol);
-  // What LLVM adds when it links a local function across files is only a number.
+  // ThinLTO adds ".llvm." and a number to a local function that it makes visible to other files.
   symbol = symbol.substr(0, symbol.find(".llvm."));
   const std::string_view mangled = symbol.substr(0, symbol.find('@'));
   const std::unique_ptr<char, void (*)(void*)> text(

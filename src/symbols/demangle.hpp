@@ -14,7 +14,7 @@ std::string_view without_parameters(std::string_view name);
 /// A demangled name without its return type, parameters and ABI tags: "shop::checkout".
 std::string qualified_name(std::string_view demangled);
 
-/// The same without template arguments: "std::vector::push_back".
+/// A qualified name without its template arguments: "std::vector::push_back".
 std::string without_template_arguments(std::string_view qualified);
 
 }  // namespace weft::symbols

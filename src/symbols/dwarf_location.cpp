@@ -23,13 +23,15 @@ struct Expression {
   uint64_t since_address = 0;
 };
 
-/// The expression at the function's first instruction, if there is one, and the first few after that.
+/// The entries of a location list: the one for the function's first instruction, if there is one, and the
+/// first few after it.
 std::vector<Expression> first_expressions(Dwarf_Die entry, unsigned name, uint64_t address) {
   constexpr size_t max_count = 4;
   std::vector<Expression> found;
   Dwarf_Attribute attribute;
   if (dwarf_attr(&entry, name, &attribute) == nullptr) return found;
-  // Go has the form of DWARF 3, which libdw refuses in later versions. A short one's bytes are the same.
+  // Go uses DWARF 3's block form, which libdw refuses in later versions. A short block has the same bytes as
+  // an exprloc.
   if (attribute.form == DW_FORM_block1 && *attribute.valp < 0x80) attribute.form = DW_FORM_exprloc;
   Dwarf_Addr base = 0;
   Dwarf_Addr begin = 0;
@@ -133,7 +135,7 @@ class ExpressionReader {
     const uint64_t since = expression_.since_address;
     if (const auto number = register_in(operation, DW_OP_breg0); number && operation.number == 0)
       return {Place::in_register, *number, 0, since};
-    // What only holds later is the result of an assignment.
+    // A constant that becomes valid only after the first instruction is the result of an assignment.
     if (since != 0 && since != address_) return {};
     if (const auto value = constant_in(operation)) return {Place::constant, 0, static_cast<int64_t>(*value)};
     if (operation.atom == DW_OP_addr) return {Place::address, 0, static_cast<int64_t>(operation.number)};
@@ -200,7 +202,7 @@ void add_scalars(Parameter& parameter, uint64_t offset, std::vector<Scalar>& sca
   for (Parameter& member : parameter.members) add_scalars(member, offset + member.offset, scalars);
 }
 
-/// Gives a location to those that have none yet.
+/// Gives each scalar that has no location yet the one that `pieces` have for it.
 void fill_in(const std::vector<Scalar>& scalars, const std::vector<Piece>& pieces) {
   for (const auto [scalar, offset] : scalars) {
     for (const Piece& piece : pieces) {
@@ -222,8 +224,8 @@ void locate(Parameter& parameter, Dwarf_Die entry, Dwarf_Die function, uint64_t 
   for (const Expression& expression : first_expressions(entry, DW_AT_location, address)) {
     std::vector<Piece> pieces = ExpressionReader(expression, frame_base, address).pieces(parameter.size);
     if (is_go && expression.since_address != 0) {
-      // Go's lists have a piece for each member, and none for the padding between. Some leave out an unused
-      // member without a sign.
+      // Go's location lists have a piece for each member, and none for padding. Some silently leave out an
+      // unused member.
       const auto size_of = [](const Scalar& scalar) -> uint64_t { return scalar.parameter->size; };
       const bool lacks_padding =
           !pieces.empty() && pieces.back().offset + pieces.back().size != parameter.size;

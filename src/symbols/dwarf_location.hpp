@@ -5,9 +5,9 @@
 
 namespace weft::symbols::dwarf {
 
-/// Fills in where `parameter`, which `entry` describes, or each of its members first is in `function`, which
-/// starts at `address`. A value that DWARF computes gets no location: that is a variable which has been
-/// changed already, and not the argument.
+/// Sets the location of `parameter`, or of each of its members, to the first that DWARF gives in `function`,
+/// which starts at `address`. `entry` is the parameter's DIE. A value that DWARF computes from an expression
+/// gets no location, since that is a variable which has already been changed, and not the argument.
 void locate(Parameter& parameter, Dwarf_Die entry, Dwarf_Die function, uint64_t address);
 
 }  // namespace weft::symbols::dwarf

@@ -43,7 +43,7 @@ bool describes_parameters(const Dwarf_Die& unit) {
 Signature::Change change_of(const Dwarf_Die& function, const Dwarf_Die& unit) {
   if (number(function, DW_AT_calling_convention) == DW_CC_nocall)
     return Signature::Change::parameters_or_result;
-  // LLVM marks the functions that it changes since version 15, which Rust has since 1.65.
+  // LLVM has marked the functions that it changes since version 15, which Rust has used since 1.65.
   const std::string_view producer = text(unit, DW_AT_producer);
   const auto rust = number_after(producer, "rustc version 1.");
   const bool is_old = rust ? *rust < 65 : number_after(producer, "clang version ").value_or(15) < 15;
@@ -72,11 +72,13 @@ std::optional<Signature> read_signature(Dwarf_Die function, uint64_t address) {
   if (dwarf_srclang(&unit) == DW_LANG_Mips_Assembler) return std::nullopt;
   const bool is_go = dwarf_srclang(&unit) == DW_LANG_Go;
   const std::string_view producer = text(unit, DW_AT_producer);
-  Signature signature = {.change = change_of(function, unit),
-                         .has_entry_views = has_entry_views(function),
-                         .is_from_llvm = producer.find("clang") != std::string_view::npos ||
-                                         producer.find("LLVM") != std::string_view::npos,
-                         .has_other_convention = number(function, DW_AT_calling_convention) >= DW_CC_lo_user};
+  Signature signature = {
+      .change = change_of(function, unit),
+      .has_entry_views = has_entry_views(function),
+      .is_from_llvm =
+          producer.find("clang") != std::string_view::npos || producer.find("LLVM") != std::string_view::npos,
+      .is_optimised = flag(function, DW_AT_call_all_calls) || flag(function, DW_AT_GNU_all_call_sites),
+      .has_other_convention = number(function, DW_AT_calling_convention) >= DW_CC_lo_user};
   if (reference(function, DW_AT_type)) signature.results.push_back(describe(function));
   walk(function, [&](Dwarf_Die& entry) {
     if (dwarf_tag(&entry) != DW_TAG_formal_parameter)

@@ -10,7 +10,7 @@ using Kind = Parameter::Kind;
 
 /// Nothing larger is passed in registers.
 constexpr uint64_t max_structure_bytes = 256;
-/// How many members of one parameter are looked at, which also ends a type that contains itself.
+/// The most members that are read for one parameter. This also stops at a type that contains itself.
 constexpr int max_members = 128;
 
 /// A pointer to mutable characters is often a buffer that has yet to be filled.
@@ -28,7 +28,7 @@ bool is_string_type(Dwarf_Die type) {
 }
 
 Kind kind_of_number(const Dwarf_Die& type) {
-  // gcc gives an enumeration an encoding of its own, and clang only the type below it.
+  // gcc gives an enumeration an encoding of its own, and clang only an underlying type.
   auto below = reference(type, DW_AT_type);
   const bool has_below = below && dwarf_peel_type(&*below, &*below) == 0;
   switch (number(has_below ? *below : type, DW_AT_encoding)) {
@@ -60,7 +60,7 @@ class TypeReader {
   Parameter read_type(Dwarf_Die type) {
     const int tag = dwarf_tag(&type);
     if (tag == DW_TAG_pointer_type) return {.kind = points_to_text(type) ? Kind::text : Kind::pointer};
-    // A value whose type is a function is Go's, and a pointer.
+    // Only Go has values of function type, and they are pointers.
     if (tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type || tag == DW_TAG_subroutine_type)
       return {.kind = Kind::pointer};
     Dwarf_Word bytes = 0;
@@ -98,7 +98,7 @@ class TypeReader {
         structure.kind = Kind::other;
       Parameter& member = structure.members.emplace_back(read(entry));
       member.offset = static_cast<uint32_t>(offset);
-      // Its length may be another member, with no NUL after the text.
+      // A member is not read as text: another member may hold its length, and there may be no NUL.
       if (member.kind == Kind::text) member.kind = Kind::pointer;
       return false;
     });

@@ -32,7 +32,7 @@ class ElfFile {
     std::string_view owner;
     uint32_t type;
     std::string_view bytes;
-    uint64_t address;  ///< Of the bytes, if they are loaded.
+    uint64_t address;  ///< The address of the bytes, if they are loaded.
   };
 
   /// Null unless `path` is a regular file that can be read and is ELF.
@@ -44,7 +44,7 @@ class ElfFile {
 
   /// In lower-case hexadecimal; empty if it has none.
   const std::string& build_id() const { return build_id_; }
-  /// What tells this build from others: the build id, or for want of one "t" and the time of its last change.
+  /// Identifies this build: the build id, or if there is none, "t" and the file's modification time.
   std::string identity() const;
   uint64_t entry_address() const;
   const std::vector<Segment>& segments() const { return segments_; }

@@ -33,9 +33,9 @@ uint64_t size_to_section_end(const ElfFile& file, const GElf_Sym& symbol) {
 
 constexpr uint64_t open_ended = uint64_t{1} << 63;
 
-auto plainness(const Function& function) {
+auto name_preference(const Function& function) {
   return std::tuple(function.address, function.size >= open_ended, function.symbol.find_first_not_of('_'),
-                    function.is_local, function.symbol.size(), function.symbol, function.is_outdated);
+                    function.is_local, function.symbol.size(), function.symbol, function.is_old_version);
 }
 
 /// The name of the function that the loader puts in each slot of the global offset table.
@@ -49,9 +49,9 @@ std::map<uint64_t, std::string_view> slot_names(const ElfFile& file, const Funct
     for (int index = 0; gelf_getrela(data, index, &relocation) != nullptr; ++index) {
       const uint64_t type = GELF_R_TYPE(relocation.r_info);
       GElf_Sym symbol;
-      if (x86::binds_choice(type)) {
-        if (const Function* chooser = table.at(relocation.r_addend))
-          names[relocation.r_offset] = chooser->symbol;
+      if (x86::binds_ifunc(type)) {
+        if (const Function* resolver = table.at(relocation.r_addend))
+          names[relocation.r_offset] = resolver->symbol;
       } else if (x86::binds_symbol(type) &&
                  gelf_getsym(elf_getdata(section, nullptr), static_cast<int>(GELF_R_SYM(relocation.r_info)),
                              &symbol) != nullptr) {
@@ -94,10 +94,10 @@ void FunctionTable::add_symbols(const ElfFile& file) {
       const size_t mark = name.find('@');
       GElf_Versym version = 0;
       if (header.sh_type == SHT_DYNSYM) gelf_getversym(versions, index, &version);
-      const bool is_outdated = (version & hidden_version) != 0 ||
-                               (mark != std::string_view::npos && !name.substr(mark).starts_with("@@"));
+      const bool is_old_version = (version & hidden_version) != 0 ||
+                                  (mark != std::string_view::npos && !name.substr(mark).starts_with("@@"));
       functions_.push_back(
-          {symbol.st_value, size, name.substr(0, mark), type == STT_GNU_IFUNC, is_outdated, is_local});
+          {symbol.st_value, size, name.substr(0, mark), type == STT_GNU_IFUNC, is_old_version, is_local});
     }
   };
   for_each_section(file, SHT_DYNSYM, add_table);
@@ -123,7 +123,8 @@ void FunctionTable::add_stubs(const ElfFile& file) {
 
 void FunctionTable::sort() {
   std::ranges::sort(functions_, [](const Function& left, const Function& right) {
-    return left.address != right.address ? left.address < right.address : plainness(left) < plainness(right);
+    return left.address != right.address ? left.address < right.address
+                                         : name_preference(left) < name_preference(right);
   });
   const auto repeats = std::ranges::unique(functions_, [](const Function& left, const Function& right) {
     return left.address == right.address && left.symbol == right.symbol;

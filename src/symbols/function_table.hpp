@@ -10,9 +10,9 @@ namespace weft::symbols {
 struct Function {
   uint64_t address = 0;  ///< The file's own.
   uint64_t size = 0;
-  std::string_view symbol;   ///< Mangled, without a version. A PLT stub's ends in "@plt".
-  bool is_indirect = false;  ///< The code here only chooses an implementation, at load time (an IFUNC).
-  bool is_outdated = false;  ///< A version that is kept for old programs.
+  std::string_view symbol;      ///< Mangled, without a version. A PLT stub's ends in "@plt".
+  bool is_ifunc = false;        ///< An IFUNC: the code only chooses an implementation, at load time.
+  bool is_old_version = false;  ///< A symbol version that only old programs link to.
   bool is_local = false;
 };
 
@@ -22,7 +22,7 @@ class FunctionTable {
   /// `debug_file` may be null.
   FunctionTable(const ElfFile& file, const ElfFile* debug_file);
 
-  /// The function that `address` lies in, under the plainest of its names; null between functions.
+  /// The function that `address` lies in, under the most public of its names; null between functions.
   const Function* at(uint64_t address) const;
   /// By address, with an entry for each name.
   std::span<const Function> all() const { return functions_; }

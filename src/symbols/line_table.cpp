@@ -31,7 +31,7 @@ class LineProgram {
     operand_counts_.resize(header.read<uint8_t>());
     for (size_t opcode = 1; opcode < operand_counts_.size(); ++opcode)
       operand_counts_[opcode] = header.read<uint8_t>();
-    if (!header.is_sound() || line_range_ == 0 || operand_counts_.empty()) program_.fail();
+    if (!header.is_valid() || line_range_ == 0 || operand_counts_.empty()) program_.fail();
   }
 
   /// The rows of the next sequence, the last of which marks its end. Empty if there is no other.

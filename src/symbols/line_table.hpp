@@ -26,14 +26,14 @@ class LineTable {
 
   /// The row for the instruction at `address`; null if there is none.
   const Row* at(uint64_t address) const;
-  /// The rows from `begin`, up to `end` or to the end of the code that follows on from it.
+  /// The rows from `begin` up to `end`, or up to the end of their sequence if that comes first.
   std::span<const Row> between(uint64_t begin, uint64_t end) const;
   /// Whether a function with this range is one that the linker discarded. gold gives those their offsets in
   /// their sections, which can be real addresses too.
   bool is_discarded(uint64_t begin, uint64_t end) const;
 
  private:
-  /// The rows of code that is all in one piece.
+  /// The rows of one contiguous run of code.
   struct Sequence {
     uint64_t begin;
     uint64_t end;

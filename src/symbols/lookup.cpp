@@ -16,13 +16,14 @@ namespace {
 
 constexpr size_t max_listed = 12;
 
-/// What gcc and clang add to the symbol of a copy whose parameters may differ, and of any other.
+/// The suffixes that gcc and clang give to a clone whose parameters may differ, and to a function that is
+/// only renamed.
 constexpr std::array specialised_suffixes = {".constprop.",   ".isra.",   ".part.",
                                              ".specialized.", ".argprom", ".argelim"};
 constexpr std::array renamed_suffixes = {".lto_priv.", ".llvm.", ".__uniq."};
 
-/// Where a suffix starts that is followed by nothing but more of them. Go's names have dots of their own, as
-/// in "main.coldStart" and "main.part.String".
+/// Where a compiler's suffix starts in a symbol, or npos. Go's names have dots of their own, so
+/// "main.coldStart" and "main.part.String" must not match.
 size_t find_suffix(std::string_view symbol, std::string_view suffix) {
   const size_t at = symbol.find(suffix);
   if (at == std::string_view::npos) return at;
@@ -33,7 +34,7 @@ size_t find_suffix(std::string_view symbol, std::string_view suffix) {
   return is_whole ? at : std::string_view::npos;
 }
 
-enum class Fit : uint8_t { none, inner_name, whole_name, symbol };
+enum class Match : uint8_t { none, inner_name, whole_name, symbol };
 
 std::string without_spaces(std::string text) {
   std::erase(text, ' ');
@@ -49,27 +50,27 @@ class Matcher {
     if (std::ranges::all_of(last, is_letter)) word_ = last;
   }
 
-  Fit fit(std::string_view full_symbol) const {
-    if (full_symbol == name_ && original_symbol(name_) != name_) return Fit::symbol;
+  Match match(std::string_view full_symbol) const {
+    if (full_symbol == name_ && original_symbol(name_) != name_) return Match::symbol;
     const std::string_view symbol = original_symbol(full_symbol);
-    if (symbol == name_) return Fit::symbol;
+    if (symbol == name_) return Match::symbol;
     // Demangling every symbol would take seconds.
     if (!symbol.starts_with("_Z") || symbol.ends_with("@plt") ||
         symbol.find(word_) == std::string_view::npos) {
-      return Fit::none;
+      return Match::none;
     }
     const std::string full = demangle(symbol);
     const std::string qualified = qualified_name(full);
     const std::string parameters_and_qualifiers = full.substr(without_parameters(full).size());
     const std::string parameters =
         parameters_and_qualifiers.substr(0, parameters_and_qualifiers.rfind(')') + 1);
-    if (without_spaces(full) == compact_) return Fit::symbol;
-    Fit best = Fit::none;
+    if (without_spaces(full) == compact_) return Match::symbol;
+    Match best = Match::none;
     for (const std::string& head : {qualified, without_template_arguments(qualified)}) {
       for (const std::string& tail : {std::string(), parameters, parameters_and_qualifiers}) {
         const std::string form = without_spaces(head + tail);
-        if (form == compact_) return Fit::whole_name;
-        if (form.ends_with("::" + compact_)) best = Fit::inner_name;
+        if (form == compact_) return Match::whole_name;
+        if (form.ends_with("::" + compact_)) best = Match::inner_name;
       }
     }
     return best;
@@ -143,21 +144,21 @@ bool is_cold_part(const Function& function) {
 std::vector<Entry> match_function(Binary& binary, std::string_view name) {
   const Matcher matcher(name);
   std::vector<Entry> entries;
-  Fit best = Fit::inner_name;
+  Match best = Match::inner_name;
   for (const Function& function : binary.functions().all()) {
     if (is_cold_part(function) && function.symbol != name) continue;
-    const Fit fit = matcher.fit(function.symbol);
-    if (fit < best) continue;
-    if (fit > best) entries.clear();
-    best = fit;
+    const Match match = matcher.match(function.symbol);
+    if (match < best) continue;
+    if (match > best) entries.clear();
+    best = match;
     if (entries.empty() || entries.back().function->address != function.address)
       entries.push_back({&binary, &function});
   }
   const auto drop_unless_all = [&](auto is_lesser) {
     if (!std::ranges::all_of(entries, is_lesser)) std::erase_if(entries, is_lesser);
   };
-  drop_unless_all([](const Entry& entry) { return entry.function->is_outdated; });
-  // A function calls its own split-off part, which would count each call twice.
+  drop_unless_all([](const Entry& entry) { return entry.function->is_old_version; });
+  // A function calls its own ".part" clone, so probing both would count each call twice.
   drop_unless_all([](const Entry& entry) {
     return find_suffix(entry.function->symbol, ".part.") != std::string_view::npos;
   });
@@ -169,7 +170,7 @@ std::vector<Entry> find_function(std::span<Binary* const> binaries, std::string_
   for (Binary* binary : binaries) {
     std::vector<Entry> found = match_function(*binary, name);
     if (found.empty()) continue;
-    // The loader passes over a library's private function.
+    // The loader does not bind to a library's local symbol.
     const auto is_private = [](const Entry& entry) { return entry.function->is_local; };
     const bool is_picked = binary == binaries[0] || !std::ranges::all_of(found, is_private);
     if (is_picked || entries.empty()) entries = std::move(found);
@@ -196,7 +197,7 @@ std::vector<const Function*> functions_sharing_code(Binary& binary, const Functi
   std::vector<const Function*> others;
   for (const Function& other :
        std::ranges::equal_range(binary.functions().all(), function.address, {}, &Function::address)) {
-    if (!other.is_outdated && other.size == function.size && !is_variant(other)) others.push_back(&other);
+    if (!other.is_old_version && other.size == function.size && !is_variant(other)) others.push_back(&other);
   }
   return others;
 }
@@ -210,7 +211,7 @@ std::vector<std::string> inlined_into(Binary& binary, std::string_view name) {
   const std::string plain = qualified.substr(qualified.rfind(':') + 1);
   std::set<std::string> callers;
   const auto is_wanted = [&](std::string_view symbol) {
-    return symbol == plain || matcher.fit(symbol) != Fit::none;
+    return symbol == plain || matcher.match(symbol) != Match::none;
   };
   // Other functions can have the same name, in another scope or file.
   const std::vector<Entry> entries = match_function(binary, name);

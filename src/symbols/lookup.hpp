@@ -34,7 +34,7 @@ std::string_view original_symbol(std::string_view symbol);
 /// Whether the compiler made this copy, and so may have changed its parameters.
 bool is_specialised(const Function& function);
 
-/// Whether it is code that the compiler has moved out of a function's way. It is jumped to, not called.
+/// Whether this is a ".cold" part, which the compiler has split off a function. It is jumped to, not called.
 bool is_cold_part(const Function& function);
 
 }  // namespace weft::symbols

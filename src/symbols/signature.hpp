@@ -16,14 +16,14 @@ struct Location {
     constant,     ///< The value is `number`.
     address,      ///< The value is where the file's address `number` has been loaded.
   };
-  /// A base that is no register: the stack pointer as it was before the call.
+  /// A special base for DWARF's CFA: the stack pointer as it was before the call.
   static constexpr uint8_t frame_address = 255;
 
   Kind kind = Kind::none;
-  uint8_t base = 0;  ///< By DWARF's numbers.
+  uint8_t base = 0;  ///< A DWARF register number.
   int64_t number = 0;
-  /// The first instruction at which DWARF says that it holds. With 0, it holds once the prologue has put the
-  /// value there.
+  /// The first instruction at which DWARF says that the location is valid. With 0, it is valid once the
+  /// prologue has stored the value.
   uint64_t since_address = 0;
 
   bool operator==(const Location&) const = default;
@@ -44,8 +44,8 @@ struct Parameter {
 
   std::string name;
   Kind kind = Kind::other;
-  uint32_t size = 8;    ///< In bytes, as is the next.
-  uint32_t offset = 0;  ///< Of a member, in its structure.
+  uint32_t size = 8;    ///< In bytes.
+  uint32_t offset = 0;  ///< Of a member in its structure, in bytes.
   Location location;    ///< If it has no members.
   std::vector<Parameter> members;
 
@@ -53,11 +53,11 @@ struct Parameter {
 };
 
 struct Signature {
-  /// An optimiser can remove the result of a function whose callers it knows.
+  /// Whether the optimiser has changed the signature, as it may when it knows all of a function's callers.
   enum class Change : uint8_t {
     none,
     parameters_or_result,  ///< The compiler says that it has changed how this one is called.
-    unreported,            ///< This compiler would not say so.
+    unreported,            ///< The compiler is too old to say either way.
   };
 
   std::vector<Parameter> parameters;
@@ -68,9 +68,11 @@ struct Signature {
   bool has_entry_views = false;
   /// Whether LLVM compiled it. LLVM describes only the result of such an assignment.
   bool is_from_llvm = false;
+  /// Whether DWARF describes its calls, as clang does only when it optimises.
+  bool is_optimised = false;
   /// Whether DWARF names a calling convention other than the platform's, such as ms_abi.
   bool has_other_convention = false;
-  uint64_t prologue_end = 0;  ///< The address of the first instruction after it, or 0.
+  uint64_t prologue_end = 0;  ///< The first instruction after the prologue, or 0.
 };
 
 }  // namespace weft::symbols

@@ -12,7 +12,7 @@ struct Region {
   uint64_t size = 0;
 };
 
-/// Reads DWARF's encodings from a region. A read past the end gives 0 and makes the cursor unsound.
+/// Reads DWARF's encodings from a region. A read past the end gives 0 and makes the cursor invalid.
 class Cursor {
  public:
   Cursor() = default;
@@ -20,15 +20,15 @@ class Cursor {
     if (position_ > region.size) fail();
   }
 
-  bool is_sound() const { return is_sound_; }
+  bool is_valid() const { return is_valid_; }
   bool has_more() const { return position_ < region_.size; }
   uint64_t address() const { return region_.address + position_; }
   void fail() {
-    is_sound_ = false;
+    is_valid_ = false;
     position_ = region_.size;
   }
 
-  /// Passes over `size` bytes, and returns a cursor for just those.
+  /// Skips `size` bytes, and returns a cursor for just those.
   Cursor take(uint64_t size) {
     Cursor part = *this;
     if (size > region_.size - position_) {
@@ -97,7 +97,7 @@ class Cursor {
 
   Region region_;
   uint64_t position_ = 0;
-  bool is_sound_ = true;
+  bool is_valid_ = true;
 };
 
 }  // namespace weft::unwind

@@ -1,4 +1,4 @@
-// For an architecture that has no folder here.
+// The stand-in for an architecture that has no unwinder here.
 
 #include "unwind/own_stack.hpp"
 

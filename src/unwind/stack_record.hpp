@@ -14,7 +14,7 @@ namespace weft::unwind {
 
 /// A stack's flags, as a trace stores them.
 constexpr uint8_t stack_cut = 1;      ///< There are more frames than these.
-constexpr uint8_t stack_guessed = 2;  ///< Some step had no table to go by.
+constexpr uint8_t stack_guessed = 2;  ///< Some frame had no unwind table.
 
 struct StackHeader {
   uint16_t frame_count;

@@ -12,10 +12,10 @@ namespace weft::wire {
 
 /// The kernel's name for the counter. It is trusted only while the kernel itself keeps time with it.
 constexpr char counter_clocksource[] = "tsc";
-/// Tells this counter from another architecture's, which an emulated program would read.
+/// Identifies the architecture's counter. An emulated program would read another kind than its recorder.
 constexpr uint32_t counter_kind = 1;
 /// About a millisecond, to within a factor of ten.
-constexpr uint64_t moment_ticks = uint64_t{1} << 22;
+constexpr uint64_t millisecond_ticks = uint64_t{1} << 22;
 
 inline uint64_t read_counter() { return __builtin_ia32_rdtsc(); }
 /// Keeps the CPU from reading the counter ahead of earlier instructions.
@@ -25,7 +25,7 @@ inline void counter_fence() { __asm__ __volatile__("lfence" ::: "memory"); }
 
 constexpr char counter_clocksource[] = "arch_sys_counter";
 constexpr uint32_t counter_kind = 2;
-constexpr uint64_t moment_ticks = uint64_t{1} << 18;  // It runs at 24 MHz to 1 GHz.
+constexpr uint64_t millisecond_ticks = uint64_t{1} << 18;  // It runs at 24 MHz to 1 GHz.
 
 inline uint64_t read_counter() {
   uint64_t ticks;

@@ -10,7 +10,7 @@
 
 namespace weft::wire {
 
-/// One `%...` of a format. Arguments are numbered from 1; 0 is none.
+/// One `%...` of a format. Arguments are numbered from 1, and 0 means none.
 struct Conversion {
   const char* begin;
   const char* end;

@@ -1,17 +1,18 @@
 #pragma once
 
-// The memory that one module of one process shares with one recorder: a sealed memfd that the program makes
-// and sends, with a Hello, without waiting for an answer.
+// The ring buffer that one module of one process shares with one recorder. It is a sealed memfd, which the
+// program creates and sends with a Hello, without waiting for an answer.
 //
 //   | RingHeader | Slot ... | next chunk, for each chunk | site descriptions | chunk ... |
 //
-// A writer (a thread, or a signal handler that interrupted an event) owns a slot. Its records form one run of
-// bytes that continues from chunk to chunk, and Slot::published counts the bytes of its finished records. The
-// recorder reads up to there, and puts the chunks that it has left behind on the free stack.
+// Each writer (a thread, or a signal handler that interrupted an event) owns a slot. Its records form one
+// stream of bytes that continues from chunk to chunk, and Slot::published counts the bytes of its finished
+// records. The recorder reads up to that count, and pushes each chunk that it has finished on the free stack.
 //
 //   slot:  free --program--> taken --recorder--> known --program, once the thread is gone--> closed
-//          and from closed back to free when the recorder has read it all; a thread claims a free slot by
-//          making it known, which the recorder passes over, and makes it taken when it has filled it in
+//          and from closed back to free when the recorder has read it all. To claim a free slot a thread
+//          first makes it known, which the recorder ignores for a new slot, then fills it in and makes it
+//          taken
 //
 //   record:  tag (4) | time (8) | a stack, as a field | the size of the fields (4) | fields
 //   tag:     bits 0-11 the CPU, 12-29 the site, 30 whether there is a size, 31 a stack
@@ -45,11 +46,11 @@ constexpr uint32_t tag_site_mask = 0x3ffff;
 constexpr uint32_t tag_sized = 1U << 30;
 constexpr uint32_t tag_stack = 1U << 31;
 
-/// In place of a site: the record's 16 bytes are the thread's new name.
+/// A site number that marks a change of thread name. The record's 16 bytes are the new name.
 constexpr uint32_t rename_site = tag_site_mask;
 constexpr size_t thread_name_bytes = 16;
 
-/// A 64-bit atomic that 32-bit x86 aligns as well.
+/// A 64-bit atomic that is aligned to 8 bytes on 32-bit x86 too.
 struct alignas(8) Atomic64 : std::atomic<uint64_t> {};
 
 enum class SlotState : uint32_t { free, taken, known, closed };
@@ -67,34 +68,39 @@ struct Slot {
   Atomic64 last_lost_time;
 };
 
-/// Has no records. It counts the losses of those who found no slot, and of children that found no recorder.
+/// This slot holds no records. It counts the events lost by writers that got no slot, and by forked children
+/// that cannot reach the recorder.
 constexpr uint32_t shared_slot = 0;
 
-/// The new top of a stack of free items, whose low half is `entry`.
+/// The next value for the top of a lock-free stack: `entry` in the low half, and in the high half a count of
+/// changes, which prevents the ABA problem.
 inline uint64_t next_stack_top(uint64_t top, uint32_t entry) { return ((top >> 32) + 1) << 32 | entry; }
 
 struct RingHeader {
-  /// The top free chunk plus one, below a count of changes that defeats ABA.
+  /// The index of the top free chunk plus one, as next_stack_top encodes it.
   alignas(64) Atomic64 free_top;
   alignas(64) std::atomic<uint32_t> slots_used;
   /// Written by the recorder as it drains: its CLOCK_MONOTONIC, in milliseconds.
   std::atomic<uint32_t> heartbeat_ms;
   /// Set by the recorder when it has finished.
   std::atomic<uint32_t> is_closed;
-  /// Set by the program when it has taken the recorder for dead and turned its tracepoints off.
+  /// Set by the program when it has concluded that the recorder is dead and has disabled its tracepoints.
   std::atomic<uint32_t> is_abandoned;
   /// Set by a writer that waits for the recorder, which clears it.
   std::atomic<uint32_t> is_awaited;
-  /// Set by the program: the chunks that it has mapped, if it cannot spare the address space for more; or 0.
+  /// Set by the program if it cannot spare the address space to grow the ring: the number of chunks that it
+  /// has mapped. Otherwise 0.
   std::atomic<uint32_t> chunk_limit;
-  /// Set until the program has mapped the ring, and counted in it the events that it dropped meanwhile.
+  /// Set until the program has mapped the ring and has added the events that it dropped before then to the
+  /// shared slot's losses.
   std::atomic<uint32_t> is_unmapped;
 
-  /// `link` is the chunk's. Gives up, and leaks the chunk, if the other side keeps changing the stack.
-  void push_free_chunk(uint32_t chunk, std::atomic<uint32_t>& link) {
+  /// `next` is the chunk's entry in the table of next chunks. If the other side keeps changing the stack,
+  /// this gives up and leaks the chunk.
+  void push_free_chunk(uint32_t chunk, std::atomic<uint32_t>& next) {
     uint64_t top = free_top.load(std::memory_order_relaxed);
     for (int attempt = 0; attempt < 10'000; ++attempt) {
-      link.store(static_cast<uint32_t>(top), std::memory_order_relaxed);
+      next.store(static_cast<uint32_t>(top), std::memory_order_relaxed);
       if (free_top.compare_exchange_strong(top, next_stack_top(top, chunk + 1), std::memory_order_release))
         return;
     }
@@ -107,8 +113,10 @@ struct Geometry {
   uint32_t description_bytes;
 
   static constexpr uint64_t slots_offset = sizeof(RingHeader);
-  uint64_t links_offset() const { return slots_offset + uint64_t{slot_count} * sizeof(Slot); }
-  uint64_t descriptions_offset() const { return links_offset() + uint64_t{chunk_count} * sizeof(uint32_t); }
+  uint64_t next_chunks_offset() const { return slots_offset + uint64_t{slot_count} * sizeof(Slot); }
+  uint64_t descriptions_offset() const {
+    return next_chunks_offset() + uint64_t{chunk_count} * sizeof(uint32_t);
+  }
   /// A multiple of every page size in use.
   uint64_t chunks_offset() const {
     return (descriptions_offset() + description_bytes + 0xffff) & ~uint64_t{0xffff};
@@ -116,7 +124,8 @@ struct Geometry {
   uint64_t total_bytes() const { return chunks_offset() + uint64_t{chunk_count} * chunk_bytes; }
 };
 
-/// The first three members keep their places in every version, so that a mismatch can be reported.
+/// The message that comes with a ring. Its first three members keep their offsets in every version, so that
+/// the recorder can report a mismatch.
 struct alignas(8) Hello {
   uint32_t version;
   char token[token_length];
@@ -140,12 +149,13 @@ struct RingView {
     return reinterpret_cast<Part*>(reinterpret_cast<char*>(header) + offset);
   }
   Slot& slot(uint32_t index) const { return at<Slot>(Geometry::slots_offset)[index]; }
-  /// The next chunk of the same writer or, on the free stack, the one below plus one.
-  std::atomic<uint32_t>& link(uint32_t chunk) const {
-    return at<std::atomic<uint32_t>>(geometry.links_offset())[chunk];
+  /// For a chunk in use, the same writer's next chunk. For a free chunk, the one below it on the free stack,
+  /// plus one.
+  std::atomic<uint32_t>& next_chunk(uint32_t chunk) const {
+    return at<std::atomic<uint32_t>>(geometry.next_chunks_offset())[chunk];
   }
 
-  void push_free_chunk(uint32_t chunk) const { header->push_free_chunk(chunk, link(chunk)); }
+  void push_free_chunk(uint32_t chunk) const { header->push_free_chunk(chunk, next_chunk(chunk)); }
 };
 
 }  // namespace weft::wire

@@ -11,8 +11,8 @@ namespace weft::wire {
 
 constexpr size_t max_name_length = 255;
 
-/// Whether a -u pattern picks a tracepoint. A pattern without a colon may name the provider or the event, and
-/// a span's name picks both of its events.
+/// Whether a -u pattern selects a tracepoint. A pattern without a colon may name the provider or the event,
+/// and a span's name selects both of its events.
 inline bool pattern_picks(const char* pattern, const char* full_name, SiteKind kind) {
   char name[max_name_length + 1] = {};
   std::memcpy(name, full_name, ::strnlen(full_name, max_name_length));
@@ -29,7 +29,7 @@ inline bool pattern_picks(const char* pattern, const char* full_name, SiteKind k
   return !is_qualified && ::fnmatch(pattern, name, 0) == 0;
 }
 
-/// The value that a recorder configuration's rules give to a tracepoint's enable byte.
+/// The enable flags that RecorderConfig::rules gives to a tracepoint.
 inline uint8_t enable_flags_for(const char* rules, const char* full_name, SiteKind kind) {
   uint8_t flags = 0;
   while (rules[0] != '\0' && rules[1] == '=') {

@@ -1,6 +1,6 @@
 #pragma once
 
-// A tracepoint as it lies in a program. <weft/detail/tracepoint.h> writes this layout in assembly.
+// The layout of a tracepoint's site in a program. <weft/detail/tracepoint.h> writes it in assembly.
 
 #include <cstddef>
 #include <cstdint>
@@ -9,10 +9,11 @@
 
 namespace weft::wire {
 
-/// A span's token is one more than a tracepoint's own 16.
+/// A tracepoint has up to 16 fields of its own, and a span adds its token.
 constexpr unsigned max_fields = 17;
 
-/// Stands for a NUL inside a string, which would end it in every format that weft writes: U+2400, in UTF-8.
+/// Replaces a NUL inside a string, which would end the string in every format that weft writes. It is U+2400
+/// in UTF-8.
 constexpr char embedded_null_text[] = "\xe2\x90\x80";
 
 enum class SiteKind : uint8_t {
@@ -30,7 +31,7 @@ struct FieldType {
 
   constexpr unsigned shape() const { return code & 0x70; }
   constexpr unsigned number_class() const { return code & 0x0c; }
-  /// Of the scalar, or of one element.
+  /// The size in bytes of the scalar, or of one element.
   constexpr unsigned size() const { return 1U << (code & 3); }
 
   constexpr bool is_scalar() const { return shape() == 0; }
@@ -44,7 +45,7 @@ struct FieldType {
   }
 };
 
-// The enable word. No two writers share a byte, so none needs an atomic operation.
+// The enable word. Each consumer writes only its own bytes, so none needs an atomic operation.
 //
 //   byte   0   1      2        3   4   5   6   7
 //        | USDT  | kernel |  one for each recorder |
@@ -53,21 +54,21 @@ constexpr unsigned first_recorder_byte = 3;
 constexpr uint64_t usdt_semaphore_mask = 0xffff;
 constexpr unsigned user_events_bit = 16;
 
-// What a recorder asks for in its byte.
+// The flags in a recorder's byte.
 constexpr uint8_t enable_event = 1;
 constexpr uint8_t enable_blocking = 2;  ///< Wait for room instead of dropping the event.
 
 constexpr uint8_t enable_stack = 4;
 constexpr uint8_t all_enable_flags = 7;
 
-/// The rest of the byte tells a recorder from those just before it in the same recorder slot.
+/// The upper five bits come from the slot's generation, which tells a recorder from the slot's previous ones.
 constexpr uint8_t enable_byte(uint8_t flags, uint32_t generation) {
   return flags != 0 ? static_cast<uint8_t>(flags | generation / 2 << 3) : 0;
 }
 
 struct alignas(8) Site {
   uint64_t enable_word;
-  uint32_t record_tag;   ///< Set by the runtime: what starts this site's records in a ring.
+  uint32_t record_tag;   ///< Set by the runtime: the tag of this site's records in a ring.
   uint32_t write_index;  ///< Set by the runtime: the site's number in user_events.
   int32_t probe_offset;  ///< From this member to a stub with the USDT probe; 0 if the probe is inline.
   // The description: what follows is the same in the file and in memory.

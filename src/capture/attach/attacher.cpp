@@ -80,7 +80,7 @@ void Attacher::attach_to(uint32_t pid) {
         "add --trust-seccomp if the filter allows those in docs/tracepoints.md, as Docker's default does");
   }
   // Where that is refused, a shared /tmp may still serve; if not, the next visit will warn.
-  listener_.listen_beside(static_cast<pid_t>(pid));
+  listener_.listen_in_namespace_of(static_cast<pid_t>(pid));
   warn(slots.take(config_, is_first_visit && target_.kind != Target::system));
   if (!slots.has_taken_any()) return;
   has_attached_any_ = true;

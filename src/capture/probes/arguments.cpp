@@ -46,8 +46,8 @@ bool has_location(const Parameter& value) {
                              : value.location.kind != symbols::Location::Kind::none;
 }
 
-/// Such as Go's "~p0", and the empty name.
-bool is_made_up(const std::string& name) { return name.empty() || name[0] == '~' || name[0] == '.'; }
+/// Whether the compiler invented the name, as with Go's "~p0", or gave none.
+bool is_generated_name(const std::string& name) { return name.empty() || name[0] == '~' || name[0] == '.'; }
 
 Values values_of(std::vector<Parameter> parameters) {
   Values values;
@@ -85,7 +85,7 @@ Signature parse_signature(std::string_view text) {
 
 Values argument_values(std::vector<Parameter> parameters) {
   for (size_t index = 0; index < parameters.size(); ++index) {
-    if (is_made_up(parameters[index].name)) parameters[index].name = fmt::format("arg{}", index);
+    if (is_generated_name(parameters[index].name)) parameters[index].name = fmt::format("arg{}", index);
   }
   return values_of(std::move(parameters));
 }

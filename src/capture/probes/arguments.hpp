@@ -12,15 +12,15 @@ namespace weft::capture {
 symbols::Signature parse_signature(std::string_view text);
 
 struct Values {
-  /// Those that can be recorded, each under a name of its own. A small structure gives one for each member.
+  /// The values that can be recorded, with unique names. A small structure gives one for each member.
   std::vector<symbols::Parameter> recorded;
-  /// The names of the parameters that could be recorded but for having no location.
+  /// The names of the values that have a recordable type but no location.
   std::vector<std::string> missing;
 };
 
-/// One with no name is called after its number: "arg2".
+/// An unnamed parameter is named after its position: "arg2".
 Values argument_values(std::vector<symbols::Parameter> parameters);
-/// They are called "ret", "ret1" and so on.
+/// Results are named "ret", "ret1" and so on.
 Values result_values(std::vector<symbols::Parameter> results);
 
 }  // namespace weft::capture

@@ -11,11 +11,13 @@ namespace {
 
 using symbols::Parameter;
 
-/// Each probe has a constant argument that says which it is: its site's number times this, plus its round.
+/// Each probe has a constant argument, its tag, that identifies it: its site's index times this, plus its
+/// pass.
 constexpr uint64_t tags_per_site = 256;
 
 bool can_give_event(const Action& action) {
-  constexpr Action::Kind silent[] = {Action::arrive, Action::jump, Action::repeat, Action::watch};
+  constexpr Action::Kind silent[] = {Action::tail_entry, Action::tail_jump, Action::loop_jump,
+                                     Action::call_site};
   return std::ranges::count(silent, action.kind) == 0;
 }
 
@@ -44,11 +46,11 @@ ProbeDecoder::ProbeDecoder(ProbePlan plan) : plan_(std::move(plan)) {
 
 ProbeDecoder::Step ProbeDecoder::prepare(const Action& action, FetchList& fetches) const {
   Step step = {.action = action, .event = action.subject};
-  if (action.kind != Action::mark) {
+  if (action.kind != Action::instant) {
     const ProbedFunction& function = plan_.functions[action.subject];
-    step.event = action.kind == Action::begin   ? function.begin
-                 : action.kind == Action::leave ? function.tail_call
-                                                : function.end;
+    step.event = action.kind == Action::begin             ? function.begin
+                 : action.kind == Action::unfollowed_jump ? function.tail_call
+                                                          : function.end;
     step.stack_pointer = fetches.add(x86::stack_pointer);
     if (function.is_tracked) step.return_address = fetches.add(x86::return_address);
     if (function.runs_in_goroutines) {
@@ -84,9 +86,9 @@ std::vector<PerfEvent> ProbeDecoder::define(ProbeDefinitions& definitions) {
       const auto& [site, fetches, steps] = sites_[index];
       const std::string semaphore =
           site->semaphore_offset ? fmt::format("(0x{:x})", *site->semaphore_offset) : "";
-      for (size_t round = 0; round < fetches.round_count(); ++round) {
+      for (size_t pass = 0; pass < fetches.pass_count(); ++pass) {
         probes.push_back({fmt::format("{}{} tag=\\{}:u32{}", site->place, semaphore,
-                                      index * tags_per_site + round, fetches.arguments(round)),
+                                      index * tags_per_site + pass, fetches.arguments(pass)),
                           site->what});
       }
     }
@@ -137,45 +139,47 @@ void ProbeDecoder::decode(const PerfEvent& event, ftrace::Bytes record, const So
   if (tag / tags_per_site >= sites_.size()) return;
   const Site& site = sites_[tag / tags_per_site];
   ProbeHit hit = {record, source.ip - site.plan->address};
-  if (site.plan->type != ProbeType::uprobe && !gather_rounds(tag, source.cpu, hit)) return;
+  if (site.plan->type != ProbeType::uprobe && !gather_strings(tag, source.cpu, hit)) return;
   for (const Step& step : site.steps) {
-    const bool is_mark = step.action.kind == Action::mark;
-    const OpenCalls::Key call = is_mark ? OpenCalls::Key{} : call_at(site, step, hit, source.pid);
+    const bool is_instant = step.action.kind == Action::instant;
+    const OpenCalls::Key call = is_instant ? OpenCalls::Key{} : call_at(site, step, hit, source.pid);
     size_t count = count_events(site, step, hit, call);
     if (count == 0) continue;
     fields_.clear();
     for (const FetchList::Value& value : step.values) site.fetches.append(value, hit, fields_);
     if (plan_.events[step.event].is_tail_call) fields_.push_back(std::byte{1});
-    // A context's number is how many of these it has.
+    // The value of `context` is the number of these words that the event has.
     const uint64_t words[] = {call.frame, call.goroutine};
-    const Context context = is_mark ? no_call : call.goroutine == 0 ? call_in_thread : call_in_goroutine;
+    const Context context = is_instant ? no_call : call.goroutine == 0 ? call_in_thread : call_in_goroutine;
     for (; count > 0; --count)
       write({step.event * context_count + context, std::as_bytes(std::span(words, context)), fields_});
   }
 }
 
-/// The kernel runs the probes at one place from the last that was defined to the first.
-bool ProbeDecoder::gather_rounds(uint64_t tag, uint32_t cpu, ProbeHit& hit) {
+/// Collects a kprobe's strings, and returns true once it has them all. The kernel runs the probes at one
+/// address from the last that was defined to the first.
+bool ProbeDecoder::gather_strings(uint64_t tag, uint32_t cpu, ProbeHit& hit) {
   const FetchList& fetches = sites_[tag / tags_per_site].fetches;
-  const size_t round = tag % tags_per_site;
-  Rounds& rounds = rounds_by_cpu_[cpu];
-  const bool is_in_turn = round + 1 == fetches.round_count() || rounds.next_tag == tag;
-  rounds.next_tag = is_in_turn && round != 0 ? std::optional(tag - 1) : std::nullopt;
-  if (!is_in_turn) return false;
-  rounds.strings.resize(fetches.round_count());
-  rounds.strings[round] = fetches.read_string(hit.record);
-  hit.strings = rounds.strings;
-  return round == 0;
+  const size_t pass = tag % tags_per_site;
+  StringPasses& passes = passes_by_cpu_[cpu];
+  const bool is_expected = pass + 1 == fetches.pass_count() || passes.next_tag == tag;
+  passes.next_tag = is_expected && pass != 0 ? std::optional(tag - 1) : std::nullopt;
+  if (!is_expected) return false;
+  passes.strings.resize(fetches.pass_count());
+  passes.strings[pass] = fetches.read_string(hit.record);
+  hit.strings = passes.strings;
+  return pass == 0;
 }
 
 OpenCalls::Key ProbeDecoder::call_at(const Site& site, const Step& step, const ProbeHit& hit,
                                      uint32_t pid) const {
   const auto read = [&](const FetchList::Number& number) { return site.fetches.read(number, hit); };
-  const bool is_in_caller = step.action.kind == Action::watch || step.action.kind == Action::resume;
+  const bool is_in_caller =
+      step.action.kind == Action::call_site || step.action.kind == Action::call_site_return;
   OpenCalls::Key call = {pid, static_cast<uint32_t>(step.action.subject), 0,
                          read(step.stack_pointer) - (is_in_caller ? x86::return_address_bytes : 0)};
-  // Go moves a goroutine's stack, but keeps each frame's distance from its top. The runtime's own stacks stay
-  // put.
+  // Go moves a goroutine's stack, but keeps each frame's distance from its top. The runtime's system stacks
+  // never move.
   const uint64_t top = read(step.stack_top);
   if (call.frame < top && call.frame >= read(step.stack_bottom)) call.goroutine = read(step.goroutine);
   if (call.goroutine != 0) call.frame = top - call.frame;
@@ -186,7 +190,7 @@ size_t ProbeDecoder::count_events(const Site& site, const Step& step, const Prob
                                   const OpenCalls::Key& call) {
   const auto read = [&](const FetchList::Number& number) { return site.fetches.read(number, hit); };
   const Action& action = step.action;
-  if (action.kind == Action::mark) return 1;
+  if (action.kind == Action::instant) return 1;
   if (action.condition && !action.condition->holds(read(step.flags), read(step.loop_count))) return 0;
   const ProbedFunction& function = plan_.functions[action.subject];
   if (!function.is_tracked) return 1;
@@ -200,30 +204,31 @@ size_t ProbeDecoder::count_events(const Site& site, const Step& step, const Prob
     case Action::end:
     case Action::shared_end:
       return calls_.end(call, return_address) || action.kind == Action::end ? 1 : 0;
-    case Action::leave:
-      return std::ranges::none_of(function.inner_targets, holds_pointer) && calls_.leave(call, return_address)
+    case Action::unfollowed_jump:
+      return std::ranges::none_of(function.inner_targets, holds_pointer) &&
+                     calls_.unfollowed_jump(call, return_address)
                  ? 1
                  : 0;
-    case Action::resume:
-      return calls_.resume(call);
-    case Action::arrive:
-      calls_.arrive(call);
+    case Action::call_site_return:
+      return calls_.call_site_return(call);
+    case Action::tail_entry:
+      calls_.tail_entry(call);
       break;
-    case Action::jump:
-      calls_.jump(call);
+    case Action::tail_jump:
+      calls_.tail_jump(call);
       break;
-    case Action::repeat:
-      calls_.repeat(call, return_address);
+    case Action::loop_jump:
+      calls_.loop_jump(call, return_address);
       break;
     default:
-      calls_.watch(call, read(step.pointer));
+      calls_.call_site(call, read(step.pointer));
   }
   return 0;
 }
 
 void ProbeDecoder::lose() {
   calls_.clear();
-  rounds_by_cpu_.clear();
+  passes_by_cpu_.clear();
 }
 
 }  // namespace weft::capture

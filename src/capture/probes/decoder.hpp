@@ -8,8 +8,8 @@
 
 namespace weft::capture {
 
-/// Turns the kernel's records of one channel's probes into the trace's events. A hit gives none, one or
-/// several.
+/// Turns the kernel's records of one channel's probes into the trace's events. One hit can give no event, one
+/// or several.
 class ProbeDecoder {
  public:
   struct Event {
@@ -31,21 +31,21 @@ class ProbeDecoder {
   std::vector<PerfEvent> define(ProbeDefinitions& definitions);
 
   size_t layout_count() const { return plan_.events.size() * context_count; }
-  /// With only the contexts that probes add.
+  /// The layout has only the contexts that probes add, and not the channel's.
   ctf_writer::EventLayout layout(size_t index) const;
-  /// Those that the events usually have.
+  /// The layout that each event normally has. A Go function that runs on a system stack needs another.
   std::vector<size_t> usual_layouts() const;
 
-  /// `record` is of one of the events that define() gave, and in time order. Events last until `write`
-  /// returns.
+  /// `record` belongs to one of the events that define() returned, and records come in time order. An Event
+  /// is valid until `write` returns.
   void decode(const PerfEvent& event, ftrace::Bytes record, const Source& source, const Write& write);
-  /// Tells it that records have been lost.
+  /// Forgets the calls in progress, because records have been lost.
   void lose();
 
  private:
   enum Context : uint8_t { no_call, call_in_thread, call_in_goroutine, context_count };
 
-  /// An action, with the way to read what it needs.
+  /// An action, and where in the kernel's record the values that it needs are.
   struct Step {
     Action action;
     size_t event = 0;
@@ -58,21 +58,22 @@ class ProbeDecoder {
     FetchList fetches;
     std::vector<Step> steps;
   };
-  /// A kprobe's rounds so far. Nothing else comes between them on their CPU.
-  struct Rounds {
+  /// The strings that the passes of one kprobe hit have given so far. No other record comes between those
+  /// passes on their CPU.
+  struct StringPasses {
     std::optional<uint64_t> next_tag;
     std::vector<std::string> strings;
   };
 
   Step prepare(const Action& action, FetchList& fetches) const;
-  bool gather_rounds(uint64_t tag, uint32_t cpu, ProbeHit& hit);
+  bool gather_strings(uint64_t tag, uint32_t cpu, ProbeHit& hit);
   OpenCalls::Key call_at(const Site& site, const Step& step, const ProbeHit& hit, uint32_t pid) const;
   size_t count_events(const Site& site, const Step& step, const ProbeHit& hit, const OpenCalls::Key& call);
 
   ProbePlan plan_;
   std::vector<Site> sites_;
   OpenCalls calls_;
-  std::unordered_map<uint32_t, Rounds> rounds_by_cpu_;
+  std::unordered_map<uint32_t, StringPasses> passes_by_cpu_;
   std::vector<std::byte> fields_;
 };
 

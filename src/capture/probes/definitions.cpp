@@ -59,7 +59,8 @@ KernelEvent ProbeDefinitions::define(ProbeType type, const std::vector<Probe>& p
     throw Error(E2BIG, problem, fmt::format("a recording can have {} probes", ProbeCleanup::max_events));
   const std::string name = fmt::format("p{}", count_++);
   cleanup_.add_event(type == ProbeType::uprobe);
-  // The number is how many calls can be under way at once; the default suits no function that sleeps.
+  // The number is kretprobe's maxactive: how many calls can be in progress at once. The default is too small
+  // for a function that sleeps.
   const char* const kind = type == ProbeType::kretprobe ? "r1024" : "p";
   for (const Probe& probe : probes) {
     if (append_probe_command(tracefs_.top.descriptor(), list_name(type),

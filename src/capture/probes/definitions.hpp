@@ -5,15 +5,15 @@
 
 namespace weft::capture {
 
-/// The kernel's return probe for user code is not among them, as it can kill the program.
+/// There is no uretprobe, because it changes the return address, which can kill the program.
 enum class ProbeType : uint8_t { uprobe, kprobe, kretprobe };
 
-/// By our descriptor of the file, which is right for a path with spaces, in another mount namespace, or
-/// deleted.
+/// A uprobe's location in the kernel's syntax. It names the file by descriptor, which works even if the path
+/// has spaces, is in another mount namespace, or has been deleted.
 std::string uprobe_place(int descriptor, uint64_t offset);
 
-/// Our entries in the kernel's machine-wide lists of probes. An entry does nothing until a perf event is open
-/// on it. They are removed when this goes, or by a small process that waits in case the recorder is killed.
+/// This recorder's entries in the machine-wide uprobe_events and kprobe_events. An entry does nothing until a
+/// perf event is open on it. ProbeCleanup removes them.
 class ProbeDefinitions {
  public:
   struct Probe {

@@ -15,7 +15,7 @@ using symbols::Parameter;
 
 /// The kernel copies each word by itself, however short the text is, so this is what every hit costs.
 constexpr size_t max_text_bytes = 1024;
-/// For all of a site's texts. With its numbers they fit the 2 KiB that perf has for a record before
+/// The total for one site's texts. With its numbers, they fit in the 2 KiB that perf has for a record before
 /// Linux 5.16.
 constexpr size_t site_text_bytes = 1536;
 constexpr size_t max_array_bytes = 64 * sizeof(uint64_t);
@@ -72,7 +72,7 @@ FetchList::Value FetchList::add(const Parameter& parameter) {
   return value;
 }
 
-size_t FetchList::round_count() const {
+size_t FetchList::pass_count() const {
   return type_ == ProbeType::uprobe ? 1 : std::max<size_t>(texts_.size(), 1);
 }
 
@@ -85,23 +85,23 @@ size_t FetchList::text_bytes() const {
 std::string FetchList::text_source(const Location& pointer, size_t skipped) const {
   if (is_fetched(pointer)) return fmt::format("+{}({})", skipped, source_of(pointer));
   if (pointer.kind == Location::Kind::constant) return fmt::format("+{}(\\{})", skipped, pointer.number);
-  // The kernel finds it by its distance from the probe's own offset in the file.
-  return fmt::format("@+{}", static_cast<int64_t>(pointer.number + offset_less_address_ + skipped));
+  // "@+" takes an offset in the file, which the kernel resolves relative to the probe's own address.
+  return fmt::format("@+{}", static_cast<int64_t>(pointer.number + address_to_offset_ + skipped));
 }
 
-/// The kernel gets names of our making, as it reserves some that a parameter may have.
-std::vector<FetchList::Argument> FetchList::list(size_t round) const {
+/// The kernel is given generated names, since it reserves some names that a parameter may have.
+std::vector<FetchList::Argument> FetchList::list(size_t pass) const {
   std::vector<Argument> arguments;
   arguments.reserve(numbers_.size());
   for (const FetchedNumber& number : numbers_)
     arguments.push_back(
         {fmt::format("n{}", arguments.size()), number.source, fmt::format("u{}", number.size * 8)});
   if (type_ != ProbeType::uprobe) {
-    if (!texts_.empty()) arguments.push_back({"t0_0", text_source(texts_[round].pointer, 0), "string"});
+    if (!texts_.empty()) arguments.push_back({"t0_0", text_source(texts_[pass].pointer, 0), "string"});
     return arguments;
   }
   for (size_t index = 0; index < texts_.size(); ++index) {
-    // Arrays that follow one another have nothing between them.
+    // The kernel limits an array to 64 elements, but lays consecutive arrays out with no gap.
     for (size_t skipped = 0; skipped < text_bytes(); skipped += max_array_bytes) {
       arguments.push_back(
           {fmt::format("t{}_{}", index, skipped), text_source(texts_[index].pointer, skipped),
@@ -111,9 +111,9 @@ std::vector<FetchList::Argument> FetchList::list(size_t round) const {
   return arguments;
 }
 
-std::string FetchList::arguments(size_t round) const {
+std::string FetchList::arguments(size_t pass) const {
   std::string text;
-  for (const Argument& argument : list(round))
+  for (const Argument& argument : list(pass))
     text += fmt::format(" {}={}:{}", argument.name, argument.source, argument.type);
   return text;
 }

@@ -12,7 +12,7 @@
 namespace weft::capture {
 namespace {
 
-/// A function that is followed has its other calls slowed too, so these bound what one probe can cost.
+/// The target of a tail call gets probes too, which slow down its other calls. These limits bound that cost.
 constexpr size_t max_followed_functions = 16;
 constexpr size_t max_followed_exits = 128;
 
@@ -21,8 +21,8 @@ class SitePlanner {
   SitePlanner(const FunctionProbe& probe, ProbePlan& plan)
       : probe_(probe), plan_(plan), number_(plan.functions.size()) {}
 
-  /// Adds the sites of `own`, and of the functions that it ends by jumping to.
-  void add_sites(Flow own, ProbedFunction& function) {
+  /// Adds the sites of `own`, and of the functions that it tail-calls.
+  void add_sites(ControlFlow own, ProbedFunction& function) {
     add(probe_.code, *own.begin_site, {Action::begin});
     followed_.push_back({std::move(own), 0});
     for (size_t index = 0; index < followed_.size(); ++index) {
@@ -36,45 +36,47 @@ class SitePlanner {
       function.inner_targets.insert(function.inner_targets.end(), flow.jump_tables.begin(),
                                     flow.jump_tables.end());
     }
-    if (can_leave_ && !probe_.has_shadow_stack) watch_callers();
+    if (has_unfollowed_jump_ && !probe_.has_shadow_stack) probe_call_sites();
     function.is_tracked = is_tracked_;
   }
 
-  bool can_leave() const { return can_leave_; }
+  bool has_unfollowed_jump() const { return has_unfollowed_jump_; }
 
  private:
   struct Followed {
-    Flow flow;
+    ControlFlow flow;
     size_t depth;
   };
 
   void add(const CodeMap& code, uint64_t address, Action action) {
     action.subject = number_;
     is_tracked_ |= action.kind != Action::begin && action.kind != Action::end;
-    can_leave_ |= action.kind == Action::leave;
+    has_unfollowed_jump_ |= action.kind == Action::unfollowed_jump;
     plan_.site_at(code.binary(), address, probe_.name).actions.push_back(action);
   }
 
   Action action_at(const Exit& exit, size_t depth) {
-    Action action = {
-        .kind = Action::leave, .depth = depth, .condition = exit.condition, .pointer = exit.pointer};
+    Action action = {.kind = Action::unfollowed_jump,
+                     .depth = depth,
+                     .condition = exit.condition,
+                     .pointer = exit.pointer};
     const bool is_own = depth == 0 && !exit.is_shared;
     if (exit.kind == Exit::returns) {
       action.kind = is_own ? Action::end : Action::shared_end;
     } else if (exit.kind == Exit::jumps && is_own && followed_[0].flow.starts_at(exit.target)) {
-      action.kind = Action::repeat;
+      action.kind = Action::loop_jump;
     } else if (exit.kind == Exit::jumps && follow(exit.target, depth + 1)) {
-      action.kind = Action::jump;
+      action.kind = Action::tail_jump;
     }
     return action;
   }
 
-  /// Whether the returns of the function at `address` are probed, or will be.
+  /// Queues the target of a tail call to have its returns probed. False if that is impossible or too costly.
   bool follow(uint64_t address, size_t depth) {
     if (std::ranges::any_of(followed_, [&](const Followed& known) { return known.flow.starts_at(address); }))
       return true;
     if (followed_.size() > max_followed_functions) return false;
-    Flow flow = follow_flow(probe_.code, address);
+    ControlFlow flow = find_control_flow(probe_.code, address);
     // A loop through its start would hit two probes each time round, whoever has called it.
     const auto is_loop = [&](const Exit& exit) {
       return exit.kind == Exit::jumps && flow.starts_at(exit.target);
@@ -85,28 +87,29 @@ class SitePlanner {
         followed_exit_count_ + flow.exits.size() > max_followed_exits)
       return false;
     followed_exit_count_ += flow.exits.size();
-    add(probe_.code, *flow.begin_site, {Action::arrive});
+    add(probe_.code, *flow.begin_site, {Action::tail_entry});
     followed_.push_back({std::move(flow), depth});
     return true;
   }
 
-  /// A call that leaves for unknown code is seen again when it returns to its caller.
-  void watch_callers() {
-    watch_calls(probe_.code, probe_.function.address);
+  /// Probes the function's call sites. After a tail call to unknown code, the end is seen when control
+  /// returns there.
+  void probe_call_sites() {
+    probe_calls_of(probe_.code, probe_.function.address);
     if (probe_.program == nullptr) return;
     const std::string stub = std::string(probe_.function.symbol) + "@plt";
     for (const symbols::Function& function : probe_.program->binary().functions().all()) {
-      if (function.symbol == stub) watch_calls(*probe_.program, function.address);
+      if (function.symbol == stub) probe_calls_of(*probe_.program, function.address);
     }
   }
 
-  void watch_calls(CodeMap& code, uint64_t target) {
+  void probe_calls_of(CodeMap& code, uint64_t target) {
     for (const DirectCall& call : find_direct_calls(code, target)) {
-      if (!call.can_be_watched) continue;
+      if (!call.can_probe_return) continue;
       const auto back = static_cast<int64_t>(call.return_address);
       add(code, call.address,
-          {.kind = Action::watch, .pointer = {symbols::Location::Kind::address, 0, back}});
-      add(code, call.return_address, {Action::resume});
+          {.kind = Action::call_site, .pointer = {symbols::Location::Kind::address, 0, back}});
+      add(code, call.return_address, {Action::call_site_return});
     }
   }
 
@@ -116,13 +119,13 @@ class SitePlanner {
   std::deque<Followed> followed_;  ///< The function itself first.
   size_t followed_exit_count_ = 0;
   bool is_tracked_ = false;
-  bool can_leave_ = false;
+  bool has_unfollowed_jump_ = false;
 };
 
 }  // namespace
 
 void plan_function(const FunctionProbe& probe, ProbePlan& plan, Output& output) {
-  Flow flow = follow_flow(probe.code, probe.function.address);
+  ControlFlow flow = find_control_flow(probe.code, probe.function.address);
   if (!flow.begin_site) {
     throw Error(ENOTSUP, fmt::format("cannot put a probe on {}", probe.code.binary().name_of(probe.function)),
                 "it starts with an instruction that the kernel cannot probe", "choose a caller");
@@ -131,7 +134,7 @@ void plan_function(const FunctionProbe& probe, ProbePlan& plan, Output& output) 
     output.warn(fmt::format(
         "part of '{}' cannot be probed or told from data; a call that ends there has no _end", probe.name));
   }
-  // The brackets in "net.(*TCPConn).Read" hold no parameters.
+  // A Go name is kept whole, since the brackets in "net.(*TCPConn).Read" are not a parameter list.
   const bool is_go = probe.code.language_at(flow.start) != CodeMap::Language::other;
   const std::string event =
       "probe:" + (is_go ? probe.name : symbols::qualified_name(symbols::demangle(probe.name)));
@@ -143,7 +146,8 @@ void plan_function(const FunctionProbe& probe, ProbePlan& plan, Output& output) 
   if (function.runs_in_goroutines) function.goroutine_id_offset = probe.code.goroutine_id_offset();
   SitePlanner planner(probe, plan);
   planner.add_sites(std::move(flow), function);
-  function.tail_call = planner.can_leave() ? plan.add({event + "_end", "span-end", {}, true}) : function.end;
+  function.tail_call =
+      planner.has_unfollowed_jump() ? plan.add({event + "_end", "span-end", {}, true}) : function.end;
   plan.functions.push_back(std::move(function));
 }
 

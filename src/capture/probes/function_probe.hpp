@@ -10,9 +10,10 @@ struct FunctionProbe {
   std::string name;  ///< As the user gave it.
   CodeMap& code;
   const symbols::Function& function;
-  std::optional<symbols::Signature> signature;  ///< The user's.
-  CodeMap* program;                             ///< If the function is in one of its libraries.
-  /// The kernel makes a probed call instruction's push itself, and can leave out the one on such a stack.
+  std::optional<symbols::Signature> signature;  ///< From --signature.
+  CodeMap* program;  ///< The executable, if the function is in one of its libraries; otherwise null.
+  /// The kernel emulates a probed call instruction, and can omit the push to a shadow stack. So no call
+  /// instruction is probed if this is set.
   bool has_shadow_stack;
 };
 

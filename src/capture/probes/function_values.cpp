@@ -15,8 +15,9 @@ namespace {
 
 using symbols::Signature;
 
-/// DWARF gives the result that the source declares, even if the optimiser has removed it. It does that only
-/// to a function whose callers it knows, and only if none of them uses the result.
+/// Whether the compiled function still returns its result. DWARF describes the result that the source
+/// declares, even if the optimiser has removed it. That happens only if the optimiser knows all callers and
+/// none of them uses the result.
 bool keeps_result(const FunctionProbe& probe, Signature::Change change) {
   if (change == Signature::Change::none ||
       (change == Signature::Change::unreported && !probe.function.is_local))

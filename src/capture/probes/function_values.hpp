@@ -9,7 +9,8 @@ struct FunctionValues {
   std::vector<symbols::Parameter> results;
 };
 
-/// What can be recorded at a function's start and at its returns. Warns of what the optimiser has taken away.
+/// The values that can be recorded at a function's entry and at its returns. Warns of those that the
+/// optimiser has removed.
 FunctionValues find_values(const FunctionProbe& probe, Output& output);
 
 }  // namespace weft::capture

@@ -13,7 +13,7 @@
 namespace weft::capture {
 namespace {
 
-/// The process can have anything in its lists.
+/// A bound for lists in the process's memory, which may be corrupt.
 constexpr size_t max_list_length = 65'536;
 
 template <class Value>
@@ -32,8 +32,8 @@ uint64_t dynamic_address_of(const LoadedModule& module) {
   return dynamic != file->segments().end() && first ? module.address - *first + dynamic->address : 0;
 }
 
-/// The dynamic sections of the modules in the loader's list for debuggers, to which a program's own one
-/// leads.
+/// The addresses of the modules' dynamic sections, in the order of the loader's link map. `dynamic` is the
+/// executable's dynamic section, whose DT_DEBUG entry leads to that list.
 std::vector<uint64_t> read_link_map(const Descriptor& memory, uint64_t dynamic) {
   ElfW(Dyn) entry;
   for (size_t index = 0;

@@ -48,11 +48,11 @@ std::string output_of(std::vector<std::string> command, std::vector<std::string>
 
 }  // namespace
 
-std::vector<PickedLibrary> ask_loader(const std::string& program, const std::string& extra) {
+std::vector<ResolvedLibrary> resolve_libraries(const std::string& program, const std::string& extra) {
   const auto file = ElfFile::open(program);
   std::string_view loader = file ? segment_bytes(*file, PT_INTERP) : "";
   if (loader.empty()) return {};
-  // With this, glibc's goes on past a library that is missing.
+  // LD_TRACE_LOADED_OBJECTS makes glibc's loader continue past a missing library.
   std::vector<std::string> environment = {"LD_TRACE_LOADED_OBJECTS=1", "LD_PRELOAD=" + extra};
   for (char** entry = environ; *entry != nullptr; ++entry) {
     std::string_view variable = *entry;
@@ -67,7 +67,7 @@ std::vector<PickedLibrary> ask_loader(const std::string& program, const std::str
       {std::string(take_until(loader, '\0')), "--list", real_path(program).value_or(program)}, environment);
 
   // Each line is "NAME => PATH (ADDRESS)", or "PATH (ADDRESS)".
-  std::vector<PickedLibrary> libraries;
+  std::vector<ResolvedLibrary> libraries;
   for (std::string_view rest = output; !rest.empty();) {
     std::string_view line = trim(take_until(rest, '\n'));
     if (!line.ends_with(')')) continue;

@@ -29,7 +29,7 @@ void ProbeModules::add_program(const std::string& path) {
   symbols::Binary* const program = add(path, path);
   if (program == nullptr) return;
   searched_.push_back(program);
-  for (const PickedLibrary& library : ask_loader(path)) {
+  for (const ResolvedLibrary& library : resolve_libraries(path)) {
     if (symbols::Binary* const binary = add(library.path, library.path)) searched_.push_back(binary);
     program_with_loader_ = path;
   }
@@ -65,7 +65,7 @@ symbols::Binary* ProbeModules::find(const std::string& name) {
   std::vector<std::string> installed;
   for (auto [version, path] : find_installed_libraries(name, program_with_loader_)) {
     // The loader may prefer a build for this processor.
-    for (const PickedLibrary& library : ask_loader(program_with_loader_, version)) {
+    for (const ResolvedLibrary& library : resolve_libraries(program_with_loader_, version)) {
       if (library.name == version) path = library.path;
     }
     if (std::ranges::count(installed, path) == 0) installed.push_back(path);

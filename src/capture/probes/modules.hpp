@@ -20,15 +20,16 @@ class ProbeModules {
 
   /// In the order in which the loader looks for a symbol, the program first.
   const std::vector<symbols::Binary*>& all() const { return searched_; }
-  /// By its path, or by as much of the start of its name as makes whole words: "libc", "libc.so.6". A library
-  /// that is not loaded is looked for where the loader would. Null if there is none.
+  /// Finds a file by its path, or by a prefix of its name that ends at a dot or dash: "libc", "libc.so.6". A
+  /// library that is not loaded is looked for where the loader would look. Null if there is none.
   symbols::Binary* find(const std::string& name);
 
  private:
   symbols::Binary* add(const std::string& readable, const std::string& name);
 
   std::map<std::pair<dev_t, ino_t>, std::unique_ptr<symbols::Binary>> owned_;
-  std::string program_with_loader_ = "/proc/self/exe";  ///< Whose loader says where other libraries are.
+  /// The program whose loader is asked where other libraries are.
+  std::string program_with_loader_ = "/proc/self/exe";
   std::vector<symbols::Binary*> searched_;
   std::vector<std::vector<symbols::Binary*>> running_programs_;
 };

@@ -6,13 +6,14 @@
 
 namespace weft::capture {
 
-/// The calls that are under way, of the functions that need them known. The methods answer to Action::Kind.
+/// The calls in progress, for the functions that have tail calls or shared returns. There is a method for
+/// each Action::Kind.
 ///
-/// An exception or a longjmp ends a call unseen. Such a call is found out when its place on the stack is used
-/// again, so that no later return is taken for its end.
+/// An exception or a longjmp ends a call without hitting a probe. Such a call is discarded when its stack
+/// address is used again, so that no later return is mistaken for its end.
 class OpenCalls {
  public:
-  /// No thread is part of it, as a fibre can move between threads.
+  /// The key has no thread id, as a fibre can move between threads.
   struct Key {
     uint32_t pid;
     uint32_t function;
@@ -24,16 +25,16 @@ class OpenCalls {
 
   /// False if this is a call that has jumped back to its start.
   bool begin(const Key& key, uint64_t return_address);
-  void repeat(const Key& key, uint64_t return_address);
-  void jump(const Key& key);
-  void arrive(const Key& key);
+  void loop_jump(const Key& key, uint64_t return_address);
+  void tail_jump(const Key& key);
+  void tail_entry(const Key& key);
   /// Whether there was such a call.
   bool end(const Key& key, uint64_t return_address);
-  /// Whether this is the last that will be seen of a call.
-  bool leave(const Key& key, uint64_t return_address);
-  void watch(const Key& key, uint64_t return_address);
+  /// Whether the call must be ended now, because its return to the caller will not be seen.
+  bool unfollowed_jump(const Key& key, uint64_t return_address);
+  void call_site(const Key& key, uint64_t return_address);
   /// How many calls end here.
-  size_t resume(const Key& key);
+  size_t call_site_return(const Key& key);
 
   /// For when hits have been lost.
   void clear() { frames_.clear(); }
@@ -44,8 +45,9 @@ class OpenCalls {
     uint64_t number = 0;  ///< Later ones have higher numbers.
     bool is_open = false;
     bool is_jumping = false;
-    bool is_watched = false;
-    size_t awaited_count = 0;  ///< The calls that have left, and will end when the watched one returns.
+    bool has_call_site = false;
+    /// The calls that have jumped to unknown code, and end when control returns to the call site.
+    size_t pending_count = 0;
   };
   struct KeyHash {
     size_t operator()(const Key& key) const {

@@ -2,9 +2,9 @@
 
 // Where a channel's probes go, and what a hit of each means.
 //
-// No probe changes a return address, as the kernel's return probes do: that breaks exceptions, setjmp, fibres
-// and Go. A call's end is seen at the instructions that end it instead. Where those are shared with other
-// calls, the recorder keeps a hit only if its stack pointer is that of a call which is under way.
+// No probe changes a return address, as the kernel's uretprobes do: that breaks exceptions, setjmp, fibres
+// and Go. Instead, each instruction that ends a call gets a probe. If other functions' calls end there too,
+// the recorder keeps a hit only if its stack pointer is that of a call in progress.
 
 #include <map>
 
@@ -17,45 +17,45 @@ namespace weft::capture {
 struct ProbeEvent {
   std::string name;
   std::string role;  ///< As EventLayout::role.
-  /// None is a structure, and each has a location that holds at the event's sites.
+  /// Structures have been split into their members. Each value's location is valid at the event's sites.
   std::vector<symbols::Parameter> values;
   bool is_tail_call = false;
 };
 
 /// One entry point of a function in user space.
 struct ProbedFunction {
-  // Places in ProbePlan::events.
+  // Indexes in ProbePlan::events.
   size_t begin = 0;
   size_t end = 0;
   size_t tail_call = 0;
-  /// Whether any of its actions needs to know which calls are under way.
+  /// Whether the decoder must keep its calls in OpenCalls.
   bool is_tracked = false;
   bool runs_in_goroutines = false;
   std::optional<uint64_t> goroutine_id_offset;
-  /// What an indirect jump's pointer lies in if the jump stays within the call.
+  /// An indirect jump whose Exit::pointer lies in one of these ranges is not a tail call.
   std::vector<AddressRange> inner_targets;
 };
 
 struct Action {
-  /// In the order in which they apply at one instruction.
+  /// If one instruction has several actions, they apply in this order.
   enum Kind : uint8_t {
-    resume,      ///< A watched call has returned to its caller.
-    arrive,      ///< At the start of a function that this one can jump to.
-    begin,       ///< At this one's start.
-    mark,        ///< An event that has no call: a USDT probe's or a kernel probe's.
-    jump,        ///< On the way to an `arrive`.
-    repeat,      ///< On the way back to the `begin`.
-    end,         ///< At one of its own returns.
-    shared_end,  ///< At a return that also ends other calls.
-    leave,       ///< At a jump to code whose returns are not probed.
-    watch,       ///< At a call of it whose return has a `resume`.
+    call_site_return,  ///< At the instruction after a `call_site`.
+    tail_entry,        ///< At the entry of a function that this one tail-calls.
+    begin,             ///< At this function's entry.
+    instant,           ///< An event with no call: a USDT probe or a kprobe.
+    tail_jump,         ///< At a tail call that leads to a `tail_entry`.
+    loop_jump,         ///< At a jump back to the function's own entry.
+    end,               ///< At one of its own returns.
+    shared_end,        ///< At a return that also ends other calls.
+    unfollowed_jump,   ///< At a tail call to code whose returns are not probed.
+    call_site,         ///< At a call instruction whose target is this function.
   };
 
   Kind kind;
-  size_t subject;    ///< The event of a `mark`; otherwise a place in ProbePlan::functions.
+  size_t subject;    ///< For an `instant`, its event; otherwise an index in ProbePlan::functions.
   size_t depth = 0;  ///< How many tail calls lie between the function and this instruction.
   std::optional<Condition> condition;
-  /// For a `leave`, as Exit::pointer. For a `watch`, the return address.
+  /// For an `unfollowed_jump`, as Exit::pointer. For a `call_site`, the return address.
   symbols::Location pointer;
 };
 
@@ -63,17 +63,17 @@ struct ProbeSite {
   ProbeType type = ProbeType::uprobe;
   std::string place;  ///< In the kernel's syntax.
   std::string what;   ///< For messages.
-  // In the file, for a uprobe.
+  // For a uprobe, the instruction's address and offset in its file.
   uint64_t address = 0;
   uint64_t offset = 0;
-  std::optional<uint64_t> semaphore_offset;  ///< Of one that the kernel is to raise.
+  std::optional<uint64_t> semaphore_offset;  ///< Of a USDT semaphore that the kernel is to raise.
   std::vector<Action> actions;
 };
 
 struct ProbePlan {
   std::vector<ProbeEvent> events;
   std::vector<ProbedFunction> functions;
-  /// An instruction has one probe, however many things it means: two would fire in no set order.
+  /// An instruction has one probe however many actions it has, since two probes would fire in no fixed order.
   std::map<std::pair<ProbeType, std::string>, ProbeSite> sites;
 
   size_t add(ProbeEvent event);

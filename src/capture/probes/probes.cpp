@@ -23,7 +23,7 @@ namespace {
 using symbols::Binary;
 
 /// Looking for inlined copies reads all of the DWARF, which takes about a second at this size.
-constexpr size_t most_searched_debug_bytes = size_t{32} << 20;
+constexpr size_t max_searched_debug_bytes = size_t{32} << 20;
 
 /// The first colon that is not part of a C++ name.
 size_t find_separator(std::string_view text) {
@@ -34,7 +34,7 @@ size_t find_separator(std::string_view text) {
              : colon;
 }
 
-/// For a note's "-4@%edi 8@-16(%rbp)". `given` has names and types in the place of the note's.
+/// Parses a USDT note's operands, such as "-4@%edi 8@-16(%rbp)". `given` overrides their names and types.
 Values usdt_values(std::string_view arguments, const std::optional<symbols::Signature>& given) {
   using symbols::Parameter;
   std::vector<Parameter> parameters;
@@ -59,11 +59,11 @@ Values usdt_values(std::string_view arguments, const std::optional<symbols::Sign
   return argument_values(std::move(parameters));
 }
 
-[[noreturn]] void refuse_indirect(Binary& binary, const symbols::Function& function) {
+[[noreturn]] void refuse_ifunc(Binary& binary, const symbols::Function& function) {
   std::string variants;
   const std::string prefix = fmt::format("__{}_", function.symbol);
   for (const symbols::Function& other : binary.functions().all()) {
-    if (other.symbol.starts_with(prefix) && !other.is_indirect)
+    if (other.symbol.starts_with(prefix) && !other.is_ifunc)
       variants += fmt::format("{}{}", variants.empty() ? "" : ", ", other.symbol);
   }
   throw Error(EINVAL, fmt::format("cannot put a probe on {}", function.symbol),
@@ -83,7 +83,7 @@ void warn_of_shared_code(Binary& binary, const symbols::Function& function, std:
 
 void warn_of_inlined_copies(Binary& binary, std::string_view name, Output& output) {
   const auto debug_info = binary.file().section(".debug_info");
-  if (!debug_info || debug_info->bytes.size() > most_searched_debug_bytes) return;
+  if (!debug_info || debug_info->bytes.size() > max_searched_debug_bytes) return;
   const std::vector<std::string> callers = symbols::inlined_into(binary, name);
   if (callers.empty()) return;
   output.warn(fmt::format("'{}' was also inlined into {}{}; those calls are not recorded", name, callers[0],
@@ -200,7 +200,7 @@ void Probes::on_function(const std::vector<Binary*>& files, std::string_view nam
   const auto entries = find_entries(files, name);
   for (const auto& [entry, program] : entries) {
     const auto [binary, function] = entry;
-    if (function->is_indirect) refuse_indirect(*binary, *function);
+    if (function->is_ifunc) refuse_ifunc(*binary, *function);
     plan_function({std::string(name), code_of(*binary), *function, given,
                    program != binary ? &code_of(*program) : nullptr, has_shadow_stack_},
                   plan, output);
@@ -221,7 +221,7 @@ void Probes::on_usdt(const std::vector<Binary*>& files, std::string_view name, c
       for (const std::string& missing : values.missing)
         output.warn(fmt::format("{} of {} is left out where the kernel cannot read it", missing, note.name));
       ProbeSite& site = plan.site_at(*binary, note.address, note.name);
-      site.actions.push_back({Action::mark, plan.add({note.name, {}, std::move(values.recorded)})});
+      site.actions.push_back({Action::instant, plan.add({note.name, {}, std::move(values.recorded)})});
       if (note.semaphore) site.semaphore_offset = semaphores_.add(*binary, *note.semaphore);
     }
   }
@@ -257,8 +257,8 @@ void Probes::on_kernel_function(const std::string& name, const Signature& given,
       {fmt::format("kprobe:{}_begin", name), "span-begin", argument_values(signature.parameters).recorded});
   const size_t end =
       plan.add({fmt::format("kprobe:{}_end", name), "span-end", result_values(signature.results).recorded});
-  plan.site_at(ProbeType::kprobe, name, name).actions.push_back({Action::mark, begin});
-  plan.site_at(ProbeType::kretprobe, name, name).actions.push_back({Action::mark, end});
+  plan.site_at(ProbeType::kprobe, name, name).actions.push_back({Action::instant, begin});
+  plan.site_at(ProbeType::kretprobe, name, name).actions.push_back({Action::instant, end});
 }
 
 }  // namespace weft::capture

@@ -15,17 +15,17 @@ class Probes {
  public:
   explicit Probes(const Tracefs& tracefs) : definitions_(tracefs), semaphores_(definitions_) {}
 
-  // Where a probe that names no file is looked for.
+  // These set the files that are searched for a probe that names no file.
   void search_program(const std::string& command);
   void search_target(const Target& target);
 
   /// For the probes of one channel.
   std::vector<PerfEvent> create(const std::vector<ProbeOptions>& probes, Output& output);
 
-  /// When all have been created.
+  /// Call this after the last create(), and before the launched program execs.
   void prepare_launch(pid_t pid);
 
-  /// Those that the kernel cannot be left to raise.
+  /// The USDT semaphores that the kernel would raise at the wrong address.
   Semaphores& semaphores() { return semaphores_; }
 
  private:

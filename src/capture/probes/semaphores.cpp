@@ -18,7 +18,7 @@ namespace {
 
 using symbols::ElfFile;
 
-/// A library's data is mapped just after its code.
+/// A library's data is mapped just after its code, so update() tries again this often.
 constexpr int max_tries = 1000;
 
 /// Whether the kernel would find the byte at `offset` in another place than `address`.
@@ -42,7 +42,7 @@ Semaphores::~Semaphores() {
   for (const Descriptor& event : start_events_) ::fcntl(event.get(), F_SETFL, 0);
   if (std::ranges::any_of(start_events_, has_been_hit)) ::kill(held_pid_, SIGCONT);
   definitions_.cleanup().set_held_process(0);
-  for (const uint32_t pid : holders_) {
+  for (const uint32_t pid : processes_) {
     write(pid, false);
     definitions_.cleanup().forget_semaphores(pid);
   }
@@ -85,14 +85,14 @@ void Semaphores::hold_at_start(pid_t pid, const symbols::Binary* program) {
 }
 
 void Semaphores::see_running(uint32_t pid) {
-  if (!empty() && write(pid, true) != Found::nothing) holders_.insert(pid);
+  if (!empty() && write(pid, true) != Found::nothing) processes_.insert(pid);
 }
 
 void Semaphores::see_mapping(uint32_t pid, const Mapping& mapping, Output& output) {
   const auto file = std::ranges::find_if(
       files_, [&](const auto& entry) { return entry.second.identity == mapping.identity; });
   if (file == files_.end()) return;
-  holders_.insert(pid);
+  processes_.insert(pid);
   tries_left_[pid] = max_tries;
   if (static_cast<pid_t>(pid) == held_pid_ && !start_events_.empty()) return;
   output.warn(fmt::format(
@@ -103,8 +103,8 @@ void Semaphores::see_mapping(uint32_t pid, const Mapping& mapping, Output& outpu
 }
 
 void Semaphores::see_fork(uint32_t parent, uint32_t child) {
-  if (!holders_.contains(parent)) return;
-  holders_.insert(child);
+  if (!processes_.contains(parent)) return;
+  processes_.insert(child);
   tries_left_[child] = max_tries;
 }
 
@@ -125,7 +125,8 @@ bool Semaphores::update() {
 }
 
 Semaphores::Found Semaphores::write(uint32_t pid, bool is_raised) {
-  // Opened first, since it keeps to the present program if the process execs meanwhile.
+  // Opened before the maps are read, because it stays with the present program if the process execs
+  // meanwhile.
   const std::string folder = living_folder_of(pid);
   const Descriptor memory(::open((folder + "/mem").c_str(), O_RDWR | O_CLOEXEC));
   const std::string listing = read_file(folder + "/maps").value_or("");

@@ -1,10 +1,10 @@
 #pragma once
 
-// A USDT probe with a semaphore is skipped until a tracer raises that. The kernel does so, in the first
-// writable mapping of the semaphore's page of the file. lld and mold let that page also end the segment
-// before, which is made read-only after relocation. The kernel would raise the count in that copy, and later
-// lower it in the real one. So in such a file the recorder sets a bit of the semaphore's upper byte, which no
-// count reaches.
+// A program skips a USDT probe that has a semaphore until a tracer raises it. Normally the kernel does that,
+// in the first writable mapping of the semaphore's page of the file. With lld and mold that page is mapped
+// twice: it also ends the RELRO segment, which is writable until relocation. The kernel would raise the count
+// in that copy, and later lower it in the real one. So for such a file the recorder itself sets a bit in the
+// semaphore's upper byte, which no real count reaches.
 
 #include <map>
 #include <set>
@@ -23,23 +23,25 @@ class Semaphores {
   /// Lowers them.
   ~Semaphores();
 
-  /// The offset to give the kernel, unless this is to raise the one at `address`. The binary must outlive it.
+  /// Returns the semaphore's file offset if the kernel can raise it. Otherwise this object will raise it, and
+  /// `binary` must outlive this object.
   std::optional<uint64_t> add(const symbols::Binary& binary, uint64_t address);
   bool empty() const { return files_.empty(); }
 
-  /// Has a launched process stop at its program's first instruction until update(), so that it misses
-  /// nothing. `program` may be null.
+  /// Makes a launched process stop at its entry point until update() has raised the semaphores, so that no
+  /// probe is missed. `program` may be null.
   void hold_at_start(pid_t pid, const symbols::Binary* program);
 
-  // What the recorded processes do.
+  // Notifications about the recorded processes.
   void see_running(uint32_t pid);
   void see_mapping(uint32_t pid, const Mapping& mapping, Output& output);
   void see_fork(uint32_t parent, uint32_t child);
   void see_end(uint32_t pid) {
-    if (holders_.erase(pid) != 0) definitions_.cleanup().forget_semaphores(pid);
+    if (processes_.erase(pid) != 0) definitions_.cleanup().forget_semaphores(pid);
   }
 
-  /// Raises those that have been mapped. False if one is about to be.
+  /// Raises the semaphores that have been mapped. False if a file's code is mapped but its data is not yet,
+  /// in which case call it again soon.
   bool update();
 
  private:
@@ -56,9 +58,9 @@ class Semaphores {
   ProbeDefinitions& definitions_;
   std::map<const symbols::Binary*, File> files_;
   CodeFiles code_files_;
-  uint8_t bit_ = 0;  ///< One that no other recorder had set, once there is one.
-  std::set<uint32_t> holders_;
-  std::map<uint32_t, int> tries_left_;  ///< Of the holders in which they are not raised yet.
+  uint8_t bit_ = 0;  ///< Chosen on first use: a bit that no other recorder has set.
+  std::set<uint32_t> processes_;
+  std::map<uint32_t, int> tries_left_;  ///< For each process whose semaphores are not raised yet.
   pid_t held_pid_ = 0;
   std::vector<Descriptor> start_events_;
 };

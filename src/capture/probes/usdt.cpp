@@ -19,7 +19,8 @@ std::vector<UsdtSite> read_usdt_sites(const symbols::ElfFile& file) {
     const struct {
       uint64_t site, base, semaphore;
     } addresses = {word(0), word(1), word(2)};
-    // Tools that move a linked file's contents leave its notes as they were.
+    // Tools such as prelink move a file's sections without updating its notes. .stapsdt.base shows by how
+    // much.
     const uint64_t shift = base && addresses.base != 0 ? base->address - addresses.base : 0;
     if (addresses.site == 0 || !file.offset_of_address(addresses.site + shift)) continue;
     std::string_view rest = note.bytes.substr(3 * width);

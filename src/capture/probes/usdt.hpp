@@ -6,7 +6,7 @@ namespace weft::capture {
 
 struct UsdtSite {
   std::string name;  ///< "provider:name"
-  uint64_t address;  ///< The file's own, as is the next.
+  uint64_t address;  ///< This and `semaphore` are the file's own addresses.
   std::optional<uint64_t> semaphore;
   std::string arguments;  ///< As the note spells them: "-4@%edi 8@%rsi".
 };

@@ -11,7 +11,7 @@
 namespace weft::capture {
 namespace {
 
-constexpr size_t max_anchors = 4096;
+constexpr size_t max_sync_points = 4096;
 
 uint64_t read_fenced() {
   wire::counter_fence();
@@ -29,9 +29,10 @@ bool counter_is_usable() {
          std::string(wire::counter_clocksource) + "\n";
 }
 
-/// The tightest of a few brackets, as an interrupt or a cold cache can stretch any one.
-CounterClock::Anchor CounterClock::read_anchor() {
-  Anchor best{};
+/// Reads the counter before and after CLOCK_MONOTONIC, and keeps the closest pair of a few attempts, since an
+/// interrupt or a cold cache can delay any one.
+CounterClock::SyncPoint CounterClock::read_sync_point() {
+  SyncPoint best{};
   uint64_t best_width = UINT64_MAX;
   for (int attempt = 0; attempt < 4; ++attempt) {
     const uint64_t before = read_fenced();
@@ -45,24 +46,24 @@ CounterClock::Anchor CounterClock::read_anchor() {
   return best;
 }
 
-void CounterClock::add(Anchor anchor) {
-  if (!anchors_.empty() && (anchor.ticks <= latest().ticks || anchor.ns < latest().ns)) return;
-  anchors_.push_back(anchor);
-  if (anchors_.size() < max_anchors) return;
-  // Only a thread that was paused in the middle of an event needs old anchors, so they are thinned out.
+void CounterClock::add(SyncPoint point) {
+  if (!sync_points_.empty() && (point.ticks <= latest().ticks || point.ns < latest().ns)) return;
+  sync_points_.push_back(point);
+  if (sync_points_.size() < max_sync_points) return;
+  // Only a thread that was paused in the middle of an event needs old sync points, so they are thinned out.
   size_t kept = 0;
-  for (size_t index = 0; index < anchors_.size(); index += index < max_anchors / 2 ? 2 : 1) {
-    anchors_[kept++] = anchors_[index];
+  for (size_t index = 0; index < sync_points_.size(); index += index < max_sync_points / 2 ? 2 : 1) {
+    sync_points_[kept++] = sync_points_[index];
   }
-  anchors_.resize(kept);
+  sync_points_.resize(kept);
 }
 
 ClockSegment CounterClock::segment_at(uint64_t ticks) const {
   const auto end =
-      std::upper_bound(anchors_.begin(), anchors_.end(), ticks,
-                       [](uint64_t wanted, const Anchor& anchor) { return wanted < anchor.ticks; });
-  if (end == anchors_.begin() || end == anchors_.end()) return {};
-  const Anchor& begin = end[-1];
+      std::upper_bound(sync_points_.begin(), sync_points_.end(), ticks,
+                       [](uint64_t wanted, const SyncPoint& point) { return wanted < point.ticks; });
+  if (end == sync_points_.begin() || end == sync_points_.end()) return {};
+  const SyncPoint& begin = end[-1];
   const uint64_t count = end->ticks - begin.ticks;
   __extension__ using Wide = unsigned __int128;
   return {begin.ticks, count, begin.ns, static_cast<uint64_t>((Wide{end->ns - begin.ns} << 32) / count)};

@@ -1,7 +1,8 @@
 #pragma once
 
-// Turns readings of the CPU's counter into CLOCK_MONOTONIC. The two are read together each time that the
-// rings are drained, and times in between are interpolated, so they follow NTP's slewing and never run ahead.
+// Converts readings of the CPU's counter to CLOCK_MONOTONIC. Both clocks are read together each time that the
+// rings are drained, which gives a sync point. Times in between are interpolated, so they follow NTP's
+// slewing and never run ahead.
 
 #include <cstdint>
 #include <vector>
@@ -11,7 +12,7 @@ namespace weft::capture {
 /// Whether the kernel keeps time with the counter, and the environment does not forbid its use.
 bool counter_is_usable();
 
-/// A stretch of readings over which time is linear.
+/// A range of readings over which time is linear.
 struct ClockSegment {
   uint64_t first_reading = 0;
   uint64_t reading_count = 0;
@@ -27,22 +28,22 @@ struct ClockSegment {
 
 class CounterClock {
  public:
-  struct Anchor {
+  struct SyncPoint {
     uint64_t ticks;
     uint64_t ns;
   };
 
-  static Anchor read_anchor();
-  void add(Anchor anchor);
+  static SyncPoint read_sync_point();
+  void add(SyncPoint point);
 
-  const Anchor& first() const { return anchors_.front(); }
-  const Anchor& latest() const { return anchors_.back(); }
+  const SyncPoint& first() const { return sync_points_.front(); }
+  const SyncPoint& latest() const { return sync_points_.back(); }
 
-  /// Covers nothing if `ticks` is outside the anchors.
+  /// The segment is empty if `ticks` is outside the sync points.
   ClockSegment segment_at(uint64_t ticks) const;
 
  private:
-  std::vector<Anchor> anchors_;
+  std::vector<SyncPoint> sync_points_;
 };
 
 }  // namespace weft::capture

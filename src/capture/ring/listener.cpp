@@ -23,12 +23,12 @@ namespace {
 // Not TMPDIR, which a program that drops its privileges may be unable to enter.
 constexpr std::string_view socket_folder = "/tmp/";
 constexpr std::string_view socket_prefix = ".weft-recorder-";
-/// A socket has this after its name until it listens.
-constexpr std::string_view draft_ending = ".new";
+/// A socket's path has this suffix until it listens.
+constexpr std::string_view temporary_suffix = ".new";
 
-// Anybody may connect, so those who say nothing are held to a number and a time.
-constexpr size_t max_silent_callers = 256;
-constexpr uint64_t silence_allowed_ns = 30'000'000'000;
+// Anybody may connect, so connections that send nothing are limited in number and in time.
+constexpr size_t max_pending_connections = 256;
+constexpr uint64_t handshake_timeout_ns = 30'000'000'000;
 
 std::string random_text(size_t length) {
   std::string text(length, '\0');
@@ -70,14 +70,15 @@ bool is_refused(const Address& address) {
   return socket && ::connect(socket.get(), address.get(), address.size) != 0 && errno != EAGAIN;
 }
 
-/// What killed recorders of this user left behind. A new draft is spared, as it may be about to listen.
+/// Removes the sockets that killed recorders of this user left behind. A recent one with the temporary suffix
+/// is kept, as it may be about to listen.
 void remove_dead_sockets() {
   for (const std::string& name : list_folder(std::string(socket_folder))) {
     if (!name.starts_with(socket_prefix)) continue;
     const std::string path = std::string(socket_folder) + name;
     struct stat status{};
     if (::lstat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode) && status.st_uid == ::geteuid() &&
-        (!name.ends_with(draft_ending) || status.st_mtime + 2 < std::time(nullptr)) &&
+        (!name.ends_with(temporary_suffix) || status.st_mtime + 2 < std::time(nullptr)) &&
         is_refused(Address(path, false))) {
       ::unlink(path.c_str());
     }
@@ -121,15 +122,15 @@ Listener::Listener()
                       "allow Unix sockets in this sandbox, or raise 'ulimit -n'");
   }
   sockets_.push_back(std::move(socket));
-  // The path serves only programs that leave the network namespace, so it may fail.
-  const std::string draft = address_ + std::string(draft_ending);
-  socket = listen_at(Address(draft, false));
-  has_path_ =
-      socket && ::chmod(draft.c_str(), DEFFILEMODE) == 0 && ::rename(draft.c_str(), address_.c_str()) == 0;
+  // Only programs that leave the network namespace need the path, so a failure here is not an error.
+  const std::string temporary = address_ + std::string(temporary_suffix);
+  socket = listen_at(Address(temporary, false));
+  has_path_ = socket && ::chmod(temporary.c_str(), DEFFILEMODE) == 0 &&
+              ::rename(temporary.c_str(), address_.c_str()) == 0;
   if (has_path_) {
     sockets_.push_back(std::move(socket));
   } else if (socket) {
-    ::unlink(draft.c_str());
+    ::unlink(temporary.c_str());
   }
 }
 
@@ -145,7 +146,7 @@ wire::RecorderConfig Listener::config() const {
   return config;
 }
 
-bool Listener::listen_beside(pid_t pid) {
+bool Listener::listen_in_namespace_of(pid_t pid) {
   const Descriptor theirs(::open((living_folder_of(pid) + "/ns/net").c_str(), O_RDONLY | O_CLOEXEC));
   struct stat their_status{};
   struct stat our_status{};
@@ -166,52 +167,55 @@ bool Listener::listen_beside(pid_t pid) {
 
 std::vector<int> Listener::descriptors() const {
   std::vector<int> numbers;
-  numbers.reserve(sockets_.size() + silent_callers_.size());
+  numbers.reserve(sockets_.size() + pending_connections_.size());
   for (const Descriptor& socket : sockets_) numbers.push_back(socket.get());
-  for (const Caller& caller : silent_callers_) numbers.push_back(caller.socket.get());
+  for (const Connection& connection : pending_connections_) numbers.push_back(connection.socket.get());
   return numbers;
 }
 
-std::vector<Arrival> Listener::take_arrivals(size_t limit) {
-  std::vector<Arrival> arrivals;
+std::vector<Handshake> Listener::accept_handshakes(size_t limit) {
+  std::vector<Handshake> handshakes;
   const uint64_t now_ns = monotonic_ns();
-  std::erase_if(silent_callers_,
-                [&](const Caller& caller) { return hear(caller, arrivals) || now_ns > caller.deadline_ns; });
+  std::erase_if(pending_connections_, [&](const Connection& connection) {
+    return receive_hello(connection, handshakes) || now_ns > connection.deadline_ns;
+  });
   for (const Descriptor& socket : sockets_) {
     for (size_t calls = 0; calls < limit; ++calls) {
-      Caller caller = {Descriptor(::accept4(socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)),
-                       now_ns + silence_allowed_ns};
-      if (!caller.socket) break;
-      if (hear(caller, arrivals)) continue;
-      if (silent_callers_.size() == max_silent_callers) silent_callers_.erase(silent_callers_.begin());
-      silent_callers_.push_back(std::move(caller));
+      Connection connection = {
+          Descriptor(::accept4(socket.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)),
+          now_ns + handshake_timeout_ns};
+      if (!connection.socket) break;
+      if (receive_hello(connection, handshakes)) continue;
+      if (pending_connections_.size() == max_pending_connections)
+        pending_connections_.erase(pending_connections_.begin());
+      pending_connections_.push_back(std::move(connection));
     }
   }
-  return arrivals;
+  return handshakes;
 }
 
-bool Listener::hear(const Caller& caller, std::vector<Arrival>& arrivals) const {
-  Arrival arrival{};
-  iovec body = {&arrival.hello, sizeof arrival.hello};
-  // Exactly one descriptor's room: the kernel closes any others.
+bool Listener::receive_hello(const Connection& connection, std::vector<Handshake>& handshakes) const {
+  Handshake handshake{};
+  iovec body = {&handshake.hello, sizeof handshake.hello};
+  // There is room for exactly one descriptor. The kernel closes any others.
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
   msghdr message = {
       .msg_iov = &body, .msg_iovlen = 1, .msg_control = control, .msg_controllen = CMSG_LEN(sizeof(int))};
-  const ssize_t size = ::recvmsg(caller.socket.get(), &message, MSG_CMSG_CLOEXEC);
+  const ssize_t size = ::recvmsg(connection.socket.get(), &message, MSG_CMSG_CLOEXEC);
   if (size < 0) return errno != EAGAIN;
 
   const cmsghdr* const rights = CMSG_FIRSTHDR(&message);
   if (rights != nullptr && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof(int))) {
     int number = -1;
     std::memcpy(&number, CMSG_DATA(rights), sizeof number);
-    arrival.ring.reset(number);
+    handshake.ring.reset(number);
   }
   ucred peer{};
   socklen_t peer_size = sizeof peer;
-  if (is_same_secret(arrival.hello.token, token_.data(), wire::token_length) &&
-      ::getsockopt(caller.socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0) {
-    arrival.pid = peer.pid;
-    arrivals.push_back(std::move(arrival));
+  if (is_same_secret(handshake.hello.token, token_.data(), wire::token_length) &&
+      ::getsockopt(connection.socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0) {
+    handshake.pid = peer.pid;
+    handshakes.push_back(std::move(handshake));
   }
   return true;
 }

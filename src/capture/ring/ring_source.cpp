@@ -14,7 +14,7 @@
 namespace weft::capture {
 namespace {
 
-/// Only the part that the recorder falls behind by is ever touched.
+/// This is address space. Memory is used only as far as the recorder falls behind.
 constexpr uint64_t default_buffer_bytes = uint64_t{256} << 20;
 
 // Programs make no system call to wake the recorder, so it polls: often while there are many events, and so
@@ -25,19 +25,20 @@ constexpr uint64_t shortest_period_ns = 50'000;
 constexpr uint64_t stays_busy_ns = 100'000'000;
 constexpr uint64_t busy_bytes = uint64_t{256} * 1024;
 constexpr uint64_t fastest_bytes_per_ns = 2;
-/// A new thread in another pid namespace waits for the next round.
-constexpr uint64_t recognition_period_ns = 1'000'000;
+/// A thread in an inner pid namespace must live until the recorder has looked up its id, so such rings are
+/// polled often.
+constexpr uint64_t tid_lookup_period_ns = 1'000'000;
 
 /// No other thread can run between two events that are this close, so such runs need no merging.
 constexpr uint64_t dense_ns = 500;
 constexpr uint64_t longest_round_ns = 4'000'000;
-constexpr size_t arrivals_per_round = 64;
+constexpr size_t handshakes_per_round = 64;
 constexpr size_t max_separate_losses = 8;
 
 uint64_t buffer_bytes_of(const std::vector<TracepointPlan>& channels) {
   uint64_t size = 0;
   for (const TracepointPlan& channel : channels) {
-    // What a channel that overwrites asks for is kept in the recorder.
+    // A channel that overwrites keeps its buffer in the recorder, so its size does not apply to the ring.
     const bool is_chosen = channel.buffer_bytes != 0 && !channel.overwrite;
     size = std::max(size, is_chosen ? channel.buffer_bytes : default_buffer_bytes);
   }
@@ -87,14 +88,14 @@ class RingSource final : public Source {
   }
 
   uint64_t drain() override {
-    admit_arrivals();
+    accept_programs();
     const uint64_t now_ns = monotonic_ns();
     const uint64_t attacher_period_ns = attacher_ ? attacher_->poll(now_ns) : UINT64_MAX;
-    for (const auto& module : modules_) module->check_departure(now_ns);
-    horizon_.advance();
+    for (const auto& module : modules_) module->check_unmapped(now_ns);
+    window_.advance();
     if (!run_round()) return 0;
 
-    uint64_t period_ns = horizon_.end_ns - busy_ns_ < stays_busy_ns ? busy_period_ns : ring_idle_period_ns;
+    uint64_t period_ns = window_.end_ns - busy_ns_ < stays_busy_ns ? busy_period_ns : ring_idle_period_ns;
     uint64_t smallest_bytes = buffer_bytes_;
     for (const auto& module : modules_) {
       if (const uint64_t size = module->limited_bytes()) smallest_bytes = std::min(smallest_bytes, size);
@@ -103,9 +104,9 @@ class RingSource final : public Source {
     period_ns = std::min(
         period_ns, std::max(fill_ns, period_ns == busy_period_ns ? shortest_period_ns : busy_period_ns));
     for (const auto& module : modules_) {
-      if (module->is_in_other_pid_namespace()) period_ns = std::min(period_ns, recognition_period_ns);
-      // Not 0, which would say that we are behind.
-      if (module->take_awaited()) period_ns = 1;
+      if (module->is_in_other_pid_namespace()) period_ns = std::min(period_ns, tid_lookup_period_ns);
+      // A period of 0 would tell the caller that this source is behind.
+      if (module->take_writer_is_waiting()) period_ns = 1;
     }
     return std::min(modules_.empty() ? UINT64_MAX : period_ns, attacher_period_ns);
   }
@@ -114,17 +115,17 @@ class RingSource final : public Source {
 
   void stop() override {
     if (attacher_) attacher_->detach();
-    horizon_.advance();
+    window_.advance();
   }
 
   void finish() override {
-    // Bounded, since programs that outlive the recording may go on arriving.
+    // The loop is bounded, since programs that outlive the recording may go on connecting.
     for (int round = 0; round < 1024; ++round) {
-      const bool has_admitted = admit_arrivals();
-      for (const auto& module : modules_) module->check_departure(UINT64_MAX / 2);
+      const bool has_accepted = accept_programs();
+      for (const auto& module : modules_) module->check_unmapped(UINT64_MAX / 2);
       while (!run_round()) {
       }
-      if (!has_admitted) break;
+      if (!has_accepted) break;
     }
     for (const auto& module : modules_) module->finish();
     modules_.clear();
@@ -161,50 +162,50 @@ class RingSource final : public Source {
     return config;
   }
 
-  bool admit_arrivals() {
-    std::vector<Arrival> arrivals = listener_.take_arrivals(arrivals_per_round);
-    for (Arrival& arrival : arrivals) {
-      if (const std::string objection = admit(arrival); !objection.empty()) {
+  bool accept_programs() {
+    std::vector<Handshake> handshakes = listener_.accept_handshakes(handshakes_per_round);
+    for (Handshake& handshake : handshakes) {
+      if (const std::string objection = add_module(handshake); !objection.empty()) {
         has_refused_ = true;
         output_->warn(
-            fmt::format("the tracepoints of process {} are not recorded: {}", arrival.pid, objection));
+            fmt::format("the tracepoints of process {} are not recorded: {}", handshake.pid, objection));
       }
       busy_ns_ = monotonic_ns();
     }
-    return !arrivals.empty();
+    return !handshakes.empty();
   }
 
-  /// Returns why not.
-  std::string admit(Arrival& arrival) {
-    if (arrival.hello.version != wire::layout_version) {
+  /// Starts to read a program's ring. Returns the reason if it cannot, or else an empty string.
+  std::string add_module(Handshake& handshake) {
+    if (handshake.hello.version != wire::layout_version) {
       return fmt::format(
           "it was built with a weft whose layout has version {}, and this one's has {}; record it "
           "with that weft, or build it again",
-          arrival.hello.version, wire::layout_version);
+          handshake.hello.version, wire::layout_version);
     }
-    if (arrival.hello.failure != 0) return explain_ring_failure(arrival.hello.failure);
-    if (!arrival.ring) return "weft has run out of descriptors; raise 'ulimit -Hn'";
+    if (handshake.hello.failure != 0) return explain_ring_failure(handshake.hello.failure);
+    if (!handshake.ring) return "weft has run out of descriptors; raise 'ulimit -Hn'";
     std::unique_ptr<SharedRing> ring;
     try {
-      ring = std::make_unique<SharedRing>(std::move(arrival.ring), arrival.hello.geometry);
+      ring = std::make_unique<SharedRing>(std::move(handshake.ring), handshake.hello.geometry);
     } catch (const Error& error) {
       return error.what();
     }
     // Dropping the ring tells the process that this recorder has left.
-    if (attacher_ && !attacher_->admit(arrival.pid)) return {};
+    if (attacher_ && !attacher_->admit(handshake.pid)) return {};
     const Router::Table* const table = router_.table_for(ring->copy_descriptions());
     if (table == nullptr) return "it has overwritten the memory that it shares with weft";
-    modules_.push_back(std::make_unique<TracedModule>(std::move(ring), arrival, *table, horizon_, *output_));
+    modules_.push_back(std::make_unique<TracedModule>(std::move(ring), handshake, *table, window_, *output_));
     return {};
   }
 
-  /// False if it ran out of time before the horizon.
+  /// False if it ran out of time before the end of the drain window.
   bool run_round() {
     ready_.clear();
     for (const auto& module : modules_) module->begin_round(ready_);
     uint64_t waiting_bytes = 0;
     for (const SlotReader* reader : ready_) waiting_bytes += reader->waiting_bytes();
-    if (waiting_bytes >= std::min(busy_bytes, buffer_bytes_ / 64)) busy_ns_ = horizon_.end_ns;
+    if (waiting_bytes >= std::min(busy_bytes, buffer_bytes_ / 64)) busy_ns_ = window_.end_ns;
     merge_ready();
     losses_.clear();
     for (const auto& module : modules_) module->end_round(losses_);
@@ -245,7 +246,8 @@ class RingSource final : public Source {
     }
   }
 
-  /// Each of several losses at once needs a stream, so a crowd of them becomes one that names no thread.
+  /// Losses that overlap in time each need a stream, so many of them are merged into one that names no
+  /// thread.
   void write_losses() {
     if (losses_.size() > max_separate_losses) {
       ctf_writer::Loss all = {.begin_ns = UINT64_MAX};
@@ -262,7 +264,7 @@ class RingSource final : public Source {
 
   uint64_t buffer_bytes_;
   Router router_;
-  Horizon horizon_;
+  DrainWindow window_;
   Listener listener_;
   std::optional<Attacher> attacher_;
   ReadingContext context_ = {router_};

@@ -48,7 +48,7 @@ std::optional<Router::Condition> bind(const model::Filter& filter, const ctf_wri
   return Router::Condition{&filter, std::move(*places)};
 }
 
-std::string objection_to(const Router::Condition& condition, const ctf_writer::EventLayout& layout) {
+std::string type_error_of(const Router::Condition& condition, const ctf_writer::EventLayout& layout) {
   std::string objection;
   for (size_t slot = 0; slot < condition.places.size() && objection.empty(); ++slot) {
     objection = condition.filter->objection(slot, type_at(condition.places[slot], layout));
@@ -96,9 +96,9 @@ const Router::Table* Router::table_for(std::string descriptions) {
   for (Tracepoint& tracepoint : tracepoints) {
     known_names_.push_back(tracepoint.name);
     const Plan& plan = table.plans.emplace_back(make_plan(std::move(tracepoint)));
-    const bool has_shortcut = plan.is_direct && plan.fixed_bytes;
-    table.shortcuts.push_back(
-        has_shortcut ? Shortcut{plan.routes[0].sink, *plan.fixed_bytes, plan.routes[0].id} : Shortcut{});
+    const bool has_fast_route = plan.is_direct && plan.fixed_bytes;
+    table.fast_routes.push_back(
+        has_fast_route ? FastRoute{plan.routes[0].sink, *plan.fixed_bytes, plan.routes[0].id} : FastRoute{});
   }
   return &table;
 }
@@ -139,7 +139,7 @@ std::optional<Router::Route> Router::make_route(const Plan& plan, size_t channel
     route.pairs_spans = route.pairs_spans || (choice.filter && is_span(tracepoint.kind));
     std::optional<Condition> condition = choice.filter ? bind(*choice.filter, plan.layout) : std::nullopt;
     choice.has_filtered = choice.has_filtered || condition;
-    if (const std::string objection = condition ? objection_to(*condition, plan.layout) : "";
+    if (const std::string objection = condition ? type_error_of(*condition, plan.layout) : "";
         !objection.empty()) {
       output_->warn(fmt::format("{} is recorded unfiltered: {}", tracepoint.name, objection));
       condition.reset();

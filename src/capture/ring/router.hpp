@@ -16,7 +16,7 @@ namespace weft::capture {
 
 class Router {
  public:
-  /// One -u.
+  /// One -u option.
   struct Choice {
     size_t channel;
     Selection selection;
@@ -25,7 +25,8 @@ class Router {
     bool has_filtered = false;
   };
 
-  /// A filter, with the place of each of its names among an event's fields; past them come the thread's.
+  /// A filter, with the index of each of its names among an event's fields. Higher indexes stand for the
+  /// thread's own fields.
   struct Condition {
     const model::Filter* filter;
     std::vector<size_t> places;
@@ -35,7 +36,7 @@ class Router {
     ctf_writer::EventSink* sink;
     /// An event must meet one of them. With none, every event passes.
     std::vector<Condition> conditions;
-    /// Whether a span's end must share the fate of its beginning.
+    /// Whether a span's end is recorded exactly when its beginning was.
     bool pairs_spans = false;
     bool has_stack = false;
     ctf_writer::EventId id = 0;
@@ -48,26 +49,26 @@ class Router {
     std::vector<Route> routes;
     /// Whether its events go to one sink as they are, with no filter, stack or watcher.
     bool is_direct = false;
-    uint32_t span = 0;  ///< The same for a span's two events.
+    uint32_t span = 0;  ///< A number that a span's two events share.
   };
 
   /// For a site whose records can be copied as they are to one sink; otherwise `sink` is null.
-  struct Shortcut {
+  struct FastRoute {
     ctf_writer::EventSink* sink;
     uint32_t size;
     ctf_writer::EventId id;
   };
 
-  /// Both by site number.
+  /// A module's sites. Both vectors are indexed by site number.
   struct Table {
     std::vector<Plan> plans;
-    std::vector<Shortcut> shortcuts;
+    std::vector<FastRoute> fast_routes;
   };
 
   /// Checks the patterns and filters. Throws Error.
   explicit Router(std::vector<TracepointPlan> channels);
 
-  /// As wire::RecorderConfig has them.
+  /// The text for wire::RecorderConfig::rules.
   const std::string& rules() const { return rules_; }
   uint32_t stack_depth() const { return stack_depth_; }
   bool has_filters() const { return has_filters_; }
@@ -110,7 +111,8 @@ class Router {
   std::map<std::string, uint32_t> spans_;
   /// A sink, a span, the process if the span has tokens, and its token, key or thread.
   using SpanKey = std::tuple<const void*, uint32_t, uint32_t, uint64_t>;
-  std::map<SpanKey, std::vector<bool>> open_spans_;  ///< The verdicts on them, innermost last.
+  /// Whether each beginning passed the filter, innermost last.
+  std::map<SpanKey, std::vector<bool>> open_spans_;
 };
 
 }  // namespace weft::capture

@@ -19,10 +19,11 @@ SharedRing::SharedRing(Descriptor file, const wire::Geometry& geometry) : view_{
       static_cast<uint64_t>(status.st_size) != geometry.total_bytes()) {
     throw Error(EPROTO, "its ring is not what it claims to be");
   }
-  // A lock belongs to the open file, which the program's mappings keep alive. Once we hold the ring by an
-  // opening of our own, the lock lasts exactly as long as they do.
+  // An flock belongs to the open file description, which the program's mappings keep alive. The recorder
+  // opens the ring again for its own use, so the lock on the original lasts exactly as long as those
+  // mappings.
   own_file_.reset(::open(fmt::format("/proc/self/fd/{}", file.get()).c_str(), O_RDWR | O_CLOEXEC));
-  can_tell_orphaning_ = own_file_ && ::flock(file.get(), LOCK_SH | LOCK_NB) == 0;
+  can_detect_unmapping_ = own_file_ && ::flock(file.get(), LOCK_SH | LOCK_NB) == 0;
   if (!own_file_) own_file_ = std::move(file);
 
   void* const address =
@@ -34,7 +35,7 @@ SharedRing::SharedRing(Descriptor file, const wire::Geometry& geometry) : view_{
 SharedRing::~SharedRing() {
   header().is_closed.store(1, std::memory_order_relaxed);
   const wire::Geometry& geometry = view_.geometry;
-  if (!is_orphaned()) {
+  if (!is_unmapped_by_program()) {
     ::fallocate(own_file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
                 static_cast<off_t>(geometry.chunks_offset()),
                 static_cast<off_t>(geometry.total_bytes() - geometry.chunks_offset()));
@@ -46,8 +47,8 @@ std::string SharedRing::copy_descriptions() const {
   return {view_.at<const char>(view_.geometry.descriptions_offset()), view_.geometry.description_bytes};
 }
 
-bool SharedRing::is_orphaned() const {
-  return can_tell_orphaning_ && ::flock(own_file_.get(), LOCK_EX | LOCK_NB) == 0;
+bool SharedRing::is_unmapped_by_program() const {
+  return can_detect_unmapping_ && ::flock(own_file_.get(), LOCK_EX | LOCK_NB) == 0;
 }
 
 }  // namespace weft::capture

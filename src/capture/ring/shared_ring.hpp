@@ -23,13 +23,13 @@ class SharedRing {
   }
   std::string copy_descriptions() const;
 
-  /// Whether every process has let go of the ring, by exit, exec or dlclose.
-  bool is_orphaned() const;
+  /// Whether every process has unmapped the ring, by exit, exec or dlclose.
+  bool is_unmapped_by_program() const;
 
  private:
   wire::RingView view_;
   Descriptor own_file_;
-  bool can_tell_orphaning_ = false;
+  bool can_detect_unmapping_ = false;
 };
 
 }  // namespace weft::capture

@@ -7,7 +7,7 @@
 
 namespace weft::capture {
 
-/// Follows the run of bytes that one writer has published, and frees the chunks that it leaves behind.
+/// Reads the stream of bytes that one writer has published, and frees each chunk once it has been read.
 class SlotBytes {
  public:
   SlotBytes(const SharedRing& ring, uint32_t slot_index) : ring_(ring), slot_(ring.view().slot(slot_index)) {}
@@ -43,7 +43,7 @@ class SlotBytes {
     return true;
   }
 
-  /// For when the writer has gone.
+  /// Call this when the writer's thread has ended.
   void free_last_chunk() {
     if (chunk_end_ != nullptr) ring_.view().push_free_chunk(chunk_);
     position_ = chunk_end_ = nullptr;
@@ -51,7 +51,7 @@ class SlotBytes {
 
  private:
   bool enter_next_chunk() {
-    const uint32_t next = (chunk_end_ == nullptr ? slot_.first_chunk : ring_.view().link(chunk_))
+    const uint32_t next = (chunk_end_ == nullptr ? slot_.first_chunk : ring_.view().next_chunk(chunk_))
                               .load(std::memory_order_relaxed);
     if (next >= ring_.view().geometry.chunk_count) return false;
     free_last_chunk();

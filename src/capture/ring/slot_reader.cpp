@@ -5,10 +5,10 @@
 namespace weft::capture {
 namespace {
 
-/// Counters differ a little between CPUs. A larger step back is no clock's doing.
+/// Counters differ a little between CPUs. A larger step back means that the record is corrupt.
 constexpr uint64_t max_step_back_ns = 1'000'000;
 
-/// Fields are copied in pieces of this size, whose excess the next event overwrites.
+/// Fields are copied in pieces of this size, and the next event overwrites the excess.
 constexpr uint32_t copy_step = 16;
 static_assert(copy_step <= ctf_writer::slack_bytes);
 
@@ -65,29 +65,29 @@ bool SlotReader::write_some(ReadingContext& context, uint64_t limit_ns, uint64_t
 /// The fast path: records that need no more than a new header, up to the end of the chunk. False if the next
 /// is not one of them.
 bool SlotReader::copy_run(uint64_t limit_ns, uint64_t dense_ns) {
-  // Where a tag has any flag, this is past the table.
-  const auto shortcut_at = [shortcuts = table_.shortcuts.data(),
-                            count = table_.shortcuts.size()](uint32_t tag) {
-    return tag >> wire::tag_site_shift < count ? &shortcuts[tag >> wire::tag_site_shift] : nullptr;
+  // A tag with a flag set gives an index beyond the table, and so has no fast route.
+  const auto fast_route_at = [fast_routes = table_.fast_routes.data(),
+                              count = table_.fast_routes.size()](uint32_t tag) {
+    return tag >> wire::tag_site_shift < count ? &fast_routes[tag >> wire::tag_site_shift] : nullptr;
   };
-  const Router::Shortcut* shortcut = shortcut_at(tag_);
+  const Router::FastRoute* fast_route = fast_route_at(tag_);
   const char* from = bytes_.position();
   const char* const end = from + bytes_.contiguous();
-  if (shortcut == nullptr || shortcut->sink == nullptr || end - from < shortcut->size + copy_step)
+  if (fast_route == nullptr || fast_route->sink == nullptr || end - from < fast_route->size + copy_step)
     return false;
-  ctf_writer::EventSink* const sink = shortcut->sink;
-  ctf_writer::Room* const shared_room = sink->make_room(origin_, next_ns_, shortcut->size);
+  ctf_writer::EventSink* const sink = fast_route->sink;
+  ctf_writer::Room* const shared_room = sink->make_room(origin_, next_ns_, fast_route->size);
   if (shared_room == nullptr) return false;
 
-  // Copies in locals, which the stores of bytes cannot alias.
+  // These are copied to locals, which the compiler knows that the byte stores cannot alias.
   ctf_writer::Room room = *shared_room;
   const ClockSegment segment = segment_;
   const uint32_t cpu = origin_.cpu;
   uint32_t tag = 0;
   uint64_t reading = 0;
   for (uint64_t time_ns = next_ns_;;) {
-    const uint32_t size = shortcut->size;
-    std::byte* const to = room.add_event(time_ns, shortcut->id, size);
+    const uint32_t size = fast_route->size;
+    std::byte* const to = room.add_event(time_ns, fast_route->id, size);
     uint32_t offset = 0;
     do {
       std::memcpy(to + offset, from + offset, copy_step);
@@ -98,10 +98,11 @@ bool SlotReader::copy_run(uint64_t limit_ns, uint64_t dense_ns) {
     from += size + wire::record_header_bytes;
     __builtin_prefetch(from + 512);
 
-    shortcut = shortcut_at(tag);
-    if (shortcut == nullptr || shortcut->sink != sink || (tag & wire::tag_cpu_mask) != cpu ||
-        !segment.covers(reading) || end - from < shortcut->size + copy_step ||
-        room.end - room.position < static_cast<ptrdiff_t>(ctf_writer::event_header_bytes + shortcut->size)) {
+    fast_route = fast_route_at(tag);
+    if (fast_route == nullptr || fast_route->sink != sink || (tag & wire::tag_cpu_mask) != cpu ||
+        !segment.covers(reading) || end - from < fast_route->size + copy_step ||
+        room.end - room.position <
+            static_cast<ptrdiff_t>(ctf_writer::event_header_bytes + fast_route->size)) {
       break;
     }
     time_ns = segment.to_ns(reading);
@@ -116,7 +117,7 @@ bool SlotReader::copy_run(uint64_t limit_ns, uint64_t dense_ns) {
   return true;
 }
 
-/// The next quickest: one record with strings that lies within its chunk.
+/// The second-fastest path: one record with strings that lies within its chunk.
 bool SlotReader::copy_plain_record() {
   const uint32_t site = (tag_ ^ wire::tag_sized) >> wire::tag_site_shift;
   const uint32_t contiguous = bytes_.contiguous();

@@ -21,18 +21,18 @@ class SlotReader {
              const ctf_writer::Origin& origin)
       : bytes_(ring, slot_index), clock_(clock), table_(table), origin_(origin) {}
 
-  /// Looks at what has been published. True if there is a record within the horizon.
+  /// Checks what has been published. True if there is a record within the drain window.
   bool refresh();
   uint32_t waiting_bytes() const { return bytes_.available(); }
   uint64_t next_ns() const { return next_ns_; }
 
-  /// Writes the next record, and some of those after it that are no later than `limit_ns`, or that follow
-  /// within `dense_ns` of each other. True if there is then another within the horizon.
+  /// Writes the next record, and some of those after it that are no later than `limit_ns` or follow within
+  /// `dense_ns` of each other. True if another record within the drain window remains.
   bool write_some(ReadingContext& context, uint64_t limit_ns, uint64_t dense_ns);
 
   /// Whether everything published has been written, or given up.
   bool is_drained() const { return is_broken_ || (!has_header_ && bytes_.available() == 0); }
-  /// Whether it has met bytes that the runtime cannot have written, since the last call.
+  /// Whether it has found corrupt bytes since the last call.
   bool take_damage() { return std::exchange(has_met_damage_, false); }
 
   const ctf_writer::Origin& origin() const { return origin_; }

@@ -11,7 +11,8 @@
 
 namespace weft::capture {
 
-/// Turns the thread ids of a process in an inner pid namespace into ours, while those threads live.
+/// Translates the thread ids of a process in an inner pid namespace to the recorder's. That works only while
+/// the threads live.
 class ThreadIds {
  public:
   explicit ThreadIds(pid_t pid) : tasks_folder_(proc_folder_of(pid) + "/task/") {}

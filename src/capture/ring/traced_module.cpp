@@ -13,30 +13,31 @@ constexpr uint64_t longest_check_interval_ns = 250'000'000;
 
 }  // namespace
 
-TracedModule::TracedModule(std::unique_ptr<SharedRing> ring, const Arrival& arrival,
-                           const Router::Table& table, const Horizon& horizon, Output& output)
+TracedModule::TracedModule(std::unique_ptr<SharedRing> ring, const Handshake& handshake,
+                           const Router::Table& table, const DrainWindow& window, Output& output)
     : ring_(std::move(ring)),
       table_(table),
-      horizon_(horizon),
+      window_(window),
       output_(output),
-      clock_(horizon, arrival.hello),
-      pid_(arrival.pid),
-      inner_pid_(arrival.hello.pid),
-      arrival_ns_(horizon.end_ns),
-      sound_until_ns_(horizon.end_ns) {
-  if (arrival.hello.is_in_other_pid_namespace != 0 || inner_pid_ != pid_) thread_ids_.emplace(arrival.pid);
+      clock_(window, handshake.hello),
+      pid_(handshake.pid),
+      inner_pid_(handshake.hello.pid),
+      connected_ns_(window.end_ns),
+      intact_until_ns_(window.end_ns) {
+  if (handshake.hello.is_in_other_pid_namespace != 0 || inner_pid_ != pid_)
+    thread_ids_.emplace(handshake.pid);
 }
 
-/// Most processes that end at all end young, so the checks thin out with age.
-void TracedModule::check_departure(uint64_t now_ns) {
-  if (has_departed_ || now_ns < next_check_ns_) return;
-  next_check_ns_ = now_ns + std::min(now_ns - arrival_ns_, longest_check_interval_ns);
-  has_departed_ = ring_->is_orphaned();
+/// Most processes that end do so soon after they start, so the checks become rarer with age.
+void TracedModule::check_unmapped(uint64_t now_ns) {
+  if (is_unmapped_by_program_ || now_ns < next_check_ns_) return;
+  next_check_ns_ = now_ns + std::min(now_ns - connected_ns_, longest_check_interval_ns);
+  is_unmapped_by_program_ = ring_->is_unmapped_by_program();
 }
 
 void TracedModule::begin_round(std::vector<SlotReader*>& ready) {
   wire::RingHeader& header = ring_->header();
-  header.heartbeat_ms.store(static_cast<uint32_t>(horizon_.end_ns / 1'000'000), std::memory_order_relaxed);
+  header.heartbeat_ms.store(static_cast<uint32_t>(window_.end_ns / 1'000'000), std::memory_order_relaxed);
   const uint32_t used = header.slots_used.load(std::memory_order_acquire);
   if (used < std::max<size_t>(slots_.size(), 1) || used > ring_->view().geometry.slot_count) {
     is_damaged_ = true;
@@ -44,17 +45,17 @@ void TracedModule::begin_round(std::vector<SlotReader*>& ready) {
     slots_.resize(used);
   }
   for (uint32_t index = wire::shared_slot + 1; index < slots_.size(); ++index) {
-    Seen& seen = slots_[index];
+    SlotStatus& status = slots_[index];
     const SlotState state = ring_->view().slot(index).state.load(std::memory_order_acquire);
-    if (state > SlotState::closed || (state == SlotState::free && seen.reader)) is_damaged_ = true;
-    if (!seen.reader && (state == SlotState::taken || state == SlotState::closed)) admit_writer(index);
-    if (!seen.reader) continue;
-    seen.is_closed = state == SlotState::closed;
-    if (seen.reader->refresh()) ready.push_back(seen.reader.get());
+    if (state > SlotState::closed || (state == SlotState::free && status.reader)) is_damaged_ = true;
+    if (!status.reader && (state == SlotState::taken || state == SlotState::closed)) add_reader(index);
+    if (!status.reader) continue;
+    status.is_closed = state == SlotState::closed;
+    if (status.reader->refresh()) ready.push_back(status.reader.get());
   }
 }
 
-void TracedModule::admit_writer(uint32_t index) {
+void TracedModule::add_reader(uint32_t index) {
   wire::Slot& slot = ring_->view().slot(index);
   ctf_writer::Origin origin = {.pid = slot.pid, .tid = slot.tid};
   char name[wire::thread_name_bytes];
@@ -77,16 +78,16 @@ void TracedModule::admit_writer(uint32_t index) {
 void TracedModule::end_round(std::vector<ctf_writer::Loss>& losses) {
   is_drained_ = true;
   for (uint32_t index = 0; index < slots_.size(); ++index) {
-    const Seen& seen = slots_[index];
-    if (seen.reader || index == wire::shared_slot) collect_losses(index, losses);
-    if (!seen.reader) continue;
-    is_damaged_ = seen.reader->take_damage() || is_damaged_;
-    is_drained_ = is_drained_ && seen.reader->is_drained();
-    if (seen.is_closed && seen.reader->is_drained()) free_slot(index);
+    const SlotStatus& status = slots_[index];
+    if (status.reader || index == wire::shared_slot) collect_losses(index, losses);
+    if (!status.reader) continue;
+    is_damaged_ = status.reader->take_damage() || is_damaged_;
+    is_drained_ = is_drained_ && status.reader->is_drained();
+    if (status.is_closed && status.reader->is_drained()) free_slot(index);
   }
   if (std::exchange(is_damaged_, false)) {
     // How many events that cost cannot be known. One loss marks the place in the trace.
-    if (!has_warned_of_damage_) losses.push_back({{.pid = pid_}, sound_until_ns_, horizon_.end_ns, 1});
+    if (!has_warned_of_damage_) losses.push_back({{.pid = pid_}, intact_until_ns_, window_.end_ns, 1});
     warn_once(has_warned_of_damage_,
               "has overwritten the memory that it shares with weft, so an unknown number "
               "of its events are missing; look for a stray write, with ASan for instance");
@@ -95,7 +96,7 @@ void TracedModule::end_round(std::vector<ctf_writer::Loss>& losses) {
               "or a child of it turned its tracepoints off, since weft was stopped "
               "and out of reach of its sandbox; later events are missing");
   }
-  sound_until_ns_ = horizon_.end_ns;
+  intact_until_ns_ = window_.end_ns;
 }
 
 void TracedModule::finish() {
@@ -106,21 +107,21 @@ void TracedModule::finish() {
 
 void TracedModule::collect_losses(uint32_t index, std::vector<ctf_writer::Loss>& losses) {
   wire::Slot& slot = ring_->view().slot(index);
-  Seen& seen = slots_[index];
+  SlotStatus& status = slots_[index];
   const uint64_t lost = slot.lost.load(std::memory_order_acquire);
-  if (lost == seen.lost) return;
-  const uint64_t count = lost - std::exchange(seen.lost, lost);
+  if (lost == status.lost) return;
+  const uint64_t count = lost - std::exchange(status.lost, lost);
   const uint64_t first_ns = clock_.nearest_ns(slot.first_lost_time.load(std::memory_order_relaxed));
   const uint64_t last_ns = clock_.nearest_ns(slot.last_lost_time.load(std::memory_order_relaxed));
   slot.lost_seen.store(static_cast<uint32_t>(lost), std::memory_order_relaxed);
-  // Nobody drops an event every nanosecond.
-  if (count > std::max(last_ns, horizon_.end_ns) - horizon_.start_ns) {
+  // A count of more than one event a nanosecond must be corrupt.
+  if (count > std::max(last_ns, window_.end_ns) - window_.start_ns) {
     is_damaged_ = true;
     return;
   }
   // The last time may be that of a loss which is not counted yet, and so belongs to the next report.
-  const uint64_t begin_ns = std::min(std::max(first_ns, seen.lost_until_ns), last_ns);
-  seen.lost_until_ns = std::min(last_ns, horizon_.end_ns);
+  const uint64_t begin_ns = std::min(std::max(first_ns, status.lost_until_ns), last_ns);
+  status.lost_until_ns = std::min(last_ns, window_.end_ns);
   if (const uint64_t size = limited_bytes(); size != 0 && !has_warned_of_limit_) {
     warn_once(has_warned_of_limit_,
               fmt::format(
@@ -128,7 +129,8 @@ void TracedModule::collect_losses(uint32_t index, std::vector<ctf_writer::Loss>&
                   "fewer events, raise its 'ulimit -l' or 'ulimit -v'",
                   format_size(size)));
   }
-  losses.push_back({seen.reader ? seen.reader->origin() : ctf_writer::Origin{}, begin_ns, last_ns, count});
+  losses.push_back(
+      {status.reader ? status.reader->origin() : ctf_writer::Origin{}, begin_ns, last_ns, count});
 }
 
 void TracedModule::free_slot(uint32_t index) {

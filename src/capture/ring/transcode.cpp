@@ -6,7 +6,7 @@
 namespace weft::capture {
 namespace {
 
-/// Reads from the front of some bytes. Past their end it gives zeroes and remembers.
+/// Reads from the front of some bytes. Past their end it returns zeroes and notes the overrun.
 class Input {
  public:
   explicit Input(std::string_view bytes) : bytes_(bytes) {}
@@ -55,7 +55,7 @@ struct Destination {
   }
 };
 
-/// No byte becomes more than a NUL's stand-in.
+/// No byte expands to more than embedded_null_text.
 Destination output_for(size_t input_bytes, std::string& scratch) {
   const size_t bound = input_bytes * (sizeof wire::embedded_null_text - 1) + 1;
   if (scratch.size() < bound) scratch.resize(bound);

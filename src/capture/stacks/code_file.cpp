@@ -110,10 +110,10 @@ void CodeFile::load_tables() {
   frames_bytes_ = read(frames_extent_);
   tables_.frames = region_of(frames_bytes_, frames_extent_.address);
   if (!header_bytes_.empty()) return;
-  unwind::Description description;
-  for (uint64_t entry = tables_.frames.address; read_description(tables_.frames, entry, description);
-       entry = description.next_entry) {
-    if (description.begin < description.end) index_.emplace_back(description.begin, entry);
+  unwind::Fde fde;
+  for (uint64_t entry = tables_.frames.address; read_fde(tables_.frames, entry, fde);
+       entry = fde.next_entry) {
+    if (fde.begin < fde.end) index_.emplace_back(fde.begin, entry);
   }
   std::ranges::sort(index_);
 }
@@ -121,13 +121,13 @@ void CodeFile::load_tables() {
 unwind::Rule CodeFile::rule_at(uint64_t address) {
   if (!has_tables_) load_tables();
   unwind::Rule rule;
-  unwind::Description description;
+  unwind::Fde fde;
   if (index_.empty()) {
     rule = find_rule(tables_, address);
   } else if (const auto after = std::ranges::upper_bound(index_, std::pair(address, UINT64_MAX));
-             after != index_.begin() && read_description(tables_.frames, after[-1].second, description) &&
-             address < description.end) {
-    rule = rule_from(description, address);
+             after != index_.begin() && read_fde(tables_.frames, after[-1].second, fde) &&
+             address < fde.end) {
+    rule = rule_from(fde, address);
   }
   const bool is_at_entry = entry_address_ != 0 && address - entry_address_ < entry_code_bytes;
   return rule.step == unwind::Step::none && is_at_entry ? unwind::Rule{.step = unwind::Step::outermost}

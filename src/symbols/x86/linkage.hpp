@@ -13,14 +13,14 @@ namespace weft::symbols::x86 {
 
 /// Whether a relocation fills a slot of the global offset table with a symbol's address.
 inline bool binds_symbol(uint64_t type) { return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT; }
-/// Whether it fills one with what a resolver returns.
-inline bool binds_choice(uint64_t type) { return type == R_X86_64_IRELATIVE; }
+/// Whether a relocation fills a slot with what an IFUNC's resolver returns.
+inline bool binds_ifunc(uint64_t type) { return type == R_X86_64_IRELATIVE; }
 
 /// An entry of the procedure linkage table.
 struct Stub {
   static constexpr size_t alignment = 8;
 
-  uint64_t slot;  ///< The one that it jumps through.
+  uint64_t slot;  ///< The GOT slot that it jumps through.
   uint64_t size;
 };
 
@@ -34,8 +34,8 @@ inline std::optional<Stub> read_stub(std::string_view code, uint64_t address) {
   return Stub{address + position + 6 + load<int32_t>(code.data() + position + 2), is_short ? 8U : 16U};
 }
 
-/// mov $15, %rax; syscall. The kernel makes a handler return to the start of this, which no call comes
-/// before.
+/// The sigreturn trampoline: mov $15, %rax; syscall. A signal handler returns to its first byte, so unlike
+/// other return addresses it does not follow a call.
 constexpr std::string_view signal_return_code("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 9);
 
 }  // namespace weft::symbols::x86

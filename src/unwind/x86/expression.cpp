@@ -75,7 +75,7 @@ Term simplify(Cursor expression, uint64_t instruction_address) {
       return {};
     }
   }
-  return count != 0 && expression.is_sound() ? stack[count - 1] : Term{};
+  return count != 0 && expression.is_valid() ? stack[count - 1] : Term{};
 }
 
 }  // namespace weft::unwind

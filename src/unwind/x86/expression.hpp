@@ -15,8 +15,8 @@ struct Term {
   uint64_t addend = 0;
 };
 
-/// What a DWARF expression comes to at one instruction. Knowing the instruction is what makes a plain sum of
-/// the expression that linkers write for the PLT.
+/// Reduces a DWARF expression to a register plus an offset, as it is at one instruction. The expression that
+/// linkers write for the PLT depends on the instruction's address, and reduces only when that is known.
 Term simplify(Cursor expression, uint64_t instruction_address);
 
 }  // namespace weft::unwind

@@ -12,7 +12,7 @@
 #include "unwind/x86/system_call.hpp"
 
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
-// So that a library that was built with a newer glibc still links with 2.34.
+// This is a weak reference, so that a library that was built with a newer glibc still links with 2.34.
 #pragma weak _dl_find_object
 #endif
 
@@ -61,7 +61,7 @@ constinit Program program{};
 enum State : uint8_t { unread, being_read, ready };
 constinit std::atomic<State> program_state{unread};
 
-/// No segment locates .eh_frame, so this asks the file.
+/// No program header locates .eh_frame, so this reads the file's section headers.
 Region find_frames_section(uint64_t bias) {
   const long file = system_call(SYS_open, address_of(program_link), O_RDONLY | O_CLOEXEC);
   if (file < 0) return {};
@@ -115,7 +115,7 @@ void describe_program() {
   module.size = high - low;
   module.identity = 1;
   find_build_id(module);
-  // Where the loader was run by hand, the link names the loader.
+  // If the program was started by running the loader, /proc/self/exe names the loader.
   const bool has_link =
       has_loader == wants_loader && system_call(SYS_readlink, address_of(program_link),
                                                 address_of(program.path), sizeof program.path - 1) > 0;

@@ -9,7 +9,7 @@ struct OwnModule {
   uint64_t begin = 0;
   uint64_t size = 0;
   uint64_t bias = 0;
-  /// Differs from that of another module that was loaded here; 0 if there is nothing to tell them apart by.
+  /// Tells this module from an earlier one at the same address; 0 if nothing does.
   uint64_t identity = 0;
   const char* path = "";
   const char* build_id = nullptr;

@@ -17,28 +17,29 @@ constexpr uint64_t page_bytes = uint64_t{1} << page_bits;
 
 constinit RuleCache<12> rules{};
 
-/// The kernel reads the signal set before it looks at the invalid first argument.
+/// Asks the kernel, without faulting. rt_sigprocmask reads its signal set before it checks the invalid first
+/// argument, so it fails with EFAULT or with EINVAL.
 bool is_readable(uint64_t address) {
   return address != 0 && system_call(SYS_rt_sigprocmask, ~uint64_t{0}, address, 0, 8) == -EINVAL;
 }
 
-/// The pages that one walk may read. Asking the kernel about each would cost more than the walk, so what a
-/// sound walk found is kept for the next that starts in the same page of the same thread. A thread's control
-/// block shares a mapping with its stack, so the pair does not come back with less memory above it.
+/// The stack pages that one walk may read. Asking the kernel about each would cost more than the walk. So the
+/// extent that a successful walk found is cached, keyed by the thread pointer and the walk's first page. A
+/// thread's control block shares a mapping with its stack, so the same key cannot recur with a smaller stack.
 class StackPages {
  public:
   explicit StackPages(uint64_t sp) : begin_(sp & -page_bytes), first_page_(sp >> page_bits) {
     __asm__("mov %%fs:0, %0" : "=r"(tag_));
     tag_ = (tag_ * 0x9e3779b97f4a7c15 ^ first_page_) << count_bits;
-    const uint64_t known = __atomic_load_n(&memory(), __ATOMIC_RELAXED) ^ tag_;
+    const uint64_t known = __atomic_load_n(&cached_extent(), __ATOMIC_RELAXED) ^ tag_;
     size_ = known_size_ = known != 0 && known <= max_count ? known << page_bits : page_bytes;
   }
 
-  bool admit(uint64_t address) { return address - begin_ <= size_ - 8 || widen(address); }
+  bool can_read(uint64_t address) { return address - begin_ <= size_ - 8 || extend(address); }
 
-  void remember() {
+  void cache_extent() {
     if (size_ > known_size_ && begin_ >> page_bits == first_page_ && size_ >> page_bits <= max_count) {
-      __atomic_store_n(&memory(), tag_ | size_ >> page_bits, __ATOMIC_RELAXED);
+      __atomic_store_n(&cached_extent(), tag_ | size_ >> page_bits, __ATOMIC_RELAXED);
     }
   }
 
@@ -47,17 +48,17 @@ class StackPages {
   static constexpr uint64_t max_count = (1 << count_bits) - 1;
   static constexpr uint64_t max_frame_bytes = uint64_t{8} << 20;
 
-  uint64_t& memory() const {
+  uint64_t& cached_extent() const {
     static constinit uint64_t extents[512] = {};
     return extents[first_page_ * 0x9e3779b97f4a7c15 >> 55];
   }
 
-  [[gnu::noinline]] bool widen(uint64_t address) {
+  [[gnu::noinline]] bool extend(uint64_t address) {
     if (address % 8 != 0 || !is_readable(address)) return false;
     if (address - begin_ < size_ + max_frame_bytes) {
       while (address - begin_ >= size_ + page_bytes && is_readable(begin_ + size_)) size_ += page_bytes;
     }
-    // A handler's own stack is apart from the one that it interrupted.
+    // An alternate signal stack is not contiguous with the stack that the handler interrupted.
     if (address - begin_ >= size_ + page_bytes) {
       begin_ = address & -page_bytes;
       size_ = 0;
@@ -107,12 +108,12 @@ class OwnThread {
   }
 
   bool read(uint64_t address, uint64_t& word) {
-    if (!pages.admit(address)) return false;
+    if (!pages.can_read(address)) return false;
     __builtin_memcpy(&word, reinterpret_cast<const void*>(address), sizeof word);
     return true;
   }
 
-  /// Code that was made at run time is in no module; at least it is not on this stack.
+  /// JIT code is in no module, so this accepts any readable address that is far from this stack.
   bool is_code(uint64_t address) const {
     return address - address_of(this) > (uint64_t{64} << 20) && is_readable(address & ~uint64_t{7});
   }
@@ -165,7 +166,7 @@ class OwnThread {
   char* record_;
   char* next_frame_;
   char* frames_end_;
-  char* next_module_;  ///< Modules gather beyond the room for frames, until finish() closes the gap.
+  char* next_module_;  ///< Modules are written after the space for frames, until finish() closes the gap.
   char* end_;
   uint8_t module_count_ = 0;
   uint64_t noted_[max_modules];
@@ -180,7 +181,7 @@ class OwnThread {
                    : "=m"(values[rsp]), "=m"(values[rbp]), "=m"(values[rbx]), "=&a"(values[rip]));
   OwnThread thread(values[rsp], address_of(callee_frame), depth, record);
   const uint8_t flags = Walk(thread, registers).run();
-  if ((flags & stack_guessed) == 0) thread.pages.remember();
+  if ((flags & stack_guessed) == 0) thread.pages.cache_extent();
   return thread.finish(flags);
 }
 #endif

@@ -1,4 +1,4 @@
-// Runs a description's instructions as far as one address, and boils the result down to a Rule.
+// Runs an FDE's call frame instructions up to one address, and reduces the result to a Rule.
 
 #include "unwind/x86/expression.hpp"
 #include "unwind/x86/tables.hpp"
@@ -64,12 +64,11 @@ struct Row {
 
 class Machine {
  public:
-  Machine(const Description& description, uint64_t address)
-      : description_(description), address_(address), location_(description.begin) {}
+  Machine(const Fde& fde, uint64_t address) : description_(fde), address_(address), location_(fde.begin) {}
 
-  /// Null if the program is unsound.
+  /// Null if the instructions are malformed.
   const Row* run() {
-    if (!run(description_.common_program)) return nullptr;
+    if (!run(description_.cie_program)) return nullptr;
     initial_ = row_;
     return run(description_.program) ? &row_ : nullptr;
   }
@@ -85,7 +84,7 @@ class Machine {
         return false;
       }
     }
-    return program.is_sound();
+    return program.is_valid();
   }
 
   uint64_t scaled(uint64_t value) const { return value * description_.data_factor; }
@@ -194,7 +193,7 @@ class Machine {
 
   static constexpr size_t max_remembered = 4;
 
-  const Description& description_;
+  const Fde& description_;
   uint64_t address_;
   uint64_t location_;
   Row row_;
@@ -212,9 +211,9 @@ int8_t slot_of(const Place& place, Place::Kind origin) {
 
 }  // namespace
 
-Rule rule_from(const Description& description, uint64_t address) {
-  if (description.is_signal) return {.step = Step::signal};
-  Machine machine(description, address);
+Rule rule_from(const Fde& fde, uint64_t address) {
+  if (fde.is_signal) return {.step = Step::signal};
+  Machine machine(fde, address);
   const Row* const row = machine.run();
   if (row == nullptr) return {};
   const Place& back = row->return_address;

@@ -1,14 +1,14 @@
 #pragma once
 
-// How to get from a frame to its caller on x86-64, in one word. The frame address is the stack pointer as it
-// was before the call, so the return address lies just below it.
+// How to get from a frame to its caller on x86-64, in one word. The frame address (DWARF's CFA) is the stack
+// pointer as it was before the call, so the return address lies just below it.
 
 #include <bit>
 #include <cstdint>
 
 namespace weft::unwind {
 
-/// DWARF's numbers.
+/// DWARF's register numbers.
 enum Register : uint8_t { rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8, r9, r10, r11, r12, r13, r14, r15, rip };
 constexpr unsigned register_count = rip + 1;
 
@@ -22,7 +22,7 @@ enum class Step : uint8_t {
   outermost,
 };
 
-/// Slots that are no place on the stack.
+/// Special values for Rule's slots: the register still has the caller's value, or that value is unknown.
 constexpr int8_t unchanged = 127;
 constexpr int8_t lost = 126;
 
@@ -36,7 +36,7 @@ struct Rule {
   int8_t rbx_slot = unchanged;
 };
 
-/// A rule on its way to the walk. As a structure, gcc takes it apart and puts it together again at every
+/// A Rule packed into an integer. Given the structure, gcc takes it apart and puts it together again at every
 /// frame.
 enum class RuleWord : uint64_t {};
 inline RuleWord word_of(Rule rule) { return std::bit_cast<RuleWord>(rule); }

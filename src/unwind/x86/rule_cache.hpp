@@ -7,8 +7,9 @@
 
 namespace weft::unwind {
 
-/// Remembers rules by a key that is never 0. Threads and signal handlers can share it with no lock: an
-/// entry's check covers its rule, so one that is read in the middle of a write is a miss. It starts as zeros.
+/// Caches rules by a key that is never 0. Threads and signal handlers can share it with no lock: an entry's
+/// check word covers its rule, so an entry that is read in the middle of a write is a miss. It starts as
+/// zeros.
 template <unsigned index_bits>
 class RuleCache {
  public:

@@ -3,7 +3,7 @@
 namespace weft::unwind {
 namespace {
 
-/// Signed 32-bit distances from the header, which is what every linker writes.
+/// Signed 32-bit offsets from the header, which is the encoding that every linker writes.
 constexpr uint8_t table_encoding = 0x3b;
 
 Cursor take_entry(Cursor& cursor) {
@@ -11,7 +11,7 @@ Cursor take_entry(Cursor& cursor) {
   return cursor.take(length == UINT32_MAX ? cursor.read<uint64_t>() : length);
 }
 
-bool read_common_part(Cursor cursor, Description& description, bool& has_augmentation) {
+bool read_common_part(Cursor cursor, Fde& fde, bool& has_augmentation) {
   Cursor entry = take_entry(cursor);
   if (entry.read<uint32_t>() != 0) return false;
   const auto version = entry.read<uint8_t>();
@@ -19,8 +19,8 @@ bool read_common_part(Cursor cursor, Description& description, bool& has_augment
   while (entry.read<char>() != '\0') {
   }
   if (version >= 4) entry.take(2);
-  description.code_factor = entry.read_unsigned();
-  description.data_factor = entry.read_signed();
+  fde.code_factor = entry.read_unsigned();
+  fde.data_factor = entry.read_signed();
   if ((version == 1 ? entry.read<uint8_t>() : entry.read_unsigned()) != rip) return false;
 
   char letter = letters.read<char>();
@@ -28,14 +28,14 @@ bool read_common_part(Cursor cursor, Description& description, bool& has_augment
   if (has_augmentation) {
     Cursor data = entry.take(entry.read_unsigned());
     while ((letter = letters.read<char>()) != '\0') {
-      if (letter == 'R') description.encoding = data.read<uint8_t>();
+      if (letter == 'R') fde.encoding = data.read<uint8_t>();
       if (letter == 'L') data.read<uint8_t>();
       if (letter == 'P') data.read_pointer(data.read<uint8_t>() & 0x0f);
-      if (letter == 'S') description.is_signal = true;
+      if (letter == 'S') fde.is_signal = true;
     }
   }
-  description.common_program = entry;
-  return letter == '\0' && entry.is_sound();
+  fde.cie_program = entry;
+  return letter == '\0' && entry.is_valid();
 }
 
 /// Where the last entry that begins at or before `address` is; 0 if there is none.
@@ -48,10 +48,10 @@ uint64_t search_header(const Region& header, uint64_t address) {
   cursor.read_pointer(pointer_encoding);
   uint64_t entry = 0;
   uint64_t high = cursor.read_pointer(count_encoding);
-  for (uint64_t low = 0; low < high && cursor.is_sound();) {
+  for (uint64_t low = 0; low < high && cursor.is_valid();) {
     const uint64_t middle = low + (high - low) / 2;
     Cursor row(header, cursor.address() + middle * 8);
-    if (header.address + row.read<int32_t>() > address || !row.is_sound()) {
+    if (header.address + row.read<int32_t>() > address || !row.is_valid()) {
       high = middle;
     } else {
       entry = header.address + row.read<int32_t>();
@@ -68,31 +68,30 @@ uint64_t frames_address_in(const Region& header) {
   return Cursor(header, header.address + 4).read_pointer(encoding);
 }
 
-bool read_description(const Region& frames, uint64_t address, Description& description) {
+bool read_fde(const Region& frames, uint64_t address, Fde& fde) {
   Cursor cursor(frames, address);
   Cursor entry = take_entry(cursor);
   if (!entry.has_more()) return false;
-  description = {.next_entry = cursor.address()};
+  fde = {.next_entry = cursor.address()};
   const uint64_t origin = entry.address();
   const auto distance = entry.read<uint32_t>();
   bool has_augmentation = false;
-  if (distance == 0 || !read_common_part({frames, origin - distance}, description, has_augmentation))
-    return true;
-  description.begin = entry.read_pointer(description.encoding);
-  const uint64_t size = entry.read_pointer(description.encoding & 0x0f);
+  if (distance == 0 || !read_common_part({frames, origin - distance}, fde, has_augmentation)) return true;
+  fde.begin = entry.read_pointer(fde.encoding);
+  const uint64_t size = entry.read_pointer(fde.encoding & 0x0f);
   if (has_augmentation) entry.take(entry.read_unsigned());
-  description.end = description.begin + (entry.is_sound() ? size : 0);
-  description.program = entry;
+  fde.end = fde.begin + (entry.is_valid() ? size : 0);
+  fde.program = entry;
   return true;
 }
 
 Rule find_rule(const Tables& tables, uint64_t address) {
   const bool has_header = tables.header.size != 0;
   uint64_t entry = has_header ? search_header(tables.header, address) : tables.frames.address;
-  for (Description description; read_description(tables.frames, entry, description);) {
-    if (address >= description.begin && address < description.end) return rule_from(description, address);
+  for (Fde fde; read_fde(tables.frames, entry, fde);) {
+    if (address >= fde.begin && address < fde.end) return rule_from(fde, address);
     if (has_header) break;
-    entry = description.next_entry;
+    entry = fde.next_entry;
   }
   return {};
 }

@@ -12,8 +12,8 @@ struct Tables {
   Region frames;  ///< .eh_frame, or with a header anything that holds it.
 };
 
-/// One function's entry (an FDE), with what it shares with others (its CIE).
-struct Description {
+/// One function's FDE, with the fields of its CIE.
+struct Fde {
   uint64_t begin = 0;
   uint64_t end = 0;
   uint64_t next_entry = 0;
@@ -21,20 +21,20 @@ struct Description {
   int64_t data_factor = 0;
   uint8_t encoding = 0;
   bool is_signal = false;
-  Cursor common_program;
+  Cursor cie_program;
   Cursor program;
 };
 
-/// Where a header says that .eh_frame is.
+/// The address of .eh_frame, from .eh_frame_hdr.
 uint64_t frames_address_in(const Region& header);
 
 /// Reads the entry at `address`; false at the table's end. One that describes no code has begin == end.
-bool read_description(const Region& frames, uint64_t address, Description& description);
+bool read_fde(const Region& frames, uint64_t address, Fde& fde);
 
-/// The rule at an instruction, which must lie between the description's begin and end.
-Rule rule_from(const Description& description, uint64_t address);
+/// The rule at an instruction, which must lie between the FDE's begin and end.
+Rule rule_from(const Fde& fde, uint64_t address);
 
-/// The same, after finding the description.
+/// The same, after finding the FDE.
 Rule find_rule(const Tables& tables, uint64_t address);
 
 }  // namespace weft::unwind

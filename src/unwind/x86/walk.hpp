@@ -11,7 +11,7 @@ struct Registers {
   uint64_t values[register_count];  ///< By Register; 0 for one that is not known.
 
   uint64_t sp() const { return values[rsp]; }
-  /// The instruction leaves its own end in rcx.
+  /// The syscall instruction leaves the address of the next instruction in rcx.
   bool is_after_system_call() const { return values[rcx] == values[rip]; }
 };
 
@@ -41,7 +41,7 @@ class Walk {
         has_caller = step(rule);
       }
       if (!has_caller) break;
-      // What starts a fibre often leaves a null return address.
+      // The code that starts a fibre often leaves a null return address.
       if (ip_ == 0) return flags_;
     }
     return flags_ | stack_cut;
@@ -111,7 +111,7 @@ class Walk {
       address += 8;
     }
     load_registers();
-    // A call through a null pointer is no end of the stack.
+    // A signal at address 0 comes from a call through a null pointer, whose caller can still be found.
     return ip_ != 0 || guess();
   }
 
@@ -126,7 +126,7 @@ class Walk {
   }
 
   Thread& thread_;
-  uint64_t* all_;  ///< Every register of a frame that was interrupted.
+  uint64_t* all_;  ///< All registers. They are valid only while is_interrupted_ is set.
   uint64_t ip_ = 0, sp_ = 0, bp_ = 0, bx_ = 0;
   bool is_interrupted_ = true;
   uint8_t flags_ = 0;

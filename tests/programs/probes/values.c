@@ -99,13 +99,13 @@ int main(void) {
   sink = changed(50 * one, 2 * one);
   sink = reassigned(60 * one, 61 * one);
   sink = overwritten(62 * one, 63 * one, 64 * one);
+  sink = unread((struct large){37 * one, 38 * one, 39 * one}, 41 * one);
   sink = clamped(500, 65 * one, 2 * one);
   sink = swapped(66 * one, 67 * one);
   sink =
       stacked(one, one, 2 * one, 3 * one, 4 * one, 5 * one, 6 * one, (short)(-7 * one), &"a milk"[2 * one]);
   const struct large result =
       shaped(pair, (struct wide){32 * one, one}, (struct large){33 * one, 34 * one, 35 * one}, 36 * one);
-  sink = unread((struct large){37 * one, 38 * one, 39 * one}, 41 * one);
   sink = result.a + result.b + result.c + foreign(70 * one, 71 * one);
   return 0;
 }

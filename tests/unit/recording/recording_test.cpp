@@ -82,19 +82,19 @@ TEST(CounterClock, FollowsAChangeOfRateAndKeepsItsEndsWhenThinned) {
   EXPECT_FALSE(clock.segment_at(16'000'000).covers(16'000'000));
 }
 
-TEST(RingClock, PlacesAReadingFromPastTheHorizonWhereItWasTaken) {
+TEST(RingClock, PlacesAReadingFromPastTheWindowWhereItWasTaken) {
   for (const bool uses_counter : {false, capture::counter_is_usable()}) {
-    const capture::Horizon horizon;
+    const capture::DrainWindow window;
     wire::Hello hello{};
     hello.uses_counter = uses_counter ? 1 : 0;
-    hello.clock_offset_ns = horizon.own_offset_ns;
+    hello.clock_offset_ns = window.own_offset_ns;
     const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); };
     const uint64_t before_ns = monotonic_ns();
     pause();
     const uint64_t reading = uses_counter ? wire::read_counter() : monotonic_ns();
     pause();
     const uint64_t after_ns = monotonic_ns();
-    const uint64_t time_ns = capture::RingClock(horizon, hello).nearest_ns(reading);
+    const uint64_t time_ns = capture::RingClock(window, hello).nearest_ns(reading);
     EXPECT_TRUE(before_ns < time_ns && time_ns < after_ns) << uses_counter;
   }
 }

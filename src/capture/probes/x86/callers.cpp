@@ -35,7 +35,7 @@ bool reads_result(const CodeMap& code, uint64_t address) {
 
 std::vector<DirectCall> find_direct_calls(CodeMap& code, uint64_t function) {
   std::vector<DirectCall> calls;
-  Flow caller;
+  ControlFlow caller;
   for (const symbols::ElfFile::Segment& segment : code.binary().file().segments()) {
     if (segment.type != PT_LOAD || (segment.flags & PF_X) == 0) continue;
     const std::string_view bytes = code.binary().file().bytes_at(segment.address);
@@ -44,19 +44,20 @@ std::vector<DirectCall> find_direct_calls(CodeMap& code, uint64_t function) {
       uint64_t address = segment.address + at;
       const uint64_t back = address + call_bytes;
       if (back + load<int32_t>(&bytes[at + 1]) != function) continue;
-      // The bytes may be data, or parts of other instructions. A cold part's labels are known only to its
-      // function.
+      // The bytes may be data, or parts of other instructions, so the caller's control flow must confirm
+      // them. A cold part is skipped, since only its parent function shows which of its instructions are jump
+      // targets.
       const std::optional<AddressRange> part = code.part_at(address);
       if (!part || code.has_frame(part->begin) || code.is_cold(address)) continue;
-      if (caller.start != part->begin) caller = follow_flow(code, part->begin);
-      // The linker pads a call that it has made direct with a prefix.
+      if (caller.start != part->begin) caller = find_control_flow(code, part->begin);
+      // When the linker relaxes an indirect call to a direct one, it pads it with a prefix.
       if (!caller.instructions.contains(address) && at > 0 && bytes[at - 1] == padding_prefix) --address;
       if (!caller.instructions.contains(address) || code.decode(address)->target() != function ||
           !caller.instructions.contains(back))
         continue;
-      const bool can_be_watched =
+      const bool can_probe_return =
           !caller.has_unknown_bytes && !caller.labels.contains(back) && code.decode(back)->can_be_probed();
-      calls.push_back({address, back, can_be_watched, reads_result(code, back)});
+      calls.push_back({address, back, can_probe_return, reads_result(code, back)});
       if (calls.size() == max_calls) return calls;
     }
   }

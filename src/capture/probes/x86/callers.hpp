@@ -1,6 +1,6 @@
 #pragma once
 
-#include "capture/probes/x86/flow.hpp"
+#include "capture/probes/x86/control_flow.hpp"
 
 namespace weft::capture {
 
@@ -8,13 +8,13 @@ namespace weft::capture {
 struct DirectCall {
   uint64_t address;
   uint64_t return_address;
-  /// Whether both can be probed, and the second is reached only when this call returns.
-  bool can_be_watched;
+  /// Whether both addresses can be probed, and the second is reached only when this call returns.
+  bool can_probe_return;
   /// Whether the caller is seen to use the function's result.
   bool uses_result;
 };
 
-/// The first few dozen that the file has.
+/// The first 32 direct calls of `function` in the file.
 std::vector<DirectCall> find_direct_calls(CodeMap& code, uint64_t function);
 
 }  // namespace weft::capture

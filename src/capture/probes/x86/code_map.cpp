@@ -18,14 +18,14 @@ unwind::Region region_at(std::string_view bytes, uint64_t address) {
   return {reinterpret_cast<const uint8_t*>(bytes.data()), address, bytes.size()};
 }
 
-/// How the entries that share the common part at `address` spell the address of their exception table.
+/// The pointer encoding of LSDA addresses, from the CIE at `address`.
 uint8_t exception_table_encoding(const unwind::Region& frames, uint64_t address) {
   Cursor cursor(frames, address + 2 * sizeof(uint32_t));
   const auto version = cursor.read<uint8_t>();
   std::string letters;
   while (const char letter = cursor.read<char>()) letters += letter;
   if (version >= 4) cursor.take(2);
-  // The two factors, the return address's register, and the size of what the letters stand for.
+  // Skip the code and data alignment factors, the return address register and the augmentation data's size.
   for (int skipped = 0; skipped < 4; ++skipped) cursor.read_unsigned();
   for (const char letter : letters) {
     if (letter == 'L') return cursor.read<uint8_t>();
@@ -35,7 +35,7 @@ uint8_t exception_table_encoding(const unwind::Region& frames, uint64_t address)
   return omitted_encoding;
 }
 
-/// 0 if the entry at `address` has none.
+/// The address of the LSDA of the FDE at `address`, or 0.
 uint64_t exception_table_of(const unwind::Region& frames, uint64_t address, uint8_t code_encoding) {
   Cursor cursor(frames, address + sizeof(uint32_t));
   const uint64_t origin = cursor.address();
@@ -52,12 +52,11 @@ uint64_t exception_table_of(const unwind::Region& frames, uint64_t address, uint
 CodeMap::CodeMap(symbols::Binary& binary) : binary_(binary) {
   if (const auto section = binary.file().section(".eh_frame"))
     frames_ = region_at(section->bytes, section->address);
-  unwind::Description description;
-  for (uint64_t entry = frames_.address; read_description(frames_, entry, description);
-       entry = description.next_entry) {
-    if (description.begin < description.end) descriptions_.emplace_back(description.begin, entry);
+  unwind::Fde fde;
+  for (uint64_t entry = frames_.address; read_fde(frames_, entry, fde); entry = fde.next_entry) {
+    if (fde.begin < fde.end) fdes_.emplace_back(fde.begin, entry);
   }
-  std::ranges::sort(descriptions_);
+  std::ranges::sort(fdes_);
 
   for (const symbols::Function& function : binary.functions().all()) {
     is_go_ |= function.symbol.starts_with("runtime.morestack");
@@ -72,19 +71,19 @@ bool CodeMap::is_executable(uint64_t address) const {
   });
 }
 
-uint64_t CodeMap::find_description(uint64_t address, unwind::Description& description) const {
-  const auto after = std::ranges::upper_bound(descriptions_, std::pair(address, UINT64_MAX));
-  const bool is_found = after != descriptions_.begin() &&
-                        read_description(frames_, after[-1].second, description) && address < description.end;
+uint64_t CodeMap::find_fde(uint64_t address, unwind::Fde& fde) const {
+  const auto after = std::ranges::upper_bound(fdes_, std::pair(address, UINT64_MAX));
+  const bool is_found =
+      after != fdes_.begin() && read_fde(frames_, after[-1].second, fde) && address < fde.end;
   return is_found ? after[-1].second : 0;
 }
 
 std::optional<AddressRange> CodeMap::part_at(uint64_t address) const {
-  unwind::Description description;
+  unwind::Fde fde;
   if (const symbols::Function* const function = binary_.function_at(address))
     return AddressRange{function->address, function->address + function->size};
-  if (find_description(address, description) == 0) return std::nullopt;
-  return AddressRange{description.begin, description.end};
+  if (find_fde(address, fde) == 0) return std::nullopt;
+  return AddressRange{fde.begin, fde.end};
 }
 
 bool CodeMap::is_cold(uint64_t address) const {
@@ -93,22 +92,22 @@ bool CodeMap::is_cold(uint64_t address) const {
 }
 
 bool CodeMap::has_frame(uint64_t address) const {
-  unwind::Description description;
-  if (find_description(address, description) == 0) return false;
-  const unwind::Rule rule = rule_from(description, address);
+  unwind::Fde fde;
+  if (find_fde(address, fde) == 0) return false;
+  const unwind::Rule rule = rule_from(fde, address);
   return rule.step != unwind::Step::none && (rule.base != unwind::rsp || rule.offset > 8);
 }
 
 bool CodeMap::uses_stack_arguments(uint64_t function, int64_t begin, int64_t end) const {
-  unwind::Description description;
-  if (find_description(function, description) == 0) return true;
-  for (auto instruction = decode(function); instruction && instruction->address < description.end;
+  unwind::Fde fde;
+  if (find_fde(function, fde) == 0) return true;
+  for (auto instruction = decode(function); instruction && instruction->address < fde.end;
        instruction = decode(instruction->next())) {
     for (const ZydisDecodedOperand& operand : instruction->all_operands()) {
       const auto base =
           operand.type == ZYDIS_OPERAND_TYPE_MEMORY ? register_number(operand.mem.base) : std::nullopt;
       if (base != unwind::rsp && base != unwind::rbp) continue;
-      const unwind::Rule rule = rule_from(description, instruction->address);
+      const unwind::Rule rule = rule_from(fde, instruction->address);
       if (rule.step != unwind::Step::direct) return true;
       const int64_t offset = operand.mem.disp.value - rule.offset;
       if (rule.base == *base && offset >= begin && offset < end) return true;
@@ -118,15 +117,15 @@ bool CodeMap::uses_stack_arguments(uint64_t function, int64_t begin, int64_t end
 }
 
 std::vector<uint64_t> CodeMap::landing_pads(uint64_t address) const {
-  unwind::Description description;
-  const uint64_t entry = find_description(address, description);
-  const uint64_t table = entry == 0 ? 0 : exception_table_of(frames_, entry, description.encoding);
+  unwind::Fde fde;
+  const uint64_t entry = find_fde(address, fde);
+  const uint64_t table = entry == 0 ? 0 : exception_table_of(frames_, entry, fde.encoding);
   if (table == 0) return {};
   Cursor cursor(region_at(binary_.file().bytes_at(table), table), table);
   const auto origin_encoding = cursor.read<uint8_t>();
   const uint64_t origin =
-      origin_encoding == omitted_encoding ? description.begin : cursor.read_pointer(origin_encoding);
-  if (cursor.read<uint8_t>() != omitted_encoding) cursor.read_unsigned();  // Where the caught types are.
+      origin_encoding == omitted_encoding ? fde.begin : cursor.read_pointer(origin_encoding);
+  if (cursor.read<uint8_t>() != omitted_encoding) cursor.read_unsigned();  // The type table's offset.
   const auto encoding = cursor.read<uint8_t>();
   std::vector<uint64_t> pads;
   // Each row has the start and length of some calls, their landing pad, and what it catches.

@@ -34,7 +34,7 @@ bool take_go_registers(Parameter& value, UsedRegisters& used) {
 void place_in_go_registers(std::vector<Parameter>& values) {
   UsedRegisters used;
   for (Parameter& value : values) {
-    // What a signature calls a string is Go's own.
+    // In a Go function, a signature's `string` means Go's pointer and length.
     if (value.kind == Parameter::Kind::text) {
       value.kind = Parameter::Kind::counted_text;
       value.members = {{.kind = Parameter::Kind::pointer}, {.kind = Parameter::Kind::signed_integer}};

@@ -8,10 +8,10 @@
 
 namespace weft::capture {
 
-/// By DWARF's numbers, in the order in which they are filled.
+/// The DWARF numbers of the argument registers, in the order in which they are filled.
 std::span<const uint8_t> argument_registers(CodeMap::Language language);
 
-/// The first six of those, as arg0 to arg5, and the first register of a result.
+/// For a function with no description: six integer arguments and an integer result.
 symbols::Signature unknown_signature();
 
 /// Gives the parameters the locations that the language's calling convention has for them.

@@ -30,11 +30,12 @@ void CopyTracker::run(const Instruction& instruction) {
     case ZYDIS_MNEMONIC_LEA:
       return write(operands[0], {.stack_offset = slot_of(operands[1])});
     case ZYDIS_MNEMONIC_PUSH:
-      // What is pushed is a caller's register, or only makes room.
+      // A prologue pushes only to save a caller's register or to make room, so the value is not tracked.
       if (auto& offset = registers_[unwind::rsp].stack_offset) *offset -= 8;
       return;
     case ZYDIS_MNEMONIC_CALL:
-      // The compiler reads any other register only if it knows that the callee keeps it, as mcount does.
+      // After a call, the compiler reads any other register only if it knows that the callee preserves it, as
+      // mcount does.
       registers_[unwind::rax] = registers_[unwind::rdx] = {};
       return;
     case ZYDIS_MNEMONIC_ADD:
@@ -97,10 +98,11 @@ CopyTracker::Content CopyTracker::calculate(const Instruction& instruction) cons
   const int64_t amount = instruction.operands[1].imm.value.s;
   const Content old = read(instruction.operands[0]);
   const bool is_mask = instruction.mnemonic == ZYDIS_MNEMONIC_AND;
-  // clang does this to a boolean.
+  // clang masks a boolean with 1.
   if (is_mask && amount == 1) return old.part(0, 1);
   if (!old.stack_offset) return {};
-  // Aligning the stack moves it by an unknown distance; any that is far from the other slots will do.
+  // Aligning the stack pointer moves it by an unknown distance. Any offset that is far from the other slots
+  // will do.
   if (is_mask) return {.stack_offset = *old.stack_offset - (int64_t{1} << 40)};
   return {.stack_offset =
               *old.stack_offset + (instruction.mnemonic == ZYDIS_MNEMONIC_ADD ? amount : -amount)};

@@ -34,7 +34,7 @@ class CopyTracker {
 
   const Registers& registers() const { return registers_; }
   Content load(int64_t offset, uint32_t size) const;
-  // These give nothing for a place that has not been written.
+  // These return nothing for a register or slot that has not been written.
   const std::optional<Content>& first_written_to(uint8_t number) const { return first_written_[number]; }
   std::optional<Content> stored_at(int64_t offset, uint32_t size, Age age) const;
 

@@ -74,17 +74,17 @@ bool Instruction::writes(uint8_t number) const {
   });
 }
 
-/// The kernel refuses some instructions only once the file is mapped, and then says nothing. Many kernels,
-/// 6.12 among them, also take a vector instruction's opcode for that of an old one, and so skip `vmovq` as a
-/// branch, or lose their place after `vcmpss` as after a return.
+/// The kernel refuses some instructions only once the file is mapped, and then silently. Many kernels, 6.12
+/// among them, also mistake a VEX instruction's opcode for a legacy one: they emulate `vmovq` as a branch, or
+/// fix up the address after `vcmpss` as if it were a return.
 bool Instruction::can_be_probed() const {
-  // The kernel runs a copy of the instruction with the trap flag set and signals held back. These would show
-  // that flag to the program, wait with no signals, or abort.
+  // The kernel single-steps a copy of the instruction, with signals deferred. These instructions would expose
+  // the trap flag to the program, block with signals deferred, or abort a transaction.
   constexpr ZydisMnemonic unsteppable[] = {ZYDIS_MNEMONIC_SYSCALL, ZYDIS_MNEMONIC_SYSENTER,
                                            ZYDIS_MNEMONIC_PUSHF, ZYDIS_MNEMONIC_PUSHFQ,
                                            ZYDIS_MNEMONIC_XBEGIN};
   if (std::ranges::count(unsteppable, mnemonic) != 0) return false;
-  // A step ends after one round, and the probe is then hit again.
+  // A single step ends after one repetition, and the probe would then be hit again.
   if ((attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)) != 0)
     return false;
 

@@ -25,16 +25,16 @@ struct Instruction : ZydisDecodedInstruction {
   bool is_padding() const { return mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_INT3; }
   /// Whether the instruction after it can be the next to run.
   bool falls_through() const;
-  /// Of a direct jump or call.
+  /// The target of a direct jump or call.
   std::optional<uint64_t> target() const;
-  /// The address that a memory operand names outright, with or without an index.
+  /// The absolute or rip-relative address in a memory operand, with or without an index.
   std::optional<uint64_t> fixed_address(const ZydisDecodedOperand& operand) const;
 
-  // These take DWARF's number of a general register, and count any part of it.
+  // These take a general register's DWARF number, and count an access to any part of it.
   bool reads(uint8_t number) const;
   bool writes(uint8_t number) const;
 
-  /// Whether the kernel takes a probe on it, and the program then runs as before.
+  /// Whether the kernel accepts a uprobe on this instruction, and the program then behaves as before.
   bool can_be_probed() const;
 };
 

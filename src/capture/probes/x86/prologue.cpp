@@ -49,33 +49,34 @@ class ArgumentTracer {
       add_scalars(signature.parameters[index], by_convention[index], index);
     run_prologue(signature.prologue_end);
     for (Scalar& scalar : scalars_) {
-      if (scalar.given.since_address == 0) trace_home(scalar);
+      if (scalar.given.since_address == 0) trace_single_location(scalar);
     }
-    // Two parameters have one origin if the function starts by assigning one to the other.
+    // Two parameters have the same origin if the function starts by assigning one to the other. Only the one
+    // with the better evidence keeps it.
     for (const Scalar& scalar : scalars_) {
-      const auto is_rival = [&](const Scalar& other) {
-        return &other != &scalar && other.origin == scalar.origin && other.doubt <= scalar.doubt;
+      const auto has_better_claim = [&](const Scalar& other) {
+        return &other != &scalar && other.origin == scalar.origin && other.uncertainty <= scalar.uncertainty;
       };
-      const bool is_contested = !is_fixed(scalar.origin) && std::ranges::any_of(scalars_, is_rival);
-      scalar.parameter->location = is_contested ? Location{} : scalar.origin;
+      const bool is_ambiguous = !is_fixed(scalar.origin) && std::ranges::any_of(scalars_, has_better_claim);
+      scalar.parameter->location = is_ambiguous ? Location{} : scalar.origin;
     }
     if (!signature.is_from_llvm) return;
     for (Scalar& scalar : scalars_) scalar.origin = scalar.parameter->location;
     drop_assigned_values(signature);
     for (Parameter& parameter : signature.parameters) {
-      if (is_unused_stack_structure(parameter)) forget_locations(parameter);
+      if (signature.is_optimised && is_unused_stack_structure(parameter)) forget_locations(parameter);
     }
   }
 
  private:
-  enum class Doubt : uint8_t { none, is_copy, is_copy_in_callers_frame };
+  enum class Uncertainty : uint8_t { none, is_copy, is_copy_in_callers_frame };
   struct Scalar {
     Parameter* parameter;
     size_t position;  ///< In the parameter list, of the parameter that this is or is a member of.
     Location given;
-    Location by_convention;  ///< A guess, which only settles what DWARF leaves open.
+    Location by_convention;  ///< A guess, used to confirm DWARF or to choose where it is vague.
     Location origin;
-    Doubt doubt = Doubt::none;
+    Uncertainty uncertainty = Uncertainty::none;
   };
 
   void add_scalars(Parameter& parameter, const Parameter& by_convention, size_t position) {
@@ -89,7 +90,7 @@ class ArgumentTracer {
     scalar.origin = origin_now(scalar);
     // Go can give a parameter the register of another, which the function goes on to assign to it.
     if (language_ == CodeMap::Language::go && scalar.origin != by_convention.location)
-      scalar.doubt = Doubt::is_copy;
+      scalar.uncertainty = Uncertainty::is_copy;
     if (scalar.origin.kind == Place::none ||
         (has_spill_slot(scalar) && scalar.given.kind == Place::in_memory)) {
       scalar.origin = {};
@@ -142,12 +143,13 @@ class ArgumentTracer {
            std::ranges::all_of(signature.results, takes_one_word);
   }
 
-  /// Go keeps a slot in the caller's frame for an argument in a register, which is empty at first.
+  /// Go reserves a spill slot in the caller's frame for each register argument. The slot is uninitialised on
+  /// entry.
   bool has_spill_slot(const Scalar& scalar) const {
     return language_ == CodeMap::Language::go && scalar.by_convention.kind == Place::in_register;
   }
 
-  /// Runs the one path on which no conditional jump is taken.
+  /// Simulates the function from its entry, along the path on which no conditional jump is taken.
   void run_prologue(uint64_t prologue_end) {
     const AddressRange function = code_.part_at(start_).value_or(AddressRange{});
     uint64_t address = start_;
@@ -156,7 +158,7 @@ class ArgumentTracer {
       for (Scalar& scalar : scalars_) {
         if (scalar.given.since_address != address || address == start_) continue;
         scalar.origin = origin_now(scalar);
-        scalar.doubt = Doubt::is_copy;
+        scalar.uncertainty = Uncertainty::is_copy;
       }
       const std::optional<Instruction> instruction = code_.decode(address);
       if (!instruction || !instruction->falls_through()) break;
@@ -164,8 +166,8 @@ class ArgumentTracer {
       copies_.run(*instruction);
       address = instruction->next();
     }
-    // A function can put off making its frame until it needs one, and then the line table's mark is too
-    // early.
+    // With shrink-wrapping a function makes its frame only when it needs one, and the line table's
+    // prologue_end is then too early.
     if (after_prologue_[unwind::rsp].stack_offset == 0 && is_ever_written(unwind::rsp)) after_prologue_ = {};
     after_prologue_[unwind::rbp] = copies_.first_written_to(unwind::rbp).value_or(Content{});
   }
@@ -197,8 +199,8 @@ class ArgumentTracer {
                : Location{};
   }
 
-  /// For a parameter that has one place throughout the function.
-  void trace_home(Scalar& scalar) const {
+  /// For a parameter to which DWARF gives one location for the whole function.
+  void trace_single_location(Scalar& scalar) const {
     const Location& given = scalar.given;
     const uint32_t size = scalar.parameter->size;
     if (given.kind == Place::in_register && given.base < CopyTracker::register_count) {
@@ -206,7 +208,7 @@ class ArgumentTracer {
           copies_.first_written_to(given.base).value_or(Content{}).part(given.number, size).origin_of(size);
       const Location own = {Place::in_register, given.base, given.number};
       const bool is_argument = std::ranges::count(argument_registers(language_), given.base) != 0;
-      // Without gcc's tracking of variables, it is only a register that the value is in at some time.
+      // With -fno-var-tracking, DWARF names a register that holds the value only at some point.
       if (is_argument && (own == scalar.by_convention || own == copied || !is_ever_written(given.base))) {
         scalar.origin = own;
       } else if (copied == scalar.by_convention) {
@@ -220,10 +222,10 @@ class ArgumentTracer {
     const Location incoming = {Place::in_memory, unwind::rsp, *slot};
     if (*slot < CopyTracker::caller_offset) {
       scalar.origin = stored;
-      scalar.doubt = Doubt::is_copy;
+      scalar.uncertainty = Uncertainty::is_copy;
     } else if (stored.kind == Place::in_register) {
       scalar.origin = stored;
-      scalar.doubt = Doubt::is_copy_in_callers_frame;
+      scalar.uncertainty = Uncertainty::is_copy_in_callers_frame;
     } else if (first ? incoming == scalar.by_convention : !has_spill_slot(scalar)) {
       scalar.origin = incoming;
     }

@@ -4,8 +4,8 @@
 
 namespace weft::capture {
 
-/// Turns DWARF's locations of the parameters into ones that hold at the first instruction of the function at
-/// `start`, or into none.
+/// Replaces each parameter's DWARF location with one that is valid at the first instruction of the function
+/// at `start`, or with none.
 ///
 /// Without optimisation, and for a parameter whose address is taken, DWARF gives only the place to which the
 /// prologue copies it. Reading the prologue tells where it comes from, whatever the calling convention is.

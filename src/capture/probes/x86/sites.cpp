@@ -7,13 +7,14 @@
 namespace weft::capture {
 namespace {
 
-/// Whether a probe after it sees the same call as one before it.
-bool keeps_call(const Instruction& instruction, CodeMap::Language language) {
+/// Whether the instruction leaves the arguments and the stack pointer unchanged.
+bool preserves_arguments(const Instruction& instruction, CodeMap::Language language) {
   const auto is_written = [&](uint8_t number) { return instruction.writes(number); };
   return !is_written(unwind::rsp) && std::ranges::none_of(argument_registers(language), is_written);
 }
 
-/// Whether the code at `address` makes a call and then starts the function again.
+/// Whether the code at `address` makes a call and then jumps to the function's entry, as Go's call of
+/// morestack does.
 bool grows_stack(const CodeMap& code, uint64_t address, uint64_t function) {
   bool has_called = false;
   for (int count = 0; count < 64; ++count) {
@@ -29,7 +30,7 @@ bool grows_stack(const CodeMap& code, uint64_t address, uint64_t function) {
 uint64_t after_stack_check(const CodeMap& code, uint64_t function, CodeMap::Language language) {
   uint64_t after = function;
   for (auto instruction = code.decode(function);
-       instruction && instruction->falls_through() && keeps_call(*instruction, language);
+       instruction && instruction->falls_through() && preserves_arguments(*instruction, language);
        instruction = code.decode(instruction->next())) {
     if (!instruction->is_conditional_jump()) continue;
     if (!grows_stack(code, *instruction->target(), function)) break;
@@ -52,7 +53,7 @@ std::optional<uint64_t> find_begin_site(const CodeMap& code, uint64_t address) {
   while (function.holds(address)) {
     const std::optional<Instruction> instruction = code.decode(address);
     if (instruction && instruction->can_be_probed()) return address;
-    if (!instruction || !keeps_call(*instruction, language) ||
+    if (!instruction || !preserves_arguments(*instruction, language) ||
         instruction->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
       break;
     address = instruction->next();

@@ -6,20 +6,20 @@
 
 namespace weft::capture {
 
-/// Where a function's calls are seen to begin: the first instruction that the kernel can probe, if the
-/// arguments and the stack pointer are still there. In Go it is the one after the check of the stack, since a
-/// function whose stack must grow starts again.
+/// The instruction that gets the probe for a call's beginning: the first that the kernel can probe, provided
+/// that the arguments and the stack pointer are unchanged there. In Go it is the one after the stack check,
+/// since a function restarts when its stack must grow.
 std::optional<uint64_t> find_begin_site(const CodeMap& code, uint64_t address);
 
-/// A stand-in for a return or an indirect jump, which compilers use against speculative execution.
+/// A retpoline or return thunk, which replaces an indirect jump or a return to prevent speculation.
 struct Thunk {
   /// The register that holds the jump's target, by DWARF's numbers. Nothing for a return.
   std::optional<uint8_t> target_register;
-  uint64_t end;  ///< Of its code.
+  uint64_t end;  ///< The end of its code.
 };
 std::optional<Thunk> thunk_at(const CodeMap& code, uint64_t address);
 
-/// When a conditional jump is taken.
+/// The condition under which a conditional jump is taken.
 class Condition {
  public:
   explicit Condition(const Instruction& jump) : opcode_(jump.opcode), is_narrow_(jump.address_width == 32) {}
@@ -27,7 +27,7 @@ class Condition {
 
  private:
   uint8_t opcode_;
-  bool is_narrow_;  ///< It counts in ecx.
+  bool is_narrow_;  ///< The loop counter is ecx and not rcx.
 };
 
 }  // namespace weft::capture

@@ -1,4 +1,4 @@
-#include "capture/probes/x86/flow.hpp"
+#include "capture/probes/x86/control_flow.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,15 +11,15 @@ namespace {
 
 using symbols::Location;
 
-class FlowFinder {
+class ControlFlowFinder {
  public:
-  FlowFinder(CodeMap& code, uint64_t start)
+  ControlFlowFinder(CodeMap& code, uint64_t start)
       : code_(code), is_go_(code.language_at(start) == CodeMap::Language::go) {
     flow_.start = start;
     flow_.begin_site = find_begin_site(code, start);
   }
 
-  Flow find() {
+  ControlFlow find() {
     if (!add_part(flow_.start)) return {.start = flow_.start, .misses_exits = true};
     pending_.push_back(flow_.start);
     while (!pending_.empty()) {
@@ -66,25 +66,25 @@ class FlowFinder {
     }
   }
 
-  /// Takes instructions until one that does not lead to the next.
+  /// Decodes instructions from `address` until one that does not fall through.
   void follow_run(uint64_t address) {
     // What comes after a call or a system call need not be code, as those need not return.
-    bool is_doubtful = false;
+    bool may_be_data = false;
     std::optional<Instruction> previous;
     while (!flow_.instructions.contains(address)) {
-      if (is_doubtful && (!is_inside(address) || data_addresses_.contains(address))) return;
+      if (may_be_data && (!is_inside(address) || data_addresses_.contains(address))) return;
       const std::optional<Instruction> instruction = code_.decode(address);
       // Assembly can run on into the next function.
       if (!instruction || (!instruction->is_padding() && !add_part(address))) {
-        flow_.misses_exits |= !is_doubtful;
+        flow_.misses_exits |= !may_be_data;
         return;
       }
       flow_.instructions.emplace(address, instruction->length);
       note_addresses(*instruction);
       if (!follow_branch(*instruction, previous) || !instruction->falls_through()) return;
-      is_doubtful = instruction->is_call() || instruction->mnemonic == ZYDIS_MNEMONIC_SYSCALL ||
+      may_be_data = instruction->is_call() || instruction->mnemonic == ZYDIS_MNEMONIC_SYSCALL ||
                     instruction->mnemonic == ZYDIS_MNEMONIC_INT3 ||
-                    (is_doubtful && instruction->is_padding());
+                    (may_be_data && instruction->is_padding());
       address = instruction->next();
       previous = instruction;
     }
@@ -96,7 +96,7 @@ class FlowFinder {
     }
   }
 
-  /// False if the next instruction does not run, though this is a call.
+  /// Returns false for a call that never returns to the next instruction.
   bool follow_branch(const Instruction& instruction, const std::optional<Instruction>& previous) {
     const std::optional<uint64_t> target = instruction.target();
     if (instruction.is_return()) {
@@ -133,7 +133,7 @@ class FlowFinder {
 
   void follow_jump(const Instruction& jump, uint64_t target) {
     if (flow_.starts_at(target)) {
-      // Go starts again to grow its stack, which it does before it gets to the begin site.
+      // To grow its stack, a Go function jumps back to its entry before it has reached the begin site.
       const bool is_growing =
           flow_.begin_site != flow_.start && code_.language_at(target) != CodeMap::Language::other;
       if (!is_growing) add_exit(jump, {.kind = Exit::jumps, .target = target});
@@ -148,7 +148,7 @@ class FlowFinder {
     add_exit(jump, {.kind = Exit::jumps, .target = target});
   }
 
-  /// Whether it is no function's start, so that a jump to it is no tail call.
+  /// Whether `address` is a cold part or the middle of a function, so that a jump to it is not a tail call.
   bool is_continuation(uint64_t address) const {
     const std::optional<AddressRange> part = code_.part_at(address);
     const auto is_stub = [&](const char* name) {
@@ -188,7 +188,8 @@ class FlowFinder {
     if (!code_.has_frame(jump.address)) add_exit(jump, {.kind = Exit::jumps_indirectly, .pointer = pointer});
   }
 
-  /// Any address that the function uses may be that of a table of its labels, whole or relative to the table.
+  /// Any address that the function uses may be a jump table, of absolute addresses or of offsets from the
+  /// table.
   void add_table_targets() {
     for (const uint64_t table : data_addresses_) {
       if (!read_table(table, sizeof(int32_t))) read_table(table, sizeof(uint64_t));
@@ -227,7 +228,8 @@ class FlowFinder {
            code_.binary().function_at(address)->symbol.starts_with(std::string(own->symbol) + '.');
   }
 
-  /// Whether the instructions that follow the last known one, or a table among them, lead up to `address`.
+  /// Whether an instruction starts at `address`, judged by decoding from the nearest known instruction or
+  /// jump table before it.
   bool is_boundary(uint64_t address) const {
     if (flow_.instructions.contains(address)) return true;
     uint64_t from = code_.part_at(address).value_or(AddressRange{address}).begin;
@@ -248,7 +250,7 @@ class FlowFinder {
   std::vector<AddressRange> gaps() const {
     std::vector<AddressRange> found;
     for (const AddressRange& part : flow_.parts) {
-      // Of another function's code, only what the jumps lead to is this one's.
+      // In another function's code, only what this one's jumps lead to matters.
       if (&part != flow_.parts.data() && !code_.is_cold(part.begin)) continue;
       for (uint64_t address = part.begin; address < part.end;) {
         const auto known = flow_.instructions.lower_bound(address);
@@ -271,8 +273,9 @@ class FlowFinder {
     return found;
   }
 
-  /// Go's compiler puts no data among instructions, and a function that recovers from a panic goes on where
-  /// no jump leads. Other code that is left over is reached by a computed jump, if at all.
+  /// Adds code that no jump was seen to reach. Go's compiler puts no data among instructions, and a function
+  /// that recovers from a panic resumes at such code. In other languages only a computed jump can reach it,
+  /// and the line table tells it from data.
   void add_unreached_code() {
     symbols::DebugInfo* const info = has_indirect_jump_ ? code_.binary().debug_info() : nullptr;
     for (const AddressRange& gap : gaps()) {
@@ -291,7 +294,7 @@ class FlowFinder {
       if (exit.pointer.kind == Location::Kind::address &&
           std::ranges::count(flow_.jump_tables, table, &AddressRange::begin) != 0)
         return true;
-      // That is how a relative jump table is used.
+      // A jump to the sum of two registers is how a relative jump table is used.
       if (!flow_.jump_tables.empty() && jumps_to_sums_.contains(exit.address)) return true;
       // A jump can lead into the middle of an instruction, which a breakpoint there would change.
       const auto self = flow_.instructions.find(exit.address);
@@ -320,16 +323,16 @@ class FlowFinder {
 
   CodeMap& code_;
   bool is_go_;
-  Flow flow_;
+  ControlFlow flow_;
   std::vector<uint64_t> pending_;
-  std::vector<AddressRange> thunks_;   ///< Those within the function, which are not followed.
-  std::set<uint64_t> data_addresses_;  ///< Those that instructions read, write or compute.
+  std::vector<AddressRange> thunks_;   ///< The retpoline thunks within the function, which are not followed.
+  std::set<uint64_t> data_addresses_;  ///< The addresses that instructions read, write or compute.
   std::set<uint64_t> jumps_to_sums_;
   bool has_indirect_jump_ = false;
 };
 
 }  // namespace
 
-Flow follow_flow(CodeMap& code, uint64_t start) { return FlowFinder(code, start).find(); }
+ControlFlow find_control_flow(CodeMap& code, uint64_t start) { return ControlFlowFinder(code, start).find(); }
 
 }  // namespace weft::capture

@@ -1,8 +1,8 @@
 #pragma once
 
-// Finds a function's instructions by following its jumps from its start. A breakpoint on anything else, such
-// as a table between instructions, would change the program. So code that no jump leads to is taken only on
-// other evidence: a jump table, an exception table or a line table.
+// Finds a function's instructions by following its jumps from its entry. A breakpoint on anything else, such
+// as a table between instructions, would corrupt the program. So bytes that no jump leads to count as code
+// only on other evidence: a jump table, an exception table or a line table.
 
 #include <set>
 
@@ -18,20 +18,20 @@ struct Exit {
   Kind kind;
   std::optional<Condition> condition;
   uint64_t target = 0;  ///< Of a direct jump.
-  /// Where an indirect jump's target is, or the table that it is taken from. None if the jump is sure to
-  /// leave.
+  /// For an indirect jump, the location of its target or of its jump table. None if the jump always leaves
+  /// the function.
   symbols::Location pointer;
   /// Whether it lies in code that other functions may run too.
   bool is_shared = false;
 };
 
-struct Flow {
+struct ControlFlow {
   uint64_t start = 0;
   std::optional<uint64_t> begin_site;  ///< As find_begin_site.
   std::vector<AddressRange> parts;
   std::vector<AddressRange> jump_tables;
-  std::map<uint64_t, uint8_t> instructions;  ///< The length of each.
-  std::set<uint64_t> labels;                 ///< Those that can be reached other than from the one before.
+  std::map<uint64_t, uint8_t> instructions;  ///< The address and length of each.
+  std::set<uint64_t> labels;                 ///< The targets of jumps, and landing pads.
   std::vector<Exit> exits;
   /// Whether it may have an exit that was not found, or that cannot be probed.
   bool misses_exits = false;
@@ -42,6 +42,6 @@ struct Flow {
   bool starts_at(uint64_t address) const { return address >= start && address <= begin_site.value_or(start); }
 };
 
-Flow follow_flow(CodeMap& code, uint64_t start);
+ControlFlow find_control_flow(CodeMap& code, uint64_t start);
 
 }  // namespace weft::capture
