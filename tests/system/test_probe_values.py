@@ -39,6 +39,7 @@ DISPENSABLE = {
     "reassigned.copy",
     *(f"overwritten.{name}" for name in ("fixed", "copy", "original")),
     *(f"unread.large_{name}" for name in "abc"),
+    "unread.ret",
     "clamped.limit",
     "clamped.fixed",
     "swapped.left",

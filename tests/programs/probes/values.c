@@ -87,6 +87,9 @@ KEPT struct large shaped(struct pair pair, struct wide wide, struct large large,
 
 KEPT long unread(struct large large, long amount) { return sink = amount; }
 
+/* gcc 12 crashes if this call shares a function with that of `foreign`. */
+KEPT void call_unread(void) { sink = unread((struct large){37 * one, 38 * one, 39 * one}, 41 * one); }
+
 KEPT __attribute__((ms_abi)) int foreign(int left, int right) { return left - right; }
 
 int main(void) {
@@ -99,7 +102,7 @@ int main(void) {
   sink = changed(50 * one, 2 * one);
   sink = reassigned(60 * one, 61 * one);
   sink = overwritten(62 * one, 63 * one, 64 * one);
-  sink = unread((struct large){37 * one, 38 * one, 39 * one}, 41 * one);
+  call_unread();
   sink = clamped(500, 65 * one, 2 * one);
   sink = swapped(66 * one, 67 * one);
   sink =
