@@ -15,8 +15,10 @@ struct ModuleScan {
   bool has_seen_self = false;
 };
 
-const wire::Control* control_in(const char* notes, size_t size, size_t alignment) {
-  const auto aligned = [alignment](size_t offset) { return (offset + alignment - 1) & ~(alignment - 1); };
+/// Notes are padded to 4 bytes whatever the segment's alignment. mold puts them in one segment with
+/// .note.gnu.property, which is aligned to 8 but needs no padding.
+const wire::Control* control_in(const char* notes, size_t size) {
+  const auto aligned = [](size_t offset) { return (offset + 3) & ~size_t{3}; };
   for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) <= size;) {
     const auto* const header = reinterpret_cast<const ElfW(Nhdr)*>(notes + offset);
     const size_t body = aligned(offset + sizeof *header + header->n_namesz);
@@ -39,8 +41,7 @@ const wire::Control* control_of(const dl_phdr_info& module) {
        ++segment) {
     if (segment->p_type != PT_NOTE) continue;
     const auto* const notes = reinterpret_cast<const char*>(module.dlpi_addr + segment->p_vaddr);
-    if (const auto* control = control_in(notes, segment->p_memsz, segment->p_align == 8 ? 8 : 4))
-      return control;
+    if (const auto* control = control_in(notes, segment->p_memsz)) return control;
   }
   return nullptr;
 }

@@ -91,6 +91,8 @@ void FunctionTable::add_symbols(const ElfFile& file) {
         if (size == 0) size = rest | open_ended;
       }
       const std::string_view name = text;
+      // mold has symbols for its stubs. add_stubs names those, as it does every linker's.
+      if (file.is_x86_64() && (name.ends_with("$plt") || name.ends_with("$pltgot"))) continue;
       const size_t mark = name.find('@');
       GElf_Versym version = 0;
       if (header.sh_type == SHT_DYNSYM) gelf_getversym(versions, index, &version);

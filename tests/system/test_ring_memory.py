@@ -95,9 +95,12 @@ def test_the_first_events_after_an_attach_do_not_wait_for_a_long_mmap():
 
 
 @needs_root
-def test_a_first_event_in_an_inner_pid_namespace_does_not_wait():
+@pytest.mark.parametrize("linker", ["bfd", "mold"])
+def test_a_first_event_in_an_inner_pid_namespace_does_not_wait(linker):
+    """With mold, the runtime must find its note in a segment that is aligned to 8 bytes."""
     require_tool("strace")
-    command = ["strace", "-ff", "-o", "calls", "unshare", "-pf", HAZARDS, "threads", "1"]
+    built = compile_program("gcc", f"-fuse-ld={linker}", *SOURCE)
+    command = ["strace", "-ff", "-o", "calls", "unshare", "-pf", built, "threads", "1"]
     weft("record", "--", *command, input="\n")
     logs = [path.read_text() for path in Path().glob("calls.*")]
     (emitting,) = [log.split("getppid")[1] for log in logs if "getppid" in log]

@@ -10,7 +10,7 @@ import pytest
 from harness import SOURCE, WEFT, events, info, program, require_tool, run, weft
 from kernel_support import require_namespaces
 from stack_support import SOURCES, STACKS, SUBJECT, flags, marks, names, record_marks, require_kernel_events
-from tracepoint_support import AS_NOBODY, needs_root, public_folder
+from tracepoint_support import AS_NOBODY, compile_program, needs_root, public_folder
 
 both = pytest.mark.parametrize("source", SOURCES)
 START = ["main", "__libc_start_call_main", "__libc_start_main", "_start"]
@@ -148,6 +148,14 @@ def test_a_rebuilt_program_gets_a_warning_and_no_names(source):
     frames = events()[0]["context"]["callstack_user"]
     assert {frame["symbol"] for frame in frames if frame["module"] == "server"} == {None}
     assert marks("--symbols", "kept") == [["mark", "descend", *START]]
+
+
+def test_a_tracepoint_finds_the_build_id_of_a_program_that_mold_linked():
+    Path("one.c").write_text("#include <weft/trace.h>\nint main(void) { WEFT_EVENT(test, one, (n, 1)); }")
+    built = compile_program("gcc", "-fuse-ld=mold", "-Wl,--build-id", "one.c")
+    record_marks("tracepoint", built)
+    build_id = run("readelf", "-n", built).stdout.split("Build ID: ")[1].split()[0]
+    assert any(build_id in log.read_text() for log in Path("weft.trace/weft/mappings").iterdir())
 
 
 def test_a_program_without_a_build_id_is_known_by_its_time():

@@ -26,11 +26,13 @@ struct Stub {
 
 /// The stub that `code` starts with, if it does.
 inline std::optional<Stub> read_stub(std::string_view code, uint64_t address) {
-  size_t position = code.starts_with("\xf3\x0f\x1e\xfa") ? 4 : 0;  // endbr64
-  if (code.substr(position).starts_with('\xf2')) ++position;       // bnd
+  size_t position = code.starts_with("\xf3\x0f\x1e\xfa") ? 4 : 0;    // endbr64
+  if (code.substr(position).starts_with('\xf2')) ++position;         // bnd
+  if (code.substr(position).starts_with("\x41\xbb")) position += 6;  // mold's mov $index, %r11d
   if (code.size() < position + 6 || !code.substr(position).starts_with("\xff\x25")) return std::nullopt;
   // A short one has neither endbr64 nor the tail that binds lazily.
-  const bool is_short = code.substr(6).starts_with("\x66\x90");
+  const bool is_short =
+      position == 0 && (code.substr(6).starts_with("\x66\x90") || code.substr(6).starts_with("\xcc\xcc"));
   return Stub{address + position + 6 + load<int32_t>(code.data() + position + 2), is_short ? 8U : 16U};
 }
 

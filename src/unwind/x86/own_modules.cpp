@@ -31,9 +31,10 @@ Region region_at(uint64_t address, uint64_t size) {
   return {reinterpret_cast<const uint8_t*>(address), address, size};
 }
 
+/// The segment's alignment is ignored, since mold puts notes that are padded to 4 bytes in one aligned to 8.
 void find_build_id(OwnModule& module) {
   for (const Elf64_Phdr& segment : segments_of(module)) {
-    if (segment.p_type != PT_NOTE || segment.p_align > 4) continue;
+    if (segment.p_type != PT_NOTE) continue;
     const uint64_t begin = module.bias + segment.p_vaddr;
     for (uint64_t offset = 0; offset + sizeof(Elf64_Nhdr) + 12 <= segment.p_filesz;) {
       const auto* const note = reinterpret_cast<const Elf64_Nhdr*>(begin + offset);

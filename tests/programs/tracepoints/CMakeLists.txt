@@ -11,6 +11,8 @@ foreach(source IN LISTS sources)
     weft_program(${name} UNSANITIZED SOURCES ${source} LINKS weft::trace)
   endif()
   target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
+  # An unused C++ library would take most of the memory that a test may lock.
+  target_link_options(${name} PRIVATE LINKER:--as-needed)
 endforeach()
 
 weft_program(bare_puppet UNSANITIZED SOURCES puppet.c LINKS weft::trace)
