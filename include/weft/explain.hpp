@@ -74,6 +74,9 @@ struct Part {
   StackId stack = no_stack;  ///< Where the thread left the CPU; for a running part, its hottest stack.
   std::string syscall;       ///< Empty outside one.
   int32_t cpu = -1;          ///< The one that a runnable thread waited for.
+  /// What a blocked thread's system call was about: a file's path, or a socket's other end. Empty if not
+  /// known.
+  std::string file, peer;
 
   /// The waker of a blocked part; for a runnable one, the thread that had the CPU. Empty for an interrupt, an
   /// idle CPU, and where the trace does not say. A wait in a lock's queue has a part for each release, and

@@ -13,6 +13,8 @@ uint64_t hash_of(const RawStack& stack) {
   for (const std::vector<uint64_t>* addresses : {&stack.user, &stack.kernel}) {
     for (const uint64_t address : *addresses) hash = std::rotl(hash, 5) * 0x9e3779b97f4a7c15 + address;
   }
+  for (const std::string* name : {&stack.file, &stack.peer})
+    hash += name->empty() ? 0 : std::hash<std::string>()(*name);
   return hash;
 }
 
@@ -44,10 +46,7 @@ StackId StackTable::add(const RawStack* stack) {
       hash_of(*stack) +
       (stack->user.empty() ? 0 : symbolizer_.mapping_changes(stack->trace, stack->pid, stack->time_ns));
   for (auto [place, end] = ids_by_hash_.equal_range(hash); place != end; ++place) {
-    const RawStack& known = entries_[place->second];
-    if (known.trace == stack->trace && known.pid == stack->pid && known.user == stack->user &&
-        known.kernel == stack->kernel && known.is_user_cut == stack->is_user_cut)
-      return place->second;
+    if (entries_[place->second].is_same_place(*stack)) return place->second;
   }
   entries_.push_back(*stack);
   return ids_by_hash_.emplace(hash, static_cast<StackId>(entries_.size() - 1))->second;
@@ -76,7 +75,8 @@ const NamedStack& StackTable::named(StackId id) {
     const RawStack& raw = entries_.at(id);
     const auto user = symbolizer_.user_frames(raw.trace, raw.pid, raw.time_ns, raw.user);
     const auto kernel = symbolizer_.kernel_frames(raw.trace, raw.kernel);
-    place->second = {{user.begin(), user.end()}, {kernel.begin(), kernel.end()}, raw.is_user_cut};
+    place->second = {
+        {user.begin(), user.end()}, {kernel.begin(), kernel.end()}, raw.is_user_cut, raw.file, raw.peer};
   }
   return place->second;
 }

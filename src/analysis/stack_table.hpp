@@ -21,6 +21,8 @@ struct RawStack {
   int64_t time_ns = 0;
   std::vector<uint64_t> user, kernel;
   bool is_user_cut = false;
+  /// What a wait was on, if either is known.
+  std::string file, peer;
 
   void assign(const Event& event) {
     assign_user(event);
@@ -32,13 +34,21 @@ struct RawStack {
     user.clear();
     kernel.clear();
     is_user_cut = false;
+    file.clear();
+    peer.clear();
   }
   bool empty() const { return user.empty() && kernel.empty(); }
+  /// Whether the two are equal but for their times.
+  bool is_same_place(const RawStack& other) const {
+    return trace == other.trace && pid == other.pid && user == other.user && kernel == other.kernel &&
+           is_user_cut == other.is_user_cut && file == other.file && peer == other.peer;
+  }
 };
 
 struct NamedStack {
   std::vector<Frame> user, kernel;
   bool is_user_cut = false;
+  std::string file, peer;
 };
 
 class ProbedCalls;

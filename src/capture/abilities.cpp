@@ -48,9 +48,9 @@ void probe_tracefs_and_perf(Abilities& abilities) {
 
 }  // namespace
 
-Abilities probe_abilities(const RecordingOptions& options) {
-  Abilities abilities = {.is_in_host_pid_namespace = is_in_host_pid_namespace()};
-  if (options.explains()) probe_tracefs_and_perf(abilities);
+Abilities probe_abilities(const RecordingOptions& options, bool is_bpf_refused) {
+  Abilities abilities = {.is_in_host_pid_namespace = is_in_host_pid_namespace(), .has_bpf = !is_bpf_refused};
+  if (options.explains() && is_bpf_refused) probe_tracefs_and_perf(abilities);
   return abilities;
 }
 

@@ -13,8 +13,11 @@ namespace weft::capture {
 struct Abilities {
   bool is_in_host_pid_namespace = true;
 
-  // The rest is probed only for --explain, which takes what it can get. Any other option that the machine
-  // refuses is an error from its source.
+  /// Only loading the programs can tell, so it is taken for granted until the BPF source has been refused.
+  bool has_bpf = false;
+
+  // The rest is probed only for --explain without BPF, which takes what it can get. Any other option that the
+  // machine refuses is an error from its source.
   bool has_tracefs = false;
   bool has_perf = false;  ///< At least for the user code of the user's own programs.
   bool has_perf_tracepoints = false;
@@ -30,6 +33,6 @@ inline constexpr const char* explain_kernel_events[] = {"raw_syscalls:sys_enter"
                                                         "sched:sched_waking"};
 
 /// Asks the kernel for as much as planning these options needs to know.
-Abilities probe_abilities(const RecordingOptions& options);
+Abilities probe_abilities(const RecordingOptions& options, bool is_bpf_refused);
 
 }  // namespace weft::capture

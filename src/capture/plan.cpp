@@ -88,15 +88,21 @@ std::string describe_shortfall(const Abilities& abilities, bool has_scheduler) {
                      abilities.refusal->remedy());
 }
 
-/// As much of what `weft explain` needs as tracefs and perf give this user.
+/// BPF gives all that `weft explain` needs. Without it, this takes as much as tracefs and perf give this
+/// user.
 void plan_explain(const ChannelOptions& asking, const Abilities& abilities, bool can_use_tracefs,
                   RecordingPlan& plan) {
   const ChannelSettings channel = explain_channel(asking);
   plan.channels.push_back(channel);
   plan.checkpoints = channel;
+  const uint32_t sample_hz = asking.sample_hz != 0 ? asking.sample_hz : default_sample_hz;
+  if (abilities.has_bpf) {
+    plan.bpf = {channel, sample_hz};
+    return;
+  }
   if (abilities.has_perf) {
     PerfPlan& perf = plan.perf.emplace_back(PerfPlan{channel});
-    perf.sample_hz = asking.sample_hz != 0 ? asking.sample_hz : default_sample_hz;
+    perf.sample_hz = sample_hz;
     perf.samples_faults = true;
     perf.has_own_switches = !abilities.has_tracefs || !can_use_tracefs;
     perf.has_scheduler_stacks = abilities.has_perf_tracepoints;

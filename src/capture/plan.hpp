@@ -26,6 +26,11 @@ struct PerfPlan : ChannelSettings {
   bool is_for_explain = false;
 };
 
+/// What --explain records through BPF.
+struct BpfPlan : ChannelSettings {
+  uint32_t sample_hz = 0;
+};
+
 /// What one channel records of the programs' own tracepoints.
 struct TracepointPlan : ChannelSettings {
   std::vector<Selection> tracepoints;
@@ -37,6 +42,7 @@ struct RecordingPlan {
 
   /// The channel that gets weft:checkpoint events.
   std::optional<ChannelSettings> checkpoints;
+  std::optional<BpfPlan> bpf;
   std::vector<TracefsPlan> tracefs;
   std::vector<PerfPlan> perf;
   std::vector<TracepointPlan> tracepoints;

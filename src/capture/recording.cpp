@@ -10,6 +10,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "capture/bpf/refusal.hpp"
 #include "capture/sources.hpp"
 
 namespace weft::capture {
@@ -34,12 +35,18 @@ uint64_t later_copies(bool is_converted_afterwards) { return is_converted_afterw
 Recording::Recording(const RecordingOptions& options, std::function<void(const std::string&)> on_warning)
     : on_warning_(std::move(on_warning)),
       options_(options),
-      plan_(make_plan(options, probe_abilities(options))),
+      plan_(make_plan(options, probe_abilities(options, false))),
       folder_(options.output_path),
       trace_(folder_.descriptor(), folder_.path()),
       disk_(trace_.guard_disk({options.keep_free_bytes, later_copies(options.is_converted_afterwards)})),
-      sinks_(trace_, options.max_bytes),
-      sources_(open_sources(plan_)) {}
+      sinks_(trace_, options.max_bytes) {
+  try {
+    sources_ = open_sources(plan_);
+  } catch (const BpfRefusal&) {
+    plan_ = make_plan(options, probe_abilities(options, true));
+    sources_ = open_sources(plan_);
+  }
+}
 
 Recording::~Recording() { close_sources(); }
 

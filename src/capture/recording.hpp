@@ -93,7 +93,7 @@ class Recording final : private Output {
   std::function<void(const std::string&)> on_warning_;
   std::set<std::string> warnings_;
   const RecordingOptions options_;
-  const RecordingPlan plan_;
+  RecordingPlan plan_;
   TraceFolder folder_;
   ctf_writer::TraceWriter trace_;
   ctf_writer::DiskGuard& disk_;

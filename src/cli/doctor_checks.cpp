@@ -15,6 +15,7 @@
 #include "base/proc.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "capture/bpf/bpf_source.hpp"
 #include "capture/tracefs/available_events.hpp"
 #include "capture/tracefs/instance.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
@@ -128,6 +129,16 @@ Finding check_perf() {
               : "for stacks on kernel events, such as where a thread waits, " + perf_remedy(-1)};
 }
 
+Finding check_bpf() {
+  try {
+    capture::open_bpf_source({{}, 1}, std::make_shared<capture::KernelStacks>());
+    return {"bpf", true, "--explain records through BPF, which is cheap enough to leave on"};
+  } catch (const Error& error) {
+    return {"bpf", false, error.cause() + ", so --explain uses perf and tracefs, which cost more",
+            error.remedy()};
+  }
+}
+
 Finding check_user_events(const std::optional<Tracefs>& tracefs) {
   const std::string file = "/user_events_data";
   bool is_absent = tracefs && !tracefs->top.has(file.substr(1));
@@ -214,6 +225,7 @@ std::vector<Finding> examine_machine() {
           check_clock(),
           check_tracefs(tracefs),
           check_perf(),
+          check_bpf(),
           check_user_events(tracefs),
           check_ptrace(),
           check_probes("uprobe", "probes on the functions of unmodified programs", "CONFIG_UPROBE_EVENTS",

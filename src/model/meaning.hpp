@@ -19,11 +19,12 @@ enum class Role : uint8_t {
   none,
 
   /// One thread leaves a CPU to another: tid, state, next_tid, [comm, priority, next_comm, next_priority].
+  /// It may also have `wait`, if the thread that leaves is a recorded one, or else `held_ns`.
   cpu_switch,
   /// The event's own thread leaves a CPU or gets one: is_out, is_preempted, has_ended.
   own_switch,
-  /// A wake-up starts, in the waker's context: tid, [comm, priority, cpu, which is where the thread last
-  /// ran].
+  /// A wake-up starts, in the waker's context: tid, [comm, priority, by_signal, and cpu, which is where the
+  /// thread last ran].
   waking,
   /// A woken thread joins a run queue. This can be on either party's CPU, so it does not tell the waker:
   /// tid, [comm, priority, cpu].
@@ -33,11 +34,14 @@ enum class Role : uint8_t {
   /// A thread moves to another run queue: tid, cpu, [from_cpu].
   migration,
 
-  /// Where the event's own thread left its CPU, for a switch that another event reports.
+  /// Where the event's own thread left its CPU, for a switch that another event reports: [file, peer].
   switch_stack,
-  /// The waker's stack, for a wake-up that another event reports: tid.
+  /// Where the event's own thread is waiting, though the trace may lack its switch: state, wait, [file,
+  /// peer].
+  waiting_stack,
+  /// The waker's stack, for a wake-up that another event reports: tid, [wait.syscall, which is the waker's].
   waking_stack,
-  /// The kernel's stack in an interrupt, for the latest wake-up on its CPU.
+  /// The kernel's stack in an interrupt that woke a thread: [tid]. Without it, the latest woken on its CPU.
   interrupt_stack,
   /// ftrace's record of a stack. The event before it on its CPU has that stack too.
   stack_record,
@@ -47,6 +51,7 @@ enum class Role : uint8_t {
   fork,           ///< The event's own thread makes another: tid, [comm].
   exec,           ///< The event's own thread replaces its program: [path].
   exit,           ///< The event's own thread ends.
+  membership,     ///< A thread starts or stops being recorded, in the middle of its life: tid.
 
   sample,         ///< A sample of CPU time: [weight, in nanoseconds; in_kernel].
   page_fault,     ///< A sample of page faults: [weight, in faults; in_kernel].
@@ -86,12 +91,21 @@ struct SpanMeaning {
   bool is_instruction_trace = false;  ///< Whether it is a call whose instructions the trace holds.
 };
 
+/// What an event says about the system call in which a thread waits. All are integers, and any may be null.
+struct WaitMeaning {
+  /// Equal for a thread's waits that have the same instruction and stack pointers; 0 outside a system call.
+  const Field* site = nullptr;
+  const Field* syscall = nullptr;  ///< Negative for none.
+  const Field* is_compat = nullptr;
+  const Field *futex = nullptr, *futex_is_private = nullptr;
+};
+
 }  // namespace weft::model
 
 namespace weft::detail {
 
-/// Its fields belong to its EventType. The names and `path` are text, `arguments` is an array, a counter's
-/// `value` is any number, and the rest are integers.
+/// Its fields belong to its EventType. The names, `path`, `file` and `peer` are text, `arguments` is an
+/// array, a counter's `value` is any number, and the rest are integers.
 struct Meaning {
   using Role = model::Role;
 
@@ -115,6 +129,11 @@ struct Meaning {
   const Field *next_tid = nullptr, *next_comm = nullptr, *next_priority = nullptr;
   int32_t priority_base = 0;     ///< Added to a priority, it gives the kernel's own number.
   const Field* state = nullptr;  ///< The kernel's `prev_state`.
+  /// For how long the thread that leaves has had the CPU; 0 if that is since the CPU's last recorded switch.
+  const Field* held_ns = nullptr;
+  const Field* by_signal = nullptr;
+  const Field *file = nullptr, *peer = nullptr;  ///< What a wait was on; empty if not known.
+  model::WaitMeaning wait;
   const Field *is_out = nullptr, *is_preempted = nullptr, *has_ended = nullptr;
   const Field *cpu = nullptr, *from_cpu = nullptr;
   const Field *number = nullptr, *arguments = nullptr, *result = nullptr;

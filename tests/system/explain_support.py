@@ -6,7 +6,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from ctf_traces import tsdl
-from harness import weft
+from harness import WEFT, weft
+from kernel_support import require, require_namespaces
+from stack_support import require_kernel_events
 
 
 def explain(*arguments):
@@ -19,6 +21,23 @@ def explain(*arguments):
         assert sum(times) == span["duration_ns"]
         assert times == sorted(times, reverse=True)
     return result
+
+
+def explain_recorder(source):
+    """The command that records with --explain: through "bpf", or through the "fallback" as BTF is hidden from it."""
+    require_kernel_events()
+    require("bpf")
+    if source == "bpf":
+        return [WEFT]
+    require_namespaces()
+    return ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$0" "$@"', WEFT]
+
+
+def part_in(holder, function, state="blocked"):
+    """The longest of a span's or a waker's parts whose innermost own function is that one."""
+    found = [part for part in holder["parts"] if part["state"] == state and part.get("function") == function]
+    assert found, json.dumps(holder, indent=1)
+    return found[0]
 
 
 def names(holder):

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import WEFT, require_tool, run, weft
 from kernel_support import findings, in_tracefs, require, require_namespaces
 
-SOURCES = ["tracepoints", "clock", "tracefs", "perf", "user_events", "ptrace", "uprobes", "kprobes"]
+SOURCES = ["tracepoints", "clock", "tracefs", "perf", "bpf", "user_events", "ptrace", "uprobes", "kprobes"]
 
 
 def test_every_source_has_a_verdict_and_what_is_missing_a_remedy():

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from explain_support import explain, names
+from explain_support import explain, explain_recorder, names, part_in
 from harness import WEFT, events, in_guest, info, program, run, skip_outside_ci, weft
 from kernel_support import require, require_namespaces
 from picture_support import page_data
@@ -55,22 +55,12 @@ class Planted:
         return weft("explain", "--stacks", "--filter", f'cause == "{cause}"', self.trace).stdout
 
 
-def part_in(holder, function, state="blocked"):
-    """The longest of a span's or a waker's parts whose innermost own function is that one."""
-    found = [part for part in holder["parts"] if part["state"] == state and part.get("function") == function]
-    assert found, json.dumps(holder, indent=1)
-    return found[0]
-
-
-@pytest.fixture(scope="module")
-def planted(tmp_path_factory):
-    require_kernel_events()
+@pytest.fixture(scope="module", params=["bpf", "fallback"])
+def planted(tmp_path_factory, request):
+    command = [*explain_recorder(request.param), "record", "--explain", "--", SERVICE, *CAUSES]
     folder = tmp_path_factory.mktemp("planted")
     with started(sys.executable, "-c", SERVER, cwd=folder) as server:
-        port = server.stdout.readline().strip()
-        said = weft(
-            "record", "--explain", "--", SERVICE, *CAUSES, cwd=folder, env={"SERVER_PORT": port}
-        ).stderr
+        said = run(*command, cwd=folder, env={"SERVER_PORT": server.stdout.readline().strip()}).stderr
         assert said.endswith("next: weft explain\n")
         return Planted(folder / "weft.trace", server.pid)
 
@@ -99,9 +89,7 @@ def test_a_lock_whose_wait_signals_interrupt(planted):
 
 def test_a_wakers_hottest_function_gets_only_its_own_time(planted):
     text = planted.text("pestered")
-    ran, hottest = re.search(
-        r"which ran for (\S+) ms, (\S+) ms of it in burn \S+ from dedupe_tags", text
-    ).groups()
+    ran, hottest = re.search(r"ran for (\S+) ms, (\S+) ms of it in burn \S+ from dedupe_tags", text).groups()
     assert float(hottest) < 0.9 * float(ran)
 
 
@@ -111,7 +99,7 @@ def test_a_lock_among_very_many_switches():
     weft("record", "--explain", "--buffer", "128M", "--", SERVICE, "crowded")
     check_lock(Planted("weft.trace").span("crowded"))
     waits = events("-e", "stack:switch")
-    assert len(waits) > 100 and all("callstack_kernel" in wait["context"] for wait in waits)
+    assert len(waits) > 20 and all("callstack_kernel" in wait["context"] for wait in waits)
 
 
 @pytest.mark.guest

@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from explain_support import Timeline, explain
+from explain_support import Timeline, explain, explain_recorder
 from harness import SOURCE, run, weft
 from picture_support import page_data
 from stack_support import require_kernel_events
@@ -21,9 +21,11 @@ def build_sleeper(*options):
         pytest.skip("this kernel takes no 32-bit system calls")
 
 
-def calls_of_waits(*arguments):
-    """As `weft profile` gives them for a trace of the scheduler's events alone."""
-    weft("convert", "-o", "bare", "-e", "sched:*", "-e", "raw_syscalls:*", *arguments)
+def calls_of_waits(source):
+    """As `weft profile` gives them for a trace without its stacks."""
+    weft(
+        "convert", "-o", "bare", "-e", "sched:*", *(["-e", "raw_syscalls:*"] if source == "fallback" else [])
+    )
     rows = json.loads(weft("profile", "--off-cpu", "--json", "bare").stdout)["functions"]
     return {row["symbol"].removeprefix("[blocked in ")[:-1] for row in rows if "blocked in" in row["symbol"]}
 
@@ -37,23 +39,37 @@ def sleeps_of_wakers():
 @pytest.mark.parametrize("options", [["-m32"], ["-m32", "-static"], ["-DSLEEPS_BY_INT_80", "-no-pie"]])
 def test_a_child_that_makes_32_bit_calls(options):
     build_sleeper(*options)
-    weft("record", "--explain", "--probe", "libc:read", "--", "bash", "-c", ": $(./sleeper once)")
+    # The child sleeps only once its parent waits for it.
+    script = ': $(until [[ $(</proc/$$/syscall) == "0 "* ]]; do :; done; exec ./sleeper once)'
+    weft("record", "--explain", "--probe", "libc:read", "--", "bash", "-c", script)
     assert set() < sleeps_of_wakers() <= SLEEPS
 
 
-def test_the_exit_of_an_exec_tells_the_architecture_without_stacks():
+@pytest.mark.parametrize("source", ["bpf", "fallback"])
+def test_the_architecture_is_known_after_an_exec_without_stacks(source):
     build_sleeper("-m32")
-    weft("record", "--explain", "--", "sh", "-c", "./sleeper once; :")
-    calls = calls_of_waits()
+    run(*explain_recorder(source), "record", "--explain", "--", "sh", "-c", "./sleeper once; :")
+    calls = calls_of_waits(source)
     assert calls & SLEEPS and "readlinkat" not in calls
 
 
-def test_a_32_bit_process_that_is_attached_to(tmp_path):
+@pytest.mark.parametrize("source", ["bpf", "fallback"])
+def test_a_32_bit_process_that_is_attached_to(tmp_path, source):
     build_sleeper("-m32")
     sessions = {"WEFT_SESSIONS": os.fspath(tmp_path)}
     with started("./sleeper") as sleeper:
         assert sleeper.stdout.readline() == "slept\n"
-        weft("start", "it", "--explain", "-p", sleeper.pid, "-o", "weft.trace", env=sessions)
+        run(
+            *explain_recorder(source),
+            "start",
+            "it",
+            "--explain",
+            "-p",
+            sleeper.pid,
+            "-o",
+            "weft.trace",
+            env=sessions,
+        )
         try:
             print(file=sleeper.stdin, flush=True)
             assert sleeper.stdout.readline() == "slept\n"
@@ -62,8 +78,9 @@ def test_a_32_bit_process_that_is_attached_to(tmp_path):
     weft("view", "-o", "page.html")
     with open("page.html") as page:
         assert "blocked in clock_nanosleep" in page.read()
-    # Without the stacks, nothing shows which architecture it is.
-    assert "syscall_267" in calls_of_waits() <= {"syscall_267", "syscall_3"}
+    # Without BPF or the stacks, nothing shows which architecture it is.
+    sleep, read = ("clock_nanosleep", "read") if source == "bpf" else ("syscall_267", "syscall_3")
+    assert sleep in calls_of_waits(source) <= {sleep, read}
 
 
 def test_a_page_names_the_calls_of_a_32_bit_thread():

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
+from explain_support import explain_recorder
 from harness import WEFT, events, in_guest, info, program, require_tool, run, weft
 from service_support import (
     SOURCES,
@@ -256,11 +257,11 @@ def test_thousands_of_threads_in_a_cgroup_need_few_descriptors():
 
 @needs_root
 @pytest.mark.parametrize("has_perf_cgroup", [True, False])
-def test_explain_attaches_to_thousands_of_threads_with_few_descriptors(has_perf_cgroup):
-    require_kernel_events()
+def test_explain_without_bpf_attaches_to_thousands_of_threads_with_few_descriptors(has_perf_cgroup):
+    prefix = [*WITH_FEW_DESCRIPTORS, *explain_recorder("fallback")[:-1]]
     with cgroup(2 if has_perf_cgroup else 1) as folder, service(threads=5000) as tree:
         move(tree.root, folder)
-        with recording("--explain", "--cgroup", folder, prefix=WITH_FEW_DESCRIPTORS) as recorder:
+        with recording("--explain", "--cgroup", folder, prefix=prefix) as recorder:
             tree.work(*[tree.root] * 5)
     found = events("-p", tree.root)
     assert {"service:work", "sched:sched_switch"} <= {event["event"] for event in found}

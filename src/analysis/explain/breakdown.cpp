@@ -43,13 +43,15 @@ bool Breakdown::is_inside(StackId stack) const {
 
 void Breakdown::add(const PastInterval& interval) {
   if (interval.end_ns <= covered_ns_ || interval.begin_ns >= span_.end_ns) return;
+  // A borrowed stack may be that of a wait before the span.
+  const StackId stack = interval.is_stack_borrowed && !is_inside(interval.stack) ? no_stack : interval.stack;
   // A few samples miss the span's frame because they catch a signal handler or a change of stacks.
   const bool is_suspended = interval.state == State::running
                                 ? outside_count_ > 1 && outside_count_ * 10 > inside_count_
-                                : !is_inside(interval.stack);
+                                : !is_inside(stack);
   if (interval.state == State::running) inside_count_ = outside_count_ = 0;
   PastInterval within = interval;
-  within.stack = recent_->stacks.within_call(interval.stack, function_);
+  within.stack = recent_->stacks.within_call(stack, function_);
   if (!is_suspended) add(root_, within, covered_ns_, span_.end_ns, 0);
   // A tracepoint's clock can make a span overlap a wait next to it slightly.
   was_suspended_ |= is_suspended && interval.begin_ns > span_.begin_ns && interval.end_ns < span_.end_ns;
@@ -197,6 +199,8 @@ Part Breakdown::part_of(const PartTotal& total, const Level& level, unsigned dep
     part.cause = part.other || longest.is_preempted ? Cause::preempted : Cause::runnable;
     if (!part.meanwhile.empty()) part.other_stack = part.meanwhile[0].stack;
   } else {
+    part.file = recent_->stacks.named(part.stack).file;
+    part.peer = recent_->stacks.named(part.stack).peer;
     part.cause = longest.is_unborn ? Cause::unborn
                                    : cause_of_blocking(part, longest.is_uninterruptible,
                                                        longest.waker_syscall, recent_->stacks);

@@ -25,7 +25,8 @@ PastInterval PastInterval::of(const Interval& interval, StackTable& stacks) {
           .is_preempted = interval.is_preempted,
           .is_uninterruptible = interval.is_uninterruptible,
           .is_interrupted = interval.is_interrupted && interval.state == State::blocked,
-          .is_unborn = interval.is_unborn};
+          .is_unborn = interval.is_unborn,
+          .is_stack_borrowed = interval.is_stack_borrowed};
 }
 
 PastInterval RecentActivity::remember(const Interval& interval) {

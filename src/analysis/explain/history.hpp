@@ -23,6 +23,7 @@ struct PastInterval {
   int32_t cpu, syscall, waker_syscall;
   State state;
   bool has_waker, is_preempted, is_uninterruptible, is_interrupted, is_unborn;
+  bool is_stack_borrowed;
   bool is_continued = false;  ///< A further piece of an interval that has been counted.
 
   static PastInterval of(const Interval& interval, StackTable& stacks);

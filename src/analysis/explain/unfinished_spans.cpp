@@ -81,7 +81,8 @@ class OpenSpanFollower {
     if (watches == nullptr) return;
     for (Watch& watch : *watches) {
       if (thread.birth_ns > watch.open->span.begin_ns) continue;
-      watch.check(stacks_.named(stacks_.add(interval.stack)), interval.begin_ns, interval.end_ns);
+      if (!interval.is_stack_borrowed)
+        watch.check(stacks_.named(stacks_.add(interval.stack)), interval.begin_ns, interval.end_ns);
       extend_by(watch, interval);
     }
   }

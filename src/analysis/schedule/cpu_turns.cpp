@@ -23,10 +23,21 @@ void CpuTurns::pass(int64_t leaving, int64_t arriving, int64_t time_ns) {
     turn.is_shared = leaving != idle && leaving != nobody_known;
     if (!turn.is_shared) turn.holder = nobody_known;
   }
+  end_turn(turn, arriving);
+}
+
+void CpuTurns::pass_unseen(int64_t arriving, int64_t time_ns) {
+  // A wake-up may have shown already that it has the CPU.
+  if (time_ns <= since_ns_) return;
+  const bool is_thread = holder_ != idle && holder_ != nobody_known;
+  end_turn({is_thread ? holder_ : nobody_known, since_ns_, time_ns, is_thread}, arriving);
+}
+
+void CpuTurns::end_turn(const Turn& turn, int64_t arriving) {
   if (past_.size() < most_turns) past_.emplace_back();
   past_[count_++ % most_turns] = turn;
   holder_ = arriving;
-  since_ns_ = time_ns;
+  since_ns_ = turn.end_ns;
 }
 
 void CpuTurns::divide(int64_t begin_ns, int64_t end_ns, const OnTurn& on_turn) const {

@@ -27,6 +27,8 @@ class CpuTurns {
   void forget_holder() { holder_ = nobody_known; }
   /// Ends the present turn, at whose end `leaving` had the CPU, and begins that of `arriving`.
   void pass(int64_t leaving, int64_t arriving, int64_t time_ns);
+  /// Threads that are not recorded have passed the CPU among them, until `arriving` got it at that time.
+  void pass_unseen(int64_t arriving, int64_t time_ns);
   /// Earlier turns have been forgotten.
   int64_t known_since_ns() const {
     return count_ > most_turns ? past_[count_ % most_turns].begin_ns : INT64_MIN;
@@ -36,6 +38,8 @@ class CpuTurns {
 
  private:
   static constexpr size_t most_turns = 4096;
+
+  void end_turn(const Turn& turn, int64_t arriving);
 
   int64_t holder_ = nobody_known;
   int64_t since_ns_ = INT64_MIN;

@@ -3,6 +3,7 @@
 // The scheduler's events as ThreadStates takes them: plain values, whatever trace they came from.
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "analysis/schedule/interval.hpp"
@@ -17,6 +18,13 @@ enum class LeaveReason : uint8_t {
   exit,
 };
 
+/// The system call in which a thread waits, for a trace that says so with the wait.
+struct WaitCall {
+  int32_t syscall = no_syscall;
+  Futex futex;
+  uint16_t site = 0;  ///< See WaitSites.
+};
+
 /// One thread leaves a CPU to another. The idle task has the id 0.
 struct CpuSwitch {
   int32_t cpu = 0;
@@ -27,6 +35,9 @@ struct CpuSwitch {
   /// Where the previous thread stopped; null if the event does not say. Its contents are taken.
   RawStack* stack = nullptr;
   Architecture machine = Architecture::unknown;
+  std::optional<WaitCall> call;
+  /// As model::Meaning::held_ns, if the previous thread is a bystander and the event says.
+  std::optional<int64_t> held_ns;
 };
 
 struct Wakeup {
@@ -42,6 +53,7 @@ struct Wakeup {
   std::string_view comm;
   Wake::By by = Wake::unknown;
   int64_t waker_tid = 0;  ///< The thread that had the CPU, unless `by` is unknown.
+  bool is_by_signal = false;
 };
 
 /// What shows that a thread is on a CPU, other than a switch.

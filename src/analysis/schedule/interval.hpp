@@ -69,6 +69,8 @@ struct Interval {
   int32_t syscall = no_syscall;
   Futex futex;
   const RawStack* stack = nullptr;  ///< Where it left the CPU; null if not recorded.
+  /// Whether `stack` is that of an earlier wait at the same site, as the recorder only samples short waits.
+  bool is_stack_borrowed = false;
   bool is_preempted = false;        ///< Runnable without having waited for anything.
   bool is_uninterruptible = false;  ///< Blocked in state D.
   bool is_interrupted = false;      ///< Blocked until a signal, rather than until what it waited for.

@@ -113,6 +113,12 @@ class Schedule::Decoder {
         return &Decoder::see_own_switch;
       case Role::switch_stack:
         return &Decoder::see_switch_stack;
+      case Role::waiting_stack:
+        return &Decoder::see_waiting_stack;
+      case Role::exec:
+        return &Decoder::see_exec;
+      case Role::membership:
+        return &Decoder::see_membership;
       case Role::waking_stack:
         return &Decoder::see_waking_stack;
       case Role::interrupt_stack:
@@ -151,6 +157,22 @@ class Schedule::Decoder {
     own.rename(event.comm());
   }
 
+  /// Every event of a trace.dat may have one.
+  static bool has_stack(const Event& event, const Plan& plan) {
+    return plan.has_stack && (event.user_stack().size() != 0 || event.kernel_stack().size() != 0);
+  }
+
+  static WaitCall call_of(const Event& event, const Plan& plan) {
+    const model::WaitMeaning& wait = plan.meaning->wait;
+    const auto value = [&](const Field* field) { return field != nullptr ? integer(event, field) : 0; };
+    const Architecture architecture = value(wait.is_compat) != 0 ? compat_of(plan.machine) : plan.machine;
+    return {
+        wait.syscall != nullptr ? analysis::syscall_of(integer(event, wait.syscall), architecture)
+                                : no_syscall,
+        {static_cast<uint64_t>(value(wait.futex)), wait.futex != nullptr, value(wait.futex_is_private) != 0},
+        static_cast<uint16_t>(value(wait.site))};
+  }
+
   void see_cpu_switch(const Event& event, const Plan& plan) {
     const model::Meaning& meaning = *plan.meaning;
     CpuSwitch input = {.cpu = cpu_of(event),
@@ -159,11 +181,16 @@ class Schedule::Decoder {
                        .next_tid = integer(event, meaning.next_tid),
                        .machine = plan.machine};
     if (input.next_tid != CpuTurns::idle) input.next_comm = text_or_empty(event, meaning.next_comm);
+    if (meaning.held_ns != nullptr) input.held_ns = static_cast<uint32_t>(integer(event, meaning.held_ns));
     if (input.prev_tid != CpuTurns::idle) {
       input.prev_comm = text_or_empty(event, meaning.comm);
       Thread& prev = states.thread(input.prev_tid);
       if (prev.pid == 0 && event.tid() == input.prev_tid) prev.pid = event.pid().value_or(0);
-      if (plan.has_stack && (event.user_stack().size() != 0 || event.kernel_stack().size() != 0)) {
+      if (meaning.wait.site != nullptr) {
+        prev.is_recorded = true;
+        input.call = call_of(event, plan);
+      }
+      if (has_stack(event, plan)) {
         stack_.assign(event);
         input.stack = &stack_;
       }
@@ -199,8 +226,11 @@ class Schedule::Decoder {
       input.waker_tid = *waker_tid;
       if (input.by != Wake::interrupt) name_waker(states.thread(*waker_tid), event);
     }
+    if (meaning.by_signal != nullptr) input.is_by_signal = integer(event, meaning.by_signal) != 0;
     states.see_wakeup(input);
-    if (plan.has_stack && input.stage == Wakeup::waking) states.waker_stack(input.tid).assign(event);
+    // The source that tells signals reports the wake-ups of recorded threads alone.
+    if (meaning.by_signal != nullptr) states.thread(input.tid).is_recorded = true;
+    if (input.stage == Wakeup::waking && has_stack(event, plan)) states.waker_stack(input.tid).assign(event);
   }
 
   static void name_waker(Thread& waker, const Event& event) {
@@ -210,17 +240,48 @@ class Schedule::Decoder {
     waker.pid = event.pid().value_or(0);
   }
 
-  void see_switch_stack(const Event& event, const Plan& plan) {
+  RawStack& wait_stack_of(const Event& event, const Plan& plan) {
     stack_.assign(event);
-    states.see_wait_stack(recorded_thread(event).tid, stack_, plan.machine);
+    stack_.file = text_or_empty(event, plan.meaning->file);
+    stack_.peer = text_or_empty(event, plan.meaning->peer);
+    return stack_;
+  }
+
+  void see_switch_stack(const Event& event, const Plan& plan) {
+    states.see_wait_stack(recorded_thread(event).tid, wait_stack_of(event, plan), plan.machine);
+  }
+
+  void see_waiting_stack(const Event& event, const Plan& plan) {
+    states.see_waiting(recorded_thread(event).tid, cpu_of(event),
+                       reason_of_state(event.value(*plan.meaning->state).bits()), call_of(event, plan),
+                       wait_stack_of(event, plan));
   }
 
   void see_waking_stack(const Event& event, const Plan& plan) {
-    states.waker_stack(integer(event, plan.meaning->tid)).assign_user(event);
+    const int64_t tid = integer(event, plan.meaning->tid);
+    RawStack& stack = states.waker_stack(tid);
+    stack.assign_user(event);
+    // Without one, the kernel's stack comes in an event of its own, and only for an interrupt.
+    if (event.kernel_stack().size() != 0) stack.assign_kernel(event);
+    if (plan.meaning->wait.syscall != nullptr) states.see_waker_syscall(tid, call_of(event, plan).syscall);
   }
 
-  void see_interrupt_stack(const Event& event, const Plan&) {
-    states.last_waker_stack(cpu_of(event)).assign_kernel(event);
+  void see_interrupt_stack(const Event& event, const Plan& plan) {
+    const Field* const woken = plan.meaning->tid;
+    (woken != nullptr ? states.waker_stack(integer(event, woken)) : states.last_waker_stack(cpu_of(event)))
+        .assign_kernel(event);
+  }
+
+  void see_exec(const Event& event, const Plan& plan) {
+    const std::optional<int64_t> tid = event.tid();
+    if (!tid) return;
+    states.see_exec(*tid);
+    if (plan.is_covered && states.marks_recorded_threads())
+      see_named_activity<Activity::kernel_event>(event, plan);
+  }
+
+  void see_membership(const Event& event, const Plan& plan) {
+    states.see_membership(integer(event, plan.meaning->tid));
   }
 
   static SyscallEntry entry_of(const Event& event, const Plan& plan, const ThreadSyscalls& syscalls) {

@@ -22,14 +22,23 @@ void ThreadStates::see_switch(const CpuSwitch& event) {
                            cpu.turns.holder() == next_tid &&
                            (prev == nullptr || prev->state() != State::running);
   if (!is_repeated) {
-    if (marks_recorded_threads_ && prev != nullptr && may_hide_other_threads(*prev, event.reason))
+    if (event.held_ns) {
+      if (*event.held_ns != 0) cpu.turns.pass_unseen(prev_tid, now_ns_ - *event.held_ns);
+    } else if (marks_recorded_threads_ && prev != nullptr && may_hide_other_threads(*prev, event.reason)) {
       cpu.turns.forget_holder();
+    }
     pass_cpu(event.cpu, prev_tid, next_tid);
   }
   if (!marks_recorded_threads_) note_followed_threads(prev_tid, next_tid);
   if (prev != nullptr) {
     prev->rename(event.prev_comm);
-    if (!is_repeated) switch_out(*prev, event.cpu, event.reason);
+    // A thread that has left the recorded cgroup is a bystander, of which the trace has only some switches.
+    if (event.held_ns && prev->is_recorded) {
+      begin_interval(*prev, {}, false);
+    } else if (!is_repeated) {
+      switch_out(*prev, event.cpu, event.reason);
+    }
+    if (event.call && prev->is_off_cpu()) set_wait_call(*prev, *event.call);
     if (event.stack != nullptr) {
       has_stacks_ = prev->is_recorded = true;
       // Another tracer's stack may be a single address for want of frame pointers, and so tells no
@@ -71,8 +80,11 @@ void ThreadStates::switch_in(Task& task, int32_t cpu, bool is_switch_seen) {
   Interval& interval = task.current.interval;
   if (interval.state == State::blocked && task.is_woken_early) {
     interval.state = State::runnable;
+    interval.is_interrupted = task.is_woken_early_by_signal;
     task.current.woken_ns = interval.begin_ns;
   }
+  if (task.current.site != 0 && is_switch_seen && task.is_off_cpu()) share_stacks_at_site(task);
+  task.current.site = 0;
   if (gaps_.has_any_after(interval.begin_ns)) task.syscalls.forget();
   if (interval.state == State::running) note_missed_switch(task);
   if (is_switch_seen && task.syscalls.current() != no_syscall && interval.state == State::runnable &&
@@ -106,13 +118,41 @@ void ThreadStates::switch_out(Task& task, int32_t cpu, LeaveReason reason) {
                   .is_preempted = is_preempted,
                   .is_uninterruptible = reason == LeaveReason::uninterruptible_sleep},
                  task.is_running_on(cpu));
+  task.current.site = 0;
   task.is_dead = reason == LeaveReason::exit;
   if (task.is_dead) note_exit(task);
+}
+
+void ThreadStates::set_wait_call(Task& task, const WaitCall& call) {
+  task.current.interval.syscall = call.syscall;
+  task.current.interval.futex = call.futex;
+  task.current.site = call.site;
+}
+
+/// For a wait that has just ended.
+void ThreadStates::share_stacks_at_site(Task& task) const {
+  PendingInterval& wait = task.current;
+  // A thread can be preempted anywhere in a system call.
+  if (wait.interval.is_preempted || wait.interval.state != State::runnable) return;
+  const WaitSites::Wait ended = {.site = wait.site,
+                                 .futex = wait.interval.futex.address,
+                                 .is_uninterruptible = wait.interval.is_uninterruptible,
+                                 .begin_ns = wait.interval.begin_ns,
+                                 .end_ns = now_ns_,
+                                 .wake = wait.wake,
+                                 .stack = wait.stack,
+                                 .waker_stack = wait.waker_stack};
+  if (wait.stack.empty()) {
+    wait.interval.is_stack_borrowed = task.sites.lend(ended);
+  } else {
+    task.sites.remember(ended);
+  }
 }
 
 /// A dead thread is kept for a while, since other threads' intervals still refer to it by its id.
 void ThreadStates::note_exit(Task& task) {
   task.current.interval = no_interval;
+  task.sites = {};
   task.syscalls.forget();
   dead_tids_.push_back(task.tid);
   if (dead_tids_.size() <= most_dead_threads) return;

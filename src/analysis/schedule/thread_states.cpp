@@ -42,6 +42,27 @@ void ThreadStates::take_wait_stack(Task& task, RawStack& stack, Architecture mac
     task.current.interval.syscall = task.syscalls.current();
 }
 
+void ThreadStates::see_waiting(int64_t tid, int32_t cpu, LeaveReason reason, const WaitCall& call,
+                               RawStack& stack) {
+  has_stacks_ = has_switches_ = true;
+  Task& own = task(tid);
+  // After a gap, the thread may be in another wait than the one that it was last seen to begin.
+  if (own.state() == State::unknown || gaps_.has_any_after(own.current.interval.begin_ns)) {
+    switch_out(own, cpu, reason);
+    own.current.waker_stack.clear();
+  }
+  if (!own.is_off_cpu()) return;
+  set_wait_call(own, call);
+  std::swap(own.current.stack, stack);
+}
+
+void ThreadStates::see_membership(int64_t tid) {
+  Task& own = task(tid);
+  begin_interval(own, {}, true);
+  own.forget_wakeup();
+  own.current.stack.clear();
+}
+
 void ThreadStates::see_resume(int64_t paused_ns) {
   int64_t begin_ns = 0;
   if (__builtin_sub_overflow(now_ns_, std::max<int64_t>(paused_ns, 0), &begin_ns)) begin_ns = INT64_MIN;
@@ -71,7 +92,10 @@ void ThreadStates::peek(int64_t tid, const OnInterval& on_interval) const {
 /// changes first.
 void ThreadStates::begin_interval(Task& task, Interval next, bool confirms_previous) {
   // A thread can lose its CPU again before its system call has said how the wait ended.
-  if (task.ended_wait.exists()) report_ended_wait(task, sends_signal(task.ended_wait.wake.syscall));
+  if (task.ended_wait.exists()) {
+    report_ended_wait(task,
+                      task.ended_wait.interval.is_interrupted || sends_signal(task.ended_wait.wake.syscall));
+  }
   next.thread = &task;
   next.begin_ns = now_ns_;
   Interval ended = std::exchange(task.current.interval, next);

@@ -15,6 +15,7 @@
 #include "analysis/schedule/cpu_turns.hpp"
 #include "analysis/schedule/gaps.hpp"
 #include "analysis/schedule/inputs.hpp"
+#include "analysis/schedule/wait_sites.hpp"
 #include "base/id_map.hpp"
 
 namespace weft::analysis {
@@ -45,6 +46,13 @@ class ThreadStates {
   void see_syscall_exit(int64_t tid, const SyscallExit& exit);
   /// Where a thread last left its CPU. Takes the contents of `stack`.
   void see_wait_stack(int64_t tid, RawStack& stack, Architecture machine);
+  /// The thread is in a wait, whose switch may be older than the trace. Takes the contents of `stack`.
+  void see_waiting(int64_t tid, int32_t cpu, LeaveReason reason, const WaitCall& call, RawStack& stack);
+  /// The call that the waker of the thread's present wait was in.
+  void see_waker_syscall(int64_t tid, int32_t syscall) { task(tid).current.wake.syscall = syscall; }
+  void see_exec(int64_t tid) { task(tid).exec_ns = now_ns_; }
+  /// The thread has started or stopped being recorded, so its state is unknown until its next event.
+  void see_membership(int64_t tid);
   /// The recording has been paused for this long.
   void see_resume(int64_t paused_ns);
   /// Ends every thread's last interval, at the last covered time or at `horizon_ns`, if that is earlier.
@@ -84,6 +92,7 @@ class ThreadStates {
     Interval interval = no_interval;
     int64_t woken_ns = 0;  ///< Where the blocked part ends, once the state is runnable.
     Wake wake;
+    uint16_t site = 0;
     RawStack stack, waker_stack;
 
     bool exists() const { return interval.thread != nullptr; }
@@ -95,10 +104,12 @@ class ThreadStates {
     PendingInterval ended_wait;
     int64_t active_ns = INT64_MIN;  ///< The time of its latest activity.
     ThreadSyscalls syscalls;
+    WaitSites sites;
     /// When each of the two stages of a wake-up was seen, since the thread last left a CPU.
     std::optional<int64_t> waking_ns, queued_ns;
     /// A thread can be woken between deciding to sleep and leaving its CPU.
     bool is_woken_early = false;
+    bool is_woken_early_by_signal = false;
     bool is_dead = false;
     bool has_missed_switch = false;  ///< Whether the trace lacks a switch of it that no loss accounts for.
 
@@ -106,7 +117,7 @@ class ThreadStates {
     bool is_off_cpu() const { return state() == State::blocked || state() == State::runnable; }
     bool is_running_on(int32_t cpu) const { return state() == State::running && current.interval.cpu == cpu; }
     void forget_wakeup() {
-      is_woken_early = false;
+      is_woken_early = is_woken_early_by_signal = false;
       waking_ns = queued_ns = std::nullopt;
     }
   };
@@ -144,6 +155,8 @@ class ThreadStates {
   // switches.cpp
   void switch_in(Task& task, int32_t cpu, bool is_switch_seen);
   void switch_out(Task& task, int32_t cpu, LeaveReason reason);
+  static void set_wait_call(Task& task, const WaitCall& call);
+  void share_stacks_at_site(Task& task) const;
   void note_exit(Task& task);
   void pass_cpu(int32_t cpu, int64_t prev_tid, int64_t next_tid);
   void note_missed_switch(Task& task);

@@ -36,12 +36,14 @@ void ThreadStates::see_wakeup(const Wakeup& event) {
   }
   if (interval.state == State::blocked) {
     interval.state = State::runnable;
+    interval.is_interrupted = event.is_by_signal;
     woken.current.woken_ns = now_ns_;
     (event.stage == Wakeup::waking ? woken.waking_ns : woken.queued_ns) = now_ns_;
     // The second stage of an early wake-up must not replace the waker that the first one told.
     if (!woken.is_woken_early || event.stage != Wakeup::queued) woken.current.wake = wake;
   } else if (interval.state == State::running && event.stage == Wakeup::waking) {
     woken.is_woken_early = true;
+    woken.is_woken_early_by_signal = event.is_by_signal;
     woken.current.wake = wake;
   }
 }

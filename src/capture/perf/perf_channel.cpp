@@ -8,9 +8,10 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "capture/perf/cpus.hpp"
-#include "capture/perf/kernel_stacks.hpp"
 #include "capture/perf/sample.hpp"
+#include "capture/perf/sample_events.hpp"
 #include "capture/perf/x86/registers.hpp"
+#include "capture/stacks/kernel_stacks.hpp"
 
 namespace weft::capture {
 namespace {
@@ -18,7 +19,6 @@ namespace {
 /// Room for 2,000 stacks of waiting threads. A kernel without preemption keeps its CPU while it clears a
 /// ring, which for a larger one delays the program by over 10 ms.
 constexpr uint64_t scheduler_ring_bytes = 32 * mebibyte;
-constexpr uint64_t faults_per_sample = 64;
 
 std::vector<PerfRing> open_rings(const PerfPlan& plan) {
   const uint64_t cpus = present_cpus().size();
@@ -104,14 +104,9 @@ void PerfChannel::add_kind(PerfKind kind, StackRequest stacks) {
 }
 
 void PerfChannel::add_clock() {
-  const auto most_hz = leading_number(read_file("/proc/sys/kernel/perf_event_max_sample_rate").value_or(""));
-  if (most_hz && plan_.sample_hz > *most_hz) {
-    throw Error(EINVAL, fmt::format("cannot take {} samples a second", plan_.sample_hz),
-                fmt::format("kernel.perf_event_max_sample_rate is {}", *most_hz),
-                "ask for fewer with --sample");
-  }
+  check_sample_rate(plan_.sample_hz);
   perf_event_attr attributes = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-  attributes.sample_period = 1'000'000'000 / plan_.sample_hz;
+  attributes.sample_period = sample_period_ns(plan_.sample_hz);
   attributes.exclude_idle = 1;
   if (!can_open_perf_event(attributes) && errno == EACCES) {
     if (plan_.contexts.has_kernel_stack) throw perf_error(EACCES, "kernel stacks");

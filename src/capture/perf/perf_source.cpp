@@ -41,7 +41,9 @@ void add_scheduler_stacks(PerfChannel& channel, const AvailableEvents& available
 
 class PerfSource final : public Source {
  public:
-  PerfSource(const std::vector<PerfPlan>& channels, std::string program) : program_(std::move(program)) {
+  PerfSource(const std::vector<PerfPlan>& channels, std::string program,
+             std::shared_ptr<KernelStacks> kernel_stacks)
+      : program_(std::move(program)), kernel_stacks_(std::move(kernel_stacks)) {
     for (const PerfPlan& plan : channels) {
       if (!tracefs_ && (!plan.kernel_events.empty() || !plan.probes.empty() || plan.has_scheduler_stacks))
         tracefs_ = open_tracefs(TracefsUse::list);
@@ -167,16 +169,13 @@ class PerfSource final : public Source {
     merge_.emplace(*processes_, output);
     for (PerfChannel& channel : channels_) {
       const PerfPlan& plan = channel.plan();
-      if (std::ranges::any_of(channel.kinds(), &PerfKind::kernel_depth) && !kernel_stacks_)
-        kernel_stacks_.emplace(output);
+      // Before the first event, so that no buffer fills meanwhile.
+      if (std::ranges::any_of(channel.kinds(), &PerfKind::kernel_depth)) kernel_stacks_->read_symbols();
       if (channel.misses_kernel_samples() && !plan.is_for_explain)
         output.warn("time in the kernel is not sampled; for that, run weft with sudo");
-      const SampleTools tools = {output,
-                                 *processes_,
-                                 *unwinder_,
-                                 kernel_stacks_ ? &*kernel_stacks_ : nullptr,
-                                 printing_files_ ? &*printing_files_ : nullptr,
-                                 is_per_cpu};
+      const SampleTools tools = {
+          output,    *processes_, *unwinder_, *kernel_stacks_, printing_files_ ? &*printing_files_ : nullptr,
+          is_per_cpu};
       merge_->add(channel, writers_.emplace_back(channel, tools));
     }
     processes_->on_forget = [this](uint32_t tid) {
@@ -216,11 +215,12 @@ class PerfSource final : public Source {
 
   bool write_until(uint64_t horizon_ns, size_t max_records) {
     const bool is_done = merge_->write_until(horizon_ns, max_records);
-    if (kernel_stacks_) kernel_stacks_->flush();
+    kernel_stacks_->flush(*output_);
     return is_done;
   }
 
   std::string program_;
+  std::shared_ptr<KernelStacks> kernel_stacks_;
   Output* output_ = nullptr;
   Target target_;
   std::optional<CpuWatch> cpus_;
@@ -231,7 +231,6 @@ class PerfSource final : public Source {
   std::deque<PerfChannel> channels_;
   std::optional<MappingLog> log_;
   std::optional<Unwinder> unwinder_;
-  std::optional<KernelStacks> kernel_stacks_;
   std::optional<PrintingFiles> printing_files_;
   std::deque<SampleWriter> writers_;
   std::optional<Merge> merge_;
@@ -241,8 +240,9 @@ class PerfSource final : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_perf_source(const std::vector<PerfPlan>& channels, const std::string& program) {
-  return std::make_unique<PerfSource>(channels, program);
+std::unique_ptr<Source> open_perf_source(const std::vector<PerfPlan>& channels, const std::string& program,
+                                         std::shared_ptr<KernelStacks> kernel_stacks) {
+  return std::make_unique<PerfSource>(channels, program, std::move(kernel_stacks));
 }
 
 }  // namespace weft::capture

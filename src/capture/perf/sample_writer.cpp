@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "capture/perf/sample_events.hpp"
 #include "capture/probes/decoder.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
 
@@ -32,11 +33,7 @@ ctf_writer::EventLayout software_layout(PerfKind::Source source) {
   if (source == PerfKind::own_switch)
     return {.name = "cpu:switch",
             .fields = {boolean("is_out"), boolean("is_preempted"), boolean("has_ended")}};
-  const bool is_clock = source == PerfKind::clock;
-  return {.name = is_clock ? "cpu:sample" : "cpu:page_fault",
-          .fields = {{.name = "ip", .number = Number::hexadecimal},
-                     {.name = is_clock ? "period_ns" : "period"},
-                     boolean("in_kernel")}};
+  return source == PerfKind::clock ? clock_sample_layout() : page_fault_layout();
 }
 
 /// What a record of a switch ends with.
@@ -195,7 +192,7 @@ void SampleWriter::write_event(const PerfKind& kind, const ctf_writer::Origin& o
                                const Parts& parts) {
   std::optional<StackFields> stacks[2];
   if (kind.kernel_depth != 0) {
-    stacks[0] = tools_.kernel_stacks->convert(sample_.kernel_chain, kind.kernel_depth);
+    stacks[0] = tools_.kernel_stacks.convert(sample_.kernel_chain, kind.kernel_depth);
     // Only a sample or a probe in user code has nothing on its kernel stack. Some kernels lose a system
     // call's.
     const bool is_in_user_code = kind.source == PerfKind::tracepoint

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "capture/perf/kernel_stacks.hpp"
 #include "capture/perf/perf_channel.hpp"
 #include "capture/perf/processes.hpp"
 #include "capture/perf/sample.hpp"
+#include "capture/stacks/kernel_stacks.hpp"
 #include "capture/stacks/unwinder.hpp"
 #include "capture/tracefs/cpu_buffer.hpp"
 #include "capture/tracefs/printing_files.hpp"
@@ -15,7 +15,7 @@ struct SampleTools {
   Output& output;
   Processes& processes;
   Unwinder& unwinder;
-  KernelStacks* kernel_stacks;    ///< Null unless a channel has them.
+  KernelStacks& kernel_stacks;
   PrintingFiles* printing_files;  ///< Null without kernel events.
   bool is_whole_system;
 };

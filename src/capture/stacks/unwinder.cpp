@@ -40,6 +40,8 @@ class Unwinder::Thread {
       has_met_hole_ |= offset < copy_.room_bytes - sizeof word;
       return false;
     }
+    if (copy_.missing_pages != 0 && (is_missing(address) || is_missing(address + sizeof word - 1)))
+      return false;
     word = load<uint64_t>(copy_.stack.data() + offset);
     return true;
   }
@@ -49,6 +51,12 @@ class Unwinder::Thread {
  private:
   static bool is_known(unwind::RuleWord rule) {
     return std::bit_cast<unwind::Rule>(rule).step != unwind::Step::none;
+  }
+
+  bool is_missing(uint64_t address) const {
+    constexpr unsigned page_shift = 12;
+    const uint64_t page = (address >> page_shift) - (copy_.registers.sp() >> page_shift);
+    return page < 32 && (copy_.missing_pages >> page & 1) != 0;
   }
 
   unwind::RuleWord look_up(uint64_t address) {

@@ -15,6 +15,7 @@ struct ThreadCopy {
   unwind::Registers registers;
   std::span<const std::byte> stack;  ///< From the stack pointer upwards.
   size_t room_bytes;                 ///< How much the kernel was asked to copy.
+  uint32_t missing_pages = 0;  ///< A bit for each page that could not be read, from the stack pointer's.
 };
 
 /// Turns copies of stacks into addresses, and logs the mappings that those lie in.

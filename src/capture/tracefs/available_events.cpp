@@ -47,8 +47,8 @@ std::vector<std::string> AvailableEvents::match(const std::string& pattern) cons
   throw Error(ENOENT, problem, cause, "'weft list' shows the kernel's events");
 }
 
-std::optional<KernelEvent> AvailableEvents::load(const std::string& name) const {
-  std::optional<std::string> text = tracefs_.top.read(event_folder(name) + "/format");
+std::optional<KernelEvent> load_kernel_event(const Tracefs& tracefs, const std::string& name) {
+  std::optional<std::string> text = tracefs.top.read(event_folder(name) + "/format");
   if (!text) return std::nullopt;
   auto format = ftrace::parse_event_format(name.substr(0, name.find(':')), *text, {});
   if (!format) return std::nullopt;

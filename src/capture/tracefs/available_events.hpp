@@ -10,6 +10,9 @@ struct KernelEvent {
   std::string format_text;
 };
 
+/// Empty if the event has gone, or has a format that cannot be used.
+std::optional<KernelEvent> load_kernel_event(const Tracefs& tracefs, const std::string& name);
+
 /// The events that the running kernel offers, each named "system:name". Failures throw Error.
 class AvailableEvents {
  public:
@@ -23,8 +26,7 @@ class AvailableEvents {
   /// pattern names user events, which a program may yet register.
   std::vector<std::string> match(const std::string& pattern) const;
 
-  /// Empty if the event has gone, or has a format that cannot be used.
-  std::optional<KernelEvent> load(const std::string& name) const;
+  std::optional<KernelEvent> load(const std::string& name) const { return load_kernel_event(tracefs_, name); }
 
   /// The user events that are registered at this moment.
   std::vector<std::string> current_user_events() const;

@@ -13,8 +13,9 @@ namespace {
 constexpr std::string_view begin_entry = "weft_switches_begin_ns", end_entry = "weft_switches_end_ns";
 constexpr std::string_view loss_entry = "weft_switches_lost";
 constexpr std::string_view throughout_word = "throughout", marked_word = "marks-recorded-threads";
-/// The names of the recorder's sources that read tracefs and perf.
+/// The names of the recorder's sources that read tracefs and perf, and of the two that BPF feeds.
 constexpr std::string_view tracefs_source = "kernel", perf_source = "perf";
+constexpr std::string_view bpf_switch_source = "scheduler", bpf_stack_source = "stacks";
 
 struct SwitchOrigin {
   std::string_view source;  ///< Empty for another tracer's trace, any of whose losses may hold switches.
@@ -82,7 +83,8 @@ void find_coverage(model::Trace& trace, const SwitchOrigin& origin) {
   for (const auto& [source, events, until_ns] : trace.info.overwritten) {
     const bool has_switches = is_source(source, origin.source);
     if (has_switches && !is_lossy) coverage.narrow(until_ns, INT64_MAX);
-    if (has_switches || is_source(source, tracefs_source) || is_source(source, perf_source))
+    if (has_switches || is_source(source, tracefs_source) || is_source(source, perf_source) ||
+        is_source(source, bpf_stack_source))
       coverage.overwritten_until_ns = std::max(coverage.overwritten_until_ns, until_ns);
   }
 }
@@ -96,7 +98,10 @@ bool is_written_by_weft(const model::Environment& environment) {
 void declare(model::Trace& trace) {
   const std::string_view statement = trim(model::environment_entry(trace.info.environment, switches_entry));
   const SwitchOrigin origin = statement.empty() ? infer_origin(trace) : parse_origin(statement);
-  for (EventType& type : trace.event_types) declare_role(type, origin.has_originals);
+  const SwitchEvents switches = origin.source == bpf_switch_source ? SwitchEvents::bpf
+                                : origin.has_originals             ? SwitchEvents::originals
+                                                                   : SwitchEvents::stack_copies;
+  for (EventType& type : trace.event_types) declare_role(type, switches);
   find_coverage(trace, origin);
   if (!statement.empty()) trace.coverage.stated_source = origin.source;
 }

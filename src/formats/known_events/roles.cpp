@@ -35,14 +35,21 @@ constexpr KnownEvent table[] = {
     {"ftrace:user_stack", Role::stack_record},
 
     {"stack:switch", Role::switch_stack},
+    {"stack:waiting", Role::waiting_stack},
     {"stack:waking", Role::waking_stack},
     {"stack:interrupt", Role::interrupt_stack},
     {"cpu:switch", Role::own_switch},
     {"cpu:sample", Role::sample},
     {"cpu:page_fault", Role::page_fault},
+    {"weft:cgroup", Role::membership},
     {"weft:resume", Role::resume},
     {"weft:checkpoint", Role::checkpoint},
 };
+
+/// Those that weft's BPF source adds to the scheduler's events.
+constexpr std::string_view bpf_contexts[] = {"pid",     "tid",      "procname",  "wait_site",
+                                             "syscall", "futex",    "is_compat", "futex_is_private",
+                                             "held_ns", "by_signal"};
 
 /// LTTng subtracts the real-time priorities.
 constexpr int32_t lttng_priority_base = 100;
@@ -72,6 +79,22 @@ struct OwnFields {
   }
 };
 
+/// The contexts that weft's BPF source adds to the scheduler's events and stacks.
+void find_bpf_contexts(const EventType& type, Meaning& meaning) {
+  const auto context = [&](std::string_view name) {
+    const Field* const field = find_in(type.context, name);
+    return field != nullptr && model::is_integer(*field->type) ? field : nullptr;
+  };
+  meaning.wait = {context("wait_site"), context("syscall"), context("is_compat"), context("futex"),
+                  context("futex_is_private")};
+  meaning.held_ns = context("held_ns");
+  meaning.by_signal = context("by_signal");
+}
+
+bool has_bpf_contexts(const Meaning& meaning) {
+  return meaning.wait.site || meaning.held_ns || meaning.by_signal;
+}
+
 /// Returns whether the event has the fields that its role cannot do without.
 bool find_fields(const EventType& type, Meaning& meaning) {
   const OwnFields own = {type};
@@ -99,6 +122,16 @@ bool find_fields(const EventType& type, Meaning& meaning) {
       meaning.priority = own.integer("prio");
       meaning.cpu = own.integer("target_cpu");
       return meaning.tid != nullptr;
+    case Role::switch_stack:
+    case Role::waiting_stack:
+      meaning.file = own.text("file");
+      meaning.peer = own.text("peer");
+      meaning.state = own.integer("state");
+      return meaning.role == Role::switch_stack || (meaning.state && meaning.wait.site);
+    case Role::interrupt_stack:
+    case Role::membership:
+      meaning.tid = own.thread("");
+      return meaning.role == Role::interrupt_stack || meaning.tid;
     case Role::migration:
       meaning.tid = own.thread("");
       meaning.from_cpu = own.integer("orig_cpu");
@@ -192,7 +225,7 @@ void declare_contexts(EventType& type, Meaning& meaning) {
 
 }  // namespace
 
-void declare_role(EventType& type, bool has_original_switches) {
+void declare_role(EventType& type, SwitchEvents switches) {
   Meaning& meaning = model::declare_meaning(type) = {};
   const std::string_view name = type.name;
   declare_contexts(type, meaning);
@@ -207,9 +240,28 @@ void declare_role(EventType& type, bool has_original_switches) {
   meaning.is_stack_copy = name.starts_with("stack:");
   meaning.is_redundant = known->role == Role::stack_record && type.find(made_stack_field) != nullptr;
   if (name == known->lttng_name) meaning.priority_base = lttng_priority_base;
-  if (!has_original_switches && known->role == Role::switch_stack) meaning.role = Role::cpu_switch;
-  if (!has_original_switches && known->role == Role::waking_stack) meaning.role = Role::waking;
+  if (switches == SwitchEvents::stack_copies) {
+    if (known->role == Role::switch_stack) meaning.role = Role::cpu_switch;
+    if (known->role == Role::waking_stack) meaning.role = Role::waking;
+  }
+  if (switches == SwitchEvents::bpf) {
+    find_bpf_contexts(type, meaning);
+    // The user has picked the kernel's event too, so the trace has each of these twice.
+    if ((meaning.is_switch() || meaning.is_wake()) && !has_bpf_contexts(meaning)) meaning.role = Role::none;
+  }
   if (!find_fields(type, meaning)) meaning.role = Role::none;
+  // A listing shows these events as it shows the kernel's own.
+  if (switches == SwitchEvents::bpf && meaning.interrupt_flags != nullptr && !meaning.is_stack_copy &&
+      (has_bpf_contexts(meaning) || meaning.role == Role::exec)) {
+    for (Field& field : type.context) {
+      if (std::ranges::count(bpf_contexts, field.name) != 0) field.use = Field::Use::kernel_common;
+    }
+  }
+  // Its packet names no thread.
+  if (meaning.role == Role::cpu_switch && has_bpf_contexts(meaning) && meaning.comm != nullptr) {
+    type.roles.tid = *meaning.tid;
+    type.roles.comm = *meaning.comm;
+  }
 }
 
 }  // namespace weft::known_events

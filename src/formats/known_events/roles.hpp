@@ -4,9 +4,14 @@
 
 namespace weft::known_events {
 
-/// Fills in the meaning of one type from its name and fields. `has_original_switches` says whether its trace
-/// has the scheduler's own events for every switch, which leaves weft's copies of them only their stacks to
-/// add.
-void declare_role(EventType& type, bool has_original_switches);
+/// Which of a trace's events are its switches and wake-ups.
+enum class SwitchEvents : uint8_t {
+  originals,     ///< The kernel's own.
+  stack_copies,  ///< The copies that were recorded for their stacks, as the trace lacks the originals.
+  bpf,           ///< Those that have the contexts of weft's BPF source.
+};
+
+/// Replaces the type's meaning with what its name, its purpose and its fields say.
+void declare_role(EventType& type, SwitchEvents switches);
 
 }  // namespace weft::known_events

@@ -78,6 +78,8 @@ class ExplanationWriter {
     json_.member("cause", name_of(part.cause));
     json_.member("count", part.count);
     member_unless_empty("syscall", part.syscall);
+    member_unless_empty("file", part.file);
+    member_unless_empty("peer", part.peer);
     member_unless_empty("interrupt", name_of(part.interrupt));
     if (part.is_interrupted) json_.member("by_signal", true);
     if (part.cpu >= 0) json_.member("cpu", part.cpu);

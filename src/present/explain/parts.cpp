@@ -78,6 +78,8 @@ std::string describe_wait(const Part& part, const Explanation& explanation) {
   const bool is_call_plain = part.syscall == "futex" || part.cause == Cause::sleep;
   if (!part.syscall.empty() && (!is_call_plain || text.empty()))
     text += (text.empty() ? " in " : ", in ") + part.syscall;
+  if (!part.file.empty()) text += ", on " + part.file;
+  if (!part.peer.empty()) text += ", with " + part.peer;
   if (part.count > 1) text += fmt::format(", over {} waits", format_count(part.count));
   if (part.is_interrupted)
     return text + (part.other || part.cause == Cause::signal ? "" : ", until a signal");

@@ -7,5 +7,6 @@ weft_program(lambda_service UNSANITIZED SOURCES lambda_service.cpp LINKS weft::t
 target_link_options(lambda_service PRIVATE -static)
 
 weft_program(contended_service UNSANITIZED SOURCES contended_service.cpp LINKS weft::trace Threads::Threads)
+weft_program(waiting_service UNSANITIZED SOURCES waiting_service.c LINKS weft::trace Threads::Threads)
 weft_program(stuck_service UNSANITIZED SOURCES stuck_service.c LINKS weft::trace)
 weft_program(print_analyses SOURCES print_analyses.cpp LINKS weft::weft)

@@ -62,6 +62,18 @@ TEST(Plan, TakesKernelEventsFromPerfOnlyWhereTracefsCannotServe) {
   EXPECT_TRUE(uses_perf({}));
 }
 
+TEST(Plan, TakesAllOfExplainFromBpfWhereItCan) {
+  RecordingOptions options = explaining();
+  options.channels[0].sample_hz = 99;
+  options.channels[0].kernel_events = {{"sched"}};
+  const RecordingPlan plan = make_plan(options, {.has_bpf = true});
+  EXPECT_EQ(plan.bpf.value_or(BpfPlan()).sample_hz, 99U);
+  ASSERT_EQ(plan.tracefs.size(), 1U);
+  EXPECT_EQ(patterns_of(plan.tracefs[0].kernel_events), Names{"sched"});
+  EXPECT_TRUE(plan.perf.empty() && plan.warnings.empty());
+  EXPECT_FALSE(make_plan(one_channel(), {.has_bpf = true}).bpf);
+}
+
 TEST(Plan, GivesExplainAChannelWithTheSizesAndSamplesOfTheOneThatAsked) {
   RecordingOptions options = explaining();
   options.channels[0].buffer_bytes = 8192;

@@ -33,6 +33,14 @@ class ThreadStatesTest : public testing::TestWithParam<int64_t> {
   void wake_at(int64_t time_ns, int64_t tid, int64_t waker, Wakeup::Stage stage = Wakeup::waking) {
     at(time_ns).see_wakeup({.stage = stage, .cpu = 1, .tid = tid, .by = Wake::thread, .waker_tid = waker});
   }
+  /// As the BPF source reports one of thread 1. A `place` of 0 is for a wait that has no stack of its own.
+  void wait_at_site(int64_t begin_ns, int64_t end_ns, uint16_t site, uint64_t place) {
+    at(begin_ns).see_switch({.prev_tid = 1, .reason = LeaveReason::sleep, .call = WaitCall{.site = site}});
+    at(end_ns).see_wakeup({.tid = 1, .by = Wake::interrupt});
+    RawStack stack = {.user = {place}};
+    if (place != 0) at(end_ns).see_wait_stack(1, stack, x86_64());
+    switch_at(end_ns, idle, LeaveReason::preempted, 1);
+  }
   void lose(int64_t begin_ns, int64_t end_ns, int32_t cpu) {
     states_->gaps().add(GetParam() + begin_ns, GetParam() + end_ns, cpu);
   }
@@ -119,6 +127,47 @@ TEST_P(ThreadStatesTest, AWaitHasItsStackAndItsWakersStack) {
   at(60).finish();
   EXPECT_EQ(lines[1], (Lines{"blocked 10-30 at 111 by 2 from 222", "runnable 30-35", "running 35-40",
                              "blocked 40-60 by an interrupt"}));
+}
+
+TEST_P(ThreadStatesTest, AShortWaitBorrowsTheLatestStackOfItsSite) {
+  wait_at_site(10, 20, 7, 111);
+  wait_at_site(20, 30, 8, 0);
+  wait_at_site(30, 40, 7, 0);
+  wait_at_site(40, 50, 7, 222);
+  wait_at_site(50, 60, 7, 0);
+  EXPECT_EQ(lines[1], (Lines{"blocked 10-20 at 111 by an interrupt", "blocked 20-30 by an interrupt",
+                             "blocked 30-40 at 111 by an interrupt", "blocked 40-50 at 222 by an interrupt",
+                             "blocked 50-60 at 222 by an interrupt"}));
+}
+
+TEST_P(ThreadStatesTest, ALongWaitBorrowsOnlyFromASiteWhoseStackHasNeverVaried) {
+  constexpr int64_t long_ns = 2'000'000;
+  std::vector<bool> has_stack;
+  for (const uint64_t place : {111, 0, 111, 0, 222, 0}) {
+    const int64_t begin_ns = long_ns * std::ssize(has_stack);
+    wait_at_site(begin_ns, begin_ns + long_ns, 7, place);
+    has_stack.push_back(lines[1].back().find(" at ") != std::string::npos);
+  }
+  EXPECT_EQ(has_stack, (std::vector{true, false, true, true, true, false}));
+}
+
+TEST_P(ThreadStatesTest, AThreadThatIsListedAsWaitingIsBlockedFromThen) {
+  RawStack stack = {.user = {111}};
+  at(10).see_waiting(1, 0, LeaveReason::sleep, {syscall_of(x86_64_read, x86_64())}, stack);
+  at(30).see_wakeup({.tid = 1, .by = Wake::thread, .waker_tid = 2, .is_by_signal = true});
+  switch_at(30, idle, LeaveReason::preempted, 1);
+  EXPECT_EQ(lines[1], (Lines{"blocked 10-30 in read interrupted at 111 by 2"}));
+}
+
+TEST_P(ThreadStatesTest, ABystanderHasTheCpuForOnlyAsLongAsItsSwitchSays) {
+  switch_at(10, 1, LeaveReason::preempted, 8);
+  at(50).see_switch({.prev_tid = 9, .reason = LeaveReason::sleep, .next_tid = 1, .held_ns = 15});
+  Lines turns;
+  at(50).turns_of(0).divide(GetParam() + 10, GetParam() + 50, [&](const CpuTurns::Turn& turn) {
+    turns.push_back(std::to_string(turn.holder) + (turn.is_shared ? " and others for " : " for ") +
+                    std::to_string(turn.end_ns - turn.begin_ns));
+  });
+  EXPECT_EQ(turns, (Lines{"9 for 15", "8 and others for 25"}));
 }
 
 TEST_P(ThreadStatesTest, AWaitInASystemCallIsReportedWithItsResult) {

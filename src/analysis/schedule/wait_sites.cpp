@@ -1,0 +1,49 @@
+#include "analysis/schedule/wait_sites.hpp"
+
+#include <algorithm>
+
+namespace weft::analysis {
+namespace {
+
+constexpr size_t most_sites = 32;
+constexpr uint64_t shortest_long_wait_ns = 1'000'000;
+/// The recorder samples a site in use far more often than this, unless its budget has run out.
+constexpr uint64_t sample_lifetime_ns = 100'000'000;
+
+uint64_t ns_between(int64_t earlier_ns, int64_t later_ns) {
+  return static_cast<uint64_t>(later_ns) - earlier_ns;
+}
+
+}  // namespace
+
+void WaitSites::remember(const Wait& wait) {
+  auto sample = std::ranges::find_if(samples_, [&](const Sample& each) { return each.is_for(wait); });
+  if (sample == samples_.end()) {
+    sample = samples_.size() < most_sites ? samples_.emplace(samples_.end())
+                                          : std::ranges::min_element(samples_, {}, &Sample::time_ns);
+    *sample = {wait.site, wait.futex, wait.is_uninterruptible};
+  }
+  sample->has_varied |= sample->count++ != 0 && !sample->stack.is_same_place(wait.stack);
+  sample->time_ns = wait.end_ns;
+  sample->wake = wait.wake;
+  sample->stack = wait.stack;
+  sample->waker_stack = wait.waker_stack;
+}
+
+bool WaitSites::lend(const Wait& wait) const {
+  const auto sample = std::ranges::find_if(samples_, [&](const Sample& each) { return each.is_for(wait); });
+  if (sample == samples_.end()) return false;
+  const bool is_sampled = ns_between(wait.begin_ns, wait.end_ns) < shortest_long_wait_ns &&
+                          ns_between(sample->time_ns, wait.end_ns) < sample_lifetime_ns;
+  if (!is_sampled && (sample->has_varied || sample->count < 2)) return false;
+  wait.stack = sample->stack;
+  const bool has_same_waker = wait.wake.by == sample->wake.by &&
+                              (wait.wake.by == Wake::interrupt || wait.wake.tid == sample->wake.tid);
+  if (is_sampled && has_same_waker && wait.waker_stack.empty()) {
+    wait.waker_stack = sample->waker_stack;
+    wait.wake.syscall = sample->wake.syscall;
+  }
+  return true;
+}
+
+}  // namespace weft::analysis

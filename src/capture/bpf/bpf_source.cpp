@@ -1,0 +1,255 @@
+#include "capture/bpf/bpf_source.hpp"
+
+#include <algorithm>
+#include <future>
+
+#include "capture/bpf/ring_reader.hpp"
+#include "capture/bpf/samplers.hpp"
+#include "capture/bpf/scheduler_writer.hpp"
+#include "capture/bpf/stack_writer.hpp"
+#include "capture/tracefs/printing_files.hpp"
+
+namespace weft::capture {
+namespace {
+
+constexpr uint64_t bpf_idle_period_ns = 50'000'000;
+/// A few milliseconds' work each, after which the other sources get their turn.
+constexpr size_t events_per_turn = 1 << 18, stacks_per_turn = 1024;
+
+std::vector<int> numbers_of(const std::vector<Descriptor>& descriptors) {
+  std::vector<int> numbers;
+  std::ranges::transform(descriptors, std::back_inserter(numbers), &Descriptor::get);
+  return numbers;
+}
+
+/// With the kernel's formats, a reader words the events as the kernel does. BPF itself needs no tracefs.
+void store_scheduler_formats(ctf_writer::TraceWriter& trace) {
+  std::optional<Tracefs> tracefs;
+  try {
+    tracefs = open_tracefs(TracefsUse::list);
+  } catch (const Error&) {
+    return;
+  }
+  PrintingFiles files(*tracefs, trace);
+  for (const char* name : SchedulerWriter::event_names) {
+    if (const std::optional<KernelEvent> event = load_kernel_event(*tracefs, name)) files.add_format(*event);
+  }
+}
+
+class BpfSource final : public Source {
+ public:
+  BpfSource(const BpfPlan& plan, std::shared_ptr<KernelStacks> kernel_stacks)
+      : plan_(plan),
+        kernel_stacks_(std::move(kernel_stacks)),
+        programs_({plan.contexts.stack_bytes, plan.buffer_bytes}),
+        samplers_(programs_, plan.sample_hz),
+        event_rings_(numbers_of(programs_.event_rings()),
+                     [this](std::span<const std::byte> record) { scheduler_->write(record); }),
+        stack_ring_({programs_.stack_ring()}, [this](std::span<const std::byte> record) { take(record); }) {}
+
+  void start(Output& output, const Target& target) override {
+    output_ = &output;
+    target_ = target;
+    output.trace().write_side_file("switches", "scheduler throughout marks-recorded-threads\n");
+    store_scheduler_formats(output.trace());
+    scheduler_.emplace(output.open_sink("scheduler", plan_));
+    stacks_.emplace(output, plan_, StackWriter::Tools{files_, processes_, *kernel_stacks_});
+
+    control_.recorder_pid = ::getpid();
+    control_.includes_children = target.includes_children;
+    control_.target_kind = target.kind == Target::system   ? TARGET_SYSTEM
+                           : target.kind == Target::cgroup ? TARGET_CGROUP
+                                                           : TARGET_PROCESSES;
+    if (target.kind == Target::cgroup) {
+      control_.cgroup_id = target.group->id;
+      control_.cgroup_hierarchy = target.group->hierarchy_id;
+      programs_.set_control(control_);
+      programs_.attach_to_cgroups();
+    }
+    control_.awaits_exec = target.kind == Target::launched;
+    follow_target();
+    control_.awaits_exec = 0;
+    programs_.set_control(control_);
+    samplers_.set_enabled(true);
+    if (target.kind != Target::launched) list_waiting(LIST_NEW);
+    has_started_ = true;
+  }
+
+  std::vector<int> wake_descriptors() const override {
+    return {event_rings_.wake_descriptor(), stack_ring_.wake_descriptor()};
+  }
+
+  uint64_t drain() override {
+    return write_records(events_per_turn, stacks_per_turn) ? bpf_idle_period_ns : 0;
+  }
+
+  std::vector<uint32_t> followed_processes() const override { return processes_.pids(); }
+
+  void set_paused(bool is_paused) override {
+    // The sinks discard what is dated from now on.
+    if (is_paused) list_waiting(LIST_UNLISTED, drained_ns_);
+    control_.is_paused = is_paused;
+    programs_.set_control(control_);
+    samplers_.set_enabled(!is_paused);
+    if (!is_paused) list_waiting(LIST_ALL);
+  }
+
+  /// A flight recorder may have overwritten the stack of a wait that goes on.
+  void write_side_files() override {
+    if (control_.is_paused == 0) list_waiting(plan_.overwrite ? LIST_ALL : LIST_UNLISTED, drained_ns_);
+    stacks_->write_side_files();
+  }
+
+  void stop() override {
+    samplers_.set_enabled(false);
+    if (control_.is_paused == 0) list_waiting(plan_.overwrite ? LIST_ALL : LIST_UNLISTED, drained_ns_);
+    control_.is_paused = 1;
+    programs_.set_control(control_);
+    programs_.detach();
+  }
+
+  void finish() override {
+    write_records(SIZE_MAX, SIZE_MAX);
+    samplers_.warn_of_missed_cpus(*output_);
+    stacks_->write_side_files();
+  }
+
+  std::string explain_silence() const override {
+    return "The program caused none of the kernel events that --explain records.";
+  }
+
+ private:
+  /// Returns whether it has emptied the rings.
+  bool write_records(size_t most_events, size_t most_stacks) {
+    // First, so that what these count as lost is older than what stays in the rings.
+    const std::vector<cpu_state> cpus = programs_.read_cpus();
+    const uint64_t now_ns = kernel_clock_ns();
+    const bool has_all_events = event_rings_.read(most_events);
+    const bool has_all_stacks = stack_ring_.read(most_stacks);
+    uint64_t lost_process_count = 0;
+    for (uint32_t cpu = 0; cpu < cpus.size(); ++cpu) {
+      if (has_all_events) scheduler_->losses().see(cpu, cpus[cpu].lost_count, now_ns);
+      if (has_all_stacks) stacks_->losses().see(cpu, cpus[cpu].lost_stack_count, now_ns);
+      lost_process_count += cpus[cpu].lost_process_count;
+    }
+    if (has_all_stacks) catch_up_with_processes(lost_process_count);
+    kernel_stacks_->flush(*output_);
+    drained_ns_ = now_ns;
+    return has_all_events && has_all_stacks;
+  }
+
+  void catch_up_with_processes(uint64_t lost_count) {
+    for (const char* program : {"on_new_task", "on_tree_write", "on_exec"})
+      lost_count += programs_.count_skipped_runs(program);
+    const bool has_lost = std::exchange(lost_process_count_, lost_count) != lost_count;
+    if (has_lost) {
+      output_->warn(
+          "threads and libraries came and went faster than weft could follow; some stacks may be cut or lack "
+          "names");
+      processes_.forget_mappings();
+    }
+    if (!std::exchange(has_cgroup_changed_, false) && !has_lost) return;
+    follow_target();
+    if (control_.is_paused == 0) list_waiting(LIST_NEW);
+  }
+
+  /// A record of the stack ring.
+  void take(std::span<const std::byte> bytes) {
+    // The kernel aligns every record.
+    const auto& header = *reinterpret_cast<const record_header*>(bytes.data());
+    if (header.kind < RECORD_MAPPING) {
+      stacks_->losses().see(header.cpu, header.lost_count, header.time_ns);
+      return stacks_->write(reinterpret_cast<const stack_record&>(header), header.time_ns);
+    }
+    apply(reinterpret_cast<const process_record&>(header));
+    has_cgroup_changed_ |= header.kind == RECORD_FOLLOWED || header.kind == RECORD_UNFOLLOWED;
+  }
+
+  void apply(const process_record& record) {
+    processes_.apply(record);
+    const bool has_moved = record.header.kind == RECORD_FOLLOWED || record.header.kind == RECORD_UNFOLLOWED;
+    if (has_moved && has_started_ && target_.kind == Target::cgroup) scheduler_->write_membership(record);
+  }
+
+  /// The programs follow what a followed thread starts, so this is done once a pass finds nothing new.
+  void follow_target() {
+    programs_.set_control(control_);
+    for (int pass = 0; pass < max_listings; ++pass) {
+      if (control_.target_kind != TARGET_PROCESSES) {
+        if (!follow_threads()) return;
+        continue;
+      }
+      const std::vector<uint32_t> pids = target_.kind == Target::launched && !has_started_
+                                             ? std::vector<uint32_t>{static_cast<uint32_t>(target_.pid())}
+                                             : list_target_processes(target_);
+      bool has_news = false;
+      for (std::span rest(pids); !rest.empty();) {
+        const auto some = rest.first(std::min<size_t>(rest.size(), WEFT_WANTED_PROCESSES));
+        programs_.set_wanted(some);
+        has_news |= follow_threads();
+        rest = rest.subspan(some.size());
+      }
+      if (!has_news || control_.awaits_exec != 0) return;
+    }
+  }
+
+  /// Returns whether it has started or stopped following any.
+  bool follow_threads() {
+    bool has_news = false;
+    programs_.iterate("follow_targets", [&](std::span<const std::byte> bytes) {
+      const size_t count = bytes.size() / sizeof(process_record);
+      for (size_t index = 0; index < count; ++index)
+        apply(load<process_record>(&bytes[index * sizeof(process_record)]));
+      has_news |= count != 0;
+      return count * sizeof(process_record);
+    });
+    return has_news;
+  }
+
+  /// Writes the stacks of threads that are waiting. Each is dated `latest_ns` at the latest, if its wait had
+  /// begun by then.
+  void list_waiting(listing which, uint64_t latest_ns = UINT64_MAX) {
+    // The process table must know what the threads have mapped by now.
+    stack_ring_.read(SIZE_MAX);
+    control_.listing = static_cast<uint8_t>(which);
+    programs_.set_control(control_);
+    // Each record is taken from the front of the bytes, where it is aligned.
+    programs_.iterate("list_waiting", [&](std::span<const std::byte> bytes) -> size_t {
+      const auto* const record = reinterpret_cast<const stack_record*>(bytes.data());
+      if (bytes.size() < sizeof *record || bytes.size() < sizeof *record + record->user.size) return 0;
+      const uint64_t listed_ns = record->header.time_ns;
+      stacks_->write(*record, std::clamp<uint64_t>(latest_ns, listed_ns - record->off_cpu_ns / 2, listed_ns));
+      return sizeof *record + record->user.size;
+    });
+    kernel_stacks_->flush(*output_);
+  }
+
+  BpfPlan plan_;
+  std::shared_ptr<KernelStacks> kernel_stacks_;
+  BpfPrograms programs_;
+  Samplers samplers_;
+  BpfRingReader event_rings_, stack_ring_;
+  CodeFiles files_;
+  ProcessTable processes_{files_};
+  std::optional<SchedulerWriter> scheduler_;
+  std::optional<StackWriter> stacks_;
+  Output* output_ = nullptr;
+  Target target_;
+  control control_{};
+  uint64_t drained_ns_ = 0;
+  uint64_t lost_process_count_ = 0;
+  bool has_started_ = false;
+  bool has_cgroup_changed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_bpf_source(const BpfPlan& plan,
+                                        const std::shared_ptr<KernelStacks>& kernel_stacks) {
+  // Reading the kernel's symbols takes as long as verifying the programs.
+  const std::future<void> reading =
+      std::async(std::launch::async, &KernelStacks::read_symbols, kernel_stacks);
+  return std::make_unique<BpfSource>(plan, kernel_stacks);
+}
+
+}  // namespace weft::capture

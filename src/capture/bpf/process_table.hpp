@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "capture/bpf/records.h"
+#include "capture/stacks/address_space.hpp"
+
+namespace weft::capture {
+
+/// The code that each followed process has mapped, kept up to date from the programs' records.
+class ProcessTable {
+ public:
+  explicit ProcessTable(CodeFiles& files) : files_(files) {}
+
+  /// Takes the records in the order of the stack ring. One of a mapping is the start of a mapping_record.
+  void apply(const process_record& record);
+  /// For when records are missing. Each process is read again when it is next needed.
+  void forget_mappings();
+
+  /// What the process had mapped when the stack was taken; null if it was in the middle of an exec.
+  AddressSpace* space_of(const stack_record& stack);
+  /// Looks in /proc for code that no record has announced, as none does for mprotect. It does so only if the
+  /// amount of code has changed since the last look. Returns whether it found any.
+  bool find_new_code(const stack_record& stack);
+
+  /// Those that have not ended.
+  std::vector<uint32_t> pids() const;
+
+ private:
+  struct Process {
+    AddressSpace space;
+    uint64_t exec_id = 0;
+    uint64_t code_pages = 0;  ///< At the last look in /proc.
+    uint64_t next_look_ns = 0;
+    uint64_t ended_ns = 0;
+    bool is_stale = false;
+  };
+
+  Process& find_or_read(uint32_t pid, uint64_t exec_id, uint64_t time_ns);
+  bool add_from_proc(uint32_t pid, Process& process, uint64_t time_ns);
+  void add_child(const process_record& record);
+  void add_mapping(const mapping_record& record);
+  void forget_ended(uint64_t now_ns);
+
+  CodeFiles& files_;
+  std::unordered_map<uint32_t, Process> processes_;
+  std::deque<std::pair<uint64_t, uint32_t>> ended_;  ///< Times and pids, oldest first.
+};
+
+}  // namespace weft::capture

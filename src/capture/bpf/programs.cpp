@@ -1,0 +1,190 @@
+#include "capture/bpf/programs.hpp"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fmt/core.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <future>
+
+#include "base/units.hpp"
+#include "capture/bpf/kernel_settings.hpp"
+#include "capture/bpf/refusal.hpp"
+#include "capture/source.hpp"
+
+// The compiled programs, which object.S embeds.
+extern "C" const char weft_bpf_object[];
+extern "C" const uint64_t weft_bpf_object_size;
+
+namespace weft::capture {
+namespace {
+
+/// Beyond this, CPUs share rings. Each costs a descriptor.
+constexpr uint32_t most_event_rings = 64;
+
+[[noreturn]] void refuse(int code, const char* action) {
+  if (code == ENOSYS)
+    throw BpfRefusal(code, "this kernel or sandbox has no BPF",
+                     "use a kernel that is built with CONFIG_BPF_SYSCALL");
+  if (code == EPERM) {
+    throw BpfRefusal(code, "the kernel refuses BPF to this user",
+                     ::geteuid() == 0 ? "in a container, add CAP_BPF and CAP_PERFMON, and let the seccomp "
+                                        "profile allow bpf and perf_event_open"
+                                      : "run weft with sudo");
+  }
+  throw BpfRefusal(code, fmt::format("the kernel refused to {}: {}", action, std::strerror(code)),
+                   "set WEFT_BPF_LOG=1 to see its reasons");
+}
+
+/// libbpf returns an error as a negative errno.
+int checked(int result, const char* action) {
+  if (result < 0) refuse(-result, action);
+  return result;
+}
+
+Descriptor create_ring(uint64_t bytes) {
+  return Descriptor(checked(
+      ::bpf_map_create(BPF_MAP_TYPE_RINGBUF, "weft_events", 0, 0, static_cast<uint32_t>(bytes), nullptr),
+      "make a ring"));
+}
+
+uint64_t choose_ring_bytes(uint64_t asked_bytes, uint32_t count) {
+  if (asked_bytes == 0) return std::bit_floor(std::clamp(128 * mebibyte / count, 2 * mebibyte, 8 * mebibyte));
+  const uint64_t memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize();
+  // The kernel would try, and its out-of-memory killer would answer.
+  if (asked_bytes > memory_bytes / 2 / count) {
+    throw Error(ENOMEM,
+                fmt::format("cannot get a kernel buffer of {} for each CPU", format_size(asked_bytes)),
+                fmt::format("{} of them would take more than half of this machine's memory", count),
+                "ask for less with --buffer");
+  }
+  // The largest record must fit, and the kernel takes only powers of two.
+  return std::bit_floor(std::clamp<uint64_t>(asked_bytes, 4 * WEFT_PAGE_BYTES, 1024 * mebibyte));
+}
+
+}  // namespace
+
+void BpfPrograms::Closer::operator()(bpf_object* object) const { ::bpf_object__close(object); }
+void BpfPrograms::Closer::operator()(bpf_link* link) const { ::bpf_link__destroy(link); }
+
+BpfPrograms::BpfPrograms(const Sizes& sizes) {
+  if (std::getenv("WEFT_BPF_LOG") == nullptr) ::libbpf_set_print(nullptr);
+  // This refuses most of those who will be refused, before any time is spent.
+  create_ring(WEFT_PAGE_BYTES);
+  settings values = read_kernel_settings();
+  const auto cpu_count = static_cast<uint32_t>(std::max(::sysconf(_SC_NPROCESSORS_CONF), 1L));
+  values.stack_bytes = sizes.stack_bytes;
+  values.ring_count = std::min(cpu_count, most_event_rings);
+  values.ring_bytes = choose_ring_bytes(sizes.ring_bytes, values.ring_count);
+  values.stack_ring_bytes =
+      std::bit_floor(std::clamp(4 * mebibyte * cpu_count, 16 * mebibyte, 128 * mebibyte));
+  load(values);
+
+  // Each insertion waits for every CPU to pass through the scheduler, so they all wait at once.
+  std::vector<std::future<int>> insertions;
+  for (uint32_t index = 0; index < values.ring_count; ++index) {
+    const int ring = event_rings_.emplace_back(create_ring(values.ring_bytes)).get();
+    insertions.push_back(std::async(std::launch::async, [rings = map("rings"), index, ring] {
+      return ::bpf_map_update_elem(rings, &index, &ring, BPF_ANY);
+    }));
+  }
+  for (const char* name :
+       {"on_switch", "on_waking", "on_wakeup_new", "on_new_task", "on_tree_write", "on_exec", "on_exit"})
+    links_.push_back(attach(name));
+  if (values.reads_stacks_after_waits != 0) links_.push_back(attach("on_schedule_exit"));
+  for (std::future<int>& insertion : insertions) checked(insertion.get(), "use a ring");
+}
+
+void BpfPrograms::load(const settings& values) {
+  const bpf_object_open_opts options = {.sz = sizeof options, .object_name = "weft"};
+  object_.reset(::bpf_object__open_mem(weft_bpf_object, weft_bpf_object_size, &options));
+  if (!object_) refuse(errno, "open weft's programs");
+  const auto find = [&](const char* name) { return ::bpf_object__find_map_by_name(object_.get(), name); };
+  const auto resize = [&](bpf_map* resized, uint64_t count) {
+    checked(::bpf_map__set_max_entries(resized, static_cast<uint32_t>(count)), "size a map");
+  };
+  checked(::bpf_map__set_initial_value(find(".rodata.settings"), &values, sizeof values),
+          "take weft's settings");
+  resize(find("rings"), values.ring_count);
+  resize(find("stack_ring"), values.stack_ring_bytes);
+  resize(find("drafts"),
+         1 + 2 * static_cast<uint64_t>(checked(::libbpf_num_possible_cpus(), "count its CPUs")));
+  checked(
+      ::bpf_map__set_value_size(find("drafts"), sizeof(stack_record) + values.stack_bytes + WEFT_PAGE_BYTES),
+      "size a map");
+  ::bpf_program__set_autoload(::bpf_object__find_program_by_name(object_.get(), "on_schedule_exit"),
+                              values.reads_stacks_after_waits != 0);
+  checked(::bpf_object__load(object_.get()), "load weft's programs");
+}
+
+BpfPrograms::Link BpfPrograms::attach(const char* program) const {
+  Link link(::bpf_program__attach(::bpf_object__find_program_by_name(object_.get(), program)));
+  if (!link) refuse(errno, "attach weft's programs");
+  return link;
+}
+
+void BpfPrograms::attach_to_cgroups() { links_.push_back(attach("on_cgroup_move")); }
+
+void BpfPrograms::attach_to_perf_event(const char* program, const Descriptor& event) const {
+  const int descriptor = ::bpf_program__fd(::bpf_object__find_program_by_name(object_.get(), program));
+  if (::ioctl(event.get(), PERF_EVENT_IOC_SET_BPF, descriptor) != 0) refuse(errno, "attach weft's programs");
+}
+
+int BpfPrograms::map(const char* name) const {
+  return ::bpf_object__find_map_fd_by_name(object_.get(), name);
+}
+
+void BpfPrograms::set_control(const control& values) const {
+  const uint32_t only = 0;
+  checked(::bpf_map_update_elem(map(".data.control"), &only, &values, BPF_ANY), "take weft's settings");
+}
+
+void BpfPrograms::set_wanted(std::span<const uint32_t> pids) const {
+  const int wanted = map("wanted");
+  for (uint32_t pid = 0; ::bpf_map_get_next_key(wanted, nullptr, &pid) == 0;)
+    ::bpf_map_delete_elem(wanted, &pid);
+  const uint8_t yes = 1;
+  for (const uint32_t pid : pids) checked(::bpf_map_update_elem(wanted, &pid, &yes, BPF_ANY), "take a pid");
+}
+
+void BpfPrograms::iterate(const char* program,
+                          const std::function<size_t(std::span<const std::byte>)>& take) const {
+  const Link link = attach(program);
+  const Descriptor file(checked(::bpf_iter_create(::bpf_link__fd(link.get())), "list its threads"));
+  // The kernel fills its buffer until a read is satisfied, and runs the program again for a record that does
+  // not fit. Reading a page at a time leaves room for any.
+  std::vector<std::byte> bytes;
+  for (;;) {
+    const size_t kept = bytes.size();
+    bytes.resize(kept + WEFT_PAGE_BYTES);
+    const ssize_t count = ::read(file.get(), bytes.data() + kept, WEFT_PAGE_BYTES);
+    if (count == 0) return;
+    if (count < 0 && errno != EINTR && errno != EAGAIN) refuse(errno, "list its threads");
+    bytes.resize(kept + std::max<ssize_t>(count, 0));
+    while (const size_t used = take(bytes))
+      bytes.erase(bytes.begin(), bytes.begin() + static_cast<ptrdiff_t>(used));
+  }
+}
+
+std::vector<cpu_state> BpfPrograms::read_cpus() const {
+  static_assert(sizeof(cpu_state) % sizeof(uint64_t) == 0, "the kernel pads each CPU's value");
+  std::vector<cpu_state> cpus(::libbpf_num_possible_cpus());
+  const uint32_t only = 0;
+  checked(::bpf_map_lookup_elem(map("cpus"), &only, cpus.data()), "give its counts");
+  return cpus;
+}
+
+uint64_t BpfPrograms::count_skipped_runs(const char* program) const {
+  bpf_prog_info info{};
+  uint32_t size = sizeof info;
+  checked(::bpf_obj_get_info_by_fd(
+              ::bpf_program__fd(::bpf_object__find_program_by_name(object_.get(), program)), &info, &size),
+          "give its counts");
+  return info.recursion_misses;
+}
+
+}  // namespace weft::capture

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/descriptor.hpp"
+#include "capture/bpf/records.h"
+
+struct bpf_object;
+struct bpf_link;
+
+namespace weft::capture {
+
+/// The programs of programs/explain.bpf.c and their maps, in the kernel. Nothing is pinned, so all of it goes
+/// with the last descriptor, however the recorder ends. Failures throw BpfRefusal.
+class BpfPrograms {
+ public:
+  struct Sizes {
+    uint32_t stack_bytes;
+    uint64_t ring_bytes;  ///< For each CPU; 0 for the default.
+  };
+
+  /// Loads and attaches the programs. They record nothing until follow_targets has run.
+  explicit BpfPrograms(const Sizes& sizes);
+
+  /// Also follows the threads that move between cgroups.
+  void attach_to_cgroups();
+  /// Runs a program for every sample of a perf event, until that is closed.
+  void attach_to_perf_event(const char* program, const Descriptor& event) const;
+  /// The rings can still be read afterwards.
+  void detach() { links_.clear(); }
+
+  const std::vector<Descriptor>& event_rings() const { return event_rings_; }
+  int stack_ring() const { return map("stack_ring"); }
+
+  void set_control(const control& values) const;
+  /// The processes that follow_targets is to look for: at most WEFT_WANTED_PROCESSES.
+  void set_wanted(std::span<const uint32_t> pids) const;
+  /// Runs an iterator over all threads. `take` gets what it has written so far, and returns how many of those
+  /// bytes it has used; it is called until that is 0.
+  void iterate(const char* program, const std::function<size_t(std::span<const std::byte>)>& take) const;
+
+  /// By CPU.
+  std::vector<cpu_state> read_cpus() const;
+  /// How often the kernel has skipped a program, because it was running on that CPU already.
+  uint64_t count_skipped_runs(const char* program) const;
+
+ private:
+  struct Closer {
+    void operator()(bpf_object* object) const;
+    void operator()(bpf_link* link) const;
+  };
+  using Link = std::unique_ptr<bpf_link, Closer>;
+
+  void load(const settings& values);
+  Link attach(const char* program) const;
+  int map(const char* name) const;
+
+  std::unique_ptr<bpf_object, Closer> object_;
+  std::vector<Descriptor> event_rings_;
+  std::vector<Link> links_;
+};
+
+}  // namespace weft::capture

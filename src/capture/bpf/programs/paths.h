@@ -1,0 +1,40 @@
+#pragma once
+
+// A file's path. The kernel lends its own function for that to no program on a tracepoint.
+
+#include "capture/bpf/programs/state.h"
+
+enum { MOST_PATH_STEPS = 48 };
+
+/// Writes the path as `task` knows it; see path_state. `text` has room for `capacity` bytes and one more
+/// component. `size` must be in a map or a ring, where the verifier follows no value from step to step.
+static __always_inline enum path_state write_path(struct task_struct* task, struct file* file, char* text,
+                                                  volatile __u32* size, __u32 capacity) {
+  struct dentry* const root = BPF_CORE_READ(task, fs, root.dentry);
+  struct vfsmount* const root_mount = BPF_CORE_READ(task, fs, root.mnt);
+  struct dentry* entry = BPF_CORE_READ(file, f_path.dentry);
+  struct mount* mount = CONTAINER_OF(BPF_CORE_READ(file, f_path.mnt), struct mount, mnt);
+  *size = 0;
+#pragma nounroll
+  for (int step = 0; step < MOST_PATH_STEPS; ++step) {
+    if (entry == root && ADDRESS_OF(mount, struct mount, mnt) == (__u64)root_mount) return PATH_WHOLE;
+    if (entry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+      struct mount* const parent = BPF_CORE_READ(mount, mnt_parent);
+      // A layer of an overlay is mounted nowhere, and the path within it is that within the overlay.
+      if (parent == mount) return PATH_WHOLE;
+      entry = BPF_CORE_READ(mount, mnt_mountpoint);
+      mount = parent;
+      continue;
+    }
+    const __u64 used = *size;
+    if (used >= capacity) break;
+    const long length =
+        bpf_probe_read_kernel_str(text + used, WEFT_COMPONENT_BYTES, BPF_CORE_READ(entry, d_name.name));
+    if (length <= 0) break;
+    *size = (__u32)(used + length);
+    struct dentry* const parent = BPF_CORE_READ(entry, d_parent);
+    if (parent == entry) return PATH_UNLINKED;
+    entry = parent;
+  }
+  return PATH_CUT;
+}

@@ -1,0 +1,128 @@
+#pragma once
+
+// Copies of stacks, which the recorder unwinds.
+
+#include "capture/bpf/programs/ids.h"
+#include "capture/bpf/programs/waits.h"
+
+/// Where a stack_record is put together. The recorder sets the number and the size: each CPU has one for the
+/// programs that run with interrupts off and one for those that they can interrupt, and the iterator, which
+/// can sleep, has the first.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __uint(key_size, sizeof(__u32));
+  __uint(value_size, 1);
+} drafts SEC(".maps");
+
+enum draft { DRAFT_OF_ITERATOR, DRAFT_WITHOUT_INTERRUPTS, DRAFT_WITH_INTERRUPTS };
+
+enum { MOST_STACK_PAGES = 17, MOST_STACK_DEPTH_BYTES = 1 << 30 };
+
+static __always_inline char* user_bytes_of(struct stack_record* record) { return (char*)(record + 1); }
+
+/// A record of that thread, with no stacks yet. `thread` is null for a bystander.
+static __always_inline struct stack_record* begin_stack(enum draft draft, enum record_kind kind,
+                                                        __u64 time_ns, struct task_struct* task,
+                                                        struct thread* thread) {
+  const __u32 index = draft == DRAFT_OF_ITERATOR ? 0 : 2 * bpf_get_smp_processor_id() + draft;
+  struct stack_record* const record = bpf_map_lookup_elem(&drafts, &index);
+  if (!record) return 0;
+  fill_header(&record->header, kind, time_ns, 0);
+  copy_name(record->name, task);
+  record->tid = thread ? thread->tid : tid_of(task);
+  record->pid = thread ? thread->pid : pid_of(task);
+  record->wait = (struct wait_place){.syscall = -1};
+  record->object.kind = OBJECT_NONE;
+  record->kernel_frame_count = 0;
+  record->user = (struct stack_extent){};
+  return record;
+}
+
+static __always_inline void count_kernel_frames(struct stack_record* record, long size) {
+  record->kernel_frame_count = size > 0 ? (__u32)size / sizeof(__u64) : 0;
+}
+
+static __always_inline void add_kernel_stack(void* context, struct stack_record* record) {
+  count_kernel_frames(record, bpf_get_stack(context, record->kernel_frames, sizeof record->kernel_frames, 0));
+}
+
+/// Of a thread that has no CPU. The kernel leaves out the scheduler's functions, and with them its locks'.
+static __always_inline void add_kernel_stack_of(struct task_struct* task, struct stack_record* record) {
+  count_kernel_frames(record,
+                      bpf_get_task_stack(task, record->kernel_frames, sizeof record->kernel_frames, 0));
+}
+
+/// Returns whether the task has a user stack to go with them.
+static __always_inline bool add_registers(struct task_struct* task, struct stack_record* record) {
+  if (!is_user_thread(task) || !task->mm) return false;
+  record->header.flags |= FLAG_HAS_USER_STACK;
+  record->exec_id = task->self_exec_id;
+  record->code_pages = task->mm->exec_vm;
+  bpf_probe_read_kernel(record->registers, sizeof record->registers, registers_of(task));
+  return true;
+}
+
+/// Where the stack that holds `sp` is sure to have ended; 0 if that is not known. The first thread's ends at
+/// the program's arguments, and the C library puts any other's below the thread's control block.
+static __always_inline __u64 stack_top(struct task_struct* task, __u64 sp) {
+  const __u64 control_block = task->thread.fsbase, arguments = task->mm->start_stack;
+  if (control_block - sp < MOST_STACK_DEPTH_BYTES) return control_block;
+  return arguments - sp < MOST_STACK_DEPTH_BYTES ? arguments + sizeof(__u64) : 0;
+}
+
+static __always_inline __u32 wanted_stack_size(__u64 sp, __u64 top, __u32 capacity) {
+  return top != 0 && top - sp < capacity ? (__u32)(top - sp) : capacity;
+}
+
+/// Copies page by page, since a page in the middle of a large buffer may never have been touched. `bytes` has
+/// room for `capacity` and a page more. Any task but the current one can be read only by a program that may
+/// sleep. `extent` must be in a map, where the verifier follows no value from step to step.
+static __always_inline void copy_user_stack(struct task_struct* task, bool is_current, char* bytes,
+                                            __u32 capacity, volatile struct stack_extent* extent) {
+  const __u64 sp = registers_of(task)->sp;
+  const __u64 top = stack_top(task, sp);
+  extent->wanted_size = wanted_stack_size(sp, top, capacity);
+  extent->size = extent->missing_pages = 0;
+#pragma nounroll
+  for (__u32 page = 0; page < MOST_STACK_PAGES; ++page) {
+    const __u64 done = extent->size, wanted = extent->wanted_size;
+    if (done >= capacity || done >= wanted) break;
+    __u64 size = WEFT_PAGE_BYTES - (sp + done) % WEFT_PAGE_BYTES;
+    if (size > wanted - done) size = wanted - done;
+    barrier_var(size);
+    if (size > WEFT_PAGE_BYTES) break;
+    const long failure =
+        is_current ? bpf_probe_read_user(bytes + done, (__u32)size, (void*)(sp + done))
+                   : bpf_copy_from_user_task(bytes + done, (__u32)size, (void*)(sp + done), task, 0);
+    if (failure != 0 && top == 0) break;
+    if (failure != 0) extent->missing_pages |= 1U << page;
+    extent->size = (__u32)(done + size);
+  }
+}
+
+static __noinline void add_own_user_stack(struct task_struct* task, struct stack_record* record,
+                                          __u32 most_bytes) {
+  if (!add_registers(task, record)) return;
+  const __u32 capacity = most_bytes < settings.stack_bytes ? most_bytes : settings.stack_bytes;
+  copy_user_stack(task, true, user_bytes_of(record), capacity, &record->user);
+}
+
+static __always_inline __u64 size_of_stack_record(struct stack_record* record) {
+  __u64 size = record->user.size;
+  barrier_var(size);
+  if (size > settings.stack_bytes) size = 0;
+  return sizeof *record + size;
+}
+
+/// The last quarter of the ring is kept for the changes to processes, without which no stack can be unwound.
+static __always_inline void send_stack(struct cpu_state* cpu, struct stack_record* record) {
+  const __u64 used_bytes = bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA);
+  const __u64 quarter_bytes = settings.stack_ring_bytes / 4;
+  const __u64 size = size_of_stack_record(record);
+  const bool is_filling = used_bytes < quarter_bytes && used_bytes + 2 * size >= quarter_bytes;
+  record->header.lost_count = cpu->lost_stack_count;
+  if (used_bytes > 3 * quarter_bytes ||
+      bpf_ringbuf_output(&stack_ring, record, size, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0)
+    __sync_fetch_and_add(&cpu->lost_stack_count, 1);
+}

@@ -1,0 +1,112 @@
+#pragma once
+
+// The programs' maps, and how they put records in the rings.
+
+#include "capture/bpf/programs/kernel_types.h"
+#include "capture/bpf/records.h"
+
+const volatile struct settings settings SEC(".rodata.settings");
+volatile struct control control SEC(".data.control");
+
+enum { SITE_SLOTS = 16 };
+
+/// What a thread's waits at one site have been like.
+struct site_history {
+  __u16 site;
+  __u16 sampled_ms;
+  __u32 typical_us;
+  __u32 unsampled_us;
+};
+
+struct thread {
+  __s32 tid, pid;
+  bool is_followed;  ///< Its children and mappings are tracked.
+  bool is_recorded;  ///< Its events are, too.
+  bool keeps_stack;  ///< Of the present wait.
+  bool is_listed;    ///< The iterator has given the present wait's stack.
+  __u32 switch_count;
+  __u64 off_cpu_since_ns;  ///< 0 while it has a CPU, or has not been seen to leave one.
+  __u64 woken_ns;
+  struct wait_place wait;
+  struct file* file;        ///< That the wait is on; null for none.
+  __s16 resumable_syscall;  ///< What restart_syscall would go on with.
+  __u64 last_mapping;       ///< The kernel announces some more than once.
+  struct site_history sites[SITE_SLOTS];
+};
+
+// Storage is never made inside the scheduler, where allocating could wake a thread under its own locks.
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct cpu_state);
+} cpus SEC(".maps");
+
+// The recorder sets the number of rings, and makes them of any size. It sets that of the stack ring too.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __array(
+      values, struct {
+        __uint(type, BPF_MAP_TYPE_RINGBUF);
+        __uint(max_entries, WEFT_PAGE_BYTES);
+      });
+} rings SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, WEFT_PAGE_BYTES);
+} stack_ring SEC(".maps");
+
+static __always_inline struct cpu_state* this_cpu(void) {
+  const __u32 only = 0;
+  return bpf_map_lookup_elem(&cpus, &only);
+}
+
+static __always_inline struct thread* thread_of(struct task_struct* task) {
+  return bpf_task_storage_get(&threads, task, 0, 0);
+}
+
+static __always_inline struct thread* recorded_thread_of(struct task_struct* task) {
+  struct thread* const thread = thread_of(task);
+  return thread && thread->is_recorded ? thread : 0;
+}
+
+static __always_inline void copy_name(char* to, struct task_struct* task) {
+  ((__u64*)to)[0] = ((__u64*)task->comm)[0];
+  ((__u64*)to)[1] = ((__u64*)task->comm)[1];
+}
+
+static __always_inline void fill_header(struct record_header* header, enum record_kind kind, __u64 time_ns,
+                                        __u32 lost_count) {
+  *header = (struct record_header){time_ns, lost_count, (__u16)bpf_get_smp_processor_id(), (__u8)kind, 0};
+}
+
+/// Null if there is none, which is counted as a loss.
+static __always_inline void* ring_of(struct cpu_state* cpu) {
+  const __u32 index = bpf_get_smp_processor_id() % settings.ring_count;
+  void* const ring = bpf_map_lookup_elem(&rings, &index);
+  if (!ring) __sync_fetch_and_add(&cpu->lost_count, 1);
+  return ring;
+}
+
+static __always_inline void* reserve(void* ring, struct cpu_state* cpu, __u64 size) {
+  void* const record = bpf_ringbuf_reserve(ring, size, 0);
+  if (!record) __sync_fetch_and_add(&cpu->lost_count, 1);
+  return record;
+}
+
+/// The recorder polls, and is woken only when a ring fills faster than it expects.
+static __always_inline void submit(void* ring, struct cpu_state* cpu, void* record) {
+  const bool is_filling =
+      ++cpu->record_count % 512 == 0 && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4;
+  bpf_ringbuf_submit(record, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}

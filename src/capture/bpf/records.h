@@ -1,0 +1,225 @@
+#pragma once
+
+// What the BPF programs and the recorder share. It is C, so that both can include it.
+//
+//   a ring for each CPU   switches, wake-ups and execs: small, and very many
+//   one stack ring        stacks, and the changes to processes that unwinding them depends on, in causal
+//                         order
+//   the iterators' files  a process_record for each thread that starts or stops being followed; a
+//                         stack_record for each thread that is waiting
+//
+// Ids are those of the recorder's pid namespace. A thread that has none there gets the host's, negated.
+
+#include <linux/types.h>
+
+enum {
+  WEFT_NAME_BYTES = 16,
+  WEFT_PATH_BYTES = 4096,
+  WEFT_COMPONENT_BYTES = 256,
+  WEFT_WAIT_PATH_BYTES = 512,
+  WEFT_KERNEL_FRAMES = 127,
+  WEFT_REGISTER_COUNT = 21,  ///< Of x86-64's struct pt_regs.
+  WEFT_PAGE_BYTES = 4096,
+  WEFT_SYSCALL_COUNT = 512,
+  /// An iterator's file takes at most 32 KiB at a time, of which a page may be in use.
+  WEFT_LISTED_STACK_BYTES = 24 * 1024,
+  WEFT_WANTED_PROCESSES = 4096,
+  WEFT_UNKNOWN_PRIORITY = 140,  ///< One beyond the lowest.
+};
+
+enum record_kind {
+  RECORD_SWITCH,
+  RECORD_WAKING,
+  RECORD_WAKEUP_NEW,
+  RECORD_EXEC,
+
+  RECORD_WAITER_STACK,   ///< At the end of a wait.
+  RECORD_WAITING_STACK,  ///< During one.
+  RECORD_WAKER_STACK,
+  RECORD_SAMPLE,
+  RECORD_PAGE_FAULT,
+
+  RECORD_MAPPING,
+  RECORD_VDSO,  ///< A mapping_record with only `begin`.
+  RECORD_FORK,
+  RECORD_PROCESS_END,
+  RECORD_FOLLOWED,
+  RECORD_UNFOLLOWED,
+};
+
+enum record_flag {
+  FLAG_RECORDED = 1 << 0,  ///< The thread that leaves its CPU, or wakes another, is a recorded one.
+  FLAG_PREEMPTED = 1 << 1,
+  FLAG_AFTER_OTHERS = 1 << 2,  ///< A bystander got its CPU from another bystander.
+  FLAG_HARD_INTERRUPT = 1 << 3,
+  FLAG_SOFT_INTERRUPT = 1 << 4,
+  FLAG_BY_SIGNAL = 1 << 5,
+  FLAG_IN_KERNEL = 1 << 6,
+  FLAG_HAS_USER_STACK = 1 << 7,
+};
+
+struct record_header {
+  __u64 time_ns;
+  __u32 lost_count;  ///< How many records this CPU has so far failed to put in this ring.
+  __u16 cpu;
+  __u8 kind;
+  __u8 flags;
+};
+
+/// Where a thread left its CPU.
+struct wait_place {
+  __u64 futex;    ///< 0 for none.
+  __s16 syscall;  ///< -1 for none.
+  /// A hash of the user's instruction and stack pointers and the kind of file; 0 outside a system call.
+  __u16 site;
+  __u8 is_compat;
+  __u8 is_futex_private;
+  __u16 state;  ///< The task's state and exit state together.
+};
+
+struct switch_record {
+  struct record_header header;
+  char prev_name[WEFT_NAME_BYTES], next_name[WEFT_NAME_BYTES];
+  __s32 prev_tid, prev_pid, next_tid;
+  __s16 prev_priority, next_priority;
+  union {
+    struct wait_place wait;  ///< With FLAG_RECORDED.
+    __u64 held_ns;           ///< Otherwise: for how long the bystander had the CPU. 0 if that is not known.
+  };
+};
+
+struct wake_record {
+  struct record_header header;
+  char name[WEFT_NAME_BYTES], waker_name[WEFT_NAME_BYTES];
+  __s32 tid, waker_tid, waker_pid;
+  __s16 priority;
+  __u16 last_cpu;
+};
+
+struct exec_record {
+  struct record_header header;
+  char name[WEFT_NAME_BYTES];
+  __s32 pid, old_tid;
+  char path[WEFT_PATH_BYTES];
+};
+
+/// A path is its components from the last to the first, each ended by a NUL.
+enum path_state {
+  PATH_CUT,
+  PATH_WHOLE,
+  PATH_UNLINKED,  ///< The name of something that no folder holds, such as a memfd or an eventfd.
+};
+
+enum wait_object_kind { OBJECT_NONE, OBJECT_FILE, OBJECT_GIVEN_PATH, OBJECT_IPV4, OBJECT_IPV6, OBJECT_UNIX };
+
+/// The file or socket that a system call waited on.
+struct wait_object {
+  __u8 kind;
+  __u8 path_state;
+  __be16 port;
+  __u32 size;  ///< Of `bytes`: a path, the text of a path that the call was given, or an address.
+  char bytes[WEFT_WAIT_PATH_BYTES + WEFT_COMPONENT_BYTES];
+};
+
+/// What has been copied of a user stack, from the stack pointer upwards.
+struct stack_extent {
+  __u32 size;
+  __u32 wanted_size;
+  __u32 missing_pages;  ///< A bit for each page that was not in memory, from the stack pointer's.
+};
+
+struct stack_record {
+  struct record_header header;
+  char name[WEFT_NAME_BYTES];
+  __s32 tid, pid;
+  __u64 exec_id;
+  __u64 code_pages;  ///< How many the process has mapped.
+  union {
+    __u64 off_cpu_ns;  ///< Of a wait, so far.
+    __u64 ip;          ///< Of a sample.
+    __s32 woken_tid;
+  };
+  struct wait_place wait;
+  struct wait_object object;
+  __u32 kernel_frame_count;
+  struct stack_extent user;
+  __u64 kernel_frames[WEFT_KERNEL_FRAMES];
+  __u64 registers[WEFT_REGISTER_COUNT];
+  // The user stack follows.
+};
+
+struct process_record {
+  struct record_header header;
+  __s32 pid, tid;
+  __s32 parent_pid;  ///< Of a fork by a followed process; otherwise 0.
+  __u64 exec_id;     ///< Changes when the process replaces its program, before the new one is mapped.
+};
+
+struct mapping_record {
+  struct process_record process;
+  __u64 begin, end, offset, inode;
+  __u32 path_size;
+  __u8 path_state;
+  char path[WEFT_PATH_BYTES + WEFT_COMPONENT_BYTES];
+};
+
+/// What the programs need to know of a system call.
+enum syscall_kind {
+  SYSCALL_OTHER,
+  SYSCALL_FUTEX,
+  SYSCALL_DESCRIPTOR,  ///< Its first argument is one.
+  SYSCALL_POLL,
+  SYSCALL_PATH,     ///< Its first argument is one.
+  SYSCALL_PATH_AT,  ///< Its second argument is one.
+  SYSCALL_RESTART,
+  SYSCALL_AWAITS_SIGNAL,
+  SYSCALL_MAPS,
+};
+
+/// Fixed when the programs are loaded.
+struct settings {
+  __s64 preempt_count_offset;  ///< From a CPU's run queue to its preempt count.
+  __u32 hard_interrupt_mask;   ///< In that count.
+  __u32 pid_namespace;         ///< The recorder's, by its inode; 0 for the host's.
+  __u32 stack_bytes;
+  __u32 ring_count;
+  __u64 ring_bytes, stack_ring_bytes;
+  /// Whether the kernel has a tracepoint in the thread that has just got a CPU. Without one, a waiter's stack
+  /// can be read only as it leaves, before anyone knows whether it will be wanted.
+  __u8 reads_stacks_after_waits;
+  __u8 syscall_kinds[2][WEFT_SYSCALL_COUNT];  ///< By is_compat and number.
+};
+
+enum target_kind { TARGET_PROCESSES, TARGET_CGROUP, TARGET_SYSTEM };
+
+/// Which of the waiting threads the iterator lists.
+enum listing {
+  LIST_NEW,       ///< Those whose wait began before they were recorded.
+  LIST_UNLISTED,  ///< Those whose present wait has not been listed.
+  LIST_ALL,
+};
+
+/// The recorder changes this while the programs run.
+struct control {
+  __u64 cgroup_id;
+  __u32 cgroup_hierarchy;
+  __s32 recorder_pid;
+  __u8 target_kind;
+  __u8 includes_children;
+  __u8 awaits_exec;  ///< The wanted process is recorded only from its next exec.
+  __u8 is_paused;
+  __u8 listing;
+};
+
+/// The counts are totals, so the recorder can read them at any time.
+struct cpu_state {
+  __u32 lost_count, lost_stack_count;
+  __u32 lost_process_count;  ///< Threads that could not be followed, and changes that could not be reported.
+  __u32 record_count;
+  __u64 preempt_count_address;
+  __u64 switched_ns;
+  __u64 budget_spent_until_ns;
+  __u8 has_passed_between_bystanders;
+  __u8 owes_waiter_stack;
+  __u64 owed_off_cpu_ns;
+};

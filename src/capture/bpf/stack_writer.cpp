@@ -1,0 +1,170 @@
+#include "capture/bpf/stack_writer.hpp"
+
+#include "capture/perf/sample_events.hpp"
+
+namespace weft::capture {
+namespace {
+
+using ctf_writer::EventLayout;
+using ctf_writer::Number;
+using ctf_writer::Shape;
+
+/// By their places in struct pt_regs.
+constexpr std::pair<size_t, unwind::Register> saved_registers[] = {
+    {0, unwind::r15},  {1, unwind::r14},  {2, unwind::r13},  {3, unwind::r12},  {4, unwind::rbp},
+    {5, unwind::rbx},  {6, unwind::r11},  {7, unwind::r10},  {8, unwind::r9},   {9, unwind::r8},
+    {10, unwind::rax}, {11, unwind::rcx}, {12, unwind::rdx}, {13, unwind::rsi}, {14, unwind::rdi},
+    {16, unwind::rip}, {19, unwind::rsp}};
+constexpr size_t code_segment_place = 17;
+constexpr uint16_t code_segment_32 = 0x23;
+
+EventLayout with_stacks(EventLayout layout, std::initializer_list<const char*> names) {
+  for (const char* name : names) add_stack_fields(layout.context, name);
+  return layout;
+}
+
+EventLayout with_both_stacks(EventLayout layout) {
+  return with_stacks(std::move(layout), {"callstack_kernel", "callstack_user"});
+}
+
+EventLayout wait_layout(const char* name) {
+  return {.name = name, .fields = {{.name = "off_cpu_ns"}, {"file", Shape::string}, {"peer", Shape::string}}};
+}
+
+const ctf_writer::FieldLayout woken_field = {.name = "pid", .number = Number::signed_integer, .size = 4};
+
+KernelStacks::Chain chain_of(const stack_record& record) {
+  return {reinterpret_cast<const uint64_t*>(record.kernel_frames),
+          std::min<size_t>(record.kernel_frame_count, WEFT_KERNEL_FRAMES)};
+}
+
+template <class Value>
+void append_value(std::string& bytes, Value value) {
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+}  // namespace
+
+StackWriter::StackWriter(Output& output, const BpfPlan& plan, const Tools& tools)
+    : plan_(plan),
+      tools_(tools),
+      sink_(output.open_sink("stacks", plan)),
+      losses_(sink_),
+      log_(output, "stacks"),
+      unwinder_(tools.files, log_),
+      sample_id_(sink_.declare(with_both_stacks(clock_sample_layout()))),
+      page_fault_id_(sink_.declare(with_stacks(page_fault_layout(), {"callstack_user"}))),
+      waiter_id_(sink_.declare(with_both_stacks(wait_layout("stack:switch")))),
+      waker_id_(sink_.declare(
+          with_both_stacks({.name = "stack:waking",
+                            .context = {{.name = "syscall", .number = Number::signed_integer, .size = 2},
+                                        {.name = "is_compat", .number = Number::boolean, .size = 1}},
+                            .fields = {woken_field}}))),
+      interrupt_id_(sink_.declare(
+          with_stacks({.name = "stack:interrupt", .fields = {woken_field}}, {"callstack_kernel"}))) {}
+
+ctf_writer::EventId StackWriter::waiting_id(unsigned shape) {
+  const auto [place, is_new] = waiting_ids_.try_emplace(shape);
+  if (is_new) {
+    EventLayout layout = wait_layout("stack:waiting");
+    add_wait_fields(layout.context, shape);
+    layout.fields.push_back({.name = "state", .size = 2});
+    place->second = sink_.declare(with_both_stacks(std::move(layout)));
+  }
+  return place->second;
+}
+
+void StackWriter::write(const stack_record& record, uint64_t time_ns) {
+  switch (record.header.kind) {
+    case RECORD_SAMPLE:
+    case RECORD_PAGE_FAULT:
+      return write_sample(record, time_ns);
+    case RECORD_WAKER_STACK:
+      // The wake-up itself is in another stream, and must be read first.
+      return write_waker(record, time_ns + 1);
+    default:
+      return write_waiter(record, time_ns);
+  }
+}
+
+void StackWriter::write_sample(const stack_record& record, uint64_t time_ns) {
+  const bool is_clock = record.header.kind == RECORD_SAMPLE;
+  const bool is_in_kernel = (record.header.flags & FLAG_IN_KERNEL) != 0;
+  std::string fields;
+  append_value(fields, record.ip);
+  append_value(fields, is_clock ? sample_period_ns(plan_.sample_hz) : faults_per_sample);
+  append_value(fields, is_in_kernel);
+  Parts parts = {.user = user_stack(record), .fields = fields};
+  if (is_clock) parts.kernel = is_in_kernel ? kernel_stack(chain_of(record)) : StackFields();
+  add_event(record, time_ns, is_clock ? sample_id_ : page_fault_id_, parts);
+}
+
+void StackWriter::write_waker(const stack_record& record, uint64_t time_ns) {
+  std::string context, fields;
+  append_value(fields, record.woken_tid);
+  const KernelStacks::Chain chain = tools_.kernel_stacks.without_bpf_program(chain_of(record));
+  if ((record.header.flags & (FLAG_RECORDED | FLAG_HARD_INTERRUPT)) != FLAG_RECORDED) {
+    const StackFields stack = kernel_stack(tools_.kernel_stacks.without_interrupted_code(chain));
+    return add_event(record, time_ns, interrupt_id_, {.kernel = stack, .fields = fields});
+  }
+  append_value(context, record.wait.syscall);
+  append_value(context, record.wait.is_compat != 0);
+  add_event(record, time_ns, waker_id_, {context, kernel_stack(chain), user_stack(record), fields});
+}
+
+void StackWriter::write_waiter(const stack_record& record, uint64_t time_ns) {
+  std::string context, fields;
+  append_value(fields, record.off_cpu_ns);
+  const auto [file, peer] = names_of(record.object);
+  for (const std::string* name : {&file, &peer}) fields.append(*name).push_back('\0');
+  ctf_writer::EventId id = waiter_id_;
+  if (record.header.kind == RECORD_WAITING_STACK) {
+    const unsigned shape = shape_of(record.wait);
+    id = waiting_id(shape);
+    context.resize(wait_size(shape));
+    write_wait(reinterpret_cast<std::byte*>(context.data()), record.wait);
+    append_value(fields, reported_state(record.wait, false));
+  }
+  const KernelStacks::Chain chain = tools_.kernel_stacks.without_bpf_program(chain_of(record));
+  add_event(record, time_ns, id, {context, kernel_stack(chain), user_stack(record), fields});
+}
+
+void StackWriter::add_event(const stack_record& record, uint64_t time_ns, ctf_writer::EventId id,
+                            const Parts& parts) {
+  ctf_writer::Origin origin = {static_cast<uint32_t>(record.pid),
+                               static_cast<uint32_t>(std::max(record.tid, 0)), record.header.cpu};
+  origin.set_thread_name({record.name, sizeof record.name});
+  size_t size = parts.context.size() + parts.fields.size();
+  for (const auto* stack : {&parts.kernel, &parts.user}) size += *stack ? (*stack)->size() : 0;
+  std::byte* out = sink_.add_event(origin, time_ns + shift_ns_, id, size);
+  out = std::ranges::copy(std::as_bytes(std::span(parts.context)), out).out;
+  for (const auto* stack : {&parts.kernel, &parts.user}) out = *stack ? (*stack)->write(out) : out;
+  std::ranges::copy(std::as_bytes(std::span(parts.fields)), out);
+}
+
+StackFields StackWriter::kernel_stack(KernelStacks::Chain chain) {
+  if (chain.empty()) return {.flags = unwind::stack_cut};
+  return tools_.kernel_stacks.convert(chain, plan_.contexts.stack_depth);
+}
+
+StackFields StackWriter::user_stack(const stack_record& record) {
+  if ((record.header.flags & FLAG_HAS_USER_STACK) == 0) return {};
+  AddressSpace* const space = tools_.processes.space_of(record);
+  if (space == nullptr) return {.flags = unwind::stack_cut};
+  ThreadCopy copy = {.pid = static_cast<uint32_t>(record.pid),
+                     .stack = {reinterpret_cast<const std::byte*>(&record + 1), record.user.size},
+                     .room_bytes = record.user.size,
+                     .missing_pages = record.user.missing_pages};
+  for (const auto& [place, number] : saved_registers) copy.registers.values[number] = record.registers[place];
+  if (static_cast<uint16_t>(record.registers[code_segment_place]) == code_segment_32)
+    return unwinder_.unwind(*space, copy, 1);
+
+  StackFields stack = unwinder_.unwind(*space, copy, plan_.contexts.stack_depth);
+  if (stack.flags == 0) return stack;
+  if (tools_.processes.find_new_code(record))
+    stack = unwinder_.unwind(*space, copy, plan_.contexts.stack_depth);
+  if (space->find(copy.registers.values[unwind::rip]) == nullptr) log_.expect_jit_map(copy.pid);
+  return stack;
+}
+
+}  // namespace weft::capture
