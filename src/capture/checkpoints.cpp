@@ -5,7 +5,7 @@
 namespace weft::capture {
 namespace {
 
-/// A snapshot can lack the events of this long before it, which sources keep in order to sort them.
+/// Sources hold their newest events back for up to this long to sort them, so a snapshot can lack those.
 constexpr uint64_t held_back_ns = 20'000'000;
 
 class CheckpointSource final : public Source {

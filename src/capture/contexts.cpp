@@ -37,7 +37,7 @@ void Contexts::add(const std::string& name) {
     add_once(counters, {std::string(rest), is_per_cpu});
   } else if (name != "pid" && name != "vpid" && name != "tid" && name != "vtid" && name != "procname" &&
              name != "cpu_id") {
-    // Every event has those.
+    // Those names are accepted and ignored, as every event has them.
     throw Error(EINVAL, fmt::format("'{}' is not a context", name), suggest_names(name, context_names()),
                 "choose from callstack-user, callstack-kernel, preemptible, need_reschedule, migratable, "
                 "interruptible and perf:thread:COUNTER");

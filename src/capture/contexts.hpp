@@ -27,7 +27,7 @@ struct Contexts {
   std::vector<KernelState> states;
   std::vector<Counter> counters;
 
-  /// Adds one by LTTng's name for it. Throws Error.
+  /// Adds a context, named as in LTTng. Throws Error.
   void add(const std::string& name);
   /// Whether kernel events have to come from perf_event_open, as tracefs cannot give these.
   bool needs_perf() const { return has_kernel_stack || has_user_stack || !counters.empty(); }
@@ -35,7 +35,7 @@ struct Contexts {
   bool operator==(const Contexts&) const = default;
 };
 
-/// All but the counters.
+/// The names of all contexts except the counters.
 std::vector<std::string> context_names();
 const char* name_of(KernelState state);
 

@@ -18,14 +18,14 @@ bool EventCopies::is_copy(const void* sink, const Event& event) {
     latest_ns_.clear();
   }
   const std::hash<std::string_view> hash;
-  const Likeness likeness = (hash(event.name) * 31 + hash(event.fields)) * 31 + event.tid;
-  uint64_t& latest_ns = latest_ns_[{likeness, sink}];
+  const Fingerprint fingerprint = (hash(event.name) * 31 + hash(event.fields)) * 31 + event.tid;
+  uint64_t& latest_ns = latest_ns_[{fingerprint, sink}];
   const uint64_t earliest_ns = event.time_ns - std::min(event.time_ns, most_ns_between_copies);
-  const auto next = originals_.upper_bound({likeness, std::max(latest_ns, earliest_ns)});
-  const bool has_original = next != originals_.end() && next->first == likeness &&
+  const auto next = originals_.upper_bound({fingerprint, std::max(latest_ns, earliest_ns)});
+  const bool has_original = next != originals_.end() && next->first == fingerprint &&
                             next->second <= event.time_ns + most_ns_between_copies;
   latest_ns = has_original ? next->second : event.time_ns;
-  if (!has_original) originals_.insert(next, {likeness, event.time_ns});
+  if (!has_original) originals_.insert(next, {fingerprint, event.time_ns});
   return has_original;
 }
 

@@ -24,12 +24,12 @@ class EventCopies {
 
  private:
   /// A hash of an event's name, thread and fields.
-  using Likeness = size_t;
+  using Fingerprint = size_t;
 
-  /// With their times.
-  std::set<std::pair<Likeness, uint64_t>> originals_;
+  /// The first copy of each event, with its time.
+  std::set<std::pair<Fingerprint, uint64_t>> originals_;
   /// The time of the latest original that a sink has recorded, or has recorded a copy of.
-  std::map<std::pair<Likeness, const void*>, uint64_t> latest_ns_;
+  std::map<std::pair<Fingerprint, const void*>, uint64_t> latest_ns_;
 };
 
 }  // namespace weft::capture

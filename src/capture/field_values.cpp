@@ -9,7 +9,7 @@ using ctf_writer::FieldLayout;
 using ctf_writer::Number;
 using ctf_writer::Shape;
 
-enum ThreadPlace : size_t { pid, tid, cpu, comm };
+enum ThreadField : size_t { pid, tid, cpu, comm };
 
 size_t size_of(const FieldLayout& field, const char* bytes) {
   if (field.shape == Shape::string) return std::strlen(bytes) + 1;
@@ -37,10 +37,10 @@ Value value_of(const FieldLayout& field, const char* bytes) {
   return Value::number(kind, bits);
 }
 
-std::optional<size_t> place_of(std::string_view name, const ctf_writer::EventLayout& layout) {
+std::optional<size_t> find_field_index(std::string_view name, const ctf_writer::EventLayout& layout) {
   const size_t count = layout.fields.size();
-  for (size_t place = 0; place < count; ++place) {
-    if (layout.fields[place].name == name) return place;
+  for (size_t index = 0; index < count; ++index) {
+    if (layout.fields[index].name == name) return index;
   }
   if (name == "pid") return count + pid;
   if (name == "tid" || name == "common_pid") return count + tid;
@@ -51,22 +51,22 @@ std::optional<size_t> place_of(std::string_view name, const ctf_writer::EventLay
 
 }  // namespace
 
-std::optional<std::vector<size_t>> places_of(const std::vector<std::string>& names,
-                                             const ctf_writer::EventLayout& layout) {
-  std::vector<size_t> places;
+std::optional<std::vector<size_t>> find_field_indices(const std::vector<std::string>& names,
+                                                      const ctf_writer::EventLayout& layout) {
+  std::vector<size_t> indices;
   for (const std::string& name : names) {
-    const std::optional<size_t> place = place_of(name, layout);
-    if (!place) return std::nullopt;
-    places.push_back(*place);
+    const std::optional<size_t> index = find_field_index(name, layout);
+    if (!index) return std::nullopt;
+    indices.push_back(*index);
   }
-  return places;
+  return indices;
 }
 
-Type type_at(size_t place, const ctf_writer::EventLayout& layout) {
+Type type_at(size_t index, const ctf_writer::EventLayout& layout) {
   const size_t count = layout.fields.size();
-  if (place >= count)
-    return {.kind = place == count + comm ? Kind::string : Kind::unsigned_integer, .bits = 32};
-  const FieldLayout& field = layout.fields[place];
+  if (index >= count)
+    return {.kind = index == count + comm ? Kind::string : Kind::unsigned_integer, .bits = 32};
+  const FieldLayout& field = layout.fields[index];
   Type type = {.kind = kind_of(field), .bits = static_cast<uint8_t>(8 * field.size)};
   if (type.kind == Kind::array)
     type.element = std::make_shared<Type>(Type{.kind = Kind::unsigned_integer, .bits = 8});
@@ -83,17 +83,17 @@ std::optional<uint64_t> context_number(std::string_view name, const ctf_writer::
   return std::nullopt;
 }
 
-Value value_at(size_t place, const ctf_writer::EventLayout& layout, std::string_view fields,
+Value value_at(size_t index, const ctf_writer::EventLayout& layout, std::string_view fields,
                const ctf_writer::Origin& origin) {
   const size_t count = layout.fields.size();
-  if (place == count + comm) return Value::string(origin.thread_name.data());
-  if (place >= count) {
+  if (index == count + comm) return Value::string(origin.thread_name.data());
+  if (index >= count) {
     const uint32_t numbers[] = {origin.pid, origin.tid, origin.cpu};
-    return Value::number(Kind::unsigned_integer, numbers[place - count]);
+    return Value::number(Kind::unsigned_integer, numbers[index - count]);
   }
   const char* bytes = without_context(layout, fields).data();
-  for (size_t index = 0; index < place; ++index) bytes += size_of(layout.fields[index], bytes);
-  return value_of(layout.fields[place], bytes);
+  for (size_t earlier = 0; earlier < index; ++earlier) bytes += size_of(layout.fields[earlier], bytes);
+  return value_of(layout.fields[index], bytes);
 }
 
 std::string_view without_context(const ctf_writer::EventLayout& layout, std::string_view fields) {

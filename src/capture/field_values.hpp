@@ -11,15 +11,15 @@
 
 namespace weft::capture {
 
-/// Where value_at finds each of the names: a field, or else `pid`, `tid`, `comm` or `cpu`. Nothing if one is
-/// neither.
-std::optional<std::vector<size_t>> places_of(const std::vector<std::string>& names,
-                                             const ctf_writer::EventLayout& layout);
+/// The index that value_at takes for each name. A name is a field, or else `pid`, `tid`, `comm` or `cpu`.
+/// Returns nothing if any name is unknown.
+std::optional<std::vector<size_t>> find_field_indices(const std::vector<std::string>& names,
+                                                      const ctf_writer::EventLayout& layout);
 
-Type type_at(size_t place, const ctf_writer::EventLayout& layout);
+Type type_at(size_t index, const ctf_writer::EventLayout& layout);
 
 /// `fields`, which start with the context, must be well formed. An array has no value.
-Value value_at(size_t place, const ctf_writer::EventLayout& layout, std::string_view fields,
+Value value_at(size_t index, const ctf_writer::EventLayout& layout, std::string_view fields,
                const ctf_writer::Origin& origin);
 
 /// What follows the context in `fields`, which must be well formed.

@@ -99,7 +99,7 @@ Launch::Launch(std::vector<std::string> command, const std::vector<std::string>&
 
 Launch::~Launch() {
   if (!channel_) return;
-  // Not by closing the channel, of which another child may hold a copy.
+  // Closing the channel would not end the child, as another child may hold a copy of our end.
   ::kill(pid_, SIGKILL);
   TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
 }

@@ -15,7 +15,7 @@ namespace weft::capture {
 /// The command could not be started.
 struct LaunchError : Error {
   using Error::Error;
-  /// As a shell gives it.
+  /// 126 or 127, as in a shell.
   int exit_status() const { return code() == ENOENT ? 127 : 126; }
 };
 
@@ -43,7 +43,7 @@ class Launch final : public TargetMonitor {
 
   void update() override;
   int take_crash() override { return std::exchange(crash_, 0); }
-  /// The command's, as a shell gives it; nothing while it runs.
+  /// The command's exit status, as a shell reports it. Empty while it runs.
   std::optional<int> exit_status() const { return exit_status_; }
   bool has_processes() const override { return has_processes_; }
   bool has_only_descendants() const override { return has_processes_ && exit_status_; }

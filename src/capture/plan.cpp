@@ -10,7 +10,7 @@
 namespace weft::capture {
 namespace {
 
-/// Not a round number, so that it keeps in step with no timer of the program's.
+/// Not a round number, so that samples do not fall into step with one of the program's timers.
 constexpr uint32_t default_sample_hz = 997;
 
 /// tracefs knows only the host's thread ids. Inside a pid namespace, those of running threads cannot be
@@ -120,7 +120,7 @@ std::vector<TracepointPlan> plan_tracepoints(const std::vector<ChannelOptions>& 
     if (!channel.tracepoints.empty()) entries.push_back({channel, channel.tracepoints});
   }
   if (entries.empty()) entries.push_back({channels.at(0), {{.pattern = "*"}}});
-  // A program's request for a snapshot must be heard, whatever -u picks.
+  // A program's request for a snapshot must be recorded, whatever -u picks.
   const auto picks_requests = [](const TracepointPlan& entry) {
     return std::ranges::any_of(entry.tracepoints, [](const Selection& selection) {
       return selection.filter.empty() &&

@@ -17,7 +17,7 @@ namespace weft::capture {
 namespace {
 
 constexpr uint64_t longest_wait_ns = 50'000'000;
-/// Bounds what a recorder that is killed takes with it.
+/// A recorder that is killed loses the events of at most this long.
 constexpr uint64_t flush_period_ns = 100'000'000;
 /// Sources hold back their newest events for less than this, to put them in order.
 constexpr uint64_t settling_ns = 20'000'000;
@@ -50,7 +50,8 @@ Recording::Recording(const RecordingOptions& options, std::function<void(const s
 
 Recording::~Recording() { close_sources(); }
 
-/// In reverse: removing a tracefs instance holds a lock that every new thread with perf's events waits for.
+/// Closes them in reverse order, since removing a tracefs instance holds a lock that every new thread with
+/// perf's events waits for.
 void Recording::close_sources() {
   while (!sources_.empty()) sources_.pop_back();
 }
@@ -83,7 +84,7 @@ bool Recording::must_stop() {
 void Recording::note_full_disk(const std::string& consequence) {
   if (std::exchange(has_noted_full_disk_, true)) return;
   trace_.write_side_file("stopped", "the disk was nearly full\n");
-  // Not through warn(), which may have had enough.
+  // This bypasses warn(), which may have reached its limit.
   on_warning_(
       fmt::format("{}, as the disk is nearly full\n  cause: weft keeps {} of its space free{}\n  next: make "
                   "room, record less, or {}",

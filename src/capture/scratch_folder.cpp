@@ -14,7 +14,7 @@ namespace weft::capture {
 namespace {
 
 constexpr std::string_view scratch_prefix = ".weft-scratch-";
-/// A file, since a network file system shares no lock on a folder with other machines.
+/// The lock is on a file, since a network file system shares no lock on a folder with other machines.
 constexpr std::string_view scratch_lock_name = "weft-lock";
 
 struct Owner {

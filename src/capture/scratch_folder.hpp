@@ -9,8 +9,8 @@ namespace weft::capture {
 /// Under sudo, makes a new file or folder the calling user's.
 void give_to_sudo_caller(const Descriptor& file);
 
-/// A hidden folder for output that is not ready to have its name. It goes, with all that it still holds, when
-/// this object does. A lock in it tells the folder of a running weft from one that a killed weft has left.
+/// A hidden folder for output that is not ready to have its name. The destructor removes it with its
+/// contents. A lock in it distinguishes the folder of a running weft from one that a killed weft has left.
 class ScratchFolder {
  public:
   /// Makes one in `parent`. If that fails, the object is false and errno says why.
@@ -21,7 +21,7 @@ class ScratchFolder {
   explicit operator bool() const { return static_cast<bool>(lock_); }
   const std::string& path() const { return path_; }
 
-  /// Removes those in `parent` that this user's killed runs have left.
+  /// Removes the scratch folders in `parent` that this user's killed runs have left.
   static void remove_abandoned(const std::string& parent);
 
  private:

@@ -6,28 +6,28 @@
 
 namespace weft::capture {
 
-RecorderSignals::RecorderSignals(bool hears_user_signals) {
-  sigset_t heard;
-  ::sigemptyset(&heard);
+RecorderSignals::RecorderSignals(bool handles_user_signals) {
+  sigset_t handled;
+  ::sigemptyset(&handled);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGCHLD}) {
     struct sigaction action{};
     ::sigaction(signal, nullptr, &action);
     // nohup asks for the recording to outlive its terminal.
-    if (signal != SIGHUP || action.sa_handler != SIG_IGN) ::sigaddset(&heard, signal);
+    if (signal != SIGHUP || action.sa_handler != SIG_IGN) ::sigaddset(&handled, signal);
   }
-  if (hears_user_signals) {
-    ::sigaddset(&heard, SIGUSR1);
-    ::sigaddset(&heard, SIGUSR2);
+  if (handles_user_signals) {
+    ::sigaddset(&handled, SIGUSR1);
+    ::sigaddset(&handled, SIGUSR2);
   }
-  // These two only repeat what a failed write says.
-  sigset_t blocked = heard;
+  // A failed write reports these two as an errno as well.
+  sigset_t blocked = handled;
   ::sigaddset(&blocked, SIGPIPE);
   ::sigaddset(&blocked, SIGXFSZ);
   ::sigprocmask(SIG_BLOCK, &blocked, &original_mask_);
-  signals_.reset(::signalfd(-1, &heard, SFD_CLOEXEC | SFD_NONBLOCK));
+  signals_.reset(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));
   if (!signals_) throw errno_error(errno, "cannot listen for signals", "raise 'ulimit -n'");
 
-  // If it was ignored, the kernel would throw the program's exit status away.
+  // If SIGCHLD stayed ignored, the kernel would throw the program's exit status away.
   struct sigaction by_default{};
   by_default.sa_handler = SIG_DFL;
   ::sigaction(SIGCHLD, &by_default, &original_child_action_);

@@ -9,8 +9,8 @@
 
 namespace weft::capture {
 
-/// Sets the process up to record, for as long as it lives: signals arrive through a descriptor, so that none
-/// ends the recorder before it has tidied up, and all the descriptors allowed may be used.
+/// Prepares the process for recording, permanently. Signals arrive through a signalfd, so that none ends the
+/// recorder before it has cleaned up, and the soft limit on descriptors is raised to the hard one.
 class RecorderSignals {
  public:
   struct Interruption {
@@ -19,8 +19,8 @@ class RecorderSignals {
     bool is_from_terminal;
   };
 
-  /// With `hears_user_signals`, SIGUSR1 and SIGUSR2 count as interruptions too.
-  explicit RecorderSignals(bool hears_user_signals = false);
+  /// With `handles_user_signals`, SIGUSR1 and SIGUSR2 count as interruptions too.
+  explicit RecorderSignals(bool handles_user_signals = false);
   RecorderSignals(const RecorderSignals&) = delete;
 
   /// Also readable when a child has ended.

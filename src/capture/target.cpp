@@ -62,7 +62,7 @@ class ProcessTree {
   std::multimap<uint32_t, uint32_t> children_;
 };
 
-/// Recording the recorder would feed it its own work, without end.
+/// These are never recorded: handling each of their events would cause more.
 std::set<uint32_t> recorder_processes(const ProcessTree& tree) {
   std::set<uint32_t> own = tree.with_descendants({static_cast<uint32_t>(::getpid())});
   // `weft start` waits for its recorder to be ready.

@@ -52,7 +52,8 @@ class NamedProcess {
     return ::poll(&watched, 1, 0) > 0;
   }
 
-  /// Only the parent is told it. Before Linux 6.15 it is gone once the parent has asked.
+  /// Only the parent can wait() for the status. Before Linux 6.15 we can read it only until the parent has
+  /// done so.
   int read_wait_status() const {
     if (const std::string line = read_file(stat_path_).value_or(""); line.find(") Z") != std::string::npos)
       return std::atoi(line.c_str() + line.rfind(' '));

@@ -8,8 +8,8 @@
 
 namespace weft::capture {
 
-/// Watches a recording's target, to tell when it has crashed or ended. This base class is for the whole
-/// system, which does neither.
+/// Watches a recording's target, to tell when it has crashed or ended. The base class itself serves the whole
+/// system, which never crashes or ends.
 class TargetMonitor {
  public:
   virtual ~TargetMonitor() = default;

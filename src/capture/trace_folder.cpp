@@ -109,7 +109,7 @@ void TraceFolder::put_in_place() {
     const std::string old_path = path_ + ".old";
     if (find_trace(old_path)) {
       move(old_path, scratch_->path() + "/old");
-      has_doomed_trace_ = true;
+      has_trace_to_remove_ = true;
     }
     move(path_, old_path);
   }
@@ -118,8 +118,8 @@ void TraceFolder::put_in_place() {
 
 void TraceFolder::commit() {
   if (std::exchange(is_committed_, true)) return;
-  // Freeing gigabytes takes longer than the buffers last.
-  if (has_doomed_trace_) {
+  // Deleting gigabytes takes so long that the buffers would overflow, so another thread does it.
+  if (has_trace_to_remove_) {
     remover_ = std::jthread([this] { scratch_.reset(); });
   } else {
     scratch_.reset();

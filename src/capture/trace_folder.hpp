@@ -27,11 +27,11 @@ class TraceFolder {
 
   /// Moves an earlier trace to `path.old`, in place of the one before it, and this folder to `path`.
   void put_in_place();
-  /// Makes that final.
+  /// Makes put_in_place() final.
   void commit();
   /// Waits until the trace that was at `path.old` has been removed. False if there was none.
   bool await_removal();
-  /// Says that nothing more will be written.
+  /// Lets other recorders replace the trace.
   void unlock() const;
 
  private:
@@ -45,7 +45,7 @@ class TraceFolder {
   std::vector<std::pair<std::string, std::string>> moves_;
   Descriptor folder_;  ///< Locked, which tells other recorders that it is in use.
   bool is_committed_ = false;
-  bool has_doomed_trace_ = false;
+  bool has_trace_to_remove_ = false;
   std::jthread remover_;
 };
 

@@ -23,17 +23,17 @@ std::string stem_of(const ctf_writer::EventLayout& layout) {
   return layout.name.substr(0, layout.name.rfind('_'));
 }
 
-/// What a span's two events have in common, as one number.
-uint64_t owner_of(const ctf_writer::EventLayout& layout, std::string_view bytes,
-                  const ctf_writer::Origin& origin) {
+/// A number that a span's beginning and end share, by which they are paired.
+uint64_t span_key_of(const ctf_writer::EventLayout& layout, std::string_view bytes,
+                     const ctf_writer::Origin& origin) {
   if (layout.role.starts_with("keyed")) return value_at(0, layout, bytes, origin).bits();
   if (layout.context.empty()) return origin.tid;
   const auto context = [&](std::string_view name) { return context_number(name, layout, bytes).value_or(0); };
   // Coroutines, fibres and goroutines move between the threads of their process.
-  uint64_t owner = 0;
+  uint64_t key = 0;
   for (const uint64_t part : {context("span_token"), context("goroutine"), context("call_frame")})
-    owner = (owner ^ part) * 0x9e3779b97f4a7c15;
-  return owner != 0 ? owner ^ origin.pid : origin.tid;
+    key = (key ^ part) * 0x9e3779b97f4a7c15;
+  return key != 0 ? key ^ origin.pid : origin.tid;
 }
 
 }  // namespace
@@ -75,11 +75,11 @@ std::optional<Triggers::Watch> Triggers::watch_for(const Trigger& trigger,
   if (!event_matches(trigger.pattern, layout.name) && !(names_span && layout.role.ends_with("-begin")))
     return std::nullopt;
   if (!trigger.filter) return watch;
-  std::optional<std::vector<size_t>> places = places_of(trigger.filter->names(), layout);
-  if (!places) return std::nullopt;
-  watch.places = std::move(*places);
-  for (size_t slot = 0; slot < watch.places.size(); ++slot) {
-    if (!trigger.filter->objection(slot, type_at(watch.places[slot], layout)).empty()) return std::nullopt;
+  std::optional<std::vector<size_t>> indices = find_field_indices(trigger.filter->names(), layout);
+  if (!indices) return std::nullopt;
+  watch.indices = std::move(*indices);
+  for (size_t slot = 0; slot < watch.indices.size(); ++slot) {
+    if (!trigger.filter->objection(slot, type_at(watch.indices[slot], layout)).empty()) return std::nullopt;
   }
   return watch;
 }
@@ -95,7 +95,7 @@ bool Triggers::watches(ctf_writer::EventId id) {
   return !watches_by_id_[id].empty();
 }
 
-std::vector<std::string> Triggers::find_idle() {
+std::vector<std::string> Triggers::find_unmatched() {
   std::vector<std::string> texts;
   for (const Trigger& trigger : triggers_) {
     const auto is_watched = [&](const ctf_writer::EventLayout& layout) {
@@ -108,10 +108,10 @@ std::vector<std::string> Triggers::find_idle() {
 }
 
 std::optional<uint64_t> Triggers::track_span(const Watch& watch, const ctf_writer::EventSink& sink,
-                                             const ctf_writer::EventLayout& layout, uint64_t owner,
+                                             const ctf_writer::EventLayout& layout, uint64_t key,
                                              uint64_t time_ns) {
   if (open_spans_.size() >= max_watched_spans) open_spans_.clear();
-  std::vector<uint64_t>& begins = open_spans_[{watch.span, &sink, owner}];
+  std::vector<uint64_t>& begins = open_spans_[{watch.span, &sink, key}];
   if (layout.role.ends_with("-begin")) {
     if (begins.size() >= max_watched_spans) begins.clear();
     begins.push_back(time_ns);
@@ -122,23 +122,23 @@ std::optional<uint64_t> Triggers::track_span(const Watch& watch, const ctf_write
     length_ns = time_ns - std::min(begins.back(), time_ns);
     begins.pop_back();
   }
-  if (begins.empty()) open_spans_.erase({watch.span, &sink, owner});
+  if (begins.empty()) open_spans_.erase({watch.span, &sink, key});
   return length_ns;
 }
 
 void Triggers::see(const ctf_writer::EventSink& sink, const ctf_writer::Origin& origin, uint64_t time_ns,
                    ctf_writer::EventId id, std::string_view bytes) {
   const ctf_writer::EventLayout& layout = trace_.layouts()[id];
-  const auto value = [&](size_t place) { return value_at(place, layout, bytes, origin); };
+  const auto value = [&](size_t index) { return value_at(index, layout, bytes, origin); };
   bool has_fired = false;
   for (const Watch& watch : watches_by_id_[id]) {
     const Trigger& trigger = *watch.trigger;
     std::optional<uint64_t> length_ns;
     if (trigger.longer_than_ns) {
-      length_ns = track_span(watch, sink, layout, owner_of(layout, bytes, origin), time_ns);
+      length_ns = track_span(watch, sink, layout, span_key_of(layout, bytes, origin), time_ns);
       if (length_ns <= trigger.longer_than_ns) continue;
     } else if (trigger.filter &&
-               !trigger.filter->matches([&](size_t slot) { return value(watch.places[slot]); })) {
+               !trigger.filter->matches([&](size_t slot) { return value(watch.indices[slot]); })) {
       continue;
     }
     if (std::exchange(has_fired, true)) continue;

@@ -34,8 +34,8 @@ class Triggers final : public ctf_writer::EventWatcher {
 
   Triggers(const ctf_writer::TraceWriter& trace, std::vector<Trigger> triggers, OnFiring on_firing);
 
-  /// The texts of those that no recorded event could ever fire.
-  std::vector<std::string> find_idle();
+  /// The texts of the triggers that match no kind of event in the recording.
+  std::vector<std::string> find_unmatched();
 
   bool watches(ctf_writer::EventId id) override;
   void see(const ctf_writer::EventSink& sink, const ctf_writer::Origin& origin, uint64_t time_ns,
@@ -44,14 +44,14 @@ class Triggers final : public ctf_writer::EventWatcher {
  private:
   struct Watch {
     const Trigger* trigger;
-    std::vector<size_t> places;  ///< Of the filter's names.
+    std::vector<size_t> indices;  ///< Of the filter's names.
     uint32_t span = 0;
   };
 
   std::optional<Watch> watch_for(const Trigger& trigger, const ctf_writer::EventLayout& layout);
   /// For the end of a span whose beginning was seen, its length.
   std::optional<uint64_t> track_span(const Watch& watch, const ctf_writer::EventSink& sink,
-                                     const ctf_writer::EventLayout& layout, uint64_t owner, uint64_t time_ns);
+                                     const ctf_writer::EventLayout& layout, uint64_t key, uint64_t time_ns);
 
   const ctf_writer::TraceWriter& trace_;
   std::vector<Trigger> triggers_;

@@ -29,7 +29,7 @@ struct Description {
 Description describe_absent(const Session& session) {
   // One that is ending has closed its socket, and is about to let go of its lock.
   for (int attempt = 0; attempt < 1000 && session.state() == Session::State::alive; ++attempt) ::usleep(1000);
-  if (session.state() == Session::State::ended) return Description(session.last_words());
+  if (session.state() == Session::State::ended) return Description(session.final_status());
   if (session.state() == Session::State::dead) session.clear();
   const std::string status = present::json_text([&](present::JsonWriter& json) {
     json.object([&] {

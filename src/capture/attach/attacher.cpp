@@ -73,7 +73,7 @@ void Attacher::attach_to(uint32_t pid) {
   ProcessSlots slots(static_cast<pid_t>(pid), files_);
   if (!slots.has_runtime()) return;
   has_found_tracepoints_ = true;
-  if (!trusts_seccomp_ && !member.is_attached && !slots.has_heard_of(config_) && has_filtered_thread(pid)) {
+  if (!trusts_seccomp_ && !member.is_attached && !slots.has_slot_for(config_) && has_filtered_thread(pid)) {
     throw Error(
         EPERM, fmt::format("will not turn on the tracepoints of process {}", pid),
         "it has a seccomp filter, which could kill it for the system calls that recording needs",

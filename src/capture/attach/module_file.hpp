@@ -1,6 +1,6 @@
 #pragma once
 
-// What an executable or a shared library says of its tracepoints. Stripping removes none of it.
+// The descriptions of tracepoints in an executable or a shared library. They survive stripping.
 
 #include <map>
 #include <optional>

@@ -60,7 +60,8 @@ std::shared_ptr<const ModuleFile> ModuleFiles::find(const LoadedModule& module) 
 }
 
 ProcessSlots::ProcessSlots(pid_t pid, ModuleFiles& files) : pid_(pid) {
-  // Opened first: it stays with this program if the process runs another, whose memory it must not touch.
+  // Opened first, since the descriptor stays tied to this address space. After an exec, our writes then
+  // cannot reach the new program.
   memory_.reset(::open((living_folder_of(pid) + "/mem").c_str(), O_RDWR | O_CLOEXEC));
   const int code = errno;
   for (LoadedModule& loaded : list_loaded_modules(pid)) {
@@ -78,7 +79,7 @@ bool ProcessSlots::read(uint64_t address, void* to, size_t size) const {
   return ::pread(memory_.get(), to, size, static_cast<off_t>(address)) == static_cast<ssize_t>(size);
 }
 
-/// A process that has just ended is no failure.
+/// It is not an error if the process has just ended.
 void ProcessSlots::write(uint64_t address, const void* from, size_t size) const {
   std::ignore = ::pwrite(memory_.get(), from, size, static_cast<off_t>(address));
 }
@@ -121,7 +122,7 @@ std::string ProcessSlots::describe_skip(const Module& module, std::string_view r
   return fmt::format("the tracepoints of {} in process {} are not recorded: {}", module.name, pid_, reason);
 }
 
-bool ProcessSlots::has_heard_of(const wire::RecorderConfig& config) const {
+bool ProcessSlots::has_slot_for(const wire::RecorderConfig& config) const {
   return std::ranges::any_of(modules_, [&](const Module& module) {
     const std::unique_ptr<wire::Control> control = read_control(module);
     return control && std::ranges::any_of(control->recorder_slots, [&](const wire::RecorderSlot& slot) {

@@ -23,16 +23,16 @@ class ModuleFiles {
   std::map<std::tuple<dev_t, ino_t, time_t>, std::shared_ptr<const ModuleFile>> files_;
 };
 
-/// One visit to a process, during which no other recorder changes its recorder slots.
+/// Access to a process's recorder slots. While it exists, a lock keeps other recorders from changing them.
 class ProcessSlots {
  public:
   /// Throws Error. A process with no tracepoints needs no permission beyond reading its maps.
   ProcessSlots(pid_t pid, ModuleFiles& files);
 
   bool has_runtime() const { return !modules_.empty(); }
-  bool has_heard_of(const wire::RecorderConfig& config) const;
+  bool has_slot_for(const wire::RecorderConfig& config) const;
 
-  /// Takes a recorder slot in each module that has not heard of this recorder. Returns warnings for the user.
+  /// Takes a recorder slot in each module that has none for this recorder. Returns warnings for the user.
   ///
   /// With `completes_own`, a slot that already names this recorder is turned fully on. A child has half of
   /// one if it was forked while its parent's was being written, and a process that returns to the cgroup has

@@ -35,7 +35,7 @@ SystemConfig::SystemConfig(std::string text) : text_(std::move(text)) {
 SystemConfig::~SystemConfig() { rewrite(false); }
 
 bool SystemConfig::rewrite(bool includes_ours) const {
-  // Not the folder, which anybody can open and so lock.
+  // The lock is a private file, since any user could open the folder and hold a lock on it.
   const std::string path = wire::system_config_file;
   const Descriptor lock(::open((path + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!lock || ::flock(lock.get(), LOCK_EX) != 0) return false;

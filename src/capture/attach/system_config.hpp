@@ -4,7 +4,8 @@
 
 namespace weft::capture {
 
-/// Attaches to every program that starts, for as long as it lives. It needs root. Throws Error.
+/// Publishes the recorder's configuration to every program that starts while this object exists. It needs
+/// root. Throws Error.
 class SystemConfig {
  public:
   explicit SystemConfig(std::string text);

@@ -97,8 +97,8 @@ void Counters::add_fields(std::vector<ctf_writer::FieldLayout>& context) const {
 std::span<const uint64_t> Counters::update(uint32_t tid, uint32_t cpu, bool is_whole_cpu,
                                            std::span<const uint64_t> reading) {
   const size_t count = counters_.size();
-  Tally& of_thread = threads_[tid];
-  Tally& of_cpu = cpus_[cpu];
+  Accumulator& of_thread = threads_[tid];
+  Accumulator& of_cpu = cpus_[cpu];
   of_thread.totals.resize(count);
   of_cpu.totals.resize(count);
   std::vector<uint64_t>& readings = (is_whole_cpu ? of_cpu : of_thread).readings;

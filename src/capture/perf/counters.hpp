@@ -10,7 +10,7 @@
 
 namespace weft::capture {
 
-/// By perf's and LTTng's name for it, or "raw:rHEX:NAME". Throws Error for an unknown name.
+/// `name` is perf's or LTTng's, or "raw:rHEX:NAME". Throws Error for an unknown name.
 perf_event_attr find_counter(const std::string& name);
 
 /// A channel's counters. The kernel keeps a value for each thread on each CPU, or with -a for each CPU; this
@@ -30,14 +30,14 @@ class Counters {
   void forget_thread(uint32_t tid) { threads_.erase(tid); }
 
  private:
-  struct Tally {
+  struct Accumulator {
     std::vector<uint64_t> totals;
     std::vector<uint64_t> readings;  ///< The latest of each counter, on each CPU in turn.
   };
 
   std::vector<Counter> counters_;
   std::vector<perf_event_attr> attributes_;
-  std::unordered_map<uint32_t, Tally> threads_, cpus_;
+  std::unordered_map<uint32_t, Accumulator> threads_, cpus_;
   std::vector<uint64_t> values_;
 };
 

@@ -19,7 +19,7 @@ std::vector<int> Merge::descriptors() const {
   return descriptors;
 }
 
-void Merge::Input::look() {
+void Merge::Input::peek() {
   const std::span<const std::byte> record = ring->front();
   time_ns = record.empty()      ? UINT64_MAX
             : writer != nullptr ? SampleWriter::time_of(record)
@@ -29,7 +29,7 @@ void Merge::Input::look() {
 bool Merge::write_until(uint64_t horizon_ns, size_t max_records) {
   for (Input& input : inputs_) {
     input.ring->refresh();
-    input.look();
+    input.peek();
   }
   const auto is_later = [](const Input& left, const Input& right) { return left.time_ns > right.time_ns; };
   std::ranges::make_heap(inputs_, is_later);
@@ -47,7 +47,7 @@ bool Merge::write_until(uint64_t horizon_ns, size_t max_records) {
     input.ring->pop();
     // Records with stacks are so large that the kernel needs their room back soon.
     if (count % 32 == 31) input.ring->release();
-    input.look();
+    input.peek();
     std::ranges::push_heap(inputs_, is_later);
   }
   for (Input& input : inputs_) input.ring->release();

@@ -33,7 +33,7 @@ class Merge {
     SampleWriter* writer;  ///< Null for a ring of `processes_`.
     uint64_t time_ns = 0;  ///< Of its next record; the largest time if there is none.
 
-    void look();
+    void peek();
   };
 
   Processes& processes_;

@@ -27,7 +27,7 @@ std::vector<PerfRing> open_rings(const PerfPlan& plan) {
   const bool has_stacks = plan.contexts.has_user_stack || plan.sample_hz != 0;
   // A record takes all of the room for its stack, however little of it is filled.
   const uint64_t record_bytes = 1024 + (has_stacks ? plan.contexts.stack_bytes : 0);
-  // Enough for the recorder to be kept from a CPU for some tens of milliseconds.
+  // Enough to last while the recorder waits some tens of milliseconds for a CPU.
   const uint64_t records =
       (has_events ? (plan.contexts.has_user_stack ? 4096 : 16384) : 64) + plan.sample_hz / 4;
   const uint64_t share_bytes = std::min(1024 * mebibyte, memory_bytes / 16) / cpus;
@@ -35,7 +35,7 @@ std::vector<PerfRing> open_rings(const PerfPlan& plan) {
       plan.has_scheduler_stacks
           ? scheduler_ring_bytes
           : records * (plan.contexts.has_user_stack || !has_events ? record_bytes : 1024);
-  // What a flight recorder keeps of the scheduler's stacks is unwound, and far smaller than their copies.
+  // A flight recorder's --buffer is sized for unwound stacks, and would be far too small for the raw copies.
   const bool is_size_given = plan.buffer_bytes != 0 && !(plan.overwrite && plan.is_for_explain);
   return PerfRing::open_all(is_size_given ? plan.buffer_bytes : std::min(needed_bytes, share_bytes),
                             2 * record_bytes, PerfRing::Waking::when_partly_full);
@@ -132,7 +132,7 @@ void PerfChannel::add_own_switches() {
   perf_event_attr attributes = sampling_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
   attributes.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
   attributes.exclude_kernel = attributes.context_switch = attributes.sample_id_all = 1;
-  // A thread's events are gone by its last switch, so its exit must stand for that.
+  // A thread's events are gone by its last switch, so its exit record takes the place of that switch.
   attributes.task = 1;
   add_kind({PerfKind::own_switch, attributes}, {});
 }
@@ -155,7 +155,7 @@ bool PerfChannel::open_on(const PerfScope& scope, const PerfRing& ring, Set& set
   for (size_t index = 0; index < counters_.attributes().size(); ++index) {
     perf_event_attr attributes = counters_.attributes()[index];
     attributes.read_format = read_format_;
-    // Taking turns at the hardware would silently switch the whole group off.
+    // Multiplexing of the hardware counters would silently switch the whole group off.
     attributes.pinned = leader < 0;
     const int event = open_event(attributes, scope, ring.cpu(), set, leader,
                                  "the counter " + plan_.contexts.counters[index].name);
@@ -165,7 +165,7 @@ bool PerfChannel::open_on(const PerfScope& scope, const PerfRing& ring, Set& set
   for (PerfKind& kind : kinds_) {
     const int event = open_event(kind.attributes, scope, ring.cpu(), set, leader, name_of(kind));
     if (event < 0) return false;
-    ring.admit(set.events.back());
+    ring.add_event(set.events.back());
     uint64_t id = 0;
     ::ioctl(event, PERF_EVENT_IOC_ID, &id);
     kinds_by_id_[id] = &kind;
@@ -226,10 +226,10 @@ PerfKind* PerfChannel::kind_of(uint64_t id) const {
   return found == kinds_by_id_.end() ? nullptr : found->second;
 }
 
-void PerfChannel::provoke_announcements() const {
+void PerfChannel::flush_lost_records() const {
   // While a thread that has inherited a group lives, the kernel gives its count, 0, as that of the group.
   if ((read_format_ & PERF_FORMAT_LOST) != 0 && counters_.empty()) return;
-  for (const PerfRing& ring : rings_) ring.provoke_announcement();
+  for (const PerfRing& ring : rings_) ring.flush_lost_record();
 }
 
 uint64_t PerfChannel::read_lost(const Leader& leader) const {

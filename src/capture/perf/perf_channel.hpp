@@ -15,14 +15,14 @@ class PerfChannel {
  public:
   explicit PerfChannel(const PerfPlan& plan);
 
-  /// Before the first open().
+  /// Call these before the first open().
   void add(PerfEvent event) { add(std::move(event), requested_stacks()); }
   void add(PerfEvent event, StackRequest stacks);
   /// Opens every event for a scope, disabled. False if the thread has gone.
   bool open(const PerfScope& scope, EventSetId set);
   void enable(EventSetId set);
   void close(EventSetId set);
-  /// For all sets.
+  /// Applies to all sets.
   void set_enabled(bool is_enabled);
 
   const PerfPlan& plan() const { return plan_; }
@@ -33,11 +33,10 @@ class PerfChannel {
   PerfKind* kind_of(uint64_t id) const;
   /// Whether this user may sample only outside the kernel.
   bool misses_kernel_samples() const { return misses_kernel_samples_; }
-  /// All that a ring has had no room for; 0 before Linux 6.0.
+  /// How many records a CPU's ring has dropped. Always 0 before Linux 6.0.
   uint64_t count_lost(uint32_t cpu) const;
-  /// Has the rings announce their last losses, where count_lost() would miss them. They must have been
-  /// drained.
-  void provoke_announcements() const;
+  /// Makes the rings report their last losses, where count_lost() would miss them. Drain them first.
+  void flush_lost_records() const;
 
  private:
   struct Leader {

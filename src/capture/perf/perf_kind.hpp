@@ -15,10 +15,10 @@ struct PerfEvent {
   /// The format's names and fields are those that the trace will have.
   SelectedEvent selected;
   std::string role;  ///< As EventLayout::role.
-  /// Whether the kernel's wording applies to it.
+  /// Whether the kernel's print format applies to it.
   bool has_message = true;
-  /// Whether the kernel hands it both to the thread that runs and to the one in its field `pid`.
-  bool is_told_twice = false;
+  /// Whether the kernel delivers it both to the running thread and to the thread in its field `pid`.
+  bool is_delivered_twice = false;
 
   struct Probes {
     ProbeDecoder* decoder;
@@ -26,8 +26,8 @@ struct PerfEvent {
     bool is_in_user_code;
     bool is_silent;  ///< Its hits only inform the decoder, so they need no stacks.
   };
-  /// If it stands for probes. Then the decoder says what the trace gets, and the format has only common
-  /// fields.
+  /// Set if this is a set of probes. The decoder then chooses the trace's events, and the format has only the
+  /// common fields.
   std::optional<Probes> probes;
 };
 

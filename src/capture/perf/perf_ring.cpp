@@ -75,18 +75,18 @@ PerfRing::~PerfRing() {
   if (control_ != nullptr) ::munmap(control_, page_bytes + size_);
 }
 
-void PerfRing::admit(const Descriptor& event) const {
+void PerfRing::add_event(const Descriptor& event) const {
   if (::ioctl(event.get(), PERF_EVENT_IOC_SET_OUTPUT, owner_.get()) != 0)
     throw perf_error(errno, "into a perf buffer");
 }
 
 void PerfRing::release() {
   const uint64_t earlier = std::atomic_ref(control_->data_tail).exchange(tail_);
-  has_been_tight_ |= std::atomic_ref(control_->data_head).load() - earlier + UINT16_MAX >= size_;
+  has_been_nearly_full_ |= std::atomic_ref(control_->data_head).load() - earlier + UINT16_MAX >= size_;
 }
 
-void PerfRing::provoke_announcement() const {
-  if (!has_been_tight_) return;
+void PerfRing::flush_lost_record() const {
+  if (!has_been_nearly_full_) return;
   std::thread([this] {
     std::vector<cpu_set_t> cpus(cpu_ / CPU_SETSIZE + 1);
     const size_t size = cpus.size() * sizeof(cpu_set_t);

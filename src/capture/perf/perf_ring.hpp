@@ -23,20 +23,20 @@ class PerfRing {
 
   uint32_t cpu() const { return cpu_; }
   int descriptor() const { return owner_.get(); }
-  /// Sends here the records of an event that is on the same CPU. Throws Error.
-  void admit(const Descriptor& event) const;
+  /// Redirects an event's records into this ring. The event must be on the same CPU. Throws Error.
+  void add_event(const Descriptor& event) const;
 
   /// Looks for new records.
   void refresh();
-  /// Gives the kernel the room of those that have been popped.
+  /// Returns the space of the popped records to the kernel.
   void release();
   /// The oldest record that refresh() saw, with its header; empty if there is none. Valid until pop().
   std::span<const std::byte> front();
   void pop() { tail_ += std::exchange(front_, {}).size(); }
 
-  /// The kernel announces a loss only ahead of the next record that fits. If the ring has ever been nearly
-  /// full, this causes such a record, which is no sample.
-  void provoke_announcement() const;
+  /// The kernel writes PERF_RECORD_LOST only ahead of the next record that fits. If the ring has ever been
+  /// nearly full, this causes a harmless record, so that a pending loss is reported.
+  void flush_lost_record() const;
 
  private:
   PerfRing(uint32_t cpu, Descriptor owner, void* memory, uint64_t size);
@@ -47,7 +47,7 @@ class PerfRing {
   uint64_t size_;
   uint64_t head_ = 0;
   uint64_t tail_ = 0;
-  bool has_been_tight_ = false;
+  bool has_been_nearly_full_ = false;
   std::span<const std::byte> front_;
   std::vector<std::byte> unwrapped_;
 };

@@ -29,7 +29,7 @@ void add_scheduler_stacks(PerfChannel& channel, const AvailableEvents& available
                        uint32_t user_bytes) {
     PerfEvent event = {.selected = select_events(available, {{"sched:sched_" + name, filter}}).at(0),
                        .has_message = false,
-                       .is_told_twice = name == "waking"};
+                       .is_delivered_twice = name == "waking"};
     event.selected.event.format.system = "stack";
     event.selected.event.format.name = name;
     channel.add(std::move(event), {kernel_depth, is_size_given ? contexts.stack_bytes : user_bytes});
@@ -116,7 +116,7 @@ class PerfSource final : public Source {
 
   void finish() override {
     write_until(UINT64_MAX, SIZE_MAX);
-    for (const PerfChannel& channel : channels_) channel.provoke_announcements();
+    for (const PerfChannel& channel : channels_) channel.flush_lost_records();
     write_until(UINT64_MAX, SIZE_MAX);
     for (SampleWriter& writer : writers_) writer.finish();
     // Even disabled, each event is copied to every new thread.
@@ -225,7 +225,7 @@ class PerfSource final : public Source {
   Target target_;
   std::optional<CpuWatch> cpus_;
   std::optional<Tracefs> tracefs_;
-  std::optional<Probes> probes_;  ///< Before the channels, whose events must be closed before it can go.
+  std::optional<Probes> probes_;  ///< Declared first, as the channels' events must be closed before it is.
   CodeFiles files_;
   std::optional<Processes> processes_;
   std::deque<PerfChannel> channels_;

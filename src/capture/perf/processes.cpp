@@ -12,7 +12,7 @@ namespace weft::capture {
 namespace {
 
 /// A thread still makes a few events after it has announced its exit.
-constexpr uint64_t afterlife_ns = 200'000'000;
+constexpr uint64_t exit_grace_ns = 200'000'000;
 
 struct MappingRecord {
   perf_event_header header;
@@ -69,7 +69,7 @@ bool Processes::follow(const PerfScope& scope, std::vector<Descriptor>& events) 
     if (!event && errno == EINVAL && std::exchange(asks_for_build_ids_, false)) event = open();
     if (!event && errno == ESRCH) return false;
     if (!event) throw perf_error(errno, scope.name());
-    ring.admit(events.emplace_back(std::move(event)));
+    ring.add_event(events.emplace_back(std::move(event)));
   }
   is_whole_system_ = scope.is_per_cpu();
   if (scope.kind == PerfScope::launched) processes_[scope.id];
@@ -103,7 +103,7 @@ uint64_t Processes::time_of(std::span<const std::byte> record) {
 
 void Processes::apply(std::span<const std::byte> record, uint64_t time_ns, Output& output) {
   now_ns_ = time_ns;
-  for (; !exits_.empty() && exits_.front().first + afterlife_ns < time_ns; exits_.pop_front()) {
+  for (; !exits_.empty() && exits_.front().first + exit_grace_ns < time_ns; exits_.pop_front()) {
     const auto found = threads_.find(exits_.front().second);
     if (found != threads_.end() && found->second.exit_ns == exits_.front().first) forget(found->first);
   }
@@ -205,8 +205,8 @@ void Processes::forget(uint32_t tid) {
   on_forget(tid);
 }
 
-bool Processes::is_second_copy(uint32_t tid, uint32_t cpu, const void* kind, uint64_t id) {
-  const auto found = has_second_copies_ ? threads_.find(tid) : threads_.end();
+bool Processes::is_duplicate(uint32_t tid, uint32_t cpu, const void* kind, uint64_t id) {
+  const auto found = may_have_duplicates_ ? threads_.find(tid) : threads_.end();
   return found != threads_.end() && found->second.event_ids.try_emplace({cpu, kind}, id).first->second != id;
 }
 

@@ -17,7 +17,8 @@ class Processes {
   explicit Processes(CodeFiles& files);
 
   std::vector<PerfRing>& rings() { return rings_; }
-  /// From now on, while the `events` that it adds stay open. False if the thread has gone. Throws Error.
+  /// Opens the events that report on `scope`, and adds them to `events`. False if the thread has gone. Throws
+  /// Error.
   bool follow(const PerfScope& scope, std::vector<Descriptor>& events);
   /// Reads what a process that already runs has mapped.
   void read_running(uint32_t pid);
@@ -31,10 +32,11 @@ class Processes {
   /// Null for a process that is not followed.
   AddressSpace* space_of(uint32_t pid);
   ctf_writer::Origin origin_of(uint32_t pid, uint32_t tid, uint32_t cpu);
-  /// A thread that was born while its parent's events were being opened has some of those besides its own.
-  void expect_second_copies() { has_second_copies_ = true; }
+  /// A thread that was born while its parent's events were being opened has inherited some of those as well
+  /// as its own, and so reports twice.
+  void expect_duplicates() { may_have_duplicates_ = true; }
   /// Whether another event than `id` already reports this kind for the thread on that CPU.
-  bool is_second_copy(uint32_t tid, uint32_t cpu, const void* kind, uint64_t id);
+  bool is_duplicate(uint32_t tid, uint32_t cpu, const void* kind, uint64_t id);
   bool knows_thread(uint32_t tid) const { return threads_.contains(tid); }
 
   std::function<void(uint32_t pid, const Mapping&)> on_mapping = [](uint32_t, const Mapping&) {};
@@ -66,7 +68,7 @@ class Processes {
   std::vector<PerfRing> rings_;
   bool asks_for_build_ids_ = true;
   bool is_whole_system_ = false;
-  bool has_second_copies_ = false;
+  bool may_have_duplicates_ = false;
   uint64_t now_ns_ = 0;
   std::unordered_map<uint32_t, Thread> threads_;
   std::unordered_map<uint32_t, Process> processes_;

@@ -72,10 +72,10 @@ void SampleWriter::declare(PerfKind& kind) {
     layout.role = kind.event.role;
     kind.host_tid = field_of(format, "common_pid");
     kind.preempt_count = field_of(format, "common_preempt_count");
-    const bool is_told_twice = kind.event.is_told_twice ||
-                               format.full_name().starts_with("sched:sched_wak") ||
-                               format.full_name().starts_with("sched:sched_stat_");
-    if (is_told_twice && !tools_.is_whole_system) kind.subject = field_of(format, "pid");
+    const bool is_delivered_twice = kind.event.is_delivered_twice ||
+                                    format.full_name().starts_with("sched:sched_wak") ||
+                                    format.full_name().starts_with("sched:sched_stat_");
+    if (is_delivered_twice && !tools_.is_whole_system) kind.subject = field_of(format, "pid");
     if (kind.event.has_message) kind.symbols = symbol_fields(format);
     if (is_contained_) kind.thread_ids = thread_id_fields(format);
   }
@@ -129,10 +129,10 @@ void SampleWriter::write(uint32_t cpu, std::span<const std::byte> record) {
   if (kind == nullptr) return;
   parse_sample(record, kind->attributes, sample_);
   report_loss(cpu, sample_.head.time_ns);
-  if (!kind->subject && tools_.processes.is_second_copy(sample_.head.tid, cpu, kind, sample_.head.id)) return;
+  if (!kind->subject && tools_.processes.is_duplicate(sample_.head.tid, cpu, kind, sample_.head.id)) return;
   if (kind->source == PerfKind::switch_out) {
     counter_values(cpu, *kind);
-  } else if (!is_echo(cpus_[cpu], *kind)) {
+  } else if (!is_second_delivery(cpus_[cpu], *kind)) {
     write_sample(cpu, *kind);
   }
 }
@@ -159,8 +159,8 @@ void SampleWriter::report_loss(uint32_t cpu, uint64_t until_ns) {
       {{.cpu = cpu}, begin_ns + shift_ns_, until_ns + shift_ns_, std::exchange(state.unreported_count, 0)});
 }
 
-/// The scheduler hands some events both to the thread that runs and to the one that they are about.
-bool SampleWriter::is_echo(Cpu& cpu, const PerfKind& kind) const {
+/// The scheduler delivers some events both to the running thread and to the thread that they are about.
+bool SampleWriter::is_second_delivery(Cpu& cpu, const PerfKind& kind) const {
   if (!kind.subject || tools_.processes.space_of(sample_.head.pid) == nullptr) return false;
   const auto subject = static_cast<uint32_t>(kind.subject->read_integer(sample_.raw, {}));
   if (!is_contained_ && !tools_.processes.knows_thread(subject)) return false;

@@ -26,7 +26,7 @@ class SampleWriter {
   /// Declares the channel's events.
   SampleWriter(PerfChannel& channel, const SampleTools& tools);
 
-  /// 0 for a record that has no time, and is not to wait for any.
+  /// 0 for a record that has no time, so that the merge takes it at once.
   static uint64_t time_of(std::span<const std::byte> record);
   void write(uint32_t cpu, std::span<const std::byte> record);
   /// Reports the last losses, which no later record has announced.
@@ -57,7 +57,7 @@ class SampleWriter {
                    const Parts& parts);
   void write_switch(uint32_t cpu, std::span<const std::byte> record);
   void report_loss(uint32_t cpu, uint64_t until_ns);
-  bool is_echo(Cpu& cpu, const PerfKind& kind) const;
+  bool is_second_delivery(Cpu& cpu, const PerfKind& kind) const;
   StackFields user_stack(const PerfKind& kind);
   std::span<const uint64_t> counter_values(uint32_t cpu, const PerfKind& kind);
   ftrace::Bytes tracepoint_fields(PerfKind& kind, ctf_writer::Origin& origin);

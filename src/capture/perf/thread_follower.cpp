@@ -152,7 +152,7 @@ class ThreadFollower final : public Follower {
     if (sets.empty()) return false;
     if (may_have_inherited) {
       has_duplicates_ = true;
-      tools_.processes.expect_second_copies();
+      tools_.processes.expect_duplicates();
     }
     has_opened_any_ = true;
     for (const uint32_t pid : pids) tools_.on_attach(pid);

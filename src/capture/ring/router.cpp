@@ -43,7 +43,7 @@ std::optional<uint32_t> fixed_bytes_of(const ctf_writer::EventLayout& layout) {
 
 /// Nothing if the event lacks one of the filter's fields.
 std::optional<Router::Condition> bind(const model::Filter& filter, const ctf_writer::EventLayout& layout) {
-  std::optional<std::vector<size_t>> places = places_of(filter.names(), layout);
+  std::optional<std::vector<size_t>> places = find_field_indices(filter.names(), layout);
   if (!places) return std::nullopt;
   return Router::Condition{&filter, std::move(*places)};
 }

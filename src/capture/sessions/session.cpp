@@ -20,8 +20,8 @@ namespace {
 // Not XDG_RUNTIME_DIR, which goes when its user logs out.
 constexpr std::string_view folder_prefix = "weft-sessions-";
 constexpr std::string_view lock_ending = ".lock";
-constexpr int request_patience_ms = 200;
-constexpr int reply_patience_ms = 120'000;
+constexpr int request_timeout_ms = 200;
+constexpr int reply_timeout_ms = 120'000;
 
 std::string parent_folder() {
   const char* const chosen = std::getenv("WEFT_SESSIONS");
@@ -37,7 +37,8 @@ bool is_private_to(uid_t user) {
 }
 
 /// Calls bind or connect, by a path that is short however long the folder's is.
-bool reach(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& socket, const std::string& path) {
+bool call_with_address(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& socket,
+                       const std::string& path) {
   const size_t slash = path.rfind('/');
   const Descriptor folder(::open(path.substr(0, slash).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   sockaddr_un address = {.sun_family = AF_UNIX};
@@ -48,9 +49,9 @@ bool reach(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& socke
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
 
-std::optional<std::string> receive(const Descriptor& socket, int patience_ms) {
+std::optional<std::string> receive(const Descriptor& socket, int timeout_ms) {
   pollfd watched = {socket.get(), POLLIN, 0};
-  if (::poll(&watched, 1, patience_ms) <= 0) {
+  if (::poll(&watched, 1, timeout_ms) <= 0) {
     errno = ETIMEDOUT;
     return std::nullopt;
   }
@@ -118,10 +119,10 @@ Session Session::find(const std::string& name) {
 Session::State Session::state() const {
   const Descriptor lock(::open(file("lock").c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   if (lock && ::flock(lock.get(), LOCK_SH | LOCK_NB) != 0) return State::alive;
-  return last_words().empty() ? State::dead : State::ended;
+  return final_status().empty() ? State::dead : State::ended;
 }
 
-std::string Session::last_words() const {
+std::string Session::final_status() const {
   struct stat status{};
   const bool is_plain = ::lstat(file("lock").c_str(), &status) == 0 && S_ISREG(status.st_mode);
   return is_plain ? read_file(file("lock")).value_or("") : "";
@@ -134,11 +135,11 @@ void Session::clear() const {
 
 std::optional<Reply> Session::ask(const std::string& request) const {
   const Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-  if (!reach(::connect, socket, file("socket")) ||
+  if (!call_with_address(::connect, socket, file("socket")) ||
       ::send(socket.get(), request.data(), request.size(), MSG_NOSIGNAL) < 0) {
     return std::nullopt;
   }
-  const std::optional<std::string> text = receive(socket, reply_patience_ms);
+  const std::optional<std::string> text = receive(socket, reply_timeout_ms);
   if (!text && errno == ETIMEDOUT) {
     throw Error(ETIMEDOUT, fmt::format("session '{}' does not answer", name_),
                 "its recorder may have been stopped", "send it SIGCONT");
@@ -162,8 +163,8 @@ SessionServer::SessionServer(const std::string& name) : session_(folder_of(::get
   }
   ::unlink(session_.file("socket").c_str());
   socket_.reset(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (!lock_ || ::ftruncate(lock_.get(), 0) != 0 || !reach(::bind, socket_, session_.file("socket")) ||
-      ::listen(socket_.get(), 64) != 0) {
+  if (!lock_ || ::ftruncate(lock_.get(), 0) != 0 ||
+      !call_with_address(::bind, socket_, session_.file("socket")) || ::listen(socket_.get(), 64) != 0) {
     const int code = errno;
     throw errno_error(code, fmt::format("cannot keep sessions in '{}'", session_.folder_),
                       "set WEFT_SESSIONS to another folder");
@@ -171,29 +172,29 @@ SessionServer::SessionServer(const std::string& name) : session_(folder_of(::get
 }
 
 SessionServer::~SessionServer() {
-  if (!has_last_words_) session_.clear();
+  if (!has_final_status_) session_.clear();
 }
 
-void SessionServer::leave_last_words(const std::string& text) {
-  has_last_words_ = write_all(lock_.get(), text);
+void SessionServer::save_final_status(const std::string& text) {
+  has_final_status_ = write_all(lock_.get(), text);
 }
 
 std::optional<SessionServer::Request> SessionServer::take_request() const {
-  Descriptor asker(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  Descriptor client(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (!asker || ::getsockopt(asker.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+  if (!client || ::getsockopt(client.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
       (peer.uid != 0 && peer.uid != ::geteuid())) {
     return std::nullopt;
   }
-  std::optional<std::string> text = receive(asker, request_patience_ms);
+  std::optional<std::string> text = receive(client, request_timeout_ms);
   if (!text) return std::nullopt;
-  return Request{std::move(*text), std::move(asker)};
+  return Request{std::move(*text), std::move(client)};
 }
 
 void SessionServer::Request::answer(const Reply& reply) const {
   const std::string message = (reply.is_success ? "+" : "-") + reply.text;
-  ::send(asker.get(), message.data(), message.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+  ::send(client.get(), message.data(), message.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 }  // namespace weft::capture

@@ -1,10 +1,10 @@
 #pragma once
 
-// Named sessions. There is no daemon: each is one process, with a few files in a folder that is its user's
-// alone.
+// Named sessions. There is no daemon: each session is one process, with a few files in a folder that only its
+// user can read.
 //
 //   NAME.socket   takes commands
-//   NAME.lock     locked while the recorder lives; once it has ended by itself, holds its last words
+//   NAME.lock     locked while the recorder runs; if that ends by itself, holds its final status
 //   NAME.log      what the recorded command and the recorder print
 
 #include <optional>
@@ -20,22 +20,22 @@ struct Reply {
   std::string text;
 };
 
-/// A session as others see it. Failures throw Error.
+/// The client's side of a session, for `weft status`, `stop` and the like. Failures throw Error.
 class Session {
  public:
   enum class State : uint8_t { alive, ended, dead };
 
   /// This user's sessions and, for root, everybody's.
   static std::vector<Session> list();
-  /// An empty name stands for the only one there is.
+  /// An empty name selects the only session, if there is exactly one.
   static Session find(const std::string& name);
 
   const std::string& name() const { return name_; }
   State state() const;
-  /// Nothing if the recorder has gone.
+  /// Sends a request and waits for the reply. Returns nothing if the recorder has gone.
   std::optional<Reply> ask(const std::string& request) const;
-  std::string last_words() const;
-  /// Removes the files of a session that is not alive, but for its log.
+  std::string final_status() const;
+  /// Removes the files of a session that is not alive, except its log.
   void clear() const;
 
  private:
@@ -52,7 +52,7 @@ class SessionServer {
  public:
   struct Request {
     std::string text;
-    Descriptor asker;
+    Descriptor client;
 
     void answer(const Reply& reply) const;
   };
@@ -66,16 +66,16 @@ class SessionServer {
   std::string log_path() const { return session_.file("log"); }
   int descriptor() const { return socket_.get(); }
 
-  /// Only from the session's own user or root.
+  /// Accepts requests only from the session's own user or root.
   std::optional<Request> take_request() const;
-  /// Keeps the name known after the recorder has ended, until somebody has read them.
-  void leave_last_words(const std::string& text);
+  /// Keeps the session listed, with this status, after the recorder has ended.
+  void save_final_status(const std::string& text);
 
  private:
   Session session_;
   Descriptor lock_;
   Descriptor socket_;
-  bool has_last_words_ = false;
+  bool has_final_status_ = false;
 };
 
 }  // namespace weft::capture

@@ -7,7 +7,7 @@ namespace weft::capture {
 void AddressSpace::add(Mapping mapping) {
   const auto first = std::ranges::upper_bound(mappings_, mapping.begin, {}, &Mapping::end);
   const auto last = std::ranges::lower_bound(first, mappings_.end(), mapping.end, {}, &Mapping::begin);
-  // A compiler at run time announces the same pages again whenever it makes them executable.
+  // The kernel reports the same pages again whenever a JIT compiler makes them executable.
   if (first != last && mapping.path.empty() && first->path.empty() && first->begin <= mapping.begin &&
       first->end >= mapping.end)
     return;

@@ -20,7 +20,7 @@ class CodeFile {
   /// Differs from that of every other file, in bits that no address in a file has.
   uint64_t salt() const { return salt_; }
 
-  /// What to take from the addresses in an executable mapping to get the file's own.
+  /// The load bias: subtract it from an address in this mapping to get the address in the file.
   std::optional<uint64_t> bias_of(uint64_t begin, uint64_t end, uint64_t offset) const;
   unwind::Rule rule_at(uint64_t address);
   /// Empty if the file has more than `max_bytes`.
@@ -63,7 +63,7 @@ struct Mapping {
   uint64_t inode = 0;
 
   bool was_sought = false;
-  std::shared_ptr<CodeFile> file;  ///< Null if it could not be had.
+  std::shared_ptr<CodeFile> file;  ///< Null if it could not be opened.
   std::optional<uint64_t> bias;
   bool is_logged = false;
 
@@ -81,7 +81,7 @@ class CodeFiles {
   size_t tidy_at_ = 128;
 };
 
-/// The executable mappings that a process has now; none if it has gone or is not ours to see.
+/// The executable mappings that a process has now; none if it has gone or we may not read it.
 std::vector<Mapping> read_mappings(uint32_t pid);
 
 /// What Mapping::path holds for the kernel's name of a mapping.

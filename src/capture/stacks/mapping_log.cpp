@@ -47,11 +47,11 @@ void MappingLog::store_copy(const std::string& name, const std::string& bytes, c
 
 void MappingLog::expect_jit_map(uint32_t pid) {
   // One that has gone already was all but certainly started during the recording.
-  if (!making_code_.contains(pid)) making_code_[pid] = symbols::start_of_process(pid).value_or(opened_);
+  if (!jit_processes_.contains(pid)) jit_processes_[pid] = symbols::start_of_process(pid).value_or(opened_);
 }
 
 void MappingLog::store_jit_maps() {
-  for (const auto& [pid, since] : making_code_) {
+  for (const auto& [pid, since] : jit_processes_) {
     std::string text = symbols::read_jit_map(
         fmt::format("{}/root/tmp/perf-{}.map", living_folder_of(pid), TaskStatus(pid).innermost_tid()),
         since);

@@ -18,9 +18,9 @@ class MappingLog {
 
   /// The mapping holds from its since_ns until another one of that process covers the address.
   void add(uint32_t pid, const Mapping& mapping);
-  /// For a process that may have run code of its own making.
+  /// For a process that may have run JIT-compiled code.
   void expect_jit_map(uint32_t pid);
-  /// Copies the names that the processes have given to code that they made.
+  /// Copies those processes' /tmp/perf-PID.map files into the trace.
   void store_jit_maps();
 
  private:
@@ -32,8 +32,8 @@ class MappingLog {
   std::string name_;
   Descriptor file_;
   std::set<std::string> checked_;
-  /// With the time before which none of them can have written its names.
-  std::map<uint32_t, std::chrono::system_clock::time_point> making_code_;
+  /// Those processes, each with the earliest time at which it can have written its map.
+  std::map<uint32_t, std::chrono::system_clock::time_point> jit_processes_;
   std::chrono::system_clock::time_point opened_ = std::chrono::system_clock::now();
 };
 

@@ -15,7 +15,7 @@ class TracepointStacks {
   /// `name` is as for MappingLog.
   TracepointStacks(Output& output, std::string name) : log_(output, std::move(name)) {}
 
-  /// The fields that an event gets for a record, which must be our own copy and need not be sound. They
+  /// The fields that an event gets for a record, which must be our own copy and may be malformed. They
   /// point into it. Events should come roughly in time order.
   StackFields convert(uint32_t pid, uint64_t time_ns, std::span<const std::byte> record);
 

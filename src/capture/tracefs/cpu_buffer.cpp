@@ -12,7 +12,7 @@
 namespace weft::capture {
 namespace {
 
-/// Drops that are sighted within this time make one loss.
+/// Drops that are counted within this time of each other are reported as one loss.
 constexpr uint64_t merge_window_ns = 1'000'000;
 
 }  // namespace
@@ -37,7 +37,7 @@ bool CpuBuffer::read_page() {
   do {
     size = ::read(pipe_.get(), page_.data(), page_.size());
   } while (size < 0 && errno == EINTR);
-  // A CPU has none until it is online.
+  // A CPU has no ring until it is online.
   has_ring_ = size >= 0 || errno != ENODEV;
   if (size < 0 && errno != EAGAIN && has_ring_) {
     const int code = errno;
@@ -47,7 +47,7 @@ bool CpuBuffer::read_page() {
     pass_boundary(never_ns);
     return false;
   }
-  if (kernel_clock_ns() >= roomy_until_ns_) check_counters(before_ns);
+  if (kernel_clock_ns() >= not_full_until_ns_) check_counters(before_ns);
   walker_ = ftrace::PageWalker({page_.data(), static_cast<size_t>(size)}, layout_);
   has_record_ = walker_.next();
   if (has_record_) pass_boundary(walker_.time());
@@ -63,26 +63,27 @@ void CpuBuffer::check_counters(uint64_t from_ns) {
     return number_after({block, static_cast<size_t>(size)}, label).value_or(0);
   };
   // No CPU writes more than a byte a nanosecond, and pages may be half padding.
-  roomy_until_ns_ = from_ns + capacity_bytes_ / 2 - std::min(capacity_bytes_ / 2, counter("bytes:"));
+  not_full_until_ns_ = from_ns + capacity_bytes_ / 2 - std::min(capacity_bytes_ / 2, counter("bytes:"));
 
   const uint64_t drops = counter("\noverrun:") + counter("commit overrun:") + counter("dropped events:");
   if (drops <= counted_drops_) return;
-  if (sightings_.empty() || now_ns - sightings_.back().from_ns > merge_window_ns) {
-    sightings_.push_back({from_ns, now_ns, {from_ns, now_ns, 0}});
+  if (drop_windows_.empty() || now_ns - drop_windows_.back().from_ns > merge_window_ns) {
+    drop_windows_.push_back({from_ns, now_ns, {from_ns, now_ns, 0}});
   }
-  sightings_.back().until_ns = now_ns;
-  sightings_.back().gap.count += drops - std::exchange(counted_drops_, drops);
+  drop_windows_.back().until_ns = now_ns;
+  drop_windows_.back().gap.count += drops - std::exchange(counted_drops_, drops);
 }
 
 void CpuBuffer::pass_boundary(uint64_t next_record_ns) {
-  for (; !sightings_.empty() && next_record_ns >= sightings_.front().from_ns; sightings_.pop_front()) {
-    Sighting& sighting = sightings_.front();
-    if (latest_ns_ <= sighting.until_ns) {
-      if (!std::exchange(sighting.has_boundary, true) && latest_ns_ != 0) sighting.gap.begin_ns = latest_ns_;
-      sighting.gap.end_ns = std::min(next_record_ns, sighting.until_ns);
+  for (; !drop_windows_.empty() && next_record_ns >= drop_windows_.front().from_ns;
+       drop_windows_.pop_front()) {
+    DropWindow& window = drop_windows_.front();
+    if (latest_ns_ <= window.until_ns) {
+      if (!std::exchange(window.has_boundary, true) && latest_ns_ != 0) window.gap.begin_ns = latest_ns_;
+      window.gap.end_ns = std::min(next_record_ns, window.until_ns);
     }
-    if (next_record_ns < sighting.until_ns) break;
-    placed_.push_back(sighting.gap);
+    if (next_record_ns < window.until_ns) break;
+    placed_.push_back(window.gap);
   }
 }
 

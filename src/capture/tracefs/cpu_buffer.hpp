@@ -55,7 +55,7 @@ class CpuBuffer {
 
  private:
   /// Drops that were counted between two times, in a part of the ring that is still to be read.
-  struct Sighting {
+  struct DropWindow {
     uint64_t from_ns;
     uint64_t until_ns;
     Gap gap;
@@ -77,9 +77,9 @@ class CpuBuffer {
   bool has_record_ = false;
   uint64_t latest_ns_ = 0;
   uint64_t read_until_ns_ = 0;
-  uint64_t roomy_until_ns_ = 0;  ///< The ring cannot be full before this time.
+  uint64_t not_full_until_ns_ = 0;  ///< The ring cannot be full before this time.
   uint64_t counted_drops_ = 0;
-  std::deque<Sighting> sightings_;
+  std::deque<DropWindow> drop_windows_;
   std::vector<Gap> placed_;
 };
 

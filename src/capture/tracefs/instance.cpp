@@ -14,7 +14,7 @@
 namespace weft::capture {
 namespace {
 
-/// "weft-PID-TIME-CHECK". The check keeps a name that somebody chose by hand from passing for one of ours.
+/// "weft-PID-TIME-CHECK". The checksum keeps us from mistaking someone else's instance for one of ours.
 std::string instance_name(uint64_t pid, uint64_t time_ns) {
   return fmt::format("weft-{}-{:x}-{:04x}", pid, time_ns, ((pid + time_ns + 1) * 0x9e3779b97f4a7c15) >> 48);
 }

@@ -71,7 +71,7 @@ ForkLog::ForkLog(pid_t pid)
   for (const PerfRing& ring : rings_) {
     Descriptor event = open_perf_event(attributes, pid, static_cast<int>(ring.cpu()));
     if (!event) throw perf_error(errno, "new threads");
-    ring.admit(events_.emplace_back(std::move(event)));
+    ring.add_event(events_.emplace_back(std::move(event)));
   }
 }
 

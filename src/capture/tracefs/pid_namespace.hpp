@@ -1,6 +1,6 @@
 #pragma once
 
-// tracefs speaks the host's thread ids, which a recorder in a pid namespace can neither see nor look up.
+// tracefs uses the host's thread ids, which a recorder in a pid namespace can neither see nor look up.
 
 #include <sys/types.h>
 

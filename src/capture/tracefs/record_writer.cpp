@@ -60,7 +60,7 @@ void RecordWriter::write_losses(CpuBuffer& buffer) {
 void RecordWriter::write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record) {
   const size_t kernel_id = record.size() >= sizeof(uint16_t) ? load<uint16_t>(record.data()) : SIZE_MAX;
   Kind* const kind = kernel_id < kinds_by_kernel_id_.size() ? kinds_by_kernel_id_[kernel_id].get() : nullptr;
-  // Only somebody else's meddling with the instance brings a record that we did not ask for.
+  // An unknown record means that another program has enabled an event in our instance.
   if (kind == nullptr || kind->thread == nullptr) return;
   if (!std::exchange(kind->is_format_stored, true)) printing_files_.add_format(kind->event);
 

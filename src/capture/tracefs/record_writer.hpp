@@ -48,7 +48,7 @@ class RecordWriter {
   uint64_t shift_ns_ = time_namespace_shift_ns();
   std::vector<std::unique_ptr<Kind>> kinds_by_kernel_id_;
   uint32_t current_host_tid_ = 0;
-  ThreadTable::Answer current_;
+  ThreadTable::Identity current_;
   std::vector<bool> was_excluded_on_cpu_;  ///< Of each CPU's latest record.
   std::vector<std::byte> converted_;
   std::vector<std::byte> translated_;

@@ -12,11 +12,11 @@ constexpr uint64_t exit_linger_ns = 2'000'000'000;
 
 }  // namespace
 
-const ThreadTable::Answer* ThreadTable::find(uint32_t host_tid, uint64_t time_ns) const {
+const ThreadTable::Identity* ThreadTable::find(uint32_t host_tid, uint64_t time_ns) const {
   const auto thread = threads_.find(host_tid);
   if (thread == threads_.end()) return nullptr;
-  const std::vector<Answer>& history = thread->second.history;
-  return &*std::ranges::upper_bound(history.begin(), history.end() - 1, time_ns, {}, &Answer::until_ns);
+  const std::vector<Identity>& history = thread->second.history;
+  return &*std::ranges::upper_bound(history.begin(), history.end() - 1, time_ns, {}, &Identity::until_ns);
 }
 
 void ThreadTable::set(uint32_t host_tid, uint64_t time_ns, const ctf_writer::Origin& origin,
@@ -42,7 +42,7 @@ std::vector<uint32_t> ThreadTable::living_members() const {
 void ThreadTable::forget_before(uint64_t time_ns) {
   for (auto entry = threads_.begin(); entry != threads_.end();) {
     auto& [history, exit_ns] = entry->second;
-    std::erase_if(history, [&](const Answer& answer) { return answer.until_ns < time_ns; });
+    std::erase_if(history, [&](const Identity& identity) { return identity.until_ns < time_ns; });
     const bool is_gone = exit_ns != never_ns && exit_ns + exit_linger_ns < time_ns;
     const bool is_bystander = history.size() == 1 && history[0].membership == bystander;
     entry = is_gone || is_bystander ? threads_.erase(entry) : std::next(entry);

@@ -79,7 +79,7 @@ void ThreadWatcher::follow_listed() {
     const uint64_t now_ns = kernel_clock_ns();
     update(now_ns);
     for (const uint32_t tid : tids) {
-      const ThreadTable::Answer* const known = table_.find(tid, now_ns);
+      const ThreadTable::Identity* const known = table_.find(tid, now_ns);
       if (known == nullptr || known->membership != ThreadTable::member)
         set_membership(tid, ThreadTable::member, now_ns);
     }
@@ -111,7 +111,7 @@ void ThreadWatcher::follow_listed() {
 }
 
 void ThreadWatcher::set_membership(uint32_t tid, ThreadTable::Membership membership, uint64_t time_ns) {
-  const ThreadTable::Answer* const known = table_.find(tid, time_ns);
+  const ThreadTable::Identity* const known = table_.find(tid, time_ns);
   const bool is_followed = known != nullptr && known->membership != ThreadTable::bystander;
   const ctf_writer::Origin origin = is_followed ? known->origin : look_up(tid);
   table_.set(tid, time_ns, origin, membership);
@@ -197,7 +197,7 @@ void ThreadWatcher::apply(const Change& change) {
     table_.mark_exit(change.tid, change.time_ns);
     return;
   }
-  const ThreadTable::Answer before =
+  const ThreadTable::Identity before =
       identify(change.kind == birth ? change.current_tid : change.tid, change.time_ns);
   ctf_writer::Origin origin = before.origin;
   if (change.kind == birth && is_contained_) {
@@ -225,7 +225,7 @@ void ThreadWatcher::apply(const Change& change) {
                             : ThreadTable::member);
 }
 
-ThreadTable::Answer ThreadWatcher::identify(uint32_t host_tid, uint64_t time_ns) {
+ThreadTable::Identity ThreadWatcher::identify(uint32_t host_tid, uint64_t time_ns) {
   if (table_.find(host_tid, time_ns) == nullptr)
     table_.set(host_tid, 0, look_up(host_tid), ThreadTable::bystander);
   return *table_.find(host_tid, time_ns);

@@ -9,9 +9,10 @@
 
 namespace weft::capture {
 
-/// Says who was behind a record's thread id: its pid, tid and name at that time, as the recorder's pid
+/// Resolves a record's thread id to its pid, tid and name at that time, as the recorder's pid
 /// namespace knows them. It follows births, renamings and exits in an instance of its own, so that those
-/// events neither show in the trace, nor meet the user's filters, nor share in the losses of a busy channel.
+/// events do not show in the trace, are not subject to the user's filters, and are not lost when a busy
+/// channel overflows.
 ///
 /// Times are those of kernel_clock_ns().
 class ThreadWatcher {
@@ -35,10 +36,10 @@ class ThreadWatcher {
   /// When the launched program replaced weft's child; the largest time until then, and 0 for other targets.
   uint64_t exec_ns() const { return exec_ns_; }
 
-  ThreadTable::Answer identify(uint32_t host_tid, uint64_t time_ns);
+  ThreadTable::Identity identify(uint32_t host_tid, uint64_t time_ns);
   /// Whether ids in the fields of events differ from those that identify() gives.
   bool translates_ids() const { return is_contained_; }
-  /// No question about an earlier time will come.
+  /// identify() must not be called for an earlier time after this.
   void forget_before(uint64_t time_ns);
 
  private:

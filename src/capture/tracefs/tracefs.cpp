@@ -15,9 +15,9 @@
 namespace weft::capture {
 namespace {
 
-/// It takes both steps. The mount's owner is what counts for events that are made later, such as probes; but
-/// older kernels, Debian 12's among them, give that owner the top folder alone. `point` is empty if tracefs
-/// is not mounted.
+/// Both the remount and the chown are needed. Events that are made later, such as probes, belong to the
+/// mount's owner; but on older kernels, such as Debian 12's, a remount changes only the top folder. `point`
+/// is empty if tracefs is not mounted.
 std::string access_remedy(const std::string& point) {
   return fmt::format(
       "run weft with sudo, or give yourself tracefs with '{0}sudo mount -o remount,rw,uid=$(id -u) {1} && "

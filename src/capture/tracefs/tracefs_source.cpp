@@ -13,7 +13,7 @@ namespace weft::capture {
 namespace {
 
 constexpr uint64_t tracefs_idle_period_ns = 50'000'000;
-/// Nothing announces a new user event, and what it writes before we enable it is never made.
+/// The kernel does not announce a new user event, and the program emits none until we enable it.
 constexpr uint64_t user_event_period_ns = 2'000'000;
 /// Records are written this long after the changes to threads, since one tracepoint reaches the two
 /// instances at slightly different times.
@@ -24,7 +24,7 @@ constexpr size_t pages_per_turn = 512;
 uint64_t cpu_buffer_bytes(const TracefsPlan& channel) {
   const uint64_t cpus = std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L);
   if (channel.buffer_bytes == 0) return std::clamp(256 * mebibyte / cpus, 2 * mebibyte, 16 * mebibyte);
-  // The kernel would try, and its out-of-memory killer would answer.
+  // The kernel would try to allocate that much, and set off its out-of-memory killer.
   const uint64_t memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize();
   if (channel.buffer_bytes > memory_bytes / 2 / cpus) {
     throw Error(
@@ -36,7 +36,7 @@ uint64_t cpu_buffer_bytes(const TracefsPlan& channel) {
   return channel.buffer_bytes;
 }
 
-Tracefs open_tidy_tracefs() {
+Tracefs open_and_clean_tracefs() {
   Tracefs tracefs = open_tracefs(TracefsUse::record);
   remove_abandoned_instances(tracefs);
   return tracefs;
@@ -46,7 +46,7 @@ class TracefsSource final : public Source {
  public:
   explicit TracefsSource(const TracefsPlan& channel)
       : channel_(channel),
-        tracefs_(open_tidy_tracefs()),
+        tracefs_(open_and_clean_tracefs()),
         available_(tracefs_),
         selected_(select_events(available_, channel.kernel_events)),
         instance_(tracefs_, cpu_buffer_bytes(channel)),
@@ -127,7 +127,7 @@ class TracefsSource final : public Source {
     }
   }
 
-  /// perf cannot give these, as the thread that is interrupted is mostly none of ours.
+  /// perf cannot give these stacks, as the interrupted thread is usually not one that we record.
   void enable_interrupt_stacks() {
     const std::optional<KernelEvent> stack = available_.load("ftrace:kernel_stack");
     // The flags are those of hard and soft interrupts.

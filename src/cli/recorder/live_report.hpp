@@ -11,14 +11,14 @@ namespace weft::cli {
 /// `weft report --follow` of a recording, in a process of its own, so that a slow terminal costs no events.
 class LiveReport {
  public:
-  /// Comes before the recording is set up, so that the process has none of it and is not the recorder's
-  /// child.
+  /// Call it before the recording is set up, so that the new process inherits none of its descriptors and
+  /// does not become the recorder's child.
   explicit LiveReport(const std::string& path);
   LiveReport(const LiveReport&) = delete;
   /// Waits until everything has been printed.
   ~LiveReport();
 
-  /// Says that the trace is in its place.
+  /// Starts the report. The trace must exist by now.
   void begin() const;
 
  private:

@@ -12,7 +12,7 @@ namespace {
 
 /// How long an interrupted command's shutdown is still recorded.
 constexpr uint64_t grace_ns = 2'000'000'000;
-constexpr uint64_t straggler_notice_ns = 1'000'000'000;
+constexpr uint64_t descendants_notice_ns = 1'000'000'000;
 
 capture::RecordingOptions with_folder(capture::RecordingOptions options) {
   options.is_converted_afterwards = is_tracedat_path(options.output_path);
@@ -61,7 +61,7 @@ void Recorder::record(const Controller& controller) {
       if (monitor_->target().kind == capture::Target::cgroup) loop_.note("the cgroup has been removed");
       recording().catch_up();
     }
-    snapshots_.attend(monitor_->take_crash());
+    snapshots_.take_due(monitor_->take_crash());
     recording().finish();
     snapshots_.finish();
     if (file_) {
@@ -88,9 +88,9 @@ void Recorder::follow_target(const Controller& controller) {
     monitor_->update();
     const bool has_command_ended = launch_ != nullptr && launch_->exit_status();
     if (!monitor_->has_processes() || (interruption_ != 0 && has_command_ended)) return false;
-    if (controller.attend && !controller.attend()) return false;
+    if (controller.poll && !controller.poll()) return false;
 
-    if (monitor_->has_only_descendants() && notice_ns == 0) notice_ns = now_ns + straggler_notice_ns;
+    if (monitor_->has_only_descendants() && notice_ns == 0) notice_ns = now_ns + descendants_notice_ns;
     if (notice_ns != 0 && now_ns >= notice_ns) {
       notice_ns = never_ns;
       loop_.note(fmt::format("{} still running; Ctrl-C stops recording them",
@@ -104,7 +104,7 @@ void Recorder::follow_target(const Controller& controller) {
     all.insert(all.end(), {signals_.descriptor(), controller.descriptor});
     return all;
   };
-  loop_.run({descriptors, should_continue, [this] { snapshots_.attend(monitor_->take_crash()); }});
+  loop_.run({descriptors, should_continue, [this] { snapshots_.take_due(monitor_->take_crash()); }});
 }
 
 bool Recorder::take_interruption() {

@@ -9,11 +9,11 @@ namespace weft::cli {
 /// Runs one recording from start to end. Failures throw Error.
 class Recorder {
  public:
-  /// What else may end or steer the recording.
+  /// Lets a session pause, snapshot or stop the recording.
   struct Controller {
     int descriptor = -1;
-    /// Called on every turn. False ends the recording.
-    std::function<bool()> attend;
+    /// Called before each drain. False ends the recording.
+    std::function<bool()> poll;
     /// Called before the complete trace is converted and its folder removed.
     std::function<void()> release_folder;
   };
@@ -24,7 +24,7 @@ class Recorder {
   /// Records until the target has ended, the time is up, or the user or the controller says so; then
   /// completes the trace, and converts it if it is to be a trace.dat.
   void record(const Controller& controller);
-  /// Lets go of the sources, waits for a command that still runs, and returns the exit status.
+  /// Closes the sources, waits for a command that still runs, and returns the exit status.
   int await_end();
 
   capture::Recording& recording() { return loop_.recording(); }

@@ -11,7 +11,7 @@ namespace weft::cli {
 void SessionRecorder::run() {
   capture::Reply outcome = {true, {}};
   try {
-    recorder_.record({server_->descriptor(), [this] { return attend(); }});
+    recorder_.record({server_->descriptor(), [this] { return serve_request(); }});
     outcome.text = describe("ended") +
                    summarize(recorder_.recording(), explains_ ? "explain" : "report", recorder_.file()) +
                    '\n';
@@ -24,25 +24,25 @@ void SessionRecorder::run() {
   } else if (launch() != nullptr) {
     outcome.text += fmt::format("the command ended with status {}\n", *launch()->exit_status());
   }
-  // Whoever is told that the session has ended finds nothing of it left.
+  // Clean up before replying, so that nothing of the session is left when `weft stop` returns.
   recorder_.recording().abandon();
-  if (!stop_request_) server_->leave_last_words(outcome.text);
+  if (!stop_request_) server_->save_final_status(outcome.text);
   server_.reset();
   if (stop_request_) stop_request_->answer(outcome);
 }
 
-bool SessionRecorder::attend() {
+bool SessionRecorder::serve_request() {
   std::optional<capture::SessionServer::Request> request = server_->take_request();
   if (!request) return true;
   if (request->text == "stop") {
     stop_request_ = std::move(request);
     return false;
   }
-  request->answer(obey(request->text));
+  request->answer(handle(request->text));
   return true;
 }
 
-capture::Reply SessionRecorder::obey(const std::string& request) {
+capture::Reply SessionRecorder::handle(const std::string& request) {
   capture::Recording& recording = recorder_.recording();
   if (request.starts_with("snapshot")) {
     try {

@@ -8,7 +8,7 @@ namespace weft::cli {
 /// A recording that answers `weft status`, `pause`, `resume`, `snapshot` and `stop`.
 ///
 /// A request is the command's name, and for `snapshot` a space and a path if there is one. The answer to
-/// `status` and `stop`, and the last words, are a line of JSON and then the same as text.
+/// `status` and `stop`, and the final status, are a line of JSON and then the same as text.
 class SessionRecorder {
  public:
   SessionRecorder(std::unique_ptr<capture::SessionServer> server, const RecorderSettings& settings)
@@ -19,8 +19,8 @@ class SessionRecorder {
   void run();
 
  private:
-  bool attend();
-  capture::Reply obey(const std::string& request);
+  bool serve_request();
+  capture::Reply handle(const std::string& request);
   std::string describe(std::string_view state);
 
   std::unique_ptr<capture::SessionServer> server_;

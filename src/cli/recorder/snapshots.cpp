@@ -12,18 +12,19 @@
 
 namespace weft::cli {
 
-Snapshots::Snapshots(capture::Recording& recording, const RecorderSettings& settings, Say note, Say warn)
+Snapshots::Snapshots(capture::Recording& recording, const RecorderSettings& settings, Printer note,
+                     Printer warn)
     : recording_(recording),
       settings_(settings.snapshots),
       output_path_(settings.recording.output_path),
       triggers_(recording.written_trace(), settings_.triggers, std::bind_front(&Snapshots::on_firing, this)),
       note_(std::move(note)),
       warn_(std::move(warn)) {
-  // A recording that keeps everything has no use for the program's requests.
-  const bool gives_events_up =
+  // WEFT_SNAPSHOT matters only if the recording discards old events.
+  const bool discards_events =
       settings.recording.max_bytes != 0 ||
       std::ranges::any_of(settings.recording.channels, [](const auto& channel) { return channel.overwrite; });
-  if (gives_events_up || !settings_.triggers.empty()) recording.set_watcher(&triggers_);
+  if (discards_events || !settings_.triggers.empty()) recording.set_watcher(&triggers_);
 }
 
 std::string Snapshots::take(std::string path) {
@@ -64,13 +65,13 @@ void Snapshots::on_firing(const capture::Trigger& trigger, uint64_t time_ns,
   recording_.set_held(true);
 }
 
-void Snapshots::attend(int crash_signal) {
+void Snapshots::take_due(int crash_signal) {
   if (!due_reason_.empty()) {
     take_because(due_reason_);
     due_reason_.clear();
     recording_.set_held(false);
   }
-  // Not held to the rate, which would lose the one that matters most.
+  // A crash is exempt from the rate limit, as its snapshot matters most.
   if (crash_signal != 0 && settings_.on_crash && triggered_count_++ <= settings_.max_count) {
     take_because(fmt::format("the program crashed with SIG{}", ::sigabbrev_np(crash_signal)));
   }
@@ -90,7 +91,7 @@ void Snapshots::finish() {
                       : too_soon_count_ == 0 ? too_many
                                              : too_soon + ", or " + too_many));
   }
-  for (const std::string& text : triggers_.find_idle()) {
+  for (const std::string& text : triggers_.find_unmatched()) {
     warn_(
         fmt::format("--snapshot-on '{}' fits no event or span that was recorded; 'weft list' shows their "
                     "names and fields",

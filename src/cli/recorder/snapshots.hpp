@@ -5,19 +5,19 @@
 
 namespace weft::cli {
 
-/// Takes a recording's snapshots, and holds the triggered ones to their rate and number.
+/// Takes a recording's snapshots, and limits the rate and number of the triggered ones.
 class Snapshots {
  public:
-  using Say = std::function<void(const std::string&)>;
+  using Printer = std::function<void(const std::string&)>;
 
-  Snapshots(capture::Recording& recording, const RecorderSettings& settings, Say note, Say warn);
+  Snapshots(capture::Recording& recording, const RecorderSettings& settings, Printer note, Printer warn);
 
   /// Returns the path, which is the next free "TRACE.snapshot-N" if none is given. Throws Error.
   std::string take(std::string path);
 
-  /// Acts on the triggers that have fired. `crash_signal` may be 0.
-  void attend(int crash_signal);
-  /// Reports the triggers that were passed over, or that matched nothing.
+  /// Takes a snapshot if a trigger has fired or the program has crashed. `crash_signal` may be 0.
+  void take_due(int crash_signal);
+  /// Reports the triggers that were skipped, or that matched nothing.
   void finish();
 
   uint64_t count() const { return count_; }
@@ -30,8 +30,8 @@ class Snapshots {
   SnapshotSettings settings_;
   std::string output_path_;
   capture::Triggers triggers_;
-  Say note_;
-  Say warn_;
+  Printer note_;
+  Printer warn_;
   std::string due_reason_;  ///< Empty unless a snapshot is due.
   uint64_t count_ = 0;
   uint64_t last_number_ = 0;

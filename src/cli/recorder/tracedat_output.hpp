@@ -19,9 +19,10 @@ inline std::string recording_folder(const std::string& path) {
 /// Throws Error unless the path and PATH.old are each absent or a trace.dat.
 void check_tracedat_path(const std::string& path);
 
-/// Converts the recording_folder() of the path, and removes it. If that fails, it stays, and the Error says
-/// so. Returns the file's size. `tell` hears of what the file does not hold. Like a recording, it
-/// leaves at least half of `reserve_bytes` free on the disk, or of what is free now if that is less.
+/// Converts the recording_folder() of the path, and removes it. If the conversion fails, the folder stays,
+/// and the Error says so. Returns the file's size. `tell` is given a description of whatever the file cannot
+/// hold. Like a recording, it leaves at least half of `reserve_bytes` free on the disk, or of what is free
+/// now if that is less.
 uint64_t deliver_tracedat(const std::string& path, uint64_t reserve_bytes,
                           const std::function<void(const std::string&)>& tell);
 
