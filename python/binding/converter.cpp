@@ -169,7 +169,7 @@ Object Converter::frame(const Frame& frame) {
       natural(frame.address), text_or_none(frame.symbol), natural(frame.offset), text_or_none(frame.module),
       text_or_none(frame.module_path), frame.module_address != 0 ? natural(frame.module_address) : none(),
       text_or_none(frame.file), frame.line != 0 ? integer(frame.line) : none(), boolean(frame.is_inlined));
-  // tuple.__new__ runs none of Python's bytecode, during which another thread could get the lock.
+  // tuple.__new__ runs none of Python's bytecode, during which another thread could get the GIL.
   Object made = checked(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(frame_class_.get()),
                                             tuple(members).get(), nullptr));
   return share(frames_.emplace(key, std::move(made)).first->second);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Copies what a reader gives into Python's own objects, which then owe nothing to the reader.
+// Copies what a reader gives into Python's own objects, which can then outlive the reader.
 
 #include "binding/interpreter.hpp"
 

@@ -5,7 +5,7 @@
 
 namespace weft::python {
 
-/// What weft.Reader stands for.
+/// A weft.Reader's traces and selection.
 struct Query {
   std::vector<std::string> paths;
   bool is_live = false;

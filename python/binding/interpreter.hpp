@@ -21,7 +21,7 @@ struct Release {
 };
 using Object = std::unique_ptr<PyObject, Release>;
 
-/// Takes over what a call of Python's returned.
+/// Takes ownership of the result of a call to Python, and throws if that is null.
 inline Object checked(PyObject* object) {
   if (object == nullptr) throw PythonError();
   return Object(object);

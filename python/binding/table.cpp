@@ -21,8 +21,8 @@ struct Table::Candidate {
   std::vector<std::pair<const EventType*, Source>> sources;
 };
 
-/// A field has its own name, and a column of another kind that wants the same one gets a prefix. But among
-/// several events, one's field does not displace a column that all have.
+/// Where names clash, a field keeps its name and the other column gets a prefix. In a table of several kinds
+/// of event, the common columns keep theirs instead.
 std::vector<Table::Candidate> Table::candidates_for(std::span<const EventType* const> types,
                                                     bool has_many_traces) {
   std::vector<Candidate> candidates;

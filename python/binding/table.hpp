@@ -24,7 +24,7 @@ class Table {
     const Field* own = nullptr;
     const StackKind* stack_kind = nullptr;
   };
-  /// A column, before it is known to be wanted.
+  /// A possible column, which the caller may not have asked for.
   struct Candidate;
 
   static std::vector<Candidate> candidates_for(std::span<const EventType* const> types, bool has_many_traces);
@@ -36,7 +36,7 @@ class Table {
   std::vector<std::vector<Source>> sources_;  ///< By EventType::index.
   size_t row_count_ = 0;
   std::string message_;
-  const StackKind* resolved_kind_ = nullptr;  ///< Of `resolved_`, while that is this row's.
+  const StackKind* resolved_kind_ = nullptr;  ///< Which of this row's stacks is in `resolved_`.
   std::optional<Stack> resolved_;
 };
 

@@ -17,8 +17,9 @@ def checked_count(name: str, value: SupportsIndex) -> int:
 
 
 def checked_patterns(name: str, patterns: Patterns) -> tuple[str, ...]:
-    is_several = isinstance(patterns, Iterable) and not isinstance(patterns, str | bytes)
-    return tuple(checked_text(name, pattern) for pattern in (patterns if is_several else [patterns]))
+    if isinstance(patterns, str | bytes) or not isinstance(patterns, Iterable):
+        return (checked_text(name, patterns),)
+    return tuple(checked_text(name, pattern) for pattern in patterns)
 
 
 def checked_choice(name: str, value: str | None, *choices: str) -> str:

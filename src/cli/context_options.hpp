@@ -7,7 +7,7 @@
 
 namespace weft::cli {
 
-/// They change the last of the channels that `recording` has at the time.
+/// Each option applies to the channel that is last in `recording` when it is parsed.
 std::vector<Option> context_options(capture::RecordingOptions& recording);
 
 /// Throws UsageError for a context that none of its channel's events can have.

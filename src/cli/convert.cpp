@@ -16,7 +16,7 @@ namespace {
 volatile std::sig_atomic_t pending_signal = 0;
 struct Interrupted {};
 
-/// Puts off the first signal of each kind until the unfinished output has been removed.
+/// Defers the first signal of each kind until the unfinished output has been removed.
 void defer_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {

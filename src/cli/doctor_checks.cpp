@@ -92,7 +92,7 @@ bool perf_sees_kernel_events() {
 }
 
 std::string perf_remedy(int paranoia) {
-  // Above 2, which is their default, Debian's kernels take no notice of CAP_PERFMON.
+  // Debian's kernels ignore CAP_PERFMON when the setting is above 2, as it is by default.
   return ::geteuid() == 0
              ? "in a container, add CAP_PERFMON, or CAP_SYS_ADMIN if kernel.perf_event_paranoid is above 2, "
                "and "

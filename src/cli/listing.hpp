@@ -11,7 +11,7 @@ namespace weft::cli {
 /// The options of `weft report --instructions`.
 class InstructionListing {
  public:
-  /// They refer to this object.
+  /// The options refer to this object.
   std::vector<Option> options();
   /// Throws UsageError.
   void check_options(bool reverses_or_follows) const;

@@ -9,18 +9,18 @@
 
 namespace weft::cli {
 
-/// A file that appears whole or not at all. "-" is the standard output, which like a pipe or a device is
-/// written to as it is. Failures throw Error, or OutputClosed.
+/// A file that appears whole or not at all. "-" is the standard output. That, a pipe or a device is written
+/// directly instead. Failures throw Error, or OutputClosed.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
   OutputFile(const OutputFile&) = delete;
 
-  /// Whether the path is written to as it is.
+  /// Whether the path would be written directly.
   static bool is_stream(const std::string& path);
 
   bool is_terminal() const { return ::isatty(file_.get()) != 0; }
-  /// Where there is room for files of this one's size.
+  /// A folder for temporary files as large as this one.
   const std::string& scratch_folder() const { return scratch_ ? scratch_->path() : folder_; }
 
   convert::FileWriter& writer() { return writer_; }
@@ -33,9 +33,9 @@ class OutputFile {
   std::string make_draft_path();
 
   std::string path_;
-  std::string target_;  ///< With links followed; empty unless the file is to be named.
+  std::string target_;  ///< The path with links followed; empty for a stream.
   std::string folder_;
-  std::optional<capture::ScratchFolder> scratch_;  ///< Holds the file, unless that has no name at all.
+  std::optional<capture::ScratchFolder> scratch_;  ///< Holds the file until commit(), unless it is nameless.
   Descriptor file_;
   convert::FileWriter writer_{file_, path_};
 };

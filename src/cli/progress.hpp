@@ -16,7 +16,7 @@ class Progress {
 
   /// Cheap unless it is time to draw.
   void update(const capture::Recording& recording);
-  /// For any other text: whether it is time to draw, and drawing.
+  /// For progress other than a recording's: call show() whenever is_due().
   bool is_due();
   void show(const std::string& text);
   /// To be called before anything else is printed.

@@ -43,7 +43,7 @@ class ReadingCommand : public Command {
 /// Throws UsageError if several of the traces have instructions.
 void check_one_instruction_trace(const Reader& reader);
 
-/// Gives `print` the standard output, and does not mind if its reader goes away.
+/// Gives `print` the standard output, and treats a closed pipe as success.
 void with_standard_output(const std::function<void(present::Output&)>& print);
 
 }  // namespace weft::cli

@@ -29,7 +29,7 @@ bool is_self_recording(const RecorderSettings& settings) {
   return path != nullptr && settings.recording.output_path == path && !settings.command.empty();
 }
 
-/// A program that asked to be recorded is to run whether or not that can be done.
+/// A program that asked to be recorded must run even if the recording fails.
 void run_unrecorded(const Error& error, std::vector<std::string> command, const sigset_t& mask) {
   print_warning(std::string(error.what()) + "\n  the program runs unrecorded");
   const std::vector<char*> words = capture::pointers_to(command);

@@ -79,7 +79,7 @@ void RecordingOptionParser::start_channel(const std::string& name) {
   if (std::ranges::any_of(options_.channels, [&](const auto& other) { return other.name == name; })) {
     throw UsageError{fmt::format("there are two channels named '{}'", name)};
   }
-  // The unnamed channel exists only if something was said of it.
+  // The unnamed channel exists only if an option was given for it.
   if (options_.channels.size() == 1 && channel() == capture::ChannelOptions{}) options_.channels.clear();
   options_.channels.emplace_back().name = name;
   latest_selections_ = nullptr;

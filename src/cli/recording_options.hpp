@@ -9,10 +9,10 @@ namespace weft::cli {
 
 class RecordingOptionParser {
  public:
-  /// They refer to this object.
+  /// The options refer to this object.
   std::vector<Option> options();
 
-  /// What they came to. Throws UsageError.
+  /// The parsed options. Throws UsageError.
   capture::RecordingOptions result() const;
 
  private:

@@ -12,9 +12,9 @@ namespace weft::cli {
 /// The options with which every reading command narrows its traces.
 class SelectionOptions {
  public:
-  /// They refer to this object, and throw Error for a value that makes no sense.
+  /// The options refer to this object, and throw Error for a value that makes no sense.
   std::vector<Option> options();
-  /// Those among them that leave every event of a stretch of time.
+  /// Only the options that select or shift times.
   std::vector<Option> time_options();
   /// Throws Error for a name that the traces lack.
   void apply(Reader& reader) const;

@@ -1,4 +1,4 @@
-// status, pause, resume, snapshot and stop: each puts one request to a session.
+// status, pause, resume, snapshot and stop: each sends one request to a session.
 
 #include <fmt/core.h>
 
@@ -27,7 +27,7 @@ struct Description {
 
 /// For a session that did not answer. A dead one is cleared.
 Description describe_absent(const Session& session) {
-  // One that is ending has closed its socket, and is about to let go of its lock.
+  // One that is ending has closed its socket, and is about to release its lock.
   for (int attempt = 0; attempt < 1000 && session.state() == Session::State::alive; ++attempt) ::usleep(1000);
   if (session.state() == Session::State::ended) return Description(session.final_status());
   if (session.state() == Session::State::dead) session.clear();

@@ -9,7 +9,7 @@
 namespace weft::cli {
 namespace {
 
-/// Leaves the terminal, and whoever is reading the command's output, free to go.
+/// Detaches from the terminal and the standard streams, so that nothing waits for this process.
 void detach_into(const std::string& log_path) {
   ::unlink(log_path.c_str());
   const Descriptor log(

@@ -12,7 +12,7 @@ class SymbolOptionParser {
  public:
   /// Adds --symbols and --lines, which refer to this object.
   std::vector<Option> add_to(std::vector<Option> options);
-  /// What they came to, with warnings going to stderr.
+  /// The parsed options. Their warnings go to stderr.
   SymbolOptions result() const;
 
  private:

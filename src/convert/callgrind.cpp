@@ -150,7 +150,7 @@ class CallgrindWriter final : public Writer {
     for (replay::BlockId id = 0; id < profile.blocks.size(); ++id) {
       if (profile.blocks[id].executed != 0) blocks[profile.blocks[id].function].push_back(id);
     }
-    // Blocks are numbered as they were met, so a function's first is where it was entered.
+    // Blocks are numbered in the order in which they first ran, so a function's first block is its entry.
     std::vector<Position> entries(blocks.size());
     for (size_t function = 0; function < blocks.size(); ++function) {
       if (blocks[function].empty()) continue;

@@ -5,8 +5,8 @@
 
 namespace weft::convert {
 
-/// The traced calls of one instruction trace that the selection keeps: by number, by thread, and if any part
-/// is in the range of time.
+/// The traced calls of one instruction trace that the selection keeps: by number, by thread, and by
+/// overlapping the range of time.
 struct ChosenCalls {
   std::unique_ptr<replay::Log> log;
   int64_t offset_ns = 0;  ///< To be added to the log's times.

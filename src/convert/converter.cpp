@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "convert/feed.hpp"
+#include "convert/event_selector.hpp"
 #include "reader/batch_hook.hpp"
 
 namespace weft::convert {
@@ -17,15 +17,15 @@ Converter::Converter(Reader& reader, const SymbolOptions& symbols, const Destina
 }
 
 Converted Converter::run(const OutputFormat& format) {
-  Feed feed(job_);
+  EventSelector selector(job_);
   const std::unique_ptr<Writer> writer = format.make_writer(job_);
-  if (const Preview preview = writer->preview(); !preview.events.empty()) {
+  if (const FirstPass first_pass = writer->first_pass(); !first_pass.events.empty()) {
     start(Stage::looking_ahead);
     const auto see = [&](const Event& event) {
       count(event);
-      preview.see(event);
+      first_pass.see(event);
     };
-    feed.preview(preview.events, see, preview.lose);
+    selector.first_pass(first_pass.events, see, first_pass.lose);
   }
   start(Stage::converting);
   const auto add = [&](const Event& event) {
@@ -33,8 +33,8 @@ Converted Converter::run(const OutputFormat& format) {
     writer->add(event);
   };
   Converted converted;
-  converted.events = feed.run(add, [&](const Loss& loss) { writer->add(loss); });
-  converted.span_events = feed.added_count();
+  converted.events = selector.run(add, [&](const Loss& loss) { writer->add(loss); });
+  converted.span_events = selector.added_count();
   if (converted.events == 0 && !job_.selection.narrows() &&
       std::ranges::any_of(job_.reader.warnings(), &Warning::is_damage))
     throw Error(EBADMSG, "no event could be read", "the trace is damaged", "copy or record it again");

@@ -25,7 +25,7 @@ class Converter {
   Converted run(const OutputFormat& format);
 
   Stage stage() const { return stage_; }
-  /// Those of this stage so far.
+  /// The events that this stage has read so far.
   uint64_t events() const { return events_; }
   /// How much of the selection's time this stage has been through, from 0 to 1, if that is known. The first
   /// call reads the end of the traces.

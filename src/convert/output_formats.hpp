@@ -11,7 +11,7 @@ struct OutputFormat {
 
   std::string_view name;
   Form form;
-  /// Globs for the last part of a path.
+  /// Globs for the file names that imply this format.
   std::array<std::string_view, 4> file_names;
   std::unique_ptr<Writer> (*make_writer)(const Job& job);
   /// The tools that open it.

@@ -7,8 +7,8 @@
 
 namespace weft::convert {
 
-/// Keeps what a writer has worked out from a thread's process and name, for as long as those stay the same.
-template <class Note>
+/// Caches a value for each recent thread, for as long as the thread's process and name stay the same.
+template <class Cached>
 class RecentThreads {
  public:
   explicit RecentThreads(const Reader& reader) {
@@ -16,11 +16,11 @@ class RecentThreads {
       has_fixed_threads_.push_back(reader::trace_of(reader, trace).has_fixed_threads ? 1 : 0);
   }
 
-  /// For an event of the thread `tid`. The note is blank again after a change, or once it has been forgotten.
-  [[gnu::always_inline]] Note& find(const Event& event, int64_t tid) {
+  /// `tid` is the event's thread. The value is reset if the thread has changed or was evicted.
+  [[gnu::always_inline]] Cached& find(const Event& event, int64_t tid) {
     Entry& entry = entries_[static_cast<uint64_t>(tid) % entries_.size()];
     if (entry.tid != tid || entry.fixed_in_trace != event.trace()) compare(event, tid, entry);
-    return entry.note;
+    return entry.cached;
   }
 
  private:
@@ -28,7 +28,7 @@ class RecentThreads {
     int64_t tid = 0;
     /// The trace of the thread's latest event, if its name and process never change in that trace.
     size_t fixed_in_trace = SIZE_MAX;
-    Note note{};
+    Cached cached{};
     std::optional<int64_t> pid;
     std::string name;
   };

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the traces say besides their events, gathered for the one trace that takes their place.
+// Merges the input traces' metadata for the output: clocks, environments, mappings and symbols.
 
 #include <set>
 
@@ -20,7 +20,7 @@ class MergedClock : public Clock {
  public:
   explicit MergedClock(const Reader& reader);
 
-  /// From the origin. Formats have no negative counts, so the first call may move it back.
+  /// The time since the origin. No format has negative times, so the first call may move the origin back.
   uint64_t count(int64_t time_ns) {
     if (!std::exchange(is_settled_, true) && time_ns < origin_ns) origin_ns = std::min<int64_t>(time_ns, 0);
     return static_cast<uint64_t>(time_ns) - origin_ns;
@@ -30,9 +30,9 @@ class MergedClock : public Clock {
   bool is_settled_ = false;
 };
 
-/// Without what describes the tracers themselves.
+/// The traces' environments in one, without the entries that describe their tracers.
 Environment merged_environment(const Reader& reader);
-/// That, and what the result will lack of the scheduler's events.
+/// The same, with entries that say which of the scheduler's events the output lacks.
 Environment result_environment(const Job& job);
 
 /// The traces' mappings, and the names of kernel functions and of generated code.
@@ -54,16 +54,18 @@ class KernelTexts {
   std::vector<const ftrace::KernelTables*> tables_;
 };
 
-/// Adds lines of kallsyms to others, unless those have them all already.
+/// Appends lines of kallsyms to `table`, unless it contains them already.
 void merge_symbols(std::string& table, const std::string& more);
 
 /// One of an event's two stacks.
 struct StackKind {
   const char* context;  ///< Its name in the output.
   Field EventType::Roles::* role;
+  const Field* model::Meaning::* flags;
 };
-constexpr StackKind stack_kinds[] = {{"callstack_kernel", &EventType::Roles::kernel_stack},
-                                     {"callstack_user", &EventType::Roles::user_stack}};
+constexpr StackKind stack_kinds[] = {
+    {"callstack_kernel", &EventType::Roles::kernel_stack, &model::Meaning::kernel_stack_flags},
+    {"callstack_user", &EventType::Roles::user_stack, &model::Meaning::user_stack_flags}};
 
 /// Null unless the type has that stack, as an array of addresses.
 const Field* stack_field(const EventType& type, const StackKind& kind);
@@ -73,9 +75,9 @@ inline bool is_stack_record(const EventType& type) {
   return model::role_of(type) == model::Role::stack_record;
 }
 
-/// Counts the events that a flight recorder let go, for a format that has no word for them.
+/// Counts a flight recorder's overwritten events as omitted, for a format that cannot record them.
 void omit_overwritten(const Job& job);
-/// The same for a loss that cannot even be marked.
+/// The same for a loss that the format cannot mark.
 void omit_loss(const Job& job, const Loss& loss);
 
 }  // namespace weft::convert

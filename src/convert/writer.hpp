@@ -1,6 +1,6 @@
 #pragma once
 
-// What every format that weft converts to implements.
+// The interface of an output format.
 
 #include <map>
 #include <memory>
@@ -52,15 +52,15 @@ struct Job : Destination {
   Reader& reader;
   Symbolizer& symbolizer;
   Omissions& omissions;
-  reader::Selection selection;  ///< The reader's. The events have been through it already.
+  reader::Selection selection;  ///< The reader's. It has been applied to the events already.
   TimeRange range = {selection.begin_ns, selection.end_ns};
-  std::optional<uint64_t> call;  ///< Of an instruction trace.
+  std::optional<uint64_t> call;  ///< The only call to keep, of an instruction trace.
 
   void write(std::string_view bytes) const { file->write(bytes); }
 };
 
 /// For a writer that needs a first pass over some of the events.
-struct Preview {
+struct FirstPass {
   /// The names of those events. They are all given to `see` before the writer gets any event.
   std::set<std::string> events;
   Callback<Event> see;
@@ -72,7 +72,7 @@ class Writer {
  public:
   virtual ~Writer() = default;
 
-  virtual Preview preview() { return {}; }
+  virtual FirstPass first_pass() { return {}; }
   virtual void add(const Event& event) = 0;
   virtual void add(const Loss& loss) = 0;
   /// Returns what it wrote, such as "12 stacks", if that is not the events.

@@ -75,7 +75,8 @@ class Tracing {
   }
 
   void release_command() {
-    // The child stops for the tracer if it gets a signal before its exec, so somebody else waits for that.
+    // A signal before the exec stops the child until the tracer handles it, so another thread waits for the
+    // exec.
     std::future<void> exec = std::async(std::launch::async, [this] { launch_->release(); });
     while (exec.wait_for(std::chrono::microseconds(200)) != std::future_status::ready) tracer_->drain();
     exec.get();
@@ -106,7 +107,7 @@ class Tracing {
     });
   }
 
-  /// Stays for the system calls that the tracer has interrupted. The user need not wait for those.
+  /// Waits for the system calls that the tracer has interrupted, but lets the parent exit meanwhile.
   void linger() {
     for (uint64_t leave_ns = never_ns; !tracer_->is_done();) {
       take_interruption();
@@ -124,12 +125,12 @@ class Tracing {
     }
   }
 
-  /// A command that the same Ctrl-Z has stopped is still traced when both go on.
+  /// Whether weft was stopped and the command was not. If one Ctrl-Z stopped both, tracing resumes with them.
   bool is_suspended_alone() {
     if (monotonic_ns() < next_suspension_check_ns_) return false;
     next_suspension_check_ns_ = monotonic_ns() + suspension_check_period_ns;
     const bool is_alone = worker_.is_parent_stopped() && !(launch_ && tracer_->is_target_stopped());
-    // The two do not stop, nor go on, at the same instant.
+    // The two do not stop or continue at the same instant, so it takes two checks in a row.
     return std::exchange(was_suspended_alone_, is_alone) && is_alone;
   }
 
@@ -142,7 +143,7 @@ class Tracing {
       const itrace::Location& function = tracer_->function();
       if (!launch_ && tracer_->has_searched() && !function.was_found() && !function.names_library())
         return false;
-      // Whoever attaches is waiting to hear that the call can be made.
+      // A user who attaches needs to know at once when weft is ready for the call.
       const bool is_due =
           monotonic_ns() >= notice_ns || (!launch_ && tracer_->has_searched() && notice_ns != never_ns);
       if (is_due && tracer_->outcome().entries == 0) {
@@ -192,7 +193,7 @@ class Tracing {
     const auto interruption = worker_.take_interruption();
     if (!interruption) return false;
     interruption_ = interruption->signal;
-    // SIGINT and SIGKILL ask weft to let go, and no more. A terminal sends its signals to the command as
+    // SIGINT and SIGKILL only make weft detach. A terminal sends its signals to the command as
     // well.
     const bool is_for_weft =
         interruption->is_from_terminal || interruption_ == SIGINT || interruption_ == SIGKILL;

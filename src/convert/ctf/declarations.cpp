@@ -12,7 +12,7 @@
 namespace weft::convert {
 namespace {
 
-/// What stands before and after a member's name.
+/// The TSDL that goes before and after a member's name.
 struct Declarator {
   std::string type;
   std::string extents;
@@ -111,7 +111,7 @@ class Declarer {
       return is_signed ? std::to_string(static_cast<int64_t>(value)) : std::to_string(value);
     };
     std::vector<Label> labels = type.labels;
-    // In this order the two would make it a boolean.
+    // With its labels in this order, the enumeration would be read back as a boolean.
     if (labels.size() == 2 && labels[0].name == "false") std::swap(labels[0], labels[1]);
     text = fmt::format("enum : {} {{", text);
     for (const Label& label : labels)

@@ -8,15 +8,16 @@
 
 namespace weft::convert {
 
-/// The names that TSDL cannot spell, or that a structure has twice, by the identifiers that stand for them.
+/// Maps a substitute identifier to the original name, where TSDL cannot spell that or a structure has it
+/// twice.
 using Aliases = std::map<std::string, std::string>;
 
-/// `context` or `fields` of an event.
+/// Declares an event's `context` or `fields`.
 std::string declare_scope(std::string_view scope, const std::vector<Member>& members, Aliases& aliases,
                           Omissions& omissions);
 
 std::string declare_stream_class(const ctf_writer::PacketShape& shape);
-/// With the types of timestamps, which the stream classes use.
+/// Also declares the types of timestamps, which the stream classes use.
 std::string declare_clock(const Clock& clock);
 
 /// Whether a value of the type needs a length or a tag, which babeltrace2 2.0 cannot find in a context.

@@ -6,14 +6,14 @@
 
 namespace weft::convert {
 
-/// Encodes the fields of one class of event as model::encode would. Those that a record holds in that form
-/// already are copied, neighbours together.
+/// Encodes the fields of one class of event as model::encode would. Fields that the record already holds in
+/// that form are copied, adjacent ones in one go.
 class FieldEncoder {
  public:
-  /// The next field, and the type that it is declared with.
+  /// Adds the next field. `stored` is its type in the output.
   void add(const Field& field, const TypePointer& stored);
 
-  /// The size of an event that is nothing but copies; 0 for one that needs encode().
+  /// The size that copy() will write, or 0 if the event needs encode().
   size_t copied_bytes(const Event& event) const {
     return is_all_copies_ && event.record().size >= least_record_bytes_ ? copied_bytes_ : 0;
   }

@@ -5,7 +5,7 @@
 
 namespace weft::convert {
 
-/// Fills a converted trace's `weft` folder. `types` are those that it has events of.
+/// Fills a converted trace's `weft` folder. `types` are the kinds of event that were written.
 void write_side_files(const Job& job, const std::vector<const EventType*>& types, bool has_kernel_stacks,
                       ctf_writer::TraceWriter& trace);
 

@@ -16,19 +16,19 @@ uint8_t CtfStreams::class_of(ctf_writer::PacketShape shape) {
     if (classes_[*shape.stream_class] == shape) return *shape.stream_class;
   }
   classes_.push_back(shape);
-  lanes_.emplace_back();
+  streams_by_class_.emplace_back();
   return *shape.stream_class;
 }
 
-ctf_writer::StreamWriter& CtfStreams::find_other(Lanes& lanes, uint8_t stream_class, uint32_t cpu,
+ctf_writer::StreamWriter& CtfStreams::find_other(CpuStreams& streams, uint8_t stream_class, uint32_t cpu,
                                                  uint64_t& time_ns) {
-  for (ctf_writer::StreamWriter* stream : lanes) {
+  for (ctf_writer::StreamWriter* stream : streams) {
     if (stream->latest_ns() <= time_ns) return *stream;
   }
-  if (!lanes.empty() && late_count_ == max_late_streams) {
+  if (!streams.empty() && late_count_ == max_late_streams) {
     ++omissions_.count("time", "moved later, as time goes backwards too often for CTF");
     ctf_writer::StreamWriter& nearest =
-        **std::ranges::min_element(lanes, {}, &ctf_writer::StreamWriter::latest_ns);
+        **std::ranges::min_element(streams, {}, &ctf_writer::StreamWriter::latest_ns);
     time_ns = nearest.latest_ns();
     return nearest;
   }
@@ -36,9 +36,9 @@ ctf_writer::StreamWriter& CtfStreams::find_other(Lanes& lanes, uint8_t stream_cl
   const ctf_writer::PacketShape& shape = classes_[stream_class];
   std::string name =
       fmt::format("{}{:02}_cpu{:02}", shape.has_sequence_number ? "losses" : "events", stream_class, cpu);
-  if (!lanes.empty()) name += fmt::format("_late{:03}", late_count_++);
+  if (!streams.empty()) name += fmt::format("_late{:03}", late_count_++);
   streams_.emplace_back(trace_, std::move(name), nullptr, shape).write_through(write_behind_);
-  return *lanes.emplace_back(&streams_.back());
+  return *streams.emplace_back(&streams_.back());
 }
 
 void CtfStreams::flush() {

@@ -1,5 +1,5 @@
-// One CTF 1.8 trace in the recorder's layout, widened to values of any type and to events whose time, CPU or
-// thread is not known.
+// Writes one CTF 1.8 trace in the recorder's layout, extended to values of any type and to events whose time,
+// CPU or thread is not known.
 
 #include <fmt/core.h>
 
@@ -13,6 +13,7 @@
 #include "convert/ctf/side_files.hpp"
 #include "convert/ctf/streams.hpp"
 #include "convert/recent_threads.hpp"
+#include "formats/ctf/origin_names.hpp"
 #include "formats/ctf_writer/tsdl.hpp"
 #include "model/types.hpp"
 
@@ -39,23 +40,33 @@ struct EventClass {
   FieldEncoder encoder;
 };
 
-/// Where an event happened, and which of that is known.
-struct Whereabouts {
+/// An event's CPU, process and thread. `traits` says which of them are known.
+struct EventOrigin {
   unsigned traits = 0;
   ctf_writer::Origin origin;
 };
 
 struct Plan {
-  /// The traits that packets can carry. Where a context names the thread, as LTTng's do, they need not.
+  /// The traits that go in packets: those that the event's own contexts or fields do not carry.
   unsigned packet_traits = 0;
   const Field* stacks[2] = {};
   std::vector<EventClass> classes;
 };
 
-const char* role_of(Purpose purpose) {
+const char* uri_name_of(Purpose purpose) {
   constexpr const char* roles[] = {nullptr,     "span-begin", "span-end", "keyed-begin",
                                    "keyed-end", "counter",    "mark"};
   return roles[static_cast<size_t>(purpose)];
+}
+
+bool has_context(const EventType& type, const ctf::OriginNames& names) {
+  return std::ranges::any_of(type.context, [&](const Field& context) {
+    return std::ranges::count(names.contexts, context.name) != 0;
+  });
+}
+
+bool has_context_or_field(const EventType& type, const ctf::OriginNames& names) {
+  return has_context(type, names) || type.find(names.perf_field) != nullptr;
 }
 
 class CtfWriter final : public Writer {
@@ -143,7 +154,7 @@ class CtfWriter final : public Writer {
     return 0;
   }
 
-  /// Returns where its `size` bytes go.
+  /// Returns the address for the event's `size` bytes.
   [[gnu::always_inline]] std::byte* add_event(const Event& event, const EventClass& event_class,
                                               const ctf_writer::Origin& origin, size_t size) {
     if (!event.type().has_time && has_time()) ++timeless_count_;
@@ -161,36 +172,27 @@ class CtfWriter final : public Writer {
 
   [[gnu::noinline]] void start_plan(const EventType& type, Plan& plan) {
     types_.push_back(&type);
-    const auto unless_found = [&](std::initializer_list<const char*> names, const char* field, Trait trait) {
-      const auto is_context = [&](const Field& context) {
-        return std::ranges::count(names, context.name) != 0;
-      };
-      return std::ranges::any_of(type.context, is_context) ||
-                     (field != nullptr && type.find(field) != nullptr)
-                 ? 0U
-                 : unsigned{trait};
-    };
-    plan.packet_traits = unless_found({"cpu_id"}, nullptr, has_cpu) |
-                         unless_found({"pid", "vpid"}, "perf_pid", has_pid) |
-                         unless_found({"tid", "vtid"}, "perf_tid", has_tid) |
-                         unless_found({"procname"}, nullptr, has_thread_name);
+    plan.packet_traits = (has_context(type, ctf::cpu_names) ? 0 : has_cpu) |
+                         (has_context_or_field(type, ctf::pid_names) ? 0 : has_pid) |
+                         (has_context_or_field(type, ctf::tid_names) ? 0 : has_tid) |
+                         (has_context(type, ctf::comm_names) ? 0 : has_thread_name);
     for (const size_t index : {0, 1}) plan.stacks[index] = stack_field(type, stack_kinds[index]);
   }
 
   /// The reference lasts until the next call.
-  const Whereabouts& locate(const Event& event, unsigned packet_traits) {
+  const EventOrigin& locate(const Event& event, unsigned packet_traits) {
     const std::optional<int64_t> tid = event.tid();
     if (packet_traits != (thread_traits | has_cpu) || !tid || !event.cpu())
-      return whereabouts_ = find_whereabouts(event, packet_traits);
-    Whereabouts& recent = threads_.find(event, *tid);
+      return origin_ = find_origin(event, packet_traits);
+    EventOrigin& recent = threads_.find(event, *tid);
     if (recent.traits == 0) [[unlikely]]
-      recent = find_whereabouts(event, packet_traits);
+      recent = find_origin(event, packet_traits);
     recent.origin.cpu = event.record().cpu;
     return recent;
   }
 
-  static Whereabouts find_whereabouts(const Event& event, unsigned packet_traits) {
-    Whereabouts found;
+  static EventOrigin find_origin(const Event& event, unsigned packet_traits) {
+    EventOrigin found;
     const auto take = [&](Trait trait, auto known, uint32_t& place) {
       if (!known) return;
       found.traits |= trait;
@@ -248,8 +250,7 @@ class CtfWriter final : public Writer {
     }
     const Field* flags[2] = {};
     for (const size_t index : {0, 1}) {
-      const auto found =
-          std::ranges::find(others, fmt::format("{}_flags", stack_kinds[index].context), &Field::name);
+      const auto found = std::ranges::find(others, model::meaning_of(type).*stack_kinds[index].flags);
       if (!has(has_kernel_stack << index) || found == others.end()) continue;
       flags[index] = *found;
       others.erase(found);
@@ -269,7 +270,7 @@ class CtfWriter final : public Writer {
     }
     for (const Field& field : type.fields) add(fields, field.name, field, stored_type(field));
 
-    const char* const role = has_time() && !type.has_time ? "no-time" : role_of(type.purpose);
+    const char* const role = has_time() && !type.has_time ? "no-time" : uri_name_of(type.purpose);
     has_kernel_stacks_ = has_kernel_stacks_ || has(has_kernel_stack);
     declarations_ +=
         fmt::format("\nevent {{\n  id = {};\n  stream_id = {};\n  name = {};\n{}{}{}}};\n", result.id,
@@ -285,8 +286,8 @@ class CtfWriter final : public Writer {
   ctf_writer::TraceWriter trace_;
   CtfStreams streams_;
   std::vector<Plan> plans_;
-  RecentThreads<Whereabouts> threads_;
-  Whereabouts whereabouts_;
+  RecentThreads<EventOrigin> threads_;
+  EventOrigin origin_;
   std::vector<const EventType*> types_;
   size_t class_count_ = 0;
   std::string declarations_;

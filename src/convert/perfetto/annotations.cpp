@@ -45,7 +45,7 @@ Annotations::Annotations(Sequence& sequence, const EventType& type) {
   };
   for (const Field& field : type.fields) steps_.push_back({&field, intern(field.name), false});
   for (const Field& field : type.context) {
-    // A slice is what the token was for.
+    // The token only pairs a span's events, which the slice does already.
     if (is_stack(type, field) || field.use == Field::Use::span_token) continue;
     steps_.push_back({&field, intern(type.find(field.name) == &field ? field.name : "context_" + field.name),
                       holds_flags(field)});

@@ -20,7 +20,7 @@ class Annotations {
 
   std::vector<Step> steps_;
   uint64_t cpu_name_;
-  uint64_t message_name_ = 0;  ///< Unless the fields say it all.
+  uint64_t message_name_ = 0;  ///< 0 if the event's message adds nothing to its fields.
   uint64_t instance_name_;
   mutable std::string message_;
 };

@@ -55,7 +55,7 @@ class Message {
     uint32_t field;
     uint64_t value;
   };
-  /// Several at once, which is quicker.
+  /// Adds several numbers at once, which is quicker.
   template <size_t count>
   [[gnu::always_inline]] void add_numbers(const Number (&numbers)[count]) {
     end_at(put_numbers(start(count), numbers));
@@ -88,7 +88,7 @@ class Message {
       to = put_number(put_tag(to, number.field, WireType::varint), number.value);
     return to;
   }
-  /// The message's size needs more than the one byte that was left for it.
+  /// For a message whose size needs more than the one byte that was left for it.
   [[gnu::noinline]] static void widen_size(ByteBuffer& buffer, size_t content_offset) {
     const size_t size = buffer.size() - content_offset;
     const size_t more = protozero::length_of_varint(size) - 1;

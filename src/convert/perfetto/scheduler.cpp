@@ -11,7 +11,7 @@ namespace {
 constexpr int32_t max_cpus = 1024;
 constexpr size_t bundle_bytes = size_t{16} << 10;
 
-/// The field of FtraceEvent that holds each.
+/// Each event's field number in Perfetto's FtraceEvent.
 enum Number : uint32_t {
   sched_switch = 4,
   cpu_frequency = 11,
@@ -21,11 +21,11 @@ enum Number : uint32_t {
   sched_wakeup_new = 114,
 };
 
-/// It has no steps for an event that is none of those.
+/// The plan has no steps for any other event.
 Scheduler::Plan plan_for(const model::Meaning& meaning) {
   using model::Role;
   const int64_t base = meaning.priority_base;
-  // Number 4 is the kernel's `success`, which is always 1, and long gone.
+  // Field 4 is the kernel's `success`, which was always 1 and has been removed.
   const auto wake = [&](Number number) {
     return Scheduler::Plan{
         number, {{meaning.comm, 1}, {meaning.tid, 2}, {meaning.priority, 3, base}, {meaning.cpu, 5}}};
@@ -60,7 +60,7 @@ bool is_original_waking(const EventType* type) {
   return meaning.role == model::Role::waking && !meaning.is_stack_copy;
 }
 
-/// Places in a switch's steps.
+/// Indexes into a switch's steps.
 constexpr size_t previous_step = 1;
 constexpr size_t next_step = 5;
 constexpr uint32_t state_number = 4;
@@ -77,20 +77,20 @@ Scheduler::Scheduler(const Job& job, Sequence& sequence)
       has_wakings_(std::ranges::any_of(job.reader.event_types(), is_original_waking)),
       expects_reported_states_(
           is_at_least(environment_entry(merged_environment(job.reader), "kernel_release"), "4.14")),
-      has_inner_states_(job.reader.traces().size()) {}
+      has_raw_states_(job.reader.traces().size()) {}
 
-/// Since Linux 4.14 a switch reports a state in bits of its own, and Perfetto takes no others from such a
-/// kernel. LTTng went on giving the scheduler's inner ones until 2.11, which shows only in values that no
-/// report has.
+/// Since Linux 4.14, `prev_state` has its own encoding (TASK_REPORT), and Perfetto expects that from such a
+/// kernel. Until version 2.11, LTTng recorded the raw task state instead. The only sign of that is a value
+/// outside the encoding, after which the trace's states are translated.
 uint64_t Scheduler::reported_state(uint64_t state, size_t trace) {
   constexpr uint64_t common_bits = 0x7f;
-  constexpr uint64_t inner_dead = 0x80, inner_no_load = 0x400, inner_preempted = 0x1000;
+  constexpr uint64_t raw_dead = 0x80, raw_no_load = 0x400, raw_preempted = 0x1000;
   constexpr uint64_t dead = 0x10, idle = 0x80, preempted = 0x100;
-  if (state > preempted) has_inner_states_[trace] = true;
-  if (!expects_reported_states_ || !has_inner_states_[trace]) return state;
-  if (state == inner_preempted) return preempted;
-  if ((state & inner_no_load) != 0) return idle;
-  return state == inner_dead ? dead : state & common_bits;
+  if (state > preempted) has_raw_states_[trace] = true;
+  if (!expects_reported_states_ || !has_raw_states_[trace]) return state;
+  if (state == raw_preempted) return preempted;
+  if ((state & raw_no_load) != 0) return idle;
+  return state == raw_dead ? dead : state & common_bits;
 }
 
 std::optional<Scheduler::Plan> Scheduler::plan(const EventType& type) {

@@ -22,9 +22,9 @@ class Scheduler {
 
   Scheduler(const Job& job, Sequence& sequence);
 
-  /// Empty for any other type.
+  /// Empty for a type that is not one of those events.
   static std::optional<Plan> plan(const EventType& type);
-  /// False if Perfetto would not take it, for want of a CPU.
+  /// Returns false for an event without a usable CPU, which Perfetto would drop.
   bool add(const Event& event, const Plan& plan);
   void add(const Loss& loss);
   void finish();
@@ -45,7 +45,7 @@ class Scheduler {
   std::vector<Cpu> cpus_;
   bool has_wakings_;
   bool expects_reported_states_;
-  std::vector<bool> has_inner_states_;  ///< By trace.
+  std::vector<bool> has_raw_states_;  ///< By trace.
   uint64_t wakeups_as_wakings_ = 0;
   uint64_t mismatch_count_ = 0;
 };

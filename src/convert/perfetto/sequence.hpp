@@ -7,7 +7,7 @@
 
 namespace weft::convert::perfetto {
 
-/// The trace's one sequence of packets, with what is interned in it.
+/// The output's one sequence of packets, and its interned data.
 class Sequence {
  public:
   explicit Sequence(const Job& job);
@@ -43,12 +43,13 @@ class Sequence {
 
   /// The id of a text in one of the tables of strings.
   uint64_t intern(InternedData::Table table, std::string_view text);
-  /// The id of another message, whose fields but for the id are encoded already.
+  /// The id of an interned message. `fields` is its encoding, without the id.
   uint64_t intern_message(InternedData::Table table, std::string_view fields);
-  /// Bounds the memory. What is interned again gets a new id, and the old one stays valid.
+  /// Frees a table, to bound memory. A value that is interned again gets a new id, and the old one stays
+  /// valid.
   void forget(InternedData::Table table) { ids_[table].clear(); }
 
-  /// Perfetto has no negative times, so if the first is, all are moved.
+  /// Perfetto has no negative times, so if the first time is negative, all are shifted.
   uint64_t timestamp(int64_t time_ns) {
     if (shift_ns_ == uint64_t{0} && time_ns >= 0) [[likely]]
       return time_ns;

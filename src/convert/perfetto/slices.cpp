@@ -54,15 +54,15 @@ Slices::Slices(const Job& job, Sequence& sequence, Tracks& tracks)
   };
 }
 
-Preview Slices::preview() {
+FirstPass Slices::first_pass() {
   const auto finder = std::make_shared<CrossingFinder>(job_.reader, crossing_);
-  Preview preview = {.see = [finder](const Event& event) { finder->see(event); },
-                     .lose = [finder](const Loss& loss) { finder->lose(loss); }};
+  FirstPass first_pass = {.see = [finder](const Event& event) { finder->see(event); },
+                          .lose = [finder](const Loss& loss) { finder->lose(loss); }};
   for (const EventType* type : job_.reader.event_types()) {
     if (type->purpose == Purpose::span_begin || type->purpose == Purpose::span_end || tracker_.resumes(*type))
-      preview.events.insert(type->name);
+      first_pass.events.insert(type->name);
   }
-  return preview;
+  return first_pass;
 }
 
 uint64_t Slices::begin(const Event& event, const Tracks::Thread& thread) {

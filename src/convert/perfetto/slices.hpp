@@ -7,8 +7,9 @@
 
 namespace weft::convert::perfetto {
 
-/// Finds the track for each end of a span. The slices of one track must nest, so a keyed span, or a scope
-/// that outlasts the one that it began in, has a track to itself, which later spans of its kind use again.
+/// Finds the track for each end of a span. The slices of one track must nest. So a keyed span gets a track to
+/// itself, as does a scope that outlasts the one that it began in. Later spans of the same kind reuse that
+/// track.
 class Slices {
  public:
   Slices(const Job& job, Sequence& sequence, Tracks& tracks);
@@ -16,7 +17,7 @@ class Slices {
 
   const analysis::SpanTracker& tracker() const { return tracker_; }
   /// Finds the scopes that do not nest.
-  Preview preview();
+  FirstPass first_pass();
 
   uint64_t begin(const Event& event, const Tracks::Thread& thread);
   /// The name of the span that began last, if it came from a field; otherwise null.
@@ -25,7 +26,7 @@ class Slices {
   }
   /// The track and the time; empty if the span's beginning is not in the trace.
   std::optional<std::pair<uint64_t, int64_t>> end(const Event& event);
-  // These end the slices that the gap cuts off.
+  // These two end the slices that a pause or a loss cuts off.
   void resume(const Event& event) { tracker_.see_other(event); }
   void lose(const Loss& loss) { tracker_.lose(loss); }
 
@@ -36,17 +37,17 @@ class Slices {
   };
   struct Lane {
     uint64_t track;
-    std::vector<size_t>* pool;  ///< Of the free lanes of its process and kind.
+    std::vector<size_t>* pool;  ///< The list of free lanes that it returns to.
   };
 
-  /// Gives up the span's place, and returns the track that it was on.
+  /// Removes the span from its track, and returns the track.
   std::optional<uint64_t> leave_track(const analysis::Span& span);
 
   const Job& job_;
   Sequence& sequence_;
   Tracks& tracks_;
   analysis::SpanTracker tracker_;
-  std::unordered_set<uint64_t> crossing_;  ///< Scopes are numbered as they begin.
+  std::unordered_set<uint64_t> crossing_;  ///< The scopes that do not nest, numbered as they begin.
   uint64_t scope_count_ = 0;
   std::optional<uint32_t> field_kind_;
   std::vector<Lane> lanes_;                                                  ///< By Span::slot.

@@ -20,7 +20,7 @@ class Stacks {
   Symbolizer& symbolizer_;
   analysis::RawStack raw_;
   std::optional<analysis::StackTable> table_;
-  std::vector<uint64_t> ids_;  ///< By the table's.
+  std::vector<uint64_t> ids_;  ///< By StackId.
 };
 
 }  // namespace weft::convert::perfetto

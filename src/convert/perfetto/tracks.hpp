@@ -6,10 +6,10 @@
 
 namespace weft::convert::perfetto {
 
-/// Gives the ids of tracks, and describes each before its first use.
+/// Allocates track ids, and writes each track's descriptor before its first use.
 class Tracks {
  public:
-  /// Stands for no parent.
+  /// The parent of a track that has none.
   static constexpr uint64_t top = 0;
 
   struct Thread {
@@ -26,9 +26,9 @@ class Tracks {
   /// For an event of the idle task, or of no known thread, this is its CPU's track.
   const Thread& thread_of(const Event& event);
 
-  /// The same track for the same arguments.
+  /// Returns the same track whenever the arguments are the same.
   uint64_t named(uint64_t parent, std::string_view name, bool is_counter = false);
-  /// Another track each time. Perfetto shows those of one parent and name together.
+  /// A new track each time. Perfetto shows those of one parent and name together.
   uint64_t add(uint64_t parent, std::string_view name, bool is_counter = false);
 
  private:

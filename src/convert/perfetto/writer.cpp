@@ -16,7 +16,7 @@ class PerfettoWriter final : public Writer {
     describe_system();
   }
 
-  Preview preview() override { return slices_.preview(); }
+  FirstPass first_pass() override { return slices_.first_pass(); }
 
   void add(const Event& event) override {
     std::optional<Plan>& plan = plans_[event.type().index];
@@ -26,8 +26,8 @@ class PerfettoWriter final : public Writer {
     if (plan->is_stack_record) return;
     const bool has_stack = event.user_stack().size() != 0 || event.kernel_stack().size() != 0;
     const uint64_t stack = has_stack ? stacks_.intern(event) : 0;
-    // Perfetto's own form of an event has no place for a stack or a context, so those make it an instant as
-    // well.
+    // Perfetto's own form of an event has no place for a stack or a context, so an event with either is also
+    // written as an instant.
     if (plan->scheduling && scheduler_.add(event, *plan->scheduling) && stack == 0 && !plan->has_contexts)
       return;
 

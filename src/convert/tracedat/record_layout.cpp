@@ -18,7 +18,7 @@ using ftrace::Storage;
 using tracedat_writer::max_record_bytes;
 
 constexpr size_t max_fixed_bytes = max_record_bytes / 2;
-/// Of the text that stands for an encoded value, in a record that is too large otherwise.
+/// The limit on an encoded value's text, in a record that would otherwise be too large.
 constexpr size_t brief_text_bytes = 40;
 
 bool can_hold(const ftrace::Field& target, const Type& type) {
@@ -214,7 +214,7 @@ bool RecordLayout::put_fields(const Event& event, size_t max_text_bytes, ByteBuf
   return is_whole;
 }
 
-/// Appends what is no integer, cut so that the record stops at `end`.
+/// Appends a value that is not an integer, cut so that the record stops at `end`.
 bool RecordLayout::put_value(const Value& value, const Step& step, size_t max_text_bytes, size_t end,
                              ByteBuffer& record) const {
   const size_t start = record.size();
@@ -224,9 +224,9 @@ bool RecordLayout::put_value(const Value& value, const Step& step, size_t max_te
     record.truncate(end - (end - start) % step.target.element_bytes);
     return false;
   }
-  words_.truncate(0);
-  if (step.is_encoded) present::put_text_value(words_, value);
-  const std::string_view text = step.is_encoded     ? words_.view().substr(0, max_text_bytes)
+  text_.truncate(0);
+  if (step.is_encoded) present::put_text_value(text_, value);
+  const std::string_view text = step.is_encoded     ? text_.view().substr(0, max_text_bytes)
                                 : value.has_value() ? value.text()
                                                     : "";
   record.put_c_string(text.substr(0, end - start - 1));

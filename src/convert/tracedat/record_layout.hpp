@@ -38,13 +38,13 @@ class RecordLayout {
   void add_others(const EventType& type);
   /// Returns the field's part of the print format, and the arguments for that.
   std::pair<std::string, std::string> add_field(const Field& source, bool is_context);
-  /// Returns whether all of it fitted.
+  /// Returns false if a value had to be cut.
   bool put_fields(const Event& event, size_t max_text_bytes, ByteBuffer& record) const;
   bool put_value(const Value& value, const Step& step, size_t max_text_bytes, size_t end,
                  ByteBuffer& record) const;
 
   const Job& job_;
-  mutable present::Output words_;  ///< A value as `weft report` words it.
+  mutable present::Output text_;  ///< A value as `weft report` prints it.
   std::vector<Step> steps_;
   uint32_t fixed_bytes_ = common_bytes;
   bool is_verbatim_ = false;

@@ -6,8 +6,8 @@
 
 namespace weft::convert {
 
-/// `kind` is a place in stack_kinds. The kernel's has the kernel's layout. The other has no limit of eight
-/// frames, and holds the text that trace-cmd prints, as only weft can name a program's addresses.
+/// `kind` is an index into stack_kinds. A kernel stack has the kernel's own layout. A user stack has no limit
+/// of eight frames, and includes the text that trace-cmd prints, as only weft can name a program's addresses.
 ftrace::EventFormat stack_format(size_t kind, unsigned long_bytes);
 
 /// `record` has the common fields already.

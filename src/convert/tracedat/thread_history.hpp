@@ -7,7 +7,8 @@
 
 namespace weft::convert {
 
-/// A trace.dat has one name for a thread, and no process. The rest goes in weft's notes.
+/// A trace.dat gives a thread one name and no process, so this collects its other names and its pid for
+/// weft's own section of the file.
 class ThreadHistory {
  public:
   explicit ThreadHistory(const Job& job) : omissions_(job.omissions), recent_(job.reader) {}
@@ -22,7 +23,7 @@ class ThreadHistory {
  private:
   using Changes = std::vector<tracedat::ThreadNote>;
 
-  /// Returns whether the history now has what the event says of its thread.
+  /// Records the event's thread name and pid. Returns false if they could not be kept.
   bool note(const Event& event, int64_t tid);
 
   Omissions& omissions_;

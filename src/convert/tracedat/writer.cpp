@@ -15,7 +15,7 @@ namespace {
 
 using tracedat_writer::CpuPages;
 
-/// Print formats depend on it, so a 32-bit kernel's traces stay that.
+/// The size of a `long` in the output. Print formats depend on it, so a 32-bit kernel's traces keep theirs.
 unsigned long_bytes_for(const Reader& reader) {
   std::vector<bool> is_narrow(reader.traces().size());
   for (const EventType* type : reader.event_types()) {
@@ -25,7 +25,7 @@ unsigned long_bytes_for(const Reader& reader) {
   return std::ranges::count(is_narrow, false) == 0 ? 4 : 8;
 }
 
-/// trace-cmd prints the times of any other clock as bare counts.
+/// The name of the output's clock. trace-cmd prints times as bare counts unless it is one of these.
 std::string ftrace_clock(const std::string& base) {
   if (base == "monotonic") return "mono";
   if (base == "monotonic_raw") return "mono_raw";
@@ -43,21 +43,21 @@ class TracedatWriter final : public Writer {
         plans_(job.reader.event_types().size()),
         has_stack_records_(job.reader.traces().size()) {}
 
-  /// A stack is written anew unless the kernel's own record of it comes too, which a selection may prevent.
-  Preview preview() override {
+  /// Finds the traces whose own stack records pass the selection. For the others, weft writes such records.
+  FirstPass first_pass() override {
     const auto note = [this](const EventType& type) {
       if (!model::meaning_of(type).is_redundant) has_stack_records_[type.trace] = true;
     };
-    Preview preview = {.see = [note](const Event& event) { note(event.type()); }};
+    FirstPass first_pass = {.see = [note](const Event& event) { note(event.type()); }};
     for (const EventType* type : job_.reader.event_types()) {
       if (!is_stack_record(*type)) continue;
       if (job_.selection.picks_events()) {
-        preview.events.insert(type->name);
+        first_pass.events.insert(type->name);
       } else {
         note(*type);
       }
     }
-    return preview;
+    return first_pass;
   }
 
   void add(const Event& event) override {
@@ -101,7 +101,7 @@ class TracedatWriter final : public Writer {
 
   std::string finish() override {
     mark_last_losses();
-    count_stand_ins();
+    count_substitutes();
     omit_overwritten(job_);
     omit_instructions(job_);
     describe();
@@ -118,7 +118,7 @@ class TracedatWriter final : public Writer {
   struct Cpu {
     CpuPages* pages = nullptr;  ///< Of the latest instance.
     std::string_view instance;
-    std::optional<uint64_t> lost;  ///< Since its last record; 0 if the number is not known.
+    std::optional<uint64_t> lost;  ///< Events lost since its last record; 0 if the number is not known.
     int64_t loss_ns = 0;
   };
 
@@ -143,7 +143,7 @@ class TracedatWriter final : public Writer {
     for (const size_t kind : {0, 1}) {
       // The stacks that weft records have flags, and never came from records.
       const model::Meaning& meaning = model::meaning_of(type);
-      const bool is_own = (kind == 0 ? meaning.kernel_stack_flags : meaning.user_stack_flags) != nullptr;
+      const bool is_own = meaning.*stack_kinds[kind].flags != nullptr;
       if (is_own || !has_stack_records_[type.trace]) plan.stacks[kind] = stack_field(type, stack_kinds[kind]);
     }
     return plan;
@@ -197,7 +197,7 @@ class TracedatWriter final : public Writer {
     }
   }
 
-  void count_stand_ins() {
+  void count_substitutes() {
     for (const auto& plans : plans_) {
       for (const Plan& plan : plans) {
         if (plan.layout == nullptr) continue;

@@ -182,7 +182,7 @@ class TextPrinter : public Printer {
   std::vector<std::optional<Layout>> layouts_;
   std::string message_;
   std::array<Origin, 64> origins_;
-  int64_t second_ns_ = -ns_per_second;  ///< The start of the second that second_ spells.
+  int64_t second_ns_ = -ns_per_second;  ///< The whole second whose text is in `second_`.
   Snippet second_;
 };
 

@@ -11,9 +11,9 @@
 namespace weft::present {
 namespace {
 
-/// A function or another thread's part is named if it has one in this many of the time.
+/// A function or another thread's part is named if it has at least 1/least_share of the time.
 constexpr int64_t least_share = 10;
-/// Of a longer chain of wakers, so many links are shown at each end.
+/// A long chain of wakers is shortened to this many links at each end.
 constexpr size_t links_at_each_end = 3;
 
 /// Samples are too coarse to make the last few percent worth a mention.
@@ -74,7 +74,7 @@ std::string describe_cpu_user(const Part& part, const Explanation& explanation) 
 
 std::string describe_wait(const Part& part, const Explanation& explanation) {
   std::string text = describe_place(explanation, part.stack);
-  // For these the cause says as much.
+  // These system calls add nothing to the cause.
   const bool is_call_plain = part.syscall == "futex" || part.cause == Cause::sleep;
   if (!part.syscall.empty() && (!is_call_plain || text.empty()))
     text += (text.empty() ? " in " : ", in ") + part.syscall;

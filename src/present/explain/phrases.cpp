@@ -7,7 +7,7 @@ Phrases phrases_of(Cause cause) {
   // clang-format off
   switch (cause) {
     case Cause::unknown: return {"cannot be accounted for during {}", ""};
-    case Cause::cpu: return {"ran for {}", ""};
+    case Cause::cpu:
     case Cause::faults: return {"ran for {}", ""};
     case Cause::preempted: return {"was preempted for {}", ""};
     case Cause::runnable: return {"waited {} for a CPU", ""};

@@ -15,7 +15,7 @@
 namespace weft::present {
 namespace {
 
-/// A part gets a line if it has one in this many of the span's time.
+/// A part gets a line if the span is at most this many times as long.
 constexpr int64_t least_part_share = 20;
 constexpr size_t most_parts_of_cause = 3;
 /// Longer fields get a line of their own.
@@ -23,7 +23,7 @@ constexpr size_t widest_fields = 28;
 constexpr size_t usual_duration_width = 10, cause_width = 11;
 constexpr std::string_view at_least = "at least ";
 
-/// Of escaped text, which is UTF-8.
+/// The width of escaped text, which is valid UTF-8.
 size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
 }

@@ -59,7 +59,7 @@ void write_page_data(JsonWriter& json, PageContents& contents) {
   write_flame_graphs(json.key("profiles"), contents);
 
   PageTables tables(contents);
-  // In a trace without spans, the wake-ups take their place.
+  // A trace without spans shows its slow wake-ups instead.
   const bool has_spans = !explanation.kinds.empty();
   write_slow_spans(has_spans ? json.key("cases") : json.key("wakeups"), tables);
   write_slow_wakeups(has_spans ? json.key("wakeups") : json.key("cases"), tables);

@@ -1,7 +1,8 @@
 #pragma once
 
-// The JSON that the scripts in present/web read. All text in it is escaped and cut, ready to be shown. What
-// is numerous goes in arrays instead of objects, and refers to texts and stacks by their place in a table.
+// The JSON that the scripts in present/web read. All text in it is escaped and cut, ready to be shown. To
+// save space, numerous items are arrays instead of objects, and refer to texts and stacks by their index in a
+// table.
 
 #include "present/page/tables.hpp"
 

@@ -4,7 +4,7 @@
 
 namespace weft::present {
 
-/// Of an event or a span with its fields.
+/// The most text that is kept for an event or a span, with its fields.
 constexpr size_t max_event_bytes = 160;
 
 /// Text from a trace as the page shows it: cut at a length, and escaped as for a terminal.

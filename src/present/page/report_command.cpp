@@ -16,7 +16,7 @@ std::string shell_word(std::string_view word) {
            std::string_view("_-+./,:@").find(static_cast<char>(byte)) != std::string_view::npos;
   };
   if (std::ranges::all_of(word, is_ordinary)) return std::string(word);
-  // What a page may not show as it is needs $'...', which has escapes.
+  // Control characters must not appear in a page, so they need the escapes of $'...'.
   const bool is_printable = escaped(put_plain, word) == word;
   std::string quoted = is_printable ? "'" : "$'";
   for (const unsigned char byte : word) {

@@ -39,7 +39,7 @@ std::vector<std::string> profile_warnings(const Profile& profile) {
         fmt::format("{} ended on another thread; the profile has what the first thread did meanwhile",
                     format_count_of(profile.moved_spans, "span")));
   }
-  // Instructions are counted by function whatever becomes of their tree.
+  // Each function's count of instructions stays exact even if the tree is cut.
   if (profile.is_tree_cut &&
       (profile.view != Profile::View::functions || profile.subject != Profile::Subject::instructions))
     warnings.emplace_back("the tree is too large; its later branches are counted in their callers");

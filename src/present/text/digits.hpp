@@ -1,7 +1,7 @@
 #pragma once
 
 // Integers as text. std::to_chars branches on every digit or two, and took half the time of a report.
-// Each function returns the address after its text, and may scribble on the rest of max_number_bytes.
+// Each function returns the address after its text, and may overwrite the rest of max_number_bytes.
 
 #include <endian.h>
 
@@ -31,14 +31,14 @@ inline uint64_t eight_digits(uint64_t number) {
   return four_digits[small / 10'000] | uint64_t{four_digits[small % 10'000]} << 32;
 }
 
-/// Eight letters, lowest byte first, but for the first `skipped`.
+/// Writes the eight bytes of `letters`, lowest first, without the first `skipped`.
 inline char* write_letters(char* to, uint64_t letters, unsigned skipped = 0) {
   letters = htole64(letters >> (skipped * 8));
   std::memcpy(to, &letters, sizeof letters);
   return to + sizeof letters - skipped;
 }
 
-/// The zeros in front of eight digits' values; the last digit is never counted.
+/// Counts the leading zeros among eight digits' values. The last digit is never counted.
 inline unsigned leading_zeros(uint64_t digits) { return std::countr_zero(digits | uint64_t{1} << 56) / 8; }
 
 inline char* write_short_unsigned(char* to, uint64_t number) {

@@ -10,11 +10,11 @@
 
 namespace weft::present {
 
-/// Thrown when whoever read the output has gone, which is no failure.
+/// Thrown on EPIPE. The reader of the output has gone, which is not a failure.
 struct OutputClosed {};
 
-/// Text that is written over and over. It is padded, so that a copy of fixed size, which needs no call, will
-/// do.
+/// Text that is written over and over. It is padded, so that it can be copied with a fixed size, which the
+/// compiler inlines.
 class Snippet {
  public:
   static constexpr size_t copied_bytes = 48;
@@ -36,7 +36,8 @@ class Snippet {
   size_t size_ = 0;
 };
 
-/// Gathers text for a descriptor, or without one just holds it. Writing throws OutputClosed or Error.
+/// Buffers text for a descriptor. Without a descriptor, it just holds the text. Writing throws OutputClosed
+/// or Error.
 class Output {
  public:
   explicit Output(int descriptor = -1);

@@ -1,6 +1,6 @@
 // Text from the trace reaches the document only as text nodes, which these functions make.
 
-/** What src/cli/pictures/page_data.cpp wrote. Times are nanoseconds from the first event. */
+/** The data that src/present/page/page_data.cpp wrote. Times are nanoseconds from the first event. */
 const data = JSON.parse(document.getElementById("data").textContent);
 const states = ["running", "runnable", "blocked", "unknown"];
 
@@ -48,7 +48,7 @@ function formatDuration(ns) {
   return `${formatDecimal(ns / size, { ns: 0, s: 2 }[unit] ?? 1)} ${unit}`;
 }
 
-/** Of a span that may have gone on for longer. */
+/** The duration of a span that may have lasted longer. */
 const formatLeast = (ns, isLeast) => `${isLeast ? "at least " : ""}${formatDuration(ns)}`;
 const formatLength = (item) => formatLeast(item.ns, item.is_unfinished || item.is_tail_call);
 

@@ -14,7 +14,7 @@ function placeDots(wanted, width) {
       free[row] = x - dotPitch;
       return { x, row };
     });
-    // Those that this has pushed over the left edge push back.
+    // Dots that were pushed past the left edge move back in, and push their neighbours.
     free.fill(dotPitch / 2);
     for (const dot of dots.toReversed()) {
       dot.x = Math.max(dot.x, free[dot.row]);

@@ -88,7 +88,7 @@ class SlowestTab {
     ];
   }
 
-  /** An index that is no item's leaves the choice as it was. So does the same index, with its zoom. */
+  /** An unknown index changes nothing. Choosing the current item again keeps its zoom. */
   choose(index, highlight) {
     if (this.items.length === 0) return;
     index = this.items[index] ? index : this.index;

@@ -5,6 +5,7 @@
 
 #include "formats/ctf/decode/program.hpp"
 #include "formats/ctf/limits.hpp"
+#include "formats/ctf/origin_names.hpp"
 #include "model/types.hpp"
 
 namespace weft::ctf {
@@ -48,18 +49,16 @@ void move_to_context(EventType& type) {
 }
 
 void assign_roles(EventType& type, EventPlan& plan) {
-  // Where LTTng gives both, the ids without a "v" are the ones that the whole machine knows.
-  type.roles = {.pid = first_of(type.context, {"pid", "vpid"}),
-                .tid = first_of(type.context, {"tid", "vtid"}),
-                .comm = first_of(type.context, {"procname"}),
+  type.roles = {.pid = first_of(type.context, pid_names.contexts),
+                .tid = first_of(type.context, tid_names.contexts),
+                .comm = first_of(type.context, comm_names.contexts),
                 .kernel_stack = first_of(type.context, {"callstack_kernel"}),
                 .user_stack = first_of(type.context, {"callstack_user"})};
-  plan.cpu = first_of(type.context, {"cpu_id"});
+  plan.cpu = first_of(type.context, cpu_names.contexts);
   if (plan.cpu.place.how == Place::shared) plan.cpu = {};
-  // `perf data convert` puts these among the fields.
-  if (!type.roles.pid.type) type.roles.pid = first_of(type.fields, {"perf_pid"});
-  if (!type.roles.tid.type) type.roles.tid = first_of(type.fields, {"perf_tid"});
-  if (!plan.cpu.type) plan.cpu = first_of(type.fields, {"perf_cpu"});
+  if (!type.roles.pid.type) type.roles.pid = first_of(type.fields, {pid_names.perf_field});
+  if (!type.roles.tid.type) type.roles.tid = first_of(type.fields, {tid_names.perf_field});
+  if (!plan.cpu.type) plan.cpu = first_of(type.fields, {cpu_names.perf_field});
 
   std::erase_if(type.context, [](const Field& field) {
     return field.place.how == Place::shared &&

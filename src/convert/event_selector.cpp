@@ -1,4 +1,4 @@
-#include "convert/feed.hpp"
+#include "convert/event_selector.hpp"
 
 #include <algorithm>
 #include <set>
@@ -9,14 +9,14 @@
 namespace weft::convert {
 namespace {
 
-/// Names an event in any reader of the same traces.
-struct Identity {
-  explicit Identity(const Event& event)
+/// Identifies an event in any reader of the same traces.
+struct EventIdentity {
+  explicit EventIdentity(const Event& event)
       : time_ns(event.time_ns()),
         type(event.type().index),
         cpu(event.record().cpu),
         position(event.record().position) {}
-  bool operator==(const Identity&) const = default;
+  bool operator==(const EventIdentity&) const = default;
 
   int64_t time_ns;
   uint32_t type;
@@ -28,7 +28,7 @@ bool is_beginning(const EventType& type) { return model::role_of(type) == model:
 
 }  // namespace
 
-Feed::Feed(const Job& job) : job_(job) {
+EventSelector::EventSelector(const Job& job) : job_(job) {
   const analysis::SpanTracker tracker(job.reader);
   std::set<std::string> names;
   for (const EventType* type : job.reader.event_types()) {
@@ -42,9 +42,9 @@ Feed::Feed(const Job& job) : job_(job) {
                reader::reopen(job_.reader, job_.selection));
 }
 
-/// `selected` goes along with the reader of all spans, and tells which of their events pass the selection.
-void Feed::choose_spans(const std::vector<std::string>& names, Reader all, Reader selected) {
-  std::optional<Identity> passing;
+/// Fills in `is_kept_`. `selected` is read in step with `all`, to tell which span events pass the selection.
+void EventSelector::choose_spans(const std::vector<std::string>& names, Reader all, Reader selected) {
+  std::optional<EventIdentity> passing;
   for (const std::string& name : names) {
     spans_->select_events(name);
     all.select_events(name);
@@ -63,7 +63,7 @@ void Feed::choose_spans(const std::vector<std::string>& names, Reader all, Reade
 
   const TimeRange& range = job_.range;
   analysis::SpanTracker tracker(all);
-  uint64_t open_count = 0;  // Of those that began before the range's end.
+  uint64_t open_count = 0;  // Of the spans that began before the range's end.
   bool has_cut_kept = false;
   const auto close = [&](const analysis::Span& span, bool passes) {
     open_count -= span.begin_ns <= range.end_ns ? 1 : 0;
@@ -77,7 +77,7 @@ void Feed::choose_spans(const std::vector<std::string>& names, Reader all, Reade
     const int64_t time_ns = event.time_ns();
     if (time_ns > range.end_ns && open_count == 0) break;
     while (passing && passing->time_ns < time_ns) advance();
-    const bool passes = passing == Identity(event);
+    const bool passes = passing == EventIdentity(event);
     if (passes) advance();
 
     has_cut_kept = false;
@@ -96,7 +96,7 @@ void Feed::choose_spans(const std::vector<std::string>& names, Reader all, Reade
   }
 }
 
-const Event* Feed::next_kept() {
+const Event* EventSelector::next_kept() {
   while (next_[0] < is_kept_[0].size() || next_[1] < is_kept_[1].size()) {
     const Event* const event = spans_->next();
     if (event == nullptr) break;
@@ -108,26 +108,27 @@ const Event* Feed::next_kept() {
   return nullptr;
 }
 
-void Feed::preview(const std::set<std::string>& names, const Callback<Event>& on_event,
-                   const Callback<Loss>& on_loss) {
+void EventSelector::first_pass(const std::set<std::string>& names, const Callback<Event>& on_event,
+                               const Callback<Loss>& on_loss) {
   const Callback<Event> on_added = [&](const Event& event) {
     if (names.contains(event.name())) on_event(event);
   };
-  // Followers spare a reader the other events, but stay with it for good.
+  // Followers let a reader skip the other events. They cannot be removed, so this needs a reader of its own.
   Reader reader = reader::reopen(job_.reader, job_.selection);
   for (const std::string& name : names) {
     reader.follow(name, [&](const Event& event) {
-      if (kept_ != nullptr) catch_up(&event, on_added);
+      if (kept_ != nullptr) pass_kept_before(&event, on_added);
       on_event(event);
     });
   }
   follow_losses(reader, on_added, on_loss);
   rewind_spans();
   reader.iterate();
-  catch_up(nullptr, on_added);
+  pass_kept_before(nullptr, on_added);
 }
 
-void Feed::follow_losses(Reader& reader, const Callback<Event>& on_added, const Callback<Loss>& on_loss) {
+void EventSelector::follow_losses(Reader& reader, const Callback<Event>& on_added,
+                                  const Callback<Loss>& on_loss) {
   reader.follow_losses([this, on_added, on_loss](const Loss& loss) {
     for (; kept_ != nullptr && kept_->time_ns() < loss.begin_ns; kept_ = next_kept()) {
       on_added(*kept_);
@@ -137,21 +138,21 @@ void Feed::follow_losses(Reader& reader, const Callback<Event>& on_added, const 
   });
 }
 
-void Feed::rewind_spans() {
+void EventSelector::rewind_spans() {
   if (spans_) spans_->rewind();
   next_[0] = next_[1] = added_count_ = 0;
   kept_ = next_kept();
 }
 
-void Feed::catch_up(const Event* selected, const Callback<Event>& on_event) {
-  // Of equal times, a kept event may be a selected one that is still to come, unless this one is of a span
-  // too.
+void EventSelector::pass_kept_before(const Event* selected, const Callback<Event>& on_event) {
+  // A kept event with the same time may itself be selected and still to come, so it waits. Two span events
+  // come in the same order from both readers, so then it need not.
   const auto comes_first = [&](const Event& kept) {
     return is_span_[selected->type().index] != 0 ? kept.time_ns() <= selected->time_ns()
                                                  : kept.time_ns() < selected->time_ns();
   };
   for (; kept_ != nullptr; kept_ = next_kept()) {
-    if (selected != nullptr && Identity(*kept_) == Identity(*selected)) {
+    if (selected != nullptr && EventIdentity(*kept_) == EventIdentity(*selected)) {
       kept_ = next_kept();
       return;
     }
