@@ -98,7 +98,7 @@ def test_python_explains_a_range_of_time(shop, module):
         ({"tree": True, "limit": 5}, "--tree -n 5"),
         ({"callers": True, "frames": "user"}, "--callers --frames user"),
         ({"off_cpu": True, "span": "checkout", "by": "thread"}, "--off-cpu --span checkout --by thread"),
-        ({"event": "stack:switch", "weight": "prev_pid"}, "-e stack:switch --weight prev_pid"),
+        ({"event": "cpu:sample", "weight": "period_ns"}, "-e cpu:sample --weight period_ns"),
         ({"lines": True}, "--lines"),
     ],
 )
