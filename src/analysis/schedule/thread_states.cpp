@@ -38,7 +38,9 @@ void ThreadStates::see_wait_stack(int64_t tid, RawStack& stack, Architecture mac
 
 void ThreadStates::take_wait_stack(Task& task, RawStack& stack, Architecture machine) {
   std::swap(task.current.stack, stack);
-  if (task.syscalls.see_stack(task.current.stack.user, machine) && task.is_off_cpu())
+  const bool is_architecture_new = task.syscalls.see_stack(task.current.stack.user, machine);
+  // Where the switch itself named the call, the thread has no current one.
+  if (is_architecture_new && task.is_off_cpu() && task.syscalls.current() != no_syscall)
     task.current.interval.syscall = task.syscalls.current();
 }
 

@@ -261,6 +261,17 @@ TEST_P(ThreadStatesTest, AThreadsOwnSwitchesAreEnough) {
                              "running 45-50"}));
 }
 
+TEST_P(ThreadStatesTest, AThreadsFirstStackKeepsTheCallThatItsSwitchNamed) {
+  const WaitCall read = {.syscall = syscall_of(x86_64_read, x86_64())};
+  at(10).see_switch({.prev_tid = 1, .reason = LeaveReason::sleep, .call = read});
+  wake_at(50, 1, 2);
+  RawStack stack = {.user = {7, 8}};
+  at(50).see_wait_stack(1, stack, x86_64());
+  switch_at(50, idle, LeaveReason::preempted, 1);
+  at(70).finish();
+  EXPECT_EQ(lines[1], (Lines{"blocked 10-50 in read at 7 by 2", "running 50-70"}));
+}
+
 TEST_P(ThreadStatesTest, PeekingEndsNothing) {
   switch_at(10, idle, LeaveReason::preempted, 1);
   int64_t peeked_ns = 0;
