@@ -90,6 +90,25 @@ def test_no_child_that_is_born_during_the_attach_is_missed_or_doubled(source):
     assert len(children) > 2 and work_seen(sources) == once_each(children, sources)
 
 
+def test_a_thread_that_is_born_during_a_resume_does_not_stay_paused(tmp_path):
+    sessions = {"WEFT_SESSIONS": os.fspath(tmp_path)}
+    options = options_for({PERF_EVENT: SOURCES[PERF_EVENT]})
+    os.mkfifo("orders")
+    with open("orders", "r+b", buffering=0) as orders:
+        command = f"exec {program('forking_service')} chain 0 <orders >answers"
+        weft("start", "chain", *options, "--", "sh", "-c", command, env=sessions)
+        try:
+            for count in range(1, 21):
+                weft("pause", env=sessions), weft("resume", env=sessions)
+                # Each of these waits until the recorder has read all that happened before it.
+                weft("status", env=sessions), weft("status", env=sessions)
+                orders.write(b"w")
+                wait_until(lambda count=count: len(Path("answers").read_text().split()) > count)
+        finally:
+            weft("stop", env=sessions)
+    assert len(events("-e", PERF_EVENT)) == 20
+
+
 def test_the_recording_ends_when_all_have_ended():
     with service() as one, service() as two:
         child = two.fork(two.root)

@@ -64,11 +64,23 @@ std::optional<EventSetId> EventSets::open(const PerfScope& scope) {
 void EventSets::enable(EventSetId set) {
   if (is_paused_) return;
   for (PerfChannel& channel : channels_) channel.enable(set);
+  enabled_ns_ = monotonic_ns();
 }
 
 void EventSets::set_paused(bool is_paused) {
   is_paused_ = is_paused;
   for (PerfChannel& channel : channels_) channel.set_enabled(!is_paused);
+  enabled_ns_ = monotonic_ns();
+}
+
+void EventSets::enable_for_new_children() {
+  const uint64_t now_ns = monotonic_ns();
+  if (is_paused_ || enabled_ns_ == 0 || now_ns < next_enabling_ns_ || now_ns > enabled_ns_ + longest_fork_ns)
+    return;
+  if (std::exchange(seen_birth_count_, processes_.birth_count()) == processes_.birth_count()) return;
+  for (PerfChannel& channel : channels_) channel.set_enabled(true);
+  // With thousands of threads this is slow, and must leave most of the time for draining.
+  next_enabling_ns_ = now_ns + 4 * (monotonic_ns() - now_ns);
 }
 
 std::vector<EventSetId> EventSets::find_ended() const {

@@ -101,6 +101,7 @@ class PerfSource final : public Source {
   uint64_t drain() override {
     const bool is_done = write_until(kernel_clock_ns(), records_per_turn);
     if (follower_ && is_done) follower_->update();
+    sets_->enable_for_new_children();
     const bool awaits_mapping = probes_ && !probes_->semaphores().update();
     return !is_done ? 0 : awaits_mapping ? mapping_period_ns : perf_idle_period_ns;
   }

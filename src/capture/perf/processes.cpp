@@ -159,6 +159,7 @@ void Processes::add_mapping(std::span<const std::byte> record, uint64_t time_ns)
 
 void Processes::add_child(std::span<const std::byte> record, uint64_t time_ns) {
   const auto task = load<TaskRecord>(record.data());
+  ++birth_count_;
   if (task.tid == 0) return;
   forget(task.tid);
   if (task.pid != task.parent_pid) {

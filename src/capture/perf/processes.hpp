@@ -37,6 +37,8 @@ class Processes {
   void expect_duplicates() { may_have_duplicates_ = true; }
   /// Whether another event than `id` already reports this kind for the thread on that CPU.
   bool is_duplicate(uint32_t tid, uint32_t cpu, const void* kind, uint64_t id);
+  /// How many new threads and processes have been applied.
+  uint64_t birth_count() const { return birth_count_; }
   bool knows_thread(uint32_t tid) const { return threads_.contains(tid); }
 
   std::function<void(uint32_t pid, const Mapping&)> on_mapping = [](uint32_t, const Mapping&) {};
@@ -70,6 +72,7 @@ class Processes {
   bool is_whole_system_ = false;
   bool may_have_duplicates_ = false;
   uint64_t now_ns_ = 0;
+  uint64_t birth_count_ = 0;
   std::unordered_map<uint32_t, Thread> threads_;
   std::unordered_map<uint32_t, Process> processes_;
   std::deque<std::pair<uint64_t, uint32_t>> exits_;

@@ -13,8 +13,6 @@
 namespace weft::capture {
 namespace {
 
-/// The longest that a fork is taken to last. Copying the page tables of 100 GB takes about this long.
-constexpr uint64_t longest_fork_ns = 1'000'000'000;
 constexpr uint64_t closing_period_ns = 2'000'000'000;
 
 /// Linux 5.13 can let new threads inherit an event while new processes do not.

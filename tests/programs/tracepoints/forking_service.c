@@ -7,6 +7,8 @@
  *                                SIGHUP   become a daemon, by two forks, which prints its pid
  *   forking_service storm MB   With so much memory that a fork is slow, it forks until its input is readable.
  *                              Then each child works once, and it prints their pids.
+ *   forking_service chain 0    It prints its pid. Each thread starts the next and ends. For each byte of
+ * input, the current one works, and prints the pid.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -86,8 +88,26 @@ static void storm(size_t bytes) {
   for (pid_t child; (child = wait(NULL)) > 0;) print_pid(child);
 }
 
+static void* run_chain(void* unused) {
+  char byte;
+  if (has_input(0)) {
+    if (read(STDIN_FILENO, &byte, 1) != 1) exit(0);
+    serve();
+    print_pid(getpid());
+  }
+  pthread_t next;
+  while (pthread_create(&next, NULL, run_chain, NULL) != 0) usleep(1000);
+  pthread_detach(next);
+  return unused;
+}
+
 int main(int count, char** words) {
   if (count == 3 && strcmp(words[1], "wait") == 0) obey_signals(atoi(words[2]));
   if (count == 3 && strcmp(words[1], "storm") == 0) storm((size_t)atoi(words[2]) << 20);
+  if (count == 3 && strcmp(words[1], "chain") == 0) {
+    print_pid(getpid());
+    run_chain(NULL);
+    pause();
+  }
   return 0;
 }
