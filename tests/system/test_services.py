@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from explain_support import explain_recorder
 from harness import WEFT, events, in_guest, info, program, require_tool, run, weft
+from kernel_support import require
 from service_support import (
     SOURCES,
     WITHOUT_PROBES,
@@ -88,6 +89,27 @@ def test_no_child_that_is_born_during_the_attach_is_missed_or_doubled(source):
             time.sleep(0.1)
             children = [int(word) for word in parent.communicate("\n")[0].split()]
     assert len(children) > 2 and work_seen(sources) == once_each(children, sources)
+
+
+def test_a_process_keeps_its_probes_when_its_siblings_end():
+    require("uprobes")
+    with started(
+        WEFT, "record", "--probe", "serve", "--", program("forking_service"), "storm", 1
+    ) as recorder:
+        parent = int(recorder.stdout.readline())
+        wait_until(lambda: len(children_of(parent)) == 300)
+        recorder.communicate("\n")
+    assert len(events("-e", "probe:serve_begin")) == 300
+
+
+@pytest.mark.guest
+def test_a_child_keeps_its_probes_on_debians_kernel():
+    script = """
+        await_children() { until [ "$(pgrep -c forking_service)" -gt 40 ]; do sleep 0.1; done; echo; }
+        await_children | weft record --probe serve -- forking_service storm 1 >pids"""
+    in_guest(script, kernel="debian")
+    children = Path("pids").read_text().split()[1:]
+    assert len(events("-e", "probe:serve_begin")) == len(children) > 20
 
 
 def test_a_thread_that_is_born_during_a_resume_does_not_stay_paused(tmp_path):

@@ -9,6 +9,24 @@
 #include "base/clock.hpp"
 
 namespace weft::capture {
+namespace {
+
+/// At a switch between two threads with the same inherited events, the kernel saves time by swapping their
+/// events. But a uprobe's event keeps naming its first thread. When the other one exits and frees it, the
+/// first thread's process loses the probe.
+///
+/// This event prevents the swaps. From Linux 6.12, one that is inherited and reads counters in its samples
+/// does so in all descendants. Before that, one that is not inherited does so in the thread's own children.
+Descriptor open_swap_blocker(const PerfScope& scope) {
+  perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  attributes.disabled = attributes.exclude_kernel = attributes.inherit = 1;
+  attributes.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+  if (Descriptor event = open_perf_event(attributes, scope.id, -1)) return event;
+  attributes.inherit = 0;
+  return open_perf_event(attributes, scope.id, -1);
+}
+
+}  // namespace
 
 EventSets::EventSets(std::deque<PerfChannel>& channels, Processes& processes)
     : channels_(channels), processes_(processes) {
@@ -43,16 +61,20 @@ size_t EventSets::descriptors_per_set() const {
   size_t per_cpu = 1;
   for (PerfChannel& channel : channels_)
     per_cpu += channel.kinds().size() + channel.counters().attributes().size();
-  return per_cpu * processes_.rings().size();
+  return per_cpu * processes_.rings().size() + (uprobe_id_ ? 1 : 0);
 }
 
 std::optional<EventSetId> EventSets::open(const PerfScope& scope) {
   const EventSetId set = next_id_++;
+  // If it is refused, so are the other events, which report why.
+  Descriptor swap_blocker = uprobe_id_ && !scope.is_per_cpu() ? open_swap_blocker(scope) : Descriptor();
   try {
     // Births are reported last, so a fork that starts once they are inherits everything.
     if (std::ranges::all_of(channels_, [&](PerfChannel& channel) { return channel.open(scope, set); }) &&
-        processes_.follow(scope, tracking_events_[set]))
+        processes_.follow(scope, tracking_events_[set])) {
+      tracking_events_[set].push_back(std::move(swap_blocker));
       return set;
+    }
   } catch (const Error&) {
     close(set);
     throw;

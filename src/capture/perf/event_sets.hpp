@@ -43,7 +43,8 @@ class EventSets {
 
   std::deque<PerfChannel>& channels_;
   Processes& processes_;
-  std::map<EventSetId, std::vector<Descriptor>> tracking_events_;  ///< Those of `processes_`.
+  /// Those of `processes_`, and then the one from open_swap_blocker().
+  std::map<EventSetId, std::vector<Descriptor>> tracking_events_;
   std::vector<Descriptor> pins_;
   std::optional<uint64_t> uprobe_id_;  ///< The tracepoint id of any one of the uprobes.
   EventSetId next_id_ = 0;
