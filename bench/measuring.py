@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[1]
+FIRST_RELEASE = "6d4e615"
 TRACEFS = Path("/sys/kernel/tracing")
 
 
@@ -28,7 +29,7 @@ def options_parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def measure(command: list[str | Path], repeats: int) -> Cost:
-    """The quickest of several runs of the whole command, with its output thrown away."""
+    """The median of several runs of the whole command, with its output thrown away."""
     costs = []
     for _ in range(repeats):
         with tempfile.NamedTemporaryFile("r") as usage:
@@ -36,12 +37,28 @@ def measure(command: list[str | Path], repeats: int) -> Cost:
             timed: list[str | Path] = ["/usr/bin/time", "-f", "%M", "-o", usage.name, *command]
             subprocess.run(timed, stdout=subprocess.DEVNULL, check=True)
             costs.append(Cost(time.perf_counter() - start, int(usage.read()) / 1000))
-    return min(costs, key=lambda cost: cost.seconds)
+    return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
 
 
 def figures(*command: str | Path) -> dict[str, int]:
     result: dict[str, int] = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     return result
+
+
+def build_first_release() -> Path:
+    """The command of release 0.1, which is built from the repository's history once and kept."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "weft/release-0.1")
+    command = folder / "build/quickstart/bin/weft"
+    if not command.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        archive = subprocess.run(
+            ["git", "-C", SOURCE, "archive", FIRST_RELEASE], capture_output=True, check=True
+        )
+        subprocess.run(["tar", "-xC", folder], input=archive.stdout, check=True)
+        subprocess.run(
+            [folder / "scripts/build", "quickstart", "weft_command"], stdout=subprocess.DEVNULL, check=True
+        )
+    return command
 
 
 def restart_with_tracefs() -> None:
