@@ -1,4 +1,6 @@
-"""Runs clang-tidy on the files of a compilation database, skipping those that have passed as they are.
+"""Runs clang-tidy on the entries of a compilation database, skipping those that have passed as they are.
+
+Most entries are a folder's files together, since the standard library's headers take most of a small file's time.
 
 Usage: tidy.py BUILD_FOLDER [PATH_PREFIX...]
 """
@@ -19,6 +21,16 @@ SOURCE = Path(__file__).resolve().parents[1]
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "weft/tidy"
 PLUGIN = SOURCE / "scripts/tidy_scope.cpp"
 PLUGIN_FLAGS = ["-std=c++17", "-fPIC", "-isystem", "/usr/lib/llvm-19/include"]
+BPF_PROGRAMS = SOURCE / "src/capture/bpf/programs/explain.bpf.c"
+BPF_FLAGS = [
+    "-target",
+    "bpf",
+    "-O2",
+    "-g",
+    f"-I{SOURCE}/src",
+    "-idirafter",
+    f"/usr/include/{os.uname().machine}-linux-gnu",
+]
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 
 
@@ -30,8 +42,13 @@ def included_by(path: Path) -> list[Path]:
     return [(folder / name).resolve() for name in names for folder in folders if (folder / name).is_file()]
 
 
+def sources_of(path: Path) -> list[Path]:
+    """CMake names the file of a group *.cxx."""
+    return list(dict.fromkeys(included_by(path))) if path.suffix == ".cxx" else [path]
+
+
 def fingerprint(path: Path, command: str, version: str) -> str:
-    files = [path]
+    files = sources_of(path)
     for file in files:
         files.extend(header for header in included_by(file) if header not in files)
     files += [folder / ".clang-tidy" for folder in path.parents if (folder / ".clang-tidy").is_file()]
@@ -57,11 +74,13 @@ def build_plugin(version: str) -> Path:
 def finds_planted_faults(plugin: Path) -> bool:
     """A plugin that hid too much would pass every file."""
     with tempfile.TemporaryDirectory() as folder:
-        header, source = Path(folder, "src/planted.hpp"), Path(folder, "planted.cpp")
+        header, source = Path(folder, "src/planted.hpp"), Path(folder, "src/planted.cpp")
         header.parent.mkdir()
         header.write_text("#include <string>\ninline int* nothing() { return 0; }\n")
         source.write_text('#include "src/planted.hpp"\nbool is_empty(std::string& s) { return !s.size(); }\n')
-        found = tidy(plugin, f"--config-file={SOURCE / '.clang-tidy'}", source, "--").stdout
+        group = Path(folder, "group.cxx")
+        group.write_text(f'#include "{source}"\n')
+        found = tidy(plugin, f"--config-file={SOURCE / '.clang-tidy'}", group, "--", f"-I{folder}").stdout
     return "modernize-use-nullptr" in found and "readability-container-size-empty" in found
 
 
@@ -88,17 +107,26 @@ def main() -> int:
         for entry in json.loads((build / "compile_commands.json").read_text())
     }
     commands[PLUGIN] = ("", ["--", *PLUGIN_FLAGS])
+    commands[BPF_PROGRAMS] = ("", ["--", *BPF_FLAGS])
     stamps = {
         path: PASSED / fingerprint(path, command, version + plugin.name)
         for path, (command, _) in commands.items()
-        if str(path).startswith(prefixes) and not path.is_relative_to(build.resolve())
-        if path.suffix in (".c", ".cpp")
+        if path.suffix in (".c", ".cpp", ".cxx")
+        if any(
+            str(each).startswith(prefixes) and not each.is_relative_to(build.resolve())
+            for each in sources_of(path)
+        )
     }
-    due = [path for path, stamp in stamps.items() if not stamp.exists()]
+    # The largest first, so that none is left to run alone.
+    due = sorted(
+        (path for path in stamps if not stamps[path].exists()), key=lambda path: -len(sources_of(path))
+    )
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = pool.map(lambda path: check(plugin, [str(path), *commands[path][1]], stamps[path]), due)
         failures = list(verdicts).count(False)
-    print(f"clang-tidy: {len(stamps)} files, of which {len(due)} had changed and {failures} have findings")
+    print(
+        f"clang-tidy: {len(stamps)} files and groups, of which {len(due)} had changed and {failures} have findings"
+    )
     return 1 if failures or not stamps else 0
 
 

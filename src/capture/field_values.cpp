@@ -97,7 +97,7 @@ Value value_at(size_t index, const ctf_writer::EventLayout& layout, std::string_
 }
 
 std::string_view without_context(const ctf_writer::EventLayout& layout, std::string_view fields) {
-  for (const FieldLayout& field : layout.context) fields.remove_prefix(size_of(field, fields.data()));
+  for (const FieldLayout& field : layout.context) fields.remove_prefix(size_of(field, fields.begin()));
   return fields;
 }
 

@@ -247,9 +247,10 @@ class BpfSource final : public Source {
 std::unique_ptr<Source> open_bpf_source(const BpfPlan& plan,
                                         const std::shared_ptr<KernelStacks>& kernel_stacks) {
   // Reading the kernel's symbols takes as long as verifying the programs.
-  const std::future<void> reading =
-      std::async(std::launch::async, &KernelStacks::read_symbols, kernel_stacks);
-  return std::make_unique<BpfSource>(plan, kernel_stacks);
+  std::future<void> reading = std::async(std::launch::async, &KernelStacks::read_symbols, kernel_stacks);
+  auto source = std::make_unique<BpfSource>(plan, kernel_stacks);
+  reading.get();
+  return source;
 }
 
 }  // namespace weft::capture
