@@ -18,8 +18,8 @@ bool is_runtime_module(const Frame& frame) {
                                         "libc++", "libgcc_s", "ld-linux", "ld-musl", "[vdso]"});
 }
 
-/// What templates, inlining and static linking bring into the program's own file. Names that begin with two
-/// underscores are reserved for the compiler and its libraries.
+/// Whether a function is library code that templates, inlining or static linking brought into the program's
+/// own file. Names that begin with two underscores are reserved for the compiler and its libraries.
 bool is_runtime_function(const Frame& frame) {
   // Only a template's name begins with its return type.
   const bool is_template = frame.symbol.find('<') != std::string_view::npos;
@@ -99,7 +99,8 @@ bool has_span_frame(std::span<const Frame> frames, std::string_view probed_funct
 
 bool lacks_span_frame(const NamedStack& stack, std::string_view probed_function) {
   if (stack.user.empty() || stack.is_user_cut || has_span_frame(stack.user, probed_function)) return false;
-  // A probed function has a name, but a tracepoint can be in any file that is now missing.
+  // A probed function can be recognised by name. A tracepoint cannot be ruled out in a frame whose file is
+  // missing.
   return !probed_function.empty() || std::ranges::none_of(stack.user, [](const Frame& frame) {
     return frame.symbol.empty() && !is_runtime_module(frame);
   });

@@ -31,11 +31,11 @@ void ProbedCalls::mark(NamedStack& stack, std::string_view function) {
       std::ranges::find_if(frames, [&](const Frame& frame) { return calls(frame, function); });
   auto inside = frames.end();
   if (caller != frames.end()) {
-    // What was inlined into the caller has the same address.
+    // Functions that were inlined into the caller have frames with the same address.
     const auto first_outside = std::ranges::find(frames, caller->address, &Frame::address);
     if (first_outside != frames.begin()) inside = first_outside - 1;
   } else if (!stack.is_user_cut) {
-    // A probe follows such a call only within the function's own file.
+    // A probe follows a tail call only within the function's own file.
     inside = std::ranges::find_if_not(frames, is_of_runtime);
   }
   if (inside != frames.end()) inside->has_span = true;

@@ -97,7 +97,7 @@ const Frame* frame_of_function(std::span<const Frame> frames, std::string_view f
 /// Whether a stack passes through that function or, for an empty name, through any that begins a span.
 bool has_span_frame(std::span<const Frame> frames, std::string_view probed_function);
 
-/// Whether a stack is whole and named enough to show that it does not.
+/// Whether a stack certainly does not: it is complete, and enough of its frames have names.
 bool lacks_span_frame(const NamedStack& stack, std::string_view probed_function);
 
 /// Without parameters and template arguments: "shop::checkout". For a frame with no name, its file's.

@@ -7,7 +7,7 @@
 
 namespace weft::model {
 
-/// Memory that is handed out piece by piece and taken back all at once, to be used again.
+/// A bump allocator. clear() frees everything at once, and keeps the memory for reuse.
 class Arena {
  public:
   /// Uninitialised room, which stays where it is until clear().

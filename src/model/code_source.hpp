@@ -27,8 +27,8 @@ struct Mapping {
   std::string path;  ///< Empty for memory with no file.
 };
 
-/// One consumer's view of that knowledge. The `read` functions give what is new since their last call, as a
-/// live trace grows. A format overrides those that it has an answer for.
+/// One consumer's access to a trace's mappings and symbols. Each `read` function returns what is new since
+/// its last call, since a live trace grows. A format overrides the functions that it has data for.
 class CodeSource {
  public:
   virtual ~CodeSource() = default;
@@ -37,7 +37,7 @@ class CodeSource {
   /// Tables in the form of /proc/kallsyms.
   virtual std::vector<std::string> read_kernel_symbols() { return {}; }
 
-  /// The processes that named code which they made at run time.
+  /// The processes for which the trace has the names of JIT code.
   virtual std::vector<uint64_t> jit_processes() const { return {}; }
   /// Those names, in the form of /tmp/perf-PID.map. Empty if there are none.
   virtual std::string jit_map(uint64_t /*pid*/) const { return {}; }

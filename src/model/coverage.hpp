@@ -8,14 +8,14 @@ namespace weft::model {
 
 /// What a trace guarantees about the scheduler's events. The defaults guarantee the least.
 struct SwitchCoverage {
-  /// Outside these times, some were overwritten or left out.
+  /// Outside these times, some of the scheduler's events were overwritten or left out.
   int64_t begin_ns = INT64_MIN, end_ns = INT64_MAX;
-  /// Before this time, the recorder overwrote some of them, or of the stacks and samples that go with them.
+  /// Before this time, the recorder overwrote scheduler events, or the stacks and samples that go with them.
   int64_t overwritten_until_ns = INT64_MIN;
-  /// False if all of its losses are known to be of other events.
+  /// False if the trace's losses are known to contain no scheduler events.
   bool may_lose_switches = true;
-  /// Whether they were recorded from the trace's first event to its last. Otherwise only the time from the
-  /// first switch to the last is known to be covered.
+  /// Whether switches were recorded from the trace's first event to its last. Otherwise only the time from
+  /// the first switch to the last is known to be covered.
   bool is_throughout = false;
   /// Whether every recorded thread that leaves a CPU has an event of its own for that: an own switch or a
   /// switch's stack. Any other thread is then a bystander, of which the trace has only some switches.

@@ -5,7 +5,8 @@
 namespace weft::model {
 namespace {
 
-/// Values that take no room, such as empty structures, must not let a few bytes ask for much memory.
+/// Limits the values that take no bytes, such as empty structures, so that a small input cannot demand much
+/// memory.
 constexpr size_t max_decoded_values = 1 << 17;
 
 void encode_number(const Value& value, const Type& type, ByteBuffer& to) {

@@ -30,7 +30,7 @@ bool satisfies(std::partial_ordering order, Comparison::Operator operation) {
 
 /// As in the kernel, a pattern that starts with '!' is negated.
 bool is_like(std::string_view text, const std::string& pattern) {
-  // It keeps its room, so that matching does not allocate.
+  // The buffer is reused, so that matching does not allocate.
   thread_local std::string terminated;
   terminated = text;
   const bool is_negated = pattern.starts_with('!');

@@ -103,7 +103,7 @@ class FilterParser {
     if (name.empty() || std::isdigit(static_cast<unsigned char>(name[0])) != 0)
       refuse("expected a field's name");
     next_ += name.size();
-    // This tells the kernel where a string lies, which a trace has no need of.
+    // The suffix tells the kernel that a string is in user memory, which does not matter in a trace.
     if (name.ends_with(".ustring")) name = name.substr(0, name.rfind('.'));
     std::vector<std::string>& names = filter_.names_;
     Comparison comparison{

@@ -61,13 +61,13 @@ enum class Role : uint8_t {
   span_begin,  ///< See Meaning::span.
   span_end,
   counter,  ///< [value].
-  mark,     ///< A program's note of a moment.
+  mark,     ///< A marker that the program wrote.
 
   resume,      ///< A pause of the recording ends: paused_ns.
   checkpoint,  ///< The recording went on at least until now.
 };
 
-/// How the events of a span find each other.
+/// How a span's end is matched with its beginning.
 enum class Pairing : uint8_t {
   scope,  ///< By `token`, or with none by nesting on their thread.
   key,    ///< By `key`, across threads.
@@ -84,7 +84,7 @@ struct SpanMeaning {
   const Field* token = nullptr;
   const Field* call_frame = nullptr;
   const Field* goroutine = nullptr;
-  /// Whether an end stands at a jump into another function, so that the call went on for longer.
+  /// A flag on an end event: it was recorded at a tail call, so the call really lasted longer.
   const Field* tail_call = nullptr;
   std::string function;  ///< Empty unless the span is a probed call in a program.
   bool is_kernel_call = false;

@@ -18,7 +18,7 @@
 
 namespace weft::detail {
 
-/// Words the events of one type. It is called on one thread at a time.
+/// Formats the messages of one event type. It is called on one thread at a time.
 class MessagePrinter {
  public:
   virtual ~MessagePrinter() = default;
@@ -46,8 +46,8 @@ struct Request {
   /// By EventType::index. The stream should leave out records of the types that have 0. Losses always come.
   /// The view lasts until the next start().
   std::span<const uint8_t> wanted;
-  /// Whether the files are still growing. The stream then stops exactly at `end_ns`, and takes no cut for
-  /// damage.
+  /// Whether the files are still growing. The stream then stops exactly at `end_ns`, and does not report a
+  /// truncated file as damaged.
   bool is_live = false;
 };
 

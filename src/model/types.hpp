@@ -9,7 +9,7 @@
 namespace weft::model {
 
 TypePointer integer_type(unsigned bits, bool is_signed, bool swapped = false, unsigned base = 10);
-/// For the next two, `swapped` is the byte order of a __data_loc word.
+/// For the next two, `swapped` is the byte order of the __data_loc word that locates the value.
 TypePointer string_type(bool swapped = false);
 TypePointer array_type(TypePointer element, std::optional<uint64_t> length = {}, bool swapped = false);
 

@@ -36,7 +36,8 @@ std::vector<Warning> align_clocks(std::span<TraceInfo> traces) {
   const auto is_timed = [](const TraceInfo& trace) { return !trace.clock.base.empty(); };
   const auto first_timed = std::find_if(traces.begin(), traces.end(), is_timed);
   if (first_timed == traces.end()) return warnings;
-  // Dates agree as they are. A trace without them can only be met on its own base.
+  // Clocks that count from the epoch already agree. If a trace's clock does not, the others must be aligned
+  // to it.
   const auto undated = std::find_if(traces.begin(), traces.end(), [&](const TraceInfo& trace) {
     return is_timed(trace) && !trace.clock.counts_from_epoch;
   });

@@ -160,7 +160,7 @@ void InstructionReader::on_warning(std::function<void(const Warning&)> handler) 
 Flow InstructionReader::iterate() {
   for (const TracedCall& call : calls()) {
     if (call.first_index >= state_->end) break;
-    // A call without instructions counts as one long, so that its marks are given.
+    // Treat a call without instructions as one instruction long, so that its marks are still reported.
     if (call.first_index + std::max<uint64_t>(call.instructions, 1) <= state_->begin) continue;
     if (state_->replay(call) == Flow::stop) return Flow::stop;
   }

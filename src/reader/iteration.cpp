@@ -50,7 +50,7 @@ void Reader::State::make_routes(bool takes_all) {
   }
 }
 
-/// Streams leave out what nobody wanted, and read ahead. If more is wanted now, they must go back.
+/// Streams skip unwanted event types and read ahead. So if more types are wanted now, they must seek back.
 void Reader::State::prepare(bool takes_all) {
   make_routes(takes_all);
   has_changed = false;

@@ -27,7 +27,7 @@ bool Reader::State::refresh() {
                                    [](const Warning& warning) { return warning.is_damage; });
   infos[0].overwritten = trace.info.overwritten;
   has_changed = has_grown = true;
-  adopt(0);
+  import_new(0);
   if (types.size() != known_types) {
     for (NamedField& field : named_fields) bind(field);
     for (Condition& condition : conditions)

@@ -122,9 +122,9 @@ const Record* Merger::switch_stream() {
 
   bound_ = INT64_MAX;
   if (heap_.size() > 1) {
-    const Head& rival = heap_[heap_.size() > 2 && heap_[2] < heap_[1] ? 2 : 1];
-    // A rival that would win a tie has a larger key than the top, so this cannot wrap.
-    bound_ = rival.key - (rival.lane < heap_[0].lane ? 1 : 0);
+    const Head& runner_up = heap_[heap_.size() > 2 && heap_[2] < heap_[1] ? 2 : 1];
+    // If the runner-up would win a tie, its key is larger than the top's, so this cannot wrap around.
+    bound_ = runner_up.key - (runner_up.lane < heap_[0].lane ? 1 : 0);
   }
   const Lane& lane = lanes_[heap_[0].lane];
   stream_ = lane.input.stream;

@@ -20,7 +20,7 @@ class Merger {
     bool is_enabled = true;
   };
 
-  /// Names a record in a way that holds when the streams are read again.
+  /// Identifies a record, even after the streams have been restarted.
   struct Mark {
     int64_t time_ns = 0;
     size_t input = 0;
@@ -35,8 +35,8 @@ class Merger {
   void start(const std::vector<Input>& inputs, const model::Request& request,
              const std::optional<Mark>& after);
 
-  /// Goes on forwards once every record has been given and the streams have grown. New inputs come last.
-  /// Returns the time of the first event, or the end of time.
+  /// Continues after all records have been returned and the streams have grown. New inputs come last. Returns
+  /// the time of the first event, or INT64_MAX.
   int64_t resume(const std::vector<Input>& inputs, const model::Request& request);
 
   /// Null at the end. The record lasts until the next call.
@@ -89,7 +89,7 @@ class Merger {
   WarningSink warn_;
 };
 
-/// Adds without wrapping, and leaves the two ends of time where they are.
+/// Adds with saturation, and leaves INT64_MIN and INT64_MAX unchanged.
 int64_t shift_time(int64_t time_ns, int64_t offset_ns);
 
 }  // namespace weft::reader

@@ -32,7 +32,7 @@ Reader::State::State(std::vector<std::unique_ptr<model::Trace>> opened, bool liv
     : traces(std::move(opened)), is_live(live) {
   for (const std::unique_ptr<model::Trace>& trace : traces) {
     infos.push_back(trace->info);
-    adopt(infos.size() - 1);
+    import_new(infos.size() - 1);
     const std::string_view reason = model::environment_entry(trace->info.environment, model::stopped_entry);
     if (!reason.empty())
       warn({trace->info.path, {}, fmt::format("the recording was stopped early, as {}", reason)},
@@ -45,9 +45,9 @@ Reader::State::State(std::vector<std::unique_ptr<model::Trace>> opened, bool liv
   for (const TraceInfo& info : infos) alignments_ns.push_back(info.offset_ns);
 }
 
-void Reader::State::adopt(size_t trace) {
+void Reader::State::import_new(size_t trace) {
   model::Trace& source = *traces[trace];
-  // A live trace is the only one, so all that is known already is its own.
+  // A live trace is the reader's only trace, so all the types that are known so far are its own.
   for (size_t index = is_live ? types.size() : 0; index < source.event_types.size(); ++index) {
     EventType& type = source.event_types[index];
     type.index = static_cast<uint32_t>(types.size());

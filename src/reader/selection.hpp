@@ -1,6 +1,6 @@
 #pragma once
 
-// What a Reader has been told, for layers that read its traces more than once.
+// A Reader's selection and settings, for layers that read its traces more than once.
 
 #include <algorithm>
 

@@ -38,8 +38,8 @@ struct [[gnu::visibility("hidden")]] Reader::State {
 
   State(std::vector<std::unique_ptr<model::Trace>> opened, bool live);
 
-  /// Takes on the types, streams and warnings that a trace has gained.
-  void adopt(size_t trace);
+  /// Adds the types, streams and warnings that are new in a trace.
+  void import_new(size_t trace);
   /// Takes in what the recorder has written. Returns whether there may be more to read.
   bool refresh();
   /// Returns whether any matching type has the field.

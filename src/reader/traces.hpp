@@ -1,6 +1,6 @@
 #pragma once
 
-// The way between a Reader and the traces beneath it, for weft's own layers.
+// Gives weft's own layers access to the traces beneath a Reader.
 
 #include <weft/reader.hpp>
 

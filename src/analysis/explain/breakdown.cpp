@@ -6,10 +6,10 @@ namespace weft::analysis {
 namespace {
 
 constexpr unsigned longest_chain = 64;
-// Beyond these, an interval gets a part of its own only if it is a hundredth of the span.
-constexpr size_t most_parts = 2048;
-constexpr size_t most_parts_of_level = 128;
-constexpr size_t most_interruptions = 4096;
+// Once there are this many parts, an interval gets a new one only if it lasts at least 1% of the span.
+constexpr size_t max_parts = 2048;
+constexpr size_t max_parts_of_level = 128;
+constexpr size_t max_interruptions = 4096;
 /// A thread that runs for longer than this after a signal has done more than handle it.
 constexpr int64_t longest_handler_ns = 1'000'000;
 
@@ -34,8 +34,8 @@ bool is_same_wait(const PastInterval& left, const PastInterval& right, StackTabl
 
 }  // namespace
 
-/// Whether a stack of the span's thread is inside the span. If the span can be suspended, the stack must have
-/// its frame; otherwise it must only not be seen to lack it.
+/// Whether a stack of the span's thread is inside the span. If the span can be suspended, the stack must
+/// contain its frame. Otherwise the stack counts as inside unless it clearly lacks that frame.
 bool Breakdown::is_inside(StackId stack) const {
   if (can_be_suspended_) return has_span_frame(recent_->stacks.named(stack).user, function_);
   return !keeps_its_frame_ || !lacks_span_frame(recent_->stacks.named(stack), function_);
@@ -100,7 +100,7 @@ void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64
 void Breakdown::add_wait(Level& level, const PastInterval& wait, unsigned depth) {
   std::vector<PastInterval>& earlier = level.interrupted;
   if (!earlier.empty() &&
-      (earlier.size() == most_interruptions || !is_same_wait(earlier[0], wait, recent_->stacks)))
+      (earlier.size() == max_interruptions || !is_same_wait(earlier[0], wait, recent_->stacks)))
     count_interrupted(level, depth);
   if (wait.is_interrupted) return earlier.push_back(wait);
   for (PastInterval& piece : earlier) {
@@ -134,7 +134,7 @@ Breakdown::PartTotal& Breakdown::count(Level& level, HeldInterval piece, CpuUser
     });
   };
   auto total = find();
-  const bool is_full = part_count_ >= most_parts || level.totals.size() >= most_parts_of_level;
+  const bool is_full = part_count_ >= max_parts || level.totals.size() >= max_parts_of_level;
   if (total == level.totals.end() && is_full && length_ns(interval) < span_.duration_ns() / 100) {
     piece = {{.begin_ns = interval.begin_ns,
               .end_ns = interval.end_ns,
@@ -211,7 +211,7 @@ Part Breakdown::part_of(const PartTotal& total, const Level& level, unsigned dep
 std::vector<Part> Breakdown::parts_of(const Level& level, int64_t total_ns, unsigned depth) const {
   std::vector<Part> parts;
   int64_t unknown_ns = total_ns;
-  // Other threads' shortest parts are left out, as every link of a chain would multiply their number.
+  // Leave out other threads' short parts, or the number of parts would multiply with each waker in a chain.
   const int64_t least_ns = depth == 0 ? 0 : std::max(total_ns / 100, span_.duration_ns() / 1000);
   for (const PartTotal& total : level.totals) {
     unknown_ns -= total.ns;

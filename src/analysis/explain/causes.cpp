@@ -66,11 +66,12 @@ std::optional<Cause> cause_in_kernel(std::span<const Frame> frames, bool is_unin
       return Cause::lock;
     if (is_in_fault) continue;
     if (symbol_contains(frame, {"io_schedule", "jbd2_", "xlog_", "writeback"})) return Cause::disk;
-    // vfork's wait for its child is the only completion that these wait for themselves.
+    // The only completion that these functions wait for directly is vfork's, which is a wait for the child.
     if (index != 0 && symbol_contains(frame, {"kernel_clone", "_do_fork", "wait_for_vfork_done"}) &&
         symbol_contains(frames[index - 1], {"wait_for_completion", "wait_for_common"}))
       return Cause::child;
-    // A wait for a pipe or a socket can be interrupted, unlike one for memory or for RCU on their behalf.
+    // A wait for a pipe or a socket is interruptible. An uninterruptible wait inside their code is for memory
+    // or RCU.
     if (is_uninterruptible) continue;
     if (symbol_contains(frame, {"pipe_", "fifo_open", "wait_for_partner"})) return Cause::pipe;
     if (symbol_contains(frame, {"unix_", "sk_wait", "sk_stream", "sock_", "tcp_", "skb_"}))

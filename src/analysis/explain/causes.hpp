@@ -15,7 +15,7 @@ int32_t syscall_of_wait(int32_t syscall, const NamedStack& stack);
 
 /// How the thing that a thread waits for can be held.
 enum class LockKind : uint8_t {
-  none,  ///< Nobody holds it, or the kernel wakes a waiter on account of one holder at a time.
+  none,  ///< It is not a lock, or the waker is always its only holder.
   exclusive,
   unknown,  ///< A futex that its users queue for.
   shared,

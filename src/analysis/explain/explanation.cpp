@@ -20,8 +20,8 @@
 namespace weft::analysis {
 namespace {
 
-/// Typical spans are profiled up to this many samples, which bounds the stacks that are kept.
-constexpr uint64_t most_typical_samples = 20'000;
+/// At most this many samples of typical spans are counted, which bounds the stacks that are kept.
+constexpr uint64_t max_typical_samples = 20'000;
 constexpr uint64_t fewest_typical_spans = 3;
 
 /// Whether the beginning is in a goroutine or a coroutine, or in a fibre that has moved to another thread.
@@ -145,7 +145,7 @@ class Explainer {
     explained.thread = thread_of(event);
     explained.can_be_suspended = can_be_suspended(span, event);
     target.breakdown.emplace(span, kind, explained.can_be_suspended, holders_);
-    // Nothing says which thread had such a span at any one time.
+    // The trace does not show which thread was working on such a span at a given time.
     if (explained.can_be_suspended ? span.tid != span.end_tid
                                    : explained.is_unfinished && span.is_keyed && kind.crosses_threads)
       return;
@@ -160,7 +160,7 @@ class Explainer {
       explained.thread = thread_of(event);
     }
     Typical& typical = typical_[span.kind];
-    if (span.duration_ns() > typical.longest_ns || typical_sample_count_ >= most_typical_samples) return;
+    if (span.duration_ns() > typical.longest_ns || typical_sample_count_ >= max_typical_samples) return;
     ++typical.count;
     if (latest_sample_ns_ > span.begin_ns)
       typical.samples.add(recent_.samples.after(span.end_tid, span.begin_ns), span.end_ns);
@@ -169,7 +169,7 @@ class Explainer {
   void add_sample(const Event& event, const model::Meaning& meaning) {
     result_.has_samples = true;
     const bool is_watched = event.time_ns() <= watched_until_ns_;
-    if (!is_watched && typical_sample_count_ >= most_typical_samples) return;
+    if (!is_watched && typical_sample_count_ >= max_typical_samples) return;
     if (!is_watched) ++typical_sample_count_;
     const auto weight = static_cast<uint32_t>(event.value(*meaning.weight).bits());
     const bool is_fault = meaning.role == model::Role::page_fault;

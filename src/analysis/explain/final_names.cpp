@@ -19,7 +19,7 @@ void apply_final_names(Explanation& explanation, const Schedule& schedule) {
   std::map<std::pair<int64_t, int64_t>, std::string> names;  // By id and birth.
   const auto rename = [&](ThreadInfo& thread) {
     std::string& name = names[{thread.tid, thread.birth_ns}];
-    // The schedule forgets threads that ended long ago. The first name met here is then the one that stays.
+    // The schedule forgets threads that ended long ago. For those, use the first name that is found here.
     const Thread* const last = schedule.thread(thread.tid);
     if (name.empty() && last != nullptr && last->birth_ns == thread.birth_ns) name = last->comm;
     if (name.empty()) name = thread.comm;

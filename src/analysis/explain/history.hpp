@@ -54,7 +54,7 @@ class History {
     auto place = entries.end();
     while (place != entries.begin() && place[-1].end_ns > entry.end_ns) --place;
     entries.insert(place, entry);
-    if (++size_ > most_entries) shrink();
+    if (++size_ > max_entries) shrink();
   }
 
   /// Those that end after a time. The view expires at the next add().
@@ -70,10 +70,10 @@ class History {
   }
 
  private:
-  static constexpr size_t most_entries = 1 << 17;
+  static constexpr size_t max_entries = 1 << 17;
 
   void shrink() {
-    const size_t fair_size = most_entries / 2 / entries_by_tid_.size();
+    const size_t fair_size = max_entries / 2 / entries_by_tid_.size();
     for (auto& [tid, entries] : entries_by_tid_) {
       if (entries.size() <= fair_size) continue;
       size_ -= entries.size() - entries.size() / 2;

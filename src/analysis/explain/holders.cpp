@@ -24,7 +24,8 @@ std::vector<HolderFinder::Handover> HolderFinder::handovers_before(const PastInt
       recent_.releases.after(static_cast<int64_t>(wait.futex.address), wait.begin_ns);
   releases = {releases.begin(), std::ranges::lower_bound(releases, wait.uncut_end_ns, {}, &Release::end_ns)};
   if (releases.empty()) return {};
-  // Any process can have a futex at that address, so only those count that the lock is seen to pass between.
+  // Unrelated processes can have a futex at the same address, so count only the processes that the lock is
+  // seen to pass between.
   std::set<int64_t> pids = {recent_.thread(wait.tid).pid};
   const bool is_released = wait.has_waker && !wait.is_interrupted;
   if (is_released) pids.insert(recent_.thread(wait.waker).pid);

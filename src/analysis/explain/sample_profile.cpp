@@ -3,7 +3,7 @@
 namespace weft::analysis {
 namespace {
 
-/// The least that a page fault is taken to cost, in judging whether faults can account for a part's time.
+/// The assumed minimum cost of a page fault, for judging whether faults can explain a part's time.
 constexpr int64_t cheapest_fault_ns = 250;
 
 /// The first function of another module that `own` called; empty for none.
@@ -26,7 +26,7 @@ CallerAndFunction names_of(std::span<const Frame> frames) {
 /// A function gets an entry for each caller that accounts for a quarter of its time, and one for the other
 /// callers together.
 std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights, StackTable& stacks) {
-  constexpr int64_t least_caller_share = 4;
+  constexpr int64_t min_caller_share = 4;
   std::map<CallerAndFunction, int64_t> by_caller;
   std::map<std::string, int64_t> totals;
   for (const auto& [id, weight] : weights) {
@@ -46,7 +46,7 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
     const std::vector<Frame>& frames = stacks.named(id).user;
     const Frame* const own = own_frame(frames);
     CallerAndFunction key = names_of(frames);
-    if (by_caller[key] * least_caller_share < totals[key.second]) key.first.clear();
+    if (by_caller[key] * min_caller_share < totals[key.second]) key.first.clear();
     Function& function = functions[key];
     std::vector<std::string_view> names;
     for (const Frame& frame : frames) {
@@ -105,12 +105,12 @@ void SampleProfile::keep_within_call(const std::string& function, StackTable& st
   }
 }
 
-std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t most_ns) const {
+std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t max_ns) const {
   std::vector<FunctionTime> times = by_function(ns_by_stack_, stacks);
   int64_t sampled_ns = 0;
   for (const FunctionTime& function : times) sampled_ns += function.ns;
-  if (sampled_ns <= most_ns) return times;
-  const double scale = static_cast<double>(most_ns) / static_cast<double>(sampled_ns);
+  if (sampled_ns <= max_ns) return times;
+  const double scale = static_cast<double>(max_ns) / static_cast<double>(sampled_ns);
   for (FunctionTime& function : times) {
     for (int64_t* ns : {&function.ns, &function.callee_ns})
       *ns = static_cast<int64_t>(static_cast<double>(*ns) * scale);

@@ -16,8 +16,8 @@ class SampleProfile {
   /// Applies StackTable::within_call to every sample.
   void keep_within_call(const std::string& function, StackTable& stacks);
 
-  /// Longest first. A sample stands for a whole period, so they are scaled to add up to `most_ns` at most.
-  std::vector<FunctionTime> functions(StackTable& stacks, int64_t most_ns = INT64_MAX) const;
+  /// Longest first. A sample stands for a whole period, so they are scaled to add up to `max_ns` at most.
+  std::vector<FunctionTime> functions(StackTable& stacks, int64_t max_ns = INT64_MAX) const;
   /// Gives a running part its stack, functions, page faults and cause.
   void fill_in(Part& part, StackTable& stacks) const;
   /// Sets FunctionTime::typical_ns from these samples, which come from `span_count` spans. None can be added

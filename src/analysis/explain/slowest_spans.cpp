@@ -110,8 +110,8 @@ SlowestSpans find_slowest_spans(Reader& reader, StackTable& stacks, const Explai
     result.has_spans = true;
     if (!span.is_marked || !result.kinds[span.kind].has_end_event) return;
     ++result.kinds[span.kind].unfinished;
-    // A span that another's end cuts off began among lost events. Its own end may have been lost at once, so
-    // it has no least duration.
+    // A span that is cut off by another span's end began during a loss. Its own end may have been lost right
+    // after it began, so it has no minimum duration.
     if (!is_at_end && span.duration_ns() > 0) slowest_cut.offer({span});
   };
   const auto on_event = [&](const Event& event) {
@@ -134,7 +134,8 @@ SlowestSpans find_slowest_spans(Reader& reader, StackTable& stacks, const Explai
     kind.crosses_threads |= span->tid != span->end_tid;
     slowest.offer({.span = *span, .is_tail_call = is_tail_call});
   };
-  // With followers the reader skips the other events. It keeps its followers for good, so these must expire.
+  // Subscribing lets the reader skip all other events. A subscription cannot be removed, so these callbacks
+  // hold weak pointers.
   auto follower = std::make_shared<Callback<Event>>(on_event);
   for (const std::string& name : span_events) {
     // A name without a system is also a pattern, which can match other events.

@@ -6,7 +6,7 @@
 namespace weft::analysis {
 namespace {
 
-constexpr size_t most_threads = 20'000;
+constexpr size_t max_threads = 20'000;
 constexpr size_t kept_latencies = 3;
 
 bool has_run_longer(const ThreadTimes& left, const ThreadTimes& right) {
@@ -25,7 +25,7 @@ ThreadTimes running_time_only(ThreadTimes times) {
 
 void ThreadTimeCounter::add(const Interval& interval) {
   if (interval.is_unborn && interval.state == State::blocked) return;
-  if (times_by_tid_.size() > most_threads) drop_least_active();
+  if (times_by_tid_.size() > max_threads) drop_least_active();
   auto& [thread, times] = times_by_tid_[interval.thread->tid];
   const int64_t ns = interval.end_ns - interval.begin_ns;
   times.ns[static_cast<size_t>(interval.state)] += ns;
@@ -61,7 +61,7 @@ void ThreadTimeCounter::drop_least_active() {
   std::vector<ThreadTimes> all;
   for (const auto& [tid, entry] : times_by_tid_) all.push_back({{.tid = tid}, entry.times.ns});
   std::ranges::sort(all, has_run_longer);
-  for (size_t index = most_threads / 2; index < all.size(); ++index)
+  for (size_t index = max_threads / 2; index < all.size(); ++index)
     times_by_tid_.erase(all[index].thread.tid);
 }
 

@@ -10,8 +10,8 @@
 namespace weft::analysis {
 namespace {
 
-/// An open span, and what its thread has shown of it so far.
-struct Watch {
+/// An open span, and the evidence so far that it is still open.
+struct WatchedSpan {
   OpenSpan* open;
   std::string function;
   bool is_in_user_stacks;
@@ -54,9 +54,9 @@ class OpenSpanFollower {
     schedule_.finish();
     if (schedule_.has_switches()) return;
     // Without switches nothing says when a thread ends. It is taken to be alive while its process has events.
-    for (IdMap<std::vector<Watch>>* owners : {&by_tid_, &by_pid_}) {
+    for (IdMap<std::vector<WatchedSpan>>* owners : {&by_tid_, &by_pid_}) {
       for (const auto& [id, watches] : *owners) {
-        for (const Watch& watch : watches) watch.extend(last_event_by_pid_[watch.open->span.pid]);
+        for (const WatchedSpan& watch : watches) watch.extend(last_event_by_pid_[watch.open->span.pid]);
       }
     }
   }
@@ -65,21 +65,21 @@ class OpenSpanFollower {
   void see(const Event& event) {
     schedule_.see(event);
     if (int64_t* const last_ns = last_event_by_pid_.find(event.pid().value_or(0))) *last_ns = event.time_ns();
-    std::vector<Watch>* const watches = by_tid_.find(event.tid().value_or(0));
+    std::vector<WatchedSpan>* const watches = by_tid_.find(event.tid().value_or(0));
     if (watches == nullptr || model::role_of(event.type()) != model::Role::sample) return;
     stack_.assign_user(event);
     const NamedStack& stack = stacks_.named(stacks_.add(&stack_));
-    for (Watch& watch : *watches) watch.check(stack, event.time_ns(), event.time_ns());
+    for (WatchedSpan& watch : *watches) watch.check(stack, event.time_ns(), event.time_ns());
   }
 
   void add(const Interval& interval) {
     const Thread& thread = *interval.thread;
-    if (std::vector<Watch>* const watches = by_pid_.find(thread.pid)) {
-      for (Watch& watch : *watches) extend_by(watch, interval);
+    if (std::vector<WatchedSpan>* const watches = by_pid_.find(thread.pid)) {
+      for (WatchedSpan& watch : *watches) extend_by(watch, interval);
     }
-    std::vector<Watch>* const watches = by_tid_.find(thread.tid);
+    std::vector<WatchedSpan>* const watches = by_tid_.find(thread.tid);
     if (watches == nullptr) return;
-    for (Watch& watch : *watches) {
+    for (WatchedSpan& watch : *watches) {
       if (thread.birth_ns > watch.open->span.begin_ns) continue;
       if (!interval.is_stack_borrowed)
         watch.check(stacks_.named(stacks_.add(interval.stack)), interval.begin_ns, interval.end_ns);
@@ -87,7 +87,7 @@ class OpenSpanFollower {
     }
   }
 
-  static void extend_by(Watch& watch, const Interval& interval) {
+  static void extend_by(WatchedSpan& watch, const Interval& interval) {
     const Thread& thread = *interval.thread;
     const int64_t begin_ns = watch.open->span.begin_ns;
     if (thread.tid == thread.pid && thread.birth_ns > begin_ns) watch.is_over = true;
@@ -99,7 +99,7 @@ class OpenSpanFollower {
 
   StackTable& stacks_;
   Schedule schedule_;
-  IdMap<std::vector<Watch>> by_tid_, by_pid_;
+  IdMap<std::vector<WatchedSpan>> by_tid_, by_pid_;
   IdMap<int64_t> last_event_by_pid_;
   RawStack stack_;
 };

@@ -6,7 +6,7 @@ namespace {
 constexpr size_t max_nodes = 500'000;
 constexpr unsigned recent_children_bits = 12;
 
-/// Code that only passes a call on. What it jumps to takes its place under the caller.
+/// Whether a function only forwards a call. In the tree, its target replaces it below the caller.
 bool is_stub(std::string_view name) {
   return name.ends_with("@plt") || name.starts_with("_dl_runtime_resolve");
 }

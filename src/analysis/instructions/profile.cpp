@@ -65,38 +65,38 @@ class Profiler {
     uint64_t jumps = 0;  ///< How often execution did not go on at `end`.
     uint64_t end = 0;
     uint32_t first_segment = 0;
-    uint32_t segmentes = 0;  ///< 0 until it is first met.
+    uint32_t segments = 0;  ///< 0 until the run first executes.
   };
 
   void divide(Run& run, std::span<const replay::BlockId> blocks) {
-    run.first_segment = static_cast<uint32_t>(segmentes_.size());
+    run.first_segment = static_cast<uint32_t>(segments_.size());
     for (const replay::BlockId id : blocks) {
       const Block& block = code_.blocks[id];
-      if (run.segmentes == 0 || segmentes_.back().ending == Ending::call ||
-          segmentes_.back().ending == Ending::return_ ||
-          segmentes_.back().place.whole != code_.function_of(block).whole) {
-        segmentes_.push_back({counter_.place_at(block.address, block.function)});
-        ++run.segmentes;
+      if (run.segments == 0 || segments_.back().ending == Ending::call ||
+          segments_.back().ending == Ending::return_ ||
+          segments_.back().place.whole != code_.function_of(block).whole) {
+        segments_.push_back({counter_.place_at(block.address, block.function)});
+        ++run.segments;
       }
-      segmentes_.back().instructions += static_cast<uint16_t>(block.lengths.size());
-      ++segmentes_.back().blocks;
-      segmentes_.back().last_block = id;
-      segmentes_.back().ending = block.ending;
+      segments_.back().instructions += static_cast<uint16_t>(block.lengths.size());
+      ++segments_.back().blocks;
+      segments_.back().last_block = id;
+      segments_.back().ending = block.ending;
       run.end = block.end();
     }
   }
 
   uint32_t add_run(replay::RunId id, uint32_t depth) {
     Run& run = runs_[id];
-    if (run.segmentes == 0) [[unlikely]]
+    if (run.segments == 0) [[unlikely]]
       divide(run, code_.blocks_of(id));
-    const std::span<Segment> segmentes(segmentes_.data() + run.first_segment, run.segmentes);
-    previous_->jumps += previous_->end != segmentes[0].place.address ? 1 : 0;
+    const std::span<Segment> segments(segments_.data() + run.first_segment, run.segments);
+    previous_->jumps += previous_->end != segments[0].place.address ? 1 : 0;
     previous_ = &run;
     // A replay can take minutes, and has to be as easy to interrupt as reading events is.
     if (run.executed++ % executions_between_hooks == 0) [[unlikely]]
       reader::BatchHook::call();
-    for (Segment& segment : segmentes) {
+    for (Segment& segment : segments) {
       counter_.move_to(segment.place, depth, ending_ == Ending::call);
       segment.function = counter_.function();
       counter_.latest_block = segment.last_block;
@@ -137,7 +137,7 @@ class Profiler {
 
   void count_blocks(const Run& run, std::span<const replay::BlockId> blocks) {
     size_t index = 0;
-    for (const Segment& segment : std::span(segmentes_).subspan(run.first_segment, run.segmentes)) {
+    for (const Segment& segment : std::span(segments_).subspan(run.first_segment, run.segments)) {
       for (const size_t end = index + segment.blocks; index < end; ++index) {
         InstructionProfile::BlockCounts& counts = profile_.blocks[blocks[index]];
         counts.executed += run.executed;
@@ -157,7 +157,7 @@ class Profiler {
   InstructionProfile profile_;
   CallCounter counter_;
   std::vector<Run> runs_;
-  std::vector<Segment> segmentes_;
+  std::vector<Segment> segments_;
   Run* previous_ = runs_.data();
   Ending ending_ = Ending::none;
 };

@@ -4,7 +4,7 @@
 
 namespace weft::analysis {
 
-/// Whose code a function is.
+/// Which kind of file a function comes from.
 enum class Origin : uint8_t { label, program, library, kernel };
 Origin origin_of(const Profile::Function& function);
 

@@ -53,7 +53,8 @@ Profile profile_off_cpu(Reader& reader, Symbolizer& symbolizer, const StackReque
     if (selection.pids.empty() || std::ranges::any_of(selection.pids, is_this_thread))
       profiler.add(interval, ns);
   });
-  // Other threads' events wake a thread and give it a CPU, and a wait can begin or end outside the range.
+  // Read every thread and all times: a thread's wake-ups and switches are other threads' events, and a wait
+  // can begin or end outside the range.
   reader.select_pids({});
   reader.select_time(INT64_MIN, INT64_MAX);
   LossTotal lost;

@@ -12,7 +12,7 @@ namespace weft::analysis {
 SpanScope::SpanScope(const Reader& reader, const std::vector<std::string>& patterns, bool keeps_past)
     : tracker_(reader), keeps_past_(keeps_past) {
   if (patterns.empty()) return;
-  tracker_.on_cut = tracker_.on_left = [this](const Span& span) { leave(span); };
+  tracker_.on_cut = tracker_.on_abandoned = [this](const Span& span) { leave(span); };
   is_wanted_.resize(tracker_.names().size());
   for (const std::string& pattern : patterns) {
     bool is_keyed = false;

@@ -5,7 +5,7 @@
 namespace weft::analysis {
 namespace {
 
-constexpr size_t most_gaps = 4096;
+constexpr size_t max_gaps = 4096;
 
 }  // namespace
 
@@ -18,14 +18,14 @@ void Gaps::add(int64_t begin_ns, int64_t end_ns, int32_t cpu) {
   for (; !gaps_.empty() && gaps_.back().end_ns >= gap.begin_ns; gaps_.pop_back()) absorb(gap, gaps_.back());
   gaps_.push_back(gap);
   latest_ns_ = gap.end_ns;
-  if (gaps_.size() <= most_gaps) return;
+  if (gaps_.size() <= max_gaps) return;
   absorb(gaps_[1], gaps_[0]);
   gaps_.pop_front();
 }
 
 bool Gaps::touches(const Interval& open, int64_t seen_ns) const {
   const auto first = std::ranges::upper_bound(gaps_, std::max(open.begin_ns, seen_ns), {}, &Gap::end_ns);
-  return std::any_of(first, gaps_.end(), [&](const Gap& gap) { return !gap.spares(open); });
+  return std::any_of(first, gaps_.end(), [&](const Gap& gap) { return !gap.cannot_affect(open); });
 }
 
 void Gaps::split(Interval interval, bool confirms, const OnInterval& on_piece) const {
@@ -37,11 +37,11 @@ void Gaps::split(Interval interval, bool confirms, const OnInterval& on_piece) c
     on_piece(piece);
   };
   const Interval unknown = {.thread = interval.thread};
-  // After one gap and before the next, nothing says what the thread had come to be doing.
+  // Between two gaps the thread's state is unknown, since it may have changed during the first.
   bool is_after_gap = false;
   auto gap = std::ranges::upper_bound(gaps_, interval.begin_ns, {}, &Gap::end_ns);
   for (; gap != gaps_.end() && gap->begin_ns < interval.end_ns; ++gap) {
-    if (gap->spares(interval) && !is_after_gap) continue;
+    if (gap->cannot_affect(interval) && !is_after_gap) continue;
     Interval before = interval;
     before.wake = {};
     before.is_interrupted = false;

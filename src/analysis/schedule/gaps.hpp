@@ -27,8 +27,8 @@ class Gaps {
     int64_t begin_ns, end_ns;
     int32_t cpu;
 
-    /// Whether the interval's state holds whatever events are missing.
-    bool spares(const Interval& interval) const {
+    /// Whether the interval's state is certain even if this gap's events are missing.
+    bool cannot_affect(const Interval& interval) const {
       if (interval.state == State::blocked) return interval.is_unborn;
       return interval.state == State::running && cpu != all_cpus && cpu != interval.cpu;
     }

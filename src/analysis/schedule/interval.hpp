@@ -16,7 +16,7 @@ using State = ThreadState;
 constexpr size_t state_count = thread_state_count;
 
 struct Thread {
-  /// The time of what has not happened within the trace. It is before any other.
+  /// Stands for the time of something that did not happen during the trace. It is less than any real time.
   static constexpr int64_t never = INT64_MIN;
 
   int64_t tid = 0;  ///< Negative for a thread outside the recorder's pid namespace.
@@ -25,7 +25,8 @@ struct Thread {
   /// Whether it has events of its own. Otherwise the trace may hold only its switches and wake-ups with those
   /// that do.
   bool is_recorded = false;
-  /// Whether it had a switch that the trace would lack if the tracer had followed only other threads.
+  /// Whether the tracer must have been following this thread, since one of its switches would otherwise not
+  /// be in the trace.
   bool is_followed = false;
   int64_t birth_ns = never;  ///< Tells apart the threads that have had one id.
   int64_t exec_ns = never;   ///< When it last replaced its program.
@@ -78,7 +79,8 @@ struct Interval {
   Wake wake;  ///< Of a blocked interval, which ends at the wake-up, and of the runnable one that follows.
 };
 
-/// A thread's intervals come in order and without gaps, each some time after its end.
+/// Receives each thread's intervals in order and without gaps. An interval may be reported some time after it
+/// has ended.
 using OnInterval = std::function<void(const Interval&)>;
 
 }  // namespace weft::analysis

@@ -18,7 +18,7 @@ constexpr int32_t most_cpus = 8192;
 LeaveReason reason_of_state(uint64_t state) {
   // The bits that mean the same in every kernel. Those above them mark a preemption.
   constexpr uint64_t sleeping = 0xff, uninterruptible = 0x02, dead = 0x70;
-  // With this, an uninterruptible kernel thread is merely idle.
+  // TASK_NOLOAD: an uninterruptible kernel thread with this bit is only idle.
   constexpr uint64_t no_load = 0x400;
   if ((state & sleeping) == 0) return LeaveReason::preempted;
   if ((state & dead) != 0) return LeaveReason::exit;
@@ -217,7 +217,7 @@ class Schedule::Decoder {
                     .cpu = cpu_of(event),
                     .tid = integer(event, meaning.tid)};
     if (input.tid == CpuTurns::idle) return;
-    // Only a thread that has no name yet takes this one, and reading it is a good part of the event's cost.
+    // Read the name only for a thread that has none yet, since that is much of the cost of this event.
     if (input.stage == Wakeup::birth || states.thread(input.tid).comm.empty())
       input.comm = text_or_empty(event, meaning.comm);
     const std::optional<int64_t> waker_tid = event.tid();
@@ -235,7 +235,7 @@ class Schedule::Decoder {
 
   static void name_waker(Thread& waker, const Event& event) {
     if (waker.is_recorded && !waker.comm.empty()) return;
-    // The name that a switch gave is the kernel's own, whereas that of a bystander's event may be a stand-in.
+    // Do not replace a name from a switch with the placeholder that a bystander's event may have.
     if (waker.comm.empty() || event.comm() != "<...>") waker.rename(event.comm());
     waker.pid = event.pid().value_or(0);
   }
@@ -323,7 +323,7 @@ class Schedule::Decoder {
     states.see_resume(integer(event, plan.meaning->paused_ns));
   }
 
-  /// Its time is all that it says.
+  /// A checkpoint only advances the time.
   void see_checkpoint(const Event&, const Plan&) {}
 
   std::vector<Plan> plans_;  ///< By EventType::index.

@@ -22,7 +22,7 @@ class Schedule {
   Schedule(const Reader& reader, OnInterval on_interval);
   ~Schedule();
 
-  // What the events so far have held.
+  // Whether the events so far included each of these.
   bool has_switches() const;
   bool has_wakeups() const;
   bool has_stacks() const;
@@ -30,7 +30,7 @@ class Schedule {
   /// has only the switches and wake-ups that involve a recorded thread.
   bool knows_recorded_threads() const;
   bool is_bystander(const Thread& thread) const { return !thread.is_recorded && knows_recorded_threads(); }
-  /// Whether another tracer turns out to have followed only some threads, and this is not one of them.
+  /// Whether the trace shows that another tracer followed only some threads, and not this one.
   bool is_partly_seen(const Thread& thread) const;
 
   /// Takes every event, in time order.

@@ -7,7 +7,7 @@
 namespace weft::analysis {
 namespace {
 
-constexpr size_t most_dead_threads = 4096;
+constexpr size_t max_dead_threads = 4096;
 
 }  // namespace
 
@@ -41,8 +41,8 @@ void ThreadStates::see_switch(const CpuSwitch& event) {
     if (event.call && prev->is_off_cpu()) set_wait_call(*prev, *event.call);
     if (event.stack != nullptr) {
       has_stacks_ = prev->is_recorded = true;
-      // Another tracer's stack may be a single address for want of frame pointers, and so tells no
-      // architecture.
+      // Another tracer's stack may be a single address because frame pointers were missing, so it cannot show
+      // that the thread is a 32-bit one.
       marks_recorded_threads_ ? take_wait_stack(*prev, *event.stack, event.machine)
                               : std::swap(prev->current.stack, *event.stack);
     }
@@ -104,7 +104,7 @@ void ThreadStates::switch_in(Task& task, int32_t cpu, bool is_switch_seen) {
 }
 
 void ThreadStates::switch_out(Task& task, int32_t cpu, LeaveReason reason) {
-  // What is left over from a wait whose end was not seen says nothing of this one.
+  // If the end of the previous wait was not seen, its wake-up must not be applied to this one.
   if (task.is_off_cpu()) {
     task.forget_wakeup();
     note_missed_switch(task);
@@ -155,7 +155,7 @@ void ThreadStates::note_exit(Task& task) {
   task.sites = {};
   task.syscalls.forget();
   dead_tids_.push_back(task.tid);
-  if (dead_tids_.size() <= most_dead_threads) return;
+  if (dead_tids_.size() <= max_dead_threads) return;
   const Task* const oldest = tasks_.find(dead_tids_.front());
   dead_tids_.pop_front();
   if (oldest != nullptr && oldest->is_dead && oldest != &task) tasks_.erase(oldest->tid);
@@ -180,7 +180,7 @@ void ThreadStates::note_missed_switch(Task& task) {
   ++missed_switch_count_;
 }
 
-/// For a thread that was thought to have a CPU on which another has turned up.
+/// Called when another thread appears on the CPU that this thread was thought to be running on.
 void ThreadStates::note_missed_switch_out(int64_t tid, int32_t cpu) {
   if (tid == CpuTurns::idle || tid == CpuTurns::nobody_known) return;
   Task* const found = tasks_.find(tid);
@@ -196,8 +196,8 @@ bool ThreadStates::may_hide_other_threads(const Task& prev, LeaveReason reason) 
          ns_since(prev.current.interval.begin_ns) > long_turn_ns;
 }
 
-/// If another tracer was told to follow only some threads, each switch is there on account of one of its two.
-/// So where one is known not to be followed, the other is.
+/// If another tracer followed only some threads, each switch in the trace involves a followed thread. So if
+/// one of its two threads is known not to be followed, the other one is.
 void ThreadStates::note_followed_threads(int64_t prev_tid, int64_t next_tid) {
   if (prev_tid != CpuTurns::idle && next_tid != CpuTurns::idle) ++switch_count_;
   for (const auto& [one, other] : {std::pair(prev_tid, next_tid), std::pair(next_tid, prev_tid)}) {
@@ -208,7 +208,7 @@ void ThreadStates::note_followed_threads(int64_t prev_tid, int64_t next_tid) {
   }
 }
 
-/// A kernel leaves out a switch now and then, whereas following only some threads leaves out a good share.
+/// A kernel omits the occasional switch, but following only some threads omits many. The threshold is 1%.
 bool ThreadStates::is_partly_seen(const Thread& thread) const {
   return !marks_recorded_threads_ && missed_switch_count_ > 1 && missed_switch_count_ * 100 > switch_count_ &&
          !thread.is_followed && !thread.is_recorded;

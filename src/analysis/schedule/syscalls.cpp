@@ -204,15 +204,16 @@ bool ThreadSyscalls::leave(const SyscallExit& exit) {
   const Numbering& numbering = numbering_of(architecture_);
   if (result == restart_block_result && call != numbering.restart) resumable_ = call;
   if (result != 0) return false;
-  // The trace can lack the entry, and a thread that execs takes over the id of its process's first. But
-  // the number that x86 has for execve is x86-64's for munmap, so only x86-64's own can stand alone.
+  // The entry can be missing: the trace may lack it, or the thread may have taken over its main thread's id
+  // in the exec. Without the entry only x86-64's number is trusted, since x86's number for execve is x86-64's
+  // for munmap.
   const bool is_exec = numbering.is_exec(call) ||
                        (machine == x86_64 && syscall_of(number, x86_64) == numbering_of(x86_64).execve);
   if (is_exec) architecture_ = architecture_after_exec(number, machine);
   return is_exec;
 }
 
-/// weft unwinds no 32-bit stack, so one of those is a single address.
+/// weft does not unwind 32-bit stacks, so a longer stack shows that the thread is a 64-bit one.
 bool ThreadSyscalls::see_stack(std::span<const uint64_t> addresses, Architecture machine) {
   if (architecture_ != Architecture::unknown || addresses.empty()) return false;
   architecture_ = addresses.size() > 1 || is_wide(addresses[0]) ? machine : compat_of(machine);

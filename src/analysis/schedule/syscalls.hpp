@@ -18,7 +18,7 @@ Architecture architecture_of(const TraceInfo& trace);
 /// That of the 32-bit programs on such a machine; its own, if it runs no others.
 Architecture compat_of(Architecture machine);
 
-/// A call is kept as one integer, which holds its number and its architecture.
+/// A system call is stored as one integer, which holds its number and its architecture.
 constexpr int32_t no_syscall = -1;
 int32_t syscall_of(uint64_t number, Architecture architecture);
 /// The same number, as a call of the 32-bit programs of its architecture.
@@ -66,7 +66,7 @@ class ThreadSyscalls {
   bool leave(const SyscallExit& exit);
   /// Learns from the user stack that weft recorded of a wait. Returns whether current() has changed.
   bool see_stack(std::span<const uint64_t> addresses, Architecture machine);
-  /// Events are missing, among which an exec may be.
+  /// Call it when events are missing, since an exec among them could have changed the architecture.
   void forget() { *this = {}; }
   void inherit(const ThreadSyscalls& parent) { architecture_ = parent.architecture_; }
 

@@ -14,10 +14,11 @@ constexpr int64_t first_restart_result = -512, last_restart_result = -516;
 void ThreadStates::see_activity(int64_t tid, int32_t cpu, Activity activity) {
   Task& own = task(tid);
   own.active_ns = now_ns_;
-  // A tracepoint's clock is not the kernel's to the nanosecond, so it cannot contradict the scheduler.
-  const bool is_news =
+  // A tracepoint's time can differ slightly from the kernel's, so a tracepoint must not override a state that
+  // the scheduler's events gave.
+  const bool changes_state =
       activity == Activity::tracepoint ? own.state() == State::unknown : own.state() != State::running;
-  if (is_news && tid != CpuTurns::idle && (is_covered_ || has_switches_)) [[unlikely]]
+  if (changes_state && tid != CpuTurns::idle && (is_covered_ || has_switches_)) [[unlikely]]
     switch_in(own, cpu, false);
 }
 
@@ -73,7 +74,7 @@ void ThreadStates::see_resume(int64_t paused_ns) {
 
 void ThreadStates::finish(int64_t horizon_ns) {
   now_ns_ = std::min(last_covered_ns_, horizon_ns);
-  // That a thread has had no more events says nothing once some are missing: it may have ended.
+  // After a gap, a thread's silence does not confirm its state, since it may have exited.
   for (auto& [tid, each] : tasks_)
     begin_interval(each, {}, !gaps_.touches(each.current.interval, each.active_ns) && !is_partly_seen(each));
 }

@@ -15,7 +15,8 @@ void ThreadStates::see_wakeup(const Wakeup& event) {
   has_wakeups_ = true;
   cpu_at(event.cpu).last_woken = event.tid;
   const Wake wake = find_waker(event);
-  // The event shows who has its CPU, which a switch between two bystanders may have changed unseen.
+  // The waker is running on this CPU. It may have got there by a switch between two bystanders, which the
+  // trace lacks.
   if (wake.tid != 0 && cpu_at(event.cpu).turns.holder() != wake.tid && !task(wake.tid).is_recorded)
     pass_cpu(event.cpu, wake.tid, wake.tid);
 
@@ -28,7 +29,8 @@ void ThreadStates::see_wakeup(const Wakeup& event) {
   if (woken.comm.empty()) woken.rename(event.comm);
   if (woken.is_off_cpu() && event.stage != Wakeup::birth) note_wakeup_stage(woken, event.stage);
   if (interval.state == State::unknown) {
-    // A recorded thread that has had no event has been asleep for as long as none has been missing.
+    // A recorded thread with no events so far has been asleep since the recording began, or since the last
+    // gap.
     const bool is_first = !woken.current.exists() && !woken.is_dead && marks_recorded_threads_;
     begin_interval(woken, {.state = State::blocked}, false);
     if (is_first) interval.begin_ns = std::min(std::max(first_covered_ns_, gaps_.latest_ns()), now_ns_);
@@ -76,7 +78,8 @@ void ThreadStates::start_new_thread(Task& task, const Wake& creation) {
                            .is_unborn = true};
 }
 
-/// A thread is woken once between two turns on a CPU. If it is woken again, it has run and slept unseen.
+/// A thread is woken only once per sleep. A second wake-up means that it ran and slept again, and the trace
+/// lacks those switches.
 void ThreadStates::note_wakeup_stage(Task& task, Wakeup::Stage stage) {
   const auto is_long_ago = [&](std::optional<int64_t> time_ns) {
     return time_ns && ns_since(*time_ns) > longest_duplicate_delay_ns;

@@ -7,8 +7,8 @@
 namespace weft::analysis {
 namespace {
 
-constexpr size_t most_exact = 10'000;
-/// Each doubling is divided evenly among 2^7 counts.
+constexpr size_t max_exact = 10'000;
+/// Each power of two is divided evenly among 2^7 counters.
 constexpr unsigned fine_bits = 7;
 constexpr uint64_t fine_count = 1 << fine_bits;
 
@@ -25,7 +25,7 @@ int64_t start_of(size_t index) {
 }  // namespace
 
 void Durations::add(int64_t ns) {
-  if (++count_ <= most_exact) first_.push_back(ns);
+  if (++count_ <= max_exact) first_.push_back(ns);
   if (__builtin_add_overflow(total_ns_, ns, &total_ns_)) total_ns_ = INT64_MAX;
   min_ns_ = std::min(min_ns_, ns);
   max_ns_ = std::max(max_ns_, ns);
@@ -38,7 +38,7 @@ int64_t Durations::percentile_ns(double percent) const {
   if (count_ == 0) return 0;
   const uint64_t rank =
       std::clamp<uint64_t>(std::llround(std::ceil(percent * static_cast<double>(count_) / 100)), 1, count_);
-  if (count_ <= most_exact) {
+  if (count_ <= max_exact) {
     std::vector<int64_t> all = first_;
     std::ranges::nth_element(all, all.begin() + static_cast<int64_t>(rank - 1));
     return all[rank - 1];
@@ -52,7 +52,7 @@ std::vector<Durations::Bucket> Durations::histogram(unsigned buckets_per_doublin
   std::vector<Bucket> buckets;
   const size_t step = fine_count / std::bit_floor(std::clamp<uint64_t>(buckets_per_doubling, 1, fine_count));
   for (size_t index = index_of(min_ns()); index < counts_.size();) {
-    // Below 128 ns a count is one nanosecond wide, so a bucket has fewer of them.
+    // Below 128 ns each counter covers one nanosecond, so a bucket has fewer counters.
     const size_t width =
         index >= fine_count ? step : std::max<size_t>(std::bit_floor(index) * step / fine_count, 1);
     index -= index % width;

@@ -3,9 +3,9 @@
 namespace weft::analysis {
 
 Span& KeyedSpans::begin(const SpanEvent& begin, uint64_t /*number*/) {
-  if (open_.size() > most_open_spans) erase_older_half(open_, [](const Span& span) { return span.number; });
+  if (open_.size() > max_open_spans) erase_older_half(open_, [](const Span& span) { return span.number; });
   const Key key = {begin.family, begin.number_in(begin.meaning.key)};
-  // A key that is begun again was never ended.
+  // If a key begins again, its earlier span was never ended.
   for (auto [place, last] = open_.equal_range(key); place != last; ++place) {
     if (place->second.pid == begin.pid) return place->second = {.is_keyed = true};
   }

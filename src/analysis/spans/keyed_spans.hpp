@@ -9,7 +9,7 @@ class KeyedSpans final : public SpanSource {
  public:
   Span& begin(const SpanEvent& begin, uint64_t number) override;
   bool end(const SpanEvent& end, Span& ended) override;
-  /// No other span's end has the same key.
+  /// A loss cannot make keyed spans pair wrongly, so nothing is taken.
   void take_lost(const Loss& /*loss*/, std::vector<Span>& /*taken*/) override {}
   void take_all(std::vector<Span>& taken) override;
   void for_each_open(const OnOpen& on_open) const override;

@@ -8,7 +8,7 @@ namespace {
 using Status = Scope::Status;
 using Form = ScopeId::Form;
 
-constexpr size_t most_nested_scopes = 1 << 14;
+constexpr size_t max_nested_scopes = 1 << 14;
 /// With more than these, a thread is forgotten whenever it has no open scope.
 constexpr size_t many_threads = 4096;
 
@@ -17,16 +17,16 @@ constexpr size_t many_threads = 4096;
 constexpr uint64_t small_stack_bytes = 16 << 10;
 constexpr uint64_t large_stack_bytes = 8 << 20;
 
-/// A trace that names no processes has only its threads to go by.
+/// In a trace without process ids, each thread counts as a process.
 int64_t process_of(int64_t pid, int64_t tid) { return pid != 0 ? pid : -tid; }
 
-/// The status of a scope whose thread has gone on outside it, in the scope `outer`.
+/// The status of an open scope, once its thread is seen in `outer`, which lies outside it.
 Status status_outside(ScopeId id, ScopeId outer) {
   const uint64_t address = id.stack_address(), other = outer.stack_address();
-  if (address == 0) return Status::left;
+  if (address == 0) return Status::abandoned;
   if (other == 0) return Status::unsure;
   const uint64_t distance = std::max(address, other) - std::min(address, other);
-  return distance < small_stack_bytes   ? Status::left
+  return distance < small_stack_bytes   ? Status::abandoned
          : distance < large_stack_bytes ? Status::unsure
                                         : Status::open;
 }
@@ -49,7 +49,7 @@ Span& OpenScopes::add(uint32_t family, int64_t pid, int64_t tid, ScopeId id, uin
   if (id.is_in_coroutine()) [[unlikely]]
     return add_unnested({{.pid = pid, .tid = tid, .number = number, .family = family}, id}).span;
   Stack& stack = stacks_[tid];
-  if (!stack.empty() && (begins_outside(id, stack.back().id) || stack.size() == most_nested_scopes))
+  if (!stack.empty() && (begins_outside(id, stack.back().id) || stack.size() == max_nested_scopes))
     make_room(stack, family, id);
   Scope& scope = stack.emplace_back();
   scope.id = id;
@@ -61,22 +61,22 @@ Scope& OpenScopes::add_unnested(const Scope& scope) {
   return unnested_[{process_of(span.pid, span.tid), scope.id.value, span.family, span.number}] = scope;
 }
 
-/// For a scope whose thread has gone on outside it. Fibres that take turns mostly run the same code, so an
-/// unsure scope counts as left only if the outer one is of another family.
+/// Called once a scope's thread is seen outside it. Fibres that take turns mostly run the same code, so an
+/// unsure scope counts as abandoned only if the outer one is of another family.
 void OpenScopes::update_status(Scope& scope, uint32_t outer_family, ScopeId outer) const {
-  if (scope.status == Status::left) return;
+  if (scope.status == Status::abandoned) return;
   scope.status = status_outside(scope.id, outer);
-  if (scope.status == Status::left ||
+  if (scope.status == Status::abandoned ||
       (scope.status == Status::unsure && scope.span.family != outer_family && !has_fibres(scope.span.pid))) {
-    on_left_(scope.span);
+    on_abandoned_(scope.span);
   }
 }
 
 void OpenScopes::make_room(Stack& stack, uint32_t family, ScopeId id) {
   for (; !stack.empty() && begins_outside(id, stack.back().id); stack.pop_back())
     update_status(add_unnested(stack.back()), family, id);
-  if (stack.size() < most_nested_scopes) return;
-  const auto middle = stack.begin() + most_nested_scopes / 2;
+  if (stack.size() < max_nested_scopes) return;
+  const auto middle = stack.begin() + max_nested_scopes / 2;
   for (auto scope = stack.begin(); scope != middle; ++scope) {
     if (scope->id.value != 0) add_unnested(*scope);
   }
@@ -178,10 +178,10 @@ void OpenScopes::for_each(const std::function<void(const Scope&)>& visit) const 
   for (const auto& [key, scope] : unnested_) visit(scope);
 }
 
-/// The scopes that were left go first.
+/// Abandoned scopes are forgotten first.
 void OpenScopes::forget_older_half() {
   const auto age_of = [](const Scope& scope) {
-    return std::pair(scope.status != Status::left, scope.span.number);
+    return std::pair(scope.status != Status::abandoned, scope.span.number);
   };
   const auto age_of_stack = [&](const Stack& stack) {
     return stack.empty() ? std::pair(false, uint64_t{0}) : age_of(stack.back());

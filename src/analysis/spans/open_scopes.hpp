@@ -38,8 +38,8 @@ struct Scope {
   /// What later events on its thread say about a scope that has not ended.
   enum class Status : uint8_t {
     open,
-    unsure,  ///< It was left, unless it is on another fibre's stack.
-    left,
+    unsure,  ///< It was abandoned, unless it is on another fibre's stack.
+    abandoned,
   };
   Span span;
   ScopeId id;
@@ -48,8 +48,9 @@ struct Scope {
 
 class OpenScopes {
  public:
-  /// `on_left` is like SpanTracker's, except that its spans have no end time.
-  explicit OpenScopes(std::function<void(const Span&)> on_left) : on_left_(std::move(on_left)) {}
+  /// `on_abandoned` is like SpanTracker's, except that its spans have no end time.
+  explicit OpenScopes(std::function<void(const Span&)> on_abandoned)
+      : on_abandoned_(std::move(on_abandoned)) {}
 
   /// The caller fills in the span. The reference lasts until the next call.
   Span& add(uint32_t family, int64_t pid, int64_t tid, ScopeId id, uint64_t number);
@@ -61,7 +62,8 @@ class OpenScopes {
   void take_thread(int64_t tid, std::vector<Span>& taken);
 
   void for_each(const std::function<void(const Scope&)>& visit) const;
-  /// Whether a scope has ended in the process that only a switch of stacks can have kept open.
+  /// Whether the process is known to switch stacks, because a scope ended after its thread had been seen
+  /// outside it.
   bool has_fibres(int64_t pid) const { return processes_with_fibres_.find(pid) != nullptr; }
 
   /// Counts the threads and the unnested scopes. Each thread's stack has a bound of its own.
@@ -85,7 +87,7 @@ class OpenScopes {
   bool take_unnested(uint32_t family, int64_t pid, int64_t tid, ScopeId id, Span& ended);
   bool take_from_stack(Stack& stack, uint32_t family, ScopeId id, Span& ended);
 
-  std::function<void(const Span&)> on_left_;
+  std::function<void(const Span&)> on_abandoned_;
   IdMap<Stack> stacks_;  ///< By thread.
   std::map<Key, Scope> unnested_;
   IdMap<bool> processes_with_fibres_;

@@ -3,25 +3,26 @@
 namespace weft::analysis {
 namespace {
 
-constexpr size_t most_nested_go_calls = 1 << 14;
+constexpr size_t max_nested_go_calls = 1 << 14;
 
 }  // namespace
 
 Span& ProbeSpans::begin(const SpanEvent& begin, uint64_t number) {
   const uint64_t goroutine = begin.number_in(begin.meaning.goroutine);
   if (goroutine == 0) return scopes_.begin(begin, number);
-  if (go_calls_.size() > most_open_spans)
+  if (go_calls_.size() > max_open_spans)
     erase_older_half(go_calls_, [](const std::vector<GoCall>& calls) { return calls.back().span.number; });
   std::vector<GoCall>& calls = go_calls_[{begin.pid, goroutine}];
   const uint64_t call_frame = begin.number_in(begin.meaning.call_frame);
-  // A panic has left the call that was in this frame before. A call of another function may be its wrapper.
+  // An earlier call in the same frame was abandoned by a panic. But a call of another function there may be a
+  // wrapper of this one.
   if (call_frame != 0 && !calls.empty() && calls.back().call_frame == call_frame &&
       calls.back().span.family == begin.family) {
     note_panic(calls.back());
     calls.pop_back();
   }
-  if (calls.size() == most_nested_go_calls)
-    calls.erase(calls.begin(), calls.begin() + most_nested_go_calls / 2);
+  if (calls.size() == max_nested_go_calls)
+    calls.erase(calls.begin(), calls.begin() + max_nested_go_calls / 2);
   return calls.emplace_back(GoCall{{.is_keyed = true}, call_frame}).span;
 }
 
@@ -37,7 +38,7 @@ bool ProbeSpans::end(const SpanEvent& end, Span& ended) {
   });
   if (call == calls.rend()) return false;
   ended = call->span;
-  // A goroutine's calls nest, so those within the one that ends have been left by a panic.
+  // A goroutine's calls nest, so any that are still open inside this one were abandoned by a panic.
   for (auto inner = calls.rbegin(); inner != call; ++inner) note_panic(*inner);
   calls.erase(std::next(call).base(), calls.end());
   if (calls.empty()) go_calls_.erase(place);
@@ -45,8 +46,8 @@ bool ProbeSpans::end(const SpanEvent& end, Span& ended) {
 }
 
 void ProbeSpans::note_panic(const GoCall& call) {
-  left_families_.insert(call.span.family);
-  on_left_(call.span);
+  abandoned_families_.insert(call.span.family);
+  on_abandoned_(call.span);
 }
 
 /// With no `pid`, it takes the calls of every process.
@@ -61,7 +62,7 @@ void ProbeSpans::take_process(std::optional<int64_t> pid, std::vector<Span>& tak
 
 void ProbeSpans::for_each_open(const OnOpen& on_open) const {
   for (const auto& [owner, calls] : go_calls_) {
-    for (const GoCall& call : calls) on_open(call.span, true, left_families_.contains(call.span.family));
+    for (const GoCall& call : calls) on_open(call.span, true, abandoned_families_.contains(call.span.family));
   }
 }
 

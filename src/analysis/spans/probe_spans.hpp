@@ -10,7 +10,8 @@ namespace weft::analysis {
 /// one more scope on its thread's stack, and is passed on to `scopes`.
 class ProbeSpans final : public SpanSource {
  public:
-  ProbeSpans(ScopeSpans& scopes, OnLeft on_left) : scopes_(scopes), on_left_(std::move(on_left)) {}
+  ProbeSpans(ScopeSpans& scopes, OnAbandoned on_abandoned)
+      : scopes_(scopes), on_abandoned_(std::move(on_abandoned)) {}
 
   Span& begin(const SpanEvent& begin, uint64_t number) override;
   bool end(const SpanEvent& end, Span& ended) override;
@@ -28,10 +29,10 @@ class ProbeSpans final : public SpanSource {
   void take_process(std::optional<int64_t> pid, std::vector<Span>& taken);
 
   ScopeSpans& scopes_;
-  OnLeft on_left_;
+  OnAbandoned on_abandoned_;
   /// By process and goroutine, innermost last. No list is empty.
   std::map<std::pair<int64_t, uint64_t>, std::vector<GoCall>> go_calls_;
-  std::set<uint32_t> left_families_;  ///< Those of which a panic has left a call.
+  std::set<uint32_t> abandoned_families_;  ///< The families in which a panic has abandoned a call.
 };
 
 }  // namespace weft::analysis

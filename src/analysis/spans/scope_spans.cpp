@@ -15,13 +15,14 @@ namespace {
 }  // namespace
 
 Span& ScopeSpans::begin(const SpanEvent& begin, uint64_t number) {
-  if (open_.size() > most_open_spans) open_.forget_older_half();
+  if (open_.size() > max_open_spans) open_.forget_older_half();
   return open_.add(begin.family, begin.pid, begin.tid, scope_id_of(begin), number);
 }
 
 bool ScopeSpans::end(const SpanEvent& end, Span& ended) {
   if (!open_.take(end.family, end.pid, end.tid, scope_id_of(end), ended)) return false;
-  // One loss can stand for several, with events between them.
+  // A loss can be several merged ones with events between them, so a span that began during it may have lost
+  // its real end.
   const int64_t* const lost_until =
       lost_until_by_tid_.size() != 0 ? lost_until_by_tid_.find(end.tid) : nullptr;
   if (lost_until == nullptr || ended.begin_ns >= *lost_until || end.event.time_ns() < *lost_until)
@@ -48,16 +49,16 @@ void ScopeSpans::take_all(std::vector<Span>& taken) {
 }
 
 void ScopeSpans::for_each_open(const OnOpen& on_open) const {
-  // A function that has been left once with no end may have been left so at its last call too.
-  std::set<uint32_t> left_families;
+  // If one call of a function was abandoned, its last call may have been too.
+  std::set<uint32_t> abandoned_families;
   open_.for_each([&](const Scope& scope) {
-    if (scope.status == Scope::Status::left) left_families.insert(scope.span.family);
+    if (scope.status == Scope::Status::abandoned) abandoned_families.insert(scope.span.family);
   });
   open_.for_each([&](const Scope& scope) {
-    if (scope.status == Scope::Status::left) return;
+    if (scope.status == Scope::Status::abandoned) return;
     const bool is_unsure = scope.status == Scope::Status::unsure && !open_.has_fibres(scope.span.pid);
     on_open(scope.span, scope.id.form == ScopeId::Form::call_frame,
-            is_unsure || (left_families.contains(scope.span.family) && !scope.id.is_in_coroutine()));
+            is_unsure || (abandoned_families.contains(scope.span.family) && !scope.id.is_in_coroutine()));
   });
 }
 

@@ -12,7 +12,8 @@ class ScopeSpans final : public SpanSource {
  public:
   /// `on_cut` is told of a span that began among lost events, and of the time when that loss ended.
   using OnCut = std::function<void(const Span&, int64_t time_ns)>;
-  ScopeSpans(OnLeft on_left, OnCut on_cut) : open_(std::move(on_left)), on_cut_(std::move(on_cut)) {}
+  ScopeSpans(OnAbandoned on_abandoned, OnCut on_cut)
+      : open_(std::move(on_abandoned)), on_cut_(std::move(on_cut)) {}
 
   Span& begin(const SpanEvent& begin, uint64_t number) override;
   bool end(const SpanEvent& end, Span& ended) override;

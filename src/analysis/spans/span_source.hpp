@@ -32,13 +32,13 @@ struct SpanEvent {
 
 class SpanSource {
  public:
-  /// Told of a span that its thread or goroutine seems to have left with no end.
-  using OnLeft = std::function<void(const Span&)>;
-  /// `is_call` is as in OpenSpan. A span `is_doubtful` if there are signs that it was left.
+  /// Called for a span that seems to be abandoned: its thread or goroutine has left it with no end event.
+  using OnAbandoned = std::function<void(const Span&)>;
+  /// `is_call` is as in OpenSpan. `is_doubtful` is set if there are signs that the span was abandoned.
   using OnOpen = std::function<void(const Span&, bool is_call, bool is_doubtful)>;
 
   /// Spans that never end must not fill the memory, so a source gives up the oldest beyond this many.
-  static constexpr size_t most_open_spans = 1 << 18;
+  static constexpr size_t max_open_spans = 1 << 18;
 
   SpanSource() = default;
   SpanSource(const SpanSource&) = delete;
@@ -50,10 +50,11 @@ class SpanSource {
   /// Moves the span that this event ends into `ended`. False if there is none.
   virtual bool end(const SpanEvent& end, Span& ended) = 0;
 
-  /// Moves into `taken` the spans that another's end could be mistaken for, if their own was lost.
+  /// Moves into `taken` the spans that could be paired with the wrong end, if their own end is among the lost
+  /// events.
   virtual void take_lost(const Loss& loss, std::vector<Span>& taken) = 0;
   virtual void take_all(std::vector<Span>& taken) = 0;
-  /// In any order. It leaves out the spans that are known to have been left.
+  /// Visits the open spans in any order, except those that are known to be abandoned.
   virtual void for_each_open(const OnOpen& on_open) const = 0;
 };
 

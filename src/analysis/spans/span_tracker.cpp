@@ -35,7 +35,7 @@ uint32_t SpanTracker::kind_from_field(const Event& event, const Plan& plan) {
   if (name.kind() != Kind::string || name.text().empty()) return plan.family;
   if (const auto known = kinds_by_name_.find(name.text()); known != kinds_by_name_.end())
     return known->second;
-  return names_.size() - family_count_ < most_field_names ? kind_named(name.text()) : plan.family;
+  return names_.size() - family_count_ < max_field_names ? kind_named(name.text()) : plan.family;
 }
 
 [[gnu::always_inline]] inline SpanEvent SpanTracker::note_event(const Event& event, const Plan& plan) {
@@ -70,7 +70,7 @@ const Span* SpanTracker::end(const Event& event) {
 
 void SpanTracker::leave(Span span) const {
   span.end_ns = std::max(now_ns_, span.begin_ns);
-  on_left(span);
+  on_abandoned(span);
 }
 
 void SpanTracker::cut(std::vector<Span> spans, int64_t time_ns) const {

@@ -14,8 +14,8 @@ namespace weft::analysis {
 
 class SpanTracker {
  public:
-  /// Spans that take their names from a field can have this many between them. Any more keep their family's.
-  static constexpr size_t most_field_names = 4096;
+  /// At most this many different names are taken from fields. Further spans get their family's name.
+  static constexpr size_t max_field_names = 4096;
 
   explicit SpanTracker(const Reader& reader);
   SpanTracker(const SpanTracker&) = delete;
@@ -41,14 +41,14 @@ class SpanTracker {
   /// Forgets the spans whose end may be among the lost events, so that no other's end is taken for theirs.
   void lose(const Loss& loss);
 
-  /// Told of each span that a pause or a loss cuts off, innermost first. Its end is where the gap begins.
+  /// Called for each span that a pause or a loss cuts off, innermost first. Its end is where the gap begins.
   std::function<void(const Span&)> on_cut = [](const Span&) {};
-  /// Told of each span that its thread or goroutine seems to have left with no end, as by a longjmp. Its end
-  /// is the event that shows it. If it was in a fibre after all, it can still end.
-  std::function<void(const Span&)> on_left = [](const Span&) {};
+  /// Called for each span that seems to be abandoned, as by a longjmp. Its end is the event that shows this.
+  /// If the span was only in a suspended fibre, it can still end later.
+  std::function<void(const Span&)> on_abandoned = [](const Span&) {};
 
-  /// Gives the spans that have begun and may still be open, oldest first. That leaves out those that were cut
-  /// off, and calls that later events show to have been left by an exception, a panic or a longjmp.
+  /// Visits the spans that may still be open, oldest first. It skips those that were cut off, and calls that
+  /// were abandoned by an exception, a panic or a longjmp.
   void for_each_open(const std::function<void(const OpenSpan&)>& visit) const;
 
   /// Beginnings that have no end so far, and ends that had no beginning.

@@ -49,10 +49,10 @@ class Longest {
 
 /// Keeps every item, or every second, or every fourth, and so on.
 template <class Item>
-class Thinned {
+class Downsampled {
  public:
   /// `capacity` must be even.
-  explicit Thinned(size_t capacity) : capacity_(capacity) {}
+  explicit Downsampled(size_t capacity) : capacity_(capacity) {}
 
   /// Calls `make` only if the item is kept for now.
   template <class Make>

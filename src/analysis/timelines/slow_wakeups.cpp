@@ -7,7 +7,7 @@
 namespace weft::analysis {
 namespace {
 
-constexpr size_t most_queues = 64;
+constexpr size_t max_queues = 64;
 
 void add_turn(SlowWakeup& wakeup, int32_t cpu, const CpuTurns::Turn& turn, const Schedule& schedule) {
   Part next = {.state = State::runnable, .cause = Cause::runnable, .cpu = cpu};
@@ -70,7 +70,7 @@ void WakeupFiller::see(const Event& event) {
     if (is_queueing) {
       // A migration before this event only chose the queue.
       wakeup.queues = {{woken_ns, number(meaning.cpu)}};
-    } else if (wakeup.queues.size() < most_queues) {
+    } else if (wakeup.queues.size() < max_queues) {
       if (wakeup.queues.empty()) wakeup.queues.push_back({woken_ns, number(meaning.from_cpu)});
       wakeup.queues.push_back({event.time_ns(), number(meaning.cpu)});
     }
@@ -85,7 +85,7 @@ const SlowWakeup* WakeupFiller::add(const Interval& interval, const Schedule& sc
     return wakeup.latency.woken_ns == interval.begin_ns && wakeup.thread.tid == interval.thread->tid;
   });
   if (found == wakeups_.end()) return nullptr;
-  // The schedule remembers only the latest turns on each CPU, so this cannot wait.
+  // Do this now, since the schedule remembers only the latest turns on each CPU.
   divide_wait(*found, schedule);
   if (interval.wake.by == Wake::thread) found->waker_tid = interval.wake.tid;
   return &*found;

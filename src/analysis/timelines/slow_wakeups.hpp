@@ -14,7 +14,7 @@ struct SlowWakeup {
     int32_t cpu;
   };
 
-  /// Whether it got another CPU than the last that it is known to have waited for.
+  /// Whether it ran on a different CPU than the last run queue that the trace shows it in.
   bool moved_unseen() const { return !queues.empty() && queues.back().cpu != latency.cpu; }
 
   ThreadInfo thread;

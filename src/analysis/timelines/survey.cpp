@@ -109,23 +109,23 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
                            scope.take_overlap(interval.thread->tid, interval.begin_ns, interval.end_ns));
   });
 
-  struct Tally {
+  struct TypeCount {
     bool is_sample, is_stack_copy;
     uint64_t count = 0;
   };
-  std::vector<Tally> tallies;
+  std::vector<TypeCount> type_counts;
   for (const EventType* type : reader.event_types()) {
     const model::Meaning& meaning = model::meaning_of(*type);
-    tallies.push_back({meaning.role == model::Role::sample, meaning.is_stack_copy});
+    type_counts.push_back({meaning.role == model::Role::sample, meaning.is_stack_copy});
   }
   std::optional<int64_t> first_ns;
   read_through(
       reader,
       [&](const Event& event) {
-        Tally& tally = tallies[event.type().index];
-        ++tally.count;
+        TypeCount& type_count = type_counts[event.type().index];
+        ++type_count.count;
         // The stacks of the scheduler's events are in the off-CPU profile.
-        if (!tally.is_stack_copy) (tally.is_sample ? samples : events).add(event);
+        if (!type_count.is_stack_copy) (type_count.is_sample ? samples : events).add(event);
         if (!event.type().has_time) return;
         result.last_ns = event.time_ns();
         if (!first_ns) first_ns = event.time_ns();
@@ -145,7 +145,7 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
 
   result.first_ns = first_ns.value_or(0);
   for (const EventType* type : reader.event_types()) {
-    if (tallies[type->index].count != 0) result.counts[type->name] += tallies[type->index].count;
+    if (type_counts[type->index].count != 0) result.counts[type->name] += type_counts[type->index].count;
   }
   result.samples = std::move(samples).finish();
   result.events = std::move(events).finish();

@@ -6,7 +6,7 @@
 
 namespace weft::analysis {
 
-/// One name for each thread, though it takes another when it execs, or whenever it likes.
+/// Gives each thread a single name, although threads are renamed by exec and prctl.
 class ThreadNames {
  public:
   /// The first name that a thread is given stays.

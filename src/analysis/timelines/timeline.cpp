@@ -26,17 +26,17 @@ Lane::Lane(Thread of, bool takes_part)
       is_involved(takes_part),
       stretches(takes_part ? 400 : 200),
       scopes(takes_part ? 150 : 50),
-      marks{Thinned<Mark>(takes_part ? 128 : 64), Thinned<Mark>(takes_part ? 128 : 32),
-            Thinned<Mark>(takes_part ? 128 : 32)} {}
+      marks{Downsampled<Mark>(takes_part ? 128 : 64), Downsampled<Mark>(takes_part ? 128 : 32),
+            Downsampled<Mark>(takes_part ? 128 : 32)} {}
 
 uint64_t Lane::omitted() const {
   uint64_t count = stretches.omitted() + scopes.omitted();
-  for (const Thinned<Mark>& some : marks) count += some.omitted();
+  for (const Downsampled<Mark>& some : marks) count += some.omitted();
   return count;
 }
 
 Timeline::Timeline(int64_t begin_ns, int64_t end_ns, std::vector<int64_t> involved, int32_t contested_cpu)
-    : involved_(std::move(involved)), contested_cpu_(contested_cpu), loose_spans_(max_loose_spans) {
+    : involved_(std::move(involved)), contested_cpu_(contested_cpu), cross_thread_spans_(max_loose_spans) {
   const int64_t margin_ns = std::max((end_ns - begin_ns) / 4, min_margin_ns);
   begin_ns_ = moved(begin_ns, -margin_ns);
   end_ns_ = moved(std::max(begin_ns, end_ns), margin_ns);
@@ -49,9 +49,9 @@ void Timeline::involve(int64_t tid) {
   if (const auto found = lanes_.find(tid); found != lanes_.end()) found->second.is_involved = true;
 }
 
-Lane* Timeline::add_lane(const Thread& thread, bool is_rival) {
+Lane* Timeline::add_lane(const Thread& thread, bool is_on_contested_cpu) {
   const int64_t tid = thread.tid;
-  if (lanes_.size() >= (is_rival ? 2 : 1) * max_candidates && !involves(tid)) return nullptr;
+  if (lanes_.size() >= (is_on_contested_cpu ? 2 : 1) * max_candidates && !involves(tid)) return nullptr;
   return &lanes_.try_emplace(tid, thread, involves(tid)).first->second;
 }
 
@@ -73,10 +73,11 @@ void Timeline::add(const Interval& interval, const Schedule& schedule, StackTabl
   const bool is_idle_throughout = !is_active && length_ns == end_ns_ - begin_ns_;
   // The wait for a first turn on a CPU is marked as unborn too, but by then the thread exists.
   const bool is_unborn = interval.is_unborn && interval.state == State::blocked;
-  const bool is_rival = state == State::running && interval.cpu == contested_cpu_;
-  if ((is_unborn || is_bystander || is_idle_throughout) && !is_rival && !involves(thread.tid)) return;
+  const bool is_on_contested_cpu = state == State::running && interval.cpu == contested_cpu_;
+  if ((is_unborn || is_bystander || is_idle_throughout) && !is_on_contested_cpu && !involves(thread.tid))
+    return;
   const auto found = lanes_.find(thread.tid);
-  Lane* const lane = found != lanes_.end() ? &found->second : add_lane(thread, is_rival);
+  Lane* const lane = found != lanes_.end() ? &found->second : add_lane(thread, is_on_contested_cpu);
   if (lane == nullptr) return;
   lane->thread.is_recorded = !is_bystander;
   lane->thread.is_followed = thread.is_followed;
@@ -128,7 +129,8 @@ void Timeline::finish(const Schedule& schedule) {
   for (auto& [tid, lane] : lanes_) {
     const Thread* const last = schedule.thread(tid);
     if (!schedule.is_partly_seen(last != nullptr ? *last : lane.thread)) continue;
-    // Only now is it clear that the trace was narrowed to others, which makes this thread a bystander.
+    // Only at the end is it known that the tracer followed only other threads, which makes this one a
+    // bystander.
     lane.thread.is_recorded = false;
     for (Lane::Stretch& stretch : lane.stretches.items()) {
       if (stretch.state != State::running) stretch.state = State::unknown;
@@ -167,7 +169,7 @@ void Timeline::for_each_thread(const std::function<void(const Thread&)>& on_thre
       if (stretch.waker.tid != 0) on_thread(stretch.waker);
     }
   }
-  for (const Lane::Scope& span : loose_spans_.items()) {
+  for (const Lane::Scope& span : cross_thread_spans_.items()) {
     for (const int64_t tid : {span.tid, span.end_tid}) on_thread({.tid = tid});
   }
 }

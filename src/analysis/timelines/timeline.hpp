@@ -49,7 +49,7 @@ struct Lane {
   int64_t active_ns = 0;  ///< Running or runnable.
   Longest<Stretch> stretches;
   Longest<Scope> scopes;
-  std::array<Thinned<Mark>, 3> marks;
+  std::array<Downsampled<Mark>, 3> marks;
   /// The time of the stretches that were too many to keep, by slice of the timeline and by State. Empty if
   /// none.
   std::vector<std::array<int64_t, state_count>> slices;
@@ -68,16 +68,16 @@ class Timeline {
   int64_t end_ns() const { return end_ns_; }
   bool overlaps(int64_t begin_ns, int64_t end_ns) const { return begin_ns <= end_ns_ && end_ns >= begin_ns_; }
 
-  // What is added must overlap it.
+  // Whatever is added must overlap the timeline.
   void add(const Interval& interval, const Schedule& schedule, StackTable& stacks);
   void add(const Loss& loss);
-  /// Null if there are too many. There is room for more rivals, which run on the contested CPU.
-  Lane* add_lane(const Thread& thread, bool is_rival = false);
+  /// Null if there are too many lanes. The limit is higher for threads that run on the contested CPU.
+  Lane* add_lane(const Thread& thread, bool is_on_contested_cpu = false);
   /// That of the event's thread; null if there are too many.
   Lane* lane_of(const Event& event);
   /// The spans that belong to no one thread: those with keys, and those that end on another than they began.
-  Longest<Lane::Scope>& loose_spans() { return loose_spans_; }
-  const Longest<Lane::Scope>& loose_spans() const { return loose_spans_; }
+  Longest<Lane::Scope>& cross_thread_spans() { return cross_thread_spans_; }
+  const Longest<Lane::Scope>& cross_thread_spans() const { return cross_thread_spans_; }
 
   /// Call it once the schedule has seen the whole trace.
   void finish(const Schedule& schedule);
@@ -98,7 +98,7 @@ class Timeline {
   int64_t begin_ns_, end_ns_;
   std::vector<int64_t> involved_;
   int32_t contested_cpu_;
-  Longest<Lane::Scope> loose_spans_;
+  Longest<Lane::Scope> cross_thread_spans_;
   std::unordered_map<int64_t, Lane> lanes_;
   std::vector<std::pair<int64_t, int64_t>> losses_;
 };

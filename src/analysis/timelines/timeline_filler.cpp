@@ -64,7 +64,7 @@ void TimelineFiller::end_span(const Span& span, const Event& event) {
   for (Timeline& timeline : timelines_) {
     if (!timeline.overlaps(span.begin_ns, span.end_ns)) continue;
     if (span.is_keyed || span.tid != span.end_tid) {
-      timeline.loose_spans().offer(span.duration_ns(), make);
+      timeline.cross_thread_spans().offer(span.duration_ns(), make);
     } else if (Lane* const lane = timeline.lane_of(event)) {
       lane->scopes.offer(span.duration_ns(), make);
     }

@@ -8,8 +8,8 @@ namespace weft::analysis {
 /// Hands each event, span and interval of a pass over a trace to the timelines that it falls in.
 class TimelineFiller {
  public:
-  /// Words an event, under a name that is its span's if it begins one. `syscall` is the call that it enters
-  /// or leaves, or `no_syscall`.
+  /// Returns the text for an event. `name` is the span's name if the event begins one. `syscall` is the call
+  /// that the event enters or leaves, or `no_syscall`.
   using Describe = std::function<std::string(std::string_view name, const Event&, int32_t syscall)>;
 
   TimelineFiller(const Reader& reader, StackTable& stacks, std::vector<Timeline>& timelines,

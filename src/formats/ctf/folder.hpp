@@ -12,7 +12,8 @@
 
 namespace weft::ctf {
 
-/// Also gives the text that it parsed. Throws Error, as it does for a trace from a newer weft.
+/// Reads and parses a trace's metadata, and stores its text in `text`. Throws Error if that fails, or if a
+/// newer weft wrote the trace.
 Metadata load_metadata(const std::string& folder, std::string& text);
 Error unusable_metadata(const std::string& folder, const Error& cause);
 
@@ -37,13 +38,13 @@ class SourceList {
   std::map<std::string, std::vector<uint64_t>, std::less<>> ids_by_source_;
 };
 
-/// Has the kernel's events in one of weft's own traces worded as the kernel words them.
+/// Gives the kernel events of a weft trace printers, which format their messages as the kernel does.
 void attach_printers(model::Trace& trace);
 
-/// Takes what one of weft's own traces states about its switches into its environment, unless that has it.
+/// Copies the side file `switches` into the trace's environment, unless the entry is there already.
 void read_switch_statement(model::Trace& trace);
 
-/// Notes what one of weft's own traces says of how its recording ended, with a warning if it is not complete.
+/// Reads the side files that say how a recording ended, and warns if it is not complete.
 void read_ending(model::Trace& trace, std::string incomplete_warning);
 
 }  // namespace weft::ctf

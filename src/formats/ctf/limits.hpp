@@ -11,7 +11,7 @@ constexpr size_t max_metadata_bytes = size_t{64} << 20;
 constexpr unsigned max_nesting = 100;
 /// Fields and labels in all event classes together, with every alias written out.
 constexpr size_t max_fields = 1'000'000;
-/// Event classes that cannot be parsed. At the next, the rest of the metadata is given up.
+/// Event classes that cannot be parsed. After more than this, the rest of the metadata is ignored.
 constexpr size_t max_unreadable_events = 100;
 constexpr uint64_t max_alignment_bits = uint64_t{1} << 24;
 constexpr size_t max_packet_header_bytes = size_t{64} << 10;  ///< With the context.

@@ -28,7 +28,8 @@ class LiveTrace : public Trace {
     warnings.clear();
   }
 
-  /// The recorder writes declarations, then events, then the time, so they are looked at the other way round.
+  /// The recorder writes declarations, then events, then `written_until`. Reading them in the opposite order
+  /// ensures that every event up to that time is visible and declared.
   std::optional<int64_t> refresh() override {
     const bool is_live = is_being_written();
     const int64_t until_ns = written_until_ns();
@@ -87,7 +88,7 @@ class LiveTrace : public Trace {
       std::string text;
       Metadata metadata = load_metadata(info.path, text);
       if (!is_live && !metadata.damage.empty())
-        warnings.push_back({path, metadata.sound_bytes, metadata.damage, true});
+        warnings.push_back({path, metadata.valid_bytes, metadata.damage, true});
       program_.extend(std::move(metadata), event_types);
     } catch (const Error& error) {
       if (!is_live) warnings.push_back({path, {}, error.what(), true});

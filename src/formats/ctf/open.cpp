@@ -18,8 +18,8 @@
 namespace weft::ctf {
 namespace {
 
-/// A trace before it is compiled.
-struct Found {
+/// A trace whose metadata has been parsed, but not yet compiled.
+struct ParsedTrace {
   std::string folder;
   std::string text;
   Metadata metadata;
@@ -54,13 +54,13 @@ class Finder {
     for (const std::string& name : names) search(fmt::format("{}/{}", folder, name), depth + 1, is_in_trace);
   }
 
-  std::vector<Found> traces;
+  std::vector<ParsedTrace> traces;
   std::vector<std::string> other_files;
   std::vector<std::pair<std::string, Error>> failures;
 
  private:
   void add_trace(const std::string& folder, const std::vector<std::string>& names) {
-    Found found{.folder = folder};
+    ParsedTrace found{.folder = folder};
     // A running tracer declares an event before it writes one, so the streams' sizes are taken first.
     for (const std::string& name : names) {
       if (name == "metadata") continue;
@@ -70,7 +70,7 @@ class Finder {
     found.metadata = load_metadata(folder, found.text);
     remove_stray_files(found.metadata, found.sources);
     const auto earlier = std::find_if(traces.begin(), traces.end(),
-                                      [&](const Found& other) { return are_chunks(other, found); });
+                                      [&](const ParsedTrace& other) { return are_chunks(other, found); });
     if (earlier == traces.end()) return traces.push_back(std::move(found));
     std::move(found.sources.begin(), found.sources.end(), std::back_inserter(earlier->sources));
     if (found.text.size() > earlier->text.size()) {
@@ -79,8 +79,9 @@ class Finder {
     }
   }
 
-  /// Each chunk has the metadata as it stood when the chunk was closed.
-  static bool are_chunks(const Found& one, const Found& other) {
+  /// Whether two folders are chunks of one rotated session. Each chunk has the metadata as it was when the
+  /// chunk was closed.
+  static bool are_chunks(const ParsedTrace& one, const ParsedTrace& other) {
     return !one.metadata.uuid.empty() && one.metadata.uuid == other.metadata.uuid &&
            (one.text.starts_with(other.text) || other.text.starts_with(one.text));
   }
@@ -88,20 +89,19 @@ class Finder {
   std::set<std::pair<dev_t, ino_t>> visited_;
 };
 
-Budget budget_for(const std::vector<Found>& traces) {
+BufferSizes buffer_sizes_for(const std::vector<ParsedTrace>& traces) {
   size_t files = 1;
-  for (const Found& found : traces) files += found.sources.size();
-  Budget budget;
-  for (; files > 64 && budget.records > 16; files /= 2)
-    budget = {budget.window_bytes / 2, budget.records / 2};
-  return budget;
+  for (const ParsedTrace& found : traces) files += found.sources.size();
+  BufferSizes sizes;
+  for (; files > 64 && sizes.records > 16; files /= 2) sizes = {sizes.window_bytes / 2, sizes.records / 2};
+  return sizes;
 }
 
-std::unique_ptr<model::Trace> compile(Found& found, Budget budget) {
+std::unique_ptr<model::Trace> compile(ParsedTrace& found, BufferSizes sizes) {
   auto trace = std::make_unique<Trace>(found.folder, std::move(found.metadata));
-  trace->add_streams(std::move(found.sources), budget);
+  trace->add_streams(std::move(found.sources), sizes);
   if (known_events::is_written_by_weft(trace->info.environment)) {
-    trace->note_contents(SourceList(found.folder));
+    trace->set_stream_types(SourceList(found.folder));
     read_switch_statement(*trace);
     read_ending(*trace, "the recording was cut short, or is still running");
     attach_printers(*trace);
@@ -121,11 +121,11 @@ std::optional<std::string> folder_of_metadata(const std::string& path) {
 std::vector<std::unique_ptr<model::Trace>> open(const std::string& folder, OpenFile open_file) {
   Finder finder;
   finder.search(folder.substr(0, std::max<size_t>(folder.find_last_not_of('/') + 1, 1)), 0, false);
-  const Budget budget = budget_for(finder.traces);
+  const BufferSizes sizes = buffer_sizes_for(finder.traces);
   std::vector<std::unique_ptr<model::Trace>> traces;
-  for (Found& found : finder.traces) {
+  for (ParsedTrace& found : finder.traces) {
     try {
-      traces.push_back(compile(found, budget));
+      traces.push_back(compile(found, sizes));
     } catch (const Error& error) {
       finder.failures.emplace_back(found.folder, unusable_metadata(found.folder, error));
     }

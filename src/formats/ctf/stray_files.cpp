@@ -11,11 +11,11 @@ namespace weft::ctf {
 namespace {
 
 /// A file's name and first bytes.
-struct Glance {
+struct FileHead {
   std::string_view name;
   std::string head;
 
-  explicit Glance(const Source& file)
+  explicit FileHead(const Source& file)
       : name(std::string_view(file.path).substr(file.path.rfind('/') + 1)), head(256, '\0') {
     head.resize(file.read(0, std::as_writable_bytes(std::span(head))));
   }
@@ -42,7 +42,7 @@ bool is_copy_of_metadata(std::string_view name) {
 }
 
 /// Reading a stream's backup would double its events.
-bool is_copy_of_stream(const Glance& file, const std::map<std::string_view, const Glance*>& by_name) {
+bool is_copy_of_stream(const FileHead& file, const std::map<std::string_view, const FileHead*>& by_name) {
   for (size_t end = 0; (end = file.name.find_first_of(copy_marks, end + 1)) != std::string_view::npos;) {
     const auto original = by_name.find(file.name.substr(0, end));
     if (original != by_name.end() && file.has_magic() && original->second->head.starts_with(file.head))
@@ -53,10 +53,10 @@ bool is_copy_of_stream(const Glance& file, const std::map<std::string_view, cons
 
 /// For a file that does not start as a packet does, in another tracer's folder. `extensions` are those of the
 /// files that do; there are none if the packets have no magic number.
-bool is_unlike_a_stream(const Glance& file, const std::set<std::string_view>& extensions) {
+bool is_unlike_a_stream(const FileHead& file, const std::set<std::string_view>& extensions) {
   if (file.is_numbered() && extensions.contains(file.extension())) return false;
   if (extensions.empty()) return file.is_text() && !file.extension().empty() && !file.is_numbered();
-  // A number after a dot is no type of file.
+  // An extension of digits alone does not count as a file type.
   const bool has_type = file.extension().find_first_not_of(".0123456789") != std::string_view::npos;
   return has_type ? !extensions.contains(file.extension()) : file.is_text() && !file.is_numbered();
 }
@@ -75,20 +75,21 @@ void remove_stray_files(const Metadata& metadata, std::vector<std::unique_ptr<So
   const auto has_weft_name = [](const auto& file) { return is_weft_stream_name(file->path); };
   if (is_weft && std::ranges::all_of(files, has_weft_name)) return;
 
-  std::vector<Glance> glances;
-  glances.reserve(files.size());
-  std::map<std::string_view, const Glance*> by_name;
+  std::vector<FileHead> file_heads;
+  file_heads.reserve(files.size());
+  std::map<std::string_view, const FileHead*> by_name;
   std::set<std::string_view> extensions;
   for (const std::unique_ptr<Source>& file : files) {
-    const Glance& glance = glances.emplace_back(*file);
-    by_name[glance.name] = &glance;
+    const FileHead& file_head = file_heads.emplace_back(*file);
+    by_name[file_head.name] = &file_head;
   }
-  for (const Glance& glance : glances) {
-    if (glance.has_magic() && !is_copy_of_stream(glance, by_name)) extensions.insert(glance.extension());
+  for (const FileHead& file_head : file_heads) {
+    if (file_head.has_magic() && !is_copy_of_stream(file_head, by_name))
+      extensions.insert(file_head.extension());
   }
   std::set<const Source*> strays;
   for (size_t index = 0; index < files.size(); ++index) {
-    const Glance& file = glances[index];
+    const FileHead& file = file_heads[index];
     const bool is_stray =
         file.has_magic()
             ? is_copy_of_stream(file, by_name)

@@ -41,12 +41,12 @@ Trace::Trace(const std::string& folder, Metadata metadata) : program_(std::move(
   const std::string path = folder + "/metadata";
   if (!source.damage.empty()) {
     warnings.push_back(
-        {path, source.sound_bytes, source.damage + "; using the declarations before it", true});
+        {path, source.valid_bytes, source.damage + "; using the declarations before it", true});
   }
   for (const std::string& problem : program_.problems) warnings.push_back({path, {}, problem, true});
 }
 
-void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, Budget budget) {
+void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, BufferSizes sizes) {
   std::vector<std::vector<StreamFile>> groups;
   std::map<std::pair<const StreamPlan*, uint64_t>, size_t> group_by_id;
   for (std::unique_ptr<Source>& source : sources) {
@@ -71,7 +71,7 @@ void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, Budget bud
                                                     right.source->size, right.source->path);
     });
     const int32_t cpu = is_lttng && files[0].first && !has_cpu_in_events(program_) ? files[0].first->cpu : -1;
-    streams.push_back(std::make_unique<EventStream>(*this, program_, std::move(files), budget));
+    streams.push_back(std::make_unique<EventStream>(*this, program_, std::move(files), sizes));
     model::Stream& stream = *streams.back();
     stream.cpu = cpu;
     if (!is_recorded) continue;
@@ -81,7 +81,7 @@ void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, Budget bud
   }
 }
 
-void Trace::note_contents(const SourceList& sources) {
+void Trace::set_stream_types(const SourceList& sources) {
   if (program_.streams.size() != 1) return;
   const StreamPlan& plan = program_.streams.begin()->second;
   for (const std::unique_ptr<model::Stream>& stream : streams) {

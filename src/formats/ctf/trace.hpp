@@ -17,9 +17,10 @@ class Trace : public model::Trace {
   Trace(const std::string& folder, Metadata metadata);
 
   /// Files that rotation has split off one stream are joined again, so that losses between them are counted.
-  void add_streams(std::vector<std::unique_ptr<Source>> sources, Budget budget = {});
-  /// Lets streams go unread when none of their kinds of event is wanted.
-  void note_contents(const SourceList& sources);
+  void add_streams(std::vector<std::unique_ptr<Source>> sources, BufferSizes sizes = {});
+  /// Sets each stream's list of event types, so that the reader can skip streams that have none that it
+  /// wants.
+  void set_stream_types(const SourceList& sources);
 
   std::unique_ptr<model::CodeSource> open_code() const override;
 

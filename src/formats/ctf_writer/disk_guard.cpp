@@ -90,8 +90,8 @@ bool DiskGuard::release(uint64_t wanted_bytes) {
   is_low_ = is_exhausted_ = true;
   if (preallocated_bytes_ == 0) return false;
   // Free only a little at a time, or the program that filled the disk may take that too.
-  constexpr uint64_t least_bytes = uint64_t{16} * 1024;
-  preallocated_bytes_ -= std::min(preallocated_bytes_, wanted_bytes + least_bytes);
+  constexpr uint64_t min_bytes = uint64_t{16} * 1024;
+  preallocated_bytes_ -= std::min(preallocated_bytes_, wanted_bytes + min_bytes);
   return ::ftruncate(preallocated_.get(), static_cast<off_t>(preallocated_bytes_)) == 0;
 }
 

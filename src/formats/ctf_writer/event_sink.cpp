@@ -27,7 +27,8 @@ bool EventSink::is_paused_at(uint64_t time_ns) const {
 }
 
 Room* EventSink::make_room(const Origin& origin, uint64_t time_ns, size_t size) {
-  // A run that starts before the latest change could cross it.
+  // Events from before the last pause or resume must be checked one by one, since a run of them could cross
+  // it.
   const std::vector<uint64_t>& times = rules_.pause_times_ns;
   if (!times.empty() && (times.size() % 2 == 1 || time_ns < times.back())) return nullptr;
   return is_out_of_room() ? nullptr : make_ordered_room(origin, time_ns, size);
@@ -40,7 +41,8 @@ Room* EventSink::make_ordered_room(const Origin& origin, uint64_t time_ns, size_
   if (index >= by_cpu_.size()) by_cpu_.resize(index + 1);
   std::unique_ptr<StreamWriter>& stream = by_cpu_[index];
   if (!stream) stream = open_stream(by_cpu_, "cpu", index);
-  // What a thread left open on another CPU would pass for newer than what it has done since.
+  // Close the thread's packets on other CPUs. If they were closed later, the flight recorder would take them
+  // for newer than this one.
   if (memory_ && !stream->has_open_packet_of(origin.tid)) {
     for (const auto& other : by_cpu_) {
       if (other && other->has_open_packet_of(origin.tid)) other->flush();
@@ -63,7 +65,7 @@ std::byte* EventSink::add_event(const Origin& origin, uint64_t time_ns, EventId 
     room = &stream.make_room(origin, time_ns, size);
   }
   std::byte* const bytes = room->add_event(time_ns, id, size);
-  if (is_watched(id)) unseen_ = {origin, time_ns, id, {reinterpret_cast<const char*>(bytes), size}};
+  if (is_watched(id)) unwatched_ = {origin, time_ns, id, {reinterpret_cast<const char*>(bytes), size}};
   return bytes;
 }
 
@@ -85,7 +87,7 @@ void EventSink::defer_loss(const Loss& loss) {
          all.count + loss.count};
 }
 
-void EventSink::give_up(const Segment& segment) {
+void EventSink::note_removed(const Segment& segment) {
   bytes_before_segment_ -= segment.size_bytes;
   if (segment.losses.count != 0) write_loss(segment.losses);
 }
@@ -103,9 +105,9 @@ void EventSink::write_loss(Loss loss) {
 }
 
 void EventSink::settle() {
-  if (!unseen_) return;
-  rules_.watcher->see(*this, unseen_->origin, unseen_->time_ns, unseen_->id, unseen_->bytes);
-  unseen_.reset();
+  if (!unwatched_) return;
+  rules_.watcher->see(*this, unwatched_->origin, unwatched_->time_ns, unwatched_->id, unwatched_->bytes);
+  unwatched_.reset();
 }
 
 void EventSink::flush() {
@@ -170,8 +172,8 @@ void EventSink::write_memory(TraceWriter& trace) {
   for (auto& [name, file] : files) file.flush();
 }
 
-/// The stream that ends nearest before `time_ns`, which needs the fewest streams in all; at the limit, the
-/// one that ends earliest.
+/// Picks the stream whose last event is closest before `time_ns`, which minimises the number of streams. If
+/// none fits and there are `limit` streams already, it picks the one that ends earliest.
 StreamWriter& EventSink::best_fit(Streams& streams, const char* kind, size_t limit, uint64_t time_ns) {
   StreamWriter* best = nullptr;
   StreamWriter* earliest = nullptr;

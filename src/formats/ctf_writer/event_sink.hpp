@@ -12,7 +12,7 @@ namespace weft::ctf_writer {
 
 class EventSink;
 
-/// Sees some of the events that sinks take, shortly after each is written.
+/// Is shown selected events, shortly after a sink has written each.
 class EventWatcher {
  public:
   virtual ~EventWatcher() = default;
@@ -21,7 +21,7 @@ class EventWatcher {
                    std::string_view bytes) = 0;
 };
 
-/// What all the sinks of a recording heed.
+/// Settings that all the sinks of a recording share.
 struct SinkRules {
   /// When recording was paused, resumed, paused again and so on. What happened during a pause is discarded.
   std::vector<uint64_t> pause_times_ns;
@@ -35,11 +35,11 @@ struct SinkRules {
 /// Events should come in time order for each CPU; one that does not still keeps its time, at some cost.
 class EventSink {
  public:
-  /// Files that are finished.
+  /// A set of finished stream files.
   struct Segment {
     std::vector<std::string> files;
-    Overwritten content;  ///< The events that removing them would give up.
-    Loss losses;          ///< All that they report, as one.
+    Overwritten content;  ///< The events in them, which count as overwritten if they are removed.
+    Loss losses;          ///< The sum of the losses in them.
     uint64_t size_bytes = 0;
   };
 
@@ -62,14 +62,14 @@ class EventSink {
   bool is_watched(EventId id) const { return rules_.watcher != nullptr && rules_.watcher->watches(id); }
 
   void add_loss(const Loss& loss);
-  /// Shows the watcher the last event, which is otherwise left until the next.
+  /// Shows the watcher the last event now. Otherwise that happens when the next event is added.
   void settle();
   void flush();
 
   /// Finishes the stream files; later events go to new ones.
   Segment end_segment();
-  /// For a segment whose files have been removed. Its losses are reported again.
-  void give_up(const Segment& segment);
+  /// Accounts for a segment whose files have been removed, and writes its losses again.
+  void note_removed(const Segment& segment);
   /// Writes what is in memory to a trace, as stream files.
   void write_memory(TraceWriter& trace);
 
@@ -87,7 +87,7 @@ class EventSink {
  private:
   using Streams = std::vector<std::unique_ptr<StreamWriter>>;
 
-  struct Unseen {
+  struct PendingEvent {
     Origin origin;
     uint64_t time_ns;
     EventId id;
@@ -96,7 +96,7 @@ class EventSink {
 
   bool is_out_of_room() const { return !memory_ && trace_.is_out_of_room(); }
   std::byte* discard(size_t size);
-  /// Counts it in one loss for each CPU, which the next flush writes.
+  /// Merges a loss into the pending one of its CPU, which the next flush writes.
   void defer_loss(const Loss& loss);
   void write_loss(Loss loss);
   bool is_paused_at(uint64_t time_ns) const;
@@ -112,7 +112,7 @@ class EventSink {
   Streams by_cpu_;
   Streams late_;
   Streams lost_;
-  std::optional<Unseen> unseen_;
+  std::optional<PendingEvent> unwatched_;
   std::vector<std::byte> discarded_;
   uint64_t segment_ = 0;
   uint64_t events_before_segment_ = 0;

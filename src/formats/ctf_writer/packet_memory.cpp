@@ -6,8 +6,8 @@ namespace weft::ctf_writer {
 namespace {
 
 constexpr uint64_t held_growth_bytes = uint64_t{256} << 20;
-/// Up to two slabs are only partly in use, which would be much of a small memory.
-constexpr uint64_t least_bytes_for_slabs = 8 * SlabQueue::slab_bytes;
+/// A smaller buffer does not use slabs, since up to two of them are always partly empty.
+constexpr uint64_t min_bytes_for_slabs = 8 * SlabQueue::slab_bytes;
 
 uint64_t cost_of(const PacketMemory::Packet& packet) { return sizeof packet + packet.bytes.view.size(); }
 
@@ -18,8 +18,8 @@ size_t PacketMemory::packet_bytes() const {
 }
 
 void PacketMemory::add(Packet packet) {
-  packet.bytes = capacity_bytes_ >= least_bytes_for_slabs ? slabs_.keep(packet.bytes.view)
-                                                          : KeptBytes::alone(packet.bytes.view);
+  packet.bytes = capacity_bytes_ >= min_bytes_for_slabs ? slabs_.keep(packet.bytes.view)
+                                                        : SharedBytes::copy_of(packet.bytes.view);
   shares_[packet.tid].bytes += cost_of(packet);
   recent_bytes_ += cost_of(packet);
   recent_.push_back(std::move(packet));
@@ -31,10 +31,10 @@ void PacketMemory::set_held(bool is_held) {
   trim();
 }
 
-void PacketMemory::shrink_to(uint64_t most_bytes) {
-  capacity_bytes_ = std::min(capacity_bytes_, most_bytes);
-  while (size_bytes() > most_bytes && !recent_.empty()) retire_oldest();
-  while (size_bytes() > most_bytes) drop_oldest_reserved(reserve_.front().tid);
+void PacketMemory::shrink_to(uint64_t max_bytes) {
+  capacity_bytes_ = std::min(capacity_bytes_, max_bytes);
+  while (size_bytes() > max_bytes && !recent_.empty()) retire_oldest();
+  while (size_bytes() > max_bytes) drop_oldest_reserved(reserve_.front().tid);
 }
 
 void PacketMemory::trim() {
@@ -57,13 +57,13 @@ void PacketMemory::retire_oldest() {
     drop_oldest_reserved(tid);
   }
   while (reserve_bytes_ > capacity_bytes_ / 4) drop_oldest_reserved(reserve_.front().tid);
-  // If it stays, it must not hold a whole slab back.
+  // If the packet has moved to the reserve, copy it out of its slab, so that the slab can be reused.
   if (!reserve_.empty() && reserve_.back().bytes.view.data() == place)
-    reserve_.back().bytes = KeptBytes::alone(reserve_.back().bytes.view);
+    reserve_.back().bytes = SharedBytes::copy_of(reserve_.back().bytes.view);
 }
 
 void PacketMemory::drop_oldest_reserved(uint32_t tid) {
-  Share& share = shares_.at(tid);
+  ThreadUsage& share = shares_.at(tid);
   const auto packet = share.reserved.front();
   share.reserved.pop_front();
   share.bytes -= cost_of(*packet);

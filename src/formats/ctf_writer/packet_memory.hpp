@@ -15,7 +15,7 @@
 
 namespace weft::ctf_writer {
 
-/// What has been given up by design, rather than lost.
+/// Events that were overwritten by design. They do not count as lost.
 struct Overwritten {
   uint64_t count = 0;
   uint64_t until_ns = 0;  ///< Nothing later than this is missing.
@@ -28,19 +28,20 @@ class PacketMemory {
     uint32_t tid;
     uint32_t event_count;
     uint64_t end_ns;
-    KeptBytes bytes;
+    SharedBytes bytes;
   };
 
   explicit PacketMemory(uint64_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
 
-  /// Small enough that overwriting one gives up little of the whole.
+  /// The size for new packets: small enough that overwriting one drops little of the buffer.
   size_t packet_bytes() const;
   /// Copies the packet's bytes.
   void add(Packet packet);
-  /// While held it grows, within a bound, so that what called for a snapshot is still there for it.
+  /// While it is held, the buffer grows up to a limit instead of overwriting, so that the events that
+  /// triggered a snapshot are still there when it is written.
   void set_held(bool is_held);
   /// Overwrites the oldest packets until no more than that is left.
-  void shrink_to(uint64_t most_bytes);
+  void shrink_to(uint64_t max_bytes);
 
   /// Oldest first.
   template <class Visit>
@@ -53,7 +54,7 @@ class PacketMemory {
   const Overwritten& overwritten() const { return overwritten_; }
 
  private:
-  struct Share {
+  struct ThreadUsage {
     uint64_t bytes = 0;
     std::list<std::list<Packet>::iterator> reserved;
   };
@@ -69,7 +70,7 @@ class PacketMemory {
   std::list<Packet> reserve_;
   uint64_t recent_bytes_ = 0;
   uint64_t reserve_bytes_ = 0;
-  std::unordered_map<uint32_t, Share> shares_;
+  std::unordered_map<uint32_t, ThreadUsage> shares_;
   Overwritten overwritten_;
 };
 

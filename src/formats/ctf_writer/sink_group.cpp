@@ -6,7 +6,7 @@ namespace weft::ctf_writer {
 namespace {
 
 constexpr uint64_t generations_per_trace = 8;
-/// The trace's size is seen only as streams write, so it can pass a mark by about this much.
+/// The trace's size is updated only when a stream writes, so it can exceed a limit by about this much.
 constexpr uint64_t overshoot_bytes = uint64_t{256} * 1024;
 
 }  // namespace
@@ -44,8 +44,8 @@ uint64_t SinkGroup::memory_bytes() const {
   return size;
 }
 
-void SinkGroup::shrink_memory_to(uint64_t most_bytes) {
-  const double share = static_cast<double>(most_bytes) / static_cast<double>(memory_bytes());
+void SinkGroup::shrink_memory_to(uint64_t max_bytes) {
+  const double share = static_cast<double>(max_bytes) / static_cast<double>(memory_bytes());
   for (EventSink& sink : sinks_) {
     if (sink.memory() != nullptr && share < 1)
       sink.memory()->shrink_to(static_cast<uint64_t>(share * static_cast<double>(sink.size_bytes())));
@@ -77,7 +77,7 @@ void SinkGroup::rotate() {
     auto sink = sinks_.begin();
     for (const EventSink::Segment& segment : generations_.front()) {
       for (const std::string& file : segment.files) trace_.remove_file(file);
-      sink->give_up(segment);
+      sink->note_removed(segment);
       Overwritten& removed = removed_[&*sink++];
       removed = {removed.count + segment.content.count, std::max(removed.until_ns, segment.content.until_ns)};
     }

@@ -28,7 +28,7 @@ class SinkGroup {
   /// What complete() would write from memory.
   uint64_t memory_bytes() const;
   /// Overwrites the oldest events in memory, a like share of each sink's, until about that much is left.
-  void shrink_memory_to(uint64_t most_bytes);
+  void shrink_memory_to(uint64_t max_bytes);
 
   void settle();
   void flush();

@@ -8,14 +8,14 @@
 
 namespace weft::ctf_writer {
 
-KeptBytes KeptBytes::alone(std::span<const std::byte> bytes) {
+SharedBytes SharedBytes::copy_of(std::span<const std::byte> bytes) {
   const auto copy = std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end());
   return {*copy, copy};
 }
 
-KeptBytes SlabQueue::keep(std::span<const std::byte> bytes) {
-  // What is left at a slab's end goes unused, so a large piece stays out.
-  if (bytes.empty() || bytes.size() > slab_bytes / 32) return KeptBytes::alone(bytes);
+SharedBytes SlabQueue::keep(std::span<const std::byte> bytes) {
+  // A large piece gets its own allocation, since it could leave much of a slab's end unused.
+  if (bytes.empty() || bytes.size() > slab_bytes / 32) return SharedBytes::copy_of(bytes);
   if (bytes.size() > room_.size()) begin_slab();
   const std::span<std::byte> copy = room_.first(bytes.size());
   room_ = room_.subspan(bytes.size());

@@ -6,22 +6,22 @@
 
 namespace weft::ctf_writer {
 
-/// Bytes that stay where they are for as long as a copy of this lives.
-struct KeptBytes {
+/// A view of bytes that shares the ownership of their memory.
+struct SharedBytes {
   std::span<const std::byte> view;
   std::shared_ptr<void> owner;
 
-  /// A copy in memory of its own.
-  static KeptBytes alone(std::span<const std::byte> bytes);
+  /// Copies bytes into an allocation of their own.
+  static SharedBytes copy_of(std::span<const std::byte> bytes);
 };
 
-/// Room for bytes that are given up in about the order in which they came. It comes in huge pages, which are
-/// used over again: a page fault for every 4 KiB costs more than writing them to a file does.
+/// An allocator for bytes that are freed in about the order of their allocation. It reuses slabs of huge
+/// pages, since a page fault for every 4 KiB costs more than writing those bytes to a file.
 class SlabQueue {
  public:
   static constexpr size_t slab_bytes = size_t{2} << 20;
 
-  KeptBytes keep(std::span<const std::byte> bytes);
+  SharedBytes keep(std::span<const std::byte> bytes);
 
  private:
   void begin_slab();

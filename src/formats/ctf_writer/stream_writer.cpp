@@ -16,7 +16,7 @@ namespace {
 constexpr uint32_t packet_magic = 0xc1fc1fc1;
 constexpr size_t max_packet_header_bytes = 73;
 
-/// Unless one event needs more. Damage, or a full disk, costs whole packets.
+/// The size of a packet, unless one event needs more. It bounds what is lost to damage or a full disk.
 constexpr size_t usual_packet_bytes = size_t{64} * 1024;
 /// Enough to make the system call cheap, and little enough to stay in the CPU's cache.
 constexpr size_t gathered_bytes_per_write = size_t{120} * 1024;
@@ -125,7 +125,7 @@ void StreamWriter::write_gathered() {
   file_bytes_ += size;
 }
 
-/// babeltrace2 refuses a whole trace for one packet that ends early.
+/// Removes a partly written packet from the file, since babeltrace2 would refuse the whole trace for it.
 void StreamWriter::cut_torn_packet(size_t gathered_bytes) {
   const off_t written = ::lseek(file_.get(), 0, SEEK_END);
   for (size_t offset = 0; offset < gathered_bytes;) {

@@ -12,7 +12,7 @@ namespace weft::ctf_writer {
 
 constexpr size_t event_header_bytes = sizeof(EventId) + sizeof(uint32_t);
 
-/// Writers may scribble this far past the room that they asked for, to copy in whole words.
+/// Writers may write this far past the room that they asked for, so that they can copy whole words.
 constexpr size_t slack_bytes = 64;
 
 /// Room in an open packet, for a caller that writes many events in a row.
@@ -33,7 +33,7 @@ struct Room {
   }
 };
 
-/// What the packets of a stream say. The default is the recorder's one stream class.
+/// Which fields the packets of a stream have. The default is the recorder's only stream class.
 struct PacketShape {
   std::optional<uint8_t> stream_class;
   bool has_time = true;
@@ -52,7 +52,7 @@ class StreamWriter {
   /// With `memory` the packets go there, and no file is made.
   StreamWriter(TraceWriter& trace, std::string name, PacketMemory* memory = nullptr, PacketShape shape = {});
 
-  /// From now on its writes go through that, and a failed one may leave half a packet.
+  /// Sends later writes through `writer`. A failed write may then leave half a packet in the file.
   void write_through(WriteBehind& writer) { write_behind_ = &writer; }
 
   const std::string& name() const { return name_; }

@@ -56,7 +56,7 @@ void TraceWriter::copy_files(const Descriptor& from, const std::string& prefix) 
   }
 }
 
-ssize_t TraceWriter::with_room(uint64_t size_bytes, const auto& call) {
+ssize_t TraceWriter::retry_when_full(uint64_t size_bytes, const auto& call) {
   for (;;) {
     const ssize_t result = call();
     if (result >= 0) return result;
@@ -90,16 +90,16 @@ void TraceWriter::write_side_file(const std::string& name, std::string_view byte
   append(create_file(draft), bytes);
   size_bytes_ -= size_of(folder_, path);
   const auto rename = [&] { return ::renameat(folder_.get(), draft.c_str(), folder_.get(), path.c_str()); };
-  if (with_room(0, rename) != 0) fail(errno);
+  if (retry_when_full(0, rename) != 0) fail(errno);
 }
 
 Descriptor TraceWriter::create_file(const std::string& name) {
   for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
     const std::string parent = name.substr(0, slash);
-    if (with_room(0, [&] { return ::mkdirat(folder_.get(), parent.c_str(), S_IRWXU); }) == 0)
+    if (retry_when_full(0, [&] { return ::mkdirat(folder_.get(), parent.c_str(), S_IRWXU); }) == 0)
       give_to_owner(parent);
   }
-  Descriptor file(static_cast<int>(with_room(0, [&] {
+  Descriptor file(static_cast<int>(retry_when_full(0, [&] {
     return ::openat(folder_.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC,
                     S_IRUSR | S_IWUSR);
   })));
@@ -111,7 +111,7 @@ Descriptor TraceWriter::create_file(const std::string& name) {
 void TraceWriter::append(const Descriptor& file, std::string_view bytes) {
   for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t count =
-        with_room(rest.size(), [&] { return ::write(file.get(), rest.data(), rest.size()); });
+        retry_when_full(rest.size(), [&] { return ::write(file.get(), rest.data(), rest.size()); });
     if (count < 0) fail(errno);
     rest.remove_prefix(count);
   }
@@ -130,7 +130,7 @@ void TraceWriter::mark_written_until(uint64_t time_ns) {
     ::fcntl(written_until_.get(), F_SETFL, 0);  // It is rewritten in place.
   }
   const std::string line = fmt::format("{:020}\n", time_ns);
-  if (with_room(0, [&] { return ::pwrite(written_until_.get(), line.data(), line.size(), 0); }) < 0)
+  if (retry_when_full(0, [&] { return ::pwrite(written_until_.get(), line.data(), line.size(), 0); }) < 0)
     fail(errno);
 }
 

@@ -18,17 +18,17 @@ class TraceWriter {
   explicit TraceWriter(const std::string& path);
   /// The same for a folder that is open already, and may be moved. `path` is for messages.
   TraceWriter(const Descriptor& folder, std::string path);
-  /// For a writer that words the metadata itself, with add_metadata().
+  /// For a caller that writes the metadata itself, with add_metadata().
   TraceWriter(const Descriptor& folder, std::string path, std::string_view preamble);
 
   /// Starts as a copy of the files that `original` has written so far. Nothing can be declared in it.
   TraceWriter(const Descriptor& folder, std::string path, const TraceWriter& original);
 
-  /// From now on it minds the disk's free space.
+  /// Starts watching the disk's free space.
   DiskGuard& guard_disk(const DiskGuard::Rules& rules) { return disk_.emplace(folder_, rules); }
   /// Whether events must be counted as lost instead of written.
   bool is_out_of_room() const { return disk_ && disk_->is_exhausted(); }
-  /// For a large file that the trace can do without.
+  /// Whether there is space for a large file that is optional.
   bool has_room_for(uint64_t size_bytes) const { return !disk_ || disk_->last_room_bytes() >= size_bytes; }
 
   /// Appends the event to the metadata. Equal layouts share an id.
@@ -39,7 +39,7 @@ class TraceWriter {
 
   /// Writes or replaces `weft/NAME`, making the folders on the way.
   void write_side_file(const std::string& name, std::string_view bytes);
-  /// Makes a new file, named from the trace's top, for append().
+  /// Creates a file for append(). `name` is relative to the trace's folder.
   Descriptor create_file(const std::string& name);
   void append(const Descriptor& file, std::string_view bytes);
 
@@ -54,8 +54,8 @@ class TraceWriter {
 
  private:
   [[noreturn]] void fail(int code) const;
-  /// Repeats a system call that fails for want of space for as long as the guard can free some.
-  ssize_t with_room(uint64_t size_bytes, const auto& call);
+  /// Retries a system call that fails with ENOSPC, for as long as the guard can free space.
+  ssize_t retry_when_full(uint64_t size_bytes, const auto& call);
   void give_to_owner(const std::string& name) const;
   void copy_files(const Descriptor& from, const std::string& prefix);
 

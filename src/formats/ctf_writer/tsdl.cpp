@@ -118,7 +118,7 @@ void spell(std::span<MemberName> names) {
   for (MemberName& name : names) {
     if (name.needs_length) name.length = identifier(name.spelt + "_length", taken);
   }
-  // babeltrace2 takes `_x` for a second `__x`, whose own underscore it has dropped by then.
+  // babeltrace2 drops the leading underscore of `__x`, and then reports a later `_x` as a duplicate.
   for (MemberName& name : names) {
     if (taken.contains("_" + name.spelt) && std::isalpha(static_cast<unsigned char>(name.spelt[1])) != 0)
       name.spelt.erase(0, 1);

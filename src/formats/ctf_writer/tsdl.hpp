@@ -21,7 +21,7 @@ struct MemberName {
   std::string spelt;
   std::string length;  ///< The name of the member that goes before a sequence.
 };
-/// Gives the members identifiers that differ, and that readers turn back into their names where TSDL allows.
+/// Gives the members unique TSDL identifiers, from which readers recover the original names where possible.
 void spell(std::span<MemberName> names);
 
 /// The names of the number types, the trace and its environment.

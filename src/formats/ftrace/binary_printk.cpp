@@ -76,7 +76,7 @@ void add_binary_printk(Message& message, uint64_t caller, uint64_t format_addres
     } else if (conversion.letter != 'p') {
       add_unknown(message, conversion);
     } else if (is_dereferenced(conversion, format) && packed.looks_like_string()) {
-      // The kernel words these when it records them; before 4.16 it stored the pointer.
+      // The kernel formats these when it records them. Before 4.16 it stored the pointer.
       message.add(packed.take_string());
       while (starts_with_alphanumeric(format)) format.remove_prefix(1);
     } else {

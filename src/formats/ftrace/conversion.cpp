@@ -122,8 +122,8 @@ void add_decimal(Message& message, uint64_t value) {
   message.advance(std::to_chars(room, room + Message::piece_bytes, value).ptr - room);
 }
 
-void add_hexadecimal(Message& message, uint64_t value, size_t least_digits) {
-  const size_t length = std::max<size_t>((std::bit_width(value) + 3) / 4, least_digits);
+void add_hexadecimal(Message& message, uint64_t value, size_t min_digits) {
+  const size_t length = std::max<size_t>((std::bit_width(value) + 3) / 4, min_digits);
   char* const room = message.room();
   // All sixteen digits, without a branch; those past `length` are overwritten later.
   value <<= 64 - 4 * length;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The parts of the kernel's printf formats, worded as trace-cmd words them.
+// The conversions of the kernel's printf formats, printed as trace-cmd prints them.
 
 #include "formats/ftrace/kernel_tables.hpp"
 #include "formats/ftrace/message.hpp"
@@ -45,8 +45,8 @@ void add_pointer(Message& message, const Conversion& conversion, uint64_t addres
 void add_unknown(Message& message, const Conversion& conversion);
 
 void add_decimal(Message& message, uint64_t value);
-/// `least_digits` is from 1 to 16.
-void add_hexadecimal(Message& message, uint64_t value, size_t least_digits = 1);
+/// `min_digits` is from 1 to 16.
+void add_hexadecimal(Message& message, uint64_t value, size_t min_digits = 1);
 /// Two digits for each byte.
 void add_bytes(Message& message, Bytes bytes, std::string_view separator);
 

@@ -75,7 +75,7 @@ std::optional<Field> parse_field(std::string_view line, Machine machine) {
   return field;
 }
 
-/// Some events keep binary data in an array of char, which only the way that they print it gives away.
+/// Some events keep binary data in a char array. Only their print format shows that it is not text.
 bool is_printed_as_bytes(const Field& field, std::string_view print_format) {
   const auto has = [&](const char* before, const char* after) {
     return print_format.find(before + field.name + after) != std::string_view::npos;

@@ -20,7 +20,8 @@ Expression node(Operation operation, auto&&... operands) {
   return result;
 }
 
-/// Gives `expression` the field that `source` stands for; nothing if that is no field.
+/// Makes `expression` read the same field as `source`. Returns an empty expression if `source` is not a
+/// field.
 inline Expression on_field_of(const Expression& source, Expression expression) {
   expression.field = source.field;
   return source.operation == Operation::field ? std::move(expression) : Expression();
@@ -32,7 +33,8 @@ inline Expression combine(Operation operation, Expression left, Expression right
     if (operation == Operation::bit_or) folded.later_terms = left.later_terms | right.number;
     return folded;
   }
-  // trace-cmd reads "x & (A | B)" as "x & A | B". Messages are to read as its do, timer_start's among them.
+  // trace-cmd parses "x & (A | B)" as "x & A | B". Do the same, so that messages such as timer_start's match
+  // its output.
   if (operation == Operation::bit_and && right.later_terms != 0) {
     const uint64_t later_terms = std::exchange(right.later_terms, 0);
     return node(Operation::bit_or, node(operation, std::move(left), std::move(right)), constant(later_terms));
@@ -41,7 +43,7 @@ inline Expression combine(Operation operation, Expression left, Expression right
 }
 
 /// Lets the evaluator read the `index`th number of the field straight from the record, where it can.
-inline void add_short_cut(Expression& expression, const Type& number, uint64_t index) {
+inline void add_direct_read(Expression& expression, const Type& number, uint64_t index) {
   const detail::Place& place = expression.field->place;
   const uint32_t size = number.bits / 8;
   const bool is_fixed = place.how == detail::Place::plain_integer || place.how == detail::Place::fixed;
@@ -56,7 +58,7 @@ inline Expression element_of(const Expression& array, Expression index) {
   const TypePointer& number = element.field->type->element;
   element.number = number && std::has_single_bit(number->bits / 8U) ? number->bits / 8 : 1;
   if (number && element.operands[0].operation == Operation::constant)
-    add_short_cut(element, *number, element.operands[0].number);
+    add_direct_read(element, *number, element.operands[0].number);
   return element;
 }
 

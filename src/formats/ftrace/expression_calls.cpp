@@ -9,7 +9,7 @@ Expression ExpressionParser::field_named(std::string_view name) const {
   const weft::Field* const field = name == "common_pid" ? &type_.roles.tid : type_.find(name);
   if (declared == nullptr || field == nullptr || !field->type) return {};
   Expression value{.operation = Operation::field, .number = mask_of(declared->size), .field = field};
-  add_short_cut(value, *field->type, 0);
+  add_direct_read(value, *field->type, 0);
   return value;
 }
 

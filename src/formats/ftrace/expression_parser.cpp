@@ -8,7 +8,7 @@
 namespace weft::ftrace {
 namespace {
 
-/// Each searches all of the kernel's symbols.
+/// Limits the lookups of symbols by name, since each one searches the whole table.
 constexpr int max_symbol_lookups = 64;
 
 struct BinaryOperator {
@@ -107,11 +107,11 @@ Expression ExpressionParser::expression() {
   return value;
 }
 
-Expression ExpressionParser::binary(int least_precedence) {
+Expression ExpressionParser::binary(int min_precedence) {
   Expression left = unary();
   for (;;) {
     const auto* const next = std::ranges::find(binary_operators, peek(), &BinaryOperator::token);
-    if (next == std::end(binary_operators) || next->precedence < least_precedence) return left;
+    if (next == std::end(binary_operators) || next->precedence < min_precedence) return left;
     take();
     if (++depth_ > max_expression_depth) throw Failure();
     left = combine(next->operation, std::move(left), binary(next->precedence + 1));

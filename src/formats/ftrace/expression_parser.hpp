@@ -27,7 +27,7 @@ class ExpressionParser {
  private:
   std::string_view peek();
   std::string_view take();
-  Expression binary(int least_precedence);
+  Expression binary(int min_precedence);
   Expression unary();
   Expression primary();
   Expression postfix(Expression value);

@@ -20,7 +20,7 @@ class KernelTables {
       : machine_(machine), load_kallsyms_(std::move(kallsyms)), load_strings_(std::move(printk_formats)) {}
 
   Machine machine() const { return machine_; }
-  /// The tables as the kernel words them. Each call loads them anew.
+  /// The tables in the kernel's text form. Each call loads them again.
   std::string kallsyms() const { return load_kallsyms_(); }
   std::string printk_formats() const { return load_strings_(); }
   const KernelSymbols& symbols() const;

@@ -41,7 +41,7 @@ PageWalker::PageWalker(Bytes page, const PageLayout& layout) : machine_(layout.m
   const size_t length = commit & length_mask;
   const size_t room = page.size() - layout.data_offset;
   is_damaged_ = length > room;
-  // A length that no page can have says that the header is not one, so its time is not to be trusted either.
+  // An impossible length means that this is no page header, so ignore its time too.
   if (length + layout.data_offset > layout.page_bytes) return;
   position_ = page.data() + layout.data_offset;
   end_ = position_ + std::min(length, room);

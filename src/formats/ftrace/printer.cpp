@@ -50,7 +50,7 @@ class Printer final : public model::MessagePrinter {
 
   Wording wording() const { return {format_.get(), tables_.get()}; }
 
-  bool can_word(const EventType& type) const {
+  bool can_print(const EventType& type) const {
     // call_once alone would cost a tenth of a short message.
     if (!is_compiled_.load(std::memory_order_acquire)) {
       std::call_once(compilation_, [&] { program_ = compile_print_format(*format_, type, *tables_); });
@@ -64,7 +64,7 @@ class Printer final : public model::MessagePrinter {
     if (is_binary_printk_) {
       add_binary_printk(message, event.value("ip").bits(), event.value("fmt").bits(),
                         bytes_of(event.value("buf")), *tables_);
-    } else if (can_word(event.type())) {
+    } else if (can_print(event.type())) {
       program_->run(event, *tables_, message);
     } else {
       add_raw_fields(message, event);
@@ -131,7 +131,7 @@ void attach_printers(model::Trace& trace, const SideFileReader& read) {
     if (!format) continue;
     auto printer = std::make_shared<Printer>(std::make_shared<EventFormat>(std::move(*format)), tables);
     // Without a printer the reader shows the fields, which is all that a broken format leaves.
-    if (printer->can_word(type)) type.printer = std::move(printer);
+    if (printer->can_print(type)) type.printer = std::move(printer);
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Kernel events' messages, as `trace-cmd report -N` words them.
+// Prints the messages of kernel events, as `trace-cmd report -N` does.
 
 #include "formats/ftrace/event_format.hpp"
 #include "formats/ftrace/kernel_tables.hpp"
@@ -18,8 +18,8 @@ struct Wording {
   const EventFormat* format = nullptr;  ///< Null for any other event.
   const KernelTables* tables = nullptr;
 
-  /// Whether the format still words the event once its fields are in this machine's byte order. That is not
-  /// so for the packed arguments of another machine's trace_printk.
+  /// Whether the format can still print the event once its fields are in this machine's byte order. It cannot
+  /// for the packed arguments of a trace_printk from a machine of the other order.
   bool survives_conversion() const { return format->name != "bprint" || !tables->machine().is_swapped; }
 };
 Wording wording_of(const EventType& type);

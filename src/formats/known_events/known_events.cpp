@@ -39,7 +39,8 @@ SwitchOrigin parse_origin(std::string_view statement) {
 /// otherwise through tracefs.
 SwitchOrigin infer_origin(const model::Trace& trace) {
   const bool is_weft = is_written_by_weft(trace.info.environment);
-  // Every event of a trace.dat has optional stacks, which say nothing of how weft recorded it.
+  // In a trace.dat every event type has optional stack fields, so those do not show that weft recorded
+  // stacks.
   const auto is_recorded = [&](const Field& stack) {
     return stack.type && !(is_weft && stack.type->is_optional);
   };
@@ -66,7 +67,8 @@ void find_coverage(model::Trace& trace, const SwitchOrigin& origin) {
   const auto entry = [&](std::string_view name) {
     return whole_number<int64_t>(model::environment_entry(trace.info.environment, name));
   };
-  // A converted trace states what its streams' names and its selection no longer show.
+  // A converted trace has lost the names of its streams, and may hold only a selection, so its environment
+  // states the coverage.
   const std::optional<int64_t> is_lossy = entry(loss_entry);
   model::SwitchCoverage& coverage =
       trace.coverage = {.begin_ns = entry(begin_entry).value_or(INT64_MIN),

@@ -7,7 +7,8 @@
 
 namespace weft::known_events {
 
-/// The stack records that a conversion to trace.dat makes from an event's context have this field.
+/// A conversion to trace.dat turns an event's stack into a separate record, and marks that record with this
+/// field.
 constexpr std::string_view made_stack_field = "weft_frames";
 /// The environment's entry in which a weft trace names the source of its switches, then its guarantees.
 constexpr std::string_view switches_entry = "weft_switches";

@@ -56,7 +56,7 @@ class SideFiles : public model::CodeSource {
 
   std::vector<std::string> read_kernel_symbols() final {
     std::vector<std::string> tables;
-    // The stacks that come from tracefs have their symbols with those of its messages.
+    // The symbols of stacks that were recorded through tracefs are in "kallsyms", with those of the messages.
     for (const char* name : {kernel_symbols_file, "kallsyms"}) {
       if (std::string lines = read_more(name); !lines.empty()) tables.push_back(std::move(lines));
     }

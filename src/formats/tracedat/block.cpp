@@ -42,13 +42,13 @@ void Block::load(Storage& storage) {
   const File& file = storage.file;
   const bool is_compressed = compression != Compression::none;
   size_t total = 0;
-  size_t most_stored = 0;
+  size_t max_stored = 0;
   for (const Chunk& chunk : chunks) {
     total += chunk.page_bytes;
-    if (is_compressed) most_stored = std::max<size_t>(most_stored, chunk.stored_bytes);
+    if (is_compressed) max_stored = std::max<size_t>(max_stored, chunk.stored_bytes);
   }
   // With some to spare, as the stored sizes vary from block to block.
-  if (total + most_stored > capacity_ && !reserve(storage, total + 2 * most_stored)) {
+  if (total + max_stored > capacity_ && !reserve(storage, total + 2 * max_stored)) {
     damage.push_back(
         {chunks[0].offset, fmt::format("the pages here would take the reader past its limit of {}",
                                        format_size(max_buffered_bytes))});
@@ -129,7 +129,7 @@ bool BlockIndex::add_chunk() {
     return true;
   }
   next_chunk_ += chunk_header_bytes + chunk->stored_bytes;
-  // A damaged size would lead past sound chunks, or into the middle of one.
+  // A damaged size would lead past valid chunks, or into the middle of one.
   const bool is_last = next_chunk_ <= end_ && next_chunk_ + chunk_start_bytes > end_;
   upcoming_ = is_last || next_chunk_ > end_ ? std::nullopt : chunk_at(next_chunk_);
   if (!is_last && !upcoming_) {

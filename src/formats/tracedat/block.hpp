@@ -35,7 +35,7 @@ struct Block {
   Compression compression = Compression::none;
   uint32_t page_bytes = 0;
 
-  // What came of it. Pages in a hole of a sparse file are left out.
+  // The result of loading. Pages in a hole of a sparse file are left out.
   std::vector<Page> pages;
   std::vector<Damage> damage;
 

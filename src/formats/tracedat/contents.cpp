@@ -83,7 +83,7 @@ Cursor open_extent(const File& file, ftrace::Machine machine, Compression compre
     cursor.fail(
         fmt::format("claims {}, past the limit of {}", format_size(size), format_size(max_part_bytes)));
   const std::string packed = cursor.bytes(packed_size);
-  // Untouched until it is written, so a false size costs nothing.
+  // The memory is not touched until it is written, so a damaged size costs nothing.
   const auto bytes = std::make_unique_for_overwrite<std::byte[]>(size);
   if (decompress(compression, std::as_bytes(std::span(packed)), {bytes.get(), size}) != size) {
     throw Damage{extent.offset, fmt::format("{} cannot be decompressed", what)};

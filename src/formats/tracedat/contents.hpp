@@ -64,7 +64,7 @@ struct Contents {
   ftrace::PageLayout page;
   Compression compression = Compression::none;
   std::vector<ftrace::EventFormat> formats;
-  /// Each has a 32-bit size and then text, which is read when it is needed.
+  /// Each has a 32-bit size and then text, which is loaded on first use.
   Extent kallsyms, printk_formats;
   std::string command_lines;
   std::vector<Buffer> buffers;

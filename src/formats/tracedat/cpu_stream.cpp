@@ -13,7 +13,8 @@ namespace {
 /// About 500 records, which stay in the cache until they are used.
 constexpr size_t batch_bytes = 16384;
 
-/// How far after its event a stack is looked for, past the events of an interrupt.
+/// How many pages after an event to search for its stack record, since an interrupt's events can come
+/// between.
 constexpr size_t stack_reach_pages = 3;
 
 /// About 18 minutes. A page that is further out of line with both its neighbours has a damaged time.
@@ -21,24 +22,25 @@ constexpr uint64_t time_slack = uint64_t{1} << 40;
 
 bool is_far_after(uint64_t time, uint64_t other) { return time > other && time - other > time_slack; }
 
-void route(Shared& shared, std::span<const uint8_t> wanted) {
+void route(SharedState& shared, std::span<const uint8_t> wanted) {
   if (!shared.routes.empty() && std::ranges::equal(wanted, shared.routed_wishes)) return;
   shared.routed_wishes.assign(wanted.begin(), wanted.end());
   shared.routes.clear();
   for (const RecordKind& kind : shared.schema.kinds) {
     const bool is_wanted = kind.type->index >= wanted.size() || wanted[kind.type->index] != 0;
-    const auto traits = static_cast<uint8_t>(
-        (!kind.format ? Shared::unknown_trait : 0) | (kind.frames != nullptr ? Shared::stack_trait : 0) |
-        (!kind.encoded.empty() || !kind.has_cpu ? Shared::noted_trait : 0));
-    shared.routes.push_back(kind.is_hidden ? Shared::Route()
-                                           : Shared::Route{is_wanted ? kind.type : nullptr, traits});
+    const auto traits =
+        static_cast<uint8_t>((!kind.format ? SharedState::unknown_trait : 0) |
+                             (kind.frames != nullptr ? SharedState::stack_trait : 0) |
+                             (!kind.encoded.empty() || !kind.has_cpu ? SharedState::noted_trait : 0));
+    shared.routes.push_back(kind.is_hidden ? SharedState::Route()
+                                           : SharedState::Route{is_wanted ? kind.type : nullptr, traits});
   }
 }
 
 }  // namespace
 
-CpuStream::CpuStream(const model::Trace& owner, Shared& shared, const Buffer& buffer, const CpuData& data,
-                     size_t block_bytes)
+CpuStream::CpuStream(const model::Trace& owner, SharedState& shared, const Buffer& buffer,
+                     const CpuData& data, size_t block_bytes)
     : Stream(owner),
       shared_(shared),
       layout_{shared.contents.page.machine, shared.contents.page.data_offset, buffer.page_bytes},
@@ -59,7 +61,7 @@ std::optional<uint64_t> CpuStream::first_time(const Page* page) const {
   return walker.next() ? std::optional(walker.time()) : std::nullopt;
 }
 
-/// Empty if the block does not start with a sound record.
+/// Empty if the block does not start with a valid record.
 std::optional<int64_t> CpuStream::block_start_ns(size_t number) {
   const Block& block = pages_.start_of(number);
   const auto time = first_time(block.pages.empty() ? nullptr : block.pages.data());
@@ -94,7 +96,7 @@ void CpuStream::start(const model::Request& request) {
   follows_bad_page_ = false;
   size_t after = request.reverse ? pages_.index().count() : 0;
   if (request.reverse && request.end_ns != INT64_MAX) {
-    // The block after may start with the mark of a loss that began in time.
+    // Include the next block, since its first page may flag a loss that began within the range.
     after = std::min(first_block_after(request.end_ns) + 1, after);
   } else if (!request.reverse && request.begin_ns != INT64_MIN) {
     after = first_block_after(request.begin_ns - 1);
@@ -138,9 +140,9 @@ bool CpuStream::read(model::Batch& batch) {
 void CpuStream::read_pages(size_t first, size_t end, model::Batch& batch) {
   if (first == end) return;
   const Block& block = pages_.block(block_);
-  sound_pages_.clear();
+  valid_pages_.clear();
   for (size_t index = first; index < end; ++index) {
-    sound_pages_.push_back(read_page({block_, index}, block.pages[index], batch) ? &block.pages[index]
+    valid_pages_.push_back(read_page({block_, index}, block.pages[index], batch) ? &block.pages[index]
                                                                                  : nullptr);
   }
   const auto page_after = [&](size_t distance) {
@@ -152,7 +154,7 @@ void CpuStream::read_pages(size_t first, size_t end, model::Batch& batch) {
   }
   if (!has_stacks_) return;
   StackJoiner joiner(shared_.schema, layout_.machine, batch);
-  for (const Page* page : sound_pages_) {
+  for (const Page* page : valid_pages_) {
     if (page != nullptr) {
       joiner.add_page({page->bytes, layout_});
     } else {
@@ -162,7 +164,7 @@ void CpuStream::read_pages(size_t first, size_t end, model::Batch& batch) {
   for (size_t distance = 1; distance <= stack_reach_pages; ++distance) joiner.add_page(page_after(distance));
 }
 
-/// Returns whether the page is sound. If not, nothing of it is added.
+/// Returns whether the page is valid. If not, none of it is added.
 bool CpuStream::read_page(PagePlace place, const Page& page, model::Batch& batch) {
   const Block& block = pages_.block(place.block);
   const uint64_t position = (uint64_t{place.block} << 29) + (page.bytes.data() - block.pages[0].bytes.data());
@@ -205,7 +207,7 @@ bool CpuStream::read_page(PagePlace place, const Page& page, model::Batch& batch
 
 [[gnu::flatten]] CpuStream::PageSummary CpuStream::add_records(ftrace::PageWalker& walker, const Page& page,
                                                                uint64_t position, model::Batch& batch) const {
-  const Shared::Route* const routes = shared_.routes.data();
+  const SharedState::Route* const routes = shared_.routes.data();
   const size_t last_route = shared_.routes.size() - 1;
   const ftrace::Machine machine = layout_.machine;
   const uint64_t origin = position - reinterpret_cast<uintptr_t>(page.bytes.data());
@@ -230,11 +232,12 @@ bool CpuStream::read_page(PagePlace place, const Page& page, model::Batch& batch
     for (model::Record& record : std::span(batch.records).subspan(first))
       record.time_ns = to_ns(record.time_ns);
   }
-  if ((traits & Shared::noted_trait) != 0) {
+  if ((traits & SharedState::noted_trait) != 0) {
     for (model::Record& record : std::span(batch.records).subspan(first))
       complete_record(kind_of(shared_.schema, {record.data, record.size}, machine), record, batch.arena);
   }
-  return {walker.time(), (traits & Shared::stack_trait) != 0, (traits & Shared::unknown_trait) != 0};
+  return {walker.time(), (traits & SharedState::stack_trait) != 0,
+          (traits & SharedState::unknown_trait) != 0};
 }
 
 bool CpuStream::is_out_of_line(PagePlace place, std::optional<uint64_t> before, uint64_t page_time,
@@ -242,7 +245,8 @@ bool CpuStream::is_out_of_line(PagePlace place, std::optional<uint64_t> before, 
   const bool jumps_back = before && (is_far_after(*before, page_time) || is_far_after(*before, last_time));
   if (before && !jumps_back && !is_far_after(last_time, *before)) return false;
   const std::optional<uint64_t> after = first_time(pages_.after(place));
-  // Time that goes back and stays there is the clock's doing. With one neighbour there is no telling.
+  // If time goes back and stays there, the clock changed and the page is fine. That cannot be judged without
+  // both neighbours.
   if (!before || !after || *after < *before) return false;
   return jumps_back || is_far_after(last_time, *after);
 }
@@ -263,7 +267,7 @@ void CpuStream::warn_of_page(const Page& page, const char* problem, model::Batch
   if (std::exchange(follows_bad_page_, true)) return;
   batch.warnings.push_back(shared_.storage.file.warning(
       {page.offset,
-       fmt::format("a page of CPU {} {}; reading goes on at the next sound one", cpu, problem)}));
+       fmt::format("a page of CPU {} {}; reading goes on at the next valid one", cpu, problem)}));
 }
 
 }  // namespace weft::tracedat

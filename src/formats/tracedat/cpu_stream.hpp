@@ -6,8 +6,8 @@
 namespace weft::tracedat {
 
 /// What the streams of one file share.
-struct Shared {
-  explicit Shared(std::string path) : storage(std::move(path)), prefetcher(storage) {}
+struct SharedState {
+  explicit SharedState(std::string path) : storage(std::move(path)), prefetcher(storage) {}
 
   /// How to treat the records of one id, in the form that the inner loop wants.
   struct Route {
@@ -29,7 +29,7 @@ struct Shared {
 /// The records of one CPU in one instance.
 class CpuStream final : public model::Stream {
  public:
-  CpuStream(const model::Trace& owner, Shared& shared, const Buffer& buffer, const CpuData& data,
+  CpuStream(const model::Trace& owner, SharedState& shared, const Buffer& buffer, const CpuData& data,
             size_t block_bytes);
 
   void start(const model::Request& request) override;
@@ -55,7 +55,7 @@ class CpuStream final : public model::Stream {
   void add_loss(PagePlace place, ftrace::PageWalker walker, uint64_t position, model::Batch& batch);
   void warn_of_page(const Page& page, const char* problem, model::Batch& batch);
 
-  Shared& shared_;
+  SharedState& shared_;
   ftrace::PageLayout layout_;
   PageSource pages_;
   model::Request request_;
@@ -66,7 +66,7 @@ class CpuStream final : public model::Stream {
   bool has_warned_of_unknown_ = false;
   bool has_warned_of_time_ = false;
   bool follows_bad_page_ = false;
-  std::vector<const Page*> sound_pages_;  ///< Of the batch in hand.
+  std::vector<const Page*> valid_pages_;  ///< Those of the current batch.
 };
 
 }  // namespace weft::tracedat

@@ -49,7 +49,8 @@ void apply_note(const EventNote& note, ftrace::EventFormat& format, EventType& t
   type.has_time = note.has_time;
   type.purpose = note.purpose <= Purpose::mark ? note.purpose : Purpose::instant;
   if (!note.has_thread) {
-    // The notes on threads go by tid, so only contexts can say this.
+    // The notes on threads are indexed by tid. Without one, only the contexts can give the thread's name and
+    // process.
     type.roles.tid = {};
     for (const Field& field : context) {
       if (field.name == "procname") type.roles.comm = field;

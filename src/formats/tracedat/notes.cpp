@@ -9,8 +9,8 @@ namespace {
 constexpr std::string_view magic = "weft notes 1";
 constexpr unsigned max_nesting = 100;
 
-// The two directions, which visit() below drives through one description of the layout. Every number has 64
-// bits; text and lists follow their sizes.
+// visit() below describes the layout once, and drives either of these two classes. Every number has 64 bits,
+// and text and lists follow their sizes.
 
 class Encoder {
  public:

@@ -15,8 +15,8 @@ struct FieldNote {
   std::string stored_name;  ///< In the format.
   std::string name;
   bool is_context = false;
-  /// Whether the format's field is text for other readers, whose NUL the value follows, as model::encode has
-  /// it.
+  /// Whether the stored field is text for other readers, followed by a NUL and the exact value in the form of
+  /// model::encode.
   bool is_encoded = false;
   TypePointer type;
 };
@@ -26,7 +26,8 @@ struct EventNote {
   std::string name;
   Purpose purpose = Purpose::instant;
   bool is_kernel = false;  ///< If so, the format is the kernel's, and `fields` are those added to it.
-  bool is_hidden = false;  ///< The record is no event, and is there only to carry the mark of a loss.
+  /// The record is not an event. It only makes a page to carry the flag of a loss.
+  bool is_hidden = false;
   bool has_time = true;
   bool has_cpu = true;
   bool has_thread = true;
@@ -40,7 +41,7 @@ struct ThreadNote {
 };
 
 struct Notes {
-  Clock clock;  ///< But for its origin, which trace-cmd's own options give.
+  Clock clock;  ///< Without its origin, which is stored in trace-cmd's own options.
   std::vector<std::pair<std::string, std::string>> environment;
   /// The files for naming stacks that a CTF trace would have in `weft/`.
   std::map<std::string, std::string> side_files;

@@ -38,18 +38,18 @@ void Prefetcher::request(Block& block) {
 void Prefetcher::finish(Block& block) {
   std::unique_lock lock(mutex_);
   if (std::erase(waiting_, &block) != 0) load_unlocked(block, lock);
-  while (in_hand_ == &block && !waiting_.empty()) {
+  while (loading_ == &block && !waiting_.empty()) {
     Block* const other = waiting_.back();
     waiting_.pop_back();
     load_unlocked(*other, lock);
   }
-  has_loaded_.wait(lock, [&] { return in_hand_ != &block; });
+  has_loaded_.wait(lock, [&] { return loading_ != &block; });
 }
 
 void Prefetcher::cancel(Block& block) {
   std::unique_lock lock(mutex_);
   std::erase(waiting_, &block);
-  has_loaded_.wait(lock, [&] { return in_hand_ != &block; });
+  has_loaded_.wait(lock, [&] { return loading_ != &block; });
 }
 
 void Prefetcher::work() {
@@ -57,10 +57,10 @@ void Prefetcher::work() {
   for (;;) {
     has_work_.wait(lock, [&] { return is_stopping_ || !waiting_.empty(); });
     if (is_stopping_) return;
-    in_hand_ = waiting_.front();
+    loading_ = waiting_.front();
     waiting_.erase(waiting_.begin());
-    load_unlocked(*in_hand_, lock);
-    in_hand_ = nullptr;
+    load_unlocked(*loading_, lock);
+    loading_ = nullptr;
     has_loaded_.notify_one();
   }
 }

@@ -31,7 +31,7 @@ class Prefetcher {
   std::condition_variable has_work_;
   std::condition_variable has_loaded_;
   std::vector<Block*> waiting_;
-  Block* in_hand_ = nullptr;  ///< The second thread's.
+  Block* loading_ = nullptr;  ///< The block that the second thread is loading.
   bool is_stopping_ = false;
   bool has_started_ = false;
   std::thread thread_;

@@ -55,7 +55,7 @@ class DatTrace final : public model::Trace {
     known_events::declare(*this);
   }
 
-  // The streams use shared_, which would go before them.
+  // Destroy the streams first, since they use shared_.
   ~DatTrace() override { streams.clear(); }
 
   std::string_view thread_name(int64_t tid, int64_t time_ns) const override {
@@ -137,8 +137,8 @@ class DatTrace final : public model::Trace {
     for (const Buffer& buffer : shared_.contents.buffers) count += buffer.cpus.size();
     for (const Buffer& buffer : shared_.contents.buffers) {
       for (const CpuData& data : buffer.cpus) {
-        // Each stream holds five blocks. Plain ones stay in the cache; compressed ones are worth a thread's
-        // while.
+        // Each stream holds five blocks. Uncompressed blocks are small, to stay in the CPU's cache.
+        // Compressed ones are larger, so that handing one to the second thread pays off.
         const size_t block_bytes =
             std::min<size_t>(data.extent.is_compressed ? 256 * 1024 : 32 * 1024, 4 * mebibyte / count);
         streams.push_back(std::make_unique<CpuStream>(*this, shared_, buffer, data, block_bytes));
@@ -192,7 +192,7 @@ class DatTrace final : public model::Trace {
 
   static constexpr uint64_t max_thread_id = uint64_t{1} << 22;
 
-  Shared shared_;
+  SharedState shared_;
   std::shared_ptr<const ftrace::KernelTables> tables_;
   IdMap<std::string_view> thread_names_;
 };

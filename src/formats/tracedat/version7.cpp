@@ -103,7 +103,8 @@ class Reader {
   std::vector<Section> step_through(uint64_t offset) {
     std::vector<Section> sections;
     while (offset < file_.size() && sections.size() < max_sections) {
-      // Nothing points to the section of strings, which comes last, so only this finds a cut in it.
+      // No option points to the section of strings, which comes last, so only this check notices that it is
+      // truncated.
       if (file_.size() - offset < section_header_bytes) {
         if (!sections.empty() && sections.back().id == Id::options) note_cut();
         break;

@@ -20,9 +20,9 @@ void CpuPages::finish() {
 
 void CpuPages::put_long_header(uint64_t time, size_t size) {
   constexpr uint64_t time_extension = 30;
-  constexpr size_t most_header_bytes = 16;
+  constexpr size_t max_header_bytes = 16;
   const bool is_reachable = time >= latest_ && (time - latest_) >> (delta_bits + 32) == 0;
-  if (!is_reachable || static_cast<size_t>(end_ - next_) < size + most_header_bytes) open_page(time);
+  if (!is_reachable || static_cast<size_t>(end_ - next_) < size + max_header_bytes) open_page(time);
   uint64_t delta = time - latest_;
   if (delta >> delta_bits != 0) {
     next_ = store(next_, header(time_extension, delta % (1U << delta_bits)));

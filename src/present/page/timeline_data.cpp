@@ -26,12 +26,12 @@ class TimelineWriter {
     json_.key("losses").array(timeline.losses(), [this](const auto& times) {
       json_.tuple(tables_.time(times.first), tables_.time(times.second));
     });
-    json_.key("loose_spans").array(timeline.loose_spans().items(), [this](const Lane::Scope& span) {
+    json_.key("loose_spans").array(timeline.cross_thread_spans().items(), [this](const Lane::Scope& span) {
       const size_t text = tables_.text(span.text);
       json_.tuple(tables_.time(span.begin_ns), tables_.time(span.end_ns), text,
                   tables_.text(describe_crossing(span, survey_)));
     });
-    json_.member("omitted_loose_spans", timeline.loose_spans().omitted());
+    json_.member("omitted_loose_spans", timeline.cross_thread_spans().omitted());
     json_.key("lanes").objects(timeline.lanes(), [this](const Lane* lane) { write_lane(*lane); });
     json_.end_object();
   }

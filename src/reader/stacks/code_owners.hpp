@@ -6,7 +6,8 @@
 
 namespace weft::reader {
 
-/// What a program's or library's file says about whose code lies where in it. The binary must outlive this.
+/// Finds the statically linked C library in a binary, and the functions that begin spans. The binary must
+/// outlive this.
 class CodeOwners {
  public:
   explicit CodeOwners(symbols::Binary& binary);

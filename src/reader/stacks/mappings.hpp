@@ -35,7 +35,7 @@ class Mappings {
     std::vector<uint64_t> change_times_ns_;  ///< In order.
   };
 
-  /// What find() has returned expires.
+  /// Invalidates the results of find().
   void add(model::Mapping mapping);
   /// Null for a process that has none.
   Process* of(uint64_t pid);

@@ -23,7 +23,7 @@ const symbols::JitMap::Symbol* TraceCode::jit_symbol(uint64_t pid, uint64_t addr
   auto found = jit_maps_.find(pid);
   if (found == jit_maps_.end()) {
     std::string text = source_->jit_map(pid);
-    // What this machine has in /tmp may be of any process that once had the id, so it is never looked at.
+    // This machine's /tmp is never searched, since a map there may be of any process that once had this id.
     for (const std::string& folder : symbol_folders_) {
       if (text.empty()) text = symbols::read_jit_map(fmt::format("{}/perf-{}.map", folder, pid));
     }

@@ -13,7 +13,7 @@ namespace weft::reader {
 /// What one trace knows about the code in its stacks, indexed by address.
 class TraceCode {
  public:
-  /// The user's `symbol_folders` may have the names of code made at run time, if the trace has not.
+  /// The user's `symbol_folders` are searched for the names of JIT code that the trace lacks.
   TraceCode(std::unique_ptr<model::CodeSource> source, std::vector<std::string> symbol_folders)
       : source_(std::move(source)), symbol_folders_(std::move(symbol_folders)) {}
 

@@ -79,11 +79,11 @@ TEST_F(DeclaredSpans, TheirNamesAreBounded) {
     receive(++time_ns, 3, "name" + std::to_string(name));
     send(++time_ns, 3);
   };
-  for (size_t name = 1; name <= SpanTracker::most_field_names + 1; ++name) add(name);
+  for (size_t name = 1; name <= SpanTracker::max_field_names + 1; ++name) add(name);
   add(1);
   const Lines lines = ended_spans();
   EXPECT_EQ(Lines(lines.end() - 3, lines.end()),
-            (Lines{"name" + std::to_string(SpanTracker::most_field_names) + " 1", "request 1", "name1 1"}));
+            (Lines{"name" + std::to_string(SpanTracker::max_field_names) + " 1", "request 1", "name1 1"}));
 }
 
 }  // namespace

@@ -63,14 +63,15 @@ inline void Decoder::apply_effects(const Node& node, uint64_t number) {
 }
 
 bool Decoder::run(std::span<const Node> nodes, Value* values) {
-  // In locals, these cannot be aliased by the stores to `values`.
+  // Local copies stay in registers, as the stores to `values` cannot alias them.
   uint64_t at = position;
   const uint64_t end = limit;
   for (const Node& node : nodes) {
     at = align_up(at, node.alignment_mask);
     if (at + node.bits > end && node.code != Node::variable_integer) return fail(Fault::out_of_bytes);
     if (node.code <= Node::plain_signed) {
-      // One path for every width: a jump on it would be mispredicted whenever the kind of event changes.
+      // All widths share this code. A branch on the width would be mispredicted whenever the event type
+      // changes.
       const unsigned unused = 64 - node.bits;
       uint64_t number = load<uint64_t>(address_of(at));
       if constexpr (std::endian::native == std::endian::little) number <<= unused;
@@ -167,7 +168,7 @@ bool Decoder::run_variable_integer(const Node& node, Value& value) {
   if (is_signed) number = extend_sign(number, count);
   value = Value::number(node.type->kind, number, node.type.get());
   if (node.has_effects) {
-    // As a timestamp, it gives only as many bits of the clock as it is long.
+    // Used as a timestamp, the integer sets only as many of the clock's low bits as it has.
     const uint64_t clock_before = clock;
     apply_effects(node, number);
     if ((node.roles & bit_of(Role::clock)) != 0) clock = advance_clock(clock_before, number, count);

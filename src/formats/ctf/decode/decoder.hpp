@@ -14,12 +14,12 @@ constexpr size_t slack_bytes = 16;
 
 enum class Fault : uint8_t { none, out_of_bytes, no_option, too_many_values, overlong_integer };
 
-/// Gives a clock's low `bits` bits a new value, taking them to have wrapped at most once.
+/// Replaces a clock's low `bits` bits, assuming that they have wrapped around at most once.
 inline uint64_t advance_clock(uint64_t clock, uint64_t low, unsigned bits) {
   return clock + ((low - clock) & (UINT64_MAX >> (64 - bits)));
 }
 
-/// Turns bytes into values, as compiled nodes direct. Positions count bits from the start of the packet.
+/// Decodes bytes into values by running compiled nodes. Positions are in bits from the start of the packet.
 class Decoder {
  public:
   explicit Decoder(uint32_t register_count) : registers_(register_count) {}
@@ -48,7 +48,7 @@ class Decoder {
     return decode(structure.children, arena);
   }
 
-  /// The latest field with a role, since `seen` was cleared.
+  /// The value of the last field with this role that was decoded since `seen` was cleared.
   std::optional<uint64_t> role(Role which) const {
     return (seen & bit_of(which)) != 0 ? std::optional(roles_[static_cast<size_t>(which)]) : std::nullopt;
   }

@@ -26,7 +26,7 @@ class ShortcutFinder {
     return node.code <= Node::number && add_number(node);
   }
 
-  /// A register that nothing in the header used is needed by an event, which the shortcut would not set.
+  /// Empty if an event needs a register that the header sets, since the shortcut sets no registers.
   std::optional<HeaderShortcut> result() const {
     return id_register_ == Node::no_register ? std::optional(shortcut_) : std::nullopt;
   }

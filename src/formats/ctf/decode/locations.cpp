@@ -27,7 +27,7 @@ bool NodeCompiler::is_open(const Node& node) const {
 }
 
 Node* NodeCompiler::child_named(Node& parent, std::string_view name) const {
-  spend(parent.children.size() / 256);
+  count_fields(parent.children.size() / 256);
   Node* loose_match = nullptr;
   for (size_t index = 0; index < parent.children.size(); ++index) {
     const std::string& own = parent.source->members[index].name;
@@ -39,7 +39,7 @@ Node* NodeCompiler::child_named(Node& parent, std::string_view name) const {
   return loose_match;
 }
 
-/// A path leads to several nodes where it crosses a variant that has been read: one in each option.
+/// Finds the nodes that a path names. A path through a variant names one node in each option.
 void NodeCompiler::descend(Node& node, std::span<const std::string> path, std::vector<Node*>& found) const {
   switch (node.source->form) {
     case FieldClass::structure:
@@ -57,7 +57,7 @@ void NodeCompiler::descend(Node& node, std::span<const std::string> path, std::v
       } else if (is_open(node)) {
         descend(node.children.back(), path, found);
       } else {
-        spend(node.children.size());
+        count_fields(node.children.size());
         for (Node& each : node.children) descend(each, path, found);
       }
       break;
@@ -96,19 +96,21 @@ std::vector<Node*> NodeCompiler::bind_input(Node& node) {
     const std::string_view entry = metadata_.environment_entry(location.path[1]);
     if (std::from_chars(entry.begin(), entry.end(), node.length).ec == std::errc()) return {};
   }
-  std::vector<Node*> givers = locate(location);
-  if (givers.empty()) refuse(fmt::format("'{}' does not name an earlier integer field", dotted(location)));
+  std::vector<Node*> source_nodes = locate(location);
+  if (source_nodes.empty())
+    refuse(fmt::format("'{}' does not name an earlier integer field", dotted(location)));
 
-  // Users in the header and in events never share a register, so that find_shortcut can tell them apart.
-  const auto [entry, is_new] = registers_[static_cast<size_t>(scope_)].try_emplace(givers, register_count_);
+  // Each scope has its own registers, so that find_shortcut can tell whether only the header reads one.
+  const auto [entry, is_new] =
+      registers_[static_cast<size_t>(scope_)].try_emplace(source_nodes, register_count_);
   node.input_register = entry->second;
-  if (!is_new) return givers;
+  if (!is_new) return source_nodes;
   ++register_count_;
-  for (Node* const giver : givers) {
+  for (Node* const giver : source_nodes) {
     giver->output_registers.push_back(node.input_register);
     giver->has_effects = true;
   }
-  return givers;
+  return source_nodes;
 }
 
 }  // namespace weft::ctf

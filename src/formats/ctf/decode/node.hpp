@@ -7,7 +7,7 @@
 
 namespace weft::ctf {
 
-/// One use of a field class, compiled: all that decoding needs has been worked out.
+/// A field class at one place in a packet or event, compiled for the decoder.
 struct Node {
   enum Code : uint8_t {
     // Integers of 8, 16, 32 or 64 bits on byte boundaries, in this machine's byte order.
@@ -23,7 +23,7 @@ struct Node {
     structure,
     variant,
     optional,
-    wrapper,  ///< A structure of weft's that stands for its second member, whose length or tag is the first.
+    wrapper,  ///< A structure that weft wrote around a value: its length or tag, and then the value.
   };
 
   struct Choice {

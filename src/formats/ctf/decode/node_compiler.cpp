@@ -18,7 +18,8 @@ bool is_weft_boolean(const FieldClass& source) {
   return source.labels.size() == 2 && source.labels[0].name == "false" && source.labels[1].name == "true";
 }
 
-/// Takes weft's ways of writing a nested sequence, a variant and an optional value for what they stand for.
+/// Recognises the structures in which weft writes a nested sequence, a variant or an optional value, and
+/// restores the original type.
 void unwrap(Node& node) {
   const std::vector<MemberClass>& members = node.source->members;
   if (members.size() != 2) return;
@@ -51,7 +52,7 @@ NodeCompiler::NodeCompiler(const Metadata& metadata)
 
 bool NodeCompiler::is_over_limit() const { return fields_ > max_fields; }
 
-void NodeCompiler::spend(size_t fields) const {
+void NodeCompiler::count_fields(size_t fields) const {
   fields_ += fields;
   if (is_over_limit()) refuse(fmt::format("it has more than {} fields", max_fields));
 }
@@ -70,7 +71,7 @@ void NodeCompiler::compile(Scope scope, const ClassPointer& field_class, Node& r
 }
 
 void NodeCompiler::compile_node(const FieldClass& source, std::string_view name, Node& node) {
-  spend(source.weight);
+  count_fields(source.weight);
   node.source = &source;
   node.alignment_mask = static_cast<uint32_t>(source.alignment_bits - 1) | (whole_bytes_ ? 7 : 0);
   node.length = source.length;
@@ -116,7 +117,7 @@ void NodeCompiler::compile_node(const FieldClass& source, std::string_view name,
       node.code = Node::optional;
       type = *node.children[0].type;
       type.is_optional = true;
-      spend(source.members[0].field_class->weight + type.members.size());
+      count_fields(source.members[0].field_class->weight + type.members.size());
       break;
     default:
       compile_number(node, type);
@@ -152,7 +153,7 @@ void NodeCompiler::compile_number(Node& node, Type& type) const {
 void NodeCompiler::compile_choices(const std::vector<Node*>& selectors, Node& node) const {
   if (selectors.empty()) refuse("a variant has no tag");
   if (metadata_.is_tsdl) {
-    spend(selectors[0]->source->labels.size());
+    count_fields(selectors[0]->source->labels.size());
     for (const Label& label : selectors[0]->source->labels) {
       if (const Node* const option = child_named(node, label.name)) {
         node.choices.push_back(
@@ -163,7 +164,7 @@ void NodeCompiler::compile_choices(const std::vector<Node*>& selectors, Node& no
     node.choices.push_back({{1, UINT64_MAX}, 0});
   } else {
     for (uint32_t option = 0; option < node.children.size(); ++option) {
-      spend(node.source->members[option].ranges.size());
+      count_fields(node.source->members[option].ranges.size());
       for (const Range& range : node.source->members[option].ranges) node.choices.push_back({range, option});
     }
   }
@@ -205,15 +206,16 @@ Roles NodeCompiler::roles_by_name(const FieldClass& source, std::string_view nam
   return roles;
 }
 
-/// TSDL escapes names with an underscore, which stays only where dropping it would give a sibling's name.
+/// TSDL escapes a name with a leading underscore. It is dropped, unless the name would then clash with a
+/// sibling's.
 std::string NodeCompiler::shown_name(const FieldClass& parent, const std::string& name) const {
   if (!metadata_.is_tsdl || !name.starts_with('_')) return name;
   if (is_weft_ && name.find("_weft") != std::string::npos) {
-    spend(metadata_.environment.size() / 256);
+    count_fields(metadata_.environment.size() / 256);
     const std::string_view original = metadata_.environment_entry("weft_name" + name);
     if (!original.empty()) return std::string(original);
   }
-  spend(parent.members.size() / 256);
+  count_fields(parent.members.size() / 256);
   const std::string_view bare = std::string_view(name).substr(1);
   const bool clashes =
       !bare.starts_with('_') && std::any_of(parent.members.begin(), parent.members.end(),

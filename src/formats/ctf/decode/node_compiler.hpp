@@ -15,16 +15,17 @@ class NodeCompiler {
  public:
   explicit NodeCompiler(const Metadata& metadata);
 
-  /// Scopes come in their order, and each takes the place of the one before of its sort, and of all later
-  /// ones. `root` must stay where it is until then. A null class is an empty structure.
+  /// Call it for the scopes in their stored order. Each call replaces the previous scope of that kind and all
+  /// later ones, and `root` must not move until it is replaced. A null class means an empty structure.
   void compile(Scope scope, const ClassPointer& field_class, Node& root);
 
   uint32_t register_count() const { return register_count_; }
-  /// TSDL: the clock that the latest stream class's fields name; empty if they have times but name none.
+  /// TSDL: the clock to which the last stream class maps its fields. It is "" if they have timestamps but
+  /// name no clock.
   const std::optional<std::string>& mapped_clock() const { return mapped_clock_; }
   bool is_weft() const { return is_weft_; }
   /// Counts work against the limit on fields.
-  void spend(size_t fields) const;
+  void count_fields(size_t fields) const;
   bool is_over_limit() const;
 
  private:

@@ -32,7 +32,7 @@ std::optional<ClockScale> scale_of(const ClockClass& clock) {
   return scale;
 }
 
-/// TSDL's timestamps need not name a clock: they then count the only one, or else nanoseconds.
+/// A TSDL timestamp need not name its clock. It then uses the trace's only clock, or else counts nanoseconds.
 ClockClass clock_named(const Metadata& metadata, const std::string& id) {
   if (metadata.is_tsdl && id.empty()) {
     return metadata.clocks.size() == 1 ? metadata.clocks[0] : ClockClass{.name = "default"};
@@ -47,7 +47,7 @@ Clock describe(const ClockClass& clock, std::string_view tracer) {
   // `perf data convert --tod` names the real clock only in the description, and makes up a UUID.
   if (tracer == "perf" && clock.offset_cycles != 0 && !clock.description.empty())
     return {.base = clock.description == "boottime" ? "boot" : clock.description, .counts_from_epoch = true};
-  // LTTng's offsets have always led to the epoch, though its TSDL does not say so.
+  // LTTng's clock offset is always from the Unix epoch, though its TSDL does not say so.
   return {.base = clock.name.empty() ? "default" : clock.name,
           .identity = clock.identity,
           .counts_from_epoch = clock.counts_from_epoch || tracer.starts_with("lttng")};
@@ -168,7 +168,7 @@ class ProgramBuilder {
     compiler_.compile(Scope::common_context, stream.common_context, scopes[0]);
     compiler_.compile(Scope::specific_context, event.context, scopes[1]);
     compiler_.compile(Scope::payload, event.payload, scopes[2]);
-    compiler_.spend(plan.packet_context.children.size() + plan.packet_context.source->weight);
+    compiler_.count_fields(plan.packet_context.children.size() + plan.packet_context.source->weight);
     EventType& type = types_.emplace_back();
     type.name = event.name.empty() ? fmt::format("event_{}", event.id) : event.name;
     type.purpose = purpose_of(event.model_uri);

@@ -14,8 +14,8 @@
 
 namespace weft::ctf {
 
-/// An event after its header. The fields that lie at fixed offsets from its start are not decoded at all,
-/// but read from there if anyone asks.
+/// How to decode an event after its header. Fields at fixed offsets are not decoded, but read in place on
+/// demand.
 struct EventPlan {
   const EventType* type = nullptr;
   uint32_t alignment_mask = 0;
@@ -33,7 +33,7 @@ struct HeaderShortcut {
   uint32_t alignment_mask = 0;
   uint32_t size_bits = 0;
   Bits id, time;
-  Range usual_ids{0, UINT64_MAX};  ///< Other ids announce another form.
+  Range usual_ids{0, UINT64_MAX};  ///< Any other id means that the header has a different layout.
 };
 
 std::optional<HeaderShortcut> find_shortcut(const Node& header);
@@ -79,7 +79,7 @@ struct Program {
   /// Adds the event types to `types`. Throws Error if nothing can be decoded.
   Program(Metadata source, std::deque<EventType>& types);
   Program(const Program&) = delete;
-  /// Takes on the event classes that have been appended to the metadata of one of weft's own traces.
+  /// Adds the event classes that have been appended to the metadata of a weft trace.
   void extend(Metadata longer, std::deque<EventType>& types);
 
   Metadata metadata;

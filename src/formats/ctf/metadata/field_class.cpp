@@ -11,7 +11,7 @@
 namespace weft::ctf {
 namespace {
 
-/// No value holds so wide a number, but its bytes lose nothing.
+/// A number that is too wide for a Value is read as an array of its bytes.
 FieldClass as_bytes(const FieldClass& number) {
   return {.form = FieldClass::array,
           .alignment_bits = number.alignment_bits,

@@ -24,7 +24,7 @@ const Json* find(const Json& object, const char* name) {
   return found != object.end() ? &*found : nullptr;
 }
 
-/// A property, or null if it is absent. `is_right` is one of Json's tests of sort.
+/// A property, or null if it is absent. `is_right` checks its JSON type, as Json::is_string does.
 const Json* find(const Json& object, const char* name, bool (Json::*is_right)() const noexcept) {
   const Json* const found = find(object, name);
   if (found != nullptr && !(found->*is_right)())
@@ -123,19 +123,19 @@ Roles roles_of(const Json& object) {
   return roles;
 }
 
-/// `sort` is the type's name without "fixed-length-" or "variable-length-".
-FieldClass number_class(const Json& object, std::string_view sort, bool is_fixed) {
+/// `category` is the type's name without "fixed-length-" or "variable-length-".
+FieldClass number_class(const Json& object, std::string_view category, bool is_fixed) {
   FieldClass number{.form = is_fixed ? FieldClass::integer : FieldClass::variable_integer,
                     .alignment_bits = 8};
-  number.is_signed = sort == "signed-integer" || sort == "signed-enumeration";
-  number.is_bit_map = sort == "bit-map";
-  if (is_fixed && sort == "boolean") {
+  number.is_signed = category == "signed-integer" || category == "signed-enumeration";
+  number.is_bit_map = category == "bit-map";
+  if (is_fixed && category == "boolean") {
     number.form = FieldClass::boolean;
-  } else if (is_fixed && sort == "floating-point-number") {
+  } else if (is_fixed && category == "floating-point-number") {
     number.form = FieldClass::real;
-  } else if (is_fixed && (sort == "bit-array" || number.is_bit_map)) {
+  } else if (is_fixed && (category == "bit-array" || number.is_bit_map)) {
     number.base = 16;
-  } else if (sort == "unsigned-integer" || sort == "unsigned-enumeration" || number.is_signed) {
+  } else if (category == "unsigned-integer" || category == "unsigned-enumeration" || number.is_signed) {
     const uint64_t base = natural(object, "preferred-display-base", 10);
     number.base = base == 2 || base == 8 || base == 16 ? static_cast<uint8_t>(base) : 10;
     number.roles = roles_of(object);
@@ -277,16 +277,16 @@ class FragmentReader {
     constexpr std::string_view infix = "-length-";
     const size_t split = type.find(infix);
     const std::string length = split != std::string::npos ? type.substr(0, split) : "";
-    const std::string sort = split != std::string::npos ? type.substr(split + infix.size()) : "";
-    if (length == "fixed" || length == "variable") return number_class(object, sort, length == "fixed");
+    const std::string category = split != std::string::npos ? type.substr(split + infix.size()) : "";
+    if (length == "fixed" || length == "variable") return number_class(object, category, length == "fixed");
     if ((length != "static" && length != "dynamic") ||
-        (sort != "string" && sort != "blob" && sort != "array")) {
+        (category != "string" && category != "blob" && category != "array")) {
       refuse(fmt::format("'{}' is not a type of field class", type));
     }
     FieldClass sized{.form = FieldClass::array};
-    if (sort == "string") {
+    if (category == "string") {
       sized = string_class(object, FieldClass::sized_string);
-    } else if (sort == "blob") {
+    } else if (category == "blob") {
       sized.roles = roles_of(object);
       sized.members.push_back(
           {{}, finish({.alignment_bits = 8, .bits = 8, .order = ByteOrder::little, .base = 16})});
@@ -337,7 +337,7 @@ void parse_fragments(std::string_view text, Metadata& metadata) {
   FragmentReader reader(metadata);
   size_t number = 0;
   for (size_t start = text.find('\x1e'); start != std::string_view::npos;) {
-    metadata.sound_bytes = start;
+    metadata.valid_bytes = start;
     const size_t end = text.find('\x1e', start + 1);
     const std::string_view written = text.substr(start + 1, end - start - 1);
     start = end;

@@ -44,9 +44,10 @@ struct Metadata {
   std::vector<EventClass> events;
   /// Event classes that could not be parsed, and why.
   std::vector<std::string> left_out;
-  /// Why the text could not be read to its end, and how far it was. What came before is sound.
+  /// Why the text could not be parsed to its end, and how many bytes were. The declarations in those are
+  /// valid.
   std::string damage;
-  size_t sound_bytes = 0;
+  size_t valid_bytes = 0;
 
   /// Empty if there is no such entry.
   std::string_view environment_entry(std::string_view name) const;

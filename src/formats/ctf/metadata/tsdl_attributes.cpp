@@ -1,4 +1,4 @@
-// Assignments in TSDL, and the types that consist of nothing else.
+// Parses TSDL's assignments, and the types that consist only of assignments, such as integers and strings.
 
 #include <fmt/core.h>
 
@@ -87,8 +87,8 @@ std::string TsdlTypes::parse_dotted_name() {
 }
 
 Attribute TsdlTypes::parse_value() {
-  if (lexer_.peek().sort == Token::string) return {unquote(lexer_.take().text)};
-  if (lexer_.peek().sort == Token::word) return {parse_dotted_name()};
+  if (lexer_.peek().category == Token::string) return {unquote(lexer_.take().text)};
+  if (lexer_.peek().category == Token::word) return {parse_dotted_name()};
   const bool negative = lexer_.accept("-");
   if (!negative) lexer_.accept("+");
   const uint64_t magnitude = lexer_.expect(Token::number, "a value").value;

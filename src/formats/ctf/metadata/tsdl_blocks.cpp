@@ -62,7 +62,7 @@ bool at_block(const TsdlLexer& lexer) {
 /// Moves from a block's keyword to its semicolon. False if the text ends first.
 bool skip_block(TsdlLexer& lexer) {
   for (int64_t depth = 0; depth != 0 || !lexer.at(";"); lexer.take()) {
-    if (lexer.peek().sort == Token::end) return false;
+    if (lexer.peek().category == Token::end) return false;
     if (lexer.at("{")) ++depth;
     if (lexer.at("}")) --depth;
   }
@@ -74,8 +74,8 @@ bool skip_block(TsdlLexer& lexer) {
 void parse_tsdl(std::string_view text, Metadata& metadata) {
   TsdlLexer lexer(text);
   TsdlTypes types(lexer);
-  while (lexer.peek().sort != Token::end) {
-    metadata.sound_bytes = lexer.offset();
+  while (lexer.peek().category != Token::end) {
+    metadata.valid_bytes = lexer.offset();
     const TsdlLexer start = lexer;
     try {
       if (types.accept_declaration()) continue;

@@ -35,13 +35,13 @@ void TsdlLexer::expect(std::string_view text) {
   if (!accept(text)) unexpected(fmt::format("'{}'", text));
 }
 
-Token TsdlLexer::expect(Token::Sort sort, std::string_view description) {
-  if (token_.sort != sort) unexpected(description);
+Token TsdlLexer::expect(Token::Category category, std::string_view description) {
+  if (token_.category != category) unexpected(description);
   return take();
 }
 
 void TsdlLexer::unexpected(std::string_view wanted) const {
-  if (token_.sort == Token::end) refuse("the text ends in the middle of a declaration");
+  if (token_.category == Token::end) refuse("the text ends in the middle of a declaration");
   if (token_.text[0] == '\0') refuse(fmt::format("expected {} but found a NUL byte", wanted));
   refuse(fmt::format("expected {} but found '{}'", wanted, token_.text.substr(0, 40)));
 }

@@ -7,8 +7,8 @@
 namespace weft::ctf {
 
 struct Token {
-  enum Sort : uint8_t { end, word, number, string, symbol };
-  Sort sort = end;
+  enum Category : uint8_t { end, word, number, string, symbol };
+  Category category = end;
   std::string_view text;  ///< As written.
   uint64_t value = 0;     ///< A number's.
 };
@@ -24,7 +24,7 @@ class TsdlLexer {
   bool accept(std::string_view text);
   void expect(std::string_view text);
   /// Takes a word or a number.
-  Token expect(Token::Sort sort, std::string_view description);
+  Token expect(Token::Category category, std::string_view description);
   [[noreturn]] void unexpected(std::string_view wanted) const;
 
   size_t offset() const { return token_.text.data() - text_.data(); }

@@ -27,7 +27,7 @@ ClassPointer TsdlTypes::look_up(const std::string& name) const {
   for (size_t level = scopes_.size(); level-- > 0;) {
     if (const auto found = scopes_[level].find(name); found != scopes_[level].end()) return found->second;
   }
-  if (lexer_.peek().sort == Token::end) lexer_.unexpected("a type");
+  if (lexer_.peek().category == Token::end) lexer_.unexpected("a type");
   refuse(fmt::format("the type '{}' has not been declared", name));
 }
 
@@ -47,7 +47,7 @@ bool TsdlTypes::accept_alias() {
   ClassPointer type = parse_extents(parse_type(nullptr));
   lexer_.expect(":=");
   std::string name;
-  while (lexer_.peek().sort == Token::word || lexer_.at("*")) {
+  while (lexer_.peek().category == Token::word || lexer_.at("*")) {
     if (!lexer_.accept("const")) name.append(name.empty() ? "" : " ").append(lexer_.take().text);
   }
   if (name.empty()) lexer_.unexpected("a name");
@@ -79,11 +79,11 @@ ClassPointer TsdlTypes::parse_type(std::string* declared) {
 
 ClassPointer TsdlTypes::parse_type_name(std::string* declared) {
   std::string name;
-  while (lexer_.peek().sort == Token::word || lexer_.at("*")) {
+  while (lexer_.peek().category == Token::word || lexer_.at("*")) {
     if (lexer_.accept("const")) continue;
     const Token word = lexer_.take();
-    const bool is_last = lexer_.peek().sort != Token::word && !lexer_.at("*");
-    if (declared != nullptr && is_last && word.sort == Token::word && !name.empty()) {
+    const bool is_last = lexer_.peek().category != Token::word && !lexer_.at("*");
+    if (declared != nullptr && is_last && word.category == Token::word && !name.empty()) {
       *declared = word.text;
     } else {
       name.append(name.empty() ? "" : " ").append(word.text);
@@ -94,7 +94,7 @@ ClassPointer TsdlTypes::parse_type_name(std::string* declared) {
 
 /// "struct NAME" and the like, or nothing where the type has no name.
 std::string TsdlTypes::parse_tag(std::string_view keyword) {
-  if (lexer_.peek().sort != Token::word) return {};
+  if (lexer_.peek().category != Token::word) return {};
   return fmt::format("{} {}", keyword, lexer_.take().text);
 }
 
@@ -120,7 +120,7 @@ ClassPointer TsdlTypes::parse_enumeration() {
   lexer_.expect("{");
   for (uint64_t next = 0; !lexer_.at("}");) {
     Label label{.low = next, .high = next};
-    label.name = lexer_.peek().sort == Token::string
+    label.name = lexer_.peek().category == Token::string
                      ? unquote(lexer_.take().text)
                      : std::string(lexer_.expect(Token::word, "a label").text);
     if (lexer_.accept("=")) {
@@ -195,7 +195,7 @@ ClassPointer TsdlTypes::parse_extents(ClassPointer element, unsigned depth) {
   if (!lexer_.accept("[")) return element;
   if (depth > max_nesting) refuse(fmt::format("types are nested more than {} deep", max_nesting));
   FieldClass array{.form = FieldClass::array};
-  if (lexer_.peek().sort == Token::number) {
+  if (lexer_.peek().category == Token::number) {
     array.length = lexer_.take().value;
   } else {
     array.location = parse_location();

@@ -40,7 +40,7 @@ class TsdlTypes {
   Attributes parse_attributes();
 
  private:
-  /// Names given between a pair of braces end with it.
+  /// A scope: the type names that are declared between a pair of braces are forgotten at its end.
   struct Braces {
     explicit Braces(TsdlTypes& types);
     ~Braces() { owner.scopes_.pop_back(); }
@@ -49,7 +49,8 @@ class TsdlTypes {
 
   /// A typedef, a typealias or an empty statement.
   bool accept_alias();
-  /// Where the type is given by its name, the name of what it declares is read with it, into `declared`.
+  /// If the type is written as a name, the name of the declared field follows with no separator, so it is
+  /// read too, into `declared`.
   ClassPointer parse_type(std::string* declared);
   ClassPointer parse_type_name(std::string* declared);
   ClassPointer parse_integer();

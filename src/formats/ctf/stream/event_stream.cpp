@@ -14,7 +14,8 @@ namespace {
 /// Reading in reverse decodes this much of a file forwards, to find where its batches start.
 constexpr uint64_t reverse_step_bits = uint64_t{1} << 23;
 
-/// Each event's place is known only from the one before, which leaves the processor nothing to read ahead.
+/// How far ahead to prefetch. Each event's offset depends on the one before, so the CPU cannot run ahead by
+/// itself.
 constexpr uint64_t prefetch_bits = uint64_t{8} * 512;
 
 uint64_t load_bits(const std::byte* header, const HeaderShortcut::Bits& bits) {
@@ -24,8 +25,8 @@ uint64_t load_bits(const std::byte* header, const HeaderShortcut::Bits& bits) {
 }  // namespace
 
 EventStream::EventStream(const model::Trace& owner, const Program& program, std::vector<StreamFile> files,
-                         Budget budget)
-    : Stream(owner), walker_(program, std::move(files)), locator_(walker_), budget_(budget) {
+                         BufferSizes sizes)
+    : Stream(owner), walker_(program, std::move(files)), locator_(walker_), sizes_(sizes) {
   path = walker_.files[0].source->path;
 }
 
@@ -43,9 +44,10 @@ void EventStream::start(const model::Request& request) {
   if (request.reverse) {
     reverse_until_ = beyond_all;
     bookmarks_.push_back(
-        locator_.locate([&](Progress, int64_t begin_ns) { return begin_ns <= request.end_ns; }));
+        locator_.locate([&](StreamPosition, int64_t begin_ns) { return begin_ns <= request.end_ns; }));
   } else if (request.begin_ns != INT64_MIN) {
-    walker_.at = locator_.locate([&](Progress, int64_t begin_ns) { return begin_ns < request.begin_ns; });
+    walker_.at =
+        locator_.locate([&](StreamPosition, int64_t begin_ns) { return begin_ns < request.begin_ns; });
   } else {
     walker_.at = {};
   }
@@ -57,10 +59,10 @@ bool EventStream::read(model::Batch& batch) {
 
 bool EventStream::read_backward(model::Batch& batch) {
   if (bookmarks_.empty()) {
-    Progress target = reverse_until_;
+    StreamPosition target = reverse_until_;
     if (target.bit == 0) target = {target.file - 1, walker_.files[target.file - 1].source->size * 8};
     target.bit -= std::min(target.bit, reverse_step_bits);
-    bookmarks_.push_back(locator_.locate([&](Progress packet, int64_t) { return packet <= target; }));
+    bookmarks_.push_back(locator_.locate([&](StreamPosition packet, int64_t) { return packet <= target; }));
   }
   walker_.at = bookmarks_.back();
   is_pinned_ = false;
@@ -70,19 +72,20 @@ bool EventStream::read_backward(model::Batch& batch) {
   }
   const Bookmark first = bookmarks_.back();
   bookmarks_.pop_back();
-  reverse_until_ = first.sound;
-  return first.sound != Progress() && (first.latest_ns == INT64_MIN || first.latest_ns >= request_.begin_ns ||
-                                       first.previous.end_ns >= request_.begin_ns);
+  reverse_until_ = first.decoded;
+  return first.decoded != StreamPosition() &&
+         (first.latest_ns == INT64_MIN || first.latest_ns >= request_.begin_ns ||
+          first.previous.end_ns >= request_.begin_ns);
 }
 
-size_t EventStream::read_bytes(Progress until) const {
-  const Progress from = walker_.at.sound;
-  if (until.file != from.file || until.bit < from.bit) return budget_.window_bytes;
-  return std::min<uint64_t>(budget_.window_bytes, (until.bit - from.bit) / 8 + slack_bytes);
+size_t EventStream::read_bytes(StreamPosition until) const {
+  const StreamPosition from = walker_.at.decoded;
+  if (until.file != from.file || until.bit < from.bit) return sizes_.window_bytes;
+  return std::min<uint64_t>(sizes_.window_bytes, (until.bit - from.bit) / 8 + slack_bytes);
 }
 
 bool EventStream::is_full(const model::Batch& batch) const {
-  return batch.records.size() >= budget_.records || batch.arena.used_bytes() > budget_.window_bytes;
+  return batch.records.size() >= sizes_.records || batch.arena.used_bytes() > sizes_.window_bytes;
 }
 
 bool EventStream::pin_packet(model::Batch& batch) {
@@ -91,13 +94,13 @@ bool EventStream::pin_packet(model::Batch& batch) {
   return is_pinned_;
 }
 
-bool EventStream::read_forward(model::Batch& batch, Progress until) {
+bool EventStream::read_forward(model::Batch& batch, StreamPosition until) {
   Bookmark& at = walker_.at;
-  batch.records.reserve(budget_.records + 2);
+  batch.records.reserve(sizes_.records + 2);
   if (at.is_inside && !pin_packet(batch)) return false;
-  while (at.sound < until) {
+  while (at.decoded < until) {
     if (!at.is_inside) {
-      if (is_full(batch) || batch.warnings.size() >= budget_.records) return true;
+      if (is_full(batch) || batch.warnings.size() >= sizes_.records) return true;
       const PacketWalker::Step step = walker_.find_packet(batch, read_bytes(until), until);
       if (step != PacketWalker::Step::found) return step == PacketWalker::Step::needs_empty_batch;
       if (walker_.packet.begin_ns > request_.end_ns &&
@@ -106,12 +109,12 @@ bool EventStream::read_forward(model::Batch& batch, Progress until) {
       walker_.enter_packet(batch);
       is_pinned_ = false;
     }
-    switch (read_events(batch, until.file == at.sound.file ? until.bit : UINT64_MAX)) {
-      case Halt::batch_full:
+    switch (read_events(batch, until.file == at.decoded.file ? until.bit : UINT64_MAX)) {
+      case StopReason::batch_full:
         return true;
-      case Halt::range_end:
+      case StopReason::range_end:
         return false;
-      case Halt::out_of_bytes:
+      case StopReason::out_of_bytes:
         if (!batch.records.empty()) return true;
         if (!pin_packet(batch)) return false;
         if (walker_.move_window(read_bytes(until))) continue;
@@ -119,25 +122,26 @@ bool EventStream::read_forward(model::Batch& batch, Progress until) {
           refuse_event(batch,
                        fmt::format("this event is larger than the limit of {} bytes", max_event_bytes));
         } else {
-          // Leaving the packet beyond the file's end has the cut reported.
+          // Extend the packet past the end of the file, so that the walker reports the file as truncated.
           walker_.packet.total_bytes =
               std::max(walker_.packet.total_bytes, walker_.source().size + 1 - at.offset);
         }
         [[fallthrough]];
-      case Halt::damage:
-      case Halt::packet_end:
+      case StopReason::damage:
+      case StopReason::packet_end:
         walker_.leave_packet();
     }
   }
   return false;
 }
 
-EventStream::Halt EventStream::refuse_event(model::Batch& batch, std::string_view problem) {
-  walker_.warn(batch, walker_.at.sound.bit / 8, fmt::format("{}; skipping the rest of its packet", problem));
-  return Halt::damage;
+EventStream::StopReason EventStream::refuse_event(model::Batch& batch, std::string_view problem) {
+  walker_.warn(batch, walker_.at.decoded.bit / 8,
+               fmt::format("{}; skipping the rest of its packet", problem));
+  return StopReason::damage;
 }
 
-EventStream::Halt EventStream::halt_at_fault(model::Batch& batch) {
+EventStream::StopReason EventStream::halt_at_fault(model::Batch& batch) {
   const Packet& packet = walker_.packet;
   switch (walker_.decoder.fault) {
     case Fault::no_option:
@@ -150,17 +154,17 @@ EventStream::Halt EventStream::halt_at_fault(model::Batch& batch) {
     default:
       break;
   }
-  if (walker_.decoder.limit < packet.content_bits) return Halt::out_of_bytes;
+  if (walker_.decoder.limit < packet.content_bits) return StopReason::out_of_bytes;
   // Where the content's size is not stated, its last byte may end in padding.
-  const uint64_t bits_left = walker_.at.offset * 8 + packet.content_bits - walker_.at.sound.bit;
-  if (!packet.has(Role::content_bits) && bits_left < 8) return Halt::packet_end;
+  const uint64_t bits_left = walker_.at.offset * 8 + packet.content_bits - walker_.at.decoded.bit;
+  if (!packet.has(Role::content_bits) && bits_left < 8) return StopReason::packet_end;
   if (packet.has(Role::content_bits) || packet.has(Role::total_bits)) {
     return refuse_event(batch, "this event runs past the end of its packet");
   }
-  walker_.warn(batch, walker_.at.sound.bit / 8,
+  walker_.warn(batch, walker_.at.decoded.bit / 8,
                fmt::format("the file is cut short: it ends at byte {}, in the middle of an event",
                            walker_.source().size));
-  return Halt::damage;
+  return StopReason::damage;
 }
 
 [[gnu::always_inline]] inline bool EventStream::read_header(const StreamPlan& stream, model::Arena& arena,
@@ -186,21 +190,21 @@ EventStream::Halt EventStream::halt_at_fault(model::Batch& batch) {
   return true;
 }
 
-EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_bit) {
+EventStream::StopReason EventStream::read_events(model::Batch& batch, uint64_t until_bit) {
   Bookmark& at = walker_.at;
   Decoder& decoder = walker_.decoder;
   const Packet& packet = walker_.packet;
   const StreamPlan& stream = *packet.plan;
   const uint64_t packet_bit = at.offset * 8;
   const uint64_t stop = std::min(packet.content_bits, until_bit - packet_bit);
-  uint64_t position = at.sound.bit - packet_bit;
-  const std::span<const std::byte> bytes = walker_.window.from(walker_.source(), at.sound.bit / 8);
-  if (position < stop && bytes.empty()) return Halt::out_of_bytes;
+  uint64_t position = at.decoded.bit - packet_bit;
+  const std::span<const std::byte> bytes = walker_.window.from(walker_.source(), at.decoded.bit / 8);
+  if (position < stop && bytes.empty()) return StopReason::out_of_bytes;
   decoder.attach(bytes.data(), position / 8,
                  std::min(packet.content_bits, (position / 8 + bytes.size()) * 8));
 
   while (position < stop) {
-    if (is_full(batch)) return Halt::batch_full;
+    if (is_full(batch)) return StopReason::batch_full;
     __builtin_prefetch(decoder.address_of(position + prefetch_bits));
     Header header{position, at.clock};
     if (!read_header(stream, batch.arena, header)) return halt_at_fault(batch);
@@ -221,13 +225,13 @@ EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_b
       return refuse_event(batch, "this event takes up no room");
 
     const int64_t time_ns = stream.clock.to_ns(header.clock);
-    if (time_ns > request_.end_ns) return Halt::range_end;
+    if (time_ns > request_.end_ns) return StopReason::range_end;
     if (time_ns < at.latest_ns) [[unlikely]]
       warn_of_time(batch);
     if (request_.wanted[event->type->index] != 0) {
       model::Record& record = batch.records.emplace_back();
-      record = {time_ns,        event->type,  decoder.address_of(body), values,
-                packet.context, at.sound.bit, event->fixed_bits / 8,    packet.cpu};
+      record = {time_ns,        event->type,    decoder.address_of(body), values,
+                packet.context, at.decoded.bit, event->fixed_bits / 8,    packet.cpu};
       if (event->cpu.type) [[unlikely]] {
         if (const Value own = detail::read(record, event->cpu); own.is_integer())
           record.cpu = own.as<int32_t>();
@@ -236,16 +240,17 @@ EventStream::Halt EventStream::read_events(model::Batch& batch, uint64_t until_b
     position = end;
     at.clock = header.clock;
     at.latest_ns = time_ns;
-    at.sound.bit = packet_bit + end;
+    at.decoded.bit = packet_bit + end;
   }
-  return position < packet.content_bits ? Halt::range_end : Halt::packet_end;
+  return position < packet.content_bits ? StopReason::range_end : StopReason::packet_end;
 }
 
 void EventStream::warn_of_time(model::Batch& batch) {
   if (has_warned_of_time_) return;
-  // In reverse this batch may be only a trial, which is thrown away.
+  // When reading in reverse, this batch may only be decoded to find where batches start, and its warnings
+  // discarded.
   has_warned_of_time_ = !request_.reverse;
-  walker_.warn(batch, walker_.at.sound.bit / 8, "time goes backwards here; events stay in the order stored",
+  walker_.warn(batch, walker_.at.decoded.bit / 8, "time goes backwards here; events stay in the order stored",
                false);
 }
 

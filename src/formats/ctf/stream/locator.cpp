@@ -17,29 +17,29 @@ Bookmark Locator::locate(const IsEarly& is_early) {
   if (!first || !first->has_whole_time) return {};
   const Bookmark start = jump(is_early);
   const Bookmark found = hop(start, is_early);
-  if (found.previous.total_bytes != 0 || start.sound == Progress()) return found;
-  // Losses are counted against the packet before, so that one must be seen too.
-  return hop(jump([&](Progress packet, int64_t) { return packet < start.sound; }), is_early);
+  if (found.previous.total_bytes != 0 || start.decoded == StreamPosition()) return found;
+  // A loss is the difference from the previous packet's counter, so that packet must be read too.
+  return hop(jump([&](StreamPosition packet, int64_t) { return packet < start.decoded; }), is_early);
 }
 
 Bookmark Locator::jump(const IsEarly& is_early) {
   const std::vector<StreamFile>& files = walker_.files;
   size_t file = 0;
   while (file + 1 < files.size() && is_early({file + 1, 0}, files[file + 1].first->begin_ns)) ++file;
-  walker_.at = {.sound = {file, 0}};
+  walker_.at = {.decoded = {file, 0}};
   const uint64_t offset = bisect(is_early).value_or(0);
 
-  const std::vector<Landmark>& landmarks = landmarks_[file];
-  const auto late = std::partition_point(landmarks.begin(), landmarks.end(), [&](const Landmark& landmark) {
-    return is_early({file, landmark.bookmark.offset * 8}, landmark.begin_ns);
+  const std::vector<IndexEntry>& entries = index_[file];
+  const auto late = std::partition_point(entries.begin(), entries.end(), [&](const IndexEntry& entry) {
+    return is_early({file, entry.bookmark.offset * 8}, entry.begin_ns);
   });
-  if (late != landmarks.begin() && late[-1].bookmark.offset >= offset) return late[-1].bookmark;
-  return {.sound = {file, offset * 8}, .offset = offset};
+  if (late != entries.begin() && late[-1].bookmark.offset >= offset) return late[-1].bookmark;
+  return {.decoded = {file, offset * 8}, .offset = offset};
 }
 
 /// Other tracers' packets are often all of one size. That is a guess, so each probe checks it.
 std::optional<uint64_t> Locator::bisect(const IsEarly& is_early) {
-  const size_t index = walker_.at.sound.file;
+  const size_t index = walker_.at.decoded.file;
   const StreamFile& file = walker_.files[index];
   if (!file.first->has(Role::magic)) return {};
   const uint64_t stride = file.block_bytes != 0 ? file.block_bytes : file.first->total_bytes;
@@ -47,7 +47,7 @@ std::optional<uint64_t> Locator::bisect(const IsEarly& is_early) {
   for (uint64_t late = (file.source->size - 1) / stride + 1; late - early > 1;) {
     const uint64_t middle = early + (late - early) / 2;
     scratch_.clear();
-    // A probe that finds no packet counts as late, which costs only more hops.
+    // An offset with no packet is treated as too late, which only means reading more headers afterwards.
     const bool is_packet = walker_.peek(middle * stride, scratch_, header_read_bytes) == PacketFault::none &&
                            (file.block_bytes != 0 || walker_.packet.total_bytes == stride);
     (is_packet && is_early({index, middle * stride * 8}, walker_.packet.begin_ns) ? early : late) = middle;
@@ -63,15 +63,16 @@ Bookmark Locator::hop(const Bookmark& from, const IsEarly& is_early) {
     scratch_.clear();
     if (walker_.find_packet(scratch_, read_bytes) != PacketWalker::Step::found) return found;
     const Packet& packet = walker_.packet;
-    at.sound.bit = at.offset * 8;
-    if (!is_early(at.sound, packet.begin_ns)) return found;
-    // From the stream's start, whatever comes before its first sound packet is still to be reported.
+    at.decoded.bit = at.offset * 8;
+    if (!is_early(at.decoded, packet.begin_ns)) return found;
+    // At the stream's start, keep the bookmark there, so that damage before the first valid packet is still
+    // reported.
     if (at.previous.total_bytes != 0) found = at;
 
-    std::vector<Landmark>& landmarks = landmarks_[at.sound.file];
-    const uint64_t last_offset = landmarks.empty() ? 0 : landmarks.back().bookmark.offset;
+    std::vector<IndexEntry>& entries = index_[at.decoded.file];
+    const uint64_t last_offset = entries.empty() ? 0 : entries.back().bookmark.offset;
     if (at.previous.total_bytes != 0 && at.offset >= last_offset + landmark_spacing_bytes) {
-      landmarks.push_back({at, packet.begin_ns});
+      entries.push_back({at, packet.begin_ns});
     }
     read_bytes = packet.total_bytes < small_packet_bytes ? small_packets_read_bytes : header_read_bytes;
     walker_.enter_packet(scratch_);

@@ -11,16 +11,16 @@ namespace weft::ctf {
 /// otherwise by hopping from header to header.
 class Locator {
  public:
-  explicit Locator(PacketWalker& walker) : walker_(walker), landmarks_(walker.files.size()) {}
+  explicit Locator(PacketWalker& walker) : walker_(walker), index_(walker.files.size()) {}
 
-  /// Must hold for the packets up to some point in the stream, and for none after it.
-  using IsEarly = std::function<bool(Progress start, int64_t begin_ns)>;
+  /// Must be true for the packets up to some point in the stream, and false for all after it.
+  using IsEarly = std::function<bool(StreamPosition start, int64_t begin_ns)>;
 
   /// A bookmark just before the last early packet, or else the stream's start. It moves the walker.
   Bookmark locate(const IsEarly& is_early);
 
  private:
-  struct Landmark {
+  struct IndexEntry {
     Bookmark bookmark;
     int64_t begin_ns;
   };
@@ -31,8 +31,8 @@ class Locator {
 
   PacketWalker& walker_;
   model::Batch scratch_;
-  /// For each file, a place in every few megabytes that has been hopped over.
-  std::vector<std::vector<Landmark>> landmarks_;
+  /// For each file, a sparse index of the packets seen so far, with an entry every few megabytes.
+  std::vector<std::vector<IndexEntry>> index_;
 };
 
 }  // namespace weft::ctf

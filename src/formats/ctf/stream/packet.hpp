@@ -19,12 +19,14 @@ struct Packet {
   uint64_t content_bits = 0;
   uint64_t total_bytes = 0;
   uint64_t begin_clock = 0;
-  uint64_t end_clock = 0;  ///< What the next packet's times go on from, where that is not the last event's.
+  /// The clock value from which the next packet's times continue, if not the last event's.
+  uint64_t end_clock = 0;
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
   Roles roles = 0;
   bool has_whole_time = false;  ///< Whether its times can be known without the packets before it.
-  /// May be wrong where a file is one packet: the rest of it is then worth a try, as there is no other.
+  /// A wrong magic number is tolerated if the file is a single packet, as there is no other packet to skip
+  /// to.
   uint64_t magic = 0;
   uint64_t stream_id = 0;
   uint64_t sequence_number = 0;

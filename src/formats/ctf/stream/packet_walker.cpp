@@ -15,7 +15,8 @@ const Node* magic_field(const Program& program) {
   return !fields.empty() && fields[0].roles == bit_of(Role::magic) ? fields.data() : nullptr;
 }
 
-/// How far a counter that wraps has gone. One that went back has been reset, and tells nothing.
+/// The increase of a counter of `bits` bits, which may wrap around. A counter that went back has been reset,
+/// so its increase is unknown.
 uint64_t increase(uint64_t before, uint64_t now, unsigned bits) {
   const uint64_t difference = advance_clock(before, now, bits) - before;
   return difference > INT64_MAX ? 0 : difference;
@@ -28,7 +29,7 @@ void PacketWalker::warn(model::Batch& batch, uint64_t offset, std::string messag
 }
 
 PacketFault PacketWalker::peek(uint64_t offset, model::Batch& batch, size_t read_bytes) {
-  const StreamFile& file = files[at.sound.file];
+  const StreamFile& file = files[at.decoded.file];
   std::span<const std::byte> bytes = window.from(*file.source, offset);
   PacketFault fault = PacketFault::none;
   for (bool is_fresh = false;; is_fresh = true) {
@@ -46,8 +47,8 @@ PacketFault PacketWalker::peek(uint64_t offset, model::Batch& batch, size_t read
   return fits ? PacketFault::none : PacketFault::sizes;
 }
 
-PacketWalker::Step PacketWalker::find_packet(model::Batch& batch, size_t read_bytes, Progress until) {
-  while (at.sound.file < files.size() && at.sound < until) {
+PacketWalker::Step PacketWalker::find_packet(model::Batch& batch, size_t read_bytes, StreamPosition until) {
+  while (at.decoded.file < files.size() && at.decoded < until) {
     if (at.offset == source().size) {
       if (is_live) break;
       next_file();
@@ -64,7 +65,7 @@ PacketWalker::Step PacketWalker::find_packet(model::Batch& batch, size_t read_by
     } else if (is_repeated_in_next_file()) {
       next_file();
     } else {
-      return Progress{at.sound.file, at.offset * 8} < until ? Step::found : Step::ended;
+      return StreamPosition{at.decoded.file, at.offset * 8} < until ? Step::found : Step::ended;
     }
   }
   return Step::ended;
@@ -72,25 +73,25 @@ PacketWalker::Step PacketWalker::find_packet(model::Batch& batch, size_t read_by
 
 /// Snapshots of one ring buffer overlap.
 bool PacketWalker::is_repeated_in_next_file() const {
-  if (at.sound.file + 1 == files.size() || !packet.has(Role::sequence_number)) return false;
-  const Packet& next = *files[at.sound.file + 1].first;
+  if (at.decoded.file + 1 == files.size() || !packet.has(Role::sequence_number)) return false;
+  const Packet& next = *files[at.decoded.file + 1].first;
   return packet.sequence_number >= next.sequence_number && packet.begin_ns >= next.begin_ns;
 }
 
 void PacketWalker::next_file() {
-  at.sound = {at.sound.file + 1, 0};
+  at.decoded = {at.decoded.file + 1, 0};
   at.offset = 0;
 }
 
 void PacketWalker::recover(model::Batch& batch, PacketFault fault) {
   const uint64_t size = source().size;
-  const uint64_t sound_offset = at.sound.bit / 8;
+  const uint64_t sound_offset = at.decoded.bit / 8;
   const int read_error = window.error();
   const bool is_cut = fault == PacketFault::out_of_bytes;
   std::optional<uint64_t> next;
   if (magic_field(program) != nullptr) {
     // The fault may lie in the size of the packet before, so the search starts where that one's events ended.
-    next = search_for_packet((at.sound.bit + 7) / 8, batch);
+    next = search_for_packet((at.decoded.bit + 7) / 8, batch);
   } else if (!is_cut && at.previous.total_bytes != 0) {
     for (uint64_t offset = at.offset; !next && (offset += at.previous.total_bytes) < size;) {
       batch.arena.clear();
@@ -112,7 +113,7 @@ void PacketWalker::recover(model::Batch& batch, PacketFault fault) {
   }
   if (!next) return next_file();
   at.offset = *next;
-  at.sound.bit = *next * 8;
+  at.decoded.bit = *next * 8;
 }
 
 std::optional<uint64_t> PacketWalker::search_for_packet(uint64_t from, model::Batch& batch) {
@@ -142,7 +143,7 @@ void PacketWalker::enter_packet(model::Batch& batch) {
   at.previous = {packet.total_bytes, packet.sequence_number, packet.discarded_events, packet.end_ns};
   at.is_inside = true;
   at.clock = packet.begin_clock;
-  at.sound.bit = at.offset * 8 + packet.header_bits;
+  at.decoded.bit = at.offset * 8 + packet.header_bits;
 }
 
 void PacketWalker::leave_packet() {
@@ -154,7 +155,7 @@ void PacketWalker::leave_packet() {
 void PacketWalker::add_losses(model::Batch& batch) const {
   const Bookmark::History& previous = at.previous;
   const bool is_first = previous.total_bytes == 0;
-  // Without end times, the latest event is the nearest thing to one.
+  // If packets have no end time, use the time of the last event.
   const int64_t previous_end_ns =
       packet.has(Role::end_clock) ? previous.end_ns : std::max(previous.end_ns, at.latest_ns);
   Loss loss{.begin_ns = is_first ? packet.begin_ns : std::min(previous_end_ns, packet.begin_ns)};
@@ -180,7 +181,8 @@ void PacketWalker::add_losses(model::Batch& batch) const {
   const uint64_t count =
       increase(previous.discarded_events, packet.discarded_events, decoder.role_bits(Role::discarded_events));
   if (count == 0) return;
-  // The first packet at hand may also be counting what was lost before packets that are gone.
+  // If earlier packets have been deleted, the first one's counter includes their losses, so the count is
+  // unknown.
   if (!is_first || (packet.has(Role::sequence_number) && packet.sequence_number == 0)) loss.events = count;
   loss.end_ns = packet.end_ns;
   batch.add_loss(loss.begin_ns, at.offset * 8 + 1, loss);
@@ -205,7 +207,7 @@ bool PacketWalker::pin_packet() {
 }
 
 bool PacketWalker::move_window(size_t read_bytes) {
-  const uint64_t offset = at.sound.bit / 8;
+  const uint64_t offset = at.decoded.bit / 8;
   const size_t held = window.from(source(), offset).size();
   return window.load(source(), offset, std::min(std::max(read_bytes, held * 2), max_event_bytes)).size() >
          held;

@@ -19,17 +19,17 @@ struct StreamFile {
 };
 
 /// How far into a stream something lies.
-struct Progress {
+struct StreamPosition {
   size_t file = 0;
   uint64_t bit = 0;
-  auto operator<=>(const Progress&) const = default;
+  auto operator<=>(const StreamPosition&) const = default;
 };
-constexpr Progress beyond_all{SIZE_MAX, 0};
+constexpr StreamPosition beyond_all{SIZE_MAX, 0};
 
-/// All that is needed to go on reading from some point.
+/// The state from which reading can be resumed.
 struct Bookmark {
-  Progress sound;  ///< The end of what has been decoded.
-  /// The start of the packet that `sound` is inside; between packets, where the next one should start.
+  StreamPosition decoded;  ///< The end of what has been decoded.
+  /// The start of the packet that `decoded` is inside; between packets, where the next one should start.
   uint64_t offset = 0;
   bool is_inside = false;
   uint64_t clock = 0;
@@ -44,28 +44,28 @@ struct Bookmark {
   } previous;
 };
 
-/// Goes from packet to packet through a stream's files: counts losses, and finds its footing after damage.
-/// The window moves only while the batch has no records, since they point into it.
+/// Walks the packets of a stream's files, counts losses, and resynchronises after damage. The window may move
+/// only while the batch is empty, since records point into it.
 class PacketWalker {
  public:
   PacketWalker(const Program& compiled, std::vector<StreamFile> stream_files)
       : program(compiled), files(std::move(stream_files)), decoder(compiled.register_count) {}
 
   enum class Step : uint8_t { found, needs_empty_batch, ended };
-  /// Between packets: finds the next sound one before `until`, and reads its header into `packet`.
-  Step find_packet(model::Batch& batch, size_t read_bytes, Progress until = beyond_all);
-  /// Goes inside the packet just found, and adds the losses that it tells of.
+  /// Between packets: finds the next valid one before `until`, and reads its header into `packet`.
+  Step find_packet(model::Batch& batch, size_t read_bytes, StreamPosition until = beyond_all);
+  /// Enters the packet that was just found, and adds the losses that its counters show.
   void enter_packet(model::Batch& batch);
   void leave_packet();
-  /// Inside a packet: makes `packet` valid again, with values that last when the window moves.
+  /// Inside a packet: reads `packet` again, into values that survive a move of the window.
   bool pin_packet();
-  /// Inside a packet: reads on from `at.sound`. False if the window cannot hold more than it does.
+  /// Inside a packet: reads on from `at.decoded`. False if the window cannot hold more than it does.
   bool move_window(size_t read_bytes);
 
   /// Reads the header at `offset` of the current file, with no other effect.
   PacketFault peek(uint64_t offset, model::Batch& batch, size_t read_bytes);
   void warn(model::Batch& batch, uint64_t offset, std::string message, bool is_damage = true) const;
-  const Source& source() const { return *files[at.sound.file].source; }
+  const Source& source() const { return *files[at.decoded.file].source; }
 
   const Program& program;
   const std::vector<StreamFile> files;

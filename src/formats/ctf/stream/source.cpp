@@ -54,9 +54,9 @@ std::unique_ptr<Source> file_source(const std::string& path) {
 
 std::span<const std::byte> Window::load(const Source& source, uint64_t offset, size_t size) {
   size = std::min<uint64_t>(size, source.size - std::min(offset, source.size));
-  // One huge event must not keep its memory for good.
-  constexpr size_t most_spare_bytes = size_t{1} << 20;
-  if (!bytes_ || size > capacity_ || capacity_ - size > most_spare_bytes) {
+  // Free the memory that one huge event needed.
+  constexpr size_t max_spare_bytes = size_t{1} << 20;
+  if (!bytes_ || size > capacity_ || capacity_ - size > max_spare_bytes) {
     bytes_ = std::make_unique_for_overwrite<std::byte[]>(size + slack_bytes);
     capacity_ = size;
   }
