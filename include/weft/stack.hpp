@@ -37,7 +37,8 @@ struct Frame {
 
   /// Whether its code is the C library's, in a program that was linked statically.
   bool is_static_libc = false;
-  /// Whether its function begins a span. In a file without symbols: whether any function does.
+  /// Whether its function begins a span that the trace declares. In a file without symbols: whether any
+  /// function does.
   bool has_span = false;
 };
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
+#include "model/meaning.hpp"
 
 namespace weft::reader {
 namespace {
@@ -15,9 +16,9 @@ std::string_view whole_symbol(const symbols::Function* function) {
 
 }  // namespace
 
-CodeOwners::CodeOwners(symbols::Binary& binary) {
+CodeOwners::CodeOwners(symbols::Binary& binary, std::span<const EventType* const> types) {
   find_static_libc(binary);
-  find_spans(binary);
+  find_spans(binary, types);
 }
 
 bool CodeOwners::has_span(const symbols::Function* function) const {
@@ -38,15 +39,20 @@ void CodeOwners::find_static_libc(symbols::Binary& binary) {
 }
 
 /// Each tracepoint has a SystemTap note: its address and two more, then its provider and its name.
-void CodeOwners::find_spans(symbols::Binary& binary) {
+void CodeOwners::find_spans(symbols::Binary& binary, std::span<const EventType* const> types) {
+  std::set<std::string_view> beginnings;
+  for (const EventType* type : types) {
+    if (model::role_of(*type) == model::Role::span_begin) beginnings.insert(type->name);
+  }
   const size_t address_bytes = binary.file().address_bytes();
   for (const symbols::ElfFile::Note& note : binary.file().notes()) {
     if (note.owner != "stapsdt" || note.bytes.size() < 3 * address_bytes) continue;
     std::string_view names = note.bytes.substr(3 * address_bytes);
-    take_until(names, '\0');
+    std::string name(take_until(names, '\0'));
+    name.append(":").append(take_until(names, '\0'));
     uint64_t address = 0;
     std::memcpy(&address, note.bytes.data(), address_bytes);
-    if (address != 0 && take_until(names, '\0').ends_with("_begin"))
+    if (address != 0 && beginnings.contains(name))
       span_symbols_.insert(whole_symbol(binary.function_at(address)));
   }
 }

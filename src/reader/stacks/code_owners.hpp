@@ -1,6 +1,9 @@
 #pragma once
 
 #include <set>
+#include <span>
+
+#include <weft/schema.hpp>
 
 #include "symbols/binary.hpp"
 
@@ -10,7 +13,8 @@ namespace weft::reader {
 /// outlive this.
 class CodeOwners {
  public:
-  explicit CodeOwners(symbols::Binary& binary);
+  /// `types` say which of the binary's tracepoints begin spans.
+  CodeOwners(symbols::Binary& binary, std::span<const EventType* const> types);
 
   /// As Frame::is_static_libc.
   bool is_static_libc(uint64_t address) const { return address >= libc_begin_ && address < libc_end_; }
@@ -19,7 +23,7 @@ class CodeOwners {
 
  private:
   void find_static_libc(symbols::Binary& binary);
-  void find_spans(symbols::Binary& binary);
+  void find_spans(symbols::Binary& binary, std::span<const EventType* const> types);
 
   uint64_t libc_begin_ = 0, libc_end_ = 0;
   std::set<std::string_view> span_symbols_;  ///< An empty one stands for code without a symbol.

@@ -40,7 +40,8 @@ bool Module::has_signal_return_at(uint64_t address) const {
          bytes.substr(*offset).starts_with(symbols::x86::signal_return_code);
 }
 
-const Module::Place& Module::at(uint64_t address, bool is_return_address) {
+const Module::Place& Module::at(uint64_t address, bool is_return_address,
+                                std::span<const EventType* const> types) {
   const auto [entry, is_new] = places_[is_return_address ? 1 : 0].try_emplace(address);
   Place& place = entry->second;
   if (!is_new) return place;
@@ -57,7 +58,7 @@ const Module::Place& Module::at(uint64_t address, bool is_return_address) {
   } else if (place.is_signal_return) {
     frame.symbol = "__restore_rt";
   }
-  if (!owners_) owners_.emplace(*binary_);
+  if (!owners_) owners_.emplace(*binary_, types);
   frame.is_static_libc = owners_->is_static_libc(instruction);
   if (wants_lines_) add_source(place, instruction);
   place.frames.back().has_span = owners_->has_span(function);

@@ -22,8 +22,8 @@ class Module {
          const SymbolOptions& options);
 
   std::optional<uint64_t> address_of_offset(uint64_t offset) const;
-  /// `address` is the file's own; 0 if that is not known.
-  const Place& at(uint64_t address, bool is_return_address);
+  /// `address` is the file's own; 0 if that is not known. `types` are the reader's.
+  const Place& at(uint64_t address, bool is_return_address, std::span<const EventType* const> types);
 
  private:
   bool has_signal_return_at(uint64_t address) const;

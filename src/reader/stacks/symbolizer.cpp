@@ -73,7 +73,7 @@ struct [[gnu::visibility("hidden")]] Symbolizer::State {
         mapping.bias
             ? address - *mapping.bias
             : mapping.module->address_of_offset(address - mapping.begin + mapping.offset).value_or(0);
-    const reader::Module::Place& place = mapping.module->at(in_file, is_return_address);
+    const reader::Module::Place& place = mapping.module->at(in_file, is_return_address, reader.event_types());
     for (const Frame& frame : place.frames) user_frames.emplace_back(frame).address = address;
     return place.is_signal_return;
   }
