@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include <algorithm>
 #include <cstdint>
 
 namespace weft {
@@ -28,6 +29,7 @@ std::string from_utf16(std::string bytes) {
 std::string plain_text(std::string bytes) {
   if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) bytes = from_utf16(std::move(bytes));
   if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
+  if (bytes.find('\n') == std::string::npos) std::ranges::replace(bytes, '\r', '\n');
   size_t size = bytes.find("\r\n");
   if (size == std::string::npos) return bytes;
   for (size_t at = size; at < bytes.size(); ++at) {

@@ -139,6 +139,8 @@ def test_a_folder_that_holds_a_trace_dat():
 SAVINGS = {
     "mark": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "no last line end": lambda text: text.removesuffix("\n").encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
 }
 
@@ -200,13 +202,54 @@ def test_a_list_of_pids_is_not_taken_for_a_count():
     assert "not a process id" in weft("itrace", "main", "-p", "99,999,999", status=125).stderr
 
 
-@pytest.mark.parametrize("saving", ["mark", "crlf"])
-def test_mappings_read_however_they_were_saved(saving):
-    record("--context", "callstack-user")
+def record_with_every_table():
+    """Its messages need kallsyms and printk_formats, and its stacks need mappings and stack_symbols."""
+    require("tracefs")
+    require("perf")
+    stacks = ["--context", "callstack-user", "--context", "callstack-kernel", "--buffer", "4M"]
+    messages = ["-e", "hrtimer_start", "-e", "rcu_utilization"]
+    weft("record", *messages, "--channel", "stacks", "-e", "sched_switch", *stacks, "--", "sleep", "0.01")
+    text = report()
+    assert "function=hrtimer_wakeup" in text and "do_nanosleep" in text and "clock_nanosleep" in text
+    return text
+
+
+def side_files(pattern):
+    return [path for path in Path("weft.trace/weft").glob(pattern) if path.is_file()]
+
+
+TABLES = ["mappings/*", "stack_symbols", "kallsyms", "printk_formats", "header_page", "formats/*/*"]
+
+
+def test_tables_read_however_they_were_saved():
+    before = record_with_every_table()
+    texts = {path: path.read_text() for pattern in TABLES for path in side_files(pattern)}
+    for name, save in SAVINGS.items():
+        for path, text in texts.items():
+            path.write_bytes(save(text))
+        assert report() == before, name
+
+
+def test_an_emptied_or_garbled_side_file_draws_a_warning():
+    record_with_every_table()
+    Path("weft.trace/weft/overwritten").write_text("user 5 1000\n")
+    for pattern in [*TABLES, "overwritten"]:
+        path = side_files(pattern)[0]
+        original = path.read_bytes()
+        for content, problem in [(b"", "is empty"), (b"\r\n", "is empty"), (b"404 Not Found\n", "be parsed")]:
+            path.write_bytes(content)
+            (warning,) = weft("info").stderr.splitlines()
+            assert str(path) in warning and problem in warning
+        assert not info()["complete"]
+        path.write_bytes(original)
+
+
+def test_an_empty_table_that_no_event_needs_draws_no_warning():
+    require("tracefs")
+    record("-e", "sched_process_exit")
     before = report()
-    assert "main" in before
-    for path in Path("weft.trace/weft/mappings").iterdir():
-        path.write_bytes(SAVINGS[saving](path.read_text()))
+    for name in ("kallsyms", "printk_formats", "stack_symbols"):
+        Path("weft.trace/weft", name).write_bytes(b"")
     assert report() == before
 
 

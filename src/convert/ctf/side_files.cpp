@@ -14,6 +14,11 @@
 namespace weft::convert {
 namespace {
 
+/// Readers warn of an empty side file.
+void write_unless_empty(ctf_writer::TraceWriter& trace, const std::string& name, std::string_view text) {
+  if (!text.empty()) trace.write_side_file(name, text);
+}
+
 /// Returns the kernel's symbols.
 std::string write_kernel_files(const Job& job, const std::vector<const EventType*>& types,
                                ctf_writer::TraceWriter& trace) {
@@ -21,11 +26,11 @@ std::string write_kernel_files(const Job& job, const std::vector<const EventType
   std::map<std::string, std::string> formats;
   std::optional<ftrace::Machine> machine;
   for (const EventType* type : types) {
-    const ftrace::Wording wording = ftrace::wording_of(*type);
-    if (wording.format == nullptr) continue;
-    if (!machine) machine = wording.tables->machine();
-    texts.add(*wording.tables);
-    ftrace::EventFormat format = *wording.format;
+    const ftrace::MessageSource source = ftrace::message_source_of(*type);
+    if (source.format == nullptr) continue;
+    if (!machine) machine = source.tables->machine();
+    texts.add(*source.tables);
+    ftrace::EventFormat format = *source.format;
     format.id = 1;
     const std::string text = ftrace::format_text(format);
     // The name becomes a path.
@@ -33,15 +38,15 @@ std::string write_kernel_files(const Job& job, const std::vector<const EventType
                          format.full_name().find_first_of("/.") == std::string::npos &&
                          format.full_name().size() < 200;
     if (!is_safe || formats.try_emplace(format.system + '/' + format.name, text).first->second != text ||
-        !wording.survives_conversion()) {
+        !source.survives_conversion()) {
       ++job.omissions.count("event type", "the fields are kept, but not the kernel's wording of them");
     }
   }
   if (!machine) return {};
   std::string symbols = texts.kallsyms(job.omissions);
   trace.write_side_file("header_page", ftrace::header_page_text(machine->long_bytes, 4096));
-  trace.write_side_file("kallsyms", symbols);
-  trace.write_side_file("printk_formats", texts.printk_formats());
+  write_unless_empty(trace, "kallsyms", symbols);
+  write_unless_empty(trace, "printk_formats", texts.printk_formats());
   for (const auto& [name, text] : formats) trace.write_side_file("formats/" + name, text);
   return symbols;
 }
@@ -80,7 +85,7 @@ void write_side_files(const Job& job, const std::vector<const EventType*>& types
   const std::string symbols = write_kernel_files(job, types, trace);
   side_files::Files stack_files = merged_stack_files(job.reader);
   if (has_kernel_stacks) merge_symbols(stack_files[side_files::kernel_symbols_file], symbols);
-  for (const auto& [name, text] : stack_files) trace.write_side_file(name, text);
+  for (const auto& [name, text] : stack_files) write_unless_empty(trace, name, text);
   std::string overwritten;
   for (const TraceInfo& info : job.reader.traces()) {
     for (const auto& [source, events, until_ns] : info.overwritten)
@@ -88,7 +93,7 @@ void write_side_files(const Job& job, const std::vector<const EventType*>& types
   }
   for (const auto& [identity, path] : stored_binaries(job.reader))
     copy_file(path, fmt::format("weft/{}/{}", side_files::binaries_folder, identity), trace);
-  if (!overwritten.empty()) trace.write_side_file("overwritten", overwritten);
+  write_unless_empty(trace, "overwritten", overwritten);
   copy_instructions(job, trace);
 }
 

@@ -70,11 +70,11 @@ ftrace::EventFormat blank_format(std::string system, std::string name) {
 
 RecordLayout::RecordLayout(const Job& job, const EventType& type, unsigned long_bytes)
     : note{.name = type.name, .purpose = type.purpose, .has_time = type.has_time}, job_(job) {
-  const ftrace::Wording wording = ftrace::wording_of(type);
-  if (wording.format != nullptr) {
-    const ftrace::Machine machine = wording.tables->machine();
+  const ftrace::MessageSource source = ftrace::message_source_of(type);
+  if (source.format != nullptr) {
+    const ftrace::Machine machine = source.tables->machine();
     note.is_kernel =
-        machine.long_bytes == long_bytes && wording.survives_conversion() && adopt(*wording.format, type);
+        machine.long_bytes == long_bytes && source.survives_conversion() && adopt(*source.format, type);
     if (!note.is_kernel)
       ++job.omissions.count("event type", "the fields are kept, but not the kernel's wording of them");
     is_verbatim_ = note.is_kernel && !machine.is_swapped && covers(format, type) &&

@@ -19,17 +19,10 @@ using tracedat_writer::CpuPages;
 unsigned long_bytes_for(const Reader& reader) {
   std::vector<bool> is_narrow(reader.traces().size());
   for (const EventType* type : reader.event_types()) {
-    const ftrace::Wording wording = ftrace::wording_of(*type);
-    if (wording.format != nullptr && wording.tables->machine().long_bytes == 4) is_narrow[type->trace] = true;
+    const ftrace::MessageSource source = ftrace::message_source_of(*type);
+    if (source.format != nullptr && source.tables->machine().long_bytes == 4) is_narrow[type->trace] = true;
   }
   return std::ranges::count(is_narrow, false) == 0 ? 4 : 8;
-}
-
-/// The name of the output's clock. trace-cmd prints times as bare counts unless it is one of these.
-std::string ftrace_clock(const std::string& base) {
-  if (base == "monotonic") return "mono";
-  if (base == "monotonic_raw") return "mono_raw";
-  return base == "boot" || base == "tai" || base == "global" || base == "perf" ? base : "local";
 }
 
 class TracedatWriter final : public Writer {
@@ -139,7 +132,7 @@ class TracedatWriter final : public Writer {
     note.id = add_format(plan.layout->format);
     note.has_cpu = has_cpu;
     note.has_thread = has_thread;
-    if (note.is_kernel) kernel_texts_.add(*ftrace::wording_of(type).tables);
+    if (note.is_kernel) kernel_texts_.add(*ftrace::message_source_of(type).tables);
     for (const size_t kind : {0, 1}) {
       // The stacks that weft records have flags, and never came from records.
       const model::Meaning& meaning = model::meaning_of(type);
@@ -171,9 +164,9 @@ class TracedatWriter final : public Writer {
       if (plan.stacks[kind] == nullptr || !event.value(*plan.stacks[kind]).has_value()) continue;
       std::optional<ftrace::EventFormat>& format = stack_formats_[kind];
       if (!format) add_format(format.emplace(stack_format(kind, long_bytes_)));
-      if (const ftrace::Wording wording = ftrace::wording_of(event.type());
-          kind == 0 && wording.tables != nullptr)
-        kernel_texts_.add(*wording.tables);
+      if (const ftrace::MessageSource source = ftrace::message_source_of(event.type());
+          kind == 0 && source.tables != nullptr)
+        kernel_texts_.add(*source.tables);
       record_.clear();
       record_.put(common);
       store(record_.data(), format->id);
@@ -230,7 +223,7 @@ class TracedatWriter final : public Writer {
     if (notes.side_files.contains(side_files::kernel_symbols_file))
       merge_symbols(description_.kallsyms, notes.side_files[side_files::kernel_symbols_file]);
     description_.printk_formats = kernel_texts_.printk_formats();
-    description_.clock = ftrace_clock(clock_.base);
+    description_.clock = tracedat_writer::ftrace_clock(clock_.base);
     description_.offset_ns = clock_.origin_ns;
     description_.is_offset_a_date = clock_.counts_from_epoch;
     const auto fact = [&](std::string_view name) { return environment_entry(notes.environment, name); };

@@ -13,6 +13,7 @@
 #include "formats/ctf/stream/source.hpp"
 #include "formats/ftrace/printer.hpp"
 #include "formats/known_events/known_events.hpp"
+#include "formats/side_files/check.hpp"
 #include "model/stopped.hpp"
 
 namespace weft::ctf {
@@ -36,9 +37,12 @@ std::string read_metadata(const Source& source) {
   return bytes;
 }
 
-std::string read_side_file(const std::string& folder, std::string_view name, size_t max_bytes) {
+/// Empty if the file is missing.
+std::optional<std::string> read_side_file(const std::string& folder, std::string_view name,
+                                          size_t max_bytes) {
   const std::unique_ptr<Source> source = file_source(fmt::format("{}/weft/{}", folder, name));
-  if (!source || source->size > max_bytes) return {};
+  if (!source) return std::nullopt;
+  if (source->size > max_bytes) return "";
   std::string bytes(source->size, '\0');
   bytes.resize(source->read(0, std::as_writable_bytes(std::span(bytes))));
   return plain_text(std::move(bytes));
@@ -75,7 +79,11 @@ Metadata load_metadata(const std::string& folder, std::string& text) {
 }
 
 std::string read_small_side_file(const std::string& folder, std::string_view name) {
-  return read_side_file(folder, name, max_small_file_bytes);
+  return read_side_file(folder, name, max_small_file_bytes).value_or("");
+}
+
+bool is_marked_complete(const std::string& folder) {
+  return ::access((folder + "/weft/complete").c_str(), F_OK) == 0;
 }
 
 StreamName parse_stream_name(std::string_view path) {
@@ -111,6 +119,19 @@ void attach_printers(model::Trace& trace) {
   });
 }
 
+void check_side_files(model::Trace& trace) {
+  side_files::TableUse use;
+  for (const EventType& type : trace.event_types) {
+    use.stack_symbols |= type.roles.kernel_stack.type != nullptr;
+    const ftrace::EventFormat* const format = ftrace::message_source_of(type).format;
+    if (format == nullptr) continue;
+    use.message_symbols |= ftrace::may_print_symbols(*format);
+    use.message_strings |= ftrace::may_print_constant_strings(*format);
+  }
+  for (Warning& warning : side_files::check_folder(trace.info.path + "/weft", trace.info.complete, use))
+    trace.warnings.push_back(std::move(warning));
+}
+
 void read_switch_statement(model::Trace& trace) {
   TraceInfo& info = trace.info;
   if (!model::environment_entry(info.environment, known_events::switches_entry).empty()) return;
@@ -120,7 +141,7 @@ void read_switch_statement(model::Trace& trace) {
 
 void read_ending(model::Trace& trace, std::string incomplete_warning) {
   TraceInfo& info = trace.info;
-  info.complete = ::access((info.path + "/weft/complete").c_str(), F_OK) == 0;
+  info.complete = is_marked_complete(info.path);
   if (!info.complete) trace.warnings.push_back({info.path, {}, std::move(incomplete_warning)});
   if (const std::string reason = read_small_side_file(info.path, "stopped"); !trim(reason).empty())
     info.environment.emplace_back(model::stopped_entry, trim(reason));

@@ -20,6 +20,9 @@ Error unusable_metadata(const std::string& folder, const Error& cause);
 /// A file in the `weft` folder; empty if it is missing, or is not the small plain file that it should be.
 std::string read_small_side_file(const std::string& folder, std::string_view name);
 
+/// Whether the recording of a weft trace ended properly.
+bool is_marked_complete(const std::string& folder);
+
 /// What the name of one of the recorder's stream files says.
 struct StreamName {
   std::string_view source;  ///< Empty if the recorder gives no such name.
@@ -40,6 +43,9 @@ class SourceList {
 
 /// Gives the kernel events of a weft trace printers, which format their messages as the kernel does.
 void attach_printers(model::Trace& trace);
+
+/// Warns of the side files that are damaged. Call it after read_ending() and attach_printers().
+void check_side_files(model::Trace& trace);
 
 /// Copies the side file `switches` into the trace's environment, unless the entry is there already.
 void read_switch_statement(model::Trace& trace);

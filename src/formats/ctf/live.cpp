@@ -38,6 +38,7 @@ class LiveTrace : public Trace {
     read_switch_statement(*this);
     if (!is_live) read_ending(*this, "the recording was cut short");
     if (std::exchange(printed_types_, event_types.size()) != event_types.size()) attach_printers(*this);
+    if (!is_live) check_side_files(*this);
     known_events::declare(*this);
     return is_live ? std::optional(until_ns) : std::nullopt;
   }

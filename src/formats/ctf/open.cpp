@@ -105,6 +105,7 @@ std::unique_ptr<model::Trace> compile(ParsedTrace& found, BufferSizes sizes) {
     read_switch_statement(*trace);
     read_ending(*trace, "the recording was cut short, or is still running");
     attach_printers(*trace);
+    check_side_files(*trace);
   }
   known_events::declare(*trace);
   return trace;

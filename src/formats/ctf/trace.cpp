@@ -95,7 +95,7 @@ void Trace::set_stream_types(const SourceList& sources) {
 
 std::unique_ptr<model::CodeSource> Trace::open_code() const {
   if (!known_events::is_written_by_weft(info.environment)) return nullptr;
-  return side_files::open_folder(info.path + "/weft");
+  return side_files::open_folder(info.path + "/weft", !is_marked_complete(info.path));
 }
 
 StreamFile Trace::probe(std::unique_ptr<Source> source) {

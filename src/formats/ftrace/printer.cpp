@@ -1,9 +1,13 @@
 #include "formats/ftrace/printer.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cctype>
 
+#include "base/text.hpp"
 #include "formats/ftrace/binary_printk.hpp"
 #include "formats/ftrace/page.hpp"
 #include "formats/ftrace/print_program.hpp"
@@ -48,7 +52,7 @@ class Printer final : public model::MessagePrinter {
         tables_(std::move(tables)),
         is_binary_printk_(format_->system == "ftrace" && format_->name == "bprint") {}
 
-  Wording wording() const { return {format_.get(), tables_.get()}; }
+  MessageSource source() const { return {format_.get(), tables_.get()}; }
 
   bool can_print(const EventType& type) const {
     // call_once alone would cost a tenth of a short message.
@@ -103,14 +107,36 @@ std::shared_ptr<const model::MessagePrinter> make_printer(std::shared_ptr<const 
   return std::make_shared<Printer>(std::move(format), std::move(tables));
 }
 
-Wording wording_of(const EventType& type) {
+MessageSource message_source_of(const EventType& type) {
   const auto* const printer = dynamic_cast<const Printer*>(type.printer.get());
-  return printer != nullptr ? printer->wording() : Wording();
+  return printer != nullptr ? printer->source() : MessageSource();
+}
+
+bool may_print_symbols(const EventFormat& format) {
+  return std::ranges::any_of(std::array{"%ps", "%pS", "%pf", "%pF"}, [&](const char* conversion) {
+    return format.print_format.find(conversion) != std::string::npos;
+  });
+}
+
+bool may_print_constant_strings(const EventFormat& format) {
+  return format.print_format.find("%s") != std::string::npos &&
+         std::ranges::any_of(format.fields,
+                             [](const Field& field) { return field.type.ends_with("char *"); });
 }
 
 void attach_printers(model::Trace& trace, const SideFileReader& read) {
-  const std::optional<PageLayout> layout = parse_header_page(read("header_page"), false);
-  if (!layout) return;
+  const auto warn = [&](const std::string& name, std::string_view text, std::string_view events) {
+    trace.warnings.push_back(
+        {fmt::format("{}/weft/{}", trace.info.path, name),
+         {},
+         fmt::format("it {}, so {} events are shown as fields, without the kernel's message",
+                     trim(text).empty() ? "is empty" : "cannot be parsed", events),
+         true});
+  };
+  const std::optional<std::string> header_page = read("header_page");
+  if (!header_page) return;
+  const std::optional<PageLayout> layout = parse_header_page(*header_page, false);
+  if (!layout) return warn("header_page", *header_page, "kernel");
   std::shared_ptr<const KernelTables> tables;
   for (EventType& type : trace.event_types) {
     // A tracepoint of the program's own may have the name of a kernel event, but never this context.
@@ -122,15 +148,20 @@ void attach_printers(model::Trace& trace, const SideFileReader& read) {
     if (!tables) {
       const bool is_swapped = type.roles.tid.type && type.roles.tid.type->swapped;
       tables = std::make_shared<KernelTables>(
-          Machine{is_swapped, layout->machine.long_bytes}, [read] { return read("kallsyms"); },
-          [read] { return read("printk_formats"); });
+          Machine{is_swapped, layout->machine.long_bytes}, [read] { return read("kallsyms").value_or(""); },
+          [read] { return read("printk_formats").value_or(""); });
     }
     const std::string system = type.name.substr(0, colon);
-    auto format = parse_event_format(system, read("formats/" + system + '/' + type.name.substr(colon + 1)),
-                                     tables->machine());
-    if (!format) continue;
+    const std::string name = "formats/" + system + '/' + type.name.substr(colon + 1);
+    const std::optional<std::string> text = read(name);
+    if (!text) continue;
+    auto format = parse_event_format(system, *text, tables->machine());
+    if (!format || text->find("print fmt:") == std::string::npos) {
+      warn(name, *text, type.name);
+      continue;
+    }
     auto printer = std::make_shared<Printer>(std::make_shared<EventFormat>(std::move(*format)), tables);
-    // Without a printer the reader shows the fields, which is all that a broken format leaves.
+    // Some of the kernel's own print formats cannot be compiled. The reader then shows the fields.
     if (printer->can_print(type)) type.printer = std::move(printer);
   }
 }

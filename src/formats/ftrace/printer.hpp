@@ -14,7 +14,7 @@ std::shared_ptr<const model::MessagePrinter> make_printer(std::shared_ptr<const 
                                                           std::shared_ptr<const KernelTables> tables);
 
 /// What a kernel event's message is made from. It lives as long as the event's type.
-struct Wording {
+struct MessageSource {
   const EventFormat* format = nullptr;  ///< Null for any other event.
   const KernelTables* tables = nullptr;
 
@@ -22,12 +22,19 @@ struct Wording {
   /// for the packed arguments of a trace_printk from a machine of the other order.
   bool survives_conversion() const { return format->name != "bprint" || !tables->machine().is_swapped; }
 };
-Wording wording_of(const EventType& type);
+MessageSource message_source_of(const EventType& type);
 
-/// Gives a file of a weft trace's side folder, or an empty string. It may be called while the trace lives.
-using SideFileReader = std::function<std::string(const std::string& name)>;
+/// Whether an event's message may need kallsyms.
+bool may_print_symbols(const EventFormat& format);
+/// Whether it may need printk_formats.
+bool may_print_constant_strings(const EventFormat& format);
 
-/// Gives printers to the kernel events in one of weft's own traces.
+/// Returns a file in a weft trace's `weft` folder, or nothing if it is missing. It is kept as long as the
+/// trace.
+using SideFileReader = std::function<std::optional<std::string>(const std::string& name)>;
+
+/// Gives printers to the kernel events in a weft trace. A format that is damaged becomes a warning of the
+/// trace.
 void attach_printers(model::Trace& trace, const SideFileReader& read);
 
 }  // namespace weft::ftrace

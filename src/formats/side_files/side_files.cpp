@@ -16,25 +16,6 @@ constexpr const char* mappings_folder = "mappings/";
 
 std::string jit_map_name(uint64_t pid) { return fmt::format("perf-{}.map", pid); }
 
-/// Empty if the line makes no sense.
-std::optional<model::Mapping> parse_mapping(std::string_view line) {
-  const auto take_number = [&](int base) { return leading_number(take_until(line, ' '), base); };
-  const auto time_ns = take_number(10);
-  const auto pid = take_number(10);
-  const auto begin = take_number(16);
-  const auto end = take_number(16);
-  const auto offset = take_number(16);
-  const auto bias = take_number(16);
-  std::string_view identity = take_until(line, ' ');
-  if (identity == "-") identity = {};
-  // An identity becomes part of paths.
-  const bool is_plain = identity.find_first_not_of("0123456789abcdeft.") == std::string_view::npos &&
-                        !identity.starts_with('.');
-  if (!time_ns || !pid || !begin || !end || !offset || *end <= *begin || !is_plain) return {};
-  return model::Mapping{*time_ns,         *pid, *begin, *end, *offset, bias, std::string(identity),
-                        std::string(line)};
-}
-
 void append_lines(std::string& text, std::string_view lines) {
   text += lines;
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
@@ -43,6 +24,8 @@ void append_lines(std::string& text, std::string_view lines) {
 /// Reads the files, wherever they are kept.
 class SideFiles : public model::CodeSource {
  public:
+  explicit SideFiles(bool may_grow) : may_grow_(may_grow) {}
+
   std::vector<model::Mapping> read_mappings() final {
     std::vector<model::Mapping> mappings;
     for (const std::string& name : list(mappings_folder)) {
@@ -80,21 +63,22 @@ class SideFiles : public model::CodeSource {
   /// Empty if the file is missing, or is nothing that weft can have written.
   virtual std::string read(const std::string& name, uint64_t offset) const = 0;
 
-  /// The whole lines that are new.
+  /// The lines that are new. In a file that may grow, a last line with no end is left for the next call.
   std::string read_more(const std::string& name) {
     uint64_t& offset = read_sizes_[name];
     std::string text = read(name, offset);
-    text.resize(text.rfind('\n') + 1);
+    if (may_grow_) text.resize(text.find_last_of("\r\n") + 1);
     offset += text.size();
     return plain_text(std::move(text));
   }
 
+  bool may_grow_;
   std::map<std::string, uint64_t> read_sizes_;
 };
 
 class FolderFiles final : public SideFiles {
  public:
-  explicit FolderFiles(std::string folder) : folder_(std::move(folder) + '/') {}
+  FolderFiles(std::string folder, bool may_grow) : SideFiles(may_grow), folder_(std::move(folder) + '/') {}
 
   std::string binaries_folder() const override { return folder_ + side_files::binaries_folder; }
 
@@ -120,7 +104,7 @@ class FolderFiles final : public SideFiles {
 
 class StoredFiles final : public SideFiles {
  public:
-  explicit StoredFiles(const Files& files) : files_(files) {}
+  explicit StoredFiles(const Files& files) : SideFiles(false), files_(files) {}
 
  private:
   std::vector<std::string> list(const std::string& folder) const override {
@@ -141,8 +125,26 @@ class StoredFiles final : public SideFiles {
 
 }  // namespace
 
-std::unique_ptr<model::CodeSource> open_folder(std::string folder) {
-  return std::make_unique<FolderFiles>(std::move(folder));
+std::optional<model::Mapping> parse_mapping(std::string_view line) {
+  const auto take_number = [&](int base) { return leading_number(take_until(line, ' '), base); };
+  const auto time_ns = take_number(10);
+  const auto pid = take_number(10);
+  const auto begin = take_number(16);
+  const auto end = take_number(16);
+  const auto offset = take_number(16);
+  const auto bias = take_number(16);
+  std::string_view identity = take_until(line, ' ');
+  if (identity == "-") identity = {};
+  // An identity becomes part of paths.
+  const bool is_plain = identity.find_first_not_of("0123456789abcdeft.") == std::string_view::npos &&
+                        !identity.starts_with('.');
+  if (!time_ns || !pid || !begin || !end || !offset || *end <= *begin || !is_plain) return {};
+  return model::Mapping{*time_ns,         *pid, *begin, *end, *offset, bias, std::string(identity),
+                        std::string(line)};
+}
+
+std::unique_ptr<model::CodeSource> open_folder(std::string folder, bool may_grow) {
+  return std::make_unique<FolderFiles>(std::move(folder), may_grow);
 }
 
 std::unique_ptr<model::CodeSource> open_stored(const Files& files) {

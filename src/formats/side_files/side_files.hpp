@@ -14,8 +14,11 @@ namespace weft::side_files {
 /// Each file's text, by its path within the `weft` folder.
 using Files = std::map<std::string, std::string>;
 
-/// The files may still be growing.
-std::unique_ptr<model::CodeSource> open_folder(std::string folder);
+/// Parses a line of a file in `mappings/`. Empty if it is malformed.
+std::optional<model::Mapping> parse_mapping(std::string_view line);
+
+/// `may_grow` is for a recording that is still running or was cut short, whose files may end in half a line.
+std::unique_ptr<model::CodeSource> open_folder(std::string folder, bool may_grow);
 /// `files` must outlive the result.
 std::unique_ptr<model::CodeSource> open_stored(const Files& files);
 

@@ -10,6 +10,14 @@
 
 namespace weft::tracedat_writer {
 
+/// ftrace's name for a Clock::base. Others become "local", as trace-cmd would print their times as bare
+/// counts.
+inline std::string ftrace_clock(const std::string& base) {
+  if (base == "monotonic") return "mono";
+  if (base == "monotonic_raw") return "mono_raw";
+  return base == "boot" || base == "tai" || base == "global" || base == "perf" ? base : "local";
+}
+
 /// A file's metadata: everything but its records.
 struct Description {
   std::vector<const ftrace::EventFormat*> formats;
