@@ -150,6 +150,19 @@ def test_a_semaphore_is_raised_in_a_child_with_a_warning():
     assert events() and "first milliseconds" in said
 
 
+@pytest.mark.parametrize("linker", ["lld", "mold"])
+def test_a_semaphore_is_raised_in_a_library_that_dlopen_loads(linker):
+    require_kernel_events()
+    plugin = build(f"gcc -O2 -fuse-ld={linker} -shared -fPIC", PROGRAMS / "semaphore.c", output="plugin.so")
+    Path("host.c").write_text("""#include <dlfcn.h>
+        int main(int count, char** words) { return ((int (*)(void))dlsym(dlopen(words[1], RTLD_NOW), "serve"))(); }""")
+    command = [build("gcc", "host.c"), plugin]
+    with started(WEFT, "record", "--probe", f"usdt:{plugin}:shop:order", "--", *command) as recorder:
+        wait_until(lambda: ask(recorder) != 0)
+        recorder.communicate()
+    assert fields_of("shop:order")
+
+
 def test_only_the_probed_function_counts_as_inlined():
     Path("other.c").write_text(
         "extern volatile int sink; static void step(void) { ++sink; } void two(void) { step(); }"
