@@ -152,6 +152,7 @@ RecordingPlan make_plan(const RecordingOptions& options, const Abilities& abilit
   for (auto channel = options.channels.begin(); channel != options.channels.end(); ++channel)
     plan_channel(*channel, can_use_tracefs, channel == asking, plan);
   if (asking != options.channels.end()) plan_explain(*asking, abilities, can_use_tracefs, plan);
+  if (plan.bpf) plan.bpf->drops_old_events = plan.bpf->overwrite || options.max_bytes != 0;
   if (options.records_tracepoints) plan.tracepoints = plan_tracepoints(options.channels);
   warn_of_ignored_options(plan);
   return plan;

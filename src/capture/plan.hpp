@@ -29,6 +29,7 @@ struct PerfPlan : ChannelSettings {
 /// What --explain records through BPF.
 struct BpfPlan : ChannelSettings {
   uint32_t sample_hz = 0;
+  bool drops_old_events = false;  ///< By --overwrite or --max-size.
 };
 
 /// What one channel records of the programs' own tracepoints.

@@ -331,8 +331,67 @@ def test_processes_that_live_a_moment_get_their_names():
         "-c",
         "kill -STOP $PPID; ./brief secret; ./brief secret; kill -CONT $PPID",
     )
+    check_named_spans(2)
+
+
+def check_named_spans(count):
     spans = explain()["spans"]
-    assert len(spans) == 2 and all("main" in names(part_in(span, "back_off")) for span in spans)
+    assert len(spans) == count and all("main" in names(part_in(span, "back_off")) for span in spans)
+
+
+# A file that is changed in a container gets another inode in the upper layer, and keeps its own in the overlay.
+OVERLAY = f"""
+    mkdir layers && mount -t tmpfs none layers && cd layers && mkdir lower upper work merged
+    cp {SERVICE} lower/service
+    mount -t overlay none -o lowerdir=lower,upperdir=upper,workdir=work merged
+    chmod 700 merged/service && cd .."""
+
+
+def test_a_program_in_an_overlay_gets_its_names_and_its_path():
+    require_namespaces()
+    script = f"{OVERLAY}\n{WEFT} record --explain -- layers/merged/service secret\n{WEFT} explain"
+    assert "in back_off" in run("unshare", "-m", "sh", "-ec", script).stdout
+    assert os.path.abspath("layers/merged/service") in Path("weft.trace/weft/mappings/stacks").read_text()
+
+
+def test_a_containers_process_that_has_gone_gets_its_names_through_another():
+    require_namespaces()
+    inside = f"""
+        mkdir own && mount -t tmpfs none own && cp {SERVICE} own/brief
+        kill -STOP $1; own/brief secret; kill -CONT $1
+        until [ -e read ]; do sleep 0.02; done"""
+    command = ["sh", "-c", 'exec unshare -m sh -ec "$0" - $PPID', inside]
+    with recording("--explain", "--", *command) as recorder:
+        log = Path("weft.trace/weft/mappings/stacks")
+        wait_until(lambda: log.exists() and "/own/brief" in log.read_text())
+        Path("read").touch()
+        recorder.wait()
+    check_named_spans(1)
+
+
+@pytest.mark.parametrize("source", ["bpf", "fallback"])
+@pytest.mark.parametrize("upgrade", [["rm", "old"], ["install", "/bin/true", "old"]])
+def test_a_program_that_is_upgraded_during_the_recording_keeps_its_names(source, upgrade):
+    run("cp", SERVICE, "old")
+    with started(*explain_recorder(source), "record", "--explain", "--", "./old", "threads", 0) as recorder:
+        recorder.stdout.readline()
+        order(recorder)
+        wait_until(lambda: "back_off" in weft("report", "--format", "jsonl", status=None).stdout)
+        run(*upgrade)
+        recorder.communicate()
+    check_named_spans(1)
+
+
+def test_a_wait_keeps_its_stack_when_max_size_drops_the_start():
+    with (
+        started(SERVICE, "threads", 2) as idle,
+        started("sh", "-c", f"read _; {SERVICE} chatter 15000") as busy,
+    ):
+        idle.stdout.readline()
+        with recording("--explain", "--max-size", "1M", "-p", f"{idle.pid},{busy.pid}"):
+            busy.communicate("\n")
+    waiting = [event for event in events("-e", "stack:waiting") if "wait_for_good" in str(event["context"])]
+    assert info()["overwritten"] > 0 and len({event["tid"] for event in waiting}) == 2
 
 
 def test_code_that_mprotect_has_made_gets_its_name():

@@ -87,22 +87,21 @@ class BpfSource final : public Source {
 
   void set_paused(bool is_paused) override {
     // The sinks discard what is dated from now on.
-    if (is_paused) list_waiting(LIST_UNLISTED, drained_ns_);
+    if (is_paused) list_unfinished_waits();
     control_.is_paused = is_paused;
     programs_.set_control(control_);
     samplers_.set_enabled(!is_paused);
     if (!is_paused) list_waiting(LIST_ALL);
   }
 
-  /// A flight recorder may have overwritten the stack of a wait that goes on.
   void write_side_files() override {
-    if (control_.is_paused == 0) list_waiting(plan_.overwrite ? LIST_ALL : LIST_UNLISTED, drained_ns_);
+    list_unfinished_waits();
     stacks_->write_side_files();
   }
 
   void stop() override {
     samplers_.set_enabled(false);
-    if (control_.is_paused == 0) list_waiting(plan_.overwrite ? LIST_ALL : LIST_UNLISTED, drained_ns_);
+    list_unfinished_waits();
     control_.is_paused = 1;
     programs_.set_control(control_);
     programs_.detach();
@@ -139,15 +138,21 @@ class BpfSource final : public Source {
   }
 
   void catch_up_with_processes(uint64_t lost_count) {
-    for (const char* program : {"on_new_task", "on_tree_write", "on_exec"})
+    for (const char* program : {"on_new_task", "on_exec"})
       lost_count += programs_.count_skipped_runs(program);
     const bool has_lost = std::exchange(lost_process_count_, lost_count) != lost_count;
-    if (has_lost) {
+    // From Linux 7.0 a task can be preempted inside a program, and its CPU then skips that program's runs.
+    // This one runs for every mmap on the machine, so few of the skipped runs had anything to report.
+    const uint64_t skipped_count = programs_.count_skipped_runs("on_tree_write");
+    const bool has_skipped = std::exchange(skipped_write_count_, skipped_count) != skipped_count;
+    if (has_skipped) processes_.doubt_mappings();
+    const bool has_missed_code = stacks_->take_unknown_code() && has_skipped;
+    if (has_lost || has_missed_code) {
       output_->warn(
           "threads and libraries came and went faster than weft could follow; some stacks may be cut or lack "
           "names");
-      processes_.forget_mappings();
     }
+    if (has_lost) processes_.forget_mappings();
     if (!std::exchange(has_cgroup_changed_, false) && !has_lost) return;
     follow_target();
     if (control_.is_paused == 0) list_waiting(LIST_NEW);
@@ -206,6 +211,11 @@ class BpfSource final : public Source {
     return has_news;
   }
 
+  /// The trace may no longer have the stack that an earlier listing gave.
+  void list_unfinished_waits() {
+    if (control_.is_paused == 0) list_waiting(plan_.drops_old_events ? LIST_ALL : LIST_UNLISTED, drained_ns_);
+  }
+
   /// Writes the stacks of threads that are waiting. Each is dated `latest_ns` at the latest, if its wait had
   /// begun by then.
   void list_waiting(listing which, uint64_t latest_ns = UINT64_MAX) {
@@ -238,6 +248,7 @@ class BpfSource final : public Source {
   control control_{};
   uint64_t drained_ns_ = 0;
   uint64_t lost_process_count_ = 0;
+  uint64_t skipped_write_count_ = 0;
   bool has_started_ = false;
   bool has_cgroup_changed_ = false;
 };

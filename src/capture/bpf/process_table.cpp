@@ -1,6 +1,7 @@
 #include "capture/bpf/process_table.hpp"
 
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
@@ -33,6 +34,17 @@ std::string path_of(const mapping_record& record) {
   return path.starts_with('/') ? path : "/" + path;
 }
 
+bool is_at_its_path(const Mapping& mapping) {
+  struct stat status{};
+  return ::stat(mapping.path.c_str(), &status) == 0 && status.st_ino == mapping.inode;
+}
+
+/// Whether the two have the same bytes of the same file at each address that they share.
+bool agree(const Mapping& one, const Mapping& other) {
+  return (one.path == other.path || one.inode == other.inode) &&
+         (one.path.empty() || one.begin - one.offset == other.begin - other.offset);
+}
+
 }  // namespace
 
 void ProcessTable::apply(const process_record& record) {
@@ -42,15 +54,17 @@ void ProcessTable::apply(const process_record& record) {
   forget_ended(time_ns);
   switch (record.header.kind) {
     case RECORD_FORK:
-      return add_child(record);
+      add_child(record);
+      return note_root(record);
     case RECORD_MAPPING:
     case RECORD_VDSO:
-      return add_mapping(reinterpret_cast<const mapping_record&>(record));
+      add_mapping(reinterpret_cast<const mapping_record&>(record));
+      return note_root(record);
     case RECORD_FOLLOWED:
       if (const auto known = processes_.find(pid); known != processes_.end() && known->second.ended_ns != 0)
         processes_.erase(known);
       find_or_read(pid, record.exec_id, time_ns);
-      return;
+      return note_root(record);
     default:
       // The other threads of a process can stay in a cgroup that one leaves, and it is then read again.
       if (const auto known = processes_.find(pid); known != processes_.end()) {
@@ -58,6 +72,24 @@ void ProcessTable::apply(const process_record& record) {
         ended_.emplace_back(time_ns, pid);
       }
   }
+}
+
+void ProcessTable::note_root(const process_record& record) {
+  Process& process = processes_.at(record.pid);
+  if (std::exchange(process.root, record.root) != record.root) process.root_since_ns = record.header.time_ns;
+}
+
+/// A container's files can be had only through one of its processes, and a brief one may have gone.
+void ProcessTable::seek_through_others(const process_record& record, Mapping& mapping) {
+  constexpr size_t most_tries = 4;
+  std::vector<std::pair<uint64_t, uint32_t>> others;
+  for (const auto& [pid, process] : processes_) {
+    if (process.root == record.root && process.ended_ns == 0) others.emplace_back(process.root_since_ns, pid);
+  }
+  // The oldest are the likeliest to be there still.
+  std::ranges::sort(others);
+  for (size_t index = 0; index < std::min(others.size(), most_tries) && !mapping.file; ++index)
+    files_.seek(others[index].second, mapping);
 }
 
 void ProcessTable::forget_ended(uint64_t now_ns) {
@@ -71,6 +103,10 @@ void ProcessTable::forget_mappings() {
   for (auto& [pid, process] : processes_) process.is_stale = true;
 }
 
+void ProcessTable::doubt_mappings() {
+  for (auto& [pid, process] : processes_) process.is_doubted = true;
+}
+
 ProcessTable::Process& ProcessTable::find_or_read(uint32_t pid, uint64_t exec_id, uint64_t time_ns) {
   const auto [place, is_new] = processes_.try_emplace(pid);
   Process& process = place->second;
@@ -82,16 +118,21 @@ ProcessTable::Process& ProcessTable::find_or_read(uint32_t pid, uint64_t exec_id
 }
 
 bool ProcessTable::add_from_proc(uint32_t pid, Process& process, uint64_t time_ns) {
+  const bool is_doubted = std::exchange(process.is_doubted, false);
   bool has_added = false;
   for (Mapping& mapping : read_mappings(pid)) {
     // What is there now may have replaced what the process had at that time.
     const Mapping* const first = process.space.find(mapping.begin);
     const Mapping* const last = process.space.find(mapping.end - 1);
-    const auto is_file = [](const Mapping* known) { return known != nullptr && !known->path.empty(); };
-    if (is_file(first) || is_file(last) || (first != nullptr && first == last)) continue;
+    const auto stands = [&](const Mapping* known) {
+      return known != nullptr && (first == last || !known->path.empty()) &&
+             (!is_doubted || agree(*known, mapping));
+    };
+    if (stands(first) || stands(last)) continue;
     mapping.since_ns = time_ns + time_namespace_shift_ns();
-    // A deleted file can be had only through the process, which may have gone when its first stack is read.
-    if (mapping.path.starts_with('/') && ::access(mapping.path.c_str(), F_OK) != 0) files_.seek(pid, mapping);
+    // A file that is deleted, replaced or in a container can be had only through a process, and this one or
+    // its child may have gone when its first stack is read.
+    if (mapping.path.starts_with('/') && !is_at_its_path(mapping)) files_.seek(pid, mapping);
     process.space.add(std::move(mapping));
     has_added = true;
   }
@@ -109,7 +150,8 @@ void ProcessTable::add_child(const process_record& record) {
   Process child = {
       .space = parent->second.space.copy_for_child(record.header.time_ns + time_namespace_shift_ns()),
       .exec_id = record.exec_id,
-      .code_pages = parent->second.code_pages};
+      .code_pages = parent->second.code_pages,
+      .is_doubted = parent->second.is_doubted};
   processes_.emplace(pid, std::move(child));
 }
 
@@ -131,13 +173,16 @@ void ProcessTable::add_mapping(const mapping_record& record) {
   }
   // At once, while the process is likely to be there still.
   files_.seek(pid, mapping);
+  if (!mapping.file && !mapping.path.empty()) seek_through_others(record.process, mapping);
   process.space.add(std::move(mapping));
 }
 
 AddressSpace* ProcessTable::space_of(const stack_record& stack) {
   if (stack.pid <= 0) return nullptr;
   Process& process = find_or_read(stack.pid, stack.exec_id, stack.header.time_ns);
-  return process.exec_id == stack.exec_id ? &process.space : nullptr;
+  if (process.exec_id != stack.exec_id) return nullptr;
+  if (process.is_doubted) add_from_proc(stack.pid, process, stack.header.time_ns);
+  return &process.space;
 }
 
 bool ProcessTable::find_new_code(const stack_record& stack) {

@@ -17,6 +17,9 @@ class ProcessTable {
   void apply(const process_record& record);
   /// For when records are missing. Each process is read again when it is next needed.
   void forget_mappings();
+  /// For when a mapping may have gone unannounced. Each process is compared with /proc when it is next
+  /// needed.
+  void doubt_mappings();
 
   /// What the process had mapped when the stack was taken; null if it was in the middle of an exec.
   AddressSpace* space_of(const stack_record& stack);
@@ -34,13 +37,17 @@ class ProcessTable {
     uint64_t code_pages = 0;  ///< At the last look in /proc.
     uint64_t next_look_ns = 0;
     uint64_t ended_ns = 0;
+    uint64_t root = 0, root_since_ns = 0;
     bool is_stale = false;
+    bool is_doubted = false;
   };
 
   Process& find_or_read(uint32_t pid, uint64_t exec_id, uint64_t time_ns);
   bool add_from_proc(uint32_t pid, Process& process, uint64_t time_ns);
   void add_child(const process_record& record);
   void add_mapping(const mapping_record& record);
+  void note_root(const process_record& record);
+  void seek_through_others(const process_record& record, Mapping& mapping);
   void forget_ended(uint64_t now_ns);
 
   CodeFiles& files_;

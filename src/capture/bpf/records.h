@@ -152,6 +152,7 @@ struct process_record {
   struct record_header header;
   __s32 pid, tid;
   __s32 parent_pid;  ///< Of a fork by a followed process; otherwise 0.
+  __u64 root;        ///< The same for processes that have the same root folder, and so the same paths.
   __u64 exec_id;     ///< Changes when the process replaces its program, before the new one is mapped.
 };
 

@@ -163,7 +163,10 @@ StackFields StackWriter::user_stack(const stack_record& record) {
   if (stack.flags == 0) return stack;
   if (tools_.processes.find_new_code(record))
     stack = unwinder_.unwind(*space, copy, plan_.contexts.stack_depth);
-  if (space->find(copy.registers.values[unwind::rip]) == nullptr) log_.expect_jit_map(copy.pid);
+  if (space->find(copy.registers.values[unwind::rip]) == nullptr) {
+    log_.expect_jit_map(copy.pid);
+    has_met_unknown_code_ = true;
+  }
   return stack;
 }
 

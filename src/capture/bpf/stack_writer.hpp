@@ -27,7 +27,9 @@ class StackWriter {
   /// The user stack follows `record` in memory. The event is dated `time_ns`, on the kernel's clock.
   void write(const stack_record& record, uint64_t time_ns);
   LossCounter& losses() { return losses_; }
-  void write_side_files() { log_.store_jit_maps(); }
+  void write_side_files() { log_.store_files(); }
+  /// Whether a thread has run outside every known mapping since the last call.
+  bool take_unknown_code() { return std::exchange(has_met_unknown_code_, false); }
 
  private:
   struct Parts {
@@ -53,6 +55,7 @@ class StackWriter {
   uint64_t shift_ns_ = time_namespace_shift_ns();
   ctf_writer::EventId sample_id_, page_fault_id_, waiter_id_, waker_id_, interrupt_id_;
   std::map<unsigned, ctf_writer::EventId> waiting_ids_;  ///< By WaitShape.
+  bool has_met_unknown_code_ = false;
 };
 
 }  // namespace weft::capture

@@ -110,7 +110,7 @@ class PerfSource final : public Source {
 
   void write_side_files() override {
     if (printing_files_) printing_files_->write_symbols();
-    log_->store_jit_maps();
+    log_->store_files();
   }
 
   void stop() override { sets_->set_paused(true); }

@@ -38,19 +38,27 @@ std::unique_ptr<ElfFile> open_vdso() {
   return ElfFile::from_bytes({image, header.e_shoff + size_t{header.e_shnum} * header.e_shentsize});
 }
 
+bool is_still_mapped(uint32_t pid, const Mapping& mapping) {
+  return std::ranges::any_of(read_mappings(pid), [&](const Mapping& now) {
+    return now.begin == mapping.begin && now.end == mapping.end && now.inode == mapping.inode;
+  });
+}
+
 std::unique_ptr<ElfFile> open_mapped_file(uint32_t pid, const Mapping& mapping) {
   if (mapping.path == "[vdso]") return mapping.begin > UINT32_MAX ? open_vdso() : nullptr;
   // The process may have gone, or have another file at the address or the path by now.
   const std::string folder = living_folder_of(pid);
-  for (const std::string& path : {fmt::format("{}/map_files/{:x}-{:x}", folder, mapping.begin, mapping.end),
-                                  folder + "/root" + mapping.path, mapping.path, folder + "/exe"}) {
+  const std::string by_address = fmt::format("{}/map_files/{:x}-{:x}", folder, mapping.begin, mapping.end);
+  for (const std::string& path :
+       {by_address, folder + "/root" + mapping.path, mapping.path, folder + "/exe"}) {
     auto file = ElfFile::open(path);
     struct stat status{};
     if (!file || ::fstat(file->descriptor(), &status) != 0) continue;
     const bool is_same = !mapping.identity.empty() ? file->build_id() == mapping.identity
                          : mapping.inode != 0      ? status.st_ino == mapping.inode
                                                    : path.ends_with(mapping.path);
-    if (is_same) return file;
+    // Before Linux 6.8, /proc gives the inode of an overlay's layer, which need not be the overlay's.
+    if (is_same || (path == by_address && mapping.inode != 0 && is_still_mapped(pid, mapping))) return file;
   }
   return nullptr;
 }
@@ -90,7 +98,12 @@ std::string CodeFile::read(const Extent& extent) const {
 }
 
 std::string CodeFile::read_whole(uint64_t max_bytes) const {
-  return size_ <= max_bytes ? read({.size = size_}) : "";
+  if (size_ > max_bytes) return {};
+  if (descriptor_) {
+    const auto now = ElfFile::open(fmt::format("/proc/self/fd/{}", descriptor_.get()));
+    if (!now || now->identity() != identity_) return {};
+  }
+  return read({.size = size_});
 }
 
 void CodeFile::load_tables() {

@@ -23,7 +23,7 @@ class CodeFile {
   /// The load bias: subtract it from an address in this mapping to get the address in the file.
   std::optional<uint64_t> bias_of(uint64_t begin, uint64_t end, uint64_t offset) const;
   unwind::Rule rule_at(uint64_t address);
-  /// Empty if the file has more than `max_bytes`.
+  /// Empty if the file has more than `max_bytes`, or has been written over.
   std::string read_whole(uint64_t max_bytes) const;
 
  private:

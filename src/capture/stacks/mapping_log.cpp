@@ -23,19 +23,17 @@ void MappingLog::add(uint32_t pid, const Mapping& mapping) {
       file_, fmt::format("{} {} {:x} {:x} {:x} {} {} {}\n", mapping.since_ns, pid, mapping.begin, mapping.end,
                          mapping.offset, mapping.bias ? fmt::format("{:x}", *mapping.bias) : "-",
                          mapping.identity.empty() ? "-" : mapping.identity, path));
-  if (mapping.file) {
-    store_unless_reachable(mapping);
-  } else {
-    expect_jit_map(pid);
-  }
+  if (!mapping.file) return expect_jit_map(pid);
+  if (checked_.insert(mapping.identity + mapping.path).second &&
+      store_unless_reachable(*mapping.file, mapping.path))
+    reachable_.emplace_back(mapping.file, mapping.path);
 }
 
-void MappingLog::store_unless_reachable(const Mapping& mapping) {
-  if (!checked_.insert(mapping.identity + mapping.path).second) return;
-  const auto at_path = mapping.path.starts_with('/') ? symbols::ElfFile::open(mapping.path) : nullptr;
-  if (at_path && at_path->identity() == mapping.identity) return;
-  const std::string bytes = mapping.file->read_whole(max_stored_bytes);
-  store_copy("binaries/" + mapping.identity, bytes, mapping.path);
+bool MappingLog::store_unless_reachable(const CodeFile& file, const std::string& path) {
+  const auto at_path = path.starts_with('/') ? symbols::ElfFile::open(path) : nullptr;
+  if (at_path && at_path->identity() == file.identity()) return true;
+  store_copy("binaries/" + file.identity(), file.read_whole(max_stored_bytes), path);
+  return false;
 }
 
 void MappingLog::store_copy(const std::string& name, const std::string& bytes, const std::string& original) {
@@ -50,7 +48,11 @@ void MappingLog::expect_jit_map(uint32_t pid) {
   if (!jit_processes_.contains(pid)) jit_processes_[pid] = symbols::start_of_process(pid).value_or(opened_);
 }
 
-void MappingLog::store_jit_maps() {
+void MappingLog::store_files() {
+  std::erase_if(reachable_, [&](const auto& entry) {
+    const std::shared_ptr<CodeFile> file = entry.first.lock();
+    return !file || !store_unless_reachable(*file, entry.second);
+  });
   for (const auto& [pid, since] : jit_processes_) {
     std::string text = symbols::read_jit_map(
         fmt::format("{}/root/tmp/perf-{}.map", living_folder_of(pid), TaskStatus(pid).innermost_tid()),

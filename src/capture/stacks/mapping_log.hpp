@@ -20,18 +20,22 @@ class MappingLog {
   void add(uint32_t pid, const Mapping& mapping);
   /// For a process that may have run JIT-compiled code.
   void expect_jit_map(uint32_t pid);
-  /// Copies those processes' /tmp/perf-PID.map files into the trace.
-  void store_jit_maps();
+  /// Copies into the trace those processes' /tmp/perf-PID.map files, and the mapped files that have been
+  /// deleted or replaced since they were added.
+  void store_files();
 
  private:
   /// `original` names the file in a warning.
   void store_copy(const std::string& name, const std::string& bytes, const std::string& original);
-  void store_unless_reachable(const Mapping& mapping);
+  /// Returns whether the path leads to the file.
+  bool store_unless_reachable(const CodeFile& file, const std::string& path);
 
   Output& output_;
   std::string name_;
   Descriptor file_;
   std::set<std::string> checked_;
+  /// The files that their paths still led to at the last look.
+  std::vector<std::pair<std::weak_ptr<CodeFile>, std::string>> reachable_;
   /// Those processes, each with the earliest time at which it can have written its map.
   std::map<uint32_t, std::chrono::system_clock::time_point> jit_processes_;
   std::chrono::system_clock::time_point opened_ = std::chrono::system_clock::now();

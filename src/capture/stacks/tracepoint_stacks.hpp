@@ -21,7 +21,7 @@ class TracepointStacks {
 
   /// For a process that has ended.
   void forget(uint32_t pid);
-  void write_side_files() { log_.store_jit_maps(); }
+  void write_side_files() { log_.store_files(); }
 
  private:
   struct Known {

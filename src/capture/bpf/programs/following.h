@@ -25,6 +25,7 @@ static __always_inline void describe_process(struct process_record* record, enum
   record->pid = thread->pid;
   record->tid = thread->tid;
   record->parent_pid = 0;
+  record->root = (__u64)BPF_CORE_READ(task, fs, root.mnt) * 3 + (__u64)BPF_CORE_READ(task, fs, root.dentry);
   record->exec_id = task->self_exec_id;
 }
 

@@ -40,10 +40,13 @@ struct qstr {
 };
 struct dentry {
   struct dentry* d_parent;
+  struct inode* d_inode;
+  struct super_block* d_sb;
   struct qstr d_name;
 };
 struct vfsmount {
   struct dentry* mnt_root;
+  struct super_block* mnt_sb;
 };
 struct mount {
   struct mount* mnt_parent;
@@ -62,7 +65,11 @@ struct file {
   struct path f_path;
   struct inode* f_inode;
   const void* f_op;
+  unsigned int f_mode;
   void* private_data;
+};
+struct backing_file {
+  struct path user_path;
 };
 struct fdtable {
   unsigned int max_fds;
@@ -224,6 +231,8 @@ enum {
   SOFTIRQ_OFFSET = 0x100,
   CLONE_THREAD = 0x10000,
   VM_EXEC = 0x4,
+  /// FMODE_BACKING has been each of these.
+  FMODE_MAYBE_BACKING = 1 << 24 | 1 << 25,
   FUTEX_PRIVATE_FLAG = 0x80,
   S_IFMT = 0170000,
   S_IFSOCK = 0140000,

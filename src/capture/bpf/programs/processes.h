@@ -46,9 +46,11 @@ int on_tree_write(__u64* context) {
   record->begin = begin;
   record->end = end;
   record->offset = file ? BPF_CORE_READ(area, vm_pgoff) * WEFT_PAGE_BYTES : 0;
-  record->inode = inode;
-  if (file)
-    record->path_state = (__u8)write_path(task, file, record->path, &record->path_size, WEFT_PATH_BYTES);
+  if (file) {
+    struct path* const path = path_of_mapped(file);
+    record->inode = BPF_CORE_READ(path, dentry, d_inode, i_ino);
+    record->path_state = (__u8)write_path(task, path, record->path, &record->path_size, WEFT_PATH_BYTES);
+  }
   // The recorder should open the file while the process still has it.
   bpf_ringbuf_submit(record, file ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
   return 0;

@@ -134,5 +134,6 @@ static __noinline void describe_file(struct task_struct* task, struct file* file
     return;
   }
   object->kind = OBJECT_FILE;
-  object->path_state = (__u8)write_path(task, file, object->bytes, &object->size, WEFT_WAIT_PATH_BYTES);
+  struct path* const path = (struct path*)ADDRESS_OF(file, struct file, f_path);
+  object->path_state = (__u8)write_path(task, path, object->bytes, &object->size, WEFT_WAIT_PATH_BYTES);
 }
