@@ -141,10 +141,8 @@ class BpfSource final : public Source {
     for (const char* program : {"on_new_task", "on_exec"})
       lost_count += programs_.count_skipped_runs(program);
     const bool has_lost = std::exchange(lost_process_count_, lost_count) != lost_count;
-    // From Linux 7.0 a task can be preempted inside a program, and its CPU then skips that program's runs.
-    // This one runs for every mmap on the machine, so few of the skipped runs had anything to report.
-    const uint64_t skipped_count = programs_.count_skipped_runs("on_tree_write");
-    const bool has_skipped = std::exchange(skipped_write_count_, skipped_count) != skipped_count;
+    // Those programs run for every mmap on the machine, so few of their skipped runs had anything to report.
+    const bool has_skipped = programs_.take_skipped_mappings();
     if (has_skipped) processes_.doubt_mappings();
     const bool has_missed_code = stacks_->take_unknown_code() && has_skipped;
     if (has_lost || has_missed_code) {
@@ -248,7 +246,6 @@ class BpfSource final : public Source {
   control control_{};
   uint64_t drained_ns_ = 0;
   uint64_t lost_process_count_ = 0;
-  uint64_t skipped_write_count_ = 0;
   bool has_started_ = false;
   bool has_cgroup_changed_ = false;
 };

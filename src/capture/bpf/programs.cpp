@@ -5,12 +5,14 @@
 #include <fmt/core.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
+#include <sys/utsname.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <future>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
 #include "capture/bpf/kernel_settings.hpp"
 #include "capture/bpf/refusal.hpp"
@@ -66,6 +68,11 @@ uint64_t choose_ring_bytes(uint64_t asked_bytes, uint32_t count) {
   return std::bit_floor(std::clamp<uint64_t>(asked_bytes, 4 * WEFT_PAGE_BYTES, 1024 * mebibyte));
 }
 
+bool needs_spare_program() {
+  utsname system{};
+  return ::uname(&system) == 0 && leading_number(system.release).value_or(0) >= 7;
+}
+
 }  // namespace
 
 void BpfPrograms::Closer::operator()(bpf_object* object) const { ::bpf_object__close(object); }
@@ -96,6 +103,7 @@ BpfPrograms::BpfPrograms(const Sizes& sizes) {
        {"on_switch", "on_waking", "on_wakeup_new", "on_new_task", "on_tree_write", "on_exec", "on_exit"})
     links_.push_back(attach(name));
   if (values.reads_stacks_after_waits != 0) links_.push_back(attach("on_schedule_exit"));
+  if (needs_spare_program()) links_.push_back(attach("on_tree_write_spare"));
   for (std::future<int>& insertion : insertions) checked(insertion.get(), "use a ring");
 }
 
@@ -118,6 +126,8 @@ void BpfPrograms::load(const settings& values) {
       "size a map");
   ::bpf_program__set_autoload(::bpf_object__find_program_by_name(object_.get(), "on_schedule_exit"),
                               values.reads_stacks_after_waits != 0);
+  ::bpf_program__set_autoload(::bpf_object__find_program_by_name(object_.get(), "on_tree_write_spare"),
+                              needs_spare_program());
   checked(::bpf_object__load(object_.get()), "load weft's programs");
 }
 
@@ -176,6 +186,16 @@ std::vector<cpu_state> BpfPrograms::read_cpus() const {
   const uint32_t only = 0;
   checked(::bpf_map_lookup_elem(map("cpus"), &only, cpus.data()), "give its counts");
   return cpus;
+}
+
+bool BpfPrograms::take_skipped_mappings() {
+  const auto has_risen = [&](uint64_t& known, const char* program) {
+    const uint64_t count = count_skipped_runs(program);
+    return std::exchange(known, count) != count;
+  };
+  const bool has_spare_skipped =
+      !needs_spare_program() || has_risen(spare_skip_count_, "on_tree_write_spare");
+  return has_risen(skip_count_, "on_tree_write") && has_spare_skipped;
 }
 
 uint64_t BpfPrograms::count_skipped_runs(const char* program) const {

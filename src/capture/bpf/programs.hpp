@@ -46,6 +46,8 @@ class BpfPrograms {
   std::vector<cpu_state> read_cpus() const;
   /// How often the kernel has skipped a program, because it was running on that CPU already.
   uint64_t count_skipped_runs(const char* program) const;
+  /// Whether a mapping may have gone unreported since the last call, as no program ran for it.
+  bool take_skipped_mappings();
 
  private:
   struct Closer {
@@ -61,6 +63,7 @@ class BpfPrograms {
   std::unique_ptr<bpf_object, Closer> object_;
   std::vector<Descriptor> event_rings_;
   std::vector<Link> links_;
+  uint64_t skip_count_ = 0, spare_skip_count_ = 0;
 };
 
 }  // namespace weft::capture

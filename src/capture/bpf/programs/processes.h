@@ -23,8 +23,7 @@ static __always_inline struct mapping_record* begin_mapping(enum record_kind kin
 
 /// mmap has no tracepoint, but the tree that holds a process's mappings has. Only what a call such as mmap
 /// puts there is sure to be complete by then.
-SEC("tp_btf/ma_write")
-int on_tree_write(__u64* context) {
+static __always_inline int report_mapping(__u64* context) {
   struct task_struct* const task = bpf_get_current_task_btf();
   struct thread* const thread = followed_thread_of(task);
   if (!thread) return 0;
@@ -55,6 +54,14 @@ int on_tree_write(__u64* context) {
   bpf_ringbuf_submit(record, file ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
   return 0;
 }
+
+SEC("tp_btf/ma_write")
+int on_tree_write(__u64* context) { return report_mapping(context); }
+
+/// From Linux 7.0 a task can be preempted inside a program, and its CPU skips that program until it goes on.
+/// This second one then reports the mapping, and otherwise finds that it is repeated.
+SEC("tp_btf/ma_write")
+int on_tree_write_spare(__u64* context) { return report_mapping(context); }
 
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64* context) {
