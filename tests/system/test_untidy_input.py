@@ -228,6 +228,10 @@ def test_tables_read_however_they_were_saved():
         for path, text in texts.items():
             path.write_bytes(save(text))
         assert report() == before, name
+    for name in ("stack_symbols", "kallsyms", "printk_formats"):
+        (path,) = side_files(name)
+        path.write_text(texts[path].replace("\n", "  \n"))
+    assert report() == before
 
 
 def test_an_emptied_or_garbled_side_file_draws_a_warning():

@@ -12,7 +12,7 @@ namespace weft::ftrace {
 
 KernelSymbols::KernelSymbols(std::string text) : text_(std::move(text)) {
   for (std::string_view rest = text_; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
+    std::string_view line = trim(take_until(rest, '\n'));
     const uint64_t address = leading_number(take_until(line, ' '), 16).value_or(0);
     const std::string_view type = take_until(line, ' ');
     const std::string_view name = take_until(line, '\t');

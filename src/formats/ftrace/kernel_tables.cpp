@@ -14,7 +14,7 @@ const std::string* KernelTables::string_at(uint64_t address) const {
     const std::string text = load_strings_();
     // Each line is: 0xffffffff82825f24 : "text"
     for (std::string_view rest = text; !rest.empty();) {
-      std::string_view line = take_until(rest, '\n');
+      std::string_view line = trim(take_until(rest, '\n'));
       const std::optional<uint64_t> start = leading_number(take_until(line, ':'), 16);
       if (line.starts_with(' ')) line.remove_prefix(1);
       if (line.starts_with('"')) line.remove_prefix(1);
