@@ -209,15 +209,18 @@ def test_no_stack_or_payload_reaches_the_disk():
 def test_of_a_bystander_it_keeps_only_the_name_and_id():
     cpu = str(min(os.sched_getaffinity(0)))
     spinner = "import os\nprint(flush=True)\nfor _ in range(20_000_000): os.stat('/')"
+    kinds = {"sched:sched_switch", "sched:sched_waking", "stack:interrupt"}
     with started("taskset", "-c", cpu, "nice", "-n", "3", sys.executable, "-c", spinner) as bystander:
         bystander.stdout.readline()
-        weft("record", "--explain", "--", "taskset", "-c", cpu, program("planted_service"), *["sleep"] * 5)
-    its = [event for event in events() if event["tid"] == bystander.pid]
-    assert {event["event"] for event in its} == {
-        "sched:sched_switch",
-        "sched:sched_waking",
-        "stack:interrupt",
-    }
+        # On a busy machine, others can have the CPU at every one of the program's wake-ups.
+        for _ in range(20):
+            weft(
+                "record", "--explain", "--", "taskset", "-c", cpu, program("planted_service"), *["sleep"] * 5
+            )
+            its = [event for event in events() if event["tid"] == bystander.pid]
+            if kinds <= {event["event"] for event in its}:
+                break
+    assert {event["event"] for event in its} == kinds
     for event in its:
         assert not {"syscall", "wait_site", "callstack_user"} & set(event["context"])
         if event["event"] == "sched:sched_switch":

@@ -1,5 +1,7 @@
 #include "capture/bpf/stack_writer.hpp"
 
+#include <sys/syscall.h>
+
 #include "capture/perf/sample_events.hpp"
 
 namespace weft::capture {
@@ -15,7 +17,7 @@ constexpr std::pair<size_t, unwind::Register> saved_registers[] = {
     {5, unwind::rbx},  {6, unwind::r11},  {7, unwind::r10},  {8, unwind::r9},   {9, unwind::r8},
     {10, unwind::rax}, {11, unwind::rcx}, {12, unwind::rdx}, {13, unwind::rsi}, {14, unwind::rdi},
     {16, unwind::rip}, {19, unwind::rsp}};
-constexpr size_t code_segment_place = 17;
+constexpr size_t syscall_place = 15, code_segment_place = 17;
 constexpr uint16_t code_segment_32 = 0x23;
 
 EventLayout with_stacks(EventLayout layout, std::initializer_list<const char*> names) {
@@ -163,7 +165,10 @@ StackFields StackWriter::user_stack(const stack_record& record) {
   if (stack.flags == 0) return stack;
   if (tools_.processes.find_new_code(record))
     stack = unwinder_.unwind(*space, copy, plan_.contexts.stack_depth);
-  if (space->find(copy.registers.values[unwind::rip]) == nullptr) {
+  // Until an exec is done, the registers are those of the program that it replaces.
+  const uint64_t syscall = record.registers[syscall_place];
+  const bool is_in_exec = syscall == SYS_execve || syscall == SYS_execveat;
+  if (!is_in_exec && space->find(copy.registers.values[unwind::rip]) == nullptr) {
     log_.expect_jit_map(copy.pid);
     has_met_unknown_code_ = true;
   }
