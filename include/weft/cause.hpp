@@ -30,11 +30,14 @@ enum class Cause : uint8_t {
   pipe,
   socket,
   disk,
-  fault,    ///< Blocked until a page was there.
-  stopped,  ///< By a signal, a debugger or the freezer.
-  unborn,   ///< The thread did not exist yet.
-  kernel,   ///< Blocked uninterruptibly on something else.
-  blocked,  ///< Blocked interruptibly on something else.
+  fault,       ///< Blocked until a page was there.
+  stopped,     ///< By a signal, a debugger or the freezer.
+  unborn,      ///< The thread did not exist yet.
+  kernel,      ///< Blocked uninterruptibly on something else.
+  blocked,     ///< Blocked interruptibly on something else.
+  throttled,   ///< Runnable, but its cgroup had used up its CPU quota.
+  reclaim,     ///< Running or blocked while the kernel freed or compacted memory for it.
+  interrupts,  ///< On a CPU that was serving interrupts.
 };
 
 /// The kind of interrupt that woke a thread.

@@ -65,6 +65,16 @@ enum class Holders : uint8_t {
   readers,  ///< The same, for a lock that readers share.
 };
 
+/// A cgroup may have so much CPU time in each period, on all CPUs together. All is empty or 0 for a quota
+/// that the recorder could not see from inside a container.
+struct CpuQuota {
+  std::string cgroup;  ///< Its path in the hierarchy.
+  int64_t quota_ns = 0;
+  int64_t period_ns = 0;
+
+  auto operator<=>(const CpuQuota&) const = default;
+};
+
 /// All the time that a thread spent in one state, at one place, because of one other thread.
 struct Part {
   ThreadState state = ThreadState::unknown;
@@ -77,6 +87,10 @@ struct Part {
   /// What a blocked thread's system call was about: a file's path, or a socket's other end. Empty if not
   /// known.
   std::string file, peer;
+  /// The global or static variable that holds the futex of a blocked part: "cache.shards[3].lock", or without
+  /// debugging information "cache+0xd8". Empty if it is on a heap or a stack, or has no symbol.
+  std::string variable;
+  std::optional<CpuQuota> quota;  ///< Of a throttled part.
 
   /// The waker of a blocked part; for a runnable one, the thread that had the CPU. Empty for an interrupt, an
   /// idle CPU, and where the trace does not say. A wait in a lock's queue has a part for each release, and

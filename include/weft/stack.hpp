@@ -78,6 +78,13 @@ class WEFT_API Symbolizer {
   /// The same for the kernel's.
   std::span<const Frame> kernel_frames(size_t trace, std::span<const uint64_t> addresses);
 
+  /// The global or static variable at an address, if it is of a program or library that has a frame in the
+  /// user stack `addresses`; no other is sure to be mapped. With SymbolOptions::wants_lines it names the
+  /// member: "cache.shards[3].lock". Otherwise it is "cache+0xd8". Empty for none. It lives as long as the
+  /// symbolizer.
+  std::string_view variable_at(size_t trace, int64_t pid, int64_t time_ns,
+                               std::span<const uint64_t> addresses, uint64_t address);
+
   /// How often a process's mappings had changed by that time. While this stays the same, so do the frames of
   /// its addresses, which a caller may therefore keep.
   uint32_t mapping_changes(size_t trace, int64_t pid, int64_t time_ns);

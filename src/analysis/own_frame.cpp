@@ -97,6 +97,13 @@ bool has_span_frame(std::span<const Frame> frames, std::string_view probed_funct
                                  : frame_of_function(frames, probed_function) != nullptr;
 }
 
+bool has_coroutine_span_frame(std::span<const Frame> frames) {
+  return std::ranges::any_of(frames, [](const Frame& frame) {
+    const auto has = [&](std::string_view part) { return frame.symbol.find(part) != std::string_view::npos; };
+    return frame.has_span && (!frame.file.empty() || has(".resume") || has(".actor"));
+  });
+}
+
 bool lacks_span_frame(const NamedStack& stack, std::string_view probed_function) {
   if (stack.user.empty() || stack.is_user_cut || has_span_frame(stack.user, probed_function)) return false;
   // A probed function can be recognised by name. A tracepoint cannot be ruled out in a frame whose file is

@@ -1,5 +1,6 @@
 #include "analysis/stack_table.hpp"
 
+#include "analysis/kernel_work.hpp"
 #include "analysis/probed_calls.hpp"
 #include "model/addresses.hpp"
 #include "model/meaning.hpp"
@@ -63,6 +64,16 @@ StackId StackTable::within_call(StackId id, const std::string& function) {
   return place->second;
 }
 
+StackId StackTable::interrupt_of(StackId id) {
+  if (const auto call = calls_.find(id); call != calls_.end()) id = call->second->first;
+  const std::span<const Frame> frames = named(id).kernel;
+  RawStack stack = {.trace = entries_.at(id).trace};
+  for (const Frame& frame : frames.first(count_interrupt_frames(frames))) {
+    if (!frame.is_inlined) stack.kernel.push_back(frame.address);
+  }
+  return add(&stack);
+}
+
 const NamedStack& StackTable::named(StackId id) {
   const auto [place, is_new] = named_.try_emplace(id);
   if (const auto call = is_new ? calls_.find(id) : calls_.end(); call != calls_.end()) {
@@ -79,6 +90,18 @@ const NamedStack& StackTable::named(StackId id) {
         {user.begin(), user.end()}, {kernel.begin(), kernel.end()}, raw.is_user_cut, raw.file, raw.peer};
   }
   return place->second;
+}
+
+std::string_view StackTable::futex_variable(StackId id, uint64_t address) {
+  constexpr size_t max_recent_variables = 16'384;
+  if (const auto call = calls_.find(id); call != calls_.end()) id = call->second->first;
+  if (recent_variables_.size() == max_recent_variables) recent_variables_.clear();
+  const auto [place, is_new] = recent_variables_.try_emplace({id, address});
+  if (!is_new || id == no_stack) return place->second;
+  const RawStack& raw = entries_.at(id);
+  const std::string_view name = symbolizer_.variable_at(raw.trace, raw.pid, raw.time_ns, raw.user, address);
+  // The C++ library has a table of futexes that stand in for the program's own variables.
+  return place->second = name.starts_with("std::") ? std::string_view() : name;
 }
 
 std::span<const Frame> StackTable::kernel_frames(const RawStack& stack) {

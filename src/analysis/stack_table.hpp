@@ -64,8 +64,13 @@ class StackTable {
   /// The same stack, as one that was taken during a probed call: the frame of that call has Frame::has_span.
   /// For an empty `function`, it is `id` itself.
   StackId within_call(StackId id, const std::string& function);
+  /// Of a sample in an interrupt: the stack of the interrupt alone, without the code that it hit.
+  StackId interrupt_of(StackId id);
   /// The reference lasts as long as the table.
   const NamedStack& named(StackId id);
+  /// The variable that holds the futex on which a thread with that stack waits; empty if it is not known. It
+  /// lasts as long as the symbolizer.
+  std::string_view futex_variable(StackId id, uint64_t address);
   /// Of a stack that is not to be stored. The view expires at the next call of any kind.
   std::span<const Frame> kernel_frames(const RawStack& stack);
 
@@ -78,6 +83,7 @@ class StackTable {
   std::unordered_map<StackId, NamedStack> named_;
   std::map<Call, StackId> ids_by_call_;
   std::unordered_map<StackId, const Call*> calls_;  ///< Their entries are empty.
+  std::map<std::pair<StackId, uint64_t>, std::string_view> recent_variables_;
   std::unique_ptr<ProbedCalls> probed_calls_;
 };
 
@@ -96,6 +102,10 @@ const Frame* frame_of_function(std::span<const Frame> frames, std::string_view f
 
 /// Whether a stack passes through that function or, for an empty name, through any that begins a span.
 bool has_span_frame(std::span<const Frame> frames, std::string_view probed_function);
+
+/// The same for a span in a C++ coroutine. Without debugging information, a function that begins one may be
+/// only the caller into which the coroutine's first part was inlined, so only the resumed part counts.
+bool has_coroutine_span_frame(std::span<const Frame> frames);
 
 /// Whether a stack certainly does not: it is complete, and enough of its frames have names.
 bool lacks_span_frame(const NamedStack& stack, std::string_view probed_function);

@@ -126,16 +126,12 @@ std::string suggest_cgroup(const std::string& path, const std::vector<CgroupMoun
   return {};
 }
 
-/// A thread's path in the v1 hierarchy of perf_event, or else in v2. Empty if it has gone.
-std::string perf_cgroup_path_of(uint32_t tid, bool is_v2) {
-  const std::string listing = read_file(proc_folder_of(tid) + "/cgroup").value_or("");
-  for (std::string_view rest = listing; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    take_until(line, ':');
-    const std::string_view controllers = take_until(line, ':');
-    if (is_v2 ? controllers.empty() : has_item(controllers, "perf_event")) return std::string(line);
-  }
-  return {};
+/// As open_hierarchy_of().
+auto find_mount_of(const std::vector<CgroupMount>& mounts, std::string_view controller) {
+  const auto mount = std::ranges::find_if(mounts, [&](const CgroupMount& candidate) {
+    return !candidate.is_v2 && has_item(candidate.options, controller);
+  });
+  return mount != mounts.end() ? mount : std::ranges::find_if(mounts, &CgroupMount::is_v2);
 }
 
 /// The top of a container's view is not the root.
@@ -197,17 +193,33 @@ Cgroup open_cgroup(const std::string& path) {
       "/proc/PID/cgroup shows a process's cgroup, and 'systemctl show -p ControlGroup UNIT' a unit's");
 }
 
+std::optional<Cgroup> open_hierarchy_of(std::string_view controller) {
+  const std::vector<CgroupMount> mounts = list_cgroup_mounts();
+  const auto mount = find_mount_of(mounts, controller);
+  if (mount == mounts.end() || ::access(mount->point.c_str(), R_OK) != 0) return std::nullopt;
+  return open_cgroup_folder(mount->point, mounts);
+}
+
+std::string read_cgroup_path(const std::string& proc_folder, std::string_view controller) {
+  const std::string listing = read_file(proc_folder + "/cgroup").value_or("");
+  for (std::string_view rest = listing; !rest.empty();) {
+    std::string_view line = take_until(rest, '\n');
+    take_until(line, ':');
+    const std::string_view controllers = take_until(line, ':');
+    if (controller.empty() ? controllers.empty() : has_item(controllers, controller))
+      return std::string(line);
+  }
+  return {};
+}
+
 std::optional<Cgroup> find_common_perf_cgroup(const std::vector<uint32_t>& tids) {
   const std::vector<CgroupMount> mounts = list_cgroup_mounts();
-  auto mount = std::ranges::find_if(mounts, [](const CgroupMount& candidate) {
-    return !candidate.is_v2 && has_item(candidate.options, "perf_event");
-  });
-  if (mount == mounts.end()) mount = std::ranges::find_if(mounts, &CgroupMount::is_v2);
+  const auto mount = find_mount_of(mounts, "perf_event");
   if (mount == mounts.end()) return std::nullopt;
 
   std::optional<std::string> common;
   for (const uint32_t tid : tids) {
-    const std::string path = perf_cgroup_path_of(tid, mount->is_v2) + '/';
+    const std::string path = read_cgroup_path(proc_folder_of(tid), mount->is_v2 ? "" : "perf_event") + '/';
     if (path == "/") continue;
     if (!common) common = path;
     while (!path.starts_with(*common)) common->resize(common->rfind('/', common->size() - 2) + 1);

@@ -35,6 +35,12 @@ struct Cgroup {
 /// the others. Throws Error.
 Cgroup open_cgroup(const std::string& path);
 
+/// The top of the v1 hierarchy that has a controller, or else of v2. Empty if neither is mounted.
+std::optional<Cgroup> open_hierarchy_of(std::string_view controller);
+
+/// A task's path in the v1 hierarchy of a controller, or with none in v2. Empty if the task has gone.
+std::string read_cgroup_path(const std::string& proc_folder, std::string_view controller);
+
 /// The smallest cgroup that holds all of these threads, in the hierarchy that perf_event_open uses. Empty if
 /// only the root does.
 std::optional<Cgroup> find_common_perf_cgroup(const std::vector<uint32_t>& tids);

@@ -100,6 +100,7 @@ void plan_explain(const ChannelOptions& asking, const Abilities& abilities, bool
     plan.bpf = {channel, sample_hz};
     return;
   }
+  plan.quotas = channel;
   if (abilities.has_perf) {
     PerfPlan& perf = plan.perf.emplace_back(PerfPlan{channel});
     perf.sample_hz = sample_hz;

@@ -44,6 +44,8 @@ struct RecordingPlan {
   /// The channel that gets weft:checkpoint events.
   std::optional<ChannelSettings> checkpoints;
   std::optional<BpfPlan> bpf;
+  /// The channel that gets weft:quota events, for --explain without BPF.
+  std::optional<ChannelSettings> quotas;
   std::vector<TracefsPlan> tracefs;
   std::vector<PerfPlan> perf;
   std::vector<TracepointPlan> tracepoints;

@@ -52,6 +52,12 @@ enum class Role : uint8_t {
   exec,           ///< The event's own thread replaces its program: [path].
   exit,           ///< The event's own thread ends.
   membership,     ///< A thread starts or stops being recorded, in the middle of its life: tid.
+  /// A CPU quota holds up a thread: tid, quota.from_ns and until_ns, which count from the event. If the
+  /// second is positive, it is only a forecast.
+  throttled,
+  /// Throttling of a thread's cgroup ends, or may end, within quota.margin_ns after the event: quota.pid,
+  /// tid, which is 0 for all of the process's threads, quota.longest_ns and is_certain.
+  quota_release,
 
   sample,         ///< A sample of CPU time: [weight, in nanoseconds; in_kernel].
   page_fault,     ///< A sample of page faults: [weight, in faults; in_kernel].
@@ -100,6 +106,14 @@ struct WaitMeaning {
   const Field *futex = nullptr, *futex_is_private = nullptr;
 };
 
+/// What an event says about a cgroup's CPU quota. Both roles have the first three. All but `cgroup` are
+/// integers.
+struct QuotaMeaning {
+  const Field *cgroup = nullptr, *quota_ns = nullptr, *period_ns = nullptr;
+  const Field *from_ns = nullptr, *until_ns = nullptr;
+  const Field *pid = nullptr, *longest_ns = nullptr, *margin_ns = nullptr, *is_certain = nullptr;
+};
+
 }  // namespace weft::model
 
 namespace weft::detail {
@@ -134,6 +148,7 @@ struct Meaning {
   const Field* by_signal = nullptr;
   const Field *file = nullptr, *peer = nullptr;  ///< What a wait was on; empty if not known.
   model::WaitMeaning wait;
+  model::QuotaMeaning quota;
   const Field *is_out = nullptr, *is_preempted = nullptr, *has_ended = nullptr;
   const Field *cpu = nullptr, *from_cpu = nullptr;
   const Field *number = nullptr, *arguments = nullptr, *result = nullptr;

@@ -93,6 +93,11 @@ const FunctionTable& Binary::functions() {
   return *functions_;
 }
 
+const VariableTable& Binary::variables() {
+  if (!variables_) variables_.emplace(*file_, debug_file());
+  return *variables_;
+}
+
 DebugInfo* Binary::debug_info() {
   if (!debug_info_) debug_info_ = DebugInfo::open(debug_file() != nullptr ? *debug_file() : *file_);
   return debug_info_->get();

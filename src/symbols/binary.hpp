@@ -26,6 +26,7 @@ class Binary {
   const std::string& path() const { return path_; }
   const ElfFile& file() const { return *file_; }
   const FunctionTable& functions();
+  const VariableTable& variables();
   /// Null without DWARF.
   DebugInfo* debug_info();
 
@@ -45,6 +46,7 @@ class Binary {
   std::vector<std::string> folders_;
   std::optional<std::unique_ptr<ElfFile>> debug_file_;
   std::optional<FunctionTable> functions_;
+  std::optional<VariableTable> variables_;
   std::optional<std::unique_ptr<DebugInfo>> debug_info_;
   std::unordered_map<const Function*, std::string> names_;
 };

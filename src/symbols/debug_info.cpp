@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "symbols/demangle.hpp"
+#include "symbols/dwarf_member.hpp"
 #include "symbols/dwarf_signature.hpp"
 #include "symbols/line_table.hpp"
 
@@ -61,17 +62,7 @@ class LibdwInfo final : public DebugInfo {
   std::vector<SourceFrame> source_at(uint64_t address) override {
     const auto unit = unit_at(address);
     if (!unit) return {};
-    std::vector<Dwarf_Die> scopes;
-    if (const Range* const function = function_at(address)) {
-      scopes.push_back(function->entry);
-      walk(function->entry, [&](Dwarf_Die& entry) {
-        const int tag = dwarf_tag(&entry);
-        if (tag == DW_TAG_subprogram || dwarf_haspc(&entry, address) != 1) return false;
-        if (tag == DW_TAG_inlined_subroutine) scopes.push_back(entry);
-        return true;
-      });
-    }
-
+    std::vector<Dwarf_Die> scopes = scopes_at(address);
     std::vector<SourceFrame> frames(1);
     if (const LineTable::Row* const row = lines_of(*unit).at(address)) {
       frames[0].line = row->line;
@@ -111,6 +102,27 @@ class LibdwInfo final : public DebugInfo {
     return function != nullptr ? std::optional(declaration_of(function->entry)) : std::nullopt;
   }
 
+  bool is_in_coroutine(uint64_t address) override {
+    const std::vector<Dwarf_Die> scopes = scopes_at(address);
+    if (scopes.empty()) return false;
+    bool is_found = false;
+    walk(dwarf::reference(scopes.back(), DW_AT_abstract_origin).value_or(scopes.back()),
+         [&](Dwarf_Die& entry) {
+           const std::string_view name = text(entry, DW_AT_name);
+           is_found |= name == "__promise" || name == "__coro_frame" || name.starts_with("_Coro_");
+           return dwarf_tag(&entry) == DW_TAG_lexical_block;
+         });
+    return is_found;
+  }
+
+  std::optional<std::string> member_at(const Variable& variable, uint64_t offset,
+                                       uint64_t code_address) override {
+    auto unit = unit_at(code_address);
+    // Rust's locks are made of members with ordinary names.
+    if (!unit || dwarf_srclang(&*unit) == DW_LANG_Rust) return std::nullopt;
+    return dwarf::find_member(entries_of(*unit), variable, offset);
+  }
+
   std::optional<uint64_t> go_member_offset(std::string_view structure, std::string_view member) override {
     std::optional<uint64_t> offset;
     for_each_unit([&](Dwarf_Die unit) {
@@ -141,6 +153,27 @@ class LibdwInfo final : public DebugInfo {
   }
 
  private:
+  /// The function that has the address, and then those that were inlined there.
+  std::vector<Dwarf_Die> scopes_at(uint64_t address) {
+    const Range* const function = function_at(address);
+    if (function == nullptr) return {};
+    std::vector<Dwarf_Die> scopes = {function->entry};
+    walk(function->entry, [&](Dwarf_Die& entry) {
+      const int tag = dwarf_tag(&entry);
+      if (tag == DW_TAG_subprogram || dwarf_haspc(&entry, address) != 1) return false;
+      if (tag == DW_TAG_inlined_subroutine) scopes.push_back(entry);
+      return true;
+    });
+    return scopes;
+  }
+
+  /// With -gsplit-dwarf a unit's entries are in a file of their own.
+  static Dwarf_Die entries_of(const Dwarf_Die& unit) {
+    Dwarf_Die split{};
+    dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
+    return split.addr != nullptr ? split : unit;
+  }
+
   /// Reads from libdw's own copy of the file, in which it has decompressed the sections.
   void read_sections() {
     Elf* const elf = dwarf_getelf(dwarf_);
@@ -213,10 +246,7 @@ class LibdwInfo final : public DebugInfo {
     const auto [place, is_new] = functions_by_unit_.try_emplace(dwarf_dieoffset(&*unit));
     std::vector<Range>& functions = place->second;
     if (is_new) {
-      // With -gsplit-dwarf the entries are in a file of their own.
-      Dwarf_Die split{};
-      dwarf_cu_info(unit->cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
-      walk(split.addr != nullptr ? split : *unit, [&](Dwarf_Die& entry) {
+      walk(entries_of(*unit), [&](Dwarf_Die& entry) {
         if (dwarf_tag(&entry) == DW_TAG_subprogram) add_ranges(entry, functions);
         return true;
       });

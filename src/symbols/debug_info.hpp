@@ -4,6 +4,7 @@
 
 #include "symbols/elf_file.hpp"
 #include "symbols/signature.hpp"
+#include "symbols/variable_table.hpp"
 
 namespace weft::symbols {
 
@@ -47,6 +48,15 @@ class DebugInfo {
   /// Nothing if the compiler did not describe parameters, as with -g1.
   virtual std::optional<Signature> signature_at(uint64_t address) = 0;
   virtual std::optional<Declaration> declaration_at(uint64_t address) = 0;
+
+  /// Whether the innermost function at `address` has the variables that compilers give a C++ coroutine.
+  virtual bool is_in_coroutine(uint64_t address) = 0;
+
+  /// What to put after a variable's name for the lock or number that lies `offset` bytes into it:
+  /// ".shards[3].lock", or nothing if that is the variable itself. It is looked for only in the unit that has
+  /// `code_address`, as searching them all can take a minute.
+  virtual std::optional<std::string> member_at(const Variable& variable, uint64_t offset,
+                                               uint64_t code_address) = 0;
 
   /// Where a member lies in a structure that is declared at the top of a unit in the Go language.
   virtual std::optional<uint64_t> go_member_offset(std::string_view structure, std::string_view member) = 0;

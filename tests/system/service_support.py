@@ -118,10 +118,29 @@ def hierarchy(version):
     pytest.skip(f"no cgroup v{version} hierarchy is mounted writable")
 
 
-@contextlib.contextmanager
+def controller_folder(controller):
+    """A cgroup whose children have a controller: in v1 our own, so that its limits still hold, and in v2 the top."""
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controller not in controllers.split(","):
+            continue
+        point = run("findmnt", "-nft", "cgroup", "-O", controller, "-o", "TARGET", status=None).stdout.strip()
+        if point and os.access(point + path, os.W_OK):
+            return Path(point + path)
+    top = hierarchy(2)
+    if controller not in (top / "cgroup.subtree_control").read_text().split():
+        pytest.skip(f"no writable cgroup has the {controller} controller")
+    return top
+
+
 def cgroup(version=2):
+    return cgroup_below(hierarchy(version))
+
+
+@contextlib.contextmanager
+def cgroup_below(parent):
     """A new cgroup. Its processes must have been killed by the end, when it is removed."""
-    folder = hierarchy(version) / f"weft-test-{uuid.uuid4().hex[:12]}"
+    folder = parent / f"weft-test-{uuid.uuid4().hex[:12]}"
     folder.mkdir()
     try:
         yield folder

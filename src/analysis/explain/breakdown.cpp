@@ -16,7 +16,8 @@ constexpr int64_t longest_handler_ns = 1'000'000;
 int64_t length_ns(const PastInterval& interval) { return interval.end_ns - interval.begin_ns; }
 
 bool is_same_part(const PastInterval& left, const PastInterval& right) {
-  if (left.state != right.state || left.has_waker != right.has_waker || left.waker != right.waker)
+  if (left.state != right.state || left.has_waker != right.has_waker || left.waker != right.waker ||
+      left.quota != right.quota)
     return false;
   return left.state != State::blocked ||
          (left.stack == right.stack && left.syscall == right.syscall && left.is_unborn == right.is_unborn &&
@@ -37,6 +38,7 @@ bool is_same_wait(const PastInterval& left, const PastInterval& right, StackTabl
 /// Whether a stack of the span's thread is inside the span. If the span can be suspended, the stack must
 /// contain its frame. Otherwise the stack counts as inside unless it clearly lacks that frame.
 bool Breakdown::is_inside(StackId stack) const {
+  if (is_in_coroutine_) return has_coroutine_span_frame(recent_->stacks.named(stack).user);
   if (can_be_suspended_) return has_span_frame(recent_->stacks.named(stack).user, function_);
   return !keeps_its_frame_ || !lacks_span_frame(recent_->stacks.named(stack), function_);
 }
@@ -82,7 +84,10 @@ void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64
     count(level, {interval}, CpuUsers::one_at_most);
     return;
   }
-  recent_->schedule.turns(interval.cpu, interval.begin_ns, interval.end_ns, [&](const CpuTurns::Turn& turn) {
+  const bool is_preempted = interval.is_preempted;
+  const auto add_turn = [&](const CpuTurns::Turn& turn, const Throttles::Piece* throttled) {
+    interval.quota = throttled != nullptr ? throttled->quota : nullptr;
+    interval.is_preempted = is_preempted && throttled == nullptr;
     interval.begin_ns = turn.begin_ns;
     interval.end_ns = turn.end_ns;
     interval.has_waker = turn.holder != CpuTurns::idle && turn.holder != CpuTurns::nobody_known;
@@ -94,7 +99,10 @@ void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64
     if (turn.is_shared) return;
     // A thread that had the CPU was not waiting, so the chain of wakers ends with it.
     follow(total, interval, std::max(depth, longest_chain - 1));
-  });
+  };
+  const Schedule& schedule = recent_->schedule;
+  schedule.turns_around(schedule.throttled_pieces(interval.tid, whole_begin_ns, interval.uncut_end_ns),
+                        interval.cpu, interval.begin_ns, interval.end_ns, add_turn);
 }
 
 void Breakdown::add_wait(Level& level, const PastInterval& wait, unsigned depth) {
@@ -127,9 +135,12 @@ void Breakdown::count_wait(Level& level, const PastInterval& wait, unsigned dept
 
 Breakdown::PartTotal& Breakdown::count(Level& level, HeldInterval piece, CpuUsers cpu_users) {
   const PastInterval& interval = piece.interval;
+  std::string_view variable = interval.futex.is_given && !interval.is_uninterruptible
+                                  ? recent_->stacks.futex_variable(interval.stack, interval.futex.address)
+                                  : std::string_view();
   const auto find = [&] {
     return std::ranges::find_if(level.totals, [&](const PartTotal& total) {
-      return total.cpu_users == cpu_users && total.holders == piece.holders &&
+      return total.cpu_users == cpu_users && total.holders == piece.holders && total.variable == variable &&
              (cpu_users == CpuUsers::several || is_same_part(total.longest, interval));
     });
   };
@@ -141,13 +152,15 @@ Breakdown::PartTotal& Breakdown::count(Level& level, HeldInterval piece, CpuUser
               .cpu = -1,
               .syscall = no_syscall,
               .waker_syscall = no_syscall,
-              .state = interval.state}};
+              .state = interval.state,
+              .quota = interval.quota}};
+    variable = {};
     total = find();
   }
   if (total == level.totals.end()) {
     ++part_count_;
-    total =
-        level.totals.insert(total, {.longest = interval, .cpu_users = cpu_users, .holders = piece.holders});
+    total = level.totals.insert(
+        total, {.longest = interval, .cpu_users = cpu_users, .holders = piece.holders, .variable = variable});
   }
   if (length_ns(interval) >= length_ns(total->longest)) {
     total->longest = interval;
@@ -173,7 +186,7 @@ void Breakdown::follow(PartTotal& total, const PastInterval& wait, unsigned dept
   count_interrupted(level, depth + 1);
 }
 
-Part Breakdown::part_of(const PartTotal& total, const Level& level, unsigned depth) const {
+Part Breakdown::part_of(const PartTotal& total, unsigned depth) const {
   const PastInterval& longest = total.longest;
   Part part = {
       .state = longest.state,
@@ -192,14 +205,16 @@ Part Breakdown::part_of(const PartTotal& total, const Level& level, unsigned dep
   if (longest.has_waker) part.other = total.other;
   if (part.other && part.other->is_recorded && !part.is_cpu_shared && part.holders == Holders::one)
     part.meanwhile = parts_of(total.meanwhile, total.ns, depth + 1);
-  if (part.state == State::running) {
-    level.samples.fill_in(part, recent_->stacks);
+  if (longest.quota != nullptr) {
+    part.cause = Cause::throttled;
+    part.quota = *longest.quota;
   } else if (part.state == State::runnable) {
     part.cpu = longest.cpu;
     part.cause = part.other || longest.is_preempted ? Cause::preempted : Cause::runnable;
     if (!part.meanwhile.empty()) part.other_stack = part.meanwhile[0].stack;
-  } else {
+  } else if (part.state == State::blocked) {
     part.file = recent_->stacks.named(part.stack).file;
+    part.variable = total.variable;
     part.peer = recent_->stacks.named(part.stack).peer;
     part.cause = longest.is_unborn ? Cause::unborn
                                    : cause_of_blocking(part, longest.is_uninterruptible,
@@ -215,7 +230,13 @@ std::vector<Part> Breakdown::parts_of(const Level& level, int64_t total_ns, unsi
   const int64_t least_ns = depth == 0 ? 0 : std::max(total_ns / 100, span_.duration_ns() / 1000);
   for (const PartTotal& total : level.totals) {
     unknown_ns -= total.ns;
-    if (total.ns >= least_ns) parts.push_back(part_of(total, level, depth));
+    if (total.ns < least_ns) continue;
+    if (total.longest.state != State::running) {
+      parts.push_back(part_of(total, depth));
+      continue;
+    }
+    std::ranges::move(level.samples.divide(part_of(total, depth), recent_->stacks),
+                      std::back_inserter(parts));
   }
   if (unknown_ns > least_ns) {
     Part& unknown = parts.emplace_back(Part{.cause = Cause::unknown, .ns = unknown_ns, .count = 1});

@@ -12,10 +12,12 @@ namespace weft::analysis {
 
 class Breakdown {
  public:
-  Breakdown(const Span& span, const KindTotals& kind, bool can_be_suspended, HolderFinder& holders)
+  Breakdown(const Span& span, const KindTotals& kind, bool can_be_suspended, bool is_in_coroutine,
+            HolderFinder& holders)
       : span_(span),
         function_(kind.probed_function),
         can_be_suspended_(can_be_suspended),
+        is_in_coroutine_(is_in_coroutine),
         keeps_its_frame_(!span_.is_keyed && function_.empty() && !kind.is_kernel_call),
         holders_(&holders),
         recent_(&holders.recent()) {}
@@ -51,6 +53,7 @@ class Breakdown {
     Thread other;
     CpuUsers cpu_users;
     Holders holders;
+    std::string_view variable;
     uint32_t queue_length = 0;
     Thread queued_behind;
     Level meanwhile;
@@ -64,11 +67,11 @@ class Breakdown {
   bool is_inside(StackId stack) const;
   void follow(PartTotal& total, const PastInterval& wait, unsigned depth);
   std::vector<Part> parts_of(const Level& level, int64_t total_ns, unsigned depth) const;
-  Part part_of(const PartTotal& total, const Level& level, unsigned depth) const;
+  Part part_of(const PartTotal& total, unsigned depth) const;
 
   Span span_;
   std::string function_;
-  bool can_be_suspended_;
+  bool can_be_suspended_, is_in_coroutine_;
   bool keeps_its_frame_;  ///< Whether every stack in the span has its function. A tail call can replace a
                           ///< probed one.
   bool was_suspended_ = false;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/kernel_work.hpp"
+
 namespace weft::analysis {
 namespace {
 
@@ -31,9 +33,30 @@ bool is_run_by_sender(std::span<const Frame> frames) {
                          {"dev_queue_xmit", "ip_finish_output", "ip6_finish_output", "netif_rx"});
 }
 
+/// Whether one of the C++ or Rust library's frames is of a class with one of these names, or in one of these
+/// headers. With little debugging information, an inlined function's name is only "wait". With none, the
+/// class may show only in the template arguments of the function that waits on its behalf.
+bool is_in_library_class(std::span<const Frame> frames, Substrings classes, Substrings headers) {
+  return std::ranges::any_of(frames, [&](const Frame& frame) {
+    if (!is_of_runtime(frame)) return false;
+    const std::string name = short_name(frame);
+    const bool is_atomic_wait = name.find("atomic_wait") != std::string::npos || name.ends_with("_M_do_wait");
+    return symbol_contains(is_atomic_wait ? frame : Frame{.symbol = name}, classes) ||
+           is_among(frame.file.substr(frame.file.rfind('/') + 1), headers);
+  });
+}
+
 /// The innermost frame with a known name decides, since a condition's wait ends by taking a lock.
 Cause cause_of_futex(std::span<const Frame> frames) {
   const Frame* const own = own_frame(frames);
+  // These are made of condition variables or of atomic waits, so it is the outer frames that tell.
+  const std::span<const Frame> called(frames.begin(), std::ranges::find_if(frames, [&](const Frame& frame) {
+                                        return &frame == own && !is_of_runtime(frame);
+                                      }));
+  if (is_in_library_class(called, {"::barrier", "::latch", "::__tree_barrier", "::__barrier_base"},
+                          {"barrier", "latch", "barrier.rs"}))
+    return Cause::barrier;
+  if (is_in_library_class(called, {"_semaphore"}, {"semaphore", "semaphore_base.h"})) return Cause::semaphore;
   for (const Frame& frame : frames) {
     if (symbol_contains(frame, {"mutex_lock", "mutex_cond_lock", "mutex_timedlock", "mutex_clocklock",
                                 "rwlock", "lll_lock", "RwLock", "lock_contended", "acquire_lock",
@@ -47,7 +70,9 @@ Cause cause_of_futex(std::span<const Frame> frames) {
     if (symbol_contains(frame, {"pthread_barrier"})) return Cause::barrier;
     if (&frame == own && !is_of_runtime(frame)) break;
   }
-  if (symbol_contains(frames, {"sem_wait", "sem_timedwait", "sem_clockwait", "semaphore"}))
+  // A function further out that has such a word in its name says nothing of this wait.
+  const std::span<const Frame> inner = frames.first(std::min(called.size() + 1, frames.size()));
+  if (symbol_contains(inner, {"sem_wait", "sem_timedwait", "sem_clockwait", "semaphore"}))
     return Cause::semaphore;
   return Cause::futex;
 }
@@ -56,6 +81,8 @@ Cause cause_of_futex(std::span<const Frame> frames) {
 std::optional<Cause> cause_in_kernel(std::span<const Frame> frames, bool is_uninterruptible) {
   if (symbol_contains(frames, {"do_signal_stop", "ptrace_stop", "do_freezer_trap", "refrigerator"}))
     return Cause::stopped;
+  // Whatever the kernel then waits for, a lock or the disk, it does so for want of memory.
+  if (is_in_reclaim(frames)) return Cause::reclaim;
   const bool is_in_fault =
       symbol_contains(frames, {"page_fault", "handle_mm_fault", "do_user_addr_fault", "handle_userfault"});
   for (size_t index = 0; index < frames.size(); ++index) {

@@ -24,13 +24,16 @@ namespace {
 constexpr uint64_t max_typical_samples = 20'000;
 constexpr uint64_t fewest_typical_spans = 3;
 
+bool begins_in_coroutine(const Event& event) {
+  const Field* const token = model::meaning_of(event.type()).span.token;
+  return token != nullptr && ScopeId{ScopeId::Form::token, event.value(*token).bits()}.is_in_coroutine();
+}
+
 /// Whether the beginning is in a goroutine or a coroutine, or in a fibre that has moved to another thread.
 bool can_be_suspended(const Span& span, const Event& event) {
   const model::SpanMeaning& meaning = model::meaning_of(event.type()).span;
   if (meaning.pairing == model::Pairing::key) return false;
-  return span.is_keyed || span.tid != span.end_tid ||
-         (meaning.token != nullptr &&
-          ScopeId{ScopeId::Form::token, event.value(*meaning.token).bits()}.is_in_coroutine());
+  return span.is_keyed || span.tid != span.end_tid || begins_in_coroutine(event);
 }
 
 void copy_fields(const Event& event, std::vector<SpanField>& fields) {
@@ -144,7 +147,7 @@ class Explainer {
     copy_fields(event, explained.fields);
     explained.thread = thread_of(event);
     explained.can_be_suspended = can_be_suspended(span, event);
-    target.breakdown.emplace(span, kind, explained.can_be_suspended, holders_);
+    target.breakdown.emplace(span, kind, explained.can_be_suspended, begins_in_coroutine(event), holders_);
     // The trace does not show which thread was working on such a span at a given time.
     if (explained.can_be_suspended ? span.tid != span.end_tid
                                    : explained.is_unfinished && span.is_keyed && kind.crosses_threads)
@@ -199,8 +202,11 @@ class Explainer {
     if (typical.count < fewest_typical_spans) return;
     if (!std::exchange(typical.is_compared, true))
       typical.samples.keep_within_call(kinds_[target.span.kind].probed_function, recent_.stacks);
-    for (Part& part : target.explained->parts)
-      typical.samples.set_typical_times(part.functions, typical.count, recent_.stacks);
+    for (Part& part : target.explained->parts) {
+      // A function's typical time is all of it, and not only that in reclaim.
+      if (part.cause != Cause::reclaim)
+        typical.samples.set_typical_times(part.functions, typical.count, recent_.stacks);
+    }
   }
 
   Reader& reader_;

@@ -24,7 +24,8 @@ struct PastInterval {
   State state;
   bool has_waker, is_preempted, is_uninterruptible, is_interrupted, is_unborn;
   bool is_stack_borrowed;
-  bool is_continued = false;  ///< A further piece of an interval that has been counted.
+  const CpuQuota* quota = nullptr;  ///< Of a piece of a runnable interval that was throttled.
+  bool is_continued = false;        ///< A further piece of an interval that has been counted.
 
   static PastInterval of(const Interval& interval, StackTable& stacks);
 };

@@ -32,6 +32,9 @@ std::string_view name_of(Cause cause) {
     case Cause::unborn: return "unborn";
     case Cause::kernel: return "kernel";
     case Cause::blocked: return "blocked";
+    case Cause::throttled: return "throttled";
+    case Cause::reclaim: return "reclaim";
+    case Cause::interrupts: return "interrupts";
   }
   return "unknown";
 }

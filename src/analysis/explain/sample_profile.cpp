@@ -1,10 +1,36 @@
 #include "analysis/explain/sample_profile.hpp"
 
+#include "analysis/kernel_work.hpp"
+
 namespace weft::analysis {
 namespace {
 
 /// The assumed minimum cost of a page fault, for judging whether faults can explain a part's time.
 constexpr int64_t cheapest_fault_ns = 250;
+
+/// Reclaim or interrupts get a part of their own if they have one in this many of a running part's samples.
+constexpr int64_t min_kernel_work_share = 20;
+
+bool is_in_interrupt(const NamedStack& stack) { return count_interrupt_frames(stack.kernel) != 0; }
+
+/// One instruction of the kernel's loop over the handlers can have the most samples, so each stack is judged
+/// by how many samples pass through its functions.
+StackId hottest_interrupt(const std::map<StackId, int64_t>& weights, StackTable& stacks) {
+  std::map<StackId, int64_t> interrupts;
+  for (const auto& [id, ns] : weights) interrupts[stacks.interrupt_of(id)] += ns;
+  std::map<std::string_view, int64_t> ns_by_function;
+  for (const auto& [id, ns] : interrupts) {
+    for (const Frame& frame : stacks.named(id).kernel) ns_by_function[frame.symbol] += ns;
+  }
+  return std::ranges::max_element(interrupts, {},
+                                  [&](const auto& interrupt) {
+                                    int64_t ns = 0;
+                                    for (const Frame& frame : stacks.named(interrupt.first).kernel)
+                                      ns += ns_by_function[frame.symbol];
+                                    return ns;
+                                  })
+      ->first;
+}
 
 /// The first function of another module that `own` called; empty for none.
 std::string callee_of(std::span<const Frame> frames, const Frame* own) {
@@ -87,6 +113,7 @@ bool is_in_fault(const NamedStack& stack) {
 
 void SampleProfile::add(const PastSample& sample) {
   if (sample.cpu_ns != 0) ns_by_stack_[sample.stack] += sample.cpu_ns;
+  longest_sample_ns_ = std::max<int64_t>(longest_sample_ns_, sample.cpu_ns);
   if (sample.page_faults != 0) faults_by_stack_[sample.stack] += sample.page_faults;
 }
 
@@ -106,9 +133,13 @@ void SampleProfile::keep_within_call(const std::string& function, StackTable& st
 }
 
 std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t max_ns) const {
-  std::vector<FunctionTime> times = by_function(ns_by_stack_, stacks);
+  std::map<StackId, int64_t> own;
   int64_t sampled_ns = 0;
-  for (const FunctionTime& function : times) sampled_ns += function.ns;
+  for (const auto& [id, ns] : ns_by_stack_) {
+    sampled_ns += ns;
+    if (!is_in_interrupt(stacks.named(id))) own.emplace(id, ns);
+  }
+  std::vector<FunctionTime> times = by_function(own, stacks);
   if (sampled_ns <= max_ns) return times;
   const double scale = static_cast<double>(max_ns) / static_cast<double>(sampled_ns);
   for (FunctionTime& function : times) {
@@ -122,6 +153,7 @@ void SampleProfile::set_typical_times(std::span<FunctionTime> functions, uint64_
                                       StackTable& stacks) {
   if (ns_by_names_.empty()) {
     for (const auto& [id, ns] : ns_by_stack_) {
+      if (is_in_interrupt(stacks.named(id))) continue;
       const auto [caller, name] = names_of(stacks.named(id).user);
       ns_by_names_[name][caller] += ns;
     }
@@ -140,13 +172,47 @@ void SampleProfile::set_typical_times(std::span<FunctionTime> functions, uint64_
   }
 }
 
+std::vector<Part> SampleProfile::divide(const Part& running, StackTable& stacks) const {
+  int64_t sampled_ns = 0;
+  std::map<Cause, SampleProfile> by_cause;
+  for (const auto& [id, ns] : ns_by_stack_) {
+    const NamedStack& stack = stacks.named(id);
+    sampled_ns += ns;
+    if (is_in_interrupt(stack)) {
+      by_cause[Cause::interrupts].ns_by_stack_[id] = ns;
+    } else if (is_in_reclaim(stack.kernel)) {
+      by_cause[Cause::reclaim].ns_by_stack_[id] = ns;
+    }
+  }
+  std::vector<Part> parts;
+  Part rest = running;
+  SampleProfile own = *this;
+  for (const auto& [cause, samples] : by_cause) {
+    int64_t ns = 0;
+    for (const auto& [id, weight] : samples.ns_by_stack_) ns += weight;
+    // One sample may have caught a few microseconds.
+    if (ns * min_kernel_work_share < sampled_ns || ns <= longest_sample_ns_) continue;
+    Part& part = parts.emplace_back(running);
+    part.cause = cause;
+    const double share = static_cast<double>(ns) / static_cast<double>(std::max(sampled_ns, running.ns));
+    part.ns = std::min(rest.ns, static_cast<int64_t>(share * static_cast<double>(running.ns)));
+    rest.ns -= part.ns;
+    for (const auto& [id, weight] : samples.ns_by_stack_) own.ns_by_stack_.erase(id);
+    part.functions = samples.functions(stacks, part.ns);
+    part.stack =
+        part.functions.empty() ? hottest_interrupt(samples.ns_by_stack_, stacks) : part.functions[0].stack;
+  }
+  if (rest.ns > 0) own.fill_in(parts.emplace_back(rest), stacks);
+  return parts;
+}
+
 void SampleProfile::fill_in(Part& part, StackTable& stacks) const {
   int64_t sampled_ns = 0, faulting_ns = 0;
   bool has_kernel_stacks = false;
   for (const auto& [id, ns] : ns_by_stack_) {
     sampled_ns += ns;
     has_kernel_stacks |= !stacks.named(id).kernel.empty();
-    if (is_in_fault(stacks.named(id))) faulting_ns += ns;
+    if (is_in_fault(stacks.named(id)) && !is_in_interrupt(stacks.named(id))) faulting_ns += ns;
   }
   for (const auto& [id, count] : faults_by_stack_) part.page_faults += count;
   part.functions = functions(stacks, part.ns);

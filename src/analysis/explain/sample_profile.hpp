@@ -16,16 +16,20 @@ class SampleProfile {
   /// Applies StackTable::within_call to every sample.
   void keep_within_call(const std::string& function, StackTable& stacks);
 
-  /// Longest first. A sample stands for a whole period, so they are scaled to add up to `max_ns` at most.
+  /// Longest first, without the time in interrupts. A sample stands for a whole period, so they are scaled to
+  /// add up to `max_ns` at most.
   std::vector<FunctionTime> functions(StackTable& stacks, int64_t max_ns = INT64_MAX) const;
-  /// Gives a running part its stack, functions, page faults and cause.
-  void fill_in(Part& part, StackTable& stacks) const;
+  /// Divides a running part by cause, and gives each piece its stack, functions and page faults.
+  std::vector<Part> divide(const Part& running, StackTable& stacks) const;
   /// Sets FunctionTime::typical_ns from these samples, which come from `span_count` spans. None can be added
   /// later.
   void set_typical_times(std::span<FunctionTime> functions, uint64_t span_count, StackTable& stacks);
 
  private:
+  void fill_in(Part& part, StackTable& stacks) const;
+
   std::map<StackId, int64_t> ns_by_stack_, faults_by_stack_;
+  int64_t longest_sample_ns_ = 0;
   std::map<std::string, std::map<std::string, int64_t>> ns_by_names_;  ///< By function, then caller.
 };
 

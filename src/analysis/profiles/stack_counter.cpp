@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/kernel_work.hpp"
 #include "analysis/stack_table.hpp"
 
 namespace weft::analysis {
@@ -58,6 +59,13 @@ StackCounter::Node StackCounter::below(Node parent, const Event& event) {
 
 StackCounter::Node StackCounter::below(Node parent, Stack user, Stack kernel) {
   if (user.frames.empty() && kernel.frames.empty()) return below(parent, "[no stack]");
+  const bool is_sample = profile_.subject == Profile::Subject::samples;
+  if (const size_t count = is_sample ? count_interrupt_frames(kernel.frames) : 0; count != 0) {
+    parent = below(parent, "[interrupts]");
+    if (kept_frames_ != Frames::all) return parent;
+    user = {};
+    kernel = {kernel.frames.first(count)};
+  }
   if (kept_frames_ != Frames::all && !user.frames.empty()) kernel = {};
   if (const Frame* const own = kept_frames_ == Frames::own ? own_frame(user.frames) : nullptr)
     user.frames = user.frames.subspan(own - user.frames.data());

@@ -3,6 +3,7 @@
 #include "analysis/schedule/schedule.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "analysis/schedule/coverage.hpp"
 #include "analysis/schedule/thread_states.hpp"
@@ -119,6 +120,10 @@ class Schedule::Decoder {
         return &Decoder::see_exec;
       case Role::membership:
         return &Decoder::see_membership;
+      case Role::throttled:
+        return &Decoder::see_throttled;
+      case Role::quota_release:
+        return &Decoder::see_quota_release;
       case Role::waking_stack:
         return &Decoder::see_waking_stack;
       case Role::interrupt_stack:
@@ -284,6 +289,32 @@ class Schedule::Decoder {
     states.see_membership(integer(event, plan.meaning->tid));
   }
 
+  static CpuQuota quota_of(const Event& event, const model::QuotaMeaning& quota) {
+    return {std::string(text_or_empty(event, quota.cgroup)), integer(event, quota.quota_ns),
+            integer(event, quota.period_ns)};
+  }
+
+  /// The event's time plus a field. Nonsense wraps around.
+  static int64_t time_after(const Event& event, const Field* offset) {
+    return static_cast<int64_t>(event.time_ns() + event.value(*offset).bits());
+  }
+
+  void see_throttled(const Event& event, const Plan& plan) {
+    const model::QuotaMeaning& quota = plan.meaning->quota;
+    const bool is_forecast = integer(event, quota.until_ns) > 0;
+    states.throttles().add_wait(integer(event, plan.meaning->tid), time_after(event, quota.from_ns),
+                                is_forecast ? Throttles::until_it_runs : time_after(event, quota.until_ns),
+                                quota_of(event, quota));
+  }
+
+  void see_quota_release(const Event& event, const Plan& plan) {
+    const model::QuotaMeaning& quota = plan.meaning->quota;
+    states.throttles().add_release(integer(event, quota.pid), integer(event, plan.meaning->tid),
+                                   {event.time_ns(), time_after(event, quota.margin_ns),
+                                    integer(event, quota.longest_ns), integer(event, quota.is_certain) != 0},
+                                   quota_of(event, quota));
+  }
+
   static SyscallEntry entry_of(const Event& event, const Plan& plan, const ThreadSyscalls& syscalls) {
     SyscallEntry entry = {.number = event.value(*plan.meaning->number).bits(), .machine = plan.machine};
     if (plan.meaning->arguments == nullptr || !syscalls.needs_arguments(entry)) return entry;
@@ -356,6 +387,25 @@ void Schedule::peek(int64_t tid, const OnInterval& on_interval) const {
 
 void Schedule::turns(int32_t cpu, int64_t begin_ns, int64_t end_ns, const CpuTurns::OnTurn& on_turn) const {
   decoder_->states.turns_of(cpu).divide(begin_ns, end_ns, on_turn);
+}
+
+std::vector<Throttles::Piece> Schedule::throttled_pieces(int64_t tid, int64_t begin_ns,
+                                                         int64_t end_ns) const {
+  const Thread* const own = thread(tid);
+  return decoder_->states.throttles().pieces_of(own != nullptr ? own->pid : 0, tid, begin_ns, end_ns);
+}
+
+void Schedule::turns_around(std::span<const Throttles::Piece> pieces, int32_t cpu, int64_t begin_ns,
+                            int64_t end_ns, const OnWaitTurn& on_turn) const {
+  const CpuTurns::OnTurn on_plain_turn = [&](const CpuTurns::Turn& turn) { on_turn(turn, nullptr); };
+  for (const Throttles::Piece& piece : pieces | std::views::reverse) {
+    const int64_t from_ns = std::max(piece.begin_ns, begin_ns), until_ns = std::min(piece.end_ns, end_ns);
+    if (from_ns >= until_ns) continue;
+    turns(cpu, until_ns, end_ns, on_plain_turn);
+    on_turn({.begin_ns = from_ns, .end_ns = until_ns}, &piece);
+    end_ns = from_ns;
+  }
+  turns(cpu, begin_ns, end_ns, on_plain_turn);
 }
 
 int64_t Schedule::last_run_ns(int64_t begin_ns, int64_t end_ns,

@@ -14,6 +14,7 @@
 
 #include "analysis/schedule/cpu_turns.hpp"
 #include "analysis/schedule/interval.hpp"
+#include "analysis/schedule/throttles.hpp"
 
 namespace weft::analysis {
 
@@ -45,6 +46,13 @@ class Schedule {
   void peek(int64_t tid, const OnInterval& on_interval) const;
   /// Divides a recent stretch of time among the threads that had a CPU.
   void turns(int32_t cpu, int64_t begin_ns, int64_t end_ns, const CpuTurns::OnTurn& on_turn) const;
+  /// What CPU quotas had to do with the whole of a thread's recent runnable interval.
+  std::vector<Throttles::Piece> throttled_pieces(int64_t tid, int64_t begin_ns, int64_t end_ns) const;
+  /// As turns(), for a part of that interval. Its pieces come as turns of no known holder, and any other turn
+  /// comes with a null piece.
+  using OnWaitTurn = std::function<void(const CpuTurns::Turn&, const Throttles::Piece*)>;
+  void turns_around(std::span<const Throttles::Piece> pieces, int32_t cpu, int64_t begin_ns, int64_t end_ns,
+                    const OnWaitTurn& on_turn) const;
   /// The last moment in a recent stretch of time at which a thread that `counts` may have had a CPU.
   /// `begin_ns` if none had.
   int64_t last_run_ns(int64_t begin_ns, int64_t end_ns,

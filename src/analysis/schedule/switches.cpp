@@ -78,6 +78,7 @@ void ThreadStates::see_switch_in(int64_t tid, int32_t cpu) {
 /// Without `is_switch_seen`, some other event shows that the thread is running.
 void ThreadStates::switch_in(Task& task, int32_t cpu, bool is_switch_seen) {
   Interval& interval = task.current.interval;
+  throttles_.end_wait(task.tid, now_ns_);
   if (interval.state == State::blocked && task.is_woken_early) {
     interval.state = State::runnable;
     interval.is_interrupted = task.is_woken_early_by_signal;

@@ -15,6 +15,7 @@
 #include "analysis/schedule/cpu_turns.hpp"
 #include "analysis/schedule/gaps.hpp"
 #include "analysis/schedule/inputs.hpp"
+#include "analysis/schedule/throttles.hpp"
 #include "analysis/schedule/wait_sites.hpp"
 #include "base/id_map.hpp"
 
@@ -68,6 +69,7 @@ class ThreadStates {
   /// The same, for the thread that was last woken from a CPU.
   RawStack& last_waker_stack(int32_t cpu) { return waker_stack(std::exchange(cpu_at(cpu).last_woken, 0)); }
   Gaps& gaps() { return gaps_; }
+  Throttles& throttles() { return throttles_; }
 
   // These are described in Schedule.
 
@@ -172,6 +174,7 @@ class ThreadStates {
   bool marks_recorded_threads_;
   OnInterval on_interval_;
   Gaps gaps_;
+  Throttles throttles_;
   IdMap<Task> tasks_;
   std::deque<int64_t> dead_tids_;  ///< Oldest first.
   std::vector<Cpu> cpus_;

@@ -9,8 +9,10 @@ namespace {
 
 constexpr size_t max_queues = 64;
 
-void add_turn(SlowWakeup& wakeup, int32_t cpu, const CpuTurns::Turn& turn, const Schedule& schedule) {
+void add_turn(SlowWakeup& wakeup, int32_t cpu, const CpuTurns::Turn& turn, const CpuQuota* quota,
+              const Schedule& schedule) {
   Part next = {.state = State::runnable, .cause = Cause::runnable, .cpu = cpu};
+  if (quota != nullptr) next = {.state = State::runnable, .cause = Cause::throttled, .quota = *quota};
   next.is_cpu_idle = turn.holder == CpuTurns::idle;
   if (!next.is_cpu_idle && turn.holder != CpuTurns::nobody_known && turn.holder != wakeup.thread.tid) {
     const Thread* const holder = schedule.thread(turn.holder);
@@ -18,7 +20,8 @@ void add_turn(SlowWakeup& wakeup, int32_t cpu, const CpuTurns::Turn& turn, const
     next.is_cpu_shared = turn.is_shared;
   }
   const auto identity = [](const Part& part) {
-    return std::tuple(part.cpu, part.other ? part.other->tid : 0, part.is_cpu_idle, part.is_cpu_shared);
+    return std::tuple(part.cpu, part.other ? part.other->tid : 0, part.is_cpu_idle, part.is_cpu_shared,
+                      part.quota);
   };
   auto part = std::ranges::find(wakeup.parts, identity(next), identity);
   if (part == wakeup.parts.end()) part = wakeup.parts.insert(part, std::move(next));
@@ -30,10 +33,15 @@ void divide_wait(SlowWakeup& wakeup, const Schedule& schedule) {
   const ThreadTimes::Latency& latency = wakeup.latency;
   std::vector<SlowWakeup::Queueing> queues = wakeup.queues;
   if (queues.empty()) queues.push_back({latency.woken_ns, latency.cpu});
+  const std::vector<Throttles::Piece> pieces =
+      schedule.throttled_pieces(wakeup.thread.tid, latency.woken_ns, latency.woken_ns + latency.ns);
   for (int64_t until_ns = latency.woken_ns + latency.ns; !queues.empty(); queues.pop_back()) {
     const SlowWakeup::Queueing& queue = queues.back();
-    schedule.turns(queue.cpu, queue.since_ns, until_ns,
-                   [&](const CpuTurns::Turn& turn) { add_turn(wakeup, queue.cpu, turn, schedule); });
+    schedule.turns_around(pieces, queue.cpu, queue.since_ns, until_ns,
+                          [&](const CpuTurns::Turn& turn, const Throttles::Piece* piece) {
+                            add_turn(wakeup, queue.cpu, turn, piece != nullptr ? piece->quota : nullptr,
+                                     schedule);
+                          });
     until_ns = queue.since_ns;
   }
   std::ranges::sort(wakeup.parts, std::greater(), &Part::ns);

@@ -91,11 +91,18 @@ void Timeline::add(const Interval& interval, const Schedule& schedule, StackTabl
     Wake wake = interval.state == State::blocked ? interval.wake : Wake();
     const Interrupt interrupt = identify_interrupt(wake, stacks);
     const Thread* const waker = wake.by == Wake::thread ? schedule.thread(wake.tid) : nullptr;
+    int64_t throttled_ns = 0;
+    if (state == State::runnable) {
+      for (const Throttles::Piece& piece :
+           schedule.throttled_pieces(thread.tid, interval.begin_ns, interval.end_ns))
+        throttled_ns += piece.quota != nullptr ? piece.end_ns - piece.begin_ns : 0;
+    }
     return Lane::Stretch{interval.begin_ns,
                          interval.end_ns,
                          state,
                          interval.is_preempted,
                          is_unborn,
+                         throttled_ns,
                          interval.cpu,
                          interval.syscall,
                          stacks.add(interval.stack),

@@ -21,6 +21,7 @@ struct Lane {
     int64_t begin_ns, end_ns;
     State state;
     bool is_preempted, is_unborn;
+    int64_t throttled_ns;
     int32_t cpu, syscall;
     StackId stack;
     Interrupt interrupt;

@@ -7,6 +7,7 @@
 #include "capture/bpf/samplers.hpp"
 #include "capture/bpf/scheduler_writer.hpp"
 #include "capture/bpf/stack_writer.hpp"
+#include "capture/quotas/cpu_hierarchy.hpp"
 #include "capture/tracefs/printing_files.hpp"
 
 namespace weft::capture {
@@ -56,6 +57,8 @@ class BpfSource final : public Source {
     stacks_.emplace(output, plan_, StackWriter::Tools{files_, processes_, *kernel_stacks_});
 
     control_.recorder_pid = ::getpid();
+    if (const std::optional<CpuHierarchy> hierarchy = CpuHierarchy::find())
+      control_.cpu_root_id = hierarchy->root_id();
     control_.includes_children = target.includes_children;
     control_.target_kind = target.kind == Target::system   ? TARGET_SYSTEM
                            : target.kind == Target::cgroup ? TARGET_CGROUP

@@ -2,7 +2,7 @@
 
 // What the BPF programs and the recorder share. It is C, so that both can include it.
 //
-//   a ring for each CPU   switches, wake-ups and execs: small, and very many
+//   a ring for each CPU   switches, wake-ups, execs and throttling: small, and very many
 //   one stack ring        stacks, and the changes to processes that unwinding them depends on, in causal
 //                         order
 //   the iterators' files  a process_record for each thread that starts or stops being followed; a
@@ -32,6 +32,8 @@ enum record_kind {
   RECORD_WAKING,
   RECORD_WAKEUP_NEW,
   RECORD_EXEC,
+  RECORD_THROTTLE_BEGIN,
+  RECORD_THROTTLE_END,  ///< As the thread gets a CPU, which can be well after the throttling has ended.
 
   RECORD_WAITER_STACK,   ///< At the end of a wait.
   RECORD_WAITING_STACK,  ///< During one.
@@ -108,6 +110,19 @@ enum path_state {
   PATH_CUT,
   PATH_WHOLE,
   PATH_UNLINKED,  ///< The name of something that no folder holds, such as a memfd or an eventfd.
+};
+
+/// A thread's wait for a CPU, under a cgroup's quota.
+struct throttle_record {
+  struct record_header header;
+  __s32 tid;
+  __u8 began_throttled;
+  __u8 path_state;
+  __u64 runnable_since_ns;
+  __u64 throttled_ns;  ///< Of the cgroup, on all CPUs, in the spells that have ended during the wait.
+  __u64 quota_ns, period_ns, next_refill_ns;
+  __u32 path_size;
+  char path[WEFT_WAIT_PATH_BYTES + WEFT_COMPONENT_BYTES];
 };
 
 enum wait_object_kind { OBJECT_NONE, OBJECT_FILE, OBJECT_GIVEN_PATH, OBJECT_IPV4, OBJECT_IPV6, OBJECT_UNIX };
@@ -203,6 +218,7 @@ enum listing {
 /// The recorder changes this while the programs run.
 struct control {
   __u64 cgroup_id;
+  __u64 cpu_root_id;  ///< The cgroup from which the paths of those with quotas are given.
   __u32 cgroup_hierarchy;
   __s32 recorder_pid;
   __u8 target_kind;

@@ -1,5 +1,8 @@
 #include "capture/bpf/scheduler_writer.hpp"
 
+#include "capture/bpf/throttle_times.hpp"
+#include "capture/quotas/quota_events.hpp"
+
 namespace weft::capture {
 namespace {
 
@@ -104,6 +107,8 @@ void SchedulerWriter::write(std::span<const std::byte> record) {
   losses_.see(header.cpu, header.lost_count, header.time_ns);
   if (header.kind == RECORD_SWITCH) return write_switch(reinterpret_cast<const switch_record&>(header));
   if (header.kind == RECORD_EXEC) return write_exec(reinterpret_cast<const exec_record&>(header));
+  if (header.kind == RECORD_THROTTLE_BEGIN || header.kind == RECORD_THROTTLE_END)
+    return write_throttle(reinterpret_cast<const throttle_record&>(header));
   write_wakeup(reinterpret_cast<const wake_record&>(header));
 }
 
@@ -153,6 +158,21 @@ void SchedulerWriter::write_exec(const exec_record& record) {
   out = name.write(store(store(store(out, uint8_t{0}), record.pid), record.pid));
   std::memcpy(out, record.path, path_length);
   store(store(store(out + path_length, '\0'), record.pid), record.old_tid);
+}
+
+void SchedulerWriter::write_throttle(const throttle_record& record) {
+  if (!throttled_id_) throttled_id_ = sink_.declare(throttled_layout());
+  const uint64_t now_ns = record.header.time_ns;
+  const ThrottledTime time =
+      record.header.kind == RECORD_THROTTLE_END
+          ? throttled_time_of(record)
+          : ThrottledTime{now_ns, std::max<uint64_t>(record.next_refill_ns, now_ns + 1)};
+  const std::string cgroup =
+      join_path({record.path, std::min<size_t>(record.path_size, sizeof record.path)}, record.path_state);
+  std::byte* out =
+      add_event(record.header, *throttled_id_, quota_fields_size(cgroup) + sizeof record.tid + sizeof time);
+  out = store(write_quota_fields(out, cgroup, {record.quota_ns, record.period_ns}), record.tid);
+  store(store(out, time.begin_ns - now_ns), time.end_ns - now_ns);
 }
 
 void SchedulerWriter::write_membership(const process_record& record) {

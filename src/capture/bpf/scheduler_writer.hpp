@@ -30,6 +30,7 @@ class SchedulerWriter {
   void write_switch(const switch_record& record);
   void write_wakeup(const wake_record& record);
   void write_exec(const exec_record& record);
+  void write_throttle(const throttle_record& record);
   std::byte* add_event(const record_header& header, ctf_writer::EventId id, size_t size);
   ctf_writer::EventId own_switch_id(unsigned shape);
 
@@ -37,6 +38,7 @@ class SchedulerWriter {
   LossCounter losses_;
   uint64_t shift_ns_ = time_namespace_shift_ns();
   std::array<std::optional<ctf_writer::EventId>, wait_shape_count> own_switch_ids_;
+  std::optional<ctf_writer::EventId> throttled_id_;
   ctf_writer::EventId bystander_switch_id_, waking_id_, wakeup_new_id_, exec_id_;
 };
 

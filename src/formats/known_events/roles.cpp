@@ -42,6 +42,8 @@ constexpr KnownEvent table[] = {
     {"cpu:sample", Role::sample},
     {"cpu:page_fault", Role::page_fault},
     {"weft:cgroup", Role::membership},
+    {"weft:throttled", Role::throttled},
+    {"weft:quota", Role::quota_release},
     {"weft:resume", Role::resume},
     {"weft:checkpoint", Role::checkpoint},
 };
@@ -95,6 +97,18 @@ bool has_bpf_contexts(const Meaning& meaning) {
   return meaning.wait.site || meaning.held_ns || meaning.by_signal;
 }
 
+bool find_quota_fields(const OwnFields& own, Meaning& meaning) {
+  const model::QuotaMeaning& quota =
+      meaning.quota = {own.text("cgroup"),        own.integer("quota_ns"),  own.integer("period_ns"),
+                       own.integer("from_ns"),    own.integer("until_ns"),  own.integer("member_pid"),
+                       own.integer("longest_ns"), own.integer("margin_ns"), own.integer("is_certain")};
+  const bool is_of_thread = meaning.role == Role::throttled;
+  meaning.tid = own.integer(is_of_thread ? "tid" : "member_tid");
+  return meaning.tid && quota.cgroup && quota.quota_ns && quota.period_ns &&
+         (is_of_thread ? quota.from_ns && quota.until_ns
+                       : quota.pid && quota.longest_ns && quota.margin_ns && quota.is_certain);
+}
+
 /// Returns whether the event has the fields that its role cannot do without.
 bool find_fields(const EventType& type, Meaning& meaning) {
   const OwnFields own = {type};
@@ -132,6 +146,9 @@ bool find_fields(const EventType& type, Meaning& meaning) {
     case Role::membership:
       meaning.tid = own.thread("");
       return meaning.role == Role::interrupt_stack || meaning.tid;
+    case Role::throttled:
+    case Role::quota_release:
+      return find_quota_fields(own, meaning);
     case Role::migration:
       meaning.tid = own.thread("");
       meaning.from_cpu = own.integer("orig_cpu");

@@ -80,6 +80,12 @@ class ExplanationWriter {
     member_unless_empty("syscall", part.syscall);
     member_unless_empty("file", part.file);
     member_unless_empty("peer", part.peer);
+    member_unless_empty("variable", part.variable);
+    if (part.quota && !part.quota->cgroup.empty()) {
+      json_.member("cgroup", part.quota->cgroup);
+      json_.member("quota_ns", part.quota->quota_ns);
+      json_.member("period_ns", part.quota->period_ns);
+    }
     member_unless_empty("interrupt", name_of(part.interrupt));
     if (part.is_interrupted) json_.member("by_signal", true);
     if (part.cpu >= 0) json_.member("cpu", part.cpu);

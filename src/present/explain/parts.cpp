@@ -37,10 +37,22 @@ std::string count_faults(const Part& part) {
   return "about " + format_count_of(part.page_faults, "page fault");
 }
 
+/// The handler that had the most samples, which the kernel's loop over the soft interrupts calls.
+std::string describe_interrupt(const Part& part, const Explanation& explanation) {
+  const std::vector<StackFrame>& frames = explanation.stacks.at(part.stack).kernel;
+  const auto loop = std::ranges::find_if(frames, [](const StackFrame& frame) {
+    return frame.symbol == "handle_softirqs" || frame.symbol == "__do_softirq";
+  });
+  return loop != frames.end() && loop != frames.begin() ? ", such as " + loop[-1].function : "";
+}
+
 std::vector<std::string> describe_running(const Part& part, const Explanation& explanation) {
   if (part.cause == Cause::faults)
     return {fmt::format("{}{}, taking {}", format_duration(part.ns),
                         describe_sampled_place(explanation, part.stack), count_faults(part))};
+  if (part.cause == Cause::interrupts)
+    return {format_duration(part.ns) + " while its CPU served interrupts" +
+            describe_interrupt(part, explanation)};
   if (part.functions.empty()) return {format_duration(part.ns)};
   if (is_nearly_all(part.functions[0].ns, part.ns))
     return {describe_function(part.functions[0], part.ns, explanation)};
@@ -79,6 +91,7 @@ std::string describe_wait(const Part& part, const Explanation& explanation) {
   if (!part.syscall.empty() && (!is_call_plain || text.empty()))
     text += (text.empty() ? " in " : ", in ") + part.syscall;
   if (!part.file.empty()) text += ", on " + part.file;
+  if (!part.variable.empty()) text += ", on " + part.variable;
   if (!part.peer.empty()) text += ", with " + part.peer;
   if (part.count > 1) text += fmt::format(", over {} waits", format_count(part.count));
   if (part.is_interrupted)
@@ -94,8 +107,10 @@ std::string describe_wait(const Part& part, const Explanation& explanation) {
 std::string describe_activity(const Part& part, const Explanation& explanation) {
   const std::string did = fmt::format(fmt::runtime(phrases_of(part.cause).did), format_duration(part.ns));
   if (part.state == ThreadState::blocked) return did + describe_wait(part, explanation);
+  if (part.quota) return did + describe_quota(*part.quota);
   if (part.state == ThreadState::runnable)
     return part.other ? did + describe_cpu_user(part, explanation) : did;
+  if (part.cause == Cause::interrupts) return did + describe_interrupt(part, explanation);
   if (part.cause == Cause::faults)
     return did + describe_sampled_place(explanation, part.stack) + ", taking " + count_faults(part);
   const std::string place = describe_hottest(part, part.ns, explanation);
@@ -148,6 +163,7 @@ void add_chain(const Part& first, const Explanation& explanation, std::vector<st
 std::vector<std::string> describe_part(const Part& part, const Explanation& explanation) {
   const std::string time = format_duration(part.ns);
   if (part.state == ThreadState::running) return describe_running(part, explanation);
+  if (part.quota) return {time + describe_quota(*part.quota)};
   if (part.state == ThreadState::runnable)
     return {time + (part.other ? "" : " waiting") + describe_cpu_user(part, explanation)};
   std::vector<std::string> lines = {

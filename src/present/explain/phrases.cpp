@@ -25,6 +25,9 @@ Phrases phrases_of(Cause cause) {
     case Cause::fault: return {"waited {} in page faults", "woken by"};
     case Cause::stopped: return {"was stopped for {}", "continued by"};
     case Cause::unborn: return {"did not exist for {}", "started by"};
+    case Cause::throttled: return {"was throttled for {}", ""};
+    case Cause::reclaim: return {"spent {} reclaiming memory", "woken by"};
+    case Cause::interrupts: return {"lost {} to interrupts", ""};
     case Cause::futex:
     case Cause::poll:
     case Cause::signal:

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/units.hpp"
+
 namespace weft::present {
 namespace {
 
@@ -42,6 +44,12 @@ std::string describe_sampled_place(const Explanation& explanation, StackId stack
 std::string describe_place(const Explanation& explanation, const FunctionTime& function) {
   const CallStack& frames = explanation.stacks.at(function.stack);
   return in_frame(frames, sampled_frame(frames), !function.caller.empty());
+}
+
+std::string describe_quota(const CpuQuota& quota) {
+  if (quota.cgroup.empty()) return " by the CPU quota of a cgroup outside this container";
+  return fmt::format(" by the CPU quota of cgroup {}, {} in each {}", quota.cgroup,
+                     format_duration(quota.quota_ns), format_duration(quota.period_ns));
 }
 
 std::string describe_thread(const ThreadInfo& thread) {

@@ -22,4 +22,7 @@ std::string describe_place(const Explanation& explanation, const FunctionTime& f
 std::string describe_thread(const ThreadInfo& thread);
 std::string describe_thread(int64_t tid, std::string_view comm);
 
+/// " by the CPU quota of cgroup /web, 50.0 ms in each 100.0 ms"
+std::string describe_quota(const CpuQuota& quota);
+
 }  // namespace weft::present

@@ -58,6 +58,8 @@ std::string describe_stretch(const analysis::Lane::Stretch& stretch) {
     case analysis::State::running:
       return "on " + cpu;
     case analysis::State::runnable:
+      if (stretch.throttled_ns != 0)
+        return fmt::format("throttled by a CPU quota for {}", format_duration(stretch.throttled_ns));
       if (stretch.is_preempted) return "preempted on " + cpu;
       // That is the CPU that it got, which need not be the one that it was queued on.
       return stretch.cpu >= 0 ? "runnable, then on " + cpu : "runnable";
@@ -81,6 +83,7 @@ std::string describe_wake(const analysis::Lane::Stretch& stretch, const analysis
 }
 
 std::string describe_cpu_wait(const Part& part, const analysis::Survey& survey) {
+  if (part.quota) return format_duration(part.ns) + describe_quota(*part.quota);
   const std::string wait = fmt::format("{} waiting for CPU {}", format_duration(part.ns), part.cpu);
   if (!part.other) return wait + (part.is_cpu_idle ? ", which was idle" : ", whose holder is not known");
   return fmt::format("{}, which {}{} had", wait, thread_on_page(*part.other, survey),

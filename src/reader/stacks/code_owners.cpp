@@ -52,8 +52,10 @@ void CodeOwners::find_spans(symbols::Binary& binary, std::span<const EventType* 
     name.append(":").append(take_until(names, '\0'));
     uint64_t address = 0;
     std::memcpy(&address, note.bytes.data(), address_bytes);
-    if (address != 0 && beginnings.contains(name))
+    if (address != 0 && beginnings.contains(name)) {
+      span_addresses_.push_back(address);
       span_symbols_.insert(whole_symbol(binary.function_at(address)));
+    }
   }
 }
 

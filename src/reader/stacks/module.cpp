@@ -2,9 +2,29 @@
 
 #include <fmt/core.h>
 
+#include "symbols/demangle.hpp"
 #include "symbols/x86/linkage.hpp"
 
 namespace weft::reader {
+namespace {
+
+/// Without what compilers add: gcc's "lock.0" for a static variable in a C function, and Rust's hash.
+std::string name_of_variable(std::string_view symbol) {
+  for (const std::string_view mark : {".llvm.", ".lto_priv."}) symbol = symbol.substr(0, symbol.find(mark));
+  if (const size_t last = symbol.find_last_not_of("0123456789");
+      last != std::string_view::npos && symbol[last] == '.')
+    symbol = symbol.substr(0, last);
+  std::string name = symbols::demangle(symbol);
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  for (size_t at = 0; (at = name.find(anonymous)) != std::string::npos;) name.erase(at, anonymous.size());
+  constexpr size_t hash_length = std::string_view("::h0123456789abcdef").size();
+  const bool has_hash = name.size() > hash_length && name.rfind("::h") == name.size() - hash_length &&
+                        name.find_last_not_of("0123456789abcdef") == name.size() - hash_length + 2;
+  if (has_hash) name.resize(name.size() - hash_length);
+  return name;
+}
+
+}  // namespace
 
 Module::Module(std::string path, const std::string& identity, const std::string& binaries_folder,
                const SymbolOptions& options)
@@ -62,7 +82,26 @@ const Module::Place& Module::at(uint64_t address, bool is_return_address,
   frame.is_static_libc = owners_->is_static_libc(instruction);
   if (wants_lines_) add_source(place, instruction);
   place.frames.back().has_span = owners_->has_span(function);
+  if (wants_lines_ && function != nullptr) {
+    if (!coroutines_) coroutines_.emplace(*binary_, owners_->span_addresses());
+    coroutines_->correct(*function, place.frames);
+  }
   return place;
+}
+
+std::string_view Module::variable_at(uint64_t address, std::span<const uint64_t> code_addresses) {
+  const symbols::Variable* const variable = binary_ ? binary_->variables().at(address) : nullptr;
+  if (variable == nullptr) return {};
+  const auto [place, is_new] = variables_.try_emplace(address);
+  if (!is_new) return place->second;
+  const uint64_t offset = address - variable->address;
+  symbols::DebugInfo* const info = wants_lines_ ? binary_->debug_info() : nullptr;
+  std::optional<std::string> member;
+  for (const uint64_t code_address : code_addresses) {
+    if (info != nullptr && !member) member = info->member_at(*variable, offset, code_address);
+  }
+  return place->second = name_of_variable(variable->symbol) +
+                         member.value_or(offset != 0 ? fmt::format("+{:#x}", offset) : "");
 }
 
 void Module::add_source(Place& place, uint64_t address) {

@@ -5,6 +5,7 @@
 #include <weft/stack.hpp>
 
 #include "reader/stacks/code_owners.hpp"
+#include "reader/stacks/inlined_coroutines.hpp"
 #include "symbols/binary.hpp"
 
 namespace weft::reader {
@@ -24,6 +25,8 @@ class Module {
   std::optional<uint64_t> address_of_offset(uint64_t offset) const;
   /// `address` is the file's own; 0 if that is not known. `types` are the reader's.
   const Place& at(uint64_t address, bool is_return_address, std::span<const EventType* const> types);
+  /// As Symbolizer::variable_at, with the file's own addresses. `code_addresses` are of code that uses it.
+  std::string_view variable_at(uint64_t address, std::span<const uint64_t> code_addresses);
 
  private:
   bool has_signal_return_at(uint64_t address) const;
@@ -33,7 +36,9 @@ class Module {
   bool wants_lines_;
   std::unique_ptr<symbols::Binary> binary_;
   std::optional<CodeOwners> owners_;  ///< Found on first use.
+  std::optional<InlinedCoroutines> coroutines_;
   std::unordered_map<uint64_t, Place> places_[2];
+  std::unordered_map<uint64_t, std::string> variables_;
   std::set<std::string> texts_;
 };
 

@@ -131,6 +131,28 @@ std::span<const Frame> Symbolizer::user_frames(size_t trace, int64_t pid, int64_
   return frames;
 }
 
+std::string_view Symbolizer::variable_at(size_t trace, int64_t pid, int64_t time_ns,
+                                         std::span<const uint64_t> addresses, uint64_t address) {
+  // Naming the frames opens their files.
+  const std::span<const Frame> frames = user_frames(trace, pid, time_ns, addresses);
+  reader::TraceCode* const code = state_->code_of(trace, time_ns);
+  reader::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
+  const uint64_t own_time_ns = static_cast<uint64_t>(time_ns) - state_->reader.traces()[trace].offset_ns;
+  std::map<std::pair<reader::Module*, uint64_t>, std::vector<uint64_t>> code_by_module_and_bias;
+  for (const Frame& frame : frames) {
+    if (process == nullptr || frame.module_address == 0 || frame.is_inlined) continue;
+    const reader::KnownMapping* const mapping = process->find(frame.address - 1, own_time_ns);
+    if (mapping == nullptr || mapping->module == nullptr) continue;
+    code_by_module_and_bias[{mapping->module, frame.address - frame.module_address}].push_back(
+        frame.module_address - 1);
+  }
+  for (const auto& [key, code_addresses] : code_by_module_and_bias) {
+    const std::string_view name = key.first->variable_at(address - key.second, code_addresses);
+    if (!name.empty()) return name;
+  }
+  return {};
+}
+
 uint32_t Symbolizer::mapping_changes(size_t trace, int64_t pid, int64_t time_ns) {
   reader::TraceCode* const code = state_->code_of(trace, time_ns);
   const reader::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;

@@ -10,3 +10,4 @@ weft_program(contended_service UNSANITIZED SOURCES contended_service.cpp LINKS w
 weft_program(waiting_service UNSANITIZED SOURCES waiting_service.c LINKS weft::trace Threads::Threads)
 weft_program(stuck_service UNSANITIZED SOURCES stuck_service.c LINKS weft::trace)
 weft_program(print_analyses SOURCES print_analyses.cpp LINKS weft::weft)
+weft_program(limited_service UNSANITIZED SOURCES limited_service.c LINKS weft::trace Threads::Threads)

@@ -133,6 +133,8 @@ struct linux_binprm {
 
 struct kernfs_node {
   __u64 id;
+  const char* name;
+  struct kernfs_node *parent, *__parent;  ///< It has the second name from Linux 6.15.
 };
 struct cgroup_root {
   int hierarchy_id;
@@ -154,8 +156,27 @@ struct css_set {
   struct list_head cgrp_links;
 };
 
+struct timerqueue_node {
+  __s64 expires;
+};
+struct hrtimer {
+  struct timerqueue_node node;
+};
+struct cfs_bandwidth {
+  __s64 period;
+  __u64 quota, throttled_time;
+  struct hrtimer period_timer;
+  struct list_head throttled_cfs_rq;
+};
+struct task_group {
+  struct cgroup_subsys_state css;
+  struct task_group* parent;
+  struct cfs_bandwidth cfs_bandwidth;
+};
 struct cfs_rq {
   struct rq* rq;
+  int throttle_count;
+  __u64 throttled_clock_pelt_time;
 };
 struct sched_entity {
   struct cfs_rq* cfs_rq;
@@ -185,6 +206,8 @@ struct task_struct {
   unsigned int __state, flags, on_cpu;
   int prio, exit_state, pid, tgid;
   struct sched_entity se;
+  struct task_group* sched_task_group;
+  bool throttled;
   struct mm_struct* mm;
   struct task_struct* group_leader;
   struct pid* thread_pid;

@@ -2,6 +2,7 @@
 
 // Every switch and wake-up of a recorded thread. Of any other thread they keep only the name and the id.
 
+#include "capture/bpf/programs/quotas.h"
 #include "capture/bpf/programs/stack_budget.h"
 #include "capture/bpf/programs/waiter_stacks.h"
 
@@ -72,7 +73,9 @@ int on_switch(__u64* context) {
     leaving->off_cpu_since_ns = now_ns;
     if (!settings.reads_stacks_after_waits && (state & TASK_DEAD) == 0) save_stack(context, prev, leaving);
   }
+  if (arriving) end_quota_wait(next, arriving, now_ns);
   if (leaving || arriving) send_switch(cpu, now_ns, is_preempted, prev, leaving, next, arriving);
+  if (leaving && leaving->wait.state == 0) begin_quota_wait(prev, leaving, LEFT_CPU, now_ns);
   cpu->has_passed_between_bystanders = !leaving && !arriving;
   cpu->switched_ns = now_ns;
   if (arriving) end_wait(cpu, next, arriving);
@@ -143,6 +146,8 @@ static __always_inline int on_wake(__u64* context, enum record_kind kind) {
     record->last_cpu = (__u16)task->thread_info.cpu;
     submit(ring, cpu, record);
   }
+  const bool is_on_cpu = kind == RECORD_WAKING && woken->off_cpu_since_ns == 0;
+  begin_quota_wait(task, woken, is_on_cpu ? WOKEN_ON_CPU : WOKEN, header.time_ns);
   // A thread can be woken before it has left its CPU.
   if (kind != RECORD_WAKING || woken->off_cpu_since_ns == 0) return 0;
   woken->woken_ns = header.time_ns;

@@ -18,6 +18,23 @@ struct site_history {
   __u32 unsampled_us;
 };
 
+enum { QUOTA_LEVELS = 12 };
+
+/// A thread's wait for a CPU, under the quotas of its cgroup and of those above; see quotas.h.
+struct quota_wait {
+  bool is_open;
+  bool began_throttled;
+  bool is_announced;  ///< By a RECORD_THROTTLE_BEGIN.
+  __s32 tid;
+  __u64 group;
+  __u64 unlimited_until_ns;  ///< Until then, `group` is taken to have no quota.
+  __u32 switch_count;        ///< Tells which wait it is of.
+  __u64 since_ns;
+  __u64 queue, queue_clock;
+  __u64 throttler, longest_ns;
+  __u64 throttled_ns[QUOTA_LEVELS];  ///< The totals at `since_ns`, from the thread's own cgroup upwards.
+};
+
 struct thread {
   __s32 tid, pid;
   bool is_followed;  ///< Its children and mappings are tracked.
@@ -32,6 +49,7 @@ struct thread {
   __s16 resumable_syscall;  ///< What restart_syscall would go on with.
   __u64 last_mapping;       ///< The kernel announces some more than once.
   struct site_history sites[SITE_SLOTS];
+  struct quota_wait quota;
 };
 
 // Storage is never made inside the scheduler, where allocating could wake a thread under its own locks.

@@ -4,6 +4,7 @@
 // changed. From Linux 6.16 a tracepoint runs in the thread at that moment, so a wait that is not wanted costs
 // nothing. An older kernel has none, so there each thread keeps a copy from the moment it left its CPU.
 
+#include "capture/bpf/programs/quotas.h"
 #include "capture/bpf/programs/stacks.h"
 
 enum {
@@ -160,6 +161,7 @@ int list_waiting(struct bpf_iter__task* context) {
     note_wait(task, thread, task->__state, false);
     thread->off_cpu_since_ns = now_ns;
     thread->keeps_stack = false;
+    if (thread->wait.state == 0) begin_quota_wait(task, thread, LEFT_CPU, now_ns);
   }
   struct stack_record* const record =
       begin_stack(DRAFT_OF_ITERATOR, RECORD_WAITING_STACK, now_ns, task, thread);

@@ -1,0 +1,4 @@
+#pragma once
+
+void lock_library();
+void unlock_library();
