@@ -73,16 +73,6 @@ Type type_at(size_t index, const ctf_writer::EventLayout& layout) {
   return type;
 }
 
-std::optional<uint64_t> context_number(std::string_view name, const ctf_writer::EventLayout& layout,
-                                       std::string_view fields) {
-  const char* bytes = fields.data();
-  for (const FieldLayout& field : layout.context) {
-    if (field.name == name) return value_of(field, bytes).bits();
-    bytes += size_of(field, bytes);
-  }
-  return std::nullopt;
-}
-
 Value value_at(size_t index, const ctf_writer::EventLayout& layout, std::string_view fields,
                const ctf_writer::Origin& origin) {
   const size_t count = layout.fields.size();

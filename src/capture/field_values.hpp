@@ -25,8 +25,4 @@ Value value_at(size_t index, const ctf_writer::EventLayout& layout, std::string_
 /// What follows the context in `fields`, which must be well formed.
 std::string_view without_context(const ctf_writer::EventLayout& layout, std::string_view fields);
 
-/// Nothing if the event has no such context.
-std::optional<uint64_t> context_number(std::string_view name, const ctf_writer::EventLayout& layout,
-                                       std::string_view fields);
-
 }  // namespace weft::capture

@@ -6,8 +6,10 @@
 #include <optional>
 
 #include "capture/event_copies.hpp"
+#include "capture/span_layouts.hpp"
 #include "formats/ctf_writer/event_sink.hpp"
 #include "model/filter.hpp"
+#include "spans/span_pairer.hpp"
 
 namespace weft::capture {
 
@@ -45,21 +47,20 @@ class Triggers final : public ctf_writer::EventWatcher {
   struct Watch {
     const Trigger* trigger;
     std::vector<size_t> indices;  ///< Of the filter's names.
-    uint32_t span = 0;
   };
 
-  std::optional<Watch> watch_for(const Trigger& trigger, const ctf_writer::EventLayout& layout);
+  std::optional<Watch> watch_for(const Trigger& trigger, ctf_writer::EventId id);
   /// For the end of a span whose beginning was seen, its length.
-  std::optional<uint64_t> track_span(const Watch& watch, const ctf_writer::EventSink& sink,
-                                     const ctf_writer::EventLayout& layout, uint64_t key, uint64_t time_ns);
+  std::optional<uint64_t> track_span(const ctf_writer::EventSink& sink, const ctf_writer::Origin& origin,
+                                     uint64_t time_ns, ctf_writer::EventId id, std::string_view bytes);
 
   const ctf_writer::TraceWriter& trace_;
   std::vector<Trigger> triggers_;
   OnFiring on_firing_;
   std::vector<std::vector<Watch>> watches_by_id_;
-  std::map<std::pair<const Trigger*, std::string>, uint32_t> spans_;
-  /// When the open spans of a kind, a sink and a thread or key began; innermost last.
-  std::map<std::tuple<uint32_t, const void*, uint64_t>, std::vector<uint64_t>> open_spans_;
+  SpanLayouts span_layouts_{trace_};
+  /// Sinks are drained in turns, so only each one's own events come in order.
+  std::map<const ctf_writer::EventSink*, spans::SpanPairer> pairers_;
   EventCopies copies_;
 };
 

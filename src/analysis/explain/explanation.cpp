@@ -11,7 +11,6 @@
 #include "analysis/explain/thread_times.hpp"
 #include "analysis/read_through.hpp"
 #include "analysis/schedule/coverage.hpp"
-#include "analysis/spans/open_scopes.hpp"
 #include "analysis/spans/span_tracker.hpp"
 #include "base/error.hpp"
 #include "model/meaning.hpp"
@@ -26,7 +25,8 @@ constexpr uint64_t fewest_typical_spans = 3;
 
 bool begins_in_coroutine(const Event& event) {
   const Field* const token = model::meaning_of(event.type()).span.token;
-  return token != nullptr && ScopeId{ScopeId::Form::token, event.value(*token).bits()}.is_in_coroutine();
+  return token != nullptr &&
+         spans::ScopeId{spans::ScopeId::Form::token, event.value(*token).bits()}.is_in_coroutine();
 }
 
 /// Whether the beginning is in a goroutine or a coroutine, or in a fibre that has moved to another thread.

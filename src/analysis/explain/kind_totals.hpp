@@ -2,7 +2,7 @@
 
 #include <weft/explain.hpp>
 
-#include "analysis/spans/durations.hpp"
+#include "spans/durations.hpp"
 
 namespace weft::analysis {
 
@@ -12,7 +12,7 @@ struct KindTotals {
   std::string probed_function;  ///< Empty unless the spans are a probe's calls in a program.
   bool is_kernel_call = false;
   bool has_end_event = false;  ///< False if the beginnings alone were recorded.
-  Durations durations;
+  spans::Durations durations;
   uint64_t tail_calls = 0;
   uint64_t unfinished = 0;
   bool crosses_threads = false;  ///< Whether any ended on another thread than it began on.

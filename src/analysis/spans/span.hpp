@@ -1,29 +1,10 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include "spans/span.hpp"
 
 namespace weft::analysis {
 
-struct Span {
-  uint32_t kind = 0;      ///< Its place in SpanTracker::names().
-  bool is_keyed = false;  ///< It belongs to a key or a goroutine, and so to no one thread.
-  int64_t begin_ns = 0;
-  int64_t end_ns = 0;
-  int64_t pid = 0;
-  int64_t tid = 0;  ///< Where it began.
-  /// Differs from `tid` if a keyed span, coroutine or fibre ended on another thread.
-  int64_t end_tid = 0;
-  uint64_t number = 0;  ///< Counts the beginnings, so it is the same whenever the trace is read again.
-  /// Identifies its begin and end event types, and so what it can pair with. It equals `kind`, unless the
-  /// span's name came from a field.
-  uint32_t family = 0;
-  // For the caller, who can set these at the beginning and finds them at the end.
-  bool is_marked = false;
-  size_t slot = 0;
-
-  int64_t duration_ns() const { return end_ns - begin_ns; }
-};
+using spans::Span;
 
 /// A span that has begun and not ended.
 struct OpenSpan {

@@ -1,25 +1,12 @@
 #include "analysis/spans/span_tracker.hpp"
 
-#include "analysis/spans/keyed_spans.hpp"
-#include "analysis/spans/probe_spans.hpp"
-#include "analysis/spans/scope_spans.hpp"
-
 namespace weft::analysis {
 
 SpanTracker::SpanTracker(const Reader& reader) {
-  const auto on_leaving = [this](const Span& span) { leave(span); };
-  auto scopes = std::make_unique<ScopeSpans>(
-      on_leaving, [this](const Span& span, int64_t time_ns) { cut({span}, time_ns); });
-  sources_[model::Pairing::call] = std::make_unique<ProbeSpans>(*scopes, on_leaving);
-  sources_[model::Pairing::scope] = std::move(scopes);
-  sources_[model::Pairing::key] = std::make_unique<KeyedSpans>();
-
   for (const EventType* type : reader.event_types()) {
     const model::Meaning& meaning = model::meaning_of(*type);
     Plan& plan = plans_.emplace_back(Plan{meaning.role});
-    if (meaning.is_span())
-      plan = {meaning.role, kind_named(meaning.span.name), sources_.at(meaning.span.pairing).get(),
-              &meaning.span};
+    if (meaning.is_span()) plan = {meaning.role, kind_named(meaning.span.name), &meaning.span};
   }
   family_count_ = names_.size();
 }
@@ -38,47 +25,33 @@ uint32_t SpanTracker::kind_from_field(const Event& event, const Plan& plan) {
   return names_.size() - family_count_ < max_field_names ? kind_named(name.text()) : plan.family;
 }
 
-[[gnu::always_inline]] inline SpanEvent SpanTracker::note_event(const Event& event, const Plan& plan) {
+[[gnu::always_inline]] inline spans::SpanEvent SpanTracker::note_event(const Event& event, const Plan& plan) {
+  using Form = spans::ScopeId::Form;
   ++event_count_;
-  now_ns_ = event.time_ns();
-  return {event, *plan.meaning, plan.family, event.pid().value_or(0), event.tid().value_or(0)};
+  const model::SpanMeaning& meaning = *plan.meaning;
+  spans::SpanEvent result = {meaning.pairing, plan.family, event.time_ns(), event.pid().value_or(0),
+                             event.tid().value_or(0)};
+  if (meaning.call_frame != nullptr) {
+    result.scope = {Form::call_frame, event.value(*meaning.call_frame).bits()};
+  } else if (meaning.token != nullptr) {
+    result.scope = {Form::token, event.value(*meaning.token).bits()};
+  }
+  if (const Field* const key = meaning.pairing == model::Pairing::key ? meaning.key : meaning.goroutine)
+    result.key = event.value(*key).bits();
+  return result;
 }
 
 Span& SpanTracker::begin(const Event& event) {
   const Plan& plan = plans_[event.type().index];
-  const SpanEvent begin = note_event(event, plan);
-  // Filled in place: a copy would wait for the stores that made the original.
-  Span& span = plan.source->begin(begin, begun_count_);
-  span.family = plan.family;
-  span.kind = plan.meaning->name_field != nullptr ? kind_from_field(event, plan) : plan.family;
-  span.begin_ns = event.time_ns();
-  span.pid = begin.pid;
-  span.tid = begin.tid;
-  span.number = begun_count_++;
+  Span& span = SpanPairer::begin(note_event(event, plan));
+  if (plan.meaning->name_field != nullptr) span.kind = kind_from_field(event, plan);
   return span;
 }
 
 const Span* SpanTracker::end(const Event& event) {
-  const Plan& plan = plans_[event.type().index];
-  const SpanEvent end = note_event(event, plan);
-  if (!plan.source->end(end, ended_)) return nullptr;
-  ++paired_count_;
-  ended_.end_ns = std::max(event.time_ns(), ended_.begin_ns);
-  ended_.end_tid = end.tid;
-  return &ended_;
-}
-
-void SpanTracker::leave(Span span) const {
-  span.end_ns = std::max(now_ns_, span.begin_ns);
-  on_abandoned(span);
-}
-
-void SpanTracker::cut(std::vector<Span> spans, int64_t time_ns) const {
-  std::ranges::sort(spans, std::greater(), &Span::number);
-  for (Span& span : spans) {
-    span.end_ns = std::max(time_ns, span.begin_ns);
-    on_cut(span);
-  }
+  const Span* const span = SpanPairer::end(note_event(event, plans_[event.type().index]));
+  paired_count_ += span != nullptr ? 1 : 0;
+  return span;
 }
 
 void SpanTracker::lose(const Loss& loss) {
@@ -89,17 +62,13 @@ void SpanTracker::lose(const Loss& loss) {
     times.back() = {std::min(times.back().begin_ns, loss.begin_ns),
                     std::max(times.back().end_ns, loss.end_ns)};
   }
-  std::vector<Span> spans;
-  for (const auto& [pairing, source] : sources_) source->take_lost(loss, spans);
-  cut(std::move(spans), loss.begin_ns);
+  SpanPairer::lose(loss);
 }
 
 void SpanTracker::resume(const Event& event) {
   const uint64_t paused_ns = event.value(*model::meaning_of(event.type()).paused_ns).bits();
   const auto pause_ns = static_cast<int64_t>(static_cast<uint64_t>(event.time_ns()) - paused_ns);
-  std::vector<Span> spans;
-  for (const auto& [pairing, source] : sources_) source->take_all(spans);
-  cut(std::move(spans), std::min(pause_ns, event.time_ns()));
+  pause(std::min(pause_ns, event.time_ns()));
 }
 
 void SpanTracker::for_each_open(const std::function<void(const OpenSpan&)>& visit) const {
@@ -117,7 +86,7 @@ void SpanTracker::for_each_open(const std::function<void(const OpenSpan&)>& visi
         open.open_until_ns = std::min(open.open_until_ns, std::max(lost->begin_ns, span.begin_ns));
     }
   };
-  for (const auto& [pairing, source] : sources_) source->for_each_open(add);
+  SpanPairer::for_each_open(add);
   std::ranges::sort(spans, {}, [](const OpenSpan& open) { return open.span.number; });
   for (const OpenSpan& open : spans) visit(open);
 }

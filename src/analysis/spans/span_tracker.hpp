@@ -1,18 +1,18 @@
 #pragma once
 
-// Turns the events that begin and end spans into spans. It names and numbers them, and follows losses and
-// pauses; a SpanSource does the pairing.
+// Turns a trace's events into spans. It names them, and follows losses and pauses; a SpanPairer does the
+// pairing.
 
-#include <memory>
 #include <string>
 
 #include <weft/reader.hpp>
 
-#include "analysis/spans/span_source.hpp"
+#include "analysis/spans/span.hpp"
+#include "spans/span_pairer.hpp"
 
 namespace weft::analysis {
 
-class SpanTracker {
+class SpanTracker : private spans::SpanPairer {
  public:
   /// At most this many different names are taken from fields. Further spans get their family's name.
   static constexpr size_t max_field_names = 4096;
@@ -41,11 +41,8 @@ class SpanTracker {
   /// Forgets the spans whose end may be among the lost events, so that no other's end is taken for theirs.
   void lose(const Loss& loss);
 
-  /// Called for each span that a pause or a loss cuts off, innermost first. Its end is where the gap begins.
-  std::function<void(const Span&)> on_cut = [](const Span&) {};
-  /// Called for each span that seems to be abandoned, as by a longjmp. Its end is the event that shows this.
-  /// If the span was only in a suspended fibre, it can still end later.
-  std::function<void(const Span&)> on_abandoned = [](const Span&) {};
+  using SpanPairer::on_abandoned;
+  using SpanPairer::on_cut;
 
   /// Visits the spans that may still be open, oldest first. It skips those that were cut off, and calls that
   /// were abandoned by an exception, a panic or a longjmp.
@@ -59,7 +56,6 @@ class SpanTracker {
   struct Plan {
     model::Role role = model::Role::none;
     uint32_t family = 0;
-    SpanSource* source = nullptr;
     const model::SpanMeaning* meaning = nullptr;
   };
   struct LostTime {
@@ -67,23 +63,17 @@ class SpanTracker {
     int64_t end_ns;
   };
 
-  SpanEvent note_event(const Event& event, const Plan& plan);
+  spans::SpanEvent note_event(const Event& event, const Plan& plan);
   uint32_t kind_named(std::string_view name);
   uint32_t kind_from_field(const Event& event, const Plan& plan);
   void resume(const Event& event);
-  void leave(Span span) const;
-  void cut(std::vector<Span> spans, int64_t time_ns) const;
 
   std::vector<std::string> names_;
   std::map<std::string, uint32_t, std::less<>> kinds_by_name_;
   size_t family_count_ = 0;
-  std::map<model::Pairing, std::unique_ptr<SpanSource>> sources_;
   std::vector<Plan> plans_;  ///< By EventType::index.
   /// In order, by process. Under 0 are the losses that name none.
   std::map<int64_t, std::vector<LostTime>> lost_times_;
-  Span ended_;
-  int64_t now_ns_ = 0;  ///< Of the latest beginning or end.
-  uint64_t begun_count_ = 0;
   uint64_t event_count_ = 0;
   uint64_t paired_count_ = 0;
 };

@@ -1,6 +1,6 @@
-#include "analysis/spans/probe_spans.hpp"
+#include "spans/probe_spans.hpp"
 
-namespace weft::analysis {
+namespace weft::spans {
 namespace {
 
 constexpr size_t max_nested_go_calls = 1 << 14;
@@ -8,12 +8,12 @@ constexpr size_t max_nested_go_calls = 1 << 14;
 }  // namespace
 
 Span& ProbeSpans::begin(const SpanEvent& begin, uint64_t number) {
-  const uint64_t goroutine = begin.number_in(begin.meaning.goroutine);
+  const uint64_t goroutine = begin.key;
   if (goroutine == 0) return scopes_.begin(begin, number);
   if (go_calls_.size() > max_open_spans)
     erase_older_half(go_calls_, [](const std::vector<GoCall>& calls) { return calls.back().span.number; });
   std::vector<GoCall>& calls = go_calls_[{begin.pid, goroutine}];
-  const uint64_t call_frame = begin.number_in(begin.meaning.call_frame);
+  const uint64_t call_frame = begin.scope.value;
   // An earlier call in the same frame was abandoned by a panic. But a call of another function there may be a
   // wrapper of this one.
   if (call_frame != 0 && !calls.empty() && calls.back().call_frame == call_frame &&
@@ -27,12 +27,12 @@ Span& ProbeSpans::begin(const SpanEvent& begin, uint64_t number) {
 }
 
 bool ProbeSpans::end(const SpanEvent& end, Span& ended) {
-  const uint64_t goroutine = end.number_in(end.meaning.goroutine);
+  const uint64_t goroutine = end.key;
   if (goroutine == 0) return scopes_.end(end, ended);
   const auto place = go_calls_.find({end.pid, goroutine});
   if (place == go_calls_.end()) return false;
   std::vector<GoCall>& calls = place->second;
-  const uint64_t call_frame = end.number_in(end.meaning.call_frame);
+  const uint64_t call_frame = end.scope.value;
   const auto call = std::find_if(calls.rbegin(), calls.rend(), [&](const GoCall& open) {
     return open.span.family == end.family && open.call_frame == call_frame;
   });
@@ -66,4 +66,4 @@ void ProbeSpans::for_each_open(const OnOpen& on_open) const {
   }
 }
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace weft::analysis {
+namespace weft::spans {
 
 /// The distribution of some lengths of time, in bounded memory.
 class Durations {
@@ -35,4 +35,4 @@ class Durations {
   std::vector<uint64_t> counts_;
 };
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

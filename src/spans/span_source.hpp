@@ -1,9 +1,9 @@
 #pragma once
 
-// One way of pairing the events that begin and end spans. SpanTracker has one source for each model::Pairing.
+// One way of pairing the events that begin and end spans. SpanPairer has one source for each model::Pairing.
 //
 // A new kind of span takes a value of model::Pairing, the format's declaration of its events, a class derived
-// from this one, and a line in SpanTracker's constructor. If its events pair by a key or by nesting, the
+// from this one, and a member of SpanPairer. If its events pair by a key or by nesting, the
 // declaration is all that it takes.
 
 #include <algorithm>
@@ -14,27 +14,27 @@
 
 #include <weft/event.hpp>
 
-#include "analysis/spans/span.hpp"
 #include "model/meaning.hpp"
+#include "spans/span.hpp"
 
-namespace weft::analysis {
+namespace weft::spans {
 
-/// An event that begins or ends a span, with what every source needs from it.
+/// An event that begins or ends a span.
 struct SpanEvent {
-  const Event& event;
-  const model::SpanMeaning& meaning;
+  model::Pairing pairing;
   uint32_t family;  ///< As in Span.
+  int64_t time_ns;
   int64_t pid, tid;
-
-  /// 0 for a field that the event lacks.
-  uint64_t number_in(const Field* field) const { return field != nullptr ? event.value(*field).bits() : 0; }
+  ScopeId scope;
+  /// Of a keyed span, its key; of a probed call, its goroutine, or 0.
+  uint64_t key = 0;
 };
 
 class SpanSource {
  public:
   /// Called for a span that seems to be abandoned: its thread or goroutine has left it with no end event.
   using OnAbandoned = std::function<void(const Span&)>;
-  /// `is_call` is as in OpenSpan. `is_doubtful` is set if there are signs that the span was abandoned.
+  /// `is_call` is set for a probed call. `is_doubtful` is set if there are signs that the span was abandoned.
   using OnOpen = std::function<void(const Span&, bool is_call, bool is_doubtful)>;
 
   /// Spans that never end must not fill the memory, so a source gives up the oldest beyond this many.
@@ -68,4 +68,4 @@ void erase_older_half(auto& map, const auto& number_of) {
   std::erase_if(map, [&](const auto& entry) { return number_of(entry.second) <= *middle; });
 }
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

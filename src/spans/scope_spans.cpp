@@ -1,32 +1,21 @@
-#include "analysis/spans/scope_spans.hpp"
+#include "spans/scope_spans.hpp"
 
 #include <set>
 
-namespace weft::analysis {
-namespace {
-
-[[gnu::always_inline]] inline ScopeId scope_id_of(const SpanEvent& event) {
-  const model::SpanMeaning& meaning = event.meaning;
-  if (meaning.call_frame != nullptr) return {ScopeId::Form::call_frame, event.number_in(meaning.call_frame)};
-  if (meaning.token != nullptr) return {ScopeId::Form::token, event.number_in(meaning.token)};
-  return {};
-}
-
-}  // namespace
+namespace weft::spans {
 
 Span& ScopeSpans::begin(const SpanEvent& begin, uint64_t number) {
   if (open_.size() > max_open_spans) open_.forget_older_half();
-  return open_.add(begin.family, begin.pid, begin.tid, scope_id_of(begin), number);
+  return open_.add(begin.family, begin.pid, begin.tid, begin.scope, number);
 }
 
 bool ScopeSpans::end(const SpanEvent& end, Span& ended) {
-  if (!open_.take(end.family, end.pid, end.tid, scope_id_of(end), ended)) return false;
+  if (!open_.take(end.family, end.pid, end.tid, end.scope, ended)) return false;
   // A loss can be several merged ones with events between them, so a span that began during it may have lost
   // its real end.
   const int64_t* const lost_until =
       lost_until_by_tid_.size() != 0 ? lost_until_by_tid_.find(end.tid) : nullptr;
-  if (lost_until == nullptr || ended.begin_ns >= *lost_until || end.event.time_ns() < *lost_until)
-    return true;
+  if (lost_until == nullptr || ended.begin_ns >= *lost_until || end.time_ns < *lost_until) return true;
   on_cut_(ended, *lost_until);
   return false;
 }
@@ -62,4 +51,4 @@ void ScopeSpans::for_each_open(const OnOpen& on_open) const {
   });
 }
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

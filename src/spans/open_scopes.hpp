@@ -11,28 +11,10 @@
 #include <map>
 #include <vector>
 
-#include "analysis/spans/span.hpp"
 #include "base/id_map.hpp"
+#include "spans/span.hpp"
 
-namespace weft::analysis {
-
-/// What the two events of a scope have in common, besides its family.
-struct ScopeId {
-  enum class Form : uint8_t {
-    none,        ///< It pairs by nesting alone.
-    token,       ///< A tracepoint's `span_token`.
-    call_frame,  ///< A probe's.
-  };
-  Form form = Form::none;
-  uint64_t value = 0;
-
-  /// Where the scope lies on a stack; 0 if that is not known, or if it is in a coroutine's frame.
-  uint64_t stack_address() const {
-    if (form != Form::token) return value;
-    return is_in_coroutine() ? 0 : value & ((uint64_t{1} << 48) - 1);
-  }
-  bool is_in_coroutine() const { return form == Form::token && (value & 1) != 0; }
-};
+namespace weft::spans {
 
 struct Scope {
   /// What later events on its thread say about a scope that has not ended.
@@ -48,7 +30,7 @@ struct Scope {
 
 class OpenScopes {
  public:
-  /// `on_abandoned` is like SpanTracker's, except that its spans have no end time.
+  /// `on_abandoned` is like SpanPairer's, except that its spans have no end time.
   explicit OpenScopes(std::function<void(const Span&)> on_abandoned)
       : on_abandoned_(std::move(on_abandoned)) {}
 
@@ -93,4 +75,4 @@ class OpenScopes {
   IdMap<bool> processes_with_fibres_;
 };
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "analysis/spans/span_source.hpp"
+#include "spans/span_source.hpp"
 
-namespace weft::analysis {
+namespace weft::spans {
 
 /// Spans whose two events carry the same key, and may be in different threads or processes.
 class KeyedSpans final : public SpanSource {
@@ -27,4 +27,4 @@ class KeyedSpans final : public SpanSource {
   std::unordered_multimap<Key, Span, KeyHash> open_;
 };
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

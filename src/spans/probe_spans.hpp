@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "analysis/spans/scope_spans.hpp"
+#include "spans/scope_spans.hpp"
 
-namespace weft::analysis {
+namespace weft::spans {
 
 /// The calls of probed functions. Those in a goroutine nest there, on whichever threads it runs. Any other is
 /// one more scope on its thread's stack, and is passed on to `scopes`.
@@ -35,4 +35,4 @@ class ProbeSpans final : public SpanSource {
   std::set<uint32_t> abandoned_families_;  ///< The families in which a panic has abandoned a call.
 };
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "analysis/spans/open_scopes.hpp"
-#include "analysis/spans/span_source.hpp"
+#include "spans/open_scopes.hpp"
+#include "spans/span_source.hpp"
 
-namespace weft::analysis {
+namespace weft::spans {
 
 /// Spans that last as long as a scope in a function. They pair by their token, or with none by nesting.
 ///
@@ -27,4 +27,4 @@ class ScopeSpans final : public SpanSource {
   IdMap<int64_t> lost_until_by_tid_;
 };
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

@@ -1,10 +1,10 @@
-#include "analysis/spans/durations.hpp"
+#include "spans/durations.hpp"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-namespace weft::analysis {
+namespace weft::spans {
 namespace {
 
 constexpr size_t max_exact = 10'000;
@@ -63,4 +63,4 @@ std::vector<Durations::Bucket> Durations::histogram(unsigned buckets_per_doublin
   return buckets;
 }
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

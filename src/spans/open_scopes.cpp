@@ -1,8 +1,8 @@
-#include "analysis/spans/open_scopes.hpp"
+#include "spans/open_scopes.hpp"
 
 #include <algorithm>
 
-namespace weft::analysis {
+namespace weft::spans {
 namespace {
 
 using Status = Scope::Status;
@@ -195,4 +195,4 @@ void OpenScopes::forget_older_half() {
   std::erase_if(unnested_, [&](const auto& entry) { return age_of(entry.second) <= *middle; });
 }
 
-}  // namespace weft::analysis
+}  // namespace weft::spans

@@ -1,0 +1,39 @@
+#include "capture/event_shape.hpp"
+
+#include <algorithm>
+
+namespace weft::capture {
+namespace {
+
+EventShape::Place place_named(std::string_view name, const auto& places) {
+  const auto found = std::ranges::find_if(places, [&](const auto& entry) { return entry.first == name; });
+  return found != places.end() ? found->second : EventShape::Place();
+}
+
+}  // namespace
+
+EventShape::EventShape(const ctf_writer::EventLayout& layout) {
+  add(layout.context, contexts_);
+  add(layout.fields, fields_);
+}
+
+void EventShape::add(const std::vector<ctf_writer::FieldLayout>& fields, Places& places) {
+  using ctf_writer::Shape;
+  for (const ctf_writer::FieldLayout& field : fields) {
+    if (field.shape == Shape::scalar) {
+      places.emplace_back(field.name, Place{static_cast<uint32_t>(ends_.size()), last_bytes_, field.size,
+                                            field.number == ctf_writer::Number::signed_integer});
+      last_bytes_ += field.size;
+    } else if (field.shape == Shape::array) {
+      last_bytes_ += field.size * field.count;
+    } else {
+      ends_.push_back({last_bytes_, field.shape == Shape::string ? 0U : field.size});
+      last_bytes_ = 0;
+    }
+  }
+}
+
+EventShape::Place EventShape::context(std::string_view name) const { return place_named(name, contexts_); }
+EventShape::Place EventShape::field(std::string_view name) const { return place_named(name, fields_); }
+
+}  // namespace weft::capture

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::spans {
+
+struct Span {
+  uint32_t kind = 0;      ///< The caller's number for its name.
+  bool is_keyed = false;  ///< It belongs to a key or a goroutine, and so to no one thread.
+  int64_t begin_ns = 0;
+  int64_t end_ns = 0;
+  int64_t pid = 0;
+  int64_t tid = 0;  ///< Where it began.
+  /// Differs from `tid` if a keyed span, coroutine or fibre ended on another thread.
+  int64_t end_tid = 0;
+  uint64_t number = 0;  ///< Counts the beginnings, so it is the same whenever the trace is read again.
+  /// Identifies its begin and end event types, and so what it can pair with. It equals `kind`, unless the
+  /// span's name came from a field.
+  uint32_t family = 0;
+  // For the caller, who can set these at the beginning and finds them at the end.
+  bool is_marked = false;
+  size_t slot = 0;
+
+  int64_t duration_ns() const { return end_ns - begin_ns; }
+};
+
+/// What the two events of a scope have in common, besides its family.
+struct ScopeId {
+  enum class Form : uint8_t {
+    none,        ///< It pairs by nesting alone.
+    token,       ///< A tracepoint's `span_token`.
+    call_frame,  ///< A probe's.
+  };
+  Form form = Form::none;
+  uint64_t value = 0;
+
+  /// Where the scope lies on a stack; 0 if that is not known, or if it is in a coroutine's frame.
+  uint64_t stack_address() const {
+    if (form != Form::token) return value;
+    return is_in_coroutine() ? 0 : value & ((uint64_t{1} << 48) - 1);
+  }
+  bool is_in_coroutine() const { return form == Form::token && (value & 1) != 0; }
+};
+
+}  // namespace weft::spans
