@@ -166,6 +166,14 @@ struct DurationBucket {
   uint64_t count = 0;
 };
 
+/// The spans of a kind that ended in a stretch of time. Its percentiles are within 3%.
+struct SpanPeriod {
+  int64_t begin_ns = 0;
+  int64_t end_ns = 0;  ///< Not included.
+  uint64_t count = 0;  ///< It can be 0.
+  int64_t median_ns = 0, p99_ns = 0, max_ns = 0;
+};
+
 /// Statistics of the spans of one name.
 struct SpanKind {
   std::string name;
@@ -174,6 +182,14 @@ struct SpanKind {
   std::vector<DurationBucket> buckets;  ///< 128 to each doubling of time, without the empty ones.
   uint64_t tail_calls = 0;              ///< How many of `count` are ExplainedSpan::is_tail_call.
   uint64_t unfinished = 0;
+  /// At most 64 periods of one length, in order. Empty if there are too few spans for a change to show.
+  std::vector<SpanPeriod> over_time;
+
+  // With Explanation::threshold_ns.
+  uint64_t slow = 0;  ///< How many of `count` took longer than that.
+  uint64_t kept = 0;  ///< How many of those the trace has in detail.
+  /// All of the above is of the kept spans alone, as the recorder's counts cannot be filtered or are missing.
+  bool is_partial = false;
 };
 
 /// From the shortest span to the longest, with the empty buckets between. `buckets_per_doubling` is 1, 2, 4
@@ -208,6 +224,10 @@ struct Explanation {
     no_wakeups,
     no_stacks,
     no_spans,
+    only_slow_spans,     ///< Detail was kept only around the spans slower than `threshold_ns`.
+    slow_spans_omitted,  ///< Some of those have none either.
+    partial_statistics,  ///< See SpanKind::is_partial.
+    counted_range,       ///< The statistics are of the time from `counted_begin_ns` to `counted_end_ns`.
   };
   /// Why `kinds` is empty.
   enum class Absence : uint8_t {
@@ -237,6 +257,13 @@ struct Explanation {
   bool has_wakeups = false;
   bool has_stacks = false;
   bool has_samples = false;
+
+  // Of a trace that was recorded with --keep-slower-than.
+  std::optional<int64_t> threshold_ns;
+  uint64_t omitted = 0;  ///< Events, in the whole trace. They are not `lost`.
+  /// The recorder counts in periods, so these can lie outside the reader's range. Equal if it counted
+  /// nothing.
+  int64_t counted_begin_ns = 0, counted_end_ns = 0;
 };
 
 struct ExplainOptions {

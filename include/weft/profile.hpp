@@ -88,6 +88,9 @@ struct Profile {
   uint64_t instructions = 0;
   uint64_t traced_calls = 0;
   uint64_t gaps = 0;  ///< Places where instructions ran that the trace lacks.
+
+  /// If the trace has stacks only from around the spans that were slower than this.
+  std::optional<int64_t> threshold_ns;
 };
 
 /// The options of `weft profile`. Its choice of events, CPUs, processes and times is the reader's selection.

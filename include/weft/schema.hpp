@@ -56,6 +56,7 @@ struct Field {
     stack_flags,    ///< Says whether a stack was cut short or guessed.
     stack_length,
     span_token,  ///< Pairs the two events of a scope.
+    histogram,   ///< The recorder's packed counts of spans. It is one of its event's own fields.
   };
   Use use = Use::data;
 };

@@ -51,6 +51,12 @@ struct ChannelOptions : ChannelSettings {
 /// The channel that --explain adds.
 inline constexpr const char* explain_channel_name = "explain";
 
+/// --keep-slower-than and --keep-per-hour.
+struct KeepOptions {
+  uint64_t slower_than_ns = 0;
+  uint64_t hourly_bytes = uint64_t{128} << 20;
+};
+
 struct RecordingOptions {
   std::string output_path = "weft.trace";
   std::vector<ChannelOptions> channels;  ///< At least one.
@@ -62,6 +68,7 @@ struct RecordingOptions {
   uint64_t max_bytes = 0;  ///< The oldest files are removed to stay within it; 0 for no bound.
   std::optional<uint64_t> keep_free_bytes;  ///< Of the disk.
   bool is_converted_afterwards = false;     ///< To a trace.dat, which takes room too.
+  std::optional<KeepOptions> keep;          ///< Without it, every event is written.
 
   bool explains() const {
     for (const ChannelOptions& channel : channels) {

@@ -11,7 +11,9 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "capture/bpf/refusal.hpp"
+#include "capture/keep/keeper.hpp"
 #include "capture/sources.hpp"
+#include "formats/ctf_writer/tsdl.hpp"
 
 namespace weft::capture {
 namespace {
@@ -23,12 +25,19 @@ constexpr uint64_t flush_period_ns = 100'000'000;
 constexpr uint64_t settling_ns = 20'000'000;
 /// Enough for full buffers. Only a program that outruns the recorder for good makes it wait this long.
 constexpr uint64_t longest_catching_up_ns = 10'000'000'000;
+/// The wait while only --keep-slower-than has more to do. It is not 0, which says that a source is behind.
+constexpr uint64_t keeper_turn_ns = 1;
 constexpr uint64_t default_overwrite_bytes = uint64_t{64} << 20;
 constexpr size_t max_warnings = 50;
 
 /// A trace.dat needs twice its size while it is made. It is mostly smaller than its CTF, but twice as large
 /// if the events are all real numbers, which it holds as text too.
 uint64_t later_copies(bool is_converted_afterwards) { return is_converted_afterwards ? 4 : 0; }
+
+std::string preamble_for(const RecordingOptions& options) {
+  return ctf_writer::tsdl_preamble(
+      options.keep ? fmt::format("  {} = {};\n", model::threshold_entry, options.keep->slower_than_ns) : "");
+}
 
 }  // namespace
 
@@ -37,7 +46,7 @@ Recording::Recording(const RecordingOptions& options, std::function<void(const s
       options_(options),
       plan_(make_plan(options, probe_abilities(options, false))),
       folder_(options.output_path),
-      trace_(folder_.descriptor(), folder_.path()),
+      trace_(folder_.descriptor(), folder_.path(), preamble_for(options)),
       disk_(trace_.guard_disk({options.keep_free_bytes, later_copies(options.is_converted_afterwards)})),
       sinks_(trace_, options.max_bytes) {
   try {
@@ -64,6 +73,8 @@ std::vector<std::string> Recording::environment() const {
 
 void Recording::start(const Target& target) {
   disk_.preallocate();
+  if (options_.keep)
+    keeper_ = std::make_unique<SlowSpanKeeper>(trace_, sinks_, *options_.keep, monotonic_ns());
   for (const std::string& text : plan_.warnings) warn(text);
   for (const auto& source : sources_) source->start(*this, target);
   folder_.put_in_place();
@@ -99,10 +110,11 @@ uint64_t Recording::drain() {
   for (const auto& source : sources_) wait_ns = std::min(wait_ns, source->drain());
   sinks_.settle();
   if (wait_ns != 0) drained_until_ns_ = begin_ns - settling_ns;
+  if (keeper_ && keeper_->advance(drained_until_ns_, begin_ns) && wait_ns != 0) wait_ns = keeper_turn_ns;
   if (begin_ns >= next_flush_ns_) {
     disk_.check();
     sinks_.flush();
-    trace_.mark_written_until(drained_until_ns_);
+    trace_.mark_written_until(keeper_ ? keeper_->released_ns() : drained_until_ns_);
     next_flush_ns_ = begin_ns + flush_period_ns;
   }
   return wait_ns;
@@ -127,6 +139,7 @@ void Recording::set_paused(bool is_paused) {
   for (const auto& source : sources_) source->set_paused(is_paused);
   if (is_paused) {
     paused_since_ns_ = now_ns;
+    if (keeper_) keeper_->pause(now_ns);
   } else {
     mark_resumption();
   }
@@ -178,6 +191,7 @@ void Recording::write_snapshot(const std::string& path, bool is_converted_afterw
   TraceFolder folder(path);
   catch_up();
   for (const auto& source : sources_) source->write_side_files();
+  if (keeper_) keeper_->keep_held(monotonic_ns());
   sinks_.flush();
   check_room_for_snapshot(folder, is_converted_afterwards);
   ctf_writer::TraceWriter copy(folder.descriptor(), folder.path(), trace_);
@@ -187,8 +201,15 @@ void Recording::write_snapshot(const std::string& path, bool is_converted_afterw
 }
 
 void Recording::finish() {
+  const uint64_t stopped_ns = monotonic_ns();
   for (const auto& source : sources_ | std::views::reverse) source->stop();
   for (const auto& source : sources_) source->finish();
+  if (keeper_) keeper_->finish(stopped_ns, monotonic_ns());
+  if (keeper_ && !keeper_->counts().has_seen_spans()) {
+    warn(
+        "no span was recorded, so --keep-slower-than has kept no detail\n"
+        "  next: put WEFT_SPAN around a request, or record with --probe FUNCTION");
+  }
   sinks_.flush();
   if (std::ranges::any_of(sinks_.sinks(), &ctf_writer::EventSink::unwritten_count))
     note_full_disk("the last events are lost");
@@ -217,6 +238,7 @@ void Recording::add_to(Totals& totals, const ctf_writer::EventSink& sink) const 
   totals.events += sink.event_count() - overwritten;
   totals.lost += sink.lost_count();
   totals.overwritten += overwritten;
+  totals.omitted += sink.omitted_count();
   totals.size_bytes += sink.size_bytes();
 }
 
@@ -233,6 +255,11 @@ Totals Recording::totals_of(const ChannelSettings& channel) const {
     if (name == channel.name) add_to(totals, *sink);
   }
   return totals;
+}
+
+std::optional<SpanTotals> Recording::span_totals() const {
+  if (!keeper_) return std::nullopt;
+  return SpanTotals{keeper_->counts().count(), keeper_->counts().slow_count(), keeper_->kept_count()};
 }
 
 std::vector<std::string> Recording::explain_silence() const {
@@ -266,6 +293,7 @@ ctf_writer::EventSink& Recording::open_sink(const std::string& kind, const Chann
   std::string name = channel.name.empty() ? kind : channel.name + "-" + kind;
   const uint64_t memory_bytes = channel.buffer_bytes != 0 ? channel.buffer_bytes : default_overwrite_bytes;
   ctf_writer::EventSink& sink = sinks_.open(std::move(name), channel.overwrite ? memory_bytes : 0);
+  if (keeper_) keeper_->add(sink);
   sinks_by_channel_.emplace(channel.name, &sink);
   return sink;
 }

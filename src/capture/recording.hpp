@@ -16,8 +16,17 @@ struct Totals {
   uint64_t events = 0;  ///< Those that are still there.
   uint64_t lost = 0;
   uint64_t overwritten = 0;
+  uint64_t omitted = 0;  ///< By --keep-slower-than. Until the end, that includes those still in memory.
   uint64_t size_bytes = 0;
 };
+
+struct SpanTotals {
+  uint64_t count = 0;  ///< Of those that have ended.
+  uint64_t slow = 0;
+  uint64_t kept = 0;  ///< The slow ones that have their detail. Some may still be open.
+};
+
+class SlowSpanKeeper;
 
 /// Sources, and the trace that they fill. Its calls follow those of a Source. Failures throw Error.
 class Recording final : private Output {
@@ -72,6 +81,8 @@ class Recording final : private Output {
   const ctf_writer::TraceWriter& written_trace() const { return trace_; }
   Totals totals() const;
   Totals totals_of(const ChannelSettings& channel) const;
+  /// Empty without --keep-slower-than.
+  std::optional<SpanTotals> span_totals() const;
   /// Why there are no events: a sentence from each source.
   std::vector<std::string> explain_silence() const;
   /// What to do about the events that did not fit the buffers; empty if all did.
@@ -98,6 +109,7 @@ class Recording final : private Output {
   ctf_writer::TraceWriter trace_;
   ctf_writer::DiskGuard& disk_;
   ctf_writer::SinkGroup sinks_;
+  std::unique_ptr<SlowSpanKeeper> keeper_;
   std::multimap<std::string, const ctf_writer::EventSink*> sinks_by_channel_;
   std::vector<std::unique_ptr<Source>> sources_;
   ctf_writer::EventSink* pauses_ = nullptr;

@@ -71,9 +71,15 @@ void Progress::clear() {
 }
 
 std::string describe_totals(const capture::Totals& totals) {
-  return fmt::format("{}, {} lost, {}{}", format_count_of(totals.events, "event"), format_count(totals.lost),
-                     totals.overwritten != 0 ? format_count(totals.overwritten) + " overwritten, " : "",
-                     format_size(totals.size_bytes));
+  return fmt::format(
+      "{}, {} lost, {}{}{}", format_count_of(totals.events, "event"), format_count(totals.lost),
+      totals.overwritten != 0 ? format_count(totals.overwritten) + " overwritten, " : "",
+      totals.omitted != 0 ? format_count(totals.omitted) + " omitted, " : "", format_size(totals.size_bytes));
+}
+
+std::string describe_spans(const capture::SpanTotals& spans) {
+  return fmt::format("{}, {} slow, {} kept in detail", format_count_of(spans.count, "span"),
+                     format_count(spans.slow), format_count(spans.kept));
 }
 
 std::string summarize(const capture::Recording& recording, const std::string& next_command,
@@ -87,6 +93,11 @@ std::string summarize(const capture::Recording& recording, const std::string& ne
     for (const std::string& reason : recording.explain_silence()) text += "  " + reason + "\n";
   } else if (const std::string advice = recording.explain_losses(); !advice.empty()) {
     text = advice + '\n';
+  }
+  if (const std::optional<capture::SpanTotals> spans = recording.span_totals()) {
+    if (spans->kept < spans->slow)
+      text += "some slow spans were only counted; raise --keep-slower-than, or else --keep-per-hour\n";
+    text += describe_spans(*spans) + "; ";
   }
   const bool is_default = path == capture::RecordingOptions().output_path;
   return text + fmt::format("{} in {}; next: weft {}{}", describe_totals(totals), path, next_command,

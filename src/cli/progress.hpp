@@ -31,6 +31,8 @@ class Progress {
 };
 
 std::string describe_totals(const capture::Totals& totals);
+/// "1,200 spans, 3 slow, 3 kept in detail"
+std::string describe_spans(const capture::SpanTotals& spans);
 
 /// What a recording was converted to.
 struct TraceFile {

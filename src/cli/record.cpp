@@ -20,7 +20,9 @@ int record(const RecorderSettings& settings, std::optional<LiveReport>& live_rep
     recorder.await_end();
     return status_own_failure;
   }
-  print_summary(recorder.recording(), settings.recording.explains() ? "explain" : "report", recorder.file());
+  print_summary(recorder.recording(),
+                settings.recording.explains() || settings.recording.keep ? "explain" : "report",
+                recorder.file());
   return recorder.await_end();
 }
 

@@ -102,7 +102,7 @@ const Registration start_registration({
     .summary = "Record in the background, as a named session",
     .operands = "NAME (-- COMMAND... | -p PID | --cgroup CGROUP | -a)",
     .examples = "  weft start shop -p 4242 --overwrite --snapshot-on 'svc:request>10ms'\n"
-                "  weft start web --explain --cgroup system.slice/web.service\n"
+                "  weft start web --explain --cgroup system.slice/web.service --keep-slower-than 50ms\n"
                 "  weft start shop -e sched -- ./server\n",
     .runs_program = true,
     .has_own_operands = true,

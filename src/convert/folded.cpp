@@ -40,6 +40,7 @@ class FoldedWriter final : public Writer {
 
   std::string finish() override {
     omit_overwritten(job_);
+    omit_unkept(job_);
     for (const ChosenCalls& chosen : calls_) write(chosen.profile());
     if (stacks_) write(std::move(*stacks_).finish());
     if (total_ == 0 && !job_.selection.narrows() && calls_.empty()) {

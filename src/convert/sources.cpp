@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "analysis/kept_detail.hpp"
 #include "analysis/schedule/coverage.hpp"
 #include "base/files.hpp"
 #include "formats/known_events/known_events.hpp"
@@ -22,6 +23,31 @@ bool has_kernel_stacks(const model::Trace& trace) {
 void append_lines(std::string& text, std::string_view lines) {
   text += lines;
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
+}
+
+/// For a trace that was recorded with --keep-slower-than.
+void state_kept_detail(const Job& job, Environment& environment) {
+  if (job.reader.traces().size() > 1) {
+    throw Error(EINVAL, "a trace that was recorded with --keep-slower-than cannot be merged with another",
+                "the result could not say whose events are omitted when",
+                "convert each by itself; the reading commands take several traces");
+  }
+  const analysis::KeptDetail kept = analysis::read_kept_detail(job.reader).at(0);
+  environment.emplace_back(model::threshold_entry, std::to_string(kept.threshold_ns.value_or(0)));
+  const reader::Selection& selection = job.selection;
+  if (!selection.picks_events() && selection.pids.empty() && !kept.stretches.contains(selection.begin_ns))
+    environment.emplace_back(model::first_detail_entry,
+                             model::detail_names[static_cast<size_t>(model::Detail::all)]);
+
+  std::string_view counts = environment_entry(job.reader.traces()[0].environment, model::span_counts_entry);
+  if (counts.empty() && (selection.begin_ns != INT64_MIN || selection.end_ns != INT64_MAX))
+    counts = model::cut_counts;
+  for (const EventType* type : job.reader.event_types()) {
+    if (model::role_of(*type) == model::Role::span_counts &&
+        (selection.filters_type(*type) || !selection.pids.empty()))
+      counts = model::filtered_counts;
+  }
+  if (!counts.empty()) environment.emplace_back(model::span_counts_entry, counts);
 }
 
 }  // namespace
@@ -54,6 +80,7 @@ Environment merged_environment(const Reader& reader) {
 
 Environment result_environment(const Job& job) {
   Environment environment = merged_environment(job.reader);
+  if (analysis::threshold_ns_of(job.reader)) state_kept_detail(job, environment);
   std::optional<model::SwitchCoverage> coverage = analysis::common_coverage(job.reader);
   if (!coverage) return environment;
   coverage->narrow(job.range.begin_ns, job.range.end_ns);
@@ -139,6 +166,14 @@ void omit_overwritten(const Job& job) {
     for (const TraceInfo::Overwritten& source : trace.overwritten)
       job.omissions.count("event", "the recorder overwrote them, and the output does not say so") +=
           source.events;
+  }
+}
+
+void omit_unkept(const Job& job) {
+  for (const analysis::KeptDetail& kept : analysis::read_kept_detail(job.reader)) {
+    job.omissions.count(
+        "event", "the recorder omitted them between slow spans, so the output is right only around those") +=
+        kept.omitted_events;
   }
 }
 

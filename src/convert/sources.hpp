@@ -77,6 +77,8 @@ inline bool is_stack_record(const EventType& type) {
 
 /// Counts a flight recorder's overwritten events as omitted, for a format that cannot record them.
 void omit_overwritten(const Job& job);
+/// The same for those that --keep-slower-than has omitted.
+void omit_unkept(const Job& job);
 /// The same for a loss that the format cannot mark.
 void omit_loss(const Job& job, const Loss& loss);
 

@@ -71,6 +71,11 @@ enum class Role : uint8_t {
 
   resume,      ///< A pause of the recording ends: paused_ns.
   checkpoint,  ///< The recording went on at least until now.
+
+  // Of a recording that keeps detail only around slow spans; see detail.hpp.
+  span_counts,  ///< A period ends, in which the spans of one kind were counted: counts.
+  detail,       ///< From now on: value, which is one of detail_names; number, of the events omitted so far.
+  omit_thread,  ///< A thread is omitted until the next `detail`: tid.
 };
 
 /// How a span's end is matched with its beginning.
@@ -112,6 +117,14 @@ struct QuotaMeaning {
   const Field *cgroup = nullptr, *quota_ns = nullptr, *period_ns = nullptr;
   const Field *from_ns = nullptr, *until_ns = nullptr;
   const Field *pid = nullptr, *longest_ns = nullptr, *margin_ns = nullptr, *is_certain = nullptr;
+};
+
+/// The fields of a period's counts, as docs/trace-layout.md describes them. None is null.
+struct CountsMeaning {
+  const Field *name = nullptr, *period_ns = nullptr, *is_total = nullptr;
+  const Field *min_ns = nullptr, *max_ns = nullptr, *histogram = nullptr;
+  const Field *slow = nullptr, *tail_calls = nullptr, *cut = nullptr, *unpaired = nullptr;
+  const Field *open = nullptr, *open_for_ns = nullptr;
 };
 
 }  // namespace weft::model
@@ -157,6 +170,7 @@ struct Meaning {
   const Field* value = nullptr;
   const Field* paused_ns = nullptr;
   model::SpanMeaning span;
+  model::CountsMeaning counts;
 
   bool is_switch() const { return role == Role::cpu_switch || role == Role::own_switch; }
   bool is_wake() const { return role == Role::waking || role == Role::wakeup || role == Role::birth; }

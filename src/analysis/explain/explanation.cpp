@@ -71,8 +71,7 @@ class Explainer {
                               .is_unfinished = is_unfinished,
                               .is_tail_call = is_tail_call});
       targets_.emplace(span.number, Target{span, &result.spans.back()});
-      if (typical_[span.kind].longest_ns == 0)
-        typical_[span.kind].longest_ns = 2 * kinds_[span.kind].durations.percentile_ns(50);
+      typical_[span.kind].longest_ns = kinds_[span.kind].longest_typical_ns;
     }
     next_target_ = targets_.begin();
   }
@@ -255,7 +254,12 @@ Explanation explain_trace(Reader& reader, StackTable& stacks, const ExplainOptio
                 "select by time alone, and choose spans with the explanation's own options");
   }
   const SlowestSpans slowest = find_slowest_spans(reader, stacks, options);
-  Explanation result = {.unpaired = slowest.unpaired, .has_spans = slowest.has_spans};
+  Explanation result = {.unpaired = slowest.unpaired,
+                        .has_spans = slowest.has_spans,
+                        .threshold_ns = slowest.threshold_ns,
+                        .omitted = slowest.omitted,
+                        .counted_begin_ns = slowest.counted_begin_ns,
+                        .counted_end_ns = slowest.counted_end_ns};
   Explainer(reader, stacks, slowest, result).run();
   add_kinds(result, slowest.kinds);
   add_notes(result, reader, slowest, options);

@@ -48,7 +48,10 @@ std::vector<HolderFinder::Handover> HolderFinder::handovers_before(const PastInt
 int64_t HolderFinder::sole_holder_since_ns(const HeldInterval& piece, int64_t released_ns) const {
   const PastInterval& wait = piece.interval;
   const int64_t pid = recent_.thread(wait.tid).pid;
-  return recent_.schedule.last_run_ns(wait.begin_ns, released_ns, [&](const Thread& thread) {
+  // An omitted thread may have run.
+  const int64_t begin_ns =
+      recent_.schedule.omitted_for(wait.tid).last_with_any_omitted_ns(wait.begin_ns, released_ns);
+  return recent_.schedule.last_run_ns(begin_ns, released_ns, [&](const Thread& thread) {
     return thread.is_recorded && thread.tid != wait.waker && thread.tid != wait.tid &&
            (!wait.futex.is_private || thread.pid == pid || thread.pid == 0);
   });
@@ -81,6 +84,9 @@ void HolderFinder::divide(const PastInterval& wait,
     if (piece.interval.has_waker && !piece.interval.is_interrupted && covered_ns < wait.end_ns) {
       HeldInterval uncertain = piece;
       uncertain.holders = kind == LockKind::shared ? Holders::readers : Holders::several;
+      // Other releases may have been omitted.
+      emit(uncertain,
+           recent_.schedule.omitted_for(wait.tid).last_with_all_omitted_ns(covered_ns, released_ns));
       if (kind == LockKind::shared || kind == LockKind::semaphore) {
         emit(uncertain, sole_holder_since_ns(piece, released_ns));
       } else if (kind == LockKind::exclusive && previous != nullptr &&

@@ -18,10 +18,13 @@ SpanKind analysis::KindTotals::statistics() const {
                    .p99_ns = durations.percentile_ns(99),
                    .max_ns = durations.max_ns(),
                    .tail_calls = tail_calls,
-                   .unfinished = unfinished};
-  for (const auto& [from_ns, to_ns, count] : durations.histogram(finest_buckets_per_doubling)) {
-    if (count != 0) kind.buckets.push_back({from_ns, to_ns, count});
-  }
+                   .unfinished = unfinished,
+                   .over_time = is_partial ? std::vector<SpanPeriod>() : over_time.periods(),
+                   .slow = slow,
+                   .kept = kept,
+                   .is_partial = is_partial};
+  for (const auto& [from_ns, to_ns, count] : durations.buckets())
+    kind.buckets.push_back({from_ns, to_ns, count});
   return kind;
 }
 

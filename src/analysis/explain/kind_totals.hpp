@@ -2,7 +2,7 @@
 
 #include <weft/explain.hpp>
 
-#include "spans/durations.hpp"
+#include "analysis/explain/durations_over_time.hpp"
 
 namespace weft::analysis {
 
@@ -13,9 +13,14 @@ struct KindTotals {
   bool is_kernel_call = false;
   bool has_end_event = false;  ///< False if the beginnings alone were recorded.
   spans::Durations durations;
+  DurationsOverTime over_time;
   uint64_t tail_calls = 0;
   uint64_t unfinished = 0;
-  bool crosses_threads = false;  ///< Whether any ended on another thread than it began on.
+  bool crosses_threads = false;    ///< Whether any ended on another thread than it began on.
+  int64_t longest_typical_ns = 0;  ///< The slow ones are compared with those that take no longer.
+  // As in SpanKind.
+  uint64_t slow = 0, kept = 0;
+  bool is_partial = false;
 
   SpanKind statistics() const;
 };

@@ -31,11 +31,25 @@ std::optional<Note> note_on_recording(const Explanation& explanation) {
   return explains_spans ? std::optional(Note::no_stacks) : std::nullopt;
 }
 
+void add_notes_on_kept_detail(Explanation& explanation, const SlowestSpans& slowest,
+                              const ExplainOptions& options) {
+  std::vector<Note>& notes = explanation.notes;
+  notes.push_back(Note::only_slow_spans);
+  const std::vector<SpanKind>& kinds = explanation.kinds;
+  // In a range, the counts also have the slow spans that began before it or ended after it.
+  if (!slowest.is_counted_range &&
+      std::ranges::any_of(kinds, [](const SpanKind& kind) { return kind.kept < kind.slow; }))
+    notes.push_back(Note::slow_spans_omitted);
+  if (!options.filter.empty() || std::ranges::any_of(kinds, &SpanKind::is_partial))
+    notes.push_back(Note::partial_statistics);
+  if (slowest.is_counted_range && options.filter.empty()) notes.push_back(Note::counted_range);
+}
+
 Explanation::Absence absence_of(const Explanation& explanation, const ExplainOptions& options) {
   using Absence = Explanation::Absence;
   if (!explanation.kinds.empty()) return Absence::none;
   if (!options.spans.empty() || !options.filter.empty()) return Absence::no_match;
-  return explanation.has_switches ? Absence::no_spans : Absence::no_switches;
+  return explanation.has_switches || explanation.threshold_ns ? Absence::no_spans : Absence::no_switches;
 }
 
 }  // namespace
@@ -43,6 +57,7 @@ Explanation::Absence absence_of(const Explanation& explanation, const ExplainOpt
 void add_notes(Explanation& explanation, const Reader& reader, const SlowestSpans& slowest,
                const ExplainOptions& options) {
   std::vector<Note>& notes = explanation.notes;
+  if (explanation.threshold_ns) add_notes_on_kept_detail(explanation, slowest, options);
   if (explanation.lost != 0 || explanation.has_uncounted_losses) notes.push_back(Note::lost_events);
   if (const auto note = note_on_coverage(reader, explanation.spans)) notes.push_back(*note);
   if (explanation.unpaired > explanation.unfinished) notes.push_back(Note::unpaired_spans);

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/explain/counted_spans.hpp"
 #include "analysis/explain/unfinished_spans.hpp"
+#include "analysis/kept_detail.hpp"
 #include "analysis/read_through.hpp"
 #include "analysis/spans/span_tracker.hpp"
 #include "base/error.hpp"
@@ -65,100 +67,210 @@ class SlowestHeap {
   std::vector<SlowSpan> heap_;  ///< With the quickest on top.
 };
 
-/// Counts the picked spans that are still open, and returns those that may be among the slowest. The open
-/// spans of one thread or process all last until it ends, so only its oldest need be looked at.
-std::vector<OpenSpan> collect_open_spans(const SpanTracker& tracker, size_t top, SlowestSpans& result) {
-  std::vector<OpenSpan> spans;
-  std::map<std::pair<bool, int64_t>, size_t> counts_by_owner;
-  tracker.for_each_open([&](const OpenSpan& open) {
-    const Span& span = open.span;
-    result.has_spans = true;
-    if (!span.is_marked || !result.kinds[span.kind].has_end_event) return;
-    ++result.kinds[span.kind].unfinished;
-    const bool is_bounded = open.open_until_ns != OpenSpan::until_the_end;
-    if (++counts_by_owner[{is_bounded, span.is_keyed ? -span.pid : span.tid}] <= top) spans.push_back(open);
-  });
-  return spans;
-}
+/// A span's `is_marked` says whether the options pick it, and its `slot` is its trace.
+///
+/// A trace that was recorded with --keep-slower-than has only some of its spans. The statistics then come
+/// from the recorder's counts, and only the slow spans that have their detail are explained.
+class SlowestFinder {
+ public:
+  SlowestFinder(Reader& reader, const ExplainOptions& options)
+      : reader_(reader),
+        options_(options),
+        tracker_(reader),
+        kept_(read_kept_detail(reader)),
+        counted_(read_counted_spans(reader)),
+        slowest_(options.top),
+        slowest_cut_(options.top) {
+    // A converted trace does not declare the events of a kind that had no slow span.
+    std::vector<std::string> names = tracker_.names();
+    for (const auto& [name, kind] : counted_.kinds) {
+      if (std::ranges::count(tracker_.names(), name) == 0) names.push_back(name);
+    }
+    is_picked_ = pick_kinds(names, options.spans);
+    for (const std::string& name : names) result_.kinds.push_back({name});
+    learn_event_types();
+    take_counts();
+    tracker_.on_cut = [this](const Span& span) { see_cut(span); };
+  }
+
+  SlowestSpans find(StackTable& stacks) && {
+    if (!beginnings_.empty()) read_spans();
+    std::vector<OpenSpan> unfinished = collect_open_spans();
+    for (SlowSpan& cut : slowest_cut_.take()) {
+      cut.span.end_tid = cut.span.tid;
+      if (slowest_.would_keep(cut)) unfinished.push_back({cut.span, cut.span.end_ns});
+    }
+    if (!unfinished.empty()) find_least_durations(reader_, stacks, result_.kinds, unfinished);
+    for (const OpenSpan& open : unfinished) slowest_.offer({.span = open.span, .is_unfinished = true});
+    for (KindTotals& kind : result_.kinds) {
+      if (!kind.is_partial && !counted_.kinds.contains(kind.name))
+        kind.longest_typical_ns = 2 * std::min(kind.durations.percentile_ns(50), INT64_MAX / 2);
+    }
+    result_.unpaired += unpaired_count_;
+    result_.spans = slowest_.take();
+    return std::move(result_);
+  }
+
+ private:
+  void learn_event_types() {
+    for (const EventType* type : reader_.event_types()) {
+      if (tracker_.begins(*type) || tracker_.ends(*type) || tracker_.resumes(*type))
+        span_events_.insert(type->name);
+      if (tracker_.ends(*type)) result_.kinds[tracker_.kind_of(*type)].has_end_event = true;
+      if (!tracker_.begins(*type)) continue;
+      KindTotals& kind = result_.kinds[tracker_.kind_of(*type)];
+      kind.probed_function = model::meaning_of(*type).span.function;
+      kind.is_kernel_call = model::meaning_of(*type).span.is_kernel_call;
+      kind.is_partial |= kept_[type->trace].threshold_ns &&
+                         (!options_.filter.empty() || !counted_.kinds.contains(kind.name));
+      if (is_picked_[tracker_.kind_of(*type)]) beginnings_.push_back(type);
+    }
+    if (!options_.filter.empty())
+      filter_.emplace(options_.filter, beginnings_, reader_.event_types().size(), true);
+  }
+
+  void take_counts() {
+    result_.threshold_ns = threshold_ns_of(reader_);
+    for (const KeptDetail& kept : kept_) result_.omitted += kept.omitted_events;
+    if (counted_.kinds.empty()) return;
+    result_.has_spans = true;
+    result_.counted_begin_ns = counted_.begin_ns;
+    result_.counted_end_ns = counted_.end_ns;
+    result_.is_counted_range = counted_.is_range;
+    for (size_t index = 0; index < result_.kinds.size(); ++index) {
+      KindTotals& kind = result_.kinds[index];
+      const auto found = counted_.kinds.find(kind.name);
+      if (found == counted_.kinds.end()) continue;
+      const CountedKind& counted = found->second;
+      // Only fast spans are sure to have their samples.
+      const int64_t median_ns = counted.durations.percentile_ns(50), threshold_ns = *result_.threshold_ns;
+      if (median_ns <= threshold_ns)
+        kind.longest_typical_ns = median_ns + std::min(median_ns, threshold_ns - median_ns);
+      result_.unpaired += counted.unpaired + counted.unfinished;
+      if (!is_picked_[index] || filter_) continue;
+      kind.durations = counted.durations;
+      kind.over_time = counted.over_time;
+      kind.slow = counted.slow;
+      kind.tail_calls = counted.tail_calls;
+      kind.unfinished = kind.has_end_event || counted.durations.count() != 0 ? counted.unfinished : 0;
+    }
+  }
+
+  void read_spans() {
+    // Subscribing lets the reader skip all other events. A subscription cannot be removed, so these callbacks
+    // hold weak pointers.
+    const auto follower = std::make_shared<Callback<Event>>([this](const Event& event) { see(event); });
+    for (const std::string& name : span_events_) {
+      // A name without a system is also a pattern, which can match other events.
+      const bool is_pattern = name.find(':') == std::string::npos;
+      reader_.follow(name, [weak = std::weak_ptr(follower), is_pattern, name](const Event& event) {
+        if (is_pattern && event.name() != name) return;
+        if (const auto current = weak.lock()) (*current)(event);
+      });
+    }
+    read_through(reader_, {}, [this](const Loss& loss) { tracker_.lose(loss); });
+  }
+
+  bool is_counted(size_t trace) const { return kept_[trace].threshold_ns.has_value(); }
+  /// For a span of such a trace. The recorder keeps everything around the end of each span that it picks.
+  bool has_detail(const Span& span) const {
+    const KeptDetail& kept = kept_[span.slot];
+    return span.duration_ns() > kept.threshold_ns &&
+           !(kept.is_marked && kept.stretches.contains(span.end_ns));
+  }
+
+  void see(const Event& event) {
+    const EventType& type = event.type();
+    if (tracker_.begins(type)) {
+      Span& span = tracker_.begin(event);
+      span.is_marked = is_picked_[tracker_.kind_of(type)] && (!filter_ || filter_->matches(event));
+      span.slot = type.trace;
+      unpaired_count_ += is_counted(type.trace) ? 0 : 1;
+      return;
+    }
+    is_at_end_ = tracker_.ends(type);
+    const Span* const span = tracker_.see_other(event);
+    if (std::exchange(is_at_end_, false) && span == nullptr && !is_counted(type.trace)) ++unpaired_count_;
+    if (span != nullptr) see_end(*span, event);
+  }
+
+  void see_end(const Span& span, const Event& event) {
+    result_.has_spans = true;
+    unpaired_count_ -= is_counted(span.slot) ? 0 : 1;
+    if (!span.is_marked) return;
+    KindTotals& kind = result_.kinds[span.kind];
+    kind.crosses_threads |= span.tid != span.end_tid;
+    if (is_counted(span.slot) && !has_detail(span)) return;
+
+    const Field* const tail_call = model::meaning_of(event.type()).span.tail_call;
+    const bool is_tail_call = tail_call != nullptr && event.value(*tail_call).bits() != 0;
+    slowest_.offer({.span = span, .is_tail_call = is_tail_call});
+    if (is_counted(span.slot)) {
+      ++kind.kept;
+      if (!kind.is_partial) return;
+      ++kind.slow;
+    }
+    kind.durations.add(span.duration_ns());
+    kind.over_time.add(span.end_ns, span.duration_ns());
+    kind.tail_calls += is_tail_call ? 1 : 0;
+  }
+
+  /// Counts an unfinished span, unless the recorder has. Returns whether it may be explained.
+  bool take_unfinished(const Span& span, bool is_kept) {
+    result_.has_spans = true;
+    KindTotals& kind = result_.kinds[span.kind];
+    if (!span.is_marked || (is_counted(span.slot) ? !is_kept : !kind.has_end_event)) return false;
+    kind.unfinished += !is_counted(span.slot) || kind.is_partial ? 1 : 0;
+    return true;
+  }
+
+  void see_cut(const Span& span) {
+    // A span that is cut off by another span's end began during a loss. Its own end may have been lost right
+    // after it began, so it has no minimum duration.
+    if (take_unfinished(span, is_counted(span.slot) && has_detail(span)) && !is_at_end_ &&
+        span.duration_ns() > 0)
+      slowest_cut_.offer({span});
+  }
+
+  /// Returns the picked spans that are still open and may be among the slowest. The open spans of one thread
+  /// or process all last until it ends, so only its oldest need be looked at.
+  std::vector<OpenSpan> collect_open_spans() {
+    std::vector<OpenSpan> spans;
+    std::map<std::pair<bool, int64_t>, size_t> counts_by_owner;
+    tracker_.for_each_open([&](const OpenSpan& open) {
+      const Span& span = open.span;
+      // What shows that a span was abandoned may have been omitted, so only the recorder knows which are
+      // open.
+      const auto counted = counted_.kinds.find(result_.kinds[span.kind].name);
+      if (!take_unfinished(span, counted != counted_.kinds.end() &&
+                                     counted->second.open.contains({span.slot, span.begin_ns})))
+        return;
+      const bool is_bounded = open.open_until_ns != OpenSpan::until_the_end;
+      if (++counts_by_owner[{is_bounded, span.is_keyed ? -span.pid : span.tid}] <= options_.top)
+        spans.push_back(open);
+    });
+    return spans;
+  }
+
+  Reader& reader_;
+  const ExplainOptions& options_;
+  SpanTracker tracker_;
+  std::vector<KeptDetail> kept_;  ///< By trace.
+  CountedSpans counted_;
+  std::vector<bool> is_picked_;               ///< By kind.
+  std::vector<const EventType*> beginnings_;  ///< Of the picked kinds.
+  std::set<std::string> span_events_;
+  std::optional<reader::EventFilter> filter_;
+  SlowestHeap slowest_, slowest_cut_;
+  bool is_at_end_ = false;
+  uint64_t unpaired_count_ = 0;
+  SlowestSpans result_;
+};
 
 }  // namespace
 
 SlowestSpans find_slowest_spans(Reader& reader, StackTable& stacks, const ExplainOptions& options) {
-  SpanTracker tracker(reader);
-  const std::vector<bool> is_picked = pick_kinds(tracker.names(), options.spans);
-  SlowestSpans result;
-  for (const std::string& name : tracker.names()) result.kinds.push_back({name});
-  std::vector<const EventType*> beginnings;
-  std::set<std::string> span_events;
-  for (const EventType* type : reader.event_types()) {
-    if (tracker.begins(*type) || tracker.ends(*type) || tracker.resumes(*type))
-      span_events.insert(type->name);
-    if (tracker.ends(*type)) result.kinds[tracker.kind_of(*type)].has_end_event = true;
-    if (!tracker.begins(*type)) continue;
-    KindTotals& kind = result.kinds[tracker.kind_of(*type)];
-    kind.probed_function = model::meaning_of(*type).span.function;
-    kind.is_kernel_call = model::meaning_of(*type).span.is_kernel_call;
-    if (is_picked[tracker.kind_of(*type)]) beginnings.push_back(type);
-  }
-  std::optional<reader::EventFilter> filter;
-  if (!options.filter.empty()) filter.emplace(options.filter, beginnings, reader.event_types().size(), true);
-
-  if (beginnings.empty()) return result;
-  SlowestHeap slowest(options.top), slowest_cut(options.top);
-  bool is_at_end = false;
-  tracker.on_cut = [&](const Span& span) {
-    result.has_spans = true;
-    if (!span.is_marked || !result.kinds[span.kind].has_end_event) return;
-    ++result.kinds[span.kind].unfinished;
-    // A span that is cut off by another span's end began during a loss. Its own end may have been lost right
-    // after it began, so it has no minimum duration.
-    if (!is_at_end && span.duration_ns() > 0) slowest_cut.offer({span});
-  };
-  const auto on_event = [&](const Event& event) {
-    const EventType& type = event.type();
-    if (tracker.begins(type)) {
-      tracker.begin(event).is_marked =
-          is_picked[tracker.kind_of(type)] && (!filter || filter->matches(event));
-      return;
-    }
-    is_at_end = tracker.ends(type);
-    const Span* const span = tracker.see_other(event);
-    is_at_end = false;
-    result.has_spans |= span != nullptr;
-    if (span == nullptr || !span->is_marked) return;
-    const Field* const tail_call = model::meaning_of(type).span.tail_call;
-    const bool is_tail_call = tail_call != nullptr && event.value(*tail_call).bits() != 0;
-    KindTotals& kind = result.kinds[span->kind];
-    kind.durations.add(span->duration_ns());
-    kind.tail_calls += is_tail_call ? 1 : 0;
-    kind.crosses_threads |= span->tid != span->end_tid;
-    slowest.offer({.span = *span, .is_tail_call = is_tail_call});
-  };
-  // Subscribing lets the reader skip all other events. A subscription cannot be removed, so these callbacks
-  // hold weak pointers.
-  auto follower = std::make_shared<Callback<Event>>(on_event);
-  for (const std::string& name : span_events) {
-    // A name without a system is also a pattern, which can match other events.
-    const bool is_pattern = name.find(':') == std::string::npos;
-    reader.follow(name, [weak = std::weak_ptr(follower), is_pattern, name](const Event& event) {
-      if (is_pattern && event.name() != name) return;
-      if (const auto current = weak.lock()) (*current)(event);
-    });
-  }
-  read_through(reader, {}, [&](const Loss& loss) { tracker.lose(loss); });
-  follower.reset();
-
-  std::vector<OpenSpan> unfinished = collect_open_spans(tracker, options.top, result);
-  for (SlowSpan& cut : slowest_cut.take()) {
-    cut.span.end_tid = cut.span.tid;
-    if (slowest.would_keep(cut)) unfinished.push_back({cut.span, cut.span.end_ns});
-  }
-  find_least_durations(reader, stacks, result.kinds, unfinished);
-  for (const OpenSpan& open : unfinished) slowest.offer({.span = open.span, .is_unfinished = true});
-
-  result.unpaired = tracker.unpaired_count();
-  result.spans = slowest.take();
-  return result;
+  return SlowestFinder(reader, options).find(stacks);
 }
 
 }  // namespace weft::analysis

@@ -21,6 +21,10 @@ struct SlowestSpans {
   // As in Explanation.
   uint64_t unpaired = 0;
   bool has_spans = false;
+  std::optional<int64_t> threshold_ns;
+  uint64_t omitted = 0;
+  int64_t counted_begin_ns = 0, counted_end_ns = 0;
+  bool is_counted_range = false;  ///< As CountedSpans::is_range.
 };
 
 /// Throws Error for a pattern or filter that fits no span.

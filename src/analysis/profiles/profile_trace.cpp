@@ -1,6 +1,7 @@
 #include "analysis/profiles/profile_trace.hpp"
 
 #include "analysis/instructions/trace_log.hpp"
+#include "analysis/kept_detail.hpp"
 #include "analysis/profiles/event_profiler.hpp"
 #include "analysis/profiles/off_cpu.hpp"
 #include "base/error.hpp"
@@ -29,6 +30,12 @@ namespace {
               "record with --explain, --sample 1000 or --context callstack-user, or with 'weft itrace'");
 }
 
+bool has_any_detail(const Reader& reader) {
+  return std::ranges::any_of(read_kept_detail(reader), [](const KeptDetail& kept) {
+    return !kept.is_marked || kept.stretches.omitted_since_ns(0, INT64_MAX - 1) != INT64_MIN;
+  });
+}
+
 Profile profile_selected_stacks(Reader& reader, const reader::Selection& selection,
                                 const ProfileOptions& options) {
   if (options.call) {
@@ -49,7 +56,13 @@ Profile profile_selected_stacks(Reader& reader, const reader::Selection& selecti
                                 .grouping = options.by,
                                 .frames = options.frames.value_or(hides_system ? Frames::own : Frames::all)};
   Symbolizer symbolizer(reader, options.symbols);
+  const std::optional<int64_t> threshold_ns = threshold_ns_of(reader);
+  if (threshold_ns && !has_any_detail(reader)) {
+    throw Error(ENODATA, "there is nothing to profile", "no span was slow enough for its detail to be kept",
+                "record without --keep-slower-than");
+  }
   Profile profile = (options.off_cpu ? profile_off_cpu : profile_stacks)(reader, symbolizer, request);
+  profile.threshold_ns = threshold_ns;
   if (profile.tree[0].counts.count == 0)
     throw_empty_profile(profile, selection.narrows() || !options.spans.empty());
   return profile;

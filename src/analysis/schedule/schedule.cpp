@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/kept_detail.hpp"
 #include "analysis/schedule/coverage.hpp"
 #include "analysis/schedule/thread_states.hpp"
 #include "model/meaning.hpp"
@@ -62,6 +63,7 @@ class Schedule::Decoder {
     if (coverage && coverage->begin_ns != INT64_MIN)
       states.gaps().add(INT64_MIN, coverage->begin_ns, Gaps::all_cpus);
     if (coverage) horizon_ns = coverage->end_ns;
+    if (threshold_ns_of(reader)) find_omitted(reader);
     std::vector<Architecture> machines;
     for (const TraceInfo& trace : reader.traces()) machines.push_back(architecture_of(trace));
     for (const EventType* type : reader.event_types()) {
@@ -103,6 +105,16 @@ class Schedule::Decoder {
     bool is_covered;
     Architecture machine;
   };
+
+  void find_omitted(const Reader& reader) {
+    std::vector<OmittedStretches> by_trace;
+    uint32_t usual_trace = 0;
+    for (KeptDetail& kept : read_kept_detail(reader)) {
+      if (kept.threshold_ns) usual_trace = static_cast<uint32_t>(by_trace.size());
+      by_trace.push_back(std::move(kept.stretches));
+    }
+    states.set_omitted(std::move(by_trace), usual_trace);
+  }
 
   static Handler handler_for(const model::Meaning& meaning, bool has_switches) {
     // Without switches, nothing would ever end the wait for a CPU that follows a wake-up.
@@ -151,11 +163,17 @@ class Schedule::Decoder {
   /// The thread of an event that only recorded threads have.
   [[gnu::always_inline]] Thread& recorded_thread(const Event& event) {
     Thread& own = states.thread(event.tid().value_or(0));
+    if (states.has_omitted()) [[unlikely]]
+      note_trace(own.tid, event);
     if (!own.is_recorded || own.pid == 0) [[unlikely]]
       mark_recorded(own, event);
     return own;
   }
 
+  /// A thread's state is known when that of the trace with its switches is.
+  [[gnu::noinline]] void note_trace(int64_t tid, const Event& event) {
+    if (plans_[event.type().index].is_covered) states.set_trace(tid, event.type().trace);
+  }
   [[gnu::noinline]] static void mark_recorded(Thread& own, const Event& event) {
     own.is_recorded = true;
     own.pid = event.pid().value_or(0);
@@ -194,6 +212,7 @@ class Schedule::Decoder {
       if (meaning.wait.site != nullptr) {
         prev.is_recorded = true;
         input.call = call_of(event, plan);
+        if (states.has_omitted()) note_trace(prev.tid, event);
       }
       if (has_stack(event, plan)) {
         stack_.assign(event);
@@ -407,6 +426,8 @@ void Schedule::turns_around(std::span<const Throttles::Piece> pieces, int32_t cp
   }
   turns(cpu, begin_ns, end_ns, on_plain_turn);
 }
+
+const OmittedStretches& Schedule::omitted_for(int64_t tid) const { return decoder_->states.omitted_for(tid); }
 
 int64_t Schedule::last_run_ns(int64_t begin_ns, int64_t end_ns,
                               const std::function<bool(const Thread&)>& counts) const {

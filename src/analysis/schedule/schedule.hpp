@@ -14,6 +14,7 @@
 
 #include "analysis/schedule/cpu_turns.hpp"
 #include "analysis/schedule/interval.hpp"
+#include "analysis/schedule/omitted_stretches.hpp"
 #include "analysis/schedule/throttles.hpp"
 
 namespace weft::analysis {
@@ -57,6 +58,8 @@ class Schedule {
   /// `begin_ns` if none had.
   int64_t last_run_ns(int64_t begin_ns, int64_t end_ns,
                       const std::function<bool(const Thread&)>& counts) const;
+  /// What the trace that has a thread omits by design.
+  const OmittedStretches& omitted_for(int64_t tid) const;
   /// The system call of an entry or exit that is about to be seen; `no_syscall` for any other event.
   int32_t syscall_of(const Event& event) const;
 

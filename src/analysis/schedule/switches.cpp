@@ -8,6 +8,7 @@ namespace weft::analysis {
 namespace {
 
 constexpr size_t max_dead_threads = 4096;
+constexpr uint64_t max_repetition_delay_ns = 50'000;
 
 }  // namespace
 
@@ -17,11 +18,17 @@ void ThreadStates::see_switch(const CpuSwitch& event) {
   cover_now();
   Cpu& cpu = cpu_at(event.cpu);
   Task* const prev = prev_tid != CpuTurns::idle ? &task(prev_tid) : nullptr;
-  // Two channels can have recorded the same switch.
-  const bool is_repeated = std::exchange(cpu.last_prev_tid, prev_tid) == prev_tid &&
+  // Two channels can have recorded the same switch. Where switches are omitted, a later one can look the
+  // same.
+  const bool is_recent =
+      !has_omitted() || ns_since(std::exchange(cpu.last_switch_ns, now_ns_)) < max_repetition_delay_ns;
+  const bool is_repeated = std::exchange(cpu.last_prev_tid, prev_tid) == prev_tid && is_recent &&
                            cpu.turns.holder() == next_tid &&
                            (prev == nullptr || prev->state() != State::running);
   if (!is_repeated) {
+    // Of a thread that came and went among omitted events, a trace can have just the arrival.
+    if (has_omitted() && cpu.turns.holder() != prev_tid)
+      note_missed_switch_out(cpu.turns.holder(), event.cpu);
     if (event.held_ns) {
       if (*event.held_ns != 0) cpu.turns.pass_unseen(prev_tid, now_ns_ - *event.held_ns);
     } else if (marks_recorded_threads_ && prev != nullptr && may_hide_other_threads(*prev, event.reason)) {
@@ -176,7 +183,7 @@ const CpuTurns& ThreadStates::turns_of(int32_t cpu) const {
 
 /// For a thread whose events are impossible without a switch that the trace lacks.
 void ThreadStates::note_missed_switch(Task& task) {
-  if (gaps_.has_any_after(task.current.interval.begin_ns)) return;
+  if (gaps_.has_any_after(task.current.interval.begin_ns) || omitted_for(task.tid).contains(now_ns_)) return;
   task.has_missed_switch = true;
   ++missed_switch_count_;
 }

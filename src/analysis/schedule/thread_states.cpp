@@ -133,9 +133,48 @@ void ThreadStates::report(const PendingInterval& pending, Interval interval, int
 
 void ThreadStates::report_around_gaps(const Interval& interval, bool is_confirmed,
                                       const OnInterval& on_interval) const {
+  if (has_omitted()) [[unlikely]]
+    return report_around_omitted(interval, is_confirmed, on_interval);
   if (!is_confirmed || gaps_.has_any_after(interval.begin_ns))
     return gaps_.split(interval, is_confirmed, on_interval);
   if (interval.end_ns > interval.begin_ns) on_interval(interval);
+}
+
+const OmittedStretches& ThreadStates::omitted_for(int64_t tid) const {
+  static const OmittedStretches none;
+  if (!has_omitted()) return none;
+  const Task* const found = tasks_.find(tid);
+  return omitted_by_trace_[found != nullptr ? found->trace.value_or(usual_trace_) : usual_trace_];
+}
+
+void ThreadStates::report_around_omitted(const Interval& interval, bool is_confirmed,
+                                         const OnInterval& on_interval) const {
+  const int64_t tid = interval.thread->tid;
+  const OmittedStretches& omitted = omitted_for(tid);
+  Interval whole = interval;
+  int64_t known_from_ns = INT64_MIN, known_until_ns = INT64_MAX;
+  if (const std::optional<int64_t> since_ns = omitted.omitted_since_ns(tid, interval.end_ns)) {
+    // It lasted until then, as nothing ended it sooner. What seems to end it belongs to a later interval.
+    known_until_ns = *since_ns;
+    is_confirmed = !gaps_.touches(interval, interval.begin_ns);
+    whole.wake = {};
+    whole.is_interrupted = false;
+  }
+  // Nothing says who had the CPU meanwhile.
+  if (interval.state == State::runnable && interval.begin_ns < known_until_ns)
+    known_from_ns =
+        omitted.last_omitted_ns(tid, interval.begin_ns, std::min(interval.end_ns, known_until_ns));
+
+  gaps_.split(whole, is_confirmed, [&](const Interval& piece) {
+    const auto give = [&](Interval part, int64_t begin_ns, int64_t end_ns) {
+      part.begin_ns = std::max(begin_ns, piece.begin_ns);
+      part.end_ns = std::min(end_ns, piece.end_ns);
+      if (part.begin_ns < part.end_ns) on_interval(part);
+    };
+    give({.thread = piece.thread}, INT64_MIN, known_from_ns);
+    give(piece, known_from_ns, known_until_ns);
+    give({.thread = piece.thread}, known_until_ns, INT64_MAX);
+  });
 }
 
 }  // namespace weft::analysis

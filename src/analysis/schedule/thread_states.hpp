@@ -15,6 +15,7 @@
 #include "analysis/schedule/cpu_turns.hpp"
 #include "analysis/schedule/gaps.hpp"
 #include "analysis/schedule/inputs.hpp"
+#include "analysis/schedule/omitted_stretches.hpp"
 #include "analysis/schedule/throttles.hpp"
 #include "analysis/schedule/wait_sites.hpp"
 #include "base/id_map.hpp"
@@ -70,6 +71,15 @@ class ThreadStates {
   RawStack& last_waker_stack(int32_t cpu) { return waker_stack(std::exchange(cpu_at(cpu).last_woken, 0)); }
   Gaps& gaps() { return gaps_; }
   Throttles& throttles() { return throttles_; }
+  /// What each trace omits. A thread belongs to `usual_trace` unless set_trace() says otherwise.
+  void set_omitted(std::vector<OmittedStretches> by_trace, uint32_t usual_trace) {
+    omitted_by_trace_ = std::move(by_trace);
+    usual_trace_ = usual_trace;
+  }
+  bool has_omitted() const { return !omitted_by_trace_.empty(); }
+  void set_trace(int64_t tid, uint32_t trace) { task(tid).trace = trace; }
+  /// Of the trace that has the thread.
+  const OmittedStretches& omitted_for(int64_t tid) const;
 
   // These are described in Schedule.
 
@@ -107,6 +117,7 @@ class ThreadStates {
     int64_t active_ns = INT64_MIN;  ///< The time of its latest activity.
     ThreadSyscalls syscalls;
     WaitSites sites;
+    std::optional<uint32_t> trace;
     /// When each of the two stages of a wake-up was seen, since the thread last left a CPU.
     std::optional<int64_t> waking_ns, queued_ns;
     /// A thread can be woken between deciding to sleep and leaving its CPU.
@@ -127,6 +138,7 @@ class ThreadStates {
   struct Cpu {
     CpuTurns turns;
     int64_t last_prev_tid = CpuTurns::nobody_known;
+    int64_t last_switch_ns = INT64_MIN;
     int64_t last_woken = 0;
   };
 
@@ -151,6 +163,8 @@ class ThreadStates {
   void report(const PendingInterval& pending, Interval interval, int64_t end_ns, bool is_confirmed,
               const OnInterval& on_interval) const;
   void report_around_gaps(const Interval& interval, bool is_confirmed, const OnInterval& on_interval) const;
+  void report_around_omitted(const Interval& interval, bool is_confirmed,
+                             const OnInterval& on_interval) const;
   void report_ended_wait(Task& task, bool is_interrupted);
   void take_wait_stack(Task& task, RawStack& stack, Architecture machine);
 
@@ -175,6 +189,8 @@ class ThreadStates {
   OnInterval on_interval_;
   Gaps gaps_;
   Throttles throttles_;
+  std::vector<OmittedStretches> omitted_by_trace_;
+  uint32_t usual_trace_ = 0;
   IdMap<Task> tasks_;
   std::deque<int64_t> dead_tids_;  ///< Oldest first.
   std::vector<Cpu> cpus_;

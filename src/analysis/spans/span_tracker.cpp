@@ -25,9 +25,8 @@ uint32_t SpanTracker::kind_from_field(const Event& event, const Plan& plan) {
   return names_.size() - family_count_ < max_field_names ? kind_named(name.text()) : plan.family;
 }
 
-[[gnu::always_inline]] inline spans::SpanEvent SpanTracker::note_event(const Event& event, const Plan& plan) {
+[[gnu::always_inline]] inline spans::SpanEvent SpanTracker::input_of(const Event& event, const Plan& plan) {
   using Form = spans::ScopeId::Form;
-  ++event_count_;
   const model::SpanMeaning& meaning = *plan.meaning;
   spans::SpanEvent result = {meaning.pairing, plan.family, event.time_ns(), event.pid().value_or(0),
                              event.tid().value_or(0)};
@@ -43,15 +42,13 @@ uint32_t SpanTracker::kind_from_field(const Event& event, const Plan& plan) {
 
 Span& SpanTracker::begin(const Event& event) {
   const Plan& plan = plans_[event.type().index];
-  Span& span = SpanPairer::begin(note_event(event, plan));
+  Span& span = SpanPairer::begin(input_of(event, plan));
   if (plan.meaning->name_field != nullptr) span.kind = kind_from_field(event, plan);
   return span;
 }
 
 const Span* SpanTracker::end(const Event& event) {
-  const Span* const span = SpanPairer::end(note_event(event, plans_[event.type().index]));
-  paired_count_ += span != nullptr ? 1 : 0;
-  return span;
+  return SpanPairer::end(input_of(event, plans_[event.type().index]));
 }
 
 void SpanTracker::lose(const Loss& loss) {

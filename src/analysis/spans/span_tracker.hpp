@@ -48,9 +48,6 @@ class SpanTracker : private spans::SpanPairer {
   /// were abandoned by an exception, a panic or a longjmp.
   void for_each_open(const std::function<void(const OpenSpan&)>& visit) const;
 
-  /// Beginnings that have no end so far, and ends that had no beginning.
-  uint64_t unpaired_count() const { return event_count_ - 2 * paired_count_; }
-
  private:
   /// What is done with the events of one type.
   struct Plan {
@@ -63,7 +60,7 @@ class SpanTracker : private spans::SpanPairer {
     int64_t end_ns;
   };
 
-  spans::SpanEvent note_event(const Event& event, const Plan& plan);
+  static spans::SpanEvent input_of(const Event& event, const Plan& plan);
   uint32_t kind_named(std::string_view name);
   uint32_t kind_from_field(const Event& event, const Plan& plan);
   void resume(const Event& event);
@@ -74,8 +71,6 @@ class SpanTracker : private spans::SpanPairer {
   std::vector<Plan> plans_;  ///< By EventType::index.
   /// In order, by process. Under 0 are the losses that name none.
   std::map<int64_t, std::vector<LostTime>> lost_times_;
-  uint64_t event_count_ = 0;
-  uint64_t paired_count_ = 0;
 };
 
 }  // namespace weft::analysis

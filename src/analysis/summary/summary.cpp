@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "analysis/kept_detail.hpp"
 #include "replay/log.hpp"
 
 namespace weft::analysis {
@@ -12,7 +13,8 @@ constexpr size_t max_listed_losses = 10'000;
 
 }  // namespace
 
-Summary::Summary(Reader& reader) : traces(reader.traces()) {
+Summary::Summary(Reader& reader) : traces(reader.traces()), threshold_ns(threshold_ns_of(reader)) {
+  for (const KeptDetail& kept : read_kept_detail(reader)) omitted += kept.omitted_events;
   reader.follow_losses([this](const Loss& loss) {
     lost.add(loss);
     if (++loss_count <= max_listed_losses) first_losses.push_back(loss);

@@ -24,6 +24,9 @@ struct Summary {
   uint64_t events = 0;
   uint64_t instructions = 0;
   uint64_t overwritten = 0;
+  /// Of a trace that was recorded with --keep-slower-than.
+  std::optional<int64_t> threshold_ns;
+  uint64_t omitted = 0;
   std::optional<int64_t> first_ns, last_ns;
   std::map<std::string, EventTotal> by_name;  ///< Only those that occur.
   LossTotal lost;

@@ -12,9 +12,11 @@ void SessionRecorder::run() {
   capture::Reply outcome = {true, {}};
   try {
     recorder_.record({server_->descriptor(), [this] { return serve_request(); }});
-    outcome.text = describe("ended") +
-                   summarize(recorder_.recording(), explains_ ? "explain" : "report", recorder_.file()) +
-                   '\n';
+    outcome.text =
+        describe("ended") +
+        summarize(recorder_.recording(),
+                  explains_ || recorder_.recording().span_totals() ? "explain" : "report", recorder_.file()) +
+        '\n';
   } catch (const Error& error) {
     print_error(error);
     outcome = {false, describe("failed") + error.what() + '\n'};
@@ -67,6 +69,8 @@ std::string SessionRecorder::describe(std::string_view state) {
   const uint64_t snapshots = recorder_.snapshots().count();
   std::string text = fmt::format("{}: {}, recorder {}, trace {}, {}\n", server_->name(), state, ::getpid(),
                                  recorder_.path(), format_count_of(snapshots, "snapshot"));
+  const std::optional<capture::SpanTotals> spans = recording.span_totals();
+  if (spans) text += fmt::format("  {}\n", describe_spans(*spans));
   present::Output output;
   present::JsonWriter json(output);
   const auto write_totals = [&](const capture::Totals& totals) {
@@ -74,6 +78,7 @@ std::string SessionRecorder::describe(std::string_view state) {
     json.member("bytes", totals.size_bytes);
     json.member("lost", totals.lost);
     json.member("overwritten", totals.overwritten);
+    if (spans) json.member("omitted", totals.omitted);
   };
   json.begin_object();
   json.member("name", server_->name());
@@ -82,6 +87,11 @@ std::string SessionRecorder::describe(std::string_view state) {
   json.member("output", recorder_.path());
   write_totals(recording.totals());
   json.member("snapshots", snapshots);
+  if (spans) {
+    json.member("spans", spans->count);
+    json.member("slow_spans", spans->slow);
+    json.member("kept_spans", spans->kept);
+  }
   json.key("channels").objects(recording.plan().channels, [&](const capture::ChannelSettings& channel) {
     const capture::Totals totals = recording.totals_of(channel);
     const std::string name = channel.name.empty() ? "default" : channel.name;

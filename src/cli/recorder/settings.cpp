@@ -53,6 +53,18 @@ std::vector<Option> RecorderOptionParser::options() {
          max_bytes_ = parse_size_bytes(text);
          if (max_bytes_ < smallest_max_bytes) throw UsageError{"--max-size must be at least 1M"};
        }},
+      {"--keep-slower-than", "TIME",
+       "Count every span, and keep detail only around those slower than this: 50ms",
+       [this](Text text) {
+         slower_than_ns_ = parse_duration_ns(text);
+         if (slower_than_ns_ == 0) throw UsageError{"--keep-slower-than must be more than 0"};
+       }},
+      {"--keep-per-hour", "SIZE",
+       "The most detail that --keep-slower-than keeps at once, and then in an hour (128M)",
+       [this](Text text) {
+         hourly_bytes_ = parse_size_bytes(text);
+         if (*hourly_bytes_ < smallest_max_bytes) throw UsageError{"--keep-per-hour must be at least 1M"};
+       }},
       {"--snapshot-on", "TRIGGER",
        "Take a snapshot on 'crash', 'EVENT', 'EVENT if FILTER' or 'SPAN>DURATION'",
        [&snapshots](Text text) {
@@ -87,6 +99,16 @@ RecorderSettings RecorderOptionParser::result(std::vector<std::string> command) 
   settings.command = std::move(command);
   settings.recording = recording_.result();
   settings.recording.max_bytes = max_bytes_;
+  if (hourly_bytes_ && slower_than_ns_ == 0) throw UsageError{"--keep-per-hour needs --keep-slower-than"};
+  if (slower_than_ns_ != 0) {
+    if (std::ranges::any_of(settings.recording.channels, &capture::ChannelOptions::overwrite)) {
+      throw UsageError{
+          "--keep-slower-than and --overwrite are two ways to keep less; choose one, and bound the trace "
+          "with "
+          "--max-size"};
+    }
+    settings.recording.keep = {slower_than_ns_, hourly_bytes_.value_or(capture::KeepOptions().hourly_bytes)};
+  }
   if (!settings.command.empty()) settings.recording.program = settings.command[0];
   return settings;
 }

@@ -38,6 +38,8 @@ class RecorderOptionParser {
   RecordingOptionParser recording_;
   RecorderSettings settings_;
   uint64_t max_bytes_ = 0;
+  uint64_t slower_than_ns_ = 0;
+  std::optional<uint64_t> hourly_bytes_;
 };
 
 }  // namespace weft::cli

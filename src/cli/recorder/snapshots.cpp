@@ -22,7 +22,7 @@ Snapshots::Snapshots(capture::Recording& recording, const RecorderSettings& sett
       warn_(std::move(warn)) {
   // WEFT_SNAPSHOT matters only if the recording discards old events.
   const bool discards_events =
-      settings.recording.max_bytes != 0 ||
+      settings.recording.max_bytes != 0 || settings.recording.keep ||
       std::ranges::any_of(settings.recording.channels, [](const auto& channel) { return channel.overwrite; });
   if (discards_events || !settings_.triggers.empty()) recording.set_watcher(&triggers_);
 }

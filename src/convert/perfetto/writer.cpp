@@ -50,6 +50,8 @@ class PerfettoWriter final : public Writer {
       unpaired_count_ += end ? 0 : 1;
     } else if (slices_.tracker().resumes(event.type())) {
       slices_.resume(event);
+    } else if (model::role_of(event.type()) == model::Role::detail) {
+      place.first = tracks_.named(Tracks::top, "Detail kept");
     }
     sequence_.add_event(type, place.first, place.second, [&](Message& message) {
       if (type != TrackEvent::slice_end)
@@ -87,6 +89,7 @@ class PerfettoWriter final : public Writer {
     const uint64_t calls = add_calls(job_, sequence_, tracks_);
     sequence_.flush();
     omit_overwritten(job_);
+    omit_unkept(job_);
     job_.omissions.count("span", "their beginning is not in the trace, so their end is an instant") +=
         unpaired_count_;
     uint64_t events = 0;

@@ -31,7 +31,13 @@ Room* EventSink::make_room(const Origin& origin, uint64_t time_ns, size_t size) 
   // it.
   const std::vector<uint64_t>& times = rules_.pause_times_ns;
   if (!times.empty() && (times.size() % 2 == 1 || time_ns < times.back())) return nullptr;
+  if (held_) return make_held_room(origin, time_ns, size);
   return is_out_of_room() ? nullptr : make_ordered_room(origin, time_ns, size);
+}
+
+Room* EventSink::make_held_room(const Origin& origin, uint64_t time_ns, size_t size) {
+  settle();
+  return &held_->make_room(origin, time_ns, size);
 }
 
 Room* EventSink::make_ordered_room(const Origin& origin, uint64_t time_ns, size_t size) {
@@ -53,6 +59,14 @@ Room* EventSink::make_ordered_room(const Origin& origin, uint64_t time_ns, size_
 
 std::byte* EventSink::add_event(const Origin& origin, uint64_t time_ns, EventId id, size_t size) {
   if (is_paused_at(time_ns)) return discard(size);
+  std::byte* const bytes = held_ ? make_held_room(origin, time_ns, size)->add_event(time_ns, id, size)
+                                 : write_event(origin, time_ns, id, size);
+  if (is_watched(id) && bytes != discarded_.data())
+    unwatched_ = {origin, time_ns, id, {reinterpret_cast<const char*>(bytes), size}};
+  return bytes;
+}
+
+std::byte* EventSink::write_event(const Origin& origin, uint64_t time_ns, EventId id, size_t size) {
   if (is_out_of_room()) {
     ++unwritten_count_;
     add_loss({origin, time_ns, time_ns, 1});
@@ -64,9 +78,7 @@ std::byte* EventSink::add_event(const Origin& origin, uint64_t time_ns, EventId 
     time_ns = std::max(time_ns, stream.latest_ns());
     room = &stream.make_room(origin, time_ns, size);
   }
-  std::byte* const bytes = room->add_event(time_ns, id, size);
-  if (is_watched(id)) unwatched_ = {origin, time_ns, id, {reinterpret_cast<const char*>(bytes), size}};
-  return bytes;
+  return room->add_event(time_ns, id, size);
 }
 
 std::byte* EventSink::discard(size_t size) {
@@ -78,6 +90,7 @@ void EventSink::add_loss(const Loss& loss) {
   if (loss.count == 0 || (is_paused_at(loss.begin_ns) && is_paused_at(loss.end_ns))) return;
   trace_.is_out_of_room() ? defer_loss(loss) : write_loss(loss);
   lost_count_ += loss.count;
+  if (held_) held_->losses.push_back(loss);
 }
 
 void EventSink::defer_loss(const Loss& loss) {

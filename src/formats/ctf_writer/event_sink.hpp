@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "formats/ctf_writer/stream_writer.hpp"
+#include "formats/ctf_writer/held_events.hpp"
 
 namespace weft::ctf_writer {
 
@@ -61,6 +61,12 @@ class EventSink {
   Room* make_room(const Origin& origin, uint64_t time_ns, size_t size);
   bool is_watched(EventId id) const { return rules_.watcher != nullptr && rules_.watcher->watches(id); }
 
+  /// From now on add_event and make_room lead to held(), and only write_event leads to the trace.
+  void hold_events() { held_.emplace(); }
+  HeldEvents* held() { return held_ ? &*held_ : nullptr; }
+  /// As add_event, but it heeds no pause and tells no watcher.
+  std::byte* write_event(const Origin& origin, uint64_t time_ns, EventId id, size_t size);
+
   void add_loss(const Loss& loss);
   /// Shows the watcher the last event now. Otherwise that happens when the next event is added.
   void settle();
@@ -78,6 +84,10 @@ class EventSink {
   const PacketMemory* memory() const { return memory_ ? &*memory_ : nullptr; }
   /// Including those that have been overwritten since.
   uint64_t event_count() const;
+  /// The events that were held and have not been written.
+  uint64_t omitted_count() const {
+    return held_ ? held_->event_count() - event_count() - unwritten_count_ : 0;
+  }
   uint64_t lost_count() const { return lost_count_; }
   /// Those of the lost events for which the disk had no room.
   uint64_t unwritten_count() const { return unwritten_count_; }
@@ -100,6 +110,7 @@ class EventSink {
   void defer_loss(const Loss& loss);
   void write_loss(Loss loss);
   bool is_paused_at(uint64_t time_ns) const;
+  Room* make_held_room(const Origin& origin, uint64_t time_ns, size_t size);
   Room* make_ordered_room(const Origin& origin, uint64_t time_ns, size_t size);
   StreamWriter& best_fit(Streams& streams, const char* kind, size_t limit, uint64_t time_ns);
   std::unique_ptr<StreamWriter> open_stream(const Streams& streams, const char* kind, size_t index);
@@ -109,6 +120,7 @@ class EventSink {
   const SinkRules& rules_;
   std::set<EventId> ids_;
   std::optional<PacketMemory> memory_;
+  std::optional<HeldEvents> held_;
   Streams by_cpu_;
   Streams late_;
   Streams lost_;

@@ -82,6 +82,7 @@ void SinkGroup::rotate() {
       removed = {removed.count + segment.content.count, std::max(removed.until_ns, segment.content.until_ns)};
     }
     generations_.pop_front();
+    ++first_generation_;
   }
   write_overwritten(trace_);
   rules_.rotation_bytes = trace_.size_bytes() + generation_bytes;

@@ -17,6 +17,9 @@ class SinkGroup {
   EventSink& open(std::string name, uint64_t memory_bytes);
   const std::deque<EventSink>& sinks() const { return sinks_; }
   Overwritten overwritten(const EventSink& sink) const;
+  /// The files are numbered by how often the streams had started new ones. Those below the first are removed.
+  uint64_t first_generation() const { return first_generation_; }
+  uint64_t generation() const { return first_generation_ + generations_.size(); }
 
   void set_watcher(EventWatcher* watcher) { rules_.watcher = watcher; }
   void set_paused(bool is_paused, uint64_t now_ns);
@@ -46,6 +49,7 @@ class SinkGroup {
   std::deque<EventSink> sinks_;
   /// Oldest first; each has a segment for every sink that existed then.
   std::deque<std::vector<EventSink::Segment>> generations_;
+  uint64_t first_generation_ = 0;
   std::map<const EventSink*, Overwritten> removed_;
 };
 

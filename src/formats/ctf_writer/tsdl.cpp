@@ -146,7 +146,7 @@ env {{
                      layout_version, block_bytes, more_environment);
 }
 
-std::string tsdl_preamble() {
+std::string tsdl_preamble(std::string_view more_environment) {
   utsname machine{};
   ::uname(&machine);
   constexpr size_t uuid_length = 36;
@@ -161,8 +161,9 @@ clock {{
   offset = 0;
 }};
 {})",
-      tsdl_head({}, fmt::format("  hostname = {};\n  kernel_release = {};\n  machine = {};\n",
-                                quoted(machine.nodename), quoted(machine.release), quoted(machine.machine))),
+      tsdl_head({}, fmt::format("  hostname = {};\n  kernel_release = {};\n  machine = {};\n{}",
+                                quoted(machine.nodename), quoted(machine.release), quoted(machine.machine),
+                                more_environment)),
       boot_id.size() == uuid_length ? fmt::format("  uuid = {};\n", quoted(boot_id)) : "", stream_class);
 }
 

@@ -28,7 +28,7 @@ void spell(std::span<MemberName> names);
 std::string tsdl_head(std::string_view more_header, std::string_view more_environment);
 
 /// Everything before the first event: the trace, its environment, its clock and its stream class.
-std::string tsdl_preamble();
+std::string tsdl_preamble(std::string_view more_environment = {});
 
 /// What goes between the braces of an event's declaration, but for its id.
 std::string tsdl_event_body(EventLayout layout);

@@ -46,6 +46,9 @@ constexpr KnownEvent table[] = {
     {"weft:quota", Role::quota_release},
     {"weft:resume", Role::resume},
     {"weft:checkpoint", Role::checkpoint},
+    {"weft:span_counts", Role::span_counts},
+    {"weft:detail", Role::detail},
+    {"weft:omit_thread", Role::omit_thread},
 };
 
 /// Those that weft's BPF source adds to the scheduler's events.
@@ -73,6 +76,12 @@ struct OwnFields {
   const Field* text(std::string_view name) const {
     const Field* const field = find_in(type.fields, name);
     return field != nullptr && field->type->kind == Kind::string ? field : nullptr;
+  }
+  const Field* integers(std::string_view name) const {
+    const Field* const field = find_in(type.fields, name);
+    return field != nullptr && field->type->kind == Kind::array && model::is_integer(*field->type->element)
+               ? field
+               : nullptr;
   }
   /// LTTng says "tid" where the kernel says "pid".
   const Field* thread(const std::string& prefix) const {
@@ -107,6 +116,16 @@ bool find_quota_fields(const OwnFields& own, Meaning& meaning) {
   return meaning.tid && quota.cgroup && quota.quota_ns && quota.period_ns &&
          (is_of_thread ? quota.from_ns && quota.until_ns
                        : quota.pid && quota.longest_ns && quota.margin_ns && quota.is_certain);
+}
+
+bool find_count_fields(const OwnFields& own, model::CountsMeaning& counts) {
+  counts = {own.text("name"),        own.integer("period_ns"),  own.integer("is_total"),
+            own.integer("min_ns"),   own.integer("max_ns"),     own.integers("histogram"),
+            own.integer("slow"),     own.integer("tail_calls"), own.integer("cut"),
+            own.integer("unpaired"), own.integer("open"),       own.integers("open_for_ns")};
+  return counts.name && counts.period_ns && counts.is_total && counts.min_ns && counts.max_ns &&
+         counts.histogram && counts.slow && counts.tail_calls && counts.cut && counts.unpaired &&
+         counts.open && counts.open_for_ns;
 }
 
 /// Returns whether the event has the fields that its role cannot do without.
@@ -144,6 +163,7 @@ bool find_fields(const EventType& type, Meaning& meaning) {
       return meaning.role == Role::switch_stack || (meaning.state && meaning.wait.site);
     case Role::interrupt_stack:
     case Role::membership:
+    case Role::omit_thread:
       meaning.tid = own.thread("");
       return meaning.role == Role::interrupt_stack || meaning.tid;
     case Role::throttled:
@@ -179,6 +199,12 @@ bool find_fields(const EventType& type, Meaning& meaning) {
       meaning.cpu = own.integer("cpu_id");
       meaning.value = own.integer("state");
       return meaning.cpu && meaning.value;
+    case Role::span_counts:
+      return find_count_fields(own, meaning.counts);
+    case Role::detail:
+      meaning.value = own.text("kept");
+      meaning.number = own.integer("omitted_events");
+      return meaning.value && meaning.number;
     case Role::resume:
       meaning.paused_ns = own.integer("paused_ns");
       return meaning.paused_ns != nullptr;
@@ -267,6 +293,9 @@ void declare_role(EventType& type, SwitchEvents switches) {
     if ((meaning.is_switch() || meaning.is_wake()) && !has_bpf_contexts(meaning)) meaning.role = Role::none;
   }
   if (!find_fields(type, meaning)) meaning.role = Role::none;
+  for (Field& field : type.fields) {
+    if (&field == meaning.counts.histogram) field.use = Field::Use::histogram;
+  }
   // A listing shows these events as it shows the kernel's own.
   if (switches == SwitchEvents::bpf && meaning.interrupt_flags != nullptr && !meaning.is_stack_copy &&
       (has_bpf_contexts(meaning) || meaning.role == Role::exec)) {

@@ -79,6 +79,11 @@ void put_text_summary(Output& output, const Summary& summary, bool with_fields) 
     put_row(output, "",
             fmt::format("  and in {}", format_count_of(summary.loss_count - max_text_losses, "more place")));
   }
+  if (summary.threshold_ns) {
+    put_row(output, "omitted",
+            fmt::format("{}, by design: detail was kept only around spans slower than {}",
+                        format_count_of(summary.omitted, "event"), format_duration(*summary.threshold_ns)));
+  }
   for (const TraceInfo& trace : summary.traces) {
     for (const TraceInfo::Overwritten& part : trace.overwritten) {
       put_row(output, "let go",
@@ -116,6 +121,7 @@ void put_json_summary(Output& output, const Summary& summary, bool with_fields) 
   json.member("first_ns", summary.first_ns);
   json.member("last_ns", summary.last_ns);
   json.member("overwritten", summary.overwritten);
+  if (summary.threshold_ns) json.member("omitted", summary.omitted);
   json.key("counts").object([&] {
     for (const auto& [name, total] : summary.by_name) json.member(name, total.count);
   });

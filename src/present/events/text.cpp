@@ -108,7 +108,9 @@ class TextPrinter : public Printer {
       return Column{Snippet(' ' + coloured("2", fmt::format("{}{}=", mark, escaped(put_plain, field.name)))),
                     &field, is_integer && field.type->base == 10 && field.type->labels.empty()};
     };
-    for (const Field& field : type.fields) layout.fields.push_back(column("", field));
+    for (const Field& field : type.fields) {
+      if (style_.is_raw || field.use != Field::Use::histogram) layout.fields.push_back(column("", field));
+    }
     for (const Field& field : type.context) {
       const EventType::Roles& roles = type.roles;
       const bool is_shown_elsewhere =

@@ -21,6 +21,12 @@ class ExplanationWriter {
     json_.member("events", explanation_.events);
     json_.member("lost", explanation_.lost);
     json_.member("unpaired", explanation_.unpaired);
+    if (explanation_.threshold_ns) {
+      json_.member("keep_slower_than_ns", explanation_.threshold_ns);
+      json_.member("omitted", explanation_.omitted);
+      json_.member("counted_begin_ns", explanation_.counted_begin_ns);
+      json_.member("counted_end_ns", explanation_.counted_end_ns);
+    }
     json_.key("notes").array(describe_notes(explanation_));
     json_.end_object();
   }
@@ -113,6 +119,15 @@ class ExplanationWriter {
     json_.end_object();
   }
 
+  void write_period(const SpanPeriod& period) {
+    json_.member("begin_ns", period.begin_ns);
+    json_.member("end_ns", period.end_ns);
+    json_.member("count", period.count);
+    json_.member("median_ns", period.median_ns);
+    json_.member("p99_ns", period.p99_ns);
+    json_.member("max_ns", period.max_ns);
+  }
+
   void write_kind(const SpanKind& kind) {
     member_unless_empty("name", kind.name);
     json_.member("count", kind.count);
@@ -121,6 +136,15 @@ class ExplanationWriter {
     json_.member("max_ns", kind.max_ns);
     if (kind.tail_calls != 0) json_.member("tail_calls", kind.tail_calls);
     if (kind.unfinished != 0) json_.member("unfinished", kind.unfinished);
+    if (explanation_.threshold_ns) {
+      json_.member("slow", kind.slow);
+      json_.member("kept", kind.kept);
+    }
+    if (kind.is_partial) json_.member("partial", true);
+    if (!kind.over_time.empty())
+      json_.key("over_time").objects(kind.over_time, [this](const SpanPeriod& period) {
+        write_period(period);
+      });
     json_.key("histogram").objects(histogram(kind, 1), [this](const DurationBucket& bucket) {
       json_.member("from_ns", bucket.from_ns);
       json_.member("to_ns", bucket.to_ns);

@@ -2,10 +2,39 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/units.hpp"
+#include "present/text/output.hpp"
 
 namespace weft::present {
 namespace {
+
+std::string describe_kept_detail(const Explanation& explanation) {
+  const std::string threshold = format_duration(explanation.threshold_ns.value_or(0));
+  uint64_t slow = 0, kept = 0;
+  for (const SpanKind& kind : explanation.kinds) {
+    slow += std::max(kind.slow, kind.kept);
+    kept += kind.kept;
+  }
+  const std::string outcome =
+      !explanation.has_spans ? "the trace has no spans"
+      : std::ranges::any_of(explanation.kinds, &SpanKind::is_partial) || explanation.kinds.empty()
+          ? "only those can be explained"
+      : slow == 0    ? "none that ended took that long"
+      : kept == slow ? fmt::format("there {} {}", slow == 1 ? "is" : "are", format_count(slow))
+                     : fmt::format("{} of the {} have it", format_count(kept), format_count(slow));
+  return fmt::format(
+      "Detail was kept only around spans slower than {}; {}.\nThe threads' times, the profiles and the "
+      "counts of events leave out the rest of the recording.",
+      threshold, outcome);
+}
+
+std::string seconds_of(int64_t time_ns) {
+  Output text;
+  text.put_seconds(time_ns);
+  return std::string(text.view());
+}
 
 std::string describe_note(Explanation::Note note, const Explanation& explanation) {
   using Note = Explanation::Note;
@@ -39,6 +68,19 @@ std::string describe_note(Explanation::Note note, const Explanation& explanation
       return "No span is explained. To make one of each call of a function, record with --probe FUNCTION "
              "too;\n"
              "for where the time went, run 'weft profile' or 'weft profile --off-cpu'.";
+    case Note::only_slow_spans:
+      return describe_kept_detail(explanation);
+    case Note::slow_spans_omitted:
+      return "The other slow spans were only counted, as happens when there are more than --keep-per-hour "
+             "allows, or "
+             "--max-size\nhas removed them. Some may be slower than those explained.";
+    case Note::partial_statistics:
+      return "The recorder's counts of all spans cannot be filtered, so these figures are of the kept slow "
+             "spans alone.";
+    case Note::counted_range:
+      return fmt::format(
+          "The recorder counts spans in periods, so the statistics are of those that ended from {} to {}.",
+          seconds_of(explanation.counted_begin_ns), seconds_of(explanation.counted_end_ns));
   }
   return {};
 }
@@ -61,7 +103,9 @@ std::string describe_losses(const Explanation& explanation) {
 std::string describe_absence(const Explanation& explanation, const ExplainOptions& options) {
   switch (explanation.absence) {
     case Explanation::Absence::no_match:
-      return "no span matches " + name_span_choice(options);
+      return (explanation.threshold_ns && !options.filter.empty() ? "no kept span matches "
+                                                                  : "no span matches ") +
+             name_span_choice(options);
     case Explanation::Absence::no_switches:
       return "there is nothing to explain, as the trace has neither spans nor the scheduler's events\n"
              "  next: record with 'weft record --explain'";

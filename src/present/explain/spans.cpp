@@ -12,6 +12,8 @@ std::string describe_finished(const SpanKind& kind) {
   const auto time = [&](int64_t ns) {
     return (kind.tail_calls != 0 ? "at least " : "") + format_duration(ns);
   };
+  if (kind.is_partial)
+    return fmt::format("{}, max {}", format_count_of(kind.count, "kept slow span"), time(kind.max_ns));
   if (kind.count == 1) return "1 span, " + time(kind.max_ns);
   return fmt::format("{}, median {}, p99 {}, max {}", format_count_of(kind.count, "span"),
                      time(kind.median_ns), time(kind.p99_ns), time(kind.max_ns));

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "base/units.hpp"
@@ -10,6 +9,7 @@
 #include "present/explain/places.hpp"
 #include "present/explain/spans.hpp"
 #include "present/explain/text.hpp"
+#include "present/explain/text_charts.hpp"
 #include "present/text/escapes.hpp"
 
 namespace weft::present {
@@ -26,32 +26,6 @@ constexpr std::string_view at_least = "at least ";
 /// The width of escaped text, which is valid UTF-8.
 size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
-}
-
-/// Both scales are logarithmic, or a few slow spans would not show beside thousands of quick ones.
-void put_histogram(Output& output, const SpanKind& kind) {
-  constexpr int columns_per_decade = 12;
-  const auto column_of = [](int64_t ns) {
-    return static_cast<int>(std::log10(static_cast<double>(std::max<int64_t>(ns, 1))) * columns_per_decade);
-  };
-  const int first_decade = column_of(kind.min_ns) / columns_per_decade;
-  const int end_decade = column_of(kind.max_ns) / columns_per_decade + 1;
-  std::vector<uint64_t> counts(column_of(kind.max_ns) + 1);
-  for (const DurationBucket& bucket : kind.buckets)
-    counts[column_of(std::clamp(bucket.to_ns - 1, kind.min_ns, kind.max_ns))] += bucket.count;
-  const double tallest = std::log(static_cast<double>(std::max<uint64_t>(std::ranges::max(counts), 8)));
-  constexpr const char* bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  output.put("  ");
-  for (const uint64_t count : std::span(counts).subspan(first_decade * columns_per_decade))
-    output.put(count == 0 ? " " : bars[std::lround(std::log(static_cast<double>(count)) / tallest * 7)]);
-  output.put("\n  ");
-  for (int decade = first_decade; decade <= end_decade; ++decade) {
-    constexpr const char* units[] = {"ns", "us", "ms", "s"};
-    const int unit = std::min(decade / 3, 3);
-    const std::string label = fmt::format("|1{} {}", std::string(decade - 3 * unit, '0'), units[unit]);
-    output.put(fmt::format("{:{}}", label, decade < end_decade ? columns_per_decade : 1));
-  }
-  output.end_line();
 }
 
 class SpanPrinter {
@@ -153,7 +127,8 @@ void put_text_spans(Output& output, const Explanation& explanation, const Explan
                            escaped(put_plain, kind.name)));
     output.put("   " + describe_durations(kind) + (is_first ? "; " + describe_losses(explanation) : ""));
     output.end_line();
-    if (kind.count > 1) put_histogram(output, kind);
+    if (kind.count > 1 && !kind.is_partial) put_histogram(output, kind);
+    if (!kind.over_time.empty()) put_over_time(output, kind);
 
     size_t fields_width = 0;
     std::vector<const ExplainedSpan*> spans;
@@ -163,7 +138,7 @@ void put_text_spans(Output& output, const Explanation& explanation, const Explan
       const size_t width = width_of(escaped(put_plain, describe_fields(span)));
       if (width <= widest_fields) fields_width = std::max(fields_width, width);
     }
-    if (!spans.empty() && kind.count > 1) output.end_line();
+    if (!spans.empty() && kind.count > 1 && !kind.is_partial) output.end_line();
     std::set<std::string_view> caveats;
     size_t duration_width = usual_duration_width;
     for (const ExplainedSpan* span : spans) {

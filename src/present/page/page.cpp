@@ -19,9 +19,10 @@ void put_page(Output& output, PageContents& contents) {
   // Only a '<' can end the element that holds the data, and JSON has one only in a string.
   for (const char letter : page_data(contents)) letter == '<' ? output.put("\\u003c") : output.put(letter);
   put_up_to("{script}");
-  for (const char* script : {web::flame_js, web::elements_js, web::table_js, web::histogram_js, web::lanes_js,
-                             web::timeline_js, web::timeline_painter_js, web::parts_js, web::slowest_js,
-                             web::profiles_js, web::table_tabs_js, web::page_js})
+  for (const char* script :
+       {web::flame_js, web::elements_js, web::table_js, web::over_time_js, web::histogram_js, web::lanes_js,
+        web::timeline_js, web::timeline_painter_js, web::parts_js, web::slowest_js, web::profiles_js,
+        web::table_tabs_js, web::page_js})
     output.put(script);
   output.put(rest);
 }

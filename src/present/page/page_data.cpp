@@ -27,7 +27,7 @@ void write_thread_row(JsonWriter& json, const ThreadTimes& times) {
   json.member("worst_latency", times.worst_latencies.empty() ? 0 : times.worst_latencies[0].ns);
 }
 
-void write_histogram(JsonWriter& json, const SpanKind& kind) {
+void write_kind_card(JsonWriter& json, const SpanKind& kind, const PageTables& tables) {
   json.member("name", shown(kind.name));
   json.member("count", kind.count);
   json.member("unfinished", kind.unfinished);
@@ -35,6 +35,11 @@ void write_histogram(JsonWriter& json, const SpanKind& kind) {
   json.member("median", kind.median_ns);
   json.member("p99", kind.p99_ns);
   json.member("max", kind.max_ns);
+  json.member("is_partial", kind.is_partial);
+  json.key("over_time").array(kind.over_time, [&](const SpanPeriod& period) {
+    json.tuple(tables.time(period.begin_ns), tables.time(period.end_ns), period.count, period.median_ns,
+               period.p99_ns, period.max_ns);
+  });
   const bool is_wide = kind.max_ns / 32 > kind.min_ns;
   json.key("buckets").array(histogram(kind, is_wide ? 4 : 16), [&](const DurationBucket& bucket) {
     json.tuple(bucket.from_ns, bucket.to_ns, bucket.count);
@@ -54,11 +59,11 @@ void write_page_data(JsonWriter& json, PageContents& contents) {
   json.key("threads").objects(
       explanation.threads, [&](const ThreadTimes& times) { write_thread_row(json, times); }, max_table_rows);
   json.member("omitted_threads", omitted_rows(explanation.threads.size()));
+  PageTables tables(contents);
   json.key("kinds").objects(
-      explanation.kinds, [&](const SpanKind& kind) { write_histogram(json, kind); }, max_kinds);
+      explanation.kinds, [&](const SpanKind& kind) { write_kind_card(json, kind, tables); }, max_kinds);
   write_flame_graphs(json.key("profiles"), contents);
 
-  PageTables tables(contents);
   // A trace without spans shows its slow wake-ups instead.
   const bool has_spans = !explanation.kinds.empty();
   write_slow_spans(has_spans ? json.key("cases") : json.key("wakeups"), tables);

@@ -39,6 +39,11 @@ std::vector<std::string> profile_warnings(const Profile& profile) {
         fmt::format("{} ended on another thread; the profile has what the first thread did meanwhile",
                     format_count_of(profile.moved_spans, "span")));
   }
+  if (profile.threshold_ns) {
+    warnings.push_back(
+        fmt::format("the profile is only of the time around spans slower than {}, which is all that was kept",
+                    format_duration(*profile.threshold_ns)));
+  }
   // Each function's count of instructions stays exact even if the tree is cut.
   if (profile.is_tree_cut &&
       (profile.view != Profile::View::functions || profile.subject != Profile::Subject::instructions))

@@ -108,7 +108,7 @@ function kindCard(kind) {
   const figure = (name) =>
     html("span", {}, html("span.quiet", {}, `${name} `), formatLeast(kind[name], kind.has_tail_calls));
   const counts = [
-    kind.count > 0 && countOf(kind.count, "span"),
+    kind.count > 0 && countOf(kind.count, kind.is_partial ? "kept slow span" : "span"),
     kind.unfinished > 0 && `${formatCount(kind.unfinished)}${kind.count > 0 ? " more" : ""} unfinished`,
     kind.count > 0 && "on log scales",
   ];
@@ -120,7 +120,7 @@ function kindCard(kind) {
       {},
       html("h3.clipped", {}, kind.name),
       html("span.quiet.grow", {}, counts.filter(Boolean).join(", ")),
-      kind.count > 0 && html("span.row.wrapping", {}, ["median", "p99", "max"].map(figure)),
+      kind.count > 0 && html("span.row.wrapping", {}, (kind.is_partial ? ["max"] : ["median", "p99", "max"]).map(figure)),
     ),
     lengths.length > 0 && [
       dotStrip(kind, place),
@@ -137,5 +137,6 @@ function kindCard(kind) {
         bars,
       ),
     ],
+    kind.over_time.length > 0 && overTimeChart(kind),
   );
 }

@@ -37,7 +37,8 @@ function caseView(item) {
   const timeline = new Timeline(item);
   const button = (text, title, onclick) => html("button.control", { title, onclick }, text);
   const kind = data.kinds.find(({ name }) => name === item.name);
-  const ratio = kind && item.ns >= 2 * kind.median && kind.median > 0 && Math.round(item.ns / kind.median);
+  const ratio =
+    kind && !kind.is_partial && item.ns >= 2 * kind.median && kind.median > 0 && Math.round(item.ns / kind.median);
   const comparison = ratio ? `, ${formatCount(ratio)} times the median` : "";
   const about = `${formatLength(item)}${comparison}; on ${threadName(item)}, ${formatDuration(item.begin)} into the trace`;
   const remarks = [

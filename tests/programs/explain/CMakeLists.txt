@@ -8,6 +8,7 @@ target_link_options(lambda_service PRIVATE -static)
 
 weft_program(contended_service UNSANITIZED SOURCES contended_service.cpp LINKS weft::trace Threads::Threads)
 weft_program(waiting_service UNSANITIZED SOURCES waiting_service.c LINKS weft::trace Threads::Threads)
+weft_program(busy_service UNSANITIZED SOURCES busy_service.cpp LINKS weft::trace Threads::Threads)
 weft_program(stuck_service UNSANITIZED SOURCES stuck_service.c LINKS weft::trace)
 weft_program(print_analyses SOURCES print_analyses.cpp LINKS weft::weft)
 weft_program(limited_service UNSANITIZED SOURCES limited_service.c LINKS weft::trace Threads::Threads)

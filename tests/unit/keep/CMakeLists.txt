@@ -1,0 +1,1 @@
+weft_unit_tests(keep LINKS weft_capture weft_analysis)
