@@ -16,7 +16,7 @@ namespace {
 // A metadata packet starts with: magic (4 bytes), UUID (16), checksum (4), content bits (4), total bits (4),
 // then a byte each for compression, encryption, checksum scheme, major and minor. CTF 2 adds three reserved
 // bytes and the header's own length in bits (4).
-constexpr uint32_t packet_magic = 0x75d11d57;
+constexpr uint32_t metadata_magic = 0x75d11d57;
 constexpr size_t content_bits_at = 24;
 constexpr size_t total_bits_at = 28;
 constexpr size_t compression_at = 32;
@@ -37,9 +37,9 @@ void Metadata::leave_out_event(std::string reason) {
 }
 
 std::string metadata_text(std::string file) {
-  if (file.size() < sizeof packet_magic) return file;
-  const bool swapped = load<uint32_t>(file.data()) == __builtin_bswap32(packet_magic);
-  if (!swapped && load<uint32_t>(file.data()) != packet_magic) return plain_text(std::move(file));
+  if (file.size() < sizeof metadata_magic) return file;
+  const bool swapped = load<uint32_t>(file.data()) == __builtin_bswap32(metadata_magic);
+  if (!swapped && load<uint32_t>(file.data()) != metadata_magic) return plain_text(std::move(file));
 
   std::string text;
   for (std::string_view rest = file; rest.size() >= version_1_header_bytes;) {
@@ -50,7 +50,7 @@ std::string metadata_text(std::string file) {
     const size_t header_bytes = rest[major_at] == 2 ? word(header_bits_at) / 8 : version_1_header_bytes;
     const size_t content_bytes = word(content_bits_at) / 8;
     const size_t total_bytes = word(total_bits_at) / 8;
-    if (word(0) != packet_magic || header_bytes < version_1_header_bytes || content_bytes < header_bytes ||
+    if (word(0) != metadata_magic || header_bytes < version_1_header_bytes || content_bytes < header_bytes ||
         total_bytes < content_bytes) {
       if (text.empty()) refuse("the header of its first packet is damaged");
       // No text holds a NUL, so the parser will stop here and say so.
