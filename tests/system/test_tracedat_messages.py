@@ -183,7 +183,9 @@ def test_trace_printk(order, long_size):
 def test_every_format_of_the_running_kernel():
     require_namespaces()
     dat = Dat(long_size=os.sysconf("SC_LONG_BIT") // 8)
-    texts = in_tracefs(r"find events -name format ! -path 'events/ftrace/*' | xargs cat").split("\nname: ")
+    # Other recordings' probes come and go.
+    listing = "find events -path 'events/weft*' -prune -o -name format ! -path 'events/ftrace/*' -print | xargs cat"
+    texts = in_tracefs(listing).split("\nname: ")
     dat.formats["kernel"] = ["name: " + text.removeprefix("name: ") + "\n" for text in texts]
     generator, records = random.Random(1), []
     for text in dat.formats["kernel"]:

@@ -144,7 +144,6 @@ void ThreadStates::share_stacks_at_site(Task& task) const {
   if (wait.interval.is_preempted || wait.interval.state != State::runnable) return;
   const WaitSites::Wait ended = {.site = wait.site,
                                  .futex = wait.interval.futex.address,
-                                 .is_uninterruptible = wait.interval.is_uninterruptible,
                                  .begin_ns = wait.interval.begin_ns,
                                  .end_ns = now_ns_,
                                  .wake = wait.wake,

@@ -1,6 +1,7 @@
 #include "analysis/schedule/wait_sites.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace weft::analysis {
 namespace {
@@ -17,11 +18,12 @@ uint64_t ns_between(int64_t earlier_ns, int64_t later_ns) {
 }  // namespace
 
 void WaitSites::remember(const Wait& wait) {
-  auto sample = std::ranges::find_if(samples_, [&](const Sample& each) { return each.is_for(wait); });
+  auto sample = std::ranges::find_if(
+      samples_, [&](const Sample& each) { return each.site == wait.site && each.futex == wait.futex; });
   if (sample == samples_.end()) {
     sample = samples_.size() < most_sites ? samples_.emplace(samples_.end())
                                           : std::ranges::min_element(samples_, {}, &Sample::time_ns);
-    *sample = {wait.site, wait.futex, wait.is_uninterruptible};
+    *sample = {wait.site, wait.futex};
   }
   sample->has_varied |= sample->count++ != 0 && !sample->stack.is_same_place(wait.stack);
   sample->time_ns = wait.end_ns;
@@ -31,11 +33,16 @@ void WaitSites::remember(const Wait& wait) {
 }
 
 bool WaitSites::lend(const Wait& wait) const {
-  const auto sample = std::ranges::find_if(samples_, [&](const Sample& each) { return each.is_for(wait); });
-  if (sample == samples_.end()) return false;
+  // Two callers can share a site, and their futexes then tell them apart. But one can also use many.
+  const auto rank = [&](const Sample& each) {
+    const bool is_recent = ns_between(each.time_ns, wait.end_ns) < sample_lifetime_ns;
+    return std::tuple(each.site == wait.site, is_recent, each.futex == wait.futex, each.time_ns);
+  };
+  const auto sample = std::ranges::max_element(samples_, {}, rank);
+  if (sample == samples_.end() || sample->site != wait.site) return false;
   const bool is_sampled = ns_between(wait.begin_ns, wait.end_ns) < shortest_long_wait_ns &&
                           ns_between(sample->time_ns, wait.end_ns) < sample_lifetime_ns;
-  if (!is_sampled && (sample->has_varied || sample->count < 2)) return false;
+  if (!is_sampled && (sample->has_varied || sample->count < 2 || sample->futex != wait.futex)) return false;
   wait.stack = sample->stack;
   const bool has_same_waker = wait.wake.by == sample->wake.by &&
                               (wait.wake.by == Wake::interrupt || wait.wake.tid == sample->wake.tid);

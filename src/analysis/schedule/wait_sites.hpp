@@ -18,7 +18,6 @@ class WaitSites {
   struct Wait {
     uint16_t site;
     uint64_t futex;
-    bool is_uninterruptible;
     int64_t begin_ns, end_ns;
     Wake& wake;
     RawStack &stack, &waker_stack;
@@ -32,16 +31,11 @@ class WaitSites {
   struct Sample {
     uint16_t site = 0;
     uint64_t futex = 0;
-    bool is_uninterruptible = false;
     int64_t time_ns = 0;
     uint32_t count = 0;
     bool has_varied = false;
     Wake wake;
     RawStack stack, waker_stack;
-
-    bool is_for(const Wait& wait) const {
-      return site == wait.site && futex == wait.futex && is_uninterruptible == wait.is_uninterruptible;
-    }
   };
 
   std::vector<Sample> samples_;

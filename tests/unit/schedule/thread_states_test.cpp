@@ -34,8 +34,8 @@ class ThreadStatesTest : public testing::TestWithParam<int64_t> {
     at(time_ns).see_wakeup({.stage = stage, .cpu = 1, .tid = tid, .by = Wake::thread, .waker_tid = waker});
   }
   /// As the BPF source reports one of thread 1. A `place` of 0 is for a wait that has no stack of its own.
-  void wait_at_site(int64_t begin_ns, int64_t end_ns, uint16_t site, uint64_t place) {
-    at(begin_ns).see_switch({.prev_tid = 1, .reason = LeaveReason::sleep, .call = WaitCall{.site = site}});
+  void wait_at_site(int64_t begin_ns, int64_t end_ns, uint16_t site, uint64_t place, uint64_t futex = 0) {
+    at(begin_ns).see_switch({.prev_tid = 1, .reason = LeaveReason::sleep, .call = WaitCall{.futex = {futex}, .site = site}});
     at(end_ns).see_wakeup({.tid = 1, .by = Wake::interrupt});
     RawStack stack = {.user = {place}};
     if (place != 0) at(end_ns).see_wait_stack(1, stack, x86_64());
@@ -138,6 +138,15 @@ TEST_P(ThreadStatesTest, AShortWaitBorrowsTheLatestStackOfItsSite) {
   EXPECT_EQ(lines[1], (Lines{"blocked 10-20 at 111 by an interrupt", "blocked 20-30 by an interrupt",
                              "blocked 30-40 at 111 by an interrupt", "blocked 40-50 at 222 by an interrupt",
                              "blocked 50-60 at 222 by an interrupt"}));
+}
+
+TEST_P(ThreadStatesTest, AShortWaitPrefersTheStackOfItsOwnFutex) {
+  wait_at_site(10, 20, 7, 111, 1);
+  wait_at_site(20, 30, 7, 222, 2);
+  wait_at_site(30, 40, 7, 0, 1);
+  wait_at_site(40, 50, 7, 0, 3);
+  EXPECT_EQ(lines[1][2], "blocked 30-40 at 111 by an interrupt");
+  EXPECT_EQ(lines[1][3], "blocked 40-50 at 222 by an interrupt");
 }
 
 TEST_P(ThreadStatesTest, ALongWaitBorrowsOnlyFromASiteWhoseStackHasNeverVaried) {

@@ -82,7 +82,7 @@ static __always_inline void note_wait(struct task_struct* task, struct thread* t
     struct pt_regs* const registers = registers_of(task);
     const __u64 odd = 0x9e3779b97f4a7c15;
     const __u64 file_kind = file ? (__u64)BPF_CORE_READ(file, f_op) : 0;
-    const __u64 hash = ((registers->ip * odd + registers->sp) * odd + file_kind) * odd;
+    const __u64 hash = ((registers->ip * odd + registers->sp) * odd + file_kind + wait.state) * odd;
     wait.site = (__u16)((hash >> 48) % 0xffff + 1);
   }
   thread->wait = wait;
