@@ -11,6 +11,7 @@
 
 #include "base/files.hpp"
 #include "base/proc.hpp"
+#include "capture/kernel_clock.hpp"
 #include "capture/perf/event.hpp"
 
 namespace weft::capture {
@@ -94,7 +95,9 @@ void Semaphores::see_mapping(uint32_t pid, const Mapping& mapping, Output& outpu
   if (file == files_.end()) return;
   processes_.insert(pid);
   tries_left_[pid] = max_tries;
-  if (static_cast<pid_t>(pid) == held_pid_ && !start_events_.empty()) return;
+  // A mapping's record can be read after the program has been let go.
+  if (static_cast<pid_t>(pid) == held_pid_ && (!start_events_.empty() || mapping.since_ns < released_ns_))
+    return;
   output.warn(fmt::format(
       "{} was linked so that the kernel cannot switch its USDT probes on; weft does, but misses those that "
       "fire in the first milliseconds after a child or dlopen has loaded it\n"
@@ -118,6 +121,7 @@ bool Semaphores::update() {
     see_running(held_pid_);
     // With the event closed, its signal has been sent or never will be.
     start_events_.erase(reached);
+    released_ns_ = kernel_clock_ns();
     ::kill(held_pid_, SIGCONT);
     if (start_events_.empty()) definitions_.cleanup().set_held_process(0);
   }

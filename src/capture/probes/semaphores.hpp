@@ -62,6 +62,7 @@ class Semaphores {
   std::set<uint32_t> processes_;
   std::map<uint32_t, int> tries_left_;  ///< For each process whose semaphores are not raised yet.
   pid_t held_pid_ = 0;
+  uint64_t released_ns_ = 0;  ///< When it was last let go, on the kernel's clock.
   std::vector<Descriptor> start_events_;
 };
 
