@@ -119,7 +119,8 @@ def test_preemption_below_the_quota_is_not_throttling(recorder):
 def test_a_quota_above_that_other_threads_use_up(recorder, scene):
     with quota() as folder, bystander():
         (folder / "inner").mkdir()
-        serve(recorder, *scene, cgroup=folder / "inner")
+        # On a CPU of its own, a thread that hardly runs would get by on what is left of that CPU's share.
+        serve(recorder, *scene, cgroup=folder / "inner", prefix=ON_ONE_CPU if scene == ("nap",) else ())
     span = only_span()
     part = check_throttled(span, "/" + folder.name)
     assert part["ns"] > time_of(span, "preempted")

@@ -142,7 +142,7 @@ def test_names_that_an_earlier_process_has_left_are_not_recorded():
     require("perf")
     weft("record", "--sample", 1000, "--", "sh", "-c", script, code)
     samples = events("-e", "cpu:sample")
-    Path(f"/tmp/perf-{samples[0]['pid']}.map").unlink()
+    Path(f"/tmp/perf-{samples[-1]['pid']}.map").unlink()
     frames = [frame for sample in samples for frame in sample["context"]["callstack_user"][:1]]
     assert any(frame.get("module") is None for frame in frames)
     assert not list(Path("weft.trace/weft").glob("perf-*.map"))

@@ -24,7 +24,7 @@ from itrace_support import (
     path_of,
     serving,
 )
-from tracepoint_support import wait_until
+from tracepoint_support import started, wait_until
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
 server = pytest.fixture(serving)
@@ -241,21 +241,13 @@ def test_another_recorders_probes_come_and_go_during_a_call(server, engine):
     kernel_support.require("tracefs")
     tracer = attach(server.pid, "spin", "--engine", engine)
     assert server.ask("spin") == "spinning"
-    for _ in range(2):
-        weft(
-            "record",
-            "--probe",
-            "add",
-            "--probe",
-            "serve",
-            "-o",
-            "other",
-            "--duration",
-            "300ms",
-            "-p",
-            server.pid,
-        )
-        assert events("other", "-e", "add_begin", "-n", 1)
+    for trace in ("one", "other"):
+        with started(
+            WEFT, "record", "--probe", "add", "--probe", "serve", "-o", trace, "-p", server.pid
+        ) as recorder:
+            wait_until(lambda trace=trace: Path(trace).exists() and events(trace, "-e", "add_begin", "-n", 1))
+            recorder.send_signal(signal.SIGINT)
+            assert recorder.wait(60) == 0
     assert server.ask("halt") == "halted" and tracer.wait(60) == 0 and ends() == ["returned"]
     server.check_unharmed()
 

@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -73,7 +74,7 @@ static void wait_for_signal(void) {
 static void wait_for_terminal(void) {
   const int master = posix_openpt(O_RDWR | O_NOCTTY);
   CHECK(unlockpt(master) == 0);
-  const int terminal = open(ptsname(master), O_RDWR | O_NOCTTY);
+  const int terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY);
   struct termios settings = {.c_cc = {[VTIME] = timeout_ms / 100}};
   CHECK(tcsetattr(terminal, TCSANOW, &settings) == 0);
   char letter;
@@ -183,7 +184,7 @@ static void read_minimum_from_terminal(void) {
   enum { minimum = 40, left_over = 10, step = 30 };
   const int master = posix_openpt(O_RDWR | O_NOCTTY);
   CHECK(unlockpt(master) == 0);
-  const int terminal = open(ptsname(master), O_RDWR | O_NOCTTY);
+  const int terminal = ioctl(master, TIOCGPTPEER, O_RDWR | O_NOCTTY);
   CHECK(tcsetattr(terminal, TCSANOW, &(struct termios){.c_cc = {[VMIN] = minimum}}) == 0);
   write_in_two_parts(master);
   unsigned char buffer[first_bytes];

@@ -27,6 +27,7 @@ void serve(void) {
   WEFT_EVENT(service, work, (pid, getpid()));
   syscall(SYS_getppid);
   syscall(SYS_sched_getscheduler, 0);
+  __asm__ volatile("");  // A tail call would take this function off the stack.
 }
 
 static void print_pid(pid_t pid) { dprintf(STDOUT_FILENO, "%d\n", pid); }
