@@ -295,7 +295,26 @@ ctf_writer::EventSink& Recording::open_sink(const std::string& kind, const Chann
   ctf_writer::EventSink& sink = sinks_.open(std::move(name), channel.overwrite ? memory_bytes : 0);
   if (keeper_) keeper_->add(sink);
   sinks_by_channel_.emplace(channel.name, &sink);
+  sinks_by_kind_.emplace(kind, &sink);
   return sink;
+}
+
+bool Recording::drops_events(const std::string& kind) const {
+  const auto [first, last] = sinks_by_kind_.equal_range(kind);
+  return options_.max_bytes != 0 || keeper_ ||
+         std::all_of(first, last, [](const auto& entry) { return entry.second->memory() != nullptr; });
+}
+
+bool Recording::may_hold_events(const std::string& kind, uint32_t pid, uint64_t end_ns) const {
+  if (end_ns >= (keeper_ ? keeper_->released_ns() : drained_until_ns_)) return true;
+  if (keeper_ && !keeper_->has_kept_process(pid)) return false;
+  const auto [first, last] = sinks_by_kind_.equal_range(kind);
+  return std::any_of(first, last, [&](const auto& entry) {
+    const ctf_writer::EventSink& sink = *entry.second;
+    const ctf_writer::Overwritten gone = sinks_.overwritten(sink);
+    return sink.event_count() != gone.count &&
+           end_ns >= (sink.memory() != nullptr ? sink.memory()->oldest_ns() : gone.until_ns);
+  });
 }
 
 void Recording::warn(const std::string& text) {

@@ -93,6 +93,8 @@ class Recording final : private Output {
  private:
   ctf_writer::TraceWriter& trace() override { return trace_; }
   ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelSettings& channel) override;
+  bool drops_events(const std::string& kind) const override;
+  bool may_hold_events(const std::string& kind, uint32_t pid, uint64_t end_ns) const override;
   void warn(const std::string& text) override;
   void add_to(Totals& totals, const ctf_writer::EventSink& sink) const;
   void close_sources();
@@ -110,7 +112,7 @@ class Recording final : private Output {
   ctf_writer::DiskGuard& disk_;
   ctf_writer::SinkGroup sinks_;
   std::unique_ptr<SlowSpanKeeper> keeper_;
-  std::multimap<std::string, const ctf_writer::EventSink*> sinks_by_channel_;
+  std::multimap<std::string, const ctf_writer::EventSink*> sinks_by_channel_, sinks_by_kind_;
   std::vector<std::unique_ptr<Source>> sources_;
   ctf_writer::EventSink* pauses_ = nullptr;
   ctf_writer::EventId resume_id_{};

@@ -18,6 +18,10 @@ class Output {
   virtual ctf_writer::TraceWriter& trace() = 0;
   /// A sink for one kind of source ("user", "kernel") in a channel. The recording owns and flushes it.
   virtual ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelSettings& channel) = 0;
+  /// Whether the sinks of one kind give up events by design, as a flight recorder does.
+  virtual bool drops_events(const std::string& kind) const = 0;
+  /// False if they have given up all the events of a process, which had ended by `end_ns`.
+  virtual bool may_hold_events(const std::string& kind, uint32_t pid, uint64_t end_ns) const = 0;
   /// Tells the user of something that makes the trace less than they may expect.
   virtual void warn(const std::string& text) = 0;
 };

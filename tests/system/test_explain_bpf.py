@@ -397,6 +397,20 @@ def test_a_wait_keeps_its_stack_when_max_size_drops_the_start():
     assert info()["overwritten"] > 0 and len({event["tid"] for event in waiting}) == 2
 
 
+@pytest.mark.parametrize(
+    "bound", [["--max-size", "1M"], ["--overwrite", "--buffer", "256K"], ["--keep-slower-than", "1s"]]
+)
+def test_the_mappings_of_processes_go_with_their_events(bound):
+    forks = "import os, time\nfor _ in range(1500): os.fork() or os._exit(time.sleep(0.0003) or 0); os.wait()"
+    weft("record", "--explain", *bound, "--", sys.executable, "-S", "-c", forks)
+    lines = [line for path in Path("weft.trace/weft/mappings").iterdir() for line in path.open()]
+    stacks = [event.get("context", {}).get("callstack_user") for event in events()]
+    pids = {int(line.split()[1]) for line in lines}
+    assert 0 < len(pids) < 1300
+    assert any(stacks) or "--keep-slower-than" in bound
+    assert all("module" in stack[0] for stack in stacks if stack)
+
+
 def test_code_that_mprotect_has_made_gets_its_name():
     names_path = Path(weft("record", "--explain", "--", SERVICE, "made_code").stdout.strip())
     names_path.unlink()

@@ -184,7 +184,9 @@ def test_every_format_of_the_running_kernel():
     require_namespaces()
     dat = Dat(long_size=os.sysconf("SC_LONG_BIT") // 8)
     # Other recordings' probes come and go.
-    listing = "find events -path 'events/weft*' -prune -o -name format ! -path 'events/ftrace/*' -print | xargs cat"
+    listing = (
+        "find events -path 'events/weft*' -prune -o -name format ! -path 'events/ftrace/*' -print | xargs cat"
+    )
     texts = in_tracefs(listing).split("\nname: ")
     dat.formats["kernel"] = ["name: " + text.removeprefix("name: ") + "\n" for text in texts]
     generator, records = random.Random(1), []

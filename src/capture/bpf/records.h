@@ -72,7 +72,8 @@ struct record_header {
 struct wait_place {
   __u64 futex;    ///< 0 for none.
   __s16 syscall;  ///< -1 for none.
-  /// A hash of the user's instruction and stack pointers, the state and the kind of file; 0 outside a system call.
+  /// A hash of the user's instruction and stack pointers, the state and the kind of file; 0 outside a system
+  /// call.
   __u16 site;
   __u8 is_compat;
   __u8 is_futex_private;

@@ -190,6 +190,7 @@ size_t DetailWriter::write(const HeldEvent& event) {
   --omitted_count_;
   if (!event.kind.bears_on_state() && event.run.origin.tid != 0)
     last_events_.note_written(event.run.origin.tid);
+  if (!event.run.has_written_event) written_pids_.insert(event.run.origin.pid);
   const size_t size = ctf_writer::event_header_bytes + event.size_bytes +
                       (std::exchange(event.run.has_written_event, true) ? 0 : packet_cost_bytes);
   step_bytes_ += size;
@@ -201,6 +202,7 @@ void DetailWriter::write_last_events() {
     std::memcpy(copy.sink->write_event(copy.origin, copy.time_ns, copy.id, copy.bytes.size()),
                 copy.bytes.data(), copy.bytes.size());
     --omitted_count_;
+    written_pids_.insert(copy.origin.pid);
     step_bytes_ += ctf_writer::event_header_bytes + copy.bytes.size() + packet_cost_bytes;
   });
 }

@@ -7,6 +7,7 @@
 
 #include <map>
 #include <set>
+#include <unordered_set>
 
 #include "capture/keep/allowance.hpp"
 #include "capture/keep/last_events.hpp"
@@ -41,6 +42,9 @@ class DetailWriter {
   uint64_t end_step(uint64_t time_ns);
   /// Brings the trace's count of omitted events up to date.
   void mark(uint64_t time_ns);
+
+  /// Whether any event of a process with this id has been written.
+  bool has_written_process(uint32_t pid) const { return written_pids_.contains(pid); }
 
   // For EventMerger.
   static bool admits(const HoldingSink&, HeldRun&) { return true; }
@@ -81,6 +85,7 @@ class DetailWriter {
   Allowance open_bytes_, typical_bytes_, exec_bytes_;
   Allowance nearby_spans_, inner_spans_;
   LastEvents last_events_;
+  std::unordered_set<uint32_t> written_pids_;
 
   uint64_t omitted_count_ = 0;
   uint64_t marked_count_ = 0;

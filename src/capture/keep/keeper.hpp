@@ -39,6 +39,7 @@ class SlowSpanKeeper {
 
   /// What is kept of earlier events has been given to the sinks, but for the last events of threads.
   uint64_t released_ns() const { return released_ns_; }
+  bool has_kept_process(uint32_t pid) const { return writer_.has_written_process(pid); }
   const SpanCounts& counts() const { return counts_; }
   uint64_t kept_count() const { return slow_.kept_count(); }
 

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 
+#include "base/clock.hpp"
 #include "base/proc.hpp"
 #include "symbols/jit_map.hpp"
 
@@ -11,22 +13,62 @@ namespace weft::capture {
 namespace {
 
 constexpr uint64_t max_stored_bytes = uint64_t{256} << 20;
+constexpr uint64_t least_growth_bytes = uint64_t{32} << 10;
 
 }  // namespace
 
 void MappingLog::add(uint32_t pid, const Mapping& mapping) {
   ctf_writer::TraceWriter& trace = output_.trace();
-  if (!file_) file_ = trace.create_file("weft/mappings/" + name_);
+  if (!file_) file_ = trace.create_file(file_name());
   std::string path = mapping.path;
   std::ranges::replace(path, '\n', '?');
-  trace.append(
-      file_, fmt::format("{} {} {:x} {:x} {:x} {} {} {}\n", mapping.since_ns, pid, mapping.begin, mapping.end,
-                         mapping.offset, mapping.bias ? fmt::format("{:x}", *mapping.bias) : "-",
-                         mapping.identity.empty() ? "-" : mapping.identity, path));
+  const std::string line =
+      fmt::format("{} {} {:x} {:x} {:x} {} {} {}\n", mapping.since_ns, pid, mapping.begin, mapping.end,
+                  mapping.offset, mapping.bias ? fmt::format("{:x}", *mapping.bias) : "-",
+                  mapping.identity.empty() ? "-" : mapping.identity, path);
+  trace.append(file_, line);
+  size_bytes_ += line.size();
+  if (output_.drops_events(name_)) {
+    Logged& logged = logged_[pid];
+    logged.lines += line;
+    logged.ended_by_ns = 0;
+    if (size_bytes_ > compacted_bytes_ + std::max(compacted_bytes_ / 4, least_growth_bytes)) compact();
+  }
   if (!mapping.file) return expect_jit_map(pid);
   if (checked_.insert(mapping.identity + mapping.path).second &&
       store_unless_reachable(*mapping.file, mapping.path))
     reachable_.emplace_back(mapping.file, mapping.path);
+}
+
+/// A reader that follows the recording knows how much it has read of each file, so a new one has a new name.
+std::string MappingLog::file_name() const {
+  return generation_ == 0 ? "weft/mappings/" + name_ : fmt::format("weft/mappings/{}_{}", name_, generation_);
+}
+
+void MappingLog::compact() {
+  const uint64_t now_ns = monotonic_ns();
+  const size_t removed_count = std::erase_if(logged_, [&](const auto& entry) {
+    const auto& [pid, logged] = entry;
+    if (logged.ended_by_ns == 0 || output_.may_hold_events(name_, pid, logged.ended_by_ns)) return false;
+    jit_processes_.erase(pid);
+    return true;
+  });
+  std::string lines;
+  for (auto& [pid, logged] : logged_) {
+    if (logged.ended_by_ns == 0 && ::kill(static_cast<pid_t>(pid), 0) != 0 && errno == ESRCH)
+      logged.ended_by_ns = now_ns;
+    if (removed_count != 0) lines += logged.lines;
+  }
+  if (removed_count != 0) {
+    ctf_writer::TraceWriter& trace = output_.trace();
+    const std::string old_name = file_name();
+    ++generation_;
+    file_ = trace.create_file(file_name());
+    trace.append(file_, lines);
+    trace.remove_file(old_name);
+    size_bytes_ = lines.size();
+  }
+  compacted_bytes_ = size_bytes_;
 }
 
 bool MappingLog::store_unless_reachable(const CodeFile& file, const std::string& path) {

@@ -51,6 +51,10 @@ class PacketMemory {
   }
 
   uint64_t size_bytes() const { return recent_bytes_ + reserve_bytes_; }
+  /// When the oldest packet ends. A quiet thread's can be older than what has been overwritten.
+  uint64_t oldest_ns() const {
+    return !reserve_.empty() ? reserve_.front().end_ns : !recent_.empty() ? recent_.front().end_ns : 0;
+  }
   const Overwritten& overwritten() const { return overwritten_; }
 
  private:

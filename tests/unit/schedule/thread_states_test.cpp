@@ -35,7 +35,8 @@ class ThreadStatesTest : public testing::TestWithParam<int64_t> {
   }
   /// As the BPF source reports one of thread 1. A `place` of 0 is for a wait that has no stack of its own.
   void wait_at_site(int64_t begin_ns, int64_t end_ns, uint16_t site, uint64_t place, uint64_t futex = 0) {
-    at(begin_ns).see_switch({.prev_tid = 1, .reason = LeaveReason::sleep, .call = WaitCall{.futex = {futex}, .site = site}});
+    at(begin_ns).see_switch(
+        {.prev_tid = 1, .reason = LeaveReason::sleep, .call = WaitCall{.futex = {futex}, .site = site}});
     at(end_ns).see_wakeup({.tid = 1, .by = Wake::interrupt});
     RawStack stack = {.user = {place}};
     if (place != 0) at(end_ns).see_wait_stack(1, stack, x86_64());
