@@ -424,13 +424,13 @@ def test_on_linux_6_1():
         busybox ip link set lo up
         mount -t tmpfs none /run
         mkdir /dev/shm/objects /run/groups
-        weft record --explain -o objects.trace -- waiting_service objects /dev/shm/objects >ports
+        weft record --explain --sample 20 -o objects.trace -- waiting_service objects /dev/shm/objects >ports
 
         mount -t cgroup2 none /run/groups
         mkdir /run/groups/service
         export WEFT_SESSIONS=/dev/shm
-        weft start group --explain --cgroup /run/groups/service --no-tracepoints -o /dev/shm/group.trace
-        weft start all --explain -a -o /dev/shm/all.trace
+        weft start group --explain --sample 20 --cgroup /run/groups/service --no-tracepoints -o /dev/shm/group.trace
+        weft start all --explain --sample 20 -a -o /dev/shm/all.trace
         sh -c 'echo $$ >/run/groups/service/cgroup.procs; exec planted_service lock pestered sleep'
         weft stop all
         weft stop group

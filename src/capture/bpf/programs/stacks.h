@@ -116,13 +116,15 @@ static __always_inline __u64 size_of_stack_record(struct stack_record* record) {
 }
 
 /// The last quarter of the ring is kept for the changes to processes, without which no stack can be unwound.
+/// The quarter before it is kept for the stacks of waits, as a sample is missed less.
 static __always_inline void send_stack(struct cpu_state* cpu, struct stack_record* record) {
   const __u64 used_bytes = bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA);
   const __u64 quarter_bytes = settings.stack_ring_bytes / 4;
   const __u64 size = size_of_stack_record(record);
   const bool is_filling = used_bytes < quarter_bytes && used_bytes + 2 * size >= quarter_bytes;
   record->header.lost_count = cpu->lost_stack_count;
-  if (used_bytes > 3 * quarter_bytes ||
+  const bool is_sample = record->header.kind == RECORD_SAMPLE || record->header.kind == RECORD_PAGE_FAULT;
+  if (used_bytes > (is_sample ? 2 : 3) * quarter_bytes ||
       bpf_ringbuf_output(&stack_ring, record, size, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0)
     __sync_fetch_and_add(&cpu->lost_stack_count, 1);
 }
