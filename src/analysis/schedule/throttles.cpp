@@ -71,7 +71,7 @@ std::vector<Throttles::Piece> Throttles::pieces_of(int64_t pid, int64_t tid, int
   std::vector<Piece> found;
   if (begin_ns < forgotten_until_ns_)
     found.push_back({begin_ns, std::min(end_ns, forgotten_until_ns_), nullptr});
-  for (const int64_t key : {key_of(tid, false), key_of(pid, true)}) {
+  for (const int64_t key : {key_of(tid, false), key_of(pid, true), key_of(0, true)}) {
     const Entries* const entries = entries_.find(key);
     if (entries == nullptr) continue;
     for (const Entry& entry : *entries | std::views::reverse) {

@@ -29,7 +29,7 @@ class Throttles {
 
   /// One thread was throttled. This replaces what has been said of the same wait before.
   void add_wait(int64_t tid, int64_t begin_ns, int64_t end_ns, CpuQuota quota);
-  /// For all of a process's threads if `tid` is 0.
+  /// For all of a process's threads if `tid` is 0, and for every process if `pid` is too.
   void add_release(int64_t pid, int64_t tid, const Release& release, CpuQuota quota);
   /// The thread has a CPU, or is no longer followed.
   void end_wait(int64_t tid, int64_t time_ns) {

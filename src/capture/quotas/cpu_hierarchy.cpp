@@ -90,6 +90,13 @@ std::optional<ThrottleCounts> CpuHierarchy::read_counts(const std::string& folde
                         number_after(*text, "nr_throttled ").value_or(0), throttled_ns_in(*text)};
 }
 
+bool CpuHierarchy::has_throttled_any() const {
+  const std::optional<Cgroup> top = open_hierarchy_of("cpu");
+  return top && std::ranges::any_of(top->list_folders(), [&](const std::string& folder) {
+           return read_counts(folder).value_or(ThrottleCounts()).throttled_ns != 0;
+         });
+}
+
 std::optional<ThrottleCounts> CpuHierarchy::read_counts_above_top() const {
   const bool is_root = is_v2_ ? ::access((top_ + "/cpu.max").c_str(), F_OK) != 0
                               : ::access((top_ + "/release_agent").c_str(), F_OK) == 0;

@@ -37,6 +37,8 @@ class CpuHierarchy {
   std::optional<CpuLimit> read_limit(const std::string& folder) const;
   /// Empty once the cgroup has been removed.
   std::optional<ThrottleCounts> read_counts(const std::string& folder) const;
+  /// Whether any cgroup has ever been throttled. It reads them all.
+  bool has_throttled_any() const;
   /// The throttled time that quotas above the top have caused. Empty if it is the root, and before Linux 6.6.
   std::optional<ThrottleCounts> read_counts_above_top() const;
 

@@ -56,9 +56,13 @@ class QuotaSource final : public Source {
   void set_paused(bool is_paused) override {
     if (is_paused) mark_cut();
     is_paused_ = is_paused;
+    next_scan_ns_ = monotonic_ns();
   }
   void write_side_files() override { mark_cut(); }
-  void finish() override { mark_cut(); }
+  void finish() override {
+    if (hierarchy_ && !is_paused_) mark_hold_up(monotonic_ns());
+    mark_cut();
+  }
   std::string explain_silence() const override { return {}; }
 
  private:
@@ -117,9 +121,16 @@ class QuotaSource final : public Source {
     return members;
   }
 
+  /// While the recorder was held up, any process may have entered a cgroup, been throttled and ended.
+  void mark_hold_up(uint64_t now_ns) {
+    if (scanned_ns_ != 0 && now_ns > next_scan_ns_ + usual_period_ns && hierarchy_->has_throttled_any())
+      write(std::string(above_top), {}, {0, 0}, {scanned_ns_, now_ns, now_ns - scanned_ns_, false});
+  }
+
   /// Finds the quotas that apply to the recorded processes now.
   void scan() {
     const uint64_t begin_ns = monotonic_ns(), begin_cpu_ns = thread_cpu_ns();
+    mark_hold_up(begin_ns);
     std::map<std::string, std::set<Member>> members;
     for (const auto& [own, inside] : list_members()) {
       members[std::string(above_top)].insert(inside.begin(), inside.end());
