@@ -28,8 +28,11 @@ record probes --date --file-version 6 -e opening -B other -e sched cat /etc/pass
 
 cd "$here"
 export WEFT_SESSIONS=/dev/shm
+# The workload must not stop the recorder before that has said that it is ready.
+mkfifo /dev/shm/go
 weft start tail -o tail -e sys_enter_lseek --context perf:thread:page-faults --buffer 8K -- \
-  kernel_workload idle-thread 0 signal-recorder 19 mark 3000 sleep 600000 2>tail_start
+  sh -c ': </dev/shm/go; exec "$@"' sh kernel_workload idle-thread 0 signal-recorder 19 mark 3000 sleep 600000 2>tail_start
+: >/dev/shm/go
 workload=$(grep -oP 'is process \K\d+' tail_start)
 until grep -q '^230 ' "/proc/$workload/syscall"; do sleep 0.1; done
 kill -CONT "$(cut -d ' ' -f 4 "/proc/$workload/stat")"
@@ -63,6 +66,7 @@ def results(tmp_path_factory):
 
 def test_doctor_finds_what_this_kernel_has(results):
     findings = json.loads((results / "doctor.json").read_text())
+    assert "CONFIG_BPF_SYSCALL" in findings.pop("bpf")["remedy"]
     assert all(finding["available"] for finding in findings.values()), findings
 
 
