@@ -116,26 +116,31 @@ class Bench:
         self.redis_once("a probe", ["--probe", "processCommand"], [])
         self.redis_once("tracepoints", [], ["env", f"LD_PRELOAD={self.build}/lib/libbench_keep_preload.so"])
 
+    def flood_once(self, label: str, options: Words, rest_ms: int) -> None:
+        bursts, count = 100, 100_000_000
+        with self.recording(options, [self.build / "bin/bench_keep"]) as recorder:
+            start = time.monotonic()
+            for _ in range(bursts):
+                self.tell(recorder, f"flood {count // bursts}")
+                self.tell(recorder, f"wait {rest_ms}")
+            seconds = time.monotonic() - start
+            self.tell(recorder, "wait 2000")
+            recorder_seconds, size_mb = cpu_seconds(recorder.pid), resident_mb(recorder.pid)
+            recorder.communicate()
+        result = self.explanation()
+        counted = (
+            f", {result['kinds'][0]['count']:,} of {count:,} spans counted" if "omitted" in result else ""
+        )
+        print(
+            f"empty spans, {label}: {2 * count / seconds / 1e6:.0f} M events a second, {result['lost']} lost{counted}; "
+            f"the recorder takes {recorder_seconds * 1e9 / (2 * count - result['lost']):.0f} ns an event "
+            f"and {size_mb:.0f} MB"
+        )
+
     def flood(self) -> None:
-        count = 100_000_000
-        for label, options in (("counted", self.keep), ("all written", ["--max-size", "256M"])):
-            with self.recording([*options], [self.build / "bin/bench_keep"]) as recorder:
-                start = time.monotonic()
-                self.tell(recorder, f"flood {count}")
-                seconds = time.monotonic() - start
-                self.tell(recorder, "wait 1000")
-                cpu_ns, size_mb = cpu_seconds(recorder.pid) * 1e9 / 2 / count, resident_mb(recorder.pid)
-                recorder.communicate()
-            result = self.explanation()
-            counted = (
-                f", {result['kinds'][0]['count']:,} of {count:,} spans counted"
-                if options is self.keep
-                else ""
-            )
-            print(
-                f"empty spans, {label}: {2 * count / seconds / 1e6:.0f} M events a second, {result['lost']} lost{counted}; "
-                f"the recorder takes {cpu_ns:.0f} ns an event and {size_mb:.0f} MB"
-            )
+        self.flood_once("counted, in bursts", [*self.keep], 130)
+        self.flood_once("counted, flat out", [*self.keep], 0)
+        self.flood_once("all written, flat out", ["--max-size", "256M"], 0)
 
     def rare(self) -> None:
         sizes_mb = []

@@ -33,6 +33,14 @@ void EventShape::add(const std::vector<ctf_writer::FieldLayout>& fields, Places&
   }
 }
 
+uint64_t EventShape::read_narrow(Place place, const std::byte* at) {
+  if (place.size == sizeof(uint32_t))
+    return place.is_signed ? int64_t{load<int32_t>(at)} : load<uint32_t>(at);
+  if (place.size == sizeof(uint16_t))
+    return place.is_signed ? int64_t{load<int16_t>(at)} : load<uint16_t>(at);
+  return place.is_signed ? int64_t{load<int8_t>(at)} : load<uint8_t>(at);
+}
+
 EventShape::Place EventShape::context(std::string_view name) const { return place_named(name, contexts_); }
 EventShape::Place EventShape::field(std::string_view name) const { return place_named(name, fields_); }
 

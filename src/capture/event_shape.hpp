@@ -28,20 +28,10 @@ class EventShape {
 
   /// The bytes must be well formed.
   size_t size_of(const std::byte* event) const { return start_of(ends_.size(), event) + last_bytes_; }
-  uint64_t read(Place place, const std::byte* event) const {
+  [[gnu::always_inline]] uint64_t read(Place place, const std::byte* event) const {
+    if (!place) return 0;
     const std::byte* const at = event + start_of(place.segment, event) + place.offset;
-    switch (place.size) {
-      case sizeof(uint64_t):
-        return load<uint64_t>(at);
-      case sizeof(uint32_t):
-        return place.is_signed ? int64_t{load<int32_t>(at)} : load<uint32_t>(at);
-      case sizeof(uint16_t):
-        return place.is_signed ? int64_t{load<int16_t>(at)} : load<uint16_t>(at);
-      case sizeof(uint8_t):
-        return place.is_signed ? int64_t{load<int8_t>(at)} : load<uint8_t>(at);
-      default:
-        return 0;
-    }
+    return place.size == sizeof(uint64_t) ? load<uint64_t>(at) : read_narrow(place, at);
   }
 
  private:
@@ -63,6 +53,7 @@ class EventShape {
     }
     return offset;
   }
+  static uint64_t read_narrow(Place place, const std::byte* at);
   void add(const std::vector<ctf_writer::FieldLayout>& fields, Places& places);
 
   std::vector<End> ends_;

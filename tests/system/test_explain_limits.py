@@ -114,6 +114,23 @@ def test_a_quota_is_not_blamed_on_a_bystander_if_the_recorder_was_held_up(record
     assert time_of(span, "throttled") + time_of(span, "runnable") > 4 * time_of(span, "preempted")
 
 
+def test_a_quota_is_named_when_only_slow_spans_are_kept(recorder):
+    with quota() as folder:
+        options = ["--explain", "--keep-slower-than", "50ms"]
+        run(
+            *recorder,
+            "record",
+            *options,
+            "--",
+            *ON_ONE_CPU,
+            SERVICE,
+            "compute",
+            45,
+            env={"CGROUP": str(folder)},
+        )
+        check_throttled(only_span(), "/" + folder.name, kernels_span_total())
+
+
 def test_preemption_below_the_quota_is_not_throttling(recorder):
     with quota(ms=150, is_heavy=False) as folder, bystander():
         serve(recorder, "compute", 80, cgroup=folder, prefix=ON_ONE_CPU)

@@ -209,7 +209,7 @@ def test_without_spans_it_keeps_next_to_nothing():
     assert "no span was recorded" in said
     summary = info()
     assert summary["events"] < 10 < summary["omitted"] and summary["counts"]["sched:sched_process_exec"] == 1
-    assert "the trace has no spans" in weft("explain").stdout
+    assert "the trace has no spans" in weft("explain").stdout.strip().splitlines()[0]
     assert "no span was slow enough" in weft("profile", status=1).stderr
 
 

@@ -104,6 +104,7 @@ class EventMerger {
     if (heap_.size() > 1) limit_ns = std::min(limit_ns, heap_.front().time_ns);
     HeldRun& run = *cursor.run;
     do {
+      __builtin_prefetch(cursor.position + 512);
       const auto id = load<ctf_writer::EventId>(cursor.position);
       const EventKind& kind = kinds_[id];
       const std::byte* const bytes = cursor.position + ctf_writer::event_header_bytes;

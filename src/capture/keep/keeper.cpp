@@ -70,10 +70,11 @@ bool SlowSpanKeeper::admits(const HoldingSink& source, HeldRun& run) {
   return source.has_spans;
 }
 
-void SlowSpanKeeper::see(const HeldEvent& event) {
+[[gnu::always_inline]] inline void SlowSpanKeeper::see(const HeldEvent& event) {
   const SpanLayout* const layout = event.kind.span_layout;
   if (layout == nullptr) return;
   HeldRun& run = event.run;
+  __builtin_prefetch(run.numbers + event.index + 32, 1);
   const spans::SpanEvent input = layout->read(run.origin, event.time_ns, event.bytes);
   const spans::Span* const span = layout->is_begin() ? &pairer_.begin(input) : pairer_.end(input);
   if (span == nullptr) {
@@ -91,7 +92,7 @@ void SlowSpanKeeper::see(const HeldEvent& event) {
   see_end(*span, false);
 }
 
-void SlowSpanKeeper::see_end(const spans::Span& span, bool is_cut) {
+[[gnu::always_inline]] inline void SlowSpanKeeper::see_end(const spans::Span& span, bool is_cut) {
   const bool is_slow = static_cast<uint64_t>(span.duration_ns()) > threshold_ns_;
   if (is_slow || static_cast<uint64_t>(span.begin_ns) < reviewed_before_ns_) [[unlikely]]
     slow_.see_end(span, is_slow && is_held(span), is_cut);

@@ -6,7 +6,8 @@ namespace weft::present {
 
 void put_text_explanation(Output& output, const Explanation& explanation, const ExplanationStyle& style) {
   put_text_spans(output, explanation, style);
-  const bool lacks_spans = explanation.kinds.empty() && explanation.absence != Explanation::Absence::no_match;
+  const bool lacks_spans = explanation.kinds.empty() &&
+                           explanation.absence != Explanation::Absence::no_match && !explanation.threshold_ns;
   if ((style.has_threads || lacks_spans) && !explanation.threads.empty()) {
     if (!explanation.kinds.empty()) output.end_line();
     put_text_threads(output, explanation, style.top_threads);

@@ -54,7 +54,8 @@ void put_over_time(Output& output, const SpanKind& kind) {
     output.put(fmt::format("  {:8}", name));
     int64_t least_ns = INT64_MAX, most_ns = 0;
     for (const SpanPeriod& period : kind.over_time) {
-      output.put(period.count == 0 ? " " : bars[std::lround((logarithm(period.*figure) - low) / range * 7)]);
+      const double height = std::clamp((logarithm(period.*figure) - low) / range, 0.0, 1.0);
+      output.put(period.count == 0 ? " " : bars[std::lround(height * 7)]);
       if (period.count != 0) least_ns = std::min(least_ns, period.*figure);
       most_ns = std::max(most_ns, period.*figure);
     }

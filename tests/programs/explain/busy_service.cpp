@@ -110,7 +110,7 @@ void wait_behind(void (*hold)(Milliseconds), const char* cause, Milliseconds tim
 
 int main() {
   std::vector<std::jthread> threads;
-  for (std::string line; std::getline(std::cin, line); std::cout << "done" << std::endl) {
+  for (std::string line; std::getline(std::cin, line); std::cout << "done\n" << std::flush) {
     const std::string order = line.substr(0, line.find(' '));
     const long number = order == line ? 0 : std::stol(line.substr(order.size()));
     const Milliseconds time(number);
