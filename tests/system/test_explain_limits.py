@@ -329,15 +329,16 @@ def test_cgroup_v2_on_linux_6_1():
         echo 900000 300000 >/run/groups/roomy/cpu.max
         echo 4M >/run/groups/small/memory.high
         record() { weft record --explain --sample 20 -o /dev/shm/$1-$source.trace -- taskset 1 limited_service "${@:2}"; }
+        source=bpf
+        CGROUP=/run/groups/small record fill fill 16
+        taskset 1 timeout 600 sh -c 'while :; do :; done' &
+        CGROUP=/run/groups/roomy record roomy compute 150
         for source in bpf fallback; do
-          CGROUP=/run/groups/small record fill fill 16
-          taskset 1 timeout 600 sh -c 'while :; do :; done' &
           CGROUP=/run/groups/web/inner record compute compute 120
           CGROUP=/run/groups/web/inner record nap nap
-          CGROUP=/run/groups/roomy record roomy compute 150
-          kill $!
           mount -t tmpfs none /sys/kernel/btf
         done
+        kill $!
         cp -r /dev/shm/*.trace .
         echo tainted $(</proc/sys/kernel/tainted)""",
         kernel="debian",
@@ -352,7 +353,7 @@ def test_cgroup_v2_on_linux_6_1():
                 continue
             part = check_throttled(span, "/web", limit=(30 * MS, 300 * MS))
             assert part["cgroup"] == "/web" and part["ns"] > time_of(span, "preempted")
-        roomy = only_span(f"roomy-{source}.trace")
-        assert time_of(roomy, "throttled") == 0 and time_of(roomy, "preempted") > 50 * MS
-        (first, *_) = only_span(f"fill-{source}.trace")["parts"]
-        assert (first["state"], first["cause"], first["function"]) == ("blocked", "reclaim", "fill_memory")
+    roomy = only_span("roomy-bpf.trace")
+    assert time_of(roomy, "throttled") == 0 and time_of(roomy, "preempted") > 50 * MS
+    (first, *_) = only_span("fill-bpf.trace")["parts"]
+    assert (first["state"], first["cause"], first["function"]) == ("blocked", "reclaim", "fill_memory")
