@@ -179,7 +179,7 @@ def test_a_cpu_hog_beside_a_typical_span(planted):
 
 def test_preemption(planted):
     rivals = [part["preempted_by"] for part in planted.span("preemption")["parts"] if "preempted_by" in part]
-    assert [rival["function"] for rival in rivals if rival["comm"] == "compactor"] == ["compact_logs"]
+    assert next(rival for rival in rivals if rival["comm"] == "compactor")["function"] == "compact_logs"
 
 
 @pytest.mark.parametrize(

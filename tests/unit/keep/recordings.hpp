@@ -58,8 +58,8 @@ class MadeUpRecording {
     for (const auto& [place, events] : std::exchange(waiting_, {})) {
       for (const Waiting& event : events) {
         const size_t size = event.values.size() * sizeof(uint64_t);
-        std::memcpy(place.first->add_event(event.origin, event.time_ns, event.id, size), event.values.data(),
-                    size);
+        std::copy_n(reinterpret_cast<const std::byte*>(event.values.data()), size,
+                    place.first->add_event(event.origin, event.time_ns, event.id, size));
       }
     }
     while (keeper && keeper->advance(now_ns - 20 * ms, now_ns)) {
