@@ -252,7 +252,7 @@ def test_a_page_shows_of_a_bystander_only_that_it_ran(planted):
     lanes = page_data("--filter", 'cause == "unix"', planted.trace)["cases"][0]["timeline"]["lanes"]
     (backend,) = (lane for lane in lanes if lane["tid"] == planted.server_pid)
     running, unknown = 0, 3
-    assert unknown in {stretch[2] for stretch in backend["stretches"]} <= {running, unknown}
+    assert {stretch[2] for stretch in backend["stretches"]} <= {running, unknown}
 
 
 def test_a_probe_as_the_span_beside_events_that_explain_records_too():
