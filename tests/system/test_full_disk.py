@@ -51,7 +51,9 @@ def check_stopped(path):
 def test_the_recording_stops_and_the_program_runs_on(size, options, least_free):
     result, free = on_disk(size, f"weft record -o disk/t {options} -- {TICKS}")
     assert result.stdout == "1600000\n" and "the disk is nearly full" in result.stderr
-    assert "--buffer" not in result.stderr and ("--keep-free" in result.stderr) == ("--keep-free" in options)
+    # A recorder that unwinds stacks may also fall behind, and then rightly says so.
+    assert "--buffer" not in result.stderr or "callstack" in options
+    assert ("--keep-free" in result.stderr) == ("--keep-free" in options)
     assert least_free <= free < size * 15 // 16
     assert check_stopped("kept/t")["events"] > 10_000
     run("babeltrace2", "-o", "dummy", "kept/t")

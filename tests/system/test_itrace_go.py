@@ -15,6 +15,8 @@ from itrace_support import (
     profile,
 )
 
+pytestmark = pytest.mark.unsanitized
+
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):

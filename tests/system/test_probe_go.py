@@ -6,6 +6,8 @@ import pytest
 from harness import info, run, weft
 from probe_support import PROGRAMS, build, fields_of, probed_calls, record_probes
 
+pytestmark = pytest.mark.unsanitized
+
 
 @pytest.fixture(scope="module")
 def calls(tmp_path_factory):

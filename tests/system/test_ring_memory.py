@@ -12,6 +12,8 @@ from test_attach import attached
 from test_harmless import check_ticks
 from tracepoint_support import PROGRAMS, compile_program, needs_root, started, wait_until
 
+pytestmark = pytest.mark.unsanitized
+
 HAZARDS = program("memory_hazards")
 SOURCE = ["-O0", "-D_GNU_SOURCE", PROGRAMS / "memory_hazards.c"]
 WITHOUT_IPC_LOCK = ["setpriv", "--bounding-set", "-ipc_lock", "--inh-caps", "-ipc_lock"]

@@ -4,7 +4,8 @@
 
 #include "capture/bpf/programs/state.h"
 
-enum { MOST_PATH_STEPS = 48 };
+/// The verifier takes time for every step, at each start. A wait's path may be cut, unlike a mapping's.
+enum { MOST_MAPPING_PATH_STEPS = 48, MOST_WAIT_PATH_STEPS = 20 };
 
 /// The path by which a mapped file was opened. From Linux 6.7, what is mapped of a file in an overlay is the
 /// layer's file, whose own path and inode are not the ones that a process sees.
@@ -21,14 +22,14 @@ static __always_inline struct path* path_of_mapped(struct file* file) {
 /// Writes the path as `task` knows it; see path_state. `text` has room for `capacity` bytes and one more
 /// component. `size` must be in a map or a ring, where the verifier follows no value from step to step.
 static __always_inline enum path_state write_path(struct task_struct* task, struct path* path, char* text,
-                                                  volatile __u32* size, __u32 capacity) {
+                                                  volatile __u32* size, __u32 capacity, int most_steps) {
   struct dentry* const root = BPF_CORE_READ(task, fs, root.dentry);
   struct vfsmount* const root_mount = BPF_CORE_READ(task, fs, root.mnt);
   struct dentry* entry = BPF_CORE_READ(path, dentry);
   struct mount* mount = CONTAINER_OF(BPF_CORE_READ(path, mnt), struct mount, mnt);
   *size = 0;
 #pragma nounroll
-  for (int step = 0; step < MOST_PATH_STEPS; ++step) {
+  for (int step = 0; step < most_steps; ++step) {
     if (entry == root && ADDRESS_OF(mount, struct mount, mnt) == (__u64)root_mount) return PATH_WHOLE;
     if (entry == BPF_CORE_READ(mount, mnt.mnt_root)) {
       struct mount* const parent = BPF_CORE_READ(mount, mnt_parent);

@@ -48,7 +48,8 @@ static __always_inline int report_mapping(__u64* context) {
   if (file) {
     struct path* const path = path_of_mapped(file);
     record->inode = BPF_CORE_READ(path, dentry, d_inode, i_ino);
-    record->path_state = (__u8)write_path(task, path, record->path, &record->path_size, WEFT_PATH_BYTES);
+    record->path_state = (__u8)write_path(task, path, record->path, &record->path_size, WEFT_PATH_BYTES,
+                                          MOST_MAPPING_PATH_STEPS);
   }
   // The recorder should open the file while the process still has it.
   bpf_ringbuf_submit(record, file ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);

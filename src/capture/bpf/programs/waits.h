@@ -18,9 +18,13 @@ static __always_inline bool is_compat(struct task_struct* task) {
 }
 
 /// -1 for none.
-static __always_inline __s16 syscall_of(struct task_struct* task) {
-  const __u64 number = registers_of(task)->orig_ax;
+static __always_inline __s16 syscall_in(struct task_struct* task, struct pt_regs* registers) {
+  const __u64 number = registers->orig_ax;
   return is_user_thread(task) && number < WEFT_SYSCALL_COUNT ? (__s16)number : -1;
+}
+
+static __always_inline __s16 syscall_of(struct task_struct* task) {
+  return syscall_in(task, registers_of(task));
 }
 
 static __always_inline enum syscall_kind kind_of_syscall(__s16 syscall, bool compat) {
@@ -34,8 +38,7 @@ struct arguments {
   __u64 first, second;
 };
 
-static __always_inline struct arguments arguments_of(struct task_struct* task, bool compat) {
-  struct pt_regs* const registers = registers_of(task);
+static __always_inline struct arguments arguments_in(struct pt_regs* registers, bool compat) {
   // Read apart, as the compiler would otherwise choose between two offsets, which libbpf cannot relocate.
   __u64 di = registers->di, si = registers->si, bx = registers->bx, cx = registers->cx;
   asm volatile("" : "+r"(di), "+r"(si), "+r"(bx), "+r"(cx));
@@ -58,7 +61,9 @@ static __always_inline __u32 switch_count_of(struct task_struct* task) {
 /// Fills in the thread's `wait` and `file`. User memory can be read only if the task `is_current`.
 static __always_inline void note_wait(struct task_struct* task, struct thread* thread, __u32 state,
                                       bool is_current) {
-  struct wait_place wait = {.syscall = syscall_of(task), .is_compat = is_compat(task)};
+  // Asked for once, as each call of a helper shows in the cost of a switch.
+  struct pt_regs* const registers = registers_of(task);
+  struct wait_place wait = {.syscall = syscall_in(task, registers), .is_compat = is_compat(task)};
   wait.state = (__u16)(state | task->exit_state);
   enum syscall_kind kind = kind_of_syscall(wait.syscall, wait.is_compat);
   if (kind == SYSCALL_RESTART && thread->resumable_syscall >= 0) {
@@ -68,7 +73,7 @@ static __always_inline void note_wait(struct task_struct* task, struct thread* t
   struct file* file = 0;
   if (wait.syscall >= 0) {
     thread->resumable_syscall = wait.syscall;
-    const struct arguments arguments = arguments_of(task, wait.is_compat);
+    const struct arguments arguments = arguments_in(registers, wait.is_compat);
     __u32 descriptor = (__u32)arguments.first;
     if (kind == SYSCALL_FUTEX) {
       wait.futex = arguments.first;
@@ -79,7 +84,6 @@ static __always_inline void note_wait(struct task_struct* task, struct thread* t
                              bpf_probe_read_user(&descriptor, sizeof descriptor, (void*)arguments.first) == 0;
       if (polls_one || kind == SYSCALL_DESCRIPTOR) file = file_of(task, descriptor);
     }
-    struct pt_regs* const registers = registers_of(task);
     const __u64 odd = 0x9e3779b97f4a7c15;
     const __u64 file_kind = file ? (__u64)BPF_CORE_READ(file, f_op) : 0;
     const __u64 hash = ((registers->ip * odd + registers->sp) * odd + file_kind + wait.state) * odd;
@@ -94,7 +98,7 @@ static __always_inline void note_wait(struct task_struct* task, struct thread* t
 static __always_inline __u64 given_path(struct task_struct* task, const struct wait_place* wait) {
   const enum syscall_kind kind = kind_of_syscall(wait->syscall, wait->is_compat);
   if (wait->state == 0 || (kind != SYSCALL_PATH && kind != SYSCALL_PATH_AT)) return 0;
-  const struct arguments arguments = arguments_of(task, wait->is_compat);
+  const struct arguments arguments = arguments_in(registers_of(task), wait->is_compat);
   return kind == SYSCALL_PATH ? arguments.first : arguments.second;
 }
 
@@ -135,5 +139,6 @@ static __noinline void describe_file(struct task_struct* task, struct file* file
   }
   object->kind = OBJECT_FILE;
   struct path* const path = (struct path*)ADDRESS_OF(file, struct file, f_path);
-  object->path_state = (__u8)write_path(task, path, object->bytes, &object->size, WEFT_WAIT_PATH_BYTES);
+  object->path_state =
+      (__u8)write_path(task, path, object->bytes, &object->size, WEFT_WAIT_PATH_BYTES, MOST_WAIT_PATH_STEPS);
 }
