@@ -139,10 +139,13 @@ void plant_lock() {
 
 /// Signals keep interrupting the wait, while the holder does two things.
 void plant_pestered_lock() {
+  static std::atomic<bool> is_pestering;
+  is_pestering = true;
   std::signal(SIGUSR1, [](int) {});
   is_done = false;
   const auto pest = start("pest", [](const auto& ready) {
     for (ready(); !is_done; std::this_thread::sleep_for(3ms)) ::tgkill(::getpid(), ::getpid(), SIGUSR1);
+    is_pestering = false;
   });
   const auto refresher = start("refresher", [](const auto& ready) {
     const std::lock_guard lock(cache_mutex);
@@ -150,9 +153,12 @@ void plant_pestered_lock() {
     await_call(::getpid(), SYS_futex);
     compact_store();
     dedupe_tags();
+    // A release wakes nobody while a signal has the waiter out of its wait.
+    is_done = true;
+    while (is_pestering) std::this_thread::sleep_for(200us);
+    await_call(::getpid(), SYS_futex);
   });
   serve(lookup_cache);
-  is_done = true;
 }
 
 /// Two other threads take turns as fast as they can meanwhile.
