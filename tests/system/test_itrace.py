@@ -305,6 +305,7 @@ def test_ctrl_c_in_the_middle_of_a_call(server, engine):
     tracer = attach(server.pid, "spin", "--engine", engine)
     assert server.ask("spin") == "spinning"
     # Job control comes and goes as well.
+    assert server.ask("expect a stop") == "expected"
     for number in (signal.SIGSTOP, signal.SIGCONT):
         time.sleep(0.1)
         server.process.send_signal(number)

@@ -5,7 +5,7 @@
 
 #include "../hazards/check.h"
 
-static volatile int is_done;
+static volatile int is_done, expects_stop;
 
 KEPT long add(long sum, long round) { return sum + round; }
 
@@ -28,10 +28,11 @@ static void* run_spin(void* nothing) {
   return nothing;
 }
 
-/// epoll_wait fails with EINTR when a tracer stops its thread, unless the tracer sees to it.
+/// epoll_wait fails with EINTR when a tracer stops its thread, unless the tracer sees to it. It does so
+/// after a SIGSTOP too, with or without a tracer.
 static void* idle(void* nothing) {
   struct epoll_event event;
-  CHECK(epoll_wait(epoll_create1(0), &event, 1, -1) == 0);
+  CHECK(epoll_wait(epoll_create1(0), &event, 1, -1) == 0 || expects_stop);
   return nothing;
 }
 
@@ -44,6 +45,9 @@ int main(void) {
     if (strcmp(line, "spin\n") == 0) {
       is_done = 0;
       pthread_create(&spinner, NULL, run_spin, NULL);
+    } else if (strcmp(line, "expect a stop\n") == 0) {
+      expects_stop = 1;
+      puts("expected");
     } else if (strcmp(line, "halt\n") == 0) {
       is_done = 1;
       pthread_join(spinner, NULL);
