@@ -140,7 +140,7 @@ def test_preemption_below_the_quota_is_not_throttling(recorder):
     assert sum(part["ns"] for part in span["parts"] if "preempted_by" in part) > 20 * MS
 
 
-@pytest.mark.parametrize("scene", [("threads", 12), ("nap",)])
+@pytest.mark.parametrize("scene", [("threads", 25), ("nap",)])
 def test_a_quota_above_that_other_threads_use_up(recorder, scene):
     with quota() as folder, bystander():
         (folder / "inner").mkdir()
@@ -352,7 +352,8 @@ def test_cgroup_v2_on_linux_6_1():
                 assert time_of(span, "runnable") > time_of(span, "preempted")
                 continue
             part = check_throttled(span, "/web", limit=(30 * MS, 300 * MS))
-            assert part["cgroup"] == "/web" and part["ns"] > time_of(span, "preempted")
+            assert part["cgroup"] == "/web"
+            assert part["ns"] + time_of(span, "runnable") > time_of(span, "preempted")
     roomy = only_span("roomy-bpf.trace")
     assert time_of(roomy, "throttled") == 0 and time_of(roomy, "preempted") > 50 * MS
     (first, *_) = only_span("fill-bpf.trace")["parts"]

@@ -51,10 +51,12 @@ std::vector<QuotaRelease> QuotaTracker::see(const Reading& reading) {
   if (periods == 0 || throttled_periods == 0) return {{begin_ns, end_ns, grown_ns, true}};
   const bool is_certain = throttled_periods >= periods;
   if (periods > max_releases_at_once) return {{begin_ns, end_ns, period_ns_, false}};
+  // The refill that has shown the phase may have come late, and no release may be dated after its time.
+  const uint64_t lateness_ns = std::min(period_ns_ / readings_per_period, longest_reading_period_ns);
   std::vector<QuotaRelease> releases;
   for (uint64_t ago_ns = (periods - 1) * period_ns_; releases.size() < periods; ago_ns -= period_ns_) {
     const uint64_t latest_ns = std::max(refill_latest_ns_, begin_ns + ago_ns) - ago_ns;
-    const uint64_t earliest_ns = std::max(refill_earliest_ns_, begin_ns + ago_ns) - ago_ns;
+    const uint64_t earliest_ns = std::max(refill_earliest_ns_ - lateness_ns, begin_ns + ago_ns) - ago_ns;
     releases.push_back({earliest_ns, latest_ns + refill_precision_ns, grown_ns, is_certain});
   }
   return releases;
