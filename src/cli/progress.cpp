@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <sstream>
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/proc.hpp"
 #include "base/units.hpp"
 #include "cli/messages.hpp"
 
@@ -17,10 +19,20 @@ namespace {
 
 constexpr uint64_t redraw_period_ns = 250'000'000;
 
+bool is_in_foreground(pid_t session) {
+  if (::getsid(0) == session) return ::tcgetpgrp(STDERR_FILENO) == ::getpgrp();
+  // itrace's worker has left the session, so the terminal does not answer it. Its parent is still there.
+  const std::string stat = read_file(proc_folder_of(::getppid()) + "/stat").value_or("");
+  std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+  std::string skipped, group, foreground_group;
+  fields >> skipped >> skipped >> group >> skipped >> skipped >> foreground_group;
+  return fields && group == foreground_group;
+}
+
 /// A program that has put the terminal in raw mode is drawing on it.
-bool terminal_is_free(pid_t job) {
+bool terminal_is_free(pid_t session) {
   termios settings{};
-  return ::tcgetpgrp(STDERR_FILENO) == job && ::tcgetattr(STDERR_FILENO, &settings) == 0 &&
+  return is_in_foreground(session) && ::tcgetattr(STDERR_FILENO, &settings) == 0 &&
          (settings.c_lflag & ICANON) != 0;
 }
 
@@ -57,7 +69,7 @@ bool Progress::is_due() {
 
 void Progress::show(const std::string& text) {
   winsize window{};
-  if (!terminal_is_free(job_) || ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0) return;
+  if (!terminal_is_free(session_) || ::ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0) return;
   const size_t columns = window.ws_col != 0 ? window.ws_col : 80;
   const std::string line = fmt::format("  weft: {} s, {}", (monotonic_ns() - start_ns_) / 1'000'000'000, text)
                                .substr(0, columns - 1);

@@ -25,7 +25,7 @@ class Progress {
  private:
   bool is_terminal_;
   bool is_shown_ = false;
-  pid_t job_ = ::getpgrp();  ///< The process group that the user started weft in.
+  pid_t session_ = ::getsid(0);  ///< The one that the user started weft in.
   uint64_t start_ns_;
   uint64_t next_ns_;
 };

@@ -10,6 +10,10 @@ from harness import WEFT, weft
 from kernel_support import require, require_namespaces
 from stack_support import require_kernel_events
 
+FAVOURED = ["nice", "-n", "-15"]
+# For the command of a recorder that is FAVOURED, so that the recorder alone is.
+ORDINARY = ["nice", "-n", "15"]
+
 
 def explain(*arguments):
     """Its JSON, once what holds of every explanation has been checked."""

@@ -13,9 +13,10 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from explain_support import explain, explain_recorder, names, part_in
+from explain_support import FAVOURED, ORDINARY, explain, explain_recorder, names, part_in
 from harness import WEFT, events, in_guest, info, program, run, skip_outside_ci, weft
 from kernel_support import require, require_namespaces
+from omitted_switches import needs_every_switch, omissions, record_with_every_sleep
 from picture_support import page_data
 from stack_support import require_kernel_events
 from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
@@ -59,10 +60,14 @@ class Planted:
 def planted(tmp_path_factory, request):
     command = [*explain_recorder(request.param), "record", "--explain", "--", SERVICE, *CAUSES]
     folder = tmp_path_factory.mktemp("planted")
-    with started(sys.executable, "-c", SERVER, cwd=folder) as server:
-        said = run(*command, cwd=folder, env={"SERVER_PORT": server.stdout.readline().strip()}).stderr
+
+    def record():
+        with started(sys.executable, "-c", SERVER, cwd=folder) as server:
+            said = run(*command, cwd=folder, env={"SERVER_PORT": server.stdout.readline().strip()}).stderr
         assert said.endswith("next: weft explain\n")
-        return Planted(folder / "weft.trace", server.pid)
+        return server.pid
+
+    return Planted(folder / "weft.trace", record_with_every_sleep(record, folder))
 
 
 def check_lock(span):
@@ -88,18 +93,27 @@ def test_a_lock_whose_wait_signals_interrupt(planted):
 
 
 def test_a_wakers_hottest_function_gets_only_its_own_time(planted):
-    text = planted.text("pestered")
-    ran, hottest = re.search(r"ran for (\S+) ms, (\S+) ms of it in burn \S+ from dedupe_tags", text).groups()
-    assert float(hottest) < 0.9 * float(ran)
+    waker = part_in(planted.span("pestered"), "lookup_cache")["waker"]
+    running = next(part for part in waker["parts"] if part["cause"] == "cpu")
+    # On a loaded machine the waker can have been preempted for longer than it ran.
+    opening = r"released by refresher \[\d+\], which " + (
+        "" if running is waker["parts"][0] else r"(?:.*\n +and )+"
+    )
+    said = re.search(
+        opening + r"ran for (\S+) ms, (\S+) ms of it in burn \S+ from dedupe_tags", planted.text("pestered")
+    )
+    ran, hottest = map(float, said.groups())
+    assert ran == pytest.approx(running["ns"] / 1e6, abs=0.1) and hottest < 0.9 * ran
 
 
 @pytest.mark.unsanitized
+@needs_every_switch
 def test_a_lock_among_very_many_switches():
     require_kernel_events()
     weft("record", "--explain", "--buffer", "128M", "--", SERVICE, "crowded")
     check_lock(Planted("weft.trace").span("crowded"))
     waits = events("-e", "stack:switch")
-    assert len(waits) > 20 and all("callstack_kernel" in wait["context"] for wait in waits)
+    assert len(waits) > 100 and all("callstack_kernel" in wait["context"] for wait in waits)
 
 
 @pytest.mark.guest
@@ -179,7 +193,9 @@ def test_a_cpu_hog_beside_a_typical_span(planted):
 
 def test_preemption(planted):
     rivals = [part["preempted_by"] for part in planted.span("preemption")["parts"] if "preempted_by" in part]
-    assert next(rival for rival in rivals if rival["comm"] == "compactor")["function"] == "compact_logs"
+    # One part can sum up the turns of many threads, and then names one of them without its place.
+    alone = [rival for rival in rivals if "among_others" not in rival]
+    assert [rival["function"] for rival in alone if rival["comm"] == "compactor"] == ["compact_logs"]
 
 
 @pytest.mark.parametrize(
@@ -209,14 +225,10 @@ def test_nothing_is_unknown_when_nothing_is_lost(planted):
     assert planted.result["lost"] == 0
     assert planted.result["events"] == info(planted.trace)["events"]
     # Some kernels now and then leave out the switch to a thread, which must then show as unknown.
-    left, unexplained = set(), set()
-    for switch in events("-e", "sched:sched_switch", planted.trace):
-        unexplained |= left & {switch["fields"]["prev_pid"]}
-        left = (left | {switch["fields"]["prev_pid"]}) - {switch["fields"]["next_pid"]}
-    unknown = [
-        span for span in planted.result["spans"] if any(part["state"] == "unknown" for part in span["parts"])
-    ]
-    assert {span["tid"] for span in unknown} <= unexplained and len(unknown) <= 3
+    omitted = omissions(planted.trace)
+    for span in planted.result["spans"]:
+        unknown_ns = sum(part["ns"] for part in span["parts"] if part["state"] == "unknown")
+        assert unknown_ns <= sum(each.ns_within(span) for each in omitted), span["fields"]
     assert {thread["comm"] for thread in planted.result["threads"]} >= {"refresher", "renderer"}
     assert "backend" not in {thread["comm"] for thread in planted.result["threads"]}
 
@@ -236,6 +248,7 @@ def test_a_trace_dat_file_explains_the_same(planted):
     assert after.get("tid") == before.get("tid")
 
 
+@needs_every_switch
 def test_a_lambda_in_a_static_program():
     require_kernel_events()
     weft("record", "--explain", "--", program("lambda_service"))
@@ -252,9 +265,10 @@ def test_a_page_shows_of_a_bystander_only_that_it_ran(planted):
     lanes = page_data("--filter", 'cause == "unix"', planted.trace)["cases"][0]["timeline"]["lanes"]
     (backend,) = (lane for lane in lanes if lane["tid"] == planted.server_pid)
     running, unknown = 0, 3
-    assert {stretch[2] for stretch in backend["stretches"]} <= {running, unknown}
+    assert unknown in {stretch[2] for stretch in backend["stretches"]} <= {running, unknown}
 
 
+@needs_every_switch
 def test_a_probe_as_the_span_beside_events_that_explain_records_too():
     require_kernel_events()
     require("uprobes")
@@ -287,6 +301,7 @@ def attached(*options, causes):
             weft("stop", env=sessions)
 
 
+@needs_every_switch
 def test_a_flight_recorder_on_a_running_process():
     trigger = ["--snapshot-on", "svc:request_end", "--snapshot-interval", "0", "--max-snapshots", "1"]
     with attached("--overwrite", *trigger, causes=["lock"]) as (go_on, control):
@@ -310,6 +325,7 @@ def test_what_happens_during_a_pause_is_unknown():
     assert result["threads"][0]["unknown_ns"] >= PLANTED_NS
 
 
+@needs_every_switch
 def test_in_a_pid_namespace():
     require_kernel_events()
     require_namespaces()
@@ -318,6 +334,7 @@ def test_in_a_pid_namespace():
 
 
 @pytest.mark.parametrize("prefix", [[], ["unshare", "-pf", "--mount-proc"]])
+@needs_every_switch
 def test_the_kernels_events_cover_the_first_span_after_attaching(prefix):
     require_kernel_events()
     require_namespaces()
@@ -342,11 +359,11 @@ def require_perf_for_users():
 def test_without_privileges():
     require_perf_for_users()
     with public_folder("planted_service") as folder:
-        own = {"cwd": folder, **AS_NOBODY}
-        command = ["./weft", "record", "--explain", "--", "./planted_service", "sleep", "cpu", "faults"]
         # On a busy machine the recorder can fall behind the little buffer that an ordinary user gets.
+        recorder = [*FAVOURED, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "./weft"]
+        service = [*ORDINARY, "./planted_service", "sleep", "cpu", "faults"]
         for _ in range(3):
-            said = run(*command, **own).stderr
+            said = run(*recorder, "record", "--explain", "--", *service, cwd=folder).stderr
             if info(folder / "weft.trace")["lost"] == 0:
                 break
         planted = Planted(folder / "weft.trace")

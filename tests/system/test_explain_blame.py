@@ -1,17 +1,19 @@
 """Who is blamed for a wait, and what the wait is called: only as far as the trace shows."""
 
 import os
+from pathlib import Path
 
 import pytest
 from explain_support import Timeline, explain
 from harness import program, run, weft
 from kernel_support import require
+from omitted_switches import needs_every_switch, record_with_every_sleep
 from service_support import postgresql
 from stack_support import require_kernel_events
 from tracepoint_support import needs_root, started, wait_until
 
 SCENES = "rwlock shared_mutex semaphore semop lone_reader writer same_place queue fork vfork suspended moved"
-FUTEX, FUTEX_WAIT_PRIVATE, UNINTERRUPTIBLE = 202, 128, 2
+FUTEX, EPOLL_WAIT, FUTEX_WAIT_PRIVATE, UNINTERRUPTIBLE = 202, 232, 128, 2
 
 
 class Scenes:
@@ -30,7 +32,8 @@ class Scenes:
 def scenes(tmp_path_factory):
     require_kernel_events()
     folder = tmp_path_factory.mktemp("scenes")
-    weft("record", "--explain", "--", program("contended_service"), *SCENES.split(), cwd=folder)
+    command = ["record", "--explain", "--", program("contended_service"), *SCENES.split()]
+    record_with_every_sleep(lambda: weft(*command, cwd=folder), folder)
     return Scenes(folder / "weft.trace")
 
 
@@ -151,6 +154,7 @@ def test_the_middle_of_a_long_chain_is_left_out_of_the_text():
 
 
 @needs_root
+@needs_every_switch
 def test_an_idle_connection_that_holds_a_row_of_postgresql(tmp_path):
     require_kernel_events()
     require("uprobes")
@@ -173,14 +177,24 @@ def test_an_idle_connection_that_holds_a_row_of_postgresql(tmp_path):
                 print("begin; update t set a = 2 returning pg_backend_pid();", file=holder.stdin, flush=True)
                 holder_pid = int(holder.stdout.readline())
                 with started(*client, "-c", "update t set a = 3") as waiter:
-                    waiting = "select count(*) from pg_locks where not granted"
-                    wait_until(lambda: run(*client, "-c", waiting).stdout == "1\n")
+
+                    def waiting_backend():
+                        return run(*client, "-c", "select pid from pg_locks where not granted").stdout.strip()
+
+                    # A backend is listed a little before it sleeps.
+                    wait_until(waiting_backend)
+                    call = Path(f"/proc/{waiting_backend()}/syscall")
+                    wait_until(lambda: call.read_text().startswith(f"{EPOLL_WAIT} "))
+                    assert waiting_backend()
                     print("select pg_sleep(0); commit;", file=holder.stdin, flush=True)
                     assert waiter.wait() == 0
         finally:
             weft("stop", env=sessions)
     parts = [part for span in explain("--top", 100)["spans"] for part in span["parts"]]
-    (part,) = (part for part in parts if part.get("waker", {}).get("tid") == holder_pid)
+    # Once woken, the waiter can also meet the holder at the semaphore of the lock table.
+    (part,) = (
+        part for part in parts if part["cause"] == "poll" and part.get("waker", {}).get("tid") == holder_pid
+    )
     assert part["function"] in functions(part["waker"])
     text = weft("explain", "--top", 100, "--stacks").stdout
     assert f"woken by postgres [{holder_pid}]" in text and "queued" not in text

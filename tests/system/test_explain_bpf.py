@@ -14,6 +14,7 @@ import pytest
 from explain_support import explain, explain_recorder, names, part_in
 from harness import WEFT, events, in_guest, info, program, require_tool, run, weft
 from kernel_support import require, require_namespaces
+from omitted_switches import needs_every_switch, record_with_every_sleep
 from service_support import cgroup, move, recording
 from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
 
@@ -81,11 +82,12 @@ def test_switches_and_wakeups_are_the_kernels_own():
         context = event["context"]["common_flags"] & (HARD_INTERRUPT | SOFT_INTERRUPT)
         return event["cpu"], event["tid"], context, event["fields"]["pid"], event["fields"]["comm"]
 
-    # tracefs starts a little earlier in the exec.
-    begin = ["--begin", events("-e", "svc:request_begin")[0]["ts"] / 1e9]
-    ours, kernels = by_source("sched:sched_switch", *begin)
+    # tracefs starts a little earlier in the exec, and the program's last switch can fall between the two stops.
+    first, *_, last = events("-e", "svc:*")
+    within = ["--begin", f"{first['ts']}ns", "--end", f"{last['ts']}ns"]
+    ours, kernels = by_source("sched:sched_switch", *within)
     assert Counter(map(switch, ours)) == Counter(map(switch, kernels)) and len(ours) > 50
-    ours, kernels = by_source("sched:sched_waking", *begin)
+    ours, kernels = by_source("sched:sched_waking", *within)
     kernels = [event for event in kernels if event["fields"]["pid"] in recorded]
     assert Counter(map(wakeup, ours)) == Counter(map(wakeup, kernels))
     assert {0, HARD_INTERRUPT} <= {wakeup(event)[2] for event in ours}
@@ -93,7 +95,7 @@ def test_switches_and_wakeups_are_the_kernels_own():
 
 def test_many_short_waits_get_their_places_from_few_stacks():
     rounds = 20_000
-    weft("record", "--explain", "--", SERVICE, "chatter", rounds)
+    weft("record", "--explain", "--buffer", "32M", "--", SERVICE, "chatter", rounds)
     span = spans_by_scene()["chatter"]
     waits = [part for part in span["parts"] if part["state"] == "blocked"]
     assert sum(part["count"] for part in waits) > rounds
@@ -120,8 +122,11 @@ def test_losses_are_counted_exactly():
     # The two sources' copies of the first exec can lie on either side of its time, and a shell's last
     # switch on either side of the stop.
     assert abs(len(ours) + info()["lost"] - len(due)) <= 2 < len(due) - len(ours)
-    longest = explain()["spans"][0]
-    assert longest["parts"][0]["state"] == "unknown"
+    # The ring has had room for the first few of the span's waits. What follows must be unknown.
+    span = min(explain()["spans"], key=lambda span: span["begin_ns"])
+    (unknown,) = (part for part in span["parts"] if part["state"] == "unknown")
+    lost_ns = min(loss["begin_ns"] for loss in info()["losses"] if loss["end_ns"] > span["begin_ns"])
+    assert unknown["ns"] >= span["begin_ns"] + span["duration_ns"] - max(lost_ns, span["begin_ns"]) > 0
 
 
 @pytest.fixture(scope="module")
@@ -129,8 +134,8 @@ def objects(tmp_path_factory):
     require("bpf")
     folder = tmp_path_factory.mktemp("objects") / "a \x1b[31m folder"
     folder.mkdir()
-    ports = weft("record", "--explain", "--", SERVICE, "objects", folder, cwd=folder).stdout.split()
-    return folder, ports
+    command = ["record", "--explain", "--", SERVICE, "objects", folder]
+    return folder, record_with_every_sleep(lambda: weft(*command, cwd=folder), folder).stdout.split()
 
 
 def check_objects(trace, folder, ports):
@@ -199,6 +204,7 @@ def test_its_events_belong_to_their_threads(objects):
     assert {event["comm"] for event in own} == {"waiting_service"}
 
 
+@needs_every_switch
 def test_no_stack_or_payload_reaches_the_disk():
     weft("record", "--explain", "--", SERVICE, "secret")
     assert part_in(spans_by_scene()["secret"], "back_off")["cause"] == "sleep"
@@ -277,6 +283,7 @@ def test_5000_threads_that_were_waiting_get_their_stacks_with_few_descriptors():
 @pytest.mark.parametrize(
     "prefix", [[], ["unshare", "-pf", "--mount-proc"], ["unshare", "-fT", "--monotonic", "-9"]]
 )
+@needs_every_switch
 def test_a_wait_from_before_the_attach_and_one_that_outlasts_it(prefix):
     require_namespaces()
     script = f"""
@@ -301,6 +308,7 @@ def test_a_wait_from_before_the_attach_and_one_that_outlasts_it(prefix):
 
 
 @pytest.mark.parametrize("version", [1, 2])
+@needs_every_switch
 def test_a_process_is_recorded_only_while_it_is_in_the_cgroup(version):
     def await_moves(count):
         wait_until(lambda: Path("weft.trace/metadata").read_text().count("weft:cgroup") != 0)
@@ -324,6 +332,7 @@ def test_a_process_is_recorded_only_while_it_is_in_the_cgroup(version):
     assert len(threads) == 4 and all(0 < thread["blocked_ns"] <= moves[-1] - moves[0] for thread in threads)
 
 
+@needs_every_switch
 def test_processes_that_live_a_moment_get_their_names():
     run("cp", SERVICE, "brief")
     weft(
@@ -350,6 +359,7 @@ OVERLAY = f"""
     chmod 700 merged/service && cd .."""
 
 
+@needs_every_switch
 def test_a_program_in_an_overlay_gets_its_names_and_its_path():
     require_namespaces()
     script = f"{OVERLAY}\n{WEFT} record --explain -- layers/merged/service secret\n{WEFT} explain"
@@ -357,6 +367,7 @@ def test_a_program_in_an_overlay_gets_its_names_and_its_path():
     assert os.path.abspath("layers/merged/service") in Path("weft.trace/weft/mappings/stacks").read_text()
 
 
+@needs_every_switch
 def test_a_containers_process_that_has_gone_gets_its_names_through_another():
     require_namespaces()
     inside = f"""
@@ -374,6 +385,7 @@ def test_a_containers_process_that_has_gone_gets_its_names_through_another():
 
 @pytest.mark.parametrize("source", ["bpf", "fallback"])
 @pytest.mark.parametrize("upgrade", [["rm", "old"], ["install", "/bin/true", "old"]])
+@needs_every_switch
 def test_a_program_that_is_upgraded_during_the_recording_keeps_its_names(source, upgrade):
     run("cp", SERVICE, "old")
     with started(*explain_recorder(source), "record", "--explain", "--", "./old", "threads", 0) as recorder:
@@ -411,6 +423,7 @@ def test_the_mappings_of_processes_go_with_their_events(bound):
     assert all("module" in stack[0] for stack in stacks if stack)
 
 
+@needs_every_switch
 def test_code_that_mprotect_has_made_gets_its_name():
     names_path = Path(weft("record", "--explain", "--", SERVICE, "made_code").stdout.strip())
     names_path.unlink()

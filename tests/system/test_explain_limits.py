@@ -9,16 +9,16 @@ import time
 from pathlib import Path
 
 import pytest
-from explain_support import explain, explain_recorder
+from explain_support import FAVOURED, ORDINARY, explain, explain_recorder
 from harness import events, in_guest, program, require_tool, run, weft
 from kernel_support import require_namespaces
+from omitted_switches import needs_every_switch
 from service_support import cgroup_below, controller_folder, move, recording
 from tracepoint_support import started, wait_until
 
 SERVICE = program("limited_service")
 MS = 1_000_000
 CPUS = sorted(os.sched_getaffinity(0))
-FAVOURED = ["nice", "-n", "-15"]
 ON_ONE_CPU = ["taskset", "-c", CPUS[-1]]
 
 
@@ -80,9 +80,11 @@ def check_throttled(holder, name, expected_ns=None, limit=(10 * MS, 100 * MS)):
     return part
 
 
-def serve(recorder, *scene, cgroup=None, prefix=()):
+def serve(recorder, *scene, cgroup=None, prefix=(), options=()):
+    """Without BPF, the recorder has to be punctual to see when a quota is refilled."""
     environment = {"CGROUP": str(cgroup)} if cgroup else {}
-    run(*recorder, "record", "--explain", "--", *prefix, SERVICE, *scene, env=environment)
+    command = [*ORDINARY, *prefix, SERVICE, *scene]
+    run(*FAVOURED, *recorder, "record", "--explain", *options, "--", *command, env=environment)
 
 
 def kernels_span_total():
@@ -91,6 +93,7 @@ def kernels_span_total():
     return kernels_throttled_ns(after) - kernels_throttled_ns(before)
 
 
+@needs_every_switch
 def test_a_quota_is_not_blamed_on_the_bystander_that_had_the_cpu(recorder):
     with quota() as folder, bystander():
         serve(recorder, "compute", 45, cgroup=folder, prefix=ON_ONE_CPU)
@@ -106,6 +109,7 @@ def test_a_quota_is_not_blamed_on_the_bystander_that_had_the_cpu(recorder):
     assert time_of(only_span("copy.dat"), "throttled") == time_of(span, "throttled")
 
 
+@needs_every_switch
 def test_a_quota_is_not_blamed_on_a_bystander_if_the_recorder_was_held_up(recorder):
     held_up = ["sh", "-c", 'kill -STOP $PPID; "$0" "$@"; kill -CONT $PPID']
     with quota() as folder, bystander():
@@ -114,33 +118,33 @@ def test_a_quota_is_not_blamed_on_a_bystander_if_the_recorder_was_held_up(record
     assert time_of(span, "throttled") + time_of(span, "runnable") > 4 * time_of(span, "preempted")
 
 
+@needs_every_switch
 def test_a_quota_is_named_when_only_slow_spans_are_kept(recorder):
     with quota() as folder:
-        options = ["--explain", "--keep-slower-than", "50ms"]
-        run(
-            *recorder,
-            "record",
-            *options,
-            "--",
-            *ON_ONE_CPU,
-            SERVICE,
-            "compute",
-            45,
-            env={"CGROUP": str(folder)},
+        serve(
+            recorder, "compute", 45, cgroup=folder, prefix=ON_ONE_CPU, options=["--keep-slower-than", "50ms"]
         )
         check_throttled(only_span(), "/" + folder.name, kernels_span_total())
 
 
+@needs_every_switch
 def test_preemption_below_the_quota_is_not_throttling(recorder):
-    with quota(ms=150, is_heavy=False) as folder, bystander():
+    with quota(ms=150, is_heavy=False) as folder, bystander() as rival:
+        # In one cgroup the two have equal weights, whatever else runs. One CPU cannot use up the quota.
+        wait_until(lambda: os.sched_getaffinity(rival.pid) == {CPUS[-1]})
+        move(rival.pid, folder)
         serve(recorder, "compute", 80, cgroup=folder, prefix=ON_ONE_CPU)
         assert throttled_in(folder) == 0
     span = only_span()
     assert time_of(span, "throttled") == 0 and time_of(span, "runnable") < 10 * MS
-    assert sum(part["ns"] for part in span["parts"] if "preempted_by" in part) > 20 * MS
+    assert (
+        sum(part["ns"] for part in span["parts"] if part.get("preempted_by", {}).get("tid") == rival.pid)
+        > 20 * MS
+    )
 
 
 @pytest.mark.parametrize("scene", [("threads", 25), ("nap",)])
+@needs_every_switch
 def test_a_quota_above_that_other_threads_use_up(recorder, scene):
     with quota() as folder, bystander():
         (folder / "inner").mkdir()
@@ -151,12 +155,14 @@ def test_a_quota_above_that_other_threads_use_up(recorder, scene):
     assert part["ns"] > time_of(span, "preempted")
 
 
+@needs_every_switch
 def test_a_short_period(recorder):
     with quota(ms=2, period_ms=10) as folder:
         serve(recorder, "compute", 60, cgroup=folder, prefix=ON_ONE_CPU)
         check_throttled(only_span(), "/" + folder.name, kernels_span_total(), (2 * MS, 10 * MS))
 
 
+@needs_every_switch
 def test_the_holder_of_a_lock_is_throttled(recorder):
     with quota() as folder:
         if not (folder / "tasks").exists():
@@ -178,7 +184,9 @@ def attached(recorder, option, folder, ms):
         wait_until(lambda: Path(f"/proc/{service.pid}/syscall").read_text().startswith("0 0x0 "))
         move(service.pid, folder)
         target = service.pid if option == "-p" else folder
-        with recording("--explain", option, target, "--probe", f"{SERVICE}:compute", prefix=recorder[:-1]):
+        with recording(
+            "--explain", option, target, "--probe", f"{SERVICE}:compute", prefix=[*FAVOURED, *recorder[:-1]]
+        ):
             yield service
         # A throttled process cannot even die.
         if service.poll() is None:
@@ -186,12 +194,14 @@ def attached(recorder, option, folder, ms):
 
 
 @pytest.mark.parametrize("option", ["-p", "--cgroup"])
+@needs_every_switch
 def test_a_service_that_already_runs(recorder, option):
     with quota() as folder, attached(recorder, option, folder, 35) as service:
         service.communicate("\n")
     check_throttled(only_span("--span", "compute"), "/" + folder.name)
 
 
+@needs_every_switch
 def test_a_wait_that_the_trace_ends_in_is_not_blamed_either(recorder):
     with quota(ms=20, period_ms=1000) as folder, attached(recorder, "-p", folder, 1000) as service:
         print(file=service.stdin, flush=True)
@@ -202,6 +212,7 @@ def test_a_wait_that_the_trace_ends_in_is_not_blamed_either(recorder):
 
 
 @pytest.mark.parametrize("is_above", [False, True])
+@needs_every_switch
 def test_a_container_sees_its_own_cgroup_as_the_root(recorder, is_above):
     require_namespaces()
     with quota(ms=30) as folder, bystander():

@@ -3,6 +3,7 @@
 import pytest
 from explain_support import explain, explain_recorder
 from harness import SOURCE, require_tool, run, weft
+from omitted_switches import needs_every_switch
 from stack_support import require_kernel_events
 from tracepoint_support import compile_program
 
@@ -41,6 +42,7 @@ def longest_waits(*arguments):
 
 
 @pytest.mark.parametrize(("compiler", "source"), [("g++", "bpf"), (CLANG, "fallback")])
+@needs_every_switch
 def test_locks_name_their_variables_and_primitives_their_kinds(compiler, source):
     recorder = explain_recorder(source)
     require_tool(compiler)
@@ -75,6 +77,7 @@ def test_locks_name_their_variables_and_primitives_their_kinds(compiler, source)
         (CLANG, []),
     ],
 )
+@needs_every_switch
 def test_a_caller_that_a_coroutine_was_inlined_into_is_outside_its_span(compiler, flags):
     require_kernel_events()
     service = compile_program(compiler, "-std=c++20", "-O2", *flags, PROGRAMS / "suspending_service.cpp")

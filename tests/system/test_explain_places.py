@@ -8,6 +8,7 @@ import pytest
 from explain_support import explain, names
 from harness import SOURCE, events, require_tool, run, weft
 from kernel_support import require
+from omitted_switches import needs_every_switch
 from stack_support import STACKS, SUBJECT, require_kernel_events
 from tracepoint_support import compile_program
 
@@ -30,6 +31,7 @@ def sleeps(*options):
     return [part for span in explain()["spans"] for part in span["parts"] if part["cause"] == "sleep"]
 
 
+@needs_every_switch
 def test_in_a_probed_function_of_a_system_library():
     require("uprobes")
     parts = sleeps("--probe", "libsqlite3:sqlite3_prepare_v2", "--", sys.executable, "-c", BUSY_DATABASE)
@@ -39,6 +41,7 @@ def test_in_a_probed_function_of_a_system_library():
         assert part["function"] in inside and part["function"].startswith("sqlite3")
 
 
+@needs_every_switch
 def test_in_a_probed_function_of_the_c_library():
     require("uprobes")
     run("cc", "-O2", "-g", "-o", "sleeper", PROGRAMS / "sleeper.c")
@@ -47,6 +50,7 @@ def test_in_a_probed_function_of_the_c_library():
 
 
 @pytest.mark.parametrize(("function", "place"), [("jump_within", "doze"), ("jump_to_libc", "usleep")])
+@needs_every_switch
 def test_in_a_probed_function_that_has_made_a_tail_call(function, place):
     require("uprobes")
     run("cc", "-O2", "-g", "-o", "jumper", PROGRAMS / "tail_caller.c")
@@ -54,12 +58,14 @@ def test_in_a_probed_function_that_has_made_a_tail_call(function, place):
     assert part["function"] == place and function not in names(part)
 
 
+@needs_every_switch
 def test_in_a_span_without_lines_in_a_program_with_them():
     run("cc", "-O2", f"-I{SOURCE}/include", "-c", PROGRAMS / "span_without_lines.c")
     built = compile_program("cc", "-g", PROGRAMS / "library_user.c", "span_without_lines.o")
     assert [part["function"] for part in sleeps("--", built)] == ["library_call"]
 
 
+@needs_every_switch
 def test_in_a_span_of_a_library_without_names():
     Path("hidden.c").write_text("void inner(void); void library_call(void) { inner(); }")
     options = ["-O2", "-fPIC", "-fvisibility=hidden", "-Dlibrary_call=inner", f"-I{SOURCE}/include"]
@@ -74,6 +80,7 @@ def test_in_a_span_of_a_library_without_names():
 @pytest.mark.parametrize(
     ("linker", "helper"), [("bfd", "emit_lines"), ("lld", "login"), ("mold", "spell_it_out")]
 )
+@needs_every_switch
 def test_a_static_c_library_is_passed_over_and_the_caller_named(linker, helper):
     require_kernel_events()
     require("uprobes")
@@ -96,11 +103,13 @@ def releaser_of_lock(*compiler):
 
 
 @pytest.mark.parametrize("options", ["cc -O2 -g", "cc -O2 -static", "rustc -O -g", "rustc -O"])
+@needs_every_switch
 def test_a_lock_is_released_in_the_program_s_own_function(options):
     source = PROGRAMS / ("lock_releaser.rs" if "rustc" in options else "lock_releaser.c")
     assert releaser_of_lock(*options.split(), source)["function"].endswith("hold_lock")
 
 
+@needs_every_switch
 def test_a_lock_that_is_released_by_a_tail_call_has_no_place():
     releaser = releaser_of_lock("cc", "-O2", "-g", "-DTAIL_CALL", PROGRAMS / "lock_releaser.c")
     assert releaser["stack"] and "hold_lock" not in names(releaser) and "function" not in releaser

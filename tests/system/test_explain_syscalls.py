@@ -6,6 +6,7 @@ import os
 import pytest
 from explain_support import Timeline, explain, explain_recorder
 from harness import SOURCE, run, weft
+from omitted_switches import needs_every_switch
 from picture_support import page_data
 from stack_support import require_kernel_events
 from tracepoint_support import started
@@ -37,6 +38,7 @@ def sleeps_of_wakers():
 
 
 @pytest.mark.parametrize("options", [["-m32"], ["-m32", "-static"], ["-DSLEEPS_BY_INT_80", "-no-pie"]])
+@needs_every_switch
 def test_a_child_that_makes_32_bit_calls(options):
     build_sleeper(*options)
     # The child sleeps only once its parent waits for it.
@@ -46,6 +48,7 @@ def test_a_child_that_makes_32_bit_calls(options):
 
 
 @pytest.mark.parametrize("source", ["bpf", "fallback"])
+@needs_every_switch
 def test_the_architecture_is_known_after_an_exec_without_stacks(source):
     build_sleeper("-m32")
     run(*explain_recorder(source), "record", "--explain", "--", "sh", "-c", "./sleeper once; :")
@@ -54,6 +57,7 @@ def test_the_architecture_is_known_after_an_exec_without_stacks(source):
 
 
 @pytest.mark.parametrize("source", ["bpf", "fallback"])
+@needs_every_switch
 def test_a_32_bit_process_that_is_attached_to(tmp_path, source):
     build_sleeper("-m32")
     sessions = {"WEFT_SESSIONS": os.fspath(tmp_path)}

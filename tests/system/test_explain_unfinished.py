@@ -8,6 +8,7 @@ import pytest
 from explain_support import Timeline, explain
 from harness import events, program, weft
 from kernel_support import require
+from omitted_switches import needs_every_switch
 from stack_support import require_kernel_events
 from tracepoint_support import started
 
@@ -38,6 +39,7 @@ def check_ends_with_its_function(span):
 
 
 @pytest.mark.parametrize("how", ["exit", "exec", "longjmp"])
+@needs_every_switch
 def test_a_span_lasts_no_longer_than_its_thread_program_or_frame(how):
     require_kernel_events()
     weft("record", "--explain", "--", SERVICE, how)
@@ -46,6 +48,7 @@ def test_a_span_lasts_no_longer_than_its_thread_program_or_frame(how):
     assert "; 1 more unfinished" in text and re.search(r"id=5 +at least \d", text)
 
 
+@needs_every_switch
 def test_a_probed_call_that_is_left_by_longjmp():
     require_kernel_events()
     require("uprobes")
@@ -54,6 +57,7 @@ def test_a_probed_call_that_is_left_by_longjmp():
 
 
 @pytest.mark.parametrize("is_paused", [False, True])
+@needs_every_switch
 def test_a_span_that_hangs_lasts_as_long_as_the_recording(tmp_path, is_paused):
     require_kernel_events()
     sessions = {"WEFT_SESSIONS": os.fspath(tmp_path)}

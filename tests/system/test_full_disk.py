@@ -45,14 +45,18 @@ def check_stopped(path):
         (16 * MIB, "", 2 * MIB),
         (16 * MIB, "--max-size 1G", 2 * MIB),
         (16 * MIB, "--keep-free 12M", 6 * MIB),
-        (16 * MIB, "--channel one -u test --channel two -u test --context callstack-user", 2 * MIB),
+        # A recorder that has stacks to write could otherwise fall behind.
+        (
+            16 * MIB,
+            "--channel one -u test --channel two -u test --context callstack-user --blocking",
+            2 * MIB,
+        ),
     ],
 )
 def test_the_recording_stops_and_the_program_runs_on(size, options, least_free):
     result, free = on_disk(size, f"weft record -o disk/t {options} -- {TICKS}")
     assert result.stdout == "1600000\n" and "the disk is nearly full" in result.stderr
-    # A recorder that unwinds stacks may also fall behind, and then rightly says so.
-    assert "--buffer" not in result.stderr or "callstack" in options
+    assert "--buffer" not in result.stderr
     assert ("--keep-free" in result.stderr) == ("--keep-free" in options)
     assert least_free <= free < size * 15 // 16
     assert check_stopped("kept/t")["events"] > 10_000

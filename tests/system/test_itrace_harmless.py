@@ -1,6 +1,7 @@
 """`weft itrace` leaves a program's behaviour alone: its waits, its probes, and its life when weft is killed."""
 
 import os
+import pty
 import shutil
 import signal
 import subprocess
@@ -24,6 +25,7 @@ from itrace_support import (
     path_of,
     serving,
 )
+from test_record import read_terminal_until
 from tracepoint_support import started, wait_until
 
 each_engine = pytest.mark.parametrize("engine", ENGINES)
@@ -201,6 +203,28 @@ def test_a_job_that_is_suspended_as_a_whole_is_still_traced_afterwards():
         os.killpg(tracer.pid, signal.SIGCONT)
         assert tracer.communicate("10\n")[0] == "45\n"
     assert ends() == ["returned"]
+
+
+def test_a_job_without_a_shell_gets_no_hangup_when_the_command_ends():
+    """The kernel sends SIGHUP and SIGCONT to a process group that is orphaned while a member is stopped."""
+    script = f"""
+        sleep 600 & neighbour=$!
+        trap 'kill -KILL $neighbour' EXIT
+        kill -STOP $neighbour
+        until grep -q '^State:.T' /proc/$neighbour/status; do sleep 0.01; done
+        {WEFT} itrace libc:write -- echo traced
+        grep ^State: /proc/$neighbour/status"""
+    assert run("bash", "-ec", script, start_new_session=True).stdout == "traced\nState:\tT (stopped)\n"
+
+
+def test_a_terminal_shows_the_workers_progress():
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execve(WEFT, [WEFT, "itrace", "libc:read", "--", "cat"], {**os.environ, "TERM": "xterm"})
+    read_terminal_until(terminal, b" s, ")
+    os.write(terminal, b"\x04")
+    read_terminal_until(terminal, b"next: weft profile")
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 0
 
 
 def test_a_handler_for_sigtrap_survives_an_attach_without_perf():

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from explain_support import explain, explain_recorder, part_in
 from harness import WEFT, events, info, program, require_tool, run, weft
+from omitted_switches import needs_every_switch, omissions
 from picture_support import page_data
 from probe_support import PROGRAMS, build
 from stack_support import require_kernel_events
@@ -53,6 +54,7 @@ def causes(result):
 
 
 @pytest.mark.parametrize("source", ["bpf", "fallback"])
+@needs_every_switch
 def test_a_busy_service_has_its_rare_slow_requests_explained(source):
     orders = [
         "paced",
@@ -82,13 +84,16 @@ def test_a_busy_service_has_its_rare_slow_requests_explained(source):
     assert hottest["typical_ns"] == 0
     hang = planted(result, "hang")
     assert hang["unfinished"] and part_in(hang, "confirm_payment")["cause"] == "sleep"
-    for cause in ("lock", "spin", "cpu", "hang"):
-        assert sum(part["ns"] for part in planted(result, cause)["parts"] if part["cause"] == "unknown") < MS
+    omitted = omissions("weft.trace")
+    for span in (planted(result, cause) for cause in ("lock", "spin", "cpu", "hang")):
+        unknown_ns = sum(part["ns"] for part in span["parts"] if part["cause"] == "unknown")
+        assert unknown_ns < MS + sum(each.ns_within(span) for each in omitted)
     worker = next(thread for thread in result["threads"] if thread["comm"] == "worker")
     assert worker["unknown_ns"] > 500 * MS
     assert "only of the time around spans slower than 150.0 ms" in weft("profile").stderr
 
 
+@needs_every_switch
 def test_a_long_wait_beside_busy_threads_is_explained_whole():
     """The allowance covers a small part of what the busy threads do meanwhile."""
     options = ["--explain", *KEEP, "--keep-per-hour", "8M"]

@@ -10,6 +10,7 @@ import pytest
 from harness import events, program, weft
 from itrace_support import functions, profile
 from kernel_support import require
+from omitted_switches import needs_every_switch
 from picture_support import MARKUP, MS, SUBJECT, record, record_hostile_names, write_schedule
 from stack_support import require_kernel_events
 
@@ -159,6 +160,7 @@ def test_a_span_that_began_before_the_range_still_counts():
     assert profile("-e", "allocate", "--span", "request", "--begin", begin)["total"] == 3
 
 
+@needs_every_switch
 def test_time_off_the_cpu_agrees_with_explain():
     require_kernel_events()
     record("nap", options=["--explain"])
@@ -169,6 +171,7 @@ def test_time_off_the_cpu_agrees_with_explain():
     assert 0 < inside["nap"]["self"] < functions("--off-cpu")["nap"]["self"]
 
 
+@needs_every_switch
 def test_a_wait_whose_stack_is_cut_says_so():
     require_kernel_events()
     for depth, is_cut in [(2, True), (100, False)]:

@@ -190,6 +190,20 @@ def test_a_thread_that_moves_waited_for_the_cpu_that_it_was_queued_on(is_move_re
     assert ("does not say when it moved to CPU 1" in case["caveat"]) != is_move_recorded
 
 
+def test_a_bystander_has_a_lane_if_the_trace_has_only_its_wake_up():
+    trace = Timeline(more_events={"stack:switch": ("", "")})
+    trace.switch(1 * MS, 0, 1)
+    trace.add(2 * MS, 1, "app:work_begin", 7)
+    trace.switch(3 * MS, 1, 0)
+    trace.wake(8 * MS, 2, 1, cpu=1)
+    trace.switch(9 * MS, 0, 1)
+    trace.add(10 * MS, 1, "app:work_end")
+    trace.write()
+    _, waker = page_data()["cases"][0]["timeline"]["lanes"]
+    assert (waker["tid"], waker["is_recorded"]) == (2, False)
+    assert [STATES[stretch[2]] for stretch in waker["stretches"]] == ["unknown"]
+
+
 def test_the_holder_of_the_cpu_has_a_lane_among_hundreds():
     trace = Timeline()
     trace.switch(1 * MS, 0, 1)

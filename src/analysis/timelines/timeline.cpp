@@ -133,6 +133,23 @@ void Timeline::add(const Loss& loss) {
 
 void Timeline::finish(const Schedule& schedule) {
   constexpr auto running = static_cast<size_t>(State::running), unknown = static_cast<size_t>(State::unknown);
+  // Of a bystander, the trace may have nothing but the wake-up that involves it.
+  for (const int64_t tid : involved_) {
+    const Thread* const thread = schedule.thread(tid);
+    if (thread == nullptr || !schedule.is_bystander(*thread)) continue;
+    Lane& lane = *add_lane(*thread);
+    if (!lane.stretches.items().empty()) continue;
+    lane.thread.is_recorded = false;
+    lane.stretches.offer(end_ns_ - begin_ns_, [&] {
+      return Lane::Stretch{.begin_ns = begin_ns_,
+                           .end_ns = end_ns_,
+                           .state = State::unknown,
+                           .cpu = -1,
+                           .syscall = no_syscall,
+                           .stack = no_stack,
+                           .waker_stack = no_stack};
+    });
+  }
   for (auto& [tid, lane] : lanes_) {
     const Thread* const last = schedule.thread(tid);
     if (!schedule.is_partly_seen(last != nullptr ? *last : lane.thread)) continue;

@@ -54,7 +54,7 @@ class Tracing {
 
  private:
   void record(const capture::Target& target) {
-    worker_.leave_process_group();
+    worker_.leave_session();
     recording_.start(target);
     tracer_->run_attached([this] {
       if (launch_) release_command();

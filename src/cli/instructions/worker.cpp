@@ -67,7 +67,7 @@ int Worker::run(const std::function<int(Worker&)>& work) {
   return work(worker);
 }
 
-void Worker::leave_process_group() { ::setpgid(0, 0); }
+void Worker::leave_session() { ::setsid(); }
 
 std::vector<int> Worker::descriptors() const { return {signals_.descriptor(), channel_.get()}; }
 

@@ -17,9 +17,13 @@ class Worker {
   static int run(const std::function<int(Worker&)>& work);
 
   const capture::RecorderSignals& signals() const { return signals_; }
-  /// Gives the worker its own process group, so that signals to the shell's job miss it. A command that was
-  /// forked earlier stays in the job.
-  static void leave_process_group();
+  /// Gives the worker its own session, so that signals to the shell's job miss it. A command that was forked
+  /// earlier stays in the job.
+  ///
+  /// A process group of its own would not do. The kernel takes a parent in another group of the same session
+  /// for a shell, so the command's end would orphan a job that has no real one, as under cron or systemd. If
+  /// any of the job's processes were stopped, all would then get SIGHUP.
+  static void leave_session();
 
   /// Descriptors to poll. One becomes readable when there is an interruption to take, or a child has changed
   /// its state.

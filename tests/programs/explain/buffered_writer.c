@@ -13,7 +13,9 @@ static __attribute__((noinline)) void write_report(FILE* file) {
 }
 
 int main(void) {
-  FILE* const file = popen("sleep 0.05; cat >/dev/null", "w");
+  /* The reader begins only once the full pipe has put this process to sleep in write(). */
+  FILE* const file =
+      popen("until grep -q '^1 ' /proc/$PPID/syscall; do sleep 0.01; done; sleep 0.02; cat >/dev/null", "w");
   write_report(file);
   return pclose(file);
 }

@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <fstream>
 #include <functional>
 #include <map>
@@ -178,7 +179,9 @@ void plant_crowded_lock() {
     });
   };
   const auto one_player = start_player(there[0], back[1]), other_player = start_player(back[0], there[1]);
-  std::this_thread::sleep_for(pause_time);
+  // Their CPU time measures how many turns they have had, however loaded the machine is.
+  for (const std::clock_t end = std::clock() + CLOCKS_PER_SEC * 3 / 10; std::clock() < end;)
+    std::this_thread::sleep_for(pause_time);
   plant_lock();
   is_over = true;
 }

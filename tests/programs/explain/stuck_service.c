@@ -23,7 +23,7 @@ __attribute__((noinline)) void serve(int id, const char* how) {
     fflush(stdout);
     stall(60000000);
   }
-  stall(30000);
+  stall(31000); /* The timer starts a moment before the wait does. */
   if (strcmp(how, "longjmp") == 0) longjmp(recovery, 1);
   if (strcmp(how, "exec") == 0) execlp("sleep", "sleep", "0.3", NULL);
   _exit(0);

@@ -14,7 +14,7 @@
   }
 
 PLACE(before, 10'000)
-PLACE(meanwhile, 30'000)
+PLACE(meanwhile, 31'000)
 PLACE(after, 20'000)
 
 namespace {
