@@ -10,6 +10,7 @@
 #include "runtime/ring_file.hpp"
 #include "runtime/ring_mapping.hpp"
 #include "runtime/system.hpp"
+#include "runtime/thread_exit.hpp"
 #include "wire/clock.hpp"
 
 namespace weft::runtime {
@@ -84,6 +85,7 @@ bool prepare_new_ring(unsigned recorder, uint32_t generation, bool is_loading) {
   if (outcome == SendResult::try_later && errno != EAGAIN) report_failure(recorder, errno);
   if (outcome == SendResult::no_listener) disable_unless_alive(recorder, generation);
   if (outcome != SendResult::done) return false;
+  if (ring.is_in_inner_pid_namespace) make_exit_keys();
 
   const uint64_t initial_bytes =
       std::max<uint64_t>(space.initial_bytes, uint64_t{min_chunks} * wire::chunk_bytes);

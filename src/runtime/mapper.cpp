@@ -26,10 +26,14 @@ constexpr uint64_t unknown_timeout_ns = 10'000'000;
 constexpr uint64_t runnable_timeout_ns = 100'000'000;
 /// Most jobs finish within this time, so their thread's state need not be read.
 constexpr uint64_t usual_job_ns = 500'000;
+constexpr uint64_t first_poll_interval_ns = 50'000;
+constexpr int waiters_woken_by_each = 32;
 
 /// The id of the thread that prepares or runs a job, or 0. The kernel writes it for a job's own thread.
 std::atomic<uint32_t> worker;
 std::atomic<uint32_t> blocked_worker;
+/// How many events have waited for the current job, how many sleep now, and how many have ever gone on.
+std::atomic<uint32_t> waiter_count, sleeper_count, departure_count;
 
 /// The job's thread blocks every signal, so this small stack is enough.
 alignas(16) char job_stack[8192];
@@ -82,6 +86,7 @@ bool claim_mapper() {
     return false;
   if (!worker.compare_exchange_strong(other, own_tid())) return false;
   blocked_worker.store(0, std::memory_order_relaxed);
+  waiter_count.store(0, std::memory_order_relaxed);
   return true;
 }
 
@@ -96,20 +101,36 @@ void start_mapper(void (*job)(), bool may_wait) {
 }
 
 bool await_mapper() {
+  // If all waiters polled alike, a thousand of them would keep the job from the CPU. So the later one comes,
+  // the longer it sleeps, and each that leaves wakes some others.
+  const uint64_t place = std::min(waiter_count.fetch_add(1, std::memory_order_relaxed), 1000U) + 1;
+  const timespec interval = {
+      0, static_cast<long>(std::min(place * place * first_poll_interval_ns, runnable_timeout_ns / 2))};
   const uint64_t start_ns = monotonic_ns();
-  for (uint64_t runnable_ns = start_ns;; sleep_briefly()) {
-    const uint32_t tid = worker.load();
-    if (tid == 0) return true;
-    if (tid == blocked_worker.load(std::memory_order_relaxed)) return false;
-    const uint64_t now_ns = monotonic_ns();
-    if (now_ns - start_ns < usual_job_ns) continue;
-    const char state = state_of_thread(tid);
-    if (state == 'R') runnable_ns = now_ns;
-    if (now_ns - runnable_ns > (state != 0 ? asleep_timeout_ns : unknown_timeout_ns) ||
-        now_ns - start_ns > runnable_timeout_ns) {
-      blocked_worker.store(tid, std::memory_order_relaxed);
+  uint64_t asleep_since_ns = 0;
+  uint32_t tid = 0;
+  for (;;) {
+    const uint32_t departures = departure_count.load();
+    tid = worker.load();
+    if (tid == 0 || tid == blocked_worker.load()) break;
+    if (const uint64_t now_ns = monotonic_ns(); now_ns - start_ns >= usual_job_ns) {
+      const char state = state_of_thread(tid);
+      // The time since the last look does not count, as this thread may have been the one that did not run.
+      if (state == 'R' || asleep_since_ns == 0) asleep_since_ns = state == 'R' ? 0 : now_ns;
+      const uint64_t asleep_ns = asleep_since_ns != 0 ? now_ns - asleep_since_ns : 0;
+      if (asleep_ns > (state != 0 ? asleep_timeout_ns : unknown_timeout_ns) ||
+          now_ns - start_ns > runnable_timeout_ns) {
+        blocked_worker.store(tid);
+        continue;
+      }
     }
+    ++sleeper_count;
+    futex_wait(departure_count, departures, &interval);
+    --sleeper_count;
   }
+  ++departure_count;
+  if (sleeper_count.load() != 0) futex_wake(departure_count, waiters_woken_by_each);
+  return tid == 0;
 }
 
 }  // namespace weft::runtime

@@ -12,6 +12,7 @@
 #include "runtime/mapped_ring.hpp"
 #include "runtime/self_recording.hpp"
 #include "runtime/slots.hpp"
+#include "runtime/thread_exit.hpp"
 #include "runtime/threads.hpp"
 #include "runtime/user_events.hpp"
 #include "wire/rules.hpp"
@@ -84,6 +85,7 @@ void start_module(int, char** arguments) {
   seems_permanent = modules.precedes_loader || modules.has_thread_storage;
   if (this_module.is_permanent) {
     use_static_thread_storage();
+    reserve_exit_key();
   } else if (std::atexit([] { exit_handlers_have_run = true; }) != 0) {
     seems_permanent = true;
   }
@@ -110,12 +112,11 @@ __attribute__((destructor)) void notice_unloading() {
 
 /// At exit nothing is taken down, since other threads and later destructors may still have events.
 void stop_module() {
-  if (!is_being_unloaded) {
-    await_unreported_losses();
-    await_all_tid_lookups();
-    return;
-  }
+  if (!is_being_unloaded) await_unreported_losses();
+  await_all_tid_lookups();
+  if (!is_being_unloaded) return;
   const KeepErrno keep;
+  delete_exit_keys();
   stop_user_events();
   if (seems_permanent) return;
   weft_detail_control.is_started = 0;

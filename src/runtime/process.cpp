@@ -41,7 +41,7 @@ void unmap_process() {
   latest_process.store(nullptr, std::memory_order_relaxed);
   for (const Segments::Segment& segment : process->writers)
     unmap_memory(segment.address, segment.end - segment.begin);
-  unmap_memory(process, sizeof(Process));
+  if (!process->must_stay_mapped) unmap_memory(process, sizeof(Process));
 }
 
 bool has_busy_writer(const Process& process, const MappedRing* ring) {

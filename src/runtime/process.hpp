@@ -7,6 +7,8 @@
 // any two instructions. Code that runs with signals unblocked first copies the members that it needs, and
 // then checks that the Writer still has a ring.
 
+#include <semaphore.h>
+
 #include "runtime/memory.hpp"
 #include "wire/ring.hpp"
 
@@ -71,6 +73,10 @@ struct Process {
   std::atomic<uint32_t> writers_used;
   std::atomic<uint32_t> next_to_reap;
   Segments writers;
+  /// See thread_exit.hpp. glibc takes zeroes for a semaphore with a count of 0.
+  sem_t ending_threads;
+  /// The module is being unloaded, and a thread may be about to call the C library with `ending_threads`.
+  bool must_stay_mapped;
 
   uint32_t writers_mapped() const { return static_cast<uint32_t>(writers.size() / sizeof(Writer)); }
   Writer& writer(uint32_t index) const {

@@ -32,7 +32,7 @@ inline bool needs_tid_lookup(const MappedRing& ring, const wire::Slot& slot) {
 /// Waits until the recorder has seen the slot: for at most 20 ms, and not at all if the recorder has been
 /// silent since an earlier wait timed out.
 void await_tid_lookup(MappedRing& ring, const wire::Slot& slot);
-/// The same for every thread, before exit ends them all.
+/// The same for every thread, before exit ends them all or dlclose unloads the module.
 void await_all_tid_lookups();
 
 void read_thread_name(char (&name)[wire::thread_name_bytes]);

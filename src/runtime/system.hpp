@@ -47,7 +47,9 @@ class BlockSignals {
 inline void futex_wait(std::atomic<uint32_t>& word, uint32_t value, const timespec* timeout = nullptr) {
   ::syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, timeout);
 }
-inline void futex_wake(std::atomic<uint32_t>& word) { ::syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1); }
+inline void futex_wake(std::atomic<uint32_t>& word, int count = 1) {
+  ::syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, count);
+}
 
 inline void sleep_briefly() {
   std::atomic<uint32_t> never{0};

@@ -7,6 +7,7 @@
 #include "runtime/ring_mapping.hpp"
 #include "runtime/slots.hpp"
 #include "runtime/system.hpp"
+#include "runtime/thread_exit.hpp"
 
 namespace weft::runtime {
 
@@ -23,10 +24,10 @@ constexpr unsigned threads_checked_per_start = 4;
 __thread Writer* first_writer_storage;
 
 /// The key for this module's thread-specific data, which is made on first use.
-std::optional<pthread_key_t> thread_key(void (*destructor)(void*)) {
+std::optional<pthread_key_t> thread_key() {
   if (thread_storage.key_plus_one.load(std::memory_order_acquire) == 0) {
     pthread_key_t key = 0;
-    if (::pthread_key_create(&key, destructor) != 0) return std::nullopt;
+    if (::pthread_key_create(&key, nullptr) != 0) return std::nullopt;
     if (uint32_t none = 0; !thread_storage.key_plus_one.compare_exchange_strong(none, key + 1))
       ::pthread_key_delete(key);
   }
@@ -38,27 +39,8 @@ bool set_first_writer(Writer* writer) {
     static_first_writer() = writer;
     return true;
   }
-  const std::optional<pthread_key_t> key = thread_key(nullptr);
+  const std::optional<pthread_key_t> key = thread_key();
   return key && ::pthread_setspecific(*key, writer) == 0;
-}
-
-void await_tid_lookup_at_thread_exit(void*) {
-  const KeepErrno keep;
-  const BlockSignals signals;
-  const RingGuard guard(own_pid());
-  for (const Writer* writer = first_writer(); writer != nullptr; writer = writer->next) {
-    if (MappedRing* const ring = bound_ring(*writer)) await_tid_lookup(*ring, *writer->slot);
-  }
-}
-
-/// Has the calling thread wait for its id to be looked up when it ends, instead of in an event. False if that
-/// is unsafe: the destructor's code could be unloaded first, or glibc would allocate for the key.
-bool defer_tid_lookup() {
-  constexpr pthread_key_t keys_without_allocation = 32;
-  Writer* const first = first_writer();
-  if (thread_storage.static_offset == 0 || first->may_be_vfork_child) return false;
-  const std::optional<pthread_key_t> key = thread_key(await_tid_lookup_at_thread_exit);
-  return key && *key < keys_without_allocation && ::pthread_setspecific(*key, first) == 0;
 }
 
 void free_chain(Process& process, Writer* first) {
@@ -190,7 +172,6 @@ Writer* reuse_writer(unsigned recorder, uintptr_t frame) {
 /// The result of bind_new_writer.
 struct Binding {
   Writer* writer = nullptr;
-  wire::Slot* slot = nullptr;
   MappedRing* ring = nullptr;  ///< Null if there is none yet.
   uint32_t chunks_mapped = 0;
   bool expects_free_slots = false;  ///< Whether the recorder will free those of threads that have ended.
@@ -209,7 +190,8 @@ Binding bind_new_writer(unsigned recorder, uintptr_t frame) {
   Writer* const writer = first != nullptr ? find_spare_writer(process, *first, frame) : nullptr;
   if (writer != nullptr && bind_writer(*writer, *first, *ring)) {
     writer->state.store(frame);
-    return {writer, writer->slot, ring};
+    if (needs_tid_lookup(*ring, *writer->slot)) await_tid_lookup_at_exit(process, *first);
+    return {writer, ring};
   }
   // A larger ring does not help a thread whose signal handlers are nested too deeply.
   const bool lacks_room = writer != nullptr || process.writers_used.load() >= writers_mapped;
@@ -237,11 +219,7 @@ Writer* acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait) {
   if (Writer* const writer = reuse_writer(recorder, frame)) return writer;
   for (;;) {
     const Binding binding = bind_new_writer(recorder, frame);
-    if (binding.writer != nullptr) {
-      if (needs_tid_lookup(*binding.ring, *binding.slot) && !defer_tid_lookup())
-        await_tid_lookup(*binding.ring, *binding.slot);
-      return binding.writer;
-    }
+    if (binding.writer != nullptr) return binding.writer;
     const bool is_mapping = binding.ring == nullptr ? open_ring(recorder, false)
                                                     : grow_ring(*binding.ring, binding.chunks_mapped);
     if (is_mapping && await_mapper()) continue;

@@ -109,6 +109,34 @@ def test_a_first_event_in_an_inner_pid_namespace_does_not_wait(linker):
     assert "gettid" in emitting and "futex" not in emitting
 
 
+SHORT_THREADS = pytest.mark.parametrize(
+    ("keys", "plugin"), [(40, []), (0, [program("plugin_one.so")]), (40, [program("plugin_one.so")])]
+)
+
+
+@needs_root
+@SHORT_THREADS
+def test_a_first_event_does_not_wait_in_a_plugin_or_among_many_keys(keys, plugin):
+    require_tool("strace")
+    command = ["unshare", "-pf", program("short_threads"), keys, 1, *plugin]
+    weft("record", "--", "strace", "-ff", "-o", "calls", *command)
+    logs = [path.read_text() for path in Path().glob("calls.*")]
+    emitting = [log.split("getppid")[1] for log in logs if "getppid" in log]
+    # Each wait of the runtime's is a futex call with a timeout.
+    assert len(emitting) == 4 and all("gettid" in calls and "tv_nsec" not in calls for calls in emitting)
+
+
+@needs_root
+@SHORT_THREADS
+def test_a_thread_that_ends_at_once_still_has_its_outer_id(keys, plugin):
+    """In every other round, the plug-in is unloaded while its threads end."""
+    command = ["unshare", "-pf", program("short_threads"), keys, 20, *plugin]
+    # A thread waits only so long for the recorder to learn its id, and weft says if that was too short.
+    wait_until(lambda: "warning" not in weft("record", "-e", "sched_process_exit", "--", *command).stderr)
+    emitted = {event["tid"] for event in events("-e", "test:shared")}
+    assert len(emitted) == 80 and emitted < {event["tid"] for event in events("-e", "sched:*")}
+
+
 def test_many_threads_begin_at_once():
     with started(*LIMITED, HAZARDS, "stampede") as process:
         await_ready(process)
