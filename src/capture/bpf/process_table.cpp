@@ -1,7 +1,7 @@
 #include "capture/bpf/process_table.hpp"
 
 #include <sys/auxv.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -34,16 +34,7 @@ std::string path_of(const mapping_record& record) {
   return path.starts_with('/') ? path : "/" + path;
 }
 
-bool is_at_its_path(const Mapping& mapping) {
-  struct stat status{};
-  return ::stat(mapping.path.c_str(), &status) == 0 && status.st_ino == mapping.inode;
-}
-
-/// Whether the two have the same bytes of the same file at each address that they share.
-bool agree(const Mapping& one, const Mapping& other) {
-  return (one.path == other.path || one.inode == other.inode) &&
-         (one.path.empty() || one.begin - one.offset == other.begin - other.offset);
-}
+uint64_t trace_time_of(uint64_t kernel_ns) { return kernel_ns + time_namespace_shift_ns(); }
 
 }  // namespace
 
@@ -95,7 +86,9 @@ void ProcessTable::seek_through_others(const process_record& record, Mapping& ma
 void ProcessTable::forget_ended(uint64_t now_ns) {
   for (; !ended_.empty() && ended_.front().first + last_stacks_ns < now_ns; ended_.pop_front()) {
     const auto known = processes_.find(ended_.front().second);
-    if (known != processes_.end() && known->second.ended_ns == ended_.front().first) processes_.erase(known);
+    if (known == processes_.end() || known->second.ended_ns != ended_.front().first) continue;
+    spaces_.erase(known->first);
+    processes_.erase(known);
   }
 }
 
@@ -104,7 +97,7 @@ void ProcessTable::forget_mappings() {
 }
 
 void ProcessTable::doubt_mappings() {
-  for (auto& [pid, process] : processes_) process.is_doubted = true;
+  for (const auto& [pid, process] : processes_) spaces_.doubt(pid);
 }
 
 ProcessTable::Process& ProcessTable::find_or_read(uint32_t pid, uint64_t exec_id, uint64_t time_ns) {
@@ -112,31 +105,10 @@ ProcessTable::Process& ProcessTable::find_or_read(uint32_t pid, uint64_t exec_id
   Process& process = place->second;
   if (is_new || process.is_stale) {
     process = {.exec_id = exec_id, .ended_ns = process.ended_ns};
-    add_from_proc(pid, process, time_ns);
+    spaces_.start_empty(pid);
+    spaces_.add_from_proc(pid, trace_time_of(time_ns));
   }
   return process;
-}
-
-bool ProcessTable::add_from_proc(uint32_t pid, Process& process, uint64_t time_ns) {
-  const bool is_doubted = std::exchange(process.is_doubted, false);
-  bool has_added = false;
-  for (Mapping& mapping : read_mappings(pid)) {
-    // What is there now may have replaced what the process had at that time.
-    const Mapping* const first = process.space.find(mapping.begin);
-    const Mapping* const last = process.space.find(mapping.end - 1);
-    const auto stands = [&](const Mapping* known) {
-      return known != nullptr && (first == last || !known->path.empty()) &&
-             (!is_doubted || agree(*known, mapping));
-    };
-    if (stands(first) || stands(last)) continue;
-    mapping.since_ns = time_ns + time_namespace_shift_ns();
-    // A file that is deleted, replaced or in a container can be had only through a process, and this one or
-    // its child may have gone when its first stack is read.
-    if (mapping.path.starts_with('/') && !is_at_its_path(mapping)) files_.seek(pid, mapping);
-    process.space.add(std::move(mapping));
-    has_added = true;
-  }
-  return has_added;
 }
 
 void ProcessTable::add_child(const process_record& record) {
@@ -147,20 +119,19 @@ void ProcessTable::add_child(const process_record& record) {
     find_or_read(pid, record.exec_id, record.header.time_ns);
     return;
   }
-  Process child = {
-      .space = parent->second.space.copy_for_child(record.header.time_ns + time_namespace_shift_ns()),
-      .exec_id = record.exec_id,
-      .code_pages = parent->second.code_pages,
-      .is_doubted = parent->second.is_doubted};
-  processes_.emplace(pid, std::move(child));
+  processes_.emplace(pid, Process{.exec_id = record.exec_id, .code_pages = parent->second.code_pages});
+  spaces_.fork(record.parent_pid, pid, trace_time_of(record.header.time_ns));
 }
 
 void ProcessTable::add_mapping(const mapping_record& record) {
   const auto pid = static_cast<uint32_t>(record.process.pid);
   const uint64_t time_ns = record.process.header.time_ns;
   Process& process = find_or_read(pid, record.process.exec_id, time_ns);
-  if (process.exec_id != record.process.exec_id) process = {.exec_id = record.process.exec_id};
-  Mapping mapping = {.begin = record.begin, .since_ns = time_ns + time_namespace_shift_ns()};
+  if (process.exec_id != record.process.exec_id) {
+    process = {.exec_id = record.process.exec_id};
+    spaces_.start_empty(pid);
+  }
+  Mapping mapping = {.begin = record.begin, .since_ns = trace_time_of(time_ns)};
   if (record.process.header.kind == RECORD_VDSO) {
     if (record.begin == 0) return;
     mapping.end = record.begin + vdso_bytes();
@@ -171,18 +142,16 @@ void ProcessTable::add_mapping(const mapping_record& record) {
     mapping.inode = record.inode;
     mapping.path = path_of(record);
   }
-  // At once, while the process is likely to be there still.
-  files_.seek(pid, mapping);
-  if (!mapping.file && !mapping.path.empty()) seek_through_others(record.process, mapping);
-  process.space.add(std::move(mapping));
+  Mapping* const added = spaces_.add(pid, std::move(mapping));
+  if (added != nullptr && !added->file && !added->path.empty()) seek_through_others(record.process, *added);
 }
 
 AddressSpace* ProcessTable::space_of(const stack_record& stack) {
   if (stack.pid <= 0) return nullptr;
-  Process& process = find_or_read(stack.pid, stack.exec_id, stack.header.time_ns);
+  const Process& process = find_or_read(stack.pid, stack.exec_id, stack.header.time_ns);
   if (process.exec_id != stack.exec_id) return nullptr;
-  if (process.is_doubted) add_from_proc(stack.pid, process, stack.header.time_ns);
-  return &process.space;
+  if (spaces_.is_doubted(stack.pid)) spaces_.add_from_proc(stack.pid, trace_time_of(stack.header.time_ns));
+  return spaces_.find(stack.pid);
 }
 
 bool ProcessTable::find_new_code(const stack_record& stack) {
@@ -190,7 +159,7 @@ bool ProcessTable::find_new_code(const stack_record& stack) {
   if (process.code_pages == stack.code_pages || stack.header.time_ns < process.next_look_ns) return false;
   process.code_pages = stack.code_pages;
   process.next_look_ns = stack.header.time_ns + proc_look_period_ns;
-  return add_from_proc(stack.pid, process, stack.header.time_ns);
+  return spaces_.add_from_proc(stack.pid, trace_time_of(stack.header.time_ns));
 }
 
 std::vector<uint32_t> ProcessTable::pids() const {

@@ -4,14 +4,14 @@
 #include <unordered_map>
 
 #include "capture/bpf/records.h"
-#include "capture/stacks/address_space.hpp"
+#include "capture/stacks/address_spaces.hpp"
 
 namespace weft::capture {
 
-/// The code that each followed process has mapped, kept up to date from the programs' records.
+/// Follows processes through the programs' records, and keeps their AddressSpaces up to date.
 class ProcessTable {
  public:
-  explicit ProcessTable(CodeFiles& files) : files_(files) {}
+  explicit ProcessTable(CodeFiles& files) : files_(files), spaces_(files) {}
 
   /// Takes the records in the order of the stack ring. One of a mapping is the start of a mapping_record.
   void apply(const process_record& record);
@@ -32,18 +32,15 @@ class ProcessTable {
 
  private:
   struct Process {
-    AddressSpace space;
     uint64_t exec_id = 0;
     uint64_t code_pages = 0;  ///< At the last look in /proc.
     uint64_t next_look_ns = 0;
     uint64_t ended_ns = 0;
     uint64_t root = 0, root_since_ns = 0;
     bool is_stale = false;
-    bool is_doubted = false;
   };
 
   Process& find_or_read(uint32_t pid, uint64_t exec_id, uint64_t time_ns);
-  bool add_from_proc(uint32_t pid, Process& process, uint64_t time_ns);
   void add_child(const process_record& record);
   void add_mapping(const mapping_record& record);
   void note_root(const process_record& record);
@@ -51,6 +48,7 @@ class ProcessTable {
   void forget_ended(uint64_t now_ns);
 
   CodeFiles& files_;
+  AddressSpaces spaces_;
   std::unordered_map<uint32_t, Process> processes_;
   std::deque<std::pair<uint64_t, uint32_t>> ended_;  ///< Times and pids, oldest first.
 };

@@ -48,7 +48,7 @@ std::array<char, 16> as_name(std::string_view text) {
 
 Processes::Processes(CodeFiles& files)
     // An ordinary user's locked memory is better spent on samples.
-    : files_(files),
+    : spaces_(files),
       rings_(
           PerfRing::open_all(::geteuid() == 0 ? 1 << 20 : 128 << 10, 32 << 10, PerfRing::Waking::at_once)) {}
 
@@ -72,29 +72,31 @@ bool Processes::follow(const PerfScope& scope, std::vector<Descriptor>& events) 
     ring.add_event(events.emplace_back(std::move(event)));
   }
   is_whole_system_ = scope.is_per_cpu();
-  if (scope.kind == PerfScope::launched) processes_[scope.id];
+  if (scope.kind == PerfScope::launched && !thread_counts_.contains(scope.id)) start_empty(scope.id);
   return true;
 }
 
+void Processes::start_empty(uint32_t pid) {
+  thread_counts_.try_emplace(pid);
+  spaces_.start_empty(pid);
+}
+
 void Processes::read_running(uint32_t pid) {
-  Process& process = processes_[pid];
-  for (Mapping& mapping : read_mappings(pid)) {
-    mapping.since_ns = now_ns_;
-    // A deleted file can be had only through the process, which may have gone when its first stack is read.
-    if (mapping.path.starts_with('/') && ::access(mapping.path.c_str(), F_OK) != 0) files_.seek(pid, mapping);
-    process.space.add(std::move(mapping));
-  }
+  thread_counts_.try_emplace(pid);
+  spaces_.doubt(pid);
+  spaces_.add_from_proc(pid, now_ns_);
   for (const uint32_t tid : list_threads(pid)) thread(pid, tid);
 }
 
 void Processes::forget_process(uint32_t pid) {
-  if (!processes_.contains(pid)) return;
+  if (!thread_counts_.contains(pid)) return;
   std::vector<uint32_t> tids;
   for (const auto& [tid, known] : threads_) {
     if (known.pid == pid) tids.push_back(tid);
   }
   for (const uint32_t tid : tids) forget(tid);
-  processes_.erase(pid);
+  thread_counts_.erase(pid);
+  spaces_.erase(pid);
 }
 
 uint64_t Processes::time_of(std::span<const std::byte> record) {
@@ -117,8 +119,8 @@ void Processes::apply(std::span<const std::byte> record, uint64_t time_ns, Outpu
       "threads and libraries came and went faster than weft could follow; some stacks may be cut or lack "
       "names");
   for (auto& [tid, known] : threads_) known.is_in_exec = false;
-  for (auto& [pid, process] : processes_) {
-    process.space = {};
+  for (const auto& [pid, count] : thread_counts_) {
+    spaces_.start_empty(pid);
     read_running(pid);
   }
 }
@@ -151,10 +153,8 @@ void Processes::add_mapping(std::span<const std::byte> record, uint64_t time_ns)
   }
   // This is the last thing that exec maps.
   if (mapping.path == "[vdso]") fill_first_stack(given.pid);
-  // At once, while the process is likely to be there still.
-  files_.seek(given.pid, mapping);
-  on_mapping(given.pid, mapping);
-  processes_[given.pid].space.add(std::move(mapping));
+  thread_counts_.try_emplace(given.pid);
+  if (const Mapping* const added = spaces_.add(given.pid, std::move(mapping))) on_mapping(given.pid, *added);
 }
 
 void Processes::add_child(std::span<const std::byte> record, uint64_t time_ns) {
@@ -163,20 +163,21 @@ void Processes::add_child(std::span<const std::byte> record, uint64_t time_ns) {
   if (task.tid == 0) return;
   forget(task.tid);
   if (task.pid != task.parent_pid) {
-    const AddressSpace* const parent = space_of(task.parent_pid);
-    AddressSpace space = parent != nullptr ? parent->copy_for_child(time_ns) : AddressSpace();
-    processes_[task.pid].space = std::move(space);
+    thread_counts_.try_emplace(task.pid);
+    spaces_.fork(task.parent_pid, task.pid, time_ns);
     on_fork(task.parent_pid, task.pid);
+  } else if (!thread_counts_.contains(task.pid)) {
+    start_empty(task.pid);
   }
   threads_[task.tid] = {task.pid, thread(task.parent_pid, task.parent_tid).name};
-  ++processes_[task.pid].thread_count;
+  ++thread_counts_[task.pid];
 }
 
 void Processes::rename(std::span<const std::byte> record) {
   const auto given = load<NameRecord>(record.data());
   if (given.tid == 0) return;
   const bool is_exec = (given.header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
-  if (is_exec) processes_[given.pid].space = {};
+  if (is_exec) start_empty(given.pid);
   Thread& renamed = thread(given.pid, given.tid);
   renamed.name = as_name(text_after(record, sizeof given));
   if (!is_exec) return;
@@ -191,8 +192,7 @@ Processes::Thread& Processes::thread(uint32_t pid, uint32_t tid) {
   if (is_new) {
     const std::string name = read_file(proc_folder_of(tid) + "/comm").value_or("");
     place->second = {pid, as_name(name.substr(0, name.rfind('\n')))};
-    if (const auto process = processes_.find(pid); process != processes_.end())
-      ++process->second.thread_count;
+    if (const auto count = thread_counts_.find(pid); count != thread_counts_.end()) ++count->second;
   }
   return place->second;
 }
@@ -200,8 +200,11 @@ Processes::Thread& Processes::thread(uint32_t pid, uint32_t tid) {
 void Processes::forget(uint32_t tid) {
   const auto found = threads_.find(tid);
   if (found == threads_.end()) return;
-  const auto process = processes_.find(found->second.pid);
-  if (process != processes_.end() && process->second.thread_count-- <= 1) processes_.erase(process);
+  const auto count = thread_counts_.find(found->second.pid);
+  if (count != thread_counts_.end() && count->second-- <= 1) {
+    spaces_.erase(count->first);
+    thread_counts_.erase(count);
+  }
   threads_.erase(found);
   on_forget(tid);
 }
@@ -209,11 +212,6 @@ void Processes::forget(uint32_t tid) {
 bool Processes::is_duplicate(uint32_t tid, uint32_t cpu, const void* kind, uint64_t id) {
   const auto found = may_have_duplicates_ ? threads_.find(tid) : threads_.end();
   return found != threads_.end() && found->second.event_ids.try_emplace({cpu, kind}, id).first->second != id;
-}
-
-AddressSpace* Processes::space_of(uint32_t pid) {
-  const auto found = processes_.find(pid);
-  return found == processes_.end() ? nullptr : &found->second.space;
 }
 
 ctf_writer::Origin Processes::origin_of(uint32_t pid, uint32_t tid, uint32_t cpu) {

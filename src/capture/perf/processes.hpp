@@ -6,7 +6,7 @@
 
 #include "capture/perf/perf_ring.hpp"
 #include "capture/source.hpp"
-#include "capture/stacks/address_space.hpp"
+#include "capture/stacks/address_spaces.hpp"
 
 namespace weft::capture {
 
@@ -30,7 +30,7 @@ class Processes {
   void apply(std::span<const std::byte> record, uint64_t time_ns, Output& output);
 
   /// Null for a process that is not followed.
-  AddressSpace* space_of(uint32_t pid);
+  AddressSpace* space_of(uint32_t pid) { return spaces_.find(pid); }
   ctf_writer::Origin origin_of(uint32_t pid, uint32_t tid, uint32_t cpu);
   /// A thread that was born while its parent's events were being opened has inherited some of those as well
   /// as its own, and so reports twice.
@@ -54,19 +54,16 @@ class Processes {
     bool is_in_exec = false;  ///< It has its new name, and no code yet.
     std::map<std::pair<uint32_t, const void*>, uint64_t> event_ids;
   };
-  struct Process {
-    AddressSpace space;
-    size_t thread_count = 0;
-  };
 
   Thread& thread(uint32_t pid, uint32_t tid);
+  void start_empty(uint32_t pid);
   void add_mapping(std::span<const std::byte> record, uint64_t time_ns);
   void add_child(std::span<const std::byte> record, uint64_t time_ns);
   void rename(std::span<const std::byte> record);
   void end_thread(std::span<const std::byte> record, Output& output);
   void forget(uint32_t tid);
 
-  CodeFiles& files_;
+  AddressSpaces spaces_;
   std::vector<PerfRing> rings_;
   bool asks_for_build_ids_ = true;
   bool is_whole_system_ = false;
@@ -74,7 +71,7 @@ class Processes {
   uint64_t now_ns_ = 0;
   uint64_t birth_count_ = 0;
   std::unordered_map<uint32_t, Thread> threads_;
-  std::unordered_map<uint32_t, Process> processes_;
+  std::unordered_map<uint32_t, size_t> thread_counts_;  ///< By pid, for each process in `spaces_`.
   std::deque<std::pair<uint64_t, uint32_t>> exits_;
 };
 
