@@ -1,4 +1,4 @@
-weft_layer(USES base wire unwind symbols model spans formats/ctf_writer formats/ftrace
+weft_layer(USES base wire unwind symbols model spans formats/ctf_writer formats/ftrace formats/side_files
            LINKS PkgConfig::elf PkgConfig::bpf PkgConfig::seccomp Threads::Threads Zydis::Zydis)
 
 # The kernel's half of --explain. -g makes the BTF by which libbpf fits the programs to the running kernel.

@@ -3,17 +3,14 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/clock.hpp"
+
 namespace weft::analysis {
 namespace {
 
 constexpr size_t max_throttles = 1 << 17;
 /// The releases of two quotas can come out of order, but by no more than the kernel's longest period.
 constexpr uint64_t longest_quota_period_ns = 1'000'000'000;
-
-/// It cannot overflow, whatever the two times are.
-uint64_t distance_ns(int64_t earlier_ns, int64_t later_ns) {
-  return later_ns > earlier_ns ? static_cast<uint64_t>(later_ns) - earlier_ns : 0;
-}
 
 }  // namespace
 

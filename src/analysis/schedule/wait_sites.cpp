@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/clock.hpp"
+
 namespace weft::analysis {
 namespace {
 
@@ -10,10 +12,6 @@ constexpr size_t most_sites = 32;
 constexpr uint64_t shortest_long_wait_ns = 1'000'000;
 /// The recorder samples a site in use far more often than this, unless its budget has run out.
 constexpr uint64_t sample_lifetime_ns = 100'000'000;
-
-uint64_t ns_between(int64_t earlier_ns, int64_t later_ns) {
-  return static_cast<uint64_t>(later_ns) - earlier_ns;
-}
 
 }  // namespace
 
@@ -33,15 +31,17 @@ void WaitSites::remember(const Wait& wait) {
 }
 
 bool WaitSites::lend(const Wait& wait) const {
+  const auto is_recent = [&](const Sample& each) {
+    return each.time_ns <= wait.end_ns && distance_ns(each.time_ns, wait.end_ns) < sample_lifetime_ns;
+  };
   // Two callers can share a site, and their futexes then tell them apart. But one can also use many.
   const auto rank = [&](const Sample& each) {
-    const bool is_recent = ns_between(each.time_ns, wait.end_ns) < sample_lifetime_ns;
-    return std::tuple(each.site == wait.site, is_recent, each.futex == wait.futex, each.time_ns);
+    return std::tuple(each.site == wait.site, is_recent(each), each.futex == wait.futex, each.time_ns);
   };
   const auto sample = std::ranges::max_element(samples_, {}, rank);
   if (sample == samples_.end() || sample->site != wait.site) return false;
-  const bool is_sampled = ns_between(wait.begin_ns, wait.end_ns) < shortest_long_wait_ns &&
-                          ns_between(sample->time_ns, wait.end_ns) < sample_lifetime_ns;
+  const bool is_sampled =
+      distance_ns(wait.begin_ns, wait.end_ns) < shortest_long_wait_ns && is_recent(*sample);
   if (!is_sampled && (sample->has_varied || sample->count < 2 || sample->futex != wait.futex)) return false;
   wait.stack = sample->stack;
   const bool has_same_waker = wait.wake.by == sample->wake.by &&

@@ -16,6 +16,7 @@
 #include "base/units.hpp"
 #include "capture/bpf/kernel_settings.hpp"
 #include "capture/bpf/refusal.hpp"
+#include "capture/kernel_buffers.hpp"
 #include "capture/source.hpp"
 
 // The compiled programs, which object.S embeds.
@@ -56,14 +57,7 @@ Descriptor create_ring(uint64_t bytes) {
 
 uint64_t choose_ring_bytes(uint64_t asked_bytes, uint32_t count) {
   if (asked_bytes == 0) return std::bit_floor(std::clamp(128 * mebibyte / count, 2 * mebibyte, 8 * mebibyte));
-  const uint64_t memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize();
-  // The kernel would try, and its out-of-memory killer would answer.
-  if (asked_bytes > memory_bytes / 2 / count) {
-    throw Error(ENOMEM,
-                fmt::format("cannot get a kernel buffer of {} for each CPU", format_size(asked_bytes)),
-                fmt::format("{} of them would take more than half of this machine's memory", count),
-                "ask for less with --buffer");
-  }
+  check_kernel_buffers(asked_bytes, count);
   // The largest record must fit, and the kernel takes only powers of two.
   return std::bit_floor(std::clamp<uint64_t>(asked_bytes, 4 * WEFT_PAGE_BYTES, 1024 * mebibyte));
 }

@@ -13,6 +13,7 @@
 
 #include "base/bytes.hpp"
 #include "base/units.hpp"
+#include "capture/kernel_buffers.hpp"
 #include "capture/perf/cpus.hpp"
 
 namespace weft::capture {
@@ -33,13 +34,7 @@ Descriptor open_owner(uint32_t cpu, uint64_t watermark_bytes) {
 
 std::vector<PerfRing> PerfRing::open_all(uint64_t wanted_bytes, uint64_t least_bytes, Waking waking) {
   const std::vector<uint32_t> cpus = present_cpus();
-  const uint64_t memory_bytes = ::sysconf(_SC_PHYS_PAGES) * page_bytes;
-  if (wanted_bytes > memory_bytes / 2 / cpus.size()) {
-    throw Error(ENOMEM,
-                fmt::format("cannot get a kernel buffer of {} for each CPU", format_size(wanted_bytes)),
-                fmt::format("{} of them would take more than half of this machine's memory", cpus.size()),
-                "ask for less with --buffer");
-  }
+  check_kernel_buffers(wanted_bytes, cpus.size());
   least_bytes = std::bit_ceil(std::max(least_bytes, page_bytes));
   for (uint64_t size = std::max(std::bit_floor(wanted_bytes), least_bytes); size >= least_bytes; size /= 2) {
     std::vector<PerfRing> rings;

@@ -7,6 +7,7 @@
 
 #include "base/clock.hpp"
 #include "base/proc.hpp"
+#include "formats/side_files/side_files.hpp"
 #include "symbols/jit_map.hpp"
 
 namespace weft::capture {
@@ -20,12 +21,9 @@ constexpr uint64_t least_growth_bytes = uint64_t{32} << 10;
 void MappingLog::add(uint32_t pid, const Mapping& mapping) {
   ctf_writer::TraceWriter& trace = output_.trace();
   if (!file_) file_ = trace.create_file(file_name());
-  std::string path = mapping.path;
-  std::ranges::replace(path, '\n', '?');
   const std::string line =
-      fmt::format("{} {} {:x} {:x} {:x} {} {} {}\n", mapping.since_ns, pid, mapping.begin, mapping.end,
-                  mapping.offset, mapping.bias ? fmt::format("{:x}", *mapping.bias) : "-",
-                  mapping.identity.empty() ? "-" : mapping.identity, path);
+      side_files::format_mapping({mapping.since_ns, pid, mapping.begin, mapping.end, mapping.offset,
+                                  mapping.bias, mapping.identity, mapping.path});
   trace.append(file_, line);
   size_bytes_ += line.size();
   if (output_.drops_events(name_)) {

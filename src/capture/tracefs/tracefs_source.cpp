@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/units.hpp"
+#include "capture/kernel_buffers.hpp"
 #include "capture/tracefs/record_writer.hpp"
 #include "capture/tracefs/selection.hpp"
 
@@ -24,15 +25,7 @@ constexpr size_t pages_per_turn = 512;
 uint64_t cpu_buffer_bytes(const TracefsPlan& channel) {
   const uint64_t cpus = std::max(::sysconf(_SC_NPROCESSORS_ONLN), 1L);
   if (channel.buffer_bytes == 0) return std::clamp(256 * mebibyte / cpus, 2 * mebibyte, 16 * mebibyte);
-  // The kernel would try to allocate that much, and set off its out-of-memory killer.
-  const uint64_t memory_bytes = static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize();
-  if (channel.buffer_bytes > memory_bytes / 2 / cpus) {
-    throw Error(
-        ENOMEM,
-        fmt::format("cannot get a kernel buffer of {} for each CPU", format_size(channel.buffer_bytes)),
-        fmt::format("{} of them would take more than half of this machine's memory", cpus),
-        "ask for less with --buffer");
-  }
+  check_kernel_buffers(channel.buffer_bytes, cpus);
   return channel.buffer_bytes;
 }
 

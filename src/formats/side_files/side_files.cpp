@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
 #include "base/plain_text.hpp"
@@ -143,6 +145,14 @@ std::optional<model::Mapping> parse_mapping(std::string_view line) {
                         std::string(line)};
 }
 
+std::string format_mapping(const model::Mapping& mapping) {
+  std::string path = mapping.path;
+  std::ranges::replace(path, '\n', '?');
+  return fmt::format("{} {} {:x} {:x} {:x} {} {} {}\n", mapping.since_ns, mapping.pid, mapping.begin,
+                     mapping.end, mapping.offset, mapping.bias ? fmt::format("{:x}", *mapping.bias) : "-",
+                     mapping.identity.empty() ? "-" : mapping.identity, path);
+}
+
 std::unique_ptr<model::CodeSource> open_folder(std::string folder, bool may_grow) {
   return std::make_unique<FolderFiles>(std::move(folder), may_grow);
 }
@@ -152,10 +162,7 @@ std::unique_ptr<model::CodeSource> open_stored(const Files& files) {
 }
 
 void add_mapping(Files& files, const model::Mapping& mapping) {
-  files["mappings/all"] +=
-      fmt::format("{} {} {:x} {:x} {:x} {} {} {}\n", mapping.since_ns, mapping.pid, mapping.begin,
-                  mapping.end, mapping.offset, mapping.bias ? fmt::format("{:x}", *mapping.bias) : "-",
-                  mapping.identity.empty() ? "-" : mapping.identity, mapping.path);
+  files["mappings/all"] += format_mapping(mapping);
 }
 
 void add_kernel_symbols(Files& files, std::string_view lines) {

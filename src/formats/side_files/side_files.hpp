@@ -16,6 +16,8 @@ using Files = std::map<std::string, std::string>;
 
 /// Parses a line of a file in `mappings/`. Empty if it is malformed.
 std::optional<model::Mapping> parse_mapping(std::string_view line);
+/// Such a line, with its end.
+std::string format_mapping(const model::Mapping& mapping);
 
 /// `may_grow` is for a recording that is still running or was cut short, whose files may end in half a line.
 std::unique_ptr<model::CodeSource> open_folder(std::string folder, bool may_grow);
