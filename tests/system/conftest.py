@@ -1,8 +1,22 @@
 """Fixtures for the tests that drive the built command. WEFT_BUILD names the build folder."""
 
 import pytest
+from browser_support import Browser, headless_chromium
 
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def driver():
+    with headless_chromium() as chromium:
+        yield chromium
+
+
+@pytest.fixture
+def browser(driver):
+    yield Browser(driver)
+    # Errors in scripts, and whatever the page tried to fetch against its policy.
+    assert [entry for entry in driver.get_log("browser") if entry["level"] == "SEVERE"] == []
