@@ -65,7 +65,7 @@ std::vector<Option> context_options(capture::RecordingOptions& recording) {
        [&](Text text) {
          channels.back().sample_hz = static_cast<uint32_t>(parse_count(text, 1, most_sample_hz));
        }},
-      {"--probe", "FUNCTION", "Record calls and returns: NAME, FILE:NAME, kernel:NAME; or usdt:PROVIDER:NAME",
+      {"--probe", "FUNCTION", "Record calls: NAME or glob, FILE:NAME, kernel:NAME; or usdt:PROVIDER:NAME",
        [&](Text target) { add_probe(channels.back(), target); }},
       {"--signature", "TYPES", "What the --probe before it takes and gives: 'string path, s32 flags -> s32'",
        [&](Text text) { set_signature(channels.back(), text); }},

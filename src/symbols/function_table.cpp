@@ -98,8 +98,8 @@ void FunctionTable::add_symbols(const ElfFile& file) {
       if (header.sh_type == SHT_DYNSYM) gelf_getversym(versions, index, &version);
       const bool is_old_version = (version & hidden_version) != 0 ||
                                   (mark != std::string_view::npos && !name.substr(mark).starts_with("@@"));
-      functions_.push_back(
-          {symbol.st_value, size, name.substr(0, mark), type == STT_GNU_IFUNC, is_old_version, is_local});
+      functions_.push_back({symbol.st_value, size, name.substr(0, mark), type == STT_GNU_IFUNC,
+                            is_old_version, is_local, is_label});
     }
   };
   for_each_section(file, SHT_DYNSYM, add_table);

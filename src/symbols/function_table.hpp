@@ -14,6 +14,7 @@ struct Function {
   bool is_ifunc = false;        ///< An IFUNC: the code only chooses an implementation, at load time.
   bool is_old_version = false;  ///< A symbol version that only old programs link to.
   bool is_local = false;
+  bool is_label = false;  ///< A symbol with no type, which may as well mark data or the middle of a function.
 };
 
 /// The functions that symbol tables name, and the PLT's stubs. The files must outlive it.

@@ -137,6 +137,10 @@ bool is_specialised(const Function& function) {
   });
 }
 
+bool is_split_part(const Function& function) {
+  return find_suffix(function.symbol, ".part.") != std::string_view::npos;
+}
+
 bool is_cold_part(const Function& function) {
   return find_suffix(function.symbol, ".cold") != std::string_view::npos;
 }
@@ -159,9 +163,7 @@ std::vector<Entry> match_function(Binary& binary, std::string_view name) {
   };
   drop_unless_all([](const Entry& entry) { return entry.function->is_old_version; });
   // A function calls its own ".part" clone, so probing both would count each call twice.
-  drop_unless_all([](const Entry& entry) {
-    return find_suffix(entry.function->symbol, ".part.") != std::string_view::npos;
-  });
+  drop_unless_all([](const Entry& entry) { return is_split_part(*entry.function); });
   return entries;
 }
 

@@ -34,6 +34,9 @@ std::string_view original_symbol(std::string_view symbol);
 /// Whether the compiler made this copy, and so may have changed its parameters.
 bool is_specialised(const Function& function);
 
+/// Whether this is a ".part" clone, which holds the bulk of a function. The function itself calls it.
+bool is_split_part(const Function& function);
+
 /// Whether this is a ".cold" part, which the compiler has split off a function. It is jumped to, not called.
 bool is_cold_part(const Function& function);
 

@@ -79,3 +79,9 @@ def test_a_busy_http_server_is_unharmed():
     assert read > 400 * 100
     # The last writes may not have returned when the program exits.
     assert read - 8 * 200 <= written <= read
+
+
+def test_a_glob_of_a_types_methods(calls):
+    result = record_probes(["main.(*outer).*", "main.r*[es]"], calls)
+    assert result.stdout == run(calls).stdout
+    assert {name for name, _, _ in probed_calls()} == {"main.(*outer).Add", "main.route", "main.recovers"}

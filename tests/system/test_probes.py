@@ -189,6 +189,7 @@ cd /dev/shm
 weft record --buffer 2M --context callstack-kernel,callstack-user \\
   --probe kernel:ksys_write --signature 's32 fd, pointer, u64 size -> s64' --probe inner -- probe_subject_full >printed
 weft report --format jsonl >"$here/probes"
+weft record -o "$here/glob" --probe 'kernel:ksys_writ?' --probe 'kernel:*die*' -- probe_subject_full >/dev/null 2>"$here/said"
 weft record -o "$here/vector" --probe bits_of -- odd_entries >"$here/bits"
 cat /sys/kernel/tracing/[ku]probe_events >"$here/left"
 cp printed "$here"
@@ -206,6 +207,8 @@ def test_a_kernel_function_and_a_vector_instruction():
     assert names(begin, "callstack_kernel")[0] == "ksys_write"
     assert (names(begin)[0], names(begin)[-1]) == ("write", "_start")
     assert names(recorded["probe:inner_begin"])[:3] == ["inner", "middle", "outer"]
+    assert info("glob")["counts"] == {"kprobe:ksys_write_begin": 1, "kprobe:ksys_write_end": 1}
+    assert "(the kernel allows no probe there)" in Path("said").read_text()
     assert Path("left").read_text() == ""
     assert Path("bits").read_text() == "4000000000000000\n"
     assert calls("vector")[1:] == [("probe:bits_of_end", {"ret": 1 << 62})]

@@ -124,25 +124,27 @@ class SitePlanner {
 
 }  // namespace
 
-void plan_function(const FunctionProbe& probe, ProbePlan& plan, Output& output) {
+void plan_function(const FunctionProbe& probe, ProbePlan& plan) {
   ControlFlow flow = find_control_flow(probe.code, probe.function.address);
   if (!flow.begin_site) {
     throw Error(ENOTSUP, fmt::format("cannot put a probe on {}", probe.code.binary().name_of(probe.function)),
                 "it starts with an instruction that the kernel cannot probe", "choose a caller");
   }
   if (flow.misses_exits) {
-    output.warn(fmt::format(
+    probe.warn(fmt::format(
         "part of '{}' cannot be probed or told from data; a call that ends there has no _end", probe.name));
   }
   // A Go name is kept whole, since the brackets in "net.(*TCPConn).Read" are not a parameter list.
   const bool is_go = probe.code.language_at(flow.start) != CodeMap::Language::other;
   const std::string event =
       "probe:" + (is_go ? probe.name : symbols::qualified_name(symbols::demangle(probe.name)));
-  FunctionValues values = find_values(probe, output);
+  FunctionValues values = find_values(probe);
   ProbedFunction function = {
       .begin = plan.add({event + "_begin", "span-begin", std::move(values.arguments)}),
       .end = plan.add({event + "_end", "span-end", std::move(values.results)}),
-      .runs_in_goroutines = probe.code.language_at(flow.start) == CodeMap::Language::go};
+      .runs_in_goroutines = probe.code.language_at(flow.start) == CodeMap::Language::go,
+      .binary = &probe.code.binary(),
+      .address = probe.function.address};
   if (function.runs_in_goroutines) function.goroutine_id_offset = probe.code.goroutine_id_offset();
   SitePlanner planner(probe, plan);
   planner.add_sites(std::move(flow), function);

@@ -38,7 +38,7 @@ bool has_own_description(const FunctionProbe& probe, symbols::DebugInfo& info) {
 
 }  // namespace
 
-FunctionValues find_values(const FunctionProbe& probe, Output& output) {
+FunctionValues find_values(const FunctionProbe& probe) {
   const uint64_t address = probe.function.address;
   const CodeMap::Language language = probe.code.language_at(address);
   symbols::DebugInfo* const info = probe.code.binary().debug_info();
@@ -50,9 +50,9 @@ FunctionValues find_values(const FunctionProbe& probe, Output& output) {
   const bool is_changed = change == Signature::Change::parameters_or_result;
   if (described && !has_own_description(probe, *info)) described.reset();
   if (is_changed && (probe.signature || !described)) {
-    output.warn(fmt::format("the compiler has changed the parameters of {}, so {}",
-                            probe.code.binary().name_of(probe.function),
-                            described ? "--signature does not apply to it" : "its values are not recorded"));
+    probe.warn(fmt::format("the compiler has changed the parameters of {}, so {}",
+                           probe.code.binary().name_of(probe.function),
+                           described ? "--signature does not apply to it" : "its values are not recorded"));
     if (!described) return {};
   }
 
@@ -71,8 +71,8 @@ FunctionValues find_values(const FunctionProbe& probe, Output& output) {
     arguments.missing.emplace_back("its result");
   }
   if (!arguments.missing.empty() && (follows_dwarf || probe.signature)) {
-    output.warn(fmt::format("'{}' is recorded without {}, for which the compiled code has no known place",
-                            probe.name, fmt::join(arguments.missing, ", ")));
+    probe.warn(fmt::format("'{}' is recorded without {}, for which the compiled code has no known place",
+                           probe.name, fmt::join(arguments.missing, ", ")));
   }
   return {std::move(arguments.recorded), std::move(results.recorded)};
 }

@@ -11,6 +11,6 @@ struct FunctionValues {
 
 /// The values that can be recorded at a function's entry and at its returns. Warns of those that the
 /// optimiser has removed.
-FunctionValues find_values(const FunctionProbe& probe, Output& output);
+FunctionValues find_values(const FunctionProbe& probe);
 
 }  // namespace weft::capture

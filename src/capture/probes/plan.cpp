@@ -2,11 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace weft::capture {
 
 size_t ProbePlan::add(ProbeEvent event) {
   events.push_back(std::move(event));
   return events.size() - 1;
+}
+
+bool ProbePlan::has_function(const symbols::Binary& binary, uint64_t address) const {
+  return std::ranges::any_of(functions, [&](const ProbedFunction& function) {
+    return function.binary == &binary && function.address == address;
+  });
 }
 
 ProbeSite& ProbePlan::site_at(const symbols::Binary& binary, uint64_t address, const std::string& what) {

@@ -34,6 +34,8 @@ struct ProbedFunction {
   std::optional<uint64_t> goroutine_id_offset;
   /// An indirect jump whose Exit::pointer lies in one of these ranges is not a tail call.
   std::vector<AddressRange> inner_targets;
+  const symbols::Binary* binary = nullptr;
+  uint64_t address = 0;
 };
 
 struct Action {
@@ -77,6 +79,7 @@ struct ProbePlan {
   std::map<std::pair<ProbeType, std::string>, ProbeSite> sites;
 
   size_t add(ProbeEvent event);
+  bool has_function(const symbols::Binary& binary, uint64_t address) const;
   /// Throws Error if the file has no such address.
   ProbeSite& site_at(const symbols::Binary& binary, uint64_t address, const std::string& what);
   ProbeSite& site_at(ProbeType type, const std::string& place, const std::string& what);

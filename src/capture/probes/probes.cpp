@@ -5,25 +5,23 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/files.hpp"
 #include "base/names.hpp"
 #include "base/proc.hpp"
 #include "base/text.hpp"
 #include "capture/launch.hpp"
 #include "capture/probes/arguments.hpp"
-#include "capture/probes/function_probe.hpp"
+#include "capture/probes/function_checks.hpp"
+#include "capture/probes/glob_matches.hpp"
+#include "capture/probes/kernel_probe.hpp"
 #include "capture/probes/usdt.hpp"
-#include "capture/probes/x86/conventions.hpp"
 #include "capture/probes/x86/registers.hpp"
-#include "symbols/lookup.hpp"
+#include "symbols/demangle.hpp"
 
 namespace weft::capture {
 namespace {
 
 using symbols::Binary;
-
-/// Looking for inlined copies reads all of the DWARF, which takes about a second at this size.
-constexpr size_t max_searched_debug_bytes = size_t{32} << 20;
+using symbols::FunctionGlob;
 
 /// The first colon that is not part of a C++ name.
 size_t find_separator(std::string_view text) {
@@ -59,35 +57,11 @@ Values usdt_values(std::string_view arguments, const std::optional<symbols::Sign
   return argument_values(std::move(parameters));
 }
 
-[[noreturn]] void refuse_ifunc(Binary& binary, const symbols::Function& function) {
-  std::string variants;
-  const std::string prefix = fmt::format("__{}_", function.symbol);
-  for (const symbols::Function& other : binary.functions().all()) {
-    if (other.symbol.starts_with(prefix) && !other.is_ifunc)
-      variants += fmt::format("{}{}", variants.empty() ? "" : ", ", other.symbol);
-  }
-  throw Error(EINVAL, fmt::format("cannot put a probe on {}", function.symbol),
-              "it only chooses one of several implementations, when the program starts",
-              variants.empty() ? "install the library's debug symbols, and name an implementation"
-                               : "name one of " + variants);
-}
-
-void warn_of_shared_code(Binary& binary, const symbols::Function& function, std::string_view name,
-                         Output& output) {
-  const std::vector<const symbols::Function*> others = symbols::functions_sharing_code(binary, function);
-  if (others.empty()) return;
-  output.warn(fmt::format("'{}' shares its code with {}{}; those calls are recorded under its name too", name,
-                          binary.name_of(*others[0]),
-                          others.size() > 1 ? fmt::format(" and {} more", others.size() - 1) : ""));
-}
-
-void warn_of_inlined_copies(Binary& binary, std::string_view name, Output& output) {
-  const auto debug_info = binary.file().section(".debug_info");
-  if (!debug_info || debug_info->bytes.size() > max_searched_debug_bytes) return;
-  const std::vector<std::string> callers = symbols::inlined_into(binary, name);
-  if (callers.empty()) return;
-  output.warn(fmt::format("'{}' was also inlined into {}{}; those calls are not recorded", name, callers[0],
-                          callers.size() > 1 ? fmt::format(" and {} more", callers.size() - 1) : ""));
+bool has_usdt_probe(const std::vector<Binary*>& files, std::string_view pattern) {
+  return std::ranges::any_of(files, [&](Binary* binary) {
+    return std::ranges::any_of(read_usdt_sites(binary->file()),
+                               [&](const UsdtSite& site) { return event_matches(pattern, site.name); });
+  });
 }
 
 }  // namespace
@@ -119,22 +93,43 @@ void Probes::search_target(const Target& target) {
 
 std::vector<PerfEvent> Probes::create(const std::vector<ProbeOptions>& probes, Output& output) {
   ProbePlan plan;
-  for (const ProbeOptions& options : probes) {
-    const Signature given = options.signature ? Signature(parse_signature(*options.signature)) : std::nullopt;
-    std::string_view text = options.target;
-    if (take_prefix(text, "kernel:") || take_prefix(text, "kprobe:")) {
-      on_kernel_function(std::string(text), given, plan);
-      continue;
-    }
-    const bool is_usdt = take_prefix(text, "usdt:");
-    const std::vector<Binary*> files = take_files(text, is_usdt);
-    if (is_usdt || find_separator(text) != std::string_view::npos) {
-      on_usdt(files, text, given, plan, output);
-    } else {
-      on_function(files, text, given, plan, output);
+  // Globs come last, and leave out what has been named, with its own signature perhaps.
+  for (const bool takes_globs : {false, true}) {
+    for (const ProbeOptions& options : probes) {
+      if (FunctionGlob::parse(options.target).has_value() == takes_globs) add(options, plan, output);
     }
   }
   return decoders_.emplace_back(std::move(plan)).define(definitions_);
+}
+
+void Probes::add(const ProbeOptions& options, ProbePlan& plan, Output& output) {
+  const Signature given = options.signature ? Signature(parse_signature(*options.signature)) : std::nullopt;
+  std::string_view text = options.target;
+  if (take_prefix(text, "kernel:") || take_prefix(text, "kprobe:"))
+    return plan_kernel_functions(std::string(text), given, definitions_, plan, output);
+  const bool is_usdt = take_prefix(text, "usdt:");
+  const std::vector<Binary*> files = take_files(text, is_usdt);
+  if (is_usdt || find_separator(text) != std::string_view::npos)
+    return on_usdt(files, text, given, plan, output);
+  // Go's "main.Max[int]" looks like a glob.
+  const auto has_symbol = [&](Binary* binary) {
+    return std::ranges::count(binary->functions().all(), text, &symbols::Function::symbol) != 0;
+  };
+  if (!FunctionGlob::parse(text) ||
+      (text.find('[') != std::string_view::npos && std::ranges::any_of(files, has_symbol)))
+    return on_function(files, text, given, plan, output);
+  if (on_glob(files, text, given, plan, output)) return;
+  if (has_usdt_probe(modules_.all(), options.target))
+    return on_usdt(modules_.all(), options.target, given, plan, output);
+  if (has_usdt_probe(files, text)) return on_usdt(files, text, given, plan, output);
+  const std::string& path = files[0]->path();
+  throw Error(ENOENT,
+              fmt::format("no function or USDT probe matches '{}' in {}{}", text, path,
+                          files.size() > 1 ? " or its libraries" : ""),
+              files[0]->file().section(".symtab")
+                  ? "a function that was inlined everywhere has no entry point"
+                  : "the file is stripped, so only exported functions have names",
+              fmt::format("'nm -C {0}' lists its functions, and 'weft list {0}' its probes", path));
 }
 
 void Probes::prepare_launch(pid_t pid) {
@@ -172,11 +167,10 @@ std::vector<Binary*> Probes::take_files(std::string_view& text, bool is_usdt) {
   return modules_.all();
 }
 
-std::vector<std::pair<symbols::Entry, Binary*>> Probes::find_entries(const std::vector<Binary*>& files,
-                                                                     std::string_view name) const {
-  std::vector<std::pair<symbols::Entry, Binary*>> found;
-  const auto add = [&](const std::vector<Binary*>& searched, Binary* program) {
-    for (const symbols::Entry& entry : symbols::find_function(searched, name)) {
+std::vector<Probes::Found> Probes::find_entries(const std::vector<Binary*>& files, const Find& find) const {
+  std::vector<Found> found;
+  const auto search = [&](const std::vector<Binary*>& searched, Binary* program) {
+    for (const symbols::Entry& entry : find(searched)) {
       if (std::ranges::none_of(found,
                                [&](const auto& other) { return other.first.function == entry.function; }))
         found.emplace_back(entry, program != nullptr ? program : entry.binary);
@@ -185,80 +179,106 @@ std::vector<std::pair<symbols::Entry, Binary*>> Probes::find_entries(const std::
   const auto& programs = modules_.running_programs();
   for (size_t index = 0; programs.size() > 1 && files == modules_.all() && index < programs.size(); ++index) {
     try {
-      add(programs[index], programs[index][0]);
+      search(programs[index], programs[index][0]);
     } catch (const Error& error) {
       if (error.code() != ENOENT) throw;
     }
   }
-  // If no program has it, this throws, with the near names of all.
-  if (found.empty()) add(files, modules_.all().empty() ? nullptr : modules_.all()[0]);
+  // If no program has a plain name, this throws, with the near names of all.
+  if (found.empty()) search(files, modules_.all().empty() ? nullptr : modules_.all()[0]);
   return found;
+}
+
+FunctionProbe Probes::probe_of(std::string name, const Found& found, const Signature& given,
+                               std::function<void(const std::string&)> warn) {
+  const auto& [entry, program] = found;
+  return {std::move(name),
+          code_of(*entry.binary),
+          *entry.function,
+          given,
+          program != entry.binary ? &code_of(*program) : nullptr,
+          has_shadow_stack_,
+          std::move(warn)};
 }
 
 void Probes::on_function(const std::vector<Binary*>& files, std::string_view name, const Signature& given,
                          ProbePlan& plan, Output& output) {
-  const auto entries = find_entries(files, name);
-  for (const auto& [entry, program] : entries) {
-    const auto [binary, function] = entry;
-    if (function->is_ifunc) refuse_ifunc(*binary, *function);
-    plan_function({std::string(name), code_of(*binary), *function, given,
-                   program != binary ? &code_of(*program) : nullptr, has_shadow_stack_},
-                  plan, output);
-    warn_of_shared_code(*binary, *function, name, output);
+  const std::vector<Found> entries =
+      find_entries(files, [&](const auto& searched) { return symbols::find_function(searched, name); });
+  for (const Found& found : entries) {
+    const FunctionProbe probe =
+        probe_of(std::string(name), found, given, [&](const std::string& text) { output.warn(text); });
+    if (probe.function.is_ifunc) refuse_ifunc(*found.first.binary, probe.function);
+    plan_function(probe, plan);
+    warn_of_shared_code(probe);
   }
   warn_of_inlined_copies(*entries[0].first.binary, name, output);
 }
 
+bool Probes::on_glob(const std::vector<Binary*>& files, std::string_view text, const Signature& given,
+                     ProbePlan& plan, Output& output) {
+  const FunctionGlob glob = *FunctionGlob::parse(text);
+  const std::vector<Found> entries = find_entries(files, [&](const auto& searched) {
+    std::vector<symbols::Entry> some = glob.find(searched, GlobMatches::max_count);
+    some.resize(std::min(some.size(), GlobMatches::max_count + 1));
+    return some;
+  });
+  if (entries.empty()) return false;
+  GlobMatches matches(text, entries.size(),
+                      files.size() > 1 ? fmt::format("give more of the name, or one file, as in '{}:{}'",
+                                                     symbols::base_name(files[0]->path()), text)
+                                       : "give more of the name");
+  std::set<Binary*> binaries;
+  for (const Found& found : entries) {
+    const FunctionProbe probe =
+        probe_of(symbols::demangle(symbols::original_symbol(found.first.function->symbol)), found, given,
+                 [&](const std::string& warning) { matches.note(warning); });
+    if (plan.has_function(probe.code.binary(), probe.function.address)) continue;
+    if (const char* const reason = reason_to_skip(probe.code, probe.function)) {
+      matches.skip(probe.name, reason);
+      continue;
+    }
+    plan_function(probe, plan);
+    warn_of_shared_code(probe);
+    binaries.insert(found.first.binary);
+  }
+  matches.finish(output);
+  std::set<std::string> inlined;
+  for (Binary* binary : binaries) inlined.merge(find_inlined_matches(*binary, glob));
+  if (!inlined.empty()) {
+    output.warn(fmt::format("'{}' misses the calls that were inlined, of {}{}", text, *inlined.begin(),
+                            inlined.size() > 1 ? fmt::format(" and {} more", inlined.size() - 1) : ""));
+  }
+  return true;
+}
+
 void Probes::on_usdt(const std::vector<Binary*>& files, std::string_view name, const Signature& given,
                      ProbePlan& plan, Output& output) {
-  const size_t earlier_count = plan.events.size();
+  bool has_matched = false;
   std::vector<std::string> known;
   for (Binary* binary : files) {
     for (const UsdtSite& note : read_usdt_sites(binary->file())) {
       if (std::ranges::find(known, note.name) == known.end()) known.push_back(note.name);
       if (!event_matches(name, note.name)) continue;
+      has_matched = true;
+      ProbeSite& site = plan.site_at(*binary, note.address, note.name);
+      // Another --probe has it already.
+      if (std::ranges::any_of(site.actions, [&](const Action& action) {
+            return action.kind == Action::instant && plan.events[action.subject].name == note.name;
+          }))
+        continue;
       Values values = usdt_values(note.arguments, given);
       for (const std::string& missing : values.missing)
         output.warn(fmt::format("{} of {} is left out where the kernel cannot read it", missing, note.name));
-      ProbeSite& site = plan.site_at(*binary, note.address, note.name);
       site.actions.push_back({Action::instant, plan.add({note.name, {}, std::move(values.recorded)})});
       if (note.semaphore) site.semaphore_offset = semaphores_.add(*binary, *note.semaphore);
     }
   }
-  if (plan.events.size() > earlier_count) return;
+  if (has_matched) return;
   throw Error(ENOENT,
               fmt::format("there is no USDT probe '{}' in {}{}", name, files[0]->path(),
                           files.size() > 1 ? " or its libraries" : ""),
               suggest_names(name, known), fmt::format("'weft list {}' shows its probes", files[0]->path()));
-}
-
-void Probes::on_kernel_function(const std::string& name, const Signature& given, ProbePlan& plan) {
-  const std::string table = read_file("/proc/kallsyms").value_or("");
-  std::vector<std::string> functions;
-  for (std::string_view rest = table; !rest.empty();) {
-    std::string_view line = take_until(rest, '\n');
-    take_until(line, ' ');
-    const bool is_code = take_until(line, ' ').find_first_of("tTwW") != std::string_view::npos;
-    if (is_code && !line.starts_with("__pfx_")) functions.emplace_back(take_until(line, '\t'));
-  }
-  const auto count = std::ranges::count(functions, name);
-  if (count == 0) {
-    throw Error(ENOENT, fmt::format("there is no kernel function '{}'", name),
-                "it may have been inlined, or be in a module that is not loaded",
-                suggest_names(name, functions));
-  }
-  if (count > 1)
-    throw Error(EINVAL, fmt::format("'{}' is ambiguous", name),
-                fmt::format("the kernel has {} functions of that name", count), "choose a caller");
-  symbols::Signature signature = given.value_or(unknown_signature());
-  place_arguments(signature.parameters, CodeMap::Language::other);
-  place_results(signature.results, CodeMap::Language::other);
-  const size_t begin = plan.add(
-      {fmt::format("kprobe:{}_begin", name), "span-begin", argument_values(signature.parameters).recorded});
-  const size_t end =
-      plan.add({fmt::format("kprobe:{}_end", name), "span-end", result_values(signature.results).recorded});
-  plan.site_at(ProbeType::kprobe, name, name).actions.push_back({Action::instant, begin});
-  plan.site_at(ProbeType::kretprobe, name, name).actions.push_back({Action::instant, end});
 }
 
 }  // namespace weft::capture

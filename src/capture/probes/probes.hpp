@@ -3,10 +3,11 @@
 #include <deque>
 
 #include "capture/probes/decoder.hpp"
+#include "capture/probes/function_probe.hpp"
 #include "capture/probes/modules.hpp"
 #include "capture/probes/semaphores.hpp"
 #include "capture/source.hpp"
-#include "symbols/lookup.hpp"
+#include "symbols/function_glob.hpp"
 
 namespace weft::capture {
 
@@ -30,16 +31,23 @@ class Probes {
 
  private:
   using Signature = std::optional<symbols::Signature>;
+  /// An entry point, and a program that has it.
+  using Found = std::pair<symbols::Entry, symbols::Binary*>;
+  using Find = std::function<std::vector<symbols::Entry>(const std::vector<symbols::Binary*>&)>;
 
+  void add(const ProbeOptions& options, ProbePlan& plan, Output& output);
   std::vector<symbols::Binary*> take_files(std::string_view& text, bool is_usdt);
   void on_function(const std::vector<symbols::Binary*>& files, std::string_view name, const Signature& given,
                    ProbePlan& plan, Output& output);
-  /// The entry points that `name` means in each recorded program, with a program that has each.
-  std::vector<std::pair<symbols::Entry, symbols::Binary*>> find_entries(
-      const std::vector<symbols::Binary*>& files, std::string_view name) const;
+  /// What `find` gives for each recorded program, or for `files` if those are not all that are searched.
+  std::vector<Found> find_entries(const std::vector<symbols::Binary*>& files, const Find& find) const;
   void on_usdt(const std::vector<symbols::Binary*>& files, std::string_view name, const Signature& given,
                ProbePlan& plan, Output& output);
-  static void on_kernel_function(const std::string& name, const Signature& given, ProbePlan& plan);
+  /// False if it matches nothing.
+  bool on_glob(const std::vector<symbols::Binary*>& files, std::string_view text, const Signature& given,
+               ProbePlan& plan, Output& output);
+  FunctionProbe probe_of(std::string name, const Found& found, const Signature& given,
+                         std::function<void(const std::string&)> warn);
   CodeMap& code_of(symbols::Binary& binary) { return code_maps_.try_emplace(&binary, binary).first->second; }
 
   ProbeDefinitions definitions_;
