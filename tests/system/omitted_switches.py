@@ -39,7 +39,10 @@ class Omission(NamedTuple):
 def omissions(trace):
     """Found from the events alone. A bystander seems to have many, as the trace has only some of its switches."""
     found, waits, woken, dropped = [], {}, set(), set()
-    for event in events("-e", "sched:sched_switch", "-e", "sched:sched_waking", "-e", "weft:*", trace):
+    everything = events("-e", "sched:sched_switch", "-e", "sched:sched_waking", "-e", "weft:*", trace)
+    # --keep-slower-than omits switches by design, until it says otherwise.
+    is_kept = all(event["event"] != "weft:detail" for event in everything)
+    for event in everything:
         name, fields = event["event"], event["fields"]
         if name == "sched:sched_waking":
             woken.add(fields["pid"])
@@ -49,13 +52,15 @@ def omissions(trace):
                 if tid not in waits:
                     continue
                 begin_ns, is_asleep = waits.pop(tid)
-                if tid not in dropped and (tid == leaving or (is_asleep and tid not in woken)):
+                if is_kept and tid not in dropped and (tid == leaving or (is_asleep and tid not in woken)):
                     found.append(Omission(tid, begin_ns, event["ts"], is_asleep))
                 woken.discard(tid)
             waits[leaving] = (event["ts"], fields["prev_state"] not in PREEMPTED_STATES)
         elif name == "weft:omit_thread":
             dropped.add(fields["tid"])
-        elif name in ("weft:resume", "weft:cgroup") or (name == "weft:detail" and fields["kept"] == "none"):
+        elif name == "weft:detail":
+            is_kept = fields["kept"] != "none"
+        elif name in ("weft:resume", "weft:cgroup"):
             waits.clear()
     return found
 

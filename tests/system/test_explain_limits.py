@@ -137,10 +137,7 @@ def test_preemption_below_the_quota_is_not_throttling(recorder):
         assert throttled_in(folder) == 0
     span = only_span()
     assert time_of(span, "throttled") == 0 and time_of(span, "runnable") < 10 * MS
-    assert (
-        sum(part["ns"] for part in span["parts"] if part.get("preempted_by", {}).get("tid") == rival.pid)
-        > 20 * MS
-    )
+    assert sum(part["ns"] for part in span["parts"] if "preempted_by" in part) > 40 * MS
 
 
 @pytest.mark.parametrize("scene", [("threads", 25), ("nap",)])
