@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from explain_support import Timeline
 from harness import program, weft
+from omitted_switches import needs_every_switch
 from picture_support import (
     MS,
     record,
@@ -160,6 +161,7 @@ def test_a_wait_is_red_only_if_the_text_counts_it(browser):
         assert (browser.texts(".chosen .cause")[0], browser.colour_at(5 * MS, states + 1)) == (cause, colour)
 
 
+@needs_every_switch
 def test_the_timeline_blames_those_that_the_text_does(browser):
     require_kernel_events()
     record("rwlock", "queue", options=["--explain"], subject=program("contended_service"))
