@@ -38,6 +38,8 @@ enum class Cause : uint8_t {
   throttled,   ///< Runnable, but its cgroup had used up its CPU quota.
   reclaim,     ///< Running or blocked while the kernel freed or compacted memory for it.
   interrupts,  ///< On a CPU that was serving interrupts.
+  queued,      ///< A request was ready, and its server did something else.
+  upstream,    ///< A request waited for the reply of another server.
 };
 
 /// The kind of interrupt that woke a thread.

@@ -75,6 +75,22 @@ struct CpuQuota {
   auto operator<=>(const CpuQuota&) const = default;
 };
 
+/// A request that another was queued behind, or that was made of an upstream server; or the sum of several.
+struct RequestInfo {
+  std::string kind;  ///< As ExplainedSpan::name. Empty if its server is not recorded.
+  std::string name;  ///< "GET /cart" or "KEYS". Empty if it is not known, or differs among several.
+  std::string peer;  ///< The client of one that the other was queued behind.
+  uint64_t count = 1;
+  bool is_same_client = false;  ///< It came on the same connection.
+  /// Of an upstream request that is explained in turn: when it began and ended in its server. Otherwise 0.
+  int64_t begin_ns = 0, end_ns = 0;
+};
+
+struct ProcessInfo {
+  int64_t pid = 0;
+  std::string command;  ///< The last that it ran, with secrets masked.
+};
+
 /// All the time that a thread spent in one state, at one place, because of one other thread.
 struct Part {
   ThreadState state = ThreadState::unknown;
@@ -110,7 +126,17 @@ struct Part {
   bool is_cpu_idle = false;               ///< Runnable while no thread had the CPU.
   bool is_cpu_shared = false;  ///< Several threads that are not recorded had the CPU; `other` is one.
 
+  /// Of a queued part, what the thread `other` served instead, if anything. Of an upstream part, what was
+  /// asked of the server at `peer`; if that is recorded, `other` is its thread and `meanwhile` its request's
+  /// parts.
+  std::optional<RequestInfo> request;
+  /// A request waited for something that the trace does not show, while its thread served others.
+  bool is_parked = false;
+  std::optional<ProcessInfo> process;  ///< Of a command's part: whose time it is.
+
   // From samples, for a running part.
+  /// The innermost function that nearly all of them are in or under, if that is not just the hottest.
+  std::string within;
   std::vector<FunctionTime> functions;  ///< Longest first.
   uint64_t page_faults = 0;             ///< An estimate.
 };
@@ -138,6 +164,16 @@ struct SpanField {
   Value value() const { return kind == Kind::string ? Value::string(text) : Value::number(kind, bits); }
 };
 
+/// One of a command's processes.
+struct ProcessTimes {
+  ProcessInfo process;
+  int64_t parent_pid = 0;  ///< 0 for the command's own.
+  int64_t begin_ns = 0, end_ns = 0;
+  int64_t cpu_ns = 0;
+  bool is_critical = false;  ///< The command's critical path goes through it.
+  int64_t critical_ns = 0;   ///< How much of that path is its own, and not its children's.
+};
+
 struct ExplainedSpan {
   std::string name;
   int64_t begin_ns = 0;
@@ -153,6 +189,8 @@ struct ExplainedSpan {
   bool is_tail_call = false;
   /// It is in a goroutine, a coroutine or a fibre, so its thread can have left it for other work meanwhile.
   bool can_be_suspended = false;
+  bool is_request = false;              ///< It was found on a socket.
+  std::vector<ProcessTimes> processes;  ///< Of a command, as they started.
 
   int64_t duration_ns() const { return end_ns - begin_ns; }
   bool crosses_threads() const { return begin_tid != end_tid; }
@@ -174,6 +212,14 @@ struct SpanPeriod {
   int64_t median_ns = 0, p99_ns = 0, max_ns = 0;
 };
 
+/// Statistics of a kind's requests that have one name, once its numbers and ids are folded. Its percentiles
+/// are within 3%.
+struct RequestStatistics {
+  std::string name;  ///< "GET /users/{id}". Beyond 1,000 names, the rest are "(other)".
+  uint64_t count = 0;
+  int64_t median_ns = 0, p99_ns = 0, max_ns = 0;
+};
+
 /// Statistics of the spans of one name.
 struct SpanKind {
   std::string name;
@@ -190,6 +236,8 @@ struct SpanKind {
   uint64_t kept = 0;  ///< How many of those the trace has in detail.
   /// All of the above is of the kept spans alone, as the recorder's counts cannot be filtered or are missing.
   bool is_partial = false;
+
+  std::vector<RequestStatistics> requests;  ///< By their slowest.
 };
 
 /// From the shortest span to the longest, with the empty buckets between. `buckets_per_doubling` is 1, 2, 4
@@ -228,6 +276,12 @@ struct Explanation {
     slow_spans_omitted,  ///< Some of those have none either.
     partial_statistics,  ///< See SpanKind::is_partial.
     counted_range,       ///< The statistics are of the time from `counted_begin_ns` to `counted_end_ns`.
+    unpaired_traffic,    ///< See `unpaired_traffic`.
+  };
+  /// Traffic of a server in which no requests could be told.
+  struct UnpairedTraffic {
+    std::string reason;  ///< "http2", "stream", "io_uring" or "too_many".
+    uint16_t port = 0;   ///< 0 for a Unix socket, or for any.
   };
   /// Why `kinds` is empty.
   enum class Absence : uint8_t {
@@ -264,13 +318,23 @@ struct Explanation {
   /// The recorder counts in periods, so these can lie outside the reader's range. Equal if it counted
   /// nothing.
   int64_t counted_begin_ns = 0, counted_end_ns = 0;
+
+  std::vector<UnpairedTraffic> unpaired_traffic;
+};
+
+/// Two events that are taken for the ends of a span. Each is a name or a pattern.
+struct EventPair {
+  std::string begin, end;
+  /// The field that is equal in both, or "FIELD,FIELD" if its name differs. Without one, they pair by thread.
+  std::string key = {};
 };
 
 struct ExplainOptions {
-  size_t top = 10;                      ///< How many of the slowest spans to explain.
-  std::vector<std::string> spans = {};  ///< Patterns for the kinds of span; none for all.
-  std::string filter = {};              ///< A condition on the event that begins a span.
-  SymbolOptions symbols = {};           ///< Lines are always looked up.
+  size_t top = 10;                        ///< How many of the slowest spans to explain.
+  std::vector<std::string> spans = {};    ///< Patterns for the kinds of span; none for all.
+  std::string filter = {};                ///< A condition on the event that begins a span.
+  SymbolOptions symbols = {};             ///< Lines are always looked up.
+  std::optional<EventPair> between = {};  ///< Its spans take the place of the trace's own.
 };
 
 /// Explains the reader's range of time. The traces are read anew, so the reader stays where it is and its

@@ -53,8 +53,11 @@ std::unique_ptr<Cursor> open_cursor(const py::object& given, const py::object& f
   return std::make_unique<Cursor>(query, frame_class.ptr());
 }
 
-py::object explain_with(Cursor& cursor, size_t top, std::vector<std::string> spans, std::string filter) {
-  return wrap(cursor.explain({top, std::move(spans), std::move(filter)}));
+py::object explain_with(Cursor& cursor, size_t top, std::vector<std::string> spans, std::string filter,
+                        std::vector<std::string> between) {
+  ExplainOptions options = {top, std::move(spans), std::move(filter)};
+  if (!between.empty()) options.between = {between.at(0), between.at(1), between.at(2)};
+  return wrap(cursor.explain(std::move(options)));
 }
 
 /// The value whose place in an enumeration is that of `name` among `names`.
@@ -107,7 +110,7 @@ void define(py::module_& module) {
   py::class_<Cursor>(module, "Cursor", py::is_final(), py::module_local(), made_only_here())
       .def("next", [](Cursor& cursor) { return wrap(cursor.next()); })
       .def("columns", read_columns, py::arg("names"))
-      .def("explain", explain_with, py::arg("top"), py::arg("spans"), py::arg("filter"))
+      .def("explain", explain_with, py::arg("top"), py::arg("spans"), py::arg("filter"), py::arg("between"))
       .def("profile", profile_with, py::arg("request"))
       .def("take_notices", [](Cursor& cursor) { return wrap(cursor.take_notices()); })
       .def("traces", [](Cursor& cursor) { return wrap(cursor.traces()); })

@@ -235,17 +235,24 @@ class Reader:
         top: SupportsIndex = 10,
         span: Patterns = (),
         filter: str | None = None,
+        between: tuple[str, str] | None = None,
+        key: str = "",
         begin_ns: SupportsIndex | None = None,
         end_ns: SupportsIndex | None = None,
     ) -> dict[str, Any]:
         """Why the `top` slowest spans were slow, as `weft explain --json` gives it.
 
-        `span` and `filter` choose spans, by name and by their beginning. The reader may select by time alone.
+        `span` and `filter` choose spans, by name and by their beginning. `between` makes spans of any two events,
+        paired by their thread or by the field `key`. The reader may select by time alone.
         """
         count, spans = checked_count("top", top), checked_patterns("span", span)
         condition = "" if filter is None else checked_text("a filter", filter)
+        pair = checked_patterns("between", () if between is None else between)
+        if len(pair) != 2 and (pair or key):
+            raise ValueError("between takes two events, and a key goes with it")
+        pairing = (*pair, checked_text("a key", key)) if pair else ()
         selected = Reader(self._query.with_times(begin_ns, end_ns), self)
-        return selected._analyse(lambda cursor: cursor.explain(count, spans, condition))
+        return selected._analyse(lambda cursor: cursor.explain(count, spans, condition, pairing))
 
     def profile(
         self,

@@ -27,6 +27,8 @@ void EventShape::add(const std::vector<ctf_writer::FieldLayout>& fields, Places&
     } else if (field.shape == Shape::array) {
       last_bytes_ += field.size * field.count;
     } else {
+      if (field.shape == Shape::string && &places == &fields_)
+        texts_.emplace_back(field.name, Place{static_cast<uint32_t>(ends_.size()), last_bytes_, 1});
       ends_.push_back({last_bytes_, field.shape == Shape::string ? 0U : field.size});
       last_bytes_ = 0;
     }
@@ -43,5 +45,6 @@ uint64_t EventShape::read_narrow(Place place, const std::byte* at) {
 
 EventShape::Place EventShape::context(std::string_view name) const { return place_named(name, contexts_); }
 EventShape::Place EventShape::field(std::string_view name) const { return place_named(name, fields_); }
+EventShape::Place EventShape::text_field(std::string_view name) const { return place_named(name, texts_); }
 
 }  // namespace weft::capture

@@ -25,6 +25,8 @@ class EventShape {
 
   Place context(std::string_view name) const;
   Place field(std::string_view name) const;
+  /// Where one of its own fields starts that is a string.
+  Place text_field(std::string_view name) const;
 
   /// The bytes must be well formed.
   size_t size_of(const std::byte* event) const { return start_of(ends_.size(), event) + last_bytes_; }
@@ -32,6 +34,9 @@ class EventShape {
     if (!place) return 0;
     const std::byte* const at = event + start_of(place.segment, event) + place.offset;
     return place.size == sizeof(uint64_t) ? load<uint64_t>(at) : read_narrow(place, at);
+  }
+  std::string_view read_text(Place place, const std::byte* event) const {
+    return place ? reinterpret_cast<const char*>(event + start_of(place.segment, event) + place.offset) : "";
   }
 
  private:
@@ -58,7 +63,7 @@ class EventShape {
 
   std::vector<End> ends_;
   uint32_t last_bytes_ = 0;
-  Places contexts_, fields_;
+  Places contexts_, fields_, texts_;
 };
 
 }  // namespace weft::capture

@@ -64,8 +64,11 @@ struct RecordingOptions {
   bool records_tracepoints = true;
   /// Whether to attach to the tracepoints of a process that has a seccomp filter which weft has not.
   bool trusts_seccomp = false;
-  std::string program;     ///< The first word of a command that is launched.
-  uint64_t max_bytes = 0;  ///< The oldest files are removed to stay within it; 0 for no bound.
+  bool finds_requests = true;  ///< On sockets, under --explain.
+  bool is_of_cgroup = false;   ///< Whether the target is one.
+  std::string program;         ///< The first word of a command that is launched.
+  std::string arguments;       ///< All its words, each ended by a NUL.
+  uint64_t max_bytes = 0;      ///< The oldest files are removed to stay within it; 0 for no bound.
   std::optional<uint64_t> keep_free_bytes;  ///< Of the disk.
   bool is_converted_afterwards = false;     ///< To a trace.dat, which takes room too.
   std::optional<KeepOptions> keep;          ///< Without it, every event is written.

@@ -90,14 +90,18 @@ std::string describe_shortfall(const Abilities& abilities, bool has_scheduler) {
 
 /// BPF gives all that `weft explain` needs. Without it, this takes as much as tracefs and perf give this
 /// user.
-void plan_explain(const ChannelOptions& asking, const Abilities& abilities, bool can_use_tracefs,
-                  RecordingPlan& plan) {
+void plan_explain(const RecordingOptions& options, const ChannelOptions& asking, const Abilities& abilities,
+                  bool can_use_tracefs, RecordingPlan& plan) {
   const ChannelSettings channel = explain_channel(asking);
   plan.channels.push_back(channel);
   plan.checkpoints = channel;
   const uint32_t sample_hz = asking.sample_hz != 0 ? asking.sample_hz : default_sample_hz;
   if (abilities.has_bpf) {
-    plan.bpf = {channel, sample_hz};
+    BpfPlan& bpf = plan.bpf.emplace(BpfPlan{channel, sample_hz});
+    bpf.drops_old_events = channel.overwrite || options.max_bytes != 0;
+    bpf.finds_requests = options.finds_requests;
+    bpf.follows_cgroup = options.is_of_cgroup;
+    bpf.logged_command = options.arguments;
     return;
   }
   plan.quotas = channel;
@@ -107,6 +111,7 @@ void plan_explain(const ChannelOptions& asking, const Abilities& abilities, bool
     perf.samples_faults = true;
     perf.has_own_switches = !abilities.has_tracefs || !can_use_tracefs;
     perf.has_scheduler_stacks = abilities.has_perf_tracepoints;
+    perf.logged_command = options.arguments;
     perf.is_for_explain = true;
   }
   const bool has_scheduler =
@@ -152,8 +157,7 @@ RecordingPlan make_plan(const RecordingOptions& options, const Abilities& abilit
   const auto asking = std::ranges::find_if(options.channels, &ChannelOptions::explains);
   for (auto channel = options.channels.begin(); channel != options.channels.end(); ++channel)
     plan_channel(*channel, can_use_tracefs, channel == asking, plan);
-  if (asking != options.channels.end()) plan_explain(*asking, abilities, can_use_tracefs, plan);
-  if (plan.bpf) plan.bpf->drops_old_events = plan.bpf->overwrite || options.max_bytes != 0;
+  if (asking != options.channels.end()) plan_explain(options, *asking, abilities, can_use_tracefs, plan);
   if (options.records_tracepoints) plan.tracepoints = plan_tracepoints(options.channels);
   warn_of_ignored_options(plan);
   return plan;

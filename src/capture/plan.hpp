@@ -23,6 +23,8 @@ struct PerfPlan : ChannelSettings {
   bool samples_faults = false;
   bool has_own_switches = false;  ///< perf's records of a thread's own switches, which need no privileges.
   bool has_scheduler_stacks = false;
+  std::string
+      logged_command;  ///< As RecordingOptions::arguments; empty if its processes are not to be logged.
   bool is_for_explain = false;
 };
 
@@ -30,6 +32,9 @@ struct PerfPlan : ChannelSettings {
 struct BpfPlan : ChannelSettings {
   uint32_t sample_hz = 0;
   bool drops_old_events = false;  ///< By --overwrite or --max-size.
+  bool finds_requests = true;
+  bool follows_cgroup = true;
+  std::string logged_command;  ///< As in PerfPlan.
 };
 
 /// What one channel records of the programs' own tracepoints.

@@ -110,7 +110,11 @@ uint64_t Recording::drain() {
   for (const auto& source : sources_) wait_ns = std::min(wait_ns, source->drain());
   sinks_.settle();
   if (wait_ns != 0) drained_until_ns_ = begin_ns - settling_ns;
-  if (keeper_ && keeper_->advance(drained_until_ns_, begin_ns) && wait_ns != 0) wait_ns = keeper_turn_ns;
+  if (keeper_) {
+    uint64_t undecided_ns = UINT64_MAX;
+    for (const auto& source : sources_) undecided_ns = std::min(undecided_ns, source->undecided_since_ns());
+    if (keeper_->advance(drained_until_ns_, undecided_ns, begin_ns) && wait_ns != 0) wait_ns = keeper_turn_ns;
+  }
   if (begin_ns >= next_flush_ns_) {
     disk_.check();
     sinks_.flush();
@@ -208,7 +212,8 @@ void Recording::finish() {
   if (keeper_ && !keeper_->counts().has_seen_spans()) {
     warn(
         "no span was recorded, so --keep-slower-than has kept no detail\n"
-        "  next: put WEFT_SPAN around a request, or record with --probe FUNCTION");
+        "  next: record a server with --explain, put WEFT_SPAN around a request, or record with --probe "
+        "FUNCTION");
   }
   sinks_.flush();
   if (std::ranges::any_of(sinks_.sinks(), &ctf_writer::EventSink::unwritten_count))

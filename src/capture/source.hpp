@@ -49,6 +49,9 @@ class Source {
   /// They keep the recording going after their ancestors have gone.
   virtual std::vector<uint32_t> followed_processes() const { return {}; }
 
+  /// When the oldest span began that it may yet write, though it has been drained since; UINT64_MAX for none.
+  virtual uint64_t undecided_since_ns() const { return UINT64_MAX; }
+
   /// The sinks discard what happens during a pause, so this is only a chance to save the cost.
   virtual void set_paused(bool) {}
 

@@ -8,6 +8,9 @@ SpanLayout::SpanLayout(const ctf_writer::EventLayout& layout, uint32_t family)
   if (layout.role.starts_with("keyed")) {
     pairing_ = model::Pairing::key;
     key_ = shape_.field(layout.fields[0].name);
+    if (!layout.name.starts_with("request:")) return;
+    is_cut_ = shape_.field("is_cut");
+    if (shape_.field("link")) request_ = shape_.text_field("request");
     return;
   }
   const EventShape::Place call_frame = shape_.context("call_frame");

@@ -26,8 +26,11 @@ class SpanLayout {
             origin.pid,
             origin.tid,
             {form_, shape_.read(scope_, event)},
-            shape_.read(key_, event)};
+            shape_.read(key_, event),
+            shape_.read(is_cut_, event) != 0};
   }
+  /// Empty unless the event begins a request that has a name.
+  std::string_view request_name(const std::byte* event) const { return shape_.read_text(request_, event); }
   bool is_tail_call(const std::byte* event) const {
     return tail_call_ && shape_.read(tail_call_, event) != 0;
   }
@@ -38,7 +41,7 @@ class SpanLayout {
   bool is_begin_;
   model::Pairing pairing_ = model::Pairing::scope;
   spans::ScopeId::Form form_ = spans::ScopeId::Form::none;
-  EventShape::Place scope_, key_, tail_call_;
+  EventShape::Place scope_, key_, tail_call_, is_cut_, request_;
 };
 
 /// Those of a trace that is being written.

@@ -33,9 +33,9 @@ class Convert final : public ReadingCommand {
     using Text = const std::string&;
     return symbols_.add_to({
         {"-o,--output", "PATH",
-         "Where it goes: x.dat, x.ctf, x.pftrace, x.folded, callgrind.out, or - for stdout",
+         "Where it goes: x.dat, x.ctf, x.pftrace, x.otlp.json, x.folded, callgrind.out, or - for stdout",
          [this](Text path) { conversion_.output = path; }},
-        {"--to", "FORMAT", "tracedat, ctf, perfetto, folded or callgrind (whatever the name says)",
+        {"--to", "FORMAT", "tracedat, ctf, perfetto, otlp, folded or callgrind (whatever the name says)",
          [this](Text name) { conversion_.format = &format_named(name); }, format_names()},
         {"--call", "N", "Of an instruction trace, only this call's instructions",
          [this](Text text) { conversion_.call = parse_count(text, 1); }},

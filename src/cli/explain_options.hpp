@@ -6,7 +6,7 @@
 
 namespace weft::cli {
 
-/// --top, --span and --filter, which refer to `target`.
+/// --top, --span, --filter, --between and --key, which refer to `target`.
 std::vector<Option> explain_options(ExplainOptions& target, uint64_t most_spans = 100'000);
 
 }  // namespace weft::cli

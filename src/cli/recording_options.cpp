@@ -31,6 +31,8 @@ std::vector<Option> RecordingOptionParser::options() {
       {"--explain", "",
        "Record what 'weft explain' needs: scheduling, stacks, system calls, faults and samples",
        [this](Text) { channel().explains = true; }},
+      {"--no-requests", "", "With --explain, do not look for requests on sockets",
+       [this](Text) { options_.finds_requests = false; }},
       {"-e,--event", "GLOB", "Record these kernel events: sched, sched_switch, 'sched:sched_*'",
        [this](Text pattern) { select(channel().kernel_events, pattern); }},
       {"-u,--tracepoint", "GLOB", "Record only these of the program's own tracepoints",
@@ -90,6 +92,8 @@ capture::RecordingOptions RecordingOptionParser::result() const {
       options_.channels, [](const auto& channel) { return !channel.tracepoints.empty(); });
   if (picks_tracepoints && !options_.records_tracepoints)
     throw UsageError{"-u and --no-tracepoints contradict each other"};
+  if (!options_.finds_requests && !options_.explains())
+    throw UsageError{"--no-requests goes with --explain; nothing else looks for requests"};
   check_contexts(options_);
   const auto is_named_explain = [](const auto& channel) {
     return channel.name == capture::explain_channel_name;

@@ -1,3 +1,3 @@
-weft_layer(USES base model analysis present reader replay symbols formats/ctf formats/ctf_writer formats/ftrace
+weft_layer(USES base model analysis present reader replay spans symbols formats/ctf formats/ctf_writer formats/ftrace
                 formats/known_events formats/side_files formats/tracedat formats/tracedat_writer)
 target_include_directories(weft_convert SYSTEM PRIVATE ${protozero_include})

@@ -12,7 +12,7 @@ namespace weft::convert {
 Converter::Converter(Reader& reader, const SymbolOptions& symbols, const Destination& destination,
                      std::optional<uint64_t> call)
     : symbolizer_(reader, symbols),
-      job_{destination, reader, symbolizer_, omissions_, reader::selection_of(reader)} {
+      job_{destination, reader, symbolizer_, symbols, omissions_, reader::selection_of(reader)} {
   job_.call = call;
 }
 

@@ -68,7 +68,8 @@ Environment merged_environment(const Reader& reader) {
   for (const TraceInfo& trace : reader.traces()) {
     for (const auto& [name, value] : trace.environment) {
       const bool is_of_writer =
-          name.starts_with("tracer_") || (name.starts_with("weft_") && name != model::stopped_entry);
+          name.starts_with("tracer_") ||
+          (name.starts_with("weft_") && name != model::stopped_entry && name != model::epoch_entry);
       if (!is_of_writer && !value.empty() && environment_entry(merged, name).empty())
         merged.emplace_back(name, value);
     }

@@ -51,6 +51,7 @@ struct Destination {
 struct Job : Destination {
   Reader& reader;
   Symbolizer& symbolizer;
+  SymbolOptions symbols;  ///< The symbolizer's.
   Omissions& omissions;
   reader::Selection selection;  ///< The reader's. It has been applied to the events already.
   TimeRange range = {selection.begin_ns, selection.end_ns};
@@ -82,6 +83,7 @@ class Writer {
 std::unique_ptr<Writer> make_tracedat_writer(const Job& job);
 std::unique_ptr<Writer> make_ctf_writer(const Job& job);
 std::unique_ptr<Writer> make_perfetto_writer(const Job& job);
+std::unique_ptr<Writer> make_otlp_writer(const Job& job);
 std::unique_ptr<Writer> make_folded_writer(const Job& job);
 std::unique_ptr<Writer> make_callgrind_writer(const Job& job);
 

@@ -19,4 +19,7 @@ inline std::string_view environment_entry(const Environment& environment, std::s
   return found != environment.end() ? found->second : std::string_view();
 }
 
+/// The entry that says what must be added to a recording's clock to get dates, as of its start.
+constexpr std::string_view epoch_entry = "weft_epoch_ns";
+
 }  // namespace weft::model

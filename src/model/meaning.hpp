@@ -69,6 +69,18 @@ enum class Role : uint8_t {
   counter,  ///< [value].
   mark,     ///< A marker that the program wrote.
 
+  // A request on a socket is a span whose events have `request`. These say what happened in between.
+  request_step,    ///< The event's thread goes on with a request: request.key, is_write.
+  thread_idle,     ///< It waits for its sockets.
+  upstream_call,   ///< It asks another server, for a request: request.key, call, name, peer, link.
+  upstream_reply,  ///< It has read the reply: request.key, call, queued_ns.
+  unpaired,  ///< Some of a server's traffic shows no requests: value, one of unpaired_names; request.port.
+
+  // Of a command that weft launched. `tid` is the process.
+  process_start,  ///< tid; next_tid, its parent.
+  process_exec,   ///< tid; path, its command line.
+  process_exit,   ///< tid.
+
   resume,      ///< A pause of the recording ends: paused_ns.
   checkpoint,  ///< The recording went on at least until now.
 
@@ -97,9 +109,22 @@ struct SpanMeaning {
   const Field* goroutine = nullptr;
   /// A flag on an end event: it was recorded at a tail call, so the call really lasted longer.
   const Field* tail_call = nullptr;
-  std::string function;  ///< Empty unless the span is a probed call in a program.
-  bool is_kernel_call = false;
+  /// A flag on an end event: the real end is not known, and will not come.
+  const Field* is_cut = nullptr;
+  /// Whether it lasts as long as a frame of its thread's user stack.
+  bool has_frame = true;
+  /// Of a request: its server works on it as soon as it has read it, and writes replies only afterwards.
+  bool is_served_at_read = false;
+  std::string function;               ///< Empty unless the span is a probed call in a program.
   bool is_instruction_trace = false;  ///< Whether it is a call whose instructions the trace holds.
+};
+
+/// What an event says about a request on a socket. A beginning has key, name, peer, port, queued_ns and link,
+/// and an end key, status and is_closed. docs/trace-layout.md describes them.
+struct RequestMeaning {
+  const Field *key = nullptr, *name = nullptr, *peer = nullptr, *port = nullptr, *status = nullptr;
+  const Field *queued_ns = nullptr, *link = nullptr, *call = nullptr;
+  const Field *is_write = nullptr, *is_closed = nullptr;
 };
 
 /// What an event says about the system call in which a thread waits. All are integers, and any may be null.
@@ -125,6 +150,7 @@ struct CountsMeaning {
   const Field *min_ns = nullptr, *max_ns = nullptr, *histogram = nullptr;
   const Field *slow = nullptr, *tail_calls = nullptr, *cut = nullptr, *unpaired = nullptr;
   const Field *open = nullptr, *open_for_ns = nullptr;
+  const Field* request = nullptr;
 };
 
 }  // namespace weft::model
@@ -143,6 +169,8 @@ struct Meaning {
   bool is_stack_copy = false;
   /// Whether a conversion made it out of another event, which still says the same.
   bool is_redundant = false;
+  /// Whether another source has recorded the same event, and that one has the role.
+  bool is_repeated = false;
   /// Whether only its message says what happened, as its fields are addresses and packed arguments.
   bool needs_message = false;
 
@@ -170,11 +198,13 @@ struct Meaning {
   const Field* value = nullptr;
   const Field* paused_ns = nullptr;
   model::SpanMeaning span;
+  model::RequestMeaning request;
   model::CountsMeaning counts;
 
   bool is_switch() const { return role == Role::cpu_switch || role == Role::own_switch; }
   bool is_wake() const { return role == Role::waking || role == Role::wakeup || role == Role::birth; }
   bool is_span() const { return role == Role::span_begin || role == Role::span_end; }
+  bool is_of_request() const { return request.key != nullptr || role == Role::thread_idle; }
 };
 
 }  // namespace weft::detail

@@ -6,6 +6,8 @@
 namespace weft::spans {
 
 struct Span {
+  static constexpr uint32_t no_name = UINT32_MAX;
+
   uint32_t kind = 0;      ///< The caller's number for its name.
   bool is_keyed = false;  ///< It belongs to a key or a goroutine, and so to no one thread.
   int64_t begin_ns = 0;
@@ -21,6 +23,8 @@ struct Span {
   // For the caller, who can set these at the beginning and finds them at the end.
   bool is_marked = false;
   size_t slot = 0;
+  uint32_t name_number = no_name;  ///< Of a request, among its kind's RequestNames.
+  uint32_t request_key = 0;
 
   int64_t duration_ns() const { return end_ns - begin_ns; }
 };

@@ -25,13 +25,16 @@ class SpanPairer {
     span.number = begun_count_++;
     return span;
   }
-  /// Null if its beginning was not seen; otherwise it lasts until the next end.
+  /// Null if its beginning was not seen, or the event cuts it off; otherwise it lasts until the next end.
   [[gnu::always_inline]] const Span* end(const SpanEvent& event) {
     now_ns_ = event.time_ns;
     if (!source_of(event).end(event, ended_)) return nullptr;
     ended_.end_ns = std::max(event.time_ns, ended_.begin_ns);
     ended_.end_tid = event.tid;
-    return &ended_;
+    if (!event.is_cut) [[likely]]
+      return &ended_;
+    on_cut(ended_);
+    return nullptr;
   }
   /// Forgets the spans whose end may be among the lost events, so that no other's end is taken for theirs.
   void lose(const Loss& loss);

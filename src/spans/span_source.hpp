@@ -28,6 +28,7 @@ struct SpanEvent {
   ScopeId scope;
   /// Of a keyed span, its key; of a probed call, its goroutine, or 0.
   uint64_t key = 0;
+  bool is_cut = false;  ///< An end that says only that the real one will not come.
 };
 
 class SpanSource {

@@ -13,7 +13,7 @@ from harness import require_tool, run
 
 PROTO = Path(os.environ.get("WEFT_PERFETTO_PROTO", Path(__file__).with_name("perfetto.proto")))
 REPEATED = {"packet", "event", "debug_annotations", "dict_entries", "array_values"}
-REPEATED |= {"category_iids", "frame_ids", "path_string_ids"}
+REPEATED |= {"category_iids", "frame_ids", "path_string_ids", "flow_ids", "terminating_flow_ids"}
 
 
 def scalar(key, text):
@@ -63,6 +63,8 @@ class Slice:
     depth: int
     arguments: dict
     stack: list  # Innermost first.
+    flows_out: list
+    flows_in: list
 
 
 @dataclass
@@ -122,6 +124,8 @@ def read(path):
                         0,
                         arguments,
                         frames(event),
+                        event.get("flow_ids", []),
+                        event.get("terminating_flow_ids", []),
                     ),
                 )
             )

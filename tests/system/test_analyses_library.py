@@ -75,6 +75,10 @@ def test_the_examples(shop):
         ({"top": 3}, ["--top", 3]),
         ({"span": "checkout", "filter": "id < 50"}, ["--span", "checkout", "--filter", "id < 50"]),
         ({"span": ["shop:*"]}, ["--span", "shop:*"]),
+        (
+            {"between": ("sched_waking", "sched_switch"), "key": "pid,next_pid"},
+            ["--between", "sched_waking,sched_switch", "--key", "pid,next_pid"],
+        ),
     ],
 )
 def test_python_explains(shop, module, keywords, options):
@@ -140,6 +144,7 @@ def test_python_refuses_bad_options(shop, module):
     for error, words, call in [
         (ValueError, "top", lambda: reader.explain(top=0)),
         (TypeError, "top", lambda: reader.explain(top="3")),
+        (ValueError, "two events", lambda: reader.explain(key="id")),
         (module.Error, "did you mean", lambda: reader.explain(span="shop:chekout")),
         (ValueError, "'thread'", lambda: reader.profile(by="threads")),
         (module.Error, "every event", lambda: reader.profile(off_cpu=True, event="sched")),

@@ -190,11 +190,15 @@ def test_an_idle_connection_that_holds_a_row_of_postgresql(tmp_path):
                     assert waiter.wait() == 0
         finally:
             weft("stop", env=sessions)
-    parts = [part for span in explain("--top", 100)["spans"] for part in span["parts"]]
+    calls = ["--span", "probe:PortalRun", "--top", 100]
+    parts = [part for span in explain(*calls)["spans"] for part in span["parts"]]
     # Once woken, the waiter can also meet the holder at the semaphore of the lock table.
     (part,) = (
-        part for part in parts if part["cause"] == "poll" and part.get("waker", {}).get("tid") == holder_pid
+        part
+        for part in parts
+        if part.get("syscall") == "epoll_wait" and part.get("waker", {}).get("tid") == holder_pid
     )
+    assert part["cause"] == "lock"
     assert part["function"] in functions(part["waker"])
-    text = weft("explain", "--top", 100, "--stacks").stdout
-    assert f"woken by postgres [{holder_pid}]" in text and "queued" not in text
+    text = weft("explain", *calls, "--stacks").stdout
+    assert f"released by postgres [{holder_pid}]" in text and "queued" not in text

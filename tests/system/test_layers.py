@@ -8,8 +8,10 @@ from harness import SOURCE
 UPPER_LAYERS = [f"src/{name}" for name in ("reader", "analysis", "convert", "present", "library", "cli")]
 UPPER_LAYERS.append("python/binding")
 
-# These look at a path that the user has typed, to choose the format that weft is to write.
-CHOOSE_AN_OUTPUT = {"src/cli/recorder/tracedat_output.hpp", "src/cli/recorder/snapshots.cpp"}
+# These look at what the user has typed: a path whose format weft is to write, or a command to a session.
+READ_THE_USERS_WORDS = {
+    f"src/cli/recorder/{name}" for name in ("tracedat_output.hpp", "snapshots.cpp", "session_recorder.cpp")
+}
 
 STRING = r'"((?:[^"\\\n]|\\.)*)"'
 MATCHING_CALLS = "starts_with|ends_with|r?find|contains|compare|take_prefix|fnmatch|value|field"
@@ -41,7 +43,7 @@ def test_no_layer_above_the_formats_matches_a_name():
     paths = [path for layer in UPPER_LAYERS for path in (SOURCE / layer).rglob("*.[ch]pp")]
     assert len(paths) > 100
     found = {str(path.relative_to(SOURCE)): matched_names(path.read_text()) for path in paths}
-    assert {path: names for path, names in found.items() if names and path not in CHOOSE_AN_OUTPUT} == {}
+    assert {path: names for path, names in found.items() if names and path not in READ_THE_USERS_WORDS} == {}
 
 
 @pytest.mark.parametrize(

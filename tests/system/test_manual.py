@@ -44,6 +44,7 @@ def stand_ins(tmp_path_factory):
     for source in ("tracefs", "perf", "uprobes"):
         require(source)
     require_tool("git")
+    require_tool("redis-server")
     folder = tmp_path_factory.mktemp("manual")
     shutil.copy(program("manual_server"), folder / "server")
     shutil.copy(program("shop"), folder)
@@ -84,6 +85,8 @@ def test_the_commands_run(page, stand_ins):
                     run("bash", "-eo", "pipefail", "-c", command, env=environment, stdin=subprocess.DEVNULL)
         finally:
             weft("stop", env=environment, status=None)
+            if Path("redis.socket").exists():
+                run("redis-cli", "-s", "redis.socket", "shutdown", "nosave", status=None)
 
 
 @pytest.mark.guest

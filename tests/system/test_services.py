@@ -13,6 +13,7 @@ import pytest
 from explain_support import explain_recorder
 from harness import WEFT, events, in_guest, info, program, require_tool, run, weft
 from kernel_support import require
+from server_support import nginx
 from service_support import (
     SOURCES,
     WITHOUT_PROBES,
@@ -353,27 +354,6 @@ def test_the_program_holds_no_perf_events_while_the_kernel_unregisters_tracepoin
     assert checked >= 4
 
 
-@contextlib.contextmanager
-def nginx():
-    """A master and two workers, on a socket in the current folder. Gives the master's pid."""
-    path = shutil.which("nginx", path=os.environ["PATH"] + ":/usr/sbin") or "nginx"
-    require_tool(path)
-    folders = " ".join(
-        f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
-    Path("nginx.conf").write_text(
-        f"""daemon off; worker_processes 2; pid nginx.pid; events {{}}
-        http {{ access_log off; {folders} server {{ listen unix:nginx.socket; return 200 hello; }} }}"""
-    )
-    with started(path, "-p", Path.cwd(), "-c", "nginx.conf", "-e", "stderr") as master:
-        try:
-            wait_until(lambda: len(children_of(master.pid)) == 2)
-            yield master.pid
-        finally:
-            master.terminate()
-            master.wait()
-
-
 def get_pages(count):
     for _ in range(count):
         with socket.socket(socket.AF_UNIX) as client:
@@ -384,7 +364,8 @@ def get_pages(count):
 
 def test_the_workers_of_nginx_before_and_after_a_reload():
     require_kernel_events()
-    with nginx() as master:
+    with nginx("listen unix:nginx.socket; return 200 hello;", workers=2) as server:
+        master = server.pid
         old = children_of(master)
         with recording("-p", master, "-e", "sys_enter_writev", "--probe", "ngx_http_process_request"):
             get_pages(10)

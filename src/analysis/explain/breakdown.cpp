@@ -44,7 +44,9 @@ bool Breakdown::is_inside(StackId stack) const {
 }
 
 void Breakdown::add(const PastInterval& interval) {
-  if (interval.end_ns <= covered_ns_ || interval.begin_ns >= span_.end_ns) return;
+  auto window =
+      std::ranges::upper_bound(windows_, std::max(interval.begin_ns, covered_ns_), {}, &TimeWindow::end_ns);
+  if (interval.end_ns <= covered_ns_ || window == windows_.end()) return;
   // A borrowed stack may be that of a wait before the span.
   const StackId stack = interval.is_stack_borrowed && !is_inside(interval.stack) ? no_stack : interval.stack;
   // A few samples miss the span's frame because they catch a signal handler or a change of stacks.
@@ -54,14 +56,16 @@ void Breakdown::add(const PastInterval& interval) {
   if (interval.state == State::running) inside_count_ = outside_count_ = 0;
   PastInterval within = interval;
   within.stack = recent_->stacks.within_call(stack, function_);
-  if (!is_suspended) add(root_, within, covered_ns_, span_.end_ns, 0);
+  for (; !is_suspended && window != windows_.end() && window->begin_ns < interval.end_ns; ++window)
+    add(root_, within, std::max(covered_ns_, window->begin_ns), window->end_ns, 0);
   // A tracepoint's clock can make a span overlap a wait next to it slightly.
-  was_suspended_ |= is_suspended && interval.begin_ns > span_.begin_ns && interval.end_ns < span_.end_ns;
+  was_suspended_ |= is_suspended && interval.begin_ns > begin_ns() && interval.end_ns < end_ns();
   covered_ns_ = interval.end_ns;
 }
 
 void Breakdown::add(const PastSample& sample) {
-  if (sample.end_ns < span_.begin_ns || sample.end_ns > span_.end_ns) return;
+  const auto window = std::ranges::lower_bound(windows_, sample.end_ns, {}, &TimeWindow::end_ns);
+  if (window == windows_.end() || sample.end_ns < window->begin_ns) return;
   const bool is_own = is_inside(sample.stack);
   if (sample.cpu_ns != 0) ++(is_own ? inside_count_ : outside_count_);
   if (is_own) root_.samples.add(sample);
@@ -70,7 +74,7 @@ void Breakdown::add(const PastSample& sample) {
 std::vector<Part> Breakdown::finish() {
   count_interrupted(root_, 0);
   root_.samples.keep_within_call(function_, recent_->stacks);
-  return parts_of(root_, span_.duration_ns(), 0);
+  return parts_of(root_, total_ns_, 0);
 }
 
 void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64_t end_ns, unsigned depth) {
@@ -146,7 +150,7 @@ Breakdown::PartTotal& Breakdown::count(Level& level, HeldInterval piece, CpuUser
   };
   auto total = find();
   const bool is_full = part_count_ >= max_parts || level.totals.size() >= max_parts_of_level;
-  if (total == level.totals.end() && is_full && length_ns(interval) < span_.duration_ns() / 100) {
+  if (total == level.totals.end() && is_full && length_ns(interval) < total_ns_ / 100) {
     piece = {{.begin_ns = interval.begin_ns,
               .end_ns = interval.end_ns,
               .cpu = -1,
@@ -227,7 +231,7 @@ std::vector<Part> Breakdown::parts_of(const Level& level, int64_t total_ns, unsi
   std::vector<Part> parts;
   int64_t unknown_ns = total_ns;
   // Leave out other threads' short parts, or the number of parts would multiply with each waker in a chain.
-  const int64_t least_ns = depth == 0 ? 0 : std::max(total_ns / 100, span_.duration_ns() / 1000);
+  const int64_t least_ns = depth == 0 ? 0 : std::max(total_ns / 100, total_ns_ / 1000);
   for (const PartTotal& total : level.totals) {
     unknown_ns -= total.ns;
     if (total.ns < least_ns) continue;

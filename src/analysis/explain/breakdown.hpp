@@ -3,6 +3,7 @@
 // Divides a span's time into parts as its thread's intervals arrive, so a long span takes no more memory than
 // a short one.
 
+#include "analysis/explain/division.hpp"
 #include "analysis/explain/holders.hpp"
 #include "analysis/explain/kind_totals.hpp"
 #include "analysis/explain/sample_profile.hpp"
@@ -14,13 +15,20 @@ class Breakdown {
  public:
   Breakdown(const Span& span, const KindTotals& kind, bool can_be_suspended, bool is_in_coroutine,
             HolderFinder& holders)
-      : span_(span),
-        function_(kind.probed_function),
-        can_be_suspended_(can_be_suspended),
-        is_in_coroutine_(is_in_coroutine),
-        keeps_its_frame_(!span_.is_keyed && function_.empty() && !kind.is_kernel_call),
-        holders_(&holders),
-        recent_(&holders.recent()) {}
+      : Breakdown({{span.begin_ns, span.end_ns}}, holders) {
+    function_ = kind.probed_function;
+    can_be_suspended_ = can_be_suspended;
+    is_in_coroutine_ = is_in_coroutine;
+    keeps_its_frame_ = kind.has_frame && !span.is_keyed && function_.empty();
+  }
+  /// Of whatever a thread did in some windows, which are in order. There must be at least one.
+  Breakdown(std::vector<TimeWindow> windows, HolderFinder& holders)
+      : windows_(std::move(windows)), holders_(&holders), recent_(&holders.recent()) {
+    for (const TimeWindow& window : windows_) total_ns_ += window.length_ns();
+  }
+
+  int64_t begin_ns() const { return windows_.front().begin_ns; }
+  int64_t end_ns() const { return windows_.back().end_ns; }
 
   // These take the intervals and samples of the span's own thread. What lies outside the span is left out.
   void add(const PastInterval& interval);
@@ -69,16 +77,17 @@ class Breakdown {
   std::vector<Part> parts_of(const Level& level, int64_t total_ns, unsigned depth) const;
   Part part_of(const PartTotal& total, unsigned depth) const;
 
-  Span span_;
+  std::vector<TimeWindow> windows_;
+  int64_t total_ns_ = 0;
   std::string function_;
-  bool can_be_suspended_, is_in_coroutine_;
-  bool keeps_its_frame_;  ///< Whether every stack in the span has its function. A tail call can replace a
-                          ///< probed one.
+  bool can_be_suspended_ = false, is_in_coroutine_ = false;
+  /// Whether every stack in the span has its function. A tail call can replace a probed one.
+  bool keeps_its_frame_ = false;
   bool was_suspended_ = false;
   HolderFinder* holders_;
   RecentActivity* recent_;
   Level root_;
-  int64_t covered_ns_ = span_.begin_ns;
+  int64_t covered_ns_ = begin_ns();
   /// The samples since the thread's last interval.
   uint64_t inside_count_ = 0, outside_count_ = 0;
   size_t part_count_ = 0;

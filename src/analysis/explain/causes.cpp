@@ -189,6 +189,8 @@ Cause cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker
   if (!cause) cause = cause_of_call(without_width(part.syscall), is_uninterruptible);
   if (cause == Cause::futex) cause = cause_of_futex(stack.user);
   if (cause == Cause::futex && syscall_name(waker_syscall) == "exit") return Cause::join;
+  // PostgreSQL's sessions wait for a lock on a latch, or on a semaphore.
+  if (!is_uninterruptible && symbol_contains(stack.user, {"LockAcquire"})) return Cause::lock;
   if (cause) return *cause;
   return part.interrupt == Interrupt::disk ? Cause::disk
          : is_uninterruptible              ? Cause::kernel

@@ -69,7 +69,9 @@ CountedSpans read_counted_spans(Reader& reader) {
   }
 
   // By trace and name. Each total stands for all the periods that --max-size had removed by then.
-  std::map<std::pair<size_t, std::string>, CountedPeriod> latest, totals;
+  using Key = std::pair<size_t, std::string>;
+  std::map<Key, CountedPeriod> latest, totals;
+  std::map<std::pair<Key, std::string>, spans::Durations> request_totals;
   read_roles(reader, {model::Role::span_counts}, [&](const Event& event) {
     const model::CountsMeaning& fields = model::meaning_of(event.type()).counts;
     const size_t trace = event.type().trace;
@@ -83,7 +85,15 @@ CountedSpans read_counted_spans(Reader& reader) {
     if (period->end_ns <= selection.begin_ns || period->begin_ns > selection.end_ns) return;
     const std::pair key(trace, std::string(name.text()));
     CountedKind& kind = result.kinds[key.second];
-    if (event.value(*fields.is_total).bits() != 0) {
+    const bool is_total = event.value(*fields.is_total).bits() != 0;
+    if (const Value request = event.value(*fields.request);
+        request.kind() == Kind::string && !request.text().empty()) {
+      const std::string request_name(request.text());
+      is_total ? void(request_totals[{key, request_name}] = period->durations)
+               : kind.by_request_name[request_name].add(period->durations);
+      return;
+    }
+    if (is_total) {
       totals.insert_or_assign(key, *period);
     } else {
       add_period(*period, kind, result);
@@ -93,6 +103,8 @@ CountedSpans read_counted_spans(Reader& reader) {
   });
 
   for (const auto& [key, total] : totals) add_period(total, result.kinds[key.second], result);
+  for (const auto& [key, total] : request_totals)
+    result.kinds[key.first.second].by_request_name[key.second].add(total);
   for (const auto& [key, period] : latest) {
     CountedKind& kind = result.kinds[key.second];
     kind.unfinished += period.open;

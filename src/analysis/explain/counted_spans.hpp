@@ -13,6 +13,7 @@ namespace weft::analysis {
 struct CountedKind {
   spans::Durations durations;
   DurationsOverTime over_time;
+  std::map<std::string, spans::Durations> by_request_name;
   uint64_t slow = 0;
   uint64_t tail_calls = 0;
   uint64_t unfinished = 0;

@@ -2,15 +2,18 @@
 
 #include "analysis/explain/explanation.hpp"
 
+#include <deque>
 #include <utility>
 
 #include "analysis/explain/breakdown.hpp"
 #include "analysis/explain/call_stacks.hpp"
+#include "analysis/explain/divided_spans.hpp"
 #include "analysis/explain/final_names.hpp"
 #include "analysis/explain/notes.hpp"
 #include "analysis/explain/thread_times.hpp"
 #include "analysis/read_through.hpp"
 #include "analysis/schedule/coverage.hpp"
+#include "analysis/spans/span_fields.hpp"
 #include "analysis/spans/span_tracker.hpp"
 #include "base/error.hpp"
 #include "model/meaning.hpp"
@@ -23,45 +26,33 @@ namespace {
 constexpr uint64_t max_typical_samples = 20'000;
 constexpr uint64_t fewest_typical_spans = 3;
 
-bool begins_in_coroutine(const Event& event) {
-  const Field* const token = model::meaning_of(event.type()).span.token;
-  return token != nullptr &&
-         spans::ScopeId{spans::ScopeId::Form::token, event.value(*token).bits()}.is_in_coroutine();
+bool begins_in_coroutine(const Event& event, const model::SpanMeaning& meaning) {
+  return meaning.token != nullptr &&
+         spans::ScopeId{spans::ScopeId::Form::token, event.value(*meaning.token).bits()}.is_in_coroutine();
 }
 
 /// Whether the beginning is in a goroutine or a coroutine, or in a fibre that has moved to another thread.
-bool can_be_suspended(const Span& span, const Event& event) {
-  const model::SpanMeaning& meaning = model::meaning_of(event.type()).span;
+bool can_be_suspended(const Span& span, const Event& event, const model::SpanMeaning& meaning) {
   if (meaning.pairing == model::Pairing::key) return false;
-  return span.is_keyed || span.tid != span.end_tid || begins_in_coroutine(event);
-}
-
-void copy_fields(const Event& event, std::vector<SpanField>& fields) {
-  for (const Field& field : event.type().fields) {
-    const Value value = event.value(field);
-    const bool is_plain = value.has_value() && value.kind() <= Kind::string;
-    const bool is_flag = &field == model::meaning_of(event.type()).span.tail_call;
-    if (!is_plain || is_flag || std::ranges::find(fields, field.name, &SpanField::name) != fields.end())
-      continue;
-    const bool is_text = value.kind() == Kind::string;
-    fields.push_back({field.name, value.kind(), is_text ? 0 : value.bits(),
-                      std::string(is_text ? value.text() : ""), field.type->base});
-  }
+  return span.is_keyed || span.tid != span.end_tid || begins_in_coroutine(event, meaning);
 }
 
 class Explainer {
  public:
-  Explainer(Reader& reader, StackTable& stacks, const SlowestSpans& slowest, Explanation& result)
+  Explainer(Reader& reader, StackTable& stacks, SlowestSpans& slowest, const ExplainOptions& options,
+            Explanation& result)
       : reader_(reader),
         kinds_(slowest.kinds),
         result_(result),
-        tracker_(reader),
+        tracker_(reader, options.between),
         schedule_(reader, [this](const Interval& interval) { add(interval); }),
         recent_{schedule_, stacks},
         holders_(recent_),
         typical_(kinds_.size()) {
     result.spans.reserve(slowest.spans.size());
-    for (const auto& [span, is_unfinished, is_tail_call] : slowest.spans) {
+    std::map<size_t, Division> divisions = divide_spans(reader, slowest);
+    for (const auto& [span, is_unfinished, is_tail_call, is_command] : slowest.spans) {
+      auto division = divisions.extract(result.spans.size());
       result.spans.push_back({.name = kinds_[span.kind].name,
                               .begin_ns = span.begin_ns,
                               .end_ns = span.end_ns,
@@ -69,11 +60,16 @@ class Explainer {
                               .end_tid = span.end_tid,
                               .is_keyed = span.is_keyed,
                               .is_unfinished = is_unfinished,
-                              .is_tail_call = is_tail_call});
-      targets_.emplace(span.number, Target{span, &result.spans.back()});
+                              .is_tail_call = is_tail_call,
+                              .is_request = kinds_[span.kind].is_request});
+      Target& target = targets_.emplace(span.number, Target{span, &result.spans.back()}).first->second;
+      if (division) add_shares(target.division.emplace(std::move(division.mapped())));
+      if (is_command) describe_command(*slowest.command, result.spans.back());
       typical_[span.kind].longest_ns = kinds_[span.kind].longest_typical_ns;
     }
     next_target_ = targets_.begin();
+    std::ranges::sort(unbegun_shares_, std::greater(),
+                      [](const Share* share) { return share->breakdown->begin_ns(); });
   }
 
   void run() {
@@ -86,9 +82,15 @@ class Explainer {
     read_through(reader_, [this](const Event& event) { see(event); }, on_loss);
     schedule_.finish();
     for (auto& [number, target] : targets_) {
-      if (!target.breakdown) continue;
-      target.explained->parts = target.breakdown->finish();
-      target.explained->can_be_suspended |= target.breakdown->was_suspended();
+      ExplainedSpan& explained = *target.explained;
+      if (target.division) {
+        explained.parts = parts_of_division(*target.division, explained.duration_ns(),
+                                            [this](int64_t tid) { return recorded_thread(tid); });
+        if (!explained.processes.empty()) explained.thread = recorded_thread(explained.end_tid);
+      } else if (target.breakdown) {
+        explained.parts = target.breakdown->finish();
+        explained.can_be_suspended |= target.breakdown->was_suspended();
+      }
       compare_with_typical(target);
     }
     result_.threads = thread_times_.threads(schedule_);
@@ -104,6 +106,7 @@ class Explainer {
     Span span;
     ExplainedSpan* explained;
     std::optional<Breakdown> breakdown;  ///< From its beginning on.
+    std::optional<Division> division;    ///< In place of that.
   };
   /// The samples of a kind's typical spans: those of at most twice the median.
   struct Typical {
@@ -113,8 +116,34 @@ class Explainer {
     bool is_compared = false;
   };
 
+  void add_shares(Division& division) {
+    for_each_thread_share(division, [this](Share& share) {
+      share.breakdown = &share_breakdowns_.emplace_back(share.windows, holders_);
+      unbegun_shares_.push_back(&share);
+    });
+  }
+
+  static void describe_command(const ProcessTree& tree, ExplainedSpan& explained) {
+    explained.fields.push_back({"command", Kind::string, 0, tree.command});
+    for (const ProcessTree::Node& node : tree.nodes) explained.processes.push_back(node.times);
+  }
+
+  ThreadInfo recorded_thread(int64_t tid) const {
+    ThreadInfo thread = recent_.thread(tid);
+    thread.is_recorded = true;
+    return thread;
+  }
+
+  void watch(int64_t tid, Breakdown& breakdown) {
+    open_by_tid_.emplace(tid, &breakdown);
+    watched_until_ns_ = std::max(watched_until_ns_, breakdown.end_ns());
+  }
+
   void see(const Event& event) {
     ++result_.events;
+    for (; !unbegun_shares_.empty() && unbegun_shares_.back()->breakdown->begin_ns() <= event.time_ns();
+         unbegun_shares_.pop_back())
+      watch(unbegun_shares_.back()->tid, *unbegun_shares_.back()->breakdown);
     schedule_.see(event);
     if (targets_.empty()) return;
     const model::Meaning& meaning = model::meaning_of(event.type());
@@ -143,25 +172,29 @@ class Explainer {
     ExplainedSpan& explained = *target.explained;
     const Span& span = target.span;
     const KindTotals& kind = kinds_[span.kind];
-    copy_fields(event, explained.fields);
+    copy_span_fields(event, explained.fields);
     explained.thread = thread_of(event);
-    explained.can_be_suspended = can_be_suspended(span, event);
-    target.breakdown.emplace(span, kind, explained.can_be_suspended, begins_in_coroutine(event), holders_);
+    if (target.division) return;
+    const model::SpanMeaning& meaning = tracker_.meaning_of(event.type());
+    explained.can_be_suspended = can_be_suspended(span, event, meaning);
+    target.breakdown.emplace(span, kind, explained.can_be_suspended, begins_in_coroutine(event, meaning),
+                             holders_);
     // The trace does not show which thread was working on such a span at a given time.
     if (explained.can_be_suspended ? span.tid != span.end_tid
                                    : explained.is_unfinished && span.is_keyed && kind.crosses_threads)
       return;
-    open_by_tid_.emplace(span.end_tid, &target);
-    watched_until_ns_ = std::max(watched_until_ns_, span.end_ns);
+    watch(span.end_tid, *target.breakdown);
   }
 
   void end(const Span& span, const Event& event) {
     if (span.is_marked) {
       ExplainedSpan& explained = *targets_.at(span.number).explained;
-      copy_fields(event, explained.fields);
+      copy_span_fields(event, explained.fields);
       explained.thread = thread_of(event);
     }
     Typical& typical = typical_[span.kind];
+    // A request's thread may have served others meanwhile.
+    if (kinds_[span.kind].is_request) return;
     if (span.duration_ns() > typical.longest_ns || typical_sample_count_ >= max_typical_samples) return;
     ++typical.count;
     if (latest_sample_ns_ > span.begin_ns)
@@ -182,7 +215,7 @@ class Explainer {
     latest_sample_ns_ = sample.end_ns;
     recent_.samples.add(tid, sample);
     for (auto [place, last] = open_by_tid_.equal_range(tid); place != last; ++place)
-      place->second->breakdown->add(sample);
+      place->second->add(sample);
   }
 
   void add(const Interval& interval) {
@@ -191,8 +224,8 @@ class Explainer {
     const int64_t tid = interval.thread->tid;
     const PastInterval past = recent_.remember(interval);
     for (auto [place, last] = open_by_tid_.equal_range(tid); place != last;) {
-      place->second->breakdown->add(past);
-      place = interval.end_ns >= place->second->span.end_ns ? open_by_tid_.erase(place) : std::next(place);
+      place->second->add(past);
+      place = interval.end_ns >= place->second->end_ns() ? open_by_tid_.erase(place) : std::next(place);
     }
   }
 
@@ -219,8 +252,10 @@ class Explainer {
   std::vector<Typical> typical_;                      ///< By kind.
   std::map<uint64_t, Target> targets_;                ///< By the span's number.
   std::map<uint64_t, Target>::iterator next_target_;  ///< The first that has not begun.
+  std::deque<Breakdown> share_breakdowns_;
+  std::vector<const Share*> unbegun_shares_;  ///< The earliest is last.
   /// Those that have begun, until their threads' intervals have covered them.
-  std::unordered_multimap<int64_t, Target*> open_by_tid_;
+  std::unordered_multimap<int64_t, Breakdown*> open_by_tid_;
   int64_t watched_until_ns_ = INT64_MIN;  ///< The end of the last target that has begun.
   uint64_t typical_sample_count_ = 0;
   int64_t latest_sample_ns_ = INT64_MIN;
@@ -232,9 +267,11 @@ void add_kinds(Explanation& result, const std::vector<KindTotals>& kinds) {
     result.unfinished += kind.unfinished;
     if (kind.durations.count() != 0 || kind.unfinished != 0) result.kinds.push_back(kind.statistics());
   }
+  std::map<std::string_view, int64_t> slowest_ns;
+  for (const ExplainedSpan& span : result.spans) slowest_ns.emplace(span.name, span.duration_ns());
   std::ranges::sort(result.kinds, std::greater(), [&](const SpanKind& kind) {
-    const auto slowest = std::ranges::find(result.spans, kind.name, &ExplainedSpan::name);
-    return slowest != result.spans.end() ? slowest->duration_ns() : kind.max_ns;
+    const auto slowest = slowest_ns.find(kind.name);
+    return slowest != slowest_ns.end() ? slowest->second : kind.max_ns;
   });
 }
 
@@ -253,14 +290,14 @@ Explanation explain_trace(Reader& reader, StackTable& stacks, const ExplainOptio
                 "an explanation needs every event of every thread",
                 "select by time alone, and choose spans with the explanation's own options");
   }
-  const SlowestSpans slowest = find_slowest_spans(reader, stacks, options);
+  SlowestSpans slowest = find_slowest_spans(reader, stacks, options);
   Explanation result = {.unpaired = slowest.unpaired,
                         .has_spans = slowest.has_spans,
                         .threshold_ns = slowest.threshold_ns,
                         .omitted = slowest.omitted,
                         .counted_begin_ns = slowest.counted_begin_ns,
                         .counted_end_ns = slowest.counted_end_ns};
-  Explainer(reader, stacks, slowest, result).run();
+  Explainer(reader, stacks, slowest, options, result).run();
   add_kinds(result, slowest.kinds);
   add_notes(result, reader, slowest, options);
   copy_stacks(result, stacks);

@@ -25,6 +25,13 @@ SpanKind analysis::KindTotals::statistics() const {
                    .is_partial = is_partial};
   for (const auto& [from_ns, to_ns, count] : durations.buckets())
     kind.buckets.push_back({from_ns, to_ns, count});
+  for (uint32_t number = 0; number < by_request_name.size(); ++number) {
+    const spans::Durations& some = by_request_name[number];
+    if (some.count() == 0) continue;
+    kind.requests.push_back(
+        {request_names[number], some.count(), some.percentile_ns(50), some.percentile_ns(99), some.max_ns()});
+  }
+  std::ranges::sort(kind.requests, std::greater(), &RequestStatistics::max_ns);
   return kind;
 }
 

@@ -3,6 +3,7 @@
 #include <weft/explain.hpp>
 
 #include "analysis/explain/durations_over_time.hpp"
+#include "spans/request_names.hpp"
 
 namespace weft::analysis {
 
@@ -10,10 +11,13 @@ namespace weft::analysis {
 struct KindTotals {
   std::string name;
   std::string probed_function;  ///< Empty unless the spans are a probe's calls in a program.
-  bool is_kernel_call = false;
+  bool has_frame = true;        ///< As in model::SpanMeaning.
+  bool is_request = false;
   bool has_end_event = false;  ///< False if the beginnings alone were recorded.
   spans::Durations durations;
   DurationsOverTime over_time;
+  spans::RequestNames request_names;
+  std::vector<spans::Durations> by_request_name;
   uint64_t tail_calls = 0;
   uint64_t unfinished = 0;
   bool crosses_threads = false;    ///< Whether any ended on another thread than it began on.
@@ -22,6 +26,10 @@ struct KindTotals {
   uint64_t slow = 0, kept = 0;
   bool is_partial = false;
 
+  spans::Durations& durations_of_name(uint32_t number) {
+    if (number >= by_request_name.size()) by_request_name.resize(number + 1, spans::Durations::coarse());
+    return by_request_name[number];
+  }
   SpanKind statistics() const;
 };
 

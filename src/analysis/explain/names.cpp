@@ -35,6 +35,8 @@ std::string_view name_of(Cause cause) {
     case Cause::throttled: return "throttled";
     case Cause::reclaim: return "reclaim";
     case Cause::interrupts: return "interrupts";
+    case Cause::queued: return "queued";
+    case Cause::upstream: return "upstream";
   }
   return "unknown";
 }

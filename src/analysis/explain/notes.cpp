@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/kept_detail.hpp"
 #include "analysis/schedule/coverage.hpp"
 
 namespace weft::analysis {
@@ -45,10 +46,23 @@ void add_notes_on_kept_detail(Explanation& explanation, const SlowestSpans& slow
   if (slowest.is_counted_range && options.filter.empty()) notes.push_back(Note::counted_range);
 }
 
+std::vector<Explanation::UnpairedTraffic> read_unpaired_traffic(const Reader& reader) {
+  constexpr size_t max_count = 64;
+  std::vector<Explanation::UnpairedTraffic> traffic;
+  read_roles(reader, {model::Role::unpaired}, [&](const Event& event) {
+    const model::Meaning& meaning = model::meaning_of(event.type());
+    const Value reason = event.value(*meaning.value);
+    if (reason.kind() == Kind::string && traffic.size() < max_count)
+      traffic.push_back(
+          {std::string(reason.text()), static_cast<uint16_t>(event.value(*meaning.request.port).bits())});
+  });
+  return traffic;
+}
+
 Explanation::Absence absence_of(const Explanation& explanation, const ExplainOptions& options) {
   using Absence = Explanation::Absence;
   if (!explanation.kinds.empty()) return Absence::none;
-  if (!options.spans.empty() || !options.filter.empty()) return Absence::no_match;
+  if (!options.spans.empty() || !options.filter.empty() || options.between) return Absence::no_match;
   return explanation.has_switches || explanation.threshold_ns ? Absence::no_spans : Absence::no_switches;
 }
 
@@ -67,7 +81,9 @@ void add_notes(Explanation& explanation, const Reader& reader, const SlowestSpan
   if (!explanation.has_stacks && std::ranges::any_of(slowest.spans, is_unfinished_call))
     notes.push_back(Note::unwound_calls);
   if (const auto note = note_on_recording(explanation)) notes.push_back(*note);
-  if (!explanation.has_spans && explanation.has_stacks) notes.push_back(Note::no_spans);
+  if (!explanation.has_spans && explanation.has_stacks && !options.between) notes.push_back(Note::no_spans);
+  explanation.unpaired_traffic = read_unpaired_traffic(reader);
+  if (!explanation.unpaired_traffic.empty()) notes.push_back(Note::unpaired_traffic);
   explanation.absence = absence_of(explanation, options);
 }
 

@@ -1,5 +1,7 @@
 #include "analysis/explain/sample_profile.hpp"
 
+#include <set>
+
 #include "analysis/kernel_work.hpp"
 
 namespace weft::analysis {
@@ -101,6 +103,26 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
     return std::tie(right.ns, left.name, left.caller) < std::tie(left.ns, right.name, right.caller);
   });
   return times;
+}
+
+/// The innermost function of the hottest stack that nine in ten of the samples pass through. Empty if that is
+/// the hottest function itself.
+std::string common_function(const std::map<StackId, int64_t>& weights, StackId hottest, StackTable& stacks) {
+  std::map<std::string_view, int64_t> ns_by_symbol;
+  int64_t total_ns = 0;
+  for (const auto& [id, ns] : weights) {
+    std::set<std::string_view> symbols;
+    for (const Frame& frame : stacks.named(id).user) symbols.insert(frame.symbol);
+    for (const std::string_view symbol : symbols) ns_by_symbol[symbol] += ns;
+    total_ns += ns;
+  }
+  const std::span<const Frame> frames = stacks.named(hottest).user;
+  const Frame* const own = own_frame(frames);
+  if (own == nullptr) return {};
+  const Frame* const common = std::find_if(own, frames.data() + frames.size(), [&](const Frame& frame) {
+    return !is_of_runtime(frame) && 10 * ns_by_symbol[frame.symbol] >= 9 * total_ns;
+  });
+  return common != own && common != frames.data() + frames.size() ? short_name(*common) : "";
 }
 
 bool is_in_fault(const NamedStack& stack) {
@@ -217,6 +239,7 @@ void SampleProfile::fill_in(Part& part, StackTable& stacks) const {
   for (const auto& [id, count] : faults_by_stack_) part.page_faults += count;
   part.functions = functions(stacks, part.ns);
   if (!part.functions.empty()) part.stack = part.functions[0].stack;
+  if (part.functions.size() > 1) part.within = common_function(ns_by_stack_, part.stack, stacks);
 
   // Without privileges the kernel's time has no samples, so it shows only as the time that they leave over.
   const auto fault_count = static_cast<int64_t>(part.page_faults);

@@ -76,15 +76,19 @@ class SlowestFinder {
   SlowestFinder(Reader& reader, const ExplainOptions& options)
       : reader_(reader),
         options_(options),
-        tracker_(reader),
+        tracker_(reader, options.between),
         kept_(read_kept_detail(reader)),
-        counted_(read_counted_spans(reader)),
+        counted_(options.between ? CountedSpans() : read_counted_spans(reader)),
         slowest_(options.top),
         slowest_cut_(options.top) {
     // A converted trace does not declare the events of a kind that had no slow span.
     std::vector<std::string> names = tracker_.names();
     for (const auto& [name, kind] : counted_.kinds) {
       if (std::ranges::count(tracker_.names(), name) == 0) names.push_back(name);
+    }
+    if (!options.between && ProcessTree::is_recorded(reader)) {
+      command_kind_ = names.size();
+      names.emplace_back(ProcessTree::span_name);
     }
     is_picked_ = pick_kinds(names, options.spans);
     for (const std::string& name : names) result_.kinds.push_back({name});
@@ -102,6 +106,7 @@ class SlowestFinder {
     }
     if (!unfinished.empty()) find_least_durations(reader_, stacks, result_.kinds, unfinished);
     for (const OpenSpan& open : unfinished) slowest_.offer({.span = open.span, .is_unfinished = true});
+    add_command();
     for (KindTotals& kind : result_.kinds) {
       if (!kind.is_partial && !counted_.kinds.contains(kind.name))
         kind.longest_typical_ns = 2 * std::min(kind.durations.percentile_ns(50), INT64_MAX / 2);
@@ -112,15 +117,40 @@ class SlowestFinder {
   }
 
  private:
+  /// A command is a span if the trace has no others, or if it is asked for by name.
+  void add_command() {
+    if (!command_kind_ || !is_picked_[*command_kind_] || filter_ ||
+        (result_.has_spans && options_.spans.empty()))
+      return;
+    result_.command = ProcessTree::read(reader_);
+    if (!result_.command) return;
+    const ProcessTree::Node& root = result_.command->nodes[0];
+    const int64_t pid = root.times.process.pid;
+    const Span span = {.kind = static_cast<uint32_t>(*command_kind_),
+                       .begin_ns = root.times.begin_ns,
+                       .end_ns = root.times.end_ns,
+                       .pid = pid,
+                       .tid = pid,
+                       .end_tid = pid,
+                       .number = UINT64_MAX};
+    KindTotals& kind = result_.kinds[span.kind];
+    root.has_ended ? kind.durations.add(span.duration_ns()) : void(++kind.unfinished);
+    unpaired_count_ += root.has_ended ? 0 : 1;
+    result_.has_spans = true;
+    slowest_.offer({.span = span, .is_unfinished = !root.has_ended, .is_command = true});
+  }
+
   void learn_event_types() {
     for (const EventType* type : reader_.event_types()) {
       if (tracker_.begins(*type) || tracker_.ends(*type) || tracker_.resumes(*type))
         span_events_.insert(type->name);
-      if (tracker_.ends(*type)) result_.kinds[tracker_.kind_of(*type)].has_end_event = true;
+      // Of any two events, the first need not be followed by the second.
+      if (tracker_.ends(*type)) result_.kinds[tracker_.kind_of(*type)].has_end_event = !options_.between;
       if (!tracker_.begins(*type)) continue;
       KindTotals& kind = result_.kinds[tracker_.kind_of(*type)];
-      kind.probed_function = model::meaning_of(*type).span.function;
-      kind.is_kernel_call = model::meaning_of(*type).span.is_kernel_call;
+      kind.probed_function = tracker_.meaning_of(*type).function;
+      kind.has_frame = tracker_.meaning_of(*type).has_frame;
+      kind.is_request = !options_.between && model::meaning_of(*type).is_of_request();
       kind.is_partial |= kept_[type->trace].threshold_ns &&
                          (!options_.filter.empty() || !counted_.kinds.contains(kind.name));
       if (is_picked_[tracker_.kind_of(*type)]) beginnings_.push_back(type);
@@ -150,6 +180,8 @@ class SlowestFinder {
       if (!is_picked_[index] || filter_) continue;
       kind.durations = counted.durations;
       kind.over_time = counted.over_time;
+      for (const auto& [name, durations] : counted.by_request_name)
+        kind.durations_of_name(kind.request_names.number_of(name)).add(durations);
       kind.slow = counted.slow;
       kind.tail_calls = counted.tail_calls;
       kind.unfinished = kind.has_end_event || counted.durations.count() != 0 ? counted.unfinished : 0;
@@ -185,13 +217,23 @@ class SlowestFinder {
       Span& span = tracker_.begin(event);
       span.is_marked = is_picked_[tracker_.kind_of(type)] && (!filter_ || filter_->matches(event));
       span.slot = type.trace;
+      if (span.is_marked && result_.kinds[span.kind].is_request) name_request(span, event);
       unpaired_count_ += is_counted(type.trace) ? 0 : 1;
       return;
     }
     is_at_end_ = tracker_.ends(type);
     const Span* const span = tracker_.see_other(event);
-    if (std::exchange(is_at_end_, false) && span == nullptr && !is_counted(type.trace)) ++unpaired_count_;
+    if (std::exchange(is_at_end_, false) && span == nullptr && !is_counted(type.trace) &&
+        !tracker_.cuts(event))
+      ++unpaired_count_;
     if (span != nullptr) see_end(*span, event);
+  }
+
+  void name_request(Span& span, const Event& event) {
+    const model::RequestMeaning& fields = model::meaning_of(event.type()).request;
+    span.request_key = static_cast<uint32_t>(event.value(*fields.key).bits());
+    if (const Value name = event.value(*fields.name); name.kind() == Kind::string && !name.text().empty())
+      span.name_number = result_.kinds[span.kind].request_names.number_of(name.text());
   }
 
   void see_end(const Span& span, const Event& event) {
@@ -202,7 +244,7 @@ class SlowestFinder {
     kind.crosses_threads |= span.tid != span.end_tid;
     if (is_counted(span.slot) && !has_detail(span)) return;
 
-    const Field* const tail_call = model::meaning_of(event.type()).span.tail_call;
+    const Field* const tail_call = tracker_.meaning_of(event.type()).tail_call;
     const bool is_tail_call = tail_call != nullptr && event.value(*tail_call).bits() != 0;
     slowest_.offer({.span = span, .is_tail_call = is_tail_call});
     if (is_counted(span.slot)) {
@@ -212,6 +254,7 @@ class SlowestFinder {
     }
     kind.durations.add(span.duration_ns());
     kind.over_time.add(span.end_ns, span.duration_ns());
+    if (span.name_number != Span::no_name) kind.durations_of_name(span.name_number).add(span.duration_ns());
     kind.tail_calls += is_tail_call ? 1 : 0;
   }
 
@@ -259,6 +302,7 @@ class SlowestFinder {
   CountedSpans counted_;
   std::vector<bool> is_picked_;               ///< By kind.
   std::vector<const EventType*> beginnings_;  ///< Of the picked kinds.
+  std::optional<size_t> command_kind_;
   std::set<std::string> span_events_;
   std::optional<reader::EventFilter> filter_;
   SlowestHeap slowest_, slowest_cut_;

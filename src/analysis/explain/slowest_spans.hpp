@@ -2,6 +2,7 @@
 
 // The first pass over a trace. It measures every span, and picks those that are to be explained.
 
+#include "analysis/commands/process_tree.hpp"
 #include "analysis/explain/kind_totals.hpp"
 #include "analysis/spans/span.hpp"
 #include "analysis/stack_table.hpp"
@@ -13,11 +14,13 @@ struct SlowSpan {
   // As in ExplainedSpan.
   bool is_unfinished = false;
   bool is_tail_call = false;
+  bool is_command = false;  ///< It has no events of its own.
 };
 
 struct SlowestSpans {
   std::vector<KindTotals> kinds;  ///< By Span::kind.
   std::vector<SlowSpan> spans;    ///< Slowest first.
+  std::optional<ProcessTree> command;
   // As in Explanation.
   uint64_t unpaired = 0;
   bool has_spans = false;

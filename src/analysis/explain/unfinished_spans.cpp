@@ -43,7 +43,7 @@ class OpenSpanFollower {
 
   void add(OpenSpan& open, const KindTotals& kind) {
     (open.span.is_keyed ? by_pid_[open.span.pid] : by_tid_[open.span.tid])
-        .push_back({&open, kind.probed_function, !kind.is_kernel_call});
+        .push_back({&open, kind.probed_function, kind.has_frame});
     last_event_by_pid_[open.span.pid] = INT64_MIN;
   }
 

@@ -119,6 +119,8 @@ class Schedule::Decoder {
   static Handler handler_for(const model::Meaning& meaning, bool has_switches) {
     // Without switches, nothing would ever end the wait for a CPU that follows a wake-up.
     if (meaning.is_wake()) return has_switches ? &Decoder::see_wakeup : nullptr;
+    // A request begins when it arrives, and can end when its client goes, whatever its thread is doing.
+    if (meaning.is_of_request()) return &Decoder::see_recorded_thread;
     switch (meaning.role) {
       case Role::cpu_switch:
         return &Decoder::see_cpu_switch;
@@ -368,6 +370,8 @@ class Schedule::Decoder {
     own.rename(event.comm());
     states.see_activity(own.tid, cpu_of(event), activity);
   }
+
+  void see_recorded_thread(const Event& event, const Plan&) { recorded_thread(event); }
 
   void see_resume(const Event& event, const Plan& plan) {
     states.see_resume(integer(event, plan.meaning->paused_ns));

@@ -2,11 +2,14 @@
 
 namespace weft::analysis {
 
-SpanTracker::SpanTracker(const Reader& reader) {
+SpanTracker::SpanTracker(const Reader& reader, const std::optional<EventPair>& between) {
+  if (between) between_ = roles_between(reader, *between);
   for (const EventType* type : reader.event_types()) {
     const model::Meaning& meaning = model::meaning_of(*type);
-    Plan& plan = plans_.emplace_back(Plan{meaning.role});
-    if (meaning.is_span()) plan = {meaning.role, kind_named(meaning.span.name), &meaning.span};
+    Plan& plan = plans_.emplace_back(between && meaning.role != model::Role::resume
+                                         ? Plan{between_[type->index].role, 0, &between_[type->index].span}
+                                         : Plan{meaning.role, 0, &meaning.span});
+    if (begins(*type) || ends(*type)) plan.family = kind_named(plan.meaning->name);
   }
   family_count_ = names_.size();
 }
@@ -35,8 +38,11 @@ uint32_t SpanTracker::kind_from_field(const Event& event, const Plan& plan) {
   } else if (meaning.token != nullptr) {
     result.scope = {Form::token, event.value(*meaning.token).bits()};
   }
-  if (const Field* const key = meaning.pairing == model::Pairing::key ? meaning.key : meaning.goroutine)
-    result.key = event.value(*key).bits();
+  if (const Field* const key = meaning.pairing == model::Pairing::key ? meaning.key : meaning.goroutine) {
+    const Value value = event.value(*key);
+    result.key = value.kind() == Kind::string ? std::hash<std::string_view>()(value.text()) : value.bits();
+  }
+  result.is_cut = meaning.is_cut != nullptr && event.value(*meaning.is_cut).bits() != 0;
   return result;
 }
 
@@ -59,7 +65,8 @@ void SpanTracker::lose(const Loss& loss) {
     times.back() = {std::min(times.back().begin_ns, loss.begin_ns),
                     std::max(times.back().end_ns, loss.end_ns)};
   }
-  SpanPairer::lose(loss);
+  // Either of any two events may be among those of any loss.
+  between_.empty() ? SpanPairer::lose(loss) : pause(loss.begin_ns);
 }
 
 void SpanTracker::resume(const Event& event) {

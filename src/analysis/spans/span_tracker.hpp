@@ -7,6 +7,7 @@
 
 #include <weft/reader.hpp>
 
+#include "analysis/spans/between.hpp"
 #include "analysis/spans/span.hpp"
 #include "spans/span_pairer.hpp"
 
@@ -17,7 +18,8 @@ class SpanTracker : private spans::SpanPairer {
   /// At most this many different names are taken from fields. Further spans get their family's name.
   static constexpr size_t max_field_names = 4096;
 
-  explicit SpanTracker(const Reader& reader);
+  /// With `between`, it pairs those events and no others.
+  explicit SpanTracker(const Reader& reader, const std::optional<EventPair>& between = std::nullopt);
   SpanTracker(const SpanTracker&) = delete;
 
   /// By Span::kind. It starts with the families' names. begin() adds those that it finds in fields, so two
@@ -28,6 +30,12 @@ class SpanTracker : private spans::SpanPairer {
   bool resumes(const EventType& type) const { return plans_[type.index].role == model::Role::resume; }
   /// The Span::family of a type that begins() or ends().
   uint32_t kind_of(const EventType& type) const { return plans_[type.index].family; }
+  const model::SpanMeaning& meaning_of(const EventType& type) const { return *plans_[type.index].meaning; }
+  /// Whether an event that ends() says only that the real end is not known.
+  bool cuts(const Event& event) const {
+    const Field* const flag = meaning_of(event.type()).is_cut;
+    return flag != nullptr && event.value(*flag).bits() != 0;
+  }
 
   /// For an event that begins(). The reference lasts until the next call.
   Span& begin(const Event& event);
@@ -65,6 +73,7 @@ class SpanTracker : private spans::SpanPairer {
   uint32_t kind_from_field(const Event& event, const Plan& plan);
   void resume(const Event& event);
 
+  std::vector<BetweenRole> between_;
   std::vector<std::string> names_;
   std::map<std::string, uint32_t, std::less<>> kinds_by_name_;
   size_t family_count_ = 0;

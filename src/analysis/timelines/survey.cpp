@@ -16,6 +16,7 @@ void add_other_threads(const std::vector<Part>& parts, int64_t least_ns, std::ve
     if (std::ranges::find(tids, tid) == tids.end()) tids.push_back(tid);
   };
   for (const Part& part : parts) {
+    if (part.process && part.ns >= least_ns) add(part.process->pid);
     if (!part.other || part.ns < least_ns || part.is_cpu_shared) continue;
     if (part.queue_length != 0) add(part.queued_behind.tid);
     add(part.other->tid);
@@ -30,7 +31,8 @@ void place_timelines(Survey& result, const Explanation& explanation) {
     add_other_threads(explained.parts, explained.duration_ns() / 20, tids);
     result.timelines.emplace_back(explained.begin_ns, explained.end_ns, std::move(tids));
     // Its bar needs a lane, even if the thread has no other event.
-    if (explained.is_unfinished) result.timelines.back().add_lane(Thread::of(explained.thread));
+    if (explained.is_unfinished || !explained.processes.empty())
+      result.timelines.back().add_lane(Thread::of(explained.thread));
   }
   for (const SlowWakeup& wakeup : result.wakeups) {
     const auto& [ns, woken_ns, cpu] = wakeup.latency;
@@ -82,11 +84,11 @@ std::vector<std::string> sample_names(const Reader& reader) {
 }  // namespace
 
 Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const Explanation& explanation,
-              size_t top, TimelineFiller::Describe describe) {
+              const ExplainOptions& options, TimelineFiller::Describe describe) {
   Survey result;
-  result.wakeups = slowest_wakeups(explanation, top);
+  result.wakeups = slowest_wakeups(explanation, options.top);
   place_timelines(result, explanation);
-  TimelineFiller filler(reader, stacks, result.timelines, std::move(describe));
+  TimelineFiller filler(reader, stacks, result.timelines, options.between, std::move(describe));
   WakeupFiller wakeups(result.wakeups);
   EventProfiler samples(reader, symbolizer, {.events = sample_names(reader)});
   EventProfiler events(reader, symbolizer, {.events = {"*"}, .grouping = Grouping::event});

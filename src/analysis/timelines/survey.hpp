@@ -24,8 +24,8 @@ struct Survey {
   Profile samples, off_cpu, off_cpu_in_spans, events;
 };
 
-/// `top` bounds the wake-ups.
+/// `options` are the explanation's, and their `top` bounds the wake-ups too.
 Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const Explanation& explanation,
-              size_t top, TimelineFiller::Describe describe);
+              const ExplainOptions& options, TimelineFiller::Describe describe);
 
 }  // namespace weft::analysis

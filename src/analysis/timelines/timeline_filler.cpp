@@ -11,15 +11,17 @@ constexpr size_t max_open_spans = 100'000;
 std::optional<Lane::MarkKind> mark_kind_of(const EventType& type) {
   const model::Meaning& meaning = model::meaning_of(type);
   if (meaning.role == model::Role::sample) return Lane::sample;
-  if (meaning.is_stack_copy || meaning.is_switch() || meaning.is_wake()) return std::nullopt;
+  if (meaning.is_stack_copy || meaning.is_switch() || meaning.is_wake() ||
+      meaning.role == model::Role::thread_idle)
+    return std::nullopt;
   return meaning.is_kernel ? Lane::kernel : Lane::program;
 }
 
 }  // namespace
 
 TimelineFiller::TimelineFiller(const Reader& reader, StackTable& stacks, std::vector<Timeline>& timelines,
-                               Describe describe)
-    : stacks_(stacks), timelines_(timelines), describe_(std::move(describe)), tracker_(reader) {
+                               const std::optional<EventPair>& between, Describe describe)
+    : stacks_(stacks), timelines_(timelines), describe_(std::move(describe)), tracker_(reader, between) {
   for (const EventType* type : reader.event_types()) mark_kinds_.push_back(mark_kind_of(*type));
 }
 
@@ -57,13 +59,14 @@ void TimelineFiller::end_span(const Span& span, const Event& event) {
   const auto opened = open_spans_.extract(span.number);
   const auto make = [&] {
     std::string text = opened ? opened.mapped() : tracker_.names()[span.kind];
-    const Field* const tail_call = model::meaning_of(event.type()).span.tail_call;
+    const Field* const tail_call = tracker_.meaning_of(event.type()).tail_call;
     if (tail_call != nullptr && event.value(*tail_call).bits() != 0) text += " (up to a tail call)";
     return Lane::Scope{span.begin_ns, span.end_ns, std::move(text), span.tid, span.end_tid};
   };
   for (Timeline& timeline : timelines_) {
     if (!timeline.overlaps(span.begin_ns, span.end_ns)) continue;
-    if (span.is_keyed || span.tid != span.end_tid) {
+    // A request is drawn on its server's thread, so one that passes between processes shows on each of them.
+    if ((span.is_keyed && !model::meaning_of(event.type()).is_of_request()) || span.tid != span.end_tid) {
       timeline.cross_thread_spans().offer(span.duration_ns(), make);
     } else if (Lane* const lane = timeline.lane_of(event)) {
       lane->scopes.offer(span.duration_ns(), make);

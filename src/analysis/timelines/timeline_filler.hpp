@@ -13,7 +13,7 @@ class TimelineFiller {
   using Describe = std::function<std::string(std::string_view name, const Event&, int32_t syscall)>;
 
   TimelineFiller(const Reader& reader, StackTable& stacks, std::vector<Timeline>& timelines,
-                 Describe describe);
+                 const std::optional<EventPair>& between, Describe describe);
 
   /// Takes every event, before the schedule does.
   void see(const Event& event, const Schedule& schedule);

@@ -6,7 +6,9 @@
 #include "capture/bpf/ring_reader.hpp"
 #include "capture/bpf/samplers.hpp"
 #include "capture/bpf/scheduler_writer.hpp"
+#include "capture/bpf/socket_reader.hpp"
 #include "capture/bpf/stack_writer.hpp"
+#include "capture/commands/command_log.hpp"
 #include "capture/quotas/cpu_hierarchy.hpp"
 #include "capture/tracefs/printing_files.hpp"
 
@@ -42,10 +44,10 @@ class BpfSource final : public Source {
   BpfSource(const BpfPlan& plan, std::shared_ptr<KernelStacks> kernel_stacks)
       : plan_(plan),
         kernel_stacks_(std::move(kernel_stacks)),
-        programs_({plan.contexts.stack_bytes, plan.buffer_bytes}),
+        programs_(plan),
         samplers_(programs_, plan.sample_hz),
         event_rings_(numbers_of(programs_.event_rings()),
-                     [this](std::span<const std::byte> record) { scheduler_->write(record); }),
+                     [this](std::span<const std::byte> record) { take_event(record); }),
         stack_ring_({programs_.stack_ring()}, [this](std::span<const std::byte> record) { take(record); }) {}
 
   void start(Output& output, const Target& target) override {
@@ -66,13 +68,21 @@ class BpfSource final : public Source {
     if (target.kind == Target::cgroup) {
       control_.cgroup_id = target.group->id;
       control_.cgroup_hierarchy = target.group->hierarchy_id;
-      programs_.set_control(control_);
-      programs_.attach_to_cgroups();
     }
+    if (!plan_.logged_command.empty()) commands_.emplace(output, plan_, plan_.logged_command);
+    control_.records_commands = commands_.has_value();
     control_.awaits_exec = target.kind == Target::launched;
     follow_target();
     control_.awaits_exec = 0;
     programs_.set_control(control_);
+    if (programs_.sees_sockets()) {
+      sockets_.emplace(programs_, output.open_sink("requests", plan_));
+    } else if (plan_.finds_requests && target.kind != Target::launched) {
+      output.warn(
+          "--explain will find no requests on sockets\n  cause: that needs Linux 6.3\n  next: record with "
+          "--probe "
+          "FUNCTION to make spans, or with --no-requests");
+    }
     samplers_.set_enabled(true);
     if (target.kind != Target::launched) list_waiting(LIST_NEW);
     has_started_ = true;
@@ -83,14 +93,24 @@ class BpfSource final : public Source {
   }
 
   uint64_t drain() override {
+    if (sockets_) sockets_->check_sockets(kernel_clock_ns());
     return write_records(events_per_turn, stacks_per_turn) ? bpf_idle_period_ns : 0;
   }
 
   std::vector<uint32_t> followed_processes() const override { return processes_.pids(); }
 
+  uint64_t undecided_since_ns() const override {
+    const uint64_t since_ns = sockets_ ? sockets_->undecided_since_ns() : UINT64_MAX;
+    return since_ns != UINT64_MAX ? since_ns + time_namespace_shift_ns() : since_ns;
+  }
+
   void set_paused(bool is_paused) override {
     // The sinks discard what is dated from now on.
     if (is_paused) list_unfinished_waits();
+    if (!is_paused && sockets_) {
+      settle_requests();
+      sockets_->forget_requests();
+    }
     control_.is_paused = is_paused;
     programs_.set_control(control_);
     samplers_.set_enabled(!is_paused);
@@ -99,12 +119,14 @@ class BpfSource final : public Source {
 
   void write_side_files() override {
     list_unfinished_waits();
+    if (sockets_) settle_requests();
     stacks_->write_side_files();
   }
 
   void stop() override {
     samplers_.set_enabled(false);
     list_unfinished_waits();
+    if (sockets_) sockets_->check_sockets(kernel_clock_ns(), true);
     control_.is_paused = 1;
     programs_.set_control(control_);
     programs_.detach();
@@ -112,6 +134,7 @@ class BpfSource final : public Source {
 
   void finish() override {
     write_records(SIZE_MAX, SIZE_MAX);
+    if (sockets_) sockets_->settle();
     samplers_.warn_of_missed_cpus(*output_);
     stacks_->write_side_files();
   }
@@ -134,10 +157,27 @@ class BpfSource final : public Source {
       if (has_all_stacks) stacks_->losses().see(cpu, cpus[cpu].lost_stack_count, now_ns);
       lost_process_count += cpus[cpu].lost_process_count;
     }
+    if (sockets_) {
+      sockets_->see_loss(scheduler_->losses().lost_until_ns());
+      sockets_->advance(now_ns, has_all_events);
+    }
     if (has_all_stacks) catch_up_with_processes(lost_process_count);
     kernel_stacks_->flush(*output_);
     drained_ns_ = now_ns;
     return has_all_events && has_all_stacks;
+  }
+
+  void settle_requests() {
+    sockets_->check_sockets(kernel_clock_ns(), true);
+    event_rings_.read(events_per_turn);
+    sockets_->settle();
+  }
+
+  /// A record of a CPU's ring.
+  void take_event(std::span<const std::byte> bytes) {
+    // The kernel aligns every record.
+    const auto& header = *reinterpret_cast<const record_header*>(bytes.data());
+    SocketReader::takes(header) ? sockets_->add(bytes) : scheduler_->write(bytes);
   }
 
   void catch_up_with_processes(uint64_t lost_count) {
@@ -172,9 +212,21 @@ class BpfSource final : public Source {
   }
 
   void apply(const process_record& record) {
+    if (commands_) log_command(record);
+    if (record.header.kind == RECORD_COMMAND) return;
     processes_.apply(record);
     const bool has_moved = record.header.kind == RECORD_FOLLOWED || record.header.kind == RECORD_UNFOLLOWED;
     if (has_moved && has_started_ && target_.kind == Target::cgroup) scheduler_->write_membership(record);
+  }
+
+  void log_command(const process_record& record) {
+    const uint64_t time_ns = record.header.time_ns;
+    if (record.header.kind == RECORD_FORK) commands_->start(time_ns, record.pid, record.parent_pid);
+    if (record.header.kind == RECORD_PROCESS_END) commands_->exit(time_ns, record.pid);
+    if (record.header.kind != RECORD_COMMAND) return;
+    const auto& command = reinterpret_cast<const mapping_record&>(record);
+    commands_->exec(time_ns, record.pid,
+                    {command.path, std::min<size_t>(command.path_size, sizeof command.path)});
   }
 
   /// The programs follow what a followed thread starts, so this is done once a pass finds nothing new.
@@ -202,12 +254,9 @@ class BpfSource final : public Source {
   /// Returns whether it has started or stopped following any.
   bool follow_threads() {
     bool has_news = false;
-    programs_.iterate("follow_targets", [&](std::span<const std::byte> bytes) {
-      const size_t count = bytes.size() / sizeof(process_record);
-      for (size_t index = 0; index < count; ++index)
-        apply(load<process_record>(&bytes[index * sizeof(process_record)]));
-      has_news |= count != 0;
-      return count * sizeof(process_record);
+    programs_.iterate_over<process_record>("follow_targets", [&](const process_record& record) {
+      apply(record);
+      has_news = true;
     });
     return has_news;
   }
@@ -244,6 +293,8 @@ class BpfSource final : public Source {
   ProcessTable processes_{files_};
   std::optional<SchedulerWriter> scheduler_;
   std::optional<StackWriter> stacks_;
+  std::optional<SocketReader> sockets_;
+  std::optional<CommandLog> commands_;
   Output* output_ = nullptr;
   Target target_;
   control control_{};

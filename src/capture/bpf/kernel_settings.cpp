@@ -76,16 +76,29 @@ int64_t find_preempt_count(const KernelTypes& types) {
   return *count - *run_queue;
 }
 
-void classify_syscalls(settings& result) {
-  const auto classify = [&](syscall_kind kind, std::initializer_list<const char*> names) {
-    for (const char* name : names) {
-      for (const bool is_compat : {false, true}) {
-        const int number =
-            ::seccomp_syscall_resolve_name_arch(is_compat ? SCMP_ARCH_X86 : SCMP_ARCH_X86_64, name);
-        if (number >= 0 && number < WEFT_SYSCALL_COUNT)
-          result.syscall_kinds[is_compat ? 1 : 0][number] = kind;
-      }
+using SyscallTable = uint8_t[2][WEFT_SYSCALL_COUNT];
+
+void fill_in(SyscallTable& table, uint8_t kind, std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    for (const bool is_compat : {false, true}) {
+      const int number =
+          ::seccomp_syscall_resolve_name_arch(is_compat ? SCMP_ARCH_X86 : SCMP_ARCH_X86_64, name);
+      if (number >= 0 && number < WEFT_SYSCALL_COUNT) table[is_compat ? 1 : 0][number] = kind;
     }
+  }
+}
+
+void classify_buffers(SyscallTable& table) {
+  fill_in(table, BUFFER_PLAIN, {"read", "write", "recvfrom", "sendto"});
+  fill_in(table, BUFFER_VECTOR, {"readv", "writev", "preadv2", "pwritev2"});
+  fill_in(table, BUFFER_MESSAGE, {"recvmsg", "sendmsg"});
+  fill_in(table, BUFFER_OF_FILE, {"sendfile", "sendfile64"});
+  fill_in(table, BUFFER_CLOSES, {"close"});
+}
+
+void classify_syscalls(SyscallTable& table) {
+  const auto classify = [&](syscall_kind kind, std::initializer_list<const char*> names) {
+    fill_in(table, kind, names);
   };
   classify(SYSCALL_FUTEX, {"futex", "futex_time64"});
   classify(SYSCALL_DESCRIPTOR,
@@ -95,6 +108,8 @@ void classify_syscalls(settings& result) {
             "readahead", "fadvise64", "getdents", "getdents64", "connect",         "recvfrom", "recvmsg",
             "recvmmsg",  "sendto",    "sendmsg",  "sendmmsg",   "ftruncate64",     "fstat64"});
   classify(SYSCALL_POLL, {"poll", "ppoll", "ppoll_time64"});
+  classify(SYSCALL_SELECT, {"epoll_wait", "epoll_pwait", "epoll_pwait2", "select", "_newselect", "pselect6",
+                            "pselect6_time64"});
   classify(SYSCALL_PATH, {"open", "creat", "stat", "lstat", "stat64", "lstat64", "statfs", "access",
                           "readlink", "unlink", "rename", "mkdir", "rmdir", "truncate"});
   classify(SYSCALL_PATH_AT, {"openat", "openat2", "newfstatat", "fstatat64", "statx", "faccessat",
@@ -122,9 +137,11 @@ settings read_kernel_settings() {
   result.hard_interrupt_mask =
       types.variable_offset("local_interrupt_disable_state") ? 0x7f000000 : 0x00ff0000;
   result.reads_stacks_after_waits = types.has_tracepoint("sched_exit_tp");
+  result.has_socket_tracepoints = types.has_tracepoint("sock_recv_length");
   if (struct stat status{}; !is_in_host_pid_namespace() && ::stat("/proc/self/ns/pid", &status) == 0)
     result.pid_namespace = static_cast<uint32_t>(status.st_ino);
-  classify_syscalls(result);
+  classify_syscalls(result.syscall_kinds);
+  classify_buffers(result.buffer_kinds);
   return result;
 }
 

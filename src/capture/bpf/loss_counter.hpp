@@ -26,9 +26,12 @@ class LossCounter {
                       time_ns + shift_ns_,
                       static_cast<uint64_t>(count)});
       known.total = total;
+      lost_until_ns_ = std::max(lost_until_ns_, time_ns);
     }
     known.latest_ns = std::max(known.latest_ns, time_ns);
   }
+  /// On the kernel's clock; 0 if nothing has been lost.
+  uint64_t lost_until_ns() const { return lost_until_ns_; }
 
  private:
   struct Cpu {
@@ -39,6 +42,7 @@ class LossCounter {
   ctf_writer::EventSink& sink_;
   uint64_t start_ns_ = kernel_clock_ns();
   uint64_t shift_ns_ = time_namespace_shift_ns();
+  uint64_t lost_until_ns_ = 0;
   std::vector<Cpu> cpus_;
 };
 

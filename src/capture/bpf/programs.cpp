@@ -72,18 +72,26 @@ bool needs_spare_program() {
 void BpfPrograms::Closer::operator()(bpf_object* object) const { ::bpf_object__close(object); }
 void BpfPrograms::Closer::operator()(bpf_link* link) const { ::bpf_link__destroy(link); }
 
-BpfPrograms::BpfPrograms(const Sizes& sizes) {
+BpfPrograms::BpfPrograms(const BpfPlan& plan) : has_spare_program_(needs_spare_program()) {
   if (std::getenv("WEFT_BPF_LOG") == nullptr) ::libbpf_set_print(nullptr);
   // This refuses most of those who will be refused, before any time is spent.
   create_ring(WEFT_PAGE_BYTES);
   settings values = read_kernel_settings();
   const auto cpu_count = static_cast<uint32_t>(std::max(::sysconf(_SC_NPROCESSORS_CONF), 1L));
-  values.stack_bytes = sizes.stack_bytes;
+  values.stack_bytes = plan.contexts.stack_bytes;
   values.ring_count = std::min(cpu_count, most_event_rings);
-  values.ring_bytes = choose_ring_bytes(sizes.ring_bytes, values.ring_count);
+  values.ring_bytes = choose_ring_bytes(plan.buffer_bytes, values.ring_count);
   values.stack_ring_bytes =
       std::bit_floor(std::clamp(4 * mebibyte * cpu_count, 16 * mebibyte, 128 * mebibyte));
-  load(values);
+  sees_sockets_ = plan.finds_requests && values.has_socket_tracepoints != 0;
+  // Verifying a program takes time, even if the kernel lacks its tracepoint.
+  std::vector<const char*> unwanted;
+  if (values.reads_stacks_after_waits == 0) unwanted.push_back("on_schedule_exit");
+  if (!has_spare_program_) unwanted.push_back("on_tree_write_spare");
+  if (!plan.follows_cgroup) unwanted.push_back("on_cgroup_move");
+  if (!sees_sockets_)
+    unwanted.insert(unwanted.end(), {"on_receive", "on_send", "on_arrival", "on_tcp_state", "list_sockets"});
+  load(values, unwanted);
 
   // Each insertion waits for every CPU to pass through the scheduler, so they all wait at once.
   std::vector<std::future<int>> insertions;
@@ -93,15 +101,15 @@ BpfPrograms::BpfPrograms(const Sizes& sizes) {
       return ::bpf_map_update_elem(rings, &index, &ring, BPF_ANY);
     }));
   }
-  for (const char* name :
-       {"on_switch", "on_waking", "on_wakeup_new", "on_new_task", "on_tree_write", "on_exec", "on_exit"})
-    links_.push_back(attach(name));
-  if (values.reads_stacks_after_waits != 0) links_.push_back(attach("on_schedule_exit"));
-  if (needs_spare_program()) links_.push_back(attach("on_tree_write_spare"));
+  for (bpf_program* program = nullptr;
+       (program = ::bpf_object__next_program(object_.get(), program)) != nullptr;) {
+    if (::bpf_program__autoload(program) && ::bpf_program__expected_attach_type(program) == BPF_TRACE_RAW_TP)
+      links_.push_back(attach(::bpf_program__name(program)));
+  }
   for (std::future<int>& insertion : insertions) checked(insertion.get(), "use a ring");
 }
 
-void BpfPrograms::load(const settings& values) {
+void BpfPrograms::load(const settings& values, const std::vector<const char*>& unwanted) {
   const bpf_object_open_opts options = {.sz = sizeof options, .object_name = "weft"};
   object_.reset(::bpf_object__open_mem(weft_bpf_object, weft_bpf_object_size, &options));
   if (!object_) refuse(errno, "open weft's programs");
@@ -118,10 +126,8 @@ void BpfPrograms::load(const settings& values) {
   checked(
       ::bpf_map__set_value_size(find("drafts"), sizeof(stack_record) + values.stack_bytes + WEFT_PAGE_BYTES),
       "size a map");
-  ::bpf_program__set_autoload(::bpf_object__find_program_by_name(object_.get(), "on_schedule_exit"),
-                              values.reads_stacks_after_waits != 0);
-  ::bpf_program__set_autoload(::bpf_object__find_program_by_name(object_.get(), "on_tree_write_spare"),
-                              needs_spare_program());
+  for (const char* name : unwanted)
+    ::bpf_program__set_autoload(::bpf_object__find_program_by_name(object_.get(), name), false);
   checked(::bpf_object__load(object_.get()), "load weft's programs");
 }
 
@@ -130,8 +136,6 @@ BpfPrograms::Link BpfPrograms::attach(const char* program) const {
   if (!link) refuse(errno, "attach weft's programs");
   return link;
 }
-
-void BpfPrograms::attach_to_cgroups() { links_.push_back(attach("on_cgroup_move")); }
 
 void BpfPrograms::attach_to_perf_event(const char* program, const Descriptor& event) const {
   const int descriptor = ::bpf_program__fd(::bpf_object__find_program_by_name(object_.get(), program));
@@ -187,8 +191,7 @@ bool BpfPrograms::take_skipped_mappings() {
     const uint64_t count = count_skipped_runs(program);
     return std::exchange(known, count) != count;
   };
-  const bool has_spare_skipped =
-      !needs_spare_program() || has_risen(spare_skip_count_, "on_tree_write_spare");
+  const bool has_spare_skipped = !has_spare_program_ || has_risen(spare_skip_count_, "on_tree_write_spare");
   return has_risen(skip_count_, "on_tree_write") && has_spare_skipped;
 }
 

@@ -5,8 +5,10 @@
 #include <span>
 #include <vector>
 
+#include "base/bytes.hpp"
 #include "base/descriptor.hpp"
 #include "capture/bpf/records.h"
+#include "capture/plan.hpp"
 
 struct bpf_object;
 struct bpf_link;
@@ -17,16 +19,11 @@ namespace weft::capture {
 /// with the last descriptor, however the recorder ends. Failures throw BpfRefusal.
 class BpfPrograms {
  public:
-  struct Sizes {
-    uint32_t stack_bytes;
-    uint64_t ring_bytes;  ///< For each CPU; 0 for the default.
-  };
+  /// Loads and attaches the programs that the plan needs. They record nothing until follow_targets has run.
+  explicit BpfPrograms(const BpfPlan& plan);
 
-  /// Loads and attaches the programs. They record nothing until follow_targets has run.
-  explicit BpfPrograms(const Sizes& sizes);
-
-  /// Also follows the threads that move between cgroups.
-  void attach_to_cgroups();
+  /// Whether those of sockets.h are among them.
+  bool sees_sockets() const { return sees_sockets_; }
   /// Runs a program for every sample of a perf event, until that is closed.
   void attach_to_perf_event(const char* program, const Descriptor& event) const;
   /// The rings can still be read afterwards.
@@ -38,9 +35,18 @@ class BpfPrograms {
   void set_control(const control& values) const;
   /// The processes that follow_targets is to look for: at most WEFT_WANTED_PROCESSES.
   void set_wanted(std::span<const uint32_t> pids) const;
-  /// Runs an iterator over all threads. `take` gets what it has written so far, and returns how many of those
+  /// Runs one of the iterators. `take` gets what it has written so far, and returns how many of those
   /// bytes it has used; it is called until that is 0.
   void iterate(const char* program, const std::function<size_t(std::span<const std::byte>)>& take) const;
+  /// The same, for an iterator that writes records of one type.
+  template <class Record>
+  void iterate_over(const char* program, const std::function<void(const Record&)>& take) const {
+    iterate(program, [&](std::span<const std::byte> bytes) {
+      const size_t count = bytes.size() / sizeof(Record);
+      for (size_t index = 0; index < count; ++index) take(weft::load<Record>(&bytes[index * sizeof(Record)]));
+      return count * sizeof(Record);
+    });
+  }
 
   /// By CPU.
   std::vector<cpu_state> read_cpus() const;
@@ -56,13 +62,15 @@ class BpfPrograms {
   };
   using Link = std::unique_ptr<bpf_link, Closer>;
 
-  void load(const settings& values);
+  void load(const settings& values, const std::vector<const char*>& unwanted);
   Link attach(const char* program) const;
   int map(const char* name) const;
 
   std::unique_ptr<bpf_object, Closer> object_;
   std::vector<Descriptor> event_rings_;
   std::vector<Link> links_;
+  bool sees_sockets_ = false;
+  bool has_spare_program_ = false;
   uint64_t skip_count_ = 0, spare_skip_count_ = 0;
 };
 

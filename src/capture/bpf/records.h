@@ -2,11 +2,11 @@
 
 // What the BPF programs and the recorder share. It is C, so that both can include it.
 //
-//   a ring for each CPU   switches, wake-ups, execs and throttling: small, and very many
+//   a ring for each CPU   switches, wake-ups, execs, throttling and calls on sockets: small, and very many
 //   one stack ring        stacks, and the changes to processes that unwinding them depends on, in causal
 //                         order
 //   the iterators' files  a process_record for each thread that starts or stops being followed; a
-//                         stack_record for each thread that is waiting
+//                         stack_record for each thread that is waiting; the address of each socket
 //
 // Ids are those of the recorder's pid namespace. A thread that has none there gets the host's, negated.
 
@@ -24,6 +24,8 @@ enum {
   /// An iterator's file takes at most 32 KiB at a time, of which a page may be in use.
   WEFT_LISTED_STACK_BYTES = 24 * 1024,
   WEFT_WANTED_PROCESSES = 4096,
+  /// With its record, it fits a value of a per-CPU map.
+  WEFT_PAYLOAD_BYTES = 31 * 1024,
   WEFT_UNKNOWN_PRIORITY = 140,  ///< One beyond the lowest.
 };
 
@@ -35,6 +37,12 @@ enum record_kind {
   RECORD_THROTTLE_BEGIN,
   RECORD_THROTTLE_END,  ///< As the thread gets a CPU, which can be well after the throttling has ended.
 
+  RECORD_RECEIVE,  ///< This and the next four are socket_records.
+  RECORD_SEND,
+  RECORD_CONNECT,
+  RECORD_CLOSE,
+  RECORD_ENDPOINTS,
+
   RECORD_WAITER_STACK,   ///< At the end of a wait.
   RECORD_WAITING_STACK,  ///< During one.
   RECORD_WAKER_STACK,
@@ -42,11 +50,18 @@ enum record_kind {
   RECORD_PAGE_FAULT,
 
   RECORD_MAPPING,
-  RECORD_VDSO,  ///< A mapping_record with only `begin`.
+  RECORD_VDSO,     ///< A mapping_record with only `begin`.
+  RECORD_COMMAND,  ///< A mapping_record whose `path` is a new program's arguments, each ended by a NUL.
   RECORD_FORK,
   RECORD_PROCESS_END,
   RECORD_FOLLOWED,
   RECORD_UNFOLLOWED,
+};
+
+enum socket_flag {
+  SOCKET_IS_SERVER = 1 << 0,  ///< It was accepted.
+  SOCKET_IS_NEW = 1 << 1,     ///< Any earlier one with this address has gone.
+  SOCKET_USES_IO_URING = 1 << 2,
 };
 
 enum record_flag {
@@ -137,6 +152,27 @@ struct wait_object {
   char bytes[WEFT_WAIT_PATH_BYTES + WEFT_COMPONENT_BYTES];
 };
 
+/// A RECORD_RECEIVE or RECORD_SEND is followed by the bytes that were copied, and a RECORD_ENDPOINTS by its
+/// struct endpoints. The flags are those of socket_flag.
+struct socket_record {
+  struct record_header header;
+  char name[WEFT_NAME_BYTES];
+  __s32 tid, pid;
+  __u64 socket;  ///< Its address in the kernel.
+  __u64 first_arrival_ns, last_arrival_ns;
+  __u64 idle_ns;  ///< When the thread first slept in a poll since its last such record; 0 if it did not.
+  __u32 size;
+  __u16 sequence;     ///< Counts the socket's records of this kind, so a gap shows a loss.
+  __u16 sleep_count;  ///< The thread's.
+};
+
+struct endpoints {
+  __u64 client_socket;  ///< Of a Unix connection: the address of the end that connected.
+  __u8 local_address[16];
+  __u16 local_port;
+  struct wait_object peer;
+};
+
 /// What has been copied of a user stack, from the stack pointer upwards.
 struct stack_extent {
   __u32 size;
@@ -186,11 +222,22 @@ enum syscall_kind {
   SYSCALL_FUTEX,
   SYSCALL_DESCRIPTOR,  ///< Its first argument is one.
   SYSCALL_POLL,
+  SYSCALL_SELECT,   ///< As epoll_wait is, too.
   SYSCALL_PATH,     ///< Its first argument is one.
   SYSCALL_PATH_AT,  ///< Its second argument is one.
   SYSCALL_RESTART,
   SYSCALL_AWAITS_SIGNAL,
   SYSCALL_MAPS,
+};
+
+/// Where a system call on a socket has its bytes.
+enum buffer_kind {
+  BUFFER_UNKNOWN,
+  BUFFER_PLAIN,    ///< Its second argument points to them.
+  BUFFER_VECTOR,   ///< That points to as many struct iovec as the third says.
+  BUFFER_MESSAGE,  ///< That points to a struct msghdr.
+  BUFFER_OF_FILE,  ///< They never pass through the program.
+  BUFFER_CLOSES,
 };
 
 /// Fixed when the programs are loaded.
@@ -204,7 +251,9 @@ struct settings {
   /// Whether the kernel has a tracepoint in the thread that has just got a CPU. Without one, a waiter's stack
   /// can be read only as it leaves, before anyone knows whether it will be wanted.
   __u8 reads_stacks_after_waits;
+  __u8 has_socket_tracepoints;                ///< From Linux 6.3.
   __u8 syscall_kinds[2][WEFT_SYSCALL_COUNT];  ///< By is_compat and number.
+  __u8 buffer_kinds[2][WEFT_SYSCALL_COUNT];
 };
 
 enum target_kind { TARGET_PROCESSES, TARGET_CGROUP, TARGET_SYSTEM };
@@ -225,6 +274,7 @@ struct control {
   __u8 target_kind;
   __u8 includes_children;
   __u8 awaits_exec;  ///< The wanted process is recorded only from its next exec.
+  __u8 records_commands;
   __u8 is_paused;
   __u8 listing;
 };
@@ -237,6 +287,7 @@ struct cpu_state {
   __u64 preempt_count_address;
   __u64 switched_ns;
   __u64 budget_spent_until_ns;
+  __u64 payload_spent_until_ns;
   __u8 has_passed_between_bystanders;
   __u8 owes_waiter_stack;
   __u64 owed_off_cpu_ns;

@@ -68,9 +68,15 @@ std::string join_path(std::string_view components, uint8_t state) {
   return state == PATH_CUT ? "..." + path : path.empty() ? "/" : path;
 }
 
+std::string endpoint_text(uint8_t kind, const void* address, uint16_t port) {
+  if (kind != OBJECT_IPV6) return fmt::format("{}:{}", address_text(AF_INET, address), port);
+  const auto bytes = load<in6_addr>(address);
+  return IN6_IS_ADDR_V4MAPPED(&bytes) ? endpoint_text(OBJECT_IPV4, &bytes.s6_addr[12], port)
+                                      : fmt::format("[{}]:{}", address_text(AF_INET6, &bytes), port);
+}
+
 WaitObjectNames names_of(const wait_object& object) {
   const std::string_view bytes(object.bytes, std::min<size_t>(object.size, sizeof object.bytes));
-  const uint16_t port = ntohs(object.port);
   switch (object.kind) {
     case OBJECT_FILE:
       return {.file = join_path(bytes, object.path_state)};
@@ -80,13 +86,8 @@ WaitObjectNames names_of(const wait_object& object) {
       return {.file = std::string(path) + (is_cut ? "..." : "")};
     }
     case OBJECT_IPV4:
-      return {.peer = fmt::format("{}:{}", address_text(AF_INET, object.bytes), port)};
-    case OBJECT_IPV6: {
-      const auto address = load<in6_addr>(object.bytes);
-      return {.peer = IN6_IS_ADDR_V4MAPPED(&address)
-                          ? fmt::format("{}:{}", address_text(AF_INET, &address.s6_addr[12]), port)
-                          : fmt::format("[{}]:{}", address_text(AF_INET6, &address), port)};
-    }
+    case OBJECT_IPV6:
+      return {.peer = endpoint_text(object.kind, object.bytes, ntohs(object.port))};
     case OBJECT_UNIX:
       return {.peer = unix_name(bytes)};
     default:

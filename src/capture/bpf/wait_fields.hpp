@@ -27,6 +27,9 @@ uint16_t reported_state(const wait_place& place, bool is_preempted);
 /// `components` are those of path_state.
 std::string join_path(std::string_view components, uint8_t state);
 
+/// "10.0.0.7:80" or "[::1]:80". `kind` is OBJECT_IPV4 or OBJECT_IPV6.
+std::string endpoint_text(uint8_t kind, const void* address, uint16_t port);
+
 /// What a wait was on. At most one is not empty.
 struct WaitObjectNames {
   std::string file, peer;

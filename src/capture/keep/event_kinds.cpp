@@ -31,6 +31,7 @@ constexpr EventUse event_uses[] = {
     {"weft:throttled", EventKind::throttled, "tid"},
     {"weft:quota", EventKind::quota},
     {"weft:checkpoint", EventKind::always},
+    {"request:unpaired", EventKind::always},
 };
 
 }  // namespace

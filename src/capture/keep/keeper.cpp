@@ -5,6 +5,8 @@ namespace {
 
 /// A thread that loses its CPU inside a tracepoint delivers that event late, and its span is then a slow one.
 constexpr uint64_t holding_ns = 500'000'000;
+/// What looks like a request may never be answered.
+constexpr uint64_t max_unwritten_ns = 30'000'000'000;
 constexpr uint64_t max_held_bytes = uint64_t{64} << 20;
 constexpr uint64_t review_period_ns = 50'000'000;
 /// Bounds what is written between two looks at the allowances.
@@ -70,16 +72,25 @@ bool SlowSpanKeeper::admits(const HoldingSink& source, HeldRun& run) {
   return source.has_spans;
 }
 
+[[gnu::always_inline]] inline spans::Span& SlowSpanKeeper::begin_span(const spans::SpanEvent& input,
+                                                                      const HeldEvent& event) {
+  spans::Span& span = pairer_.begin(input);
+  if (const std::string_view request = event.kind.span_layout->request_name(event.bytes); !request.empty())
+    span.name_number = counts_.number_name(input.family, request);
+  return span;
+}
+
 [[gnu::always_inline]] inline void SlowSpanKeeper::see(const HeldEvent& event) {
   const SpanLayout* const layout = event.kind.span_layout;
   if (layout == nullptr) return;
   HeldRun& run = event.run;
   __builtin_prefetch(run.numbers + event.index + 32, 1);
   const spans::SpanEvent input = layout->read(run.origin, event.time_ns, event.bytes);
-  const spans::Span* const span = layout->is_begin() ? &pairer_.begin(input) : pairer_.end(input);
+  const spans::Span* const span = layout->is_begin() ? &begin_span(input, event) : pairer_.end(input);
   if (span == nullptr) {
     run.numbers[event.index] = DetailWriter::no_span;
-    return counts_.see_end_without_begin(input.family);
+    if (!input.is_cut) counts_.see_end_without_begin(input.family);
+    return;
   }
   run.numbers[event.index] = span->number;
   run.min_number = std::min(run.min_number, span->number);
@@ -185,15 +196,17 @@ void SlowSpanKeeper::free_memory(uint64_t drained_ns, uint64_t now_ns) {
   }
 }
 
-bool SlowSpanKeeper::advance(uint64_t drained_ns, uint64_t now_ns) {
+bool SlowSpanKeeper::advance(uint64_t drained_ns, uint64_t unwritten_ns, uint64_t now_ns) {
   const uint64_t delivered_ns = collect();
   // A source that is behind delivers its oldest events at every turn.
   if (drained_ns < earlier_by(now_ns, max_undrained_ns) && delivered_ns < now_ns)
     drained_ns = std::max(drained_ns, earlier_by(delivered_ns, straggling_ns));
   pair_until(std::min(drained_ns, paired_ns_ + max_turn_ns));
-  if (paired_ns_ >= next_review_ns_) {
+  // The beginning of a request that was queued for long comes late, and would leave memory at once.
+  if (paired_ns_ >= next_review_ns_ || delivered_ns < releasable_ns_) {
     next_review_ns_ = paired_ns_ + review_period_ns;
-    const uint64_t undecided_ns = review_open_spans(0);
+    const uint64_t undecided_ns =
+        std::min(review_open_spans(0), std::max(unwritten_ns, earlier_by(paired_ns_, max_unwritten_ns)));
     releasable_ns_ =
         std::min(earlier_by(paired_ns_, holding_ns), earlier_by(undecided_ns, 2 * SlowSpans::lead_ns));
   }

@@ -28,9 +28,9 @@ class SlowSpanKeeper {
   /// Takes over what becomes of the sink's events.
   void add(ctf_writer::EventSink& sink);
 
-  /// The sinks have every event before `drained_ns`, as far as is known. It does a bounded amount of work,
-  /// and returns whether more is due.
-  bool advance(uint64_t drained_ns, uint64_t now_ns);
+  /// The sinks have every event before `drained_ns`, as far as is known, but for spans that began from
+  /// `unwritten_ns` on. It does a bounded amount of work, and returns whether more is due.
+  bool advance(uint64_t drained_ns, uint64_t unwritten_ns, uint64_t now_ns);
   void pause(uint64_t time_ns) { pauses_ns_.push_back(time_ns); }
   /// For a snapshot: writes the counts up to now, and all that is held.
   void keep_held(uint64_t now_ns);
@@ -53,6 +53,7 @@ class SlowSpanKeeper {
   static void finish(HeldRun&) {}
 
   uint64_t collect();
+  spans::Span& begin_span(const spans::SpanEvent& input, const HeldEvent& event);
   void pair_until(uint64_t time_ns);
   void see_end(const spans::Span& span, bool is_cut);
   bool is_held(const spans::Span& span) const;

@@ -17,6 +17,7 @@ ctf_writer::EventLayout span_counts_layout() {
   using ctf_writer::Shape;
   return {.name = "weft:span_counts",
           .fields = {{"name", Shape::string},
+                     {"request", Shape::string},
                      {"period_ns"},
                      {.name = "is_total", .number = Number::boolean, .size = 1},
                      {"count"},
@@ -37,6 +38,7 @@ ctf_writer::EventLayout span_counts_layout() {
 
 void SpanCounts::Counts::add(const Counts& later) {
   durations.add(later.durations);
+  for (const auto& [number, more] : later.by_name) by_name[number].add(more);
   slow += later.slow;
   tail_calls += later.tail_calls;
   cut += later.cut;
@@ -109,9 +111,20 @@ void SpanCounts::replace_removed() {
 }
 
 size_t SpanCounts::write(uint32_t family, const Counts& counts, uint64_t begin_ns, bool is_total) {
+  size_t size = write_event(family, {}, counts, begin_ns, is_total);
+  for (const auto& [number, durations] : counts.by_name) {
+    size += write_event(family, kinds_[family].names[number],
+                        {.durations = durations, .end_ns = counts.end_ns}, begin_ns, is_total);
+  }
+  return size;
+}
+
+size_t SpanCounts::write_event(uint32_t family, std::string_view request, const Counts& counts,
+                               uint64_t begin_ns, bool is_total) {
   const spans::Durations& durations = counts.durations;
   ByteBuffer bytes;
   bytes.put_c_string(layouts_.name_of(family));
+  bytes.put_c_string(request);
   bytes.put(counts.end_ns - begin_ns);
   bytes.put(is_total);
   bytes.put(durations.count());

@@ -5,6 +5,7 @@
 #include "capture/span_layouts.hpp"
 #include "formats/ctf_writer/sink_group.hpp"
 #include "spans/durations.hpp"
+#include "spans/request_names.hpp"
 #include "spans/span_pairer.hpp"
 
 namespace weft::capture {
@@ -15,9 +16,15 @@ class SpanCounts {
              uint64_t start_ns);
 
   void see_begin(uint32_t family) { ++kind_of(family).unaccounted; }
+  /// Gives the Span::name_number of a request.
+  uint32_t number_name(uint32_t family, std::string_view request) {
+    return kind_of(family).names.number_of(request);
+  }
   void see_end(const spans::Span& span, bool is_tail_call) {
     Kind& kind = kind_of(span.family);
     --kind.unaccounted;
+    if (span.name_number != spans::Span::no_name)
+      kind.period.by_name[span.name_number].add(span.duration_ns());
     kind.period.durations.add(span.duration_ns());
     kind.period.slow += span.duration_ns() > threshold_ns_ ? 1 : 0;
     kind.period.tail_calls += is_tail_call ? 1 : 0;
@@ -42,6 +49,7 @@ class SpanCounts {
  private:
   struct Counts {
     spans::Durations durations;
+    std::map<uint32_t, spans::Durations> by_name;  ///< Of requests.
     uint64_t slow = 0, tail_calls = 0, cut = 0, unpaired = 0;
     uint64_t end_ns = 0;
     // At its end.
@@ -52,6 +60,7 @@ class SpanCounts {
   };
   struct Kind {
     Counts period;
+    spans::RequestNames names;
     /// Beginnings whose span has not been counted in any way. Those that are not open were left without an
     /// end.
     int64_t unaccounted = 0;
@@ -65,8 +74,10 @@ class SpanCounts {
       kinds_.resize(family + 1);
     return kinds_[family];
   }
-  /// Returns the event's size.
+  // These return the size of what they have written.
   size_t write(uint32_t family, const Counts& counts, uint64_t begin_ns, bool is_total);
+  size_t write_event(uint32_t family, std::string_view request, const Counts& counts, uint64_t begin_ns,
+                     bool is_total);
 
   ctf_writer::SinkGroup& sinks_;
   ctf_writer::EventSink& sink_;

@@ -170,6 +170,7 @@ class PerfSource final : public Source {
     merge_.emplace(*processes_, output);
     for (PerfChannel& channel : channels_) {
       const PerfPlan& plan = channel.plan();
+      if (!plan.logged_command.empty()) processes_->commands.emplace(output, plan, plan.logged_command);
       // Before the first event, so that no buffer fills meanwhile.
       if (std::ranges::any_of(channel.kinds(), &PerfKind::kernel_depth)) kernel_stacks_->read_symbols();
       if (channel.misses_kernel_samples() && !plan.is_for_explain)

@@ -129,6 +129,7 @@ void Processes::end_thread(std::span<const std::byte> record, Output& output) {
   const auto task = load<TaskRecord>(record.data());
   Thread& ended = thread(task.pid, task.tid);
   // The kernel takes a thread's events away, as if it had ended, when it runs a program that it may not read.
+  if (commands && task.pid == task.tid && !ended.is_in_exec) commands->exit(now_ns_, task.pid);
   if (std::exchange(ended.is_in_exec, false)) {
     if (is_whole_system_) return;
     output.warn(fmt::format(
@@ -143,7 +144,10 @@ void Processes::end_thread(std::span<const std::byte> record, Output& output) {
 void Processes::add_mapping(std::span<const std::byte> record, uint64_t time_ns) {
   const auto given = load<MappingRecord>(record.data());
   if (given.pid == 0) return;  // It is outside our pid namespace.
-  if (const auto known = threads_.find(given.tid); known != threads_.end()) known->second.is_in_exec = false;
+  if (const auto known = threads_.find(given.tid); known != threads_.end()) {
+    known->second.is_in_exec = false;
+    if (known->second.lacks_command) log_command(given.pid, known->second, false);
+  }
   Mapping mapping = {given.begin, given.begin + given.size, given.offset, time_ns,
                      mapping_path(text_after(record, sizeof given))};
   if ((given.header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
@@ -166,6 +170,7 @@ void Processes::add_child(std::span<const std::byte> record, uint64_t time_ns) {
     thread_counts_.try_emplace(task.pid);
     spaces_.fork(task.parent_pid, task.pid, time_ns);
     on_fork(task.parent_pid, task.pid);
+    if (commands) commands->start(time_ns, task.pid, task.parent_pid);
   } else if (!thread_counts_.contains(task.pid)) {
     start_empty(task.pid);
   }
@@ -185,6 +190,16 @@ void Processes::rename(std::span<const std::byte> record) {
   // Another thread's exec takes over the id of the first, which has just announced its exit.
   renamed.exit_ns = 0;
   renamed.event_ids.clear();
+  if (commands) log_command(given.pid, renamed, true);
+}
+
+/// perf reports only a new program's name. Its arguments are in /proc from the end of the exec until it
+/// exits.
+void Processes::log_command(uint32_t pid, Thread& thread, bool is_exec) {
+  const std::string arguments = read_file(proc_folder_of(pid) + "/cmdline").value_or("");
+  thread.lacks_command = arguments.empty();
+  if (is_exec || !arguments.empty())
+    commands->exec(now_ns_, pid, arguments.empty() ? std::string_view(thread.name.data()) : arguments);
 }
 
 Processes::Thread& Processes::thread(uint32_t pid, uint32_t tid) {

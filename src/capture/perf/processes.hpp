@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "capture/commands/command_log.hpp"
 #include "capture/perf/perf_ring.hpp"
 #include "capture/source.hpp"
 #include "capture/stacks/address_spaces.hpp"
@@ -41,6 +42,7 @@ class Processes {
   uint64_t birth_count() const { return birth_count_; }
   bool knows_thread(uint32_t tid) const { return threads_.contains(tid); }
 
+  std::optional<CommandLog> commands;  ///< If it is set, it is told of every process.
   std::function<void(uint32_t pid, const Mapping&)> on_mapping = [](uint32_t, const Mapping&) {};
   std::function<void(uint32_t parent, uint32_t child)> on_fork = [](uint32_t, uint32_t) {};
   /// Called when a thread's id is free for another.
@@ -52,6 +54,7 @@ class Processes {
     std::array<char, 16> name{};
     uint64_t exit_ns = 0;
     bool is_in_exec = false;  ///< It has its new name, and no code yet.
+    bool lacks_command = false;
     std::map<std::pair<uint32_t, const void*>, uint64_t> event_ids;
   };
 
@@ -60,6 +63,7 @@ class Processes {
   void add_mapping(std::span<const std::byte> record, uint64_t time_ns);
   void add_child(std::span<const std::byte> record, uint64_t time_ns);
   void rename(std::span<const std::byte> record);
+  void log_command(uint32_t pid, Thread& thread, bool is_exec);
   void end_thread(std::span<const std::byte> record, Output& output);
   void forget(uint32_t tid);
 

@@ -110,6 +110,8 @@ RecorderSettings RecorderOptionParser::result(std::vector<std::string> command) 
     settings.recording.keep = {slower_than_ns_, hourly_bytes_.value_or(capture::KeepOptions().hourly_bytes)};
   }
   if (!settings.command.empty()) settings.recording.program = settings.command[0];
+  for (const std::string& word : settings.command) settings.recording.arguments.append(word).push_back('\0');
+  settings.recording.is_of_cgroup = !settings.cgroup.empty();
   return settings;
 }
 

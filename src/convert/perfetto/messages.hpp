@@ -41,10 +41,11 @@ class Message {
   [[gnu::always_inline]] void add_number(uint32_t field, uint64_t value) {
     end_at(put_number(put_tag(start(), field, WireType::varint), value));
   }
-  void add_double(uint32_t field, double value) {
+  void add_fixed(uint32_t field, uint64_t bits) {
     end_at(put_tag(start(), field, WireType::fixed64));
-    buffer_.put(htole64(std::bit_cast<uint64_t>(value)));
+    buffer_.put(htole64(bits));
   }
+  void add_double(uint32_t field, double value) { add_fixed(field, std::bit_cast<uint64_t>(value)); }
   /// For a string, bytes, or a message that is encoded already.
   void add_text(uint32_t field, std::string_view text) {
     end_at(put_number(put_tag(start(), field, WireType::length_delimited), text.size()));
@@ -149,6 +150,8 @@ struct TrackEvent {
     track_uuid = 11,
     counter_value = 30,
     double_counter_value = 44,
+    flow_ids = 47,
+    terminating_flow_ids = 48,
     callstack_iid = 56,
   };
   enum Type : uint32_t { slice_begin = 1, slice_end = 2, instant = 3, counter = 4 };

@@ -1,3 +1,4 @@
+#include "analysis/requests/request_callers.hpp"
 #include "base/units.hpp"
 #include "convert/perfetto/annotations.hpp"
 #include "convert/perfetto/calls.hpp"
@@ -6,6 +7,7 @@
 #include "convert/perfetto/stacks.hpp"
 #include "convert/sources.hpp"
 #include "model/encoding.hpp"
+#include "spans/request_names.hpp"
 
 namespace weft::convert::perfetto {
 namespace {
@@ -16,7 +18,16 @@ class PerfettoWriter final : public Writer {
     describe_system();
   }
 
-  FirstPass first_pass() override { return slices_.first_pass(); }
+  FirstPass first_pass() override {
+    FirstPass pass = slices_.first_pass();
+    std::set<std::string> request_events = analysis::RequestLog::event_names(job_.reader);
+    if (request_events.empty()) return pass;
+    pass.events.merge(request_events);
+    pass.see = [this, see_scope = pass.see](const Event& event) {
+      model::meaning_of(event.type()).is_of_request() ? callers_.see(event) : void(see_scope(event));
+    };
+    return pass;
+  }
 
   void add(const Event& event) override {
     std::optional<Plan>& plan = plans_[event.type().index];
@@ -43,6 +54,7 @@ class PerfettoWriter final : public Writer {
       place.first = slices_.begin(event, thread);
       if (const std::string* const own_name = slices_.name_from_field())
         name = sequence_.intern(InternedData::event_names, *own_name);
+      if (plan->request_name != nullptr) name = name_request(event, *plan);
     } else if (slices_.tracker().ends(event.type())) {
       const auto end = slices_.end(event);
       if (end) type = TrackEvent::slice_end;
@@ -57,6 +69,7 @@ class PerfettoWriter final : public Writer {
       if (type != TrackEvent::slice_end)
         message.add_numbers({{TrackEvent::category_iids, plan->category}, {TrackEvent::name_iid, name}});
       plan->annotations.add(event, message);
+      if (plan->request_name != nullptr) add_flows(event, message);
       if (stack != 0) message.add_number(TrackEvent::callstack_iid, stack);
     });
   }
@@ -112,6 +125,7 @@ class PerfettoWriter final : public Writer {
     uint64_t category = 0;
     std::optional<Scheduler::Plan> scheduling;
     const Field* counter = nullptr;
+    const Field* request_name = nullptr;  ///< Of the beginning of a request.
     bool has_contexts = false;
     bool is_sample = false;
     bool is_stack_record = false;
@@ -144,9 +158,23 @@ class PerfettoWriter final : public Writer {
                 sequence_.intern(InternedData::event_categories, type.name.substr(0, type.name.find(':'))),
             .scheduling = Scheduler::plan(type),
             .counter = meaning.role == model::Role::counter ? meaning.value : nullptr,
+            .request_name = spans.begins(type) ? meaning.request.name : nullptr,
             .has_contexts = std::ranges::any_of(type.context, is_further),
             .is_sample = meaning.role == model::Role::sample,
             .is_stack_record = is_stack_record(type)};
+  }
+
+  uint64_t name_request(const Event& event, const Plan& plan) {
+    const Value name = event.value(*plan.request_name);
+    if (name.kind() != Kind::string || name.text().empty()) return plan.name;
+    return sequence_.intern(InternedData::event_names, request_names_[request_names_.number_of(name.text())]);
+  }
+
+  /// A flow leads from a request to each that was made for it, and has the id of that one.
+  void add_flows(const Event& event, Message& message) const {
+    const uint64_t id = analysis::RequestLog::id_of(event);
+    if (callers_.caller_of(id)) message.add_fixed(TrackEvent::terminating_flow_ids, id);
+    callers_.for_each_served(id, [&](uint64_t served) { message.add_fixed(TrackEvent::flow_ids, served); });
   }
 
   void add_sample(const Event& event, const Tracks::Thread& thread, uint64_t stack) {
@@ -177,6 +205,8 @@ class PerfettoWriter final : public Writer {
   Stacks stacks_{sequence_, job_.symbolizer};
   Slices slices_{job_, sequence_, tracks_};
   Scheduler scheduler_{job_, sequence_};
+  analysis::RequestCallers callers_;
+  spans::RequestNames request_names_;
   std::vector<std::optional<Plan>> plans_;
   uint64_t unpaired_count_ = 0;
 };

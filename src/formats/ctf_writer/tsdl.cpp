@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cctype>
+#include <chrono>
 #include <set>
 
 #include "base/files.hpp"
@@ -149,6 +150,9 @@ env {{
 std::string tsdl_preamble(std::string_view more_environment) {
   utsname machine{};
   ::uname(&machine);
+  const int64_t epoch_ns = (std::chrono::system_clock::now().time_since_epoch() -
+                            std::chrono::steady_clock::now().time_since_epoch()) /
+                           std::chrono::nanoseconds(1);
   constexpr size_t uuid_length = 36;
   const std::string boot_id =
       read_file("/proc/sys/kernel/random/boot_id").value_or("").substr(0, uuid_length);
@@ -161,9 +165,11 @@ clock {{
   offset = 0;
 }};
 {})",
-      tsdl_head({}, fmt::format("  hostname = {};\n  kernel_release = {};\n  machine = {};\n{}",
-                                quoted(machine.nodename), quoted(machine.release), quoted(machine.machine),
-                                more_environment)),
+      tsdl_head(
+          {},
+          fmt::format("  hostname = {};\n  kernel_release = {};\n  machine = {};\n  weft_epoch_ns = {};\n{}",
+                      quoted(machine.nodename), quoted(machine.release), quoted(machine.machine), epoch_ns,
+                      more_environment)),
       boot_id.size() == uuid_length ? fmt::format("  uuid = {};\n", quoted(boot_id)) : "", stream_class);
 }
 

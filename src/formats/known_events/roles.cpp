@@ -49,6 +49,14 @@ constexpr KnownEvent table[] = {
     {"weft:span_counts", Role::span_counts},
     {"weft:detail", Role::detail},
     {"weft:omit_thread", Role::omit_thread},
+    {"request:step", Role::request_step},
+    {"request:idle", Role::thread_idle},
+    {"request:call", Role::upstream_call},
+    {"request:reply", Role::upstream_reply},
+    {"request:unpaired", Role::unpaired},
+    {"process:start", Role::process_start},
+    {"process:exec", Role::process_exec},
+    {"process:exit", Role::process_exit},
 };
 
 /// Those that weft's BPF source adds to the scheduler's events.
@@ -122,10 +130,34 @@ bool find_count_fields(const OwnFields& own, model::CountsMeaning& counts) {
   counts = {own.text("name"),        own.integer("period_ns"),  own.integer("is_total"),
             own.integer("min_ns"),   own.integer("max_ns"),     own.integers("histogram"),
             own.integer("slow"),     own.integer("tail_calls"), own.integer("cut"),
-            own.integer("unpaired"), own.integer("open"),       own.integers("open_for_ns")};
+            own.integer("unpaired"), own.integer("open"),       own.integers("open_for_ns"),
+            own.text("request")};
   return counts.name && counts.period_ns && counts.is_total && counts.min_ns && counts.max_ns &&
          counts.histogram && counts.slow && counts.tail_calls && counts.cut && counts.unpaired &&
-         counts.open && counts.open_for_ns;
+         counts.open && counts.open_for_ns && counts.request;
+}
+
+/// Returns whether the event has those of its role. Only then does it keep any.
+bool find_request_fields(const OwnFields& own, Meaning& meaning) {
+  const model::RequestMeaning found = {own.integer("key"),
+                                       own.text("request"),
+                                       own.text("peer"),
+                                       own.integer("port"),
+                                       find_in(own.type.fields, "status"),
+                                       own.integer("queued_ns"),
+                                       own.integer("link"),
+                                       own.integer("call"),
+                                       own.integer("is_write"),
+                                       own.integer("closed")};
+  const bool is_asking = found.name && found.peer && found.link;
+  const bool is_complete = meaning.role == Role::span_begin ? is_asking && found.port && found.queued_ns
+                           : meaning.role == Role::span_end
+                               ? found.status && found.is_closed && own.integer("is_cut")
+                           : meaning.role == Role::upstream_call ? is_asking && found.call
+                           : meaning.role == Role::request_step  ? found.is_write != nullptr
+                                                                 : found.call && found.queued_ns;
+  if (is_complete && found.key) meaning.request = found;
+  return meaning.request.key != nullptr;
 }
 
 /// Returns whether the event has the fields that its role cannot do without.
@@ -205,6 +237,23 @@ bool find_fields(const EventType& type, Meaning& meaning) {
       meaning.value = own.text("kept");
       meaning.number = own.integer("omitted_events");
       return meaning.value && meaning.number;
+    case Role::request_step:
+    case Role::upstream_call:
+    case Role::upstream_reply:
+      return find_request_fields(own, meaning);
+    case Role::unpaired:
+      meaning.value = own.text("reason");
+      meaning.request.port = own.integer("port");
+      return meaning.value && meaning.request.port;
+    case Role::process_start:
+    case Role::process_exec:
+    case Role::process_exit:
+      meaning.tid = own.integer("process");
+      meaning.next_tid = own.integer("parent");
+      meaning.path = meaning.role == Role::process_exec ? own.text("command") : nullptr;
+      return meaning.tid &&
+             (meaning.role == Role::process_start ? meaning.next_tid != nullptr
+                                                  : meaning.path || meaning.role == Role::process_exit);
     case Role::resume:
       meaning.paused_ns = own.integer("paused_ns");
       return meaning.paused_ns != nullptr;
@@ -230,7 +279,7 @@ void declare_span(const EventType& type, bool is_keyed, model::SpanMeaning& span
     span.function = function;
     span.tail_call = find_in(type.fields, "tail_call");
   }
-  span.is_kernel_call = span.name.starts_with("kprobe:");
+  span.has_frame = !is_keyed && !span.name.starts_with("kprobe:");
   span.is_instruction_trace = span.name == "itrace:call";
 }
 
@@ -247,6 +296,9 @@ void declare_purpose(const EventType& type, Meaning& meaning) {
     const bool is_begin = type.purpose == Purpose::span_begin || type.purpose == Purpose::keyed_begin;
     meaning.role = is_begin ? Role::span_begin : Role::span_end;
     declare_span(type, is_keyed, meaning.span);
+    if (!is_keyed || !type.name.starts_with("request:") || !find_request_fields({type}, meaning)) return;
+    meaning.span.is_cut = find_in(type.fields, "is_cut");
+    meaning.span.is_served_at_read = meaning.span.name == "request:redis";
   }
 }
 
@@ -290,7 +342,8 @@ void declare_role(EventType& type, SwitchEvents switches) {
   if (switches == SwitchEvents::bpf) {
     find_bpf_contexts(type, meaning);
     // The user has picked the kernel's event too, so the trace has each of these twice.
-    if ((meaning.is_switch() || meaning.is_wake()) && !has_bpf_contexts(meaning)) meaning.role = Role::none;
+    meaning.is_repeated = (meaning.is_switch() || meaning.is_wake()) && !has_bpf_contexts(meaning);
+    if (meaning.is_repeated) meaning.role = Role::none;
   }
   if (!find_fields(type, meaning)) meaning.role = Role::none;
   for (Field& field : type.fields) {

@@ -27,6 +27,12 @@ class ExplanationWriter {
       json_.member("counted_begin_ns", explanation_.counted_begin_ns);
       json_.member("counted_end_ns", explanation_.counted_end_ns);
     }
+    if (!explanation_.unpaired_traffic.empty()) {
+      json_.key("unpaired_traffic").objects(explanation_.unpaired_traffic, [this](const auto& traffic) {
+        json_.member("reason", traffic.reason);
+        if (traffic.port != 0) json_.member("port", traffic.port);
+      });
+    }
     json_.key("notes").array(describe_notes(explanation_));
     json_.end_object();
   }
@@ -55,13 +61,36 @@ class ExplanationWriter {
     write_thread(span.thread);
     if (span.crosses_threads()) json_.member("begin_tid", span.begin_tid);
     write_parts(span.parts);
+    if (!span.processes.empty())
+      json_.key("processes").objects(span.processes, [this](const ProcessTimes& times) {
+        write_process(times);
+      });
   }
 
-  void write_call_stack(StackId id, bool is_sample) {
+  void write_process(const ProcessTimes& times) {
+    json_.member("pid", times.process.pid);
+    if (times.parent_pid != 0) json_.member("parent", times.parent_pid);
+    json_.member("command", times.process.command);
+    json_.member("begin_ns", times.begin_ns);
+    json_.member("duration_ns", times.end_ns - times.begin_ns);
+    json_.member("cpu_ns", times.cpu_ns);
+    if (times.is_critical) json_.member("critical_ns", times.critical_ns);
+  }
+
+  void write_request(const RequestInfo& request) {
+    member_unless_empty("name", request.kind);
+    member_unless_empty("request", request.name);
+    member_unless_empty("peer", request.peer);
+    json_.member("count", request.count);
+    if (request.is_same_client) json_.member("same_client", true);
+  }
+
+  /// `function` takes the place of the stack's own.
+  void write_call_stack(StackId id, bool is_sample, std::string_view function = {}) {
     const CallStack& stack = explanation_.stacks.at(id);
     write_frames(json_.key("stack"), stack.user);
     if (const StackFrame* const frame = stack.place || is_sample ? sampled_frame(stack) : nullptr)
-      member_unless_empty("function", frame->function);
+      member_unless_empty("function", function.empty() ? frame->function : function);
     if (!stack.kernel.empty()) write_frames(json_.key("kernel_stack"), stack.kernel);
   }
 
@@ -97,7 +126,15 @@ class ExplanationWriter {
     if (part.cpu >= 0) json_.member("cpu", part.cpu);
     if (part.is_cpu_idle) json_.member("cpu_idle", true);
     if (part.page_faults != 0) json_.member("page_faults", part.page_faults);
-    write_call_stack(part.stack, part.state == ThreadState::running);
+    if (part.is_parked) json_.member("parked", true);
+    if (part.process) {
+      json_.member("pid", part.process->pid);
+      json_.member("command", part.process->command);
+    }
+    const bool is_queued = part.cause == Cause::queued;
+    write_call_stack(part.stack, is_queued || part.state == ThreadState::running,
+                     is_queued ? part.within : "");
+    if (!is_queued) member_unless_empty("within", part.within);
     if (part.state == ThreadState::running || !part.functions.empty())
       json_.key("functions").objects(part.functions, [this](const FunctionTime& function) {
         write_function(function);
@@ -108,32 +145,42 @@ class ExplanationWriter {
       json_.member("waiters", part.queue_length);
       json_.end_object();
     }
-    if (!part.other) return;
-    const bool is_waker = part.state == ThreadState::blocked;
-    (is_waker ? json_.key("waker") : json_.key("preempted_by")).begin_object();
+    if (!part.other && !part.request) return;
+    json_
+        .key(std::string_view(is_queued                            ? "behind"
+                              : part.cause == Cause::upstream      ? "upstream"
+                              : part.state == ThreadState::blocked ? "waker"
+                                                                   : "preempted_by"))
+        .object([&] {
+          if (part.request) write_request(*part.request);
+          if (part.other) write_other_thread(part);
+        });
+  }
+
+  void write_other_thread(const Part& part) {
     write_thread(*part.other);
     json_.member("recorded", part.other->is_recorded);
     if (part.is_cpu_shared || part.holders != Holders::one) json_.member("among_others", true);
-    write_call_stack(part.other_stack, !is_waker);
+    write_call_stack(part.other_stack, part.state != ThreadState::blocked, part.within);
     if (!part.meanwhile.empty()) write_parts(part.meanwhile);
-    json_.end_object();
+  }
+
+  void write_statistics(const auto& spans) {
+    json_.member("count", spans.count);
+    json_.member("median_ns", spans.median_ns);
+    json_.member("p99_ns", spans.p99_ns);
+    json_.member("max_ns", spans.max_ns);
   }
 
   void write_period(const SpanPeriod& period) {
     json_.member("begin_ns", period.begin_ns);
     json_.member("end_ns", period.end_ns);
-    json_.member("count", period.count);
-    json_.member("median_ns", period.median_ns);
-    json_.member("p99_ns", period.p99_ns);
-    json_.member("max_ns", period.max_ns);
+    write_statistics(period);
   }
 
   void write_kind(const SpanKind& kind) {
     member_unless_empty("name", kind.name);
-    json_.member("count", kind.count);
-    json_.member("median_ns", kind.median_ns);
-    json_.member("p99_ns", kind.p99_ns);
-    json_.member("max_ns", kind.max_ns);
+    write_statistics(kind);
     if (kind.tail_calls != 0) json_.member("tail_calls", kind.tail_calls);
     if (kind.unfinished != 0) json_.member("unfinished", kind.unfinished);
     if (explanation_.threshold_ns) {
@@ -141,6 +188,12 @@ class ExplanationWriter {
       json_.member("kept", kind.kept);
     }
     if (kind.is_partial) json_.member("partial", true);
+    if (!kind.requests.empty()) {
+      json_.key("requests").objects(kind.requests, [this](const RequestStatistics& some) {
+        json_.member("request", some.name);
+        write_statistics(some);
+      });
+    }
     if (!kind.over_time.empty())
       json_.key("over_time").objects(kind.over_time, [this](const SpanPeriod& period) {
         write_period(period);

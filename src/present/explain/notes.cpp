@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.hpp"
+#include "present/explain/requests.hpp"
 #include "present/text/output.hpp"
 
 namespace weft::present {
@@ -65,9 +66,12 @@ std::string describe_note(Explanation::Note note, const Explanation& explanation
       return "The trace does not say where threads waited. For that, record with 'sudo weft record "
              "--explain'.";
     case Note::no_spans:
-      return "No span is explained. To make one of each call of a function, record with --probe FUNCTION "
-             "too;\n"
-             "for where the time went, run 'weft profile' or 'weft profile --off-cpu'.";
+      return "No span is explained, and no request was found on a socket. To make a span of each call of a "
+             "function,\n"
+             "record with --probe FUNCTION too; for where the time went, run 'weft profile' or 'weft profile "
+             "--off-cpu'.";
+    case Note::unpaired_traffic:
+      return describe_unpaired_traffic(explanation);
     case Note::only_slow_spans:
       return describe_kept_detail(explanation);
     case Note::slow_spans_omitted:
@@ -120,6 +124,8 @@ std::string describe_absence(const Explanation& explanation, const ExplainOption
 }
 
 std::string name_span_choice(const ExplainOptions& options) {
+  if (options.between && options.filter.empty())
+    return options.between->key.empty() ? "--between" : "--between and --key";
   return options.filter.empty() ? "--span" : options.spans.empty() ? "--filter" : "--span and --filter";
 }
 

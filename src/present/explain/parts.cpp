@@ -7,6 +7,7 @@
 #include "base/units.hpp"
 #include "present/explain/phrases.hpp"
 #include "present/explain/places.hpp"
+#include "present/explain/requests.hpp"
 
 namespace weft::present {
 namespace {
@@ -56,7 +57,8 @@ std::vector<std::string> describe_running(const Part& part, const Explanation& e
   if (part.functions.empty()) return {format_duration(part.ns)};
   if (is_nearly_all(part.functions[0].ns, part.ns))
     return {describe_function(part.functions[0], part.ns, explanation)};
-  std::vector<std::string> lines = {format_duration(part.ns) + ", of which"};
+  std::vector<std::string> lines = {format_duration(part.ns) +
+                                    (part.within.empty() ? "" : " in " + part.within) + ", of which"};
   for (const FunctionTime& function : part.functions) {
     if (function.ns * least_share < part.ns && lines.size() > 1) break;
     lines.push_back(describe_function(function, function.ns, explanation));
@@ -67,6 +69,10 @@ std::vector<std::string> describe_running(const Part& part, const Explanation& e
 /// Where another thread ran, with the time there unless that is all of `total_ns`.
 std::string describe_hottest(const Part& running, int64_t total_ns, const Explanation& explanation) {
   if (running.functions.empty()) return describe_sampled_place(explanation, running.stack);
+  if (!running.within.empty() && !is_nearly_all(running.functions[0].ns, running.ns)) {
+    return fmt::format(" in {}, {} of it{}", running.within, format_duration(running.functions[0].ns),
+                       describe_place(explanation, running.functions[0]));
+  }
   std::string place = describe_place(explanation, running.functions[0]);
   if (place.empty() || is_nearly_all(running.functions[0].ns, total_ns)) return place;
   return fmt::format(" {} of it{}", format_duration(running.functions[0].ns), place);
@@ -85,7 +91,9 @@ std::string describe_cpu_user(const Part& part, const Explanation& explanation) 
 }
 
 std::string describe_wait(const Part& part, const Explanation& explanation) {
+  if (part.is_parked) return " for an event of its own, while its thread served other requests";
   std::string text = describe_place(explanation, part.stack);
+  if (part.cause == Cause::upstream) return describe_upstream_call(part) + (text.empty() ? "" : ",") + text;
   // These system calls add nothing to the cause.
   const bool is_call_plain = part.syscall == "futex" || part.cause == Cause::sleep;
   if (!part.syscall.empty() && (!is_call_plain || text.empty()))
@@ -103,10 +111,27 @@ std::string describe_wait(const Part& part, const Explanation& explanation) {
   return text;
 }
 
+std::string describe_activity(const Part& part, const Explanation& explanation);
+
+/// What the server did instead: " behind KEYS from another client, in keysCommand".
+std::string describe_queued(const Part& part, const Explanation& explanation) {
+  const std::string behind = describe_queue(part);
+  const Part& instead = part.meanwhile.at(0);
+  if (!behind.empty() && instead.cause == Cause::cpu && is_nearly_all(instead.ns, part.ns)) {
+    const std::string place =
+        instead.within.empty() ? describe_hottest(instead, part.ns, explanation) : " in " + instead.within;
+    return behind + (place.empty() ? "" : ",") + place;
+  }
+  if (instead.cause == Cause::unknown) return behind.empty() ? " until its server read it" : behind;
+  return fmt::format("{}{} while {} {}", behind, behind.empty() ? "" : ",", describe_thread(*part.other),
+                     describe_activity(instead, explanation));
+}
+
 /// "slept 45.0 ms in refresh_cache (service.cpp:31)"
 std::string describe_activity(const Part& part, const Explanation& explanation) {
   const std::string did = fmt::format(fmt::runtime(phrases_of(part.cause).did), format_duration(part.ns));
   if (part.state == ThreadState::blocked) return did + describe_wait(part, explanation);
+  if (part.cause == Cause::queued) return did + describe_queued(part, explanation);
   if (part.quota) return did + describe_quota(*part.quota);
   if (part.state == ThreadState::runnable)
     return part.other ? did + describe_cpu_user(part, explanation) : did;
@@ -118,6 +143,16 @@ std::string describe_activity(const Part& part, const Explanation& explanation) 
 }
 
 bool has_waker(const Part& part) { return part.state == ThreadState::blocked && part.other; }
+
+/// What else the other thread did for much of a part.
+void add_other_activities(const Part& part, const Explanation& explanation, std::vector<std::string>& lines) {
+  for (const Part& also : std::span(part.meanwhile).subspan(1)) {
+    if (also.ns * least_share < (part.cause == Cause::queued ? 1 : 2) * part.ns ||
+        also.cause == Cause::unborn)
+      continue;
+    lines.push_back("  and " + describe_activity(also, explanation));
+  }
+}
 
 /// How a wait ended, and what its waker did meanwhile.
 void add_link(const Part& part, const Explanation& explanation, std::vector<std::string>& lines) {
@@ -137,16 +172,19 @@ void add_link(const Part& part, const Explanation& explanation, std::vector<std:
     return;
   }
   line += ", which " + describe_activity(part.meanwhile[0], explanation);
-  for (const Part& also : std::span(part.meanwhile).subspan(1)) {
-    if (also.ns * least_share < 2 * part.ns || also.cause == Cause::unborn) continue;
-    lines.push_back("  and " + describe_activity(also, explanation));
-  }
+  add_other_activities(part, explanation, lines);
+}
+
+/// The wait that a part leads to: itself, or for a queued one that of its server. Null for none.
+const Part* wait_in(const Part& part) {
+  const Part& wait = part.cause == Cause::queued ? part.meanwhile.at(0) : part;
+  return has_waker(wait) ? &wait : nullptr;
 }
 
 void add_chain(const Part& first, const Explanation& explanation, std::vector<std::string>& lines) {
   std::vector<const Part*> links;
-  for (const Part* part = &first; part != nullptr && has_waker(*part);
-       part = part->meanwhile.empty() ? nullptr : part->meanwhile.data())
+  for (const Part* part = wait_in(first); part != nullptr;
+       part = part->meanwhile.empty() ? nullptr : wait_in(part->meanwhile[0]))
     links.push_back(part);
   const size_t skipped = links.size() > 2 * links_at_each_end + 1 ? links.size() - 2 * links_at_each_end : 0;
   for (size_t index = 0; index < links.size(); ++index) {
@@ -158,20 +196,34 @@ void add_chain(const Part& first, const Explanation& explanation, std::vector<st
   }
 }
 
-}  // namespace
-
-std::vector<std::string> describe_part(const Part& part, const Explanation& explanation) {
+std::vector<std::string> describe_threads_part(const Part& part, const Explanation& explanation) {
   const std::string time = format_duration(part.ns);
   if (part.state == ThreadState::running) return describe_running(part, explanation);
   if (part.quota) return {time + describe_quota(*part.quota)};
-  if (part.state == ThreadState::runnable)
+  if (part.state == ThreadState::runnable && part.cause != Cause::queued)
     return {time + (part.other ? "" : " waiting") + describe_cpu_user(part, explanation)};
-  std::vector<std::string> lines = {
-      time + (part.cause == Cause::unborn ? " before its thread existed" : describe_wait(part, explanation))};
+  std::vector<std::string> lines = {time + (part.cause == Cause::unborn ? " before its thread existed"
+                                            : part.cause == Cause::queued
+                                                ? describe_queued(part, explanation)
+                                                : describe_wait(part, explanation))};
   if (!part.functions.empty())
     lines.push_back("samples show " +
                     describe_function(part.functions[0], part.functions[0].ns, explanation));
+  if (part.cause == Cause::queued) add_other_activities(part, explanation, lines);
   add_chain(part, explanation, lines);
+  return lines;
+}
+
+}  // namespace
+
+std::vector<std::string> describe_part(const Part& part, const Explanation& explanation) {
+  std::vector<std::string> lines = describe_threads_part(part, explanation);
+  if (!part.process) return lines;
+  // A command's part is first of all a process's time.
+  const std::string time = format_duration(part.ns);
+  lines[0].erase(0, lines[0].find_first_not_of(", ", time.size()));
+  if (lines[0].empty()) lines.erase(lines.begin());
+  lines.insert(lines.begin(), time + " in " + describe_process(*part.process));
   return lines;
 }
 

@@ -28,6 +28,8 @@ Phrases phrases_of(Cause cause) {
     case Cause::throttled: return {"was throttled for {}", ""};
     case Cause::reclaim: return {"spent {} reclaiming memory", "woken by"};
     case Cause::interrupts: return {"lost {} to interrupts", ""};
+    case Cause::queued: return {"kept it queued for {}", ""};
+    case Cause::upstream: return {"waited {}", "served by"};
     case Cause::futex:
     case Cause::poll:
     case Cause::signal:

@@ -52,6 +52,19 @@ std::string describe_quota(const CpuQuota& quota) {
                      format_duration(quota.quota_ns), format_duration(quota.period_ns));
 }
 
+std::string describe_process(const ProcessInfo& process) {
+  constexpr size_t max_bytes = 90;
+  std::string_view command = process.command;
+  command.remove_prefix(command.substr(0, command.find(' ')).rfind('/') + 1);
+  if (command.size() <= max_bytes) return fmt::format("{} [{}]", command, process.pid);
+  const auto character_start = [&](size_t at) {
+    while (at != 0 && (command[at] & 0xc0) == 0x80) --at;
+    return at;
+  };
+  return fmt::format("{} ... {} [{}]", command.substr(0, character_start(max_bytes * 2 / 3)),
+                     command.substr(character_start(command.size() - max_bytes / 3)), process.pid);
+}
+
 std::string describe_thread(const ThreadInfo& thread) {
   return thread.tid == 0 ? "a thread outside this container" : describe_thread(thread.tid, thread.comm);
 }

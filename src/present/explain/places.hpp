@@ -22,6 +22,9 @@ std::string describe_place(const Explanation& explanation, const FunctionTime& f
 std::string describe_thread(const ThreadInfo& thread);
 std::string describe_thread(int64_t tid, std::string_view comm);
 
+/// "cc1plus -quiet heavy.cpp [4242]". The program has no folder, and a long command loses its middle.
+std::string describe_process(const ProcessInfo& process);
+
 /// " by the CPU quota of cgroup /web, 50.0 ms in each 100.0 ms"
 std::string describe_quota(const CpuQuota& quota);
 

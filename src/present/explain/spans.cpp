@@ -25,8 +25,9 @@ std::string describe_fields(const ExplainedSpan& span) {
   Output text;
   for (const SpanField& field : span.fields) {
     if (text.size() != 0) text.put(' ');
-    text.put(field.name);
-    text.put('=');
+    // What a request or a command is comes first, and needs no name.
+    if (field.name != (span.is_request ? "request" : span.processes.empty() ? "" : "command"))
+      text.put(field.name + '=');
     const Type type = {.kind = field.kind, .bits = 64, .base = field.base};
     field.kind == Kind::string ? text.put(field.text)
                                : put_text_value(text, Value::number(field.kind, field.bits, &type));
@@ -50,6 +51,7 @@ std::string_view describe_caveat(const ExplainedSpan& span) {
     return "These can be suspended while their thread does other work. That time is unknown, as is all of "
            "one that changed threads.";
   }
+  if (span.is_request) return {};
   if (span.crosses_threads())
     return "These pass between threads. The time is that of the thread that ended each.";
   if (span.is_unfinished && span.is_keyed) {

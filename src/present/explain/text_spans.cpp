@@ -18,6 +18,8 @@ namespace {
 /// A part gets a line if the span is at most this many times as long.
 constexpr int64_t least_part_share = 20;
 constexpr size_t most_parts_of_cause = 3;
+/// Of kinds, and of the names of requests, however few spans are explained.
+constexpr size_t least_listed_count = 10;
 /// Longer fields get a line of their own.
 constexpr size_t widest_fields = 28;
 constexpr size_t usual_duration_width = 10, cause_width = 11;
@@ -61,6 +63,7 @@ class SpanPrinter {
     if (explained.is_tail_call)
       put_line("", nullptr, "up to a tail call: the function that it jumped to went on");
     if (is_on_first_line_) output_.end_line();
+    put_text_processes(output_, explained);
   }
 
  private:
@@ -117,10 +120,25 @@ class SpanPrinter {
   bool is_on_first_line_ = false;
 };
 
+void put_request_names(Output& output, const SpanKind& kind, size_t top) {
+  if (kind.requests.size() < 2) return;
+  output.put_line(fmt::format("\n  {:>12}{:>10}{:>10}{:>10}  request", "count", "median", "p99", "max"));
+  for (const RequestStatistics& some : std::span(kind.requests).first(std::min(kind.requests.size(), top))) {
+    output.put_line(fmt::format("  {:>12}{:>10}{:>10}{:>10}  {}", format_count(some.count),
+                                format_duration(some.median_ns), format_duration(some.p99_ns),
+                                format_duration(some.max_ns), escaped(put_plain, some.name)));
+  }
+  if (kind.requests.size() > top)
+    output.put_line(fmt::format("  and {} more; --top shows them", format_count(kind.requests.size() - top)));
+}
+
 }  // namespace
 
 void put_text_spans(Output& output, const Explanation& explanation, const ExplanationStyle& style) {
-  for (const SpanKind& kind : explanation.kinds) {
+  // Every kind with an explained span is among the first.
+  const size_t top = std::max({style.top_threads, explanation.spans.size(), least_listed_count});
+  const std::span<const SpanKind> kinds = explanation.kinds;
+  for (const SpanKind& kind : kinds.first(std::min(kinds.size(), top))) {
     const bool is_first = &kind == explanation.kinds.data();
     if (!is_first) output.end_line();
     output.put(fmt::format(fmt::runtime(style.has_colour ? "\033[1m{}\033[m" : "{}"),
@@ -129,6 +147,7 @@ void put_text_spans(Output& output, const Explanation& explanation, const Explan
     output.end_line();
     if (kind.count > 1 && !kind.is_partial) put_histogram(output, kind);
     if (!kind.over_time.empty()) put_over_time(output, kind);
+    put_request_names(output, kind, top);
 
     size_t fields_width = 0;
     std::vector<const ExplainedSpan*> spans;
@@ -148,6 +167,11 @@ void put_text_spans(Output& output, const Explanation& explanation, const Explan
     }
     SpanPrinter printer(output, explanation, style, fields_width, duration_width);
     for (const ExplainedSpan* span : spans) printer.put(*span);
+  }
+  if (kinds.size() > top) {
+    output.put_line(fmt::format("\nAnd {}, none slower than {}; --span picks them, and --top shows more.",
+                                format_count_of(kinds.size() - top, "more kind"),
+                                format_duration(kinds[top].max_ns)));
   }
 }
 

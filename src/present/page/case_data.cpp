@@ -5,6 +5,7 @@
 #include <set>
 
 #include "present/explain/parts.hpp"
+#include "present/explain/places.hpp"
 #include "present/explain/spans.hpp"
 #include "present/page/page_data.hpp"
 #include "present/page/page_wording.hpp"
@@ -49,13 +50,14 @@ class CaseWriter {
                  survey_.timelines[&span - explanation_.spans.data()]);
     json_.member("name", shown(span.name));
     json_.member("detail", shown(describe_fields(span), max_event_bytes));
-    json_.member("is_loose", span.is_keyed || span.crosses_threads());
+    json_.member("is_loose", (span.is_keyed && !span.is_request) || span.crosses_threads());
     json_.member("crossing", shown(describe_crossing(
                                  {span.begin_ns, span.end_ns, "", span.begin_tid, span.end_tid}, survey_)));
     json_.member("caveat", describe_caveat(span));
     json_.member("is_unfinished", span.is_unfinished);
     json_.member("can_be_suspended", span.can_be_suspended);
     json_.member("is_tail_call", span.is_tail_call);
+    write_chain(span);
     json_.key("parts").objects(listed_parts(span), [this](const Part* part) {
       write_part(*part, describe_part(*part, explanation_), 0);
     });
@@ -93,6 +95,34 @@ class CaseWriter {
       json_.member("part_count", cause.parts.size());
     });
     write_timeline(json_.key("timeline"), tables_, timeline);
+  }
+
+  /// The bars that stand out with the span's own: the requests that it waited for, or a command's processes.
+  void write_chain(const ExplainedSpan& span) {
+    json_.key("chain").begin_array();
+    write_upstream_bars(span.parts, span.duration_ns() / least_cause_share);
+    const auto has_lane = [&](int64_t tid) {
+      return std::ranges::any_of(survey_.timelines[&span - explanation_.spans.data()].lanes(),
+                                 [&](const analysis::Lane* lane) { return lane->thread.tid == tid; });
+    };
+    for (const ProcessTimes& times : span.processes) {
+      if (times.parent_pid == 0 || !has_lane(times.process.pid)) continue;
+      json_.tuple(times.process.pid, tables_.time(times.begin_ns), tables_.time(times.end_ns),
+                  shown(describe_process(times.process)), times.is_critical);
+    }
+    json_.end_array();
+  }
+
+  void write_upstream_bars(const std::vector<Part>& parts, int64_t least_ns) {
+    for (const Part& part : parts) {
+      if (part.cause != Cause::upstream || part.ns < least_ns ||
+          part.request->begin_ns == part.request->end_ns)
+        continue;
+      const RequestInfo& request = *part.request;
+      json_.tuple(part.other->tid, tables_.time(request.begin_ns), tables_.time(request.end_ns),
+                  shown(request.kind + " " + request.name), true);
+      write_upstream_bars(part.meanwhile, least_ns);
+    }
   }
 
   void write_part(const Part& part, const std::vector<std::string>& lines, size_t depth) {

@@ -59,7 +59,7 @@ PageContents::PageContents(Reader& reader, const ExplainOptions& options,
       explanation(analysis::explain_trace(reader, stacks, options)) {
   // With lines, a flame graph would have a box for each line of a function.
   Symbolizer without_lines(reader, {.folders = options.symbols.folders});
-  survey = analysis::survey(reader, without_lines, stacks, explanation, options.top, describe_event);
+  survey = analysis::survey(reader, without_lines, stacks, explanation, options, describe_event);
   instructions = instructions_of(reader);
   notes = notes_of(reader, *this, options);
 }

@@ -6,7 +6,7 @@ namespace weft::present {
 namespace {
 
 constexpr size_t max_table_rows = 500;
-constexpr size_t max_kinds = 100;
+constexpr size_t max_kinds = 100, max_request_names = 100;
 
 size_t omitted_rows(size_t count) { return count - std::min(count, max_table_rows); }
 
@@ -36,6 +36,10 @@ void write_kind_card(JsonWriter& json, const SpanKind& kind, const PageTables& t
   json.member("p99", kind.p99_ns);
   json.member("max", kind.max_ns);
   json.member("is_partial", kind.is_partial);
+  const auto write_request = [&](const RequestStatistics& some) {
+    json.tuple(shown(some.name), some.count, some.median_ns, some.p99_ns, some.max_ns);
+  };
+  json.key("requests").array(kind.requests, write_request, max_request_names);
   json.key("over_time").array(kind.over_time, [&](const SpanPeriod& period) {
     json.tuple(tables.time(period.begin_ns), tables.time(period.end_ns), period.count, period.median_ns,
                period.p99_ns, period.max_ns);

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "analysis/spans/span_fields.hpp"
 #include "base/units.hpp"
 #include "model/meaning.hpp"
 #include "present/explain/notes.hpp"
 #include "present/explain/places.hpp"
+#include "present/explain/spans.hpp"
 #include "present/text/escapes.hpp"
 #include "present/text/values.hpp"
 
@@ -40,6 +42,11 @@ std::string describe_event(std::string_view name, const Event& event, int32_t sy
   text.put(name);
   if (std::string message; event.append_message(message)) {
     text.put(' ' + message);
+  } else if (const model::Meaning& meaning = model::meaning_of(event.type());
+             meaning.is_span() && meaning.is_of_request()) {
+    ExplainedSpan request = {.begin_ns = event.time_ns(), .is_request = true};
+    analysis::copy_span_fields(event, request.fields);
+    text.put(' ' + describe_fields(request));
   } else {
     for (const Field& field : event.type().fields) {
       const Value value = event.value(field);

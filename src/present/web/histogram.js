@@ -65,6 +65,16 @@ function dotStrip(kind, place) {
 }
 
 /** One kind of span: its figures, and its histogram with a dot for each span that is explained. */
+function requestTable(requests) {
+  const row = ([name, count, ...times]) => [cell(name, name), countCell(count), ...times.map(durationCell)];
+  return html(
+    "details.requests",
+    {},
+    html("summary.quiet", {}, `By name (${formatCount(requests.length)})`),
+    table(["request", "count", "median", "p99", "max"], requests.map(row), 0, 4),
+  );
+}
+
 function kindCard(kind) {
   const floor = kind.count > 0 ? 45 : 3;
   const tallest = 42;
@@ -138,5 +148,6 @@ function kindCard(kind) {
       ),
     ],
     kind.over_time.length > 0 && overTimeChart(kind),
+    kind.requests.length > 1 && requestTable(kind.requests),
   );
 }

@@ -32,6 +32,11 @@ function spansOf(scopes, tid, chosen) {
       isPinned: item === chosen && item.is_loose,
     });
   }
+  for (const [, begin, end, label, isChosen] of chosen.chain?.filter(([owner]) => owner === tid) ?? []) {
+    const same = spans.findIndex((span) => span.begin === begin && span.label.startsWith(label.split(" ")[0]));
+    if (same >= 0) spans.splice(same, 1);
+    spans.push({ begin, end, label, length: formatDuration(end - begin), isChosen });
+  }
   return spans.sort(
     (left, right) => !left.isPinned - !right.isPinned || left.begin - right.begin || right.end - left.end,
   );

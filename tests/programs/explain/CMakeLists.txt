@@ -12,3 +12,4 @@ weft_program(busy_service UNSANITIZED SOURCES busy_service.cpp LINKS weft::trace
 weft_program(stuck_service UNSANITIZED SOURCES stuck_service.c LINKS weft::trace)
 weft_program(print_analyses SOURCES print_analyses.cpp LINKS weft::weft)
 weft_program(limited_service UNSANITIZED SOURCES limited_service.c LINKS weft::trace Threads::Threads)
+weft_program(threaded_server UNSANITIZED SOURCES threaded_server.c LINKS Threads::Threads)

@@ -62,7 +62,7 @@ class MadeUpRecording {
                     place.first->add_event(event.origin, event.time_ns, event.id, size));
       }
     }
-    while (keeper && keeper->advance(now_ns - 20 * ms, now_ns)) {
+    while (keeper && keeper->advance(now_ns - 20 * ms, UINT64_MAX, now_ns)) {
     }
   }
   void finish(uint64_t now_ns) {

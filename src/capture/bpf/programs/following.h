@@ -133,6 +133,7 @@ SEC("tp_btf/cgroup_attach_task")
 int on_cgroup_move(__u64* context) {
   struct task_struct* const task = (void*)context[2];
   struct process_record record = {};
-  if (update_following(task, is_in_target_cgroup(task), &record)) send_process(&record, BPF_RB_FORCE_WAKEUP);
+  if (control.target_kind == TARGET_CGROUP && update_following(task, is_in_target_cgroup(task), &record))
+    send_process(&record, BPF_RB_FORCE_WAKEUP);
   return 0;
 }

@@ -17,7 +17,7 @@ struct list_head {
 };
 
 struct pt_regs {
-  unsigned long bx, cx, si, di, orig_ax, ip, sp;
+  unsigned long bx, cx, dx, si, di, orig_ax, ip, sp;
 };
 
 struct ns_common {
@@ -85,14 +85,27 @@ struct fs_struct {
 struct in6_addr {
   __u8 bytes[16];
 };
+typedef struct {
+  struct net* net;
+} possible_net_t;
 struct sock_common {
-  __be32 skc_daddr;
+  __be32 skc_daddr, skc_rcv_saddr;
   __be16 skc_dport;
+  __u16 skc_num;
   unsigned short skc_family;
-  struct in6_addr skc_v6_daddr;
+  volatile unsigned char skc_state;
+  possible_net_t skc_net;
+  struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
+};
+struct sk_buff_head {
+  __u32 qlen;
 };
 struct sock {
   struct sock_common __sk_common;
+  struct sk_buff_head sk_receive_queue;
+  __u16 sk_type, sk_protocol;
+  __u32 sk_max_ack_backlog;
+  struct socket* sk_socket;
 };
 struct socket {
   struct sock* sk;
@@ -100,7 +113,14 @@ struct socket {
 struct sockaddr_un {
   char sun_path[108];
 };
+typedef struct {
+  int counter;
+} atomic_t;
+typedef struct refcount_struct {
+  atomic_t refs;
+} refcount_t;
 struct unix_address {
+  refcount_t refcnt;
   int len;
   struct sockaddr_un name[1];
 };
@@ -124,7 +144,7 @@ typedef struct {
 } mm_context_t;
 struct mm_struct {
   struct maple_tree mm_mt;
-  unsigned long exec_vm, start_stack;
+  unsigned long exec_vm, start_stack, arg_start, arg_end;
   mm_context_t context;
 };
 struct linux_binprm {
@@ -189,9 +209,6 @@ struct thread_struct {
   unsigned long fsbase;
 };
 typedef struct {
-  int counter;
-} atomic_t;
-typedef struct {
   unsigned long sig[1];
 } sigset_t;
 struct sigpending {
@@ -215,6 +232,7 @@ struct task_struct {
   char comm[16];
   struct fs_struct* fs;
   struct files_struct* files;
+  struct io_uring_task* io_uring;
   struct signal_struct* signal;
   struct sigpending pending;
   sigset_t blocked;
@@ -230,6 +248,11 @@ struct bpf_iter_meta {
 struct bpf_iter__task {
   struct bpf_iter_meta* meta;
   struct task_struct* task;
+};
+struct bpf_iter__task_file {
+  struct bpf_iter_meta* meta;
+  struct task_struct* task;
+  struct file* file;
 };
 
 #pragma clang attribute pop
@@ -262,6 +285,14 @@ enum {
   AF_UNIX = 1,
   AF_INET = 2,
   AF_INET6 = 10,
+  SOCK_STREAM = 1,
+  IPPROTO_TCP = 6,
+  MSG_OOB = 0x1,
+  MSG_PEEK = 0x2,
+  MSG_TRUNC = 0x20,
+  MSG_ERRQUEUE = 0x2000,
+  EPIPE = 32,
+  ECONNRESET = 104,
 };
 
 /// What a program on a perf event is given.

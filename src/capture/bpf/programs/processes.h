@@ -64,6 +64,17 @@ int on_tree_write(__u64* context) { return report_mapping(context); }
 SEC("tp_btf/ma_write")
 int on_tree_write_spare(__u64* context) { return report_mapping(context); }
 
+static __always_inline void report_command(struct task_struct* task, struct thread* thread) {
+  struct mapping_record* const record = begin_mapping(RECORD_COMMAND, task, thread);
+  if (!record) return;
+  const __u64 begin = BPF_CORE_READ(task, mm, arg_start);
+  __u64 size = BPF_CORE_READ(task, mm, arg_end) - begin;
+  barrier_var(size);
+  if (size > WEFT_PATH_BYTES) size = WEFT_PATH_BYTES;
+  if (bpf_probe_read_user(record->path, (__u32)size, (void*)begin) == 0) record->path_size = (__u32)size;
+  bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+}
+
 SEC("tp_btf/sched_process_exec")
 int on_exec(__u64* context) {
   struct task_struct* const task = (void*)context[0];
@@ -82,6 +93,7 @@ int on_exec(__u64* context) {
     vdso->begin = (__u64)BPF_CORE_READ(task, mm, context.vdso);
     bpf_ringbuf_submit(vdso, BPF_RB_NO_WAKEUP);
   }
+  if (control.records_commands) report_command(task, thread);
   void* const ring = control.is_paused ? 0 : ring_of(cpu);
   struct exec_record* const record = ring ? reserve(ring, cpu, sizeof *record) : 0;
   if (!record) return 0;

@@ -68,9 +68,8 @@ int on_switch(__u64* context) {
   struct thread *const leaving = recorded_thread_of(prev), *const arriving = recorded_thread_of(next);
   const __u64 now_ns = bpf_ktime_get_ns();
   if (leaving) {
-    note_wait(prev, leaving, is_preempted ? 0 : state, true);
+    note_wait(prev, leaving, is_preempted ? 0 : state, true, now_ns);
     leaving->keeps_stack = leaving->is_listed = false;
-    leaving->off_cpu_since_ns = now_ns;
     if (!settings.reads_stacks_after_waits && (state & TASK_DEAD) == 0) save_stack(context, prev, leaving);
   }
   if (arriving) end_quota_wait(next, arriving, now_ns);

@@ -44,6 +44,7 @@ struct thread {
   __u32 switch_count;
   __u64 off_cpu_since_ns;  ///< 0 while it has a CPU, or has not been seen to leave one.
   __u64 woken_ns;
+  __u64 idle_ns;  ///< As in socket_record.
   struct wait_place wait;
   struct file* file;        ///< That the wait is on; null for none.
   __s16 resumable_syscall;  ///< What restart_syscall would go on with.
@@ -123,8 +124,12 @@ static __always_inline void* reserve(void* ring, struct cpu_state* cpu, __u64 si
 }
 
 /// The recorder polls, and is woken only when a ring fills faster than it expects.
+static __always_inline __u64 wakeup_flag(void* ring, struct cpu_state* cpu, bool is_large) {
+  const bool is_filling = (++cpu->record_count % 512 == 0 || is_large) &&
+                          bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4;
+  return is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
 static __always_inline void submit(void* ring, struct cpu_state* cpu, void* record) {
-  const bool is_filling =
-      ++cpu->record_count % 512 == 0 && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4;
-  bpf_ringbuf_submit(record, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+  bpf_ringbuf_submit(record, wakeup_flag(ring, cpu, false));
 }

@@ -158,8 +158,7 @@ int list_waiting(struct bpf_iter__task* context) {
   if (task->on_cpu || task->exit_state != 0 || !is_due_for_listing(thread, is_wait_known)) return 0;
   const __u64 now_ns = bpf_ktime_get_ns();
   if (!is_wait_known) {
-    note_wait(task, thread, task->__state, false);
-    thread->off_cpu_since_ns = now_ns;
+    note_wait(task, thread, task->__state, false, now_ns);
     thread->keeps_stack = false;
     if (thread->wait.state == 0) begin_quota_wait(task, thread, LEFT_CPU, now_ns);
   }

@@ -27,11 +27,16 @@ static __always_inline __s16 syscall_of(struct task_struct* task) {
   return syscall_in(task, registers_of(task));
 }
 
-static __always_inline enum syscall_kind kind_of_syscall(__s16 syscall, bool compat) {
-  if (syscall < 0) return SYSCALL_OTHER;
+/// `table` is one of the settings.
+static __always_inline __u8 look_up_syscall(const volatile void* table, __s16 syscall, bool compat) {
+  if (syscall < 0) return 0;
   __u64 index = (__u64)syscall + (compat ? WEFT_SYSCALL_COUNT : 0);
   barrier_var(index);
-  return ((const volatile __u8*)settings.syscall_kinds)[index & (2 * WEFT_SYSCALL_COUNT - 1)];
+  return ((const volatile __u8*)table)[index & (2 * WEFT_SYSCALL_COUNT - 1)];
+}
+
+static __always_inline enum syscall_kind kind_of_syscall(__s16 syscall, bool compat) {
+  return look_up_syscall(settings.syscall_kinds, syscall, compat);
 }
 
 struct arguments {
@@ -58,9 +63,10 @@ static __always_inline __u32 switch_count_of(struct task_struct* task) {
   return (__u32)(task->nvcsw + task->nivcsw);
 }
 
-/// Fills in the thread's `wait` and `file`. User memory can be read only if the task `is_current`.
+/// The thread has left its CPU at `now_ns`, or is found without one. User memory can be read only if the task
+/// `is_current`.
 static __always_inline void note_wait(struct task_struct* task, struct thread* thread, __u32 state,
-                                      bool is_current) {
+                                      bool is_current, __u64 now_ns) {
   // Asked for once, as each call of a helper shows in the cost of a switch.
   struct pt_regs* const registers = registers_of(task);
   struct wait_place wait = {.syscall = syscall_in(task, registers), .is_compat = is_compat(task)};
@@ -79,6 +85,7 @@ static __always_inline void note_wait(struct task_struct* task, struct thread* t
       wait.futex = arguments.first;
       wait.is_futex_private = (arguments.second & FUTEX_PRIVATE_FLAG) != 0;
     } else if (state != 0) {
+      if ((kind == SYSCALL_POLL || kind == SYSCALL_SELECT) && thread->idle_ns == 0) thread->idle_ns = now_ns;
       // A library that offers timeouts polls one socket where it would otherwise read it.
       const bool polls_one = kind == SYSCALL_POLL && is_current && (__u32)arguments.second == 1 &&
                              bpf_probe_read_user(&descriptor, sizeof descriptor, (void*)arguments.first) == 0;
@@ -91,6 +98,7 @@ static __always_inline void note_wait(struct task_struct* task, struct thread* t
   }
   thread->wait = wait;
   thread->file = file;
+  thread->off_cpu_since_ns = now_ns;
   thread->switch_count = switch_count_of(task);
 }
 
@@ -114,8 +122,7 @@ static __always_inline void describe_unix_socket(struct unix_sock* own, struct w
                         (void*)ADDRESS_OF(address, struct unix_address, name));
 }
 
-static __always_inline void describe_socket(struct socket* socket, struct wait_object* object) {
-  struct sock* const sock = BPF_CORE_READ(socket, sk);
+static __always_inline void describe_socket(struct sock* sock, struct wait_object* object) {
   const unsigned short family = BPF_CORE_READ(sock, __sk_common.skc_family);
   if (family == AF_UNIX && bpf_core_type_exists(struct unix_sock))
     describe_unix_socket((struct unix_sock*)sock, object);
@@ -134,7 +141,8 @@ static __always_inline void describe_socket(struct socket* socket, struct wait_o
 static __noinline void describe_file(struct task_struct* task, struct file* file,
                                      struct wait_object* object) {
   if ((BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFSOCK) {
-    describe_socket(BPF_CORE_READ(file, private_data), object);
+    struct socket* const socket = BPF_CORE_READ(file, private_data);
+    describe_socket(BPF_CORE_READ(socket, sk), object);
     return;
   }
   object->kind = OBJECT_FILE;

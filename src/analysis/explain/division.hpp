@@ -1,0 +1,60 @@
+#pragma once
+
+// A span that is not simply one thread's time: a request, or a command. It is first divided into shares, each
+// of which is some stretches of one thread's time. The pass over the scheduler's events then explains each.
+
+#include <functional>
+
+#include <weft/explain.hpp>
+
+namespace weft::analysis {
+
+class Breakdown;
+
+struct TimeWindow {
+  int64_t begin_ns, end_ns;
+
+  int64_t length_ns() const { return end_ns - begin_ns; }
+};
+
+struct Share {
+  enum class Role : uint8_t {
+    own,       ///< The thread works for the span, or waits on its behalf.
+    queued,    ///< The span is ready, and the thread does something else.
+    parked,    ///< The span waits for something that the trace does not show, and the thread serves others.
+    upstream,  ///< The span waits for another server's reply.
+  };
+
+  Role role = Role::own;
+  int64_t tid = 0;
+  std::vector<TimeWindow> windows;  ///< In order.
+  /// What a queued span is behind, or what it has asked of an upstream server.
+  std::optional<RequestInfo> request;
+
+  // Of an upstream share.
+  std::string peer;
+  bool is_thread_shared = false;  ///< The thread served other requests meanwhile.
+  int64_t upstream_tid = 0;       ///< 0 if that server is not recorded.
+  std::vector<Share> upstream;    ///< Of its request.
+
+  std::optional<ProcessInfo> process;  ///< Of a command: the one on its critical path.
+
+  Breakdown* breakdown = nullptr;  ///< Explains the thread's time in the windows.
+
+  int64_t ns() const {
+    int64_t sum_ns = 0;
+    for (const TimeWindow& window : windows) sum_ns += window.length_ns();
+    return sum_ns;
+  }
+};
+
+using Division = std::vector<Share>;
+
+/// Visits the shares that need a breakdown, at any depth.
+void for_each_thread_share(Division& division, const std::function<void(Share&)>& visit);
+
+/// Finishes the breakdowns. The parts add up to `total_ns`, longest first.
+std::vector<Part> parts_of_division(const Division& division, int64_t total_ns,
+                                    const std::function<ThreadInfo(int64_t tid)>& thread_of);
+
+}  // namespace weft::analysis

@@ -1,0 +1,278 @@
+#include "analysis/requests/request_division.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace weft::analysis {
+namespace {
+
+using StepAction = RequestStep::Action;
+using ShareRole = Share::Role;
+
+constexpr unsigned max_upstream_depth = 16;
+/// Another request, or a call, has a share of its own if it takes at least one part in this many.
+constexpr int64_t min_named_share = 20;
+
+bool is_writing(const RequestStep& step) {
+  return step.action == StepAction::write || step.action == StepAction::end;
+}
+
+/// A thread's time from one of its steps to the next.
+struct Stint {
+  TimeWindow window;
+  const LoggedRequest* owner;  ///< Null for none.
+  const RequestStep* first;    ///< Null if it is not known.
+};
+
+struct Segment {
+  TimeWindow window;
+  ShareRole role;
+  int64_t tid;
+  const LoggedRequest* behind = nullptr;
+};
+
+/// Whether a request has had a write or a call since its last read, before that time.
+bool has_written_since_read(const LoggedRequest& request, int64_t time_ns) {
+  const RequestStep* last = nullptr;
+  for (const RequestStep& step : request.steps | std::views::reverse | std::views::take(64)) {
+    if (step.time_ns < time_ns && (last == nullptr || step.time_ns > last->time_ns)) last = &step;
+  }
+  return last == nullptr || is_writing(*last);
+}
+
+const LoggedRequest* owner_between(const RequestStep* first, const RequestStep* next) {
+  const LoggedRequest* const written = next != nullptr && is_writing(*next) ? next->request.get() : nullptr;
+  if (first == nullptr || !first->request || first->action == StepAction::end) return written;
+  // A loop that reads all its sockets first, and then runs the handlers, answers the one that it has run.
+  const bool defers_work = !first->request->kind->is_served_at_read && written != nullptr &&
+                           !has_written_since_read(*written, next->time_ns);
+  return defers_work ? written : first->request.get();
+}
+
+std::vector<Stint> stints_in(std::span<const RequestStep> steps, TimeWindow window) {
+  std::vector<Stint> stints;
+  auto next = std::ranges::upper_bound(steps, window.begin_ns, {}, &RequestStep::time_ns);
+  for (int64_t from_ns = window.begin_ns; from_ns < window.end_ns; ++next) {
+    auto first = next != steps.begin() ? next - 1 : steps.end();
+    // The requests of a pipeline are read at once.
+    while (first != steps.end() && first != steps.begin() && first->action == StepAction::begin &&
+           first[-1].time_ns == first->time_ns)
+      --first;
+    const RequestStep* const first_step = first != steps.end() ? &*first : nullptr;
+    const bool is_last = next == steps.end();
+    const int64_t until_ns = is_last ? window.end_ns : std::min(next->time_ns, window.end_ns);
+    if (until_ns > from_ns)
+      stints.push_back(
+          {{from_ns, until_ns}, owner_between(first_step, is_last ? nullptr : &*next), first_step});
+    from_ns = until_ns;
+    if (is_last) break;
+  }
+  return stints;
+}
+
+RequestInfo info_of(const LoggedRequest& request) { return {request.kind->name, request.name, request.peer}; }
+
+class RequestDivider {
+ public:
+  RequestDivider(const LoggedRequest& request, TimeWindow window, const RequestLog& log, unsigned depth)
+      : request_(request),
+        window_{std::max(window.begin_ns, request.begin_ns), std::min(window.end_ns, request.end_ns)},
+        log_(log),
+        depth_(depth) {}
+
+  Division divide() && {
+    if (window_.length_ns() <= 0) return {};
+    add_calls();
+    std::vector<RequestStep> steps = request_.steps;
+    std::ranges::sort(steps, {}, &RequestStep::time_ns);
+    add_wait_for_read();
+    RequestStep previous = {request_.read_ns, request_.tid, StepAction::begin};
+    for (const RequestStep& step : steps) {
+      if (step.time_ns > previous.time_ns) add_gap(std::exchange(previous, step), step, true);
+    }
+    add_gap(previous, {window_.end_ns, previous.tid, StepAction::end}, false);
+    add_shares();
+    return std::move(shares_);
+  }
+
+ private:
+  TimeWindow clipped(int64_t begin_ns, int64_t end_ns) const {
+    return {std::max(begin_ns, window_.begin_ns), std::min(end_ns, window_.end_ns)};
+  }
+
+  /// A pipeline's requests that are answered by one write cannot be told apart.
+  bool is_other(const LoggedRequest* owner) const {
+    return owner != nullptr && owner != &request_ &&
+           (owner->link != request_.link || owner->end_ns < request_.end_ns - 1);
+  }
+
+  void add_wait_for_read() {
+    for (const Stint& stint :
+         stints_in(log_.steps_of(request_.tid), clipped(request_.begin_ns, request_.read_ns)))
+      add({stint.window, ShareRole::queued, request_.tid, stint.owner != &request_ ? stint.owner : nullptr});
+  }
+
+  /// The time between two of the request's own steps is that of the thread that takes the second.
+  void add_gap(const RequestStep& from, const RequestStep& to, bool is_resumed) {
+    const std::vector<Stint> stints = stints_in(log_.steps_of(to.tid), clipped(from.time_ns, to.time_ns));
+    const auto is_others = [&](const Stint& stint) { return is_other(stint.owner); };
+    const auto first = std::ranges::find_if(stints, is_others);
+    const auto last = std::ranges::find_if(stints | std::views::reverse, is_others).base();
+    // Up to here, the request cannot have been ready. One that passes to another thread was ready at once.
+    int64_t ready_ns = from.tid != to.tid ? from.time_ns : to.ready_ns;
+    if (from.tid == to.tid && to.ready_ns == to.time_ns && is_resumed) ready_ns = last_round_ns(stints);
+    for (auto stint = stints.begin(); stint != stints.end(); ++stint) {
+      const bool is_after_idle = stint->first != nullptr && stint->first->action == StepAction::idle;
+      const bool is_own = stint < first
+                              ? first == stints.end() || (from.tid == to.tid && !is_after_idle)
+                              : stint >= last || (stint->owner != nullptr && !is_other(stint->owner));
+      if (is_own) {
+        add({stint->window, ShareRole::own, to.tid});
+        continue;
+      }
+      const int64_t split_ns = std::clamp(ready_ns, stint->window.begin_ns, stint->window.end_ns);
+      add({{stint->window.begin_ns, split_ns}, ShareRole::parked, to.tid});
+      add({{split_ns, stint->window.end_ns}, ShareRole::queued, to.tid, stint->owner});
+    }
+  }
+
+  static int64_t last_round_ns(std::span<const Stint> stints) {
+    std::set<uint64_t> links;
+    for (const Stint& stint : stints | std::views::reverse) {
+      const RequestStep* const step = stint.first;
+      if (step != nullptr &&
+          (step->action == StepAction::idle ||
+           (step->action == StepAction::begin && !links.insert(step->request->link).second)))
+        return stint.window.end_ns;
+    }
+    return INT64_MIN;
+  }
+
+  /// Of calls that are made at once, the time goes to the one that ends last.
+  void add_calls() {
+    std::vector<const UpstreamCall*> calls;
+    for (const UpstreamCall& call : request_.calls) calls.push_back(&call);
+    std::ranges::sort(calls, std::greater(), &UpstreamCall::end_ns);
+    int64_t until_ns = window_.end_ns;
+    for (const UpstreamCall* call : calls) {
+      const TimeWindow window = clipped(call->begin_ns, std::min(call->end_ns, until_ns));
+      if (window.length_ns() <= 0 || !is_waited_for(*call)) continue;
+      until_ns = window.begin_ns;
+      call_windows_.push_back(window);
+      add_call(*call, window);
+    }
+    std::ranges::reverse(call_windows_);
+    for (Share& share : shares_) std::ranges::reverse(share.windows);
+  }
+
+  /// A request that is answered without its call's reply may have sent it off and gone on. Only one that did
+  /// nothing else in between has given up waiting for it.
+  bool is_waited_for(const UpstreamCall& call) const {
+    return call.end_ns != INT64_MAX || std::ranges::none_of(request_.calls, [&](const UpstreamCall& other) {
+             return other.begin_ns > call.begin_ns && other.end_ns != INT64_MAX;
+           });
+  }
+
+  void add_call(const UpstreamCall& call, TimeWindow window) {
+    const bool is_long = window.length_ns() >= window_.length_ns() / min_named_share;
+    Share share = {ShareRole::upstream, call.tid, {window}, RequestInfo{.name = call.name}, call.peer};
+    const std::span<const RequestStep> steps = log_.steps_of(call.tid);
+    const std::span<const RequestStep> meanwhile(
+        std::ranges::upper_bound(steps, window.begin_ns, {}, &RequestStep::time_ns),
+        std::ranges::upper_bound(steps, window.end_ns, {}, &RequestStep::time_ns));
+    share.is_thread_shared =
+        std::ranges::any_of(meanwhile, [&](const RequestStep& step) { return is_other(step.request.get()); });
+    if (call.served) share.request->kind = call.served->kind->name;
+    if (is_long && call.served && depth_ < max_upstream_depth) {
+      share.upstream_tid = call.served->steps.empty() ? call.served->tid : call.served->steps.back().tid;
+      share.request->begin_ns = call.served->begin_ns;
+      share.request->end_ns = call.served->end_ns != INT64_MAX ? call.served->end_ns : window.end_ns;
+      share.upstream = RequestDivider(*call.served, window, log_, depth_ + 1).divide();
+    }
+    // Many short calls to one server add up.
+    const auto [alike, is_first] = short_calls_.try_emplace({call.peer, call.tid}, shares_.size());
+    if (is_long && is_first) short_calls_.erase(alike);
+    if (is_long || is_first) return shares_.push_back(std::move(share));
+    Share& sum = shares_[alike->second];
+    sum.windows.push_back(window);
+    sum.is_thread_shared |= share.is_thread_shared;
+    if (sum.request->name != call.name) sum.request->name.clear();
+    ++sum.request->count;
+  }
+
+  /// Leaves out the time of the calls.
+  void add(Segment segment) {
+    auto call = std::ranges::upper_bound(call_windows_, segment.window.begin_ns, {}, &TimeWindow::end_ns);
+    for (const int64_t end_ns = segment.window.end_ns; segment.window.begin_ns < end_ns; ++call) {
+      const bool is_cut = call != call_windows_.end() && call->begin_ns < end_ns;
+      segment.window.end_ns = is_cut ? call->begin_ns : end_ns;
+      if (segment.window.length_ns() > 0) segments_.push_back(segment);
+      if (!is_cut) return;
+      segment.window.begin_ns = call->end_ns;
+    }
+  }
+
+  void add_shares() {
+    std::map<const LoggedRequest*, int64_t> ns_behind;
+    for (const Segment& segment : segments_) ns_behind[segment.behind] += segment.window.length_ns();
+    const auto is_brief = [&](const LoggedRequest* other) {
+      return other != nullptr && ns_behind[other] < window_.length_ns() / min_named_share;
+    };
+    std::map<std::tuple<ShareRole, int64_t, bool, const LoggedRequest*>, size_t> indices;
+    std::set<const LoggedRequest*> counted;
+    for (const auto& [window, role, tid, behind] : segments_) {
+      const bool is_summed = is_brief(behind);
+      const auto [place, is_new] =
+          indices.try_emplace({role, tid, is_summed, is_summed ? nullptr : behind}, shares_.size());
+      Share& share = is_new ? shares_.emplace_back(Share{role, tid}) : shares_[place->second];
+      if (share.windows.empty() || share.windows.back().end_ns != window.begin_ns)
+        share.windows.push_back(window);
+      share.windows.back().end_ns = window.end_ns;
+      if (behind != nullptr && (counted.insert(behind).second || is_new)) count_behind(share, *behind);
+    }
+  }
+
+  void count_behind(Share& share, const LoggedRequest& other) const {
+    if (!share.request) {
+      share.request = info_of(other);
+      share.request->is_same_client = other.link == request_.link;
+      name_pipeline(other, *share.request);
+      return;
+    }
+    RequestInfo& sum = *share.request;
+    ++sum.count;
+    sum.is_same_client &= other.link == request_.link;
+    if (sum.name != other.name) sum.name.clear();
+    if (sum.peer != other.peer) sum.peer.clear();
+  }
+
+  /// Any of the requests that were read and answered together may be the slow one.
+  void name_pipeline(const LoggedRequest& first, RequestInfo& info) const {
+    constexpr size_t max_names = 4;
+    std::set<std::string_view> names = {first.name};
+    for (const RequestStep& step :
+         std::ranges::equal_range(log_.steps_of(first.tid), first.read_ns, {}, &RequestStep::time_ns)) {
+      if (!step.request || step.request->end_ns != first.end_ns || !names.insert(step.request->name).second)
+        continue;
+      if (names.size() > max_names) return void(info.name += " or another");
+      info.name += " or " + step.request->name;
+    }
+  }
+
+  const LoggedRequest& request_;
+  TimeWindow window_;
+  const RequestLog& log_;
+  unsigned depth_;
+  std::vector<TimeWindow> call_windows_;                           ///< In order.
+  std::map<std::pair<std::string, int64_t>, size_t> short_calls_;  ///< Their share, by peer and thread.
+  std::vector<Segment> segments_;
+  Division shares_;
+};
+
+}  // namespace
+
+Division divide_request(const LoggedRequest& request, TimeWindow window, const RequestLog& log) {
+  return RequestDivider(request, window, log, 0).divide();
+}
+
+}  // namespace weft::analysis

@@ -1,0 +1,124 @@
+#include "capture/requests/request_writer.hpp"
+
+#include <fmt/core.h>
+
+#include "base/whole_number.hpp"
+#include "capture/kernel_clock.hpp"
+
+namespace weft::capture {
+namespace {
+
+using ctf_writer::EventLayout;
+using ctf_writer::FieldLayout;
+
+FieldLayout number_named(const char* name, uint8_t size) { return {.name = name, .size = size}; }
+FieldLayout text_named(const char* name) { return {name, ctf_writer::Shape::string}; }
+FieldLayout flag_named(const char* name) {
+  return {.name = name, .number = ctf_writer::Number::boolean, .size = 1};
+}
+FieldLayout link_field() { return {.name = "link", .number = ctf_writer::Number::hexadecimal}; }
+
+EventLayout request_begin_layout(RequestKind kind) {
+  return {.name = fmt::format("request:{}_begin", name_of(kind)),
+          .fields = {number_named("key", 4), text_named("request"), number_named("port", 2),
+                     text_named("peer"), number_named("queued_ns", 8), link_field()},
+          .role = "keyed-begin"};
+}
+
+EventLayout request_end_layout(RequestKind kind) {
+  return {.name = fmt::format("request:{}_end", name_of(kind)),
+          .fields = {number_named("key", 4),
+                     kind == RequestKind::http ? number_named("status", 2) : text_named("status"),
+                     flag_named("closed"), flag_named("is_cut")},
+          .role = "keyed-end"};
+}
+
+}  // namespace
+
+void RequestWriter::gather(const ctf_writer::Origin& origin, uint64_t time_ns, LazyId& id,
+                           const auto& make_layout) {
+  if (!id) [[unlikely]]
+    id = sink_.declare(make_layout());
+  const uint32_t offset = gathered_.empty() ? 0 : gathered_.back().offset + gathered_.back().size;
+  gathered_.push_back({time_ns, origin, *id, offset, static_cast<uint32_t>(bytes_.size() - offset)});
+}
+
+void RequestWriter::begin(const Exchange& request, const Endpoints& endpoints) {
+  bytes_.put(request.id);
+  bytes_.put_c_string(request.name);
+  bytes_.put(endpoints.port);
+  bytes_.put_c_string(endpoints.peer);
+  bytes_.put(request.asked.time_ns - request.begin_ns);
+  bytes_.put(endpoints.link);
+  gather(request.asked.thread, request.begin_ns, begin_ids_[static_cast<size_t>(request.kind)],
+         [&] { return request_begin_layout(request.kind); });
+}
+
+void RequestWriter::end(const Exchange& request, Ending ending, const SocketCall& last) {
+  bytes_.put(request.id);
+  request.kind == RequestKind::http ? bytes_.put(whole_number<uint16_t>(request.status).value_or(0))
+                                    : bytes_.put_c_string(request.status);
+  bytes_.put(ending == Ending::closed);
+  bytes_.put(ending == Ending::cut);
+  // Streams are merged by time alone, so an end must be later than its beginning.
+  gather(last.thread, std::max(last.time_ns, request.asked.time_ns + 1),
+         end_ids_[static_cast<size_t>(request.kind)], [&] { return request_end_layout(request.kind); });
+}
+
+void RequestWriter::step(uint32_t request_id, const SocketCall& call, bool is_write) {
+  bytes_.put(request_id);
+  bytes_.put(is_write);
+  gather(call.thread, call.time_ns, step_id_, [] {
+    return EventLayout{.name = "request:step", .fields = {number_named("key", 4), flag_named("is_write")}};
+  });
+}
+
+void RequestWriter::idle(const ctf_writer::Origin& thread, uint64_t time_ns) {
+  gather(thread, time_ns, idle_id_, [] { return EventLayout{.name = "request:idle"}; });
+}
+
+void RequestWriter::call(const Exchange& exchange, const Endpoints& endpoints) {
+  bytes_.put(exchange.owner_id);
+  bytes_.put(exchange.id);
+  bytes_.put_c_string(exchange.name);
+  bytes_.put_c_string(endpoints.peer);
+  bytes_.put(endpoints.link);
+  gather(exchange.asked.thread, exchange.begin_ns, call_id_, [] {
+    return EventLayout{.name = "request:call",
+                       .fields = {number_named("key", 4), number_named("call", 4), text_named("request"),
+                                  text_named("peer"), link_field()}};
+  });
+}
+
+void RequestWriter::reply(const Exchange& exchange, const SocketCall& last) {
+  bytes_.put(exchange.owner_id);
+  bytes_.put(exchange.id);
+  bytes_.put(last.time_ns - last.last_arrival_ns);
+  gather(last.thread, std::max(last.time_ns, exchange.begin_ns + 1), reply_id_, [] {
+    return EventLayout{
+        .name = "request:reply",
+        .fields = {number_named("key", 4), number_named("call", 4), number_named("queued_ns", 8)}};
+  });
+}
+
+void RequestWriter::unpaired(Unpaired reason, const Endpoints& endpoints, const SocketCall& call) {
+  bytes_.put_c_string(model::unpaired_names[static_cast<size_t>(reason)]);
+  bytes_.put(endpoints.port);
+  gather(call.thread, call.time_ns, unpaired_id_, [] {
+    return EventLayout{.name = "request:unpaired", .fields = {text_named("reason"), number_named("port", 2)}};
+  });
+}
+
+void RequestWriter::flush() {
+  std::ranges::sort(gathered_, {},
+                    [](const Gathered& event) { return std::pair(event.time_ns, event.offset); });
+  const uint64_t shift_ns = time_namespace_shift_ns();
+  for (const Gathered& event : gathered_) {
+    std::memcpy(sink_.add_event(event.origin, event.time_ns + shift_ns, event.id, event.size),
+                bytes_.data() + event.offset, event.size);
+  }
+  gathered_.clear();
+  bytes_.clear();
+}
+
+}  // namespace weft::capture
