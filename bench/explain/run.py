@@ -50,6 +50,11 @@ def start(*command: str | Path) -> subprocess.Popen[str]:
     return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True)
 
 
+def free_port() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return str(free.getsockname()[1])
+
+
 def has_bpf_link(pid: int) -> bool:
     with contextlib.suppress(FileNotFoundError):
         return any("bpf_link" in str(path.readlink()) for path in Path(f"/proc/{pid}/fd").iterdir())
@@ -66,6 +71,9 @@ class Bench:
 
     def recorder(self, weft: Path | None = None) -> Words:
         return [weft or self.weft, "record", "-o", self.trace, "--explain"]
+
+    def recorder_without_requests(self) -> Words:
+        return [*self.recorder(), "--no-requests"]
 
     def summary(self) -> dict[str, int]:
         return figures(self.weft, "info", "--json", self.trace)
@@ -118,8 +126,7 @@ class Bench:
     @contextlib.contextmanager
     def redis_server(self) -> Iterator[tuple[int, list[str]]]:
         """Gives its pid, and a client's options for it."""
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = str(free.getsockname()[1])
+        port = free_port()
         address = ["-h", "127.0.0.1", "-p", port]
 
         def answers() -> bool:
@@ -128,9 +135,8 @@ class Bench:
                 == 0
             )
 
-        with start(
-            "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", self.folder
-        ) as server:
+        options: Words = ["--save", "", "--dir", self.folder, "--enable-debug-command", "yes"]
+        with start("redis-server", "--bind", "127.0.0.1", "--port", port, *options) as server:
             try:
                 wait_until(answers, server)
                 yield server.pid, address
@@ -145,11 +151,15 @@ class Bench:
             yield
             recording.send_signal(signal.SIGINT)
 
+    @staticmethod
+    def get_count(clients: int) -> int:
+        return 100_000 if clients > 1 else 30_000
+
     def gets_a_second(
         self, server: tuple[int, list[str]], clients: int, recorder: Words | None = None
     ) -> float:
         pid, address = server
-        load = ["-t", "get", "-n", str(100_000 if clients > 1 else 30_000), "-c", str(clients), "--csv"]
+        load = ["-t", "get", "-n", str(self.get_count(clients)), "-c", str(clients), "--csv"]
         with self.attached(pid, recorder) if recorder else contextlib.nullcontext():
             listing = output("redis-benchmark", *address, *load)
         return float(listing.splitlines()[-1].split(",")[1].strip('"'))
@@ -158,7 +168,9 @@ class Bench:
         with self.redis_server() as server:
             for clients in (1, 50):
                 rate = partial(self.gets_a_second, server, clients)
-                untraced, ours = take_turns(2 * self.rounds + 1, rate, partial(rate, self.recorder()))
+                untraced, ours = take_turns(
+                    2 * self.rounds + 1, rate, partial(rate, self.recorder_without_requests())
+                )
                 print(
                     f"redis GET, {clients} clients: {statistics.median(ours):,.0f} a second, "
                     f"{self.summary()['lost']} lost; untraced {statistics.median(untraced):,.0f}; "
@@ -168,8 +180,8 @@ class Bench:
     def sizes(self) -> None:
         first_release = build_first_release()
 
-        def trace_bytes(work: Callable[[Words], object], weft: Path) -> float:
-            work(self.recorder(weft))
+        def trace_bytes(work: Callable[[Words], object], recorder: Words) -> float:
+            work(recorder)
             return sum(path.stat().st_size for path in self.trace.rglob("*") if path.is_file())
 
         with self.redis_server() as server:
@@ -180,7 +192,9 @@ class Bench:
             }
             for name, work in works.items():
                 theirs, ours = medians(
-                    3, partial(trace_bytes, work, first_release), partial(trace_bytes, work, self.weft)
+                    3,
+                    partial(trace_bytes, work, self.recorder(first_release)),
+                    partial(trace_bytes, work, self.recorder_without_requests()),
                 )
                 print(
                     f"the trace of {name}: {ours / 1e6:.1f} MB; release 0.1 {theirs / 1e6:.1f} MB; "

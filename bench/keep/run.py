@@ -4,7 +4,6 @@
 import contextlib
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
+from explain.run import free_port
 from measuring import options_parser, restart_with_tracefs
 
 Words = list[str | Path]
@@ -64,8 +64,7 @@ class Bench:
             sys.exit("the service has ended")
 
     def redis_once(self, label: str, options: Words, prefix: Words) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = str(free.getsockname()[1])
+        port = free_port()
         address = ["-h", "127.0.0.1", "-p", port]
         server: Words = [
             "redis-server",
@@ -112,9 +111,11 @@ class Bench:
         )
 
     def redis(self) -> None:
-        self.redis_once("no spans", [], [])
-        self.redis_once("a probe", ["--probe", "processCommand"], [])
-        self.redis_once("tracepoints", [], ["env", f"LD_PRELOAD={self.build}/lib/libbench_keep_preload.so"])
+        self.redis_once("requests on its sockets", [], [])
+        self.redis_once("a probe", ["--no-requests", "--probe", "processCommand"], [])
+        self.redis_once(
+            "tracepoints", ["--no-requests"], ["env", f"LD_PRELOAD={self.build}/lib/libbench_keep_preload.so"]
+        )
 
     def flood_once(self, label: str, options: Words, rest_ms: int) -> None:
         bursts, count = 100, 100_000_000
