@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <future>
 
-#include "capture/bpf/ring_reader.hpp"
+#include "capture/bpf/event_rings.hpp"
 #include "capture/bpf/samplers.hpp"
 #include "capture/bpf/scheduler_writer.hpp"
 #include "capture/bpf/socket_reader.hpp"
+#include "capture/bpf/stack_ring.hpp"
 #include "capture/bpf/stack_writer.hpp"
 #include "capture/commands/command_log.hpp"
 #include "capture/quotas/cpu_hierarchy.hpp"
@@ -18,12 +19,6 @@ namespace {
 constexpr uint64_t bpf_idle_period_ns = 50'000'000;
 /// A few milliseconds' work each, after which the other sources get their turn.
 constexpr size_t events_per_turn = 1 << 18, stacks_per_turn = 1024;
-
-std::vector<int> numbers_of(const std::vector<Descriptor>& descriptors) {
-  std::vector<int> numbers;
-  std::ranges::transform(descriptors, std::back_inserter(numbers), &Descriptor::get);
-  return numbers;
-}
 
 /// With the kernel's formats, a reader words the events as the kernel does. BPF itself needs no tracefs.
 void store_scheduler_formats(ctf_writer::TraceWriter& trace) {
@@ -46,9 +41,8 @@ class BpfSource final : public Source {
         kernel_stacks_(std::move(kernel_stacks)),
         programs_(plan),
         samplers_(programs_, plan.sample_hz),
-        event_rings_(numbers_of(programs_.event_rings()),
-                     [this](std::span<const std::byte> record) { take_event(record); }),
-        stack_ring_({programs_.stack_ring()}, [this](std::span<const std::byte> record) { take(record); }) {}
+        event_rings_(programs_.event_rings(), programs_.fixed_settings()),
+        stack_ring_(programs_.stack_ring(), [this](std::span<const std::byte> record) { take(record); }) {}
 
   void start(Output& output, const Target& target) override {
     output_ = &output;
@@ -88,9 +82,7 @@ class BpfSource final : public Source {
     has_started_ = true;
   }
 
-  std::vector<int> wake_descriptors() const override {
-    return {event_rings_.wake_descriptor(), stack_ring_.wake_descriptor()};
-  }
+  std::vector<int> wake_descriptors() const override { return {stack_ring_.wake_descriptor()}; }
 
   uint64_t drain() override {
     if (sockets_) sockets_->check_sockets(kernel_clock_ns());
@@ -149,7 +141,7 @@ class BpfSource final : public Source {
     // First, so that what these count as lost is older than what stays in the rings.
     const std::vector<cpu_state> cpus = programs_.read_cpus();
     const uint64_t now_ns = kernel_clock_ns();
-    const bool has_all_events = event_rings_.read(most_events);
+    const bool has_all_events = read_events(most_events);
     const bool has_all_stacks = stack_ring_.read(most_stacks);
     uint64_t lost_process_count = 0;
     for (uint32_t cpu = 0; cpu < cpus.size(); ++cpu) {
@@ -169,15 +161,17 @@ class BpfSource final : public Source {
 
   void settle_requests() {
     sockets_->check_sockets(kernel_clock_ns(), true);
-    event_rings_.read(events_per_turn);
+    read_events(events_per_turn);
     sockets_->settle();
   }
 
-  /// A record of a CPU's ring.
-  void take_event(std::span<const std::byte> bytes) {
-    // The kernel aligns every record.
-    const auto& header = *reinterpret_cast<const record_header*>(bytes.data());
-    SocketReader::takes(header) ? sockets_->add(bytes) : scheduler_->write(bytes);
+  /// Returns whether it has emptied the CPUs' rings.
+  bool read_events(size_t most_events) {
+    return event_rings_.read(most_events, [this](std::span<const std::byte> bytes) {
+      // Every record is aligned.
+      const auto& header = *reinterpret_cast<const record_header*>(bytes.data());
+      SocketReader::takes(header) ? sockets_->add(bytes) : scheduler_->write(bytes);
+    });
   }
 
   void catch_up_with_processes(uint64_t lost_count) {
@@ -288,7 +282,8 @@ class BpfSource final : public Source {
   std::shared_ptr<KernelStacks> kernel_stacks_;
   BpfPrograms programs_;
   Samplers samplers_;
-  BpfRingReader event_rings_, stack_ring_;
+  EventRings event_rings_;
+  StackRing stack_ring_;
   CodeFiles files_;
   ProcessTable processes_{files_};
   std::optional<SchedulerWriter> scheduler_;

@@ -137,6 +137,7 @@ settings read_kernel_settings() {
   result.hard_interrupt_mask =
       types.variable_offset("local_interrupt_disable_state") ? 0x7f000000 : 0x00ff0000;
   result.reads_stacks_after_waits = types.has_tracepoint("sched_exit_tp");
+  result.has_casts = types.find("bpf_rdonly_cast", BTF_KIND_FUNC) != nullptr;
   result.has_socket_tracepoints = types.has_tracepoint("sock_recv_length");
   if (struct stat status{}; !is_in_host_pid_namespace() && ::stat("/proc/self/ns/pid", &status) == 0)
     result.pid_namespace = static_cast<uint32_t>(status.st_ino);

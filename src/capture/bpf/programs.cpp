@@ -10,10 +10,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <future>
+#include <random>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "capture/bpf/event_rings.hpp"
 #include "capture/bpf/kernel_settings.hpp"
 #include "capture/bpf/refusal.hpp"
 #include "capture/kernel_buffers.hpp"
@@ -25,9 +26,6 @@ extern "C" const uint64_t weft_bpf_object_size;
 
 namespace weft::capture {
 namespace {
-
-/// Beyond this, CPUs share rings. Each costs a descriptor.
-constexpr uint32_t most_event_rings = 64;
 
 [[noreturn]] void refuse(int code, const char* action) {
   if (code == ENOSYS)
@@ -49,17 +47,11 @@ int checked(int result, const char* action) {
   return result;
 }
 
-Descriptor create_ring(uint64_t bytes) {
-  return Descriptor(checked(
-      ::bpf_map_create(BPF_MAP_TYPE_RINGBUF, "weft_events", 0, 0, static_cast<uint32_t>(bytes), nullptr),
-      "make a ring"));
-}
-
 uint64_t choose_ring_bytes(uint64_t asked_bytes, uint32_t count) {
-  if (asked_bytes == 0) return std::bit_floor(std::clamp(128 * mebibyte / count, 2 * mebibyte, 8 * mebibyte));
+  if (asked_bytes == 0) return std::bit_floor(std::clamp(128 * mebibyte / count, mebibyte / 2, 8 * mebibyte));
   check_kernel_buffers(asked_bytes, count);
-  // The largest record must fit, and the kernel takes only powers of two.
-  return std::bit_floor(std::clamp<uint64_t>(asked_bytes, 4 * WEFT_PAGE_BYTES, 1024 * mebibyte));
+  // The largest record must fit, and the verifier allows no larger offset into a map.
+  return std::bit_floor(std::clamp<uint64_t>(asked_bytes, 4 * WEFT_PAGE_BYTES, 256 * mebibyte));
 }
 
 bool needs_spare_program() {
@@ -75,12 +67,14 @@ void BpfPrograms::Closer::operator()(bpf_link* link) const { ::bpf_link__destroy
 BpfPrograms::BpfPrograms(const BpfPlan& plan) : has_spare_program_(needs_spare_program()) {
   if (std::getenv("WEFT_BPF_LOG") == nullptr) ::libbpf_set_print(nullptr);
   // This refuses most of those who will be refused, before any time is spent.
-  create_ring(WEFT_PAGE_BYTES);
-  settings values = read_kernel_settings();
-  const auto cpu_count = static_cast<uint32_t>(std::max(::sysconf(_SC_NPROCESSORS_CONF), 1L));
+  const Descriptor trial(
+      checked(::bpf_map_create(BPF_MAP_TYPE_RINGBUF, "weft", 0, 0, WEFT_PAGE_BYTES, nullptr), "make a ring"));
+  settings& values = settings_ = read_kernel_settings();
+  const auto cpu_count = static_cast<uint32_t>(checked(::libbpf_num_possible_cpus(), "count its CPUs"));
   values.stack_bytes = plan.contexts.stack_bytes;
-  values.ring_count = std::min(cpu_count, most_event_rings);
-  values.ring_bytes = choose_ring_bytes(plan.buffer_bytes, values.ring_count);
+  values.ring_count = cpu_count;
+  values.ring_bytes = choose_ring_bytes(plan.buffer_bytes, cpu_count);
+  values.stamp_salt = uint64_t{std::random_device()()} << 32 | uint64_t{1} << 63;
   values.stack_ring_bytes =
       std::bit_floor(std::clamp(4 * mebibyte * cpu_count, 16 * mebibyte, 128 * mebibyte));
   sees_sockets_ = plan.finds_requests && values.has_socket_tracepoints != 0;
@@ -91,25 +85,16 @@ BpfPrograms::BpfPrograms(const BpfPlan& plan) : has_spare_program_(needs_spare_p
   if (!plan.follows_cgroup) unwanted.push_back("on_cgroup_move");
   if (!sees_sockets_)
     unwanted.insert(unwanted.end(), {"on_receive", "on_send", "on_arrival", "on_tcp_state", "list_sockets"});
-  load(values, unwanted);
-
-  // Each insertion waits for every CPU to pass through the scheduler, so they all wait at once.
-  std::vector<std::future<int>> insertions;
-  for (uint32_t index = 0; index < values.ring_count; ++index) {
-    const int ring = event_rings_.emplace_back(create_ring(values.ring_bytes)).get();
-    insertions.push_back(std::async(std::launch::async, [rings = map("rings"), index, ring] {
-      return ::bpf_map_update_elem(rings, &index, &ring, BPF_ANY);
-    }));
-  }
+  load(unwanted);
   for (bpf_program* program = nullptr;
        (program = ::bpf_object__next_program(object_.get(), program)) != nullptr;) {
     if (::bpf_program__autoload(program) && ::bpf_program__expected_attach_type(program) == BPF_TRACE_RAW_TP)
       links_.push_back(attach(::bpf_program__name(program)));
   }
-  for (std::future<int>& insertion : insertions) checked(insertion.get(), "use a ring");
 }
 
-void BpfPrograms::load(const settings& values, const std::vector<const char*>& unwanted) {
+void BpfPrograms::load(const std::vector<const char*>& unwanted) {
+  const settings& values = settings_;
   const bpf_object_open_opts options = {.sz = sizeof options, .object_name = "weft"};
   object_.reset(::bpf_object__open_mem(weft_bpf_object, weft_bpf_object_size, &options));
   if (!object_) refuse(errno, "open weft's programs");
@@ -119,13 +104,14 @@ void BpfPrograms::load(const settings& values, const std::vector<const char*>& u
   };
   checked(::bpf_map__set_initial_value(find(".rodata.settings"), &values, sizeof values),
           "take weft's settings");
-  resize(find("rings"), values.ring_count);
+  const auto resize_values = [&](bpf_map* resized, uint64_t size) {
+    checked(::bpf_map__set_value_size(resized, static_cast<uint32_t>(size)), "size a map");
+  };
+  resize(find("event_rings"), values.ring_count);
+  resize_values(find("event_rings"), EventRings::map_value_bytes(values));
   resize(find("stack_ring"), values.stack_ring_bytes);
-  resize(find("drafts"),
-         1 + 2 * static_cast<uint64_t>(checked(::libbpf_num_possible_cpus(), "count its CPUs")));
-  checked(
-      ::bpf_map__set_value_size(find("drafts"), sizeof(stack_record) + values.stack_bytes + WEFT_PAGE_BYTES),
-      "size a map");
+  resize(find("drafts"), 1 + 2 * uint64_t{values.ring_count});
+  resize_values(find("drafts"), sizeof(stack_record) + values.stack_bytes + WEFT_PAGE_BYTES);
   for (const char* name : unwanted)
     ::bpf_program__set_autoload(::bpf_object__find_program_by_name(object_.get(), name), false);
   checked(::bpf_object__load(object_.get()), "load weft's programs");
@@ -135,6 +121,11 @@ BpfPrograms::Link BpfPrograms::attach(const char* program) const {
   Link link(::bpf_program__attach(::bpf_object__find_program_by_name(object_.get(), program)));
   if (!link) refuse(errno, "attach weft's programs");
   return link;
+}
+
+/// The last first: to remove the first of a tracepoint's two programs, the kernel waits for every CPU.
+void BpfPrograms::detach() {
+  while (!links_.empty()) links_.pop_back();
 }
 
 void BpfPrograms::attach_to_perf_event(const char* program, const Descriptor& event) const {

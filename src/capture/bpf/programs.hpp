@@ -27,9 +27,10 @@ class BpfPrograms {
   /// Runs a program for every sample of a perf event, until that is closed.
   void attach_to_perf_event(const char* program, const Descriptor& event) const;
   /// The rings can still be read afterwards.
-  void detach() { links_.clear(); }
+  void detach();
 
-  const std::vector<Descriptor>& event_rings() const { return event_rings_; }
+  const settings& fixed_settings() const { return settings_; }
+  int event_rings() const { return map("event_rings"); }
   int stack_ring() const { return map("stack_ring"); }
 
   void set_control(const control& values) const;
@@ -62,12 +63,12 @@ class BpfPrograms {
   };
   using Link = std::unique_ptr<bpf_link, Closer>;
 
-  void load(const settings& values, const std::vector<const char*>& unwanted);
+  void load(const std::vector<const char*>& unwanted);
   Link attach(const char* program) const;
   int map(const char* name) const;
 
   std::unique_ptr<bpf_object, Closer> object_;
-  std::vector<Descriptor> event_rings_;
+  settings settings_{};
   std::vector<Link> links_;
   bool sees_sockets_ = false;
   bool has_spare_program_ = false;

@@ -24,10 +24,24 @@ enum {
   /// An iterator's file takes at most 32 KiB at a time, of which a page may be in use.
   WEFT_LISTED_STACK_BYTES = 24 * 1024,
   WEFT_WANTED_PROCESSES = 4096,
-  /// With its record, it fits a value of a per-CPU map.
   WEFT_PAYLOAD_BYTES = 31 * 1024,
+  WEFT_RING_SPILL_BYTES = 32 * 1024,  ///< More than any record of a CPU's ring.
+  WEFT_STAMP_SIZE_BITS = 16,
   WEFT_UNKNOWN_PRIORITY = 140,  ///< One beyond the lowest.
 };
+
+/// A CPU's ring: this, then `settings.ring_bytes` of records, then room for one that runs past their end.
+///
+/// Each record follows an 8-byte stamp, which is written last: the record's position and size, mixed with a
+/// random salt. So no old record can be taken for a new one, whatever bytes a socket has put in it.
+struct event_ring {
+  __u64 head;  ///< The position of the next record. Positions only grow.
+  __u8 after_head[120];
+  volatile __u64 tail;  ///< The recorder has read up to here.
+  __u8 after_tail[120];
+};
+
+static inline __u64 ring_bytes_of(__u64 record_size) { return (sizeof(__u64) + record_size + 7) / 8 * 8; }
 
 enum record_kind {
   RECORD_SWITCH,
@@ -62,6 +76,7 @@ enum socket_flag {
   SOCKET_IS_SERVER = 1 << 0,  ///< It was accepted.
   SOCKET_IS_NEW = 1 << 1,     ///< Any earlier one with this address has gone.
   SOCKET_USES_IO_URING = 1 << 2,
+  SOCKET_LACKS_BYTES = 1 << 3,  ///< Those that follow the record could not be read.
 };
 
 enum record_flag {
@@ -248,9 +263,11 @@ struct settings {
   __u32 stack_bytes;
   __u32 ring_count;
   __u64 ring_bytes, stack_ring_bytes;
+  __u64 stamp_salt;
   /// Whether the kernel has a tracepoint in the thread that has just got a CPU. Without one, a waiter's stack
   /// can be read only as it leaves, before anyone knows whether it will be wanted.
   __u8 reads_stacks_after_waits;
+  __u8 has_casts;                             ///< From Linux 6.2.
   __u8 has_socket_tracepoints;                ///< From Linux 6.3.
   __u8 syscall_kinds[2][WEFT_SYSCALL_COUNT];  ///< By is_compat and number.
   __u8 buffer_kinds[2][WEFT_SYSCALL_COUNT];
@@ -283,7 +300,6 @@ struct control {
 struct cpu_state {
   __u32 lost_count, lost_stack_count;
   __u32 lost_process_count;  ///< Threads that could not be followed, and changes that could not be reported.
-  __u32 record_count;
   __u64 preempt_count_address;
   __u64 switched_ns;
   __u64 budget_spent_until_ns;

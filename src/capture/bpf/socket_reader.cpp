@@ -100,6 +100,7 @@ void SocketReader::pass_on(const socket_record& record, std::string_view rest) {
                              {endpoints_of(load<endpoints>(rest.data()), is_server), is_server,
                               (flags & SOCKET_IS_NEW) != 0, (flags & SOCKET_USES_IO_URING) != 0});
   }
+  if ((flags & SOCKET_LACKS_BYTES) != 0) rest = {};
   tracker_.transfer(
       {record.socket, call, {rest, record.size - rest.size()}, kind == RECORD_SEND, record.sequence, sleeps});
 }

@@ -46,18 +46,30 @@ static __always_inline bool is_stream(struct sock* sock) {
 /// What a listener has in common with the connections that it accepts: a port in a network namespace, or the
 /// kernel's copy of a Unix socket's name. 0 for none.
 static __always_inline __u64 bound_name(struct sock* sock) {
-  if (is_unix(sock)) return (__u64)BPF_CORE_READ((struct unix_sock*)as_number(sock), addr);
-  const __u64 namespace = bpf_core_field_exists(sock->__sk_common.skc_net.net)
-                              ? (__u64)BPF_CORE_READ(sock, __sk_common.skc_net.net)
-                              : 0;
+  if (is_unix(sock)) return read_word(&CAST(struct unix_sock, sock)->addr);
+  const __u64 namespace =
+      bpf_core_field_exists(sock->__sk_common.skc_net.net) ? read_word(&sock->__sk_common.skc_net.net) : 0;
   return namespace << 16 | sock->__sk_common.skc_num;
 }
 
-static __always_inline bool is_listened_on(__u64 name) { return bpf_map_lookup_elem(&listeners, &name) != 0; }
+/// By a name's last bits. Most packets on a machine are of others, and this turns them away quickly.
+__u8 may_be_listened_on[4096];
+
+static __always_inline __u8* listener_hint(__u64 name) {
+  __u64 index = name ^ name >> 12;
+  barrier_var(index);
+  return &may_be_listened_on[index % sizeof may_be_listened_on];
+}
+
+static __always_inline bool is_listened_on(__u64 name) {
+  return *listener_hint(name) && bpf_map_lookup_elem(&listeners, &name) != 0;
+}
 
 static __always_inline void note_listener(__u64 name) {
   const __u8 yes = 1;
-  if (name != 0 && !is_listened_on(name)) bpf_map_update_elem(&listeners, &name, &yes, BPF_ANY);
+  if (name == 0 || is_listened_on(name)) return;
+  bpf_map_update_elem(&listeners, &name, &yes, BPF_ANY);
+  *listener_hint(name) = yes;
 }
 
 static __always_inline struct unix_sock* unix_peer_of(struct sock* sock) {
@@ -73,7 +85,7 @@ static __always_inline bool is_accepted(struct sock* sock, __u64 name) {
 }
 
 static __always_inline struct connection* connection_of(struct sock* sock, __u64 flags) {
-  return bpf_sk_storage_get(&connections, sock, 0, flags);
+  return flags != 0 || sock->sk_bpf_storage ? bpf_sk_storage_get(&connections, sock, 0, flags) : 0;
 }
 
 /// For a socket that a recorded thread uses. Null if it cannot carry requests.

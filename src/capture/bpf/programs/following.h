@@ -75,6 +75,7 @@ static __always_inline struct thread* follow(struct task_struct* task, bool is_r
   thread->pid = pid_of(task);
   thread->wait.syscall = thread->resumable_syscall = -1;
   thread->off_cpu_since_ns = 0;
+  thread->registers = as_number(registers_of(task));
   thread->is_followed = true;
   thread->is_recorded = is_recorded;
   return thread;

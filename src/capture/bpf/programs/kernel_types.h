@@ -16,6 +16,10 @@ struct list_head {
   struct list_head* next;
 };
 
+struct timespec64 {
+  __s64 tv_sec;
+};
+
 struct pt_regs {
   unsigned long bx, cx, dx, si, di, orig_ax, ip, sp;
 };
@@ -106,6 +110,7 @@ struct sock {
   __u16 sk_type, sk_protocol;
   __u32 sk_max_ack_backlog;
   struct socket* sk_socket;
+  struct bpf_local_storage* sk_bpf_storage;
 };
 struct socket {
   struct sock* sk;
@@ -239,6 +244,7 @@ struct task_struct {
   unsigned long jobctl;
   __u64 self_exec_id;
   struct css_set* cgroups;
+  struct bpf_local_storage* bpf_storage;
   struct thread_struct thread;
 };
 

@@ -94,15 +94,16 @@ int on_exec(__u64* context) {
     bpf_ringbuf_submit(vdso, BPF_RB_NO_WAKEUP);
   }
   if (control.records_commands) report_command(task, thread);
-  void* const ring = control.is_paused ? 0 : ring_of(cpu);
-  struct exec_record* const record = ring ? reserve(ring, cpu, sizeof *record) : 0;
+  __u64 stamp = 0;
+  struct exec_record* const record =
+      control.is_paused ? 0 : reserve(cpu, sizeof *record, INTERRUPTS_ON, &stamp);
   if (!record) return 0;
   fill_header(&record->header, RECORD_EXEC, bpf_ktime_get_ns(), cpu->lost_count);
   copy_name(record->name, task);
   record->pid = thread->pid;
   record->old_tid = old_tid;
   bpf_probe_read_kernel_str(record->path, sizeof record->path, program->filename);
-  submit(ring, cpu, record);
+  submit(record, stamp);
   return 0;
 }
 

@@ -8,6 +8,7 @@
 // so as it leaves its CPU. Before, the kernel takes a cgroup's whole queue off a CPU, also with threads that
 // have been preempted or are woken later.
 
+#include "capture/bpf/programs/event_ring.h"
 #include "capture/bpf/programs/waits.h"
 
 enum {
@@ -56,8 +57,9 @@ __noinline int send_throttle(struct quota_wait* wait, __u64 address, __u64 throt
                              enum record_kind kind) {
   struct task_group* const group = (struct task_group*)address;
   struct cpu_state* const cpu = this_cpu();
-  void* const ring = cpu && wait && has_quotas() ? ring_of(cpu) : 0;
-  struct throttle_record* const record = ring ? reserve(ring, cpu, sizeof *record) : 0;
+  __u64 stamp = 0;
+  struct throttle_record* const record =
+      cpu && wait && has_quotas() ? reserve(cpu, sizeof *record, INTERRUPTS_ON, &stamp) : 0;
   if (!record) return 0;
   fill_header(&record->header, kind, now_ns, cpu->lost_count);
   record->tid = wait->tid;
@@ -87,7 +89,7 @@ __noinline int send_throttle(struct quota_wait* wait, __u64 address, __u64 throt
     *size = (__u32)(used + length);
     node = parent;
   }
-  submit(ring, cpu, record);
+  submit(record, stamp);
   return 0;
 }
 

@@ -14,8 +14,8 @@ static __always_inline __s16 priority_of(struct task_struct* task, struct thread
 static __always_inline void send_switch(struct cpu_state* cpu, __u64 now_ns, bool is_preempted,
                                         struct task_struct* prev, struct thread* leaving,
                                         struct task_struct* next, struct thread* arriving) {
-  void* const ring = ring_of(cpu);
-  struct switch_record* const record = ring ? reserve(ring, cpu, sizeof *record) : 0;
+  __u64 stamp = 0;
+  struct switch_record* const record = reserve(cpu, sizeof *record, INTERRUPTS_OFF, &stamp);
   if (!record) return;
   fill_header(&record->header, RECORD_SWITCH, now_ns, cpu->lost_count);
   copy_name(record->prev_name, prev);
@@ -34,7 +34,7 @@ static __always_inline void send_switch(struct cpu_state* cpu, __u64 now_ns, boo
     record->prev_pid = pid_of(prev);
     record->held_ns = cpu->switched_ns != 0 ? now_ns - cpu->switched_ns : 0;
   }
-  submit(ring, cpu, record);
+  submit(record, stamp);
 }
 
 static __always_inline void end_wait(struct cpu_state* cpu, struct task_struct* task, struct thread* thread) {
@@ -86,8 +86,7 @@ int on_switch(__u64* context) {
 static __always_inline __u8 interrupt_flags(struct cpu_state* cpu, struct task_struct* current) {
   if (cpu->preempt_count_address == 0)
     cpu->preempt_count_address = (__u64)BPF_CORE_READ(current, se.cfs_rq, rq) + settings.preempt_count_offset;
-  __u32 count = 0;
-  bpf_probe_read_kernel(&count, sizeof count, (void*)cpu->preempt_count_address);
+  const __u32 count = (__u32)read_word((void*)cpu->preempt_count_address);
   return ((count & settings.hard_interrupt_mask) != 0 ? FLAG_HARD_INTERRUPT : 0) |
          ((count & SOFTIRQ_OFFSET) != 0 ? FLAG_SOFT_INTERRUPT : 0);
 }
@@ -132,8 +131,8 @@ static __always_inline int on_wake(__u64* context, enum record_kind kind) {
   header.flags = interrupt_flags(cpu, current) | (waker ? FLAG_RECORDED : 0) |
                  (kind == RECORD_WAKING && is_woken_by_signal(task, woken) ? FLAG_BY_SIGNAL : 0);
 
-  void* const ring = ring_of(cpu);
-  struct wake_record* const record = ring ? reserve(ring, cpu, sizeof *record) : 0;
+  __u64 stamp = 0;
+  struct wake_record* const record = reserve(cpu, sizeof *record, INTERRUPTS_OFF, &stamp);
   if (record) {
     record->header = header;
     copy_name(record->name, task);
@@ -143,7 +142,7 @@ static __always_inline int on_wake(__u64* context, enum record_kind kind) {
     record->waker_pid = waker ? waker->pid : pid_of(current);
     record->priority = (__s16)task->prio;
     record->last_cpu = (__u16)task->thread_info.cpu;
-    submit(ring, cpu, record);
+    submit(record, stamp);
   }
   const bool is_on_cpu = kind == RECORD_WAKING && woken->off_cpu_since_ns == 0;
   begin_quota_wait(task, woken, is_on_cpu ? WOKEN_ON_CPU : WOKEN, header.time_ns);

@@ -4,6 +4,7 @@
 // parsers. The tracepoints give only a length, so the bytes are found through the system call's registers.
 
 #include "capture/bpf/programs/connections.h"
+#include "capture/bpf/programs/event_ring.h"
 
 enum {
   /// So much of every buffer is copied. More is taken from a budget of 60 MB a second for each CPU.
@@ -16,49 +17,35 @@ enum {
   DESCRIPTION_PERIOD_NS = 1000 * 1000 * 1000,
 };
 
-struct socket_draft {
-  struct socket_record record;
-  union {
-    char bytes[WEFT_PAYLOAD_BYTES];
-    struct endpoints endpoints;
-  };
-};
-
-/// One for reads and one for writes.
-struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 2);
-  __type(key, __u32);
-  __type(value, struct socket_draft);
-} socket_drafts SEC(".maps");
-
 struct user_buffer {
   __u64 address, size;
 };
 
 /// What is left to copy of a system call.
 struct transfer {
-  struct socket_draft* draft;
+  struct socket_record* call;
   __u32* sequence;
   __u64 vector;
   __u64 left_bytes;
 };
 
-static __always_inline bool send_socket_record(struct cpu_state* cpu, struct socket_record* record,
-                                               __u64 size) {
-  void* const ring = ring_of(cpu);
-  if (!ring) return false;
+/// A copy of `call` in the ring, with room for that many bytes after it; as reserve().
+static __always_inline struct socket_record* reserve_call(const struct socket_record* call, __u64 size,
+                                                          __u64* stamp) {
+  struct cpu_state* const cpu = this_cpu();
+  struct socket_record* const record = cpu ? reserve(cpu, sizeof *record + size, INTERRUPTS_ON, stamp) : 0;
+  if (!record) return 0;
+  *record = *call;
   record->header.lost_count = cpu->lost_count;
-  const bool is_sent = bpf_ringbuf_output(ring, record, size, wakeup_flag(ring, cpu, size > HEAD_BYTES)) == 0;
-  if (!is_sent) __sync_fetch_and_add(&cpu->lost_count, 1);
-  return is_sent;
+  return record;
 }
 
-static __always_inline bool can_afford(struct cpu_state* cpu, __u64 size, __u64 now_ns) {
-  void* const ring = ring_of(cpu);
+static __always_inline bool can_afford(__u64 size, __u64 now_ns) {
+  struct cpu_state* const cpu = this_cpu();
+  struct event_ring* const ring = this_ring();
+  if (!cpu || !ring) return false;
   const __u64 spent_until_ns = cpu->payload_spent_until_ns > now_ns ? cpu->payload_spent_until_ns : now_ns;
-  if (!ring || spent_until_ns - now_ns > PAYLOAD_CREDIT_NS ||
-      bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) + size > settings.ring_bytes / 2)
+  if (spent_until_ns - now_ns > PAYLOAD_CREDIT_NS || ring->head - ring->tail + size > settings.ring_bytes / 2)
     return false;
   cpu->payload_spent_until_ns = spent_until_ns + size * PAYLOAD_BYTE_PRICE_NS;
   return true;
@@ -66,44 +53,45 @@ static __always_inline bool can_afford(struct cpu_state* cpu, __u64 size, __u64 
 
 /// Sends a record for one buffer. With no address, its bytes are only counted. This and the next are global,
 /// to be verified once.
-__noinline int send_buffer(struct socket_draft* draft, __u32* sequence, __u64 address, __u64 size) {
-  struct cpu_state* const cpu = this_cpu();
-  if (!draft || !sequence || !cpu) return 0;
-  draft->record.size = (__u32)size;
-  draft->record.sequence = (__u16)__sync_fetch_and_add(sequence, 1);
-  __u64 copied = size < WEFT_PAYLOAD_BYTES ? size : WEFT_PAYLOAD_BYTES;
-  if (copied > HEAD_BYTES && address != 0 && !can_afford(cpu, copied, draft->record.header.time_ns))
-    copied = HEAD_BYTES;
+__noinline int send_buffer(struct socket_record* call, __u32* sequence, __u64 address, __u64 size) {
+  if (!call || !sequence) return 0;
+  call->size = (__u32)size;
+  // Two threads that race here make a gap, which is right, as their bytes may have crossed.
+  call->sequence = (__u16)(*sequence)++;
+  __u64 copied = address == 0 ? 0 : size < WEFT_PAYLOAD_BYTES ? size : WEFT_PAYLOAD_BYTES;
+  if (copied > HEAD_BYTES && !can_afford(copied, call->header.time_ns)) copied = HEAD_BYTES;
+  __u64 stamp = 0;
+  struct socket_record* const record = reserve_call(call, copied, &stamp);
+  call->idle_ns = 0;
+  if (!record) return 0;
   barrier_var(copied);
-  if (copied > WEFT_PAYLOAD_BYTES || address == 0 ||
-      bpf_probe_read_user(draft->bytes, (__u32)copied, (void*)address) != 0)
-    copied = 0;
-  send_socket_record(cpu, &draft->record, sizeof draft->record + copied);
-  draft->record.idle_ns = 0;
+  if (copied > WEFT_PAYLOAD_BYTES ||
+      (copied != 0 && bpf_probe_read_user(record + 1, (__u32)copied, (void*)address) != 0))
+    record->header.flags |= SOCKET_LACKS_BYTES;
+  submit(record, stamp);
   return 0;
 }
 
 /// Returns whether the recorder will get them.
-__noinline int send_endpoints(struct socket_draft* draft) {
-  struct cpu_state* const cpu = this_cpu();
-  if (!draft || !cpu) return false;
-  struct sock* const sock = (struct sock*)draft->record.socket;
-  struct endpoints* const endpoints = &draft->endpoints;
+__noinline int send_endpoints(struct socket_record* call) {
+  __u64 stamp = 0;
+  struct socket_record* const record = call ? reserve_call(call, sizeof(struct endpoints), &stamp) : 0;
+  if (!record) return false;
+  record->header.kind = RECORD_ENDPOINTS;
+  struct sock* const sock = (struct sock*)record->socket;
+  struct endpoints* const endpoints = (struct endpoints*)(record + 1);
   endpoints->peer.kind = OBJECT_NONE;
   describe_socket(sock, &endpoints->peer);
   endpoints->local_port = BPF_CORE_READ(sock, __sk_common.skc_num);
   endpoints->client_socket = (__u64)sock;
-  if (endpoints->peer.kind == OBJECT_UNIX && (draft->record.header.flags & SOCKET_IS_SERVER) != 0)
+  if (endpoints->peer.kind == OBJECT_UNIX && (call->header.flags & SOCKET_IS_SERVER) != 0)
     endpoints->client_socket = (__u64)BPF_CORE_READ((struct unix_sock*)sock, peer);
   if (endpoints->peer.kind == OBJECT_IPV4)
     bpf_core_read(endpoints->local_address, sizeof(__be32), &sock->__sk_common.skc_rcv_saddr);
   if (endpoints->peer.kind == OBJECT_IPV6 && bpf_core_field_exists(sock->__sk_common.skc_v6_rcv_saddr))
     bpf_core_read(endpoints->local_address, sizeof(struct in6_addr), &sock->__sk_common.skc_v6_rcv_saddr);
-  const __u8 kind = draft->record.header.kind;
-  draft->record.header.kind = RECORD_ENDPOINTS;
-  const bool is_sent = send_socket_record(cpu, &draft->record, sizeof draft->record + sizeof *endpoints);
-  draft->record.header.kind = kind;
-  return is_sent;
+  submit(record, stamp);
+  return true;
 }
 
 static long send_next_buffer(__u32 index, struct transfer* transfer) {
@@ -111,9 +99,14 @@ static long send_next_buffer(__u32 index, struct transfer* transfer) {
   if (bpf_probe_read_user(&buffer, sizeof buffer, (void*)(transfer->vector + index * sizeof buffer)) != 0)
     return 1;
   if (buffer.size > transfer->left_bytes) buffer.size = transfer->left_bytes;
-  if (buffer.size != 0) send_buffer(transfer->draft, transfer->sequence, buffer.address, buffer.size);
+  if (buffer.size != 0) send_buffer(transfer->call, transfer->sequence, buffer.address, buffer.size);
   transfer->left_bytes -= buffer.size;
   return transfer->left_bytes == 0;
+}
+
+/// A number, as the verifier lets no pointer into a global function.
+static __always_inline __u64 address_of(struct sock* sock) {
+  return (__u64)sock - (__u64)CAST(struct sock, 0);
 }
 
 static __always_inline void describe_call(struct socket_record* record, enum record_kind kind,
@@ -121,9 +114,7 @@ static __always_inline void describe_call(struct socket_record* record, enum rec
                                           struct thread* thread) {
   fill_header(&record->header, kind, bpf_ktime_get_ns(), 0);
   record->first_arrival_ns = record->last_arrival_ns = record->header.time_ns;
-  // A pointer that has been through a map is a number to the verifier.
-  *(struct sock* volatile*)&record->socket = sock;
-  record->size = 0;
+  record->socket = address_of(sock);
   if (!thread) return;
   copy_name(record->name, task);
   record->tid = thread->tid;
@@ -149,12 +140,10 @@ static __always_inline int report_transfer(struct sock* sock, int result, bool i
   struct task_struct* const task = bpf_get_current_task_btf();
   struct thread* const thread = recorded_thread_of(task);
   struct connection* const connection = thread ? use_connection(sock) : 0;
-  const __u32 direction = is_send;
-  struct socket_draft* const draft = connection ? bpf_map_lookup_elem(&socket_drafts, &direction) : 0;
-  if (!draft) return 0;
+  if (!connection) return 0;
   // A client that has finished sending may still wait for its reply.
   if (result == 0 && (is_send || (connection->flags & SOCKET_IS_SERVER) != 0)) return 0;
-  struct socket_record* const record = &draft->record;
+  struct socket_record call = {}, *const record = &call;
   describe_call(record,
                 result <= 0 ? RECORD_CLOSE
                 : is_send   ? RECORD_SEND
@@ -163,7 +152,7 @@ static __always_inline int report_transfer(struct sock* sock, int result, bool i
   if (!is_send) note_read(sock, connection, record);
   if (control.is_paused) return 0;
 
-  struct pt_regs* const registers = registers_of(task);
+  struct pt_regs* const registers = registers_of_followed(task, thread);
   const bool compat = is_compat(task);
   const struct arguments arguments = arguments_in(registers, compat);
   enum buffer_kind kind = look_up_syscall(settings.buffer_kinds, syscall_in(task, registers), compat);
@@ -173,13 +162,13 @@ static __always_inline int report_transfer(struct sock* sock, int result, bool i
     connection->is_ignored = true;
   }
   record->header.flags = connection->flags;
-  if (record->header.time_ns - connection->described_ns > DESCRIPTION_PERIOD_NS && send_endpoints(draft)) {
+  if (record->header.time_ns - connection->described_ns > DESCRIPTION_PERIOD_NS && send_endpoints(record)) {
     connection->described_ns = record->header.time_ns;
     connection->flags &= (__u8)~SOCKET_IS_NEW;
   }
   if (connection->is_ignored) return 0;
 
-  struct transfer transfer = {draft, &connection->sequences[is_send], arguments.second,
+  struct transfer transfer = {record, &connection->sequences[is_send], arguments.second,
                               result > 0 ? result : 0};
   // A 32-bit program's vectors have another form.
   if (!has_bytes || result <= 0 || (compat && kind != BUFFER_PLAIN)) kind = BUFFER_UNKNOWN;
@@ -191,7 +180,7 @@ static __always_inline int report_transfer(struct sock* sock, int result, bool i
     bpf_loop(MOST_BUFFERS, send_next_buffer, &transfer, 0);
     if (transfer.left_bytes == 0) return 0;
   }
-  send_buffer(draft, transfer.sequence, kind == BUFFER_PLAIN ? arguments.second : 0, transfer.left_bytes);
+  send_buffer(record, transfer.sequence, kind == BUFFER_PLAIN ? arguments.second : 0, transfer.left_bytes);
   return 0;
 }
 
@@ -225,8 +214,7 @@ int on_tcp_state(__u64* context) {
   }
   struct connection* const connection =
       connection_of(sock, !is_closing && thread ? BPF_SK_STORAGE_GET_F_CREATE : 0);
-  struct cpu_state* const cpu = this_cpu();
-  if (!connection || !cpu) return 0;
+  if (!connection) return 0;
   if (is_closing) {
     if (!connection->is_known || connection->is_ignored) return 0;
     // A client can go on reading after a shutdown, and after the server has gone.
@@ -239,8 +227,11 @@ int on_tcp_state(__u64* context) {
     *connection = (struct connection){.is_known = true};
   }
   if (control.is_paused) return 0;
-  struct socket_record record = {};
-  describe_call(&record, is_closing ? RECORD_CLOSE : RECORD_CONNECT, sock, task, is_closing ? 0 : thread);
-  if (!send_socket_record(cpu, &record, sizeof record)) connection->flags |= SOCKET_IS_NEW;
+  struct socket_record call = {};
+  describe_call(&call, is_closing ? RECORD_CLOSE : RECORD_CONNECT, sock, task, is_closing ? 0 : thread);
+  __u64 stamp = 0;
+  struct socket_record* const record = reserve_call(&call, 0, &stamp);
+  if (record) submit(record, stamp);
+  if (!record) connection->flags |= SOCKET_IS_NEW;
   return 0;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The programs' maps, and how they put records in the rings.
+// The maps and the state that all the programs share.
 
 #include "capture/bpf/programs/kernel_types.h"
 #include "capture/bpf/records.h"
@@ -44,7 +44,8 @@ struct thread {
   __u32 switch_count;
   __u64 off_cpu_since_ns;  ///< 0 while it has a CPU, or has not been seen to leave one.
   __u64 woken_ns;
-  __u64 idle_ns;  ///< As in socket_record.
+  __u64 idle_ns;    ///< As in socket_record.
+  __u64 registers;  ///< Their address, which never changes.
   struct wait_place wait;
   struct file* file;        ///< That the wait is on; null for none.
   __s16 resumable_syscall;  ///< What restart_syscall would go on with.
@@ -68,22 +69,25 @@ struct {
   __type(value, struct cpu_state);
 } cpus SEC(".maps");
 
-// The recorder sets the number of rings, and makes them of any size. It sets that of the stack ring too.
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-  __uint(max_entries, 1);
-  __type(key, __u32);
-  __array(
-      values, struct {
-        __uint(type, BPF_MAP_TYPE_RINGBUF);
-        __uint(max_entries, WEFT_PAGE_BYTES);
-      });
-} rings SEC(".maps");
-
+// The recorder sets its size.
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
   __uint(max_entries, WEFT_PAGE_BYTES);
 } stack_ring SEC(".maps");
+
+extern void* bpf_rdonly_cast(const void* address, __u32 type) __ksym __weak;
+
+/// An address as a structure that can be read in place. The kernel must have casts.
+#define CAST(type, address) ((type*)bpf_rdonly_cast((const void*)(address), bpf_core_type_id_kernel(type)))
+
+/// 0 if the kernel has nothing there. Reading in place spares three nested calls, which a CPU's defences
+/// against speculation make slow. Any structure that starts with a number of this size would do.
+static __always_inline __u64 read_word(const void* address) {
+  if (settings.has_casts) return CAST(struct timespec64, address)->tv_sec;
+  __u64 word = 0;
+  bpf_probe_read_kernel(&word, sizeof word, address);
+  return word;
+}
 
 static __always_inline struct cpu_state* this_cpu(void) {
   const __u32 only = 0;
@@ -91,7 +95,7 @@ static __always_inline struct cpu_state* this_cpu(void) {
 }
 
 static __always_inline struct thread* thread_of(struct task_struct* task) {
-  return bpf_task_storage_get(&threads, task, 0, 0);
+  return task->bpf_storage ? bpf_task_storage_get(&threads, task, 0, 0) : 0;
 }
 
 static __always_inline struct thread* recorded_thread_of(struct task_struct* task) {
@@ -107,29 +111,4 @@ static __always_inline void copy_name(char* to, struct task_struct* task) {
 static __always_inline void fill_header(struct record_header* header, enum record_kind kind, __u64 time_ns,
                                         __u32 lost_count) {
   *header = (struct record_header){time_ns, lost_count, (__u16)bpf_get_smp_processor_id(), (__u8)kind, 0};
-}
-
-/// Null if there is none, which is counted as a loss.
-static __always_inline void* ring_of(struct cpu_state* cpu) {
-  const __u32 index = bpf_get_smp_processor_id() % settings.ring_count;
-  void* const ring = bpf_map_lookup_elem(&rings, &index);
-  if (!ring) __sync_fetch_and_add(&cpu->lost_count, 1);
-  return ring;
-}
-
-static __always_inline void* reserve(void* ring, struct cpu_state* cpu, __u64 size) {
-  void* const record = bpf_ringbuf_reserve(ring, size, 0);
-  if (!record) __sync_fetch_and_add(&cpu->lost_count, 1);
-  return record;
-}
-
-/// The recorder polls, and is woken only when a ring fills faster than it expects.
-static __always_inline __u64 wakeup_flag(void* ring, struct cpu_state* cpu, bool is_large) {
-  const bool is_filling = (++cpu->record_count % 512 == 0 || is_large) &&
-                          bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4;
-  return is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
-}
-
-static __always_inline void submit(void* ring, struct cpu_state* cpu, void* record) {
-  bpf_ringbuf_submit(record, wakeup_flag(ring, cpu, false));
 }

@@ -13,6 +13,11 @@ static __always_inline struct pt_regs* registers_of(struct task_struct* task) {
   return (struct pt_regs*)bpf_task_pt_regs(task);
 }
 
+static __always_inline struct pt_regs* registers_of_followed(struct task_struct* task,
+                                                             struct thread* thread) {
+  return settings.has_casts ? CAST(struct pt_regs, thread->registers) : registers_of(task);
+}
+
 static __always_inline bool is_compat(struct task_struct* task) {
   return (task->thread_info.status & TS_COMPAT) != 0;
 }
@@ -52,11 +57,8 @@ static __always_inline struct arguments arguments_in(struct pt_regs* registers, 
 
 static __always_inline struct file* file_of(struct task_struct* task, __u32 descriptor) {
   struct fdtable* const table = task->files->fdt;
-  struct file* file = 0;
-  struct file** files = 0;
-  bpf_core_read(&files, sizeof(void*), &table->fd);
-  if (descriptor < table->max_fds) bpf_probe_read_kernel(&file, sizeof(void*), (void*)(files + descriptor));
-  return file;
+  struct file** const files = (struct file**)read_word(&table->fd);
+  return descriptor < table->max_fds ? (struct file*)read_word(files + descriptor) : 0;
 }
 
 static __always_inline __u32 switch_count_of(struct task_struct* task) {
@@ -67,8 +69,7 @@ static __always_inline __u32 switch_count_of(struct task_struct* task) {
 /// `is_current`.
 static __always_inline void note_wait(struct task_struct* task, struct thread* thread, __u32 state,
                                       bool is_current, __u64 now_ns) {
-  // Asked for once, as each call of a helper shows in the cost of a switch.
-  struct pt_regs* const registers = registers_of(task);
+  struct pt_regs* const registers = registers_of_followed(task, thread);
   struct wait_place wait = {.syscall = syscall_in(task, registers), .is_compat = is_compat(task)};
   wait.state = (__u16)(state | task->exit_state);
   enum syscall_kind kind = kind_of_syscall(wait.syscall, wait.is_compat);
@@ -92,7 +93,7 @@ static __always_inline void note_wait(struct task_struct* task, struct thread* t
       if (polls_one || kind == SYSCALL_DESCRIPTOR) file = file_of(task, descriptor);
     }
     const __u64 odd = 0x9e3779b97f4a7c15;
-    const __u64 file_kind = file ? (__u64)BPF_CORE_READ(file, f_op) : 0;
+    const __u64 file_kind = file ? read_word(&file->f_op) : 0;
     const __u64 hash = ((registers->ip * odd + registers->sp) * odd + file_kind + wait.state) * odd;
     wait.site = (__u16)((hash >> 48) % 0xffff + 1);
   }
