@@ -40,6 +40,7 @@ enum class Cause : uint8_t {
   interrupts,  ///< On a CPU that was serving interrupts.
   queued,      ///< A request was ready, and its server did something else.
   upstream,    ///< A request waited for the reply of another server.
+  gc,          ///< Collecting garbage, or stopped while other threads did.
 };
 
 /// The kind of interrupt that woke a thread.

@@ -235,8 +235,8 @@ class Explainer {
     if (!std::exchange(typical.is_compared, true))
       typical.samples.keep_within_call(kinds_[target.span.kind].probed_function, recent_.stacks);
     for (Part& part : target.explained->parts) {
-      // A function's typical time is all of it, and not only that in reclaim.
-      if (part.cause != Cause::reclaim)
+      // A function's typical time is all of it, and not only that in reclaim or the collector.
+      if (part.cause != Cause::reclaim && part.cause != Cause::gc)
         typical.samples.set_typical_times(part.functions, typical.count, recent_.stacks);
     }
   }

@@ -37,6 +37,7 @@ std::string_view name_of(Cause cause) {
     case Cause::interrupts: return "interrupts";
     case Cause::queued: return "queued";
     case Cause::upstream: return "upstream";
+    case Cause::gc: return "gc";
   }
   return "unknown";
 }

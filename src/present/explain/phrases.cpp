@@ -30,6 +30,7 @@ Phrases phrases_of(Cause cause) {
     case Cause::interrupts: return {"lost {} to interrupts", ""};
     case Cause::queued: return {"kept it queued for {}", ""};
     case Cause::upstream: return {"waited {}", "served by"};
+    case Cause::gc: return {"spent {} on garbage collection", "resumed by"};
     case Cause::futex:
     case Cause::poll:
     case Cause::signal:
