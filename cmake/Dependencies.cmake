@@ -13,3 +13,7 @@ pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
+find_library(iberty_library iberty REQUIRED)
+# Only its header, as the library is loaded when it is needed.
+find_path(debuginfod_include elfutils/debuginfod.h REQUIRED)

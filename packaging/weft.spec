@@ -15,6 +15,7 @@ BuildRequires: gcc-c++ cmake >= 3.25 ninja-build
 BuildRequires: cmake(CLI11) cmake(fmt) cmake(nlohmann_json) cmake(pybind11) cmake(zydis)
 BuildRequires: clang protozero-devel pkgconfig(libbpf) pkgconfig(libseccomp)
 BuildRequires: pkgconfig(libdw) pkgconfig(libelf) pkgconfig(libzstd) pkgconfig(zlib)
+BuildRequires: binutils-devel pkgconfig(libdebuginfod) pkgconfig(liblzma)
 BuildRequires: python3-devel >= 3.11
 Recommends: weft-trace-devel
 

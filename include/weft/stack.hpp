@@ -54,7 +54,7 @@ struct SymbolOptions {
   std::vector<std::string> folders;
   /// Whether to read DWARF for files, lines and inlined functions.
   bool wants_lines = false;
-  /// Told once of each file that is missing or has been rebuilt. Its frames have no names.
+  /// Told once of each file that is missing or has been rebuilt, or whose debug information cannot be read.
   std::function<void(const Warning&)> on_warning;
 };
 

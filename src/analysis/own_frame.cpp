@@ -23,7 +23,9 @@ bool is_runtime_module(const Frame& frame) {
 bool is_runtime_function(const Frame& frame) {
   // Only a template's name begins with its return type.
   const bool is_template = frame.symbol.find('<') != std::string_view::npos;
-  return starts_with_any(is_template ? symbols::qualified_name(frame.symbol) : frame.symbol,
+  return starts_with_any(is_template
+                             ? symbols::without_template_arguments(symbols::qualified_name(frame.symbol))
+                             : frame.symbol,
                          {"std::", "__", "operator new", "operator delete", "weft_", "weft::detail::"}) ||
          frame.is_static_libc || frame.symbol == "_start" || frame.symbol.ends_with("@plt") ||
          starts_with_any(frame.file, {"/usr/include/", "/usr/lib/", "/usr/bin/../", "/rustc/"});

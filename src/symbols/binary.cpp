@@ -4,6 +4,8 @@
 #include <zlib.h>
 
 #include "base/bytes.hpp"
+#include "symbols/compressed_sections.hpp"
+#include "symbols/debuginfod.hpp"
 #include "symbols/demangle.hpp"
 
 namespace weft::symbols {
@@ -72,24 +74,56 @@ std::unique_ptr<Binary> Binary::find(const std::string& path, const std::string&
 }
 
 const ElfFile* Binary::debug_file() {
-  if (debug_file_) return debug_file_->get();
-  debug_file_ = nullptr;
-  if (file_->section(".debug_info")) return nullptr;
+  if (!debug_file_) debug_file_ = file_->section(".debug_info") ? nullptr : find_debug_file();
+  return debug_file_->get();
+}
+
+/// One with DWARF is preferred to one with symbols alone.
+std::unique_ptr<ElfFile> Binary::find_debug_file() {
   const std::string_view link = file_->section(".gnu_debuglink").value_or(ElfFile::Section{}).bytes;
   const std::string& build_id = file_->build_id();
+  std::unique_ptr<ElfFile> with_symbols;
   for (const std::string& path :
        debug_candidates(path_, build_id, link.substr(0, link.find('\0')), folders_)) {
     auto file = ElfFile::open(path);
     if (!file || !(build_id.empty() ? has_checksum(*file, link) : file->build_id() == build_id)) continue;
-    const bool has_dwarf = file->section(".debug_info").has_value();
-    if (has_dwarf || (*debug_file_ == nullptr && file->section(".symtab"))) debug_file_ = std::move(file);
-    if (has_dwarf) break;
+    if (file->section(".debug_info")) return file;
+    if (!with_symbols && file->section(".symtab")) with_symbols = std::move(file);
   }
-  return debug_file_->get();
+  if (auto file = may_download_ ? download_debug_file(build_id, warnings_) : nullptr) return file;
+  if (with_symbols || !file_->section(".gnu_debugdata")) return with_symbols;
+  auto embedded = open_embedded_symbols(*file_);
+  if (!embedded) {
+    warnings_.emplace_back(
+        "its compressed symbols (.gnu_debugdata) are damaged, so only exported functions have names; install "
+        "its debug package");
+  }
+  return embedded;
+}
+
+std::unique_ptr<ElfFile> Binary::find_package() const {
+  for (const std::string& folder : folders_) {
+    if (auto file = ElfFile::open(fmt::format("{}/{}.dwp", folder, base_name(path_)))) return file;
+  }
+  if (auto file = ElfFile::open(path_ + ".dwp")) return file;
+  return ElfFile::open(fmt::format("{}/{}.dwp", system_debug_folder, path_));
+}
+
+std::unique_ptr<ElfFile> Binary::find_shared_file(const std::string& build_id) {
+  for (const std::string& folder : folders_) {
+    auto file = ElfFile::open(path_by_id(folder, build_id) + ".debug");
+    if (file && file->build_id() == build_id) return file;
+  }
+  return may_download_ ? download_debug_file(build_id, warnings_) : nullptr;
+}
+
+const GoTable* Binary::go_table() {
+  if (!go_table_) go_table_.emplace(GoTable::find(*file_));
+  return go_table_->has_value() ? &**go_table_ : nullptr;
 }
 
 const FunctionTable& Binary::functions() {
-  if (!functions_) functions_.emplace(*file_, debug_file());
+  if (!functions_) functions_.emplace(*file_, debug_file(), go_table());
   return *functions_;
 }
 
@@ -99,7 +133,12 @@ const VariableTable& Binary::variables() {
 }
 
 DebugInfo* Binary::debug_info() {
-  if (!debug_info_) debug_info_ = DebugInfo::open(debug_file() != nullptr ? *debug_file() : *file_);
+  if (debug_info_) return debug_info_->get();
+  debug_info_ = DebugInfo::open(
+      debug_file() != nullptr ? *debug_file() : *file_,
+      {.open_package = [this] { return find_package(); },
+       .open_shared = [this](const std::string& build_id) { return find_shared_file(build_id); }},
+      warnings_);
   return debug_info_->get();
 }
 
@@ -110,8 +149,16 @@ const std::string& Binary::name_of(const Function& function) {
 }
 
 std::vector<SourceFrame> Binary::source_at(uint64_t address) {
+  if (const GoTable* const table = go_table()) {
+    if (std::vector<SourceFrame> frames = table->source_at(address); !frames.empty()) return frames;
+  }
   DebugInfo* const info = debug_info();
   return info == nullptr ? std::vector<SourceFrame>{} : info->source_at(address);
+}
+
+std::vector<InlinedCopy> Binary::inlined_copies(const std::function<bool(std::string_view)>& is_wanted) {
+  if (DebugInfo* const info = debug_info()) return info->inlined_copies(is_wanted);
+  return go_table() != nullptr ? go_table()->inlined_copies(is_wanted) : std::vector<InlinedCopy>();
 }
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }

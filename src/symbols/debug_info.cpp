@@ -1,12 +1,17 @@
 #include "symbols/debug_info.hpp"
 
+#include <elfutils/libdwelf.h>
+#include <fmt/core.h>
 #include <gelf.h>
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
+#include "symbols/compressed_sections.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/dwarf_member.hpp"
+#include "symbols/dwarf_package.hpp"
 #include "symbols/dwarf_signature.hpp"
 #include "symbols/line_table.hpp"
 
@@ -25,7 +30,7 @@ struct Range {
 
 std::string_view symbol_of(const Dwarf_Die& entry) {
   for (const unsigned name : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
-    if (const std::string_view symbol = text(entry, name); symbol.starts_with("_Z")) return symbol;
+    if (const std::string_view symbol = text(entry, name); is_mangled(symbol)) return symbol;
   }
   return text(entry, DW_AT_name);
 }
@@ -46,18 +51,33 @@ void set_file(SourceFrame& frame, Dwarf_Die unit, uint64_t index) {
   frame.file = *file != '/' && folder.starts_with('/') ? std::string(folder) + "/" + file : file;
 }
 
+/// For libdw's last error.
+std::string damage_warning() {
+  return fmt::format(
+      "its debug information cannot be read ({}), so lines and inlined functions may be missing; give a "
+      "folder "
+      "with a sound debug file with --symbols",
+      dwarf_errmsg(-1));
+}
+
 class LibdwInfo final : public DebugInfo {
  public:
-  explicit LibdwInfo(Dwarf* dwarf) : dwarf_(dwarf) {
+  LibdwInfo(Dwarf* dwarf, const ElfFile& file, OtherFiles others, std::vector<std::string>& warnings)
+      : dwarf_(dwarf), file_(file), others_(std::move(others)), warnings_(warnings) {
     read_sections();
+    find_shared_file();
     // clang writes no .debug_aranges, which is all that libdw would look at.
-    for_each_unit([&](const Dwarf_Die& unit) { add_ranges(unit, units_); });
+    if (!for_each_unit([&](const Dwarf_Die& unit) { add_ranges(unit, units_); }))
+      warnings_.push_back(damage_warning());
     std::ranges::sort(units_, {}, &Range::begin);
     for (const Range& range : units_)
       max_ends_.push_back(std::max(range.end, max_ends_.empty() ? 0 : max_ends_.back()));
   }
   LibdwInfo(const LibdwInfo&) = delete;
-  ~LibdwInfo() override { dwarf_end(dwarf_); }
+  ~LibdwInfo() override {
+    dwarf_end(dwarf_);
+    dwarf_end(shared_dwarf_);
+  }
 
   std::vector<SourceFrame> source_at(uint64_t address) override {
     const auto unit = unit_at(address);
@@ -167,11 +187,43 @@ class LibdwInfo final : public DebugInfo {
     return scopes;
   }
 
-  /// With -gsplit-dwarf a unit's entries are in a file of their own.
-  static Dwarf_Die entries_of(const Dwarf_Die& unit) {
+  /// With -gsplit-dwarf a unit's entries are in a file of their own, or in a package of those.
+  Dwarf_Die entries_of(const Dwarf_Die& unit) {
     Dwarf_Die split{};
     dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
-    return split.addr != nullptr ? split : unit;
+    if (split.addr != nullptr) return split;
+    const std::string_view name =
+        text(unit, DW_AT_dwo_name).empty() ? text(unit, DW_AT_GNU_dwo_name) : text(unit, DW_AT_dwo_name);
+    if (name.empty()) return unit;
+    if (const auto open_package = std::exchange(others_.open_package, nullptr)) {
+      if (auto package = open_package()) package_.emplace(std::move(package), file_);
+    }
+    if (const auto entries = package_ ? package_->entries_of(unit) : std::nullopt) return *entries;
+    if (!std::exchange(lacks_split_unit_, true)) {
+      warnings_.push_back(
+          fmt::format("part of its debug information is in {}, which is missing or cannot be read, so "
+                      "inlined functions are "
+                      "not shown; put this build's .dwp file beside it, or give its folder with --symbols",
+                      name));
+    }
+    return unit;
+  }
+
+  /// libdw itself looks only at the path in the link, and in /usr/lib/debug.
+  void find_shared_file() {
+    const char* name = nullptr;
+    const void* id = nullptr;
+    const ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf_, &name, &id);
+    if (size <= 0 || dwarf_getalt(dwarf_) != nullptr) return;
+    shared_file_ =
+        others_.open_shared(hexadecimal({static_cast<const char*>(id), static_cast<size_t>(size)}));
+    if (shared_file_) shared_dwarf_ = dwarf_begin(shared_file_->descriptor(), DWARF_C_READ);
+    if (shared_dwarf_ != nullptr) return dwarf_setalt(dwarf_, shared_dwarf_);
+    warnings_.push_back(
+        fmt::format("part of its debug information is in {}, which is missing or cannot be read, so inlined "
+                    "functions may "
+                    "have no names; install the package that has it",
+                    name));
   }
 
   /// Reads from libdw's own copy of the file, in which it has decompressed the sections.
@@ -207,13 +259,21 @@ class LibdwInfo final : public DebugInfo {
     }
   }
 
-  void for_each_unit(const std::function<void(const Dwarf_Die&)>& visit) {
+  /// False if the units end in damage.
+  bool for_each_unit(const std::function<void(const Dwarf_Die&)>& visit) {
     Dwarf_Die entry;
     uint8_t type = 0;
+    int status = 0;
+    bool has_units = false;
     for (Dwarf_CU* unit = nullptr;
-         dwarf_get_units(dwarf_, unit, &unit, nullptr, &type, &entry, nullptr) == 0;) {
-      if (type == DW_UT_compile || type == DW_UT_skeleton || type == DW_UT_partial) visit(entry);
+         (status = dwarf_get_units(dwarf_, unit, &unit, nullptr, &type, &entry, nullptr)) == 0;) {
+      has_units = true;
+      // libdw takes a skeleton of DWARF 4 for a split unit if it has entries of its own.
+      if (type == DW_UT_compile || type == DW_UT_skeleton || type == DW_UT_partial ||
+          type == DW_UT_split_compile)
+        visit(entry);
     }
+    return status > 0 && has_units;
   }
 
   const LineTable& lines_of(Dwarf_Die unit) {
@@ -269,6 +329,13 @@ class LibdwInfo final : public DebugInfo {
   }
 
   Dwarf* dwarf_;
+  const ElfFile& file_;
+  OtherFiles others_;
+  std::vector<std::string>& warnings_;
+  std::optional<DwarfPackage> package_;
+  bool lacks_split_unit_ = false;
+  std::unique_ptr<ElfFile> shared_file_;
+  Dwarf* shared_dwarf_ = nullptr;
   std::string_view line_bytes_;
   std::vector<Range> code_;  ///< The sections that hold instructions.
   std::vector<Range> units_;
@@ -279,12 +346,24 @@ class LibdwInfo final : public DebugInfo {
 
 }  // namespace
 
-std::unique_ptr<DebugInfo> DebugInfo::open(const ElfFile& file) {
-  if (!file.section(".debug_info") && !file.section(".zdebug_info")) return nullptr;
+std::unique_ptr<DebugInfo> DebugInfo::open(const ElfFile& file, OtherFiles others,
+                                           std::vector<std::string>& warnings) {
+  if (file.descriptor() < 0 || (!file.section(".debug_info") && !file.section(".zdebug_info")))
+    return nullptr;
+  if (has_unreadable_zstd(file)) {
+    warnings.emplace_back(
+        "its debug information is compressed with zstd, which libelf reads only from version 0.189, so there "
+        "are "
+        "no lines, inlined functions or parameters; run 'objcopy --decompress-debug-sections' on it or its "
+        "debug file");
+    return nullptr;
+  }
   // Given a descriptor, libdw reads a copy of its own, so that decompressing sections does not disturb other
   // users of the ElfFile.
-  Dwarf* const dwarf = file.descriptor() >= 0 ? dwarf_begin(file.descriptor(), DWARF_C_READ) : nullptr;
-  return dwarf == nullptr ? nullptr : std::make_unique<LibdwInfo>(dwarf);
+  Dwarf* const dwarf = dwarf_begin(file.descriptor(), DWARF_C_READ);
+  if (dwarf != nullptr) return std::make_unique<LibdwInfo>(dwarf, file, std::move(others), warnings);
+  warnings.push_back(damage_warning());
+  return nullptr;
 }
 
 }  // namespace weft::symbols

@@ -33,8 +33,18 @@ struct InlinedCopy {
 /// A file's DWARF. It is indexed on demand, so it is not thread-safe. The file must outlive it.
 class DebugInfo {
  public:
-  /// Null if the file has none.
-  static std::unique_ptr<DebugInfo> open(const ElfFile& file);
+  /// The other files that DWARF can be spread over. Each function returns null if its file is not found.
+  struct OtherFiles {
+    /// The .dwp file.
+    std::function<std::unique_ptr<ElfFile>()> open_package;
+    /// The file with this build id, into which dwz has moved what several programs have in common.
+    std::function<std::unique_ptr<ElfFile>(const std::string&)> open_shared;
+  };
+
+  /// Null if the file has none that can be read. Whenever some cannot, `warnings` is told why; it must
+  /// outlive the result.
+  static std::unique_ptr<DebugInfo> open(const ElfFile& file, OtherFiles others,
+                                         std::vector<std::string>& warnings);
   virtual ~DebugInfo() = default;
 
   /// Where the instruction at `address` comes from: the innermost inlined function first, and last the

@@ -10,6 +10,9 @@
 #include "base/text.hpp"
 #include "base/whole_number.hpp"
 
+// From libiberty, whose header redeclares much of the C library.
+extern "C" char* rust_demangle(const char* symbol, int options);
+
 namespace weft::symbols {
 namespace {
 
@@ -59,15 +62,43 @@ std::string unescape_rust(std::string_view rest) {
   return name;
 }
 
+/// The arrow before a Rust function type's result closes nothing.
+bool closes_arguments(std::string_view name, size_t position) {
+  return name[position] == '>' && (position == 0 || name[position - 1] != '-');
+}
+
+/// Rust puts a method's type in brackets, with the trait if there is one. This leaves the type alone.
+std::string without_rust_brackets(std::string_view name) {
+  size_t type_end = std::string_view::npos;
+  int depth = 0;
+  for (size_t position = 0; name.starts_with('<') && position < name.size(); ++position) {
+    if (name[position] == '<') ++depth;
+    if (depth == 1 && name.substr(position).starts_with(" as ")) type_end = std::min(type_end, position);
+    if (closes_arguments(name, position) && --depth == 0) {
+      if (!name.substr(position + 1).starts_with("::")) break;
+      return std::string(name.substr(1, std::min(type_end, position) - 1)).append(name.substr(position + 1));
+    }
+  }
+  return std::string(name);
+}
+
 }  // namespace
 
+bool is_mangled(std::string_view symbol) {
+  // Rust's v0 scheme goes on with one of the letters that start a path.
+  return symbol.starts_with("_Z") || (symbol.starts_with("_R") && symbol.find_first_of("CMXYNI", 2) == 2);
+}
+
 std::string demangle(std::string_view symbol) {
-  if (!symbol.starts_with("_Z")) return std::string(symbol);
+  if (!is_mangled(symbol)) return std::string(symbol);
   // ThinLTO adds ".llvm." and a number to a local function that it makes visible to other files.
   symbol = symbol.substr(0, symbol.find(".llvm."));
   const std::string_view mangled = symbol.substr(0, symbol.find('@'));
+  const std::string terminated(mangled);
   const std::unique_ptr<char, void (*)(void*)> text(
-      abi::__cxa_demangle(std::string(mangled).c_str(), nullptr, nullptr, nullptr), std::free);
+      symbol.starts_with("_R") ? rust_demangle(terminated.c_str(), 0)
+                               : abi::__cxa_demangle(terminated.c_str(), nullptr, nullptr, nullptr),
+      std::free);
   if (text == nullptr) return std::string(symbol);
   const std::string_view rust = without_rust_hash(text.get());
   return (rust.empty() ? text.get() : unescape_rust(rust)) + std::string(symbol.substr(mangled.size()));
@@ -92,7 +123,7 @@ std::string qualified_name(std::string_view demangled) {
     if (depth == 0 && starts_operator(name, position)) break;
     const char letter = name[position];
     if (letter == '<' || letter == '(' || letter == '{') ++depth;
-    if (letter == '>' || letter == ')' || letter == '}') --depth;
+    if (closes_arguments(name, position) || letter == ')' || letter == '}') --depth;
     // Only a template's name comes with a return type; "f() const::g" has a space too.
     if (letter == ' ' && depth == 0 && name.ends_with('>')) start = position + 1;
   }
@@ -104,14 +135,17 @@ std::string qualified_name(std::string_view demangled) {
   return result;
 }
 
-std::string without_template_arguments(std::string_view qualified) {
+std::string without_template_arguments(std::string_view name) {
+  const std::string qualified = without_rust_brackets(name);
   std::string result;
   int depth = 0;
   for (size_t position = 0; position < qualified.size(); ++position) {
     if (depth == 0 && starts_operator(qualified, position)) return result.append(qualified.substr(position));
-    if (qualified[position] == '<') ++depth;
+    // Rust writes "sort::<u8>".
+    if (qualified[position] == '<' && depth++ == 0 && result.ends_with("::"))
+      result.resize(result.size() - 2);
     if (depth == 0) result += qualified[position];
-    if (qualified[position] == '>' && depth > 0) --depth;
+    if (closes_arguments(qualified, position) && depth > 0) --depth;
   }
   return result;
 }

@@ -73,7 +73,8 @@ std::optional<ElfFile::Section> ElfFile::section(std::string_view name) const {
     if (gelf_getshdr(section, &header) == nullptr || header.sh_type == SHT_NOBITS) continue;
     const char* const found = elf_strptr(elf_, names, header.sh_name);
     if (found == nullptr || found != name || header.sh_offset > bytes().size()) continue;
-    return Section{header.sh_addr, bytes().substr(header.sh_offset, header.sh_size)};
+    return Section{header.sh_addr, bytes().substr(header.sh_offset, header.sh_size),
+                   (header.sh_flags & SHF_COMPRESSED) != 0};
   }
   return std::nullopt;
 }

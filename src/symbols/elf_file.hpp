@@ -27,6 +27,7 @@ class ElfFile {
   struct Section {
     uint64_t address;
     std::string_view bytes;
+    bool is_compressed = false;
   };
   struct Note {
     std::string_view owner;

@@ -61,7 +61,7 @@ std::optional<FunctionGlob> FunctionGlob::parse(std::string_view text) {
 
 bool FunctionGlob::matches(std::string_view symbol) const {
   symbol = original_symbol(symbol);
-  if (!symbol.starts_with("_Z") || pattern_.starts_with("_Z")) return glob_matches(pattern_, symbol);
+  if (!is_mangled(symbol) || is_mangled(pattern_)) return glob_matches(pattern_, symbol);
   const std::string qualified = qualified_name(demangle(symbol));
   // "shop::*" must not match std::vector<shop::Item>::size.
   const bool has_arguments = pattern_.find('<') != std::string::npos;

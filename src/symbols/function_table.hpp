@@ -4,6 +4,7 @@
 #include <span>
 
 #include "symbols/elf_file.hpp"
+#include "symbols/go_table.hpp"
 
 namespace weft::symbols {
 
@@ -17,11 +18,11 @@ struct Function {
   bool is_label = false;  ///< A symbol with no type, which may as well mark data or the middle of a function.
 };
 
-/// The functions that symbol tables name, and the PLT's stubs. The files must outlive it.
+/// The functions that symbol tables and Go's table name, and the PLT's stubs. The files must outlive it.
 class FunctionTable {
  public:
-  /// `debug_file` may be null.
-  FunctionTable(const ElfFile& file, const ElfFile* debug_file);
+  /// `debug_file` and `go_table` may be null.
+  FunctionTable(const ElfFile& file, const ElfFile* debug_file, const GoTable* go_table);
 
   /// The function that `address` lies in, under the most public of its names; null between functions.
   const Function* at(uint64_t address) const;
@@ -30,11 +31,12 @@ class FunctionTable {
 
  private:
   void add_symbols(const ElfFile& file);
+  void add_go_functions(const GoTable& table);
   void add_stubs(const ElfFile& file);
   void sort();
 
   std::vector<Function> functions_;
-  std::deque<std::string> stub_names_;
+  std::deque<std::string> made_names_;
 };
 
 }  // namespace weft::symbols

@@ -55,8 +55,7 @@ class Matcher {
     const std::string_view symbol = original_symbol(full_symbol);
     if (symbol == name_) return Match::symbol;
     // Demangling every symbol would take seconds.
-    if (!symbol.starts_with("_Z") || symbol.ends_with("@plt") ||
-        symbol.find(word_) == std::string_view::npos) {
+    if (!is_mangled(symbol) || symbol.ends_with("@plt") || symbol.find(word_) == std::string_view::npos) {
       return Match::none;
     }
     const std::string full = demangle(symbol);
@@ -111,7 +110,7 @@ std::string list_of(const std::set<std::string>& names, std::string_view separat
     if (!nearest_names(name, {names.begin(), names.end()}).empty()) break;
   }
   std::string cause;
-  if (program.debug_info() == nullptr) {
+  if (program.debug_info() == nullptr && program.go_table() == nullptr) {
     cause = program.file().section(".symtab") ? "it may have been inlined; a build with -g would tell"
                                               : "the file is stripped, so only exported functions have names";
   }
@@ -192,7 +191,7 @@ std::vector<const Function*> functions_sharing_code(Binary& binary, const Functi
   const auto is_variant = [&](const Function& other) {
     const std::string name = demangle(original_symbol(other.symbol));
     // A C++ constructor has several symbols. A C library has internal and large-file names.
-    if (other.symbol.starts_with("_Z")) return name == own;
+    if (is_mangled(other.symbol)) return name == own;
     return name == own || name.starts_with('_') || name == own + "64" || own == name + "64" ||
            name.starts_with(own + '.') || (own.starts_with('_') && own.ends_with(name));
   };
@@ -206,7 +205,6 @@ std::vector<const Function*> functions_sharing_code(Binary& binary, const Functi
 
 std::vector<std::string> inlined_into(Binary& binary, std::string_view name) {
   DebugInfo* const info = binary.debug_info();
-  if (info == nullptr) return {};
   const Matcher matcher(name);
   // gcc gives a function with internal linkage only its plain name.
   const std::string qualified = qualified_name(name);
@@ -221,10 +219,10 @@ std::vector<std::string> inlined_into(Binary& binary, std::string_view name) {
     return entries.empty() || std::ranges::any_of(entries, [&](const Entry& entry) {
              const Function& function = *entry.function;
              return (inlined.is_external && inlined.symbol == original_symbol(function.symbol)) ||
-                    inlined == info->declaration_at(function.address);
+                    (info != nullptr && inlined == info->declaration_at(function.address));
            });
   };
-  for (const InlinedCopy& copy : info->inlined_copies(is_wanted)) {
+  for (const InlinedCopy& copy : binary.inlined_copies(is_wanted)) {
     const Function* const caller = binary.function_at(copy.address);
     if (caller != nullptr && !is_wanted(caller->symbol) && is_meant(copy.function))
       callers.insert(demangle(original_symbol(caller->symbol)));

@@ -41,7 +41,7 @@ class Cursor {
 
   template <class Integer>
   Integer read() {
-    Integer value = 0;
+    Integer value{};
     if (sizeof value > region_.size - position_) {
       fail();
     } else {

@@ -7,6 +7,8 @@ from browser_support import Browser, headless_chromium
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # Some distributions set this for every user, and a server's debug files would change what tests find.
+    monkeypatch.delenv("DEBUGINFOD_URLS", raising=False)
 
 
 @pytest.fixture(scope="module")

@@ -220,8 +220,11 @@ StackFields SampleWriter::user_stack(const PerfKind& kind) {
   AddressSpace* const space = tools_.processes.space_of(sample_.head.pid);
   // A thread from outside that wakes one of ours.
   if (space == nullptr) return {.flags = unwind::stack_cut};
-  const ThreadCopy copy = {sample_.head.pid, sample_.registers, sample_.stack,
-                           kind.attributes.sample_stack_user};
+  const ThreadCopy copy = {.pid = sample_.head.pid,
+                           .registers = sample_.registers,
+                           .stack = sample_.stack,
+                           .room_bytes = kind.attributes.sample_stack_user,
+                           .tid = sample_.head.tid};
   return tools_.unwinder.unwind(*space, copy, sample_.user == Sample::user_64 ? contexts_.stack_depth : 1);
 }
 

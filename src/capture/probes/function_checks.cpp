@@ -13,9 +13,10 @@ using symbols::Binary;
 /// Looking for inlined copies reads all of the DWARF, which takes about a second at this size.
 constexpr size_t max_searched_debug_bytes = size_t{32} << 20;
 
-bool can_search_debug_info(const Binary& binary) {
+bool can_search_debug_info(Binary& binary) {
   const auto debug_info = binary.file().section(".debug_info");
-  return debug_info && debug_info->bytes.size() <= max_searched_debug_bytes;
+  return debug_info ? debug_info->bytes.size() <= max_searched_debug_bytes
+                    : binary.go_table() != nullptr && binary.debug_info() == nullptr;
 }
 
 }  // namespace
@@ -61,14 +62,14 @@ void warn_of_inlined_copies(Binary& binary, std::string_view name, Output& outpu
 
 std::set<std::string> find_inlined_matches(Binary& binary, const symbols::FunctionGlob& glob) {
   std::set<std::string> names;
-  if (!can_search_debug_info(binary) || binary.debug_info() == nullptr) return names;
+  if (!can_search_debug_info(binary)) return names;
   std::map<std::string_view, bool> verdicts;
   const auto is_wanted = [&](std::string_view symbol) {
     const auto [verdict, is_new] = verdicts.try_emplace(symbol);
     if (is_new) verdict->second = glob.matches(symbol);
     return verdict->second;
   };
-  for (const symbols::InlinedCopy& copy : binary.debug_info()->inlined_copies(is_wanted)) {
+  for (const symbols::InlinedCopy& copy : binary.inlined_copies(is_wanted)) {
     // A function that is inlined into itself, or into its own part, is still seen when others call it.
     const symbols::Function* const caller = binary.function_at(copy.address);
     if (caller != nullptr && symbols::original_symbol(caller->symbol) != copy.function.symbol)

@@ -43,6 +43,8 @@ FunctionValues find_values(const FunctionProbe& probe) {
   const CodeMap::Language language = probe.code.language_at(address);
   symbols::DebugInfo* const info = probe.code.binary().debug_info();
   std::optional<Signature> described = info != nullptr ? info->signature_at(address) : std::nullopt;
+  for (const std::string& warning : probe.code.binary().take_warnings())
+    probe.warn(fmt::format("{}: {}", probe.code.binary().path(), warning));
   const Signature::Change change = symbols::is_specialised(probe.function)
                                        ? Signature::Change::parameters_or_result
                                    : described ? described->change

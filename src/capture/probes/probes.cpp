@@ -126,7 +126,7 @@ void Probes::add(const ProbeOptions& options, ProbePlan& plan, Output& output) {
   throw Error(ENOENT,
               fmt::format("no function or USDT probe matches '{}' in {}{}", text, path,
                           files.size() > 1 ? " or its libraries" : ""),
-              files[0]->file().section(".symtab")
+              files[0]->file().section(".symtab") || files[0]->go_table() != nullptr
                   ? "a function that was inlined everywhere has no entry point"
                   : "the file is stripped, so only exported functions have names",
               fmt::format("'nm -C {0}' lists its functions, and 'weft list {0}' its probes", path));

@@ -12,6 +12,15 @@ void AddressSpace::add(Mapping mapping) {
       first->end >= mapping.end)
     return;
 
+  if (!mapping.file && !mapping.originals) {
+    const auto replaced =
+        std::find_if(first, last, [](const Mapping& old) { return !old.path.empty() || old.originals; });
+    if (replaced != last)
+      mapping.originals = replaced->originals && !replaced->file
+                              ? replaced->originals
+                              : std::make_shared<std::vector<Mapping>>(1, *replaced);
+  }
+
   std::vector<Mapping> pieces;
   if (first != last && first->begin < mapping.begin) pieces.emplace_back(*first).end = mapping.begin;
   const uint64_t end = pieces.emplace_back(std::move(mapping)).end;

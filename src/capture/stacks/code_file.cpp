@@ -21,6 +21,16 @@ constexpr uint64_t code_page_bytes = 4096;
 /// The dynamic loader's entry point has no table, and makes its calls within this many bytes.
 constexpr uint64_t entry_code_bytes = 80;
 
+constexpr std::string_view deleted_mark = " (deleted)";
+
+Mapping mapping_of(const MapsEntry& entry) {
+  return {.begin = entry.begin,
+          .end = entry.end,
+          .offset = entry.offset,
+          .path = mapping_path(entry.name),
+          .inode = entry.inode};
+}
+
 uint64_t next_salt() {
   static uint64_t count = 0;
   return ++count << 40;
@@ -65,8 +75,9 @@ std::unique_ptr<ElfFile> open_mapped_file(uint32_t pid, const Mapping& mapping) 
 
 }  // namespace
 
-CodeFile::CodeFile(const ElfFile& file)
-    : identity_(file.identity()),
+CodeFile::CodeFile(const ElfFile& file, std::string path)
+    : path_(std::move(path)),
+      identity_(file.identity()),
       salt_(next_salt()),
       size_(file.bytes().size()),
       entry_address_(file.entry_address()),
@@ -97,13 +108,19 @@ std::string CodeFile::read(const Extent& extent) const {
   return static_cast<size_t>(count) == bytes.size() ? bytes : std::string();
 }
 
+std::unique_ptr<ElfFile> CodeFile::reopen() const {
+  auto file = descriptor_ ? ElfFile::open(fmt::format("/proc/self/fd/{}", descriptor_.get())) : nullptr;
+  return file && file->identity() == identity_ ? std::move(file) : nullptr;
+}
+
 std::string CodeFile::read_whole(uint64_t max_bytes) const {
-  if (size_ > max_bytes) return {};
-  if (descriptor_) {
-    const auto now = ElfFile::open(fmt::format("/proc/self/fd/{}", descriptor_.get()));
-    if (!now || now->identity() != identity_) return {};
-  }
-  return read({.size = size_});
+  return size_ > max_bytes || (descriptor_ && !reopen()) ? std::string() : read({.size = size_});
+}
+
+bool CodeFile::is_program() const {
+  // A program names its loader, or is static.
+  return std::ranges::count(segments_, uint32_t{PT_INTERP}, &ElfFile::Segment::type) != 0 ||
+         std::ranges::count(segments_, uint32_t{PT_DYNAMIC}, &ElfFile::Segment::type) == 0;
 }
 
 void CodeFile::load_tables() {
@@ -142,6 +159,10 @@ unwind::Rule CodeFile::rule_at(uint64_t address) {
              address < fde.end) {
     rule = rule_from(fde, address);
   }
+  if (rule.step == unwind::Step::none) {
+    if (!other_tables_) other_tables_.emplace(reopen(), path_);
+    rule = other_tables_->rule_at(address);
+  }
   const bool is_at_entry = entry_address_ != 0 && address - entry_address_ < entry_code_bytes;
   return rule.step == unwind::Step::none && is_at_entry ? unwind::Rule{.step = unwind::Step::outermost}
                                                         : rule;
@@ -170,7 +191,7 @@ void CodeFiles::seek(uint32_t pid, Mapping& mapping) {
       tidy_at_ = by_identity_.size() + 128;
     }
     known = by_identity_.try_emplace(file->identity()).first;
-    if (!known->second) known->second = std::make_shared<CodeFile>(*file);
+    if (!known->second) known->second = std::make_shared<CodeFile>(*file, mapping.path);
   }
   mapping.file = known->second;
   mapping.identity = known->first;
@@ -178,20 +199,27 @@ void CodeFiles::seek(uint32_t pid, Mapping& mapping) {
 }
 
 std::string mapping_path(std::string_view name) {
-  constexpr std::string_view deleted = " (deleted)";
-  if (name.ends_with(deleted)) name.remove_suffix(deleted.size());
+  if (name.ends_with(deleted_mark)) name.remove_suffix(deleted_mark.size());
   return std::string(name == "[vdso]" || (name.starts_with('/') && !name.starts_with("//")) ? name : "");
 }
 
 std::vector<Mapping> read_mappings(uint32_t pid) {
   const std::string listing = read_file(living_folder_of(pid) + "/maps").value_or("");
   std::vector<Mapping> mappings;
-  for (const MapsEntry& entry : parse_maps(listing)) {
-    if (!entry.is_executable) continue;
-    Mapping& mapping = mappings.emplace_back(Mapping{.begin = entry.begin, .end = entry.end});
-    mapping.offset = entry.offset;
-    mapping.inode = entry.inode;
-    mapping.path = mapping_path(entry.name);
+  const std::vector<MapsEntry> entries = parse_maps(listing);
+  for (size_t index = 0; index < entries.size(); ++index) {
+    if (!entries[index].is_executable) continue;
+    Mapping& mapping = mappings.emplace_back(mapping_of(entries[index]));
+    if (!mapping.path.empty() && !entries[index].name.ends_with(deleted_mark)) continue;
+    // A copy of a file's code lies between the rest of that file.
+    std::vector<Mapping> neighbours;
+    for (const size_t other : {index - 1, index + 1}) {
+      if (other < entries.size() && entries[other].name.starts_with('/') &&
+          entries[other].inode != mapping.inode)
+        neighbours.push_back(mapping_of(entries[other]));
+    }
+    if (!neighbours.empty())
+      mapping.originals = std::make_shared<std::vector<Mapping>>(std::move(neighbours));
   }
   return mappings;
 }

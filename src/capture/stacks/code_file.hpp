@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "capture/stacks/other_tables.hpp"
 #include "symbols/elf_file.hpp"
 #include "unwind/x86/tables.hpp"
 
@@ -13,7 +14,8 @@ namespace weft::capture {
 /// A program or library that recorded processes run, held open so that it outlives them and its name.
 class CodeFile {
  public:
-  explicit CodeFile(const symbols::ElfFile& file);
+  /// `path` is where a process has it, beside which its debug file may be.
+  CodeFile(const symbols::ElfFile& file, std::string path);
 
   /// As ElfFile::identity.
   const std::string& identity() const { return identity_; }
@@ -22,9 +24,16 @@ class CodeFile {
 
   /// The load bias: subtract it from an address in this mapping to get the address in the file.
   std::optional<uint64_t> bias_of(uint64_t begin, uint64_t end, uint64_t offset) const;
+  const std::vector<symbols::ElfFile::Segment>& segments() const { return segments_; }
+  /// Whether it is a program, which unlike a library is never unloaded.
+  bool is_program() const;
   unwind::Rule rule_at(uint64_t address);
   /// Empty if the file has more than `max_bytes`, or has been written over.
   std::string read_whole(uint64_t max_bytes) const;
+  /// Empty unless the file has all of them.
+  std::string read_bytes(uint64_t offset, uint64_t size) const {
+    return read({.offset = offset, .size = size});
+  }
 
  private:
   struct Extent {
@@ -34,8 +43,11 @@ class CodeFile {
   };
 
   std::string read(const Extent& extent) const;
+  /// Null for the vDSO, and if the file has been written over.
+  std::unique_ptr<symbols::ElfFile> reopen() const;
   void load_tables();
 
+  std::string path_;
   std::string identity_;
   uint64_t salt_;
   Descriptor descriptor_;
@@ -50,6 +62,7 @@ class CodeFile {
   unwind::Tables tables_;
   /// Each function's address and entry, where the linker wrote no header.
   std::vector<std::pair<uint64_t, uint64_t>> index_;
+  std::optional<OtherTables> other_tables_;  ///< Read when .eh_frame first lacks an address.
 };
 
 /// Executable memory in a process.
@@ -66,6 +79,11 @@ struct Mapping {
   std::shared_ptr<CodeFile> file;  ///< Null if it could not be opened.
   std::optional<uint64_t> bias;
   bool is_logged = false;
+
+  /// Mappings of the files whose code this may be a copy of (see copied_code.hpp).
+  std::shared_ptr<const std::vector<Mapping>> originals;
+  /// Whether it is taken for such a copy, although its bytes could not be compared.
+  bool is_assumed_copy = false;
 
   bool holds(uint64_t address) const { return address - begin < end - begin; }
 };

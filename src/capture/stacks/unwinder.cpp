@@ -1,5 +1,7 @@
 #include "capture/stacks/unwinder.hpp"
 
+#include "capture/stacks/copied_code.hpp"
+#include "capture/stacks/interrupted_stack.hpp"
 #include "capture/stacks/stack_holes.hpp"
 
 namespace weft::capture {
@@ -16,9 +18,17 @@ class Unwinder::Thread {
   size_t count() const { return count_; }
   uint64_t outermost_sp() const { return outermost_sp_; }
   bool has_met_hole() const { return has_met_hole_; }
+  uint8_t flags() const { return flags_; }
+
+  /// The address of the signal frame that gave the outermost frame; 0 if a call did.
+  uint64_t last_signal_frame() {
+    if (count_ < 2 || count_ == depth_) return 0;
+    const auto rule = std::bit_cast<unwind::Rule>(look_up(owner_.frames_[count_ - 2] - 1));
+    return rule.step == unwind::Step::signal ? previous_sp_ : 0;
+  }
 
   bool add(uint64_t ip, uint64_t sp) {
-    outermost_sp_ = sp;
+    previous_sp_ = std::exchange(outermost_sp_, sp);
     if (count_ == depth_) return false;
     owner_.frames_[count_++] = ip;
     return true;
@@ -37,6 +47,7 @@ class Unwinder::Thread {
   bool read(uint64_t address, uint64_t& word) {
     const uint64_t offset = address - copy_.registers.sp();
     if (offset >= copy_.stack.size() || copy_.stack.size() - offset < sizeof word) {
+      if (read_other_stack(address, word)) return true;
       has_met_hole_ |= offset < copy_.room_bytes - sizeof word;
       return false;
     }
@@ -51,6 +62,13 @@ class Unwinder::Thread {
  private:
   static bool is_known(unwind::RuleWord rule) {
     return std::bit_cast<unwind::Rule>(rule).step != unwind::Step::none;
+  }
+
+  bool read_other_stack(uint64_t address, uint64_t& word) const {
+    const uint64_t offset = address - copy_.other_address;
+    if (offset >= copy_.other_stack.size() || copy_.other_stack.size() - offset < sizeof word) return false;
+    word = load<uint64_t>(copy_.other_stack.data() + offset);
+    return true;
   }
 
   bool is_missing(uint64_t address) const {
@@ -70,9 +88,13 @@ class Unwinder::Thread {
 
   void enter(uint64_t address) {
     mapping_ = space_.find(address);
-    if (mapping_ == nullptr || std::exchange(mapping_->is_logged, true)) return;
-    if (!mapping_->was_sought) owner_.files_.seek(copy_.pid, *mapping_);
-    owner_.log_.add(copy_.pid, *mapping_);
+    if (mapping_ == nullptr) return;
+    if (!std::exchange(mapping_->is_logged, true)) {
+      if (!mapping_->was_sought) owner_.files_.seek(copy_.pid, *mapping_);
+      if (mapping_->originals) find_original(owner_.files_, copy_.pid, *mapping_);
+      owner_.log_.add(copy_.pid, *mapping_);
+    }
+    if (mapping_->is_assumed_copy) flags_ |= unwind::stack_guessed;
   }
 
   Unwinder& owner_;
@@ -80,7 +102,8 @@ class Unwinder::Thread {
   const ThreadCopy& copy_;
   size_t depth_;
   size_t count_ = 0;
-  uint64_t outermost_sp_ = 0;
+  uint64_t outermost_sp_ = 0, previous_sp_ = 0;
+  uint8_t flags_ = 0;
   bool has_met_hole_ = false;
   Mapping* mapping_ = nullptr;
 };
@@ -91,13 +114,34 @@ StackFields Unwinder::unwind(AddressSpace& space, const ThreadCopy& copy, size_t
     __builtin_prefetch(copy.stack.data() + offset);
   Thread thread(*this, space, copy, depth);
   unwind::Registers registers = copy.registers;
-  const uint8_t flags = unwind::Walk(thread, registers).run();
+  uint8_t flags = unwind::Walk(thread, registers).run();
+  flags |= thread.flags();
+  if ((flags & unwind::stack_cut) != 0 && copy.tid != 0) {
+    if (const auto stack = unwind_beyond_handler(space, copy, depth, thread.last_signal_frame()))
+      return *stack;
+  }
   const uint64_t sp = copy.registers.sp();
   last_reach_bytes_ = std::min(thread.outermost_sp() - sp, most_prefetched_bytes);
   const std::pair hole(copy.pid, sp + copy.stack.size());
   if (thread.has_met_hole() && std::exchange(last_hole_, hole) != hole)
     fill_stack_holes(copy.pid, hole.second, sp + copy.room_bytes);
   return {std::as_bytes(std::span(frames_, thread.count())), flags};
+}
+
+std::optional<StackFields> Unwinder::unwind_beyond_handler(AddressSpace& space, ThreadCopy copy, size_t depth,
+                                                           uint64_t frame_address) {
+  const uint64_t offset = frame_address - copy.registers.sp();
+  if (frame_address == 0 || offset >= copy.stack.size()) return std::nullopt;
+  const InterruptedStack interrupted = read_interrupted_stack(std::exchange(copy.tid, 0), frame_address,
+                                                              copy.stack.subspan(offset), copy.room_bytes);
+  if (interrupted.bytes.empty()) return std::nullopt;
+  copy.other_stack = interrupted.bytes;
+  copy.other_address = interrupted.address;
+  StackFields stack = unwind(space, copy, depth);
+  // The thread could be in a later call of the handler, if a signal has found it with the very same
+  // registers.
+  stack.flags |= unwind::stack_guessed;
+  return stack;
 }
 
 }  // namespace weft::capture

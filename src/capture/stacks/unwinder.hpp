@@ -16,6 +16,12 @@ struct ThreadCopy {
   std::span<const std::byte> stack;  ///< From the stack pointer upwards.
   size_t room_bytes;                 ///< How much the kernel was asked to copy.
   uint32_t missing_pages = 0;  ///< A bit for each page that could not be read, from the stack pointer's.
+  /// Part of the stack that the thread has left for this one, as for a signal handler with a stack of its
+  /// own.
+  std::span<const std::byte> other_stack;
+  uint64_t other_address = 0;
+  /// If it is given, the stack that such a handler has interrupted is read from the thread itself.
+  uint32_t tid = 0;
 };
 
 /// Turns copies of stacks into addresses, and logs the mappings that those lie in.
@@ -28,6 +34,11 @@ class Unwinder {
 
  private:
   class Thread;
+
+  /// For a walk that has ended just beyond the signal frame at `frame_address`. Nothing if it gets no
+  /// further.
+  std::optional<StackFields> unwind_beyond_handler(AddressSpace& space, ThreadCopy copy, size_t depth,
+                                                   uint64_t frame_address);
 
   CodeFiles& files_;
   MappingLog& log_;

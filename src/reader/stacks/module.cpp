@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "symbols/debuginfod.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/x86/linkage.hpp"
 
@@ -28,13 +29,15 @@ std::string name_of_variable(std::string_view symbol) {
 
 Module::Module(std::string path, const std::string& identity, const std::string& binaries_folder,
                const SymbolOptions& options)
-    : path_(std::move(path)), wants_lines_(options.wants_lines) {
+    : path_(std::move(path)), wants_lines_(options.wants_lines), on_warning_(options.on_warning) {
   // Without an identity, nothing would show that a file is the one that ran.
   if (!identity.empty()) {
     if (!binaries_folder.empty())
       binary_ = symbols::Binary::open(fmt::format("{}/{}", binaries_folder, identity), options.folders);
     if (!binary_) binary_ = symbols::Binary::find(path_, identity, options.folders);
+    if (!binary_) download(identity, options);
   }
+  if (binary_ && (wants_lines_ || !binary_->file().section(".symtab"))) binary_->allow_downloads();
   if (binary_ || !options.on_warning) return;
   const char* const remedy =
       "give a folder with the build that was recorded, or its debug file, with --symbols";
@@ -47,6 +50,21 @@ Module::Module(std::string path, const std::string& identity, const std::string&
         identity.starts_with('t') ? "time stamp" : "build id", identity, remedy);
   }
   options.on_warning({.path = path_, .message = std::move(message)});
+}
+
+void Module::download(const std::string& identity, const SymbolOptions& options) {
+  std::vector<std::string> warnings;
+  if (auto file = symbols::download_debug_file(identity, warnings))
+    binary_ = std::make_unique<symbols::Binary>(std::move(file), path_, options.folders);
+  for (std::string& message : warnings) {
+    if (on_warning_) on_warning_({.path = path_, .message = std::move(message)});
+  }
+}
+
+void Module::pass_on_warnings() {
+  for (std::string& message : binary_->take_warnings()) {
+    if (on_warning_) on_warning_({.path = path_, .message = std::move(message)});
+  }
 }
 
 std::optional<uint64_t> Module::address_of_offset(uint64_t offset) const {
@@ -74,6 +92,9 @@ const Module::Place& Module::at(uint64_t address, bool is_return_address,
   const symbols::Function* const function = binary_->function_at(instruction);
   if (function != nullptr) {
     frame.symbol = binary_->name_of(*function);
+    // Go's linker adds this, and Go's tracebacks do not show it.
+    if (constexpr std::string_view suffix = ".abi0"; frame.symbol.ends_with(suffix))
+      frame.symbol.remove_suffix(suffix.size());
     frame.offset = address - function->address;
   } else if (place.is_signal_return) {
     frame.symbol = "__restore_rt";
@@ -86,6 +107,7 @@ const Module::Place& Module::at(uint64_t address, bool is_return_address,
     if (!coroutines_) coroutines_.emplace(*binary_, owners_->span_addresses());
     coroutines_->correct(*function, place.frames);
   }
+  pass_on_warnings();
   return place;
 }
 

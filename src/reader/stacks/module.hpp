@@ -30,10 +30,13 @@ class Module {
 
  private:
   bool has_signal_return_at(uint64_t address) const;
+  void download(const std::string& identity, const SymbolOptions& options);
+  void pass_on_warnings();
   void add_source(Place& place, uint64_t address);
 
   std::string path_;
   bool wants_lines_;
+  std::function<void(const Warning&)> on_warning_;
   std::unique_ptr<symbols::Binary> binary_;
   std::optional<CodeOwners> owners_;  ///< Found on first use.
   std::optional<InlinedCoroutines> coroutines_;

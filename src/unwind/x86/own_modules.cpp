@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <span>
 
+#include "unwind/x86/own_debug_frame.hpp"
 #include "unwind/x86/system_call.hpp"
 
 #ifdef DLFO_STRUCT_HAS_EH_DBASE
@@ -172,14 +173,19 @@ Rule find_own_rule(const OwnModule& module, uint64_t address) {
       tables.header = region_at(module.bias + segment.p_vaddr, segment.p_filesz);
   }
   const bool has_header = tables.header.size != 0;
-  if (!has_header && has_program() && program.module.holds(address)) tables.frames = program.frames;
+  const bool is_program = has_program() && program.module.holds(address);
+  if (!has_header && is_program) tables.frames = program.frames;
   const uint64_t frames_address = has_header ? frames_address_in(tables.header) : 0;
   for (const Elf64_Phdr& segment : segments_of(module)) {
     const Region region = region_at(module.bias + segment.p_vaddr, segment.p_filesz);
     if (has_header && segment.p_type == PT_LOAD && frames_address - region.address < region.size)
       tables.frames = region;
   }
-  return find_rule(tables, address);
+  const Rule rule = find_rule(tables, address);
+  // The rules of a module without an identity are not cached, so its file would be read for every stack.
+  if (rule.step != Step::none || module.identity == 0) return rule;
+  return find_rule_in_file(module, is_program && module.path == program.path ? program_link : module.path,
+                           address);
 }
 
 }  // namespace weft::unwind

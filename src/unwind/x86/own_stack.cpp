@@ -1,7 +1,5 @@
 #include "unwind/own_stack.hpp"
 
-#include <cerrno>
-
 #include "unwind/x86/own_modules.hpp"
 #include "unwind/x86/rule_cache.hpp"
 #include "unwind/x86/system_call.hpp"
@@ -16,12 +14,6 @@ constexpr unsigned page_bits = 12;
 constexpr uint64_t page_bytes = uint64_t{1} << page_bits;
 
 constinit RuleCache<12> rules{};
-
-/// Asks the kernel, without faulting. rt_sigprocmask reads its signal set before it checks the invalid first
-/// argument, so it fails with EFAULT or with EINVAL.
-bool is_readable(uint64_t address) {
-  return address != 0 && system_call(SYS_rt_sigprocmask, ~uint64_t{0}, address, 0, 8) == -EINVAL;
-}
 
 /// The stack pages that one walk may read. Asking the kernel about each would cost more than the walk. So the
 /// extent that a successful walk found is cached, keyed by the thread pointer and the walk's first page. A

@@ -19,6 +19,8 @@ enum class Step : uint8_t {
   realigned,    ///< As `indirect`, and the slots count from rbp. gcc does this to align a stack.
   in_register,  ///< As `direct`, and the return address is in register `extra`.
   signal,       ///< The kernel's saved registers are at the stack pointer.
+  injected,     ///< As `direct`, but a signal handler faked the call, so no call precedes the return address.
+  switched,  ///< rbp points to the frame, which can be on another stack. With `extra`, to the caller's frame.
   outermost,
 };
 

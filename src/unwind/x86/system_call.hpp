@@ -1,7 +1,9 @@
 #pragma once
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <cerrno>
 #include <cstdint>
 
 namespace weft::unwind {
@@ -15,6 +17,22 @@ inline long system_call(long number, uint64_t first, uint64_t second = 0, uint64
                    : "D"(first), "S"(second), "d"(third), "r"(fourth)
                    : "rcx", "r10", "r11", "memory");
   return number;
+}
+
+/// Maps the start of a file for reading. Returns its address, or a negated error code.
+inline long map_file(long descriptor, uint64_t size) {
+  long result = SYS_mmap;
+  __asm__ volatile("mov %4, %%r10\n\tmov %5, %%r8\n\txor %%r9d, %%r9d\n\tsyscall"
+                   : "+a"(result)
+                   : "D"(0L), "S"(size), "d"(long{PROT_READ}), "i"(MAP_PRIVATE), "r"(descriptor)
+                   : "rcx", "r8", "r9", "r10", "r11", "memory");
+  return result;
+}
+
+/// Asks the kernel, without faulting. rt_sigprocmask reads its signal set before it checks the invalid first
+/// argument, so it fails with EFAULT or with EINVAL.
+inline bool is_readable(uint64_t address) {
+  return address != 0 && system_call(SYS_rt_sigprocmask, ~uint64_t{0}, address, 0, 8) == -EINVAL;
 }
 #endif
 

@@ -11,9 +11,20 @@ Cursor take_entry(Cursor& cursor) {
   return cursor.take(length == UINT32_MAX ? cursor.read<uint64_t>() : length);
 }
 
-bool read_common_part(Cursor cursor, Fde& fde, bool& has_augmentation) {
+/// In .debug_frame, an entry starts with the offset of its CIE, which is as wide as the entry's length. A CIE
+/// has all ones there.
+constexpr uint64_t debug_cie_mark = UINT64_MAX;
+
+Cursor take_debug_entry(Cursor& cursor, uint64_t& cie_offset) {
+  const bool is_wide = Cursor(cursor).read<uint32_t>() == UINT32_MAX;
   Cursor entry = take_entry(cursor);
-  if (entry.read<uint32_t>() != 0) return false;
+  cie_offset = is_wide ? entry.read<uint64_t>() : entry.read<uint32_t>();
+  if (!is_wide && cie_offset == UINT32_MAX) cie_offset = debug_cie_mark;
+  return entry;
+}
+
+/// `entry` is a CIE, after the field that marks it as one.
+bool read_common_part(Cursor entry, Fde& fde, bool& has_augmentation) {
   const auto version = entry.read<uint8_t>();
   Cursor letters = entry;
   while (entry.read<char>() != '\0') {
@@ -36,6 +47,16 @@ bool read_common_part(Cursor cursor, Fde& fde, bool& has_augmentation) {
   }
   fde.cie_program = entry;
   return letter == '\0' && entry.is_valid();
+}
+
+void read_own_part(Cursor entry, Cursor common_part, Fde& fde) {
+  bool has_augmentation = false;
+  if (!read_common_part(common_part, fde, has_augmentation)) return;
+  fde.begin = entry.read_pointer(fde.encoding);
+  const uint64_t size = entry.read_pointer(fde.encoding & 0x0f);
+  if (has_augmentation) entry.take(entry.read_unsigned());
+  fde.end = fde.begin + (entry.is_valid() ? size : 0);
+  fde.program = entry;
 }
 
 /// Where the last entry that begins at or before `address` is; 0 if there is none.
@@ -75,13 +96,26 @@ bool read_fde(const Region& frames, uint64_t address, Fde& fde) {
   fde = {.next_entry = cursor.address()};
   const uint64_t origin = entry.address();
   const auto distance = entry.read<uint32_t>();
-  bool has_augmentation = false;
-  if (distance == 0 || !read_common_part({frames, origin - distance}, fde, has_augmentation)) return true;
-  fde.begin = entry.read_pointer(fde.encoding);
-  const uint64_t size = entry.read_pointer(fde.encoding & 0x0f);
-  if (has_augmentation) entry.take(entry.read_unsigned());
-  fde.end = fde.begin + (entry.is_valid() ? size : 0);
-  fde.program = entry;
+  if (distance == 0) return true;
+  cursor = {frames, origin - distance};
+  Cursor common_part = take_entry(cursor);
+  if (common_part.read<uint32_t>() == 0) read_own_part(entry, common_part, fde);
+  return true;
+}
+
+bool read_debug_fde(const Region& frames, uint64_t address, Fde& fde) {
+  Cursor cursor(frames, address);
+  uint64_t cie_offset = 0;
+  const Cursor entry = take_debug_entry(cursor, cie_offset);
+  if (!cursor.is_valid()) return false;
+  fde = {.next_entry = cursor.address()};
+  if (!entry.is_valid() || cie_offset == debug_cie_mark) return true;
+  cursor = {frames, cie_offset};
+  const Cursor common_part = take_debug_entry(cursor, cie_offset);
+  if (cie_offset == debug_cie_mark) read_own_part(entry, common_part, fde);
+  // Linkers keep the entries of code that they discard, and move those to address 0, where they cover other
+  // code.
+  if (fde.begin == 0) fde.end = 0;
   return true;
 }
 

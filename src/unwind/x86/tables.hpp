@@ -1,6 +1,7 @@
 #pragma once
 
-// A module's .eh_frame. Nothing here allocates, locks or reads outside the regions that it is given.
+// A module's .eh_frame or .debug_frame. Nothing here allocates, locks or reads outside the regions that it is
+// given.
 
 #include "unwind/cursor.hpp"
 #include "unwind/x86/rule.hpp"
@@ -30,6 +31,9 @@ uint64_t frames_address_in(const Region& header);
 
 /// Reads the entry at `address`; false at the table's end. One that describes no code has begin == end.
 bool read_fde(const Region& frames, uint64_t address, Fde& fde);
+
+/// The same for .debug_frame, whose region must have the address 0.
+bool read_debug_fde(const Region& frames, uint64_t address, Fde& fde);
 
 /// The rule at an instruction, which must lie between the FDE's begin and end.
 Rule rule_from(const Fde& fde, uint64_t address);

@@ -86,6 +86,7 @@ class Walk {
   [[gnu::always_inline]] bool step(const Rule& rule) {
     if (rule.step == Step::none) return guess();
     if (rule.step == Step::signal) return leave_handler();
+    if (rule.step == Step::switched) return switch_stacks(rule);
     const uint64_t base = value_of(rule.base);
     if (base == 0) return false;
     uint64_t frame = base + rule.offset;
@@ -94,11 +95,27 @@ class Walk {
       enter_caller(frame, rule, frame);
       return ip_ != 0;
     }
+    if (rule.step == Step::injected) {
+      if (!return_to(frame, rule, frame)) return false;
+      // Like a return address, it must lie after the start of the instruction that it stands for.
+      ++ip_;
+      return true;
+    }
     if (rule.step != Step::direct) {
       if (!thread_.read(frame, frame)) return false;
       frame += rule.extra * 8;
     }
     return return_to(frame, rule, rule.step == Step::realigned ? bp_ : frame);
+  }
+
+  [[gnu::always_inline]] bool switch_stacks(const Rule& rule) {
+    const uint64_t frame = bp_ + 16;
+    // An interrupted function may not have set rbp yet. The caller's frame is then missed, as with `extra`.
+    const bool may_miss_caller = rule.extra != 0 || is_interrupted_;
+    sp_ = bp_;
+    if (bp_ == 0 || !return_to(frame, {.rbp_slot = -2, .rbx_slot = lost}, frame)) return false;
+    if (may_miss_caller) flags_ |= stack_guessed;
+    return thread_.is_code(ip_);
   }
 
   [[gnu::always_inline]] bool leave_handler() {

@@ -75,6 +75,15 @@ TEST(Demangle, SpellsRustAsItsSourceDoes) {
   EXPECT_EQ(qualified_name("drop_in_place<(A,B)>"), "drop_in_place<(A,B)>");
 }
 
+TEST(Demangle, SpellsRustsV0Names) {
+  EXPECT_EQ(demangle("_RNvCs1a_4shop4main.llvm.1234"), "shop::main");
+  EXPECT_EQ(demangle("_RNvMCs1a_4shopNtB2_4Cart3add"), "<shop::Cart>::add");
+  EXPECT_EQ(demangle("_RNG_seed"), "_RNG_seed");
+  EXPECT_EQ(without_template_arguments("<a::Cart<u8> as b::Priced<u8>>::price::<u8>::{closure#0}"),
+            "a::Cart::price::{closure#0}");
+  EXPECT_EQ(without_template_arguments(qualified_name("a::run::<fn() -> u8, u8>")), "a::run");
+}
+
 TEST(Binary, NamesAnAddressWithItsInlinedFunctions) {
   const uint64_t address = in_file(subject::holder()) - 1;
   EXPECT_EQ(self().name_of(*self().function_at(address)), "subject::holder()");

@@ -58,6 +58,7 @@ CodeMap::CodeMap(symbols::Binary& binary) : binary_(binary) {
   }
   std::ranges::sort(fdes_);
 
+  has_go_registers_ = binary.go_table() != nullptr;
   for (const symbols::Function& function : binary.functions().all()) {
     is_go_ |= function.symbol.starts_with("runtime.morestack");
     has_go_registers_ |= function.symbol.ends_with(".abi0");
