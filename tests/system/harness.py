@@ -65,7 +65,7 @@ def in_guest(script, folder=".", kernel=None):
     """The output of a bash script that runs as root on the emulated kernel, with the build's programs in its PATH.
 
     It stops at the first failure. Booting takes seconds, so let one script serve several tests.
-    With `kernel="debian"` it runs on Debian 12's own Linux 6.1.
+    With `kernel="debian"` it runs on Debian 12's own Linux 6.1, and with "debian-6.12" on its later one.
     """
     script = f"set -e; export PATH='{BUILD}/bin':$PATH\n{script}"
     choice = ["--kernel", kernel] if kernel else []

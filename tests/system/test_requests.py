@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from explain_support import explain, names
-from harness import WEFT, events, info, require_tool, run, weft
+from harness import WEFT, events, in_guest, info, require_tool, run, weft
 from server_support import (
     Client,
     certificate,
@@ -519,3 +519,29 @@ def test_no_requests():
     assert not any(event["event"].startswith("request:") for event in events())
     assert json.loads(weft("explain", "--json").stdout)["threads"]
     assert "goes with --explain" in weft("record", "--no-requests", "--", "true", status=125).stderr
+
+
+@pytest.mark.guest
+def test_on_linux_6_12():
+    """It has the tracepoints on sockets, but none at the end of a wait, and an older verifier."""
+    said = in_guest(
+        """
+        busybox ip link set lo up
+        coproc exec threaded_server http
+        read -r port <&"${COPROC[0]}"
+        export WEFT_SESSIONS=/dev/shm
+        weft start web --explain --sample 20 -p "$COPROC_PID" -o /dev/shm/weft.trace
+        exec 5<>"/dev/tcp/127.0.0.1/$port"
+        for path in items/1 items/2 lock; do
+            printf 'GET /%s HTTP/1.1\\r\\n\\r\\n' "$path" >&5
+            read -r -d k <&5
+        done
+        weft stop web
+        cp -r /dev/shm/weft.trace .
+        echo tainted $(</proc/sys/kernel/tainted)""",
+        kernel="debian-6.12",
+    )
+    assert "tainted 0" in said
+    assert counts_of(explain(), "http") == {"GET /lock": 1, "GET /items/{id}": 2}
+    lock = part_with(slowest("GET /lock"), "lock")
+    assert (lock["function"], lock["waker"]["comm"]) == ("lookup_cache", "refresher")
