@@ -16,6 +16,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "capture/bpf/bpf_source.hpp"
+#include "capture/bpf/kernel_settings.hpp"
 #include "capture/tracefs/available_events.hpp"
 #include "capture/tracefs/instance.hpp"
 #include "capture/tracefs/pid_namespace.hpp"
@@ -132,7 +133,9 @@ Finding check_perf() {
 Finding check_bpf() {
   try {
     capture::open_bpf_source({{}, 1}, std::make_shared<capture::KernelStacks>());
-    return {"bpf", true, "--explain records through BPF, which is cheap enough to leave on"};
+    const std::string found = "--explain records through BPF, which is cheap enough to leave on";
+    if (capture::read_kernel_settings().has_socket_tracepoints != 0) return {"bpf", true, found};
+    return {"bpf", true, found + ", but finds no requests on sockets", "for those, use Linux 6.3 or later"};
   } catch (const Error& error) {
     return {"bpf", false, error.cause() + ", so --explain uses perf and tracefs, which cost more",
             error.remedy()};
