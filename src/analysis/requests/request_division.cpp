@@ -151,6 +151,7 @@ class RequestDivider {
   /// Of calls that are made at once, the time goes to the one that ends last.
   void add_calls() {
     std::vector<const UpstreamCall*> calls;
+    calls.reserve(request_.calls.size());
     for (const UpstreamCall& call : request_.calls) calls.push_back(&call);
     std::ranges::sort(calls, std::greater(), &UpstreamCall::end_ns);
     int64_t until_ns = window_.end_ns;

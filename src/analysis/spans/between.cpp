@@ -29,6 +29,7 @@ const Field* key_of(const EventType& type, std::string_view name) {
   const Field* const field = type.find(name);
   if (field != nullptr && field->type && field->type->kind <= Kind::string) return field;
   std::vector<std::string> names;
+  names.reserve(type.fields.size());
   for (const Field& each : type.fields) names.push_back(each.name);
   throw Error(ENOENT, fmt::format("'{}' cannot be paired by '{}'", type.name, name),
               field == nullptr ? "it has no such field" : "that field is neither a number nor text",

@@ -112,7 +112,8 @@ void Conversation::extend_reply() {
 }
 
 void Conversation::note_irregularity() {
-  if (++irregular_count_ >= min_irregular_count && 2 * irregular_count_ > turn_count_)
+  ++irregular_count_;
+  if (irregular_count_ >= min_irregular_count && 2 * irregular_count_ > turn_count_)
     give_up(Unpaired::stream);
 }
 
@@ -169,7 +170,8 @@ void Conversation::end_turn() {
   forget_protocol();
   const SocketCall last = *oldest()->answered;
   if (oldest()->is_certain) {
-    while (!is_idle()) end_oldest(Ending::answered, last);
+    while (!is_idle() && oldest()->asked.time_ns <= last.time_ns) end_oldest(Ending::answered, last);
+    while (!is_idle()) end_oldest(Ending::cut, SocketCall(oldest()->asked));
     return;
   }
   if (++turn_count_ <= trial_turn_count) {

@@ -34,8 +34,8 @@ std::vector<Dialogue> dialogues() {
   const std::string ready = pg('Z', "I"), sync = pg('S', ""), startup = pg(0, "\0\3\0\0user\0me\0\0"s);
   return {
       {{"GET /a?q HTTP/1.1\r\nHost: h\r\n\r\nHEAD http://u:p@h/b HTTP/1.1\r\n\r\nOPTIONS * HTTP/1.1\r\n\r\n",
-        "HTTP/1.1 200 OK\r\ntransfer-encoding: gzip, Chunked\r\n\r\n5;x\r\n0\r\n\r\n\r\n0\r\nT: t\r\n\r\n"
-        "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nHTTP/1.1 204\r\n\r\n",
+        "HTTP/1.1 200 OK\r\ntransfer-encoding: gzip, Chunked\r\n\r\n5;x\r\n0\r\n\r\n\r\n0\r\nT: t\r\n\r\n"s +
+            "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nHTTP/1.1 204\r\n\r\n",
         "PUT /c HTTP/1.1\nContent-Length: 4\nExpect: 100-continue\n\n", "HTTP/1.1 100 Continue\r\n\r\n",
         "GET \r\n", "HTTP/1.1 304 Same\r\nContent-Length: 9\r\n\r\n",
         "GET /" + std::string(600, 'p') + " HTTP/1.0\r\n\r\n", "HTTP/1.0 500 Oops\r\n\r\nuntil the close"},
@@ -151,6 +151,15 @@ TEST(Conversation, ARequestWhoseFramingWasNotCopiedStillHasItsStatus) {
   log.ask({"GET /b HTTP/1.1\r\n\r\n"});
   log.reply({"HTTP/1.1 204 No\r\n\r\n"});
   EXPECT_EQ(texts_of(log), (Texts{"http PUT /a 201", "http GET /b 204"}));
+}
+
+TEST(Conversation, AReplyDoesNotAnswerARequestThatCameAfterIt) {
+  LoggedConversation log;
+  log.ask({"GET /a HTTP/1.1\r\n\r\n"});
+  log.reply({"HTTP/1.1 200 OK\r\n"});
+  log.ask({"GET /b HTTP/1.1\r\n\r\nnonsense\r\n"});
+  log.close();
+  EXPECT_EQ(texts_of(log), (Texts{"http GET /a 200", "http GET /b (cut)"}));
 }
 
 TEST(Conversation, AReplyThatEndsWithItsConnectionOutlastsSilence) {

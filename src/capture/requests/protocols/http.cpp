@@ -1,7 +1,5 @@
 // HTTP/1.0 and 1.1, as RFC 9112 frames them.
 
-#include <strings.h>
-
 #include "base/text.hpp"
 #include "base/whole_number.hpp"
 #include "capture/requests/protocols/protocol.hpp"
@@ -33,10 +31,10 @@ std::string name_request(std::string_view method, std::string_view target) {
   return target.size() > max_path_bytes ? name + "..." : name;
 }
 
-/// If `line` is that header, its value.
+/// If `line` is that header, its value. The name is in small letters.
 std::optional<std::string_view> header_value(std::string_view line, std::string_view name) {
   if (line.size() <= name.size() || line[name.size()] != ':' ||
-      ::strncasecmp(line.data(), name.data(), name.size()) != 0)
+      !std::ranges::equal(line.substr(0, name.size()), name, {}, [](char byte) { return byte | 0x20; }))
     return std::nullopt;
   return trim(line.substr(name.size() + 1));
 }
