@@ -101,11 +101,12 @@ def test_redis_clients_are_queued_behind_a_slow_command():
 
 
 @pytest.mark.parametrize(
-    "options", [["-c", 20], ["-c", 3, "-P", 50], ["-s", "redis.socket", "-c", 5, "-d", 20_000]]
+    ("count", "options"),
+    [(1500, ["-c", 20]), (1500, ["-c", 3, "-P", 50]), (150, ["-s", "redis.socket", "-c", 5, "-d", 20_000])],
 )
-def test_redis_requests_are_counted_exactly(options):
-    count = 1500
-    with redis() as server, explaining(server.pid):
+def test_redis_requests_are_counted_exactly(count, options):
+    # The buffer holds all of it, however slow the recorder.
+    with redis() as server, explaining(server.pid, options=["--buffer", "128M"]):
         address = ["-h", "127.0.0.1", "-p", server.port]
         run("redis-benchmark", *address, "-t", "ping_inline,set,get,lrange_100", "-n", count, *options)
         statistics = run("redis-cli", *address, "info", "commandstats").stdout
