@@ -5,12 +5,14 @@ import re
 from pathlib import Path
 
 import pytest
+from explain_support import explain, explain_recorder, part_in
 from go_support import GO_VERSIONS, build_go
-from harness import SOURCE, events, run, weft
+from harness import SOURCE, WEFT, events, run, weft
 from probe_support import PROGRAMS, probed_calls, record_probes
 from stack_support import STACKS, flags, names, require_kernel_events
 
-TRACEBACK = SOURCE / "tests/programs/stacks/traceback.go"
+SUBJECTS = SOURCE / "tests/programs/stacks"
+TRACEBACK = SUBJECTS / "traceback.go"
 STRIPPED = "-ldflags=-s -w"
 BUILDS = {
     "plain": [],
@@ -75,6 +77,44 @@ def test_a_stripped_program_tells_wrappers_and_inlined_functions(version):
     assert [name for name, _, _ in probed_calls()] == ["runtime.schedinit"]
     refusal = record_probes(["main.inner"], subject, status=125).stderr
     assert "inlined into" in refusal and "main.(*cart).descend" in refusal
+
+
+@each_version
+@pytest.mark.parametrize("source", ["bpf", "perf"])
+def test_samples_on_a_threads_own_stack_reach_the_goroutines_frames(version, source):
+    require_kernel_events()
+    subject = build_go(version, SUBJECTS / "system_stack.go", STRIPPED)
+    recorder = [*explain_recorder("bpf"), "record", "--explain"] if source == "bpf" else [WEFT, "record"]
+    for work, inner, function in [
+        ("clock", "time.now", "main.readsClock"),
+        ("runtime", "runtime.Stack.func1", "main.dumpsStacks"),
+    ]:
+        run(*recorder, "--sample", 1000, "--", subject, work)
+        # A signal's handler is on a third stack, so a few are cut.
+        stacks = [
+            names(event)
+            for event in events("-e", "cpu:sample")
+            if "callstack_user_cut" not in event["context"]
+        ]
+        ends = {tuple(stack[-4:]) for stack in stacks if inner in stack[1:]}
+        assert ends == {(function, "main.main", "runtime.main", "runtime.goexit")}
+
+
+@each_version
+def test_explain_names_the_users_function_and_not_the_librarys(version):
+    subject = build_go(version, SUBJECTS / "system_stack.go", STRIPPED)
+    run(*explain_recorder("bpf"), "record", "--explain", "--probe", "main.dozes", "--", subject, "library")
+    [span] = explain("--span", "probe:main.dozes")["spans"]
+    sleep = part_in(span, "main.doze")
+    assert "syscall.Nanosleep" in [frame["symbol"] for frame in sleep["stack"]]
+
+
+def test_a_wait_in_c_code_has_its_go_callers():
+    subject = build_go("debian", SUBJECTS / "calls_c.go", "-ldflags=-linkmode=external")
+    run(*explain_recorder("bpf"), "record", "--explain", "--", subject)
+    [sleep, *_] = (part for part in explain()["spans"][0]["parts"] if part.get("function") == "doze")
+    called = [frame["symbol"] for frame in sleep["stack"] if not frame.get("inlined")]
+    assert called[-4:] == ["main.callsC", "main.main", "runtime.main", "runtime.goexit"]
 
 
 def test_a_damaged_table_costs_only_names():

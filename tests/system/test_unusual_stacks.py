@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from explain_support import explain_recorder
 from harness import SOURCE, WEFT, events, run
 from probe_support import attached, build
 from stack_support import SOURCES, STACKS, flags, marks, names, record_marks
@@ -94,6 +95,22 @@ def test_a_handler_on_an_alternate_stack_has_its_callers():
     assert names(event)[:3] == ["lseek", "handler", "__restore_rt"]
     assert names(event)[-6:] == ["raise", "victim", *START]
     assert "cut" not in flags(event)
+
+
+def test_a_wait_in_a_handler_on_an_alternate_stack_has_its_callers():
+    subject = build("gcc -O2", PROGRAMS / "alternate_stack.c")
+    run(*explain_recorder("bpf"), "record", "--explain", "--", subject, "sleeps", input="")
+    waits = [event for event in events("-e", "stack:switch") if "usleep" in names(event)]
+    assert waits
+    for event in waits:
+        assert names(event)[-9:-7] + names(event)[-6:] == [
+            "handler",
+            "__restore_rt",
+            "raise",
+            "victim",
+            *START,
+        ]
+        assert "callstack_user_cut" not in event["context"]
 
 
 def test_a_handler_that_has_returned_gets_no_other_callers():

@@ -193,6 +193,9 @@ struct stack_extent {
   __u32 size;
   __u32 wanted_size;
   __u32 missing_pages;  ///< A bit for each page that was not in memory, from the stack pointer's.
+  /// If the thread has changed stacks, the bytes from this offset on are from that address on the other one.
+  __u32 other_offset;
+  __u64 other_address;
 };
 
 struct stack_record {

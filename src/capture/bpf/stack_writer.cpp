@@ -157,6 +157,11 @@ StackFields StackWriter::user_stack(const stack_record& record) {
                      .stack = {reinterpret_cast<const std::byte*>(&record + 1), record.user.size},
                      .room_bytes = record.user.size,
                      .missing_pages = record.user.missing_pages};
+  if (record.user.other_address != 0 && record.user.other_offset <= record.user.size) {
+    copy.other_stack = copy.stack.subspan(record.user.other_offset);
+    copy.other_address = record.user.other_address;
+    copy.stack = copy.stack.first(copy.room_bytes = record.user.other_offset);
+  }
   for (const auto& [place, number] : saved_registers) copy.registers.values[number] = record.registers[place];
   if (static_cast<uint16_t>(record.registers[code_segment_place]) == code_segment_32)
     return unwinder_.unwind(*space, copy, 1);

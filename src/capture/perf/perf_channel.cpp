@@ -99,6 +99,13 @@ void PerfChannel::add_kind(PerfKind kind, StackRequest stacks) {
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attributes.sample_regs_user = x86::all_registers;
     attributes.sample_stack_user = stacks.user_bytes;
+    if (kind.source == PerfKind::clock) {
+      // Go reads the clock on another stack than its callers', to which only frame pointers lead.
+      attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+      attributes.exclude_callchain_kernel = stacks.kernel_depth == 0;
+      attributes.exclude_callchain_user = 0;
+      attributes.sample_max_stack = static_cast<uint16_t>(KernelStacks::most_frames());
+    }
   }
   kinds_.push_back(std::move(kind));
 }

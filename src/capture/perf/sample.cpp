@@ -41,7 +41,10 @@ void parse_sample(std::span<const std::byte> record, const perf_event_attr& attr
   sample.period = has(PERF_SAMPLE_PERIOD) ? parts.take<uint64_t>() : attributes.sample_period;
   sample.group =
       parts.take_words(has(PERF_SAMPLE_READ) ? parts.take<uint64_t>() * words_per_member(attributes) : 0);
-  sample.kernel_chain = parts.take_words(has(PERF_SAMPLE_CALLCHAIN) ? parts.take<uint64_t>() : 0);
+  const auto chain = parts.take_words(has(PERF_SAMPLE_CALLCHAIN) ? parts.take<uint64_t>() : 0);
+  const auto user_mark = std::ranges::find(chain, uint64_t{PERF_CONTEXT_USER});
+  sample.kernel_chain = {chain.begin(), user_mark};
+  sample.user_chain = {user_mark == chain.end() ? user_mark : user_mark + 1, chain.end()};
   sample.raw = parts.take_bytes(has(PERF_SAMPLE_RAW) ? parts.take<uint32_t>() : 0);
   const uint64_t abi = has(PERF_SAMPLE_REGS_USER) ? parts.take<uint64_t>() : 0;
   sample.user = abi == PERF_SAMPLE_REGS_ABI_64   ? Sample::user_64

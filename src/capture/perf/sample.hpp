@@ -28,6 +28,7 @@ struct Sample {
   uint64_t period;
   std::span<const uint64_t> group;  ///< As read_format has it, without the count.
   std::span<const uint64_t> kernel_chain;
+  std::span<const uint64_t> user_chain;  ///< By frame pointers.
   std::span<const std::byte> raw;
   enum : uint8_t { no_user, user_32, user_64 } user = no_user;
   unwind::Registers registers;

@@ -27,6 +27,29 @@ class Unwinder::Thread {
     return rule.step == unwind::Step::signal ? previous_sp_ : 0;
   }
 
+  /// Goes on with the kernel's chain, if the walk has ended where Go changes stacks, with that value in rbp.
+  /// Returns whether that reaches the outermost frame.
+  bool follow_chain(uint64_t frame_pointer) {
+    using unwind::Step;
+    const auto step_at = [&](uint64_t address) { return std::bit_cast<unwind::Rule>(look_up(address)).step; };
+    const std::span<const uint64_t> chain = copy_.frame_pointer_chain;
+    if (chain.empty() || count_ == 0 ||
+        step_at(owner_.frames_[count_ - 1] - (count_ == 1 ? 0 : 1)) != Step::switched)
+      return false;
+    size_t index = 1;
+    for (uint64_t pointer = copy_.registers.values[unwind::rbp]; pointer != frame_pointer; ++index) {
+      if (index >= chain.size() || !read(pointer, pointer)) return false;
+    }
+    for (Step step = Step::switched; index < chain.size(); ++index) {
+      const uint64_t ip = chain[index] + (step == Step::injected ? 1 : 0);
+      step = step_at(ip - 1);
+      if (step == Step::none || !add(ip, outermost_sp_)) return false;
+      flags_ |= unwind::stack_guessed;
+      if (step == Step::outermost) return true;
+    }
+    return false;
+  }
+
   bool add(uint64_t ip, uint64_t sp) {
     previous_sp_ = std::exchange(outermost_sp_, sp);
     if (count_ == depth_) return false;
@@ -114,7 +137,10 @@ StackFields Unwinder::unwind(AddressSpace& space, const ThreadCopy& copy, size_t
     __builtin_prefetch(copy.stack.data() + offset);
   Thread thread(*this, space, copy, depth);
   unwind::Registers registers = copy.registers;
-  uint8_t flags = unwind::Walk(thread, registers).run();
+  unwind::Walk walk(thread, registers);
+  uint8_t flags = walk.run();
+  if ((flags & unwind::stack_cut) != 0 && thread.follow_chain(walk.frame_pointer()))
+    flags ^= unwind::stack_cut;
   flags |= thread.flags();
   if ((flags & unwind::stack_cut) != 0 && copy.tid != 0) {
     if (const auto stack = unwind_beyond_handler(space, copy, depth, thread.last_signal_frame()))

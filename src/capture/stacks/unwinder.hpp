@@ -20,6 +20,8 @@ struct ThreadCopy {
   /// own.
   std::span<const std::byte> other_stack;
   uint64_t other_address = 0;
+  /// What the kernel has found by following rbp: the instruction pointer, and then return addresses.
+  std::span<const uint64_t> frame_pointer_chain;
   /// If it is given, the stack that such a handler has interrupted is read from the thread itself.
   uint32_t tid = 0;
 };

@@ -47,6 +47,9 @@ class Walk {
     return flags_ | stack_cut;
   }
 
+  /// In the frame at which the walk has ended.
+  uint64_t frame_pointer() const { return bp_; }
+
  private:
   [[gnu::always_inline]] void load_registers() {
     ip_ = all_[rip];

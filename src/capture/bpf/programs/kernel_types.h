@@ -21,7 +21,7 @@ struct timespec64 {
 };
 
 struct pt_regs {
-  unsigned long bx, cx, dx, si, di, orig_ax, ip, sp;
+  unsigned long bp, bx, cx, dx, si, di, orig_ax, ip, sp;
 };
 
 struct ns_common {
@@ -241,6 +241,7 @@ struct task_struct {
   struct signal_struct* signal;
   struct sigpending pending;
   sigset_t blocked;
+  unsigned long sas_ss_sp, sas_ss_size;
   unsigned long jobctl;
   __u64 self_exec_id;
   struct css_set* cgroups;

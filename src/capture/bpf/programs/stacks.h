@@ -3,6 +3,7 @@
 // Copies of stacks, which the recorder unwinds.
 
 #include "capture/bpf/programs/ids.h"
+#include "capture/bpf/programs/stack_bounds.h"
 #include "capture/bpf/programs/waits.h"
 
 /// Where a stack_record is put together. The recorder sets the number and the size: each CPU has one for the
@@ -17,7 +18,7 @@ struct {
 
 enum draft { DRAFT_OF_ITERATOR, DRAFT_WITHOUT_INTERRUPTS, DRAFT_WITH_INTERRUPTS };
 
-enum { MOST_STACK_PAGES = 17, MOST_STACK_DEPTH_BYTES = 1 << 30 };
+enum { MOST_STACK_PAGES = 17 };
 
 static __always_inline char* user_bytes_of(struct stack_record* record) { return (char*)(record + 1); }
 
@@ -63,14 +64,6 @@ static __always_inline bool add_registers(struct task_struct* task, struct stack
   return true;
 }
 
-/// Where the stack that holds `sp` is sure to have ended; 0 if that is not known. The first thread's ends at
-/// the program's arguments, and the C library puts any other's below the thread's control block.
-static __always_inline __u64 stack_top(struct task_struct* task, __u64 sp) {
-  const __u64 control_block = task->thread.fsbase, arguments = task->mm->start_stack;
-  if (control_block - sp < MOST_STACK_DEPTH_BYTES) return control_block;
-  return arguments - sp < MOST_STACK_DEPTH_BYTES ? arguments + sizeof(__u64) : 0;
-}
-
 static __always_inline __u32 wanted_stack_size(__u64 sp, __u64 top, __u32 capacity) {
   return top != 0 && top - sp < capacity ? (__u32)(top - sp) : capacity;
 }
@@ -78,12 +71,9 @@ static __always_inline __u32 wanted_stack_size(__u64 sp, __u64 top, __u32 capaci
 /// Copies page by page, since a page in the middle of a large buffer may never have been touched. `bytes` has
 /// room for `capacity` and a page more. Any task but the current one can be read only by a program that may
 /// sleep. `extent` must be in a map, where the verifier follows no value from step to step.
-static __always_inline void copy_user_stack(struct task_struct* task, bool is_current, char* bytes,
-                                            __u32 capacity, volatile struct stack_extent* extent) {
-  const __u64 sp = registers_of(task)->sp;
-  const __u64 top = stack_top(task, sp);
-  extent->wanted_size = wanted_stack_size(sp, top, capacity);
-  extent->size = extent->missing_pages = 0;
+static __always_inline void copy_stack_pages(struct task_struct* task, bool is_current, char* bytes,
+                                             __u32 capacity, volatile struct stack_extent* extent, __u64 sp,
+                                             bool skips_holes) {
 #pragma nounroll
   for (__u32 page = 0; page < MOST_STACK_PAGES; ++page) {
     const __u64 done = extent->size, wanted = extent->wanted_size;
@@ -95,10 +85,31 @@ static __always_inline void copy_user_stack(struct task_struct* task, bool is_cu
     const long failure =
         is_current ? bpf_probe_read_user(bytes + done, (__u32)size, (void*)(sp + done))
                    : bpf_copy_from_user_task(bytes + done, (__u32)size, (void*)(sp + done), task, 0);
-    if (failure != 0 && top == 0) break;
+    if (failure != 0 && !skips_holes) break;
     if (failure != 0) extent->missing_pages |= 1U << page;
     extent->size = (__u32)(done + size);
   }
+}
+
+/// A thread that has changed stacks has at least half of `capacity` for the one that it has left.
+static __always_inline void copy_user_stack(struct task_struct* task, bool is_current, char* bytes,
+                                            __u32 capacity, volatile struct stack_extent* extent) {
+  struct stack_bounds bounds = {};
+  if (is_current) {
+    find_own_stack_bounds(&bounds);
+  } else {
+    find_stack_bounds(task, false, &bounds);
+  }
+  const __u64 sp = registers_of(task)->sp;
+  extent->other_address = bounds.other_sp;
+  extent->wanted_size = wanted_stack_size(sp, bounds.top, bounds.other_sp != 0 ? capacity / 2 : capacity);
+  extent->size = extent->missing_pages = 0;
+  copy_stack_pages(task, is_current, bytes, capacity, extent, sp, bounds.top != 0);
+  const __u64 other_sp = extent->other_address;
+  const __u32 done = extent->other_offset = extent->size;
+  if (other_sp == 0) return;
+  extent->wanted_size = done + wanted_stack_size(other_sp, bounds.other_top, capacity - done);
+  copy_stack_pages(task, is_current, bytes, capacity, extent, other_sp - done, false);
 }
 
 static __noinline void add_own_user_stack(struct task_struct* task, struct stack_record* record,

@@ -34,7 +34,7 @@ static __always_inline __u32 saved_capacity(void) {
   return settings.stack_bytes < SAVED_STACK_BYTES ? settings.stack_bytes : SAVED_STACK_BYTES;
 }
 
-/// For a stack with pages that are not in memory.
+/// For a stack with pages that are not in memory, and for a thread that has changed stacks.
 static __noinline void save_stack_by_pages(struct task_struct* task, struct thread* thread,
                                            struct saved_stack* saved) {
   struct stack_record* const draft =
@@ -64,10 +64,12 @@ static __always_inline void save_stack(void* context, struct task_struct* task, 
     saved->path_size = (__s32)bpf_probe_read_user_str(saved->path, sizeof saved->path, (void*)path);
 
   const __u64 sp = registers_of(task)->sp;
-  __u64 size = wanted_stack_size(sp, stack_top(task, sp), saved_capacity());
+  struct stack_bounds bounds = {};
+  find_own_stack_bounds(&bounds);
+  __u64 size = wanted_stack_size(sp, bounds.top, saved_capacity());
   barrier_var(size);
   if (size > SAVED_STACK_BYTES) return;
-  if (bpf_probe_read_user(saved->user_bytes, (__u32)size, (void*)sp) == 0) {
+  if (bounds.other_sp == 0 && bpf_probe_read_user(saved->user_bytes, (__u32)size, (void*)sp) == 0) {
     saved->user.size = saved->user.wanted_size = (__u32)size;
   } else {
     save_stack_by_pages(task, thread, saved);
