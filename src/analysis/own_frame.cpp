@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/rust_frames.hpp"
 #include "analysis/stack_table.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/lookup.hpp"
@@ -70,6 +71,8 @@ Rank rank_of(const Frame& frame) {
   if (is_thread_body(frame)) return other_code;
   if (is_runtime_function(frame)) return runtime;
   if (is_go_dependency(frame)) return other_code;
+  if (const RustOrigin origin = rust_origin_of(frame); origin != RustOrigin::own_or_not_rust)
+    return origin == RustOrigin::dependency ? other_code : runtime;
   if (starts_with_any(frame.module_path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"})) return other_code;
   return frame.file.empty() ? own_without_lines : own;
 }
