@@ -40,7 +40,7 @@ std::string type_name(wire::FieldType type) {
 Entry entry_of(const capture::Tracepoint& tracepoint, const std::string& module) {
   Entry entry = {tracepoint.name, {}, "tracepoint", module};
   for (const auto& [name, type] : tracepoint.fields) entry.fields.emplace_back(name, type_name(type));
-  if (tracepoint.has_token) entry.fields.erase(entry.fields.begin());
+  if (tracepoint.has_token()) entry.fields.erase(entry.fields.begin());
   if (tracepoint.kind == wire::SiteKind::mark) entry.fields = {{"message", "string"}};
   return entry;
 }

@@ -105,6 +105,7 @@ struct SpanMeaning {
   const Field* name_field = nullptr;
   const Field* key = nullptr;
   const Field* token = nullptr;
+  const Field* coroutine = nullptr;  ///< The name of a function that is on the stack whenever the span runs.
   const Field* call_frame = nullptr;
   const Field* goroutine = nullptr;
   /// A flag on an end event: it was recorded at a tail call, so the call really lasted longer.

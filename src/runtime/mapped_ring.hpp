@@ -26,6 +26,8 @@ struct MappedRing {
   SharedRegion head;                   ///< The header and the slots.
   SharedRegion next_chunks;
   SharedRegion chunks;
+  SharedRegion definitions;
+  std::atomic<uint32_t> definition_bytes;  ///< As in the header, which the recorder could change.
   /// The offset of the first entry in `next_chunks`, which starts at a page boundary.
   size_t next_chunks_lead;
 

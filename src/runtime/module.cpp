@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "runtime/address_space.hpp"
+#include "runtime/definitions.hpp"
 #include "runtime/discovery.hpp"
 #include "runtime/loaded_modules.hpp"
 #include "runtime/mapped_ring.hpp"
@@ -56,20 +57,15 @@ bool is_being_unloaded;
 /// could crash other threads.
 bool seems_permanent;
 
-void set_enable_byte(wire::Site& site, unsigned recorder, uint8_t flags) {
-  auto* const byte =
-      reinterpret_cast<volatile uint8_t*>(&site.enable_word) + wire::first_recorder_byte + recorder;
-  if (*byte != flags) *byte = flags;
-}
-
 void enable_recorder(unsigned recorder) {
   for_each_site([recorder](wire::Site& site) {
     const uint8_t flags =
         wire::enable_flags_for(recorder_slot(recorder).config.rules, site.name(), site.kind);
     set_enable_byte(
-        site, recorder,
+        site.enable_word, recorder,
         wire::enable_byte(flags, recorder_slot(recorder).generation.load(std::memory_order_relaxed)));
   });
+  update_defined_sites(recorder);
   // The ring is created now and not at the first event, since the program may yet enter a sandbox or run out
   // of descriptors.
   search_libraries_for_mlockall();
@@ -103,7 +99,7 @@ void start_module(int, char** arguments) {
     if (recorder_slot(recorder).generation.load(std::memory_order_acquire) % 2 == 1)
       enable_recorder(recorder);
   }
-  start_user_events();
+  if (compiled_site_count() != 0) start_user_events();
 }
 
 __attribute__((destructor)) void notice_unloading() {
@@ -136,8 +132,9 @@ __attribute__((used, section(".fini_array.00090"))) void (*stop_entry)() = stop_
 void disable_recorder(unsigned recorder, uint32_t generation) {
   if (generation % 2 == 0 || recorder_slot(recorder).generation.load(std::memory_order_relaxed) != generation)
     return;
-  for_each_site([recorder](wire::Site& site) { set_enable_byte(site, recorder, 0); });
+  for_each_site([recorder](wire::Site& site) { set_enable_byte(site.enable_word, recorder, 0); });
   recorder_slot(recorder).generation.compare_exchange_strong(generation, generation + 1);
+  update_defined_sites(recorder);
 }
 
 }  // namespace weft::runtime

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "runtime/address_space.hpp"
+#include "runtime/definitions.hpp"
 #include "runtime/module.hpp"
 #include "runtime/system.hpp"
 #include "wire/clock.hpp"
@@ -16,25 +17,12 @@ namespace {
 /// Extra chunks with which, under --blocking, an event of the largest size fits even in a smaller buffer.
 constexpr uint32_t reserve_chunks = wire::max_payload_bytes / wire::chunk_bytes + 2;
 
-const char* description_of(const wire::Site& site) {
-  return reinterpret_cast<const char*>(&site) + wire::description_offset;
-}
-
-size_t description_size(const wire::Site& site) {
-  const char* end = after_name(site.name());
-  for (unsigned field = 0; field < site.field_count; ++field) end = after_name(end);
-  return end - description_of(site);
-}
-
 /// Numbers the sites, and returns the size of their descriptions.
 uint32_t tag_sites() {
   uint32_t number = 0;
   size_t total = 0;
   for_each_site([&](wire::Site& site) {
-    const bool is_sized = site.kind == wire::SiteKind::mark ||
-                          std::any_of(site.types(), site.types() + site.field_count,
-                                      [](wire::FieldType type) { return !type.is_scalar(); });
-    const uint32_t tag = number++ << wire::tag_site_shift | (is_sized ? wire::tag_sized : 0);
+    const uint32_t tag = record_tag_for(site, number++);
     // A forked child would otherwise copy every page of sites.
     if (site.record_tag != tag) site.record_tag = tag;
     total += description_size(site);
@@ -52,7 +40,7 @@ bool choose_geometry(MappedRing& ring, uint64_t buffer_bytes) {
       static_cast<uint32_t>(std::min(buffer_bytes, wire::max_buffer_bytes) / wire::chunk_bytes) + 1;
   for (uint32_t reserve = reserve_chunks;;) {
     geometry.chunk_count = ring.buffer_chunks + geometry.slot_count + reserve;
-    if (geometry.total_bytes() <= allowed_bytes) return true;
+    if (wire::ring_file_bytes(geometry, has_definitions()) <= allowed_bytes) return true;
     if (ring.buffer_chunks == 1 && geometry.slot_count == 2 && reserve == 0) return false;
     if (ring.buffer_chunks == 1 && geometry.slot_count == 2) reserve = 0;
     ring.buffer_chunks = std::max(ring.buffer_chunks / 2, 1U);
@@ -94,7 +82,7 @@ bool fill_ring(int file, const wire::Geometry& geometry) {
   header.is_unmapped.store(1, std::memory_order_relaxed);
   header.slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
   header.heartbeat_ms.store(static_cast<uint32_t>(monotonic_ns() / 1'000'000), std::memory_order_relaxed);
-  return ::ftruncate64(file, static_cast<off64_t>(geometry.total_bytes())) == 0 &&
+  return ::ftruncate64(file, static_cast<off64_t>(wire::ring_file_bytes(geometry, has_definitions()))) == 0 &&
          ::syscall(SYS_fcntl, file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
          write_at(file, &header, sizeof header, 0) &&
          write_descriptions(file, geometry.descriptions_offset());
@@ -118,11 +106,12 @@ SendResult send_new_ring(MappedRing& ring, const wire::RecorderConfig& config, i
   if (!memfd || !fill_ring(memfd.get(), ring.geometry)) return SendResult::try_later;
   ring.slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
 
-  wire::Hello hello = {.version = wire::layout_version,
-                       .pid = own_pid(),
-                       .geometry = ring.geometry,
-                       .uses_counter = ring.uses_counter ? 1U : 0U,
-                       .clock_offset_ns = ring.uses_counter ? 0 : monotonic_offset_ns()};
+  wire::Hello hello = {
+      .version = has_definitions() ? wire::layout_version_with_definitions : wire::layout_version,
+      .pid = own_pid(),
+      .geometry = ring.geometry,
+      .uses_counter = ring.uses_counter ? 1U : 0U,
+      .clock_offset_ns = ring.uses_counter ? 0 : monotonic_offset_ns()};
   std::memcpy(hello.token, config.token, sizeof hello.token);
   const SendResult outcome = connect_to_recorder(config, &hello, memfd.get());
   ring.is_in_inner_pid_namespace = hello.is_in_other_pid_namespace != 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/definitions.hpp"
 #include "runtime/module.hpp"
 
 namespace weft::runtime {
@@ -37,6 +38,8 @@ int map_ring(MappedRing& ring, int file, uint32_t chunk_count) {
   }
   if (failure == 0)
     failure = ring.chunks.map(file, geometry.chunks_offset(), size_t{chunk_count} * wire::chunk_bytes);
+  if (failure == 0 && has_definitions())
+    failure = ring.definitions.map(file, wire::definitions_offset(geometry), wire::definitions_capacity);
   if (failure != 0) return failure;
   ring.header = reinterpret_cast<wire::RingHeader*>(ring.head.address(0));
   ring.chunks_mapped.store(chunk_count, std::memory_order_relaxed);
@@ -53,6 +56,7 @@ void unmap_ring(MappedRing& ring) {
   ring.head.unmap();
   ring.next_chunks.unmap();
   ring.chunks.unmap();
+  ring.definitions.unmap();
 }
 
 }  // namespace

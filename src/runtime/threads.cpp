@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "runtime/definitions.hpp"
 #include "runtime/mapped_ring.hpp"
 #include "runtime/mapper.hpp"
 #include "runtime/ring_mapping.hpp"
@@ -182,6 +183,7 @@ Binding bind_new_writer(unsigned recorder, uintptr_t frame) {
   const RingGuard guard(own_pid());
   MappedRing* const ring = find_ring(recorder);
   if (ring == nullptr) return {};
+  copy_definitions(*ring);
   const uint32_t chunks_mapped = ring->chunks_mapped.load(std::memory_order_acquire);
   Process& process = *ring->process;
   const uint32_t writers_mapped = process.writers_mapped();

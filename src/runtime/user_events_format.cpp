@@ -24,7 +24,7 @@ unsigned integer_size(wire::FieldType type) {
 bool is_marker(const wire::Site& site) { return site.kind == wire::SiteKind::mark; }
 unsigned field_count_of(const wire::Site& site) { return is_marker(site) ? 1 : site.field_count; }
 const char* name_before_own_fields(const wire::Site& site) {
-  return site.has_token != 0 ? after_name(site.name()) : site.name();
+  return site.context_count != 0 ? after_name(site.name()) : site.name();
 }
 
 /// Bounded text. `length` goes on counting past the capacity.
@@ -108,7 +108,7 @@ void add_field(Text& text, const Payload& payload, unsigned field) {
 uint32_t hash_of_fields(const wire::Site& site) {
   uint32_t hash = 2166136261;
   const char* name = name_before_own_fields(site);
-  for (unsigned field = site.has_token; field < site.field_count; ++field) {
+  for (unsigned field = site.context_count; field < site.field_count; ++field) {
     hash = (hash ^ site.types()[field].code) * 16777619;
     name = after_name(name);
     for (const char* letter = name; *letter != '\0'; ++letter)
@@ -128,10 +128,10 @@ bool define_user_event(const wire::Site& site, bool is_disambiguated,
     text.add_hexadecimal(hash_of_fields(site), 8);
   }
   const char* name = name_before_own_fields(site);
-  for (unsigned field = site.has_token; field < field_count_of(site); ++field) {
+  for (unsigned field = site.context_count; field < field_count_of(site); ++field) {
     static constexpr const char* widths[] = {"8 ", "16 ", "32 ", "64 "};
     const wire::FieldType type = site.types()[field];
-    text.add(field == site.has_token ? " " : "; ");
+    text.add(field == site.context_count ? " " : "; ");
     if (is_integer(type)) {
       text.add(type.number_class() == WEFT_DETAIL_SIGNED ? 's' : 'u');
       text.add(widths[std::countr_zero(integer_size(type))]);
@@ -149,7 +149,7 @@ size_t user_event_size_bound(const Payload& payload) {
   const wire::Site& site = payload.site();
   if (is_marker(site)) return max_user_event_bytes;
   size_t size = 0;
-  for (unsigned field = site.has_token; field < site.field_count; ++field) {
+  for (unsigned field = site.context_count; field < site.field_count; ++field) {
     const wire::FieldType type = site.types()[field];
     size += sizeof(uint64_t);
     if (is_integer(type)) continue;
@@ -163,13 +163,13 @@ size_t encode_user_event(const Payload& payload, char* out, size_t capacity) {
   const wire::Site& site = payload.site();
   size_t size = 0;
   size_t texts_left = 0;
-  for (unsigned field = site.has_token; field < field_count_of(site); ++field) {
+  for (unsigned field = site.context_count; field < field_count_of(site); ++field) {
     const wire::FieldType type = site.types()[field];
     size += is_integer(type) ? integer_size(type) : sizeof(uint32_t);
     texts_left += is_integer(type) ? 0 : 1;
   }
   char* at = out;
-  for (unsigned field = site.has_token; field < field_count_of(site); ++field) {
+  for (unsigned field = site.context_count; field < field_count_of(site); ++field) {
     const wire::FieldType type = site.types()[field];
     if (is_integer(type)) {
       copy_bytes(at, reinterpret_cast<const char*>(&payload.argument(field).value), integer_size(type));

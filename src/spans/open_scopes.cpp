@@ -22,6 +22,8 @@ int64_t process_of(int64_t pid, int64_t tid) { return pid != 0 ? pid : -tid; }
 
 /// The status of an open scope, once its thread is seen in `outer`, which lies outside it.
 Status status_outside(ScopeId id, ScopeId outer) {
+  // Python and Rust end a span however its block is left.
+  if (id.is_defined()) return Status::open;
   const uint64_t address = id.stack_address(), other = outer.stack_address();
   if (address == 0) return Status::abandoned;
   if (other == 0) return Status::unsure;

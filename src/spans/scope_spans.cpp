@@ -10,7 +10,8 @@ Span& ScopeSpans::begin(const SpanEvent& begin, uint64_t number) {
 }
 
 bool ScopeSpans::end(const SpanEvent& end, Span& ended) {
-  if (!open_.take(end.family, end.pid, end.tid, end.scope, ended)) return false;
+  if (!open_.take(end.family, end.pid, end.tid, end.scope.as_begun(), ended)) return false;
+  ended.was_suspended = end.scope.was_suspended();
   // A loss can be several merged ones with events between them, so a span that began during it may have lost
   // its real end.
   const int64_t* const lost_until =

@@ -8,8 +8,9 @@ namespace weft::spans {
 struct Span {
   static constexpr uint32_t no_name = UINT32_MAX;
 
-  uint32_t kind = 0;      ///< The caller's number for its name.
-  bool is_keyed = false;  ///< It belongs to a key or a goroutine, and so to no one thread.
+  uint32_t kind = 0;           ///< The caller's number for its name.
+  bool is_keyed = false;       ///< It belongs to a key or a goroutine, and so to no one thread.
+  bool was_suspended = false;  ///< Its end said so.
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
   int64_t pid = 0;
@@ -42,9 +43,16 @@ struct ScopeId {
   /// Where the scope lies on a stack; 0 if that is not known, or if it is in a coroutine's frame.
   uint64_t stack_address() const {
     if (form != Form::token) return value;
-    return is_in_coroutine() ? 0 : value & ((uint64_t{1} << 48) - 1);
+    return is_in_coroutine() || is_defined() ? 0 : value & ((uint64_t{1} << 48) - 1);
   }
   bool is_in_coroutine() const { return form == Form::token && (value & 1) != 0; }
+  /// Whether its tracepoint was defined at run time. The token is then a serial number, and no function of
+  /// the program is known to hold the span.
+  bool is_defined() const { return form == Form::token && (value & 2) != 0; }
+  /// Whether this end says that its span was suspended on the way.
+  bool was_suspended() const { return is_defined() && (value & 4) != 0; }
+  /// The id of an end, as its beginning had it.
+  ScopeId as_begun() const { return {form, was_suspended() ? value - 4 : value}; }
 };
 
 }  // namespace weft::spans

@@ -94,6 +94,8 @@ struct RingHeader {
   /// Set until the program has mapped the ring and has added the events that it dropped before then to the
   /// shared slot's losses.
   std::atomic<uint32_t> is_unmapped;
+  /// How much of the module's run-time definitions the ring holds; see wire/definitions.hpp.
+  std::atomic<uint32_t> definition_bytes;
 
   /// `next` is the chunk's entry in the table of next chunks. If the other side keeps changing the stack,
   /// this gives up and leaks the chunk.

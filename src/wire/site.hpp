@@ -9,8 +9,9 @@
 
 namespace weft::wire {
 
-/// A tracepoint has up to 16 fields of its own, and a span adds its token.
-constexpr unsigned max_fields = 17;
+/// A tracepoint has up to 16 fields of its own, and a span adds its contexts.
+constexpr unsigned max_own_fields = 16;
+constexpr unsigned max_fields = max_own_fields + 2;
 
 /// Replaces a NUL inside a string, which would end the string in every format that weft writes. It is U+2400
 /// in UTF-8.
@@ -75,7 +76,8 @@ struct alignas(8) Site {
   uint8_t version;
   SiteKind kind;
   uint8_t field_count;
-  uint8_t has_token;  ///< Whether the first field is a span's token, and so not the tracepoint's own.
+  /// How many fields come before the tracepoint's own: a span's token, and then its coroutine's function.
+  uint8_t context_count;
 
   const FieldType* types() const { return reinterpret_cast<const FieldType*>(this + 1); }
   /// "provider:name". The fields' names follow it, each after the NUL of the one before.

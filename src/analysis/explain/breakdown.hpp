@@ -13,13 +13,13 @@ namespace weft::analysis {
 
 class Breakdown {
  public:
-  Breakdown(const Span& span, const KindTotals& kind, bool can_be_suspended, bool is_in_coroutine,
-            HolderFinder& holders)
+  Breakdown(const Span& span, const KindTotals& kind, bool can_be_suspended, spans::ScopeId token,
+            std::string_view coroutine, HolderFinder& holders)
       : Breakdown({{span.begin_ns, span.end_ns}}, holders) {
-    function_ = kind.probed_function;
+    function_ = coroutine.empty() ? kind.probed_function : coroutine;
     can_be_suspended_ = can_be_suspended;
-    is_in_coroutine_ = is_in_coroutine;
-    keeps_its_frame_ = kind.has_frame && !span.is_keyed && function_.empty();
+    is_in_coroutine_ = token.is_in_coroutine() && coroutine.empty();
+    keeps_its_frame_ = kind.has_frame && !span.is_keyed && function_.empty() && !token.is_defined();
   }
   /// Of whatever a thread did in some windows, which are in order. There must be at least one.
   Breakdown(std::vector<TimeWindow> windows, HolderFinder& holders)

@@ -26,15 +26,16 @@ namespace {
 constexpr uint64_t max_typical_samples = 20'000;
 constexpr uint64_t fewest_typical_spans = 3;
 
-bool begins_in_coroutine(const Event& event, const model::SpanMeaning& meaning) {
-  return meaning.token != nullptr &&
-         spans::ScopeId{spans::ScopeId::Form::token, event.value(*meaning.token).bits()}.is_in_coroutine();
+spans::ScopeId token_of(const Event& event, const model::SpanMeaning& meaning) {
+  if (meaning.token == nullptr) return {};
+  return {spans::ScopeId::Form::token, event.value(*meaning.token).bits()};
 }
 
 /// Whether the beginning is in a goroutine or a coroutine, or in a fibre that has moved to another thread.
 bool can_be_suspended(const Span& span, const Event& event, const model::SpanMeaning& meaning) {
   if (meaning.pairing == model::Pairing::key) return false;
-  return span.is_keyed || span.tid != span.end_tid || begins_in_coroutine(event, meaning);
+  return span.is_keyed || span.tid != span.end_tid || span.was_suspended ||
+         token_of(event, meaning).is_in_coroutine();
 }
 
 class Explainer {
@@ -177,7 +178,8 @@ class Explainer {
     if (target.division) return;
     const model::SpanMeaning& meaning = tracker_.meaning_of(event.type());
     explained.can_be_suspended = can_be_suspended(span, event, meaning);
-    target.breakdown.emplace(span, kind, explained.can_be_suspended, begins_in_coroutine(event, meaning),
+    target.breakdown.emplace(span, kind, explained.can_be_suspended, token_of(event, meaning),
+                             meaning.coroutine != nullptr ? event.value(*meaning.coroutine).text() : "",
                              holders_);
     // The trace does not show which thread was working on such a span at a given time.
     if (explained.can_be_suspended ? span.tid != span.end_tid

@@ -6,7 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
-#include "wire/control.hpp"
+#include "wire/definitions.hpp"
 
 namespace weft::capture {
 namespace {
@@ -36,12 +36,25 @@ bool read_sites(const ElfFile& image, uint64_t note_address, ModuleFile& file) {
   return true;
 }
 
+std::optional<DefinitionsInFile> find_definitions(const ElfFile& image) {
+  for (const ElfFile::Note& note : image.notes()) {
+    if (note.owner != wire::note_owner || note.type != wire::definitions_note_type) continue;
+    const auto recorders = follow(image, note.address + offsetof(wire::DefinitionsNote, recorders_offset));
+    const auto address = follow(image, note.address + offsetof(wire::DefinitionsNote, definitions_offset));
+    if (recorders && address) return DefinitionsInFile{*recorders, *address};
+  }
+  return std::nullopt;
+}
+
 bool read_runtime_note(const ElfFile& image, ModuleFile& file) {
   for (const ElfFile::Note& note : image.notes()) {
     if (note.owner != wire::note_owner || note.type != wire::note_type ||
         note.bytes.size() < sizeof(uint32_t))
       continue;
     file.layout_version = load<uint32_t>(note.bytes.data());
+    file.note = note.bytes;
+    file.note_address = note.address;
+    if (file.layout_version == wire::layout_version) file.definitions = find_definitions(image);
     return file.layout_version != wire::layout_version || read_sites(image, note.address, file);
   }
   return true;

@@ -17,6 +17,12 @@ struct SiteInFile {
   Tracepoint tracepoint;
 };
 
+/// Where a module keeps the tracepoints that it defines at run time; see wire/definitions.hpp.
+struct DefinitionsInFile {
+  uint64_t recorders_address;
+  uint64_t address;
+};
+
 /// Addresses are as linked.
 struct ModuleFile {
   /// The runtime's layout version; 0 if the module has no runtime. With another version than ours there are
@@ -24,7 +30,11 @@ struct ModuleFile {
   uint32_t layout_version = 0;
   uint64_t control_address = 0;
   uint64_t base_address = 0;  ///< Where the file's first byte would be.
+  /// The body of the runtime's note, by which the module is recognised in a process's memory.
+  std::string note;
+  uint64_t note_address = 0;
   std::vector<SiteInFile> sites;
+  std::optional<DefinitionsInFile> definitions;
   std::vector<UsdtSite> usdt_probes;
   std::vector<std::string> needed_libraries;
   std::string library_path;  ///< DT_RUNPATH or DT_RPATH.

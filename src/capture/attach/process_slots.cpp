@@ -11,6 +11,7 @@
 #include "base/files.hpp"
 #include "base/proc.hpp"
 #include "capture/ring/listener.hpp"
+#include "wire/definitions.hpp"
 #include "wire/rules.hpp"
 
 namespace weft::capture {
@@ -92,18 +93,25 @@ bool ProcessSlots::is_loaded(const Module& module, const SiteInFile& site) const
          name == site.tracepoint.name;
 }
 
+/// False too for a module that can have no tracepoints.
+bool ProcessSlots::is_loaded(const Module& module) const {
+  const ModuleFile& file = *module.file;
+  if (!file.sites.empty()) return is_loaded(module, file.sites.front());
+  std::string note(file.note.size(), '\0');
+  return file.definitions && read(module.bias + file.note_address, note.data(), note.size()) &&
+         note == file.note;
+}
+
 /// Null unless the module's constructor has run.
 std::unique_ptr<wire::Control> ProcessSlots::read_control(const Module& module) const {
   auto control = std::make_unique<wire::Control>();
-  const std::vector<SiteInFile>& sites = module.file->sites;
-  const bool is_there = !sites.empty() &&
-                        read(module.bias + module.file->control_address, control.get(), sizeof *control) &&
-                        is_loaded(module, sites.front());
+  const bool is_there =
+      read(module.bias + module.file->control_address, control.get(), sizeof *control) && is_loaded(module);
   return is_there && control->is_started == 1 ? std::move(control) : nullptr;
 }
 
 void ProcessSlots::set_generation(const Module& module, unsigned recorder, uint32_t generation) const {
-  if (!is_loaded(module, module.file->sites.front())) return;
+  if (!is_loaded(module)) return;
   write(module.bias + module.file->control_address + recorder_slot_offset(recorder), &generation,
         sizeof generation);
 }
@@ -116,6 +124,31 @@ void ProcessSlots::set_enable_byte(const Module& module, unsigned recorder, uint
     if (is_loaded(module, site))
       write(module.bias + site.address + wire::first_recorder_byte + recorder, &flags, 1);
   }
+  set_defined_enable_byte(module, recorder, generation, rules);
+}
+
+/// A site that the program defines after the slot has changed gets its byte from the program itself.
+void ProcessSlots::set_defined_enable_byte(const Module& module, unsigned recorder, uint32_t generation,
+                                           const char* rules) const {
+  const std::optional<DefinitionsInFile>& definitions = module.file->definitions;
+  if (!definitions) return;
+  const auto set = [&](uint64_t address, uint8_t flags) {
+    const uint8_t byte = wire::enable_byte(flags, generation);
+    if (is_loaded(module)) write(module.bias + address + wire::first_recorder_byte + recorder, &byte, 1);
+  };
+  const uint64_t sites_address = definitions->address + offsetof(wire::Definitions, sites);
+  uint32_t size = 0;
+  if (!read(module.bias + definitions->address, &size, sizeof size) || size > wire::definitions_capacity)
+    return;
+  std::string sites(size, '\0');
+  if (!read(module.bias + sites_address, sites.data(), size)) return;
+  for (std::string_view rest = sites; !rest.empty();) {
+    const uint64_t address = sites_address + size - rest.size();
+    const std::optional<Tracepoint> tracepoint = take_defined_site(rest);
+    if (!tracepoint) break;
+    set(address, wire::enable_flags_for(rules, tracepoint->name.c_str(), tracepoint->kind));
+  }
+  set(definitions->recorders_address, *rules != '\0' ? wire::enable_event : 0);
 }
 
 std::string ProcessSlots::describe_skip(const Module& module, std::string_view reason) const {
@@ -161,7 +194,7 @@ std::vector<std::string> ProcessSlots::take(const wire::RecorderConfig& config, 
     const auto recorder = static_cast<unsigned>(vacant - control->recorder_slots);
     const uint32_t vacated = vacant->generation + (is_taken(*vacant) ? 1 : 0);
     set_generation(module, recorder, vacated);
-    if (!is_loaded(module, module.file->sites.front())) continue;
+    if (!is_loaded(module)) continue;
     write(module.bias + module.file->control_address + recorder_slot_offset(recorder) +
               offsetof(wire::RecorderSlot, config),
           &config, sizeof config);
@@ -186,6 +219,8 @@ std::vector<std::string> ProcessSlots::leave(const wire::RecorderConfig& config)
         continue;
       set_enable_byte(module, recorder, 0, "");
       set_generation(module, recorder, control->recorder_slots[recorder].generation + 1);
+      // The program may have defined a site, and turned it on, between those two.
+      set_defined_enable_byte(module, recorder, 0, "");
       if (const int failure = control->recorder_slots[recorder].failure)
         warnings.push_back(describe_skip(module, explain_ring_failure(failure)));
     }

@@ -53,9 +53,12 @@ class ProcessSlots {
   bool read(uint64_t address, void* to, size_t size) const;
   void write(uint64_t address, const void* from, size_t size) const;
   bool is_loaded(const Module& module, const SiteInFile& site) const;
+  bool is_loaded(const Module& module) const;
   std::unique_ptr<wire::Control> read_control(const Module& module) const;
   void set_generation(const Module& module, unsigned recorder, uint32_t generation) const;
   void set_enable_byte(const Module& module, unsigned recorder, uint32_t generation, const char* rules) const;
+  void set_defined_enable_byte(const Module& module, unsigned recorder, uint32_t generation,
+                               const char* rules) const;
 
   pid_t pid_;
   Descriptor memory_;

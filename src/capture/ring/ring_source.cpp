@@ -10,6 +10,7 @@
 #include "capture/attach/attacher.hpp"
 #include "capture/ring/traced_module.hpp"
 #include "wire/clock.hpp"
+#include "wire/definitions.hpp"
 
 namespace weft::capture {
 namespace {
@@ -142,6 +143,7 @@ class RingSource final : public Source {
                  ? "No tracepoint that is on was reached during the recording."
                  : "No tracepoints were found: they come from <weft/trace.h>. For kernel events, add -e.";
     }
+    if (count == 0 && has_rings_) return "The program reached no tracepoint.";
     if (count == 0) {
       return fmt::format(
           "No program showed any tracepoints: they come from <weft/trace.h>, and are off in a "
@@ -177,7 +179,8 @@ class RingSource final : public Source {
 
   /// Starts to read a program's ring. Returns the reason if it cannot, or else an empty string.
   std::string add_module(Handshake& handshake) {
-    if (handshake.hello.version != wire::layout_version) {
+    const bool has_definitions = handshake.hello.version == wire::layout_version_with_definitions;
+    if (handshake.hello.version != wire::layout_version && !has_definitions) {
       return fmt::format(
           "it was built with a weft whose layout has version {}, and this one's has {}; record it "
           "with that weft, or build it again",
@@ -187,7 +190,8 @@ class RingSource final : public Source {
     if (!handshake.ring) return "weft has run out of descriptors; raise 'ulimit -Hn'";
     std::unique_ptr<SharedRing> ring;
     try {
-      ring = std::make_unique<SharedRing>(std::move(handshake.ring), handshake.hello.geometry);
+      ring =
+          std::make_unique<SharedRing>(std::move(handshake.ring), handshake.hello.geometry, has_definitions);
     } catch (const Error& error) {
       return error.what();
     }
@@ -196,13 +200,14 @@ class RingSource final : public Source {
     const Router::Table* const table = router_.table_for(ring->copy_descriptions());
     if (table == nullptr) return "it has overwritten the memory that it shares with weft";
     modules_.push_back(std::make_unique<TracedModule>(std::move(ring), handshake, *table, window_, *output_));
+    has_rings_ = true;
     return {};
   }
 
   /// False if it ran out of time before the end of the drain window.
   bool run_round() {
     ready_.clear();
-    for (const auto& module : modules_) module->begin_round(ready_);
+    for (const auto& module : modules_) module->begin_round(router_, ready_);
     uint64_t waiting_bytes = 0;
     for (const SlotReader* reader : ready_) waiting_bytes += reader->waiting_bytes();
     if (waiting_bytes >= std::min(busy_bytes, buffer_bytes_ / 64)) busy_ns_ = window_.end_ns;
@@ -273,6 +278,7 @@ class RingSource final : public Source {
   std::vector<SlotReader*> ready_;
   std::vector<ctf_writer::Loss> losses_;
   uint64_t busy_ns_ = 0;
+  bool has_rings_ = false;
   bool has_refused_ = false;
   bool trusts_seccomp_;
 };

@@ -9,7 +9,8 @@
 #include "base/names.hpp"
 #include "capture/field_values.hpp"
 #include "capture/triggers.hpp"
-#include "wire/ring.hpp"
+#include "spans/span.hpp"
+#include "wire/definitions.hpp"
 #include "wire/rules.hpp"
 
 namespace weft::capture {
@@ -19,6 +20,8 @@ using wire::SiteKind;
 
 /// Spans that never end must not fill the recorder's memory.
 constexpr size_t max_open_spans = 200'000;
+/// Each process has a limit of its own, but many of them must not use up the trace's 65,536 kinds of event.
+constexpr size_t max_defined_plans = 20'000;
 
 bool is_end(SiteKind kind) { return kind == SiteKind::span_end || kind == SiteKind::keyed_end; }
 bool is_span(SiteKind kind) { return kind >= SiteKind::span_begin && kind <= SiteKind::keyed_end; }
@@ -33,6 +36,7 @@ void check_pattern(const std::string& pattern) {
 }
 
 std::optional<uint32_t> fixed_bytes_of(const ctf_writer::EventLayout& layout) {
+  if (layout.context.size() > 1) return std::nullopt;
   uint32_t size = layout.context.empty() ? 0 : sizeof(uint64_t);
   for (const ctf_writer::FieldLayout& field : layout.fields) {
     if (field.shape != ctf_writer::Shape::scalar) return std::nullopt;
@@ -93,18 +97,38 @@ const Router::Table* Router::table_for(std::string descriptions) {
     tracepoints.push_back(std::move(*tracepoint));
   }
   Table& table = tables_[std::move(descriptions)];
-  for (Tracepoint& tracepoint : tracepoints) {
-    known_names_.push_back(tracepoint.name);
-    const Plan& plan = table.plans.emplace_back(make_plan(std::move(tracepoint)));
-    const bool has_fast_route = plan.is_direct && plan.fixed_bytes;
-    table.fast_routes.push_back(
-        has_fast_route ? FastRoute{plan.routes[0].sink, *plan.fixed_bytes, plan.routes[0].id} : FastRoute{});
-  }
+  for (Tracepoint& tracepoint : tracepoints) table.add(make_plan(std::move(tracepoint)));
   return &table;
 }
 
-Router::Plan Router::make_plan(Tracepoint tracepoint) {
-  Plan plan = {.tracepoint = std::move(tracepoint)};
+void Router::Table::add(const Plan& plan) {
+  plans.push_back(&plan);
+  const bool has_fast_route = plan.is_direct && plan.fixed_bytes;
+  fast_routes.push_back(has_fast_route ? FastRoute{plan.routes[0].sink, *plan.fixed_bytes, plan.routes[0].id}
+                                       : FastRoute{});
+}
+
+void Router::add_defined(Table& table, std::string_view description, Tracepoint tracepoint) {
+  if (const auto known = defined_plans_.find(description); known != defined_plans_.end())
+    return table.add(*known->second);
+  if (defined_plans_.size() < max_defined_plans)
+    return table.add(*defined_plans_.emplace(description, &make_plan(std::move(tracepoint))).first->second);
+
+  if (undefined_plan_ == nullptr) {
+    undefined_plan_ = &make_plan({wire::undefined_event, SiteKind::event});
+    output_->warn(
+        fmt::format("the processes have defined too many tracepoints, so the events of any more are recorded "
+                    "as {}; put what varies in a field, and not in the name",
+                    wire::undefined_event));
+  }
+  auto plan = std::make_shared<Plan>(Plan{.tracepoint = std::move(tracepoint), .stand_in = undefined_plan_});
+  plan->fixed_bytes = fixed_bytes_of(layout_of(plan->tracepoint));
+  table.add(*table.undeclared_plans.emplace_back(std::move(plan)));
+}
+
+const Router::Plan& Router::make_plan(Tracepoint tracepoint) {
+  known_names_.push_back(tracepoint.name);
+  Plan& plan = plans_.emplace_back(Plan{.tracepoint = std::move(tracepoint)});
   plan.layout = layout_of(plan.tracepoint);
   plan.fixed_bytes = fixed_bytes_of(plan.layout);
   if (const std::string& name = plan.tracepoint.name; is_span(plan.tracepoint.kind)) {
@@ -117,7 +141,7 @@ Router::Plan Router::make_plan(Tracepoint tracepoint) {
     ctf_writer::EventLayout layout = plan.layout;
     if (route.has_stack) add_stack_fields(layout.context, "callstack_user");
     route.id = route.sink->declare(layout);
-    if ((plan.tracepoint.kind == SiteKind::keyed_begin || plan.tracepoint.has_token) &&
+    if ((plan.tracepoint.kind == SiteKind::keyed_begin || plan.tracepoint.has_token()) &&
         (route.pairs_spans || route.sink->is_watched(route.id)))
       pairs_keys_ = true;
     plan.is_direct = plan.routes.size() == 1 && route.conditions.empty() && !route.pairs_spans &&
@@ -163,9 +187,12 @@ bool Router::passes(const Plan& plan, const Route& route, const ctf_writer::Orig
 
   const SiteKind kind = plan.tracepoint.kind;
   const bool has_key =
-      (kind >= SiteKind::keyed_begin || plan.tracepoint.has_token) && fields.size() >= sizeof(uint64_t);
-  const SpanKey key = {route.sink, plan.span, plan.tracepoint.has_token ? origin.pid : 0,
-                       has_key ? load<uint64_t>(fields.data()) : origin.tid};
+      (kind >= SiteKind::keyed_begin || plan.tracepoint.has_token()) && fields.size() >= sizeof(uint64_t);
+  const uint64_t id = has_key ? load<uint64_t>(fields.data()) : origin.tid;
+  const SpanKey key = plan.tracepoint.has_token()
+                          ? SpanKey{route.sink, plan.span, origin.pid,
+                                    spans::ScopeId{spans::ScopeId::Form::token, id}.as_begun().value}
+                          : SpanKey{route.sink, plan.span, 0, id};
   if (!is_end(kind)) {
     if (open_spans_.size() == max_open_spans) open_spans_.clear();
     std::vector<bool>& verdicts = open_spans_[key];
@@ -180,6 +207,7 @@ bool Router::passes(const Plan& plan, const Route& route, const ctf_writer::Orig
 
 void Router::deliver(const Plan& plan, const ctf_writer::Origin& origin, uint64_t time_ns,
                      std::string_view stack, std::string_view fields) {
+  if (plan.stand_in != nullptr) return deliver(*plan.stand_in, origin, time_ns, stack, "");
   for (const Route& route : plan.routes) {
     if ((!route.conditions.empty() || route.pairs_spans) && !passes(plan, route, origin, fields)) continue;
     const StackFields frames = route.has_stack
@@ -192,10 +220,10 @@ void Router::deliver(const Plan& plan, const ctf_writer::Origin& origin, uint64_
     }
     std::byte* bytes = route.sink->add_event(origin, time_ns, route.id, size);
     // A stack is the last of the contexts.
-    const size_t token_size = plan.tracepoint.has_token ? sizeof(uint64_t) : 0;
-    bytes = static_cast<std::byte*>(::mempcpy(bytes, fields.data(), token_size));
-    std::memcpy(route.has_stack ? frames.write(bytes) : bytes, fields.data() + token_size,
-                fields.size() - token_size);
+    const size_t context_size = fields.size() - without_context(plan.layout, fields).size();
+    bytes = static_cast<std::byte*>(::mempcpy(bytes, fields.data(), context_size));
+    std::memcpy(route.has_stack ? frames.write(bytes) : bytes, fields.data() + context_size,
+                fields.size() - context_size);
   }
 }
 

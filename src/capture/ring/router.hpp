@@ -2,6 +2,7 @@
 
 // Decides which channels take each tracepoint, and hands them its events.
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <tuple>
@@ -49,6 +50,8 @@ class Router {
     std::vector<Route> routes;
     /// Whether its events go to one sink as they are, with no filter, stack or watcher.
     bool is_direct = false;
+    /// For a tracepoint that the trace has no room to declare: what is recorded in its place, with no fields.
+    const Plan* stand_in = nullptr;
     uint32_t span = 0;  ///< A number that a span's two events share.
   };
 
@@ -59,10 +62,14 @@ class Router {
     ctf_writer::EventId id;
   };
 
-  /// A module's sites. Both vectors are indexed by site number.
+  /// A module's sites. The first two vectors are indexed by site number.
   struct Table {
-    std::vector<Plan> plans;
+    std::vector<const Plan*> plans;
     std::vector<FastRoute> fast_routes;
+    /// The plans that have a stand-in. They go with their module, so their memory is bounded.
+    std::vector<std::shared_ptr<const Plan>> undeclared_plans;
+
+    void add(const Plan& plan);
   };
 
   /// Checks the patterns and filters. Throws Error.
@@ -78,6 +85,8 @@ class Router {
   void start(Output& output);
   /// Declares a module's tracepoints in the trace. Null if the descriptions are malformed.
   const Table* table_for(std::string descriptions);
+  /// Declares a tracepoint that a module has defined at run time, and adds it to that module's table.
+  void add_defined(Table& table, std::string_view description, Tracepoint tracepoint);
 
   /// `fields` are as layout_of says; `stack` is as the program wrote it, or empty.
   void deliver(const Plan& plan, const ctf_writer::Origin& origin, uint64_t time_ns, std::string_view stack,
@@ -92,7 +101,7 @@ class Router {
   void finish() const;
 
  private:
-  Plan make_plan(Tracepoint tracepoint);
+  const Plan& make_plan(Tracepoint tracepoint);
   std::optional<Route> make_route(const Plan& plan, size_t channel);
   bool passes(const Plan& plan, const Route& route, const ctf_writer::Origin& origin,
               std::string_view fields);
@@ -106,7 +115,10 @@ class Router {
   Output* output_ = nullptr;
   std::optional<TracepointStacks> stacks_;
   std::vector<ctf_writer::EventSink*> sinks_;
+  std::deque<Plan> plans_;
   std::map<std::string, Table> tables_;
+  std::map<std::string, const Plan*, std::less<>> defined_plans_;  ///< By description.
+  const Plan* undefined_plan_ = nullptr;
   std::vector<std::string> known_names_;
   std::map<std::string, uint32_t> spans_;
   /// A sink, a span, the process if the span has tokens, and its token, key or thread.

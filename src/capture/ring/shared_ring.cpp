@@ -7,16 +7,19 @@
 #include <sys/stat.h>
 
 #include "base/error.hpp"
+#include "wire/definitions.hpp"
 
 namespace weft::capture {
 
-SharedRing::SharedRing(Descriptor file, const wire::Geometry& geometry) : view_{nullptr, geometry} {
+SharedRing::SharedRing(Descriptor file, const wire::Geometry& geometry, bool has_definitions)
+    : view_{nullptr, geometry}, has_definitions_(has_definitions) {
+  const uint64_t size = wire::ring_file_bytes(geometry, has_definitions);
   struct stat status{};
   const int seals = ::fcntl(file.get(), F_GET_SEALS);
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || ::fstat(file.get(), &status) != 0 ||
       geometry.slot_count == 0 || geometry.slot_count > wire::max_slots ||
       geometry.chunk_count > wire::max_chunks || geometry.description_bytes > wire::max_description_bytes ||
-      static_cast<uint64_t>(status.st_size) != geometry.total_bytes()) {
+      static_cast<uint64_t>(status.st_size) != size) {
     throw Error(EPROTO, "its ring is not what it claims to be");
   }
   // An flock belongs to the open file description, which the program's mappings keep alive. The recorder
@@ -26,8 +29,7 @@ SharedRing::SharedRing(Descriptor file, const wire::Geometry& geometry) : view_{
   can_detect_unmapping_ = own_file_ && ::flock(file.get(), LOCK_SH | LOCK_NB) == 0;
   if (!own_file_) own_file_ = std::move(file);
 
-  void* const address =
-      ::mmap(nullptr, geometry.total_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, own_file_.get(), 0);
+  void* const address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, own_file_.get(), 0);
   if (address == MAP_FAILED) throw errno_error(errno, "its ring cannot be mapped", "give a smaller --buffer");
   view_.header = static_cast<wire::RingHeader*>(address);
 }
@@ -40,11 +42,18 @@ SharedRing::~SharedRing() {
                 static_cast<off_t>(geometry.chunks_offset()),
                 static_cast<off_t>(geometry.total_bytes() - geometry.chunks_offset()));
   }
-  ::munmap(view_.header, geometry.total_bytes());
+  ::munmap(view_.header, wire::ring_file_bytes(geometry, has_definitions_));
 }
 
 std::string SharedRing::copy_descriptions() const {
   return {view_.at<const char>(view_.geometry.descriptions_offset()), view_.geometry.description_bytes};
+}
+
+std::optional<std::string> SharedRing::copy_definitions(size_t offset) const {
+  if (!has_definitions_) return "";
+  const uint32_t end = header().definition_bytes.load(std::memory_order_acquire);
+  if (end < offset || end > wire::definitions_capacity) return std::nullopt;
+  return std::string(view_.at<const char>(wire::definitions_offset(view_.geometry) + offset), end - offset);
 }
 
 bool SharedRing::is_unmapped_by_program() const {

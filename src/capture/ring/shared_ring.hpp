@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "base/descriptor.hpp"
@@ -11,7 +12,7 @@ namespace weft::capture {
 class SharedRing {
  public:
   /// Throws Error unless `file` is sealed against shrinking and as large as `geometry` says.
-  SharedRing(Descriptor file, const wire::Geometry& geometry);
+  SharedRing(Descriptor file, const wire::Geometry& geometry, bool has_definitions);
   SharedRing(const SharedRing&) = delete;
   /// Tells the program that the recorder has left, and gives the chunks' memory back.
   ~SharedRing();
@@ -22,12 +23,16 @@ class SharedRing {
     return view_.at<const char>(view_.geometry.chunks_offset() + uint64_t{index} * wire::chunk_bytes);
   }
   std::string copy_descriptions() const;
+  /// The sites that the program has defined at run time, from a byte offset on. Nothing if the ring's count
+  /// of them is impossible.
+  std::optional<std::string> copy_definitions(size_t offset) const;
 
   /// Whether every process has unmapped the ring, by exit, exec or dlclose.
   bool is_unmapped_by_program() const;
 
  private:
   wire::RingView view_;
+  bool has_definitions_;
   Descriptor own_file_;
   bool can_detect_unmapping_ = false;
 };

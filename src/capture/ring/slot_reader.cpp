@@ -123,7 +123,7 @@ bool SlotReader::copy_plain_record() {
   const uint32_t contiguous = bytes_.contiguous();
   constexpr uint32_t margin = sizeof(uint32_t) + sizeof(uint64_t);
   if (site >= table_.plans.size() || contiguous < margin) return false;
-  const Router::Plan& plan = table_.plans[site];
+  const Router::Plan& plan = *table_.plans[site];
   const auto size = load<uint32_t>(bytes_.position());
   if (!plan.is_direct || plan.fixed_bytes || size > contiguous - margin) return false;
   ctf_writer::Room* const room = plan.routes[0].sink->make_room(origin_, next_ns_, size);
@@ -151,7 +151,7 @@ bool SlotReader::write_record(ReadingContext& context) {
     return true;
   }
   if (site >= table_.plans.size()) return false;
-  const Router::Plan& plan = table_.plans[site];
+  const Router::Plan& plan = *table_.plans[site];
   if (((tag_ & wire::tag_sized) == 0) != plan.fixed_bytes.has_value()) return false;
   const std::optional<std::string_view> stack =
       (tag_ & wire::tag_stack) != 0 ? read_part(context.stack, std::nullopt) : "";

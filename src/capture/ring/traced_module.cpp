@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
+#include "wire/definitions.hpp"
 
 namespace weft::capture {
 namespace {
@@ -13,10 +14,10 @@ constexpr uint64_t longest_check_interval_ns = 250'000'000;
 
 }  // namespace
 
-TracedModule::TracedModule(std::unique_ptr<SharedRing> ring, const Handshake& handshake,
-                           const Router::Table& table, const DrainWindow& window, Output& output)
+TracedModule::TracedModule(std::unique_ptr<SharedRing> ring, const Handshake& handshake, Router::Table table,
+                           const DrainWindow& window, Output& output)
     : ring_(std::move(ring)),
-      table_(table),
+      table_(std::move(table)),
       window_(window),
       output_(output),
       clock_(window, handshake.hello),
@@ -35,7 +36,7 @@ void TracedModule::check_unmapped(uint64_t now_ns) {
   is_unmapped_by_program_ = ring_->is_unmapped_by_program();
 }
 
-void TracedModule::begin_round(std::vector<SlotReader*>& ready) {
+void TracedModule::begin_round(Router& router, std::vector<SlotReader*>& ready) {
   wire::RingHeader& header = ring_->header();
   header.heartbeat_ms.store(static_cast<uint32_t>(window_.end_ns / 1'000'000), std::memory_order_relaxed);
   const uint32_t used = header.slots_used.load(std::memory_order_acquire);
@@ -52,6 +53,31 @@ void TracedModule::begin_round(std::vector<SlotReader*>& ready) {
     if (!status.reader) continue;
     status.is_closed = state == SlotState::closed;
     if (status.reader->refresh()) ready.push_back(status.reader.get());
+  }
+  // This comes last, so that it covers every record that the readers have seen.
+  add_definitions(router);
+}
+
+void TracedModule::add_definitions(Router& router) {
+  const std::optional<std::string> bytes = ring_->copy_definitions(definition_bytes_);
+  is_damaged_ = is_damaged_ || !bytes;
+  if (!bytes) return;
+  for (std::string_view rest = *bytes; !rest.empty();) {
+    const std::string_view before = rest;
+    std::optional<Tracepoint> tracepoint = take_defined_site(rest);
+    if (!tracepoint || table_.plans.size() == wire::rename_site) {
+      is_damaged_ = true;
+      return;
+    }
+    if (tracepoint->name == wire::undefined_event) {
+      warn_once(has_warned_of_definitions_,
+                fmt::format("has defined too many tracepoints, so the events of any more are recorded as {}; "
+                            "put what varies in a field, and not in the name",
+                            wire::undefined_event));
+    }
+    const std::string_view site = before.substr(0, before.size() - rest.size());
+    router.add_defined(table_, site.substr(wire::description_offset), std::move(*tracepoint));
+    definition_bytes_ += site.size();
   }
 }
 

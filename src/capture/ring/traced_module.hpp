@@ -11,7 +11,7 @@ namespace weft::capture {
 /// One module's ring, with a reader for each of its writers.
 class TracedModule {
  public:
-  TracedModule(std::unique_ptr<SharedRing> ring, const Handshake& handshake, const Router::Table& table,
+  TracedModule(std::unique_ptr<SharedRing> ring, const Handshake& handshake, Router::Table table,
                const DrainWindow& window, Output& output);
 
   uint32_t pid() const { return pid_; }
@@ -20,8 +20,9 @@ class TracedModule {
   /// of an ended program's events lie within the window.
   void check_unmapped(uint64_t now_ns);
 
-  /// Finds new writers, and adds to `ready` those that have records within the drain window.
-  void begin_round(std::vector<SlotReader*>& ready);
+  /// Finds new writers and tracepoints, and adds to `ready` the writers that have records within the drain
+  /// window.
+  void begin_round(Router& router, std::vector<SlotReader*>& ready);
   /// Adds new losses to `losses`, and frees the slots that are finished.
   void end_round(std::vector<ctf_writer::Loss>& losses);
 
@@ -49,12 +50,14 @@ class TracedModule {
   };
 
   void add_reader(uint32_t index);
+  void add_definitions(Router& router);
   void collect_losses(uint32_t index, std::vector<ctf_writer::Loss>& losses);
   void free_slot(uint32_t index);
   void warn_once(bool& has_warned, std::string_view text);
 
   std::unique_ptr<SharedRing> ring_;
-  const Router::Table& table_;
+  Router::Table table_;
+  size_t definition_bytes_ = 0;  ///< How many of them `table_` covers.
   const DrainWindow& window_;
   Output& output_;
   RingClock clock_;
@@ -70,6 +73,7 @@ class TracedModule {
   bool is_damaged_ = false;
   bool has_warned_of_damage_ = false;
   bool has_warned_of_limit_ = false;
+  bool has_warned_of_definitions_ = false;
   bool has_warned_of_ids_ = false;
   bool has_warned_of_abandonment_ = false;
 };

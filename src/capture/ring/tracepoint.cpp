@@ -1,5 +1,7 @@
 #include "capture/ring/tracepoint.hpp"
 
+#include "wire/definitions.hpp"
+
 namespace weft::capture {
 namespace {
 
@@ -39,13 +41,17 @@ std::optional<Tracepoint> take_tracepoint(std::string_view& bytes) {
   if (kind > wire::SiteKind::mark || count > wire::max_fields || bytes.size() < fixed_bytes + count)
     return std::nullopt;
   const std::string_view types = bytes.substr(fixed_bytes, count);
-  const bool has_token = bytes[3] != 0;
-  if (has_token && !types.starts_with(WEFT_DETAIL_OPAQUE + 3)) return std::nullopt;
+  const auto context_count = static_cast<uint8_t>(bytes[3]);
+  constexpr std::string_view context_types = "\x0f\x20";
+  static_assert(context_types[0] == WEFT_DETAIL_OPAQUE + 3 &&
+                context_types[1] == WEFT_DETAIL_SHAPE_SIZED_TEXT);
+  if (context_count > context_types.size() || !types.starts_with(context_types.substr(0, context_count)))
+    return std::nullopt;
   bytes.remove_prefix(fixed_bytes + count);
 
   std::optional<std::string> name = take_name(bytes);
   if (!name) return std::nullopt;
-  Tracepoint tracepoint = {std::move(*name), kind, {}, has_token};
+  Tracepoint tracepoint = {std::move(*name), kind, {}, context_count};
   for (const char code : types) {
     const wire::FieldType type = {static_cast<uint8_t>(code)};
     name = take_name(bytes);
@@ -54,6 +60,16 @@ std::optional<Tracepoint> take_tracepoint(std::string_view& bytes) {
   }
   if (kind == wire::SiteKind::mark && (count == 0 || !tracepoint.fields[0].type.is_text()))
     return std::nullopt;
+  return tracepoint;
+}
+
+std::optional<Tracepoint> take_defined_site(std::string_view& bytes) {
+  if (bytes.size() < wire::description_offset) return std::nullopt;
+  std::string_view rest = bytes.substr(wire::description_offset);
+  std::optional<Tracepoint> tracepoint = take_tracepoint(rest);
+  const size_t size = wire::defined_site_bytes(bytes.size() - wire::description_offset - rest.size());
+  if (!tracepoint || size > bytes.size()) return std::nullopt;
+  bytes.remove_prefix(size);
   return tracepoint;
 }
 
@@ -68,8 +84,7 @@ ctf_writer::EventLayout layout_of(const Tracepoint& tracepoint) {
   }
   for (const auto& [name, type] : tracepoint.fields) {
     const Shape shape = type.is_scalar() ? Shape::scalar : type.is_text() ? Shape::string : Shape::sequence;
-    const bool is_token = tracepoint.has_token && layout.context.empty();
-    (is_token ? layout.context : layout.fields)
+    (layout.context.size() < tracepoint.context_count ? layout.context : layout.fields)
         .push_back({name, shape, number_of(type), static_cast<uint8_t>(type.size())});
   }
   return layout;

@@ -21,12 +21,18 @@ struct Tracepoint {
   std::string name;  ///< "provider:name"
   wire::SiteKind kind;
   std::vector<TracepointField> fields;  ///< For a marker, its format and arguments.
-  bool has_token = false;  ///< Whether the first field is a span's token, which a trace holds as a context.
+  /// How many of the fields a trace holds as contexts: a span's token, and then its coroutine's function.
+  uint8_t context_count = 0;
+
+  bool has_token() const { return context_count != 0; }
 };
 
 /// Takes one description from the front of `bytes`. Nothing if it is cut short, malformed or of another
 /// version.
 std::optional<Tracepoint> take_tracepoint(std::string_view& bytes);
+
+/// The same for the whole of a site that was defined at run time, as wire/definitions.hpp lays those out.
+std::optional<Tracepoint> take_defined_site(std::string_view& bytes);
 
 /// The event as a trace holds it.
 ctf_writer::EventLayout layout_of(const Tracepoint& tracepoint);

@@ -267,6 +267,8 @@ void declare_span(const EventType& type, bool is_keyed, model::SpanMeaning& span
   span.name = type.name.substr(0, type.name.rfind('_'));
   // A program chooses the names of an event's own fields, so only contexts can say these things.
   span.token = find_in(type.context, "span_token");
+  span.coroutine = find_in(type.context, "span_function");
+  if (span.coroutine != nullptr && span.coroutine->type->kind != Kind::string) span.coroutine = nullptr;
   span.call_frame = find_in(type.context, "call_frame");
   span.goroutine = find_in(type.context, "goroutine");
   if (is_keyed) {
@@ -307,7 +309,7 @@ void declare_contexts(EventType& type, Meaning& meaning) {
     const std::string_view name = field.name;
     if (name.starts_with("common_")) field.use = Field::Use::kernel_common;
     if (name.starts_with("_callstack_")) field.use = Field::Use::stack_length;
-    if (name == "span_token") field.use = Field::Use::span_token;
+    if (name == "span_token" || name == "span_function") field.use = Field::Use::span_token;
     if (name == "callstack_user_flags") meaning.user_stack_flags = &field;
     if (name == "callstack_kernel_flags") meaning.kernel_stack_flags = &field;
     if (&field == meaning.user_stack_flags || &field == meaning.kernel_stack_flags)
