@@ -33,10 +33,24 @@ weft_warnings(weft_python)
 weft_sanitizers(weft_python)
 weft_group_sources(weft_python)
 
+# span, event and counter are a module of their own, so that a program that only traces does not load the reader.
+file(GLOB sources CONFIGURE_DEPENDS tracing/*.c)
+Python3_add_library(weft_python_tracing MODULE WITH_SOABI ${sources})
+set_target_properties(weft_python_tracing PROPERTIES OUTPUT_NAME _tracing LIBRARY_OUTPUT_DIRECTORY ${package}
+                      C_VISIBILITY_PRESET hidden LINKER_LANGUAGE C)
+target_link_libraries(weft_python_tracing PRIVATE weft::trace)
+target_link_options(weft_python_tracing PRIVATE LINKER:--as-needed
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/tracing/exports.map)
+# NDEBUG turns off the assertions in Python's inline functions.
+target_compile_definitions(weft_python_tracing PRIVATE NDEBUG WEFT_VERSION="${PROJECT_VERSION}")
+weft_warnings(weft_python_tracing)
+weft_sanitizers(weft_python_tracing)
+add_dependencies(weft_python weft_python_tracing)
+
 # Where this Python looks for packages, relative to its own prefix.
 execute_process(
   COMMAND ${Python3_EXECUTABLE} -c "import os, sysconfig as s; print(os.path.relpath(s.get_path('platlib'), s.get_path('data')))"
   OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 set(WEFT_INSTALL_PYTHONDIR ${folder} CACHE STRING "Where the Python package is installed, below the prefix")
-install(TARGETS weft_python DESTINATION ${WEFT_INSTALL_PYTHONDIR}/weft COMPONENT python)
+install(TARGETS weft_python weft_python_tracing DESTINATION ${WEFT_INSTALL_PYTHONDIR}/weft COMPONENT python)
 install(FILES ${files} DESTINATION ${WEFT_INSTALL_PYTHONDIR}/weft COMPONENT python)

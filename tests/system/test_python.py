@@ -271,6 +271,7 @@ def test_the_stubs_describe_the_module(weft):
         "--allowlist",
         "allowed",
         "weft._native",
+        "weft._tracing",
         env={"PYTHONPATH": str(PACKAGES), "MYPYPATH": str(PACKAGES)},
     )
 
@@ -281,8 +282,9 @@ def test_the_stubs_describe_the_module(weft):
         r"^( *)def (\w+)\((.*?)\) ->", (PACKAGES / "weft/_native.pyi").read_text(), re.M | re.S
     )
     assert len(stubs) >= 8
+    native = importlib.import_module("weft._native")
     for indent, name, signature in stubs:
-        function = getattr(weft._native.Cursor if indent else weft._native, name)
+        function = getattr(native.Cursor if indent else native, name)
         assert parameters(function.__doc__) == parameters(signature), name
 
 

@@ -96,7 +96,8 @@ def test_the_native_classes_cannot_be_half_made():
 def test_a_finalizer_that_runs_inside_a_call_can_close_or_use_the_cursor():
     python("""
         import gc
-        cursor = weft._native.open_cursor(weft.open()._query, weft.Frame)
+        from weft._native import open_cursor
+        cursor = open_cursor(weft.open()._query, weft.Frame)
         outcomes, kept = [], []
         def meddle(phase, info):
             try:
