@@ -1,8 +1,9 @@
 # Installs what other projects find weft by. All paths are relative, so the prefix can be moved.
 include(CMakePackageConfigHelpers)
 
-install(FILES include/weft/trace.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft)
+install(FILES include/weft/trace.h include/weft/define.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft)
 install(DIRECTORY include/weft/detail DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft)
+install(DIRECTORY rust/weft rust/weft-tracing DESTINATION ${CMAKE_INSTALL_DATADIR}/weft/rust)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
 configure_package_config_file(cmake/weft-config.cmake.in weft-config.cmake INSTALL_DESTINATION ${package_folder})

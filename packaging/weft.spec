@@ -25,11 +25,12 @@ instruction of a chosen function on one timeline, with no daemon or kernel
 module. It also reads the traces of trace-cmd and LTTng.
 
 %package trace-devel
-Summary: One-line tracepoints for C and C++ programs
+Summary: One-line tracepoints for C, C++ and Rust programs
 Provides: weft-trace-static = %{version}-%{release}
 
 %description trace-devel
-A header and a small static library, which needs the C library alone.
+A header and a small static library, which needs the C library alone,
+and the Rust crates that link it.
 
 %package libs
 Summary: Reader of weft, trace-cmd and LTTng traces
@@ -46,11 +47,12 @@ Requires: weft-trace-devel%{?_isa} = %{version}-%{release}
 The reader's C and C++ headers, and its files for pkg-config and CMake.
 
 %package -n python3-weft
-Summary: Reader of weft, trace-cmd and LTTng traces for Python
+Summary: Tracepoints and a reader of traces for Python
 Recommends: python3-numpy python3-pandas
 
 %description -n python3-weft
-Reads traces as events, or as NumPy arrays and pandas DataFrames.
+Adds spans, events and counters to a Python program. Reads traces as events,
+or as NumPy arrays and pandas DataFrames.
 
 %prep
 %setup -q
@@ -77,6 +79,7 @@ DESTDIR=%{buildroot} cmake --install build/rpm
 %files trace-devel
 %license LICENSE
 %dir %{_includedir}/weft
+%{_includedir}/weft/define.h
 %{_includedir}/weft/detail
 %{_includedir}/weft/trace.h
 %dir %{_libdir}/cmake/weft
@@ -84,6 +87,7 @@ DESTDIR=%{buildroot} cmake --install build/rpm
 %{_libdir}/cmake/weft/weft-trace-targets*.cmake
 %{_libdir}/libweft-trace.a
 %{_libdir}/pkgconfig/weft-trace.pc
+%{_datadir}/weft
 
 %files libs
 %license LICENSE

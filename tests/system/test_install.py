@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 from harness import BUILD, SOURCE, events, run, weft
 from python_support import require_module
+from rust_support import cargo, write_project
 
 pytestmark = pytest.mark.unsanitized
 
-TRACED = "#include <weft/trace.h>\nint main(void) { WEFT_EVENT(hello, world, (answer, 42)); }\n"
+TRACED = "#include <weft/define.h>\n#include <weft/trace.h>\nint main(void) { WEFT_EVENT(hello, world, (answer, 42)); }\n"
+TRACED_RUST = "fn main() { weft::event!(hello, world, answer = 42); }"
 READER = """#include <cstdio>
 #include <weft/reader.hpp>
 int main() {
@@ -49,16 +51,40 @@ def test_another_project_builds_against_the_installed_files(way):
     assert run("./reader").stdout == "42"
 
 
+def test_a_rust_project_builds_against_the_installed_crate():
+    run("cmake", "--install", BUILD, "--prefix", "first")
+    prefix = Path("first").rename("moved").resolve()
+    assert (prefix / "share/weft/rust/weft-tracing/src/lib.rs").exists()
+    write_project(TRACED_RUST, f'path = "{prefix}/share/weft/rust/weft"')
+    packages = str(next(prefix.rglob("weft-trace.pc")).parent)
+    cargo("build", "--target-dir", "target", env={"WEFT_LIB_DIR": "", "PKG_CONFIG_PATH": packages})
+    weft("record", "--", "target/debug/user")
+    assert [event["fields"] for event in events()] == [{"answer": 42}]
+
+
+def test_a_rust_project_builds_the_library_from_the_source():
+    write_project(TRACED_RUST, f'path = "{SOURCE}/rust/weft"')
+    cached = {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache"}
+    cargo("build", "--release", "--target-dir", "target", env={"WEFT_LIB_DIR": "", **cached})
+    weft("record", "--", "target/release/user")
+    assert [event["fields"] for event in events()] == [{"answer": 42}]
+
+
 def test_the_installed_module_needs_no_other_file_of_weft():
     require_module()
     run("cmake", "--install", BUILD, "--prefix", "prefix", "--component", "python")
     (package,) = Path("prefix").rglob("weft")
-    run(sys.executable, "-c", "import weft", env={"PYTHONPATH": str(package.parent)})
-    (module,) = package.glob("*.so")
-    assert "libweft" not in run("readelf", "-d", module).stdout
-    assert run("nm", "-D", "--defined-only", "--format=just-symbols", module).stdout.split() == [
-        "PyInit__native"
-    ]
+    run(
+        sys.executable,
+        "-c",
+        "from weft import *; span('a:b')(print)",
+        env={"PYTHONPATH": str(package.parent)},
+    )
+    for name in ("_native", "_tracing"):
+        (module,) = package.glob(f"{name}*.so")
+        assert "libweft" not in run("readelf", "-d", module).stdout
+        exported = run("nm", "-D", "--defined-only", "--format=just-symbols", module).stdout.split()
+        assert exported == [f"PyInit_{name}"]
 
 
 def test_the_library_has_a_soname_and_exports_only_what_the_headers_declare():
@@ -123,3 +149,5 @@ def test_the_packages_have_the_version_of_the_command():
     version = weft("--version").stdout.split()[1]
     assert (SOURCE / "debian/changelog").read_text().startswith(f"weft ({version})")
     assert f"\nVersion: {version}\n" in (SOURCE / "packaging/weft.spec").read_text()
+    for crate in ("weft", "weft-tracing"):
+        assert f'\nversion = "{version}"\n' in (SOURCE / "rust" / crate / "Cargo.toml").read_text()

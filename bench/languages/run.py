@@ -1,0 +1,79 @@
+#!/usr/bin/python3
+"""Times Python's spans beside an empty `with` block, and Rust's events beside C's. Run `scripts/build bench` first."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1]))
+from measuring import SOURCE, figures, options_parser
+
+HERE = Path(__file__).resolve().parent
+ROUNDS = 11
+BLOCKS = 100_000
+EVENTS = 2_000_000
+
+
+def output(*command: str | Path) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def recorded(build: Path, events: int, *command: str | Path) -> str:
+    """Refuses a run that lost anything."""
+    with tempfile.TemporaryDirectory() as folder:
+        trace = Path(folder, "weft.trace")
+        text = output(build / "bin/weft", "record", "-o", trace, "--", *command)
+        summary = figures(build / "bin/weft", "info", "--json", trace)
+    if (summary["events"], summary["lost"]) != (events, 0):
+        raise RuntimeError(f"{command}: {summary['events']} events of {events}, and {summary['lost']} lost")
+    return text
+
+
+def python(build: Path) -> None:
+    os.environ["PYTHONPATH"] = str(build / "python")
+    command: list[str | Path] = [sys.executable, HERE / "workload.py", str(ROUNDS), str(BLOCKS)]
+    for state, target, text in (
+        ("nobody listening", "at most 1.5", output(*command)),
+        ("recorded", "under 3", recorded(build, 7 * ROUNDS * BLOCKS, *command)),
+    ):
+        costs = json.loads(text)
+        empty, event = costs.pop("empty"), costs.pop("event")
+        print(f"Python, {state}: an empty `with` block {empty:.0f} ns; an event {event:.0f} ns")
+        for name, cost in costs.items():
+            print(f"  a {name.replace('_', ' ')}: {cost:.0f} ns, ratio {cost / empty:.2f} ({target})")
+    script = "import time; start = time.thread_time_ns(); import weft; print(time.thread_time_ns() - start)"
+    import_ns = statistics.median(int(output(sys.executable, "-c", script)) for _ in range(ROUNDS))
+    print(f"import weft: {import_ns / 1e6:.2f} ms")
+
+
+def rust(build: Path) -> None:
+    os.environ["WEFT_BUILD"] = str(build)
+    output(SOURCE / "scripts/cargo", "build", "--release", "--manifest-path", HERE / "Cargo.toml")
+    programs = (build / "rust/release/bench_rust", build / "bin/bench_c")
+    for kind, events in (("integers", EVENTS), ("strings", EVENTS), ("spans", 2 * EVENTS)):
+        pairs = [
+            [float(recorded(build, events, each, kind, str(EVENTS))) for each in programs]
+            for _ in range(ROUNDS)
+        ]
+        in_rust, in_c = (statistics.median(costs) for costs in zip(*pairs, strict=True))
+        target = " (at most 1.2)" * (kind != "spans")
+        print(f"Rust, {kind}: {in_rust:.1f} ns; C {in_c:.1f} ns, ratio {in_rust / in_c:.2f}{target}")
+    in_rust, in_c = (float(output(each, "integers", str(100 * EVENTS))) for each in programs)
+    print(f"Rust, nobody listening: {in_rust:.2f} ns; C {in_c:.2f} ns")
+
+
+def main() -> None:
+    parts = {"python": python, "rust": rust}
+    parser = options_parser(__doc__)
+    parser.add_argument("--only", action="append", choices=list(parts))
+    options = parser.parse_args()
+    for part in options.only or parts:
+        parts[part](options.build)
+
+
+if __name__ == "__main__":
+    main()
