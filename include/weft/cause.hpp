@@ -41,6 +41,7 @@ enum class Cause : uint8_t {
   queued,      ///< A request was ready, and its server did something else.
   upstream,    ///< A request waited for the reply of another server.
   gc,          ///< Collecting garbage, or stopped while other threads did.
+  gil,         ///< Blocked on Python's global interpreter lock.
 };
 
 /// The kind of interrupt that woke a thread.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/python_frames.hpp"
 #include "analysis/rust_frames.hpp"
 #include "analysis/stack_table.hpp"
 #include "symbols/demangle.hpp"
@@ -66,6 +67,7 @@ bool is_thread_body(const Frame& frame) { return frame.symbol.starts_with("std::
 enum Rank : uint8_t { nameless, runtime, other_code, own_without_lines, own };
 
 Rank rank_of(const Frame& frame) {
+  if (is_python(frame)) return is_python_mark(frame) ? nameless : own;
   if (frame.symbol.empty()) return is_runtime_module(frame) || frame.module.empty() ? nameless : runtime;
   if (is_runtime_module(frame)) return runtime;
   if (is_thread_body(frame)) return other_code;
@@ -90,6 +92,7 @@ bool is_of_runtime(const Frame& frame) { return rank_of(frame) <= runtime; }
 
 const Frame* own_frame(std::span<const Frame> frames) {
   frames = inner_frames(frames);
+  if (const Frame* const python = own_python_frame(frames)) return python;
   const auto best = std::ranges::max_element(frames, {}, rank_of);
   if (best == frames.end()) return nullptr;
   // In a file that has lines, code without them was linked in from a library. Another file may just lack
@@ -149,7 +152,7 @@ bool lacks_span_frame(const NamedStack& stack, std::string_view probed_function)
 
 std::string short_name(const Frame& frame) {
   if (frame.symbol.empty()) return std::string(frame.module.empty() ? "[unknown]" : frame.module);
-  if (frame.module == "[jit]") return std::string(frame.symbol);
+  if (frame.module == "[jit]" || is_python(frame)) return std::string(frame.symbol);
   const std::string_view symbol = frame.symbol.substr(0, frame.symbol.find(" [clone "));
   // Go's methods have parentheses in the middle: "main.(*Server).handle".
   const bool is_go = symbol.find(".(") != std::string_view::npos;

@@ -23,6 +23,7 @@ struct RawStack {
   bool is_user_cut = false;
   /// What a wait was on, if either is known.
   std::string file, peer;
+  std::optional<int64_t> gil_holder;  ///< As Meaning::gil_holder. It is no part of the place.
 
   void assign(const Event& event) {
     assign_user(event);
@@ -36,6 +37,7 @@ struct RawStack {
     is_user_cut = false;
     file.clear();
     peer.clear();
+    gil_holder.reset();
   }
   bool empty() const { return user.empty() && kernel.empty(); }
   /// Whether the two are equal but for their times.

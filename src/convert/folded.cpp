@@ -29,7 +29,9 @@ class FoldedWriter final : public Writer {
   explicit FoldedWriter(const Job& job) : job_(job) {
     if (job.selection.events.empty()) calls_ = choose_calls(job);
     if (calls_.empty())
-      stacks_.emplace(job.reader, job.symbolizer, analysis::StackRequest{.events = job.selection.events});
+      stacks_.emplace(
+          job.reader, job.symbolizer,
+          analysis::StackRequest{.events = job.selection.events, .wants_lines = job.symbols.wants_lines});
   }
 
   void add(const Event& event) override {

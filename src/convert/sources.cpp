@@ -106,6 +106,7 @@ side_files::Files merged_stack_files(const Reader& reader) {
       side_files::add_mapping(files, mapping);
     }
     for (const uint64_t pid : code->jit_processes()) side_files::add_jit_map(files, pid, code->jit_map(pid));
+    side_files::add_frames(files, code->frame_table());
     if (!has_kernel_stacks(trace)) continue;
     for (const std::string& table : code->read_kernel_symbols()) side_files::add_kernel_symbols(files, table);
   }

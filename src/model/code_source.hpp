@@ -51,6 +51,8 @@ class CodeSource {
   /// object.
   virtual std::span<const Frame> user_frames(uint64_t /*pid*/, uint64_t /*address*/) { return {}; }
   virtual std::span<const Frame> kernel_frames(uint64_t /*address*/) { return {}; }
+  /// The user frames among those, in the form of weft's side file `frames`, for a conversion to keep.
+  virtual std::string frame_table() const { return {}; }
 };
 
 }  // namespace weft::model

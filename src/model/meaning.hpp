@@ -189,6 +189,8 @@ struct Meaning {
   const Field* held_ns = nullptr;
   const Field* by_signal = nullptr;
   const Field *file = nullptr, *peer = nullptr;  ///< What a wait was on; empty if not known.
+  /// Only a wait for Python's lock has this: the thread that had it, or 0 if that is not known.
+  const Field* gil_holder = nullptr;
   model::WaitMeaning wait;
   model::QuotaMeaning quota;
   const Field *is_out = nullptr, *is_preempted = nullptr, *has_ended = nullptr;

@@ -17,7 +17,7 @@ int64_t length_ns(const PastInterval& interval) { return interval.end_ns - inter
 
 bool is_same_part(const PastInterval& left, const PastInterval& right) {
   if (left.state != right.state || left.has_waker != right.has_waker || left.waker != right.waker ||
-      left.quota != right.quota)
+      left.quota != right.quota || left.is_for_gil != right.is_for_gil)
     return false;
   return left.state != State::blocked ||
          (left.stack == right.stack && left.syscall == right.syscall && left.is_unborn == right.is_unborn &&
@@ -151,13 +151,17 @@ Breakdown::PartTotal& Breakdown::count(Level& level, HeldInterval piece, CpuUser
   auto total = find();
   const bool is_full = part_count_ >= max_parts || level.totals.size() >= max_parts_of_level;
   if (total == level.totals.end() && is_full && length_ns(interval) < total_ns_ / 100) {
+    // Waits for the GIL have a part for each line and holder, and it is enough to give up the holders.
+    const bool keeps_stack = interval.is_for_gil && level.totals.size() < 2 * max_parts_of_level;
     piece = {{.begin_ns = interval.begin_ns,
               .end_ns = interval.end_ns,
+              .stack = keeps_stack ? interval.stack : no_stack,
               .cpu = -1,
               .syscall = no_syscall,
               .waker_syscall = no_syscall,
               .state = interval.state,
-              .quota = interval.quota}};
+              .quota = interval.quota,
+              .is_for_gil = interval.is_for_gil}};
     variable = {};
     total = find();
   }
@@ -220,9 +224,13 @@ Part Breakdown::part_of(const PartTotal& total, unsigned depth) const {
     part.file = recent_->stacks.named(part.stack).file;
     part.variable = total.variable;
     part.peer = recent_->stacks.named(part.stack).peer;
-    part.cause = longest.is_unborn ? Cause::unborn
-                                   : cause_of_blocking(part, longest.is_uninterruptible,
-                                                       longest.waker_syscall, recent_->stacks);
+    part.cause = longest.is_unborn    ? Cause::unborn
+                 : longest.is_for_gil ? Cause::gil
+                                      : cause_of_blocking(part, longest.is_uninterruptible,
+                                                          longest.waker_syscall, recent_->stacks);
+    // The holder of Python's lock matters for what it ran, not for where it let go.
+    if (part.cause == Cause::gil && !part.meanwhile.empty() && part.meanwhile[0].stack != no_stack)
+      part.other_stack = part.meanwhile[0].stack;
   }
   return part;
 }

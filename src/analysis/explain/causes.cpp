@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/kernel_work.hpp"
+#include "analysis/python_frames.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -48,6 +49,9 @@ bool is_in_library_class(std::span<const Frame> frames, Substrings classes, Subs
 
 /// The innermost frame with a known name decides, since a condition's wait ends by taking a lock.
 Cause cause_of_futex(std::span<const Frame> frames) {
+  if (const std::optional<Cause> cause = cause_of_python_futex(frames)) return *cause;
+  // What a Python function is called says nothing of the native code below it.
+  frames = {frames.begin(), std::ranges::find_if(frames, is_python)};
   const Frame* const own = own_frame(frames);
   // These are made of condition variables or of atomic waits, so it is the outer frames that tell.
   const std::span<const Frame> called(frames.begin(), std::ranges::find_if(frames, [&](const Frame& frame) {
@@ -167,7 +171,7 @@ int32_t syscall_of_wait(int32_t syscall, const NamedStack& stack) {
 LockKind lock_kind_of_futex(std::span<const Frame> frames) {
   // The libraries' frames, up to the one that called them. A lock for readers may be made of simpler ones.
   const auto own = std::ranges::find_if_not(frames, is_of_runtime);
-  const std::span<const Frame> inner(frames.begin(), own == frames.end() ? own : own + 1);
+  const std::span<const Frame> inner(frames.begin(), own == frames.end() || is_python(*own) ? own : own + 1);
   if (symbol_contains(inner, {"pthread_rwlock"})) {
     return symbol_contains(inner, {"rdlock"})   ? LockKind::exclusive
            : symbol_contains(inner, {"wrlock"}) ? LockKind::pthread_rwlock

@@ -30,9 +30,11 @@ PastInterval PastInterval::of(const Interval& interval, StackTable& stacks) {
 }
 
 PastInterval RecentActivity::remember(const Interval& interval) {
-  const PastInterval past = PastInterval::of(interval, stacks);
+  PastInterval past = PastInterval::of(interval, stacks);
+  gil_waits.complete(interval, past);
+  gil_waits.remember(past);
   intervals.add(past.tid, past);
-  if (past.futex.is_given && past.has_waker && !past.is_interrupted) {
+  if (past.futex.is_given && past.has_waker && !past.is_interrupted && !past.has_timed_out) {
     const Thread* const waker = schedule.thread(past.waker);
     releases.add(static_cast<int64_t>(past.futex.address),
                  {past.end_ns, past.waker, waker != nullptr ? waker->pid : 0, past.tid, interval.thread->pid,
@@ -51,8 +53,10 @@ void RecentActivity::for_each_interval(int64_t tid, int64_t begin_ns, int64_t en
   }
   if (covered_ns >= end_ns) return;
   schedule.peek(tid, [&](const Interval& interval) {
-    if (interval.begin_ns < end_ns && interval.end_ns > covered_ns)
-      on_interval(PastInterval::of(interval, stacks));
+    if (interval.begin_ns >= end_ns || interval.end_ns <= covered_ns) return;
+    PastInterval past = PastInterval::of(interval, stacks);
+    gil_waits.complete(interval, past);
+    on_interval(past);
   });
 }
 

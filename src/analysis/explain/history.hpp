@@ -6,6 +6,7 @@
 
 #include <weft/cause.hpp>
 
+#include "analysis/explain/gil_waits.hpp"
 #include "analysis/schedule/schedule.hpp"
 #include "base/id_map.hpp"
 
@@ -26,6 +27,8 @@ struct PastInterval {
   bool is_stack_borrowed;
   const CpuQuota* quota = nullptr;  ///< Of a piece of a runnable interval that was throttled.
   bool is_continued = false;        ///< A further piece of an interval that has been counted.
+  bool is_for_gil = false;
+  bool has_timed_out = false;  ///< Of a wait for the GIL, whose `waker` is then the thread that held it.
 
   static PastInterval of(const Interval& interval, StackTable& stacks);
 };
@@ -94,6 +97,7 @@ struct RecentActivity {
   History<PastInterval> intervals;
   History<PastSample> samples;
   History<Release> releases;  ///< By the futex's address, in place of a thread.
+  GilWaits gil_waits;
 
   PastInterval remember(const Interval& interval);
   /// Gives a thread's intervals that overlap a stretch of time, in order, even if they are not over.

@@ -9,6 +9,7 @@ namespace weft::analysis {
 
 LockKind HolderFinder::kind_of(const PastInterval& wait) {
   if (wait.is_uninterruptible) return LockKind::none;
+  if (wait.is_for_gil) return LockKind::exclusive;
   if (!wait.futex.is_given) return is_semop(wait.syscall) ? LockKind::semaphore : LockKind::none;
   const auto [place, is_new] = kinds_.try_emplace(wait.stack);
   if (is_new) place->second = lock_kind_of_futex(recent_.stacks.named(wait.stack).user);

@@ -38,6 +38,7 @@ std::string_view name_of(Cause cause) {
     case Cause::queued: return "queued";
     case Cause::upstream: return "upstream";
     case Cause::gc: return "gc";
+    case Cause::gil: return "gil";
   }
   return "unknown";
 }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "analysis/kernel_work.hpp"
+#include "analysis/python_frames.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -38,7 +39,8 @@ StackId hottest_interrupt(const std::map<StackId, int64_t>& weights, StackTable&
 std::string callee_of(std::span<const Frame> frames, const Frame* own) {
   for (const Frame* inner = own; inner != nullptr && inner != frames.data();) {
     --inner;
-    if (inner->module_path != own->module_path && !inner->symbol.empty()) return short_name(*inner);
+    if (inner->module_path != own->module_path && !inner->symbol.empty() && !is_python_mark(*inner))
+      return short_name(*inner);
   }
   return {};
 }
@@ -204,6 +206,8 @@ std::vector<Part> SampleProfile::divide(const Part& running, StackTable& stacks)
       by_cause[Cause::interrupts].ns_by_stack_[id] = ns;
     } else if (is_in_reclaim(stack.kernel)) {
       by_cause[Cause::reclaim].ns_by_stack_[id] = ns;
+    } else if (has_python_mark(stack.user, model::python_gc_frame)) {
+      by_cause[Cause::gc].ns_by_stack_[id] = ns;
     }
   }
   std::vector<Part> parts;

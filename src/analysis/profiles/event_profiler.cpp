@@ -63,7 +63,7 @@ bool is_integer(const Field& field) {
 
 EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const StackRequest& request)
     : request_(request),
-      counter_(symbolizer, subject_of(reader, request), request.frames),
+      counter_(symbolizer, subject_of(reader, request), request),
       sources_(reader.event_types().size()) {
   const std::vector<const EventType*> types = types_to_count(reader, request);
   const bool counts_time = subject_of(reader, request) == Profile::Subject::samples;

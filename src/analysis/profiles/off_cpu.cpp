@@ -13,7 +13,7 @@
 namespace weft::analysis {
 
 OffCpuProfiler::OffCpuProfiler(Symbolizer& symbolizer, const StackRequest& request)
-    : counter_(symbolizer, Profile::Subject::off_cpu, request.frames),
+    : counter_(symbolizer, Profile::Subject::off_cpu, request),
       stacks_(symbolizer),
       grouping_(request.grouping) {}
 

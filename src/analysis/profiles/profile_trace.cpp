@@ -54,7 +54,8 @@ Profile profile_selected_stacks(Reader& reader, const reader::Selection& selecti
                                 .weight_field = options.weight,
                                 .spans = options.spans,
                                 .grouping = options.by,
-                                .frames = options.frames.value_or(hides_system ? Frames::own : Frames::all)};
+                                .frames = options.frames.value_or(hides_system ? Frames::own : Frames::all),
+                                .wants_lines = options.symbols.wants_lines};
   Symbolizer symbolizer(reader, options.symbols);
   const std::optional<int64_t> threshold_ns = threshold_ns_of(reader);
   if (threshold_ns && !has_any_detail(reader)) {

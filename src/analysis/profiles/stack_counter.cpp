@@ -35,8 +35,11 @@ size_t StackCounter::FrameHash::operator()(const FrameKey& key) const {
   return hash;
 }
 
-StackCounter::StackCounter(Symbolizer& symbolizer, Profile::Subject subject, Frames kept_frames)
-    : symbolizer_(symbolizer), kept_frames_(kept_frames), profile_{.subject = subject} {}
+StackCounter::StackCounter(Symbolizer& symbolizer, Profile::Subject subject, const StackRequest& request)
+    : symbolizer_(symbolizer),
+      kept_frames_(request.frames),
+      wants_lines_(request.wants_lines),
+      profile_{.subject = subject} {}
 
 StackCounter::Node StackCounter::below(Node parent, std::string_view label) {
   auto found = labels_.find(label);
@@ -100,7 +103,8 @@ uint32_t StackCounter::function_of(const Frame& frame, bool is_innermost) {
     name = frame.module_address != 0 ? fmt::format("{}+{:#x}", frame.module, address)
                                      : fmt::format("{:#x}", address);
   }
-  return entry->second = function_named(std::move(name), module, frame.file, frame.line);
+  // A frame that the trace itself names has a line, whether that was asked for or not.
+  return entry->second = function_named(std::move(name), module, frame.file, wants_lines_ ? frame.line : 0);
 }
 
 uint32_t StackCounter::function_named(std::string name, std::string_view module, std::string_view file,

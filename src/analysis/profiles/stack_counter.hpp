@@ -20,7 +20,7 @@ class StackCounter {
   static constexpr Node root = 0;
 
   /// The symbolizer must outlive this.
-  StackCounter(Symbolizer& symbolizer, Profile::Subject subject, Frames kept_frames = Frames::all);
+  StackCounter(Symbolizer& symbolizer, Profile::Subject subject, const StackRequest& request);
 
   // Each of these finds or adds the nodes below `parent`, and returns the innermost.
 
@@ -62,6 +62,7 @@ class StackCounter {
 
   Symbolizer& symbolizer_;
   Frames kept_frames_;
+  bool wants_lines_;
   Profile profile_;
   uint64_t total_ = 0;
   TreeIndex index_;

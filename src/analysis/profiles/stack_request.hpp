@@ -17,6 +17,7 @@ struct StackRequest {
   std::vector<std::string> spans;  ///< As ProfileOptions::spans.
   Grouping grouping = Grouping::none;
   Frames frames = Frames::all;
+  bool wants_lines = false;  ///< As the symbolizer's option. Each line of a function then counts by itself.
 };
 
 }  // namespace weft::analysis

@@ -270,6 +270,8 @@ class Schedule::Decoder {
     stack_.assign(event);
     stack_.file = text_or_empty(event, plan.meaning->file);
     stack_.peer = text_or_empty(event, plan.meaning->peer);
+    stack_.gil_holder.reset();
+    if (plan.meaning->gil_holder != nullptr) stack_.gil_holder = integer(event, plan.meaning->gil_holder);
     return stack_;
   }
 

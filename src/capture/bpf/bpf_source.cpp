@@ -50,7 +50,7 @@ class BpfSource final : public Source {
     output.trace().write_side_file("switches", "scheduler throughout marks-recorded-threads\n");
     store_scheduler_formats(output.trace());
     scheduler_.emplace(output.open_sink("scheduler", plan_));
-    stacks_.emplace(output, plan_, StackWriter::Tools{files_, processes_, *kernel_stacks_});
+    stacks_.emplace(output, plan_, StackWriter::Tools{files_, processes_, *kernel_stacks_, programs_});
 
     control_.recorder_pid = ::getpid();
     if (const std::optional<CpuHierarchy> hierarchy = CpuHierarchy::find())
@@ -209,6 +209,7 @@ class BpfSource final : public Source {
     if (commands_) log_command(record);
     if (record.header.kind == RECORD_COMMAND) return;
     processes_.apply(record);
+    stacks_->apply(record);
     const bool has_moved = record.header.kind == RECORD_FOLLOWED || record.header.kind == RECORD_UNFOLLOWED;
     if (has_moved && has_started_ && target_.kind == Target::cgroup) scheduler_->write_membership(record);
   }
@@ -270,10 +271,12 @@ class BpfSource final : public Source {
     // Each record is taken from the front of the bytes, where it is aligned.
     programs_.iterate("list_waiting", [&](std::span<const std::byte> bytes) -> size_t {
       const auto* const record = reinterpret_cast<const stack_record*>(bytes.data());
-      if (bytes.size() < sizeof *record || bytes.size() < sizeof *record + record->user.size) return 0;
+      if (bytes.size() < sizeof *record) return 0;
+      const size_t size = sizeof *record + record->user.size + record->python_size;
+      if (bytes.size() < size) return 0;
       const uint64_t listed_ns = record->header.time_ns;
       stacks_->write(*record, std::clamp<uint64_t>(latest_ns, listed_ns - record->off_cpu_ns / 2, listed_ns));
-      return sizeof *record + record->user.size;
+      return size;
     });
     kernel_stacks_->flush(*output_);
   }

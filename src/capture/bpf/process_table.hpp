@@ -23,6 +23,8 @@ class ProcessTable {
 
   /// What the process had mapped when the stack was taken; null if it was in the middle of an exec.
   AddressSpace* space_of(const stack_record& stack);
+  /// What it has as of the last record; null if it is not followed.
+  AddressSpace* space_of(uint32_t pid) { return spaces_.find(pid); }
   /// Looks in /proc for code that no record has announced, as none does for mprotect. It does so only if the
   /// amount of code has changed since the last look. Returns whether it found any.
   bool find_new_code(const stack_record& stack);

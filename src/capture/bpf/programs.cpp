@@ -111,6 +111,7 @@ void BpfPrograms::load(const std::vector<const char*>& unwanted) {
   resize_values(find("event_rings"), EventRings::map_value_bytes(values));
   resize(find("stack_ring"), values.stack_ring_bytes);
   resize(find("drafts"), 1 + 2 * uint64_t{values.ring_count});
+  resize(find("python_walks"), ::bpf_map__max_entries(find("drafts")));
   resize_values(find("drafts"), sizeof(stack_record) + values.stack_bytes + WEFT_PAGE_BYTES);
   for (const char* name : unwanted)
     ::bpf_program__set_autoload(::bpf_object__find_program_by_name(object_.get(), name), false);

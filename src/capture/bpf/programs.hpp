@@ -31,6 +31,8 @@ class BpfPrograms {
 
   const settings& fixed_settings() const { return settings_; }
   int event_rings() const { return map("event_rings"); }
+  /// A map's descriptor.
+  int map(const char* name) const;
   int stack_ring() const { return map("stack_ring"); }
 
   void set_control(const control& values) const;
@@ -65,7 +67,6 @@ class BpfPrograms {
 
   void load(const std::vector<const char*>& unwanted);
   Link attach(const char* program) const;
-  int map(const char* name) const;
 
   std::unique_ptr<bpf_object, Closer> object_;
   settings settings_{};

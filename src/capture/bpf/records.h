@@ -213,9 +213,11 @@ struct stack_record {
   struct wait_object object;
   __u32 kernel_frame_count;
   struct stack_extent user;
+  __u32 python_size;  ///< Of the python_stack; 0 for none.
+  __u32 draft_index;
   __u64 kernel_frames[WEFT_KERNEL_FRAMES];
   __u64 registers[WEFT_REGISTER_COUNT];
-  // The user stack follows.
+  // The user stack follows, and then the python_stack.
 };
 
 struct process_record {

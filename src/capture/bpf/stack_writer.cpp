@@ -54,6 +54,7 @@ StackWriter::StackWriter(Output& output, const BpfPlan& plan, const Tools& tools
       losses_(sink_),
       log_(output, "stacks"),
       unwinder_(tools.files, log_),
+      python_(tools.programs, output, tools.files, tools.processes),
       sample_id_(sink_.declare(with_both_stacks(clock_sample_layout()))),
       page_fault_id_(sink_.declare(with_stacks(page_fault_layout(), {"callstack_user"}))),
       waiter_id_(sink_.declare(with_both_stacks(wait_layout("stack:switch")))),
@@ -65,12 +66,17 @@ StackWriter::StackWriter(Output& output, const BpfPlan& plan, const Tools& tools
       interrupt_id_(sink_.declare(
           with_stacks({.name = "stack:interrupt", .fields = {woken_field}}, {"callstack_kernel"}))) {}
 
-ctf_writer::EventId StackWriter::waiting_id(unsigned shape) {
-  const auto [place, is_new] = waiting_ids_.try_emplace(shape);
+ctf_writer::EventId StackWriter::waiter_id(std::optional<unsigned> shape, bool has_gil_holder) {
+  if (!shape && !has_gil_holder) return waiter_id_;
+  const auto [place, is_new] = other_waiter_ids_.try_emplace({shape, has_gil_holder});
   if (is_new) {
-    EventLayout layout = wait_layout("stack:waiting");
-    add_wait_fields(layout.context, shape);
-    layout.fields.push_back({.name = "state", .size = 2});
+    EventLayout layout = wait_layout(shape ? "stack:waiting" : "stack:switch");
+    if (shape) {
+      add_wait_fields(layout.context, *shape);
+      layout.fields.push_back({.name = "state", .size = 2});
+    }
+    if (has_gil_holder)
+      layout.fields.push_back({.name = "gil_holder", .number = Number::signed_integer, .size = 4});
     place->second = sink_.declare(with_both_stacks(std::move(layout)));
   }
   return place->second;
@@ -119,16 +125,18 @@ void StackWriter::write_waiter(const stack_record& record, uint64_t time_ns) {
   append_value(fields, record.off_cpu_ns);
   const auto [file, peer] = names_of(record.object);
   for (const std::string* name : {&file, &peer}) fields.append(*name).push_back('\0');
-  ctf_writer::EventId id = waiter_id_;
+  std::optional<unsigned> shape;
   if (record.header.kind == RECORD_WAITING_STACK) {
-    const unsigned shape = shape_of(record.wait);
-    id = waiting_id(shape);
-    context.resize(wait_size(shape));
+    shape = shape_of(record.wait);
+    context.resize(wait_size(*shape));
     write_wait(reinterpret_cast<std::byte*>(context.data()), record.wait);
     append_value(fields, reported_state(record.wait, false));
   }
   const KernelStacks::Chain chain = tools_.kernel_stacks.without_bpf_program(chain_of(record));
-  add_event(record, time_ns, id, {context, kernel_stack(chain), user_stack(record), fields});
+  const StackFields user = user_stack(record);
+  if (gil_holder_) append_value(fields, *gil_holder_);
+  add_event(record, time_ns, waiter_id(shape, gil_holder_.has_value()),
+            {context, kernel_stack(chain), user, fields});
 }
 
 void StackWriter::add_event(const stack_record& record, uint64_t time_ns, ctf_writer::EventId id,
@@ -150,9 +158,21 @@ StackFields StackWriter::kernel_stack(KernelStacks::Chain chain) {
 }
 
 StackFields StackWriter::user_stack(const stack_record& record) {
+  gil_holder_.reset();
   if ((record.header.flags & FLAG_HAS_USER_STACK) == 0) return {};
   AddressSpace* const space = tools_.processes.space_of(record);
   if (space == nullptr) return {.flags = unwind::stack_cut};
+  const size_t depth = plan_.contexts.stack_depth;
+  if (record.python_size == 0) return native_stack(record, *space, depth);
+  // Most of the native frames will go.
+  const StackFields native = native_stack(record, *space, unwind::max_stack_depth);
+  const PythonStacks::Merged merged =
+      python_.merge(record, {native, unwinder_.stack_pointers(), *space}, depth);
+  gil_holder_ = merged.gil_holder;
+  return merged.stack;
+}
+
+StackFields StackWriter::native_stack(const stack_record& record, AddressSpace& space, size_t depth) {
   ThreadCopy copy = {.pid = static_cast<uint32_t>(record.pid),
                      .stack = {reinterpret_cast<const std::byte*>(&record + 1), record.user.size},
                      .room_bytes = record.user.size,
@@ -164,16 +184,15 @@ StackFields StackWriter::user_stack(const stack_record& record) {
   }
   for (const auto& [place, number] : saved_registers) copy.registers.values[number] = record.registers[place];
   if (static_cast<uint16_t>(record.registers[code_segment_place]) == code_segment_32)
-    return unwinder_.unwind(*space, copy, 1);
+    return unwinder_.unwind(space, copy, 1);
 
-  StackFields stack = unwinder_.unwind(*space, copy, plan_.contexts.stack_depth);
+  StackFields stack = unwinder_.unwind(space, copy, depth);
   if (stack.flags == 0) return stack;
-  if (tools_.processes.find_new_code(record))
-    stack = unwinder_.unwind(*space, copy, plan_.contexts.stack_depth);
+  if (tools_.processes.find_new_code(record)) stack = unwinder_.unwind(space, copy, depth);
   // Until an exec is done, the registers are those of the program that it replaces.
   const uint64_t syscall = record.registers[syscall_place];
   const bool is_in_exec = syscall == SYS_execve || syscall == SYS_execveat;
-  if (!is_in_exec && space->find(copy.registers.values[unwind::rip]) == nullptr) {
+  if (!is_in_exec && space.find(copy.registers.values[unwind::rip]) == nullptr) {
     log_.expect_jit_map(copy.pid);
     has_met_unknown_code_ = true;
   }

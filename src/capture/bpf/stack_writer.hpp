@@ -7,6 +7,7 @@
 #include "capture/bpf/process_table.hpp"
 #include "capture/bpf/wait_fields.hpp"
 #include "capture/plan.hpp"
+#include "capture/python/python_stacks.hpp"
 #include "capture/stacks/kernel_stacks.hpp"
 #include "capture/stacks/unwinder.hpp"
 
@@ -20,12 +21,15 @@ class StackWriter {
     CodeFiles& files;
     ProcessTable& processes;
     KernelStacks& kernel_stacks;
+    const BpfPrograms& programs;
   };
 
   StackWriter(Output& output, const BpfPlan& plan, const Tools& tools);
 
   /// The user stack follows `record` in memory. The event is dated `time_ns`, on the kernel's clock.
   void write(const stack_record& record, uint64_t time_ns);
+  /// Takes each record after the ProcessTable has.
+  void apply(const process_record& record) { python_.apply(record); }
   LossCounter& losses() { return losses_; }
   void write_side_files() { log_.store_files(); }
   /// Whether a thread has run outside every known mapping since the last call.
@@ -44,7 +48,9 @@ class StackWriter {
   void add_event(const stack_record& record, uint64_t time_ns, ctf_writer::EventId id, const Parts& parts);
   StackFields kernel_stack(KernelStacks::Chain chain);
   StackFields user_stack(const stack_record& record);
-  ctf_writer::EventId waiting_id(unsigned shape);
+  StackFields native_stack(const stack_record& record, AddressSpace& space, size_t depth);
+  /// `shape` is a WaitShape, and empty for a wait that has ended.
+  ctf_writer::EventId waiter_id(std::optional<unsigned> shape, bool has_gil_holder);
 
   BpfPlan plan_;
   Tools tools_;
@@ -52,9 +58,11 @@ class StackWriter {
   LossCounter losses_;
   MappingLog log_;
   Unwinder unwinder_;
+  PythonStacks python_;
+  std::optional<int32_t> gil_holder_;  ///< Of the last user_stack().
   uint64_t shift_ns_ = time_namespace_shift_ns();
   ctf_writer::EventId sample_id_, page_fault_id_, waiter_id_, waker_id_, interrupt_id_;
-  std::map<unsigned, ctf_writer::EventId> waiting_ids_;  ///< By WaitShape.
+  std::map<std::pair<std::optional<unsigned>, bool>, ctf_writer::EventId> other_waiter_ids_;
   bool has_met_unknown_code_ = false;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "capture/stacks/code_file.hpp"
 
 namespace weft::capture {
@@ -11,6 +13,8 @@ class AddressSpace {
   void add(Mapping mapping);
   /// Null if there is none. It is valid until the next add().
   Mapping* find(uint64_t address);
+  /// By address.
+  std::span<Mapping> mappings() { return mappings_; }
   /// What a child has after fork.
   AddressSpace copy_for_child(uint64_t time_ns) const;
 

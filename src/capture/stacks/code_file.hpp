@@ -28,6 +28,8 @@ class CodeFile {
   /// Whether it is a program, which unlike a library is never unloaded.
   bool is_program() const;
   unwind::Rule rule_at(uint64_t address);
+  /// Null for the vDSO, and if the file has been written over.
+  std::unique_ptr<symbols::ElfFile> reopen() const;
   /// Empty if the file has more than `max_bytes`, or has been written over.
   std::string read_whole(uint64_t max_bytes) const;
   /// Empty unless the file has all of them.
@@ -43,8 +45,6 @@ class CodeFile {
   };
 
   std::string read(const Extent& extent) const;
-  /// Null for the vDSO, and if the file has been written over.
-  std::unique_ptr<symbols::ElfFile> reopen() const;
   void load_tables();
 
   std::string path_;

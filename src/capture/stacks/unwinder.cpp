@@ -53,6 +53,7 @@ class Unwinder::Thread {
   bool add(uint64_t ip, uint64_t sp) {
     previous_sp_ = std::exchange(outermost_sp_, sp);
     if (count_ == depth_) return false;
+    owner_.stack_pointers_[count_] = sp;
     owner_.frames_[count_++] = ip;
     return true;
   }

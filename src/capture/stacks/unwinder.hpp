@@ -33,6 +33,8 @@ class Unwinder {
 
   /// The result is valid until the next call. `depth` is at most unwind::max_stack_depth.
   StackFields unwind(AddressSpace& space, const ThreadCopy& copy, size_t depth);
+  /// The stack pointer in each frame of that result.
+  std::span<const uint64_t> stack_pointers() const { return stack_pointers_; }
 
  private:
   class Thread;
@@ -48,6 +50,7 @@ class Unwinder {
   std::pair<uint32_t, uint64_t> last_hole_;
   size_t last_reach_bytes_ = 0;
   uint64_t frames_[unwind::max_stack_depth] = {};
+  uint64_t stack_pointers_[unwind::max_stack_depth] = {};
 };
 
 }  // namespace weft::capture

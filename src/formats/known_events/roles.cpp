@@ -191,6 +191,7 @@ bool find_fields(const EventType& type, Meaning& meaning) {
     case Role::waiting_stack:
       meaning.file = own.text("file");
       meaning.peer = own.text("peer");
+      meaning.gil_holder = own.integer("gil_holder");
       meaning.state = own.integer("state");
       return meaning.role == Role::switch_stack || (meaning.state && meaning.wait.site);
     case Role::interrupt_stack:

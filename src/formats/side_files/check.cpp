@@ -25,6 +25,8 @@ bool take_hexadecimal(std::string_view& line) {
 
 bool is_mapping_line(std::string_view line) { return parse_mapping(line).has_value(); }
 
+bool is_frame_line(std::string_view line) { return parse_frame(line).has_value(); }
+
 /// "ffffffff81000000 T _stext"
 bool is_symbol_line(std::string_view line) {
   return take_hexadecimal(line) && take_until(line, ' ').size() == 1 && !line.empty();
@@ -54,6 +56,7 @@ struct FileRule {
 constexpr FileRule file_rules[] = {
     {"mappings/*", is_mapping_line, "user stacks may lack names"},
     {"perf-*.map", is_any_line, "JIT code has no names"},
+    {frames_file, is_frame_line, "Python's frames may lack names"},
     {kernel_symbols_file, is_symbol_line, "kernel stacks may lack names", &TableUse::stack_symbols},
     {"kallsyms", is_symbol_line, "kernel addresses may lack names", &TableUse::message_symbols},
     {"printk_formats", is_string_line, "messages may show addresses in place of the kernel's strings",

@@ -5,6 +5,10 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include <weft/stack.hpp>
 
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
@@ -15,6 +19,9 @@ namespace weft::side_files {
 namespace {
 
 constexpr const char* mappings_folder = "mappings/";
+/// The top byte of a named frame's number.
+constexpr uint64_t frame_tag = 0x70;
+constexpr unsigned frame_tag_shift = 56;
 
 std::string jit_map_name(uint64_t pid) { return fmt::format("perf-{}.map", pid); }
 
@@ -59,7 +66,31 @@ class SideFiles : public model::CodeSource {
 
   std::string jit_map(uint64_t pid) const final { return plain_text(read(jit_map_name(pid), 0)); }
 
+  std::string frame_table() const final { return plain_text(read(frames_file, 0)); }
+
+  std::span<const Frame> user_frames(uint64_t /*pid*/, uint64_t address) final {
+    if (address >> frame_tag_shift != frame_tag) return {};
+    // The recorder logs a frame before it writes the first event that has it.
+    if (!frames_.contains(address)) read_frames();
+    const auto found = frames_.find(address);
+    return found != frames_.end() ? std::span(&found->second, 1) : std::span<Frame>();
+  }
+
  private:
+  void read_frames() {
+    const auto keep = [&](std::string_view text) -> std::string_view { return *texts_.emplace(text).first; };
+    const std::string lines = read_more(frames_file);
+    for (std::string_view rest = lines; !rest.empty();) {
+      const auto parsed = parse_frame(take_until(rest, '\n'));
+      if (!parsed) continue;
+      const auto& [number, frame] = *parsed;
+      frames_[number] = {.symbol = keep(frame.symbol),
+                         .module = keep(frame.module),
+                         .file = keep(frame.file),
+                         .line = frame.line};
+    }
+  }
+
   /// `folder` is empty, or ends with a slash.
   virtual std::vector<std::string> list(const std::string& folder) const = 0;
   /// Empty if the file is missing, or is nothing that weft can have written.
@@ -76,6 +107,8 @@ class SideFiles : public model::CodeSource {
 
   bool may_grow_;
   std::map<std::string, uint64_t> read_sizes_;
+  std::unordered_map<uint64_t, Frame> frames_;
+  std::set<std::string> texts_;
 };
 
 class FolderFiles final : public SideFiles {
@@ -153,6 +186,31 @@ std::string format_mapping(const model::Mapping& mapping) {
                      mapping.identity.empty() ? "-" : mapping.identity, path);
 }
 
+uint64_t number_of(const NamedFrame& frame) {
+  uint64_t hash = frame.line;
+  for (const std::string_view text : {frame.module, frame.symbol, frame.file})
+    hash = std::rotl(hash * 0x9e3779b97f4a7c15, 31) ^ std::hash<std::string_view>()(text);
+  return frame_tag << frame_tag_shift | hash >> (64 - frame_tag_shift);
+}
+
+std::optional<std::pair<uint64_t, NamedFrame>> parse_frame(std::string_view line) {
+  const auto number = leading_number(take_until(line, '\t'), 16);
+  const auto source_line = leading_number(take_until(line, '\t'));
+  NamedFrame frame = {take_until(line, '\t'), take_until(line, '\t'), line};
+  if (!number || !source_line || frame.module.empty()) return {};
+  frame.line = static_cast<uint32_t>(*source_line);
+  return std::pair(*number, frame);
+}
+
+std::string format_frame(const NamedFrame& frame) {
+  std::string line = fmt::format("{:x}\t{}", number_of(frame), frame.line);
+  for (const std::string_view text : {frame.module, frame.symbol, frame.file}) {
+    line += '\t';
+    for (const char letter : text) line += letter == '\t' || letter == '\n' || letter == '\r' ? '?' : letter;
+  }
+  return line + '\n';
+}
+
 std::unique_ptr<model::CodeSource> open_folder(std::string folder, bool may_grow) {
   return std::make_unique<FolderFiles>(std::move(folder), may_grow);
 }
@@ -167,6 +225,10 @@ void add_mapping(Files& files, const model::Mapping& mapping) {
 
 void add_kernel_symbols(Files& files, std::string_view lines) {
   append_lines(files[kernel_symbols_file], lines);
+}
+
+void add_frames(Files& files, std::string_view lines) {
+  if (!lines.empty()) append_lines(files[frames_file], lines);
 }
 
 void add_jit_map(Files& files, uint64_t pid, std::string_view lines) {

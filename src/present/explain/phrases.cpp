@@ -12,6 +12,7 @@ Phrases phrases_of(Cause cause) {
     case Cause::preempted: return {"was preempted for {}", ""};
     case Cause::runnable: return {"waited {} for a CPU", ""};
     case Cause::lock: return {"waited {} for a lock", "released by"};
+    case Cause::gil: return {"waited {} for the GIL", "held by"};
     case Cause::condition: return {"waited {} on a condition", "signalled by"};
     case Cause::semaphore: return {"waited {} on a semaphore", "posted by"};
     case Cause::future: return {"waited {} for a future", "fulfilled by"};

@@ -67,7 +67,7 @@ void write_row(JsonWriter& json, const Profile& profile, const Row& row) {
   json.key("module").text_or_null(symbols::base_name(function.module));
   if (!function.file.empty()) {
     json.member("file", function.file);
-    json.member("line", function.line);
+    if (function.line != 0) json.member("line", function.line);
   }
   json.key(profile.subject == Profile::Subject::instructions ? "calls" : "count").value(row.counts.count);
   if (profile.view != Profile::View::callers) json.member("self", row.counts.self);

@@ -71,9 +71,9 @@ bool is_weighted(const Profile& profile) {
 std::string describe_source(const Profile::Function& function) {
   std::string_view module = symbols::base_name(function.module);
   if (module.starts_with('[') && module.ends_with(']')) module = module.substr(1, module.size() - 2);
-  return function.file.empty()
-             ? std::string(module)
-             : fmt::format("{}:{}, {}", symbols::base_name(function.file), function.line, module);
+  if (function.file.empty()) return std::string(module);
+  const std::string line = function.line != 0 ? fmt::format(":{}", function.line) : "";
+  return fmt::format("{}{}, {}", symbols::base_name(function.file), line, module);
 }
 
 std::string short_name(const Profile::Function& function) {

@@ -125,6 +125,7 @@ int on_new_task(__u64* context) {
   struct process_record record = {};
   describe_process(&record, RECORD_FORK, child, thread);
   if (is_parent_followed) record.parent_pid = parent->pid;
+  if (is_parent_followed) inherit_python(parent->pid, thread->pid);
   send_process(&record, is_parent_followed ? BPF_RB_NO_WAKEUP : BPF_RB_FORCE_WAKEUP);
   return 0;
 }

@@ -3,6 +3,7 @@
 // Copies of stacks, which the recorder unwinds.
 
 #include "capture/bpf/programs/ids.h"
+#include "capture/bpf/programs/python.h"
 #include "capture/bpf/programs/stack_bounds.h"
 #include "capture/bpf/programs/waits.h"
 
@@ -22,11 +23,15 @@ enum { MOST_STACK_PAGES = 17 };
 
 static __always_inline char* user_bytes_of(struct stack_record* record) { return (char*)(record + 1); }
 
+static __always_inline __u32 index_of_draft(enum draft draft) {
+  return draft == DRAFT_OF_ITERATOR ? 0 : 2 * bpf_get_smp_processor_id() + draft;
+}
+
 /// A record of that thread, with no stacks yet. `thread` is null for a bystander.
 static __always_inline struct stack_record* begin_stack(enum draft draft, enum record_kind kind,
                                                         __u64 time_ns, struct task_struct* task,
                                                         struct thread* thread) {
-  const __u32 index = draft == DRAFT_OF_ITERATOR ? 0 : 2 * bpf_get_smp_processor_id() + draft;
+  const __u32 index = index_of_draft(draft);
   struct stack_record* const record = bpf_map_lookup_elem(&drafts, &index);
   if (!record) return 0;
   fill_header(&record->header, kind, time_ns, 0);
@@ -37,6 +42,8 @@ static __always_inline struct stack_record* begin_stack(enum draft draft, enum r
   record->object.kind = OBJECT_NONE;
   record->kernel_frame_count = 0;
   record->user = (struct stack_extent){};
+  record->python_size = 0;
+  record->draft_index = index;
   return record;
 }
 
@@ -112,17 +119,32 @@ static __always_inline void copy_user_stack(struct task_struct* task, bool is_cu
   copy_stack_pages(task, is_current, bytes, capacity, extent, other_sp - done, false);
 }
 
+/// After the user stack, in the draft's spare page.
+static __always_inline void add_python_stack(struct stack_record* record, const struct python_stack* stack,
+                                             __u64 size) {
+  if (!stack || size == 0) return;
+  __u64 offset = record->user.size;
+  barrier_var(offset);
+  barrier_var(size);
+  if (size > sizeof *stack || offset > settings.stack_bytes) return;
+  bpf_probe_read_kernel(user_bytes_of(record) + offset, (__u32)size, stack);
+  record->python_size = (__u32)size;
+}
+_Static_assert(sizeof(struct python_stack) == WEFT_PAGE_BYTES, "it fills a draft's spare page");
+
 static __noinline void add_own_user_stack(struct task_struct* task, struct stack_record* record,
                                           __u32 most_bytes) {
   if (!add_registers(task, record)) return;
   const __u32 capacity = most_bytes < settings.stack_bytes ? most_bytes : settings.stack_bytes;
   copy_user_stack(task, true, user_bytes_of(record), capacity, &record->user);
+  const __u32 python_size = walk_own_python(record->pid, record->draft_index);
+  if (python_size != 0) add_python_stack(record, python_stack_at(record->draft_index), python_size);
 }
 
 static __always_inline __u64 size_of_stack_record(struct stack_record* record) {
-  __u64 size = record->user.size;
+  __u64 size = (__u64)record->user.size + record->python_size;
   barrier_var(size);
-  if (size > settings.stack_bytes) size = 0;
+  if (size > settings.stack_bytes + sizeof(struct python_stack)) size = 0;
   return sizeof *record + size;
 }
 

@@ -12,12 +12,15 @@ enum {
   /// With the rest, it fills 16 KiB.
   SAVED_STACK_BYTES = 15 * 1024,
   SAVED_PATH_BYTES = 256,
+  /// A Python thread's frames take the end of those bytes.
+  SAVED_PYTHON_OFFSET = SAVED_STACK_BYTES - sizeof(struct python_stack),
 };
 
 struct saved_stack {
   __u32 switch_count;  ///< Tells which wait it is of.
   __s32 kernel_size, path_size;
   struct stack_extent user;
+  __u32 python_size;
   __u64 kernel_frames[SAVED_KERNEL_FRAMES];
   char path[SAVED_PATH_BYTES];
   char user_bytes[SAVED_STACK_BYTES];
@@ -30,8 +33,20 @@ struct {
   __type(value, struct saved_stack);
 } saved_stacks SEC(".maps");
 
-static __always_inline __u32 saved_capacity(void) {
-  return settings.stack_bytes < SAVED_STACK_BYTES ? settings.stack_bytes : SAVED_STACK_BYTES;
+static __always_inline __u32 saved_capacity(const struct saved_stack* saved) {
+  const __u32 room = saved->python_size != 0 ? SAVED_PYTHON_OFFSET : SAVED_STACK_BYTES;
+  return settings.stack_bytes < room ? settings.stack_bytes : room;
+}
+
+static __always_inline void save_python_stack(struct thread* thread, struct saved_stack* saved) {
+  const __u32 index = index_of_draft(DRAFT_WITHOUT_INTERRUPTS);
+  __u64 size = (__u32)walk_own_python(thread->pid, index);
+  struct python_stack* const stack = size != 0 ? python_stack_at(index) : 0;
+  barrier_var(size);
+  if (!stack || size > sizeof *stack) return;
+  stack->thread.is_saved = true;
+  bpf_probe_read_kernel(saved->user_bytes + SAVED_PYTHON_OFFSET, (__u32)size, stack);
+  saved->python_size = (__u32)size;
 }
 
 /// For a stack with pages that are not in memory, and for a thread that has changed stacks.
@@ -40,9 +55,10 @@ static __noinline void save_stack_by_pages(struct task_struct* task, struct thre
   struct stack_record* const draft =
       begin_stack(DRAFT_WITHOUT_INTERRUPTS, RECORD_WAITER_STACK, 0, task, thread);
   if (!draft) return;
-  copy_user_stack(task, true, user_bytes_of(draft), saved_capacity(), &draft->user);
-  __u64 size = draft->user.size;
-  barrier_var(size);
+  const __u32 capacity = settings.stack_bytes < SAVED_STACK_BYTES ? settings.stack_bytes : SAVED_STACK_BYTES;
+  copy_user_stack(task, true, user_bytes_of(draft), capacity, &draft->user);
+  if (draft->user.size > saved_capacity(saved)) draft->user.size = saved_capacity(saved);
+  __u64 size = *(volatile __u32*)&draft->user.size;
   if (size > SAVED_STACK_BYTES) return;
   bpf_probe_read_kernel(saved->user_bytes, (__u32)size, user_bytes_of(draft));
   saved->user = draft->user;
@@ -55,6 +71,7 @@ static __always_inline void save_stack(void* context, struct task_struct* task, 
   saved->switch_count = thread->switch_count;
   saved->user = (struct stack_extent){};
   saved->kernel_size = saved->path_size = 0;
+  saved->python_size = 0;
   // What an uninterruptible wait is for shows in the frames that add_kernel_stack_of() leaves out.
   if ((thread->wait.state & TASK_UNINTERRUPTIBLE) != 0)
     saved->kernel_size = (__s32)bpf_get_stack(context, saved->kernel_frames, sizeof saved->kernel_frames, 0);
@@ -63,10 +80,11 @@ static __always_inline void save_stack(void* context, struct task_struct* task, 
   if (path != 0)
     saved->path_size = (__s32)bpf_probe_read_user_str(saved->path, sizeof saved->path, (void*)path);
 
+  save_python_stack(thread, saved);
   const __u64 sp = registers_of(task)->sp;
   struct stack_bounds bounds = {};
   find_own_stack_bounds(&bounds);
-  __u64 size = wanted_stack_size(sp, bounds.top, saved_capacity());
+  __u64 size = wanted_stack_size(sp, bounds.top, saved_capacity(saved));
   barrier_var(size);
   if (size > SAVED_STACK_BYTES) return;
   if (bounds.other_sp == 0 && bpf_probe_read_user(saved->user_bytes, (__u32)size, (void*)sp) == 0) {
@@ -116,6 +134,7 @@ static __noinline void send_saved_stack(struct cpu_state* cpu, struct task_struc
       bpf_probe_read_kernel(user_bytes_of(record), (__u32)size, saved->user_bytes);
       record->user = saved->user;
     }
+    add_python_stack(record, (void*)(saved->user_bytes + SAVED_PYTHON_OFFSET), saved->python_size);
   }
   send_stack(cpu, record);
 }
@@ -149,6 +168,13 @@ static __always_inline bool is_due_for_listing(struct thread* thread, bool is_wa
   return control.listing == LIST_UNLISTED && !thread->is_listed;
 }
 
+static __noinline void add_listed_python_stack(struct task_struct* task, struct stack_record* record) {
+  const __u32 size = walk_python(task, false, record->pid, record->draft_index);
+  if (size == 0) return;
+  if (record->user.size + size > WEFT_LISTED_STACK_BYTES) record->user.size = WEFT_LISTED_STACK_BYTES - size;
+  add_python_stack(record, python_stack_at(record->draft_index), size);
+}
+
 /// Writes a stack_record for each recorded thread that has no CPU, as `control.listing` picks them.
 SEC("iter.s/task")
 int list_waiting(struct bpf_iter__task* context) {
@@ -174,6 +200,7 @@ int list_waiting(struct bpf_iter__task* context) {
     const __u32 capacity =
         settings.stack_bytes < WEFT_LISTED_STACK_BYTES ? settings.stack_bytes : WEFT_LISTED_STACK_BYTES;
     copy_user_stack(task, false, user_bytes_of(record), capacity, &record->user);
+    add_listed_python_stack(task, record);
     const __u64 path = given_path(task, &thread->wait);
     // The recorder looks for the NUL.
     if (path != 0 &&

@@ -1,0 +1,69 @@
+#include "analysis/python_frames.hpp"
+
+#include <algorithm>
+
+#include "analysis/stack_table.hpp"
+
+namespace weft::analysis {
+namespace {
+
+enum class PythonOwner : uint8_t { none, launcher, standard_library, package, generated, user };
+
+PythonOwner owner_of(const Frame& frame) {
+  if (!is_python(frame) || frame.symbol.empty() || frame.file.empty()) return PythonOwner::none;
+  const std::string_view file = frame.file;
+  const auto has = [&](std::string_view part) { return file.find(part) != std::string_view::npos; };
+  if (has("/site-packages/") || has("/dist-packages/")) return PythonOwner::package;
+  if (has("/lib/python3") || has("/lib64/python3") || file.starts_with("<frozen "))
+    return PythonOwner::standard_library;
+  // An installer's script, such as bin/gunicorn, only calls a package.
+  const std::string_view folder = file.substr(0, file.rfind('/') + 1);
+  if (frame.symbol == "<module>" && (folder.ends_with("/bin/") || folder == "bin/"))
+    return PythonOwner::launcher;
+  return file.starts_with('<') ? PythonOwner::generated : PythonOwner::user;
+}
+
+/// The standard library builds all of these from locks.
+struct PythonWait {
+  std::string_view file, function;
+  Cause cause;
+};
+constexpr PythonWait python_waits[] = {
+    {"/threading.py", "wait", Cause::condition},          {"/threading.py", "acquire", Cause::semaphore},
+    {"/threading.py", "_wait", Cause::barrier},           {"/threading.py", "join", Cause::join},
+    {"/threading.py", "_shutdown", Cause::join},          {"/futures/_base.py", "result", Cause::future},
+    {"/futures/_base.py", "exception", Cause::future},    {"/futures/_base.py", "wait", Cause::future},
+    {"/futures/_base.py", "as_completed", Cause::future},
+};
+
+}  // namespace
+
+bool has_python_mark(std::span<const Frame> frames, std::string_view mark) {
+  const auto innermost = std::ranges::find_if(frames, is_python);
+  return innermost != frames.end() && innermost->symbol == mark;
+}
+
+const Frame* own_python_frame(std::span<const Frame> frames) {
+  const auto best = std::ranges::max_element(frames, {}, owner_of);
+  return best != frames.end() && owner_of(*best) != PythonOwner::none ? &*best : nullptr;
+}
+
+std::optional<Cause> cause_of_python_futex(std::span<const Frame> frames) {
+  if (has_python_mark(frames, model::python_gil_frame)) return Cause::gil;
+  const auto caller = std::ranges::find_if_not(frames, is_of_runtime);
+  if (caller == frames.end() || !is_python(*caller)) return std::nullopt;
+  // A semaphore or a future is made of a condition, so the outermost that says more than that decides.
+  Cause cause = Cause::lock;
+  for (auto frame = caller; frame != frames.end() && owner_of(*frame) == PythonOwner::standard_library;
+       ++frame) {
+    for (const PythonWait& wait : python_waits) {
+      // Each of them also takes a plain lock, in its __enter__.
+      const bool fits = wait.cause == Cause::condition ? frame == caller
+                                                       : wait.cause == Cause::join || cause != Cause::lock;
+      if (fits && frame->symbol == wait.function && frame->file.ends_with(wait.file)) cause = wait.cause;
+    }
+  }
+  return cause;
+}
+
+}  // namespace weft::analysis

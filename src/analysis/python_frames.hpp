@@ -1,0 +1,30 @@
+#pragma once
+
+// What Python's frames say about a stack.
+
+#include <optional>
+#include <span>
+
+#include <weft/cause.hpp>
+#include <weft/stack.hpp>
+
+#include "model/python_frames.hpp"
+
+namespace weft::analysis {
+
+inline bool is_python(const Frame& frame) { return frame.module == model::python_module; }
+
+/// Whether it stands for work of the interpreter's own, as model::python_gil_frame does.
+inline bool is_python_mark(const Frame& frame) { return is_python(frame) && frame.file.empty(); }
+/// Whether the stack has that one.
+bool has_python_mark(std::span<const Frame> frames, std::string_view mark);
+
+/// The innermost of the Python functions that are the most likely to be the user's; null if there is none.
+/// In order: those of the user's own files, of text that was compiled at run time, of installed packages, and
+/// of the standard library.
+const Frame* own_python_frame(std::span<const Frame> frames);
+
+/// The cause of a wait on a futex, if the interpreter made it for one of Python's locks.
+std::optional<Cause> cause_of_python_futex(std::span<const Frame> frames);
+
+}  // namespace weft::analysis

@@ -1,0 +1,16 @@
+#pragma once
+
+// How a trace names Python's frames.
+
+#include <string_view>
+
+namespace weft::model {
+
+/// Their Frame::module.
+constexpr std::string_view python_module = "[python]";
+
+// The symbols of frames that stand for work of the interpreter's own. They have no file.
+constexpr std::string_view python_gil_frame = "[gil]";  ///< The thread waits for the global interpreter lock.
+constexpr std::string_view python_gc_frame = "[gc]";    ///< The thread is in the garbage collector.
+
+}  // namespace weft::model
