@@ -99,7 +99,7 @@ static inline int weft_is_recorded(void) {
 }
 
 static inline int weft_is_enabled(const struct weft_tracepoint* tracepoint) {
-  return tracepoint && *(const volatile uint64_t*)(const void*)tracepoint != 0;
+  return tracepoint && ((const volatile struct weft_detail_site*)tracepoint)->enable_word != 0;
 }
 
 #else
@@ -107,9 +107,9 @@ static inline int weft_is_enabled(const struct weft_tracepoint* tracepoint) {
 static inline struct weft_tracepoint* weft_define(const char* name, enum weft_definition_kind kind,
                                                   const struct weft_field_definition* fields,
                                                   size_t field_count) {
-  static uint64_t off;
+  static struct weft_detail_site off;
   (void)name, (void)kind, (void)fields, (void)field_count;
-  return (struct weft_tracepoint*)(void*)&off;
+  return (struct weft_tracepoint*)&off;
 }
 static inline void weft_emit(struct weft_tracepoint* tracepoint, const weft_argument* arguments) {
   (void)tracepoint, (void)arguments;

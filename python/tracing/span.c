@@ -107,27 +107,39 @@ static bool enters_for_caller(const PyCodeObject* code) {
 }
 
 /* If the `with` block that is being entered can await, and so leave its thread to other tasks, this gives a
- * new reference to the name of its function. Otherwise it is null. */
-static PyObject* find_coroutine(PyThreadState* thread) {
+ * new reference to its function's code. Otherwise it is null. */
+static PyCodeObject* find_coroutine(PyThreadState* thread) {
   /* Each generator or coroutine that runs has an entry on this stack, so most code needs no frame. */
   if (thread->exc_info == &thread->exc_state) return NULL;
-  PyObject* name = NULL;
   for (PyFrameObject* frame = PyThreadState_GetFrame(thread); frame != NULL;) {
     PyCodeObject* const code = PyFrame_GetCode(frame);
-    if ((code->co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR)) != 0)
-      name = Py_NewRef(code->co_qualname);
-    PyFrameObject* const caller = name == NULL && enters_for_caller(code) ? PyFrame_GetBack(frame) : NULL;
-    Py_DECREF(code);
+    const bool can_await =
+        (code->co_flags & (CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR)) != 0;
+    PyFrameObject* const caller = !can_await && enters_for_caller(code) ? PyFrame_GetBack(frame) : NULL;
     Py_SETREF(frame, caller);
+    if (can_await) return code;
+    Py_DECREF(code);
   }
-  return name;
+  return NULL;
 }
 
-static weft_argument function_argument(PyObject* name) {
-  Py_ssize_t size = 0;
-  const char* const text = PyUnicode_AsUTF8AndSize(name, &size);
-  if (text == NULL) PyErr_Clear();
-  return weft_memory(text, (size_t)size);
+enum { path_end_bytes = 24, function_bytes = 256 };
+
+/* Writes "END_OF_PATH:NAME". A name alone, such as `run`, could also be that of a frame of the event loop. */
+static weft_argument name_function(const PyCodeObject* code, char text[function_bytes]) {
+  Py_ssize_t path_size = 0;
+  Py_ssize_t name_size = 0;
+  const char* const path = PyUnicode_AsUTF8AndSize(code->co_filename, &path_size);
+  const char* const name = path != NULL ? PyUnicode_AsUTF8AndSize(code->co_name, &name_size) : NULL;
+  if (name == NULL) PyErr_Clear();
+  if (name == NULL || name_size >= function_bytes - path_end_bytes) return weft_memory(NULL, 0);
+  const char* path_end = path + Py_MAX(path_size - path_end_bytes, 0);
+  while ((*path_end & 0xc0) == 0x80) ++path_end;
+  const size_t kept = (size_t)(path + path_size - path_end);
+  memcpy(text, path_end, kept);
+  text[kept] = ':';
+  memcpy(text + kept + 1, name, (size_t)name_size);
+  return weft_memory(text, kept + 1 + (size_t)name_size);
 }
 
 static bool reserve_opening(Span* span) {
@@ -145,7 +157,7 @@ static bool reserve_opening(Span* span) {
 
 static bool record_beginning(Span* span) {
   PyThreadState* const thread = PyThreadState_Get();
-  PyObject* const coroutine = find_coroutine(thread);
+  PyCodeObject* const coroutine = find_coroutine(thread);
   struct Fields fields;
   classify_fields(&fields, span->keywords, span->values);
   const struct Tracepoints tracepoints = find_tracepoints(
@@ -158,7 +170,8 @@ static bool record_beginning(Span* span) {
     span->openings[span->opening_count++] =
         (struct Opening){token, tracepoints.end, thread->exc_info, fork_count};
     weft_argument* arguments = fields.arguments + first_field;
-    if (coroutine != NULL) *--arguments = function_argument(coroutine);
+    char function[function_bytes];
+    if (coroutine != NULL) *--arguments = name_function(coroutine, function);
     *--arguments = weft_integer(token);
     weft_emit(tracepoints.first, arguments);
   }

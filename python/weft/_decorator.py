@@ -72,5 +72,5 @@ def decorate(pattern: span, function: Any) -> Any:
         wrap = _wrap_function
     traced = functools.wraps(function)(wrap(pattern.__copy__, function))
     # Stacks show whether a coroutine's span is running by the name of its function, so wrappers must differ.
-    traced.__code__ = traced.__code__.replace(co_qualname=f"weft.span.{traced.__qualname__}")
+    traced.__code__ = traced.__code__.replace(co_name=f"weft.span.{traced.__qualname__}")
     return traced

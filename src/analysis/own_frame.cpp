@@ -118,6 +118,7 @@ const Frame* frame_of_function(std::span<const Frame> frames, std::string_view f
   const std::string wanted = "::" + symbols::without_template_arguments(function);
   const auto found = std::ranges::find_if(frames, [&](const Frame& frame) {
     if (frame.symbol.empty()) return false;
+    if (is_python(frame)) return is_python_function(frame, function);
     std::string name = "::" + short_name(frame);
     // A Rust symbol ends in a hash.
     constexpr size_t hash_length = std::string_view("::h0123456789abcdef").size();

@@ -43,6 +43,12 @@ bool has_python_mark(std::span<const Frame> frames, std::string_view mark) {
   return innermost != frames.end() && innermost->symbol == mark;
 }
 
+bool is_python_function(const Frame& frame, std::string_view function) {
+  const size_t colon = function.rfind(':');
+  return colon != std::string_view::npos && frame.symbol == function.substr(colon + 1) &&
+         frame.file.ends_with(function.substr(0, colon));
+}
+
 const Frame* own_python_frame(std::span<const Frame> frames) {
   const auto best = std::ranges::max_element(frames, {}, owner_of);
   return best != frames.end() && owner_of(*best) != PythonOwner::none ? &*best : nullptr;

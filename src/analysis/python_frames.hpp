@@ -27,4 +27,7 @@ const Frame* own_python_frame(std::span<const Frame> frames);
 /// The cause of a wait on a futex, if the interpreter made it for one of Python's locks.
 std::optional<Cause> cause_of_python_futex(std::span<const Frame> frames);
 
+/// Whether a Python frame is of the function that a span names, as "END_OF_PATH:NAME".
+bool is_python_function(const Frame& frame, std::string_view function);
+
 }  // namespace weft::analysis

@@ -11,6 +11,7 @@ from explain_support import explain, explain_recorder
 from harness import BUILD, SOURCE, WEFT, events, run
 from omitted_switches import needs_every_switch
 from python_support import environment, python
+from server_support import part_with, time_in
 from service_support import recording
 from tracepoint_support import names_and_fields, started, tell
 
@@ -350,26 +351,30 @@ def test_attaching_twice_to_a_program_that_is_in_a_span():
         assert names_and_fields() == [("t:order_begin", {"text": "second"}), ("t:order_end", {})]
 
 
-def time_in(span, cause):
-    return sum(part["ns"] for part in span["parts"] if part["cause"] == cause)
-
-
 @needs_every_switch
-def test_a_span_is_explained_and_a_suspended_task_is_not_blamed_for_another():
+def test_a_task_s_span_is_blamed_for_its_own_waits_and_not_for_another_s():
     script = """
         import asyncio, time
         def helper():
             with weft.span("t:helper"): time.sleep(0.1)
-        async def culprit(done):
-            helper(), done.set()
-        async def victim(done):
+        def make_culprit():
+            @weft.span("t:decorated")
+            async def culprit(done):
+                await asyncio.sleep(0)
+                with weft.span("t:block"): helper()
+                done.set()
+            return culprit
+        @weft.span("t:decorated_victim")
+        async def run(done):  # asyncio has frames of this name too.
             with weft.span("t:victim"): await done.wait()
         async def main():
             done = asyncio.Event()
-            await asyncio.gather(victim(done), culprit(done))
+            await asyncio.gather(run(done), make_culprit()(done))
         asyncio.run(main())
     """
     record(script, "--explain", recorder=explain_recorder("bpf"))
     spans = {span["name"]: span for span in explain("--span", "t:*")["spans"]}
-    assert time_in(spans["t:helper"], "sleep") > 50 * MS
-    assert time_in(spans["t:victim"], "sleep") == 0 and time_in(spans["t:victim"], "unknown") > 50 * MS
+    for name in ("t:helper", "t:block", "t:decorated"):
+        assert part_with(spans[name], "sleep")["function"] == "helper"
+    for name in ("t:victim", "t:decorated_victim"):
+        assert time_in(spans[name], "sleep") == 0 and time_in(spans[name], "unknown") > 50 * MS
