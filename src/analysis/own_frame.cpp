@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/python_frames.hpp"
+#include "analysis/runtime_work.hpp"
 #include "analysis/rust_frames.hpp"
 #include "analysis/stack_table.hpp"
 #include "symbols/demangle.hpp"
@@ -64,12 +65,14 @@ bool is_runtime_function(const Frame& frame) {
 /// A std::thread's function is usually inlined into this.
 bool is_thread_body(const Frame& frame) { return frame.symbol.starts_with("std::thread::_State_impl<"); }
 
-enum Rank : uint8_t { nameless, runtime, other_code, own_without_lines, own };
+enum Rank : uint8_t { nameless, runtime, other_code, script_library, own_without_lines, own };
 
 Rank rank_of(const Frame& frame) {
   if (is_python(frame)) return is_python_mark(frame) ? nameless : own;
   if (frame.symbol.empty()) return is_runtime_module(frame) || frame.module.empty() ? nameless : runtime;
-  if (is_runtime_module(frame)) return runtime;
+  if (is_runtime_module(frame) || frame.module == "[jvm]") return runtime;
+  if (is_java_or_javascript(frame)) return is_of_script_library(frame) ? script_library : own;
+  if (is_of_virtual_machine(frame)) return other_code;
   if (is_thread_body(frame)) return other_code;
   if (is_runtime_function(frame)) return runtime;
   if (is_go_dependency(frame)) return other_code;
@@ -153,7 +156,8 @@ bool lacks_span_frame(const NamedStack& stack, std::string_view probed_function)
 
 std::string short_name(const Frame& frame) {
   if (frame.symbol.empty()) return std::string(frame.module.empty() ? "[unknown]" : frame.module);
-  if (frame.module == "[jit]" || is_python(frame)) return std::string(frame.symbol);
+  if (frame.module == "[jit]" || is_python(frame) || is_java_or_javascript(frame))
+    return std::string(frame.symbol);
   const std::string_view symbol = frame.symbol.substr(0, frame.symbol.find(" [clone "));
   // Go's methods have parentheses in the middle: "main.(*Server).handle".
   const bool is_go = symbol.find(".(") != std::string_view::npos;

@@ -7,6 +7,7 @@
 
 #include "capture/plan.hpp"
 #include "capture/source.hpp"
+#include "capture/stacks/frame_log.hpp"
 #include "capture/trace_folder.hpp"
 #include "formats/ctf_writer/sink_group.hpp"
 
@@ -92,6 +93,7 @@ class Recording final : private Output {
 
  private:
   ctf_writer::TraceWriter& trace() override { return trace_; }
+  FrameLog& frame_log() override { return frame_log_; }
   ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelSettings& channel) override;
   bool drops_events(const std::string& kind) const override;
   bool may_hold_events(const std::string& kind, uint32_t pid, uint64_t end_ns) const override;
@@ -109,6 +111,7 @@ class Recording final : private Output {
   RecordingPlan plan_;
   TraceFolder folder_;
   ctf_writer::TraceWriter trace_;
+  FrameLog frame_log_{*this};
   ctf_writer::DiskGuard& disk_;
   ctf_writer::SinkGroup sinks_;
   std::unique_ptr<SlowSpanKeeper> keeper_;

@@ -11,11 +11,14 @@ namespace weft::capture {
 
 constexpr uint64_t mebibyte = 1 << 20;
 
+class FrameLog;
+
 /// What a recording offers its sources.
 class Output {
  public:
   virtual ~Output() = default;
   virtual ctf_writer::TraceWriter& trace() = 0;
+  virtual FrameLog& frame_log() = 0;
   /// A sink for one kind of source ("user", "kernel") in a channel. The recording owns and flushes it.
   virtual ctf_writer::EventSink& open_sink(const std::string& kind, const ChannelSettings& channel) = 0;
   /// Whether the sinks of one kind give up events by design, as a flight recorder does.

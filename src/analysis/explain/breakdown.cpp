@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "analysis/runtime_work.hpp"
+
 namespace weft::analysis {
 namespace {
 
@@ -114,7 +116,10 @@ void Breakdown::add_wait(Level& level, const PastInterval& wait, unsigned depth)
   if (!earlier.empty() &&
       (earlier.size() == max_interruptions || !is_same_wait(earlier[0], wait, recent_->stacks)))
     count_interrupted(level, depth);
-  if (wait.is_interrupted) return earlier.push_back(wait);
+  // A thread that waits for a Java monitor wakes now and then to look at it.
+  const bool is_retried = wait.interrupt == Interrupt::timer &&
+                          cause_of_runtime_wait(recent_->stacks.named(wait.stack).user) == Cause::lock;
+  if (wait.is_interrupted || is_retried) return earlier.push_back(wait);
   for (PastInterval& piece : earlier) {
     const PastInterval was = std::exchange(piece, wait);
     piece.begin_ns = was.begin_ns;
@@ -231,6 +236,11 @@ Part Breakdown::part_of(const PartTotal& total, unsigned depth) const {
     // The holder of Python's lock matters for what it ran, not for where it let go.
     if (part.cause == Cause::gil && !part.meanwhile.empty() && part.meanwhile[0].stack != no_stack)
       part.other_stack = part.meanwhile[0].stack;
+    // How a collector's threads wait for each other explains nothing more.
+    if (part.cause == Cause::gc && depth != 0) {
+      part.other.reset();
+      part.meanwhile.clear();
+    }
   }
   return part;
 }

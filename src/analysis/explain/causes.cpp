@@ -4,6 +4,7 @@
 
 #include "analysis/kernel_work.hpp"
 #include "analysis/python_frames.hpp"
+#include "analysis/runtime_work.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -111,6 +112,14 @@ std::optional<Cause> cause_in_kernel(std::span<const Frame> frames, bool is_unin
   return is_in_fault ? std::optional(Cause::fault) : std::nullopt;
 }
 
+/// A runtime stops its threads for other work too, so it is the thread that resumes them that tells.
+bool waits_for_collector(const Part& part, StackTable& stacks) {
+  if (is_in_collector(stacks.named(part.stack).user)) return true;
+  if (!is_paused_by_runtime(stacks.named(part.stack).user)) return false;
+  return is_in_collector(stacks.named(part.other_stack).user) ||
+         std::ranges::find(part.meanwhile, Cause::gc, &Part::cause) != part.meanwhile.end();
+}
+
 /// 32-bit machines have second versions of some calls, for wider times and offsets.
 std::string_view without_width(std::string_view call) {
   for (const std::string_view suffix : {"_time64", "64"}) {
@@ -191,6 +200,8 @@ Cause cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker
   const NamedStack& stack = stacks.named(part.stack);
   std::optional<Cause> cause = cause_in_kernel(stack.kernel, is_uninterruptible);
   if (!cause) cause = cause_of_call(without_width(part.syscall), is_uninterruptible);
+  if ((cause == Cause::futex || cause == Cause::sleep) && waits_for_collector(part, stacks)) return Cause::gc;
+  if (cause == Cause::futex) cause = cause_of_runtime_wait(stack.user).value_or(Cause::futex);
   if (cause == Cause::futex) cause = cause_of_futex(stack.user);
   if (cause == Cause::futex && syscall_name(waker_syscall) == "exit") return Cause::join;
   // PostgreSQL's sessions wait for a lock on a latch, or on a semaphore.

@@ -4,6 +4,7 @@
 
 #include "analysis/kernel_work.hpp"
 #include "analysis/python_frames.hpp"
+#include "analysis/runtime_work.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -39,6 +40,8 @@ StackId hottest_interrupt(const std::map<StackId, int64_t>& weights, StackTable&
 std::string callee_of(std::span<const Frame> frames, const Frame* own) {
   for (const Frame* inner = own; inner != nullptr && inner != frames.data();) {
     --inner;
+    // These only join a virtual machine's own code to the program's.
+    if (inner->module == "[jvm]" || inner->symbol.starts_with("Builtins_")) continue;
     if (inner->module_path != own->module_path && !inner->symbol.empty() && !is_python_mark(*inner))
       return short_name(*inner);
   }
@@ -206,7 +209,7 @@ std::vector<Part> SampleProfile::divide(const Part& running, StackTable& stacks)
       by_cause[Cause::interrupts].ns_by_stack_[id] = ns;
     } else if (is_in_reclaim(stack.kernel)) {
       by_cause[Cause::reclaim].ns_by_stack_[id] = ns;
-    } else if (has_python_mark(stack.user, model::python_gc_frame)) {
+    } else if (has_python_mark(stack.user, model::python_gc_frame) || is_in_collector(stack.user)) {
       by_cause[Cause::gc].ns_by_stack_[id] = ns;
     }
   }

@@ -14,8 +14,9 @@ constexpr uint64_t narrowest_fraction = 100'000;
 Origin origin_of(const Profile::Function& function) {
   const std::string_view module = symbols::base_name(function.module);
   if (module.empty()) return function.name == "[kernel]" ? Origin::kernel : Origin::label;
-  if (module == model::python_module) return Origin::program;
-  if (module == "[vdso]" || module.ends_with(".so") || module.find(".so.") != std::string_view::npos)
+  if (module == model::python_module || module == "[java]" || module == "[node]") return Origin::program;
+  if (module == "[vdso]" || module == "[jvm]" || module.ends_with(".so") ||
+      module.find(".so.") != std::string_view::npos)
     return Origin::library;
   return module.starts_with('[') && module != "[jit]" ? Origin::kernel : Origin::program;
 }

@@ -17,6 +17,8 @@ namespace weft::capture {
 namespace {
 
 constexpr uint64_t bpf_idle_period_ns = 50'000'000;
+/// The names of a JVM's or V8's frames are read from the process, before they move or it ends.
+constexpr uint64_t runtime_idle_period_ns = 10'000'000;
 /// A few milliseconds' work each, after which the other sources get their turn.
 constexpr size_t events_per_turn = 1 << 18, stacks_per_turn = 1024;
 
@@ -86,7 +88,10 @@ class BpfSource final : public Source {
 
   uint64_t drain() override {
     if (sockets_) sockets_->check_sockets(kernel_clock_ns());
-    return write_records(events_per_turn, stacks_per_turn) ? bpf_idle_period_ns : 0;
+    if (!write_records(events_per_turn, stacks_per_turn)) return 0;
+    if (!stacks_->has_met_runtime()) return bpf_idle_period_ns;
+    if (target_.kind == Target::launched && control_.is_paused == 0) preview_waits();
+    return runtime_idle_period_ns;
   }
 
   std::vector<uint32_t> followed_processes() const override { return processes_.pids(); }
@@ -261,6 +266,17 @@ class BpfSource final : public Source {
     if (control_.is_paused == 0) list_waiting(plan_.drops_old_events ? LIST_ALL : LIST_UNLISTED, drained_ns_);
   }
 
+  /// A wait's stack comes when the wait ends, and a program that then exits has gone before its frames can be
+  /// named. So they are read while it waits, in at most a twentieth of the recorder's time.
+  void preview_waits() {
+    constexpr uint64_t least_wait_ns = 20'000'000, time_share = 20;
+    const uint64_t now_ns = kernel_clock_ns(), cpu_ns = thread_cpu_ns();
+    if (now_ns < next_preview_ns_) return;
+    control_.preview_from_ns = std::exchange(control_.preview_until_ns, now_ns - least_wait_ns);
+    list_waiting(LIST_PREVIEW);
+    next_preview_ns_ = now_ns + std::max(least_wait_ns, time_share * (thread_cpu_ns() - cpu_ns));
+  }
+
   /// Writes the stacks of threads that are waiting. Each is dated `latest_ns` at the latest, if its wait had
   /// begun by then.
   void list_waiting(listing which, uint64_t latest_ns = UINT64_MAX) {
@@ -275,7 +291,8 @@ class BpfSource final : public Source {
       const size_t size = sizeof *record + record->user.size + record->python_size;
       if (bytes.size() < size) return 0;
       const uint64_t listed_ns = record->header.time_ns;
-      stacks_->write(*record, std::clamp<uint64_t>(latest_ns, listed_ns - record->off_cpu_ns / 2, listed_ns));
+      const uint64_t time_ns = std::clamp<uint64_t>(latest_ns, listed_ns - record->off_cpu_ns / 2, listed_ns);
+      which == LIST_PREVIEW ? stacks_->preview(*record) : stacks_->write(*record, time_ns);
       return size;
     });
     kernel_stacks_->flush(*output_);
@@ -296,7 +313,7 @@ class BpfSource final : public Source {
   Output* output_ = nullptr;
   Target target_;
   control control_{};
-  uint64_t drained_ns_ = 0;
+  uint64_t drained_ns_ = 0, next_preview_ns_ = 0;
   uint64_t lost_process_count_ = 0;
   bool has_started_ = false;
   bool has_cgroup_changed_ = false;

@@ -285,10 +285,12 @@ enum listing {
   LIST_NEW,       ///< Those whose wait began before they were recorded.
   LIST_UNLISTED,  ///< Those whose present wait has not been listed.
   LIST_ALL,
+  LIST_PREVIEW,  ///< Those that blocked within control's times. It does not count as having listed them.
 };
 
 /// The recorder changes this while the programs run.
 struct control {
+  __u64 preview_from_ns, preview_until_ns;
   __u64 cgroup_id;
   __u64 cpu_root_id;  ///< The cgroup from which the paths of those with quotas are given.
   __u32 cgroup_hierarchy;

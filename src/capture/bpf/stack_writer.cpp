@@ -176,7 +176,8 @@ StackFields StackWriter::native_stack(const stack_record& record, AddressSpace& 
   ThreadCopy copy = {.pid = static_cast<uint32_t>(record.pid),
                      .stack = {reinterpret_cast<const std::byte*>(&record + 1), record.user.size},
                      .room_bytes = record.user.size,
-                     .missing_pages = record.user.missing_pages};
+                     .missing_pages = record.user.missing_pages,
+                     .time_ns = record.header.time_ns};
   if (record.user.other_address != 0 && record.user.other_offset <= record.user.size) {
     copy.other_stack = copy.stack.subspan(record.user.other_offset);
     copy.other_address = record.user.other_address;

@@ -30,7 +30,10 @@ class StackWriter {
   void write(const stack_record& record, uint64_t time_ns);
   /// Takes each record after the ProcessTable has.
   void apply(const process_record& record) { python_.apply(record); }
+  /// Unwinds it and writes no event, so that its frames are known by the time that they are needed.
+  void preview(const stack_record& record) { user_stack(record); }
   LossCounter& losses() { return losses_; }
+  bool has_met_runtime() const { return unwinder_.has_met_runtime(); }
   void write_side_files() { log_.store_files(); }
   /// Whether a thread has run outside every known mapping since the last call.
   bool take_unknown_code() { return std::exchange(has_met_unknown_code_, false); }

@@ -225,7 +225,8 @@ StackFields SampleWriter::user_stack(const PerfKind& kind) {
                            .stack = sample_.stack,
                            .room_bytes = kind.attributes.sample_stack_user,
                            .frame_pointer_chain = sample_.user_chain,
-                           .tid = sample_.head.tid};
+                           .tid = sample_.head.tid,
+                           .time_ns = sample_.head.time_ns};
   return tools_.unwinder.unwind(*space, copy, sample_.user == Sample::user_64 ? contexts_.stack_depth : 1);
 }
 

@@ -9,7 +9,7 @@ namespace weft::capture {
 PythonCodeTable::PythonCodeTable(const BpfPrograms& programs, Output& output)
     : sent_map_(programs.map("python_sent")),
       ring_(programs.map("python_code_ring"), [this](std::span<const std::byte> record) { add(record); }),
-      log_(output) {}
+      log_(output.frame_log()) {}
 
 void PythonCodeTable::refresh() {
   ring_.read(WEFT_PYTHON_SENT_SLOTS);

@@ -32,7 +32,7 @@ class PythonCodeTable {
 
   int sent_map_;
   StackRing ring_;
-  FrameLog log_;
+  FrameLog& log_;
   /// To bound memory, the programs are told now and then to send everything again. `older_` serves the stacks
   /// that were on their way.
   std::unordered_map<uint64_t, Entry> entries_, older_;

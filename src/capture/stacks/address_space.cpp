@@ -21,6 +21,7 @@ void AddressSpace::add(Mapping mapping) {
                               : std::make_shared<std::vector<Mapping>>(1, *replaced);
   }
 
+  runtime_.has_new_files |= !mapping.path.empty();
   std::vector<Mapping> pieces;
   if (first != last && first->begin < mapping.begin) pieces.emplace_back(*first).end = mapping.begin;
   const uint64_t end = pieces.emplace_back(std::move(mapping)).end;
@@ -40,6 +41,7 @@ Mapping* AddressSpace::find(uint64_t address) {
 
 AddressSpace AddressSpace::copy_for_child(uint64_t time_ns) const {
   AddressSpace copy = *this;
+  copy.runtime_ = {};
   for (Mapping& mapping : copy.mappings_) {
     mapping.since_ns = time_ns;
     mapping.is_logged = false;

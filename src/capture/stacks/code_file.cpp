@@ -190,11 +190,15 @@ void CodeFiles::seek(uint32_t pid, Mapping& mapping) {
       std::erase_if(by_identity_, [](const auto& entry) { return entry.second.use_count() == 1; });
       tidy_at_ = by_identity_.size() + 128;
     }
-    known = by_identity_.try_emplace(file->identity()).first;
+    // Without a build id the identity is a time, which all the files of a package can have.
+    struct stat status{};
+    if (file->build_id().empty()) ::fstat(file->descriptor(), &status);
+    const std::string inode = status.st_ino != 0 ? fmt::format(" {} {}", status.st_dev, status.st_ino) : "";
+    known = by_identity_.try_emplace(file->identity() + inode).first;
     if (!known->second) known->second = std::make_shared<CodeFile>(*file, mapping.path);
   }
   mapping.file = known->second;
-  mapping.identity = known->first;
+  mapping.identity = mapping.file->identity();
   if (!mapping.bias) mapping.bias = mapping.file->bias_of(mapping.begin, mapping.end, mapping.offset);
 }
 

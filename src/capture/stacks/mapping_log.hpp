@@ -19,6 +19,7 @@ class MappingLog {
   /// `name` is the kind of the sinks that get the stacks.
   MappingLog(Output& output, std::string name) : output_(output), name_(std::move(name)) {}
 
+  Output& output() { return output_; }
   /// The mapping holds from its since_ns until another one of that process covers the address.
   void add(uint32_t pid, const Mapping& mapping);
   /// For a process that may have run JIT-compiled code.

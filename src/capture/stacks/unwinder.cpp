@@ -10,7 +10,7 @@ constexpr size_t cache_line_bytes = 64;
 /// Beyond this, most of a stack is buffers that the walk steps over.
 constexpr uint64_t most_prefetched_bytes = 8192;
 
-class Unwinder::Thread {
+class Unwinder::Thread final : ThreadView {
  public:
   Thread(Unwinder& owner, AddressSpace& space, const ThreadCopy& copy, size_t depth)
       : owner_(owner), space_(space), copy_(copy), depth_(depth) {}
@@ -83,7 +83,34 @@ class Unwinder::Thread {
 
   bool is_code(uint64_t address) const { return space_.find(address) != nullptr; }
 
+  unwind::Left leave_generated_code(unwind::Position& frame) {
+    JitRuntime* const runtime =
+        owner_.runtimes_.find(copy_.pid, space_, memory_at(frame.ip) == Memory::generated_code);
+    if (runtime == nullptr) return unwind::Left::not_its_code;
+    runtime->set_event_time(copy_.time_ns);
+    owner_.runtime_frames_.clear();
+    const uint64_t sp = frame.sp;
+    const unwind::Left left = runtime->leave(frame, *this, owner_.runtime_frames_);
+    if (left == unwind::Left::not_its_code) return left;
+    // They take the place of the frame's address.
+    --count_;
+    for (const uint64_t number : owner_.runtime_frames_) {
+      if (!add(number, sp)) return unwind::Left::without_caller;
+    }
+    return left;
+  }
+
  private:
+  uint64_t stack_word(uint64_t address) override {
+    uint64_t word = 0;
+    return read(address, word) ? word : 0;
+  }
+
+  Memory memory_at(uint64_t address) const override {
+    const Mapping* const mapping = space_.find(address);
+    return mapping == nullptr ? Memory::data : mapping->file ? Memory::code_of_file : Memory::generated_code;
+  }
+
   static bool is_known(unwind::RuleWord rule) {
     return std::bit_cast<unwind::Rule>(rule).step != unwind::Step::none;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/jit/runtime_finder.hpp"
 #include "capture/stacks/address_space.hpp"
 #include "capture/stacks/mapping_log.hpp"
 #include "capture/stacks/stack_fields.hpp"
@@ -24,17 +25,20 @@ struct ThreadCopy {
   std::span<const uint64_t> frame_pointer_chain;
   /// If it is given, the stack that such a handler has interrupted is read from the thread itself.
   uint32_t tid = 0;
+  uint64_t time_ns = 0;  ///< On the kernel's clock.
 };
 
 /// Turns copies of stacks into addresses, and logs the mappings that those lie in.
 class Unwinder {
  public:
-  Unwinder(CodeFiles& files, MappingLog& log) : files_(files), log_(log) {}
+  Unwinder(CodeFiles& files, MappingLog& log) : files_(files), log_(log), runtimes_(files, log.output()) {}
 
   /// The result is valid until the next call. `depth` is at most unwind::max_stack_depth.
   StackFields unwind(AddressSpace& space, const ThreadCopy& copy, size_t depth);
   /// The stack pointer in each frame of that result.
   std::span<const uint64_t> stack_pointers() const { return stack_pointers_; }
+  /// Whether it has met a JVM or V8, whose frames are best named soon after their event.
+  bool has_met_runtime() const { return runtimes_.has_found_any(); }
 
  private:
   class Thread;
@@ -46,6 +50,8 @@ class Unwinder {
 
   CodeFiles& files_;
   MappingLog& log_;
+  RuntimeFinder runtimes_;
+  std::vector<uint64_t> runtime_frames_;
   std::unique_ptr<unwind::RuleCache<16>> rules_ = std::make_unique<unwind::RuleCache<16>>();
   std::pair<uint32_t, uint64_t> last_hole_;
   size_t last_reach_bytes_ = 0;

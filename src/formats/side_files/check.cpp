@@ -56,7 +56,7 @@ struct FileRule {
 constexpr FileRule file_rules[] = {
     {"mappings/*", is_mapping_line, "user stacks may lack names"},
     {"perf-*.map", is_any_line, "JIT code has no names"},
-    {frames_file, is_frame_line, "Python's frames may lack names"},
+    {frames_file, is_frame_line, "the frames of Python, Java and Node may lack names"},
     {kernel_symbols_file, is_symbol_line, "kernel stacks may lack names", &TableUse::stack_symbols},
     {"kallsyms", is_symbol_line, "kernel addresses may lack names", &TableUse::message_symbols},
     {"printk_formats", is_string_line, "messages may show addresses in place of the kernel's strings",

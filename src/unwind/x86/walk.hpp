@@ -15,12 +15,23 @@ struct Registers {
   bool is_after_system_call() const { return values[rcx] == values[rip]; }
 };
 
+/// Where a walk has got to.
+struct Position {
+  uint64_t ip, sp, bp;
+  const uint64_t* registers = nullptr;  ///< All of them, by Register, unless `ip` is a return address.
+  bool is_guessed = false;
+};
+
+/// What a runtime has done with a frame.
+enum class Left : uint8_t { not_its_code, for_caller, without_caller };
+
 /// A Thread has these:
 ///
 ///   RuleWord rule_at(uint64_t address);
 ///   bool read(uint64_t address, uint64_t& word);   False where the stack cannot be read.
 ///   bool is_code(uint64_t address);                Whether a guess is believable.
 ///   bool add(uint64_t ip, uint64_t sp);            Takes a frame; false if there is no room for it.
+///   Left leave_generated_code(Position& frame);    Optional: steps out of a frame that has no rule.
 template <class Thread>
 class Walk {
  public:
@@ -136,6 +147,16 @@ class Walk {
   }
 
   [[gnu::always_inline]] bool guess() {
+    if constexpr (requires(Position frame) { thread_.leave_generated_code(frame); }) {
+      Position frame = {ip_, sp_, bp_, is_interrupted_ ? all_ : nullptr};
+      if (const Left left = thread_.leave_generated_code(frame); left != Left::not_its_code) {
+        if (frame.is_guessed) flags_ |= stack_guessed;
+        ip_ = frame.ip;
+        bp_ = frame.bp;
+        enter_caller(frame.sp, {.rbx_slot = lost}, 0);
+        return left == Left::for_caller;
+      }
+    }
     flags_ |= stack_guessed;
     // Stubs and the first instruction of any function have their return address on top.
     uint64_t top = 0;

@@ -164,6 +164,9 @@ int on_schedule_exit(void* context) {
 }
 
 static __always_inline bool is_due_for_listing(struct thread* thread, bool is_wait_known) {
+  if (control.listing == LIST_PREVIEW)
+    return is_wait_known && thread->wait.state != 0 && thread->off_cpu_since_ns >= control.preview_from_ns &&
+           thread->off_cpu_since_ns < control.preview_until_ns;
   if (control.listing == LIST_ALL || !is_wait_known) return true;
   return control.listing == LIST_UNLISTED && !thread->is_listed;
 }
@@ -210,7 +213,7 @@ int list_waiting(struct bpf_iter__task* context) {
   // A thread that has run meanwhile has events of its own, and its stack has changed.
   asm volatile("" ::: "memory");
   if (task->on_cpu || switch_count_of(task) != switch_count) return 0;
-  thread->is_listed = true;
+  if (control.listing != LIST_PREVIEW) thread->is_listed = true;
   bpf_seq_write(context->meta->seq, record, (__u32)size_of_stack_record(record));
   return 0;
 }

@@ -1,0 +1,217 @@
+#include "capture/jit/v8_functions.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/bytes.hpp"
+#include "base/text.hpp"
+#include "capture/kernel_clock.hpp"
+
+namespace weft::capture {
+namespace {
+
+constexpr std::string_view node_module = "[node]";
+
+// A SourcePosition has a flag, then 30 bits for the place in the script and 16 for the inlined call. Both
+// count from -1, which is none.
+int64_t script_position(uint64_t position) {
+  return (position & 1) == 0 ? static_cast<int64_t>(position >> 1 & 0x3fff'ffff) - 1 : -1;
+}
+int64_t inlined_call(uint64_t position) { return static_cast<int64_t>(position >> 31 & 0xffff) - 1; }
+
+/// A signed number, seven bits to a byte.
+int64_t take_zigzag(std::string_view& bytes) {
+  uint64_t number = 0;
+  bool has_more = true;
+  for (unsigned shift = 0; has_more && shift < 64 && !bytes.empty(); shift += 7, bytes.remove_prefix(1)) {
+    number |= static_cast<uint64_t>(bytes[0] & 0x7f) << shift;
+    has_more = (bytes[0] & 0x80) != 0;
+  }
+  return static_cast<int64_t>((number >> 1) ^ -(number & 1));
+}
+
+/// Objects that move leave entries behind, so a cache is emptied now and then.
+template <class Cache>
+typename Cache::mapped_type& cache_entry(Cache& cache, uint64_t address, size_t max_entries) {
+  if (cache.size() >= max_entries && !cache.contains(address)) cache.clear();
+  return cache[address];
+}
+
+}  // namespace
+
+uint64_t JavaScriptFunctions::shared_of(uint64_t closure) {
+  const uint64_t shared = heap_.field(closure, layout_.function_shared);
+  return heap_.type_of(shared) == layout_.type.shared ? shared : 0;
+}
+
+uint64_t JavaScriptFunctions::shared_of_code(uint64_t code) {
+  const uint64_t data = heap_.field(code, layout_.code_data);
+  if (heap_.unwrap(data, layout_.type.bytecode) == data) return 0;
+  return heap_.unwrap(heap_.element(data, layout_.deopt_shared_index), layout_.type.shared);
+}
+
+bool JavaScriptFunctions::has_bytecode(uint64_t shared, uint64_t bytecode) {
+  if (heap_.type_of(shared) != layout_.type.shared) return false;
+  uint64_t data = heap_.field(shared, layout_.shared_data);
+  if (data == bytecode) return true;
+  // Baseline code takes the bytecode's place, and so does a record of it if a profiler has asked for that.
+  if (heap_.type_of(data) == layout_.type.code) data = heap_.field(data, layout_.code_data);
+  return heap_.unwrap(data, layout_.type.bytecode) == bytecode;
+}
+
+/// Bytecode does not point to its function, but a script has a list of its functions.
+uint64_t JavaScriptFunctions::search_scripts(uint64_t bytecode) {
+  constexpr uint64_t script_bytes = 128, max_functions = 1 << 20;
+  for (const auto& [script, known] : scripts_) {
+    for (uint64_t offset = 8; offset < script_bytes && heap_.type_of(script) == layout_.type.script;
+         offset += 8) {
+      const uint64_t list = heap_.field(script, offset);
+      if (heap_.type_of(list) != layout_.type.weak_array) continue;
+      for (uint64_t index = std::min(heap_.length_of(list), max_functions); index-- != 0;) {
+        if (const uint64_t shared = heap_.element(list, index); has_bytecode(shared, bytecode)) return shared;
+      }
+    }
+  }
+  return 0;
+}
+
+uint64_t JavaScriptFunctions::shared_of_bytecode(uint64_t bytecode, uint64_t guess) {
+  constexpr size_t max_bytecodes = 65'536;
+  uint64_t& known = cache_entry(shared_by_bytecode_, bytecode, max_bytecodes);
+  if (has_bytecode(guess, bytecode)) return known = guess;
+  if (has_bytecode(known, bytecode)) return known;
+  // Searches take at most a twentieth of the recorder's time, after a first 50 ms.
+  constexpr uint64_t time_share = 20, credit_ns = 1'000'000'000;
+  const uint64_t now_ns = kernel_clock_ns(), cpu_ns = thread_cpu_ns();
+  if (now_ns + credit_ns < next_search_ns_) return 0;
+  known = search_scripts(bytecode);
+  next_search_ns_ = std::max(next_search_ns_, now_ns) + time_share * (thread_cpu_ns() - cpu_ns);
+  return known;
+}
+
+uint32_t JavaScriptFunctions::Script::line_of(int64_t position) const {
+  const auto end = std::ranges::lower_bound(line_ends, position);
+  if (position < 0 || end == line_ends.end()) return 0;
+  return static_cast<uint32_t>(std::max<int64_t>(end - line_ends.begin() + first_line, 0));
+}
+
+const JavaScriptFunctions::Script& JavaScriptFunctions::script_at(uint64_t script) {
+  constexpr size_t max_scripts = 4096, max_characters = size_t{32} << 20;
+  const uint64_t name = heap_.field(script, layout_.script_name),
+                 source = heap_.field(script, layout_.script_source);
+  Script& known = cache_entry(scripts_, script, max_scripts);
+  if (known.identity == Identity{name, source}) return known;
+  const std::string url = heap_.text_of(name);
+  std::string_view file = url;
+  take_prefix(file, "file://");
+  known = {{name, source},
+           std::string(file),
+           V8Heap::integer_of(heap_.field(script, layout_.script_name + 8)) + 1};
+  const std::u16string text = heap_.characters_of(source, max_characters);
+  for (uint32_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\n' || (text[at] == '\r' && text[at + 1] != '\n') || text[at] == 0x2028 ||
+        text[at] == 0x2029)
+      known.line_ends.push_back(at);
+  }
+  if (!text.empty()) known.line_ends.push_back(static_cast<uint32_t>(text.size()));
+  return known;
+}
+
+/// A function's ScopeInfo has its flags, two counts, the names and details of its variables, its own name
+/// with a slot, and the name that V8 has inferred for it. Its position is before or after the variables and
+/// names.
+void JavaScriptFunctions::read_name(uint64_t scope, Function& function) {
+  // From this many, the variables' names are in one table.
+  constexpr uint32_t many_variables = 75;
+  const auto slot = [&](uint64_t index) { return heap_.field(scope, 8 + index * 8); };
+  const auto variables = static_cast<uint32_t>(V8Heap::integer_of(slot(2)));
+  const uint64_t names = (layout_.has_early_position ? 5 : 3) + uint64_t{variables} +
+                         (variables < many_variables ? variables : 1);
+  function.name = heap_.text_of(slot(names));
+  // A script's or a module's own scope has no inferred name.
+  const bool has_inferred_name = V8Heap::is_object(slot(names + 2));
+  if (function.name.empty() && has_inferred_name) function.name = heap_.text_of(slot(names + 2));
+  const uint64_t position = slot(layout_.has_early_position ? 3 : names + (has_inferred_name ? 3 : 2));
+  function.position = V8Heap::is_integer(position) ? V8Heap::integer_of(position) : -1;
+}
+
+void JavaScriptFunctions::add(uint64_t shared, int64_t position, std::vector<uint64_t>& frames) {
+  constexpr size_t max_functions = 65'536;
+  const Identity identity = {heap_.field(shared, layout_.shared_name),
+                             heap_.field(shared, layout_.shared_script)};
+  Function& function = cache_entry(functions_, shared, max_functions);
+  if (function.identity != identity) {
+    if (heap_.type_of(identity[0]) != layout_.type.scope_info) return add_unknown(frames);
+    function = {identity};
+    read_name(identity[0], function);
+  }
+  if (position < 0) position = function.position;
+  const auto [place, is_new] = function.numbers.try_emplace(position);
+  if (is_new) {
+    const Script& script = script_at(heap_.unwrap(identity[1], layout_.type.script));
+    SourceFrame frame = {function.name, node_module, script.file, script.line_of(position)};
+    // Functions are told apart by their names.
+    if (frame.symbol.empty()) {
+      frame.symbol = fmt::format("anonymous@{}:{}", script.file.substr(script.file.rfind('/') + 1),
+                                 script.line_of(function.position));
+    }
+    place->second = numbering_(frame);
+  }
+  frames.push_back(place->second);
+}
+
+void JavaScriptFunctions::add_unknown(std::vector<uint64_t>& frames) {
+  frames.push_back(numbering_({"[unknown]", node_module}));
+}
+
+uint64_t JavaScriptFunctions::position_in(uint64_t table, uint64_t code, int64_t offset) {
+  constexpr size_t max_tables = 8192;
+  PositionTable& known = cache_entry(tables_, table, max_tables);
+  if (const Identity identity = {code, heap_.field(table, 8)}; known.identity != identity) {
+    known = {identity};
+    const std::string bytes = heap_.bytes_of(table);
+    // Offsets count from -1, which is the function's entry.
+    uint64_t at = UINT64_MAX, position = 0;
+    for (std::string_view rest = bytes; !rest.empty();) {
+      // The sign says only whether a statement begins there.
+      const int64_t step = take_zigzag(rest);
+      at += step >= 0 ? step : ~step;
+      position += take_zigzag(rest);
+      known.by_offset.emplace_back(static_cast<int64_t>(at), position);
+    }
+  }
+  const auto after = std::ranges::upper_bound(known.by_offset, std::pair(offset, UINT64_MAX));
+  return after != known.by_offset.begin() ? after[-1].second : 0;
+}
+
+void JavaScriptFunctions::add_interpreted(uint64_t shared, uint64_t bytecode, int64_t offset,
+                                          std::vector<uint64_t>& frames) {
+  // V8 makes this table only when it needs it, as for a stack trace or to optimise the function.
+  const uint64_t table = heap_.field(bytecode, layout_.bytecode_positions);
+  add(shared, offset >= 0 ? script_position(position_in(table, bytecode, offset)) : -1, frames);
+}
+
+void JavaScriptFunctions::add_optimised(uint64_t code, int64_t offset, std::vector<uint64_t>& frames) {
+  constexpr size_t max_inlined = 32, call_bytes = 16;
+  const uint64_t data = heap_.field(code, layout_.code_data), outermost = shared_of_code(code);
+  uint64_t position = position_in(heap_.field(code, layout_.code_positions), code, offset);
+  // Each inlined call has its own position, and the index of the function that it calls.
+  const std::string calls =
+      inlined_call(position) >= 0 ? heap_.bytes_of(heap_.element(data, layout_.deopt_inlinings_index)) : "";
+  for (size_t count = 0; count < max_inlined && inlined_call(position) >= 0; ++count) {
+    const size_t at = inlined_call(position) * call_bytes;
+    if (at + call_bytes > calls.size()) return add(outermost, -1, frames);
+    const auto index = load<int32_t>(&calls[at + 8]);
+    const uint64_t callee =
+        index < 0 ? outermost : heap_.element(heap_.element(data, layout_.deopt_literals_index), index);
+    // The language's own functions, such as Array.prototype.map, have no script.
+    if (heap_.type_of(callee) == layout_.type.shared &&
+        !heap_.is_string(heap_.field(callee, layout_.shared_name)))
+      add(callee, script_position(position), frames);
+    position = load<uint64_t>(&calls[at]);
+  }
+  add(outermost, script_position(position), frames);
+}
+
+}  // namespace weft::capture
