@@ -20,7 +20,7 @@ import zipfile
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
-SDIST_PARTS = "CHANGELOG.md CMakeLists.txt LICENSE README.md pyproject.toml cmake docs examples include packaging python rust src".split()
+SDIST_PARTS = "CHANGELOG.md CMakeLists.txt LICENSE README.md pyproject.toml cmake docs examples include packaging python rust/weft rust/weft-tracing src".split()
 VERSION = re.findall(r"project\(weft VERSION (\S+)", (SOURCE / "CMakeLists.txt").read_text())[0]
 
 

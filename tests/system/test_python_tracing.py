@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from explain_support import explain, explain_recorder
-from harness import BUILD, SOURCE, WEFT, events, run
+from harness import BUILD, SOURCE, WEFT, events, run, weft
 from omitted_switches import needs_every_switch
 from python_support import environment, python
 from server_support import part_with, time_in
@@ -79,6 +79,17 @@ def test_the_module_needs_libc_alone():
     (module,) = BUILD.glob("python/weft/_tracing*.so")
     needed = re.findall(r"Shared library: \[(.*)\]", run("readelf", "-d", module).stdout)
     assert set(needed) <= {"libc.so.6", "ld-linux-x86-64.so.2"}
+
+
+def test_an_event_has_its_cpu_and_the_interpreter_s_stack():
+    script = """
+        import os
+        for cpu in sorted(os.sched_getaffinity(0)):
+            os.sched_setaffinity(0, [cpu]), weft.event("t:moved", to=cpu)
+    """
+    record(script, "--context", "callstack-user")
+    assert all(event["cpu"] == event["fields"]["to"] for event in events())
+    assert "Py_RunMain" in weft("report").stdout
 
 
 def test_values_of_every_type():
