@@ -68,7 +68,7 @@ std::unique_ptr<Binary> Binary::find(const std::string& path, const std::string&
   std::ranges::move(debug_candidates(path, build_id, {}, folders), std::back_inserter(paths));
   for (const std::string& candidate : paths) {
     auto binary = open(candidate, folders);
-    if (binary && (build_id.empty() || binary->file().identity() == build_id)) return binary;
+    if (binary && (build_id.empty() || binary->file().has_identity(build_id))) return binary;
   }
   return nullptr;
 }

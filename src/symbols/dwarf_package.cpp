@@ -91,7 +91,7 @@ DwarfPackage::Part DwarfPackage::append(std::string_view name, std::string_view 
   return part;
 }
 
-void DwarfPackage::set_sections(std::vector<Part> parts) {
+void DwarfPackage::set_sections(const std::vector<Part>& parts) {
   std::string names(1, '\0');
   std::string headers;
   for (const Part& part : parts) {
@@ -161,16 +161,16 @@ std::optional<Dwarf_Die> DwarfPackage::entries_of(Dwarf_Die skeleton) {
   dwarf_cu_info(skeleton.cu, nullptr, nullptr, nullptr, nullptr, &id, nullptr, nullptr);
   const auto [place, is_new] = units_.try_emplace(id);
   if (!is_new) return place->second;
-  std::vector<Part> split_parts = append_split_unit(id);
+  const std::vector<Part> split_parts = append_split_unit(id);
   if (split_parts.empty()) return std::nullopt;
 
   const Skeleton made(skeleton, fmt::format("/proc/self/fd/{}", memory_.get()));
   std::vector<Part> parts = program_parts_;
   parts.push_back(append(".debug_info", made.unit));
   parts.push_back(append(".debug_abbrev", made.abbreviations));
-  set_sections(std::move(parts));
+  set_sections(parts);
   Dwarf* const dwarf = skeletons_.emplace_back(dwarf_begin(memory_.get(), DWARF_C_READ), dwarf_end).get();
-  set_sections(std::move(split_parts));
+  set_sections(split_parts);
   Dwarf_CU* unit = nullptr;
   Dwarf_Die split{};
   if (is_whole_ && dwarf_get_units(dwarf, nullptr, &unit, nullptr, nullptr, nullptr, &split) == 0 &&

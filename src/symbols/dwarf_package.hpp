@@ -28,7 +28,7 @@ class DwarfPackage {
 
   Part append(std::string_view name, std::string_view bytes);
   /// Makes these the file's sections. Whoever has opened the file before keeps the earlier ones.
-  void set_sections(std::vector<Part> parts);
+  void set_sections(const std::vector<Part>& parts);
   std::string_view package_section(std::string_view name);
   /// Appends the sections of the unit with that id. Empty if the package lacks it.
   std::vector<Part> append_split_unit(uint64_t id);

@@ -105,7 +105,12 @@ std::string_view ElfFile::bytes() const {
 std::string ElfFile::identity() const {
   struct stat status{};
   if (!build_id_.empty() || ::fstat(descriptor_.get(), &status) != 0) return build_id_;
-  return fmt::format("t{}.{:09}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  return fmt::format("t{}.{:09}.{}", status.st_mtim.tv_sec, status.st_mtim.tv_nsec, status.st_size);
+}
+
+bool ElfFile::has_identity(const std::string& wanted) const {
+  const std::string own = identity();
+  return own == wanted || own.substr(0, own.rfind('.')) == wanted;
 }
 
 uint64_t ElfFile::entry_address() const {

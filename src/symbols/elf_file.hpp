@@ -45,8 +45,11 @@ class ElfFile {
 
   /// In lower-case hexadecimal; empty if it has none.
   const std::string& build_id() const { return build_id_; }
-  /// Identifies this build: the build id, or if there is none, "t" and the file's modification time.
+  /// Identifies this build: the build id, or if there is none, "t", the file's modification time and its
+  /// size. The time alone will not do, as reproducible builds give all files the same.
   std::string identity() const;
+  /// Traces of release 0.1 have no size in an identity.
+  bool has_identity(const std::string& wanted) const;
   uint64_t entry_address() const;
   const std::vector<Segment>& segments() const { return segments_; }
   std::optional<Section> section(std::string_view name) const;

@@ -115,7 +115,7 @@ std::string list_of(const std::set<std::string>& names, std::string_view separat
                                               : "the file is stripped, so only exported functions have names";
   }
   std::string remedy = suggest_names(name, {names.begin(), names.end()});
-  if (remedy.empty()) remedy = fmt::format("'nm -C {}' lists its functions", program.path());
+  if (remedy.empty()) remedy = how_to_list_functions(program);
   throw Error(ENOENT,
               fmt::format("there is no function '{}' in {}{}", name, program.path(),
                           binaries.size() > 1 ? " or its libraries" : ""),
@@ -123,6 +123,12 @@ std::string list_of(const std::set<std::string>& names, std::string_view separat
 }
 
 }  // namespace
+
+std::string how_to_list_functions(Binary& binary) {
+  if (binary.go_table() != nullptr && !binary.file().section(".symtab"))
+    return "Go's functions are named as in its tracebacks, such as 'main.(*Server).handle'";
+  return fmt::format("'nm -C {}' lists its functions", binary.path());
+}
 
 std::string_view original_symbol(std::string_view symbol) {
   for (const char* suffix : specialised_suffixes) symbol = symbol.substr(0, find_suffix(symbol, suffix));

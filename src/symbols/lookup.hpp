@@ -28,6 +28,9 @@ std::vector<std::string> inlined_into(Binary& binary, std::string_view name);
 /// Names that are only variants of the function's own, such as "open64" for "open", are left out.
 std::vector<const Function*> functions_sharing_code(Binary& binary, const Function& function);
 
+/// Advice for a name that is not found.
+std::string how_to_list_functions(Binary& binary);
+
 /// The symbol that a compiler's copy was made from: "parse" for "parse.constprop.0" or "parse.cold".
 std::string_view original_symbol(std::string_view symbol);
 

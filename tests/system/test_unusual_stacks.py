@@ -1,5 +1,7 @@
 """Stacks through code without .eh_frame, through copies of code, and across stacks."""
 
+import os
+import re
 import shutil
 from pathlib import Path
 
@@ -44,6 +46,18 @@ def test_debug_frame_that_is_compressed_in_a_debug_file():
     run("objcopy", "--strip-all", "--add-gnu-debuglink=subject.debug", subject)
     record_marks("kernel", subject)
     check_whole(["mark", "leaf", "outer"])
+
+
+def test_programs_without_build_ids_that_have_the_same_time():
+    for name, options in [("one", "-O2"), ("two", "-O0 -static")]:
+        os.utime(build(f"gcc {options} -Wl,--build-id=none", *UNITS, output=name), (1, 1))
+    record_marks("kernel", "sh", "-c", "./one; ./two")
+    assert [stack[:4] for stack in marks()] == [["mark", "leaf", "outer", "main"]] * 2
+    # Release 0.1 wrote no sizes.
+    log = Path("weft.trace/weft/mappings/perf")
+    shortened, count = re.subn(r"( t1\.0+)\.\d+", r"\1", log.read_text())
+    log.write_text(shortened)
+    assert count == 2 and [stack[:4] for stack in marks()] == [["mark", "leaf", "outer", "main"]] * 2
 
 
 def record_until_seen(command):

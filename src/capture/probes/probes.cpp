@@ -129,7 +129,8 @@ void Probes::add(const ProbeOptions& options, ProbePlan& plan, Output& output) {
               files[0]->file().section(".symtab") || files[0]->go_table() != nullptr
                   ? "a function that was inlined everywhere has no entry point"
                   : "the file is stripped, so only exported functions have names",
-              fmt::format("'nm -C {0}' lists its functions, and 'weft list {0}' its probes", path));
+              fmt::format("{}, and 'weft list {}' lists its probes",
+                          symbols::how_to_list_functions(*files[0]), path));
 }
 
 void Probes::prepare_launch(pid_t pid) {

@@ -32,8 +32,11 @@ Module::Module(std::string path, const std::string& identity, const std::string&
     : path_(std::move(path)), wants_lines_(options.wants_lines), on_warning_(options.on_warning) {
   // Without an identity, nothing would show that a file is the one that ran.
   if (!identity.empty()) {
-    if (!binaries_folder.empty())
-      binary_ = symbols::Binary::open(fmt::format("{}/{}", binaries_folder, identity), options.folders);
+    // The copy keeps the original's path, by which its debug files are found.
+    if (auto copy = binaries_folder.empty()
+                        ? nullptr
+                        : symbols::ElfFile::open(fmt::format("{}/{}", binaries_folder, identity)))
+      binary_ = std::make_unique<symbols::Binary>(std::move(copy), path_, options.folders);
     if (!binary_) binary_ = symbols::Binary::find(path_, identity, options.folders);
     if (!binary_) download(identity, options);
   }
