@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 
 import pytest
-from explain_support import explain, explain_recorder
+from explain_support import FAVOURED, ORDINARY, explain, explain_recorder
 from harness import SOURCE, events, in_guest, run, skip_outside_ci, weft
 from omitted_switches import needs_every_switch
-from server_support import Client, explaining, part_with, server_printing_port
+from server_support import Client, explaining, part_with, server_printing_port, time_in
 from service_support import recording
 from tracepoint_support import started, wait_until
 
@@ -62,16 +62,35 @@ def naps(*arguments):
     ]
 
 
-def play(python, *scenes, options=()):
+def play(python, *scenes, options=(), flags=()):
     """Attaches to scenes.py, and returns the tracebacks that it printed."""
     explain_recorder("bpf")
-    with started(python, SCENES, *scenes) as program:
+    with started(python, *flags, SCENES, *scenes) as program:
         assert program.stdout.readline() == "ready\n"
         with recording("--explain", "-p", program.pid, *options) as recorder:
             printed, errors = program.communicate("\n")
             assert (program.returncode, errors) == (0, "")
             recorder.wait()
+        Path(f"/tmp/perf-{program.pid}.map").unlink(missing_ok=True)
     return [json.loads(line.replace(r"\udcff", r"\ufffd")) for line in printed.splitlines()]
+
+
+def launch(python, *scenes):
+    """Returns the span of the whole command."""
+    run(
+        *FAVOURED,
+        *explain_recorder("bpf"),
+        "record",
+        "--explain",
+        "--",
+        *ORDINARY,
+        python,
+        SCENES,
+        *scenes,
+        input="\n",
+    )
+    (span,) = explain()["spans"]
+    return span
 
 
 def check_naps(tracebacks, stacks):
@@ -146,6 +165,17 @@ def test_frames_are_those_of_the_traceback(version):
     assert not any(frame["module"].startswith("python") for frame in stacks[-1])
 
 
+def test_the_trampolines_for_perf_add_no_frames():
+    check_naps(play(python_of("3.13"), "reuse", flags=["-X", "perf"]), stacks := naps())
+    assert not any((frame["symbol"] or "").startswith("py::") for stack in stacks for frame in stack)
+
+
+def test_a_crowd_waits_for_the_gil():
+    """It makes more waits than get stacks, and has more holders than get parts."""
+    span = launch(python_of("3.11"), "crowd")
+    assert time_in(span, "gil") > time_in(span, "futex") + time_in(span, "blocked")
+
+
 @pytest.mark.parametrize("version", ["3.11", "3.14"])
 def test_a_deep_stack_is_cut(version):
     traceback = play(python_of(version), *["deep"] * 3, options=["--stack-depth", 1024])[-1]
@@ -173,9 +203,7 @@ def test_threads_that_wait_at_the_attach(version):
 @pytest.mark.parametrize("version", ["3.11", "3.14"])
 @needs_every_switch
 def test_a_launched_script_waits_on_each_kind_of_lock(version):
-    explain_recorder("bpf")
-    weft("record", "--explain", "--", python_of(version), SCENES, *["primitives"] * 2, input="\n")
-    (span,) = explain()["spans"]
+    span = launch(python_of(version), *["primitives"] * 2)
     causes = {}
     for part in span["parts"]:
         if part["state"] == "blocked" and part["cause"] != "gil":

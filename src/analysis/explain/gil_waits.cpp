@@ -7,10 +7,9 @@ namespace weft::analysis {
 void GilWaits::complete(const Interval& interval, PastInterval& past) {
   if (!past.futex.is_given) return;
   const std::pair futex(interval.thread->pid, past.futex.address);
-  const std::optional<int64_t> holder = interval.stack != nullptr ? interval.stack->gil_holder : std::nullopt;
-  const bool has_own_stack = past.stack != no_stack && !past.is_stack_borrowed;
-  if (has_own_stack && holder) futexes_.insert(futex);
-  if (has_own_stack ? !holder : !futexes_.contains(futex)) return;
+  const bool has_own_stack = past.stack != no_stack && !past.is_stack_borrowed && interval.stack != nullptr;
+  if (has_own_stack ? !interval.stack->gil_holder : !futexes_.contains(futex)) return;
+  futexes_.insert(futex);
 
   past.is_for_gil = true;
   // The waiters alternate between two futexes, and are one queue all the same.
@@ -21,7 +20,7 @@ void GilWaits::complete(const Interval& interval, PastInterval& past) {
   if (past.has_waker || past.is_interrupted) return;
   past.interrupt = Interrupt::none;
   past.has_timed_out = true;
-  past.waker = has_own_stack ? holder.value_or(0) : 0;
+  past.waker = has_own_stack ? interval.stack->gil_holder.value_or(0) : 0;
   past.has_waker = past.waker != 0;
 }
 

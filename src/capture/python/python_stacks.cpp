@@ -73,6 +73,9 @@ bool PythonStacks::interleave(const PythonProcess& process, const Native& native
       rest = {entry + 1, rest.end()};
       leads_to_python = true;
       if (rest.empty() && is_cut) break;
+      // Under -X perf its caller is a trampoline, which would name the same function again.
+      const Mapping* const caller = native.space.find(address_at(index + 1));
+      if (caller == nullptr || caller->path.empty()) ++index;
       continue;
     }
     if (!has_functions) add_functions({});

@@ -160,6 +160,23 @@ def finaliser():
     gc.collect()
 
 
+def crowd():
+    may_begin = threading.Event()
+
+    def spin():
+        may_begin.wait()
+        end = time.monotonic() + 0.7
+        while time.monotonic() < end:
+            pass
+
+    for _ in range(30):
+        threading.Thread(target=spin, daemon=True).start()
+    sys.setswitchinterval(0.001)
+    may_begin.set()
+    spin()
+    os._exit(0)
+
+
 print("ready", flush=True)
 sys.stdin.readline()
 for scene in sys.argv[1:]:
