@@ -40,16 +40,18 @@ enum {
   MOST_PYTHON_STEPS = 1280,
   /// Any offset in a python_layout is within this.
   PYTHON_COPY_BYTES = 256 + 8,
-  HASHED_WORDS = 32,
+  HASHED_WORDS = 34,
+  HASHED_WORDS_IN_STEP = 8,
 };
 
 struct python_walk {
   struct python_process process;
   __u64 frame, c_frame;
-  __u64 code_type;  ///< The address of PyCode_Type, once an object has been found to have it.
-  __u64 id;
+  __u64 code_type;                 ///< The address of PyCode_Type, once an object has been found to have it.
+  __u64 code_address, id;          ///< Of the object in `code_copy`.
   __u64 parts[PYTHON_PART_COUNT];  ///< The addresses of the present code object's.
-  __u64 word;
+  __u64 hashed_parts[PYTHON_PART_COUNT], hashes[PYTHON_PART_COUNT];
+  __u64 word, hash, object_words;
   __u32 used_bytes;  ///< Of `code_parts`.
   bool is_whole;     ///< Every part could be read.
   __u8 frame_copy[PYTHON_COPY_BYTES] __attribute__((aligned(8))), code_copy[PYTHON_COPY_BYTES];
@@ -133,30 +135,45 @@ static __always_inline __u8 character_bytes(const struct python_walk* walk, __u3
   return part == PYTHON_LINES ? 1 : word_in(walk->object, PY_STR_STATE) >> 2 & 7;
 }
 
-/// Adds a word of the object in `walk->object` to the id, counting from that of its length.
-static long hash_word(__u32 index, void* reader) {
+/// Adds some words of the object in `walk->object` to its hash, but none beyond its end.
+static long hash_words(__u32 step, void* reader) {
   struct python_walk* const walk = ((struct python_reader*)reader)->walk;
-  __u64 word = (__u64)index + PY_OBJECT_LENGTH / sizeof(__u64);
-  barrier_var(word);
-  if (word >= HASHED_WORDS) return 1;
-  walk->id = mix(walk->id, walk->object[word]);
-  return 0;
+  __u64 first = (__u64)step * HASHED_WORDS_IN_STEP + PY_OBJECT_LENGTH / sizeof(__u64);
+  barrier_var(first);
+  if (first > HASHED_WORDS - HASHED_WORDS_IN_STEP) return 1;
+  const __u64* const words = walk->object + first;
+  const __s64 left = (__s64)(walk->object_words - first);
+  __u64 hash = walk->hash;
+#pragma unroll
+  for (__s64 index = 0; index < HASHED_WORDS_IN_STEP; ++index) {
+    // A branch would give the verifier more paths.
+    __s64 beyond = index - left;
+    barrier_var(beyond);
+    hash = mix(hash, words[index] & (__u64)(beyond >> 63));
+  }
+  walk->hash = hash;
+  return left <= HASHED_WORDS_IN_STEP;
 }
 
 static __always_inline long hash_part(__u32 part, struct python_reader* reader, bool is_current) {
   struct python_walk* const walk = reader->walk;
   if (part >= PYTHON_PART_COUNT) return 1;
   const __u64 object = walk->parts[part];
+  // A caller is often in the same file, and no object is freed during a walk.
+  if (walk->hashed_parts[part] == object) return 0;
+  walk->hashed_parts[part] = object;
   if (!read_python(reader, is_current, walk->object, sizeof walk->object, object)) {
     // A short object can be the last before a page that is not in memory.
     __u64 size = WEFT_PAGE_BYTES - object % WEFT_PAGE_BYTES;
     barrier_var(size);
     if (size <= sizeof walk->object) read_python(reader, is_current, walk->object, (__u32)size, object);
   }
-  const __u64 end =
+  const __u64 size =
       content_offset(walk, part) + word_in(walk->object, PY_OBJECT_LENGTH) * character_bytes(walk, part);
-  const __u64 size = (end < sizeof walk->object ? end : sizeof walk->object) - PY_OBJECT_LENGTH;
-  bpf_loop((__u32)(size + sizeof(__u64) - 1) / sizeof(__u64), hash_word, reader, 0);
+  walk->object_words = (size + sizeof(__u64) - 1) / sizeof(__u64);
+  walk->hash = 0;
+  bpf_loop(HASHED_WORDS / HASHED_WORDS_IN_STEP, hash_words, reader, 0);
+  walk->hashes[part] = walk->hash;
   return 0;
 }
 
@@ -207,6 +224,8 @@ static __always_inline void identify_code(struct python_reader* reader, bool is_
     walk->id = mix(mix(walk->id, walk->process.salt), version);
   } else {
     bpf_loop(PYTHON_PART_COUNT, is_current ? hash_own_part : hash_others_part, reader, 0);
+    walk->id = mix(mix(mix(walk->id, walk->hashes[PYTHON_NAME]), walk->hashes[PYTHON_FILE]),
+                   walk->hashes[PYTHON_LINES]);
   }
 
   const __u32 only = 0;
@@ -236,19 +255,22 @@ static __always_inline bool add_function(struct python_reader* reader, bool is_c
   struct python_walk* const walk = reader->walk;
   const struct python_layout* const layout = &walk->process.layout;
   const __u64 code = word_in(walk->frame_copy, layout->frame_code) & ~(__u64)PY_REFERENCE_TAGS;
-  if (!read_python(reader, is_current, walk->code_copy, layout->code_instructions, code)) return false;
-  const __u64 type = word_in(walk->code_copy, PY_OBJECT_TYPE);
-  if (type != walk->code_type &&
-      python_word(reader, is_current, type + PY_TYPE_BASIC_SIZE) != layout->code_instructions)
-    return false;
-  walk->code_type = type;
+  if (code != walk->code_address) {
+    if (!read_python(reader, is_current, walk->code_copy, layout->code_instructions, code)) return false;
+    const __u64 type = word_in(walk->code_copy, PY_OBJECT_TYPE);
+    if (type != walk->code_type &&
+        python_word(reader, is_current, type + PY_TYPE_BASIC_SIZE) != layout->code_instructions)
+      return false;
+    walk->code_type = type;
+    walk->code_address = code;
+    identify_code(reader, is_current, code);
+  }
   const __s64 offset =
       (__s64)(word_in(walk->frame_copy, PY_FRAME_INSTRUCTION) - code - layout->code_instructions);
   // As in a traceback, a function that has not begun is left out.
   if (offset < 2 * (__s64)(__u32)word_in(walk->code_copy, layout->code_first_traceable) &&
       walk->frame_copy[layout->frame_owner] != PY_OWNED_BY_GENERATOR)
     return true;
-  identify_code(reader, is_current, code);
   add_python_frame(walk, (struct python_frame){walk->id, (__u32)offset, PYTHON_FUNCTION});
   return true;
 }
@@ -327,7 +349,8 @@ static __always_inline __u32 walk_python(struct task_struct* task, bool is_curre
   walk->frame = walk->c_frame = python_word(&reader, is_current, state + layout->thread_frame);
   if (layout->has_c_frames)
     walk->frame = python_word(&reader, is_current, walk->c_frame + layout->c_frame_frame);
-  walk->code_type = ~0ULL;
+  walk->code_type = walk->code_address = ~0ULL;
+  __builtin_memset(walk->hashed_parts, 0, sizeof walk->hashed_parts);
   bpf_loop(MOST_PYTHON_STEPS, is_current ? own_python_step : others_python_step, &reader, 0);
   thread->is_cut |= walk->frame != 0;
   return sizeof *thread + thread->frame_count * sizeof(struct python_frame);
