@@ -190,3 +190,12 @@ def test_a_program_that_a_script_launches_is_named_up_to_its_last_wait(java, lan
     assert (output, recorder.returncode) == ("NODE_OPTIONS=--no-warnings\n", 0)
     assert errors.startswith("weft: ") and os.listdir() == ["weft.trace"]
     assert any(function in stack for stack in stacks_of("stack:switch", f"[{language}]"))
+
+
+def test_an_unknown_version_gets_one_line_with_the_flags():
+    run("gcc", "-rdynamic", "-o", "future", PROGRAMS / "future_node.c")
+    with started(*explain_recorder("bpf"), "record", "--explain", "--", "./future") as recorder:
+        warning = recorder.stderr.readline()
+        rest = recorder.communicate("")[1]
+    assert "does not know this version" in warning and "--perf-basic-prof" in warning
+    assert "version" not in rest and not any(stacks_of("cpu:sample", "[node]"))
