@@ -170,6 +170,13 @@ def test_the_trampolines_for_perf_add_no_frames():
     assert not any((frame["symbol"] or "").startswith("py::") for stack in stacks for frame in stack)
 
 
+def test_early_waits_in_many_places_leave_room_for_a_later_one():
+    sleeps = [
+        part for part in launch(python_of("3.11"), "scattered")["parts"] if part.get("function") == "poll"
+    ]
+    assert sum(part["count"] for part in sleeps if part["cause"] == "sleep") > 100
+
+
 def test_a_crowd_waits_for_the_gil():
     """It makes more waits than get stacks, and has more holders than get parts."""
     span = launch(python_of("3.11"), "crowd")

@@ -26,6 +26,21 @@ bool is_same_part(const PastInterval& left, const PastInterval& right) {
           left.interrupt == right.interrupt && left.is_interrupted == right.is_interrupted);
 }
 
+/// For an interval that gets no part of its own, in a level that has `part_count`.
+PastInterval without_detail(const PastInterval& interval, size_t part_count) {
+  // Waits for the GIL have a part for each line and holder, and it is enough to give up the holders.
+  const bool keeps_stack = interval.is_for_gil && part_count < 2 * max_parts_of_level;
+  return {.begin_ns = interval.begin_ns,
+          .end_ns = interval.end_ns,
+          .stack = keeps_stack ? interval.stack : no_stack,
+          .cpu = -1,
+          .syscall = no_syscall,
+          .waker_syscall = no_syscall,
+          .state = interval.state,
+          .quota = interval.quota,
+          .is_for_gil = interval.is_for_gil};
+}
+
 /// Whether two waits are in the same call of the user's own code. libc may try again from another place.
 bool is_same_wait(const PastInterval& left, const PastInterval& right, StackTable& stacks) {
   if (left.futex.address != right.futex.address) return false;
@@ -142,6 +157,46 @@ void Breakdown::count_wait(Level& level, const PastInterval& wait, unsigned dept
   });
 }
 
+size_t Breakdown::Level::count_parts() const {
+  size_t count = totals.size();
+  for (const PartTotal& total : totals) count += total.meanwhile.count_parts();
+  return count;
+}
+
+/// Takes the detail from the shortest blocked part, if that is shorter than `ns`. Otherwise brief waits in
+/// many places, as when Python imports its modules, would keep out every later one. Returns whether it did.
+bool Breakdown::make_room(Level& level, int64_t ns) {
+  std::vector<PartTotal>& totals = level.totals;
+  const size_t count = totals.size();
+  const auto shortest = std::ranges::min_element(totals, {}, [&](const PartTotal& total) {
+    const bool has_detail = total.longest.state == State::blocked &&
+                            !is_same_part(total.longest, without_detail(total.longest, count));
+    return has_detail ? total.ns : INT64_MAX;
+  });
+  if (shortest == totals.end() || shortest->ns >= ns || shortest->longest.state != State::blocked)
+    return false;
+  const PartTotal bare = {.longest = without_detail(shortest->longest, count),
+                          .ns = shortest->ns,
+                          .count = shortest->count,
+                          .cpu_users = CpuUsers::one_at_most,
+                          .holders = Holders::one};
+  if (is_same_part(shortest->longest, bare.longest)) return false;
+  part_count_ -= shortest->meanwhile.count_parts();
+  totals.erase(shortest);
+  const auto rest = std::ranges::find_if(totals, [&](const PartTotal& total) {
+    return total.holders == Holders::one && total.variable.empty() &&
+           is_same_part(total.longest, bare.longest);
+  });
+  if (rest == totals.end()) {
+    totals.push_back(bare);
+  } else {
+    rest->ns += bare.ns;
+    rest->count += bare.count;
+    --part_count_;
+  }
+  return true;
+}
+
 Breakdown::PartTotal& Breakdown::count(Level& level, HeldInterval piece, CpuUsers cpu_users) {
   const PastInterval& interval = piece.interval;
   std::string_view variable = interval.futex.is_given && !interval.is_uninterruptible
@@ -155,18 +210,11 @@ Breakdown::PartTotal& Breakdown::count(Level& level, HeldInterval piece, CpuUser
   };
   auto total = find();
   const bool is_full = part_count_ >= max_parts || level.totals.size() >= max_parts_of_level;
-  if (total == level.totals.end() && is_full && length_ns(interval) < total_ns_ / 100) {
-    // Waits for the GIL have a part for each line and holder, and it is enough to give up the holders.
-    const bool keeps_stack = interval.is_for_gil && level.totals.size() < 2 * max_parts_of_level;
-    piece = {{.begin_ns = interval.begin_ns,
-              .end_ns = interval.end_ns,
-              .stack = keeps_stack ? interval.stack : no_stack,
-              .cpu = -1,
-              .syscall = no_syscall,
-              .waker_syscall = no_syscall,
-              .state = interval.state,
-              .quota = interval.quota,
-              .is_for_gil = interval.is_for_gil}};
+  const bool lacks_room = total == level.totals.end() && is_full && length_ns(interval) < total_ns_ / 100;
+  if (lacks_room && make_room(level, length_ns(interval))) {
+    total = level.totals.end();
+  } else if (lacks_room) {
+    piece = {without_detail(interval, level.totals.size())};
     variable = {};
     total = find();
   }

@@ -51,6 +51,8 @@ class Breakdown {
     /// waker.
     std::vector<PastInterval> interrupted;
     int64_t latest_begin_ns = INT64_MIN;  ///< Of the latest interval, before clipping.
+
+    size_t count_parts() const;  ///< With those of the levels below.
   };
   /// The intervals that make up one Part.
   struct PartTotal {
@@ -72,6 +74,7 @@ class Breakdown {
   void count_interrupted(Level& level, unsigned depth);
   void count_wait(Level& level, const PastInterval& wait, unsigned depth);
   PartTotal& count(Level& level, HeldInterval piece, CpuUsers cpu_users);
+  bool make_room(Level& level, int64_t ns);
   bool is_inside(StackId stack) const;
   void follow(PartTotal& total, const PastInterval& wait, unsigned depth);
   std::vector<Part> parts_of(const Level& level, int64_t total_ns, unsigned depth) const;

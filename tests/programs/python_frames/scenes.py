@@ -160,6 +160,17 @@ def finaliser():
     gc.collect()
 
 
+def poll():
+    for _ in range(150):
+        time.sleep(0.003)
+
+
+def scattered():
+    """Brief waits in more places than explain has parts, and then many in one place."""
+    exec("time.sleep(0.0003)\n" * 200)
+    poll()
+
+
 def crowd():
     may_begin = threading.Event()
 
