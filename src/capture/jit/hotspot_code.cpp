@@ -77,10 +77,11 @@ CodeBlob CodeCache::read_blob(uint64_t address, const std::array<uint64_t, 3>& i
   return blob;
 }
 
-CodeBlob* CodeCache::find(uint64_t address) {
+CodeBlob* CodeCache::find_present(uint64_t address) {
   auto known = by_end_.upper_bound(address);
   const bool is_known = known != by_end_.end() && known->second.address <= address;
-  // Only compiled methods and the smallest stubs are ever freed.
+  if (is_known && known->second.checked_round == memory_.round()) return &known->second;
+  // The interpreter is never freed.
   if (is_known && known->second.kind == CodeBlob::Kind::interpreter) return &known->second;
   const uint64_t start = start_of(address);
   if (start == 0) return nullptr;
@@ -89,8 +90,7 @@ CodeBlob* CodeCache::find(uint64_t address) {
   if (address >= start + identity[1]) return nullptr;
   const bool was_stub = is_known && known->second.kind == CodeBlob::Kind::stub;
   if (was_stub && known->second.address == start && known->second.identity == identity) return &known->second;
-  const uint64_t compile_id = layout_.nmethod.compile_id.of(memory_, start);
-  identity[2] = compile_id;
+  identity[2] = layout_.nmethod.compile_id.of(memory_, start);
   if (!is_known || known->second.address != start || known->second.identity != identity) {
     CodeBlob blob = read_blob(start, identity);
     if (blob.kind != CodeBlob::Kind::method) blob.identity[2] = 0;
@@ -99,9 +99,14 @@ CodeBlob* CodeCache::find(uint64_t address) {
     while (known != by_end_.end() && known->second.address < blob.end) known = by_end_.erase(known);
     known = by_end_.emplace_hint(known, start + identity[1], std::move(blob));
   }
-  CodeBlob& blob = known->second;
-  const bool is_sure = memory_.event_time() >= blob.doubted_until_ns || blob.described.contains(address);
-  return is_sure ? &blob : nullptr;
+  return &known->second;
+}
+
+CodeBlob* CodeCache::find(uint64_t address) {
+  CodeBlob* const blob = find_present(address);
+  if (blob == nullptr) return nullptr;
+  blob->checked_round = memory_.round();
+  return memory_.event_time() >= blob->doubted_until_ns || blob->described.contains(address) ? blob : nullptr;
 }
 
 std::vector<CodeBlob::Scope> CodeCache::scopes_at(const CodeBlob& blob, uint64_t address) {

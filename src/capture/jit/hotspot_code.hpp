@@ -34,6 +34,7 @@ struct CodeBlob {
 
   /// Until this time another blob may have been in its place. 0 if weft has seen no other.
   uint64_t doubted_until_ns = 0;
+  uint64_t checked_round = 0;  ///< As ProcessMemory::round.
   std::unordered_map<uint64_t, std::vector<uint64_t>> frames_by_address;
 };
 
@@ -48,6 +49,8 @@ class CodeCache {
   std::vector<CodeBlob::Scope> scopes_at(const CodeBlob& blob, uint64_t address);
 
  private:
+  /// What is there now.
+  CodeBlob* find_present(uint64_t address);
   uint64_t start_in(uint64_t heap, uint64_t address);
   uint64_t start_of(uint64_t address);
   CodeBlob read_blob(uint64_t address, const std::array<uint64_t, 3>& identity);

@@ -29,6 +29,8 @@ std::string JavaMethods::text_of(uint64_t symbol) {
 }
 
 JavaMethods::Known* JavaMethods::find(uint64_t method) {
+  const auto checked = known_.find(method);
+  if (checked != known_.end() && checked->second.checked_round == memory_.round()) return &checked->second;
   const uint64_t const_method = layout_.method.const_method.of(memory_, method);
   const uint64_t pool = layout_.method.constants.of(memory_, const_method);
   const uint64_t holder = layout_.pool.holder.of(memory_, pool);
@@ -84,7 +86,9 @@ uint32_t JavaMethods::line_of(uint64_t const_method, int64_t index) {
 
 bool JavaMethods::add(uint64_t method, int64_t index, bool is_current, std::vector<uint64_t>& frames) {
   Known* const known = find(method);
-  if (known == nullptr || (!is_current && memory_.event_time() < known->doubted_until_ns)) return false;
+  if (known == nullptr) return false;
+  known->checked_round = memory_.round();
+  if (!is_current && memory_.event_time() < known->doubted_until_ns) return false;
   if (known->is_hidden) return true;
   const auto [place, is_new] = known->numbers.try_emplace(index);
   if (is_new) {

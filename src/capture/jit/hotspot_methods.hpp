@@ -39,6 +39,7 @@ class JavaMethods {
     std::array<uint64_t, 3> identity{};
     SourceFrame frame;
     bool is_hidden = false;
+    uint64_t checked_round = 0;     ///< As ProcessMemory::round.
     uint64_t doubted_until_ns = 0;  ///< Until this time another method may have been at its address.
     std::unordered_map<int64_t, uint64_t> numbers;  ///< By the bytecode's index.
   };

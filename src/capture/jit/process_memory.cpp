@@ -17,12 +17,17 @@ ProcessMemory::ProcessMemory(uint32_t pid) {
   if (!file_) error_ = errno;
 }
 
+void ProcessMemory::set_event_time(uint64_t time_ns) {
+  event_ns_ = time_ns;
+  if (time_ns >= round_ns_) round_ns_ = kernel_clock_ns();
+}
+
 const ProcessMemory::Page& ProcessMemory::page_at(uint64_t address) {
   constexpr size_t max_pages = 2048;
   if (pages_.size() >= max_pages && !pages_.contains(address)) pages_.clear();
   Page& page = pages_[address];
-  if (page.read_ns > event_ns_ || has_gone_) return page;
-  page.read_ns = kernel_clock_ns();
+  if (page.round == round_ns_ || has_gone_) return page;
+  page.round = round_ns_;
   const ssize_t count = ::pread(file_.get(), page.bytes.data(), page_bytes, static_cast<off_t>(address));
   // A bad address is an error. The file is empty only after an exit or an exec.
   has_gone_ = count == 0;

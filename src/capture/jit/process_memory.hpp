@@ -19,8 +19,10 @@ class ProcessMemory {
   /// Why the memory could not be opened, as an errno; 0 if it could.
   int error() const { return error_; }
   /// Says which event the next reads are for, by its time on the kernel's clock.
-  void set_event_time(uint64_t time_ns) { event_ns_ = time_ns; }
+  void set_event_time(uint64_t time_ns);
   uint64_t event_time() const { return event_ns_; }
+  /// While this stays the same, no page is read again, so what was checked need not be. It is never 0.
+  uint64_t round() const { return round_ns_; }
 
   bool read(uint64_t address, void* to, size_t size);
   /// 0 where nothing can be read.
@@ -37,7 +39,7 @@ class ProcessMemory {
  private:
   static constexpr size_t page_bytes = 4096;
   struct Page {
-    uint64_t read_ns = 0;
+    uint64_t round = 0;
     bool is_readable = false;
     std::array<char, page_bytes> bytes;
   };
@@ -48,6 +50,7 @@ class ProcessMemory {
   int error_ = 0;
   bool has_gone_ = false;
   uint64_t event_ns_ = 0;
+  uint64_t round_ns_ = 1;  ///< When the round began, which was after each of its events.
   std::unordered_map<uint64_t, Page> pages_;
 };
 
