@@ -14,7 +14,7 @@ from explain.run import Bench, median_ratio, take_turns
 from measuring import options_parser, restart_with_tracefs
 from syscall.run import output
 
-# It prints how long the work took, below so many frames.
+# It prints how long the work took, below so many frames. Each is of another function, as recursion is cheaper to read.
 SCRIPT = """
 import sys, time
 def work():
@@ -23,15 +23,20 @@ def work():
     for number in range(5_000_000):
         counts[number % 1000] = counts.get(number % 1000, 0) + len(str(number))
     print(time.perf_counter() - begin)
-def descend(depth):
-    return descend(depth - 1) if depth else work()
-descend(int(sys.argv[1]) - 3)
+callee = "work"
+for level in range(int(sys.argv[1]) - 2):
+    exec(compile(f"def level_{level}(): return {callee}()", f"/srv/shop/module_{level // 2}.py", "exec"))
+    callee = f"level_{level}"
+globals()[callee]()
 """
 
 
 def compare(bench: Bench, python: Path, depth: int) -> None:
+    script = bench.folder / "script.py"
+    script.write_text(SCRIPT)
+
     def seconds(*recorder: str | Path) -> float:
-        return float(output(*recorder, python, "-c", SCRIPT, str(depth)))
+        return float(output(*recorder, python, script, str(depth)))
 
     untraced, ours = take_turns(bench.rounds, seconds, partial(seconds, *bench.recorder(), "--"))
     (span,) = json.loads(output(bench.weft, "explain", "--json", bench.trace))["spans"]
