@@ -332,20 +332,30 @@ def test_tls_has_neither_its_handshake_nor_idle_time_as_a_request(version):
     assert time_in(span, "sleep") > 190 * MS
 
 
-@pytest.mark.parametrize("scheme", ["http", "https"])
-def test_http2_shows_no_requests(scheme):
+def fetch_offering_http2(port, tls_version, protocol):
+    """Returns the version of HTTP that nginx has chosen."""
     require_tool("curl")
+    tls = f"ssl; ssl_protocols {tls_version}; ssl_certificate {certificate()}; ssl_certificate_key server.pem"
+    with (
+        nginx(f"listen 127.0.0.1:{port} {protocol} {tls if tls_version else ''}; return 200;") as master,
+        explaining(master.pid),
+    ):
+        scheme, option = ("https", "--http2") if tls_version else ("http", "--http2-prior-knowledge")
+        return run(
+            "curl", "-sk", "--noproxy", "*", option, "-w", "%{http_version}", f"{scheme}://127.0.0.1:{port}/"
+        ).stdout
+
+
+@pytest.mark.parametrize("tls_version", ["TLSv1.2", "TLSv1.3"])
+def test_a_client_that_is_refused_http2_has_its_turn(tls_version):
+    assert fetch_offering_http2(free_port(), tls_version, "") == "1.1"
+    assert kind_of(explain(), "socket")["count"] == 1
+
+
+@pytest.mark.parametrize("tls_version", [None, "TLSv1.2", "TLSv1.3"])
+def test_http2_shows_no_requests(tls_version):
     port = free_port()
-    tls = f"ssl; ssl_certificate {certificate()}; ssl_certificate_key server.pem" if scheme == "https" else ""
-    with nginx(f"listen 127.0.0.1:{port} http2 {tls}; return 200 ok;") as master, explaining(master.pid):
-        client = [
-            "curl",
-            "-sk",
-            "--noproxy",
-            "*",
-            "--http2-prior-knowledge" if scheme == "http" else "--http2",
-        ]
-        assert run(*client, "-w", "%{http_version}", f"{scheme}://127.0.0.1:{port}/").stdout == "ok2"
+    assert fetch_offering_http2(port, tls_version, "http2") == "2"
     result = explain()
     assert (result["kinds"], result["unpaired_traffic"]) == ([], [{"reason": "http2", "port": port}])
     assert f"HTTP/2 on port {port}" in weft("explain").stdout

@@ -89,7 +89,7 @@ void Conversation::reply(const SocketCall& call, Payload payload) {
   if (is_ignored_ || (tls_ && TlsRecords::is_alert(payload.seen))) return;
   call_ = call;
   first_bytes_.reset();
-  if (tls_) tls_->see_reply();
+  if (tls_ && tls_->read_reply(payload)) return give_up(Unpaired::http2);
   if (!parser_) return extend_reply();
   if (!is_idle()) oldest()->answered = call;
   parse(false, payload);

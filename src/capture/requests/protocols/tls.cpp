@@ -24,6 +24,17 @@ bool has_size_of_control_frame(uint64_t record_bytes) {
                              });
 }
 
+constexpr std::string_view http2_extension("\0\x10\0\5\0\3\2h2", 9);
+
+/// In TLS 1.3 the server's first encrypted record is its list of extensions. That has the protocol, and may
+/// have an empty one that acknowledges the host's name.
+bool has_size_of_choice_of_http2(uint64_t record_bytes) {
+  constexpr uint64_t list_header_bytes = 6, empty_extension_bytes = 4;
+  const uint64_t other_bytes =
+      record_bytes - tls13_overhead_bytes - list_header_bytes - http2_extension.size();
+  return other_bytes == 0 || other_bytes == empty_extension_bytes;
+}
+
 }  // namespace
 
 Fit TlsRecords::fits(std::string_view first_bytes) {
@@ -52,6 +63,23 @@ TlsRecords::Content TlsRecords::read(Payload payload) {
   // The hello lists the protocols that the client would speak, each after its length.
   if (is_in_hello_) offers_http2_ |= payload.seen.find("\x02h2") != std::string_view::npos;
   return scanner_.is_blind() ? Content::unframed : has_data ? Content::data : Content::no_data;
+}
+
+bool TlsRecords::read_reply(Payload payload) {
+  is_control_frame_unanswered_ = false;
+  if (!offers_http2_ || has_server_chosen_) return false;
+  // Before TLS 1.3, the choice is in the server's hello.
+  if (payload.seen.find(http2_extension) != std::string_view::npos) return true;
+  reply_scanner_.feed(payload);
+  while (reply_scanner_.skip(left_reply_bytes_)) {
+    const std::optional<std::string_view> header = reply_scanner_.take(record_header_bytes);
+    if (!header) break;
+    left_reply_bytes_ = big_endian(header->substr(3, 2));
+    has_server_chosen_ = header->front() == application_data;
+    if (has_server_chosen_) return has_size_of_choice_of_http2(left_reply_bytes_);
+  }
+  has_server_chosen_ = reply_scanner_.is_blind();
+  return false;
 }
 
 TlsRecords::Content TlsRecords::read_header(std::string_view header) {

@@ -15,14 +15,15 @@ class TlsRecords {
   static bool is_alert(std::string_view bytes);
 
   Content read(Payload payload);
-  void see_reply() { is_control_frame_unanswered_ = false; }
+  /// For the server's bytes. Returns whether it has chosen HTTP/2.
+  bool read_reply(Payload payload);
 
  private:
   Content read_header(std::string_view header);
   bool shows_http2(uint64_t record_bytes);
 
-  Scanner scanner_;
-  uint64_t left_bytes_ = 0;
+  Scanner scanner_, reply_scanner_;
+  uint64_t left_bytes_ = 0, left_reply_bytes_ = 0;
   bool has_records_ = false;
   bool is_in_data_ = false;
   bool is_in_hello_ = false;
@@ -30,6 +31,7 @@ class TlsRecords {
   bool awaits_finished_ = false;
   bool has_hello_ = false;
   bool offers_http2_ = false;
+  bool has_server_chosen_ = false;
   bool is_control_frame_unanswered_ = false;
   uint64_t data_count_ = 0;
 };
