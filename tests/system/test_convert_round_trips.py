@@ -24,7 +24,8 @@ def report(path, *options):
     require_tool("trace-cmd")
     result = run("trace-cmd", "report", "-t", *options, "-i", path)
     assert result.stderr == ""
-    return result.stdout.split("\n", 1)[1]
+    # For a file that names no clock, trace-cmd now and then prints the times as a counter's.
+    return re.sub(r"\] *(\d+)\.?(\d{9}):", r"] \1.\2:", result.stdout.split("\n", 1)[1])
 
 
 def count_in_babeltrace(path):
