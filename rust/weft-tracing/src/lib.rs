@@ -12,9 +12,10 @@ mod fields;
 
 use std::borrow::Cow;
 use std::mem;
+use std::time::{Duration, Instant};
 
 use tracing_core::span::{Attributes, Id, Record};
-use tracing_core::{Event, Metadata, Subscriber};
+use tracing_core::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::filter::dynamic_filter_fn;
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
@@ -22,14 +23,27 @@ use weft::dynamic::{self, OpenSpan};
 
 use fields::Fields;
 
-/// A layer that takes every span and event while the process has a recorder, and none otherwise.
-/// It does not change what the other layers get.
+/// A layer that takes the spans and events up to `INFO` while the process has a recorder, and none
+/// otherwise.
 pub fn layer<S>() -> impl Layer<S> + Send + Sync + 'static
 where
     S: Subscriber + for<'a> LookupSpan<'a> + Send + Sync,
 {
-    WeftLayer.with_filter(dynamic_filter_fn(|_, _| weft::is_recorded()))
+    layer_up_to(Level::INFO)
 }
+
+/// The same for another level. `tracing` then works out the fields of that level's spans and
+/// events even while nobody records.
+pub fn layer_up_to<S>(level: Level) -> impl Layer<S> + Send + Sync + 'static
+where
+    S: Subscriber + for<'a> LookupSpan<'a> + Send + Sync,
+{
+    let filter = dynamic_filter_fn(move |metadata, _| *metadata.level() <= level && weft::is_recorded());
+    WeftLayer.with_filter(filter.with_max_level_hint(level))
+}
+
+/// A span that is closed this long after it was left was waiting, as a cancelled future's is.
+const LEAST_SUSPENSION: Duration = Duration::from_millis(1);
 
 struct WeftLayer;
 
@@ -43,6 +57,7 @@ struct SpanState {
     depth: usize,
     /// Whether it was left and entered again, as a future's span is for each poll.
     was_suspended: bool,
+    left_at: Option<Instant>,
 }
 
 /// "target:name", with dots in the target's path. `tracing` names an event after its place in the
@@ -106,13 +121,17 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for WeftLayer {
 
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
         with_state(id, &context, |state, _| {
-            state.depth = state.depth.saturating_sub(1)
+            state.depth = state.depth.saturating_sub(1);
+            state.left_at = Some(Instant::now());
         });
     }
 
     fn on_close(&self, id: Id, context: Context<'_, S>) {
         with_state(&id, &context, |state, metadata| {
             if let Some(open) = state.open.take() {
+                state.was_suspended |= state
+                    .left_at
+                    .map_or(false, |time| time.elapsed() > LEAST_SUSPENSION);
                 open.end(&name_of(metadata), &state.fields.values(), state.was_suspended);
             }
         });

@@ -110,6 +110,7 @@ impl Site {
         let tracepoint = if known.is_some() && self.signature.load(Ordering::Relaxed) == signature {
             known
         } else {
+            are_scalars = false;
             self.define(signature, types)
         };
         if let Some(tracepoint) = tracepoint {
@@ -124,6 +125,11 @@ impl Site {
         let types = &types[self.kind.leading_arguments()..];
         let fields = self.fields.iter().copied().zip(types.iter().copied());
         let tracepoint = define(self.name, self.kind, fields)?;
+        // Once there is no room for definitions, all get one that has no fields. The entry points
+        // for a few scalars must never be given that.
+        if usize::from(tracepoint.field_count) != N {
+            return Some(tracepoint);
+        }
         let relaxed = Ordering::Relaxed;
         let claim = self.signature.compare_exchange(0, signature, relaxed, relaxed);
         if claim.is_ok() {

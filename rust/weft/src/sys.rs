@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::os::raw::{c_char, c_int};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 #[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +56,9 @@ pub struct FieldDefinition {
 #[repr(C)]
 pub struct Tracepoint {
     enable_word: AtomicU64,
+    _runtime_words: [AtomicU32; 3],
+    _version_and_kind: [u8; 2],
+    pub(crate) field_count: u8,
 }
 
 impl Tracepoint {
@@ -70,7 +73,7 @@ mod runtime {
     use super::*;
 
     extern "C" {
-        static weft_detail_recorders: Tracepoint;
+        static weft_detail_recorders: AtomicU64;
         pub fn weft_define(
             name: *const c_char,
             kind: Kind,
@@ -89,7 +92,7 @@ mod runtime {
     #[inline(always)]
     pub fn is_recorded() -> bool {
         // SAFETY: the runtime defines it, and it is only read atomically.
-        unsafe { weft_detail_recorders.is_enabled() }
+        unsafe { weft_detail_recorders.load(Ordering::Relaxed) != 0 }
     }
 
     /// Calls the entry point that C's macros would, as those for a few scalars are quicker.

@@ -52,6 +52,7 @@ fn main() {
     thread::spawn(moved).join().unwrap();
     info!(list = ?[1, 2], broken = ?Broken);
     with_many_fields();
+    tracing::debug_span!("too_detailed").in_scope(|| ());
     let _never_entered = info_span!("unused");
 
     let tasks: Vec<Task> = vec![
