@@ -107,15 +107,31 @@ static PyObject* convert(PyObject* value, bool is_blob) {
   return encoded;
 }
 
+/* Clears the exception of a conversion, since a program must not fail only because it is being recorded.
+ * Returns false for one that is the program's own: KeyboardInterrupt, or what a signal's handler has raised.
+ */
+static bool clear_conversion_error(void) {
+  if (!PyErr_ExceptionMatches(PyExc_Exception)) return false;
+  PyObject *type = NULL, *error = NULL, *traceback = NULL;
+  PyErr_Fetch(&type, &error, &traceback);
+  PyObject* const module = traceback != NULL ? PyImport_ImportModule("weft._signals") : NULL;
+  PyObject* const answer =
+      module != NULL ? PyObject_CallMethod(module, "passes_through_handler", "O", traceback) : NULL;
+  const bool is_from_handler = answer == Py_True;
+  Py_XDECREF(answer);
+  Py_XDECREF(module);
+  PyErr_Restore(type, error, traceback);
+  if (!is_from_handler) PyErr_Clear();
+  return !is_from_handler;
+}
+
 bool convert_texts(struct Fields* fields) {
   for (size_t index = 0; index < fields->held_count; ++index) {
     PyObject* const value = fields->held[index].value;
     weft_argument* const argument = fields->held[index].argument;
     PyObject* converted = convert(value, argument->size == WEFT_FIELD_BYTES);
     if (converted == NULL) {
-      /* A program must not fail only because it is being recorded. */
-      if (!PyErr_ExceptionMatches(PyExc_Exception)) return false;
-      PyErr_Clear();
+      if (!clear_conversion_error()) return false;
       converted = PyBytes_FromFormat("<unprintable %s>", Py_TYPE(value)->tp_name);
       if (converted == NULL) return false;
     }

@@ -225,7 +225,19 @@ static PyObject* decorate(PyObject* self, PyObject* arguments, PyObject* keyword
   return wrapper;
 }
 
+/* joblib, Dask and Spark pickle a decorated function, and its span with it. */
+static PyObject* arguments_of_span(PyObject* self, PyObject* Py_UNUSED(nothing)) {
+  const Span* const span = (Span*)self;
+  PyObject* fields = PyDict_New();
+  for (Py_ssize_t index = 0; fields != NULL && index < span->value_count; ++index) {
+    if (PyDict_SetItem(fields, PyTuple_GET_ITEM(span->keywords, index), span->values[index]) != 0)
+      Py_CLEAR(fields);
+  }
+  return Py_BuildValue("(O)N", span->name, fields);
+}
+
 static PyMethodDef span_methods[] = {
+    {"__getnewargs_ex__", arguments_of_span, METH_NOARGS, NULL},
     {"__enter__", enter_span, METH_NOARGS, NULL},
     {"__exit__", (PyCFunction)(void (*)(void))exit_span, METH_FASTCALL, NULL},
     {"__copy__", copy_span, METH_NOARGS, NULL},

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
@@ -40,7 +41,13 @@ def _wrap_async_generator(new_span: NewSpan, function: Function) -> Function:
         # What `yield from` would do, if an asynchronous generator could use it.
         with new_span():
             inner = function(*arguments, **keywords)
-            step = inner.asend(None)
+            # The event loop would otherwise close both generators at once, as it shuts down.
+            hooks = sys.get_asyncgen_hooks()
+            sys.set_asyncgen_hooks(None, lambda _: None)
+            try:
+                step = inner.asend(None)
+            finally:
+                sys.set_asyncgen_hooks(*hooks)
             while True:
                 try:
                     item = await step

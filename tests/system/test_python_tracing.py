@@ -240,6 +240,50 @@ def test_decorated_functions_keep_their_kind():
     assert len(paired_spans()) == 7
 
 
+def test_a_span_can_be_pickled():
+    record("""
+        import pickle
+        with pickle.loads(pickle.dumps(weft.span("t:sent", id=7).__copy__))():
+            pass
+    """)
+    assert names_and_fields()[0] == ("t:sent_begin", {"id": 7})
+
+
+def test_what_a_signal_s_handler_raises_is_not_swallowed():
+    said = record("""
+        import signal
+        def time_out(number, frame):
+            raise TimeoutError
+        class Slow:
+            def __str__(self):
+                signal.raise_signal(signal.SIGALRM)
+        signal.signal(signal.SIGALRM, time_out)
+        try:
+            weft.event("t:slow", value=Slow())
+        except TimeoutError:
+            print("timed out")
+    """)
+    assert said.stdout == "timed out\n"
+
+
+def test_an_unfinished_asynchronous_generator_is_closed_once():
+    said = record("""
+        import asyncio
+        @weft.span("t:rows")
+        async def rows():
+            try:
+                yield 1
+            finally:
+                await asyncio.sleep(0)
+                print("closed")
+        unfinished = rows()
+        async def main():
+            await anext(unfinished)
+        asyncio.run(main())
+    """)
+    assert said.stdout == "closed\n" and "Error" not in said.stderr
+
+
 def test_threads():
     output = record("""
         import sys, threading, time
