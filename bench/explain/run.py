@@ -238,18 +238,17 @@ class Bench:
             )
 
 
-def main() -> None:
-    parts = ["switches", "calls", "redis", "sizes", "attaching", "reading"]
-    parser = options_parser(__doc__)
+def run_parts(make_bench: type[Bench], description: str | None, parts: list[str]) -> None:
+    parser = options_parser(description)
     parser.add_argument("--part", choices=parts, action="append")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     restart_with_tracefs()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(options.build, Path(folder), options.rounds)
+        bench = make_bench(options.build, Path(folder), options.rounds)
         for part in options.part or parts:
             getattr(bench, part)()
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(Bench, __doc__, ["switches", "calls", "redis", "sizes", "attaching", "reading"])

@@ -7,7 +7,6 @@ import re
 import socket
 import statistics
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,8 +14,7 @@ from pathlib import Path
 from typing import Any
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
-from explain.run import Bench, Words, free_port, median_ratio, start, take_turns, wait_until
-from measuring import options_parser, restart_with_tracefs
+from explain.run import Bench, Words, free_port, median_ratio, run_parts, start, take_turns, wait_until
 from syscall.run import output
 
 # wrk does not count the replies that are due as its time runs out, so this has it fall silent before that.
@@ -101,18 +99,5 @@ class RequestsBench(Bench):
                 )
 
 
-def main() -> None:
-    parts = ["redis", "nginx", "timing"]
-    parser = options_parser(__doc__)
-    parser.add_argument("--part", choices=parts, action="append")
-    parser.add_argument("--rounds", type=int, default=5)
-    options = parser.parse_args()
-    restart_with_tracefs()
-    with tempfile.TemporaryDirectory() as folder:
-        bench = RequestsBench(options.build, Path(folder), options.rounds)
-        for part in options.part or parts:
-            getattr(bench, part)()
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(RequestsBench, __doc__, ["redis", "nginx", "timing"])
