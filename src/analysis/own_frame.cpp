@@ -72,9 +72,9 @@ Rank rank_of(const Frame& frame) {
   if (frame.symbol.empty()) return is_runtime_module(frame) || frame.module.empty() ? nameless : runtime;
   if (is_runtime_module(frame) || frame.module == "[jvm]") return runtime;
   if (is_java_or_javascript(frame)) return is_of_script_library(frame) ? script_library : own;
-  if (is_of_virtual_machine(frame)) return other_code;
   if (is_thread_body(frame)) return other_code;
   if (is_runtime_function(frame)) return runtime;
+  if (is_of_virtual_machine(frame)) return other_code;
   if (is_go_dependency(frame)) return other_code;
   if (const RustOrigin origin = rust_origin_of(frame); origin != RustOrigin::own_or_not_rust)
     return origin == RustOrigin::dependency ? other_code : runtime;
@@ -90,6 +90,10 @@ std::span<const Frame> inner_frames(std::span<const Frame> frames) {
 }
 
 }  // namespace
+
+bool is_nameless_program_code(const Frame& frame) {
+  return frame.symbol.empty() && rank_of(frame) == runtime;
+}
 
 bool is_of_runtime(const Frame& frame) { return rank_of(frame) <= runtime; }
 

@@ -58,6 +58,8 @@ std::optional<Cause> cause_of_python_futex(std::span<const Frame> frames) {
   if (has_python_mark(frames, model::python_gil_frame)) return Cause::gil;
   const auto caller = std::ranges::find_if_not(frames, is_of_runtime);
   if (caller == frames.end() || !is_python(*caller)) return std::nullopt;
+  // A stripped extension waits in its own ways.
+  if (std::any_of(frames.begin(), caller, is_nameless_program_code)) return std::nullopt;
   // A semaphore or a future is made of a condition, so the outermost that says more than that decides.
   Cause cause = Cause::lock;
   for (auto frame = caller; frame != frames.end() && owner_of(*frame) == PythonOwner::standard_library;

@@ -91,6 +91,8 @@ class StackTable {
 
 /// Whether it is of libc, the C++ library or weft, or has no name.
 bool is_of_runtime(const Frame& frame);
+/// Whether a frame has no name, and is in a file other than the C or C++ library.
+bool is_nameless_program_code(const Frame& frame);
 
 /// The innermost frame that is of the user's own code, but none further out than one that Frame::has_span.
 /// Failing that, the innermost that has a name. Null for no frames.

@@ -1,10 +1,10 @@
 #include "capture/jit/runtime_finder.hpp"
 
 #include <fmt/core.h>
-#include <gelf.h>
 
 #include "base/clock.hpp"
 #include "capture/stacks/frame_log.hpp"
+#include "symbols/exports.hpp"
 
 namespace weft::capture {
 namespace {
@@ -14,20 +14,11 @@ constexpr const char* v8_symbol = "v8dbg_HeapObjectTag";
 
 RuntimeSymbols read_runtime_symbols(const symbols::ElfFile& file) {
   RuntimeSymbols found;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.handle(), section)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNSYM) continue;
-    Elf_Data* const data = elf_getdata(section, nullptr);
-    GElf_Sym symbol;
-    for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
-      if (GELF_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF) continue;
-      const char* const text = elf_strptr(file.handle(), header.sh_link, symbol.st_name);
-      const std::string_view name = text != nullptr ? text : "";
-      if (name.starts_with("gHotSpotVM") || name.starts_with("v8dbg_") ||
-          name.starts_with("_ZN2v88internal7Version"))
-        found.emplace(name, symbol.st_value);
-    }
-  }
+  symbols::for_each_export(file, [&](std::string_view name, uint64_t address) {
+    if (name.starts_with("gHotSpotVM") || name.starts_with("v8dbg_") ||
+        name.starts_with("_ZN2v88internal7Version"))
+      found.emplace(name, address);
+  });
   return found.contains(hotspot_symbol) || found.contains(v8_symbol) ? found : RuntimeSymbols();
 }
 

@@ -104,6 +104,9 @@ const JavaScriptFunctions::Script& JavaScriptFunctions::script_at(uint64_t scrip
   if (known.identity == Identity{name, source}) return known;
   const std::string url = heap_.text_of(name);
   std::string_view file = url;
+  // A URL can hold the script's whole text, or a secret in its query.
+  if (file.starts_with("data:")) file = "data:";
+  if (file.find("://") != std::string_view::npos) file = file.substr(0, file.find_first_of("?#"));
   take_prefix(file, "file://");
   known = {{name, source},
            std::string(file),

@@ -1,11 +1,11 @@
 #include "capture/python/interpreter.hpp"
 
 #include <fmt/core.h>
-#include <gelf.h>
 
 #include <map>
 
 #include "base/bytes.hpp"
+#include "symbols/exports.hpp"
 
 namespace weft::capture {
 namespace {
@@ -44,17 +44,9 @@ using Exports = std::map<std::string_view, uint64_t>;
 /// The addresses of what the file exports under Python's prefixes.
 Exports python_exports(const symbols::ElfFile& file) {
   Exports exports;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.handle(), section)) != nullptr;) {
-    GElf_Shdr header;
-    if (gelf_getshdr(section, &header) == nullptr || header.sh_type != SHT_DYNSYM) continue;
-    Elf_Data* const data = elf_getdata(section, nullptr);
-    GElf_Sym symbol;
-    for (int index = 0; gelf_getsym(data, index, &symbol) != nullptr; ++index) {
-      const char* const text = elf_strptr(file.handle(), header.sh_link, symbol.st_name);
-      const std::string_view name = text != nullptr && symbol.st_shndx != SHN_UNDEF ? text : "";
-      if (name.starts_with("Py") || name.starts_with("_Py")) exports.emplace(name, symbol.st_value);
-    }
-  }
+  symbols::for_each_export(file, [&](std::string_view name, uint64_t address) {
+    if (name.starts_with("Py") || name.starts_with("_Py")) exports.emplace(name, address);
+  });
   return exports;
 }
 

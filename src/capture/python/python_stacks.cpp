@@ -81,7 +81,8 @@ bool PythonStacks::interleave(const PythonProcess& process, const Native& native
     if (!has_functions) add_functions({});
     // What an extension asks of the interpreter is worth its one frame, such as PyThread_acquire_lock.
     const bool is_asked = has_caller && !is_interpreter(index + 1) && !leads_to_python;
-    if (!has_functions || is_asked || (process.is_embedded() && rest.empty()))
+    // A program that has the interpreter linked in has its own functions in the same file.
+    if (!has_functions || is_asked || (process.is_embedded() && (rest.empty() || !leads_to_python)))
       merged_.push_back(address_at(index));
   }
   add_functions(rest);

@@ -7,7 +7,9 @@ uint64_t FrameLog::add(const side_files::NamedFrame& frame) {
   constexpr size_t most_frames = 1 << 19;
   const uint64_t number = side_files::number_of(frame);
   if (logged_.contains(number)) return number;
-  if (logged_.size() >= most_frames && !frame.file.empty()) {
+  // Marks, such as "[gil]", are few.
+  if (logged_.size() >= most_frames &&
+      (!frame.file.empty() || !(frame.symbol.empty() || frame.symbol.starts_with('[')))) {
     output_.warn("the program has run over half a million different lines; further ones have no names");
     return add({.module = frame.module});
   }
