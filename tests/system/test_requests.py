@@ -544,7 +544,8 @@ def test_on_linux_6_12():
         weft start web --explain --sample 20 -p "$COPROC_PID" -o /dev/shm/weft.trace
         exec 5<>"/dev/tcp/127.0.0.1/$port"
         for path in items/1 items/2 lock; do
-            printf 'GET /%s HTTP/1.1\\r\\n\\r\\n' "$path" >&5
+            # The shell's own printf would write each line apart.
+            env printf 'GET /%s HTTP/1.1\\r\\n\\r\\n' "$path" >&5
             read -r -d k <&5
         done
         weft stop web
