@@ -19,6 +19,8 @@ namespace weft::capture {
 namespace {
 
 constexpr uint64_t monitor_period_ns = 100'000'000;
+/// If this many searches in a row each find a new descendant that has ended, they are still multiplying.
+constexpr int max_searches = 8;
 
 /// PIDFD_GET_INFO, whose exit status Linux 6.15 added.
 struct ProcessInfo {
@@ -106,12 +108,21 @@ class ProcessMonitor final : public TargetMonitor {
     const auto keeps_recording_open = [this](uint32_t pid) {
       return !recorder_and_ancestors_.contains(pid) && !has_process_ended(pid);
     };
-    if (std::ranges::any_of(scanner_.members(), keeps_recording_open)) return true;
-    // A daemon forks and leaves its parent faster than any scan, but a source has seen it born.
-    for (const uint32_t pid : list_followed_()) scanner_.adopt(pid);
-    // The last one may have forked just before it ended.
-    scanner_.scan();
-    return std::ranges::any_of(scanner_.members(), keeps_recording_open);
+    // Any process may fork just before it ends. So none is left only if a search that begins after all the
+    // known ones have ended finds no other.
+    std::set<uint32_t> ended;
+    for (int search = 0; search < max_searches; ++search) {
+      if (std::ranges::any_of(scanner_.members(), keeps_recording_open)) return true;
+      ended.insert(scanner_.members().begin(), scanner_.members().end());
+      // A daemon forks and leaves its parent faster than any scan, but a source has seen it born.
+      const std::vector<uint32_t> followed = list_followed_();
+      for (const uint32_t pid : followed) scanner_.adopt(pid);
+      const bool has_new_followed = !std::ranges::includes(ended, scanner_.members());
+      scanner_.scan();
+      if (!has_new_followed && std::ranges::includes(ended, scanner_.members())) return false;
+      ended.insert(followed.begin(), followed.end());
+    }
+    return true;
   }
 
   Target target_;
