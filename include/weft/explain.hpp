@@ -139,6 +139,12 @@ struct Part {
   std::string within;
   std::vector<FunctionTime> functions;  ///< Longest first.
   uint64_t page_faults = 0;             ///< An estimate.
+
+  /// Of a goroutine's wait on a channel: "chan receive", "chan send" or "select". Otherwise empty.
+  std::string channel_operation;
+  /// The id of the goroutine that ended a goroutine's wait, on the thread `other`; 0 for none. `other_stack`
+  /// and `meanwhile` are then that goroutine's.
+  uint64_t other_goroutine = 0;
 };
 
 /// All the parts that have one cause.
