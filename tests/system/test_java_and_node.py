@@ -20,7 +20,7 @@ def java(tmp_path_factory):
     """The command for the shop, with some options of the JVM."""
     require_tool("javac")
     classes = tmp_path_factory.mktemp("classes")
-    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", classes, PROGRAMS / "Shop.java")
+    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", classes, *PROGRAMS.glob("*.java"))
     return lambda *options: ["java", "-XX:-UsePerfData", "-Xmx256m", *options, "-cp", classes, "Shop"]
 
 
@@ -98,6 +98,14 @@ def test_java_methods_have_names_and_lines(java, options):
         assert lock["waker"]["comm"] == "refresher"
         assert part_with(lock["waker"], "sleep")["function"] == "Shop.refresh"
     assert "in Shop.confirmPayment (Shop.java:" in weft("explain").stdout
+
+
+@needs_every_switch
+def test_each_of_the_jdk_s_primitives_has_its_cause(java):
+    with server_printing_port(*java()) as server, Client(server.port) as client, explaining(server.pid):
+        client.get("/waits")
+    for cause in ("future", "join", "semaphore", "barrier", "condition", "child"):
+        assert part_with(slowest("GET /waits"), cause)["function"] == f"Waits.{cause}"
 
 
 @needs_every_switch
@@ -190,6 +198,36 @@ def test_a_program_that_a_script_launches_is_named_up_to_its_last_wait(java, lan
     assert (output, recorder.returncode) == ("NODE_OPTIONS=--no-warnings\n", 0)
     assert errors.startswith("weft: ") and os.listdir() == ["weft.trace"]
     assert any(function in stack for stack in stacks_of("stack:switch", f"[{language}]"))
+
+
+@pytest.mark.parametrize(
+    ("url", "file"),
+    [
+        ("data:text/javascript,hunter2", "data:"),
+        ("https://shop.test/a.js?key=hunter2", "https://shop.test/a.js"),
+    ],
+)
+def test_a_script_s_url_keeps_no_text_or_query(url, file):
+    require_tool("node")
+    code = "(function awaitInput() { fs.readSync(0, Buffer.alloc(1)); })()"
+    Path("main.js").write_text(f"fs = require('fs'); require('vm').runInThisContext('{code}', '{url}')")
+    with started(*explain_recorder("bpf"), "record", "--explain", "--", "node", "main.js") as recorder:
+        wait_until(lambda: has_named("awaitInput"))
+        recorder.communicate("")
+    frames = Path("weft.trace/weft/frames").read_text()
+    assert f"\t{file}\n" in frames and "hunter2" not in frames
+
+
+@needs_every_switch
+def test_a_native_program_that_is_named_node_has_its_own_place():
+    Path("node.cpp").write_text(
+        """#include <thread>
+        void back_off() { std::this_thread::sleep_for(std::chrono::milliseconds(100)); }
+        int main() { back_off(); }"""
+    )
+    run("g++", "node.cpp", "-o", "node")
+    run(*explain_recorder("bpf"), "record", "--explain", "--", "./node")
+    assert part_with(explain()["spans"][0], "sleep")["function"].startswith("back_off")
 
 
 def test_an_unknown_version_gets_one_line_with_the_flags():

@@ -165,6 +165,36 @@ def test_frames_are_those_of_the_traceback(version):
     assert not any(frame["module"].startswith("python") for frame in stacks[-1])
 
 
+def test_a_program_with_the_interpreter_linked_in_keeps_its_own_frames():
+    library = "/usr/lib/python3.11/config-3.11-x86_64-linux-gnu/libpython3.11.a"
+    Path("host.c").write_text(
+        "int Py_BytesMain(int, char**); int main(int n, char** v) { return Py_BytesMain(n, v); }"
+    )
+    linking = ["-no-pie", "-rdynamic", "-fno-lto", library, "-lm", "-lz", "-lexpat"]
+    run("gcc", "host.c", PROGRAMS / "relay.c", "-o", "host", *linking)
+    check_naps(play(Path("host").resolve(), *["host_s_function"] * 3), stacks := naps())
+    names = [frame["symbol"] for frame in stacks[-1]]
+    assert (
+        names.index("<lambda>") < names.index("relay") < names.index("host_s_function") < names.index("main")
+    )
+
+
+@needs_every_switch
+def test_a_stripped_extension_s_wait_is_not_taken_for_one_of_python_s_locks():
+    run(
+        "gcc",
+        "-s",
+        "-shared",
+        "-fPIC",
+        PROGRAMS / "waiting.c",
+        "-I/usr/include/python3.11",
+        "-o",
+        "waiting.so",
+    )
+    span = launch(python_of("3.11"), "stripped_extension")
+    assert part_with(span, "condition")["function"] == "stripped_extension"
+
+
 def test_the_trampolines_for_perf_add_no_frames():
     check_naps(play(python_of("3.13"), "reuse", flags=["-X", "perf"]), stacks := naps())
     assert not any((frame["symbol"] or "").startswith("py::") for stack in stacks for frame in stack)

@@ -95,13 +95,13 @@ def test_the_layer_records_spans_and_events_and_leaves_other_layers_alone():
         ("layered:info", {"list": "[1, 2]", "broken": "<unprintable>"}),
         ("layered:info", dict(zip("abcdefghijklmno", range(15), strict=True)) | {"others": 'p=15 q="last"'}),
     ]
-    assert len(events()) == 11
+    assert len(events()) == 13
 
 
 @needs_every_switch
-def test_an_instrumented_future_is_one_span():
+def test_an_instrumented_future_is_one_span_even_if_it_is_cancelled():
     run(*explain_recorder("bpf"), "record", "--explain", "--", rust_program("layered"))
-    assert check_that_only_the_sleeper_is_blamed("layered:nap", 2) == [1, 0]
+    assert check_that_only_the_sleeper_is_blamed("layered:nap", 3) == [1, 0, 2]
 
 
 def test_the_manual_s_example_compiles_out():

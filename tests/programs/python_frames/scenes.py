@@ -55,6 +55,19 @@ def extension():
     ctypes.CDLL("./relay.so").relay(ctypes.CFUNCTYPE(None)(lambda: nap()))
 
 
+def host_s_function():
+    import ctypes
+
+    ctypes.CDLL(None).relay(ctypes.CFUNCTYPE(None)(lambda: nap()))
+
+
+def stripped_extension():
+    sys.path.append(".")
+    import waiting
+
+    waiting.wait()
+
+
 def reuse():
     """Each code object is freed before the next is made. They differ in one thing at a time."""
     for name, file, gap in [(f"f{n // 3}", f"m{(n + 1) // 3}.py", (n + 2) // 3) for n in range(18)]:

@@ -13,12 +13,15 @@ impl Wake for Ignored {
     fn wake(self: Arc<Self>) {}
 }
 
+pub fn poll_once(task: &mut Task) -> Poll<()> {
+    let waker = Arc::new(Ignored).into();
+    task.as_mut().poll(&mut Context::from_waker(&waker))
+}
+
 /// Polls each in turn until all are done.
 pub fn run_all(mut tasks: Vec<Task>) {
-    let waker = Arc::new(Ignored).into();
-    let mut context = Context::from_waker(&waker);
     while !tasks.is_empty() {
-        tasks.retain_mut(|task| task.as_mut().poll(&mut context).is_pending());
+        tasks.retain_mut(|task| poll_once(task).is_pending());
     }
 }
 

@@ -7,7 +7,7 @@ use std::{fmt, thread};
 use tracing::{field, info, info_span, warn, Event, Instrument, Subscriber};
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::prelude::*;
-use weft_test_programs::{run_all, Task, Turns};
+use weft_test_programs::{poll_once, run_all, Task, Turns};
 
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 
@@ -55,11 +55,14 @@ fn main() {
     tracing::debug_span!("too_detailed").in_scope(|| ());
     let _never_entered = info_span!("unused");
 
+    let mut cancelled: Task = Box::pin(Turns(1).instrument(info_span!("shop:waiting", id = 2)));
+    assert!(poll_once(&mut cancelled).is_pending());
     let tasks: Vec<Task> = vec![
         Box::pin(Turns(2).instrument(info_span!("shop:waiting", id = 0))),
         Box::pin(Turns(1).instrument(info_span!("shop:waiting", id = 1))),
         Box::pin(async { nap() }),
     ];
     run_all(tasks);
+    drop(cancelled);
     println!("{}", COUNT.load(Ordering::Relaxed));
 }
