@@ -197,6 +197,8 @@ struct ExplainedSpan {
   bool can_be_suspended = false;
   bool is_request = false;              ///< It was found on a socket.
   std::vector<ProcessTimes> processes;  ///< Of a command, as they started.
+  /// If it is not 0, the parts are the time of the goroutine with this id, on whichever threads that ran.
+  uint64_t goroutine = 0;
 
   int64_t duration_ns() const { return end_ns - begin_ns; }
   bool crosses_threads() const { return begin_tid != end_tid; }
