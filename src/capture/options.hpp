@@ -42,6 +42,7 @@ struct ChannelOptions : ChannelSettings {
   std::vector<Selection> kernel_events;
   std::vector<Selection> tracepoints;
   std::vector<ProbeOptions> probes;
+  std::vector<std::string> graphed_functions;  ///< The patterns of --function-graph.
   uint32_t sample_hz = 0;
   bool explains = false;  ///< --explain was given in this channel.
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
 #include "capture/triggers.hpp"
 #include "wire/rules.hpp"
 
@@ -24,8 +25,17 @@ void plan_channel(const ChannelOptions& channel, bool can_use_tracefs, bool give
   const ChannelSettings& settings = channel;
   plan.channels.push_back(settings);
   const bool uses_tracefs = can_use_tracefs && !channel.contexts.needs_perf();
-  if (uses_tracefs && !channel.kernel_events.empty())
-    plan.tracefs.push_back({settings, channel.kernel_events});
+  const bool has_graph = !channel.graphed_functions.empty();
+  if (has_graph && !can_use_tracefs) {
+    throw Error(ENOTSUP, "cannot record a function graph of a running process from inside a pid namespace",
+                "tracefs knows only the host's thread ids",
+                "run weft on the host, or let it start the program");
+  }
+  if (has_graph || (uses_tracefs && !channel.kernel_events.empty())) {
+    TracefsPlan& tracefs = plan.tracefs.emplace_back(TracefsPlan{settings});
+    if (uses_tracefs) tracefs.kernel_events = channel.kernel_events;
+    tracefs.graphed_functions = channel.graphed_functions;
+  }
 
   PerfPlan perf = {settings};
   if (!uses_tracefs) perf.kernel_events = channel.kernel_events;

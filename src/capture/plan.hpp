@@ -13,6 +13,7 @@ struct TracefsPlan : ChannelSettings {
   std::vector<Selection> kernel_events;
   bool has_interrupt_stacks = false;  ///< The kernel's stack after each sched_waking in an interrupt.
   bool is_for_explain = false;        ///< The user picked none of these events.
+  std::vector<std::string> graphed_functions;
 };
 
 /// What one channel records through perf_event_open.

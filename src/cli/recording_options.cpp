@@ -35,6 +35,8 @@ std::vector<Option> RecordingOptionParser::options() {
        [this](Text) { options_.finds_requests = false; }},
       {"-e,--event", "GLOB", "Record these kernel events: sched, sched_switch, 'sched:sched_*'",
        [this](Text pattern) { select(channel().kernel_events, pattern); }},
+      {"--function-graph", "GLOB", "Record the kernel's calls in and below these functions, as nested spans",
+       [this](Text pattern) { channel().graphed_functions.push_back(pattern); }},
       {"-u,--tracepoint", "GLOB", "Record only these of the program's own tracepoints",
        [this](Text pattern) { select(channel().tracepoints, pattern); }},
       {"--no-tracepoints", "", "Record none of the program's own tracepoints",

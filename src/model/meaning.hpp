@@ -51,6 +51,7 @@ enum class Role : uint8_t {
   fork,           ///< The event's own thread makes another: tid, [comm].
   exec,           ///< The event's own thread replaces its program: [path].
   exit,           ///< The event's own thread ends.
+  crash,          ///< The event's own thread gets a signal that can be fatal: number; value, its address.
   membership,     ///< A thread starts or stops being recorded, in the middle of its life: tid.
   /// A CPU quota holds up a thread: tid, quota.from_ns and until_ns, which count from the event. If the
   /// second is positive, it is only a forecast.
@@ -76,6 +77,14 @@ enum class Role : uint8_t {
   upstream_reply,  ///< It has read the reply: request.key, call, queued_ns.
   unpaired,  ///< Some of a server's traffic shows no requests: value, one of unpaired_names; request.port.
 
+  // What a goroutine did for a while: goroutine.id, duration_ns, and ended_ns, which counts back from the
+  // event.
+  goroutine_running,   ///< Also tid, its thread; 0 if that is not known.
+  goroutine_runnable,  ///< Also tid, the thread that it had left; 0 if it had been waiting.
+  goroutine_waiting,   ///< The event has its stack.
+  /// The event's thread ends a goroutine's wait, with the event's stack: goroutine.id, waker (0 for a timer).
+  goroutine_wake,
+
   // Of a command that weft launched. `tid` is the process.
   process_start,  ///< tid; next_tid, its parent.
   process_exec,   ///< tid; path, its command line.
@@ -95,14 +104,17 @@ enum class Pairing : uint8_t {
   scope,  ///< By `token`, or with none by nesting on their thread.
   key,    ///< By `key`, across threads.
   call,   ///< As a probed call, by `call_frame` and `goroutine`, of which it has at least one.
+  depth,  ///< As a call in the kernel's function graph, by `depth` on its thread.
 };
 
 /// What an event says about the span that it begins or ends. docs/trace-layout.md has the fields' values.
 struct SpanMeaning {
   Pairing pairing = Pairing::scope;
   std::string name;  ///< Only events with the same one pair up.
-  /// If a beginning has this text field, its value is the span's name in place of `name`.
+  /// If a beginning has this text field, its value is the span's name in place of `name`. With
+  /// Pairing::depth it is the function, which may be an address, and the span is called "NAME:FUNCTION".
   const Field* name_field = nullptr;
+  const Field* depth = nullptr;
   const Field* key = nullptr;
   const Field* token = nullptr;
   const Field* coroutine = nullptr;  ///< The name of a function that is on the stack whenever the span runs.
@@ -126,6 +138,11 @@ struct RequestMeaning {
   const Field *key = nullptr, *name = nullptr, *peer = nullptr, *port = nullptr, *status = nullptr;
   const Field *queued_ns = nullptr, *link = nullptr, *call = nullptr;
   const Field *is_write = nullptr, *is_closed = nullptr;
+};
+
+/// What an event says about a goroutine. All are integers.
+struct GoroutineMeaning {
+  const Field *id = nullptr, *duration_ns = nullptr, *ended_ns = nullptr, *waker = nullptr;
 };
 
 /// What an event says about the system call in which a thread waits. All are integers, and any may be null.
@@ -202,6 +219,7 @@ struct Meaning {
   const Field* paused_ns = nullptr;
   model::SpanMeaning span;
   model::RequestMeaning request;
+  model::GoroutineMeaning goroutine;
   model::CountsMeaning counts;
 
   bool is_switch() const { return role == Role::cpu_switch || role == Role::own_switch; }

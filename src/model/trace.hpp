@@ -24,6 +24,8 @@ class MessagePrinter {
   virtual ~MessagePrinter() = default;
   /// Appends the message with no final newline. The caller escapes it.
   virtual void print(const Event& event, std::string& text) const = 0;
+  /// The kernel's function at an address, or empty. It lives as long as the printer.
+  virtual std::string_view function_at(uint64_t /*address*/) const { return {}; }
 };
 
 }  // namespace weft::detail

@@ -5,7 +5,8 @@ namespace weft::spans {
 SpanPairer::SpanPairer()
     : scopes_([this](const Span& span) { leave(span); },
               [this](const Span& span, int64_t time_ns) { cut({span}, time_ns); }),
-      calls_(scopes_, [this](const Span& span) { leave(span); }) {}
+      calls_(scopes_, [this](const Span& span) { leave(span); }),
+      kernel_calls_([this](const Span& span) { cut({span}, now_ns_); }) {}
 
 void SpanPairer::leave(Span span) const {
   span.end_ns = std::max(now_ns_, span.begin_ns);

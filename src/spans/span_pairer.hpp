@@ -3,6 +3,7 @@
 // Pairs the events that begin and end spans, and numbers the spans. The recorder and the analyses both use
 // it, so they agree on every span. Events should come in time order.
 
+#include "spans/kernel_calls.hpp"
 #include "spans/keyed_spans.hpp"
 #include "spans/probe_spans.hpp"
 
@@ -57,7 +58,8 @@ class SpanPairer {
   ScopeSpans scopes_;
   KeyedSpans keyed_;
   ProbeSpans calls_;
-  SpanSource* const sources_[3] = {&scopes_, &keyed_, &calls_};  ///< By model::Pairing.
+  KernelCalls kernel_calls_;
+  SpanSource* const sources_[4] = {&scopes_, &keyed_, &calls_, &kernel_calls_};  ///< By model::Pairing.
   Span ended_;
   int64_t now_ns_ = 0;  ///< Of the latest beginning or end.
   uint64_t begun_count_ = 0;

@@ -29,6 +29,8 @@ struct SpanEvent {
   /// Of a keyed span, its key; of a probed call, its goroutine, or 0.
   uint64_t key = 0;
   bool is_cut = false;  ///< An end that says only that the real one will not come.
+  int32_t depth = 0;    ///< Of a call in the kernel's function graph.
+  uint32_t cpu = 0;     ///< Of the same.
 };
 
 class SpanSource {

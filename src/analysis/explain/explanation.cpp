@@ -50,6 +50,8 @@ class Explainer {
         recent_{schedule_, stacks},
         holders_(recent_),
         typical_(kinds_.size()) {
+    // The tracker must number the kinds as the first pass did.
+    for (const KindTotals& kind : kinds_) tracker_.kind_named(kind.name);
     result.spans.reserve(slowest.spans.size());
     std::map<size_t, Division> divisions = divide_spans(reader, slowest);
     for (const auto& [span, is_unfinished, is_tail_call, is_command] : slowest.spans) {

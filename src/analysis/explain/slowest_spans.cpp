@@ -18,21 +18,15 @@
 namespace weft::analysis {
 namespace {
 
-std::vector<bool> pick_kinds(const std::vector<std::string>& names,
-                             const std::vector<std::string>& patterns) {
-  std::vector<bool> is_picked(names.size(), patterns.empty());
+void check_span_patterns(const std::vector<std::string>& names, const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns) {
-    bool fits = false;
-    for (size_t kind = 0; kind < names.size(); ++kind) {
-      if (event_matches(pattern, names[kind])) is_picked[kind] = fits = true;
-    }
-    if (fits) continue;
+    if (std::ranges::any_of(names, [&](const std::string& name) { return event_matches(pattern, name); }))
+      continue;
     const std::string suggestion = suggest_names(pattern, names);
     throw Error(ENOENT, fmt::format("no kind of span matches '{}'", pattern),
                 names.empty() ? "the trace has no spans" : "",
                 suggestion.empty() ? "'weft explain' without --span lists them" : suggestion);
   }
-  return is_picked;
 }
 
 bool is_slower(const SlowSpan& left, const SlowSpan& right) {
@@ -82,16 +76,11 @@ class SlowestFinder {
         slowest_(options.top),
         slowest_cut_(options.top) {
     // A converted trace does not declare the events of a kind that had no slow span.
-    std::vector<std::string> names = tracker_.names();
-    for (const auto& [name, kind] : counted_.kinds) {
-      if (std::ranges::count(tracker_.names(), name) == 0) names.push_back(name);
-    }
-    if (!options.between && ProcessTree::is_recorded(reader)) {
-      command_kind_ = names.size();
-      names.emplace_back(ProcessTree::span_name);
-    }
-    is_picked_ = pick_kinds(names, options.spans);
-    for (const std::string& name : names) result_.kinds.push_back({name});
+    for (const auto& [name, kind] : counted_.kinds) tracker_.kind_named(name);
+    if (!options.between && ProcessTree::is_recorded(reader))
+      command_kind_ = tracker_.kind_named(ProcessTree::span_name);
+    if (!tracker_.takes_names_from_fields()) check_span_patterns(tracker_.names(), options.spans);
+    for (const std::string& name : tracker_.names()) add_kind({name});
     learn_event_types();
     take_counts();
     tracker_.on_cut = [this](const Span& span) { see_cut(span); };
@@ -99,6 +88,7 @@ class SlowestFinder {
 
   SlowestSpans find(StackTable& stacks) && {
     if (!beginnings_.empty()) read_spans();
+    check_span_patterns(tracker_.names(), options_.spans);
     std::vector<OpenSpan> unfinished = collect_open_spans();
     for (SlowSpan& cut : slowest_cut_.take()) {
       cut.span.end_tid = cut.span.tid;
@@ -117,6 +107,23 @@ class SlowestFinder {
   }
 
  private:
+  void add_kind(KindTotals kind) {
+    is_picked_.push_back(options_.spans.empty() ||
+                         std::ranges::any_of(options_.spans, [&](const std::string& pattern) {
+                           return event_matches(pattern, kind.name);
+                         }));
+    result_.kinds.push_back(std::move(kind));
+  }
+
+  /// For the first span that has taken its name from a field.
+  void add_kind_of(const Span& span) {
+    const KindTotals& family = result_.kinds[span.family];
+    add_kind({.name = tracker_.names()[span.kind],
+              .has_frame = family.has_frame,
+              .has_end_event = family.has_end_event,
+              .is_partial = family.is_partial});
+  }
+
   /// A command is a span if the trace has no others, or if it is asked for by name.
   void add_command() {
     if (!command_kind_ || !is_picked_[*command_kind_] || filter_ ||
@@ -153,7 +160,8 @@ class SlowestFinder {
       kind.is_request = !options_.between && model::meaning_of(*type).is_of_request();
       kind.is_partial |= kept_[type->trace].threshold_ns &&
                          (!options_.filter.empty() || !counted_.kinds.contains(kind.name));
-      if (is_picked_[tracker_.kind_of(*type)]) beginnings_.push_back(type);
+      if (is_picked_[tracker_.kind_of(*type)] || tracker_.meaning_of(*type).name_field != nullptr)
+        beginnings_.push_back(type);
     }
     if (!options_.filter.empty())
       filter_.emplace(options_.filter, beginnings_, reader_.event_types().size(), true);
@@ -215,7 +223,9 @@ class SlowestFinder {
     const EventType& type = event.type();
     if (tracker_.begins(type)) {
       Span& span = tracker_.begin(event);
-      span.is_marked = is_picked_[tracker_.kind_of(type)] && (!filter_ || filter_->matches(event));
+      if (span.kind == result_.kinds.size()) add_kind_of(span);
+      span.is_marked =
+          (is_picked_[span.kind] || is_picked_[span.family]) && (!filter_ || filter_->matches(event));
       span.slot = type.trace;
       if (span.is_marked && result_.kinds[span.kind].is_request) name_request(span, event);
       unpaired_count_ += is_counted(type.trace) ? 0 : 1;

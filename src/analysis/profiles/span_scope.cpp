@@ -8,9 +8,14 @@
 #include "base/names.hpp"
 
 namespace weft::analysis {
+namespace {
+
+bool is_by_key(const EventType& type) { return model::meaning_of(type).span.pairing == model::Pairing::key; }
+
+}  // namespace
 
 SpanScope::SpanScope(const Reader& reader, const std::vector<std::string>& patterns, bool keeps_past)
-    : tracker_(reader), keeps_past_(keeps_past) {
+    : tracker_(reader), patterns_(patterns), keeps_past_(keeps_past) {
   if (patterns.empty()) return;
   tracker_.on_cut = tracker_.on_abandoned = [this](const Span& span) { leave(span); };
   is_wanted_.resize(tracker_.names().size());
@@ -20,10 +25,10 @@ SpanScope::SpanScope(const Reader& reader, const std::vector<std::string>& patte
     for (const EventType* type : reader.event_types()) {
       if (!tracker_.begins(*type) || !event_matches(pattern, tracker_.names()[tracker_.kind_of(*type)]))
         continue;
-      (type->purpose == Purpose::keyed_begin ? is_keyed : is_scope) = true;
+      (is_by_key(*type) ? is_keyed : is_scope) = true;
       is_wanted_[tracker_.kind_of(*type)] = true;
     }
-    if (is_scope) continue;
+    if (is_scope || (!is_keyed && tracker_.takes_names_from_fields())) continue;
     if (is_keyed) {
       throw Error(EINVAL, fmt::format("the span '{}' cannot be profiled", pattern),
                   "it is keyed, so it belongs to no one thread", "'weft explain' says where its time went");
@@ -37,7 +42,13 @@ SpanScope::SpanScope(const Reader& reader, const std::vector<std::string>& patte
 void SpanScope::track(const Event& event) {
   if (tracker_.begins(event.type())) {
     Span& span = tracker_.begin(event);
-    span.is_marked = is_wanted_[span.kind] && event.type().purpose != Purpose::keyed_begin;
+    if (span.kind == is_wanted_.size()) {
+      const auto fits = [&](const std::string& pattern) {
+        return event_matches(pattern, tracker_.names()[span.kind]);
+      };
+      is_wanted_.push_back(is_wanted_[span.family] || std::ranges::any_of(patterns_, fits));
+    }
+    span.is_marked = is_wanted_[span.kind] && !is_by_key(event.type());
     if (!span.is_marked) return;
     if (!is_inside(span.tid)) periods_[span.tid].push_back({span.begin_ns});
     open_[span.tid].insert(span.number);

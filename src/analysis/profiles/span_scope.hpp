@@ -40,6 +40,7 @@ class SpanScope {
   void close(int64_t tid, int64_t end_ns);
 
   SpanTracker tracker_;
+  std::vector<std::string> patterns_;
   bool keeps_past_;
   std::vector<bool> is_wanted_;                              ///< By kind.
   std::unordered_map<int64_t, std::deque<Period>> periods_;  ///< By thread; none is empty.

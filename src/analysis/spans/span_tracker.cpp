@@ -1,5 +1,9 @@
 #include "analysis/spans/span_tracker.hpp"
 
+#include <fmt/core.h>
+
+#include "model/trace.hpp"
+
 namespace weft::analysis {
 
 SpanTracker::SpanTracker(const Reader& reader, const std::optional<EventPair>& between) {
@@ -20,12 +24,33 @@ uint32_t SpanTracker::kind_named(std::string_view name) {
   return place->second;
 }
 
+bool SpanTracker::takes_names_from_fields() const {
+  return std::ranges::any_of(plans_, [](const Plan& plan) { return plan.meaning->name_field != nullptr; });
+}
+
 uint32_t SpanTracker::kind_from_field(const Event& event, const Plan& plan) {
   const Value name = event.value(*plan.meaning->name_field);
-  if (name.kind() != Kind::string || name.text().empty()) return plan.family;
-  if (const auto known = kinds_by_name_.find(name.text()); known != kinds_by_name_.end())
-    return known->second;
-  return names_.size() - family_count_ < max_field_names ? kind_named(name.text()) : plan.family;
+  if (plan.meaning->pairing == model::Pairing::depth) return kind_of_function(event.type(), name, plan);
+  return name.kind() == Kind::string ? bounded_kind(name.text(), plan) : plan.family;
+}
+
+uint32_t SpanTracker::bounded_kind(std::string_view name, const Plan& plan) {
+  if (name.empty()) return plan.family;
+  if (const auto known = kinds_by_name_.find(name); known != kinds_by_name_.end()) return known->second;
+  return names_.size() - family_count_ < max_field_names ? kind_named(name) : plan.family;
+}
+
+uint32_t SpanTracker::kind_of_function(const EventType& type, const Value& function, const Plan& plan) {
+  const auto kind_of = [&](std::string_view name) {
+    return bounded_kind(fmt::format("{}:{}", plan.meaning->name, name), plan);
+  };
+  if (function.kind() == Kind::string) return kind_of(function.text());
+  const std::pair key(type.index, function.bits());
+  if (const auto known = kinds_by_address_.find(key); known != kinds_by_address_.end()) return known->second;
+  const std::string_view name = type.printer ? type.printer->function_at(function.bits()) : "";
+  const uint32_t kind = name.empty() ? kind_of(fmt::format("{:#x}", function.bits())) : kind_of(name);
+  if (kind != plan.family) kinds_by_address_.emplace(key, kind);
+  return kind;
 }
 
 [[gnu::always_inline]] inline spans::SpanEvent SpanTracker::input_of(const Event& event, const Plan& plan) {
@@ -41,6 +66,10 @@ uint32_t SpanTracker::kind_from_field(const Event& event, const Plan& plan) {
   if (const Field* const key = meaning.pairing == model::Pairing::key ? meaning.key : meaning.goroutine) {
     const Value value = event.value(*key);
     result.key = value.kind() == Kind::string ? std::hash<std::string_view>()(value.text()) : value.bits();
+  }
+  if (meaning.depth != nullptr) {
+    result.depth = static_cast<int32_t>(event.value(*meaning.depth).bits());
+    result.cpu = event.cpu().value_or(0);
   }
   result.is_cut = meaning.is_cut != nullptr && event.value(*meaning.is_cut).bits() != 0;
   return result;

@@ -25,6 +25,10 @@ class SpanTracker : private spans::SpanPairer {
   /// By Span::kind. It starts with the families' names. begin() adds those that it finds in fields, so two
   /// passes over the same events number them alike.
   const std::vector<std::string>& names() const { return names_; }
+  /// The kind with that name, which is added to names() if it is new.
+  uint32_t kind_named(std::string_view name);
+  /// Whether begin() can add to names().
+  bool takes_names_from_fields() const;
   bool begins(const EventType& type) const { return plans_[type.index].role == model::Role::span_begin; }
   bool ends(const EventType& type) const { return plans_[type.index].role == model::Role::span_end; }
   bool resumes(const EventType& type) const { return plans_[type.index].role == model::Role::resume; }
@@ -69,13 +73,15 @@ class SpanTracker : private spans::SpanPairer {
   };
 
   static spans::SpanEvent input_of(const Event& event, const Plan& plan);
-  uint32_t kind_named(std::string_view name);
   uint32_t kind_from_field(const Event& event, const Plan& plan);
+  uint32_t bounded_kind(std::string_view name, const Plan& plan);
+  uint32_t kind_of_function(const EventType& type, const Value& function, const Plan& plan);
   void resume(const Event& event);
 
   std::vector<BetweenRole> between_;
   std::vector<std::string> names_;
   std::map<std::string, uint32_t, std::less<>> kinds_by_name_;
+  std::map<std::pair<size_t, uint64_t>, uint32_t> kinds_by_address_;  ///< By EventType::index and function.
   size_t family_count_ = 0;
   std::vector<Plan> plans_;  ///< By EventType::index.
   /// In order, by process. Under 0 are the losses that name none.

@@ -96,7 +96,8 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
   OffCpuProfiler off_cpu_in_spans(symbolizer, {});
   const bool has_scopes =
       explanation.has_switches && std::ranges::any_of(reader.event_types(), [](const EventType* type) {
-        return type->purpose == Purpose::span_begin;
+        const model::Meaning& meaning = model::meaning_of(*type);
+        return meaning.role == model::Role::span_begin && meaning.span.pairing != model::Pairing::key;
       });
   SpanScope scope(reader, has_scopes ? std::vector<std::string>{"*"} : std::vector<std::string>(), true);
   Schedule schedule(reader, [&](const Interval& interval) {

@@ -3,11 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 
 #include <algorithm>
 #include <csignal>
@@ -76,22 +72,12 @@ bool append_probe_command(int tracefs, const char* file, std::string_view comman
 ProbeCleanup::ProbeCleanup(int tracefs, const std::string& group)
     : list_(static_cast<List*>(
           ::mmap(nullptr, sizeof(List), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0))) {
-  int ends[2];
-  if (list_ == MAP_FAILED || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-    throw errno_error(errno, "cannot set up probes");
-  const Descriptor other_end(ends[0]);
-  socket_.reset(ends[1]);
-  // With no exit signal, it is not among the children that the recording waits for.
-  pid_ = static_cast<pid_t>(::syscall(SYS_clone, 0, nullptr, nullptr, nullptr, nullptr));
-  if (pid_ == 0) run(*list_, other_end.get(), tracefs, group.c_str());
-  if (pid_ < 0) throw errno_error(errno, "cannot set up probes");
+  if (list_ == MAP_FAILED) throw errno_error(errno, "cannot set up probes");
+  guardian_.emplace("weft-probes", tracefs, [&](int folder) { run(*list_, folder, group.c_str()); });
 }
 
 ProbeCleanup::~ProbeCleanup() {
-  // A launched program that has yet to exec has a copy of the descriptor, so closing ours would not be
-  // enough.
-  ::shutdown(socket_.get(), SHUT_WR);
-  TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, __WCLONE));
+  guardian_.reset();
   ::munmap(list_, sizeof(List));
 }
 
@@ -132,21 +118,7 @@ void ProbeCleanup::forget_semaphores(uint32_t pid) {
   }
 }
 
-void ProbeCleanup::run(const List& list, int socket, int tracefs, const char* group) {
-  ::setsid();
-  ::prctl(PR_SET_NAME, "weft-probes");
-  sigset_t all;
-  ::sigfillset(&all);
-  ::sigprocmask(SIG_SETMASK, &all, nullptr);
-  tracefs = ::fcntl(tracefs, F_DUPFD, 2);
-  ::dup2(socket, 0);
-  ::dup2(tracefs, 1);
-  if (::syscall(SYS_close_range, 2, ~0U, 0) != 0) {
-    for (int number = 2; number < 1024; ++number) ::close(number);
-  }
-  for (char byte = 0; ::read(0, &byte, 1) > 0;) {
-  }
-
+void ProbeCleanup::run(const List& list, int tracefs, const char* group) {
   for (const RaisedSemaphore& semaphore : std::span(list.semaphores, list.semaphore_count)) {
     if (semaphore.pid != 0) lower_semaphore(semaphore);
   }
@@ -155,14 +127,13 @@ void ProbeCleanup::run(const List& list, int socket, int tracefs, const char* gr
   for (size_t index = 0; index < list.event_count; ++index) {
     char command[96];
     std::snprintf(command, sizeof command, "-:%s/p%zu\n", group, index);
-    while (!append_probe_command(1, list.is_uprobe[index] ? "uprobe_events" : "kprobe_events", command) &&
-           errno == EBUSY && --tries_left > 0)
+    while (
+        !append_probe_command(tracefs, list.is_uprobe[index] ? "uprobe_events" : "kprobe_events", command) &&
+        errno == EBUSY && --tries_left > 0)
       ::usleep(10'000);
   }
   // This comes last, when no probe is left that could stop the process again.
   if (list.held_pid != 0 && is_stopped_or_stopping(list.held_status_path)) ::kill(list.held_pid, SIGCONT);
-  ::syscall(SYS_exit_group, 0);
-  __builtin_unreachable();
 }
 
 }  // namespace weft::capture

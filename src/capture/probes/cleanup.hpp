@@ -2,10 +2,11 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 
-#include "base/descriptor.hpp"
 #include "base/proc.hpp"
+#include "capture/guardian.hpp"
 
 namespace weft::capture {
 
@@ -34,11 +35,10 @@ class ProbeCleanup {
 
  private:
   struct List;
-  [[noreturn]] static void run(const List& list, int socket, int tracefs, const char* group);
+  static void run(const List& list, int tracefs, const char* group);
 
   List* list_;
-  Descriptor socket_;  ///< The process waits until this end is shut down or closed.
-  pid_t pid_ = -1;
+  std::optional<Guardian> guardian_;
 };
 
 /// Adds a line to uprobe_events or kprobe_events. On failure errno says why.

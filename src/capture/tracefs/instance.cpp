@@ -27,6 +27,11 @@ bool is_instance_name(std::string_view name) {
   return pid && time_ns && name == instance_name(*pid, *time_ns);
 }
 
+/// A child between its fork and its exec may still hold copies of the instance's descriptors.
+void remove_when_closed(int top, const char* path, int attempts) {
+  while (::unlinkat(top, path, AT_REMOVEDIR) != 0 && errno == EBUSY && --attempts > 0) ::usleep(5000);
+}
+
 }  // namespace
 
 Instance::Instance(const Tracefs& tracefs, uint64_t cpu_buffer_bytes)
@@ -89,11 +94,21 @@ void Instance::remove() {
   if (path_.empty()) return;
   keep_alive_file_.reset();
   folder_ = {};
-  // A child between its fork and its exec may still hold copies of our descriptors.
-  for (int attempt = 0; attempt < 100; ++attempt) {
-    if (::unlinkat(tracefs_.top.descriptor(), path_.c_str(), AT_REMOVEDIR) == 0 || errno != EBUSY) break;
-    ::usleep(5000);
+  remove_when_closed(tracefs_.top.descriptor(), path_.c_str(), 100);
+}
+
+void Instance::trace_function_graph() {
+  if (folder_.read("available_tracers").value_or("").find("function_graph") == std::string::npos) {
+    throw Error(ENOTSUP, "cannot record a function graph",
+                "this kernel has no function_graph tracer in a tracefs instance",
+                "use Linux 6.11 or later with CONFIG_FUNCTION_GRAPH_TRACER, or read a file that 'trace-cmd "
+                "record -p function_graph' made");
   }
+  // A killed recorder's files are closed one by one, which can take seconds.
+  graph_guardian_.emplace("weft-graph", tracefs_.top.descriptor(),
+                          [this](int top) { remove_when_closed(top, path_.c_str(), 12'000); });
+  set("options/function-fork", "1");
+  set("current_tracer", "function_graph");
 }
 
 std::vector<uint32_t> Instance::cpus() const {
@@ -115,10 +130,14 @@ void Instance::set(const std::string& path, std::string_view text) const {
 void Instance::follow(const std::vector<uint32_t>& host_tids) const {
   std::string list;
   for (const uint32_t tid : host_tids) list += fmt::format("{} ", tid);
-  // Truncating the file would drop the threads that are there.
-  const Descriptor file = folder_.open("set_event_pid", O_WRONLY | O_APPEND);
-  if (!file || !write_all(file.get(), list))
-    throw errno_error(errno, "cannot tell tracefs which threads to record");
+  const auto append_to = [&](const char* name) {
+    // Truncating the file would drop the threads that are there.
+    const Descriptor file = folder_.open(name, O_WRONLY | O_APPEND);
+    if (!file || !write_all(file.get(), list))
+      throw errno_error(errno, "cannot tell tracefs which threads to record");
+  };
+  if (graph_guardian_) append_to("set_ftrace_pid");
+  append_to("set_event_pid");
 }
 
 std::vector<uint32_t> Instance::followed() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/guardian.hpp"
 #include "capture/tracefs/tracefs.hpp"
 #include "formats/ftrace/page.hpp"
 
@@ -25,6 +26,8 @@ class Instance {
   std::vector<uint32_t> cpus() const;
 
   void set(const std::string& path, std::string_view text) const;
+  /// Turns the function_graph tracer on. It must come before follow(), and before the buffers are opened.
+  void trace_function_graph();
   /// Records only these threads, by the host's ids, and those that they start from now on. Later calls add to
   /// them, and take an RCU grace period. None can be taken out, as the kernel would record the whole system
   /// while the list is rewritten.
@@ -45,6 +48,8 @@ class Instance {
   TracefsFolder folder_;
   Descriptor keep_alive_file_;
   ftrace::PageLayout page_layout_;
+  /// Only with the function graph, whose hooks would slow the whole machine if a killed recorder left them.
+  std::optional<Guardian> graph_guardian_;
 };
 
 /// Removes the instances of recorders that were killed.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "capture/stacks/stack_fields.hpp"
 
 namespace weft::capture {
@@ -48,6 +50,39 @@ bool RecordWriter::drain(CpuBuffer& buffer, uint64_t horizon_ns, size_t max_page
     if (time_ns >= first_ns) write(buffer.cpu(), time_ns, record);
   });
   write_losses(buffer);
+  return is_done;
+}
+
+bool RecordWriter::drain(std::vector<CpuBuffer>& buffers, uint64_t horizon_ns, size_t max_pages,
+                         FunctionGraph& graph) {
+  bool is_done = true;
+  for (CpuBuffer& buffer : buffers) {
+    std::vector<HeldRecord> fresh;
+    is_done &= buffer.read(horizon_ns, max_pages, [&](uint64_t time_ns, ftrace::Bytes record) {
+      fresh.push_back({time_ns, buffer.cpu(), static_cast<uint32_t>(record.size()), held_bytes_.size()});
+      held_bytes_.insert(held_bytes_.end(), record.begin(), record.end());
+    });
+    horizon_ns = std::min(horizon_ns, buffer.read_until_ns());
+    const std::vector<HeldRecord> earlier = std::exchange(held_, {});
+    std::ranges::merge(earlier, fresh, std::back_inserter(held_), {}, &HeldRecord::time_ns,
+                       &HeldRecord::time_ns);
+  }
+  current_ = {};
+  std::vector<std::byte> later_bytes;
+  size_t later_count = 0;
+  for (const HeldRecord held : held_) {
+    const ftrace::Bytes record(held_bytes_.data() + held.offset, held.size);
+    if (held.time_ns > horizon_ns) {
+      held_[later_count++] = {held.time_ns, held.cpu, held.size, later_bytes.size()};
+      later_bytes.insert(later_bytes.end(), record.begin(), record.end());
+    } else if (held.time_ns >= threads_.exec_ns() && graph.keeps(held.cpu, record)) {
+      if (current_.origin.cpu != held.cpu) current_ = {};
+      write(held.cpu, held.time_ns, record);
+    }
+  }
+  held_.resize(later_count);
+  held_bytes_.assign(later_bytes.begin(), later_bytes.end());
+  for (CpuBuffer& buffer : buffers) write_losses(buffer);
   return is_done;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "capture/tracefs/function_graph.hpp"
 #include "capture/tracefs/printing_files.hpp"
 #include "capture/tracefs/record_converter.hpp"
 #include "capture/tracefs/thread_watcher.hpp"
@@ -19,6 +20,8 @@ class RecordWriter {
 
   /// Writes a CPU's records from before `horizon_ns`, and its losses. False if it stopped after `max_pages`.
   bool drain(CpuBuffer& buffer, uint64_t horizon_ns, size_t max_pages);
+  /// The same for all CPUs at once and in time order, with only the records that `graph` keeps.
+  bool drain(std::vector<CpuBuffer>& buffers, uint64_t horizon_ns, size_t max_pages, FunctionGraph& graph);
   void write_losses(CpuBuffer& buffer);
   void write_side_files() { printing_files_.write_symbols(); }
 
@@ -34,6 +37,13 @@ class RecordWriter {
     std::vector<ftrace::Field> thread_ids;  ///< Only in a pid namespace.
     bool is_format_stored = false;
     const ftrace::Field *frame_count = nullptr, *frames = nullptr;  ///< Only for a stack.
+  };
+
+  struct HeldRecord {
+    uint64_t time_ns;
+    uint32_t cpu;
+    uint32_t size;
+    size_t offset;  ///< In `held_bytes_`.
   };
 
   void write(uint32_t cpu, uint64_t time_ns, ftrace::Bytes record);
@@ -52,6 +62,8 @@ class RecordWriter {
   std::vector<bool> was_excluded_on_cpu_;  ///< Of each CPU's latest record.
   std::vector<std::byte> converted_;
   std::vector<std::byte> translated_;
+  std::vector<HeldRecord> held_;  ///< Read, but later than what another CPU has been read up to.
+  std::vector<std::byte> held_bytes_;
 };
 
 }  // namespace weft::capture

@@ -43,8 +43,12 @@ class TracefsSource final : public Source {
         available_(tracefs_),
         selected_(select_events(available_, channel.kernel_events)),
         instance_(tracefs_, cpu_buffer_bytes(channel)),
-        buffers_(open_cpu_buffers(instance_)),
         threads_(tracefs_, available_) {
+    if (!channel.graphed_functions.empty()) {
+      instance_.trace_function_graph();
+      graph_.emplace(tracefs_, channel.graphed_functions);
+    }
+    buffers_ = open_cpu_buffers(instance_);
     for (const SelectedEvent& selected : selected_) apply_filter(instance_, selected);
     awaits_user_events_ = std::ranges::any_of(channel.kernel_events, [](const Selection& selection) {
       return names_user_events(selection.pattern);
@@ -56,6 +60,9 @@ class TracefsSource final : public Source {
     writer_.emplace(tracefs_, threads_, output.trace(), output.open_sink("kernel", channel_));
     threads_.follow(output, target, instance_);
     for (SelectedEvent& selected : std::exchange(selected_, {})) enable(std::move(selected.event));
+    if (graph_) {
+      for (const KernelEvent& event : graph_->events()) writer_->add_event(event, channel_.contexts.states);
+    }
     if (channel_.has_interrupt_stacks) enable_interrupt_stacks();
     instance_.set_recording(true);
   }
@@ -71,9 +78,7 @@ class TracefsSource final : public Source {
     threads_.check_cgroup();
     const uint64_t now_ns = kernel_clock_ns();
     threads_.update(now_ns);
-    bool is_done = true;
-    for (CpuBuffer& buffer : buffers_)
-      is_done &= writer_->drain(buffer, now_ns - ordering_delay_ns, pages_per_turn);
+    const bool is_done = write_records(now_ns - ordering_delay_ns, pages_per_turn);
     uint64_t oldest_ns = now_ns - ordering_delay_ns;
     for (const CpuBuffer& buffer : buffers_) oldest_ns = std::min(oldest_ns, buffer.read_until_ns());
     threads_.forget_before(oldest_ns);
@@ -90,8 +95,8 @@ class TracefsSource final : public Source {
 
   void finish() override {
     threads_.update(kernel_clock_ns());
+    write_records(UINT64_MAX, SIZE_MAX);
     for (CpuBuffer& buffer : buffers_) {
-      writer_->drain(buffer, UINT64_MAX, SIZE_MAX);
       buffer.finish();
       writer_->write_losses(buffer);
     }
@@ -101,6 +106,7 @@ class TracefsSource final : public Source {
   std::string explain_silence() const override {
     if (channel_.is_for_explain)
       return "The program caused none of the kernel events that --explain records.";
+    if (graph_) return "The program called none of the kernel's functions that --function-graph picks.";
     if (known_.empty()) return "No program registered a user event that matches -e.";
     const bool has_filter = std::ranges::any_of(
         channel_.kernel_events, [](const Selection& selection) { return !selection.filter.empty(); });
@@ -109,6 +115,14 @@ class TracefsSource final : public Source {
   }
 
  private:
+  /// False if some CPU has more to give.
+  bool write_records(uint64_t horizon_ns, size_t max_pages) {
+    if (graph_) return writer_->drain(buffers_, horizon_ns, max_pages, *graph_);
+    bool is_done = true;
+    for (CpuBuffer& buffer : buffers_) is_done &= writer_->drain(buffer, horizon_ns, max_pages);
+    return is_done;
+  }
+
   void enable(KernelEvent event) {
     const std::string name = event.format.full_name();
     known_.insert(name);
@@ -152,6 +166,7 @@ class TracefsSource final : public Source {
   Instance instance_;
   std::vector<CpuBuffer> buffers_;
   ThreadWatcher threads_;
+  std::optional<FunctionGraph> graph_;
   std::optional<RecordWriter> writer_;
   std::set<std::string> known_;  ///< The events that we have enabled, or tried to.
   Output* output_ = nullptr;

@@ -59,7 +59,8 @@ FirstPass Slices::first_pass() {
   FirstPass first_pass = {.see = [finder](const Event& event) { finder->see(event); },
                           .lose = [finder](const Loss& loss) { finder->lose(loss); }};
   for (const EventType* type : job_.reader.event_types()) {
-    if (type->purpose == Purpose::span_begin || type->purpose == Purpose::span_end || tracker_.resumes(*type))
+    const model::Meaning& meaning = model::meaning_of(*type);
+    if ((meaning.is_span() && meaning.span.pairing != model::Pairing::key) || tracker_.resumes(*type))
       first_pass.events.insert(type->name);
   }
   return first_pass;

@@ -76,6 +76,11 @@ class Printer final : public model::MessagePrinter {
     message.finish();
   }
 
+  std::string_view function_at(uint64_t address) const override {
+    const KernelSymbols::Symbol* const symbol = tables_->symbols().find(address);
+    return symbol != nullptr ? symbol->name : "";
+  }
+
  private:
   void add_raw_fields(Message& message, const Event& event) const {
     message.add("[FAILED TO PARSE]");

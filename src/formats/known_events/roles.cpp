@@ -33,6 +33,8 @@ constexpr KnownEvent table[] = {
     {"raw_syscalls:sys_exit", Role::syscall_exit},
     {"ftrace:kernel_stack", Role::stack_record},
     {"ftrace:user_stack", Role::stack_record},
+    {"ftrace:funcgraph_entry", Role::span_begin},
+    {"ftrace:funcgraph_exit", Role::span_end},
 
     {"stack:switch", Role::switch_stack},
     {"stack:waiting", Role::waiting_stack},
@@ -41,6 +43,7 @@ constexpr KnownEvent table[] = {
     {"cpu:switch", Role::own_switch},
     {"cpu:sample", Role::sample},
     {"cpu:page_fault", Role::page_fault},
+    {"weft:crash", Role::crash},
     {"weft:cgroup", Role::membership},
     {"weft:throttled", Role::throttled},
     {"weft:quota", Role::quota_release},
@@ -255,6 +258,18 @@ bool find_fields(const EventType& type, Meaning& meaning) {
       return meaning.tid &&
              (meaning.role == Role::process_start ? meaning.next_tid != nullptr
                                                   : meaning.path || meaning.role == Role::process_exit);
+    case Role::span_begin:
+    case Role::span_end:
+      meaning.span = {.pairing = model::Pairing::depth,
+                      .name = "kernel",
+                      .name_field = own.text("func") != nullptr ? own.text("func") : own.integer("func"),
+                      .depth = own.integer("depth"),
+                      .has_frame = false};
+      return meaning.span.depth && (meaning.span.name_field || meaning.role == Role::span_end);
+    case Role::crash:
+      meaning.number = own.integer("signal");
+      meaning.value = own.integer("address");
+      return meaning.number && meaning.value;
     case Role::resume:
       meaning.paused_ns = own.integer("paused_ns");
       return meaning.paused_ns != nullptr;
