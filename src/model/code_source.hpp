@@ -33,6 +33,9 @@ class CodeSource {
  public:
   virtual ~CodeSource() = default;
 
+  /// Gives the user's SymbolOptions::folders, before anything is read.
+  virtual void search_in(const std::vector<std::string>& /*folders*/) {}
+
   virtual std::vector<Mapping> read_mappings() { return {}; }
   /// Tables in the form of /proc/kallsyms.
   virtual std::vector<std::string> read_kernel_symbols() { return {}; }

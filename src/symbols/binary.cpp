@@ -4,9 +4,11 @@
 #include <zlib.h>
 
 #include "base/bytes.hpp"
+#include "symbols/code_file.hpp"
 #include "symbols/compressed_sections.hpp"
 #include "symbols/debuginfod.hpp"
 #include "symbols/demangle.hpp"
+#include "symbols/perf_cache.hpp"
 
 namespace weft::symbols {
 namespace {
@@ -25,6 +27,7 @@ std::vector<std::string> debug_candidates(std::string_view path, std::string_vie
   for (const std::string& folder : folders) {
     if (build_id.size() > 2) {
       paths.push_back(path_by_id(folder, build_id) + ".debug");
+      paths.push_back(path_by_id(folder, build_id) + "/debug");
       paths.push_back(fmt::format("{}/{}.debug", folder, base_name(path)));
       paths.push_back(fmt::format("{}/{}", folder, base_name(path)));
     }
@@ -58,13 +61,22 @@ std::unique_ptr<Binary> Binary::open(const std::string& path, const std::vector<
 
 std::unique_ptr<Binary> Binary::find(const std::string& path, const std::string& build_id,
                                      const std::vector<std::string>& folders) {
+  if (auto own = path == "[vdso]" ? open_vdso() : nullptr; own && own->build_id() == build_id)
+    return std::make_unique<Binary>(std::move(own), path, folders);
   std::vector<std::string> paths;
+  const auto add_by_id = [&](std::string_view folder) {
+    // In perf's cache the entry is a folder.
+    for (const char* name : {"", "/elf", "/vdso"}) {
+      if (build_id.size() > 2) paths.push_back(path_by_id(folder, build_id) + name);
+    }
+  };
   for (const std::string& folder : folders) {
-    if (build_id.size() > 2) paths.push_back(path_by_id(folder, build_id));
+    add_by_id(folder);
     paths.push_back(fmt::format("{}/{}", folder, path));
     paths.push_back(fmt::format("{}/{}", folder, base_name(path)));
   }
   paths.push_back(path);
+  add_by_id(perf_cache_folder());
   std::ranges::move(debug_candidates(path, build_id, {}, folders), std::back_inserter(paths));
   for (const std::string& candidate : paths) {
     auto binary = open(candidate, folders);

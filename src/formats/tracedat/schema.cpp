@@ -3,6 +3,7 @@
 #include <map>
 
 #include "formats/ftrace/printer.hpp"
+#include "formats/ftrace/type_maker.hpp"
 #include "formats/tracedat/noted_events.hpp"
 #include "model/types.hpp"
 
@@ -10,41 +11,8 @@ namespace weft::tracedat {
 namespace {
 
 using ftrace::FieldKind;
+using ftrace::TypeMaker;
 using model::Place;
-
-/// Thousands of fields share a few dozen types.
-class TypeMaker {
- public:
-  explicit TypeMaker(ftrace::Machine machine) : is_swapped_(machine.is_swapped) {}
-
-  Field field_of(const ftrace::Field& field) {
-    const bool is_fixed = field.storage == ftrace::Storage::fixed;
-    const uint32_t length =
-        is_fixed && field.kind != FieldKind::string ? field.size / field.element_bytes : 0;
-    TypePointer& type = types_[{field.kind, field.element_bytes, field.is_signed, field.is_pointer, length}];
-    if (!type) type = make_type(field, length);
-    if (is_fixed) return model::fixed_field(field.name, type, field.offset, field.size);
-    const Place::How how = field.storage == ftrace::Storage::tail       ? Place::trailing
-                           : field.storage == ftrace::Storage::data_loc ? Place::data_location
-                                                                        : Place::relative_location;
-    return {field.name, type, {how, field.offset, field.size}};
-  }
-
- private:
-  TypePointer make_type(const ftrace::Field& field, uint32_t length) const {
-    if (field.kind == FieldKind::string) return model::string_type(is_swapped_);
-    const bool is_bytes = field.kind == FieldKind::bytes;
-    TypePointer number =
-        model::integer_type(field.element_bytes * 8, field.is_signed && !is_bytes && !field.is_pointer,
-                            is_swapped_, is_bytes || field.is_pointer ? 16 : 10);
-    if (field.kind == FieldKind::integer) return number;
-    return model::array_type(std::move(number), length != 0 ? std::optional(length) : std::nullopt,
-                             is_swapped_);
-  }
-
-  bool is_swapped_;
-  std::map<std::tuple<FieldKind, uint8_t, bool, bool, uint32_t>, TypePointer> types_;
-};
 
 EventType type_of(const ftrace::EventFormat& format, const Schema& schema, TypeMaker& types) {
   EventType type{.name = format.full_name()};

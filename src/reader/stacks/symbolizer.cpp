@@ -32,7 +32,8 @@ struct [[gnu::visibility("hidden")]] Symbolizer::State {
   const Reader& reader;
   SymbolOptions options;
   std::vector<Trace> traces;
-  std::map<std::pair<std::string, std::string>, reader::Module> modules;
+  std::deque<reader::Module> modules;
+  std::map<std::pair<std::string, std::string>, size_t> module_numbers;  ///< By path and identity; from 1.
   std::set<std::string> kernel_modules;
   std::vector<uint64_t> addresses;
   std::vector<Frame> user_frames, kernel_frames;
@@ -61,19 +62,20 @@ struct [[gnu::visibility("hidden")]] Symbolizer::State {
   }
 
   /// Returns whether the next address is of an instruction that a signal interrupted.
-  bool add_from_file(reader::KnownMapping& mapping, reader::TraceCode& code, uint64_t address,
+  bool add_from_file(model::KnownMapping& mapping, reader::TraceCode& code, uint64_t address,
                      bool is_return_address) {
-    if (mapping.module == nullptr) {
-      mapping.module = &modules
-                            .try_emplace({mapping.path, mapping.identity}, mapping.path, mapping.identity,
-                                         code.source().binaries_folder(), options)
-                            .first->second;
+    if (mapping.file == 0) {
+      const auto [entry, is_new] =
+          module_numbers.try_emplace({mapping.path, mapping.identity}, modules.size() + 1);
+      if (is_new)
+        modules.emplace_back(mapping.path, mapping.identity, code.source().binaries_folder(), options);
+      mapping.file = entry->second;
     }
+    reader::Module& module = modules[mapping.file - 1];
     const uint64_t in_file =
-        mapping.bias
-            ? address - *mapping.bias
-            : mapping.module->address_of_offset(address - mapping.begin + mapping.offset).value_or(0);
-    const reader::Module::Place& place = mapping.module->at(in_file, is_return_address, reader.event_types());
+        mapping.bias ? address - *mapping.bias
+                     : module.address_of_offset(address - mapping.begin + mapping.offset).value_or(0);
+    const reader::Module::Place& place = module.at(in_file, is_return_address, reader.event_types());
     for (const Frame& frame : place.frames) user_frames.emplace_back(frame).address = address;
     return place.is_signal_return;
   }
@@ -105,7 +107,7 @@ std::span<const Frame> Symbolizer::user_frames(size_t trace, int64_t pid, int64_
   frames.clear();
   if (addresses.empty()) return {};
   reader::TraceCode* const code = state_->code_of(trace, time_ns);
-  reader::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
+  model::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
   const uint64_t own_time_ns = static_cast<uint64_t>(time_ns) - state_->reader.traces()[trace].offset_ns;
   bool is_exact = true;
   for (const uint64_t address : addresses) {
@@ -114,7 +116,7 @@ std::span<const Frame> Symbolizer::user_frames(size_t trace, int64_t pid, int64_
       continue;
     }
     const uint64_t instruction = is_exact ? address : address - 1;
-    reader::KnownMapping* const mapping =
+    model::KnownMapping* const mapping =
         process != nullptr ? process->find(instruction, own_time_ns) : nullptr;
     const bool has_file = mapping != nullptr && !mapping->path.empty();
     const auto* const made = code != nullptr && (!has_file || mapping->identity.empty())
@@ -136,15 +138,15 @@ std::string_view Symbolizer::variable_at(size_t trace, int64_t pid, int64_t time
   // Naming the frames opens their files.
   const std::span<const Frame> frames = user_frames(trace, pid, time_ns, addresses);
   reader::TraceCode* const code = state_->code_of(trace, time_ns);
-  reader::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
+  model::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
   const uint64_t own_time_ns = static_cast<uint64_t>(time_ns) - state_->reader.traces()[trace].offset_ns;
   std::map<std::pair<reader::Module*, uint64_t>, std::vector<uint64_t>> code_by_module_and_bias;
   for (const Frame& frame : frames) {
     if (process == nullptr || frame.module_address == 0 || frame.is_inlined) continue;
-    const reader::KnownMapping* const mapping = process->find(frame.address - 1, own_time_ns);
-    if (mapping == nullptr || mapping->module == nullptr) continue;
-    code_by_module_and_bias[{mapping->module, frame.address - frame.module_address}].push_back(
-        frame.module_address - 1);
+    const model::KnownMapping* const mapping = process->find(frame.address - 1, own_time_ns);
+    if (mapping == nullptr || mapping->file == 0) continue;
+    code_by_module_and_bias[{&state_->modules[mapping->file - 1], frame.address - frame.module_address}]
+        .push_back(frame.module_address - 1);
   }
   for (const auto& [key, code_addresses] : code_by_module_and_bias) {
     const std::string_view name = key.first->variable_at(address - key.second, code_addresses);
@@ -155,7 +157,7 @@ std::string_view Symbolizer::variable_at(size_t trace, int64_t pid, int64_t time
 
 uint32_t Symbolizer::mapping_changes(size_t trace, int64_t pid, int64_t time_ns) {
   reader::TraceCode* const code = state_->code_of(trace, time_ns);
-  const reader::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
+  const model::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
   if (process == nullptr) return 0;
   return process->changes_until(static_cast<uint64_t>(time_ns) - state_->reader.traces()[trace].offset_ns);
 }

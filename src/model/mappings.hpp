@@ -4,12 +4,10 @@
 
 #include "model/code_source.hpp"
 
-namespace weft::reader {
+namespace weft::model {
 
-class Module;
-
-struct KnownMapping : model::Mapping {
-  Module* module = nullptr;  ///< Null until the symbolizer has opened its file.
+struct KnownMapping : Mapping {
+  size_t file = 0;  ///< The caller's own number for its file, from 1, once it has opened that.
 };
 
 /// What the processes of one trace had mapped, through time.
@@ -29,14 +27,14 @@ class Mappings {
       std::vector<KnownMapping> history;  ///< By time.
     };
 
-    void add(model::Mapping mapping);
+    void add(Mapping mapping);
 
     std::vector<Range> ranges_;              ///< By address. They can overlap.
     std::vector<uint64_t> change_times_ns_;  ///< In order.
   };
 
   /// Invalidates the results of find().
-  void add(model::Mapping mapping);
+  void add(Mapping mapping);
   /// Null for a process that has none.
   Process* of(uint64_t pid);
 
@@ -44,4 +42,4 @@ class Mappings {
   std::unordered_map<uint64_t, Process> processes_;
 };
 
-}  // namespace weft::reader
+}  // namespace weft::model

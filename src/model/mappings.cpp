@@ -1,10 +1,10 @@
-#include "reader/stacks/mappings.hpp"
+#include "model/mappings.hpp"
 
 #include <algorithm>
 
-namespace weft::reader {
+namespace weft::model {
 
-void Mappings::add(model::Mapping mapping) {
+void Mappings::add(Mapping mapping) {
   Process& process = processes_[mapping.pid];
   process.add(std::move(mapping));
 }
@@ -14,7 +14,7 @@ Mappings::Process* Mappings::of(uint64_t pid) {
   return found == processes_.end() ? nullptr : &found->second;
 }
 
-void Mappings::Process::add(model::Mapping mapping) {
+void Mappings::Process::add(Mapping mapping) {
   const uint64_t end = mapping.end;
   change_times_ns_.insert(std::ranges::upper_bound(change_times_ns_, mapping.since_ns), mapping.since_ns);
   const auto key_of = [](const Range& range) { return std::pair(range.begin, range.end); };
@@ -47,4 +47,4 @@ KnownMapping* Mappings::Process::find(uint64_t address, uint64_t time_ns) {
   return latest;
 }
 
-}  // namespace weft::reader
+}  // namespace weft::model

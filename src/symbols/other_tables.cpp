@@ -1,14 +1,14 @@
-#include "capture/stacks/other_tables.hpp"
+#include "symbols/other_tables.hpp"
 
 #include <algorithm>
 
 #include "symbols/binary.hpp"
 #include "symbols/compressed_sections.hpp"
 
-namespace weft::capture {
+namespace weft::symbols {
 namespace {
 
-unwind::Rule go_rule_at(const symbols::GoTable& table, uint64_t address) {
+unwind::Rule go_rule_at(const GoTable& table, uint64_t address) {
   using unwind::Step;
   // A handler returns to this function's first instruction, so it is the byte before that is looked up.
   if (const auto next = table.function_at(address + 1); next && next->name.starts_with("runtime.sigreturn"))
@@ -35,13 +35,13 @@ unwind::Rule go_rule_at(const symbols::GoTable& table, uint64_t address) {
 
 }  // namespace
 
-OtherTables::OtherTables(std::unique_ptr<symbols::ElfFile> file, const std::string& path) {
+OtherTables::OtherTables(std::unique_ptr<ElfFile> file, const std::string& path) {
   if (!file || !file->is_x86_64()) return;
-  symbols::Binary binary(std::move(file), path);
-  if (const symbols::GoTable* const table = binary.go_table()) go_table_ = table->copy_into(go_bytes_);
-  frames_bytes_ = symbols::read_section(binary.file(), ".debug_frame").value_or("");
+  Binary binary(std::move(file), path);
+  if (const GoTable* const table = binary.go_table()) go_table_ = table->copy_into(go_bytes_);
+  frames_bytes_ = read_section(binary.file(), ".debug_frame").value_or("");
   if (frames_bytes_.empty() && binary.debug_file() != nullptr)
-    frames_bytes_ = symbols::read_section(*binary.debug_file(), ".debug_frame").value_or("");
+    frames_bytes_ = read_section(*binary.debug_file(), ".debug_frame").value_or("");
   unwind::Fde fde;
   for (uint64_t entry = 0; read_debug_fde(frames(), entry, fde); entry = fde.next_entry) {
     if (fde.begin < fde.end) index_.emplace_back(fde.begin, entry);
@@ -65,4 +65,4 @@ unwind::Rule OtherTables::rule_at(uint64_t address) const {
   return is_found ? rule_from(fde, address) : unwind::Rule{};
 }
 
-}  // namespace weft::capture
+}  // namespace weft::symbols
