@@ -3,7 +3,7 @@
 
 #include <weft/instructions.hpp>
 
-#include "replay/cursor.hpp"
+#include "replay/callers.hpp"
 #include "replay/x86/disassemble.hpp"
 #include "replay/x86/registers.hpp"
 
@@ -13,10 +13,12 @@ struct [[gnu::visibility("hidden")]] InstructionReader::State {
   explicit State(const std::string& path) : log(path) {}
 
   Flow replay(const TracedCall& call);
-  Flow give_block(const TracedCall& call, const replay::Cursor& cursor);
-  Flow give_marker(const TracedCall& call, const replay::Cursor& cursor);
+  Flow give_block(const TracedCall& call, replay::Cursor& cursor);
+  Flow give_marker(const TracedCall& call, replay::Cursor& cursor);
   Flow give_boundary(const TracedCall& call, InstructionMark::Kind kind) const;
   InstructionPlace place_of(const TracedCall& call, const replay::Cursor& cursor);
+  void locate(InstructionPlace& place, uint64_t ip, replay::FunctionId id);
+  std::vector<InstructionPlace> callers_at(const TracedCall& call, const replay::Cursor& cursor);
 
   replay::Log log;
   uint64_t begin = 0;
@@ -27,23 +29,39 @@ struct [[gnu::visibility("hidden")]] InstructionReader::State {
   std::vector<RegisterValue> registers;
 };
 
+void InstructionReader::State::locate(InstructionPlace& place, uint64_t ip, replay::FunctionId id) {
+  const replay::Code& code = log.code();
+  const replay::Function& function = code.functions[id];
+  place.ip = ip;
+  place.symbol = function.name;
+  place.offset = ip - function.address;
+  const replay::Module& module = code.modules[function.module];
+  place.module = module.path;
+  place.build_id = module.build_id;
+  place.module_ip = ip - module.bias;
+}
+
 InstructionPlace InstructionReader::State::place_of(const TracedCall& call, const replay::Cursor& cursor) {
   InstructionPlace place = {.call = &call, .index = cursor.index(), .depth = cursor.depth()};
-  if (const replay::Block* const block = cursor.block()) {
-    const replay::Code& code = log.code();
-    const replay::Function& function = code.function_of(*block);
-    place.ip = block->address;
-    place.symbol = function.name;
-    place.offset = block->address - function.address;
-    const replay::Module& module = code.modules[function.module];
-    place.module = module.path;
-    place.build_id = module.build_id;
-    place.module_ip = block->address - module.bias;
-  }
+  if (const replay::Block* const block = cursor.block()) locate(place, block->address, block->function);
   return place;
 }
 
-Flow InstructionReader::State::give_block(const TracedCall& call, const replay::Cursor& cursor) {
+std::vector<InstructionPlace> InstructionReader::State::callers_at(const TracedCall& call,
+                                                                   const replay::Cursor& cursor) {
+  replay::Callers callers;
+  callers.follow(cursor);
+  std::vector<InstructionPlace> places;
+  auto depth = static_cast<uint32_t>(cursor.depth() - callers.sites().size());
+  for (const replay::CallSite& site : callers.sites()) {
+    // A cold part of the caller lies below its start, and is then shown as the start.
+    const uint64_t ip = std::max(site.return_address, log.code().functions[site.caller].address);
+    locate(places.emplace_back(InstructionPlace{&call, cursor.index(), depth++}), ip, site.caller);
+  }
+  return places;
+}
+
+Flow InstructionReader::State::give_block(const TracedCall& call, replay::Cursor& cursor) {
   const replay::Block& whole = *cursor.block();
   if (cursor.index() + whole.lengths.size() <= begin) return Flow::proceed;
   InstructionBlock block = {place_of(call, cursor), whole.bytes, whole.lengths};
@@ -66,7 +84,17 @@ Flow InstructionReader::State::give_block(const TracedCall& call, const replay::
 
   replay::x86::decode_registers(cursor.effects(), whole.is_32_bit, registers);
   Instruction instruction = {block, {}, whole.is_32_bit, registers, cursor.tid()};
+  const std::span<const MemoryAccess> accesses =
+      call.has_memory ? cursor.accesses() : std::span<MemoryAccess>();
+  const std::optional<Fault> fault = call.signal != 0 ? cursor.fault() : std::nullopt;
   for (const uint8_t length : block.lengths) {
+    const uint64_t position = instruction.index - cursor.index();
+    if (!accesses.empty())
+      instruction.memory = std::ranges::equal_range(accesses, position, {}, &MemoryAccess::instruction);
+    if (position + 1 == whole.lengths.size()) {
+      if (call.has_times && replay::is_timed(whole.ending)) instruction.net_ns = cursor.net_ns();
+      if (fault) instruction.fault = &*fault;
+    }
     instruction.bytes = block.bytes.subspan(instruction.ip - block.ip, length);
     if (on_instruction(instruction) == Flow::stop) return Flow::stop;
     advance(instruction, length);
@@ -74,10 +102,26 @@ Flow InstructionReader::State::give_block(const TracedCall& call, const replay::
   return Flow::proceed;
 }
 
-Flow InstructionReader::State::give_marker(const TracedCall& call, const replay::Cursor& cursor) {
+Flow InstructionReader::State::give_marker(const TracedCall& call, replay::Cursor& cursor) {
   if (!on_mark || cursor.index() < begin) return Flow::proceed;
   InstructionMark mark = {place_of(call, cursor), InstructionMark::Kind::time, cursor.time_ns()};
+  const std::optional<Fault> fault = cursor.fault();
+  std::vector<InstructionPlace> callers;
   switch (cursor.marker()) {
+    case replay::Marker::fault:
+      mark.kind = InstructionMark::Kind::fault;
+      mark.fault = fault ? &*fault : nullptr;
+      mark.signal = static_cast<int>(cursor.operands()[0]);
+      break;
+    case replay::Marker::memory:
+      mark.kind = InstructionMark::Kind::memory;
+      mark.memory = cursor.accesses();
+      break;
+    case replay::Marker::callers:
+      if (cursor.index() != call.first_index) return Flow::proceed;
+      mark.kind = InstructionMark::Kind::callers;
+      mark.callers = callers = callers_at(call, cursor);
+      break;
     case replay::Marker::time:
       break;
     case replay::Marker::signal:

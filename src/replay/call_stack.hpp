@@ -46,6 +46,7 @@ class CallStack {
 
   /// The depth that a reader computes, which takes every return to pop one frame.
   uint32_t depth() const;
+  std::span<const CallSite> callers() const { return {sites_.data(), depth()}; }
   std::optional<uint64_t> return_address() const {
     return sites_.empty() ? std::nullopt : std::optional(sites_.back().return_address);
   }

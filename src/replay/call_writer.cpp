@@ -9,9 +9,6 @@
 namespace weft::replay {
 namespace {
 
-/// A seek replays at most one frame.
-constexpr size_t frame_words = size_t{1} << 17;
-
 size_t count_repeats(std::span<const RunId> runs, RunId run) {
   constexpr size_t stride = 16;
   size_t count = 0;
@@ -33,31 +30,44 @@ uint32_t* repeat(uint32_t* word, size_t count, RunId run) {
 
 }  // namespace
 
-CallWriter::CallWriter(LogWriter& log, const TracedCall& call, uint64_t instruction_limit)
-    : log_(log),
-      limit_(instruction_limit),
-      time_ns_(call.begin_ns),
-      frame_{.kind = FrameKind::path, .call = call.number, .time_ns = time_ns_} {
+CallWriter::CallWriter(LogWriter& log, const TracedCall& call, uint64_t instruction_limit,
+                       std::optional<uint64_t> kept_instructions)
+    : log_(log), call_(call), limit_(instruction_limit), time_ns_(call.begin_ns) {
+  if (kept_instructions) history_.emplace(*kept_instructions);
+  const int flags = (call.is_whole_thread ? whole_thread_flag : 0) | (call.has_memory ? memory_flag : 0) |
+                    (call.has_times ? times_flag : 0);
   log_.write_frame({.kind = FrameKind::begin, .call = call.number, .time_ns = time_ns_},
-                   Encoder().number(call.pid).number(call.tid).text(call.function).bytes);
+                   Encoder()
+                       .number(call.pid)
+                       .number(call.tid)
+                       .text(call.function)
+                       .number(static_cast<uint8_t>(flags))
+                       .bytes);
+  begin_frame();
 }
 
-void CallWriter::make_room(size_t words) {
-  if (word_count_ + words > words_.size()) words_.resize(std::max(word_count_ + words, 2 * words_.size()));
+void CallWriter::begin_frame() {
+  const FrameHeader header = {.kind = FrameKind::path,
+                              .call = call_.number,
+                              .time_ns = time_ns_,
+                              .depth = stack_.depth(),
+                              .detail = frame_.header().detail};
+  frame_.begin(header, stack_.callers(), call_.has_times ? std::optional(net_ns_) : std::nullopt);
+  instructions_before_frame_ = instructions_;
 }
 
-size_t CallWriter::add_runs(std::span<const RunId> runs) {
+size_t CallWriter::add_bare_runs(std::span<const RunId> runs) {
   const RunId* next = runs.data();
   const RunId* const end = next + runs.size();
   while (next != end && !is_full()) {
-    if (word_count_ >= frame_words) flush();
-    const size_t count = std::min<size_t>(end - next, frame_words - word_count_);
-    make_room(count);
+    if (frame_.words_left() == 0) flush();
+    const size_t count = std::min<size_t>(end - next, frame_.words_left());
 
     // The common case, with everything in registers.
     const std::span<const RunEffect> effects = log_.effects();
     const RunId* const stop = next + count;
-    uint32_t* word = words_.data() + word_count_;
+    uint32_t* const first_word = frame_.words().make_room(count);
+    uint32_t* word = first_word;
     uint64_t instructions_left = limit_ - instructions_;
     RunId run = empty_run;
     for (; next != stop; ++next) {
@@ -76,7 +86,7 @@ size_t CallWriter::add_runs(std::span<const RunId> runs) {
       instructions_left -= rounds * effect.instructions;
       next += rounds;
     }
-    word_count_ = word - words_.data();
+    frame_.words().grow(word - first_word);
     instructions_ = limit_ - instructions_left;
     if (next == stop || is_full()) continue;
 
@@ -89,33 +99,80 @@ size_t CallWriter::add_runs(std::span<const RunId> runs) {
   return runs.size();
 }
 
+size_t CallWriter::add_runs_with_words(std::span<const uint32_t> records) {
+  const uint32_t* next = records.data();
+  const uint32_t* const end = next + records.size();
+  while (next != end && !is_full()) {
+    RunId run = *static_cast<const volatile RunId*>(next);
+    if (run - 1 >= log_.effects().size() - 1 || 2 * log_.words_of(run).words >= end - next)
+      return next - records.data();
+    const uint32_t* const words = next + 1;
+    next = words + 2 * log_.words_of(run).words;
+    if (frame_.is_full()) [[unlikely]]
+      flush();
+    if (log_.effects()[run].instructions > limit_ - instructions_) [[unlikely]] {
+      run = log_.truncate(run, static_cast<uint32_t>(limit_ - instructions_));
+      has_dropped_ = true;
+    }
+    const RunEffect& effect = log_.effects()[run];
+    if (!stack_.try_arrive(effect.address)) [[unlikely]]
+      arrive(run);
+    stack_.follow(effect, log_.calls_of(effect));
+    instructions_ += effect.instructions;
+    frame_.add_run(run, words, call_.has_memory ? log_.words_of(run).words : 0);
+    if (call_.has_times) add_readings(log_.words_of(run), words);
+  }
+  has_dropped_ = has_dropped_ || next != end;
+  return records.size();
+}
+
+void CallWriter::add_readings(const RunWords& run, const uint32_t* words) {
+  for (const uint16_t word : log_.readings_of(run)) {
+    if (word != 0) reach(wide_operand(words + 2 * (word - 1)));
+    frame_.add_reading(net_ns_);
+  }
+}
+
+void CallWriter::begin_stretch(const Stretch& stretch) {
+  stretch_ = stretch;
+  stretch_begin_ns_ = net_ns_;
+}
+
+void CallWriter::add_accesses(std::span<const MemoryAccess> accesses, size_t instructions) {
+  if (!has_dropped_)
+    frame_.add_accesses(accesses, instructions_ != instructions_before_frame_ ? instructions : 0);
+}
+
+void CallWriter::add_fault(const Fault& fault, const Block& place) {
+  if (has_dropped_) return;
+  if (fault.is_fatal) call_.signal = fault.signal;
+  add_correction(stack_.arrive(place.address, log_.code().function_of(place).whole));
+  std::vector<uint32_t> operands = {static_cast<uint32_t>(fault.signal), static_cast<uint32_t>(fault.code),
+                                    fault.is_fatal ? 1U : 0U, log_.add(place)};
+  append_wide(operands, fault.address);
+  for (const uint64_t value : fault.registers) append_wide(operands, value);
+  frame_.add_marker(Marker::fault, operands);
+}
+
 void CallWriter::arrive(RunId run) {
   const Block& block = log_.code().blocks[log_.code().blocks_of(run).front()];
   add_correction(stack_.arrive(block.address, log_.code().function_of(block).whole));
 }
 
-void CallWriter::add_marker(Marker kind, std::span<const uint32_t> operands) {
-  make_room(1 + operands.size());
-  words_[word_count_++] =
-      marker_bit | static_cast<uint32_t>(kind) << 24 | static_cast<uint32_t>(operands.size());
-  std::ranges::copy(operands, words_.data() + word_count_);
-  word_count_ += operands.size();
-}
-
 void CallWriter::add_correction(const CallStack::Correction& correction) {
-  if (!correction.empty() && !is_full()) add_marker(Marker::stack, correction);
+  if (!correction.empty() && !is_full()) frame_.add_marker(Marker::stack, correction);
 }
 
 void CallWriter::add_time(uint64_t time_ns) {
   if (is_full()) return;
   time_ns_ = time_ns;
-  add_marker(Marker::time, std::array{static_cast<uint32_t>(time_ns), static_cast<uint32_t>(time_ns >> 32)});
+  frame_.add_time(time_ns, call_.has_times ? std::optional(net_ns_) : std::nullopt);
 }
 
 void CallWriter::add_place(Marker kind, uint32_t operand, const Block& place) {
   if (is_full()) return;
   add_correction(stack_.arrive(place.address, log_.code().function_of(place).whole));
-  add_marker(kind, std::array{operand, log_.add(place)});
+  frame_.add_marker(kind, std::array{operand, log_.add(place)});
 }
 
 void CallWriter::enter_handler(int signal, const Block& place) {
@@ -137,27 +194,45 @@ void CallWriter::add_registers(Marker kind, std::span<const uint64_t> before,
   std::vector<uint32_t> operands;
   for (uint32_t slot = 0; slot < after.size(); ++slot) {
     if (slot < before.size() && !x86::register_differs(slot, before, after)) continue;
-    operands.insert(operands.end(),
-                    {slot, static_cast<uint32_t>(after[slot]), static_cast<uint32_t>(after[slot] >> 32)});
+    operands.push_back(slot);
+    append_wide(operands, after[slot]);
   }
-  if (!operands.empty()) add_marker(kind, operands);
+  if (!operands.empty()) frame_.add_marker(kind, operands);
 }
 
 void CallWriter::flush() {
-  if (word_count_ == 0) return;
-  frame_.instructions = static_cast<uint32_t>(instructions_ - instructions_before_frame_);
-  log_.write_frame(frame_, {reinterpret_cast<const char*>(words_.data()), word_count_ * sizeof(uint32_t)});
-  word_count_ = 0;
-  instructions_before_frame_ = instructions_;
-  frame_.depth = stack_.depth();
-  frame_.time_ns = time_ns_;
+  if (frame_.is_empty()) return;
+  const PathFrame& frame = frame_.end(static_cast<uint32_t>(instructions_ - instructions_before_frame_));
+  history_ ? history_->add(frame) : log_.write_path(frame);
+  begin_frame();
 }
 
 void CallWriter::finish(TracedCall::End end, uint64_t time_ns) {
   flush();
-  log_.write_frame(
-      {.kind = FrameKind::end, .call = frame_.call, .time_ns = time_ns, .detail = static_cast<uint32_t>(end)},
-      {});
+  frame_ = {};
+  call_.end = end;
+  call_.end_ns = static_cast<int64_t>(time_ns);
+  if (!history_) write_end();
+}
+
+void CallWriter::write(uint64_t count) {
+  if (!history_) return;
+  call_.dropped_instructions = instructions_ - history_->write(log_, call_, count);
+  history_.reset();
+  write_end();
+}
+
+void CallWriter::write_end() {
+  Encoder details;
+  if (call_.signal != 0 || call_.dropped_instructions != 0 || call_.has_times)
+    details.number<int32_t>(call_.signal)
+        .number(call_.dropped_instructions)
+        .number(call_.has_times ? net_ns_ : 0);
+  log_.write_frame({.kind = FrameKind::end,
+                    .call = call_.number,
+                    .time_ns = static_cast<uint64_t>(call_.end_ns),
+                    .detail = static_cast<uint32_t>(call_.end)},
+                   details.bytes);
 }
 
 }  // namespace weft::replay

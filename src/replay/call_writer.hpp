@@ -3,21 +3,51 @@
 #include <weft/instructions.hpp>
 
 #include "replay/call_stack.hpp"
+#include "replay/frame_builder.hpp"
+#include "replay/history.hpp"
 
 namespace weft::replay {
 
-/// Writes the path of one call. Instructions beyond `instruction_limit` are dropped.
+/// Writes the path of one call.
 class CallWriter {
  public:
-  /// Takes the number, function, ids and time of beginning from `call`.
-  CallWriter(LogWriter& log, const TracedCall& call, uint64_t instruction_limit);
+  /// A stretch in which the thread ran without a stop, in ticks of the time-stamp counter.
+  struct Stretch {
+    uint64_t begin = 0;
+    uint64_t end = 0;
+    double tick_ns = 0;
+  };
 
-  /// Adds runs until a word is not a valid run, and returns how many it took. `runs` may be in memory that
-  /// the traced program can write.
-  size_t add_runs(std::span<const RunId> runs);
+  /// Takes the number, function, ids, flags and time of beginning from `call`. Instructions beyond
+  /// `instruction_limit` are dropped. With `kept_instructions`, the path is held back until write(), and only
+  /// about that many of the newest instructions are held.
+  CallWriter(LogWriter& log, const TracedCall& call, uint64_t instruction_limit,
+             std::optional<uint64_t> kept_instructions = std::nullopt);
+
+  /// Adds runs, each followed by the 64-bit words that it logs, until one is not valid. Returns how many
+  /// elements it took. `records` may be in memory that the traced program can write.
+  size_t add_runs(std::span<const uint32_t> records) {
+    return call_.has_memory || call_.has_times ? add_runs_with_words(records) : add_bare_runs(records);
+  }
+  /// Adds a run that logs no words.
   void add_run(RunId run) {
     if (run != empty_run) add_runs({&run, 1});
   }
+  /// Adds accesses of the latest block's instructions, which number `instructions`. With 0, they belong to no
+  /// instruction.
+  void add_accesses(std::span<const MemoryAccess> accesses, size_t instructions);
+  /// `place` is a block with the faulting instruction, or an empty one.
+  void add_fault(const Fault& fault, const Block& place);
+
+  /// The net time advances only through these three. Readings in the runs that follow lie in `stretch`.
+  void begin_stretch(const Stretch& stretch);
+  void reach(uint64_t counter) {
+    const auto ticks =
+        static_cast<int64_t>(std::clamp(counter, stretch_.begin, stretch_.end) - stretch_.begin);
+    const auto passed_ns = static_cast<int64_t>(static_cast<double>(ticks) * stretch_.tick_ns);
+    net_ns_ = std::max(net_ns_, stretch_begin_ns_ + passed_ns);
+  }
+  void pass(uint64_t duration_ns) { net_ns_ += duration_ns; }
 
   void add_time(uint64_t time_ns);
   /// `place` is an empty block.
@@ -28,7 +58,7 @@ class CallWriter {
   /// Sets the thread of whatever is added next.
   void move_to_thread(uint32_t tid) {
     flush();
-    frame_.detail = tid;
+    frame_.header().detail = tid;
   }
   void add_gap(GapReason reason, const Block& place);
   /// Records the register slots that have changed. `kind` is Marker::effects or Marker::registers.
@@ -40,27 +70,36 @@ class CallWriter {
   bool is_full() const { return instructions_ >= limit_; }
   bool has_dropped() const { return has_dropped_; }
 
-  /// Writes out what has been gathered.
+  /// Ends the present frame, and writes it unless the path is held back.
   void flush();
+  /// Ends the call. Unless the path is held back, this also writes its end.
   void finish(TracedCall::End end, uint64_t time_ns);
+  /// After finish(), writes the newest `count` instructions of a path that was held back, and its end.
+  void write(uint64_t count);
 
  private:
-  void add_marker(Marker kind, std::span<const uint32_t> operands);
+  size_t add_bare_runs(std::span<const RunId> runs);
+  size_t add_runs_with_words(std::span<const uint32_t> records);
+  void add_readings(const RunWords& run, const uint32_t* words);
   void add_correction(const CallStack::Correction& correction);
   void add_place(Marker kind, uint32_t operand, const Block& place);
   [[gnu::noinline]] void arrive(RunId run);
-  void make_room(size_t words);
+  void begin_frame();
+  void write_end();
 
   LogWriter& log_;
+  TracedCall call_;
   uint64_t limit_;
   uint64_t instructions_ = 0;
   bool has_dropped_ = false;
   uint64_t time_ns_;
+  uint64_t net_ns_ = 0;
+  Stretch stretch_;
+  uint64_t stretch_begin_ns_ = 0;
   CallStack stack_;
-  FrameHeader frame_;  ///< The header of the frame that is being filled.
+  FrameBuilder frame_;
   uint64_t instructions_before_frame_ = 0;
-  std::vector<uint32_t> words_;
-  size_t word_count_ = 0;
+  std::optional<History> history_;
 };
 
 }  // namespace weft::replay

@@ -17,6 +17,16 @@ std::string_view as_text(const std::vector<uint8_t>& bytes) {
 
 std::vector<uint8_t> as_bytes(std::string_view text) { return {text.begin(), text.end()}; }
 
+bool fits(const AccessSite& site, const Block& block, uint16_t earlier_words) {
+  const unsigned last_value = site.value + (site.size - 1U) / 8;
+  return site.words >= earlier_words && site.words <= max_run_words && site.size - 1U < 64 &&
+         std::max<unsigned>({site.base, site.index, site.other, last_value}) <= site.words &&
+         site.instruction < block.lengths.size() && site.kind <= AccessSite::Kind::clock &&
+         site.form <= AccessSite::Form::if_equal && site.shift <= 3 &&
+         (site.form != AccessSite::Form::if_equal || site.size <= 8) &&
+         (site.form != AccessSite::Form::masked || site.element_bytes != 0);
+}
+
 }  // namespace
 
 void Block::append(std::span<const uint8_t> instruction) {
@@ -29,6 +39,15 @@ Block Block::prefix(size_t count) const {
   part.lengths.assign(lengths.begin(), lengths.begin() + count);
   part.bytes.assign(bytes.begin(),
                     bytes.begin() + std::accumulate(part.lengths.begin(), part.lengths.end(), 0));
+  return part;
+}
+
+Block Block::suffix(size_t count) const {
+  const int dropped_bytes = std::accumulate(lengths.begin(), lengths.begin() + count, 0);
+  Block part = *this;
+  part.address += dropped_bytes;
+  part.lengths.erase(part.lengths.begin(), part.lengths.begin() + count);
+  part.bytes.erase(part.bytes.begin(), part.bytes.begin() + dropped_bytes);
   return part;
 }
 
@@ -61,14 +80,17 @@ std::string encode(const Block& block) {
   return std::move(encoder.text(as_text(block.lengths)).text(as_text(block.bytes)).bytes);
 }
 
-std::string encode_run(RunId parent, BlockId block) {
-  return std::move(Encoder().number(Table::run).number(parent).number(block).bytes);
+std::string encode_run(RunId parent, BlockId block, std::span<const AccessSite> sites) {
+  Encoder encoder;
+  encoder.number(sites.empty() ? Table::run : Table::run_with_sites).number(parent).number(block);
+  if (!sites.empty()) encoder.text({reinterpret_cast<const char*>(sites.data()), sites.size_bytes()});
+  return std::move(encoder.bytes);
 }
 
 bool Code::decode(std::string_view bytes) {
   for (Decoder decoder(bytes); !decoder.is_at_end();) {
     bool is_valid = false;
-    switch (decoder.number<Table>()) {
+    switch (const auto table = decoder.number<Table>()) {
       case Table::module:
         modules.push_back(
             {std::string(decoder.text()), std::string(decoder.text()), decoder.number<uint64_t>()});
@@ -81,7 +103,8 @@ bool Code::decode(std::string_view bytes) {
         is_valid = decode_block(decoder);
         break;
       case Table::run:
-        is_valid = decode_run(decoder);
+      case Table::run_with_sites:
+        is_valid = decode_run(decoder, table == Table::run_with_sites);
         break;
     }
     if (!is_valid || decoder.has_failed()) return false;
@@ -113,17 +136,27 @@ bool Code::decode_block(Decoder& decoder) {
   return true;
 }
 
-bool Code::decode_run(Decoder& decoder) {
+bool Code::decode_run(Decoder& decoder, bool has_sites) {
   const auto parent = decoder.number<RunId>();
   const auto block = decoder.number<BlockId>();
   if (parent >= run_count() || block >= blocks.size() || blocks[block].lengths.empty() ||
       blocks_of(parent).size() >= max_run_blocks) {
     return false;
   }
+  uint16_t words = run_words_[parent];
+  for (Decoder sites(has_sites ? decoder.text() : ""); !sites.is_at_end();) {
+    const auto site = sites.number<AccessSite>();
+    if (sites.has_failed() || !fits(site, blocks[block], words)) return false;
+    words = sites_.emplace_back(site).words;
+  }
+  site_ends_.push_back(sites_.size());
+  run_words_.push_back(words);
   for (size_t index = run_ends_[parent]; index != run_ends_[parent + 1]; ++index) {
     run_blocks_.push_back(BlockId{run_blocks_[index]});
+    run_prefixes_.push_back(RunId{run_prefixes_[index]});
   }
   run_blocks_.push_back(block);
+  run_prefixes_.push_back(static_cast<RunId>(run_count()));
   run_ends_.push_back(run_blocks_.size());
   return true;
 }

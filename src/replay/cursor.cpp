@@ -5,7 +5,9 @@
 namespace weft::replay {
 
 Cursor::Cursor(Log& log, const TracedCall& call, uint64_t begin)
-    : log_(log),
+    : log_(&log),
+      has_memory_(call.has_memory),
+      has_times_(call.has_times),
       code_(log.code()),
       blocks_(code_.blocks.data()),
       run_count_(static_cast<uint32_t>(code_.run_count())),
@@ -20,6 +22,24 @@ Cursor::Cursor(Log& log, const TracedCall& call, uint64_t begin)
   next_frame_index_ = index_;
 }
 
+Cursor::Cursor(Log& log, const TracedCall& call, OneFrame frame) : Cursor(log, call) {
+  for (const Log::Frame& earlier : frames_.first(frame.number)) index_ += earlier.header.instructions;
+  next_frame_index_ = index_;
+  frames_ = frames_.subspan(frame.number, 1);
+}
+
+Cursor::Cursor(const Code& code, const TracedCall& call, PathFrame frame)
+    : has_memory_(call.has_memory),
+      has_times_(call.has_times),
+      code_(code),
+      blocks_(code.blocks.data()),
+      run_count_(static_cast<uint32_t>(code.run_count())),
+      frame_(std::move(frame)),
+      time_ns_(call.begin_ns),
+      tid_(call.tid) {
+  start_frame();
+}
+
 bool Cursor::next_other() {
   pending_instructions_ = 0;
   block_ = nullptr;
@@ -32,31 +52,50 @@ bool Cursor::next_other() {
 }
 
 bool Cursor::read_frame() {
-  const Log::Frame& frame = frames_.front();
+  stored_frame_ = frames_.data();
   frames_ = frames_.subspan(1);
-  frame_offset_ = frame.offset;
-  index_ = std::exchange(next_frame_index_, next_frame_index_ + frame.header.instructions);
-  depth_ = next_depth_ = frame.header.depth;
-  time_ns_ = static_cast<int64_t>(frame.header.time_ns);
-  if (frame.header.detail != 0) tid_ = frame.header.detail;
-  size_t size_bytes = 0;
-  if (!log_.read(frame, words_, size_bytes)) return false;
-  next_word_ = words_.data();
-  last_word_ = next_word_ + size_bytes / sizeof(uint32_t);
-  return true;
+  frame_.header = stored_frame_->header;
+  const bool is_intact = log_->read(*stored_frame_, frame_.words);
+  if (has_times_) log_->read_side(*stored_frame_, FrameKind::times, frame_.times);
+  start_frame();
+  return is_intact;
+}
+
+void Cursor::start_frame() {
+  const FrameHeader& header = frame_.header;
+  index_ = std::exchange(next_frame_index_, next_frame_index_ + header.instructions);
+  depth_ = next_depth_ = header.depth;
+  time_ns_ = static_cast<int64_t>(header.time_ns);
+  if (header.detail != 0) tid_ = header.detail;
+  next_word_ = frame_.words.data();
+  last_word_ = next_word_ + frame_.words.size();
+  next_packed_word_ = nullptr;
+  times_ = frame_.times.view();
+  if (!times_.empty()) net_ns_ = take_leb128(times_);
 }
 
 bool Cursor::take_marker() {
   const uint32_t word = *next_word_++;
   const uint32_t count = word & max_marker_operands;
   if ((word & marker_bit) == 0 || count > last_word_ - next_word_) return false;
-  marker_ = static_cast<Marker>((word & ~marker_bit) >> 24);
+  marker_ = kind_of_marker(word);
   operands_ = {next_word_, count};
   next_word_ += count;
   switch (marker_) {
     case Marker::time:
-      if (count == 2) time_ns_ = static_cast<int64_t>(operands_[0] | uint64_t{operands_[1]} << 32);
-      return count == 2;
+      if (count != 2 && count != 4) return false;
+      time_ns_ = static_cast<int64_t>(wide_operand(&operands_[0]));
+      if (count == 4) net_ns_ = wide_operand(&operands_[2]);
+      return true;
+    case Marker::fault:
+      if (count != fault_operands || operands_[3] >= code_.blocks.size()) return false;
+      block_ = blocks_ + operands_[3];
+      return true;
+    case Marker::callers:
+      for (size_t index = 2; index < count; index += 3) {
+        if ((operands_[index] & ~marker_bit) >= code_.functions.size()) return false;
+      }
+      return count % 3 == 0 && count / 3 <= depth_;
     case Marker::signal:
     case Marker::gap:
       if (count != 2 || operands_[1] >= code_.blocks.size()) return false;
@@ -76,6 +115,8 @@ bool Cursor::take_marker() {
     }
     case Marker::effects:
     case Marker::registers:
+    case Marker::accesses:
+    case Marker::memory:
       return true;
   }
   return false;
@@ -83,19 +124,41 @@ bool Cursor::take_marker() {
 
 bool Cursor::report_damage() {
   static constexpr uint32_t reason = static_cast<uint32_t>(GapReason::damaged);
-  log_.warn(frame_offset_, "a path in the instruction log is damaged");
+  if (log_ != nullptr) log_->warn(stored_frame_->offset, "a path in the instruction log is damaged");
   next_word_ = last_word_;
   marker_ = Marker::gap;
   operands_ = {&reason, 1};
   return true;
 }
 
-std::span<const uint32_t> Cursor::effects() const {
-  constexpr uint32_t wanted = marker_bit | static_cast<uint32_t>(Marker::effects) << 24;
-  if (next_block_ != last_block_ || next_word_ == last_word_ ||
-      (*next_word_ & ~max_marker_operands) != wanted)
-    return {};
-  return {next_word_ + 1, std::min<size_t>(*next_word_ & max_marker_operands, last_word_ - next_word_ - 1)};
+std::span<const uint32_t> Cursor::find_following(Marker kind, const uint32_t* word) const {
+  while (next_block_ == last_block_ && word != last_word_ && (*word & marker_bit) != 0) {
+    const std::span operands(word + 1, std::min<size_t>(*word & max_marker_operands, last_word_ - word - 1));
+    if (kind_of_marker(*word) == kind) return operands;
+    word += 1 + operands.size();
+  }
+  return {};
+}
+
+std::span<const uint32_t> Cursor::effects() const { return find_following(Marker::effects, next_word_); }
+
+std::optional<Fault> Cursor::fault() const {
+  if (!is_block() && marker_ != Marker::fault) return std::nullopt;
+  std::span<const uint32_t> operands = is_block() ? find_following(Marker::fault, next_word_) : operands_;
+  // A handled fault can come first, if its handler could not be started.
+  while (is_block() && operands.size() == fault_operands && operands[2] == 0)
+    operands = find_following(Marker::fault, operands.data() + operands.size());
+  if (operands.size() != fault_operands || operands[3] >= code_.blocks.size()) return std::nullopt;
+  const Block& block = blocks_[operands[3]];
+  Fault fault = {.signal = static_cast<int>(operands[0]),
+                 .code = static_cast<int>(operands[1]),
+                 .address = wide_operand(&operands[4]),
+                 .ip = block.address,
+                 .is_fatal = operands[2] != 0,
+                 .bytes = block.bytes};
+  for (size_t slot = 0; slot < fault.registers.size(); ++slot)
+    fault.registers[slot] = wide_operand(&operands[6 + 2 * slot]);
+  return fault;
 }
 
 }  // namespace weft::replay

@@ -36,9 +36,7 @@ bool Log::exists_in(const std::string& trace) { return ::access(log_path(trace).
 
 Log::Log(const std::string& trace) : Log(open_log(trace), log_path(trace)) {}
 
-Log::Log(Descriptor file, std::string path)
-    : file_(std::move(file)), path_(std::move(path)), decompressor_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
-  if (!decompressor_) throw std::bad_alloc();
+Log::Log(Descriptor file, std::string path) : file_(std::move(file)), path_(std::move(path)) {
   scan();
   uint64_t count = 0;
   for (TracedCall& call : calls_) call.first_index = std::exchange(count, count + call.instructions);
@@ -62,6 +60,7 @@ void Log::scan() {
     const FrameHeader& header = frame.header;
     if (!read_header(frame, file_size))
       return warn(frame.offset, "the instruction log is cut or damaged from here on");
+    if (header.kind >= FrameKind::lengths && header.kind <= FrameKind::times) continue;
     if (header.kind == FrameKind::code) {
       unread_code_.push_back(frame);
     } else if (header.kind == FrameKind::begin && header.call == calls_.size() + 1) {
@@ -71,12 +70,12 @@ void Log::scan() {
       calls_[header.call - 1].instructions += header.instructions;
       calls_[header.call - 1].end_ns = static_cast<int64_t>(header.time_ns);
     } else if (header.kind == FrameKind::end && header.call - 1 < calls_.size() &&
-               header.detail <= static_cast<uint32_t>(TracedCall::End::interrupted)) {
-      calls_[header.call - 1].end = static_cast<TracedCall::End>(header.detail);
-      calls_[header.call - 1].end_ns = static_cast<int64_t>(header.time_ns);
+               header.detail <= static_cast<uint32_t>(TracedCall::End::crashed)) {
+      end_call(frame);
     } else {
       warn(frame.offset, "a frame of the instruction log makes no sense");
     }
+    frame.sides_offset = frame.offset + sizeof header + header.stored_bytes;
   }
   const auto is_cut = [](const TracedCall& call) { return call.end == TracedCall::End::cut_short; };
   if (std::ranges::any_of(calls_, is_cut))
@@ -92,7 +91,22 @@ void Log::add_call(const Frame& frame) {
   call.pid = decoder.number<int64_t>();
   call.tid = decoder.number<int64_t>();
   call.function = decoder.text();
+  const auto flags = decoder.number<uint8_t>();
+  call.is_whole_thread = (flags & whole_thread_flag) != 0;
+  call.has_memory = (flags & memory_flag) != 0;
+  call.has_times = (flags & times_flag) != 0;
   paths_.emplace_back();
+}
+
+void Log::end_call(const Frame& frame) {
+  const std::string bytes = frame.header.stored_bytes != 0 ? read_text(frame).value_or("") : "";
+  Decoder decoder(bytes);
+  TracedCall& call = calls_[frame.header.call - 1];
+  call.end = static_cast<TracedCall::End>(frame.header.detail);
+  call.end_ns = static_cast<int64_t>(frame.header.time_ns);
+  call.signal = decoder.number<int32_t>();
+  call.dropped_instructions = decoder.number<uint64_t>();
+  call.net_ns = decoder.number<int64_t>();
 }
 
 const TracedCall& Log::call(uint64_t number) const {
@@ -112,30 +126,38 @@ const Code& Log::code() {
   return code_;
 }
 
-bool Log::read(const Frame& frame, std::vector<uint32_t>& words, size_t& size_bytes) {
-  stored_.resize(frame.header.stored_bytes);
+bool Log::read(const Frame& frame, const std::function<void*(size_t size_bytes)>& allocate) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)> decompressor(ZSTD_createDCtx(),
+                                                                                     ZSTD_freeDCtx);
+  if (!decompressor) throw std::bad_alloc();
+  const size_t stored_bytes = frame.header.stored_bytes;
+  const auto stored = std::make_unique_for_overwrite<char[]>(stored_bytes);
   const auto offset = static_cast<off_t>(frame.offset + sizeof frame.header);
-  if (::pread(file_.get(), stored_.data(), stored_.size(), offset) == std::ssize(stored_)) {
-    size_bytes = ZSTD_getFrameContentSize(stored_.data(), stored_.size());
-    if (size_bytes <= max_frame_bytes) {
-      words.resize(std::max(words.size(), size_bytes / sizeof(uint32_t) + 1));
-      if (ZSTD_decompressDCtx(decompressor_.get(), words.data(), size_bytes, stored_.data(),
-                              stored_.size()) == size_bytes)
-        return true;
-    }
+  if (::pread(file_.get(), stored.get(), stored_bytes, offset) == static_cast<ssize_t>(stored_bytes)) {
+    const size_t size = ZSTD_getFrameContentSize(stored.get(), stored_bytes);
+    if (size <= max_frame_bytes &&
+        ZSTD_decompressDCtx(decompressor.get(), allocate(size), size, stored.get(), stored_bytes) == size)
+      return true;
   }
   warn(frame.offset, "a frame of the instruction log is damaged");
   return false;
 }
 
+void Log::read_side(const Frame& path, FrameKind kind, Buffer<uint8_t>& contents) {
+  for (Frame side = {.offset = path.sides_offset}; read_header(side, path.offset);
+       side.offset += sizeof side.header + side.header.stored_bytes) {
+    if (side.header.kind == kind && read(side, contents)) return;
+  }
+  contents.clear();
+}
+
 std::optional<std::string> Log::read_text(const Frame& frame) {
-  std::vector<uint32_t> words;
-  size_t size = 0;
-  if (!read(frame, words, size)) return std::nullopt;
-  return std::string(reinterpret_cast<const char*>(words.data()), size);
+  Buffer<uint8_t> contents;
+  return read(frame, contents) ? std::optional(std::string(contents.text())) : std::nullopt;
 }
 
 void Log::warn(uint64_t offset, std::string message) {
+  const std::lock_guard lock(*warning_mutex_);
   const auto is_same = [&](const Warning& warning) { return warning.offset == offset; };
   if (warnings_.size() >= max_warnings || std::ranges::any_of(warnings_, is_same)) return;
   warnings_.push_back({path_, offset, std::move(message), true});
@@ -148,8 +170,8 @@ void Log::on_warning(std::function<void(const Warning&)> handler) {
 }
 
 std::string_view name_of(TracedCall::End end) {
-  constexpr std::array names = {"cut_short", "returned", "unwound",  "reached",
-                                "limited",   "exited",   "replaced", "interrupted"};
+  constexpr std::array names = {"cut_short", "returned", "unwound",     "reached", "limited",
+                                "exited",    "replaced", "interrupted", "crashed"};
   return names.at(static_cast<size_t>(end));
 }
 

@@ -2,23 +2,25 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 
 #include <weft/instructions.hpp>
 
 #include "base/descriptor.hpp"
 #include "replay/code.hpp"
-#include "replay/layout.hpp"
-
-struct ZSTD_DCtx_s;
+#include "replay/path_frame.hpp"
 
 namespace weft::replay {
 
-/// An instruction log that is open for reading. What is damaged is left out, with a warning.
+/// An instruction log that is open for reading. What is damaged is left out, with a warning. Once code() has
+/// been called, several threads can each use a Cursor of their own.
 class Log {
  public:
   struct Frame {
     FrameHeader header;
     uint64_t offset = 0;  ///< Of the header.
+    /// For a path frame, where its side frames begin. That is `offset` if it has none.
+    uint64_t sides_offset = 0;
   };
 
   static bool exists_in(const std::string& trace);
@@ -37,8 +39,18 @@ class Log {
 
   /// The code tables, which are read on first use.
   const Code& code();
-  /// Decompresses a frame into `words`, and sets `size_bytes` to its length. Returns false if it is damaged.
-  bool read(const Frame& frame, std::vector<uint32_t>& words, size_t& size_bytes);
+  /// Decompresses a frame into `contents`. Returns false if it is damaged.
+  template <class Element>
+  bool read(const Frame& frame, Buffer<Element>& contents) {
+    return read(frame, [&](size_t size_bytes) -> void* {
+      contents.clear();
+      Element* const data = contents.make_room(size_bytes / sizeof(Element) + 1);
+      contents.grow(size_bytes / sizeof(Element));
+      return data;
+    });
+  }
+  /// Reads a side frame of a path frame. `contents` is left empty if there is none, or it is damaged.
+  void read_side(const Frame& path, FrameKind kind, Buffer<uint8_t>& contents);
 
   void warn(uint64_t offset, std::string message);
   /// Calls `handler` for the warnings so far, and then for each as it arises.
@@ -48,17 +60,18 @@ class Log {
  private:
   void scan();
   bool read_header(Frame& frame, uint64_t file_size) const;
+  bool read(const Frame& frame, const std::function<void*(size_t size_bytes)>& allocate);
   void add_call(const Frame& frame);
+  void end_call(const Frame& frame);
   std::optional<std::string> read_text(const Frame& frame);
 
   Descriptor file_;
   std::string path_;
-  std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> decompressor_;
   std::vector<TracedCall> calls_;
   std::vector<std::vector<Frame>> paths_;
   std::vector<Frame> unread_code_;
   Code code_;
-  std::string stored_;
+  std::unique_ptr<std::mutex> warning_mutex_ = std::make_unique<std::mutex>();
   std::vector<Warning> warnings_;
   std::function<void(const Warning&)> on_warning_;
 };

@@ -2,8 +2,10 @@
 
 #include <zstd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 namespace weft::replay {
 namespace {
@@ -47,11 +49,28 @@ FunctionId LogWriter::add(Function function, const FunctionId* whole) {
   return intern(encode(function), next_number);
 }
 
-RunId LogWriter::extend(RunId parent, const Block& block) {
+RunId LogWriter::extend(RunId parent, const Block& block, std::span<const AccessSite> sites) {
   if (block.lengths.empty()) return parent;
-  const RunId run = intern(encode_run(parent, add(block)), code_.run_count());
-  if (run == effects_.size()) add_effect(parent, block);
+  const RunId run = intern(encode_run(parent, add(block), sites), code_.run_count());
+  if (run == effects_.size()) {
+    add_effect(parent, block);
+    add_words(parent, block, sites);
+  }
   return run;
+}
+
+void LogWriter::add_words(RunId parent, const Block& block, std::span<const AccessSite> sites) {
+  RunWords run = run_words_[parent];
+  if (!sites.empty()) run.words = sites.back().words;
+  if (is_timed(block.ending)) {
+    const uint32_t first = std::exchange(run.first_reading, static_cast<uint32_t>(readings_.size()));
+    for (uint32_t index = 0; index < run.readings; ++index)
+      readings_.push_back(uint16_t{readings_[first + index]});
+    const auto clock = std::ranges::find(sites, AccessSite::Kind::clock, &AccessSite::kind);
+    readings_.push_back(clock != sites.end() ? clock->value : uint16_t{0});
+    ++run.readings;
+  }
+  run_words_.push_back(run);
 }
 
 void LogWriter::add_effect(RunId parent, const Block& block) {
@@ -74,13 +93,16 @@ void LogWriter::add_effect(RunId parent, const Block& block) {
 
 RunId LogWriter::truncate(RunId run, uint32_t instructions) {
   if (instructions >= effects_[run].instructions) return run;
-  const std::vector<BlockId> blocks(code_.blocks_of(run).begin(), code_.blocks_of(run).end());
   RunId part = empty_run;
-  for (auto next = blocks.begin(); instructions != 0; ++next) {
-    Block block = code_.blocks[*next];
+  for (size_t position = 0; instructions != 0; ++position) {
+    // Copy what is needed, since extend() moves the tables.
+    const BlockId* const id = &code_.blocks_of(run)[position];
+    Block block = code_.blocks[*id];
+    std::vector<AccessSite> sites(code_.sites_of(id).begin(), code_.sites_of(id).end());
     if (block.lengths.size() > instructions) block = block.prefix(instructions);
+    std::erase_if(sites, [&](const AccessSite& site) { return site.instruction >= instructions; });
     instructions -= static_cast<uint32_t>(block.lengths.size());
-    part = extend(part, block);
+    part = extend(part, block, sites);
   }
   return part;
 }
@@ -88,6 +110,15 @@ RunId LogWriter::truncate(RunId run, uint32_t instructions) {
 void LogWriter::write_frame(FrameHeader header, std::string_view bytes) {
   write_code();
   compress_and_append(header, bytes);
+}
+
+void LogWriter::write_path(const PathFrame& frame) {
+  for (const auto& [kind, bytes] :
+       {std::pair(FrameKind::lengths, &frame.lengths), std::pair(FrameKind::deltas, &frame.deltas),
+        std::pair(FrameKind::times, &frame.times)}) {
+    if (!bytes->empty()) write_frame({.kind = kind, .call = frame.header.call}, bytes->text());
+  }
+  write_frame(frame.header, frame.words.text());
 }
 
 void LogWriter::write_code() {

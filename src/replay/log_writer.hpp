@@ -5,20 +5,11 @@
 #include <unordered_map>
 
 #include "replay/code.hpp"
-#include "replay/layout.hpp"
+#include "replay/path_frame.hpp"
 
 struct ZSTD_CCtx_s;
 
 namespace weft::replay {
-
-/// A call that has not returned.
-struct CallSite {
-  uint64_t return_address = 0;
-  FunctionId caller = 0;
-  bool is_signal = false;
-
-  bool operator==(const CallSite&) const = default;
-};
 
 /// A run's effect on the instruction count and the call stack, computed once per run.
 struct RunEffect {
@@ -38,6 +29,13 @@ struct RunEffect {
   bool keeps_stack() const { return call_count == 0 && stack_change == nothing; }
 };
 
+/// What a run logs besides its number.
+struct RunWords {
+  uint32_t first_reading = 0;
+  uint16_t words = 0;
+  uint8_t readings = 0;  ///< One for each block that ends in a call or a return.
+};
+
 /// Builds the code tables, and writes frames. Equal entries share a number.
 class LogWriter {
  public:
@@ -50,20 +48,27 @@ class LogWriter {
   BlockId add(const Block& block) { return intern(encode(block), code_.blocks.size()); }
   /// The run of `parent` and then `block`; `parent` itself if the block is empty. Any return in `parent` must
   /// match a call in `parent`.
-  RunId extend(RunId parent, const Block& block);
+  RunId extend(RunId parent, const Block& block, std::span<const AccessSite> sites = {});
   /// The run that has only the first `instructions` of `run`.
   RunId truncate(RunId run, uint32_t instructions);
 
   const Code& code() const { return code_; }
   std::span<const RunEffect> effects() const { return effects_; }
   const CallSite* calls_of(const RunEffect& effect) const { return calls_.data() + effect.first_call; }
+  const RunWords& words_of(RunId run) const { return run_words_[run]; }
+  /// The numbers of the words that hold a run's readings of the clock; 0 for a block that does not read it.
+  std::span<const uint16_t> readings_of(const RunWords& run) const {
+    return {readings_.data() + run.first_reading, run.readings};
+  }
 
   /// Writes what has been added to the tables, and then this frame.
   void write_frame(FrameHeader header, std::string_view bytes);
+  void write_path(const PathFrame& frame);
 
  private:
   uint32_t intern(std::string entry, size_t next_number);
   void add_effect(RunId parent, const Block& block);
+  void add_words(RunId parent, const Block& block, std::span<const AccessSite> sites);
   void write_code();
   void compress_and_append(FrameHeader header, std::string_view bytes);
 
@@ -73,6 +78,8 @@ class LogWriter {
   std::unordered_map<std::string, uint32_t> numbers_;
   std::vector<RunEffect> effects_ = {{}};
   std::vector<CallSite> calls_;
+  std::vector<RunWords> run_words_ = {{}};
+  std::vector<uint16_t> readings_;
   std::string unwritten_code_;
   std::string frame_;
 };

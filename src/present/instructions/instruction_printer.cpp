@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 
 #include "analysis/instructions/profile.hpp"
@@ -24,6 +25,19 @@ std::string signal_name(int signal) {
   const char* const name = ::sigabbrev_np(signal);
   return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
+
+/// A value as a number: its last byte in memory comes first.
+std::string value_of(const MemoryAccess& access) {
+  if (access.size <= sizeof(uint64_t)) return fmt::format("{:#x}", access.number());
+  const std::string digits = hexadecimal(std::vector(access.value.rbegin(), access.value.rend()));
+  return "0x" + digits.substr(std::min(digits.find_first_not_of('0'), digits.size() - 1));
+}
+
+std::string_view name_of(MemoryAccess::Kind kind) {
+  return kind == MemoryAccess::Kind::read ? "read" : "write";
+}
+
+bool has_address(const Fault& fault) { return fault.code > 0 && fault.code != SI_KERNEL; }
 
 /// Describes each instruction of the code once, however often it ran.
 template <class Description>
@@ -76,28 +90,49 @@ class TextInstructionPrinter final : public CachingPrinter<InstructionText> {
     indent(instruction.depth);
     output_.put(description.place_and_assembly);
     if (!instruction.registers.empty()) output_.put("  ;" + list(instruction.registers));
+    if (!instruction.memory.empty()) output_.put("  ; " + list(instruction.memory));
     output_.end_line();
   }
 
   void print(const InstructionMark& mark) override {
     const TracedCall& call = *mark.call;
-    const auto place = [&] { return plain(analysis::describe_place(mark.symbol, mark.module, mark.offset)); };
+    const auto place = [](const InstructionPlace& at) {
+      return plain(analysis::describe_place(at.symbol, at.module, at.offset));
+    };
     switch (mark.kind) {
       case MarkKind::call_begin:
         source_ = {};
+        output_.put_line(
+            call.is_whole_thread
+                ? fmt::format("-- call {}: thread {} of process {}", call.number, call.tid, call.pid)
+                : fmt::format("-- call {} of {}, in thread {}", call.number, plain(call.function), call.tid));
+        if (call.dropped_instructions == 0) return;
         return output_.put_line(
-            fmt::format("-- call {} of {}, in thread {}", call.number, plain(call.function), call.tid));
+            fmt::format("-- {} not kept", format_count_of(call.dropped_instructions, "instruction")));
+      case MarkKind::callers:
+        for (const InstructionPlace& caller : mark.callers)
+          put_note(caller.depth, "-- called from " + place(caller));
+        return;
+      case MarkKind::fault:
+        return put_note(
+            mark.depth,
+            fmt::format(
+                "-- {} by {} at {}{}", mark.fault->is_fatal ? "killed" : "stopped", signal_name(mark.signal),
+                place(mark),
+                has_address(*mark.fault) ? fmt::format(", for address {:#x}", mark.fault->address) : ""));
+      case MarkKind::memory:
+        return put_note(mark.depth, "-- " + list(mark.memory));
       case MarkKind::call_end:
         return output_.put_line(fmt::format("-- end of call {} ({}), after {}", call.number,
                                             replay::name_of(call.end),
                                             format_count_of(call.instructions, "instruction")));
       case MarkKind::signal:
-        return put_note(mark.depth, fmt::format("-- {} at {}", signal_name(mark.signal), place()));
+        return put_note(mark.depth, fmt::format("-- {} at {}", signal_name(mark.signal), place(mark)));
       case MarkKind::gap:
         if (mark.reason == "parked")
           return put_note(mark.depth, "-- gap (parked): the goroutine left its thread");
         return put_note(mark.depth, fmt::format("-- gap ({}): instructions are missing from {} on",
-                                                mark.reason, mark.ip != 0 ? place() : "here"));
+                                                mark.reason, mark.ip != 0 ? place(mark) : "here"));
       case MarkKind::registers:
         return put_note(mark.depth, "-- registers:" + list(mark.registers));
       case MarkKind::time:
@@ -125,6 +160,18 @@ class TextInstructionPrinter final : public CachingPrinter<InstructionText> {
     std::string text;
     for (const RegisterValue& changed : registers)
       text += fmt::format(" {}={}", changed.name, value_of(changed));
+    return text;
+  }
+
+  static std::string list(std::span<const MemoryAccess> accesses) {
+    constexpr uint64_t longest_shown_bytes = 64;
+    std::string text;
+    for (const MemoryAccess& access : accesses) {
+      text +=
+          fmt::format("{}{}{} {} at {:#x}", text.empty() ? "" : ", ", access.is_by_kernel ? "kernel " : "",
+                      name_of(access.kind), access.size, access.address);
+      if (!access.value.empty() && access.size <= longest_shown_bytes) text += " = " + value_of(access);
+    }
     return text;
   }
 
@@ -161,6 +208,14 @@ class JsonInstructionPrinter final : public CachingPrinter<std::string> {
     if (!registers_before_.empty()) put_registers(json.key("registers_before").raw(), registers_before_);
     registers_before_.clear();
     if (!instruction.registers.empty()) put_registers(json.key("registers").raw(), instruction.registers);
+    if (!memory_before_.empty()) json.key("memory_before").raw().put(std::exchange(memory_before_, {}) + "]");
+    if (!instruction.memory.empty()) {
+      json.key("memory").objects(instruction.memory,
+                                 [&](const MemoryAccess& access) { put_access(json, access); });
+    }
+    if (instruction.net_ns) json.member("net_ns", *instruction.net_ns);
+    if (!callers_.empty()) put_callers(json.key("callers"));
+    if (instruction.fault != nullptr) json.key("fault").object([&] { put_fault(json, *instruction.fault); });
     json.end_object();
     output_.end_line();
   }
@@ -168,7 +223,15 @@ class JsonInstructionPrinter final : public CachingPrinter<std::string> {
   void print(const InstructionMark& mark) override {
     if (mark.kind == MarkKind::gap) gap_ = mark.reason;
     if (mark.kind == MarkKind::signal) signal_ = mark.signal;
-    if (mark.kind == MarkKind::call_begin) registers_before_.clear();
+    if (mark.kind == MarkKind::call_begin) {
+      registers_before_.clear();
+      memory_before_.clear();
+    }
+    if (mark.kind == MarkKind::callers) callers_.assign(mark.callers.begin(), mark.callers.end());
+    for (const MemoryAccess& access : mark.memory) {
+      memory_before_ += memory_before_.empty() ? "[{" : ",{";
+      memory_before_ += json_text([&](JsonWriter& json) { put_access(json, access); }) + "}";
+    }
     for (const RegisterValue& changed : mark.registers) {
       std::erase_if(registers_before_,
                     [&](const RegisterValue& earlier) { return earlier.name == changed.name; });
@@ -189,8 +252,33 @@ class JsonInstructionPrinter final : public CachingPrinter<std::string> {
     });
   }
 
+  static void put_access(JsonWriter& json, const MemoryAccess& access) {
+    json.member("access", name_of(access.kind));
+    json.member("address", fmt::format("{:#x}", access.address));
+    json.member("size", access.size);
+    if (!access.value.empty()) json.member("value", value_of(access));
+    if (access.is_by_kernel) json.member("by", "kernel");
+  }
+
+  static void put_fault(JsonWriter& json, const Fault& fault) {
+    json.member("signal", signal_name(fault.signal));
+    json.member("ip", fmt::format("{:#x}", fault.ip));
+    if (has_address(fault)) json.member("address", fmt::format("{:#x}", fault.address));
+  }
+
+  void put_callers(JsonWriter& json) {
+    json.objects(std::exchange(callers_, {}), [&](const InstructionPlace& caller) {
+      json.member("ip", fmt::format("{:#x}", caller.ip));
+      if (!caller.symbol.empty()) json.member("symbol", caller.symbol);
+      json.member("offset", caller.offset);
+      json.member("module", symbols::base_name(caller.module));
+    });
+  }
+
   std::string_view gap_;
   int signal_ = 0;
+  std::string memory_before_;  ///< A JSON array, without its closing bracket.
+  std::vector<InstructionPlace> callers_;
   std::vector<RegisterValue> registers_before_;
 };
 

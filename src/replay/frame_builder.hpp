@@ -1,0 +1,53 @@
+#pragma once
+
+#include <utility>
+
+#include <weft/instructions.hpp>
+
+#include "replay/values.hpp"
+
+namespace weft::replay {
+
+/// Encodes one path frame after another, with their side frames.
+class FrameBuilder {
+ public:
+  /// `net_ns` is given if the call has times.
+  void begin(const FrameHeader& header, std::span<const CallSite> callers, std::optional<uint64_t> net_ns);
+  /// The frame stays valid until the next begin().
+  const PathFrame& end(uint32_t instructions) {
+    frame_.header.instructions = instructions;
+    return frame_;
+  }
+
+  FrameHeader& header() { return frame_.header; }
+  /// For adding runs that log no words.
+  Buffer<uint32_t>& words() { return frame_.words; }
+  size_t words_left() const { return frame_words - std::min(frame_.words.size() - first_word_, frame_words); }
+  bool is_empty() const { return frame_.words.size() == first_word_; }
+  bool is_full() const { return words_left() == 0 || frame_.lengths.size() >= frame_length_bytes; }
+
+  /// `words` points to the run's word 1.
+  void add_run(RunId run, const void* words, size_t count) {
+    frame_.words.append(run);
+    if (count != 0) packer_.add(run, words, count, frame_);
+  }
+  /// Adds the time of the next block that ends in a call or a return.
+  void add_reading(uint64_t net_ns) { append_leb128(frame_.times, net_ns - std::exchange(net_ns_, net_ns)); }
+  void add_marker(Marker kind, std::span<const uint32_t> operands);
+  void add_time(uint64_t time_ns, std::optional<uint64_t> net_ns);
+  /// See CallWriter::add_accesses().
+  void add_accesses(std::span<const MemoryAccess> accesses, size_t instructions);
+
+ private:
+  /// A seek replays at most one frame.
+  static constexpr size_t frame_words = size_t{1} << 17;
+  /// Each byte of lengths stands for up to 16 of deltas.
+  static constexpr size_t frame_length_bytes = max_frame_bytes / 16 - max_run_words;
+
+  PathFrame frame_;
+  size_t first_word_ = 0;  ///< After the callers.
+  uint64_t net_ns_ = 0;    ///< The latest that the frame gives.
+  ValuePacker packer_;
+};
+
+}  // namespace weft::replay
