@@ -77,7 +77,8 @@ std::optional<std::vector<std::string>> parse(const CommandDescription& descript
   }
   if (separator != words.end()) {
     // `record ./server -- --port 80` hands the separator to the program; `itrace f -- ./server` needs it too.
-    const bool keeps_separator = description.runs_program && !operands.empty();
+    const bool keeps_separator =
+        description.runs_program && (!operands.empty() || description.has_own_operands);
     operands.insert(operands.end(), separator + (keeps_separator ? 0 : 1), words.end());
   }
   return operands;
