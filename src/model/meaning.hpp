@@ -53,6 +53,9 @@ enum class Role : uint8_t {
   exit,           ///< The event's own thread ends.
   crash,          ///< The event's own thread gets a signal that can be fatal: number; value, its address.
   membership,     ///< A thread starts or stops being recorded, in the middle of its life: tid.
+  /// These two are of one particular call, and a trace can have the two above as well: syscall, [number].
+  named_syscall_entry,
+  named_syscall_exit,  ///< Also result.
   /// A CPU quota holds up a thread: tid, quota.from_ns and until_ns, which count from the event. If the
   /// second is positive, it is only a forecast.
   throttled,
@@ -154,6 +157,17 @@ struct WaitMeaning {
   const Field *futex = nullptr, *futex_is_private = nullptr;
 };
 
+/// What an event says about the one system call that it is of.
+struct SyscallMeaning {
+  struct Argument {
+    const Field* value = nullptr;
+    const Field* contents = nullptr;  ///< The text or the bytes that it points to, if the event has them.
+  };
+  std::string name;
+  std::vector<Argument> arguments;  ///< Only an entry has any.
+  bool has_own_order = false;       ///< Whether the tracer may leave out arguments, and add others.
+};
+
 /// What an event says about a cgroup's CPU quota. Both roles have the first three. All but `cgroup` are
 /// integers.
 struct QuotaMeaning {
@@ -209,6 +223,7 @@ struct Meaning {
   /// Only a wait for Python's lock has this: the thread that had it, or 0 if that is not known.
   const Field* gil_holder = nullptr;
   model::WaitMeaning wait;
+  model::SyscallMeaning syscall;
   model::QuotaMeaning quota;
   const Field *is_out = nullptr, *is_preempted = nullptr, *has_ended = nullptr;
   const Field *cpu = nullptr, *from_cpu = nullptr;

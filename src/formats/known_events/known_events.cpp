@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "base/whole_number.hpp"
 #include "formats/known_events/roles.hpp"
+#include "formats/known_events/syscall_events.hpp"
 
 namespace weft::known_events {
 namespace {
@@ -103,7 +104,10 @@ void declare(model::Trace& trace) {
   const SwitchEvents switches = origin.source == bpf_switch_source ? SwitchEvents::bpf
                                 : origin.has_originals             ? SwitchEvents::originals
                                                                    : SwitchEvents::stack_copies;
-  for (EventType& type : trace.event_types) declare_role(type, switches);
+  for (EventType& type : trace.event_types) {
+    declare_role(type, switches);
+    if (model::role_of(type) == model::Role::none) declare_named_syscall(type, model::declare_meaning(type));
+  }
   find_coverage(trace, origin);
   if (!statement.empty()) trace.coverage.stated_source = origin.source;
 }
