@@ -7,14 +7,6 @@
 namespace weft::reader {
 namespace {
 
-std::string_view hostname_of(const TraceInfo& trace) {
-  for (const auto& [name, value] : trace.environment) {
-    // perf calls it "host".
-    if (name == "hostname" || name == "host") return value;
-  }
-  return {};
-}
-
 /// Why two traces' clocks may not count the same thing; empty if nothing says so.
 std::string difference(const TraceInfo& trace, const TraceInfo& reference) {
   const Clock& own = trace.clock;
@@ -30,6 +22,14 @@ std::string difference(const TraceInfo& trace, const TraceInfo& reference) {
 }
 
 }  // namespace
+
+std::string_view hostname_of(const TraceInfo& trace) {
+  for (const auto& [name, value] : trace.environment) {
+    // perf calls it "host".
+    if (name == "hostname" || name == "host") return value;
+  }
+  return {};
+}
 
 std::vector<Warning> align_clocks(std::span<TraceInfo> traces) {
   std::vector<Warning> warnings;

@@ -44,6 +44,29 @@ Reader reopen(const Reader& reader, const Selection& selection) {
   return copy;
 }
 
+Reader reopen_some(const Reader& reader, const std::vector<size_t>& traces) {
+  std::vector<std::string> paths;
+  for (const size_t trace : traces) paths.push_back(reader.traces()[trace].path);
+  Reader copy = Reader::open(paths);
+  std::vector<TraceInfo>& infos = ReaderAccess::state(copy).infos;
+  if (!std::ranges::equal(infos, paths, {}, &TraceInfo::path))
+    throw Error(ESTALE, "the traces have changed since they were opened", {}, "open them again");
+  for (size_t index = 0; index < infos.size(); ++index)
+    infos[index].offset_ns = reader.traces()[traces[index]].offset_ns;
+  return copy;
+}
+
+void reset(Reader& reader, const Selection& selection) {
+  auto& state = ReaderAccess::state(reader);
+  state.followers.clear();
+  state.loss_followers.clear();
+  state.selected_events.clear();
+  state.conditions.clear();
+  state.is_reverse = false;
+  reader.select_time(INT64_MIN, INT64_MAX);
+  selection.apply(reader);
+}
+
 void forward_warnings(Reader& copy, Reader& original) {
   ReaderAccess::state(copy).original = &ReaderAccess::state(original);
 }

@@ -43,6 +43,10 @@ Selection selection_of(const Reader& reader);
 /// Opens the same traces again, with the same offsets and with `selection`. Throws Error if they have
 /// changed.
 Reader reopen(const Reader& reader, const Selection& selection = {});
+/// The same for only some of the traces, which are places in Reader::traces(), in order.
+Reader reopen_some(const Reader& reader, const std::vector<size_t>& traces);
+/// Drops the reader's followers and its selection, and starts afresh with this one.
+void reset(Reader& reader, const Selection& selection);
 
 /// Makes `copy`'s later warnings `original`'s too, which must outlive it.
 void forward_warnings(Reader& copy, Reader& original);

@@ -295,6 +295,11 @@ Explanation explain_trace(Reader& reader, StackTable& stacks, const ExplainOptio
                 "select by time alone, and choose spans with the explanation's own options");
   }
   SlowestSpans slowest = find_slowest_spans(reader, stacks, options);
+  return explain_spans(reader, stacks, slowest, options);
+}
+
+Explanation explain_spans(Reader& reader, StackTable& stacks, SlowestSpans& slowest,
+                          const ExplainOptions& options) {
   Explanation result = {.unpaired = slowest.unpaired,
                         .has_spans = slowest.has_spans,
                         .threshold_ns = slowest.threshold_ns,

@@ -16,4 +16,9 @@ Symbolizer make_symbolizer(const Reader& reader, const ExplainOptions& options);
 Explanation explain_trace(Reader& reader, StackTable& stacks, const ExplainOptions& options);
 Explanation explain_trace(Reader& reader, const ExplainOptions& options);
 
+struct SlowestSpans;
+/// What follows the first pass. The result's spans are in the order of `slowest`'s.
+Explanation explain_spans(Reader& reader, StackTable& stacks, SlowestSpans& slowest,
+                          const ExplainOptions& options);
+
 }  // namespace weft::analysis

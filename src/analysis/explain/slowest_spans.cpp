@@ -37,10 +37,11 @@ bool is_slower(const SlowSpan& left, const SlowSpan& right) {
 /// Keeps the slowest of the spans that it is offered.
 class SlowestHeap {
  public:
-  explicit SlowestHeap(size_t count) : count_(count) {}
+  explicit SlowestHeap(size_t count, SpanTest test = {}) : count_(count), test_(std::move(test)) {}
 
   bool would_keep(const SlowSpan& candidate) const {
-    return heap_.size() < count_ || (!heap_.empty() && is_slower(candidate, heap_[0]));
+    return (heap_.size() < count_ || (!heap_.empty() && is_slower(candidate, heap_[0]))) &&
+           (!test_ || test_(candidate.span));
   }
   void offer(const SlowSpan& candidate) {
     if (!would_keep(candidate)) return;
@@ -58,6 +59,7 @@ class SlowestHeap {
 
  private:
   size_t count_;
+  SpanTest test_;
   std::vector<SlowSpan> heap_;  ///< With the quickest on top.
 };
 
@@ -67,13 +69,13 @@ class SlowestHeap {
 /// from the recorder's counts, and only the slow spans that have their detail are explained.
 class SlowestFinder {
  public:
-  SlowestFinder(Reader& reader, const ExplainOptions& options)
+  SlowestFinder(Reader& reader, const ExplainOptions& options, const SpanTest& may_explain)
       : reader_(reader),
         options_(options),
         tracker_(reader, options.between),
         kept_(read_kept_detail(reader)),
         counted_(options.between ? CountedSpans() : read_counted_spans(reader)),
-        slowest_(options.top),
+        slowest_(options.top, may_explain),
         slowest_cut_(options.top) {
     // A converted trace does not declare the events of a kind that had no slow span.
     for (const auto& [name, kind] : counted_.kinds) tracker_.kind_named(name);
@@ -323,8 +325,9 @@ class SlowestFinder {
 
 }  // namespace
 
-SlowestSpans find_slowest_spans(Reader& reader, StackTable& stacks, const ExplainOptions& options) {
-  return SlowestFinder(reader, options).find(stacks);
+SlowestSpans find_slowest_spans(Reader& reader, StackTable& stacks, const ExplainOptions& options,
+                                const SpanTest& may_explain) {
+  return SlowestFinder(reader, options, may_explain).find(stacks);
 }
 
 }  // namespace weft::analysis

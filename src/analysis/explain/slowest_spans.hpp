@@ -30,7 +30,10 @@ struct SlowestSpans {
   bool is_counted_range = false;  ///< As CountedSpans::is_range.
 };
 
-/// Throws Error for a pattern or filter that fits no span.
-SlowestSpans find_slowest_spans(Reader& reader, StackTable& stacks, const ExplainOptions& options);
+using SpanTest = std::function<bool(const Span&)>;
+
+/// Throws Error for a pattern or filter that fits no span. A span that fails `may_explain` is only counted.
+SlowestSpans find_slowest_spans(Reader& reader, StackTable& stacks, const ExplainOptions& options,
+                                const SpanTest& may_explain = {});
 
 }  // namespace weft::analysis
