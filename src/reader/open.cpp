@@ -10,6 +10,7 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "formats/ctf/open.hpp"
+#include "formats/perfdata/perfdata.hpp"
 #include "formats/tracedat/tracedat.hpp"
 
 namespace weft::reader {
@@ -18,6 +19,7 @@ namespace {
 /// The formats whose traces are single files, in the order that they are tried. Folders are CTF's.
 constexpr model::FileFormat file_formats[] = {
     tracedat::file_format,
+    perfdata::file_format,
 };
 
 /// What to do with a file that is in none of them.
@@ -26,8 +28,6 @@ std::string remedy_for(const std::string& path) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   const std::string_view magic(start.data(),
                                std::max<ssize_t>(::read(file.get(), start.data(), start.size()), 0));
-  if (magic == "PERFILE2")
-    return fmt::format("it is perf's; convert it with: perf data convert -i {0} --to-ctf {0}.ctf", path);
   for (const std::string_view packed : {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh", "PK\3\4"}) {
     if (magic.starts_with(packed)) return "it is compressed; unpack it first";
   }

@@ -85,6 +85,16 @@ std::unique_ptr<Binary> Binary::find(const std::string& path, const std::string&
   return nullptr;
 }
 
+std::unique_ptr<Binary> Binary::find_by_name(const std::string& path,
+                                             const std::vector<std::string>& folders) {
+  for (const std::string& folder : folders) {
+    for (const std::string_view name : {std::string_view(path), base_name(path)}) {
+      if (auto binary = open(fmt::format("{}/{}", folder, name), folders)) return binary;
+    }
+  }
+  return nullptr;
+}
+
 const ElfFile* Binary::debug_file() {
   if (!debug_file_) debug_file_ = file_->section(".debug_info") ? nullptr : find_debug_file();
   return debug_file_->get();

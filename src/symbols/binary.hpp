@@ -18,11 +18,15 @@ class Binary {
   /// Null unless `path` is an ELF file that can be read.
   static std::unique_ptr<Binary> open(const std::string& path, const std::vector<std::string>& folders = {});
 
-  /// Finds the file that was at `path` and had `build_id`, there or in `folders`; failing that, its debug
-  /// file alone. Null if every candidate has another id. The id may be any ElfFile::identity, and an empty
-  /// one matches any file.
+  /// Finds the file that was at `path` and had `build_id`, there, in `folders` or in perf's cache; failing
+  /// that, its debug file alone. Null if every candidate has another id. The id may be any ElfFile::identity,
+  /// and an empty one matches any file.
   static std::unique_ptr<Binary> find(const std::string& path, const std::string& build_id,
                                       const std::vector<std::string>& folders = {});
+
+  /// For a file whose build is not known: the one at that path below one of `folders`, or of that name in it.
+  static std::unique_ptr<Binary> find_by_name(const std::string& path,
+                                              const std::vector<std::string>& folders);
 
   /// Lets debuginfod be asked for a debug file that is not on this machine. Call it before reading any table.
   void allow_downloads() { may_download_ = true; }

@@ -209,12 +209,11 @@ def test_the_examples_agree_with_libtracecmd():
 @pytest.mark.parametrize(
     ("start", "remedy"),
     [
-        (b"PERFILE2h", "perf data convert -i file --to-ctf file.ctf"),
         (b"\x1f\x8b\x08", "unpack it first"),
         (b"\xfd7zXZ\0", "unpack it first"),
         (b"", "name a trace.dat file"),
     ],
-    ids=["perf", "gzip", "xz", "empty"],
+    ids=["gzip", "xz", "empty"],
 )
 def test_a_file_of_another_kind_gets_its_own_remedy(start, remedy):
     with open("file", "wb") as file:

@@ -1,8 +1,9 @@
 #include "analysis/profiles/event_profiler.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "analysis/profiles/span_scope.hpp"
 #include "analysis/read_through.hpp"
@@ -16,20 +17,45 @@ namespace {
 
 bool is_sample(const EventType* type) { return model::role_of(*type) == model::Role::sample; }
 
-bool defaults_to_samples(const Reader& reader, const StackRequest& request) {
-  return request.events.empty() && request.weight_field.empty() &&
-         std::ranges::any_of(reader.event_types(), is_sample);
+/// The field that says how many cycles or the like a sample stands for. Null for a sample of time.
+const Field* counted_by(const EventType* type) {
+  return is_sample(type) ? model::meaning_of(*type).value : nullptr;
+}
+
+bool is_time_sample(const EventType* type) { return is_sample(type) && counted_by(type) == nullptr; }
+
+/// The samples that are counted if the user picks nothing; empty for none. Counts of different things cannot
+/// be added, so they are those of time, or else of the first counter.
+std::string_view default_samples(const Reader& reader, const StackRequest& request) {
+  if (!request.events.empty() || !request.weight_field.empty()) return {};
+  const auto types = reader.event_types();
+  auto first = std::ranges::find_if(types, is_time_sample);
+  if (first == types.end()) first = std::ranges::find_if(types, is_sample);
+  return first != types.end() ? (*first)->name : std::string_view();
+}
+
+void note_other_samples(Reader& reader, std::string_view counted) {
+  std::set<std::string_view> others;
+  for (const EventType* type : reader.event_types()) {
+    if (is_sample(type) && type->name != counted) others.insert(type->name);
+  }
+  if (others.empty()) return;
+  reader::add_warning(reader,
+                      {.path = reader.traces()[0].path,
+                       .message = fmt::format("the profile is of {}; -e picks another of its samples: {}",
+                                              counted, fmt::join(others, ", "))},
+                      0);
 }
 
 std::vector<const EventType*> types_to_count(const Reader& reader, const StackRequest& request) {
-  const bool wants_samples = defaults_to_samples(reader, request);
+  const std::string_view samples = default_samples(reader, request);
   std::vector<const EventType*> types;
   for (const EventType* type : reader.event_types()) {
     const auto matches = [&](const std::string& pattern) {
       return pattern == type->name || event_matches(pattern, type->name);
     };
-    const bool is_wanted = wants_samples
-                               ? is_sample(type)
+    const bool is_wanted = !samples.empty()
+                               ? type->name == samples
                                : request.events.empty() || std::ranges::any_of(request.events, matches);
     if (is_wanted && (type->roles.user_stack.type || type->roles.kernel_stack.type)) types.push_back(type);
   }
@@ -38,7 +64,7 @@ std::vector<const EventType*> types_to_count(const Reader& reader, const StackRe
 
 Profile::Subject subject_of(const Reader& reader, const StackRequest& request) {
   const std::vector<const EventType*> types = types_to_count(reader, request);
-  return request.weight_field.empty() && !types.empty() && std::ranges::all_of(types, is_sample)
+  return request.weight_field.empty() && !types.empty() && std::ranges::all_of(types, is_time_sample)
              ? Profile::Subject::samples
              : Profile::Subject::events;
 }
@@ -67,11 +93,16 @@ EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const
       sources_(reader.event_types().size()) {
   const std::vector<const EventType*> types = types_to_count(reader, request);
   const bool counts_time = subject_of(reader, request) == Profile::Subject::samples;
+  const bool has_one_counter = std::ranges::all_of(types, [&](const EventType* type) {
+    return counted_by(type) != nullptr && type->name == types[0]->name;
+  });
+  if (request.weight_field.empty() && !types.empty() && has_one_counter)
+    request_.weight_field = counted_by(types[0])->name;
   for (const EventType* type : types) {
     const model::Meaning& meaning = model::meaning_of(*type);
     const Field* weight = nullptr;
-    if (counts_time || !request.weight_field.empty()) {
-      weight = counts_time ? meaning.weight : type->find(request.weight_field);
+    if (counts_time || !request_.weight_field.empty()) {
+      weight = counts_time ? meaning.weight : type->find(request_.weight_field);
       if (weight == nullptr || !is_integer(*weight)) continue;
     }
     const bool lacks_kernel =
@@ -107,15 +138,15 @@ Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackReques
   EventProfiler profiler(reader, symbolizer, request);
   SpanScope scope(reader, request.spans, false);
   const reader::Selection selection = reader::selection_of(reader);
+  const std::string_view samples = default_samples(reader, request);
+  if (!samples.empty()) note_other_samples(reader, samples);
   if (!request.spans.empty()) {
     // A span can begin outside the selection.
     reader.select_events("*");
     reader.select_cpus({});
     reader.select_time(INT64_MIN, selection.end_ns);
-  } else if (defaults_to_samples(reader, request)) {
-    for (const EventType* type : reader.event_types()) {
-      if (is_sample(type)) reader.select_events(type->name);
-    }
+  } else if (!samples.empty()) {
+    reader.select_events(samples);
   }
   LossTotal lost;
   read_through(

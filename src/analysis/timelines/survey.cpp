@@ -73,14 +73,6 @@ void name_threads(Survey& result, const Explanation& explanation, const Schedule
   for (const Timeline& timeline : result.timelines) timeline.for_each_thread(name_by_last);
 }
 
-std::vector<std::string> sample_names(const Reader& reader) {
-  std::vector<std::string> names;
-  for (const EventType* type : reader.event_types()) {
-    if (model::role_of(*type) == model::Role::sample) names.push_back(type->name);
-  }
-  return names;
-}
-
 }  // namespace
 
 Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const Explanation& explanation,
@@ -90,7 +82,7 @@ Survey survey(Reader& reader, Symbolizer& symbolizer, StackTable& stacks, const 
   place_timelines(result, explanation);
   TimelineFiller filler(reader, stacks, result.timelines, options.between, std::move(describe));
   WakeupFiller wakeups(result.wakeups);
-  EventProfiler samples(reader, symbolizer, {.events = sample_names(reader)});
+  EventProfiler samples(reader, symbolizer, {});
   EventProfiler events(reader, symbolizer, {.events = {"*"}, .grouping = Grouping::event});
   OffCpuProfiler off_cpu(symbolizer, {.grouping = Grouping::thread});
   OffCpuProfiler off_cpu_in_spans(symbolizer, {});

@@ -3,6 +3,7 @@
 #include "capture/stacks/copied_code.hpp"
 #include "capture/stacks/interrupted_stack.hpp"
 #include "capture/stacks/stack_holes.hpp"
+#include "unwind/x86/first_rule.hpp"
 
 namespace weft::capture {
 
@@ -59,13 +60,9 @@ class Unwinder::Thread final : ThreadView {
   }
 
   unwind::RuleWord rule_at(uint64_t address) {
-    const unwind::RuleWord rule = look_up(address);
-    if (count_ != 1 || is_known(rule) || !copy_.registers.is_after_system_call()) [[likely]]
-      return rule;
-    // clone's table ends before its two-byte system call, as it would be wrong for the child, which gets 0.
-    const unwind::RuleWord before = look_up(address - 3);
-    const bool is_child = is_known(before) && copy_.registers.values[unwind::rax] == 0;
-    return is_child ? unwind::word_of({.step = unwind::Step::outermost}) : before;
+    if (count_ != 1) [[likely]]
+      return look_up(address);
+    return unwind::first_rule(copy_.registers, [&](uint64_t place) { return look_up(place); });
   }
 
   bool read(uint64_t address, uint64_t& word) {
@@ -109,10 +106,6 @@ class Unwinder::Thread final : ThreadView {
   Memory memory_at(uint64_t address) const override {
     const Mapping* const mapping = space_.find(address);
     return mapping == nullptr ? Memory::data : mapping->file ? Memory::code_of_file : Memory::generated_code;
-  }
-
-  static bool is_known(unwind::RuleWord rule) {
-    return std::bit_cast<unwind::Rule>(rule).step != unwind::Step::none;
   }
 
   bool read_other_stack(uint64_t address, uint64_t& word) const {

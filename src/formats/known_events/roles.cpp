@@ -320,6 +320,16 @@ void declare_purpose(const EventType& type, Meaning& meaning) {
   }
 }
 
+/// A sample of some counter other than time, such as perf's "cpu:cycles".
+bool declare_counter_sample(const EventType& type, Meaning& meaning) {
+  const OwnFields own = {type};
+  if (!type.name.starts_with("cpu:") || !own.integer("period") || !own.integer("in_kernel")) return false;
+  meaning.role = Role::sample;
+  meaning.value = own.integer("period");
+  meaning.in_kernel = own.integer("in_kernel");
+  return true;
+}
+
 void declare_contexts(EventType& type, Meaning& meaning) {
   for (Field& field : type.context) {
     const std::string_view name = field.name;
@@ -348,6 +358,7 @@ void declare_role(EventType& type, SwitchEvents switches) {
 
   const auto* const known = std::ranges::find_if(
       table, [&](const KnownEvent& event) { return name == event.name || name == event.lttng_name; });
+  if (known == std::end(table) && declare_counter_sample(type, meaning)) return;
   if (known == std::end(table) || name.empty()) return declare_purpose(type, meaning);
   meaning.role = known->role;
   meaning.is_stack_copy = name.starts_with("stack:");

@@ -30,7 +30,7 @@ std::string name_of_variable(std::string_view symbol) {
 Module::Module(std::string path, const std::string& identity, const std::string& binaries_folder,
                const SymbolOptions& options)
     : path_(std::move(path)), wants_lines_(options.wants_lines), on_warning_(options.on_warning) {
-  // Without an identity, nothing would show that a file is the one that ran.
+  // Without an identity, only the user can vouch that a file is the one that ran.
   if (!identity.empty()) {
     // The copy keeps the original's path, by which its debug files are found.
     if (auto copy = binaries_folder.empty()
@@ -39,6 +39,11 @@ Module::Module(std::string path, const std::string& identity, const std::string&
       binary_ = std::make_unique<symbols::Binary>(std::move(copy), path_, options.folders);
     if (!binary_) binary_ = symbols::Binary::find(path_, identity, options.folders);
     if (!binary_) download(identity, options);
+  } else if (binary_ = symbols::Binary::find_by_name(path_, options.folders); binary_ && on_warning_) {
+    on_warning_({.path = path_,
+                 .message = fmt::format(
+                     "the trace does not say which build ran, so its names are right only if that was {}",
+                     binary_->path())});
   }
   if (binary_ && (wants_lines_ || !binary_->file().section(".symtab"))) binary_->allow_downloads();
   if (binary_ || !options.on_warning) return;
@@ -46,7 +51,9 @@ Module::Module(std::string path, const std::string& identity, const std::string&
       "give a folder with the build that was recorded, or its debug file, with --symbols";
   std::string message = fmt::format("its frames have no names, as the file is missing; {}", remedy);
   if (identity.empty()) {
-    message = "its frames have no names, as the recorder could not read the file";
+    message =
+        "its frames have no names, as the trace does not say which build ran; give a folder with that build "
+        "with --symbols";
   } else if (symbols::ElfFile::open(path_)) {
     message = fmt::format(
         "its frames have no names, as the file has changed since the recording (its {} was {}); {}",
