@@ -45,13 +45,25 @@ void Call::unpark(const x86::Goroutine& goroutine) {
   prepare_thread();
   record_->description.tid = thread_.tid();
   log_.writer().move_to_thread(thread_.tid());
+  log_.writer().pass(monotonic_ns() - record_->parked_ns);
   log_.writer().add_time(monotonic_ns());
   mask_.block_program_signals();
   gap_exits_ = {goroutine.resume_address(process_.space())};
   run_to(gap_exits_, State::unparking);
 }
 
+void Call::flush() {
+  // What a system call writes must be in the same frame as its instruction.
+  if (!kernel_writes_ && !context_.options.last_instructions) log_.writer().flush();
+}
+
+void Call::count_untraced_time() {
+  if (untraced_since_ns_ != 0) log_.writer().pass(monotonic_ns() - std::exchange(untraced_since_ns_, 0));
+}
+
 void Call::handle(Stop stop) {
+  count_untraced_time();
+  fatal_signal_ = 0;
   registers_ = thread_.registers();
   if (state_ == State::stepping && is_in_probe(stop)) return resume(State::stepping, Thread::Until::step);
   // A step through a uretprobe's trampoline belongs to the return that led there, so that transfer is kept.
@@ -75,12 +87,14 @@ void Call::handle(Stop stop) {
   } else if (stop.kind == Stop::Kind::system_call && state_ != State::in_system_call) {
     enter_system_call();
     if (!find_end()) return resume(State::in_system_call, Thread::Until::system_call);
+    kernel_writes_.reset();
   } else if (stop.kind == Stop::Kind::system_call) {
     leave_system_call();
   }
   thread_.set_breakpoints({});
   if (stop.kind != Stop::Kind::system_call && x86::restart_after_eintr(registers_))
     are_registers_changed_ = true;
+  record_kernel_writes(stop);
   if (context_.options.records_registers) log_.add_registers(thread_.register_slots(registers_));
 
   if (const std::optional<End> end = find_end()) {
@@ -97,7 +111,8 @@ bool Call::account_for_translation(Stop& stop) {
   are_registers_changed_ = true;
   transfer_ = cache_exit.transfer;
   needs_step_ = cache_exit.needs_step;
-  if (cache_exit.is_log_full) unwritten_flush_ns_ = monotonic_ns();
+  if (cache_exit.is_log_full || context_.options.records_memory || context_.options.records_times)
+    unwritten_stop_ns_ = monotonic_ns();
   // A full log is written later, once the thread is running again and filling the other log.
   if (!cache_exit.is_log_full || context_.options.max_instructions != UINT64_MAX) write_translated_path();
   if (stop.kind != Stop::Kind::signal || cache_exit.is_own_signal) return false;
@@ -113,7 +128,7 @@ void Call::write_translated_path() {
     request_end();
     thread_.interrupt();
   }
-  if (unwritten_flush_ns_ != 0) log_.writer().add_time(std::exchange(unwritten_flush_ns_, 0));
+  if (unwritten_stop_ns_ != 0) log_.writer().add_time(std::exchange(unwritten_stop_ns_, 0));
 }
 
 /// The kernel reports a step over a uprobe with other signal codes. This turns `stop` into an ordinary step,
@@ -133,10 +148,13 @@ bool Call::is_in_probe(Stop& stop) {
 bool Call::account_for_step(const Stop& stop) {
   const bool was_passing_probe = std::exchange(is_passing_probe_, false);
   if (delivered_signal_ != 0 && stop.is_handler_entry()) {
+    kernel_writes_.reset();
     log_.writer().enter_handler(std::exchange(delivered_signal_, 0), log_.place(instruction_.address));
     log_.writer().add_time(monotonic_ns());
     mask_.reload();
     if (!had_trap_flag_) x86::clear_saved_trap_flag(registers_, process_.space());
+    if (context_.options.records_memory) x86::add_signal_frame(loose_accesses_, registers_, process_.space());
+    write_loose_accesses();
     end_detector_.note_alternate_stack(x86::alternate_stack(registers_, process_.space()));
     return false;
   }
@@ -144,7 +162,11 @@ bool Call::account_for_step(const Stop& stop) {
   if (was_passing_probe) return stop.is_step() ? had_trap_flag_ : stop.kind == Stop::Kind::signal;
   // The instruction may have run even if this stop is not a step: int3 raises its signal afterwards, and a
   // rep instruction ends at a breakpoint.
-  if (stop.is_step() || registers_.ip() == instruction_.end()) record_step();
+  if (stop.is_step() || registers_.ip() == instruction_.end()) {
+    record_step();
+  } else if (step_accesses_) {
+    step_accesses_->add_partial_to(loose_accesses_, registers_);
+  }
   if (stop.is_step()) return had_trap_flag_;
   // When popf is about to be stepped, the kernel starts to treat the tracer's trap flag as the program's.
   // Clear it, since popf did not run.
@@ -165,10 +187,12 @@ void Call::record_step() {
     instruction_.length = static_cast<uint8_t>(length);
   }
   transfer_ = log_.add(instruction_, function_, registers_.is_32_bit());
+  std::swap(log_.accesses(), loose_accesses_);
   if (instruction_.pushes_flags && !had_trap_flag_) {
     const uint64_t flags = process_.space().read_word(registers_.sp(), 2);
     process_.space().write_word(registers_.sp(), 2, flags & ~x86::trap_flag);
   }
+  if (step_accesses_) step_accesses_->add_to(log_.accesses(), registers_);
   // After popf, the kernel would mistake the next step's trap flag for the program's. An extra stop resets
   // that.
   needs_pause_ = instruction_.kind == Kind::pop_flags;
@@ -179,8 +203,48 @@ bool Call::is_still_in_gap(const Stop& stop) {
   const int signal = stop.signal.si_signo;
   if (signal != 0 && disposition_of(thread_, signal) == Disposition::handled) return false;
   if (process_.ignored_signals().discards(thread_, stop)) return false;
-  thread_.resume(Thread::Until::signal, signal);
+  resume(state_, Thread::Until::signal, signal);
   return true;
+}
+
+void Call::record_kernel_writes(const Stop& stop) {
+  // The result can also come at a later stop, if SystemCallRestart ends the call there.
+  const bool has_result = !x86::will_restart(registers_);
+  if (!kernel_writes_ || (!has_result && stop.kind != Stop::Kind::system_call)) return;
+  kernel_writes_->add_to(log_.accesses(), registers_);
+  log_.writer();
+  if (has_result) kernel_writes_.reset();
+}
+
+void Call::write_loose_accesses() {
+  log_.writer().add_accesses(loose_accesses_.view(), 0);
+  loose_accesses_.clear();
+}
+
+void Call::record_fault(const Stop& stop, bool is_fatal) {
+  const siginfo_t& signal = stop.signal;
+  Fault fault = {.signal = signal.si_signo,
+                 .code = signal.si_code,
+                 .address = stop.is_fault() ? reinterpret_cast<uint64_t>(signal.si_addr) : 0,
+                 .is_fatal = is_fatal};
+  for (unsigned number = 0; number < x86::register_count; ++number)
+    fault.registers[number] = registers_[static_cast<x86::Register>(number)];
+  fault.registers.back() = registers_.raw.eflags & ~(x86::trap_flag | x86::resume_flag);
+  replay::Block place = log_.place(registers_.ip());
+  // A trap is reported after its instruction.
+  if (stop.is_fault() && signal.si_signo != SIGTRAP && signal.si_signo != SIGSYS &&
+      process_.space().code_at(registers_.ip()) != nullptr) {
+    fetch();
+    place.is_32_bit = registers_.is_32_bit();
+    if (instruction_.length != 0) place.append(instruction_.bytes());
+  }
+  if (is_fatal && !place.lengths.empty()) {
+    log_.writer().add_run(context_.log.extend(replay::empty_run, place));
+    std::swap(log_.accesses(), loose_accesses_);
+  }
+  write_loose_accesses();
+  log_.writer().add_fault(fault, place);
+  if (is_fatal) fatal_signal_ = signal.si_signo;
 }
 
 void Call::enter_system_call() {
@@ -188,8 +252,10 @@ void Call::enter_system_call() {
     log_.add(instruction_, function_, registers_.is_32_bit());
     log_.writer().add_time(monotonic_ns());
   }
-  system_call_ = {registers_, registers_.is_32_bit() || (state_ == State::entering_system_call &&
-                                                         instruction_.kind == Kind::compat_system_call)};
+  const bool is_compat = registers_.is_32_bit() || (state_ == State::entering_system_call &&
+                                                    instruction_.kind == Kind::compat_system_call);
+  system_call_ = {registers_, is_compat};
+  if (context_.options.records_memory) kernel_writes_.emplace(registers_, is_compat, process_.space());
   mask_.apply_program_mask();
 }
 
@@ -217,8 +283,10 @@ void Call::leave_system_call() {
 }
 
 std::optional<End> Call::find_end() {
-  if (!context_.until) {
-    if (const auto end = end_detector_.check(registers_, transfer_); end && !log_.is_over_limit()) return end;
+  if (has_end_detector()) {
+    // A return to where no code is does not end the call, since it is about to crash there.
+    const auto end = end_detector_.check(registers_, transfer_);
+    if (end && !log_.is_over_limit() && process_.space().code_at(registers_.ip()) != nullptr) return end;
   }
   if (const auto* stop_point = process_.stop_points().find(registers_.ip())) {
     write_translated_path();
@@ -235,11 +303,14 @@ void Call::abandon(End end, bool has_registers) {
     registers_ = thread_.registers();
     translator_->leave(registers_, stop);
   }
-  finish(end);
+  count_untraced_time();
+  if (end == End::exited) record_->description.signal = fatal_signal_;
+  finish(record_->description.signal != 0 ? End::crashed : end);
 }
 
 void Call::finish(End end) {
   write_translated_path();
+  write_loose_accesses();
   state_ = State::ended;
   record_->finish(end);
 }

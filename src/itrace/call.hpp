@@ -2,6 +2,8 @@
 
 #include "itrace/process.hpp"
 #include "itrace/signal_mask.hpp"
+#include "itrace/x86/kernel_writes.hpp"
+#include "itrace/x86/step_accesses.hpp"
 #include "itrace/x86/system_calls.hpp"
 
 namespace weft::itrace {
@@ -30,7 +32,7 @@ class Call {
   /// Ends the call because its thread has exited or called exec. `has_registers` says that the thread is
   /// still stopped, so its registers can be read.
   void abandon(TracedCall::End end, bool has_registers);
-  void flush() { log_.writer().flush(); }
+  void flush();
 
   bool has_ended() const { return state_ == State::ended; }
   /// Whether the call's goroutine has left this thread.
@@ -68,6 +70,11 @@ class Call {
   void leave_system_call();
   void write_translated_path();
   bool is_still_in_gap(const Stop& stop);
+  void count_untraced_time();
+  void record_kernel_writes(const Stop& stop);
+  void write_loose_accesses();
+  void record_fault(const Stop& stop, bool is_fatal);
+  bool has_end_detector() const { return !context_.until && !context_.options.follows_threads(); }
 
   std::optional<TracedCall::End> find_end();
   void finish(TracedCall::End end);
@@ -104,7 +111,9 @@ class Call {
   bool needs_step_ = false;
   bool needs_pause_ = false;
   bool is_end_requested_ = false;
-  uint64_t unwritten_flush_ns_ = 0;
+  uint64_t unwritten_stop_ns_ = 0;
+  uint64_t untraced_since_ns_ = 0;  ///< With --times, when the thread was resumed into the kernel or a gap.
+  int fatal_signal_ = 0;            ///< The one that it was resumed with, which will crash it.
   int delivered_signal_ = 0;
   int undelivered_signal_ = 0;
 
@@ -116,6 +125,11 @@ class Call {
   replay::FunctionId function_ = 0;
   bool had_trap_flag_ = false;
   x86::SystemCall system_call_;
+  // With --memory:
+  std::optional<x86::StepAccesses> step_accesses_;
+  std::optional<x86::KernelWrites> kernel_writes_;  ///< Until the system call has its result.
+  /// What an interrupted rep instruction has done so far. It goes to that instruction if that is logged next.
+  AccessList loose_accesses_;
   std::vector<uint64_t> gap_exits_;
   uint64_t vdso_return_address_ = 0;
   unsigned vdso_clock_readings_ = 0;

@@ -10,21 +10,21 @@ namespace weft::itrace {
 /// goroutine.
 struct CallRecord {
   CallRecord(TracedCall begun, const CallEndDetector& detector, replay::LogWriter& writer,
-             AddressSpace& space, uint64_t max_instructions)
-      : description(std::move(begun)),
-        end_detector(detector),
-        log(writer, space, description, max_instructions) {}
+             AddressSpace& space, const Options& options)
+      : description(std::move(begun)), end_detector(detector), log(writer, space, description, options) {}
 
   void finish(TracedCall::End end) {
     description.end = end;
     description.end_ns = static_cast<int64_t>(monotonic_ns());
     log.writer().finish(end, description.end_ns);
     description.instructions = log.instructions();
+    description.net_ns = static_cast<int64_t>(log.writer().net_ns());
   }
 
   TracedCall description;  ///< Its `tid` is that of the latest thread.
   CallEndDetector end_detector;
   StepLog log;
+  uint64_t parked_ns = 0;  ///< When its goroutine last left a thread.
 };
 
 }  // namespace weft::itrace

@@ -18,6 +18,10 @@ constexpr uint64_t translated_instruction_budget = 100'000;
 /// it could retry for ever.
 constexpr unsigned max_vdso_clock_readings = 3;
 
+constexpr SignalSet crashing_signals = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |
+                                       signal_bit(SIGFPE) | signal_bit(SIGTRAP) | signal_bit(SIGSYS) |
+                                       signal_bit(SIGABRT);
+
 }  // namespace
 
 uint64_t Call::instruction_budget() const {
@@ -31,6 +35,8 @@ void Call::store_registers() {
 void Call::resume(State state, Until until, int signal) {
   store_registers();
   state_ = state;
+  if (context_.options.records_times && (state == State::in_system_call || state == State::in_gap))
+    untraced_since_ns_ = monotonic_ns();
   thread_.resume(until, signal);
 }
 
@@ -54,7 +60,7 @@ void Call::advance() {
   mask_.apply_tracer_mask();
   if (translator_ != nullptr && !needs_step_ && !registers_.has_trap_flag()) {
     log_.writer();
-    translator_->watch_stack(context_.until ? Range{} : end_detector_.watched());
+    translator_->watch_stack(has_end_detector() ? end_detector_.watched() : Range{});
     // System calls must stop for the tracer while signals are deferred or instructions are limited. Otherwise
     // the thread could sleep in one with its signals still blocked, or with the limit already passed.
     translator_->allow_system_calls(!is_deferring && context_.options.max_instructions == UINT64_MAX);
@@ -84,6 +90,7 @@ void Call::fetch() {
   is_passing_probe_ = process_.space().is_probe_code(registers_.ip());
   function_ = process_.space().function_at(registers_.ip());
   had_trap_flag_ = registers_.has_trap_flag();
+  step_accesses_.reset();
 }
 
 void Call::step() {
@@ -99,6 +106,11 @@ void Call::step() {
     store_registers();
     process_.ignored_signals().restore(thread_, process_.space());
     return resume(State::entering_system_call, Until::system_call);
+  }
+  if (context_.options.records_memory) {
+    step_accesses_.emplace(x86::find_memory_use(probed_.value_or(instruction_), registers_.is_32_bit()),
+                           registers_, process_.space(), [&] { return thread_.vector_registers(); });
+    if (step_accesses_->is_atomic()) log_.writer().add_time(monotonic_ns());
   }
   resume(State::stepping, Until::step);
 }
@@ -124,7 +136,8 @@ bool Call::handle_stop_point(const StopPoints::StopPoint& stop_point) {
 }
 
 void Call::park() {
-  log_.writer().add_time(monotonic_ns());
+  record_->parked_ns = monotonic_ns();
+  log_.writer().add_time(record_->parked_ns);
   log_.writer().add_gap(replay::GapReason::parked, log_.place(registers_.ip()));
   log_.writer().flush();
   store_registers();
@@ -168,8 +181,16 @@ void Call::deliver(const Stop& stop) {
   if (disposition == Disposition::ignored || process_.ignored_signals().discards(thread_, stop))
     return advance();
   mask_.apply_program_mask();
-  if (disposition == Disposition::stops_or_kills) return pause(signal);
-  if (!stop.is_fault()) mask_.note_delivery(stop.signal, instructions(), instruction_budget());
+  if (disposition == Disposition::stops_or_kills) {
+    if ((signal_bit(signal) & crashing_signals) != 0) record_fault(stop, true);
+    return pause(signal);
+  }
+  if (stop.is_fault()) {
+    record_fault(stop, false);
+  } else {
+    write_loose_accesses();
+    mask_.note_delivery(stop.signal, instructions(), instruction_budget());
+  }
   // A step with a signal stops at the handler's first instruction.
   fetch();
   delivered_signal_ = signal;

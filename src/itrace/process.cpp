@@ -56,14 +56,15 @@ void Process::locate(Thread* thread) {
                 [&](const auto& entry) { return !space_.has_code_in({entry.first, entry.first + 1}); });
   const std::vector<Module> modules = space_.modules();
   const std::vector<Breakpoint> earlier = breakpoints(true);
-  const std::vector<uint64_t> addresses = addresses_of(context_.function, modules, thread);
+  const std::vector<uint64_t> addresses =
+      context_.function ? addresses_of(*context_.function, modules, thread) : std::vector<uint64_t>();
   entries_.clear();
   for (const uint64_t address : addresses) entries_.push_back({address, address});
   if (entries_.size() > max_entries) {
     context_.warn(
         fmt::format("'{}' has {} entry points, and only the first {} are watched; 'nm' shows them, and an "
                     "address picks one",
-                    context_.function.text(), entries_.size(), max_entries));
+                    context_.options.function, entries_.size(), max_entries));
     entries_.resize(max_entries);
   }
   if (context_.until) {
@@ -108,9 +109,9 @@ void Process::find_hooks(std::span<const Module> modules) {
   const bool is_static = std::ranges::none_of(modules, is_dynamic_loader);
   for (const Module& module : modules) {
     // The loader calls this empty function, for debuggers, around each change to the set of libraries.
-    if (loader_hook_ == 0 && (is_static || is_dynamic_loader(module)))
+    if (loader_hook_ == 0 && context_.function && (is_static || is_dynamic_loader(module)))
       loader_hook_ = range_of(module, "_dl_debug_state").begin;
-    if (module.binary->file().section(".go.buildinfo")) find_go_scheduler(module);
+    if (context_.function && module.binary->file().section(".go.buildinfo")) find_go_scheduler(module);
     if (!module.binary->file().section("weft_sites")) continue;
     context_.has_seen_tracepoints = true;
     for (const symbols::Function& function : module.binary->functions().all()) {
@@ -233,8 +234,10 @@ x86::Translator* Process::acquire_translator(Thread& thread) {
     auto pooled = std::ranges::find(translators_, nullptr, &PooledTranslator::user);
     if (pooled == translators_.end()) {
       check_translatable(thread);
+      const Options& options = context_.options;
+      const x86::Logging logging = {options.records_memory, options.records_times, options.calls > 1};
       pooled = translators_.insert(
-          pooled, {std::make_unique<x86::Translator>(thread, space_, stop_points_, context_.log)});
+          pooled, {std::make_unique<x86::Translator>(thread, space_, stop_points_, context_.log, logging)});
     }
     pooled->user = &thread;
     return pooled->translator.get();
@@ -250,6 +253,11 @@ void Process::release_translator(const x86::Translator* translator) {
   for (PooledTranslator& pooled : translators_) {
     if (pooled.translator.get() == translator) pooled.user = nullptr;
   }
+}
+
+void Process::step_if_sharing_with(const Process& other) {
+  if (&other != this && other.has_translators() && other.translators_[0].translator->arena().is_in(space_))
+    can_translate_ = false;
 }
 
 void Process::invalidate(Range range) {

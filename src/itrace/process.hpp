@@ -11,7 +11,7 @@ namespace weft::itrace {
 /// The state that all traced processes of a recording share.
 struct TracerContext {
   Options options;
-  Location function;
+  std::optional<Location> function;
   std::optional<Location> until;
   replay::LogWriter log;
   std::function<void(const std::string&)> warn;
@@ -68,6 +68,9 @@ class Process {
   void release_translator(const x86::Translator* translator);
   /// Drops the translations of code that may have changed.
   void invalidate(Range range);
+  /// Makes this process single-step if it shares the memory of `other`, as a child of vfork does. A
+  /// translator would stay in that memory after the child's exec.
+  void step_if_sharing_with(const Process& other);
   bool has_translators() const { return !translators_.empty(); }
   /// Unmaps the translators' arenas from the process, unless one is in use.
   void remove_translators(Thread& thread);

@@ -3,7 +3,7 @@
 namespace weft::itrace {
 
 x86::Transfer StepLog::add(const x86::Instruction& instruction, replay::FunctionId function, bool is_32_bit) {
-  if (block_.end() != instruction.address || block_.function != function ||
+  if (block_.end() != instruction.address || block_.function != function || !accesses_.empty() ||
       block_.ending != replay::Ending::none || block_.lengths.size() == replay::max_block_instructions) {
     writer();
   }
@@ -24,6 +24,8 @@ void StepLog::add_registers(std::vector<uint64_t> slots) {
 
 replay::CallWriter& StepLog::writer() {
   if (!block_.lengths.empty()) writer_.add_run(log_.extend(replay::empty_run, std::exchange(block_, {})));
+  if (!accesses_.empty()) writer_.add_accesses(accesses_.view(), 1);
+  accesses_.clear();
   return writer_;
 }
 

@@ -1,9 +1,11 @@
 #include "itrace/thread.hpp"
 
+#include <elf.h>
 #include <fmt/core.h>
 #include <linux/audit.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -59,6 +61,14 @@ std::vector<uint64_t> Thread::register_slots(Registers general) const {
   request(PTRACE_GETFPREGS, 0, &vector);
   std::memcpy(&slots[replay::x86::first_vector_slot], vector.xmm_space, sizeof vector.xmm_space);
   return slots;
+}
+
+x86::VectorRegisters Thread::vector_registers() const {
+  std::vector<uint8_t> state(x86::extended_state_bytes(UINT64_MAX, false));
+  iovec buffer = {state.data(), state.size()};
+  // The request fails on a CPU without xsave, where the registers are at the same places in the older format.
+  if (request(PTRACE_GETREGSET, NT_X86_XSTATE, &buffer) != 0) request(PTRACE_GETFPREGS, 0, state.data());
+  return x86::VectorRegisters::from(state);
 }
 
 siginfo_t Thread::signal_info() const {

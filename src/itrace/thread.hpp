@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "itrace/perf_breakpoint.hpp"
+#include "itrace/x86/extended_state.hpp"
 #include "itrace/x86/registers.hpp"
 
 namespace weft::itrace {
@@ -75,6 +76,7 @@ class Thread {
   void set_registers(const Registers& registers) const;
   /// The general and vector registers, in the layout of replay/x86/registers.hpp.
   std::vector<uint64_t> register_slots(Registers general) const;
+  x86::VectorRegisters vector_registers() const;
 
   siginfo_t signal_info() const;
   void set_signal_info(const siginfo_t& info) const;

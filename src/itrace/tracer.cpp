@@ -40,19 +40,20 @@ void await_child(uint64_t longest_ns) {
 }  // namespace
 
 Tracer::Tracer(const Options& options)
-    : context_{.options = options,
-               .function = Location(options.function),
-               .until = options.until.empty() ? std::nullopt : std::optional(Location(options.until)),
-               // A write error is stored and not thrown, since a thread may be half way out of translated
-               // code.
-               .log = replay::LogWriter([this](std::string_view frame) {
-                 try {
-                   if (!failure_) output_->trace().append(file_, frame);
-                 } catch (const Error& error) {
-                   fail(error);
-                 }
-               }),
-               .warn = [this](const std::string& text) { output_->warn(text); }} {}
+    : context_{
+          .options = options,
+          .function = options.follows_threads() ? std::nullopt : std::optional(Location(options.function)),
+          .until = options.until.empty() ? std::nullopt : std::optional(Location(options.until)),
+          // A write error is stored and not thrown, since a thread may be half way out of translated
+          // code.
+          .log = replay::LogWriter([this](std::string_view frame) {
+            try {
+              if (!failure_) output_->trace().append(file_, frame);
+            } catch (const Error& error) {
+              fail(error);
+            }
+          }),
+          .warn = [this](const std::string& text) { output_->warn(text); }} {}
 
 void Tracer::check_program(const std::string& path) {
   const std::unique_ptr<symbols::Binary> binary = symbols::Binary::open(path);
@@ -138,7 +139,7 @@ void Tracer::attach(pid_t pid) {
 /// stop.
 void Tracer::update_breakpoints(Tracee& tracee) {
   if (is_stopping_ || tracee.call) return;
-  if (!tracee.thread.set_perf_breakpoints(tracee.process->breakpoints(wants_calls())))
+  if (wants_thread(tracee) || !tracee.thread.set_perf_breakpoints(tracee.process->breakpoints(wants_calls())))
     tracee.thread.interrupt();
 }
 
@@ -297,6 +298,7 @@ void Tracer::finish() {
         fmt::format("waiting for thread {} to leave the kernel, so that weft can detach", stuck->first));
   }
   for (const auto& [tid, tracee] : tracees_) end_parked_calls(*tracee.process, TracedCall::End::interrupted);
+  held_.write_all();
 }
 
 void Tracer::fail(const Error& error) {

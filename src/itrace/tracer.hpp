@@ -2,6 +2,7 @@
 
 #include "itrace/call.hpp"
 #include "itrace/call_events.hpp"
+#include "itrace/held_calls.hpp"
 #include "itrace/system_call_restart.hpp"
 
 namespace weft::itrace {
@@ -11,6 +12,7 @@ struct Outcome {
   uint64_t calls = 0;
   uint64_t instructions = 0;
   std::map<TracedCall::End, uint64_t> ends;
+  std::optional<TracedCall> first_crash;
 };
 
 /// Watches a process and its descendants for calls of the function, traces those calls, and detaches. It
@@ -47,10 +49,13 @@ class Tracer final : public capture::Source {
   bool is_target_stopped() const;
   /// After attaching to a running process: whether the function has been looked up in it.
   bool has_searched() const { return has_searched_; }
+  bool is_tracing_every_thread() const { return active_calls_ >= tracees_.size(); }
   bool has_seen_tracepoints() const { return context_.has_seen_tracepoints; }
-  const Location& function() const { return context_.function; }
+  const std::optional<Location>& function() const { return context_.function; }
   const std::optional<Location>& until() const { return context_.until; }
   const Outcome& outcome() const { return outcome_; }
+  /// How many of the outcome's instructions --last has kept, once the tracer has finished.
+  uint64_t kept_instructions() const { return held_.written_instructions(); }
   /// The error that ended the tracing early, if any.
   const std::optional<Error>& failure() const { return failure_; }
   /// The exit status of the first process, in the shell's form, once it has exited.
@@ -65,6 +70,7 @@ class Tracer final : public capture::Source {
     std::unique_ptr<Call> call;
     SystemCallRestart restart;
     bool is_in_group_stop = false;
+    bool has_begun_call = false;
     /// After stop(): whether the thread runs natively, has no breakpoints, and need not be stopped again.
     bool is_native = false;
     /// Whether the thread is attached only until `restart` has completed its system call.
@@ -86,9 +92,14 @@ class Tracer final : public capture::Source {
   void dispatch(Tracee& tracee, const Stop& stop);
   void handle_breakpoint(Tracee& tracee);
   void begin_call(Tracee& tracee, uint64_t entry);
+  void begin_thread(Tracee& tracee);
+  void start_call(Tracee& tracee, const std::string& function, const CallEndDetector& end_detector);
+  bool wants_thread(const Tracee& tracee) const {
+    return context_.options.follows_threads() && tracee.process && !tracee.has_begun_call && !is_stopping_;
+  }
   bool uncount_skipped_entry(const Process& process, Registers& registers);
   void take_call_from(Tracee& tracee);
-  void end_call(const CallRecord& record);
+  void end_call(CallRecord& record);
   void end_parked_calls(Process& process, TracedCall::End end);
   void resume_natively(Tracee& tracee, int signal, bool is_interrupted);
   bool set_breakpoints(Tracee& tracee, bool is_interrupted);
@@ -107,6 +118,7 @@ class Tracer final : public capture::Source {
   Descriptor file_;
   TracerContext context_;
   std::optional<CallEvents> events_;
+  HeldCalls held_{context_.options};
   std::map<pid_t, Tracee> tracees_;
   const Tracee* stopped_ = nullptr;  ///< The tracee whose stop is being handled.
   capture::Target target_{};

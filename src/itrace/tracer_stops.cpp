@@ -94,6 +94,7 @@ void Tracer::remove(pid_t tid, End end, bool has_registers) {
   Tracee& tracee = removed.mapped();
   if (tracee.call) take_call_from(tracee);
   if (tracee.process.use_count() == 1) end_parked_calls(*tracee.process, end);
+  held_.write_thread(tid);
   if (has_registers) tracee.thread.detach();
 }
 
@@ -119,6 +120,7 @@ void Tracer::dispatch(Tracee& tracee, const Stop& stop) {
       try_to([&] { process->locate(&thread); });
       has_searched_ = true;
     }
+    if (is_interrupted && wants_thread(tracee)) try_to([&] { begin_thread(tracee); });
   }
 
   if (tracee.call && (tracee.call->has_ended() || tracee.call->is_parked())) {
@@ -158,16 +160,36 @@ void Tracer::begin_call(Tracee& tracee, uint64_t entry) {
     tracee.thread.set_registers(registers);
   }
   const std::string name = context_.log.code().functions[space.function_at(registers.ip())].name;
+  start_call(tracee, name.empty() ? context_.options.function : name,
+             CallEndDetector(registers, space, x86::Goroutine::running(registers, space)));
+}
+
+void Tracer::begin_thread(Tracee& tracee) {
+  AddressSpace& space = tracee.process->space();
+  space.refresh();
+  start_call(tracee, {}, CallEndDetector(tracee.thread.registers(), space, std::nullopt));
+}
+
+void Tracer::start_call(Tracee& tracee, const std::string& function, const CallEndDetector& end_detector) {
+  Process& process = *tracee.process;
+  const Options& options = context_.options;
   const TracedCall description = {.number = static_cast<uint32_t>(outcome_.calls + 1),
-                                  .function = name.empty() ? context_.function.text() : name,
+                                  .function = function,
                                   .pid = process.pid(),
                                   .tid = tracee.thread.tid(),
-                                  .begin_ns = static_cast<int64_t>(monotonic_ns())};
-  const CallEndDetector end_detector(registers, space, x86::Goroutine::running(registers, space));
-  tracee.call =
-      std::make_unique<Call>(context_, process, tracee.thread,
-                             std::make_unique<CallRecord>(description, end_detector, context_.log, space,
-                                                          context_.options.max_instructions));
+                                  .begin_ns = static_cast<int64_t>(monotonic_ns()),
+                                  .is_whole_thread = options.follows_threads(),
+                                  .has_memory = options.records_memory,
+                                  .has_times = options.records_times};
+  if (!process.has_translators()) {
+    for (const auto& [tid, other] : tracees_) {
+      if (other.process) process.step_if_sharing_with(*other.process);
+    }
+  }
+  tracee.has_begun_call = true;
+  tracee.call = std::make_unique<Call>(
+      context_, process, tracee.thread,
+      std::make_unique<CallRecord>(description, end_detector, context_.log, process.space(), options));
   ++outcome_.calls;
   ++active_calls_;
   try_to([&] { events_->begin(description); });
@@ -199,11 +221,15 @@ void Tracer::take_call_from(Tracee& tracee) {
   is_parked&& goroutine ? tracee.process->park(*goroutine, std::move(record)) : end_call(*record);
 }
 
-void Tracer::end_call(const CallRecord& record) {
+void Tracer::end_call(CallRecord& record) {
+  const End end = record.description.end;
+  if (end == End::crashed && !outcome_.first_crash) outcome_.first_crash = record.description;
+  held_.add(record.description, std::move(record.log.writer()));
   outcome_.instructions += record.description.instructions;
-  ++outcome_.ends[record.description.end];
+  ++outcome_.ends[end];
   if (!failure_) try_to([&] { events_->end(record.description); });
-  if (--active_calls_ == 0 && !wants_calls()) stop();
+  const bool is_enough = context_.options.follows_threads() && (end == End::limited || end == End::reached);
+  if (--active_calls_ == 0 && (!wants_calls() || is_enough)) stop();
 }
 
 void Tracer::end_parked_calls(Process& process, End end) {
@@ -220,8 +246,10 @@ void Tracer::resume_natively(Tracee& tracee, int signal, bool is_interrupted) {
     return tracee.is_in_group_stop ? thread.listen() : thread.resume(Thread::Until::signal, signal);
   }
   const bool must_restore_signals = tracee.process && tracee.process->ignored_signals().needs_restore();
-  // Detaching and RemoteCalls need a PTRACE_INTERRUPT stop, where no signal or system call is half done.
-  if ((is_stopping_ || must_restore_signals) && !is_interrupted) return thread.resume_briefly(signal);
+  // Detaching and RemoteCalls, which a new translator makes, need a PTRACE_INTERRUPT stop, where no signal or
+  // system call is half done.
+  if ((is_stopping_ || must_restore_signals || wants_thread(tracee)) && !is_interrupted)
+    return thread.resume_briefly(signal);
   if (must_restore_signals) tracee.process->ignored_signals().restore(thread, tracee.process->space());
   bool is_ready = true;
   if (!is_stopping_ && tracee.process) try_to([&] { is_ready = set_breakpoints(tracee, is_interrupted); });

@@ -211,6 +211,7 @@ void CallWriter::finish(TracedCall::End end, uint64_t time_ns) {
   flush();
   frame_ = {};
   call_.end = end;
+  if (end != TracedCall::End::crashed) call_.signal = 0;
   call_.end_ns = static_cast<int64_t>(time_ns);
   if (!history_) write_end();
 }

@@ -67,6 +67,7 @@ class CallWriter {
   /// The return address of the innermost call that is not known to have returned.
   std::optional<uint64_t> return_address() const { return stack_.return_address(); }
   uint64_t instructions() const { return instructions_; }
+  uint64_t net_ns() const { return net_ns_; }
   bool is_full() const { return instructions_ >= limit_; }
   bool has_dropped() const { return has_dropped_; }
 

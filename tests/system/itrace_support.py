@@ -100,6 +100,32 @@ def path_of(listing):
     return [(*map(line.get, keys), line["module"] and line["offset"]) for line in listing]
 
 
+def accesses_of(listing, *keys):
+    return [[tuple(map(access.get, keys)) for access in line.get("memory", [])] for line in listing]
+
+
+def check_values(listing):
+    """Checks that each read of one thread finds what was last seen there. Returns how many bytes it could check."""
+    memory = {}
+    checked = 0
+    for line in listing:
+        if line["asm"] == "syscall" and any(
+            word in (line["symbol"] or "") for word in ("map", "brk", "advise")
+        ):
+            memory.clear()
+        for access in line.get("memory_before", []) + line.get("memory", []):
+            value = int(access["value"], 16).to_bytes(access["size"], "little")
+            # An overlapping copy reads what it has just written.
+            is_checked = access["access"] == "read" and not line["asm"].startswith("rep movs")
+            for address, byte in enumerate(value, int(access["address"], 16)):
+                if is_checked and address in memory:
+                    assert memory[address] == byte, line
+                    checked += 1
+                if is_checked or access["access"] == "write":
+                    memory[address] = byte
+    return checked
+
+
 def ends(*arguments):
     return [event["fields"]["end"] for event in events("-e", "itrace:call_end", *arguments)]
 

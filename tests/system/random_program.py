@@ -5,6 +5,42 @@ CONDITIONS = ["e", "ne", "l", "ge", "b", "a", "s", "p", "o"]
 FUNCTIONS = 6
 
 
+def _access(random, first, second):
+    """Instructions with many kinds of operand, which stay within `data`."""
+    offset = random.randrange(32)
+    index = random.randrange(4)
+    scale = random.choice([1, 2, 4, 8])
+    base = random.choice(["%r15", "%r11"])
+    operand = random.choice([f"{offset}({base})", f"{offset}({base}, %rbp, {scale})", f"data+{offset}(%rip)"])
+    first, second = (name if name != base else "%rdx" for name in (first, second))
+    byte = random.choice(["%al", "%bl", "%r9b"])
+    string = f"lea {offset}({base}), %rsi; lea {random.randrange(32, 64)}({base}), %rdi; mov ${index}, %ecx"
+    forget = "mov %rbx, %rsi; mov %rbx, %rdi"
+    width = random.choice("bwlq")
+    choices = [
+        f"mov {operand}, {first}; mov {first}, {operand}",
+        f"movzbq {operand}, {first}; movswq {operand}, {second}; mov {operand}, {byte}; mov {byte}, {operand}",
+        f"mov{width} ${random.randrange(-128, 128)}, {operand}; not{width} {operand}; cmp{width} $1, {operand}",
+        f"mov ${random.getrandbits(32)}, %r8d; lea -5(%r8), {first}; sub $9, {first}; mov {first}, {operand}",
+        f"set{random.choice(CONDITIONS)} {operand}",
+        f"lock xadd {first}, 8({base}); xchg {second}, 16({base}); lock incl 4({base})",
+        f"mov 8({base}), %rax; lock cmpxchg %rbx, {8 * index}({base})",
+        f"mov ({base}), %rax; mov 8({base}), %rdx; lock cmpxchg16b {16 * index}({base})",
+        f"push {operand}; push ${index}; pop {first}; pop 8({base})",
+        f"movups {operand}, %xmm1; paddb %xmm1, %xmm2; movups %xmm2, {operand}; movhps %xmm1, {operand}",
+        f"fildl {operand}; fstpt {operand}",
+        f"{string}; movs{width}; stos{width}; lods{width}; cmps{width}; scas{width}; mov (%rsi), %al; {forget}",
+        f"{string}; rep {random.choice(['movs', 'stos'])}{width}; {forget}",
+        f"{string}; add $24, %rsi; std; rep movs{width}; cld; cmp %rax, %rbx; {forget}",
+        f"{string}; {random.choice(['repe cmps', 'repne scas'])}{width}; {forget}",
+        f"mov ${random.randrange(-200, 200)}, %rcx; btc %rcx, 64({base}); cmp %rax, %rbx",
+        f"enter $16, $0; mov {first}, -8(%rbp); leave",
+        f"mov %fs:0, %rbp; mov {first}, %fs:local@tpoff; add local@tpoff(%rbp), {second}",
+        f"mov $local@tpoff, %rbp; addq $3, %fs:(%rbp); mov %fs:(%rbp), {second}",
+    ]
+    return f"lea data(%rip), {base}; mov ${index}, %ebp; {random.choice(choices)}; mov $7, {base}"
+
+
 def _statement(random, function, labels):
     """Instructions whose results, flags included, are defined and hold no address."""
     first, second = (f"%{name}" for name in random.sample(REGISTERS, 2))
@@ -35,6 +71,7 @@ def _statement(random, function, labels):
         lambda: f"call *table+{8 * callee}(%rip)",
         lambda: f"push {first}; pushf; {nested()}; popf; pop {second}",
         lambda: "mov $24, %eax; syscall; mov %rbx, %rcx",
+        *[lambda: _access(random, first, second)] * 10,
     ]
     return random.choice(choices)()
 
@@ -56,8 +93,10 @@ def random_program(random):
     lines += [
         ".data",
         'format: .asciz "%lx\\n"',
+        ".balign 16",
         "data:",
         *(f".quad {random.getrandbits(63)}" for _ in range(16)),
     ]
     lines += ["table: .quad 0", *(f".quad f{function}" for function in range(1, FUNCTIONS + 1))]
+    lines += ['.section .tdata, "awT", @progbits', "local: .quad 5"]
     return "\n".join([*lines, '.section .note.GNU-stack, "", @progbits', ""])

@@ -179,7 +179,7 @@ def test_the_limit_is_exact(engine):
 @each_engine
 @pytest.mark.parametrize(
     ("name", "status", "end"),
-    [("exits", 7, "exited"), ("crashes", 139, "exited"), ("executes", 0, "replaced")],
+    [("exits", 7, "exited"), ("crashes", 139, "crashed"), ("executes", 0, "replaced")],
 )
 def test_calls_that_never_return(name, status, end, engine):
     result = itrace(name, "--", calls("-Wl,-z,now"), name, engine=engine, status=status)
@@ -268,7 +268,7 @@ def test_kernel_events_fall_in_their_places(engine):
         (["twice", "--calls", "0"], 125, "from 1 to"),
         (["twice", "--engine", "fast"], 125, "translate or step"),
         (["twice", "--engine", "translate", "--registers"], 125, "needs --engine step"),
-        (["twice", "leaf"], 125, "give a function and then a command"),
+        (["twice", "leaf"], 125, "give a function, or none for every thread"),
     ],
 )
 def test_messages(arguments, status, words):

@@ -7,7 +7,10 @@ import pytest
 from harness import WEFT, is_sanitized, require_tool, run
 from itrace_support import (
     ENGINES,
+    PROGRAMS,
+    accesses_of,
     build,
+    check_values,
     depths_of,
     each_breakpoint,
     ends,
@@ -28,13 +31,20 @@ every_build = pytest.mark.parametrize(
     ids=["".join(build) for build in BUILDS],
 )
 MISSING_CAPABILITY = 77
+# Each program is traced with each set of options in one of its builds.
+MODES = {
+    BUILDS[0]: ["--memory"],
+    BUILDS[1]: [],
+    BUILDS[2]: ["--times", "--last", "1G"],
+    BUILDS[3]: ["--memory", "--times"],
+}
 
 
 def trace_both(name, variant, function="traced", *options, lazy=False):
     """Returns each engine's listing. Lazy binding takes thousands of steps, so most programs do without."""
     compiler, level = variant
     program = build(f"hazards/{name}", level, "-Wl,-z,lazy" if lazy else "-Wl,-z,now", compiler=compiler)
-    return trace_program(program, function, *options)
+    return trace_program(program, function, *options, *MODES[variant])
 
 
 def trace_program(program, function, *options):
@@ -58,6 +68,10 @@ def trace_program(program, function, *options):
 def agreed_path(*arguments, **options):
     translated, stepped = trace_both(*arguments, **options)
     assert path_of(translated) == path_of(stepped)
+    # Values can differ, since the kernel gives each run its own stack canary and ids.
+    assert accesses_of(translated, "access", "address", "size") == accesses_of(
+        stepped, "access", "address", "size"
+    )
     return translated
 
 
@@ -140,9 +154,10 @@ def test_a_fast_timer_changes_nothing_but_the_handlers(variant):
     assert paths[0] == paths[1]
 
 
-def test_signals_land_anywhere_in_translated_code():
-    rounds = 1_000_000 if is_sanitized() else 10_000_000
-    itrace("traced", "--", build("hazards/timer.c", "-O2"), rounds)
+@pytest.mark.parametrize("mode", [[], ["--memory", "--times"]], ids=["path", "memory"])
+def test_signals_land_anywhere_in_translated_code(mode):
+    rounds = 300_000 if mode else 1_000_000 if is_sanitized() else 10_000_000
+    itrace("traced", *mode, "--", build("hazards/timer.c", "-O2"), rounds)
     counts = functions()
     assert counts["on_tick"]["calls"] > 20
     mix = profile("--annotate", "mix")["annotation"]
@@ -152,8 +167,9 @@ def test_signals_land_anywhere_in_translated_code():
     }
 
 
-def test_vector_state_survives_full_logs():
-    itrace("traced", "--calls", "all", "--", build("hazards/vectors.c", "-O2"), 3_000_000)
+@pytest.mark.parametrize("mode", [[], ["--memory", "--times"]], ids=["path", "memory"])
+def test_vector_state_survives_full_logs(mode):
+    itrace("traced", "--calls", "all", *mode, "--", build("hazards/vectors.c", "-O2"), 3_000_000)
     decrement = [line for line in profile("--annotate", "with_sse")["annotation"] if line["asm"] == "dec rdi"]
     assert [line["count"] for line in decrement] == [3_000_000]
 
@@ -239,8 +255,10 @@ def test_lazy_binding(variant):
 def test_random_programs(seed):
     Path("random.s").write_text(random_program(random.Random(seed)))
     run("gcc", "random.s", "-o", "random", "-no-pie" if seed % 3 == 0 else "-pie")
-    translated, stepped = trace_program("./random", "traced")
+    translated, stepped = trace_program("./random", "traced", *MODES[BUILDS[seed % 4]])
     assert path_of(translated) == path_of(stepped) and len(stepped) > 100
+    assert [line.get("memory") for line in translated] == [line.get("memory") for line in stepped]
+    assert (check_values(translated) > 100) == ("--memory" in MODES[BUILDS[seed % 4]])
 
 
 QUERY = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 20000) select sum(i * i % 7) from n"
@@ -268,6 +286,20 @@ def test_the_engines_agree_on_sqlite():
     paths = []
     for engine in ENGINES:
         command = ["setarch", "-R", "sqlite3", ":memory:", QUERY]
-        itrace("sqlite3_step", "--max-instructions", 30_000, "--", *command, engine=engine)
-        paths.append(path_of(instructions()))
-    assert paths[0] == paths[1] and len(paths[0]) > 1000
+        itrace("sqlite3_step", "--memory", "--max-instructions", 30_000, "--", *command, engine=engine)
+        listing = instructions()
+        paths.append((path_of(listing), accesses_of(listing, "access", "address", "size")))
+        assert check_values(listing) > 10_000
+    assert paths[0] == paths[1]
+
+
+@pytest.mark.parametrize("source", sorted((PROGRAMS / "hazards").glob("*.c*")), ids=lambda path: path.name)
+def test_every_thread_is_traced_from_its_start(source, monkeypatch):
+    monkeypatch.setenv("CHILDREN_ARE_TRACED", "1")
+    program = build(f"hazards/{source.name}", "-O2", "-Wl,-z,now", compiler="gcc")
+    native = run(program, status=None)
+    if native.returncode == MISSING_CAPABILITY:
+        pytest.skip("the kernel or the C library lacks what this program needs")
+    assert itrace("--memory", "--times", "--last", 100, "--", program).stdout == native.stdout
+    assert set(ends()) <= {"exited", "replaced"}
+    assert [line for line in instructions() if line["call"] == 1][-1]["asm"] == "syscall"

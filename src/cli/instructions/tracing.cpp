@@ -101,7 +101,9 @@ class Tracing {
       recording_.finish();
       loop_.clear_progress();
       if (tracer_->failure()) throw Error(*tracer_->failure());
-      if (!tracer_->function().was_found() && (launch_ || tracer_->has_searched())) throw explain_absence();
+      if (const auto& function = tracer_->function();
+          function && !function->was_found() && (launch_ || tracer_->has_searched()))
+        throw explain_absence(*function);
       commit();
       print_outcome(*tracer_, options_, recording_);
     });
@@ -140,7 +142,12 @@ class Tracing {
       if (tracer_->has_finished() || take_interruption() || is_suspended_alone()) return false;
       // An earlier trace is kept until there is something to replace it with.
       if (tracer_->outcome().calls != 0) commit();
-      const itrace::Location& function = tracer_->function();
+      if (!tracer_->function()) {
+        if (!launch_ && tracer_->is_tracing_every_thread() && std::exchange(notice_ns, never_ns) != never_ns)
+          loop_.note("tracing every thread; Ctrl-C stops");
+        return true;
+      }
+      const itrace::Location& function = *tracer_->function();
       if (!launch_ && tracer_->has_searched() && !function.was_found() && !function.names_library())
         return false;
       // A user who attaches needs to know at once when weft is ready for the call.
@@ -178,9 +185,9 @@ class Tracing {
     loop_.run({[this] { return worker_.descriptors(); }, should_continue});
   }
 
-  Error explain_absence() const {
-    Error error = tracer_->function().explain_absence();
-    if (launch_ || tracer_->function().names_library()) return error;
+  Error explain_absence(const itrace::Location& function) const {
+    Error error = function.explain_absence();
+    if (launch_ || function.names_library()) return error;
     return {error.code(), error.problem(), error.cause(),
             error.remedy() + "\n  LIBRARY:NAME waits for a library that is not loaded yet"};
   }

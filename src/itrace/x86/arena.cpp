@@ -71,6 +71,7 @@ Arena::Arena(Thread& thread, AddressSpace& space) {
   }
   remote.system_call(SYS_close, {number});
   space.refresh();
+  if (const Mapping* const mapping = space.mapping_at(address_)) inode_ = mapping->inode;
 }
 
 void Arena::unmap(Thread& thread, AddressSpace& space) const {

@@ -20,13 +20,18 @@ struct Slots {
   uint64_t registers[register_count];  ///< The program's values of the spilled registers.
   uint64_t log;                        ///< The log's write position, while r11 holds the program's value.
   uint64_t target;                     ///< The target of the indirect transfer in progress.
-  uint64_t counter;                    ///< The time-stamp counter before the latest system call.
+  uint64_t counter;  ///< The time-stamp counter before the latest system call or, with --times, trap.
   /// The address of a table, by system call number: nonzero if the call needs no stop.
   uint64_t system_calls;
   /// The negated bounds of a range of the stack. A guarded transfer traps if it leaves the stack pointer in
   /// that range.
   uint64_t minus_stack_begin;
   uint64_t minus_stack_end;
+  uint64_t fs_base, gs_base;
+  // For --times:
+  uint64_t entry;            ///< The fragment at which the thread resumes.
+  uint64_t entry_counter;    ///< The time-stamp counter when it did, or 0.
+  uint64_t minus_log_limit;  ///< A fragment traps if the log's position has passed this.
 };
 
 class Arena {
@@ -51,6 +56,12 @@ class Arena {
   /// Unmaps the arena from the program.
   void unmap(Thread& thread, AddressSpace& space) const;
 
+  /// Whether `space` has this arena: it is the program's, or shares that memory, as after a vfork.
+  bool is_in(const AddressSpace& space) const {
+    const Mapping* const mapping = space.mapping_at(address_);
+    return mapping != nullptr && mapping->is_shared && mapping->inode == inode_;
+  }
+
   /// The address of `offset` in the program.
   uint64_t address(uint32_t offset) const { return address_ + offset; }
   bool holds_code(uint64_t address) const {
@@ -66,6 +77,7 @@ class Arena {
   };
 
   uint64_t address_ = 0;
+  uint64_t inode_ = 0;
   std::unique_ptr<uint8_t, Unmapper> data_;
 };
 

@@ -8,8 +8,7 @@ namespace {
 
 constexpr uint8_t trap_opcode = 0xcc;
 constexpr uint8_t jump_opcode = 0xe9;
-
-uint32_t slot_of(Register number) { return offsetof(Slots, registers) + number * uint32_t{sizeof(uint64_t)}; }
+constexpr uint8_t five_byte_nop[] = {0x0f, 0x1f, 0x44, 0x00, 0x00};
 
 }  // namespace
 
@@ -86,13 +85,34 @@ void Assembler::restore_log_register() {
   restore(log_register);
 }
 
-uint32_t Assembler::emit_link_site() { return emit_relative({trap_opcode}).offset - 1; }
+void Assembler::store_counter(uint32_t slot_offset) {
+  spill(rax);
+  spill(rdx);
+  emit({0x0f, 0x31});                                   // rdtsc
+  point(emit_relative({0x89, 0x05}), slot_offset);      // mov [...], eax
+  point(emit_relative({0x89, 0x15}), slot_offset + 4);  // mov [...], edx
+  restore(rax);
+  restore(rdx);
+}
+
+uint32_t Assembler::emit_link_site() {
+  const uint32_t site = emit_relative({trap_opcode}).offset - 1;
+  if (times_traps_) {
+    unlink(site);
+    prepare_trap();
+    emit({trap_opcode});
+  }
+  return site;
+}
 
 void Assembler::link(uint32_t site, uint32_t destination) const {
   point({site + 1}, destination);
   *arena_.data(site) = jump_opcode;
 }
 
-void Assembler::unlink(uint32_t site) const { *arena_.data(site) = trap_opcode; }
+void Assembler::unlink(uint32_t site) const {
+  *arena_.data(site) = trap_opcode;
+  if (times_traps_) std::ranges::copy(five_byte_nop, arena_.data(site));
+}
 
 }  // namespace weft::itrace::x86

@@ -27,6 +27,13 @@ struct NativeState {
   bool is_counter_unlogged : 1 = false;
   bool has_wrong_rcx : 1 = false;  ///< After a system call, rcx holds an address in the cache.
   bool is_checking_code : 1 = false;
+  bool is_copying_memory : 1 = false;  ///< From the program's memory to the log.
+  bool is_checking_log : 1 = false;
+  bool is_checking_call : 1 = false;  ///< A trap means that the system call must be made under ptrace.
+  bool is_entering : 1 = false;       ///< `ip` is in the target slot.
+  /// What has yet to be logged after the last instruction that was executed.
+  enum class Unlogged : uint8_t { nothing, general_register, memory } unlogged : 2 = Unlogged::nothing;
+  Register unlogged_register : 4 = rax;
 };
 
 /// Appends code to an arena, and records the NativeState at each point. No sequence that it adds touches the
@@ -38,7 +45,13 @@ class Assembler {
     uint32_t offset;
   };
 
-  explicit Assembler(const Arena& arena) : arena_(arena) {}
+  /// With `times_traps`, the code reads the clock before it traps, so that the stop can be left out of the
+  /// times.
+  Assembler(const Arena& arena, bool times_traps) : arena_(arena), times_traps_(times_traps) {}
+  static uint32_t slot_of(Register number) {
+    return offsetof(Slots, registers) + number * uint32_t{sizeof(uint64_t)};
+  }
+  bool times_traps() const { return times_traps_; }
 
   void clear();
   uint32_t offset() const { return offset_; }
@@ -77,7 +90,14 @@ class Assembler {
   void load_log_position();
   void restore_log_register();
 
-  /// Emits five bytes that trap until link() turns them into a jump. Returns their offset.
+  /// Emits code that stores the time-stamp counter in a slot.
+  void store_counter(uint32_t slot_offset);
+  /// To be called shortly before each int3.
+  void prepare_trap() {
+    if (times_traps_) store_counter(offsetof(Slots, counter));
+  }
+
+  /// Emits code that traps until link() turns it into a jump. Returns its offset.
   uint32_t emit_link_site();
   void link(uint32_t site, uint32_t destination) const;
   void unlink(uint32_t site) const;
@@ -86,6 +106,7 @@ class Assembler {
   void access_slot(uint8_t opcode, Register number, uint32_t slot_offset);
 
   const Arena& arena_;
+  bool times_traps_;
   uint32_t offset_ = Arena::code_offset;
   NativeState state_;
   std::vector<NativeState> states_;  ///< By offset.

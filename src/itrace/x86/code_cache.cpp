@@ -15,12 +15,14 @@ uint64_t page_of(uint64_t address) { return address & ~(page_bytes - 1); }
 
 }  // namespace
 
-CodeCache::CodeCache(const Arena& arena, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log)
+CodeCache::CodeCache(const Arena& arena, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log,
+                     Logging logging)
     : arena_(arena),
       space_(space),
       stop_points_(stop_points),
       log_(log),
-      code_(arena),
+      logging_(logging),
+      code_(arena, logging.has_times),
       chains_(Arena::table_entries) {
   clear();
 }
@@ -29,6 +31,7 @@ void CodeCache::clear() {
   targets_.clear();
   pages_.clear();
   code_.clear();
+  emit_timed_entry(code_);
   for (uint32_t index = 0; index < Arena::table_entries; ++index)
     set_chain(static_cast<uint16_t>(index), code_.offset());
   emit_lookup_miss(code_);
@@ -59,7 +62,7 @@ std::optional<uint32_t> CodeCache::translate(uint64_t address) {
 }
 
 std::vector<uint64_t> CodeCache::add_fragment(uint64_t address) {
-  FragmentPlan plan = plan_fragment(address, space_, stop_points_, log_, [this](uint64_t other) {
+  FragmentPlan plan = plan_fragment(address, space_, stop_points_, log_, logging_, [this](uint64_t other) {
     const auto found = targets_.find(other);
     return found != targets_.end() && found->second.fragment != 0;
   });

@@ -12,7 +12,11 @@ namespace weft::itrace::x86 {
 /// runs in it.
 class CodeCache {
  public:
-  CodeCache(const Arena& arena, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log);
+  CodeCache(const Arena& arena, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log,
+            Logging logging);
+
+  /// With --times, where a thread must resume. The code there jumps to the entry slot.
+  static constexpr uint32_t timed_entry = Arena::code_offset;
 
   /// Translates the code at `address` if necessary, and returns the fragment's offset. Returns nothing if the
   /// instruction there has to be single-stepped.
@@ -54,6 +58,7 @@ class CodeCache {
   AddressSpace& space_;
   StopPoints& stop_points_;
   replay::LogWriter& log_;
+  Logging logging_;
   Assembler code_;
   std::unordered_map<uint64_t, Target> targets_;
   std::unordered_set<uint64_t> guarded_;

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "itrace/x86/capture_emitter.hpp"
+
 namespace weft::itrace::x86 {
 namespace {
 
@@ -32,6 +34,7 @@ void emit_stack_guard(Assembler& code) {
     code.emit({0x48, 0x0f, 0xc9});        // bswap rcx
     code.emit({0x0f, 0xb6, 0xc9});        // movzx ecx, cl
   };
+  code.prepare_trap();
   clear_rcx_if_at_least(offsetof(Slots, minus_stack_begin));
   code.emit({0xe3, 0x05});  // jrcxz over the jump
   const Patch below = code.emit_relative({0xe9});
@@ -46,14 +49,34 @@ class FragmentEmitter {
 
   std::vector<Exit> emit() {
     code_.set_state({.ip = plan_.steps.front().instruction.address});
+    if (code_.times_traps()) emit_log_check();
     if (plan_.is_mutable) emit_code_check();
-    for (const Step& step : plan_.steps) emit_step(step);
+    if (plan_.starts_with_counter) emit_counter_record(code_);
+    for (const Step& step : plan_.steps) {
+      for (const Capture& capture : step.captures.before) {
+        if (capture.source != Capture::Source::target) emit_capture(code_, capture);
+      }
+      words_ = step.words;
+      emit_step(step);
+      if (!step.captures.after) continue;
+      emit_capture(code_, *step.captures.after);
+      code_.change_state([](NativeState& state) { state.unlogged = NativeState::Unlogged::nothing; });
+    }
     if (plan_.steps.back().next != 0) emit_direct_exit();
     for (const SideExit& side_exit : side_exits_) {
       code_.point_here(side_exit.patch);
       code_.set_state(side_exit.state);
+      words_ = side_exit.words;
       side_exit.mispredicted_return != nullptr ? emit_indirect_exit(*side_exit.mispredicted_return)
                                                : emit_direct_exit();
+    }
+    if (full_log_) {
+      code_.point_here(*full_log_);
+      code_.set_state({.ip = plan_.steps.front().instruction.address,
+                       .spilled = bit_of(log_register) | bit_of(rcx),
+                       .is_checking_log = true});
+      code_.prepare_trap();
+      code_.emit({0xcc});
     }
     for (const auto& [patch, value] : constants_) {
       code_.point_here(patch);
@@ -68,6 +91,7 @@ class FragmentEmitter {
   struct SideExit {
     Patch patch;
     NativeState state;
+    uint16_t words;
     const Step* mispredicted_return = nullptr;
   };
 
@@ -76,6 +100,11 @@ class FragmentEmitter {
     state.ip = ip;
     state.run = step.run;
     ++state.executed;
+    if (const std::optional<Capture>& capture = step.captures.after) {
+      state.unlogged = capture->source == Capture::Source::memory ? NativeState::Unlogged::memory
+                                                                  : NativeState::Unlogged::general_register;
+      state.unlogged_register = static_cast<Register>(capture->number);
+    }
     return state;
   }
   void complete(const Step& step) { code_.set_state(after(step, step.next)); }
@@ -150,7 +179,7 @@ class FragmentEmitter {
       const auto opcode =
           static_cast<uint8_t>(0x80 | ((instruction.opcode & 0xf) ^ (follows_target ? 1 : 0)));
       side_exits_.push_back({code_.emit_relative({0x0f, opcode}),
-                             after(step, follows_target ? instruction.end() : instruction.target)});
+                             after(step, follows_target ? instruction.end() : instruction.target), words_});
       return complete(step);
     }
     const NativeState taken = after(step, instruction.target);
@@ -160,7 +189,7 @@ class FragmentEmitter {
     code_.set_state(not_taken);
     code_.emit({0xeb, 0x05});
     code_.set_state(taken);
-    side_exits_.push_back({code_.emit_relative({0xe9}), taken});
+    side_exits_.push_back({code_.emit_relative({0xe9}), taken, words_});
     code_.set_state(not_taken);
   }
 
@@ -188,8 +217,11 @@ class FragmentEmitter {
     code_.spill(rcx);
     code_.spill(r10);
     load_target(step.instruction);
+    for (const Capture& capture : step.captures.before) {
+      if (capture.source == Capture::Source::target) emit_capture(code_, capture);
+    }
     if (step.next == 0) return emit_indirect_exit(step);
-    side_exits_.push_back({jump_unless_r10_is(code_, step.next), code_.state(), &step});
+    side_exits_.push_back({jump_unless_r10_is(code_, step.next), code_.state(), words_, &step});
     code_.restore(rcx);
     code_.restore(r10);
     pop_return_address(step.instruction);
@@ -213,18 +245,20 @@ class FragmentEmitter {
     code_.emit({0x41, 0xff, 0x24, 0xca});  // jmp [r10 + 8 * rcx]
   }
 
-  //   syscall   ──►   trap unless the table allows it;  read the counter;  syscall;  mov rcx, NEXT;  log both
+  //   syscall   ──►   read the counter;  trap unless the table allows it;  syscall;  mov rcx, NEXT;  log both
   void emit_system_call(const Step& step) {
     code_.load_log_position();
-    for (const Register number : {rcx, r10, rax, rdx}) code_.spill(number);
+    code_.store_counter(offsetof(Slots, counter));
+    code_.spill(rcx);
+    code_.spill(r10);
     code_.load(r10, offsetof(Slots, system_calls));
-    code_.emit({0x0f, 0xb7, 0xc8});                                            // movzx ecx, ax
-    code_.emit({0x41, 0x0f, 0xb6, 0x0c, 0x0a});                                // movzx ecx, byte [r10 + rcx]
-    code_.emit({0xe3, 0x02, 0xeb, 0x01, 0xcc});                                // jrcxz to an int3
-    code_.emit({0x0f, 0x31});                                                  // rdtsc
-    code_.point(code_.emit_relative({0x89, 0x05}), offsetof(Slots, counter));  // mov [...], eax
-    code_.point(code_.emit_relative({0x89, 0x15}), offsetof(Slots, counter) + 4);  // mov [...], edx
-    for (const Register number : {rcx, r10, rax, rdx}) code_.restore(number);
+    code_.emit({0x0f, 0xb7, 0xc8});              // movzx ecx, ax
+    code_.emit({0x41, 0x0f, 0xb6, 0x0c, 0x0a});  // movzx ecx, byte [r10 + rcx]
+    code_.change_state([](NativeState& state) { state.is_checking_call = true; });
+    code_.emit({0xe3, 0x02, 0xeb, 0x01, 0xcc});  // jrcxz to an int3
+    code_.change_state([](NativeState& state) { state.is_checking_call = false; });
+    code_.restore(rcx);
+    code_.restore(r10);
     code_.restore_log_register();
 
     code_.emit({0x0f, 0x05});
@@ -232,10 +266,12 @@ class FragmentEmitter {
     state.has_wrong_rcx = state.is_counter_unlogged = true;
     code_.set_state(state);
     code_.load_log_position();
-    code_.emit({0x41, 0xc7, 0x43, 0x04});  // mov dword [r11 + 4], ...
+    code_.emit({0x41, 0xc7, 0x83});  // mov dword [r11 + ...], ...
+    code_.emit_32(offset_of_word(words_ + 1));
     code_.emit_32(counter_word);
     code_.load(rcx, offsetof(Slots, counter));
-    code_.emit({0x49, 0x89, 0x4b, 0x08});  // mov [r11 + 8], rcx
+    code_.emit({0x49, 0x89, 0x8b});  // mov [r11 + ...], rcx
+    code_.emit_32(offset_of_word(words_ + 1) + 4);
     code_.load_constant(rcx, step.next);
   }
 
@@ -245,8 +281,10 @@ class FragmentEmitter {
     code_.load_log_position();
     code_.emit({0x41, 0xc7, 0x03});  // mov dword [r11], ...
     code_.emit_32(code_.state().run);
-    const uint8_t size = code_.state().is_counter_unlogged ? 16 : 4;
-    code_.emit({0x4d, 0x8d, 0x5b, size});  // lea r11, [r11 + ...]
+    const uint32_t size = offset_of_word(words_ + 1) + (code_.state().is_counter_unlogged ? 12 : 0);
+    // lea r11, [r11 + ...]
+    code_.emit({0x4d, 0x8d, static_cast<uint8_t>(size <= INT8_MAX ? 0x5b : 0x9b)});
+    size <= INT8_MAX ? code_.emit({static_cast<uint8_t>(size)}) : code_.emit_32(size);
     code_.change_state([](NativeState& state) {
       state.executed = 0;
       state.is_counter_unlogged = state.has_wrong_rcx = false;
@@ -256,6 +294,19 @@ class FragmentEmitter {
   void emit_direct_exit() {
     emit_log();
     exits_.push_back({code_.emit_link_site(), code_.state().ip});
+  }
+
+  /// Traps if the log is nearly full. Unlike a fault on the guard page, this stop can be timed.
+  void emit_log_check() {
+    code_.spill(rcx);
+    code_.load(rcx, offsetof(Slots, minus_log_limit));
+    code_.emit({0x42, 0x8d, 0x0c, 0x19});  // lea ecx, [rcx + r11]
+    code_.emit({0x0f, 0xc9});              // bswap ecx
+    code_.emit({0x8d, 0x49, 0x01});        // lea ecx, [rcx + 1]
+    code_.emit({0x0f, 0xb6, 0xc9});        // movzx ecx, cl
+    code_.emit({0xe3, 0x05});              // jrcxz over the jump
+    full_log_ = code_.emit_relative({0xe9});
+    code_.restore(rcx);
   }
 
   /// Traps unless the program's code is still what was translated.
@@ -286,6 +337,8 @@ class FragmentEmitter {
 
   Assembler& code_;
   const FragmentPlan& plan_;
+  uint16_t words_ = 0;  ///< How many the run has logged so far.
+  std::optional<Patch> full_log_;
   std::vector<SideExit> side_exits_;
   std::vector<std::pair<Patch, uint64_t>> constants_;
   std::vector<Exit> exits_;
@@ -297,8 +350,16 @@ std::vector<Exit> emit_fragment(Assembler& code, const FragmentPlan& plan) {
   return FragmentEmitter(code, plan).emit();
 }
 
+void emit_timed_entry(Assembler& code) {
+  code.set_state({.is_entering = true});
+  code.store_counter(offsetof(Slots, entry_counter));
+  code.point(code.emit_relative({0xff, 0x25}), offsetof(Slots, entry));  // jmp [...]
+  code.align();
+}
+
 void emit_lookup_miss(Assembler& code) {
   code.set_state(in_lookup);
+  code.prepare_trap();
   code.emit({0xcc});
   code.align();
 }

@@ -12,11 +12,13 @@ struct Exit {
 };
 
 /// The largest size of a fragment or a lookup entry.
-constexpr uint32_t max_emitted_bytes = 64 << 10;
+constexpr uint32_t max_emitted_bytes = 128 << 10;
 
 /// Emits a fragment at the assembler's offset, and returns its exits.
 std::vector<Exit> emit_fragment(Assembler& code, const FragmentPlan& plan);
 
+/// Emits code that reads the clock, and then jumps to the fragment in the entry slot.
+void emit_timed_entry(Assembler& code);
 /// Emits the trap that ends every chain of lookup entries.
 void emit_lookup_miss(Assembler& code);
 /// Emits a lookup entry. It handles indirect transfers to `target`, and passes all others to the entry at

@@ -20,9 +20,13 @@ static_assert(max_switching_steps <= replay::max_block_instructions && max_block
 
 class Planner {
  public:
-  Planner(AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log,
+  Planner(AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log, Logging logging,
           const std::function<bool(uint64_t)>& is_translated)
-      : space_(space), stop_points_(stop_points), log_(log), is_translated_(is_translated) {}
+      : space_(space),
+        stop_points_(stop_points),
+        log_(log),
+        logging_(logging),
+        is_translated_(is_translated) {}
 
   FragmentPlan plan(uint64_t address) {
     const Mapping* const mapping = space_.code_at(address);
@@ -59,6 +63,7 @@ class Planner {
     const uint64_t limit = space_.mapping_at(address)->range.end;
     replay::Block block = {.address = address, .function = space_.function_at(address)};
     const size_t first = plan_.steps.size();
+    std::vector<replay::AccessSite> sites;
     while (plan_.steps.size() < (switch_detector_.is_switching() ? max_switching_steps : max_steps) &&
            address < limit && !stop_points_.contains(address) &&
            space_.function_at(address) == block.function) {
@@ -68,16 +73,25 @@ class Planner {
           (stop_points_.notice(instruction) && stop_points_.contains(address))) {
         break;
       }
+      const MemoryUse use = logging_.has_memory ? find_memory_use(instruction, false) : MemoryUse();
+      if (!CapturePlanner::can_capture(use)) break;
+      if (use.is_atomic && logging_.orders_threads) {
+        if (!plan_.steps.empty()) break;
+        plan_.starts_with_counter = true;
+      }
+      Captures captures = captures_.add(use, logging_.has_times && replay::is_timed(instruction.ending()),
+                                        static_cast<uint8_t>(block.lengths.size()), sites);
       block.append(instruction.bytes());
       block.ending = instruction.ending();
       const Transfer transfer = switch_detector_.transfer_of(instruction);
       block.has_switched_stack = is_switch(transfer);
       address = instruction.end();
-      plan_.steps.push_back({instruction, replay::empty_run, address, transfer});
+      plan_.steps.push_back(
+          {instruction, replay::empty_run, address, transfer, std::move(captures), captures_.words()});
       // In mutable code a store ends the block, since it may overwrite the next instruction.
       if (instruction.kind != Kind::plain || (plan_.is_mutable && instruction.writes_memory)) break;
     }
-    run_ = log_.extend(run_, block);
+    run_ = log_.extend(run_, block, sites);
     for (size_t index = first; index < plan_.steps.size(); ++index) plan_.steps[index].run = run_;
     return !block.lengths.empty();
   }
@@ -128,9 +142,11 @@ class Planner {
   AddressSpace& space_;
   StopPoints& stop_points_;
   replay::LogWriter& log_;
+  Logging logging_;
   const std::function<bool(uint64_t)>& is_translated_;
   FragmentPlan plan_;
   replay::RunId run_ = replay::empty_run;
+  CapturePlanner captures_;
   StackSwitchDetector switch_detector_;
   size_t side_exits_ = 0;
   Range window_;
@@ -140,8 +156,9 @@ class Planner {
 }  // namespace
 
 FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, StopPoints& stop_points,
-                           replay::LogWriter& log, const std::function<bool(uint64_t)>& is_translated) {
-  return Planner(space, stop_points, log, is_translated).plan(address);
+                           replay::LogWriter& log, Logging logging,
+                           const std::function<bool(uint64_t)>& is_translated) {
+  return Planner(space, stop_points, log, logging, is_translated).plan(address);
 }
 
 }  // namespace weft::itrace::x86

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "itrace/stop_points.hpp"
-#include "itrace/x86/instruction.hpp"
+#include "itrace/x86/captures.hpp"
 
 namespace weft::itrace::x86 {
 
@@ -16,15 +16,19 @@ struct FragmentPlan {
     /// The address of the next step or, in the last step, of the exit's target. 0 if the target is indirect.
     uint64_t next;
     Transfer transfer;
+    Captures captures;
+    uint16_t words;  ///< How many the fragment has logged by the end of this step.
   };
 
   std::vector<Step> steps;  ///< Empty if the first instruction has to be single-stepped.
   /// Whether the fragment must check on every entry that the code has not changed. It is then a single block.
   bool is_mutable = false;
+  bool starts_with_counter = false;  ///< Whether it logs the time before its first step.
   std::vector<uint64_t> open_calls;  ///< The return addresses of the calls that it leaves unfinished.
 };
 
 FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, StopPoints& stop_points,
-                           replay::LogWriter& log, const std::function<bool(uint64_t)>& is_translated);
+                           replay::LogWriter& log, Logging logging,
+                           const std::function<bool(uint64_t)>& is_translated);
 
 }  // namespace weft::itrace::x86

@@ -1,35 +1,17 @@
 #include "itrace/x86/instruction.hpp"
 
-#include <Zydis/Zydis.h>
-
 #include <algorithm>
-#include <bit>
 #include <utility>
+
+#include "itrace/x86/decoder.hpp"
 
 namespace weft::itrace::x86 {
 namespace {
 
 using Kind = Instruction::Kind;
-using Operands = std::span<const ZydisDecodedOperand>;
 
 constexpr uint16_t preserved_registers =
     bit_of(rbx) | bit_of(rbp) | bit_of(rsp) | bit_of(r12) | bit_of(r13) | bit_of(r14) | bit_of(r15);
-
-ZydisDecoder make_decoder(ZydisMachineMode mode, ZydisStackWidth width) {
-  ZydisDecoder decoder;
-  ZydisDecoderInit(&decoder, mode, width);
-  return decoder;
-}
-
-uint16_t general_bit(ZydisRegister name) {
-  if (name < ZYDIS_REGISTER_AL || name > ZYDIS_REGISTER_R15) return 0;
-  const ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-  return bit_of(static_cast<Register>(whole - ZYDIS_REGISTER_RAX));
-}
-
-bool is_written(const ZydisDecodedOperand& operand) {
-  return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
-}
 
 Kind kind_of_transfer(const ZydisDecodedInstruction& decoded) {
   // Processors disagree on what an operand-size prefix does to a transfer, unless REX.W overrides it.
@@ -142,29 +124,21 @@ void read_operands(const ZydisDecodedInstruction& decoded, Operands operands, In
   } else if (decoded.mnemonic == ZYDIS_MNEMONIC_MOV && result.writes_memory &&
              decoded.operand_width == decoded.stack_width &&
              operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER) {
-    if (const uint16_t bit = general_bit(operands[1].reg.value); bit != 0)
-      result.stored = static_cast<Register>(std::countr_zero(bit));
+    result.stored = general_register(operands[1].reg.value);
   }
 }
 
 }  // namespace
 
 Instruction decode(std::span<const uint8_t> bytes, uint64_t address, bool is_32_bit) {
-  static const ZydisDecoder wide = make_decoder(ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-  static const ZydisDecoder narrow = make_decoder(ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
   Instruction result = {.address = address};
   result.length = static_cast<uint8_t>(std::min(bytes.size(), max_instruction_bytes));
   std::ranges::copy(bytes.first(result.length), result.storage.begin());
 
-  ZydisDecodedInstruction decoded;
-  ZydisDecodedOperand storage[ZYDIS_MAX_OPERAND_COUNT];
-  // Zydis mistakes some of the newest vector instructions for the Xeon Phi's MVEX encoding.
-  if (ZYAN_FAILED(ZydisDecoderDecodeFull(is_32_bit ? &narrow : &wide, result.storage.data(), result.length,
-                                         &decoded, storage)) ||
-      decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_MVEX) {
-    return result;
-  }
-  const Operands operands(storage, decoded.operand_count);
+  Decoded whole;
+  if (!whole.decode(result.bytes(), is_32_bit)) return result;
+  const ZydisDecodedInstruction& decoded = whole.instruction;
+  const Operands operands = whole.operands();
   result.length = decoded.length;
   result.kind = kind_of(decoded, operands, is_32_bit);
   result.stack_change = stack_change_of(decoded, operands);

@@ -20,15 +20,15 @@ constexpr unsigned max_breakpoints = 4;
 
 /// A thread's general registers. A 32-bit thread's come in the same form.
 struct Registers {
-  user_regs_struct raw{};
+  using Raw = user_regs_struct;
+  static constexpr unsigned long long Raw::* members[] = {
+      &Raw::rax, &Raw::rcx, &Raw::rdx, &Raw::rbx, &Raw::rsp, &Raw::rbp, &Raw::rsi, &Raw::rdi,
+      &Raw::r8,  &Raw::r9,  &Raw::r10, &Raw::r11, &Raw::r12, &Raw::r13, &Raw::r14, &Raw::r15};
 
-  unsigned long long& operator[](Register number) {
-    using Raw = user_regs_struct;
-    static constexpr unsigned long long Raw::* members[] = {
-        &Raw::rax, &Raw::rcx, &Raw::rdx, &Raw::rbx, &Raw::rsp, &Raw::rbp, &Raw::rsi, &Raw::rdi,
-        &Raw::r8,  &Raw::r9,  &Raw::r10, &Raw::r11, &Raw::r12, &Raw::r13, &Raw::r14, &Raw::r15};
-    return raw.*members[number];
-  }
+  Raw raw{};
+
+  unsigned long long& operator[](Register number) { return raw.*members[number]; }
+  uint64_t operator[](Register number) const { return raw.*members[number]; }
 
   uint64_t ip() const { return raw.rip; }
   void set_ip(uint64_t address) { raw.rip = address; }

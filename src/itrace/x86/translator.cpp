@@ -1,8 +1,10 @@
 #include "itrace/x86/translator.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/clock.hpp"
+#include "itrace/x86/kernel_writes.hpp"
 #include "itrace/x86/system_calls.hpp"
 
 namespace weft::itrace::x86 {
@@ -10,6 +12,10 @@ namespace {
 
 /// Checking for code that other threads have patched may take one part in this many of the time.
 constexpr uint64_t verification_share = 100;
+/// More than any one fragment logs.
+constexpr uint32_t log_margin_bytes = 2 * replay::max_run_words * sizeof(uint64_t);
+
+bool is_canonical(uint64_t address) { return address + (uint64_t{1} << 47) < uint64_t{1} << 48; }
 
 }  // namespace
 
@@ -31,10 +37,17 @@ uint64_t Translator::Path::time_ns_at(uint64_t counter) const {
   return begin.time_ns + static_cast<uint64_t>(share * static_cast<double>(end.time_ns - begin.time_ns));
 }
 
-Translator::Translator(Thread& thread, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log)
-    : arena_(thread, space), cache_(arena_, space, stop_points, log), log_(log) {
+Translator::Translator(Thread& thread, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log,
+                       Logging logging)
+    : arena_(thread, space),
+      cache_(arena_, space, stop_points, log, logging),
+      space_(space),
+      log_(log),
+      logging_(logging) {
   for (uint32_t number = 0; number < known_system_calls; ++number) {
-    *arena_.data(Arena::system_calls_offset + number) = can_run_in_cache(number) ? 1 : 0;
+    const bool needs_stop =
+        !can_run_in_cache(number) || (logging.has_memory && KernelWrites::are_possible(number));
+    *arena_.data(Arena::system_calls_offset + number) = needs_stop ? 0 : 1;
   }
 }
 
@@ -79,9 +92,17 @@ bool Translator::enter(Registers& registers, Transfer transfer) {
 
   // The other log may still be unwritten.
   if (!path_.words.empty()) log_number_ ^= 1;
-  arena_.slots().registers[log_register] = registers[log_register];
+  Slots& slots = arena_.slots();
+  slots.registers[log_register] = registers[log_register];
+  slots.fs_base = registers.raw.fs_base;
+  slots.gs_base = registers.raw.gs_base;
+  slots.target = registers.ip();
+  slots.entry = arena_.address(*fragment);
+  slots.entry_counter = 0;
+  slots.minus_log_limit =
+      -arena_.address(Arena::log_offset(log_number_) + Arena::log_bytes - log_margin_bytes);
   registers[log_register] = arena_.address(Arena::log_offset(log_number_));
-  registers.set_ip(arena_.address(*fragment));
+  registers.set_ip(arena_.address(logging_.has_times ? CodeCache::timed_entry : *fragment));
   entered_ = ClockReading::now();
   return true;
 }
@@ -96,15 +117,26 @@ Translator::CacheExit Translator::leave(Registers& registers, Stop& stop) {
   const NativeState& state =
       cache_.state_at(static_cast<uint32_t>(cache_ip - (is_trap ? 1 : 0) - arena_.address(0)));
   const Slots& slots = arena_.slots();
-  take_path(state, state.is_log_in_slot ? slots.log : registers[log_register]);
+  take_path(state, state.is_log_in_slot ? slots.log : registers[log_register],
+            is_trap && !state.is_checking_code);
   for (unsigned index = 0; index < register_count; ++index) {
     const auto number = static_cast<Register>(index);
     if ((state.spilled & bit_of(number)) != 0) registers[number] = slots.registers[number];
   }
-  registers.set_ip(state.transfer == Transfer::direct ? state.ip : slots.target);
+  registers.set_ip(state.transfer == Transfer::direct && !state.is_entering ? state.ip : slots.target);
   if (state.has_wrong_rcx) registers[rcx] = state.ip;
+  complete_unlogged_run(state, registers);
 
-  CacheExit cache_exit = {.transfer = state.transfer, .is_own_signal = is_trap};
+  CacheExit cache_exit = {.transfer = state.transfer,
+                          .is_own_signal = is_trap,
+                          .is_log_full = is_trap && state.is_checking_log,
+                          .needs_step = is_trap && state.is_checking_call};
+  if (state.transfer != Transfer::direct && !is_canonical(registers.ip())) {
+    // Natively it is the transfer that faults, and not its target.
+    undo_transfer(registers);
+    cache_exit.transfer = Transfer::direct;
+    cache_exit.needs_step = true;
+  }
   // For SIGSYS, si_call_addr is at the same place as si_addr.
   const auto fault_address = reinterpret_cast<uint64_t>(stop.signal.si_addr);
   const uint64_t log_end = arena_.address(Arena::log_offset(log_number_) + Arena::log_bytes);
@@ -114,35 +146,105 @@ Translator::CacheExit Translator::leave(Registers& registers, Stop& stop) {
     cache_exit.needs_step = !is_trap;
   } else if (stop.is_fault() && Range{log_end, log_end + page_bytes}.contains(fault_address)) {
     cache_exit.is_own_signal = cache_exit.is_log_full = true;
+  } else if (stop.is_fault() && state.is_copying_memory) {
+    // Leave it to the instruction to fault. It may not, if a mask keeps it from the page.
+    cache_exit.is_own_signal = true;
+    cache_exit.needs_step = state.unlogged == NativeState::Unlogged::nothing;
   } else if (stop.kind == Stop::Kind::signal && stop.signal.si_code > 0 && fault_address == cache_ip) {
     stop.signal.si_addr = reinterpret_cast<void*>(registers.ip());
   }
-  // rax is spilled only around the check of the system call table, so this call must be made under ptrace.
-  if (is_trap && (state.spilled & bit_of(rax)) != 0) cache_exit.needs_step = true;
   return cache_exit;
 }
 
-void Translator::take_path(const NativeState& state, uint64_t log_position) {
+void Translator::take_path(const NativeState& state, uint64_t log_position, bool is_timed_trap) {
   const uint32_t offset = Arena::log_offset(log_number_);
   const uint64_t size_bytes = log_position - arena_.address(offset);
-  path_ = {.unlogged_run = log_.truncate(state.run, state.executed),
-           .begin = entered_,
-           .end = ClockReading::now(),
-           .is_valid = size_bytes <= Arena::log_bytes};
-  if (path_.is_valid)
-    path_.words = {reinterpret_cast<const uint32_t*>(arena_.data(offset)), size_bytes / sizeof(uint32_t)};
-  if (state.is_counter_unlogged) path_.unlogged_counter = arena_.slots().counter;
+  const ClockReading now = ClockReading::now();
+  path_ = {.begin = entered_, .end = now, .is_valid = size_bytes <= Arena::log_bytes};
+  if (!path_.is_valid) return;
+  path_.words = {reinterpret_cast<const uint32_t*>(arena_.data(offset)), size_bytes / sizeof(uint32_t)};
+  take_unlogged_run(log_.truncate(state.run, state.executed), path_.words.data() + path_.words.size());
+  const Slots& slots = arena_.slots();
+  if (state.is_counter_unlogged) path_.unlogged_counter = slots.counter;
+  if (const uint64_t entry_counter = slots.entry_counter; entry_counter != 0) {
+    const uint64_t begin = std::min(std::max(entry_counter, entered_.counter), now.counter);
+    path_.stretch = {begin, is_timed_trap ? std::clamp(slots.counter, begin, now.counter) : now.counter,
+                     static_cast<double>(now.time_ns - created_.time_ns) /
+                         static_cast<double>(now.counter - created_.counter)};
+  }
+}
+
+/// `record` is the place in the log that is kept for the run's number, and then has its words.
+void Translator::take_unlogged_run(replay::RunId run, const uint32_t* record) {
+  path_.unlogged_run.clear();
+  if (run == replay::empty_run) return;
+  path_.unlogged_run.assign(record, record + 1 + 2 * log_.words_of(run).words);
+  path_.unlogged_run[0] = run;
+}
+
+/// If the thread has stopped between an instruction and the logging of its result, does that for it.
+void Translator::complete_unlogged_run(const NativeState& state, const Registers& registers) {
+  std::vector<uint32_t>& record = path_.unlogged_run;
+  if (state.unlogged == NativeState::Unlogged::nothing || record.empty()) return;
+  std::vector<uint64_t> words(1 + record.size() / 2);
+  std::memcpy(&words[1], &record[1], (record.size() - 1) * sizeof(uint32_t));
+  if (state.unlogged == NativeState::Unlogged::general_register) {
+    words.back() = registers[state.unlogged_register];
+  } else {
+    const replay::AccessSite& site = log_.code().sites_of(&log_.code().blocks_of(record[0]).back()).back();
+    const uint64_t address = site.address(words.data());
+    const std::span value(reinterpret_cast<uint8_t*>(&words[site.value]), site.size);
+    // A masked store can have its first or its last elements in a page that is not mapped.
+    const size_t first_bytes = std::min<size_t>(site.size, page_bytes - address % page_bytes);
+    space_.read(address, value.first(first_bytes));
+    space_.read(address + first_bytes, value.subspan(first_bytes));
+  }
+  std::memcpy(&record[1], &words[1], (record.size() - 1) * sizeof(uint32_t));
+}
+
+/// Takes back the indirect transfer with which the path ends.
+void Translator::undo_transfer(Registers& registers) {
+  const std::vector<uint32_t> unlogged = path_.unlogged_run;
+  const uint32_t* record = unlogged.data();
+  if (unlogged.empty()) {
+    record = nullptr;
+    for (auto words = path_.words; !words.empty();) {
+      const uint32_t word = words[0];
+      const bool is_run = word - 1 < log_.effects().size() - 1;
+      const size_t size = is_run ? 1 + 2 * log_.words_of(word).words : 3;
+      if (size > words.size()) return;
+      if (is_run) record = words.data();
+      words = words.subspan(size);
+    }
+    if (record == nullptr) return;
+    path_.words = path_.words.first(record - path_.words.data());
+  }
+  const replay::RunId run = *record;
+  if (run - 1 >= log_.effects().size() - 1) return;
+  const replay::Block& block = log_.code().blocks[log_.code().blocks_of(run).back()];
+  const uint8_t length = block.lengths.back();
+  const Instruction transfer = decode(std::span(block.bytes).last(length), block.end() - length, false);
+  registers.set_ip(transfer.address);
+  if (transfer.kind == Instruction::Kind::return_) registers[rsp] -= 8U + transfer.popped_bytes;
+  if (transfer.kind == Instruction::Kind::indirect_call) registers[rsp] += 8;
+  take_unlogged_run(log_.truncate(run, log_.effects()[run].instructions - 1U), record);
 }
 
 bool Translator::write_path(replay::CallWriter& writer) {
   const Path path = std::exchange(path_, {});
+  const auto add_counter = [&](uint64_t counter) {
+    writer.reach(counter);
+    writer.add_time(path.time_ns_at(counter));
+  };
+  writer.begin_stretch(path.stretch);
   for (auto words = path.words; !(words = words.subspan(writer.add_runs(words))).empty();
        words = words.subspan(3)) {
     if (words.size() < 3 || words[0] != counter_word) return false;
-    writer.add_time(path.time_ns_at(words[1] | uint64_t{words[2]} << 32));
+    add_counter(replay::wide_operand(&words[1]));
   }
-  writer.add_run(path.unlogged_run);
-  if (path.unlogged_counter) writer.add_time(path.time_ns_at(*path.unlogged_counter));
+  writer.add_runs(path.unlogged_run);
+  if (path.unlogged_counter) add_counter(*path.unlogged_counter);
+  writer.reach(path.stretch.end);
   return path.is_valid;
 }
 

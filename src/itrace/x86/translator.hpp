@@ -19,7 +19,8 @@ class Translator {
   };
 
   /// Throws Error if the program cannot be given an arena.
-  Translator(Thread& thread, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log);
+  Translator(Thread& thread, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log,
+             Logging logging);
   const Arena& arena() const { return arena_; }
 
   void begin_call(uint64_t return_address);
@@ -49,20 +50,28 @@ class Translator {
   };
   struct Path {
     std::span<const uint32_t> words;
-    replay::RunId unlogged_run = replay::empty_run;
+    /// The run that was under way, and its words.
+    std::vector<uint32_t> unlogged_run;
     std::optional<uint64_t> unlogged_counter;
     ClockReading begin, end;
+    replay::CallWriter::Stretch stretch;  ///< With --times, when the thread itself ran.
     bool is_valid = true;
 
     uint64_t time_ns_at(uint64_t counter) const;
   };
 
-  void take_path(const NativeState& state, uint64_t log_position);
+  void take_path(const NativeState& state, uint64_t log_position, bool is_timed_trap);
+  void take_unlogged_run(replay::RunId run, const uint32_t* record);
+  void complete_unlogged_run(const NativeState& state, const Registers& registers);
+  void undo_transfer(Registers& registers);
   void verify_if_due();
 
   Arena arena_;
   CodeCache cache_;
+  const AddressSpace& space_;
   replay::LogWriter& log_;
+  Logging logging_;
+  ClockReading created_ = ClockReading::now();
   std::vector<Range> invalidated_;
   unsigned log_number_ = 0;
   ClockReading entered_;

@@ -11,7 +11,9 @@ static int status_of(pid_t child) {
   return WEXITSTATUS(status);
 }
 
-KEPT static int only_in_child(void) { return msync((void*)0x6a0000000000, 4096, MS_ASYNC) == -1 ? 3 : 0; }
+KEPT static int only_in_child(void) {
+  return msync((void*)0x6a0000000000, 4096, MS_ASYNC) == -1 || getenv("CHILDREN_ARE_TRACED") ? 3 : 0;
+}
 
 KEPT void traced(void) {
   pid_t child = fork();
