@@ -85,6 +85,7 @@ enum class Role : uint8_t {
   goroutine_running,   ///< Also tid, its thread; 0 if that is not known.
   goroutine_runnable,  ///< Also tid, the thread that it had left; 0 if it had been waiting.
   goroutine_waiting,   ///< The event has its stack.
+  goroutine_stopped,   ///< It could have run, but the world was stopped for a collection.
   /// The event's thread ends a goroutine's wait, with the event's stack: goroutine.id, waker (0 for a timer).
   goroutine_wake,
 
