@@ -63,7 +63,8 @@ class Report : public ReadingCommand {
     if (format_ == "jsonl") return present::make_jsonl_printer(reader, symbolizer, output);
     if (format_ == "csv") return present::make_csv_printer(reader, symbolizer, output, columns_);
     return present::make_text_printer(reader, symbolizer, output,
-                                      {::isatty(STDOUT_FILENO) != 0, wants_colour(STDOUT_FILENO), is_raw_});
+                                      {::isatty(STDOUT_FILENO) != 0, wants_colour(STDOUT_FILENO), is_raw_,
+                                       !is_reverse_ && !listing_.is_wanted()});
   }
 
   uint64_t read(Reader& reader, present::Output& output) override {
@@ -83,9 +84,11 @@ class Report : public ReadingCommand {
       return ++count == limit_ ? Flow::stop : Flow::proceed;
     };
     while (reader.iterate(print) == Flow::proceed && follows_) {
+      printer->flush();
       output.flush();
       if (!reader.wait_for_more()) break;
     }
+    printer->flush();
     output.flush();
     if (lost.any())
       print_warning(fmt::format("the tracer lost {}; 'weft info' says when", present::describe_amount(lost)));

@@ -77,6 +77,8 @@ void Instance::configure() {
   }
   set("trace_clock", "mono");
   if (folder_.has("buffer_percent")) set("buffer_percent", "25");
+  // How much of a system call's path is copied. This is the most that the kernel allows.
+  if (folder_.has("syscall_user_buf_size")) set("syscall_user_buf_size", "165");
   if (!folder_.write("buffer_size_kb", std::to_string((cpu_buffer_bytes_ + 1023) / 1024))) {
     const int code = errno;
     throw errno_error(

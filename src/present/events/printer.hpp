@@ -16,12 +16,17 @@ class Printer {
   virtual ~Printer() = default;
   virtual void print(const Event& event) = 0;
   virtual void print(const Loss& loss) = 0;
+  /// Writes what it holds back in the hope of a later event.
+  virtual void flush() {}
 };
 
 struct TextStyle {
   bool is_aligned = false;
   bool is_coloured = false;
   bool is_raw = false;  ///< Fields even where an event has a message.
+  /// Whether the entry of a system call waits for its exit, so that they share a line. The events must then
+  /// come in time order, and nothing else may write between them.
+  bool joins_syscalls = false;
 };
 
 std::unique_ptr<Printer> make_text_printer(const Reader& reader, Symbolizer& symbolizer, Output& output,

@@ -1,6 +1,8 @@
 // A line for each event, with trace-cmd's columns:
 //
 //           worker-4242    [001]  5120.000123456: shop:order: id=3 item="tea"
+//
+// A system call has one line for its entry and its exit, as in strace, unless another line comes between.
 
 #include <fmt/core.h>
 
@@ -12,6 +14,7 @@
 #include "present/events/losses.hpp"
 #include "present/events/printer.hpp"
 #include "present/events/stacks.hpp"
+#include "present/events/syscall_wording.hpp"
 #include "present/text/escapes.hpp"
 #include "present/text/values.hpp"
 
@@ -26,7 +29,11 @@ constexpr size_t widest_aligned_name = 40;
 class TextPrinter : public Printer {
  public:
   TextPrinter(const Reader& reader, Symbolizer& symbolizer, Output& output, TextStyle style)
-      : symbolizer_(symbolizer), output_(output), style_(style), layouts_(reader.event_types().size()) {
+      : symbolizer_(symbolizer),
+        output_(output),
+        style_(style),
+        layouts_(reader.event_types().size()),
+        syscalls_(reader) {
     for (const EventType* type : reader.event_types())
       has_threads_ = has_threads_ || type->roles.tid.type || type->roles.pid.type;
   }
@@ -36,13 +43,9 @@ class TextPrinter : public Printer {
     if (type.index >= layouts_.size()) layouts_.resize(type.index + 1);
     if (!layouts_[type.index]) layouts_[type.index] = lay_out(type);
     const Layout& layout = *layouts_[type.index];
-    if (const std::string_view instance = event.instance(); !instance.empty()) {
-      put_plain(output_, instance);
-      output_.put(": ");
-    }
-    const std::optional<int64_t> tid = event.tid();
-    put_origin(event.comm(), tid ? tid : event.pid(), event.cpu());
-    if (type.has_time) put_time(event.time_ns());
+    if (layout.is_syscall && print_syscall(event, layout)) return;
+    if (!open_call_.empty()) flush();
+    put_head(event);
     output_.put(layout.name);
     if (style_.is_aligned) output_.put_spaces(name_width_ - std::min(name_width_, type.name.size()));
 
@@ -53,13 +56,17 @@ class TextPrinter : public Printer {
     } else {
       put_fields(event, layout.fields);
     }
-    if (!layout.context.empty()) put_fields(event, layout.context);
-    if (type.roles.kernel_stack.type || type.roles.user_stack.type)
-      put_text_stacks(output_, symbolizer_, event);
+    put_tail(event, layout);
     output_.end_line();
   }
 
+  void flush() override {
+    if (!open_call_.empty()) end_open_call(" <unfinished ...>");
+  }
+
   void print(const Loss& loss) override {
+    flush();
+    syscalls_.lose(loss);
     put_origin({}, loss.tid, loss.cpu);
     put_time(loss.begin_ns);
     output_.put(": ");
@@ -79,6 +86,7 @@ class TextPrinter : public Printer {
   struct Layout {
     Snippet name;
     std::vector<Column> fields, context;
+    bool is_syscall = false;
   };
   /// The columns before the time, as last written for a CPU.
   struct Origin {
@@ -101,6 +109,9 @@ class TextPrinter : public Printer {
     const size_t system = std::hash<std::string>()(type.name.substr(0, type.name.find(':')));
     Layout layout{
         Snippet(": " + coloured(colours[system % std::size(colours)], escaped(put_plain, type.name)) + ':')};
+    // A tracer with an order of its own has decoded more than strace's form could show.
+    layout.is_syscall = !style_.is_raw && !model::meaning_of(type).syscall.has_own_order &&
+                        (analysis::is_syscall_entry(type) || analysis::is_syscall_exit(type));
     if (!type.has_time) layout.name = Snippet(layout.name.view().substr(2));
     const auto column = [&](std::string_view mark, const Field& field) {
       const bool is_integer =
@@ -121,6 +132,91 @@ class TextPrinter : public Printer {
         layout.context.push_back(column("$", field));
     }
     return layout;
+  }
+
+  [[gnu::always_inline]] void put_head(const Event& event) {
+    if (const std::string_view instance = event.instance(); !instance.empty()) {
+      put_plain(output_, instance);
+      output_.put(": ");
+    }
+    const std::optional<int64_t> tid = event.tid();
+    put_origin(event.comm(), tid ? tid : event.pid(), event.cpu());
+    if (event.type().has_time) put_time(event.time_ns());
+  }
+
+  [[gnu::always_inline]] void put_tail(const Event& event, const Layout& layout) {
+    if (!layout.context.empty()) put_fields(event, layout.context);
+    if (event.type().roles.kernel_stack.type || event.type().roles.user_stack.type)
+      put_text_stacks(output_, symbolizer_, event);
+  }
+
+  /// Moves what has been written since `start` to the end of `text`.
+  void take_back(size_t start, std::string& text) {
+    text += output_.view().substr(start);
+    output_.truncate(start);
+  }
+
+  /// False if the event is to be printed as any other.
+  bool print_syscall(const Event& event, const Layout& layout) {
+    tail_.clear();
+    const size_t start = output_.size();
+    put_tail(event, layout);
+    take_back(start, tail_);
+    if (analysis::is_syscall_entry(event.type())) {
+      print_entry(event, syscalls_.enter(event));
+      return true;
+    }
+    const analysis::Syscall* const call = syscalls_.leave(event);
+    if (call == nullptr || call->is_birth() || !call->kind->returns())
+      return tail_.empty() && style_.joins_syscalls;
+    print_exit(event, *call);
+    return true;
+  }
+
+  void print_entry(const Event& event, const analysis::SyscallTracker::Entry& entry) {
+    if (!entry.is_repeated || open_tid_ != entry.call.tid) flush();
+    const size_t start = output_.size();
+    put_head(event);
+    output_.put(": ");
+    put_plain(output_, entry.call.kind->name);
+    output_.put('(');
+    put_syscall_arguments(output_, entry.call);
+    open_call_.clear();
+    take_back(start, open_call_);
+    open_tail_ += tail_;
+    open_tid_ = entry.call.tid;
+    if (!entry.call.kind->returns()) return end_open_call(") = ?");
+    if (!style_.joins_syscalls) flush();
+  }
+
+  void print_exit(const Event& event, const analysis::Syscall& call) {
+    if (!call.begin_ns || open_tid_ != call.tid) flush();
+    if (open_call_.empty()) {
+      put_head(event);
+      output_.put(": <... ");
+      put_plain(output_, call.kind->name);
+      output_.put(" resumed>");
+    }
+    output_.put(open_call_);
+    output_.put(") = ");
+    put_syscall_result(output_, call);
+    if (call.begin_ns && style_.joins_syscalls) {
+      output_.put(" <");
+      output_.put_seconds(call.duration_ns());
+      output_.put('>');
+    }
+    open_call_.clear();
+    open_tail_ += tail_;
+    end_open_call({});
+  }
+
+  void end_open_call(std::string_view ending) {
+    output_.put(open_call_);
+    output_.put(ending);
+    output_.put(open_tail_);
+    open_call_.clear();
+    open_tail_.clear();
+    output_.end_line();
   }
 
   void put_origin(std::string_view comm, std::optional<int64_t> id, std::optional<int32_t> cpu) {
@@ -183,6 +279,11 @@ class TextPrinter : public Printer {
   size_t name_width_ = 0;
   std::vector<std::optional<Layout>> layouts_;
   std::string message_;
+  analysis::SyscallTracker syscalls_;
+  /// The line of an entry that waits for its exit, up to its last argument, and its contexts and stacks.
+  std::string open_call_, open_tail_;
+  int64_t open_tid_ = 0;
+  std::string tail_;  ///< Of the latest entry or exit.
   std::array<Origin, 64> origins_;
   int64_t second_ns_ = -ns_per_second;  ///< The whole second whose text is in `second_`.
   Snippet second_;
