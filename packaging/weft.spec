@@ -96,6 +96,7 @@ DESTDIR=%{buildroot} cmake --install build/rpm
 
 %files devel
 %{_includedir}/weft/*.hpp
+%{_includedir}/weft/arrow.h
 %{_includedir}/weft/export.h
 %{_includedir}/weft/reader.h
 %{_libdir}/cmake/weft/weft-targets*.cmake

@@ -26,7 +26,7 @@ Python3_add_library(weft_python MODULE WITH_SOABI ${sources})
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package}
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(weft_python PRIVATE .)
-target_link_libraries(weft_python PRIVATE weft_present pybind11::headers)
+target_link_libraries(weft_python PRIVATE weft_tables pybind11::headers)
 target_link_options(weft_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/binding/exports.map)
 set_source_files_properties(binding/module.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
 weft_warnings(weft_python)

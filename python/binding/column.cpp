@@ -33,26 +33,8 @@ void Buffer::resize(size_t size) {
   size_ = size;
 }
 
-Column::Form Column::form_of(const Type& type) {
-  switch (type.kind) {
-    case Kind::boolean:
-      return Form::boolean;
-    case Kind::signed_integer:
-      return Form::signed_integer;
-    case Kind::unsigned_integer:
-      // In a narrow or an unsigned column, differences would wrap around.
-      return type.bits < 64 ? Form::signed_integer : Form::unsigned_integer;
-    case Kind::real:
-      return Form::real;
-    default:
-      return Form::object;
-  }
-}
-
-Column::Form Column::widest(Form one, Form other) { return one == other ? one : Form::object; }
-
 void Column::skip_to(size_t row) {
-  if (form != Form::object) {
+  if (!has_objects()) {
     absences.resize(next_row_, 0);
     absences.resize(row, 1);
   }

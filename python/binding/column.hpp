@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/value.hpp>
+#include "tables/table.hpp"
 
 namespace weft::python {
 
@@ -42,13 +42,7 @@ class Buffer {
 /// One word for each row: a number, or else an index into a list of objects whose first is None.
 class Column {
  public:
-  enum class Form : uint8_t { boolean, signed_integer, unsigned_integer, real, object };
-
-  static Form form_of(const Type& type);
-  /// A form that holds the values of both.
-  static Form widest(Form one, Form other);
-
-  Column(std::string column_name, Form column_form, size_t number)
+  Column(std::string column_name, tables::Form column_form, size_t number)
       : name(std::move(column_name)), form(column_form), words(number) {}
 
   /// Rows come in order. Those that are skipped are absent.
@@ -59,16 +53,16 @@ class Column {
     ++next_row_;
   }
   void put(size_t row, const Value& value) {
-    if (!value.has_value()) return;
-    form == Form::object ? put_compound(row, value) : put_word(row, value.bits());
+    has_objects() ? put_compound(row, value) : put_word(row, value.bits());
   }
   void put_text(size_t row, std::string_view bytes);
   void put_object(size_t row, Object object);
   void finish(size_t row_count);
+  bool has_objects() const { return form >= tables::Form::text; }
   bool is_empty() const { return next_row_ == 0; }
 
   std::string name;
-  Form form;
+  tables::Form form;
   Buffer words;
   std::string absences;  ///< A byte for each row, or none if every row has a number. Objects need none.
   std::vector<Object> objects;  ///< Without the first.

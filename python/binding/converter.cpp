@@ -1,7 +1,5 @@
 #include "binding/converter.hpp"
 
-#include <algorithm>
-
 namespace weft::python {
 namespace {
 
@@ -9,8 +7,7 @@ constexpr size_t max_cached_frames = 1 << 17;
 
 Object convert_array(const Value& value) {
   const auto size = static_cast<Py_ssize_t>(value.size());
-  const Type& element = *value.type()->element;
-  const bool is_blob = element.kind == Kind::unsigned_integer && element.bits == 8 && !element.is_optional;
+  const bool is_blob = tables::form_of(*value.type()) == tables::Form::bytes;
   Object result = checked(is_blob ? PyBytes_FromStringAndSize(nullptr, size) : PyList_New(size));
   for (Py_ssize_t index = 0; index < size; ++index) {
     if (is_blob) {
@@ -89,21 +86,10 @@ Object convert(const TraceInfo& info) {
 Object convert(const EventType& type) {
   constexpr const char* purposes[] = {"instant",   "span_begin", "span_end", "keyed_begin",
                                       "keyed_end", "counter",    "mark"};
-  return tuple(text(type.name), natural(type.trace), text(purposes[static_cast<int>(type.purpose)]),
-               tuple_of(type.fields, convert_field),
-               tuple_of(plain_context(type), [](const Field* field) { return convert_field(*field); }));
-}
-
-std::vector<const Field*> plain_context(const EventType& type) {
-  std::vector<const Field*> fields;
-  for (const Field& field : type.context) {
-    const bool is_stack = std::ranges::any_of(stack_kinds, [&](const StackKind& kind) {
-      const Field& role = type.roles.*kind.role;
-      return role.type && field.name == role.name;
-    });
-    if (!is_stack && field.use != Field::Use::stack_flags) fields.push_back(&field);
-  }
-  return fields;
+  return tuple(
+      text(type.name), natural(type.trace), text(purposes[static_cast<int>(type.purpose)]),
+      tuple_of(type.fields, convert_field),
+      tuple_of(tables::plain_context(type), [](const Field* field) { return convert_field(*field); }));
 }
 
 Converter::Converter(const Reader& reader, SymbolOptions options, PyObject* frame_class)
@@ -119,7 +105,8 @@ const Converter::Layout& Converter::layout_of(const EventType& type) {
   if (layouts_[type.index].name) return layouts_[type.index];
   Layout layout{text(type.name)};
   for (const Field& field : type.fields) layout.fields.emplace_back(text(field.name), &field);
-  for (const Field* field : plain_context(type)) layout.context.emplace_back(text(field->name), field);
+  for (const Field* field : tables::plain_context(type))
+    layout.context.emplace_back(text(field->name), field);
   return layouts_[type.index] = std::move(layout);
 }
 
@@ -140,19 +127,14 @@ Object Converter::context(const Event& event, const Layout& layout) {
   for (const auto& [key, field] : layout.context) {
     if (const Value value = event.value(*field); value.has_value()) set_item(result, key, convert(value));
   }
-  for (const StackKind& kind : stack_kinds) {
-    const std::optional<Stack> found = stack(event, kind);
-    if (!found) continue;
-    set_item(result, text(kind.name), frames(found->frames));
-    if (found->is_cut) set_item(result, text(std::string(kind.name) + "_cut"), boolean(true));
-    if (found->is_guessed) set_item(result, text(std::string(kind.name) + "_guessed"), boolean(true));
+  for (const tables::StackKind& kind : tables::stack_kinds) {
+    if (event.value(event.type().roles.*kind.role).kind() != Kind::array) continue;
+    const Stack found = (symbolizer_.*kind.resolve)(event);
+    set_item(result, text(kind.name), frames(found.frames));
+    if (found.is_cut) set_item(result, text(std::string(kind.name) + "_cut"), boolean(true));
+    if (found.is_guessed) set_item(result, text(std::string(kind.name) + "_guessed"), boolean(true));
   }
   return result;
-}
-
-std::optional<Stack> Converter::stack(const Event& event, const StackKind& kind) {
-  if (event.value(event.type().roles.*kind.role).kind() != Kind::array) return std::nullopt;
-  return (symbolizer_.*kind.resolve)(event);
 }
 
 Object Converter::frames(std::span<const Frame> frames) {

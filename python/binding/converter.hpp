@@ -6,7 +6,7 @@
 
 #include <unordered_map>
 
-#include <weft/stack.hpp>
+#include "tables/event_columns.hpp"
 
 namespace weft::python {
 
@@ -17,28 +17,15 @@ Object convert(const Warning& warning);
 Object convert(const TraceInfo& info);
 Object convert(const EventType& type);
 
-/// The two stacks that an event can have, under the names that `weft report` gives them.
-struct StackKind {
-  const char* name;
-  Field EventType::Roles::* role;
-  Stack (Symbolizer::*resolve)(const Event&);
-};
-inline constexpr StackKind stack_kinds[] = {
-    {"callstack_kernel", &EventType::Roles::kernel_stack, &Symbolizer::kernel_stack},
-    {"callstack_user", &EventType::Roles::user_stack, &Symbolizer::user_stack}};
-
-/// The context without the stacks and their flags.
-std::vector<const Field*> plain_context(const EventType& type);
-
 class Converter {
  public:
   /// `frame_class` is a named tuple.
   Converter(const Reader& reader, SymbolOptions options, PyObject* frame_class);
 
   Object event(const Event& event);
-  /// Empty if the event has no stack of this kind.
-  std::optional<Stack> stack(const Event& event, const StackKind& kind);
+  /// They must be from symbolizer().
   Object frames(std::span<const Frame> frames);
+  Symbolizer& symbolizer() { return symbolizer_; }
 
  private:
   using Keys = std::vector<std::pair<Object, const Field*>>;

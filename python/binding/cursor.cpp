@@ -6,6 +6,8 @@
 #include "base/clock.hpp"
 #include "base/names.hpp"
 #include "reader/batch_hook.hpp"
+#include "tables/catalog.hpp"
+#include "tables/event_table.hpp"
 
 namespace weft::python {
 namespace {
@@ -14,23 +16,6 @@ namespace {
 /// this must be longer than that.
 constexpr int64_t gil_slice_ns = 20'000'000;
 
-Reader open_reader(const Query& query) {
-  std::optional<Reader> reader;
-  without_gil(
-      [&] { reader = query.is_live ? Reader::open_live(query.paths.at(0)) : Reader::open(query.paths); });
-  for (const auto& [trace, offset_ns] : query.offsets_ns) reader->set_offset(trace, offset_ns);
-  if (!query.groups.empty()) {
-    for (const std::string& pattern : query.groups.back()) reader->select_events(pattern);
-  }
-  for (const auto& [events, expression] : query.filters)
-    events ? reader->filter(*events, expression) : reader->filter(expression);
-  reader->select_cpus(query.cpus);
-  reader->select_pids(query.pids);
-  reader->select_time(query.begin_ns, query.end_ns);
-  reader->set_reverse(query.is_reverse);
-  return std::move(*reader);
-}
-
 [[noreturn]] void throw_closed() {
   PyErr_SetString(PyExc_ValueError, "the reader is closed");
   throw PythonError();
@@ -38,11 +23,34 @@ Reader open_reader(const Query& query) {
 
 }  // namespace
 
+Reader Query::open() const {
+  std::optional<Reader> reader;
+  without_gil([&] { reader = is_live ? Reader::open_live(paths.at(0)) : Reader::open(paths); });
+  for (const auto& [trace, offset_ns] : offsets_ns) reader->set_offset(trace, offset_ns);
+  if (!groups.empty()) {
+    for (const std::string& pattern : groups.back()) reader->select_events(pattern);
+  }
+  for (const auto& [events, expression] : filters)
+    events ? reader->filter(*events, expression) : reader->filter(expression);
+  reader->select_cpus(cpus);
+  reader->select_pids(pids);
+  reader->select_time(begin_ns, end_ns);
+  reader->set_reverse(is_reverse);
+  return std::move(*reader);
+}
+
+bool Query::selects(const EventType& type) const {
+  return std::ranges::all_of(groups, [&](const std::vector<std::string>& group) {
+    return std::ranges::any_of(group, [&](const std::string& pattern) {
+      return type.name == pattern || event_matches(pattern, type.name);
+    });
+  });
+}
+
 struct Cursor::Open {
-  Open(const Query& query, PyObject* frame_class)
-      : groups(query.groups),
-        is_live(query.is_live),
-        reader(open_reader(query)),
+  Open(Query given, PyObject* frame_class)
+      : query(std::move(given)),
+        reader(query.open()),
         symbols{query.symbol_folders, query.wants_lines, note_warning()},
         converter(reader, symbols, frame_class) {
     reader.on_warning(note_warning());
@@ -60,13 +68,7 @@ struct Cursor::Open {
   bool selects(const EventType& type) {
     if (type.index >= matches_by_type.size()) matches_by_type.resize(type.index + 1);
     std::optional<bool>& matches = matches_by_type[type.index];
-    if (!matches) {
-      matches = std::ranges::all_of(groups, [&](const std::vector<std::string>& group) {
-        return std::ranges::any_of(group, [&](const std::string& pattern) {
-          return type.name == pattern || event_matches(pattern, type.name);
-        });
-      });
-    }
+    if (!matches) matches = query.selects(type);
     return *matches;
   }
 
@@ -78,8 +80,13 @@ struct Cursor::Open {
     return types;
   }
 
-  const std::vector<std::vector<std::string>> groups;
-  const bool is_live;
+  tables::Options table_options() {
+    return {.symbols = symbols,
+            .on_loss = [this](const Loss& loss) { losses.push_back(loss); },
+            .selects = [this](const EventType& type) { return selects(type); }};
+  }
+
+  const Query query;
   std::vector<std::optional<bool>> matches_by_type;  ///< By EventType::index.
   std::vector<Loss> losses;
   std::vector<Warning> warnings;
@@ -148,7 +155,7 @@ Object Cursor::next() {
     for (bool has_more = true; !open.taken && open.losses.empty() && open.warnings.empty();) {
       if (!has_more) return none();
       if (open.reader.iterate(open.take) == Flow::stop) break;
-      has_more = open.is_live;
+      has_more = open.query.is_live;
       if (!has_more) continue;
       without_gil([&] { has_more = open.reader.wait_for_more(gil_slice_ns); });
       poll();
@@ -157,14 +164,16 @@ Object Cursor::next() {
   });
 }
 
-std::vector<Column> Cursor::columns(const std::optional<std::vector<std::string>>& names) {
+std::vector<Column> Cursor::columns(const std::optional<std::vector<std::string>>& names,
+                                    const std::optional<std::string>& table) {
   return use([&](Open& open) {
-    Table table(open.selected_types(), names, open.reader.traces().size() > 1, open.converter);
-    const Callback<Event> add = [&](const Event& event) {
-      if (open.selects(event.type())) table.add(event);
-    };
-    while (open.reader.iterate(add) == Flow::stop) continue;
-    return table.finish();
+    if (table)
+      return read_table(tables::Catalog(open.reader, open.table_options()).table(*table), names,
+                        open.converter);
+    tables::Source source(open.reader, open.table_options());
+    const auto events = tables::make_event_table(source, open.selected_types(), tables::EventStyle::frames,
+                                                 &open.converter.symbolizer());
+    return read_table(*events, names, open.converter);
   });
 }
 
@@ -196,6 +205,11 @@ Object Cursor::traces() {
   return use([](Open& open) {
     return tuple_of(open.reader.traces(), [](const TraceInfo& info) { return convert(info); });
   });
+}
+
+Object Cursor::table_names() {
+  return use(
+      [](Open& open) { return tuple_of(tables::Catalog(open.reader, open.table_options()).names(), text); });
 }
 
 Object Cursor::event_types() {

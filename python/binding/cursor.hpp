@@ -22,6 +22,10 @@ struct Query {
   int64_t begin_ns = INT64_MIN;
   int64_t end_ns = INT64_MAX;
   bool is_reverse = false;
+
+  /// The reader selects by the last group alone.
+  Reader open() const;
+  bool selects(const EventType& type) const;
 };
 
 /// One pass over the events of a query. It never calls back: the user's code runs between its calls.
@@ -36,9 +40,10 @@ class Cursor {
 
   /// The next event. None at the end, and False where take_notices() should be called first.
   Object next();
-  /// Reads all that is left.
-  std::vector<Column> columns(const std::optional<std::vector<std::string>>& names);
-  // These read all of the query, and give JSON text. Only take_notices() is of use afterwards.
+  // These read all of the query, and only take_notices() is of use afterwards. The last two give JSON text.
+  /// Of the events, or of one of `weft query`'s tables.
+  std::vector<Column> columns(const std::optional<std::vector<std::string>>& names,
+                              const std::optional<std::string>& table);
   Object explain(ExplainOptions options);
   Object profile(ProfileRequest request);
   /// The losses and the warnings since the last call.
@@ -46,6 +51,7 @@ class Cursor {
   Object traces();
   /// Those that the query's groups select.
   Object event_types();
+  Object table_names();
   void close();
 
  private:

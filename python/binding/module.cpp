@@ -4,7 +4,7 @@
 #include <pybind11/stl.h>
 
 #include "base/names.hpp"
-#include "binding/cursor.hpp"
+#include "binding/arrow.hpp"
 
 namespace weft::python {
 namespace {
@@ -36,7 +36,7 @@ void copy_attribute(const py::object& given, const char* name, Member& member) {
   member = given.attr(name).cast<Member>();
 }
 
-std::unique_ptr<Cursor> open_cursor(const py::object& given, const py::object& frame_class) {
+Query query_of(const py::object& given) {
   Query query;
   copy_attribute(given, "paths", query.paths);
   copy_attribute(given, "is_live", query.is_live);
@@ -50,7 +50,17 @@ std::unique_ptr<Cursor> open_cursor(const py::object& given, const py::object& f
   copy_attribute(given, "begin_ns", query.begin_ns);
   copy_attribute(given, "end_ns", query.end_ns);
   copy_attribute(given, "is_reverse", query.is_reverse);
-  return std::make_unique<Cursor>(query, frame_class.ptr());
+  return query;
+}
+
+std::unique_ptr<Cursor> open_cursor(const py::object& query, const py::object& frame_class) {
+  return std::make_unique<Cursor>(query_of(query), frame_class.ptr());
+}
+
+py::object open_arrow(const py::object& query, const std::string& table,
+                      std::optional<std::vector<std::string>> names, bool has_origin,
+                      const py::object& watch) {
+  return wrap(arrow_capsule(query_of(query), table, std::move(names), has_origin, watch.ptr()));
 }
 
 py::object explain_with(Cursor& cursor, size_t top, std::vector<std::string> spans, std::string filter,
@@ -85,15 +95,16 @@ py::object profile_with(Cursor& cursor, const py::object& given) {
   return wrap(cursor.profile(std::move(request)));
 }
 
-py::list read_columns(Cursor& cursor, const std::optional<std::vector<std::string>>& names) {
-  constexpr const char* forms[] = {"bool", "int64", "uint64", "float64", "object"};
+py::list read_columns(Cursor& cursor, const std::optional<std::vector<std::string>>& names,
+                      const std::optional<std::string>& table) {
+  constexpr const char* forms[] = {"bool", "int64", "uint64", "float64"};
   py::list result;
-  for (Column& column : cursor.columns(names)) {
+  for (Column& column : cursor.columns(names, table)) {
     column.objects.insert(column.objects.begin(), none());
-    result.append(
-        py::make_tuple(wrap(text(column.name)), forms[static_cast<int>(column.form)], std::move(column.words),
-                       py::bytes(column.absences),
-                       wrap(tuple_of(column.objects, [](const Object& one) { return share(one); }))));
+    result.append(py::make_tuple(
+        wrap(text(column.name)), column.has_objects() ? "object" : forms[static_cast<int>(column.form)],
+        std::move(column.words), py::bytes(column.absences),
+        wrap(tuple_of(column.objects, [](const Object& one) { return share(one); }))));
   }
   return result;
 }
@@ -109,17 +120,20 @@ void define(py::module_& module) {
       });
   py::class_<Cursor>(module, "Cursor", py::is_final(), py::module_local(), made_only_here())
       .def("next", [](Cursor& cursor) { return wrap(cursor.next()); })
-      .def("columns", read_columns, py::arg("names"))
+      .def("columns", read_columns, py::arg("names"), py::arg("table") = py::none())
       .def("explain", explain_with, py::arg("top"), py::arg("spans"), py::arg("filter"), py::arg("between"))
       .def("profile", profile_with, py::arg("request"))
       .def("take_notices", [](Cursor& cursor) { return wrap(cursor.take_notices()); })
       .def("traces", [](Cursor& cursor) { return wrap(cursor.traces()); })
       .def("event_types", [](Cursor& cursor) { return wrap(cursor.event_types()); })
+      .def("table_names", [](Cursor& cursor) { return wrap(cursor.table_names()); })
       .def("close", [](Cursor& cursor) { cursor.close(); });
   // Otherwise, assigning to an instance's __class__ would pass one type off as the other.
   for (const py::type& type : {py::type::of<Buffer>(), py::type::of<Cursor>()})
     reinterpret_cast<PyTypeObject*>(type.ptr())->tp_flags |= Py_TPFLAGS_IMMUTABLETYPE;
   module.def("open_cursor", open_cursor, py::arg("query"), py::arg("frame_class"));
+  module.def("open_arrow", open_arrow, py::arg("query"), py::arg("table"), py::arg("names"),
+             py::arg("has_origin"), py::arg("watch"));
   module.def("matches", event_matches, py::arg("pattern"), py::arg("name"));
 }
 

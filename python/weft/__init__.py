@@ -16,6 +16,7 @@ from ._tracing import counter, event, is_recorded, span
 __version__ = _tracing.version
 __all__ = [
     "STOP",
+    "ArrowTable",
     "Error",
     "Event",
     "EventType",
@@ -37,12 +38,17 @@ __all__ = [
 # A program that only traces loads neither the reader nor any other module, not even `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from . import spark as spark
     from ._errors import Error, LossWarning, TraceWarning
-    from ._reader import STOP, Flow, Reader, open
+    from ._reader import STOP, ArrowTable, Flow, Reader, open
     from ._records import Event, EventType, Field, Frame, Loss, TraceInfo
 else:
 
     def __getattr__(name: str) -> object:
+        if name == "spark":
+            import importlib
+
+            return importlib.import_module(".spark", __name__)
         if name not in __all__:
             raise AttributeError(f"module 'weft' has no attribute {name!r}")
         from . import _errors, _reader, _records

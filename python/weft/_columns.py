@@ -15,10 +15,12 @@ def require(name: str) -> Any:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
-        if error.name != name:
+        package = name.partition(".")[0]
+        if error.name != package:
             raise
-        problem = f"this needs {name}; install Debian's python3-{name}, or run: pip install {name}"
-        raise ModuleNotFoundError(problem, name=name) from None
+        from_debian = f"install Debian's python3-{package}, or " if package in ("numpy", "pandas") else ""
+        problem = f"this needs {package}; {from_debian}run: pip install {package}"
+        raise ModuleNotFoundError(problem, name=package) from None
 
 
 def _unpack(column: RawColumn) -> tuple[Any, Any]:

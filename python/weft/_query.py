@@ -42,6 +42,10 @@ class Query:
     end_ns: int = 2**63 - 1
     is_reverse: bool = False
 
+    def picks_events(self) -> bool:
+        """Whether it selects by anything but time."""
+        return bool(self.groups or self.filters or self.cpus or self.pids)
+
     def with_events(self, patterns: Iterable[str]) -> "Query":
         group = tuple(checked_text("an event's name", pattern) for pattern in patterns)
         return replace(self, groups=(*self.groups, group))

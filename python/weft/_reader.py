@@ -5,11 +5,12 @@ import enum
 import errno
 import json
 import os
+import pathlib
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Final, Literal, SupportsIndex
 
-from . import _columns, _native
+from . import _columns, _native, _parquet
 from ._errors import Error, LossWarning, TraceWarning, warn
 from ._options import Patterns, ProfileRequest, checked_choice, checked_count, checked_patterns
 from ._query import Ids, Query, checked_integer, checked_text
@@ -49,10 +50,45 @@ class _LossTotal:
 
 
 def _take_losses(cursor: _native.Cursor) -> list[Loss]:
-    losses, warnings = cursor.take_notices()
+    return _issue_warnings(*cursor.take_notices())
+
+
+def _issue_warnings(losses: Iterable[Any], warnings: Iterable[Any]) -> list[Loss]:
     for warning in warnings:
         warn(TraceWarning(*warning))
     return [Loss(*loss) for loss in losses]
+
+
+def checked_names(names: Iterable[str] | None) -> list[str] | None:
+    return None if names is None else list(checked_patterns("a column's name", names))
+
+
+@dataclass(frozen=True, eq=False)
+class ArrowTable:
+    """A table for pyarrow, DuckDB, Polars and whatever else reads Arrow streams. Made by `Reader.arrow`.
+
+    It holds no rows. Each stream that is taken from it reads the traces afresh.
+    """
+
+    _reader: "Reader"
+    _table: str
+    _names: list[str] | None
+    _has_origin: bool
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """The columns keep their own types, as the protocol allows."""
+        reader, lost = self._reader, _LossTotal()
+
+        def watch(losses: Iterable[Any], warnings: Iterable[Any], is_at_end: bool) -> None:
+            reader._check_open()
+            for loss in _issue_warnings(losses, warnings):
+                lost.add(loss)
+            if is_at_end:
+                lost.report()
+
+        reader._check_open()
+        query = replace(reader._query, is_live=False)
+        return _native.open_arrow(query, self._table, self._names, self._has_origin, watch)
 
 
 class Reader:
@@ -187,31 +223,77 @@ class Reader:
                     return STOP
         return Flow.PROCEED
 
-    def _table(self, events: str | None, names: Iterable[str] | None) -> list[_columns.RawColumn]:
+    def _table(
+        self, events: str | None, names: Iterable[str] | None, table: str | None
+    ) -> list[_columns.RawColumn]:
+        if events is not None and table is not None:
+            raise ValueError("give events or a table, not both")
         query = replace(self._query, is_live=False)
-        if isinstance(names, str):
-            names = [names]
-        wanted = None if names is None else [checked_text("a column's name", name) for name in names]
         lost = _LossTotal()
         with self._cursor(query if events is None else query.with_events([events])) as cursor:
-            columns = cursor.columns(wanted)
+            columns = cursor.columns(
+                checked_names(names), table if table is None else checked_text("table", table)
+            )
             for loss in _take_losses(cursor):
                 lost.add(loss)
         lost.report()
         return columns
 
     def columns(
-        self, events: str | None = None, names: Iterable[str] | None = None
+        self, events: str | None = None, names: Iterable[str] | None = None, *, table: str | None = None
     ) -> "dict[str, NDArray[Any]]":
-        """The matching events as a NumPy array for each column, or for each of `names`."""
-        _columns.require("numpy")
-        return {column[0]: _columns.numpy_array(column) for column in self._table(events, names)}
+        """The matching events as a NumPy array for each column, or for each of `names`.
 
-    def dataframe(self, events: str | None = None, names: Iterable[str] | None = None) -> "pandas.DataFrame":
+        `table` is one of `weft query`'s, such as "spans", in place of events.
+        """
+        _columns.require("numpy")
+        return {column[0]: _columns.numpy_array(column) for column in self._table(events, names, table)}
+
+    def dataframe(
+        self, events: str | None = None, names: Iterable[str] | None = None, *, table: str | None = None
+    ) -> "pandas.DataFrame":
         """The same as `columns`, for pandas."""
         frame_class = _columns.require("pandas").DataFrame
-        series = {column[0]: _columns.pandas_series(column) for column in self._table(events, names)}
+        series = {column[0]: _columns.pandas_series(column) for column in self._table(events, names, table)}
         return frame_class(series, copy=False)
+
+    def arrow(
+        self, table: str = "events", names: Iterable[str] | None = None, *, origin: bool = False
+    ) -> ArrowTable:
+        """One of `tables`, or the events that a system or a glob matches, as Arrow streams.
+
+        `names` picks columns. Otherwise `origin` adds `host` and `trace`, which several traces always have.
+        """
+        made = ArrowTable(self, checked_text("table", table), checked_names(names), bool(origin))
+        made.__arrow_c_stream__()  # Raises now what reading it would raise at its start.
+        return made
+
+    def to_parquet(self, folder: Path, tables: Patterns | None = None) -> dict[str, int]:
+        """Writes a file in a subfolder for each table, with `host` and `trace`; returns the numbers of rows.
+
+        Other traces can be added to the same folder. Without `tables`, it writes all but the kinds of event that
+        do not occur.
+        """
+        occurring: set[str] = set()
+        with contextlib.closing(self._read(replace(self._query, is_live=False), gives_losses=True)) as items:
+            first_ns = next((item.time_ns for item in items if type(item) is Event), None)
+        if tables is None:
+            for batch in _parquet.batches_of(self.arrow("events", "event")):
+                occurring.update(batch[0].unique().to_pylist())
+            fixed = set(self.tables) - {event_type.name for event_type in self.event_types}
+            kept = occurring | ({"events"} if self._query.picks_events() else fixed)
+            tables = [name for name in self.tables if name in kept]
+        chosen = {name: self.arrow(name, origin=True) for name in checked_patterns("tables", tables)}
+        # Writing the same rows again replaces them, but a later recording under the same path does not.
+        file = (
+            _parquet.digest((self._query, [trace.environment for trace in self.traces], first_ns))
+            + ".parquet"
+        )
+        top = pathlib.Path(os.fsdecode(folder))
+        return {
+            name: _parquet.write(table, top / _parquet.folder_name(name) / file)
+            for name, table in chosen.items()
+        }
 
     def _analyse(self, run: Callable[[_native.Cursor], str], lines: bool | None = None) -> dict[str, Any]:
         query = replace(self._query, is_live=False)
@@ -318,6 +400,12 @@ class Reader:
             ]
 
     @property
+    def tables(self) -> list[str]:
+        """The names that `arrow` takes: those that every trace has, and then the selected kinds of event."""
+        with self._cursor(replace(self._query, is_live=False)) as cursor:
+            return list(cursor.table_names())
+
+    @property
     def closed(self) -> bool:
         return any(reader._is_closed for reader in (self, *self._ancestors))
 
@@ -349,7 +437,7 @@ def _checked_callback(callback: Callable[[Any], object]) -> Callable[[Any], obje
     return callback
 
 
-def _absolute(paths: Path | Iterable[Path]) -> Iterator[bytes]:
+def absolute_paths(paths: Path | Iterable[Path]) -> Iterator[bytes]:
     """A pass may start after the working folder has changed."""
     for path in [paths] if isinstance(paths, str | bytes | os.PathLike) else paths:
         name = os.fsencode(path)
@@ -372,13 +460,13 @@ def open(
     and `lines` gives frames their file, line and inlined functions.
     """
     query = Query(
-        paths=tuple(name for path in paths or ["weft.trace"] for name in _absolute(path)),
+        paths=tuple(name for path in paths or ["weft.trace"] for name in absolute_paths(path)),
         is_live=bool(live),
         offsets_ns=tuple(
             (checked_integer("offsets_ns", trace) % 2**64, checked_integer("offsets_ns", offset))
             for trace, offset in (offsets_ns or {}).items()
         ),
-        symbol_folders=tuple(_absolute(symbols)),
+        symbol_folders=tuple(absolute_paths(symbols)),
         wants_lines=bool(lines),
     )
     if live and len(query.paths) != 1:

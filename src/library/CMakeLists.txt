@@ -1,4 +1,4 @@
-weft_layer(USES base reader analysis present)
+weft_layer(USES base reader analysis present tables)
 
 # libweft, for other programs. Nothing refers to the public functions, so the layers that have any are linked whole.
 add_library(weft_shared SHARED $<TARGET_OBJECTS:weft_reader> $<TARGET_OBJECTS:weft_analysis>
@@ -16,7 +16,7 @@ target_compile_features(weft_shared INTERFACE cxx_std_20)
 weft_sanitizers(weft_shared)
 
 install(TARGETS weft_shared EXPORT weft-targets)
-set(headers cause.hpp error.hpp event.hpp explain.hpp export.h instructions.hpp profile.hpp reader.h reader.hpp
+set(headers arrow.h arrow.hpp cause.hpp error.hpp event.hpp explain.hpp export.h instructions.hpp profile.hpp reader.h reader.hpp
             schema.hpp stack.hpp thread.hpp value.hpp)
 list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/include/weft/)
 install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft)

@@ -41,22 +41,6 @@ size_t copy_ordinary(char* to, std::string_view text) {
   return done;
 }
 
-/// The length of the well-formed UTF-8 sequence that starts `text`, or 0.
-size_t decode_utf8(std::string_view text, uint32_t& code) {
-  const auto first = static_cast<uint8_t>(text[0]);
-  code = first;
-  if (first < 0x80) return 1;
-  const size_t length = std::countl_one(first);
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  code &= 0x7fU >> length;
-  for (size_t index = 1; index < length; ++index) {
-    if ((text[index] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (text[index] & 0x3f);
-  }
-  constexpr uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-  return code >= least[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
-}
-
 bool is_harmless(uint32_t code) {
   return code >= 0xa0 && (code < 0x2028 || code > 0x202e) && (code < 0x2066 || code > 0x2069);
 }
@@ -97,6 +81,21 @@ void put_escaped(Output& output, std::string_view text) {
 }
 
 }  // namespace
+
+size_t decode_utf8(std::string_view text, uint32_t& code) {
+  const auto first = static_cast<uint8_t>(text[0]);
+  code = first;
+  if (first < 0x80) return 1;
+  const size_t length = std::countl_one(first);
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  code &= 0x7fU >> length;
+  for (size_t index = 1; index < length; ++index) {
+    if ((text[index] & 0xc0) != 0x80) return 0;
+    code = code << 6 | (text[index] & 0x3f);
+  }
+  constexpr uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+  return code >= least[length] && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+}
 
 void put_plain(Output& output, std::string_view text) { put_escaped<Style::plain>(output, text); }
 void put_quoted(Output& output, std::string_view text) { put_escaped<Style::quoted>(output, text); }

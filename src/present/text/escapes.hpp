@@ -21,7 +21,10 @@ void put_json_string(Output& output, std::string_view text);
 /// Quoted where it needs to be. What a spreadsheet would take for a formula gets an apostrophe in front.
 void put_csv_cell(Output& output, std::string_view text);
 
-/// Returns the output of one of the functions above as a string.
+/// The length of the well-formed UTF-8 sequence that starts `text`, or 0.
+size_t decode_utf8(std::string_view text, uint32_t& code);
+
+/// Returns the output of one of the `put_` functions as a string.
 std::string escaped(void (*put)(Output&, std::string_view), std::string_view text);
 inline std::string plain(std::string_view text) { return escaped(put_plain, text); }
 

@@ -1,0 +1,1 @@
+weft_program(bench_query_arrow SOURCES arrow.c LINKS weft::weft)

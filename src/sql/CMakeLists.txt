@@ -1,0 +1,1 @@
+weft_layer(USES base tables present LINKS PkgConfig::sqlite)
