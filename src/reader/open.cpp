@@ -1,14 +1,12 @@
 #include "reader/open.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include <array>
+#include <algorithm>
 
-#include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "formats/archive/unpacked.hpp"
 #include "formats/ctf/open.hpp"
 #include "formats/perfdata/perfdata.hpp"
 #include "formats/tracedat/tracedat.hpp"
@@ -22,18 +20,6 @@ constexpr model::FileFormat file_formats[] = {
     perfdata::file_format,
 };
 
-/// What to do with a file that is in none of them.
-std::string remedy_for(const std::string& path) {
-  std::array<char, 8> start{};
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  const std::string_view magic(start.data(),
-                               std::max<ssize_t>(::read(file.get(), start.data(), start.size()), 0));
-  for (const std::string_view packed : {"\x1f\x8b", "\x28\xb5\x2f\xfd", "\3757zXZ", "BZh", "PK\3\4"}) {
-    if (magic.starts_with(packed)) return "it is compressed; unpack it first";
-  }
-  return "name a trace.dat file, or the folder of a CTF trace";
-}
-
 /// For a file that lies below the folder that the user named. Null if it is no trace.
 std::unique_ptr<model::Trace> open_found_file(const std::string& path) {
   for (const model::FileFormat& format : file_formats) {
@@ -42,7 +28,44 @@ std::unique_ptr<model::Trace> open_found_file(const std::string& path) {
   return nullptr;
 }
 
+/// Null if it is no trace.
+std::unique_ptr<model::Trace> open_file(const std::string& path) {
+  for (const model::FileFormat& format : file_formats) {
+    if (format.has_signature(path)) return format.open(path);
+  }
+  return nullptr;
+}
+
+std::vector<std::unique_ptr<model::Trace>> open_contents(const archive::Unpacked& unpacked) {
+  if (unpacked.files.size() == 1) return open_path(unpacked.top);
+  try {
+    return ctf::open(unpacked.top, open_found_file);
+  } catch (const Error& error) {
+    if (error.code() != ENOENT) throw;
+  }
+  // Somebody has chosen what to pack, so if no file has a trace's usual name, any may be one.
+  return ctf::open(unpacked.top, open_file);
+}
+
 }  // namespace
+
+std::vector<std::unique_ptr<model::Trace>> open_unpacked(const archive::Unpacked& unpacked) {
+  try {
+    std::vector<std::unique_ptr<model::Trace>> traces = open_contents(unpacked);
+    std::vector<Warning>& warnings = traces[0]->warnings;
+    warnings.insert(warnings.begin(), unpacked.warnings.begin(), unpacked.warnings.end());
+    for (const std::unique_ptr<model::Trace>& trace : traces)
+      trace->info.complete &= std::ranges::none_of(unpacked.warnings, &Warning::is_damage);
+    return traces;
+  } catch (const Error& error) {
+    const auto damage = std::ranges::find_if(unpacked.warnings, &Warning::is_damage);
+    if (damage != unpacked.warnings.end())
+      throw Error(EBADMSG, fmt::format("cannot read any event from '{}'", unpacked.name), damage->message,
+                  "copy it again");
+    throw Error(error.code(), unpacked.shown(error.problem()), unpacked.shown(error.cause()),
+                unpacked.shown(error.remedy()));
+  }
+}
 
 std::unique_ptr<model::Trace> open_growing(const std::string& path) { return ctf::open_live(path); }
 
@@ -57,13 +80,10 @@ std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path) {
   }
   if (S_ISDIR(status.st_mode)) return ctf::open(path, open_found_file);
   if (const auto folder = ctf::folder_of_metadata(path)) return ctf::open(*folder, open_found_file);
-  for (const model::FileFormat& format : file_formats) {
-    if (!format.has_signature(path)) continue;
-    std::vector<std::unique_ptr<model::Trace>> traces;
-    traces.push_back(format.open(path));
-    return traces;
-  }
-  throw Error(EINVAL, fmt::format("'{}' is not a trace", path), {}, remedy_for(path));
+  std::vector<std::unique_ptr<model::Trace>> traces;
+  if (traces.emplace_back(open_file(path))) return traces;
+  throw Error(EINVAL, fmt::format("'{}' is not a trace", path), {},
+              "name a trace.dat or perf.data file, or the folder of a CTF trace");
 }
 
 }  // namespace weft::reader

@@ -14,6 +14,7 @@
 #include "reader/open.hpp"
 #include "reader/state.hpp"
 #include "reader/traces.hpp"
+#include "replay/log.hpp"
 
 namespace weft {
 namespace {
@@ -28,10 +29,12 @@ std::vector<Number> sorted(std::vector<Number> numbers) {
 
 }  // namespace
 
-Reader::State::State(std::vector<std::unique_ptr<model::Trace>> opened, bool live)
-    : traces(std::move(opened)), is_live(live) {
+Reader::State::State(std::vector<std::unique_ptr<model::Trace>> opened, bool live, Scratches scratches)
+    : unpacked(std::move(scratches)), traces(std::move(opened)), is_live(live) {
   for (const std::unique_ptr<model::Trace>& trace : traces) {
     infos.push_back(trace->info);
+    // Instructions are read through this path.
+    if (!replay::Log::exists_in(trace->info.path)) infos.back().path = shown(trace->info.path);
     import_new(infos.size() - 1);
     const std::string_view reason = model::environment_entry(trace->info.environment, model::stopped_entry);
     if (!reason.empty())
@@ -43,6 +46,11 @@ Reader::State::State(std::vector<std::unique_ptr<model::Trace>> opened, bool liv
   }
   for (const Warning& warning : reader::align_clocks(infos)) warn(warning, 0);
   for (const TraceInfo& info : infos) alignments_ns.push_back(info.offset_ns);
+}
+
+std::string Reader::State::shown(std::string text) const {
+  for (const auto& source : unpacked) text = source->shown(std::move(text));
+  return text;
 }
 
 void Reader::State::import_new(size_t trace) {
@@ -98,7 +106,8 @@ std::vector<const EventType*> Reader::State::matching(std::string_view pattern) 
               suggestion.empty() ? "'weft info' lists the trace's events" : suggestion);
 }
 
-void Reader::State::warn(const Warning& warning, size_t trace) {
+void Reader::State::warn(const Warning& found, size_t trace) {
+  const Warning warning = {shown(found.path), found.offset, shown(found.message), found.is_damage};
   if (original != nullptr) original->warn(warning, trace);
   if (warning.is_damage) infos[trace].complete = false;
   // A place that is read again is not reported again.
@@ -123,11 +132,15 @@ Reader::~Reader() = default;
 
 Reader Reader::open(const std::vector<std::string>& paths) {
   if (paths.empty()) throw Error(EINVAL, "no trace was named");
+  State::Scratches unpacked;
   std::vector<std::unique_ptr<model::Trace>> traces;
   for (const std::string& path : paths) {
-    for (std::unique_ptr<model::Trace>& trace : reader::open_path(path)) traces.push_back(std::move(trace));
+    const std::shared_ptr<const archive::Unpacked> source = archive::Unpacked::open(path);
+    if (source) unpacked.push_back(source);
+    std::ranges::move(source ? reader::open_unpacked(*source) : reader::open_path(path),
+                      std::back_inserter(traces));
   }
-  Reader opened = reader::read_traces(std::move(traces));
+  Reader opened(std::make_unique<State>(std::move(traces), false, std::move(unpacked)));
   opened.state_->paths = paths;
   return opened;
 }

@@ -1,5 +1,7 @@
 #include "reader/selection.hpp"
 
+#include <numeric>
+
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "reader/state.hpp"
@@ -8,6 +10,28 @@
 namespace weft::reader {
 
 using detail::ReaderAccess;
+
+namespace {
+
+/// `paths` lead to those of the reader's traces.
+Reader open_again(const Reader& reader, const std::vector<std::string>& paths,
+                  const std::vector<size_t>& traces) {
+  Reader copy = Reader::open(paths);
+  auto& state = ReaderAccess::state(copy);
+  const auto is_same = [&](const auto& opened, size_t trace) {
+    return opened->info.path == trace_of(reader, trace).info.path;
+  };
+  if (!std::ranges::equal(state.traces, traces, is_same))
+    throw Error(ESTALE, "the traces have changed since they were opened", {}, "open them again");
+  state.unpacked = ReaderAccess::state(reader).unpacked;
+  for (size_t index = 0; index < traces.size(); ++index) {
+    state.infos[index].path = reader.traces()[traces[index]].path;
+    state.infos[index].offset_ns = reader.traces()[traces[index]].offset_ns;
+  }
+  return copy;
+}
+
+}  // namespace
 
 bool Selection::filters_type(const EventType& type) const {
   return !cpus.empty() || std::ranges::any_of(filters, [&](const Filter& filter) {
@@ -34,26 +58,17 @@ Selection selection_of(const Reader& reader) {
 }
 
 Reader reopen(const Reader& reader, const Selection& selection) {
-  Reader copy = Reader::open(ReaderAccess::state(reader).paths);
-  std::vector<TraceInfo>& infos = ReaderAccess::state(copy).infos;
-  if (!std::ranges::equal(infos, reader.traces(), {}, &TraceInfo::path, &TraceInfo::path))
-    throw Error(ESTALE, "the traces have changed since they were opened", {}, "open them again");
-  for (size_t index = 0; index < infos.size(); ++index)
-    infos[index].offset_ns = reader.traces()[index].offset_ns;
+  std::vector<size_t> all(reader.traces().size());
+  std::iota(all.begin(), all.end(), 0);
+  Reader copy = open_again(reader, ReaderAccess::state(reader).paths, all);
   selection.apply(copy);
   return copy;
 }
 
 Reader reopen_some(const Reader& reader, const std::vector<size_t>& traces) {
   std::vector<std::string> paths;
-  for (const size_t trace : traces) paths.push_back(reader.traces()[trace].path);
-  Reader copy = Reader::open(paths);
-  std::vector<TraceInfo>& infos = ReaderAccess::state(copy).infos;
-  if (!std::ranges::equal(infos, paths, {}, &TraceInfo::path))
-    throw Error(ESTALE, "the traces have changed since they were opened", {}, "open them again");
-  for (size_t index = 0; index < infos.size(); ++index)
-    infos[index].offset_ns = reader.traces()[traces[index]].offset_ns;
-  return copy;
+  for (const size_t trace : traces) paths.push_back(trace_of(reader, trace).info.path);
+  return open_again(reader, paths, traces);
 }
 
 void reset(Reader& reader, const Selection& selection) {

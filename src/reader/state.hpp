@@ -6,6 +6,7 @@
 
 #include <weft/reader.hpp>
 
+#include "formats/archive/unpacked.hpp"
 #include "reader/event_filter.hpp"
 #include "reader/merger.hpp"
 
@@ -36,7 +37,12 @@ struct [[gnu::visibility("hidden")]] Reader::State {
     reader::EventFilter filter;
   };
 
-  State(std::vector<std::unique_ptr<model::Trace>> opened, bool live);
+  using Scratches = std::vector<std::shared_ptr<const archive::Unpacked>>;
+
+  State(std::vector<std::unique_ptr<model::Trace>> opened, bool live, Scratches scratches = {});
+
+  /// A path or a message, with the names of archives in place of their scratch folders.
+  std::string shown(std::string text) const;
 
   /// Adds the types, streams and warnings that are new in a trace.
   void import_new(size_t trace);
@@ -47,7 +53,7 @@ struct [[gnu::visibility("hidden")]] Reader::State {
   reader::EventFilter compile(const std::optional<std::string>& events, std::string_view expression) const;
   /// Throws Error if there are none, unless more may be declared.
   std::vector<const EventType*> matching(std::string_view pattern) const;
-  void warn(const Warning& warning, size_t trace);
+  void warn(const Warning& found, size_t trace);
   void restart_at(std::optional<int64_t> time_ns);
 
   /// Calls back for events until one stops it, or for just one event if `takes_one` is set.
@@ -60,6 +66,7 @@ struct [[gnu::visibility("hidden")]] Reader::State {
 
   // The traces.
   std::vector<std::string> paths;  ///< As they were given.
+  Scratches unpacked;
   std::vector<std::unique_ptr<model::Trace>> traces;
   std::vector<TraceInfo> infos;
   std::vector<int64_t> alignments_ns;

@@ -206,16 +206,7 @@ def test_the_examples_agree_with_libtracecmd():
         assert run(program(name), *files).stdout == expected
 
 
-@pytest.mark.parametrize(
-    ("start", "remedy"),
-    [
-        (b"\x1f\x8b\x08", "unpack it first"),
-        (b"\xfd7zXZ\0", "unpack it first"),
-        (b"", "name a trace.dat file"),
-    ],
-    ids=["gzip", "xz", "empty"],
-)
-def test_a_file_of_another_kind_gets_its_own_remedy(start, remedy):
-    with open("file", "wb") as file:
-        file.write(start)
-    assert remedy in weft("report", "file", status=1).stderr
+def test_a_file_of_another_kind_gets_a_remedy():
+    with open("file", "wb"):
+        pass
+    assert "name a trace.dat" in weft("report", "file", status=1).stderr

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/in_use.hpp"
 #include "base/text.hpp"
 #include "base/whole_number.hpp"
 #include "formats/perfdata/scanner.hpp"
@@ -48,18 +49,10 @@ std::shared_ptr<const Recording> read_recording(File file) {
 }  // namespace
 
 std::shared_ptr<const Recording> Recording::open(const std::string& path) {
-  static std::mutex mutex;
-  static std::map<std::string, std::weak_ptr<const Recording>> in_use;
+  static InUse<Recording> in_use;
   File file(path);
   const std::string version = file.version();
-  std::unique_lock lock(mutex);
-  std::erase_if(in_use, [](const auto& entry) { return entry.second.expired(); });
-  if (std::shared_ptr<const Recording> known = in_use[version].lock()) return known;
-  lock.unlock();
-  std::shared_ptr<const Recording> recording = read_recording(std::move(file));
-  lock.lock();
-  in_use[version] = recording;
-  return recording;
+  return in_use.get(version, [&] { return read_recording(std::move(file)); });
 }
 
 std::vector<std::string> Recording::symbol_folders() const {
