@@ -33,9 +33,11 @@ class Convert final : public ReadingCommand {
     using Text = const std::string&;
     return symbols_.add_to({
         {"-o,--output", "PATH",
-         "Where it goes: x.dat, x.ctf, x.pftrace, x.otlp.json, x.folded, callgrind.out, or - for stdout",
+         "Where it goes: x.dat, x.ctf, x.pftrace, x.otlp.json, x.folded, x.pprof, callgrind.out, or - for "
+         "stdout",
          [this](Text path) { conversion_.output = path; }},
-        {"--to", "FORMAT", "tracedat, ctf, perfetto, otlp, folded or callgrind (whatever the name says)",
+        {"--to", "FORMAT",
+         "tracedat, ctf, perfetto, otlp, folded, pprof or callgrind (whatever the name says)",
          [this](Text name) { conversion_.format = &format_named(name); }, format_names()},
         {"--call", "N", "Of an instruction trace, only this call's instructions",
          [this](Text text) { conversion_.call = parse_count(text, 1); }},
@@ -88,7 +90,7 @@ class Convert final : public ReadingCommand {
 const Registration convert_registration({
     .name = "convert",
     .position = 55,
-    .summary = "Write traces as trace.dat, CTF, Perfetto, folded stacks or a Callgrind profile",
+    .summary = "Write traces as trace.dat, CTF, Perfetto, folded stacks, pprof or Callgrind",
     .operands = "[TRACE...] -o PATH",
     .examples = "  weft convert -o weft.pftrace\n"
                 "  weft convert lttng-traces/ weft.trace -o both.dat\n"

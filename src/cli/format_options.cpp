@@ -10,7 +10,7 @@
 namespace weft::cli {
 namespace {
 
-constexpr std::string_view choices = "tracedat, ctf, perfetto, folded or callgrind";
+constexpr std::string_view choices = "tracedat, ctf, perfetto, folded, pprof or callgrind";
 
 }  // namespace
 

@@ -18,6 +18,7 @@ std::span<const OutputFormat> output_formats() {
        make_otlp_writer,
        "an OpenTelemetry collector, or Jaeger"},
       {"folded", Form::text, {"*.folded", "*.collapsed"}, make_folded_writer, "a flame graph tool"},
+      {"pprof", Form::binary, {"*.pprof", "*.pb.gz", "*.prof"}, make_pprof_writer, "go tool pprof"},
       {"callgrind",
        Form::text,
        {"*.callgrind", "callgrind.out*"},
