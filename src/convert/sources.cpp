@@ -154,7 +154,8 @@ const Field* stack_field(const EventType& type, const StackKind& kind) {
   const Field& field = type.roles.*kind.role;
   const bool is_addresses = field.type && field.type->kind == Kind::array &&
                             model::is_integer(*field.type->element) && !field.type->element->is_optional;
-  return is_addresses ? &field : nullptr;
+  // One that is no context only repeats another field.
+  return is_addresses && type.find(field.name) != nullptr ? &field : nullptr;
 }
 
 bool is_stack(const EventType& type, const Field& context) {

@@ -37,6 +37,7 @@ class Mappings {
   void add(Mapping mapping);
   /// Null for a process that has none.
   Process* of(uint64_t pid);
+  bool has_any() const { return !processes_.empty(); }
 
  private:
   std::unordered_map<uint64_t, Process> processes_;

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <map>
 
+#include "formats/ctf/lttng_code.hpp"
 #include "formats/known_events/known_events.hpp"
 #include "formats/side_files/side_files.hpp"
 
@@ -44,13 +45,16 @@ Trace::Trace(const std::string& folder, Metadata metadata) : program_(std::move(
         {path, source.valid_bytes, source.damage + "; using the declarations before it", true});
   }
   for (const std::string& problem : program_.problems) warnings.push_back({path, {}, problem, true});
+  if (has_state_dump(event_types)) std::ranges::for_each(event_types, use_ip_as_stack);
 }
 
 void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, BufferSizes sizes) {
+  buffer_sizes_ = sizes;
   std::vector<std::vector<StreamFile>> groups;
   std::map<std::pair<const StreamPlan*, uint64_t>, size_t> group_by_id;
   for (std::unique_ptr<Source>& source : sources) {
     if (source->size == 0) continue;
+    stream_paths_.push_back(source->path);
     StreamFile file = probe(std::move(source));
     size_t group = groups.size();
     if (file.first && file.first->has(Role::stream_id) && file.first->has(Role::clock) &&
@@ -94,8 +98,18 @@ void Trace::set_stream_types(const SourceList& sources) {
 }
 
 std::unique_ptr<model::CodeSource> Trace::open_code() const {
-  if (!known_events::is_written_by_weft(info.environment)) return nullptr;
-  return side_files::open_folder(info.path + "/weft", !is_marked_complete(info.path));
+  if (known_events::is_written_by_weft(info.environment))
+    return side_files::open_folder(info.path + "/weft", !is_marked_complete(info.path));
+  if (!has_state_dump(event_types)) return open_lttng_code(nullptr);
+  return open_lttng_code([this] {
+    auto copy = std::make_unique<Trace>(info.path, program_.metadata);
+    std::vector<std::unique_ptr<Source>> sources;
+    for (const std::string& path : stream_paths_) {
+      if (std::unique_ptr<Source> source = file_source(path)) sources.push_back(std::move(source));
+    }
+    copy->add_streams(std::move(sources), buffer_sizes_);
+    return copy;
+  });
 }
 
 StreamFile Trace::probe(std::unique_ptr<Source> source) {

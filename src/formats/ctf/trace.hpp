@@ -30,6 +30,8 @@ class Trace : public model::Trace {
  private:
   StreamFile probe(std::unique_ptr<Source> source);
 
+  std::vector<std::string> stream_paths_;
+  BufferSizes buffer_sizes_;
   Decoder probe_decoder_{program_.register_count};
   model::Arena probe_values_;
 };

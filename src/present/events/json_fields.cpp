@@ -41,6 +41,12 @@ void JsonFields::put_context(Output& output, const Event& event) {
       json.value(value);
     }
   }
+  // A stack that is no context only repeats another field, so it adds nothing unless it has a name.
+  if (type.roles.user_stack.type && type.find(type.roles.user_stack.name) == nullptr) {
+    const Stack stack = symbolizer_.user_stack(event);
+    if (!stack.frames.empty() && !stack.frames[0].symbol.empty())
+      write_stack(json.key("callstack_user"), "callstack_user", stack);
+  }
   json.end_object();
 }
 

@@ -48,6 +48,22 @@ struct [[gnu::visibility("hidden")]] Symbolizer::State {
     return trace.code.get();
   }
 
+  /// A kernel's trace can have user stacks and no mappings, which another trace of the same boot then has.
+  size_t trace_with_mappings(size_t index, int64_t pid, int64_t time_ns) {
+    const auto has_process = [&](size_t trace) {
+      reader::TraceCode* const code = code_of(trace, time_ns);
+      return code != nullptr && code->mappings().of(pid) != nullptr;
+    };
+    const std::string& boot = reader.traces()[index].clock.identity;
+    if (traces.size() == 1 || boot.empty() || has_process(index) ||
+        (traces[index].code && traces[index].code->mappings().has_any()))
+      return index;
+    for (size_t other = 0; other < traces.size(); ++other) {
+      if (reader.traces()[other].clock.identity == boot && has_process(other)) return other;
+    }
+    return index;
+  }
+
   std::span<const uint64_t> unpack(const Value& stack) {
     model::copy_addresses(stack, addresses);
     return addresses;
@@ -106,6 +122,7 @@ std::span<const Frame> Symbolizer::user_frames(size_t trace, int64_t pid, int64_
   std::vector<Frame>& frames = state_->user_frames;
   frames.clear();
   if (addresses.empty()) return {};
+  trace = state_->trace_with_mappings(trace, pid, time_ns);
   reader::TraceCode* const code = state_->code_of(trace, time_ns);
   model::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
   const uint64_t own_time_ns = static_cast<uint64_t>(time_ns) - state_->reader.traces()[trace].offset_ns;
@@ -135,6 +152,7 @@ std::span<const Frame> Symbolizer::user_frames(size_t trace, int64_t pid, int64_
 
 std::string_view Symbolizer::variable_at(size_t trace, int64_t pid, int64_t time_ns,
                                          std::span<const uint64_t> addresses, uint64_t address) {
+  trace = state_->trace_with_mappings(trace, pid, time_ns);
   // Naming the frames opens their files.
   const std::span<const Frame> frames = user_frames(trace, pid, time_ns, addresses);
   reader::TraceCode* const code = state_->code_of(trace, time_ns);
@@ -156,6 +174,7 @@ std::string_view Symbolizer::variable_at(size_t trace, int64_t pid, int64_t time
 }
 
 uint32_t Symbolizer::mapping_changes(size_t trace, int64_t pid, int64_t time_ns) {
+  trace = state_->trace_with_mappings(trace, pid, time_ns);
   reader::TraceCode* const code = state_->code_of(trace, time_ns);
   const model::Mappings::Process* const process = code != nullptr ? code->mappings().of(pid) : nullptr;
   if (process == nullptr) return 0;
