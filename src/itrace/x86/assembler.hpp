@@ -32,8 +32,9 @@ struct NativeState {
   bool is_checking_call : 1 = false;  ///< A trap means that the system call must be made under ptrace.
   bool is_entering : 1 = false;       ///< `ip` is in the target slot.
   /// What has yet to be logged after the last instruction that was executed.
-  enum class Unlogged : uint8_t { nothing, general_register, memory } unlogged : 2 = Unlogged::nothing;
-  Register unlogged_register : 4 = rax;
+  enum class Unlogged : uint8_t { nothing, general_register, memory };
+  Unlogged unlogged = Unlogged::nothing;
+  Register unlogged_register = rax;
 };
 
 /// Appends code to an arena, and records the NativeState at each point. No sequence that it adds touches the

@@ -11,8 +11,8 @@ namespace {
 void emit_with_memory(Assembler& code, bool is_wide, std::initializer_list<uint8_t> opcode, Register number,
                       const Address& address) {
   constexpr unsigned no_index = 4, no_base = 5, has_index_byte = 4;
-  const unsigned base = address.base ? *address.base : no_base;
-  const unsigned index = address.index ? *address.index : no_index;
+  const unsigned base = address.base ? unsigned{*address.base} : no_base;
+  const unsigned index = address.index ? unsigned{*address.index} : no_index;
   const auto displacement = static_cast<int32_t>(address.displacement);
   const unsigned mode = !address.base ? 0 : displacement == static_cast<int8_t>(displacement) ? 1 : 2;
   const bool needs_index_byte = !address.base || address.index || base % 8 == has_index_byte;
