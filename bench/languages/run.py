@@ -1,15 +1,22 @@
 #!/usr/bin/python3
-"""Times Python's spans beside an empty `with` block, and Rust's events beside C's. Run `scripts/build bench` first."""
+"""Times Python's spans beside an empty `with` block, Rust's events beside C's, and a Go server under --explain.
 
+Run `scripts/build bench` first. The part for Go needs root.
+"""
+
+import contextlib
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
+from explain.run import Bench, median_ratio, start, take_turns
 from measuring import SOURCE, figures, options_parser
 
 HERE = Path(__file__).resolve().parent
@@ -66,8 +73,36 @@ def rust(build: Path) -> None:
     print(f"Rust, nobody listening: {in_rust:.2f} ns; C {in_c:.2f} ns")
 
 
+def requests_a_second(bench: Bench, pid: int, url: str, is_traced: bool) -> float:
+    with bench.attached(pid, bench.recorder()) if is_traced else contextlib.nullcontext():
+        return float(re.findall(r"Requests/sec:\s*(\S+)", output("wrk", "-t1", "-c50", "-d2s", url))[0])
+
+
+def go(build: Path) -> None:
+    os.environ.update(CGO_ENABLED="0", GOTOOLCHAIN="local")
+    for command in ("go", output(SOURCE / "scripts/go-current").strip()):
+        with tempfile.TemporaryDirectory() as folder:
+            bench = Bench(build, Path(folder), ROUNDS)
+            output(command, "build", "-o", bench.folder / "server", HERE / "server.go")
+            version = output(command, "env", "GOVERSION").strip()
+            with start(bench.folder / "server") as server:
+                assert server.stdout is not None
+                address = server.stdout.readline().strip()
+                try:
+                    for path in ("plain", "pool"):
+                        rate = partial(requests_a_second, bench, server.pid, f"http://{address}/{path}")
+                        untraced, ours = take_turns(ROUNDS, partial(rate, False), partial(rate, True))
+                        print(
+                            f"{version}, /{path} under wrk, 50 connections: {statistics.median(ours):,.0f} a second, "
+                            f"{bench.summary()['lost']} lost; untraced {statistics.median(untraced):,.0f}; "
+                            f"ratio {median_ratio(ours, untraced):.2f} (at least 0.85)"
+                        )
+                finally:
+                    server.terminate()
+
+
 def main() -> None:
-    parts = {"python": python, "rust": rust}
+    parts = {"python": python, "rust": rust, "go": go}
     parser = options_parser(__doc__)
     parser.add_argument("--only", action="append", choices=list(parts))
     options = parser.parse_args()

@@ -35,6 +35,9 @@ bool is_go_library(const Frame& frame) {
       frame.symbol.starts_with("_cgo_"))
     return true;
   if (!frame.file.ends_with(".go") && !frame.file.ends_with("_amd64.s")) return false;
+  // The compiler wraps the call of a `go` or `defer` statement.
+  const std::string_view last_name = frame.symbol.substr(frame.symbol.rfind('.') + 1);
+  if (last_name.starts_with("gowrap") || last_name.starts_with("deferwrap")) return true;
   // Any other package starts with a host, as in "go.uber.org/zap.New", or with a name of the user's choice.
   const std::string_view name = frame.symbol.substr(0, frame.symbol.find('['));
   const size_t end = name.find(name.find('/') != std::string_view::npos ? '/' : '.');

@@ -80,27 +80,12 @@ bool is_go_header(std::string_view bytes) {
          integer_at<uint8_t>(bytes, pointer_bytes_field) == sizeof(uint64_t);
 }
 
-/// The file's writable segments as words, with the pointers filled in that lld leaves to the loader.
-std::vector<uint64_t> relocated_data(const ElfFile& file, const ElfFile::Segment& segment) {
-  const uint64_t begin = (segment.address + 7) & ~uint64_t{7};
-  const std::string_view bytes = file.bytes_at(begin);
-  std::vector<uint64_t> words(bytes.size() / sizeof(uint64_t));
-  if (!words.empty()) std::memcpy(words.data(), bytes.data(), words.size() * sizeof(uint64_t));
-  std::string_view rest = file.section(".rela.dyn").value_or(ElfFile::Section{}).bytes;
-  for (; rest.size() >= sizeof(Elf64_Rela); rest.remove_prefix(sizeof(Elf64_Rela))) {
-    const auto relocation = load<Elf64_Rela>(rest.data());
-    const uint64_t index = (relocation.r_offset - begin) / sizeof(uint64_t);
-    if (ELF64_R_SYM(relocation.r_info) == 0 && index < words.size()) words[index] = relocation.r_addend;
-  }
-  return words;
-}
-
 /// Some linkers give the table no section, and `moduledata` has no symbol once stripped. But that starts with
 /// the addresses of the table and of its names. Empty if there is none.
 std::vector<uint64_t> find_go_module(const ElfFile& file) {
   for (const ElfFile::Segment& segment : file.segments() | std::views::reverse) {
     if (segment.type != PT_LOAD || (segment.flags & PF_W) == 0) continue;
-    const std::vector<uint64_t> words = relocated_data(file, segment);
+    const std::vector<uint64_t> words = relocated_words(file, segment);
     for (size_t index = 0; index + last_data_word < words.size(); ++index) {
       constexpr uint64_t most_header_bytes = 256;
       const uint64_t names_offset = words[index + names_word] - words[index];
@@ -113,12 +98,26 @@ std::vector<uint64_t> find_go_module(const ElfFile& file) {
   return {};
 }
 
+}  // namespace
+
 bool has_go_code(const ElfFile& file) {
   return file.section(".go.buildinfo") || file.section(".gopclntab") ||
          std::ranges::count(file.notes(), "Go", &ElfFile::Note::owner) != 0;
 }
 
-}  // namespace
+std::vector<uint64_t> relocated_words(const ElfFile& file, const ElfFile::Segment& segment) {
+  const uint64_t begin = (segment.address + 7) & ~uint64_t{7};
+  const std::string_view bytes = file.bytes_at(begin);
+  std::vector<uint64_t> words(bytes.size() / sizeof(uint64_t));
+  if (!words.empty()) std::memcpy(words.data(), bytes.data(), words.size() * sizeof(uint64_t));
+  std::string_view rest = file.section(".rela.dyn").value_or(ElfFile::Section{}).bytes;
+  for (; rest.size() >= sizeof(Elf64_Rela); rest.remove_prefix(sizeof(Elf64_Rela))) {
+    const auto relocation = load<Elf64_Rela>(rest.data());
+    const uint64_t index = (relocation.r_offset - begin) / sizeof(uint64_t);
+    if (ELF64_R_SYM(relocation.r_info) == 0 && index < words.size()) words[index] = relocation.r_addend;
+  }
+  return words;
+}
 
 GoTable::GoTable(std::string_view bytes, uint64_t text_address)
     : bytes_(bytes),

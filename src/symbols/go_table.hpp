@@ -65,4 +65,10 @@ class GoTable {
   std::string_view function_data_;  ///< It lies outside the table.
 };
 
+/// Whether Go's linker had a part in the file, whatever its version.
+bool has_go_code(const ElfFile& file);
+
+/// A segment as words, with the pointers filled in that lld leaves to the loader.
+std::vector<uint64_t> relocated_words(const ElfFile& file, const ElfFile::Segment& segment);
+
 }  // namespace weft::symbols

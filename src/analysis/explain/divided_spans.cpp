@@ -1,14 +1,74 @@
 #include "analysis/explain/divided_spans.hpp"
 
 #include "analysis/commands/critical_path.hpp"
+#include "analysis/goroutines/goroutine_division.hpp"
+#include "analysis/requests/goroutine_requests.hpp"
 #include "analysis/requests/request_division.hpp"
 #include "reader/selection.hpp"
 
 namespace weft::analysis {
 namespace {
 
-void divide_requests(const Reader& reader, const SlowestSpans& slowest,
-                     std::map<size_t, Division>& divisions) {
+using DividedSpans = std::map<size_t, DividedSpan>;
+
+bool is_call_in_goroutine(const Span& span, const SlowestSpans& slowest) {
+  return span.is_keyed && !slowest.kinds[span.kind].probed_function.empty();
+}
+
+/// Reads what goroutines did during the slowest spans, and divides those of the spans that are calls in one.
+GoroutineLog divide_calls(const Reader& reader, const SlowestSpans& slowest, StackTable& stacks,
+                          DividedSpans& divided) {
+  std::multimap<std::pair<int64_t, int64_t>, size_t> places;  // By a call's first time and thread.
+  std::vector<TimeWindow> windows;
+  for (size_t place = 0; place < slowest.spans.size(); ++place) {
+    const Span& span = slowest.spans[place].span;
+    const bool is_call = is_call_in_goroutine(span, slowest);
+    if (is_call) places.emplace(std::pair(span.begin_ns, span.tid), place);
+    if (is_call || slowest.kinds[span.kind].is_request) windows.push_back({span.begin_ns, span.end_ns});
+  }
+  GoroutineLog log(windows, stacks);
+  std::set<std::string> names = GoroutineLog::event_names(reader);
+  if (names.empty() || windows.empty()) return log;
+  const auto goroutine_field_of = [](const EventType& type) {
+    const model::Meaning& meaning = model::meaning_of(type);
+    const bool begins_call =
+        meaning.role == model::Role::span_begin && meaning.span.pairing == model::Pairing::call;
+    return begins_call ? meaning.span.goroutine : nullptr;
+  };
+  for (const EventType* type : reader.event_types()) {
+    if (!places.empty() && goroutine_field_of(*type) != nullptr) names.insert(type->name);
+  }
+  // An interval is reported when it ends, which can be at any later time.
+  Reader copy =
+      reader::reopen(reader, {.begin_ns = std::ranges::min(windows, {}, &TimeWindow::begin_ns).begin_ns});
+  std::map<size_t, uint64_t> goroutines;
+  for (const std::string& name : names) {
+    copy.follow(name, [&](const Event& event) {
+      const Field* const field = goroutine_field_of(event.type());
+      if (field == nullptr) return log.see(event);
+      for (auto [call, last] = places.equal_range({event.time_ns(), event.tid().value_or(0)}); call != last;
+           ++call)
+        goroutines[call->second] = event.value(*field).bits();
+    });
+  }
+  copy.iterate();
+  log.finish();
+  for (const auto& [place, goroutine] : goroutines) {
+    const SlowSpan& slow = slowest.spans[place];
+    const Span& span = slow.span;
+    if (!log.has_process(span.pid)) continue;
+    GoroutineDivider divider(log, span.duration_ns());
+    for (const GoroutineInterval& interval :
+         log.between({span.pid, goroutine}, {span.begin_ns, span.tid},
+                     {span.end_ns, slow.is_unfinished ? 0 : span.end_tid}))
+      divider.add(span.pid, interval);
+    divided[place] = {std::move(divider).finish(), goroutine};
+  }
+  return log;
+}
+
+void divide_requests(const Reader& reader, const SlowestSpans& slowest, const GoroutineLog& goroutines,
+                     DividedSpans& divided) {
   std::unordered_map<uint64_t, size_t> places_by_id;
   std::vector<TimeWindow> windows;
   for (size_t place = 0; place < slowest.spans.size(); ++place) {
@@ -36,19 +96,21 @@ void divide_requests(const Reader& reader, const SlowestSpans& slowest,
   log.finish();
   for (const auto& [place, request] : requests) {
     const Span& span = slowest.spans[place].span;
-    divisions[place] = divide_request(*request, {span.begin_ns, span.end_ns}, log);
+    divided[place] = {divide_request(*request, {span.begin_ns, span.end_ns}, log, goroutines),
+                      last_goroutine_of(*request)};
   }
 }
 
 }  // namespace
 
-std::map<size_t, Division> divide_spans(Reader& reader, SlowestSpans& slowest) {
-  std::map<size_t, Division> divisions;
-  divide_requests(reader, slowest, divisions);
+DividedSpans divide_spans(Reader& reader, SlowestSpans& slowest, StackTable& stacks) {
+  DividedSpans divided;
+  const GoroutineLog goroutines = divide_calls(reader, slowest, stacks, divided);
+  divide_requests(reader, slowest, goroutines, divided);
   const auto command = std::ranges::find_if(slowest.spans, &SlowSpan::is_command);
   if (command != slowest.spans.end())
-    divisions[command - slowest.spans.begin()] = divide_command(*slowest.command, reader);
-  return divisions;
+    divided[command - slowest.spans.begin()] = {divide_command(*slowest.command, reader)};
+  return divided;
 }
 
 }  // namespace weft::analysis

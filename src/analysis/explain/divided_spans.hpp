@@ -5,8 +5,13 @@
 
 namespace weft::analysis {
 
-/// The divisions of those of the slowest spans that are requests or a command, by their place among them. It
-/// fills in the times of the command's processes.
-std::map<size_t, Division> divide_spans(Reader& reader, SlowestSpans& slowest);
+struct DividedSpan {
+  Division division;
+  uint64_t goroutine = 0;  ///< As in ExplainedSpan.
+};
+
+/// Those of the slowest spans that are requests, calls in a goroutine or a command, by their place among
+/// them. It fills in the times of the command's processes.
+std::map<size_t, DividedSpan> divide_spans(Reader& reader, SlowestSpans& slowest, StackTable& stacks);
 
 }  // namespace weft::analysis

@@ -23,11 +23,55 @@ void fold_shortest(std::vector<Part>& parts) {
   sort_longest_first(parts);
 }
 
-Part queued_part(const Share& share, ThreadInfo thread) {
+using ThreadOf = std::function<ThreadInfo(int64_t)>;
+
+bool is_like(const Part& one, const Part& other) {
+  if (one.state != other.state || one.cause != other.cause) return false;
+  const auto tid_of = [](const Part& part) { return part.other ? part.other->tid : 0; };
+  return one.state == ThreadState::running ||
+         (one.stack == other.stack && tid_of(one) == tid_of(other) && one.cpu == other.cpu &&
+          one.meanwhile.empty() && other.meanwhile.empty());
+}
+
+/// A goroutine does the same thing on several threads.
+void add_to_like(std::vector<Part>& parts, Part part) {
+  const auto sum = std::ranges::find_if(parts, [&](const Part& each) { return is_like(each, part); });
+  if (sum == parts.end()) return parts.push_back(std::move(part));
+  if (part.ns > sum->ns) std::swap(*sum, part);
+  sum->ns += part.ns;
+  sum->count += part.count;
+  sum->page_faults += part.page_faults;
+  if (!part.functions.empty() && sum->within != part.within && part.ns > sum->ns / 10) sum->within.clear();
+  for (FunctionTime& function : part.functions) {
+    const auto same = std::ranges::find_if(sum->functions, [&](const FunctionTime& each) {
+      return each.name == function.name && each.caller == function.caller;
+    });
+    if (same == sum->functions.end()) {
+      sum->functions.push_back(std::move(function));
+      continue;
+    }
+    same->ns += function.ns;
+    if (same->callee == function.callee) same->callee_ns += function.callee_ns;
+  }
+  std::ranges::sort(sum->functions, std::greater(), &FunctionTime::ns);
+  if (!sum->functions.empty()) sum->stack = sum->functions[0].stack;
+}
+
+void add_queued_parts(const Share& share, const ThreadOf& thread_of, std::vector<Part>& parts) {
   Part part = {ThreadState::runnable, Cause::queued, share.ns(), share.windows.size()};
   part.request = share.request;
-  part.other = std::move(thread);
-  part.meanwhile = share.breakdown->finish();
+  part.other = thread_of(share.tid);
+  for (Part& each : share.breakdown != nullptr ? share.breakdown->finish()
+                                               : parts_of_division(share.meanwhile, part.ns, thread_of)) {
+    // The collector's workers take threads from the program's goroutines.
+    if (share.is_of_goroutine && !share.request && each.cause == Cause::gc) {
+      part.ns -= each.ns;
+      add_to_like(parts, std::move(each));
+    } else {
+      part.meanwhile.push_back(std::move(each));
+    }
+  }
+  if (part.meanwhile.empty()) return;
   // Where the server was says more than a wait for a CPU in the middle of that.
   const auto placed = std::ranges::find_if(part.meanwhile, [&](const Part& each) {
     return each.state != ThreadState::runnable && each.stack != no_stack && each.ns >= part.ns / 20;
@@ -35,11 +79,24 @@ Part queued_part(const Share& share, ThreadInfo thread) {
   const Part& instead = placed != part.meanwhile.end() ? *placed : part.meanwhile[0];
   part.stack = part.other_stack = instead.stack;
   part.within = instead.within;
+  parts.push_back(std::move(part));
+}
+
+Part threadless_part(const Share& share, const ThreadOf& thread_of) {
+  Part part = share.part.value_or(Part());
+  part.ns = share.ns();
+  part.count = share.windows.size();
+  if (share.tid == 0) return part;
+  part.other = thread_of(share.tid);
+  part.meanwhile = parts_of_division(share.meanwhile, part.ns, thread_of);
+  // What is left of a waker that was hardly seen would say less than where it was at the end.
+  std::erase_if(part.meanwhile,
+                [&](const Part& each) { return each.cause == Cause::unknown || each.ns < part.ns / 100; });
   return part;
 }
 
-Part upstream_part(const Share& share, const std::function<ThreadInfo(int64_t)>& thread_of) {
-  Part part;
+Part upstream_part(const Share& share, const ThreadOf& thread_of) {
+  Part part = share.part.value_or(Part());
   // A thread that does nothing else shows where the call was made, and who woke it.
   if (share.breakdown != nullptr) {
     if (Part wait = std::move(share.breakdown->finish()[0]); wait.state == ThreadState::blocked)
@@ -56,7 +113,7 @@ Part upstream_part(const Share& share, const std::function<ThreadInfo(int64_t)>&
   part.interrupt = Interrupt::none;
   part.is_interrupted = false;
   part.other_stack = no_stack;
-  part.meanwhile = parts_of_division(share.upstream, part.ns, thread_of);
+  part.meanwhile = parts_of_division(share.meanwhile, part.ns, thread_of);
   return part;
 }
 
@@ -64,8 +121,9 @@ Part upstream_part(const Share& share, const std::function<ThreadInfo(int64_t)>&
 
 void for_each_thread_share(Division& division, const std::function<void(Share&)>& visit) {
   for (Share& share : division) {
-    if (share.role != Share::Role::parked && !share.is_thread_shared) visit(share);
-    for_each_thread_share(share.upstream, visit);
+    if (share.role != Share::Role::parked && share.role != Share::Role::threadless && !share.is_thread_shared)
+      visit(share);
+    for_each_thread_share(share.meanwhile, visit);
   }
 }
 
@@ -73,7 +131,9 @@ std::vector<Part> parts_of_division(const Division& division, int64_t total_ns,
                                     const std::function<ThreadInfo(int64_t tid)>& thread_of) {
   std::vector<Part> parts;
   for (const Share& share : division) {
-    if (share.role == Share::Role::queued) parts.push_back(queued_part(share, thread_of(share.tid)));
+    if (share.role == Share::Role::queued) add_queued_parts(share, thread_of, parts);
+    if (share.role == Share::Role::threadless && share.part && share.part->cause != Cause::unknown)
+      parts.push_back(threadless_part(share, thread_of));
     if (share.role == Share::Role::upstream) parts.push_back(upstream_part(share, thread_of));
     if (share.role == Share::Role::parked) {
       parts.push_back({ThreadState::blocked, Cause::poll, share.ns(), share.windows.size()});
@@ -82,7 +142,8 @@ std::vector<Part> parts_of_division(const Division& division, int64_t total_ns,
     if (share.role != Share::Role::own) continue;
     for (Part& part : share.breakdown->finish()) {
       part.process = share.process;
-      if (part.cause != Cause::unknown || share.process) parts.push_back(std::move(part));
+      if (part.cause == Cause::unknown && !share.process) continue;
+      share.is_of_goroutine ? add_to_like(parts, std::move(part)) : parts.push_back(std::move(part));
     }
   }
   for (const Part& part : parts) total_ns -= part.ns;

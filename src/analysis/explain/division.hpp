@@ -1,28 +1,26 @@
 #pragma once
 
-// A span that is not simply one thread's time: a request, or a command. It is first divided into shares, each
-// of which is some stretches of one thread's time. The pass over the scheduler's events then explains each.
+// A span that is not simply one thread's time: a request, a call in a goroutine or a command. It is first
+// divided into shares, each of which is some stretches of one thread's time. The pass over the scheduler's
+// events then explains each.
 
 #include <functional>
 
 #include <weft/explain.hpp>
 
+#include "analysis/explain/time_window.hpp"
+
 namespace weft::analysis {
 
 class Breakdown;
 
-struct TimeWindow {
-  int64_t begin_ns, end_ns;
-
-  int64_t length_ns() const { return end_ns - begin_ns; }
-};
-
 struct Share {
   enum class Role : uint8_t {
-    own,       ///< The thread works for the span, or waits on its behalf.
-    queued,    ///< The span is ready, and the thread does something else.
-    parked,    ///< The span waits for something that the trace does not show, and the thread serves others.
-    upstream,  ///< The span waits for another server's reply.
+    own,         ///< The thread works for the span, or waits on its behalf.
+    queued,      ///< The span is ready, and the thread does something else.
+    parked,      ///< The span waits for something that the trace does not show, and the thread serves others.
+    upstream,    ///< The span waits for another server's reply.
+    threadless,  ///< Its goroutine is on no known thread, and `part` says why. `tid` is a waker's, or 0.
   };
 
   Role role = Role::own;
@@ -33,9 +31,15 @@ struct Share {
 
   // Of an upstream share.
   std::string peer;
-  bool is_thread_shared = false;  ///< The thread served other requests meanwhile.
+  bool is_thread_shared = false;  ///< What the thread did meanwhile says nothing of it.
   int64_t upstream_tid = 0;       ///< 0 if that server is not recorded.
-  std::vector<Share> upstream;    ///< Of its request.
+
+  /// What the other party did: the upstream server for its request, a goroutine's waker, or a goroutine that
+  /// served another request first.
+  std::vector<Share> meanwhile;
+
+  bool is_of_goroutine = false;
+  std::optional<Part> part;  ///< The cause and the stacks of a goroutine's wait, without its time.
 
   std::optional<ProcessInfo> process;  ///< Of a command: the one on its critical path.
 

@@ -53,7 +53,7 @@ class Explainer {
     // The tracker must number the kinds as the first pass did.
     for (const KindTotals& kind : kinds_) tracker_.kind_named(kind.name);
     result.spans.reserve(slowest.spans.size());
-    std::map<size_t, Division> divisions = divide_spans(reader, slowest);
+    std::map<size_t, DividedSpan> divisions = divide_spans(reader, slowest, stacks);
     for (const auto& [span, is_unfinished, is_tail_call, is_command] : slowest.spans) {
       auto division = divisions.extract(result.spans.size());
       result.spans.push_back({.name = kinds_[span.kind].name,
@@ -64,9 +64,10 @@ class Explainer {
                               .is_keyed = span.is_keyed,
                               .is_unfinished = is_unfinished,
                               .is_tail_call = is_tail_call,
-                              .is_request = kinds_[span.kind].is_request});
+                              .is_request = kinds_[span.kind].is_request,
+                              .goroutine = division ? division.mapped().goroutine : 0});
       Target& target = targets_.emplace(span.number, Target{span, &result.spans.back()}).first->second;
-      if (division) add_shares(target.division.emplace(std::move(division.mapped())));
+      if (division) add_shares(target.division.emplace(std::move(division.mapped().division)));
       if (is_command) describe_command(*slowest.command, result.spans.back());
       typical_[span.kind].longest_ns = kinds_[span.kind].longest_typical_ns;
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/requests/goroutine_requests.hpp"
+
 namespace weft::analysis {
 namespace {
 
@@ -74,31 +76,37 @@ RequestInfo info_of(const LoggedRequest& request) { return {request.kind->name, 
 
 class RequestDivider {
  public:
-  RequestDivider(const LoggedRequest& request, TimeWindow window, const RequestLog& log, unsigned depth)
+  RequestDivider(const LoggedRequest& request, TimeWindow window, const RequestLog& log,
+                 const GoroutineLog& goroutines, unsigned depth)
       : request_(request),
         window_{std::max(window.begin_ns, request.begin_ns), std::min(window.end_ns, request.end_ns)},
         log_(log),
+        goroutines_(goroutines),
+        in_go_(GoroutineRequest::of(request, window_, log, goroutines)),
         depth_(depth) {}
 
   Division divide() && {
     if (window_.length_ns() <= 0) return {};
     add_calls();
+    add_wait_for_read();
+    if (!in_go_) add_gaps();
+    add_shares();
+    if (in_go_) std::ranges::move(in_go_->divide(call_windows_), std::back_inserter(shares_));
+    return std::move(shares_);
+  }
+
+ private:
+  void add_gaps() {
     std::vector<RequestStep> steps = request_.steps;
     std::ranges::sort(steps, {}, &RequestStep::time_ns);
-    add_wait_for_read();
     RequestStep previous = {request_.read_ns, request_.tid, StepAction::begin};
     for (const RequestStep& step : steps) {
       if (step.time_ns > previous.time_ns) add_gap(std::exchange(previous, step), step, true);
     }
     add_gap(previous, {window_.end_ns, previous.tid, StepAction::end}, false);
-    add_shares();
-    return std::move(shares_);
   }
 
- private:
-  TimeWindow clipped(int64_t begin_ns, int64_t end_ns) const {
-    return {std::max(begin_ns, window_.begin_ns), std::min(end_ns, window_.end_ns)};
-  }
+  TimeWindow clipped(int64_t begin_ns, int64_t end_ns) const { return overlap({begin_ns, end_ns}, window_); }
 
   /// A pipeline's requests that are answered by one write cannot be told apart.
   bool is_other(const LoggedRequest* owner) const {
@@ -108,8 +116,12 @@ class RequestDivider {
 
   void add_wait_for_read() {
     for (const Stint& stint :
-         stints_in(log_.steps_of(request_.tid), clipped(request_.begin_ns, request_.read_ns)))
-      add({stint.window, ShareRole::queued, request_.tid, stint.owner != &request_ ? stint.owner : nullptr});
+         stints_in(log_.steps_of(request_.tid), clipped(request_.begin_ns, request_.read_ns))) {
+      const bool is_behind =
+          stint.owner != nullptr && stint.owner != &request_ &&
+          (!in_go_ || ran_on_thread(*stint.owner, request_.tid, stint.window, goroutines_));
+      add({stint.window, ShareRole::queued, request_.tid, is_behind ? stint.owner : nullptr});
+    }
   }
 
   /// The time between two of the request's own steps is that of the thread that takes the second.
@@ -156,7 +168,8 @@ class RequestDivider {
     std::ranges::sort(calls, std::greater(), &UpstreamCall::end_ns);
     int64_t until_ns = window_.end_ns;
     for (const UpstreamCall* call : calls) {
-      const TimeWindow window = clipped(call->begin_ns, std::min(call->end_ns, until_ns));
+      TimeWindow window = clipped(call->begin_ns, std::min(call->end_ns, until_ns));
+      if (in_go_) window = in_go_->awaited_part(*call, window);
       if (window.length_ns() <= 0 || !is_waited_for(*call)) continue;
       until_ns = window.begin_ns;
       call_windows_.push_back(window);
@@ -181,14 +194,16 @@ class RequestDivider {
     const std::span<const RequestStep> meanwhile(
         std::ranges::upper_bound(steps, window.begin_ns, {}, &RequestStep::time_ns),
         std::ranges::upper_bound(steps, window.end_ns, {}, &RequestStep::time_ns));
-    share.is_thread_shared =
-        std::ranges::any_of(meanwhile, [&](const RequestStep& step) { return is_other(step.request.get()); });
+    if (in_go_) share.part = in_go_->wait_during(window);
+    share.is_thread_shared = in_go_ || std::ranges::any_of(meanwhile, [&](const RequestStep& step) {
+                               return is_other(step.request.get());
+                             });
     if (call.served) share.request->kind = call.served->kind->name;
     if (is_long && call.served && depth_ < max_upstream_depth) {
       share.upstream_tid = call.served->steps.empty() ? call.served->tid : call.served->steps.back().tid;
       share.request->begin_ns = call.served->begin_ns;
       share.request->end_ns = call.served->end_ns != INT64_MAX ? call.served->end_ns : window.end_ns;
-      share.upstream = RequestDivider(*call.served, window, log_, depth_ + 1).divide();
+      share.meanwhile = RequestDivider(*call.served, window, log_, goroutines_, depth_ + 1).divide();
     }
     // Many short calls to one server add up.
     const auto [alike, is_first] = short_calls_.try_emplace({call.peer, call.tid}, shares_.size());
@@ -196,6 +211,7 @@ class RequestDivider {
     if (is_long || is_first) return shares_.push_back(std::move(share));
     Share& sum = shares_[alike->second];
     sum.windows.push_back(window);
+    if (!sum.part) sum.part = std::move(share.part);
     sum.is_thread_shared |= share.is_thread_shared;
     if (sum.request->name != call.name) sum.request->name.clear();
     ++sum.request->count;
@@ -203,13 +219,9 @@ class RequestDivider {
 
   /// Leaves out the time of the calls.
   void add(Segment segment) {
-    auto call = std::ranges::upper_bound(call_windows_, segment.window.begin_ns, {}, &TimeWindow::end_ns);
-    for (const int64_t end_ns = segment.window.end_ns; segment.window.begin_ns < end_ns; ++call) {
-      const bool is_cut = call != call_windows_.end() && call->begin_ns < end_ns;
-      segment.window.end_ns = is_cut ? call->begin_ns : end_ns;
-      if (segment.window.length_ns() > 0) segments_.push_back(segment);
-      if (!is_cut) return;
-      segment.window.begin_ns = call->end_ns;
+    for (const TimeWindow& piece : without(segment.window, call_windows_)) {
+      segment.window = piece;
+      segments_.push_back(segment);
     }
   }
 
@@ -226,6 +238,7 @@ class RequestDivider {
       const auto [place, is_new] =
           indices.try_emplace({role, tid, is_summed, is_summed ? nullptr : behind}, shares_.size());
       Share& share = is_new ? shares_.emplace_back(Share{role, tid}) : shares_[place->second];
+      share.is_of_goroutine = in_go_.has_value();
       if (share.windows.empty() || share.windows.back().end_ns != window.begin_ns)
         share.windows.push_back(window);
       share.windows.back().end_ns = window.end_ns;
@@ -263,6 +276,8 @@ class RequestDivider {
   const LoggedRequest& request_;
   TimeWindow window_;
   const RequestLog& log_;
+  const GoroutineLog& goroutines_;
+  std::optional<GoroutineRequest> in_go_;
   unsigned depth_;
   std::vector<TimeWindow> call_windows_;                           ///< In order.
   std::map<std::pair<std::string, int64_t>, size_t> short_calls_;  ///< Their share, by peer and thread.
@@ -272,8 +287,9 @@ class RequestDivider {
 
 }  // namespace
 
-Division divide_request(const LoggedRequest& request, TimeWindow window, const RequestLog& log) {
-  return RequestDivider(request, window, log, 0).divide();
+Division divide_request(const LoggedRequest& request, TimeWindow window, const RequestLog& log,
+                        const GoroutineLog& goroutines) {
+  return RequestDivider(request, window, log, goroutines, 0).divide();
 }
 
 }  // namespace weft::analysis

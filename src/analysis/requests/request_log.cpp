@@ -18,6 +18,11 @@ std::string text_of_field(const Event& event, const Field* field) {
   return std::string(value.kind() == Kind::string ? value.text() : "");
 }
 
+uint64_t goroutine_of(const Event& event) {
+  const Field* const field = model::meaning_of(event.type()).goroutine.id;
+  return field != nullptr ? bits_of(event, field) : 0;
+}
+
 /// A length of time from a field, which moves the event's time no further than the clock goes.
 int64_t bounded_ns(const Event& event, const Field* field, int64_t room_ns) {
   return static_cast<int64_t>(std::min<uint64_t>(bits_of(event, field), room_ns));
@@ -31,13 +36,7 @@ void forget_oldest(auto& entries, const auto& request_of) {
 
 }  // namespace
 
-RequestLog::RequestLog(std::vector<TimeWindow> windows) {
-  std::ranges::sort(windows, {}, &TimeWindow::begin_ns);
-  for (const TimeWindow& window : windows) {
-    if (windows_.empty() || window.begin_ns > windows_.back().end_ns) windows_.push_back(window);
-    windows_.back().end_ns = std::max(windows_.back().end_ns, window.end_ns);
-  }
-}
+RequestLog::RequestLog(std::vector<TimeWindow> windows) : windows_(merge_windows(std::move(windows))) {}
 
 std::set<std::string> RequestLog::event_names(const Reader& reader) {
   std::set<std::string> names;
@@ -61,6 +60,8 @@ void RequestLog::add_step(RequestStep step, const Shared& request) {
   if (place.first == windows_.size()) return;
   if (place.second && request) request->steps.push_back(step);
   step.request = request;
+  if (place.second && request && step.goroutine != 0)
+    goroutine_steps_[{request->pid, step.goroutine}].push_back(step);
   std::vector<RequestStep>& steps = steps_[step.tid];
   if (place.second || steps.empty() || locate(steps.back().time_ns) != place) {
     steps.push_back(std::move(step));
@@ -80,11 +81,13 @@ RequestLog::Shared RequestLog::begin(const Event& event, const model::Meaning& m
       .link = bits_of(event, fields.link),
       .begin_ns = time_ns,
       .read_ns = time_ns + bounded_ns(event, fields.queued_ns, INT64_MAX - std::max<int64_t>(time_ns, 0)),
-      .tid = event.tid().value_or(0)});
+      .tid = event.tid().value_or(0),
+      .pid = event.pid().value_or(0),
+      .goroutine = goroutine_of(event)});
   forget_oldest(open_, std::identity());
   open_[request->id] = request;
   await_link(request);
-  add_step({request->read_ns, request->tid, Action::begin, {}, time_ns}, request);
+  add_step({request->read_ns, request->tid, Action::begin, {}, time_ns, request->goroutine}, request);
   return request;
 }
 
@@ -110,6 +113,7 @@ std::shared_ptr<const LoggedRequest> RequestLog::see(const Event& event) {
       // Neither of these is the work of the event's thread.
       if (bits_of(event, fields.is_closed) != 0 || bits_of(event, meaning.span.is_cut) != 0) return nullptr;
       step.action = Action::end;
+      step.goroutine = goroutine_of(event);
       break;
     case model::Role::upstream_call:
       if (request) see_call(event, fields, *request);
@@ -121,6 +125,7 @@ std::shared_ptr<const LoggedRequest> RequestLog::see(const Event& event) {
       break;
     default:
       if (bits_of(event, fields.is_write) == 0) step.action = Action::read;
+      step.goroutine = goroutine_of(event);
   }
   add_step(std::move(step), request);
   return nullptr;
@@ -133,7 +138,7 @@ void RequestLog::see_call(const Event& event, const model::RequestMeaning& field
   if (caller.calls.size() == max_calls_of_request) return;
   caller.calls.push_back({bits_of(event, fields.call), event.tid().value_or(0), event.time_ns(), INT64_MAX,
                           text_of_field(event, fields.name), text_of_field(event, fields.peer),
-                          bits_of(event, fields.link)});
+                          bits_of(event, fields.link), goroutine_of(event)});
 }
 
 void RequestLog::see_reply(uint64_t call_id, int64_t arrival_ns, LoggedRequest& caller) {
@@ -186,6 +191,12 @@ void RequestLog::finish() {
     return std::pair(step.time_ns, step.request ? step.request->id : 0);
   };
   for (auto& [tid, steps] : steps_) std::ranges::sort(steps, {}, order_of);
+  for (auto& [goroutine, steps] : goroutine_steps_) std::ranges::sort(steps, {}, order_of);
+}
+
+std::span<const RequestStep> RequestLog::steps_of(GoroutineId goroutine) const {
+  const auto found = goroutine_steps_.find(goroutine);
+  return found != goroutine_steps_.end() ? std::span(found->second) : std::span<const RequestStep>();
 }
 
 std::span<const RequestStep> RequestLog::steps_of(int64_t tid) const {

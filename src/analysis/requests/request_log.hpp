@@ -10,6 +10,7 @@
 #include <weft/reader.hpp>
 
 #include "analysis/explain/division.hpp"
+#include "analysis/goroutines/goroutine_id.hpp"
 #include "base/id_map.hpp"
 #include "model/meaning.hpp"
 
@@ -32,6 +33,7 @@ struct RequestStep {
   Action action;
   std::shared_ptr<const LoggedRequest> request;  ///< Null if it is idle, or the request is not in the trace.
   int64_t ready_ns = time_ns;                    ///< Since when what it reads has been there.
+  uint64_t goroutine = 0;  ///< In Go, the one that reads or answers the request itself. Otherwise 0.
 };
 
 struct UpstreamCall {
@@ -40,6 +42,7 @@ struct UpstreamCall {
   int64_t begin_ns, end_ns;  ///< It ends when its reply arrives; INT64_MAX if that never does.
   std::string name, peer;
   uint64_t link;
+  uint64_t goroutine;                           ///< The one that made it; 0 outside Go.
   std::shared_ptr<const LoggedRequest> served;  ///< The request that it is to its server; null if not known.
 };
 
@@ -50,7 +53,9 @@ struct LoggedRequest {
   uint64_t link;
   int64_t begin_ns, read_ns;
   int64_t end_ns = INT64_MAX;
-  int64_t tid;                     ///< The one that read it.
+  int64_t tid;  ///< The one that read it.
+  int64_t pid;
+  uint64_t goroutine;              ///< The one that read it; 0 outside Go.
   std::vector<RequestStep> steps;  ///< Its own within the log's windows, without their `request`.
   std::vector<UpstreamCall> calls;
 };
@@ -72,6 +77,7 @@ class RequestLog {
 
   /// In order. They include the last one before each window.
   std::span<const RequestStep> steps_of(int64_t tid) const;
+  std::span<const RequestStep> steps_of(GoroutineId goroutine) const;
 
   /// Called when a request turns out to be a call that was made for another.
   std::function<void(const LoggedRequest& caller, const LoggedRequest& served)> on_link;
@@ -93,6 +99,7 @@ class RequestLog {
   /// The latest requests on each connection that no call has been linked to, in order.
   std::unordered_map<uint64_t, std::vector<Shared>> unlinked_;
   IdMap<std::vector<RequestStep>> steps_;
+  std::map<GoroutineId, std::vector<RequestStep>> goroutine_steps_;  ///< Only those within the windows.
 };
 
 }  // namespace weft::analysis

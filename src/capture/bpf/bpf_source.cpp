@@ -10,6 +10,7 @@
 #include "capture/bpf/stack_ring.hpp"
 #include "capture/bpf/stack_writer.hpp"
 #include "capture/commands/command_log.hpp"
+#include "capture/go/processes.hpp"
 #include "capture/quotas/cpu_hierarchy.hpp"
 #include "capture/tracefs/printing_files.hpp"
 
@@ -53,6 +54,12 @@ class BpfSource final : public Source {
     store_scheduler_formats(output.trace());
     scheduler_.emplace(output.open_sink("scheduler", plan_));
     stacks_.emplace(output, plan_, StackWriter::Tools{files_, processes_, *kernel_stacks_, programs_});
+    const auto on_first_go = [this] {
+      control_.has_go = 1;
+      programs_.set_control(control_);
+    };
+    go_.emplace(output, plan_,
+                GoProcesses::Tools{files_, processes_, stacks_->mapping_log(), programs_, on_first_go});
 
     control_.recorder_pid = ::getpid();
     if (const std::optional<CpuHierarchy> hierarchy = CpuHierarchy::find())
@@ -88,6 +95,7 @@ class BpfSource final : public Source {
 
   uint64_t drain() override {
     if (sockets_) sockets_->check_sockets(kernel_clock_ns());
+    go_->govern_probes(kernel_clock_ns());
     if (!write_records(events_per_turn, stacks_per_turn)) return 0;
     if (!stacks_->has_met_runtime()) return bpf_idle_period_ns;
     if (target_.kind == Target::launched && control_.is_paused == 0) preview_waits();
@@ -108,6 +116,7 @@ class BpfSource final : public Source {
       settle_requests();
       sockets_->forget_requests();
     }
+    if (!is_paused) go_->forget_goroutines();
     control_.is_paused = is_paused;
     programs_.set_control(control_);
     samplers_.set_enabled(!is_paused);
@@ -126,6 +135,7 @@ class BpfSource final : public Source {
     if (sockets_) sockets_->check_sockets(kernel_clock_ns(), true);
     control_.is_paused = 1;
     programs_.set_control(control_);
+    go_->stop();
     programs_.detach();
   }
 
@@ -175,8 +185,15 @@ class BpfSource final : public Source {
     return event_rings_.read(most_events, [this](std::span<const std::byte> bytes) {
       // Every record is aligned.
       const auto& header = *reinterpret_cast<const record_header*>(bytes.data());
+      if (header.kind == RECORD_GOROUTINE || header.kind == RECORD_GOROUTINE_WAKE)
+        return write_goroutine(reinterpret_cast<const goroutine_record&>(header));
       SocketReader::takes(header) ? sockets_->add(bytes) : scheduler_->write(bytes);
     });
+  }
+
+  void write_goroutine(const goroutine_record& record) {
+    go_->write(record);
+    if (sockets_ && record.header.kind == RECORD_GOROUTINE_WAKE) sockets_->add_wake(record);
   }
 
   void catch_up_with_processes(uint64_t lost_count) {
@@ -215,6 +232,7 @@ class BpfSource final : public Source {
     if (record.header.kind == RECORD_COMMAND) return;
     processes_.apply(record);
     stacks_->apply(record);
+    go_->apply(record);
     const bool has_moved = record.header.kind == RECORD_FOLLOWED || record.header.kind == RECORD_UNFOLLOWED;
     if (has_moved && has_started_ && target_.kind == Target::cgroup) scheduler_->write_membership(record);
   }
@@ -263,7 +281,9 @@ class BpfSource final : public Source {
 
   /// The trace may no longer have the stack that an earlier listing gave.
   void list_unfinished_waits() {
-    if (control_.is_paused == 0) list_waiting(plan_.drops_old_events ? LIST_ALL : LIST_UNLISTED, drained_ns_);
+    if (control_.is_paused != 0) return;
+    list_waiting(plan_.drops_old_events ? LIST_ALL : LIST_UNLISTED, drained_ns_);
+    go_->write_unfinished(drained_ns_);
   }
 
   /// A wait's stack comes when the wait ends, and a program that then exits has gone before its frames can be
@@ -308,6 +328,7 @@ class BpfSource final : public Source {
   ProcessTable processes_{files_};
   std::optional<SchedulerWriter> scheduler_;
   std::optional<StackWriter> stacks_;
+  std::optional<GoProcesses> go_;
   std::optional<SocketReader> sockets_;
   std::optional<CommandLog> commands_;
   Output* output_ = nullptr;

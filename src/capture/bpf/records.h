@@ -2,7 +2,7 @@
 
 // What the BPF programs and the recorder share. It is C, so that both can include it.
 //
-//   a ring for each CPU   switches, wake-ups, execs, throttling and calls on sockets: small, and very many
+//   a ring for each CPU   switches, wake-ups, execs, throttling, calls on sockets and goroutines: very many
 //   one stack ring        stacks, and the changes to processes that unwinding them depends on, in causal
 //                         order
 //   the iterators' files  a process_record for each thread that starts or stops being followed; a
@@ -56,6 +56,9 @@ enum record_kind {
   RECORD_CONNECT,
   RECORD_CLOSE,
   RECORD_ENDPOINTS,
+
+  RECORD_GOROUTINE,  ///< This and the next are in go_records.h.
+  RECORD_GOROUTINE_WAKE,
 
   RECORD_WAITER_STACK,   ///< At the end of a wait.
   RECORD_WAITING_STACK,  ///< During one.
@@ -174,6 +177,8 @@ struct socket_record {
   char name[WEFT_NAME_BYTES];
   __s32 tid, pid;
   __u64 socket;  ///< Its address in the kernel.
+  __u64
+      goroutine;  ///< The id of the one that makes the call; 0 for none, and all ones if it cannot be known.
   __u64 first_arrival_ns, last_arrival_ns;
   __u64 idle_ns;  ///< When the thread first slept in a poll since its last such record; 0 if it did not.
   __u32 size;
@@ -301,6 +306,7 @@ struct control {
   __u8 records_commands;
   __u8 is_paused;
   __u8 listing;
+  __u8 has_go;  ///< Whether a Go program has been among the recorded ones.
 };
 
 /// The counts are totals, so the recorder can read them at any time.
@@ -311,6 +317,7 @@ struct cpu_state {
   __u64 switched_ns;
   __u64 budget_spent_until_ns;
   __u64 payload_spent_until_ns;
+  __u64 go_looks_spent_until_ns, go_serving_spent_until_ns, go_records_spent_until_ns;
   __u8 has_passed_between_bystanders;
   __u8 owes_waiter_stack;
   __u64 owed_off_cpu_ns;

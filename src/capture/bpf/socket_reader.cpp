@@ -37,6 +37,13 @@ void SocketReader::add(std::span<const std::byte> record) {
   bytes_.append(record.data(), record.size());
 }
 
+/// It is sorted among the calls, with the woken goroutine in place of a socket.
+void SocketReader::add_wake(const goroutine_record& wake) {
+  const socket_record record = {
+      .header = wake.header, .pid = wake.pid, .socket = wake.goroutine.id, .goroutine = wake.waker_id};
+  if (wake.waker_id != 0) add(std::as_bytes(std::span(&record, 1)));
+}
+
 void SocketReader::check_sockets(uint64_t now_ns, bool is_urgent) {
   if (!is_urgent && now_ns < checked_ns_ + check_period_ns) return;
   checked_ns_ = now_ns;
@@ -88,10 +95,12 @@ void SocketReader::pass_on(const socket_record& record, std::string_view rest) {
       {static_cast<uint32_t>(record.pid), static_cast<uint32_t>(record.tid), record.header.cpu},
       time_ns,
       std::min<uint64_t>(record.first_arrival_ns, last_arrival_ns),
-      last_arrival_ns};
+      last_arrival_ns,
+      record.goroutine};
   call.thread.set_thread_name({record.name, sizeof record.name});
   const uint8_t kind = record.header.kind, flags = record.header.flags;
   const RequestTracker::Sleeps sleeps = {record.sleep_count, record.idle_ns};
+  if (kind == RECORD_GOROUTINE_WAKE) return tracker_.wake(call, record.socket);
   if (kind == RECORD_CONNECT) return tracker_.connect(record.socket, call, sleeps);
   if (kind == RECORD_CLOSE) return tracker_.close(record.socket, call);
   if (kind == RECORD_ENDPOINTS) {

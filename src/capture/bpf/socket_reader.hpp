@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/byte_buffer.hpp"
+#include "capture/bpf/go_records.h"
 #include "capture/bpf/programs.hpp"
 #include "capture/requests/request_tracker.hpp"
 
@@ -17,6 +18,8 @@ class SocketReader {
     return header.kind >= RECORD_RECEIVE && header.kind <= RECORD_ENDPOINTS;
   }
   void add(std::span<const std::byte> record);
+  /// Takes a RECORD_GOROUTINE_WAKE.
+  void add_wake(const goroutine_record& wake);
 
   /// Comes before the rings are read. It looks for requests whose end was not reported, if some have been
   /// silent for long or, with `is_urgent`, at all.

@@ -116,7 +116,8 @@ void DetailWriter::see(const HeldEvent& event) {
   if (event.kind.bears_on_state()) return see_state(event);
   if (event.kind.use == EventKind::span) return see_span(event);
   if (event.kind.use == EventKind::always ||
-      (event.kind.use == EventKind::quota && detail_ != Detail::none) || keeps(event.run.origin.tid, event)) {
+      (event.kind.use == EventKind::of_any_thread && detail_ != Detail::none) ||
+      keeps(event.run.origin.tid, event)) {
     write(event);
   } else if (event.kind.use == EventKind::sample && fast_span_count_ != 0 &&
              event.time_ns <= samples_until_ns_ && typical_bytes_.has_some(event.time_ns)) {

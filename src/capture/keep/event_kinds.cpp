@@ -29,7 +29,12 @@ constexpr EventUse event_uses[] = {
     {"cpu:page_fault", EventKind::sample},
     {"weft:cgroup", EventKind::membership, "tid"},
     {"weft:throttled", EventKind::throttled, "tid"},
-    {"weft:quota", EventKind::quota},
+    {"weft:quota", EventKind::of_any_thread},
+    {"go:running", EventKind::of_any_thread},
+    {"go:runnable", EventKind::of_any_thread},
+    {"go:waiting", EventKind::of_any_thread},
+    {"go:stopped", EventKind::of_any_thread},
+    {"go:wake", EventKind::of_any_thread},
     {"weft:checkpoint", EventKind::always},
     {"request:unpaired", EventKind::always},
 };

@@ -11,8 +11,8 @@ struct EventKind {
     plain,
     span,
     sample,
-    quota,   ///< It can be about any thread.
-    always,  ///< One of the recorder's own, without which the rest would be misread.
+    of_any_thread,  ///< It is about a quota or a goroutine, and not about the thread that it happened in.
+    always,         ///< One of the recorder's own, without which the rest would be misread.
 
     // These bear on a thread's state, so LastEvents holds each thread's latest.
     cpu_switch,

@@ -21,6 +21,10 @@ struct SocketCall {
   uint64_t time_ns = 0;
   /// When the first and the last of the bytes that it read reached the socket; for a write, `time_ns`.
   uint64_t first_arrival_ns = 0, last_arrival_ns = 0;
+  /// In Go, the id of the goroutine that makes it, or `unknown_goroutine`. Otherwise 0.
+  uint64_t goroutine = 0;
+
+  static constexpr uint64_t unknown_goroutine = UINT64_MAX;
 };
 
 /// A request with its reply.

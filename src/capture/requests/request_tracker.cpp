@@ -8,6 +8,14 @@ constexpr uint64_t forgettable_after_ns = 2'000'000'000;
 constexpr size_t max_idle_threads = 1 << 14;
 constexpr size_t max_notes = 64;
 
+/// The key of a thread or, in Go, of a goroutine.
+int64_t caller_of(const SocketCall& call) {
+  constexpr unsigned id_bits = 40;
+  if (call.goroutine == 0) return call.thread.tid;
+  return static_cast<int64_t>(uint64_t{call.thread.pid} << id_bits |
+                              call.goroutine % (uint64_t{1} << id_bits));
+}
+
 }  // namespace
 
 Conversation& RequestTracker::select(uint64_t socket, Connection& connection) {
@@ -57,7 +65,9 @@ void RequestTracker::describe(uint64_t socket, const SocketCall& call, Descripti
 }
 
 ServingThread& RequestTracker::calling_thread(Sleeps sleeps) {
-  ServingThread& thread = threads_[call_.thread.tid];
+  ServingThread& thread = threads_[caller_of(call_)];
+  // What its thread did meanwhile says nothing of a goroutine.
+  if (call_.goroutine != 0) return thread;
   thread.see_sleep_count(sleeps.count);
   if (sleeps.idle_ns != 0 && thread.has_requests()) {
     writer_.idle(call_.thread, sleeps.idle_ns);
@@ -70,6 +80,7 @@ ServingThread& RequestTracker::calling_thread(Sleeps sleeps) {
 void RequestTracker::connect(uint64_t socket, const SocketCall& call, Sleeps sleeps) {
   call_ = call;
   remove_connection(socket);
+  if (call.goroutine == SocketCall::unknown_goroutine) return;
   ServingThread& thread = calling_thread(sleeps);
   const RequestRef owner = thread.owner_of_call();
   Connection* const connection = is_open(owner) ? add_connection(socket, call.time_ns) : nullptr;
@@ -86,10 +97,17 @@ void RequestTracker::close(uint64_t socket, const SocketCall& call) {
   connections_.erase(found);
 }
 
+void RequestTracker::wake(const SocketCall& call, uint64_t woken_goroutine) {
+  const ServingThread* const waker = threads_.find(caller_of(call));
+  if (const UnownedCall* const latest = waker != nullptr ? waker->latest_unowned() : nullptr)
+    threads_[caller_of({.thread = call.thread, .goroutine = woken_goroutine})].take_unowned(*latest);
+}
+
 void RequestTracker::transfer(const Transfer& transfer) {
   const auto found = connections_.find(transfer.socket);
   if (found == connections_.end() || !found->second.is_described) return;
   Connection& connection = found->second;
+  if (!connection.is_server && transfer.call.goroutine == SocketCall::unknown_goroutine) return;
   Conversation& conversation = select(transfer.socket, connection);
   call_ = transfer.call;
   connection.active_ns = call_.time_ns;
@@ -113,7 +131,10 @@ void RequestTracker::transfer(const Transfer& transfer) {
 void RequestTracker::transfer_as_server(const Transfer& transfer, ServingThread& thread) {
   Conversation& conversation = connection_->conversation;
   const uint32_t earlier_id = conversation.is_idle() ? 0 : conversation.oldest()->id;
-  if (transfer.is_write && earlier_id != 0) claim_call(thread, *conversation.oldest());
+  // A goroutine has only one request, so all the calls that it has been handed are for that one.
+  while (transfer.is_write && earlier_id != 0 && claim_call(thread, *conversation.oldest()) &&
+         call_.goroutine != 0) {
+  }
   transfer.is_write ? conversation.reply(call_, transfer.payload) : conversation.ask(call_, transfer.payload);
   const Exchange* const request = conversation.oldest();
   if (request == nullptr) return;
@@ -131,22 +152,26 @@ void RequestTracker::transfer_as_client(const Transfer& transfer, ServingThread&
   if (const Exchange* const call = conversation.oldest(); call != nullptr && call->owner_id != 0) {
     thread.read_for({call->owner_id, call->owner_socket});
   } else if (call != nullptr && open_request_count_ != 0) {
-    thread.read_unowned({*call, connection_->endpoints, transfer.socket, call_});
+    UnownedCall unowned = {*call, connection_->endpoints, transfer.socket, call_};
+    call_.goroutine != 0 ? thread.take_unowned(std::move(unowned)) : thread.read_unowned(std::move(unowned));
   }
   conversation.reply(call_, transfer.payload);
 }
 
-void RequestTracker::claim_call(ServingThread& thread, const Exchange& request) {
+/// Returns whether there was one.
+bool RequestTracker::claim_call(ServingThread& thread, const Exchange& request) {
   std::optional<UnownedCall> claimed = thread.claim_call(request);
-  if (!claimed) return;
+  if (!claimed) return false;
   const auto upstream = connections_.find(claimed->socket);
   Exchange* const open =
       upstream != connections_.end() ? upstream->second.conversation.find(claimed->exchange.id) : nullptr;
   Exchange& call = open != nullptr ? *open : claimed->exchange;
+  if (call.owner_id != 0) return true;
   call.owner_id = request.id;
   call.owner_socket = socket_;
   if (open == nullptr || call.is_certain) writer_.call(call, claimed->endpoints);
   if (open == nullptr) writer_.reply(call, claimed->last_read);
+  return true;
 }
 
 bool RequestTracker::is_open(RequestRef request) {
@@ -158,7 +183,7 @@ void RequestTracker::open(Exchange& exchange) {
   if (++last_id_ == 0) ++last_id_;
   exchange.id = last_id_;
   ++open_count_;
-  ServingThread& thread = threads_[exchange.asked.thread.tid];
+  ServingThread& thread = threads_[caller_of(exchange.asked)];
   if (connection_->is_server) {
     ++open_request_count_;
     return thread.open();
@@ -183,8 +208,8 @@ void RequestTracker::confirm(const Exchange& exchange) {
 void RequestTracker::end(const Exchange& exchange, Ending ending, const SocketCall& last) {
   if (connection_->is_server && !exchange.is_handshake) writer_.end(exchange, ending, last);
   if (exchange.owner_id != 0) writer_.reply(exchange, last);
-  if (connection_->is_server && last.thread.tid != exchange.asked.thread.tid)
-    threads_[last.thread.tid].forget(exchange.id);
+  if (connection_->is_server && caller_of(last) != caller_of(exchange.asked))
+    threads_[caller_of(last)].forget(exchange.id);
   drop(exchange);
 }
 
@@ -192,7 +217,7 @@ void RequestTracker::drop(const Exchange& exchange) {
   --open_count_;
   if (connection_->is_server) {
     --open_request_count_;
-    threads_[exchange.asked.thread.tid].close(exchange.id);
+    threads_[caller_of(exchange.asked)].close(exchange.id);
   } else if (!exchange.is_certain && !exchange.answered &&
              exchange.begin_ns == connection_->connected.time_ns) {
     // A new connection's first bytes were no call, such as TLS's hello, so the next ones stand in for them.

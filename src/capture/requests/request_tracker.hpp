@@ -43,6 +43,8 @@ class RequestTracker final : private ExchangeObserver {
   void connect(uint64_t socket, const SocketCall& call, Sleeps sleeps);
   void transfer(const Transfer& transfer);
   void close(uint64_t socket, const SocketCall& call);
+  /// The goroutine of `call` ends a wait of another.
+  void wake(const SocketCall& call, uint64_t woken_goroutine);
 
   /// Everything up to this time has been given. Ends what silence has ended, and writes the events.
   void advance(uint64_t now_ns);
@@ -88,13 +90,13 @@ class RequestTracker final : private ExchangeObserver {
   ServingThread& calling_thread(Sleeps sleeps);
   void transfer_as_server(const Transfer& transfer, ServingThread& thread);
   void transfer_as_client(const Transfer& transfer, ServingThread& thread);
-  void claim_call(ServingThread& thread, const Exchange& request);
+  bool claim_call(ServingThread& thread, const Exchange& request);
   bool is_open(RequestRef request);
   void settle_watched(uint64_t now_ns);
 
   RequestWriter writer_;
   std::unordered_map<uint64_t, Connection> connections_;
-  IdMap<ServingThread> threads_;
+  IdMap<ServingThread> threads_;   ///< In Go, goroutines.
   std::vector<uint64_t> watched_;  ///< The sockets whose conversations are undecided.
   std::set<std::pair<Unpaired, uint16_t>> noted_;
   uint64_t undecided_since_ns_ = UINT64_MAX;

@@ -35,15 +35,26 @@ EventLayout request_end_layout(RequestKind kind) {
 
 }  // namespace
 
-void RequestWriter::gather(const ctf_writer::Origin& origin, uint64_t time_ns, LazyId& id,
+void RequestWriter::gather(const ctf_writer::Origin& origin, uint64_t time_ns, LazyId& ids,
                            const auto& make_layout) {
-  if (!id) [[unlikely]]
-    id = sink_.declare(make_layout());
+  const bool has_goroutine = std::exchange(has_goroutine_, false);
+  std::optional<ctf_writer::EventId>& id = ids[has_goroutine ? 1 : 0];
+  if (!id) [[unlikely]] {
+    EventLayout layout = make_layout();
+    if (has_goroutine) layout.context.push_back(number_named("goroutine", 8));
+    id = sink_.declare(std::move(layout));
+  }
   const uint32_t offset = gathered_.empty() ? 0 : gathered_.back().offset + gathered_.back().size;
   gathered_.push_back({time_ns, origin, *id, offset, static_cast<uint32_t>(bytes_.size() - offset)});
 }
 
+void RequestWriter::put_goroutine(const SocketCall& call) {
+  has_goroutine_ = call.goroutine != 0;
+  if (has_goroutine_) bytes_.put(call.goroutine);
+}
+
 void RequestWriter::begin(const Exchange& request, const Endpoints& endpoints) {
+  put_goroutine(request.asked);
   bytes_.put(request.id);
   bytes_.put_c_string(request.name);
   bytes_.put(endpoints.port);
@@ -55,6 +66,7 @@ void RequestWriter::begin(const Exchange& request, const Endpoints& endpoints) {
 }
 
 void RequestWriter::end(const Exchange& request, Ending ending, const SocketCall& last) {
+  put_goroutine(last);
   bytes_.put(request.id);
   request.kind == RequestKind::http ? bytes_.put(whole_number<uint16_t>(request.status).value_or(0))
                                     : bytes_.put_c_string(request.status);
@@ -66,6 +78,7 @@ void RequestWriter::end(const Exchange& request, Ending ending, const SocketCall
 }
 
 void RequestWriter::step(uint32_t request_id, const SocketCall& call, bool is_write) {
+  put_goroutine(call);
   bytes_.put(request_id);
   bytes_.put(is_write);
   gather(call.thread, call.time_ns, step_id_, [] {
@@ -78,6 +91,7 @@ void RequestWriter::idle(const ctf_writer::Origin& thread, uint64_t time_ns) {
 }
 
 void RequestWriter::call(const Exchange& exchange, const Endpoints& endpoints) {
+  put_goroutine(exchange.asked);
   bytes_.put(exchange.owner_id);
   bytes_.put(exchange.id);
   bytes_.put_c_string(exchange.name);

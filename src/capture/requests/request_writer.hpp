@@ -42,16 +42,20 @@ class RequestWriter {
     ctf_writer::EventId id;
     uint32_t offset, size;
   };
-  using LazyId = std::optional<ctf_writer::EventId>;
+  /// Of an event without the context `goroutine`, and with it.
+  using LazyId = std::array<std::optional<ctf_writer::EventId>, 2>;
 
   /// The event's bytes are what has been put in the buffer since the last one.
-  void gather(const ctf_writer::Origin& origin, uint64_t time_ns, LazyId& id, const auto& make_layout);
+  void gather(const ctf_writer::Origin& origin, uint64_t time_ns, LazyId& ids, const auto& make_layout);
+  /// For an event that says which goroutine made a call. It comes before the event's fields.
+  void put_goroutine(const SocketCall& call);
 
   ctf_writer::EventSink& sink_;
   std::array<LazyId, request_kind_count> begin_ids_, end_ids_;
   LazyId step_id_, idle_id_, call_id_, reply_id_, unpaired_id_;
   std::vector<Gathered> gathered_;
   ByteBuffer bytes_;
+  bool has_goroutine_ = false;  ///< Of the event that is being put together.
 };
 
 }  // namespace weft::capture

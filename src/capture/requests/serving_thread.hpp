@@ -6,6 +6,9 @@
 // A thread that has read one request, or the reply to one of its calls, and has not slept or written since,
 // works for that request. So does a thread that has only one. Otherwise the call has no owner until the
 // thread has read its reply: it then goes to the request that the thread answers next, before it sleeps.
+//
+// In Go all this is of a goroutine. One that has read a reply hands the call to each goroutine that it then
+// wakes, as those of net/http's client do.
 
 #include <utility>
 
@@ -73,6 +76,13 @@ class ServingThread {
     std::erase_if(unowned_, [&](const UnownedCall& other) { return other.exchange.id == call.exchange.id; });
     if (unowned_.size() < max_remembered) unowned_.push_back(std::move(call));
   }
+  /// As read_unowned(), for a goroutine. Nothing makes that forget its calls, so the oldest give way.
+  void take_unowned(UnownedCall call) {
+    std::erase_if(unowned_, [&](const UnownedCall& other) { return other.exchange.id == call.exchange.id; });
+    if (unowned_.size() == max_remembered) unowned_.erase(unowned_.begin());
+    unowned_.push_back(std::move(call));
+  }
+  const UnownedCall* latest_unowned() const { return unowned_.empty() ? nullptr : &unowned_.back(); }
   /// For a request that the thread is answering: the oldest call that can have been made for it.
   std::optional<UnownedCall> claim_call(const Exchange& request) {
     const auto call = std::ranges::find_if(

@@ -57,6 +57,11 @@ constexpr KnownEvent table[] = {
     {"request:call", Role::upstream_call},
     {"request:reply", Role::upstream_reply},
     {"request:unpaired", Role::unpaired},
+    {"go:running", Role::goroutine_running},
+    {"go:runnable", Role::goroutine_runnable},
+    {"go:waiting", Role::goroutine_waiting},
+    {"go:stopped", Role::goroutine_stopped},
+    {"go:wake", Role::goroutine_wake},
     {"process:start", Role::process_start},
     {"process:exec", Role::process_exec},
     {"process:exit", Role::process_exit},
@@ -160,7 +165,18 @@ bool find_request_fields(const OwnFields& own, Meaning& meaning) {
                            : meaning.role == Role::request_step  ? found.is_write != nullptr
                                                                  : found.call && found.queued_ns;
   if (is_complete && found.key) meaning.request = found;
+  const Field* const goroutine = find_in(own.type.context, "goroutine");
+  if (goroutine != nullptr && model::is_integer(*goroutine->type)) meaning.goroutine.id = goroutine;
   return meaning.request.key != nullptr;
+}
+
+bool find_goroutine_fields(const OwnFields& own, Meaning& meaning) {
+  const model::GoroutineMeaning& found = meaning.goroutine = {
+      own.integer("goroutine"), own.integer("duration_ns"), own.integer("ended_ns"), own.integer("waker")};
+  if (meaning.role == Role::goroutine_wake) return found.id && found.waker;
+  meaning.tid = own.integer("thread_id");
+  return found.id && found.duration_ns && found.ended_ns &&
+         (meaning.tid || meaning.role == Role::goroutine_waiting || meaning.role == Role::goroutine_stopped);
 }
 
 /// Returns whether the event has the fields that its role cannot do without.
@@ -245,6 +261,12 @@ bool find_fields(const EventType& type, Meaning& meaning) {
     case Role::upstream_call:
     case Role::upstream_reply:
       return find_request_fields(own, meaning);
+    case Role::goroutine_running:
+    case Role::goroutine_runnable:
+    case Role::goroutine_waiting:
+    case Role::goroutine_stopped:
+    case Role::goroutine_wake:
+      return find_goroutine_fields(own, meaning);
     case Role::unpaired:
       meaning.value = own.text("reason");
       meaning.request.port = own.integer("port");

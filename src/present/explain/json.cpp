@@ -59,6 +59,7 @@ class ExplanationWriter {
     if (span.is_tail_call) json_.member("tail_call", true);
     if (span.can_be_suspended) json_.member("suspendable", true);
     write_thread(span.thread);
+    if (span.goroutine != 0) json_.member("goroutine", span.goroutine);
     if (span.crosses_threads()) json_.member("begin_tid", span.begin_tid);
     write_parts(span.parts);
     if (!span.processes.empty())
@@ -113,6 +114,7 @@ class ExplanationWriter {
     json_.member("cause", name_of(part.cause));
     json_.member("count", part.count);
     member_unless_empty("syscall", part.syscall);
+    member_unless_empty("channel", part.channel_operation);
     member_unless_empty("file", part.file);
     member_unless_empty("peer", part.peer);
     member_unless_empty("variable", part.variable);
@@ -159,6 +161,7 @@ class ExplanationWriter {
 
   void write_other_thread(const Part& part) {
     write_thread(*part.other);
+    if (part.other_goroutine != 0) json_.member("goroutine", part.other_goroutine);
     json_.member("recorded", part.other->is_recorded);
     if (part.is_cpu_shared || part.holders != Holders::one) json_.member("among_others", true);
     write_call_stack(part.other_stack, part.state != ThreadState::blocked, part.within);

@@ -92,12 +92,15 @@ std::string describe_cpu_user(const Part& part, const Explanation& explanation) 
 
 std::string describe_wait(const Part& part, const Explanation& explanation) {
   if (part.is_parked) return " for an event of its own, while its thread served other requests";
+  if (part.cause == Cause::gc && part.stack == no_stack && part.syscall.empty())
+    return " while the world was stopped";
   std::string text = describe_place(explanation, part.stack);
   if (part.cause == Cause::upstream) return describe_upstream_call(part) + (text.empty() ? "" : ",") + text;
   // These system calls add nothing to the cause.
   const bool is_call_plain = part.syscall == "futex" || part.cause == Cause::sleep;
   if (!part.syscall.empty() && (!is_call_plain || text.empty()))
     text += (text.empty() ? " in " : ", in ") + part.syscall;
+  if (!part.channel_operation.empty()) text += (text.empty() ? " in " : ", in ") + part.channel_operation;
   if (!part.file.empty()) text += ", on " + part.file;
   if (!part.variable.empty()) text += ", on " + part.variable;
   if (!part.peer.empty()) text += ", with " + part.peer;
@@ -129,7 +132,7 @@ std::string describe_queued(const Part& part, const Explanation& explanation) {
 
 /// "slept 45.0 ms in refresh_cache (service.cpp:31)"
 std::string describe_activity(const Part& part, const Explanation& explanation) {
-  const std::string did = fmt::format(fmt::runtime(phrases_of(part.cause).did), format_duration(part.ns));
+  const std::string did = fmt::format(fmt::runtime(phrases_of(part).did), format_duration(part.ns));
   if (part.state == ThreadState::blocked) return did + describe_wait(part, explanation);
   if (part.cause == Cause::queued) return did + describe_queued(part, explanation);
   if (part.quota) return did + describe_quota(*part.quota);
@@ -161,8 +164,8 @@ void add_link(const Part& part, const Explanation& explanation, std::vector<std:
         "queued behind {}{}", describe_thread(part.queued_behind),
         part.queue_length > 1 ? " and " + format_count_of(part.queue_length - 1, "more waiter") : ""));
   }
-  const char* const ended = part.is_interrupted ? "ended by a signal from" : phrases_of(part.cause).ended;
-  std::string& line = lines.emplace_back(fmt::format("{} {}", ended, describe_thread(*part.other)));
+  const char* const ended = part.is_interrupted ? "ended by a signal from" : phrases_of(part).ended;
+  std::string& line = lines.emplace_back(fmt::format("{} {}", ended, describe_waker(part)));
   if (part.meanwhile.empty()) {
     line +=
         part.other->is_recorded ? describe_place(explanation, part.other_stack) : ", which is not recorded";

@@ -42,4 +42,10 @@ Phrases phrases_of(Cause cause) {
   return {"waited {}", "woken by"};
 }
 
+Phrases phrases_of(const Part& part) {
+  return part.channel_operation.empty() || part.cause == Cause::upstream
+             ? phrases_of(part.cause)
+             : Phrases{"waited {} on a channel", "woken by"};
+}
+
 }  // namespace weft::present

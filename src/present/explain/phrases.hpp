@@ -1,6 +1,6 @@
 #pragma once
 
-#include <weft/cause.hpp>
+#include <weft/explain.hpp>
 
 namespace weft::present {
 
@@ -11,5 +11,6 @@ struct Phrases {
 };
 
 Phrases phrases_of(Cause cause);
+Phrases phrases_of(const Part& part);
 
 }  // namespace weft::present

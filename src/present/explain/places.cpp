@@ -69,6 +69,11 @@ std::string describe_thread(const ThreadInfo& thread) {
   return thread.tid == 0 ? "a thread outside this container" : describe_thread(thread.tid, thread.comm);
 }
 
+std::string describe_waker(const Part& part) {
+  return part.other_goroutine != 0 ? fmt::format("goroutine {}", part.other_goroutine)
+                                   : describe_thread(part.other.value_or(ThreadInfo()));
+}
+
 std::string describe_thread(int64_t tid, std::string_view comm) {
   return comm.empty() || comm == "<...>" ? fmt::format("thread {}", std::abs(tid))
                                          : fmt::format("{} [{}]", comm, std::abs(tid));

@@ -21,6 +21,8 @@ std::string describe_place(const Explanation& explanation, const FunctionTime& f
 /// "refresher [4242]"
 std::string describe_thread(const ThreadInfo& thread);
 std::string describe_thread(int64_t tid, std::string_view comm);
+/// Its goroutine, or else its thread.
+std::string describe_waker(const Part& part);
 
 /// "cc1plus -quiet heavy.cpp [4242]". The program has no folder, and a long command loses its middle.
 std::string describe_process(const ProcessInfo& process);

@@ -51,7 +51,7 @@ std::string_view describe_caveat(const ExplainedSpan& span) {
     return "These can be suspended while their thread does other work. That time is unknown, as is all of "
            "one that changed threads.";
   }
-  if (span.is_request) return {};
+  if (span.is_request || span.goroutine != 0) return {};
   if (span.crosses_threads())
     return "These pass between threads. The time is that of the thread that ended each.";
   if (span.is_unfinished && span.is_keyed) {

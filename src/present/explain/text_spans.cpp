@@ -102,7 +102,8 @@ class SpanPrinter {
     if (!style_.has_stacks) return;
     put_stack(part.stack);
     if (!part.other || part.other_stack == no_stack) return;
-    put_line("", nullptr, fmt::format("  {} was in", part.other->comm));
+    put_line("", nullptr,
+             fmt::format("  {} was in", part.other_goroutine != 0 ? describe_waker(part) : part.other->comm));
     put_stack(part.other_stack);
   }
 

@@ -21,7 +21,7 @@ struct timespec64 {
 };
 
 struct pt_regs {
-  unsigned long bp, bx, cx, dx, si, di, orig_ax, ip, sp;
+  unsigned long bp, bx, ax, cx, dx, si, di, orig_ax, ip, sp;
 };
 
 struct ns_common {

@@ -3,6 +3,7 @@
 // Samples of the CPU and of page faults. Each CPU has one perf event of each kind, whatever the number of
 // threads, and these programs pick the recorded threads' samples. They return 0, so perf itself keeps none.
 
+#include "capture/bpf/programs/goroutines.h"
 #include "capture/bpf/programs/stacks.h"
 
 enum { FAULT_STACK_BYTES = 8192 };
@@ -13,6 +14,8 @@ static __always_inline int sample(struct perf_context* context, enum record_kind
   struct cpu_state* const cpu = thread ? this_cpu() : 0;
   if (!cpu) return 0;
   const bool is_clock = kind == RECORD_SAMPLE;
+  // First, so that the sample falls within the run of the goroutine that it is of.
+  if (is_clock && control.has_go) look_at_goroutines();
   struct stack_record* const record = begin_stack(is_clock ? DRAFT_WITHOUT_INTERRUPTS : DRAFT_WITH_INTERRUPTS,
                                                   kind, bpf_ktime_get_ns(), task, thread);
   if (!record) return 0;

@@ -2,6 +2,7 @@
 
 // Every switch and wake-up of a recorded thread. Of any other thread they keep only the name and the id.
 
+#include "capture/bpf/programs/goroutines.h"
 #include "capture/bpf/programs/quotas.h"
 #include "capture/bpf/programs/stack_budget.h"
 #include "capture/bpf/programs/waiter_stacks.h"
@@ -66,6 +67,7 @@ int on_switch(__u64* context) {
     return 0;
   }
   struct thread *const leaving = recorded_thread_of(prev), *const arriving = recorded_thread_of(next);
+  if (leaving && control.has_go) look_at_goroutines();
   const __u64 now_ns = bpf_ktime_get_ns();
   if (leaving) {
     note_wait(prev, leaving, is_preempted ? 0 : state, true, now_ns);

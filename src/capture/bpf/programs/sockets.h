@@ -5,6 +5,7 @@
 
 #include "capture/bpf/programs/connections.h"
 #include "capture/bpf/programs/event_ring.h"
+#include "capture/bpf/programs/goroutines.h"
 
 enum {
   /// So much of every buffer is copied. More is taken from a budget of 60 MB a second for each CPU.
@@ -134,6 +135,14 @@ static __always_inline bool is_by_io_uring(struct task_struct* task, struct sock
   return BPF_CORE_READ(file, private_data) != BPF_CORE_READ(sock, sk_socket);
 }
 
+static __always_inline enum go_socket_call go_call_of(const struct connection* connection, bool is_send,
+                                                      __u64 now_ns) {
+  if ((connection->flags & SOCKET_IS_SERVER) == 0) return GO_CALLS_SERVER;
+  return !is_send                                     ? GO_READS_REQUEST
+         : now_ns - connection->read_ns < GO_BRIEF_NS ? GO_REPLIES
+                                                      : GO_REPLIES_LATE;
+}
+
 /// `result` is what the call returns.
 static __always_inline int report_transfer(struct sock* sock, int result, bool is_send, bool has_bytes) {
   if (result < 0 && result != -EPIPE && result != -ECONNRESET) return 0;
@@ -167,6 +176,10 @@ static __always_inline int report_transfer(struct sock* sock, int result, bool i
     connection->flags &= (__u8)~SOCKET_IS_NEW;
   }
   if (connection->is_ignored) return 0;
+  if (control.has_go && result > 0) {
+    const __u64 now_ns = record->header.time_ns;
+    record->goroutine = note_go_socket_call(go_call_of(connection, is_send, now_ns), now_ns);
+  }
 
   struct transfer transfer = {record, &connection->sequences[is_send], arguments.second,
                               result > 0 ? result : 0};
@@ -229,6 +242,8 @@ int on_tcp_state(__u64* context) {
   if (control.is_paused) return 0;
   struct socket_record call = {};
   describe_call(&call, is_closing ? RECORD_CLOSE : RECORD_CONNECT, sock, task, is_closing ? 0 : thread);
+  if (control.has_go && !is_closing)
+    call.goroutine = note_go_socket_call(GO_CALLS_SERVER, call.header.time_ns);
   __u64 stamp = 0;
   struct socket_record* const record = reserve_call(&call, 0, &stamp);
   if (record) submit(record, stamp);

@@ -50,6 +50,8 @@ struct thread {
   struct file* file;        ///< That the wait is on; null for none.
   __s16 resumable_syscall;  ///< What restart_syscall would go on with.
   __u64 last_mapping;       ///< The kernel announces some more than once.
+  __u64 goroutine;          ///< The last that it was seen to run.
+  __u64 go_thread;          ///< Tells whether `go_threads` has it.
   struct site_history sites[SITE_SLOTS];
   struct quota_wait quota;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
+#include "symbols/go_types.hpp"
 #include "symbols/lookup.hpp"
 
 namespace weft::capture {
@@ -169,11 +170,11 @@ CodeMap::Language CodeMap::language_at(uint64_t address) const {
 }
 
 std::optional<uint64_t> CodeMap::goroutine_id_offset() {
-  if (!goroutine_id_offset_) {
-    symbols::DebugInfo* const info = binary_.debug_info();
-    goroutine_id_offset_.emplace(info != nullptr ? info->go_member_offset("runtime.g", "goid")
-                                                 : std::nullopt);
-  }
+  if (goroutine_id_offset_) return *goroutine_id_offset_;
+  if (const std::optional<symbols::GoMembers> members = symbols::find_go_members(binary_.file()))
+    return goroutine_id_offset_.emplace(members->id);
+  symbols::DebugInfo* const info = binary_.debug_info();
+  goroutine_id_offset_.emplace(info != nullptr ? info->go_member_offset("runtime.g", "goid") : std::nullopt);
   return *goroutine_id_offset_;
 }
 

@@ -48,7 +48,7 @@ class CodeMap {
   uint64_t pointer_at(uint64_t address);
 
   Language language_at(uint64_t address) const;
-  /// The offset of goid in Go's runtime.g, if DWARF gives it.
+  /// The offset of goid in Go's runtime.g, if its type or DWARF gives it.
   std::optional<uint64_t> goroutine_id_offset();
 
  private:
