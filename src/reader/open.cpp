@@ -7,8 +7,11 @@
 
 #include "base/error.hpp"
 #include "formats/archive/unpacked.hpp"
+#include "formats/chrome_json/chrome_json.hpp"
 #include "formats/ctf/open.hpp"
+#include "formats/ftrace_text/ftrace_text.hpp"
 #include "formats/perfdata/perfdata.hpp"
+#include "formats/perfetto/perfetto.hpp"
 #include "formats/tracedat/tracedat.hpp"
 
 namespace weft::reader {
@@ -16,8 +19,8 @@ namespace {
 
 /// The formats whose traces are single files, in the order that they are tried. Folders are CTF's.
 constexpr model::FileFormat file_formats[] = {
-    tracedat::file_format,
-    perfdata::file_format,
+    tracedat::file_format,    perfdata::file_format,    perfetto::file_format,
+    chrome_json::file_format, ftrace_text::file_format,
 };
 
 /// For a file that lies below the folder that the user named. Null if it is no trace.
@@ -83,7 +86,8 @@ std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path) {
   std::vector<std::unique_ptr<model::Trace>> traces;
   if (traces.emplace_back(open_file(path))) return traces;
   throw Error(EINVAL, fmt::format("'{}' is not a trace", path), {},
-              "name a trace.dat or perf.data file, or the folder of a CTF trace");
+              "name a trace.dat or perf.data file, a Perfetto trace, Chrome's JSON, ftrace's text, or the "
+              "folder of a CTF trace");
 }
 
 }  // namespace weft::reader

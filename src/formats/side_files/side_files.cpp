@@ -75,6 +75,7 @@ class SideFiles : public model::CodeSource {
     const auto found = frames_.find(address);
     return found != frames_.end() ? std::span(&found->second, 1) : std::span<Frame>();
   }
+  std::span<const Frame> kernel_frames(uint64_t address) final { return user_frames(0, address); }
 
  private:
   void read_frames() {

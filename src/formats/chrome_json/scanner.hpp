@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "formats/imported/input.hpp"
+
+namespace weft::chrome_json {
+
+/// Cuts a file into JSON values, without checking them. simdjson takes a document whole, whereas a trace can
+/// be larger than the memory, and is valid without its end.
+class Scanner {
+ public:
+  explicit Scanner(const std::string& path) : input_(path, imported::Input::Content::text) {}
+
+  /// The next character that is no blank, comma or colon. Empty at the end of the file.
+  std::optional<char> peek();
+  void skip(size_t size) { input_.skip(size); }
+  /// A guess at the object that peek() found: its line up to the last brace. Empty if the window lacks that.
+  std::string_view guess_object() const {
+    const std::string_view window = input_.window();
+    const size_t end = window.find('\n');
+    return end == std::string_view::npos ? std::string_view() : window.substr(0, window.rfind('}', end) + 1);
+  }
+  /// The value that peek() found the start of, with Input::padding after it. It lasts until the next call.
+  /// Empty if the file ends first, or it is too long.
+  std::optional<std::string_view> take_value();
+
+  uint64_t offset() const { return input_.offset(); }
+  bool has_overlong_value() const { return input_.is_full(); }
+
+ private:
+  imported::Input input_;
+};
+
+}  // namespace weft::chrome_json

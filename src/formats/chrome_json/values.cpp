@@ -1,0 +1,108 @@
+#include "formats/chrome_json/values.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "base/whole_number.hpp"
+#include "formats/imported/utf8.hpp"
+
+namespace weft::chrome_json {
+
+using simdjson::SUCCESS;
+using simdjson::dom::element_type;
+
+namespace {
+
+/// Tools that print their own JSON leave control characters in texts, and Python writes NaN and Infinity.
+std::string mend_json(std::string_view text) {
+  std::string mended;
+  for (bool is_in_string = false; !text.empty();) {
+    const char letter = text[0];
+    const std::string_view word = text.substr(0, is_in_string ? 0 : text.find_first_not_of("-NaInfity"));
+    if (word == "NaN" || word == "Infinity" || word == "-Infinity") {
+      mended.append(1, '"').append(word).append(1, '"');
+      text.remove_prefix(word.size());
+    } else if (is_in_string && static_cast<uint8_t>(letter) < ' ') {
+      mended += fmt::format("\\u{:04x}", static_cast<int>(letter));
+      text.remove_prefix(1);
+    } else {
+      const std::string_view kept = text.substr(0, letter == '\\' ? 2 : std::max<size_t>(word.size(), 1));
+      is_in_string ^= letter == '"';
+      mended += kept;
+      text.remove_prefix(kept.size());
+    }
+  }
+  return mended;
+}
+
+}  // namespace
+
+Found Parser::parse(std::string_view text) {
+  const Found value = parser_.parse(text.data(), text.size(), false);
+  if (value.error() == SUCCESS) [[likely]]
+    return value;
+  const std::string mended = mend_json(imported::as_utf8(text));
+  return parser_.parse(mended.data(), mended.size());
+}
+
+std::string_view text_of(Found value) {
+  std::string_view text;
+  return value.get(text) == SUCCESS ? text : std::string_view();
+}
+
+std::optional<int64_t> integer_of(Found value) {
+  constexpr double largest_exact = 0x1p53;
+  if (int64_t number = 0; value.get(number) == SUCCESS) return number;
+  if (double real = 0;
+      value.get(real) == SUCCESS && std::abs(real) < largest_exact && real == std::trunc(real))
+    return static_cast<int64_t>(real);
+  return whole_number<int64_t>(text_of(value));
+}
+
+std::optional<int64_t> microseconds_as_ns(Found value) {
+  constexpr int64_t max_us = INT64_MAX / 1000 - 1;
+  if (int64_t whole = 0; value.get(whole) == SUCCESS)
+    return whole >= -max_us && whole <= max_us ? std::optional(whole * 1000) : std::nullopt;
+  double us = 0;
+  if (value.get(us) != SUCCESS) us = whole_number<double>(text_of(value)).value_or(NAN);
+  if (!(std::abs(us) < static_cast<double>(max_us))) return {};
+  // Multiplied whole, a date would lose its last digits.
+  const auto whole = static_cast<int64_t>(us);
+  return whole * 1000 + std::llround((us - static_cast<double>(whole)) * 1000);
+}
+
+std::string id_of(Found value) {
+  Element element;
+  if (value.get(element) != SUCCESS || element.is_null()) return {};
+  return element.is_string() ? std::string(text_of(value)) : simdjson::minify(element);
+}
+
+void add_value(std::string_view name, Element value, imported::Fields& fields) {
+  switch (value.type()) {
+    case element_type::INT64:
+      return fields.add_signed(name, value.get_int64().value_unsafe());
+    case element_type::UINT64:
+      return fields.add_unsigned(name, value.get_uint64().value_unsafe());
+    case element_type::DOUBLE:
+      return fields.add_real(name, value.get_double().value_unsafe());
+    case element_type::BOOL:
+      return fields.add_flag(name, value.get_bool().value_unsafe());
+    case element_type::STRING:
+      return fields.add_text(name, value.get_string().value_unsafe());
+    case element_type::OBJECT:
+      if (name.size() < imported::Fields::max_name_bytes / 2) {
+        const simdjson::dom::object members = value.get_object().value_unsafe();
+        for (const auto [key, member] : members)
+          add_value(std::string(name).append("_").append(key), member, fields);
+        return;
+      }
+      [[fallthrough]];
+    case element_type::ARRAY:
+      return fields.add_text(name, simdjson::minify(value));
+    case element_type::NULL_VALUE:
+      return;
+  }
+}
+
+}  // namespace weft::chrome_json

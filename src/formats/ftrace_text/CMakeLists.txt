@@ -1,0 +1,1 @@
+weft_layer(USES base model formats/imported)

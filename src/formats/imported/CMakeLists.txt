@@ -1,0 +1,1 @@
+weft_layer(USES base model formats/known_events formats/side_files)

@@ -1,0 +1,152 @@
+"""Reading Chrome's JSON."""
+
+import json
+import random
+from collections import Counter, defaultdict
+
+import import_samples as samples
+import pytest
+from harness import events, info, weft
+from import_support import all_spans, explained, folded, listed, public_file, save
+
+TEXT = json.dumps(samples.chrome_events(), ensure_ascii=False, indent=1)
+
+
+def test_each_phase():
+    path = save("x.json", TEXT)
+    assert set(all_spans(path)) == {
+        ("shop:checkout", 5000, 45_000),
+        ("shop:outer", 10_000, 30_000),
+        ("shop:inner", 10_000, 5500),
+        ("shop:empty", 40_000, 0),
+        ("shop:fetch", 6000, 20_000),
+        ("shop:fetch", 7000, 2000),
+    }
+    rows = listed(path, "event", "comm", "fields")
+    assert [row[0][5:] for row in rows if "inner" in row[0] or "outer" in row[0] or "empty" in row[0]] == [
+        "outer_begin", "inner_begin", "inner_end", "outer_end", "empty_begin", "empty_end",
+    ]  # fmt: skip
+    assert ("shop:outer_begin", "worker", {"data_url": 'é"}\\', "data_sizes": "[1,2]"}) in rows
+    assert ("shop:checkout_end", "worker", {"ok": True}) in rows
+    assert ("shop:heap_used", "worker", {"value": 3}) in rows and (
+        "shop:heap_free",
+        "worker",
+        {"value": 0.5},
+    ) in rows
+    assert ("shop:kernel", "stream 7", {}) in rows
+    assert folded(path) == ["main 1", "main;(anonymous) 2"]
+    sample, *others = events(path, "-e", "cpu:sample")
+    assert [each["fields"]["period_ns"] for each in (sample, *others)] == [10_000, 20_000, 20_000]
+    (frame,) = sample["context"]["callstack_user"]
+    assert (sample["ts"], sample["tid"], frame["file"], frame["line"]) == (105_000, 2, "/a.js", 5)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        TEXT[:-1],
+        "[" + ",\n".join(map(json.dumps, samples.chrome_events())) + "]\n",
+        TEXT[:-2] + ",\n",
+        TEXT[:-1] + ",{}]",
+        '{"other": {"traceEvents": "]"}, "traceEvents": ' + TEXT + ', "unit": 1}',
+        TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        b"\xfe\xff" + TEXT.encode("utf-16-be"),
+        TEXT.encode("latin-1"),
+    ],
+    ids=["open", "lines", "comma", "padded", "object", "windows", "utf-16", "big-endian", "latin-1"],
+)
+def test_as_people_save_it(data):
+    assert events("--strict", save("other", data)) == events(save("x.json", TEXT))
+
+
+def test_a_cut_or_damaged_file_gives_what_is_whole():
+    tick = '{"ph":"i","ts":1,"name":"tick"},'
+    for text, words in [
+        ("[" + tick * 3 + tick[:15], "ends in the middle of a value"),
+        ("[" + tick + '{"ph":i}, 7,' + tick * 2 + "]", "not a valid JSON object, and is skipped (2 times)"),
+        ('{"traceEvents":[' + tick * 3, "ends before its object does"),
+    ]:
+        result = weft("report", "--strict", save("x.json", text), status=1)
+        assert words in result.stderr and result.stdout.count("trace:tick") == 3
+    assert "is not a trace" in weft("info", save("x.json", '{"name": "a package"}'), status=1).stderr
+
+
+def test_what_tools_write_though_it_is_not_json():
+    path = save(
+        "x.json", '[{"ph":"i","ts":1,"tid":2.0,"args":{"loss":NaN,"low":-Infinity,"text":"a\tNaN\\""}}]'
+    )
+    assert listed(path, "tid", "fields") == [(2, {"loss": "NaN", "low": "-Infinity", "text": 'a\tNaN"'})]
+
+
+def test_a_system_trace_explains_a_slice():
+    def switch(time, prev, state, next_tid):
+        return (
+            f"t-{prev} [000] d... {time}: sched_switch: prev_comm=t prev_pid={prev} prev_prio=120 prev_state={state}"
+            f" ==> next_comm=t next_pid={next_tid} next_prio=120\n"
+        )
+
+    lines = (
+        switch(0.5, 0, "R", 2) + switch(1.25, 2, "R+", 3) + switch(1.75, 3, "S", 2) + switch(2.5, 2, "S", 0)
+    )
+    whole = {
+        "systemTraceEvents": lines,
+        "traceEvents": [{"ph": "X", "ts": 1e6, "dur": 1e6, "name": "a", "pid": 1, "tid": 2}],
+    }
+    (span,) = explained(save("x.json", json.dumps(whole)))["spans"]
+    assert {part["cause"]: part["ns"] for part in span["parts"]} == {
+        "cpu": 500_000_000,
+        "preempted": 500_000_000,
+    }
+
+
+def test_a_cpu_profile_alone():
+    data = samples.chrome_events()[-3]["args"]["data"]
+    profile = data["cpuProfile"] | {"startTime": 7, "timeDeltas": data["timeDeltas"]}
+    assert folded(save("x.cpuprofile", json.dumps(profile))) == ["main 1", "main;(anonymous) 2"]
+
+
+def test_more_names_than_there_are_kinds_of_event():
+    many = [{"ph": "i", "ts": 0, "name": f"n{number}"} for number in range(8192)]
+    path = save("x.json", json.dumps([*many, {"ph": "X", "ts": 1, "dur": 2, "name": "late", "tid": 1}]))
+    assert list(all_spans(path)) == [("trace:late", 1000, 2000)]
+
+
+def spans_by_python(items):
+    spans, stacks = Counter(), defaultdict(list)
+    for event in sorted(items, key=lambda event: event.get("ts", 0)):
+        phase, name = event["ph"], f"{event.get('cat', 'trace').split(',')[0]}:{event.get('name')}"
+        key = (
+            (event["pid"], event["tid"]) if phase in "BE" else (name, event.get("id"), str(event.get("id2")))
+        )
+        if phase == "X" and "dur" in event:
+            spans[name, event["ts"] * 1000, event["dur"] * 1000] += 1
+        elif phase in "BbS":
+            stacks[key].append((name, event["ts"]))
+        elif phase in "EeF" and stacks[key]:
+            name, begin = stacks[key].pop()
+            spans[name, begin * 1000, (event["ts"] - begin) * 1000] += 1
+    return spans
+
+
+def test_shuffled_slices_of_processes_that_share_thread_ids():
+    generator = random.Random(21)
+    items = []
+    for number in range(300):
+        common = {"name": f"s{number % 7}", "pid": generator.randint(1, 3), "tid": 1}
+        begin, duration = generator.randrange(0, 200), generator.randrange(0, 30)
+        items.append(common | {"ph": "X", "ts": begin, "dur": duration})
+        items += [common | {"ph": "B", "ts": number * 2}, common | {"ph": "E", "ts": number * 2 + 1}]
+    generator.shuffle(items)
+    assert all_spans(save("x.json", json.dumps(items))) == spans_by_python(items)
+
+
+@pytest.mark.parametrize("name", ["big_trace", "chrome69", "chrome116", "chrome141"])
+def test_real_traces(name):
+    path = public_file(f"../imports/chromejson/{name}.json")
+    document = json.loads(path.read_text())
+    items = document["traceEvents"] if isinstance(document, dict) else document
+    assert all_spans(path) == spans_by_python(items)
+    chunks = [event["args"].get("data", {}) for event in items if event["name"] == "ProfileChunk"]
+    counts = info("--strict", path)["counts"]
+    assert counts.get("cpu:sample", 0) == sum(len(chunk.get("timeDeltas", [])) for chunk in chunks)

@@ -1,0 +1,154 @@
+"""Reading the text of ftrace and of trace-cmd report."""
+
+import import_samples as samples
+import pytest
+from harness import events, info, require_tool, run, weft
+from import_support import all_spans, listed, public_file, save
+
+TEXT = samples.KERNEL_TEXT
+
+
+def test_the_kernels_text():
+    path = save("trace", TEXT)
+    switch = {"prev_comm": "swapper/0", "prev_pid": 0, "prev_prio": 120, "prev_state": 256}
+    assert listed(path, "event", "fields") == [
+        ("sched:sched_waking", {"comm": "a b", "pid": 9, "prio": 120, "target_cpu": 1}),
+        ("syscalls:sys_enter_read", {"fd": 3, "buf": 0x7FFE10, "count": 16}),
+        ("syscalls:sys_exit_read", {"ret": -11}),
+        ("ftrace:kernel_stack", {}),
+        ("sched:sched_switch", switch | {"next_comm": "a b", "next_pid": 9, "next_prio": -1}),
+        ("atrace:draw_begin", {}),
+        ("ftrace:function", {"ip": "vfs_read", "parent_ip": "ksys_read"}),
+        ("irq:softirq_entry", {"vec": 7, "action": "SCHED"}),
+        ("ext4:ext4_sync_file_exit", {"dev": "8,13", "ino": 58, "ret": -5}),
+        ("atrace:draw_end", {}),
+        ("ftrace:print", {"buf": "café"}),
+    ]
+    first, _, leaving, *_ = events(path)
+    assert [first[key] for key in ("ts", "cpu", "pid", "tid", "comm")] == [
+        10_000_001_000,
+        1,
+        70,
+        71,
+        "Web [Content]",
+    ]
+    assert first["context"] == {"common_flags": 9}
+    assert [frame["symbol"] for frame in leaving["context"]["callstack_kernel"]] == [
+        "ksys_read",
+        "do_syscall_64",
+    ]
+    assert info(path)["lost"] == 12 and weft("info", "--strict", path).stderr == ""
+
+
+def test_the_latency_format():
+    assert listed(save("trace", samples.LATENCY_TEXT), "ts", "cpu", "tid", "event", "context") == [
+        (30_000, 1, 42, "irq:irq_handler_entry", {"common_flags": 13})
+    ]
+
+
+def test_a_function_graph_without_times():
+    path = save("trace", samples.GRAPH_TEXT)
+    assert set(all_spans(path)) == {
+        ("kernel:vfs_read", 0, 112_500),
+        ("kernel:rw_verify_area", 0, 250),
+        ("kernel:ext4_read", 250, 12_000),
+    }
+    assert set(listed(path, "tid", "comm")) == {(42, "sh")}
+    assert "only their durations are real" in weft("info", path).stderr
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+        TEXT.replace("\n", "\r\r\n").encode("utf-16"),
+        TEXT.replace("\n", "\r"),
+        TEXT.replace("\n", "  \n\n"),
+        TEXT.encode("latin-1"),
+        TEXT.rstrip(),
+        TEXT.replace("  ", "\u00a0\u00a0"),
+        "capturing trace... done\nTRACE:\n" + TEXT,
+        f"<!DOCTYPE html>\n<script>a-1 [000] 1.0: b: c</script>\n<script>\n{TEXT}  </script>\n</html>",
+    ],
+    ids=[
+        "windows",
+        "adb-in-powershell",
+        "returns",
+        "blanks",
+        "latin-1",
+        "no-newline",
+        "web-page",
+        "atrace",
+        "systrace",
+    ],
+)
+def test_as_people_save_it(data):
+    assert events("--strict", save("other", data)) == events(save("trace", TEXT))
+
+
+def test_a_cut_or_damaged_file_gives_what_is_whole():
+    result = weft("report", "--strict", save("trace", TEXT[: TEXT.index("next_pid=9")]), status=1)
+    assert "ends in the middle of a line" in result.stderr and "sched_switch" not in result.stdout
+    result = weft(
+        "report",
+        save("trace", TEXT.replace("CPU:0", "no event\nnor this\nCPU:0").replace("<stack trace>", "a: b")),
+    )
+    assert "lines that are no events (4)" in result.stderr and "ftrace:print" in result.stdout
+
+
+def report_of(name, *options):
+    require_tool("trace-cmd")
+    original = public_file(f"tracedat/{name}.dat")
+    return original, save("report.txt", run("trace-cmd", "report", "-t", *options, original).stdout)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("guest-instances", []),
+        ("guest-lost", []),
+        ("guest-v6", ["-N"]),
+        ("guest-plain-v7", ["-l"]),
+        ("lisa-arm64-sched-load", []),
+    ],
+)
+def test_trace_cmds_report_reads_as_its_file(name, options):
+    original, text = report_of(name, *options)
+    assert info(text)["lost"] == info(original)["lost"]
+    pairs = list(zip(events(text), events(original), strict=True))
+    compared = 0
+    for read, wanted in pairs:
+        assert [read[key] for key in ("ts", "cpu", "tid")] == [wanted[key] for key in ("ts", "cpu", "tid")]
+        assert read["event"] == wanted["event"]
+        if wanted["event"].startswith(("sched:", "raw_syscalls:", "syscalls:", "power:")):
+            common = (read["fields"].keys() & wanted["fields"].keys()) - {"prev_state", "group_dead"}
+            assert {key: read["fields"][key] for key in common} == {
+                key: wanted["fields"][key] for key in common
+            }
+            assert read["fields"].get("prev_state", 0) & 0xFF == wanted["fields"].get("prev_state", 0) & 0xFF
+            compared += len(common)
+    assert compared > len(pairs) / 10
+
+
+def test_trace_cmds_function_graph():
+    original, text = report_of("guest-graph")
+    ours, theirs = sorted(all_spans(text).elements()), sorted(all_spans(original).elements())
+    assert [span[0] for span in ours] == [span[0] for span in theirs] and len(ours) > 50
+    # The file has both the times of the events and the tracer's own reading of the duration.
+    assert sum(span[2] for span in ours) == pytest.approx(sum(span[2] for span in theirs), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "event", "count"),
+    [
+        ("ftrace_syscalls.txt", "sched:sched_switch", 60),
+        ("trace-critical-path", "sched:sched_switch", 28),
+        ("trace-func-graph", "ftrace:funcgraph_entry", 113),
+        ("trappy-filesystem.txt", "ext4:ext4_da_write_end", 18),
+        ("lisa-trace.txt", "sched:sched_switch", 1856),
+    ],
+)
+def test_real_traces(name, event, count):
+    path = public_file(f"../imports/ftracetext/{name}")
+    assert len(events("--strict", path, "-e", event)) == count
+    assert info(path)["events"] == sum("] " in line for line in path.read_text().splitlines())
