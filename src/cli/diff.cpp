@@ -1,23 +1,21 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "analysis/instructions/trace_log.hpp"
 #include "base/error.hpp"
 #include "cli/command.hpp"
 #include "cli/counts.hpp"
-#include "cli/messages.hpp"
+#include "cli/diff_recordings.hpp"
 #include "cli/reading.hpp"
 #include "present/instructions/difference.hpp"
-#include "present/text/escapes.hpp"
 
 namespace weft::cli {
 namespace {
 
 std::unique_ptr<replay::Log> open_instructions(const std::string& trace) {
   auto log = std::make_unique<replay::Log>(trace);
-  log->on_warning([](const Warning& warning) {
-    print_warning(present::plain(
-        fmt::format("{}, offset {}: {}", warning.path, warning.offset.value_or(0), warning.message)));
-  });
+  log->on_warning(print_trace_warning);
   analysis::require_instructions(*log, trace);
   return log;
 }
@@ -25,19 +23,29 @@ std::unique_ptr<replay::Log> open_instructions(const std::string& trace) {
 class Diff final : public Command {
  public:
   std::vector<Option> options() override {
-    return {
-        {"--calls", "A,B", "The calls to compare: 1,2 in one trace, and 1,1 in two",
-         [this](const std::string& text) { set_calls(text); }},
-        {"-n,--limit", "COUNT", "The most functions to show (20 in text, all in JSON)",
-         [this](const std::string& text) { limit_ = parse_count(text, 1); }},
-        flag("--json", "Print one JSON object", is_json_),
-        flag("--strict", "Exit with 1 if a trace is damaged or incomplete", is_strict_),
-    };
+    std::vector<Option> all = recordings_.options();
+    all.insert(
+        all.end(),
+        {
+            {"--calls", "A,B", "Of instructions, the calls to compare: 1,2 in one trace, and 1,1 in two",
+             [this](const std::string& text) { set_calls(text); }},
+            {"-n,--limit", "COUNT", "The most kinds of span, or functions, to show (20 in text, all in JSON)",
+             [this](const std::string& text) { limit_ = parse_count(text, 1); }},
+            flag("--json", "Print one JSON object", is_json_),
+            flag("--strict", "Exit with 1 if a trace is damaged or incomplete", is_strict_),
+        });
+    return all;
   }
 
   int run(const std::vector<std::string>& operands) override {
     if (operands.size() > 2) throw UsageError{"give one trace, or two"};
     const bool has_two = operands.size() == 2;
+    if (recordings_.is_asked_for() && (calls_ || !has_two))
+      throw UsageError{calls_ ? "--calls is for instructions, and goes with no option for spans or stacks"
+                              : "give two traces: the one before, and the one after"};
+    if (recordings_.is_asked_for() ||
+        (has_two && !calls_ && std::ranges::none_of(operands, replay::Log::exists_in)))
+      return recordings_.run({operands[0], operands[1]}, {is_json_, is_strict_, limit_});
     const std::string path = operands.empty() ? "weft.trace" : operands[0];
     const std::unique_ptr<replay::Log> first = open_instructions(path);
     const std::unique_ptr<replay::Log> other = has_two ? open_instructions(operands[1]) : nullptr;
@@ -67,6 +75,7 @@ class Diff final : public Command {
     calls_ = {parse_count(text.substr(0, comma), 1), parse_count(text.substr(comma + 1), 1)};
   }
 
+  RecordingDiff recordings_;
   std::optional<std::pair<uint64_t, uint64_t>> calls_;
   std::optional<uint64_t> limit_;
   bool is_json_ = false;
@@ -76,11 +85,12 @@ class Diff final : public Command {
 const Registration diff_registration({
     .name = "diff",
     .position = 61,
-    .summary = "Show where two traced calls part ways, and which functions make the difference",
+    .summary = "Show what changed between two recordings, or where two traced calls part ways",
     .operands = "[TRACE [TRACE]]",
-    .examples = "  weft diff\n"
-                "  weft diff --calls 3,7\n"
-                "  weft diff good.trace bad.trace\n",
+    .examples = "  weft diff before.trace after.trace\n"
+                "  weft diff before.trace after.trace --threshold 20%\n"
+                "  weft diff before.trace after.trace --flame-graph\n"
+                "  weft diff --calls 3,7\n",
     .runs_program = false,
     .create = create<Diff>,
 });

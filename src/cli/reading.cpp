@@ -19,6 +19,12 @@ constexpr uint64_t max_shown_warnings = 50;
 
 }  // namespace
 
+void print_trace_warning(const Warning& warning) {
+  const std::string place =
+      warning.offset ? fmt::format("{}, offset {}", warning.path, *warning.offset) : warning.path;
+  print_warning(present::plain(fmt::format("{}: {}", place, warning.message)));
+}
+
 std::vector<Option> ReadingCommand::options() {
   std::vector<Option> all = own_options();
   for (Option& option : can_pick_events() ? selection_.options() : selection_.time_options())
@@ -31,9 +37,7 @@ void ReadingCommand::warn(const Warning& warning, present::Output& output) {
   is_damaged_ = is_damaged_ || warning.is_damage;
   if (++warning_count_ > max_shown_warnings) return;
   output.flush();
-  const std::string place =
-      warning.offset ? fmt::format("{}, offset {}", warning.path, *warning.offset) : warning.path;
-  print_warning(present::escaped(present::put_plain, fmt::format("{}: {}", place, warning.message)));
+  print_trace_warning(warning);
 }
 
 int ReadingCommand::run(const std::vector<std::string>& operands) {

@@ -40,6 +40,8 @@ class ReadingCommand : public Command {
   uint64_t warning_count_ = 0;
 };
 
+void print_trace_warning(const Warning& warning);
+
 /// Throws UsageError if several of the traces have instructions.
 void check_one_instruction_trace(const Reader& reader);
 

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 
 #include "analysis/profiles/flame_graph.hpp"
 #include "base/units.hpp"
@@ -37,23 +39,55 @@ void put_markup_text(Output& output, std::string_view text) {
   }
 }
 
-void put_box(Output& output, const Profile& profile, const analysis::FlameBox& box) {
+/// What a box says beyond its function's name.
+struct BoxStyle {
+  std::string classes;
+  std::string fill;  ///< Empty if the classes give it.
+  std::string figures;
+};
+using StyleOf = std::function<BoxStyle(uint32_t node, const Profile::Function& function)>;
+
+void put_box(Output& output, const Profile& profile, const analysis::FlameBox& box, const StyleOf& style_of) {
   static const Profile::Function whole = {.name = "all"};
   const Profile::Node& node = profile.tree[box.node];
   const Profile::Function& function = box.node == 0 ? whole : profile.functions[node.function];
   const double percent = percent_of(profile, node.counts.total);
-  output.put(fmt::format(R"(<svg class="box {}{}" x="{:.7f}%" width="{:.7f}%" y="{}" height="{}"><title>)",
-                         colour_classes(function), percent < narrowest_labelled_percent ? " narrow" : "",
-                         percent_of(profile, box.start), percent, box.depth * row_height, row_height));
+  const BoxStyle style = style_of(box.node, function);
+  output.put(fmt::format(R"(<svg class="box {}{}" x="{:.7f}%" width="{:.7f}%" y="{}" height="{}"{}><title>)",
+                         style.classes, percent < narrowest_labelled_percent ? " narrow" : "",
+                         percent_of(profile, box.start), percent, box.depth * row_height, row_height,
+                         style.fill.empty() ? "" : fmt::format(R"( fill="{}")", style.fill)));
   put_markup_text(output, function.name.substr(0, max_name_bytes));
   if (!function.module.empty()) put_markup_text(output, fmt::format(" ({})", describe_source(function)));
-  output.put(fmt::format("\n{}, {:.2f}%", format_weight(profile, node.counts.total), percent));
-  if (box.node != 0 && is_weighted(profile))
-    output.put(", " + format_count_of(node.counts.count, counted_noun(profile)));
+  output.put('\n' + style.figures);
   output.put(R"(</title><rect width="100%" height="100%"/><text x="5" y="13">)");
   put_markup_text(output, short_name(function).substr(0, max_name_bytes));
   output.put("</text></svg>");
   output.end_line();
+}
+
+void put_graph(Output& output, const Profile& profile, uint64_t limit, const std::string& heading,
+               const std::string& legend, const StyleOf& style_of) {
+  const std::vector<analysis::FlameBox> boxes = analysis::lay_out_flame_graph(profile, limit);
+  const unsigned rows = std::ranges::max(boxes, {}, &analysis::FlameBox::depth).depth + 1;
+  output.put(fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}">
+<style>{}</style>
+<rect class="paper" width="100%" height="100%"/>
+<text class="heading" x="1%" y="26">)",
+                         width, top + rows * row_height + 12, web::flame_css));
+  put_markup_text(output, heading);
+  output.put(fmt::format(R"(</text>
+<text id="search" class="link" x="99%" y="26"/>
+<text id="status" class="status" x="1%" y="46">{})",
+                         legend));
+  if (boxes.size() < profile.tree.size())
+    output.put(fmt::format(" {} too small or deep to draw.",
+                           format_count_of(profile.tree.size() - boxes.size(), "frame")));
+  output.put(fmt::format("</text>\n<svg id=\"flame\" x=\"1%\" y=\"{}\" width=\"98%\">\n", top));
+  for (const analysis::FlameBox& box : boxes) put_box(output, profile, box, style_of);
+  output.put(fmt::format("</svg>\n<script><![CDATA[\n{}{}]]></script>\n</svg>\n", web::flame_js,
+                         web::flame_file_js));
 }
 
 }  // namespace
@@ -66,26 +100,46 @@ std::string colour_classes(const Profile::Function& function) {
 }
 
 void put_flame_graph(Output& output, const Profile& profile, uint64_t limit) {
-  const std::vector<analysis::FlameBox> boxes = analysis::lay_out_flame_graph(profile, limit);
-  const unsigned rows = std::ranges::max(boxes, {}, &analysis::FlameBox::depth).depth + 1;
-  output.put(fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
-<svg xmlns="http://www.w3.org/2000/svg" width="{}" height="{}">
-<style>{}</style>
-<rect class="paper" width="100%" height="100%"/>
-<text class="heading" x="1%" y="26">)",
-                         width, top + rows * row_height + 12, web::flame_css));
-  put_markup_text(output, describe_profile(profile));
-  output.put(fmt::format(R"(</text>
-<text id="search" class="link" x="99%" y="26"/>
-<text id="status" class="status" x="1%" y="46">Callers are {} what they call. Orange is the program, yellow its libraries and blue the kernel.)",
-                         profile.view == Profile::View::callers ? "below" : "above"));
-  if (boxes.size() < profile.tree.size())
-    output.put(fmt::format(" {} too small or deep to draw.",
-                           format_count_of(profile.tree.size() - boxes.size(), "frame")));
-  output.put(fmt::format("</text>\n<svg id=\"flame\" x=\"1%\" y=\"{}\" width=\"98%\">\n", top));
-  for (const analysis::FlameBox& box : boxes) put_box(output, profile, box);
-  output.put(fmt::format("</svg>\n<script><![CDATA[\n{}{}]]></script>\n</svg>\n", web::flame_js,
-                         web::flame_file_js));
+  const auto style_of = [&](uint32_t node, const Profile::Function& function) {
+    const Profile::Counts& counts = profile.tree[node].counts;
+    std::string figures =
+        fmt::format("{}, {:.2f}%", format_weight(profile, counts.total), percent_of(profile, counts.total));
+    if (node != 0 && is_weighted(profile))
+      figures += ", " + format_count_of(counts.count, counted_noun(profile));
+    return BoxStyle{colour_classes(function), {}, std::move(figures)};
+  };
+  const std::string legend = fmt::format(
+      "Callers are {} what they call. Orange is the program, yellow its libraries and blue the kernel.",
+      profile.view == Profile::View::callers ? "below" : "above");
+  put_graph(output, profile, limit, describe_profile(profile), legend, style_of);
+}
+
+void put_differential_flame_graph(Output& output, const analysis::DifferentialProfile& difference,
+                                  const std::string& heading, uint64_t limit) {
+  // The deepest colour is for the largest change, unless that is so small that it may be noise.
+  double full_scale_points = 10;
+  const Profile& merged = difference.merged;
+  for (uint32_t node = 1; node < merged.tree.size(); ++node)
+    full_scale_points = std::max(full_scale_points, std::abs(difference.own_growth(node)));
+  const auto style_of = [&](uint32_t node, const Profile::Function&) {
+    const double growth = difference.own_growth(node);
+    const auto faded = static_cast<unsigned>(0xe6 - 0x7a * std::abs(growth) / full_scale_points);
+    const unsigned strong = 0xe6 + (0xe6 - faded) / 5;
+    const auto side = [&](size_t index) {
+      return fmt::format("{} ({:.2f}%)", format_weight(merged, difference.counts[node][index].total),
+                         difference.total_percent(node, index));
+    };
+    return BoxStyle{
+        growth > 0   ? "grew"
+        : growth < 0 ? "shrank"
+                     : "same",
+        fmt::format("#{:02x}{:02x}{:02x}", growth > 0 ? strong : faded, faded, growth > 0 ? faded : strong),
+        fmt::format("{} before, {} after; {:+.2f} points of its own", side(0), side(1), growth)};
+  };
+  put_graph(
+      output, merged, limit, heading,
+      "Red has a larger share of its own than before, and blue a smaller. Widths are the mean of the two.",
+      style_of);
 }
 
 }  // namespace weft::present
