@@ -14,11 +14,15 @@ class SyscallPass final : public Pass {
  public:
   explicit SyscallPass(const PassInput& input)
       : reader_(input.reader()), tracker_(reader_), files_(reader_), wants_paths_(input.wants({"path"})) {
+    bool can_seek = !wants_paths_;
     for (const EventType* type : reader_.event_types()) {
-      if (!analysis::is_syscall_entry(*type) && !analysis::is_syscall_exit(*type)) continue;
-      reader_.select_events(type->name);
-      has_events_ = true;
+      const bool is_call = analysis::is_syscall_entry(*type) || analysis::is_syscall_exit(*type);
+      if (is_call || analysis::marks_omission(*type)) reader_.select_events(type->name);
+      has_events_ = has_events_ || is_call;
+      // Like a descriptor's path, a raw call's architecture can come from earlier calls.
+      can_seek = can_seek && model::role_of(*type) != model::Role::syscall_entry;
     }
+    if (can_seek) reader_.seek(input.on("begin_ns").least);
     reader_.follow_losses([this](const Loss& loss) {
       tracker_.lose(loss);
       if (!loss.pid && !loss.tid) files_.lose();
@@ -26,8 +30,6 @@ class SyscallPass final : public Pass {
     tracker_.on_unfinished = [this](const Syscall& unfinished) {
       unfinished_.emplace_back(unfinished, take_path(unfinished));
     };
-    // A descriptor's path can come from any earlier call of any thread.
-    if (const auto& tids = input.on("tid").numbers; tids && !wants_paths_) reader_.select_pids(*tids);
   }
 
   bool next() override {
@@ -35,7 +37,10 @@ class SyscallPass final : public Pass {
       const Event* const event = reader_.next();
       if (event == nullptr) {
         has_events_ = false;
-        tracker_.finish();
+        tracker_.cut();
+      } else if (analysis::marks_omission(event->type())) {
+        tracker_.cut();
+        files_.lose();
       } else if (analysis::is_syscall_entry(event->type())) {
         enter(tracker_.enter(*event));
       } else if (analysis::is_syscall_exit(event->type()) && leave(tracker_.leave(*event))) {

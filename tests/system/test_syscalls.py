@@ -1,5 +1,6 @@
 """System calls as text and as a table, against strace."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -120,3 +121,37 @@ def test_calls_that_are_interleaved_lost_or_interrupted():
     # These have a line for each event, and one for the loss.
     for option in ("--raw", "--reverse"):
         assert len(weft("report", option).stdout.splitlines()) == len(events()) + 1
+
+
+def test_nothing_is_paired_across_a_pause():
+    timeline = Timeline()
+    timeline.add(100, 1, "raw_syscalls:sys_enter", 0)
+    timeline.add(900, 2, "weft:resume", 700)
+    timeline.add(950, 1, "raw_syscalls:sys_exit", 0, 5)
+    timeline.write()
+    assert rows("select begin_ns, duration_ns, result from syscalls") == [(100, None, None), (None, None, 5)]
+    assert weft("report").stdout.endswith("resumed>) = 5\n")
+
+
+def test_a_converted_trace_has_the_same_calls(with_paths):
+    weft("record", "-e", "syscalls", "--", SUBJECT, "flags")
+    for name, form in (("x.dat", "tracedat"), ("x.ctf", "ctf")):
+        weft("convert", "--to", form, "-o", name)
+        assert query("select * from syscalls", name) == query("select * from syscalls")
+
+
+@pytest.mark.skipif("WEFT_CORPUS" not in os.environ, reason="WEFT_CORPUS is not set")
+def test_lttng_s_calls():
+    trace = Path(os.environ["WEFT_CORPUS"], "ctf1/vizlab-simple-kernel")
+    entries = events("-e", "syscall_entry_*", trace)
+    assert Counter(
+        rows("select 'syscall_entry_' || name, begin_ns from syscalls where begin_ns > 0", trace)
+    ) == Counter((event["event"], event["ts"]) for event in entries)
+    opened = [event["fields"]["filename"] for event in entries if event["event"] == "syscall_entry_open"]
+    assert (
+        opened
+        and [
+            path for [path] in rows("select path from syscalls where name = 'open' order by begin_ns", trace)
+        ]
+        == opened
+    )

@@ -28,9 +28,9 @@ SyscallKind::Effect effect_of_call(std::string_view call) {
                                                                           {"clone3", fork},
                                                                           {"execve", exec},
                                                                           {"execveat", exec},
-                                                                          {"exit", no_return},
+                                                                          {"exit", end_thread},
                                                                           {"exit_group", end_process},
-                                                                          {"rt_sigreturn", no_return}};
+                                                                          {"rt_sigreturn", end_handler}};
   const auto* const found = std::ranges::find(effects, call, [](const auto& pair) { return pair.first; });
   return found != std::end(effects) ? found->second : none;
 }
@@ -78,6 +78,11 @@ bool is_syscall_entry(const EventType& type) {
 bool is_syscall_exit(const EventType& type) {
   return model::role_of(type) == model::Role::syscall_exit ||
          model::role_of(type) == model::Role::named_syscall_exit;
+}
+
+bool marks_omission(const EventType& type) {
+  const model::Role role = model::role_of(type);
+  return role == model::Role::resume || role == model::Role::detail || role == model::Role::omit_thread;
 }
 
 SyscallTracker::SyscallTracker(const Reader& reader) : reader_(reader) {
@@ -143,12 +148,16 @@ void SyscallTracker::begin_call(ThreadCalls& thread, const SyscallKind& kind, co
   call.result = 0;
 }
 
-SyscallTracker::Entry SyscallTracker::enter(const Event& event) {
-  if (threads_.size() >= next_pruning_) {
-    // Nothing says that a thread has ended.
-    threads_.erase_if([](const auto& pair) { return !pair.second.is_open; });
-    next_pruning_ = std::max(next_pruning_, 2 * threads_.size());
+void SyscallTracker::forget_threads(int64_t but_tid) {
+  for (auto& [tid, thread] : threads_) {
+    if (tid != but_tid && thread.is_open && thread.call.kind->ends_thread()) give_up(thread);
   }
+  threads_.erase_if([](const auto& pair) { return !pair.second.is_open; });
+  next_pruning_ = std::max(next_pruning_, 2 * threads_.size());
+}
+
+SyscallTracker::Entry SyscallTracker::enter(const Event& event) {
+  if (threads_.size() >= next_pruning_) forget_threads(event.tid().value_or(0));
   const model::Meaning& meaning = model::meaning_of(event.type());
   const bool is_raw = meaning.role == model::Role::syscall_entry;
   const std::optional<uint64_t> number = syscall_number(event, meaning);

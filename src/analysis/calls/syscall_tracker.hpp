@@ -26,8 +26,9 @@ struct SyscallKind {
     close_range,
     fork,
     exec,
+    end_thread,
     end_process,
-    no_return
+    end_handler
   };
 
   std::string name;
@@ -39,8 +40,9 @@ struct SyscallKind {
   bool is_local = false;       ///< It is of this machine's architecture, and so has this machine's constants.
   bool has_usual_errors = true;  ///< False where errno's values above ERANGE are the architecture's own.
 
+  bool ends_thread() const { return effect == Effect::end_thread || effect == Effect::end_process; }
   /// The end of a signal handler does not, though the kernel gives it a raw exit.
-  bool returns() const { return effect != Effect::end_process && effect != Effect::no_return; }
+  bool returns() const { return !ends_thread() && effect != Effect::end_handler; }
 };
 
 struct Syscall {
@@ -72,6 +74,8 @@ struct Syscall {
 
 bool is_syscall_entry(const EventType& type);
 bool is_syscall_exit(const EventType& type);
+/// Whether such an event says that others may have been left out by design, which is then like a loss.
+bool marks_omission(const EventType& type);
 
 class SyscallTracker {
  public:
@@ -87,7 +91,8 @@ class SyscallTracker {
   const Syscall* leave(const Event& event);
   /// No call is paired across a loss that may hold its exit.
   void lose(const Loss& loss);
-  void finish() { lose({}); }
+  /// For the end of the trace, and for an event that marks_omission().
+  void cut() { lose({}); }
 
   /// Called for each call whose exit will not come.
   std::function<void(const Syscall&)> on_unfinished = [](const Syscall&) {};
@@ -109,6 +114,7 @@ class SyscallTracker {
   const SyscallKind& raw_kind(int32_t syscall, size_t trace);
   SyscallKind make_kind(std::string name, size_t trace) const;
   void begin_call(ThreadCalls& thread, const SyscallKind& kind, const Event& event);
+  void forget_threads(int64_t but_tid);
   void give_up(ThreadCalls& thread) const;
 
   const Reader& reader_;

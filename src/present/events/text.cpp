@@ -45,6 +45,7 @@ class TextPrinter : public Printer {
     const Layout& layout = *layouts_[type.index];
     if (layout.is_syscall && print_syscall(event, layout)) return;
     if (!open_call_.empty()) flush();
+    if (layout.marks_omission) syscalls_.cut();
     put_head(event);
     output_.put(layout.name);
     if (style_.is_aligned) output_.put_spaces(name_width_ - std::min(name_width_, type.name.size()));
@@ -86,7 +87,7 @@ class TextPrinter : public Printer {
   struct Layout {
     Snippet name;
     std::vector<Column> fields, context;
-    bool is_syscall = false;
+    bool is_syscall = false, marks_omission = false;
   };
   /// The columns before the time, as last written for a CPU.
   struct Origin {
@@ -112,6 +113,7 @@ class TextPrinter : public Printer {
     // A tracer with an order of its own has decoded more than strace's form could show.
     layout.is_syscall = !style_.is_raw && !model::meaning_of(type).syscall.has_own_order &&
                         (analysis::is_syscall_entry(type) || analysis::is_syscall_exit(type));
+    layout.marks_omission = analysis::marks_omission(type);
     if (!type.has_time) layout.name = Snippet(layout.name.view().substr(2));
     const auto column = [&](std::string_view mark, const Field& field) {
       const bool is_integer =
