@@ -1,5 +1,7 @@
 #include "tables/derived_table.hpp"
 
+#include <numeric>
+
 namespace weft::tables {
 namespace {
 
@@ -32,7 +34,13 @@ class DerivedTable final : public Table {
 class DerivedRows final : public Rows {
  public:
   DerivedRows(const DerivedTable& table, Scan scan)
-      : table_(table), source_(table.source), scan_(std::move(scan)), groups_(source_.groups()) {
+      : table_(table),
+        source_(table.source),
+        scan_(std::move(scan)),
+        groups_(source_.groups()),
+        cells_(scan_.wanted.size()),
+        places_(cells_.size()) {
+    std::iota(places_.begin(), places_.end(), 0);
     std::erase_if(groups_, [&](const Source::Group& group) {
       return std::ranges::none_of(group, [&](size_t trace) {
         return scan_.on(table.host_column()).allows(source_.host(trace)) &&
@@ -61,13 +69,20 @@ class DerivedRows final : public Rows {
                                                     : source_.reader().traces()[trace].path);
   }
 
-  std::span<const size_t> filled() override { return scan_.wanted; }
+  std::span<const Value> cells() override {
+    for (const size_t place : places_) cells_[place] = cell(scan_.wanted[place]);
+    return cells_;
+  }
+
+  std::span<const size_t> filled() override { return places_; }
 
  private:
   const DerivedTable& table_;
   Source& source_;
   const Scan scan_;
   std::vector<Source::Group> groups_;
+  std::vector<Value> cells_;
+  std::vector<size_t> places_;
   size_t begun_count_ = 0;
   std::unordered_set<uint64_t> seen_;
   std::shared_ptr<LentReader> lent_;

@@ -34,7 +34,8 @@ class EventRows final : public Rows {
       : table_(table),
         source_(table.source),
         scan_(std::move(scan)),
-        layouts_(source_.reader().event_types().size()) {
+        layouts_(source_.reader().event_types().size()),
+        cells_(scan_.wanted.size()) {
     reader::Selection selection = source_.selection();
     if (narrow_kinds(selection) && narrow_times(selection) && narrow_cpus(selection) && narrow_ids(selection))
       lent_ = source_.lend(selection);
@@ -57,27 +58,25 @@ class EventRows final : public Rows {
 
   Value cell(size_t column) override {
     const CellSource& from = layout_->cells[column];
-    const Event& event = *event_;
-    switch (from.what) {
-      case CellSource::nothing:
-        return {};
-      case CellSource::field:
-        return event.value(*from.own);
-      case CellSource::time:
-        return integer_if(event.type().has_time, event.time_ns());
-      case CellSource::name:
-        return Value::string(event.name());
-      case CellSource::cpu:
-        return integer_if(event.record().cpu >= 0, event.record().cpu);
-      case CellSource::pid:
-        return optional_cell(event.pid());
-      case CellSource::tid:
-        return optional_cell(event.tid());
-      case CellSource::comm:
-        return text_cell(event.comm());
-      default:
-        return rare_cell(from);
+    return from.what <= CellSource::comm ? usual_cell(from.what, from.own) : rare_cell(from);
+  }
+
+  /// A jump through a table for each cell would take a quarter of an Arrow stream's time.
+  std::span<const Value> cells() override {
+    if (cells_layout_ != layout_) {
+      if (cells_layout_ != nullptr) {
+        for (const size_t place : cells_layout_->filled) cells_[place] = {};
+      }
+      cells_layout_ = layout_;
     }
+#pragma GCC unroll 6
+    for (int what = CellSource::time; what <= CellSource::comm; ++what) {
+      if (Value* const to = common_cells_[what])
+        *to = usual_cell(static_cast<CellSource::What>(what), nullptr);
+    }
+    for (const auto& [to, field] : layout_->fields) *to = event_->value(*field);
+    for (const auto& [to, from] : layout_->others) *to = rare_cell(from);
+    return cells_;
   }
 
   std::span<const size_t> filled() override { return layout_->filled; }
@@ -92,6 +91,9 @@ class EventRows final : public Rows {
     bool is_wanted = false;
     std::vector<CellSource> cells;  ///< By column. Empty until such an event occurs.
     std::vector<size_t> filled;
+    // What goes into `cells_`, but for the usual common columns.
+    std::vector<std::pair<Value*, const Field*>> fields;
+    std::vector<std::pair<Value*, CellSource>> others;
   };
 
   const Condition& on(CellSource::What what) const {
@@ -142,14 +144,45 @@ class EventRows final : public Rows {
     return !ids || !ids->empty();
   }
 
-  void lay_out(const EventType& type, Layout& layout) const {
+  void lay_out(const EventType& type, Layout& layout) {
     layout.cells.resize(table_.columns.size());
     for (const auto& [what, column] : table_.common_places) layout.cells[column].what = what;
     if (const auto own = table_.own_cells.find(type.index); own != table_.own_cells.end()) {
       for (const auto& [column, from] : own->second) layout.cells[column] = from;
     }
-    for (const size_t column : scan_.wanted) {
-      if (layout.cells[column].what != CellSource::nothing) layout.filled.push_back(column);
+    for (size_t place = 0; place < cells_.size(); ++place) {
+      const CellSource& from = layout.cells[scan_.wanted[place]];
+      if (from.what == CellSource::nothing) continue;
+      layout.filled.push_back(place);
+      if (from.what == CellSource::field) {
+        layout.fields.emplace_back(&cells_[place], from.own);
+      } else if (from.what <= CellSource::comm) {
+        common_cells_[from.what] = &cells_[place];
+      } else {
+        layout.others.emplace_back(&cells_[place], from);
+      }
+    }
+  }
+
+  [[gnu::always_inline]] Value usual_cell(CellSource::What what, const Field* field) const {
+    const Event& event = *event_;
+    switch (what) {
+      case CellSource::field:
+        return event.value(*field);
+      case CellSource::time:
+        return integer_if(event.type().has_time, event.time_ns());
+      case CellSource::name:
+        return Value::string(event.name());
+      case CellSource::cpu:
+        return integer_if(event.record().cpu >= 0, event.record().cpu);
+      case CellSource::pid:
+        return optional_cell(event.pid());
+      case CellSource::tid:
+        return optional_cell(event.tid());
+      case CellSource::comm:
+        return text_cell(event.comm());
+      default:
+        return {};
     }
   }
 
@@ -208,6 +241,9 @@ class EventRows final : public Rows {
   Source& source_;
   const Scan scan_;
   std::vector<Layout> layouts_;  ///< By EventType::index.
+  std::vector<Value> cells_;
+  Value* common_cells_[CellSource::comm + 1] = {};  ///< Where the wanted ones are in `cells_`.
+  const Layout* cells_layout_ = nullptr;            ///< That of the row that `cells_` last held.
   std::shared_ptr<LentReader> lent_;
   std::optional<StackIds> stacks_;
 

@@ -70,7 +70,9 @@ class Rows {
   /// Moves to the first or the next row; false at the end. Cells expire with their row.
   virtual bool next() = 0;
   virtual Value cell(size_t column) = 0;
-  /// The wanted columns, less some whose cells are absent in this row.
+  /// All the wanted cells, in the scan's order. It is quicker than asking for each.
+  virtual std::span<const Value> cells() = 0;
+  /// Places in cells(), less some that are absent in this row.
   virtual std::span<const size_t> filled() = 0;
   /// The contents of a cell of Form::frames that is not absent.
   virtual std::span<const Frame> frames(size_t /*column*/) { return {}; }

@@ -40,7 +40,7 @@ class ArrowStream {
         break;
       }
       ArrowBuilder* builder = batch_.children.data();
-      for (const size_t column : wanted_) builder++->add(rows_->cell(column));
+      for (const Value& cell : rows_->cells()) builder++->add(cell);
       batch_.end_row();
     }
     array = {};
