@@ -18,6 +18,7 @@ BuildRequires: pkgconfig(libarchive) pkgconfig(simdjson) pkgconfig(sqlite3)
 BuildRequires: pkgconfig(libdw) pkgconfig(libelf) pkgconfig(libzstd) pkgconfig(zlib)
 BuildRequires: binutils-devel pkgconfig(libdebuginfod) pkgconfig(liblzma)
 BuildRequires: python3-devel >= 3.11
+Requires: libarchive
 Recommends: weft-trace-devel
 
 %description
@@ -35,6 +36,7 @@ and the Rust crates that link it.
 
 %package libs
 Summary: Reader of weft, trace-cmd and LTTng traces
+Requires: libarchive
 
 %description libs
 Reads trace.dat files and CTF traces as one sequence of events in time order.
@@ -49,6 +51,7 @@ The reader's C and C++ headers, and its files for pkg-config and CMake.
 
 %package -n python3-weft
 Summary: Tracepoints and a reader of traces for Python
+Requires: libarchive
 Recommends: python3-numpy python3-pandas
 
 %description -n python3-weft

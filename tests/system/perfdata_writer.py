@@ -84,13 +84,13 @@ class PerfData:
         self.features[number] = self.pack("I", len(padded(text))) + padded(text)
         return self
 
-    def tracepoints(self):
+    def tracepoints(self, system=b"some", text=FORMAT):
         def sized(data):
             return self.pack("Q", len(data)) + data
 
         start = b"\x17\x08\x44tracing0.6\0" + self.pack("BBI", self.order == ">", 8, 4096)
         headers = b"header_page\0" + sized(b"") + b"header_event\0" + sized(b"")
-        systems = self.pack("II", 0, 1) + b"some\0" + self.pack("I", 1) + sized(FORMAT)
+        systems = self.pack("II", 0, 1) + system + b"\0" + self.pack("I", 1) + sized(text)
         self.features[1] = start + headers + systems + self.pack("IIQ", 0, 0, 0)
         return self
 

@@ -5,8 +5,9 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import events, info, weft
-from perfdata_writer import CALLCHAIN, IN_KERNEL, IP, KERNEL, READ, TID, USUAL, PerfData, of_everything
+from harness import events, info, run, weft
+from perfdata_writer import CALLCHAIN, IN_KERNEL, IP, KERNEL, RAW, READ, TID, USUAL, PerfData, of_everything
+from python_support import python
 
 
 def times(*arguments):
@@ -86,6 +87,46 @@ def test_counters_are_weighed_by_their_periods_and_never_added_together():
     assert json.loads(weft("profile", "--json", "-e", "instructions", "perf.data").stdout)["total"] == 5
     weft("convert", "perf.data", "-o", "out.ctf")
     assert weft("profile", "--json", "out.ctf").stdout == result.stdout
+
+
+def test_page_faults_alone_are_weighed_by_their_periods():
+    data = PerfData().event(1, 2).sample(1, period=30).sample(2, period=1)
+    assert json.loads(weft("profile", "--json", data.write()).stdout)["total"] == 31
+
+
+def switches(period, *changes):
+    """Each is a time, a CPU, the thread that goes to sleep and the one that arrives."""
+    names = ["common_pid", "prev_pid", "prev_state", "next_pid"]
+    fields = "".join(f"field:int {name}; offset:{4 * n}; size:4; signed:1;\n" for n, name in enumerate(names))
+    text = f'name: sched_switch\nID: 7\nformat:\n{fields}\nprint fmt: ""\n'
+    data = PerfData().tracepoints(b"sched", text.encode()).event(2, 7, USUAL | RAW, period)
+    for time, cpu, leaving, arriving in changes:
+        data.sample(time, pid=leaving, cpu=cpu, rest=data.pack("5I4x", 20, leaving, leaving, 1, arriving))
+    return data.write()
+
+
+def test_a_followed_thread_is_not_taken_to_run_on_after_its_unrecorded_exit():
+    path = switches(1, (100, 0, 10, 0), (200, 0, 10, 11), (300, 1, 10, 0), (900, 1, 10, 0))
+    threads = json.loads(weft("explain", "--json", path).stdout)["threads"]
+    assert {thread["tid"]: thread["running_ns"] for thread in threads}.get(11, 0) == 0
+    path = switches(1, (100, 0, 10, 12), (200, 0, 12, 11), (300, 1, 13, 10), (900, 1, 10, 0))
+    threads = json.loads(weft("explain", "--json", path).stdout)["threads"]
+    assert {thread["tid"]: thread["running_ns"] for thread in threads}[11] == 700
+
+
+def test_a_mere_sample_of_the_switches_explains_nothing():
+    result = weft("explain", "--json", switches(100, (100, 0, 10, 12), (200, 0, 12, 11)), status=None)
+    assert "only a sample of sched:sched_switch" in result.stderr and "running_ns" not in result.stdout
+
+
+@pytest.mark.parametrize("name", ["perf.data", "perf.data.gz"])
+def test_python_reads_it(name):
+    run("gzip", "-k", of_everything().write())
+    script = """
+        reader = weft.open(sys.argv[1])
+        print([event.name for event in reader][:2], reader.profile()["total"])
+    """
+    assert python(script, name).stdout == "['cpu:sample', 'cpu:cycles'] 5\n"
 
 
 def test_a_loss_that_perf_repeats_at_the_end_counts_once():

@@ -17,12 +17,20 @@ namespace {
 
 bool is_sample(const EventType* type) { return model::role_of(*type) == model::Role::sample; }
 
-/// The field that says how many cycles or the like a sample stands for. Null for a sample of time.
-const Field* counted_by(const EventType* type) {
-  return is_sample(type) ? model::meaning_of(*type).value : nullptr;
+bool is_fault(const EventType* type) { return model::role_of(*type) == model::Role::page_fault; }
+
+bool is_time_sample(const EventType* type) {
+  return is_sample(type) && model::meaning_of(*type).value == nullptr;
 }
 
-bool is_time_sample(const EventType* type) { return is_sample(type) && counted_by(type) == nullptr; }
+/// The field that says how many cycles or the like a sample stands for; null for none. Page faults that the
+/// user has picked count as any events do.
+const Field* counted_by(const EventType* type, const StackRequest& request) {
+  const model::Meaning& meaning = model::meaning_of(*type);
+  return is_sample(type)                            ? meaning.value
+         : is_fault(type) && request.events.empty() ? meaning.weight
+                                                    : nullptr;
+}
 
 /// The samples that are counted if the user picks nothing; empty for none. Counts of different things cannot
 /// be added, so they are those of time, or else of the first counter.
@@ -31,6 +39,7 @@ std::string_view default_samples(const Reader& reader, const StackRequest& reque
   const auto types = reader.event_types();
   auto first = std::ranges::find_if(types, is_time_sample);
   if (first == types.end()) first = std::ranges::find_if(types, is_sample);
+  if (first == types.end()) first = std::ranges::find_if(types, is_fault);
   return first != types.end() ? (*first)->name : std::string_view();
 }
 
@@ -94,10 +103,10 @@ EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const
   const std::vector<const EventType*> types = types_to_count(reader, request);
   const bool counts_time = subject_of(reader, request) == Profile::Subject::samples;
   const bool has_one_counter = std::ranges::all_of(types, [&](const EventType* type) {
-    return counted_by(type) != nullptr && type->name == types[0]->name;
+    return counted_by(type, request) != nullptr && type->name == types[0]->name;
   });
   if (request.weight_field.empty() && !types.empty() && has_one_counter)
-    request_.weight_field = counted_by(types[0])->name;
+    request_.weight_field = counted_by(types[0], request)->name;
   for (const EventType* type : types) {
     const model::Meaning& meaning = model::meaning_of(*type);
     const Field* weight = nullptr;

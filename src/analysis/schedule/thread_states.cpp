@@ -74,9 +74,18 @@ void ThreadStates::see_resume(int64_t paused_ns) {
 
 void ThreadStates::finish(int64_t horizon_ns) {
   now_ns_ = std::min(last_covered_ns_, horizon_ns);
+  // A tracer that is attached to threads, as perf can be, sees neither their arrivals nor their last switch.
+  const bool lacks_exits =
+      !marks_recorded_threads_ && missed_switch_count_ * 100 > switch_count_ &&
+      std::ranges::any_of(tasks_, [](const auto& entry) {
+        return entry.second.has_missed_switch && (entry.second.is_followed || entry.second.is_recorded);
+      });
   // After a gap, a thread's silence does not confirm its state, since it may have exited.
-  for (auto& [tid, each] : tasks_)
-    begin_interval(each, {}, !gaps_.touches(each.current.interval, each.active_ns) && !is_partly_seen(each));
+  for (auto& [tid, each] : tasks_) {
+    begin_interval(each, {},
+                   !gaps_.touches(each.current.interval, each.active_ns) && !is_partly_seen(each) &&
+                       !(lacks_exits && each.state() == State::running));
+  }
 }
 
 ThreadSyscalls ThreadStates::syscalls_of(int64_t tid) const {

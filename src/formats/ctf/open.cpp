@@ -145,8 +145,8 @@ std::vector<std::unique_ptr<model::Trace>> open(const std::string& folder, OpenF
   if (traces.empty()) {
     throw Error(
         ENOENT, fmt::format("'{}' holds no trace", folder),
-        "no folder in or below it has a file named 'metadata', or a trace.dat whose name ends in .dat",
-        "name a CTF trace, a trace.dat file, or a folder above one");
+        "no folder in or below it has a file named 'metadata', a trace.dat named *.dat, or a perf.data",
+        "name a trace's file, or a folder above a trace");
   }
   for (const auto& [path, error] : finder.failures) {
     traces[0]->warnings.push_back(
