@@ -17,6 +17,7 @@
 #include <vector>
 
 #include <weft/cause.hpp>
+#include <weft/crash.hpp>
 #include <weft/stack.hpp>
 #include <weft/thread.hpp>
 
@@ -25,26 +26,6 @@ namespace weft {
 /// A key of Explanation::stacks.
 using StackId = uint32_t;
 constexpr StackId no_stack = 0;
-
-/// A Frame that owns its text.
-struct StackFrame {
-  uint64_t address = 0;
-  uint64_t module_address = 0;
-  std::string symbol;
-  /// The symbol without parameters and template arguments, or for want of one the module.
-  std::string function;
-  std::string module;
-  std::string file;
-  uint32_t line = 0;
-  bool is_inlined = false;
-};
-
-struct CallStack {
-  std::vector<StackFrame> user, kernel;  ///< Innermost first.
-  /// The index in `user` of the innermost frame of the program's own code. Empty if there is none.
-  std::optional<size_t> place;
-  std::optional<size_t> caller;  ///< The next such frame outwards, if it is of another function.
-};
 
 /// The time that samples give to one function of the program's own code, with what it called.
 struct FunctionTime {
@@ -328,6 +309,7 @@ struct Explanation {
   int64_t counted_begin_ns = 0, counted_end_ns = 0;
 
   std::vector<UnpairedTraffic> unpaired_traffic;
+  std::optional<Crash> crash;  ///< See docs/crashes.md.
 };
 
 /// Two events that are taken for the ends of a span. Each is a name or a pattern.

@@ -63,13 +63,22 @@ struct Profile {
     uint32_t parent = 0;    ///< An earlier node.
     Counts counts;
   };
+  /// One call, in a trace that was made with --times.
+  struct Call {
+    uint32_t node = 0;
+    uint32_t traced_call = 0;  ///< The number of the one that it is part of.
+    int64_t tid = 0;
+    uint64_t index = 0;  ///< Of its first instruction.
+    uint64_t duration_ns = 0;
+    bool is_whole = true;  ///< Whether the trace has both its start and its return.
+  };
   struct NodeAtDepth {
     uint32_t node;
     uint32_t depth;  ///< 0 for the children of node 0.
   };
 
   uint64_t total() const { return tree[0].counts.total; }
-  bool is_time() const { return subject == Subject::samples || subject == Subject::off_cpu; }
+  bool is_time() const { return is_timed || subject == Subject::samples || subject == Subject::off_cpu; }
 
   Subject subject = Subject::instructions;
   View view = View::functions;
@@ -87,7 +96,9 @@ struct Profile {
   // Of instructions.
   uint64_t instructions = 0;
   uint64_t traced_calls = 0;
-  uint64_t gaps = 0;  ///< Places where instructions ran that the trace lacks.
+  uint64_t gaps = 0;      ///< Places where instructions ran that the trace lacks.
+  bool is_timed = false;  ///< The weights are nanoseconds of wall time, without the tracer's stops.
+  std::optional<std::vector<Call>> slowest_calls;  ///< With ProfileOptions::slowest, the longest first.
 
   /// If the trace has stacks only from around the spans that were slower than this.
   std::optional<int64_t> threshold_ns;
@@ -110,6 +121,9 @@ struct ProfileOptions {
   std::optional<Frames> frames = {};
   std::optional<uint64_t> call = {};  ///< Of an instruction trace, only this call. The first is 1.
   SymbolOptions symbols = {};
+  bool counts_instructions = false;  ///< Even if the trace has the calls' times.
+  std::string slowest = {};          ///< A pattern for the functions whose slowest calls are to be listed.
+  size_t slowest_count = 20;
 };
 
 /// Profiles the reader's selection. The traces are read anew, so the reader stays where it is and its

@@ -1,8 +1,10 @@
 #include "binding/analyses.hpp"
 
+#include "analysis/crashes/origin.hpp"
 #include "analysis/explain/explanation.hpp"
 #include "analysis/profiles/profile_trace.hpp"
 #include "base/error.hpp"
+#include "present/crashes/json.hpp"
 #include "present/explain/json.hpp"
 #include "present/profiles/annotation.hpp"
 #include "present/profiles/table.hpp"
@@ -12,6 +14,12 @@ namespace weft::python {
 std::string explain_as_json(Reader& reader, const ExplainOptions& options) {
   present::Output output;
   present::put_json_explanation(output, analysis::explain_trace(reader, options));
+  return std::string(output.view());
+}
+
+std::string origin_as_json(Reader& reader, const std::string& target, const OriginOptions& options) {
+  present::Output output;
+  present::put_json_origin(output, analysis::crashes::find_origin(reader, target, options));
   return std::string(output.view());
 }
 

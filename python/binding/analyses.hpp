@@ -14,6 +14,7 @@ struct ProfileRequest {
 };
 
 std::string explain_as_json(Reader& reader, const ExplainOptions& options);
+std::string origin_as_json(Reader& reader, const std::string& target, const OriginOptions& options);
 /// Adds to `warnings` what the command would print beside it.
 std::string profile_as_json(Reader& reader, const ProfileRequest& request, std::vector<Warning>& warnings);
 

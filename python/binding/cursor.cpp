@@ -185,6 +185,13 @@ Object Cursor::explain(ExplainOptions options) {
   });
 }
 
+Object Cursor::origin(const std::string& target, OriginOptions options) {
+  return use([&](Open& open) {
+    options.symbols = open.symbols;
+    return text(origin_as_json(open.reader, target, options));
+  });
+}
+
 Object Cursor::profile(ProfileRequest request) {
   return use([&](Open& open) {
     open.reports_losses = false;

@@ -45,6 +45,7 @@ class Cursor {
   std::vector<Column> columns(const std::optional<std::vector<std::string>>& names,
                               const std::optional<std::string>& table);
   Object explain(ExplainOptions options);
+  Object origin(const std::string& target, OriginOptions options);
   Object profile(ProfileRequest request);
   /// The losses and the warnings since the last call.
   Object take_notices();

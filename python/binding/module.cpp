@@ -70,6 +70,11 @@ py::object explain_with(Cursor& cursor, size_t top, std::vector<std::string> spa
   return wrap(cursor.explain(std::move(options)));
 }
 
+py::object origin_with(Cursor& cursor, const std::string& target, std::optional<uint64_t> size,
+                       std::optional<uint64_t> before) {
+  return wrap(cursor.origin(target, {size, before}));
+}
+
 /// The value whose place in an enumeration is that of `name` among `names`.
 template <class Enumeration>
 Enumeration enumerator(std::string_view name, std::initializer_list<std::string_view> names) {
@@ -87,6 +92,9 @@ py::object profile_with(Cursor& cursor, const py::object& given) {
   copy_attribute(given, "call", options.call);
   copy_attribute(given, "limit", request.limit);
   copy_attribute(given, "annotate", request.annotated_function);
+  copy_attribute(given, "instructions", options.counts_instructions);
+  copy_attribute(given, "slowest", options.slowest);
+  options.slowest_count = request.limit.value_or(options.slowest_count);
   const auto word = [&](const char* name) { return given.attr(name).cast<std::string>(); };
   options.view = enumerator<Profile::View>(word("view"), {"functions", "tree", "callers"});
   options.by = enumerator<ProfileOptions::Grouping>(word("by"), {"", "thread", "event"});
@@ -122,6 +130,7 @@ void define(py::module_& module) {
       .def("next", [](Cursor& cursor) { return wrap(cursor.next()); })
       .def("columns", read_columns, py::arg("names"), py::arg("table") = py::none())
       .def("explain", explain_with, py::arg("top"), py::arg("spans"), py::arg("filter"), py::arg("between"))
+      .def("origin", origin_with, py::arg("target"), py::arg("size"), py::arg("before"))
       .def("profile", profile_with, py::arg("request"))
       .def("take_notices", [](Cursor& cursor) { return wrap(cursor.take_notices()); })
       .def("traces", [](Cursor& cursor) { return wrap(cursor.traces()); })

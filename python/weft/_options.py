@@ -42,3 +42,5 @@ class ProfileRequest:
     frames: str
     call: int | None
     annotate: str | None
+    instructions: bool
+    slowest: str

@@ -336,6 +336,19 @@ class Reader:
         selected = Reader(self._query.with_times(begin_ns, end_ns), self)
         return selected._analyse(lambda cursor: cursor.explain(count, spans, condition, pairing))
 
+    def origin(
+        self,
+        target: str | SupportsIndex,
+        *,
+        size: SupportsIndex | None = None,
+        before: SupportsIndex | None = None,
+    ) -> dict[str, Any]:
+        """Where the value of a variable or at an address came from, as `weft origin --json` gives it."""
+        text = checked_text("target", target) if isinstance(target, str) else hex(target)
+        count = None if size is None else checked_count("size", size)
+        index = None if before is None else checked_integer("before", before) % 2**64
+        return self._analyse(lambda cursor: cursor.origin(text, count, index))
+
     def profile(
         self,
         *,
@@ -350,6 +363,8 @@ class Reader:
         lines: bool | None = None,
         call: SupportsIndex | None = None,
         annotate: str | None = None,
+        instructions: bool = False,
+        slowest: str = "",
         event: Patterns = (),
         filter: str | Mapping[str, str] | None = None,
         cpus: Ids | None = None,
@@ -371,6 +386,8 @@ class Reader:
             frames=checked_choice("frames", frames, "all", "user", "own"),
             call=None if call is None else checked_count("call", call),
             annotate=None if annotate is None else checked_text("annotate", annotate),
+            instructions=bool(instructions),
+            slowest=checked_text("slowest", slowest),
         )
         events = checked_patterns("event", event)
         selected = self.select(*events, filter=filter, cpus=cpus, pids=pids, begin_ns=begin_ns, end_ns=end_ns)

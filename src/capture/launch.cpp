@@ -117,7 +117,7 @@ void Launch::update() {
   int status = 0;
   pid_t ended = 0;
   while ((ended = ::waitpid(-1, &status, WNOHANG)) > 0) {
-    if (crash_ == 0) crash_ = crash_signal_of(status);
+    if (crash_.signal == 0) crash_ = {ended, crash_signal_of(status)};
     if (ended == pid_) exit_status_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   }
   has_processes_ = ended == 0;

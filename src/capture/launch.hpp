@@ -42,7 +42,7 @@ class Launch final : public TargetMonitor {
   void release() override;
 
   void update() override;
-  int take_crash() override { return std::exchange(crash_, 0); }
+  CrashedProcess take_crash() override { return std::exchange(crash_, {}); }
   /// The command's exit status, as a shell reports it. Empty while it runs.
   std::optional<int> exit_status() const { return exit_status_; }
   bool has_processes() const override { return has_processes_; }
@@ -57,7 +57,7 @@ class Launch final : public TargetMonitor {
   Descriptor channel_;  ///< A byte to the child releases it; an errno from it is a failed exec.
   std::optional<int> exit_status_;
   bool has_processes_ = true;
-  int crash_ = 0;
+  CrashedProcess crash_;
 };
 
 }  // namespace weft::capture

@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "capture/bpf/refusal.hpp"
+#include "capture/crash_event.hpp"
 #include "capture/keep/keeper.hpp"
 #include "capture/sources.hpp"
 #include "formats/ctf_writer/tsdl.hpp"
@@ -149,16 +150,27 @@ void Recording::set_paused(bool is_paused) {
   }
 }
 
-/// Without this, a span or a thread's state would seem to have lasted through the pause.
-void Recording::mark_resumption() {
-  if (pauses_ == nullptr) {
+ctf_writer::EventSink& Recording::own_sink() {
+  if (own_sink_ == nullptr) {
     const bool has_memory =
         std::ranges::any_of(sinks_.sinks(), [](const auto& sink) { return sink.memory() != nullptr; });
-    pauses_ = &sinks_.open("pauses", has_memory ? default_overwrite_bytes : 0);
-    resume_id_ = pauses_->declare({.name = "weft:resume", .fields = {{.name = "paused_ns"}}});
+    own_sink_ = &sinks_.open("pauses", has_memory ? default_overwrite_bytes : 0);
   }
+  return *own_sink_;
+}
+
+/// Without this, a span or a thread's state would seem to have lasted through the pause.
+void Recording::mark_resumption() {
+  if (!resume_id_)
+    resume_id_ = own_sink().declare({.name = "weft:resume", .fields = {{.name = "paused_ns"}}});
   const uint64_t now_ns = monotonic_ns();
-  store(pauses_->add_event({}, now_ns, resume_id_, sizeof now_ns), now_ns - paused_since_ns_);
+  store(own_sink().add_event({}, now_ns, *resume_id_, sizeof now_ns), now_ns - paused_since_ns_);
+}
+
+void Recording::mark_crash(pid_t pid, int signal) {
+  if (!crash_id_) crash_id_ = own_sink().declare(crash_layout(false));
+  store(own_sink().add_event({.pid = static_cast<uint32_t>(pid)}, monotonic_ns(), *crash_id_, sizeof signal),
+        signal);
 }
 
 void Recording::catch_up() {

@@ -66,6 +66,9 @@ class Recording final : private Output {
   /// Keeps the flight recorders from overwriting, for the moment between a trigger and its snapshot.
   void set_held(bool is_held) { sinks_.set_held(is_held); }
 
+  /// Adds the event weft:crash, for a process that has just been found dead.
+  void mark_crash(pid_t pid, int signal);
+
   /// Writes a complete trace with all that is held up to now, and goes on. `path` is treated as -o is.
   /// It throws if the disk has too little room for the trace, and for converting that if it is to be.
   void write_snapshot(const std::string& path, bool is_converted_afterwards = false);
@@ -100,6 +103,8 @@ class Recording final : private Output {
   void warn(const std::string& text) override;
   void add_to(Totals& totals, const ctf_writer::EventSink& sink) const;
   void close_sources();
+  /// The sink for what the recorder itself has to say.
+  ctf_writer::EventSink& own_sink();
   void mark_resumption();
   void note_full_disk(const std::string& consequence);
   void check_room_for_snapshot(const TraceFolder& folder, bool is_converted_afterwards) const;
@@ -117,8 +122,8 @@ class Recording final : private Output {
   std::unique_ptr<SlowSpanKeeper> keeper_;
   std::multimap<std::string, const ctf_writer::EventSink*> sinks_by_channel_, sinks_by_kind_;
   std::vector<std::unique_ptr<Source>> sources_;
-  ctf_writer::EventSink* pauses_ = nullptr;
-  ctf_writer::EventId resume_id_{};
+  ctf_writer::EventSink* own_sink_ = nullptr;
+  std::optional<ctf_writer::EventId> resume_id_, crash_id_;
   uint64_t paused_since_ns_ = 0;
   uint64_t drained_until_ns_ = 0;
   uint64_t next_flush_ns_ = 0;

@@ -34,7 +34,7 @@ static_assert(sizeof(ProcessInfo) == 64);
 /// A process that -p names.
 class NamedProcess {
  public:
-  explicit NamedProcess(pid_t pid) : pidfd_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))) {
+  explicit NamedProcess(pid_t pid) : pid_(pid), pidfd_(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))) {
     if (!pidfd_) {
       throw Error(ESRCH, fmt::format("there is no process {}", pid),
                   ::kill(pid, 0) == 0 || errno == EPERM ? "that is the id of a thread" : "",
@@ -47,6 +47,7 @@ class NamedProcess {
     stat_path_ = proc_folder_of(pid) + "/stat";
   }
 
+  pid_t pid() const { return pid_; }
   int descriptor() const { return pidfd_.get(); }
 
   bool has_ended() const {
@@ -65,6 +66,7 @@ class NamedProcess {
   }
 
  private:
+  pid_t pid_;
   Descriptor pidfd_;
   std::string stat_path_;
 };
@@ -82,7 +84,7 @@ class ProcessMonitor final : public TargetMonitor {
   Target target() const override { return target_; }
   bool has_processes() const override { return !named_.empty() || has_descendants_; }
   bool has_only_descendants() const override { return named_.empty() && has_descendants_; }
-  int take_crash() override { return std::exchange(crash_, 0); }
+  CrashedProcess take_crash() override { return std::exchange(crash_, {}); }
 
   std::vector<int> descriptors() const override {
     std::vector<int> descriptors;
@@ -93,7 +95,7 @@ class ProcessMonitor final : public TargetMonitor {
   void update() override {
     const size_t ended_count = std::erase_if(named_, [this](const NamedProcess& process) {
       if (!process.has_ended()) return false;
-      if (crash_ == 0) crash_ = crash_signal_of(process.read_wait_status());
+      if (crash_.signal == 0) crash_ = {process.pid(), crash_signal_of(process.read_wait_status())};
       return true;
     });
     if (!target_.includes_children || (ended_count == 0 && monotonic_ns() < next_scan_ns_)) return;
@@ -132,7 +134,7 @@ class ProcessMonitor final : public TargetMonitor {
   std::set<uint32_t> recorder_and_ancestors_;
   uint64_t next_scan_ns_ = 0;
   bool has_descendants_ = false;
-  int crash_ = 0;
+  CrashedProcess crash_;
 };
 
 /// An empty cgroup can get processes again, so only its removal is the end.

@@ -8,6 +8,11 @@
 
 namespace weft::capture {
 
+struct CrashedProcess {
+  pid_t pid = 0;
+  int signal = 0;  ///< 0 if none has crashed.
+};
+
 /// Watches a recording's target, to tell when it has crashed or ended. The base class itself serves the whole
 /// system, which never crashes or ends.
 class TargetMonitor {
@@ -25,8 +30,8 @@ class TargetMonitor {
   virtual bool has_processes() const { return true; }
   /// Whether the command, or all that -p names, have ended, while their descendants run on.
   virtual bool has_only_descendants() const { return false; }
-  /// The signal that a process has crashed with since the last call, or 0.
-  virtual int take_crash() { return 0; }
+  /// The first that has crashed since the last call.
+  virtual CrashedProcess take_crash() { return {}; }
 };
 
 /// The signal in a status from wait(), if it means a crash; otherwise 0.

@@ -37,11 +37,11 @@ class Explain : public ReadingCommand {
     is_json_ ? present::put_json_explanation(output, explanation)
              : present::put_text_explanation(output, explanation, style_);
     if (const std::string absence = present::describe_absence(explanation, options_);
-        !absence.empty() && explanation.events != 0) {
+        !absence.empty() && explanation.events != 0 && !explanation.crash) {
       output.flush();
       print_note(absence);
     }
-    return explanation.events;
+    return explanation.events + (explanation.crash ? 1 : 0);
   }
 
   ExplainOptions options_;
@@ -53,7 +53,7 @@ class Explain : public ReadingCommand {
 const Registration explain_registration({
     .name = "explain",
     .position = 43,
-    .summary = "Say why the slowest spans were slow",
+    .summary = "Say why the slowest spans were slow, or why the program crashed",
     .operands = "[TRACE...]",
     .examples = "  weft record --explain -- ./server && weft explain\n"
                 "  weft explain --span shop:checkout --top 3\n"

@@ -62,6 +62,11 @@ class ProfileCommand final : public ReadingCommand {
          {"all", "user", "own"}},
         {"--call", "N", "Of instructions: only this traced call",
          [this](Text text) { options_.call = parse_count(text, 1); }},
+        flag("--instructions", "Count instructions, though the trace has each call's time",
+             options_.counts_instructions),
+        {"--slowest", "GLOB",
+         "Of a trace with --times: the slowest single calls of these functions, or with '*' of all",
+         [this](Text pattern) { options_.slowest = pattern; }},
         {"--annotate", "FUNCTION", "Of instructions: its source and code, with counts and branch outcomes",
          [this](Text name) { annotated_ = name; }},
     });
@@ -75,6 +80,8 @@ class ProfileCommand final : public ReadingCommand {
       throw UsageError{std::string("--annotate does not go with ") + (wants_tree_      ? "--tree"
                                                                       : wants_callers_ ? "--callers"
                                                                                        : "--flame-graph")};
+    if (!options_.slowest.empty() && (shows_tree() || !annotated_.empty() || options_.counts_instructions))
+      throw UsageError{"--slowest lists calls by time, and goes with no tree, --annotate or --instructions"};
     if (wants_flame_graph_ && is_json_) throw UsageError{"--flame-graph does not go with --json"};
     if (picture_path_ && !wants_flame_graph_) throw UsageError{"-o needs --flame-graph"};
     if ((options_.call || !annotated_.empty()) && asks_for_stacks())
@@ -93,6 +100,7 @@ class ProfileCommand final : public ReadingCommand {
     if (!asks_for_stacks()) check_one_instruction_trace(reader);
     if (!annotated_.empty()) return show_annotation(reader, output);
     options_.symbols = symbols_.result();
+    options_.slowest_count = limit_.value_or(options_.slowest_count);
     options_.view = wants_callers_ ? Profile::View::callers
                     : shows_tree() ? Profile::View::tree
                                    : Profile::View::functions;

@@ -32,9 +32,10 @@ class ArcCounter final : public analysis::CallObserver {
     uint64_t instructions = 0;
   };
 
-  void enter(const InstructionProfile& profile, uint32_t function, replay::BlockId site) override {
+  void enter(const InstructionProfile& profile, const Entry& entry) override {
+    const uint32_t function = entry.function;
     // A function that a stub jumps to counts as called from the stub's own call site.
-    if (left_at_ == profile.instructions) site = left_site_;
+    const replay::BlockId site = left_at_ == profile.instructions ? left_site_ : entry.site;
     Cost* cost = nullptr;
     if (!stack_.empty()) {
       const Arc arc = {stack_.back().function, site, function};

@@ -24,6 +24,7 @@ std::span<const OutputFormat> output_formats() {
        {"*.callgrind", "callgrind.out*"},
        make_callgrind_writer,
        "kcachegrind, or callgrind_annotate"},
+      {"champsim", Form::binary, {"*.champsim", "*.champsimtrace"}, make_champsim_writer, "ChampSim"},
   };
   return formats;
 }

@@ -87,5 +87,6 @@ std::unique_ptr<Writer> make_otlp_writer(const Job& job);
 std::unique_ptr<Writer> make_folded_writer(const Job& job);
 std::unique_ptr<Writer> make_pprof_writer(const Job& job);
 std::unique_ptr<Writer> make_callgrind_writer(const Job& job);
+std::unique_ptr<Writer> make_champsim_writer(const Job& job);
 
 }  // namespace weft::convert

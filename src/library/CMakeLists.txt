@@ -16,7 +16,7 @@ target_compile_features(weft_shared INTERFACE cxx_std_20)
 weft_sanitizers(weft_shared)
 
 install(TARGETS weft_shared EXPORT weft-targets)
-set(headers arrow.h arrow.hpp cause.hpp error.hpp event.hpp explain.hpp export.h instructions.hpp profile.hpp reader.h reader.hpp
-            schema.hpp stack.hpp thread.hpp value.hpp)
+set(headers arrow.h arrow.hpp call_stack.hpp cause.hpp crash.hpp error.hpp event.hpp explain.hpp export.h
+            instructions.hpp profile.hpp reader.h reader.hpp schema.hpp stack.hpp thread.hpp value.hpp)
 list(TRANSFORM headers PREPEND ${PROJECT_SOURCE_DIR}/include/weft/)
 install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/weft)

@@ -10,7 +10,7 @@
 
 #include "symbols/compressed_sections.hpp"
 #include "symbols/demangle.hpp"
-#include "symbols/dwarf_member.hpp"
+#include "symbols/dwarf_locals.hpp"
 #include "symbols/dwarf_package.hpp"
 #include "symbols/dwarf_signature.hpp"
 #include "symbols/line_table.hpp"
@@ -140,7 +140,27 @@ class LibdwInfo final : public DebugInfo {
     auto unit = unit_at(code_address);
     // Rust's locks are made of members with ordinary names.
     if (!unit || dwarf_srclang(&*unit) == DW_LANG_Rust) return std::nullopt;
-    return dwarf::find_member(entries_of(*unit), variable, offset);
+    const std::optional<DataType> type = type_in(*unit, variable);
+    // A futex is four bytes long.
+    return type ? type->path_to(offset, sizeof(uint32_t)) : std::nullopt;
+  }
+
+  std::optional<DataType> type_of(const Variable& variable, std::optional<uint64_t> code_address) override {
+    std::optional<DataType> type;
+    if (!code_address) {
+      for_each_unit([&](const Dwarf_Die& unit) {
+        if (!type || type->size() == 0) type = type_in(unit, variable);
+      });
+    } else if (const auto unit = unit_at(*code_address)) {
+      type = type_in(*unit, variable);
+    }
+    return type;
+  }
+
+  std::vector<Local> locals_at(uint64_t address, const ElfFile& code_file) override {
+    const Range* const function = function_at(address);
+    return function != nullptr ? dwarf::find_locals(function->entry, address, dwarf_, code_file)
+                               : std::vector<Local>();
   }
 
   std::optional<uint64_t> go_member_offset(std::string_view structure, std::string_view member) override {
@@ -173,6 +193,12 @@ class LibdwInfo final : public DebugInfo {
   }
 
  private:
+  std::optional<DataType> type_in(Dwarf_Die unit, const Variable& variable) {
+    const Dwarf_Off key = dwarf_dieoffset(&unit);
+    if (!variables_by_unit_.contains(key)) variables_by_unit_.emplace(key, entries_of(unit));
+    return variables_by_unit_.at(key).type_of(variable);
+  }
+
   /// The function that has the address, and then those that were inlined there.
   std::vector<Dwarf_Die> scopes_at(uint64_t address) {
     const Range* const function = function_at(address);
@@ -342,6 +368,7 @@ class LibdwInfo final : public DebugInfo {
   std::vector<uint64_t> max_ends_;  ///< For each of `units_`, the highest end so far.
   std::unordered_map<uint64_t, LineTable> lines_by_offset_;
   std::unordered_map<Dwarf_Off, std::vector<Range>> functions_by_unit_;
+  std::unordered_map<Dwarf_Off, dwarf::UnitVariables> variables_by_unit_;
 };
 
 }  // namespace

@@ -8,6 +8,9 @@
 
 namespace weft::symbols {
 
+class DataType;
+struct Local;
+
 /// A place in the source.
 struct SourceFrame {
   std::string function;  ///< Demangled; empty if the debugging information does not say.
@@ -67,6 +70,11 @@ class DebugInfo {
   /// `code_address`, as searching them all can take a minute.
   virtual std::optional<std::string> member_at(const Variable& variable, uint64_t offset,
                                                uint64_t code_address) = 0;
+
+  /// A global's type, from the unit that has `code_address`; without one, from any unit, which is slow.
+  virtual std::optional<DataType> type_of(const Variable& variable, std::optional<uint64_t> code_address) = 0;
+  /// The variables in scope at `address`, innermost last. `code_file` has the unwind tables.
+  virtual std::vector<Local> locals_at(uint64_t address, const ElfFile& code_file) = 0;
 
   /// Where a member lies in a structure that is declared at the top of a unit in the Go language.
   virtual std::optional<uint64_t> go_member_offset(std::string_view structure, std::string_view member) = 0;

@@ -1,13 +1,57 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 
 #include "symbols/dwarf_entry.hpp"
 #include "symbols/variable_table.hpp"
 
-namespace weft::symbols::dwarf {
+namespace weft::symbols {
 
-/// As DebugInfo::member_at, for the variables that one unit defines or declares.
-std::optional<std::string> find_member(const Dwarf_Die& unit, const Variable& variable, uint64_t offset);
+/// The type of some data, for finding its members and elements. It lives as long as its DebugInfo.
+class DataType {
+ public:
+  struct Part;
 
-}  // namespace weft::symbols::dwarf
+  /// The type of a variable, a member or whatever else has one.
+  explicit DataType(const Dwarf_Die& owner);
+
+  /// 0 if it is not known.
+  uint64_t size() const;
+  /// What to put after a variable's name for the smallest part of it that has some bytes: ".shards[3].lock".
+  std::optional<std::string> path_to(uint64_t offset, uint64_t size) const;
+
+  // Each is empty if the type has no such thing.
+  std::optional<Part> member(std::string_view name) const;
+  std::optional<DataType> element() const;
+  std::optional<DataType> pointee() const;
+
+ private:
+  int tag() const;
+
+  std::optional<Dwarf_Die> type_;
+  size_t dimension_ = 0;  ///< How many of an array's dimensions have been indexed.
+};
+
+struct DataType::Part {
+  uint64_t offset;
+  DataType type;
+};
+
+namespace dwarf {
+
+std::optional<uint64_t> fixed_address_of(Dwarf_Die entry);
+
+/// The global and static variables that one unit defines or declares.
+class UnitVariables {
+ public:
+  explicit UnitVariables(const Dwarf_Die& unit);
+  std::optional<DataType> type_of(const Variable& variable) const;
+
+ private:
+  std::unordered_map<uint64_t, Dwarf_Die> by_address_;
+  std::unordered_map<std::string_view, Dwarf_Die> by_symbol_;
+};
+
+}  // namespace dwarf
+}  // namespace weft::symbols

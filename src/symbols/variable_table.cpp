@@ -5,7 +5,25 @@
 #include <algorithm>
 #include <tuple>
 
+#include "symbols/demangle.hpp"
+
 namespace weft::symbols {
+
+std::string Variable::name() const {
+  std::string_view plain = symbol;
+  for (const std::string_view mark : {".llvm.", ".lto_priv."}) plain = plain.substr(0, plain.find(mark));
+  if (const size_t last = plain.find_last_not_of("0123456789");
+      last != std::string_view::npos && plain[last] == '.')
+    plain = plain.substr(0, last);
+  std::string name = demangle(plain);
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  for (size_t at = 0; (at = name.find(anonymous)) != std::string::npos;) name.erase(at, anonymous.size());
+  constexpr size_t hash_length = std::string_view("::h0123456789abcdef").size();
+  const bool has_hash = name.size() > hash_length && name.rfind("::h") == name.size() - hash_length &&
+                        name.find_last_not_of("0123456789abcdef") == name.size() - hash_length + 2;
+  if (has_hash) name.resize(name.size() - hash_length);
+  return name;
+}
 
 VariableTable::VariableTable(const ElfFile& file, const ElfFile* debug_file) {
   add_symbols(file);

@@ -1,1 +1,1 @@
-weft_layer(USES base model reader spans analysis present)
+weft_layer(USES base model reader replay spans symbols analysis present)

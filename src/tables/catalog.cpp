@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/names.hpp"
+#include "replay/log.hpp"
 #include "tables/derived_table.hpp"
 #include "tables/event_table.hpp"
 
@@ -29,6 +30,7 @@ std::unique_ptr<Table> make_table_of_all_events(Source& source) {
 struct FixedTable {
   std::string_view name;
   std::unique_ptr<Table> (*make)(Source&);
+  bool needs_instructions = false;  ///< Otherwise it is not listed.
 };
 
 constexpr FixedTable fixed_tables[] = {
@@ -40,6 +42,8 @@ constexpr FixedTable fixed_tables[] = {
     {"syscalls", make_syscall_table},
     {"stacks", make_stack_table},
     {"frames", make_frame_table},
+    {"instructions", make_instruction_table, true},
+    {"accesses", make_access_table, true},
 };
 
 }  // namespace
@@ -50,7 +54,11 @@ std::vector<std::string> Catalog::names() const {
     if (source_.selects(*type)) events.insert(type->name);
   }
   std::vector<std::string> all;
-  for (const FixedTable& fixed : fixed_tables) events.erase(all.emplace_back(fixed.name));
+  const bool has_instructions =
+      std::ranges::any_of(source_.reader().traces(), replay::Log::exists_in, &TraceInfo::path);
+  for (const FixedTable& fixed : fixed_tables) {
+    if (has_instructions || !fixed.needs_instructions) events.erase(all.emplace_back(fixed.name));
+  }
   all.insert(all.end(), events.begin(), events.end());
   return all;
 }

@@ -83,5 +83,7 @@ std::unique_ptr<Table> make_thread_state_table(Source& source);
 std::unique_ptr<Table> make_syscall_table(Source& source);
 std::unique_ptr<Table> make_stack_table(Source& source);
 std::unique_ptr<Table> make_frame_table(Source& source);
+std::unique_ptr<Table> make_instruction_table(Source& source);
+std::unique_ptr<Table> make_access_table(Source& source);
 
 }  // namespace weft::tables

@@ -5,6 +5,7 @@
 #include <deque>
 #include <utility>
 
+#include "analysis/crashes/crash.hpp"
 #include "analysis/explain/breakdown.hpp"
 #include "analysis/explain/call_stacks.hpp"
 #include "analysis/explain/divided_spans.hpp"
@@ -317,7 +318,9 @@ Explanation explain_spans(Reader& reader, StackTable& stacks, SlowestSpans& slow
 Explanation explain_trace(Reader& reader, const ExplainOptions& options) {
   Symbolizer symbolizer = make_symbolizer(reader, options);
   StackTable stacks(symbolizer);
-  return explain_trace(reader, stacks, options);
+  Explanation result = explain_trace(reader, stacks, options);
+  result.crash = crashes::find_crash(reader, options.symbols);
+  return result;
 }
 
 }  // namespace weft::analysis

@@ -6,12 +6,11 @@ namespace {
 constexpr size_t max_nodes = 500'000;
 constexpr unsigned recent_children_bits = 12;
 
-/// Whether a function only forwards a call. In the tree, its target replaces it below the caller.
+}  // namespace
+
 bool is_stub(std::string_view name) {
   return name.ends_with("@plt") || name.starts_with("_dl_runtime_resolve");
 }
-
-}  // namespace
 
 CallCounter::CallCounter(const replay::Code& code, InstructionProfile& profile, CallObserver* observer)
     : code_(code),
@@ -36,6 +35,30 @@ void CallCounter::resume(replay::FunctionId function, uint32_t depth) {
   enter(starts_[function], depth, false);
 }
 
+bool CallCounter::follow_marker(const replay::Cursor& cursor, bool was_called) {
+  const std::span<const uint32_t> operands = cursor.operands();
+  if (cursor.marker() == replay::Marker::gap) ++profile_.gaps;
+  if (const replay::Block* const block = cursor.block()) {
+    Place place = place_at(block->address, block->function);
+    move_to(place, cursor.depth(), was_called);
+  } else if (cursor.marker() == replay::Marker::gap) {
+    leave_all();
+  } else if (cursor.marker() == replay::Marker::stack) {
+    uint32_t depth = operands[0];
+    leave_below(depth);
+    for (const replay::FunctionId id : operands.subspan(1)) {
+      if (id != replay::next_function) resume(id, ++depth);
+    }
+  } else if (cursor.marker() == replay::Marker::callers && callers_.empty()) {
+    for (size_t index = 2; index < operands.size(); index += 3)
+      resume(operands[index] & ~replay::marker_bit,
+             cursor.depth() - static_cast<uint32_t>((operands.size() - index + 2) / 3));
+  } else {
+    return false;
+  }
+  return true;
+}
+
 void CallCounter::arrive(Place& place, uint32_t depth, bool was_called) {
   if (top_.depth != depth) return enter(place, depth, was_called || place.is_start || callers_.empty());
 
@@ -52,8 +75,8 @@ void CallCounter::arrive(Place& place, uint32_t depth, bool was_called) {
   top_.is_stub = top_.is_stub || (was_stub && !place.is_named);
 }
 
-inline void CallCounter::charge_instructions() {
-  const uint64_t count = profile_.instructions - std::exchange(charged_, profile_.instructions);
+inline void CallCounter::charge_weight() {
+  const uint64_t count = profile_.weight - std::exchange(charged_, profile_.weight);
   if (callers_.empty()) return;
   profile_.functions[top_.function].counts.self += count;
   profile_.tree[top_.node].counts.self += count;
@@ -65,22 +88,21 @@ inline void CallCounter::count_call() {
 }
 
 void CallCounter::enter(Place& place, uint32_t depth, bool is_call) {
-  charge_instructions();
+  charge_weight();
   if (place.function == none) place.function = function_at(place);
   if (std::exchange(place.parent, top_.node) != top_.node) place.node = child_of(top_.node, place.function);
   callers_.push_back(top_);
   top_ = {depth, place.whole, place.function, place.node, place.is_stub};
-  if (activities_[place.function].activations++ == 0)
-    activities_[place.function].since = profile_.instructions;
+  if (activities_[place.function].activations++ == 0) activities_[place.function].since = profile_.weight;
   if (is_call) count_call();
-  if (observer_ != nullptr) observer_->enter(profile_, place.function, latest_block);
+  if (observer_ != nullptr) observer_->enter(profile_, {place.function, place.node, latest_block, is_call});
 }
 
 void CallCounter::leave() {
-  charge_instructions();
+  charge_weight();
   Activity& activity = activities_[top_.function];
   if (--activity.activations == 0)
-    profile_.functions[top_.function].counts.total += profile_.instructions - activity.since;
+    profile_.functions[top_.function].counts.total += profile_.weight - activity.since;
   top_ = callers_.back();
   callers_.pop_back();
   if (observer_ != nullptr) observer_->leave(profile_);

@@ -3,8 +3,12 @@
 #include <map>
 
 #include "analysis/instructions/profile.hpp"
+#include "replay/cursor.hpp"
 
 namespace weft::analysis {
+
+/// Whether a function only forwards a call. In the tree, its target replaces it below the caller.
+bool is_stub(std::string_view name);
 
 /// Fills in a profile's functions and tree, from the places that a replay comes to.
 class CallCounter {
@@ -26,13 +30,13 @@ class CallCounter {
   CallCounter(const replay::Code& code, InstructionProfile& profile, CallObserver* observer);
   Place place_at(uint64_t address, replay::FunctionId function) const;
 
-  /// The instructions that the profile gains from now on are counted there.
+  /// The weight that the profile gains from now on is counted there.
   void move_to(Place& place, uint32_t depth, bool was_called) {
     if (depth < top_.depth) leave_below(depth);
     if (depth != top_.depth || place.whole != top_.whole) arrive(place, depth, was_called);
   }
-  /// A function that had been suspended is on the stack again.
-  void resume(replay::FunctionId function, uint32_t depth);
+  /// Returns whether the marker breaks the path, as a signal, a gap or a change of stack does.
+  bool follow_marker(const replay::Cursor& cursor, bool was_called);
   void leave_below(uint32_t depth) {
     while (!callers_.empty() && top_.depth > depth) leave();
   }
@@ -58,10 +62,12 @@ class CallCounter {
     uint64_t since = 0;
   };
 
+  /// A function that had been suspended, or was called before the history begins, is on the stack.
+  void resume(replay::FunctionId function, uint32_t depth);
   void arrive(Place& place, uint32_t depth, bool was_called);
   void enter(Place& place, uint32_t depth, bool is_call);
   void leave();
-  void charge_instructions();
+  void charge_weight();
   void count_call();
   uint32_t function_at(const Place& place);
   uint32_t child_of(uint32_t parent, uint32_t function);
@@ -72,7 +78,7 @@ class CallCounter {
   Activation top_;
   std::vector<Activation> callers_;
   std::vector<Activity> activities_;  ///< By the profile's function.
-  uint64_t charged_ = 0;              ///< The instructions that have been counted somewhere.
+  uint64_t charged_ = 0;              ///< The weight that has been counted somewhere.
   std::vector<Place> starts_;         ///< By the code's function.
   std::map<std::tuple<std::string_view, std::string_view, uint64_t>, uint32_t> functions_;
   TreeIndex index_;

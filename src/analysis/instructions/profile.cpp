@@ -100,7 +100,7 @@ class Profiler {
       counter_.move_to(segment.place, depth, ending_ == Ending::call);
       segment.function = counter_.function();
       counter_.latest_block = segment.last_block;
-      profile_.instructions += segment.instructions;
+      profile_.weight = profile_.instructions += segment.instructions;
       ending_ = segment.ending;
       // With --until, the trace goes on in the caller.
       if (depth == 0 && ending_ == Ending::return_) counter_.leave_all();
@@ -110,24 +110,9 @@ class Profiler {
   }
 
   void add_marker(const replay::Cursor& cursor) {
-    const replay::Marker marker = cursor.marker();
-    if (marker == replay::Marker::gap) ++profile_.gaps;
-    if (const Block* const block = cursor.block()) {
+    if (const Block* const block = cursor.block())
       previous_->jumps += previous_->end != block->address ? 1 : 0;
-      CallCounter::Place place = counter_.place_at(block->address, block->function);
-      counter_.move_to(place, cursor.depth(), ending_ == Ending::call);
-    } else if (marker == replay::Marker::gap) {
-      counter_.leave_all();
-    } else if (marker == replay::Marker::stack) {
-      uint32_t depth = cursor.operands()[0];
-      counter_.leave_below(depth);
-      for (const replay::FunctionId id : cursor.operands().subspan(1)) {
-        if (id != replay::next_function) counter_.resume(id, ++depth);
-      }
-    } else {
-      return;
-    }
-    break_path();
+    if (counter_.follow_marker(cursor, ending_ == Ending::call)) break_path();
   }
 
   void break_path() {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/instructions/slowest_calls.hpp"
 #include "base/error.hpp"
 #include "reader/selection.hpp"
 
@@ -31,10 +32,32 @@ void require_instructions(const replay::Log& log, const std::string& path) {
               log.is_damaged() ? "it is damaged" : "the function did not run", "record it again");
 }
 
-ProfiledLog::ProfiledLog(Reader& reader, std::optional<uint64_t> call) {
+std::unique_ptr<replay::Log> open_only_log(Reader& reader) {
   const size_t trace = find_instruction_trace(reader).value_or(0);
-  log = open_log(reader, trace);
+  std::unique_ptr<replay::Log> log = open_log(reader, trace);
   require_instructions(*log, reader.traces()[trace].path);
+  return log;
+}
+
+Profile profile_log(replay::Log& log, const ProfileOptions& options) {
+  std::vector<const TracedCall*> calls;
+  for (const TracedCall& call : options.call ? std::span(&log.call(*options.call), 1) : log.calls())
+    calls.push_back(&call);
+  const bool is_timed = calls[0]->has_times && !options.counts_instructions;
+  if (options.slowest.empty())
+    return is_timed ? profile_times(log, calls, nullptr) : profile_instructions(log, calls, nullptr);
+  if (!is_timed) {
+    throw Error(ENODATA, "cannot list the slowest calls",
+                calls[0]->has_times ? "instructions are to be counted" : "the trace has no times",
+                calls[0]->has_times ? "ask for one or the other" : "record with 'weft itrace --times'");
+  }
+  SlowestCalls slowest(options.slowest, options.slowest_count);
+  Profile profile = profile_times(log, calls, &slowest);
+  profile.slowest_calls = slowest.take(profile);
+  return profile;
+}
+
+ProfiledLog::ProfiledLog(Reader& reader, std::optional<uint64_t> call) : log(open_only_log(reader)) {
   profile = profile_instructions(*log, call ? std::span(&log->call(*call), 1) : log->calls());
 }
 

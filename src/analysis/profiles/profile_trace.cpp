@@ -36,9 +36,13 @@ bool has_any_detail(const Reader& reader) {
   });
 }
 
+bool chooses_calls(const ProfileOptions& options) {
+  return options.call || options.counts_instructions || !options.slowest.empty();
+}
+
 Profile profile_selected_stacks(Reader& reader, const reader::Selection& selection,
                                 const ProfileOptions& options) {
-  if (options.call) {
+  if (chooses_calls(options)) {
     throw Error(EINVAL, "a call cannot be chosen in a profile of stacks",
                 "calls are those of an instruction trace",
                 "leave out the call, or the options and selection that choose stacks");
@@ -79,13 +83,13 @@ bool chooses_stacks(const ProfileOptions& options, const reader::Selection& sele
 Profile profile_trace(Reader& reader, const ProfileOptions& options) {
   const reader::Selection selection = reader::selection_of(reader);
   Profile profile;
-  if (!chooses_stacks(options, selection) && (options.call || find_instruction_trace(reader))) {
-    profile = ProfiledLog(reader, options.call).profile;
+  if (!chooses_stacks(options, selection) && (chooses_calls(options) || find_instruction_trace(reader))) {
+    profile = profile_log(*open_only_log(reader), options);
   } else {
     profile = profile_selected_stacks(reader, selection, options);
   }
   profile.view = options.view;
-  if (options.view == Profile::View::callers) return by_callers(std::move(profile));
+  if (options.view == Profile::View::callers && !profile.slowest_calls) return by_callers(std::move(profile));
   return profile;
 }
 

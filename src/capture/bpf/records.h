@@ -65,6 +65,7 @@ enum record_kind {
   RECORD_WAKER_STACK,
   RECORD_SAMPLE,
   RECORD_PAGE_FAULT,
+  RECORD_CRASH,
 
   RECORD_MAPPING,
   RECORD_VDSO,     ///< A mapping_record with only `begin`.
@@ -203,6 +204,12 @@ struct stack_extent {
   __u64 other_address;
 };
 
+struct fatal_signal {
+  __u64 address;
+  __u32 signal;
+  __u32 has_address;
+};
+
 struct stack_record {
   struct record_header header;
   char name[WEFT_NAME_BYTES];
@@ -213,6 +220,7 @@ struct stack_record {
     __u64 off_cpu_ns;  ///< Of a wait, so far.
     __u64 ip;          ///< Of a sample.
     __s32 woken_tid;
+    struct fatal_signal crash;
   };
   struct wait_place wait;
   struct wait_object object;

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "capture/crash_event.hpp"
 #include "capture/perf/sample_events.hpp"
 
 namespace weft::capture {
@@ -87,6 +88,8 @@ void StackWriter::write(const stack_record& record, uint64_t time_ns) {
     case RECORD_SAMPLE:
     case RECORD_PAGE_FAULT:
       return write_sample(record, time_ns);
+    case RECORD_CRASH:
+      return write_crash(record, time_ns);
     case RECORD_WAKER_STACK:
       // The wake-up itself is in another stream, and must be read first.
       return write_waker(record, time_ns + 1);
@@ -105,6 +108,16 @@ void StackWriter::write_sample(const stack_record& record, uint64_t time_ns) {
   Parts parts = {.user = user_stack(record), .fields = fields};
   if (is_clock) parts.kernel = is_in_kernel ? kernel_stack(chain_of(record)) : StackFields();
   add_event(record, time_ns, is_clock ? sample_id_ : page_fault_id_, parts);
+}
+
+void StackWriter::write_crash(const stack_record& record, uint64_t time_ns) {
+  const bool has_address = record.crash.has_address != 0;
+  std::optional<ctf_writer::EventId>& id = crash_ids_[has_address ? 1 : 0];
+  if (!id) id = sink_.declare(with_stacks(crash_layout(has_address), {"callstack_user"}));
+  std::string fields;
+  append_value(fields, record.crash.signal);
+  if (has_address) append_value(fields, record.crash.address);
+  add_event(record, time_ns, *id, {.user = user_stack(record), .fields = fields});
 }
 
 void StackWriter::write_waker(const stack_record& record, uint64_t time_ns) {

@@ -47,6 +47,7 @@ class StackWriter {
   };
 
   void write_sample(const stack_record& record, uint64_t time_ns);
+  void write_crash(const stack_record& record, uint64_t time_ns);
   void write_waker(const stack_record& record, uint64_t time_ns);
   void write_waiter(const stack_record& record, uint64_t time_ns);
   void add_event(const stack_record& record, uint64_t time_ns, ctf_writer::EventId id, const Parts& parts);
@@ -67,6 +68,7 @@ class StackWriter {
   uint64_t shift_ns_ = time_namespace_shift_ns();
   ctf_writer::EventId sample_id_, page_fault_id_, waiter_id_, waker_id_, interrupt_id_;
   std::map<std::pair<std::optional<unsigned>, bool>, ctf_writer::EventId> other_waiter_ids_;
+  std::optional<ctf_writer::EventId> crash_ids_[2];  ///< Without an address, and with one.
   bool has_met_unknown_code_ = false;
 };
 

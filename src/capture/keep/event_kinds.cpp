@@ -36,6 +36,7 @@ constexpr EventUse event_uses[] = {
     {"go:stopped", EventKind::of_any_thread},
     {"go:wake", EventKind::of_any_thread},
     {"weft:checkpoint", EventKind::always},
+    {"weft:crash", EventKind::always},
     {"request:unpaired", EventKind::always},
 };
 

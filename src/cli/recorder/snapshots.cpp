@@ -65,15 +65,16 @@ void Snapshots::on_firing(const capture::Trigger& trigger, uint64_t time_ns,
   recording_.set_held(true);
 }
 
-void Snapshots::take_due(int crash_signal) {
+void Snapshots::take_due(const capture::CrashedProcess& crash) {
   if (!due_reason_.empty()) {
     take_because(due_reason_);
     due_reason_.clear();
     recording_.set_held(false);
   }
   // A crash is exempt from the rate limit, as its snapshot matters most.
-  if (crash_signal != 0 && settings_.on_crash && triggered_count_++ <= settings_.max_count) {
-    take_because(fmt::format("the program crashed with SIG{}", ::sigabbrev_np(crash_signal)));
+  if (crash.signal != 0 && settings_.on_crash && triggered_count_++ <= settings_.max_count) {
+    recording_.mark_crash(crash.pid, crash.signal);
+    take_because(fmt::format("the program crashed with SIG{}", ::sigabbrev_np(crash.signal)));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "capture/recording.hpp"
+#include "capture/target_monitor.hpp"
 #include "cli/recorder/settings.hpp"
 
 namespace weft::cli {
@@ -15,8 +16,8 @@ class Snapshots {
   /// Returns the path, which is the next free "TRACE.snapshot-N" if none is given. Throws Error.
   std::string take(std::string path);
 
-  /// Takes a snapshot if a trigger has fired or the program has crashed. `crash_signal` may be 0.
-  void take_due(int crash_signal);
+  /// Takes a snapshot if a trigger has fired or the program has crashed.
+  void take_due(const capture::CrashedProcess& crash);
   /// Reports the triggers that were skipped, or that matched nothing.
   void finish();
 

@@ -19,7 +19,7 @@ class ClockReadingFinder final : public analysis::CallObserver {
  public:
   explicit ClockReadingFinder(int64_t offset_ns) : offset_ns_(offset_ns) {}
 
-  void enter(const InstructionProfile&, uint32_t, replay::BlockId) override {}
+  void enter(const InstructionProfile&, const Entry&) override {}
   void leave(const InstructionProfile&) override {}
   void pass_time(const InstructionProfile& profile, const TracedCall& call, int64_t time_ns) override {
     time_ns = reader::shift_time(time_ns, offset_ns_);
@@ -36,8 +36,10 @@ class ClockReadingFinder final : public analysis::CallObserver {
 
 class SliceWriter final : public analysis::CallObserver {
  public:
-  SliceWriter(const Job& job, Sequence& sequence, Tracks& tracks, std::vector<ClockReading> readings)
+  SliceWriter(const Job& job, Sequence& sequence, Tracks& tracks, int64_t offset_ns,
+              std::vector<ClockReading> readings)
       : range_(job.range),
+        offset_ns_(offset_ns),
         sequence_(sequence),
         tracks_(tracks),
         readings_(std::move(readings)),
@@ -50,9 +52,9 @@ class SliceWriter final : public analysis::CallObserver {
       track_ = tracks_.named(tracks_.thread(call.tid, call.pid, {}).track, "Instructions");
   }
 
-  void enter(const InstructionProfile& profile, uint32_t function, replay::BlockId) override {
+  void enter(const InstructionProfile& profile, const Entry& entry) override {
     const int64_t time_ns = now_ns(profile);
-    stack_.push_back({function, profile.instructions, time_ns});
+    stack_.push_back({entry.function, profile.instructions, time_ns});
     if (range_.overlaps(time_ns, time_ns)) begin_slices(profile);
   }
 
@@ -77,8 +79,10 @@ class SliceWriter final : public analysis::CallObserver {
     int64_t begin_ns;
   };
 
-  /// The time between two readings is shared evenly among the instructions.
+  /// Without the calls' own times, the time between two readings is shared evenly among the instructions.
   int64_t now_ns(const InstructionProfile& profile) const {
+    if (profile.is_timed)
+      return reader::shift_time(reader::shift_time(call_->begin_ns, offset_ns_), profile.net_ns);
     const ClockReading& before = readings_.at(next_reading_ - 1);
     const ClockReading& after = readings_.at(next_reading_);
     if (profile.instructions >= after.instructions)
@@ -104,6 +108,7 @@ class SliceWriter final : public analysis::CallObserver {
   }
 
   TimeRange range_;
+  int64_t offset_ns_;
   Sequence& sequence_;
   Tracks& tracks_;
   std::vector<ClockReading> readings_;
@@ -123,9 +128,12 @@ uint64_t add_calls(const Job& job, Sequence& sequence, Tracks& tracks) {
   uint64_t count = 0;
   for (const ChosenCalls& chosen : choose_calls(job)) {
     ClockReadingFinder finder(chosen.offset_ns);
-    job.omissions.count("gap", "instructions ran there that the trace lacks") += chosen.profile(&finder).gaps;
-    SliceWriter writer(job, sequence, tracks, std::move(finder.readings));
-    chosen.profile(&writer);
+    const bool is_timed = !chosen.calls.empty() && chosen.calls[0]->has_times;
+    if (!is_timed) chosen.profile(&finder);
+    SliceWriter writer(job, sequence, tracks, chosen.offset_ns, std::move(finder.readings));
+    job.omissions.count("gap", "instructions ran there that the trace lacks") +=
+        (is_timed ? analysis::profile_times(*chosen.log, chosen.calls, &writer) : chosen.profile(&writer))
+            .gaps;
     count += writer.slice_count;
   }
   return count;

@@ -291,7 +291,7 @@ bool find_fields(const EventType& type, Meaning& meaning) {
     case Role::crash:
       meaning.number = own.integer("signal");
       meaning.value = own.integer("address");
-      return meaning.number && meaning.value;
+      return meaning.number != nullptr;
     case Role::resume:
       meaning.paused_ns = own.integer("paused_ns");
       return meaning.paused_ns != nullptr;

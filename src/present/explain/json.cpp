@@ -1,5 +1,6 @@
 #include "present/explain/json.hpp"
 
+#include "present/crashes/json.hpp"
 #include "present/events/stacks.hpp"
 #include "present/explain/notes.hpp"
 #include "present/explain/places.hpp"
@@ -14,6 +15,7 @@ class ExplanationWriter {
 
   void write() {
     json_.begin_object();
+    if (explanation_.crash) write_crash(json_.key("crash"), *explanation_.crash);
     json_.key("spans").objects(explanation_.spans, [this](const ExplainedSpan& span) { write_span(span); });
     json_.key("kinds").objects(explanation_.kinds, [this](const SpanKind& kind) { write_kind(kind); });
     json_.key("threads").objects(explanation_.threads,

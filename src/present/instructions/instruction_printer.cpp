@@ -4,10 +4,11 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 
 #include "analysis/instructions/profile.hpp"
+#include "analysis/instructions/variable_namer.hpp"
 #include "base/units.hpp"
+#include "present/crashes/text.hpp"
 #include "present/instructions/code_text.hpp"
 #include "present/text/escapes.hpp"
 
@@ -19,11 +20,6 @@ using MarkKind = InstructionMark::Kind;
 std::string value_of(const RegisterValue& changed) {
   return changed.high.value_or(0) != 0 ? fmt::format("{:#x}{:016x}", *changed.high, changed.value)
                                        : fmt::format("{:#x}", changed.value);
-}
-
-std::string signal_name(int signal) {
-  const char* const name = ::sigabbrev_np(signal);
-  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
 }
 
 /// A value as a number: its last byte in memory comes first.
@@ -44,7 +40,7 @@ template <class Description>
 class CachingPrinter : public InstructionPrinter {
  protected:
   CachingPrinter(replay::Log& log, Output& output, bool with_source)
-      : output_(output), text_(log.code()), with_source_(with_source) {}
+      : output_(output), text_(log.code()), variables_(log), with_source_(with_source) {}
 
   virtual Description describe_code(const Instruction& instruction,
                                     const std::optional<symbols::SourceFrame>& line) = 0;
@@ -60,6 +56,7 @@ class CachingPrinter : public InstructionPrinter {
 
   Output& output_;
   CodeText text_;
+  analysis::VariableNamer variables_;
 
  private:
   bool with_source_;
@@ -79,6 +76,7 @@ class TextInstructionPrinter final : public CachingPrinter<InstructionText> {
         index_width_(fmt::format("{}", log.instruction_count()).size()) {}
 
   void print(const Instruction& instruction) override {
+    variables_.see(instruction);
     const InstructionText& description = description_of(instruction);
     if (!description.source.empty() && description.source != source_)
       put_note(instruction.depth, description.source);
@@ -163,13 +161,15 @@ class TextInstructionPrinter final : public CachingPrinter<InstructionText> {
     return text;
   }
 
-  static std::string list(std::span<const MemoryAccess> accesses) {
+  std::string list(std::span<const MemoryAccess> accesses) {
     constexpr uint64_t longest_shown_bytes = 64;
     std::string text;
     for (const MemoryAccess& access : accesses) {
       text +=
           fmt::format("{}{}{} {} at {:#x}", text.empty() ? "" : ", ", access.is_by_kernel ? "kernel " : "",
                       name_of(access.kind), access.size, access.address);
+      if (const std::string name = variables_.name_of(access); !name.empty())
+        text += fmt::format(" ({})", plain(name));
       if (!access.value.empty() && access.size <= longest_shown_bytes) text += " = " + value_of(access);
     }
     return text;
@@ -196,6 +196,7 @@ class JsonInstructionPrinter final : public CachingPrinter<std::string> {
       : CachingPrinter(log, output, with_source) {}
 
   void print(const Instruction& instruction) override {
+    variables_.see(instruction);
     JsonWriter json(output_);
     json.begin_object();
     json.raw().put(description_of(instruction));
@@ -252,11 +253,12 @@ class JsonInstructionPrinter final : public CachingPrinter<std::string> {
     });
   }
 
-  static void put_access(JsonWriter& json, const MemoryAccess& access) {
+  void put_access(JsonWriter& json, const MemoryAccess& access) {
     json.member("access", name_of(access.kind));
     json.member("address", fmt::format("{:#x}", access.address));
     json.member("size", access.size);
     if (!access.value.empty()) json.member("value", value_of(access));
+    if (const std::string name = variables_.name_of(access); !name.empty()) json.member("variable", name);
     if (access.is_by_kernel) json.member("by", "kernel");
   }
 

@@ -24,7 +24,7 @@ std::optional<Profile> instructions_of(Reader& reader) {
   if (!trace) return std::nullopt;
   const std::unique_ptr<replay::Log> log = analysis::open_log(reader, *trace);
   if (log->instruction_count() == 0) return std::nullopt;
-  return analysis::profile_instructions(*log, log->calls());
+  return analysis::profile_log(*log, {});
 }
 
 std::vector<std::string> notes_of(const Reader& reader, const PageContents& contents,

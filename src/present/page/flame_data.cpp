@@ -54,7 +54,9 @@ void write_flame_graph(JsonWriter& json, std::string_view name, const Profile& p
 void write_flame_graphs(JsonWriter& json, const PageContents& contents) {
   const analysis::Survey& survey = contents.survey;
   json.begin_array();
-  if (contents.instructions) write_flame_graph(json, "Instructions", *contents.instructions);
+  if (contents.instructions)
+    write_flame_graph(json, contents.instructions->is_timed ? "Calls, by wall time" : "Instructions",
+                      *contents.instructions);
   for (const auto& [name, profile] : {std::pair("On the CPU", &survey.samples),
                                       {"Off the CPU, in spans", &survey.off_cpu_in_spans},
                                       {"Off the CPU, by thread", &survey.off_cpu},

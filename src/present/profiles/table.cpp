@@ -75,9 +75,47 @@ void write_row(JsonWriter& json, const Profile& profile, const Row& row) {
   if (profile.view != Profile::View::functions) json.member("depth", row.depth);
 }
 
+/// The function and its callers, innermost first.
+std::vector<const Profile::Function*> stack_of(const Profile& profile, const Profile::Call& call,
+                                               size_t limit) {
+  std::vector<const Profile::Function*> stack;
+  for (uint32_t node = call.node; node != 0 && stack.size() < limit; node = profile.tree[node].parent)
+    stack.push_back(&profile.functions[profile.tree[node].function]);
+  return stack;
+}
+
+void put_text_calls(Output& output, const Profile& profile, const std::vector<Profile::Call>& calls) {
+  const size_t index_width = std::max<size_t>(fmt::format("{}", profile.instructions).size(), 5);
+  output.put_line(fmt::format("{}\n\n{:>10}  {:>8}  {:>{}}  function", describe_profile(profile), "time",
+                              "thread", "index", index_width));
+  for (const Profile::Call& call : calls) {
+    std::string names;
+    for (const Profile::Function* function : stack_of(profile, call, 3))
+      names += (names.empty() ? "" : " from ") + short_name(*function);
+    output.put_line(fmt::format("{:>10}  {:>8}  {:>{}}  {}",
+                                (call.is_whole ? "" : "> ") + format_duration(call.duration_ns), call.tid,
+                                call.index, index_width, plain(names)));
+  }
+}
+
+void write_call(JsonWriter& json, const Profile& profile, const Profile::Call& call) {
+  constexpr size_t max_callers = 64;
+  const std::vector<const Profile::Function*> stack = stack_of(profile, call, 1 + max_callers);
+  json.member("symbol", stack.at(0)->name);
+  json.key("module").text_or_null(symbols::base_name(stack[0]->module));
+  json.member("duration_ns", call.duration_ns);
+  if (!call.is_whole) json.member("unfinished", true);
+  json.member("tid", call.tid);
+  json.member("call", call.traced_call);
+  json.member("index", call.index);
+  json.key("callers").array(std::span(stack).subspan(1),
+                            [&](const Profile::Function* caller) { json.value(caller->name); });
+}
+
 }  // namespace
 
 void put_text_profile(Output& output, const Profile& profile, std::optional<uint64_t> limit) {
+  if (profile.slowest_calls) return put_text_calls(output, profile, *profile.slowest_calls);
   const std::vector<Row> rows = rows_of(profile, limit.value_or(default_text_rows));
   output.put_line(describe_profile(profile) + '\n');
   put_text_rows(output, profile, rows);
@@ -109,6 +147,9 @@ void begin_profile(JsonWriter& json, const Profile& profile) {
 void put_json_profile(Output& output, const Profile& profile, std::optional<uint64_t> limit) {
   JsonWriter json(output);
   begin_profile(json, profile);
+  if (profile.slowest_calls)
+    json.key("slowest").objects(*profile.slowest_calls,
+                                [&](const Profile::Call& call) { write_call(json, profile, call); });
   profile.view == Profile::View::functions ? json.key("functions") : json.key("tree");
   json.array(rows_of(profile, limit.value_or(UINT64_MAX)), [&](const Row& row) {
     json.break_line();

@@ -27,7 +27,8 @@ std::string describe_profile(const Profile& profile) {
   if (profile.subject != Profile::Subject::instructions)
     return describe_stacks(profile) +
            (profile.lost.any() ? "; the tracer lost " + describe_amount(profile.lost) : "");
-  return fmt::format("{} in {}{}", format_count_of(profile.instructions, "instruction"),
+  return fmt::format("{}{} in {}{}", profile.is_timed ? format_duration(profile.total()) + " and " : "",
+                     format_count_of(profile.instructions, "instruction"),
                      format_count_of(profile.traced_calls, "traced call"),
                      profile.gaps != 0 ? ", with " + format_count_of(profile.gaps, "gap") : "");
 }

@@ -3,29 +3,9 @@
 #include <fmt/core.h>
 
 #include "symbols/debuginfod.hpp"
-#include "symbols/demangle.hpp"
 #include "symbols/x86/linkage.hpp"
 
 namespace weft::reader {
-namespace {
-
-/// Without what compilers add: gcc's "lock.0" for a static variable in a C function, and Rust's hash.
-std::string name_of_variable(std::string_view symbol) {
-  for (const std::string_view mark : {".llvm.", ".lto_priv."}) symbol = symbol.substr(0, symbol.find(mark));
-  if (const size_t last = symbol.find_last_not_of("0123456789");
-      last != std::string_view::npos && symbol[last] == '.')
-    symbol = symbol.substr(0, last);
-  std::string name = symbols::demangle(symbol);
-  constexpr std::string_view anonymous = "(anonymous namespace)::";
-  for (size_t at = 0; (at = name.find(anonymous)) != std::string::npos;) name.erase(at, anonymous.size());
-  constexpr size_t hash_length = std::string_view("::h0123456789abcdef").size();
-  const bool has_hash = name.size() > hash_length && name.rfind("::h") == name.size() - hash_length &&
-                        name.find_last_not_of("0123456789abcdef") == name.size() - hash_length + 2;
-  if (has_hash) name.resize(name.size() - hash_length);
-  return name;
-}
-
-}  // namespace
 
 Module::Module(std::string path, const std::string& identity, const std::string& binaries_folder,
                const SymbolOptions& options)
@@ -132,8 +112,7 @@ std::string_view Module::variable_at(uint64_t address, std::span<const uint64_t>
   for (const uint64_t code_address : code_addresses) {
     if (info != nullptr && !member) member = info->member_at(*variable, offset, code_address);
   }
-  return place->second = name_of_variable(variable->symbol) +
-                         member.value_or(offset != 0 ? fmt::format("+{:#x}", offset) : "");
+  return place->second = variable->name() + member.value_or(offset != 0 ? fmt::format("+{:#x}", offset) : "");
 }
 
 void Module::add_source(Place& place, uint64_t address) {

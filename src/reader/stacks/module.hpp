@@ -22,6 +22,8 @@ class Module {
   Module(std::string path, const std::string& identity, const std::string& binaries_folder,
          const SymbolOptions& options);
 
+  /// Null if no file is that build.
+  symbols::Binary* binary() const { return binary_.get(); }
   std::optional<uint64_t> address_of_offset(uint64_t offset) const;
   /// `address` is the file's own; 0 if that is not known. `types` are the reader's.
   const Place& at(uint64_t address, bool is_return_address, std::span<const EventType* const> types);

@@ -3,6 +3,7 @@
 #include "capture/bpf/programs/processes.h"
 #include "capture/bpf/programs/samples.h"
 #include "capture/bpf/programs/scheduler.h"
+#include "capture/bpf/programs/signals.h"
 #include "capture/bpf/programs/sockets.h"
 
 // The kernel lets only programs with a licence that suits the GPL read its memory.

@@ -1,0 +1,119 @@
+// The part of the diagnosis that is for a program which stopped itself.
+
+#include <algorithm>
+
+#include "analysis/crashes/diagnosis.hpp"
+
+namespace weft::analysis::crashes {
+namespace {
+
+/// A failure's report is made within this many calls of the signal.
+constexpr size_t max_reporting_levels = 48;
+
+/// Whether it is a function of the C, C++ or Rust library that is called once something has gone wrong.
+bool reports_failure(std::string_view name) {
+  constexpr std::string_view names[] = {"abort",        "raise",           "gsignal",          "kill",
+                                        "pthread_kill", "malloc_printerr", "__malloc_assert",  "__chk_fail",
+                                        "__cxa_throw",  "__cxa_rethrow",   "rust_begin_unwind"};
+  constexpr std::string_view starts[] = {"__assert_",
+                                         "__stack_chk_fail",
+                                         "std::terminate",
+                                         "std::__throw_",
+                                         "std::__glibcxx_assert_fail",
+                                         "core::panicking::",
+                                         "std::panicking::begin_panic",
+                                         "std::process::abort",
+                                         "core::result::unwrap_failed",
+                                         "core::option::expect_failed"};
+  return std::ranges::count(names, name) != 0 ||
+         std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
+}
+
+/// Returns whether it has found what is wrong with the block that free or realloc was given.
+bool check_released_block(Searcher& searcher, Point call, Diagnosis& diagnosis) {
+  Trail pointer = searcher.follow(call, x86::Operand{x86::rdi}, Aim::pointer);
+  if (!pointer.value) return false;
+  const PointerUse use = {call, *pointer.value, FreedBlock::Use::free};
+  diagnosis.stale = find_stale_use(searcher, {&use, 1});
+  const bool is_block = pointer.end == Origin::End::allocated ? pointer.block == *pointer.value
+                                                              : pointer.end > Origin::End::kernel;
+  if (diagnosis.stale || !is_block) {
+    diagnosis.trail = std::move(pointer);
+    return true;
+  }
+  Load header = {call, *pointer.value - 8, 8};
+  header.value = stored_value(searcher.history, header);
+  Trail trail = searcher.follow(header, Aim::value);
+  if (trail.hops.empty() || searcher.heap.call_around(trail.hops[0].store.point).exists()) return false;
+  diagnosis.subject = Crash::Subject::block_header;
+  diagnosis.trail = std::move(trail);
+  return true;
+}
+
+}  // namespace
+
+void follow_last_test(Searcher& searcher, Point point, Diagnosis& diagnosis) {
+  History& history = searcher.history;
+  if (!history.call_of(point).has_memory) return;
+  const uint32_t depth = history.step_at(point).depth;
+  const std::optional<Point> branch =
+      history.find_step(point, [&](Window::Step::Kind kind, const replay::Block* block, uint32_t other) {
+        return other < depth || (other == depth && kind == Window::Step::Kind::block &&
+                                 block->ending == replay::Ending::branch);
+      });
+  if (!branch || history.step_at(*branch).depth != depth) return;
+  const Writer test = find_writer(history, *branch, x86::flags);
+  if (test.kind != Writer::Kind::instruction) return;
+
+  // Of two values, the one that was last stored by anything but the allocator is the more telling.
+  const auto last_store = [&](const Trail& trail) -> std::optional<Point> {
+    for (const Hop& hop : trail.hops) {
+      if (!searcher.heap.call_around(hop.store.point).exists()) return hop.store.point;
+    }
+    return std::nullopt;
+  };
+  for (const x86::Operand& operand : x86::tested_operands(history.instruction_at(test.point))) {
+    Trail trail = searcher.follow(test.point, operand, Aim::value);
+    const std::optional<Point> rival = diagnosis.trail ? last_store(*diagnosis.trail) : std::nullopt,
+                               own = last_store(trail);
+    if (diagnosis.trail && (!own || (rival && !history.is_before(*rival, *own)))) continue;
+    diagnosis.trail = std::move(trail);
+    diagnosis.subject = Crash::Subject::tested;
+    diagnosis.test = test.point;
+  }
+}
+
+void diagnose_abort(Searcher& searcher, Diagnosis& diagnosis) {
+  History& history = searcher.history;
+  const std::vector<Level> levels = history.levels_at(diagnosis.point, max_reporting_levels);
+  const auto name_of = [&](replay::FunctionId function) -> const std::string& {
+    return history.code().functions[function].name;
+  };
+  std::optional<size_t> reporter;
+  diagnosis.kind = Crash::Kind::sent;
+  for (size_t level = 0; level < levels.size(); ++level) {
+    if (!reports_failure(name_of(levels[level].function)) && !reports_failure(name_of(levels[level].entry)))
+      continue;
+    reporter = level;
+    diagnosis.kind = name_of(levels[level].entry).starts_with("__stack_chk_fail") ? Crash::Kind::stack_smashed
+                                                                                  : Crash::Kind::aborted;
+  }
+  if (!reporter) return;
+
+  if (const HeapCall heap_call = searcher.heap.call_around(diagnosis.point); heap_call.level > *reporter) {
+    diagnosis.kind = Crash::Kind::heap_check;
+    const bool has_block =
+        heap_call.role != HeapRole::allocates && history.call_of(diagnosis.point).has_memory;
+    const std::optional<Point> call =
+        has_block ? history.find_call(diagnosis.point, heap_call.level) : std::nullopt;
+    if (call && !history.instruction_at(*call).is_32_bit && check_released_block(searcher, *call, diagnosis))
+      return;
+    // Without the C library's symbols, the function that made the check cannot be told from those that report
+    // it.
+    if (name_of(levels[*reporter].entry).find("malloc_") == std::string::npos) return;
+  }
+  if (const std::optional<Point> call = history.find_call(diagnosis.point, *reporter))
+    follow_last_test(searcher, *call, diagnosis);
+}
+
+}  // namespace weft::analysis::crashes

@@ -1,0 +1,168 @@
+#include "analysis/crashes/diagnosis.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+namespace weft::analysis::crashes {
+namespace {
+
+using CrashKind = Crash::Kind;
+
+bool is_canonical(uint64_t address) { return address + (uint64_t{1} << 47) < uint64_t{1} << 48; }
+
+class FaultReader {
+ public:
+  FaultReader(Searcher& searcher, const FatalFault& fatal, Diagnosis& result)
+      : searcher_(searcher),
+        history_(searcher.history),
+        fault_(fatal.fault),
+        result_(result),
+        instruction_({fault_.bytes, fault_.ip, history_.instruction_at(fatal.point).is_32_bit}),
+        has_memory_(history_.call_of(fatal.point).has_memory) {
+    searcher.registers.set_fault(fatal.point, fault_);
+  }
+
+  void read_memory_fault() {
+    if (fault_.code != SI_KERNEL) result_.address = fault_.address;
+    if (result_.address == fault_.ip) return read_wild_jump();
+    const x86::Use use = x86::use_of(instruction_);
+    const std::optional<x86::MemoryOperand> operand = find_faulting_operand(use);
+    if (operand) return read_bad_access(*operand);
+    // The CPU refuses to jump to an address that is not canonical.
+    if (use.kind != x86::Use::Kind::return_ && use.kind != x86::Use::Kind::jump) return;
+    follow_target(use);
+    if (result_.trail) result_.address = result_.trail->value;
+  }
+
+  void read_division() {
+    const x86::Use use = x86::use_of(instruction_);
+    if (use.kind != x86::Use::Kind::division) return;
+    result_.kind = CrashKind::division;
+    result_.subject = Crash::Subject::divisor;
+    follow_operand(use.operand, Aim::value);
+  }
+
+  std::optional<PointerUse> access;
+
+ private:
+  std::optional<uint64_t> address_of(const x86::Derivation& address) const {
+    if (address.kind != x86::Derivation::Kind::arithmetic) return std::nullopt;
+    const auto term = [&](const x86::Operand& one) {
+      return one.is_constant() ? 0 : fault_.registers[one.where] * one.scale;
+    };
+    return slice(term(address.left) + term(address.right) + address.displacement, 0, address.width);
+  }
+
+  std::optional<x86::MemoryOperand> find_faulting_operand(const x86::Use& use) {
+    const std::vector<x86::MemoryOperand> operands = x86::memory_operands(instruction_);
+    for (const x86::MemoryOperand& operand : operands) {
+      const std::optional<uint64_t> address = address_of(operand.address);
+      if (!address || (result_.address ? *result_.address - *address >= std::max<uint64_t>(operand.size, 1)
+                                       : is_canonical(*address)))
+        continue;
+      if (!result_.address) result_.address = address;
+      return operand;
+    }
+    if (operands.size() != 1 || (!result_.address && use.kind != x86::Use::Kind::other)) return std::nullopt;
+    // The address has a segment's base, or is not aligned.
+    if (!result_.address) result_.address = address_of(operands[0].address);
+    return operands[0];
+  }
+
+  /// The address lies in a new frame: below the slot of the latest call, and not far below the stack pointer.
+  bool is_stack_overflow(uint64_t address) {
+    constexpr uint64_t red_zone_bytes = 4096, max_frame_bytes = uint64_t{1} << 32;
+    const uint64_t above = address + red_zone_bytes - fault_.registers[x86::rsp];
+    if (above >= max_frame_bytes) return false;
+    const std::optional<Point> call = has_memory_ ? history_.find_call(result_.point, 0) : std::nullopt;
+    const std::vector<Window::Access> accesses =
+        call ? history_.accesses_at(*call) : std::vector<Window::Access>();
+    if (accesses.empty()) return above <= red_zone_bytes && history_.step_at(result_.point).depth > 64;
+    return accesses.back().address - address < max_frame_bytes;
+  }
+
+  void read_bad_access(const x86::MemoryOperand& operand) {
+    result_.kind = operand.is_write ? CrashKind::bad_write : CrashKind::bad_read;
+    if (!result_.address) return;
+    if (is_stack_overflow(*result_.address)) result_.kind = CrashKind::stack_overflow;
+    const x86::Derivation& address = operand.address;
+    if (result_.kind == CrashKind::stack_overflow || !has_memory_ ||
+        address.kind != x86::Derivation::Kind::arithmetic)
+      return;
+    // A compiler that sees a null pointer on one path gives that path an instruction of its own.
+    if (address.left.is_constant() && address.right.is_constant())
+      return follow_last_test(searcher_, result_.point, result_);
+    access = {result_.point, *result_.address,
+              operand.is_write ? FreedBlock::Use::write : FreedBlock::Use::read};
+    result_.trail = searcher_.follow(result_.point, address, Aim::bad_address);
+  }
+
+  void read_wild_jump() {
+    const std::optional<Point> jump = history_.previous_instruction(result_.point);
+    const x86::Use use = jump ? x86::use_of(history_.instruction_at(*jump)) : x86::Use();
+    if (!jump || (use.kind != x86::Use::Kind::return_ && use.kind != x86::Use::Kind::jump)) return;
+    result_.point = *jump;
+    name_target(use);
+    if (has_memory_) result_.trail = searcher_.follow(*jump, use.operand, Aim::bad_address);
+  }
+
+  void name_target(const x86::Use& use) {
+    const bool is_return = use.kind == x86::Use::Kind::return_;
+    result_.kind = is_return ? CrashKind::bad_return : CrashKind::bad_jump;
+    result_.subject = is_return ? Crash::Subject::return_address : Crash::Subject::target;
+  }
+
+  void follow_target(const x86::Use& use) {
+    name_target(use);
+    follow_operand(use.operand, Aim::bad_address);
+  }
+
+  /// The instruction did not complete, so the log lacks its load.
+  void follow_operand(const x86::Operand& operand, Aim aim) {
+    if (!has_memory_) return;
+    if (operand.where != x86::in_memory) {
+      result_.trail = searcher_.follow(result_.point, operand, aim);
+    } else if (const std::optional<uint64_t> address =
+                   address_of(x86::memory_operands(instruction_).at(0).address)) {
+      Load load = {result_.point, *address, operand.size};
+      load.value = stored_value(history_, load);
+      result_.trail = searcher_.follow(load, aim);
+    }
+  }
+
+  Searcher& searcher_;
+  History& history_;
+  const Fault& fault_;
+  Diagnosis& result_;
+  x86::Instruction instruction_;
+  bool has_memory_;
+};
+
+}  // namespace
+
+Diagnosis diagnose(Searcher& searcher, const FatalFault& fatal) {
+  Diagnosis result = {.point = fatal.point};
+  FaultReader reader(searcher, fatal, result);
+  const int signal = fatal.fault.signal;
+  if (fatal.fault.code <= 0) {
+    diagnose_abort(searcher, result);
+  } else if (signal == SIGSEGV || signal == SIGBUS) {
+    reader.read_memory_fault();
+  } else if (signal == SIGFPE) {
+    reader.read_division();
+  } else if (signal == SIGILL) {
+    result.kind = CrashKind::illegal_instruction;
+    follow_last_test(searcher, result.point, result);
+  }
+  if (!result.trail || result.stale) return result;
+
+  std::vector<PointerUse> uses = pointer_uses_of(*result.trail);
+  if (reader.access) uses.insert(uses.begin(), *reader.access);
+  result.stale = find_stale_use(searcher, uses);
+  if (reader.access && result.stale && result.stale->use.point == result.point && result.trail->is_index)
+    result.trail = follow_pointer(searcher, *reader.access);
+  if (result.trail && result.trail->is_index) result.subject = Crash::Subject::index;
+  return result;
+}
+
+}  // namespace weft::analysis::crashes

@@ -1,0 +1,29 @@
+#pragma once
+
+// Decides what kind of crash a fault is, and which value to follow.
+
+#include "analysis/crashes/fatal_fault.hpp"
+#include "analysis/crashes/stale_pointers.hpp"
+
+namespace weft::analysis::crashes {
+
+struct Diagnosis {
+  Crash::Kind kind = Crash::Kind::unknown;
+  Point point;  ///< After a jump to where no code is, that jump.
+  std::optional<uint64_t> address;
+  Crash::Subject subject = Crash::Subject::pointer;
+  std::optional<Trail> trail;
+  std::optional<Point> test;
+  std::optional<StaleUse> stale;
+};
+
+/// Without the memory's values it follows nothing.
+Diagnosis diagnose(Searcher& searcher, const FatalFault& fatal);
+
+/// For a signal that no instruction caused.
+void diagnose_abort(Searcher& searcher, Diagnosis& diagnosis);
+
+/// Follows what the last conditional branch before `point`, in the same call of its function, tested.
+void follow_last_test(Searcher& searcher, Point point, Diagnosis& diagnosis);
+
+}  // namespace weft::analysis::crashes

@@ -1,0 +1,151 @@
+#include "analysis/crashes/findings.hpp"
+
+#include <algorithm>
+
+#include "analysis/crashes/written_bytes.hpp"
+#include "analysis/stack_table.hpp"
+
+namespace weft::analysis::crashes {
+namespace {
+
+constexpr size_t max_rivals = 8;
+/// Each takes another search of the history.
+constexpr int max_overwritten_searches = 3;
+
+class TrailDescriber {
+ public:
+  TrailDescriber(Searcher& searcher, Places& places)
+      : searcher_(searcher), history_(searcher.history), places_(places) {}
+
+  Origin describe(const Trail& trail) {
+    Origin origin = {.omitted_stores = trail.omitted_hops, .end = trail.end};
+    for (const Hop& hop : trail.hops) origin.stores.push_back(describe(hop));
+    for (const Hop& hop : std::span(trail.rivals).first(std::min(trail.rivals.size(), max_rivals))) {
+      origin.rivals.push_back(describe(hop));
+      if (hop.store.size == hop.load.size) origin.rivals.back().value = hop.store.value;
+    }
+    origin.is_history_cut = std::ranges::any_of(
+        history_.threads(), [](const TracedCall* call) { return call->dropped_instructions != 0; });
+    const bool ends_at_load = trail.end >= Origin::End::no_store && trail.end <= Origin::End::unordered;
+    if (ends_at_load) origin.range = {trail.loads.back().address, trail.loads.back().size};
+    if (!trail.source) return origin;
+    origin.source = places_.describe(*trail.source);
+    if (ends_at_load)
+      origin.range = places_.name_range(*trail.source, origin.range.address, origin.range.size);
+    if (trail.end == Origin::End::allocated) origin.range = {trail.block, allocated_bytes(*trail.source)};
+    if (trail.earliest_return) name_returning_call(*trail.earliest_return, *trail.source, origin);
+    return origin;
+  }
+
+  FreedBlock describe(const StaleUse& stale) {
+    FreedBlock freed = {.block = {stale.release.pointer, stale.release.size},
+                        .use = stale.use.kind,
+                        .used = places_.describe(stale.use.point),
+                        .freed = places_.describe(stale.freed)};
+    if (!stale.allocated) return freed;
+    freed.allocated = places_.describe(*stale.allocated);
+    if (const uint64_t size = allocated_bytes(*stale.allocated);
+        size != 0 && (freed.block.size == 0 || size + 32 > freed.block.size))
+      freed.block.size = size;
+    return freed;
+  }
+
+ private:
+  Store describe(const Hop& hop) {
+    const Point point = hop.store.point;
+    const bool is_small = hop.load.size <= 8;
+    Store store = {.at = places_.describe(point),
+                   .range = is_small ? places_.name_range(point, hop.load.address, hop.load.size)
+                                     : places_.name_range(point, hop.store.address, hop.store.size),
+                   .value = is_small && hop.load.value                     ? hop.load.value
+                            : !is_small || hop.store.size == hop.load.size ? hop.store.value
+                                                                           : std::nullopt};
+    // The reader's stack may have the variable, if that is another thread's.
+    if (store.range.variable.empty() && is_small && hop.load.point && hop.load.point->thread != point.thread)
+      store.range = places_.name_range(*hop.load.point, hop.load.address, hop.load.size);
+    const WrittenBytes written = find_written_bytes(history_, places_, hop.store);
+    store.written = {written.begin, written.end - written.begin};
+    store.may_have_written_more = written.may_be_more;
+    if (store.written.address == store.range.address && store.written.size == store.range.size) {
+      store.written = store.range;
+      return store;
+    }
+    std::string& name = store.written.variable = places_.name_range(point, store.written.address, 1).variable;
+    while (name.ends_with("[0]")) name.resize(name.size() - 3);
+    if (store.written.address < store.range.address && overwritten_searches_++ < max_overwritten_searches)
+      find_overwritten(point, store);
+    return store;
+  }
+
+  /// Passes over the other stores of the loop or call, which are narrower, wider or askew.
+  void find_overwritten(Point point, Store& store) {
+    constexpr int max_earlier_stores = 16;
+    for (int count = 0; count < max_earlier_stores; ++count) {
+      const LastStore last = find_last_store(history_, {point, store.range.address, store.range.size});
+      if (last.candidates.size() != 1) return;
+      const FoundStore& earlier = last.candidates[0];
+      Execution at = places_.describe(point = earlier.point);
+      if (is_same_line(at.stack, store.at.stack)) continue;
+      if (earlier.size != store.range.size || earlier.access.size > 32 || !earlier.value) return;
+      store.overwritten = std::move(at);
+      store.overwritten_value = *earlier.value;
+      return;
+    }
+  }
+
+  static bool is_same_line(const CallStack& one, const CallStack& other) {
+    if (!one.place || !other.place) return false;
+    const StackFrame &first = one.user[*one.place], &second = other.user[*other.place];
+    return first.line != 0 ? first.line == second.line && first.file == second.file
+                           : first.address == second.address;
+  }
+
+  /// What the program asked for; 0 if that is not known.
+  uint64_t allocated_bytes(Point inside) {
+    const HeapCall heap_call = searcher_.heap.call_around(inside);
+    const std::optional<Point> call = history_.find_call(inside, heap_call.level);
+    if (!call || history_.instruction_at(*call).is_32_bit) return 0;
+    const auto argument = [&](x86::Register which) {
+      return searcher_.registers.evaluate(*call, x86::Operand{which}).number.value_or(0);
+    };
+    const std::string& name =
+        history_.code().functions[history_.levels_at(inside, heap_call.level + 1).back().entry].name;
+    if (name.ends_with("calloc")) return argument(x86::rdi) * argument(x86::rsi);
+    if (name.ends_with("malloc") || name.starts_with("operator new")) return argument(x86::rdi);
+    return name.ends_with("realloc") || name == "aligned_alloc" ? argument(x86::rsi) : 0;
+  }
+
+  /// The function is the one that the program's own code called, or the program's own that has the source.
+  void name_returning_call(const Trail::Return& returned, Point source, Origin& origin) {
+    const size_t level = std::max<size_t>(places_.own_level(source), 1) - 1;
+    const size_t depth = history_.step_at(source).depth - level;
+    const size_t writer_depth = history_.step_at(returned.writer).depth;
+    if (returned.writer.thread != source.thread || returned.caller_depth >= depth || writer_depth < depth)
+      return;
+    const std::vector<Level> made = history_.levels_at(source, level + 1);
+    const std::vector<Level> given = history_.levels_at(returned.writer, writer_depth - depth + 1);
+    if (made.empty() || given.empty() || made.back().hash != given.back().hash) return;
+    const replay::Function& function = history_.code().functions[made.back().entry];
+    origin.returning_function =
+        short_name({.symbol = function.name,
+                    .module = symbols::base_name(history_.code().modules[function.module].path)});
+    origin.returning_call = places_.describe_call(source, level);
+  }
+
+  Searcher& searcher_;
+  History& history_;
+  Places& places_;
+  int overwritten_searches_ = 0;
+};
+
+}  // namespace
+
+Origin describe_trail(Searcher& searcher, Places& places, const Trail& trail,
+                      const std::optional<StaleUse>& stale) {
+  TrailDescriber describer(searcher, places);
+  Origin origin = describer.describe(trail);
+  if (stale) origin.freed = describer.describe(*stale);
+  return origin;
+}
+
+}  // namespace weft::analysis::crashes

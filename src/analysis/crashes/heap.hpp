@@ -1,0 +1,45 @@
+#pragma once
+
+// The calls of the C library's allocator, or of one that takes its place under the same names.
+
+#include "analysis/crashes/history.hpp"
+
+namespace weft::analysis::crashes {
+
+enum class HeapRole : uint8_t { none, allocates, frees, reallocates };
+
+struct HeapCall {
+  HeapRole role = HeapRole::none;
+  size_t level = 0;  ///< Of the outermost such function on the stack.
+
+  bool exists() const { return role != HeapRole::none; }
+};
+
+/// A call of free or realloc.
+struct Release {
+  uint32_t thread = 0;
+  uint64_t index = 0;         ///< Of the function's first instruction.
+  uint64_t return_index = 0;  ///< For realloc, of its last. 0 if it has not returned.
+  int64_t after_ns = 0;       ///< The latest reading of the clock before it.
+  uint64_t pointer = 0;
+  uint64_t size = 0;  ///< From the block's header; 0 for an allocator that does not read one.
+  bool is_realloc = false;
+
+  /// A block whose size is not known is taken to be no larger than a page.
+  bool may_hold(uint64_t address) const { return address - pointer < (size != 0 ? size : 4096); }
+};
+
+class Heap {
+ public:
+  explicit Heap(History& history);
+
+  HeapCall call_around(Point point);
+  /// The releases of blocks that may hold any of the addresses, each thread's in order.
+  std::vector<Release> find_releases(std::span<const uint64_t> addresses);
+
+ private:
+  History& history_;
+  std::vector<HeapRole> roles_;  ///< By function.
+};
+
+}  // namespace weft::analysis::crashes

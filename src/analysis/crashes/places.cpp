@@ -1,0 +1,156 @@
+#include "analysis/crashes/places.hpp"
+
+#include <algorithm>
+
+#include "analysis/explain/call_stacks.hpp"
+#include "replay/x86/disassemble.hpp"
+
+namespace weft::analysis::crashes {
+namespace {
+
+constexpr size_t max_levels = 256;
+/// No stack is taken to be larger.
+constexpr uint64_t max_stack_bytes = 1 << 30;
+
+}  // namespace
+
+void set_stack(Execution& execution, std::span<const Frame> frames, SourceFinder& sources) {
+  std::ranges::transform(frames, std::back_inserter(execution.stack.user), copy_frame);
+  if (const Frame* const place = place_frame(frames)) {
+    execution.stack.place = place - frames.data();
+    if (const Frame* const caller = own_caller(frames, place))
+      execution.stack.caller = caller - frames.data();
+    if (place->line != 0)
+      execution.source = sources.text_of({.file = std::string(place->file), .line = place->line});
+  }
+}
+
+std::vector<Frame> Places::frames_of(std::span<const Level> levels, std::vector<size_t>& frame_levels) {
+  std::vector<Frame> frames;
+  for (size_t index = 0; index < levels.size(); ++index) {
+    const Level& level = levels[index];
+    std::ranges::copy(names_.frames_at(level.function, level.address, level.is_return_address),
+                      std::back_inserter(frames));
+    frame_levels.resize(frames.size(), index);
+  }
+  return frames;
+}
+
+Execution Places::describe(Point point, size_t first_level) {
+  const TracedCall& call = history_.call_of(point);
+  const std::vector<Level> levels = history_.levels_at(point, first_level + max_levels);
+  Execution execution = {.tid = call.tid,
+                         .index = history_.index_of(point),
+                         .is_stack_cut = levels.size() <= history_.step_at(point).depth};
+  std::vector<size_t> frame_levels;
+  const std::vector<Frame> frames =
+      frames_of(std::span(levels).subspan(std::min(first_level, levels.size())), frame_levels);
+  set_stack(execution, frames, sources_);
+  return execution;
+}
+
+Execution Places::describe(Point point) {
+  Execution execution = describe(point, 0);
+  if (const x86::Instruction instruction = history_.instruction_at(point); !instruction.bytes.empty())
+    execution.instruction =
+        replay::x86::disassemble(instruction.bytes, instruction.ip, instruction.is_32_bit).text;
+  return execution;
+}
+
+Execution Places::describe_call(Point point, size_t level) {
+  const std::optional<Point> call = history_.find_call(point, level);
+  return call ? describe(*call) : describe(point, level + 1);
+}
+
+size_t Places::own_level(Point point) {
+  std::vector<size_t> frame_levels;
+  const std::vector<Frame> frames = frames_of(history_.levels_at(point, max_levels), frame_levels);
+  const Frame* const place = place_frame(frames);
+  return place != nullptr ? frame_levels[place - frames.data()] : 0;
+}
+
+std::pair<std::string_view, uint32_t> Places::line_at(Point point) {
+  std::vector<size_t> frame_levels;
+  const std::vector<Frame> frames = frames_of(history_.levels_at(point, 1), frame_levels);
+  const Frame* const own = own_frame(frames);
+  return own != nullptr ? std::pair(own->file, own->line) : std::pair<std::string_view, uint32_t>();
+}
+
+const std::set<uint32_t>& Places::modules() {
+  if (!modules_.empty()) return modules_;
+  const replay::Code& code = history_.code();
+  const std::span<const TracedCall> calls = history_.log().calls();
+  if (history_.threads().size() == calls.size()) {
+    for (uint32_t module = 0; module < code.modules.size(); ++module) modules_.insert(module);
+    return modules_;
+  }
+  std::vector<bool> has_run(code.run_count());
+  const auto note_run = [&](replay::RunId run, uint32_t) {
+    has_run[run] = true;
+    return replay::max_depth;
+  };
+  for (const TracedCall* call : history_.threads()) {
+    for (replay::Cursor cursor(history_.log(), *call); cursor.next_marker(note_run);) {
+    }
+  }
+  for (replay::RunId run = 0; run < has_run.size(); ++run) {
+    for (const replay::BlockId block :
+         has_run[run] ? code.blocks_of(run) : std::span<const replay::BlockId>())
+      modules_.insert(code.function_of(code.blocks[block]).module);
+  }
+  return modules_;
+}
+
+std::string Places::global_at(std::span<const Level> levels, uint64_t address, uint64_t size) {
+  const replay::Code& code = history_.code();
+  const std::optional<uint32_t> nearest = names_.module_below(modules(), address);
+  if (!nearest) return {};
+  std::vector<uint64_t> code_addresses;
+  for (const Level& level : levels) {
+    if (code.functions[level.function].module == nearest && level.address != 0)
+      code_addresses.push_back(level.instruction());
+  }
+  return names_.global_at(*nearest, address, size, code_addresses);
+}
+
+std::optional<uint64_t> Places::frame_address(Point point, size_t level) {
+  std::optional<Point> call = point;
+  for (size_t count = 0; call && count <= level; ++count) {
+    const auto [place, is_new] =
+        calls_.try_emplace({call->thread, call->frame, history_.step_at(*call).activation});
+    if (is_new) place->second = history_.find_call(*call, 0);
+    call = place->second;
+  }
+  const std::vector<Window::Access> accesses =
+      call ? history_.accesses_at(*call) : std::vector<Window::Access>();
+  if (accesses.empty()) return std::nullopt;
+  return accesses.back().address + accesses.back().size;
+}
+
+std::string Places::local_at(Point point, std::span<const Level> levels, uint64_t address, uint64_t size) {
+  const uint64_t word = history_.instruction_at(point).pointer_bytes();
+  for (size_t level = 0; level < levels.size(); ++level) {
+    const std::optional<uint64_t> frame = frame_address(point, level);
+    if (!frame || std::min(address - *frame, *frame - address) > max_stack_bytes) break;
+    if (address >= *frame) continue;
+    if (address >= *frame - word) {
+      const Frame function =
+          names_.frames_at(levels[level].function, levels[level].address, levels[level].is_return_address)
+              .back();
+      return "the return address of " + short_name(function);
+    }
+    if (level == 0 && x86::moves_stack(history_.instruction_at(point))) break;
+    const uint32_t module = history_.code().functions[levels[level].function].module;
+    return names_.local_at(module, levels[level].instruction(), address - *frame, size);
+  }
+  return {};
+}
+
+MemoryRange Places::name_range(Point point, uint64_t address, uint64_t size) {
+  const std::vector<Level> levels = history_.levels_at(point, max_levels);
+  MemoryRange range = {address, size, global_at(levels, address, size)};
+  if (range.variable.empty()) range.variable = local_at(point, levels, address, size);
+  return range;
+}
+
+}  // namespace weft::analysis::crashes

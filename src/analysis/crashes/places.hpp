@@ -1,0 +1,53 @@
+#pragma once
+
+// Stacks and variables at the points of a history.
+
+#include <weft/crash.hpp>
+
+#include "analysis/crashes/history.hpp"
+#include "analysis/instructions/code_names.hpp"
+#include "analysis/instructions/code_place.hpp"
+
+namespace weft::analysis::crashes {
+
+/// With its place, and that line's text.
+void set_stack(Execution& execution, std::span<const Frame> frames, SourceFinder& sources);
+
+class Places {
+ public:
+  Places(History& history, const SymbolOptions& options)
+      : history_(history), names_(history.code(), options) {}
+
+  CodeNames& names() { return names_; }
+
+  Execution describe(Point point);
+  /// The call of the function that is `level` levels out from the point.
+  Execution describe_call(Point point, size_t level);
+  /// The level of the stack's place, which is the program's own code; 0 if it has none.
+  size_t own_level(Point point);
+  /// The file and line of the point's own function, without what was inlined there from libraries.
+  std::pair<std::string_view, uint32_t> line_at(Point point);
+
+  /// With the variable that holds those bytes at that point: a global one, or a local one of its thread.
+  MemoryRange name_range(Point point, uint64_t address, uint64_t size);
+  /// DWARF's CFA, for a level of the point's stack. Empty if its call is not in the history.
+  std::optional<uint64_t> frame_address(Point point, size_t level);
+  /// The modules that have run in the process.
+  const std::set<uint32_t>& modules();
+
+ private:
+  /// Also gives each frame's level.
+  std::vector<Frame> frames_of(std::span<const Level> levels, std::vector<size_t>& frame_levels);
+  Execution describe(Point point, size_t first_level);
+  std::string global_at(std::span<const Level> levels, uint64_t address, uint64_t size);
+  std::string local_at(Point point, std::span<const Level> levels, uint64_t address, uint64_t size);
+
+  History& history_;
+  CodeNames names_;
+  SourceFinder sources_;
+  std::set<uint32_t> modules_;
+  /// By thread, frame and activation.
+  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, std::optional<Point>> calls_;
+};
+
+}  // namespace weft::analysis::crashes

@@ -1,0 +1,103 @@
+#include "analysis/crashes/window.hpp"
+
+#include "analysis/instructions/call_counter.hpp"
+
+namespace weft::analysis::crashes {
+
+std::optional<Window::Step::Kind> Window::kind_at(const replay::Cursor& cursor) {
+  if (cursor.is_block()) return Step::Kind::block;
+  switch (cursor.marker()) {
+    case replay::Marker::signal:
+      return Step::Kind::signal;
+    case replay::Marker::gap:
+      return Step::Kind::gap;
+    case replay::Marker::fault:
+      return Step::Kind::fault;
+    case replay::Marker::memory:
+      return Step::Kind::memory;
+    default:
+      return std::nullopt;
+  }
+}
+
+Window::Window(replay::Log& log, const TracedCall& call, size_t frame) {
+  const replay::Code& code = log.code();
+  const replay::FrameHeader& header = log.path_of(call)[frame].header;
+  replay::Cursor cursor(log, call, replay::Cursor::OneFrame{frame});
+  first_index = cursor.index();
+  times_ns.push_back(static_cast<int64_t>(header.time_ns));
+  replay::Callers callers;
+  // Only the frames of a trace with memory are sure to list their callers.
+  if (!call.has_memory) {
+    for (replay::Cursor earlier(log, call); earlier.next() && earlier.index() < first_index;)
+      callers.follow(earlier);
+  }
+
+  std::vector<uint32_t> chain = {0};
+  bool may_differ = false;
+  while (cursor.next()) {
+    callers.follow(cursor);
+    const std::optional<Step::Kind> kind = kind_at(cursor);
+    if (!kind) {
+      if (cursor.marker() == replay::Marker::time) times_ns.push_back(cursor.time_ns());
+      may_differ |= cursor.marker() == replay::Marker::stack || cursor.marker() == replay::Marker::callers;
+      continue;
+    }
+    follow_callers(callers.sites(), std::exchange(may_differ, false), chain);
+    const replay::Block* const block = cursor.block();
+    if (Activation& activation = activations[chain.back()]; activation.entry == none && block != nullptr) {
+      const replay::Function& function = code.function_of(*block);
+      if (block->address == function.address && !is_stub(function.name)) activation.entry = block->function;
+    }
+    if (const std::optional<Fault> fault = kind == Step::Kind::fault ? cursor.fault() : std::nullopt)
+      faults.emplace_back(steps.size(), *fault);
+    steps.push_back({.block = block,
+                     .index = static_cast<uint32_t>(cursor.index() - first_index),
+                     .first_access = static_cast<uint32_t>(accesses.size()),
+                     .activation = chain.back(),
+                     .depth = cursor.depth(),
+                     .reading = static_cast<uint32_t>(times_ns.size() - 1),
+                     .kind = *kind,
+                     .is_short_gap = kind == Step::Kind::gap &&
+                                     cursor.operands()[0] == static_cast<uint32_t>(replay::GapReason::vdso)});
+    add_accesses(cursor.accesses());
+  }
+  steps.push_back({.index = header.instructions,
+                   .first_access = static_cast<uint32_t>(accesses.size()),
+                   .activation = chain.back(),
+                   .depth = steps.empty() ? header.depth : steps.back().depth,
+                   .reading = static_cast<uint32_t>(times_ns.size() - 1),
+                   .kind = Step::Kind::end});
+}
+
+/// `chain` has the activations that are open, outermost first. Unless `may_differ`, only its end has changed.
+void Window::follow_callers(std::span<const replay::CallSite> sites, bool may_differ,
+                            std::vector<uint32_t>& chain) {
+  size_t kept = may_differ ? 0 : std::min(sites.size(), chain.size() - 1);
+  while (kept < sites.size() && kept + 1 < chain.size() && activations[chain[kept + 1]].site == sites[kept])
+    ++kept;
+  chain.resize(kept + 1);
+  for (const replay::CallSite& site : sites.subspan(kept)) {
+    const uint64_t hash = (activations[chain.back()].hash + site.return_address + 1) * 0x9e3779b97f4a7c15;
+    activations.push_back({site, hash, chain.back()});
+    chain.push_back(static_cast<uint32_t>(activations.size() - 1));
+  }
+}
+
+void Window::add_accesses(std::span<const MemoryAccess> added) {
+  for (const MemoryAccess& access : added) {
+    const bool has_value = access.value.size() == access.size && values.size() + access.size < none;
+    accesses.push_back({access.address, access.size, has_value ? static_cast<uint32_t>(values.size()) : none,
+                        access.instruction, access.kind == MemoryAccess::Kind::write, access.is_by_kernel});
+    if (has_value) values.insert(values.end(), access.value.begin(), access.value.end());
+  }
+}
+
+std::optional<uint64_t> Window::value_of(const Access& access, uint64_t address, uint64_t size) const {
+  if (access.value == none) return std::nullopt;
+  uint64_t number = 0;
+  std::memcpy(&number, values.data() + access.value + (address - access.address), size);
+  return number;
+}
+
+}  // namespace weft::analysis::crashes

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "analysis/crashes/places.hpp"
+
+namespace weft::analysis::crashes {
+
+struct WrittenBytes {
+  uint64_t begin = 0, end = 0;
+  bool may_be_more = false;  ///< The search stopped in the middle of the loop or call.
+};
+
+/// The neighbouring bytes that were written with a store: by the same call of a library's function, or by the
+/// same line of the program's own.
+WrittenBytes find_written_bytes(History& history, Places& places, const FoundStore& store);
+
+}  // namespace weft::analysis::crashes

@@ -1,0 +1,269 @@
+#include "present/crashes/text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/units.hpp"
+#include "present/explain/places.hpp"
+#include "present/text/escapes.hpp"
+
+namespace weft::present {
+namespace {
+
+constexpr size_t max_brief_callers = 2;
+constexpr size_t max_crash_stack_lines = 24;
+
+/// Small numbers are more likely counts than addresses.
+std::string describe_number(uint64_t number) {
+  return number < 10 ? fmt::format("{}", number) : fmt::format("{:#x}", number);
+}
+
+/// Adds the text that a value's bytes spell, which shows an overflow at a glance.
+std::string describe_contents(uint64_t number) {
+  std::string text;
+  for (uint64_t rest = number; rest != 0; rest >>= 8) text += static_cast<char>(rest & 0xff);
+  const bool is_text = text.size() >= 4 &&
+                       std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
+  return is_text ? fmt::format("{:#x} (\"{}\")", number, text) : describe_number(number);
+}
+
+std::string describe_range(const MemoryRange& range) {
+  return range.variable.empty()
+             ? fmt::format("{} at {:#x}", format_count_of(range.size, "byte"), range.address)
+             : range.variable;
+}
+
+/// "strcpy, called in set_name (user.c:14) from main (user.c:30)"
+std::string describe_briefly(const Execution& execution) {
+  const std::vector<StackFrame>& frames = execution.stack.user;
+  if (frames.empty()) return "code that the trace does not name";
+  const size_t place = execution.stack.place.value_or(0);
+  std::string text = place != 0 ? frames[place - 1].function + ", called in " : "";
+  text += describe_frame(frames[place]);
+  for (size_t index = place + 1, count = 0; index < frames.size() && count < max_brief_callers; ++index) {
+    if (frames[index - 1].function == "main" || frames[index].module != frames[place].module) break;
+    if (frames[index].function == frames[index - 1].function) continue;
+    text += " from " + describe_frame(frames[index]);
+    ++count;
+  }
+  return text;
+}
+
+class OriginPrinter {
+ public:
+  OriginPrinter(Output& output, bool has_stacks) : output_(output), has_stacks_(has_stacks) {}
+
+  void put(size_t indent, std::string_view line) {
+    output_.put_spaces(indent);
+    output_.put_line(plain(line));
+  }
+
+  void put_source(size_t indent, const Execution& execution) {
+    if (execution.source.empty() || !execution.stack.place) return;
+    put(indent, fmt::format("{}  {}", execution.stack.user[*execution.stack.place].line, execution.source));
+  }
+
+  /// The frames of a recursion share a line.
+  void put_stack(size_t indent, const Execution& execution, size_t max_lines) {
+    const std::vector<StackFrame>& frames = execution.stack.user;
+    size_t index = 0;
+    for (size_t lines = 0; index < frames.size() && lines < max_lines; ++lines) {
+      const std::string text = describe_frame(frames[index]);
+      const size_t first = index;
+      while (++index < frames.size() && describe_frame(frames[index]) == text) {
+      }
+      put(indent, index - first > 1 ? fmt::format("{}, {} times", text, index - first) : text);
+    }
+    if (index < frames.size() || execution.is_stack_cut) put(indent, "(cut short)");
+  }
+
+  void put_execution(size_t indent, std::string_view verb, const Execution& execution) {
+    put(indent, fmt::format("{} {}, in thread {}", verb, describe_briefly(execution), execution.tid));
+    put_source(indent + 4, execution);
+    if (has_stacks_) put_stack(indent + 4, execution, SIZE_MAX);
+  }
+
+  void put_freed(const FreedBlock& freed) {
+    constexpr std::string_view uses[] = {"read in", "written in", "freed again in"};
+    put(0, fmt::format(
+               "{}: the block {}at {:#x} was",
+               freed.use == FreedBlock::Use::free ? "A double free" : "A use after free",
+               freed.block.size != 0 ? fmt::format("of {} ", format_count_of(freed.block.size, "byte")) : "",
+               freed.block.address));
+    if (freed.allocated) put_execution(2, "allocated by", *freed.allocated);
+    put_execution(2, "freed by", freed.freed);
+    put_execution(2, fmt::format("and then {}", uses[static_cast<size_t>(freed.use)]), freed.used);
+    output_.end_line();
+  }
+
+  /// `subject` begins a sentence.
+  void put_origin(const Origin& origin, const std::string& subject) {
+    if (origin.freed) put_freed(*origin.freed);
+    if (!origin.stores.empty()) {
+      put(0, subject + (origin.stores.size() == 1 ? " comes from this store:"
+                                                  : " passed through these stores, the latest first:"));
+      for (const Store& store : origin.stores) put_store(store);
+      if (origin.omitted_stores != 0)
+        put(2, fmt::format("and {} more, mostly repeats of these", format_count(origin.omitted_stores)));
+    }
+    const std::string it = origin.stores.empty() ? subject : "It";
+    if (origin.returning_call) {
+      put_execution(0, fmt::format("{} was returned by {}, called in", it, origin.returning_function),
+                    *origin.returning_call);
+      // How a library came to its result is of no interest.
+      const bool is_of_library = origin.source && origin.source->stack.place.value_or(0) != 0;
+      if (is_of_library && origin.end != Origin::End::allocated && origin.end != Origin::End::kernel) return;
+    }
+    put_end(origin, origin.returning_call ? "It" : it);
+  }
+
+ private:
+  void put_store(const Store& store) {
+    const std::string where = describe_range(store.range);
+    put(2, store.value ? fmt::format("{} = {}", where, describe_contents(*store.value)) : where);
+    put_execution(6, "by", store.at);
+    const MemoryRange& written = store.written;
+    if (written.address == store.range.address && written.size == store.range.size) return;
+    put(6, fmt::format("which wrote {}{} from {}", store.may_have_written_more ? "at least " : "",
+                       format_count_of(written.size, "byte"),
+                       written.variable.empty() ? fmt::format("{:#x}", written.address) : written.variable));
+    if (store.overwritten)
+      put(6, fmt::format("over {}, stored by {}", describe_number(store.overwritten_value),
+                         describe_briefly(*store.overwritten)));
+  }
+
+  void put_end(const Origin& origin, const std::string& it) {
+    const auto put_at_source = [&](const std::string& words) {
+      if (origin.source) put_execution(0, words, *origin.source);
+    };
+    const std::string cut =
+        origin.is_history_cut ? " Older instructions were dropped; a larger --last keeps more." : "";
+    const std::string range = describe_range(origin.range);
+    const std::string reading = origin.source ? fmt::format("{} was read from {}. ", it, range) : "";
+    switch (origin.end) {
+      case Origin::End::constant:
+        return put_at_source(it + " began as a constant in");
+      case Origin::End::computed:
+        return put_at_source(
+            fmt::format("{} was computed by `{}` in", it, origin.source ? origin.source->instruction : ""));
+      case Origin::End::allocated:
+        if (!origin.returning_call) put_at_source(it + " began as the result of");
+        if (origin.range.address != 0 && origin.range.size != 0)
+          put(0, fmt::format("That block has {}, from {:#x}.", format_count_of(origin.range.size, "byte"),
+                             origin.range.address));
+        return;
+      case Origin::End::kernel:
+        return put_at_source(it + " came from the kernel, in");
+      case Origin::End::no_store:
+        return put(0, fmt::format("{}The history ends here: nothing in it wrote {}.{}", reading,
+                                  origin.source ? "there" : range, cut));
+      case Origin::End::unseen_store:
+        return put(0, reading +
+                          "Who wrote that is unknown: the history's last store there had another value. "
+                          "Untraced code, another process "
+                          "or a new mapping changed it.");
+      case Origin::End::unordered:
+        put(0, fmt::format(
+                   "{}The order of these stores, by different threads or beside that read, is not known:",
+                   reading));
+        for (const Store& store : origin.rivals) put_store(store);
+        return;
+      case Origin::End::history_begins:
+        return put(0, fmt::format(
+                          "{} was in a register when the thread's history began, so the history ends here.{}",
+                          it, cut));
+      case Origin::End::gap:
+        return put(
+            0, it + " was in a register after code that was not traced, so where it came from is unknown.");
+    }
+  }
+
+  Output& output_;
+  bool has_stacks_;
+};
+
+std::string describe_failure(const Crash& crash) {
+  const std::string address = crash.address ? fmt::format("{:#x}", *crash.address) : "an invalid address";
+  switch (crash.kind) {
+    case Crash::Kind::bad_read:
+      return "a read of " + address;
+    case Crash::Kind::bad_write:
+      return "a write to " + address;
+    case Crash::Kind::bad_jump:
+      return "a call or jump to " + address;
+    case Crash::Kind::bad_return:
+      return "a return to " + address;
+    case Crash::Kind::stack_overflow:
+      return "a stack overflow";
+    case Crash::Kind::division:
+      return crash.value == 0U ? "a division by zero"
+                               : "a division by zero, or one whose result is too large";
+    case Crash::Kind::illegal_instruction:
+      return "an illegal instruction";
+    case Crash::Kind::aborted:
+      return "the program stopped itself";
+    case Crash::Kind::stack_smashed:
+      return "the stack's guard was overwritten";
+    case Crash::Kind::heap_check:
+      return "one of the allocator's checks failed";
+    case Crash::Kind::sent:
+      return "the signal was sent to it";
+    case Crash::Kind::unknown:
+      break;
+  }
+  return crash.address ? "at the address " + address : "";
+}
+
+}  // namespace
+
+std::string signal_name(int signal) {
+  const char* const name = ::sigabbrev_np(signal);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", signal);
+}
+
+void put_text_crash(Output& output, const Crash& crash, bool has_stacks) {
+  OriginPrinter printer(output, has_stacks);
+  const std::string failure = describe_failure(crash);
+  printer.put(0, fmt::format("{} crashed with {}{}{}",
+                             crash.at.tid != 0 ? fmt::format("Thread {}", crash.at.tid)
+                                               : fmt::format("Process {}", crash.pid),
+                             signal_name(crash.signal), failure.empty() ? "" : ": ", failure));
+  const CallStack& stack = crash.at.stack;
+  if (stack.place) printer.put(2, "in " + describe_frame(stack.user[*stack.place]));
+  printer.put_source(6, crash.at);
+  if (!crash.at.instruction.empty())
+    printer.put(2, fmt::format("at instruction {}: {}", crash.at.index, crash.at.instruction));
+  if (!stack.user.empty()) {
+    printer.put(2, "with the stack");
+    printer.put_stack(6, crash.at, has_stacks ? SIZE_MAX : max_crash_stack_lines);
+  }
+  if (!crash.has_memory) {
+    output.put_line(fmt::format(
+        "To see {}where a bad value came from, run the program under 'weft itrace --memory --last 100M'.",
+        stack.user.empty() ? "its line, and " : ""));
+  }
+  if (!crash.origin) return;
+  output.end_line();
+  if (crash.test) printer.put_execution(0, "The last test before that was in", *crash.test);
+  constexpr std::string_view subjects[] = {"The pointer",        "The index",   "The target",
+                                           "The return address", "The divisor", "The tested value",
+                                           "The block's header"};
+  std::string subject(subjects[static_cast<size_t>(crash.subject)]);
+  if (crash.value) {
+    subject += crash.subject == Crash::Subject::index
+                   ? fmt::format(", {},", static_cast<int64_t>(*crash.value))
+                   : fmt::format(", {},", describe_contents(*crash.value));
+  }
+  printer.put_origin(*crash.origin, subject);
+}
+
+void put_text_origin(Output& output, const ValueOrigin& origin, bool has_stacks) {
+  OriginPrinter printer(output, has_stacks);
+  std::string subject = "The value of " + describe_range(origin.asked);
+  if (origin.value) subject += fmt::format(", {},", describe_contents(*origin.value));
+  printer.put_origin(origin, subject);
+}
+
+}  // namespace weft::present

@@ -1,0 +1,242 @@
+"""`weft explain` on a crash, and `weft origin`."""
+
+import json
+import re
+
+import pytest
+from harness import require_tool, run, weft
+from itrace_support import PROGRAMS, build, instructions, itrace
+
+C, CPP, RUST = (PROGRAMS / "crashes" / name for name in ("crashes.c", "objects.cpp", "unsafe_code.rs"))
+BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
+UNGUARDED = "-fno-stack-protector", "-U_FORTIFY_SOURCE"
+
+
+@pytest.fixture(params=BUILDS, ids="".join)
+def subject(request):
+    compiler, level = request.param
+    return build(C, level, *UNGUARDED, compiler=compiler)
+
+
+@pytest.fixture
+def plain():
+    return build(C, "-O0", *UNGUARDED, compiler="gcc")
+
+
+def crash_of(*command, options=("--memory",)):
+    itrace(*options, "--", *command, status=None)
+    return json.loads(weft("explain", "--json").stdout)["crash"]
+
+
+def marks(execution):
+    """The comments that end the lines on its stack, innermost first."""
+    found = []
+    for frame in execution["stack"]:
+        for source in C, CPP, RUST:
+            if frame.get("file") == str(source) and frame["line"]:
+                found += re.findall(r"// (\w+)$", source.read_text().splitlines()[frame["line"] - 1])
+    return found
+
+
+def route(result):
+    """The marks of the stores in its origin, without repeats."""
+    return list(dict.fromkeys(mark for store in result["origin"] for mark in marks(store)[:1]))
+
+
+def store_at(result, mark):
+    return next(store for store in result["origin"] if marks(store)[:1] == [mark])
+
+
+def origin(*arguments):
+    return json.loads(weft("origin", "--json", *arguments).stdout)
+
+
+def test_an_overflow_into_a_neighbour(subject):
+    crash = crash_of(subject, "overflow_strcpy")
+    assert (crash["signal"], crash["kind"], crash["address"]) == ("SIGSEGV", "bad_read", "0x4141414141414141")
+    assert marks(crash) == ["use"]
+    assert route(crash)[-2:] == ["strcpy", "fill"]
+    store = store_at(crash, "strcpy")
+    assert (store["variable"], store["value"], store["tid"]) == (
+        "session.user",
+        crash["address"],
+        crash["tid"],
+    )
+    assert (store["written"]["variable"], store["written"]["size"]) == ("session.name", 25)
+    assert marks(store["overwritten"]) == ["log_in"]
+    assert crash["source"]["kind"] == "constant"
+    assert "freed" not in crash
+
+
+@pytest.mark.parametrize("way", ["loop", "sprintf", "read"])
+def test_other_ways_to_overflow(plain, way):
+    crash = crash_of(plain, f"overflow_{way}")
+    assert store_at(crash, way)["written"]["variable"] == "session.name"
+    assert crash["source"]["kind"] == ("kernel" if way == "read" else "constant")
+
+
+def test_a_value_is_followed_through_copies(subject):
+    crash = crash_of(subject, "overflow_and_copies")
+    assert route(crash)[-5:] == ["assignment", "long_copy", "short_copy", "strcpy", "fill"]
+    assert store_at(crash, "long_copy")["variable"] == "copies[1].user"
+
+
+@pytest.mark.parametrize("case", ["use_after_free", "use_after_reuse", "use_after_unmapping"])
+def test_a_use_after_free_names_the_free(subject, case):
+    freed = crash_of(subject, case)["freed"]
+    assert (marks(freed), freed["stack"][0]["module"], freed["use"]) == (["free"], "libc.so.6", "read")
+    assert freed["size"] == (1 << 20 if case == "use_after_unmapping" else 32)
+
+
+def test_a_new_pointer_to_a_block_that_was_once_freed_is_sound(subject):
+    crash = crash_of(subject, "fresh_pointer")
+    assert route(crash)[-1] == "reuse"
+    assert "freed" not in crash
+
+
+def test_the_allocators_aborts(subject):
+    crash = crash_of(subject, "double_free")
+    assert (crash["signal"], crash["kind"], marks(crash)) == ("SIGABRT", "heap_check", ["again"])
+    assert (marks(crash["freed"]), marks(crash["freed"]["allocated"])) == (["free"], ["malloc"])
+    crash = crash_of(subject, "heap_header")
+    assert (crash["followed"], route(crash)) == ("block_header", ["header"])
+
+
+def test_a_smashed_return_address(subject):
+    crash = crash_of(subject, "return_address")
+    assert (crash["kind"], crash["function"], crash["address"]) == (
+        "bad_return",
+        "smash",
+        "0x4141414141414141",
+    )
+    assert route(crash) == ["smash", "fill"]
+    store = crash["origin"][0]
+    assert (store["variable"], store["written"]["variable"]) == ("the return address of smash", "buffer")
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_smashed_guard(compiler):
+    crash = crash_of(
+        build(C, "-O2", "-fstack-protector-all", "-U_FORTIFY_SOURCE", compiler=compiler), "return_address"
+    )
+    assert (crash["signal"], crash["kind"], route(crash)) == ("SIGABRT", "stack_smashed", ["smash", "fill"])
+
+
+@pytest.mark.parametrize(
+    ("case", "function", "mark"),
+    [
+        ("failed_call", "getenv", "getenv"),
+        ("failed_fopen", "fopen", "fopen"),
+        ("failed_lookup", "find", "lookup"),
+    ],
+)
+def test_a_null_from_a_failed_call(subject, case, function, mark):
+    crash = crash_of(subject, case)
+    assert (crash["value"], crash["returned"]["by"], marks(crash["returned"])) == ("0x0", function, [mark])
+
+
+@pytest.mark.parametrize(
+    ("case", "kind", "followed", "mark"),
+    [
+        ("wild_index", "bad_read", "index", "slot"),
+        ("wild_call", "bad_jump", "target", "greeting"),
+        ("division", "division", "divisor", "count"),
+        ("assertion", "aborted", "tested", "count"),
+    ],
+)
+def test_other_bad_values(subject, case, kind, followed, mark):
+    crash = crash_of(subject, case)
+    assert (crash["kind"], crash["followed"], route(crash)[0]) == (kind, followed, mark)
+
+
+def test_a_stack_overflow(plain):
+    crash = crash_of(plain, "recursion")
+    assert (crash["kind"], crash["function"], crash["origin"]) == ("stack_overflow", "descend", [])
+    assert crash["stack_cut"]
+
+
+def test_another_threads_store(plain):
+    crash = crash_of(plain, "other_thread")
+    assert store_at(crash, "clear")["tid"] != crash["tid"]
+
+
+def test_racing_stores_are_not_put_in_order(plain):
+    crash = crash_of(plain, "race", options=("--memory", "--last", "20M"))
+    assert (crash["source"]["kind"], route(crash)) == ("unordered", ["use"])
+    assert sorted(marks(rival)[0] for rival in crash["source"]["rivals"]) == ["racer", "rival"]
+    assert "is not known" in weft("explain").stdout
+
+
+def test_the_end_of_the_history():
+    subject = build(C, "-O2", *UNGUARDED, compiler="gcc")
+    assert route(crash_of(subject, "long_ago")) == ["early"]
+    crash = crash_of(subject, "long_ago", options=("--memory", "--last", "100K"))
+    assert (crash["origin"], crash["source"]["kind"], crash["source"]["variable"]) == (
+        [],
+        "no_store",
+        "shared",
+    )
+    assert "main" in [frame["symbol"] for frame in crash["stack"]]
+    assert "The history ends here" in weft("explain").stdout
+
+
+def test_a_handler_that_raises_the_signal_again(plain):
+    crash = crash_of(plain, "handled")
+    assert (marks(crash), route(crash)[-2:]) == (["use"], ["strcpy", "fill"])
+
+
+def test_without_memory_there_is_still_a_stack(plain):
+    crash = crash_of(plain, "overflow_strcpy", options=("overflow_strcpy",))
+    assert ([frame["symbol"] for frame in crash["stack"]], crash["origin"]) == (
+        ["id_of", "overflow", "overflow_strcpy"],
+        [],
+    )
+    assert "--memory" in weft("explain").stdout
+    assert "--memory" in weft("origin", "session", status=1).stderr
+
+
+@pytest.mark.parametrize(("compiler", "level"), [("gcc", "-O0"), ("clang", "-O2")])
+def test_cpp(compiler, level):
+    subject = build(CPP, level, compiler=compiler)
+    assert marks(crash_of(subject, "deleted")["freed"]) == ["delete"]
+    freed = crash_of(subject, "invalidated")["freed"]
+    assert (marks(freed), marks(freed["used"])) == (["grow"], ["stale"])
+    assert route(crash_of(subject, "missing"))[-2:] == ["grow", "missing"]
+
+
+def test_rust():
+    require_tool("rustc")
+    run("rustc", "-g", "-O", RUST, "-o", "subject")
+    crash = crash_of("./subject")
+    assert (crash["signal"], marks(crash), route(crash)[0]) == ("SIGSEGV", ["use"], "copy")
+
+
+def test_the_origin_of_variables(plain):
+    itrace("--memory", "--", plain, "sound")
+    assert "crash" not in json.loads(weft("explain", "--json").stdout)
+    kept = origin("copies[1].user")
+    assert route(kept) == ["keep", "log_in"]
+    assert [store["variable"] for store in kept["origin"]] == ["copies[1].user", "local.user"]
+    assert origin(kept["address"]) == kept
+    assert route(origin("local.user")) == ["log_in"]
+    assert (origin("shared->greet")["value"], route(origin(" shared -> greet "))) == ("0x18", ["greeting"])
+    assert route(origin("input")) == ["fill"]
+    earlier = origin("copies[1].user", "--before", kept["origin"][0]["index"])
+    assert (earlier["origin"], earlier["source"]["kind"]) == ([], "no_store")
+
+    line = instructions("--range", f"{kept['origin'][0]['index']}:", "-n", "1")[0]
+    assert [(access["variable"], access["value"]) for access in line["memory"]] == [
+        ("copies[1].user", kept["value"])
+    ]
+    assert (
+        "(local.user)"
+        in weft("report", "--instructions", "--range", f"{kept['origin'][1]['index'] - 5000}:").stdout
+    )
+
+    for text, message in (
+        ("sesion", "session"),
+        ("alice.age", "no member 'age'"),
+        ("1 + 2", "neither"),
+        ("copies[", "neither"),
+    ):
+        assert message in weft("origin", text, status=1).stderr
