@@ -48,6 +48,10 @@ struct go_process {
   __u64 exec_id;
   __s32 pid;
   __u32 serial;  ///< Differs from that of any other process or program.
+  __u64 sample_period_ns;
+  /// How long it may yet spend on looking at all its goroutines, and at those in `serving`.
+  __s64 credit_ns, serving_credit_ns;
+  __u64 credited_ns;  ///< When those last grew.
   __u64 wake_counts[WEFT_GO_WAKE_SITES];
   __u32 has_served;
   __u32 next_index;  ///< In `runtime.allgs`.

@@ -325,7 +325,7 @@ struct cpu_state {
   __u64 switched_ns;
   __u64 budget_spent_until_ns;
   __u64 payload_spent_until_ns;
-  __u64 go_looks_spent_until_ns, go_serving_spent_until_ns, go_records_spent_until_ns;
+  __u64 go_records_spent_until_ns;
   __u8 has_passed_between_bystanders;
   __u8 owes_waiter_stack;
   __u64 owed_off_cpu_ns;

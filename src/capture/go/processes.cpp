@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "capture/go/wake_probes.hpp"
+#include "capture/perf/sample_events.hpp"
 
 namespace weft::capture {
 namespace {
@@ -32,6 +33,7 @@ GoProcesses::GoProcesses(Output& output, const BpfPlan& plan, Tools tools)
     : output_(output),
       tools_(std::move(tools)),
       writer_(output, plan),
+      sample_period_ns_(sample_period_ns(plan.sample_hz)),
       process_map_(tools_.programs.map("go_processes")),
       goroutine_map_(tools_.programs.map("goroutines")) {}
 
@@ -82,7 +84,7 @@ void GoProcesses::look_at(const process_record& record, Mapping& mapping) {
 
 void GoProcesses::add(const process_record& record, Mapping& mapping,
                       std::shared_ptr<const GoRuntime> runtime) {
-  go_process entry = {runtime->layout, record.exec_id, record.pid, ++last_serial_};
+  go_process entry = {runtime->layout, record.exec_id, record.pid, ++last_serial_, sample_period_ns_};
   const bool is_understood = runtime->refusal.empty();
   relocate(entry.layout, mapping.bias.value_or(0));
   if (::bpf_map_update_elem(process_map_, &record.pid, &entry, BPF_ANY) != 0)

@@ -4,8 +4,8 @@
 //
 // A goroutine changes only while a thread of its process runs. So the threads look at the goroutines as they
 // leave their CPUs and at each sample of the clock, and no change stays unseen for longer than one period.
-// Each CPU has a budget for that. A thread always looks at its own goroutine, and in a large program those
-// that serve a request have half of the budget to themselves.
+// Each process has a budget for that. A thread always looks at its own goroutine, and in a large program
+// those that serve a request have half of the budget to themselves.
 //
 // Only a waker cannot be seen afterwards, so the runtime's calls that end a wait for a lock, a channel or a
 // condition have probes. The recorder removes any that is hit often.
@@ -13,9 +13,9 @@
 #include "capture/bpf/programs/goroutine_states.h"
 
 enum {
-  /// Looking may take one part in this many of a CPU's time.
-  GO_LOOK_SHARE = 50,
-  GO_LOOK_CREDIT_NS = 2000 * 1000 * 1000,
+  /// Each of a process's two credits grows by one part in this many of the clock, and of its own CPU time.
+  GO_LOOK_SHARE = 200,
+  MOST_GO_CREDIT_NS = 10 * 1000 * 1000,
   /// A look at a program with no more than this many takes in all of them.
   FEW_GOROUTINES = 256,
   /// Interrupts are off during a look, so it stops after this much work. An unchanged goroutine counts as 1.
@@ -71,37 +71,42 @@ static long visit_next_goroutine(__u32 step __attribute__((unused)), struct go_l
   return look->work_left <= 0;
 }
 
-static __always_inline void pay_for_look(__u64* spent_until_ns, struct go_look* look, __u64 share) {
+static __always_inline void pay_for_look(__s64* credit_ns, struct go_look* look) {
   const __u64 begin_ns = look->now_ns;
   look->now_ns = bpf_ktime_get_ns();
   // A virtual CPU can be taken away in the middle.
   const __u64 most_ns = GO_LOOK_WORK * 1000, taken_ns = look->now_ns - begin_ns;
-  *spent_until_ns = (*spent_until_ns > begin_ns ? *spent_until_ns : begin_ns) +
-                    (taken_ns < most_ns ? taken_ns : most_ns) * share;
+  *credit_ns -= (__s64)(taken_ns < most_ns ? taken_ns : most_ns);
+}
+
+/// CPUs that do this at once can lose some credit or some debt, which is as good as exact.
+static __always_inline void add_credit(__s64* credit_ns, __u64 time_ns) {
+  const __s64 sum_ns = *credit_ns + (__s64)(time_ns / GO_LOOK_SHARE);
+  *credit_ns = sum_ns < MOST_GO_CREDIT_NS ? sum_ns : MOST_GO_CREDIT_NS;
 }
 
 __noinline int look_at_other_goroutines(struct go_process* process, __u64 now_ns) {
-  struct cpu_state* const cpu = this_cpu();
-  if (!process || !cpu) return 0;
-  const bool may_see_all = cpu->go_looks_spent_until_ns < now_ns + GO_LOOK_CREDIT_NS;
-  const bool may_see_serving = cpu->go_serving_spent_until_ns < now_ns + GO_LOOK_CREDIT_NS;
   __u64 slice[2];
-  if ((!may_see_all && !may_see_serving) ||
+  if (!process || (process->credit_ns <= 0 && process->serving_credit_ns <= 0) ||
       bpf_probe_read_user(slice, sizeof slice, (void*)process->layout.all_goroutines) != 0 || slice[1] == 0)
     return 0;
   // Each look starts at another place, as it may not get to the end.
   struct go_look look = {process, now_ns, slice[0], slice[1], now_ns, go_look_work};
-  const bool is_large = look.count > FEW_GOROUTINES;
-  if (is_large && may_see_serving) {
+  if (look.count <= FEW_GOROUTINES) {
+    if (process->credit_ns <= 0) {
+      process->credit_ns += process->serving_credit_ns;
+      process->serving_credit_ns = 0;
+    }
+  } else if (process->serving_credit_ns > 0) {
     bpf_loop(WEFT_GO_SERVING, visit_next_serving, &look, 0);
-    pay_for_look(&cpu->go_serving_spent_until_ns, &look, 2 * GO_LOOK_SHARE);
+    pay_for_look(&process->serving_credit_ns, &look);
   }
-  if (!may_see_all) return 0;
+  if (process->credit_ns <= 0) return 0;
   look.index = process->next_index;
   look.work_left = go_look_work;
   bpf_loop(look.count < GO_LOOK_WORK ? (__u32)look.count : GO_LOOK_WORK, visit_next_goroutine, &look, 0);
   process->next_index = (__u32)look.index;
-  pay_for_look(&cpu->go_looks_spent_until_ns, &look, is_large ? 2 * GO_LOOK_SHARE : GO_LOOK_SHARE);
+  pay_for_look(&process->credit_ns, &look);
   return 0;
 }
 
@@ -120,7 +125,7 @@ static __always_inline __u64 own_goroutine(struct task_struct* task, struct thre
 }
 
 /// As the current thread leaves its CPU, or is sampled. Interrupts are off.
-__noinline int look_at_goroutines(void) {
+__noinline int look_at_goroutines(int is_sample) {
   struct task_struct* const task = bpf_get_current_task_btf();
   struct thread* const thread = thread_of(task);
   struct go_process* const process = go_process_of(task, thread);
@@ -128,6 +133,14 @@ __noinline int look_at_goroutines(void) {
   const __u64 now_ns = bpf_ktime_get_ns();
   const __u64 look = __sync_fetch_and_add(&process->look_count, 1) + 1;
   process->look_ns[look % WEFT_GO_LOOKS] = now_ns;
+  const __u64 credited_ns = process->credited_ns;
+  if (is_sample || now_ns > credited_ns + GO_BRIEF_NS) {
+    const __u64 time_ns =
+        (now_ns > credited_ns ? now_ns - credited_ns : 0) + (is_sample ? process->sample_period_ns : 0);
+    process->credited_ns = now_ns;
+    add_credit(&process->credit_ns, time_ns);
+    add_credit(&process->serving_credit_ns, time_ns);
+  }
   const __u64 own = own_goroutine(task, thread, process), last = thread->goroutine;
   thread->goroutine = own;
   if (last != 0 && last != own) visit_goroutine(process, last, now_ns);

@@ -15,7 +15,7 @@ static __always_inline int sample(struct perf_context* context, enum record_kind
   if (!cpu) return 0;
   const bool is_clock = kind == RECORD_SAMPLE;
   // First, so that the sample falls within the run of the goroutine that it is of.
-  if (is_clock && control.has_go) look_at_goroutines();
+  if (is_clock && control.has_go) look_at_goroutines(true);
   struct stack_record* const record = begin_stack(is_clock ? DRAFT_WITHOUT_INTERRUPTS : DRAFT_WITH_INTERRUPTS,
                                                   kind, bpf_ktime_get_ns(), task, thread);
   if (!record) return 0;
