@@ -64,6 +64,15 @@ def test_raw_calls_lack_only_what_pointers_lead_to():
         assert re.fullmatch("0x[0-9a-f]+".join(map(re.escape, pieces)), ours)
 
 
+def test_the_trace_holds_no_more_of_a_write_than_is_printed(with_paths):
+    shown = "0123456789abcdef" * 2
+    Path("letter").write_text(shown + "PLANTED SECRET")
+    weft("record", "-e", "syscalls", "--", "dd", "if=letter", "of=/dev/null", "status=none")
+    assert f'write(1, "{shown}"..., 46) = 46' in calls_in(weft("report").stdout)
+    stored = b"".join(path.read_bytes() for path in Path("weft.trace").rglob("*") if path.is_file())
+    assert shown.encode() in stored and b"PLANTED" not in stored
+
+
 def test_descriptors_keep_their_paths(with_paths):
     weft("record", "-e", "syscalls", "--", SUBJECT, "files")
     sql = "select path from syscalls where name = 'read' and arguments glob '*, [1-6]' order by substr(arguments, -1)"

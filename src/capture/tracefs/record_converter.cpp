@@ -10,6 +10,10 @@ using ctf_writer::Shape;
 using ftrace::FieldKind;
 using ftrace::Storage;
 
+/// The kernel copies as much of a system call's data, such as what `write` is given, as it does of a path. No
+/// more is kept than a listing shows, so that the trace holds no data that its user has not seen.
+constexpr size_t max_syscall_data_bytes = 32;
+
 bool is_copied_whole(const ftrace::Field& field) {
   return field.storage == Storage::fixed && field.kind != FieldKind::string;
 }
@@ -32,7 +36,10 @@ ctf_writer::FieldLayout layout_of(const ftrace::Field& field) {
 }  // namespace
 
 RecordConverter::RecordConverter(const ftrace::EventFormat& format, std::vector<KernelState> states)
-    : layout_{.name = format.full_name()}, states_(std::move(states)), fixed_bytes_(states_.size()) {
+    : layout_{.name = format.full_name()},
+      states_(std::move(states)),
+      fixed_bytes_(states_.size()),
+      max_array_bytes_(format.system == "syscalls" ? max_syscall_data_bytes : SIZE_MAX) {
   for (const KernelState state : states_)
     layout_.context.push_back({name_of(state), Shape::scalar, Number::boolean, 1});
   for (const ftrace::Field& field : format.common_fields) {
@@ -74,7 +81,7 @@ ftrace::Bytes RecordConverter::convert(ftrace::Bytes record, std::vector<std::by
       out = std::copy_n(bytes.data(), ftrace::as_c_string(bytes).size(), out);
       *out++ = std::byte{0};
     } else {
-      const auto count = static_cast<uint32_t>(bytes.size() / step.element_bytes);
+      const auto count = static_cast<uint32_t>(std::min(bytes.size(), max_array_bytes_) / step.element_bytes);
       out = std::copy_n(bytes.data(), size_t{count} * step.element_bytes, store(out, count));
     }
   }

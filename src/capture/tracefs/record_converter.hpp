@@ -30,6 +30,7 @@ class RecordConverter {
   std::vector<ftrace::Field> steps_;
   size_t fixed_bytes_ = 0;
   size_t variable_count_ = 0;
+  size_t max_array_bytes_;
 };
 
 }  // namespace weft::capture
