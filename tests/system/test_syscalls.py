@@ -153,14 +153,10 @@ def test_a_converted_trace_has_the_same_calls(with_paths):
 def test_lttng_s_calls():
     trace = Path(os.environ["WEFT_CORPUS"], "ctf1/vizlab-simple-kernel")
     entries = events("-e", "syscall_entry_*", trace)
-    assert Counter(
-        rows("select 'syscall_entry_' || name, begin_ns from syscalls where begin_ns > 0", trace)
-    ) == Counter((event["event"], event["ts"]) for event in entries)
-    opened = [event["fields"]["filename"] for event in entries if event["event"] == "syscall_entry_open"]
-    assert (
-        opened
-        and [
-            path for [path] in rows("select path from syscalls where name = 'open' order by begin_ns", trace)
-        ]
-        == opened
+    # LTTng names a call after the kernel's function, such as newfstat.
+    expected = Counter(
+        (re.sub("syscall_entry_(new(?!fstatat))?", "", one["event"]), one["ts"]) for one in entries
     )
+    assert Counter(rows("select name, begin_ns from syscalls where begin_ns > 0", trace)) == expected
+    opened = [(event["fields"]["filename"],) for event in entries if event["event"] == "syscall_entry_open"]
+    assert opened and rows("select path from syscalls where name = 'open' order by begin_ns", trace) == opened
