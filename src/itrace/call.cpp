@@ -92,8 +92,6 @@ void Call::handle(Stop stop) {
     leave_system_call();
   }
   thread_.set_breakpoints({});
-  if (stop.kind != Stop::Kind::system_call && x86::restart_after_eintr(registers_))
-    are_registers_changed_ = true;
   record_kernel_writes(stop);
   if (context_.options.records_registers) log_.add_registers(thread_.register_slots(registers_));
 
@@ -209,8 +207,10 @@ bool Call::is_still_in_gap(const Stop& stop) {
 
 void Call::record_kernel_writes(const Stop& stop) {
   // The result can also come at a later stop, if SystemCallRestart ends the call there.
-  const bool has_result = !x86::will_restart(registers_);
-  if (!kernel_writes_ || (!has_result && stop.kind != Stop::Kind::system_call)) return;
+  // EINTR is final only at such a later stop.
+  const bool is_exit = stop.kind == Stop::Kind::system_call;
+  const bool has_result = !x86::will_restart(registers_) && !(is_exit && x86::was_interrupted(registers_));
+  if (!kernel_writes_ || (!has_result && !is_exit)) return;
   kernel_writes_->add_to(log_.accesses(), registers_);
   log_.writer();
   if (has_result) kernel_writes_.reset();

@@ -1,5 +1,7 @@
 #include "itrace/system_call_restart.hpp"
 
+#include <cerrno>
+
 #include "itrace/signal_mask.hpp"
 #include "itrace/x86/system_calls.hpp"
 
@@ -9,11 +11,14 @@ void SystemCallRestart::handle(Thread& thread, const AddressSpace& space, const 
   if (!restart_ && (stop.is_fault() || stop.kind == Stop::Kind::breakpoint)) return;
   const bool is_system_call = stop.kind == Stop::Kind::system_call;
   const bool is_entry = is_system_call && thread.system_call_info().is_entry;
+  if (is_entry) group_stop_sleeps_.reset();
   if (!restart_ && is_entry) return;
   Registers registers = thread.registers();
   if (!restart_) {
+    if (has_failed_natively(thread)) return;
+    if (x86::was_interrupted(registers)) hidden_number_ = registers.raw.orig_rax;
     begin(thread, space, registers);
-    if (!restart_) return;
+    if (!restart_ && (is_system_call || !x86::restart_after_eintr(registers))) return;
   } else if (is_entry) {
     restart_->call.skip(registers, space, restart_->done_bytes);
     return thread.set_registers(registers);
@@ -39,6 +44,20 @@ void SystemCallRestart::handle(Thread& thread, const AddressSpace& space, const 
     }
   }
   thread.set_registers(registers);
+}
+
+void SystemCallRestart::handle_group_stop(Thread& thread, const AddressSpace& space) {
+  handle(thread, space, {Stop::Kind::interruption});
+  Registers registers = thread.registers();
+  const int64_t done = restart_ ? static_cast<int64_t>(restart_->done_bytes) : 0;
+  // The number alone does not tell: a read fails with EINTR on a socket with a timeout, but not on a pipe.
+  const bool is_hidden =
+      x86::result_of(registers) == x86::erestartnohand && registers.raw.orig_rax == hidden_number_;
+  if (done == 0 && !is_hidden) return;
+  registers[x86::rax] = done != 0 ? done : -EINTR;
+  if (restart_) end(*restart_, thread, registers, x86::result_of(registers));
+  thread.set_registers(registers);
+  group_stop_sleeps_ = count_sleeps(thread);
 }
 
 void SystemCallRestart::begin(Thread& thread, const AddressSpace& space, Registers& registers) {

@@ -37,6 +37,8 @@ void Tracer::handle_stop(Tracee& tracee, int status) {
       return remove(thread.tid(), End::exited, true);
     case PTRACE_EVENT_STOP:
       tracee.is_in_group_stop = WSTOPSIG(status) != SIGTRAP;
+      if (tracee.is_in_group_stop && tracee.process)
+        tracee.restart.handle_group_stop(thread, tracee.process->space());
       if (tracee.is_in_group_stop && !is_stopping_) return thread.listen();
       protect_sigcont(tracee);
       // Let a pending trap of the tracer's be reported first. After a detach, it would reach the program.
@@ -113,9 +115,7 @@ void Tracer::dispatch(Tracee& tracee, const Stop& stop) {
   } else if (stop.kind != Stop::Kind::system_call) {
     Registers registers = thread.registers();
     const bool is_asynchronous = signal != 0 && !stop.is_fault() && process != nullptr;
-    if (x86::restart_after_eintr(registers) ||
-        (is_asynchronous && uncount_skipped_entry(*process, registers)))
-      thread.set_registers(registers);
+    if (is_asynchronous && uncount_skipped_entry(*process, registers)) thread.set_registers(registers);
     if (process != nullptr && !process->has_located() && !is_stopping_ && is_interrupted) {
       try_to([&] { process->locate(&thread); });
       has_searched_ = true;

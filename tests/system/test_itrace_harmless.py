@@ -198,6 +198,8 @@ def test_a_job_that_is_suspended_as_a_whole_is_still_traced_afterwards():
     command = [WEFT, "itrace", "serve", "--", build("itrace/server.c", "-O1")]
     with subprocess.Popen(command, process_group=0, **PIPES) as tracer:
         assert tracer.stdout.readline() == "ready\n"
+        tracer.stdin.write("expect a stop\n")
+        assert tracer.stdout.readline() == "expected\n"
         os.killpg(tracer.pid, signal.SIGTSTP)
         time.sleep(0.5)
         os.killpg(tracer.pid, signal.SIGCONT)
@@ -304,3 +306,33 @@ def test_probes_on_older_kernels(kernel):
         assert ends(f"{engine}.returns") == ["returned"] * 3
         assert path_of(instructions(f"{engine}.own")) == path_of(instructions("plain"))
         assert path_of(instructions(f"{engine}.returns")) == path_of(instructions("plain"))
+
+
+@pytest.mark.parametrize("what", [["afterwards"], ["traced", "--calls", "all"], ["--memory"]], ids=" ".join)
+def test_job_control_cuts_a_wait_short_as_it_does_natively(what):
+    epoll_wait, read = "232", "0"
+
+    def of_threads(name):
+        return [path.read_text() for path in Path(f"/proc/{program.pid}/task").glob(f"*/{name}")]
+
+    def stop_and_continue(*system_calls):
+        wait_until(lambda: tuple(call.split()[0] for call in of_threads("syscall")) == system_calls)
+        wait_until(lambda: all("(sleeping)" in status for status in of_threads("status")))
+        program.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, program.pid, os.WSTOPPED)
+        program.send_signal(signal.SIGCONT)
+
+    with started(build("itrace/stopped.c", "-O1")) as program:
+        program.stdout.readline()
+        with started(WEFT, "itrace", *what, "-p", program.pid) as tracer:
+            tracer.stderr.readline()
+            print(file=program.stdin, flush=True)
+            stop_and_continue(epoll_wait, epoll_wait)
+            assert [program.stdout.readline() for _ in range(2)] == ["EINTR\n"] * 2
+            wait_until(lambda: "\nThreads:\t1\n" in Path(f"/proc/{program.pid}/status").read_text())
+            stop_and_continue(read)
+            assert program.stdout.readline() == "EINTR\n"
+            # Natively, a read from a pipe goes on.
+            stop_and_continue(read)
+            assert program.communicate("\n")[0] == "no EINTR\ndone\n"
+            assert tracer.wait(30) == 0
