@@ -1,6 +1,7 @@
 #include "replay/call_stack.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace weft::replay {
@@ -18,6 +19,47 @@ uint32_t CallStack::depth() const {
   return static_cast<uint32_t>(sites_.size()) - (has_returned && !sites_.empty() ? 1 : 0);
 }
 
+// Every run passes through this loop, so it has few branches and works on bare pointers.
+size_t CallStack::follow_ordinary(std::span<const RunId> runs, const LogWriter& log, uint64_t& instructions) {
+  constexpr size_t spare_sites = 2 * max_run_blocks;
+  const size_t depth = sites_.size();
+  if (depth + spare_sites > max_depth) return 0;
+  sites_.resize(depth + spare_sites);
+  CallSite* const bottom = sites_.data();
+  CallSite* top = bottom + depth;
+  const CallSite* const limit = top + max_run_blocks;
+  const std::span<const RunEffect> effects = log.effects();
+  const CallSite* const calls = log.calls();
+  uint64_t sum = instructions;
+  unsigned change = pending_change_;
+  const RunId* next = runs.data();
+  for (; next != runs.data() + runs.size(); ++next) {
+    const RunEffect& effect = effects[*next];
+    // Most runs neither follow a return nor call anything.
+    if ((change | effect.call_count) == 0) {
+      sum += effect.instructions;
+      change = effect.stack_change;
+      continue;
+    }
+    const CallSite& latest = top[top != bottom ? -1 : 0];
+    const uint64_t mismatch =
+        (latest.return_address ^ effect.address) | uint64_t{latest.is_signal} | uint64_t{top == bottom};
+    static_assert(RunEffect::nothing == 0 && RunEffect::returns == 1);
+    if (((mismatch & -uint64_t{change}) | change >> 1) != 0 || top >= limit) break;
+    sum += effect.instructions;
+    top -= change;
+    std::memcpy(top, calls + effect.first_call, 2 * sizeof *top);
+    if (effect.call_count > 2) [[unlikely]]
+      std::copy_n(calls + effect.first_call, effect.call_count, top);
+    top += effect.call_count;
+    change = effect.stack_change;
+  }
+  sites_.resize(top - bottom);
+  pending_change_ = static_cast<RunEffect::StackChange>(change);
+  instructions = sum;
+  return next - runs.data();
+}
+
 template <class Predicate>
 bool CallStack::unwind_to(Predicate is_wanted) {
   const auto found = std::find_if(sites_.rbegin(), sites_.rend(), is_wanted);
@@ -27,7 +69,7 @@ bool CallStack::unwind_to(Predicate is_wanted) {
 }
 
 CallStack::Correction CallStack::arrive(uint64_t address, FunctionId function) {
-  if (try_arrive(address)) return {};
+  if (pending_change_ == RunEffect::nothing) return {};
   const uint32_t replayed_depth = depth();
   const RunEffect::StackChange stack_change = std::exchange(pending_change_, RunEffect::nothing);
   if (stack_change == RunEffect::switches_by_return || stack_change == RunEffect::switches_by_jump) {

@@ -15,24 +15,16 @@ class CallStack {
   /// correction.
   using Correction = std::vector<uint32_t>;
 
-  /// Pushes the calls that a run makes. A return or stack switch at its end is applied only when the next
-  /// address is known.
+  /// Pushes the calls that a run makes, after arrive(). A return or stack switch at its end is applied only
+  /// when the next address is known.
   void follow(const RunEffect& effect, const CallSite* calls) {
-    for (uint32_t index = 0; index < effect.call_count; ++index) push(calls[index]);
+    for (uint32_t index = 0; index < effect.call_count; ++index) push(calls[effect.first_call + index]);
     pending_change_ = effect.stack_change;
   }
+  /// Does arrive() and follow() for each of `runs`, and adds their instructions to `instructions`. It stops
+  /// before one that needs a correction, and may stop sooner. Returns how many it took.
+  size_t follow_ordinary(std::span<const RunId> runs, const LogWriter& log, uint64_t& instructions);
 
-  /// The fast path of arrive(), for no change or an ordinary return. If it returns false, call arrive().
-  bool try_arrive(uint64_t address) {
-    if (pending_change_ == RunEffect::nothing) return true;
-    if (pending_change_ != RunEffect::returns || sites_.empty() || sites_.back().return_address != address ||
-        sites_.back().is_signal) {
-      return false;
-    }
-    sites_.pop_back();
-    pending_change_ = RunEffect::nothing;
-    return true;
-  }
   /// Applies the pending return or stack switch, now that the thread is at `address`.
   Correction arrive(uint64_t address, FunctionId function);
 

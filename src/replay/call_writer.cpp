@@ -2,30 +2,33 @@
 
 #include <algorithm>
 #include <array>
-#include <cwchar>
+#include <cstring>
 
 #include "replay/x86/registers.hpp"
 
 namespace weft::replay {
 namespace {
 
-size_t count_repeats(std::span<const RunId> runs, RunId run) {
-  constexpr size_t stride = 16;
-  size_t count = 0;
-  for (; count + stride <= runs.size(); count += stride) {
-    RunId difference = 0;
-    for (const RunId other : runs.subspan(count).first<stride>()) difference |= other ^ run;
-    if (difference != 0) break;
-  }
-  while (count < runs.size() && runs[count] == run) ++count;
-  return count;
-}
+/// How many runs are copied out of the program's memory at a time, and so stay in the cache.
+constexpr size_t batch_runs = 2048;
 
-/// gcc 12 does not vectorise a fill at -O2.
-uint32_t* repeat(uint32_t* word, size_t count, RunId run) {
-  static_assert(sizeof(wchar_t) == sizeof run);
-  std::wmemset(reinterpret_cast<wchar_t*>(word), static_cast<wchar_t>(run), count);
-  return word + count;
+/// Copies words until one is not a run, and returns how many it copied. `to` may get a few more.
+size_t copy_valid_runs(std::span<const uint32_t> words, RunId* to, size_t run_count) {
+  // A fixed count lets the compiler use vectors.
+  constexpr size_t stride = 16;
+  const auto is_invalid = [&](RunId run) { return run - 1 >= static_cast<RunId>(run_count - 1); };
+  size_t count = 0;
+  for (; count + stride <= words.size(); count += stride) {
+    std::memcpy(to + count, &words[count], stride * sizeof *to);
+    unsigned invalid = 0;
+    for (size_t index = 0; index < stride; ++index) invalid |= is_invalid(to[count + index]) ? 1U : 0U;
+    if (invalid != 0) break;
+  }
+  for (; count != words.size(); ++count) {
+    to[count] = *static_cast<const volatile RunId*>(&words[count]);
+    if (is_invalid(to[count])) break;
+  }
+  return count;
 }
 
 }  // namespace
@@ -56,74 +59,67 @@ void CallWriter::begin_frame() {
   instructions_before_frame_ = instructions_;
 }
 
-size_t CallWriter::add_bare_runs(std::span<const RunId> runs) {
-  const RunId* next = runs.data();
-  const RunId* const end = next + runs.size();
-  while (next != end && !is_full()) {
-    if (frame_.words_left() == 0) flush();
-    const size_t count = std::min<size_t>(end - next, frame_.words_left());
-
-    // The common case, with everything in registers.
-    const std::span<const RunEffect> effects = log_.effects();
-    const RunId* const stop = next + count;
-    uint32_t* const first_word = frame_.words().make_room(count);
-    uint32_t* word = first_word;
-    uint64_t instructions_left = limit_ - instructions_;
-    RunId run = empty_run;
-    for (; next != stop; ++next) {
-      run = *static_cast<const volatile RunId*>(next);
-      if (run - 1 >= effects.size() - 1) break;
-      const RunEffect& effect = effects[run];
-      if (effect.instructions > instructions_left || !stack_.try_arrive(effect.address)) break;
-      instructions_left -= effect.instructions;
-      stack_.follow(effect, log_.calls_of(effect));
-      *word++ = run;
-      if (next + 1 == stop || next[1] != run || !effect.keeps_stack()) continue;
-      // This run repeats, as in a tight loop. Its further iterations only need counting.
-      const size_t most = std::min<uint64_t>(stop - next - 1, instructions_left / effect.instructions);
-      const size_t rounds = count_repeats({next + 1, most}, run);
-      word = repeat(word, rounds, run);
-      instructions_left -= rounds * effect.instructions;
-      next += rounds;
-    }
-    frame_.words().grow(word - first_word);
-    instructions_ = limit_ - instructions_left;
-    if (next == stop || is_full()) continue;
-
-    if (run - 1 >= effects.size() - 1) return next - runs.data();
-    arrive(run);
-    if (effects[run].instructions > instructions_left)
-      add_run(log_.truncate(run, static_cast<uint32_t>(instructions_left)));
+size_t CallWriter::add_runs(std::span<const uint32_t> records) {
+  std::span<const uint32_t> rest = records;
+  while (!rest.empty() && !is_full()) {
+    if (frame_.is_full()) flush();
+    RunId batch[batch_runs];
+    const size_t count = take_batch(rest, {batch, std::min(batch_runs, frame_.words_left())});
+    if (count == 0) return records.size() - rest.size();
+    add_to_path({batch, count});
   }
-  has_dropped_ = has_dropped_ || next != end;
-  return runs.size();
+  has_dropped_ = has_dropped_ || !rest.empty();
+  return records.size();
 }
 
-size_t CallWriter::add_runs_with_words(std::span<const uint32_t> records) {
+/// Takes valid runs from `records`, up to the limit, and adds their values and times. Returns how many it put
+/// in `batch`.
+size_t CallWriter::take_batch(std::span<const uint32_t>& records, std::span<RunId> batch) {
+  const size_t run_count = log_.effects().size();
+  const bool is_near_limit = limit_ - instructions_ < batch_runs * max_run_blocks * max_block_instructions;
+  size_t count = 0;
+  if (!call_.has_memory && !call_.has_times && !is_near_limit) {
+    count = copy_valid_runs(records.first(std::min(records.size(), batch.size())), batch.data(), run_count);
+    records = records.subspan(count);
+    return count;
+  }
+  if (!call_.has_times && !is_near_limit) count = frame_.add_values(records, log_.code(), batch);
+  if (count != 0) return count;
   const uint32_t* next = records.data();
   const uint32_t* const end = next + records.size();
-  while (next != end && !is_full()) {
+  for (uint64_t left = limit_ - instructions_;
+       next != end && count != batch.size() && left != 0 && !frame_.is_full();) {
+    __builtin_prefetch(next + 256);
     RunId run = *static_cast<const volatile RunId*>(next);
-    if (run - 1 >= log_.effects().size() - 1 || 2 * log_.words_of(run).words >= end - next)
-      return next - records.data();
+    if (run - 1 >= run_count - 1 || 2 * log_.words_of(run).words >= end - next) break;
     const uint32_t* const words = next + 1;
     next = words + 2 * log_.words_of(run).words;
-    if (frame_.is_full()) [[unlikely]]
-      flush();
-    if (log_.effects()[run].instructions > limit_ - instructions_) [[unlikely]] {
-      run = log_.truncate(run, static_cast<uint32_t>(limit_ - instructions_));
-      has_dropped_ = true;
+    if (is_near_limit) [[unlikely]] {
+      has_dropped_ = log_.effects()[run].instructions > left;
+      if (has_dropped_) run = log_.truncate(run, static_cast<uint32_t>(left));
+      left -= log_.effects()[run].instructions;
     }
-    const RunEffect& effect = log_.effects()[run];
-    if (!stack_.try_arrive(effect.address)) [[unlikely]]
-      arrive(run);
-    stack_.follow(effect, log_.calls_of(effect));
-    instructions_ += effect.instructions;
-    frame_.add_run(run, words, call_.has_memory ? log_.words_of(run).words : 0);
+    batch[count++] = run;
+    if (call_.has_memory) frame_.add_values(run, words, log_.words_of(run).words);
     if (call_.has_times) add_readings(log_.words_of(run), words);
   }
-  has_dropped_ = has_dropped_ || next != end;
-  return records.size();
+  records = {next, end};
+  return count;
+}
+
+void CallWriter::add_to_path(std::span<const RunId> runs) {
+  while (!runs.empty()) {
+    const size_t count = runs.size() > 1 ? stack_.follow_ordinary(runs, log_, instructions_) : 0;
+    frame_.words().append(runs.first(count));
+    if (count == runs.size()) return;
+    const RunId run = runs[count];
+    const Block& block = log_.code().blocks[log_.code().blocks_of(run).front()];
+    add_correction(stack_.arrive(block.address, log_.code().function_of(block).whole));
+    stack_.follow(log_.effects()[run], log_.calls());
+    instructions_ += log_.effects()[run].instructions;
+    frame_.words().append(run);
+    runs = runs.subspan(count + 1);
+  }
 }
 
 void CallWriter::add_readings(const RunWords& run, const uint32_t* words) {
@@ -152,11 +148,6 @@ void CallWriter::add_fault(const Fault& fault, const Block& place) {
   append_wide(operands, fault.address);
   for (const uint64_t value : fault.registers) append_wide(operands, value);
   frame_.add_marker(Marker::fault, operands);
-}
-
-void CallWriter::arrive(RunId run) {
-  const Block& block = log_.code().blocks[log_.code().blocks_of(run).front()];
-  add_correction(stack_.arrive(block.address, log_.code().function_of(block).whole));
 }
 
 void CallWriter::add_correction(const CallStack::Correction& correction) {

@@ -26,9 +26,7 @@ class CallWriter {
 
   /// Adds runs, each followed by the 64-bit words that it logs, until one is not valid. Returns how many
   /// elements it took. `records` may be in memory that the traced program can write.
-  size_t add_runs(std::span<const uint32_t> records) {
-    return call_.has_memory || call_.has_times ? add_runs_with_words(records) : add_bare_runs(records);
-  }
+  size_t add_runs(std::span<const uint32_t> records);
   /// Adds a run that logs no words.
   void add_run(RunId run) {
     if (run != empty_run) add_runs({&run, 1});
@@ -79,12 +77,11 @@ class CallWriter {
   void write(uint64_t count);
 
  private:
-  size_t add_bare_runs(std::span<const RunId> runs);
-  size_t add_runs_with_words(std::span<const uint32_t> records);
+  size_t take_batch(std::span<const uint32_t>& records, std::span<RunId> batch);
+  void add_to_path(std::span<const RunId> runs);
   void add_readings(const RunWords& run, const uint32_t* words);
   void add_correction(const CallStack::Correction& correction);
   void add_place(Marker kind, uint32_t operand, const Block& place);
-  [[gnu::noinline]] void arrive(RunId run);
   void begin_frame();
   void write_end();
 

@@ -161,6 +161,7 @@ class Code {
   }
   /// How many words a run logs.
   uint16_t words_of(RunId run) const { return run_words_[run]; }
+  std::span<const uint16_t> word_counts() const { return run_words_; }
   const Function& function_of(const Block& block) const { return functions[block.function]; }
   const Module& module_of(const Block& block) const { return modules[function_of(block).module]; }
 

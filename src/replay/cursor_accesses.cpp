@@ -7,7 +7,7 @@ namespace weft::replay {
 const uint64_t* Cursor::run_words() {
   if (next_packed_word_ == nullptr) {
     if (log_ != nullptr) {
-      log_->read_side(*stored_frame_, FrameKind::lengths, frame_.lengths);
+      log_->read_side(*stored_frame_, FrameKind::changes, frame_.changes);
       log_->read_side(*stored_frame_, FrameKind::deltas, frame_.deltas);
     }
     unpacker_.start(frame_);

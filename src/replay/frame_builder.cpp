@@ -8,7 +8,7 @@ void FrameBuilder::begin(const FrameHeader& header, std::span<const CallSite> ca
                          std::optional<uint64_t> net_ns) {
   frame_.header = header;
   frame_.words.clear();
-  for (Buffer<uint8_t>* const side : {&frame_.lengths, &frame_.deltas, &frame_.times}) side->clear();
+  for (Buffer<uint8_t>* const side : {&frame_.changes, &frame_.deltas, &frame_.times}) side->clear();
   packer_.clear();
   net_ns_ = 0;
   if (net_ns) add_reading(*net_ns);

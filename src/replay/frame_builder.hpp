@@ -20,16 +20,18 @@ class FrameBuilder {
   }
 
   FrameHeader& header() { return frame_.header; }
-  /// For adding runs that log no words.
   Buffer<uint32_t>& words() { return frame_.words; }
   size_t words_left() const { return frame_words - std::min(frame_.words.size() - first_word_, frame_words); }
   bool is_empty() const { return frame_.words.size() == first_word_; }
-  bool is_full() const { return words_left() == 0 || frame_.lengths.size() >= frame_length_bytes; }
+  bool is_full() const { return words_left() == 0 || frame_.changes.size() >= frame_change_bytes; }
 
-  /// `words` points to the run's word 1.
-  void add_run(RunId run, const void* words, size_t count) {
-    frame_.words.append(run);
+  /// Adds the words of the next run that logs any. `words` points to its word 1.
+  void add_values(RunId run, const void* words, size_t count) {
     if (count != 0) packer_.add(run, words, count, frame_);
+  }
+  /// See ValuePacker::add_records().
+  size_t add_values(std::span<const uint32_t>& records, const Code& code, std::span<RunId> runs) {
+    return packer_.add_records(records, code.word_counts(), runs, frame_);
   }
   /// Adds the time of the next block that ends in a call or a return.
   void add_reading(uint64_t net_ns) { append_leb128(frame_.times, net_ns - std::exchange(net_ns_, net_ns)); }
@@ -41,8 +43,8 @@ class FrameBuilder {
  private:
   /// A seek replays at most one frame.
   static constexpr size_t frame_words = size_t{1} << 17;
-  /// Each byte of lengths stands for up to 16 of deltas.
-  static constexpr size_t frame_length_bytes = max_frame_bytes / 16 - max_run_words;
+  /// Each byte of changes stands for up to 32 of deltas.
+  static constexpr size_t frame_change_bytes = max_frame_bytes / 32 - ValuePacker::batch_halves;
 
   PathFrame frame_;
   size_t first_word_ = 0;  ///< After the callers.

@@ -34,7 +34,8 @@ class FrameCutter {
       }
       if (const RunId run = cursor_.begun_run(); run != empty_run && cursor_.index() >= dropped) {
         const size_t count = call_.has_memory ? log_.code().words_of(run) : 0;
-        builder_.add_run(run, count != 0 ? cursor_.run_words() + 1 : nullptr, count);
+        builder_.words().append(run);
+        builder_.add_values(run, count != 0 ? cursor_.run_words() + 1 : nullptr, count);
         is_in_cut_run = false;
       }
       if (is_in_cut_run) spell_out_block(dropped - std::min<uint64_t>(cursor_.index(), dropped));

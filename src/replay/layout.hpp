@@ -18,7 +18,7 @@
 //
 // With --memory, a run also has access sites (replay/code.hpp), which say how the address and value of each
 // access follow from a few 64-bit words that are logged each time that it runs. replay/values.hpp packs those
-// into a `lengths` and a `deltas` frame. Accesses that no site describes are spelt out in markers.
+// into a `changes` and a `deltas` frame. Accesses that no site describes are spelt out in markers.
 //
 // With --times, a `times` frame has LEB128 numbers: the call's net time at the start of the path frame, and
 // then, for each block that ends in a call or a return, the nanoseconds since the net time was last given.
@@ -34,7 +34,7 @@ constexpr const char* log_name = "weft/instructions";
 constexpr uint32_t frame_magic = 0x31544957;  // "WIT1"
 constexpr uint32_t max_frame_bytes = 16 << 20;
 
-enum class FrameKind : uint32_t { code, begin, path, end, lengths, deltas, times };
+enum class FrameKind : uint32_t { code, begin, path, end, changes, deltas, times };
 
 /// A begin frame has a pid, a tid, the function's name and these flags. An end frame has the signal, the
 /// dropped instructions and the net time. What a frame lacks at its end is 0.

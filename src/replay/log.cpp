@@ -60,7 +60,7 @@ void Log::scan() {
     const FrameHeader& header = frame.header;
     if (!read_header(frame, file_size))
       return warn(frame.offset, "the instruction log is cut or damaged from here on");
-    if (header.kind >= FrameKind::lengths && header.kind <= FrameKind::times) continue;
+    if (header.kind >= FrameKind::changes && header.kind <= FrameKind::times) continue;
     if (header.kind == FrameKind::code) {
       unread_code_.push_back(frame);
     } else if (header.kind == FrameKind::begin && header.call == calls_.size() + 1) {

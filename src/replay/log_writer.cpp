@@ -80,11 +80,14 @@ void LogWriter::add_effect(RunId parent, const Block& block) {
   if (effect.stack_change == RunEffect::returns) --effect.call_count;
   effect.stack_change = stack_change_of(block);
   if (block.ending == Ending::call) {
+    // Keep a spare site at the end.
+    calls_.pop_back();
     const auto first_call = static_cast<uint32_t>(calls_.size());
     for (uint32_t index = 0; index < effect.call_count; ++index) {
       calls_.push_back(CallSite{calls_[effect.first_call + index]});
     }
     calls_.push_back({block.end(), code_.function_of(block).whole});
+    calls_.emplace_back();
     effect.first_call = first_call;
     ++effect.call_count;
   }
@@ -114,7 +117,7 @@ void LogWriter::write_frame(FrameHeader header, std::string_view bytes) {
 
 void LogWriter::write_path(const PathFrame& frame) {
   for (const auto& [kind, bytes] :
-       {std::pair(FrameKind::lengths, &frame.lengths), std::pair(FrameKind::deltas, &frame.deltas),
+       {std::pair(FrameKind::changes, &frame.changes), std::pair(FrameKind::deltas, &frame.deltas),
         std::pair(FrameKind::times, &frame.times)}) {
     if (!bytes->empty()) write_frame({.kind = kind, .call = frame.header.call}, bytes->text());
   }

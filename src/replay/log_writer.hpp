@@ -25,8 +25,6 @@ struct RunEffect {
     switches_by_jump,
     skips
   } stack_change = nothing;
-
-  bool keeps_stack() const { return call_count == 0 && stack_change == nothing; }
 };
 
 /// What a run logs besides its number.
@@ -54,7 +52,8 @@ class LogWriter {
 
   const Code& code() const { return code_; }
   std::span<const RunEffect> effects() const { return effects_; }
-  const CallSite* calls_of(const RunEffect& effect) const { return calls_.data() + effect.first_call; }
+  /// What RunEffect::first_call refers to. Two sites can be read from any such index.
+  const CallSite* calls() const { return calls_.data(); }
   const RunWords& words_of(RunId run) const { return run_words_[run]; }
   /// The numbers of the words that hold a run's readings of the clock; 0 for a block that does not read it.
   std::span<const uint16_t> readings_of(const RunWords& run) const {
@@ -77,7 +76,7 @@ class LogWriter {
   Code code_;
   std::unordered_map<std::string, uint32_t> numbers_;
   std::vector<RunEffect> effects_ = {{}};
-  std::vector<CallSite> calls_;
+  std::vector<CallSite> calls_ = {{}, {}};
   std::vector<RunWords> run_words_ = {{}};
   std::vector<uint16_t> readings_;
   std::string unwritten_code_;

@@ -52,7 +52,7 @@ class Buffer {
 struct PathFrame {
   FrameHeader header;
   Buffer<uint32_t> words;
-  Buffer<uint8_t> lengths, deltas, times;
+  Buffer<uint8_t> changes, deltas, times;
 };
 
 inline void append_wide(std::vector<uint32_t>& operands, uint64_t value) {

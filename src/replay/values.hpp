@@ -1,10 +1,10 @@
 #pragma once
 
-// Packs the words that runs log. Most equal the same word of the same run the last time that it ran, or are
-// near it. So each is stored as its difference from that word, which is 0 at the start of a frame:
+// Packs the words that runs log. Most equal the same word of the same run the last time that it ran. So each
+// 32-bit half is stored as its difference from that, which starts as 0 in each frame:
 //
-//   lengths   four bits for each word, low bits first, and padded to a byte for each run: 0 to 8
-//   deltas    that many bytes of the difference, with its sign moved to the lowest bit
+//   changes   a bit for each half, low bits first, and padded to a byte for each run: whether it differs
+//   deltas    32 bits for each that does
 
 #include "replay/code.hpp"
 #include "replay/path_frame.hpp"
@@ -14,7 +14,7 @@ namespace weft::replay {
 /// The latest words of each run that has run in a frame.
 class LatestWords {
  public:
-  /// Word 0 of a run, which has room for an even number after that. It moves at the next call.
+  /// Word 0 of a run, which has room for a multiple of four after that. It moves at the next call.
   uint64_t* of(RunId run, size_t count) {
     if (run >= places_.size() || places_[run] == 0) [[unlikely]]
       add(run, count);
@@ -32,8 +32,16 @@ class LatestWords {
 
 class ValuePacker {
  public:
+  /// add_records() stops at the first run after this many of the records' elements.
+  static constexpr size_t batch_halves = 16 << 10;
+
   /// `words` points to the run's word 1, and need not be aligned.
   void add(RunId run, const void* words, size_t count, PathFrame& frame);
+  /// A faster way to add many runs, each followed in `records` by as many words as `word_counts` gives for
+  /// it. Takes some valid ones from there, puts their numbers in `runs`, and returns how many. That is 0
+  /// without AVX2.
+  size_t add_records(std::span<const uint32_t>& records, std::span<const uint16_t> word_counts,
+                     std::span<RunId> runs, PathFrame& frame);
   void clear() { latest_.clear(); }
 
  private:
@@ -43,15 +51,14 @@ class ValuePacker {
 class ValueUnpacker {
  public:
   /// `frame` must stay as it is until the next start().
-  void start(PathFrame& frame);
+  void start(const PathFrame& frame);
   /// The words of the next run, from word 0. They expire at the next call. Null if the frame has too few.
   const uint64_t* next(RunId run, size_t count);
 
  private:
   LatestWords latest_;
-  std::span<const uint8_t> lengths_;
-  const uint8_t* delta_ = nullptr;
-  const uint8_t* last_delta_ = nullptr;
+  std::span<const uint8_t> changes_;
+  std::span<const uint8_t> deltas_;
 };
 
 }  // namespace weft::replay
