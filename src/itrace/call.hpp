@@ -33,6 +33,8 @@ class Call {
   /// still stopped, so its registers can be read.
   void abandon(TracedCall::End end, bool has_registers);
   void flush();
+  /// Translates what the running thread is waiting for, if anything. Returns whether it had asked.
+  bool answer_request() { return state_ == State::translated && translator_->answer_request(); }
 
   bool has_ended() const { return state_ == State::ended; }
   /// Whether the call's goroutine has left this thread.

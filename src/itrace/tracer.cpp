@@ -23,6 +23,8 @@ namespace {
 constexpr uint64_t time_slice_ns = 1'000'000;
 /// drain() spins this long for the next stop. Most come sooner than an idle CPU could be woken.
 constexpr uint64_t spin_ns = 150'000;
+/// How long requests for translations are polled between two looks for a stop.
+constexpr uint64_t request_poll_ns = 2'000;
 constexpr uint64_t flush_period_ns = 200'000'000;
 /// How often sleeping threads are polled, and the time limit of each round.
 constexpr uint64_t poll_period_ns = 4'000'000;
@@ -203,6 +205,24 @@ bool Tracer::handle_next() {
   return true;
 }
 
+/// Polls for a few microseconds, or for as long as running threads keep asking for translations. Returns
+/// whether any did.
+bool Tracer::answer_requests() {
+  const uint64_t begin_ns = monotonic_ns();
+  uint64_t answered_ns = 0;
+  for (uint64_t now_ns = begin_ns;
+       now_ns - std::max(begin_ns, answered_ns) < request_poll_ns && now_ns - begin_ns < spin_ns;) {
+    bool has_answered = false;
+    try_to([&] {
+      for (const auto& [tid, tracee] : tracees_) has_answered |= tracee.call && tracee.call->answer_request();
+    });
+    __builtin_ia32_pause();
+    now_ns = monotonic_ns();
+    if (has_answered) answered_ns = now_ns;
+  }
+  return answered_ns != 0;
+}
+
 uint64_t Tracer::drain() {
   const uint64_t begin_ns = monotonic_ns();
   if (begin_ns >= next_flush_ns_) {
@@ -213,7 +233,7 @@ uint64_t Tracer::drain() {
   }
   poll_sleeps();
   for (uint64_t latest_stop_ns = 0;;) {
-    const bool has_handled = handle_next();
+    const bool has_handled = handle_next() || answer_requests();
     const uint64_t now_ns = monotonic_ns();
     if (has_handled) latest_stop_ns = now_ns;
     if (!has_handled && (is_done() || now_ns - latest_stop_ns > spin_ns))

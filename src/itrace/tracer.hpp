@@ -85,6 +85,7 @@ class Tracer final : public capture::Source {
   void update_siblings(Tracee& changer);
   void protect_sigcont(Tracee& tracee);
   bool handle_next();
+  bool answer_requests();
   void handle_stop(Tracee& tracee, int status);
   void handle_signal(Tracee& tracee);
   void handle_exec(pid_t tid);

@@ -32,6 +32,14 @@ struct Slots {
   uint64_t entry;            ///< The fragment at which the thread resumes.
   uint64_t entry_counter;    ///< The time-stamp counter when it did, or 0.
   uint64_t minus_log_limit;  ///< A fragment traps if the log's position has passed this.
+
+  // A thread that reaches code without a translation asks for one here, and traps only if no answer comes
+  // soon. A stop would cost several times as much as the translation.
+  uint32_t asking_site;  ///< The offset of the code that asks.
+  /// The same, until the tracer takes the request by setting this to 0. It has a cache line of its own, since
+  /// the tracer polls it.
+  alignas(64) uint32_t request;
+  uint64_t answer;  ///< The address to go on at, or 0.
 };
 
 class Arena {

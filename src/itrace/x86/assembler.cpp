@@ -95,13 +95,66 @@ void Assembler::store_counter(uint32_t slot_offset) {
   restore(rdx);
 }
 
-uint32_t Assembler::emit_link_site() {
-  const uint32_t site = emit_relative({trap_opcode}).offset - 1;
-  if (times_traps_) {
-    unlink(site);
-    prepare_trap();
+uint32_t Assembler::emit_asking_routine() {
+  // A round takes some tens of nanoseconds. A tracer that is polling takes a request within two microseconds.
+  constexpr uint32_t rounds_until_taken = 200, rounds_until_answered = 20'000;
+  const auto wait = [&](uint32_t loop) {
+    emit({0xf3, 0x90});              // pause
+    emit({0x45, 0x8d, 0x52, 0xff});  // lea r10d, [r10 - 1]
+    emit({0x44, 0x89, 0xd1});        // mov ecx, r10d
+    emit({0xe3, 0x05});              // jrcxz over the jump
+    point(emit_relative({0xe9}), loop);
     emit({trap_opcode});
+  };
+  asking_routine_ = offset_;
+  set_state({.is_asking = true});
+  store(slot_of(rsp), rsp);
+  spill(rcx);
+  spill(r10);
+  load_constant(rcx, 0);
+  store(offsetof(Slots, answer), rcx);
+  point(emit_relative({0x8b, 0x0d}), offsetof(Slots, asking_site));  // mov ecx, [...]
+  point(emit_relative({0x89, 0x0d}), offsetof(Slots, request));      // mov [...], ecx
+
+  load_constant(r10, rounds_until_taken);
+  const uint32_t until_taken = offset_;
+  point(emit_relative({0x8b, 0x0d}), offsetof(Slots, request));  // mov ecx, [...]
+  emit({0xe3, 0x11});                                            // jrcxz over the wait
+  wait(until_taken);
+
+  load_constant(r10, rounds_until_answered);
+  const uint32_t until_answered = offset_;
+  load(rcx, offsetof(Slots, answer));
+  emit({0xe3, 0x05});  // jrcxz over the jump
+  const Patch answered = emit_relative({jump_opcode});
+  wait(until_answered);
+
+  point_here(answered);
+  restore(rcx);
+  restore(r10);
+  point(emit_relative({0xff, 0x25}), offsetof(Slots, answer));  // jmp [...]
+  const uint32_t trap = offset_;
+  emit({trap_opcode});
+  align();
+  return trap;
+}
+
+void Assembler::emit_miss() {
+  if (times_traps_) {
+    prepare_trap();
+    return emit({trap_opcode});
   }
+  const uint32_t site = offset_;
+  const Patch slot = emit_relative({0xc7, 0x05});  // mov dword [...], site
+  point(slot, offsetof(Slots, asking_site) - sizeof site);
+  emit_32(site);
+  point(emit_relative({jump_opcode}), asking_routine_);
+}
+
+uint32_t Assembler::emit_link_site() {
+  const uint32_t site = offset_;
+  emit(five_byte_nop);
+  emit_miss();
   return site;
 }
 
@@ -110,9 +163,6 @@ void Assembler::link(uint32_t site, uint32_t destination) const {
   *arena_.data(site) = jump_opcode;
 }
 
-void Assembler::unlink(uint32_t site) const {
-  *arena_.data(site) = trap_opcode;
-  if (times_traps_) std::ranges::copy(five_byte_nop, arena_.data(site));
-}
+void Assembler::unlink(uint32_t site) const { std::ranges::copy(five_byte_nop, arena_.data(site)); }
 
 }  // namespace weft::itrace::x86

@@ -30,6 +30,7 @@ struct NativeState {
   bool is_copying_memory : 1 = false;  ///< From the program's memory to the log.
   bool is_checking_log : 1 = false;
   bool is_checking_call : 1 = false;  ///< A trap means that the system call must be made under ptrace.
+  bool is_asking : 1 = false;         ///< Besides its own spills, this state is that of the asking site.
   bool is_entering : 1 = false;       ///< `ip` is in the target slot.
   /// What has yet to be logged after the last instruction that was executed.
   enum class Unlogged : uint8_t { nothing, general_register, memory };
@@ -98,7 +99,12 @@ class Assembler {
     if (times_traps_) store_counter(offsetof(Slots, counter));
   }
 
-  /// Emits code that traps until link() turns it into a jump. Returns its offset.
+  /// Emits the code that asks the tracer for a translation. Returns the offset of a trap, to which the tracer
+  /// can send a thread that it wants to stop.
+  uint32_t emit_asking_routine();
+  /// Emits code that asks for a translation of the present state's address or, with --times, traps.
+  void emit_miss();
+  /// Emits a miss that link() can turn into a jump. Returns its offset.
   uint32_t emit_link_site();
   void link(uint32_t site, uint32_t destination) const;
   void unlink(uint32_t site) const;
@@ -109,6 +115,7 @@ class Assembler {
   const Arena& arena_;
   bool times_traps_;
   uint32_t offset_ = Arena::code_offset;
+  uint32_t asking_routine_ = 0;
   NativeState state_;
   std::vector<NativeState> states_;  ///< By offset.
 };

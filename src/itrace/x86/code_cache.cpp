@@ -7,10 +7,6 @@
 namespace weft::itrace::x86 {
 namespace {
 
-/// How many return addresses are translated ahead of need. Calls nearly always return, so this saves a stop
-/// for each.
-constexpr uint32_t max_fragments_ahead = 3;
-
 uint64_t page_of(uint64_t address) { return address & ~(page_bytes - 1); }
 
 }  // namespace
@@ -32,13 +28,18 @@ void CodeCache::clear() {
   pages_.clear();
   code_.clear();
   emit_timed_entry(code_);
+  refusal_ = code_.emit_asking_routine();
   for (uint32_t index = 0; index < Arena::table_entries; ++index)
     set_chain(static_cast<uint16_t>(index), code_.offset());
   emit_lookup_miss(code_);
 }
 
+bool CodeCache::is_full() const {
+  return code_.bytes_left() < 2 * (max_fragments_ahead + 1) * max_emitted_bytes;
+}
+
 void CodeCache::make_room() {
-  if (code_.bytes_left() < 2 * (max_fragments_ahead + 1) * max_emitted_bytes) clear();
+  if (is_full()) clear();
 }
 
 void CodeCache::set_chain(uint16_t index, uint32_t entry) {
@@ -47,11 +48,11 @@ void CodeCache::set_chain(uint16_t index, uint32_t entry) {
         arena_.address(entry));
 }
 
-std::optional<uint32_t> CodeCache::translate(uint64_t address) {
+std::optional<uint32_t> CodeCache::translate(uint64_t address, size_t fragments_ahead) {
   if (targets_[address].fragment == 0) {
     make_room();
     std::vector<uint64_t> ahead = add_fragment(address);
-    for (size_t index = 0; index < std::min<size_t>(ahead.size(), max_fragments_ahead); ++index) {
+    for (size_t index = 0; index < std::min(ahead.size(), fragments_ahead); ++index) {
       const uint64_t next = ahead[index];
       if (targets_[next].fragment == 0) std::ranges::copy(add_fragment(next), std::back_inserter(ahead));
       add_to_lookup(next);

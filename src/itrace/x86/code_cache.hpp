@@ -9,18 +9,25 @@
 namespace weft::itrace::x86 {
 
 /// The translated fragments in one arena, and the links between them. It may be changed only while no thread
-/// runs in it.
+/// runs in it, other than to wait for a translation.
 class CodeCache {
  public:
   CodeCache(const Arena& arena, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log,
             Logging logging);
 
+  /// The most return addresses that are translated ahead of need. Calls nearly always return, so each saves a
+  /// stop.
+  static constexpr uint32_t max_fragments_ahead = 3;
   /// With --times, where a thread must resume. The code there jumps to the entry slot.
   static constexpr uint32_t timed_entry = Arena::code_offset;
 
   /// Translates the code at `address` if necessary, and returns the fragment's offset. Returns nothing if the
   /// instruction there has to be single-stepped.
-  std::optional<uint32_t> translate(uint64_t address);
+  std::optional<uint32_t> translate(uint64_t address, size_t fragments_ahead);
+  /// Whether the next translation will empty the cache first.
+  bool is_full() const;
+  /// Where a thread that has asked for a translation must go to stop instead.
+  uint32_t refusal() const { return refusal_; }
   /// Adds `address` to the lookup table, so that indirect transfers reach its translation without a stop.
   void add_to_lookup(uint64_t address);
   /// Makes indirect transfers to `address` check the stack pointer.
@@ -60,6 +67,7 @@ class CodeCache {
   replay::LogWriter& log_;
   Logging logging_;
   Assembler code_;
+  uint32_t refusal_ = 0;
   std::unordered_map<uint64_t, Target> targets_;
   std::unordered_set<uint64_t> guarded_;
   std::map<uint64_t, Page> pages_;

@@ -359,8 +359,9 @@ void emit_timed_entry(Assembler& code) {
 
 void emit_lookup_miss(Assembler& code) {
   code.set_state(in_lookup);
-  code.prepare_trap();
-  code.emit({0xcc});
+  code.restore(rcx);
+  code.restore(r10);
+  code.emit_miss();
   code.align();
 }
 

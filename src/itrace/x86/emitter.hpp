@@ -19,7 +19,7 @@ std::vector<Exit> emit_fragment(Assembler& code, const FragmentPlan& plan);
 
 /// Emits code that reads the clock, and then jumps to the fragment in the entry slot.
 void emit_timed_entry(Assembler& code);
-/// Emits the trap that ends every chain of lookup entries.
+/// Emits the miss that ends every chain of lookup entries.
 void emit_lookup_miss(Assembler& code);
 /// Emits a lookup entry. It handles indirect transfers to `target`, and passes all others to the entry at
 /// `next`.

@@ -1,6 +1,7 @@
 #include "itrace/x86/translator.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "base/clock.hpp"
@@ -57,6 +58,7 @@ void Translator::begin_call(uint64_t return_address) {
 }
 
 void Translator::watch_stack(Range range) {
+  watched_stack_ = range;
   arena_.slots().minus_stack_begin = -range.begin;
   arena_.slots().minus_stack_end = -range.end;
 }
@@ -86,7 +88,7 @@ bool Translator::enter(Registers& registers, Transfer transfer) {
   std::optional<uint32_t> fragment;
   do {
     for (const Range range : std::exchange(invalidated_, {})) cache_.invalidate(range);
-    fragment = cache_.translate(registers.ip());
+    fragment = cache_.translate(registers.ip(), logging_.has_times ? CodeCache::max_fragments_ahead : 1);
   } while (!invalidated_.empty());
   if (!fragment) return false;
 
@@ -99,12 +101,46 @@ bool Translator::enter(Registers& registers, Transfer transfer) {
   slots.target = registers.ip();
   slots.entry = arena_.address(*fragment);
   slots.entry_counter = 0;
+  slots.request = 0;
   slots.minus_log_limit =
       -arena_.address(Arena::log_offset(log_number_) + Arena::log_bytes - log_margin_bytes);
   registers[log_register] = arena_.address(Arena::log_offset(log_number_));
   registers.set_ip(arena_.address(logging_.has_times ? CodeCache::timed_entry : *fragment));
   entered_ = ClockReading::now();
   return true;
+}
+
+bool Translator::answer_request() {
+  Slots& slots = arena_.slots();
+  if (std::atomic_ref(slots.request).load(std::memory_order_relaxed) == 0) return false;
+  const uint32_t site = std::atomic_ref(slots.request).exchange(0);
+  const uint32_t answer = translate_for_request(site).value_or(cache_.refusal());
+  std::atomic_ref(slots.answer).store(arena_.address(answer), std::memory_order_release);
+  return true;
+}
+
+/// Returns nothing if the thread has to stop.
+std::optional<uint32_t> Translator::translate_for_request(uint32_t site) {
+  if (!arena_.holds_code(arena_.address(site)) || !invalidated_.empty() || cache_.is_full())
+    return std::nullopt;
+  const NativeState state = cache_.state_at(site);
+  const bool is_direct = state.transfer == Transfer::direct;
+  const uint64_t address = is_direct ? state.ip : arena_.slots().target;
+  // Such a transfer may end the call.
+  if (!is_direct && (watched_stack_.contains(arena_.slots().registers[rsp]) || !is_canonical(address)))
+    return std::nullopt;
+  const std::optional<uint32_t> fragment = cache_.translate(address, 0);
+  if (!fragment || !invalidated_.empty() || cache_.is_full()) return std::nullopt;
+  if (!is_direct) cache_.add_to_lookup(address);
+  return fragment;
+}
+
+NativeState Translator::state_at(uint64_t cache_ip) const {
+  const NativeState& state = cache_.state_at(static_cast<uint32_t>(cache_ip - arena_.address(0)));
+  if (!state.is_asking) return state;
+  NativeState at_site = cache_.state_at(std::max(uint32_t{arena_.slots().asking_site}, Arena::code_offset));
+  at_site.spilled |= state.spilled;
+  return at_site;
 }
 
 Translator::CacheExit Translator::leave(Registers& registers, Stop& stop) {
@@ -114,8 +150,7 @@ Translator::CacheExit Translator::leave(Registers& registers, Stop& stop) {
     path_ = {.is_valid = false};
     return {};
   }
-  const NativeState& state =
-      cache_.state_at(static_cast<uint32_t>(cache_ip - (is_trap ? 1 : 0) - arena_.address(0)));
+  const NativeState state = state_at(cache_ip - (is_trap ? 1 : 0));
   const Slots& slots = arena_.slots();
   take_path(state, state.is_log_in_slot ? slots.log : registers[log_register],
             is_trap && !state.is_checking_code);

@@ -32,6 +32,9 @@ class Translator {
   /// Changes `registers` to continue in translated code. Returns false if the next instruction has to be
   /// single-stepped.
   bool enter(Registers& registers, Transfer transfer);
+  /// Between enter() and leave(): translates what the running thread is waiting for, if anything. Returns
+  /// whether it had asked.
+  bool answer_request();
   /// Changes `registers` back to their native values, and likewise an address in the stop's siginfo.
   CacheExit leave(Registers& registers, Stop& stop);
   /// Writes the path between the latest enter() and leave(). It can be called after the next enter(), so that
@@ -64,6 +67,8 @@ class Translator {
   void take_unlogged_run(replay::RunId run, const uint32_t* record);
   void complete_unlogged_run(const NativeState& state, const Registers& registers);
   void undo_transfer(Registers& registers);
+  std::optional<uint32_t> translate_for_request(uint32_t site);
+  NativeState state_at(uint64_t cache_ip) const;
   void verify_if_due();
 
   Arena arena_;
@@ -73,6 +78,7 @@ class Translator {
   Logging logging_;
   ClockReading created_ = ClockReading::now();
   std::vector<Range> invalidated_;
+  Range watched_stack_;
   unsigned log_number_ = 0;
   ClockReading entered_;
   Path path_;
