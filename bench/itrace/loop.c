@@ -1,4 +1,5 @@
-// An unoptimised loop that calls a small function: 18 instructions a round, with gcc.
+// An unoptimised loop that calls a small function: 18 instructions a round, with gcc. With a second argument,
+// it then crashes through a pointer that it stored before the loop.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,8 @@ long work(long rounds) {
 }
 
 int main(int count, char** arguments) {
+  const volatile int* pointer;
+  pointer = count > 2 ? (const int*)16 : &count;
   printf("%ld\n", work(count > 1 ? atol(arguments[1]) : 0));
-  return 0;
+  return *pointer == 0;
 }

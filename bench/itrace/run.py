@@ -1,7 +1,8 @@
 #!/usr/bin/python3
-"""Times `weft itrace` beside callgrind, the step engine and the untraced program. Build the `bench` preset first."""
+"""Times `weft itrace` beside callgrind, uftrace, the step engine and the untraced program. Build the `bench` preset first."""
 
 import random
+import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -9,18 +10,24 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from measuring import figures, measure, options_parser
+from measuring import FIRST_RELEASE, SOURCE, figures, measure, options_parser
 
 Command = list[str | Path]
 
 ROUNDS = 21_120_000  # 380 million instructions
 STEPPED_ROUNDS = 5_000
+TIMED_CALLS = 10_000_000
 QUERY = """
 create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 200000)
   select i, i * 7919 % 10007 as k, printf('%x', i * i) as s from n;
 create index by_key on t(k, s);
 select count(*), sum(length(s)) from (select max(s) as s from t group by k);
 """
+SCRIPT = "import argparse, json, re; print(re.sub('1+', 'x', json.dumps(list(range(9999)))))"
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 @dataclass
@@ -46,20 +53,22 @@ class Bench:
         ]
         peer = measure([*counting, *command], 1)
         count = self.instructions()
-        size = sum(path.stat().st_size for path in (self.folder / "trace").rglob("*") if path.is_file())
+        size = size_of(self.folder / "trace")
         profile = measure([self.weft, "profile", self.folder / "trace"], 1)
         print(
             f"{name}: {count / 1e6:,.0f} M instructions in {own.seconds:.3f} s, {own.resident_mb:.0f} MB resident"
         )
         print(f"  callgrind {peer.seconds:.2f} s; ratio {peer.seconds / own.seconds:.1f}, target {target}")
-        print(f"  untraced {native.seconds:.3f} s; {own.seconds / native.seconds:.1f} times as long")
+        print(
+            f"  untraced {native.seconds:.3f} s; {own.seconds / native.seconds:.1f} times as long, target 3"
+        )
         print(f"  {size / count:.4f} bytes an instruction, target at most 0.25")
         print(f"  weft profile {count / profile.seconds / 1e6:,.0f} M instructions/s, target 200")
         return count / own.seconds
 
     def loop(self) -> None:
         program = self.weft.parent / "bench_itrace_loop"
-        rate = self.compare("loop", "work", [program, str(ROUNDS)], "5, and toward 3 times untraced")
+        rate = self.compare("loop", "work", [program, str(ROUNDS)], "5")
         stepped = measure(self.traced("work", [program, str(STEPPED_ROUNDS)], "--engine", "step"), 1)
         step_rate = self.instructions() / stepped.seconds
         print(
@@ -79,9 +88,69 @@ class Bench:
         command: Command = ["zstd", "-q", "--single-thread", "--no-asyncio", "-9", "-c", text]
         self.compare("zstd", "__libc_start_main", command, "1")
 
+    def beside_untraced(self, name: str, command: Command, target: int, *options: str) -> None:
+        native = measure(command, 5)
+        own = measure(self.traced("__libc_start_main", command, *options), 3)
+        print(f"{name}: {self.instructions() / 1e6:,.0f} M instructions in {own.seconds:.3f} s")
+        print(
+            f"  untraced {native.seconds:.3f} s; {own.seconds / native.seconds:.1f} times as long, target {target}"
+        )
+
+    def once(self) -> None:
+        """Programs that run much code once."""
+        self.beside_untraced("python3", ["/usr/bin/python3", "-c", SCRIPT], 4)
+        self.beside_untraced("git", ["git", "-C", SOURCE, "log", "--stat", "-n", "20", FIRST_RELEASE], 5)
+        source = self.folder / "small.cpp"
+        source.write_text(
+            "#include <vector>\nint sum(std::vector<int> all) { all.push_back(1); return all[0]; }\n"
+        )
+        self.beside_untraced(
+            "clang++", ["clang++-19", "-O2", "-c", source, "-o", self.folder / "small.o"], 19
+        )
+
+    def memory(self) -> None:
+        self.beside_untraced("sqlite3 --memory", ["sqlite3", ":memory:", QUERY], 10, "--memory")
+        print(
+            f"  {size_of(self.folder / 'trace') / self.instructions():.2f} bytes an instruction, target at most 1"
+        )
+
+    def times(self) -> None:
+        command: Command = [self.weft.parent / "bench_itrace_loop", str(TIMED_CALLS)]
+        native = measure(command, 3).seconds
+        own = measure(self.traced("work", command, "--times"), 3).seconds - native
+        peer = (
+            measure(["uftrace", "record", "-P", ".", "-d", self.folder / "uftrace", *command], 3).seconds
+            - native
+        )
+        own_bytes, peer_bytes = size_of(self.folder / "trace"), size_of(self.folder / "uftrace")
+        print(f"--times: {own / TIMED_CALLS * 1e9:.0f} ns and {own_bytes / TIMED_CALLS:.1f} bytes a call")
+        print(f"  uftrace {peer / TIMED_CALLS * 1e9:.0f} ns; ratio {own / peer:.2f}, target at most 0.33")
+        print(
+            f"  uftrace {peer_bytes / TIMED_CALLS:.1f} bytes; ratio {own_bytes / peer_bytes:.2f}, target at most 0.25"
+        )
+
+    def crash(self) -> None:
+        """The bad pointer is stored at the very start of the history."""
+        command: Command = [self.weft.parent / "bench_itrace_loop", "5500000", "crash"]
+        subprocess.run(self.traced("main", command, "--memory", "--last", "100M"), check=False)
+        cost = measure([self.weft, "explain", self.folder / "trace"], 3)
+        print(f"explaining a crash after {self.instructions() / 1e6:.0f} M instructions")
+        print(f"  {cost.seconds:.2f} s, target 2; {cost.resident_mb:.0f} MB resident, target 1,000")
+
 
 def main() -> None:
-    workloads = {"loop": Bench.loop, "sqlite3": Bench.sqlite3, "zstd": Bench.zstd}
+    workloads = {
+        workload.__name__: workload
+        for workload in (
+            Bench.loop,
+            Bench.sqlite3,
+            Bench.zstd,
+            Bench.once,
+            Bench.memory,
+            Bench.times,
+            Bench.crash,
+        )
+    }
     parser = options_parser(__doc__)
     parser.add_argument("--only", choices=workloads)
     options = parser.parse_args()
