@@ -1,8 +1,53 @@
 """Random x86-64 programs, which print every register and the flags once traced() has returned."""
 
+from pathlib import Path
+
+CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 REGISTERS = ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "r12", "r13", "r14"]
 CONDITIONS = ["e", "ne", "l", "ge", "b", "a", "s", "p", "o"]
 FUNCTIONS = 6
+
+
+def _vector_accesses(random, base, operand):
+    """Those that this CPU has. Masks and indexes come from the random bytes of `data`."""
+    other = f"{random.randrange(64)}({base})"
+    bits = f"{random.randrange(64)}({base})"
+    kind, size, shift = random.choice([("d", 4, 28), ("q", 8, 61)])
+    width = random.choice([8, 16, 32, 64])
+    wide = random.choice(["%xmm17", "%ymm17", "%zmm17"])
+    masked = f"kmovq {bits}, %k1; vmovdqu64 {other}, %zmm17"
+    indexes = f"vpsrl{kind} ${shift}, {bits}, %zmm18"
+    by_flag = {
+        "avx2": [
+            f"vmovdqu {operand}, %ymm3; vpaddb {other}, %ymm3, %ymm3; vmovdqu %ymm3, {operand}",
+            f"vpbroadcastw {operand}, %ymm3; vpmovzxbw {bits}, %ymm3; vextracti128 $1, %ymm3, {other}",
+            f"vmovdqu {other}, %xmm3; vpinsrb $3, {operand}, %xmm3, %xmm3; vpextrw $1, %xmm3, {bits}",
+            f"vmovdqu {bits}, %ymm4; vpmaskmov{kind} {operand}, %ymm4, %ymm3; vpmaskmov{kind} %ymm4, %ymm4, {other}",
+            f"vmovdqu {bits}, %xmm4; lea {other}, %rdi; maskmovdqu %xmm4, %xmm4; mov %rbx, %rdi",
+            f"vmovdqu {bits}, %ymm4; vmovdqu {other}, %ymm3; vpsrl{kind} ${shift}, %ymm3, %ymm5; "
+            f"vpgather{kind}{kind} %ymm4, 3({base}, %ymm5, {size}), %ymm3; vmovdqu %ymm3, {operand}",
+        ],
+        "avx512bw": [
+            f"{masked}; vmovdqu{width} {operand}, {wide}{{%k1}}; vmovdqu{width} {wide}, {bits}{{%k1}}",
+            f"{masked}; vpadd{kind} {operand}{{1to{64 // size}}}, %zmm17, %zmm17{{%k1}}; vmovdqu64 %zmm17, {other}",
+            f"{masked}; vpexpand{kind} {operand}, {wide}{{%k1}}; vpcompress{kind} {wide}, {bits}{{%k1}}",
+            f"{masked}; vpmov{kind}b {wide}, {operand}{{%k1}}; vpcmpub $1, {bits}, {wide}, %k2{{%k1}}; kmovw %k2, {other}",
+            f"{masked}; {indexes}; vpgather{kind}{kind} 5({base}, %zmm18, {size}), %zmm17{{%k1}}",
+            f"{masked}; {indexes}; vpscatter{kind}{kind} %zmm17, 5({base}, %zmm18, {size}){{%k1}}",
+        ],
+    }
+    return [choice for flag, choices in by_flag.items() if flag in CPU_FLAGS for choice in choices]
+
+
+def _system_call(random, base):
+    """One that writes to `data`."""
+    first, second, third = (f"lea {random.randrange(96)}({base})" for _ in range(3))
+    calls = [
+        f"mov $118, %eax; {first}, %rdi; {second}, %rsi; {third}, %rdx",  # getresuid
+        f"mov $14, %eax; mov $0, %edi; mov $0, %esi; {first}, %rdx; mov $8, %r10d",  # rt_sigprocmask
+        f"mov $89, %eax; lea link(%rip), %rdi; {first}, %rsi; mov ${random.randrange(1, 30)}, %edx",  # readlink
+    ]
+    return f"{random.choice(calls)}; syscall; mov %rbx, %rcx; mov %rbx, %rdx; mov %rbx, %rsi; mov %rbx, %rdi"
 
 
 def _access(random, first, second):
@@ -37,6 +82,8 @@ def _access(random, first, second):
         f"enter $16, $0; mov {first}, -8(%rbp); leave",
         f"mov %fs:0, %rbp; mov {first}, %fs:local@tpoff; add local@tpoff(%rbp), {second}",
         f"mov $local@tpoff, %rbp; addq $3, %fs:(%rbp); mov %fs:(%rbp), {second}",
+        *_vector_accesses(random, base, operand),
+        _system_call(random, base),
     ]
     return f"lea data(%rip), {base}; mov ${index}, %ebp; {random.choice(choices)}; mov $7, {base}"
 
@@ -93,6 +140,7 @@ def random_program(random):
     lines += [
         ".data",
         'format: .asciz "%lx\\n"',
+        'link: .asciz "/proc/self/exe"',
         ".balign 16",
         "data:",
         *(f".quad {random.getrandbits(63)}" for _ in range(16)),
