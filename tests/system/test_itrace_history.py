@@ -144,6 +144,10 @@ def test_the_last_instructions_are_the_end_of_the_whole():
         total = json.loads(weft("info", "--json").stdout)["instructions"]
         lines = instructions("--range", f"{total - count}:{total}")
         callers = lines[0].pop("callers", [])
+        # A local's name needs its frame, which may have been set up before the history begins.
+        for line in lines:
+            for access in line.get("memory", []):
+                access.pop("variable", None)
         return total, callers, [{**line, "index": 0, "tid": 0} for line in lines]
 
     total, _, whole = tail(500)
