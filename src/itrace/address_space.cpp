@@ -181,6 +181,20 @@ replay::FunctionId AddressSpace::function_at(uint64_t address) {
   return add_function(code, binary != nullptr ? binary->function_at(address - code.module.bias) : nullptr);
 }
 
+Range AddressSpace::rest_of_function(uint64_t address) {
+  const Mapping* const mapping = code_at(address);
+  if (mapping == nullptr) return {};
+  const auto& [binary, path, bias] = mapped_code_of(*mapping).module;
+  Range rest = {address, mapping->range.end};
+  if (binary == nullptr) return rest;
+  const auto all = binary->functions().all();
+  const auto next = std::ranges::upper_bound(all, address - bias, {}, &symbols::Function::address);
+  if (next != all.end()) rest.end = std::min(rest.end, bias + next->address);
+  if (const symbols::Function* const function = binary->function_at(address - bias))
+    rest.end = std::min(rest.end, bias + function->address + function->size);
+  return rest;
+}
+
 replay::FunctionId AddressSpace::add_function(MappedCode& code, const symbols::Function* function) {
   if (const auto known = code.functions.find(function); known != code.functions.end()) return known->second;
   const auto& [binary, path, bias] = code.module;

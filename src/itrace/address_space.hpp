@@ -83,6 +83,8 @@ class AddressSpace {
   std::vector<Module> modules();
   /// The function that contains `address`. It is added to the log on first use.
   replay::FunctionId function_at(uint64_t address);
+  /// A range from `address` on, in which function_at() stays the same.
+  Range rest_of_function(uint64_t address);
 
  private:
   struct MappedCode {

@@ -16,6 +16,7 @@ constexpr size_t max_steps = 120;
 constexpr size_t max_switching_steps = max_steps + 40;
 constexpr size_t max_blocks = 24;
 constexpr size_t max_side_exits = 6;
+constexpr size_t usual_block_bytes = 64;
 static_assert(max_switching_steps <= replay::max_block_instructions && max_blocks <= replay::max_run_blocks);
 
 class Planner {
@@ -32,6 +33,7 @@ class Planner {
     const Mapping* const mapping = space_.code_at(address);
     if (mapping == nullptr || !mapping->is_readable) return {};
     plan_.is_mutable = mapping->is_mutable();
+    plan_.steps.reserve(max_switching_steps);
     for (size_t blocks = 1; add_block(address); ++blocks) {
       FragmentPlan::Step& last = plan_.steps.back();
       if (!chooses_next(last) || plan_.is_mutable || blocks == max_blocks) break;
@@ -57,16 +59,25 @@ class Planner {
     return decode({buffer_ + (address - window_.begin), window_.end - address}, address, false);
   }
 
+  replay::FunctionId function_at(uint64_t address) {
+    if (!rest_of_function_.contains(address)) {
+      function_ = space_.function_at(address);
+      rest_of_function_ = space_.rest_of_function(address);
+    }
+    return function_;
+  }
+
   /// Adds the basic block at `address` to the plan. Returns false if its first instruction cannot be
   /// translated.
   bool add_block(uint64_t address) {
     const uint64_t limit = space_.mapping_at(address)->range.end;
-    replay::Block block = {.address = address, .function = space_.function_at(address)};
+    replay::Block block = {.address = address, .function = function_at(address)};
+    block.lengths.reserve(usual_block_bytes);
+    block.bytes.reserve(usual_block_bytes);
     const size_t first = plan_.steps.size();
     std::vector<replay::AccessSite> sites;
     while (plan_.steps.size() < (switch_detector_.is_switching() ? max_switching_steps : max_steps) &&
-           address < limit && !stop_points_.contains(address) &&
-           space_.function_at(address) == block.function) {
+           address < limit && !stop_points_.contains(address) && function_at(address) == block.function) {
       const Instruction instruction = fetch(address, limit);
       if (!can_translate(instruction) || may_be_probe(instruction, space_) ||
           stop_points_.needs_registers(instruction) ||
@@ -149,6 +160,8 @@ class Planner {
   CapturePlanner captures_;
   StackSwitchDetector switch_detector_;
   size_t side_exits_ = 0;
+  replay::FunctionId function_ = 0;
+  Range rest_of_function_;
   Range window_;
   uint8_t buffer_[512];
 };
