@@ -24,7 +24,6 @@ RunEffect::StackChange stack_change_of(const Block& block) {
 LogWriter::LogWriter(std::function<void(std::string_view)> append)
     : append_(std::move(append)), compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
   if (!compressor_) throw std::bad_alloc();
-  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, 1);
   ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
 }
 
@@ -131,6 +130,9 @@ void LogWriter::write_code() {
 }
 
 void LogWriter::compress_and_append(FrameHeader header, std::string_view bytes) {
+  // Deltas are most of the work, and level 1 would take a third longer to save a twentieth of them.
+  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel,
+                         header.kind == FrameKind::deltas ? -1 : 1);
   const size_t room = ZSTD_compressBound(bytes.size());
   if (frame_.size() < sizeof header + room) frame_.resize(sizeof header + room);
   const size_t size = bytes.empty() ? 0

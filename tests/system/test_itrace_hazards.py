@@ -175,6 +175,23 @@ def test_vector_state_survives_full_logs(mode):
 
 
 @every_build
+def test_hot_code_leaves_its_usual_path(variant):
+    program = build("hazards/hot.c", variant[1], compiler=variant[0])
+    options = [option for option in MODES[variant] if option in ("--memory", "--times")]
+    expected = run(program).stdout
+    tails = []
+    # Arguments of one length leave the stack at one address.
+    for engine, rounds in (("translate", "400000"), ("step", "000000")):
+        command = ["--last", 15_000, "--", "setarch", "-R", program, rounds]
+        assert itrace("traced", *options, *command, engine=engine).stdout == expected
+        listing = instructions()
+        tail = listing[[line["symbol"] for line in listing].index("forget") :]
+        tails.append((path_of(tail), accesses_of(tail, "access", "address", "size")))
+        assert "--memory" not in options or check_values(tail) > 1000
+    assert tails[0] == tails[1] and len(tails[0][0]) > 3000
+
+
+@every_build
 def test_longjmp(variant):
     listing = agreed_path("jumps.c", variant)
     assert ends() == ["unwound", "unwound", "returned"]

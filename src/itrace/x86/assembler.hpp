@@ -12,6 +12,7 @@ namespace weft::itrace::x86 {
 constexpr Register log_register = r11;
 /// In the log, this word says that the next two are a reading of the time-stamp counter.
 constexpr uint32_t counter_word = UINT32_MAX;
+constexpr size_t counter_record_words = 3;
 
 /// How to recover the program's native state from a thread that is stopped in a range of translated code.
 /// Every address in the code cache has a NativeState, so a signal can arrive anywhere.

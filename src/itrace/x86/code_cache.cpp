@@ -63,10 +63,11 @@ std::optional<uint32_t> CodeCache::translate(uint64_t address, size_t fragments_
 }
 
 std::vector<uint64_t> CodeCache::add_fragment(uint64_t address) {
-  FragmentPlan plan = plan_fragment(address, space_, stop_points_, log_, logging_, [this](uint64_t other) {
-    const auto found = targets_.find(other);
-    return found != targets_.end() && found->second.fragment != 0;
-  });
+  FragmentPlan plan =
+      plan_fragment(address, space_, stop_points_, log_, logging_, profile_, [this](uint64_t other) {
+        const auto found = targets_.find(other);
+        return found != targets_.end() && found->second.fragment != 0;
+      });
   if (plan.steps.empty()) return {};
   Target& target = targets_[address];
   target.fragment = code_.offset();

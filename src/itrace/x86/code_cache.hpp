@@ -39,6 +39,7 @@ class CodeCache {
   /// Invalidates the pages whose code has changed since it was translated.
   void verify();
 
+  PathProfile& profile() { return profile_; }
   const NativeState& state_at(uint32_t offset) const { return code_.state_at(offset); }
 
  private:
@@ -66,6 +67,7 @@ class CodeCache {
   StopPoints& stop_points_;
   replay::LogWriter& log_;
   Logging logging_;
+  PathProfile profile_;
   Assembler code_;
   uint32_t refusal_ = 0;
   std::unordered_map<uint64_t, Target> targets_;

@@ -67,8 +67,8 @@ class FragmentEmitter {
       code_.point_here(side_exit.patch);
       code_.set_state(side_exit.state);
       words_ = side_exit.words;
-      side_exit.mispredicted_return != nullptr ? emit_indirect_exit(*side_exit.mispredicted_return)
-                                               : emit_direct_exit();
+      side_exit.mispredicted_transfer != nullptr ? emit_indirect_exit(*side_exit.mispredicted_transfer)
+                                                 : emit_direct_exit();
     }
     if (full_log_) {
       code_.point_here(*full_log_);
@@ -92,7 +92,7 @@ class FragmentEmitter {
     Patch patch;
     NativeState state;
     uint16_t words;
-    const Step* mispredicted_return = nullptr;
+    const Step* mispredicted_transfer = nullptr;
   };
 
   NativeState after(const Step& step, uint64_t ip) const {
@@ -207,12 +207,16 @@ class FragmentEmitter {
     code_.emit(instruction.bytes().subspan(instruction.modrm_offset + 1));
   }
 
-  void pop_return_address(const Instruction& instruction) {
+  /// Emits an indirect transfer's push or pop.
+  void change_stack(const Instruction& instruction) {
+    if (instruction.kind == Kind::indirect_call) push_return_address(instruction);
+    if (instruction.kind != Kind::return_) return;
     code_.emit({0x48, 0x8d, 0xa4, 0x24});  // lea rsp, [rsp + ...]
     code_.emit_32(8U + instruction.popped_bytes);
   }
 
   //   ret, to a call in this fragment   ──►   if ([rsp] != RETURN ADDRESS) goto side;  lea rsp, [rsp + 8]
+  //   call rax, with a usual target     ──►   if (rax != TARGET) goto side;  push [RETURN ADDRESS]
   void emit_indirect(const Step& step) {
     code_.spill(rcx);
     code_.spill(r10);
@@ -224,17 +228,15 @@ class FragmentEmitter {
     side_exits_.push_back({jump_unless_r10_is(code_, step.next), code_.state(), words_, &step});
     code_.restore(rcx);
     code_.restore(r10);
-    pop_return_address(step.instruction);
+    change_stack(step.instruction);
     complete(step);
   }
 
   //   ret, jmp rax, call [rbx]   ──►   (the pop or push);  log the run;  jmp [lookup table + 8 * (TARGET &
   //   0xffff)]
   void emit_indirect_exit(const Step& step) {
-    const Kind kind = step.instruction.kind;
     code_.store(offsetof(Slots, target), r10);
-    if (kind == Kind::return_) pop_return_address(step.instruction);
-    if (kind == Kind::indirect_call) push_return_address(step.instruction);
+    change_stack(step.instruction);
     NativeState state = after(step, 0);
     state.transfer = step.transfer;
     code_.set_state(state);

@@ -22,21 +22,24 @@ static_assert(max_switching_steps <= replay::max_block_instructions && max_block
 class Planner {
  public:
   Planner(AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log, Logging logging,
-          const std::function<bool(uint64_t)>& is_translated)
+          const PathProfile& profile, const std::function<bool(uint64_t)>& is_translated)
       : space_(space),
         stop_points_(stop_points),
         log_(log),
         logging_(logging),
+        profile_(profile),
         is_translated_(is_translated) {}
 
   FragmentPlan plan(uint64_t address) {
     const Mapping* const mapping = space_.code_at(address);
     if (mapping == nullptr || !mapping->is_readable) return {};
     plan_.is_mutable = mapping->is_mutable();
+    is_hot_ = profile_.is_hot(address);
     plan_.steps.reserve(max_switching_steps);
-    for (size_t blocks = 1; add_block(address); ++blocks) {
+    while (add_block(address)) {
+      ++blocks_;
       FragmentPlan::Step& last = plan_.steps.back();
-      if (!chooses_next(last) || plan_.is_mutable || blocks == max_blocks) break;
+      if (!chooses_next(last) || plan_.is_mutable || blocks_ == max_blocks) break;
       address = last.next;
       const Mapping* const next = space_.mapping_at(address);
       if (next == nullptr || !next->is_executable || next->is_mutable()) break;
@@ -108,7 +111,7 @@ class Planner {
   }
 
   bool is_new(uint64_t address) const {
-    return std::ranges::none_of(plan_.steps,
+    return std::ranges::none_of(std::span(plan_.steps).subspan(first_step_of_round_),
                                 [&](const auto& step) { return step.instruction.address == address; });
   }
 
@@ -129,7 +132,10 @@ class Planner {
       case Kind::indirect_call:
       case Kind::indirect_jump:
         step.next = 0;
-        return false;
+        // Outside the fragment's own calls, a jump may end the traced call, which only the lookup checks.
+        if (is_hot_ && !plan_.open_calls.empty() && !is_switch(step.transfer))
+          step.next = profile_.usual_successor(instruction.end()).value_or(0);
+        return step.next != 0 && is_new(step.next);
       case Kind::system_call:
         return false;
       case Kind::jump:
@@ -137,29 +143,49 @@ class Planner {
         break;
       case Kind::branch:
       case Kind::counted_branch:
+        if (const auto usual = profile_.usual_successor(instruction.end());
+            usual && instruction.kind == Kind::branch) {
+          if (usual == instruction.target) step.next = instruction.target;
+          break;
+        }
         // A branch backwards is most likely a loop's.
         if (instruction.kind == Kind::branch && instruction.target <= instruction.address) {
           step.next = instruction.target;
           return false;
         }
-        if (++side_exits_ == max_side_exits) return false;
+        if (++side_exits_ >= max_side_exits) return false;
         break;
       default:
         break;
     }
+    if (is_hot_) return is_new(step.next) || unrolls(step.next);
     return is_new(step.next) && (!plan_.open_calls.empty() || !is_translated_(step.next));
+  }
+
+  /// Begins another round if `next` leads back to the fragment's start, and a whole round fits.
+  bool unrolls(uint64_t next) {
+    const size_t steps = plan_.steps.size(), rounds = ++rounds_;
+    if (next != plan_.steps.front().instruction.address || !plan_.open_calls.empty() ||
+        steps + steps / rounds > max_steps || blocks_ + blocks_ / rounds > max_blocks) {
+      return false;
+    }
+    first_step_of_round_ = steps;
+    return true;
   }
 
   AddressSpace& space_;
   StopPoints& stop_points_;
   replay::LogWriter& log_;
   Logging logging_;
+  const PathProfile& profile_;
   const std::function<bool(uint64_t)>& is_translated_;
+  bool is_hot_ = false;
+  size_t first_step_of_round_ = 0;  ///< Of an unrolled loop.
   FragmentPlan plan_;
   replay::RunId run_ = replay::empty_run;
   CapturePlanner captures_;
   StackSwitchDetector switch_detector_;
-  size_t side_exits_ = 0;
+  size_t blocks_ = 0, side_exits_ = 0, rounds_ = 0;
   replay::FunctionId function_ = 0;
   Range rest_of_function_;
   Range window_;
@@ -169,9 +195,9 @@ class Planner {
 }  // namespace
 
 FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, StopPoints& stop_points,
-                           replay::LogWriter& log, Logging logging,
+                           replay::LogWriter& log, Logging logging, const PathProfile& profile,
                            const std::function<bool(uint64_t)>& is_translated) {
-  return Planner(space, stop_points, log, logging, is_translated).plan(address);
+  return Planner(space, stop_points, log, logging, profile, is_translated).plan(address);
 }
 
 }  // namespace weft::itrace::x86

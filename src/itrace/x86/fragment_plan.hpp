@@ -4,11 +4,13 @@
 
 #include "itrace/stop_points.hpp"
 #include "itrace/x86/captures.hpp"
+#include "itrace/x86/path_profile.hpp"
 
 namespace weft::itrace::x86 {
 
 /// The instructions of one fragment of translated code, a superblock. It has one entry, and follows direct
-/// jumps, direct calls, the returns from those calls, and forward branches that are not taken.
+/// jumps, direct calls, the returns from those calls, and forward branches that are not taken. Once the
+/// profile knows better, it follows each branch's usual way and indirect calls too, and unrolls a short loop.
 struct FragmentPlan {
   struct Step {
     Instruction instruction;
@@ -28,7 +30,7 @@ struct FragmentPlan {
 };
 
 FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, StopPoints& stop_points,
-                           replay::LogWriter& log, Logging logging,
+                           replay::LogWriter& log, Logging logging, const PathProfile& profile,
                            const std::function<bool(uint64_t)>& is_translated);
 
 }  // namespace weft::itrace::x86

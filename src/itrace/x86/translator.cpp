@@ -15,6 +15,8 @@ namespace {
 constexpr uint64_t verification_share = 100;
 /// More than any one fragment logs.
 constexpr uint32_t log_margin_bytes = 2 * replay::max_run_words * sizeof(uint64_t);
+/// A shorter log says that the thread's time goes to its stops.
+constexpr size_t sampled_log_bytes = Arena::log_bytes / 8;
 
 bool is_canonical(uint64_t address) { return address + (uint64_t{1} << 47) < uint64_t{1} << 48; }
 
@@ -83,6 +85,7 @@ void Translator::verify_if_due() {
 
 bool Translator::enter(Registers& registers, Transfer transfer) {
   verify_if_due();
+  for (const uint64_t address : std::exchange(newly_hot_, {})) cache_.invalidate_fragment(address);
   if (transfer != Transfer::direct) cache_.add_to_lookup(registers.ip());
   // Translating can itself find that code has changed.
   std::optional<uint32_t> fragment;
@@ -246,7 +249,7 @@ void Translator::undo_transfer(Registers& registers) {
     for (auto words = path_.words; !words.empty();) {
       const uint32_t word = words[0];
       const bool is_run = word - 1 < log_.effects().size() - 1;
-      const size_t size = is_run ? 1 + 2 * log_.words_of(word).words : 3;
+      const size_t size = is_run ? 1 + 2 * log_.words_of(word).words : counter_record_words;
       if (size > words.size()) return;
       if (is_run) record = words.data();
       words = words.subspan(size);
@@ -271,10 +274,11 @@ bool Translator::write_path(replay::CallWriter& writer) {
     writer.reach(counter);
     writer.add_time(path.time_ns_at(counter));
   };
+  if (path.words.size_bytes() >= sampled_log_bytes) newly_hot_ = cache_.profile().sample(path.words, log_);
   writer.begin_stretch(path.stretch);
   for (auto words = path.words; !(words = words.subspan(writer.add_runs(words))).empty();
-       words = words.subspan(3)) {
-    if (words.size() < 3 || words[0] != counter_word) return false;
+       words = words.subspan(counter_record_words)) {
+    if (words.size() < counter_record_words || words[0] != counter_word) return false;
     add_counter(replay::wide_operand(&words[1]));
   }
   writer.add_runs(path.unlogged_run);

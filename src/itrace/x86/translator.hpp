@@ -78,6 +78,7 @@ class Translator {
   Logging logging_;
   ClockReading created_ = ClockReading::now();
   std::vector<Range> invalidated_;
+  std::vector<uint64_t> newly_hot_;  ///< Fragments to translate again, along their usual paths.
   Range watched_stack_;
   unsigned log_number_ = 0;
   ClockReading entered_;
