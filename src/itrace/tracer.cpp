@@ -188,10 +188,10 @@ Tracer::Tracee& Tracer::find_or_add(pid_t tid) {
   return tracee;
 }
 
-bool Tracer::handle_next() {
+bool Tracer::handle_next(pid_t wanted) {
   int status = 0;
-  const pid_t tid = ::waitpid(-1, &status, WNOHANG | __WALL);
-  if (tid < 0 && errno == ECHILD) {
+  const pid_t tid = ::waitpid(wanted, &status, WNOHANG | __WALL);
+  if (tid < 0 && errno == ECHILD && wanted == any_thread) {
     while (!tracees_.empty()) remove(tracees_.begin()->first, TracedCall::End::exited);
   }
   if (tid <= 0) return false;
@@ -203,6 +203,17 @@ bool Tracer::handle_next() {
   }
   stopped_ = nullptr;
   return true;
+}
+
+/// The kernel reports threads in a fixed order, so one that keeps the tracer busy would starve those behind
+/// it.
+void Tracer::handle_each_thread() {
+  if (tracees_.size() == 1) return;
+  pid_t tid = 0;
+  for (auto next = tracees_.begin(); next != tracees_.end(); next = tracees_.upper_bound(tid)) {
+    tid = next->first;
+    handle_next(tid);
+  }
 }
 
 /// Polls for a few microseconds, or for as long as running threads keep asking for translations. Returns
@@ -238,7 +249,10 @@ uint64_t Tracer::drain() {
     if (has_handled) latest_stop_ns = now_ns;
     if (!has_handled && (is_done() || now_ns - latest_stop_ns > spin_ns))
       return (has_finished() || exit_status_) && latest_stop_ns != 0 ? 0 : poll_sleeps();
-    if (now_ns - begin_ns > time_slice_ns) return 0;
+    if (now_ns - begin_ns > time_slice_ns) {
+      handle_each_thread();
+      return 0;
+    }
     if (!has_handled) ::sched_yield();
   }
 }

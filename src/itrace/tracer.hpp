@@ -84,7 +84,9 @@ class Tracer final : public capture::Source {
   void update_breakpoints(Tracee& tracee);
   void update_siblings(Tracee& changer);
   void protect_sigcont(Tracee& tracee);
-  bool handle_next();
+  static constexpr pid_t any_thread = -1;
+  bool handle_next(pid_t wanted = any_thread);
+  void handle_each_thread();
   bool answer_requests();
   void handle_stop(Tracee& tracee, int status);
   void handle_signal(Tracee& tracee);

@@ -73,7 +73,9 @@ std::string encode(const Function& function) {
 }
 
 std::string encode(const Block& block) {
+  constexpr size_t fixed_bytes = 24;
   Encoder encoder;
+  encoder.bytes.reserve(fixed_bytes + block.lengths.size() + block.bytes.size());
   encoder.number(Table::block).number(block.address).number(block.function).number(block.ending);
   encoder.number<uint8_t>((block.is_32_bit ? flag_32_bit : 0) |
                           (block.has_switched_stack ? flag_switched_stack : 0));
