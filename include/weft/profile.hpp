@@ -83,6 +83,8 @@ struct Profile {
   Subject subject = Subject::instructions;
   View view = View::functions;
   std::string weight_field;
+  std::string
+      counter;  ///< Such as "cpu:cycles", if the events are its samples and the weights their periods.
   std::vector<Function> functions;
   /// Node 0 stands for the whole, and is the parent of the outermost functions.
   std::vector<Node> tree = {{}};

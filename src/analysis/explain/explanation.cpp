@@ -13,6 +13,7 @@
 #include "analysis/explain/notes.hpp"
 #include "analysis/explain/thread_times.hpp"
 #include "analysis/read_through.hpp"
+#include "analysis/same_process.hpp"
 #include "analysis/schedule/coverage.hpp"
 #include "analysis/spans/span_fields.hpp"
 #include "analysis/spans/span_tracker.hpp"
@@ -113,6 +114,10 @@ class Explainer {
     std::optional<Breakdown> breakdown;  ///< From its beginning on.
     std::optional<Division> division;    ///< In place of that.
   };
+  struct Watched {
+    Breakdown* breakdown;
+    int64_t pid;
+  };
   /// The samples of a kind's typical spans: those of at most twice the median.
   struct Typical {
     int64_t longest_ns = 0;  ///< 0 for a kind that has no span to explain.
@@ -139,8 +144,8 @@ class Explainer {
     return thread;
   }
 
-  void watch(int64_t tid, Breakdown& breakdown) {
-    open_by_tid_.emplace(tid, &breakdown);
+  void watch(int64_t tid, Breakdown& breakdown, int64_t pid = 0) {
+    open_by_tid_.emplace(tid, Watched{&breakdown, pid});
     watched_until_ns_ = std::max(watched_until_ns_, breakdown.end_ns());
   }
 
@@ -189,7 +194,7 @@ class Explainer {
     if (explained.can_be_suspended ? span.tid != span.end_tid
                                    : explained.is_unfinished && span.is_keyed && kind.crosses_threads)
       return;
-    watch(span.end_tid, *target.breakdown);
+    watch(span.end_tid, *target.breakdown, span.tid == span.end_tid ? span.pid : 0);
   }
 
   void end(const Span& span, const Event& event) {
@@ -203,8 +208,11 @@ class Explainer {
     if (kinds_[span.kind].is_request) return;
     if (span.duration_ns() > typical.longest_ns || typical_sample_count_ >= max_typical_samples) return;
     ++typical.count;
-    if (latest_sample_ns_ > span.begin_ns)
-      typical.samples.add(recent_.samples.after(span.end_tid, span.begin_ns), span.end_ns);
+    if (latest_sample_ns_ <= span.begin_ns) return;
+    for (const PastSample& sample : recent_.samples.after(span.end_tid, span.begin_ns)) {
+      if (sample.end_ns <= span.end_ns && may_be_same_process(sample.pid, event.pid().value_or(0)))
+        typical.samples.add(sample);
+    }
   }
 
   void add_sample(const Event& event, const model::Meaning& meaning) {
@@ -216,12 +224,13 @@ class Explainer {
     const bool is_fault = meaning.role == model::Role::page_fault;
     stack_.assign(event);
     const PastSample sample = {event.time_ns(), is_fault ? 0 : weight, is_fault ? weight : 0,
-                               recent_.stacks.add(&stack_)};
+                               recent_.stacks.add(&stack_), event.pid().value_or(0)};
     const int64_t tid = event.tid().value_or(0);
     latest_sample_ns_ = sample.end_ns;
     recent_.samples.add(tid, sample);
-    for (auto [place, last] = open_by_tid_.equal_range(tid); place != last; ++place)
-      place->second->add(sample);
+    for (auto [place, last] = open_by_tid_.equal_range(tid); place != last; ++place) {
+      if (may_be_same_process(sample.pid, place->second.pid)) place->second.breakdown->add(sample);
+    }
   }
 
   void add(const Interval& interval) {
@@ -230,8 +239,9 @@ class Explainer {
     const int64_t tid = interval.thread->tid;
     const PastInterval past = recent_.remember(interval);
     for (auto [place, last] = open_by_tid_.equal_range(tid); place != last;) {
-      place->second->add(past);
-      place = interval.end_ns >= place->second->end_ns() ? open_by_tid_.erase(place) : std::next(place);
+      Breakdown& breakdown = *place->second.breakdown;
+      breakdown.add(past);
+      place = interval.end_ns >= breakdown.end_ns() ? open_by_tid_.erase(place) : std::next(place);
     }
   }
 
@@ -261,7 +271,7 @@ class Explainer {
   std::deque<Breakdown> share_breakdowns_;
   std::vector<const Share*> unbegun_shares_;  ///< The earliest is last.
   /// Those that have begun, until their threads' intervals have covered them.
-  std::unordered_multimap<int64_t, Breakdown*> open_by_tid_;
+  std::unordered_multimap<int64_t, Watched> open_by_tid_;
   int64_t watched_until_ns_ = INT64_MIN;  ///< The end of the last target that has begun.
   uint64_t typical_sample_count_ = 0;
   int64_t latest_sample_ns_ = INT64_MIN;

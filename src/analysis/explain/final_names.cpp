@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "analysis/same_process.hpp"
+
 namespace weft::analysis {
 namespace {
 
@@ -18,9 +20,11 @@ void for_each_other_thread(std::vector<Part>& parts, const std::function<void(Th
 void apply_final_names(Explanation& explanation, const Schedule& schedule) {
   std::map<std::pair<int64_t, int64_t>, std::string> names;  // By id and birth.
   const auto rename = [&](ThreadInfo& thread) {
-    std::string& name = names[{thread.tid, thread.birth_ns}];
-    // The schedule forgets threads that ended long ago. For those, use the first name that is found here.
     const Thread* const last = schedule.thread(thread.tid);
+    if (last != nullptr && last->birth_ns == thread.birth_ns && !may_be_same_process(last->pid, thread.pid))
+      return;
+    // The schedule forgets threads that ended long ago. For those, use the first name that is found here.
+    std::string& name = names[{thread.tid, thread.birth_ns}];
     if (name.empty() && last != nullptr && last->birth_ns == thread.birth_ns) name = last->comm;
     if (name.empty()) name = thread.comm;
     thread.comm = name;

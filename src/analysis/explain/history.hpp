@@ -38,6 +38,7 @@ struct PastSample {
   int64_t end_ns;
   uint32_t cpu_ns, page_faults;
   StackId stack;
+  int64_t pid = 0;
 };
 
 /// A wake-up of one of the threads that wait on a futex.

@@ -105,8 +105,10 @@ EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const
   const bool has_one_counter = std::ranges::all_of(types, [&](const EventType* type) {
     return counted_by(type, request) != nullptr && type->name == types[0]->name;
   });
-  if (request.weight_field.empty() && !types.empty() && has_one_counter)
+  if (request.weight_field.empty() && !types.empty() && has_one_counter) {
     request_.weight_field = counted_by(types[0], request)->name;
+    counter_name_ = types[0]->name;
+  }
   for (const EventType* type : types) {
     const model::Meaning& meaning = model::meaning_of(*type);
     const Field* weight = nullptr;
@@ -140,6 +142,7 @@ void EventProfiler::count(const Event& event, const Source& source) {
 Profile EventProfiler::finish() && {
   Profile profile = std::move(counter_).finish();
   profile.weight_field = request_.weight_field;
+  profile.counter = counter_name_;
   return profile;
 }
 
@@ -162,8 +165,7 @@ Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackReques
       reader,
       [&](const Event& event) {
         scope.see(event);
-        if (scope.is_inside(event.tid().value_or(0)) && event.time_ns() >= selection.begin_ns &&
-            selection.has_cpu(event.cpu()))
+        if (scope.contains(event) && event.time_ns() >= selection.begin_ns && selection.has_cpu(event.cpu()))
           profiler.add(event);
       },
       [&](const Loss& loss) {

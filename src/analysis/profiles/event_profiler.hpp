@@ -28,6 +28,7 @@ class EventProfiler {
 
   StackRequest request_;
   StackCounter counter_;
+  std::string counter_name_;     ///< As Profile::counter.
   std::vector<Source> sources_;  ///< By EventType::index.
 };
 

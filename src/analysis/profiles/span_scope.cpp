@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/same_process.hpp"
 #include "base/error.hpp"
 #include "base/names.hpp"
 
@@ -51,7 +52,7 @@ void SpanScope::track(const Event& event) {
     span.is_marked = is_wanted_[span.kind] && !is_by_key(event.type());
     if (!span.is_marked) return;
     if (!is_inside(span.tid)) periods_[span.tid].push_back({span.begin_ns});
-    open_[span.tid].insert(span.number);
+    open_[span.tid].emplace(span.number, span.pid);
   } else if (const Span* const span = tracker_.see_other(event)) {
     moved_count_ += span->is_marked && span->end_tid != span->tid ? 1 : 0;
     leave(*span);
@@ -79,8 +80,15 @@ void SpanScope::lose(const Loss& loss) {
   for (const int64_t tid : threads) close(tid, loss.begin_ns);
 }
 
-bool SpanScope::is_inside(int64_t tid) const {
+bool SpanScope::contains(const Event& event) const {
   if (is_wanted_.empty()) return true;
+  const auto open = open_.find(event.tid().value_or(0));
+  return open != open_.end() && std::ranges::any_of(open->second, [&](const auto& span) {
+           return may_be_same_process(span.second, event.pid().value_or(0));
+         });
+}
+
+bool SpanScope::is_inside(int64_t tid) const {
   const auto found = periods_.find(tid);
   return found != periods_.end() && found->second.back().end_ns == still_open;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <deque>
-#include <set>
+#include <map>
 
 #include "analysis/spans/span_tracker.hpp"
 
@@ -22,8 +22,8 @@ class SpanScope {
   /// How many of the spans have ended on another thread.
   uint64_t moved_count() const { return moved_count_; }
 
-  /// At the latest event.
-  bool is_inside(int64_t tid) const;
+  /// Whether the thread of the latest event is inside.
+  bool contains(const Event& event) const;
   /// How much of a past time the thread spent inside. What came before `end_ns` is then forgotten.
   int64_t take_overlap(int64_t tid, int64_t begin_ns, int64_t end_ns);
 
@@ -35,6 +35,7 @@ class SpanScope {
     int64_t end_ns = still_open;
   };
 
+  bool is_inside(int64_t tid) const;
   void track(const Event& event);
   void leave(const Span& span);
   void close(int64_t tid, int64_t end_ns);
@@ -44,8 +45,8 @@ class SpanScope {
   bool keeps_past_;
   std::vector<bool> is_wanted_;                              ///< By kind.
   std::unordered_map<int64_t, std::deque<Period>> periods_;  ///< By thread; none is empty.
-  /// By thread, the numbers of its open spans, which need not nest. None is empty.
-  std::unordered_map<int64_t, std::set<uint64_t>> open_;
+  /// By thread, the number and the process of each open span. They need not nest. None is empty.
+  std::unordered_map<int64_t, std::map<uint64_t, int64_t>> open_;
   uint64_t moved_count_ = 0;
 };
 

@@ -30,7 +30,7 @@ class Gaps {
     /// Whether the interval's state is certain even if this gap's events are missing.
     bool cannot_affect(const Interval& interval) const {
       if (interval.state == State::blocked) return interval.is_unborn;
-      return interval.state == State::running && cpu != all_cpus && cpu != interval.cpu;
+      return interval.state == State::running && cpu != all_cpus && interval.cpu >= 0 && cpu != interval.cpu;
     }
   };
 

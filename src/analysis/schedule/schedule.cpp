@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "analysis/kept_detail.hpp"
+#include "analysis/same_process.hpp"
 #include "analysis/schedule/coverage.hpp"
 #include "analysis/schedule/thread_states.hpp"
 #include "model/meaning.hpp"
@@ -45,6 +46,8 @@ Wake::By context_of_flags(uint64_t flags) {
 }
 
 int32_t cpu_of(const Event& event) { return std::min(event.cpu().value_or(0), most_cpus); }
+/// Or -1.
+int32_t known_cpu_of(const Event& event) { return std::min(event.cpu().value_or(-1), most_cpus); }
 
 bool any_trace_marks_recorded_threads(const Reader& reader) {
   for (size_t trace = 0; trace < reader.traces().size(); ++trace) {
@@ -228,8 +231,9 @@ class Schedule::Decoder {
     const model::Meaning& meaning = *plan.meaning;
     Thread& own = recorded_thread(event);
     own.rename(event.comm());
-    if (integer(event, meaning.is_out) == 0) return states.see_switch_in(own.tid, cpu_of(event));
-    states.see_switch_out(own.tid, cpu_of(event),
+    const int32_t cpu = known_cpu_of(event);
+    if (integer(event, meaning.is_out) == 0) return states.see_switch_in(own.tid, cpu);
+    states.see_switch_out(own.tid, cpu,
                           integer(event, meaning.has_ended) != 0      ? LeaveReason::exit
                           : integer(event, meaning.is_preempted) != 0 ? LeaveReason::preempted
                                                                       : LeaveReason::sleep);
@@ -369,8 +373,10 @@ class Schedule::Decoder {
   template <Activity activity>
   void see_named_activity(const Event& event, const Plan&) {
     Thread& own = recorded_thread(event);
-    own.rename(event.comm());
-    states.see_activity(own.tid, cpu_of(event), activity);
+    if (const std::string_view comm = event.comm();
+        comm != own.comm && may_be_same_process(own.pid, event.pid().value_or(0)))
+      own.rename(comm);
+    states.see_activity(own.tid, known_cpu_of(event), activity);
   }
 
   void see_recorded_thread(const Event& event, const Plan&) { recorded_thread(event); }

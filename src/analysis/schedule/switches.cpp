@@ -64,7 +64,7 @@ void ThreadStates::see_switch_out(int64_t tid, int32_t cpu, LeaveReason reason) 
   has_switches_ = true;
   Task& own = task(tid);
   if (own.is_dead || (own.is_off_cpu() && reason != LeaveReason::exit)) return;
-  pass_cpu(cpu, tid, CpuTurns::nobody_known);
+  if (cpu >= 0) pass_cpu(cpu, tid, CpuTurns::nobody_known);
   switch_out(own, cpu, reason);
 }
 
@@ -72,6 +72,7 @@ void ThreadStates::see_switch_in(int64_t tid, int32_t cpu) {
   has_switches_ = true;
   Task& own = task(tid);
   if (own.is_running_on(cpu)) return;
+  if (cpu < 0) return switch_in(own, cpu, true);
   // Only a recorded thread's leaving is reported, so whoever else was seen last may have gone long ago.
   cpu_at(cpu).last_prev_tid = CpuTurns::nobody_known;
   if (own.state() == State::running) begin_interval(own, {}, false);

@@ -82,9 +82,9 @@ void ThreadStates::finish(int64_t horizon_ns) {
       });
   // After a gap, a thread's silence does not confirm its state, since it may have exited.
   for (auto& [tid, each] : tasks_) {
-    begin_interval(each, {},
-                   !gaps_.touches(each.current.interval, each.active_ns) && !is_partly_seen(each) &&
-                       !(lacks_exits && each.state() == State::running));
+    begin_interval(
+        each, {},
+        !gaps_.touches(each.current.interval, each.active_ns) && !is_partly_seen(each) && !lacks_exits);
   }
 }
 

@@ -128,7 +128,11 @@ class ThreadStates {
 
     State state() const { return current.interval.state; }
     bool is_off_cpu() const { return state() == State::blocked || state() == State::runnable; }
-    bool is_running_on(int32_t cpu) const { return state() == State::running && current.interval.cpu == cpu; }
+    /// A CPU that is not known, and so negative, may be any.
+    bool is_running_on(int32_t cpu) const {
+      return state() == State::running &&
+             (current.interval.cpu == cpu || current.interval.cpu < 0 || cpu < 0);
+    }
     void forget_wakeup() {
       is_woken_early = is_woken_early_by_signal = false;
       waking_ns = queued_ns = std::nullopt;

@@ -30,8 +30,8 @@ void place_timelines(Survey& result, const Explanation& explanation) {
     if (explained.begin_tid != explained.thread.tid) tids.push_back(explained.begin_tid);
     add_other_threads(explained.parts, explained.duration_ns() / 20, tids);
     result.timelines.emplace_back(explained.begin_ns, explained.end_ns, std::move(tids));
-    // Its bar needs a lane, even if the thread has no other event.
-    if (explained.is_unfinished || !explained.processes.empty())
+    // Its bar needs a lane, even if the thread has no other event, or another process's has the same id.
+    if (explained.is_unfinished || !explained.processes.empty() || !explained.is_keyed)
       result.timelines.back().add_lane(Thread::of(explained.thread));
   }
   for (const SlowWakeup& wakeup : result.wakeups) {

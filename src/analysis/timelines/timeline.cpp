@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "analysis/explain/causes.hpp"
+#include "analysis/same_process.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -58,9 +59,14 @@ Lane* Timeline::add_lane(const Thread& thread, bool is_on_contested_cpu) {
 Lane* Timeline::lane_of(const Event& event) {
   const int64_t tid = event.tid().value_or(0);
   const auto found = lanes_.find(tid);
-  if (found != lanes_.end()) return &found->second;
-  return tid == 0 && !involves(0) ? nullptr
-                                  : add_lane({tid, event.pid().value_or(0), std::string(event.comm()), true});
+  const int64_t pid = event.pid().value_or(0);
+  if (found != lanes_.end() && may_be_same_process(found->second.thread.pid, pid)) return &found->second;
+  if (tid == 0 && !involves(0)) return nullptr;
+  const Thread thread = {tid, pid, std::string(event.comm()), true};
+  if (found == lanes_.end()) return add_lane(thread);
+  const int64_t key = thread_in_process(pid, tid);
+  if (lanes_.size() >= max_candidates && !lanes_.contains(key)) return nullptr;
+  return &lanes_.try_emplace(key, thread, false).first->second;
 }
 
 void Timeline::add(const Interval& interval, const Schedule& schedule, StackTable& stacks) {

@@ -17,7 +17,7 @@ class CrossingFinder {
   void see(const Event& event) {
     if (tracker_.begins(event.type())) {
       analysis::Span& span = tracker_.begin(event);
-      if (!span.is_keyed) open_[span.tid].push_back(span.slot = scope_count_++);
+      if (!span.is_keyed) open_.of(span).push_back(span.slot = scope_count_++);
     } else if (const analysis::Span* const span = tracker_.see_other(event)) {
       end(*span);
     }
@@ -27,7 +27,7 @@ class CrossingFinder {
  private:
   void end(const analysis::Span& span) {
     if (span.is_keyed) return;
-    std::vector<uint64_t>& numbers = open_[span.tid];
+    std::vector<uint64_t>& numbers = open_.of(span);
     const auto place = std::ranges::lower_bound(numbers, span.slot);
     if (place != numbers.end() && *place == span.slot) {
       numbers.erase(place, numbers.end());
@@ -38,7 +38,7 @@ class CrossingFinder {
 
   analysis::SpanTracker tracker_;
   std::unordered_set<uint64_t>& crossing_;
-  IdMap<std::vector<uint64_t>> open_;
+  ThreadScopes<uint64_t> open_;
   uint64_t scope_count_ = 0;
 };
 
@@ -72,7 +72,7 @@ uint64_t Slices::begin(const Event& event, const Tracks::Thread& thread) {
   const uint64_t number = span.is_keyed ? 0 : scope_count_++;
   span.is_marked = span.is_keyed || (!crossing_.empty() && crossing_.erase(number) != 0);
   if (!span.is_marked) {
-    std::vector<Scope>& scopes = scopes_by_tid_[span.tid];
+    std::vector<Scope>& scopes = scopes_.of(span);
     // Without a thread, the track is a CPU's, and the scope may end on another.
     return scopes.emplace_back(Scope{span.number, scopes.empty() ? thread.track : scopes.back().track}).track;
   }
@@ -99,7 +99,7 @@ std::optional<uint64_t> Slices::leave_track(const analysis::Span& span) {
     lane.pool->push_back(span.slot);
     return lane.track;
   }
-  std::vector<Scope>& scopes = scopes_by_tid_[span.tid];
+  std::vector<Scope>& scopes = scopes_.of(span);
   for (; !scopes.empty() && scopes.back().number > span.number; scopes.pop_back()) {
     ++job_.omissions.count("span", "their end is not in the trace, so they end with the span around them");
     sequence_.add_event(TrackEvent::slice_end, scopes.back().track, span.end_ns, [](Message&) {});

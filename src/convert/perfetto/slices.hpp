@@ -2,10 +2,31 @@
 
 #include <unordered_set>
 
+#include "analysis/same_process.hpp"
 #include "analysis/spans/span_tracker.hpp"
 #include "convert/perfetto/tracks.hpp"
 
 namespace weft::convert::perfetto {
+
+/// A stack of open scopes for each thread, even if threads of several processes have one id.
+template <class Scope>
+class ThreadScopes {
+ public:
+  std::vector<Scope>& of(const analysis::Span& span) {
+    Stack& first = stacks_[span.tid];
+    if (first.pid == 0) first.pid = span.pid;
+    // Without an id, threads share their CPU's track.
+    if (span.tid <= 0 || analysis::may_be_same_process(first.pid, span.pid)) return first.scopes;
+    return stacks_[analysis::thread_in_process(span.pid, span.tid)].scopes;
+  }
+
+ private:
+  struct Stack {
+    int64_t pid = 0;
+    std::vector<Scope> scopes;
+  };
+  IdMap<Stack> stacks_;
+};
 
 /// Finds the track for each end of a span. The slices of one track must nest. So a keyed span gets a track to
 /// itself, as does a scope that outlasts the one that it began in. Later spans of the same kind reuse that
@@ -52,7 +73,7 @@ class Slices {
   std::optional<uint32_t> field_kind_;
   std::vector<Lane> lanes_;                                                  ///< By Span::slot.
   std::map<std::pair<uint64_t, uint32_t>, std::vector<size_t>> free_lanes_;  ///< By process track and kind.
-  IdMap<std::vector<Scope>> scopes_by_tid_;
+  ThreadScopes<Scope> scopes_;
 };
 
 }  // namespace weft::convert::perfetto

@@ -5,9 +5,12 @@
 namespace weft::convert::perfetto {
 
 const Tracks::Thread& Tracks::thread(int64_t tid, std::optional<int64_t> pid, std::string_view name) {
-  Thread& thread = threads_[tid];
   if (pid <= 0) pid.reset();
-  const bool is_new = thread.track == top || pid.value_or(thread.pid) != thread.pid;
+  Thread*& latest = latest_by_tid_[tid];
+  if (latest == nullptr || pid.value_or(latest->pid) != latest->pid)
+    latest = &threads_[{pid.value_or(tid), tid}];
+  Thread& thread = *latest;
+  const bool is_new = thread.track == top;
   if (!is_new && (name.empty() || name == thread.name)) return thread;
   if (is_new) thread = {.pid = pid.value_or(tid), .track = ++last_track_};
   thread.name = name;

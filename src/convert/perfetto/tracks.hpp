@@ -36,7 +36,8 @@ class Tracks {
 
   Sequence& sequence_;
   uint64_t last_track_ = top;
-  std::unordered_map<int64_t, Thread> threads_;
+  std::map<std::pair<int64_t, int64_t>, Thread> threads_;  ///< By process and id.
+  std::unordered_map<int64_t, Thread*> latest_by_tid_;
   RecentThreads<const Thread*> recent_;
   IdMap<Thread> cpus_;
   std::unordered_map<int64_t, uint64_t> processes_;

@@ -16,6 +16,7 @@ std::string describe_stacks(const Profile& profile) {
   if (profile.is_time())
     return fmt::format("{} {} the CPU, in {}", weight,
                        profile.subject == Profile::Subject::samples ? "on" : "off", count);
+  if (!profile.counter.empty()) return fmt::format("{} {}, in {}", weight, plain(profile.counter), count);
   return profile.weight_field.empty()
              ? count + " with a stack"
              : fmt::format("{} in all of the field {}, in {}", weight, plain(profile.weight_field), count);
@@ -62,7 +63,7 @@ double percent_of(const Profile& profile, uint64_t weight) {
 
 std::string_view counted_noun(const Profile& profile) {
   constexpr std::string_view nouns[] = {"call", "sample", "wait", "event"};
-  return nouns[static_cast<size_t>(profile.subject)];
+  return !profile.counter.empty() ? "sample" : nouns[static_cast<size_t>(profile.subject)];
 }
 
 bool is_weighted(const Profile& profile) {
