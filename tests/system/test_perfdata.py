@@ -180,6 +180,12 @@ def test_without_build_ids_only_an_unchanged_program_gives_names(subject, built)
         command = ["perf", "record", "--no-bpf-event", *DWARF, "-o", "-", "./subject"]
         subprocess.run(command, stdout=output, check=True, timeout=120)
     check_unwound("piped")
+    # As a later `perf record` does, for its cache.
+    os.link(subject, "cached")
+    check_unwound("piped")
+    os.utime("piped", ns=(0, os.stat(subject).st_mtime_ns - 1))
+    assert stacks_in_touch("piped") == []
+    os.remove("cached")
     os.utime("piped", ns=(0, os.stat(subject).st_ctime_ns - 1))
     assert stacks_in_touch("piped") == []
     check_unwound("piped", "--symbols", built.parent)

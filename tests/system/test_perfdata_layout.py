@@ -6,7 +6,20 @@ from pathlib import Path
 
 import pytest
 from harness import events, info, run, weft
-from perfdata_writer import CALLCHAIN, IN_KERNEL, IP, KERNEL, RAW, READ, TID, USUAL, PerfData, of_everything
+from perfdata_writer import (
+    CALLCHAIN,
+    CPU,
+    IN_KERNEL,
+    IP,
+    KERNEL,
+    RAW,
+    READ,
+    SWITCHES,
+    TID,
+    USUAL,
+    PerfData,
+    of_everything,
+)
 from python_support import python
 
 
@@ -92,6 +105,7 @@ def test_counters_are_weighed_by_their_periods_and_never_added_together():
 def test_page_faults_alone_are_weighed_by_their_periods():
     data = PerfData().event(1, 2).sample(1, period=30).sample(2, period=1)
     assert json.loads(weft("profile", "--json", data.write()).stdout)["total"] == 31
+    assert weft("profile", "perf.data").stdout.startswith("31 cpu:page_fault, in 2 samples")
 
 
 def switches(period, *changes):
@@ -112,6 +126,33 @@ def test_a_followed_thread_is_not_taken_to_run_on_after_its_unrecorded_exit():
     path = switches(1, (100, 0, 10, 12), (200, 0, 12, 11), (300, 1, 13, 10), (900, 1, 10, 0))
     threads = json.loads(weft("explain", "--json", path).stdout)["threads"]
     assert {thread["tid"]: thread["running_ns"] for thread in threads}[11] == 700
+
+
+def test_nor_is_it_taken_to_sleep_on():
+    path = switches(1, (100, 0, 11, 0), (200, 0, 10, 0), (300, 1, 10, 0), (900, 1, 10, 0))
+    threads = json.loads(weft("explain", "--json", path).stdout)["threads"]
+    assert {thread["tid"]: thread["blocked_ns"] for thread in threads}.get(11, 0) == 0
+
+
+def test_switches_that_lack_their_cpu_give_each_threads_time():
+    out, preempted = 1 << 13, 3 << 13
+    data = PerfData().event(fields=USUAL & ~CPU, flags=[SWITCHES]).sample(90)
+    for time, pid, misc in (
+        (100, 11, 0),
+        (150, 10, preempted),
+        (200, 11, out),
+        (250, 10, 0),
+        (700, 11, 0),
+        (900, 10, out),
+    ):
+        data.side(14, b"", time, pid, misc=misc)
+    threads = json.loads(weft("explain", "--json", data.write()).stdout)["threads"]
+    assert {
+        each["tid"]: (each["running_ns"], each["runnable_ns"], each["blocked_ns"]) for each in threads
+    } == {
+        10: (710, 100, 0),
+        11: (300, 0, 500),
+    }
 
 
 def test_a_mere_sample_of_the_switches_explains_nothing():
@@ -195,7 +236,7 @@ def test_the_kernels_symbols_are_moved_to_the_recorded_boot():
 
     def names(base):
         lines = [f"{base:x} T _text", f"{base + 0x100:x} t work", f"{base + 0x200:x} T _etext"]
-        Path("saved").write_text("\r\n".join([*lines, f"{module:x} t my_read\t[my_fs]", ""]))
+        Path("saved").write_text(" \r\n".join([*lines, f"{module:x} t my_read\t[my_fs]", ""]))
         stack = events("perf.data", "--symbols", "saved")[0]["context"]["callstack_kernel"]
         return [frame["symbol"] for frame in stack]
 

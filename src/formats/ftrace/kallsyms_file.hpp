@@ -8,15 +8,19 @@
 
 #include "base/files.hpp"
 #include "base/plain_text.hpp"
+#include "base/text.hpp"
 
 namespace weft::ftrace {
 
-/// Empty unless `path` is a plain file of a sensible size.
+/// Empty unless `path` is a plain file of a sensible size. Its lines have no blanks around them.
 inline std::string read_kallsyms(const std::string& path) {
   constexpr off_t max_bytes = off_t{256} << 20;
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > max_bytes) return {};
-  return plain_text(read_file(path).value_or(""));
+  const std::string saved = plain_text(read_file(path).value_or(""));
+  std::string table;
+  for (std::string_view rest = saved; !rest.empty();) table.append(trim(take_until(rest, '\n'))) += '\n';
+  return table;
 }
 
 /// One of SymbolOptions::folders can be such a file, or have one.

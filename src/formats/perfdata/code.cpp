@@ -36,9 +36,10 @@ bool is_before_end(const Recording& recording, int64_t seconds, int64_t nanoseco
 std::unique_ptr<symbols::ElfFile> open_unchanged(const Recording& recording, const MappedFile& mapped) {
   std::unique_ptr<symbols::ElfFile> file = mapped.inode != 0 ? symbols::ElfFile::open(mapped.name) : nullptr;
   struct stat status{};
-  if (!file || ::fstat(file->descriptor(), &status) != 0 || status.st_ino != mapped.inode ||
-      !is_before_end(recording, status.st_ctim.tv_sec, status.st_ctim.tv_nsec))
-    return nullptr;
+  if (!file || ::fstat(file->descriptor(), &status) != 0 || status.st_ino != mapped.inode) return nullptr;
+  // Any later `perf record` links the file into its cache, which counts as a change of its status.
+  const timespec changed = status.st_nlink > 1 ? status.st_mtim : status.st_ctim;
+  if (!is_before_end(recording, changed.tv_sec, changed.tv_nsec)) return nullptr;
   // A new file often gets the inode of the one that it replaces, but not its generation.
   long generation = 0;
   const bool is_reused = mapped.generation != 0 &&

@@ -82,11 +82,7 @@ class SchemaBuilder {
       if (has_end) type.fields.push_back(decoded("has_ended", schema_.flag, has_ended_slot));
       return &type;
     };
-    if (has_preemption && attribute.has(PERF_SAMPLE_CPU) && attribute.has(PERF_SAMPLE_TIME)) {
-      schema_.own_switch = add(true);
-    } else if (has_preemption) {
-      warn("its switches lack their CPU, so they show no thread's state; record with --sample-cpu");
-    }
+    if (has_preemption && attribute.has(PERF_SAMPLE_TIME)) schema_.own_switch = add(true);
     schema_.bare_switch = add(false);
   }
 
