@@ -77,15 +77,15 @@ std::vector<std::unique_ptr<model::Trace>> open_path(const std::string& path) {
   if (::stat(path.c_str(), &status) != 0) {
     const int code = errno;
     throw errno_error(code, fmt::format("cannot open the trace '{}'", path),
-                      code == EACCES
-                          ? "ask its owner for access, or use sudo"
-                          : "name a trace.dat file or a CTF folder, or make a trace with 'weft record'");
+                      code == EACCES ? "ask its owner for access, or use sudo"
+                                     : "name a trace's file or folder, or make a trace with 'weft record'");
   }
   if (S_ISDIR(status.st_mode)) return ctf::open(path, open_found_file);
   if (const auto folder = ctf::folder_of_metadata(path)) return ctf::open(*folder, open_found_file);
   std::vector<std::unique_ptr<model::Trace>> traces;
   if (traces.emplace_back(open_file(path))) return traces;
-  throw Error(EINVAL, fmt::format("'{}' is not a trace", path), {},
+  throw Error(EINVAL, fmt::format("'{}' is not a trace", path),
+              S_ISREG(status.st_mode) && status.st_size == 0 ? "it is empty" : "",
               "name a trace.dat or perf.data file, a Perfetto trace, Chrome's JSON, ftrace's text, or the "
               "folder of a CTF trace");
 }

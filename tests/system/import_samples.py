@@ -193,6 +193,15 @@ LATENCY_TEXT = """\
       sh-42        1dNh1.   30us+: irq_handler_entry: irq=28 name=eth0
 """
 
+SYSCALL_TEXT = """\
+  sh-7 [000] ..... 1.000001: sys_openat(dfd: 4294967196, filename: 140722866592106 "/a, b:"c", flags: O_RDONLY|O_CLOEXEC)
+  sh-7 [000] ..... 1.000002: sys_openat -> 0x3
+  sh-7 [000] ..... 1.000003: sys_enter_openat: dfd: 0xffffff9c, filename: 0x7f10 "/d", flags: O_WRONLY|O_CREAT, mode: 0644
+  sh-7 [000] ..... 1.000004: sys_exit_openat: 0xfffffffffffffff3
+  sh-7 [000] ..... 1.000005: sys_write(fd: 3, buf: 0x7ffc98795790 (68:29:0a) "h).", count: 3)
+  sh-7 [000] ..... 1.000006: sys_write -> 0x3
+"""
+
 
 def samples(format_name):
     if format_name == "perfetto":
@@ -200,8 +209,11 @@ def samples(format_name):
         return [*traces, trace([{50: zlib.compress(traces[1])}])]
     if format_name == "chrome_json":
         whole = {"traceEvents": chrome_events(), "systemTraceEvents": KERNEL_TEXT}
-        return [json.dumps(whole).encode(), json.dumps(chrome_events()).encode("utf-16")]
-    return [text.encode() for text in (KERNEL_TEXT, GRAPH_TEXT, LATENCY_TEXT)]
+        lines = (
+            "[" + ",\n".join(map(json.dumps, chrome_events())) + ',\n{"ph":"i","ts":NaN,"name":"\\ud800",}\n'
+        )
+        return [json.dumps(whole).encode(), json.dumps(chrome_events()).encode("utf-16"), lines.encode()]
+    return [text.encode() for text in (KERNEL_TEXT, GRAPH_TEXT, LATENCY_TEXT, SYSCALL_TEXT)]
 
 
 if __name__ == "__main__":

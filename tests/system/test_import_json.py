@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections import Counter, defaultdict
 
 import import_samples as samples
@@ -79,6 +80,33 @@ def test_what_tools_write_though_it_is_not_json():
     assert listed(path, "tid", "fields") == [(2, {"loss": "NaN", "low": "-Infinity", "text": 'a\tNaN"'})]
 
 
+def test_broken_characters_large_numbers_and_last_commas_lose_no_event():
+    arguments = (
+        rb'"half":"a\ud83d","pair":"\ud83d\ude00\\ud83d","node":"' + b'\xed\xa0\x80","id":' + b"9" * 30
+    )
+    path = save("x.json", b'[{"ph":"i","ts":1,"args":{' + arguments + b',"list":[1e2, ",]", ], },}]')
+    wanted = {
+        "half": "a\ufffd",
+        "pair": "😀\\ud83d",
+        "node": "\ufffd",
+        "id": "9" * 30,
+        "list": '[100.0,",]"]',
+    }
+    assert [event["fields"] for event in events("--strict", path)] == [wanted]
+
+
+@pytest.mark.parametrize("size", [1, 4, 9, 28, 32])
+def test_a_broken_line_costs_only_its_own_event(size):
+    line = '{"ph":"i","ts":1,"name":"a tick"},\n'
+    result = weft("report", "--strict", save("x.json", f"[{line * 2}{line[:size]}\n{line * 3}]"), status=1)
+    assert result.stdout.count("a tick") == 5 and "not a valid JSON object" in result.stderr
+
+
+def test_counters_of_one_name_are_told_apart_by_their_ids():
+    items = [{"ph": "C", "ts": 1, "name": "queue", "id": name, "args": {"size": 2}} for name in ("in", 7)]
+    assert listed(save("x.json", json.dumps(items)), "event") == [("trace:queue_in",), ("trace:queue_7",)]
+
+
 def test_a_system_trace_explains_a_slice():
     def switch(time, prev, state, next_tid):
         return (
@@ -104,6 +132,45 @@ def test_a_cpu_profile_alone():
     data = samples.chrome_events()[-3]["args"]["data"]
     profile = data["cpuProfile"] | {"startTime": 7, "timeDeltas": data["timeDeltas"]}
     assert folded(save("x.cpuprofile", json.dumps(profile))) == ["main 1", "main;(anonymous) 2"]
+
+
+def sampled(pid, function):
+    """The thread 259 of a process spends a millisecond in one function."""
+    nodes = [{"id": 1, "callFrame": {"functionName": function}}]
+    profile = {"nodes": nodes, "samples": [1] * 10, "timeDeltas": [100] * 10, "startTime": 0}
+    return {
+        "ph": "I",
+        "ts": 0,
+        "name": "CpuProfile",
+        "pid": pid,
+        "tid": 259,
+        "args": {"data": {"cpuProfile": profile}},
+    }
+
+
+def test_an_idle_sample_takes_no_time_on_the_cpu():
+    path = save("x.json", json.dumps([sampled(1, "(idle)"), sampled(2, "draw")]))
+    assert weft("profile", path).stdout.startswith("1.0 ms on the CPU, in 20 samples")
+
+
+def test_processes_that_share_a_thread_id_keep_their_own_samples_names_and_tracks():
+    items = []
+    for pid, name, begin in ((1, "browser", 0), (2, "renderer", 1)):
+        thread = {"pid": pid, "tid": 259}
+        items += [
+            sampled(pid, f"in_{name}"),
+            thread | {"ph": "M", "name": "thread_name", "args": {"name": name}},
+        ]
+        items.append(thread | {"ph": "X", "name": name, "ts": begin, "dur": 1001})
+    path = save("x.json", json.dumps(items))
+    for name in ("browser", "renderer"):
+        (span,) = explained(path, "--span", name)["spans"]
+        assert span["comm"] == name
+        assert set(re.findall(r"in_\w+er", json.dumps(span))) == {f"in_{name}"}
+        assert re.findall(r"in_\w+", weft("profile", "--span", name, path).stdout) == [f"in_{name}"]
+    weft("convert", path, "-o", "x.pftrace")
+    rows = [row for row in listed("x.pftrace", "event", "pid", "tid", "comm") if "sample" not in row[0]]
+    assert rows == [row for row in listed(path, "event", "pid", "tid", "comm") if "sample" not in row[0]]
 
 
 def test_more_names_than_there_are_kinds_of_event():

@@ -1,5 +1,7 @@
 """Reading the text of ftrace and of trace-cmd report."""
 
+import re
+
 import import_samples as samples
 import pytest
 from harness import events, info, require_tool, run, weft
@@ -96,6 +98,40 @@ def test_a_cut_or_damaged_file_gives_what_is_whole():
     assert "lines that are no events (4)" in result.stderr and "ftrace:print" in result.stdout
 
 
+def lines_of(*messages):
+    return "".join(f"  sh-7 [000] ..... 1.{time:06}: {text}\n" for time, text in enumerate(messages))
+
+
+def test_a_last_line_that_lacks_its_events_usual_fields_is_cut():
+    text = lines_of(*["sched_waking: comm=a pid=12 prio=120 target_cpu=001"] * 2)
+    for end in range(text.rindex("sched_waking"), text.rindex("target_cpu=") + 10):
+        result = weft("report", "--strict", save("trace", text[:end]), status=1)
+        assert result.stdout.count("\n") == 1
+
+
+def test_hexadecimal_numbers_that_look_decimal():
+    text = lines_of(
+        "task_newtask: pid=8 comm=sh clone_flags=1200000 oom_score_adj=0",
+        "mm_filemap_fault: dev=0:11 ino=1640 ofs=0",
+        "sys_exit_read: __syscall_nr=0 ret=0xfffffffffffffff5",
+    )
+    new_task, fault, leaving = (fields for (fields,) in listed(save("trace", text), "fields"))
+    assert (new_task["clone_flags"], fault["i_ino"], leaving["ret"]) == (0x1200000, 0x1640, -11)
+
+
+def test_system_calls_with_what_their_arguments_point_to():
+    assert re.findall(r"\d: (.*) <", weft("report", save("trace", samples.SYSCALL_TEXT)).stdout) == [
+        r'openat(AT_FDCWD, "/a, b:\"c", "O_RDONLY|O_CLOEXEC", 000) = 3',
+        'openat(AT_FDCWD, "/d", "O_WRONLY|O_CREAT", 0644) = -1 EACCES (Permission denied)',
+        r'write(3, "h)\n", 3) = 3',
+    ]
+
+
+def test_a_function_graph_without_durations_is_counted():
+    path = save("trace", "# tracer: function_graph\n 1.1 | 1) sh-7 | vfs_read() {\n 1.2 | 1) sh-7 | }\n")
+    assert "a call graph that has no durations (2)" in weft("info", path).stderr
+
+
 def report_of(name, *options):
     require_tool("trace-cmd")
     original = public_file(f"tracedat/{name}.dat")
@@ -106,7 +142,7 @@ def report_of(name, *options):
     ("name", "options"),
     [
         ("guest-instances", []),
-        ("guest-lost", []),
+        ("guest-lost", ["--ts-diff"]),
         ("guest-v6", ["-N"]),
         ("guest-plain-v7", ["-l"]),
         ("lisa-arm64-sched-load", []),
@@ -130,8 +166,10 @@ def test_trace_cmds_report_reads_as_its_file(name, options):
     assert compared > len(pairs) / 10
 
 
-def test_trace_cmds_function_graph():
-    original, text = report_of("guest-graph")
+@pytest.mark.parametrize("options", [[], ["-O", "fgraph:depth"]])
+def test_trace_cmds_function_graph(options):
+    original, text = report_of("guest-graph", *options)
+    assert info(text)["events"] == info(original)["events"]
     ours, theirs = sorted(all_spans(text).elements()), sorted(all_spans(original).elements())
     assert [span[0] for span in ours] == [span[0] for span in theirs] and len(ours) > 50
     # The file has both the times of the events and the tracer's own reading of the duration.

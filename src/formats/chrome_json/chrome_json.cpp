@@ -13,6 +13,8 @@ namespace {
 
 static_assert(imported::Input::padding >= simdjson::SIMDJSON_PADDING);
 
+constexpr std::string_view invalid_event = "an event is not a valid JSON object, and is skipped";
+
 class FileReader {
  public:
   explicit FileReader(const std::string& path) : importer_(path, "Chrome JSON"), scanner_(path) {}
@@ -60,18 +62,27 @@ class FileReader {
     return true;
   }
 
+  /// Among such lines, one that lacks a quote or a brace must not take the rest of the file with it.
+  bool skip_broken_line() {
+    if (missed_guesses_ != 1) return false;
+    const auto [next, distance] = scanner_.guess_object_after_open_line();
+    if (next.empty() || !parser_.parse(next)["ph"].is_string()) return false;
+    importer_.damage(scanner_.offset(), invalid_event);
+    scanner_.skip(distance);
+    return true;
+  }
+
   void read_events() {
     scanner_.skip(1);
     for (std::optional<char> next; (next = scanner_.peek());) {
       if (next == ']') return scanner_.skip(1);
-      if (add_guessed_event()) continue;
+      if (add_guessed_event() || skip_broken_line()) continue;
       const uint64_t offset = scanner_.offset();
       const std::optional<std::string_view> text = take_value();
       if (!text) return;
       simdjson::dom::object object;
-      parser_.parse(*text).get(object) == simdjson::SUCCESS
-          ? events_.add(object)
-          : importer_.damage(offset, "an event is not a valid JSON object, and is skipped");
+      parser_.parse(*text).get(object) == simdjson::SUCCESS ? events_.add(object)
+                                                            : importer_.damage(offset, invalid_event);
     }
   }
 

@@ -30,6 +30,7 @@ void CpuProfiles::add_nodes(Profile& profile, Found nodes) {
     if (function != "(root)")
       profile.nodes[id].frame =
           importer_.frame({"[node]", function.empty() ? "(anonymous)" : function, file, line});
+    profile.nodes[id].is_idle = function == "(idle)";
     if (const std::optional<int64_t> parent = integer_of(node["parent"])) profile.nodes[id].parent = parent;
     for (Element child : elements_of(node["children"]))
       profile.nodes[integer_of(Element(child)).value_or(0)].parent = id;
@@ -46,7 +47,10 @@ void CpuProfiles::add_waiting_sample(Profile& profile) {
     if (const std::optional<uint64_t> frame = found->second.frame) stack_.push_back(*frame);
     id = found->second.parent;
   }
-  fields_.add_unsigned("period_ns", std::max<int64_t>(profile.period_ns, 0));
+  // V8 samples a waiting thread too, which uses no CPU.
+  const auto leaf = profile.nodes.find(*profile.waiting_node);
+  const bool is_idle = leaf != profile.nodes.end() && leaf->second.is_idle;
+  fields_.add_unsigned("period_ns", is_idle ? 0 : std::max<int64_t>(profile.period_ns, 0));
   fields_.add_stack(false, stack_);
   importer_.add({"cpu:sample", profile.time_ns, profile.thread}, fields_);
 }

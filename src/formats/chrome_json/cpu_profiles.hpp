@@ -23,6 +23,7 @@ class CpuProfiles {
   struct Node {
     std::optional<uint64_t> frame;  ///< Empty for the root.
     std::optional<int64_t> parent;
+    bool is_idle = false;
   };
   struct Profile {
     imported::ThreadNumber thread = 0;

@@ -71,11 +71,12 @@ void Events::add_metadata(const Members& event) {
   if (named != 0) threads[named].name = name;
 }
 
-/// Each argument is a counter. If there are several, their names are added to the event's.
+/// Each argument is a counter. If there are several, their names are added to the event's, as is any id.
 void Events::add_counters(const Members& event, imported::Draft draft) {
   simdjson::dom::object series;
   if (event.arguments.get(series) != simdjson::SUCCESS) return importer_.skip("counters with no value");
-  const std::string name(draft.name);
+  std::string name(draft.name);
+  if (const std::string id = id_of(event.id); !id.empty()) name.append("_").append(id);
   draft.purpose = Purpose::counter;
   for (const auto [key, value] : series) {
     if (value.is_number()) {

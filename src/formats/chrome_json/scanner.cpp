@@ -51,6 +51,16 @@ std::optional<char> Scanner::peek() {
   }
 }
 
+std::pair<std::string_view, size_t> Scanner::guess_object_after_open_line() {
+  constexpr size_t two_usual_lines = size_t{64} << 10;
+  input_.extend_to(two_usual_lines);
+  const std::string_view window = input_.window();
+  const size_t end = window.find('\n');
+  const size_t next = window.find_first_not_of(", \t\r\n", end);
+  if (next == std::string_view::npos || length_of_value(window.substr(0, end + 1))) return {};
+  return {guess_object_in(window.substr(next)), next};
+}
+
 std::optional<std::string_view> Scanner::take_value() {
   std::optional<size_t> length;
   while (!(length = length_of_value(input_.window()))) {

@@ -16,11 +16,10 @@ class Scanner {
   std::optional<char> peek();
   void skip(size_t size) { input_.skip(size); }
   /// A guess at the object that peek() found: its line up to the last brace. Empty if the window lacks that.
-  std::string_view guess_object() const {
-    const std::string_view window = input_.window();
-    const size_t end = window.find('\n');
-    return end == std::string_view::npos ? std::string_view() : window.substr(0, window.rfind('}', end) + 1);
-  }
+  std::string_view guess_object() const { return guess_object_in(input_.window()); }
+  /// If the value that peek() found does not end on its line, a guess at an object on the next one, and how
+  /// far away that is.
+  std::pair<std::string_view, size_t> guess_object_after_open_line();
   /// The value that peek() found the start of, with Input::padding after it. It lasts until the next call.
   /// Empty if the file ends first, or it is too long.
   std::optional<std::string_view> take_value();
@@ -29,6 +28,11 @@ class Scanner {
   bool has_overlong_value() const { return input_.is_full(); }
 
  private:
+  static std::string_view guess_object_in(std::string_view text) {
+    const size_t end = text.find('\n');
+    return end == std::string_view::npos ? std::string_view() : text.substr(0, text.rfind('}', end) + 1);
+  }
+
   imported::Input input_;
 };
 

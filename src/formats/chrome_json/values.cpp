@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "base/text.hpp"
 #include "base/whole_number.hpp"
 #include "formats/imported/utf8.hpp"
 
@@ -14,24 +15,53 @@ using simdjson::dom::element_type;
 
 namespace {
 
-/// Tools that print their own JSON leave control characters in texts, and Python writes NaN and Infinity.
+/// Of the escape that a text starts with; empty unless that is half of a surrogate pair.
+std::optional<bool> is_high_surrogate(std::string_view text) {
+  const auto unit = take_prefix(text, "\\u") ? whole_number<uint16_t>(text.substr(0, 4), 16) : std::nullopt;
+  return unit >= 0xd800 && unit < 0xe000 ? std::optional(unit < 0xdc00) : std::nullopt;
+}
+
+/// Moves a string's next character or escape. Tools that print their own JSON leave control characters in
+/// texts, and JavaScript cuts surrogate pairs in two.
+void mend_character(std::string_view& text, std::string& mended) {
+  constexpr size_t escape_size = 6;
+  size_t size = std::min<size_t>(text[0] == '\\' ? 2 : 1, text.size());
+  if (const std::optional<bool> is_high = is_high_surrogate(text)) {
+    const bool is_pair = *is_high && is_high_surrogate(text.substr(escape_size)) == false;
+    size = is_pair ? 2 * escape_size : escape_size;
+    mended += is_pair ? text.substr(0, size) : "\ufffd";
+  } else if (static_cast<uint8_t>(text[0]) < ' ') {
+    mended += fmt::format("\\u{:04x}", static_cast<int>(text[0]));
+  } else {
+    mended += text.substr(0, size);
+  }
+  text.remove_prefix(size);
+}
+
+/// Python writes these, and integers of any size. They are kept as text.
+bool is_unreadable_number(std::string_view word) {
+  if (word == "NaN" || word == "Infinity" || word == "-Infinity") return true;
+  return word.size() > 1 && word.find_first_not_of("-0123456789") == std::string_view::npos &&
+         !whole_number<int64_t>(word) && !whole_number<uint64_t>(word);
+}
+
 std::string mend_json(std::string_view text) {
   std::string mended;
   for (bool is_in_string = false; !text.empty();) {
     const char letter = text[0];
-    const std::string_view word = text.substr(0, is_in_string ? 0 : text.find_first_not_of("-NaInfity"));
-    if (word == "NaN" || word == "Infinity" || word == "-Infinity") {
-      mended.append(1, '"').append(word).append(1, '"');
-      text.remove_prefix(word.size());
-    } else if (is_in_string && static_cast<uint8_t>(letter) < ' ') {
-      mended += fmt::format("\\u{:04x}", static_cast<int>(letter));
-      text.remove_prefix(1);
-    } else {
-      const std::string_view kept = text.substr(0, letter == '\\' ? 2 : std::max<size_t>(word.size(), 1));
-      is_in_string ^= letter == '"';
-      mended += kept;
-      text.remove_prefix(kept.size());
+    is_in_string ^= letter == '"';
+    if (is_in_string || letter == '"') {
+      mend_character(text, mended);
+      continue;
     }
+    const std::string_view word = text.substr(0, std::max<size_t>(text.find_first_of("\",:[]{} \t\r\n"), 1));
+    text.remove_prefix(word.size());
+    if (letter == '}' || letter == ']') {
+      // A comma after the last member.
+      const size_t last = mended.find_last_not_of(" \t\r\n");
+      if (last != std::string::npos && mended[last] == ',') mended.resize(last);
+    }
+    is_unreadable_number(word) ? mended.append(1, '"').append(word).append(1, '"') : mended.append(word);
   }
   return mended;
 }

@@ -43,6 +43,8 @@ bool take_time(std::string_view& text, Columns& columns) {
   columns.time_ns = unit != npos ? parse_decimal(number.substr(0, unit), 1000)
                                  : parse_decimal(number, number.find('.') != npos ? 1'000'000'000 : 1);
   columns.rest = text.substr(colon + 1);
+  // trace-cmd's --ts-diff adds the time since the previous event.
+  if (columns.rest.starts_with(" (+")) take_word(columns.rest);
   return columns.time_ns.has_value();
 }
 

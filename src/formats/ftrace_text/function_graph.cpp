@@ -51,7 +51,7 @@ bool FunctionGraph::add(const Columns& columns, imported::Draft draft) {
     const std::string_view function = drawn.substr(0, std::min(bracket, drawn.find(' ')));
     add_event(draft, true, function, depth);
     const std::string_view code = trim(drawn.substr(0, drawn.find("/*")));
-    if (code.ends_with('{')) {
+    if (code.find('{') != std::string_view::npos) {
       calls.open.push_back({depth, std::string(function), line_ns});
     } else {
       draft.time_ns = after(line_ns);

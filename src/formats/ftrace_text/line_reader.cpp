@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "base/whole_number.hpp"
 #include "formats/ftrace_text/messages.hpp"
+#include "formats/ftrace_text/syscall_arguments.hpp"
 #include "formats/imported/atrace.hpp"
 #include "formats/imported/tracepoint_names.hpp"
 #include "formats/imported/utf8.hpp"
@@ -11,7 +12,7 @@ namespace weft::ftrace_text {
 namespace {
 
 constexpr size_t max_message_bytes = size_t{64} << 10;
-constexpr std::string_view unreadable_lines = "lines that are no events";
+constexpr std::string_view unreadable_lines = "lines that are no events", unknown_line = "unknown:line";
 
 /// Whether a message can have newlines of its own. Otherwise a line that follows it is not part of it.
 bool can_continue(std::string_view text) {
@@ -29,6 +30,11 @@ std::string mend_line(std::string_view line) {
     if (mended.ends_with("\u00a0")) mended.replace(mended.size() - 2, 2, " ");
   }
   return mended;
+}
+
+/// Without the field that has the whole message, which a remnant of a field causes.
+size_t count_named(const imported::Fields& fields) {
+  return fields.count() - (fields.shape().ends_with("message") ? 1 : 0);
 }
 
 /// What a program wrote to trace_marker, if the text after the time is that.
@@ -95,16 +101,22 @@ void LineReader::add_line(std::string_view line, uint64_t offset) {
   }
 }
 
+/// `text` is what follows the time.
+bool LineReader::is_whole_event(std::string_view text) {
+  if (marker_in(text) || text.starts_with("funcgraph_") || text.starts_with('<')) return true;
+  imported::Fields fields;
+  const std::string_view name = describe(text, fields);
+  if (name == "sched:sched_switch") return fields.shape().find("next_prio") != std::string_view::npos;
+  const auto usual = fewest_fields_.find(name);
+  return name != unknown_line && (usual == fewest_fields_.end() || count_named(fields) >= usual->second);
+}
+
 void LineReader::add_last_line(std::string_view line, uint64_t offset) {
   // An editor drops the last newline of a whole file too. So a line counts as cut only if that shows.
   const std::optional<Columns> columns = parse_event_line(line);
-  const std::string_view text = columns ? trim(columns->rest) : std::string_view();
-  imported::Fields fields;
-  if (columns && describe(text, fields) == "sched:sched_switch" &&
-      fields.shape().find("next_prio") == std::string_view::npos)
-    return importer_.damage(offset, "the file ends in the middle of a line");
+  if (columns) end_event();
   const bool is_whole =
-      columns ? text.find_first_of(":(<>") != std::string_view::npos
+      columns ? is_whole_event(trim(columns->rest))
               : add_remark(trim(line)) || parse_graph_line(line) || trim(line).starts_with("=>");
   is_whole ? add_line(line, offset) : importer_.damage(offset, "the file ends in the middle of a line");
 }
@@ -131,6 +143,7 @@ imported::Draft LineReader::draft_of(const Columns& columns) {
 void LineReader::add_graph_line(Columns columns) {
   Cpu& cpu = cpus_[columns.cpu];
   if (const size_t arrow = columns.rest.find(" => "); columns.rest.find('|') == std::string_view::npos) {
+    if (arrow == std::string_view::npos) return importer_.skip("lines of a call graph that has no durations");
     parse_task(trim(columns.rest.substr(arrow + 4)), columns);
     cpu.tid = columns.tid;
     cpu.comm = columns.comm;
@@ -190,7 +203,7 @@ std::string_view LineReader::describe(std::string_view text, imported::Fields& f
     return name_.assign("syscalls:sys_enter_").append(word.substr(4));
   }
   fields.add_text("message", text);
-  return "unknown:line";
+  return unknown_line;
 }
 
 void LineReader::add_event(const Columns& columns) {
@@ -212,6 +225,9 @@ void LineReader::add_event(const Columns& columns) {
     held.fields.add_text("buf", *marker);
   } else {
     held.name = describe(text, held.fields);
+    if (fewest_fields_.size() > imported::Catalogue::max_names) fewest_fields_.clear();
+    size_t& fewest = fewest_fields_.try_emplace(held.name, SIZE_MAX).first->second;
+    fewest = std::min(fewest, count_named(held.fields));
   }
   if (!columns.instance.empty()) held.fields.add_text("instance", columns.instance);
   if (columns.flags) held.fields.add_interrupt_flags(*columns.flags);

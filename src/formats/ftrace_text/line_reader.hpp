@@ -34,6 +34,7 @@ class LineReader {
   };
 
   bool add_remark(std::string_view line);
+  bool is_whole_event(std::string_view text);
   void add_graph_line(Columns columns);
   imported::Draft draft_of(const Columns& columns);
   void end_event();
@@ -47,6 +48,7 @@ class LineReader {
   imported::Fields fields_;
   IdMap<Cpu> cpus_;
   imported::TextMap<std::string> full_names_;
+  imported::TextMap<size_t> fewest_fields_;  ///< By event. A last line with fewer is cut short.
   int64_t event_count_ = 0;
   /// The latest event's line, and the lines that have continued it. `columns_` points into it.
   std::string text_;

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/whole_number.hpp"
+#include "formats/ftrace_text/syscall_arguments.hpp"
 
 namespace weft::ftrace_text {
 namespace {
@@ -26,13 +27,18 @@ void add_value(std::string_view name, std::string_view text, Fields& fields) {
   // A thread or a file can be called 123, but a system call's `filename` is an address.
   if (name.ends_with("comm") || (name.ends_with("name") && !text.starts_with("0x")))
     return fields.add_text(name, text);
+  // The kernel prints these in hexadecimal, with nothing to show it.
+  if (name == "clone_flags" || name == "sa_flags" || name == "sa_handler" || name == "i_ino") {
+    if (const std::optional<uint64_t> bits = parse_hexadecimal(text)) return fields.add_address(name, *bits);
+  }
   // The kernel prints a pointer without "0x", and a CPU with zeroes before it.
   const bool is_padded = text.size() > most_padded_digits && text[0] == '0';
   if (const auto number = whole_number<int64_t>(text); number && !is_padded)
     return fields.add_signed(name, *number);
   if (text.starts_with("0x") || text.size() == pointer_digits) {
-    if (const std::optional<uint64_t> address = parse_hexadecimal(text))
-      return fields.add_address(name, *address);
+    if (const std::optional<uint64_t> bits = parse_hexadecimal(text))
+      return name == "ret" ? fields.add_signed(name, static_cast<int64_t>(*bits))
+                           : fields.add_address(name, *bits);
   }
   if (const auto number = whole_number<uint64_t>(text); number && !is_padded)
     return fields.add_unsigned(name, *number);
@@ -209,15 +215,6 @@ std::optional<uint64_t> parse_hexadecimal(std::string_view text) {
   return whole_number<uint64_t>(text, 16);
 }
 
-void add_syscall_arguments(std::string_view arguments, Fields& fields) {
-  while (!arguments.empty()) {
-    std::string_view value = trim(take_until(arguments, ','));
-    const std::string_view name = take_until(value, ':');
-    const std::optional<uint64_t> number = parse_hexadecimal(trim(value));
-    number ? fields.add_address(name, *number) : fields.add_text(name, trim(value));
-  }
-}
-
 void add_message_fields(std::string_view event, std::string_view message, Fields& fields) {
   if (event == "sched:sched_switch") {
     if (!add_switch(message, fields)) fields.add_text("message", message);
@@ -225,6 +222,8 @@ void add_message_fields(std::string_view event, std::string_view message, Fields
   }
   if (event.starts_with("sched:sched_wakeup") && add_short_wakeup(message, fields)) return;
   if (event.starts_with("raw_syscalls:") && add_raw_syscall(message, fields)) return;
+  if (event.starts_with("syscalls:sys_enter_") && message.substr(0, message.find(' ')).ends_with(':'))
+    return add_syscall_arguments(message, fields);
   if (event.starts_with("syscalls:sys_exit_")) {
     if (const std::optional<uint64_t> result = parse_hexadecimal(message))
       return fields.add_signed("ret", static_cast<int64_t>(*result));
@@ -235,6 +234,10 @@ void add_message_fields(std::string_view event, std::string_view message, Fields
     if (const size_t pid = full.find(" pid="); pid != nowhere) full.insert(pid + 1, "parent_");
     return add_message_fields(event, full, fields);
   }
+  // The page cache's inodes are hexadecimal, unlike those of file systems.
+  std::string renamed;
+  if (const size_t inode = event.starts_with("filemap:") ? message.find(" ino") : nowhere; inode != nowhere)
+    message = renamed.assign(message).insert(inode + 1, "i_");
   take_prefix(message, "[FAILED TO PARSE] ");
   if (!add_pairs(message, fields) && !add_assignments(message, fields)) fields.add_text("message", message);
 }

@@ -12,10 +12,6 @@ namespace weft::ftrace_text {
 /// that is more than a list of fields is also added whole, as `message`.
 void add_message_fields(std::string_view event, std::string_view message, imported::Fields& fields);
 
-/// For the kernel's own wording of a system call's entry, "sys_read(fd: 3, count: a)", where every number is
-/// hexadecimal. `arguments` is what lies between the brackets.
-void add_syscall_arguments(std::string_view arguments, imported::Fields& fields);
-
 /// Reads a number with or without "0x".
 std::optional<uint64_t> parse_hexadecimal(std::string_view text);
 

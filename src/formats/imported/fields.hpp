@@ -68,6 +68,7 @@ class Fields {
   }
   std::string_view shape() const { return shape_.view(); }
   std::string_view values() const { return values_.view(); }
+  size_t count() const { return count_; }
   /// Whether fields beyond `max_count` were left out.
   bool has_overflowed() const { return count_ > max_count; }
   bool has_cut_text() const { return is_cut_; }

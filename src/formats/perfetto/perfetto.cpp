@@ -55,6 +55,7 @@ constexpr std::pair<uint32_t, std::string_view> unread_packets[] = {
     {73, "memory snapshots"},
     {76, "frame timelines"},
     {84, "statsd atoms"},
+    {135, "stack samples of other profilers than perf"},
 };
 
 struct Packet {

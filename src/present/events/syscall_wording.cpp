@@ -186,6 +186,8 @@ class ArgumentWriter {
       case ArgumentKind::data:
         return put_data(argument, bits(place + 1));
       default:
+        // A trace that is text can have flags by their names alone.
+        if (argument.contents) return put_c_literal(output, *argument.contents);
         if (kind >= ArgumentKind::open_flags && !call_.kind->is_local)
           return put_hex_or_zero(output, low_bits(place));
         put_syscall_constant(output, kind, argument.bits, {low_bits(0), place != 0 ? low_bits(1) : 0});
