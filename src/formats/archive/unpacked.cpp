@@ -17,7 +17,7 @@
 namespace weft::archive {
 namespace {
 
-// docs/other-formats.md states these.
+// docs/reading.md states these.
 constexpr uint64_t max_ratio = 200;
 constexpr size_t max_entries = 100'000;
 constexpr size_t max_path_depth = 32;
