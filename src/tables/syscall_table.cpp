@@ -9,15 +9,21 @@ namespace {
 
 using analysis::Syscall;
 
+bool is_cpu_switch(const EventType& type) { return model::role_of(type) == model::Role::cpu_switch; }
+
 /// Gives each call as it ends, or as it turns out to have no end.
 class SyscallPass final : public Pass {
  public:
   explicit SyscallPass(const PassInput& input)
       : reader_(input.reader()), tracker_(reader_), files_(reader_), wants_paths_(input.wants({"path"})) {
-    bool can_seek = !wants_paths_;
+    const bool needs_switches = std::ranges::any_of(reader_.event_types(), [](const EventType* type) {
+      return analysis::is_syscall_entry(*type) && type->roles.tid.type == nullptr;
+    });
+    bool can_seek = !wants_paths_ && !needs_switches;
     for (const EventType* type : reader_.event_types()) {
       const bool is_call = analysis::is_syscall_entry(*type) || analysis::is_syscall_exit(*type);
-      if (is_call || analysis::marks_omission(*type)) reader_.select_events(type->name);
+      if (is_call || analysis::marks_omission(*type) || (needs_switches && is_cpu_switch(*type)))
+        reader_.select_events(type->name);
       has_events_ = has_events_ || is_call;
       // Like a descriptor's path, a raw call's architecture can come from earlier calls.
       can_seek = can_seek && model::role_of(*type) != model::Role::syscall_entry;
@@ -41,6 +47,8 @@ class SyscallPass final : public Pass {
       } else if (analysis::marks_omission(event->type())) {
         tracker_.cut();
         files_.lose();
+      } else if (is_cpu_switch(event->type())) {
+        tracker_.see_switch(*event);
       } else if (analysis::is_syscall_entry(event->type())) {
         enter(tracker_.enter(*event));
       } else if (analysis::is_syscall_exit(event->type()) && leave(tracker_.leave(*event))) {

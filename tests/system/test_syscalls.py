@@ -158,5 +158,20 @@ def test_lttng_s_calls():
         (re.sub("syscall_entry_(new(?!fstatat))?", "", one["event"]), one["ts"]) for one in entries
     )
     assert Counter(rows("select name, begin_ns from syscalls where begin_ns > 0", trace)) == expected
-    opened = [(event["fields"]["filename"],) for event in entries if event["event"] == "syscall_entry_open"]
-    assert opened and rows("select path from syscalls where name = 'open' order by begin_ns", trace) == opened
+    opened = [(event["fields"]["filename"],) for event in entries if event["event"] == "syscall_entry_openat"]
+    assert (
+        opened and rows("select path from syscalls where name = 'openat' order by begin_ns", trace) == opened
+    )
+
+    # Its events name no thread, so that is the one which the CPU last switched to.
+    running, began, paired = {}, {}, []
+    for event in events("-e", "syscall_*", "-e", "sched_switch", trace):
+        tid = running.get(event["cpu"])
+        if event["event"] == "sched_switch":
+            running[event["cpu"]] = event["fields"]["next_tid"]
+        elif "_entry_" in event["event"]:
+            began[tid] = event["ts"]
+        elif tid and tid in began:
+            paired.append((tid, event["ts"] - began.pop(tid)))
+    assert len(paired) > 1700
+    assert rows("select tid, duration_ns from syscalls where duration_ns is not null", trace) == paired

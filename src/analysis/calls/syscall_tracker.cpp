@@ -130,6 +130,19 @@ bool SyscallTracker::ThreadCalls::repeats(bool is_entry, bool is_raw, std::optio
   return is_same;
 }
 
+void SyscallTracker::see_switch(const Event& event) {
+  const model::Meaning& meaning = model::meaning_of(event.type());
+  if (!event.cpu()) return;
+  RunningThread& thread = running_[*event.cpu()];
+  thread.tid = static_cast<int64_t>(event.value(*meaning.next_tid).bits());
+  thread.comm = meaning.next_comm != nullptr ? event.value(*meaning.next_comm).text() : "";
+}
+
+int64_t SyscallTracker::tid_of(const Event& event) {
+  if (const std::optional<int64_t> tid = event.tid()) return *tid;
+  return event.cpu() ? running_[*event.cpu()].tid : 0;
+}
+
 void SyscallTracker::give_up(ThreadCalls& thread) const {
   if (std::exchange(thread.is_open, false)) on_unfinished(thread.call);
 }
@@ -140,8 +153,8 @@ void SyscallTracker::begin_call(ThreadCalls& thread, const SyscallKind& kind, co
   call.kind = &kind;
   call.trace = event.trace();
   call.pid = event.pid().value_or(0);
-  call.tid = event.tid().value_or(0);
-  call.comm = event.comm();
+  call.tid = tid_of(event);
+  call.comm = event.tid() || call.tid == 0 ? event.comm() : running_[*event.cpu()].comm;
   call.cpu = event.cpu().value_or(-1);
   call.begin_ns = call.end_ns = std::nullopt;
   call.arguments.clear();
@@ -157,11 +170,11 @@ void SyscallTracker::forget_threads(int64_t but_tid) {
 }
 
 SyscallTracker::Entry SyscallTracker::enter(const Event& event) {
-  if (threads_.size() >= next_pruning_) forget_threads(event.tid().value_or(0));
+  if (threads_.size() >= next_pruning_) forget_threads(tid_of(event));
   const model::Meaning& meaning = model::meaning_of(event.type());
   const bool is_raw = meaning.role == model::Role::syscall_entry;
   const std::optional<uint64_t> number = syscall_number(event, meaning);
-  ThreadCalls& thread = threads_[event.tid().value_or(0)];
+  ThreadCalls& thread = threads_[tid_of(event)];
   const bool is_repeated = thread.repeats(true, is_raw, number);
   Syscall& call = thread.call;
   if (is_raw) {
@@ -190,7 +203,7 @@ const Syscall* SyscallTracker::leave(const Event& event) {
   const bool is_raw = meaning.role == model::Role::syscall_exit;
   const std::optional<uint64_t> number = syscall_number(event, meaning);
   const auto result = static_cast<int64_t>(event.value(*meaning.result).bits());
-  ThreadCalls& thread = threads_[event.tid().value_or(0)];
+  ThreadCalls& thread = threads_[tid_of(event)];
   Syscall& call = thread.call;
   const SyscallKind* kind = nullptr;
   if (is_raw) {
@@ -203,7 +216,7 @@ const Syscall* SyscallTracker::leave(const Event& event) {
   if (thread.repeats(false, is_raw, number)) return nullptr;
   // The return from a signal handler has no number, and an exec can change the numbering.
   const bool is_paired =
-      thread.is_open && event.tid() &&
+      thread.is_open && call.tid != 0 &&
       (call.kind->name == kind->name || (number && number == thread.number) || number == UINT32_MAX);
   if (!is_paired) begin_call(thread, *kind, event);
   thread.is_open = false;
@@ -216,6 +229,7 @@ const Syscall* SyscallTracker::leave(const Event& event) {
 void SyscallTracker::lose(const Loss& loss) {
   // The kernel's losses name no thread, and a program's hold no system calls.
   if (loss.pid || loss.tid) return;
+  for (auto& [cpu, thread] : running_) thread.tid = 0;
   std::vector<ThreadCalls*> open;
   for (auto& [tid, thread] : threads_) {
     thread.raw.forget();

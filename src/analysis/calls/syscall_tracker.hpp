@@ -89,6 +89,9 @@ class SyscallTracker {
   Entry enter(const Event& event);
   /// Null if the event before, of the other sort, was this same exit. The call lasts until the next event.
   const Syscall* leave(const Event& event);
+  /// Events that do not name their thread, as LTTng's do not by default, then get the one that is on their
+  /// CPU.
+  void see_switch(const Event& event);
   /// No call is paired across a loss that may hold its exit.
   void lose(const Loss& loss);
   /// For the end of the trace, and for an event that marks_omission().
@@ -110,6 +113,13 @@ class SyscallTracker {
     bool repeats(bool is_entry, bool is_raw, std::optional<uint64_t> its_number);
   };
 
+  struct RunningThread {
+    int64_t tid = 0;
+    std::string comm;
+  };
+
+  /// 0 if it is not known.
+  int64_t tid_of(const Event& event);
   const SyscallKind& named_kind(const EventType& type);
   const SyscallKind& raw_kind(int32_t syscall, size_t trace);
   SyscallKind make_kind(std::string name, size_t trace) const;
@@ -122,6 +132,7 @@ class SyscallTracker {
   IdMap<SyscallKind> named_kinds_;      ///< By EventType::index.
   IdMap<SyscallKind> raw_kinds_;
   IdMap<ThreadCalls> threads_;
+  IdMap<RunningThread> running_;  ///< By CPU.
   size_t next_pruning_ = 1 << 14;
 };
 
