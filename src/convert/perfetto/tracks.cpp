@@ -5,14 +5,13 @@
 namespace weft::convert::perfetto {
 
 const Tracks::Thread& Tracks::thread(int64_t tid, std::optional<int64_t> pid, std::string_view name) {
-  if (pid <= 0) pid.reset();
+  const int64_t given_pid = pid.value_or(0), process = given_pid > 0 ? given_pid : tid;
   Thread*& latest = latest_by_tid_[tid];
-  if (latest == nullptr || pid.value_or(latest->pid) != latest->pid)
-    latest = &threads_[{pid.value_or(tid), tid}];
+  if (latest == nullptr || (given_pid > 0 && given_pid != latest->pid)) latest = &threads_[{process, tid}];
   Thread& thread = *latest;
   const bool is_new = thread.track == top;
   if (!is_new && (name.empty() || name == thread.name)) return thread;
-  if (is_new) thread = {.pid = pid.value_or(tid), .track = ++last_track_};
+  if (is_new) thread = {.pid = process, .track = ++last_track_};
   thread.name = name;
   describe(tid, thread);
   return thread;
