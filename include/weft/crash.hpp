@@ -64,6 +64,8 @@ struct Origin {
     unordered,       ///< Which of `rivals` last wrote `range` is not known.
     history_begins,  ///< It was in a register when the thread's history began.
     gap,             ///< It was in a register after code that was not traced.
+    read_only,       ///< `range` is in the read-only data of a program or a library, as a string literal is.
+    freed,           ///< It is the allocator's own data, which `source` put in a block that it had freed.
   };
 
   std::vector<Store> stores;    ///< Those that the value passed through, the latest first.
@@ -77,6 +79,7 @@ struct Origin {
   /// If `source` is inside a call that returned the value: the function, and the call.
   std::string returning_function;
   std::optional<Execution> returning_call;
+  std::optional<uint64_t> returned_value;  ///< Before anything was added to it.
   std::optional<FreedBlock> freed;
 };
 
@@ -95,9 +98,20 @@ struct Crash {
     stack_smashed,  ///< The compiler's guard on the stack had changed.
     heap_check,     ///< The allocator aborted.
     sent,           ///< The signal came from elsewhere.
+    buffer_check,   ///< _FORTIFY_SOURCE stopped an overflow.
   };
   /// What `value` is.
-  enum class Subject : uint8_t { pointer, index, target, return_address, divisor, tested, block_header };
+  enum class Subject : uint8_t {
+    pointer,
+    index,
+    target,
+    return_address,
+    divisor,
+    tested,
+    block_header,
+    length,
+    stack_pointer
+  };
 
   int signal = 0;
   int64_t pid = 0;
@@ -113,6 +127,9 @@ struct Crash {
   Subject subject = Subject::pointer;
   std::optional<uint64_t> value;
   std::optional<Execution> test;  ///< With Subject::tested.
+  /// A return or a call that went to the wrong code, which then ran on until the fault. `value` is its
+  /// target.
+  std::optional<Execution> detour;
 };
 
 /// Where the contents of some memory came from.

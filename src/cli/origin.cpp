@@ -51,7 +51,7 @@ const Registration origin_registration({
     .position = 62,
     .summary = "Show the store that last wrote an address or a variable, and where its value came from",
     .operands = "ADDRESS|VARIABLE [TRACE]",
-    .examples = "  weft itrace --memory --last 100M -- ./crashes && weft origin session.user\n"
+    .examples = "  weft itrace --memory --last 100M -- ./crashes || weft origin session.user\n"
                 "  weft origin 'table[3].next->name' --before 120000\n"
                 "  weft origin 0x4040a0 --size 4\n",
     .runs_program = false,

@@ -2,7 +2,8 @@
 
 #include <cstdlib>
 
-namespace weft::symbols::dwarf {
+namespace weft::symbols {
+namespace dwarf {
 namespace {
 
 /// Empty unless the attribute is a single operation at that address.
@@ -16,8 +17,7 @@ std::optional<Dwarf_Op> only_operation(Dwarf_Die entry, unsigned name, uint64_t 
   return *operations;
 }
 
-/// A DW_OP_bregx: the register from which the CFA is counted at that address, and how far.
-std::optional<Dwarf_Op> cfa_rule(Dwarf_CFI* table, uint64_t address) {
+std::optional<FrameRule> cfa_rule(Dwarf_CFI* table, uint64_t address) {
   Dwarf_Frame* row = nullptr;
   if (table == nullptr || dwarf_cfi_addrframe(table, address, &row) != 0) return std::nullopt;
   const std::unique_ptr<Dwarf_Frame, void (*)(void*)> owner(row, std::free);
@@ -25,7 +25,8 @@ std::optional<Dwarf_Op> cfa_rule(Dwarf_CFI* table, uint64_t address) {
   size_t count = 0;
   const bool is_plain =
       dwarf_frame_cfa(row, &operations, &count) == 0 && count == 1 && operations->atom == DW_OP_bregx;
-  return is_plain ? std::optional(*operations) : std::nullopt;
+  return is_plain ? std::optional(FrameRule{static_cast<unsigned>(operations->number), operations->number2})
+                  : std::nullopt;
 }
 
 Location in_frame(uint64_t offset) {
@@ -35,12 +36,10 @@ Location in_frame(uint64_t offset) {
 }  // namespace
 
 std::vector<Local> find_locals(Dwarf_Die function, uint64_t address, Dwarf* dwarf, const ElfFile& code_file) {
-  const std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> eh_frame(dwarf_getcfi_elf(code_file.handle()),
-                                                                 dwarf_cfi_end);
-  std::optional<Dwarf_Op> cfa = cfa_rule(eh_frame.get(), address);
+  std::optional<FrameRule> cfa = frame_rule_at(code_file, address);
   if (!cfa) cfa = cfa_rule(dwarf_getcfi(dwarf), address);
   const auto from_register = [&](uint64_t base, uint64_t offset) {
-    return cfa && cfa->number == base ? in_frame(offset - cfa->number2) : Location();
+    return cfa && cfa->base == base ? in_frame(offset - cfa->offset) : Location();
   };
   const std::optional<Dwarf_Op> frame_base = only_operation(function, DW_AT_frame_base, address);
 
@@ -71,4 +70,12 @@ std::vector<Local> find_locals(Dwarf_Die function, uint64_t address, Dwarf* dwar
   return locals;
 }
 
-}  // namespace weft::symbols::dwarf
+}  // namespace dwarf
+
+std::optional<FrameRule> frame_rule_at(const ElfFile& file, uint64_t address) {
+  const std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> eh_frame(dwarf_getcfi_elf(file.handle()),
+                                                                 dwarf_cfi_end);
+  return dwarf::cfa_rule(eh_frame.get(), address);
+}
+
+}  // namespace weft::symbols

@@ -14,6 +14,15 @@ struct Local {
   Location location;
 };
 
+/// DWARF's CFA is the value of a register, plus an offset.
+struct FrameRule {
+  unsigned base;
+  uint64_t offset;
+};
+
+/// By the file's .eh_frame. Empty where that has no rule, or one of another form.
+std::optional<FrameRule> frame_rule_at(const ElfFile& file, uint64_t address);
+
 namespace dwarf {
 
 /// As DebugInfo::locals_at.

@@ -2,10 +2,14 @@
 
 import json
 import re
+import signal
+from pathlib import Path
 
 import pytest
-from harness import require_tool, run, weft
+from harness import program, require_tool, run, weft
 from itrace_support import PROGRAMS, build, instructions, itrace
+from kernel_support import require
+from python_support import python
 
 C, CPP, RUST = (PROGRAMS / "crashes" / name for name in ("crashes.c", "objects.cpp", "unsafe_code.rs"))
 BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
@@ -149,6 +153,69 @@ def test_other_bad_values(subject, case, kind, followed, mark):
     assert (crash["kind"], crash["followed"], route(crash)[0]) == (kind, followed, mark)
 
 
+@pytest.fixture
+def optimised():
+    return build(C, "-O2", *UNGUARDED, compiler="gcc")
+
+
+def test_a_tail_call_of_free_has_its_line(optimised):
+    assert marks(crash_of(optimised, "tail_call")["freed"]) == ["tail"]
+
+
+def test_a_block_that_realloc_has_moved(optimised):
+    crash = crash_of(optimised, "moved_by_realloc")
+    assert (marks(crash["freed"]), crash["source"]["kind"]) == (["realloc"], "freed")
+
+
+def test_a_write_after_free_that_the_allocator_trips_on(optimised):
+    freed = crash_of(optimised, "write_after_free")["freed"]
+    assert (marks(freed), marks(freed["used"])) == (["free"], ["poison"])
+
+
+def test_a_null_with_an_offset(optimised):
+    crash = crash_of(optimised, "failed_search")
+    assert (crash["value"], crash["returned"]["by"], crash["returned"]["value"]) == ("0x1", "strchr", "0x0")
+    assert "comes from 0, which was returned by strchr" in weft("explain").stdout
+
+
+def test_a_pointer_that_runs_off_its_block(optimised):
+    source = crash_of(optimised, "run_off")["source"]
+    assert (source["kind"], source["size"], marks(source)) == ("allocated", 100, ["block"])
+
+
+def test_a_wild_length(optimised):
+    crash = crash_of(optimised, "wild_length")
+    assert (crash["followed"], crash["value"], route(crash)[0]) == ("length", "0xffffffff", "length")
+
+
+def test_a_string_is_followed_past_its_terminator(optimised):
+    crash = crash_of(optimised, "terminated")
+    assert (route(crash), crash["source"]["kind"]) == (["terminator", "text"], "read_only")
+
+
+@pytest.mark.parametrize(
+    ("case", "followed", "function", "mark"),
+    [
+        ("call_astray", "target", "call_astray", "spoil"),
+        ("return_astray", "return_address", "return_astray", "poke"),
+    ],
+)
+def test_a_jump_to_the_wrong_code(optimised, case, followed, function, mark):
+    crash = crash_of(optimised, case)
+    assert (crash["signal"], crash["followed"]) == ("SIGILL", followed)
+    assert (crash["detour"]["function"], route(crash)[0]) == (function, mark)
+
+
+def test_a_smashed_frame_pointer(plain):
+    crash = crash_of(plain, "frame_pointer")
+    assert (crash["kind"], crash["followed"], route(crash)[0]) == ("bad_return", "stack_pointer", "poke")
+
+
+def test_an_overflow_that_the_library_stops():
+    crash = crash_of(build(C, "-O2", "-D_FORTIFY_SOURCE=2", compiler="gcc"), "return_address")
+    assert (crash["kind"], marks(crash)) == ("buffer_check", ["smash"])
+
+
 def test_a_stack_overflow(plain):
     crash = crash_of(plain, "recursion")
     assert (crash["kind"], crash["function"], crash["origin"]) == ("stack_overflow", "descend", [])
@@ -161,7 +228,11 @@ def test_another_threads_store(plain):
 
 
 def test_racing_stores_are_not_put_in_order(plain):
-    crash = crash_of(plain, "race", options=("--memory", "--last", "20M"))
+    # If the tracer happens to stop both threads between their stores, the order is known.
+    for _ in range(10):
+        crash = crash_of(plain, "race")
+        if crash["source"]["kind"] != "constant":
+            break
     assert (crash["source"]["kind"], route(crash)) == ("unordered", ["use"])
     assert sorted(marks(rival)[0] for rival in crash["source"]["rivals"]) == ["racer", "rival"]
     assert "is not known" in weft("explain").stdout
@@ -178,6 +249,12 @@ def test_the_end_of_the_history():
     )
     assert "main" in [frame["symbol"] for frame in crash["stack"]]
     assert "The history ends here" in weft("explain").stdout
+
+
+def test_a_local_variable_of_a_call_that_began_before_the_history(plain):
+    itrace("--memory", "--last", "10K", "--", plain, "long_ago", status=None)
+    store = origin("round", "--before", 5000)["origin"][0]
+    assert (store["variable"], marks(store)) == ("round", ["round"])
 
 
 def test_a_handler_that_raises_the_signal_again(plain):
@@ -240,3 +317,57 @@ def test_the_origin_of_variables(plain):
         ("copies[", "neither"),
     ):
         assert message in weft("origin", text, status=1).stderr
+
+
+@pytest.mark.unsanitized
+def test_the_libraries_give_what_the_commands_do(plain):
+    crash = crash_of(plain, "overflow_strcpy")
+    expected = origin("session.user")
+    assert route(expected) == ["strcpy", "fill"]
+    assert (
+        json.loads(run(program("print_analyses"), "origin", "weft.trace", "session.user").stdout) == expected
+    )
+    script = """
+        import json
+        reader = weft.open("weft.trace")
+        found = reader.origin("session.user")
+        with raises(weft.Error, "no member"):
+            reader.origin("session.age")
+        print(json.dumps([reader.explain()["crash"], found, reader.origin(int(found["address"], 16))]))
+    """
+    assert json.loads(python(script).stdout) == [crash, expected, expected]
+
+
+def snapshot_of_crash(subject, *options):
+    weft(
+        "record",
+        "--overwrite",
+        "--snapshot-on",
+        "crash",
+        *options,
+        "--",
+        subject,
+        "failed_call",
+        status=128 + signal.SIGSEGV,
+    )
+    (snapshot,) = Path().glob("weft.trace.snapshot-*")
+    assert "crashed with SIGSEGV" in weft("explain", snapshot).stdout.splitlines()[0]
+    return json.loads(weft("explain", "--json", snapshot).stdout)["crash"]
+
+
+def test_a_snapshot_opens_with_the_crash(plain):
+    crash = snapshot_of_crash(plain)
+    assert (crash["signal"], crash["stack"], crash["origin"]) == ("SIGSEGV", [], [])
+
+
+def test_a_snapshot_under_explain_has_the_crashs_line(plain):
+    require("bpf")
+    crash = snapshot_of_crash(plain, "--explain")
+    assert (crash["address"], crash["tid"], marks(crash)) == ("0x0", crash["pid"], ["use"])
+
+
+def test_the_tutorials_program():
+    crash = crash_of(program("accounts"))
+    (store,) = crash["origin"]
+    assert (crash["function"], store["function"]) == ("monthly_income", "set_name")
+    assert (store["variable"], store["written"]["variable"]) == ("accounts[1].plan", "accounts[1].name")

@@ -35,8 +35,9 @@ bool check_released_block(Searcher& searcher, Point call, Diagnosis& diagnosis) 
   if (!pointer.value) return false;
   const PointerUse use = {call, *pointer.value, FreedBlock::Use::free};
   diagnosis.stale = find_stale_use(searcher, {&use, 1});
-  const bool is_block = pointer.end == Origin::End::allocated ? pointer.block == *pointer.value
-                                                              : pointer.end > Origin::End::kernel;
+  const bool is_block = pointer.end == Origin::End::allocated
+                            ? pointer.block == *pointer.value
+                            : pointer.end > Origin::End::kernel && pointer.end != Origin::End::freed;
   if (diagnosis.stale || !is_block) {
     diagnosis.trail = std::move(pointer);
     return true;
@@ -95,8 +96,10 @@ void diagnose_abort(Searcher& searcher, Diagnosis& diagnosis) {
     if (!reports_failure(name_of(levels[level].function)) && !reports_failure(name_of(levels[level].entry)))
       continue;
     reporter = level;
-    diagnosis.kind = name_of(levels[level].entry).starts_with("__stack_chk_fail") ? Crash::Kind::stack_smashed
-                                                                                  : Crash::Kind::aborted;
+    const std::string& name = name_of(levels[level].entry);
+    diagnosis.kind = name.starts_with("__stack_chk_fail")              ? Crash::Kind::stack_smashed
+                     : name_of(levels[level].function) == "__chk_fail" ? Crash::Kind::buffer_check
+                                                                       : Crash::Kind::aborted;
   }
   if (!reporter) return;
 

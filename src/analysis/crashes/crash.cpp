@@ -36,6 +36,7 @@ Crash explain_crashed_call(replay::Log& log, const TracedCall& call, const Symbo
   crash.value = diagnosis.trail->value;
   crash.origin = describe_trail(searcher, places, *diagnosis.trail, diagnosis.stale);
   if (diagnosis.test) crash.test = places.describe(*diagnosis.test);
+  if (diagnosis.detour) crash.detour = places.describe(*diagnosis.detour);
   return crash;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "analysis/crashes/places.hpp"
+
 namespace weft::analysis::crashes {
 namespace {
 
@@ -32,6 +34,7 @@ class FaultReader {
     if (use.kind != x86::Use::Kind::return_ && use.kind != x86::Use::Kind::jump) return;
     follow_target(use);
     if (result_.trail) result_.address = result_.trail->value;
+    if (use.kind == x86::Use::Kind::return_) follow_stack_pointer(instruction_, fault_.registers[x86::rsp]);
   }
 
   void read_division() {
@@ -74,11 +77,10 @@ class FaultReader {
     constexpr uint64_t red_zone_bytes = 4096, max_frame_bytes = uint64_t{1} << 32;
     const uint64_t above = address + red_zone_bytes - fault_.registers[x86::rsp];
     if (above >= max_frame_bytes) return false;
-    const std::optional<Point> call = has_memory_ ? history_.find_call(result_.point, 0) : std::nullopt;
-    const std::vector<Window::Access> accesses =
-        call ? history_.accesses_at(*call) : std::vector<Window::Access>();
-    if (accesses.empty()) return above <= red_zone_bytes && history_.step_at(result_.point).depth > 64;
-    return accesses.back().address - address < max_frame_bytes;
+    const std::optional<uint64_t> slot =
+        has_memory_ ? history_.find_return_slot(result_.point) : std::nullopt;
+    if (!slot) return above <= red_zone_bytes && history_.step_at(result_.point).depth > 64;
+    return *slot - address < max_frame_bytes;
   }
 
   void read_bad_access(const x86::MemoryOperand& operand) {
@@ -92,9 +94,47 @@ class FaultReader {
     // A compiler that sees a null pointer on one path gives that path an instruction of its own.
     if (address.left.is_constant() && address.right.is_constant())
       return follow_last_test(searcher_, result_.point, result_);
+    if (follow_length()) return;
     access = {result_.point, *result_.address,
               operand.is_write ? FreedBlock::Use::write : FreedBlock::Use::read};
     result_.trail = searcher_.follow(result_.point, address, Aim::bad_address);
+  }
+
+  /// Returns whether the fault is in memcpy or the like, which was given gigabytes or a negative length.
+  bool follow_length() {
+    constexpr uint64_t min_wild_length = uint64_t{1} << 31, null_bytes = 0x10000;
+    const replay::Block* const block = history_.step_at(result_.point).block;
+    if (block == nullptr || instruction_.is_32_bit || result_.address < null_bytes) return false;
+    const replay::Function& function = history_.code().function_of(*block);
+    const std::string_view name = name_as_called(function.name);
+    if (name != "memcpy" && name != "memmove" && name != "memset") return false;
+    std::optional<Point> start =
+        history_.find_step(result_.point, [&](Window::Step::Kind kind, const replay::Block* one, uint32_t) {
+          return kind == Window::Step::Kind::block && one->address == function.address;
+        });
+    if (!start || block->address == function.address) return false;
+    start->position = 0;
+    const x86::Operand length = {x86::rdx};
+    if (searcher_.registers.evaluate(*start, length).number < min_wild_length) return false;
+    result_.subject = Crash::Subject::length;
+    result_.trail = searcher_.follow(*start, length, Aim::value);
+    return true;
+  }
+
+  /// Returns whether the return looked for its address in the wrong place, as it does once a callee's saved
+  /// frame pointer has been overwritten.
+  bool follow_stack_pointer(const x86::Instruction& return_, uint64_t place) {
+    const replay::Block* const block = history_.step_at(result_.point).block;
+    // Coroutines and exceptions change stacks on purpose.
+    if (!has_memory_ || block == nullptr || is_system_library(history_.code().module_of(*block).path))
+      return false;
+    const std::optional<uint64_t> slot = history_.find_return_slot(result_.point);
+    if (!slot || slot == place) return false;
+    Trail trail = searcher_.follow(result_.point, x86::memory_operands(return_).at(0).address, Aim::pointer);
+    if (trail.hops.empty()) return false;
+    result_.subject = Crash::Subject::stack_pointer;
+    result_.trail = std::move(trail);
+    return true;
   }
 
   void read_wild_jump() {
@@ -103,6 +143,10 @@ class FaultReader {
     if (!jump || (use.kind != x86::Use::Kind::return_ && use.kind != x86::Use::Kind::jump)) return;
     result_.point = *jump;
     name_target(use);
+    if (use.kind == x86::Use::Kind::return_ &&
+        follow_stack_pointer(history_.instruction_at(*jump),
+                             fault_.registers[x86::rsp] - instruction_.pointer_bytes()))
+      return;
     if (has_memory_) result_.trail = searcher_.follow(*jump, use.operand, Aim::bad_address);
   }
 
@@ -154,6 +198,8 @@ Diagnosis diagnose(Searcher& searcher, const FatalFault& fatal) {
     result.kind = CrashKind::illegal_instruction;
     follow_last_test(searcher, result.point, result);
   }
+  if (fatal.fault.code > 0) follow_detour(searcher, result);
+  if (result.detour) reader.access.reset();
   if (!result.trail || result.stale) return result;
 
   std::vector<PointerUse> uses = pointer_uses_of(*result.trail);

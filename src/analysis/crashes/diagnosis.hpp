@@ -13,7 +13,7 @@ struct Diagnosis {
   std::optional<uint64_t> address;
   Crash::Subject subject = Crash::Subject::pointer;
   std::optional<Trail> trail;
-  std::optional<Point> test;
+  std::optional<Point> test, detour;
   std::optional<StaleUse> stale;
 };
 
@@ -22,6 +22,9 @@ Diagnosis diagnose(Searcher& searcher, const FatalFault& fatal);
 
 /// For a signal that no instruction caused.
 void diagnose_abort(Searcher& searcher, Diagnosis& diagnosis);
+
+/// Follows the target instead, if a return or a call went to the wrong code shortly before the fault.
+void follow_detour(Searcher& searcher, Diagnosis& diagnosis);
 
 /// Follows what the last conditional branch before `point`, in the same call of its function, tested.
 void follow_last_test(Searcher& searcher, Point point, Diagnosis& diagnosis);

@@ -100,7 +100,7 @@ class TargetFinder {
       if (base) return true;
       if (location.kind == Where::in_register && take_register(level, x86::from_dwarf(location.base)))
         return true;
-      refuse(location.kind == Where::in_memory ? "the call of its function is not in the history"
+      refuse(location.kind == Where::in_memory ? "the history does not show where its function's frame is"
                                                : "the compiler keeps it in no one place there",
              "build with -O0, or give another moment with --before");
     }

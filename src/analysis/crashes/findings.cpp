@@ -19,7 +19,15 @@ class TrailDescriber {
 
   Origin describe(const Trail& trail) {
     Origin origin = {.omitted_stores = trail.omitted_hops, .end = trail.end};
-    for (const Hop& hop : trail.hops) origin.stores.push_back(describe(hop));
+    for (const Hop& hop : trail.hops) {
+      Store store = describe(hop);
+      // A string and its final zero can be stored apart.
+      const bool is_same = !origin.stores.empty() &&
+                           origin.stores.back().range.address == store.range.address &&
+                           origin.stores.back().range.size > store.range.size &&
+                           is_same_line(origin.stores.back().at.stack, store.at.stack);
+      if (!is_same) origin.stores.push_back(std::move(store));
+    }
     for (const Hop& hop : std::span(trail.rivals).first(std::min(trail.rivals.size(), max_rivals))) {
       origin.rivals.push_back(describe(hop));
       if (hop.store.size == hop.load.size) origin.rivals.back().value = hop.store.value;
@@ -28,12 +36,16 @@ class TrailDescriber {
         history_.threads(), [](const TracedCall* call) { return call->dropped_instructions != 0; });
     const bool ends_at_load = trail.end >= Origin::End::no_store && trail.end <= Origin::End::unordered;
     if (ends_at_load) origin.range = {trail.loads.back().address, trail.loads.back().size};
+    if (trail.end == Origin::End::no_store && places_.is_read_only(origin.range.address))
+      origin.end = Origin::End::read_only;
     if (!trail.source) return origin;
     origin.source = places_.describe(*trail.source);
     if (ends_at_load)
       origin.range = places_.name_range(*trail.source, origin.range.address, origin.range.size);
     if (trail.end == Origin::End::allocated) origin.range = {trail.block, allocated_bytes(*trail.source)};
-    if (trail.earliest_return) name_returning_call(*trail.earliest_return, *trail.source, origin);
+    for (const Trail::Return& returned : trail.returns) {
+      if (!origin.returning_call) name_returning_call(returned, *trail.source, origin);
+    }
     return origin;
   }
 
@@ -44,9 +56,9 @@ class TrailDescriber {
                         .freed = places_.describe(stale.freed)};
     if (!stale.allocated) return freed;
     freed.allocated = places_.describe(*stale.allocated);
-    if (const uint64_t size = allocated_bytes(*stale.allocated);
-        size != 0 && (freed.block.size == 0 || size + 32 > freed.block.size))
-      freed.block.size = size;
+    // The allocator rounds a size up, to pages if it maps the block. Any more was added by realloc.
+    const uint64_t size = allocated_bytes(*stale.allocated), rounding = size >= 128 * 1024 ? 4096 + 32 : 32;
+    if (size != 0 && (freed.block.size == 0 || size + rounding > freed.block.size)) freed.block.size = size;
     return freed;
   }
 
@@ -126,9 +138,10 @@ class TrailDescriber {
     const std::vector<Level> given = history_.levels_at(returned.writer, writer_depth - depth + 1);
     if (made.empty() || given.empty() || made.back().hash != given.back().hash) return;
     const replay::Function& function = history_.code().functions[made.back().entry];
-    origin.returning_function =
+    origin.returning_function = name_as_called(
         short_name({.symbol = function.name,
-                    .module = symbols::base_name(history_.code().modules[function.module].path)});
+                    .module = symbols::base_name(history_.code().modules[function.module].path)}));
+    origin.returned_value = returned.value;
     origin.returning_call = places_.describe_call(source, level);
   }
 

@@ -121,6 +121,11 @@ std::vector<Level> History::levels_at(Point point, size_t limit) {
     const Window::Activation& activation = window->activations[id];
     level.entry = activation.entry != Window::none ? activation.entry : code_.functions[level.function].whole;
     level.hash = activation.hash;
+    for (const replay::Block*& jump : level.jumps) {
+      if (id == Window::none) break;
+      jump = window->activations[id].jump;
+      id = window->activations[id].jumper;
+    }
     levels.push_back(level);
     level = {.address = activation.site.return_address,
              .function = activation.site.caller,
@@ -206,6 +211,12 @@ std::optional<Point> History::find_call(Point point, size_t level) {
   const bool is_call = step.kind == StepKind::block && step.block->ending == replay::Ending::call &&
                        step.depth + 1 == depth - level;
   return is_call ? call : std::nullopt;
+}
+
+std::optional<uint64_t> History::find_return_slot(Point point) {
+  const std::optional<Point> call = find_call(point, 0);
+  const std::vector<Window::Access> accesses = call ? accesses_at(*call) : std::vector<Window::Access>();
+  return accesses.empty() ? std::nullopt : std::optional(accesses.back().address);
 }
 
 bool History::may_write(Point frame, uint64_t address, uint64_t size) {

@@ -5,6 +5,7 @@
 // Only the few path frames in which something is found are spelt out, as windows. The others are passed over
 // after a quick look, so neither time nor memory depends much on the history's length.
 
+#include <array>
 #include <functional>
 #include <list>
 #include <map>
@@ -39,6 +40,8 @@ struct Level {
   replay::FunctionId entry = 0;  ///< The one that was called, which differs after a tail call.
   uint64_t hash = 0;             ///< Of its callers.
   bool is_return_address = false;
+  /// The blocks that ended in the latest tail calls on the way from `entry`, the latest first.
+  std::array<const replay::Block*, 3> jumps = {};
 
   /// An address inside the instruction that is running, or that made the call.
   uint64_t instruction() const { return address - (is_return_address ? 1 : 0); }
@@ -90,6 +93,8 @@ class History {
   std::optional<Point> previous_instruction(Point point);
   /// The instruction that called the function that is `level` levels out from the point.
   std::optional<Point> find_call(Point point, size_t level);
+  /// Where the call of the point's own function stored its return address.
+  std::optional<uint64_t> find_return_slot(Point point);
 
   /// Calls `visit` for a thread's stores to a range, the latest first, until it returns false. It starts
   /// before `before`, and may skip the stores that are certain to lie outside `times`.

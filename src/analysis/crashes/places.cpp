@@ -1,8 +1,11 @@
 #include "analysis/crashes/places.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
 
 #include "analysis/explain/call_stacks.hpp"
+#include "base/text.hpp"
 #include "replay/x86/disassemble.hpp"
 
 namespace weft::analysis::crashes {
@@ -14,8 +17,18 @@ constexpr uint64_t max_stack_bytes = 1 << 30;
 
 }  // namespace
 
+std::string_view name_as_called(std::string_view name) {
+  std::string_view rest = name;
+  if (take_prefix(rest, "__isoc99_") || take_prefix(rest, "__isoc23_")) return rest;
+  constexpr std::string_view families[] = {"__mem", "__str", "__stp", "__wcs", "__wmem"};
+  const bool is_variant =
+      std::ranges::any_of(families, [&](std::string_view family) { return name.starts_with(family); });
+  return is_variant ? name.substr(2, name.find('_', 2) - 2) : name;
+}
+
 void set_stack(Execution& execution, std::span<const Frame> frames, SourceFinder& sources) {
   std::ranges::transform(frames, std::back_inserter(execution.stack.user), copy_frame);
+  for (StackFrame& frame : execution.stack.user) frame.function = std::string(name_as_called(frame.function));
   if (const Frame* const place = place_frame(frames)) {
     execution.stack.place = place - frames.data();
     if (const Frame* const caller = own_caller(frames, place))
@@ -32,6 +45,12 @@ std::vector<Frame> Places::frames_of(std::span<const Level> levels, std::vector<
     std::ranges::copy(names_.frames_at(level.function, level.address, level.is_return_address),
                       std::back_inserter(frames));
     frame_levels.resize(frames.size(), index);
+    // A function that ends by calling free has left the stack, but its line is the one that matters.
+    for (const replay::Block* jump : level.jumps) {
+      if (jump == nullptr || is_system_library(history_.code().module_of(*jump).path)) continue;
+      std::ranges::copy(names_.frames_at(jump->function, jump->end(), true), std::back_inserter(frames));
+    }
+    frame_levels.resize(frames.size(), index + 1);
   }
   return frames;
 }
@@ -113,18 +132,53 @@ std::string Places::global_at(std::span<const Level> levels, uint64_t address, u
   return names_.global_at(*nearest, address, size, code_addresses);
 }
 
-std::optional<uint64_t> Places::frame_address(Point point, size_t level) {
-  std::optional<Point> call = point;
-  for (size_t count = 0; call && count <= level; ++count) {
-    const auto [place, is_new] =
-        calls_.try_emplace({call->thread, call->frame, history_.step_at(*call).activation});
-    if (is_new) place->second = history_.find_call(*call, 0);
-    call = place->second;
+bool Places::is_read_only(uint64_t address) {
+  const std::optional<uint32_t> module = names_.module_below(modules(), address);
+  const symbols::Binary* const binary = module ? names_.binary_of(*module) : nullptr;
+  if (binary == nullptr) return false;
+  address -= history_.code().modules[*module].bias;
+  return std::ranges::any_of(binary->file().segments(), [&](const symbols::ElfFile::Segment& segment) {
+    return segment.type == PT_LOAD && (segment.flags & PF_W) == 0 &&
+           address - segment.address < segment.file_size;
+  });
+}
+
+/// From the latest instruction of the point's function that shows it, or else from its call.
+std::optional<uint64_t> Places::find_frame_address(Point point) {
+  constexpr int max_instructions = 256;
+  const uint32_t depth = history_.step_at(point).depth;
+  const auto is_own = [&](Window::Step::Kind kind, const replay::Block*, uint32_t other) {
+    return other < depth || (other == depth && kind == Window::Step::Kind::block);
+  };
+  std::optional<Point> at = point;
+  for (int count = 0; at && count < max_instructions; ++count) {
+    const Window::Step step = history_.step_at(*at);
+    if (step.depth < depth) break;
+    const std::vector<Window::Access> accesses = history_.accesses_at(*at);
+    if (step.kind == Window::Step::Kind::block && !accesses.empty()) {
+      const uint32_t module = history_.code().function_of(*step.block).module;
+      if (const auto distance = names_.distance_to_frame(module, history_.instruction_at(*at)))
+        return accesses[0].address + *distance;
+    }
+    at = at->position != 0 ? history_.previous_instruction(*at) : history_.find_step(*at, is_own);
   }
-  const std::vector<Window::Access> accesses =
-      call ? history_.accesses_at(*call) : std::vector<Window::Access>();
-  if (accesses.empty()) return std::nullopt;
-  return accesses.back().address + accesses.back().size;
+  const std::optional<uint64_t> slot = at ? history_.find_return_slot(point) : std::nullopt;
+  return slot ? std::optional(*slot + history_.instruction_at(point).pointer_bytes()) : std::nullopt;
+}
+
+std::optional<uint64_t> Places::frame_address(Point point, size_t level) {
+  const auto key_of = [&](Point one) {
+    return ActivationKey(one.thread, one.frame, history_.step_at(one).activation);
+  };
+  for (; level != 0; --level) {
+    const auto [call, is_new] = calls_.try_emplace(key_of(point));
+    if (is_new) call->second = history_.find_call(point, 0);
+    if (!call->second) return std::nullopt;
+    point = *call->second;
+  }
+  const auto [address, is_new] = frame_addresses_.try_emplace(key_of(point));
+  if (is_new) address->second = find_frame_address(point);
+  return address->second;
 }
 
 std::string Places::local_at(Point point, std::span<const Level> levels, uint64_t address, uint64_t size) {
@@ -134,10 +188,12 @@ std::string Places::local_at(Point point, std::span<const Level> levels, uint64_
     if (!frame || std::min(address - *frame, *frame - address) > max_stack_bytes) break;
     if (address >= *frame) continue;
     if (address >= *frame - word) {
+      // A thread's first function was not called.
+      if (history_.call_of(point).is_whole_thread && level == history_.step_at(point).depth) break;
       const Frame function =
           names_.frames_at(levels[level].function, levels[level].address, levels[level].is_return_address)
               .back();
-      return "the return address of " + short_name(function);
+      return function.symbol.empty() ? "a return address" : "the return address of " + short_name(function);
     }
     if (level == 0 && x86::moves_stack(history_.instruction_at(point))) break;
     const uint32_t module = history_.code().functions[levels[level].function].module;

@@ -10,6 +10,9 @@
 
 namespace weft::analysis::crashes {
 
+/// "strcpy" for the C library's "__strcpy_evex", and the like.
+std::string_view name_as_called(std::string_view name);
+
 /// With its place, and that line's text.
 void set_stack(Execution& execution, std::span<const Frame> frames, SourceFinder& sources);
 
@@ -30,7 +33,9 @@ class Places {
 
   /// With the variable that holds those bytes at that point: a global one, or a local one of its thread.
   MemoryRange name_range(Point point, uint64_t address, uint64_t size);
-  /// DWARF's CFA, for a level of the point's stack. Empty if its call is not in the history.
+  /// Whether it lies in a module's file, where that cannot be written.
+  bool is_read_only(uint64_t address);
+  /// DWARF's CFA, for a level of the point's stack. Empty if the history does not show it.
   std::optional<uint64_t> frame_address(Point point, size_t level);
   /// The modules that have run in the process.
   const std::set<uint32_t>& modules();
@@ -39,6 +44,7 @@ class Places {
   /// Also gives each frame's level.
   std::vector<Frame> frames_of(std::span<const Level> levels, std::vector<size_t>& frame_levels);
   Execution describe(Point point, size_t first_level);
+  std::optional<uint64_t> find_frame_address(Point point);
   std::string global_at(std::span<const Level> levels, uint64_t address, uint64_t size);
   std::string local_at(Point point, std::span<const Level> levels, uint64_t address, uint64_t size);
 
@@ -46,8 +52,9 @@ class Places {
   CodeNames names_;
   SourceFinder sources_;
   std::set<uint32_t> modules_;
-  /// By thread, frame and activation.
-  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, std::optional<Point>> calls_;
+  using ActivationKey = std::tuple<uint32_t, uint32_t, uint32_t>;  ///< With its thread and frame.
+  std::map<ActivationKey, std::optional<Point>> calls_;
+  std::map<ActivationKey, std::optional<uint64_t>> frame_addresses_;
 };
 
 }  // namespace weft::analysis::crashes

@@ -62,17 +62,20 @@ uint64_t operate(const x86::Derivation& arithmetic, uint64_t left, uint64_t righ
 
 }  // namespace
 
-Writer find_writer(History& history, Point before, x86::Register which) {
+Writer find_writer(History& history, Point before, x86::Register which, uint64_t ignored_ip) {
   using Step = Window::Step;
   const x86::RegisterSet wanted = x86::set_of(which);
+  // A block in which only the ignored instruction matters, so that the rounds of a loop cost little.
+  const replay::Block* ignored = nullptr;
   const auto matters = [&](Step::Kind kind, const replay::Block* block, uint32_t) {
-    return kind == Step::Kind::block ? (history.written_by(*block) & (wanted | x86::system_call_mark)) != 0
-                                     : kind == Step::Kind::signal || kind == Step::Kind::gap;
+    if (kind != Step::Kind::block) return kind == Step::Kind::signal || kind == Step::Kind::gap;
+    return block != ignored && (history.written_by(*block) & (wanted | x86::system_call_mark)) != 0;
   };
   std::optional<Point> point = before;
   // How many instructions of the point's block are still to be looked at.
   for (size_t count = before.position; point;) {
     const replay::Block* const block = history.step_at(*point).block;
+    const bool is_whole = count != 0 && count == block->lengths.size();
     while (point && count-- > 0) {
       point->position = static_cast<uint8_t>(count);
       const x86::RegisterSet written = history.written_by(*block, count);
@@ -80,8 +83,10 @@ Writer find_writer(History& history, Point before, x86::Register which) {
         point = find_handler_start(history, point);
         break;
       }
-      if ((written & wanted) != 0) return {Writer::Kind::instruction, *point};
+      if ((written & wanted) != 0 && (ignored_ip == 0 || x86::instruction_in(*block, count).ip != ignored_ip))
+        return {Writer::Kind::instruction, *point};
     }
+    if (is_whole && (history.written_by(*block) & x86::system_call_mark) == 0) ignored = block;
     if (point) point = history.find_step(*point, matters);
     if (!point) break;
     const Step step = history.step_at(*point);
@@ -101,6 +106,11 @@ Evaluation RegisterValues::evaluate(Point point, const x86::Operand& operand) {
 Evaluation RegisterValues::evaluate(Point point, const x86::Derivation& arithmetic) {
   steps_left_ = max_evaluated_instructions;
   return arithmetic.kind == x86::Derivation::Kind::arithmetic ? calculate(point, arithmetic) : Evaluation();
+}
+
+Evaluation RegisterValues::evaluate_result(Point point, const x86::Operand& written) {
+  steps_left_ = max_evaluated_instructions;
+  return result_at(point, written);
 }
 
 std::optional<std::pair<uint64_t, std::optional<uint64_t>>> RegisterValues::find_read(

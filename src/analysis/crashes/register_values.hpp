@@ -19,8 +19,9 @@ struct Writer {
   Point point;
 };
 
-/// A handler that has returned is passed over, as the kernel restored the registers after it.
-Writer find_writer(History& history, Point before, x86::Register which);
+/// A handler that has returned is passed over, as the kernel restored the registers after it. So is the
+/// instruction at `ignored_ip`.
+Writer find_writer(History& history, Point before, x86::Register which, uint64_t ignored_ip = 0);
 
 struct Evaluation {
   std::optional<uint64_t> number;
@@ -39,6 +40,8 @@ class RegisterValues {
   Evaluation evaluate(Point point, const x86::Operand& operand);
   /// The result of arithmetic that the instruction at `point` does.
   Evaluation evaluate(Point point, const x86::Derivation& arithmetic);
+  /// What the instruction at `point` leaves in a register that it writes.
+  Evaluation evaluate_result(Point point, const x86::Operand& written);
   /// The read of the instruction at `point` that has the operand, cut down to that.
   std::optional<std::pair<uint64_t, std::optional<uint64_t>>> find_read(Point point,
                                                                         const x86::Operand& operand);

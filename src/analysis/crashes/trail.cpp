@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/instructions/call_counter.hpp"
+#include "analysis/instructions/code_names.hpp"
 
 namespace weft::analysis::crashes {
 namespace {
@@ -86,7 +87,7 @@ class Follower {
 
   bool go_to_writer() {
     const Point reader = here();
-    const Writer writer = find_writer(history_, reader, tracked_.where);
+    const Writer writer = find_writer(history_, reader, tracked_.where, std::exchange(loop_step_, 0));
     if (writer.kind == Writer::Kind::none) return stop(End::history_begins);
     trail_.source = writer.point;
     if (writer.kind != Writer::Kind::instruction)
@@ -95,11 +96,11 @@ class Follower {
     const uint32_t reader_depth = history_.step_at(reader).depth;
     if (history_.step_at(writer.point).depth > reader_depth &&
         (x86::set_of(tracked_.where) & x86::results) != 0) {
-      trail_.earliest_return = {writer.point, reader_depth};
+      if (!value_) value_ = registers_.evaluate_result(writer.point, tracked_).number;
+      add_bounded(trail_.returns, {writer.point, reader_depth, value_});
       const HeapRole role = heap_.call_around(writer.point).role;
       if ((role == HeapRole::allocates || role == HeapRole::reallocates) &&
           !heap_.call_around(reader).exists()) {
-        if (!value_) value_ = registers_.evaluate(reader, tracked_).number;
         trail_.block = tracked_.size == 8 ? value_.value_or(0) : 0;
         return stop(value_ == 0U ? End::constant : End::allocated);
       }
@@ -127,15 +128,44 @@ class Follower {
 
     const bool is_saved_register = restored_ != x86::no_register && derivation.kind == How::copy &&
                                    derivation.left.where == restored_ && saves_registers(store.point);
-    if (!is_saved_register) {
+    if (!is_saved_register && !is_spill_of_library(store, instruction)) {
       add_load();
       add_hop({store, load_});
-      // What free keeps in a block means nothing to the program.
-      if (heap_.call_around(store.point).role == HeapRole::frees) return stop(End::computed);
+      if (heap_.call_around(store.point).role == HeapRole::frees) return stop(End::freed);
+      if (const std::optional<Load> text = text_before(store)) {
+        load_ = *text;
+        value_ = text->value;
+        return true;
+      }
     }
     value_ = store.value;
     if (!value_ && load_.value) value_ = slice(*load_.value, store.address - load_.address, store.size);
     return go_through(derivation);
+  }
+
+  /// If the store is the zero that ends a string: the bytes of that string which the load read.
+  std::optional<Load> text_before(const FoundStore& store) {
+    if (store.access.size != 1 || store.value != 0U || !load_.value) return std::nullopt;
+    const uint64_t size = store.address - load_.address;
+    if (size == 0 || slice(*load_.value, size - 1, 1) == 0) return std::nullopt;
+    const Load text = {load_.point, load_.address, size, slice(*load_.value, 0, size)};
+    const LastStore last = find_last_store(history_, text);
+    // Otherwise the zero alone has spoilt a value that was stored whole.
+    const bool is_text = last.candidates.size() == 1 &&
+                         last.candidates[0].access.address + last.candidates[0].access.size == store.address;
+    return is_text ? std::optional(text) : std::nullopt;
+  }
+
+  /// A system library's function keeps a register in its own frame, which tells the program's author nothing.
+  bool is_spill_of_library(const FoundStore& store, const x86::Instruction& instruction) {
+    const Window::Step step = history_.step_at(store.point);
+    if (step.kind != Window::Step::Kind::block || store.access.is_by_kernel || store.size != load_.size ||
+        store.access.size != store.size || !is_system_library(history_.code().module_of(*step.block).path))
+      return false;
+    return std::ranges::any_of(x86::memory_operands(instruction), [](const x86::MemoryOperand& operand) {
+      return operand.is_write && operand.address.left.where == x86::rsp &&
+             operand.address.right.is_constant();
+    });
   }
 
   bool go_through(const x86::Derivation& derivation) {
@@ -176,6 +206,20 @@ class Follower {
     const std::optional<uint64_t> result = is_whole ? value_ : std::nullopt;
     const x86::Operand &left = arithmetic.left, &right = arithmetic.right;
     if (left.is_constant() && right.is_constant()) return stop(End::constant);
+    // glibc hides the links between freed blocks with an xor.
+    const HeapRole role =
+        arithmetic.operation == Operation::xor_ ? heap_.call_around(here()).role : HeapRole::none;
+    if (role == HeapRole::reallocates) return stop(End::freed);
+    if (role == HeapRole::allocates && right.where == x86::in_memory) {
+      value_.reset();
+      return go_to(right);
+    }
+    if (is_repeat && right.is_constant() && left.where == tracked_.where && left.where < x86::first_vector &&
+        !arithmetic.is_stack_move) {
+      loop_step_ = history_.instruction_at(here()).ip;
+      value_.reset();
+      return go_to(left);
+    }
 
     if (right.is_constant() && result && !arithmetic.is_stack_move &&
         (is_sum || arithmetic.operation == Operation::subtract)) {
@@ -284,6 +328,7 @@ class Follower {
   x86::Register restored_ = x86::no_register;  ///< The register that `load_` restores.
   bool may_follow_stack_pointer_ = false;
   std::optional<Point> latest_calculation_;
+  uint64_t loop_step_ = 0;  ///< An instruction that advances `tracked_` in a loop, and is to be passed over.
   size_t calculation_count_ = 0;
   std::set<uint64_t> calculations_, places_;
 };

@@ -23,14 +23,15 @@ struct Trail {
   struct Return {
     Point writer;
     uint32_t caller_depth;
+    std::optional<uint64_t> value;
   };
 
   std::optional<uint64_t> value;  ///< Where the trail starts or, with `is_index`, of the index.
   bool is_index = false;          ///< The pointer looked sound, so the trail is that of what was added to it.
   std::vector<Hop> hops;
   uint64_t omitted_hops = 0;
-  std::vector<Load> loads;  ///< The latest first, but for the restoring of saved registers.
-  std::optional<Return> earliest_return;
+  std::vector<Load> loads;      ///< The latest first, but for the restoring of saved registers.
+  std::vector<Return> returns;  ///< The latest first.
 
   Origin::End end = Origin::End::no_store;
   std::optional<Point> source;

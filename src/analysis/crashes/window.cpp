@@ -27,31 +27,44 @@ Window::Window(replay::Log& log, const TracedCall& call, size_t frame) {
   first_index = cursor.index();
   times_ns.push_back(static_cast<int64_t>(header.time_ns));
   replay::Callers callers;
-  // Only the frames of a trace with memory are sure to list their callers.
-  if (!call.has_memory) {
-    for (replay::Cursor earlier(log, call); earlier.next() && earlier.index() < first_index;)
-      callers.follow(earlier);
-  }
-
   std::vector<uint32_t> chain = {0};
   bool may_differ = false;
+  const replay::Block* previous = nullptr;
+  // Returns the kind of the step, if the cursor is at one.
+  const auto follow = [&](const replay::Cursor& at) {
+    const std::optional<Step::Kind> kind = kind_at(at);
+    if (!kind) {
+      may_differ |= at.marker() == replay::Marker::stack || at.marker() == replay::Marker::callers;
+      return kind;
+    }
+    const uint32_t activation = chain.back();
+    follow_callers(callers.sites(), std::exchange(may_differ, false), chain);
+    if (at.block() != nullptr && at.block()->address == code.function_of(*at.block()).address)
+      enter_function(code, chain.back() == activation ? previous : nullptr, *at.block(), chain.back());
+    previous = kind == Step::Kind::block ? at.block() : nullptr;
+    return kind;
+  };
+
+  // A frame can begin anywhere, so the calls that were made just before it are followed too. Only the frames
+  // of a trace with memory are sure to list their callers.
+  constexpr uint64_t lead_instructions = 200'000;
+  const uint64_t lead = first_index - std::min(first_index - call.first_index, lead_instructions);
+  for (replay::Cursor earlier(log, call, call.has_memory ? lead : 0);
+       frame != 0 && earlier.next() && earlier.index() < first_index;) {
+    callers.follow(earlier);
+    if (earlier.index() >= lead) follow(earlier);
+  }
+
   while (cursor.next()) {
     callers.follow(cursor);
-    const std::optional<Step::Kind> kind = kind_at(cursor);
+    const std::optional<Step::Kind> kind = follow(cursor);
     if (!kind) {
       if (cursor.marker() == replay::Marker::time) times_ns.push_back(cursor.time_ns());
-      may_differ |= cursor.marker() == replay::Marker::stack || cursor.marker() == replay::Marker::callers;
       continue;
-    }
-    follow_callers(callers.sites(), std::exchange(may_differ, false), chain);
-    const replay::Block* const block = cursor.block();
-    if (Activation& activation = activations[chain.back()]; activation.entry == none && block != nullptr) {
-      const replay::Function& function = code.function_of(*block);
-      if (block->address == function.address && !is_stub(function.name)) activation.entry = block->function;
     }
     if (const std::optional<Fault> fault = kind == Step::Kind::fault ? cursor.fault() : std::nullopt)
       faults.emplace_back(steps.size(), *fault);
-    steps.push_back({.block = block,
+    steps.push_back({.block = cursor.block(),
                      .index = static_cast<uint32_t>(cursor.index() - first_index),
                      .first_access = static_cast<uint32_t>(accesses.size()),
                      .activation = chain.back(),
@@ -82,6 +95,22 @@ void Window::follow_callers(std::span<const replay::CallSite> sites, bool may_di
     activations.push_back({site, hash, chain.back()});
     chain.push_back(static_cast<uint32_t>(activations.size() - 1));
   }
+}
+
+/// `jump` is the block before, if that was of the same activation.
+void Window::enter_function(const replay::Code& code, const replay::Block* jump, const replay::Block& block,
+                            uint32_t& activation) {
+  const replay::Function& function = code.function_of(block);
+  if (activations[activation].entry == none && !is_stub(function.name))
+    activations[activation].entry = block.function;
+  // The dynamic loader is reached from a part of the PLT that has no name.
+  if (jump == nullptr || function.name.starts_with("_dl_runtime_resolve")) return;
+  const replay::Function& jumper = code.function_of(*jump);
+  if (jumper.whole == function.whole || is_stub(jumper.name)) return;
+  Activation successor = activations[activation];
+  successor.jumper = std::exchange(activation, static_cast<uint32_t>(activations.size()));
+  successor.jump = jump;
+  activations.push_back(successor);
 }
 
 void Window::add_accesses(std::span<const MemoryAccess> added) {

@@ -39,6 +39,9 @@ struct Window {
     uint64_t hash = 0;  ///< Of all the sites from the outermost on.
     uint32_t parent = none;
     replay::FunctionId entry = none;  ///< The function that was called, if the window has that.
+    /// A tail call makes a new activation in the place of the old one, `jumper`, which ended in `jump`.
+    uint32_t jumper = none;
+    const replay::Block* jump = nullptr;
   };
 
   Window(replay::Log& log, const TracedCall& call, size_t frame);
@@ -59,6 +62,8 @@ struct Window {
 
  private:
   void follow_callers(std::span<const replay::CallSite> sites, bool may_differ, std::vector<uint32_t>& chain);
+  void enter_function(const replay::Code& code, const replay::Block* jump, const replay::Block& block,
+                      uint32_t& activation);
   void add_accesses(std::span<const MemoryAccess> added);
 };
 

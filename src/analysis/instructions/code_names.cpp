@@ -59,6 +59,20 @@ const std::vector<symbols::Local>& CodeNames::locals_at(uint32_t module, uint64_
   return place->second;
 }
 
+std::optional<uint64_t> CodeNames::distance_to_frame(uint32_t module, const x86::Instruction& instruction) {
+  const std::vector<x86::MemoryOperand> operands = x86::memory_operands(instruction);
+  if (operands.size() != 1 || instruction.is_32_bit) return std::nullopt;
+  const x86::Derivation& address = operands[0].address;
+  if ((address.left.where != x86::rsp && address.left.where != x86::rbp) || !address.right.is_constant())
+    return std::nullopt;
+  const symbols::Binary* const binary = binary_of(module);
+  const std::optional<symbols::FrameRule> rule =
+      binary != nullptr ? symbols::frame_rule_at(binary->file(), instruction.ip - code_.modules[module].bias)
+                        : std::nullopt;
+  if (!rule || x86::from_dwarf(rule->base) != address.left.where) return std::nullopt;
+  return rule->offset - address.displacement;
+}
+
 std::string CodeNames::local_at(uint32_t module, uint64_t ip, uint64_t offset, uint64_t size) {
   for (const auto& [name, type, location] : locals_at(module, ip)) {
     const uint64_t within = offset - location.number;

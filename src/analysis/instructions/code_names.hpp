@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "analysis/instructions/x86/data_flow.hpp"
 #include "reader/stacks/module.hpp"
 #include "replay/code.hpp"
 #include "symbols/dwarf_locals.hpp"
@@ -33,6 +34,9 @@ class CodeNames {
   const std::vector<symbols::Local>& locals_at(uint32_t module, uint64_t ip);
   /// As global_at(), for those. `offset` counts from DWARF's CFA.
   std::string local_at(uint32_t module, uint64_t ip, uint64_t offset, uint64_t size);
+  /// What to add to the address that an instruction reaches, to get DWARF's CFA. Empty unless it has one
+  /// operand in memory, at a fixed place in its function's frame.
+  std::optional<uint64_t> distance_to_frame(uint32_t module, const x86::Instruction& instruction);
 
  private:
   reader::Module* module_at(uint32_t index);

@@ -25,7 +25,7 @@ VariableNamer::VariableNamer(replay::Log& log)
     modules_.insert(module);
 }
 
-const VariableNamer::Place& VariableNamer::place_of(const Instruction& instruction) {
+VariableNamer::Place& VariableNamer::place_of(const Instruction& instruction) {
   const auto [entry, is_new] = places_.try_emplace(instruction.bytes.data());
   Place& place = entry->second;
   if (!is_new) return place;
@@ -48,7 +48,14 @@ void VariableNamer::see(const Instruction& instruction) {
   Activation& own = stack_.back();
   if (is_called) own.frame_address = next_frame_address_;
 
-  const Place& place = place_of(instruction);
+  Place& place = place_of(instruction);
+  // The call was made before the listing began.
+  if (own.frame_address == 0 && place.module && !instruction.memory.empty()) {
+    if (!std::exchange(place.knows_distance, true))
+      place.distance_to_frame =
+          names_.distance_to_frame(*place.module, {instruction.bytes, instruction.ip, instruction.is_32_bit});
+    if (place.distance_to_frame) own.frame_address = instruction.memory[0].address + *place.distance_to_frame;
+  }
   own.ip = instruction.ip;
   own.module = place.module;
   moves_stack_ = place.moves_stack;

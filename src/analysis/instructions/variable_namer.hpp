@@ -9,8 +9,8 @@
 
 namespace weft::analysis {
 
-/// Names the variables that a replay's accesses reach: global ones, and the local ones of calls that it has
-/// seen being made.
+/// Names the variables that a replay's accesses reach: global ones, and the local ones of functions that it
+/// has seen run.
 class VariableNamer {
  public:
   explicit VariableNamer(replay::Log& log);
@@ -24,6 +24,8 @@ class VariableNamer {
   struct Place {
     std::optional<uint32_t> module;
     bool moves_stack = false;
+    bool knows_distance = false;
+    std::optional<uint64_t> distance_to_frame;
   };
   struct Activation {
     uint64_t frame_address = 0;  ///< DWARF's CFA; 0 if it is not known.
@@ -31,7 +33,7 @@ class VariableNamer {
     std::optional<uint32_t> module;
   };
 
-  const Place& place_of(const Instruction& instruction);
+  Place& place_of(const Instruction& instruction);
   std::string local_at(const MemoryAccess& access);
 
   const replay::Code& code_;

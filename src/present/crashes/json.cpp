@@ -66,8 +66,9 @@ void write_origin(JsonWriter& json, const Origin& origin) {
   write_stores(origin.stores);
   if (origin.omitted_stores != 0) json.member("omitted_stores", origin.omitted_stores);
   json.key("source").object([&] {
-    json.member("kind", word_for(origin.end, {"constant", "computed", "allocated", "kernel", "no_store",
-                                              "unseen_store", "unordered", "history_begins", "gap"}));
+    json.member("kind", word_for(origin.end,
+                                 {"constant", "computed", "allocated", "kernel", "no_store", "unseen_store",
+                                  "unordered", "history_begins", "gap", "read_only", "freed"}));
     if (origin.range.address != 0) write_range(json, origin.range);
     if (origin.source) write_execution(json, *origin.source);
     if (origin.is_history_cut) json.member("history_cut", true);
@@ -78,6 +79,7 @@ void write_origin(JsonWriter& json, const Origin& origin) {
   if (origin.returning_call) {
     json.key("returned").object([&] {
       json.member("by", origin.returning_function);
+      write_number(json.key("value"), origin.returned_value);
       write_execution(json, *origin.returning_call);
     });
   }
@@ -98,16 +100,18 @@ void write_crash(JsonWriter& json, const Crash& crash) {
     json.member("signal", signal_name(crash.signal));
     json.member("kind", word_for(crash.kind, {"unknown", "bad_read", "bad_write", "bad_jump", "bad_return",
                                               "stack_overflow", "division", "illegal_instruction", "aborted",
-                                              "stack_smashed", "heap_check", "sent"}));
+                                              "stack_smashed", "heap_check", "sent", "buffer_check"}));
     write_number(json.key("address"), crash.address);
     json.member("time_ns", crash.time_ns);
     json.member("pid", crash.pid);
     write_execution(json, crash.at);
     if (!crash.origin) return json.key("origin").tuple();
-    json.member("followed", word_for(crash.subject, {"pointer", "index", "target", "return_address",
-                                                     "divisor", "tested", "block_header"}));
+    json.member("followed",
+                word_for(crash.subject, {"pointer", "index", "target", "return_address", "divisor", "tested",
+                                         "block_header", "length", "stack_pointer"}));
     write_number(json.key("value"), crash.value);
     write_execution(json, "test", crash.test);
+    write_execution(json, "detour", crash.detour);
     write_origin(json, *crash.origin);
   });
 }

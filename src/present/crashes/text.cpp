@@ -43,8 +43,9 @@ std::string describe_briefly(const Execution& execution) {
   std::string text = place != 0 ? frames[place - 1].function + ", called in " : "";
   text += describe_frame(frames[place]);
   for (size_t index = place + 1, count = 0; index < frames.size() && count < max_brief_callers; ++index) {
-    if (frames[index - 1].function == "main" || frames[index].module != frames[place].module) break;
-    if (frames[index].function == frames[index - 1].function) continue;
+    const std::string& callee = frames[index - 1].function;
+    if (callee == "main" || callee.ends_with("::main") || frames[index].module != frames[place].module) break;
+    if (frames[index].function == callee) continue;
     text += " from " + describe_frame(frames[index]);
     ++count;
   }
@@ -99,7 +100,7 @@ class OriginPrinter {
   }
 
   /// `subject` begins a sentence.
-  void put_origin(const Origin& origin, const std::string& subject) {
+  void put_origin(const Origin& origin, const std::string& subject, std::optional<uint64_t> value) {
     if (origin.freed) put_freed(*origin.freed);
     if (!origin.stores.empty()) {
       put(0, subject + (origin.stores.size() == 1 ? " comes from this store:"
@@ -110,7 +111,13 @@ class OriginPrinter {
     }
     const std::string it = origin.stores.empty() ? subject : "It";
     if (origin.returning_call) {
-      put_execution(0, fmt::format("{} was returned by {}, called in", it, origin.returning_function),
+      if (!origin.stores.empty()) value = origin.stores.back().value;
+      const std::string change =
+          origin.returned_value && origin.returned_value != value
+              ? fmt::format(" comes from {}, which", describe_number(*origin.returned_value))
+              : "";
+      put_execution(0,
+                    fmt::format("{}{} was returned by {}, called in", it, change, origin.returning_function),
                     *origin.returning_call);
       // How a library came to its result is of no interest.
       const bool is_of_library = origin.source && origin.source->stack.place.value_or(0) != 0;
@@ -177,6 +184,10 @@ class OriginPrinter {
       case Origin::End::gap:
         return put(
             0, it + " was in a register after code that was not traced, so where it came from is unknown.");
+      case Origin::End::read_only:
+        return put(0, it + " began as a constant in read-only data, such as a string literal.");
+      case Origin::End::freed:
+        return put(0, it + " is the allocator's own data, which it keeps in a block that has been freed.");
     }
   }
 
@@ -210,6 +221,8 @@ std::string describe_failure(const Crash& crash) {
       return "one of the allocator's checks failed";
     case Crash::Kind::sent:
       return "the signal was sent to it";
+    case Crash::Kind::buffer_check:
+      return "the C library stopped a buffer overflow";
     case Crash::Kind::unknown:
       break;
   }
@@ -247,23 +260,29 @@ void put_text_crash(Output& output, const Crash& crash, bool has_stacks) {
   if (!crash.origin) return;
   output.end_line();
   if (crash.test) printer.put_execution(0, "The last test before that was in", *crash.test);
+  if (crash.detour) {
+    const bool is_return = crash.subject == Crash::Subject::return_address;
+    printer.put_execution(
+        0, fmt::format("Before that, a {} went to the wrong code in", is_return ? "return" : "call"),
+        *crash.detour);
+  }
   constexpr std::string_view subjects[] = {"The pointer",        "The index",   "The target",
                                            "The return address", "The divisor", "The tested value",
-                                           "The block's header"};
+                                           "The block's header", "The length",  "The stack pointer"};
   std::string subject(subjects[static_cast<size_t>(crash.subject)]);
   if (crash.value) {
-    subject += crash.subject == Crash::Subject::index
+    subject += crash.subject == Crash::Subject::index || crash.subject == Crash::Subject::length
                    ? fmt::format(", {},", static_cast<int64_t>(*crash.value))
                    : fmt::format(", {},", describe_contents(*crash.value));
   }
-  printer.put_origin(*crash.origin, subject);
+  printer.put_origin(*crash.origin, subject, crash.value);
 }
 
 void put_text_origin(Output& output, const ValueOrigin& origin, bool has_stacks) {
   OriginPrinter printer(output, has_stacks);
   std::string subject = "The value of " + describe_range(origin.asked);
   if (origin.value) subject += fmt::format(", {},", describe_contents(*origin.value));
-  printer.put_origin(origin, subject);
+  printer.put_origin(origin, subject, origin.value);
 }
 
 }  // namespace weft::present

@@ -29,7 +29,6 @@ struct user* volatile shared;
 char input[4096];
 volatile size_t length = 24;
 volatile long sink, numbers[8];
-volatile int is_done;
 
 APART void fill_input(void) { memset(input, 'A', length); }   // fill
 APART long id_of(struct user* user) { return user->id; }      // use
@@ -135,6 +134,7 @@ void heap_header(void) {
   char* volatile first = malloc(24);
   shared = new_user();
   memset(first, 'C', length + 8);  // header
+  asm volatile("" ::: "memory");
   drop(shared);
 }
 
@@ -216,30 +216,41 @@ void other_thread(void) {
 }
 
 // Both threads store between the same two readings of the clock, as no system call or atomic comes between.
-volatile int has_arrived, may_go;
+// The first rounds get the code translated, which reads the clock too.
+enum { ROUNDS = 3 };
+volatile int arrivals[2];
+
+void meet(int own) {
+  ++arrivals[own];
+  // cpuid is slow, so the log does not fill.
+  do asm volatile("xor %%eax, %%eax; cpuid" ::: "rax", "rbx", "rcx", "rdx");
+  while (arrivals[!own] < arrivals[own]);
+}
+
 void* race_to_clear(void* unused) {
-  for (has_arrived = 1; !may_go;) {
+  for (int round = 0; round < ROUNDS; ++round) {
+    meet(1);
+    shared = NULL;  // racer
+    meet(1);
   }
-  shared = NULL;  // racer
-  is_done = 1;
-  pause();
   return unused;
 }
 
 void race(void) {
   pthread_t thread;
   pthread_create(&thread, NULL, race_to_clear, NULL);
-  while (!has_arrived) usleep(1000);
-  may_go = 1;
-  shared = NULL;  // rival
-  while (!is_done) {
+  for (int round = 0; round < ROUNDS; ++round) {
+    meet(0);
+    shared = NULL;  // rival
+    meet(0);
   }
+  pthread_join(thread, NULL);
   sink = id_of(shared);
 }
 
 void long_ago(void) {
-  shared = (struct user*)length;  // early
-  for (long round = 0; round < 3000000; ++round) sink = sink + round;
+  shared = (struct user*)length;                                               // early
+  for (volatile long round = 0; round < 100000; ++round) sink = sink + round;  // round
   sink = id_of(shared);
 }
 
@@ -251,6 +262,88 @@ void raise_again(int number) {
 void handled(void) {
   signal(SIGSEGV, raise_again);
   overflow_strcpy();
+}
+
+// Optimised, this jumps to free.
+APART void drop_last(void* block) { free(block); }  // tail
+
+void tail_call(void) {
+  shared = new_user();
+  drop_last(shared);
+  sink = id_of((struct user*)shared->visits);
+}
+
+void moved_by_realloc(void) {
+  shared = new_user();
+  sink = (long)new_user();
+  sink = (long)realloc(shared, 5000);  // realloc
+  sink = id_of((struct user*)shared->id);
+}
+
+void write_after_free(void) {
+  struct user* const first = new_user();
+  shared = new_user();
+  drop(first);
+  drop(shared);
+  *(volatile long*)&shared->id ^= 1;  // poison
+  sink = (long)new_user();
+  sink = (long)new_user();
+}
+
+void failed_search(void) {
+  const char* const value = strchr(input, '=') + 1;  // strchr
+  sink = atoi(value);
+}
+
+void run_off(void) {
+  for (volatile char* at = malloc(100);; ++at) *at = 1;  // block
+}
+
+APART void set_length(void) { numbers[3] = (unsigned)(length - 25); }  // length
+
+void wild_length(void) {
+  set_length();
+  memset(input, 0, numbers[3]);
+  sink = 0;
+}
+
+APART void copy_text(volatile char* to, const char* text) {
+  while (*text != 0) *to++ = *text++;  // text
+  *to = 0;                             // terminator
+}
+
+void terminated(void) {
+  log_in(&session);
+  copy_text(session.name, "sixteen bytes and more");
+  sink = id_of(session.user);
+}
+
+// The first instruction jumps over the illegal one.
+asm(".text; .balign 16; .type guarded, @function; guarded: jmp 1f; ud2; 1: ret; .size guarded, .-guarded");
+void guarded(void);
+
+APART void spoil(void* pointer) { *(volatile char*)pointer += 2; }  // spoil
+
+void call_astray(void) {
+  alice.greet = guarded;
+  spoil(&alice.greet);
+  alice.greet();  // astray
+  sink = 0;
+}
+
+APART void poke(void* volatile* slot, void* value) { *slot = value; }  // poke
+
+APART void return_astray(void) {
+  poke((void**)__builtin_frame_address(0) + 1, (char*)guarded + 2);
+  sink = 0;
+}
+
+APART void spoil_frame(void) { poke(__builtin_frame_address(0), input + 2048); }
+
+// Only when it is not optimised does this function end by taking its stack pointer from its frame pointer.
+void frame_pointer(void) {
+  volatile long local = 0;
+  spoil_frame();
 }
 
 void sound(void) {
@@ -271,6 +364,8 @@ int main(int count, char** words) {
   CASE(use_after_free) CASE(use_after_reuse) CASE(use_after_unmapping) CASE(fresh_pointer) CASE(double_free)
   CASE(heap_header) CASE(return_address) CASE(failed_call) CASE(failed_fopen) CASE(failed_lookup) CASE(wild_index)
   CASE(wild_call) CASE(division) CASE(assertion) CASE(recursion) CASE(other_thread) CASE(race) CASE(long_ago)
+  CASE(tail_call) CASE(moved_by_realloc) CASE(write_after_free) CASE(failed_search) CASE(run_off) CASE(wild_length)
+  CASE(terminated) CASE(call_astray) CASE(return_astray) CASE(frame_pointer)
   CASE(handled) CASE(sound)
   return 0;
   // clang-format on

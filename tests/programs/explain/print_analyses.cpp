@@ -1,6 +1,7 @@
 // Prints what libweft's analyses give, for comparison with the commands.
 #include <iostream>
 
+#include <weft/crash.hpp>
 #include <weft/explain.hpp>
 #include <weft/profile.hpp>
 
@@ -25,6 +26,11 @@ int main(int, char** arguments) try {
   const std::string mode = arguments[1];
   const std::string path = arguments[2];
   if (mode == "reader") return leaves_reader_alone(path) ? 0 : 1;
+  if (mode == "origin") {
+    auto reader = weft::Reader::open(path);
+    std::cout << to_json(weft::origin(reader, arguments[3]));
+    return 0;
+  }
   weft::Explanation explanation;
   weft::Profile profile;
   {
