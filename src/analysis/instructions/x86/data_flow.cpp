@@ -65,8 +65,9 @@ Derivation address_of(const Instruction& instruction, const Decoded& decoded,
 
 /// For the stack pointer, where the instruction does not name it.
 Derivation derive_stack_move(const Instruction& instruction, const Decoded& decoded) {
-  const bool goes_down = decoded.name.starts_with("push") || decoded.name == "call";
-  if (!goes_down && !decoded.name.starts_with("pop") && decoded.name != "ret" && decoded.name != "leave")
+  const bool goes_down = decoded.name.starts_with("push") || decoded.info.mnemonic == ZYDIS_MNEMONIC_CALL;
+  if (!goes_down && !decoded.name.starts_with("pop") && decoded.info.mnemonic != ZYDIS_MNEMONIC_RET &&
+      decoded.name != "leave")
     return {};
   const uint8_t size = instruction.pointer_bytes();
   return {.kind = Derivation::Kind::arithmetic,
@@ -194,7 +195,8 @@ Derivation derive(const Instruction& instruction, const Operand& written) {
   if (target == operands.end()) return {};
   if (written.where == rsp && target->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
     return derive_stack_move(instruction, decoded);
-  if (decoded.name == "call") return constant_of(instruction.ip + instruction.bytes.size(), written);
+  if (decoded.info.mnemonic == ZYDIS_MNEMONIC_CALL)
+    return constant_of(instruction.ip + instruction.bytes.size(), written);
   if (const Derivation copy = derive_copy(decoded, *target, written); copy.kind != Derivation::Kind::unknown)
     return copy;
 
@@ -235,10 +237,10 @@ std::vector<MemoryOperand> memory_operands(const Instruction& instruction) {
 
 Use use_of(const Instruction& instruction) {
   const Decoded decoded(instruction);
-  if (decoded.name == "ret")
+  if (decoded.info.mnemonic == ZYDIS_MNEMONIC_RET)
     return {Use::Kind::return_, {.where = in_memory, .size = instruction.pointer_bytes()}};
   const bool is_division = decoded.name == "div" || decoded.name == "idiv";
-  if (!is_division && decoded.name != "call" && decoded.name != "jmp") return {};
+  if (!is_division && decoded.info.mnemonic != ZYDIS_MNEMONIC_CALL && decoded.name != "jmp") return {};
   const std::optional<Operand> operand = operand_of(decoded.all[0]);
   if (!operand || operand->is_constant()) return {};
   return {is_division ? Use::Kind::division : Use::Kind::jump, *operand};
