@@ -11,7 +11,16 @@ from explain_support import explain, explain_recorder, names
 from go_support import GO_VERSIONS, build_go
 from harness import SOURCE, events, in_guest, weft
 from omitted_switches import needs_every_switch
-from server_support import Client, explaining, http_request, part_with, server_printing_port, slowest, time_in
+from server_support import (
+    Client,
+    explaining,
+    http_request,
+    part_with,
+    require_requests,
+    server_printing_port,
+    slowest,
+    time_in,
+)
 from tracepoint_support import started, wait_until
 
 DELAY_NS = 150_000_000
@@ -74,6 +83,7 @@ def test_each_delay_of_a_running_server_has_its_cause_and_function(shops, versio
             client.get(path)
             tracebacks[path] = traceback_of(server)
         client.get("/timeout")
+        client.get("/deadline")
         client.get("/block")
     spans = {span["fields"]["request"][4:]: span for span in explain()["spans"]}
     for path, cause, function in (
@@ -91,6 +101,7 @@ def test_each_delay_of_a_running_server_has_its_cause_and_function(shops, versio
     check_waker(check_wait(spans["/group"], "barrier", "main.compare"), "sleep", "main.quote")
     timeout = check_wait(spans["/timeout"], "condition", "main.expire")
     assert (timeout["channel"], timeout["interrupt"]) == ("select", "timer")
+    assert check_wait(spans["/deadline"], "condition", "main.lapse")["interrupt"] == "timer"
     assert check_wait(spans["/block"], "sleep", "main.block")["syscall"] == "nanosleep"
     assert spans["/hang"]["unfinished"] and time_in(spans["/hang"], "condition") > 3 * DELAY_NS
     hog = part_with(spans["/hog"], "cpu")
@@ -133,13 +144,47 @@ def test_a_probed_call_in_a_stripped_program_that_is_launched(shops):
     options = ["--explain", "--no-requests", "--probe", "main.reserve", "--keep-slower-than", "50ms"]
     with started(*explain_recorder("bpf"), "record", *options, "--", shops("current")) as recorder:
         with Client(int(recorder.stdout.readline())) as client:
-            wait_until(lambda: is_followed(shops("current")))
             client.get("/lock")
             client.send(http_request("/exit"))
             assert recorder.wait() == 0
     (span,) = explain()["spans"]
     assert span["name"] == "probe:main.reserve" and "suspendable" not in span
     check_lock(span)
+
+
+@contextlib.contextmanager
+def launched_and_unread(*command):
+    """The recorder is stopped from before the server's exec until after the block, so it reads no file in time."""
+    require_requests()
+    wrapper = ["sh", "-c", 'echo held; read -r line <gate; exec "$@"', "sh"]
+    os.mkfifo("gate")
+    with started(*explain_recorder("bpf"), "record", "--explain", "--", *wrapper, *command) as recorder:
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGSTOP)
+        try:
+            os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+            Path("gate").write_text("\n")
+            with Client(int(recorder.stdout.readline())) as client:
+                yield client
+                recorder.send_signal(signal.SIGCONT)
+                wait_until(lambda: is_followed("shops"))
+                client.send(http_request("/exit"))
+                assert recorder.wait() == 0
+        finally:
+            recorder.send_signal(signal.SIGCONT)
+
+
+@needs_every_switch
+def test_a_launched_server_is_followed_from_its_first_request(shops):
+    with launched_and_unread(shops("debian")) as client:
+        client.get("/lock")
+    check_lock(slowest("GET /lock"))
+
+
+def test_a_request_before_its_server_is_known_to_be_go_is_not_blamed_on_a_thread(shops):
+    with launched_and_unread("sh", "-c", f"exec {shops('debian')}") as client:
+        client.get("/sleep")
+    assert time_in(slowest("GET /sleep"), "unknown") >= DELAY_NS
 
 
 @needs_every_switch

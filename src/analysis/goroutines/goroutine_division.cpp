@@ -39,7 +39,8 @@ void GoroutineDivider::add(int64_t pid, const GoroutineInterval& interval) {
 }
 
 void GoroutineDivider::add_wait(int64_t pid, const GoroutineInterval& wait, Entry& entry) {
-  const bool has_waker = wait.wake && wait.wake->waker != 0;
+  const bool has_waker =
+      wait.wake && wait.wake->waker != 0 && !is_context_timer(log_.stacks().named(wait.wake->stack).user);
   if (wait.window.length_ns() > entry.longest_ns) {
     entry.longest_ns = wait.window.length_ns();
     entry.share.role = Share::Role::threadless;

@@ -46,4 +46,9 @@ GoroutineWait wait_of_goroutine(std::span<const Frame> frames) {
   return {is_in_poller ? Cause::poll : Cause::blocked};
 }
 
+bool is_context_timer(std::span<const Frame> frames) {
+  return frames.size() >= 2 && frames.back().symbol.starts_with("runtime.goexit") &&
+         frames[frames.size() - 2].symbol.starts_with("context.WithDeadline");
+}
+
 }  // namespace weft::analysis

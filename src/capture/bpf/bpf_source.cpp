@@ -58,8 +58,12 @@ class BpfSource final : public Source {
       control_.has_go = 1;
       programs_.set_control(control_);
     };
-    go_.emplace(output, plan_,
-                GoProcesses::Tools{files_, processes_, stacks_->mapping_log(), programs_, on_first_go});
+    const auto on_late_go = [this](uint32_t pid, uint64_t since_ns) {
+      if (sockets_) sockets_->see_late_go(pid, since_ns);
+    };
+    go_.emplace(
+        output, plan_,
+        GoProcesses::Tools{files_, processes_, stacks_->mapping_log(), programs_, on_first_go, on_late_go});
 
     control_.recorder_pid = ::getpid();
     if (const std::optional<CpuHierarchy> hierarchy = CpuHierarchy::find())
@@ -77,6 +81,7 @@ class BpfSource final : public Source {
     control_.awaits_exec = target.kind == Target::launched;
     follow_target();
     control_.awaits_exec = 0;
+    if (target.kind == Target::launched) go_->await_launch(target.pid(), plan_.logged_command);
     programs_.set_control(control_);
     if (programs_.sees_sockets()) {
       sockets_.emplace(programs_, output.open_sink("requests", plan_));

@@ -43,12 +43,29 @@ struct go_layout {
   __u16 status, departure_count, saved_bp, current_goroutine;
 };
 
+/// An address that is 0 stays so.
+static inline void relocate_go_address(__u64* address, __u64 bias) { *address += *address != 0 ? bias : 0; }
+
+static inline void relocate_go_layout(struct go_layout* layout, __u64 bias) {
+  layout->text += bias;
+  relocate_go_address(&layout->all_goroutines, bias);
+  relocate_go_address(&layout->collector.is_stopping, bias);
+  relocate_go_address(&layout->collector.start_semaphore, bias);
+  relocate_go_address(&layout->collector.finish_semaphore, bias);
+  relocate_go_address(&layout->collector.phase, bias);
+  // No probe is hit at one that is not in use.
+  for (int site = 0; site < WEFT_GO_WAKE_SITES; ++site) layout->wake_addresses[site] += bias;
+}
+
 struct go_process {
   struct go_layout layout;
   __u64 exec_id;
   __s32 pid;
   __u32 serial;  ///< Differs from that of any other process or program.
   __u64 sample_period_ns;
+  /// Unless 0, the process has yet to exec this file. Until then the layout has the file's own addresses,
+  /// and its `text` is at `text_offset` in the file.
+  __u64 awaited_inode, text_offset;
   /// How long it may yet spend on looking at all its goroutines, and at those in `serving`.
   __s64 credit_ns, serving_credit_ns;
   __u64 credited_ns;  ///< When those last grew.

@@ -77,6 +77,7 @@ void SocketReader::pass_on_before(uint64_t time_ns) {
     pass_on(load<socket_record>(bytes.data()), bytes.substr(sizeof(socket_record)));
   }
   held_.erase(held_.begin(), later);
+  std::erase_if(late_go_, [&](const auto& entry) { return entry.second < time_ns; });
   spare_bytes_.clear();
   for (Held& each : held_) {
     const uint32_t offset = std::exchange(each.offset, static_cast<uint32_t>(spare_bytes_.size()));
@@ -97,6 +98,9 @@ void SocketReader::pass_on(const socket_record& record, std::string_view rest) {
       std::min<uint64_t>(record.first_arrival_ns, last_arrival_ns),
       last_arrival_ns,
       record.goroutine};
+  if (const auto late = late_go_.find(call.thread.pid);
+      late != late_go_.end() && call.goroutine == 0 && time_ns < late->second)
+    call.goroutine = SocketCall::unknown_goroutine;
   call.thread.set_thread_name({record.name, sizeof record.name});
   const uint8_t kind = record.header.kind, flags = record.header.flags;
   const RequestTracker::Sleeps sleeps = {record.sleep_count, record.idle_ns};

@@ -20,6 +20,9 @@ class SocketReader {
   void add(std::span<const std::byte> record);
   /// Takes a RECORD_GOROUTINE_WAKE.
   void add_wake(const goroutine_record& wake);
+  /// A process is Go's, and the programs have known that only from this time on. The goroutines of its
+  /// earlier calls are unknown, and its threads would explain them wrongly.
+  void see_late_go(uint32_t pid, uint64_t since_ns) { late_go_[pid] = since_ns; }
 
   /// Comes before the rings are read. It looks for requests whose end was not reported, if some have been
   /// silent for long or, with `is_urgent`, at all.
@@ -51,7 +54,8 @@ class SocketReader {
   RequestTracker tracker_;
   std::vector<Held> held_;
   ByteBuffer bytes_, spare_bytes_;
-  uint64_t salt_;  ///< Keeps the kernel's addresses out of the trace.
+  std::unordered_map<uint32_t, uint64_t> late_go_;  ///< By pid, until those calls have been passed on.
+  uint64_t salt_;                                   ///< Keeps the kernel's addresses out of the trace.
   uint64_t skipped_run_count_ = 0;
   uint64_t lost_until_ns_ = 0;
   uint64_t checked_ns_ = 0, listed_ns_ = 0;  ///< When the last check began, and ended.

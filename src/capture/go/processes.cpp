@@ -2,10 +2,13 @@
 
 #include <bpf/bpf.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 
 #include "capture/go/wake_probes.hpp"
+#include "capture/kernel_clock.hpp"
+#include "capture/launch.hpp"
 #include "capture/perf/sample_events.hpp"
 
 namespace weft::capture {
@@ -16,16 +19,8 @@ namespace {
 constexpr uint32_t eagerly_probed_count = 4;
 constexpr ptrdiff_t max_probed_count = 32;
 constexpr uint64_t governing_period_ns = 20'000'000;
-
-/// An address that is 0 stays so.
-void relocate(go_layout& layout, uint64_t bias) {
-  const auto move = [bias](__u64& address) { address += address != 0 ? bias : 0; };
-  go_collector& collector = layout.collector;
-  for (__u64* address : {&layout.text, &layout.all_goroutines, &collector.is_stopping,
-                         &collector.start_semaphore, &collector.finish_semaphore, &collector.phase})
-    move(*address);
-  std::ranges::for_each(layout.wake_addresses, move);
-}
+/// Of a process that has yet to exec its Go program.
+constexpr uint64_t awaited_exec_id = UINT64_MAX;
 
 }  // namespace
 
@@ -38,6 +33,26 @@ GoProcesses::GoProcesses(Output& output, const BpfPlan& plan, Tools tools)
       goroutine_map_(tools_.programs.map("goroutines")) {}
 
 GoProcesses::~GoProcesses() = default;
+
+void GoProcesses::await_launch(uint32_t pid, std::string_view command) {
+  // The program may come after one such as env or taskset.
+  for (size_t begin = 0, end = 0; begin < command.size(); begin = end + 1) {
+    end = std::min(command.find('\0', begin), command.size());
+    const std::optional<std::string> path = find_program(std::string(command.substr(begin, end - begin)));
+    std::unique_ptr<symbols::ElfFile> file = path ? symbols::ElfFile::open(*path) : nullptr;
+    std::optional<GoRuntime> runtime = file ? find_go_runtime(*file) : std::nullopt;
+    struct stat status{};
+    if (!runtime || !runtime->refusal.empty() || ::fstat(file->descriptor(), &status) != 0) continue;
+    const go_process entry = {.layout = runtime->layout,
+                              .exec_id = awaited_exec_id,
+                              .pid = static_cast<int32_t>(pid),
+                              .awaited_inode = status.st_ino,
+                              .text_offset = file->offset_of_address(runtime->layout.text).value_or(0)};
+    if (Process* const process = add(entry, std::make_shared<GoRuntime>(std::move(*runtime))))
+      add_probes(pid, *process, std::move(file));
+    return;
+  }
+}
 
 void GoProcesses::apply(const process_record& record) {
   const auto pid = static_cast<uint32_t>(record.pid);
@@ -66,6 +81,21 @@ void GoProcesses::look_at(const process_record& record, Mapping& mapping) {
   if (!mapping.was_sought) tools_.files.seek(record.pid, mapping);
   seen_exec_ids_[record.pid] = record.exec_id;
   if (!mapping.file || !mapping.bias) return;
+  if (!has_begun_as_awaited(record) && !add_if_go(record, mapping)) return;
+  if (!std::exchange(mapping.is_logged, true)) tools_.log.add(record.pid, mapping);
+}
+
+bool GoProcesses::has_begun_as_awaited(const process_record& record) {
+  const auto known = processes_.find(record.pid);
+  go_process entry;
+  if (known == processes_.end() || known->second.exec_id != awaited_exec_id ||
+      ::bpf_map_lookup_elem(process_map_, &record.pid, &entry) != 0 || entry.exec_id != record.exec_id)
+    return false;
+  known->second.exec_id = record.exec_id;
+  return true;
+}
+
+bool GoProcesses::add_if_go(const process_record& record, const Mapping& mapping) {
   constexpr size_t most_files = 4096;
   if (runtimes_.size() == most_files) runtimes_.clear();
   const auto [place, is_new] = runtimes_.try_emplace(mapping.file->identity());
@@ -79,22 +109,29 @@ void GoProcesses::look_at(const process_record& record, Mapping& mapping) {
     }
     place->second = std::make_shared<GoRuntime>(std::move(*runtime));
   }
-  if (place->second) add(record, mapping, place->second);
+  const std::shared_ptr<const GoRuntime> runtime = place->second;
+  if (!runtime) return false;
+  // This program is not the one that was awaited.
+  if (processes_.contains(record.pid)) remove(record.pid, record.header.time_ns);
+  go_process entry = {runtime->layout, record.exec_id, record.pid};
+  relocate_go_layout(&entry.layout, mapping.bias.value_or(0));
+  Process* const process = add(entry, runtime);
+  if (process == nullptr) return false;
+  tools_.on_late(record.pid, kernel_clock_ns());
+  if (runtime->refusal.empty()) process->file = mapping.file;
+  if (last_serial_ <= eagerly_probed_count) add_probes(record.pid, *process);
+  return true;
 }
 
-void GoProcesses::add(const process_record& record, Mapping& mapping,
-                      std::shared_ptr<const GoRuntime> runtime) {
-  go_process entry = {runtime->layout, record.exec_id, record.pid, ++last_serial_, sample_period_ns_};
-  const bool is_understood = runtime->refusal.empty();
-  relocate(entry.layout, mapping.bias.value_or(0));
-  if (::bpf_map_update_elem(process_map_, &record.pid, &entry, BPF_ANY) != 0)
-    return output_.warn(
-        "there are too many Go processes, so some are explained by thread, and not by goroutine");
+GoProcesses::Process* GoProcesses::add(go_process entry, std::shared_ptr<const GoRuntime> runtime) {
+  entry.serial = ++last_serial_;
+  entry.sample_period_ns = sample_period_ns_;
+  if (::bpf_map_update_elem(process_map_, &entry.pid, &entry, BPF_ANY) != 0) {
+    output_.warn("there are too many Go processes, so some are explained by thread, and not by goroutine");
+    return nullptr;
+  }
   if (last_serial_ == 1) tools_.on_first();
-  Process& process =
-      processes_[record.pid] = {record.exec_id, std::move(runtime), is_understood ? mapping.file : nullptr};
-  if (last_serial_ <= eagerly_probed_count) add_probes(record.pid, process);
-  if (!std::exchange(mapping.is_logged, true)) tools_.log.add(record.pid, mapping);
+  return &(processes_[entry.pid] = {entry.exec_id, std::move(runtime)});
 }
 
 void GoProcesses::remove(uint32_t pid, uint64_t time_ns) {
@@ -108,7 +145,10 @@ void GoProcesses::add_probes(uint32_t pid, Process& process) {
   const auto has_probes = [](const auto& entry) { return entry.second.probes != nullptr; };
   if (!process.file || !may_add_probes_ || std::ranges::count_if(processes_, has_probes) >= max_probed_count)
     return;
-  std::unique_ptr<symbols::ElfFile> file = std::exchange(process.file, nullptr)->reopen();
+  add_probes(pid, process, std::exchange(process.file, nullptr)->reopen());
+}
+
+void GoProcesses::add_probes(uint32_t pid, Process& process, std::unique_ptr<symbols::ElfFile> file) {
   try {
     if (file)
       process.probes = std::make_unique<WakeProbes>(tools_.programs, pid, std::move(file), *process.runtime);

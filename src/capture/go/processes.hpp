@@ -22,11 +22,16 @@ class GoProcesses {
     MappingLog& log;
     const BpfPrograms& programs;
     std::function<void()> on_first;  ///< Called as the first is found.
+    /// Called for a process that was running already, with the time from which it is followed.
+    std::function<void(uint32_t pid, uint64_t since_ns)> on_late;
   };
 
   GoProcesses(Output& output, const BpfPlan& plan, Tools tools);
   ~GoProcesses();
 
+  /// For a process that is held before its exec. If one of the command's words, which end in a null byte, is
+  /// a Go program, that is followed from its first instruction.
+  void await_launch(uint32_t pid, std::string_view command);
   /// Takes each record after the ProcessTable has.
   void apply(const process_record& record);
   void write(const goroutine_record& record) { writer_.write(record); }
@@ -42,15 +47,19 @@ class GoProcesses {
  private:
   struct Process {
     uint64_t exec_id = 0;
-    std::shared_ptr<const GoRuntime> runtime;  ///< Null unless it is Go's.
-    std::shared_ptr<CodeFile> file;            ///< Until it has been given probes.
+    std::shared_ptr<const GoRuntime> runtime;
+    std::shared_ptr<CodeFile> file;  ///< Until it has been given probes.
     std::unique_ptr<WakeProbes> probes;
   };
 
   void look_at(const process_record& record, Mapping& mapping);
-  void add(const process_record& record, Mapping& mapping, std::shared_ptr<const GoRuntime> runtime);
+  bool has_begun_as_awaited(const process_record& record);
+  bool add_if_go(const process_record& record, const Mapping& mapping);
+  /// Null if there are too many.
+  Process* add(go_process entry, std::shared_ptr<const GoRuntime> runtime);
   void remove(uint32_t pid, uint64_t time_ns);
   void add_probes(uint32_t pid, Process& process);
+  void add_probes(uint32_t pid, Process& process, std::unique_ptr<symbols::ElfFile> file);
   std::vector<go_key> list_goroutines() const;
   /// Of all processes, or else of one that has ended, whose goroutines are then forgotten.
   void write_states(std::optional<uint32_t> ended_pid, uint64_t time_ns);

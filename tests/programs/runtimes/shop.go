@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -88,6 +89,12 @@ func expire() {
 	case <-make(chan int):
 	case <-time.After(delay):
 	}
+}
+
+func lapse() {
+	deadline, cancel := context.WithTimeout(context.Background(), delay)
+	defer cancel()
+	<-deadline.Done()
 }
 
 func quote(group *sync.WaitGroup, length time.Duration) {
@@ -185,7 +192,7 @@ func main() {
 	handlers := map[string]func(){
 		"/sleep": nap, "/lock": reserve, "/hog": hog, "/channel": collect, "/timeout": expire, "/group": compare,
 		"/fetch": fetch, "/ask": ask, "/block": block, "/pause": pause, "/crowd": crowd, "/chatter": chatter,
-		"/hang": hang, "/census": census,
+		"/hang": hang, "/census": census, "/deadline": lapse,
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(err)

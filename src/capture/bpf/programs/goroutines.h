@@ -31,6 +31,17 @@ static __always_inline struct go_process* go_process_of(struct task_struct* task
   return process && process->exec_id == task->self_exec_id && task->mm ? process : 0;
 }
 
+/// For a new mapping of code, which has the file's first byte at `file_address`. A server can answer sooner
+/// after its exec than the recorder can read its file, so the recorder reads a launched one beforehand.
+__noinline int start_awaited_go(__s32 pid, __u64 inode, __u64 file_address) {
+  struct go_process* const process = bpf_map_lookup_elem(&go_processes, &pid);
+  if (!process || process->awaited_inode == 0 || process->awaited_inode != inode) return 0;
+  relocate_go_layout(&process->layout, file_address + process->text_offset - process->layout.text);
+  process->awaited_inode = 0;
+  process->exec_id = bpf_get_current_task_btf()->self_exec_id;
+  return 0;
+}
+
 /// The `g` on whose stack the thread runs. The runtime's own have the id 0.
 static __always_inline __u64 current_g(struct task_struct* task, const struct go_process* process) {
   return task->thread.fsbase != 0 ? go_word(task->thread.fsbase + process->layout.current_g) : 0;

@@ -3,6 +3,7 @@
 // What the followed processes map and run. /proc would be too late for one that lives a millisecond.
 
 #include "capture/bpf/programs/following.h"
+#include "capture/bpf/programs/goroutines.h"
 
 static __always_inline struct thread* followed_thread_of(struct task_struct* task) {
   struct thread* const thread = thread_of(task);
@@ -50,6 +51,7 @@ static __always_inline int report_mapping(__u64* context) {
     record->inode = BPF_CORE_READ(path, dentry, d_inode, i_ino);
     record->path_state = (__u8)write_path(task, path, record->path, &record->path_size, WEFT_PATH_BYTES,
                                           MOST_MAPPING_PATH_STEPS);
+    if (control.has_go) start_awaited_go(thread->pid, record->inode, begin - record->offset);
   }
   // The recorder should open the file while the process still has it.
   bpf_ringbuf_submit(record, file ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
