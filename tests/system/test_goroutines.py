@@ -255,11 +255,12 @@ def test_an_unknown_runtime_gives_unknown_and_a_message(shops):
 def test_on_linux_6_1(shops):
     """That has no tracepoints on sockets."""
     in_guest(
-        f"""{shops("current")} >port &
+        f"""busybox ip link set lo up
+        {shops("current")} >port &
         until [ -s port ]; do sleep 0.1; done
         weft record --explain --sample 100 --probe main.reserve -p $! & recorder=$!
         until [ -e weft.trace ]; do sleep 0.1; done
-        curl -s "127.0.0.1:$(head -1 port)/lock"
+        busybox wget -q -O - "http://127.0.0.1:$(head -1 port)/lock"
         kill -TERM $recorder && wait $recorder""",
         kernel="debian",
     )
