@@ -20,7 +20,7 @@ MISTAKES = {
 
 def main() -> None:
     parser = options_parser(__doc__)
-    parser.add_argument("--rounds", type=int, default=100, help="each has about a million instructions")
+    parser.add_argument("--rounds", type=int, default=105, help="each has about a million instructions")
     options = parser.parse_args()
     weft, workload = options.build / "bin/weft", options.build / "bin/bench_crashes_workload"
 

@@ -6,12 +6,13 @@
 enum { ITEMS = 1000 };
 
 struct record {
-  char name[24];
-  long* count;
+  char name[8];
+  long* count;  // glibc writes a random number here when it frees the block.
+  char notes[200];
 };
 
 static struct record* volatile record;
-static struct record* volatile copies[2];
+static struct record* volatile copy;
 static long count;
 
 static int compare(const void* one, const void* other) {
@@ -33,15 +34,14 @@ int main(int argument_count, char** arguments) {
   record = calloc(1, sizeof *record);
   record->count = &count;
   if (strcmp(arguments[1], "overflow") == 0) {
-    memset(record->name, 'A', strlen(arguments[1]) * 4);
+    memset(record->name, 'A', strlen(arguments[1]) * 2);
   } else {
     free(record);
   }
-  copies[0] = record;
   for (long round = strtol(arguments[2], NULL, 10); round > 0; --round) {
     work((unsigned)round);
     // The pointer moves in every round, so no part of the history can be passed over.
-    if (strcmp(arguments[1], "moving") == 0) record = copies[1] = record;
+    if (strcmp(arguments[1], "moving") == 0) record = copy = record;
   }
   return (int)*record->count;
 }

@@ -8,7 +8,7 @@ from itrace_support import build, functions, instructions, itrace, profile
 from picture_support import page_data
 
 MS = 1_000_000
-NAPS = [1 * MS, 60 * MS, 2 * MS]
+NAPS = [asked * MS * 0.9 for asked in (1, 60, 2)]  # Less a margin for the calibration of the clock.
 
 
 @pytest.fixture(autouse=True)

@@ -162,6 +162,11 @@ def test_a_tail_call_of_free_has_its_line(optimised):
     assert marks(crash_of(optimised, "tail_call")["freed"]) == ["tail"]
 
 
+def test_an_allocator_that_ends_in_a_tail_call(optimised):
+    assert marks(crash_of(optimised, "zeroed_block")["freed"]["allocated"]) == ["calloc"]
+    assert "allocated by calloc" in weft("explain").stdout
+
+
 def test_a_block_that_realloc_has_moved(optimised):
     crash = crash_of(optimised, "moved_by_realloc")
     assert (marks(crash["freed"]), crash["source"]["kind"]) == (["realloc"], "freed")

@@ -83,7 +83,8 @@ std::shared_ptr<const Window> History::window_of(Point point) {
   windows_.remove_if([&](const auto& entry) {
     if (entry.first == key) return true;
     steps += entry.second->steps.size() + entry.second->values.size() / 64;
-    return ++count > 1 && (steps > max_open_steps || count == max_open_windows);
+    ++count;
+    return count > 1 && (steps > max_open_steps || count == max_open_windows);
   });
   windows_.emplace_front(key, window);
   return window;

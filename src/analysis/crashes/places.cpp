@@ -47,7 +47,9 @@ std::vector<Frame> Places::frames_of(std::span<const Level> levels, std::vector<
     frame_levels.resize(frames.size(), index);
     // A function that ends by calling free has left the stack, but its line is the one that matters.
     for (const replay::Block* jump : level.jumps) {
-      if (jump == nullptr || is_system_library(history_.code().module_of(*jump).path)) continue;
+      if (jump == nullptr ||
+          (jump->function != level.entry && is_system_library(history_.code().module_of(*jump).path)))
+        continue;
       std::ranges::copy(names_.frames_at(jump->function, jump->end(), true), std::back_inserter(frames));
     }
     frame_levels.resize(frames.size(), index + 1);

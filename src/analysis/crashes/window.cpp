@@ -1,5 +1,7 @@
 #include "analysis/crashes/window.hpp"
 
+#include <algorithm>
+
 #include "analysis/instructions/call_counter.hpp"
 
 namespace weft::analysis::crashes {
@@ -26,6 +28,11 @@ Window::Window(replay::Log& log, const TracedCall& call, size_t frame) {
   replay::Cursor cursor(log, call, replay::Cursor::OneFrame{frame});
   first_index = cursor.index();
   times_ns.push_back(static_cast<int64_t>(header.time_ns));
+  // Growing these would take a third of the time.
+  const size_t expected = std::min<size_t>(header.instructions, 1 << 22);
+  steps.reserve(expected / 3);
+  accesses.reserve(expected / 2);
+  values.reserve(expected * 4);
   replay::Callers callers;
   std::vector<uint32_t> chain = {0};
   bool may_differ = false;

@@ -73,8 +73,7 @@ class OriginPrinter {
     for (size_t lines = 0; index < frames.size() && lines < max_lines; ++lines) {
       const std::string text = describe_frame(frames[index]);
       const size_t first = index;
-      while (++index < frames.size() && describe_frame(frames[index]) == text) {
-      }
+      while (index < frames.size() && describe_frame(frames[index]) == text) ++index;
       put(indent, index - first > 1 ? fmt::format("{}, {} times", text, index - first) : text);
     }
     if (index < frames.size() || execution.is_stack_cut) put(indent, "(cut short)");

@@ -273,6 +273,13 @@ void tail_call(void) {
   sink = id_of((struct user*)shared->visits);
 }
 
+// glibc's calloc ends by jumping to memset.
+void zeroed_block(void) {
+  shared = calloc(1, 200);  // calloc
+  drop(shared);
+  sink = id_of((struct user*)shared->visits);
+}
+
 void moved_by_realloc(void) {
   shared = new_user();
   sink = (long)new_user();
@@ -365,7 +372,7 @@ int main(int count, char** words) {
   CASE(heap_header) CASE(return_address) CASE(failed_call) CASE(failed_fopen) CASE(failed_lookup) CASE(wild_index)
   CASE(wild_call) CASE(division) CASE(assertion) CASE(recursion) CASE(other_thread) CASE(race) CASE(long_ago)
   CASE(tail_call) CASE(moved_by_realloc) CASE(write_after_free) CASE(failed_search) CASE(run_off) CASE(wild_length)
-  CASE(terminated) CASE(call_astray) CASE(return_astray) CASE(frame_pointer)
+  CASE(zeroed_block) CASE(terminated) CASE(call_astray) CASE(return_astray) CASE(frame_pointer)
   CASE(handled) CASE(sound)
   return 0;
   // clang-format on
