@@ -74,10 +74,14 @@ class Fields {
   bool has_cut_text() const { return is_cut_; }
 
  private:
+  /// If gcc sees that a name is short, it copies it with `rep movs`, which costs a fifth of an import.
+  [[gnu::noinline]] static std::string_view shorten(std::string_view name) {
+    return name.substr(0, max_name_bytes);
+  }
   [[gnu::always_inline]] bool declare(FieldKind kind, std::string_view name) {
     if (kind < FieldKind::user_stack && ++count_ > max_count) return false;
     shape_.put(kind);
-    shape_.put_sized<uint8_t>(name.substr(0, max_name_bytes));
+    shape_.put_sized<uint8_t>(name.size() > max_name_bytes ? shorten(name) : name);
     return true;
   }
   [[gnu::always_inline]] void add_number(FieldKind kind, std::string_view name, uint64_t bits) {

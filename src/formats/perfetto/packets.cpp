@@ -23,7 +23,7 @@ enum class Framing : uint8_t { packet, end, cut, damaged };
 /// The packet lasts until the input is next extended.
 Framing take_packet(Input& input, std::string_view& packet) {
   constexpr size_t longest_header = 11;
-  input.extend_to(longest_header);
+  if (input.window().size() < longest_header) input.extend_to(longest_header);
   std::string_view rest = input.window();
   if (rest.empty()) return Framing::end;
   if (rest[0] != packet_tag) return Framing::damaged;
@@ -36,7 +36,7 @@ Framing take_packet(Input& input, std::string_view& packet) {
   }
   const size_t header_size = input.window().size() - rest.size();
   if (size > Input::max_window_bytes - header_size) return Framing::damaged;
-  if (!input.extend_to(header_size + size)) return Framing::cut;
+  if (rest.size() < size && !input.extend_to(header_size + size)) return Framing::cut;
   packet = input.window().substr(header_size, size);
   input.skip(header_size + size);
   return Framing::packet;
