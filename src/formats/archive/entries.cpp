@@ -29,10 +29,10 @@ void* libarchive() {
               "install it (libarchive13 on Debian), or unpack the trace yourself");
 }
 
-#define WEFT_LIBARCHIVE(name)                                                                     \
-  [] {                                                                                            \
-    static const auto function = reinterpret_cast<decltype(&name)>(::dlsym(libarchive(), #name)); \
-    return function;                                                                              \
+#define WEFT_LIBARCHIVE(name)                                                                       \
+  [] {                                                                                              \
+    static const auto function = reinterpret_cast<decltype(&(name))>(::dlsym(libarchive(), #name)); \
+    return function;                                                                                \
   }()
 
 /// libarchive does not check gzip's checksum, and drops the last block of a file that is cut.

@@ -144,7 +144,8 @@ std::optional<Columns> parse_graph_line(std::string_view line) {
   }
   rest = columns.rest;
   const std::string_view cell = trim(take_until(rest, '|'));
-  if (cell.find_first_of(" =<") == npos && (columns.flags = parse_flags(cell))) columns.rest = rest;
+  if (cell.find_first_of(" =<") == npos) columns.flags = parse_flags(cell);
+  if (columns.flags) columns.rest = rest;
   return columns;
 }
 
