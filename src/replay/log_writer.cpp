@@ -27,14 +27,14 @@ LogWriter::LogWriter(std::function<void(std::string_view)> append)
   ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
 }
 
-uint32_t LogWriter::intern(std::string entry, size_t next_number) {
-  const auto [place, is_new] = numbers_.try_emplace(std::move(entry), static_cast<uint32_t>(next_number));
+uint32_t LogWriter::intern(std::string_view entry, size_t next_number) {
+  const auto [number, is_new] = numbers_.find_or_add(entry, static_cast<uint32_t>(next_number));
   if (is_new) {
-    if (!code_.decode(place->first)) throw std::logic_error("an entry of the instruction log is invalid");
-    unwritten_code_ += place->first;
+    if (!code_.decode(entry)) throw std::logic_error("an entry of the instruction log is invalid");
+    unwritten_code_ += entry;
     if (unwritten_code_.size() >= code_frame_bytes) write_code();
   }
-  return place->second;
+  return number;
 }
 
 FunctionId LogWriter::add(Function function, const FunctionId* whole) {
@@ -42,8 +42,8 @@ FunctionId LogWriter::add(Function function, const FunctionId* whole) {
   // The entry of an unsplit function contains its own id, which is not known yet. So duplicates are found by
   // a key without the id.
   function.whole = whole != nullptr ? *whole : next_function;
-  const auto [place, is_new] = numbers_.try_emplace("?" + encode(function), next_number);
-  if (!is_new) return place->second;
+  const auto [number, is_new] = numbers_.find_or_add("?" + encode(function), next_number);
+  if (!is_new) return number;
   if (whole == nullptr) function.whole = next_number;
   return intern(encode(function), next_number);
 }

@@ -2,9 +2,9 @@
 
 #include <functional>
 #include <memory>
-#include <unordered_map>
 
 #include "replay/code.hpp"
+#include "replay/entry_numbers.hpp"
 #include "replay/path_frame.hpp"
 
 struct ZSTD_CCtx_s;
@@ -65,7 +65,7 @@ class LogWriter {
   void write_path(const PathFrame& frame);
 
  private:
-  uint32_t intern(std::string entry, size_t next_number);
+  uint32_t intern(std::string_view entry, size_t next_number);
   void add_effect(RunId parent, const Block& block);
   void add_words(RunId parent, const Block& block, std::span<const AccessSite> sites);
   void write_code();
@@ -74,7 +74,7 @@ class LogWriter {
   std::function<void(std::string_view)> append_;
   std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
   Code code_;
-  std::unordered_map<std::string, uint32_t> numbers_;
+  EntryNumbers numbers_;
   std::vector<RunEffect> effects_ = {{}};
   std::vector<CallSite> calls_ = {{}, {}};
   std::vector<RunWords> run_words_ = {{}};

@@ -129,6 +129,8 @@ uint32_t Assembler::emit_asking_routine() {
   const Patch answered = emit_relative({jump_opcode});
   wait(until_answered);
 
+  // No serialising instruction follows, as cpuid would trap in a virtual machine. The CPU cannot have run
+  // ahead into new code, since only this jump leads there and it has never gone there before.
   point_here(answered);
   restore(rcx);
   restore(r10);

@@ -7,6 +7,10 @@
 namespace weft::itrace::x86 {
 namespace {
 
+/// How many return addresses are translated ahead of need at a stop. Calls nearly always return, so this can
+/// save a stop for each.
+constexpr uint32_t max_fragments_ahead = 3;
+
 uint64_t page_of(uint64_t address) { return address & ~(page_bytes - 1); }
 
 }  // namespace
@@ -48,13 +52,18 @@ void CodeCache::set_chain(uint16_t index, uint32_t entry) {
         arena_.address(entry));
 }
 
-std::optional<uint32_t> CodeCache::translate(uint64_t address, size_t fragments_ahead) {
+std::optional<uint32_t> CodeCache::translate(uint64_t address, bool is_requested) {
   if (targets_[address].fragment == 0) {
     make_room();
-    std::vector<uint64_t> ahead = add_fragment(address);
-    for (size_t index = 0; index < std::min(ahead.size(), fragments_ahead); ++index) {
+    add_fragment(address);
+    std::vector<uint64_t> ahead;
+    if (!is_requested) ahead = plan_.open_calls;
+    for (size_t index = 0; index < std::min<size_t>(ahead.size(), max_fragments_ahead); ++index) {
       const uint64_t next = ahead[index];
-      if (targets_[next].fragment == 0) std::ranges::copy(add_fragment(next), std::back_inserter(ahead));
+      if (targets_[next].fragment == 0) {
+        add_fragment(next);
+        std::ranges::copy(plan_.open_calls, std::back_inserter(ahead));
+      }
       add_to_lookup(next);
     }
   }
@@ -62,19 +71,17 @@ std::optional<uint32_t> CodeCache::translate(uint64_t address, size_t fragments_
   return fragment != 0 ? std::optional(fragment) : std::nullopt;
 }
 
-std::vector<uint64_t> CodeCache::add_fragment(uint64_t address) {
-  FragmentPlan plan =
-      plan_fragment(address, space_, stop_points_, log_, logging_, profile_, [this](uint64_t other) {
-        const auto found = targets_.find(other);
-        return found != targets_.end() && found->second.fragment != 0;
-      });
-  if (plan.steps.empty()) return {};
+void CodeCache::add_fragment(uint64_t address) {
+  plan_fragment(plan_, address, space_, stop_points_, log_, logging_, profile_, [this](uint64_t other) {
+    const auto found = targets_.find(other);
+    return found != targets_.end() && found->second.fragment != 0;
+  });
+  if (plan_.steps.empty()) return;
   Target& target = targets_[address];
   target.fragment = code_.offset();
   for (const uint32_t site : target.sites) code_.link(site, target.fragment);
-  for (const Exit& exit : emit_fragment(code_, plan)) add_exit(exit);
-  note_pages(address, plan);
-  return std::move(plan.open_calls);
+  for (const Exit& exit : emit_fragment(code_, plan_)) add_exit(exit);
+  note_pages(address, plan_);
 }
 
 void CodeCache::add_exit(const Exit& exit) {

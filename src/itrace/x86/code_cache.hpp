@@ -15,15 +15,13 @@ class CodeCache {
   CodeCache(const Arena& arena, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log,
             Logging logging);
 
-  /// The most return addresses that are translated ahead of need. Calls nearly always return, so each saves a
-  /// stop.
-  static constexpr uint32_t max_fragments_ahead = 3;
   /// With --times, where a thread must resume. The code there jumps to the entry slot.
   static constexpr uint32_t timed_entry = Arena::code_offset;
 
   /// Translates the code at `address` if necessary, and returns the fragment's offset. Returns nothing if the
-  /// instruction there has to be single-stepped.
-  std::optional<uint32_t> translate(uint64_t address, size_t fragments_ahead);
+  /// instruction there has to be single-stepped. For a thread that has stopped, and not made a request, it
+  /// translates more.
+  std::optional<uint32_t> translate(uint64_t address, bool is_requested);
   /// Whether the next translation will empty the cache first.
   bool is_full() const;
   /// Where a thread that has asked for a translation must go to stop instead.
@@ -56,8 +54,7 @@ class CodeCache {
 
   void clear();
   void make_room();
-  /// Returns the return addresses of the calls that the new fragment makes and does not finish.
-  std::vector<uint64_t> add_fragment(uint64_t address);
+  void add_fragment(uint64_t address);
   void add_exit(const Exit& exit);
   void note_pages(uint64_t address, const FragmentPlan& plan);
   void set_chain(uint16_t index, uint32_t entry);
@@ -68,6 +65,7 @@ class CodeCache {
   replay::LogWriter& log_;
   Logging logging_;
   PathProfile profile_;
+  FragmentPlan plan_;  ///< The latest.
   Assembler code_;
   uint32_t refusal_ = 0;
   std::unordered_map<uint64_t, Target> targets_;

@@ -15,27 +15,30 @@ constexpr size_t max_steps = 120;
 /// fragment.
 constexpr size_t max_switching_steps = max_steps + 40;
 constexpr size_t max_blocks = 24;
-constexpr size_t max_side_exits = 6;
+constexpr size_t max_guesses = 6;  ///< Branches whose usual way is not known.
 constexpr size_t usual_block_bytes = 64;
 static_assert(max_switching_steps <= replay::max_block_instructions && max_blocks <= replay::max_run_blocks);
 
 class Planner {
  public:
-  Planner(AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log, Logging logging,
-          const PathProfile& profile, const std::function<bool(uint64_t)>& is_translated)
-      : space_(space),
+  Planner(FragmentPlan& plan, AddressSpace& space, StopPoints& stop_points, replay::LogWriter& log,
+          Logging logging, const PathProfile& profile, const std::function<bool(uint64_t)>& is_translated)
+      : plan_(plan),
+        space_(space),
         stop_points_(stop_points),
         log_(log),
         logging_(logging),
         profile_(profile),
         is_translated_(is_translated) {}
 
-  FragmentPlan plan(uint64_t address) {
+  void plan(uint64_t address) {
+    plan_.steps.clear();
+    plan_.open_calls.clear();
+    plan_.starts_with_counter = false;
     const Mapping* const mapping = space_.code_at(address);
-    if (mapping == nullptr || !mapping->is_readable) return {};
+    if (mapping == nullptr || !mapping->is_readable) return;
     plan_.is_mutable = mapping->is_mutable();
     is_hot_ = profile_.is_hot(address);
-    plan_.steps.reserve(max_switching_steps);
     while (add_block(address)) {
       ++blocks_;
       FragmentPlan::Step& last = plan_.steps.back();
@@ -44,7 +47,6 @@ class Planner {
       const Mapping* const next = space_.mapping_at(address);
       if (next == nullptr || !next->is_executable || next->is_mutable()) break;
     }
-    return std::move(plan_);
   }
 
  private:
@@ -153,7 +155,7 @@ class Planner {
           step.next = instruction.target;
           return false;
         }
-        if (++side_exits_ >= max_side_exits) return false;
+        if (++guesses_ == max_guesses) return false;
         break;
       default:
         break;
@@ -173,6 +175,7 @@ class Planner {
     return true;
   }
 
+  FragmentPlan& plan_;
   AddressSpace& space_;
   StopPoints& stop_points_;
   replay::LogWriter& log_;
@@ -181,11 +184,10 @@ class Planner {
   const std::function<bool(uint64_t)>& is_translated_;
   bool is_hot_ = false;
   size_t first_step_of_round_ = 0;  ///< Of an unrolled loop.
-  FragmentPlan plan_;
   replay::RunId run_ = replay::empty_run;
   CapturePlanner captures_;
   StackSwitchDetector switch_detector_;
-  size_t blocks_ = 0, side_exits_ = 0, rounds_ = 0;
+  size_t blocks_ = 0, guesses_ = 0, rounds_ = 0;
   replay::FunctionId function_ = 0;
   Range rest_of_function_;
   Range window_;
@@ -194,10 +196,10 @@ class Planner {
 
 }  // namespace
 
-FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, StopPoints& stop_points,
-                           replay::LogWriter& log, Logging logging, const PathProfile& profile,
-                           const std::function<bool(uint64_t)>& is_translated) {
-  return Planner(space, stop_points, log, logging, profile, is_translated).plan(address);
+void plan_fragment(FragmentPlan& plan, uint64_t address, AddressSpace& space, StopPoints& stop_points,
+                   replay::LogWriter& log, Logging logging, const PathProfile& profile,
+                   const std::function<bool(uint64_t)>& is_translated) {
+  Planner(plan, space, stop_points, log, logging, profile, is_translated).plan(address);
 }
 
 }  // namespace weft::itrace::x86

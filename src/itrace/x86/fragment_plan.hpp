@@ -29,8 +29,9 @@ struct FragmentPlan {
   std::vector<uint64_t> open_calls;  ///< The return addresses of the calls that it leaves unfinished.
 };
 
-FragmentPlan plan_fragment(uint64_t address, AddressSpace& space, StopPoints& stop_points,
-                           replay::LogWriter& log, Logging logging, const PathProfile& profile,
-                           const std::function<bool(uint64_t)>& is_translated);
+/// Overwrites `plan`, whose memory it reuses.
+void plan_fragment(FragmentPlan& plan, uint64_t address, AddressSpace& space, StopPoints& stop_points,
+                   replay::LogWriter& log, Logging logging, const PathProfile& profile,
+                   const std::function<bool(uint64_t)>& is_translated);
 
 }  // namespace weft::itrace::x86

@@ -91,7 +91,7 @@ bool Translator::enter(Registers& registers, Transfer transfer) {
   std::optional<uint32_t> fragment;
   do {
     for (const Range range : std::exchange(invalidated_, {})) cache_.invalidate(range);
-    fragment = cache_.translate(registers.ip(), logging_.has_times ? CodeCache::max_fragments_ahead : 1);
+    fragment = cache_.translate(registers.ip(), false);
   } while (!invalidated_.empty());
   if (!fragment) return false;
 
@@ -132,7 +132,7 @@ std::optional<uint32_t> Translator::translate_for_request(uint32_t site) {
   // Such a transfer may end the call.
   if (!is_direct && (watched_stack_.contains(arena_.slots().registers[rsp]) || !is_canonical(address)))
     return std::nullopt;
-  const std::optional<uint32_t> fragment = cache_.translate(address, 0);
+  const std::optional<uint32_t> fragment = cache_.translate(address, true);
   if (!fragment || !invalidated_.empty() || cache_.is_full()) return std::nullopt;
   if (!is_direct) cache_.add_to_lookup(address);
   return fragment;
