@@ -19,6 +19,12 @@ RunEffect::StackChange stack_change_of(const Block& block) {
   return block.has_switched_stack ? RunEffect::switches_by_jump : RunEffect::nothing;
 }
 
+/// Deltas and times are noisy, so they take most of the compressor's time. At level 1, deltas would take a
+/// third longer and be a twentieth smaller; times would take twice as long, to save half a byte a call.
+int compression_level_of(FrameKind kind) {
+  return kind == FrameKind::deltas ? -1 : kind == FrameKind::times ? -30 : 1;
+}
+
 }  // namespace
 
 LogWriter::LogWriter(std::function<void(std::string_view)> append)
@@ -130,9 +136,7 @@ void LogWriter::write_code() {
 }
 
 void LogWriter::compress_and_append(FrameHeader header, std::string_view bytes) {
-  // Deltas are most of the work, and level 1 would take a third longer to save a twentieth of them.
-  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel,
-                         header.kind == FrameKind::deltas ? -1 : 1);
+  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, compression_level_of(header.kind));
   const size_t room = ZSTD_compressBound(bytes.size());
   if (frame_.size() < sizeof header + room) frame_.resize(sizeof header + room);
   const size_t size = bytes.empty() ? 0
