@@ -47,7 +47,8 @@ void GoroutineRequest::add_gap(const RequestStep& from, const RequestStep& to, c
   const std::span<const RequestStep> steps = requests.steps_of(goroutine);
   // The requests that one write answers cannot be told apart.
   for (auto step = std::ranges::lower_bound(steps, to.time_ns, {}, &RequestStep::time_ns);
-       to.goroutine != GoroutineId::unknown && step != steps.begin() && (--step)->time_ns > from.time_ns;) {
+       to.goroutine != GoroutineId::unknown && step != steps.begin() && step[-1].time_ns > from.time_ns;) {
+    --step;
     if (step->action != RequestStep::Action::end || step->time_ns >= request_.end_ns - 1) continue;
     backlogs_.push_back({overlap({from.time_ns, step->time_ns}, window_), &*step});
     start = {step->time_ns, step->tid};

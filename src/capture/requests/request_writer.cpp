@@ -42,7 +42,7 @@ void RequestWriter::gather(const ctf_writer::Origin& origin, uint64_t time_ns, L
   if (!id) [[unlikely]] {
     EventLayout layout = make_layout();
     if (has_goroutine) layout.context.push_back(number_named("goroutine", 8));
-    id = sink_.declare(std::move(layout));
+    id = sink_.declare(layout);
   }
   const uint32_t offset = gathered_.empty() ? 0 : gathered_.back().offset + gathered_.back().size;
   gathered_.push_back({time_ns, origin, *id, offset, static_cast<uint32_t>(bytes_.size() - offset)});

@@ -99,6 +99,10 @@ func lapse() {
 
 func quote(group *sync.WaitGroup, length time.Duration) {
 	defer group.Done()
+	// The count of waiters is in the lowest bits.
+	for atomic.LoadUint32((*uint32)(unsafe.Pointer(group))) == 0 {
+		runtime.Gosched()
+	}
 	time.Sleep(length)
 }
 
