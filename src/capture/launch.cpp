@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/packet_socket.hpp"
+
 namespace weft::capture {
 namespace {
 
@@ -107,7 +109,7 @@ Launch::~Launch() {
 void Launch::release() {
   int code = 0;
   if (::send(channel_.get(), "", 1, MSG_NOSIGNAL) == 1 &&
-      TEMP_FAILURE_RETRY(::read(channel_.get(), &code, sizeof code)) == sizeof code) {
+      receive_packet(channel_.get(), &code, sizeof code, 0) == sizeof code) {
     throw explain_failure(code, name_);
   }
   channel_.reset();

@@ -7,6 +7,7 @@
 #include "analysis/explain/causes.hpp"
 #include "analysis/explain/thread_times.hpp"
 #include "analysis/read_through.hpp"
+#include "analysis/same_process.hpp"
 #include "model/meaning.hpp"
 #include "tables/derived_table.hpp"
 #include "tables/stack_ids.hpp"
@@ -38,14 +39,21 @@ class ThreadPass final : public Pass {
 
   explicit ThreadPass(const PassInput& input) {
     IdMap<Row> by_tid;
+    const auto row_of = [&](int64_t pid, int64_t tid) -> Row& {
+      Row& first = by_tid[tid];
+      return analysis::may_be_same_process(first.times.thread.pid, pid)
+                 ? first
+                 : by_tid[analysis::thread_in_process(pid, tid)];
+    };
     analysis::ThreadTimeCounter counter;
     Schedule schedule(input.reader(), [&](const Interval& interval) { counter.add(interval); });
     follow_schedule(input.reader(), schedule, [&](const Event& event) {
-      if (const int64_t tid = event.tid().value_or(0); tid != 0) count(by_tid[tid], tid, event);
+      const int64_t pid = event.pid().value_or(0);
+      if (const auto tid = event.tid(); tid && (*tid != 0 || pid != 0)) count(row_of(pid, *tid), *tid, event);
     });
     if (schedule.has_switches()) {
       for (ThreadTimes& times : counter.threads(schedule)) {
-        Row& own = by_tid[times.thread.tid];
+        Row& own = row_of(times.thread.pid, times.thread.tid);
         // A thread's own events have its latest name.
         if (own.times.thread.pid != 0) times.thread.pid = own.times.thread.pid;
         if (!own.times.thread.comm.empty()) times.thread.comm = own.times.thread.comm;
@@ -57,7 +65,8 @@ class ThreadPass final : public Pass {
       if (own.has_times || own.has_own_event || !schedule.knows_recorded_threads())
         rows_.push_back(std::move(own));
     }
-    std::ranges::sort(rows_, std::greater(), [](const Row& one) { return one.times.thread.tid; });
+    std::ranges::sort(rows_, std::greater(),
+                      [](const Row& one) { return std::pair(one.times.thread.tid, one.times.thread.pid); });
   }
 
   bool next() override {
@@ -82,7 +91,7 @@ class ThreadPass final : public Pass {
     own.has_own_event |= !meaning.is_switch() && !meaning.is_wake() && !meaning.is_stack_copy;
     ThreadInfo& thread = own.times.thread;
     thread.tid = tid;
-    thread.pid = event.pid().value_or(thread.pid);
+    if (const int64_t pid = event.pid().value_or(0); pid != 0) thread.pid = pid;
     if (const std::string_view comm = event.comm(); !comm.empty() && comm != thread.comm) thread.comm = comm;
   }
 

@@ -13,7 +13,7 @@ NAPS = [asked * MS * 0.9 for asked in (1, 60, 2)]  # Less a margin for the calib
 
 @pytest.fixture(autouse=True)
 def trace(in_scratch_folder):
-    itrace("serve", "--times", "--", build("itrace/naps.c", "-O0"))
+    itrace("serve", "--times", "--", build("itrace/work_and_naps.c", "-O0"))
 
 
 def naps():
@@ -50,7 +50,7 @@ def test_the_slowest_calls_are_listed():
     assert weft("profile", "--slowest", "nap").stdout.count("nap from serve") == 3
     assert "did you mean nap" in weft("profile", "--slowest", "naps", status=1).stderr
 
-    itrace("serve", "--", build("itrace/naps.c", "-O0"))
+    itrace("serve", "--", build("itrace/work_and_naps.c", "-O0"))
     assert "--times" in weft("profile", "--slowest", "nap", status=1).stderr
 
 

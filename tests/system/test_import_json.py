@@ -170,6 +170,8 @@ def test_processes_that_share_a_thread_id_keep_their_own_samples_names_and_track
         assert re.findall(r"in_\w+", weft("profile", "--span", name, path).stdout) == [f"in_{name}"]
     lanes = re.findall(r'"tid":259,"comm":"(\w+)","is_involved":(\w+)', weft("view", "-o", "-", path).stdout)
     assert sorted(lanes) == [(name, flag) for name in ("browser", "renderer") for flag in ("false", "true")]
+    threads = weft("query", "--format", "csv", "select pid, tid, comm from threads", path).stdout.split()
+    assert threads[1:] == ["1,259,browser", "2,259,renderer"]
     weft("convert", path, "-o", "x.pftrace")
     rows = [row for row in listed("x.pftrace", "event", "pid", "tid", "comm") if "sample" not in row[0]]
     assert rows == [row for row in listed(path, "event", "pid", "tid", "comm") if "sample" not in row[0]]

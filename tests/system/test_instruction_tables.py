@@ -16,7 +16,7 @@ STACK_POINTER, FLAGS, IP = 6, 25, 26
 
 @pytest.fixture
 def listing():
-    itrace("count", "--memory", "--", build("itrace/naps.c", "-O0"))
+    itrace("count", "--memory", "--", build("itrace/work_and_naps.c", "-O0"))
     return instructions()
 
 
@@ -88,7 +88,7 @@ def champsims_kind(written, read):
 
 
 def test_champsims_format():
-    itrace("serve", "--memory", "--", build("itrace/naps.c", "-O0"))
+    itrace("serve", "--memory", "--", build("itrace/work_and_naps.c", "-O0"))
     listing = instructions()
     convert("out.champsim")
     records = list(struct.iter_unpack("<QBB2s4s2Q4Q", Path("out.champsim").read_bytes()))

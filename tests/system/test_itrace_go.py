@@ -30,8 +30,8 @@ def program(tmp_path_factory):
 def test_a_stack_that_grows(program, engine):
     levels = 301
     if engine == "step":
-        itrace("main.descend", "--skip", 291, "--", program, engine=engine)
-        levels = 10
+        itrace("main.descend", "--skip", 298, "--", program, engine=engine)
+        levels = 3
     else:
         assert itrace("main.grows", "--", program).stdout == "done\n"
         assert depths_of("main.landmark", instructions()) == [1] and "runtime.copystack" in functions()

@@ -58,6 +58,8 @@ def check_against_report(weft, path, limit=10**9):
     own = [event for event, _ in zip(reader, expected, strict=limit == 10**9)]
     assert len(own) == len(expected)
     for event, line in zip(own, expected, strict=True):
+        if "ip" in event.context and "callstack_user" not in event.context:
+            line["context"].pop("callstack_user", None)  # JSON's way of naming LTTng's `ip`.
         shown = {
             "ts": event.time_ns,
             "event": event.name,

@@ -15,6 +15,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/packet_socket.hpp"
 #include "base/proc.hpp"
 
 namespace weft::capture {
@@ -201,7 +202,7 @@ bool Listener::receive_hello(const Connection& connection, std::vector<Handshake
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
   msghdr message = {
       .msg_iov = &body, .msg_iovlen = 1, .msg_control = control, .msg_controllen = CMSG_LEN(sizeof(int))};
-  const ssize_t size = ::recvmsg(connection.socket.get(), &message, MSG_CMSG_CLOEXEC);
+  const ssize_t size = receive_packet(connection.socket.get(), message, MSG_CMSG_CLOEXEC);
   if (size < 0) return errno != EAGAIN;
 
   const cmsghdr* const rights = CMSG_FIRSTHDR(&message);

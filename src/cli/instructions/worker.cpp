@@ -11,6 +11,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/packet_socket.hpp"
 #include "base/proc.hpp"
 #include "itrace/options.hpp"
 
@@ -33,7 +34,7 @@ int run_parent(const capture::RecorderSignals& signals, Descriptor channel, pid_
     await_readable({signals.descriptor(), channel.get()}, never_ns);
     while (const std::optional<Interruption> interruption = signals.take_interruption())
       ::send(channel.get(), &*interruption, sizeof *interruption, MSG_NOSIGNAL);
-    const ssize_t size = ::recv(channel.get(), &status, sizeof status, MSG_DONTWAIT);
+    const ssize_t size = receive_packet(channel.get(), &status, sizeof status, MSG_DONTWAIT);
     if (size == sizeof status) return status;
     if (size == 0) channel.reset();
     if (::waitpid(worker, &status, WNOHANG) != worker) continue;
@@ -77,7 +78,7 @@ std::optional<Interruption> Worker::take_interruption() {
   if (const std::optional<Interruption> own = signals_.take_interruption()) return own;
   if (!channel_) return std::nullopt;
   Interruption passed{};
-  const ssize_t size = ::recv(channel_.get(), &passed, sizeof passed, MSG_DONTWAIT);
+  const ssize_t size = receive_packet(channel_.get(), &passed, sizeof passed, MSG_DONTWAIT);
   if (size == sizeof passed) return passed;
   if (size < 0 && errno == EAGAIN) return std::nullopt;
   channel_.reset();

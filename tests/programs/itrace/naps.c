@@ -1,22 +1,17 @@
-// serve() spends its instructions in one function and its time in another.
-
+// Calls handle() five times. Its fourth call sleeps for 0.3 s.
 #include <unistd.h>
 
-struct {
-  long hits[4];
-} totals;
-
-void nap(int milliseconds) { usleep(milliseconds * 1000); }
-
-void count(int slot) {
-  for (int round = 0; round < 1000; ++round) totals.hits[slot] += 2;
+__attribute__((noinline)) long fibonacci(long number) {
+  return number < 2 ? number : fibonacci(number - 1) + fibonacci(number - 2);
 }
 
-void serve(void) {
-  nap(1);
-  count(3);
-  nap(60);
-  nap(2);
+__attribute__((noinline)) void nap(void) { usleep(300000); }
+
+__attribute__((noinline)) long handle(int number, long work) {
+  if (number == 4) nap();
+  return fibonacci(work);
 }
 
-int main(void) { serve(); }
+int main(int count, char** arguments) {
+  for (int number = 1; number <= 5; ++number) handle(number, count > 1 ? 25 : 5);
+}
