@@ -1,7 +1,14 @@
 """Fixtures for the tests that drive the built command. WEFT_BUILD names the build folder."""
 
+import signal
+
 import pytest
 from browser_support import Browser, headless_chromium
+
+# Under nohup or in a shell's background these are ignored. Programs inherit that, but not a handler.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -58,8 +58,12 @@ def check_against_report(weft, path, limit=10**9):
     own = [event for event, _ in zip(reader, expected, strict=limit == 10**9)]
     assert len(own) == len(expected)
     for event, line in zip(own, expected, strict=True):
-        if "ip" in event.context and "callstack_user" not in event.context:
-            line["context"].pop("callstack_user", None)  # JSON's way of naming LTTng's `ip`.
+        if "ip" in event.context and event.user_stack and "callstack_user" not in line["context"]:
+            # JSON repeats LTTng's `ip` as a stack only to name it.
+            assert [(frame.address, frame.symbol) for frame in event.user_stack] == [
+                (event.context["ip"], None)
+            ]
+            line["context"]["callstack_user"] = as_json(event.user_stack)
         shown = {
             "ts": event.time_ns,
             "event": event.name,
