@@ -67,6 +67,7 @@ Reader reopen(const Reader& reader, const Selection& selection) {
 
 Reader reopen_some(const Reader& reader, const std::vector<size_t>& traces) {
   std::vector<std::string> paths;
+  paths.reserve(traces.size());
   for (const size_t trace : traces) paths.push_back(trace_of(reader, trace).info.path);
   return open_again(reader, paths, traces);
 }
