@@ -26,7 +26,7 @@ bool is_part_of_a_trace(const std::string& name) {
   return name == "metadata" || name == "weft" || is_file_manager_metadata(name) ||
          (name.find('.') == std::string::npos &&
           (glob_matches("*_cpu[0-9]*", name) || glob_matches("*_late[0-9]*", name) ||
-           glob_matches("*_lost[0-9]*", name)));
+           glob_matches("*_busy[0-9]*", name) || glob_matches("*_lost[0-9]*", name)));
 }
 
 /// Whether there is a trace at `path`. Throws if there is anything else, or the trace is still being written.

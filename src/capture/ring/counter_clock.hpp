@@ -4,6 +4,7 @@
 // rings are drained, which gives a sync point. Times in between are interpolated, so they follow NTP's
 // slewing and never run ahead.
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -24,6 +25,27 @@ struct ClockSegment {
     __extension__ using Wide = unsigned __int128;
     return first_ns + static_cast<uint64_t>(Wide{reading - first_reading} * scale >> 32);
   }
+};
+
+/// The next seconds of a segment from `reading` on, for which the same times need no wide product.
+class ShortSegment {
+ public:
+  ShortSegment(const ClockSegment& whole, uint64_t reading)
+      : first_reading_(reading),
+        reading_count_(whole.covers(reading) ? std::min(whole.reading_count - (reading - whole.first_reading),
+                                                        INT64_MAX / (whole.scale + 1))
+                                             : 0),
+        first_ns_(whole.to_ns(reading)),
+        scale_(whole.scale),
+        first_fraction_((reading - whole.first_reading) * whole.scale & UINT32_MAX) {}
+
+  bool covers(uint64_t reading) const { return reading - first_reading_ < reading_count_; }
+  uint64_t to_ns(uint64_t reading) const {
+    return first_ns_ + (((reading - first_reading_) * scale_ + first_fraction_) >> 32);
+  }
+
+ private:
+  uint64_t first_reading_, reading_count_, first_ns_, scale_, first_fraction_;
 };
 
 class CounterClock {

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "capture/attach/attacher.hpp"
+#include "capture/ring/ring_drainer.hpp"
 #include "capture/ring/traced_module.hpp"
 #include "wire/clock.hpp"
 #include "wire/definitions.hpp"
@@ -30,9 +31,6 @@ constexpr uint64_t fastest_bytes_per_ns = 2;
 /// polled often.
 constexpr uint64_t tid_lookup_period_ns = 1'000'000;
 
-/// No other thread can run between two events that are this close, so such runs need no merging.
-constexpr uint64_t dense_ns = 500;
-constexpr uint64_t longest_round_ns = 4'000'000;
 constexpr size_t handshakes_per_round = 64;
 constexpr size_t max_separate_losses = 8;
 
@@ -211,7 +209,7 @@ class RingSource final : public Source {
     uint64_t waiting_bytes = 0;
     for (const SlotReader* reader : ready_) waiting_bytes += reader->waiting_bytes();
     if (waiting_bytes >= std::min(busy_bytes, buffer_bytes_ / 64)) busy_ns_ = window_.end_ns;
-    merge_ready();
+    drainer_.drain(ready_);
     losses_.clear();
     for (const auto& module : modules_) module->end_round(losses_);
     write_losses();
@@ -230,24 +228,6 @@ class RingSource final : public Source {
       module = modules_.erase(module);
       if (std::ranges::none_of(modules_, [pid](const auto& other) { return other->pid() == pid; }))
         router_.stacks().forget(pid);
-    }
-  }
-
-  /// Writes the writers' records in time order, which keeps each CPU's stream in order.
-  void merge_ready() {
-    const auto is_later = [](const SlotReader* left, const SlotReader* right) {
-      return left->next_ns() > right->next_ns();
-    };
-    const uint64_t deadline_ns = monotonic_ns() + longest_round_ns;
-    std::ranges::make_heap(ready_, is_later);
-    for (size_t turn = 1; !ready_.empty() && (turn % 16 != 0 || monotonic_ns() < deadline_ns); ++turn) {
-      std::ranges::pop_heap(ready_, is_later);
-      const uint64_t limit_ns = ready_.size() > 1 ? ready_.front()->next_ns() : UINT64_MAX;
-      if (ready_.back()->write_some(context_, limit_ns, router_.pairs_keys() ? 0 : dense_ns)) {
-        std::ranges::push_heap(ready_, is_later);
-      } else {
-        ready_.pop_back();
-      }
     }
   }
 
@@ -272,7 +252,7 @@ class RingSource final : public Source {
   DrainWindow window_;
   Listener listener_;
   std::optional<Attacher> attacher_;
-  ReadingContext context_ = {router_};
+  RingDrainer drainer_{router_};
   Output* output_ = nullptr;
   std::vector<std::unique_ptr<TracedModule>> modules_;
   std::vector<SlotReader*> ready_;

@@ -45,6 +45,21 @@ std::optional<uint32_t> fixed_bytes_of(const ctf_writer::EventLayout& layout) {
   return size;
 }
 
+std::vector<uint32_t> scalar_runs_of(const Tracepoint& tracepoint) {
+  if (tracepoint.kind == SiteKind::mark) return {};
+  std::vector<uint32_t> runs = {0};
+  for (const TracepointField& field : tracepoint.fields) {
+    if (field.type.is_scalar()) {
+      runs.back() += field.type.size();
+    } else if (field.type.is_text()) {
+      runs.push_back(0);
+    } else {
+      return {};
+    }
+  }
+  return runs;
+}
+
 /// Nothing if the event lacks one of the filter's fields.
 std::optional<Router::Condition> bind(const model::Filter& filter, const ctf_writer::EventLayout& layout) {
   std::optional<std::vector<size_t>> places = find_field_indices(filter.names(), layout);
@@ -102,10 +117,13 @@ const Router::Table* Router::table_for(std::string descriptions) {
 }
 
 void Router::Table::add(const Plan& plan) {
+  FastRoute& route = fast_routes.emplace_back();
+  if (const std::span runs = plan.scalar_runs; plan.is_direct && !runs.empty()) {
+    const auto tag = static_cast<uint32_t>(plans.size() << wire::tag_site_shift) |
+                     (plan.fixed_bytes ? 0 : wire::tag_sized);
+    route = {plan.routes[0].sink, {runs.first(runs.size() - 1), runs.back()}, tag, plan.routes[0].id};
+  }
   plans.push_back(&plan);
-  const bool has_fast_route = plan.is_direct && plan.fixed_bytes;
-  fast_routes.push_back(has_fast_route ? FastRoute{plan.routes[0].sink, *plan.fixed_bytes, plan.routes[0].id}
-                                       : FastRoute{});
 }
 
 void Router::add_defined(Table& table, std::string_view description, Tracepoint tracepoint) {
@@ -131,6 +149,7 @@ const Router::Plan& Router::make_plan(Tracepoint tracepoint) {
   Plan& plan = plans_.emplace_back(Plan{.tracepoint = std::move(tracepoint)});
   plan.layout = layout_of(plan.tracepoint);
   plan.fixed_bytes = fixed_bytes_of(plan.layout);
+  plan.scalar_runs = scalar_runs_of(plan.tracepoint);
   if (const std::string& name = plan.tracepoint.name; is_span(plan.tracepoint.kind)) {
     plan.span = spans_.emplace(name.substr(0, name.rfind('_')), spans_.size()).first->second;
   }

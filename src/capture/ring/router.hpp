@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "capture/plan.hpp"
+#include "capture/ring/plain_fields.hpp"
 #include "capture/ring/tracepoint.hpp"
 #include "capture/source.hpp"
 #include "capture/stacks/tracepoint_stacks.hpp"
@@ -47,6 +48,8 @@ class Router {
     Tracepoint tracepoint;
     ctf_writer::EventLayout layout;
     std::optional<uint32_t> fixed_bytes;  ///< The size of its token and fields, if they are all scalars.
+    /// If it has only scalars and strings: the bytes of scalars before each string, and after the last.
+    std::vector<uint32_t> scalar_runs;
     std::vector<Route> routes;
     /// Whether its events go to one sink as they are, with no filter, stack or watcher.
     bool is_direct = false;
@@ -55,10 +58,12 @@ class Router {
     uint32_t span = 0;  ///< A number that a span's two events share.
   };
 
-  /// For a site whose records can be copied as they are to one sink; otherwise `sink` is null.
+  /// For a site whose records have only scalars and strings, and go as they are to one sink; otherwise `sink`
+  /// is null.
   struct FastRoute {
     ctf_writer::EventSink* sink;
-    uint32_t size;
+    PlainFields fields;
+    uint32_t tag;  ///< Of its records, without the CPU.
     ctf_writer::EventId id;
   };
 

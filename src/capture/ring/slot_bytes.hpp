@@ -25,6 +25,12 @@ class SlotBytes {
   /// The published bytes that are left in the current chunk. The program can still change them.
   const char* position() const { return position_; }
   uint32_t contiguous() const { return std::min(available(), static_cast<uint32_t>(chunk_end_ - position_)); }
+  /// How far from position() to prefetch: the same place in the next chunk, if the writer has left that too.
+  ptrdiff_t prefetch_distance() const {
+    if (available() - contiguous() < wire::chunk_bytes) return 1024;
+    const uint32_t next = ring_.view().next_chunk(chunk_).load(std::memory_order_relaxed);
+    return (ptrdiff_t{next} - chunk_) * wire::chunk_bytes;
+  }
   void advance(uint32_t count) {
     position_ += count;
     consumed_ += count;

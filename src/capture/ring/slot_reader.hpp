@@ -6,9 +6,8 @@
 
 namespace weft::capture {
 
-/// What the readers of all slots share.
-struct ReadingContext {
-  Router& router;
+/// What the readers on one thread share.
+struct RecordBuffers {
   std::string stack;
   std::string record;
   std::string scratch;
@@ -17,6 +16,15 @@ struct ReadingContext {
 /// Moves one writer's records into the trace. Every value is copied out of the ring before it is checked.
 class SlotReader {
  public:
+  /// A stream that a sink has lent to this writer.
+  struct Loan {
+    ctf_writer::EventSink* sink;
+    ctf_writer::StreamWriter* stream;
+    uint64_t max_bytes;
+    uint64_t written_bytes = 0;
+    std::vector<ctf_writer::Loss> losses;  ///< For the sink, once it has the stream back.
+  };
+
   SlotReader(const SharedRing& ring, uint32_t slot_index, const RingClock& clock, const Router::Table& table,
              const ctf_writer::Origin& origin)
       : bytes_(ring, slot_index), clock_(clock), table_(table), origin_(origin) {}
@@ -28,7 +36,13 @@ class SlotReader {
 
   /// Writes the next record, and some of those after it that are no later than `limit_ns` or follow within
   /// `dense_ns` of each other. True if another record within the drain window remains.
-  bool write_some(ReadingContext& context, uint64_t limit_ns, uint64_t dense_ns);
+  bool write_some(Router& router, RecordBuffers& buffers, uint64_t limit_ns, uint64_t dense_ns);
+
+  /// The sink of the next record, if that goes to it alone and as it is. Otherwise null.
+  ctf_writer::EventSink* direct_sink() const;
+  /// Writes such records to the loan's stream, up to `limit_ns`. Other readers may do the same meanwhile, on
+  /// other threads. It returns as write_some does.
+  bool write_alone(Loan& loan, RecordBuffers& buffers, uint64_t limit_ns);
 
   /// Whether everything published has been written, or given up.
   bool is_drained() const { return is_broken_ || (!has_header_ && bytes_.available() == 0); }
@@ -40,10 +54,17 @@ class SlotReader {
   void free_last_chunk() { bytes_.free_last_chunk(); }
 
  private:
+  struct RunLimits {
+    const char* end;  ///< No record's fields may reach beyond it.
+    uint64_t time_ns, dense_ns;
+  };
+
   bool prepare_next();
-  bool copy_run(uint64_t limit_ns, uint64_t dense_ns);
-  bool copy_plain_record();
-  bool write_record(ReadingContext& context);
+  void change_stream();
+  bool copy_run(const Loan* loan, uint64_t limit_ns, uint64_t dense_ns);
+  template <bool takes_strings>
+  void copy_records(ctf_writer::Room& shared_room, size_t size, RunLimits limits);
+  bool take_record(RecordBuffers& buffers, const auto& deliver);
   /// Copies `known_size` bytes to `buffer`, or as many as the next word says.
   std::optional<std::string_view> read_part(std::string& buffer, std::optional<uint32_t> known_size);
   bool skip_damage();
@@ -59,6 +80,7 @@ class SlotReader {
   uint64_t reading_ = 0;
   uint64_t next_ns_ = 0;
   uint64_t latest_ns_ = 0;
+  bool has_strings_ = false;
   bool has_met_damage_ = false;
   bool is_broken_ = false;
 };

@@ -110,30 +110,4 @@ std::optional<std::string_view> transcode(const Tracepoint& tracepoint, std::str
   return std::string_view(scratch.data(), output.position);
 }
 
-size_t transcode_plain(const Tracepoint& tracepoint, std::string_view fields, char* to) {
-  if (tracepoint.kind == wire::SiteKind::mark) return 0;
-  const char* from = fields.data();
-  const char* const end = from + fields.size();
-  char* at = to;
-  for (const TracepointField& field : tracepoint.fields) {
-    size_t size = field.type.size();
-    if (field.type.is_text() && end - from >= static_cast<ptrdiff_t>(sizeof(uint32_t))) {
-      size = load<uint32_t>(from);
-      from += sizeof(uint32_t);
-    } else if (!field.type.is_scalar()) {
-      return 0;
-    }
-    if (size > static_cast<size_t>(end - from)) return 0;
-    for (size_t offset = 0; offset < size; offset += sizeof(uint64_t))
-      std::memcpy(at + offset, from + offset, sizeof(uint64_t));
-    from += size;
-    if (field.type.is_text()) {
-      at[size] = '\0';
-      if (std::strlen(at) != size++) return 0;
-    }
-    at += size;
-  }
-  return from == end ? at - to : 0;
-}
-
 }  // namespace weft::capture

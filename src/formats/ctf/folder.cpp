@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "base/error.hpp"
@@ -89,7 +90,8 @@ bool is_marked_complete(const std::string& folder) {
 StreamName parse_stream_name(std::string_view path) {
   std::string_view name = path.substr(path.rfind('/') + 1);
   name = name.substr(0, name.find_last_not_of("0123456789_") + 1);
-  if (!name.ends_with("_cpu") && !name.ends_with("_late") && !name.ends_with("_lost")) return {};
+  constexpr std::string_view kinds[] = {"_cpu", "_busy", "_late", "_lost"};
+  if (std::ranges::none_of(kinds, [&](std::string_view kind) { return name.ends_with(kind); })) return {};
   return {name.substr(0, name.rfind('_')), name.ends_with("_lost")};
 }
 

@@ -1,10 +1,12 @@
 #include "formats/ctf/stray_files.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <set>
 
 #include "base/file_manager_metadata.hpp"
+#include "formats/ctf/folder.hpp"
 #include "formats/known_events/known_events.hpp"
 
 namespace weft::ctf {
@@ -63,9 +65,8 @@ bool is_unlike_a_stream(const FileHead& file, const std::set<std::string_view>& 
 
 /// "user_cpu0", "user_lost1_12", "events00_cpu03".
 bool is_weft_stream_name(std::string_view name) {
-  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789_") + 1);
-  return stem.size() < name.size() &&
-         (stem.ends_with("_cpu") || stem.ends_with("_late") || stem.ends_with("_lost"));
+  return !parse_stream_name(name).source.empty() &&
+         std::isdigit(static_cast<unsigned char>(name.back())) != 0;
 }
 
 }  // namespace

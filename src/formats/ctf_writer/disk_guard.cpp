@@ -13,7 +13,7 @@ namespace {
 
 constexpr uint64_t mebibyte = uint64_t{1} << 20;
 /// A stream buffers up to about this much before it writes.
-constexpr uint64_t unwritten_bytes = mebibyte / 4;
+constexpr uint64_t unwritten_bytes = mebibyte / 2;
 constexpr uint64_t max_bytes_between_checks = 16 * mebibyte;
 
 uint64_t min_reserve(uint64_t total_bytes) { return std::min(8 * mebibyte, total_bytes / 4); }

@@ -8,6 +8,7 @@
 // When the space is low, the recording must stop. Its buffers may still be written down to the floor, which
 // is half of the reserve. When the space is exhausted, events are counted as lost instead of written.
 
+#include <atomic>
 #include <optional>
 #include <string>
 
@@ -39,6 +40,7 @@ class DiskGuard {
   void count_write(uint64_t written_bytes, uint64_t trace_bytes);
 
   bool is_low() const { return is_low_; }
+  /// Any thread may ask this.
   bool is_exhausted() const { return is_exhausted_; }
   /// Whether less than twice the normal reserve is free, in which case the reserve may have been reduced.
   bool is_tight() const;
@@ -76,7 +78,7 @@ class DiskGuard {
   uint64_t trace_bytes_ = 0;
   uint64_t bytes_until_check_ = 0;
   bool is_low_ = false;
-  bool is_exhausted_ = false;
+  std::atomic<bool> is_exhausted_ = false;
   Descriptor preallocated_;
   uint64_t preallocated_bytes_ = 0;
 };

@@ -10,6 +10,7 @@ namespace {
 // babeltrace2 holds every stream open, and most shells allow 1,024 descriptors.
 constexpr size_t max_cpu_streams = 256;
 constexpr size_t max_late_streams = 128;
+constexpr size_t max_busy_streams = 128;
 constexpr size_t max_lost_streams = 16;
 
 const SinkRules no_rules;
@@ -26,11 +27,38 @@ bool EventSink::is_paused_at(uint64_t time_ns) const {
   return (std::ranges::upper_bound(times, time_ns) - times.begin()) % 2 == 1;
 }
 
-Room* EventSink::make_room(const Origin& origin, uint64_t time_ns, size_t size) {
-  // Events from before the last pause or resume must be checked one by one, since a run of them could cross
-  // it.
+/// Events from before the last pause or resume must be checked one by one, since a run of them could cross
+/// it.
+bool EventSink::may_meet_pause(uint64_t time_ns) const {
   const std::vector<uint64_t>& times = rules_.pause_times_ns;
-  if (!times.empty() && (times.size() % 2 == 1 || time_ns < times.back())) return nullptr;
+  return !times.empty() && (times.size() % 2 == 1 || time_ns < times.back());
+}
+
+/// If they were closed later, the flight recorder would take them for newer than the thread's next packet.
+void EventSink::close_packets_of(uint32_t tid) {
+  for (const auto& stream : by_cpu_) {
+    if (stream && stream->has_open_packet_of(tid)) stream->flush();
+  }
+}
+
+StreamWriter* EventSink::lend_stream(uint32_t tid, uint64_t time_ns, uint64_t total_bytes) {
+  if (held_ || may_meet_pause(time_ns) || trace_.size_bytes() + total_bytes >= rules_.rotation_bytes ||
+      (!memory_ && !trace_.has_ample_room_for(total_bytes)))
+    return nullptr;
+  settle();
+  auto stream = std::ranges::find_if(
+      busy_, [&](const auto& one) { return one->latest_ns() <= time_ns && !lent_.contains(one.get()); });
+  if (stream == busy_.end()) {
+    if (busy_.size() == max_busy_streams) return nullptr;
+    stream = busy_.insert(stream, open_stream(busy_, "busy", busy_.size()));
+  }
+  if (memory_) close_packets_of(tid);
+  lent_.insert(stream->get());
+  return stream->get();
+}
+
+Room* EventSink::make_room(const Origin& origin, uint64_t time_ns, size_t size) {
+  if (may_meet_pause(time_ns)) return nullptr;
   if (held_) return make_held_room(origin, time_ns, size);
   return is_out_of_room() ? nullptr : make_ordered_room(origin, time_ns, size);
 }
@@ -47,13 +75,7 @@ Room* EventSink::make_ordered_room(const Origin& origin, uint64_t time_ns, size_
   if (index >= by_cpu_.size()) by_cpu_.resize(index + 1);
   std::unique_ptr<StreamWriter>& stream = by_cpu_[index];
   if (!stream) stream = open_stream(by_cpu_, "cpu", index);
-  // Close the thread's packets on other CPUs. If they were closed later, the flight recorder would take them
-  // for newer than this one.
-  if (memory_ && !stream->has_open_packet_of(origin.tid)) {
-    for (const auto& other : by_cpu_) {
-      if (other && other->has_open_packet_of(origin.tid)) other->flush();
-    }
-  }
+  if (memory_ && !stream->has_open_packet_of(origin.tid)) close_packets_of(origin.tid);
   return time_ns >= stream->latest_ns() ? &stream->make_room(origin, time_ns, size) : nullptr;
 }
 
@@ -126,7 +148,7 @@ void EventSink::settle() {
 void EventSink::flush() {
   settle();
   for (const auto& [cpu, loss] : std::exchange(deferred_losses_, {})) write_loss(loss);
-  for (const Streams* streams : {&by_cpu_, &late_, &lost_}) {
+  for (const Streams* streams : {&by_cpu_, &late_, &busy_, &lost_}) {
     // Closing packets in memory would gain nothing, and cost a header each time.
     if (memory_ && streams != &lost_) continue;
     for (const auto& stream : *streams) {
@@ -137,7 +159,7 @@ void EventSink::flush() {
 
 uint64_t EventSink::event_count() const {
   uint64_t count = events_before_segment_;
-  for (const Streams* streams : {&by_cpu_, &late_}) {
+  for (const Streams* streams : {&by_cpu_, &late_, &busy_}) {
     for (const auto& stream : *streams) count += stream ? stream->event_count() : 0;
   }
   return count;
@@ -145,7 +167,7 @@ uint64_t EventSink::event_count() const {
 
 uint64_t EventSink::size_bytes() const {
   uint64_t size = bytes_before_segment_ + (memory_ ? memory_->size_bytes() : 0);
-  for (const Streams* streams : {&by_cpu_, &late_, &lost_}) {
+  for (const Streams* streams : {&by_cpu_, &late_, &busy_, &lost_}) {
     for (const auto& stream : *streams) size += stream ? stream->size_bytes() : 0;
   }
   return size;
@@ -154,7 +176,7 @@ uint64_t EventSink::size_bytes() const {
 EventSink::Segment EventSink::end_segment() {
   flush();
   Segment segment = {.losses = std::exchange(segment_losses_, {})};
-  for (Streams* streams : {&by_cpu_, &late_, &lost_}) {
+  for (Streams* streams : {&by_cpu_, &late_, &busy_, &lost_}) {
     if (memory_ && streams != &lost_) continue;
     for (const auto& stream : std::exchange(*streams, {})) {
       if (!stream) continue;
@@ -173,7 +195,7 @@ EventSink::Segment EventSink::end_segment() {
 void EventSink::write_memory(TraceWriter& trace) {
   if (!memory_) return;
   settle();
-  for (const Streams* streams : {&by_cpu_, &late_}) {
+  for (const Streams* streams : {&by_cpu_, &late_, &busy_}) {
     for (const auto& stream : *streams) {
       if (stream) stream->flush();
     }

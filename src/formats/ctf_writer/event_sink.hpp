@@ -61,6 +61,19 @@ class EventSink {
   Room* make_room(const Origin& origin, uint64_t time_ns, size_t size);
   bool is_watched(EventId id) const { return rules_.watcher != nullptr && rules_.watcher->watches(id); }
 
+  /// A stream for the events of the thread `tid` from `time_ns` on, none of which is_watched. Any thread may
+  /// fill it, while others fill other lent streams; nothing else of the trace may be used until all are taken
+  /// back. They may take `total_bytes` together. Null if events need the checks of add_event now, or no
+  /// stream is free.
+  StreamWriter* lend_stream(uint32_t tid, uint64_t time_ns, uint64_t total_bytes);
+  /// It must have been flushed.
+  void take_back(StreamWriter& stream) { lent_.erase(&stream); }
+  /// The flight recorder overwrites packets in the order that they come, which lent streams mix up. So they
+  /// get only a small part of it at a time.
+  uint64_t max_lent_bytes() const { return memory_ ? memory_->capacity_bytes() / 8 : UINT64_MAX; }
+  /// Any thread may ask this. If so, a lent stream must get no more.
+  bool is_out_of_room() const { return !memory_ && trace_.is_out_of_room(); }
+
   /// From now on add_event and make_room lead to held(), and only write_event leads to the trace.
   void hold_events() { held_.emplace(); }
   HeldEvents* held() { return held_ ? &*held_ : nullptr; }
@@ -104,12 +117,13 @@ class EventSink {
     std::string_view bytes;
   };
 
-  bool is_out_of_room() const { return !memory_ && trace_.is_out_of_room(); }
   std::byte* discard(size_t size);
   /// Merges a loss into the pending one of its CPU, which the next flush writes.
   void defer_loss(const Loss& loss);
   void write_loss(Loss loss);
   bool is_paused_at(uint64_t time_ns) const;
+  bool may_meet_pause(uint64_t time_ns) const;
+  void close_packets_of(uint32_t tid);
   Room* make_held_room(const Origin& origin, uint64_t time_ns, size_t size);
   Room* make_ordered_room(const Origin& origin, uint64_t time_ns, size_t size);
   StreamWriter& best_fit(Streams& streams, const char* kind, size_t limit, uint64_t time_ns);
@@ -123,6 +137,8 @@ class EventSink {
   std::optional<HeldEvents> held_;
   Streams by_cpu_;
   Streams late_;
+  Streams busy_;
+  std::set<const StreamWriter*> lent_;
   Streams lost_;
   std::optional<PendingEvent> unwatched_;
   std::vector<std::byte> discarded_;

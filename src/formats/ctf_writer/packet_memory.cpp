@@ -18,6 +18,7 @@ size_t PacketMemory::packet_bytes() const {
 }
 
 void PacketMemory::add(Packet packet) {
+  const std::lock_guard lock(adding_);
   packet.bytes = capacity_bytes_ >= min_bytes_for_slabs ? slabs_.keep(packet.bytes.view)
                                                         : SharedBytes::copy_of(packet.bytes.view);
   shares_[packet.tid].bytes += cost_of(packet);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <deque>
 #include <list>
+#include <mutex>
 #include <string>
 #include <unordered_map>
 
@@ -35,7 +36,7 @@ class PacketMemory {
 
   /// The size for new packets: small enough that overwriting one drops little of the buffer.
   size_t packet_bytes() const;
-  /// Copies the packet's bytes.
+  /// Copies the packet's bytes. Several threads may call this at once.
   void add(Packet packet);
   /// While it is held, the buffer grows up to a limit instead of overwriting, so that the events that
   /// triggered a snapshot are still there when it is written.
@@ -50,6 +51,7 @@ class PacketMemory {
     for (const Packet& packet : recent_) visit(packet);
   }
 
+  uint64_t capacity_bytes() const { return capacity_bytes_; }
   uint64_t size_bytes() const { return recent_bytes_ + reserve_bytes_; }
   /// When the oldest packet ends. A quiet thread's can be older than what has been overwritten.
   uint64_t oldest_ns() const {
@@ -69,6 +71,7 @@ class PacketMemory {
 
   uint64_t capacity_bytes_;
   bool is_held_ = false;
+  std::mutex adding_;
   SlabQueue slabs_;
   std::deque<Packet> recent_;
   std::list<Packet> reserve_;

@@ -18,8 +18,9 @@ constexpr size_t max_packet_header_bytes = 73;
 
 /// The size of a packet, unless one event needs more. It bounds what is lost to damage or a full disk.
 constexpr size_t usual_packet_bytes = size_t{64} * 1024;
-/// Enough to make the system call cheap, and little enough to stay in the CPU's cache.
-constexpr size_t gathered_bytes_per_write = size_t{120} * 1024;
+/// Enough for the page cache to take most of a write in large pieces, though it starts in the middle of a
+/// page.
+constexpr size_t gathered_bytes_per_write = size_t{440} * 1024;
 
 static_assert(max_packet_header_bytes + event_header_bytes + max_event_bytes <= block_bytes);
 
@@ -107,7 +108,7 @@ void StreamWriter::close_packet(bool fill_block) {
     const auto event_count = static_cast<uint32_t>(room_.event_count - events_before_packet_);
     memory_->add(
         {&name_, origin_.tid, event_count, room_.latest_ns, {.view = {gathered_.get(), room_.position}}});
-    room_.position = gathered_.get();
+    memory_bytes_ += std::exchange(room_.position, gathered_.get()) - gathered_.get();
   } else if (bytes_left() == 0 || room_.position >= gathered_.get() + gathered_bytes_per_write) {
     write_gathered();
   }

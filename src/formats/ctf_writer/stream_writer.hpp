@@ -60,6 +60,8 @@ class StreamWriter {
   uint64_t latest_ns() const { return room_.latest_ns; }
   uint64_t event_count() const { return room_.event_count; }
 
+  /// Unlike size_bytes(), this includes what has gone to memory.
+  uint64_t total_bytes() const { return size_bytes() + memory_bytes_; }
   uint64_t size_bytes() const { return file_bytes_ + (room_.position - gathered_.get()); }
 
   bool has_open_packet_of(uint32_t tid) const { return packet_ != nullptr && origin_.tid == tid; }
@@ -100,7 +102,7 @@ class StreamWriter {
   uint64_t events_before_packet_ = 0;
   uint64_t discarded_ = 0;
   uint64_t sequence_number_ = 0;
-  uint64_t file_bytes_ = 0;
+  uint64_t file_bytes_ = 0, memory_bytes_ = 0;
 };
 
 }  // namespace weft::ctf_writer

@@ -62,6 +62,7 @@ ssize_t TraceWriter::retry_when_full(uint64_t size_bytes, const auto& call) {
     if (result >= 0) return result;
     const int code = errno;
     const bool is_full = code == ENOSPC || code == EDQUOT;
+    const std::lock_guard lock(appending_);
     if (code == EINTR || (is_full && disk_ && disk_->release(size_bytes))) continue;
     errno = code;
     return result;
@@ -115,6 +116,7 @@ void TraceWriter::append(const Descriptor& file, std::string_view bytes) {
     if (count < 0) fail(errno);
     rest.remove_prefix(count);
   }
+  const std::lock_guard lock(appending_);
   size_bytes_ += bytes.size();
   if (disk_) disk_->count_write(bytes.size(), size_bytes_);
 }

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,10 @@ class TraceWriter {
   bool is_out_of_room() const { return disk_ && disk_->is_exhausted(); }
   /// Whether there is space for a large file that is optional.
   bool has_room_for(uint64_t size_bytes) const { return !disk_ || disk_->last_room_bytes() >= size_bytes; }
+  /// Whether that much can be written before the recording must stop.
+  bool has_ample_room_for(uint64_t size_bytes) const {
+    return !disk_ || (!disk_->is_low() && disk_->room_bytes() >= size_bytes);
+  }
 
   /// Appends the event to the metadata. Equal layouts share an id.
   EventId declare(const EventLayout& layout);
@@ -41,6 +46,7 @@ class TraceWriter {
   void write_side_file(const std::string& name, std::string_view bytes);
   /// Creates a file for append(). `name` is relative to the trace's folder.
   Descriptor create_file(const std::string& name);
+  /// Several threads may call this at once, for different files.
   void append(const Descriptor& file, std::string_view bytes);
 
   void remove_file(const std::string& name);
@@ -67,6 +73,7 @@ class TraceWriter {
   std::deque<EventLayout> layouts_;
   std::map<std::string, EventId> ids_by_declaration_;
   uint64_t size_bytes_ = 0;
+  std::mutex appending_;  ///< For `disk_` and `size_bytes_`.
 };
 
 }  // namespace weft::ctf_writer
