@@ -14,7 +14,6 @@
 namespace weft::runtime {
 namespace {
 
-constexpr size_t prefetch_bytes = 512;
 constexpr size_t any_fields = SIZE_MAX;
 
 /// By type code; quicker than a shift.
@@ -134,8 +133,7 @@ __attribute__((always_inline)) inline void emit(wire::Site& site, const Argument
   }
   const uint32_t tag = site.record_tag;
   char* at = put(put(begin, tag | (writer->current_cpu() & wire::tag_cpu_mask)), time);
-  // These cache lines are still with the recorder's CPU, from the chunk's last use.
-  __builtin_prefetch(begin + prefetch_bytes, 1);
+  prefetch_for_writing(begin + prefetch_bytes);
   if (scalar_count == any_fields && (tag & wire::tag_sized) != 0)
     return finish_sized(site, arguments, *writer, state);
   // Each value is stored as 8 bytes, and the next one overwrites the excess.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/memory.hpp"
 #include "runtime/process.hpp"
 #include "runtime/registration_thread.hpp"
 #include "runtime/system.hpp"
@@ -106,16 +107,20 @@ bool await_mapper() {
   const uint64_t place = std::min(waiter_count.fetch_add(1, std::memory_order_relaxed), 1000U) + 1;
   const timespec interval = {
       0, static_cast<long>(std::min(place * place * first_poll_interval_ns, runnable_timeout_ns / 2))};
-  const uint64_t start_ns = monotonic_ns();
-  uint64_t asleep_since_ns = 0;
-  uint32_t tid = 0;
+  uint64_t start_ns = 0, asleep_since_ns = 0;
+  uint32_t tid = 0, pieces = 0;
   for (;;) {
     const uint32_t departures = departure_count.load();
-    tid = worker.load();
+    const uint32_t earlier_tid = std::exchange(tid, worker.load());
     if (tid == 0 || tid == blocked_worker.load()) break;
-    if (const uint64_t now_ns = monotonic_ns(); now_ns - start_ns >= usual_job_ns) {
+    if (const uint64_t now_ns = monotonic_ns(); tid != earlier_tid) {
+      start_ns = now_ns;
+      asleep_since_ns = 0;
+    } else if (now_ns - start_ns >= usual_job_ns) {
       const char state = state_of_thread(tid);
       // The time since the last look does not count, as this thread may have been the one that did not run.
+      if (const uint32_t done = mapped_piece_count.load(); std::exchange(pieces, done) != done)
+        asleep_since_ns = 0;
       if (state == 'R' || asleep_since_ns == 0) asleep_since_ns = state == 'R' ? 0 : now_ns;
       const uint64_t asleep_ns = asleep_since_ns != 0 ? now_ns - asleep_since_ns : 0;
       if (asleep_ns > (state != 0 ? asleep_timeout_ns : unknown_timeout_ns) ||

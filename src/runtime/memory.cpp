@@ -15,6 +15,9 @@
 #endif
 
 namespace weft::runtime {
+
+constinit std::atomic<uint32_t> mapped_piece_count{};
+
 namespace {
 
 /// A piece and one page of the largest size fit in the 1 MiB guard gap that the kernel keeps below a stack.
@@ -152,6 +155,7 @@ int SharedRegion::add_segment(size_t new_size, int file, uint64_t file_offset) {
       return failure;
     }
     next_page = static_cast<char*>(piece) + size - page_bytes;
+    mapped_piece_count.fetch_add(1, std::memory_order_relaxed);
   }
   advise(reserved, extent, MADV_DONTDUMP);
   next_page_ = next_page;

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "runtime/fast_bytes.hpp"
 #include "runtime/system.hpp"
 #include "wire/ring.hpp"
 
@@ -23,7 +24,7 @@ inline Extent extent_of(wire::FieldType type, const Argument& argument) {
   const auto* const data = reinterpret_cast<const char*>(static_cast<uintptr_t>(argument.value));
   const size_t bound = argument.size < too_large ? static_cast<size_t>(argument.size) : too_large;
   if (type.shape() != WEFT_DETAIL_SHAPE_TERMINATED_TEXT) return {data, data != nullptr ? bound : 0};
-  return data != nullptr ? Extent{data, ::strnlen(data, bound)} : Extent{"(null)", 6};
+  return data != nullptr ? Extent{data, text_length(data, bound)} : Extent{"(null)", 6};
 }
 
 class Payload {

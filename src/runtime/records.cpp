@@ -86,6 +86,7 @@ class Record {
     (chunk_end_ == nullptr ? active_.slot.first_chunk : ring.next_chunk(writer.chunk))
         .store(chunk, std::memory_order_relaxed);
     char* const begin = ring.chunk_address(chunk);
+    for (size_t offset = 0; offset < prefetch_bytes; offset += 64) prefetch_for_writing(begin + offset);
     writer.chunk = chunk;
     writer.position_bias += low_bits(position_) - low_bits(begin);
     position_ = begin;

@@ -8,6 +8,10 @@
 
 namespace weft::runtime {
 
+/// How far ahead a writer claims cache lines. They are still with the recorder's CPU, from the chunk's last
+/// use.
+constexpr size_t prefetch_bytes = 1024;
+
 /// What the fast path needs besides a word for each field: a header and a size.
 constexpr ptrdiff_t fast_room_bytes = wire::record_header_bytes + sizeof(uint32_t);
 
