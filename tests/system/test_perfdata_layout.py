@@ -249,3 +249,16 @@ def test_compressed_records_cannot_expand_without_bound():
     data = PerfData().event().record(81, b"\x28\xb5\x2f\xfd\0\x50" + b"\x02\0\x10\0" * 100)
     result = weft("info", data.write(), status=1, env={"WEFT_MAX_UNPACKED": "1M"})
     assert "it expands to more than 1.0 MiB" in result.stderr
+
+
+def test_a_group_whose_second_member_is_sampled():
+    group_with_ids = 8 | 4
+    data = PerfData()
+    for config in (2, 0, 1):  # page-faults, cpu-clock and task-clock
+        data.event(config=config, fields=USUAL | READ, read_format=group_with_ids)
+    for n in (1, 2):
+        data.sample(n, event=1, rest=data.pack("7Q", 3, 500 * n, 1, 70 * n, 2, 9 * n, 3))
+    found = [event["fields"] for event in events(data.write())]
+    assert [(each["period_ns"], each["page_faults"], each["task_clock"]) for each in found] == [
+        (70, 500, 9)
+    ] * 2

@@ -97,6 +97,8 @@ void Decoder::add_sample(const RawRecord& record) {
   if (values == nullptr) return;
   batch_->records.back().data = sample->raw.data();
   batch_->records.back().size = static_cast<uint32_t>(sample->raw.size());
+  if (const size_t own = kind.own_counter; own < counted_.size())
+    std::rotate(counted_.data(), counted_.data() + own, counted_.data() + own + 1);
   const bool has_count = !counted_.empty() && counted_[0].has_value();
   values[ip_slot] = value_of(schema_.address, sample->ip);
   values[period_slot] = value_of(schema_.number, has_count ? counted_[0].bits() : sample->period);

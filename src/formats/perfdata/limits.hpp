@@ -1,6 +1,6 @@
 #pragma once
 
-// What a perf.data may ask for. docs/perf-data.md states these.
+// What a perf.data may ask for. docs/other-formats.md links here.
 
 #include <cstdint>
 

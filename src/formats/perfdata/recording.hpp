@@ -28,8 +28,9 @@ struct Chunk {
 /// What the records have shown of one attribute's event.
 struct EventUse {
   bool has_samples = false;
-  /// For each counter that is read with a sample, its attribute.
+  /// For each counter that is read with a sample, its attribute. The event's own has been moved to the front.
   std::vector<size_t> counters;
+  size_t own_counter = 0;  ///< Its place in a sample. perf samples the second of a group whose leader cannot.
 };
 
 struct Recording {

@@ -242,6 +242,10 @@ void Scanner::add_counters(const Sample& sample) {
       chunk_.counters.push_back({counter.id, total.value, counter.tid});
     total.value = counter.total;
   }
+  const auto own = std::ranges::find(use.counters, sample.attribute);
+  if (use.has_samples || own == use.counters.end()) return;
+  use.own_counter = own - use.counters.begin();
+  std::rotate(use.counters.begin(), own, own + 1);
 }
 
 void Scanner::add_event(const Origin& origin, uint16_t size) {

@@ -62,6 +62,7 @@ class SchemaBuilder {
     }
     add_counters(recording_.uses[index], slot, type, more);
     kind.counter_count = recording_.uses[index].counters.size();
+    kind.own_counter = recording_.uses[index].own_counter;
     kind.has_stacks = attribute.has(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER) ||
                       (!is_tracepoint && attribute.has(PERF_SAMPLE_IP));
     if (kind.has_stacks) add_stacks(attribute, type);

@@ -33,7 +33,7 @@ struct SampleKind {
   const EventType* type = nullptr;  ///< Null for an event that has no samples.
   bool has_stacks = false;
   std::vector<size_t> extras;  ///< Places in Sample::extras.
-  size_t counter_count = 0;
+  size_t counter_count = 0, own_counter = 0;
 };
 
 struct Schema {
