@@ -39,6 +39,8 @@ void CodeCache::read_method(CodeBlob& blob) {
   blob.orig_pc_offset = get(nmethod.orig_pc_offset);
   blob.deopt_handler = nmethod.deopt_handler_begin ? get(nmethod.deopt_handler_begin)
                                                    : blob.address + get(nmethod.deopt_offset);
+  blob.handle_deopt_handler = nmethod.handle_deopt_begin ? get(nmethod.handle_deopt_begin)
+                                                         : blob.address + get(nmethod.handle_deopt_offset);
 
   // JDK 23 moved the tables out of the blob, and JDK 25 the list of methods too.
   const uint64_t tables = nmethod.immutable_data ? get(nmethod.immutable_data) : blob.address;

@@ -26,8 +26,11 @@ struct CodeBlob {
 
   // Of a compiled method.
   uint64_t method = 0;
-  uint64_t deopt_handler = 0;   ///< A frame that is to be deoptimised returns here, and
-  uint64_t orig_pc_offset = 0;  ///< has its real return address this far into itself.
+  /// A frame that is to be deoptimised returns to one of these, and has its real return address at
+  /// `orig_pc_offset`. The second is for calls of a MethodHandle; without one, it lies outside the code.
+  uint64_t deopt_handler = 0, handle_deopt_handler = 0;
+  uint64_t orig_pc_offset = 0;
+  bool deoptimises_at(uint64_t ip) const { return ip == deopt_handler || ip == handle_deopt_handler; }
   /// The return addresses and safepoints that the compiler has described, with the offsets of their scopes.
   std::map<uint64_t, uint32_t> described;
   uint64_t scopes = 0, metadata = 0;

@@ -100,6 +100,9 @@ void read_code_layout(VmStructs& vm, HotSpotLayout& layout) {
       .deopt_handler_begin = vm.optional({"CompiledMethod::_deopt_handler_begin"}),
       .deopt_offset = vm.optional({"nmethod::_deoptimize_offset", "nmethod::_deopt_handler_offset",
                                    "nmethod::_deopt_handler_entry_offset"}),
+      .handle_deopt_begin = vm.optional({"CompiledMethod::_deopt_mh_handler_begin"}),
+      .handle_deopt_offset =
+          vm.optional({"nmethod::_deoptimize_mh_offset", "nmethod::_deopt_mh_handler_offset"}),
       .immutable_data = vm.optional({"nmethod::_immutable_data"}),
       .metadata_offset = vm.optional({"nmethod::_metadata_offset"}),
       .scopes_pcs_offset = vm.needed({"nmethod::_scopes_pcs_offset"}),

@@ -37,6 +37,7 @@ struct HotSpotLayout {
   } blob;
   struct {
     Member method, compile_id, orig_pc_offset, deopt_handler_begin, deopt_offset;
+    Member handle_deopt_begin, handle_deopt_offset;  ///< The same for calls of a MethodHandle.
     Member immutable_data, metadata_offset, scopes_pcs_offset, dependencies_offset;
     Member scopes_data_begin, scopes_data_offset;
   } nmethod;

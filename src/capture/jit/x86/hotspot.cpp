@@ -50,7 +50,7 @@ class HotSpot final : public JitRuntime {
     if (blob->kind == CodeBlob::Kind::interpreter || !is_strict) return true;
     // A call to a stub that cannot block is not described.
     constexpr uint8_t direct_call = 0xe8, indirect_call = 0xff;
-    return blob->described.contains(address) || address == blob->deopt_handler ||
+    return blob->described.contains(address) || blob->deoptimises_at(address) ||
            memory().get<uint8_t>(address - 5) == direct_call ||
            (memory().get<uint8_t>(address - 2) == indirect_call &&
             (memory().get<uint8_t>(address - 1) & 0xf8) == 0xd0);
@@ -122,7 +122,7 @@ class HotSpot final : public JitRuntime {
 
   bool leave_method(CodeBlob& blob, Position& frame, ThreadView& thread, std::vector<uint64_t>& frames) {
     const uint64_t ip =
-        frame.ip == blob.deopt_handler ? thread.stack_word(frame.sp + blob.orig_pc_offset) : frame.ip;
+        blob.deoptimises_at(frame.ip) ? thread.stack_word(frame.sp + blob.orig_pc_offset) : frame.ip;
     add_methods(blob, ip, frames);
     const uint64_t top = frame.sp + blob.frame_bytes;
     if (frame.registers == nullptr)
