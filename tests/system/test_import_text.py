@@ -109,6 +109,13 @@ def test_a_last_line_that_lacks_its_events_usual_fields_is_cut():
         assert result.stdout.count("\n") == 1
 
 
+def test_a_counters_ticks_are_not_passed_off_as_time():
+    text = lines_of(*["sched_waking: comm=a pid=12 prio=120 target_cpu=001"] * 2)
+    assert weft("info", save("trace", text)).stderr == ""
+    result = weft("info", save("trace", text.replace("1.", "1")))
+    assert "counter clock" in result.stdout and result.stderr.count("ticks of unknown length") == 1
+
+
 def test_hexadecimal_numbers_that_look_decimal():
     text = lines_of(
         "task_newtask: pid=8 comm=sh clone_flags=1200000 oom_score_adj=0",

@@ -145,6 +145,14 @@ def test_time_options(options, first_ns):
     check_fields("trace.dat")
 
 
+def test_the_tscs_ticks_are_not_passed_off_as_time():
+    dat, _ = ticks()
+    dat.clock = "x86-tsc"
+    assert "ticks of unknown length" in weft("info", dat.write()).stderr
+    dat.options = [(TSC, dat.pack("IIQ", 1, 1, 0))]
+    assert weft("info", dat.write()).stderr == ""
+
+
 @pytest.mark.parametrize(("order", "long_size"), [("<", 8), (">", 4)])
 def test_losses_lie_between_the_events_around_them(order, long_size):
     dat = Dat(order=order, long_size=long_size, formats={"test": [format_text("tick", 9, [], '"tick"')]})

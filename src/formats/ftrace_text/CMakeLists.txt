@@ -1,1 +1,1 @@
-weft_layer(USES base model formats/imported)
+weft_layer(USES base model formats/ftrace formats/imported)

@@ -40,8 +40,9 @@ bool take_time(std::string_view& text, Columns& columns) {
   if (colon == npos) return false;
   const std::string_view number = trim(text.substr(0, colon));
   const size_t unit = number.find("us");
+  columns.is_in_ticks = unit == npos && number.find('.') == npos;
   columns.time_ns = unit != npos ? parse_decimal(number.substr(0, unit), 1000)
-                                 : parse_decimal(number, number.find('.') != npos ? 1'000'000'000 : 1);
+                                 : parse_decimal(number, columns.is_in_ticks ? 1 : 1'000'000'000);
   columns.rest = text.substr(colon + 1);
   // trace-cmd's --ts-diff adds the time since the previous event.
   if (columns.rest.starts_with(" (+")) take_word(columns.rest);

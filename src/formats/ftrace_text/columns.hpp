@@ -18,7 +18,8 @@ struct Columns {
   int32_t cpu = 0;
   std::optional<uint8_t> flags;  ///< As `common_flags`.
   std::optional<int64_t> time_ns;
-  std::string_view rest;  ///< In a line of function_graph, it starts with the duration's column.
+  bool is_in_ticks = false;  ///< The time is a counter's, whose rate the text does not give.
+  std::string_view rest;     ///< In a line of function_graph, it starts with the duration's column.
 };
 
 std::optional<Columns> parse_event_line(std::string_view line);

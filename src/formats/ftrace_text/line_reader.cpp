@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "base/whole_number.hpp"
+#include "formats/ftrace/clocks.hpp"
 #include "formats/ftrace_text/messages.hpp"
 #include "formats/ftrace_text/syscall_arguments.hpp"
 #include "formats/imported/atrace.hpp"
@@ -82,6 +83,8 @@ void LineReader::add_line(std::string_view line, uint64_t offset) {
   // An event is added once the next line shows that its message does not go on.
   if (const std::optional<Columns> columns = line.starts_with('#') ? std::nullopt : parse_event_line(line)) {
     end_event();
+    if (columns->is_in_ticks && std::exchange(importer_.info().clock.base, "counter") != "counter")
+      importer_.warn(std::string(ftrace::warning_of_ticks));
     text_ = line;
     const auto moved = [&](std::string_view part) {
       return part.empty() ? std::string_view()

@@ -17,6 +17,7 @@ class TimeCorrection {
   void add_offset(uint64_t offset_ns) { offset_ns_ += offset_ns; }
 
   int64_t offset_ns() const { return static_cast<int64_t>(offset_ns_); }
+  bool scales_ticks() const { return multiplier_ != 0; }
   bool is_only_offset() const { return multiplier_ == 0 && samples_by_cpu_.empty(); }
 
   /// `shifted_cpu` is the CPU, for the top instance; the host's measurements are not of the others' clocks.

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/id_map.hpp"
 #include "base/text.hpp"
+#include "formats/ftrace/clocks.hpp"
 #include "formats/known_events/known_events.hpp"
 #include "formats/side_files/side_files.hpp"
 #include "formats/tracedat/cpu_stream.hpp"
@@ -133,6 +134,7 @@ class DatTrace final : public model::Trace {
   }
 
   void add_streams() {
+    has_independent_streams = true;
     size_t count = 0;
     for (const Buffer& buffer : shared_.contents.buffers) count += buffer.cpus.size();
     for (const Buffer& buffer : shared_.contents.buffers) {
@@ -180,6 +182,8 @@ class DatTrace final : public model::Trace {
       info.environment = contents.notes->environment;
       return;
     }
+    if (ftrace::counts_ticks(info.clock.base) && !contents.time.scales_ticks())
+      warnings.push_back({info.path, {}, std::string(ftrace::warning_of_ticks)});
     info.environment.emplace_back("tracer_name", "trace-cmd");
     const auto add = [&](const char* name, std::string_view value) {
       if (!value.empty()) info.environment.emplace_back(name, value);
