@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads trace.dat files and CTF traces, weft's own included, as one sequence of events in time order.
+// Reads weft's traces and other tracers' files as one sequence of events in time order.
 //
 //   auto reader = weft::Reader::open({"host.dat", "weft.trace"});
 //   const auto next = reader.field("sched:sched_switch", "next_pid");
@@ -58,7 +58,8 @@ class Callback {
 /// "sched:sched_switch", "sched" and "*:sys_enter_*". One that matches no event type is an error (ENOENT).
 class WEFT_API Reader {
  public:
-  /// A path is a trace.dat file, a CTF trace, or a folder with CTF traces anywhere below it.
+  /// A path is a tracer's file, an archive of a trace, a CTF trace, or a folder with CTF traces anywhere
+  /// below it.
   static Reader open(const std::vector<std::string>& paths);
   static Reader open(std::initializer_list<std::string> paths) {
     return open(std::vector<std::string>(paths));

@@ -1,4 +1,4 @@
-"""Adds tracepoints to a program, and reads weft's traces, trace-cmd's trace.dat files and CTF traces.
+"""Adds tracepoints to a program, and reads weft's traces and other tracers' files.
 
 with weft.span("shop:checkout", id=7):
     weft.event("shop:order", item="tea")

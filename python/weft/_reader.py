@@ -470,7 +470,7 @@ def open(
     symbols: Path | Iterable[Path] = (),
     lines: bool = False,
 ) -> Reader:
-    """Opens trace.dat files, CTF traces and folders of CTF traces; with no path, weft.trace.
+    """Opens tracers' files, CTF traces and folders of CTF traces; with no path, weft.trace.
 
     With `live`, loops over one of weft's own traces wait for more until its recording ends. `offsets_ns` adds
     to the times of traces, by their index. `symbols` are more folders to find programs and debug files in,

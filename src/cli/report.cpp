@@ -109,7 +109,7 @@ class Report : public ReadingCommand {
 const Registration report_registration({
     .name = "report",
     .position = 40,
-    .summary = "Print the events of weft's traces, trace.dat files and CTF traces, merged by time",
+    .summary = "Print the events of weft's traces and other tracers' files, merged by time",
     .operands = "[TRACE...]",
     .examples = "  weft report\n"
                 "  weft report host.dat lttng-traces/ weft.trace\n"

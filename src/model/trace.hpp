@@ -104,6 +104,8 @@ class Trace {
   /// What was found wrong while opening.
   std::vector<Warning> warnings;
   SwitchCoverage coverage;
+  /// Whether several streams may read() at once, on different threads.
+  bool has_independent_streams = false;
   /// Whether each thread has one name and one process, from the trace's start to its end.
   bool has_fixed_threads = false;
   /// Whether Record::data is a record of ftrace's ring buffer, and each loss a mark in one of its pages.

@@ -50,15 +50,8 @@ void Reader::State::make_routes(bool takes_all) {
   }
 }
 
-/// Streams skip unwanted event types and read ahead. So if more types are wanted now, they must seek back.
-void Reader::State::prepare(bool takes_all) {
+bool Reader::State::plan_reading(bool takes_all, bool restarts, bool resumes) {
   make_routes(takes_all);
-  has_changed = false;
-  const bool restarts = std::exchange(must_restart, false);
-  const bool resumes = std::exchange(has_grown, false) && !restarts;
-  if (is_finished && !restarts && !resumes) return;
-  const std::optional<reader::Merger::Mark> mark = restarts ? std::nullopt : merger.mark();
-
   bool wants_more = false;
   if (restarts || resumes) wanted.assign(types.size(), 0);
   for (size_t index = 0; index < types.size(); ++index) {
@@ -73,11 +66,23 @@ void Reader::State::prepare(bool takes_all) {
     input.is_enabled = is_needed || (input.is_enabled && !restarts);
     input.offset_ns = infos[input.trace].offset_ns;
   }
-  if (!restarts && !resumes && !wants_more) return;
+  if (!restarts && !resumes && !wants_more) return false;
 
   request = {range_begin_ns, range_end_ns, is_reverse, wanted};
   if (seek_ns && is_reverse) request.end_ns = std::min(request.end_ns, *seek_ns);
   if (seek_ns && !is_reverse) request.begin_ns = std::max(request.begin_ns, *seek_ns);
+  return true;
+}
+
+/// Streams skip unwanted event types and read ahead. So if more types are wanted now, they must seek back.
+void Reader::State::prepare(bool takes_all) {
+  has_changed = false;
+  const bool restarts = std::exchange(must_restart, false);
+  const bool resumes = std::exchange(has_grown, false) && !restarts;
+  if (is_finished && !restarts && !resumes) return make_routes(takes_all);
+  const std::optional<reader::Merger::Mark> mark = restarts ? std::nullopt : merger.mark();
+  if (!plan_reading(takes_all, restarts, resumes)) return;
+
   is_finished = false;
   model::Request written = request;
   written.end_ns = std::min(request.end_ns, written_until_ns.value_or(INT64_MAX));
@@ -99,22 +104,29 @@ bool Reader::State::passes(const Route& route, const Event& event) const {
                      [&](const reader::EventFilter* filter) { return filter->matches(event); });
 }
 
-Flow Reader::State::deliver_loss(const model::Record& record) {
+std::optional<Loss> Reader::State::selected_loss(const model::Record& record,
+                                                 const reader::Merger::Input& input) const {
   Loss loss = model::loss_of(record);
-  loss.trace = merger.trace();
-  loss.source = merger.stream()->source;
-  loss.may_hold_switches = merger.stream()->may_lose_switches;
+  loss.trace = input.trace;
+  loss.source = input.stream->source;
+  loss.may_hold_switches = input.stream->may_lose_switches;
   loss.begin_ns = reader::shift_time(loss.begin_ns, infos[loss.trace].offset_ns);
   loss.end_ns = reader::shift_time(loss.end_ns, infos[loss.trace].offset_ns);
   // A loss is left out only where it is known to have held nothing that is selected.
   if (loss.end_ns < request.begin_ns || loss.begin_ns > request.end_ns ||
       (!cpus.empty() && loss.cpu && !lists(cpus, loss.cpu)) ||
       (!pids.empty() && loss.tid && !lists(pids, loss.tid) && !lists(pids, loss.pid))) {
-    return Flow::proceed;
+    return std::nullopt;
   }
+  return loss;
+}
+
+Flow Reader::State::deliver_loss(const model::Record& record) {
+  const std::optional<Loss> loss = selected_loss(record, merger.input());
+  if (!loss) return Flow::proceed;
   Flow flow = Flow::proceed;
   for (size_t index = 0, count = loss_followers.size(); index < count; ++index) {
-    if (loss_followers[index](loss) == Flow::stop) flow = Flow::stop;
+    if (loss_followers[index](*loss) == Flow::stop) flow = Flow::stop;
   }
   return flow;
 }
@@ -139,7 +151,7 @@ Flow Reader::State::run(const Callback<Event>* callback) {
     const Route& route = routes[record->type->index];
     if (!route.is_selected || record->time_ns < request.begin_ns || record->time_ns > request.end_ns)
       continue;
-    const Event event(*record, merger.stream());
+    const Event event(*record, merger.input().stream);
     if (route.has_conditions && !passes(route, event)) continue;
 
     bool stops = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <vector>
 
@@ -11,6 +12,9 @@ using model::Record;
 
 /// Gives the records of many streams in time order. Of equal times, the earlier stream's come first, and
 /// reverse order is the exact opposite.
+///
+/// Which of two busy streams comes next cannot be predicted. So the order of a few hundred records is worked
+/// out at a time, in a loop that has no branch on it.
 class Merger {
  public:
   struct Input {
@@ -18,6 +22,9 @@ class Merger {
     size_t trace = 0;
     int64_t offset_ns = 0;
     bool is_enabled = true;
+
+    /// The same request in the stream's own times.
+    model::Request own_request(model::Request request) const;
   };
 
   /// Identifies a record, even after the streams have been restarted.
@@ -41,14 +48,13 @@ class Merger {
 
   /// Null at the end. The record lasts until the next call.
   const Record* next() {
-    if (next_ != end_ && key_of(*next_) <= bound_) [[likely]]
-      return next_++;
-    return switch_stream();
+    if (next_ == end_ && !pick_more()) [[unlikely]]
+      return nullptr;
+    return next_++->record;
   }
 
   /// Of the latest record.
-  const model::Stream* stream() const { return stream_; }
-  size_t trace() const { return lanes_[heap_[0].lane].input.trace; }
+  const Input& input() const { return next_[-1].lane->input; }
   std::optional<Mark> mark() const;
 
  private:
@@ -60,6 +66,8 @@ class Merger {
     const Record* end = nullptr;
     bool has_more = false;
     bool is_catching_up = false;
+
+    bool is_spent() const { return next == end; }
   };
   struct Head {
     int64_t key;
@@ -68,22 +76,30 @@ class Merger {
       return key < other.key || (key == other.key && lane < other.lane);
     }
   };
+  struct Pick {
+    const Record* record;
+    const Lane* lane;
+  };
 
   /// Smaller keys come first in either direction.
   int64_t key_of(const Record& record) const { return record.time_ns ^ flip_; }
   /// Turns a lane's index into its input's, and back.
   size_t mirror(size_t index) const { return flip_ != 0 ? lanes_.size() - 1 - index : index; }
   void start_lanes(const std::vector<Input>& inputs, const model::Request& request, size_t resumed_count);
-  const Record* switch_stream();
+  Head head_at(size_t place) const { return place < heap_.size() ? heap_[place] : Head{INT64_MAX, SIZE_MAX}; }
+  bool pick_more();
+  Pick* pick_from_first(Pick* out);
+  Pick* pick_from_first_two(Pick* out);
+  void sift_down(size_t place);
   bool refill(size_t index);
   void catch_up(size_t index);
 
-  const Record* next_ = nullptr;
-  const Record* end_ = nullptr;
-  int64_t bound_ = 0;  ///< The current stream goes on up to this key.
+  const Pick* next_ = nullptr;  ///< Null until a record has been given.
+  const Pick* end_ = nullptr;
   int64_t flip_ = 0;
-  const model::Stream* stream_ = nullptr;  ///< Null until a record has been given.
-  std::vector<Head> heap_;                 ///< The current stream is on top.
+  std::array<Pick, 256> picks_{};
+  /// A spent lane keeps the key of its last record, and so stays on top until its picks have been given.
+  std::vector<Head> heap_;
   std::vector<Lane> lanes_;
   std::optional<Mark> after_;
   WarningSink warn_;

@@ -60,8 +60,11 @@ struct [[gnu::visibility("hidden")]] Reader::State {
   template <bool takes_one>
   Flow run(const Callback<Event>* callback);
   void prepare(bool takes_all);
+  /// Works out the routes, the inputs and the request. False if the streams can go on as they are.
+  bool plan_reading(bool takes_all, bool restarts, bool resumes);
   void make_routes(bool takes_all);
   bool passes(const Route& route, const Event& event) const;
+  std::optional<Loss> selected_loss(const model::Record& record, const reader::Merger::Input& input) const;
   Flow deliver_loss(const model::Record& record);
 
   // The traces.

@@ -41,7 +41,8 @@ Architecture local_architecture() {
   return architecture_of({.environment = {{"machine", names.machine}}});
 }
 
-std::optional<uint64_t> syscall_number(const Event& event, const model::Meaning& meaning) {
+[[gnu::always_inline]] inline std::optional<uint64_t> syscall_number(const Event& event,
+                                                                     const model::Meaning& meaning) {
   if (meaning.number == nullptr) return std::nullopt;
   return static_cast<uint32_t>(event.value(*meaning.number).bits());
 }

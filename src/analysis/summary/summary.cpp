@@ -4,6 +4,7 @@
 #include <set>
 
 #include "analysis/kept_detail.hpp"
+#include "reader/unordered.hpp"
 #include "replay/log.hpp"
 
 namespace weft::analysis {
@@ -11,26 +12,56 @@ namespace {
 
 constexpr size_t max_listed_losses = 10'000;
 
+void keep_first(std::vector<Loss>& losses) {
+  std::ranges::sort(losses, {}, [](const Loss& loss) {
+    return std::tie(loss.begin_ns, loss.end_ns, loss.trace, loss.cpu, loss.tid, loss.events);
+  });
+  losses.resize(std::min(losses.size(), max_listed_losses));
+}
+
+/// What one worker has seen.
+struct EventTally {
+  std::vector<uint64_t> counts;  ///< By EventType::index.
+  int64_t earliest_ns = INT64_MAX, latest_ns = INT64_MIN;
+
+  void add(std::span<const detail::Record> events) {
+    int64_t earliest = earliest_ns, latest = latest_ns;
+    for (const detail::Record& event : events) {
+      ++counts[event.type->index];
+      if (!event.type->has_time) continue;
+      earliest = std::min(earliest, event.time_ns);
+      latest = std::max(latest, event.time_ns);
+    }
+    earliest_ns = earliest;
+    latest_ns = latest;
+  }
+};
+
 }  // namespace
 
 Summary::Summary(Reader& reader) : traces(reader.traces()), threshold_ns(threshold_ns_of(reader)) {
   for (const KeptDetail& kept : read_kept_detail(reader)) omitted += kept.omitted_events;
-  reader.follow_losses([this](const Loss& loss) {
-    lost.add(loss);
-    if (++loss_count <= max_listed_losses) first_losses.push_back(loss);
-  });
+  WorkerPool workers;
   std::vector<uint64_t> counts(reader.event_types().size());
-  int64_t earliest_ns = INT64_MAX;
-  int64_t latest_ns = INT64_MIN;
-  reader.iterate([&](const Event& event) {
-    ++counts[event.type().index];
-    if (!event.type().has_time) return;
-    earliest_ns = std::min(earliest_ns, event.time_ns());
-    latest_ns = std::max(latest_ns, event.time_ns());
-  });
-  if (earliest_ns <= latest_ns) {
-    first_ns = earliest_ns;
-    last_ns = latest_ns;
+  std::vector<EventTally> tallies(workers.size(), {counts});
+  std::mutex adding_loss;
+  const auto add_events = [&](size_t worker, std::span<const detail::Record> some) {
+    tallies[worker].add(some);
+  };
+  const auto add_loss = [&](size_t, const Loss& loss) {
+    const std::lock_guard lock(adding_loss);
+    lost.add(loss);
+    ++loss_count;
+    first_losses.push_back(loss);
+    if (first_losses.size() == 2 * max_listed_losses) keep_first(first_losses);
+  };
+  reader::read_unordered(reader, workers, {add_events, add_loss});
+  keep_first(first_losses);
+  for (const EventTally& tally : tallies) {
+    std::ranges::transform(counts, tally.counts, counts.begin(), std::plus());
+    if (tally.earliest_ns > tally.latest_ns) continue;
+    first_ns = std::min(tally.earliest_ns, first_ns.value_or(INT64_MAX));
+    last_ns = std::max(tally.latest_ns, last_ns.value_or(INT64_MIN));
   }
   for (const EventType* type : reader.event_types()) {
     if (counts[type->index] == 0) continue;

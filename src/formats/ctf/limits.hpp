@@ -1,6 +1,6 @@
 #pragma once
 
-// What a CTF trace may ask of the reader. docs/reading.md lists these for users.
+// What a CTF trace may ask of the reader. docs/reading.md links here.
 
 #include <cstddef>
 #include <cstdint>

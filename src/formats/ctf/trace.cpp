@@ -39,6 +39,7 @@ Trace::Trace(const std::string& folder, Metadata metadata) : program_(std::move(
           .format = source.is_tsdl ? "CTF 1.8" : "CTF 2",
           .clock = program_.clock,
           .environment = source.environment};
+  has_independent_streams = true;
   const std::string path = folder + "/metadata";
   if (!source.damage.empty()) {
     warnings.push_back(

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a trace.dat file may ask for. docs/trace-dat.md states these.
+// What a trace.dat file may ask for. docs/other-formats.md links here.
 
 #include <cstdint>
 

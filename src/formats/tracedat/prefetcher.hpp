@@ -8,7 +8,7 @@
 
 namespace weft::tracedat {
 
-/// Decompresses blocks on a second thread, which starts with the first request. One thread calls.
+/// Decompresses blocks on a second thread, which starts with the first request. Any thread may call.
 class Prefetcher {
  public:
   explicit Prefetcher(Storage& storage) : storage_(storage) {}
@@ -23,7 +23,9 @@ class Prefetcher {
   void cancel(Block& block);
 
  private:
+  void start_thread();
   void work();
+  bool is_loading(const Block& block) const;
   void load_unlocked(Block& block, std::unique_lock<std::mutex>& lock);
 
   Storage& storage_;
@@ -31,7 +33,7 @@ class Prefetcher {
   std::condition_variable has_work_;
   std::condition_variable has_loaded_;
   std::vector<Block*> waiting_;
-  Block* loading_ = nullptr;  ///< The block that the second thread is loading.
+  std::vector<Block*> loading_;
   bool is_stopping_ = false;
   bool has_started_ = false;
   std::thread thread_;

@@ -25,6 +25,8 @@ constexpr size_t comm_width = 16;
 constexpr size_t tid_width = 7;
 constexpr size_t time_width = 16;
 constexpr size_t widest_aligned_name = 40;
+/// In place of an optional, which GCC would copy through memory, and stall.
+constexpr int64_t no_id = INT64_MIN;
 
 class TextPrinter : public Printer {
  public:
@@ -68,7 +70,7 @@ class TextPrinter : public Printer {
   void print(const Loss& loss) override {
     flush();
     syscalls_.lose(loss);
-    put_origin({}, loss.tid, loss.cpu);
+    put_origin({}, loss.tid.value_or(no_id), loss.cpu.value_or(-1));
     put_time(loss.begin_ns);
     output_.put(": ");
     const uint64_t duration_ns = static_cast<uint64_t>(loss.end_ns) - loss.begin_ns;
@@ -92,8 +94,8 @@ class TextPrinter : public Printer {
   /// The columns before the time, as last written for a CPU.
   struct Origin {
     std::string comm;
-    std::optional<int64_t> id;
-    std::optional<int32_t> cpu = INT32_MIN;
+    int64_t id = no_id;
+    int32_t cpu = INT32_MIN;
     Snippet text;
   };
 
@@ -141,8 +143,9 @@ class TextPrinter : public Printer {
       put_plain(output_, instance);
       output_.put(": ");
     }
-    const std::optional<int64_t> tid = event.tid();
-    put_origin(event.comm(), tid ? tid : event.pid(), event.cpu());
+    int64_t id = event.tid().value_or(no_id);
+    if (id == no_id) id = event.pid().value_or(no_id);
+    put_origin(event.comm(), id, event.record().cpu);
     if (event.type().has_time) put_time(event.time_ns());
   }
 
@@ -221,8 +224,8 @@ class TextPrinter : public Printer {
     output_.end_line();
   }
 
-  void put_origin(std::string_view comm, std::optional<int64_t> id, std::optional<int32_t> cpu) {
-    Origin& origin = origins_[cpu.value_or(0) % origins_.size()];
+  void put_origin(std::string_view comm, int64_t id, int32_t cpu) {
+    Origin& origin = origins_[cpu % origins_.size()];
     if (origin.id == id && origin.cpu == cpu && origin.comm == comm) return output_.put(origin.text);
     const size_t start = output_.size();
     if (has_threads_) put_thread(comm, id);
@@ -233,23 +236,23 @@ class TextPrinter : public Printer {
     origin.text.assign(output_.view().substr(start));
   }
 
-  void put_thread(std::string_view comm, std::optional<int64_t> id) {
+  void put_thread(std::string_view comm, int64_t id) {
     size_t start = output_.size();
-    put_plain(output_, comm.empty() && id ? "<...>" : comm);
+    put_plain(output_, comm.empty() && id != no_id ? "<...>" : comm);
     output_.align_right(start, comm_width);
     start = output_.size();
-    if (id) {
+    if (id != no_id) {
       output_.put('-');
-      output_.put_signed(*id);
+      output_.put_signed(id);
     }
     output_.put(' ');
     output_.pad(start, tid_width + 2);
   }
 
-  void put_cpu(std::optional<int32_t> cpu) {
-    if (!cpu) return;
-    output_.put(std::string_view("[00", *cpu < 10 ? 3 : *cpu < 100 ? 2 : 1));
-    output_.put_unsigned(*cpu);
+  void put_cpu(int32_t cpu) {
+    if (cpu < 0) return;
+    output_.put(std::string_view("[00", cpu < 10 ? 3 : cpu < 100 ? 2 : 1));
+    output_.put_unsigned(cpu);
     output_.put("] ");
   }
 
