@@ -3,10 +3,12 @@
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +40,25 @@ def measure(command: list[str | Path], repeats: int) -> Cost:
             subprocess.run(timed, stdout=subprocess.DEVNULL, check=True)
             costs.append(Cost(time.perf_counter() - start, int(usage.read()) / 1000))
     return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
+
+
+def spread(values: Sequence[float], decimals: int = 2) -> str:
+    """The median, and the range."""
+    return (
+        f"{statistics.median(values):.{decimals}f} ({min(values):.{decimals}f} to {max(values):.{decimals}f})"
+    )
+
+
+def compare(own: list[str | Path], peer: list[str | Path], rounds: int, events: int) -> str:
+    """Speeds of two whole commands, which take turns. The quicker one runs three times a round."""
+    pairs = [(measure(own, 3), measure(peer, 1)) for _ in range(rounds)]
+    own_rates, peer_rates = (
+        [events / cost.seconds / 1e6 for cost in costs] for costs in zip(*pairs, strict=True)
+    )
+    return (
+        f"{spread(own_rates, 1)} M events/s, {pairs[0][0].resident_mb:.0f} MB resident; {Path(peer[0]).name} "
+        f"{spread(peer_rates)}; ratio {spread([theirs.seconds / ours.seconds for ours, theirs in pairs], 1)}"
+    )
 
 
 def figures(*command: str | Path) -> dict[str, int]:

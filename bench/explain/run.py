@@ -233,7 +233,7 @@ class Bench:
             count = self.summary()["events"]
             cost = measure([self.weft, "explain", self.trace], 3)
             print(
-                f"explaining {count / 1e6:.1f} M events: {count / cost.seconds / 1e6:.1f} M a second, target 5; "
+                f"explaining {count / 1e6:.1f} M events: {count / cost.seconds / 1e6:.1f} M a second, target 10; "
                 f"{cost.resident_mb:.0f} MB resident, target flat"
             )
 

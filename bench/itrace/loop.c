@@ -1,5 +1,4 @@
-// An unoptimised loop that calls a small function: 18 instructions a round, with gcc. With a second argument,
-// it then crashes through a pointer that it stored before the loop.
+// An unoptimised loop that calls a small function: 18 instructions a round, with gcc.
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,9 +11,4 @@ long work(long rounds) {
   return sum;
 }
 
-int main(int count, char** arguments) {
-  const volatile int* pointer;
-  pointer = count > 2 ? (const int*)16 : &count;
-  printf("%ld\n", work(count > 1 ? atol(arguments[1]) : 0));
-  return *pointer == 0;
-}
+int main(int count, char** arguments) { printf("%ld\n", work(count > 1 ? atol(arguments[1]) : 0)); }

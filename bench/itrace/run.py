@@ -2,7 +2,6 @@
 """Times `weft itrace` beside callgrind, uftrace, the step engine and the untraced program. Build the `bench` preset first."""
 
 import random
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -44,7 +43,7 @@ class Bench:
     def compare(self, name: str, function: str, command: Command, target: str) -> float:
         """Returns the instructions traced in a second."""
         native = measure(command, 3)
-        own = measure(self.traced(function, command), 3)
+        own = measure(self.traced(function, command), 5)
         counting: Command = [
             "valgrind",
             "-q",
@@ -129,27 +128,11 @@ class Bench:
             f"  uftrace {peer_bytes / TIMED_CALLS:.1f} bytes; ratio {own_bytes / peer_bytes:.2f}, target at most 0.25"
         )
 
-    def crash(self) -> None:
-        """The bad pointer is stored at the very start of the history."""
-        command: Command = [self.weft.parent / "bench_itrace_loop", "5500000", "crash"]
-        subprocess.run(self.traced("main", command, "--memory", "--last", "100M"), check=False)
-        cost = measure([self.weft, "explain", self.folder / "trace"], 3)
-        print(f"explaining a crash after {self.instructions() / 1e6:.0f} M instructions")
-        print(f"  {cost.seconds:.2f} s, target 2; {cost.resident_mb:.0f} MB resident, target 1,000")
-
 
 def main() -> None:
     workloads = {
         workload.__name__: workload
-        for workload in (
-            Bench.loop,
-            Bench.sqlite3,
-            Bench.zstd,
-            Bench.once,
-            Bench.memory,
-            Bench.times,
-            Bench.crash,
-        )
+        for workload in (Bench.loop, Bench.sqlite3, Bench.zstd, Bench.once, Bench.memory, Bench.times)
     }
     parser = options_parser(__doc__)
     parser.add_argument("--only", choices=workloads)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from measuring import Cost, figures, measure, options_parser
+from measuring import compare, figures, measure, options_parser, spread
 from recording import record
 
 EVENTS = 5_000_000
@@ -35,21 +35,13 @@ def main() -> None:
     size = sum(path.stat().st_size for path in trace.rglob("*") if path.is_file())
     print(f"{events:,} LTTng events, {size / 1e6:.0f} MB")
 
-    dummy = measure(["babeltrace2", "-o", "dummy", trace], 2)
-    text = measure(["babeltrace2", trace], 1)
-    comparisons: list[tuple[str, list[str | Path], str, Cost, str]] = [
-        ("decode every field", [library, trace], "babeltrace2 -o dummy", dummy, "10"),
-        ("report as text", [weft, "report", trace], "babeltrace2", text, "10"),
-        ("report in reverse", [weft, "report", "--reverse", trace], "babeltrace2", text, "none"),
-        ("report as jsonl", [weft, "report", "--format", "jsonl", trace], "babeltrace2", text, "none"),
-    ]
-    for work, command, peer_name, peer, target in comparisons:
-        own = measure(command, 3)
-        print(
-            f"{work:<20}{events / own.seconds / 1e6:6.1f} M events/s, {own.resident_mb:3.0f} MB resident; "
-            f"{peer_name} {events / peer.seconds / 1e6:.2f} M/s; "
-            f"ratio {peer.seconds / own.seconds:.1f}, target {target}"
-        )
+    print(
+        f"decode every field: {compare([library, trace], ['babeltrace2', '-o', 'dummy', trace], 3, events)}, target 20"
+    )
+    print(f"report as text: {compare([weft, 'report', trace], ['babeltrace2', trace], 3, events)}, target 20")
+    for command in ("report --reverse", "report --format jsonl", "info"):
+        rates = [events / measure([weft, *command.split(), trace], 1).seconds / 1e6 for _ in range(3)]
+        print(f"{command}: {spread(rates, 1)} M events/s")
     print(f"allocations while reading: {figures(library, trace)['allocations']} (target: none per event)")
     late_ns = summary["first_ns"] + (summary["last_ns"] - summary["first_ns"]) * 9 // 10
     read = figures(library, trace, str(late_ns))["bytes_read"]

@@ -92,7 +92,7 @@ class Bench:
         ours, theirs = self.each_ns(count, (self.with_weft(), "tracepoint"), ([], "backtrace"))
         self.check_whole()
         print(
-            f"tracepoint with a stack: {ours:.0f} ns, {self.summary()['lost']} lost, target under 1,000; "
+            f"tracepoint with a stack: {ours:.0f} ns, {self.summary()['lost']} lost, target 20 times the floor; "
             f"backtrace() {theirs:.0f} ns; {theirs / ours:.1f} times as fast, target 5"
         )
 

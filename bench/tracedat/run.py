@@ -1,7 +1,7 @@
 #!/usr/bin/python3
-"""Times the trace.dat reader beside libtracecmd and trace-cmd, on a real recording.
+"""Times the trace.dat reader beside libtracecmd and trace-cmd, on real recordings.
 
-The recording is made once, by trace-cmd in the emulated guest, and kept in the build folder.
+They are made once, which needs root, and kept in the build folder.
 """
 
 import subprocess
@@ -12,19 +12,10 @@ HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent))
 
 from enlarge import enlarge  # noqa: E402
-from kernel_recordings import recordings  # noqa: E402
-from measuring import Cost, figures, measure, options_parser  # noqa: E402
+from kernel_recordings import busy_recording, recordings  # noqa: E402
+from measuring import compare, figures, measure, options_parser  # noqa: E402
 
-PARTS = ["plain", "zstd", "text", "seek"]
-
-
-def show(work: str, events: int, own: Cost, peer_name: str, peer: Cost, target: int) -> None:
-    print(
-        f"{work:<16}{events / own.seconds / 1e6:6.1f} M events/s, {own.resident_mb:3.0f} MB resident; "
-        f"{peer_name} {events / peer.seconds / 1e6:.2f} M/s; "
-        f"ratio {peer.seconds / own.seconds:.1f}, target {target}",
-        flush=True,
-    )
+PARTS = ["plain", "busy", "zstd", "text", "seek"]
 
 
 def main() -> None:
@@ -35,30 +26,26 @@ def main() -> None:
     weft, follower, peer = (
         build / "bin" / name for name in ("weft", "bench_tracedat", "bench_tracedat_peer")
     )
-    files = recordings(build)
+    files = recordings(build) | {"busy": busy_recording(build)}
     summary = figures(weft, "info", "--json", files["plain"])
     events, length_ns = summary["events"], summary["last_ns"] - summary["first_ns"]
     print(f"{events:,} events, {files['plain'].stat().st_size / 1e6:.0f} MB")
 
-    for kind, target in (("plain", 10), ("zstd", 25)):
+    for kind, target in (("plain", 20), ("busy", 15), ("zstd", 25)):
         if kind not in parts:
             continue
         if subprocess.check_output([follower, files[kind]]) != subprocess.check_output([peer, files[kind]]):
             sys.exit("weft and libtracecmd read different values")
-        own = measure([follower, files[kind]], 5)
-        show(f"follow, {kind}", events, own, "libtracecmd", measure([peer, files[kind]], 1), target)
-    if "text" in parts:
-        own = measure([weft, "report", files["plain"]], 3)
-        show(
-            "report as text",
-            events,
-            own,
-            "trace-cmd",
-            measure(["trace-cmd", "report", files["plain"]], 1),
-            10,
+        count = figures(weft, "info", "--json", files[kind])["events"]
+        print(
+            f"follow, {kind}: {compare([follower, files[kind]], [peer, files[kind]], 5, count)}, target {target}"
         )
+    if "text" in parts:
+        speeds = compare([weft, "report", files["plain"]], ["trace-cmd", "report", files["plain"]], 3, events)
+        print(f"report as text: {speeds}, target 20")
     if "seek" in parts:
-        for kind, path in files.items():
+        for kind in ("plain", "zstd"):
+            path = files[kind]
             allocations = figures(build / "bin/bench_reader", path)["allocations"]
             read = figures(build / "bin/bench_reader", path, str(summary["first_ns"] + length_ns * 9 // 10))
             print(

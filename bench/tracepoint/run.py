@@ -2,6 +2,7 @@
 """Times weft's tracepoints beside LTTng-UST and a bare loop. Run `scripts/build bench` first."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -10,12 +11,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
+import draining
 import footprint
 from lttng_session import lttng_daemon
-from measuring import SOURCE, options_parser
+from measuring import SOURCE, options_parser, spread
 
 EVENTS = 5_000_000
 REPEATS = 7
+# The most that an event may cost, in floors, at the median of 21 runs.
+TARGETS = {("integers", 1): 1.15, ("strings", 1): 1.5, ("integers", 2): 1.5}
 
 
 class Bench:
@@ -39,32 +43,94 @@ class Bench:
         cost = float(
             self.output(self.weft, "record", *options.split(), "--", self.program, *workload.split())
         )
-        summary = json.loads(self.output(self.weft, "info", "--json"))
-        if summary["lost"] != 0 or events not in (None, summary["events"]):
-            raise RuntimeError(f"{workload}: {summary['events']} events and {summary['lost']} lost")
+        self.check_trace(events)
         return cost
 
+    def check_trace(self, events: int | None) -> None:
+        summary = json.loads(self.output(self.weft, "info", "--json"))
+        if summary["lost"] != 0 or events not in (None, summary["events"] + summary.get("overwritten", 0)):
+            raise RuntimeError(f"{summary['events']} events of {events}, and {summary['lost']} lost")
+
     def events(self) -> None:
+        for (kind, threads), target in TARGETS.items():
+            workload = f"{kind} {EVENTS} {threads}"
+            pairs = [
+                (self.recorded(workload, EVENTS * threads), self.plain(self.floor, workload))
+                for _ in range(21)
+            ]
+            ratios = sorted(weft / floor for weft, floor in pairs)
+            costs, floors = zip(*pairs, strict=True)
+            print(
+                f"{kind}, {threads} thread(s): {spread(costs, 1)} ns an event; floor {spread(floors, 1)} ns; "
+                f"ratio {spread(ratios)} (at most {target}), {ratios[-3]:.2f} without the worst two"
+            )
+
+    def peer(self) -> None:
         with lttng_daemon() as daemon:
             daemon.lttng("create bench --output trace")
             daemon.lttng("enable-channel --userspace --subbuf-size 4M --num-subbuf 16 events")
             daemon.lttng("enable-event --userspace --channel events bench:*")
             daemon.lttng("start")
-            for kind, threads in (("integers", 1), ("integers", 2), ("strings", 1), ("strings", 2)):
-                workload = f"{kind} {EVENTS} {threads}"
-                pairs = [
-                    (self.recorded(workload, EVENTS * threads), self.plain(self.floor, workload))
-                    for _ in range(REPEATS)
+            for kind, threads in TARGETS:
+                costs = [
+                    float(daemon.run_program(self.lttng, kind, str(EVENTS), str(threads))) for _ in range(3)
                 ]
-                weft, floor = (statistics.median(costs) for costs in zip(*pairs, strict=True))
-                lttng = min(float(daemon.run_program(self.lttng, *workload.split())) for _ in range(2))
-                is_target = (kind, threads) == ("integers", 1)
-                print(
-                    f"{kind}, {threads} thread(s): {weft:.1f} ns an event; floor {floor:.1f} ns, ratio {weft / floor:.2f}"
-                    f"{' (at most 1.3)' * is_target}; LTTng-UST {lttng:.0f} ns, ratio 1/{lttng / weft:.1f}"
-                    f"{' (at most 1/8)' * is_target}"
-                )
+                print(f"{kind}, {threads} thread(s): LTTng-UST {spread(costs, 0)} ns an event")
             daemon.lttng("destroy")
+
+    def gated(self, options: str, events: int, threads: int) -> list[str | Path]:
+        self.output("rm", "-rf", "weft.trace")
+        return [
+            self.weft,
+            "record",
+            *options.split(),
+            "--",
+            self.program,
+            "gated",
+            str(events // threads),
+            str(threads),
+        ]
+
+    def recorder(self) -> None:
+        events = 4 * EVENTS
+
+        def cpu_ns(options: str) -> float:
+            with draining.recording(self.gated(options, events, 1), self.folder) as recording:
+                used_ns = recording.live_cpu_ns()
+            self.check_trace(events + 1)
+            return used_ns / events
+
+        print(
+            f"recorder's CPU, --overwrite: {spread([cpu_ns('--overwrite') for _ in range(REPEATS)])} ns an event (at most 5)"
+        )
+        pairs = []
+        for _ in range(REPEATS):
+            streaming_ns = cpu_ns("")
+            size = sum(path.stat().st_size for path in self.folder.glob("weft.trace/user_*"))
+            self.output("rm", "-rf", "weft.trace")
+            pairs.append((streaming_ns, draining.bare_write_ns(self.folder / "bare", size) / events))
+        streaming, bare = zip(*pairs, strict=True)
+        print(
+            f"recorder's CPU, streaming: {spread(streaming)} ns an event; a bare write {spread(bare)}; "
+            f"{spread([own - write for own, write in pairs])} more (at most 3)"
+        )
+
+    def replay(self) -> None:
+        cores = len(os.sched_getaffinity(0))
+        events = 2 * EVENTS
+        for options in ("", "--overwrite"):
+            for threads in (2, 8):
+                for cpus in (count for count in (1, 2, 4, 8, 16, 32, 64) if count <= cores):
+                    rates = []
+                    for _ in range(5):
+                        with draining.recording(
+                            self.gated(options, events, threads), self.folder, cpus
+                        ) as recording:
+                            rates.append(events / recording.replay_seconds() / 1e6)
+                        self.check_trace(events + 1)
+                    print(
+                        f"replay, {options or 'streaming'}, {threads} writers, {cpus} CPU(s): {spread(rates, 0)} M events/s"
+                    )
 
     def disabled(self) -> None:
         weft, lttng = (
@@ -114,7 +180,18 @@ def median_of(measure: Callable[[Path, str], float], program: Path, workload: st
 
 
 def main() -> None:
-    parts = ["events", "disabled", "births", "starts", "memory", "size", "user_events"]
+    parts = [
+        "events",
+        "peer",
+        "recorder",
+        "replay",
+        "disabled",
+        "births",
+        "starts",
+        "memory",
+        "size",
+        "user_events",
+    ]
     parser = options_parser(__doc__)
     parser.add_argument("--only", action="append", choices=parts)
     options = parser.parse_args()

@@ -1,6 +1,7 @@
 /* Prints the nanoseconds that one step of a workload takes:
  *
  *   integers|strings EVENTS THREADS   an event, as the mean over all threads
+ *   gated EVENTS THREADS              the same for integers, between two waits for stdin
  *   forks|threads COUNT               a fork or a thread that emits one event and is waited for
  *   starts COUNT                      a start of this program that does nothing
  */
@@ -72,6 +73,12 @@ static void run_child(const char* workload, char* program) {
   if (waitpid(child, NULL, 0) != child) abort();
 }
 
+static void print_and_wait(double figure) {
+  printf("%f\n", figure);
+  fflush(stdout);
+  getchar();
+}
+
 int main(int count, char** arguments) {
   if (count < 3) return 0;
   const char* workload = arguments[1];
@@ -79,7 +86,11 @@ int main(int count, char** arguments) {
   const double start_ns = now_ns();
   if (count == 4) {
     const struct job job = {steps, strcmp(workload, "strings") == 0 ? "/orders/checkout" : NULL, 0};
-    printf("%f\n", time_events(job, atoi(arguments[3]) % max_threads) / steps);
+    const int is_gated = strcmp(workload, "gated") == 0;
+    if (is_gated) emit_integers(1);
+    if (is_gated) print_and_wait(0);
+    const double event_ns = time_events(job, atoi(arguments[3]) % (max_threads + 1)) / steps;
+    is_gated ? print_and_wait(event_ns) : (void)printf("%f\n", event_ns);
     return 0;
   }
   for (int step = 0; step < steps; ++step) {
