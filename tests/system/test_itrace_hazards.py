@@ -156,7 +156,7 @@ def test_a_fast_timer_changes_nothing_but_the_handlers(variant):
 
 @pytest.mark.parametrize("mode", [[], ["--memory", "--times"]], ids=["path", "memory"])
 def test_signals_land_anywhere_in_translated_code(mode):
-    rounds = 300_000 if mode else 1_000_000 if is_sanitized() else 10_000_000
+    rounds = 500_000 if mode else 5_000_000 if is_sanitized() else 10_000_000
     itrace("traced", *mode, "--", build("hazards/timer.c", "-O2"), rounds)
     counts = functions()
     assert counts["on_tick"]["calls"] > 20
