@@ -24,7 +24,7 @@ def rows(sql, *arguments):
 
 def recipes():
     """The manual's queries, by their headings."""
-    page = (SOURCE / "docs/recipes.md").read_text()
+    page = (SOURCE / "docs/query.md").read_text().partition("\n## Recipes\n")[2]
     return dict(re.findall(r"^### ([^\n]*)\n.*?```sql\n(.*?)```", page, re.MULTILINE | re.DOTALL))
 
 
