@@ -8,7 +8,7 @@ namespace weft::runtime {
 /// The builtin gives a prefetch for reading, unless the whole build is for newer CPUs.
 inline void prefetch_for_writing(const char* address) {
 #ifdef __x86_64__
-  __asm__("prefetchw %a0" : : "p"(address));
+  __asm__("prefetchw (%0)" : : "r"(address));
 #else
   __builtin_prefetch(address, 1);
 #endif
