@@ -8,7 +8,7 @@ import pytest
 from harness import WEFT, info, program, run, weft
 from tracepoint_support import started
 
-COUNT, THREADS = 200_000, 4
+COUNT, THREADS = 300_000, 4
 LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it needs two CPUs")
@@ -44,7 +44,8 @@ def sequences_by_thread():
     ids=["streaming", "overwrite", "filtered"],
 )
 def test_every_event_arrives_whole_and_in_order(options):
-    assert len(record_backlog(*options)) >= 2
+    # On a busy machine the threads may take turns, and one thread then drains them all.
+    assert any(len(record_backlog(*options)) >= 2 for _ in range(20))
     assert sequences_by_thread() == [list(range(COUNT))] * THREADS
     is_right = f"first = substr('{LETTERS}', 1 + sequence % 37) and second = first and low = sequence % 256"
     wrong = weft(

@@ -10,13 +10,17 @@ enum { thread_count = 4 };
 
 static const char letters[] = "abcdefghijklmnopqrstuvwxyz0123456789";
 
+/* Keeps the threads abreast, however few CPUs they get. */
+static pthread_barrier_t barrier;
+
 static void* emit(void* argument) {
   const int count = *(const int*)argument;
   for (int sequence = 0; sequence < count; ++sequence) {
     const char* const text = letters + sequence % (int)sizeof letters;
+    if (sequence % 2000 == 0) pthread_barrier_wait(&barrier);
     if (sequence % 50000 == 49999) {
       WEFT_EVENT(test, rare, (sequence, sequence));
-    } else if (sequence % 64 == 0) {
+    } else if (sequence % 64 < 16) {
       WEFT_EVENT(test, blob, (bytes, WEFT_BYTES(letters, 5)), (sequence, sequence));
     } else if (sequence % 3 == 0) {
       WEFT_EVENT(test, texts, (first, text), (sequence, sequence), (second, text), (low, (uint8_t)sequence));
@@ -34,6 +38,7 @@ int main(int argument_count, char** arguments) {
   puts("ready");
   fflush(stdout);
   getchar();
+  pthread_barrier_init(&barrier, NULL, thread_count);
   pthread_t threads[thread_count];
   for (int index = 0; index < thread_count; ++index) {
     if (pthread_create(&threads[index], NULL, emit, &count) != 0) return 1;
