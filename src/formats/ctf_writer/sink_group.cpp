@@ -6,13 +6,16 @@ namespace weft::ctf_writer {
 namespace {
 
 constexpr uint64_t generations_per_trace = 8;
-/// The trace's size is updated only when a stream writes, so it can exceed a limit by about this much.
-constexpr uint64_t overshoot_bytes = uint64_t{256} * 1024;
+/// The trace's size is updated only when a stream writes. So streams write early, and some room is kept for
+/// what they hold.
+uint64_t write_bytes_within(uint64_t max_bytes) { return max_bytes / 4096; }
+uint64_t overshoot_bytes(uint64_t max_bytes) { return std::max(uint64_t{256} * 1024, max_bytes / 32); }
 
 }  // namespace
 
 SinkGroup::SinkGroup(TraceWriter& trace, uint64_t max_bytes) : trace_(trace), max_bytes_(max_bytes) {
   if (max_bytes == 0) return;
+  trace.limit_writes_to(write_bytes_within(max_bytes));
   rules_.rotation_bytes = trace.size_bytes() + max_bytes / generations_per_trace;
   rules_.rotate = [this] { rotate(); };
 }
@@ -73,7 +76,8 @@ void SinkGroup::rotate() {
   for (EventSink& sink : sinks_) newest.push_back(sink.end_segment());
 
   const uint64_t generation_bytes = max_bytes_ / generations_per_trace;
-  while (!generations_.empty() && trace_.size_bytes() + generation_bytes + overshoot_bytes > max_bytes_) {
+  while (!generations_.empty() &&
+         trace_.size_bytes() + generation_bytes + overshoot_bytes(max_bytes_) > max_bytes_) {
     auto sink = sinks_.begin();
     for (const EventSink::Segment& segment : generations_.front()) {
       for (const std::string& file : segment.files) trace_.remove_file(file);

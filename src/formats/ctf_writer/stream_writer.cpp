@@ -18,9 +18,6 @@ constexpr size_t max_packet_header_bytes = 73;
 
 /// The size of a packet, unless one event needs more. It bounds what is lost to damage or a full disk.
 constexpr size_t usual_packet_bytes = size_t{64} * 1024;
-/// Enough for the page cache to take most of a write in large pieces, though it starts in the middle of a
-/// page.
-constexpr size_t gathered_bytes_per_write = size_t{440} * 1024;
 
 static_assert(max_packet_header_bytes + event_header_bytes + max_event_bytes <= block_bytes);
 
@@ -109,7 +106,7 @@ void StreamWriter::close_packet(bool fill_block) {
     memory_->add(
         {&name_, origin_.tid, event_count, room_.latest_ns, {.view = {gathered_.get(), room_.position}}});
     memory_bytes_ += std::exchange(room_.position, gathered_.get()) - gathered_.get();
-  } else if (bytes_left() == 0 || room_.position >= gathered_.get() + gathered_bytes_per_write) {
+  } else if (bytes_left() == 0 || room_.position >= gathered_.get() + trace_.bytes_per_write()) {
     write_gathered();
   }
 }

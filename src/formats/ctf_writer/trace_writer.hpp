@@ -58,6 +58,10 @@ class TraceWriter {
   const std::string& path() const { return path_; }
   uint64_t size_bytes() const { return size_bytes_; }
 
+  /// How much a stream gathers before it writes, which size_bytes() does not count.
+  size_t bytes_per_write() const { return bytes_per_write_; }
+  void limit_writes_to(size_t bytes) { bytes_per_write_ = std::min(bytes_per_write_, bytes); }
+
  private:
   [[noreturn]] void fail(int code) const;
   /// Retries a system call that fails with ENOSPC, for as long as the guard can free space.
@@ -74,6 +78,9 @@ class TraceWriter {
   std::map<std::string, EventId> ids_by_declaration_;
   uint64_t size_bytes_ = 0;
   std::mutex appending_;  ///< For `disk_` and `size_bytes_`.
+  /// Enough for the page cache to take most of a write in large pieces, though it starts in the middle of a
+  /// page.
+  size_t bytes_per_write_ = size_t{440} * 1024;
 };
 
 }  // namespace weft::ctf_writer
