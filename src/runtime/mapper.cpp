@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/job_watch.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/process.hpp"
 #include "runtime/registration_thread.hpp"
@@ -21,12 +22,6 @@ extern "C" __attribute__((visibility("default"))) int __clone(int (*start)(void*
 namespace weft::runtime {
 namespace {
 
-// How long an event waits for a job whose thread is asleep, is in an unknown state, or is runnable.
-constexpr uint64_t asleep_timeout_ns = 2'000'000;
-constexpr uint64_t unknown_timeout_ns = 10'000'000;
-constexpr uint64_t runnable_timeout_ns = 100'000'000;
-/// Most jobs finish within this time, so their thread's state need not be read.
-constexpr uint64_t usual_job_ns = 500'000;
 constexpr uint64_t first_poll_interval_ns = 50'000;
 constexpr int waiters_woken_by_each = 32;
 
@@ -74,6 +69,19 @@ char state_of_thread(uint32_t tid) {
   return name_end != nullptr && name_end[1] == ' ' ? name_end[2] : 0;
 }
 
+/// 0 if it is unknown.
+uint64_t cpu_time_of_thread(uint32_t tid) {
+  timespec time = {};
+  // The kernel's encoding of a thread's clock, as pthread_getcpuclockid makes it.
+  ::syscall(SYS_clock_gettime, static_cast<clockid_t>(~tid << 3 | 6), &time);
+  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
+}
+
+JobLook look_at_job(uint32_t tid, uint64_t now_ns) {
+  const char state = state_of_thread(tid);
+  return {now_ns, state, state != 0 ? cpu_time_of_thread(tid) : 0, mapped_piece_count.load()};
+}
+
 }  // namespace
 
 bool has_seccomp_filter() { return ::syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0) > 0; }
@@ -107,27 +115,17 @@ bool await_mapper() {
   const uint64_t place = std::min(waiter_count.fetch_add(1, std::memory_order_relaxed), 1000U) + 1;
   const timespec interval = {
       0, static_cast<long>(std::min(place * place * first_poll_interval_ns, runnable_timeout_ns / 2))};
-  uint64_t start_ns = 0, asleep_since_ns = 0;
-  uint32_t tid = 0, pieces = 0;
+  JobWatch watch;
+  uint32_t tid = 0;
   for (;;) {
     const uint32_t departures = departure_count.load();
     const uint32_t earlier_tid = std::exchange(tid, worker.load());
     if (tid == 0 || tid == blocked_worker.load()) break;
     if (const uint64_t now_ns = monotonic_ns(); tid != earlier_tid) {
-      start_ns = now_ns;
-      asleep_since_ns = 0;
-    } else if (now_ns - start_ns >= usual_job_ns) {
-      const char state = state_of_thread(tid);
-      // The time since the last look does not count, as this thread may have been the one that did not run.
-      if (const uint32_t done = mapped_piece_count.load(); std::exchange(pieces, done) != done)
-        asleep_since_ns = 0;
-      if (state == 'R' || asleep_since_ns == 0) asleep_since_ns = state == 'R' ? 0 : now_ns;
-      const uint64_t asleep_ns = asleep_since_ns != 0 ? now_ns - asleep_since_ns : 0;
-      if (asleep_ns > (state != 0 ? asleep_timeout_ns : unknown_timeout_ns) ||
-          now_ns - start_ns > runnable_timeout_ns) {
-        blocked_worker.store(tid);
-        continue;
-      }
+      watch.begin_job(now_ns);
+    } else if (watch.needs_look(now_ns) && watch.is_blocked_after(look_at_job(tid, now_ns))) {
+      blocked_worker.store(tid);
+      continue;
     }
     ++sleeper_count;
     futex_wait(departure_count, departures, &interval);

@@ -1,0 +1,1 @@
+weft_unit_tests(runtime LINKS weft_runtime)
