@@ -10,8 +10,9 @@
 
 namespace weft {
 
-WorkerPool::WorkerPool() : size_(std::max(std::thread::hardware_concurrency(), 1U)) {
-  if (cpu_set_t allowed; ::sched_getaffinity(0, sizeof allowed, &allowed) == 0) size_ = CPU_COUNT(&allowed);
+size_t usable_cpu_count() {
+  if (cpu_set_t allowed; ::sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(std::thread::hardware_concurrency(), 1U);
 }
 
 WorkerPool::~WorkerPool() {

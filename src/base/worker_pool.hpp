@@ -9,15 +9,16 @@
 
 namespace weft {
 
+/// How many CPUs the process may use.
+size_t usable_cpu_count();
+
 /// Spreads jobs over the calling thread and others, which start when first needed and take no signals.
 class WorkerPool {
  public:
   /// `worker` is below size(), and no two jobs that run at once have the same.
   using Work = std::function<void(size_t job, size_t worker)>;
 
-  /// By default, a worker for each CPU that the process may use.
-  WorkerPool();
-  explicit WorkerPool(size_t size) : size_(size) {}
+  explicit WorkerPool(size_t size = usable_cpu_count()) : size_(size) {}
   WorkerPool(const WorkerPool&) = delete;
   ~WorkerPool();
 

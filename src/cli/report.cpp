@@ -8,7 +8,8 @@
 #include "cli/reading.hpp"
 #include "cli/symbol_options.hpp"
 #include "present/events/losses.hpp"
-#include "present/events/printer.hpp"
+#include "present/events/striped_printing.hpp"
+#include "reader/stripes.hpp"
 
 namespace weft::cli {
 namespace {
@@ -68,16 +69,30 @@ class Report : public ReadingCommand {
   }
 
   uint64_t read(Reader& reader, present::Output& output) override {
-    Symbolizer symbolizer(reader, symbols_.result());
     if (listing_.is_wanted()) {
+      Symbolizer symbolizer(reader, symbols_.result());
       return listing_.print(reader, output, format_, limit_,
                             [&](present::Output& to) { return make_printer(reader, symbolizer, to); });
     }
-    const std::unique_ptr<present::Printer> printer = make_printer(reader, symbolizer, output);
-    const bool prints_losses = wants_losses_ || format_ == "text";
+    const present::PrintingPlan plan = {std::bind_front(&Report::make_printer, this), symbols_.result(),
+                                        is_reverse_, wants_losses_ || format_ == "text"};
     LossTotal lost;
-    reader.set_reverse(is_reverse_);
-    reader.follow_losses([&](const Loss& loss) { prints_losses ? printer->print(loss) : lost.add(loss); });
+    if (!plan.prints_losses) reader.follow_losses([&](const Loss& loss) { lost.add(loss); });
+    const uint64_t count = limit_ == 0 && reader::is_worth_striping(reader)
+                               ? present::print_in_stripes(reader, plan, output)
+                               : print_on_one_core(reader, plan, output);
+    output.flush();
+    if (lost.any())
+      print_warning(fmt::format("the tracer lost {}; 'weft info' says when", present::describe_amount(lost)));
+    return count;
+  }
+
+  uint64_t print_on_one_core(Reader& reader, const present::PrintingPlan& plan,
+                             present::Output& output) const {
+    Symbolizer symbolizer(reader, plan.symbols);
+    const std::unique_ptr<present::Printer> printer = plan.make_printer(reader, symbolizer, output);
+    reader.set_reverse(plan.is_reverse);
+    if (plan.prints_losses) reader.follow_losses([&](const Loss& loss) { printer->print(loss); });
     uint64_t count = 0;
     const Callback<Event> print = [&](const Event& event) {
       printer->print(event);
@@ -89,9 +104,6 @@ class Report : public ReadingCommand {
       if (!reader.wait_for_more()) break;
     }
     printer->flush();
-    output.flush();
-    if (lost.any())
-      print_warning(fmt::format("the tracer lost {}; 'weft info' says when", present::describe_amount(lost)));
     return count;
   }
 

@@ -106,6 +106,8 @@ class Trace {
   SwitchCoverage coverage;
   /// Whether several streams may read() at once, on different threads.
   bool has_independent_streams = false;
+  /// The size of its streams' files when it was opened. 0 if opening it takes a pass over them.
+  uint64_t stored_bytes = 0;
   /// Whether each thread has one name and one process, from the trace's start to its end.
   bool has_fixed_threads = false;
   /// Whether Record::data is a record of ftrace's ring buffer, and each loss a mark in one of its pages.

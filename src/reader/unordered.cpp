@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "reader/batch_hook.hpp"
 #include "reader/state.hpp"
 #include "reader/traces.hpp"
 
@@ -16,6 +17,7 @@ std::vector<Warning> read_stream(const auto& state, const Merger::Input& input, 
   std::vector<Warning> warnings;
   model::Batch batch;
   for (bool has_more = true; has_more; batch.clear()) {
+    BatchHook::call();
     has_more = input.stream->read(batch);
     for (Warning& warning : batch.warnings) {
       if (warnings.size() < max_waiting_warnings) {
@@ -36,7 +38,7 @@ std::vector<Warning> read_stream(const auto& state, const Merger::Input& input, 
         ++kept;
       }
     }
-    callbacks.on_events(worker, {batch.records.begin(), kept});
+    callbacks.on_events(worker, *input.stream, {batch.records.begin(), kept});
   }
   return warnings;
 }
@@ -50,7 +52,9 @@ void read_unordered(Reader& reader, WorkerPool& workers, const UnorderedCallback
   if (!state.conditions.empty() || !state.cpus.empty() || !state.pids.empty() ||
       !std::ranges::all_of(state.traces, &model::Trace::has_independent_streams)) {
     reader.follow_losses([&](const Loss& loss) { callbacks.on_loss(0, loss); });
-    reader.iterate([&](const Event& event) { callbacks.on_events(0, {&event.record(), 1}); });
+    reader.iterate([&](const Event& event) {
+      callbacks.on_events(0, *state.merger.input().stream, {&event.record(), 1});
+    });
     state.loss_followers.pop_back();
     return;
   }

@@ -10,7 +10,8 @@ namespace weft::reader {
 
 /// Each is called with the number of the worker that calls it.
 struct UnorderedCallbacks {
-  std::function<void(size_t worker, std::span<const detail::Record> events)> on_events;
+  std::function<void(size_t worker, const model::Stream& stream, std::span<const detail::Record> events)>
+      on_events;
   std::function<void(size_t worker, const Loss& loss)> on_loss;
 };
 

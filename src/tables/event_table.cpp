@@ -20,6 +20,7 @@ class EventTable final : public Table {
   }
 
   std::unique_ptr<Rows> scan(Scan scan) const override;
+  bool skips_quickly() const override { return true; }
 
   Source& source;
   const std::vector<const EventType*> types;

@@ -84,6 +84,8 @@ class Table {
 
   /// The rows must not outlive the table. Several scans can go on side by side, on one thread.
   virtual std::unique_ptr<Rows> scan(Scan scan) const = 0;
+  /// Whether passing over a row costs much less than reading its cells.
+  virtual bool skips_quickly() const { return false; }
   /// The places of the named columns, or without names of those that are shown. Throws Error for a name that
   /// is no column.
   std::vector<size_t> pick(const std::optional<std::vector<std::string>>& names) const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/addresses.hpp"
 #include "model/environment.hpp"
 
 namespace weft::analysis {
@@ -139,7 +140,7 @@ void SyscallTracker::see_switch(const Event& event) {
   thread.comm = meaning.next_comm != nullptr ? event.value(*meaning.next_comm).text() : "";
 }
 
-int64_t SyscallTracker::tid_of(const Event& event) {
+[[gnu::always_inline]] inline int64_t SyscallTracker::tid_of(const Event& event) {
   if (const std::optional<int64_t> tid = event.tid()) return *tid;
   return event.cpu() ? running_[*event.cpu()].tid : 0;
 }
@@ -155,7 +156,8 @@ void SyscallTracker::begin_call(ThreadCalls& thread, const SyscallKind& kind, co
   call.trace = event.trace();
   call.pid = event.pid().value_or(0);
   call.tid = tid_of(event);
-  call.comm = event.tid() || call.tid == 0 ? event.comm() : running_[*event.cpu()].comm;
+  const std::string_view comm = event.tid() || call.tid == 0 ? event.comm() : running_[*event.cpu()].comm;
+  if (call.comm != comm) call.comm = comm;
   call.cpu = event.cpu().value_or(-1);
   call.begin_ns = call.end_ns = std::nullopt;
   call.arguments.clear();
@@ -182,10 +184,11 @@ SyscallTracker::Entry SyscallTracker::enter(const Event& event) {
     const Value registers = meaning.arguments != nullptr ? event.value(*meaning.arguments) : Value();
     SyscallEntry entry = {*number, machines_[event.trace()], registers.size() != 0};
     const size_t count = std::min(registers.size(), entry.arguments.size());
-    for (size_t index = 0; index < count; ++index) entry.arguments[index] = registers[index].bits();
+    model::copy_words(registers, std::span(entry.arguments).first(count));
     if (!is_repeated) {
       begin_call(thread, raw_kind(thread.raw.call_of(entry), event.trace()), event);
-      for (size_t index = 0; index < count; ++index) call.arguments.push_back({entry.arguments[index]});
+      for (size_t index = 0; index < count; ++index)
+        call.arguments.emplace_back().bits = entry.arguments[index];
     }
     thread.raw.enter(entry);
   } else {
@@ -218,7 +221,7 @@ const Syscall* SyscallTracker::leave(const Event& event) {
   // The return from a signal handler has no number, and an exec can change the numbering.
   const bool is_paired =
       thread.is_open && call.tid != 0 &&
-      (call.kind->name == kind->name || (number && number == thread.number) || number == UINT32_MAX);
+      ((number && number == thread.number) || number == UINT32_MAX || call.kind->name == kind->name);
   if (!is_paired) begin_call(thread, *kind, event);
   thread.is_open = false;
   thread.number = number;

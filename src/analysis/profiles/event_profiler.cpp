@@ -11,6 +11,7 @@
 #include "base/names.hpp"
 #include "model/meaning.hpp"
 #include "reader/selection.hpp"
+#include "reader/unordered.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -96,10 +97,12 @@ bool is_integer(const Field& field) {
 
 }  // namespace
 
-EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const StackRequest& request)
+EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
+                             size_t worker_count)
     : request_(request),
-      counter_(symbolizer, subject_of(reader, request), request),
-      sources_(reader.event_types().size()) {
+      sources_(reader.event_types().size()),
+      workers_(worker_count),
+      counter_(symbolizer, subject_of(reader, request), request) {
   const std::vector<const EventType*> types = types_to_count(reader, request);
   const bool counts_time = subject_of(reader, request) == Profile::Subject::samples;
   const bool has_one_counter = std::ranges::all_of(types, [&](const EventType* type) {
@@ -124,14 +127,41 @@ EventProfiler::EventProfiler(const Reader& reader, Symbolizer& symbolizer, const
     throw_no_weight_field(request.weight_field, types);
 }
 
-void EventProfiler::count(const Event& event, const Source& source) {
-  if (!event.user_stack().has_value() && !event.kernel_stack().has_value()) return;
-  StackCounter::Node node = StackCounter::root;
-  if (request_.grouping == Grouping::thread) node = counter_.thread_named(event.comm());
-  if (request_.grouping == Grouping::event) node = counter_.below(node, event.name());
-  node = counter_.below(node, event);
+void EventProfiler::add(size_t worker, const model::Stream& stream, std::span<const detail::Record> records) {
+  for (const detail::Record& record : records) {
+    if (const Event event(record, &stream); is_counted(event)) workers_[worker].pending.push_back({event});
+  }
+  if (!workers_[worker].pending.empty()) count_pending(workers_[worker]);
+}
+
+/// Most of the time goes to finding a stack among the recent ones, which needs no lock.
+void EventProfiler::count_pending(Worker& worker) {
+  std::unique_lock lock(mutex_);
+  for (auto& [event, node, mapping_changes] : worker.pending) {
+    if (request_.grouping == Grouping::thread) node = counter_.thread_named(event.comm());
+    if (request_.grouping == Grouping::event) node = counter_.below(node, event.name());
+    mapping_changes = counter_.mapping_changes(event);
+  }
+  lock.unlock();
+  for (auto& [event, node, mapping_changes] : worker.pending) {
+    StackCounter::Node& known = worker.recent.node_of(node, event, mapping_changes);
+    if (known == StackCounter::root) {
+      const std::lock_guard naming(mutex_);
+      known = counter_.below(node, event);
+    }
+    node = known;
+  }
+  lock.lock();
+  for (const Pending& each : worker.pending) count(each.event, each.node);
+  worker.pending.clear();
+}
+
+void EventProfiler::count(const Event& event, StackCounter::Node node) {
+  const Source& source = sources_[event.type().index];
   if (source.in_kernel != nullptr && event.value(*source.in_kernel).bits() != 0)
     node = counter_.below(node, "[kernel]");
+  if (node >= first_ns_.size()) first_ns_.resize(node + 1, INT64_MAX);
+  first_ns_[node] = std::min(first_ns_[node], event.time_ns());
 
   if (source.weight == nullptr) return counter_.count(node, 1);
   const Value weight = event.value(*source.weight);
@@ -140,26 +170,42 @@ void EventProfiler::count(const Event& event, const Source& source) {
 }
 
 Profile EventProfiler::finish() && {
+  counter_.order_by_time(std::move(first_ns_));
   Profile profile = std::move(counter_).finish();
   profile.weight_field = request_.weight_field;
   profile.counter = counter_name_;
   return profile;
 }
 
-Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request) {
+namespace {
+
+Profile profile_on_every_core(Reader& reader, Symbolizer& symbolizer, const StackRequest& request,
+                              std::string_view samples) {
+  WorkerPool workers;
+  EventProfiler profiler(reader, symbolizer, request, workers.size());
+  if (!samples.empty()) reader.select_events(samples);
+  LossTotal lost;
+  std::mutex adding_loss;
+  const auto add_events = [&](size_t worker, const model::Stream& stream,
+                              std::span<const detail::Record> some) { profiler.add(worker, stream, some); };
+  const auto add_loss = [&](size_t, const Loss& loss) {
+    const std::lock_guard lock(adding_loss);
+    lost.add(loss);
+  };
+  reader::read_unordered(reader, workers, {add_events, add_loss});
+  Profile profile = std::move(profiler).finish();
+  profile.lost = lost;
+  return profile;
+}
+
+Profile profile_within_spans(Reader& reader, Symbolizer& symbolizer, const StackRequest& request) {
   EventProfiler profiler(reader, symbolizer, request);
   SpanScope scope(reader, request.spans, false);
   const reader::Selection selection = reader::selection_of(reader);
-  const std::string_view samples = default_samples(reader, request);
-  if (!samples.empty()) note_other_samples(reader, samples);
-  if (!request.spans.empty()) {
-    // A span can begin outside the selection.
-    reader.select_events("*");
-    reader.select_cpus({});
-    reader.select_time(INT64_MIN, selection.end_ns);
-  } else if (!samples.empty()) {
-    reader.select_events(samples);
-  }
+  // A span can begin outside the selection.
+  reader.select_events("*");
+  reader.select_cpus({});
+  reader.select_time(INT64_MIN, selection.end_ns);
   LossTotal lost;
   read_through(
       reader,
@@ -177,6 +223,15 @@ Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackReques
   profile.lost = lost;
   profile.moved_spans = scope.moved_count();
   return profile;
+}
+
+}  // namespace
+
+Profile profile_stacks(Reader& reader, Symbolizer& symbolizer, const StackRequest& request) {
+  const std::string_view samples = default_samples(reader, request);
+  if (!samples.empty()) note_other_samples(reader, samples);
+  return request.spans.empty() ? profile_on_every_core(reader, symbolizer, request, samples)
+                               : profile_within_spans(reader, symbolizer, request);
 }
 
 }  // namespace weft::analysis

@@ -60,13 +60,18 @@ Profile profile_selected_stacks(Reader& reader, const reader::Selection& selecti
                                 .grouping = options.by,
                                 .frames = options.frames.value_or(hides_system ? Frames::own : Frames::all),
                                 .wants_lines = options.symbols.wants_lines};
-  Symbolizer symbolizer(reader, options.symbols);
+  // The caller's function gets the warnings on its own thread.
+  std::vector<Warning> warnings;
+  SymbolOptions symbols = options.symbols;
+  symbols.on_warning = [&](const Warning& warning) { warnings.push_back(warning); };
+  Symbolizer symbolizer(reader, symbols);
   const std::optional<int64_t> threshold_ns = threshold_ns_of(reader);
   if (threshold_ns && !has_any_detail(reader)) {
     throw Error(ENODATA, "there is nothing to profile", "no span was slow enough for its detail to be kept",
                 "record without --keep-slower-than");
   }
   Profile profile = (options.off_cpu ? profile_off_cpu : profile_stacks)(reader, symbolizer, request);
+  if (options.symbols.on_warning) std::ranges::for_each(warnings, options.symbols.on_warning);
   profile.threshold_ns = threshold_ns;
   if (profile.tree[0].counts.count == 0)
     throw_empty_profile(profile, selection.narrows() || !options.spans.empty());

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "analysis/kernel_work.hpp"
 #include "analysis/stack_table.hpp"
@@ -29,6 +30,16 @@ uint64_t address_of(std::string_view text) { return reinterpret_cast<uintptr_t>(
 
 }  // namespace
 
+uint32_t& RecentStacks::node_of(uint32_t parent, const Event& event, uint32_t mapping_changes) {
+  key_.clear();
+  append_word(key_, uint64_t{parent} << 32 | event.type().index);
+  append_word(key_, static_cast<uint64_t>(event.pid().value_or(0)) << 32 | mapping_changes);
+  append_stack(key_, event.user_stack());
+  append_stack(key_, event.kernel_stack());
+  if (nodes_.size() == max_recent_stacks) nodes_.clear();
+  return nodes_[key_];
+}
+
 size_t StackCounter::FrameHash::operator()(const FrameKey& key) const {
   uint64_t hash = 0;
   for (const uint64_t word : key) hash = (hash + word) * 0x9e3779b97f4a7c15;
@@ -48,16 +59,7 @@ StackCounter::Node StackCounter::below(Node parent, std::string_view label) {
 }
 
 StackCounter::Node StackCounter::below(Node parent, const Event& event) {
-  key_.clear();
-  const auto pid = static_cast<uint64_t>(event.pid().value_or(0));
-  append_word(key_, uint64_t{parent} << 32 | event.type().index);
-  append_word(key_, pid << 32 | symbolizer_.mapping_changes(event.trace(), pid, event.time_ns()));
-  append_stack(key_, event.user_stack());
-  append_stack(key_, event.kernel_stack());
-  if (const auto found = recent_stacks_.find(key_); found != recent_stacks_.end()) return found->second;
-
-  if (recent_stacks_.size() == max_recent_stacks) recent_stacks_.clear();
-  return recent_stacks_[key_] = below(parent, symbolizer_.user_stack(event), symbolizer_.kernel_stack(event));
+  return below(parent, symbolizer_.user_stack(event), symbolizer_.kernel_stack(event));
 }
 
 StackCounter::Node StackCounter::below(Node parent, Stack user, Stack kernel) {
@@ -114,6 +116,34 @@ uint32_t StackCounter::function_named(std::string name, std::string_view module,
   if (is_new)
     profile_.functions.push_back({std::move(name), std::string(module), {}, std::string(file), line});
   return entry->second;
+}
+
+void StackCounter::order_by_time(std::vector<int64_t> first_ns) {
+  const std::vector<Profile::Node> nodes = std::move(profile_.tree);
+  std::vector<Profile::Function> functions = std::move(profile_.functions);
+  first_ns.resize(nodes.size(), INT64_MAX);
+  for (size_t index = nodes.size() - 1; index != 0; --index)
+    first_ns[nodes[index].parent] = std::min(first_ns[nodes[index].parent], first_ns[index]);
+  // Of equal times, a parent stays before its child.
+  std::vector<Node> order(nodes.size());
+  std::iota(order.begin(), order.end(), root);
+  std::ranges::sort(order, {}, [&](Node node) { return std::pair(first_ns[node], node); });
+
+  std::vector<Node> new_node(nodes.size());
+  std::vector<std::optional<uint32_t>> new_function(functions.size());
+  profile_.tree = {nodes[root]};
+  profile_.functions = {};
+  for (const Node old : std::span(order).subspan(1)) {
+    const uint32_t function = nodes[old].function;
+    if (!new_function[function]) {
+      new_function[function] = static_cast<uint32_t>(profile_.functions.size());
+      profile_.functions.push_back(std::move(functions[function]));
+    }
+    new_node[old] = static_cast<Node>(profile_.tree.size());
+    Profile::Node& node = profile_.tree.emplace_back(nodes[old]);
+    node.function = *new_function[function];
+    node.parent = new_node[node.parent];
+  }
 }
 
 void StackCounter::drop_empty_nodes() {

@@ -10,6 +10,17 @@
 
 namespace weft::analysis {
 
+/// Remembers where in a profile the stacks of recent events belong, so that they are not named again.
+class RecentStacks {
+ public:
+  /// 0 if it is not known, and then to be set. `mapping_changes` is the Symbolizer's.
+  uint32_t& node_of(uint32_t parent, const Event& event, uint32_t mapping_changes);
+
+ private:
+  std::unordered_map<std::string, uint32_t> nodes_;
+  std::string key_;
+};
+
 /// Adds up stacks, in memory that grows only with the number of different ones.
 ///
 ///   counter.count(counter.below(StackCounter::root, event), 1);
@@ -26,7 +37,7 @@ class StackCounter {
 
   /// A frame that is no function, such as a thread's name.
   Node below(Node parent, std::string_view label);
-  /// The event's user stack, and then the kernel's. A stack that has been seen before is not named again.
+  /// The event's user stack, and then the kernel's.
   Node below(Node parent, const Event& event);
   /// The frames must be the symbolizer's.
   Node below(Node parent, Stack user, Stack kernel);
@@ -43,6 +54,13 @@ class StackCounter {
     total_ += weight;
     profile_.tree[node].counts.self += weight;
   }
+
+  uint32_t mapping_changes(const Event& event) {
+    return symbolizer_.mapping_changes(event.trace(), event.pid().value_or(0), event.time_ns());
+  }
+  /// Numbers the nodes and functions as if the stacks had come in time order, since their numbers break ties.
+  /// `first_ns` is by node, and INT64_MAX where nothing was counted. Only finish() may follow.
+  void order_by_time(std::vector<int64_t> first_ns);
 
   /// Nodes at or below which nothing was counted are left out.
   Profile finish() &&;
@@ -69,8 +87,6 @@ class StackCounter {
   std::map<std::tuple<std::string, std::string, std::string, uint32_t>, uint32_t> functions_;
   std::map<std::string, uint32_t, std::less<>> labels_;
   std::unordered_map<FrameKey, uint32_t, FrameHash> frames_;
-  std::unordered_map<std::string, Node> recent_stacks_;
-  std::string key_;
 };
 
 }  // namespace weft::analysis

@@ -45,7 +45,7 @@ Summary::Summary(Reader& reader) : traces(reader.traces()), threshold_ns(thresho
   std::vector<uint64_t> counts(reader.event_types().size());
   std::vector<EventTally> tallies(workers.size(), {counts});
   std::mutex adding_loss;
-  const auto add_events = [&](size_t worker, std::span<const detail::Record> some) {
+  const auto add_events = [&](size_t worker, const model::Stream&, std::span<const detail::Record> some) {
     tallies[worker].add(some);
   };
   const auto add_loss = [&](size_t, const Loss& loss) {

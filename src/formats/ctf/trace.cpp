@@ -56,6 +56,7 @@ void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, BufferSize
   for (std::unique_ptr<Source>& source : sources) {
     if (source->size == 0) continue;
     stream_paths_.push_back(source->path);
+    stored_bytes += source->size;
     StreamFile file = probe(std::move(source));
     size_t group = groups.size();
     if (file.first && file.first->has(Role::stream_id) && file.first->has(Role::clock) &&

@@ -135,6 +135,7 @@ class DatTrace final : public model::Trace {
 
   void add_streams() {
     has_independent_streams = true;
+    stored_bytes = file().size();
     size_t count = 0;
     for (const Buffer& buffer : shared_.contents.buffers) count += buffer.cpus.size();
     for (const Buffer& buffer : shared_.contents.buffers) {

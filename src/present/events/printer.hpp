@@ -18,6 +18,12 @@ class Printer {
   virtual void print(const Loss& loss) = 0;
   /// Writes what it holds back in the hope of a later event.
   virtual void flush() {}
+
+  // For several printers that take turns. Each skips what another prints.
+  virtual void skip(const Event& /*event*/) {}
+  virtual void skip(const Loss& /*loss*/) {}
+  /// False where the turn can change. It is the same whether the latest event was printed or skipped.
+  virtual bool may_hold_text() const { return false; }
 };
 
 struct TextStyle {

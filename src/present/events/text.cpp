@@ -42,9 +42,8 @@ class TextPrinter : public Printer {
 
   void print(const Event& event) override {
     const EventType& type = event.type();
-    if (type.index >= layouts_.size()) layouts_.resize(type.index + 1);
-    if (!layouts_[type.index]) layouts_[type.index] = lay_out(type);
-    const Layout& layout = *layouts_[type.index];
+    const Layout& layout = layout_of(type);
+    may_hold_text_ = layout.is_syscall;
     if (layout.is_syscall && print_syscall(event, layout)) return;
     if (!open_call_.empty()) flush();
     if (layout.marks_omission) syscalls_.cut();
@@ -80,6 +79,21 @@ class TextPrinter : public Printer {
     output_.end_line();
   }
 
+  void skip(const Event& event) override {
+    const Layout& layout = layout_of(event.type());
+    may_hold_text_ = layout.is_syscall;
+    if (!layout.is_syscall) {
+      if (layout.marks_omission) syscalls_.cut();
+    } else if (layout.is_entry) {
+      syscalls_.enter(event);
+    } else {
+      leave_syscall(event);
+    }
+  }
+
+  void skip(const Loss& loss) override { syscalls_.lose(loss); }
+  bool may_hold_text() const override { return may_hold_text_; }
+
  private:
   struct Column {
     Snippet prefix;
@@ -89,7 +103,7 @@ class TextPrinter : public Printer {
   struct Layout {
     Snippet name;
     std::vector<Column> fields, context;
-    bool is_syscall = false, marks_omission = false;
+    bool is_syscall = false, is_entry = false, marks_omission = false;
   };
   /// The columns before the time, as last written for a CPU.
   struct Origin {
@@ -101,6 +115,12 @@ class TextPrinter : public Printer {
 
   std::string coloured(std::string_view colour, const std::string& text) const {
     return style_.is_coloured ? fmt::format("\033[{}m{}\033[0m", colour, text) : text;
+  }
+
+  [[gnu::always_inline]] const Layout& layout_of(const EventType& type) {
+    if (type.index >= layouts_.size()) layouts_.resize(type.index + 1);
+    if (!layouts_[type.index]) layouts_[type.index] = lay_out(type);
+    return *layouts_[type.index];
   }
 
   Layout lay_out(const EventType& type) {
@@ -115,6 +135,7 @@ class TextPrinter : public Printer {
     // A tracer with an order of its own has decoded more than strace's form could show.
     layout.is_syscall = !style_.is_raw && !model::meaning_of(type).syscall.has_own_order &&
                         (analysis::is_syscall_entry(type) || analysis::is_syscall_exit(type));
+    layout.is_entry = analysis::is_syscall_entry(type);
     layout.marks_omission = analysis::marks_omission(type);
     if (!type.has_time) layout.name = Snippet(layout.name.view().substr(2));
     const auto column = [&](std::string_view mark, const Field& field) {
@@ -157,6 +178,7 @@ class TextPrinter : public Printer {
 
   /// Moves what has been written since `start` to the end of `text`.
   void take_back(size_t start, std::string& text) {
+    if (output_.size() == start) return;
     text += output_.view().substr(start);
     output_.truncate(start);
   }
@@ -167,15 +189,21 @@ class TextPrinter : public Printer {
     const size_t start = output_.size();
     put_tail(event, layout);
     take_back(start, tail_);
-    if (analysis::is_syscall_entry(event.type())) {
+    if (layout.is_entry) {
       print_entry(event, syscalls_.enter(event));
       return true;
     }
-    const analysis::Syscall* const call = syscalls_.leave(event);
-    if (call == nullptr || call->is_birth() || !call->kind->returns())
-      return tail_.empty() && style_.joins_syscalls;
+    const analysis::Syscall* const call = leave_syscall(event);
+    if (call == nullptr) return tail_.empty() && style_.joins_syscalls;
     print_exit(event, *call);
     return true;
+  }
+
+  /// Null unless the exit ends a line.
+  const analysis::Syscall* leave_syscall(const Event& event) {
+    const analysis::Syscall* const call = syscalls_.leave(event);
+    may_hold_text_ = call == nullptr || call->is_birth() || !call->kind->returns();
+    return may_hold_text_ ? nullptr : call;
   }
 
   void print_entry(const Event& event, const analysis::SyscallTracker::Entry& entry) {
@@ -288,6 +316,7 @@ class TextPrinter : public Printer {
   /// The line of an entry that waits for its exit, up to its last argument, and its contexts and stacks.
   std::string open_call_, open_tail_;
   int64_t open_tid_ = 0;
+  bool may_hold_text_ = false;
   std::string tail_;  ///< Of the latest entry or exit.
   std::array<Origin, 64> origins_;
   int64_t second_ns_ = -ns_per_second;  ///< The whole second whose text is in `second_`.

@@ -5,7 +5,6 @@
 
 #include <endian.h>
 
-#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -17,18 +16,15 @@ constexpr int64_t ns_per_second = 1'000'000'000;
 constexpr uint64_t eight_digit_limit = 100'000'000;
 constexpr uint64_t zero_letters = 0x3030303030303030;
 
-/// For each number below 10,000, the values of its four digits, with the first in the lowest byte.
-inline constexpr auto four_digits = [] {
-  std::array<uint32_t, 10'000> table{};
-  for (uint32_t number = 0; number < table.size(); ++number) {
-    table[number] = number / 1000 | number / 100 % 10 << 8 | number / 10 % 10 << 16 | number % 10 << 24;
-  }
-  return table;
-}();
-
+/// The values of the digits, with the first in the lowest byte. Each step splits all parts in two at once. A
+/// table would fill the first cache.
 inline uint64_t eight_digits(uint64_t number) {
   const auto small = static_cast<uint32_t>(number);
-  return four_digits[small / 10'000] | uint64_t{four_digits[small % 10'000]} << 32;
+  const uint64_t fours = small / 10'000 | uint64_t{small % 10'000} << 32;
+  const uint64_t hundreds = fours * 10'486 >> 20 & 0x0000007f0000007f;
+  const uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+  const uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+  return tens | (twos - tens * 10) << 8;
 }
 
 /// Writes the eight bytes of `letters`, lowest first, without the first `skipped`.

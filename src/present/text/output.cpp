@@ -50,7 +50,16 @@ void Output::flush() {
   if (descriptor_ < 0) return;
   const std::string_view gathered = view();
   truncate(0);
-  if (write_all(descriptor_, gathered)) return;
+  send(gathered);
+}
+
+void Output::write(std::string_view text) {
+  flush();
+  send(text);
+}
+
+void Output::send(std::string_view text) const {
+  if (write_all(descriptor_, text)) return;
   if (errno == EPIPE) throw OutputClosed();
   throw errno_error(errno, "cannot write the output");
 }

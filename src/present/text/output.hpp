@@ -95,10 +95,13 @@ class Output {
     end_line();
   }
   void flush();
+  /// As put() and flush(), but without a copy. It needs a descriptor.
+  void write(std::string_view text);
 
  private:
   static constexpr size_t write_bytes = size_t{60} << 10;
   void grow(size_t size);
+  void send(std::string_view text) const;
 
   int descriptor_;
   std::unique_ptr<char[]> bytes_;
