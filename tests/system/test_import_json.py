@@ -221,3 +221,26 @@ def test_real_traces(name):
     chunks = [event["args"].get("data", {}) for event in items if event["name"] == "ProfileChunk"]
     counts = info("--strict", path)["counts"]
     assert counts.get("cpu:sample", 0) == sum(len(chunk.get("timeDeltas", [])) for chunk in chunks)
+
+
+@pytest.mark.parametrize("seam", [",", ", ", ",\n", ",\r\n"])
+def test_a_long_file_has_every_event_whatever_looks_like_the_end_of_one(seam):
+    chance = random.Random(1)
+    tricks = [{}, {}, {"text": "},{ }, { },\n{"}, {"list": [{"a": 1}, {"a": 2}]}]
+    made = [
+        {
+            "ph": "i",
+            "name": "tick",
+            "pid": 1,
+            "tid": 1 + 256 * (n % 2),
+            "ts": n,
+            "args": {"n": n} | chance.choice(tricks),
+        }
+        for n in range(3000)
+    ]
+    texts = [json.dumps(event, separators=(",", ":")) for event in made]
+    texts[1500:1500] = ["7"]
+    path = save("x.json", "[" + seam.join(texts) + "]")
+    found = [(event["tid"], event["fields"]["n"], event["fields"].get("text")) for event in events(path)]
+    assert found == [(event["tid"], event["ts"], event["args"].get("text")) for event in made]
+    assert "not a valid JSON object" in weft("info", path).stderr

@@ -46,6 +46,24 @@ class FileReader {
     return value;
   }
 
+  /// Parses many events at once. If the text up to a guessed end of one is the inside of an array, the guess
+  /// was right.
+  bool add_guessed_events() {
+    if (scanner_.offset() < guessed_until_) return false;
+    const std::string_view objects = scanner_.guess_objects();
+    guessed_until_ = scanner_.offset() + std::max(objects.size(), Scanner::least_guessed_bytes);
+    simdjson::dom::array array;
+    if (objects.empty() || parser_.parse_elements(objects).get(array) != simdjson::SUCCESS) return false;
+    for (const Element element : array) {
+      if (!element.is_object()) return false;
+    }
+    for (const Element element : array) events_.add(element.get_object().value_unsafe());
+    scanner_.skip(objects.size());
+    guessed_until_ = 0;
+    missed_guesses_ = 0;
+    return true;
+  }
+
   /// Most files have an event on each line, and then need no scanning.
   bool add_guessed_event() {
     constexpr int most_misses = 8;
@@ -76,7 +94,7 @@ class FileReader {
     scanner_.skip(1);
     for (std::optional<char> next; (next = scanner_.peek());) {
       if (next == ']') return scanner_.skip(1);
-      if (add_guessed_event() || skip_broken_line()) continue;
+      if (add_guessed_events() || add_guessed_event() || skip_broken_line()) continue;
       const uint64_t offset = scanner_.offset();
       const std::optional<std::string_view> text = take_value();
       if (!text) return;
@@ -134,7 +152,8 @@ class FileReader {
   CpuProfiles profiles_{importer_};
   Events events_{importer_, profiles_};
   bool has_stopped_ = false;
-  int missed_guesses_ = 0;  ///< In a row.
+  uint64_t guessed_until_ = 0;  ///< Before this offset, events are taken one at a time.
+  int missed_guesses_ = 0;      ///< In a row.
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ struct Events::Members {
   Found arguments = missing();
   bool is_id_local = false;
 
-  explicit Members(simdjson::dom::object object) {
+  [[gnu::flatten]] explicit Members(simdjson::dom::object object) {
     for (const auto [key, element] : object) {
       const Found value = Element(element);
       if (key == "ts") {
@@ -53,7 +53,16 @@ std::optional<int64_t> Events::number_of(Found id) {
   return named_ids_.try_emplace(name, first_named_id + std::ssize(named_ids_)).first->second;
 }
 
-imported::ThreadNumber Events::thread_of(const Members& event) {
+[[gnu::flatten]] imported::ThreadNumber Events::thread_of(const Members& event) {
+  int64_t pid = 0, tid = 0;
+  if (event.pid.get(pid) != simdjson::SUCCESS || event.tid.get(tid) != simdjson::SUCCESS)
+    return find_thread(event);
+  RecentThread& recent = recent_threads_[static_cast<uint64_t>(tid) % recent_threads_.size()];
+  if (recent.number == 0 || recent.pid != pid || recent.tid != tid) recent = {pid, tid, find_thread(event)};
+  return recent.number;
+}
+
+[[gnu::noinline]] imported::ThreadNumber Events::find_thread(const Members& event) {
   const imported::ThreadNumber number =
       importer_.threads.of_program(number_of(event.pid), number_of(event.tid));
   std::string& name = importer_.threads[number].name;

@@ -51,6 +51,16 @@ std::optional<char> Scanner::peek() {
   }
 }
 
+std::string_view Scanner::guess_objects() {
+  input_.extend_to(2 * least_guessed_bytes);
+  const std::string_view text = input_.window().substr(0, 2 * least_guessed_bytes);
+  for (const std::string_view seam : {"},\n{", "},\r\n{", "},{", "}, {"}) {
+    if (const size_t end = text.find(seam, least_guessed_bytes); end != std::string_view::npos)
+      return text.substr(0, end + 1);
+  }
+  return {};
+}
+
 std::pair<std::string_view, size_t> Scanner::guess_object_after_open_line() {
   constexpr size_t two_usual_lines = size_t{64} << 10;
   input_.extend_to(two_usual_lines);

@@ -17,6 +17,9 @@ class Scanner {
   void skip(size_t size) { input_.skip(size); }
   /// A guess at the object that peek() found: its line up to the last brace. Empty if the window lacks that.
   std::string_view guess_object() const { return guess_object_in(input_.window()); }
+  /// A guess at that object and the next few dozen, or empty.
+  std::string_view guess_objects();
+  static constexpr size_t least_guessed_bytes = size_t{8} << 10;
   /// If the value that peek() found does not end on its line, a guess at an object on the next one, and how
   /// far away that is.
   std::pair<std::string_view, size_t> guess_object_after_open_line();

@@ -76,12 +76,18 @@ Found Parser::parse(std::string_view text) {
   return parser_.parse(mended.data(), mended.size());
 }
 
-std::string_view text_of(Found value) {
+Found Parser::parse_elements(std::string_view text) {
+  array_.assign("[").append(text).append("]").append(simdjson::SIMDJSON_PADDING, ' ');
+  return parser_.parse(array_.data(), text.size() + 2, false);
+}
+
+// Unless simdjson's accessors are inlined, their results go through memory, and stall.
+[[gnu::flatten]] std::string_view text_of(const Found& value) {
   std::string_view text;
   return value.get(text) == SUCCESS ? text : std::string_view();
 }
 
-std::optional<int64_t> integer_of(Found value) {
+[[gnu::flatten]] std::optional<int64_t> integer_of(const Found& value) {
   constexpr double largest_exact = 0x1p53;
   if (int64_t number = 0; value.get(number) == SUCCESS) return number;
   if (double real = 0;
@@ -90,7 +96,7 @@ std::optional<int64_t> integer_of(Found value) {
   return whole_number<int64_t>(text_of(value));
 }
 
-std::optional<int64_t> microseconds_as_ns(Found value) {
+[[gnu::flatten]] std::optional<int64_t> microseconds_as_ns(const Found& value) {
   constexpr int64_t max_us = INT64_MAX / 1000 - 1;
   if (int64_t whole = 0; value.get(whole) == SUCCESS)
     return whole >= -max_us && whole <= max_us ? std::optional(whole * 1000) : std::nullopt;

@@ -17,16 +17,19 @@ class Parser {
   /// `text` has Input::padding after it. The value lasts until the next call. Bytes that are not UTF-8 are
   /// taken for Latin-1.
   Found parse(std::string_view text);
+  /// As an array, of which `text` is the inside. It must be valid as it stands.
+  Found parse_elements(std::string_view text);
 
  private:
   simdjson::dom::parser parser_;
+  std::string array_;
 };
 
 // Each of these is empty for a value of another kind.
-std::string_view text_of(Found value);
+std::string_view text_of(const Found& value);
 /// Some tools put numbers in quotes.
-std::optional<int64_t> integer_of(Found value);
-std::optional<int64_t> microseconds_as_ns(Found value);
+std::optional<int64_t> integer_of(const Found& value);
+std::optional<int64_t> microseconds_as_ns(const Found& value);
 /// A text or a number, as text.
 std::string id_of(Found value);
 

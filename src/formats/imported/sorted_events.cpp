@@ -110,12 +110,14 @@ void SortedEvents::decode(const Block& block, const char* bytes, model::Batch& b
     }
     const StoredType& stored = owner_.stored_types[kind - 1];
     if (!request_.wanted.empty() && request_.wanted[stored.type->index] == 0) continue;
-    batch.records.push_back({.time_ns = time_ns,
-                             .type = stored.type,
-                             .values = decode_values(stored, values, batch.arena),
-                             .shared_values = owner_.thread_values[thread].data(),
-                             .position = position,
-                             .cpu = on_cpu});
+    const Value* const decoded = decode_values(stored, values, batch.arena);
+    // A copy of a temporary would wait for the stores of its parts.
+    batch.records.emplace_back() = {.time_ns = time_ns,
+                                    .type = stored.type,
+                                    .values = decoded,
+                                    .shared_values = owner_.thread_values[thread].data(),
+                                    .position = position,
+                                    .cpu = on_cpu};
   }
 }
 
