@@ -13,7 +13,9 @@ namespace {
 
 /// What a hit takes from its probe's budget, which grows with the clock: 5,000 a second.
 constexpr uint64_t wake_price_ns = 200'000;
-constexpr uint64_t wake_credit_ns = 1'000'000'000;
+constexpr uint64_t wake_credit_ns = 400'000'000;
+/// A probe that has overspent tends to do so again.
+constexpr uint64_t least_rest_ns = 2'000'000'000;
 
 }  // namespace
 
@@ -64,6 +66,7 @@ void WakeProbes::govern(const go_process& process, uint64_t now_ns) {
     }
     if (!site.has_settled()) continue;
     if (site.event && site.spent_until_ns > now_ns + wake_credit_ns) {
+      site.spent_until_ns = std::max(site.spent_until_ns, now_ns + least_rest_ns);
       site.start_removal();
     } else if (!site.event && site.spent_until_ns <= now_ns) {
       site.spent_until_ns = now_ns + wake_credit_ns / 2;
