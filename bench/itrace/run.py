@@ -113,6 +113,16 @@ class Bench:
             f"  {size_of(self.folder / 'trace') / self.instructions():.2f} bytes an instruction, target at most 1"
         )
 
+    def history(self) -> None:
+        program = self.weft.parent / "bench_itrace_loop"
+        short, long = (
+            measure(self.traced("work", [program, str(rounds)], "--memory", "--last", "10M"), 1)
+            for rounds in (ROUNDS // 10, ROUNDS)
+        )
+        print(
+            f"--last 10M: {short.resident_mb:.0f} MB resident, and {long.resident_mb:.0f} at ten times the length"
+        )
+
     def times(self) -> None:
         command: Command = [self.weft.parent / "bench_itrace_loop", str(TIMED_CALLS)]
         native = measure(command, 3).seconds
@@ -132,7 +142,15 @@ class Bench:
 def main() -> None:
     workloads = {
         workload.__name__: workload
-        for workload in (Bench.loop, Bench.sqlite3, Bench.zstd, Bench.once, Bench.memory, Bench.times)
+        for workload in (
+            Bench.loop,
+            Bench.sqlite3,
+            Bench.zstd,
+            Bench.once,
+            Bench.memory,
+            Bench.history,
+            Bench.times,
+        )
     }
     parser = options_parser(__doc__)
     parser.add_argument("--only", choices=workloads)

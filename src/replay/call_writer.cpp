@@ -39,13 +39,13 @@ CallWriter::CallWriter(LogWriter& log, const TracedCall& call, uint64_t instruct
   if (kept_instructions) history_.emplace(*kept_instructions);
   const int flags = (call.is_whole_thread ? whole_thread_flag : 0) | (call.has_memory ? memory_flag : 0) |
                     (call.has_times ? times_flag : 0);
-  log_.write_frame({.kind = FrameKind::begin, .call = call.number, .time_ns = time_ns_},
-                   Encoder()
-                       .number(call.pid)
-                       .number(call.tid)
-                       .text(call.function)
-                       .number(static_cast<uint8_t>(flags))
-                       .bytes);
+  log_.frames().write({.kind = FrameKind::begin, .call = call.number, .time_ns = time_ns_},
+                      Encoder()
+                          .number(call.pid)
+                          .number(call.tid)
+                          .text(call.function)
+                          .number(static_cast<uint8_t>(flags))
+                          .bytes);
   begin_frame();
 }
 
@@ -62,7 +62,7 @@ void CallWriter::begin_frame() {
 size_t CallWriter::add_runs(std::span<const uint32_t> records) {
   std::span<const uint32_t> rest = records;
   while (!rest.empty() && !is_full()) {
-    if (frame_.is_full()) flush();
+    if (frame_.is_full()) end_frame();
     RunId batch[batch_runs];
     const size_t count = take_batch(rest, {batch, std::min(batch_runs, frame_.words_left())});
     if (count == 0) return records.size() - rest.size();
@@ -192,9 +192,22 @@ void CallWriter::add_registers(Marker kind, std::span<const uint64_t> before,
 }
 
 void CallWriter::flush() {
+  end_frame();
+  if (!history_) log_.frames().finish_writing();
+}
+
+void CallWriter::end_frame() {
   if (frame_.is_empty()) return;
-  const PathFrame& frame = frame_.end(static_cast<uint32_t>(instructions_ - instructions_before_frame_));
-  history_ ? history_->add(frame) : log_.write_path(frame);
+  // With values, compressing takes longer than the program does, whose core has time for it.
+  const bool is_laborious = call_.has_memory && frame_.is_full();
+  PathFrame& frame = frame_.end(static_cast<uint32_t>(instructions_ - instructions_before_frame_));
+  if (history_) {
+    history_->add(frame);
+  } else if (is_laborious) {
+    log_.frames().start_writing(frame);
+  } else {
+    log_.frames().write(frame);
+  }
   begin_frame();
 }
 
@@ -220,11 +233,11 @@ void CallWriter::write_end() {
     details.number<int32_t>(call_.signal)
         .number(call_.dropped_instructions)
         .number(call_.has_times ? net_ns_ : 0);
-  log_.write_frame({.kind = FrameKind::end,
-                    .call = call_.number,
-                    .time_ns = static_cast<uint64_t>(call_.end_ns),
-                    .detail = static_cast<uint32_t>(call_.end)},
-                   details.bytes);
+  log_.frames().write({.kind = FrameKind::end,
+                       .call = call_.number,
+                       .time_ns = static_cast<uint64_t>(call_.end_ns),
+                       .detail = static_cast<uint32_t>(call_.end)},
+                      details.bytes);
 }
 
 }  // namespace weft::replay

@@ -83,6 +83,7 @@ class CallWriter {
   void add_correction(const CallStack::Correction& correction);
   void add_place(Marker kind, uint32_t operand, const Block& place);
   void begin_frame();
+  void end_frame();
   void write_end();
 
   LogWriter& log_;

@@ -14,7 +14,7 @@ class FrameBuilder {
   /// `net_ns` is given if the call has times.
   void begin(const FrameHeader& header, std::span<const CallSite> callers, std::optional<uint64_t> net_ns);
   /// The frame stays valid until the next begin().
-  const PathFrame& end(uint32_t instructions) {
+  PathFrame& end(uint32_t instructions) {
     frame_.header.instructions = instructions;
     return frame_;
   }

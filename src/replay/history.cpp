@@ -92,11 +92,11 @@ void History::drop_frames_beyond(uint64_t count) {
 uint64_t History::write(LogWriter& log, const TracedCall& call, uint64_t count) {
   drop_frames_beyond(count);
   if (instructions_ > count) {
-    log.write_path(
+    log.frames().write(
         FrameCutter(log, call, std::move(frames_.front())).cut(static_cast<uint32_t>(instructions_ - count)));
     frames_.pop_front();
   }
-  for (const PathFrame& frame : frames_) log.write_path(frame);
+  for (const PathFrame& frame : frames_) log.frames().write(frame);
   return std::min(instructions_, count);
 }
 

@@ -1,9 +1,6 @@
 #include "replay/log_writer.hpp"
 
-#include <zstd.h>
-
 #include <algorithm>
-#include <cstring>
 #include <stdexcept>
 #include <utility>
 
@@ -19,19 +16,7 @@ RunEffect::StackChange stack_change_of(const Block& block) {
   return block.has_switched_stack ? RunEffect::switches_by_jump : RunEffect::nothing;
 }
 
-/// Deltas and times are noisy, so they take most of the compressor's time. At level 1, deltas would take a
-/// third longer and be a twentieth smaller; times would take twice as long, to save half a byte a call.
-int compression_level_of(FrameKind kind) {
-  return kind == FrameKind::deltas ? -1 : kind == FrameKind::times ? -30 : 1;
-}
-
 }  // namespace
-
-LogWriter::LogWriter(std::function<void(std::string_view)> append)
-    : append_(std::move(append)), compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
-  if (!compressor_) throw std::bad_alloc();
-  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_checksumFlag, 1);
-}
 
 uint32_t LogWriter::intern(std::string_view entry, size_t next_number) {
   const auto [number, is_new] = numbers_.find_or_add(entry, static_cast<uint32_t>(next_number));
@@ -115,38 +100,15 @@ RunId LogWriter::truncate(RunId run, uint32_t instructions) {
   return part;
 }
 
-void LogWriter::write_frame(FrameHeader header, std::string_view bytes) {
+FrameWriter& LogWriter::frames() {
   write_code();
-  compress_and_append(header, bytes);
-}
-
-void LogWriter::write_path(const PathFrame& frame) {
-  for (const auto& [kind, bytes] :
-       {std::pair(FrameKind::changes, &frame.changes), std::pair(FrameKind::deltas, &frame.deltas),
-        std::pair(FrameKind::times, &frame.times)}) {
-    if (!bytes->empty()) write_frame({.kind = kind, .call = frame.header.call}, bytes->text());
-  }
-  write_frame(frame.header, frame.words.text());
+  return frames_;
 }
 
 void LogWriter::write_code() {
   if (unwritten_code_.empty()) return;
-  compress_and_append({.kind = FrameKind::code}, unwritten_code_);
+  frames_.write({.kind = FrameKind::code}, unwritten_code_);
   unwritten_code_.clear();
-}
-
-void LogWriter::compress_and_append(FrameHeader header, std::string_view bytes) {
-  ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, compression_level_of(header.kind));
-  const size_t room = ZSTD_compressBound(bytes.size());
-  if (frame_.size() < sizeof header + room) frame_.resize(sizeof header + room);
-  const size_t size = bytes.empty() ? 0
-                                    : ZSTD_compress2(compressor_.get(), &frame_[sizeof header], room,
-                                                     bytes.data(), bytes.size());
-  if (ZSTD_isError(size) != 0) throw std::bad_alloc();
-  header.stored_bytes = static_cast<uint32_t>(size);
-  header.checksum = header.compute_checksum();
-  std::memcpy(frame_.data(), &header, sizeof header);
-  append_({frame_.data(), sizeof header + size});
 }
 
 }  // namespace weft::replay

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-
 #include "replay/code.hpp"
 #include "replay/entry_numbers.hpp"
-#include "replay/path_frame.hpp"
-
-struct ZSTD_CCtx_s;
+#include "replay/frame_writer.hpp"
 
 namespace weft::replay {
 
@@ -37,8 +32,7 @@ struct RunWords {
 /// Builds the code tables, and writes frames. Equal entries share a number.
 class LogWriter {
  public:
-  /// `append` is given whole frames, and may throw.
-  explicit LogWriter(std::function<void(std::string_view)> append);
+  explicit LogWriter(std::function<void(std::string_view)> append) : frames_(std::move(append)) {}
 
   uint32_t add(const Module& module) { return intern(encode(module), code_.modules.size()); }
   /// Adds a function. For a cold part, `whole` is the function that it was split from.
@@ -60,19 +54,16 @@ class LogWriter {
     return {readings_.data() + run.first_reading, run.readings};
   }
 
-  /// Writes what has been added to the tables, and then this frame.
-  void write_frame(FrameHeader header, std::string_view bytes);
-  void write_path(const PathFrame& frame);
+  /// For a frame that refers to the tables. First it writes what has been added to those.
+  FrameWriter& frames();
 
  private:
   uint32_t intern(std::string_view entry, size_t next_number);
   void add_effect(RunId parent, const Block& block);
   void add_words(RunId parent, const Block& block, std::span<const AccessSite> sites);
   void write_code();
-  void compress_and_append(FrameHeader header, std::string_view bytes);
 
-  std::function<void(std::string_view)> append_;
-  std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
+  FrameWriter frames_;
   Code code_;
   EntryNumbers numbers_;
   std::vector<RunEffect> effects_ = {{}};
@@ -80,7 +71,6 @@ class LogWriter {
   std::vector<RunWords> run_words_ = {{}};
   std::vector<uint16_t> readings_;
   std::string unwritten_code_;
-  std::string frame_;
 };
 
 }  // namespace weft::replay

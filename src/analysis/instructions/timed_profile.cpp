@@ -29,7 +29,8 @@ class TimedProfiler {
       if (!cursor.is_block()) {
         if (counter_.follow_marker(cursor, was_called)) was_called = false;
         counter_.leave_below(cursor.depth());
-        advance_to(cursor.net_ns());
+        // Time after a call is the callee's, whose first block is still to come.
+        if (!was_called) advance_to(cursor.net_ns());
         continue;
       }
       const replay::Block& block = *cursor.block();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <initializer_list>
 
 #include "itrace/x86/arena.hpp"
@@ -118,7 +119,7 @@ class Assembler {
   uint32_t offset_ = Arena::code_offset;
   uint32_t asking_routine_ = 0;
   NativeState state_;
-  std::vector<NativeState> states_;  ///< By offset.
+  std::deque<NativeState> states_;  ///< By offset.
 };
 
 }  // namespace weft::itrace::x86

@@ -124,7 +124,9 @@ class Planner {
     switch (instruction.kind) {
       case Kind::call:
         step.next = instruction.target;
-        return is_new(step.next);
+        // Most code runs too seldom to repay a copy of the function that it calls. But with --times each new
+        // fragment costs a stop, which blurs the times.
+        return (is_hot_ || logging_.has_times) && is_new(step.next);
       case Kind::return_:
         step.next = 0;
         if (plan_.open_calls.empty() || is_switch(step.transfer)) return false;

@@ -9,8 +9,8 @@
 namespace weft::itrace::x86 {
 
 /// The instructions of one fragment of translated code, a superblock. It has one entry, and follows direct
-/// jumps, direct calls, the returns from those calls, and forward branches that are not taken. Once the
-/// profile knows better, it follows each branch's usual way and indirect calls too, and unrolls a short loop.
+/// jumps, and forward branches that are not taken. Once the profile shows it to be hot, it follows each
+/// branch's usual way, and calls and their returns too, and unrolls a short loop.
 struct FragmentPlan {
   struct Step {
     Instruction instruction;

@@ -141,12 +141,12 @@ TEST_F(ReplayTest, NonsenseWithRightChecksumsIsSurvived) {
     std::string code =
         encode(block(0x700, 2)) + encode_run(below(14), below(14)) + encode(Function{below(2), below(9)});
     code[below(static_cast<uint32_t>(code.size()))] = static_cast<char>(below(round % 2 == 0 ? 4 : 256));
-    log.write_frame({.kind = FrameKind::code}, code);
+    log.frames().write({.kind = FrameKind::code}, code);
     std::vector<uint32_t> words(40);
     for (uint32_t& word : words)
       word = below(6) == 0 ? marker_bit | below(7) << 24 | below(4) : 1 + below(12);
-    log.write_frame({.kind = FrameKind::path, .call = 1, .instructions = below(300), .depth = below(16)},
-                    {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]});
+    log.frames().write({.kind = FrameKind::path, .call = 1, .instructions = below(300), .depth = below(16)},
+                       {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]});
 
     InstructionReader reader = save();
     reader.follow_instructions(
