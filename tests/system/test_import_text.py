@@ -6,6 +6,7 @@ import import_samples as samples
 import pytest
 from harness import events, info, require_tool, run, weft
 from import_support import all_spans, listed, public_file, save
+from query_support import query
 
 TEXT = samples.KERNEL_TEXT
 
@@ -197,3 +198,14 @@ def test_real_traces(name, event, count):
     path = public_file(f"../imports/ftracetext/{name}")
     assert len(events("--strict", path, "-e", event)) == count
     assert info(path)["events"] == sum("] " in line for line in path.read_text().splitlines())
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["raw first", "named first"])
+def test_a_call_that_is_both_raw_and_named_counts_once(order):
+    entries = ["sys_enter: NR 3 (7, 0, 0, 0, 0, 0)", "sys_close(fd: 7)"][::order]
+    exits = ["sys_exit: NR 3 = 0", "sys_close -> 0x0"][::order]
+    only_raw = ["sys_enter: NR 39 (0, 0, 0, 0, 0, 0)", "sys_exit: NR 39 = 100"]
+    lines = enumerate([*entries, *exits, *only_raw] * 2)
+    path = save("x.txt", "".join(f" cat-100 [000] ..... 10.{n:06}: {line}\n" for n, line in lines))
+    calls = query("select name, duration_ns from syscalls", path)
+    assert [tuple(call.values()) for call in calls] == [("close", 2000), ("syscall_39", 1000)] * 2

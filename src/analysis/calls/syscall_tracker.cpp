@@ -89,6 +89,11 @@ bool marks_omission(const EventType& type) {
 
 SyscallTracker::SyscallTracker(const Reader& reader) : reader_(reader) {
   for (const TraceInfo& trace : reader.traces()) machines_.push_back(architecture_of(trace));
+  const auto has = [&](model::Role role) {
+    return std::ranges::any_of(reader.event_types(),
+                               [&](const EventType* type) { return model::role_of(*type) == role; });
+  };
+  has_every_edge_ = has(model::Role::syscall_entry) && has(model::Role::syscall_exit);
 }
 
 SyscallKind SyscallTracker::make_kind(std::string name, size_t trace) const {
@@ -123,10 +128,13 @@ const SyscallKind& SyscallTracker::raw_kind(int32_t syscall, size_t trace) {
   return raw_kinds_[key] = std::move(kind);
 }
 
-bool SyscallTracker::ThreadCalls::repeats(bool is_entry, bool is_raw, std::optional<uint64_t> its_number) {
-  bool& has_own = is_raw ? has_raw : has_named;
-  bool& has_other = is_raw ? has_named : has_raw;
-  const bool is_same = is_open == is_entry && has_other && !has_own && its_number && its_number == number;
+bool SyscallTracker::repeats(ThreadCalls& thread, bool is_entry, bool is_raw,
+                             std::optional<uint64_t> number) const {
+  bool& has_own = is_raw ? thread.has_raw : thread.has_named;
+  bool& has_other = is_raw ? thread.has_named : thread.has_raw;
+  // In text, a named call has no number. But where every edge is recorded, two of a kind in a row are one.
+  const bool is_same_call = number && thread.number ? number == thread.number : has_every_edge_;
+  const bool is_same = thread.is_open == is_entry && has_other && !has_own && is_same_call;
   has_own = true;
   has_other = is_same;
   return is_same;
@@ -178,7 +186,7 @@ SyscallTracker::Entry SyscallTracker::enter(const Event& event) {
   const bool is_raw = meaning.role == model::Role::syscall_entry;
   const std::optional<uint64_t> number = syscall_number(event, meaning);
   ThreadCalls& thread = threads_[tid_of(event)];
-  const bool is_repeated = thread.repeats(true, is_raw, number);
+  const bool is_repeated = repeats(thread, true, is_raw, number);
   Syscall& call = thread.call;
   if (is_raw) {
     const Value registers = meaning.arguments != nullptr ? event.value(*meaning.arguments) : Value();
@@ -197,7 +205,7 @@ SyscallTracker::Entry SyscallTracker::enter(const Event& event) {
     copy_named_arguments(event, meaning, call);
   }
   if (!is_repeated) call.begin_ns = event.time_ns();
-  thread.number = number;
+  if (number || !is_repeated) thread.number = number;
   thread.is_open = true;
   return {call, is_repeated};
 }
@@ -217,7 +225,7 @@ const Syscall* SyscallTracker::leave(const Event& event) {
   } else {
     kind = &named_kind(event.type());
   }
-  if (thread.repeats(false, is_raw, number)) return nullptr;
+  if (repeats(thread, false, is_raw, number)) return nullptr;
   // The return from a signal handler has no number, and an exec can change the numbering.
   const bool is_paired =
       thread.is_open && call.tid != 0 &&

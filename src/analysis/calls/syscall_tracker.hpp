@@ -108,9 +108,6 @@ class SyscallTracker {
     /// The sorts of event that have given the call's latest edge.
     bool has_raw = false, has_named = false;
     ThreadSyscalls raw;
-
-    /// Takes note of an event, and returns whether it only repeats that edge.
-    bool repeats(bool is_entry, bool is_raw, std::optional<uint64_t> its_number);
   };
 
   struct RunningThread {
@@ -118,6 +115,8 @@ class SyscallTracker {
     std::string comm;
   };
 
+  /// Takes note of an event, and returns whether it only repeats the call's latest edge.
+  bool repeats(ThreadCalls& thread, bool is_entry, bool is_raw, std::optional<uint64_t> number) const;
   /// 0 if it is not known.
   int64_t tid_of(const Event& event);
   const SyscallKind& named_kind(const EventType& type);
@@ -133,6 +132,7 @@ class SyscallTracker {
   IdMap<SyscallKind> raw_kinds_;
   IdMap<ThreadCalls> threads_;
   IdMap<RunningThread> running_;  ///< By CPU.
+  bool has_every_edge_ = false;   ///< As raw entries and exits.
   size_t next_pruning_ = 1 << 14;
 };
 
