@@ -104,7 +104,10 @@ def test_a_broken_line_costs_only_its_own_event(size):
 
 def test_counters_of_one_name_are_told_apart_by_their_ids():
     items = [{"ph": "C", "ts": 1, "name": "queue", "id": name, "args": {"size": 2}} for name in ("in", 7)]
-    assert listed(save("x.json", json.dumps(items)), "event") == [("trace:queue_in",), ("trace:queue_7",)]
+    assert listed(save("x.json", json.dumps(items)), "event") == [
+        ("trace:queue_in_size",),
+        ("trace:queue_7_size",),
+    ]
 
 
 def test_a_system_trace_explains_a_slice():
@@ -244,3 +247,9 @@ def test_a_long_file_has_every_event_whatever_looks_like_the_end_of_one(seam):
     found = [(event["tid"], event["fields"]["n"], event["fields"].get("text")) for event in events(path)]
     assert found == [(event["tid"], event["ts"], event["args"].get("text")) for event in made]
     assert "not a valid JSON object" in weft("info", path).stderr
+
+
+def test_series_that_come_one_at_a_time_stay_apart():
+    counters = [{"ph": "C", "name": "mem", "ts": 1, "args": {key: 1}} for key in ("heap", "stack", "value")]
+    names = [event["event"] for event in events(save("x.json", json.dumps(counters)))]
+    assert names == ["trace:mem_heap", "trace:mem_stack", "trace:mem"]

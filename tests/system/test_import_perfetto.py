@@ -1,5 +1,6 @@
 """Reading Perfetto's traces."""
 
+import json
 import zlib
 from pathlib import Path
 
@@ -207,3 +208,34 @@ def test_real_traces():
         sum(count for name, count in info(chrome)["counts"].items() if name.endswith("_begin"))
         == 142164 + 496 + 374
     )
+
+
+def switches_on(cpu, *changes):
+    """Each change is a time, the thread that leaves and the one that arrives."""
+    made = [
+        {1: time, 2: old, 4: {1: f"t{old}", 2: old, 4: 1, 5: f"t{new}", 6: new}} for time, old, new in changes
+    ]
+    return {10: 2, 1: {1: cpu, 2: made}}
+
+
+def test_nothing_is_claimed_of_the_time_after_a_buffer_filled_up():
+    packets = [switches_on(0, (MS, 0, 5), (2 * MS, 5, 0)), switches_on(1, (MS, 0, 6), (500 * MS, 6, 0))]
+
+    def blocked_ns(path):
+        threads = json.loads(weft("explain", "--json", path).stdout)["threads"]
+        return next(thread["blocked_ns"] for thread in threads if thread["tid"] == 5)
+
+    assert blocked_ns(saved(packets)) == 498 * MS
+    path = saved([*packets, {35: {1: {18: 500}}}])
+    assert blocked_ns(path) == 0 and "buffer filled up" in weft("info", path).stderr
+
+
+def test_the_system_s_statistics_are_of_the_boot_clock():
+    snapshot = {6: {1: [{1: 6, 2: 1000 * MS}, {1: 3, 2: 400 * MS}], 2: 3}}
+    (event,) = events(saved([snapshot, {10: 3, 8: 1001 * MS, 7: {1: {1: 2, 2: 10}}}]))
+    assert event["ts"] == 401 * MS
+
+
+def test_the_number_of_a_kernel_symbol_is_not_shown_as_an_address():
+    (event,) = events(saved([{10: 2, 1: {1: 0, 2: {1: MS, 2: 5, 58: {1: 4096, 2: 1}}}}]))
+    assert event["fields"]["function"] == "[unknown]"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import WEFT, events, in_guest, require_tool, run, weft
+from tracepoint_support import needs_root
 
 IMPORTS = Path(os.environ.get("WEFT_CORPUS", "/nonexistent")).parent / "imports/perfdata"
 # Each round touches a new page, so that sampling page faults takes no time and always hits `touch`.
@@ -272,3 +273,18 @@ def test_a_whole_systems_scheduler_and_kernel_stacks():
         return {each["tid"]: each["running_ns"] for each in threads if each["comm"] == "sleep"}
 
     assert states("perf.data") == states("perf.ctf") and len(states("perf.data")) == 3
+
+
+def test_a_clock_with_a_frequency_and_no_period_gives_true_times(subject):
+    record("-F", "1000", "--no-period", "-e", "cpu-clock:u")
+    assert {sample["fields"]["period_ns"] for sample in events("perf.data", "-e", "cpu:sample")} == {
+        1_000_000
+    }
+
+
+@needs_root
+@pytest.mark.parametrize(("option", "is_whole"), [("-F1000", False), ("-c1000000", True)])
+def test_switches_beside_samples_are_analysed_only_if_all_are_there(subject, option, is_whole):
+    record(option, "-e", "cpu-clock", "-e", "sched:sched_switch")
+    result = weft("explain", "--json", "perf.data", status=None)
+    assert ("only a sample" not in result.stderr, "running_ns" in result.stdout) == (is_whole, is_whole)

@@ -16,6 +16,7 @@ from perfdata_writer import (
     READ,
     SWITCHES,
     TID,
+    PERIOD,
     USUAL,
     PerfData,
     of_everything,
@@ -113,7 +114,7 @@ def switches(period, *changes):
     names = ["common_pid", "prev_pid", "prev_state", "next_pid"]
     fields = "".join(f"field:int {name}; offset:{4 * n}; size:4; signed:1;\n" for n, name in enumerate(names))
     text = f'name: sched_switch\nID: 7\nformat:\n{fields}\nprint fmt: ""\n'
-    data = PerfData().tracepoints(b"sched", text.encode()).event(2, 7, USUAL | RAW, period)
+    data = PerfData().tracepoints(b"sched", text.encode()).event(2, 7, USUAL & ~PERIOD | RAW, period)
     for time, cpu, leaving, arriving in changes:
         data.sample(time, pid=leaving, cpu=cpu, rest=data.pack("5I4x", 20, leaving, leaving, 1, arriving))
     return data.write()

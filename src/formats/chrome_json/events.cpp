@@ -80,7 +80,7 @@ void Events::add_metadata(const Members& event) {
   if (named != 0) threads[named].name = name;
 }
 
-/// Each argument is a counter. If there are several, their names are added to the event's, as is any id.
+/// Each argument is a counter. Its name is added to the event's, as is any id, unless it says nothing new.
 void Events::add_counters(const Members& event, imported::Draft draft) {
   simdjson::dom::object series;
   if (event.arguments.get(series) != simdjson::SUCCESS) return importer_.skip("counters with no value");
@@ -96,7 +96,8 @@ void Events::add_counters(const Members& event, imported::Draft draft) {
       importer_.skip("counters with no value");
       continue;
     }
-    const std::string own_name = series.size() == 1 ? name : std::string(name).append("_").append(key);
+    const bool is_plain = series.size() == 1 && (key == "value" || key == event.name);
+    const std::string own_name = is_plain ? name : std::string(name).append("_").append(key);
     draft.name = own_name;
     importer_.add(draft, fields_);
   }

@@ -124,7 +124,7 @@ void Importer::damage(uint64_t offset, std::string_view message) {
 
 void Importer::sort_into(SortedEvents& events, SortedEvents& program_losses) {
   OpenSlices open;
-  std::vector<bool> has_started(Draft::max_cpus);
+  std::vector<int64_t> latest_ns(Draft::max_cpus, INT64_MAX);  // By CPU, of the kernel's events.
   int64_t last_start_ns = INT64_MIN;
   sorter_.drain([&](int64_t time_ns, std::string_view record) {
     const char* at = record.data();
@@ -142,10 +142,8 @@ void Importer::sort_into(SortedEvents& events, SortedEvents& program_losses) {
       return (writer == Draft::kernel_writer ? events : program_losses)
           .add_loss(time_ns, thread, cpu, values);
     }
-    if (cpu >= 0 && writer == Draft::kernel_writer && !has_started[cpu]) {
-      has_started[cpu] = true;
+    if (cpu >= 0 && writer == Draft::kernel_writer && std::exchange(latest_ns[cpu], time_ns) == INT64_MAX)
       last_start_ns = time_ns;
-    }
     uint64_t serial = 0;
     if (entry == Entry::paired_event) {
       serial = track;
@@ -170,7 +168,12 @@ void Importer::sort_into(SortedEvents& events, SortedEvents& program_losses) {
   });
   events.finish();
   program_losses.finish();
-  if (is_overwritten_) known_events::state_coverage({.begin_ns = last_start_ns}, info().environment);
+  if (is_discarded_) warn("the tracer's buffer filled up, so the last events are missing");
+  if (is_overwritten_ || is_discarded_) {
+    known_events::state_coverage({.begin_ns = is_overwritten_ ? last_start_ns : INT64_MIN,
+                                  .end_ns = is_discarded_ ? std::ranges::min(latest_ns) : INT64_MAX},
+                                 info().environment);
+  }
 }
 
 void Importer::add_warnings() {

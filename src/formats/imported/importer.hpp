@@ -58,6 +58,8 @@ class Importer {
   void drop_copies(std::string_view name) { catalogue_.mark_as_copy(catalogue_.name(Author::program, name)); }
   /// Says that the kernel's oldest events were overwritten, so that each CPU's start at another time.
   void note_overwriting() { is_overwritten_ = true; }
+  /// Says that a buffer filled up and took no more, so that each CPU's events end at another time.
+  void note_discarding() { is_discarded_ = true; }
 
   /// Counts something that is sound, but left out. `what` is a plural, such as "packets of heap profiles".
   void skip(std::string_view what, uint64_t count = 1);
@@ -88,7 +90,7 @@ class Importer {
   std::unordered_set<uint64_t> frames_;
   uint64_t next_serial_ = 1;
   uint64_t allowed_bytes_ = 0;  ///< For the values of the events to come.
-  bool is_overwritten_ = false;
+  bool is_overwritten_ = false, is_discarded_ = false;
   std::map<std::string, uint64_t, std::less<>> skipped_;
   std::map<std::string, Damage, std::less<>> damage_;
 };

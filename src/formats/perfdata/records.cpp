@@ -2,10 +2,18 @@
 
 #include <bit>
 
+#include "formats/perfdata/event_names.hpp"
 #include "formats/perfdata/limits.hpp"
 
 namespace weft::perfdata {
 namespace {
+
+/// For a sample that does not say. The kernel turns a clock's frequency into a fixed period, and varies any
+/// other.
+uint64_t usual_period(const Attribute& attribute) {
+  if (!attribute.has_frequency) return attribute.period;
+  return is_clock(attribute) && attribute.period != 0 ? 1'000'000'000 / attribute.period : 1;
+}
 
 constexpr size_t word_bytes = sizeof(uint64_t);
 constexpr uint64_t origin_bits = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
@@ -151,7 +159,7 @@ std::optional<Sample> Attributes::sample_of(const RawRecord& record) const {
   if (attribute.has(PERF_SAMPLE_TIME)) sample.time_ns = cursor.u64();
   take_extra(0);
   take_ids_and_cpu(cursor, attribute, sample);
-  sample.period = attribute.has(PERF_SAMPLE_PERIOD) ? cursor.u64() : attribute.period;
+  sample.period = attribute.has(PERF_SAMPLE_PERIOD) ? cursor.u64() : usual_period(attribute);
   if (attribute.has(PERF_SAMPLE_READ)) take_counters(cursor, sample);
   if (attribute.has(PERF_SAMPLE_CALLCHAIN)) sample.chain = cursor.take(cursor.u64(), word_bytes);
   if (attribute.has(PERF_SAMPLE_RAW)) sample.raw = cursor.take(cursor.u32());

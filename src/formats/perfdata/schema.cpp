@@ -21,8 +21,11 @@ Field decoded(std::string name, const TypePointer& type, size_t slot) {
   return {std::move(name), type, {model::Place::decoded, static_cast<uint32_t>(slot)}};
 }
 
-/// Whether only some of a tracepoint's hits were recorded.
-bool is_thinned(const Attribute& attribute) { return attribute.has_frequency || attribute.period > 1; }
+/// Whether only some of a tracepoint's hits were recorded. The kernel ignores a period if it is to report
+/// one.
+bool is_thinned(const Attribute& attribute) {
+  return attribute.has_frequency || (attribute.period > 1 && !attribute.has(PERF_SAMPLE_PERIOD));
+}
 
 /// A switch says whether its thread was preempted from Linux 4.17.
 bool tells_preemption(std::string_view release) {
@@ -93,6 +96,7 @@ class SchemaBuilder {
     trace_.coverage.narrow(recording_.whole_from_ns, recording_.whole_until_ns);
     for (EventType* const type : thinned_) {
       model::Meaning& meaning = model::declare_meaning(*type);
+      if (meaning.is_switch() && schema_.own_switch == nullptr) trace_.coverage.is_throughout = false;
       if (std::exchange(meaning.role, model::Role::none) == model::Role::none) continue;
       warn(fmt::format("it has only a sample of {}, which is therefore not analysed; record with -c 1",
                        type->name));

@@ -212,6 +212,11 @@ void Layout::add_fields(std::string_view message, const IncrementalState& state,
           fields.add_text(field_name, state.find(Interned::kernel_symbols, field.value));
           break;
         }
+        // Without `symbolize_ksyms`, the recorder writes a number of its own in place of the address.
+        if (field.value != 0 && field.value <= UINT16_MAX) {
+          fields.add_text(field_name, "[unknown]");
+          break;
+        }
         [[fallthrough]];
       case 'x':
         fields.add_address(field_name, field.value);

@@ -169,9 +169,11 @@ class TraceReader {
     if (packet.content.number == clock_snapshot)
       return sequence.clocks.add_snapshot(packet.content.bytes, clocks_);
     std::optional<int64_t> time_ns;
-    if (packet.timestamp)
-      time_ns = sequence.clocks.convert(packet.clock.value_or(sequence.state.default_clock),
-                                        *packet.timestamp, clocks_);
+    uint32_t clock = packet.clock.value_or(sequence.state.default_clock);
+    // The system's probes never name theirs.
+    if (clock == no_clock && (packet.content.number == process_stats || packet.content.number == sys_stats))
+      clock = boot_clock;
+    if (packet.timestamp) time_ns = sequence.clocks.convert(clock, *packet.timestamp, clocks_);
     add_content(packet.content, time_ns, sequence);
   }
 
@@ -220,10 +222,11 @@ class TraceReader {
   }
 
   void note_statistics(std::string_view statistics) {
-    constexpr uint32_t buffer_stats = 1, chunks_overwritten = 3;
+    constexpr uint32_t buffer_stats = 1, chunks_overwritten = 3, chunks_discarded = 18;
     for (const WireField& buffer : Message(statistics)) {
-      if (buffer.number == buffer_stats && find_field(buffer.bytes, chunks_overwritten).value != 0)
-        importer_.note_overwriting();
+      if (buffer.number != buffer_stats) continue;
+      if (find_field(buffer.bytes, chunks_overwritten).value != 0) importer_.note_overwriting();
+      if (find_field(buffer.bytes, chunks_discarded).value != 0) importer_.note_discarding();
     }
   }
 
