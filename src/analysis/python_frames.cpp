@@ -56,6 +56,11 @@ const Frame* own_python_frame(std::span<const Frame> frames) {
 
 std::optional<Cause> cause_of_python_futex(std::span<const Frame> frames) {
   if (has_python_mark(frames, model::python_gil_frame)) return Cause::gil;
+  // SimpleQueue is written in C, and has a lock or a semaphore by the version.
+  if (std::any_of(frames.begin(), std::ranges::find_if(frames, is_python), [](const Frame& frame) {
+        return frame.module.starts_with("_queue.") || frame.symbol.starts_with("_queue_SimpleQueue_get");
+      }))
+    return Cause::condition;
   const auto caller = std::ranges::find_if_not(frames, is_of_runtime);
   if (caller == frames.end() || !is_python(*caller)) return std::nullopt;
   // A stripped extension waits in its own ways.

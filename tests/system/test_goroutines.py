@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from explain_support import explain, explain_recorder, names
 from go_support import GO_VERSIONS, build_go
-from harness import SOURCE, events, in_guest, weft
+from harness import SOURCE, events, in_guest, run, weft
 from omitted_switches import needs_every_switch
 from server_support import (
     Client,
@@ -265,3 +265,27 @@ def test_on_linux_6_1(shops):
         kernel="debian",
     )
     check_lock(explain()["spans"][0])
+
+
+@pytest.mark.parametrize("options", [[], ["-trimpath"]])
+@needs_every_switch
+def test_vendored_code_and_the_library_s_closures_are_not_the_user_s(options):
+    files = {
+        "go.mod": "module shop\ngo 1.22\nrequire example.com/dep v1.0.0\n",
+        "vendor/modules.txt": "# example.com/dep v1.0.0\n## explicit\nexample.com/dep\n",
+        "vendor/example.com/dep/dep.go": 'package dep\nimport "time"\nfunc Retry() { time.Sleep(3e8) }\n',
+        "main.go": """package main
+            import ("example.com/dep"; "sync"; "time")
+            var load = sync.OnceFunc(func() { time.Sleep(2e8) })
+            //go:noinline
+            func work() { dep.Retry(); go load(); time.Sleep(2e7); load() }
+            func main() { time.Sleep(2e8); work(); time.Sleep(5e7) }
+        """,
+    }
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    subject = build_go("current", ".", *options)
+    run(*explain_recorder("bpf"), "record", "--explain", "--probe", "main.work", "--", subject)
+    (span,) = explain("--span", "probe:*")["spans"]
+    assert [part_with(span, cause)["function"] for cause in ("sleep", "lock")] == ["main.work"] * 2

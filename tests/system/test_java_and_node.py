@@ -237,3 +237,23 @@ def test_an_unknown_version_gets_one_line_with_the_flags():
         rest = recorder.communicate("")[1]
     assert "does not know this version" in warning and "--perf-basic-prof" in warning
     assert "version" not in rest and not any(stacks_of("cpu:sample", "[node]"))
+
+
+def test_a_frame_that_is_deoptimised_names_no_function_that_is_not_running():
+    require_tool("node")
+    run(
+        *explain_recorder("bpf"),
+        "record",
+        "--explain",
+        "--",
+        "node",
+        "--no-concurrent-recompilation",
+        PROGRAMS / "deoptimised.js",
+    )
+    waits = [each["context"] for each in events("-e", "stack:switch")]
+    found = [(names({"stack": wait["callstack_user"]}), wait) for wait in waits if "callstack_user" in wait]
+    in_reload = [(stack, wait) for stack, wait in found if "reload" in stack]
+    assert in_reload
+    for stack, wait in in_reload:
+        assert "audit" not in stack and "handle" in stack
+        assert "call" in stack or wait["callstack_user_guessed"]

@@ -298,3 +298,12 @@ def test_on_linux_6_1():
         kernel="debian",
     )
     check_naps([json.loads(line) for line in Path("printed").read_text().splitlines()[1:]], naps())
+
+
+@pytest.mark.parametrize("version", ["3.11", "3.14"])
+@needs_every_switch
+def test_a_simple_queue_is_a_condition_in_every_version(version):
+    script = "import queue\ndef take(): queue.SimpleQueue().get(timeout=0.3)\ntry: take()\nexcept queue.Empty: pass"
+    run(*explain_recorder("bpf"), "record", "--explain", "--", python_of(version), "-c", script)
+    (span,) = explain()["spans"]
+    assert part_with(span, "condition")["function"] == "take"

@@ -195,16 +195,24 @@ void JavaScriptFunctions::add_interpreted(uint64_t shared, uint64_t bytecode, in
   add(shared, offset >= 0 ? script_position(position_in(table, bytecode, offset)) : -1, frames);
 }
 
-void JavaScriptFunctions::add_optimised(uint64_t code, int64_t offset, std::vector<uint64_t>& frames) {
+bool JavaScriptFunctions::add_optimised(uint64_t code, int64_t offset, std::vector<uint64_t>& frames) {
   constexpr size_t max_inlined = 32, call_bytes = 16;
   const uint64_t data = heap_.field(code, layout_.code_data), outermost = shared_of_code(code);
-  uint64_t position = position_in(heap_.field(code, layout_.code_positions), code, offset);
+  // A frame that has been deoptimised returns to an exit after the code, and Maglev's code has no positions.
+  const uint64_t exits = heap_.element(data, layout_.deopt_inlinings_index + 1);
+  const bool is_in_exit =
+      V8Heap::is_integer(exits) && V8Heap::integer_of(exits) > 0 && offset >= V8Heap::integer_of(exits);
+  uint64_t position = is_in_exit ? 0 : position_in(heap_.field(code, layout_.code_positions), code, offset);
+  const bool is_known = position != 0;
   // Each inlined call has its own position, and the index of the function that it calls.
   const std::string calls =
       inlined_call(position) >= 0 ? heap_.bytes_of(heap_.element(data, layout_.deopt_inlinings_index)) : "";
   for (size_t count = 0; count < max_inlined && inlined_call(position) >= 0; ++count) {
     const size_t at = inlined_call(position) * call_bytes;
-    if (at + call_bytes > calls.size()) return add(outermost, -1, frames);
+    if (at + call_bytes > calls.size()) {
+      add(outermost, -1, frames);
+      return false;
+    }
     const auto index = load<int32_t>(&calls[at + 8]);
     const uint64_t callee =
         index < 0 ? outermost : heap_.element(heap_.element(data, layout_.deopt_literals_index), index);
@@ -215,6 +223,7 @@ void JavaScriptFunctions::add_optimised(uint64_t code, int64_t offset, std::vect
     position = load<uint64_t>(&calls[at]);
   }
   add(outermost, script_position(position), frames);
+  return is_known;
 }
 
 }  // namespace weft::capture

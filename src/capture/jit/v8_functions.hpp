@@ -22,7 +22,8 @@ class JavaScriptFunctions {
   /// `offset` is in the bytecode, or negative if it is not known.
   void add_interpreted(uint64_t shared, uint64_t bytecode, int64_t offset, std::vector<uint64_t>& frames);
   /// `offset` is that of an instruction in the optimised code.
-  void add_optimised(uint64_t code, int64_t offset, std::vector<uint64_t>& frames);
+  /// Returns false if functions that were inlined there may be missing.
+  bool add_optimised(uint64_t code, int64_t offset, std::vector<uint64_t>& frames);
   /// For a frame that is JavaScript's, but whose function can no longer be told.
   void add_unknown(std::vector<uint64_t>& frames);
 

@@ -37,7 +37,9 @@ public class Shop {
   }
 
   static void lookUpPrice(int ms) {
-    synchronized (traced(catalogue, ms)) { hash++; }
+    synchronized (traced(catalogue, ms)) {
+      hash++;
+    }
   }
 
   static void reserveStock(int ms) {

@@ -49,11 +49,23 @@ class HotSpot final : public JitRuntime {
     if (blob->kind == CodeBlob::Kind::stub) return !is_strict || address == call_stub_return();
     if (blob->kind == CodeBlob::Kind::interpreter || !is_strict) return true;
     // A call to a stub that cannot block is not described.
+    return blob->described.contains(address) || blob->deoptimises_at(address) || follows_call(address);
+  }
+
+  bool follows_call(uint64_t address) {
     constexpr uint8_t direct_call = 0xe8, indirect_call = 0xff;
-    return blob->described.contains(address) || blob->deoptimises_at(address) ||
-           memory().get<uint8_t>(address - 5) == direct_call ||
+    return memory().get<uint8_t>(address - 5) == direct_call ||
            (memory().get<uint8_t>(address - 2) == indirect_call &&
             (memory().get<uint8_t>(address - 1) & 0xf8) == 0xd0);
+  }
+
+  /// The interpreter moves past `monitorenter` before it waits for the lock. It calls the JVM for that,
+  /// whereas it jumps to a method. javac stores the object just before, with `dup` and `astore`.
+  bool awaits_monitor(const Position& frame, uint64_t bytecode) {
+    constexpr uint8_t monitorenter = 0xc2, dup = 0x59;
+    return frame.registers == nullptr && memory().get<uint8_t>(bytecode - 1) == monitorenter &&
+           (memory().get<uint8_t>(bytecode - 3) == dup || memory().get<uint8_t>(bytecode - 4) == dup) &&
+           follows_call(frame.ip);
   }
 
   /// Returns through the address that lies just below `top`, if there is one.
@@ -80,7 +92,10 @@ class HotSpot final : public JitRuntime {
     // On the way into or out of a method, rbp is still or already its caller's.
     frame.is_guessed = frame.registers != nullptr && index < 0;
     for (const uint64_t slot : {64, 56}) {
-      if (index < 0) index = methods_.index_of(method, thread.stack_word(frame.bp - slot));
+      if (index >= 0) break;
+      const uint64_t bytecode = thread.stack_word(frame.bp - slot);
+      index = methods_.index_of(method, bytecode);
+      if (index > 0 && awaits_monitor(frame, bytecode)) --index;
     }
     const bool is_whole =
         callers_sp >= frame.bp + 16 && is_return_address(thread.stack_word(frame.bp + 8), false);

@@ -30,12 +30,16 @@ class V8 final : public JitRuntime {
           is_interrupted && shared != code.shared ? top_without_frame(frame, thread) : std::nullopt;
       bool& has_agreed = headers_[instruction].has_agreed;
       has_agreed |= shared == code.shared;
+      bool is_whole = true;
       if (top || shared == 0 || has_agreed) {
-        functions_.add_optimised(code.object, static_cast<int64_t>(instruction - code.begin), frames);
+        is_whole =
+            functions_.add_optimised(code.object, static_cast<int64_t>(instruction - code.begin), frames);
       } else {
         functions_.add_unknown(frames);
       }
-      return top ? return_below(*top, frame.bp, frame, thread) : return_by_bp(frame, thread, true);
+      const Left left = top ? return_below(*top, frame.bp, frame, thread) : return_by_bp(frame, thread, true);
+      frame.is_guessed = !is_whole;
+      return left;
     }
 
     const uint64_t bytecode = is_javascript ? thread.stack_word(frame.bp + layout_.frame_bytecode) : 0;
