@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import struct
+import sys
 import time
 from pathlib import Path
 
@@ -450,3 +451,27 @@ def test_on_linux_6_12():
     assert counts_of(explain(), "http") == {"GET /lock": 1, "GET /items/{id}": 2}
     lock = part_with(slowest("GET /lock"), "lock")
     assert (lock["function"], lock["waker"]["comm"]) == ("lookup_cache", "refresher")
+
+
+def test_multipath_tcp():
+    require_requests()
+    try:
+        socket.socket(proto=socket.IPPROTO_MPTCP).close()
+    except OSError:
+        pytest.skip("this kernel has no MPTCP")
+    script = """if True:
+        import os, socket
+        listener, client = (socket.socket(proto=socket.IPPROTO_MPTCP) for _ in range(2))
+        listener.bind(("127.0.0.1", 0)), listener.listen()
+        if os.fork() == 0:
+            client.connect(listener.getsockname())
+            for _ in range(5):
+                client.sendall(b"GET /a HTTP/1.1\\r\\n\\r\\n"), client.recv(999)
+            os._exit(0)
+        server = listener.accept()[0]
+        for _ in range(5):
+            server.recv(999), server.sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: 0\\r\\n\\r\\n")
+        os.wait()
+    """
+    weft("record", "--explain", "--", sys.executable, "-c", script)
+    assert requests_and_statuses("http") == [("GET /a", 200)] * 5

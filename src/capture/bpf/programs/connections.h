@@ -39,8 +39,9 @@ static __always_inline bool is_unix(struct sock* sock) { return sock->__sk_commo
 
 static __always_inline bool is_stream(struct sock* sock) {
   const unsigned short family = sock->__sk_common.skc_family;
-  return sock->sk_type == SOCK_STREAM && (family == AF_UNIX || ((family == AF_INET || family == AF_INET6) &&
-                                                                sock->sk_protocol == IPPROTO_TCP));
+  return sock->sk_type == SOCK_STREAM &&
+         (family == AF_UNIX || ((family == AF_INET || family == AF_INET6) &&
+                                (sock->sk_protocol == IPPROTO_TCP || sock->sk_protocol == IPPROTO_MPTCP)));
 }
 
 /// What a listener has in common with the connections that it accepts: a port in a network namespace, or the

@@ -294,6 +294,7 @@ enum {
   AF_INET6 = 10,
   SOCK_STREAM = 1,
   IPPROTO_TCP = 6,
+  IPPROTO_MPTCP = 262,
   MSG_OOB = 0x1,
   MSG_PEEK = 0x2,
   MSG_TRUNC = 0x20,
