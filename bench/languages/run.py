@@ -1,7 +1,7 @@
 #!/usr/bin/python3
-"""Times Python's spans beside an empty `with` block, Rust's events beside C's, and a Go server under --explain.
+"""Times Python's spans beside an empty `with` block, Rust's events beside C's, and servers under --explain.
 
-Run `scripts/build bench` first. The part for Go needs root.
+Run `scripts/build bench` first. The servers need root.
 """
 
 import contextlib
@@ -21,6 +21,7 @@ from measuring import SOURCE, figures, options_parser
 
 HERE = Path(__file__).resolve().parent
 ROUNDS = 11
+SERVER_ROUNDS = 7
 BLOCKS = 100_000
 EVENTS = 2_000_000
 
@@ -78,31 +79,47 @@ def requests_a_second(bench: Bench, pid: int, url: str, is_traced: bool) -> floa
         return float(re.findall(r"Requests/sec:\s*(\S+)", output("wrk", "-t1", "-c50", "-d2s", url))[0])
 
 
+def compare_server(bench: Bench, name: str, command: list[str | Path], paths: list[str], target: str) -> None:
+    """The server prints its port, or an address that ends with that."""
+    with start(*command) as server:
+        assert server.stdout is not None
+        port = server.stdout.readline().strip().split(":")[-1]
+        try:
+            for path in paths:
+                rate = partial(requests_a_second, bench, server.pid, f"http://127.0.0.1:{port}{path}")
+                rate(False)  # Lets a JIT compile.
+                untraced, ours = take_turns(bench.rounds, partial(rate, False), partial(rate, True))
+                print(
+                    f"{name}, {path} under wrk, 50 connections: {statistics.median(ours):,.0f} a second, "
+                    f"{bench.summary()['lost']} lost; untraced {statistics.median(untraced):,.0f}; "
+                    f"ratio {median_ratio(ours, untraced):.2f} ({target})"
+                )
+        finally:
+            server.terminate()
+
+
 def go(build: Path) -> None:
     os.environ.update(CGO_ENABLED="0", GOTOOLCHAIN="local")
     for command in ("go", output(SOURCE / "scripts/go-current").strip()):
         with tempfile.TemporaryDirectory() as folder:
-            bench = Bench(build, Path(folder), ROUNDS)
+            bench = Bench(build, Path(folder), SERVER_ROUNDS)
             output(command, "build", "-o", bench.folder / "server", HERE / "server.go")
             version = output(command, "env", "GOVERSION").strip()
-            with start(bench.folder / "server") as server:
-                assert server.stdout is not None
-                address = server.stdout.readline().strip()
-                try:
-                    for path in ("plain", "pool"):
-                        rate = partial(requests_a_second, bench, server.pid, f"http://{address}/{path}")
-                        untraced, ours = take_turns(ROUNDS, partial(rate, False), partial(rate, True))
-                        print(
-                            f"{version}, /{path} under wrk, 50 connections: {statistics.median(ours):,.0f} a second, "
-                            f"{bench.summary()['lost']} lost; untraced {statistics.median(untraced):,.0f}; "
-                            f"ratio {median_ratio(ours, untraced):.2f} (at least 0.85)"
-                        )
-                finally:
-                    server.terminate()
+            compare_server(bench, version, [bench.folder / "server"], ["/plain", "/pool"], "at least 0.85")
+
+
+def java_and_node(build: Path) -> None:
+    programs = SOURCE / "tests/programs/runtimes"
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(build, Path(folder), SERVER_ROUNDS)
+        output("javac", "-d", folder, *programs.glob("*.java"))
+        java: list[str | Path] = ["java", "-cp", folder, "Shop"]
+        compare_server(bench, "Java", java, ["/"], "no target")
+        compare_server(bench, "Node", ["node", programs / "shop.js"], ["/"], "no target")
 
 
 def main() -> None:
-    parts = {"python": python, "rust": rust, "go": go}
+    parts = {"python": python, "rust": rust, "go": go, "java-and-node": java_and_node}
     parser = options_parser(__doc__)
     parser.add_argument("--only", action="append", choices=list(parts))
     options = parser.parse_args()
