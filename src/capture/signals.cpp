@@ -2,6 +2,7 @@
 
 #include <sys/signalfd.h>
 
+#include "base/descriptor_limit.hpp"
 #include "base/error.hpp"
 
 namespace weft::capture {
@@ -32,9 +33,7 @@ RecorderSignals::RecorderSignals(bool handles_user_signals) {
   by_default.sa_handler = SIG_DFL;
   ::sigaction(SIGCHLD, &by_default, &original_child_action_);
 
-  ::getrlimit(RLIMIT_NOFILE, &original_descriptor_limit_);
-  const rlimit widest = {original_descriptor_limit_.rlim_max, original_descriptor_limit_.rlim_max};
-  ::setrlimit(RLIMIT_NOFILE, &widest);
+  original_descriptor_limit_ = raise_descriptor_limit();
 }
 
 std::optional<RecorderSignals::Interruption> RecorderSignals::take_interruption() const {

@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "base/file_manager_metadata.hpp"
 #include "base/files.hpp"
-#include "base/names.hpp"
+#include "model/stream_name.hpp"
 
 namespace weft::capture {
 namespace {
@@ -24,9 +24,7 @@ bool starts_like_our_metadata(const std::string& path) {
 
 bool is_part_of_a_trace(const std::string& name) {
   return name == "metadata" || name == "weft" || is_file_manager_metadata(name) ||
-         (name.find('.') == std::string::npos &&
-          (glob_matches("*_cpu[0-9]*", name) || glob_matches("*_late[0-9]*", name) ||
-           glob_matches("*_busy[0-9]*", name) || glob_matches("*_lost[0-9]*", name)));
+         (name.find('.') == std::string::npos && !model::parse_stream_name(name).source.empty());
 }
 
 /// Whether there is a trace at `path`. Throws if there is anything else, or the trace is still being written.

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/descriptor_limit.hpp"
 #include "base/error.hpp"
 #include "base/quantity.hpp"
 #include "cli/listing.hpp"
@@ -76,6 +77,7 @@ class Report : public ReadingCommand {
     }
     const present::PrintingPlan plan = {std::bind_front(&Report::make_printer, this), symbols_.result(),
                                         is_reverse_, wants_losses_ || format_ == "text"};
+    raise_descriptor_limit();
     LossTotal lost;
     if (!plan.prints_losses) reader.follow_losses([&](const Loss& loss) { lost.add(loss); });
     const uint64_t count = limit_ == 0 && reader::is_worth_striping(reader)

@@ -33,6 +33,13 @@ Reader open_again(const Reader& reader, const std::vector<std::string>& paths,
 
 }  // namespace
 
+bool Selection::has_type(const EventType& type) const {
+  const auto matches = [&](const std::string& pattern) {
+    return type.name == pattern || event_matches(pattern, type.name);
+  };
+  return events.empty() || std::ranges::any_of(events, matches);
+}
+
 bool Selection::filters_type(const EventType& type) const {
   return !cpus.empty() || std::ranges::any_of(filters, [&](const Filter& filter) {
     return !filter.events || event_matches(*filter.events, type.name);

@@ -27,6 +27,8 @@ struct Selection {
   }
   /// Whether it leaves out some of the events of the threads and times that it keeps.
   bool picks_events() const { return !events.empty() || !filters.empty() || !cpus.empty(); }
+  /// Whether its names of events take in that type.
+  bool has_type(const EventType& type) const;
   /// Whether it may keep some of a type's events and leave out others, by their CPU or their values.
   bool filters_type(const EventType& type) const;
   bool overlaps(int64_t from_ns, int64_t to_ns) const { return from_ns <= end_ns && to_ns >= begin_ns; }

@@ -4,6 +4,8 @@
 #include <system_error>
 
 #include "base/blocked_signals.hpp"
+#include "base/descriptor_limit.hpp"
+#include "base/error.hpp"
 #include "base/worker_pool.hpp"
 #include "reader/batch_hook.hpp"
 #include "reader/selection.hpp"
@@ -16,6 +18,8 @@ namespace {
 constexpr uint64_t least_striped_bytes = uint64_t{4} << 20;
 /// With more, nearly all of each thread's time would go to skipping.
 constexpr size_t max_threads = 8;
+/// Each thread opens the traced programs for itself.
+constexpr size_t descriptors_per_thread = 512;
 constexpr size_t max_waiting_parts = 2;
 
 struct Abandoned {};
@@ -41,7 +45,9 @@ bool is_worth_striping(const Reader& reader) {
 
 Stripes::Stripes(Reader& reader, StripeWorker& own, MakeHelper make_helper)
     : reader_(reader), own_(own), make_helper_(std::move(make_helper)) {
-  const size_t thread_count = make_helper_ ? std::min(usable_cpu_count(), max_threads) : 1;
+  places_[0].reader = &reader;
+  const size_t affordable = descriptor_limit().rlim_cur / descriptors_per_thread;
+  const size_t thread_count = make_helper_ ? std::min({usable_cpu_count(), max_threads, affordable}) : 1;
   const BlockedSignals blocked;
   try {
     while (places_.size() < thread_count)
@@ -61,6 +67,7 @@ void Stripes::help(Place& place) try {
   Reader copy = reopen(reader_);
   // A trace that has grown meanwhile has other stripes.
   if (stored_sizes(copy) != stored_sizes(reader_)) return;
+  place.reader = &copy;
   std::vector<Warning> warnings;
   // The calling thread finds any damage itself.
   copy.on_warning([&](const Warning& warning) {
@@ -93,9 +100,13 @@ void Stripes::advance(StripeWorker& worker, Place& place, std::vector<Warning>& 
   lock.unlock();
   std::unique_ptr<Part> part;
   const Reached reached = place.is_working ? worker.work(part) : worker.skip();
+  const Merger::Mark last = detail::ReaderAccess::state(*place.reader).merger.mark().value_or(Merger::Mark());
+  const Ending ending = {last.time_ns, last.input, last.position};
   lock.lock();
+  if (&worker == &own_ && reached != Reached::end_of_part) own_endings_.emplace_back(reached, ending);
   if (place.is_working) {
-    results_.emplace(place.stripe, Result{&place, reached, std::move(part), {}, std::exchange(warnings, {})});
+    results_.emplace(place.stripe,
+                     Result{&place, reached, std::move(part), ending, {}, std::exchange(warnings, {})});
     ++place.waiting_parts;
     has_changed_.notify_all();
   }
@@ -109,7 +120,14 @@ std::unique_ptr<Part> Stripes::take_first(std::unique_lock<std::mutex>& lock) {
   Result result = std::move(results_.extract(results_.begin()).mapped());
   if (result.failure) std::rethrow_exception(result.failure);
   --result.maker->waiting_parts;
-  if (result.reached != Reached::end_of_part) ++due_stripe_;
+  if (result.reached != Reached::end_of_part) {
+    if (own_endings_.front() != std::pair(result.reached, result.ending)) {
+      throw Error(EIO, "two threads have read different events from the same trace",
+                  "a file has changed, or could not be read for a moment", "read it again");
+    }
+    own_endings_.pop_front();
+    ++due_stripe_;
+  }
   has_ended_ = result.reached == Reached::end_of_events;
   has_changed_.notify_all();
   lock.unlock();

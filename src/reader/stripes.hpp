@@ -47,12 +47,15 @@ class Stripes {
   Stripes(const Stripes&) = delete;
   ~Stripes();
 
-  /// Null at the end. Throws what a worker has thrown.
+  /// Null at the end. Throws what a worker has thrown, and Error if the threads have read different events.
   std::unique_ptr<Part> next();
 
  private:
   using Reached = StripeWorker::Reached;
+  /// The last record of a stripe: its time, its stream and its position there.
+  using Ending = std::tuple<int64_t, size_t, uint64_t>;
   struct Place {
+    const Reader* reader = nullptr;
     uint64_t stripe = 0;
     bool is_working = false;
     bool has_ended = false;
@@ -62,6 +65,7 @@ class Stripes {
     Place* maker;
     Reached reached = Reached::end_of_events;
     std::unique_ptr<Part> part = {};
+    Ending ending = {};
     std::exception_ptr failure = {};
     std::vector<Warning> warnings = {};
   };
@@ -76,8 +80,9 @@ class Stripes {
   const MakeHelper make_helper_;
   std::mutex mutex_;
   std::condition_variable has_changed_;
-  std::deque<Place> places_{1};              ///< The calling thread's, and then each helper's.
-  std::multimap<uint64_t, Result> results_;  ///< By stripe.
+  std::deque<Place> places_{1};                         ///< The calling thread's, and then each helper's.
+  std::multimap<uint64_t, Result> results_;             ///< By stripe.
+  std::deque<std::pair<Reached, Ending>> own_endings_;  ///< From the due stripe on.
   uint64_t unclaimed_stripe_ = 0, due_stripe_ = 0;
   bool has_ended_ = false;
   std::vector<std::jthread> helpers_;  ///< Declared last, since they use the other members.

@@ -92,8 +92,10 @@ void History::drop_frames_beyond(uint64_t count) {
 uint64_t History::write(LogWriter& log, const TracedCall& call, uint64_t count) {
   drop_frames_beyond(count);
   if (instructions_ > count) {
-    log.frames().write(
-        FrameCutter(log, call, std::move(frames_.front())).cut(static_cast<uint32_t>(instructions_ - count)));
+    // Cutting adds to the tables, which frames() then writes.
+    FrameCutter cutter(log, call, std::move(frames_.front()));
+    const PathFrame& rest = cutter.cut(static_cast<uint32_t>(instructions_ - count));
+    log.frames().write(rest);
     frames_.pop_front();
   }
   for (const PathFrame& frame : frames_) log.frames().write(frame);

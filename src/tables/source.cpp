@@ -1,7 +1,6 @@
 #include "tables/source.hpp"
 
 #include "base/error.hpp"
-#include "base/names.hpp"
 #include "model/meaning.hpp"
 #include "reader/clocks.hpp"
 
@@ -31,11 +30,7 @@ Source::Source(Reader& reader, Options options)
 }
 
 bool Source::selects(const EventType& type) const {
-  const auto matches = [&](const std::string& pattern) {
-    return type.name == pattern || event_matches(pattern, type.name);
-  };
-  return (selection_.events.empty() || std::ranges::any_of(selection_.events, matches)) &&
-         (!options_.selects || options_.selects(type));
+  return selection_.has_type(type) && (!options_.selects || options_.selects(type));
 }
 
 std::vector<Source::Group> Source::groups() const {

@@ -89,6 +89,12 @@ def test_losses_damage_and_missing_programs_are_each_reported_once():
     check_report("--format", "jsonl", "--losses")
 
 
+@pytest.mark.unsanitized
+def test_a_low_limit_on_descriptors_loses_nothing():
+    record(12_000, "--blocking")
+    assert run("prlimit", "--nofile=4", WEFT, "report", "--strict").stdout.count("\n") == 36_000
+
+
 def test_a_reader_of_the_text_can_leave_early():
     record(12_000, "--blocking")
     with subprocess.Popen([WEFT, "report"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

@@ -209,3 +209,4 @@ def test_a_call_that_is_both_raw_and_named_counts_once(order):
     path = save("x.txt", "".join(f" cat-100 [000] ..... 10.{n:06}: {line}\n" for n, line in lines))
     calls = query("select name, duration_ns from syscalls", path)
     assert [tuple(call.values()) for call in calls] == [("close", 2000), ("syscall_39", 1000)] * 2
+    assert weft("report", path, "-e", "sys_enter*").stdout.count("syscall_39(") == 2

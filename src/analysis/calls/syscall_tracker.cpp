@@ -7,6 +7,7 @@
 
 #include "model/addresses.hpp"
 #include "model/environment.hpp"
+#include "reader/selection.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -89,11 +90,16 @@ bool marks_omission(const EventType& type) {
 
 SyscallTracker::SyscallTracker(const Reader& reader) : reader_(reader) {
   for (const TraceInfo& trace : reader.traces()) machines_.push_back(architecture_of(trace));
-  const auto has = [&](model::Role role) {
-    return std::ranges::any_of(reader.event_types(),
-                               [&](const EventType* type) { return model::role_of(*type) == role; });
-  };
-  has_every_edge_ = has(model::Role::syscall_entry) && has(model::Role::syscall_exit);
+  const reader::Selection selection = reader::selection_of(reader);
+  for (size_t trace = 0; trace < machines_.size(); ++trace) {
+    const auto keeps = [&](model::Role role) {
+      return std::ranges::any_of(reader.event_types(), [&](const EventType* type) {
+        return type->trace == trace && model::role_of(*type) == role && selection.has_type(*type) &&
+               !selection.filters_type(*type);
+      });
+    };
+    has_every_edge_.push_back(keeps(model::Role::syscall_entry) && keeps(model::Role::syscall_exit));
+  }
 }
 
 SyscallKind SyscallTracker::make_kind(std::string name, size_t trace) const {
@@ -133,7 +139,8 @@ bool SyscallTracker::repeats(ThreadCalls& thread, bool is_entry, bool is_raw,
   bool& has_own = is_raw ? thread.has_raw : thread.has_named;
   bool& has_other = is_raw ? thread.has_named : thread.has_raw;
   // In text, a named call has no number. But where every edge is recorded, two of a kind in a row are one.
-  const bool is_same_call = number && thread.number ? number == thread.number : has_every_edge_;
+  const bool is_same_call =
+      number && thread.number ? number == thread.number : has_every_edge_[thread.call.trace];
   const bool is_same = thread.is_open == is_entry && has_other && !has_own && is_same_call;
   has_own = true;
   has_other = is_same;

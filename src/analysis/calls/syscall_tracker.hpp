@@ -131,8 +131,8 @@ class SyscallTracker {
   IdMap<SyscallKind> named_kinds_;      ///< By EventType::index.
   IdMap<SyscallKind> raw_kinds_;
   IdMap<ThreadCalls> threads_;
-  IdMap<RunningThread> running_;  ///< By CPU.
-  bool has_every_edge_ = false;   ///< As raw entries and exits.
+  IdMap<RunningThread> running_;      ///< By CPU.
+  std::vector<bool> has_every_edge_;  ///< By trace: whether all raw entries and exits are selected.
   size_t next_pruning_ = 1 << 14;
 };
 

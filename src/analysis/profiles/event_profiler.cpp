@@ -160,8 +160,8 @@ void EventProfiler::count(const Event& event, StackCounter::Node node) {
   const Source& source = sources_[event.type().index];
   if (source.in_kernel != nullptr && event.value(*source.in_kernel).bits() != 0)
     node = counter_.below(node, "[kernel]");
-  if (node >= first_ns_.size()) first_ns_.resize(node + 1, INT64_MAX);
-  first_ns_[node] = std::min(first_ns_[node], event.time_ns());
+  if (node >= first_.size()) first_.resize(node + 1, StackCounter::never);
+  first_[node] = std::min(first_[node], {event.time_ns(), event.record().cpu, event.record().position});
 
   if (source.weight == nullptr) return counter_.count(node, 1);
   const Value weight = event.value(*source.weight);
@@ -170,7 +170,7 @@ void EventProfiler::count(const Event& event, StackCounter::Node node) {
 }
 
 Profile EventProfiler::finish() && {
-  counter_.order_by_time(std::move(first_ns_));
+  counter_.order_by_time(std::move(first_));
   Profile profile = std::move(counter_).finish();
   profile.weight_field = request_.weight_field;
   profile.counter = counter_name_;

@@ -52,7 +52,7 @@ class EventProfiler {
   std::vector<Worker> workers_;
   std::mutex mutex_;  ///< For what follows, the symbolizer, and the names of threads.
   StackCounter counter_;
-  std::vector<int64_t> first_ns_;  ///< By node.
+  std::vector<StackCounter::Moment> first_;  ///< By node.
 };
 
 /// The profile of all that the reader has selected. It changes the selection. The symbolizer is used on other

@@ -118,16 +118,16 @@ uint32_t StackCounter::function_named(std::string name, std::string_view module,
   return entry->second;
 }
 
-void StackCounter::order_by_time(std::vector<int64_t> first_ns) {
+void StackCounter::order_by_time(std::vector<Moment> first) {
   const std::vector<Profile::Node> nodes = std::move(profile_.tree);
   std::vector<Profile::Function> functions = std::move(profile_.functions);
-  first_ns.resize(nodes.size(), INT64_MAX);
+  first.resize(nodes.size(), never);
   for (size_t index = nodes.size() - 1; index != 0; --index)
-    first_ns[nodes[index].parent] = std::min(first_ns[nodes[index].parent], first_ns[index]);
-  // Of equal times, a parent stays before its child.
+    first[nodes[index].parent] = std::min(first[nodes[index].parent], first[index]);
+  // Of equal moments, a parent stays before its child.
   std::vector<Node> order(nodes.size());
   std::iota(order.begin(), order.end(), root);
-  std::ranges::sort(order, {}, [&](Node node) { return std::pair(first_ns[node], node); });
+  std::ranges::sort(order, {}, [&](Node node) { return std::pair(first[node], node); });
 
   std::vector<Node> new_node(nodes.size());
   std::vector<std::optional<uint32_t>> new_function(functions.size());

@@ -29,6 +29,9 @@ class StackCounter {
   /// An index into Profile::tree, which stands for a chain of calls.
   using Node = uint32_t;
   static constexpr Node root = 0;
+  /// Orders events: by time, then CPU, then position in the stream.
+  using Moment = std::tuple<int64_t, int32_t, uint64_t>;
+  static constexpr Moment never = {INT64_MAX, INT32_MAX, UINT64_MAX};
 
   /// The symbolizer must outlive this.
   StackCounter(Symbolizer& symbolizer, Profile::Subject subject, const StackRequest& request);
@@ -59,8 +62,8 @@ class StackCounter {
     return symbolizer_.mapping_changes(event.trace(), event.pid().value_or(0), event.time_ns());
   }
   /// Numbers the nodes and functions as if the stacks had come in time order, since their numbers break ties.
-  /// `first_ns` is by node, and INT64_MAX where nothing was counted. Only finish() may follow.
-  void order_by_time(std::vector<int64_t> first_ns);
+  /// `first` is by node, and `never` where nothing was counted. Only finish() may follow.
+  void order_by_time(std::vector<Moment> first);
 
   /// Nodes at or below which nothing was counted are left out.
   Profile finish() &&;

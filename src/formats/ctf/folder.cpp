@@ -16,6 +16,7 @@
 #include "formats/known_events/known_events.hpp"
 #include "formats/side_files/check.hpp"
 #include "model/stopped.hpp"
+#include "model/stream_name.hpp"
 
 namespace weft::ctf {
 namespace {
@@ -87,14 +88,6 @@ bool is_marked_complete(const std::string& folder) {
   return ::access((folder + "/weft/complete").c_str(), F_OK) == 0;
 }
 
-StreamName parse_stream_name(std::string_view path) {
-  std::string_view name = path.substr(path.rfind('/') + 1);
-  name = name.substr(0, name.find_last_not_of("0123456789_") + 1);
-  constexpr std::string_view kinds[] = {"_cpu", "_busy", "_late", "_lost"};
-  if (std::ranges::none_of(kinds, [&](std::string_view kind) { return name.ends_with(kind); })) return {};
-  return {name.substr(0, name.rfind('_')), name.ends_with("_lost")};
-}
-
 SourceList::SourceList(const std::string& folder) {
   std::istringstream lines(read_small_side_file(folder, "sources"));
   // A line that is cut short or damaged would hide events.
@@ -109,7 +102,7 @@ SourceList::SourceList(const std::string& folder) {
 }
 
 const std::vector<uint64_t>* SourceList::find(std::string_view path) const {
-  const StreamName name = parse_stream_name(path);
+  const model::StreamName name = model::parse_stream_name(path);
   if (name.source.empty() || name.holds_losses) return nullptr;
   const auto found = ids_by_source_.find(name.source);
   return found != ids_by_source_.end() ? &found->second : nullptr;

@@ -23,13 +23,6 @@ std::string read_small_side_file(const std::string& folder, std::string_view nam
 /// Whether the recording of a weft trace ended properly.
 bool is_marked_complete(const std::string& folder);
 
-/// What the name of one of the recorder's stream files says.
-struct StreamName {
-  std::string_view source;  ///< Empty if the recorder gives no such name.
-  bool holds_losses = false;
-};
-StreamName parse_stream_name(std::string_view path);
-
 /// Which kinds of event the recorder may have put in each of a trace's streams.
 class SourceList {
  public:

@@ -8,6 +8,7 @@
 #include "base/file_manager_metadata.hpp"
 #include "formats/ctf/folder.hpp"
 #include "formats/known_events/known_events.hpp"
+#include "model/stream_name.hpp"
 
 namespace weft::ctf {
 namespace {
@@ -65,8 +66,7 @@ bool is_unlike_a_stream(const FileHead& file, const std::set<std::string_view>& 
 
 /// "user_cpu0", "user_lost1_12", "events00_cpu03".
 bool is_weft_stream_name(std::string_view name) {
-  return !parse_stream_name(name).source.empty() &&
-         std::isdigit(static_cast<unsigned char>(name.back())) != 0;
+  return !model::parse_stream_name(name).source.empty() && name.back() != '_';
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "formats/ctf/lttng_code.hpp"
 #include "formats/known_events/known_events.hpp"
 #include "formats/side_files/side_files.hpp"
+#include "model/stream_name.hpp"
 
 namespace weft::ctf {
 namespace {
@@ -81,7 +82,7 @@ void Trace::add_streams(std::vector<std::unique_ptr<Source>> sources, BufferSize
     model::Stream& stream = *streams.back();
     stream.cpu = cpu;
     if (!is_recorded) continue;
-    const StreamName name = parse_stream_name(stream.path);
+    const model::StreamName name = model::parse_stream_name(stream.path);
     stream.source = name.source;
     stream.holds_only_losses = name.holds_losses;
   }

@@ -1,5 +1,7 @@
 #include "present/events/striped_printing.hpp"
 
+#include <set>
+
 #include "reader/selection.hpp"
 #include "reader/stripes.hpp"
 
@@ -14,16 +16,27 @@ struct TextPart : reader::Part {
   Output text;
 };
 
-SymbolOptions with_warnings_to(Reader& reader, SymbolOptions options) {
-  options.on_warning = [&reader](const Warning& warning) { reader::add_warning(reader, warning, 0); };
-  return options;
-}
+/// Passes on each warning once, whichever threads' symbolizers give it.
+class SymbolWarnings {
+ public:
+  explicit SymbolWarnings(std::function<void(const Warning&)> pass_on) : pass_on_(std::move(pass_on)) {}
+
+  void operator()(const Warning& warning) {
+    const std::lock_guard lock(mutex_);
+    if (pass_on_ && given_.emplace(warning.path, warning.message).second) pass_on_(warning);
+  }
+
+ private:
+  std::function<void(const Warning&)> pass_on_;
+  std::mutex mutex_;
+  std::set<std::pair<std::string, std::string>> given_;
+};
 
 class PrintingWorker : public reader::StripeWorker {
  public:
   PrintingWorker(Reader& reader, const PrintingPlan& plan)
       : reader_(reader),
-        symbolizer_(reader, with_warnings_to(reader, plan.symbols)),
+        symbolizer_(reader, plan.symbols),
         printer_(plan.make_printer(reader, symbolizer_, text_)),
         heading_(text_.view()) {
     text_.truncate(0);
@@ -84,7 +97,9 @@ class PrintingWorker : public reader::StripeWorker {
 
 }  // namespace
 
-uint64_t print_in_stripes(Reader& reader, const PrintingPlan& plan, Output& output) {
+uint64_t print_in_stripes(Reader& reader, PrintingPlan plan, Output& output) {
+  SymbolWarnings warnings(plan.symbols.on_warning);
+  plan.symbols.on_warning = std::ref(warnings);
   const reader::Selection selection = reader::selection_of(reader);
   PrintingWorker own(reader, plan);
   output.put(own.heading());

@@ -15,7 +15,7 @@ struct PrintingPlan {
 };
 
 /// Prints all that the reader has selected, on several cores, and returns how many events that was. The
-/// symbolizer's warnings become the reader's.
-uint64_t print_in_stripes(Reader& reader, const PrintingPlan& plan, Output& output);
+/// symbolizer's warnings come on any thread, though on one at a time.
+uint64_t print_in_stripes(Reader& reader, PrintingPlan plan, Output& output);
 
 }  // namespace weft::present
