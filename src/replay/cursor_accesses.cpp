@@ -52,7 +52,7 @@ void Cursor::add_accesses(const AccessSite& site, const uint64_t* words, uint64_
   if (site.kind == AccessSite::Kind::clock) return;
   value = words[site.value] + site.constant + (site.form == Form::plain ? words[site.other] : 0);
   const auto* const bytes = reinterpret_cast<const uint8_t*>(site.size <= 8 ? &value : words + site.value);
-  const auto add = [&](size_t offset, size_t size) {
+  const auto add = [&](size_t offset, size_t size) __attribute__((always_inline)) {
     MemoryAccess& access = accesses_.emplace_back();
     access.kind = site.kind == AccessSite::Kind::read ? MemoryAccess::Kind::read : MemoryAccess::Kind::write;
     access.instruction = site.instruction;

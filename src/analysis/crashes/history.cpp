@@ -66,7 +66,7 @@ Point History::point_at(uint32_t thread, uint64_t index) {
   return point;
 }
 
-std::shared_ptr<const Window> History::open_window(FrameKey key) const {
+std::shared_ptr<Window> History::open_window(FrameKey key) const {
   const auto found = std::ranges::find_if(windows_, [&](const auto& entry) { return entry.first == key; });
   return found != windows_.end() ? found->second : nullptr;
 }
@@ -74,17 +74,20 @@ std::shared_ptr<const Window> History::open_window(FrameKey key) const {
 std::shared_ptr<const Window> History::window_of(Point point) {
   const FrameKey key = {point.thread, point.frame};
   if (!windows_.empty() && windows_.front().first == key) return windows_.front().second;
-  std::shared_ptr<const Window> window = open_window(key);
+  std::shared_ptr<Window> window = open_window(key);
   if (!window) {
     reader::BatchHook::call();
-    window = std::make_shared<Window>(log_, call_of(point), point.frame);
+    window = std::make_shared<Window>(log_, call_of(point), point.frame,
+                                      std::exchange(spare_window_, nullptr).get());
   }
   size_t steps = window->steps.size(), count = 0;
   windows_.remove_if([&](const auto& entry) {
     if (entry.first == key) return true;
     steps += entry.second->steps.size() + entry.second->values.size() / 64;
     ++count;
-    return count > 1 && (steps > max_open_steps || count == max_open_windows);
+    const bool is_closed = count > 1 && (steps > max_open_steps || count == max_open_windows);
+    if (is_closed && entry.second.use_count() == 1) spare_window_ = entry.second;
+    return is_closed;
   });
   windows_.emplace_front(key, window);
   return window;

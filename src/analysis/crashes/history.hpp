@@ -106,14 +106,15 @@ class History {
  private:
   using FrameKey = std::pair<uint32_t, uint32_t>;
 
-  std::shared_ptr<const Window> open_window(FrameKey key) const;
+  std::shared_ptr<Window> open_window(FrameKey key) const;
   bool may_write(Point frame, uint64_t address, uint64_t size);
   int64_t first_reading_after(Point point);
 
   replay::Log& log_;
   const replay::Code& code_;
   std::vector<const TracedCall*> threads_;
-  std::list<std::pair<FrameKey, std::shared_ptr<const Window>>> windows_;  ///< The latest used first.
+  std::list<std::pair<FrameKey, std::shared_ptr<Window>>> windows_;  ///< The latest used first.
+  std::shared_ptr<Window> spare_window_;
   /// By block: what each instruction writes, and then what all do. Empty until it is needed.
   std::vector<std::vector<x86::RegisterSet>> written_;
   std::map<std::tuple<FrameKey, uint64_t, uint64_t>, bool> writes_;

@@ -22,7 +22,14 @@ std::optional<Window::Step::Kind> Window::kind_at(const replay::Cursor& cursor) 
   }
 }
 
-Window::Window(replay::Log& log, const TracedCall& call, size_t frame) {
+Window::Window(replay::Log& log, const TracedCall& call, size_t frame, Window* spare) {
+  if (spare != nullptr) {
+    (steps = std::move(spare->steps)).clear();
+    (accesses = std::move(spare->accesses)).clear();
+    (values = std::move(spare->values)).clear();
+    (activations = std::move(spare->activations)).resize(1);
+    activations[0] = {};
+  }
   const replay::Code& code = log.code();
   const replay::FrameHeader& header = log.path_of(call)[frame].header;
   replay::Cursor cursor(log, call, replay::Cursor::OneFrame{frame});
@@ -32,7 +39,9 @@ Window::Window(replay::Log& log, const TracedCall& call, size_t frame) {
   const size_t expected = std::min<size_t>(header.instructions, 1 << 22);
   steps.reserve(expected / 3);
   accesses.reserve(expected / 2);
-  values.reserve(expected * 4);
+  std::vector<uint64_t> function_addresses;
+  function_addresses.reserve(code.functions.size());
+  for (const replay::Function& function : code.functions) function_addresses.push_back(function.address);
   replay::Callers callers;
   std::vector<uint32_t> chain = {0};
   bool may_differ = false;
@@ -46,7 +55,7 @@ Window::Window(replay::Log& log, const TracedCall& call, size_t frame) {
     }
     const uint32_t activation = chain.back();
     follow_callers(callers.sites(), std::exchange(may_differ, false), chain);
-    if (at.block() != nullptr && at.block()->address == code.function_of(*at.block()).address)
+    if (at.block() != nullptr && at.block()->address == function_addresses[at.block()->function])
       enter_function(code, chain.back() == activation ? previous : nullptr, *at.block(), chain.back());
     previous = kind == Step::Kind::block ? at.block() : nullptr;
     return kind;
@@ -71,15 +80,17 @@ Window::Window(replay::Log& log, const TracedCall& call, size_t frame) {
     }
     if (const std::optional<Fault> fault = kind == Step::Kind::fault ? cursor.fault() : std::nullopt)
       faults.emplace_back(steps.size(), *fault);
-    steps.push_back({.block = cursor.block(),
-                     .index = static_cast<uint32_t>(cursor.index() - first_index),
-                     .first_access = static_cast<uint32_t>(accesses.size()),
-                     .activation = chain.back(),
-                     .depth = cursor.depth(),
-                     .reading = static_cast<uint32_t>(times_ns.size() - 1),
-                     .kind = *kind,
-                     .is_short_gap = kind == Step::Kind::gap &&
-                                     cursor.operands()[0] == static_cast<uint32_t>(replay::GapReason::vdso)});
+    // A copy of a temporary would wait for the stores of its parts.
+    Step& step = steps.emplace_back();
+    step.block = cursor.block();
+    step.index = static_cast<uint32_t>(cursor.index() - first_index);
+    step.first_access = static_cast<uint32_t>(accesses.size());
+    step.activation = chain.back();
+    step.depth = cursor.depth();
+    step.reading = static_cast<uint32_t>(times_ns.size() - 1);
+    step.kind = *kind;
+    step.is_short_gap =
+        kind == Step::Kind::gap && cursor.operands()[0] == static_cast<uint32_t>(replay::GapReason::vdso);
     add_accesses(cursor.accesses());
   }
   steps.push_back({.index = header.instructions,
@@ -123,9 +134,17 @@ void Window::enter_function(const replay::Code& code, const replay::Block* jump,
 void Window::add_accesses(std::span<const MemoryAccess> added) {
   for (const MemoryAccess& access : added) {
     const bool has_value = access.value.size() == access.size && values.size() + access.size < none;
-    accesses.push_back({access.address, access.size, has_value ? static_cast<uint32_t>(values.size()) : none,
-                        access.instruction, access.kind == MemoryAccess::Kind::write, access.is_by_kernel});
-    if (has_value) values.insert(values.end(), access.value.begin(), access.value.end());
+    accesses.emplace_back() = {access.address,
+                               access.size,
+                               has_value ? static_cast<uint32_t>(values.size()) : none,
+                               access.instruction,
+                               access.kind == MemoryAccess::Kind::write,
+                               access.is_by_kernel};
+    if (!has_value) continue;
+    uint8_t* const to = values.make_room(access.size);
+    access.size == sizeof(uint64_t) ? std::memcpy(to, access.value.data(), sizeof(uint64_t))
+                                    : std::memcpy(to, access.value.data(), access.size);
+    values.grow(access.size);
   }
 }
 

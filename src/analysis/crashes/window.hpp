@@ -3,6 +3,7 @@
 // One path frame of an instruction log, spelt out so that it can be walked in either direction.
 
 #include "replay/callers.hpp"
+#include "replay/path_frame.hpp"
 
 namespace weft::analysis::crashes {
 
@@ -44,7 +45,9 @@ struct Window {
     const replay::Block* jump = nullptr;
   };
 
-  Window(replay::Log& log, const TracedCall& call, size_t frame);
+  /// It takes over the memory of `spare`, if that is given. Faulting in its own would take a third of the
+  /// time.
+  Window(replay::Log& log, const TracedCall& call, size_t frame, Window* spare);
 
   /// Empty for a marker that the analysis has no use for.
   static std::optional<Step::Kind> kind_at(const replay::Cursor& cursor);
@@ -55,7 +58,7 @@ struct Window {
   uint64_t first_index = 0;
   std::vector<Step> steps;  ///< The last is of the kind `end`.
   std::vector<Access> accesses;
-  std::vector<uint8_t> values;
+  replay::Buffer<uint8_t> values;
   std::vector<Activation> activations = {{}};
   std::vector<int64_t> times_ns;
   std::vector<std::pair<uint32_t, Fault>> faults;  ///< By step.
