@@ -96,7 +96,7 @@ class OwnThread {
     const auto find = [&] { return find_own_rule(module_, address); };
     if (module_.identity == 0) [[unlikely]]
       return word_of(find());
-    return rules.get(address ^ salt_, find);
+    return rules.get_caller(callee_, address ^ salt_, find);
   }
 
   bool read(uint64_t address, uint64_t& word) {
@@ -155,6 +155,7 @@ class OwnThread {
   uint64_t first_sp_;  ///< 0 once the first frame has been added.
   OwnModule module_;
   uint64_t salt_ = 0;
+  size_t callee_ = 0;
   char* record_;
   char* next_frame_;
   char* frames_end_;

@@ -15,9 +15,7 @@ class RuleCache {
  public:
   template <class Find>
   [[gnu::always_inline]] RuleWord get(uint64_t key, Find find) {
-    // Calls lie close together, so the low bits tell them apart well enough, and this is on the critical
-    // path.
-    const size_t index = (key ^ key >> index_bits) & ((size_t{1} << index_bits) - 1);
+    const size_t index = index_of(key);
     Entry& first = entries_[index];
     Entry& second = entries_[index ^ 1];
     uint64_t bits = 0;
@@ -30,6 +28,21 @@ class RuleCache {
     return RuleWord{bits};
   }
 
+  /// The same for the frames of one stack in turn; `callee` starts as 0. Each frame's place depends on the
+  /// rule before, so a walk is one long chain of loads. An entry therefore notes where its first caller's is,
+  /// and the CPU goes on with that while it checks the guess.
+  template <class Find>
+  [[gnu::always_inline]] RuleWord get_caller(size_t& callee, uint64_t key, Find find) {
+    uint16_t& guess = callers_[callee];
+    callee = __atomic_load_n(&guess, __ATOMIC_RELAXED);
+    if (uint64_t bits = 0; holds(entries_[callee], key, bits)) [[likely]]
+      return RuleWord{bits};
+    // Threads that took turns at changing it would slow one another.
+    if (callee == 0) __atomic_store_n(&guess, static_cast<uint16_t>(index_of(key)), __ATOMIC_RELAXED);
+    callee = index_of(key);
+    return get(key, find);
+  }
+
  private:
   struct alignas(16) Entry {
     uint64_t check;
@@ -37,6 +50,8 @@ class RuleCache {
   };
   static constexpr uint64_t mixer = 0x9e3779b97f4a7c15;
 
+  /// Calls lie close together, so the low bits tell them apart well enough.
+  static size_t index_of(uint64_t key) { return (key ^ key >> index_bits) & ((size_t{1} << index_bits) - 1); }
   static bool holds(const Entry& entry, uint64_t key, uint64_t& bits) {
     bits = __atomic_load_n(&entry.bits, __ATOMIC_RELAXED);
     return (__atomic_load_n(&entry.check, __ATOMIC_RELAXED) ^ bits * mixer) == key;
@@ -47,6 +62,7 @@ class RuleCache {
   }
 
   Entry entries_[size_t{1} << index_bits];
+  uint16_t callers_[size_t{1} << index_bits];
 };
 
 }  // namespace weft::unwind
