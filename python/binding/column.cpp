@@ -52,6 +52,29 @@ void Column::put_object(size_t row, Object object) {
   put_word(row, objects.size());
 }
 
+void Column::put_array(size_t first_row, const ArrowArray& array) {
+  const auto bit = [&](size_t buffer, size_t index) {
+    return static_cast<const uint8_t*>(array.buffers[buffer])[index / 8] >> index % 8 & 1;
+  };
+  const auto put_each = [&](const auto& put_one) {
+    for (size_t index = 0; index < static_cast<size_t>(array.length); ++index) {
+      if (array.null_count == 0 || bit(0, index) != 0) put_one(first_row + index, index);
+    }
+  };
+  if (form == tables::Form::text) {
+    const auto* const ends = static_cast<const int32_t*>(array.buffers[1]);
+    const auto* const bytes = static_cast<const char*>(array.buffers[2]);
+    put_each(
+        [&](size_t row, size_t index) { put_text(row, {bytes + ends[index], bytes + ends[index + 1]}); });
+  } else if (form == tables::Form::boolean) {
+    put_each([&](size_t row, size_t index) { put_word(row, bit(1, index)); });
+  } else {
+    put_each([&](size_t row, size_t index) {
+      put_word(row, static_cast<const uint64_t*>(array.buffers[1])[index]);
+    });
+  }
+}
+
 void Column::put_compound(size_t row, const Value& value) {
   value.kind() == Kind::string ? put_text(row, value.text()) : put_object(row, convert(value));
 }

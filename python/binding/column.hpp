@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include <weft/arrow.h>
+
 #include "tables/table.hpp"
 
 namespace weft::python {
@@ -57,6 +59,8 @@ class Column {
   }
   void put_text(size_t row, std::string_view bytes);
   void put_object(size_t row, Object object);
+  /// The cells of a column of numbers or text, from that row on.
+  void put_array(size_t first_row, const ArrowArray& array);
   void finish(size_t row_count);
   bool has_objects() const { return form >= tables::Form::text; }
   bool is_empty() const { return next_row_ == 0; }

@@ -7,7 +7,6 @@
 #include "base/names.hpp"
 #include "reader/batch_hook.hpp"
 #include "tables/catalog.hpp"
-#include "tables/event_table.hpp"
 
 namespace weft::python {
 namespace {
@@ -83,7 +82,7 @@ struct Cursor::Open {
   tables::Options table_options() {
     return {.symbols = symbols,
             .on_loss = [this](const Loss& loss) { losses.push_back(loss); },
-            .selects = [this](const EventType& type) { return selects(type); }};
+            .selects = [this](const EventType& type) { return query.selects(type); }};
   }
 
   const Query query;
@@ -167,13 +166,7 @@ Object Cursor::next() {
 std::vector<Column> Cursor::columns(const std::optional<std::vector<std::string>>& names,
                                     const std::optional<std::string>& table) {
   return use([&](Open& open) {
-    if (table)
-      return read_table(tables::Catalog(open.reader, open.table_options()).table(*table), names,
-                        open.converter);
-    tables::Source source(open.reader, open.table_options());
-    const auto events = tables::make_event_table(source, open.selected_types(), tables::EventStyle::frames,
-                                                 &open.converter.symbolizer());
-    return read_table(*events, names, open.converter);
+    return read_table(open.reader, open.table_options(), table, names, open.converter);
   });
 }
 

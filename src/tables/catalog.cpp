@@ -21,10 +21,12 @@ std::vector<const EventType*> types_where(const Source& source, const auto& is_w
   return types;
 }
 
+std::vector<const EventType*> selected_types(const Source& source) {
+  return types_where(source, [&](const EventType& type) { return source.selects(type); });
+}
+
 std::unique_ptr<Table> make_table_of_all_events(Source& source) {
-  return make_event_table(source,
-                          types_where(source, [&](const EventType& type) { return source.selects(type); }),
-                          EventStyle::json);
+  return make_event_table(source, selected_types(source), EventStyle::json);
 }
 
 struct FixedTable {
@@ -67,6 +69,11 @@ const Table& Catalog::table(const std::string& name) {
   std::unique_ptr<Table>& made = tables_[name];
   if (!made) made = make(name);
   return *made;
+}
+
+const Table& Catalog::events_with_frames(Symbolizer* symbolizer) {
+  events_with_frames_ = make_event_table(source_, selected_types(source_), EventStyle::frames, symbolizer);
+  return *events_with_frames_;
 }
 
 std::unique_ptr<Table> Catalog::make(const std::string& name) {

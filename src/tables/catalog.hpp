@@ -18,12 +18,15 @@ class Catalog {
   /// One of those names, or else a system or a glob, for one table of all the events that it matches. Throws
   /// Error if it is neither. The table lives as long as the catalog.
   const Table& table(const std::string& name);
+  /// All the selected events, in EventStyle::frames. Cells of stacks need the symbolizer.
+  const Table& events_with_frames(Symbolizer* symbolizer);
 
  private:
   std::unique_ptr<Table> make(const std::string& name);
 
   Source source_;
   std::map<std::string, std::unique_ptr<Table>> tables_;
+  std::unique_ptr<Table> events_with_frames_;
 };
 
 }  // namespace weft::tables

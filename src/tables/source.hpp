@@ -16,7 +16,7 @@ struct Options {
   SymbolOptions symbols = {};
   /// Called for each loss that a scan passes, so several scans report one loss several times.
   std::function<void(const Loss&)> on_loss = {};
-  /// Narrows the reader's own selection of kinds of event.
+  /// Narrows the reader's own selection of kinds of event. Several threads may call it at once.
   std::function<bool(const EventType&)> selects = {};
   /// Whether `host` and `trace` are shown even though there is only one trace.
   bool shows_origin = false;

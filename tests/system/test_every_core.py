@@ -112,7 +112,7 @@ def test_a_profile_does_not_depend_on_the_cores(options):
     assert json.loads(run(*command, "--json").stdout)["total"] == total
 
 
-def test_arrow_batches_have_every_row_in_order():
+def test_arrow_and_numpy_have_every_row_in_order():
     record(70_000, "--blocking")
     script = f"""
         sys.path.append({str(SOURCE / "tests/system")!r})
@@ -121,6 +121,8 @@ def test_arrow_batches_have_every_row_in_order():
         reader = weft.open("weft.trace")
         rows = rows_of(reader.arrow("test:step", ["time_ns", "tid", "round"]))
         columns = reader.columns("test:step")
+        texts = [(event.time_ns, event["text"]) for event in reader]
+        assert texts == list(zip(columns["time_ns"].tolist(), columns["text"].tolist()))
         assert all([row[name] for row in rows] == columns[name].tolist() for name in rows[0])
         # A stream can be dropped while its threads are at work.
         capsule = reader.arrow("test:step").__arrow_c_stream__()
