@@ -322,7 +322,7 @@ struct EventPair {
 struct ExplainOptions {
   size_t top = 10;                        ///< How many of the slowest spans to explain.
   std::vector<std::string> spans = {};    ///< Patterns for the kinds of span; none for all.
-  std::string filter = {};                ///< A condition on the event that begins a span.
+  std::string filter = {};                ///< A condition on the fields of a span's two events.
   SymbolOptions symbols = {};             ///< Lines are always looked up.
   std::optional<EventPair> between = {};  ///< Its spans take the place of the trace's own.
 };

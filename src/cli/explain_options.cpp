@@ -26,7 +26,7 @@ std::vector<Option> explain_options(ExplainOptions& target, uint64_t most_spans)
        [&target, most_spans](Text text) { target.top = parse_count(text, 1, most_spans); }},
       {"--span", "GLOB", "Only these kinds of span: request, 'shop:*'; can be repeated",
        [&](Text pattern) { target.spans.push_back(pattern); }},
-      {"--filter", "EXPR", "Only the spans whose beginning matches: 'id == 57'",
+      {"--filter", "EXPR", "Only the spans whose fields match: 'id == 57'",
        [&](Text expression) {
          model::Filter::parse(expression);
          target.filter =

@@ -46,11 +46,16 @@ class Filter {
   /// decides the result.
   template <class Getter>
   bool matches(Getter&& value_of) const {
+    return decide([&](size_t index) { return comparison(index).holds(value_of(comparison(index).slot)); });
+  }
+
+  size_t comparison_count() const { return steps_.size(); }
+  const Comparison& comparison(size_t index) const { return steps_[index].comparison; }
+  /// As matches(), where `holds(index)` gives the outcome of a comparison.
+  template <class Test>
+  bool decide(Test&& holds) const {
     size_t next = 0;
-    while (next < steps_.size()) {
-      const Step& step = steps_[next];
-      next = step.next[step.comparison.holds(value_of(step.comparison.slot)) ? 1 : 0];
-    }
+    while (next < steps_.size()) next = steps_[next].next[holds(next) ? 1 : 0];
     return next == accepted;
   }
 

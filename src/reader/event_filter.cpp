@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
@@ -116,6 +117,25 @@ EventFilter::EventFilter(std::string_view expression, std::span<const EventType*
 bool EventFilter::matches(const Event& event) const {
   const std::vector<Operand>& operands = operands_[event.type().index];
   return filter_.matches([&](size_t slot) { return value_of(operands[slot], event); });
+}
+
+bool EventFilter::finds_all_names(const EventType& type) const {
+  return std::ranges::count(operands_[type.index], Operand::missing, &Operand::source) == 0;
+}
+
+void EventFilter::compare(const Event& event, Outcomes& outcomes) const {
+  outcomes.resize(filter_.comparison_count());
+  if (!applies_to(event.type())) return;
+  for (size_t index = 0; index < outcomes.size(); ++index) {
+    const model::Comparison& comparison = filter_.comparison(index);
+    const Operand& operand = operands_[event.type().index][comparison.slot];
+    if (!outcomes[index] && operand.source != Operand::missing)
+      outcomes[index] = comparison.holds(value_of(operand, event));
+  }
+}
+
+bool EventFilter::matches(const Outcomes& outcomes) const {
+  return filter_.decide([&](size_t index) { return outcomes[index].value_or(false); });
 }
 
 }  // namespace weft::reader

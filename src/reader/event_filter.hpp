@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,6 +20,15 @@ class EventFilter {
 
   bool applies_to(const EventType& type) const { return !operands_[type.index].empty(); }
   bool matches(const Event& event) const;
+
+  /// For a filter whose fields are spread over several events: whether each comparison holds, if that is
+  /// known.
+  using Outcomes = std::vector<std::optional<bool>>;
+  bool finds_all_names(const EventType& type) const;
+  /// Adds the outcomes that are not yet known, and whose fields the event has.
+  void compare(const Event& event, Outcomes& outcomes) const;
+  /// A comparison that is still unknown fails.
+  bool matches(const Outcomes& outcomes) const;
 
   /// Where a name's value is found in events of one type.
   struct Operand {

@@ -138,6 +138,16 @@ def test_redis_statuses_and_subscribers():
     ]
     assert explain()["unpaired_traffic"] == [{"reason": "stream", "port": server.port}]
 
+    def chosen(condition):
+        result = explain("--filter", condition)
+        names = sorted(span["fields"]["request"] for span in result["spans"])
+        assert counts_of(result, "redis") == dict.fromkeys(names, 1)
+        return names
+
+    assert chosen('status != "OK"') == ["LPUSH"]
+    assert chosen('status == "WRONGTYPE" || request == "SET"') == ["LPUSH", "SET"]
+    assert chosen('request ~ "*SH" && status == "OK"') == ["PUBLISH"]
+
 
 def test_memcached_with_both_protocols_and_a_stop():
     def binary(opcode, key):

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/explain/counted_spans.hpp"
+#include "analysis/explain/span_filter.hpp"
 #include "analysis/explain/unfinished_spans.hpp"
 #include "analysis/kept_detail.hpp"
 #include "analysis/read_through.hpp"
@@ -13,7 +14,6 @@
 #include "base/error.hpp"
 #include "base/names.hpp"
 #include "model/meaning.hpp"
-#include "reader/event_filter.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -165,8 +165,22 @@ class SlowestFinder {
       if (is_picked_[tracker_.kind_of(*type)] || tracker_.meaning_of(*type).name_field != nullptr)
         beginnings_.push_back(type);
     }
-    if (!options_.filter.empty())
-      filter_.emplace(options_.filter, beginnings_, reader_.event_types().size(), true);
+    if (!options_.filter.empty()) make_filter();
+  }
+
+  void make_filter() {
+    std::set<size_t> kinds;
+    for (const EventType* type : beginnings_) kinds.insert(tracker_.kind_of(*type));
+    std::vector<const EventType*> types = beginnings_;
+    for (const EventType* type : reader_.event_types()) {
+      if (tracker_.ends(*type) && !tracker_.begins(*type) && kinds.contains(tracker_.kind_of(*type)))
+        types.push_back(type);
+    }
+    filter_.emplace(options_.filter, types, reader_.event_types().size());
+  }
+
+  bool is_chosen(const Span& span, const Event* end) {
+    return span.is_marked && (!filter_ || filter_->matches(span, end));
   }
 
   void take_counts() {
@@ -227,7 +241,7 @@ class SlowestFinder {
       Span& span = tracker_.begin(event);
       if (span.kind == result_.kinds.size()) add_kind_of(span);
       span.is_marked =
-          (is_picked_[span.kind] || is_picked_[span.family]) && (!filter_ || filter_->matches(event));
+          (is_picked_[span.kind] || is_picked_[span.family]) && (!filter_ || filter_->may_match(span, event));
       span.slot = type.trace;
       if (span.is_marked && result_.kinds[span.kind].is_request) name_request(span, event);
       unpaired_count_ += is_counted(type.trace) ? 0 : 1;
@@ -251,7 +265,7 @@ class SlowestFinder {
   void see_end(const Span& span, const Event& event) {
     result_.has_spans = true;
     unpaired_count_ -= is_counted(span.slot) ? 0 : 1;
-    if (!span.is_marked) return;
+    if (!is_chosen(span, &event)) return;
     KindTotals& kind = result_.kinds[span.kind];
     kind.crosses_threads |= span.tid != span.end_tid;
     if (is_counted(span.slot) && !has_detail(span)) return;
@@ -274,7 +288,7 @@ class SlowestFinder {
   bool take_unfinished(const Span& span, bool is_kept) {
     result_.has_spans = true;
     KindTotals& kind = result_.kinds[span.kind];
-    if (!span.is_marked || (is_counted(span.slot) ? !is_kept : !kind.has_end_event)) return false;
+    if (!is_chosen(span, nullptr) || (is_counted(span.slot) ? !is_kept : !kind.has_end_event)) return false;
     kind.unfinished += !is_counted(span.slot) || kind.is_partial ? 1 : 0;
     return true;
   }
@@ -316,7 +330,7 @@ class SlowestFinder {
   std::vector<const EventType*> beginnings_;  ///< Of the picked kinds.
   std::optional<size_t> command_kind_;
   std::set<std::string> span_events_;
-  std::optional<reader::EventFilter> filter_;
+  std::optional<SpanFilter> filter_;
   SlowestHeap slowest_, slowest_cut_;
   bool is_at_end_ = false;
   uint64_t unpaired_count_ = 0;
