@@ -360,6 +360,17 @@ def snapshot_of_crash(subject, *options):
     return json.loads(weft("explain", "--json", snapshot).stdout)["crash"]
 
 
+def test_a_fault_in_a_stripped_library_is_not_put_in_its_caller():
+    Path("part.c").write_text(
+        "static int inner(int* at) { return *at; }\nint outer(int* at) { return inner(at) + 1; }\n"
+    )
+    Path("main.c").write_text("int outer(int*);\nint main(void) { return outer(0); }\n")
+    run("gcc", "-shared", "-fPIC", "-s", "part.c", "-o", "libpart.so")
+    run("gcc", "-g", "main.c", Path("libpart.so").resolve(), "-o", "main")
+    itrace("--", "./main", status=None)
+    assert re.fullmatch(r"  in libpart\.so\S*, called in outer.*", weft("explain").stdout.splitlines()[1])
+
+
 def test_a_snapshot_opens_with_the_crash(plain):
     crash = snapshot_of_crash(plain)
     assert (crash["signal"], crash["stack"], crash["origin"]) == ("SIGSEGV", [], [])
