@@ -102,6 +102,22 @@ def test_a_broken_line_costs_only_its_own_event(size):
     assert result.stdout.count("a tick") == 5 and "not a valid JSON object" in result.stderr
 
 
+def test_an_asynchronous_end_closes_the_slice_of_its_name_or_else_the_latest():
+    steps = [("b", "a", 1), ("b", "b", 1), ("b", "c", 1), ("b", "d", 2), ("e", "a", 1), ("e", "x", 1)]
+    steps += [("e", None, 1), ("e", None, 1), ("e", None, 2)]
+    trace = [
+        {"ph": phase, "cat": "net", "id": key, "ts": time, "pid": 1, "tid": 1}
+        | ({"name": name} if name else {})
+        for time, (phase, name, key) in enumerate(steps)
+    ]
+    assert set(all_spans(save("x.json", json.dumps(trace)))) == {
+        ("net:a", 0, 4000),
+        ("net:b", 1000, 6000),
+        ("net:c", 2000, 4000),
+        ("net:d", 3000, 5000),
+    }
+
+
 def test_counters_of_one_name_are_told_apart_by_their_ids():
     items = [{"ph": "C", "ts": 1, "name": "queue", "id": name, "args": {"size": 2}} for name in ("in", 7)]
     assert listed(save("x.json", json.dumps(items)), "event") == [

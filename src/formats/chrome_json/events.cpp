@@ -137,7 +137,8 @@ void Events::add(simdjson::dom::object object) {
                                   .duration_ns = microseconds_as_ns(event.duration),
                                   .id = id,
                                   .id_scope = event.scope,
-                                  .is_id_local = event.is_id_local};
+                                  .is_id_local = event.is_id_local,
+                                  .has_name = !event.name.empty()};
   if (phased.phase == 'C') return add_counters(event, phased.draft);
   if (add_profile(event, phased.draft, id)) return;
   if (simdjson::dom::object arguments; event.arguments.get(arguments) == simdjson::SUCCESS) {

@@ -84,7 +84,9 @@ uint32_t Importer::put(Entry entry, const Draft& event, int64_t tie, Fields& fie
   return name;
 }
 
-void Importer::add(const Draft& event, Fields& fields) { put(Entry::event, event, event.order, fields); }
+void Importer::add(const Draft& event, Fields& fields) {
+  put(event.pairs_by_name ? Entry::named_end : Entry::event, event, event.order, fields);
+}
 
 void Importer::add_slice(const Draft& begin, int64_t duration_ns, Fields& fields) {
   // So that slices nest, of the events at one time the ends come first, the shortest slice's and the latest
@@ -151,7 +153,9 @@ void Importer::sort_into(SortedEvents& events, SortedEvents& program_losses) {
       open.begin(track, {name, serial = next_serial_++, threads[thread].pid.value_or(0), writer});
     } else if (purpose == Purpose::span_end || purpose == Purpose::keyed_end) {
       OpenSlices::Slice slice;
-      if (!open.end(track, threads[thread].pid.value_or(0), slice)) slice = {name, next_serial_++};
+      if (!open.end(track, threads[thread].pid.value_or(0),
+                    entry == Entry::named_end ? std::optional(name) : std::nullopt, slice))
+        slice = {name, next_serial_++};
       name = slice.name;
       serial = slice.serial;
     } else if (catalogue_.is_copy(name)) {

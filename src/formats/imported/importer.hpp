@@ -32,6 +32,8 @@ struct Draft {
   uint32_t writer = kernel_writer;
   /// Orders the events of one time, where the order of adding them does not. It is not negative.
   int64_t order = 0;
+  /// Of an end: it closes the latest slice of its own name on the track, and not just the latest.
+  bool pairs_by_name = false;
 };
 
 /// Mixes the parts of a track's identity into a Draft::track.
@@ -74,7 +76,7 @@ class Importer {
   Threads threads;
 
  private:
-  enum class Entry : uint8_t { event, paired_event, loss };
+  enum class Entry : uint8_t { event, paired_event, named_end, loss };
   struct Damage {
     uint64_t first_offset, count;
   };

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/id_map.hpp"
 
 namespace weft::imported {
 
-/// In these formats an end has no name, and closes the latest slice that is open on its track. This finds
+/// In these formats an end needs no name, and closes the latest slice that is open on its track. This finds
 /// that slice, once the events are in the order of time.
 class OpenSlices {
  public:
@@ -19,8 +20,8 @@ class OpenSlices {
 
   void begin(uint64_t track, const Slice& slice);
   /// Processes can share a track's id by chance, so a slice of the end's own comes first. False if the track
-  /// has none.
-  bool end(uint64_t track, int64_t pid, Slice& slice);
+  /// has none, or none with the `name`.
+  bool end(uint64_t track, int64_t pid, std::optional<uint32_t> name, Slice& slice);
   /// Forgets a writer's slices before this serial number, as their ends may be among the events that it lost.
   void lose(uint32_t writer, uint64_t next_serial) { lost_before_[writer] = next_serial; }
 

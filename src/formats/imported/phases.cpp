@@ -22,7 +22,9 @@ void add_phased_event(Importer& importer, PhasedEvent& event, Fields& fields) {
       const bool is_begin = event.phase == 'b' || event.phase == 'S';
       draft.purpose = is_begin ? Purpose::keyed_begin : Purpose::keyed_end;
       const int64_t owner = event.is_id_local ? importer.threads[draft.thread].pid.value_or(0) : -1;
-      draft.track = track_of(track_of(track_of(owner, event.id), event.id_scope), draft.name);
+      const std::string_view category = draft.name.substr(0, draft.name.find(':'));
+      draft.track = track_of(track_of(track_of(owner, event.id), event.id_scope), category);
+      draft.pairs_by_name = !is_begin && event.has_name;
       if (is_begin) fields.add_text("id", event.id);
       break;
     }

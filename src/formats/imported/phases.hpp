@@ -12,6 +12,7 @@ struct PhasedEvent {
   std::optional<int64_t> duration_ns;
   std::string_view id, id_scope;
   bool is_id_local = false;  ///< To its process.
+  bool has_name = true;
 };
 
 /// For every phase but those of metadata and counters. Leaves `fields` empty.

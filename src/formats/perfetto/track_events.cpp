@@ -210,6 +210,7 @@ void TrackEvents::add_legacy(Decoded& event, const IncrementalState& state) {
     phased.draft.track = imported::track_of(phased.draft.thread, "thread");
   }
   phased.id = id;
+  phased.has_name = !event.name.empty();
   phased.draft.name = importer_.qualify(event.category, event.name);
   imported::add_phased_event(importer_, phased, fields_);
 }
