@@ -36,7 +36,7 @@ std::string describe_range(const MemoryRange& range) {
 }
 
 /// "strcpy, called in set_name (user.c:14)"
-std::string describe_place(const CallStack& stack) {
+std::string describe_innermost(const CallStack& stack) {
   const size_t place = stack.place.value_or(0);
   return (place != 0 ? stack.user[place - 1].function + ", called in " : "") +
          describe_frame(stack.user[place]);
@@ -47,7 +47,7 @@ std::string describe_briefly(const Execution& execution) {
   const std::vector<StackFrame>& frames = execution.stack.user;
   if (frames.empty()) return "code that the trace does not name";
   const size_t place = execution.stack.place.value_or(0);
-  std::string text = describe_place(execution.stack);
+  std::string text = describe_innermost(execution.stack);
   for (size_t index = place + 1, count = 0; index < frames.size() && count < max_brief_callers; ++index) {
     const std::string& callee = frames[index - 1].function;
     if (callee == "main" || callee.ends_with("::main") || frames[index].module != frames[place].module) break;
@@ -249,7 +249,7 @@ void put_text_crash(Output& output, const Crash& crash, bool has_stacks) {
                                                : fmt::format("Process {}", crash.pid),
                              signal_name(crash.signal), failure.empty() ? "" : ": ", failure));
   const CallStack& stack = crash.at.stack;
-  if (stack.place) printer.put(2, "in " + describe_place(stack));
+  if (stack.place) printer.put(2, "in " + describe_innermost(stack));
   printer.put_source(6, crash.at);
   if (!crash.at.instruction.empty())
     printer.put(2, fmt::format("at instruction {}: {}", crash.at.index, crash.at.instruction));
