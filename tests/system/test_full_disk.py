@@ -59,7 +59,8 @@ def test_the_recording_stops_and_the_program_runs_on(size, options, least_free):
     assert "--buffer" not in result.stderr
     assert ("--keep-free" in result.stderr) == ("--keep-free" in options)
     assert least_free <= free < size * 15 // 16
-    assert check_stopped("kept/t")["events"] > 10_000
+    # The smallest disk has an eighth left beside the reserve and the buffers, which is some 7,000 events.
+    assert check_stopped("kept/t")["events"] > min(10_000, size // 200)
     run("babeltrace2", "-o", "dummy", "kept/t")
 
 
