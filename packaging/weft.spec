@@ -12,7 +12,7 @@ Source0: weft-%{version}.tar.gz
 ExclusiveArch: x86_64 aarch64
 
 BuildRequires: gcc-c++ cmake >= 3.25 ninja-build
-BuildRequires: cmake(CLI11) cmake(fmt) cmake(nlohmann_json) cmake(pybind11) cmake(zydis)
+BuildRequires: cmake(CLI11) cmake(fmt) cmake(nlohmann_json) cmake(pybind11) cmake(tsl-robin-map) cmake(zydis)
 BuildRequires: clang protozero-devel pkgconfig(libbpf) pkgconfig(libseccomp)
 BuildRequires: pkgconfig(libarchive) pkgconfig(simdjson) pkgconfig(sqlite3)
 BuildRequires: pkgconfig(libdw) pkgconfig(libelf) pkgconfig(libzstd) pkgconfig(zlib)

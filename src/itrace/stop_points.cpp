@@ -54,7 +54,8 @@ StopPoints::StopPoint& StopPoints::add(uint64_t address) {
 void StopPoints::remove_unmapped() {
   const auto is_unmapped = [&](uint64_t address) { return space_.mapping_at(address) == nullptr; };
   std::erase_if(stop_points_, [&](const auto& entry) { return is_unmapped(entry.first); });
-  std::erase_if(examined_, is_unmapped);
+  for (auto place = examined_.begin(); place != examined_.end();)
+    place = is_unmapped(*place) ? examined_.erase(place) : std::next(place);
   pages_near_handlers_.clear();
 }
 
@@ -76,8 +77,8 @@ bool StopPoints::is_near_abort_handler(uint64_t address) {
 }
 
 bool StopPoints::needs_registers(const x86::Instruction& instruction) {
-  return instruction.stored && !examined_.contains(instruction.address) &&
-         is_near_abort_handler(instruction.address);
+  return instruction.stored && is_near_abort_handler(instruction.address) &&
+         !examined_.contains(instruction.address);
 }
 
 void StopPoints::notice(const x86::Instruction& instruction, x86::Registers& registers) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <unordered_map>
-#include <unordered_set>
 
+#include "itrace/address_map.hpp"
 #include "itrace/address_space.hpp"
 #include "itrace/x86/instruction.hpp"
 
@@ -34,7 +34,7 @@ class StopPoints {
   /// Looks for the start of a restartable sequence. Call it for every instruction before that runs. Returns
   /// whether it has added a stop point.
   bool notice(const x86::Instruction& instruction) {
-    return examine(instruction, instruction.constant, false);
+    return instruction.constant != 0 && examine(instruction, instruction.constant, false);
   }
   /// The same, for the next instruction of a stopped thread, whose registers are known.
   void notice(const x86::Instruction& instruction, x86::Registers& registers);
@@ -48,8 +48,8 @@ class StopPoints {
   AddressSpace& space_;
   std::function<void(Range)> on_new_;
   std::unordered_map<uint64_t, StopPoint> stop_points_;
-  std::unordered_set<uint64_t> examined_;
-  std::unordered_map<uint64_t, bool> pages_near_handlers_;
+  AddressSet examined_;
+  AddressMap<bool> pages_near_handlers_;
 };
 
 }  // namespace weft::itrace

@@ -29,6 +29,12 @@ bool fits(const AccessSite& site, const Block& block, uint16_t earlier_words) {
 
 }  // namespace
 
+void Block::restart(uint64_t new_address, FunctionId new_function) {
+  *this = {.address = new_address, .function = new_function, .lengths = std::move(lengths), .bytes = std::move(bytes)};
+  lengths.clear();
+  bytes.clear();
+}
+
 void Block::append(std::span<const uint8_t> instruction) {
   lengths.push_back(static_cast<uint8_t>(instruction.size()));
   bytes.insert(bytes.end(), instruction.begin(), instruction.end());

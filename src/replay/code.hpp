@@ -46,6 +46,8 @@ struct Block {
   std::vector<uint8_t> bytes;
 
   uint64_t end() const { return address + bytes.size(); }
+  /// Empties it, and keeps its memory.
+  void restart(uint64_t new_address, FunctionId new_function);
   void append(std::span<const uint8_t> instruction);
   /// The block of its first `count` instructions, which must be fewer than all.
   Block prefix(size_t count) const;

@@ -12,8 +12,9 @@ namespace {
 
 /// Deltas and times are noisy, so they take most of the compressor's time. At level 1, deltas would take a
 /// third longer and be a twentieth smaller; times would take twice as long, to save half a byte a call.
+/// A thread waits for its translations while code is compressed.
 int compression_level_of(FrameKind kind) {
-  return kind == FrameKind::deltas ? -1 : kind == FrameKind::times ? -30 : 1;
+  return kind == FrameKind::deltas || kind == FrameKind::code ? -1 : kind == FrameKind::times ? -30 : 1;
 }
 
 }  // namespace

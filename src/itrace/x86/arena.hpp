@@ -35,7 +35,7 @@ struct Slots {
 
   // A thread that reaches code without a translation asks for one here, and traps only if no answer comes
   // soon. A stop would cost several times as much as the translation.
-  uint32_t asking_site;  ///< The offset of the code that asks.
+  uint32_t asking_site;  ///< The number of the asking code's NativeState, from 1.
   /// The same, until the tracer takes the request by setting this to 0. It has a cache line of its own, since
   /// the tracer polls it.
   alignas(64) uint32_t request;

@@ -146,10 +146,10 @@ void Assembler::emit_miss() {
     prepare_trap();
     return emit({trap_opcode});
   }
-  const uint32_t site = offset_;
-  const Patch slot = emit_relative({0xc7, 0x05});  // mov dword [...], site
-  point(slot, offsetof(Slots, asking_site) - sizeof site);
-  emit_32(site);
+  const auto request = static_cast<uint32_t>(states_.size());
+  const Patch slot = emit_relative({0xc7, 0x05});  // mov dword [...], request
+  point(slot, offsetof(Slots, asking_site) - sizeof request);
+  emit_32(request);
   point(emit_relative({jump_opcode}), asking_routine_);
 }
 

@@ -61,6 +61,10 @@ class Assembler {
   uint32_t offset() const { return offset_; }
   uint32_t bytes_left() const { return Arena::size_bytes - offset_; }
   const NativeState& state_at(uint32_t offset) const;
+  /// The state of the code that has made this request. Null if none could have.
+  const NativeState* state_of_request(uint32_t request) const {
+    return request - 1 < states_.size() ? &states_[request - 1] : nullptr;
+  }
 
   const NativeState& state() const { return state_; }
   /// Sets the state for the code that is emitted next.

@@ -29,6 +29,7 @@ CodeCache::CodeCache(const Arena& arena, AddressSpace& space, StopPoints& stop_p
 
 void CodeCache::clear() {
   targets_.clear();
+  sites_ = {{}};
   pages_.clear();
   code_.clear();
   emit_timed_entry(code_);
@@ -53,9 +54,10 @@ void CodeCache::set_chain(uint16_t index, uint32_t entry) {
 }
 
 std::optional<uint32_t> CodeCache::translate(uint64_t address, bool is_requested) {
-  if (targets_[address].fragment == 0) {
+  uint32_t fragment = targets_[address].fragment;
+  if (fragment == 0) {
     make_room();
-    add_fragment(address);
+    fragment = add_fragment(address);
     std::vector<uint64_t> ahead;
     if (!is_requested) ahead = plan_.open_calls;
     for (size_t index = 0; index < std::min<size_t>(ahead.size(), max_fragments_ahead); ++index) {
@@ -67,26 +69,27 @@ std::optional<uint32_t> CodeCache::translate(uint64_t address, bool is_requested
       add_to_lookup(next);
     }
   }
-  const uint32_t fragment = targets_[address].fragment;
   return fragment != 0 ? std::optional(fragment) : std::nullopt;
 }
 
-void CodeCache::add_fragment(uint64_t address) {
+uint32_t CodeCache::add_fragment(uint64_t address) {
   plan_fragment(plan_, address, space_, stop_points_, log_, logging_, profile_, [this](uint64_t other) {
     const auto found = targets_.find(other);
     return found != targets_.end() && found->second.fragment != 0;
   });
-  if (plan_.steps.empty()) return;
+  if (plan_.steps.empty()) return 0;
   Target& target = targets_[address];
-  target.fragment = code_.offset();
-  for (const uint32_t site : target.sites) code_.link(site, target.fragment);
+  const uint32_t fragment = target.fragment = code_.offset();
+  for (uint32_t site = target.latest_site; site != 0; site = sites_[site].earlier)
+    code_.link(sites_[site].offset, fragment);
   for (const Exit& exit : emit_fragment(code_, plan_)) add_exit(exit);
   note_pages(address, plan_);
+  return fragment;
 }
 
 void CodeCache::add_exit(const Exit& exit) {
   Target& target = targets_[exit.target];
-  target.sites.push_back(exit.site);
+  sites_.push_back({exit.site, std::exchange(target.latest_site, static_cast<uint32_t>(sites_.size()))});
   if (target.fragment != 0) code_.link(exit.site, target.fragment);
 }
 
@@ -136,7 +139,8 @@ void CodeCache::invalidate(Range range) {
 void CodeCache::invalidate_fragment(uint64_t address) {
   Target& target = targets_[address];
   if (std::exchange(target.fragment, 0) == 0) return;
-  for (const uint32_t site : target.sites) code_.unlink(site);
+  for (uint32_t site = target.latest_site; site != 0; site = sites_[site].earlier)
+    code_.unlink(sites_[site].offset);
 }
 
 void CodeCache::verify() {

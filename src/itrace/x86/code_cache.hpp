@@ -1,8 +1,6 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "itrace/x86/emitter.hpp"
 
@@ -38,7 +36,7 @@ class CodeCache {
   void verify();
 
   PathProfile& profile() { return profile_; }
-  const NativeState& state_at(uint32_t offset) const { return code_.state_at(offset); }
+  const Assembler& code() const { return code_; }
 
  private:
   struct Page {
@@ -48,13 +46,19 @@ class CodeCache {
   };
   struct Target {
     uint32_t fragment = 0;
+    uint32_t latest_site = 0;  ///< An index into `sites_`, or 0.
     bool is_in_lookup = false;
-    std::vector<uint32_t> sites;
+  };
+  /// A jump to a target, in the list of all that go there.
+  struct Site {
+    uint32_t offset = 0;
+    uint32_t earlier = 0;
   };
 
   void clear();
   void make_room();
-  void add_fragment(uint64_t address);
+  /// Returns its offset, or 0 if the first instruction has to be single-stepped.
+  uint32_t add_fragment(uint64_t address);
   void add_exit(const Exit& exit);
   void note_pages(uint64_t address, const FragmentPlan& plan);
   void set_chain(uint16_t index, uint32_t entry);
@@ -68,8 +72,9 @@ class CodeCache {
   FragmentPlan plan_;  ///< The latest.
   Assembler code_;
   uint32_t refusal_ = 0;
-  std::unordered_map<uint64_t, Target> targets_;
-  std::unordered_set<uint64_t> guarded_;
+  AddressMap<Target> targets_;
+  std::vector<Site> sites_;
+  AddressSet guarded_;
   std::map<uint64_t, Page> pages_;
   std::vector<uint32_t> chains_;  ///< The tracer's own copy of the lookup table.
 };

@@ -16,7 +16,6 @@ constexpr size_t max_steps = 120;
 constexpr size_t max_switching_steps = max_steps + 40;
 constexpr size_t max_blocks = 24;
 constexpr size_t max_guesses = 6;  ///< Branches whose usual way is not known.
-constexpr size_t usual_block_bytes = 64;
 static_assert(max_switching_steps <= replay::max_block_instructions && max_blocks <= replay::max_run_blocks);
 
 class Planner {
@@ -76,9 +75,8 @@ class Planner {
   /// translated.
   bool add_block(uint64_t address) {
     const uint64_t limit = space_.mapping_at(address)->range.end;
-    replay::Block block = {.address = address, .function = function_at(address)};
-    block.lengths.reserve(usual_block_bytes);
-    block.bytes.reserve(usual_block_bytes);
+    replay::Block& block = plan_.block;
+    block.restart(address, function_at(address));
     const size_t first = plan_.steps.size();
     std::vector<replay::AccessSite> sites;
     while (plan_.steps.size() < (switch_detector_.is_switching() ? max_switching_steps : max_steps) &&

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <unordered_map>
 
+#include "itrace/address_map.hpp"
 #include "replay/log_writer.hpp"
 
 namespace weft::itrace::x86 {
@@ -32,8 +32,8 @@ class PathProfile {
   void vote(uint64_t block_end, uint64_t address);
 
   size_t sampled_runs_ = most_sampled_runs;
-  std::unordered_map<uint64_t, uint64_t> entries_;  ///< By the fragment's address.
-  std::unordered_map<uint64_t, Successor> successors_;
+  AddressMap<uint64_t> entries_;  ///< By the fragment's address.
+  AddressMap<Successor> successors_;
 };
 
 }  // namespace weft::itrace::x86

@@ -124,11 +124,10 @@ bool Translator::answer_request() {
 
 /// Returns nothing if the thread has to stop.
 std::optional<uint32_t> Translator::translate_for_request(uint32_t site) {
-  if (!arena_.holds_code(arena_.address(site)) || !invalidated_.empty() || cache_.is_full())
-    return std::nullopt;
-  const NativeState state = cache_.state_at(site);
-  const bool is_direct = state.transfer == Transfer::direct;
-  const uint64_t address = is_direct ? state.ip : arena_.slots().target;
+  const NativeState* const state = cache_.code().state_of_request(site);
+  if (state == nullptr || !invalidated_.empty() || cache_.is_full()) return std::nullopt;
+  const bool is_direct = state->transfer == Transfer::direct;
+  const uint64_t address = is_direct ? state->ip : arena_.slots().target;
   // Such a transfer may end the call.
   if (!is_direct && (watched_stack_.contains(arena_.slots().registers[rsp]) || !is_canonical(address)))
     return std::nullopt;
@@ -139,9 +138,11 @@ std::optional<uint32_t> Translator::translate_for_request(uint32_t site) {
 }
 
 NativeState Translator::state_at(uint64_t cache_ip) const {
-  const NativeState& state = cache_.state_at(static_cast<uint32_t>(cache_ip - arena_.address(0)));
-  if (!state.is_asking) return state;
-  NativeState at_site = cache_.state_at(std::max(uint32_t{arena_.slots().asking_site}, Arena::code_offset));
+  const NativeState& state = cache_.code().state_at(static_cast<uint32_t>(cache_ip - arena_.address(0)));
+  const NativeState* const asker =
+      state.is_asking ? cache_.code().state_of_request(arena_.slots().asking_site) : nullptr;
+  if (asker == nullptr) return state;
+  NativeState at_site = *asker;
   at_site.spilled |= state.spilled;
   return at_site;
 }
