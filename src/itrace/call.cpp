@@ -73,7 +73,7 @@ void Call::handle(Stop stop) {
   if (state_ == State::translated) {
     has_signal = account_for_translation(stop);
   } else if (state_ == State::stepping || state_ == State::repeating) {
-    // Single-stepping stops after each iteration of a rep instruction, so run to its end instead.
+    // A rep instruction is stepped only if a probe has hidden it.
     if (stop.is_step() && instruction_.is_repeated && registers_.ip() == instruction_.address &&
         !had_trap_flag_) {
       return run_to({instruction_.end()}, State::repeating);

@@ -112,6 +112,9 @@ void Call::step() {
                            registers_, process_.space(), [&] { return thread_.vector_registers(); });
     if (step_accesses_->is_atomic()) log_.writer().add_time(monotonic_ns());
   }
+  // Single-stepping stops after each iteration of a rep instruction, so run to its end instead.
+  if (instruction_.is_repeated && instruction_.kind == Kind::plain && !had_trap_flag_)
+    return run_to({instruction_.end()}, State::repeating);
   resume(State::stepping, Until::step);
 }
 

@@ -30,7 +30,10 @@ bool fits(const AccessSite& site, const Block& block, uint16_t earlier_words) {
 }  // namespace
 
 void Block::restart(uint64_t new_address, FunctionId new_function) {
-  *this = {.address = new_address, .function = new_function, .lengths = std::move(lengths), .bytes = std::move(bytes)};
+  *this = {.address = new_address,
+           .function = new_function,
+           .lengths = std::move(lengths),
+           .bytes = std::move(bytes)};
   lengths.clear();
   bytes.clear();
 }

@@ -27,7 +27,7 @@ struct FragmentPlan {
   bool is_mutable = false;
   bool starts_with_counter = false;  ///< Whether it logs the time before its first step.
   std::vector<uint64_t> open_calls;  ///< The return addresses of the calls that it leaves unfinished.
-  replay::Block block;  ///< The one that is being planned.
+  replay::Block block;               ///< The one that is being planned.
 };
 
 /// Overwrites `plan`, whose memory it reuses.
