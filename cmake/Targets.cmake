@@ -95,6 +95,10 @@ function(weft_layer)
   else()
     weft_sanitizers(${target})
     weft_group_sources(${target})
+    if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+      # gcc would clear a structure of a hundred bytes with `rep stos`, which takes some 30 cycles to start.
+      target_compile_options(${target} PRIVATE -mmemset-strategy=vector_loop:256:noalign,libcall:-1:noalign)
+    endif()
   endif()
 endfunction()
 

@@ -110,6 +110,7 @@ void ThreadStates::switch_in(Task& task, int32_t cpu, bool is_switch_seen) {
   task.forget_wakeup();
   task.current.stack.clear();
   task.current.waker_stack.clear();
+  task.current.loan = {};
 }
 
 void ThreadStates::switch_out(Task& task, int32_t cpu, LeaveReason reason) {
@@ -122,8 +123,7 @@ void ThreadStates::switch_out(Task& task, int32_t cpu, LeaveReason reason) {
   begin_interval(task,
                  {.state = is_preempted ? State::runnable : State::blocked,
                   .cpu = cpu,
-                  .syscall = task.syscalls.current(),
-                  .futex = task.syscalls.futex(),
+                  .is_in_call = true,
                   .is_preempted = is_preempted,
                   .is_uninterruptible = reason == LeaveReason::uninterruptible_sleep},
                  task.is_running_on(cpu));
@@ -151,7 +151,8 @@ void ThreadStates::share_stacks_at_site(Task& task) const {
                                  .stack = wait.stack,
                                  .waker_stack = wait.waker_stack};
   if (wait.stack.empty()) {
-    wait.interval.is_stack_borrowed = task.sites.lend(ended);
+    wait.loan = task.sites.lend(ended);
+    wait.interval.is_stack_borrowed = wait.loan.stack != nullptr;
   } else {
     task.sites.remember(ended);
   }

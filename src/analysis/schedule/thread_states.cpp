@@ -96,45 +96,56 @@ ThreadSyscalls ThreadStates::syscalls_of(int64_t tid) const {
 void ThreadStates::peek(int64_t tid, const OnInterval& on_interval) const {
   const Task* const found = tasks_.find(tid);
   if (found == nullptr || found->is_dead) return;
-  report(found->ended_wait, found->ended_wait.interval, found->current.interval.begin_ns, true, on_interval);
-  report(found->current, found->current.interval, now_ns_, true, on_interval);
+  Interval ended = found->ended_wait.interval, current = found->current.interval;
+  report(found->ended_wait, ended, current.begin_ns, true, on_interval);
+  report(found->current, current, now_ns_, true, on_interval);
 }
 
 /// Ends and reports the thread's current interval. The callback may peek at this same thread, so its state
 /// changes first.
-void ThreadStates::begin_interval(Task& task, Interval next, bool confirms_previous) {
+void ThreadStates::begin_interval(Task& task, const Beginning& next, bool confirms_previous) {
   // A thread can lose its CPU again before its system call has said how the wait ended.
   if (task.ended_wait.exists()) {
     report_ended_wait(task,
                       task.ended_wait.interval.is_interrupted || sends_signal(task.ended_wait.wake.syscall));
   }
-  next.thread = &task;
-  next.begin_ns = now_ns_;
-  Interval ended = std::exchange(task.current.interval, next);
+  Interval& interval = task.current.interval;
+  Interval ended = std::exchange(interval, no_interval);
+  interval.thread = &task;
+  interval.state = next.state;
+  interval.begin_ns = now_ns_;
+  interval.cpu = next.cpu;
+  if (next.is_in_call) {
+    interval.syscall = task.syscalls.current();
+    interval.futex = task.syscalls.futex();
+  }
+  interval.is_preempted = next.is_preempted;
+  interval.is_uninterruptible = next.is_uninterruptible;
   if (ended.state != State::running && !ended.is_preempted) ended.cpu = next.cpu;
   if (!task.is_dead) report(task.current, ended, now_ns_, confirms_previous, on_interval_);
 }
 
 void ThreadStates::report_ended_wait(Task& task, bool is_interrupted) {
-  task.ended_wait.interval.is_interrupted = is_interrupted;
-  report(task.ended_wait, std::exchange(task.ended_wait.interval, no_interval),
-         task.current.interval.begin_ns, true, on_interval_);
+  Interval ended = std::exchange(task.ended_wait.interval, no_interval);
+  ended.is_interrupted = is_interrupted;
+  report(task.ended_wait, ended, task.current.interval.begin_ns, true, on_interval_);
 }
 
-/// `pending` has the stacks and the wake-up of `interval`.
-void ThreadStates::report(const PendingInterval& pending, Interval interval, int64_t end_ns,
+/// `pending` has the stacks and the wake-up of `interval`, which is a copy that this changes.
+void ThreadStates::report(const PendingInterval& pending, Interval& interval, int64_t end_ns,
                           bool is_confirmed, const OnInterval& on_interval) const {
   if (interval.thread == nullptr) return;
   interval.end_ns = end_ns;
   if (interval.state == State::blocked || interval.state == State::runnable) {
-    interval.stack = pending.stack.empty() ? nullptr : &pending.stack;
+    interval.stack = pending.stack.empty() ? pending.loan.stack : &pending.stack;
     if (interval.state == State::runnable && !interval.is_preempted) {
       interval.wake = pending.wake;
-      interval.wake.stack = pending.waker_stack.empty() ? nullptr : &pending.waker_stack;
-      Interval blocked = interval;
-      blocked.state = State::blocked;
-      interval.begin_ns = blocked.end_ns = pending.woken_ns;
-      report_around_gaps(blocked, true, on_interval);
+      interval.wake.stack = pending.waker_stack.empty() ? pending.loan.waker_stack : &pending.waker_stack;
+      interval.state = State::blocked;
+      interval.end_ns = pending.woken_ns;
+      report_around_gaps(interval, true, on_interval);
+      interval.state = State::runnable;
+      interval.begin_ns = std::exchange(interval.end_ns, end_ns);
     }
   }
   report_around_gaps(interval, is_confirmed, on_interval);

@@ -98,6 +98,16 @@ class ThreadStates {
  private:
   static constexpr Interval no_interval = {.begin_ns = INT64_MIN};
 
+  /// The members of an Interval that are known as it begins. Copying a whole one that has just been filled in
+  /// would stall the CPU at every switch.
+  struct Beginning {
+    State state = State::unknown;
+    int32_t cpu = -1;
+    bool is_in_call = false;  ///< In the thread's present system call, if any.
+    bool is_preempted = false;
+    bool is_uninterruptible = false;
+  };
+
   /// An interval that has not been reported yet, with the stacks that it will point to. A wait is one of
   /// these from the switch until the thread runs again, and is reported as a blocked and a runnable interval.
   struct PendingInterval {
@@ -106,6 +116,7 @@ class ThreadStates {
     Wake wake;
     uint16_t site = 0;
     RawStack stack, waker_stack;
+    WaitSites::Loan loan;  ///< In place of those that are empty.
 
     bool exists() const { return interval.thread != nullptr; }
   };
@@ -163,8 +174,8 @@ class ThreadStates {
   uint64_t ns_since(int64_t time_ns) const { return static_cast<uint64_t>(now_ns_) - time_ns; }
 
   // thread_states.cpp
-  void begin_interval(Task& task, Interval next, bool confirms_previous);
-  void report(const PendingInterval& pending, Interval interval, int64_t end_ns, bool is_confirmed,
+  void begin_interval(Task& task, const Beginning& next, bool confirms_previous);
+  void report(const PendingInterval& pending, Interval& interval, int64_t end_ns, bool is_confirmed,
               const OnInterval& on_interval) const;
   void report_around_gaps(const Interval& interval, bool is_confirmed, const OnInterval& on_interval) const;
   void report_around_omitted(const Interval& interval, bool is_confirmed,

@@ -30,7 +30,7 @@ void WaitSites::remember(const Wait& wait) {
   sample->waker_stack = wait.waker_stack;
 }
 
-bool WaitSites::lend(const Wait& wait) const {
+WaitSites::Loan WaitSites::lend(const Wait& wait) const {
   const auto is_recent = [&](const Sample& each) {
     return each.time_ns <= wait.end_ns && distance_ns(each.time_ns, wait.end_ns) < sample_lifetime_ns;
   };
@@ -39,18 +39,15 @@ bool WaitSites::lend(const Wait& wait) const {
     return std::tuple(each.site == wait.site, is_recent(each), each.futex == wait.futex, each.time_ns);
   };
   const auto sample = std::ranges::max_element(samples_, {}, rank);
-  if (sample == samples_.end() || sample->site != wait.site) return false;
+  if (sample == samples_.end() || sample->site != wait.site) return {};
   const bool is_sampled =
       distance_ns(wait.begin_ns, wait.end_ns) < shortest_long_wait_ns && is_recent(*sample);
-  if (!is_sampled && (sample->has_varied || sample->count < 2 || sample->futex != wait.futex)) return false;
-  wait.stack = sample->stack;
+  if (!is_sampled && (sample->has_varied || sample->count < 2 || sample->futex != wait.futex)) return {};
   const bool has_same_waker = wait.wake.by == sample->wake.by &&
                               (wait.wake.by == Wake::interrupt || wait.wake.tid == sample->wake.tid);
-  if (is_sampled && has_same_waker && wait.waker_stack.empty()) {
-    wait.waker_stack = sample->waker_stack;
-    wait.wake.syscall = sample->wake.syscall;
-  }
-  return true;
+  if (!is_sampled || !has_same_waker || !wait.waker_stack.empty()) return {&sample->stack};
+  wait.wake.syscall = sample->wake.syscall;
+  return {&sample->stack, sample->waker_stack.empty() ? nullptr : &sample->waker_stack};
 }
 
 }  // namespace weft::analysis

@@ -20,12 +20,16 @@ class WaitSites {
     uint64_t futex;
     int64_t begin_ns, end_ns;
     Wake& wake;
-    RawStack &stack, &waker_stack;
+    const RawStack &stack, &waker_stack;
+  };
+  /// Either may be null. They last until the next remember().
+  struct Loan {
+    const RawStack *stack = nullptr, *waker_stack = nullptr;
   };
 
   void remember(const Wait& wait);
-  /// Fills in the wait's stack, and that of its waker if it is the same one. Returns whether it could.
-  bool lend(const Wait& wait) const;
+  /// A stack for the wait, and one for its waker if that is the same one.
+  Loan lend(const Wait& wait) const;
 
  private:
   struct Sample {

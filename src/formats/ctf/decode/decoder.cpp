@@ -87,6 +87,11 @@ bool Decoder::run(std::span<const Node> nodes, Value* values) {
       if (zero == nullptr) return fail(Fault::out_of_bytes);
       *values++ = Value::string({text, zero}, node.type.get());
       at += (zero - text + 1) * 8;
+    } else if (node.code == Node::byte_boolean) {
+      const uint64_t truth = *address_of(at) != std::byte{0} ? 1 : 0;
+      *values++ = Value::number(Kind::boolean, truth, node.type.get());
+      at += 8;
+      if (node.has_effects) apply_effects(node, truth);
     } else if (node.code == Node::packed_array) {
       const uint64_t length = length_of(node);
       const uint64_t bits = length * node.children[0].bits;

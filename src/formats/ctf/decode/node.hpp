@@ -13,6 +13,7 @@ struct Node {
     // Integers of 8, 16, 32 or 64 bits on byte boundaries, in this machine's byte order.
     plain_unsigned,
     plain_signed,
+    byte_boolean,
     number,  ///< Any other of fixed length.
     variable_integer,
     terminated_string,

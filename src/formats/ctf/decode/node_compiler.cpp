@@ -140,6 +140,7 @@ void NodeCompiler::compile_number(Node& node, Type& type) const {
     type.kind = Kind::real;
   } else if (source.form == FieldClass::boolean || (is_weft_ && is_weft_boolean(source))) {
     type.kind = Kind::boolean;
+    if (node.is_loadable() && node.bits == 8) node.code = Node::byte_boolean;
   } else {
     type.labels = source.labels;
     if (is_variable) {
