@@ -81,6 +81,7 @@ __attribute__((noinline)) void finish_marker(wire::Site& site, const Argument* a
     return take_slow_path(site, arguments, writer);
   Contiguous out = {put(room.begin + wire::record_header_bytes, static_cast<uint32_t>(payload.size()))};
   payload.write(out);
+  prefetch_after_record(out.position, out.position - room.begin);
   finish(writer, room, out.position, state);
 }
 
@@ -110,6 +111,7 @@ __attribute__((noinline, flatten)) void finish_sized(wire::Site& site, const Arg
     at += extent.size;
   }
   put(begin + wire::record_header_bytes, static_cast<uint32_t>(at - fields));
+  prefetch_after_record(at, at - begin);
   finish(writer, room, at, state);
 }
 

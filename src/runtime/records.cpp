@@ -42,7 +42,9 @@ class Record {
       : active_(active),
         position_(read_once(active.writer.position)),
         chunk_end_(read_once(active.writer.chunk_end)),
-        has_room_(!active.is_wiped()) {
+        has_room_(!active.is_wiped()),
+        size_(size) {
+    prefetch_for_writing(position_ + prefetch_bytes);
     const size_t room = chunk_end_ - position_;
     if (size <= room || !has_room_) return;
     const auto count = static_cast<uint32_t>((size - room + wire::chunk_bytes - 1) / wire::chunk_bytes);
@@ -74,6 +76,7 @@ class Record {
   }
 
   void finish() {
+    prefetch_after_record(position_, size_);
     active_.writer.position = position_;
     active_.slot.published.store(low_bits(position_) + active_.writer.position_bias,
                                  std::memory_order_release);
@@ -98,6 +101,7 @@ class Record {
   char* position_;
   char* chunk_end_;
   bool has_room_;
+  size_t size_;
   uint32_t chunks_entered_ = 0;
   uint32_t chunks_[max_chunks_per_record];
 };

@@ -3,6 +3,7 @@
 // The slow path for writing an event to a ring. It crosses chunks, works with either clock, and counts
 // dropped events.
 
+#include "runtime/fast_bytes.hpp"
 #include "runtime/payload.hpp"
 #include "runtime/process.hpp"
 
@@ -11,6 +12,13 @@ namespace weft::runtime {
 /// How far ahead a writer claims cache lines. They are still with the recorder's CPU, from the chunk's last
 /// use.
 constexpr size_t prefetch_bytes = 1024;
+
+/// Claims as many lines ahead as a record has filled, but for the first, which its writer claims as it
+/// starts.
+inline void prefetch_after_record(const char* end, size_t size) {
+  for (size_t offset = 64; offset < size && offset <= prefetch_bytes; offset += 64)
+    prefetch_for_writing(end + prefetch_bytes - offset + 64);
+}
 
 /// What the fast path needs besides a word for each field: a header and a size.
 constexpr ptrdiff_t fast_room_bytes = wire::record_header_bytes + sizeof(uint32_t);

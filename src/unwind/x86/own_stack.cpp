@@ -168,8 +168,11 @@ class OwnThread {
 }  // namespace
 
 [[gnu::noinline]] size_t write_own_stack(const void* callee_frame, size_t depth, char* record) {
-  Registers registers{};
+  Registers registers;
   uint64_t* const values = registers.values;
+  // gcc would clear them with `rep stos`, which waits for the last event's stores to reach the ring.
+#pragma GCC unroll 17
+  for (uint64_t& value : registers.values) *static_cast<volatile uint64_t*>(&value) = 0;
   __asm__ volatile("mov %%rsp, %0\n\tmov %%rbp, %1\n\tmov %%rbx, %2\n\tlea 0(%%rip), %3"
                    : "=m"(values[rsp]), "=m"(values[rbp]), "=m"(values[rbx]), "=&a"(values[rip]));
   OwnThread thread(values[rsp], address_of(callee_frame), depth, record);
