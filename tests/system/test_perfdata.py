@@ -95,8 +95,11 @@ def check_against_perf(path):
     ours = [event for event in events(path, "--strict") if "ip" in event["fields"]]
     theirs = perf_samples(path)
     assert len(ours) == len(theirs) > 0
-    # perf does not sort the oldest files, which have no marks of rounds.
-    for event, (*head, period, addresses) in zip(ours, sorted(theirs, key=lambda each: each[0]), strict=True):
+    assert [event["ts"] for event in ours] == sorted(event["ts"] for event in ours)
+    # perf does not sort the oldest files, which have no marks of rounds. Two threads' samples of one time have no order.
+    theirs.sort(key=lambda each: (each[0], max(each[3], 0)))
+    in_order = sorted(ours, key=lambda event: (event["ts"], event["tid"] or 0))
+    for event, (*head, period, addresses) in zip(in_order, theirs, strict=True):
         cpu = "" if event["cpu"] is None else event["cpu"]
         assert [event["ts"], event["comm"] or None, event["pid"] or 0, event["tid"] or 0, cpu] == [
             0 if value == -1 else value for value in head
