@@ -22,7 +22,7 @@ void OpenSlices::begin(uint64_t track, const Slice& slice) {
 bool OpenSlices::end(uint64_t track, int64_t pid, std::optional<uint32_t> name, Slice& slice) {
   std::vector<Slice>* const open = tracks_.find(static_cast<int64_t>(track));
   if (open == nullptr || open->empty()) return false;
-  const auto latest = [&](auto from, ptrdiff_t count, auto is_wanted) {
+  const auto latest = [&](const auto& from, ptrdiff_t count, auto is_wanted) {
     const auto last = from + std::min(open->rend() - from, count);
     const auto found = std::find_if(from, last, is_wanted);
     return found != last ? found : open->rend();
