@@ -8,8 +8,8 @@
 namespace weft::capture {
 
 /// Recognises an event that another channel has recorded too. The kernel stamps each channel's copy with a
-/// time of its own, and the channels are drained in turns, so the copies are neither equal nor next to each
-/// other.
+/// time of its own, and the channels and their CPUs are drained in turns, so the copies are neither equal
+/// nor in any order.
 class EventCopies {
  public:
   struct Event {
@@ -26,10 +26,12 @@ class EventCopies {
   /// A hash of an event's name, thread and fields.
   using Fingerprint = size_t;
 
-  /// The first copy of each event, with its time.
-  std::set<std::pair<Fingerprint, uint64_t>> originals_;
-  /// The time of the latest original that a sink has recorded, or has recorded a copy of.
-  std::map<std::pair<Fingerprint, const void*>, uint64_t> latest_ns_;
+  /// The first copies of events, with their times.
+  using Originals = std::multiset<std::pair<Fingerprint, uint64_t>>;
+
+  Originals originals_;
+  /// By sink: those of which it has recorded no copy yet.
+  std::map<const void*, Originals> awaited_;
 };
 
 }  // namespace weft::capture
