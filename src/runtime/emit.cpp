@@ -111,7 +111,6 @@ __attribute__((noinline, flatten)) void finish_sized(wire::Site& site, const Arg
     at += extent.size;
   }
   put(begin + wire::record_header_bytes, static_cast<uint32_t>(at - fields));
-  prefetch_after_record(at, at - begin);
   finish(writer, room, at, state);
 }
 
