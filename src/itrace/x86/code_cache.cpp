@@ -54,10 +54,9 @@ void CodeCache::set_chain(uint16_t index, uint32_t entry) {
 }
 
 std::optional<uint32_t> CodeCache::translate(uint64_t address, bool is_requested) {
-  uint32_t fragment = targets_[address].fragment;
-  if (fragment == 0) {
+  if (targets_[address].fragment == 0) {
     make_room();
-    fragment = add_fragment(address);
+    add_fragment(address);
     std::vector<uint64_t> ahead;
     if (!is_requested) ahead = plan_.open_calls;
     for (size_t index = 0; index < std::min<size_t>(ahead.size(), max_fragments_ahead); ++index) {
@@ -69,22 +68,23 @@ std::optional<uint32_t> CodeCache::translate(uint64_t address, bool is_requested
       add_to_lookup(next);
     }
   }
+  // Translating ahead may have emptied the cache.
+  const uint32_t fragment = targets_[address].fragment;
   return fragment != 0 ? std::optional(fragment) : std::nullopt;
 }
 
-uint32_t CodeCache::add_fragment(uint64_t address) {
+void CodeCache::add_fragment(uint64_t address) {
   plan_fragment(plan_, address, space_, stop_points_, log_, logging_, profile_, [this](uint64_t other) {
     const auto found = targets_.find(other);
     return found != targets_.end() && found->second.fragment != 0;
   });
-  if (plan_.steps.empty()) return 0;
+  if (plan_.steps.empty()) return;
   Target& target = targets_[address];
-  const uint32_t fragment = target.fragment = code_.offset();
+  target.fragment = code_.offset();
   for (uint32_t site = target.latest_site; site != 0; site = sites_[site].earlier)
-    code_.link(sites_[site].offset, fragment);
+    code_.link(sites_[site].offset, target.fragment);
   for (const Exit& exit : emit_fragment(code_, plan_)) add_exit(exit);
   note_pages(address, plan_);
-  return fragment;
 }
 
 void CodeCache::add_exit(const Exit& exit) {

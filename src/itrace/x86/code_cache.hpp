@@ -57,8 +57,7 @@ class CodeCache {
 
   void clear();
   void make_room();
-  /// Returns its offset, or 0 if the first instruction has to be single-stepped.
-  uint32_t add_fragment(uint64_t address);
+  void add_fragment(uint64_t address);
   void add_exit(const Exit& exit);
   void note_pages(uint64_t address, const FragmentPlan& plan);
   void set_chain(uint16_t index, uint32_t entry);
