@@ -34,7 +34,7 @@ class StopPoints {
   /// Looks for the start of a restartable sequence. Call it for every instruction before that runs. Returns
   /// whether it has added a stop point.
   bool notice(const x86::Instruction& instruction) {
-    return instruction.constant != 0 && examine(instruction, instruction.constant, false);
+    return examine(instruction, instruction.constant, false);
   }
   /// The same, for the next instruction of a stopped thread, whose registers are known.
   void notice(const x86::Instruction& instruction, x86::Registers& registers);

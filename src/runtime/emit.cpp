@@ -81,7 +81,6 @@ __attribute__((noinline)) void finish_marker(wire::Site& site, const Argument* a
     return take_slow_path(site, arguments, writer);
   Contiguous out = {put(room.begin + wire::record_header_bytes, static_cast<uint32_t>(payload.size()))};
   payload.write(out);
-  prefetch_after_record(out.position, out.position - room.begin);
   finish(writer, room, out.position, state);
 }
 
