@@ -1,6 +1,7 @@
 weft_layer(FREESTANDING USES wire unwind)
 # The mapper's thread runs these, and has no thread-local storage to keep a canary in.
-set_source_files_properties(memory.cpp process.cpp ring_mapping.cpp PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
+set_source_files_properties(memory.cpp process.cpp ring_mapping.cpp spill_files.cpp
+                            PROPERTIES COMPILE_OPTIONS -fno-stack-protector)
 
 # What programs link: one archive with everything that runs inside them, and no need of the C++ library.
 add_library(weft_trace STATIC $<TARGET_OBJECTS:weft_runtime> $<TARGET_OBJECTS:weft_wire>

@@ -13,12 +13,7 @@
 #include <span>
 
 #include "runtime/system.hpp"
-
-#ifdef __aarch64__
-#include "runtime/aarch64/system_call.hpp"
-#else
-#include "runtime/x86/system_call.hpp"
-#endif
+#include "runtime/system_call.hpp"
 
 #pragma weak mlockall
 

@@ -36,11 +36,6 @@ uint32_t generation_of(unsigned recorder) {
   return recorder_slot(recorder).generation.load(std::memory_order_acquire);
 }
 
-bool uses_counter(unsigned recorder) {
-  return recorder_slot(recorder).config.may_use_counter == wire::counter_kind &&
-         !this_module.wants_monotonic_clock;
-}
-
 /// The ring for the recorder that now has that slot, even if it is the parent process's.
 MappedRing* latest_ring(unsigned recorder) {
   MappedRing* const ring = recorder_rings[recorder].latest.load();
@@ -139,8 +134,8 @@ bool open_ring(unsigned recorder, bool is_loading) {
 
 bool grow_ring(MappedRing& ring, uint32_t chunks_mapped) {
   if (chunks_mapped == ring.geometry.chunk_count || !ring.process->is_this_process) return false;
-  if (is_mapper_busy()) return true;
   if (monotonic_ns() < ring.next_growth_ns.load()) return false;
+  if (is_mapper_busy()) return true;
   const BlockSignals signals;
   if (!claim_mapper()) return true;
   const bool has_grown = ring.chunks_mapped.load(std::memory_order_relaxed) != chunks_mapped;

@@ -7,6 +7,9 @@
 
 namespace weft::runtime {
 
+/// The outcome of an event's search for memory.
+enum class Room { found, being_mapped, none };
+
 /// A process's ring for one recorder. A forked child keeps a copy of this structure for two reasons: an event
 /// that the fork interrupted can run to its end, and a child that has no ring of its own can count its losses
 /// in its parent's.
@@ -59,7 +62,7 @@ struct MappedRing {
 /// ring stays mapped while a RingGuard exists, and while a writer that is bound to it is busy.
 MappedRing* find_ring(unsigned recorder);
 
-// These two start a job of the mapper. They return whether the caller should wait for it and try again.
+// These two start a job of the mapper. They return whether there may be more memory once it has ended.
 
 /// Creates a ring. `is_loading` is true in the module's constructor, which may block, and which runs before
 /// the program can install a seccomp filter.

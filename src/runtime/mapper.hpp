@@ -4,7 +4,8 @@
 //
 // mmap, munmap and mremap wait for the kernel's mmap_lock, which another thread can hold for seconds, as with
 // MAP_POPULATE or the munmap of a large heap. So in a process with several threads, each job runs in a
-// short-lived thread of its own. An event waits for that thread only as long as the thread is not blocked.
+// short-lived thread of its own. No event waits for that thread: those that lack memory meanwhile go to a
+// spill file (wire/spill.hpp).
 
 namespace weft::runtime {
 
@@ -19,9 +20,9 @@ void release_mapper();
 /// `may_wait` it runs in the calling thread.
 void start_mapper(void (*job)(), bool may_wait);
 
-/// Waits for the current job. Returns false if its thread is blocked; later calls for that job then return at
-/// once.
-bool await_mapper();
+/// For an event that lacks memory: whether the job has ended. A seccomp filter rules out a spill file, so
+/// under one this first waits for the job, until that is a few milliseconds old.
+bool has_job_ended();
 
 /// A seccomp filter may kill the process for a call that docs/tracepoints.md does not list.
 bool has_seccomp_filter();

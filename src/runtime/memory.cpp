@@ -7,16 +7,9 @@
 #include <cerrno>
 
 #include "runtime/module.hpp"
-
-#ifdef __aarch64__
-#include "runtime/aarch64/system_call.hpp"
-#else
-#include "runtime/x86/system_call.hpp"
-#endif
+#include "runtime/system_call.hpp"
 
 namespace weft::runtime {
-
-constinit std::atomic<uint32_t> mapped_piece_count{};
 
 namespace {
 
@@ -155,7 +148,6 @@ int SharedRegion::add_segment(size_t new_size, int file, uint64_t file_offset) {
       return failure;
     }
     next_page = static_cast<char*>(piece) + size - page_bytes;
-    mapped_piece_count.fetch_add(1, std::memory_order_relaxed);
   }
   advise(reserved, extent, MADV_DONTDUMP);
   next_page_ = next_page;

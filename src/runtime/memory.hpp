@@ -12,9 +12,6 @@
 
 namespace weft::runtime {
 
-/// Counts the pieces that have been mapped, so that a long job can be told from one that is blocked.
-extern __attribute__((visibility("hidden"))) std::atomic<uint32_t> mapped_piece_count;
-
 /// Private memory that a forked child finds zeroed.
 int map_wiped_memory(size_t size, void*& address);
 /// The first page of a file, shared. A forked child keeps it.

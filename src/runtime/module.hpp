@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "wire/clock.hpp"
 #include "wire/ring.hpp"
 
 // The linker defines these. They are weak for a module whose tracepoints it has all discarded.
@@ -71,6 +72,12 @@ inline uint32_t record_tag_for(const wire::Site& site, uint32_t number) {
 
 inline wire::RecorderSlot& recorder_slot(unsigned recorder) {
   return weft_detail_control.recorder_slots[recorder];
+}
+
+/// Whether that recorder's events are timed by the CPU's counter, and not by CLOCK_MONOTONIC.
+inline bool uses_counter(unsigned recorder) {
+  return recorder_slot(recorder).config.may_use_counter == wire::counter_kind &&
+         !this_module.wants_monotonic_clock;
 }
 
 /// Disables every tracepoint for the recorder of that generation, and frees its slot.

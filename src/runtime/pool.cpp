@@ -37,50 +37,50 @@ uint32_t pop_free_chunk(MappedRing& ring) {
 
 /// Takes a chunk that has never been used. Each writer may hold one chunk on top of the buffer's size, so
 /// that idle threads never starve a busy one.
-uint32_t take_fresh_chunk(MappedRing& ring, bool may_wait, bool may_use_reserve) {
+Room take_fresh_chunk(MappedRing& ring, bool may_use_reserve, uint32_t& chunk) {
   const uint32_t limit = ring.buffer_chunks + ring.slots_used.load(std::memory_order_relaxed) +
                          (may_use_reserve ? max_chunks_per_record : 0);
-  for (uint32_t chunk = ring.chunks_used.load(std::memory_order_relaxed); chunk < limit;) {
+  for (chunk = ring.chunks_used.load(std::memory_order_relaxed); chunk < limit;) {
     const uint32_t mapped = ring.chunks_mapped.load(std::memory_order_acquire);
     if (chunk >= mapped) {
       if (!grow_ring(ring, mapped)) break;
-      if (await_mapper()) continue;
-      if (!may_wait) break;
-      sleep_briefly();
+      if (!has_job_ended()) return Room::being_mapped;
     } else if (ring.chunks_used.compare_exchange_weak(chunk, chunk + 1, std::memory_order_relaxed)) {
       // Growing at the halfway mark usually has the new chunks ready before they are needed.
       if (chunk >= mapped / 2 && limit > mapped) grow_ring(ring, mapped);
       populate_from(ring, chunk, mapped);
-      return chunk;
+      return Room::found;
     }
   }
-  return no_chunk;
+  return Room::none;
 }
 
-bool try_to_take(MappedRing& ring, uint32_t* chunks, uint32_t count, bool may_wait) {
+Room try_to_take(MappedRing& ring, uint32_t* chunks, uint32_t count, bool may_use_reserve) {
   for (uint32_t taken = 0; taken < count; ++taken) {
     chunks[taken] = pop_free_chunk(ring);
-    if (chunks[taken] == no_chunk) chunks[taken] = take_fresh_chunk(ring, may_wait, may_wait && count > 1);
     if (chunks[taken] != no_chunk) continue;
+    const Room room = take_fresh_chunk(ring, may_use_reserve, chunks[taken]);
+    if (room == Room::found) continue;
     while (taken-- > 0) ring.header->push_free_chunk(chunks[taken], ring.next_chunk(chunks[taken]));
-    return false;
+    return room;
   }
-  return true;
+  return Room::found;
 }
 
 }  // namespace
 
-bool take_chunks(MappedRing& ring, uint32_t* chunks, uint32_t count, bool may_wait) {
-  if (ring.header->is_closed.load(std::memory_order_relaxed) != 0 && !check_recorder(ring)) return false;
-  while (!try_to_take(ring, chunks, count, may_wait)) {
+Room take_chunks(MappedRing& ring, uint32_t* chunks, uint32_t count, bool may_wait) {
+  if (ring.header->is_closed.load(std::memory_order_relaxed) != 0 && !check_recorder(ring)) return Room::none;
+  for (;;) {
+    const Room room = try_to_take(ring, chunks, count, may_wait && count > 1);
+    if (room != Room::none) return room;
     // The shared slot holds no chunk.
     const bool could_fit = count + ring.slots_used.load(std::memory_order_relaxed) - 1 <=
                            ring.chunks_mapped.load(std::memory_order_relaxed);
-    if (!may_wait || !could_fit || !check_recorder(ring)) return false;
+    if (!may_wait || !could_fit || !check_recorder(ring)) return Room::none;
     ring.header->is_awaited.store(1, std::memory_order_relaxed);
     sleep_briefly();
   }
-  return true;
 }
 
 }  // namespace weft::runtime

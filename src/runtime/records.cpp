@@ -1,13 +1,12 @@
 #include "runtime/records.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 
 #include "runtime/mapped_ring.hpp"
 #include "runtime/module.hpp"
 #include "runtime/pool.hpp"
 #include "runtime/slots.hpp"
+#include "runtime/spill.hpp"
 #include "runtime/threads.hpp"
 #include "unwind/own_stack.hpp"
 #include "wire/clock.hpp"
@@ -22,6 +21,8 @@ constexpr uint64_t name_check_interval = wire::millisecond_ticks;
 
 constexpr uint64_t losses_between_recorder_checks = 1024;
 
+unsigned enable_shift(unsigned recorder) { return 8 * (wire::first_recorder_byte + recorder); }
+
 /// A writer during one event, with copies of the pointers that a fork in a signal handler would zero.
 struct ActiveWriter {
   Writer& writer;
@@ -33,6 +34,7 @@ struct ActiveWriter {
     signal_fence();
     return writer.ring.load(std::memory_order_relaxed) == nullptr;
   }
+  uint32_t cpu() const { return writer.cpu_offset != 0 ? writer.current_cpu() : cpu_from_library(); }
 };
 
 /// One record. All of its space is reserved before any of it is written.
@@ -42,16 +44,16 @@ class Record {
       : active_(active),
         position_(read_once(active.writer.position)),
         chunk_end_(read_once(active.writer.chunk_end)),
-        has_room_(!active.is_wiped()),
+        room_(active.is_wiped() ? Room::none : Room::found),
         size_(size) {
     prefetch_for_writing(position_ + prefetch_bytes);
-    const size_t room = chunk_end_ - position_;
-    if (size <= room || !has_room_) return;
-    const auto count = static_cast<uint32_t>((size - room + wire::chunk_bytes - 1) / wire::chunk_bytes);
-    has_room_ = take_chunks(active.ring, chunks_, count, may_wait);
+    const size_t left = chunk_end_ - position_;
+    if (size <= left || room_ == Room::none) return;
+    const auto count = static_cast<uint32_t>((size - left + wire::chunk_bytes - 1) / wire::chunk_bytes);
+    room_ = take_chunks(active.ring, chunks_, count, may_wait);
   }
 
-  bool has_room() const { return has_room_; }
+  Room room() const { return room_; }
 
   void add(const void* data, size_t count) {
     const auto* from = static_cast<const char*>(data);
@@ -64,15 +66,6 @@ class Record {
       count -= part;
       enter(chunks_[chunks_entered_++]);
     }
-  }
-
-  void add_header(uint32_t tag, uint64_t time) {
-    const Writer& writer = active_.writer;
-    const uint32_t cpu =
-        writer.cpu_offset != 0 ? writer.current_cpu() : static_cast<uint32_t>(std::max(::sched_getcpu(), 0));
-    char header[wire::record_header_bytes];
-    put(put(header, tag | (cpu & wire::tag_cpu_mask)), time);
-    add(header, sizeof header);
   }
 
   void finish() {
@@ -100,7 +93,7 @@ class Record {
   const ActiveWriter& active_;
   char* position_;
   char* chunk_end_;
-  bool has_room_;
+  Room room_;
   size_t size_;
   uint32_t chunks_entered_ = 0;
   uint32_t chunks_[max_chunks_per_record];
@@ -114,8 +107,8 @@ void check_name(const ActiveWriter& active, uint64_t time) {
   if (std::equal(name, name + sizeof name, writer.name, [](char left, char right) { return left == right; }))
     return;
   Record record(active, wire::record_header_bytes + sizeof name, false);
-  if (!record.has_room()) return;
-  record.add_header(wire::rename_site << wire::tag_site_shift, time);
+  if (record.room() != Room::found) return;
+  write_record_header(record, wire::rename_site << wire::tag_site_shift, active.cpu(), time);
   record.add(name, sizeof name);
   record.finish();
   copy_bytes(writer.name, name, sizeof name);
@@ -132,69 +125,92 @@ void count_loss(const ActiveWriter& active, uint64_t time) {
   if (lost % losses_between_recorder_checks == 0) check_recorder(active.ring);
 }
 
-bool try_to_write(const ActiveWriter& active, const Payload& payload, Extent stack, uint64_t time,
-                  bool may_wait) {
-  if (payload.size() + stack.size > wire::max_payload_bytes) return false;
-  const uint32_t tag = payload.site().record_tag | (stack.size != 0 ? wire::tag_stack : 0);
-  const auto size = static_cast<uint32_t>(payload.size());
-  const auto stack_size = static_cast<uint32_t>(stack.size);
-  const size_t size_bytes = (tag & wire::tag_sized) != 0 ? sizeof size : 0;
-  const size_t stack_size_bytes = stack_size != 0 ? sizeof stack_size : 0;
-  Record record(active, wire::record_header_bytes + stack_size_bytes + stack_size + size_bytes + size,
-                may_wait);
-  if (!record.has_room()) return false;
-  // After a wait the time is read again, or it would lie far behind what other threads have written since.
-  record.add_header(tag, may_wait ? read_time(active.ring) : time);
-  if (stack_size != 0) {
-    record.add(&stack_size, sizeof stack_size);
-    record.add(stack.data, stack_size);
+/// One event for one recorder.
+struct Event {
+  unsigned recorder;
+  uint8_t flags;
+  const Payload& payload;
+  const void* entry_frame;
+
+  bool may_wait() const { return (flags & wire::enable_blocking) != 0; }
+  bool wants_stack() const { return (flags & wire::enable_stack) != 0; }
+};
+
+/// With no `active`, the event can only be spilled.
+Room write_or_spill(const Event& event, const ActiveWriter* active, Extent stack, uint64_t time) {
+  if (event.payload.size() + stack.size > wire::max_payload_bytes) return Room::none;
+  if (active != nullptr) {
+    const RecordParts parts(event.payload.site().record_tag, event.payload, stack);
+    Record record(*active, parts.size(), event.may_wait());
+    if (record.room() == Room::found) {
+      // After a wait the time is read again, or it would lie far behind what other threads have written
+      // since.
+      parts.write(record, active->cpu(), event.may_wait() ? read_time(active->ring) : time);
+      record.finish();
+    }
+    if (record.room() != Room::being_mapped) return record.room();
   }
-  record.add(&size, size_bytes);
-  payload.write(record);
-  record.finish();
-  return true;
+  return spill_event(event.recorder, event.payload, stack) ? Room::found : Room::being_mapped;
 }
 
 /// Not inlined, so that only events with a stack use this much of the thread's stack.
-__attribute__((noinline)) bool try_to_write_with_stack(const ActiveWriter& active, const Payload& payload,
-                                                       const void* entry_frame, uint64_t time,
-                                                       bool may_wait) {
+__attribute__((noinline)) Room write_with_stack(const Event& event, const ActiveWriter* active,
+                                                uint64_t time) {
   const size_t depth =
-      std::min<size_t>(recorder_slot(active.ring.recorder).config.stack_depth, unwind::max_stack_depth);
+      std::min<size_t>(recorder_slot(event.recorder).config.stack_depth, unwind::max_stack_depth);
   auto* const stack = static_cast<char*>(__builtin_alloca(unwind::stack_record_capacity(depth)));
-  return try_to_write(active, payload, {stack, unwind::write_own_stack(entry_frame, depth, stack)}, time,
-                      may_wait);
+  return write_or_spill(event, active, {stack, unwind::write_own_stack(event.entry_frame, depth, stack)},
+                        time);
+}
+
+Room write(const Event& event, const ActiveWriter* active, uint64_t time) {
+  return event.wants_stack() ? write_with_stack(event, active, time)
+                             : write_or_spill(event, active, {}, time);
+}
+
+/// Whether the event has been written or counted as lost. Otherwise it is to wait for a mapping.
+bool write_without_writer(const Event& event, Room room) {
+  if (room == Room::being_mapped) room = write(event, nullptr, 0);
+  if (room == Room::being_mapped && event.may_wait()) return false;
+  if (room != Room::found) count_loss_without_slot(event.recorder);
+  return true;
+}
+
+/// It returns as write_without_writer does, and releases the writer.
+bool write_with_writer(const Event& event, Writer& writer, uint64_t enable_word) {
+  wire::Slot* const slot = read_once(writer.slot);
+  signal_fence();
+  MappedRing* const ring = writer.ring.load(std::memory_order_relaxed);
+  if (ring == nullptr) return true;
+  const ActiveWriter active = {writer, *ring, *slot};
+  const uint64_t time = read_time(*ring);
+  if (time >= writer.next_check_time) {
+    check_name(active, time);
+    check_recorder(*ring);
+  }
+  const Room room = write(event, &active, time);
+  const bool must_wait = room == Room::being_mapped && event.may_wait();
+  if (room != Room::found && !must_wait) count_loss(active, time);
+  const uint64_t own_byte = wire::enable_byte(event.flags & wire::all_enable_flags, writer.generation);
+  // If the enable word's top bit is set, its complement would look like a frame address in Writer::state.
+  const bool is_fast = !event.wants_stack() && enable_word == own_byte << enable_shift(event.recorder) &&
+                       enable_word >> 63 == 0 && !active.is_wiped();
+  release_writer(writer, is_fast ? ~enable_word : 0);
+  return !must_wait;
 }
 
 }  // namespace
 
 void write_event(unsigned recorder, uint64_t enable_word, const Payload& payload, const void* entry_frame) {
-  const unsigned shift = 8 * (wire::first_recorder_byte + recorder);
-  const auto flags = static_cast<uint8_t>(enable_word >> shift);
-  const bool may_wait = (flags & wire::enable_blocking) != 0;
-  Writer* const writer = acquire_writer(recorder, reinterpret_cast<uintptr_t>(entry_frame), may_wait);
-  if (writer == nullptr) return;
-  wire::Slot* const slot = read_once(writer->slot);
-  signal_fence();
-  MappedRing* const ring = writer->ring.load(std::memory_order_relaxed);
-  if (ring == nullptr) return;
-  const ActiveWriter active = {*writer, *ring, *slot};
-  const uint64_t time = read_time(*ring);
-  if (time >= writer->next_check_time) {
-    check_name(active, time);
-    check_recorder(*ring);
+  const Event event = {recorder, static_cast<uint8_t>(enable_word >> enable_shift(recorder)), payload,
+                       entry_frame};
+  for (Writer* writer = nullptr;; sleep_briefly()) {
+    const Room room =
+        acquire_writer(recorder, reinterpret_cast<uintptr_t>(entry_frame), event.may_wait(), writer);
+    if (room == Room::found ? write_with_writer(event, *writer, enable_word)
+                            : write_without_writer(event, room))
+      return;
   }
-  const bool wants_stack = (flags & wire::enable_stack) != 0;
-  const bool is_written = wants_stack ? try_to_write_with_stack(active, payload, entry_frame, time, may_wait)
-                                      : try_to_write(active, payload, {}, time, may_wait);
-  if (!is_written) count_loss(active, time);
-  // If the enable word's top bit is set, its complement would look like a frame address in Writer::state.
-  const bool is_fast =
-      !wants_stack &&
-      enable_word == uint64_t{wire::enable_byte(flags & wire::all_enable_flags, writer->generation)}
-                         << shift &&
-      enable_word >> 63 == 0 && !active.is_wiped();
-  release_writer(*writer, is_fast ? ~enable_word : 0);
 }
 
 }  // namespace weft::runtime

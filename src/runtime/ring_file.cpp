@@ -97,6 +97,15 @@ int64_t monotonic_offset_ns() {
 
 }  // namespace
 
+wire::Hello make_hello(uint32_t version, unsigned recorder) {
+  wire::Hello hello = {.version = version,
+                       .pid = own_pid(),
+                       .uses_counter = uses_counter(recorder) ? 1U : 0U,
+                       .clock_offset_ns = uses_counter(recorder) ? 0 : monotonic_offset_ns()};
+  std::memcpy(hello.token, recorder_slot(recorder).config.token, sizeof hello.token);
+  return hello;
+}
+
 SendResult send_new_ring(MappedRing& ring, const wire::RecorderConfig& config, int& file) {
   if (!choose_geometry(ring, config.buffer_bytes)) {
     errno = EFBIG;
@@ -106,13 +115,9 @@ SendResult send_new_ring(MappedRing& ring, const wire::RecorderConfig& config, i
   if (!memfd || !fill_ring(memfd.get(), ring.geometry)) return SendResult::try_later;
   ring.slots_used.store(wire::shared_slot + 1, std::memory_order_relaxed);
 
-  wire::Hello hello = {
-      .version = has_definitions() ? wire::layout_version_with_definitions : wire::layout_version,
-      .pid = own_pid(),
-      .geometry = ring.geometry,
-      .uses_counter = ring.uses_counter ? 1U : 0U,
-      .clock_offset_ns = ring.uses_counter ? 0 : monotonic_offset_ns()};
-  std::memcpy(hello.token, config.token, sizeof hello.token);
+  wire::Hello hello = make_hello(
+      has_definitions() ? wire::layout_version_with_definitions : wire::layout_version, ring.recorder);
+  hello.geometry = ring.geometry;
   const SendResult outcome = connect_to_recorder(config, &hello, memfd.get());
   ring.is_in_inner_pid_namespace = hello.is_in_other_pid_namespace != 0;
   if (outcome == SendResult::done) file = memfd.release();

@@ -217,19 +217,22 @@ void release_process() {
     ::pthread_key_delete(key_plus_one - 1);
 }
 
-Writer* acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait) {
-  if (Writer* const writer = reuse_writer(recorder, frame)) return writer;
-  for (;;) {
+Room acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait, Writer*& writer) {
+  writer = reuse_writer(recorder, frame);
+  while (writer == nullptr) {
     const Binding binding = bind_new_writer(recorder, frame);
-    if (binding.writer != nullptr) return binding.writer;
-    const bool is_mapping = binding.ring == nullptr ? open_ring(recorder, false)
-                                                    : grow_ring(*binding.ring, binding.chunks_mapped);
-    if (is_mapping && await_mapper()) continue;
-    if (!may_wait || !(is_mapping || binding.expects_free_slots)) break;
-    sleep_briefly();
+    writer = binding.writer;
+    if (writer != nullptr) break;
+    if (binding.ring == nullptr ? open_ring(recorder, false)
+                                : grow_ring(*binding.ring, binding.chunks_mapped)) {
+      if (!has_job_ended()) return Room::being_mapped;
+    } else if (may_wait && binding.expects_free_slots) {
+      sleep_briefly();
+    } else {
+      return Room::none;
+    }
   }
-  count_loss_without_slot(recorder);
-  return nullptr;
+  return Room::found;
 }
 
 }  // namespace weft::runtime

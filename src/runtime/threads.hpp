@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-#include "runtime/process.hpp"
+#include "runtime/mapped_ring.hpp"
 
 namespace weft::runtime {
 
@@ -35,9 +35,9 @@ inline Writer* first_writer() {
 /// Frees everything, unless a thread is in the middle of an event.
 void release_process();
 
-/// A writer of the calling thread, marked busy with `frame` and holding a slot in the ring for `recorder`. If
-/// it is null the event has been counted as lost, or the recorder has left.
-Writer* acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait);
+/// Finds a writer of the calling thread, marked busy with `frame` and holding a slot in the ring for
+/// `recorder`.
+Room acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait, Writer*& writer);
 
 inline void release_writer(Writer& writer, uint64_t state = 0) {
   std::atomic_signal_fence(std::memory_order_seq_cst);

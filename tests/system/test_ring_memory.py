@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import WEFT, events, info, program, require_tool, run, weft
+from stack_support import names
 from test_attach import attached
 from test_harmless import check_ticks
 from tracepoint_support import PROGRAMS, compile_program, needs_root, started, wait_until
@@ -38,7 +39,7 @@ def check_counted(emitted):
 
 
 @pytest.mark.parametrize("how", ["launched", "attached"])
-def test_a_thread_among_others_maps_nothing_in_its_events(how):
+def test_a_thread_among_others_neither_maps_nor_waits_in_its_events(how):
     """The recorder is stopped, so the ring has to grow."""
     require_tool("strace")
     command = [
@@ -69,31 +70,49 @@ def test_a_thread_among_others_maps_nothing_in_its_events(how):
         else:
             with attached(first_log.suffix[1:]) as recorder:
                 emitted = flood_past(recorder)
-    assert check_counted(emitted) > 100_000
+    assert check_counted(emitted) == int(emitted)
     logs = [path.read_text() for path in Path().glob("calls.*")]
     (emitting,) = [log.split("getppid")[1] for log in logs if "getppid" in log]
     calls = set(re.findall(r"^(\w+)\(", emitting, re.MULTILINE))
-    assert "clone" in calls and not calls & {
-        "mmap",
-        "mremap",
-        "munmap",
-        "mprotect",
-        "madvise",
-        "munlock",
-        "brk",
-    }
+    assert "clone" in calls
+    assert not calls & {"mmap", "mremap", "munmap", "mprotect", "madvise", "munlock", "brk", "futex"}
 
 
-def test_the_first_events_after_an_attach_do_not_wait_for_a_long_mmap():
+@pytest.mark.parametrize(
+    ("ending", "options"),
+    [
+        ("exit", []),
+        ("kill", []),
+        ("close", []),
+        ("exit", ["--blocking"]),
+        ("exit", ["--context", "callstack-user"]),
+    ],
+)
+def test_the_first_events_after_an_attach_are_kept_during_a_long_mmap(ending, options):
+    """A program that is killed then has never had a ring."""
+
     def goes_on():
-        with started(HAZARDS, "populate") as process:
+        with started(HAZARDS, "populate", ending) as process:
             await_ready(process)
-            with attached(process.pid):
-                verdict, emitted = go_on(process)
-        return verdict == "went on" and info()["events"] + info()["lost"] == int(emitted)
+            with attached(process.pid, *options) as recorder:
+                verdict = process.communicate("\n")[0].splitlines()[0]
+                assert process.returncode == (-signal.SIGKILL if ending == "kill" else 0)
+                assert "warning" not in recorder.stderr.read()
+        return verdict == "went on"
 
-    # On a busy machine either the thread or weft's can simply be kept from the CPU.
+    # On a busy machine the thread can simply be kept from the CPU.
     wait_until(goes_on)
+    found = events()
+    expected = [
+        {},
+        *({"index": index} for index in range(100)),
+        {"small": "ab", "number": 2.5, "large": "x" * 99_999, "empty": ""},
+        {"message": "one 2 three is a longer text"},
+        {},
+    ]
+    assert [event["fields"] for event in found] == expected * {"kill": 1, "exit": 2, "close": 3}[ending]
+    assert {(event["tid"], event["comm"]) for event in found} == {(found[0]["pid"], "memory_hazards")}
+    assert "--context" not in options or all("main" in names(event) for event in found)
 
 
 @needs_root
@@ -137,10 +156,11 @@ def test_a_thread_that_ends_at_once_still_has_its_outer_id(keys, plugin):
     assert len(emitted) == 80 and emitted < {event["tid"] for event in events("-e", "sched:*")}
 
 
-def test_many_threads_begin_at_once():
+@pytest.mark.parametrize("options", [[], ["--blocking"]])
+def test_many_threads_begin_at_once(options):
     with started(*LIMITED, HAZARDS, "stampede") as process:
         await_ready(process)
-        with attached(process.pid, "--blocking"):
+        with attached(process.pid, *options):
             (emitted,) = go_on(process)
     assert len({event["tid"] for event in check_ticks(int(emitted))}) == 1500
 
@@ -173,6 +193,11 @@ def record_while_stopped(*command):
         errors = recorder.stderr.read()
         assert recorder.wait() == 0, errors
     return int(emitted), errors
+
+
+def test_under_a_seccomp_filter_the_ring_grows_with_only_the_listed_calls():
+    emitted, _ = record_while_stopped(HAZARDS, "filtered")
+    assert check_counted(emitted) > 1_000_000
 
 
 @pytest.mark.parametrize(

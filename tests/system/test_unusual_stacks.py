@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from explain_support import explain_recorder
-from harness import SOURCE, WEFT, events, run
+from harness import SOURCE, WEFT, events, require_tool, run
 from probe_support import attached, build
 from stack_support import SOURCES, STACKS, flags, marks, names, record_marks
 from tracepoint_support import compile_program, started, wait_until
@@ -38,6 +38,15 @@ def test_debug_frame_of_a_library(source):
     library = compile_program("gcc", *options, UNITS[1], output="libcallees.so")
     record_marks(source, build("gcc -O2", UNITS[0], library))
     check_whole(["mark", "leaf", "outer"])
+
+
+def test_a_tracepoint_reads_debug_frame_without_a_mapping():
+    require_tool("strace")
+    built = compile_program("gcc", *NO_EH_FRAME, "-DMARKS_ITSELF", *UNITS)
+    record_marks("tracepoint", "strace", "-o", "calls", built)
+    check_whole(["mark", "leaf", "outer"])
+    _, *readings = Path("calls").read_text().split('"/proc/self/exe", O_RDONLY|O_NONBLOCK')
+    assert readings and not any("mmap(" in calls.split("close(")[0] for calls in readings)
 
 
 def test_debug_frame_that_is_compressed_in_a_debug_file():

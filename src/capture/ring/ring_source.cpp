@@ -87,11 +87,12 @@ class RingSource final : public Source {
   }
 
   uint64_t drain() override {
-    accept_programs();
     const uint64_t now_ns = monotonic_ns();
     const uint64_t attacher_period_ns = attacher_ ? attacher_->poll(now_ns) : UINT64_MAX;
     for (const auto& module : modules_) module->check_unmapped(now_ns);
     window_.advance();
+    // In this order, no event within the window is in a spill file that has not been accepted.
+    accept_programs();
     if (!run_round()) return 0;
 
     uint64_t period_ns = window_.end_ns - busy_ns_ < stays_busy_ns ? busy_period_ns : ring_idle_period_ns;
@@ -126,7 +127,7 @@ class RingSource final : public Source {
       }
       if (!has_accepted) break;
     }
-    for (const auto& module : modules_) module->finish();
+    for (const auto& module : modules_) check_was_mapped(*module);
     modules_.clear();
     write_side_files();
     // An attached program shows its tracepoints only with its first event.
@@ -178,7 +179,8 @@ class RingSource final : public Source {
   /// Starts to read a program's ring. Returns the reason if it cannot, or else an empty string.
   std::string add_module(Handshake& handshake) {
     const bool has_definitions = handshake.hello.version == wire::layout_version_with_definitions;
-    if (handshake.hello.version != wire::layout_version && !has_definitions) {
+    const bool is_spill = handshake.hello.version == wire::spill_version;
+    if (handshake.hello.version != wire::layout_version && !has_definitions && !is_spill) {
       return fmt::format(
           "it was built with a weft whose layout has version {}, and this one's has {}; record it "
           "with that weft, or build it again",
@@ -187,9 +189,12 @@ class RingSource final : public Source {
     if (handshake.hello.failure != 0) return explain_ring_failure(handshake.hello.failure);
     if (!handshake.ring) return "weft has run out of descriptors; raise 'ulimit -Hn'";
     std::unique_ptr<SharedRing> ring;
+    std::optional<SpillReader> spill;
     try {
-      ring =
-          std::make_unique<SharedRing>(std::move(handshake.ring), handshake.hello.geometry, has_definitions);
+      if (is_spill) spill.emplace(std::move(handshake.ring));
+      ring = is_spill ? SpillReader::make_ring()
+                      : std::make_unique<SharedRing>(std::move(handshake.ring), handshake.hello.geometry,
+                                                     has_definitions);
     } catch (const Error& error) {
       return error.what();
     }
@@ -197,7 +202,9 @@ class RingSource final : public Source {
     if (attacher_ && !attacher_->admit(handshake.pid)) return {};
     const Router::Table* const table = router_.table_for(ring->copy_descriptions());
     if (table == nullptr) return "it has overwritten the memory that it shares with weft";
-    modules_.push_back(std::make_unique<TracedModule>(std::move(ring), handshake, *table, window_, *output_));
+    modules_.push_back(std::make_unique<TracedModule>(std::move(ring), std::move(spill), handshake, *table,
+                                                      window_, *output_));
+    if (is_spill) spilling_pids_.insert(handshake.pid);
     has_rings_ = true;
     return {};
   }
@@ -224,11 +231,19 @@ class RingSource final : public Source {
         continue;
       }
       const uint32_t pid = (*module)->pid();
-      (*module)->finish();
+      check_was_mapped(**module);
       module = modules_.erase(module);
-      if (std::ranges::none_of(modules_, [pid](const auto& other) { return other->pid() == pid; }))
+      if (std::ranges::none_of(modules_, [pid](const auto& other) { return other->pid() == pid; })) {
         router_.stacks().forget(pid);
+        spilling_pids_.erase(pid);
+      }
     }
+  }
+
+  void check_was_mapped(const TracedModule& module) {
+    if (!module.was_never_mapped() || spilling_pids_.contains(module.pid())) return;
+    output_->warn(fmt::format(
+        "process {} never got to map its ring, so its events are missing and not counted", module.pid()));
   }
 
   /// Losses that overlap in time each need a stream, so many of them are merged into one that names no
@@ -255,6 +270,7 @@ class RingSource final : public Source {
   RingDrainer drainer_{router_};
   Output* output_ = nullptr;
   std::vector<std::unique_ptr<TracedModule>> modules_;
+  std::set<uint32_t> spilling_pids_;
   std::vector<SlotReader*> ready_;
   std::vector<ctf_writer::Loss> losses_;
   uint64_t busy_ns_ = 0;

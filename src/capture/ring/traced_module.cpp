@@ -14,9 +14,11 @@ constexpr uint64_t longest_check_interval_ns = 250'000'000;
 
 }  // namespace
 
-TracedModule::TracedModule(std::unique_ptr<SharedRing> ring, const Handshake& handshake, Router::Table table,
-                           const DrainWindow& window, Output& output)
+TracedModule::TracedModule(std::unique_ptr<SharedRing> ring, std::optional<SpillReader> spill,
+                           const Handshake& handshake, Router::Table table, const DrainWindow& window,
+                           Output& output)
     : ring_(std::move(ring)),
+      spill_(std::move(spill)),
       table_(std::move(table)),
       window_(window),
       output_(output),
@@ -33,10 +35,11 @@ TracedModule::TracedModule(std::unique_ptr<SharedRing> ring, const Handshake& ha
 void TracedModule::check_unmapped(uint64_t now_ns) {
   if (is_unmapped_by_program_ || now_ns < next_check_ns_) return;
   next_check_ns_ = now_ns + std::min(now_ns - connected_ns_, longest_check_interval_ns);
-  is_unmapped_by_program_ = ring_->is_unmapped_by_program();
+  is_unmapped_by_program_ = spill_ ? spill_->is_closed() : ring_->is_unmapped_by_program();
 }
 
 void TracedModule::begin_round(Router& router, std::vector<SlotReader*>& ready) {
+  if (spill_ && !spill_->copy_to(*ring_)) is_damaged_ = true;
   wire::RingHeader& header = ring_->header();
   header.heartbeat_ms.store(static_cast<uint32_t>(window_.end_ns / 1'000'000), std::memory_order_relaxed);
   const uint32_t used = header.slots_used.load(std::memory_order_acquire);
@@ -123,12 +126,6 @@ void TracedModule::end_round(std::vector<ctf_writer::Loss>& losses) {
               "and out of reach of its sandbox; later events are missing");
   }
   intact_until_ns_ = window_.end_ns;
-}
-
-void TracedModule::finish() {
-  if (has_warned_of_damage_ || ring_->header().is_unmapped.load(std::memory_order_acquire) == 0) return;
-  output_.warn(
-      fmt::format("process {} never got to map its ring, so its events are missing and not counted", pid_));
 }
 
 void TracedModule::collect_losses(uint32_t index, std::vector<ctf_writer::Loss>& losses) {

@@ -4,6 +4,7 @@
 
 #include "capture/ring/listener.hpp"
 #include "capture/ring/slot_reader.hpp"
+#include "capture/ring/spill_reader.hpp"
 #include "capture/ring/thread_ids.hpp"
 
 namespace weft::capture {
@@ -11,8 +12,9 @@ namespace weft::capture {
 /// One module's ring, with a reader for each of its writers.
 class TracedModule {
  public:
-  TracedModule(std::unique_ptr<SharedRing> ring, const Handshake& handshake, Router::Table table,
-               const DrainWindow& window, Output& output);
+  /// With `spill`, the ring is the one that it fills.
+  TracedModule(std::unique_ptr<SharedRing> ring, std::optional<SpillReader> spill, const Handshake& handshake,
+               Router::Table table, const DrainWindow& window, Output& output);
 
   uint32_t pid() const { return pid_; }
 
@@ -26,8 +28,10 @@ class TracedModule {
   /// Adds new losses to `losses`, and frees the slots that are finished.
   void end_round(std::vector<ctf_writer::Loss>& losses);
 
-  /// Call this when nothing more will be read from the ring.
-  void finish();
+  /// Whether the program has not mapped the ring, so that it could count no loss in it.
+  bool was_never_mapped() const {
+    return !has_warned_of_damage_ && ring_->header().is_unmapped.load(std::memory_order_acquire) != 0;
+  }
 
   /// Whether the program has unmapped the ring and nothing is left in it.
   bool is_finished() const { return is_unmapped_by_program_ && is_drained_; }
@@ -56,6 +60,7 @@ class TracedModule {
   void warn_once(bool& has_warned, std::string_view text);
 
   std::unique_ptr<SharedRing> ring_;
+  std::optional<SpillReader> spill_;
   Router::Table table_;
   size_t definition_bytes_ = 0;  ///< How many of them `table_` covers.
   const DrainWindow& window_;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -17,16 +16,6 @@ inline long system_call(long number, uint64_t first, uint64_t second = 0, uint64
                    : "D"(first), "S"(second), "d"(third), "r"(fourth)
                    : "rcx", "r10", "r11", "memory");
   return number;
-}
-
-/// Maps the start of a file for reading. Returns its address, or a negated error code.
-inline long map_file(long descriptor, uint64_t size) {
-  long result = SYS_mmap;
-  __asm__ volatile("mov %4, %%r10\n\tmov %5, %%r8\n\txor %%r9d, %%r9d\n\tsyscall"
-                   : "+a"(result)
-                   : "D"(0L), "S"(size), "d"(long{PROT_READ}), "i"(MAP_PRIVATE), "r"(descriptor)
-                   : "rcx", "r8", "r9", "r10", "r11", "memory");
-  return result;
 }
 
 /// Asks the kernel, without faulting. rt_sigprocmask reads its signal set before it checks the invalid first

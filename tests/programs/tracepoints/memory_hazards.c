@@ -1,9 +1,13 @@
 /* memory_hazards NAME [WORD]: does what a ring's mappings could get in the way of, checks its own behaviour,
  * and prints how many events it emitted. With -DRAW_MLOCKALL it locks memory through syscall(), and with
  * -DNO_MLOCKALL not at all. */
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -96,6 +100,29 @@ static void emit_among_threads(void) {
 
 static pthread_barrier_t barrier;
 
+static void* emit_under_filter(void* unused) {
+  enum { rules = 8 };
+  struct sock_filter code[rules] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+  const unsigned forbidden[] = {SYS_clone, SYS_clone3, SYS_writev, SYS_memfd_create, SYS_sendmsg};
+  for (unsigned char index = 0; index < 5; ++index)
+    code[1 + index] =
+        (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, forbidden[index], (unsigned char)(5 - index), 0);
+  code[6] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW);
+  code[7] = (struct sock_filter)BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS);
+  CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+  CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){rules, code}) == 0);
+  pthread_barrier_wait(&barrier);
+  flood(1000000);
+  return unused;
+}
+
+static void emit_among_filtered_threads(void) {
+  pthread_barrier_init(&barrier, NULL, 2);
+  await_line();
+  const pthread_t threads[] = {start(emit_under_filter), start(emit_under_filter)};
+  for (int index = 0; index < 2; ++index) pthread_join(threads[index], NULL);
+}
+
 static void* emit_at_once(void* unused) {
   for (int round = 0; round < 2; ++round) {
     pthread_barrier_wait(&barrier);
@@ -125,16 +152,50 @@ static void* populate(void* unused) {
   return unused;
 }
 
+static void emit_assorted(void) {
+  static char large[100000];
+  memset(large, 'x', sizeof large - 1);
+  WEFT_SPAN(test, around);
+  flood(100);
+  WEFT_EVENT(test, texts, (small, "ab"), (number, 2.5), (large, (const char*)large), (empty, ""));
+  WEFT_MARK(test, note, "%s %d %s", "one", 2, "three is a longer text");
+  *emitted += 4;
+}
+
+static int find_spill_file(void) {
+  for (int number = 3; number < 16; ++number) {
+    char link[32], target[32] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", number);
+    if (readlink(link, target, sizeof target - 1) > 0 && strstr(target, "weft-spill") != NULL) return number;
+  }
+  return -1;
+}
+
+/* Gives its number to a file of the program's own. */
+static int replace_spill_file(void) {
+  const int number = find_spill_file();
+  return number < 0 ? -1 : dup2(open("own_file", O_CREAT | O_WRONLY, 0600), number);
+}
+
 static void emit_while_populating(void) {
+  emit_assorted(); /* For its page faults. */
+  *emitted = 0;
   await_line();
   const pthread_t thread = start(populate);
   struct rusage usage;
   do CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
   while (usage.ru_minflt < 1000 && !has_populated);
-  flood(100);
+  emit_assorted();
   const int has_waited = has_populated;
-  pthread_join(thread, NULL);
   puts(has_waited ? "waited" : "went on");
+  fflush(stdout);
+  if (strcmp(word, "kill") == 0) raise(SIGKILL);
+  const int own_file = strcmp(word, "close") == 0 ? replace_spill_file() : -1;
+  if (own_file >= 0) emit_assorted();
+  pthread_join(thread, NULL);
+  emit_assorted();
+  CHECK(own_file < 0 || lseek(own_file, 0, SEEK_END) == 0);
+  for (int tries = 0; find_spill_file() >= 0; usleep(1000)) CHECK(++tries < 10000);
 }
 
 #ifdef __x86_64__
@@ -203,6 +264,7 @@ int main(int count, char** arguments) {
   emitted = mmap(NULL, sizeof *emitted, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (strcmp(arguments[1], "lock") == 0) lock_memory();
   if (strcmp(arguments[1], "threads") == 0) emit_among_threads();
+  if (strcmp(arguments[1], "filtered") == 0) emit_among_filtered_threads();
   if (strcmp(arguments[1], "stampede") == 0) stampede();
   if (strcmp(arguments[1], "populate") == 0) emit_while_populating();
 #ifdef __x86_64__

@@ -1,1 +1,0 @@
-weft_unit_tests(runtime LINKS weft_runtime)
