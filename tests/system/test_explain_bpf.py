@@ -162,6 +162,24 @@ def test_a_wait_names_its_file_or_its_peer(objects):
     assert re.search("in flock, on /.*folder/ledger", text) and "\x1b" not in text
 
 
+def test_a_page_fault_names_the_file_that_is_mapped():
+    """In a system call only the file of its descriptor is known, which is not the one that is waited for."""
+    require("bpf")
+    if run("stat", "-f", "-c", "%T", ".").stdout.strip() == "tmpfs":
+        pytest.skip("the tests' folder is on no disk")
+    Path("index").write_bytes(b"x" * (8 << 20))
+    weft("record", "--explain", "--", SERVICE, "mapped", "index")
+    spans = spans_by_scene()
+
+    def faults(scene):
+        return {
+            (part["function"], part.get("file")) for part in spans[scene]["parts"] if part["cause"] == "fault"
+        }
+
+    assert faults("scan") == {("scan_index", str(Path("index").resolve()))}
+    assert faults("copy") == {("copy_index", None)}
+
+
 @pytest.mark.parametrize("name", ["converted", "converted.dat"])
 def test_a_conversion_explains_the_same(objects, name):
     trace = objects[0] / "weft.trace"

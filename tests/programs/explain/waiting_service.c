@@ -3,8 +3,9 @@
 //   chatter ROUNDS   one span of many short waits for a partner thread, in two functions of equal frames
 //   threads COUNT    that many threads wait for good; it serves one slow request for each line of its input
 //   objects FOLDER   a span each for a FIFO's open and read, a file lock, and three kinds of socket
-//   secret           waits with a secret on its stack, and sends it over a socket
-//   made_code        runs code that mprotect has made executable, and sleeps in it
+//   mapped FILE      reads that file from the disk through a mapping, and then copies it from there to
+//   another secret           waits with a secret on its stack, and sends it over a socket made_code runs code
+//   that mprotect has made executable, and sleeps in it
 
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -181,6 +182,30 @@ static void objects(const char* folder) {
   serve("ipv6", await_reply, write_later);
 }
 
+enum { MAPPED_BYTES = 8 << 20 };
+static const volatile char* mapping;
+PLACE(scan_index, for (size_t at = 0; at < MAPPED_BYTES; at += 4096) byte = mapping[at])
+PLACE(copy_index, check(write(other_end, (const char*)mapping, MAPPED_BYTES) == MAPPED_BYTES, "write"))
+
+static void serve_from_disk(const char* scene, void (*use)(void)) {
+  check(fsync(own_end) == 0 && posix_fadvise(own_end, 0, 0, POSIX_FADV_DONTNEED) == 0, "fsync");
+  void* const bytes = mmap(NULL, MAPPED_BYTES, PROT_READ, MAP_SHARED, own_end, 0);
+  check(madvise(bytes, MAPPED_BYTES, MADV_RANDOM) == 0, "madvise");
+  mapping = bytes;
+  {
+    WEFT_SPAN(svc, request, (scene, scene));
+    use();
+  }
+  munmap(bytes, MAPPED_BYTES);
+}
+
+static void mapped(const char* path) {
+  own_end = open(path, O_RDONLY | O_CLOEXEC);
+  other_end = open("copy", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  serve_from_disk("scan", scan_index);
+  serve_from_disk("copy", copy_index);
+}
+
 static void secret(void) {
   char text[64];
   // Put together here, so that no file has it.
@@ -220,6 +245,7 @@ int main(int count, char** arguments) {
   if (strcmp(scene, "chatter") == 0) chatter(strtol(argument, NULL, 10));
   if (strcmp(scene, "threads") == 0) threads(strtol(argument, NULL, 10));
   if (strcmp(scene, "objects") == 0) objects(argument);
+  if (strcmp(scene, "mapped") == 0) mapped(argument);
   if (strcmp(scene, "secret") == 0) secret();
   if (strcmp(scene, "made_code") == 0) made_code();
   return 0;

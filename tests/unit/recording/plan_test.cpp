@@ -62,6 +62,17 @@ TEST(Plan, TakesKernelEventsFromPerfOnlyWhereTracefsCannotServe) {
   EXPECT_TRUE(uses_perf({}));
 }
 
+TEST(Plan, SamplesALaunchedCommandMoreOftenThanARunningService) {
+  RecordingOptions options = explaining();
+  const auto sample_hz = [&] {
+    return make_plan(options, {.has_bpf = true}).bpf.value_or(BpfPlan()).sample_hz;
+  };
+  options.program = "";
+  EXPECT_EQ(sample_hz(), 331U);
+  options.program = "./server";
+  EXPECT_EQ(sample_hz(), 997U);
+}
+
 TEST(Plan, TakesAllOfExplainFromBpfWhereItCan) {
   RecordingOptions options = explaining();
   options.channels[0].sample_hz = 99;

@@ -47,11 +47,12 @@ struct thread {
   __u64 idle_ns;    ///< As in socket_record.
   __u64 registers;  ///< Their address, which never changes.
   struct wait_place wait;
-  struct file* file;        ///< That the wait is on; null for none.
-  __s16 resumable_syscall;  ///< What restart_syscall would go on with.
-  __u64 last_mapping;       ///< The kernel announces some more than once.
-  __u64 goroutine;          ///< The last that it was seen to run.
-  __u64 go_thread;          ///< Tells whether `go_threads` has it.
+  struct file* file;              ///< That the wait is on; null for none.
+  __u64 fault_ip, fault_address;  ///< Of its last page fault outside the kernel.
+  __s16 resumable_syscall;        ///< What restart_syscall would go on with.
+  __u64 last_mapping;             ///< The kernel announces some more than once.
+  __u64 goroutine;                ///< The last that it was seen to run.
+  __u64 go_thread;                ///< Tells whether `go_threads` has it.
   struct site_history sites[SITE_SLOTS];
   struct quota_wait quota;
 };

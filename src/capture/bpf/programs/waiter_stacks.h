@@ -98,7 +98,8 @@ static __always_inline void describe_wait(struct task_struct* task, struct threa
                                           struct stack_record* record) {
   record->wait = thread->wait;
   record->off_cpu_ns = off_cpu_ns;
-  if (thread->file) describe_file(task, thread->file, &record->object);
+  struct file* const file = thread->file ? thread->file : faulted_file(task, thread);
+  if (file) describe_file(task, file, &record->object);
 }
 
 /// `size` counts the NUL, and is negative if the path could not be read.

@@ -103,6 +103,30 @@ static __always_inline void note_wait(struct task_struct* task, struct thread* t
   thread->switch_count = switch_count_of(task);
 }
 
+SEC("tp_btf/page_fault_user")
+int on_user_fault(__u64* context) {
+  struct thread* const thread = recorded_thread_of(bpf_get_current_task_btf());
+  if (!thread) return 0;
+  thread->fault_address = context[0];
+  thread->fault_ip = ((struct pt_regs*)context[1])->ip;
+  return 0;
+}
+
+static long take_mapped_file(struct task_struct* task __attribute__((unused)), struct vm_area_struct* area,
+                             __u64* file) {
+  *file = read_word(&area->vm_file);
+  return 0;
+}
+
+/// Null unless the thread waits for a page of a file, which it has faulted on.
+static __always_inline struct file* faulted_file(struct task_struct* task, struct thread* thread) {
+  __u64 file = 0;
+  if (thread->wait.syscall < 0 && (thread->wait.state & TASK_UNINTERRUPTIBLE) != 0 && is_user_thread(task) &&
+      registers_of(task)->ip == thread->fault_ip)
+    bpf_find_vma(task, thread->fault_address, take_mapped_file, &file, 0);
+  return (struct file*)file;
+}
+
 /// The address of the path that the waiting call was given; 0 if it takes none.
 static __always_inline __u64 given_path(struct task_struct* task, const struct wait_place* wait) {
   const enum syscall_kind kind = kind_of_syscall(wait->syscall, wait->is_compat);
