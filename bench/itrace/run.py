@@ -2,6 +2,7 @@
 """Times `weft itrace` beside callgrind, uftrace, the step engine and the untraced program. Build the `bench` preset first."""
 
 import random
+import statistics
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
-from measuring import FIRST_RELEASE, SOURCE, figures, measure, options_parser
+from measuring import FIRST_RELEASE, SOURCE, build_first_release, figures, measure, options_parser
 
 Command = list[str | Path]
 
@@ -95,16 +96,27 @@ class Bench:
             f"  untraced {native.seconds:.3f} s; {own.seconds / native.seconds:.1f} times as long, target {target}"
         )
 
+    def beside_first_release(self, name: str, command: Command) -> None:
+        first = Bench(build_first_release(), self.folder)
+        commands = (command, *(bench.traced("__libc_start_main", command) for bench in (first, self)))
+        rounds = [[measure(each, 1).seconds for each in commands] for _ in range(5)]
+        native, theirs, ours = map(statistics.median, zip(*rounds, strict=True))
+        print(f"{name}: {self.instructions() / 1e6:,.0f} M instructions in {ours:.3f} s")
+        print(
+            f"  {ours / native:.1f} times untraced; release 0.1, {theirs / native:.1f}; "
+            f"ratio {ours / theirs:.2f}, target at most 0.33"
+        )
+
     def once(self) -> None:
         """Programs that run much code once."""
-        self.beside_untraced("python3", ["/usr/bin/python3", "-c", SCRIPT], 4)
-        self.beside_untraced("git", ["git", "-C", SOURCE, "log", "--stat", "-n", "20", FIRST_RELEASE], 5)
+        self.beside_first_release("python3", ["/usr/bin/python3", "-c", SCRIPT])
+        self.beside_first_release("git", ["git", "-C", SOURCE, "log", "--stat", "-n", "20", FIRST_RELEASE])
         source = self.folder / "small.cpp"
         source.write_text(
             "#include <vector>\nint sum(std::vector<int> all) { all.push_back(1); return all[0]; }\n"
         )
-        self.beside_untraced(
-            "clang++", ["clang++-19", "-O2", "-c", source, "-o", self.folder / "small.o"], 19
+        self.beside_first_release(
+            "clang++", ["clang++-19", "-O2", "-c", source, "-o", self.folder / "small.o"]
         )
 
     def memory(self) -> None:

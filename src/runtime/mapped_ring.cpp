@@ -135,13 +135,15 @@ bool open_ring(unsigned recorder, bool is_loading) {
 bool grow_ring(MappedRing& ring, uint32_t chunks_mapped) {
   if (chunks_mapped == ring.geometry.chunk_count || !ring.process->is_this_process) return false;
   if (monotonic_ns() < ring.next_growth_ns.load()) return false;
-  if (is_mapper_busy()) return true;
+  // After a refusal no event is spilled, as each retry would send the recorder another file.
+  const auto is_likely = [&] { return ring.next_growth_ns.load() == 0; };
+  if (is_mapper_busy()) return is_likely();
   const BlockSignals signals;
-  if (!claim_mapper()) return true;
+  if (!claim_mapper()) return is_likely();
   const bool has_grown = ring.chunks_mapped.load(std::memory_order_relaxed) != chunks_mapped;
   if (!has_grown && find_ring(ring.recorder) == &ring && prepare_growth(ring)) {
     start_mapper(map_more_chunks, false);
-    return true;
+    return is_likely();
   }
   release_mapper();
   return has_grown;

@@ -62,7 +62,7 @@ bool claim_mapper() {
     return false;
   if (!worker.compare_exchange_strong(other, own_tid())) return false;
   job_start_ns.store(monotonic_ns());
-  keep_spill_files();
+  if (!has_seccomp_filter()) keep_spill_files();
   return true;
 }
 

@@ -109,6 +109,7 @@ void map_more_chunks() {
       ring.next_chunks.grow(next_chunks_bytes(ring, count)) == 0 &&
       ring.chunks.grow(size_t{count} * wire::chunk_bytes) == 0) {
     ring.chunks_mapped.store(count, std::memory_order_release);
+    ring.next_growth_ns.store(0);
   } else {
     ring.next_growth_ns.store(mapping_job.retry_ns);
   }

@@ -1,6 +1,6 @@
 #include "runtime/spill.hpp"
 
-#include <sched.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 
@@ -61,24 +61,28 @@ class Entry {
 };
 
 bool open_file(SpillFileUse& use, unsigned recorder) {
+  // A write beyond the limit would raise SIGXFSZ.
+  const uint64_t max_bytes = std::min<uint64_t>(wire::max_spill_bytes, limit_of(RLIMIT_FSIZE));
+  if (max_bytes < sizeof(wire::SpillHeader)) return false;
   Descriptor file(::syscall(SYS_memfd_create, "weft-spill", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (!file || ::syscall(SYS_fcntl, file.get(), F_ADD_SEALS, spill_file_seals) != 0 ||
+  if (!file || ::syscall(SYS_fcntl, file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) != 0 ||
       ::syscall(SYS_fcntl, file.get(), F_SETFL, O_APPEND) != 0) {
     return false;
   }
   wire::Hello hello = make_hello(wire::spill_version, recorder);
   if (connect_to_recorder(recorder_slot(recorder).config, &hello, file.get()) != SendResult::done)
     return false;
-  // A write beyond the limit would raise SIGXFSZ.
-  use.share(file.release(),
-            static_cast<uint32_t>(std::min<uint64_t>(wire::max_spill_bytes, limit_of(RLIMIT_FSIZE))));
+  use.share(file.release(), static_cast<uint32_t>(max_bytes - sizeof(wire::SpillHeader)));
   return true;
 }
 
 bool append(SpillFile& file, const Entry& entry) {
   uint32_t free_bytes = file.free_bytes.load();
   do {
-    if (free_bytes < entry.size()) return false;
+    if (free_bytes >= entry.size()) continue;
+    if (const wire::SpillHeader empty{}; !file.has_overflowed.exchange(true))
+      ::syscall(SYS_write, file.descriptor, &empty, sizeof empty);
+    return false;
   } while (!file.free_bytes.compare_exchange_weak(free_bytes, free_bytes - entry.size()));
   if (entry.write_to(file.descriptor)) return true;
   // Nothing could be read after part of an entry.

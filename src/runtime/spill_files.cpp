@@ -1,5 +1,7 @@
 #include "runtime/spill_files.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "runtime/memory.hpp"
@@ -18,9 +20,16 @@ constexpr uint64_t user_mask = is_open - 1;
 constinit SpillFile spill_files[wire::max_recorders][4]{};
 constinit std::atomic<bool> has_job{};
 
-bool is_still_ours(const SpillFile& file) {
-  return raw_system_call(SYS_fcntl, file.descriptor, F_GET_SEALS) == spill_file_seals;
+/// 0 if it is closed.
+uint64_t identity_of(int descriptor) {
+  struct statx status;
+  if (raw_system_call(SYS_statx, descriptor, reinterpret_cast<long>(""), AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                      STATX_INO, reinterpret_cast<long>(&status)) != 0)
+    return 0;
+  return status.stx_ino ^ uint64_t { status.stx_dev_major } << 52 ^ uint64_t { status.stx_dev_minor } << 32;
 }
+
+bool is_still_ours(const SpillFile& file) { return identity_of(file.descriptor) == file.identity; }
 
 /// Does nothing unless the file still has that state.
 void close_file(SpillFile& file, uint64_t state) {
@@ -65,21 +74,22 @@ void SpillFileUse::share(int descriptor, uint32_t max_bytes) {
       file_ = &file;
   }
   file_->descriptor = descriptor;
+  file_->identity = identity_of(descriptor);
   file_->free_bytes.store(max_bytes);
+  file_->has_overflowed.store(false);
   file_->state.store(owner_ | is_open | 1);
 }
 
 void keep_spill_files() { has_job.store(true); }
 
 void close_spill_files() {
-  has_job.store(false);
+  if (!has_job.exchange(false)) return;
   for (auto& files : spill_files) {
     for (SpillFile& file : files) {
       const uint64_t state = file.state.load();
-      if ((state & is_open) == 0) continue;
-      // A forked child lacks the threads that used its parent's files.
-      if ((state & user_mask) == 0 ||
-          state >> pid_shift != static_cast<uint64_t>(raw_system_call(SYS_getpid, 0)))
+      // A parent's entries are left alone, since after a vfork it still uses them.
+      if ((state & (is_open | user_mask)) == is_open &&
+          state >> pid_shift == static_cast<uint64_t>(raw_system_call(SYS_getpid, 0)))
         close_file(file, state);
     }
   }

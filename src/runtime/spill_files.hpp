@@ -3,20 +3,17 @@
 // The spill files that threads share during a job of the mapper. The last thread to use one after the job
 // closes it. The mapper's thread runs some of this, so it calls no library and uses no thread-local storage.
 
-#include <fcntl.h>
-
 #include "wire/ring.hpp"
 
 namespace weft::runtime {
-
-/// They also tell a spill file from another that the program has given its number.
-constexpr int spill_file_seals = F_SEAL_SHRINK | F_SEAL_SEAL;
 
 struct SpillFile {
   /// 0 if this entry is free. Otherwise its owner, whether others may use it, and how many threads do.
   wire::Atomic64 state;
   std::atomic<uint32_t> free_bytes;
+  std::atomic<bool> has_overflowed;
   int descriptor;
+  uint64_t identity;  ///< Tells it from a file that the program has given its number.
 };
 
 /// A thread's use of a spill file. The thread has blocked signals.
@@ -39,7 +36,7 @@ class SpillFileUse {
   SpillFile unshared_{};  ///< For a file that finds no free entry.
 };
 
-// Called as a job begins and as it ends.
+// Called as a job begins and as it ends. Without the first, the second makes no system call.
 void keep_spill_files();
 void close_spill_files();
 

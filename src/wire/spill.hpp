@@ -5,6 +5,8 @@
 // for each event, and closes once the memory is mapped.
 //
 //   entry:  SpillHeader | the site's description | a record as in wire/ring.hpp, whose tag names no site
+//
+// A header of zeroes says that events have been dropped for lack of room. They are counted in the ring.
 
 #include "wire/ring.hpp"
 

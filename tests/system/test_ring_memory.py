@@ -106,13 +106,26 @@ def test_the_first_events_after_an_attach_are_kept_during_a_long_mmap(ending, op
     expected = [
         {},
         *({"index": index} for index in range(100)),
-        {"small": "ab", "number": 2.5, "large": "x" * 99_999, "empty": ""},
+        {"small": "ab", "number": 2.5, "large": "x" * 129_999, "empty": ""},
         {"message": "one 2 three is a longer text"},
         {},
     ]
     assert [event["fields"] for event in found] == expected * {"kill": 1, "exit": 2, "close": 3}[ending]
     assert {(event["tid"], event["comm"]) for event in found} == {(found[0]["pid"], "memory_hazards")}
     assert "--context" not in options or all("main" in names(event) for event in found)
+
+
+def test_a_program_that_is_killed_with_its_spill_file_full_is_reported():
+    def is_reported():
+        with started("prlimit", "--fsize=120000", HAZARDS, "populate", "kill") as process:
+            await_ready(process)
+            with attached(process.pid) as recorder:
+                process.communicate("\n")
+                assert process.returncode == -signal.SIGKILL
+                return "missing and not counted" in recorder.stderr.read()
+
+    wait_until(is_reported)
+    assert len(events()) == 103 and not events("-e", "test:texts")
 
 
 @needs_root

@@ -281,8 +281,7 @@ Part Breakdown::part_of(const PartTotal& total, unsigned depth) const {
                  : longest.is_for_gil ? Cause::gil
                                       : cause_of_blocking(part, longest.is_uninterruptible,
                                                           longest.waker_syscall, recent_->stacks);
-    // A call's descriptor says nothing of the memory that it has faulted on.
-    if (part.cause == Cause::fault && !part.syscall.empty()) part.file = part.peer = {};
+    if (!is_for_its_file(part, recent_->stacks)) part.file = part.peer = {};
     // The holder of Python's lock matters for what it ran, not for where it let go.
     if (part.cause == Cause::gil && !part.meanwhile.empty() && part.meanwhile[0].stack != no_stack)
       part.other_stack = part.meanwhile[0].stack;

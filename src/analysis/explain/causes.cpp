@@ -212,4 +212,9 @@ Cause cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker
                                            : Cause::blocked;
 }
 
+bool is_for_its_file(const Part& part, StackTable& stacks) {
+  if (!part.syscall.empty()) return part.cause != Cause::fault;
+  return part.cause == Cause::fault && !symbol_contains(stacks.named(part.stack).kernel, {"swap"});
+}
+
 }  // namespace weft::analysis

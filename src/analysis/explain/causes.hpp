@@ -28,4 +28,8 @@ LockKind lock_kind_of_futex(std::span<const Frame> frames);
 /// The cause of a blocked part whose stack, system call and interrupt are set.
 Cause cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker_syscall, StackTable& stacks);
 
+/// Whether a part with its cause waits for the file or peer of its stack. That is its system call's, or else
+/// what it has faulted on.
+bool is_for_its_file(const Part& part, StackTable& stacks);
+
 }  // namespace weft::analysis

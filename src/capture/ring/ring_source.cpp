@@ -91,7 +91,7 @@ class RingSource final : public Source {
     const uint64_t attacher_period_ns = attacher_ ? attacher_->poll(now_ns) : UINT64_MAX;
     for (const auto& module : modules_) module->check_unmapped(now_ns);
     window_.advance();
-    // In this order, no event within the window is in a spill file that has not been accepted.
+    // This comes second, so that a spill file is read in the same round as its threads' later events.
     accept_programs();
     if (!run_round()) return 0;
 
@@ -218,7 +218,10 @@ class RingSource final : public Source {
     if (waiting_bytes >= std::min(busy_bytes, buffer_bytes_ / 64)) busy_ns_ = window_.end_ns;
     drainer_.drain(ready_);
     losses_.clear();
-    for (const auto& module : modules_) module->end_round(losses_);
+    for (const auto& module : modules_) {
+      module->end_round(losses_);
+      if (module->has_spill_overflowed()) spilling_pids_.erase(module->pid());
+    }
     write_losses();
     remove_finished();
     return ready_.empty();
@@ -243,7 +246,7 @@ class RingSource final : public Source {
   void check_was_mapped(const TracedModule& module) {
     if (!module.was_never_mapped() || spilling_pids_.contains(module.pid())) return;
     output_->warn(fmt::format(
-        "process {} never got to map its ring, so its events are missing and not counted", module.pid()));
+        "process {} never got to map its ring, so events of it are missing and not counted", module.pid()));
   }
 
   /// Losses that overlap in time each need a stream, so many of them are merged into one that names no
@@ -270,7 +273,7 @@ class RingSource final : public Source {
   RingDrainer drainer_{router_};
   Output* output_ = nullptr;
   std::vector<std::unique_ptr<TracedModule>> modules_;
-  std::set<uint32_t> spilling_pids_;
+  std::set<uint32_t> spilling_pids_;  ///< Whose spill files have taken all that they were given.
   std::vector<SlotReader*> ready_;
   std::vector<ctf_writer::Loss> losses_;
   uint64_t busy_ns_ = 0;

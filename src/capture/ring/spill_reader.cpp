@@ -37,6 +37,11 @@ bool SpillReader::copy_to(SharedRing& ring) {
     while (unparsed_.size() - offset >= sizeof(wire::SpillHeader)) {
       const auto header = load<wire::SpillHeader>(&unparsed_[offset]);
       const uint64_t size = sizeof header + uint64_t{header.description_bytes} + header.record_bytes;
+      if (size == sizeof header) {
+        has_overflowed_ = true;
+        offset += size;
+        continue;
+      }
       if (header.record_bytes < wire::record_header_bytes || size > wire::max_spill_bytes) {
         read_bytes_ = wire::max_spill_bytes;
         return false;

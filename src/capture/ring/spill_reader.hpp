@@ -19,6 +19,7 @@ class SpillReader {
 
   /// Copies the entries that have been added. False if one is corrupt; nothing is read after that.
   bool copy_to(SharedRing& ring);
+  bool has_overflowed() const { return has_overflowed_; }
   bool is_closed() const { return file_.is_released(); }
 
  private:
@@ -37,6 +38,7 @@ class SpillReader {
 
   ReceivedFile file_;
   uint32_t read_bytes_ = 0;
+  bool has_overflowed_ = false;
   std::string unparsed_;
   std::map<std::string, uint32_t, std::less<>> sites_;
   std::map<std::pair<uint32_t, std::string>, Writer> writers_;  ///< By the thread's id and name.

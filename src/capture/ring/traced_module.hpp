@@ -33,6 +33,8 @@ class TracedModule {
     return !has_warned_of_damage_ && ring_->header().is_unmapped.load(std::memory_order_acquire) != 0;
   }
 
+  bool has_spill_overflowed() const { return spill_ && spill_->has_overflowed(); }
+
   /// Whether the program has unmapped the ring and nothing is left in it.
   bool is_finished() const { return is_unmapped_by_program_ && is_drained_; }
   /// Whether a writer has waited for the recorder since the last call.

@@ -15,7 +15,7 @@ namespace weft::unwind {
 namespace {
 
 /// Of a function's entry and its CIE together. They are put on the thread's stack.
-constexpr uint64_t max_entry_bytes = 16 * 1024;
+constexpr uint64_t max_entry_bytes = 4096;
 
 /// Reads small values through a buffer.
 class File {

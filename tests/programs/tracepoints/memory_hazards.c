@@ -153,7 +153,7 @@ static void* populate(void* unused) {
 }
 
 static void emit_assorted(void) {
-  static char large[100000];
+  static char large[130000];
   memset(large, 'x', sizeof large - 1);
   WEFT_SPAN(test, around);
   flood(100);
@@ -171,10 +171,12 @@ static int find_spill_file(void) {
   return -1;
 }
 
-/* Gives its number to a file of the program's own. */
+/* Gives its number to a similar file of the program's own. */
 static int replace_spill_file(void) {
   const int number = find_spill_file();
-  return number < 0 ? -1 : dup2(open("own_file", O_CREAT | O_WRONLY, 0600), number);
+  const int alike = memfd_create("own", MFD_ALLOW_SEALING);
+  CHECK(fcntl(alike, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0);
+  return number < 0 ? -1 : dup2(alike, number);
 }
 
 static void emit_while_populating(void) {
