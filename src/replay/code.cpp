@@ -22,8 +22,8 @@ bool fits(const AccessSite& site, const Block& block, uint16_t earlier_words) {
   return site.words >= earlier_words && site.words <= max_run_words && site.size - 1U < 64 &&
          std::max<unsigned>({site.base, site.index, site.other, last_value}) <= site.words &&
          site.instruction < block.lengths.size() && site.kind <= AccessSite::Kind::clock &&
-         site.form <= AccessSite::Form::if_equal && site.shift <= 3 &&
-         (site.form != AccessSite::Form::if_equal || site.size <= 8) &&
+         site.form <= AccessSite::Form::filled && site.shift <= 3 &&
+         (site.form < AccessSite::Form::if_equal || site.size <= 8) &&
          (site.form != AccessSite::Form::masked || site.element_bytes != 0);
 }
 

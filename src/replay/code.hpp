@@ -75,6 +75,9 @@ struct AccessSite {
     plain,
     masked,    ///< word[other] is no part of the value, but has a bit for each element that is accessed.
     if_equal,  ///< Likewise, but the access is made only if `size` bytes of it equal those of word[words].
+    /// A `rep stos`: the value is repeated from the address up, or down, to just before word[other]. It ends
+    /// its block.
+    filled,
   };
 
   uint64_t displacement = 0;

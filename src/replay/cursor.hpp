@@ -106,6 +106,7 @@ class Cursor {
   /// The operands of the next marker of a kind that directly follows the present block, from `word` on.
   std::span<const uint32_t> find_following(Marker kind, const uint32_t* word) const;
   void add_accesses(const AccessSite& site, const uint64_t* words, uint64_t& value);
+  void add_fill(const AccessSite& site, const uint64_t* words, uint64_t value);
   void add_accesses(std::span<const uint32_t> operands, size_t instructions);
 
   Log* log_ = nullptr;
@@ -141,6 +142,7 @@ class Cursor {
   const uint64_t* run_words_ = nullptr;
   std::vector<MemoryAccess> accesses_;
   std::vector<uint64_t> computed_values_;
+  std::vector<uint8_t> filled_bytes_;
 };
 
 }  // namespace weft::replay

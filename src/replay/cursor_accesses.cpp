@@ -1,5 +1,7 @@
 // The part of Cursor that works out memory accesses.
 
+#include <cstring>
+
 #include "replay/cursor.hpp"
 
 namespace weft::replay {
@@ -51,6 +53,7 @@ void Cursor::add_accesses(const AccessSite& site, const uint64_t* words, uint64_
   using Form = AccessSite::Form;
   if (site.kind == AccessSite::Kind::clock) return;
   value = words[site.value] + site.constant + (site.form == Form::plain ? words[site.other] : 0);
+  if (site.form == Form::filled) return add_fill(site, words, value);
   const auto* const bytes = reinterpret_cast<const uint8_t*>(site.size <= 8 ? &value : words + site.value);
   const auto add = [&](size_t offset, size_t size) __attribute__((always_inline)) {
     MemoryAccess& access = accesses_.emplace_back();
@@ -66,6 +69,25 @@ void Cursor::add_accesses(const AccessSite& site, const uint64_t* words, uint64_
              (words[site.other] ^ words[site.words]) << (64 - 8 * site.size) == 0) {
     add(0, site.size);
   }
+}
+
+void Cursor::add_fill(const AccessSite& site, const uint64_t* words, uint64_t value) {
+  const uint64_t start = site.address(words), stop = words[site.other];
+  if (start == stop) return;
+  MemoryAccess& access = accesses_.emplace_back();
+  access.kind = MemoryAccess::Kind::write;
+  access.instruction = site.instruction;
+  access.address = start < stop ? start : stop + site.size;
+  access.size = start < stop ? stop - start : start - stop;
+  if (access.size > max_value_bytes) return;
+  // It never moves, even if a damaged block has two fills.
+  filled_bytes_.reserve(max_value_bytes + sizeof value);
+  filled_bytes_.resize(std::max(filled_bytes_.size(), access.size + sizeof value));
+  uint8_t* const bytes = filled_bytes_.data();
+  std::memcpy(bytes, &value, sizeof value);
+  for (size_t done = site.size; done < access.size; done *= 2)
+    std::memcpy(bytes + done, bytes, std::min(done, access.size - done));
+  access.value = {bytes, access.size};
 }
 
 void Cursor::add_accesses(std::span<const uint32_t> operands, size_t instructions) {
@@ -110,7 +132,8 @@ bool Cursor::writes_to(uint64_t begin, uint64_t end) {
     for (; next_block_ != last_block_; ++next_block_) {
       for (const AccessSite& site : code_.sites_of(next_block_)) {
         if (site.kind != AccessSite::Kind::write ||
-            site.address(words) + site.size - 1 - begin >= end - begin + site.size - 1)
+            (site.address(words) + site.size - 1 - begin >= end - begin + site.size - 1 &&
+             site.form != AccessSite::Form::filled))
           continue;
         uint64_t value = 0;
         add_accesses(site, words, value);

@@ -77,6 +77,7 @@ def _access(random, first, second):
         f"{string}; movs{width}; stos{width}; lods{width}; cmps{width}; scas{width}; mov (%rsi), %al; {forget}",
         f"{string}; rep {random.choice(['movs', 'stos'])}{width}; {forget}",
         f"{string}; add $24, %rsi; std; rep movs{width}; cld; cmp %rax, %rbx; {forget}",
+        f"{string}; add $24, %rdi; std; rep stos{width}; rep stos{width}; cld; cmp %rax, %rbx; {forget}",
         f"{string}; {random.choice(['repe cmps', 'repne scas'])}{width}; {forget}",
         f"mov ${random.randrange(-200, 200)}, %rcx; btc %rcx, 64({base}); cmp %rax, %rbx",
         f"enter $16, $0; mov {first}, -8(%rbp); leave",

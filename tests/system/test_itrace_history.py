@@ -136,6 +136,22 @@ def test_a_faulting_rep_has_the_part_that_it_did(engine):
     assert int(line["fault"]["address"], 16) == int(line["memory"][0]["address"], 16) + 6
 
 
+@each_engine
+def test_a_rep_that_signals_interrupt_writes_each_byte_once(engine):
+    program = build("itrace/long_fill.c", "-O1", "-static")
+    begin = end = int(itrace("fill", "--memory", "--", program, engine=engine).stdout, 16)
+    listing = events("--instructions")
+    for access in (
+        each for line in listing for key in ("memory_before", "memory") for each in line.get(key, [])
+    ):
+        if 0 <= int(access["address"], 16) - begin < 64 << 20:
+            assert int(access["address"], 16) == end
+            assert access.get("value", "0x4030201").endswith("4030201")
+            end += access["size"]
+    assert end - begin == 64 << 20
+    assert [line.get("asm") for line in listing].count("rep stosd") == 1
+
+
 def test_the_last_instructions_are_the_end_of_the_whole():
     command = ["--memory", "--", "setarch", "-R", build("itrace/naps.c", "-O0", "-static"), "long"]
 

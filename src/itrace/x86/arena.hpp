@@ -28,6 +28,7 @@ struct Slots {
   uint64_t minus_stack_begin;
   uint64_t minus_stack_end;
   uint64_t fs_base, gs_base;
+  uint64_t fill_start, fill_count;  ///< rdi and rcx before the latest `rep stos`.
   // For --times:
   uint64_t entry;            ///< The fragment at which the thread resumes.
   uint64_t entry_counter;    ///< The time-stamp counter when it did, or 0.

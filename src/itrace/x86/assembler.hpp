@@ -30,6 +30,7 @@ struct NativeState {
   bool has_wrong_rcx : 1 = false;  ///< After a system call, rcx holds an address in the cache.
   bool is_checking_code : 1 = false;
   bool is_copying_memory : 1 = false;  ///< From the program's memory to the log.
+  bool is_filling : 1 = false;  ///< The instruction is a `rep stos`, which may have done part of its work.
   bool is_checking_log : 1 = false;
   bool is_checking_call : 1 = false;  ///< A trap means that the system call must be made under ptrace.
   bool is_asking : 1 = false;         ///< Besides its own spills, this state is that of the asking site.

@@ -19,7 +19,7 @@ bool CapturePlanner::can_capture(const MemoryUse& use) {
     return use.form != MemoryUse::Form::compare_exchange &&
            (address.registers() & use.written_registers) == 0;
   };
-  return use.form <= MemoryUse::Form::masked && !use.sets_segment_base &&
+  return (use.form <= MemoryUse::Form::masked || use.is_fill()) && !use.sets_segment_base &&
          std::ranges::all_of(use.accesses, is_possible);
 }
 
@@ -100,7 +100,11 @@ Captures CapturePlanner::add(const MemoryUse& use, bool reads_clock, uint8_t pos
   for (size_t index = 0; index < use.accesses.size(); ++index) {
     const Access& access = use.accesses[index];
     AccessSite& site = sites[first_access + index];
-    if (access.value == Access::Value::register_after) {
+    if (use.is_fill()) {
+      site.form = AccessSite::Form::filled;
+      site.other = capture_after({.number = rdi});
+      captures_.is_fill = true;
+    } else if (access.value == Access::Value::register_after) {
       site.value = capture_after({.number = access.source});
       known_[access.source] = Term{site.value};
     } else if (access.value == Access::Value::memory && access.is_write) {

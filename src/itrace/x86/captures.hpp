@@ -35,6 +35,7 @@ struct Captures {
   std::vector<Capture> before;
   /// A register or memory. It fills the last of the instruction's words, and memory is that of its last site.
   std::optional<Capture> after;
+  bool is_fill = false;
 };
 
 /// Chooses what a fragment logs, so that a reader can work out each access. It follows which registers the

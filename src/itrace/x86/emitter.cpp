@@ -116,6 +116,7 @@ class FragmentEmitter {
     switch (instruction.kind) {
       case Kind::plain:
         if (instruction.is_rip_relative) return emit_rip_relative(step);
+        if (step.captures.is_fill) return emit_fill(step);
         code_.emit(instruction.bytes());
         return complete(step);
       case Kind::call:
@@ -158,6 +159,15 @@ class FragmentEmitter {
     code_.emit({bytes.data(), instruction.length});
     complete(step);
     code_.restore(base);
+  }
+
+  void emit_fill(const Step& step) {
+    code_.store(offsetof(Slots, fill_start), rdi);
+    code_.store(offsetof(Slots, fill_count), rcx);
+    const NativeState done = after(step, step.next);
+    code_.change_state([](NativeState& state) { state.is_filling = true; });
+    code_.emit(step.instruction.bytes());
+    code_.set_state(done);
   }
 
   //   call f   ──►   push [ORIGINAL RETURN ADDRESS];  f's instructions

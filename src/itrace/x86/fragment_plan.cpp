@@ -103,7 +103,8 @@ class Planner {
       plan_.steps.push_back(
           {instruction, replay::empty_run, address, transfer, std::move(captures), captures_.words()});
       // In mutable code a store ends the block, since it may overwrite the next instruction.
-      if (instruction.kind != Kind::plain || (plan_.is_mutable && instruction.writes_memory)) break;
+      if (instruction.kind != Kind::plain || use.is_fill() || (plan_.is_mutable && instruction.writes_memory))
+        break;
     }
     run_ = log_.extend(run_, block, sites);
     for (size_t index = first; index < plan_.steps.size(); ++index) plan_.steps[index].run = run_;

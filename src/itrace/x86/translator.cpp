@@ -170,6 +170,12 @@ Translator::CacheExit Translator::leave(Registers& registers, Stop& stop) {
                           .is_own_signal = is_trap,
                           .is_log_full = is_trap && state.is_checking_log,
                           .needs_step = is_trap && state.is_checking_call};
+  if (state.is_filling && registers[rcx] != slots.fill_count) {
+    Registers& before = cache_exit.before_fill.emplace(registers);
+    before[rdi] = slots.fill_start;
+    before[rcx] = slots.fill_count;
+    cache_exit.needs_step = true;
+  }
   if (state.transfer != Transfer::direct && !is_canonical(registers.ip())) {
     // Natively it is the transfer that faults, and not its target.
     undo_transfer(registers);

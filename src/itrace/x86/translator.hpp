@@ -16,6 +16,8 @@ class Translator {
     bool is_log_full = false;
     /// Whether the next instruction must be single-stepped.
     bool needs_step = false;
+    /// If the thread is part of the way through a `rep stos`, the registers with which that began.
+    std::optional<Registers> before_fill;
   };
 
   /// Throws Error if the program cannot be given an arena.
