@@ -27,7 +27,7 @@ struct Execution {
 struct MemoryRange {
   uint64_t address = 0;
   uint64_t size = 0;
-  std::string variable;  ///< "cache.slots[3].next"; empty if it is not known.
+  std::string variable;  ///< "cache.slots[3].next" or "((node*)0x4052a0)->next"; empty if it is not known.
 };
 
 struct Store {
@@ -42,9 +42,9 @@ struct Store {
   uint64_t overwritten_value = 0;
 };
 
-/// A block of the heap that was used after it had been freed.
+/// A block of the heap that was used after it had been freed, or pages after they had been unmapped.
 struct FreedBlock {
-  enum class Use : uint8_t { read, write, free };
+  enum class Use : uint8_t { read, write, free, call };
 
   MemoryRange block;  ///< Its size is the allocator's own, or 0 if that is not known.
   Use use = Use::read;
@@ -118,6 +118,7 @@ struct Crash {
   int64_t time_ns = 0;
   Kind kind = Kind::unknown;
   std::optional<uint64_t> address;  ///< The one that could not be used.
+  bool is_protected = false;        ///< That address is mapped, but not for such an access.
   Execution at;                     ///< A snapshot has no instruction, and may have no thread or stack.
   bool has_instructions = false;
   bool has_memory = false;

@@ -274,7 +274,10 @@ void Call::leave_system_call() {
     mask_.note_handler_return(instructions());
   }
   process_.ignored_signals().reload(thread_, system_call_.changed_signal());
-  const Range remapped = system_call_.remapped(registers_[x86::rax]);
+  const uint64_t result = registers_[x86::rax];
+  if (const auto gone = system_call_.unmapped(result); gone && context_.options.records_memory)
+    log_.writer().add_unmapped(gone->begin, gone->end, system_call_.has_moved_pages(result) ? result : 0);
+  const Range remapped = system_call_.remapped(result);
   if (system_call_.may_map_code() || process_.space().has_code_in(remapped)) {
     process_.invalidate(remapped);
     try {

@@ -150,6 +150,13 @@ void CallWriter::add_fault(const Fault& fault, const Block& place) {
   frame_.add_marker(Marker::fault, operands);
 }
 
+void CallWriter::add_unmapped(uint64_t begin, uint64_t end, uint64_t moved_to) {
+  if (has_dropped_) return;
+  std::vector<uint32_t> operands;
+  for (const uint64_t address : {begin, end, moved_to}) append_wide(operands, address);
+  frame_.add_marker(Marker::unmapped, operands);
+}
+
 void CallWriter::add_correction(const CallStack::Correction& correction) {
   if (!correction.empty() && !is_full()) frame_.add_marker(Marker::stack, correction);
 }

@@ -59,6 +59,7 @@ class CallWriter {
     frame_.header().detail = tid;
   }
   void add_gap(GapReason reason, const Block& place);
+  void add_unmapped(uint64_t begin, uint64_t end, uint64_t moved_to);
   /// Records the register slots that have changed. `kind` is Marker::effects or Marker::registers.
   void add_registers(Marker kind, std::span<const uint64_t> before, std::span<const uint64_t> after);
 

@@ -113,6 +113,8 @@ bool Cursor::take_marker() {
       depth_ = next_depth_ = operands_[0] + count - 1;
       return true;
     }
+    case Marker::unmapped:
+      return count == 6;
     case Marker::effects:
     case Marker::registers:
     case Marker::accesses:

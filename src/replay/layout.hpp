@@ -86,6 +86,9 @@ enum class Marker : uint8_t {
   /// Starts a frame. For each call that has not returned, outermost first: its return address, and its
   /// caller's function, with `marker_bit` for a signal.
   callers,
+  /// With --memory: the begin and end of the pages that the system call before it has unmapped, and where it
+  /// has moved them or 0.
+  unmapped,
 };
 enum AccessFlag : uint8_t { write_flag = 1, kernel_flag = 2, value_flag = 4 };
 constexpr uint32_t fault_operands = 6 + 2 * 17;

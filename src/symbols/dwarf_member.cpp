@@ -128,11 +128,22 @@ std::optional<DataType> UnitVariables::type_of(const Variable& variable) const {
 
 }  // namespace dwarf
 
-DataType::DataType(const Dwarf_Die& owner) : type_(dwarf::plain_type_of(owner)) {}
+DataType::DataType(const Dwarf_Die& owner) : owner_(owner), type_(dwarf::plain_type_of(owner)) {}
 
 int DataType::tag() const {
   std::optional<Dwarf_Die> type = type_;
   return type ? dwarf_tag(&*type) : 0;
+}
+
+std::string_view DataType::structure_name() const {
+  if (!type_ || !dwarf::is_structure_type(*type_)) return {};
+  std::string_view name = dwarf::text(*type_, DW_AT_name);
+  std::optional<Dwarf_Die> alias = owner_;
+  for (int level = 0; name.empty() && level < dwarf::max_member_levels; ++level) {
+    if (alias) alias = dwarf::reference(*alias, DW_AT_type);
+    if (alias) name = dwarf::text(*alias, DW_AT_name);
+  }
+  return name;
 }
 
 uint64_t DataType::size() const {
@@ -162,6 +173,24 @@ std::optional<DataType> DataType::pointee() const {
   const bool is_pointer =
       tag() == DW_TAG_pointer_type || tag() == DW_TAG_reference_type || tag() == DW_TAG_rvalue_reference_type;
   return type_ && is_pointer ? std::optional(DataType(*type_)) : std::nullopt;
+}
+
+std::optional<DataType> DataType::pointee_at(uint64_t offset) const {
+  DataType part = *this;
+  for (int level = 0; part.type_ && level < dwarf::max_member_levels; ++level) {
+    const Dwarf_Die type = *part.type_;
+    if (part.tag() == DW_TAG_array_type) {
+      part = part.element().value_or(part);
+      offset %= std::max<uint64_t>(part.size(), 1);
+      continue;
+    }
+    if (!dwarf::is_structure_type(type)) return offset == 0 ? part.pointee() : std::nullopt;
+    const std::optional<Dwarf_Die> member = dwarf::member_holding(type, offset, sizeof(uint64_t));
+    if (!member) break;
+    offset -= dwarf::number(*member, DW_AT_data_member_location);
+    part = DataType(*member);
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> DataType::path_to(uint64_t offset, uint64_t size) const {

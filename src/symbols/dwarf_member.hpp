@@ -16,6 +16,8 @@ class DataType {
   /// The type of a variable, a member or whatever else has one.
   explicit DataType(const Dwarf_Die& owner);
 
+  /// A structure's or a class's own name, or for want of one its typedef's. Empty for any other type.
+  std::string_view structure_name() const;
   /// 0 if it is not known.
   uint64_t size() const;
   /// What to put after a variable's name for the smallest part of it that has some bytes: ".shards[3].lock".
@@ -25,10 +27,13 @@ class DataType {
   std::optional<Part> member(std::string_view name) const;
   std::optional<DataType> element() const;
   std::optional<DataType> pointee() const;
+  /// What the pointer at that offset points to, among all the members and elements within.
+  std::optional<DataType> pointee_at(uint64_t offset) const;
 
  private:
   int tag() const;
 
+  Dwarf_Die owner_;
   std::optional<Dwarf_Die> type_;
   size_t dimension_ = 0;  ///< How many of an array's dimensions have been indexed.
 };

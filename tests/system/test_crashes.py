@@ -11,7 +11,8 @@ from itrace_support import PROGRAMS, build, instructions, itrace
 from kernel_support import require
 from python_support import python
 
-C, CPP, RUST = (PROGRAMS / "crashes" / name for name in ("crashes.c", "objects.cpp", "unsafe_code.rs"))
+SOURCES = [PROGRAMS / "crashes" / name for name in ("crashes.c", "heap.c", "objects.cpp", "unsafe_code.rs")]
+C, HEAP, CPP, RUST = SOURCES
 BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
 UNGUARDED = "-fno-stack-protector", "-U_FORTIFY_SOURCE"
 
@@ -36,7 +37,7 @@ def marks(execution):
     """The comments that end the lines on its stack, innermost first."""
     found = []
     for frame in execution["stack"]:
-        for source in C, CPP, RUST:
+        for source in SOURCES:
             if frame.get("file") == str(source) and frame["line"]:
                 found += re.findall(r"// (\w+)$", source.read_text().splitlines()[frame["line"] - 1])
     return found
@@ -275,6 +276,114 @@ def test_without_memory_there_is_still_a_stack(plain):
     )
     assert "--memory" in weft("explain").stdout
     assert "--memory" in weft("origin", "session", status=1).stderr
+
+
+@pytest.fixture(params=BUILDS, ids="".join)
+def heap(request):
+    compiler, level = request.param
+    return build(HEAP, level, "-rdynamic", *UNGUARDED, compiler=compiler)
+
+
+@pytest.fixture
+def plain_heap():
+    return build(HEAP, "-O0", "-rdynamic", *UNGUARDED, compiler="gcc")
+
+
+def story_of(freed):
+    return [marks(freed["allocated"])[0], marks(freed)[0], freed["use"], marks(freed["used"])[0]]
+
+
+@pytest.mark.parametrize(
+    ("case", "story"),
+    [
+        ("unmapped", ["mmap", "munmap", "read", "use"]),
+        ("unloaded", ["dlopen", "dlclose", "call", "use"]),
+        ("stale_after_remap", ["malloc", "realloc", "read", "use"]),
+        ("large_double_free", ["malloc", "free", "free", "use"]),
+    ],
+)
+def test_a_use_of_unmapped_memory_names_the_call(heap, case, story):
+    crash = crash_of(heap, case)
+    assert story_of(crash["freed"]) == story
+    assert crash["followed"] != "index"
+
+
+def test_another_thread_unmaps_the_memory(plain_heap):
+    crash = crash_of(plain_heap, "unmapped_meanwhile")
+    freed = crash["freed"]
+    assert (story_of(freed), freed["size"]) == (["mmap", "munmap", "read", "use"], 8192)
+    assert freed["tid"] != crash["tid"]
+
+
+def test_a_pointer_that_runs_into_a_hole_is_not_stale(heap):
+    crash = crash_of(heap, "run_into_hole")
+    assert marks(crash["returned"]) == ["mmap"]
+    assert "freed" not in crash and "protected" not in crash
+
+
+def test_a_write_to_a_protected_page(plain_heap):
+    assert crash_of(plain_heap, "protected_page")["protected"]
+    assert "which is mapped but not writable" in weft("explain").stdout
+
+
+def test_a_value_is_followed_through_mremap(heap):
+    assert route(crash_of(heap, "value_through_remap")) == ["early"]
+
+
+def test_a_string_that_is_copied_to_a_freed_block(plain_heap):
+    assert story_of(crash_of(plain_heap, "copy_after_free")["freed"]) == ["malloc", "free", "write", "use"]
+
+
+def test_pointers_that_the_allocator_did_not_return(plain_heap):
+    crash_of(plain_heap, "inner_free")
+    assert "not the start of that block, but 16 bytes further on" in weft("explain").stdout
+    crash = crash_of(plain_heap, "half_a_pointer")
+    assert crash["returned"]["value"] == crash["source"]["address"] != crash["value"]
+
+
+def member(kind, address, offset, name):
+    return f"(({kind}*){int(address, 16) - offset:#x})->{name}"
+
+
+def test_members_of_objects_on_the_heap_have_names(heap):
+    store = crash_of(heap, "overflow_of_member")["origin"][0]
+    assert store["variable"] == member("entry", store["address"], 16, "count")
+    assert store["written"]["variable"] == member("entry", store["address"], 16, "name")
+
+    store = crash_of(heap, "overflow_into_next_block")["origin"][0]
+    assert store["variable"] == member("entry", store["address"], 16, "count")
+    assert "variable" not in store["written"]
+
+    store = crash_of(heap, "off_by_one")["origin"][0]
+    assert store["variable"] == member("table", store["address"], 32, "done")
+
+
+def test_a_null_is_told_from_an_index_of_0(heap):
+    assert marks(crash_of(heap, "null_with_index")["returned"])[0] == "getenv"
+
+
+def test_what_an_earlier_call_left_in_a_frame_was_not_destroyed(plain_heap):
+    store = crash_of(plain_heap, "reused_frame")["origin"][0]
+    assert (store["variable"], store["written"]["variable"]) == ("local.count", "local.name")
+    assert "overwritten" not in store
+
+
+def test_an_abort_that_outlasts_the_history(plain_heap):
+    crash = crash_of(plain_heap, "long_abort", options=("--memory", "--last", "10K"))
+    assert (crash["kind"], crash["source"]["kind"]) == ("aborted", "history_begins")
+    assert "a larger --last" in weft("explain").stdout
+
+
+def test_templates_that_are_not_optimised():
+    subject = build(CPP, "-O0", compiler="gcc")
+    *others, store = crash_of(subject, "reset")["origin"]
+    assert store["variable"] == member("Holder", store["address"], 8, "shape")
+    # The value has also passed through the library's own local variables.
+    assert [other["variable"] for other in others] == ["shape"]
+    crash_of(subject, "owned")
+    assert re.search(r"freed by .* Shape::~Shape \S+ from Holder::clear", weft("explain").stdout)
+    crash = crash_of(subject, "bounds")
+    assert (crash["value"], route(crash)) == ("0x63", ["index"])
 
 
 @pytest.mark.parametrize(("compiler", "level"), [("gcc", "-O0"), ("clang", "-O2")])

@@ -9,6 +9,7 @@ namespace {
 
 /// A failure's report is made within this many calls of the signal.
 constexpr size_t max_reporting_levels = 48;
+constexpr int max_nested_tests = 4;
 
 /// Whether it is a function of the C, C++ or Rust library that is called once something has gone wrong.
 bool reports_failure(std::string_view name) {
@@ -29,8 +30,40 @@ bool reports_failure(std::string_view name) {
          std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
 }
 
-/// Returns whether it has found what is wrong with the block that free or realloc was given.
-bool check_released_block(Searcher& searcher, Point call, Diagnosis& diagnosis) {
+/// Follows a value from which the flags at `reader` were set, if there is one.
+void follow_flags(Searcher& searcher, Point reader, Diagnosis& diagnosis) {
+  History& history = searcher.history;
+  const Writer test = find_writer(history, reader, x86::flags);
+  if (test.kind != Writer::Kind::instruction) return;
+
+  // Of two values, the one that was last stored by anything but the allocator is the more telling.
+  const auto last_store = [&](const Trail& trail) -> std::optional<Point> {
+    for (const Hop& hop : trail.hops) {
+      if (!searcher.heap.call_around(hop.store.point).exists()) return hop.store.point;
+    }
+    return std::nullopt;
+  };
+  for (const x86::Operand& operand : x86::tested_operands(history.instruction_at(test.point))) {
+    Trail trail = searcher.follow(test.point, operand, Aim::value);
+    const std::optional<Point> rival = diagnosis.trail ? last_store(*diagnosis.trail) : std::nullopt,
+                               own = last_store(trail);
+    if (diagnosis.trail && (!own || (rival && !history.is_before(*rival, *own)))) continue;
+    diagnosis.trail = std::move(trail);
+    diagnosis.subject = Crash::Subject::tested;
+    diagnosis.test = test.point;
+  }
+}
+
+}  // namespace
+
+bool check_released_block(Searcher& searcher, Diagnosis& diagnosis) {
+  const HeapCall heap_call = searcher.heap.call_around(diagnosis.point);
+  if (!heap_call.exists() || heap_call.role == HeapRole::allocates ||
+      !searcher.history.call_of(diagnosis.point).has_memory)
+    return false;
+  const std::optional<Point> found = searcher.history.find_call(diagnosis.point, heap_call.level);
+  if (!found || searcher.history.instruction_at(*found).is_32_bit) return false;
+  const Point call = *found;
   Trail pointer = searcher.follow(call, x86::Operand{x86::rdi}, Aim::pointer);
   if (!pointer.value) return false;
   const PointerUse use = {call, *pointer.value, FreedBlock::Use::free};
@@ -51,8 +84,6 @@ bool check_released_block(Searcher& searcher, Point call, Diagnosis& diagnosis) 
   return true;
 }
 
-}  // namespace
-
 void follow_last_test(Searcher& searcher, Point point, Diagnosis& diagnosis) {
   History& history = searcher.history;
   if (!history.call_of(point).has_memory) return;
@@ -63,24 +94,18 @@ void follow_last_test(Searcher& searcher, Point point, Diagnosis& diagnosis) {
                                  block->ending == replay::Ending::branch);
       });
   if (!branch || history.step_at(*branch).depth != depth) return;
-  const Writer test = find_writer(history, *branch, x86::flags);
-  if (test.kind != Writer::Kind::instruction) return;
+  follow_flags(searcher, *branch, diagnosis);
 
-  // Of two values, the one that was last stored by anything but the allocator is the more telling.
-  const auto last_store = [&](const Trail& trail) -> std::optional<Point> {
-    for (const Hop& hop : trail.hops) {
-      if (!searcher.heap.call_around(hop.store.point).exists()) return hop.store.point;
-    }
-    return std::nullopt;
-  };
-  for (const x86::Operand& operand : x86::tested_operands(history.instruction_at(test.point))) {
-    Trail trail = searcher.follow(test.point, operand, Aim::value);
-    const std::optional<Point> rival = diagnosis.trail ? last_store(*diagnosis.trail) : std::nullopt,
-                               own = last_store(trail);
-    if (diagnosis.trail && (!own || (rival && !history.is_before(*rival, *own)))) continue;
-    diagnosis.trail = std::move(trail);
-    diagnosis.subject = Crash::Subject::tested;
-    diagnosis.test = test.point;
+  // Code that is not optimised turns a comparison into a bool, and tests that.
+  for (int count = 0; count < max_nested_tests && diagnosis.trail; ++count) {
+    const Trail& trail = *diagnosis.trail;
+    if (!trail.hops.empty() || trail.end != Origin::End::computed || !trail.source ||
+        (x86::read_registers(history.instruction_at(*trail.source)) & x86::set_of(x86::flags)) == 0)
+      return;
+    Diagnosis inner;
+    follow_flags(searcher, *trail.source, inner);
+    if (!inner.trail) return;
+    diagnosis.trail = std::move(inner.trail);
   }
 }
 
@@ -103,20 +128,21 @@ void diagnose_abort(Searcher& searcher, Diagnosis& diagnosis) {
   }
   if (!reporter) return;
 
-  if (const HeapCall heap_call = searcher.heap.call_around(diagnosis.point); heap_call.level > *reporter) {
+  if (searcher.heap.call_around(diagnosis.point).level > *reporter) {
     diagnosis.kind = Crash::Kind::heap_check;
-    const bool has_block =
-        heap_call.role != HeapRole::allocates && history.call_of(diagnosis.point).has_memory;
-    const std::optional<Point> call =
-        has_block ? history.find_call(diagnosis.point, heap_call.level) : std::nullopt;
-    if (call && !history.instruction_at(*call).is_32_bit && check_released_block(searcher, *call, diagnosis))
-      return;
+    if (check_released_block(searcher, diagnosis)) return;
     // Without the C library's symbols, the function that made the check cannot be told from those that report
     // it.
     if (name_of(levels[*reporter].entry).find("malloc_") == std::string::npos) return;
   }
-  if (const std::optional<Point> call = history.find_call(diagnosis.point, *reporter))
+  if (const std::optional<Point> call = history.find_call(diagnosis.point, *reporter)) {
     follow_last_test(searcher, *call, diagnosis);
+  } else if (const TracedCall& thread = history.call_of(diagnosis.point);
+             thread.has_memory && thread.dropped_instructions != 0) {
+    // Printing a backtrace can take hundreds of millions of instructions.
+    diagnosis.subject = Crash::Subject::tested;
+    diagnosis.trail = Trail{.end = Origin::End::history_begins};
+  }
 }
 
 }  // namespace weft::analysis::crashes

@@ -1,5 +1,7 @@
 #include "analysis/crashes/crash.hpp"
 
+#include <csignal>
+
 #include "analysis/crashes/diagnosis.hpp"
 #include "analysis/crashes/findings.hpp"
 #include "analysis/instructions/trace_log.hpp"
@@ -17,14 +19,15 @@ Crash explain_crashed_call(replay::Log& log, const TracedCall& call, const Symbo
                  .at = {.tid = call.tid},
                  .has_instructions = true,
                  .has_memory = call.has_memory};
-  Searcher searcher(log, call);
+  Searcher searcher(log, call, symbols);
   const std::optional<FatalFault> fatal = find_fatal_fault(searcher.history, call);
   if (!fatal) return crash;
   const Diagnosis diagnosis = diagnose(searcher, *fatal);
-  Places places(searcher.history, symbols);
+  Places places(searcher.history, searcher.names);
   crash.signal = fatal->fault.signal;
   crash.kind = diagnosis.kind;
   crash.address = diagnosis.address;
+  crash.is_protected = crash.signal == SIGSEGV && fatal->fault.code == SEGV_ACCERR;
   crash.at = places.describe(diagnosis.point);
   // A fault that a handler caught is only a marker in the log.
   if (crash.at.instruction.empty() && !fatal->fault.bytes.empty())

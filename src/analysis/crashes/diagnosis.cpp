@@ -48,6 +48,8 @@ class FaultReader {
   std::optional<PointerUse> access;
 
  private:
+  bool is_unmapped() const { return fault_.signal == SIGSEGV && fault_.code == SEGV_MAPERR; }
+
   std::optional<uint64_t> address_of(const x86::Derivation& address) const {
     if (address.kind != x86::Derivation::Kind::arithmetic) return std::nullopt;
     const auto term = [&](const x86::Operand& one) {
@@ -96,8 +98,13 @@ class FaultReader {
       return follow_last_test(searcher_, result_.point, result_);
     if (follow_length()) return;
     access = {result_.point, *result_.address,
-              operand.is_write ? FreedBlock::Use::write : FreedBlock::Use::read};
+              operand.is_write ? FreedBlock::Use::write : FreedBlock::Use::read, is_unmapped()};
     result_.trail = searcher_.follow(result_.point, address, Aim::bad_address);
+    // free can fault on a bad argument before it checks it.
+    Diagnosis release = {.kind = result_.kind, .point = result_.point, .address = result_.address};
+    if (check_released_block(searcher_, release) &&
+        (release.stale || result_.trail->end == Origin::End::computed))
+      result_ = std::move(release);
   }
 
   /// Returns whether the fault is in memcpy or the like, which was given gigabytes or a negative length.
@@ -147,7 +154,10 @@ class FaultReader {
         follow_stack_pointer(history_.instruction_at(*jump),
                              fault_.registers[x86::rsp] - instruction_.pointer_bytes()))
       return;
-    if (has_memory_) result_.trail = searcher_.follow(*jump, use.operand, Aim::bad_address);
+    if (!has_memory_) return;
+    result_.trail = searcher_.follow(*jump, use.operand, Aim::bad_address);
+    if (use.kind == x86::Use::Kind::jump && is_unmapped())
+      access = {*jump, fault_.ip, FreedBlock::Use::call, true};
   }
 
   void name_target(const x86::Use& use) {

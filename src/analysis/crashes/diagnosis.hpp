@@ -23,6 +23,9 @@ Diagnosis diagnose(Searcher& searcher, const FatalFault& fatal);
 /// For a signal that no instruction caused.
 void diagnose_abort(Searcher& searcher, Diagnosis& diagnosis);
 
+/// In free or realloc: returns whether it has found what is wrong with the block that it was given.
+bool check_released_block(Searcher& searcher, Diagnosis& diagnosis);
+
 /// Follows the target instead, if a return or a call went to the wrong code shortly before the fault.
 void follow_detour(Searcher& searcher, Diagnosis& diagnosis);
 

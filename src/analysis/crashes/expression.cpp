@@ -84,7 +84,7 @@ class TargetFinder {
       const replay::Function& function = code.functions[code.functions[levels[level].function].whole];
       if (is_system_library(code.modules[function.module].path)) continue;
       const std::vector<symbols::Local>& locals =
-          places_.names().locals_at(function.module, levels[level].instruction());
+          searcher_.names.locals_at(function.module, levels[level].instruction());
       const auto local = std::find_if(locals.rbegin(), locals.rend(), [&](const symbols::Local& one) {
         return one.name == name ||
                fmt::format("{}::{}", function.name.substr(0, function.name.find('(')), one.name) == name;
@@ -126,7 +126,7 @@ class TargetFinder {
     const std::string_view last_word = name.substr(name.rfind(':') + 1);
     const std::string ending = fmt::format("::{}", name);
     for (const uint32_t module : places_.modules()) {
-      symbols::Binary* const binary = places_.names().binary_of(module);
+      symbols::Binary* const binary = searcher_.names.binary_of(module);
       if (binary == nullptr) continue;
       // The program comes before the system's libraries, whose private names it need not avoid.
       const bool is_library = is_system_library(binary->path());
@@ -159,7 +159,7 @@ class TargetFinder {
     target_ = {address_of(matches[0]), matches[0].variable->size};
     if (symbols::DebugInfo* const info = rest_.empty() && text_[0] != '*'
                                              ? nullptr
-                                             : places_.names().binary_of(matches[0].module)->debug_info())
+                                             : searcher_.names.binary_of(matches[0].module)->debug_info())
       type_ = info->type_of(*matches[0].variable, std::nullopt);
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/crashes/objects.hpp"
 #include "analysis/crashes/written_bytes.hpp"
 #include "analysis/stack_table.hpp"
 
@@ -20,6 +21,9 @@ class TrailDescriber {
   Origin describe(const Trail& trail) {
     Origin origin = {.omitted_stores = trail.omitted_hops, .end = trail.end};
     for (const Hop& hop : trail.hops) {
+      // `weft origin` may have been asked about just that memory.
+      const bool is_asked = &hop == trail.hops.data() && !trail.loads.front().point;
+      if (!is_asked && is_local_of_library(hop)) continue;
       Store store = describe(hop);
       // A string and its final zero can be stored apart.
       const bool is_same = !origin.stores.empty() &&
@@ -40,8 +44,10 @@ class TrailDescriber {
       origin.end = Origin::End::read_only;
     if (!trail.source) return origin;
     origin.source = places_.describe(*trail.source);
-    if (ends_at_load)
+    if (ends_at_load) {
       origin.range = places_.name_range(*trail.source, origin.range.address, origin.range.size);
+      name_member(*trail.source, origin.range);
+    }
     if (trail.end == Origin::End::allocated) origin.range = {trail.block, allocated_bytes(*trail.source)};
     for (const Trail::Return& returned : trail.returns) {
       if (!origin.returning_call) name_returning_call(returned, *trail.source, origin);
@@ -63,6 +69,27 @@ class TrailDescriber {
   }
 
  private:
+  /// Without optimisation, a value passes through dozens of these in the templates of C++ and Rust.
+  bool is_local_of_library(const Hop& hop) {
+    const FoundStore& store = hop.store;
+    if (store.access.is_by_kernel || store.access.size != store.size || store.size != hop.load.size)
+      return false;
+    const size_t own_level = places_.own_level(store.point);
+    return own_level != 0 && places_.find_owner(store.point, store.address).value_or(own_level) < own_level;
+  }
+
+  /// Names a range that is in no variable, if the instruction at `point` reaches it as a member of an object.
+  std::optional<Object> name_member(Point point, MemoryRange& range) {
+    if (!range.variable.empty()) return std::nullopt;
+    const size_t level = places_.own_level(point);
+    const std::optional<Point> call = level != 0 ? history_.find_call(point, level - 1) : std::nullopt;
+    const std::optional<Object> object =
+        call ? find_argument(searcher_, *call, range.address) : find_object(searcher_, point, range.address);
+    if (object) range.variable = object->name_of(range.address, range.size);
+    return object && !range.variable.empty() ? std::optional(Object{object->type, object->address})
+                                             : std::nullopt;
+  }
+
   Store describe(const Hop& hop) {
     const Point point = hop.store.point;
     const bool is_small = hop.load.size <= 8;
@@ -75,6 +102,9 @@ class TrailDescriber {
     // The reader's stack may have the variable, if that is another thread's.
     if (store.range.variable.empty() && is_small && hop.load.point && hop.load.point->thread != point.thread)
       store.range = places_.name_range(*hop.load.point, hop.load.address, hop.load.size);
+    // A library's function, or a store that overflows, does not know the type that the reader does.
+    std::optional<Object> object = name_member(point, store.range);
+    if (!object && hop.load.point) object = name_member(*hop.load.point, store.range);
     const WrittenBytes written = find_written_bytes(history_, places_, hop.store);
     store.written = {written.begin, written.end - written.begin};
     store.may_have_written_more = written.may_be_more;
@@ -83,6 +113,7 @@ class TrailDescriber {
       return store;
     }
     std::string& name = store.written.variable = places_.name_range(point, store.written.address, 1).variable;
+    if (name.empty() && object) name = object->name_of(store.written.address, 1);
     while (name.ends_with("[0]")) name.resize(name.size() - 3);
     if (store.written.address < store.range.address && overwritten_searches_++ < max_overwritten_searches)
       find_overwritten(point, store);
@@ -92,10 +123,14 @@ class TrailDescriber {
   /// Passes over the other stores of the loop or call, which are narrower, wider or askew.
   void find_overwritten(Point point, Store& store) {
     constexpr int max_earlier_stores = 16;
+    // What a frame held before its function was called is left over from other calls.
+    const std::optional<size_t> owner = places_.find_owner(point, store.range.address);
+    const std::optional<Point> call = owner ? history_.find_call(point, *owner) : std::nullopt;
     for (int count = 0; count < max_earlier_stores; ++count) {
       const LastStore last = find_last_store(history_, {point, store.range.address, store.range.size});
       if (last.candidates.size() != 1) return;
       const FoundStore& earlier = last.candidates[0];
+      if (call && history_.is_before(earlier.point, *call)) return;
       Execution at = places_.describe(point = earlier.point);
       if (is_same_line(at.stack, store.at.stack)) continue;
       if (earlier.size != store.range.size || earlier.access.size > 32 || !earlier.value) return;
@@ -123,7 +158,8 @@ class TrailDescriber {
     const std::string& name =
         history_.code().functions[history_.levels_at(inside, heap_call.level + 1).back().entry].name;
     if (name.ends_with("calloc")) return argument(x86::rdi) * argument(x86::rsi);
-    if (name.ends_with("malloc") || name.starts_with("operator new")) return argument(x86::rdi);
+    if (name.ends_with("malloc") || name.starts_with("operator new") || name.ends_with("__rust_alloc"))
+      return argument(x86::rdi);
     return name.ends_with("realloc") || name == "aligned_alloc" ? argument(x86::rsi) : 0;
   }
 

@@ -60,6 +60,31 @@ ArgumentUse follow_argument(const replay::Block& block, x86::RegisterSet holders
   return {holders};
 }
 
+bool holds_any(const Release& release, std::span<const uint64_t> addresses) {
+  return std::ranges::any_of(addresses, [&](uint64_t address) { return release.may_hold(address); });
+}
+
+/// Adds those of one path frame.
+void add_unmappings(History& history, uint32_t thread, size_t frame, std::vector<Unmapping>& unmappings) {
+  const TracedCall& call = *history.threads()[thread];
+  const auto is_unmapping = [](const replay::Cursor& at) { return at.marker() == replay::Marker::unmapped; };
+  for (replay::Cursor glance(history.log(), call, replay::Cursor::OneFrame{frame}); !is_unmapping(glance);) {
+    if (!glance.next_marker([](replay::RunId, uint32_t) { return replay::max_depth; })) return;
+  }
+  for (replay::Cursor cursor(history.log(), call, replay::Cursor::OneFrame{frame}); cursor.next();) {
+    // --last may have dropped the system call.
+    if (cursor.is_block() || !is_unmapping(cursor) || cursor.index() == call.first_index) continue;
+    const auto operand = [&](size_t number) { return replay::wide_operand(&cursor.operands()[2 * number]); };
+    unmappings.push_back({{.kind = Release::Kind::unmapping,
+                           .thread = thread,
+                           .index = cursor.index() - 1,
+                           .after_ns = cursor.time_ns(),
+                           .pointer = operand(0),
+                           .size = operand(1) - operand(0)},
+                          operand(2)});
+  }
+}
+
 /// The log has no registers, so this takes free's argument from the first access that shows it.
 class ReleaseFinder {
  public:
@@ -82,10 +107,10 @@ class ReleaseFinder {
       if (++count % 65'536 == 0) reader::BatchHook::call();
       const replay::Block& block = *cursor.block();
       if (const HeapRole role = entries_[&block - blocks]; role != HeapRole::none) {
-        pending_ = {.thread = thread,
+        pending_ = {.kind = role == HeapRole::reallocates ? Release::Kind::realloc : Release::Kind::free,
+                    .thread = thread,
                     .index = cursor.index(),
-                    .after_ns = cursor.time_ns(),
-                    .is_realloc = role == HeapRole::reallocates};
+                    .after_ns = cursor.time_ns()};
         holders_ = x86::set_of(x86::rdi);
         depth_ = cursor.depth();
         blocks_left_ = max_blocks_to_first_use;
@@ -122,9 +147,8 @@ class ReleaseFinder {
     // glibc keeps the size, with its header and three flags, in the word before the block.
     if (access->address == pending_.pointer - 8 && access->size == 8 && access->number() >= 16)
       pending_.size = (access->number() & ~uint64_t{7}) - 8;
-    if (std::ranges::none_of(addresses_, [&](uint64_t address) { return pending_.may_hold(address); }))
-      return;
-    if (pending_.is_realloc) open_realloc_ = {releases.size(), depth_};
+    if (!holds_any(pending_, addresses_)) return;
+    if (pending_.kind == Release::Kind::realloc) open_realloc_ = {releases.size(), depth_};
     releases.push_back(pending_);
   }
 
@@ -159,7 +183,46 @@ HeapCall Heap::call_around(Point point) {
 std::vector<Release> Heap::find_releases(std::span<const uint64_t> addresses) {
   ReleaseFinder finder(history_, roles_, addresses);
   for (uint32_t thread = 0; thread < history_.threads().size(); ++thread) finder.search(thread);
-  return std::move(finder.releases);
+  std::vector<Release>& releases = finder.releases;
+  const size_t calls = releases.size();
+  for (const auto& [pages, moved_to] : unmappings()) {
+    if (!holds_any(pages, addresses)) continue;
+    for (Release& call : std::span(releases).first(calls)) {
+      if (call.thread == pages.thread && call.index < pages.index && pages.index < call.return_index &&
+          pages.may_hold(call.pointer))
+        call.kind = Release::Kind::free;
+    }
+    releases.push_back(pages);
+  }
+  return std::move(releases);
+}
+
+const std::vector<Unmapping>& Heap::unmappings() {
+  if (unmappings_) return *unmappings_;
+  std::vector<Unmapping>& all = unmappings_.emplace();
+  for (uint32_t thread = 0; thread < history_.threads().size(); ++thread) {
+    for (size_t frame = 0; frame <= history_.beyond(thread).frame; ++frame) {
+      reader::BatchHook::call();
+      add_unmappings(history_, thread, frame, all);
+    }
+  }
+  std::ranges::stable_sort(all, {}, [](const Unmapping& one) { return one.pages.after_ns; });
+  return all;
+}
+
+std::optional<Load> Heap::before_move(const Load& load) {
+  const int64_t time_ns = load.point ? history_.time_of(*load.point).begin_ns : INT64_MAX;
+  const std::vector<Unmapping>& all = unmappings();
+  for (auto one = all.rbegin(); one != all.rend(); ++one) {
+    const Release& pages = one->pages;
+    if (pages.after_ns > time_ns) continue;
+    if (pages.may_hold(load.address)) break;
+    if (one->moved_to == 0 || load.address - one->moved_to >= pages.size) continue;
+    const Point call = history_.point_at(pages.thread, pages.index);
+    if (load.point && call.thread == load.point->thread && call >= *load.point) break;
+    return Load{call, load.address - one->moved_to + pages.pointer, load.size, load.value};
+  }
+  return std::nullopt;
 }
 
 }  // namespace weft::analysis::crashes

@@ -44,7 +44,7 @@ ValueOrigin find_origin(Reader& reader, const std::string& target, const OriginO
   }
   if (options.size == 0U) throw Error(EINVAL, "the size is 0", {}, "ask for at least one byte");
 
-  Searcher searcher(*log, call);
+  Searcher searcher(*log, call, options.symbols);
   History& history = searcher.history;
   const Point end = history.end_of(call);
   std::optional<Point> moment;
@@ -56,7 +56,7 @@ ValueOrigin find_origin(Reader& reader, const std::string& target, const OriginO
   }
   const Point point = moment ? *moment : history.previous_instruction(end).value_or(end);
 
-  Places places(history, options.symbols);
+  Places places(history, searcher.names);
   const Target found = find_target(searcher, places, point, moment, target);
   MemoryRange asked = {.variable = std::string(trim(target))};
   Trail trail;

@@ -183,6 +183,20 @@ std::optional<uint64_t> Places::frame_address(Point point, size_t level) {
   return address->second;
 }
 
+std::optional<size_t> Places::find_owner(Point point, uint64_t address) {
+  // Where the innermost frame ends is not known, and other memory may lie not far below it.
+  constexpr uint64_t max_frame_bytes = 64 << 10;
+  const uint64_t word = history_.instruction_at(point).pointer_bytes();
+  for (size_t level = 0; level < max_levels; ++level) {
+    const std::optional<uint64_t> frame = frame_address(point, level);
+    if (!frame || (address >= *frame && address - *frame > max_stack_bytes)) break;
+    if (address >= *frame) continue;
+    if (*frame - address > word && *frame - address <= max_frame_bytes) return level;
+    break;
+  }
+  return std::nullopt;
+}
+
 std::string Places::local_at(Point point, std::span<const Level> levels, uint64_t address, uint64_t size) {
   const uint64_t word = history_.instruction_at(point).pointer_bytes();
   for (size_t level = 0; level < levels.size(); ++level) {

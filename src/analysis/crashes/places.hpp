@@ -18,10 +18,7 @@ void set_stack(Execution& execution, std::span<const Frame> frames, SourceFinder
 
 class Places {
  public:
-  Places(History& history, const SymbolOptions& options)
-      : history_(history), names_(history.code(), options) {}
-
-  CodeNames& names() { return names_; }
+  Places(History& history, CodeNames& names) : history_(history), names_(names) {}
 
   Execution describe(Point point);
   /// The call of the function that is `level` levels out from the point.
@@ -37,6 +34,9 @@ class Places {
   bool is_read_only(uint64_t address);
   /// DWARF's CFA, for a level of the point's stack. Empty if the history does not show it.
   std::optional<uint64_t> frame_address(Point point, size_t level);
+  /// The level of the point's stack whose frame has the address, below its return address. Empty if that is
+  /// not known.
+  std::optional<size_t> find_owner(Point point, uint64_t address);
   /// The modules that have run in the process.
   const std::set<uint32_t>& modules();
 
@@ -49,7 +49,7 @@ class Places {
   std::string local_at(Point point, std::span<const Level> levels, uint64_t address, uint64_t size);
 
   History& history_;
-  CodeNames names_;
+  CodeNames& names_;
   SourceFinder sources_;
   std::set<uint32_t> modules_;
   using ActivationKey = std::tuple<uint32_t, uint32_t, uint32_t>;  ///< With its thread and frame.

@@ -13,7 +13,7 @@ class AgeTest {
  public:
   AgeTest(History& history, const Trail& trail) : trail_(trail) {
     // A pointer that nothing in the history stored is older than all of it.
-    if (trail.end == Origin::End::allocated) {
+    if (trail.end == Origin::End::allocated || trail.end == Origin::End::kernel) {
       since_ = trail.source;
     } else if (trail.end != Origin::End::no_store && !trail.hops.empty()) {
       since_ = trail.hops.back().store.point;
@@ -27,13 +27,18 @@ class AgeTest {
     if (since_ && (since_->thread == release.thread ? release.index < index_ : release.after_ns < time_ns_))
       return false;
     if (trail_.end == Origin::End::allocated && trail_.block != 0) return trail_.block == release.pointer;
-    const std::optional<uint64_t> value = trail_.end == Origin::End::no_store ? trail_.loads.back().value
-                                          : trail_.hops.empty()               ? std::nullopt
-                                                                              : trail_.hops.back().load.value;
+    const std::optional<uint64_t> value = first_value();
     return value && (release.size != 0 ? release.may_hold(*value) : release.pointer == *value);
   }
 
  private:
+  std::optional<uint64_t> first_value() const {
+    if (trail_.end == Origin::End::no_store) return trail_.loads.back().value;
+    if (!trail_.hops.empty()) return trail_.hops.back().load.value;
+    return trail_.end == Origin::End::kernel && !trail_.returns.empty() ? trail_.returns.back().value
+                                                                        : std::nullopt;
+  }
+
   const Trail& trail_;
   std::optional<Point> since_;
   uint64_t index_ = 0;
@@ -53,8 +58,10 @@ std::optional<StaleUse> check_use(Searcher& searcher, const PointerUse& use,
   const uint64_t index = history.index_of(use.point);
   const int64_t time_ns = history.time_of(use.point).end_ns;
   const auto may_precede = [&](const Release& release) {
-    return release.may_hold(use.address) &&
-           (release.thread == use.point.thread ? release.index < index : release.after_ns < time_ns);
+    // A program may map pages again at the same address, and keep its pointers.
+    return release.may_hold(use.address) && (release.kind != Release::Kind::unmapping || use.is_unmapped) &&
+           (release.thread == use.point.thread ? release.index < index
+                                               : release.after_ns < time_ns || use.is_unmapped);
   };
   if (std::ranges::none_of(releases, may_precede)) return std::nullopt;
   const std::optional<Trail> trail = follow_pointer(searcher, use);
@@ -63,20 +70,22 @@ std::optional<StaleUse> check_use(Searcher& searcher, const PointerUse& use,
   size_t reallocs = 0;
   for (const Release& release : releases) {
     if (!may_precede(release) || !age.is_older_than(release)) continue;
-    if (release.is_realloc && !has_moved(searcher, release)) {
+    if (release.kind == Release::Kind::realloc && !has_moved(searcher, release)) {
       if (++reallocs == max_reallocs) break;
       continue;
     }
     const Point freed = history.point_at(release.thread, release.index);
-    if (!history.is_before(freed, use.point)) break;
-    return StaleUse{use, release, freed, trail->end == Origin::End::allocated ? trail->source : std::nullopt};
+    if (!use.is_unmapped && !history.is_before(freed, use.point)) break;
+    const Origin::End maker =
+        release.kind == Release::Kind::unmapping ? Origin::End::kernel : Origin::End::allocated;
+    return StaleUse{use, release, freed, trail->end == maker ? trail->source : std::nullopt};
   }
   return std::nullopt;
 }
 
 /// Whether the address is counted from a register that can hold a pointer to the heap.
 bool may_be_of_heap(History& history, const PointerUse& use) {
-  return use.kind == FreedBlock::Use::free ||
+  return use.kind == FreedBlock::Use::free || use.kind == FreedBlock::Use::call ||
          std::ranges::any_of(
              x86::memory_operands(history.instruction_at(use.point)), [](const x86::MemoryOperand& operand) {
                return !operand.address.left.is_constant() && operand.address.left.where != x86::rsp;
@@ -88,6 +97,9 @@ bool may_be_of_heap(History& history, const PointerUse& use) {
 std::optional<Trail> follow_pointer(Searcher& searcher, const PointerUse& use) {
   if (use.kind == FreedBlock::Use::free)
     return searcher.follow(use.point, x86::Operand{x86::rdi}, Aim::pointer);
+  if (use.kind == FreedBlock::Use::call)
+    return searcher.follow(use.point, x86::use_of(searcher.history.instruction_at(use.point)).operand,
+                           Aim::pointer);
   const std::vector<x86::MemoryOperand> operands =
       x86::memory_operands(searcher.history.instruction_at(use.point));
   const auto operand = std::ranges::find_if(operands, [&](const x86::MemoryOperand& one) {

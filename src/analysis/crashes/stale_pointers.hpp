@@ -12,13 +12,14 @@ struct PointerUse {
   Point point;
   uint64_t address = 0;
   FreedBlock::Use kind = FreedBlock::Use::read;  ///< For `free`, the instruction is the call.
+  bool is_unmapped = false;                      ///< It faulted, as nothing was mapped there.
 };
 
 struct StaleUse {
   PointerUse use;
   Release release;
   Point freed;
-  std::optional<Point> allocated;  ///< Inside the allocator.
+  std::optional<Point> allocated;  ///< Inside the allocator, or at the system call.
 };
 
 std::optional<Trail> follow_pointer(Searcher& searcher, const PointerUse& use);

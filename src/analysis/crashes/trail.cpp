@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/crashes/objects.hpp"
 #include "analysis/instructions/call_counter.hpp"
-#include "analysis/instructions/code_names.hpp"
 
 namespace weft::analysis::crashes {
 namespace {
@@ -27,7 +27,11 @@ uint64_t magnitude_of(uint64_t number) { return std::min(number, 0 - number); }
 class Follower {
  public:
   Follower(Searcher& searcher, Aim aim)
-      : history_(searcher.history), registers_(searcher.registers), heap_(searcher.heap), aim_(aim) {}
+      : searcher_(searcher),
+        history_(searcher.history),
+        registers_(searcher.registers),
+        heap_(searcher.heap),
+        aim_(aim) {}
 
   Trail from_operand(Point point, const x86::Operand& operand) && {
     trail_.source = point;
@@ -53,6 +57,11 @@ class Follower {
   }
 
  private:
+  struct Input {
+    const x86::Operand* operand;
+    Evaluation evaluation;
+  };
+
   Point here() const { return trail_.source.value_or(Point()); }
 
   Trail run(bool goes_on) {
@@ -101,7 +110,14 @@ class Follower {
       const HeapRole role = heap_.call_around(writer.point).role;
       if ((role == HeapRole::allocates || role == HeapRole::reallocates) &&
           !heap_.call_around(reader).exists()) {
-        trail_.block = tracked_.size == 8 ? value_.value_or(0) : 0;
+        // The program may have kept only half of the pointer.
+        if (tracked_.size != 8)
+          trail_.returns.back().value = value_ =
+              registers_
+                  .evaluate_result(writer.point,
+                                   {tracked_.where, history_.instruction_at(writer.point).pointer_bytes()})
+                  .number;
+        trail_.block = value_.value_or(0);
         return stop(value_ == 0U ? End::constant : End::allocated);
       }
     }
@@ -110,6 +126,11 @@ class Follower {
 
   bool go_to_store() {
     const LastStore last = find_last_store(history_, load_);
+    if (const std::optional<Load> moved = last.candidates.empty() ? heap_.before_move(load_) : std::nullopt) {
+      add_load();
+      load_ = *moved;
+      return true;
+    }
     if (last.candidates.size() != 1) {
       add_load();
       for (const FoundStore& store : last.candidates) trail_.rivals.push_back({store, load_});
@@ -240,10 +261,6 @@ class Follower {
   }
 
   bool go_through_pair(const x86::Derivation& arithmetic, std::optional<uint64_t> result) {
-    struct Input {
-      const x86::Operand* operand;
-      Evaluation evaluation;
-    };
     Input pointer = {&arithmetic.left, registers_.evaluate(here(), arithmetic.left)};
     Input offset = {&arithmetic.right, registers_.evaluate(here(), arithmetic.right)};
     const auto choose = [&](const Input& input) {
@@ -262,10 +279,9 @@ class Follower {
     if (is_sum && result && left && !right && scale == 1) right = *result - arithmetic.displacement - *left;
     if (scale == 1 && arithmetic.operation != Operation::subtract &&
         arithmetic.operation < Operation::shift_left) {
-      const bool is_told = pointer.evaluation.is_offset != offset.evaluation.is_offset;
-      if (!is_told && (!left || !right)) return stop(End::computed);
-      if (is_told ? pointer.evaluation.is_offset : is_likelier_pointer(*right, *left))
-        std::swap(pointer, offset);
+      const std::optional<bool> is_swapped = is_pointer_beside(offset, pointer);
+      if (!is_swapped) return stop(End::computed);
+      if (*is_swapped) std::swap(pointer, offset);
     }
     const uint64_t distance = magnitude_of(offset.evaluation.number.value_or(0) * scale);
     if (aim_ != Aim::bad_address || (!is_sum && arithmetic.operation != Operation::subtract) ||
@@ -274,6 +290,25 @@ class Follower {
     value_ = offset.evaluation.number;
     take_index();
     return go_to(*offset.operand);
+  }
+
+  /// Of two inputs whose sum is an address. Empty if that is not known.
+  std::optional<bool> is_pointer_beside(const Input& one, const Input& other) {
+    const Evaluation &first = one.evaluation, &second = other.evaluation;
+    if (first.is_offset != second.is_offset) return second.is_offset;
+    const auto is_high = [](std::optional<uint64_t> number) {
+      return is_plausible_pointer(number) && number > UINT32_MAX;
+    };
+    if (is_high(first.number) != is_high(second.number) && (!first.number || !second.number))
+      return is_high(first.number);
+    if (!is_high(first.number) && !is_high(second.number)) {
+      const bool is_pointer = holds_pointer(searcher_, here(), *one.operand);
+      if (is_pointer != holds_pointer(searcher_, here(), *other.operand)) return is_pointer;
+    }
+    if (!first.number || !second.number) return std::nullopt;
+    if (first.number != second.number) return is_likelier_pointer(*first.number, *second.number);
+    // A null, and a loop's first index.
+    return first.is_constant != second.is_constant ? std::optional(second.is_constant) : std::nullopt;
   }
 
   /// Of two numbers whose sum is an address.
@@ -317,6 +352,7 @@ class Follower {
     if (!is_new || !add_bounded(trail_.hops, hop)) ++trail_.omitted_hops;
   }
 
+  Searcher& searcher_;
   History& history_;
   RegisterValues& registers_;
   Heap& heap_;

@@ -8,6 +8,7 @@
 #include "analysis/crashes/heap.hpp"
 #include "analysis/crashes/last_store.hpp"
 #include "analysis/crashes/register_values.hpp"
+#include "analysis/instructions/code_names.hpp"
 
 namespace weft::analysis::crashes {
 
@@ -48,8 +49,8 @@ enum class Aim : uint8_t {
 
 /// What the searches in one history share.
 struct Searcher {
-  Searcher(replay::Log& log, const TracedCall& member)
-      : history(log, member), registers(history), heap(history) {}
+  Searcher(replay::Log& log, const TracedCall& member, const SymbolOptions& symbols)
+      : history(log, member), registers(history), heap(history), names(history.code(), symbols) {}
 
   /// An operand of the instruction at `point`, or any register there.
   Trail follow(Point point, const x86::Operand& operand, Aim aim);
@@ -60,6 +61,7 @@ struct Searcher {
   History history;
   RegisterValues registers;
   Heap heap;
+  CodeNames names;
 };
 
 }  // namespace weft::analysis::crashes

@@ -61,6 +61,15 @@ Range SystemCall::remapped(uint64_t result) const {
   }
 }
 
+std::optional<Range> SystemCall::unmapped(uint64_t result) const {
+  const user_regs_struct& raw = registers_.raw;
+  const bool is_mremap = raw.orig_rax == SYS_mremap && (raw.r10 & MREMAP_DONTUNMAP) == 0;
+  if (is_compat_ || result >= -page_bytes || (raw.orig_rax != SYS_munmap && !is_mremap)) return std::nullopt;
+  const auto after = [&](uint64_t size) { return (raw.rdi + size + page_bytes - 1) & -page_bytes; };
+  const Range range = {after(is_mremap && result == raw.rdi ? raw.rdx : 0), after(raw.rsi)};
+  return range.begin < range.end ? std::optional(range) : std::nullopt;
+}
+
 bool SystemCall::may_map_code() const {
   const user_regs_struct& raw = registers_.raw;
   const uint64_t number = raw.orig_rax;

@@ -17,6 +17,10 @@ class SystemCall {
   bool returns_from_handler() const;
   /// The memory whose contents or protection it may change.
   Range remapped(uint64_t result) const;
+  /// The pages that munmap or mremap has taken away, if any.
+  std::optional<Range> unmapped(uint64_t result) const;
+  /// Whether those are now at `result`.
+  bool has_moved_pages(uint64_t result) const { return result != 0 && result != registers_.raw.rdi; }
   bool may_map_code() const;
   /// The signal whose action it sets, or 0.
   int changed_signal() const;

@@ -88,7 +88,7 @@ void write_origin(JsonWriter& json, const Origin& origin) {
     write_range(json, origin.freed->block);
     write_execution(json, origin.freed->freed);
     write_execution(json, "allocated", origin.freed->allocated);
-    json.member("use", word_for(origin.freed->use, {"read", "write", "free"}));
+    json.member("use", word_for(origin.freed->use, {"read", "write", "free", "call"}));
     write_execution(json, "used", origin.freed->used);
   });
 }
@@ -102,6 +102,7 @@ void write_crash(JsonWriter& json, const Crash& crash) {
                                               "stack_overflow", "division", "illegal_instruction", "aborted",
                                               "stack_smashed", "heap_check", "sent", "buffer_check"}));
     write_number(json.key("address"), crash.address);
+    if (crash.is_protected) json.member("protected", true);
     json.member("time_ns", crash.time_ns);
     json.member("pid", crash.pid);
     write_execution(json, crash.at);

@@ -48,8 +48,10 @@ std::string describe_briefly(const Execution& execution) {
   if (frames.empty()) return "code that the trace does not name";
   const size_t place = execution.stack.place.value_or(0);
   std::string text = describe_innermost(execution.stack);
-  for (size_t index = place + 1, count = 0; index < frames.size() && count < max_brief_callers; ++index) {
-    const std::string& callee = frames[index - 1].function;
+  // A library's templates can lie between two of the program's functions.
+  for (size_t index = execution.stack.caller.value_or(place + 1), count = 0;
+       index < frames.size() && count < max_brief_callers; ++index) {
+    const std::string& callee = frames[count == 0 ? place : index - 1].function;
     if (callee == "main" || callee.ends_with("::main") || frames[index].module != frames[place].module) break;
     if (frames[index].function == callee) continue;
     text += " from " + describe_frame(frames[index]);
@@ -92,7 +94,7 @@ class OriginPrinter {
   }
 
   void put_freed(const FreedBlock& freed) {
-    constexpr std::string_view uses[] = {"read in", "written in", "freed again in"};
+    constexpr std::string_view uses[] = {"read in", "written in", "freed again in", "called in"};
     put(0, fmt::format(
                "{}: the block {}at {:#x} was",
                freed.use == FreedBlock::Use::free ? "A double free" : "A use after free",
@@ -202,20 +204,23 @@ class OriginPrinter {
 
 std::string describe_failure(const Crash& crash) {
   const std::string address = crash.address ? fmt::format("{:#x}", *crash.address) : "an invalid address";
+  const auto address_that_is_not = [&](std::string_view right) {
+    return crash.is_protected ? fmt::format("{}, which is mapped but not {}", address, right) : address;
+  };
   switch (crash.kind) {
     case Crash::Kind::bad_read:
-      return "a read of " + address;
+      return "a read of " + address_that_is_not("readable");
     case Crash::Kind::bad_write:
-      return "a write to " + address;
+      return "a write to " + address_that_is_not("writable");
     case Crash::Kind::bad_jump:
-      return "a call or jump to " + address;
+      return "a call or jump to " + address_that_is_not("executable");
     case Crash::Kind::bad_return:
-      return "a return to " + address;
+      return "a return to " + address_that_is_not("executable");
     case Crash::Kind::stack_overflow:
       return "a stack overflow";
     case Crash::Kind::division:
-      return crash.value == 0U ? "a division by zero"
-                               : "a division by zero, or one whose result is too large";
+      if (!crash.value) return "a division by zero, or one whose result is too large";
+      return crash.value == 0U ? "a division by zero" : "a division whose result is too large";
     case Crash::Kind::illegal_instruction:
       return "an illegal instruction";
     case Crash::Kind::aborted:
@@ -264,6 +269,10 @@ void put_text_crash(Output& output, const Crash& crash, bool has_stacks) {
   }
   if (!crash.origin) return;
   output.end_line();
+  if (crash.subject == Crash::Subject::tested && !crash.test)
+    return printer.put(0,
+                       "The history begins after the test that failed. Older instructions were dropped; a "
+                       "larger --last keeps more.");
   if (crash.test) printer.put_execution(0, "The last test before that was in", *crash.test);
   if (crash.detour) {
     const bool is_return = crash.subject == Crash::Subject::return_address;
@@ -280,7 +289,14 @@ void put_text_crash(Output& output, const Crash& crash, bool has_stacks) {
                    ? fmt::format(", {},", static_cast<int64_t>(*crash.value))
                    : fmt::format(", {},", describe_contents(*crash.value));
   }
-  printer.put_origin(*crash.origin, subject, crash.value);
+  const Origin& origin = *crash.origin;
+  printer.put_origin(origin, subject, crash.value);
+  const bool has_freed_block = crash.kind == Crash::Kind::heap_check &&
+                               crash.subject == Crash::Subject::pointer &&
+                               origin.end == Origin::End::allocated && origin.range.address != 0;
+  if (has_freed_block && crash.value > origin.range.address)
+    printer.put(0, fmt::format("What was freed is not the start of that block, but {} further on.",
+                               format_count_of(*crash.value - origin.range.address, "byte")));
 }
 
 void put_text_origin(Output& output, const ValueOrigin& origin, bool has_stacks) {

@@ -29,6 +29,13 @@ volatile long sink;
   for (int count = 0; count < 40; ++count) registry.shapes.push_back(new Shape);  // grow
 }
 
+struct Holder {
+  long id = 0;
+  std::unique_ptr<Shape> shape = std::make_unique<Shape>();
+
+  [[gnu::noinline]] void clear() { shape.reset(); }  // reset
+};
+
 int main(int, char** words) {
   grow();
   if (std::strcmp(words[1], "deleted") == 0) {
@@ -38,6 +45,18 @@ int main(int, char** words) {
     Shape** const volatile second = &registry.shapes[1];
     grow();
     sink = measure(*second);  // stale
+  } else if (std::strcmp(words[1], "reset") == 0) {
+    auto* const holder = new Holder;
+    holder->clear();
+    sink = measure(holder->shape.get());
+  } else if (std::strcmp(words[1], "owned") == 0) {
+    Holder holder;
+    Shape* const shape = holder.shape.get();
+    holder.clear();
+    sink = measure(shape);
+  } else if (std::strcmp(words[1], "bounds") == 0) {
+    sink = 99;  // index
+    sink = measure(registry.shapes.at(sink));
   } else {
     registry.shapes.push_back(registry.by_name["missing"]);  // missing
     grow();
