@@ -144,3 +144,11 @@ def test_a_handler_that_has_returned_gets_no_other_callers():
         assert len(names(event)) == 4
     else:
         assert names(event)[-6:] == ["raise", "victim", *START]
+
+
+def test_a_sample_finds_a_frame_through_the_red_zone():
+    subject = build("gcc -O2", PROGRAMS / "red_zone_frame.c")
+    run(*explain_recorder("bpf"), "record", "--explain", "--", subject)
+    stacks = (event["context"]["callstack_user"] for event in events("-e", "cpu:sample"))
+    symbols = {tuple(frame["symbol"] for frame in stack) for stack in stacks}
+    assert {stack for stack in symbols if stack[:1] == ("spin",)} == {("spin", *START)}

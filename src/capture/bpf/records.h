@@ -204,6 +204,11 @@ struct stack_extent {
   __u64 other_address;
 };
 
+struct sample_place {
+  __u64 ip;
+  __u64 word_below_sp;  ///< 0 if it could not be read.
+};
+
 struct fatal_signal {
   __u64 address;
   __u32 signal;
@@ -218,7 +223,7 @@ struct stack_record {
   __u64 code_pages;  ///< How many the process has mapped.
   union {
     __u64 off_cpu_ns;  ///< Of a wait, so far.
-    __u64 ip;          ///< Of a sample.
+    struct sample_place sample;
     __s32 woken_tid;
     struct fatal_signal crash;
   };

@@ -102,7 +102,7 @@ void StackWriter::write_sample(const stack_record& record, uint64_t time_ns) {
   const bool is_clock = record.header.kind == RECORD_SAMPLE;
   const bool is_in_kernel = (record.header.flags & FLAG_IN_KERNEL) != 0;
   std::string fields;
-  append_value(fields, record.ip);
+  append_value(fields, record.sample.ip);
   append_value(fields, is_clock ? sample_period_ns(plan_.sample_hz) : faults_per_sample);
   append_value(fields, is_in_kernel);
   Parts parts = {.user = user_stack(record), .fields = fields};
@@ -191,6 +191,8 @@ StackFields StackWriter::native_stack(const stack_record& record, AddressSpace& 
                      .room_bytes = record.user.size,
                      .missing_pages = record.user.missing_pages,
                      .time_ns = record.header.time_ns};
+  if (record.header.kind == RECORD_SAMPLE || record.header.kind == RECORD_PAGE_FAULT)
+    copy.word_below_sp = record.sample.word_below_sp;
   if (record.user.other_address != 0 && record.user.other_offset <= record.user.size) {
     copy.other_stack = copy.stack.subspan(record.user.other_offset);
     copy.other_address = record.user.other_address;

@@ -69,6 +69,10 @@ class Unwinder::Thread final : ThreadView {
     const uint64_t offset = address - copy_.registers.sp();
     if (offset >= copy_.stack.size() || copy_.stack.size() - offset < sizeof word) {
       if (read_other_stack(address, word)) return true;
+      if (offset == -sizeof word && copy_.word_below_sp != 0) {
+        word = copy_.word_below_sp;
+        return true;
+      }
       has_met_hole_ |= offset < copy_.room_bytes - sizeof word;
       return false;
     }

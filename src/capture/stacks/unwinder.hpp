@@ -17,6 +17,8 @@ struct ThreadCopy {
   std::span<const std::byte> stack;  ///< From the stack pointer upwards.
   size_t room_bytes;                 ///< How much the kernel was asked to copy.
   uint32_t missing_pages = 0;  ///< A bit for each page that could not be read, from the stack pointer's.
+  /// Where OpenSSL's SHA-2 for AVX2 keeps the address of its frame. 0 if it is not known.
+  uint64_t word_below_sp = 0;
   /// Part of the stack that the thread has left for this one, as for a signal handler with a stack of its
   /// own.
   std::span<const std::byte> other_stack;

@@ -19,7 +19,8 @@ static __always_inline int sample(struct perf_context* context, enum record_kind
   struct stack_record* const record = begin_stack(is_clock ? DRAFT_WITHOUT_INTERRUPTS : DRAFT_WITH_INTERRUPTS,
                                                   kind, bpf_ktime_get_ns(), task, thread);
   if (!record) return 0;
-  record->ip = context->ip;
+  record->sample.ip = context->ip;
+  record->sample.word_below_sp = stack_word(task, true, registers_of(task)->sp - sizeof(__u64));
   if (context->cs % 4 == 0) record->header.flags = FLAG_IN_KERNEL;
   if (is_clock) add_kernel_stack(context, record);
   add_own_user_stack(task, record, is_clock ? ~0U : FAULT_STACK_BYTES);
