@@ -8,8 +8,8 @@
 namespace weft::analysis {
 namespace {
 
-/// A little more than the time between two samples, for which a goroutine can run without being seen.
-constexpr int64_t unseen_run_ns = 1'500'000;
+/// How much later than its period a sample may come.
+constexpr int64_t sample_delay_ns = 500'000;
 
 std::optional<ThreadState> goroutine_state_of(model::Role role) {
   if (role == model::Role::goroutine_running) return ThreadState::running;
@@ -52,6 +52,9 @@ std::set<std::string> GoroutineLog::event_names(const Reader& reader) {
     const model::Role role = model::role_of(*type);
     if (goroutine_state_of(role) || role == model::Role::goroutine_wake) names.insert(type->name);
   }
+  for (const EventType* type : reader.event_types()) {
+    if (!names.empty() && model::role_of(*type) == model::Role::sample) names.insert(type->name);
+  }
   return names;
 }
 
@@ -69,8 +72,10 @@ StackId GoroutineLog::stack_of(const Event& event) {
 void GoroutineLog::see(const Event& event) {
   const model::Meaning& meaning = model::meaning_of(event.type());
   const std::optional<ThreadState> state = goroutine_state_of(meaning.role);
-  if (!state && meaning.role != model::Role::goroutine_wake) return;
   const auto number = [&](const Field* field) { return event.value(*field).bits(); };
+  if (meaning.role == model::Role::sample && meaning.weight != nullptr)
+    sample_period_ns_ = static_cast<uint32_t>(number(meaning.weight));
+  if (!state && meaning.role != model::Role::goroutine_wake) return;
   const GoroutineId goroutine = {event.pid().value_or(0), number(meaning.goroutine.id)};
   const int64_t time_ns = event.time_ns();
   pids_.insert(goroutine.pid);
@@ -119,14 +124,16 @@ std::vector<GoroutineInterval> GoroutineLog::between(GoroutineId goroutine, Goro
     interval.window = {std::max(next->window.begin_ns, from.time_ns),
                        std::min(next->window.end_ns, to.time_ns)};
   }
+  // For so long, a goroutine can run without being seen.
+  const int64_t unseen_run_ns = sample_period_ns_ + sample_delay_ns;
   GoroutineMoment later = to;
   for (auto interval = result.rbegin(); interval != result.rend(); ++interval) {
     const bool is_next = later.time_ns - interval->window.end_ns <= unseen_run_ns;
     if (interval->state == ThreadState::runnable && interval->tid == 0 && is_next) interval->tid = later.tid;
     later = {interval->window.begin_ns, interval->state == ThreadState::running ? interval->tid : 0};
   }
-  const TimeWindow unseen = {from.time_ns, later.time_ns};
-  if (from.tid != 0 && unseen.length_ns() > 0 && unseen.length_ns() <= unseen_run_ns &&
+  const TimeWindow unseen = {from.time_ns, std::min(later.time_ns, from.has_left_by_ns)};
+  if (from.tid != 0 && unseen.length_ns() > 0 && later.time_ns - from.time_ns <= unseen_run_ns &&
       (!result.empty() || from.tid == to.tid))
     result.insert(result.begin(), {unseen, ThreadState::running, from.tid});
   return result;

@@ -32,7 +32,8 @@ struct GoroutineInterval {
 /// A moment at which a goroutine is known to run.
 struct GoroutineMoment {
   int64_t time_ns;
-  int64_t tid;  ///< 0 if it is only a time.
+  int64_t tid;                         ///< 0 if it is only a time.
+  int64_t has_left_by_ns = INT64_MAX;  ///< When that thread is next known to run another goroutine.
 };
 
 class GoroutineLog {
@@ -60,6 +61,7 @@ class GoroutineLog {
 
   std::vector<TimeWindow> windows_;  ///< In order, and apart.
   StackTable& stacks_;
+  int64_t sample_period_ns_ = 1'000'000;  ///< Until a sample gives it.
   std::set<int64_t> pids_;
   std::map<GoroutineId, std::vector<GoroutineInterval>> intervals_;
   std::vector<std::pair<GoroutineId, GoroutineWake>> wakes_;

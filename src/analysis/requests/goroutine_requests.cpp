@@ -54,6 +54,9 @@ void GoroutineRequest::add_gap(const RequestStep& from, const RequestStep& to, c
     start = {step->time_ns, step->tid};
     break;
   }
+  const std::span<const RequestStep> of_thread = requests.steps_of(start.tid);
+  const auto next = std::ranges::upper_bound(of_thread, start.time_ns, {}, &RequestStep::time_ns);
+  if (next != of_thread.end() && next->goroutine != to.goroutine) start.has_left_by_ns = next->time_ns;
   for (GoroutineInterval& interval : goroutines_.between(goroutine, start, {to.time_ns, to.tid})) {
     interval.window = overlap(interval.window, window_);
     if (interval.window.length_ns() > 0) intervals_.push_back(interval);
