@@ -121,6 +121,10 @@ bool is_nameless_program_code(const Frame& frame) {
 
 bool is_of_runtime(const Frame& frame) { return rank_of(frame) <= runtime; }
 
+bool is_of_library(const Frame& frame) {
+  return is_python(frame) ? is_of_python_library(frame) : rank_of(frame) < own_without_lines;
+}
+
 const Frame* own_frame(std::span<const Frame> frames) {
   frames = inner_frames(frames);
   if (const Frame* const python = own_python_frame(frames)) return python;
@@ -184,7 +188,7 @@ bool lacks_span_frame(const NamedStack& stack, std::string_view probed_function)
 
 std::string short_name(const Frame& frame) {
   if (frame.symbol.empty()) return std::string(frame.module.empty() ? "[unknown]" : frame.module);
-  if (frame.module == "[jit]" || is_python(frame) || is_java_or_javascript(frame))
+  if (frame.module == "[jit]" || frame.module == "[jvm]" || is_python(frame) || is_java_or_javascript(frame))
     return std::string(frame.symbol);
   const std::string_view symbol = frame.symbol.substr(0, frame.symbol.find(" [clone "));
   // Go's methods have parentheses in the middle: "main.(*Server).handle".

@@ -54,6 +54,18 @@ const Frame* own_python_frame(std::span<const Frame> frames) {
   return best != frames.end() && owner_of(*best) != PythonOwner::none ? &*best : nullptr;
 }
 
+bool is_of_python_library(const Frame& frame) { return owner_of(frame) < PythonOwner::generated; }
+
+bool is_python_wait_for_child(std::span<const Frame> frames) {
+  for (const Frame& frame : frames) {
+    if (!is_python(frame)) continue;
+    if (owner_of(frame) != PythonOwner::standard_library) break;
+    if (frame.file.ends_with("/subprocess.py") && (frame.symbol == "wait" || frame.symbol == "communicate"))
+      return true;
+  }
+  return false;
+}
+
 std::optional<Cause> cause_of_python_futex(std::span<const Frame> frames) {
   if (has_python_mark(frames, model::python_gil_frame)) return Cause::gil;
   // SimpleQueue is written in C, and has a lock or a semaphore by the version.

@@ -24,8 +24,14 @@ bool has_python_mark(std::span<const Frame> frames, std::string_view mark);
 /// of the standard library.
 const Frame* own_python_frame(std::span<const Frame> frames);
 
+/// Of a Python frame: whether it is of the standard library or of an installed package.
+bool is_of_python_library(const Frame& frame);
+
 /// The cause of a wait on a futex, if the interpreter made it for one of Python's locks.
 std::optional<Cause> cause_of_python_futex(std::span<const Frame> frames);
+
+/// Whether it waits in `subprocess` for a child, which that also does by polling pipes or by sleeping.
+bool is_python_wait_for_child(std::span<const Frame> frames);
 
 /// Whether a Python frame is of the function that a span names, as "END_OF_PATH:NAME".
 bool is_python_function(const Frame& frame, std::string_view function);

@@ -1,7 +1,6 @@
 #include "analysis/rust_frames.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include "symbols/demangle.hpp"
 
@@ -82,6 +81,25 @@ RustOrigin rust_origin_of(const Frame& frame) {
       origin_of_symbol(frame.symbol) == RustOrigin::standard_library)
     return RustOrigin::standard_library;
   return is_in("cargo/registry/") ? RustOrigin::dependency : RustOrigin::own_or_not_rust;
+}
+
+std::optional<Cause> cause_of_rust_futex(std::span<const Frame> called) {
+  constexpr std::pair<std::string_view, Cause> waits[] = {{"std::sync::mpsc::", Cause::condition},
+                                                          {"std::sync::mpmc::", Cause::condition},
+                                                          {"crossbeam_channel::", Cause::condition},
+                                                          {"parking_lot::raw_mutex::", Cause::lock},
+                                                          {"std::thread::scoped::scope", Cause::join},
+                                                          // Once has moved from version to version.
+                                                          {"std::sync::once::Once::call_inner", Cause::lock},
+                                                          {"std::sys_common::once::", Cause::lock},
+                                                          {"std::sys::sync::once::", Cause::lock}};
+  for (const Frame& frame : called) {
+    const std::string_view path = frame.symbol.substr(frame.symbol.starts_with('<') ? 1 : 0);
+    for (const auto& [prefix, cause] : waits) {
+      if (path.starts_with(prefix)) return cause;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace weft::analysis

@@ -3,6 +3,10 @@
 // Tells a Rust program's own functions from those of the crates that it links statically. A release build has
 // no lines of its own, and only its symbols to go by.
 
+#include <optional>
+#include <span>
+
+#include <weft/cause.hpp>
 #include <weft/stack.hpp>
 
 namespace weft::analysis {
@@ -14,5 +18,8 @@ enum class RustOrigin : uint8_t {
 };
 
 RustOrigin rust_origin_of(const Frame& frame);
+
+/// For the waits that park their thread or use a bare futex. `called` are the frames inside the user's own.
+std::optional<Cause> cause_of_rust_futex(std::span<const Frame> called);
 
 }  // namespace weft::analysis

@@ -91,6 +91,8 @@ class StackTable {
 
 /// Whether it is of libc, the C++ library or weft, or has no name.
 bool is_of_runtime(const Frame& frame);
+/// Whether it is of any library or framework, as far as weft can tell those from the user's own code.
+bool is_of_library(const Frame& frame);
 /// Whether a frame has no name, and is in a file other than the C or C++ library.
 bool is_nameless_program_code(const Frame& frame);
 

@@ -121,6 +121,21 @@ def test_javascript_functions_have_names_and_lines():
 
 
 @needs_every_switch
+def test_waits_and_work_inside_node():
+    with server_printing_port(*node()) as server, Client(server.port) as client, explaining(server.pid):
+        for path in ("/child", "/password", "/timer"):
+            client.get(path)
+    parts = [part for part in slowest("GET /child")["parts"] if part["state"] == "blocked"]
+    waits = {
+        (part["cause"], part["function"]) for part in parts if part.get("syscall", "").startswith("epoll")
+    }
+    assert waits == {("child", "convertImage")}
+    hottest = part_with(slowest("GET /password"), "cpu")["functions"][0]
+    assert (hottest["function"], hottest["callee"]) == ("checkPassword", "pbkdf2Sync")
+    assert "s in an idle event loop" in weft("explain", "--filter", 'request == "GET /timer"').stdout
+
+
+@needs_every_switch
 def test_optimised_javascript_keeps_its_inlined_functions():
     command = node("--no-concurrent-recompilation", "--no-sparkplug")
     with server_printing_port(*command) as server, Client(server.port) as client:

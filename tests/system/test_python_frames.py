@@ -10,7 +10,7 @@ import pytest
 from explain_support import FAVOURED, ORDINARY, explain, explain_recorder
 from harness import SOURCE, events, in_guest, run, skip_outside_ci, weft
 from omitted_switches import needs_every_switch
-from server_support import Client, explaining, part_with, server_printing_port, time_in
+from server_support import Client, explaining, part_with, server_printing_port, slowest, time_in
 from service_support import recording
 from tracepoint_support import started, wait_until
 
@@ -139,7 +139,7 @@ def test_a_server_is_explained_by_its_own_functions(version):
     assert lock["waker"]["function"] == part_with(lock["waker"], "sleep")["function"] == "restock"
 
     hog = part_with(spans["price"], "cpu")
-    assert hog["function"] == "price"
+    assert (hog["function"], hog["functions"][0]["callee"]) == ("price", "dumps")
     assert python_frames(hog["stack"])[-len(replies["price"]) :] == replies["price"]
 
     gil = part_with(spans["browse"], "gil")
@@ -152,6 +152,24 @@ def test_a_server_is_explained_by_its_own_functions(version):
     text = weft("explain", "--top", 20, "--stacks").stdout
     assert f"in back_off (shop.py:{replies['back_off'][0][2]}) from do_GET" in text
     assert re.search(r" gil .* in browse \(shop.py:\d+\)", text) and "held by" in text, text
+
+
+@needs_every_switch
+def test_waits_and_work_inside_the_standard_library():
+    command = [python_of("3.11"), PROGRAMS / "shop.py"]
+    with server_printing_port(*command) as server, Client(server.port) as client, explaining(server.pid):
+        for name in ("convert", "gather", "delegate"):
+            client.get(f"/{name}", b"\nend")
+    waits = [
+        part
+        for part in slowest("GET /convert")["parts"]
+        if part["state"] == "blocked" and part.get("syscall") in ("clock_nanosleep", "poll")
+    ]
+    assert {(part["cause"], part["function"]) for part in waits} == {("child", "convert")}
+    text = weft("explain").stdout
+    assert re.search(r"in gather \(shop.py:\d+\) from do_GET, in an idle event loop", text), text
+    waker = part_with(slowest("GET /delegate"), "future")["waker"]
+    assert "within" not in part_with(waker, "cpu")
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -122,10 +122,12 @@ def test_a_server_with_no_tracepoints_has_its_own_function_named_for_each_cause(
     source = SOURCE / "tests/programs/rust/src/bin/server.rs"
     run("/usr/bin/rustc", "--edition", "2021", *options.split(), source, "-o", "server")
     with server_printing_port("./server") as server, Client(server.port) as client, explaining(server.pid):
-        for path in ("/sleep", "/lock", "/compute"):
+        for path in ("/sleep", "/lock", "/compute", "/waits"):
             client.get(path)
     assert part_with(slowest("GET /sleep"), "sleep")["function"] == "server::wait_for_supplier"
     lock = part_with(slowest("GET /lock"), "lock")
     assert (lock["function"], lock["waker"]["comm"]) == ("server::lookup_cache", "refresher")
     assert part_with(lock["waker"], "sleep")["function"] == "server::refresh_cache"
     assert part_with(slowest("GET /compute"), "cpu")["function"] == "server::compute_price"
+    waits = {(part["cause"], part.get("function")) for part in slowest("GET /waits")["parts"]}
+    assert {(cause, f"server::on_{cause}") for cause in ("condition", "join", "lock")} <= waits

@@ -5,6 +5,7 @@
 #include "analysis/kernel_work.hpp"
 #include "analysis/python_frames.hpp"
 #include "analysis/runtime_work.hpp"
+#include "analysis/rust_frames.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -79,7 +80,7 @@ Cause cause_of_futex(std::span<const Frame> frames) {
   const std::span<const Frame> inner = frames.first(std::min(called.size() + 1, frames.size()));
   if (symbol_contains(inner, {"sem_wait", "sem_timedwait", "sem_clockwait", "semaphore"}))
     return Cause::semaphore;
-  return Cause::futex;
+  return cause_of_rust_futex(called).value_or(Cause::futex);
 }
 
 /// What the kernel was waiting for, by the innermost frame that says. Empty if none does.
@@ -201,6 +202,9 @@ Cause cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker
   std::optional<Cause> cause = cause_in_kernel(stack.kernel, is_uninterruptible);
   if (!cause) cause = cause_of_call(without_width(part.syscall), is_uninterruptible);
   if ((cause == Cause::futex || cause == Cause::sleep) && waits_for_collector(part, stacks)) return Cause::gc;
+  if ((cause == Cause::poll || cause == Cause::pipe || cause == Cause::sleep) &&
+      (is_python_wait_for_child(stack.user) || symbol_contains(stack.user, {"node::SyncProcessRunner::"})))
+    return Cause::child;
   if (cause == Cause::futex) cause = cause_of_runtime_wait(stack.user).value_or(Cause::futex);
   if (cause == Cause::futex) cause = cause_of_futex(stack.user);
   if (cause == Cause::futex && syscall_name(waker_syscall) == "exit") return Cause::join;

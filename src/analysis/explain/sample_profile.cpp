@@ -15,6 +15,9 @@ constexpr int64_t cheapest_fault_ns = 250;
 /// Reclaim or interrupts get a part of their own if they have one in this many of a running part's samples.
 constexpr int64_t min_kernel_work_share = 20;
 
+/// Each run on a CPU can have one sample fewer than its length suggests, but many runs even out.
+constexpr uint64_t most_missed_samples = 3;
+
 bool is_in_interrupt(const NamedStack& stack) { return count_interrupt_frames(stack.kernel) != 0; }
 
 /// One instruction of the kernel's loop over the handlers can have the most samples, so each stack is judged
@@ -36,14 +39,18 @@ StackId hottest_interrupt(const std::map<StackId, int64_t>& weights, StackTable&
       ->first;
 }
 
-/// The first function of another module that `own` called; empty for none.
+/// The library function that `own` called; empty for none.
 std::string callee_of(std::span<const Frame> frames, const Frame* own) {
-  for (const Frame* inner = own; inner != nullptr && inner != frames.data();) {
+  if (own == nullptr) return {};
+  // The library code in a C++ or Rust program's own file is mostly that of containers and iterators.
+  const bool has_libraries_in_module =
+      is_python(*own) || is_java_or_javascript(*own) || own->file.ends_with(".go");
+  for (const Frame* inner = own; inner != frames.data();) {
     --inner;
     // These only join a virtual machine's own code to the program's.
     if (inner->module == "[jvm]" || inner->symbol.starts_with("Builtins_")) continue;
-    if (inner->module_path != own->module_path && !inner->symbol.empty() && !is_python_mark(*inner))
-      return short_name(*inner);
+    if (inner->symbol.empty() || is_python_mark(*inner)) continue;
+    if (has_libraries_in_module || inner->module_path != own->module_path) return short_name(*inner);
   }
   return {};
 }
@@ -111,7 +118,7 @@ std::vector<FunctionTime> by_function(const std::map<StackId, int64_t>& weights,
 }
 
 /// The innermost function of the hottest stack that nine in ten of the samples pass through. Empty if that is
-/// the hottest function itself.
+/// the hottest function itself, or the framework that has called the user's.
 std::string common_function(const std::map<StackId, int64_t>& weights, StackId hottest, StackTable& stacks) {
   std::map<std::string_view, int64_t> ns_by_symbol;
   int64_t total_ns = 0;
@@ -125,7 +132,8 @@ std::string common_function(const std::map<StackId, int64_t>& weights, StackId h
   const Frame* const own = own_frame(frames);
   if (own == nullptr) return {};
   const Frame* const common = std::find_if(own, frames.data() + frames.size(), [&](const Frame& frame) {
-    return !is_of_runtime(frame) && 10 * ns_by_symbol[frame.symbol] >= 9 * total_ns;
+    return !is_of_runtime(frame) && (!is_of_library(frame) || is_of_library(*own)) &&
+           10 * ns_by_symbol[frame.symbol] >= 9 * total_ns;
   });
   return common != own && common != frames.data() + frames.size() ? short_name(*common) : "";
 }
@@ -159,7 +167,8 @@ void SampleProfile::keep_within_call(const std::string& function, StackTable& st
   }
 }
 
-std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t max_ns) const {
+std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t max_ns,
+                                                   uint64_t run_count) const {
   std::map<StackId, int64_t> own;
   int64_t sampled_ns = 0;
   for (const auto& [id, ns] : ns_by_stack_) {
@@ -167,7 +176,9 @@ std::vector<FunctionTime> SampleProfile::functions(StackTable& stacks, int64_t m
     if (!is_in_interrupt(stacks.named(id))) own.emplace(id, ns);
   }
   std::vector<FunctionTime> times = by_function(own, stacks);
-  if (sampled_ns <= max_ns) return times;
+  const int64_t tolerance_ns = std::min(
+      sampled_ns, longest_sample_ns_ * static_cast<int64_t>(std::min(run_count, most_missed_samples)));
+  if (sampled_ns == 0 || sampled_ns <= max_ns - tolerance_ns) return times;
   const double scale = static_cast<double>(max_ns) / static_cast<double>(sampled_ns);
   for (FunctionTime& function : times) {
     for (int64_t* ns : {&function.ns, &function.callee_ns})
@@ -244,7 +255,7 @@ void SampleProfile::fill_in(Part& part, StackTable& stacks) const {
     if (is_in_fault(stacks.named(id)) && !is_in_interrupt(stacks.named(id))) faulting_ns += ns;
   }
   for (const auto& [id, count] : faults_by_stack_) part.page_faults += count;
-  part.functions = functions(stacks, part.ns);
+  part.functions = functions(stacks, part.ns, part.count);
   if (!part.functions.empty()) part.stack = part.functions[0].stack;
   if (part.functions.size() > 1) part.within = common_function(ns_by_stack_, part.stack, stacks);
 

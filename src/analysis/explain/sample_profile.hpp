@@ -17,8 +17,8 @@ class SampleProfile {
   void keep_within_call(const std::string& function, StackTable& stacks);
 
   /// Longest first, without the time in interrupts. A sample stands for a whole period, so they are scaled to
-  /// add up to `max_ns` at most.
-  std::vector<FunctionTime> functions(StackTable& stacks, int64_t max_ns = INT64_MAX) const;
+  /// add up to `max_ns`, unless they fall further short of it than chance explains in so many runs.
+  std::vector<FunctionTime> functions(StackTable& stacks, int64_t max_ns, uint64_t run_count = 0) const;
   /// Divides a running part by cause, and gives each piece its stack, functions and page faults.
   std::vector<Part> divide(const Part& running, StackTable& stacks) const;
   /// Sets FunctionTime::typical_ns from these samples, which come from `span_count` spans. None can be added

@@ -90,16 +90,39 @@ std::string describe_cpu_user(const Part& part, const Explanation& explanation) 
                      cpu);
 }
 
-std::string describe_wait(const Part& part, const Explanation& explanation) {
-  if (part.is_parked) return " for an event of its own, while its thread served other requests";
-  if (part.cause == Cause::gc && part.stack == no_stack && part.syscall.empty())
-    return " while the world was stopped";
+/// Whether it is where libuv, asyncio or gevent waits for something to do.
+bool is_event_loop(const StackFrame& frame) {
+  return frame.symbol == "uv__io_poll" || frame.symbol == "uv_run" ||
+         (frame.symbol == "_run_once" && frame.file.ends_with("/asyncio/base_events.py")) ||
+         (frame.symbol == "run" && frame.file.ends_with("/gevent/hub.py"));
+}
+
+/// " in fetch (shop.py:7) from price, in poll"
+std::string describe_call(const Part& part, const Explanation& explanation) {
+  const CallStack& stack = explanation.stacks.at(part.stack);
   std::string text = describe_place(explanation, part.stack);
-  if (part.cause == Cause::upstream) return describe_upstream_call(part) + (text.empty() ? "" : ",") + text;
+  const auto inner = std::span(stack.user).first(stack.place ? *stack.place + 1 : 0);
+  if (part.cause == Cause::poll && std::ranges::any_of(inner, is_event_loop)) {
+    // Whatever awaits is on no stack, and the line that has started the program's loop is not to blame.
+    const bool is_main_loop = is_event_loop(inner.back()) || inner.back().symbol == "<module>";
+    return (is_main_loop ? "" : text + ",") + " in an idle event loop";
+  }
   // These system calls add nothing to the cause.
   const bool is_call_plain = part.syscall == "futex" || part.cause == Cause::sleep;
   if (!part.syscall.empty() && (!is_call_plain || text.empty()))
     text += (text.empty() ? " in " : ", in ") + part.syscall;
+  return text;
+}
+
+std::string describe_wait(const Part& part, const Explanation& explanation) {
+  if (part.is_parked) return " for an event of its own, while its thread served other requests";
+  if (part.cause == Cause::gc && part.stack == no_stack && part.syscall.empty())
+    return " while the world was stopped";
+  if (part.cause == Cause::upstream) {
+    const std::string place = describe_place(explanation, part.stack);
+    return describe_upstream_call(part) + (place.empty() ? "" : ",") + place;
+  }
+  std::string text = describe_call(part, explanation);
   if (!part.channel_operation.empty()) text += (text.empty() ? " in " : ", in ") + part.channel_operation;
   if (!part.file.empty()) text += ", on " + part.file;
   if (!part.variable.empty()) text += ", on " + part.variable;

@@ -1,10 +1,13 @@
 """An HTTP server with planted delays. It prints its port, and each reply is Python's own traceback of the delay."""
 
+import asyncio
 import gc
 import json
+import subprocess
 import threading
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -75,6 +78,23 @@ def tidy():
     while time.thread_time() < end:
         gc.collect()
     return len(heap)
+
+
+def convert():
+    """With a timeout it sleeps, and with two pipes it polls."""
+    for options in ({"timeout": 60}, {"capture_output": True}):
+        subprocess.run(["sleep", str(2 * DELAY)], check=True, **options)
+
+
+def gather():
+    asyncio.run(asyncio.sleep(2 * DELAY))
+
+
+def delegate():
+    """Only the pool's own functions are common to both tasks."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(price)
+        pool.submit(lambda: sum(range(10_000_000))).result()
 
 
 class Handler(BaseHTTPRequestHandler):

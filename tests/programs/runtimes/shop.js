@@ -1,5 +1,7 @@
 // An HTTP server with planted delays. It prints its port, and then for each delay V8's own stack trace.
 
+const { execSync } = require("child_process");
+const { pbkdf2Sync } = require("crypto");
 const fs = require("fs");
 const http = require("http");
 const { Worker, isMainThread, workerData } = require("worker_threads");
@@ -58,6 +60,14 @@ function awaitInput() {
   fs.readSync(0, Buffer.alloc(1));
 }
 
+function convertImage() {
+  execSync("sleep 0.2");
+}
+
+function checkPassword() {
+  pbkdf2Sync("password", "salt", 300000, 64, "sha512");
+}
+
 function checkOut(delay, ms) {
   if (delay === 0) confirmPayment(ms);
   if (delay === 1) lookUpPrice(ms);
@@ -70,6 +80,9 @@ function serve(request, response) {
   if (request.url === "/fill") while (orders.length < 500000) orders.push({ id: [orders.length] });
   if (request.url === "/warm") for (let count = 0; count < 300000; count++) checkOut(count % 4, 0);
   if (request.url === "/churn") churn();
+  if (request.url === "/child") convertImage();
+  if (request.url === "/password") checkPassword();
+  if (request.url === "/timer") return setTimeout(() => response.end("ok"), 200);
   checkOut(["/sleep", "/lock", "/hog", "/gc"].indexOf(request.url), 200);
   response.end("ok");
 }

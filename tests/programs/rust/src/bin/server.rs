@@ -1,11 +1,12 @@
-//! An HTTP server with no tracepoints, whose paths /sleep, /lock and /compute are slow. It prints
-//! its port.
+//! An HTTP server with no tracepoints, whose paths /sleep, /lock, /compute and /waits are slow.
+//! It prints its port.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::{mpsc, Mutex};
+use std::path::Path;
+use std::sync::{mpsc, Mutex, Once};
 use std::time::{Duration, Instant};
-use std::{ptr, thread};
+use std::{fs, ptr, thread};
 
 const PLANTED: Duration = Duration::from_millis(200);
 
@@ -43,6 +44,40 @@ fn compute_price() -> u64 {
     price
 }
 
+/// Returns some time after that thread has begun to wait on a futex.
+fn outlast(waiter: &Path) {
+    while !fs::read_to_string(waiter.join("syscall")).unwrap().starts_with("202 ") {
+        thread::sleep(PLANTED / 10);
+    }
+    thread::sleep(PLANTED / 10);
+}
+
+#[inline(never)]
+fn on_condition() -> u64 {
+    let (_sender, receiver) = mpsc::channel();
+    receiver.recv_timeout(PLANTED / 10).unwrap_or(0)
+}
+
+#[inline(never)]
+fn on_join(waiter: &Path) -> u64 {
+    let start = Instant::now();
+    thread::scope(|scope| drop(scope.spawn(|| outlast(waiter))));
+    start.elapsed().as_secs()
+}
+
+#[inline(never)]
+fn on_lock(waiter: &Path) -> u64 {
+    static SET_UP: Once = Once::new();
+    let (has_begun, begun) = mpsc::channel();
+    let waiter = waiter.to_owned();
+    thread::spawn(move || SET_UP.call_once(|| has_begun.send(0).map(|()| outlast(&waiter)).unwrap()));
+    while begun.try_recv().is_err() {
+        thread::yield_now();
+    }
+    SET_UP.call_once(|| ());
+    begun.try_recv().unwrap_or(0)
+}
+
 fn answer(path: &str) -> u64 {
     match path {
         "/sleep" => wait_for_supplier(),
@@ -53,6 +88,10 @@ fn answer(path: &str) -> u64 {
             refresher.spawn(move || refresh_cache(is_held)).unwrap();
             held.recv().unwrap();
             lookup_cache()
+        }
+        "/waits" => {
+            let waiter = fs::canonicalize("/proc/thread-self").unwrap();
+            on_condition() + on_join(&waiter) + on_lock(&waiter)
         }
         _ => 0,
     }
