@@ -89,13 +89,14 @@ bool is_runtime_function(const Frame& frame) {
 /// A std::thread's function is usually inlined into this.
 bool is_thread_body(const Frame& frame) { return frame.symbol.starts_with("std::thread::_State_impl<"); }
 
-enum Rank : uint8_t { nameless, runtime, other_code, script_library, own_without_lines, own };
+enum Rank : uint8_t { nameless, runtime, other_code, script_library, script_package, own_without_lines, own };
 
 Rank rank_of(const Frame& frame) {
   if (is_python(frame)) return is_python_mark(frame) ? nameless : own;
   if (frame.symbol.empty()) return is_runtime_module(frame) || frame.module.empty() ? nameless : runtime;
   if (is_runtime_module(frame) || frame.module == "[jvm]") return runtime;
-  if (is_java_or_javascript(frame)) return is_of_script_library(frame) ? script_library : own;
+  if (is_java_or_javascript(frame))
+    return is_of_script_library(frame) ? script_library : is_of_script_package(frame) ? script_package : own;
   if (is_thread_body(frame)) return other_code;
   if (is_runtime_function(frame)) return runtime;
   if (is_of_virtual_machine(frame)) return other_code;
@@ -128,6 +129,10 @@ bool is_of_library(const Frame& frame) {
 const Frame* own_frame(std::span<const Frame> frames) {
   frames = inner_frames(frames);
   if (const Frame* const python = own_python_frame(frames)) return python;
+  // As in Python, native code that the user's function calls is a library's, wherever it is installed.
+  const auto script = std::ranges::find_if(
+      frames, [](const Frame& frame) { return is_java_or_javascript(frame) && rank_of(frame) == own; });
+  if (script != frames.end()) return &*script;
   const auto best = std::ranges::max_element(frames, {}, rank_of);
   if (best == frames.end()) return nullptr;
   // In a file that has lines, code without them was linked in from a library. Another file may just lack

@@ -72,8 +72,20 @@ std::optional<Cause> cause_of_jdk_call(std::string_view method) {
 }  // namespace
 
 bool is_of_script_library(const Frame& frame) {
-  if (frame.module == "[java]") return is_of_jdk(frame);
-  return frame.file.starts_with("node:") || frame.file.find("/node_modules/") != std::string_view::npos;
+  return frame.module == "[java]" ? is_of_jdk(frame) : frame.file.starts_with("node:");
+}
+
+bool is_of_script_package(const Frame& frame) {
+  if (frame.module != "[java]") return frame.file.find("/node_modules/") != std::string_view::npos;
+  return has_prefix(
+      frame.symbol,
+      {// Languages, servers and frameworks.
+       "kotlin.", "kotlinx.", "scala.", "clojure.", "jakarta.", "org.apache.", "org.eclipse.jetty.",
+       "org.springframework.", "io.netty.", "io.vertx.", "io.undertow.", "io.grpc.", "reactor.core.",
+       // Clients and utilities.
+       "org.hibernate.", "com.zaxxer.hikari.", "org.postgresql.", "com.mysql.", "redis.clients.", "okhttp3.",
+       "okio.", "com.fasterxml.", "com.google.common.", "com.google.gson.", "com.google.protobuf.",
+       "org.slf4j.", "ch.qos.logback."});
 }
 
 bool is_of_virtual_machine(const Frame& frame) {

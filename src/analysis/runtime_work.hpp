@@ -14,8 +14,10 @@ inline bool is_java_or_javascript(const Frame& frame) {
   return frame.module == "[java]" || frame.module == "[node]";
 }
 
-/// Of such a frame: whether it is of the JDK, of Node itself or of an installed package.
+/// Of such a frame: whether it is of the JDK or of Node itself.
 bool is_of_script_library(const Frame& frame);
+/// Whether it is of an installed package or, as a class does not tell its origin, of a well-known one.
+bool is_of_script_package(const Frame& frame);
 
 /// Whether it is the native code of a JVM or of Node.
 bool is_of_virtual_machine(const Frame& frame);

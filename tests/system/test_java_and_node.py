@@ -104,8 +104,11 @@ def test_java_methods_have_names_and_lines(java, options):
 def test_each_of_the_jdk_s_primitives_has_its_cause(java):
     with server_printing_port(*java()) as server, Client(server.port) as client, explaining(server.pid):
         client.get("/waits")
+        client.get("/pool")
     for cause in ("future", "join", "semaphore", "barrier", "condition", "child"):
         assert part_with(slowest("GET /waits"), cause)["function"] == f"Waits.{cause}"
+    text = weft("explain", "--filter", 'request == "GET /pool"', "--stacks").stdout
+    assert "on a condition as an idle thread of a pool" in text, text
 
 
 @needs_every_switch
@@ -122,9 +125,11 @@ def test_javascript_functions_have_names_and_lines():
 
 @needs_every_switch
 def test_waits_and_work_inside_node():
+    run("gcc", "-g", "-shared", "-fPIC", PROGRAMS / "addon.c", "-o", "addon.node")
     with server_printing_port(*node()) as server, Client(server.port) as client, explaining(server.pid):
-        for path in ("/child", "/password", "/timer"):
+        for path in ("/addon", "/child", "/password", "/timer"):
             client.get(path)
+    assert part_with(slowest("GET /addon"), "sleep")["function"] == "loadAddon"
     parts = [part for part in slowest("GET /child")["parts"] if part["state"] == "blocked"]
     waits = {
         (part["cause"], part["function"]) for part in parts if part.get("syscall", "").startswith("epoll")

@@ -97,9 +97,16 @@ bool is_event_loop(const StackFrame& frame) {
          (frame.symbol == "run" && frame.file.ends_with("/gevent/hub.py"));
 }
 
+/// Whether it is where a thread of one of Java's pools waits for a task.
+bool is_idle_in_pool(const StackFrame& frame) {
+  return frame.symbol == "java.util.concurrent.ForkJoinPool.awaitWork" ||
+         frame.symbol == "java.util.concurrent.ThreadPoolExecutor.getTask";
+}
+
 /// " in fetch (shop.py:7) from price, in poll"
 std::string describe_call(const Part& part, const Explanation& explanation) {
   const CallStack& stack = explanation.stacks.at(part.stack);
+  if (std::ranges::any_of(stack.user, is_idle_in_pool)) return " as an idle thread of a pool";
   std::string text = describe_place(explanation, part.stack);
   const auto inner = std::span(stack.user).first(stack.place ? *stack.place + 1 : 0);
   if (part.cause == Cause::poll && std::ranges::any_of(inner, is_event_loop)) {

@@ -129,6 +129,7 @@ public class Shop {
       if (path.equals("/fill")) while (orders.size() < 500_000) orders.add(new Object());
       if (path.equals("/bystander")) standBy();
       if (path.equals("/waits")) Waits.onEach();
+      if (path.equals("/pool")) Waits.forIdlePool();
       if (path.equals("/even")) callEven();
       if (path.equals("/odd")) callOdd();
       if (path.equals("/warm")) for (int count = 0; count < 60_000; count++) checkOut(count % 5, 0);

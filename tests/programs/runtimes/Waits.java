@@ -2,8 +2,11 @@
 
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import org.apache.example.Permits;
 
 public class Waits {
   /** Does it once the calling thread has waited for a while. */
@@ -35,7 +38,7 @@ public class Waits {
   static void semaphore() throws Exception {
     Semaphore permits = new Semaphore(0);
     later(permits::release);
-    permits.acquire();
+    Permits.acquire(permits);
   }
 
   static void barrier() throws Exception {
@@ -54,6 +57,10 @@ public class Waits {
     Process cat = new ProcessBuilder("cat").start();
     later(cat::destroy);
     cat.waitFor();
+  }
+
+  static void forIdlePool() throws Exception {
+    Executors.newScheduledThreadPool(1).schedule(() -> 1, 300, TimeUnit.MILLISECONDS).get();
   }
 
   static void onEach() throws Exception {

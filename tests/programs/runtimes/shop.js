@@ -68,6 +68,10 @@ function checkPassword() {
   pbkdf2Sync("password", "salt", 300000, 64, "sha512");
 }
 
+function loadAddon() {
+  process.dlopen({ exports: {} }, "./addon.node");
+}
+
 function checkOut(delay, ms) {
   if (delay === 0) confirmPayment(ms);
   if (delay === 1) lookUpPrice(ms);
@@ -80,6 +84,7 @@ function serve(request, response) {
   if (request.url === "/fill") while (orders.length < 500000) orders.push({ id: [orders.length] });
   if (request.url === "/warm") for (let count = 0; count < 300000; count++) checkOut(count % 4, 0);
   if (request.url === "/churn") churn();
+  if (request.url === "/addon") loadAddon();
   if (request.url === "/child") convertImage();
   if (request.url === "/password") checkPassword();
   if (request.url === "/timer") return setTimeout(() => response.end("ok"), 200);
