@@ -33,7 +33,7 @@ struct FunctionTime {
   std::string caller;  ///< Empty for the sum over the callers that have no entry of their own.
   int64_t ns = 0;
   StackId stack = no_stack;  ///< Its hottest.
-  std::string callee;        ///< The function of another module in which it spent longest, if any.
+  std::string callee;        ///< The library function in which it spent longest, if any.
   int64_t callee_ns = 0;
   /// Its mean time in a typical span of the same kind; empty if there are too few to compare with.
   std::optional<int64_t> typical_ns;
@@ -119,6 +119,7 @@ struct Part {
   /// The innermost function that nearly all of them are in or under, if that is not just the hottest.
   std::string within;
   std::vector<FunctionTime> functions;  ///< Longest first.
+  uint64_t samples = 0;                 ///< How many those rest on, for Cause::cpu and Cause::faults.
   uint64_t page_faults = 0;             ///< An estimate.
 
   /// Of a goroutine's wait on a channel: "chan receive", "chan send" or "select". Otherwise empty.

@@ -40,6 +40,7 @@ void add_to_like(std::vector<Part>& parts, Part part) {
   if (part.ns > sum->ns) std::swap(*sum, part);
   sum->ns += part.ns;
   sum->count += part.count;
+  sum->samples += part.samples;
   sum->page_faults += part.page_faults;
   if (!part.functions.empty() && sum->within != part.within && part.ns > sum->ns / 10) sum->within.clear();
   for (FunctionTime& function : part.functions) {

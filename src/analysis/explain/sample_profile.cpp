@@ -255,6 +255,7 @@ void SampleProfile::fill_in(Part& part, StackTable& stacks) const {
     if (is_in_fault(stacks.named(id)) && !is_in_interrupt(stacks.named(id))) faulting_ns += ns;
   }
   for (const auto& [id, count] : faults_by_stack_) part.page_faults += count;
+  if (sampled_ns != 0) part.samples = (sampled_ns + longest_sample_ns_ - 1) / longest_sample_ns_;
   part.functions = functions(stacks, part.ns, part.count);
   if (!part.functions.empty()) part.stack = part.functions[0].stack;
   if (part.functions.size() > 1) part.within = common_function(ns_by_stack_, part.stack, stacks);

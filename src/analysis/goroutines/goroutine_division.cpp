@@ -22,8 +22,9 @@ Part part_of_wait(const GoroutineInterval& wait, StackTable& stacks) {
 
 void GoroutineDivider::add(int64_t pid, const GoroutineInterval& interval) {
   if (interval.window.length_ns() <= 0) return;
-  Entry& entry = entries_[{interval.state, interval.tid, interval.stack,
-                           interval.wake ? interval.wake->stack : no_stack}];
+  std::optional<StackId> waker_stack;
+  if (interval.wake) waker_stack = interval.wake->waker != 0 ? interval.wake->stack : no_stack;
+  Entry& entry = entries_[{interval.state, interval.tid, interval.stack, waker_stack}];
   Share& share = entry.share;
   share.is_of_goroutine = true;
   if (share.windows.empty() || share.windows.back().end_ns != interval.window.begin_ns)

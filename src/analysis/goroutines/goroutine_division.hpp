@@ -34,8 +34,8 @@ class GoroutineDivider {
   const GoroutineLog& log_;
   int64_t span_ns_;
   unsigned depth_;
-  /// By the state, the thread, the stack and the waker's.
-  std::map<std::tuple<ThreadState, int64_t, StackId, StackId>, Entry> entries_;
+  /// By the state, the thread, the stack and, if it was woken, the waker's. All timers are alike.
+  std::map<std::tuple<ThreadState, int64_t, StackId, std::optional<StackId>>, Entry> entries_;
 };
 
 /// A blocked part with a wait's cause and stack, and no time yet.

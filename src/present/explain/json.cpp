@@ -129,6 +129,7 @@ class ExplanationWriter {
     if (part.is_interrupted) json_.member("by_signal", true);
     if (part.cpu >= 0) json_.member("cpu", part.cpu);
     if (part.is_cpu_idle) json_.member("cpu_idle", true);
+    if (part.samples != 0) json_.member("samples", part.samples);
     if (part.page_faults != 0) json_.member("page_faults", part.page_faults);
     if (part.is_parked) json_.member("parked", true);
     if (part.process) {

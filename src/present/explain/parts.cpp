@@ -56,7 +56,8 @@ std::vector<std::string> describe_running(const Part& part, const Explanation& e
             describe_interrupt(part, explanation)};
   if (part.functions.empty()) return {format_duration(part.ns)};
   if (is_nearly_all(part.functions[0].ns, part.ns))
-    return {describe_function(part.functions[0], part.ns, explanation)};
+    return {describe_function(part.functions[0], part.ns, explanation) +
+            (part.samples == 1 ? " (from one sample)" : "")};
   std::vector<std::string> lines = {format_duration(part.ns) +
                                     (part.within.empty() ? "" : " in " + part.within) + ", of which"};
   for (const FunctionTime& function : part.functions) {
@@ -175,6 +176,13 @@ std::string describe_activity(const Part& part, const Explanation& explanation) 
   return did + (place.empty() || place.starts_with(" in ") ? "" : ",") + place;
 }
 
+/// For one of `part.meanwhile`. A thread keeps a request queued, but a goroutine is itself queued.
+std::string describe_other_activity(const Part& part, const Part& activity, const Explanation& explanation) {
+  if (part.other_goroutine == 0 || part.cause == Cause::upstream || activity.cause != Cause::queued)
+    return describe_activity(activity, explanation);
+  return "was queued for " + format_duration(activity.ns) + describe_queued(activity, explanation);
+}
+
 bool has_waker(const Part& part) { return part.state == ThreadState::blocked && part.other; }
 
 /// What else the other thread did for much of a part.
@@ -183,7 +191,7 @@ void add_other_activities(const Part& part, const Explanation& explanation, std:
     if (also.ns * least_share < (part.cause == Cause::queued ? 1 : 2) * part.ns ||
         also.cause == Cause::unborn)
       continue;
-    lines.push_back("  and " + describe_activity(also, explanation));
+    lines.push_back("  and " + describe_other_activity(part, also, explanation));
   }
 }
 
@@ -204,7 +212,7 @@ void add_link(const Part& part, const Explanation& explanation, std::vector<std:
                                 part.holders == Holders::readers ? "readers" : "holders"));
     return;
   }
-  line += ", which " + describe_activity(part.meanwhile[0], explanation);
+  line += ", which " + describe_other_activity(part, part.meanwhile[0], explanation);
   add_other_activities(part, explanation, lines);
 }
 

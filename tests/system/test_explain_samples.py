@@ -1,17 +1,29 @@
-"""What depends on the period of the samples, on traces whose every time is known."""
+"""Samples and goroutines, on traces whose every time is known."""
 
 from pathlib import Path
 
 import pytest
 from explain_support import Timeline, explain
+from harness import weft
 
 MS = 1_000_000
 EVENTS = {
     "cpu:sample": ("", "period_ns"),
     "go:running": ("", "goroutine duration_ns ended_ns thread_id"),
+    "go:runnable": ("", "goroutine duration_ns ended_ns thread_id"),
+    "go:waiting": ("", "goroutine duration_ns ended_ns"),
+    "go:wake": ("", "goroutine waker"),
     "probe:main.work_begin": ("weft:span-begin", "call_frame goroutine"),
     "probe:main.work_end": ("weft:span-end", "call_frame goroutine"),
 }
+
+
+def write_with_probes(timeline):
+    timeline.write()
+    # A probe has these in its context.
+    metadata = Path("weft.trace/metadata")
+    members = b" := struct { u64 call_frame;"
+    metadata.write_bytes(metadata.read_bytes().replace(b"fields" + members, b"context" + members))
 
 
 @pytest.fixture
@@ -32,6 +44,17 @@ def test_samples_stand_for_a_whole_run_unless_a_period_is_missing(timeline, samp
     assert [function["ns"] for function in part["functions"]] == [pytest.approx(sampled_ns, abs=1)]
 
 
+@pytest.mark.parametrize("sample_count", [1, 2])
+def test_a_part_says_if_it_rests_on_one_sample(timeline, sample_count):
+    timeline.add(10 * MS, 1, "app:work_begin", 7)
+    for index in range(sample_count):
+        timeline.add((11 + 3 * index) * MS, 1, "cpu:sample", 3 * MS)
+    timeline.add(15 * MS, 1, "app:work_end")
+    timeline.write()
+    assert explain()["spans"][0]["parts"][0]["samples"] == sample_count
+    assert ("(from one sample)" in weft("explain").stdout) == (sample_count == 1)
+
+
 @pytest.mark.parametrize(("period_ns", "running_ns"), [(MS, 7 * MS), (3 * MS, 10 * MS)])
 def test_a_goroutine_runs_unseen_for_up_to_a_period(timeline, period_ns, running_ns):
     timeline.add(10 * MS, 1, "probe:main.work_begin", 64, 5)
@@ -39,11 +62,18 @@ def test_a_goroutine_runs_unseen_for_up_to_a_period(timeline, period_ns, running
     timeline.add(20 * MS, 1, "probe:main.work_end", 64, 5)
     timeline.add(21 * MS, 1, "go:running", 5, 8 * MS, 0, 1)
     timeline.switch(21 * MS, 1, 0)
-    timeline.write()
-    # A probe has these in its context.
-    metadata = Path("weft.trace/metadata")
-    members = b" := struct { u64 call_frame;"
-    metadata.write_bytes(metadata.read_bytes().replace(b"fields" + members, b"context" + members))
+    write_with_probes(timeline)
     (span,) = explain()["spans"]
     assert span["goroutine"] == 5
     assert sum(part["ns"] for part in span["parts"] if part["state"] == "running") == running_ns
+
+
+def test_a_waker_that_was_runnable_was_itself_queued(timeline):
+    timeline.add(10 * MS, 1, "probe:main.work_begin", 64, 5)
+    timeline.add(19 * MS, 1, "go:runnable", 6, 9 * MS, 0, 1)
+    timeline.add(20 * MS, 1, "go:wake", 5, 6)
+    timeline.add(21 * MS, 1, "go:waiting", 5, 11 * MS, 0)
+    timeline.add(22 * MS, 1, "probe:main.work_end", 64, 5)
+    timeline.switch(23 * MS, 1, 0)
+    write_with_probes(timeline)
+    assert "woken by goroutine 6, which was queued for 9.0 ms while t1 [1] ran" in weft("explain").stdout
