@@ -40,6 +40,9 @@ struct Store {
   /// If `written` begins below `range`: the store that had last filled exactly that range, and its value.
   std::optional<Execution> overwritten;
   uint64_t overwritten_value = 0;
+  /// If `written` begins in a block of the heap and `range` lies past its end: its allocation, and the block.
+  std::optional<Execution> overrun_allocation;
+  MemoryRange overrun_block;
 };
 
 /// A block of the heap that was used after it had been freed, or pages after they had been unmapped.

@@ -308,6 +308,10 @@ def test_a_use_of_unmapped_memory_names_the_call(heap, case, story):
     assert crash["followed"] != "index"
 
 
+def test_a_double_free_through_a_tail_call(heap):
+    assert story_of(crash_of(heap, "double_free_by_jump")["freed"]) == ["malloc", "free", "free", "member"]
+
+
 def test_another_thread_unmaps_the_memory(plain_heap):
     crash = crash_of(plain_heap, "unmapped_meanwhile")
     freed = crash["freed"]
@@ -349,10 +353,17 @@ def test_members_of_objects_on_the_heap_have_names(heap):
     store = crash_of(heap, "overflow_of_member")["origin"][0]
     assert store["variable"] == member("entry", store["address"], 16, "count")
     assert store["written"]["variable"] == member("entry", store["address"], 16, "name")
+    assert "overrun" not in store
 
     store = crash_of(heap, "overflow_into_next_block")["origin"][0]
     assert store["variable"] == member("entry", store["address"], 16, "count")
     assert "variable" not in store["written"]
+    overrun = store["overrun"]
+    assert (overrun["address"], overrun["size"], marks(overrun)) == (
+        store["written"]["address"],
+        8,
+        ["small"],
+    )
 
     store = crash_of(heap, "off_by_one")["origin"][0]
     assert store["variable"] == member("table", store["address"], 32, "done")

@@ -57,16 +57,14 @@ void follow_flags(Searcher& searcher, Point reader, Diagnosis& diagnosis) {
 }  // namespace
 
 bool check_released_block(Searcher& searcher, Diagnosis& diagnosis) {
-  const HeapCall heap_call = searcher.heap.call_around(diagnosis.point);
-  if (!heap_call.exists() || heap_call.role == HeapRole::allocates ||
-      !searcher.history.call_of(diagnosis.point).has_memory)
+  if (!searcher.history.call_of(diagnosis.point).has_memory ||
+      searcher.heap.call_around(diagnosis.point).role == HeapRole::allocates)
     return false;
-  const std::optional<Point> found = searcher.history.find_call(diagnosis.point, heap_call.level);
-  if (!found || searcher.history.instruction_at(*found).is_32_bit) return false;
-  const Point call = *found;
-  Trail pointer = searcher.follow(call, x86::Operand{x86::rdi}, Aim::pointer);
+  const std::optional<Point> entry = searcher.heap.find_entry(diagnosis.point);
+  if (!entry) return false;
+  Trail pointer = searcher.follow(*entry, x86::Operand{x86::rdi}, Aim::pointer);
   if (!pointer.value) return false;
-  const PointerUse use = {call, *pointer.value, FreedBlock::Use::free};
+  const PointerUse use = {*entry, *pointer.value, FreedBlock::Use::free};
   diagnosis.stale = find_stale_use(searcher, {&use, 1});
   const bool is_block = pointer.end == Origin::End::allocated
                             ? pointer.block == *pointer.value
@@ -75,7 +73,7 @@ bool check_released_block(Searcher& searcher, Diagnosis& diagnosis) {
     diagnosis.trail = std::move(pointer);
     return true;
   }
-  Load header = {call, *pointer.value - 8, 8};
+  Load header = {entry, *pointer.value - 8, 8};
   header.value = stored_value(searcher.history, header);
   Trail trail = searcher.follow(header, Aim::value);
   if (trail.hops.empty() || searcher.heap.call_around(trail.hops[0].store.point).exists()) return false;

@@ -115,8 +115,10 @@ class TrailDescriber {
     std::string& name = store.written.variable = places_.name_range(point, store.written.address, 1).variable;
     if (name.empty() && object) name = object->name_of(store.written.address, 1);
     while (name.ends_with("[0]")) name.resize(name.size() - 3);
-    if (store.written.address < store.range.address && overwritten_searches_++ < max_overwritten_searches)
+    if (store.written.address < store.range.address && overwritten_searches_++ < max_overwritten_searches) {
       find_overwritten(point, store);
+      find_overrun(hop.store, store);
+    }
     return store;
   }
 
@@ -140,6 +142,22 @@ class TrailDescriber {
     }
   }
 
+  void find_overrun(const FoundStore& found, Store& store) {
+    // The allocator's work lies between its blocks.
+    if (searcher_.heap.call_around(found.point).exists()) return;
+    // The pointer is the second argument of read, recv and their like.
+    const std::optional<Trail> pointer =
+        found.access.is_by_kernel
+            ? searcher_.follow(found.point, x86::Operand{x86::rsi}, Aim::pointer)
+            : follow_pointer(searcher_, {found.point, found.address, FreedBlock::Use::write});
+    if (!pointer || pointer->end != Origin::End::allocated || !pointer->source) return;
+    const MemoryRange block = {pointer->block, allocated_bytes(*pointer->source)};
+    if (store.written.address - block.address >= block.size || found.address < block.address + block.size)
+      return;
+    store.overrun_allocation = places_.describe(*pointer->source);
+    store.overrun_block = block;
+  }
+
   static bool is_same_line(const CallStack& one, const CallStack& other) {
     if (!one.place || !other.place) return false;
     const StackFrame &first = one.user[*one.place], &second = other.user[*other.place];
@@ -149,17 +167,14 @@ class TrailDescriber {
 
   /// What the program asked for; 0 if that is not known.
   uint64_t allocated_bytes(Point inside) {
-    const HeapCall heap_call = searcher_.heap.call_around(inside);
-    const std::optional<Point> call = history_.find_call(inside, heap_call.level);
-    if (!call || history_.instruction_at(*call).is_32_bit) return 0;
+    const std::optional<Point> entry = searcher_.heap.find_entry(inside);
+    if (!entry) return 0;
     const auto argument = [&](x86::Register which) {
-      return searcher_.registers.evaluate(*call, x86::Operand{which}).number.value_or(0);
+      return searcher_.registers.evaluate(*entry, x86::Operand{which}).number.value_or(0);
     };
-    const std::string& name =
-        history_.code().functions[history_.levels_at(inside, heap_call.level + 1).back().entry].name;
+    const std::string& name = history_.code().function_of(*history_.step_at(*entry).block).name;
     if (name.ends_with("calloc")) return argument(x86::rdi) * argument(x86::rsi);
-    if (name.ends_with("malloc") || name.starts_with("operator new") || name.ends_with("__rust_alloc"))
-      return argument(x86::rdi);
+    if (name.ends_with("malloc") || name.starts_with("operator new")) return argument(x86::rdi);
     return name.ends_with("realloc") || name == "aligned_alloc" ? argument(x86::rsi) : 0;
   }
 

@@ -180,6 +180,23 @@ HeapCall Heap::call_around(Point point) {
   return {};
 }
 
+std::optional<Point> Heap::find_entry(Point point) {
+  const HeapCall call = call_around(point);
+  if (!call.exists()) return std::nullopt;
+  const size_t depth = history_.step_at(point).depth - call.level;
+  const auto is_edge = [&](Window::Step::Kind kind, const replay::Block* block, uint32_t other) {
+    return other < depth || (other == depth && kind == Window::Step::Kind::block && !block->is_32_bit &&
+                             roles_[block->function] != HeapRole::none &&
+                             block->address == history_.code().function_of(*block).address);
+  };
+  std::optional<Point> entry;
+  ++point.step;
+  for (std::optional<Point> at = point;
+       (at = history_.find_step(*at, is_edge)) && history_.step_at(*at).depth == depth;)
+    entry = {at->thread, at->frame, at->step};
+  return entry;
+}
+
 std::vector<Release> Heap::find_releases(std::span<const uint64_t> addresses) {
   ReleaseFinder finder(history_, roles_, addresses);
   for (uint32_t thread = 0; thread < history_.threads().size(); ++thread) finder.search(thread);
@@ -206,7 +223,8 @@ const std::vector<Unmapping>& Heap::unmappings() {
       add_unmappings(history_, thread, frame, all);
     }
   }
-  std::ranges::stable_sort(all, {}, [](const Unmapping& one) { return one.pages.after_ns; });
+  std::ranges::sort(all, {},
+                    [](const Unmapping& one) { return std::pair(one.pages.after_ns, one.pages.index); });
   return all;
 }
 

@@ -42,6 +42,9 @@ class Heap {
   explicit Heap(History& history);
 
   HeapCall call_around(Point point);
+  /// The first instruction of that call, where the registers have its arguments. They need not at the `call`
+  /// instruction, which may be to a function that ends by jumping to the allocator.
+  std::optional<Point> find_entry(Point point);
   /// The releases of blocks that may hold any of the addresses.
   std::vector<Release> find_releases(std::span<const uint64_t> addresses);
   /// The same bytes where they were before, if mremap has brought them to the load's address.

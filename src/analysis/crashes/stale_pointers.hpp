@@ -11,7 +11,7 @@ namespace weft::analysis::crashes {
 struct PointerUse {
   Point point;
   uint64_t address = 0;
-  FreedBlock::Use kind = FreedBlock::Use::read;  ///< For `free`, the instruction is the call.
+  FreedBlock::Use kind = FreedBlock::Use::read;  ///< For `free`, the instruction is that function's first.
   bool is_unmapped = false;                      ///< It faulted, as nothing was mapped there.
 };
 

@@ -51,6 +51,12 @@ void write_store(JsonWriter& json, const Store& store) {
     write_range(json, store.written);
     if (store.may_have_written_more) json.member("at_least", true);
   });
+  if (store.overrun_allocation) {
+    json.key("overrun").object([&] {
+      write_range(json, store.overrun_block);
+      write_execution(json, *store.overrun_allocation);
+    });
+  }
   if (!store.overwritten) return;
   json.key("overwritten").object([&] {
     json.key("value").address(store.overwritten_value);

@@ -94,7 +94,7 @@ class OriginPrinter {
   }
 
   void put_freed(const FreedBlock& freed) {
-    constexpr std::string_view uses[] = {"read in", "written in", "freed again in", "called in"};
+    constexpr std::string_view uses[] = {"read in", "written in", "freed again by", "called in"};
     put(0, fmt::format(
                "{}: the block {}at {:#x} was",
                freed.use == FreedBlock::Use::free ? "A double free" : "A use after free",
@@ -143,6 +143,10 @@ class OriginPrinter {
     put(6, fmt::format("which wrote {}{} from {}", store.may_have_written_more ? "at least " : "",
                        format_count_of(written.size, "byte"),
                        written.variable.empty() ? fmt::format("{:#x}", written.address) : written.variable));
+    if (store.overrun_allocation)
+      put(6, fmt::format("past the end of a block of {}, allocated by {}",
+                         format_count_of(store.overrun_block.size, "byte"),
+                         describe_briefly(*store.overrun_allocation)));
     if (store.overwritten)
       put(6, fmt::format("over {}, stored by {}", describe_number(store.overwritten_value),
                          describe_briefly(*store.overwritten)));

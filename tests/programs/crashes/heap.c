@@ -100,6 +100,17 @@ void large_double_free(void) {
   sink = 0;
 }
 
+// Optimised, this jumps to free, with another argument than its own.
+APART void free_text(struct table* table) { free(table->text); }  // member
+
+void double_free_by_jump(void) {
+  static struct table table;
+  kept = table.text = malloc(8);  // malloc
+  free(kept);                     // free
+  free_text(kept = &table);
+  sink = 0;
+}
+
 void inner_free(void) {
   kept = (char*)calloc(1, 64) + 16;
   free(kept);
@@ -132,7 +143,7 @@ void overflow_of_member(void) {
 }
 
 void overflow_into_next_block(void) {
-  char* const text = malloc(8);
+  char* const text = malloc(8);  // small
   entry* const next = malloc(sizeof *next);
   next->count = &one;
   kept = next;
