@@ -222,6 +222,11 @@ void Call::record_kernel_writes(const Stop& stop) {
   if (has_result) kernel_writes_.reset();
 }
 
+void Call::record_unmapping(uint64_t result) {
+  if (const auto gone = system_call_.unmapped(result); gone && context_.options.records_memory)
+    log_.writer().add_unmapped(gone->begin, gone->end, system_call_.has_moved_pages(result) ? result : 0);
+}
+
 void Call::write_loose_accesses() {
   log_.writer().add_accesses(loose_accesses_.view(), 0);
   loose_accesses_.clear();
@@ -275,8 +280,7 @@ void Call::leave_system_call() {
   }
   process_.ignored_signals().reload(thread_, system_call_.changed_signal());
   const uint64_t result = registers_[x86::rax];
-  if (const auto gone = system_call_.unmapped(result); gone && context_.options.records_memory)
-    log_.writer().add_unmapped(gone->begin, gone->end, system_call_.has_moved_pages(result) ? result : 0);
+  record_unmapping(result);
   const Range remapped = system_call_.remapped(result);
   if (system_call_.may_map_code() || process_.space().has_code_in(remapped)) {
     process_.invalidate(remapped);
@@ -313,6 +317,8 @@ void Call::abandon(End end, bool has_registers) {
     translator_->leave(registers_, stop);
   }
   count_untraced_time();
+  // Another thread can fault in the unmapped pages, and so kill this one before its system call returns.
+  if (state_ == State::in_system_call) record_unmapping(0);
   if (end == End::exited) record_->description.signal = fatal_signal_;
   finish(record_->description.signal != 0 ? End::crashed : end);
 }

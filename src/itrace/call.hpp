@@ -74,6 +74,7 @@ class Call {
   bool is_still_in_gap(const Stop& stop);
   void count_untraced_time();
   void record_kernel_writes(const Stop& stop);
+  void record_unmapping(uint64_t result);
   void write_loose_accesses();
   void record_fault(const Stop& stop, bool is_fatal);
   bool has_end_detector() const { return !context_.until && !context_.options.follows_threads(); }
