@@ -171,7 +171,7 @@ class RingSource final : public Source {
         output_->warn(
             fmt::format("the tracepoints of process {} are not recorded: {}", handshake.pid, objection));
       }
-      busy_ns_ = monotonic_ns();
+      busy_ns_ = window_.end_ns;
     }
     return !handshakes.empty();
   }
