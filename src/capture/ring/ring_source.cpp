@@ -26,6 +26,10 @@ constexpr uint64_t ring_idle_period_ns = 25'000'000;
 constexpr uint64_t shortest_period_ns = 50'000;
 constexpr uint64_t stays_busy_ns = 100'000'000;
 constexpr uint64_t busy_bytes = uint64_t{256} * 1024;
+/// A writer takes a page fault for each page by which it gets further ahead. So the busy period shortens, as
+/// far as this, while a round finds more than `round_bytes`.
+constexpr uint64_t busiest_period_ns = 125'000;
+constexpr uint64_t round_bytes = uint64_t{1} << 20;
 constexpr uint64_t fastest_bytes_per_ns = 2;
 /// A thread in an inner pid namespace must live until the recorder has looked up its id, so such rings are
 /// polled often.
@@ -95,14 +99,14 @@ class RingSource final : public Source {
     accept_programs();
     if (!run_round()) return 0;
 
-    uint64_t period_ns = window_.end_ns - busy_ns_ < stays_busy_ns ? busy_period_ns : ring_idle_period_ns;
+    const bool is_busy = window_.end_ns - busy_ns_ < stays_busy_ns;
+    uint64_t period_ns = is_busy ? paced_period_ns_ : ring_idle_period_ns;
     uint64_t smallest_bytes = buffer_bytes_;
     for (const auto& module : modules_) {
       if (const uint64_t size = module->limited_bytes()) smallest_bytes = std::min(smallest_bytes, size);
     }
     const uint64_t fill_ns = smallest_bytes / fastest_bytes_per_ns / 2;
-    period_ns = std::min(
-        period_ns, std::max(fill_ns, period_ns == busy_period_ns ? shortest_period_ns : busy_period_ns));
+    period_ns = std::min(period_ns, std::max(fill_ns, is_busy ? shortest_period_ns : busy_period_ns));
     for (const auto& module : modules_) {
       if (module->is_in_other_pid_namespace()) period_ns = std::min(period_ns, tid_lookup_period_ns);
       // A period of 0 would tell the caller that this source is behind.
@@ -172,6 +176,7 @@ class RingSource final : public Source {
             fmt::format("the tracepoints of process {} are not recorded: {}", handshake.pid, objection));
       }
       busy_ns_ = window_.end_ns;
+      paced_period_ns_ = busiest_period_ns;
     }
     return !handshakes.empty();
   }
@@ -216,6 +221,9 @@ class RingSource final : public Source {
     uint64_t waiting_bytes = 0;
     for (const SlotReader* reader : ready_) waiting_bytes += reader->waiting_bytes();
     if (waiting_bytes >= std::min(busy_bytes, buffer_bytes_ / 64)) busy_ns_ = window_.end_ns;
+    if (waiting_bytes > round_bytes) paced_period_ns_ = std::max(paced_period_ns_ / 2, busiest_period_ns);
+    if (waiting_bytes < round_bytes / 4)
+      paced_period_ns_ = std::min(paced_period_ns_ * 5 / 4, busy_period_ns);
     drainer_.drain(ready_);
     losses_.clear();
     for (const auto& module : modules_) {
@@ -277,6 +285,7 @@ class RingSource final : public Source {
   std::vector<SlotReader*> ready_;
   std::vector<ctf_writer::Loss> losses_;
   uint64_t busy_ns_ = 0;
+  uint64_t paced_period_ns_ = busy_period_ns;
   bool has_rings_ = false;
   bool has_refused_ = false;
   bool trusts_seccomp_;
