@@ -169,12 +169,12 @@ class Bench:
             for clients in (1, 50):
                 rate = partial(self.gets_a_second, server, clients)
                 untraced, ours = take_turns(
-                    2 * self.rounds + 1, rate, partial(rate, self.recorder_without_requests())
+                    6 * self.rounds + 1, rate, partial(rate, self.recorder_without_requests())
                 )
                 print(
                     f"redis GET, {clients} clients: {statistics.median(ours):,.0f} a second, "
                     f"{self.summary()['lost']} lost; untraced {statistics.median(untraced):,.0f}; "
-                    f"ratio {median_ratio(ours, untraced):.2f}, target at least 0.95"
+                    f"ratio {median_ratio(ours, untraced):.3f}, target at least 0.95"
                 )
 
     def sizes(self) -> None:

@@ -3,13 +3,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
+#include "base/clock.hpp"
+#include "base/files.hpp"
 #include "base/proc.hpp"
 
 namespace weft::capture {
 
 TargetScanner::Changes TargetScanner::scan() {
   const bool follows_descendants = target_.kind == Target::running && target_.includes_children;
+  if (follows_descendants && !may_descendants_have_changed()) return {};
   const std::vector<uint32_t> listed =
       follows_descendants ? list_descendants() : list_target_processes(target_);
   std::set<uint32_t> now(listed.begin(), listed.end());
@@ -18,6 +22,17 @@ TargetScanner::Changes TargetScanner::scan() {
   std::ranges::set_difference(members_, now, std::back_inserter(changes.removed));
   members_ = std::move(now);
   return changes;
+}
+
+/// This is far cheaper than listing every process on the machine.
+bool TargetScanner::may_descendants_have_changed() {
+  // A process shows in /proc only some time after it has got its id.
+  constexpr uint64_t settling_ns = 200'000'000;
+  const std::string newest = read_file("/proc/sys/kernel/ns_last_pid").value_or("");
+  if (newest.empty() || std::exchange(newest_pid_, newest) != newest) newest_pid_since_ns_ = monotonic_ns();
+  const auto is_gone = [](uint32_t pid) { return ::kill(static_cast<pid_t>(pid), 0) != 0 && errno == ESRCH; };
+  const uint64_t last_scan_ns = std::exchange(scanned_ns_, monotonic_ns());
+  return last_scan_ns < newest_pid_since_ns_ + settling_ns || std::ranges::any_of(members_, is_gone);
 }
 
 std::vector<uint32_t> TargetScanner::list_descendants() {

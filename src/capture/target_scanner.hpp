@@ -24,12 +24,16 @@ class TargetScanner {
   void adopt(uint32_t pid) { members_.insert(pid); }
 
  private:
+  bool may_descendants_have_changed();
   std::vector<uint32_t> list_descendants();
   bool is_new_descendant(uint32_t pid) const;
 
   Target target_;
   std::set<uint32_t> members_;
   std::set<uint32_t> all_processes_;  ///< Of the machine, at the last scan.
+  std::string newest_pid_;
+  uint64_t newest_pid_since_ns_ = 0;
+  uint64_t scanned_ns_ = 0;
 };
 
 }  // namespace weft::capture
