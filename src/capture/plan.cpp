@@ -15,7 +15,7 @@ namespace {
 // machine a sample can take 13 microseconds from whatever runs, so a service that is left recording has
 // fewer.
 constexpr uint32_t launched_sample_hz = 997;
-constexpr uint32_t attached_sample_hz = 331;
+constexpr uint32_t attached_sample_hz = 199;
 
 /// tracefs knows only the host's thread ids. Inside a pid namespace, those of running threads cannot be
 /// learnt without signalling them.

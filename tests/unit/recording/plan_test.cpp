@@ -68,7 +68,7 @@ TEST(Plan, SamplesALaunchedCommandMoreOftenThanARunningService) {
     return make_plan(options, {.has_bpf = true}).bpf.value_or(BpfPlan()).sample_hz;
   };
   options.program = "";
-  EXPECT_EQ(sample_hz(), 331U);
+  EXPECT_EQ(sample_hz(), 199U);
   options.program = "./server";
   EXPECT_EQ(sample_hz(), 997U);
 }
