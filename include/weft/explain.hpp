@@ -119,8 +119,8 @@ struct Part {
   /// The innermost function that nearly all of them are in or under, if that is not just the hottest.
   std::string within;
   std::vector<FunctionTime> functions;  ///< Longest first.
-  uint64_t samples = 0;                 ///< How many those rest on, for Cause::cpu and Cause::faults.
-  uint64_t page_faults = 0;             ///< An estimate.
+  uint64_t samples = 0;      ///< How many those rest on at least, for Cause::cpu and Cause::faults.
+  uint64_t page_faults = 0;  ///< An estimate.
 
   /// Of a goroutine's wait on a channel: "chan receive", "chan send" or "select". Otherwise empty.
   std::string channel_operation;

@@ -12,10 +12,10 @@ namespace weft::capture {
 namespace {
 
 // Not round numbers, so that samples do not fall into step with one of the program's timers. In a virtual
-// machine a sample can take 13 microseconds from whatever runs, so a service that is left recording has
-// fewer.
-constexpr uint32_t launched_sample_hz = 997;
-constexpr uint32_t attached_sample_hz = 199;
+// machine a sample can take 13 microseconds from whatever runs, so a running service has fewer while it is
+// busy.
+constexpr uint32_t default_sample_hz = 997;
+constexpr uint32_t busy_sample_hz = 199;
 
 /// tracefs knows only the host's thread ids. Inside a pid namespace, those of running threads cannot be
 /// learnt without signalling them.
@@ -108,10 +108,10 @@ void plan_explain(const RecordingOptions& options, const ChannelOptions& asking,
   const ChannelSettings channel = explain_channel(asking);
   plan.channels.push_back(channel);
   plan.checkpoints = channel;
-  const uint32_t default_sample_hz = options.program.empty() ? attached_sample_hz : launched_sample_hz;
   const uint32_t sample_hz = asking.sample_hz != 0 ? asking.sample_hz : default_sample_hz;
   if (abilities.has_bpf) {
     BpfPlan& bpf = plan.bpf.emplace(BpfPlan{channel, sample_hz});
+    if (asking.sample_hz == 0 && options.program.empty()) bpf.busy_sample_hz = busy_sample_hz;
     bpf.drops_old_events = channel.overwrite || options.max_bytes != 0;
     bpf.finds_requests = options.finds_requests;
     bpf.follows_cgroup = options.is_of_cgroup;

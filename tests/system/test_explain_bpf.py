@@ -7,6 +7,7 @@ import re
 import signal
 import struct
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from harness import WEFT, events, in_guest, info, program, require_tool, run, we
 from kernel_support import require, require_namespaces
 from omitted_switches import needs_every_switch, record_with_every_sleep
 from service_support import cgroup, move, recording
+from test_attach import attached
 from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
 
 SERVICE = program("waiting_service")
@@ -160,6 +162,22 @@ def test_a_wait_names_its_file_or_its_peer(objects):
     text = weft("explain", folder / "weft.trace").stdout
     assert f"in read, with 127.0.0.1:{ports[0]}" in text
     assert re.search("in flock, on /.*folder/ledger", text) and "\x1b" not in text
+
+
+def test_a_service_is_sampled_less_often_while_it_is_busy():
+    require("bpf")
+
+    def periods():
+        with started("sh", "-c", "read line; while :; do :; done") as process:
+            with attached(process.pid, "--explain"):
+                process.stdin.write("\n")
+                process.stdin.flush()
+                time.sleep(0.6)
+            process.kill()
+        return [round(event["fields"]["period_ns"], -6) for event in events("-e", "cpu:sample")]
+
+    # On a busy machine it may get too little of a CPU.
+    wait_until(lambda: (found := periods()) and (found[0], found[-1]) == (1_000_000, 5_000_000))
 
 
 def test_a_page_fault_names_the_file_that_is_mapped():

@@ -74,7 +74,7 @@ void GoroutineLog::see(const Event& event) {
   const std::optional<ThreadState> state = goroutine_state_of(meaning.role);
   const auto number = [&](const Field* field) { return event.value(*field).bits(); };
   if (meaning.role == model::Role::sample && meaning.weight != nullptr)
-    sample_period_ns_ = static_cast<uint32_t>(number(meaning.weight));
+    sample_period_ns_ = std::max<int64_t>(sample_period_ns_, static_cast<uint32_t>(number(meaning.weight)));
   if (!state && meaning.role != model::Role::goroutine_wake) return;
   const GoroutineId goroutine = {event.pid().value_or(0), number(meaning.goroutine.id)};
   const int64_t time_ns = event.time_ns();

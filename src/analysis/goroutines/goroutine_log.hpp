@@ -61,7 +61,7 @@ class GoroutineLog {
 
   std::vector<TimeWindow> windows_;  ///< In order, and apart.
   StackTable& stacks_;
-  int64_t sample_period_ns_ = 1'000'000;  ///< Until a sample gives it.
+  int64_t sample_period_ns_ = 1'000'000;  ///< The longest of any sample, and at least this.
   std::set<int64_t> pids_;
   std::map<GoroutineId, std::vector<GoroutineInterval>> intervals_;
   std::vector<std::pair<GoroutineId, GoroutineWake>> wakes_;

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "capture/bpf/event_rings.hpp"
+#include "capture/bpf/sample_governor.hpp"
 #include "capture/bpf/samplers.hpp"
 #include "capture/bpf/scheduler_writer.hpp"
 #include "capture/bpf/socket_reader.hpp"
@@ -43,7 +44,7 @@ class BpfSource final : public Source {
       : plan_(plan),
         kernel_stacks_(std::move(kernel_stacks)),
         programs_(plan),
-        samplers_(programs_, plan.sample_hz),
+        samplers_(programs_, plan),
         event_rings_(programs_.event_rings(), programs_.fixed_settings()),
         stack_ring_(programs_.stack_ring(), [this](std::span<const std::byte> record) { take(record); }) {}
 
@@ -101,7 +102,9 @@ class BpfSource final : public Source {
   uint64_t drain() override {
     if (sockets_) sockets_->check_sockets(kernel_clock_ns());
     go_->govern_probes(kernel_clock_ns());
-    if (!write_records(events_per_turn, stacks_per_turn)) return 0;
+    const bool has_emptied_rings = write_records(events_per_turn, stacks_per_turn);
+    samplers_.set_busy(sample_governor_.is_busy_at(kernel_clock_ns()));
+    if (!has_emptied_rings) return 0;
     if (!stacks_->has_met_runtime()) return bpf_idle_period_ns;
     if (target_.kind == Target::launched && control_.is_paused == 0) preview_waits();
     return runtime_idle_period_ns;
@@ -226,7 +229,9 @@ class BpfSource final : public Source {
     const auto& header = *reinterpret_cast<const record_header*>(bytes.data());
     if (header.kind < RECORD_MAPPING) {
       stacks_->losses().see(header.cpu, header.lost_count, header.time_ns);
-      return stacks_->write(reinterpret_cast<const stack_record&>(header), header.time_ns);
+      const auto& stack = reinterpret_cast<const stack_record&>(header);
+      if (header.kind == RECORD_SAMPLE) sample_governor_.add_sample(header.cpu, stack.sample.period);
+      return stacks_->write(stack, header.time_ns);
     }
     apply(reinterpret_cast<const process_record&>(header));
     has_cgroup_changed_ |= header.kind == RECORD_FOLLOWED || header.kind == RECORD_UNFOLLOWED;
@@ -327,6 +332,7 @@ class BpfSource final : public Source {
   std::shared_ptr<KernelStacks> kernel_stacks_;
   BpfPrograms programs_;
   Samplers samplers_;
+  SampleGovernor sample_governor_;
   EventRings event_rings_;
   StackRing stack_ring_;
   CodeFiles files_;

@@ -62,7 +62,6 @@ struct go_process {
   __u64 exec_id;
   __s32 pid;
   __u32 serial;  ///< Differs from that of any other process or program.
-  __u64 sample_period_ns;
   /// Unless 0, the process has yet to exec this file. Until then the layout has the file's own addresses,
   /// and its `text` is at `text_offset` in the file.
   __u64 awaited_inode, text_offset;

@@ -206,6 +206,7 @@ struct stack_extent {
 
 struct sample_place {
   __u64 ip;
+  __u64 period;         ///< In nanoseconds, or in page faults.
   __u64 word_below_sp;  ///< 0 if it could not be read.
 };
 

@@ -5,18 +5,23 @@
 
 namespace weft::capture {
 
-/// The perf events that run the programs on_clock and on_page_fault: one of each for every CPU.
+/// The perf events that run the programs on_clock and on_page_fault, on every CPU.
 class Samplers {
  public:
   /// They start disabled. Throws BpfRefusal, or Error for a rate that the kernel does not allow.
-  Samplers(const BpfPrograms& programs, uint32_t sample_hz);
+  Samplers(const BpfPrograms& programs, const BpfPlan& plan);
 
-  void set_enabled(bool is_enabled) const;
+  void set_enabled(bool is_enabled);
+  /// Changes to the plan's rate for busy threads, if it has one, or back.
+  void set_busy(bool is_busy);
   void warn_of_missed_cpus(Output& output) const { cpus_.warn_of_missed(output); }
 
  private:
+  void enable_clocks() const;
+
   CpuWatch cpus_{true};
-  std::vector<Descriptor> events_;
+  std::vector<Descriptor> faults_, clocks_, busy_clocks_;
+  bool is_enabled_ = false, is_busy_ = false;
 };
 
 }  // namespace weft::capture

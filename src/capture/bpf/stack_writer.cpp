@@ -103,7 +103,7 @@ void StackWriter::write_sample(const stack_record& record, uint64_t time_ns) {
   const bool is_in_kernel = (record.header.flags & FLAG_IN_KERNEL) != 0;
   std::string fields;
   append_value(fields, record.sample.ip);
-  append_value(fields, is_clock ? sample_period_ns(plan_.sample_hz) : faults_per_sample);
+  append_value(fields, record.sample.period);
   append_value(fields, is_in_kernel);
   Parts parts = {.user = user_stack(record), .fields = fields};
   if (is_clock) parts.kernel = is_in_kernel ? kernel_stack(chain_of(record)) : StackFields();

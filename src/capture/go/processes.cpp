@@ -28,7 +28,6 @@ GoProcesses::GoProcesses(Output& output, const BpfPlan& plan, Tools tools)
     : output_(output),
       tools_(std::move(tools)),
       writer_(output, plan),
-      sample_period_ns_(sample_period_ns(plan.sample_hz)),
       process_map_(tools_.programs.map("go_processes")),
       goroutine_map_(tools_.programs.map("goroutines")) {}
 
@@ -125,7 +124,6 @@ bool GoProcesses::add_if_go(const process_record& record, const Mapping& mapping
 
 GoProcesses::Process* GoProcesses::add(go_process entry, std::shared_ptr<const GoRuntime> runtime) {
   entry.serial = ++last_serial_;
-  entry.sample_period_ns = sample_period_ns_;
   if (::bpf_map_update_elem(process_map_, &entry.pid, &entry, BPF_ANY) != 0) {
     output_.warn("there are too many Go processes, so some are explained by thread, and not by goroutine");
     return nullptr;

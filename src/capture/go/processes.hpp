@@ -67,7 +67,6 @@ class GoProcesses {
   Output& output_;
   Tools tools_;
   GoroutineWriter writer_;
-  uint64_t sample_period_ns_;
   int process_map_, goroutine_map_;
   std::unordered_map<std::string, std::shared_ptr<const GoRuntime>> runtimes_;  ///< By a file's identity.
   std::unordered_map<uint32_t, uint64_t>

@@ -62,15 +62,17 @@ TEST(Plan, TakesKernelEventsFromPerfOnlyWhereTracefsCannotServe) {
   EXPECT_TRUE(uses_perf({}));
 }
 
-TEST(Plan, SamplesALaunchedCommandMoreOftenThanARunningService) {
+TEST(Plan, LowersOnlyTheDefaultSampleRateOfARunningService) {
   RecordingOptions options = explaining();
-  const auto sample_hz = [&] {
-    return make_plan(options, {.has_bpf = true}).bpf.value_or(BpfPlan()).sample_hz;
+  const auto busy_hz = [&] {
+    return make_plan(options, {.has_bpf = true}).bpf.value_or(BpfPlan()).busy_sample_hz;
   };
-  options.program = "";
-  EXPECT_EQ(sample_hz(), 199U);
   options.program = "./server";
-  EXPECT_EQ(sample_hz(), 997U);
+  EXPECT_EQ(busy_hz(), 0U);
+  options.program = "";
+  EXPECT_EQ(busy_hz(), 199U);
+  options.channels[0].sample_hz = 997;
+  EXPECT_EQ(busy_hz(), 0U);
 }
 
 TEST(Plan, TakesAllOfExplainFromBpfWhereItCan) {

@@ -135,8 +135,8 @@ static __always_inline __u64 own_goroutine(struct task_struct* task, struct thre
   return go_word(m + process->layout.current_goroutine);
 }
 
-/// As the current thread leaves its CPU, or is sampled. Interrupts are off.
-__noinline int look_at_goroutines(int is_sample) {
+/// As the current thread leaves its CPU, or is sampled for that much time. Interrupts are off.
+__noinline int look_at_goroutines(__u64 sampled_ns) {
   struct task_struct* const task = bpf_get_current_task_btf();
   struct thread* const thread = thread_of(task);
   struct go_process* const process = go_process_of(task, thread);
@@ -145,9 +145,8 @@ __noinline int look_at_goroutines(int is_sample) {
   const __u64 look = __sync_fetch_and_add(&process->look_count, 1) + 1;
   process->look_ns[look % WEFT_GO_LOOKS] = now_ns;
   const __u64 credited_ns = process->credited_ns;
-  if (is_sample || now_ns > credited_ns + GO_BRIEF_NS) {
-    const __u64 time_ns =
-        (now_ns > credited_ns ? now_ns - credited_ns : 0) + (is_sample ? process->sample_period_ns : 0);
+  if (sampled_ns != 0 || now_ns > credited_ns + GO_BRIEF_NS) {
+    const __u64 time_ns = (now_ns > credited_ns ? now_ns - credited_ns : 0) + sampled_ns;
     process->credited_ns = now_ns;
     add_credit(&process->credit_ns, time_ns);
     add_credit(&process->serving_credit_ns, time_ns);

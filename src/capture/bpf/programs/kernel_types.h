@@ -306,5 +306,6 @@ enum {
 /// What a program on a perf event is given.
 struct perf_context {
   __u64 general[16];
-  __u64 ip, cs;
+  __u64 ip, cs, flags, sp, ss;
+  __u64 sample_period;
 };

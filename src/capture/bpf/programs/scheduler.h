@@ -67,7 +67,7 @@ int on_switch(__u64* context) {
     return 0;
   }
   struct thread *const leaving = recorded_thread_of(prev), *const arriving = recorded_thread_of(next);
-  if (leaving && control.has_go) look_at_goroutines(false);
+  if (leaving && control.has_go) look_at_goroutines(0);
   const __u64 now_ns = bpf_ktime_get_ns();
   if (leaving) {
     note_wait(prev, leaving, is_preempted ? 0 : state, true, now_ns);
