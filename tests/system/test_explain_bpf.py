@@ -180,6 +180,15 @@ def test_a_service_is_sampled_less_often_while_it_is_busy():
     wait_until(lambda: (found := periods()) and (found[0], found[-1]) == (1_000_000, 5_000_000))
 
 
+def test_no_two_neighbouring_cpus_are_sampled_in_step():
+    require("bpf")
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    spin = f"import os\nfor cpu in {cpus}: os.sched_setaffinity(0, [cpu]); sum(range(3_000_000))"
+    weft("record", "--explain", "--", sys.executable, "-c", spin)
+    periods = {event["cpu"]: event["fields"]["period_ns"] for event in events("-e", "cpu:sample")}
+    assert len({periods[cpu] for cpu in cpus}) == len(cpus)
+
+
 def test_a_page_fault_names_the_file_that_is_mapped():
     """In a system call only the file of its descriptor is known, which is not the one that is waited for."""
     require("bpf")

@@ -20,9 +20,11 @@ Samplers::Samplers(const BpfPrograms& programs, const BpfPlan& plan) {
   const auto open = [&](const char* program, uint64_t config, uint64_t period) {
     std::vector<Descriptor> events;
     perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, config);
-    attributes.sample_period = period;
     attributes.disabled = attributes.exclude_idle = 1;
     for (const uint32_t cpu : present_cpus()) {
+      // The CPUs' clocks must not keep in step. A thread would often be sampled just as it waits for another,
+      // which the other CPU's sample has held up.
+      attributes.sample_period = period + period / 256 * (cpu % 13);
       Descriptor event = open_perf_event(attributes, -1, static_cast<int>(cpu));
       if (!event && errno == ENODEV) continue;  // The CPU is offline.
       if (!event) {
