@@ -100,7 +100,7 @@ class Bench:
         first = Bench(build_first_release(), self.folder)
         commands = (command, *(bench.traced("__libc_start_main", command) for bench in (first, self)))
         rounds = [[measure(each, 1).seconds for each in commands] for _ in range(5)]
-        native, theirs, ours = map(statistics.median, zip(*rounds, strict=True))
+        native, theirs, ours = (statistics.median(times) for times in zip(*rounds, strict=True))
         print(f"{name}: {self.instructions() / 1e6:,.0f} M instructions in {ours:.3f} s")
         print(
             f"  {ours / native:.1f} times untraced; release 0.1, {theirs / native:.1f}; "
