@@ -46,7 +46,10 @@ fn compute_price() -> u64 {
 
 /// Returns some time after that thread has begun to wait on a futex.
 fn outlast(waiter: &Path) {
-    while !fs::read_to_string(waiter.join("syscall")).unwrap().starts_with("202 ") {
+    while !fs::read_to_string(waiter.join("syscall"))
+        .unwrap()
+        .starts_with("202 ")
+    {
         thread::sleep(PLANTED / 10);
     }
     thread::sleep(PLANTED / 10);
