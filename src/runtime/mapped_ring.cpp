@@ -32,9 +32,7 @@ bool has_stale_heartbeat(const wire::RingHeader& header, uint64_t now_ns) {
   return silence_ms > heartbeat_timeout_ms || silence_ms < -heartbeat_timeout_ms;
 }
 
-uint32_t generation_of(unsigned recorder) {
-  return recorder_slot(recorder).generation.load(std::memory_order_acquire);
-}
+uint64_t read_clock(bool is_counter) { return is_counter ? wire::read_counter() : monotonic_ns(); }
 
 /// The ring for the recorder that now has that slot, even if it is the parent process's.
 MappedRing* latest_ring(unsigned recorder) {
@@ -175,9 +173,8 @@ bool close_rings() {
   return is_idle;
 }
 
-uint64_t read_time(const MappedRing& ring) {
-  return ring.uses_counter ? wire::read_counter() : monotonic_ns();
-}
+uint64_t read_time(const MappedRing& ring) { return read_clock(ring.uses_counter); }
+uint64_t read_time_for(unsigned recorder) { return read_clock(uses_counter(recorder)); }
 
 void count_loss_without_slot(unsigned recorder) {
   const BlockSignals signals;
@@ -185,9 +182,9 @@ void count_loss_without_slot(unsigned recorder) {
   const RingGuard guard(pid);
   const uint32_t generation = generation_of(recorder);
   if (generation % 2 == 0) return;
-  const uint64_t time = uses_counter(recorder) ? wire::read_counter() : monotonic_ns();
+  const uint64_t time = read_time_for(recorder);
   if (const MappedRing* const ring = latest_ring(recorder))
-    return add_shared_losses(*ring->inherited_header, 1, time, time);
+    return wire::add_shared_losses(*ring->inherited_header, 1, time, time);
 
   RecorderRings& rings = recorder_rings[recorder];
   const uint64_t tag = loss_tag(pid, generation);

@@ -80,6 +80,8 @@ bool close_rings();
 
 /// The current time, by the clock that the ring's records use.
 uint64_t read_time(const MappedRing& ring);
+/// The same, for a recorder that may have no ring yet.
+uint64_t read_time_for(unsigned recorder);
 
 /// Counts an event that has no slot to be counted in.
 void count_loss_without_slot(unsigned recorder);

@@ -96,8 +96,7 @@ void start_module(int, char** arguments) {
   }
   weft_detail_control.is_started = 1;
   for (unsigned recorder = 0; recorder < wire::max_recorders; ++recorder) {
-    if (recorder_slot(recorder).generation.load(std::memory_order_acquire) % 2 == 1)
-      enable_recorder(recorder);
+    if (generation_of(recorder) % 2 == 1) enable_recorder(recorder);
   }
   if (compiled_site_count() != 0) start_user_events();
 }

@@ -74,6 +74,10 @@ inline wire::RecorderSlot& recorder_slot(unsigned recorder) {
   return weft_detail_control.recorder_slots[recorder];
 }
 
+inline uint32_t generation_of(unsigned recorder) {
+  return recorder_slot(recorder).generation.load(std::memory_order_acquire);
+}
+
 /// Whether that recorder's events are timed by the CPU's counter, and not by CLOCK_MONOTONIC.
 inline bool uses_counter(unsigned recorder) {
   return recorder_slot(recorder).config.may_use_counter == wire::counter_kind &&

@@ -66,22 +66,12 @@ MappedRing& RecorderRings::next_to_reuse() {
   return ring == nullptr || ring + 1 == std::end(rings) ? rings[0] : ring[1];
 }
 
-void add_shared_losses(wire::RingHeader& header, uint64_t count, uint64_t first_time, uint64_t last_time) {
-  wire::Slot& slot = wire::RingView{&header}.slot(wire::shared_slot);
-  if (static_cast<uint32_t>(slot.lost.load(std::memory_order_relaxed)) ==
-      slot.lost_seen.load(std::memory_order_relaxed)) {
-    slot.first_lost_time.store(first_time, std::memory_order_relaxed);
-  }
-  slot.last_lost_time.store(last_time, std::memory_order_relaxed);
-  slot.lost.fetch_add(count, std::memory_order_release);
-}
-
 void report_losses(const MappedRing& ring, uint64_t tag) {
   RecorderRings& rings = recorder_rings[ring.recorder];
   const uint64_t losses = rings.unreported_losses.exchange(0);
   if ((losses & ~loss_count_mask) != tag || losses == tag) return;
-  add_shared_losses(*ring.inherited_header, losses - tag, rings.first_unreported_time.load(),
-                    rings.last_unreported_time.load());
+  wire::add_shared_losses(*ring.inherited_header, losses - tag, rings.first_unreported_time.load(),
+                          rings.last_unreported_time.load());
 }
 
 void map_new_ring() {

@@ -31,7 +31,6 @@ constexpr uint64_t loss_count_mask = (uint64_t{1} << 40) - 1;
 /// Tells the losses of this process and recorder from those of its parent, or of an earlier recorder.
 inline uint64_t loss_tag(uint32_t pid, uint32_t generation) { return uint64_t{pid * 251 + generation} << 40; }
 
-void add_shared_losses(wire::RingHeader& header, uint64_t count, uint64_t first_time, uint64_t last_time);
 /// Moves the recorder's unreported losses into the ring's shared slot, if they have that tag.
 void report_losses(const MappedRing& ring, uint64_t tag);
 

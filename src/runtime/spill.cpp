@@ -13,7 +13,6 @@
 #include "runtime/ring_file.hpp"
 #include "runtime/slots.hpp"
 #include "runtime/spill_files.hpp"
-#include "wire/clock.hpp"
 #include "wire/spill.hpp"
 
 namespace weft::runtime {
@@ -95,9 +94,9 @@ bool append(SpillFile& file, const Entry& entry) {
 bool spill_event(unsigned recorder, const Payload& payload, Extent stack) {
   if (has_seccomp_filter()) return false;
   const BlockSignals signals;
-  const uint32_t generation = recorder_slot(recorder).generation.load(std::memory_order_acquire);
+  const uint32_t generation = generation_of(recorder);
   if (generation % 2 == 0) return false;
-  const uint64_t time = uses_counter(recorder) ? wire::read_counter() : monotonic_ns();
+  const uint64_t time = read_time_for(recorder);
   const wire::Site& site = payload.site();
   const RecordParts record(record_tag_for(site, 0), payload, stack);
   wire::SpillHeader header = {.description_bytes = static_cast<uint32_t>(description_size(site)),

@@ -160,4 +160,14 @@ struct RingView {
   void push_free_chunk(uint32_t chunk) const { header->push_free_chunk(chunk, next_chunk(chunk)); }
 };
 
+inline void add_shared_losses(RingHeader& header, uint64_t count, uint64_t first_time, uint64_t last_time) {
+  Slot& slot = RingView{&header}.slot(shared_slot);
+  if (static_cast<uint32_t>(slot.lost.load(std::memory_order_relaxed)) ==
+      slot.lost_seen.load(std::memory_order_relaxed)) {
+    slot.first_lost_time.store(first_time, std::memory_order_relaxed);
+  }
+  slot.last_lost_time.store(last_time, std::memory_order_relaxed);
+  slot.lost.fetch_add(count, std::memory_order_release);
+}
+
 }  // namespace weft::wire

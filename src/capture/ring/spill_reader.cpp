@@ -10,12 +10,6 @@ namespace {
 
 constexpr uint32_t block_bytes = 64 * 1024;
 
-void count_loss(SharedRing& ring, uint64_t time) {
-  wire::Slot& slot = ring.view().slot(wire::shared_slot);
-  if (static_cast<uint32_t>(slot.lost++) == slot.lost_seen) slot.first_lost_time.store(time);
-  slot.last_lost_time.store(time);
-}
-
 }  // namespace
 
 std::unique_ptr<SharedRing> SpillReader::make_ring() {
@@ -60,7 +54,10 @@ void SpillReader::copy_entry(SharedRing& ring, const wire::SpillHeader& header, 
                              char* record) {
   const std::optional<uint32_t> site = site_for(ring, description);
   Writer* const writer = site ? writer_for(ring, header) : nullptr;
-  if (writer == nullptr) return count_loss(ring, load<uint64_t>(record + sizeof(uint32_t)));
+  if (writer == nullptr) {
+    const auto time = load<uint64_t>(record + sizeof(uint32_t));
+    return wire::add_shared_losses(ring.header(), 1, time, time);
+  }
   store(reinterpret_cast<std::byte*>(record), load<uint32_t>(record) | *site << wire::tag_site_shift);
   append(ring, *writer, {record, header.record_bytes});
 }
