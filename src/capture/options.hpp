@@ -63,7 +63,7 @@ struct RecordingOptions {
   std::vector<ChannelOptions> channels;  ///< At least one.
   /// Unless this is false, the first channel takes every tracepoint where no channel picks any.
   bool records_tracepoints = true;
-  /// Whether to attach to the tracepoints of a process that has a seccomp filter which weft has not.
+  /// Whether the user vouches that the program's own seccomp filters allow the calls of its tracepoints.
   bool trusts_seccomp = false;
   bool finds_requests = true;  ///< On sockets, under --explain.
   bool is_of_cgroup = false;   ///< Whether the target is one.

@@ -42,7 +42,7 @@ std::vector<Option> RecordingOptionParser::options() {
       {"--no-tracepoints", "", "Record none of the program's own tracepoints",
        [this](Text) { options_.records_tracepoints = false; }},
       {"--trust-seccomp", "",
-       "Attach to tracepoints though a seccomp filter might kill the process for recording them",
+       "Vouch that the program's seccomp filter allows the system calls of its tracepoints",
        [this](Text) { options_.trusts_seccomp = true; }},
       {"--filter", "EXPR", "Keep only what matches, of the -e or -u before it: 'id > 7 && item ~ \"t*\"'",
        [this](Text expression) { add_filter(expression); }},

@@ -58,7 +58,10 @@ bool parse(const char* text, wire::RecorderConfig& config) {
   words.read(config.may_use_counter);
   words.read(config.stack_depth);
   words.copy(config.rules, sizeof config.rules - 1);
-  return words.is_good();
+  if (!words.is_good()) return false;
+  words.read(config.safe_filters.count);
+  words.read(config.safe_filters.no_new_privs);
+  return true;
 }
 
 /// Fills slots from index `recorder` on with the configurations in `text`. Returns the next free index.

@@ -9,6 +9,7 @@
 #include "runtime/module.hpp"
 #include "runtime/ring_file.hpp"
 #include "runtime/ring_mapping.hpp"
+#include "runtime/seccomp.hpp"
 #include "runtime/system.hpp"
 #include "runtime/thread_exit.hpp"
 #include "wire/clock.hpp"
@@ -65,7 +66,7 @@ void disable_unless_alive(unsigned recorder, uint32_t generation) {
 
 /// Sends the recorder a ring, and sets up the job that maps it.
 bool prepare_new_ring(unsigned recorder, uint32_t generation, bool is_loading) {
-  const RingSizeLimits space = find_ring_size_limits(0, is_loading || !has_seccomp_filter());
+  const RingSizeLimits space = find_ring_size_limits(0, is_loading || !has_unknown_filter());
   if (space.max_bytes < uint64_t{2} * min_chunks * wire::chunk_bytes) {
     report_failure(recorder, ENOMEM);
     return false;
@@ -94,7 +95,7 @@ bool prepare_new_ring(unsigned recorder, uint32_t generation, bool is_loading) {
 bool prepare_growth(MappedRing& ring) {
   const uint32_t mapped = ring.chunks_mapped.load(std::memory_order_relaxed);
   const uint64_t mapped_bytes = uint64_t{mapped} * wire::chunk_bytes;
-  const RingSizeLimits space = find_ring_size_limits(mapped_bytes, !has_seccomp_filter());
+  const RingSizeLimits space = find_ring_size_limits(mapped_bytes, !has_unknown_filter());
   const uint32_t count =
       chunks_in(std::min(std::max(2 * mapped_bytes, space.initial_bytes), space.max_bytes), ring);
   mapping_job = {.ring = &ring, .chunk_count = count, .retry_ns = monotonic_ns() + retry_interval_ns};
@@ -130,11 +131,11 @@ bool open_ring(unsigned recorder, bool is_loading) {
   return is_open;
 }
 
-bool grow_ring(MappedRing& ring, uint32_t chunks_mapped) {
+bool grow_ring(MappedRing& ring, uint32_t chunks_mapped, bool awaits_retry) {
   if (chunks_mapped == ring.geometry.chunk_count || !ring.process->is_this_process) return false;
   if (monotonic_ns() < ring.next_growth_ns.load()) return false;
   // After a refusal no event is spilled, as each retry would send the recorder another file.
-  const auto is_likely = [&] { return ring.next_growth_ns.load() == 0; };
+  const auto is_likely = [&] { return awaits_retry || ring.next_growth_ns.load() == 0; };
   if (is_mapper_busy()) return is_likely();
   const BlockSignals signals;
   if (!claim_mapper()) return is_likely();

@@ -68,8 +68,8 @@ MappedRing* find_ring(unsigned recorder);
 /// the program can install a seccomp filter.
 bool open_ring(unsigned recorder, bool is_loading);
 /// Maps more chunks, slots and writers, unless another thread has grown the ring beyond `chunks_mapped`
-/// meanwhile.
-bool grow_ring(MappedRing& ring, uint32_t chunks_mapped);
+/// meanwhile. Once growth has been refused, a retry that is under way counts only with `awaits_retry`.
+bool grow_ring(MappedRing& ring, uint32_t chunks_mapped, bool awaits_retry = false);
 
 /// Called at exit. If events were dropped while a ring is still being mapped, this waits briefly for the job
 /// to count them in the ring.

@@ -1,15 +1,15 @@
 #include "runtime/mapper.hpp"
 
-#include <sched.h>
-#include <sys/prctl.h>
 #include <sys/single_threaded.h>
 
 #include <climits>
 
 #include "runtime/process.hpp"
 #include "runtime/registration_thread.hpp"
+#include "runtime/seccomp.hpp"
 #include "runtime/spill_files.hpp"
 #include "runtime/system.hpp"
+#include "wire/control.hpp"
 
 // glibc's other name for clone, which sanitizers do not intercept.
 // NOLINTNEXTLINE(clang-diagnostic-reserved-identifier)
@@ -41,17 +41,13 @@ bool start_job_thread(void (*job)()) {
   const uint64_t all_signals = ~uint64_t{0};
   uint64_t saved = 0;
   ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &saved, sizeof saved);
-  constexpr int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
-                        CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
-  const int tid = __clone(run_job, job_stack + sizeof job_stack, flags, reinterpret_cast<void*>(job), &worker,
-                          nullptr, &worker);
+  const int tid = __clone(run_job, job_stack + sizeof job_stack, wire::mapper_clone_flags,
+                          reinterpret_cast<void*>(job), &worker, nullptr, &worker);
   ::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &saved, nullptr, sizeof saved);
   return tid > 0;
 }
 
 }  // namespace
-
-bool has_seccomp_filter() { return ::syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0, 0, 0) > 0; }
 
 bool is_mapper_busy() { return worker.load() != 0; }
 
@@ -62,7 +58,7 @@ bool claim_mapper() {
     return false;
   if (!worker.compare_exchange_strong(other, own_tid())) return false;
   job_start_ns.store(monotonic_ns());
-  if (!has_seccomp_filter()) keep_spill_files();
+  if (!has_unknown_filter()) keep_spill_files();
   return true;
 }
 
@@ -74,7 +70,7 @@ void release_mapper() {
 
 void start_mapper(void (*job)(), bool may_wait) {
   const bool runs_here =
-      may_wait || __libc_single_threaded != 0 || has_seccomp_filter() || process_has_one_thread();
+      may_wait || __libc_single_threaded != 0 || has_unknown_filter() || process_has_one_thread();
   if (!runs_here && start_job_thread(job)) return;
   job();
   release_mapper();
@@ -82,7 +78,7 @@ void start_mapper(void (*job)(), bool may_wait) {
 
 bool has_job_ended() {
   const uint32_t tid = worker.load();
-  if (tid == 0 || !has_seccomp_filter()) return tid == 0;
+  if (tid == 0 || !has_unknown_filter()) return tid == 0;
   is_awaited.store(true);
   const uint64_t start_ns = job_start_ns.load();
   if (const uint64_t age_ns = monotonic_ns() - start_ns; age_ns < longest_awaited_job_ns) {

@@ -20,11 +20,8 @@ void release_mapper();
 /// `may_wait` it runs in the calling thread.
 void start_mapper(void (*job)(), bool may_wait);
 
-/// For an event that lacks memory: whether the job has ended. A seccomp filter rules out a spill file, so
-/// under one this first waits for the job, until that is a few milliseconds old.
+/// For an event that lacks memory: whether the job has ended. An unknown seccomp filter rules out a spill
+/// file, so under one this first waits for the job, until that is a few milliseconds old.
 bool has_job_ended();
-
-/// A seccomp filter may kill the process for a call that docs/tracepoints.md does not list.
-bool has_seccomp_filter();
 
 }  // namespace weft::runtime

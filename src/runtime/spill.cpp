@@ -7,10 +7,10 @@
 #include <algorithm>
 
 #include "runtime/address_space.hpp"
-#include "runtime/mapper.hpp"
 #include "runtime/module.hpp"
 #include "runtime/records.hpp"
 #include "runtime/ring_file.hpp"
+#include "runtime/seccomp.hpp"
 #include "runtime/slots.hpp"
 #include "runtime/spill_files.hpp"
 #include "wire/spill.hpp"
@@ -92,7 +92,7 @@ bool append(SpillFile& file, const Entry& entry) {
 }  // namespace
 
 bool spill_event(unsigned recorder, const Payload& payload, Extent stack) {
-  if (has_seccomp_filter()) return false;
+  if (has_unknown_filter()) return false;
   const BlockSignals signals;
   const uint32_t generation = generation_of(recorder);
   if (generation % 2 == 0) return false;

@@ -224,7 +224,7 @@ Room acquire_writer(unsigned recorder, uintptr_t frame, bool may_wait, Writer*& 
     writer = binding.writer;
     if (writer != nullptr) break;
     if (binding.ring == nullptr ? open_ring(recorder, false)
-                                : grow_ring(*binding.ring, binding.chunks_mapped)) {
+                                : grow_ring(*binding.ring, binding.chunks_mapped, may_wait)) {
       if (!has_job_ended()) return Room::being_mapped;
     } else if (may_wait && binding.expects_free_slots) {
       sleep_briefly();

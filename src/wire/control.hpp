@@ -10,6 +10,8 @@
 // loaded later copies the slots of one that has already started. A recorder that attaches writes it through
 // /proc/PID/mem.
 
+#include <sched.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -34,6 +36,18 @@ struct Note {
 
 constexpr size_t token_length = 32;
 
+/// The seccomp filters under which the runtime may start its mapper's thread and write spill files.
+struct SafeFilters {
+  static constexpr uint16_t all = UINT16_MAX;
+
+  uint16_t count;         ///< A thread that has no more than these has only the recorder's own.
+  uint16_t no_new_privs;  ///< The recorder's flag of that name.
+};
+
+/// How the runtime starts that thread. A filter can judge clone by its flags.
+constexpr int mapper_clone_flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
+                                   CLONE_SYSVSEM | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
+
 struct alignas(8) RecorderConfig {
   uint64_t buffer_bytes;
   uint32_t recorder_uid;
@@ -43,7 +57,8 @@ struct alignas(8) RecorderConfig {
   char token[token_length];
   /// The recorder's socket. The same text is its path and its abstract name, because a program may have left
   /// either the recorder's mount namespace or its network namespace.
-  char address[72];
+  char address[68];
+  SafeFilters safe_filters;
   /// Which tracepoints to enable: a comma-separated list of "FLAGS=PATTERN", where FLAGS is one digit that
   /// holds the enable_* bits.
   char rules[1920];
@@ -68,8 +83,9 @@ struct Control {
 static_assert(sizeof(Note) == 16 && sizeof(RecorderConfig) == 2048 && sizeof(Control) == 8 + 5 * 2056);
 
 /// This environment variable holds a RecorderConfig for each recorder, outermost first, separated by
-/// semicolons: "VERSION UID TOKEN ADDRESS PID BUFFER_BYTES MAY_USE_COUNTER STACK_DEPTH RULES". The first four
-/// words are the same in every version, so that a program can report a mismatch.
+/// semicolons: "VERSION UID TOKEN ADDRESS PID BUFFER_BYTES MAY_USE_COUNTER STACK_DEPTH RULES [SAFE_FILTERS
+/// NO_NEW_PRIVS]". The first four words are the same in every version, so that a program can report a
+/// mismatch.
 constexpr char recorder_variable[] = "WEFT_RECORDER";
 
 /// System-wide recorders write the same text to this file. Programs ignore it unless root owns it.

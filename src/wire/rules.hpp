@@ -15,7 +15,7 @@ constexpr size_t max_name_length = 255;
 /// and a span's name selects both of its events.
 inline bool pattern_picks(const char* pattern, const char* full_name, SiteKind kind) {
   char name[max_name_length + 1] = {};
-  std::memcpy(name, full_name, ::strnlen(full_name, max_name_length));
+  std::strncpy(name, full_name, max_name_length);
   char* const colon = std::strchr(name, ':');
   if (colon == nullptr) return false;
   const bool is_qualified = std::strchr(pattern, ':') != nullptr;

@@ -16,6 +16,7 @@ from tracepoint_support import PROGRAMS, compile_program, needs_root, started, w
 pytestmark = pytest.mark.unsanitized
 
 HAZARDS = program("memory_hazards")
+FILTERED = program("filtered")
 SOURCE = ["-O0", "-D_GNU_SOURCE", PROGRAMS / "memory_hazards.c"]
 WITHOUT_IPC_LOCK = ["setpriv", "--bounding-set", "-ipc_lock", "--inh-caps", "-ipc_lock"]
 LIMITED = ["prlimit", f"--memlock={8 << 20}", *(WITHOUT_IPC_LOCK if os.geteuid() == 0 else [])]
@@ -38,21 +39,13 @@ def check_counted(emitted):
     return summary["events"]
 
 
-@pytest.mark.parametrize("how", ["launched", "attached"])
-def test_a_thread_among_others_neither_maps_nor_waits_in_its_events(how):
-    """The recorder is stopped, so the ring has to grow."""
+def calls_of_a_thread_among_others(how, container=(), sandbox=(), options=()):
+    """The recorder is stopped, so the ring has to grow. Only the program is in the sandbox."""
     require_tool("strace")
-    command = [
-        "strace",
-        "-ff",
-        "-o",
-        "calls",
-        HAZARDS,
-        "threads",
-        200_000 if how == "launched" else 1_500_000,
-    ]
-    recording = [WEFT, "record", "--context", "callstack-user", "--"] if how == "launched" else []
-    with started(*recording, *command) as process:
+    count = 200_000 if how == "launched" else 1_500_000
+    command = ["strace", "-ff", "-o", "calls", *sandbox, HAZARDS, "threads", count]
+    recording = [WEFT, "record", *options, "--context", "callstack-user", "--"] if how == "launched" else []
+    with started(*container, *recording, *command) as process:
         await_ready(process)
         (first_log,) = Path().glob("calls.*")
 
@@ -68,14 +61,43 @@ def test_a_thread_among_others_neither_maps_nor_waits_in_its_events(how):
         if how == "launched":
             emitted = flood_past(process)
         else:
-            with attached(first_log.suffix[1:]) as recorder:
+            with attached(first_log.suffix[1:], *options, container=container) as recorder:
                 emitted = flood_past(recorder)
-    assert check_counted(emitted) == int(emitted)
     logs = [path.read_text() for path in Path().glob("calls.*")]
     (emitting,) = [log.split("getppid")[1] for log in logs if "getppid" in log]
-    calls = set(re.findall(r"^(\w+)\(", emitting, re.MULTILINE))
+    assert check_counted(emitted) == int(emitted)
+    return set(re.findall(r"^(\w+)\(", emitting, re.MULTILINE))
+
+
+@pytest.mark.parametrize("how", ["launched", "attached"])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {},
+        {"container": [FILTERED, "reboot"]},
+        {"sandbox": [FILTERED, "reboot"], "options": ["--trust-seccomp"]},
+    ],
+    ids=["no filter", "the recorder's filter", "a trusted filter"],
+)
+def test_a_thread_among_others_neither_maps_nor_waits_in_its_events(how, setting):
+    calls = calls_of_a_thread_among_others(how, **setting)
     assert "clone" in calls
     assert not calls & {"mmap", "mremap", "munmap", "mprotect", "madvise", "munlock", "brk", "futex"}
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"container": [FILTERED, "writev"]},
+        {"container": [FILTERED, "bare_thread"]},
+        {"sandbox": [FILTERED, "bare_thread"]},
+        {"container": [FILTERED, "reboot"], "sandbox": [FILTERED, "bare_thread"]},
+    ],
+    ids=["no writev in the container", "nor a thread", "a sandbox", "a sandbox in a container"],
+)
+def test_no_thread_is_started_under_a_filter_that_is_not_known_to_allow_it(setting):
+    calls = calls_of_a_thread_among_others("launched", **setting)
+    assert "mmap" in calls and not calls & {"clone", "writev", "statx"}
 
 
 @pytest.mark.parametrize(
@@ -194,9 +216,9 @@ def test_mlockall_around_an_attach(steps):
     assert check_counted(emitted) == int(emitted)
 
 
-def record_while_stopped(*command):
+def record_while_stopped(*command, container=()):
     """How many events the program emitted, and what the recorder then said."""
-    with started(WEFT, "record", "--", *command) as recorder:
+    with started(*container, WEFT, "record", "--", *command) as recorder:
         await_ready(recorder)
         recorder.send_signal(signal.SIGSTOP)
         recorder.stdin.write("\n")
@@ -208,8 +230,9 @@ def record_while_stopped(*command):
     return int(emitted), errors
 
 
-def test_under_a_seccomp_filter_the_ring_grows_with_only_the_listed_calls():
-    emitted, _ = record_while_stopped(HAZARDS, "filtered")
+@pytest.mark.parametrize("container", [[], [FILTERED, "reboot"]], ids=["alone", "in a container"])
+def test_under_a_threads_own_filter_the_ring_grows_with_only_the_listed_calls(container):
+    emitted, _ = record_while_stopped(HAZARDS, "filtered", container=container)
     assert check_counted(emitted) > 1_000_000
 
 

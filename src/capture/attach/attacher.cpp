@@ -28,14 +28,13 @@ bool has_filtered_thread(uint32_t pid) {
 }  // namespace
 
 Attacher::Attacher(const Target& target, const wire::RecorderConfig& config, Listener& listener,
-                   Output& output, bool trusts_seccomp)
+                   Output& output)
     : target_(target),
       config_(config),
       listener_(listener),
       output_(output),
       scanner_(target),
-      period_ns_(target.kind == Target::system ? longest_period_ns : first_period_ns),
-      trusts_seccomp_(trusts_seccomp) {
+      period_ns_(target.kind == Target::system ? longest_period_ns : first_period_ns) {
   if (target.kind == Target::system) system_config_.emplace(as_text(config));
   if (target.kind == Target::cgroup) cgroup_watcher_.emplace(target);
   try {
@@ -73,7 +72,8 @@ void Attacher::attach_to(uint32_t pid) {
   ProcessSlots slots(static_cast<pid_t>(pid), files_);
   if (!slots.has_runtime()) return;
   has_found_tracepoints_ = true;
-  if (!trusts_seccomp_ && !member.is_attached && !slots.has_slot_for(config_) && has_filtered_thread(pid)) {
+  if (config_.safe_filters.count != wire::SafeFilters::all && !member.is_attached &&
+      !slots.has_slot_for(config_) && has_filtered_thread(pid)) {
     throw Error(
         EPERM, fmt::format("will not turn on the tracepoints of process {}", pid),
         "it has a seccomp filter, which could kill it for the system calls that recording needs",

@@ -15,8 +15,7 @@ namespace weft::capture {
 class Attacher {
  public:
   /// Throws Error for a process that the target names. For any other it warns.
-  Attacher(const Target& target, const wire::RecorderConfig& config, Listener& listener, Output& output,
-           bool trusts_seccomp);
+  Attacher(const Target& target, const wire::RecorderConfig& config, Listener& listener, Output& output);
   Attacher(const Attacher&) = delete;
   ~Attacher() { detach(); }
 
@@ -59,7 +58,6 @@ class Attacher {
   uint32_t last_old_pid_ = 0;  ///< Where visit_old_members() goes on from.
   uint64_t period_ns_;
   uint64_t next_poll_ns_ = 0;
-  bool trusts_seccomp_;
   bool is_starting_ = true;
   bool has_attached_any_ = false;  ///< In the latest listing of the start.
   bool has_found_tracepoints_ = false;

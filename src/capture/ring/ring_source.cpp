@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "capture/attach/attacher.hpp"
+#include "capture/ring/own_filters.hpp"
 #include "capture/ring/ring_drainer.hpp"
 #include "capture/ring/traced_module.hpp"
 #include "wire/clock.hpp"
@@ -57,7 +58,8 @@ class RingSource final : public Source {
   RingSource(std::vector<TracepointPlan> channels, bool trusts_seccomp)
       : buffer_bytes_(buffer_bytes_of(channels)),
         router_(std::move(channels)),
-        trusts_seccomp_(trusts_seccomp) {}
+        safe_filters_(trusts_seccomp ? wire::SafeFilters{.count = wire::SafeFilters::all}
+                                     : test_own_filters()) {}
 
   std::vector<std::string> environment() const override {
     const char* const inherited = std::getenv(wire::recorder_variable);
@@ -73,8 +75,7 @@ class RingSource final : public Source {
   void start(Output& output, const Target& target) override {
     output_ = &output;
     router_.start(output);
-    if (target.kind != Target::launched)
-      attacher_.emplace(target, config(), listener_, output, trusts_seccomp_);
+    if (target.kind != Target::launched) attacher_.emplace(target, config(), listener_, output);
   }
 
   std::vector<int> wake_descriptors() const override {
@@ -162,6 +163,7 @@ class RingSource final : public Source {
     wire::RecorderConfig config = listener_.config();
     config.buffer_bytes = buffer_bytes_;
     config.may_use_counter = counter_is_usable() ? wire::counter_kind : 0;
+    config.safe_filters = safe_filters_;
     config.stack_depth = router_.stack_depth();
     router_.rules().copy(config.rules, sizeof config.rules - 1);
     return config;
@@ -288,7 +290,7 @@ class RingSource final : public Source {
   uint64_t paced_period_ns_ = busy_period_ns;
   bool has_rings_ = false;
   bool has_refused_ = false;
-  bool trusts_seccomp_;
+  wire::SafeFilters safe_filters_;
 };
 
 }  // namespace
