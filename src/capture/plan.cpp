@@ -15,7 +15,7 @@ namespace {
 // machine a sample can take 13 microseconds from whatever runs, so a running service has fewer while it is
 // busy.
 constexpr uint32_t default_sample_hz = 997;
-constexpr uint32_t busy_sample_hz = 199;
+constexpr uint32_t busy_sample_hz = 99;
 
 /// tracefs knows only the host's thread ids. Inside a pid namespace, those of running threads cannot be
 /// learnt without signalling them.

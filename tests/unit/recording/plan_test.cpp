@@ -70,7 +70,7 @@ TEST(Plan, LowersOnlyTheDefaultSampleRateOfARunningService) {
   options.program = "./server";
   EXPECT_EQ(busy_hz(), 0U);
   options.program = "";
-  EXPECT_EQ(busy_hz(), 199U);
+  EXPECT_EQ(busy_hz(), 99U);
   options.channels[0].sample_hz = 997;
   EXPECT_EQ(busy_hz(), 0U);
 }
