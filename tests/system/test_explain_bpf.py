@@ -177,7 +177,7 @@ def test_a_service_is_sampled_less_often_while_it_is_busy():
         return [round(event["fields"]["period_ns"], -6) for event in events("-e", "cpu:sample")]
 
     # On a busy machine it may get too little of a CPU.
-    wait_until(lambda: (found := periods()) and (found[0], found[-1]) == (1_000_000, 5_000_000))
+    wait_until(lambda: (found := periods()) and (found[0], found[-1]) == (1_000_000, 10_000_000))
 
 
 def test_no_two_neighbouring_cpus_are_sampled_in_step():

@@ -62,6 +62,8 @@ def test_a_goroutine_runs_unseen_for_up_to_a_period(timeline, period_ns, running
     timeline.add(20 * MS, 1, "probe:main.work_end", 64, 5)
     timeline.add(21 * MS, 1, "go:running", 5, 8 * MS, 0, 1)
     timeline.switch(21 * MS, 1, 0)
+    # A later busy spell makes no difference.
+    timeline.add(500 * MS, 1, "cpu:sample", 10 * MS)
     write_with_probes(timeline)
     (span,) = explain()["spans"]
     assert span["goroutine"] == 5

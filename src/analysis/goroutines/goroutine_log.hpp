@@ -56,12 +56,20 @@ class GoroutineLog {
   }
 
  private:
+  /// While a service is busy, its samples are further apart.
+  struct SlowSampling {
+    TimeWindow window;
+    int64_t period_ns;
+  };
+
+  void see_sample(int64_t time_ns, int64_t period_ns);
+  int64_t longest_sample_period_ns(TimeWindow window) const;
   bool is_wanted(TimeWindow window) const;
   StackId stack_of(const Event& event);
 
   std::vector<TimeWindow> windows_;  ///< In order, and apart.
   StackTable& stacks_;
-  int64_t sample_period_ns_ = 1'000'000;  ///< The longest of any sample, and at least this.
+  std::vector<SlowSampling> slow_sampling_;  ///< In order.
   std::set<int64_t> pids_;
   std::map<GoroutineId, std::vector<GoroutineInterval>> intervals_;
   std::vector<std::pair<GoroutineId, GoroutineWake>> wakes_;

@@ -70,7 +70,7 @@ void SocketReader::settle() {
 }
 
 void SocketReader::pass_on_before(uint64_t time_ns) {
-  std::ranges::sort(held_, {}, [](const Held& each) { return std::pair(each.time_ns, each.offset); });
+  std::ranges::stable_sort(held_, {}, &Held::time_ns);
   const auto later = std::ranges::lower_bound(held_, time_ns, {}, &Held::time_ns);
   for (const Held& each : std::span(held_.begin(), later)) {
     const std::string_view bytes = bytes_.view().substr(each.offset, each.size);

@@ -124,8 +124,7 @@ void RequestWriter::unpaired(Unpaired reason, const Endpoints& endpoints, const 
 }
 
 void RequestWriter::flush() {
-  std::ranges::sort(gathered_, {},
-                    [](const Gathered& event) { return std::pair(event.time_ns, event.offset); });
+  std::ranges::stable_sort(gathered_, {}, &Gathered::time_ns);
   const uint64_t shift_ns = time_namespace_shift_ns();
   for (const Gathered& event : gathered_) {
     std::memcpy(sink_.add_event(event.origin, event.time_ns + shift_ns, event.id, event.size),
