@@ -16,6 +16,9 @@ namespace {
 constexpr uint64_t first_period_ns = 2'000'000;
 constexpr uint64_t longest_period_ns = 500'000'000;
 constexpr uint64_t youth_ns = 1'000'000'000;
+/// Listing a process's modules takes half a millisecond. If none has tracepoints, it is done again when the
+/// amount of code changes, and after this long in case other code of the same size has taken its place.
+constexpr uint64_t relisting_period_ns = 10'000'000'000;
 /// At each poll, for the processes that are neither young nor named.
 constexpr uint64_t old_members_budget_ns = 2'000'000;
 
@@ -23,6 +26,11 @@ constexpr uint64_t old_members_budget_ns = 2'000'000;
 bool has_filtered_thread(uint32_t pid) {
   return std::ranges::any_of(list_threads(pid),
                              [](uint32_t tid) { return TaskStatus(tid).has_own_seccomp_filter(); });
+}
+
+uint64_t code_size_of(uint32_t pid) {
+  const TaskStatus status(pid);
+  return status.number("VmExe") + status.number("VmLib");
 }
 
 }  // namespace
@@ -69,8 +77,17 @@ std::vector<uint32_t> Attacher::update_members(uint64_t now_ns) {
 void Attacher::attach_to(uint32_t pid) {
   Member& member = members_[pid];
   const bool is_first_visit = !std::exchange(member.was_visited, true);
+  const uint64_t code_size = code_size_of(pid), now_ns = monotonic_ns();
+  if (code_size != 0 && code_size == member.plain_code_size &&
+      now_ns < member.listed_ns + relisting_period_ns)
+    return;
+  member.plain_code_size = 0;
+  member.listed_ns = now_ns;
   ProcessSlots slots(static_cast<pid_t>(pid), files_);
-  if (!slots.has_runtime()) return;
+  if (!slots.has_runtime()) {
+    member.plain_code_size = code_size;
+    return;
+  }
   has_found_tracepoints_ = true;
   if (config_.safe_filters.count != wire::SafeFilters::all && !member.is_attached &&
       !slots.has_slot_for(config_) && has_filtered_thread(pid)) {
