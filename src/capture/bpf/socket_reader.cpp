@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "base/merge_runs.hpp"
 #include "capture/bpf/wait_fields.hpp"
 #include "capture/kernel_clock.hpp"
 
@@ -70,7 +71,7 @@ void SocketReader::settle() {
 }
 
 void SocketReader::pass_on_before(uint64_t time_ns) {
-  std::ranges::stable_sort(held_, {}, &Held::time_ns);
+  merge_runs(held_, spare_held_, &Held::time_ns);
   const auto later = std::ranges::lower_bound(held_, time_ns, {}, &Held::time_ns);
   for (const Held& each : std::span(held_.begin(), later)) {
     const std::string_view bytes = bytes_.view().substr(each.offset, each.size);

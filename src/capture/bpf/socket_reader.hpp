@@ -52,7 +52,7 @@ class SocketReader {
 
   const BpfPrograms& programs_;
   RequestTracker tracker_;
-  std::vector<Held> held_;
+  std::vector<Held> held_, spare_held_;
   ByteBuffer bytes_, spare_bytes_;
   std::unordered_map<uint32_t, uint64_t> late_go_;  ///< By pid, until those calls have been passed on.
   uint64_t salt_;                                   ///< Keeps the kernel's addresses out of the trace.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/merge_runs.hpp"
 #include "base/whole_number.hpp"
 #include "capture/kernel_clock.hpp"
 
@@ -124,7 +125,7 @@ void RequestWriter::unpaired(Unpaired reason, const Endpoints& endpoints, const 
 }
 
 void RequestWriter::flush() {
-  std::ranges::stable_sort(gathered_, {}, &Gathered::time_ns);
+  merge_runs(gathered_, spare_gathered_, &Gathered::time_ns);
   const uint64_t shift_ns = time_namespace_shift_ns();
   for (const Gathered& event : gathered_) {
     std::memcpy(sink_.add_event(event.origin, event.time_ns + shift_ns, event.id, event.size),

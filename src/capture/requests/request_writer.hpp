@@ -53,7 +53,7 @@ class RequestWriter {
   ctf_writer::EventSink& sink_;
   std::array<LazyId, request_kind_count> begin_ids_, end_ids_;
   LazyId step_id_, idle_id_, call_id_, reply_id_, unpaired_id_;
-  std::vector<Gathered> gathered_;
+  std::vector<Gathered> gathered_, spare_gathered_;
   ByteBuffer bytes_;
   bool has_goroutine_ = false;  ///< Of the event that is being put together.
 };

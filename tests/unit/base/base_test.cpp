@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/id_map.hpp"
+#include "base/merge_runs.hpp"
 #include "base/names.hpp"
 #include "base/quantity.hpp"
 #include "base/units.hpp"
@@ -12,6 +13,20 @@
 
 namespace weft {
 namespace {
+
+TEST(MergeRuns, SortsAndKeepsEqualKeysInOrder) {
+  using Item = std::pair<unsigned, size_t>;
+  std::mt19937 random(1);
+  std::vector<Item> spare;
+  for (size_t count = 0; count < 200; ++count) {
+    std::vector<Item> items;
+    while (items.size() < count) items.emplace_back(random() % 10, items.size());
+    std::vector<Item> expected = items;
+    std::ranges::sort(expected);
+    merge_runs(items, spare, &Item::first);
+    ASSERT_EQ(items, expected);
+  }
+}
 
 TEST(Names, PatternsPickBySystemNameOrBoth) {
   for (const char* pattern : {"sched", "sched_switch", "sched:sched_*", "*:*switch", "*"}) {
