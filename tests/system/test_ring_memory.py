@@ -236,6 +236,12 @@ def test_under_a_threads_own_filter_the_ring_grows_with_only_the_listed_calls(co
     assert check_counted(emitted) > 1_000_000
 
 
+@needs_root
+def test_a_program_that_adds_a_filter_in_a_container_need_not_allow_opening_files():
+    emitted, _ = record_while_stopped(HAZARDS, "filtered", "openat", container=[FILTERED, "reboot"])
+    assert check_counted(emitted) > 1_000_000
+
+
 @pytest.mark.parametrize(
     "flags",
     [

@@ -103,7 +103,8 @@ static pthread_barrier_t barrier;
 static void* emit_under_filter(void* unused) {
   enum { rules = 8 };
   struct sock_filter code[rules] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
-  const unsigned forbidden[] = {SYS_clone, SYS_clone3, SYS_writev, SYS_memfd_create, SYS_sendmsg};
+  const unsigned forbidden[] = {SYS_clone, SYS_clone3, SYS_writev,
+                                *word == 'o' ? SYS_openat : SYS_memfd_create, SYS_sendmsg};
   for (unsigned char index = 0; index < 5; ++index)
     code[1 + index] =
         (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ, forbidden[index], (unsigned char)(5 - index), 0);
