@@ -238,7 +238,8 @@ def test_under_a_threads_own_filter_the_ring_grows_with_only_the_listed_calls(co
 
 @needs_root
 def test_a_program_that_adds_a_filter_in_a_container_need_not_allow_opening_files():
-    emitted, _ = record_while_stopped(HAZARDS, "filtered", "openat", container=[FILTERED, "reboot"])
+    hazards = compile_program("gcc", "-DNO_MLOCKALL", *SOURCE)
+    emitted, _ = record_while_stopped(hazards, "filtered", "openat", container=[FILTERED, "reboot"])
     assert check_counted(emitted) > 1_000_000
 
 
