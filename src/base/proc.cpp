@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
@@ -97,11 +98,26 @@ TaskStatus TaskStatus::named_by(std::string_view name) const {
   return TaskStatus(fmt::format("/proc/{}/status", number(name)));
 }
 
+TaskStatus TaskStatus::first_with_filters(uint64_t count) const {
+  const TaskStatus above = parent();
+  return above.number("Seccomp") != 0 && above.number("Seccomp_filters") >= count
+             ? above.first_with_filters(count)
+             : *this;
+}
+
 bool TaskStatus::has_own_seccomp_filter() const {
-  const TaskStatus ours = own();
+  if (number("Seccomp") == 0) return false;
   // Before Linux 5.9 there is no count, only the mode.
-  return number("Seccomp") != 0 && (number("Seccomp") != ours.number("Seccomp") ||
-                                    number("Seccomp_filters") > ours.number("Seccomp_filters"));
+  const uint64_t count = number("Seccomp_filters");
+  const TaskStatus ours = own();
+  if (number("Seccomp") != ours.number("Seccomp") || count > ours.number("Seccomp_filters")) return true;
+  // As many filters need not be the same ones. They are if both have inherited them from one process, or if a
+  // container's runtime has started the two lines of processes.
+  const TaskStatus their_first = first_with_filters(count), our_first = ours.first_with_filters(count);
+  if (their_first.pid() == our_first.pid()) return false;
+  std::error_code ignored;
+  return their_first.number("PPid") != 0 || our_first.number("PPid") != 0 ||
+         !std::filesystem::equivalent(proc_folder_of(pid()) + "/ns/mnt", "/proc/self/ns/mnt", ignored);
 }
 
 std::vector<uint32_t> list_processes() { return list_tasks("/proc"); }

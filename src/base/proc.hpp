@@ -37,11 +37,14 @@ class TaskStatus {
   TaskStatus parent() const { return named_by("PPid"); }
   /// The status of the thread that has attached to this one with ptrace.
   TaskStatus tracer() const { return named_by("TracerPid"); }
-  /// Whether the task has a seccomp filter that this process lacks. A filter that both have is a container's.
+  /// Whether the task has a seccomp filter that this process may lack. A filter that both have is a
+  /// container's.
   bool has_own_seccomp_filter() const;
 
  private:
   TaskStatus named_by(std::string_view name) const;
+  /// The topmost of this task and its ancestors that has that many seccomp filters.
+  TaskStatus first_with_filters(uint64_t count) const;
 
   std::string text_;
 };

@@ -59,8 +59,7 @@ bool parse(const char* text, wire::RecorderConfig& config) {
   words.read(config.stack_depth);
   words.copy(config.rules, sizeof config.rules - 1);
   if (!words.is_good()) return false;
-  words.read(config.safe_filters.count);
-  words.read(config.safe_filters.no_new_privs);
+  words.read(config.safe_filters);
   return true;
 }
 

@@ -9,7 +9,7 @@
 #include "runtime/seccomp.hpp"
 #include "runtime/spill_files.hpp"
 #include "runtime/system.hpp"
-#include "wire/control.hpp"
+#include "wire/seccomp.hpp"
 
 // glibc's other name for clone, which sanitizers do not intercept.
 // NOLINTNEXTLINE(clang-diagnostic-reserved-identifier)

@@ -54,6 +54,8 @@ class Matcher {
     if (full_symbol == name_ && original_symbol(name_) != name_) return Match::symbol;
     const std::string_view symbol = original_symbol(full_symbol);
     if (symbol == name_) return Match::symbol;
+    // Stacks show Go's assembly functions without this.
+    if (symbol.starts_with(name_) && symbol.substr(name_.size()) == ".abi0") return Match::inner_name;
     // Demangling every symbol would take seconds.
     if (!is_mangled(symbol) || symbol.ends_with("@plt") || symbol.find(word_) == std::string_view::npos) {
       return Match::none;

@@ -10,12 +10,11 @@
 // loaded later copies the slots of one that has already started. A recorder that attaches writes it through
 // /proc/PID/mem.
 
-#include <sched.h>
-
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
+#include "wire/seccomp.hpp"
 #include "wire/site.hpp"
 
 namespace weft::wire {
@@ -35,18 +34,6 @@ struct Note {
 };
 
 constexpr size_t token_length = 32;
-
-/// The seccomp filters under which the runtime may start its mapper's thread and write spill files.
-struct SafeFilters {
-  static constexpr uint16_t all = UINT16_MAX;
-
-  uint16_t count;         ///< A thread that has no more than these has only the recorder's own.
-  uint16_t no_new_privs;  ///< The recorder's flag of that name.
-};
-
-/// How the runtime starts that thread. A filter can judge clone by its flags.
-constexpr int mapper_clone_flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
-                                   CLONE_SYSVSEM | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
 
 struct alignas(8) RecorderConfig {
   uint64_t buffer_bytes;
@@ -83,9 +70,8 @@ struct Control {
 static_assert(sizeof(Note) == 16 && sizeof(RecorderConfig) == 2048 && sizeof(Control) == 8 + 5 * 2056);
 
 /// This environment variable holds a RecorderConfig for each recorder, outermost first, separated by
-/// semicolons: "VERSION UID TOKEN ADDRESS PID BUFFER_BYTES MAY_USE_COUNTER STACK_DEPTH RULES [SAFE_FILTERS
-/// NO_NEW_PRIVS]". The first four words are the same in every version, so that a program can report a
-/// mismatch.
+/// semicolons: "VERSION UID TOKEN ADDRESS PID BUFFER_BYTES MAY_USE_COUNTER STACK_DEPTH RULES [SAFE_FILTERS]".
+/// The first four words are the same in every version, so that a program can report a mismatch.
 constexpr char recorder_variable[] = "WEFT_RECORDER";
 
 /// System-wide recorders write the same text to this file. Programs ignore it unless root owns it.

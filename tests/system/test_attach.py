@@ -25,9 +25,9 @@ from tracepoint_support import (
 
 
 @contextlib.contextmanager
-def attached(pid, *options, output="weft.trace", container=()):
+def attached(pid, *options, output="weft.trace"):
     """A recorder that has turned the tracepoints on; it is interrupted at the end."""
-    with started(*container, WEFT, "record", "-o", output, "-p", pid, *options) as recorder:
+    with started(WEFT, "record", "-o", output, "-p", pid, *options) as recorder:
         wait_until(lambda: recorder.poll() is not None or is_recording(output))
         yield recorder
         recorder.send_signal(signal.SIGINT)

@@ -42,6 +42,9 @@ def test_every_call_that_returns_has_its_result(compiler):
     ]
     # to_to_slow(2) is the one probed function that calls another.
     expected.insert(2, ("to_slow", {"ret": 6}))
+    # ping(9) is called four more times, by pong.
+    last_ping = expected.index(("ping", {"ret": 5}))
+    expected[last_ping:last_ping] = [("ping", {"tail_call": True})] * 4
     assert [(name, end["fields"]) for name, _, end in calls if end and name != "only_returns"] == expected
     assert [bool(end) for name, _, end in calls if name == "only_returns"] == [True]
     for name, begin, end in calls:
@@ -59,6 +62,20 @@ def test_calls_that_end_together_end_from_the_inside_out():
         "slow_end",
         "to_slow_end",
         "to_to_slow_end",
+    ]
+
+
+@pytest.mark.parametrize("compiler", ["gcc -O2 -g", "clang-19 -O2 -g"])
+def test_a_call_that_comes_back_through_tail_calls_is_a_new_one(compiler):
+    Path("machine.c").write_text("""volatile int steps, result = 7;
+        int next(int left);
+        __attribute__((noinline)) int step(int left) { ++steps; return left ? next(left) : result; }
+        __attribute__((noinline)) int next(int left) { ++steps; return step(left - 1); }
+        int main(int count, char** arguments) { return step(2 + count) != 7; }""")
+    record_ends(build(compiler, "machine.c"), ["step"])
+    assert [(begin["fields"]["value"], end["fields"]) for _, begin, end in probed_calls()] == [
+        *((left, {"tail_call": True}) for left in (3, 2, 1)),
+        (0, {"ret": 7}),
     ]
 
 

@@ -1,9 +1,11 @@
 """Probes on Go, whose stacks move, whose calls change threads, and which has a calling convention of its own."""
 
 import json
+from pathlib import Path
 
 import pytest
 from harness import info, run, weft
+from kernel_support import require
 from probe_support import PROGRAMS, build, fields_of, probed_calls, record_probes
 
 pytestmark = pytest.mark.unsanitized
@@ -23,6 +25,34 @@ def test_arguments_and_results(calls):
         dict(zip("abcdefghij", range(1, 11), strict=True), last="last"),
         {"ret": 59 + ord("l")},
     )
+
+
+def test_an_assembly_function_has_the_name_that_stacks_show(calls):
+    record_probes(["runtime.sched_getaffinity"], calls)
+    assert any("sched_getaffinity" in name for name, _, _ in probed_calls())
+
+
+@pytest.mark.parametrize(
+    ("how", "is_open"),
+    [('panic("bad")', False), ("runtime.Goexit()", False), ("select {}", True), ("for { }", True)],
+)
+def test_a_call_without_an_end_lasts_only_while_its_goroutine_is_in_it(how, is_open):
+    require("bpf")
+    Path("left.go").write_text(f"""package main
+import ("runtime"; "time")
+//go:noinline
+func parse() {{ time.Sleep(2 * time.Millisecond); {how} }}
+//go:noinline
+func try() {{ defer func() {{ recover() }}(); parse() }}
+func main() {{
+	time.Sleep(50 * time.Millisecond)
+	go func() {{ try(); time.Sleep(time.Hour) }}()
+	time.Sleep(600 * time.Millisecond)
+	runtime.Gosched()
+}}""")
+    weft("record", "--explain", "--probe", "main.parse", "--", build("go build", "left.go"))
+    spans = json.loads(weft("explain", "--json").stdout)["spans"]
+    assert any(span["duration_ns"] > 300_000_000 for span in spans) == is_open
 
 
 def test_a_parameter_that_is_assigned_another(calls):

@@ -1,5 +1,6 @@
 """A ring's mappings neither keep a tracepoint waiting nor get in the way of mlockall, limits or forks."""
 
+import itertools
 import os
 import platform
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from harness import WEFT, events, info, program, require_tool, run, weft
 from stack_support import names
-from test_attach import attached
+from test_attach import attached, is_recording
 from test_harmless import check_ticks
 from tracepoint_support import PROGRAMS, compile_program, needs_root, started, wait_until
 
@@ -61,7 +62,7 @@ def calls_of_a_thread_among_others(how, container=(), sandbox=(), options=()):
         if how == "launched":
             emitted = flood_past(process)
         else:
-            with attached(first_log.suffix[1:], *options, container=container) as recorder:
+            with attached(first_log.suffix[1:], *options) as recorder:
                 emitted = flood_past(recorder)
     logs = [path.read_text() for path in Path().glob("calls.*")]
     (emitting,) = [log.split("getppid")[1] for log in logs if "getppid" in log]
@@ -69,15 +70,18 @@ def calls_of_a_thread_among_others(how, container=(), sandbox=(), options=()):
     return set(re.findall(r"^(\w+)\(", emitting, re.MULTILINE))
 
 
-@pytest.mark.parametrize("how", ["launched", "attached"])
+TRUSTED = {"sandbox": [FILTERED, "reboot"], "options": ["--trust-seccomp"]}
+
+
 @pytest.mark.parametrize(
-    "setting",
+    ("how", "setting"),
     [
-        {},
-        {"container": [FILTERED, "reboot"]},
-        {"sandbox": [FILTERED, "reboot"], "options": ["--trust-seccomp"]},
+        ("launched", {}),
+        ("attached", {}),
+        ("launched", TRUSTED),
+        ("attached", TRUSTED),
+        pytest.param("launched", {"container": [FILTERED, "reboot"]}, marks=needs_root),
     ],
-    ids=["no filter", "the recorder's filter", "a trusted filter"],
 )
 def test_a_thread_among_others_neither_maps_nor_waits_in_its_events(how, setting):
     calls = calls_of_a_thread_among_others(how, **setting)
@@ -89,15 +93,42 @@ def test_a_thread_among_others_neither_maps_nor_waits_in_its_events(how, setting
     "setting",
     [
         {"container": [FILTERED, "writev"]},
+        {"container": [FILTERED, "refused_writev"]},
         {"container": [FILTERED, "bare_thread"]},
         {"sandbox": [FILTERED, "bare_thread"]},
         {"container": [FILTERED, "reboot"], "sandbox": [FILTERED, "bare_thread"]},
     ],
-    ids=["no writev in the container", "nor a thread", "a sandbox", "a sandbox in a container"],
 )
 def test_no_thread_is_started_under_a_filter_that_is_not_known_to_allow_it(setting):
     calls = calls_of_a_thread_among_others("launched", **setting)
     assert "mmap" in calls and not calls & {"clone", "writev", "statx"}
+
+
+@needs_root
+def test_an_attach_from_the_same_container_does_not_wait_for_a_long_mmap():
+    # The program says that it is ready to the shell, and the rest to the test.
+    script = f"""exec 3<&0; mkfifo said; {HAZARDS} populate exit <&3 >said & pid=$!
+        exec 4<said; rm said; read ready <&4; cat <&4 & exec {WEFT} record -o $0 -p $pid --no-children"""
+    outputs = (f"{number}.trace" for number in itertools.count())
+
+    def goes_on():
+        output = next(outputs)
+        with started(FILTERED, "reboot", "sh", "-c", script, output) as recorder:
+            wait_until(lambda: is_recording(output))
+            said = go_on(recorder)
+        assert info(output)["events"] == int(said[-1])
+        return said[0] == "went on"
+
+    wait_until(goes_on)
+
+
+def test_as_many_filters_as_the_recorders_are_not_taken_for_the_same():
+    with started(FILTERED, "bare_thread", HAZARDS, "threads", 1) as process:
+        await_ready(process)
+        said = run(
+            FILTERED, "reboot", WEFT, "record", "-p", process.pid, "--duration", "1s", status=125
+        ).stderr
+    assert "--trust-seccomp" in said
 
 
 @pytest.mark.parametrize(
@@ -230,16 +261,13 @@ def record_while_stopped(*command, container=()):
     return int(emitted), errors
 
 
-@pytest.mark.parametrize("container", [[], [FILTERED, "reboot"]], ids=["alone", "in a container"])
-def test_under_a_threads_own_filter_the_ring_grows_with_only_the_listed_calls(container):
-    emitted, _ = record_while_stopped(HAZARDS, "filtered", container=container)
-    assert check_counted(emitted) > 1_000_000
-
-
-@needs_root
-def test_a_program_that_adds_a_filter_in_a_container_need_not_allow_opening_files():
-    hazards = compile_program("gcc", "-DNO_MLOCKALL", *SOURCE)
-    emitted, _ = record_while_stopped(hazards, "filtered", "openat", container=[FILTERED, "reboot"])
+@pytest.mark.parametrize(
+    "container", [[], [FILTERED, "reboot"], ["setpriv", "--no-new-privs", FILTERED, "reboot"]]
+)
+@pytest.mark.parametrize("forbidden", ["memfd_create", "openat"])
+def test_under_a_threads_own_filter_the_ring_grows_with_only_the_listed_calls(container, forbidden):
+    hazards = compile_program("gcc", "-DNO_MLOCKALL", *SOURCE) if forbidden == "openat" else HAZARDS
+    emitted, _ = record_while_stopped(hazards, "filtered", forbidden, container=container)
     assert check_counted(emitted) > 1_000_000
 
 

@@ -98,6 +98,8 @@ class Explainer {
         explained.can_be_suspended |= target.breakdown->was_suspended();
       }
       compare_with_typical(target);
+      const int64_t median_ns = kinds_[target.span.kind].durations.percentile_ns(50);
+      for (Part& part : explained.parts) drop_chance_samples(part, median_ns);
     }
     result_.threads = thread_times_.threads(schedule_);
     apply_final_names(result_, schedule_);

@@ -18,6 +18,13 @@ constexpr int64_t min_kernel_work_share = 20;
 /// Each run on a CPU can have one sample fewer than its length suggests, but many runs even out.
 constexpr uint64_t most_missed_samples = 3;
 
+/// More than a sample stands for at the default rate, also when it is scaled to fill its part.
+constexpr int64_t least_coarse_sample_ns = 2'500'000;
+
+/// A function with one such sample is named only if its usual work would get one in fewer than 1 of this many
+/// spans.
+constexpr int64_t least_odds = 30;
+
 bool is_in_interrupt(const NamedStack& stack) { return count_interrupt_frames(stack.kernel) != 0; }
 
 /// One instruction of the kernel's loop over the handlers can have the most samples, so each stack is judged
@@ -208,6 +215,20 @@ void SampleProfile::set_typical_times(std::span<FunctionTime> functions, uint64_
     }
     function.typical_ns = total_ns / static_cast<int64_t>(span_count);
   }
+}
+
+void drop_chance_samples(Part& part, int64_t median_span_ns) {
+  int64_t sampled_ns = 0;
+  for (const FunctionTime& function : part.functions) sampled_ns += function.ns;
+  if (part.cause != Cause::cpu || part.samples == 0) return;
+  const int64_t sample_ns = sampled_ns / static_cast<int64_t>(part.samples);
+  const auto is_chance = [&](const FunctionTime& function) {
+    const int64_t usual_ns = function.typical_ns.value_or(median_span_ns);
+    return 2 * function.ns < 3 * sample_ns && usual_ns > function.ns / least_odds;
+  };
+  if (sample_ns < least_coarse_sample_ns || std::erase_if(part.functions, is_chance) == 0) return;
+  part.stack = part.functions.empty() ? no_stack : part.functions[0].stack;
+  if (part.functions.size() < 2) part.within.clear();
 }
 
 std::vector<Part> SampleProfile::divide(const Part& running, StackTable& stacks) const {

@@ -33,4 +33,9 @@ class SampleProfile {
   std::map<std::string, std::map<std::string, int64_t>> ns_by_names_;  ///< By function, then caller.
 };
 
+/// A rare sample that lands in a short function, which every span runs, would give that milliseconds. This
+/// takes out the functions that may be such. One with no typical time may usually take as long as the median
+/// span.
+void drop_chance_samples(Part& part, int64_t median_span_ns);
+
 }  // namespace weft::analysis

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/goroutines/goroutine_log.hpp"
 #include "analysis/read_through.hpp"
 #include "analysis/schedule/schedule.hpp"
 #include "base/id_map.hpp"
@@ -17,6 +18,7 @@ struct WatchedSpan {
   bool is_in_user_stacks;
   int64_t seen_ns = open->span.begin_ns;  ///< When a stack last had its function.
   bool is_over = false;
+  uint64_t goroutine = 0;  ///< Of a call in one, once its beginning has been read.
 
   void extend(int64_t time_ns) const {
     Span& span = open->span;
@@ -39,11 +41,16 @@ struct WatchedSpan {
 class OpenSpanFollower {
  public:
   OpenSpanFollower(Reader& reader, StackTable& stacks)
-      : stacks_(stacks), schedule_(reader, [this](const Interval& interval) { add(interval); }) {}
+      : stacks_(stacks),
+        schedule_(reader, [this](const Interval& interval) { add(interval); }),
+        has_goroutines_(!GoroutineLog::event_names(reader).empty()) {}
 
   void add(OpenSpan& open, const KindTotals& kind) {
-    (open.span.is_keyed ? by_pid_[open.span.pid] : by_tid_[open.span.tid])
-        .push_back({&open, kind.probed_function, kind.has_frame});
+    const bool is_go_call = has_goroutines_ && open.span.is_keyed && !kind.probed_function.empty();
+    (is_go_call           ? go_calls_by_pid_[open.span.pid]
+     : open.span.is_keyed ? by_pid_[open.span.pid]
+                          : by_tid_[open.span.tid])
+        .push_back({&open, kind.probed_function, kind.has_frame || is_go_call});
     last_event_by_pid_[open.span.pid] = INT64_MIN;
   }
 
@@ -62,14 +69,53 @@ class OpenSpanFollower {
   }
 
  private:
+  struct Sample {
+    int64_t time_ns;
+    StackId stack;
+  };
+
   void see(const Event& event) {
     schedule_.see(event);
     if (int64_t* const last_ns = last_event_by_pid_.find(event.pid().value_or(0))) *last_ns = event.time_ns();
+    if (std::vector<WatchedSpan>* const calls = go_calls_by_pid_.find(event.pid().value_or(0)))
+      see_in_go(event, *calls);
     std::vector<WatchedSpan>* const watches = by_tid_.find(event.tid().value_or(0));
     if (watches == nullptr || model::role_of(event.type()) != model::Role::sample) return;
-    stack_.assign_user(event);
-    const NamedStack& stack = stacks_.named(stacks_.add(&stack_));
+    const NamedStack& stack = stacks_.named(stack_of(event));
     for (WatchedSpan& watch : *watches) watch.check(stack, event.time_ns(), event.time_ns());
+  }
+
+  StackId stack_of(const Event& event) {
+    stack_.assign_user(event);
+    return stacks_.add(&stack_);
+  }
+
+  /// Nothing says when a goroutine ends, so a call in one lasts only as far as that goroutine's stacks show.
+  void see_in_go(const Event& event, std::span<WatchedSpan> calls) {
+    const model::Meaning& meaning = model::meaning_of(event.type());
+    const auto number = [&](const Field* field) { return event.value(*field).bits(); };
+    const int64_t tid = event.tid().value_or(0);
+    if (meaning.role == model::Role::sample) latest_samples_[tid] = {event.time_ns(), stack_of(event)};
+    const bool is_wait = meaning.role == model::Role::goroutine_waiting;
+    for (WatchedSpan& call : calls) {
+      const Span& span = call.open->span;
+      if (meaning.role == model::Role::span_begin && meaning.span.goroutine != nullptr &&
+          event.time_ns() == span.begin_ns && tid == span.tid)
+        call.goroutine = number(meaning.span.goroutine);
+      if ((!is_wait && meaning.role != model::Role::goroutine_running) ||
+          number(meaning.goroutine.id) != call.goroutine)
+        continue;
+      const TimeWindow window = window_of_goroutine_state(event);
+      if (is_wait) {
+        call.check(stacks_.named(stack_of(event)), window.begin_ns, window.end_ns);
+        if (window.begin_ns >= span.begin_ns) call.extend(window.end_ns);
+      } else if (const Sample* const sample = latest_samples_.find(static_cast<int64_t>(number(meaning.tid)));
+                 sample != nullptr && sample->time_ns >= window.begin_ns &&
+                 sample->time_ns <= window.end_ns) {
+        call.check(stacks_.named(sample->stack), sample->time_ns, sample->time_ns);
+        call.extend(call.seen_ns);
+      }
+    }
   }
 
   void add(const Interval& interval) {
@@ -99,7 +145,9 @@ class OpenSpanFollower {
 
   StackTable& stacks_;
   Schedule schedule_;
-  IdMap<std::vector<WatchedSpan>> by_tid_, by_pid_;
+  bool has_goroutines_;
+  IdMap<std::vector<WatchedSpan>> by_tid_, by_pid_, go_calls_by_pid_;
+  IdMap<Sample> latest_samples_;  ///< By thread, in the processes of those calls.
   IdMap<int64_t> last_event_by_pid_;
   RawStack stack_;
 };

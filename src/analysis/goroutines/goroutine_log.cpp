@@ -47,6 +47,12 @@ int64_t end_of_interval(const GoroutineInterval& interval) { return interval.win
 
 }  // namespace
 
+TimeWindow window_of_goroutine_state(const Event& event) {
+  const auto& fields = model::meaning_of(event.type()).goroutine;
+  const int64_t end_ns = earlier_by(event.time_ns(), event.value(*fields.ended_ns).bits());
+  return {earlier_by(end_ns, event.value(*fields.duration_ns).bits()), end_ns};
+}
+
 GoroutineLog::GoroutineLog(std::vector<TimeWindow> windows, StackTable& stacks)
     : windows_(merge_windows(std::move(windows))), stacks_(stacks) {}
 
@@ -108,8 +114,7 @@ void GoroutineLog::see(const Event& event) {
           {goroutine, {time_ns, number(meaning.goroutine.waker), event.tid().value_or(0), stack_of(event)}});
     return;
   }
-  const int64_t end_ns = earlier_by(time_ns, number(meaning.goroutine.ended_ns));
-  GoroutineInterval interval = {{earlier_by(end_ns, number(meaning.goroutine.duration_ns)), end_ns}, *state};
+  GoroutineInterval interval = {window_of_goroutine_state(event), *state};
   if (!is_wanted(interval.window)) return;
   interval.is_stopped = meaning.role == model::Role::goroutine_stopped;
   if (state == ThreadState::blocked) {

@@ -36,6 +36,9 @@ struct GoroutineMoment {
   int64_t has_left_by_ns = INT64_MAX;  ///< When that thread is next known to run another goroutine.
 };
 
+/// For an event that says that a goroutine has run, waited or been runnable.
+TimeWindow window_of_goroutine_state(const Event& event);
+
 class GoroutineLog {
  public:
   /// It keeps the intervals that overlap these windows.

@@ -16,9 +16,6 @@ namespace {
 constexpr uint64_t first_period_ns = 2'000'000;
 constexpr uint64_t longest_period_ns = 500'000'000;
 constexpr uint64_t youth_ns = 1'000'000'000;
-/// Listing a process's modules takes half a millisecond. If none has tracepoints, it is done again when the
-/// amount of code changes, and after this long in case other code of the same size has taken its place.
-constexpr uint64_t relisting_period_ns = 10'000'000'000;
 /// At each poll, for the processes that are neither young nor named.
 constexpr uint64_t old_members_budget_ns = 2'000'000;
 
@@ -28,9 +25,10 @@ bool has_filtered_thread(uint32_t pid) {
                              [](uint32_t tid) { return TaskStatus(tid).has_own_seccomp_filter(); });
 }
 
-uint64_t code_size_of(uint32_t pid) {
-  const TaskStatus status(pid);
-  return status.number("VmExe") + status.number("VmLib");
+/// For a process that has no filter, and so does not share the recorder's.
+wire::RecorderConfig without_inherited_filters(wire::RecorderConfig config) {
+  if (config.safe_filters == wire::SafeFilters::inherited) config.safe_filters = wire::SafeFilters::none;
+  return config;
 }
 
 }  // namespace
@@ -43,7 +41,7 @@ Attacher::Attacher(const Target& target, const wire::RecorderConfig& config, Lis
       output_(output),
       scanner_(target),
       period_ns_(target.kind == Target::system ? longest_period_ns : first_period_ns) {
-  if (target.kind == Target::system) system_config_.emplace(as_text(config));
+  if (target.kind == Target::system) system_config_.emplace(as_text(without_inherited_filters(config)));
   if (target.kind == Target::cgroup) cgroup_watcher_.emplace(target);
   try {
     for (const pid_t pid : target.pids) attach_to(static_cast<uint32_t>(pid));
@@ -77,20 +75,16 @@ std::vector<uint32_t> Attacher::update_members(uint64_t now_ns) {
 void Attacher::attach_to(uint32_t pid) {
   Member& member = members_[pid];
   const bool is_first_visit = !std::exchange(member.was_visited, true);
-  const uint64_t code_size = code_size_of(pid), now_ns = monotonic_ns();
-  if (code_size != 0 && code_size == member.plain_code_size &&
-      now_ns < member.listed_ns + relisting_period_ns)
-    return;
-  member.plain_code_size = 0;
-  member.listed_ns = now_ns;
+  const size_t code_hash = hash_mapped_code(static_cast<pid_t>(pid));
+  if (code_hash == member.plain_code_hash) return;
   ProcessSlots slots(static_cast<pid_t>(pid), files_);
   if (!slots.has_runtime()) {
-    member.plain_code_size = code_size;
+    member.plain_code_hash = code_hash;
     return;
   }
   has_found_tracepoints_ = true;
-  if (config_.safe_filters.count != wire::SafeFilters::all && !member.is_attached &&
-      !slots.has_slot_for(config_) && has_filtered_thread(pid)) {
+  if (config_.safe_filters != wire::SafeFilters::all && !member.is_attached && !slots.has_slot_for(config_) &&
+      has_filtered_thread(pid)) {
     throw Error(
         EPERM, fmt::format("will not turn on the tracepoints of process {}", pid),
         "it has a seccomp filter, which could kill it for the system calls that recording needs",
@@ -98,7 +92,9 @@ void Attacher::attach_to(uint32_t pid) {
   }
   // Where that is refused, a shared /tmp may still serve; if not, the next visit will warn.
   listener_.listen_in_namespace_of(static_cast<pid_t>(pid));
-  warn(slots.take(config_, is_first_visit && target_.kind != Target::system));
+  const bool has_filter = TaskStatus(pid).number("Seccomp") != 0;
+  warn(slots.take(has_filter ? config_ : without_inherited_filters(config_),
+                  is_first_visit && target_.kind != Target::system));
   if (!slots.has_taken_any()) return;
   has_attached_any_ = true;
   const bool was_attached = std::exchange(member.is_attached, true);

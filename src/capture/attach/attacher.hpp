@@ -33,8 +33,7 @@ class Attacher {
  private:
   struct Member {
     uint64_t young_until_ns = 0;  ///< A new process is likely to exec, so it is visited at every poll.
-    uint64_t listed_ns = 0;
-    uint64_t plain_code_size = 0;  ///< When its modules were listed, if none had tracepoints.
+    std::optional<size_t> plain_code_hash;  ///< Of its mapped code, when none of that had tracepoints.
     bool was_visited = false;
     bool is_attached = false;
   };

@@ -30,17 +30,33 @@ std::string readable_path(const std::string& folder, std::string_view range, con
   return target == name ? program : folder + "/root" + name;
 }
 
+std::string read_maps(const std::string& folder, pid_t pid) {
+  std::optional<std::string> maps = read_file(folder + "/maps");
+  if (!maps) refuse(errno, pid);
+  return std::move(*maps);
+}
+
 }  // namespace
+
+size_t hash_mapped_code(pid_t pid) {
+  const std::string maps = read_maps(living_folder_of(pid), pid);
+  size_t hash = 0;
+  for (const MapsEntry& entry : parse_maps(maps)) {
+    if (!entry.is_executable || !entry.name.starts_with('/')) continue;
+    for (const size_t part : {entry.begin, entry.end, entry.inode, std::hash<std::string_view>()(entry.name)})
+      hash = hash * 1'000'003 + part;
+  }
+  return hash;
+}
 
 std::vector<LoadedModule> list_loaded_modules(pid_t pid) {
   const std::string folder = living_folder_of(pid);
-  const std::optional<std::string> maps = read_file(folder + "/maps");
-  if (!maps) refuse(errno, pid);
+  const std::string maps = read_maps(folder, pid);
 
   std::vector<LoadedModule> modules;
   std::optional<LoadedModule> candidate;
   std::string candidate_range;
-  for (const MapsEntry& entry : parse_maps(*maps)) {
+  for (const MapsEntry& entry : parse_maps(maps)) {
     if (!entry.name.starts_with('/')) continue;
     const std::string name(entry.name);
     // lld lets several segments start in the file's first page.

@@ -103,7 +103,8 @@ class BpfSource final : public Source {
     if (sockets_) sockets_->check_sockets(kernel_clock_ns());
     go_->govern_probes(kernel_clock_ns());
     const bool has_emptied_rings = write_records(events_per_turn, stacks_per_turn);
-    samplers_.set_busy(sample_governor_.is_busy_at(kernel_clock_ns()));
+    // Goroutines are looked at in each sample, and a wait that falls between two would count as running.
+    samplers_.set_busy(sample_governor_.is_busy_at(kernel_clock_ns()) && control_.has_go == 0);
     if (!has_emptied_rings) return 0;
     if (!stacks_->has_met_runtime()) return bpf_idle_period_ns;
     if (target_.kind == Target::launched && control_.is_paused == 0) preview_waits();

@@ -205,6 +205,7 @@ size_t ProbeDecoder::count_events(const Site& site, const Step& step, const Prob
     case Action::shared_end:
       return calls_.end(call, return_address) || action.kind == Action::end ? 1 : 0;
     case Action::unfollowed_jump:
+      if (action.calls_again) return calls_.end(call, return_address) ? 1 : 0;
       return std::ranges::none_of(function.inner_targets, holds_pointer) &&
                      calls_.unfollowed_jump(call, return_address)
                  ? 1

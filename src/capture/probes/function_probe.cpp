@@ -36,7 +36,7 @@ class SitePlanner {
       function.inner_targets.insert(function.inner_targets.end(), flow.jump_tables.begin(),
                                     flow.jump_tables.end());
     }
-    if (has_unfollowed_jump_ && !probe_.has_shadow_stack) probe_call_sites();
+    if (needs_call_sites_ && !probe_.has_shadow_stack) probe_call_sites();
     function.is_tracked = is_tracked_;
   }
 
@@ -52,6 +52,7 @@ class SitePlanner {
     action.subject = number_;
     is_tracked_ |= action.kind != Action::begin && action.kind != Action::end;
     has_unfollowed_jump_ |= action.kind == Action::unfollowed_jump;
+    needs_call_sites_ |= action.kind == Action::unfollowed_jump && !action.calls_again;
     plan_.site_at(code.binary(), address, probe_.name).actions.push_back(action);
   }
 
@@ -65,6 +66,8 @@ class SitePlanner {
       action.kind = is_own ? Action::end : Action::shared_end;
     } else if (exit.kind == Exit::jumps && is_own && followed_[0].flow.starts_at(exit.target)) {
       action.kind = Action::loop_jump;
+    } else if (exit.kind == Exit::jumps && depth > 0 && followed_[0].flow.starts_at(exit.target)) {
+      action.calls_again = true;
     } else if (exit.kind == Exit::jumps && follow(exit.target, depth + 1)) {
       action.kind = Action::tail_jump;
     }
@@ -120,6 +123,7 @@ class SitePlanner {
   size_t followed_exit_count_ = 0;
   bool is_tracked_ = false;
   bool has_unfollowed_jump_ = false;
+  bool needs_call_sites_ = false;
 };
 
 }  // namespace

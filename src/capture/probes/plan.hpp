@@ -59,6 +59,9 @@ struct Action {
   std::optional<Condition> condition;
   /// For an `unfollowed_jump`, as Exit::pointer. For a `call_site`, the return address.
   symbols::Location pointer;
+  /// An `unfollowed_jump` to this function's entry, from one that it has tail-called. The next call has the
+  /// same frame, so this one ends there.
+  bool calls_again = false;
 };
 
 struct ProbeSite {

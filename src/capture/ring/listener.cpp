@@ -107,10 +107,10 @@ bool is_listening(const std::string& address) {
 }
 
 std::string as_text(const wire::RecorderConfig& config) {
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {}", wire::layout_version, config.recorder_uid,
+  return fmt::format("{} {} {} {} {} {} {} {} {} {}", wire::layout_version, config.recorder_uid,
                      std::string_view(config.token, sizeof config.token), &config.address[0],
                      config.recorder_pid, config.buffer_bytes, config.may_use_counter, config.stack_depth,
-                     &config.rules[0], config.safe_filters.count, config.safe_filters.no_new_privs);
+                     &config.rules[0], static_cast<uint32_t>(config.safe_filters));
 }
 
 Listener::Listener()

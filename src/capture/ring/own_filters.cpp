@@ -10,36 +10,30 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/proc.hpp"
-
 namespace weft::capture {
 namespace {
 
-/// A call that is only refused does no harm, as the runtime then maps the ring itself or counts a loss.
-[[noreturn]] void make_calls() {
+bool make_calls() {
   ::prctl(PR_SET_DUMPABLE, 0);
   const int file = ::memfd_create("weft-spill", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  ::fcntl(file, F_SETFL, O_APPEND);
-  ::syscall(SYS_writev, file, nullptr, 0);
   struct statx status{};
-  ::syscall(SYS_statx, file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status);
   alignas(16) static char stack[16384];
-  ::clone([](void*) { return 0; }, stack + sizeof stack, wire::mapper_clone_flags, nullptr, nullptr, nullptr,
-          nullptr);
-  ::_exit(0);
+  return ::fcntl(file, F_SETFL, O_APPEND) == 0 && ::syscall(SYS_writev, file, nullptr, 0) == 0 &&
+         ::syscall(SYS_statx, file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
+         ::clone([](void*) { return 0; }, stack + sizeof stack, wire::mapper_clone_flags, nullptr, nullptr,
+                 nullptr, nullptr) > 0;
 }
 
 }  // namespace
 
 wire::SafeFilters test_own_filters() {
-  const TaskStatus status = TaskStatus::own();
-  if (status.number("Seccomp_filters") == 0) return {};
+  if (::prctl(PR_GET_SECCOMP) <= 0 || wire::can_add_seccomp_filter()) return wire::SafeFilters::none;
   const pid_t child = ::fork();
-  if (child == 0) make_calls();
+  if (child == 0) ::_exit(make_calls() ? 0 : 1);
   int outcome = 0;
-  if (child < 0 || TEMP_FAILURE_RETRY(::waitpid(child, &outcome, 0)) != child || outcome != 0) return {};
-  return {.count = static_cast<uint16_t>(status.number("Seccomp_filters")),
-          .no_new_privs = static_cast<uint16_t>(status.number("NoNewPrivs"))};
+  const bool has_passed =
+      child > 0 && TEMP_FAILURE_RETRY(::waitpid(child, &outcome, 0)) == child && outcome == 0;
+  return has_passed ? wire::SafeFilters::inherited : wire::SafeFilters::none;
 }
 
 }  // namespace weft::capture

@@ -58,8 +58,7 @@ class RingSource final : public Source {
   RingSource(std::vector<TracepointPlan> channels, bool trusts_seccomp)
       : buffer_bytes_(buffer_bytes_of(channels)),
         router_(std::move(channels)),
-        safe_filters_(trusts_seccomp ? wire::SafeFilters{.count = wire::SafeFilters::all}
-                                     : test_own_filters()) {}
+        safe_filters_(trusts_seccomp ? wire::SafeFilters::all : test_own_filters()) {}
 
   std::vector<std::string> environment() const override {
     const char* const inherited = std::getenv(wire::recorder_variable);

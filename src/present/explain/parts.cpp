@@ -54,7 +54,8 @@ std::vector<std::string> describe_running(const Part& part, const Explanation& e
   if (part.cause == Cause::interrupts)
     return {format_duration(part.ns) + " while its CPU served interrupts" +
             describe_interrupt(part, explanation)};
-  if (part.functions.empty()) return {format_duration(part.ns)};
+  if (part.functions.empty())
+    return {format_duration(part.ns) + (part.samples != 0 ? ", with too few samples to say where" : "")};
   if (is_nearly_all(part.functions[0].ns, part.ns))
     return {describe_function(part.functions[0], part.ns, explanation) +
             (part.samples == 1 ? " (from one sample)" : "")};
