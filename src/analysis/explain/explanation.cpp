@@ -98,7 +98,8 @@ class Explainer {
         explained.can_be_suspended |= target.breakdown->was_suspended();
       }
       compare_with_typical(target);
-      const int64_t median_ns = kinds_[target.span.kind].durations.percentile_ns(50);
+      const spans::Durations& durations = kinds_[target.span.kind].durations;
+      const int64_t median_ns = durations.count() >= fewest_typical_spans ? durations.percentile_ns(50) : 0;
       for (Part& part : explained.parts) drop_chance_samples(part, median_ns);
     }
     result_.threads = thread_times_.threads(schedule_);
