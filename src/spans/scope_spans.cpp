@@ -11,7 +11,8 @@ Span& ScopeSpans::begin(const SpanEvent& begin, uint64_t number) {
 
 bool ScopeSpans::end(const SpanEvent& end, Span& ended) {
   if (!open_.take(end.family, end.pid, end.tid, end.scope.as_begun(), ended)) return false;
-  ended.was_suspended = end.scope.was_suspended();
+  ended.was_suspended =
+      end.scope.was_suspended() || (end.scope.form == ScopeId::Form::call_frame && open_.has_fibres(end.pid));
   // A loss can be several merged ones with events between them, so a span that began during it may have lost
   // its real end.
   const int64_t* const lost_until =
@@ -47,7 +48,9 @@ void ScopeSpans::for_each_open(const OnOpen& on_open) const {
   open_.for_each([&](const Scope& scope) {
     if (scope.status == Scope::Status::abandoned) return;
     const bool is_unsure = scope.status == Scope::Status::unsure && !open_.has_fibres(scope.span.pid);
-    on_open(scope.span, scope.id.form == ScopeId::Form::call_frame,
+    Span span = scope.span;
+    span.was_suspended = scope.id.is_in_coroutine() || open_.has_fibres(span.pid);
+    on_open(span, scope.id.form == ScopeId::Form::call_frame,
             is_unsure || (abandoned_families.contains(scope.span.family) && !scope.id.is_in_coroutine()));
   });
 }

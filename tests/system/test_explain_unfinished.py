@@ -3,14 +3,16 @@
 import os
 import re
 import time
+from pathlib import Path
 
 import pytest
 from explain_support import Timeline, explain
 from harness import events, program, weft
 from kernel_support import require
 from omitted_switches import needs_every_switch
+from probe_support import build
 from stack_support import require_kernel_events
-from tracepoint_support import started
+from tracepoint_support import compile_program, started
 
 SERVICE = program("stuck_service")
 STALL_NS, AFTERWARDS_NS = 30_000_000, 300_000_000
@@ -128,3 +130,64 @@ def test_a_span_that_ends_at_a_tail_call_has_a_least_duration():
     assert (result["kinds"][0]["count"], result["kinds"][0]["tail_calls"]) == (2, 1)
     text = weft("explain").stdout
     assert "max at least 300 ns" in text and "up to a tail call" in text
+
+
+def longest_unfinished_ns():
+    return max(span["duration_ns"] for span in explain()["spans"] if span.get("unfinished"))
+
+
+@pytest.mark.unsanitized
+def test_a_call_that_hangs_is_found_though_an_exception_has_left_another():
+    require("bpf")
+    Path("calls.cpp").write_text("""#include <thread>
+        #include <unistd.h>
+        extern "C" __attribute__((noipa)) int work(int k) { if (k < 0) throw k; if (k > 0) pause(); return k; }
+        __attribute__((noipa)) void safely(int k) { try { work(k); } catch (int) {} }
+        int main() { safely(-1); safely(0); std::thread(work, 1).detach(); usleep(600000); _exit(0); }""")
+    weft("record", "--explain", "--probe", "work", "--", build("g++ -O2 -g", "calls.cpp"))
+    assert longest_unfinished_ns() > AFTERWARDS_NS
+
+
+@pytest.mark.unsanitized
+def test_a_coroutine_that_is_never_resumed_stays_open():
+    require("bpf")
+    Path("job.cpp").write_text("""#include <coroutine>
+        #include <unistd.h>
+        #include <weft/trace.h>
+        struct Task {
+          struct promise_type {
+            Task get_return_object() { return {}; }
+            std::suspend_never initial_suspend() { return {}; }
+            std::suspend_never final_suspend() noexcept { return {}; }
+            void return_void() {}
+            void unhandled_exception() {}
+          };
+        };
+        Task job(bool hangs) { WEFT_SPAN(test, job); if (hangs) co_await std::suspend_always(); }
+        int main() { job(false); job(true); usleep(600000); }""")
+    weft("record", "--explain", "--", compile_program("g++", "-std=c++20", "-O2", "-g", "job.cpp"))
+    assert longest_unfinished_ns() > AFTERWARDS_NS
+
+
+@pytest.mark.unsanitized
+def test_a_call_in_a_suspended_fibre_is_not_given_the_schedulers_sleep():
+    require("bpf")
+    Path("fibres.c").write_text("""#include <ucontext.h>
+        #include <unistd.h>
+        static ucontext_t scheduler, fibres[2];
+        static char stacks[2][1 << 16];
+        __attribute__((noipa)) int job(int index) { return swapcontext(&fibres[index], &scheduler) + index; }
+        int main(void) {
+          for (int index = 0; index < 2; ++index) {
+            getcontext(&fibres[index]);
+            fibres[index].uc_stack = (stack_t){.ss_sp = stacks[index], .ss_size = sizeof stacks[0]};
+            fibres[index].uc_link = &scheduler;
+            makecontext(&fibres[index], (void (*)(void))job, 1, index);
+            swapcontext(&scheduler, &fibres[index]);
+          }
+          for (int index = 0; index < 2; ++index) { usleep(30000); swapcontext(&scheduler, &fibres[index]); }
+        }""")
+    weft("record", "--explain", "--probe", "job", "--", build("gcc -O2 -g", "fibres.c"))
+    spans = explain()["spans"]
+    assert len(spans) == 2
+    assert not [part for span in spans for part in span["parts"] if part["cause"] == "sleep"]

@@ -44,9 +44,11 @@ import ("runtime"; "time")
 func parse() {{ time.Sleep(2 * time.Millisecond); {how} }}
 //go:noinline
 func try() {{ defer func() {{ recover() }}(); parse() }}
+//go:noinline
+func rest(levels int) {{ if levels > 0 {{ rest(levels - 1) }}; time.Sleep(time.Hour) }}
 func main() {{
 	time.Sleep(50 * time.Millisecond)
-	go func() {{ try(); time.Sleep(time.Hour) }}()
+	go func() {{ try(); rest(300) }}()
 	time.Sleep(600 * time.Millisecond)
 	runtime.Gosched()
 }}""")

@@ -94,6 +94,7 @@ def test_a_thread_among_others_neither_maps_nor_waits_in_its_events(how, setting
     [
         {"container": [FILTERED, "writev"]},
         {"container": [FILTERED, "refused_writev"]},
+        {"container": [FILTERED, "with_unshare"]},
         {"container": [FILTERED, "bare_thread"]},
         {"sandbox": [FILTERED, "bare_thread"]},
         {"container": [FILTERED, "reboot"], "sandbox": [FILTERED, "bare_thread"]},

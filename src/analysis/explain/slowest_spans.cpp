@@ -315,7 +315,11 @@ class SlowestFinder {
                                      counted->second.open.contains({span.slot, span.begin_ns})))
         return;
       const bool is_bounded = open.open_until_ns != OpenSpan::until_the_end;
-      if (++counts_by_owner[{is_bounded, span.is_keyed ? -span.pid : span.tid}] <= options_.top)
+      // Calls in goroutines last for different times, as a panic may have left any.
+      constexpr size_t most_go_calls = 256;
+      const size_t most =
+          open.is_call && span.is_keyed ? std::max<size_t>(options_.top, most_go_calls) : options_.top;
+      if (++counts_by_owner[{is_bounded, span.is_keyed ? -span.pid : span.tid}] <= most)
         spans.push_back(open);
     });
     return spans;

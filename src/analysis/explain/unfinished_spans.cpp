@@ -16,13 +16,23 @@ struct WatchedSpan {
   OpenSpan* open;
   std::string function;
   bool is_in_user_stacks;
+  bool needs_proof;                       ///< It lasts only as far as a stack has its function.
   int64_t seen_ns = open->span.begin_ns;  ///< When a stack last had its function.
   bool is_over = false;
   uint64_t goroutine = 0;  ///< Of a call in one, once its beginning has been read.
 
   void extend(int64_t time_ns) const {
     Span& span = open->span;
-    if (!is_over) span.end_ns = std::max(span.end_ns, std::min(time_ns, open->open_until_ns));
+    if (!is_over)
+      span.end_ns =
+          std::max(span.end_ns, std::min({time_ns, open->open_until_ns, needs_proof ? seen_ns : INT64_MAX}));
+  }
+
+  /// For a beginning in the same thread or goroutine. Later stacks may have the function for that call.
+  void see_beginning(const Event& event) const {
+    if (needs_proof && event.time_ns() > open->span.begin_ns &&
+        model::meaning_of(event.type()).span.function == function)
+      open->open_until_ns = std::min(open->open_until_ns, event.time_ns());
   }
 
   /// Looks for the span's function in a stack that its thread had between two times.
@@ -45,12 +55,16 @@ class OpenSpanFollower {
         schedule_(reader, [this](const Interval& interval) { add(interval); }),
         has_goroutines_(!GoroutineLog::event_names(reader).empty()) {}
 
-  void add(OpenSpan& open, const KindTotals& kind) {
-    const bool is_go_call = has_goroutines_ && open.span.is_keyed && !kind.probed_function.empty();
-    (is_go_call           ? go_calls_by_pid_[open.span.pid]
-     : open.span.is_keyed ? by_pid_[open.span.pid]
-                          : by_tid_[open.span.tid])
-        .push_back({&open, kind.probed_function, kind.has_frame || is_go_call});
+  void add(OpenSpan& open, const KindTotals& kind, bool is_doubtful) {
+    const Span& span = open.span;
+    const bool is_go_call = has_goroutines_ && span.is_keyed && !kind.probed_function.empty();
+    // A coroutine's or fibre's scope is in no stack while it is suspended, and an exception would have ended
+    // it.
+    const bool is_of_process = span.is_keyed || (span.was_suspended && !open.is_call);
+    (is_go_call      ? go_calls_by_pid_[span.pid]
+     : is_of_process ? by_pid_[span.pid]
+                     : by_tid_[span.tid])
+        .push_back({&open, kind.probed_function, kind.has_frame || is_go_call, is_doubtful || is_go_call});
     last_event_by_pid_[open.span.pid] = INT64_MIN;
   }
 
@@ -80,7 +94,12 @@ class OpenSpanFollower {
     if (std::vector<WatchedSpan>* const calls = go_calls_by_pid_.find(event.pid().value_or(0)))
       see_in_go(event, *calls);
     std::vector<WatchedSpan>* const watches = by_tid_.find(event.tid().value_or(0));
-    if (watches == nullptr || model::role_of(event.type()) != model::Role::sample) return;
+    if (watches == nullptr) return;
+    const model::Role role = model::role_of(event.type());
+    if (role == model::Role::span_begin) {
+      for (const WatchedSpan& watch : *watches) watch.see_beginning(event);
+    }
+    if (role != model::Role::sample) return;
     const NamedStack& stack = stacks_.named(stack_of(event));
     for (WatchedSpan& watch : *watches) watch.check(stack, event.time_ns(), event.time_ns());
   }
@@ -99,22 +118,23 @@ class OpenSpanFollower {
     const bool is_wait = meaning.role == model::Role::goroutine_waiting;
     for (WatchedSpan& call : calls) {
       const Span& span = call.open->span;
-      if (meaning.role == model::Role::span_begin && meaning.span.goroutine != nullptr &&
-          event.time_ns() == span.begin_ns && tid == span.tid)
-        call.goroutine = number(meaning.span.goroutine);
+      if (meaning.role == model::Role::span_begin && meaning.span.goroutine != nullptr) {
+        if (event.time_ns() == span.begin_ns && tid == span.tid)
+          call.goroutine = number(meaning.span.goroutine);
+        if (number(meaning.span.goroutine) == call.goroutine) call.see_beginning(event);
+      }
       if ((!is_wait && meaning.role != model::Role::goroutine_running) ||
           number(meaning.goroutine.id) != call.goroutine)
         continue;
       const TimeWindow window = window_of_goroutine_state(event);
       if (is_wait) {
         call.check(stacks_.named(stack_of(event)), window.begin_ns, window.end_ns);
-        if (window.begin_ns >= span.begin_ns) call.extend(window.end_ns);
       } else if (const Sample* const sample = latest_samples_.find(static_cast<int64_t>(number(meaning.tid)));
                  sample != nullptr && sample->time_ns >= window.begin_ns &&
                  sample->time_ns <= window.end_ns) {
         call.check(stacks_.named(sample->stack), sample->time_ns, sample->time_ns);
-        call.extend(call.seen_ns);
       }
+      call.extend(window.end_ns);
     }
   }
 
@@ -160,8 +180,10 @@ void find_least_durations(Reader& reader, StackTable& stacks, std::span<const Ki
   std::optional<int64_t> first_ns;
   for (OpenSpan& open : spans) {
     open.span.end_ns = open.span.begin_ns;
+    const bool is_doubtful = open.provable_until_ns > open.open_until_ns;
+    if (is_doubtful) open.open_until_ns = open.provable_until_ns;
     if (open.open_until_ns <= open.span.begin_ns) continue;
-    follower.add(open, kinds[open.span.kind]);
+    follower.add(open, kinds[open.span.kind], is_doubtful);
     first_ns = std::min(first_ns.value_or(INT64_MAX), open.span.begin_ns);
   }
   if (first_ns) follower.run(reader, *first_ns);

@@ -110,7 +110,6 @@ void SpanTracker::for_each_open(const std::function<void(const OpenSpan&)>& visi
     OpenSpan& open = spans.emplace_back(OpenSpan{.span = span, .is_call = is_call});
     open.span.end_ns = span.begin_ns;
     open.span.end_tid = span.tid;
-    if (is_doubtful) open.open_until_ns = span.begin_ns;
     for (const int64_t pid : {span.pid, int64_t{0}}) {
       const auto times = lost_times_.find(pid);
       if (times == lost_times_.end()) continue;
@@ -118,6 +117,8 @@ void SpanTracker::for_each_open(const std::function<void(const OpenSpan&)>& visi
       if (lost != times->second.end())
         open.open_until_ns = std::min(open.open_until_ns, std::max(lost->begin_ns, span.begin_ns));
     }
+    if (is_doubtful && is_call) open.provable_until_ns = open.open_until_ns;
+    if (is_doubtful) open.open_until_ns = span.begin_ns;
   };
   SpanPairer::for_each_open(add);
   std::ranges::sort(spans, {}, [](const OpenSpan& open) { return open.span.number; });

@@ -15,6 +15,8 @@ namespace {
 
 bool make_calls() {
   ::prctl(PR_SET_DUMPABLE, 0);
+  // In a user namespace a program could add a filter, and leave no sign of it.
+  if (::unshare(CLONE_NEWUSER) == 0) return false;
   const int file = ::memfd_create("weft-spill", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   struct statx status{};
   alignas(16) static char stack[16384];
