@@ -18,7 +18,7 @@ from kernel_support import require, require_namespaces
 from omitted_switches import needs_every_switch, record_with_every_sleep
 from service_support import cgroup, move, recording
 from test_attach import attached
-from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
+from tracepoint_support import AS_NOBODY, compile_program, needs_root, public_folder, started, wait_until
 
 SERVICE = program("waiting_service")
 KERNELS_OWN = ["-e", "sched:sched_switch", "-e", "sched:sched_waking"]
@@ -178,6 +178,28 @@ def test_a_service_is_sampled_less_often_while_it_is_busy():
 
     # On a busy machine it may get too little of a CPU.
     wait_until(lambda: (found := periods()) and (found[0], found[-1]) == (1_000_000, 10_000_000))
+
+
+def test_page_faults_are_found_by_their_count_where_samples_are_rare():
+    require("bpf")
+    Path("storm.c").write_text("""#include <sys/mman.h>
+        #include <weft/trace.h>
+        int main(void) {
+          char* pages = mmap(0, 40 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+          madvise(pages, 40 << 20, MADV_NOHUGEPAGE);
+          WEFT_SPAN(test, storm);
+          for (int offset = 0; offset < 40 << 20; offset += 4096) pages[offset] = 1;
+        }""")
+    storm = compile_program("gcc", "-O0", "-g", "storm.c")
+
+    def finds_them():
+        weft("record", "--explain", "--sample", "1", "--", storm)
+        return any(
+            (part["cause"], part.get("function")) == ("faults", "main")
+            for part in explain()["spans"][0]["parts"]
+        )
+
+    wait_until(finds_them)
 
 
 def test_no_two_neighbouring_cpus_are_sampled_in_step():

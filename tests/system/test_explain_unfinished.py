@@ -149,6 +149,42 @@ def test_a_call_that_hangs_is_found_though_an_exception_has_left_another():
 
 
 @pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("work", "earlier_throws"),
+    [
+        (
+            "if (k == 0) throw k; if (k < 2) return work(0); try { work(1); } catch (int) {} return pause();",
+            0,
+        ),
+        ("if (k < 0) throw k; if (k == 0) return k; work(0); return pause();", 2),
+    ],
+    ids=["catches what its inner calls throw", "has called itself"],
+)
+def test_only_the_outer_of_nested_calls_hangs(work, earlier_throws):
+    require("bpf")
+    Path("nested.cpp").write_text(f"""#include <thread>
+        #include <unistd.h>
+        extern "C" int work(int k) {{ {work} }}
+        int main() {{ for (int round = 0; round < {earlier_throws}; ++round) try {{ work(-1); }} catch (int) {{}}
+          std::thread(work, 2).detach(); usleep(600000); _exit(0); }}""")
+    weft("record", "--explain", "--probe", "work", "--", build("g++ -O0 -g", "nested.cpp"))
+    assert [span["fields"]["k"] for span in explain()["spans"] if span["duration_ns"] > AFTERWARDS_NS] == [2]
+
+
+@pytest.mark.unsanitized
+def test_a_scope_that_hangs_is_found_though_a_longjmp_has_left_another():
+    require("bpf")
+    Path("jumps.c").write_text("""#include <setjmp.h>
+        #include <unistd.h>
+        #include <weft/trace.h>
+        static jmp_buf place;
+        static void work(int k) { WEFT_SPAN(test, work); if (k == 0) longjmp(place, 1); if (k == 2) usleep(600000), _exit(0); }
+        int main(void) { for (volatile int k = 0;; ++k) if (setjmp(place) == 0) work(k); }""")
+    weft("record", "--explain", "--", compile_program("gcc", "-O0", "-g", "jumps.c"))
+    assert longest_unfinished_ns() > AFTERWARDS_NS
+
+
+@pytest.mark.unsanitized
 def test_a_coroutine_that_is_never_resumed_stays_open():
     require("bpf")
     Path("job.cpp").write_text("""#include <coroutine>

@@ -12,6 +12,9 @@ namespace {
 /// The assumed minimum cost of a page fault, for judging whether faults can explain a part's time.
 constexpr int64_t cheapest_fault_ns = 250;
 
+/// What one takes with a new page. It decides where a long part has too few samples to.
+constexpr int64_t usual_fault_ns = 1000;
+
 /// Reclaim or interrupts get a part of their own if they have one in this many of a running part's samples.
 constexpr int64_t min_kernel_work_share = 20;
 
@@ -287,7 +290,16 @@ void SampleProfile::fill_in(Part& part, StackTable& stacks) const {
     faulting_ns = part.ns - sampled_ns;
   const bool is_faulting = fault_count != 0 && faulting_ns * 2 > (has_kernel_stacks ? sampled_ns : part.ns);
   part.cause = is_faulting ? Cause::faults : Cause::cpu;
-  if (is_faulting && !has_kernel_stacks) part.stack = by_function(faults_by_stack_, stacks)[0].stack;
+  const bool is_faulting_by_count = !is_faulting && part.ns >= least_coarse_sample_ns &&
+                                    part.samples <= most_missed_samples &&
+                                    fault_count * usual_fault_ns * 2 > part.ns;
+  if (is_faulting_by_count) {
+    part.cause = Cause::faults;
+    part.functions.clear();
+    part.within.clear();
+  }
+  if (is_faulting_by_count || (is_faulting && !has_kernel_stacks))
+    part.stack = by_function(faults_by_stack_, stacks)[0].stack;
 }
 
 }  // namespace weft::analysis

@@ -11,6 +11,10 @@
 namespace weft::analysis {
 namespace {
 
+bool is_span_event(model::Role role) {
+  return role == model::Role::span_begin || role == model::Role::span_end;
+}
+
 /// An open span, and the evidence so far that it is still open.
 struct WatchedSpan {
   OpenSpan* open;
@@ -19,7 +23,9 @@ struct WatchedSpan {
   bool needs_proof;                       ///< It lasts only as far as a stack has its function.
   int64_t seen_ns = open->span.begin_ns;  ///< When a stack last had its function.
   bool is_over = false;
-  uint64_t goroutine = 0;  ///< Of a call in one, once its beginning has been read.
+  size_t later_calls = 0;            ///< Of the same function, which have not ended.
+  int64_t later_end_ns = INT64_MIN;  ///< When one last did. A stack from before can be reported after that.
+  uint64_t goroutine = 0;            ///< Of a call in one, once its beginning has been read.
 
   void extend(int64_t time_ns) const {
     Span& span = open->span;
@@ -28,19 +34,36 @@ struct WatchedSpan {
           std::max(span.end_ns, std::min({time_ns, open->open_until_ns, needs_proof ? seen_ns : INT64_MAX}));
   }
 
-  /// For a beginning in the same thread or goroutine. Later stacks may have the function for that call.
-  void see_beginning(const Event& event) const {
-    if (needs_proof && event.time_ns() > open->span.begin_ns &&
-        model::meaning_of(event.type()).span.function == function)
-      open->open_until_ns = std::min(open->open_until_ns, event.time_ns());
+  /// For the beginning or end of a span in the same thread or goroutine.
+  void see_call(const Event& event) {
+    const model::Meaning& meaning = model::meaning_of(event.type());
+    if (function.empty() || meaning.span.function != function || event.time_ns() <= open->span.begin_ns)
+      return;
+    if (meaning.role == model::Role::span_begin) ++later_calls;
+    if (meaning.role != model::Role::span_end || later_calls == 0) return;
+    --later_calls;
+    later_end_ns = event.time_ns();
   }
 
-  /// Looks for the span's function in a stack that its thread had between two times.
-  void check(const NamedStack& stack, int64_t begin_ns, int64_t end_ns) {
+  size_t count_frames(std::span<const Frame> frames) const {
+    if (function.empty()) return has_span_frame(frames, function) ? 1 : 0;
+    return std::ranges::count_if(frames,
+                                 [&](const Frame& frame) { return has_span_frame({&frame, 1}, function); });
+  }
+
+  /// Looks for the span's function in a stack that its thread had between two times. `all` has this one, and
+  /// the calls that it may lie within.
+  void check(const NamedStack& stack, int64_t begin_ns, int64_t end_ns, std::span<const WatchedSpan> all) {
     if (is_over || begin_ns < open->span.begin_ns || !is_in_user_stacks) return;
-    if (has_span_frame(stack.user, function)) {
+    const size_t outer_calls = std::ranges::count_if(all, [&](const WatchedSpan& other) {
+      return !other.is_over && !function.empty() && other.function == function &&
+             other.goroutine == goroutine && other.open->span.begin_ns < open->span.begin_ns;
+    });
+    const size_t frames = count_frames(stack.user);
+    if (frames > outer_calls + later_calls + (begin_ns < later_end_ns ? 1 : 0)) {
       seen_ns = std::max(seen_ns, end_ns);
-    } else if (lacks_span_frame(stack, function)) {
+    } else if (frames == 0 ? lacks_span_frame(stack, function)
+                           : frames <= outer_calls && !stack.is_user_cut) {
       // An exception or a longjmp has left it, at some time since it was last seen.
       open->span.end_ns = std::min(seen_ns, open->open_until_ns);
       is_over = true;
@@ -96,12 +119,12 @@ class OpenSpanFollower {
     std::vector<WatchedSpan>* const watches = by_tid_.find(event.tid().value_or(0));
     if (watches == nullptr) return;
     const model::Role role = model::role_of(event.type());
-    if (role == model::Role::span_begin) {
-      for (const WatchedSpan& watch : *watches) watch.see_beginning(event);
+    if (is_span_event(role)) {
+      for (WatchedSpan& watch : *watches) watch.see_call(event);
     }
     if (role != model::Role::sample) return;
     const NamedStack& stack = stacks_.named(stack_of(event));
-    for (WatchedSpan& watch : *watches) watch.check(stack, event.time_ns(), event.time_ns());
+    for (WatchedSpan& watch : *watches) watch.check(stack, event.time_ns(), event.time_ns(), *watches);
   }
 
   StackId stack_of(const Event& event) {
@@ -118,21 +141,21 @@ class OpenSpanFollower {
     const bool is_wait = meaning.role == model::Role::goroutine_waiting;
     for (WatchedSpan& call : calls) {
       const Span& span = call.open->span;
-      if (meaning.role == model::Role::span_begin && meaning.span.goroutine != nullptr) {
+      if (is_span_event(meaning.role) && meaning.span.goroutine != nullptr) {
         if (event.time_ns() == span.begin_ns && tid == span.tid)
           call.goroutine = number(meaning.span.goroutine);
-        if (number(meaning.span.goroutine) == call.goroutine) call.see_beginning(event);
+        if (number(meaning.span.goroutine) == call.goroutine) call.see_call(event);
       }
       if ((!is_wait && meaning.role != model::Role::goroutine_running) ||
           number(meaning.goroutine.id) != call.goroutine)
         continue;
       const TimeWindow window = window_of_goroutine_state(event);
       if (is_wait) {
-        call.check(stacks_.named(stack_of(event)), window.begin_ns, window.end_ns);
+        call.check(stacks_.named(stack_of(event)), window.begin_ns, window.end_ns, calls);
       } else if (const Sample* const sample = latest_samples_.find(static_cast<int64_t>(number(meaning.tid)));
                  sample != nullptr && sample->time_ns >= window.begin_ns &&
                  sample->time_ns <= window.end_ns) {
-        call.check(stacks_.named(sample->stack), sample->time_ns, sample->time_ns);
+        call.check(stacks_.named(sample->stack), sample->time_ns, sample->time_ns, calls);
       }
       call.extend(window.end_ns);
     }
@@ -148,7 +171,7 @@ class OpenSpanFollower {
     for (WatchedSpan& watch : *watches) {
       if (thread.birth_ns > watch.open->span.begin_ns) continue;
       if (!interval.is_stack_borrowed)
-        watch.check(stacks_.named(stacks_.add(interval.stack)), interval.begin_ns, interval.end_ns);
+        watch.check(stacks_.named(stacks_.add(interval.stack)), interval.begin_ns, interval.end_ns, *watches);
       extend_by(watch, interval);
     }
   }

@@ -19,7 +19,7 @@ struct OpenSpan {
   /// Whether it is a probed call. An exception, a panic or a longjmp abandons a call without an event, so
   /// `open_until_ns` must be confirmed by a stack of the thread that contains the function.
   bool is_call = false;
-  /// As `open_until_ns`, for a call that seems to have been abandoned but that stacks show to be open.
+  /// As `open_until_ns`, for a span that seems to have been abandoned but that stacks show to be open.
   int64_t provable_until_ns = 0;
 };
 

@@ -117,7 +117,7 @@ void SpanTracker::for_each_open(const std::function<void(const OpenSpan&)>& visi
       if (lost != times->second.end())
         open.open_until_ns = std::min(open.open_until_ns, std::max(lost->begin_ns, span.begin_ns));
     }
-    if (is_doubtful && is_call) open.provable_until_ns = open.open_until_ns;
+    if (is_doubtful) open.provable_until_ns = open.open_until_ns;
     if (is_doubtful) open.open_until_ns = span.begin_ns;
   };
   SpanPairer::for_each_open(add);
