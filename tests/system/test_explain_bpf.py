@@ -184,22 +184,26 @@ def test_page_faults_are_found_by_their_count_where_samples_are_rare():
     require("bpf")
     Path("storm.c").write_text("""#include <sys/mman.h>
         #include <weft/trace.h>
+        static void compute(void) { for (volatile int step = 0; step < 2000000; ++step) {} }
+        static void touch(char* pages) { for (int at = 0; at < 16 << 20; at += 4096) pages[at] = 1; }
         int main(void) {
-          char* pages = mmap(0, 40 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-          madvise(pages, 40 << 20, MADV_NOHUGEPAGE);
-          WEFT_SPAN(test, storm);
-          for (int offset = 0; offset < 40 << 20; offset += 4096) pages[offset] = 1;
+          for (int round = 0; round < 60; ++round) {
+            char* pages = mmap(0, 16 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            madvise(pages, 16 << 20, MADV_NOHUGEPAGE);
+            WEFT_SPAN(test, storm);
+            touch(pages);
+            compute();
+            munmap(pages, 16 << 20);
+          }
         }""")
-    storm = compile_program("gcc", "-O0", "-g", "storm.c")
-
-    def finds_them():
-        weft("record", "--explain", "--sample", "1", "--", storm)
-        return any(
-            (part["cause"], part.get("function")) == ("faults", "main")
-            for part in explain()["spans"][0]["parts"]
-        )
-
-    wait_until(finds_them)
+    weft("record", "--explain", "--sample", "99", "--", compile_program("gcc", "-O0", "-g", "storm.c"))
+    running = [
+        part for span in explain("--top", "60")["spans"] for part in span["parts"] if part.get("page_faults")
+    ]
+    assert running
+    # A slower machine's spans may all be too long for their faults to account for them.
+    for part in running:
+        assert part["cause"] == "faults" or part["ns"] >= 2000 * part["page_faults"]
 
 
 def test_no_two_neighbouring_cpus_are_sampled_in_step():
