@@ -10,8 +10,8 @@ struct Span {
 
   uint32_t kind = 0;      ///< The caller's number for its name.
   bool is_keyed = false;  ///< It belongs to a key or a goroutine, and so to no one thread.
-  bool was_suspended =
-      false;  ///< Its end said so, or it may have been: in a fibre, or unfinished in a coroutine.
+  /// Its end said so, or it may have been: in a fibre, or unfinished in a coroutine.
+  bool was_suspended = false;
   int64_t begin_ns = 0;
   int64_t end_ns = 0;
   int64_t pid = 0;

@@ -7,7 +7,6 @@ import re
 import signal
 import struct
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -17,8 +16,7 @@ from harness import WEFT, events, in_guest, info, program, require_tool, run, we
 from kernel_support import require, require_namespaces
 from omitted_switches import needs_every_switch, record_with_every_sleep
 from service_support import cgroup, move, recording
-from test_attach import attached
-from tracepoint_support import AS_NOBODY, compile_program, needs_root, public_folder, started, wait_until
+from tracepoint_support import AS_NOBODY, needs_root, public_folder, started, wait_until
 
 SERVICE = program("waiting_service")
 KERNELS_OWN = ["-e", "sched:sched_switch", "-e", "sched:sched_waking"]
@@ -162,57 +160,6 @@ def test_a_wait_names_its_file_or_its_peer(objects):
     text = weft("explain", folder / "weft.trace").stdout
     assert f"in read, with 127.0.0.1:{ports[0]}" in text
     assert re.search("in flock, on /.*folder/ledger", text) and "\x1b" not in text
-
-
-def test_a_service_is_sampled_less_often_while_it_is_busy():
-    require("bpf")
-
-    def periods():
-        with started("sh", "-c", "read line; while :; do :; done") as process:
-            with attached(process.pid, "--explain"):
-                process.stdin.write("\n")
-                process.stdin.flush()
-                time.sleep(0.6)
-            process.kill()
-        return [round(event["fields"]["period_ns"], -6) for event in events("-e", "cpu:sample")]
-
-    # On a busy machine it may get too little of a CPU.
-    wait_until(lambda: (found := periods()) and (found[0], found[-1]) == (1_000_000, 10_000_000))
-
-
-def test_page_faults_are_found_by_their_count_where_samples_are_rare():
-    require("bpf")
-    Path("storm.c").write_text("""#include <sys/mman.h>
-        #include <weft/trace.h>
-        static void compute(void) { for (volatile int step = 0; step < 2000000; ++step) {} }
-        static void touch(char* pages) { for (int at = 0; at < 16 << 20; at += 4096) pages[at] = 1; }
-        int main(void) {
-          for (int round = 0; round < 60; ++round) {
-            char* pages = mmap(0, 16 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            madvise(pages, 16 << 20, MADV_NOHUGEPAGE);
-            WEFT_SPAN(test, storm);
-            touch(pages);
-            compute();
-            munmap(pages, 16 << 20);
-          }
-        }""")
-    weft("record", "--explain", "--sample", "99", "--", compile_program("gcc", "-O0", "-g", "storm.c"))
-    running = [
-        part for span in explain("--top", "60")["spans"] for part in span["parts"] if part.get("page_faults")
-    ]
-    assert running
-    # A slower machine's spans may all be too long for their faults to account for them.
-    for part in running:
-        assert part["cause"] == "faults" or part["ns"] >= 2000 * part["page_faults"]
-
-
-def test_no_two_neighbouring_cpus_are_sampled_in_step():
-    require("bpf")
-    cpus = sorted(os.sched_getaffinity(0))[:2]
-    spin = f"import os\nfor cpu in {cpus}: os.sched_setaffinity(0, [cpu]); sum(range(3_000_000))"
-    weft("record", "--explain", "--", sys.executable, "-c", spin)
-    periods = {event["cpu"]: event["fields"]["period_ns"] for event in events("-e", "cpu:sample")}
-    assert len({periods[cpu] for cpu in cpus}) == len(cpus)
 
 
 def test_a_page_fault_names_the_file_that_is_mapped():

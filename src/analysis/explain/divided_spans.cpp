@@ -11,10 +11,6 @@ namespace {
 
 using DividedSpans = std::map<size_t, DividedSpan>;
 
-bool is_call_in_goroutine(const Span& span, const SlowestSpans& slowest) {
-  return span.is_keyed && !slowest.kinds[span.kind].probed_function.empty();
-}
-
 /// Reads what goroutines did during the slowest spans, and divides those of the spans that are calls in one.
 GoroutineLog divide_calls(const Reader& reader, const SlowestSpans& slowest, StackTable& stacks,
                           DividedSpans& divided) {
@@ -22,7 +18,7 @@ GoroutineLog divide_calls(const Reader& reader, const SlowestSpans& slowest, Sta
   std::vector<TimeWindow> windows;
   for (size_t place = 0; place < slowest.spans.size(); ++place) {
     const Span& span = slowest.spans[place].span;
-    const bool is_call = is_call_in_goroutine(span, slowest);
+    const bool is_call = is_call_in_goroutine(span, slowest.kinds[span.kind]);
     if (is_call) places.emplace(std::pair(span.begin_ns, span.tid), place);
     if (is_call || slowest.kinds[span.kind].is_request) windows.push_back({span.begin_ns, span.end_ns});
   }

@@ -4,6 +4,7 @@
 
 #include "analysis/explain/durations_over_time.hpp"
 #include "spans/request_names.hpp"
+#include "spans/span.hpp"
 
 namespace weft::analysis {
 
@@ -32,5 +33,9 @@ struct KindTotals {
   }
   SpanKind statistics() const;
 };
+
+inline bool is_call_in_goroutine(const spans::Span& span, const KindTotals& kind) {
+  return span.is_keyed && !kind.probed_function.empty();
+}
 
 }  // namespace weft::analysis

@@ -12,7 +12,7 @@ namespace {
 /// The assumed minimum cost of a page fault, for judging whether faults can explain a part's time.
 constexpr int64_t cheapest_fault_ns = 250;
 
-/// What one takes with a new page. It decides where a long part has too few samples to.
+/// What a fault on a new page takes. It is used for a long part that has few samples.
 constexpr int64_t usual_fault_ns = 1000;
 
 /// Reclaim or interrupts get a part of their own if they have one in this many of a running part's samples.

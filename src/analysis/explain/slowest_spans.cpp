@@ -314,11 +314,12 @@ class SlowestFinder {
       if (!take_unfinished(span, counted != counted_.kinds.end() &&
                                      counted->second.open.contains({span.slot, span.begin_ns})))
         return;
-      const bool is_bounded = open.open_until_ns != OpenSpan::until_the_end;
+      const bool is_bounded = open.is_doubtful || open.open_until_ns != OpenSpan::until_the_end;
       // Calls in goroutines last for different times, as a panic may have left any.
       constexpr size_t most_go_calls = 256;
-      const size_t most =
-          open.is_call && span.is_keyed ? std::max<size_t>(options_.top, most_go_calls) : options_.top;
+      const size_t most = is_call_in_goroutine(span, result_.kinds[span.kind])
+                              ? std::max<size_t>(options_.top, most_go_calls)
+                              : options_.top;
       if (++counts_by_owner[{is_bounded, span.is_keyed ? -span.pid : span.tid}] <= most)
         spans.push_back(open);
     });

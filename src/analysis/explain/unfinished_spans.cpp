@@ -78,16 +78,17 @@ class OpenSpanFollower {
         schedule_(reader, [this](const Interval& interval) { add(interval); }),
         has_goroutines_(!GoroutineLog::event_names(reader).empty()) {}
 
-  void add(OpenSpan& open, const KindTotals& kind, bool is_doubtful) {
+  void add(OpenSpan& open, const KindTotals& kind) {
     const Span& span = open.span;
-    const bool is_go_call = has_goroutines_ && span.is_keyed && !kind.probed_function.empty();
+    const bool is_go_call = has_goroutines_ && is_call_in_goroutine(span, kind);
     // A coroutine's or fibre's scope is in no stack while it is suspended, and an exception would have ended
     // it.
     const bool is_of_process = span.is_keyed || (span.was_suspended && !open.is_call);
     (is_go_call      ? go_calls_by_pid_[span.pid]
      : is_of_process ? by_pid_[span.pid]
                      : by_tid_[span.tid])
-        .push_back({&open, kind.probed_function, kind.has_frame || is_go_call, is_doubtful || is_go_call});
+        .push_back(
+            {&open, kind.probed_function, kind.has_frame || is_go_call, open.is_doubtful || is_go_call});
     last_event_by_pid_[open.span.pid] = INT64_MIN;
   }
 
@@ -203,10 +204,8 @@ void find_least_durations(Reader& reader, StackTable& stacks, std::span<const Ki
   std::optional<int64_t> first_ns;
   for (OpenSpan& open : spans) {
     open.span.end_ns = open.span.begin_ns;
-    const bool is_doubtful = open.provable_until_ns > open.open_until_ns;
-    if (is_doubtful) open.open_until_ns = open.provable_until_ns;
     if (open.open_until_ns <= open.span.begin_ns) continue;
-    follower.add(open, kinds[open.span.kind], is_doubtful);
+    follower.add(open, kinds[open.span.kind]);
     first_ns = std::min(first_ns.value_or(INT64_MAX), open.span.begin_ns);
   }
   if (first_ns) follower.run(reader, *first_ns);

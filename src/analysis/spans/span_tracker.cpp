@@ -107,7 +107,8 @@ void SpanTracker::resume(const Event& event) {
 void SpanTracker::for_each_open(const std::function<void(const OpenSpan&)>& visit) const {
   std::vector<OpenSpan> spans;
   const auto add = [&](const Span& span, bool is_call, bool is_doubtful) {
-    OpenSpan& open = spans.emplace_back(OpenSpan{.span = span, .is_call = is_call});
+    OpenSpan& open =
+        spans.emplace_back(OpenSpan{.span = span, .is_call = is_call, .is_doubtful = is_doubtful});
     open.span.end_ns = span.begin_ns;
     open.span.end_tid = span.tid;
     for (const int64_t pid : {span.pid, int64_t{0}}) {
@@ -117,8 +118,6 @@ void SpanTracker::for_each_open(const std::function<void(const OpenSpan&)>& visi
       if (lost != times->second.end())
         open.open_until_ns = std::min(open.open_until_ns, std::max(lost->begin_ns, span.begin_ns));
     }
-    if (is_doubtful) open.provable_until_ns = open.open_until_ns;
-    if (is_doubtful) open.open_until_ns = span.begin_ns;
   };
   SpanPairer::for_each_open(add);
   std::ranges::sort(spans, {}, [](const OpenSpan& open) { return open.span.number; });

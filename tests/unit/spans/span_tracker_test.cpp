@@ -72,10 +72,10 @@ class Spans : public testing::Test {
       }
     }
     tracker.for_each_open([&](const OpenSpan& found) {
-      const bool is_bounded = found.open_until_ns != OpenSpan::until_the_end;
+      const int64_t until_ns = found.is_doubtful ? found.span.begin_ns : found.open_until_ns;
+      const bool is_bounded = until_ns != OpenSpan::until_the_end;
       open.push_back(fmt::format("{} {}-{}{}", name(found.span), found.span.begin_ns,
-                                 is_bounded ? std::to_string(found.open_until_ns) : "",
-                                 found.is_call ? " call" : ""));
+                                 is_bounded ? std::to_string(until_ns) : "", found.is_call ? " call" : ""));
     });
   }
 
