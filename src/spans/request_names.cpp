@@ -34,14 +34,25 @@ void append_folded(std::string_view word, std::string& folded) {
   folded += word;
 }
 
+/// Where the word that starts `path` ends: at a separator, or at an escape such as "%20".
+size_t end_of_word(std::string_view path) { return std::min(path.find_first_of("/.%"), path.size()); }
+
+/// The length of the separator or the escape that starts `path`.
+size_t separator_length(std::string_view path) {
+  return path[0] == '%' && path.size() >= 3 && is_made_of(path.substr(1, 2), "0123456789abcdefABCDEF") ? 3
+                                                                                                       : 1;
+}
+
 }  // namespace
 
 std::string fold_request_name(std::string_view request) {
   std::string folded(request.substr(0, request.find('/')));
   for (request.remove_prefix(folded.size()); !request.empty();) {
-    const size_t end = std::min(request.find_first_of("/.", 1), request.size());
-    folded += request[0];
-    append_folded(request.substr(1, end - 1), folded);
+    const size_t separator = separator_length(request);
+    folded += request.substr(0, separator);
+    request.remove_prefix(separator);
+    const size_t end = end_of_word(request);
+    append_folded(request.substr(0, end), folded);
     request.remove_prefix(end);
   }
   return folded;

@@ -16,6 +16,9 @@ TEST(RequestNames, NumbersAndIdsAreFolded) {
       {"GET /blobs/9fceb02d0ae598e95dc9.tar.gz", "GET /blobs/{id}.tar.gz"},
       {"GET /order-7/user12/aB3xK9mQ2pLz", "GET /order-{id}/user{id}/{id}"},
       {"GET /feed/facade//", "GET /feed/facade//"},
+      {"GET /wiki/New%20York/%E6%9D%B1%E4%BA%AC", "GET /wiki/New%20York/%E6%9D%B1%E4%BA%AC"},
+      {"GET /report%202024/tags%2f17", "GET /report%20{id}/tags%2f{id}"},
+      {"GET /sale/50%/%7", "GET /sale/{id}%/%{id}"},
       {"SELECT", "SELECT"}};
   for (const auto& [request, folded] : cases) EXPECT_EQ(spans::fold_request_name(request), folded);
 }
