@@ -86,6 +86,13 @@ bool is_runtime_function(const Frame& frame) {
          starts_with_any(frame.file, {"/usr/include/", "/usr/lib/", "/usr/bin/../", "/rustc/"});
 }
 
+/// Every wait and wake-up in PostgreSQL goes through these, so it is their callers that say what it is for.
+bool is_postgres_wait(const Frame& frame) {
+  return frame.module == "postgres" &&
+         starts_with_any(frame.symbol,
+                         {"WaitEventSetWait", "WaitLatch", "SetLatch", "PGSemaphore", "pg_usleep"});
+}
+
 /// A std::thread's function is usually inlined into this.
 bool is_thread_body(const Frame& frame) { return frame.symbol.starts_with("std::thread::_State_impl<"); }
 
@@ -98,7 +105,7 @@ Rank rank_of(const Frame& frame) {
   if (is_java_or_javascript(frame))
     return is_of_script_library(frame) ? script_library : is_of_script_package(frame) ? script_package : own;
   if (is_thread_body(frame)) return other_code;
-  if (is_runtime_function(frame)) return runtime;
+  if (is_runtime_function(frame) || is_postgres_wait(frame)) return runtime;
   if (is_of_virtual_machine(frame)) return other_code;
   if (is_go_dependency(frame)) return other_code;
   if (const RustOrigin origin = rust_origin_of(frame); origin != RustOrigin::own_or_not_rust)

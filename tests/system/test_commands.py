@@ -58,6 +58,11 @@ def test_what_runs_beside_the_path_is_not_on_it():
     assert len(span["processes"]) == 5
 
 
+def test_a_command_of_one_process_is_named_once():
+    record("bpf", "sleep", "0.05")
+    assert weft("explain").stdout.count("sleep 0.05") == 1
+
+
 def test_a_child_that_is_not_waited_for_is_not_blamed():
     script = "import subprocess, time; subprocess.Popen(['sleep', '0.1']); time.sleep(0.6)"
     span = record("bpf", sys.executable, "-c", script)

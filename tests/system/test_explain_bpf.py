@@ -172,12 +172,14 @@ def test_a_page_fault_names_the_file_that_is_mapped():
     spans = spans_by_scene()
 
     def faults(scene):
-        return {
-            (part["function"], part.get("file")) for part in spans[scene]["parts"] if part["cause"] == "fault"
-        }
+        parts = [part for part in spans[scene]["parts"] if part["cause"] == "fault" and part["stack"]]
+        return {(part["function"], part.get("file")) for part in parts}
 
     assert faults("scan") == {("scan_index", str(Path("index").resolve()))}
     assert faults("copy") == {("copy_index", None)}
+    # On a fast disk most of the waits are too short to get a stack. They are page faults all the same.
+    unplaced = [part for part in spans["scan"]["parts"] if not part["stack"] and "syscall" not in part]
+    assert "kernel" not in {part["cause"] for part in unplaced}
 
 
 @pytest.mark.parametrize("name", ["converted", "converted.dat"])

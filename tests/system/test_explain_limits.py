@@ -306,6 +306,7 @@ def test_interrupts_are_not_charged_to_the_function_that_they_hit(recorder):
     charged_ns = sum(function["ns"] for part in span["parts"] for function in part.get("functions", []))
     assert charged_ns <= running_ns(span) - time_of(span, "interrupts")
     assert "served interrupts, such as net_rx_action" in weft("explain", "--stacks").stdout
+    assert "net_rx_action" in {part.get("handler") for each in explain()["spans"] for part in each["parts"]}
     stacks = [stack for stack, _ in profiled_chains() if "net_rx_action" in stack]
     assert any("[interrupts]" in stack for stack in stacks) and not any(
         "compute" in stack for stack in stacks

@@ -5,7 +5,9 @@ import re
 import pytest
 from harness import SOURCE
 
-UPPER_LAYERS = [f"src/{name}" for name in ("reader", "analysis", "convert", "present", "library", "cli")]
+UPPER_LAYERS = [
+    f"src/{name}" for name in ("reader", "analysis", "tables", "sql", "convert", "present", "library", "cli")
+]
 UPPER_LAYERS.append("python/binding")
 
 # These look at what the user has typed: a path whose format weft is to write, or a command to a session.

@@ -76,7 +76,7 @@ def check_chain(scene, trace):
     assert query["peer"].endswith("/.s.PGSQL.5432") and query["upstream"]["name"] == "request:postgres"
     lock = part_with(query["upstream"], "lock")
     assert lock["ns"] >= PLANTED_NS and lock["waker"]["pid"] == scene.holder
-    assert "XactLockTableWait" in names(lock)
+    assert "XactLockTableWait" in names(lock) and lock["function"] == "ProcSleep"
     return query["upstream"]["pid"]
 
 

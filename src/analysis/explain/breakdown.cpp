@@ -50,6 +50,12 @@ bool is_same_wait(const PastInterval& left, const PastInterval& right, StackTabl
   return one != nullptr && other != nullptr && one->address == other->address;
 }
 
+/// Whether a wait has no stack, and the trace says that it was uninterruptible and in no system call.
+bool is_like_fault(const PastInterval& wait) {
+  return wait.state == State::blocked && wait.is_uninterruptible && wait.stack == no_stack &&
+         wait.is_outside_syscall;
+}
+
 }  // namespace
 
 /// Whether a stack of the span's thread is inside the span. If the span can be suspended, the stack must
@@ -294,6 +300,13 @@ Part Breakdown::part_of(const PartTotal& total, unsigned depth) const {
   return part;
 }
 
+bool Breakdown::has_wait_in_fault(const Level& level) const {
+  return std::ranges::any_of(level.totals, [&](const PartTotal& total) {
+    return total.longest.state == State::blocked && total.longest.is_outside_syscall &&
+           is_in_page_fault(recent_->stacks.named(total.longest.stack).kernel);
+  });
+}
+
 std::vector<Part> Breakdown::parts_of(const Level& level, int64_t total_ns, unsigned depth) const {
   std::vector<Part> parts;
   int64_t unknown_ns = total_ns;
@@ -304,6 +317,8 @@ std::vector<Part> Breakdown::parts_of(const Level& level, int64_t total_ns, unsi
     if (total.ns < least_ns) continue;
     if (total.longest.state != State::running) {
       parts.push_back(part_of(total, depth));
+      // Short waits for pages are only sampled, and each is in another place, so the rest borrow no stack.
+      if (is_like_fault(total.longest) && has_wait_in_fault(level)) parts.back().cause = Cause::fault;
       continue;
     }
     std::ranges::move(level.samples.divide(part_of(total, depth), recent_->stacks),

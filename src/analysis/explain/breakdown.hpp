@@ -77,6 +77,7 @@ class Breakdown {
   bool make_room(Level& level, int64_t ns);
   bool is_inside(StackId stack) const;
   void follow(PartTotal& total, const PastInterval& wait, unsigned depth);
+  bool has_wait_in_fault(const Level& level) const;
   std::vector<Part> parts_of(const Level& level, int64_t total_ns, unsigned depth) const;
   Part part_of(const PartTotal& total, unsigned depth) const;
 

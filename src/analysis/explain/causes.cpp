@@ -89,8 +89,7 @@ std::optional<Cause> cause_in_kernel(std::span<const Frame> frames, bool is_unin
     return Cause::stopped;
   // Whatever the kernel then waits for, a lock or the disk, it does so for want of memory.
   if (is_in_reclaim(frames)) return Cause::reclaim;
-  const bool is_in_fault =
-      symbol_contains(frames, {"page_fault", "handle_mm_fault", "do_user_addr_fault", "handle_userfault"});
+  const bool is_in_fault = is_in_page_fault(frames);
   for (size_t index = 0; index < frames.size(); ++index) {
     const Frame& frame = frames[index];
     if (symbol_contains(frame, {"rwsem_", "mutex_lock", "rt_mutex_", "__lock_sock", "ldsem_down",
@@ -152,6 +151,11 @@ std::optional<Cause> cause_of_call(std::string_view call, bool is_uninterruptibl
 }
 
 }  // namespace
+
+bool is_in_page_fault(std::span<const Frame> kernel_frames) {
+  return symbol_contains(kernel_frames,
+                         {"page_fault", "handle_mm_fault", "do_user_addr_fault", "handle_userfault"});
+}
 
 Interrupt identify_interrupt(Wake& wake, StackTable& stacks) {
   if (wake.by != Wake::interrupt && wake.by != Wake::soft_interrupt) return Interrupt::none;

@@ -6,6 +6,8 @@
 
 namespace weft::analysis {
 
+bool is_in_page_fault(std::span<const Frame> kernel_frames);
+
 /// The kind of interrupt that made a wake-up, if any did. A packet on the loopback device is delivered in a
 /// soft interrupt that its sender runs on the spot; for that one, `wake` becomes the sender's.
 Interrupt identify_interrupt(Wake& wake, StackTable& stacks);

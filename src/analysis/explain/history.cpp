@@ -26,7 +26,8 @@ PastInterval PastInterval::of(const Interval& interval, StackTable& stacks) {
           .is_uninterruptible = interval.is_uninterruptible,
           .is_interrupted = interval.is_interrupted && interval.state == State::blocked,
           .is_unborn = interval.is_unborn,
-          .is_stack_borrowed = interval.is_stack_borrowed};
+          .is_stack_borrowed = interval.is_stack_borrowed,
+          .is_outside_syscall = interval.is_outside_syscall};
 }
 
 PastInterval RecentActivity::remember(const Interval& interval) {

@@ -24,7 +24,7 @@ struct PastInterval {
   int32_t cpu, syscall, waker_syscall;
   State state;
   bool has_waker, is_preempted, is_uninterruptible, is_interrupted, is_unborn;
-  bool is_stack_borrowed;
+  bool is_stack_borrowed, is_outside_syscall;
   const CpuQuota* quota = nullptr;  ///< Of a piece of a runnable interval that was throttled.
   bool is_continued = false;        ///< A further piece of an interval that has been counted.
   bool is_for_gil = false;

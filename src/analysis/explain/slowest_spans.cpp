@@ -22,10 +22,14 @@ void check_span_patterns(const std::vector<std::string>& names, const std::vecto
   for (const std::string& pattern : patterns) {
     if (std::ranges::any_of(names, [&](const std::string& name) { return event_matches(pattern, name); }))
       continue;
+    const std::string problem = fmt::format("no kind of span matches '{}'", pattern);
+    if (names.empty()) throw Error(ENOENT, problem, "the trace has no spans", "leave out --span");
     const std::string suggestion = suggest_names(pattern, names);
-    throw Error(ENOENT, fmt::format("no kind of span matches '{}'", pattern),
-                names.empty() ? "the trace has no spans" : "",
-                suggestion.empty() ? "'weft explain' without --span lists them" : suggestion);
+    throw Error(ENOENT, problem, {},
+                !suggestion.empty() ? suggestion
+                                    : fmt::format("'weft explain' without --span lists the kinds; to pick "
+                                                  "requests by name, give --filter 'request ~ \"{}\"'",
+                                                  pattern));
   }
 }
 

@@ -52,6 +52,7 @@ void Gaps::split(Interval interval, bool confirms, const OnInterval& on_piece) c
   if (is_after_gap) {
     interval.stack = nullptr;
     interval.syscall = no_syscall;
+    interval.is_outside_syscall = false;
     interval.futex = {};
   }
   give(confirms ? interval : Interval{.thread = interval.thread, .stack = interval.stack}, interval.end_ns);

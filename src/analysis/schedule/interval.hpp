@@ -76,6 +76,8 @@ struct Interval {
   bool is_uninterruptible = false;  ///< Blocked in state D.
   bool is_interrupted = false;      ///< Blocked until a signal, rather than until what it waited for.
   bool is_unborn = false;  ///< Blocked, in that the thread did not exist yet; its creator is the waker.
+  /// The trace says that it is in no system call. Otherwise `no_syscall` may mean that the call is not known.
+  bool is_outside_syscall = false;
   Wake wake;  ///< Of a blocked interval, which ends at the wake-up, and of the runnable one that follows.
 };
 

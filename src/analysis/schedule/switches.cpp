@@ -134,6 +134,7 @@ void ThreadStates::switch_out(Task& task, int32_t cpu, LeaveReason reason) {
 
 void ThreadStates::set_wait_call(Task& task, const WaitCall& call) {
   task.current.interval.syscall = call.syscall;
+  task.current.interval.is_outside_syscall = call.syscall == no_syscall;
   task.current.interval.futex = call.futex;
   task.current.site = call.site;
 }

@@ -1,5 +1,6 @@
 #include "present/explain/json.hpp"
 
+#include "analysis/explain/part_traits.hpp"
 #include "present/crashes/json.hpp"
 #include "present/events/stacks.hpp"
 #include "present/explain/notes.hpp"
@@ -132,6 +133,11 @@ class ExplanationWriter {
     if (part.samples != 0) json_.member("samples", part.samples);
     if (part.page_faults != 0) json_.member("page_faults", part.page_faults);
     if (part.is_parked) json_.member("parked", true);
+    const CallStack& stack = explanation_.stacks.at(part.stack);
+    if (const analysis::IdleIn idle = analysis::idle_in(part, stack); idle != analysis::IdleIn::nothing)
+      json_.member("idle", idle == analysis::IdleIn::pool ? "pool" : "event_loop");
+    if (part.cause == Cause::interrupts)
+      member_unless_empty("handler", analysis::interrupt_handler_of(stack));
     if (part.process) {
       json_.member("pid", part.process->pid);
       json_.member("command", part.process->command);

@@ -112,7 +112,8 @@ std::string describe_absence(const Explanation& explanation, const ExplainOption
              name_span_choice(options);
     case Explanation::Absence::no_switches:
       return "there is nothing to explain, as the trace has neither spans nor the scheduler's events\n"
-             "  next: record with 'weft record --explain'";
+             "  next: record with 'weft record --explain'; if the trace has samples or stacks, run 'weft "
+             "profile'";
     case Explanation::Absence::no_spans:
       return explanation.has_samples
                  ? "the trace has no spans; put WEFT_SPAN around a request, or record with --probe FUNCTION"

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "analysis/explain/part_traits.hpp"
 #include "base/units.hpp"
 #include "present/explain/phrases.hpp"
 #include "present/explain/places.hpp"
@@ -38,13 +40,9 @@ std::string count_faults(const Part& part) {
   return "about " + format_count_of(part.page_faults, "page fault");
 }
 
-/// The handler that had the most samples, which the kernel's loop over the soft interrupts calls.
 std::string describe_interrupt(const Part& part, const Explanation& explanation) {
-  const std::vector<StackFrame>& frames = explanation.stacks.at(part.stack).kernel;
-  const auto loop = std::ranges::find_if(frames, [](const StackFrame& frame) {
-    return frame.symbol == "handle_softirqs" || frame.symbol == "__do_softirq";
-  });
-  return loop != frames.end() && loop != frames.begin() ? ", such as " + loop[-1].function : "";
+  const std::string_view handler = analysis::interrupt_handler_of(explanation.stacks.at(part.stack));
+  return handler.empty() ? "" : fmt::format(", such as {}", handler);
 }
 
 std::vector<std::string> describe_running(const Part& part, const Explanation& explanation) {
@@ -92,30 +90,14 @@ std::string describe_cpu_user(const Part& part, const Explanation& explanation) 
                      cpu);
 }
 
-/// Whether it is where libuv, asyncio or gevent waits for something to do.
-bool is_event_loop(const StackFrame& frame) {
-  return frame.symbol == "uv__io_poll" || frame.symbol == "uv_run" ||
-         (frame.symbol == "_run_once" && frame.file.ends_with("/asyncio/base_events.py")) ||
-         (frame.symbol == "run" && frame.file.ends_with("/gevent/hub.py"));
-}
-
-/// Whether it is where a thread of one of Java's pools waits for a task.
-bool is_idle_in_pool(const StackFrame& frame) {
-  return frame.symbol == "java.util.concurrent.ForkJoinPool.awaitWork" ||
-         frame.symbol == "java.util.concurrent.ThreadPoolExecutor.getTask";
-}
-
 /// " in fetch (shop.py:7) from price, in poll"
 std::string describe_call(const Part& part, const Explanation& explanation) {
-  const CallStack& stack = explanation.stacks.at(part.stack);
-  if (std::ranges::any_of(stack.user, is_idle_in_pool)) return " as an idle thread of a pool";
+  using analysis::IdleIn;
+  const IdleIn idle = analysis::idle_in(part, explanation.stacks.at(part.stack));
+  if (idle == IdleIn::pool) return " as an idle thread of a pool";
+  if (idle == IdleIn::main_event_loop) return " in an idle event loop";
   std::string text = describe_place(explanation, part.stack);
-  const auto inner = std::span(stack.user).first(stack.place ? *stack.place + 1 : 0);
-  if (part.cause == Cause::poll && std::ranges::any_of(inner, is_event_loop)) {
-    // Whatever awaits is on no stack, and the line that has started the program's loop is not to blame.
-    const bool is_main_loop = is_event_loop(inner.back()) || inner.back().symbol == "<module>";
-    return (is_main_loop ? "" : text + ",") + " in an idle event loop";
-  }
+  if (idle == IdleIn::inner_event_loop) return text + ", in an idle event loop";
   // These system calls add nothing to the cause.
   const bool is_call_plain = part.syscall == "futex" || part.cause == Cause::sleep;
   if (!part.syscall.empty() && (!is_call_plain || text.empty()))
@@ -260,12 +242,15 @@ std::vector<std::string> describe_threads_part(const Part& part, const Explanati
 
 std::vector<std::string> describe_part(const Part& part, const Explanation& explanation) {
   std::vector<std::string> lines = describe_threads_part(part, explanation);
-  if (!part.process) return lines;
+  const auto has_several = [](const ExplainedSpan& span) { return span.processes.size() > 1; };
+  if (!part.process || std::ranges::none_of(explanation.spans, has_several)) return lines;
   // A command's part is first of all a process's time.
   const std::string time = format_duration(part.ns);
+  std::string heading = time + " in " + describe_process(*part.process);
   lines[0].erase(0, lines[0].find_first_not_of(", ", time.size()));
+  if (lines[0] == "of which") heading += ", " + std::exchange(lines[0], {});
   if (lines[0].empty()) lines.erase(lines.begin());
-  lines.insert(lines.begin(), time + " in " + describe_process(*part.process));
+  lines.insert(lines.begin(), std::move(heading));
   return lines;
 }
 
