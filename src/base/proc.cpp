@@ -123,15 +123,6 @@ bool TaskStatus::has_own_seccomp_filter() const {
 std::vector<uint32_t> list_processes() { return list_tasks("/proc"); }
 std::vector<uint32_t> list_threads(uint32_t pid) { return list_tasks(proc_folder_of(pid) + "/task"); }
 
-std::vector<uint32_t> list_children(uint32_t pid) {
-  std::vector<uint32_t> children = list_processes();
-  std::erase_if(children, [&](uint32_t candidate) {
-    const TaskStatus status(candidate);
-    return status.parent().pid() != pid || status.text("State").starts_with('Z');
-  });
-  return children;
-}
-
 std::vector<MapsEntry> parse_maps(std::string_view listing) {
   std::vector<MapsEntry> entries;
   while (!listing.empty()) {

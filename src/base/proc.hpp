@@ -50,8 +50,6 @@ class TaskStatus {
 };
 
 std::vector<uint32_t> list_processes();
-/// The children that have not ended.
-std::vector<uint32_t> list_children(uint32_t pid);
 std::vector<uint32_t> list_threads(uint32_t pid);
 
 /// A line of a maps file.

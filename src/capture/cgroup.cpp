@@ -51,7 +51,7 @@ std::vector<CgroupMount> list_cgroup_mounts() {
   return mounts;
 }
 
-/// A mount's options mix the controllers with flags, so the controllers come from /proc/self/cgroup, which
+/// A mount's options name its controllers but not its id. That comes from /proc/self/cgroup, which
 /// has a line "ID:CONTROLLERS:PATH" for each hierarchy.
 void identify_v1_hierarchy(Cgroup& cgroup, const CgroupMount& mount) {
   const std::string listing = read_file("/proc/self/cgroup").value_or("");
@@ -61,7 +61,6 @@ void identify_v1_hierarchy(Cgroup& cgroup, const CgroupMount& mount) {
     const std::string_view controllers = take_until(line, ':');
     if (id == 0 || !has_item(mount.options, controllers.substr(0, controllers.find(',')))) continue;
     cgroup.hierarchy_id = static_cast<uint32_t>(id);
-    cgroup.controllers = controllers;
   }
 }
 
@@ -141,8 +140,6 @@ bool is_root_cgroup(const Cgroup& cgroup) {
 }
 
 }  // namespace
-
-bool Cgroup::has_controller(std::string_view name) const { return has_item(controllers, name); }
 
 bool Cgroup::exists() const { return ::faccessat(folder.get(), "cgroup.procs", F_OK, 0) == 0; }
 

@@ -14,13 +14,9 @@ struct Cgroup {
   Descriptor folder;  ///< Open for reading, as perf_event_open and BPF's maps take it.
   std::string path;   ///< Of the folder.
   int version = 2;
-  /// Of a v1 hierarchy, as /proc/PID/cgroup lists them: "cpu,cpuacct" or "name=systemd". Empty for v2.
-  std::string controllers;
   uint32_t hierarchy_id = 0;  ///< The first column of /proc/PID/cgroup; 0 for v2.
   uint64_t id = 0;            ///< The folder's inode number, which is the kernel's id for the cgroup.
 
-  /// Whether a v1 hierarchy has this controller.
-  bool has_controller(std::string_view name) const;
   /// The processes or threads that are in it or below it now, sorted. Those that our pid namespace cannot see
   /// are left out, and a cgroup that has been removed has none.
   std::vector<uint32_t> list_processes() const;

@@ -38,6 +38,10 @@ LaunchError explain_failure(int code, const std::string& name) {
     return {code, problem, "its interpreter or dynamic loader is missing",
             "check its #! line, or run 'file' on it"};
   }
+  if (code == ENOENT && name.find_first_of(" |;&<>=") != std::string::npos) {
+    return {code, problem, "there is no such program, and weft does not start a shell",
+            "give each word as an argument of its own, or put the whole command after: sh -c"};
+  }
   if (code == ENOENT && name.find('/') == std::string::npos) {
     return {code, problem, "there is no such command in PATH",
             is_program(name) ? fmt::format("write ./{} for the one in this folder", name)

@@ -19,6 +19,8 @@ struct Option {
   std::function<void(const std::string& value)> apply;
   /// The words that a shell offers for the value.
   std::vector<std::string> choices{};
+  /// Whether numbers that follow the value are added to it with commas, as in `-p $(pidof nginx)`.
+  bool takes_more_numbers = false;
 };
 
 Option flag(std::string names, std::string help, bool& target);

@@ -36,8 +36,7 @@ class Convert final : public ReadingCommand {
          "Where it goes: x.dat, x.ctf, x.pftrace, x.otlp.json, x.folded, x.pprof, callgrind.out, or - for "
          "stdout",
          [this](Text path) { conversion_.output = path; }},
-        {"--to", "FORMAT",
-         "tracedat, ctf, perfetto, otlp, folded, pprof or callgrind (whatever the name says)",
+        {"--to", "FORMAT", format_choices() + " (whatever the name says)",
          [this](Text name) { conversion_.format = &format_named(name); }, format_names()},
         {"--call", "N", "Of an instruction trace, only this call's instructions",
          [this](Text text) { conversion_.call = parse_count(text, 1); }},
@@ -90,7 +89,7 @@ class Convert final : public ReadingCommand {
 const Registration convert_registration({
     .name = "convert",
     .position = 55,
-    .summary = "Write traces as trace.dat, CTF, Perfetto, folded stacks, pprof or Callgrind",
+    .summary = "Write traces for other tools: Perfetto, OTLP, trace.dat, CTF, pprof and more",
     .operands = "[TRACE...] -o PATH",
     .examples = "  weft convert -o weft.pftrace\n"
                 "  weft convert lttng-traces/ weft.trace -o both.dat\n"

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -47,6 +48,11 @@ class Diff final : public Command {
         (has_two && !calls_ && std::ranges::none_of(operands, replay::Log::exists_in)))
       return recordings_.run({operands[0], operands[1]}, {is_json_, is_strict_, limit_});
     const std::string path = operands.empty() ? "weft.trace" : operands[0];
+    if (!has_two && !calls_ && !replay::Log::exists_in(path) && ::access(path.c_str(), F_OK) == 0) {
+      throw Error(EINVAL, "there is nothing to compare with",
+                  fmt::format("'{}' holds no instructions, so it has no calls to compare", path),
+                  fmt::format("name the trace before and the one after: weft diff {0}.old {0}", path));
+    }
     const std::unique_ptr<replay::Log> first = open_instructions(path);
     const std::unique_ptr<replay::Log> other = has_two ? open_instructions(operands[1]) : nullptr;
     replay::Log& second = has_two ? *other : *first;

@@ -1,6 +1,6 @@
 #include "cli/format_options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "base/names.hpp"
@@ -8,11 +8,6 @@
 #include "symbols/binary.hpp"
 
 namespace weft::cli {
-namespace {
-
-constexpr std::string_view choices = "tracedat, ctf, perfetto, folded, pprof or callgrind";
-
-}  // namespace
 
 std::vector<std::string> format_names() {
   std::vector<std::string> names;
@@ -20,11 +15,16 @@ std::vector<std::string> format_names() {
   return names;
 }
 
+std::string format_choices() {
+  const std::vector<std::string> names = format_names();
+  return fmt::format("{} or {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back());
+}
+
 const OutputFormat& format_named(std::string_view name) {
   for (const OutputFormat& format : convert::output_formats()) {
     if (format.name == name) return format;
   }
-  throw UsageError{fmt::format("'{}' is not a format; choose {}", name, choices)};
+  throw UsageError{fmt::format("'{}' is not a format; choose {}", name, format_choices())};
 }
 
 const OutputFormat& format_for_path(const std::string& path) {
@@ -40,7 +40,7 @@ const OutputFormat& format_for_path(const std::string& path) {
                              : path != "-" && name.find('.') == std::string_view::npos;
   if (is_folder) return format_named("ctf");
   throw UsageError{
-      fmt::format("the name '{}' does not say which format to write; give --to {}", path, choices)};
+      fmt::format("the name '{}' does not say which format to write; give --to {}", path, format_choices())};
 }
 
 }  // namespace weft::cli

@@ -6,9 +6,11 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "base/names.hpp"
+#include "base/whole_number.hpp"
 #include "cli/command.hpp"
 #include "cli/messages.hpp"
+#include "cli/selection.hpp"
+#include "cli/suggestions.hpp"
 
 namespace weft::cli {
 namespace {
@@ -17,13 +19,16 @@ constexpr int status_failure = 1;
 constexpr int status_bad_usage = 2;
 
 void print_overview(std::FILE* to) {
-  fmt::print(to,
-             "weft records what a program did, and reads the traces of other tools too.\n\n"
-             "Usage: weft COMMAND [OPTIONS]\n\nCommands:\n");
+  fmt::print(
+      to,
+      "weft records what a program did and says why it was slow. It reads other tracers' files too.\n\n"
+      "Usage: weft COMMAND [OPTIONS]\n\nCommands:\n");
   for (const CommandDescription& command : registered_commands()) {
     fmt::print(to, "  {:<10}{}\n", command.name, command.summary);
   }
-  fmt::print(to, "\nRun 'weft COMMAND --help' for a command's options, or 'weft --version'.\n");
+  fmt::print(to,
+             "\nTo start: sudo weft record --explain -p PID --duration 10s && weft explain\n"
+             "Run 'weft COMMAND --help' for a command's options, or 'weft --version'.\n");
 }
 
 void declare_options(CLI::App& parser, const std::vector<Option>& options) {
@@ -45,18 +50,38 @@ void declare_options(CLI::App& parser, const std::vector<Option>& options) {
   for (const CLI::Option* option : parser.get_options()) {
     for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
   }
-  const std::string suggestion = suggest_names(word.substr(0, word.find('=')), known);
+  const std::string suggestion = suggest_option(word.substr(0, word.find('=')), known);
   throw UsageError{fmt::format("unknown option '{}'{}{}", word, suggestion.empty() ? "" : "; ", suggestion)};
+}
+
+/// Gathers the numbers after each option that Option::takes_more_numbers. A program's own arguments stay as
+/// they are.
+std::vector<std::string> join_numbers(std::vector<std::string> words, const std::vector<Option>& options,
+                                      bool operand_ends_options) {
+  for (size_t at = 0; at + 1 < words.size() && words[at] != "--"; ++at) {
+    if (operand_ends_options && !words[at].starts_with('-')) break;
+    const auto option = std::ranges::find_if(options, [&](const Option& each) {
+      return std::ranges::count(split_list(each.names), words[at]) != 0;
+    });
+    if (option == options.end() || option->value_name.empty()) continue;
+    ++at;
+    while (option->takes_more_numbers && at + 1 < words.size() && whole_number<uint32_t>(words[at + 1])) {
+      words[at] += ',' + words[at + 1];
+      words.erase(words.begin() + static_cast<ptrdiff_t>(at) + 1);
+    }
+  }
+  return words;
 }
 
 /// Applies the options and returns the operands, or nothing if help was asked for and printed.
 std::optional<std::vector<std::string>> parse(const CommandDescription& description, Command& command,
-                                              const std::vector<std::string>& words) {
+                                              const std::vector<std::string>& typed) {
   CLI::App parser(description.summary, fmt::format("weft {}", description.name));
   const std::vector<Option> options = command.options();
   declare_options(parser, options);
   const bool operand_ends_options = description.runs_program && !description.has_own_operands;
   parser.allow_extras()->prefix_command(operand_ends_options);
+  const std::vector<std::string> words = join_numbers(typed, options, operand_ends_options);
 
   const auto separator = std::find(words.begin(), words.end(), "--");
   std::vector<std::string> reversed(std::make_reverse_iterator(separator), words.rend());
@@ -123,7 +148,7 @@ int dispatch(std::vector<std::string> words) {
     if (words[0] == command.name) return run_command(command, {words.begin() + 1, words.end()});
     names.emplace_back(command.name);
   }
-  const std::string suggestion = suggest_names(words[0], names);
+  const std::string suggestion = suggest_command(words[0], names);
   print_error(Error(EINVAL, fmt::format("unknown command '{}'", words[0]), {},
                     suggestion.empty() ? "see 'weft --help'" : suggestion));
   return status_bad_usage;

@@ -47,6 +47,12 @@ std::string quoted_for_shell(const std::string& word) {
   return text + '\'';
 }
 
+/// Whether no option has chosen events, so that it records all tracepoints and nothing else.
+bool has_only_defaults(const capture::RecordingPlan& plan) {
+  return !plan.checkpoints && plan.tracefs.empty() && plan.perf.empty() && !plan.tracepoints.empty() &&
+         plan.tracepoints[0].tracepoints[0].pattern == "*";
+}
+
 }  // namespace
 
 Progress::Progress()
@@ -103,6 +109,8 @@ std::string summarize(const capture::Recording& recording, const std::string& ne
   if (totals.events == 0 && totals.lost == 0) {
     text = "the trace has no events.\n";
     for (const std::string& reason : recording.explain_silence()) text += "  " + reason + "\n";
+    if (has_only_defaults(recording.plan()))
+      text += "  To find out why a server or a command is slow, add --explain.\n";
   } else if (const std::string advice = recording.explain_losses(); !advice.empty()) {
     text = advice + '\n';
   }

@@ -1,6 +1,7 @@
 #include "sql/query.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 #include "cli/messages.hpp"
@@ -61,6 +62,10 @@ class Query : public Command {
   int run(const std::vector<std::string>& operands) override {
     if (reading_.lists_tables) return reading_.run(operands);
     if (operands.empty()) throw UsageError{"give a query, or --tables"};
+    if (::access(operands[0].c_str(), F_OK) == 0) {
+      throw UsageError{fmt::format("'{}' is a file or a folder; put the query first, and the traces after it",
+                                   operands[0])};
+    }
     reading_.statements = operands[0];
     return reading_.run({operands.begin() + 1, operands.end()});
   }

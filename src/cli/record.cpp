@@ -20,6 +20,8 @@ int record(const RecorderSettings& settings, std::optional<LiveReport>& live_rep
     recorder.await_end();
     return status_own_failure;
   }
+  // The last events come before the summary.
+  live_report.reset();
   print_summary(recorder.recording(),
                 settings.recording.explains() || settings.recording.keep ? "explain" : "report",
                 recorder.file());
@@ -77,10 +79,11 @@ class Record final : public Command {
 const Registration record_registration({
     .name = "record",
     .position = 20,
-    .summary = "Record a program's tracepoints and kernel events",
+    .summary = "Record a program's requests, tracepoints, kernel events, probes and stacks",
     .operands = "(-- COMMAND... | -p PID | --cgroup CGROUP | -a)",
-    .examples = "  weft record -- ./server\n"
+    .examples = "  weft record --explain -p 4242 --duration 10s && weft explain\n"
                 "  weft record --explain -- ./server && weft explain\n"
+                "  weft record -- ./server\n"
                 "  weft record -e sched -e syscalls -- ./server\n"
                 "  weft record -u 'shop:*' --filter 'id > 100' -o shop.trace -- ./server\n"
                 "  weft record -p 4242 --overwrite --snapshot-on 'svc:request>10ms'\n",

@@ -255,22 +255,30 @@ class OtlpWriter final : public Writer {
     json.end_array();
   }
 
+  void write_process(JsonWriter& json, int64_t pid, const ProcessSpans& process) const {
+    json.key("resource").object([&] {
+      json.key("attributes").begin_array();
+      write_attribute(json, "service.name", process.name.empty() ? "unknown_service" : process.name);
+      write_attribute(json, "process.pid", pid);
+      write_attribute(json, "host.name", environment_entry(job_.reader.traces()[0].environment, "hostname"));
+      json.end_array();
+    });
+    json.key("scopeSpans").begin_array();
+    json.object([&] {
+      json.key("scope").object([&] { json.member("name", "weft"); });
+      json.key("spans").begin_array();
+      json.raw().put(process.spans);
+      json.end_array();
+    });
+    json.end_array();
+  }
+
   /// A process can be listed many times, which spares holding all its spans.
   void flush() {
     for (const auto& entry : std::exchange(by_pid_, {})) {
-      const std::string resource = present::json_text([&](JsonWriter& json) {
-        json.begin_array();
-        write_attribute(json, "service.name",
-                        entry.second.name.empty() ? "unknown_service" : entry.second.name);
-        write_attribute(json, "process.pid", entry.first);
-        write_attribute(json, "host.name",
-                        environment_entry(job_.reader.traces()[0].environment, "hostname"));
-        json.end_array();
-      });
       job_.write(std::exchange(has_written_, true) ? ",\n" : "{\"resourceSpans\":[\n");
-      job_.write(fmt::format(
-          R"({{"resource":{{"attributes":{}}},"scopeSpans":[{{"scope":{{"name":"weft"}},"spans":[{}]}}]}})",
-          resource, entry.second.spans));
+      job_.write(present::json_text(
+          [&](JsonWriter& json) { json.object([&] { write_process(json, entry.first, entry.second); }); }));
     }
     buffered_bytes_ = 0;
   }

@@ -75,10 +75,14 @@ std::vector<uint32_t> Attacher::update_members(uint64_t now_ns) {
 void Attacher::attach_to(uint32_t pid) {
   Member& member = members_[pid];
   const bool is_first_visit = !std::exchange(member.was_visited, true);
-  const size_t code_hash = hash_mapped_code(static_cast<pid_t>(pid));
-  if (code_hash == member.plain_code_hash) return;
+  std::optional<size_t> code_hash;
+  if (!member.has_runtime) {
+    code_hash = hash_mapped_code(static_cast<pid_t>(pid));
+    if (code_hash == member.plain_code_hash) return;
+  }
   ProcessSlots slots(static_cast<pid_t>(pid), files_);
-  if (!slots.has_runtime()) {
+  member.has_runtime = slots.has_runtime();
+  if (!member.has_runtime) {
     member.plain_code_hash = code_hash;
     return;
   }

@@ -34,6 +34,7 @@ class Attacher {
   struct Member {
     uint64_t young_until_ns = 0;  ///< A new process is likely to exec, so it is visited at every poll.
     std::optional<size_t> plain_code_hash;  ///< Of its mapped code, when none of that had tracepoints.
+    bool has_runtime = false;  ///< At the last visit. If so, its modules are read whatever the hash is.
     bool was_visited = false;
     bool is_attached = false;
   };

@@ -49,6 +49,17 @@ bool can_open_perf_event(perf_event_attr attributes) {
   return static_cast<bool>(open_perf_event(attributes, 0, -1));
 }
 
+Error perf_error(int code, const std::string& what, const PerfScope& scope) {
+  // The kernel makes the same check for a thread's events as for opening its maps.
+  if (code == EACCES && scope.kind == PerfScope::thread &&
+      !read_file(fmt::format("/proc/{}/maps", scope.id)) && errno == EACCES) {
+    return {code, fmt::format("cannot record process {}", scope.id),
+            "it belongs to another user, or has changed its user or made itself undumpable",
+            "run weft with sudo"};
+  }
+  return perf_error(code, what);
+}
+
 Error perf_error(int code, const std::string& what) {
   const std::string problem = "cannot record " + what;
   if (code == EACCES || code == EPERM) {

@@ -52,5 +52,7 @@ bool can_open_perf_event(perf_event_attr attributes);
 
 /// `what` completes "cannot record ".
 Error perf_error(int code, const std::string& what);
+/// The same for an event that watches `scope`, which can itself be the cause.
+Error perf_error(int code, const std::string& what, const PerfScope& scope);
 
 }  // namespace weft::capture

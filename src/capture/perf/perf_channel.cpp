@@ -203,7 +203,7 @@ int PerfChannel::open_event(perf_event_attr attributes, const PerfScope& scope, 
     }
     if (code == E2BIG)
       throw Error(code, "cannot record so many kinds of event with counters", {}, "pick fewer with -e");
-    throw perf_error(code, name);
+    throw perf_error(code, name, scope);
   }
   if (leader < 0) set.leaders.push_back({cpu, event.get()});
   return set.events.emplace_back(std::move(event)).get();

@@ -39,6 +39,16 @@ void add_scheduler_stacks(PerfChannel& channel, const AvailableEvents& available
   add("waking", "!(common_flags & 8)", 0, waker_stack_bytes);
 }
 
+/// perf only reads tracefs, but a refusal should name what the user has asked for.
+Tracefs open_tracefs_for(const PerfPlan& plan) {
+  try {
+    return open_tracefs(TracefsUse::list);
+  } catch (const Error& error) {
+    throw Error(error.code(), plan.probes.empty() ? "cannot record kernel events" : "cannot record probes",
+                error.cause(), error.remedy());
+  }
+}
+
 class PerfSource final : public Source {
  public:
   PerfSource(const std::vector<PerfPlan>& channels, std::string program,
@@ -46,7 +56,7 @@ class PerfSource final : public Source {
       : program_(std::move(program)), kernel_stacks_(std::move(kernel_stacks)) {
     for (const PerfPlan& plan : channels) {
       if (!tracefs_ && (!plan.kernel_events.empty() || !plan.probes.empty() || plan.has_scheduler_stacks))
-        tracefs_ = open_tracefs(TracefsUse::list);
+        tracefs_ = open_tracefs_for(plan);
       if (!probes_ && !plan.probes.empty()) probes_.emplace(*tracefs_);
     }
     processes_.emplace(files_);

@@ -68,7 +68,7 @@ bool Processes::follow(const PerfScope& scope, std::vector<Descriptor>& events) 
     Descriptor event = open();
     if (!event && errno == EINVAL && std::exchange(asks_for_build_ids_, false)) event = open();
     if (!event && errno == ESRCH) return false;
-    if (!event) throw perf_error(errno, scope.name());
+    if (!event) throw perf_error(errno, scope.name(), scope);
     ring.add_event(events.emplace_back(std::move(event)));
   }
   is_whole_system_ = scope.is_per_cpu();

@@ -31,9 +31,11 @@ std::vector<Option> RecorderOptionParser::options() {
   using Text = const std::string&;
   SnapshotSettings& snapshots = settings_.snapshots;
   std::vector<Option> options = {
-      {"-p,--pid", "PID",
-       "Record a running process and its descendants; repeat it, or use commas, for several",
-       [this](Text list) { add_pids(settings_.pids, list); }},
+      {.names = "-p,--pid",
+       .value_name = "PID",
+       .help = "Record a running process and its descendants; give several with commas or spaces",
+       .apply = [this](Text list) { add_pids(settings_.pids, list); },
+       .takes_more_numbers = true},
       flag("--no-children", "Leave out the descendants of the -p processes", settings_.leaves_children_out),
       {"--cgroup", "CGROUP", "Record every process in a cgroup or below it: system.slice/web.service",
        [this](Text path) {
