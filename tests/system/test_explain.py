@@ -265,7 +265,9 @@ def test_a_page_shows_of_a_bystander_only_that_it_ran(planted):
     lanes = page_data("--filter", 'cause == "unix"', planted.trace)["cases"][0]["timeline"]["lanes"]
     (backend,) = (lane for lane in lanes if lane["tid"] == planted.server_pid)
     running, unknown = 0, 3
-    assert unknown in {stretch[2] for stretch in backend["stretches"]} <= {running, unknown}
+    # Its only stretch is a running one if the trace sees it just once, as it hands its CPU to the waiter.
+    states = {stretch[2] for stretch in backend["stretches"]}
+    assert states and states <= {running, unknown}
 
 
 @needs_every_switch

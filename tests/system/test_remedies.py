@@ -45,7 +45,8 @@ user=1001
 sysctl -q kernel.perf_event_paranoid=2
 eval "$(<"$here/manual.sh")"
 as_user ./weft record -o by_manual "${marks[@]}"
-echo 's 50000' | as_user ./weft record -o explained --explain -- ./puppet 2>explained.said
+# The emulator's CPUs take turns of 100 ms. A sleep that ends before its CPU's next turn never blocks.
+echo 's 500000' | as_user ./weft record -o explained --explain -- ./puppet 2>explained.said
 as_user ./weft explain --json explained >explained.json
 as_user ./weft itrace main -o instructions -- ./kernel_workload mark 7
 rm weft kernel_workload puppet
@@ -99,8 +100,9 @@ def test_the_manuals_commands_give_kernel_events_and_all_of_explain(results):
     assert info(results / "by_manual")["events"] == 7
     assert "warning" not in (results / "explained.said").read_text()
     [span] = json.loads((results / "explained.json").read_text())["spans"]
-    sleep = next(part for part in span["parts"] if part.get("syscall") == "clock_nanosleep")
-    assert any("nanosleep" in frame["symbol"] for frame in sleep["stack"])
+    sleeps = [part for part in span["parts"] if part["cause"] == "sleep"]
+    assert sleeps and sleeps[0]["syscall"] == "clock_nanosleep", span
+    assert any("nanosleep" in frame["symbol"] for frame in sleeps[0]["stack"])
 
 
 def test_instructions_are_traced(results):
