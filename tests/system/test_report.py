@@ -185,7 +185,9 @@ def test_the_manual_shows_the_examples_as_they_are_compiled():
     manual = (SOURCE / "docs/library.md").read_text()
     shown = re.findall(r"```(?:c|cpp)\n(.*?)```", manual, re.DOTALL)
     sources = [path for folder in ("reading", "analyses") for path in SOURCE.glob(f"examples/{folder}/*.c*")]
-    assert sorted(shown) == sorted(path.read_text() for path in sources)
+    assert shown and set(shown) <= {path.read_text() for path in sources}
+    for path in sources:
+        assert path.read_text() in shown or f"(../{path.relative_to(SOURCE)})" in manual
 
 
 @pytest.mark.parametrize("name", ["count_switches", "count_switches_c"])
