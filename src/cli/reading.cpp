@@ -64,8 +64,12 @@ int ReadingCommand::run(const std::vector<std::string>& operands) {
   if (event_count == 0 && is_damaged_ && !selection_.narrows()) {
     throw Error(EBADMSG, "no event could be read", "the trace is damaged", "copy or record it again");
   }
-  if (event_count == 0)
-    print_note(selection_.narrows() ? "no event matches the selection" : "the trace holds no events");
+  if (event_count == 0) {
+    print_note(!selection_.narrows() ? "the trace holds no events"
+               : selection_.has_absolute_time()
+                   ? "no event matches the selection; to count a time from the first event, write it as +1s"
+                   : "no event matches the selection");
+  }
   const auto traces = reader.traces();
   const bool is_complete =
       std::all_of(traces.begin(), traces.end(), [](const TraceInfo& trace) { return trace.complete; });

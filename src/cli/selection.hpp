@@ -22,6 +22,7 @@ class SelectionOptions {
   /// These two can be asked before the traces are open.
   bool narrows() const { return selection_.narrows() || begin_ || end_; }
   bool picks_events() const { return selection_.picks_events(); }
+  bool has_absolute_time() const { return (begin_ && !begin_->is_relative) || (end_ && !end_->is_relative); }
 
  private:
   struct Time {

@@ -84,9 +84,7 @@ class Database {
     if (cause.starts_with("no such column"))
       return fmt::format("{}; a string goes in single quotes", listing);
     if (cause.starts_with("near \":")) return "put the name of an event in double quotes";
-    if (cause.starts_with("near \".\""))
-      return fmt::format("{}; sqlite3's dot commands are not SQL", listing);
-    if (!take_prefix(cause, "no such table: ")) return "'weft query --help' has examples";
+    if (!take_prefix(cause, "no such table: ")) return fmt::format("{}, and --help has examples", listing);
     std::vector<std::string> names(names_.size());
     std::ranges::transform(names_, names.begin(), &TableName::in_sql);
     const std::string suggestion = suggest_names(cause, names);
