@@ -1,6 +1,7 @@
 """What a newcomer types by mistake gets an answer that leads to the right command."""
 
 import os
+from pathlib import Path
 
 import pytest
 from explain_support import Timeline
@@ -76,15 +77,13 @@ def test_a_live_report_ends_before_the_summary():
 @needs_root
 def test_a_refusal_names_what_was_asked_for_and_the_true_cause():
     require("perf")
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("an ordinary user may not use perf here")
     with public_folder() as folder, started("cat") as of_root:
 
         def refusal(*words):
             return run(folder / "weft", "record", *words, cwd=folder, status=125, **AS_NOBODY).stderr
 
-        if run(
-            folder / "weft", "record", "--sample", 99, "true", cwd=folder, status=None, **AS_NOBODY
-        ).returncode:
-            pytest.skip("an ordinary user may not use perf here")
         for options in (["--explain"], ["--sample", 99, "--no-tracepoints"]):
             assert "it belongs to another user" in refusal(*options, "-p", of_root.pid)
         assert "cannot list" not in refusal("--probe", "libc:write", "--", "true")
