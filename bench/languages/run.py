@@ -100,7 +100,7 @@ def compare_server(bench: Bench, name: str, command: list[str | Path], paths: li
 
 def go(build: Path) -> None:
     os.environ.update(CGO_ENABLED="0", GOTOOLCHAIN="local")
-    for command in ("go", output(SOURCE / "scripts/go-current").strip()):
+    for command in ("go", output(SOURCE / "scripts/current", "go").strip()):
         with tempfile.TemporaryDirectory() as folder:
             bench = Bench(build, Path(folder), SERVER_ROUNDS)
             output(command, "build", "-o", bench.folder / "server", HERE / "server.go")

@@ -1,22 +1,15 @@
 """For the tests that need both Debian's Go and a current one."""
 
-import functools
 from pathlib import Path
 
-from harness import SOURCE, require_tool, run, skip_outside_ci
+from current_tools import tool_command
+from harness import run
 
 GO_VERSIONS = ["debian", "current"]
 
 
-@functools.cache
 def go_command(version):
-    if version == "debian":
-        require_tool("go")
-        return "go"
-    result = run(SOURCE / "scripts/go-current", status=None, timeout=900)
-    if result.returncode != 0:
-        skip_outside_ci(result.stderr)
-    return result.stdout.strip()
+    return tool_command("go", version)
 
 
 def build_go(version, source, *options, output="subject"):

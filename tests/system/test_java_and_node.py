@@ -1,11 +1,13 @@
 """The frames of Java and Node, read from programs that have no flag for it, against their own stack traces."""
 
 import itertools
+import json
 import os
 import time
 from pathlib import Path
 
 import pytest
+from current_tools import tool_command
 from explain_support import explain, explain_recorder, names
 from harness import SOURCE, events, require_tool, run, weft
 from omitted_switches import needs_every_switch
@@ -24,9 +26,8 @@ def java(tmp_path_factory):
     return lambda *options: ["java", "-XX:-UsePerfData", "-Xmx256m", *options, "-cp", classes, "Shop"]
 
 
-def node(*options):
-    require_tool("node")
-    return ["node", "--expose-gc", *options, PROGRAMS / "shop.js"]
+def node(*options, version="debian"):
+    return [tool_command("node", version), "--expose-gc", *options, PROGRAMS / "shop.js"]
 
 
 def request_traces(server, client, paths):
@@ -111,10 +112,10 @@ def test_each_of_the_jdk_s_primitives_has_its_cause(java):
     assert "on a condition as an idle thread of a pool" in text, text
 
 
+@pytest.mark.parametrize("version", ["debian", "current"])
 @needs_every_switch
-def test_javascript_functions_have_names_and_lines():
-    # Baseline code has no lines.
-    command = node("--no-sparkplug")
+def test_javascript_functions_have_names_and_lines(version):
+    command = node(version=version)
     with server_printing_port(*command) as server, Client(server.port) as client, explaining(server.pid):
         traces = request_traces(server, client, ["/sleep", "/lock", "/hog"])
     assert check_node_part("/sleep", "condition", "confirmPayment", traces)["interrupt"] == "timer"
@@ -142,12 +143,29 @@ def test_waits_and_work_inside_node():
 
 @needs_every_switch
 def test_optimised_javascript_keeps_its_inlined_functions():
-    command = node("--no-concurrent-recompilation", "--no-sparkplug")
+    command = node("--no-concurrent-recompilation")
     with server_printing_port(*command) as server, Client(server.port) as client:
         client.get("/warm")
         with explaining(server.pid):
             traces = request_traces(server, client, ["/sleep"])
     check_node_part("/sleep", "condition", "confirmPayment", traces)
+
+
+@pytest.mark.parametrize(
+    ("version", "how"),
+    [
+        *itertools.product(["debian", "current"], ["sparkplug", "turbofan deoptimised"]),
+        *itertools.product(["current"], ["maglev", "maglev deoptimised", "turbofan"]),
+    ],
+)
+@needs_every_switch
+def test_the_code_of_each_of_v8_s_compilers_has_its_functions_and_lines(version, how):
+    command = [tool_command("node", version), "--allow-natives-syntax", PROGRAMS / "tiers.js", *how.split()]
+    with started(*explain_recorder("bpf"), "record", "--explain", "--", *command) as recorder:
+        wait_until(lambda: has_named("awaitInput"))
+        output, _ = recorder.communicate("")
+    wait = max(explain()["spans"][0]["parts"], key=lambda part: part.get("function") == "pause")
+    assert [[name, line] for name, _, line in frames_of(wait, "[node]")[2:5]] == json.loads(output)
 
 
 def test_a_closure_that_has_moved_never_gets_another_name():

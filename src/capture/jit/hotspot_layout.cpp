@@ -46,7 +46,7 @@ class VmStructs {
  private:
   uint64_t variable(const std::string& name) {
     const auto found = symbols_.find("gHotSpotVM" + name);
-    return found != symbols_.end() ? memory_.get(found->second) : 0;
+    return found != symbols_.end() ? memory_.get(found->second.address) : 0;
   }
 
   std::string text(uint64_t entry, const std::string& member) {

@@ -55,8 +55,13 @@ class JitRuntime {
   ProcessMemory memory_;
 };
 
-/// The addresses in a process of the variables that a runtime exports for debuggers, by name.
-using RuntimeSymbols = std::map<std::string, uint64_t>;
+struct RuntimeVariable {
+  uint64_t address = 0, size = 0;
+};
+/// The variables in a process that a runtime has for debuggers, by name.
+using RuntimeSymbols = std::map<std::string, RuntimeVariable>;
+
+constexpr const char* v8_bytecode_sizes_symbol = "_ZN2v88internal11interpreter9Bytecodes14kBytecodeSizesE";
 
 // These return null for a version whose tables they cannot read.
 std::unique_ptr<JitRuntime> open_hotspot(ProcessMemory memory, const RuntimeSymbols& symbols,

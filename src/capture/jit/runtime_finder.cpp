@@ -1,7 +1,9 @@
 #include "capture/jit/runtime_finder.hpp"
 
+#include <elf.h>
 #include <fmt/core.h>
 
+#include "base/bytes.hpp"
 #include "base/clock.hpp"
 #include "capture/stacks/frame_log.hpp"
 #include "symbols/exports.hpp"
@@ -12,13 +14,31 @@ namespace {
 constexpr const char* hotspot_symbol = "gHotSpotVMStructs";
 constexpr const char* v8_symbol = "v8dbg_HeapObjectTag";
 
+/// Whether or not the file exports it.
+std::optional<RuntimeVariable> find_variable(const symbols::ElfFile& file, std::string_view name) {
+  for (const auto& [table, names] : {std::pair(".dynsym", ".dynstr"), std::pair(".symtab", ".strtab")}) {
+    const auto entries = file.section(table), text = file.section(names);
+    for (size_t at = 0; entries && text && at + sizeof(Elf64_Sym) <= entries->bytes.size();
+         at += sizeof(Elf64_Sym)) {
+      const auto symbol = load<Elf64_Sym>(&entries->bytes[at]);
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT && symbol.st_name < text->bytes.size() &&
+          text->bytes.substr(symbol.st_name).starts_with(name))
+        return RuntimeVariable{symbol.st_value, symbol.st_size};
+    }
+  }
+  return std::nullopt;
+}
+
 RuntimeSymbols read_runtime_symbols(const symbols::ElfFile& file) {
   RuntimeSymbols found;
   symbols::for_each_export(file, [&](std::string_view name, uint64_t address) {
     if (name.starts_with("gHotSpotVM") || name.starts_with("v8dbg_") ||
         name.starts_with("_ZN2v88internal7Version"))
-      found.emplace(name, address);
+      found.emplace(name, RuntimeVariable{address});
   });
+  if (const auto sizes =
+          found.contains(v8_symbol) ? find_variable(file, v8_bytecode_sizes_symbol) : std::nullopt)
+    found.emplace(v8_bytecode_sizes_symbol, *sizes);
   return found.contains(hotspot_symbol) || found.contains(v8_symbol) ? found : RuntimeSymbols();
 }
 
@@ -41,7 +61,7 @@ const RuntimeSymbols& RuntimeFinder::symbols_of(const CodeFile& file) {
 
 std::unique_ptr<JitRuntime> RuntimeFinder::open(uint32_t pid, const Mapping& mapping, RuntimeSymbols symbols,
                                                 bool is_last_try) {
-  for (auto& [name, address] : symbols) address += mapping.bias.value_or(0);
+  for (auto& [name, variable] : symbols) variable.address += mapping.bias.value_or(0);
   const bool is_java = symbols.contains(hotspot_symbol);
   const char* const problem =
       is_java ? "Java's methods will have no names" : "JavaScript's functions will have no names";
@@ -56,7 +76,7 @@ std::unique_ptr<JitRuntime> RuntimeFinder::open(uint32_t pid, const Mapping& map
     return nullptr;
   }
   // A process that has gone is no reason for a warning.
-  const uint64_t address = symbols.begin()->second;
+  const uint64_t address = symbols.begin()->second.address;
   if (memory.bytes(address, 1).empty()) return nullptr;
   const auto numbering = [&log = output_.frame_log()](const SourceFrame& frame) {
     return log.add({frame.module, frame.symbol, frame.file, frame.line});

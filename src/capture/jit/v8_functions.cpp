@@ -13,24 +13,6 @@ namespace {
 
 constexpr std::string_view node_module = "[node]";
 
-// A SourcePosition has a flag, then 30 bits for the place in the script and 16 for the inlined call. Both
-// count from -1, which is none.
-int64_t script_position(uint64_t position) {
-  return (position & 1) == 0 ? static_cast<int64_t>(position >> 1 & 0x3fff'ffff) - 1 : -1;
-}
-int64_t inlined_call(uint64_t position) { return static_cast<int64_t>(position >> 31 & 0xffff) - 1; }
-
-/// A signed number, seven bits to a byte.
-int64_t take_zigzag(std::string_view& bytes) {
-  uint64_t number = 0;
-  bool has_more = true;
-  for (unsigned shift = 0; has_more && shift < 64 && !bytes.empty(); shift += 7, bytes.remove_prefix(1)) {
-    number |= static_cast<uint64_t>(bytes[0] & 0x7f) << shift;
-    has_more = (bytes[0] & 0x80) != 0;
-  }
-  return static_cast<int64_t>((number >> 1) ^ -(number & 1));
-}
-
 /// Objects that move leave entries behind, so a cache is emptied now and then.
 template <class Cache>
 typename Cache::mapped_type& cache_entry(Cache& cache, uint64_t address, size_t max_entries) {
@@ -49,6 +31,11 @@ uint64_t JavaScriptFunctions::shared_of_code(uint64_t code) {
   const uint64_t data = heap_.field(code, layout_.code_data);
   if (heap_.unwrap(data, layout_.type.bytecode) == data) return 0;
   return heap_.unwrap(heap_.element(data, layout_.deopt_shared_index), layout_.type.shared);
+}
+
+uint64_t JavaScriptFunctions::bytecode_of_code(uint64_t code) {
+  const uint64_t data = heap_.field(code, layout_.code_data);
+  return heap_.type_of(data) == layout_.type.bytecode ? data : 0;
 }
 
 bool JavaScriptFunctions::has_bytecode(uint64_t shared, uint64_t bytecode) {
@@ -168,24 +155,46 @@ void JavaScriptFunctions::add_unknown(std::vector<uint64_t>& frames) {
   frames.push_back(numbering_({"[unknown]", node_module}));
 }
 
-uint64_t JavaScriptFunctions::position_in(uint64_t table, uint64_t code, int64_t offset) {
+template <class Read>
+const V8Table& JavaScriptFunctions::table_at(uint64_t array, uint64_t code, Read read) {
   constexpr size_t max_tables = 8192;
-  PositionTable& known = cache_entry(tables_, table, max_tables);
-  if (const Identity identity = {code, heap_.field(table, 8)}; known.identity != identity) {
-    known = {identity};
-    const std::string bytes = heap_.bytes_of(table);
-    // Offsets count from -1, which is the function's entry.
-    uint64_t at = UINT64_MAX, position = 0;
-    for (std::string_view rest = bytes; !rest.empty();) {
-      // The sign says only whether a statement begins there.
-      const int64_t step = take_zigzag(rest);
-      at += step >= 0 ? step : ~step;
-      position += take_zigzag(rest);
-      known.by_offset.emplace_back(static_cast<int64_t>(at), position);
+  KnownTable& known = cache_entry(tables_, array, max_tables);
+  if (const Identity identity = {code, heap_.length_of(array)}; known.identity != identity)
+    known = {identity, read(heap_.bytes_of(array))};
+  return known.table;
+}
+
+uint64_t JavaScriptFunctions::position_in(uint64_t array, uint64_t code, int64_t offset) {
+  const auto read = [&](std::string_view bytes) { return read_positions(bytes, layout_.has_position_flags); };
+  return value_in_force(table_at(array, code, read), offset);
+}
+
+int64_t JavaScriptFunctions::offset_in_bytecode(const V8Code& code, int64_t offset) {
+  const auto read = [&](std::string_view bytes) {
+    return read_baseline_offsets(bytes, heap_.bytes_of(code.bytecode, layout_.bytecode_header),
+                                 layout_.bytecode_sizes);
+  };
+  const V8Table& table = table_at(heap_.field(code.object, layout_.code_positions), code.object, read);
+  return static_cast<int64_t>(value_in_force(table, offset)) - 1;
+}
+
+uint64_t JavaScriptFunctions::position_of_call(const V8Code& code, int64_t return_offset,
+                                               int64_t exits_offset) {
+  const auto read = [&](std::string_view relocations) {
+    V8Table exits = read_exit_positions(relocations), table;
+    if (layout_.code_size != 0) {
+      ProcessMemory& memory = heap_.memory();
+      const uint64_t end = code.begin + memory.get<uint32_t>(code.object - 1 + layout_.code_size);
+      const MaglevSafepoints safepoints(memory.bytes(end, MaglevSafepoints::header_bytes));
+      table = safepoints.positions(memory.bytes(end + MaglevSafepoints::header_bytes, safepoints.bytes()),
+                                   exits, exits_offset);
     }
-  }
-  const auto after = std::ranges::upper_bound(known.by_offset, std::pair(offset, UINT64_MAX));
-  return after != known.by_offset.begin() ? after[-1].second : 0;
+    for (const auto& [offset, position] : exits) table.emplace_back(exits_offset + offset, position);
+    return table;
+  };
+  const V8Table& table = table_at(code.relocations, code.object, read);
+  const auto call = std::ranges::lower_bound(table, return_offset, {}, &V8Table::value_type::first);
+  return call != table.end() && call->first == return_offset ? call->second : 0;
 }
 
 void JavaScriptFunctions::add_interpreted(uint64_t shared, uint64_t bytecode, int64_t offset,
@@ -195,14 +204,18 @@ void JavaScriptFunctions::add_interpreted(uint64_t shared, uint64_t bytecode, in
   add(shared, offset >= 0 ? script_position(position_in(table, bytecode, offset)) : -1, frames);
 }
 
-bool JavaScriptFunctions::add_optimised(uint64_t code, int64_t offset, std::vector<uint64_t>& frames) {
+bool JavaScriptFunctions::add_optimised(const V8Code& code, int64_t offset, bool is_call,
+                                        std::vector<uint64_t>& frames) {
   constexpr size_t max_inlined = 32, call_bytes = 16;
-  const uint64_t data = heap_.field(code, layout_.code_data), outermost = shared_of_code(code);
+  const uint64_t data = heap_.field(code.object, layout_.code_data), outermost = code.shared;
   // A frame that has been deoptimised returns to an exit after the code, and Maglev's code has no positions.
   const uint64_t exits = heap_.element(data, layout_.deopt_inlinings_index + 1);
-  const bool is_in_exit =
-      V8Heap::is_integer(exits) && V8Heap::integer_of(exits) > 0 && offset >= V8Heap::integer_of(exits);
-  uint64_t position = is_in_exit ? 0 : position_in(heap_.field(code, layout_.code_positions), code, offset);
+  const int64_t exits_offset = V8Heap::is_integer(exits) ? V8Heap::integer_of(exits) : 0;
+  const bool has_exits = exits_offset > 0,
+             is_in_exit = has_exits && offset + (is_call ? 1 : 0) >= exits_offset;
+  uint64_t position =
+      is_in_exit ? 0 : position_in(heap_.field(code.object, layout_.code_positions), code.object, offset);
+  if (position == 0 && is_call && has_exits) position = position_of_call(code, offset + 1, exits_offset);
   const bool is_known = position != 0;
   // Each inlined call has its own position, and the index of the function that it calls.
   const std::string calls =

@@ -27,7 +27,8 @@ std::optional<V8Layout> V8Layout::read(ProcessMemory& memory, const RuntimeSymbo
   bool is_complete = true;
   const auto value = [&](const std::string& name, std::optional<int64_t> otherwise = {}) -> int64_t {
     const auto found = symbols.lower_bound(name);
-    if (found != symbols.end() && found->first.starts_with(name)) return memory.get<int32_t>(found->second);
+    if (found != symbols.end() && found->first.starts_with(name))
+      return memory.get<int32_t>(found->second.address);
     is_complete = is_complete && otherwise;
     return otherwise.value_or(0);
   };
@@ -41,9 +42,10 @@ std::optional<V8Layout> V8Layout::read(ProcessMemory& memory, const RuntimeSymbo
   const auto index = [&](const std::string& name, std::optional<int64_t> otherwise = {}) {
     return static_cast<uint64_t>(value("v8dbg_DeoptimizationData" + name + "Index", otherwise));
   };
-  // Node 18 to 24.
+  // Node 18 to 26.
   const int64_t major = value("_ZN2v88internal7Version6major_E");
-  if (major < 10 || major > 13 || value("v8dbg_TaggedSize") != 8) return std::nullopt;
+  if (major < 10 || major > 14 || value("v8dbg_TaggedSize") != 8) return std::nullopt;
+  const auto sizes = symbols.find(v8_bytecode_sizes_symbol);
   const V8Layout layout = {
       .type = {type("SharedFunctionInfo"), type("Script"), type("ScopeInfo"), type("BytecodeArray"),
                type("Code"), type("InstructionStream", V8Heap::no_type), type("WeakFixedArray")},
@@ -58,13 +60,18 @@ std::optional<V8Layout> V8Layout::read(ProcessMemory& memory, const RuntimeSymbo
       .code_data = major < 12 ? 16U : 8U,
       .code_positions = major < 12 ? 24U : 16U,
       .code_header = offset("Code__instruction_start", 0),
+      .code_size = major < 13 ? 0 : offset("Code__instruction_size", 0),
+      .are_relocations_in_code = major < 12,
       .deopt_literals_index = index("LiteralArray", 2),
       .deopt_shared_index = index("WrappedSharedFunctionInfo", index("SharedFunctionInfo", 6)),
       .deopt_inlinings_index = index("InliningPositions", 7),
       .has_early_position = value("v8dbg_scopeinfo_idx_first_vars") == 5,
       .frame_function = value("v8dbg_off_fp_function"),
       .frame_bytecode = value("v8dbg_off_fp_bytecode_array", -32),
-      .frame_bytecode_offset = value("v8dbg_off_fp_bytecode_offset", -40)};
+      .frame_bytecode_offset = value("v8dbg_off_fp_bytecode_offset", -40),
+      .has_position_flags = major >= 14,
+      .bytecode_sizes =
+          sizes != symbols.end() ? memory.bytes(sizes->second.address, sizes->second.size) : ""};
   return is_complete ? std::optional(layout) : std::nullopt;
 }
 
@@ -100,10 +107,10 @@ uint64_t V8Heap::element(uint64_t array, uint64_t index) {
   return field(array, array_data_offset + index * 8) & ~weak_bit;
 }
 
-std::string V8Heap::bytes_of(uint64_t array) {
+std::string V8Heap::bytes_of(uint64_t array, uint64_t header_bytes) {
   constexpr uint64_t max_bytes = 1 << 20;
   const uint64_t length = length_of(array);
-  return length <= max_bytes ? memory_.bytes(array - 1 + array_data_offset, length) : std::string();
+  return length <= max_bytes ? memory_.bytes(array - 1 + header_bytes, length) : std::string();
 }
 
 bool V8Heap::append(uint64_t string, uint64_t begin, uint64_t count, std::u16string& characters, int depth) {

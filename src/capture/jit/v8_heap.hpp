@@ -21,10 +21,16 @@ struct V8Layout {
   uint64_t code_data, code_positions;
   /// Up to V8 10, the instructions follow the Code, at this offset. Later, they follow an InstructionStream.
   uint64_t code_header;
+  /// Where a Code has the size of its instructions; 0 before V8 13, whose safepoints weft does not read.
+  uint64_t code_size;
+  /// Up to V8 11 a Code has its relocations, and later its InstructionStream.
+  bool are_relocations_in_code;
   uint64_t deopt_literals_index, deopt_shared_index, deopt_inlinings_index;
   /// Whether a ScopeInfo has its function's position before its variables, and not after them.
   bool has_early_position;
   int64_t frame_function, frame_bytecode, frame_bytecode_offset;
+  bool has_position_flags;     ///< As for read_positions().
+  std::string bytecode_sizes;  ///< Empty if the program's symbols have been stripped of them.
 };
 
 /// Reads V8's objects, each given by a tagged pointer. An object may have moved since that was taken, so
@@ -34,6 +40,8 @@ class V8Heap {
   static constexpr uint16_t no_type = UINT16_MAX;
 
   explicit V8Heap(ProcessMemory& memory) : memory_(memory) {}
+
+  ProcessMemory& memory() { return memory_; }
 
   static bool is_object(uint64_t word) { return word % 8 == 1; }
   static bool is_integer(uint64_t word) { return static_cast<uint32_t>(word) == 0; }
@@ -51,8 +59,8 @@ class V8Heap {
   uint64_t length_of(uint64_t array);
   /// Of an array of pointers; 0 outside it. A weak pointer is made strong.
   uint64_t element(uint64_t array, uint64_t index);
-  /// The contents of an array of bytes.
-  std::string bytes_of(uint64_t array);
+  /// The contents of an array of bytes, or with the size of its header, of bytecode.
+  std::string bytes_of(uint64_t array, uint64_t header_bytes = 16);
 
   bool is_string(uint64_t object) { return type_of(object) < first_other_type; }
   /// Empty if it is no string, or has more than `max_length` characters.

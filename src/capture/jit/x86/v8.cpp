@@ -25,15 +25,16 @@ class V8 final : public JitRuntime {
     const uint64_t instruction = is_interrupted ? frame.ip : frame.ip - 1;
     const ThreadView::Memory memory = thread.memory_at(instruction);
 
-    if (const Code code = optimised_at(instruction, thread); code.shared != 0) {
+    const V8Code code = code_at(instruction, thread);
+    const auto offset = static_cast<int64_t>(instruction - code.begin);
+    if (code.shared != 0) {
       const std::optional<uint64_t> top =
           is_interrupted && shared != code.shared ? top_without_frame(frame, thread) : std::nullopt;
       bool& has_agreed = headers_[instruction].has_agreed;
       has_agreed |= shared == code.shared;
       bool is_whole = true;
       if (top || shared == 0 || has_agreed) {
-        is_whole =
-            functions_.add_optimised(code.object, static_cast<int64_t>(instruction - code.begin), frames);
+        is_whole = functions_.add_optimised(code, offset, !is_interrupted, frames);
       } else {
         functions_.add_unknown(frames);
       }
@@ -46,14 +47,19 @@ class V8 final : public JitRuntime {
     const bool has_bytecode = heap_.type_of(bytecode) == layout_.type.bytecode;
     if (is_interrupted) {
       // Many of V8's own routines have no frame, and leave rbp as it is.
-      if (const std::optional<uint64_t> top = top_in_optimised(frame, shared, thread)) {
+      if (const std::optional<uint64_t> top =
+              code.object == 0 ? top_in_compiled(frame, shared, has_bytecode ? bytecode : 0, thread)
+                               : std::nullopt) {
         frames.push_back(frame.ip);
         return return_below(*top, frame.bp, frame, thread);
       }
     }
     if (has_bytecode) {
       if (is_interrupted && memory == ThreadView::Memory::code_of_file) frames.push_back(frame.ip);
-      add_interpreted(shared, bytecode, thread.stack_word(frame.bp + layout_.frame_bytecode_offset), frames);
+      add_unoptimised(shared, bytecode,
+                      code.bytecode == bytecode ? functions_.offset_in_bytecode(code, offset)
+                                                : interpreter_offset(frame, thread),
+                      frames);
       return return_by_bp(frame, thread, true);
     }
     if (memory == ThreadView::Memory::data) return Left::not_its_code;
@@ -63,9 +69,6 @@ class V8 final : public JitRuntime {
   }
 
  private:
-  struct Code {
-    uint64_t object = 0, begin = 0, shared = 0;
-  };
   /// What was found for an address.
   struct Header {
     uint64_t address = 0;  ///< 0 if there was none.
@@ -99,27 +102,32 @@ class V8 final : public JitRuntime {
                                                                                     : std::nullopt;
   }
 
-  /// The same, if the frame at rbp is of optimised code that has called a routine without one.
-  std::optional<uint64_t> top_in_optimised(const Position& frame, uint64_t shared, ThreadView& thread) {
+  /// The same, if the frame at rbp is of compiled code that has called a routine without one.
+  std::optional<uint64_t> top_in_compiled(const Position& frame, uint64_t shared, uint64_t bytecode,
+                                          ThreadView& thread) {
     constexpr uint64_t most_pushed_bytes = 256;
     for (uint64_t at = frame.sp; shared != 0 && at < std::min(frame.bp, frame.sp + most_pushed_bytes);
          at += 8) {
       const uint64_t word = thread.stack_word(at);
-      if (thread.memory_at(word) == ThreadView::Memory::generated_code &&
-          optimised_at(word - 1, thread).shared == shared)
-        return at + 8;
+      if (thread.memory_at(word) != ThreadView::Memory::generated_code) continue;
+      const V8Code code = code_at(word - 1, thread);
+      if (code.shared == shared || (bytecode != 0 && code.bytecode == bytecode)) return at + 8;
     }
     return std::nullopt;
   }
 
-  void add_interpreted(uint64_t shared, uint64_t bytecode, uint64_t offset_word,
-                       std::vector<uint64_t>& frames) {
+  /// How far the interpreter has got in a frame's bytecode; negative if the frame does not say.
+  int64_t interpreter_offset(const Position& frame, ThreadView& thread) const {
+    // The offset is from the tagged pointer. Baseline code has an object in this slot.
+    const uint64_t word = thread.stack_word(frame.bp + layout_.frame_bytecode_offset);
+    return V8Heap::is_integer(word)
+               ? V8Heap::integer_of(word) + 1 - static_cast<int64_t>(layout_.bytecode_header)
+               : -1;
+  }
+
+  void add_unoptimised(uint64_t shared, uint64_t bytecode, int64_t offset, std::vector<uint64_t>& frames) {
     const uint64_t known = functions_.shared_of_bytecode(bytecode, shared);
     if (known == 0) return functions_.add_unknown(frames);
-    // The offset is from the tagged pointer. Baseline code has an object in this slot.
-    const int64_t offset = V8Heap::is_integer(offset_word) ? V8Heap::integer_of(offset_word) + 1 -
-                                                                 static_cast<int64_t>(layout_.bytecode_header)
-                                                           : -1;
     functions_.add_interpreted(known, bytecode, offset, frames);
   }
 
@@ -141,7 +149,7 @@ class V8 final : public JitRuntime {
     return 0;
   }
 
-  Code optimised_at(uint64_t address, ThreadView& thread) {
+  V8Code code_at(uint64_t address, ThreadView& thread) {
     constexpr size_t max_headers = 65'536;
     constexpr uint64_t retry_period_ns = 1'000'000'000;
     if (thread.memory_at(address) == ThreadView::Memory::code_of_file) return {};
@@ -156,7 +164,12 @@ class V8 final : public JitRuntime {
       header = {found, code_of(found), memory().event_time()};
     }
     if (header.address == 0) return {};
-    return {header.code, start_of(header), functions_.shared_of_code(header.code)};
+    return {.object = header.code,
+            .begin = start_of(header),
+            .relocations = layout_.are_relocations_in_code ? heap_.field(header.code, 8)
+                                                           : heap_.field(header.address + 1, 16),
+            .shared = functions_.shared_of_code(header.code),
+            .bytecode = functions_.bytecode_of_code(header.code)};
   }
 
   /// A Code has the address of its first instruction, which is just after the header.
