@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
+from go_support import GO_VERSIONS, build_go
 from harness import info, run, weft
 from kernel_support import require
 from probe_support import PROGRAMS, build, fields_of, probed_calls, record_probes
@@ -25,6 +26,32 @@ def test_arguments_and_results(calls):
         dict(zip("abcdefghij", range(1, 11), strict=True), last="last"),
         {"ret": 59 + ord("l")},
     )
+
+
+@pytest.mark.parametrize("version", GO_VERSIONS)
+def test_arguments_on_the_stack(version):
+    Path("stacked.go").write_text("""package main
+type payer struct { id int8; name string }
+//go:noinline
+func pay(a, b, c, d, e, f, g, h int, to string, ok bool, urgent bool, by payer, unused int16) (int, [2]int) {
+	return len(to) + len(by.name), [2]int{}
+}
+//go:noinline
+func hidden(_ int, b, c, d, e, f, g, h int, to string) int { return len(to) }
+func main() {
+	pay(1, 2, 3, 4, 5, 6, 7, 8, "alice", true, false, payer{-3, "bob"}, 9)
+	hidden(1, 2, 3, 4, 5, 6, 7, 8, "carol")
+}""")
+    subject = build_go(version, "stacked.go")
+    record_probes(["main.pay", "main.hidden"], subject)
+    numbers = dict(zip("abcdefgh", range(1, 9), strict=True))
+    others = {"to": "alice", "ok": True, "urgent": False, "by_id": -3, "by_name": "bob", "unused": 9}
+    assert fields_of("main.pay_begin") == [numbers | others]
+    # Go 1.19 does not describe a parameter that has no name, so the others' places cannot be worked out.
+    hidden = fields_of("main.hidden_begin")[0]
+    assert (hidden["h"], hidden.get("to", "carol")) == (8, "carol")
+    record_probes(["main.hidden"], subject, options=["--signature", "s64, " * 8 + "string to"])
+    assert fields_of("main.hidden_begin")[0]["to"] == "carol"
 
 
 def test_an_assembly_function_has_the_name_that_stacks_show(calls):

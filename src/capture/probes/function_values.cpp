@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.hpp"
 #include "capture/probes/arguments.hpp"
 #include "capture/probes/x86/callers.hpp"
 #include "capture/probes/x86/conventions.hpp"
@@ -36,6 +37,15 @@ bool has_own_description(const FunctionProbe& probe, symbols::DebugInfo& info) {
                               });
 }
 
+/// 0 if it is not known.
+uint64_t go_argument_bytes(const FunctionProbe& probe) {
+  // Go's record of a function has this after its address and its name.
+  constexpr size_t offset = 8;
+  const symbols::GoTable* const table = probe.code.binary().go_table();
+  const auto function = table != nullptr ? table->function_at(probe.function.address) : std::nullopt;
+  return function && function->record.size() >= offset + 4 ? load<uint32_t>(&function->record[offset]) : 0;
+}
+
 }  // namespace
 
 FunctionValues find_values(const FunctionProbe& probe) {
@@ -62,6 +72,7 @@ FunctionValues find_values(const FunctionProbe& probe) {
   Signature signature = follows_dwarf ? *described : probe.signature.value_or(unknown_signature());
   if (follows_dwarf) {
     trace_to_entry(probe.code, address, signature);
+    if (language == CodeMap::Language::go) complete_go_arguments(signature, go_argument_bytes(probe));
   } else {
     place_arguments(signature.parameters, language);
   }

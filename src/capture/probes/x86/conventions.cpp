@@ -1,5 +1,8 @@
 #include "capture/probes/x86/conventions.hpp"
 
+#include <algorithm>
+#include <bit>
+
 namespace weft::capture {
 namespace {
 
@@ -10,6 +13,7 @@ using enum unwind::Register;
 
 constexpr uint8_t c_registers[] = {rdi, rsi, rdx, rcx, r8, r9};
 constexpr uint8_t go_registers[] = {rax, rbx, rcx, rdi, rsi, r8, r9, r10, r11};
+constexpr uint64_t return_address_bytes = 8;
 constexpr size_t c_floating_registers = 8;
 constexpr size_t go_floating_registers = 15;
 
@@ -30,21 +34,59 @@ bool take_go_registers(Parameter& value, UsedRegisters& used) {
   return true;
 }
 
-/// Each value goes wholly into registers, or else on the stack, for which it gets no location here.
-void place_in_go_registers(std::vector<Parameter>& values) {
+/// The layout of an array's elements is not known, so its size stands for theirs.
+uint64_t go_alignment(const Parameter& value) {
+  uint64_t alignment = value.has_members() ? 1 : uint64_t{1} << std::countr_zero(value.size | 8U);
+  for (const Parameter& member : value.members) alignment = std::max(alignment, go_alignment(member));
+  return alignment;
+}
+
+uint64_t round_up_to(uint64_t bytes, uint64_t alignment) { return (bytes + alignment - 1) & -alignment; }
+
+void place_on_stack(Parameter& value, uint64_t offset) {
+  if (!value.has_members()) value.location = {Location::Kind::in_memory, rsp, static_cast<int64_t>(offset)};
+  for (Parameter& member : value.members) place_on_stack(member, offset + member.offset);
+}
+
+/// A Go caller makes room on its stack for the values that get no registers, and for the callee to spill the
+/// arguments that do.
+struct GoStackBytes {
+  uint64_t passed = 0, spilled = 0;
+};
+
+/// Each value goes wholly into registers, or else on the stack. There it gets a location if `places_stack`.
+GoStackBytes place_go_values(std::vector<Parameter>& values, bool places_stack) {
   UsedRegisters used;
+  GoStackBytes stack;
   for (Parameter& value : values) {
     // In a Go function, a signature's `string` means Go's pointer and length.
     if (value.kind == Parameter::Kind::text) {
       value.kind = Parameter::Kind::counted_text;
-      value.members = {{.kind = Parameter::Kind::pointer}, {.kind = Parameter::Kind::signed_integer}};
+      value.size = 16;
+      value.members = {{.kind = Parameter::Kind::pointer},
+                       {.kind = Parameter::Kind::signed_integer, .offset = 8}};
     }
     Parameter placed = value;
     UsedRegisters with_value = used;
-    if (!take_go_registers(placed, with_value)) continue;
-    value = std::move(placed);
-    used = with_value;
+    const bool has_registers = take_go_registers(placed, with_value);
+    uint64_t& bytes = has_registers ? stack.spilled : stack.passed;
+    const uint64_t offset = round_up_to(bytes, go_alignment(value));
+    bytes = offset + value.size;
+    if (has_registers) {
+      value = std::move(placed);
+      used = with_value;
+    } else if (places_stack) {
+      place_on_stack(value, return_address_bytes + offset);
+    }
   }
+  return {round_up_to(stack.passed, 8), round_up_to(stack.spilled, 8)};
+}
+
+bool has_same_places(const Parameter& described, const Parameter& placed) {
+  const Location &given = described.location, &expected = placed.location;
+  return (given.kind == Location::Kind::none || described.kind == Parameter::Kind::floating ||
+          (given.kind == expected.kind && given.base == expected.base && given.number == expected.number)) &&
+         std::ranges::equal(described.members, placed.members, has_same_places);
 }
 
 }  // namespace
@@ -60,8 +102,8 @@ symbols::Signature unknown_signature() {
 }
 
 void place_arguments(std::vector<Parameter>& parameters, Language language) {
-  if (language == Language::go) return place_in_go_registers(parameters);
-  if (language == Language::go_on_stack) return;
+  if (language == Language::go) place_go_values(parameters, true);
+  if (language != Language::other) return;
   UsedRegisters used;
   int64_t stack_bytes = 0;
   for (Parameter& parameter : parameters) {
@@ -75,8 +117,16 @@ void place_arguments(std::vector<Parameter>& parameters, Language language) {
   }
 }
 
+void complete_go_arguments(symbols::Signature& signature, uint64_t argument_bytes) {
+  std::vector<Parameter> placed = signature.parameters, results = signature.results;
+  const GoStackBytes stack = place_go_values(placed, true);
+  if (stack.passed + place_go_values(results, false).passed + stack.spilled == argument_bytes &&
+      std::ranges::equal(signature.parameters, placed, has_same_places))
+    signature.parameters = std::move(placed);
+}
+
 void place_results(std::vector<Parameter>& results, Language language) {
-  if (language == Language::go) return place_in_go_registers(results);
+  if (language == Language::go) place_go_values(results, false);
   if (language == Language::other && results.size() == 1 && !results[0].has_members())
     results[0].location = {Location::Kind::in_register, rax};
 }
