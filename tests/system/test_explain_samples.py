@@ -55,6 +55,30 @@ def test_a_part_says_if_it_rests_on_one_sample(timeline, sample_count):
     assert ("(from one sample)" in weft("explain").stdout) == (sample_count == 1)
 
 
+def test_a_collection_with_one_sample_is_gc():
+    timeline = Timeline(more_events={"cpu:sample": ("", "stack period_ns")})
+    work, collector = 0x7000_0000_0000_0001, 0x7000_0000_0000_0002
+    timeline.switch(MS, 0, 1)
+    timeline.add(10 * MS, 1, "app:job_begin", 7)
+    for index, frame in enumerate([work, collector, work]):
+        timeline.add((11 + 3 * index) * MS, 1, "cpu:sample", frame, 3 * MS)
+    timeline.add(19 * MS, 1, "app:job_end", 7)
+    timeline.switch(20 * MS, 1, 0)
+    timeline.write(environment="weft_layout = 1;")
+    metadata = Path("weft.trace/metadata")
+    context = b"context := struct { u64 callstack_user[1]; }; fields := struct {"
+    metadata.write_bytes(metadata.read_bytes().replace(b"fields := struct { u64 stack;", context))
+    Path("weft.trace/events").rename("weft.trace/kernel_cpu0")
+    Path("weft.trace/weft").mkdir()
+    Path("weft.trace/weft/complete").touch()
+    Path("weft.trace/weft/frames").write_text(
+        f"{work:x}\t1\t[python]\twork\tshop.py\n{collector:x}\t0\t[python]\t[gc]\t\n"
+    )
+    parts = explain()["spans"][0]["parts"]
+    assert [(part["cause"], part["samples"]) for part in parts] == [("cpu", 2), ("gc", 1)]
+    assert parts[1]["ns"] == pytest.approx(3 * MS, abs=1)
+
+
 @pytest.mark.parametrize(("period_ns", "running_ns"), [(MS, 7 * MS), (3 * MS, 10 * MS)])
 def test_a_goroutine_runs_unseen_for_up_to_a_period(timeline, period_ns, running_ns):
     timeline.add(10 * MS, 1, "probe:main.work_begin", 64, 5)

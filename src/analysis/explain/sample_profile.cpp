@@ -254,10 +254,11 @@ std::vector<Part> SampleProfile::divide(const Part& running, StackTable& stacks)
   for (const auto& [cause, samples] : by_cause) {
     int64_t ns = 0;
     for (const auto& [id, weight] : samples.ns_by_stack_) ns += weight;
-    // One sample may have caught a few microseconds.
-    if (ns * min_kernel_work_share < sampled_ns || ns <= longest_sample_ns_) continue;
+    // One sample in the kernel may have caught a few microseconds, but a collection is never so brief.
+    if (ns * min_kernel_work_share < sampled_ns || (cause != Cause::gc && ns <= longest_sample_ns_)) continue;
     Part& part = parts.emplace_back(running);
     part.cause = cause;
+    if (cause == Cause::gc) part.samples = (ns + longest_sample_ns_ - 1) / longest_sample_ns_;
     const double share = static_cast<double>(ns) / static_cast<double>(std::max(sampled_ns, running.ns));
     part.ns = std::min(rest.ns, static_cast<int64_t>(share * static_cast<double>(running.ns)));
     rest.ns -= part.ns;
