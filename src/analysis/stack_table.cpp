@@ -53,6 +53,11 @@ StackId StackTable::add(const RawStack* stack) {
   return ids_by_hash_.emplace(hash, static_cast<StackId>(entries_.size() - 1))->second;
 }
 
+StackId StackTable::add_user(const Event& event) {
+  latest_user_.assign_user(event);
+  return add(&latest_user_);
+}
+
 StackId StackTable::within_call(StackId id, const std::string& function) {
   if (function.empty() || id == no_stack) return id;
   const auto [place, is_new] =

@@ -63,6 +63,8 @@ class StackTable {
 
   /// `no_stack` for null, and for one that is empty.
   StackId add(const RawStack* stack);
+  /// Of an event's user stack alone.
+  StackId add_user(const Event& event);
   /// The same stack, as one that was taken during a probed call: the frame of that call has Frame::has_span.
   /// For an empty `function`, it is `id` itself.
   StackId within_call(StackId id, const std::string& function);
@@ -81,6 +83,7 @@ class StackTable {
 
   Symbolizer& symbolizer_;
   std::vector<RawStack> entries_;
+  RawStack latest_user_;  ///< Kept for its memory.
   std::unordered_multimap<uint64_t, StackId> ids_by_hash_;
   std::unordered_map<StackId, NamedStack> named_;
   std::map<Call, StackId> ids_by_call_;

@@ -124,13 +124,8 @@ class OpenSpanFollower {
       for (WatchedSpan& watch : *watches) watch.see_call(event);
     }
     if (role != model::Role::sample) return;
-    const NamedStack& stack = stacks_.named(stack_of(event));
+    const NamedStack& stack = stacks_.named(stacks_.add_user(event));
     for (WatchedSpan& watch : *watches) watch.check(stack, event.time_ns(), event.time_ns(), *watches);
-  }
-
-  StackId stack_of(const Event& event) {
-    stack_.assign_user(event);
-    return stacks_.add(&stack_);
   }
 
   /// Nothing says when a goroutine ends, so a call in one lasts only as far as that goroutine's stacks show.
@@ -138,7 +133,8 @@ class OpenSpanFollower {
     const model::Meaning& meaning = model::meaning_of(event.type());
     const auto number = [&](const Field* field) { return event.value(*field).bits(); };
     const int64_t tid = event.tid().value_or(0);
-    if (meaning.role == model::Role::sample) latest_samples_[tid] = {event.time_ns(), stack_of(event)};
+    if (meaning.role == model::Role::sample)
+      latest_samples_[tid] = {event.time_ns(), stacks_.add_user(event)};
     const bool is_wait = meaning.role == model::Role::goroutine_waiting;
     for (WatchedSpan& call : calls) {
       const Span& span = call.open->span;
@@ -152,7 +148,7 @@ class OpenSpanFollower {
         continue;
       const TimeWindow window = window_of_goroutine_state(event);
       if (is_wait) {
-        call.check(stacks_.named(stack_of(event)), window.begin_ns, window.end_ns, calls);
+        call.check(stacks_.named(stacks_.add_user(event)), window.begin_ns, window.end_ns, calls);
       } else if (const Sample* const sample = latest_samples_.find(static_cast<int64_t>(number(meaning.tid)));
                  sample != nullptr && sample->time_ns >= window.begin_ns &&
                  sample->time_ns <= window.end_ns) {
@@ -193,7 +189,6 @@ class OpenSpanFollower {
   IdMap<std::vector<WatchedSpan>> by_tid_, by_pid_, go_calls_by_pid_;
   IdMap<Sample> latest_samples_;  ///< By thread, in the processes of those calls.
   IdMap<int64_t> last_event_by_pid_;
-  RawStack stack_;
 };
 
 }  // namespace

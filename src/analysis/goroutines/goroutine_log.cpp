@@ -10,8 +10,6 @@ namespace {
 
 /// At the default rate, on the CPU whose clock is slowest.
 constexpr int64_t usual_period_ns = 1'060'000;
-/// Slow samples that are no further apart than this are of one busy spell.
-constexpr int64_t slow_sampling_gap_ns = 100'000'000;
 /// How much later than its period a sample may come.
 constexpr int64_t sample_delay_ns = 500'000;
 
@@ -73,37 +71,12 @@ bool GoroutineLog::is_wanted(TimeWindow window) const {
   return next != windows_.end() && next->begin_ns <= window.end_ns;
 }
 
-StackId GoroutineLog::stack_of(const Event& event) {
-  RawStack stack;
-  stack.assign_user(event);
-  return stacks_.add(&stack);
-}
-
-void GoroutineLog::see_sample(int64_t time_ns, int64_t period_ns) {
-  if (period_ns <= usual_period_ns) return;
-  const int64_t begin_ns = earlier_by(time_ns, period_ns);
-  if (slow_sampling_.empty() ||
-      slow_sampling_.back().window.end_ns < earlier_by(begin_ns, slow_sampling_gap_ns))
-    slow_sampling_.push_back({{begin_ns, time_ns}, period_ns});
-  SlowSampling& last = slow_sampling_.back();
-  last = {{last.window.begin_ns, time_ns}, std::max(last.period_ns, period_ns)};
-}
-
-int64_t GoroutineLog::longest_sample_period_ns(TimeWindow window) const {
-  int64_t period_ns = usual_period_ns;
-  const auto end_of = [](const SlowSampling& each) { return each.window.end_ns; };
-  for (auto next = std::ranges::lower_bound(slow_sampling_, window.begin_ns, {}, end_of);
-       next != slow_sampling_.end() && next->window.begin_ns <= window.end_ns; ++next)
-    period_ns = std::max(period_ns, next->period_ns);
-  return period_ns;
-}
-
 void GoroutineLog::see(const Event& event) {
   const model::Meaning& meaning = model::meaning_of(event.type());
   const std::optional<ThreadState> state = goroutine_state_of(meaning.role);
   const auto number = [&](const Field* field) { return event.value(*field).bits(); };
-  if (meaning.role == model::Role::sample && meaning.weight != nullptr)
-    see_sample(event.time_ns(), static_cast<uint32_t>(number(meaning.weight)));
+  if (meaning.role == model::Role::sample && meaning.weight != nullptr && sample_period_ns_ == 0)
+    sample_period_ns_ = static_cast<uint32_t>(number(meaning.weight));
   if (!state && meaning.role != model::Role::goroutine_wake) return;
   const GoroutineId goroutine = {event.pid().value_or(0), number(meaning.goroutine.id)};
   const int64_t time_ns = event.time_ns();
@@ -111,14 +84,15 @@ void GoroutineLog::see(const Event& event) {
   if (!state) {
     if (is_wanted({time_ns, time_ns}))
       wakes_.push_back(
-          {goroutine, {time_ns, number(meaning.goroutine.waker), event.tid().value_or(0), stack_of(event)}});
+          {goroutine,
+           {time_ns, number(meaning.goroutine.waker), event.tid().value_or(0), stacks_.add_user(event)}});
     return;
   }
   GoroutineInterval interval = {window_of_goroutine_state(event), *state};
   if (!is_wanted(interval.window)) return;
   interval.is_stopped = meaning.role == model::Role::goroutine_stopped;
   if (state == ThreadState::blocked) {
-    interval.stack = stack_of(event);
+    interval.stack = stacks_.add_user(event);
   } else {
     interval.tid = static_cast<int64_t>(number(meaning.tid));
   }
@@ -153,7 +127,7 @@ std::vector<GoroutineInterval> GoroutineLog::between(GoroutineId goroutine, Goro
                        std::min(next->window.end_ns, to.time_ns)};
   }
   // For so long, a goroutine can run without being seen.
-  const int64_t unseen_run_ns = longest_sample_period_ns({from.time_ns, to.time_ns}) + sample_delay_ns;
+  const int64_t unseen_run_ns = std::max(sample_period_ns_, usual_period_ns) + sample_delay_ns;
   GoroutineMoment later = to;
   for (auto interval = result.rbegin(); interval != result.rend(); ++interval) {
     const bool is_next = later.time_ns - interval->window.end_ns <= unseen_run_ns;

@@ -59,20 +59,11 @@ class GoroutineLog {
   }
 
  private:
-  /// While a service is busy, its samples are further apart.
-  struct SlowSampling {
-    TimeWindow window;
-    int64_t period_ns;
-  };
-
-  void see_sample(int64_t time_ns, int64_t period_ns);
-  int64_t longest_sample_period_ns(TimeWindow window) const;
   bool is_wanted(TimeWindow window) const;
-  StackId stack_of(const Event& event);
 
   std::vector<TimeWindow> windows_;  ///< In order, and apart.
   StackTable& stacks_;
-  std::vector<SlowSampling> slow_sampling_;  ///< In order.
+  int64_t sample_period_ns_ = 0;  ///< The first. With a Go program, the rate never changes.
   std::set<int64_t> pids_;
   std::map<GoroutineId, std::vector<GoroutineInterval>> intervals_;
   std::vector<std::pair<GoroutineId, GoroutineWake>> wakes_;
