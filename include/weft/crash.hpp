@@ -40,7 +40,7 @@ struct Store {
   /// If `written` begins below `range`: the store that had last filled exactly that range, and its value.
   std::optional<Execution> overwritten;
   uint64_t overwritten_value = 0;
-  /// If `written` begins in a block of the heap and `range` lies past its end: its allocation, and the block.
+  /// If it went through a pointer to a block of the heap, and out of that: its allocation, and the block.
   std::optional<Execution> overrun_allocation;
   MemoryRange overrun_block;
 };
@@ -53,6 +53,25 @@ struct FreedBlock {
   Use use = Use::read;
   Execution used, freed;
   std::optional<Execution> allocated;
+};
+
+/// An access to memory that was not the program's to use, or had been given no value. What it read was left
+/// there by unrelated code.
+struct StrayAccess {
+  enum class Kind : uint8_t {
+    outside_block,  ///< It lies before or after the block of the heap that its pointer is to.
+    unset_block,    ///< Nothing had written there since the block was allocated.
+    unset_local,    ///< Nothing had written there since the function with that frame was called.
+    after_return,   ///< Its pointer is to a local variable of a call that had returned.
+  };
+
+  Kind kind = Kind::outside_block;
+  bool is_write = false;
+  Execution used;
+  MemoryRange range;
+  MemoryRange object;  ///< The block or, after a return, the variable. Its size is 0 if that is not known.
+  /// Where the block was allocated, or the variable's address was taken.
+  std::optional<Execution> made;
 };
 
 struct Origin {
@@ -84,6 +103,9 @@ struct Origin {
   std::optional<Execution> returning_call;
   std::optional<uint64_t> returned_value;  ///< Before anything was added to it.
   std::optional<FreedBlock> freed;
+  std::optional<StrayAccess> stray;
+  /// With End::no_store: `range` is in a global variable, which still has the value that it started with.
+  bool is_initial = false;
 };
 
 struct Crash {
@@ -134,6 +156,11 @@ struct Crash {
   /// A return or a call that went to the wrong code, which then ran on until the fault. `value` is its
   /// target.
   std::optional<Execution> detour;
+  bool is_misaligned = false;  ///< The address is not a multiple of what the instruction needs.
+  bool is_unbacked = false;    ///< It is mapped, but its file has no such page.
+  /// With Kind::stack_overflow: how many calls were open, and the one that began their recursion.
+  uint64_t depth = 0;
+  std::optional<Execution> recursion;
 };
 
 /// Where the contents of some memory came from.

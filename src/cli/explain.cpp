@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "analysis/explain/explanation.hpp"
 #include "cli/explain_options.hpp"
 #include "cli/messages.hpp"
@@ -8,6 +10,7 @@
 #include "present/explain/json.hpp"
 #include "present/explain/notes.hpp"
 #include "present/explain/text.hpp"
+#include "replay/log.hpp"
 
 namespace weft::cli {
 namespace {
@@ -40,6 +43,12 @@ class Explain : public ReadingCommand {
         !absence.empty() && explanation.events != 0 && !explanation.crash) {
       output.flush();
       print_note(absence);
+    }
+    const auto has_instructions = [](const TraceInfo& trace) { return replay::Log::exists_in(trace.path); };
+    if (!explanation.crash && !is_json_ && !explanation.has_switches &&
+        std::ranges::any_of(reader.traces(), has_instructions)) {
+      output.flush();
+      print_note("found no crash; 'weft profile' shows what ran");
     }
     return explanation.events + (explanation.crash ? 1 : 0);
   }

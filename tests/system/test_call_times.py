@@ -1,12 +1,16 @@
 """What profiles, the page and Perfetto make of `weft itrace --times`. A sleep gives only a least time."""
 
+import signal
+import subprocess
+
 import perfetto_oracle
 import pytest
 from convert_support import convert
-from harness import weft
-from itrace_support import build, functions, instructions, itrace, profile
+from harness import WEFT, weft
+from itrace_support import build, functions, instructions, itrace, profile, serving
 from picture_support import page_data
 
+server = pytest.fixture(serving)
 MS = 1_000_000
 NAPS = [asked * MS * 0.9 for asked in (1, 60, 2)]  # Less a margin for the calibration of the clock.
 
@@ -52,6 +56,20 @@ def test_the_slowest_calls_are_listed():
 
     itrace("serve", "--", build("itrace/work_and_naps.c", "-O0"))
     assert "--times" in weft("profile", "--slowest", "nap", status=1).stderr
+
+
+def test_a_call_that_began_before_the_attach_has_no_whole_time(server):
+    command = [WEFT, "itrace", "--times", "-p", str(server.pid)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tracer:
+        assert "tracing every thread" in tracer.stderr.readline()
+        assert (server.ask(3), server.ask(4)) == ("3", "6")
+        tracer.send_signal(signal.SIGINT)
+        assert tracer.wait(30) == 0
+    calls = [
+        call for call in profile("--slowest", "*", "-n", 10_000)["slowest"] if not call.get("unfinished")
+    ]
+    assert "serve" in [call["symbol"] for call in calls]
+    assert all(call["callers"] for call in calls)
 
 
 def test_the_page_and_perfetto_have_the_same_times():

@@ -6,15 +6,11 @@ import signal
 from pathlib import Path
 
 import pytest
+from crash_support import BUILDS, CPP, HEAP, RUST, UNGUARDED, C, crash_of, marks, origin, route, store_at
 from harness import program, require_tool, run, weft
-from itrace_support import PROGRAMS, build, instructions, itrace
+from itrace_support import build, instructions, itrace
 from kernel_support import require
 from python_support import python
-
-SOURCES = [PROGRAMS / "crashes" / name for name in ("crashes.c", "heap.c", "objects.cpp", "unsafe_code.rs")]
-C, HEAP, CPP, RUST = SOURCES
-BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
-UNGUARDED = "-fno-stack-protector", "-U_FORTIFY_SOURCE"
 
 
 @pytest.fixture(params=BUILDS, ids="".join)
@@ -26,34 +22,6 @@ def subject(request):
 @pytest.fixture
 def plain():
     return build(C, "-O0", *UNGUARDED, compiler="gcc")
-
-
-def crash_of(*command, options=("--memory",)):
-    itrace(*options, "--", *command, status=None)
-    return json.loads(weft("explain", "--json").stdout)["crash"]
-
-
-def marks(execution):
-    """The comments that end the lines on its stack, innermost first."""
-    found = []
-    for frame in execution["stack"]:
-        for source in SOURCES:
-            if frame.get("file") == str(source) and frame["line"]:
-                found += re.findall(r"// (\w+)$", source.read_text().splitlines()[frame["line"] - 1])
-    return found
-
-
-def route(result):
-    """The marks of the stores in its origin, without repeats."""
-    return list(dict.fromkeys(mark for store in result["origin"] for mark in marks(store)[:1]))
-
-
-def store_at(result, mark):
-    return next(store for store in result["origin"] if marks(store)[:1] == [mark])
-
-
-def origin(*arguments):
-    return json.loads(weft("origin", "--json", *arguments).stdout)
 
 
 def test_an_overflow_into_a_neighbour(subject):

@@ -47,11 +47,26 @@ void follow_flags(Searcher& searcher, Point reader, Diagnosis& diagnosis) {
     Trail trail = searcher.follow(test.point, operand, Aim::value);
     const std::optional<Point> rival = diagnosis.trail ? last_store(*diagnosis.trail) : std::nullopt,
                                own = last_store(trail);
-    if (diagnosis.trail && (!own || (rival && !history.is_before(*rival, *own)))) continue;
+    const bool is_better = own ? !rival || history.is_before(*rival, *own)
+                               : !rival && diagnosis.trail && diagnosis.trail->end == Origin::End::constant &&
+                                     trail.end != Origin::End::constant;
+    if (diagnosis.trail && !is_better) continue;
     diagnosis.trail = std::move(trail);
     diagnosis.subject = Crash::Subject::tested;
     diagnosis.test = test.point;
   }
+}
+
+/// The call of the function that is `level` levels out from the point or, if a function that made the test
+/// jumped to it, its first instruction.
+std::optional<Point> find_start_of_report(History& history, Point point, size_t level) {
+  const Level reporter = history.levels_at(point, level + 1).back();
+  const auto& functions = history.code().functions;
+  if (reporter.jumps[0] == nullptr || reports_failure(functions[reporter.entry].name))
+    return history.find_call(point, level);
+  return history.find_step(point, [&](Window::Step::Kind kind, const replay::Block* block, uint32_t) {
+    return kind == Window::Step::Kind::block && block->address == functions[reporter.function].address;
+  });
 }
 
 }  // namespace
@@ -126,14 +141,16 @@ void diagnose_abort(Searcher& searcher, Diagnosis& diagnosis) {
   }
   if (!reporter) return;
 
-  if (searcher.heap.call_around(diagnosis.point).level > *reporter) {
+  const size_t heap_level = searcher.heap.call_around(diagnosis.point).level;
+  diagnosis.place_level = std::max(*reporter, heap_level) + 1;
+  if (heap_level > *reporter) {
     diagnosis.kind = Crash::Kind::heap_check;
     if (check_released_block(searcher, diagnosis)) return;
     // Without the C library's symbols, the function that made the check cannot be told from those that report
     // it.
     if (name_of(levels[*reporter].entry).find("malloc_") == std::string::npos) return;
   }
-  if (const std::optional<Point> call = history.find_call(diagnosis.point, *reporter)) {
+  if (const std::optional<Point> call = find_start_of_report(history, diagnosis.point, *reporter)) {
     follow_last_test(searcher, *call, diagnosis);
   } else if (const TracedCall& thread = history.call_of(diagnosis.point);
              thread.has_memory && thread.dropped_instructions != 0) {

@@ -28,7 +28,13 @@ Crash explain_crashed_call(replay::Log& log, const TracedCall& call, const Symbo
   crash.kind = diagnosis.kind;
   crash.address = diagnosis.address;
   crash.is_protected = crash.signal == SIGSEGV && fatal->fault.code == SEGV_ACCERR;
-  crash.at = places.describe(diagnosis.point);
+  crash.is_unbacked = crash.signal == SIGBUS && fatal->fault.code == BUS_ADRERR;
+  crash.is_misaligned = diagnosis.is_misaligned;
+  crash.at = places.describe(diagnosis.point, diagnosis.place_level);
+  if (crash.kind == Crash::Kind::stack_overflow) {
+    crash.depth = searcher.history.step_at(diagnosis.point).depth;
+    crash.recursion = places.describe_recursion(diagnosis.point);
+  }
   // A fault that a handler caught is only a marker in the log.
   if (crash.at.instruction.empty() && !fatal->fault.bytes.empty())
     crash.at.instruction = replay::x86::disassemble(fatal->fault.bytes, fatal->fault.ip,

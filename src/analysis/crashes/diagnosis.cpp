@@ -70,7 +70,11 @@ class FaultReader {
     }
     if (operands.size() != 1 || (!result_.address && use.kind != x86::Use::Kind::other)) return std::nullopt;
     // The address has a segment's base, or is not aligned.
-    if (!result_.address) result_.address = address_of(operands[0].address);
+    if (!result_.address) {
+      result_.address = address_of(operands[0].address);
+      const uint64_t size = operands[0].size;
+      result_.is_misaligned = result_.address && size >= 16 && size <= 64 && *result_.address % size != 0;
+    }
     return operands[0];
   }
 
@@ -103,7 +107,7 @@ class FaultReader {
     // free can fault on a bad argument before it checks it.
     Diagnosis release = {.kind = result_.kind, .point = result_.point, .address = result_.address};
     if (check_released_block(searcher_, release) &&
-        (release.stale || result_.trail->end == Origin::End::computed))
+        (release.stale || release.trail->frame || result_.trail->end == Origin::End::computed))
       result_ = std::move(release);
   }
 
@@ -114,7 +118,7 @@ class FaultReader {
     if (block == nullptr || instruction_.is_32_bit || result_.address < null_bytes) return false;
     const replay::Function& function = history_.code().function_of(*block);
     const std::string_view name = name_as_called(function.name);
-    if (name != "memcpy" && name != "memmove" && name != "memset") return false;
+    if (name != "memcpy" && name != "memmove" && name != "memset" && name != "strncpy") return false;
     std::optional<Point> start =
         history_.find_step(result_.point, [&](Window::Step::Kind kind, const replay::Block* one, uint32_t) {
           return kind == Window::Step::Kind::block && one->address == function.address;

@@ -9,8 +9,10 @@ namespace weft::analysis::crashes {
 
 struct Diagnosis {
   Crash::Kind kind = Crash::Kind::unknown;
-  Point point;  ///< After a jump to where no code is, that jump.
+  Point point;             ///< After a jump to where no code is, that jump.
+  size_t place_level = 0;  ///< The levels within it only report the failure.
   std::optional<uint64_t> address;
+  bool is_misaligned = false;
   Crash::Subject subject = Crash::Subject::pointer;
   std::optional<Trail> trail;
   std::optional<Point> test, detour;

@@ -13,6 +13,7 @@ namespace weft::analysis::crashes {
 namespace {
 
 constexpr size_t max_searched_levels = 256;
+constexpr int max_nested_indexes = 8;
 
 /// In decimal, or in hexadecimal after "0x".
 std::optional<uint64_t> parse_unsigned(std::string_view text) {
@@ -20,6 +21,28 @@ std::optional<uint64_t> parse_unsigned(std::string_view text) {
   uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+/// "next::calls" for "next()::calls", and "name" for "name[abi:cxx11]".
+std::string name_as_typed(std::string_view name) {
+  std::string typed;
+  int depth = 0;
+  for (const char letter : name) {
+    depth += static_cast<int>(letter == '(' || letter == '[');
+    if (depth == 0) typed += letter;
+    depth -= static_cast<int>(letter == ')' || letter == ']');
+  }
+  return typed;
+}
+
+/// What a vector or a smart pointer of GCC's library points to. Each begins with that pointer.
+std::optional<symbols::DataType> contents_of(const symbols::DataType& type) {
+  const std::string_view name = type.structure_name();
+  const bool is_holder = (name.starts_with("vector<") && !name.starts_with("vector<bool") &&
+                          type.size() == 24 && type.member("_M_impl")) ||
+                         (name.starts_with("unique_ptr<") && type.size() == 8 && type.member("_M_t")) ||
+                         (name.starts_with("shared_ptr<") && type.member("_M_ptr"));
+  return is_holder ? type.pointee_at(0) : std::nullopt;
 }
 
 class TargetFinder {
@@ -33,12 +56,13 @@ class TargetFinder {
     while (take("*")) ++stars;
     const std::string_view name = take_name();
     if (!find_local(name)) find_global(name);
+    if (is_of_this_) enter_member("this", name);
     while (!(rest_ = trim(rest_)).empty()) {
       const std::string_view done = text_.substr(0, rest_.data() - text_.data());
       if (take("[")) {
         take_element(done);
       } else if (take("->") || take(".")) {
-        take_member(done);
+        enter_member(done, take_name());
       } else {
         refuse_syntax();
       }
@@ -85,12 +109,20 @@ class TargetFinder {
       if (is_system_library(code.modules[function.module].path)) continue;
       const std::vector<symbols::Local>& locals =
           searcher_.names.locals_at(function.module, levels[level].instruction());
-      const auto local = std::find_if(locals.rbegin(), locals.rend(), [&](const symbols::Local& one) {
+      auto local = std::find_if(locals.rbegin(), locals.rend(), [&](const symbols::Local& one) {
         return one.name == name ||
                fmt::format("{}::{}", function.name.substr(0, function.name.find('(')), one.name) == name;
       });
       for (const symbols::Local& one : locals) known_names_.emplace_back(one.name);
-      if (local == locals.rend()) continue;
+      if (local == locals.rend()) {
+        local = std::find_if(locals.rbegin(), locals.rend(), [&](const symbols::Local& one) {
+          const std::optional<symbols::DataType> object =
+              one.name == "this" ? one.type.pointee() : std::nullopt;
+          return object && object->member(name);
+        });
+        if (local == locals.rend()) continue;
+        is_of_this_ = true;
+      }
       const symbols::Location& location = local->location;
       const std::optional<uint64_t> base =
           location.kind == Where::address     ? code.modules[function.module].bias
@@ -131,22 +163,24 @@ class TargetFinder {
       // The program comes before the system's libraries, whose private names it need not avoid.
       const bool is_library = is_system_library(binary->path());
       for (const symbols::Variable& variable : binary->variables().all()) {
-        if (!is_library && known_names_.size() < 100'000) known_names_.push_back(variable.name());
+        if (!is_library && known_names_.size() < 100'000)
+          known_names_.push_back(name_as_typed(variable.name()));
         if (variable.symbol.find(last_word) == std::string_view::npos) continue;
-        const std::string full = variable.name();
+        const std::string full = name_as_typed(variable.name());
         if (full == name || full.ends_with(ending))
           (is_library ? partial : exact).push_back({module, &variable});
       }
     }
     std::vector<Match>& matches = exact.empty() ? partial : exact;
-    const auto is_inexact = [&](const Match& match) { return match.variable->name() != name; };
+    const auto is_inexact = [&](const Match& match) { return name_as_typed(match.variable->name()) != name; };
     if (!std::ranges::all_of(matches, is_inexact)) std::erase_if(matches, is_inexact);
     const auto address_of = [&](const Match& match) {
       return searcher_.history.code().modules[match.module].bias + match.variable->address;
     };
     if (matches.empty()) {
       const std::string suggestion = suggest_names(name, known_names_);
-      refuse(fmt::format("there is no global variable '{}', nor a local one on the stack", name),
+      refuse(fmt::format("there is no variable '{}' on the stack, nor a global one that all threads share",
+                         name),
              suggestion.empty() ? "build with -g, or give its address" : suggestion);
     }
     if (matches.size() > 1) {
@@ -169,23 +203,28 @@ class TargetFinder {
     return *type_;
   }
 
-  /// Returns whether the target was a pointer.
-  bool go_through_pointer(std::string_view done) {
-    const std::optional<symbols::DataType> pointee = type_of(done).pointee();
-    if (!pointee) return false;
-    const std::optional<uint64_t> address =
+  /// The target's value, or that of its first eight bytes.
+  uint64_t value_of(std::string_view done) const {
+    const auto size = static_cast<uint8_t>(std::min<uint64_t>(target_.size, 8));
+    const std::optional<uint64_t> value =
         target_.in_register != x86::no_register
-            ? searcher_.registers.evaluate(target_.point, x86::Operand{target_.in_register}).number
-            : stored_value(searcher_.history,
-                           {moment_, target_.address, std::min<uint64_t>(target_.size, 8)});
-    if (!address) refuse(fmt::format("the history does not show the value of '{}'", done));
-    become(*pointee, *address);
-    return true;
+            ? searcher_.registers.evaluate(target_.point, x86::Operand{target_.in_register, size}).number
+            : stored_value(searcher_.history, {moment_, target_.address, size});
+    if (!value) refuse(fmt::format("the history does not show the value of '{}'", done));
+    return *value;
   }
 
-  void take_member(std::string_view done) {
-    go_through_pointer(done);
-    const std::string_view name = take_name();
+  /// Returns whether the target was a pointer.
+  bool go_through_pointer(std::string_view done) {
+    std::optional<symbols::DataType> pointee = type_of(done).pointee();
+    if (!pointee) pointee = contents_of(*type_);
+    if (pointee) become(*pointee, value_of(done));
+    return pointee.has_value();
+  }
+
+  void enter_member(std::string_view done, std::string_view name) {
+    // A reference to a smart pointer takes two steps.
+    for (int step = 0; step < 2 && !type_of(done).member(name); ++step) go_through_pointer(done);
     const std::optional<symbols::DataType::Part> member = type_of(done).member(name);
     if (!member) refuse(fmt::format("'{}' has no member '{}' with an address of its own", done, name));
     if (target_.in_register != x86::no_register)
@@ -193,15 +232,33 @@ class TargetFinder {
     become(member->type, target_.address + member->offset);
   }
 
+  /// A number or a variable, and the bracket after it.
+  uint64_t take_index() {
+    size_t end = 0;
+    for (int depth = 1; depth != 0; ++end) {
+      if (end == rest_.size() || depth > max_nested_indexes) refuse_syntax();
+      depth += static_cast<int>(rest_[end] == '[') - static_cast<int>(rest_[end] == ']');
+    }
+    const std::string_view text = trim(rest_.substr(0, end - 1));
+    rest_.remove_prefix(end);
+    if (text.empty()) refuse_syntax();
+    if (const std::optional<uint64_t> number = parse_unsigned(text.substr(text[0] == '-' ? 1 : 0)))
+      return text[0] == '-' ? 0 - *number : *number;
+    TargetFinder index(searcher_, places_, point_, moment_, text);
+    const uint64_t size = index.find().size;
+    if (size > 8) refuse(fmt::format("'{}' is not a number", text));
+    const uint64_t value = index.value_of(text);
+    // An index of 4 bytes is taken to be an int.
+    return size == 4 ? static_cast<uint64_t>(int64_t{static_cast<int32_t>(value)}) : value;
+  }
+
   void take_element(std::string_view done) {
-    if (rest_.find(']') == std::string_view::npos) refuse_syntax();
-    const std::optional<uint64_t> index = parse_unsigned(trim(take_until(rest_, ']')));
-    if (!index) refuse_syntax();
+    const uint64_t index = take_index();
     const std::optional<symbols::DataType> element =
         go_through_pointer(done) ? type_ : type_of(done).element();
     if (!element || element->size() == 0 || target_.in_register != x86::no_register)
       refuse(fmt::format("'{}' is not an array in memory", done));
-    become(*element, target_.address + *index * element->size());
+    become(*element, target_.address + index * element->size());
   }
 
   Searcher& searcher_;
@@ -210,6 +267,7 @@ class TargetFinder {
   std::optional<Point> moment_;
   std::string_view text_, rest_;
   Target target_;
+  bool is_of_this_ = false;  ///< The first name is that of a member, and the target is `this`.
   std::optional<symbols::DataType> type_;
   std::vector<std::string> known_names_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/crashes/objects.hpp"
+#include "analysis/crashes/stray_accesses.hpp"
 #include "analysis/crashes/written_bytes.hpp"
 #include "analysis/stack_table.hpp"
 
@@ -42,13 +43,16 @@ class TrailDescriber {
     if (ends_at_load) origin.range = {trail.loads.back().address, trail.loads.back().size};
     if (trail.end == Origin::End::no_store && places_.is_read_only(origin.range.address))
       origin.end = Origin::End::read_only;
+    origin.is_initial = origin.end == Origin::End::no_store && !origin.is_history_cut &&
+                        places_.has_initial_value(trail.loads.back());
     if (!trail.source) return origin;
     origin.source = places_.describe(*trail.source);
     if (ends_at_load) {
       origin.range = places_.name_range(*trail.source, origin.range.address, origin.range.size);
       name_member(*trail.source, origin.range);
     }
-    if (trail.end == Origin::End::allocated) origin.range = {trail.block, allocated_bytes(*trail.source)};
+    if (trail.end == Origin::End::allocated)
+      origin.range = {trail.block, allocation_at(searcher_, *trail.source).size};
     for (const Trail::Return& returned : trail.returns) {
       if (!origin.returning_call) name_returning_call(returned, *trail.source, origin);
     }
@@ -63,7 +67,8 @@ class TrailDescriber {
     if (!stale.allocated) return freed;
     freed.allocated = places_.describe(*stale.allocated);
     // The allocator rounds a size up, to pages if it maps the block. Any more was added by realloc.
-    const uint64_t size = allocated_bytes(*stale.allocated), rounding = size >= 128 * 1024 ? 4096 + 32 : 32;
+    const uint64_t size = allocation_at(searcher_, *stale.allocated).size;
+    const uint64_t rounding = size >= 128 * 1024 ? 4096 + 32 : 32;
     if (size != 0 && (freed.block.size == 0 || size + rounding > freed.block.size)) freed.block.size = size;
     return freed;
   }
@@ -108,18 +113,31 @@ class TrailDescriber {
     const WrittenBytes written = find_written_bytes(history_, places_, hop.store);
     store.written = {written.begin, written.end - written.begin};
     store.may_have_written_more = written.may_be_more;
-    if (store.written.address == store.range.address && store.written.size == store.range.size) {
+    find_overrun(hop.store, store);
+    if ((store.written.address == store.range.address && store.written.size == store.range.size) ||
+        (written.is_single && are_separate_variables(point, store))) {
       store.written = store.range;
       return store;
     }
     std::string& name = store.written.variable = places_.name_range(point, store.written.address, 1).variable;
     if (name.empty() && object) name = object->name_of(store.written.address, 1);
     while (name.ends_with("[0]")) name.resize(name.size() - 3);
-    if (store.written.address < store.range.address && overwritten_searches_++ < max_overwritten_searches) {
+    if (store.written.address < store.range.address && overwritten_searches_++ < max_overwritten_searches)
       find_overwritten(point, store);
-      find_overrun(hop.store, store);
-    }
     return store;
+  }
+
+  /// Whether the line has only set variables that happen to be neighbours, as a function does with its
+  /// parameters. An overflow begins in an array, and a structure's copy stays in one variable.
+  bool are_separate_variables(Point point, const Store& store) {
+    const auto whole_of = [](std::string_view name) { return name.substr(0, name.find_first_of(".[+")); };
+    const std::string_view own = whole_of(store.range.variable);
+    const auto is_own = [&](const std::string& name) { return whole_of(name) == own; };
+    const std::string first = places_.name_range(point, store.written.address, 1).variable;
+    const std::string last =
+        places_.name_range(point, store.written.address + store.written.size - 1, 1).variable;
+    return !own.empty() && !first.empty() && first.find('[') == std::string::npos &&
+           (!is_own(first) || !is_own(last)) && places_.line_at(point).second != 0;
   }
 
   /// Passes over the other stores of the loop or call, which are narrower, wider or askew.
@@ -135,7 +153,9 @@ class TrailDescriber {
       if (call && history_.is_before(earlier.point, *call)) return;
       Execution at = places_.describe(point = earlier.point);
       if (is_same_line(at.stack, store.at.stack)) continue;
-      if (earlier.size != store.range.size || earlier.access.size > 32 || !earlier.value) return;
+      if (earlier.size != store.range.size || earlier.access.size > 32 || !earlier.value ||
+          earlier.value == store.value)
+        return;
       store.overwritten = std::move(at);
       store.overwritten_value = *earlier.value;
       return;
@@ -144,16 +164,19 @@ class TrailDescriber {
 
   void find_overrun(const FoundStore& found, Store& store) {
     // The allocator's work lies between its blocks.
-    if (searcher_.heap.call_around(found.point).exists()) return;
+    if (searcher_.heap.call_around(found.point).exists() || overrun_searches_ == max_overwritten_searches)
+      return;
     // The pointer is the second argument of read, recv and their like.
     const std::optional<Trail> pointer =
         found.access.is_by_kernel
             ? searcher_.follow(found.point, x86::Operand{x86::rsi}, Aim::pointer)
-            : follow_pointer(searcher_, {found.point, found.address, FreedBlock::Use::write});
+            : follow_indirect_access(searcher_, {found.point, found.address, FreedBlock::Use::write});
+    if (pointer && !pointer->frame) ++overrun_searches_;
     if (!pointer || pointer->end != Origin::End::allocated || !pointer->source) return;
-    const MemoryRange block = {pointer->block, allocated_bytes(*pointer->source)};
-    if (store.written.address - block.address >= block.size || found.address < block.address + block.size)
-      return;
+    const MemoryRange block = {pointer->block, allocation_at(searcher_, *pointer->source).size};
+    const bool has_run_out =
+        store.written.address - block.address < block.size && found.address >= block.address + block.size;
+    if (!has_run_out && (found.access.is_by_kernel || !is_beside(block, found.address))) return;
     store.overrun_allocation = places_.describe(*pointer->source);
     store.overrun_block = block;
   }
@@ -163,19 +186,6 @@ class TrailDescriber {
     const StackFrame &first = one.user[*one.place], &second = other.user[*other.place];
     return first.line != 0 ? first.line == second.line && first.file == second.file
                            : first.address == second.address;
-  }
-
-  /// What the program asked for; 0 if that is not known.
-  uint64_t allocated_bytes(Point inside) {
-    const std::optional<Point> entry = searcher_.heap.find_entry(inside);
-    if (!entry) return 0;
-    const auto argument = [&](x86::Register which) {
-      return searcher_.registers.evaluate(*entry, x86::Operand{which}).number.value_or(0);
-    };
-    const std::string& name = history_.code().function_of(*history_.step_at(*entry).block).name;
-    if (name.ends_with("calloc")) return argument(x86::rdi) * argument(x86::rsi);
-    if (name.ends_with("malloc") || name.starts_with("operator new")) return argument(x86::rdi);
-    return name.ends_with("realloc") || name == "aligned_alloc" ? argument(x86::rsi) : 0;
   }
 
   /// The function is the one that the program's own code called, or the program's own that has the source.
@@ -199,16 +209,32 @@ class TrailDescriber {
   Searcher& searcher_;
   History& history_;
   Places& places_;
-  int overwritten_searches_ = 0;
+  int overwritten_searches_ = 0, overrun_searches_ = 0;
 };
+
+/// What realloc leaves in the block that it frees is the allocator's own, wherever that came from.
+void end_at_release(Searcher& searcher, Point freed, Trail& trail) {
+  const auto hop = std::ranges::find_if(trail.hops, [&](const Hop& one) {
+    return one.store.point.thread == freed.thread && searcher.heap.find_entry(one.store.point) == freed;
+  });
+  if (hop == trail.hops.end() || trail.end == Origin::End::freed) return;
+  trail.end = Origin::End::freed;
+  trail.source = hop->store.point;
+  trail.hops.erase(hop + 1, trail.hops.end());
+  trail.returns.clear();
+}
 
 }  // namespace
 
-Origin describe_trail(Searcher& searcher, Places& places, const Trail& trail,
-                      const std::optional<StaleUse>& stale) {
+Origin describe_trail(Searcher& searcher, Places& places, Trail trail, const std::optional<StaleUse>& stale) {
+  if (stale) end_at_release(searcher, stale->freed, trail);
   TrailDescriber describer(searcher, places);
   Origin origin = describer.describe(trail);
-  if (stale) origin.freed = describer.describe(*stale);
+  if (stale) {
+    origin.freed = describer.describe(*stale);
+  } else {
+    origin.stray = find_stray_access(searcher, places, trail);
+  }
   return origin;
 }
 

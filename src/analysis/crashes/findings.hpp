@@ -7,7 +7,6 @@
 
 namespace weft::analysis::crashes {
 
-Origin describe_trail(Searcher& searcher, Places& places, const Trail& trail,
-                      const std::optional<StaleUse>& stale);
+Origin describe_trail(Searcher& searcher, Places& places, Trail trail, const std::optional<StaleUse>& stale);
 
 }  // namespace weft::analysis::crashes

@@ -201,6 +201,7 @@ std::vector<Release> Heap::find_releases(std::span<const uint64_t> addresses) {
   ReleaseFinder finder(history_, roles_, addresses);
   for (uint32_t thread = 0; thread < history_.threads().size(); ++thread) finder.search(thread);
   std::vector<Release>& releases = finder.releases;
+  std::erase_if(releases, [&](const Release& one) { return !history_.is_inherited(one.thread, one.index); });
   const size_t calls = releases.size();
   for (const auto& [pages, moved_to] : unmappings()) {
     if (!holds_any(pages, addresses)) continue;
@@ -223,6 +224,8 @@ const std::vector<Unmapping>& Heap::unmappings() {
       add_unmappings(history_, thread, frame, all);
     }
   }
+  std::erase_if(
+      all, [&](const Unmapping& one) { return !history_.is_inherited(one.pages.thread, one.pages.index); });
   std::ranges::sort(all, {},
                     [](const Unmapping& one) { return std::pair(one.pages.after_ns, one.pages.index); });
   return all;

@@ -12,6 +12,8 @@ using StepKind = Window::Step::Kind;
 /// A window of two million instructions takes about 50 MB.
 constexpr size_t max_open_steps = 2'000'000;
 constexpr size_t max_open_windows = 64;
+/// Each takes another pass over the log.
+constexpr size_t max_generations = 4;
 
 /// From the exec before the call to the one after it, each of which gives the process new memory.
 TimeBounds life_of_memory(std::span<const TracedCall> calls, const TracedCall& member) {
@@ -31,12 +33,33 @@ TimeBounds life_of_memory(std::span<const TracedCall> calls, const TracedCall& m
 
 History::History(replay::Log& log, const TracedCall& member)
     : log_(log), code_(log.code()), written_(code_.blocks.size()) {
-  const TimeBounds life = life_of_memory(log.calls(), member);
-  for (const TracedCall& call : log.calls()) {
-    const bool is_of_memory =
-        call.pid == member.pid && call.begin_ns >= life.begin_ns && call.begin_ns < life.end_ns;
-    if ((is_of_memory || &call == &member) && !log.path_of(call).empty()) threads_.push_back(&call);
+  for (const TracedCall* one = &member; one != nullptr;) {
+    const TimeBounds life = life_of_memory(log.calls(), *one);
+    const size_t first = threads_.size();
+    for (const TracedCall& call : log.calls()) {
+      const bool is_of_memory =
+          call.pid == one->pid && call.begin_ns >= life.begin_ns && call.begin_ns < life.end_ns;
+      if ((is_of_memory || &call == one) && !log.path_of(call).empty()) threads_.push_back(&call);
+    }
+    generations_.resize(threads_.size(), static_cast<uint32_t>(forks_.size()));
+    const bool may_go_on = one->has_memory && first < threads_.size() && forks_.size() + 1 < max_generations;
+    const std::optional<Fork> fork = may_go_on ? find_fork(log, *threads_[first]) : std::nullopt;
+    if (fork) forks_.push_back(*fork);
+    one = fork ? fork->call : nullptr;
   }
+}
+
+std::optional<Point> History::fork_of(uint32_t generation) {
+  if (generation >= forks_.size()) return std::nullopt;
+  const Fork& fork = forks_[generation];
+  return point_at(static_cast<uint32_t>(std::ranges::find(threads_, fork.call) - threads_.begin()),
+                  fork.index);
+}
+
+bool History::is_inherited(uint32_t thread, uint64_t index) const {
+  if (generations_[thread] == 0) return true;
+  const Fork& fork = forks_[generations_[thread] - 1];
+  return threads_[thread] == fork.call && index < fork.index;
 }
 
 Point History::beyond(uint32_t thread) const {

@@ -1,6 +1,7 @@
 #pragma once
 
-// What the threads of one process ran, for walking backwards.
+// What the threads of one process ran, and those of the processes that it was forked from, for walking
+// backwards.
 //
 // Only the few path frames in which something is found are spelt out, as windows. The others are passed over
 // after a quick look, so neither time nor memory depends much on the history's length.
@@ -12,6 +13,7 @@
 #include <memory>
 #include <set>
 
+#include "analysis/crashes/forks.hpp"
 #include "analysis/crashes/window.hpp"
 #include "analysis/instructions/x86/data_flow.hpp"
 
@@ -58,7 +60,8 @@ struct FoundStore {
 
 class History {
  public:
-  /// The threads are the traced calls that shared their memory with `member`. The log must outlive this.
+  /// The threads are the traced calls that shared their memory with `member`, then those that shared it with
+  /// its parent, and so on. The log must outlive this.
   History(replay::Log& log, const TracedCall& member);
 
   replay::Log& log() const { return log_; }
@@ -66,6 +69,12 @@ class History {
   /// Those without instructions are left out.
   std::span<const TracedCall* const> threads() const { return threads_; }
   const TracedCall& call_of(Point point) const { return *threads_[point.thread]; }
+  /// 0 for the threads of the member's own process, 1 for its parent's, and so on.
+  uint32_t generation_of(uint32_t thread) const { return generations_[thread]; }
+  /// The system call that made that generation's process. Empty if it is not known.
+  std::optional<Point> fork_of(uint32_t generation);
+  /// Whether what that instruction did to memory is certain to have reached the member's process.
+  bool is_inherited(uint32_t thread, uint64_t index) const;
   /// `call` must be among the threads.
   Point end_of(const TracedCall& call);
   /// The point before the instruction with that index, which the thread must have.
@@ -113,6 +122,8 @@ class History {
   replay::Log& log_;
   const replay::Code& code_;
   std::vector<const TracedCall*> threads_;
+  std::vector<uint32_t> generations_;                                ///< By thread.
+  std::vector<Fork> forks_;                                          ///< By generation.
   std::list<std::pair<FrameKey, std::shared_ptr<Window>>> windows_;  ///< The latest used first.
   std::shared_ptr<Window> spare_window_;
   /// By block: what each instruction writes, and then what all do. Empty until it is needed.

@@ -19,12 +19,16 @@ class StoreSearch {
         load_time_(load.point ? history.time_of(*load.point) : TimeBounds()) {}
 
   LastStore run() {
+    const uint32_t generation = load_.point ? history_.generation_of(load_.point->thread) : 0;
     if (load_.point) search(*load_.point);
     for (auto thread = static_cast<uint32_t>(history_.threads().size()); thread-- > 0;) {
       const TracedCall& call = *history_.threads()[thread];
       const bool is_over = call.end != TracedCall::End::cut_short && call.end_ns <= overwritten_until_ns_;
+      if (history_.generation_of(thread) != generation) continue;
       if (!is_over && (!load_.point || thread != load_.point->thread)) search(history_.beyond(thread));
     }
+    if (const std::optional<Point> fork = candidates_.empty() ? history_.fork_of(generation) : std::nullopt)
+      return find_last_store(history_, {fork, load_.address, load_.size, load_.value});
     LastStore result;
     for (const Candidate& candidate : candidates_) {
       if (!is_overwritten(candidate) && fits(candidate.store)) result.candidates.push_back(candidate.store);

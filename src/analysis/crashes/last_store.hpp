@@ -1,6 +1,7 @@
 #pragma once
 
-// Finds the store that a load read, among all threads.
+// Finds the store that a load read, among all threads. What a process has not written, its parent had at
+// the fork.
 //
 // A thread's own stores are in order. Those of two threads are in order only if a reading of the clock after
 // one is no later than a reading before the other. A store of another value than the load's is ruled out.

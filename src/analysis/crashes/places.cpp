@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "analysis/explain/call_stacks.hpp"
 #include "base/text.hpp"
@@ -26,10 +27,10 @@ std::string_view name_as_called(std::string_view name) {
   return is_variant ? name.substr(2, name.find('_', 2) - 2) : name;
 }
 
-void set_stack(Execution& execution, std::span<const Frame> frames, SourceFinder& sources) {
+void set_stack(Execution& execution, std::span<const Frame> frames, SourceFinder& sources, size_t skipped) {
   std::ranges::transform(frames, std::back_inserter(execution.stack.user), copy_frame);
   for (StackFrame& frame : execution.stack.user) frame.function = std::string(name_as_called(frame.function));
-  if (const Frame* const place = place_frame(frames)) {
+  if (const Frame* const place = place_frame(frames.subspan(skipped))) {
     execution.stack.place = place - frames.data();
     if (const Frame* const caller = own_caller(frames, place))
       execution.stack.caller = caller - frames.data();
@@ -57,7 +58,7 @@ std::vector<Frame> Places::frames_of(std::span<const Level> levels, std::vector<
   return frames;
 }
 
-Execution Places::describe(Point point, size_t first_level) {
+Execution Places::describe_levels(Point point, size_t first_level, size_t place_level) {
   const TracedCall& call = history_.call_of(point);
   const std::vector<Level> levels = history_.levels_at(point, first_level + max_levels);
   Execution execution = {.tid = call.tid,
@@ -66,12 +67,13 @@ Execution Places::describe(Point point, size_t first_level) {
   std::vector<size_t> frame_levels;
   const std::vector<Frame> frames =
       frames_of(std::span(levels).subspan(std::min(first_level, levels.size())), frame_levels);
-  set_stack(execution, frames, sources_);
+  const auto first = std::ranges::lower_bound(frame_levels, place_level);
+  set_stack(execution, frames, sources_, first != frame_levels.end() ? first - frame_levels.begin() : 0);
   return execution;
 }
 
-Execution Places::describe(Point point) {
-  Execution execution = describe(point, 0);
+Execution Places::describe(Point point, size_t place_level) {
+  Execution execution = describe_levels(point, 0, place_level);
   if (const x86::Instruction instruction = history_.instruction_at(point); !instruction.bytes.empty())
     execution.instruction =
         replay::x86::disassemble(instruction.bytes, instruction.ip, instruction.is_32_bit).text;
@@ -80,7 +82,20 @@ Execution Places::describe(Point point) {
 
 Execution Places::describe_call(Point point, size_t level) {
   const std::optional<Point> call = history_.find_call(point, level);
-  return call ? describe(*call) : describe(point, level + 1);
+  return call ? describe(*call) : describe_levels(point, level + 1, 0);
+}
+
+std::optional<Execution> Places::describe_recursion(Point point) {
+  const std::vector<Level> levels = history_.levels_at(point, SIZE_MAX);
+  std::map<replay::FunctionId, size_t> counts;
+  for (const Level& level : std::span(levels).first(std::min(levels.size(), max_levels)))
+    ++counts[level.function];
+  const auto outermost = std::find_if(levels.rbegin(), levels.rend(), [&](const Level& level) {
+    const auto count = counts.find(level.function);
+    return count != counts.end() && count->second > 2;
+  });
+  if (outermost == levels.rend() || outermost == levels.rbegin()) return std::nullopt;
+  return describe_levels(point, outermost.base() - levels.begin(), 0);
 }
 
 size_t Places::own_level(Point point) {
@@ -143,6 +158,31 @@ bool Places::is_read_only(uint64_t address) {
     return segment.type == PT_LOAD && (segment.flags & PF_W) == 0 &&
            address - segment.address < segment.file_size;
   });
+}
+
+bool Places::has_initial_value(const Load& load) {
+  const std::optional<uint32_t> module = names_.module_below(modules(), load.address);
+  symbols::Binary* const binary = module && load.value ? names_.binary_of(*module) : nullptr;
+  if (binary == nullptr) return false;
+  const uint64_t address = load.address - history_.code().modules[*module].bias;
+  if (binary->variables().at(address) == nullptr) return false;
+  // A variable that starts as 0 has no bytes in the file.
+  const std::string_view bytes = binary->file().bytes_at(address);
+  uint64_t initial = 0;
+  if (!bytes.empty()) std::memcpy(&initial, bytes.data(), std::min(bytes.size(), load.size));
+  return initial == load.value && begins_with_program();
+}
+
+bool Places::begins_with_program() {
+  const TracedCall& first = **std::ranges::min_element(history_.threads(), {}, &TracedCall::begin_ns);
+  replay::Cursor cursor(history_.log(), first);
+  while (cursor.next() && !cursor.is_block()) {
+  }
+  if (!first.is_whole_thread || !cursor.is_block()) return false;
+  const uint32_t module = history_.code().function_of(*cursor.block()).module;
+  const symbols::Binary* const binary = names_.binary_of(module);
+  return binary != nullptr &&
+         cursor.block()->address == history_.code().modules[module].bias + binary->file().entry_address();
 }
 
 /// From the latest instruction of the point's function that shows it, or else from its call.

@@ -56,6 +56,8 @@ uint64_t operate(const x86::Derivation& arithmetic, uint64_t left, uint64_t righ
       return left >> count;
     case Operation::shift_signed:
       return static_cast<uint64_t>(static_cast<int64_t>(extend_sign(left, arithmetic.width)) >> count);
+    case Operation::rotate_right:
+      return count == 0 ? left : left >> count | left << (8 * arithmetic.width - count) % 64;
   }
   return 0;
 }
@@ -129,7 +131,7 @@ Evaluation RegisterValues::operand_at(Point point, const x86::Operand& operand) 
   if (operand.is_constant()) return {slice(operand.constant, 0, operand.size), true};
   if (operand.where == x86::in_memory) {
     const auto read = find_read(point, operand);
-    return {read ? read->second : std::nullopt};
+    return {.number = read ? read->second : std::nullopt, .input = point};
   }
   const bool is_known = fault_ && fault_->first == point && operand.where < x86::first_vector;
   Evaluation result;
@@ -145,7 +147,7 @@ Evaluation RegisterValues::result_at(Point point, const x86::Operand& written) {
   using How = x86::Derivation::Kind;
   const x86::Derivation derivation = x86::derive(history_.instruction_at(point), written);
   if (derivation.kind == How::kept) return operand_at(point, written);
-  Evaluation result;
+  Evaluation result = {.input = point};
   if (derivation.kind == How::copy && derivation.rest != x86::Derivation::Rest::other) {
     result = operand_at(point, derivation.left);
     result.is_offset |= derivation.left.size < written.size && !result.is_constant;
@@ -170,6 +172,9 @@ Evaluation RegisterValues::calculate(Point point, const x86::Derivation& arithme
   // The index comes first, since a pointer that a loop advances would use up the steps.
   const Evaluation right = operand_at(point, arithmetic.right), left = operand_at(point, arithmetic.left);
   Evaluation result = {.is_constant = left.is_constant && right.is_constant};
+  result.input = left.is_constant                                 ? right.input
+                 : right.is_constant || left.input == right.input ? left.input
+                                                                  : point;
   if (left.number && right.number)
     result.number = slice(operate(arithmetic, *left.number, *right.number), 0, arithmetic.width);
   const bool is_scaling =

@@ -27,6 +27,8 @@ struct Evaluation {
   std::optional<uint64_t> number;
   bool is_constant = false;  ///< It comes from the code alone.
   bool is_offset = false;    ///< It has been widened or scaled, as an index is and a pointer is not.
+  /// The instruction whose result it is made from, with constants alone.
+  std::optional<Point> input;
 };
 
 class RegisterValues {

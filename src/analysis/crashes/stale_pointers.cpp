@@ -94,7 +94,7 @@ bool may_be_of_heap(History& history, const PointerUse& use) {
 
 }  // namespace
 
-std::optional<Trail> follow_pointer(Searcher& searcher, const PointerUse& use) {
+std::optional<Trail> follow_pointer(Searcher& searcher, const PointerUse& use, size_t max_steps) {
   if (use.kind == FreedBlock::Use::free)
     return searcher.follow(use.point, x86::Operand{x86::rdi}, Aim::pointer);
   if (use.kind == FreedBlock::Use::call)
@@ -106,7 +106,7 @@ std::optional<Trail> follow_pointer(Searcher& searcher, const PointerUse& use) {
     return operands.size() == 1 || one.is_write == (use.kind == FreedBlock::Use::write);
   });
   if (operand == operands.end()) return std::nullopt;
-  return searcher.follow(use.point, operand->address, Aim::pointer);
+  return searcher.follow(use.point, operand->address, Aim::pointer, max_steps);
 }
 
 std::vector<PointerUse> pointer_uses_of(const Trail& trail) {

@@ -22,7 +22,7 @@ struct StaleUse {
   std::optional<Point> allocated;  ///< Inside the allocator, or at the system call.
 };
 
-std::optional<Trail> follow_pointer(Searcher& searcher, const PointerUse& use);
+std::optional<Trail> follow_pointer(Searcher& searcher, const PointerUse& use, size_t max_steps = SIZE_MAX);
 
 /// The loads and stores of a trail, the latest first.
 std::vector<PointerUse> pointer_uses_of(const Trail& trail);

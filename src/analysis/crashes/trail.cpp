@@ -26,12 +26,13 @@ uint64_t magnitude_of(uint64_t number) { return std::min(number, 0 - number); }
 
 class Follower {
  public:
-  Follower(Searcher& searcher, Aim aim)
+  Follower(Searcher& searcher, Aim aim, size_t max_steps = SIZE_MAX)
       : searcher_(searcher),
         history_(searcher.history),
         registers_(searcher.registers),
         heap_(searcher.heap),
-        aim_(aim) {}
+        aim_(aim),
+        steps_left_(max_steps) {}
 
   Trail from_operand(Point point, const x86::Operand& operand) && {
     trail_.source = point;
@@ -52,6 +53,7 @@ class Follower {
     trail_.source = load.point;
     trail_.value = load.value;
     load_ = load;
+    is_first_load_ = true;
     tracked_.where = x86::in_memory;
     return run(true);
   }
@@ -65,7 +67,11 @@ class Follower {
   Point here() const { return trail_.source.value_or(Point()); }
 
   Trail run(bool goes_on) {
-    while (goes_on) goes_on = tracked_.where == x86::in_memory ? go_to_store() : go_to_writer();
+    while (goes_on) {
+      goes_on = steps_left_-- == 0                 ? stop(End::gap)
+                : tracked_.where == x86::in_memory ? go_to_store()
+                                                   : go_to_writer();
+    }
     return std::move(trail_);
   }
 
@@ -81,12 +87,13 @@ class Follower {
     if (operand.is_constant()) return stop(End::constant);
     if (operand.where == x86::rsp && !may_follow_stack_pointer_) {
       // It is the address of a local variable, and how the frame was set up is of no interest.
+      trail_.frame = here();
       if (tracked_.where == x86::rbp && latest_calculation_) trail_.source = latest_calculation_;
       return stop(End::computed);
     }
     const x86::Register loaded = std::exchange(tracked_, operand).where;
     if (operand.where != x86::in_memory) return true;
-    may_follow_stack_pointer_ = false;
+    may_follow_stack_pointer_ = is_index_scaled_ = false;
     const auto read = registers_.find_read(here(), operand);
     if (!read || (read->second && value_ && read->second != value_)) return stop(End::computed);
     load_ = {here(), read->first, operand.size, read->second ? read->second : value_};
@@ -97,7 +104,7 @@ class Follower {
   bool go_to_writer() {
     const Point reader = here();
     const Writer writer = find_writer(history_, reader, tracked_.where, std::exchange(loop_step_, 0));
-    if (writer.kind == Writer::Kind::none) return stop(End::history_begins);
+    if (writer.kind == Writer::Kind::none) return go_to_parent();
     trail_.source = writer.point;
     if (writer.kind != Writer::Kind::instruction)
       return stop(writer.kind == Writer::Kind::gap ? End::gap : End::kernel);
@@ -122,6 +129,16 @@ class Follower {
       }
     }
     return go_through(x86::derive(history_.instruction_at(writer.point), tracked_));
+  }
+
+  /// A child's first thread begins with the registers that its parent had.
+  bool go_to_parent() {
+    const TracedCall& call = history_.call_of(here());
+    const std::optional<Point> fork =
+        call.tid == call.pid ? history_.fork_of(history_.generation_of(here().thread)) : std::nullopt;
+    if (!fork) return stop(End::history_begins);
+    trail_.source = fork;
+    return tracked_.where != x86::rax || stop(End::kernel);
   }
 
   bool go_to_store() {
@@ -149,7 +166,8 @@ class Follower {
 
     const bool is_saved_register = restored_ != x86::no_register && derivation.kind == How::copy &&
                                    derivation.left.where == restored_ && saves_registers(store.point);
-    if (!is_saved_register && !is_spill_of_library(store, instruction)) {
+    if (std::exchange(is_first_load_, false) ||
+        (!is_saved_register && !is_spill_of_library(store, instruction))) {
       add_load();
       add_hop({store, load_});
       if (heap_.call_around(store.point).role == HeapRole::frees) return stop(End::freed);
@@ -235,6 +253,12 @@ class Follower {
       value_.reset();
       return go_to(right);
     }
+    // It also hides the addresses in a jmp_buf, with a secret in thread-local storage.
+    if (arithmetic.operation == Operation::xor_ && right.where == x86::in_memory &&
+        x86::memory_operands(history_.instruction_at(here())).at(0).address.kind == How::unknown) {
+      value_ = registers_.evaluate(here(), left).number;
+      return go_to(left);
+    }
     if (is_repeat && right.is_constant() && left.where == tracked_.where && left.where < x86::first_vector &&
         !arithmetic.is_stack_move) {
       loop_step_ = history_.instruction_at(here()).ip;
@@ -251,6 +275,9 @@ class Follower {
     if (left.is_constant() || right.is_constant() || left.where == right.where) {
       const x86::Operand& input = left.is_constant() ? right : left;
       value_ = registers_.evaluate(here(), input).number;
+      if (arithmetic.operation == Operation::multiply || arithmetic.operation == Operation::shift_left ||
+          (is_sum && (left.where == right.where || input.scale > 1)))
+        unscale_index(input);
       // The instruction has the address of an array.
       if (is_sum && is_plausible_pointer(arithmetic.displacement + right.constant) &&
           !is_plausible_pointer(value_) && aim_ == Aim::bad_address)
@@ -267,7 +294,15 @@ class Follower {
       value_ = input.evaluation.number;
       return go_to(*input.operand);
     };
+    // A compiler multiplies by a constant with shifts and sums.
+    if (pointer.evaluation.input && pointer.evaluation.input == offset.evaluation.input &&
+        !pointer.evaluation.is_constant && !offset.evaluation.is_constant) {
+      value_ = offset.evaluation.number;
+      unscale_index(*offset.operand);
+      return go_to(*offset.operand);
+    }
     if (aim_ == Aim::value) {
+      is_index_scaled_ = false;
       if (pointer.evaluation.is_constant == offset.evaluation.is_constant) return stop(End::computed);
       return choose(pointer.evaluation.is_constant ? offset : pointer);
     }
@@ -283,6 +318,11 @@ class Follower {
       if (!is_swapped) return stop(End::computed);
       if (*is_swapped) std::swap(pointer, offset);
     }
+    // Bits that were set or flipped have spoilt a sound pointer.
+    if (aim_ == Aim::bad_address && result && !is_plausible_pointer(result) &&
+        (arithmetic.operation == Operation::or_ || arithmetic.operation == Operation::xor_) &&
+        (is_plausible_pointer(left) || is_plausible_pointer(right)))
+      return stop(End::computed);
     const uint64_t distance = magnitude_of(offset.evaluation.number.value_or(0) * scale);
     if (aim_ != Aim::bad_address || (!is_sum && arithmetic.operation != Operation::subtract) ||
         !is_plausible_pointer(pointer.evaluation.number) || distance < page_bytes)
@@ -306,9 +346,20 @@ class Follower {
       if (is_pointer != holds_pointer(searcher_, here(), *other.operand)) return is_pointer;
     }
     if (!first.number || !second.number) return std::nullopt;
-    if (first.number != second.number) return is_likelier_pointer(*first.number, *second.number);
-    // A null, and a loop's first index.
-    return first.is_constant != second.is_constant ? std::optional(second.is_constant) : std::nullopt;
+    // A null or a small number, and an index of 0.
+    if (const bool is_index = is_literal_zero(one); is_index != is_literal_zero(other)) return !is_index;
+    if (first.number == second.number) return std::nullopt;
+    return is_likelier_pointer(*first.number, *second.number);
+  }
+
+  /// Whether it has come from the code, and not from a variable or a call.
+  bool is_literal_zero(const Input& input) {
+    constexpr size_t max_steps = 32;
+    if (input.evaluation.number != 0U) return false;
+    if (input.evaluation.is_constant) return true;
+    // The dynamic loader saves and restores the arguments of a library's first call.
+    const Trail trail = Follower(searcher_, Aim::value, max_steps).from_operand(here(), *input.operand);
+    return trail.end == End::constant && trail.hops.empty() && trail.returns.empty();
   }
 
   /// Of two numbers whose sum is an address.
@@ -323,8 +374,13 @@ class Follower {
 
   void take_index() {
     aim_ = Aim::value;
-    trail_.is_index = true;
+    trail_.is_index = is_index_scaled_ = true;
     trail_.value = value_;
+  }
+
+  /// `input`, whose value is `value_`, is multiplied to give what the trail had.
+  void unscale_index(const x86::Operand& input) {
+    if (is_index_scaled_ && value_ && input.size == 8) trail_.value = value_;
   }
 
   /// Whether the instruction is a push or a pop, or belongs to the dynamic loader's stub.
@@ -357,15 +413,18 @@ class Follower {
   RegisterValues& registers_;
   Heap& heap_;
   Aim aim_;
+  size_t steps_left_;
   Trail trail_;
   x86::Operand tracked_;
   std::optional<uint64_t> value_;              ///< Of `tracked_`.
   Load load_;                                  ///< If that is in memory.
   x86::Register restored_ = x86::no_register;  ///< The register that `load_` restores.
+  bool is_first_load_ = false;  ///< The trail begins at `load_`, so its store is never left out.
   bool may_follow_stack_pointer_ = false;
   std::optional<Point> latest_calculation_;
   uint64_t loop_step_ = 0;  ///< An instruction that advances `tracked_` in a loop, and is to be passed over.
   size_t calculation_count_ = 0;
+  bool is_index_scaled_ = false;  ///< The trail has the index, which may still be multiplied by a size.
   std::set<uint64_t> calculations_, places_;
 };
 
@@ -375,8 +434,8 @@ Trail Searcher::follow(Point point, const x86::Operand& operand, Aim aim) {
   return Follower(*this, aim).from_operand(point, operand);
 }
 
-Trail Searcher::follow(Point point, const x86::Derivation& address, Aim aim) {
-  return Follower(*this, aim).from_address(point, address);
+Trail Searcher::follow(Point point, const x86::Derivation& address, Aim aim, size_t max_steps) {
+  return Follower(*this, aim, max_steps).from_address(point, address);
 }
 
 Trail Searcher::follow(const Load& load, Aim aim) { return Follower(*this, aim).from_load(load); }

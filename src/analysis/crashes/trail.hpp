@@ -38,6 +38,8 @@ struct Trail {
   std::optional<Point> source;
   uint64_t block = 0;  ///< With End::allocated; 0 if it is not known.
   std::vector<Hop> rivals;
+  /// If the value is an address on the stack: the instruction that took it from the stack pointer.
+  std::optional<Point> frame;
 };
 
 /// Which input of a sum is followed.
@@ -55,7 +57,8 @@ struct Searcher {
   /// An operand of the instruction at `point`, or any register there.
   Trail follow(Point point, const x86::Operand& operand, Aim aim);
   /// The address of one of its memory operands.
-  Trail follow(Point point, const x86::Derivation& address, Aim aim);
+  /// After `max_steps` instructions, the trail ends as if at a gap.
+  Trail follow(Point point, const x86::Derivation& address, Aim aim, size_t max_steps = SIZE_MAX);
   Trail follow(const Load& load, Aim aim);
 
   History history;

@@ -15,6 +15,7 @@ class NeighbourFinder {
       : history_(history),
         places_(places),
         store_(store),
+        own_ip_(history.instruction_at(store.point).ip),
         level_(places.own_level(store.point)),
         depth_(history.step_at(store.point).depth - static_cast<uint32_t>(level_ == 0 ? 0 : level_ - 1)) {}
 
@@ -31,6 +32,9 @@ class NeighbourFinder {
     };
     for (auto write = writes_.rbegin(); write != writes_.rend(); ++write) join(write->first, write->second);
     for (const auto& [address, write] : writes_) join(address, write);
+    result.is_single =
+        !is_loop_ && store_.access.size == store_.size &&
+        !is_system_library(history_.code().module_of(*history_.step_at(store_.point).block).path);
     result.may_be_more &= result.end - result.begin > store_.access.size;
     return result;
   }
@@ -73,6 +77,8 @@ class NeighbourFinder {
       const bool is_near = access.address - store_.address + max_neighbour_bytes <= 2 * max_neighbour_bytes;
       if (!access.is_write || !is_near || is_push(step, point.position)) continue;
       if (level_ == 0 && (step.depth != depth_ || !is_of_line(step, point))) continue;
+      is_loop_ = is_loop_ || (access.address != store_.access.address &&
+                              x86::instruction_in(*step.block, point.position).ip == own_ip_);
       Write& write = writes_[access.address];
       write = {std::max(write.end, access.address + access.size), write.count + 1, write.is_far || is_far};
     }
@@ -92,6 +98,8 @@ class NeighbourFinder {
   History& history_;
   Places& places_;
   const FoundStore& store_;
+  uint64_t own_ip_;
+  bool is_loop_ = false;  ///< The store's instruction also wrote elsewhere.
   size_t level_;
   uint32_t depth_;                    ///< Of the library's function, or of the program's own.
   std::map<uint64_t, Write> writes_;  ///< By address.

@@ -34,7 +34,8 @@ void SlowestCalls::leave(const InstructionProfile& profile) {
   if (!are_wanted_[open.entry.function] ||
       (heap_.size() == count_ && (count_ == 0 || duration_ns <= heap_[0].duration_ns)))
     return;
-  const bool is_begun = open.entry.is_call &&
+  // A thread that weft attached to returns into functions that were called before that.
+  const bool is_begun = open.entry.is_call && !(call_->is_whole_thread && open_.empty()) &&
                         (call_->dropped_instructions == 0 || open.instructions != instructions_before_call_);
   heap_.push_back({open.entry.node, call_->number, call_->tid,
                    call_->first_index + open.instructions - instructions_before_call_, duration_ns,

@@ -78,6 +78,7 @@ void write_origin(JsonWriter& json, const Origin& origin) {
     if (origin.range.address != 0) write_range(json, origin.range);
     if (origin.source) write_execution(json, *origin.source);
     if (origin.is_history_cut) json.member("history_cut", true);
+    if (origin.is_initial) json.member("initial", true);
     if (origin.rivals.empty()) return;
     json.key("rivals");
     write_stores(origin.rivals);
@@ -87,6 +88,20 @@ void write_origin(JsonWriter& json, const Origin& origin) {
       json.member("by", origin.returning_function);
       write_number(json.key("value"), origin.returned_value);
       write_execution(json, *origin.returning_call);
+    });
+  }
+  if (const std::optional<StrayAccess>& stray = origin.stray) {
+    json.key("stray").object([&] {
+      json.member("kind",
+                  word_for(stray->kind, {"outside_block", "unset_block", "unset_local", "after_return"}));
+      json.member("use", stray->is_write ? "write" : "read");
+      write_range(json, stray->range);
+      write_execution(json, stray->used);
+      if (!stray->made) return;
+      json.key("object").object([&] {
+        write_range(json, stray->object);
+        write_execution(json, *stray->made);
+      });
     });
   }
   if (!origin.freed) return;
@@ -109,6 +124,10 @@ void write_crash(JsonWriter& json, const Crash& crash) {
                                               "stack_smashed", "heap_check", "sent", "buffer_check"}));
     write_number(json.key("address"), crash.address);
     if (crash.is_protected) json.member("protected", true);
+    if (crash.is_misaligned) json.member("misaligned", true);
+    if (crash.is_unbacked) json.member("unbacked", true);
+    if (crash.kind == Crash::Kind::stack_overflow) json.member("depth", crash.depth);
+    write_execution(json, "recursion", crash.recursion);
     json.member("time_ns", crash.time_ns);
     json.member("pid", crash.pid);
     write_execution(json, crash.at);

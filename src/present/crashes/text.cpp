@@ -20,8 +20,18 @@ std::string describe_number(uint64_t number) {
   return number < 10 ? fmt::format("{}", number) : fmt::format("{:#x}", number);
 }
 
-/// Adds the text that a value's bytes spell, which shows an overflow at a glance.
-std::string describe_contents(uint64_t number) {
+/// With `size` 0, a number is taken to have 4 bytes if it fits them.
+int64_t as_signed(uint64_t number, uint64_t size) {
+  return size == 4 || (size == 0 && number <= UINT32_MAX) ? static_cast<int32_t>(number)
+                                                          : static_cast<int64_t>(number);
+}
+
+/// Adds what it is as a negative number, or the text that its bytes spell, which shows an overflow at a
+/// glance.
+std::string describe_contents(uint64_t number, uint64_t size) {
+  constexpr int64_t min_likely_number = -(1 << 27);
+  if (const int64_t value = as_signed(number, size); value < 0 && value >= min_likely_number)
+    return fmt::format("{:#x} ({})", number, value);
   std::string text;
   for (uint64_t rest = number; rest != 0; rest >>= 8) text += static_cast<char>(rest & 0xff);
   const bool is_text = text.size() >= 4 &&
@@ -33,6 +43,13 @@ std::string describe_range(const MemoryRange& range) {
   return range.variable.empty()
              ? fmt::format("{} at {:#x}", format_count_of(range.size, "byte"), range.address)
              : range.variable;
+}
+
+/// "8 bytes past the end of", for an address outside the block.
+std::string describe_miss(const MemoryRange& block, uint64_t address) {
+  if (address < block.address) return format_count_of(block.address - address, "byte") + " before";
+  const uint64_t distance = address - block.address - block.size;
+  return (distance == 0 ? "just" : format_count_of(distance, "byte")) + " past the end of";
 }
 
 /// "strcpy, called in set_name (user.c:14)"
@@ -106,9 +123,43 @@ class OriginPrinter {
     output_.end_line();
   }
 
+  void put_stray(const StrayAccess& stray) {
+    using Kind = StrayAccess::Kind;
+    const std::string range = describe_range(stray.range);
+    const std::string block = fmt::format("the block of {} at {:#x}",
+                                          format_count_of(stray.object.size, "byte"), stray.object.address);
+    switch (stray.kind) {
+      case Kind::outside_block:
+        put(0, fmt::format("A read out of bounds, {} {}, which was",
+                           describe_miss(stray.object, stray.range.address), block));
+        break;
+      case Kind::unset_block:
+        put(0, fmt::format("A read of memory that was never set, at offset {} of {}, which was",
+                           stray.range.address - stray.object.address, block));
+        break;
+      case Kind::unset_local:
+        put(0,
+            fmt::format("A read of memory that was never set: {} had only what an earlier call left on the "
+                        "stack, and was",
+                        range));
+        break;
+      case Kind::after_return:
+        put(0, fmt::format("A use after return: the address of {} was", describe_range(stray.object)));
+        break;
+    }
+    const bool has_returned = stray.kind == Kind::after_return;
+    if (stray.made) put_execution(2, has_returned ? "taken in" : "allocated by", *stray.made);
+    const std::string_view lead = has_returned ? "and after that call had returned, "
+                                  : stray.made ? "and then "
+                                               : "";
+    put_execution(2, fmt::format("{}{} in", lead, stray.is_write ? "written" : "read"), stray.used);
+    output_.end_line();
+  }
+
   /// `subject` begins a sentence.
   void put_origin(const Origin& origin, const std::string& subject, std::optional<uint64_t> value) {
     if (origin.freed) put_freed(*origin.freed);
+    if (origin.stray) put_stray(*origin.stray);
     if (!origin.stores.empty()) {
       put(0, subject + (origin.stores.size() == 1 ? " comes from this store:"
                                                   : " passed through these stores, the latest first:"));
@@ -120,7 +171,7 @@ class OriginPrinter {
     if (origin.returning_call) {
       if (!origin.stores.empty()) value = origin.stores.back().value;
       const std::string change =
-          origin.returned_value && origin.returned_value != value
+          origin.returned_value && (!value || as_signed(*origin.returned_value, 0) != as_signed(*value, 0))
               ? fmt::format(" comes from {}, which", describe_number(*origin.returned_value))
               : "";
       put_execution(0,
@@ -136,15 +187,19 @@ class OriginPrinter {
  private:
   void put_store(const Store& store) {
     const std::string where = describe_range(store.range);
-    put(2, store.value ? fmt::format("{} = {}", where, describe_contents(*store.value)) : where);
+    put(2, store.value ? fmt::format("{} = {}", where, describe_contents(*store.value, store.range.size))
+                       : where);
     put_execution(6, "by", store.at);
     const MemoryRange& written = store.written;
-    if (written.address == store.range.address && written.size == store.range.size) return;
-    put(6, fmt::format("which wrote {}{} from {}", store.may_have_written_more ? "at least " : "",
-                       format_count_of(written.size, "byte"),
-                       written.variable.empty() ? fmt::format("{:#x}", written.address) : written.variable));
+    if (written.address != store.range.address || written.size != store.range.size)
+      put(6,
+          fmt::format("which wrote {}{} from {}", store.may_have_written_more ? "at least " : "",
+                      format_count_of(written.size, "byte"),
+                      written.variable.empty() ? fmt::format("{:#x}", written.address) : written.variable));
     if (store.overrun_allocation)
-      put(6, fmt::format("past the end of a block of {}, allocated by {}",
+      put(6, fmt::format("{} a block of {}, allocated by {}",
+                         store.range.address < store.overrun_block.address ? "before the start of"
+                                                                           : "past the end of",
                          format_count_of(store.overrun_block.size, "byte"),
                          describe_briefly(*store.overrun_allocation)));
     if (store.overwritten)
@@ -159,7 +214,7 @@ class OriginPrinter {
     const std::string cut =
         origin.is_history_cut ? " Older instructions were dropped; a larger --last keeps more." : "";
     const std::string range = describe_range(origin.range);
-    const std::string reading = origin.source ? fmt::format("{} was read from {}. ", it, range) : "";
+    const std::string reading = origin.source ? fmt::format("{} comes from a read of {}. ", it, range) : "";
     switch (origin.end) {
       case Origin::End::constant:
         return put_at_source(it + " began as a constant in");
@@ -175,6 +230,11 @@ class OriginPrinter {
       case Origin::End::kernel:
         return put_at_source(it + " came from the kernel, in");
       case Origin::End::no_store:
+        if (origin.is_initial)
+          return put(0,
+                     fmt::format("{}The history ends here: nothing has written {} since the program started, "
+                                 "so that is its initial value.",
+                                 reading, origin.source ? "there" : range));
         return put(0, fmt::format("{}The history ends here: nothing in it wrote {}.{}", reading,
                                   origin.source ? "there" : range, cut));
       case Origin::End::unseen_store:
@@ -209,6 +269,9 @@ class OriginPrinter {
 std::string describe_failure(const Crash& crash) {
   const std::string address = crash.address ? fmt::format("{:#x}", *crash.address) : "an invalid address";
   const auto address_that_is_not = [&](std::string_view right) {
+    if (crash.is_misaligned) return address + ", which is not aligned as the instruction needs";
+    if (crash.is_unbacked)
+      return address + ", which is mapped, but is past the end of its file or has no storage";
     return crash.is_protected ? fmt::format("{}, which is mapped but not {}", address, right) : address;
   };
   switch (crash.kind) {
@@ -221,7 +284,7 @@ std::string describe_failure(const Crash& crash) {
     case Crash::Kind::bad_return:
       return "a return to " + address_that_is_not("executable");
     case Crash::Kind::stack_overflow:
-      return "a stack overflow";
+      return fmt::format("a stack overflow, {} deep", format_count_of(crash.depth, "call"));
     case Crash::Kind::division:
       if (!crash.value) return "a division by zero, or one whose result is too large";
       return crash.value == 0U ? "a division by zero" : "a division whose result is too large";
@@ -266,6 +329,7 @@ void put_text_crash(Output& output, const Crash& crash, bool has_stacks) {
     printer.put(2, "with the stack");
     printer.put_stack(6, crash.at, has_stacks ? SIZE_MAX : max_crash_stack_lines);
   }
+  if (crash.recursion) printer.put_execution(0, "The recursion began in", *crash.recursion);
   if (!crash.has_memory) {
     output.put_line(fmt::format(
         "To see {}where a bad value came from, run the program under 'weft itrace --memory --last 100M'.",
@@ -289,12 +353,20 @@ void put_text_crash(Output& output, const Crash& crash, bool has_stacks) {
                                            "The block's header", "The length",  "The stack pointer"};
   std::string subject(subjects[static_cast<size_t>(crash.subject)]);
   if (crash.value) {
+    const bool is_number =
+        crash.subject == Crash::Subject::tested || crash.subject == Crash::Subject::divisor;
     subject += crash.subject == Crash::Subject::index || crash.subject == Crash::Subject::length
                    ? fmt::format(", {},", static_cast<int64_t>(*crash.value))
-                   : fmt::format(", {},", describe_contents(*crash.value));
+                   : fmt::format(", {},", describe_contents(*crash.value, is_number ? 0 : 8));
   }
   const Origin& origin = *crash.origin;
   printer.put_origin(origin, subject, crash.value);
+  // Half of a pointer is far from its block.
+  const uint64_t offset = crash.address.value_or(0) - origin.range.address;
+  if (crash.address && crash.subject == Crash::Subject::pointer && origin.end == Origin::End::allocated &&
+      origin.range.size != 0 && offset >= origin.range.size && std::min(offset, 0 - offset) <= INT32_MAX &&
+      !origin.freed && !origin.stray)
+    printer.put(0, fmt::format("The address is {} that block.", describe_miss(origin.range, *crash.address)));
   const bool has_freed_block = crash.kind == Crash::Kind::heap_check &&
                                crash.subject == Crash::Subject::pointer &&
                                origin.end == Origin::End::allocated && origin.range.address != 0;
@@ -306,7 +378,7 @@ void put_text_crash(Output& output, const Crash& crash, bool has_stacks) {
 void put_text_origin(Output& output, const ValueOrigin& origin, bool has_stacks) {
   OriginPrinter printer(output, has_stacks);
   std::string subject = "The value of " + describe_range(origin.asked);
-  if (origin.value) subject += fmt::format(", {},", describe_contents(*origin.value));
+  if (origin.value) subject += fmt::format(", {},", describe_contents(*origin.value, origin.asked.size));
   printer.put_origin(origin, subject, origin.value);
 }
 

@@ -22,7 +22,9 @@ std::string describe_frame(const StackFrame& frame) {
     return fmt::format("{}+{:#x}", frame.function,
                        frame.module_address != 0 ? frame.module_address : frame.address);
   if (frame.file.empty()) return frame.function;
-  return fmt::format("{} ({}:{})", frame.function, frame.file.substr(frame.file.rfind('/') + 1), frame.line);
+  // A compiler gives line 0 to an instruction that several lines share.
+  return fmt::format("{} ({}{})", frame.function, frame.file.substr(frame.file.rfind('/') + 1),
+                     frame.line != 0 ? fmt::format(":{}", frame.line) : "");
 }
 
 const StackFrame* sampled_frame(const CallStack& stack) {

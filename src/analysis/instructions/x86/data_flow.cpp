@@ -79,11 +79,11 @@ Derivation derive_stack_move(const Instruction& instruction, const Decoded& deco
 
 Derivation derive_arithmetic(const Decoded& decoded, const Operand& written) {
   static constexpr std::pair<std::string_view, Operation> operations[] = {
-      {"add", Operation::add},         {"xadd", Operation::add},        {"inc", Operation::add},
-      {"sub", Operation::subtract},    {"dec", Operation::subtract},    {"imul", Operation::multiply},
-      {"neg", Operation::multiply},    {"and", Operation::and_},        {"or", Operation::or_},
-      {"xor", Operation::xor_},        {"not", Operation::xor_},        {"shl", Operation::shift_left},
-      {"shr", Operation::shift_right}, {"sar", Operation::shift_signed}};
+      {"add", Operation::add},         {"xadd", Operation::add},         {"inc", Operation::add},
+      {"sub", Operation::subtract},    {"dec", Operation::subtract},     {"imul", Operation::multiply},
+      {"neg", Operation::multiply},    {"and", Operation::and_},         {"or", Operation::or_},
+      {"xor", Operation::xor_},        {"not", Operation::xor_},         {"shl", Operation::shift_left},
+      {"shr", Operation::shift_right}, {"sar", Operation::shift_signed}, {"ror", Operation::rotate_right}};
   const std::string_view name = decoded.name;
   const auto* const known =
       std::ranges::find(operations, name, &std::pair<std::string_view, Operation>::first);

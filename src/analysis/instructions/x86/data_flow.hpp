@@ -65,7 +65,8 @@ struct Derivation {
     xor_,
     shift_left,
     shift_right,
-    shift_signed
+    shift_signed,
+    rotate_right
   };
   /// What the bytes that a copy does not give are.
   enum class Rest : uint8_t { zero, sign, other };
