@@ -36,6 +36,19 @@ constexpr PythonWait python_waits[] = {
     {"/futures/_base.py", "as_completed", Cause::future},
 };
 
+constexpr PythonWait asyncio_waits[] = {
+    {"/asyncio/tasks.py", "sleep", Cause::sleep},
+    {"/asyncio/locks.py", "Lock.acquire", Cause::lock},
+    {"/asyncio/locks.py", "Semaphore.acquire", Cause::semaphore},
+    {"/asyncio/locks.py", "Event.wait", Cause::condition},
+    {"/asyncio/locks.py", "Condition.wait", Cause::condition},
+    {"/asyncio/locks.py", "Barrier.wait", Cause::barrier},
+    {"/asyncio/queues.py", "Queue.get", Cause::condition},
+    {"/asyncio/queues.py", "Queue.put", Cause::condition},
+    {"/asyncio/subprocess.py", "wait", Cause::child},
+    {"/asyncio/subprocess.py", "communicate", Cause::child},
+};
+
 }  // namespace
 
 bool has_python_mark(std::span<const Frame> frames, std::string_view mark) {
@@ -55,6 +68,31 @@ const Frame* own_python_frame(std::span<const Frame> frames) {
 }
 
 bool is_of_python_library(const Frame& frame) { return owner_of(frame) < PythonOwner::generated; }
+
+Cause cause_of_await(std::span<const Frame> frames) {
+  Cause cause = Cause::future;
+  for (const Frame& frame : frames) {
+    if (is_python_mark(frame)) continue;
+    if (frame.file.find("/asyncio/") == std::string_view::npos) break;
+    for (const PythonWait& wait : asyncio_waits) {
+      // A barrier is made of a condition, and a condition's wait ends by taking a lock.
+      const bool fits = cause == Cause::future || wait.cause == Cause::barrier;
+      if (fits && frame.symbol == wait.function && frame.file.ends_with(wait.file)) cause = wait.cause;
+    }
+  }
+  return cause;
+}
+
+bool is_in_asyncio_loop(std::span<const Frame> frames) {
+  const auto innermost = std::ranges::find_if(
+      frames, [](const Frame& frame) { return is_python(frame) && !frame.file.ends_with("/selectors.py"); });
+  // uvloop has no frames of Python's.
+  return std::any_of(frames.begin(), innermost,
+                     [](const Frame& frame) {
+                       return frame.module_path.find("/uvloop/") != std::string_view::npos;
+                     }) ||
+         (innermost != frames.end() && innermost->file.ends_with("/asyncio/base_events.py"));
+}
 
 bool is_python_wait_for_child(std::span<const Frame> frames) {
   for (const Frame& frame : frames) {

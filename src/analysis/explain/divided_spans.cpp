@@ -64,7 +64,7 @@ GoroutineLog divide_calls(const Reader& reader, const SlowestSpans& slowest, Sta
 }
 
 void divide_requests(const Reader& reader, const SlowestSpans& slowest, const GoroutineLog& goroutines,
-                     DividedSpans& divided) {
+                     StackTable& stacks, DividedSpans& divided) {
   std::unordered_map<uint64_t, size_t> places_by_id;
   std::vector<TimeWindow> windows;
   for (size_t place = 0; place < slowest.spans.size(); ++place) {
@@ -78,7 +78,7 @@ void divide_requests(const Reader& reader, const SlowestSpans& slowest, const Go
   // The request that the slow ones are queued behind can have begun long before, and outside the range.
   const int64_t last_ns = std::ranges::max(windows, {}, &TimeWindow::end_ns).end_ns;
   Reader copy = reader::reopen(reader, {.end_ns = last_ns});
-  RequestLog log(windows);
+  RequestLog log(windows, &stacks);
   std::map<size_t, std::shared_ptr<const LoggedRequest>> requests;
   for (const std::string& name : RequestLog::event_names(reader)) {
     copy.follow(name, [&](const Event& event) {
@@ -102,7 +102,7 @@ void divide_requests(const Reader& reader, const SlowestSpans& slowest, const Go
 DividedSpans divide_spans(Reader& reader, SlowestSpans& slowest, StackTable& stacks) {
   DividedSpans divided;
   const GoroutineLog goroutines = divide_calls(reader, slowest, stacks, divided);
-  divide_requests(reader, slowest, goroutines, divided);
+  divide_requests(reader, slowest, goroutines, stacks, divided);
   const auto command = std::ranges::find_if(slowest.spans, &SlowSpan::is_command);
   if (command != slowest.spans.end())
     divided[command - slowest.spans.begin()] = {divide_command(*slowest.command, reader)};

@@ -33,7 +33,7 @@ bool is_like(const Part& one, const Part& other) {
           one.meanwhile.empty() && other.meanwhile.empty());
 }
 
-/// A goroutine does the same thing on several threads.
+/// A goroutine does the same thing on several threads, and a task awaits whatever its thread does.
 void add_to_like(std::vector<Part>& parts, Part part) {
   const auto sum = std::ranges::find_if(parts, [&](const Part& each) { return is_like(each, part); });
   if (sum == parts.end()) return parts.push_back(std::move(part));
@@ -136,7 +136,10 @@ std::vector<Part> parts_of_division(const Division& division, int64_t total_ns,
     if (share.role == Share::Role::threadless && share.part && share.part->cause != Cause::unknown)
       parts.push_back(threadless_part(share, thread_of));
     if (share.role == Share::Role::upstream) parts.push_back(upstream_part(share, thread_of));
-    if (share.role == Share::Role::parked) {
+    if (share.role == Share::Role::parked && share.part) {
+      add_to_like(parts, {ThreadState::blocked, share.part->cause, share.ns(), share.windows.size(),
+                          share.part->stack});
+    } else if (share.role == Share::Role::parked) {
       parts.push_back({ThreadState::blocked, Cause::poll, share.ns(), share.windows.size()});
       parts.back().is_parked = true;
     }
@@ -144,7 +147,11 @@ std::vector<Part> parts_of_division(const Division& division, int64_t total_ns,
     for (Part& part : share.breakdown->finish()) {
       part.process = share.process;
       if (part.cause == Cause::unknown && !share.process) continue;
-      share.is_of_goroutine ? add_to_like(parts, std::move(part)) : parts.push_back(std::move(part));
+      const auto await = std::ranges::find(share.awaits, part.stack, &Await::stack);
+      const bool is_await = await != share.awaits.end();
+      if (is_await) part.cause = await->cause;
+      share.is_of_goroutine || is_await ? add_to_like(parts, std::move(part))
+                                        : parts.push_back(std::move(part));
     }
   }
   for (const Part& part : parts) total_ns -= part.ns;

@@ -14,6 +14,13 @@ namespace weft::analysis {
 
 class Breakdown;
 
+/// A time in which the task that answers a request was seen to be suspended in one place.
+struct Await {
+  TimeWindow seen;
+  StackId stack;
+  Cause cause;
+};
+
 struct Share {
   enum class Role : uint8_t {
     own,         ///< The thread works for the span, or waits on its behalf.
@@ -39,7 +46,9 @@ struct Share {
   std::vector<Share> meanwhile;
 
   bool is_of_goroutine = false;
-  std::optional<Part> part;  ///< The cause and the stacks of a goroutine's wait, without its time.
+  std::optional<Part>
+      part;  ///< The cause and the stacks of a goroutine's or a task's wait, without its time.
+  std::vector<Await> awaits;  ///< Those of its request, in order, if its breakdown is to show them.
 
   std::optional<ProcessInfo> process;  ///< Of a command: the one on its critical path.
 

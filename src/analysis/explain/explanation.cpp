@@ -13,6 +13,7 @@
 #include "analysis/explain/notes.hpp"
 #include "analysis/explain/thread_times.hpp"
 #include "analysis/read_through.hpp"
+#include "analysis/requests/awaits.hpp"
 #include "analysis/same_process.hpp"
 #include "analysis/schedule/coverage.hpp"
 #include "analysis/spans/span_fields.hpp"
@@ -120,6 +121,7 @@ class Explainer {
   struct Watched {
     Breakdown* breakdown;
     int64_t pid;
+    std::span<const Await> awaits;
   };
   /// The samples of a kind's typical spans: those of at most twice the median.
   struct Typical {
@@ -147,8 +149,8 @@ class Explainer {
     return thread;
   }
 
-  void watch(int64_t tid, Breakdown& breakdown, int64_t pid = 0) {
-    open_by_tid_.emplace(tid, Watched{&breakdown, pid});
+  void watch(int64_t tid, Breakdown& breakdown, int64_t pid = 0, std::span<const Await> awaits = {}) {
+    open_by_tid_.emplace(tid, Watched{&breakdown, pid, awaits});
     watched_until_ns_ = std::max(watched_until_ns_, breakdown.end_ns());
   }
 
@@ -156,7 +158,8 @@ class Explainer {
     ++result_.events;
     for (; !unbegun_shares_.empty() && unbegun_shares_.back()->breakdown->begin_ns() <= event.time_ns();
          unbegun_shares_.pop_back())
-      watch(unbegun_shares_.back()->tid, *unbegun_shares_.back()->breakdown);
+      watch(unbegun_shares_.back()->tid, *unbegun_shares_.back()->breakdown, 0,
+            unbegun_shares_.back()->awaits);
     schedule_.see(event);
     if (targets_.empty()) return;
     const model::Meaning& meaning = model::meaning_of(event.type());
@@ -243,7 +246,7 @@ class Explainer {
     const PastInterval past = recent_.remember(interval);
     for (auto [place, last] = open_by_tid_.equal_range(tid); place != last;) {
       Breakdown& breakdown = *place->second.breakdown;
-      breakdown.add(past);
+      breakdown.add(as_awaited(past, place->second.awaits, recent_.stacks));
       place = interval.end_ns >= breakdown.end_ns() ? open_by_tid_.erase(place) : std::next(place);
     }
   }

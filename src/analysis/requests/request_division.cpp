@@ -31,6 +31,7 @@ struct Segment {
   ShareRole role;
   int64_t tid;
   const LoggedRequest* behind = nullptr;
+  const Await* await = nullptr;  ///< Of a parked one.
 };
 
 /// Whether a request has had a write or a call since its last read, before that time.
@@ -83,7 +84,10 @@ class RequestDivider {
         log_(log),
         goroutines_(goroutines),
         in_go_(GoroutineRequest::of(request, window_, log, goroutines)),
-        depth_(depth) {}
+        depth_(depth),
+        awaits_(request.awaits) {
+    std::ranges::sort(awaits_, {}, [](const Await& await) { return await.seen.begin_ns; });
+  }
 
   Division divide() && {
     if (window_.length_ns() <= 0) return {};
@@ -91,6 +95,9 @@ class RequestDivider {
     add_wait_for_read();
     if (!in_go_) add_gaps();
     add_shares();
+    for (Share& share : shares_) {
+      if (share.role == ShareRole::own) share.awaits = awaits_;
+    }
     if (in_go_) std::ranges::move(in_go_->divide(call_windows_), std::back_inserter(shares_));
     return std::move(shares_);
   }
@@ -143,9 +150,28 @@ class RequestDivider {
         continue;
       }
       const int64_t split_ns = std::clamp(ready_ns, stint->window.begin_ns, stint->window.end_ns);
-      add({{stint->window.begin_ns, split_ns}, ShareRole::parked, to.tid});
+      add_parked({stint->window.begin_ns, split_ns}, to.tid);
       add({{split_ns, stint->window.end_ns}, ShareRole::queued, to.tid, stint->owner});
     }
+  }
+
+  /// The awaits that were seen within a window, or that touch it.
+  std::span<const Await> awaits_in(TimeWindow window) const {
+    const auto first = std::ranges::partition_point(
+        awaits_, [&](const Await& await) { return await.seen.end_ns < window.begin_ns; });
+    return {first, std::find_if(first, awaits_.end(),
+                                [&](const Await& await) { return await.seen.begin_ns > window.end_ns; })};
+  }
+
+  void add_parked(TimeWindow rest, int64_t tid) {
+    for (const Await& await : awaits_in(rest)) {
+      const TimeWindow awaited = overlap(rest, await.seen);
+      if (awaited.length_ns() <= 0) continue;
+      add({{rest.begin_ns, awaited.begin_ns}, ShareRole::parked, tid});
+      add({awaited, ShareRole::parked, tid, nullptr, &await});
+      rest.begin_ns = awaited.end_ns;
+    }
+    add({rest, ShareRole::parked, tid});
   }
 
   static int64_t last_round_ns(std::span<const Stint> stints) {
@@ -198,6 +224,11 @@ class RequestDivider {
     share.is_thread_shared = in_go_ || std::ranges::any_of(meanwhile, [&](const RequestStep& step) {
                                return is_other(step.request.get());
                              });
+    if (const std::span<const Await> awaits = awaits_in(window); !awaits.empty()) {
+      const auto length_ns = [&](const Await& await) { return overlap(window, await.seen).length_ns(); };
+      share.part = Part{.stack = std::ranges::max(awaits, {}, length_ns).stack};
+      share.awaits.assign(awaits.begin(), awaits.end());
+    }
     if (call.served) share.request->kind = call.served->kind->name;
     if (is_long && call.served && depth_ < max_upstream_depth) {
       share.upstream_tid = call.served->steps.empty() ? call.served->tid : call.served->steps.back().tid;
@@ -231,14 +262,16 @@ class RequestDivider {
     const auto is_brief = [&](const LoggedRequest* other) {
       return other != nullptr && ns_behind[other] < window_.length_ns() / min_named_share;
     };
-    std::map<std::tuple<ShareRole, int64_t, bool, const LoggedRequest*>, size_t> indices;
+    std::map<std::tuple<ShareRole, int64_t, bool, const LoggedRequest*, StackId>, size_t> indices;
     std::set<const LoggedRequest*> counted;
-    for (const auto& [window, role, tid, behind] : segments_) {
+    for (const auto& [window, role, tid, behind, await] : segments_) {
       const bool is_summed = is_brief(behind);
-      const auto [place, is_new] =
-          indices.try_emplace({role, tid, is_summed, is_summed ? nullptr : behind}, shares_.size());
+      const auto [place, is_new] = indices.try_emplace(
+          {role, tid, is_summed, is_summed ? nullptr : behind, await != nullptr ? await->stack : no_stack},
+          shares_.size());
       Share& share = is_new ? shares_.emplace_back(Share{role, tid}) : shares_[place->second];
       share.is_of_goroutine = in_go_.has_value();
+      if (is_new && await != nullptr) share.part = Part{.cause = await->cause, .stack = await->stack};
       if (share.windows.empty() || share.windows.back().end_ns != window.begin_ns)
         share.windows.push_back(window);
       share.windows.back().end_ns = window.end_ns;
@@ -279,6 +312,7 @@ class RequestDivider {
   const GoroutineLog& goroutines_;
   std::optional<GoroutineRequest> in_go_;
   unsigned depth_;
+  std::vector<Await> awaits_;                                      ///< In order.
   std::vector<TimeWindow> call_windows_;                           ///< In order.
   std::map<std::pair<std::string, int64_t>, size_t> short_calls_;  ///< Their share, by peer and thread.
   std::vector<Segment> segments_;

@@ -1,5 +1,6 @@
 #include "analysis/requests/request_log.hpp"
 
+#include "analysis/python_frames.hpp"
 #include "spans/span_source.hpp"
 
 namespace weft::analysis {
@@ -36,7 +37,8 @@ void forget_oldest(auto& entries, const auto& request_of) {
 
 }  // namespace
 
-RequestLog::RequestLog(std::vector<TimeWindow> windows) : windows_(merge_windows(std::move(windows))) {}
+RequestLog::RequestLog(std::vector<TimeWindow> windows, StackTable* stacks)
+    : windows_(merge_windows(std::move(windows))), stacks_(stacks) {}
 
 std::set<std::string> RequestLog::event_names(const Reader& reader) {
   std::set<std::string> names;
@@ -124,6 +126,10 @@ std::shared_ptr<const LoggedRequest> RequestLog::see(const Event& event) {
       if (request) see_reply(bits_of(event, fields.call), step.ready_ns, *request);
       break;
     default:
+      if (meaning.goroutine.duration_ns != nullptr) {
+        if (request) see_await(event, meaning.goroutine, *request);
+        return nullptr;
+      }
       if (bits_of(event, fields.is_write) == 0) step.action = Action::read;
       step.goroutine = goroutine_of(event);
   }
@@ -147,6 +153,22 @@ void RequestLog::see_reply(uint64_t call_id, int64_t arrival_ns, LoggedRequest& 
   if (call == caller.calls.rend()) return;
   call->end_ns = arrival_ns;
   link(caller, *call);
+}
+
+void RequestLog::see_await(const Event& event, const model::GoroutineMeaning& fields,
+                           LoggedRequest& request) {
+  const int64_t end_ns =
+      event.time_ns() - bounded_ns(event, fields.ended_ns, std::max<int64_t>(event.time_ns(), 0));
+  const int64_t begin_ns = end_ns - bounded_ns(event, fields.duration_ns, std::max<int64_t>(end_ns, 0));
+  const size_t window = locate(begin_ns).first;
+  if (window == windows_.size() || windows_[window].begin_ns > end_ns ||
+      request.awaits.size() == max_calls_of_request)
+    return;
+  RawStack raw;
+  raw.assign_user(event);
+  const StackId stack = stacks_->add(&raw);
+  if (stack != no_stack)
+    request.awaits.push_back({{begin_ns, end_ns}, stack, cause_of_await(stacks_->named(stack).user)});
 }
 
 void RequestLog::await_link(const Shared& request) {

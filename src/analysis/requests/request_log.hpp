@@ -11,6 +11,7 @@
 
 #include "analysis/explain/division.hpp"
 #include "analysis/goroutines/goroutine_id.hpp"
+#include "analysis/stack_table.hpp"
 #include "base/id_map.hpp"
 #include "model/meaning.hpp"
 
@@ -58,12 +59,13 @@ struct LoggedRequest {
   uint64_t goroutine;              ///< The one that read it; 0 outside Go.
   std::vector<RequestStep> steps;  ///< Its own within the log's windows, without their `request`.
   std::vector<UpstreamCall> calls;
+  std::vector<Await> awaits;  ///< Those within the log's windows.
 };
 
 class RequestLog {
  public:
-  /// It keeps what happens in these windows, and little else.
-  explicit RequestLog(std::vector<TimeWindow> windows = {});
+  /// It keeps what happens in these windows, and little else. With windows, it needs `stacks`.
+  explicit RequestLog(std::vector<TimeWindow> windows = {}, StackTable* stacks = nullptr);
 
   /// The names of the events that see() needs; none if the traces have no requests.
   static std::set<std::string> event_names(const Reader& reader);
@@ -88,6 +90,7 @@ class RequestLog {
   Shared begin(const Event& event, const model::Meaning& meaning);
   void see_call(const Event& event, const model::RequestMeaning& fields, LoggedRequest& caller);
   void see_reply(uint64_t call_id, int64_t arrival_ns, LoggedRequest& caller);
+  void see_await(const Event& event, const model::GoroutineMeaning& fields, LoggedRequest& request);
   void await_link(const Shared& request);
   void link(const LoggedRequest& caller, UpstreamCall& call);
   void add_step(RequestStep step, const Shared& request);
@@ -95,6 +98,7 @@ class RequestLog {
   std::pair<size_t, bool> locate(int64_t time_ns) const;
 
   std::vector<TimeWindow> windows_;  ///< In order, and apart.
+  StackTable* stacks_;
   std::unordered_map<uint64_t, Shared> open_;
   /// The latest requests on each connection that no call has been linked to, in order.
   std::unordered_map<uint64_t, std::vector<Shared>> unlinked_;

@@ -85,7 +85,8 @@ class BpfSource final : public Source {
     if (target.kind == Target::launched) go_->await_launch(target.pid(), plan_.logged_command);
     programs_.set_control(control_);
     if (programs_.sees_sockets()) {
-      sockets_.emplace(programs_, output.open_sink("requests", plan_));
+      sockets_.emplace(programs_, output.open_sink("requests", plan_),
+                       AwaitLog(stacks_->python_processes(), output.frame_log()));
     } else if (plan_.finds_requests && target.kind != Target::launched) {
       output.warn(
           "--explain will find no requests on sockets\n  cause: that needs Linux 6.3\n  next: record with "
@@ -106,9 +107,10 @@ class BpfSource final : public Source {
     // Goroutines are looked at in each sample, and a wait that falls between two would count as running.
     samplers_.set_busy(sample_governor_.is_busy_at(kernel_clock_ns()) && control_.has_go == 0);
     if (!has_emptied_rings) return 0;
-    if (!stacks_->has_met_runtime()) return bpf_idle_period_ns;
+    const uint64_t look_ns = sockets_ && control_.is_paused == 0 ? sockets_->look_at_tasks() : UINT64_MAX;
+    if (!stacks_->has_met_runtime()) return std::min(look_ns, bpf_idle_period_ns);
     if (target_.kind == Target::launched && control_.is_paused == 0) preview_waits();
-    return runtime_idle_period_ns;
+    return std::min(look_ns, runtime_idle_period_ns);
   }
 
   std::vector<uint32_t> followed_processes() const override { return processes_.pids(); }

@@ -16,6 +16,26 @@ enum {
   WEFT_PYTHON_SENT_SLOTS = 32 * 1024,
 };
 
+// What is the same in every version.
+enum {
+  PY_OBJECT_TYPE = 8,
+  PY_OBJECT_LENGTH = 16,
+  PY_TYPE_BASIC_SIZE = 32,
+  PY_BYTES_DATA = 32,
+  PY_STR_STATE = 32,
+  PY_STR_IS_COMPACT = 1 << 5,
+  PY_STR_IS_ASCII = 1 << 6,
+  PY_CODE_FILE = 112,
+  PY_CODE_NAME = 120,
+  PY_CODE_LINES = 136,
+  PY_FRAME_INSTRUCTION = 56,
+  PY_OWNED_BY_GENERATOR = 1,
+  PY_OWNED_BY_C = 3,  ///< And any above.
+  PY_REFERENCE_TAGS = 3,
+  PY_THREAD_INTERPRETER = 16,
+  PY_GIL_HOLDER = 8,
+};
+
 /// The offsets of those members of CPython's structures that differ between its versions. 0 stands for one
 /// that a version lacks, where a comment says so.
 struct python_layout {
@@ -39,6 +59,9 @@ struct python_process {
   __u64 salt;     ///< Differs for each process, since each numbers its code objects by itself.
   struct python_layout layout;
 };
+
+/// Stands for one of asyncio's tasks, by the frame and the code object of its outermost coroutine.
+static inline __u64 python_task_id(__u64 frame, __u64 code) { return frame + code * 0x9e3779b97f4a7c15; }
 
 enum python_frame_kind {
   PYTHON_FUNCTION,

@@ -51,10 +51,11 @@ enum record_kind {
   RECORD_THROTTLE_BEGIN,
   RECORD_THROTTLE_END,  ///< As the thread gets a CPU, which can be well after the throttling has ended.
 
-  RECORD_RECEIVE,  ///< This and the next four are socket_records.
+  RECORD_RECEIVE,  ///< This and the next five are socket_records.
   RECORD_SEND,
   RECORD_CONNECT,
   RECORD_CLOSE,
+  RECORD_PYTHON_TASK,  ///< Before a RECORD_SEND. It is followed by the python_task_id() of the writer.
   RECORD_ENDPOINTS,
 
   RECORD_GOROUTINE,  ///< This and the next are in go_records.h.

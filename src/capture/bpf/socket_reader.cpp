@@ -19,8 +19,8 @@ constexpr uint64_t check_period_ns = 10'000'000'000;
 
 }  // namespace
 
-SocketReader::SocketReader(const BpfPrograms& programs, ctf_writer::EventSink& sink)
-    : programs_(programs), tracker_(sink) {
+SocketReader::SocketReader(const BpfPrograms& programs, ctf_writer::EventSink& sink, AwaitLog awaits)
+    : programs_(programs), tracker_(sink), awaits_(std::move(awaits)) {
   std::random_device random;
   salt_ = uint64_t{random()} << 32 | random();
   list_sockets();
@@ -33,8 +33,12 @@ std::unordered_set<uint64_t> SocketReader::list_sockets() const {
 }
 
 void SocketReader::add(std::span<const std::byte> record) {
-  held_.push_back({load<record_header>(record.data()).time_ns, static_cast<uint32_t>(bytes_.size()),
-                   static_cast<uint32_t>(record.size())});
+  // Every record is aligned.
+  const auto& call = *reinterpret_cast<const socket_record*>(record.data());
+  if (call.header.kind == RECORD_RECEIVE && (call.header.flags & SOCKET_IS_SERVER) != 0)
+    awaits_.see_read(call.pid, call.tid, call.header.time_ns);
+  held_.push_back(
+      {call.header.time_ns, static_cast<uint32_t>(bytes_.size()), static_cast<uint32_t>(record.size())});
   bytes_.append(record.data(), record.size());
 }
 
@@ -63,6 +67,10 @@ void SocketReader::advance(uint64_t read_ns, bool has_emptied_rings) {
       programs_.count_skipped_runs("on_receive") + programs_.count_skipped_runs("on_send");
   if (std::exchange(skipped_run_count_, skipped_count) != skipped_count) tracker_.cut_all();
   tracker_.advance(read_ns - record_delay_ns);
+}
+
+uint64_t SocketReader::look_at_tasks() {
+  return awaits_.look([this](int32_t tid) { return tracker_.has_requests(tid); });
 }
 
 void SocketReader::settle() {
@@ -108,6 +116,11 @@ void SocketReader::pass_on(const socket_record& record, std::string_view rest) {
   if (kind == RECORD_GOROUTINE_WAKE) return tracker_.wake(call, record.socket);
   if (kind == RECORD_CONNECT) return tracker_.connect(record.socket, call, sleeps);
   if (kind == RECORD_CLOSE) return tracker_.close(record.socket, call);
+  if (kind == RECORD_PYTHON_TASK) {
+    return tracker_.add_awaits(record.socket, call, [&](uint64_t read_ns) {
+      return awaits_.take(record.pid, load<uint64_t>(rest.data()), read_ns, time_ns);
+    });
+  }
   if (kind == RECORD_ENDPOINTS) {
     const bool is_server = (flags & SOCKET_IS_SERVER) != 0;
     return tracker_.describe(record.socket, call,

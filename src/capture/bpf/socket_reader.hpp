@@ -3,6 +3,7 @@
 #include "base/byte_buffer.hpp"
 #include "capture/bpf/go_records.h"
 #include "capture/bpf/programs.hpp"
+#include "capture/python/await_log.hpp"
 #include "capture/requests/request_tracker.hpp"
 
 namespace weft::capture {
@@ -12,7 +13,7 @@ namespace weft::capture {
 class SocketReader {
  public:
   /// Learns what the followed processes listen on.
-  SocketReader(const BpfPrograms& programs, ctf_writer::EventSink& sink);
+  SocketReader(const BpfPrograms& programs, ctf_writer::EventSink& sink, AwaitLog awaits);
 
   static bool takes(const record_header& header) {
     return header.kind >= RECORD_RECEIVE && header.kind <= RECORD_ENDPOINTS;
@@ -29,6 +30,8 @@ class SocketReader {
   void check_sockets(uint64_t now_ns, bool is_urgent = false);
   /// Comes after they have been read, which began at `read_ns`.
   void advance(uint64_t read_ns, bool has_emptied_rings);
+  /// As AwaitLog::look().
+  uint64_t look_at_tasks();
   /// Records have been lost, up to that time.
   void see_loss(uint64_t until_ns) { lost_until_ns_ = until_ns; }
   /// For a snapshot, a pause and the end. The rings must have been emptied.
@@ -52,6 +55,7 @@ class SocketReader {
 
   const BpfPrograms& programs_;
   RequestTracker tracker_;
+  AwaitLog awaits_;
   std::vector<Held> held_, spare_held_;
   ByteBuffer bytes_, spare_bytes_;
   std::unordered_map<uint32_t, uint64_t> late_go_;  ///< By pid, until those calls have been passed on.

@@ -32,6 +32,7 @@ class StackWriter {
   void apply(const process_record& record) { python_.apply(record); }
   /// Unwinds it and writes no event, so that its frames are known by the time that they are needed.
   void preview(const stack_record& record) { user_stack(record); }
+  const PythonProcesses& python_processes() const { return python_.processes(); }
   MappingLog& mapping_log() { return log_; }
   LossCounter& losses() { return losses_; }
   bool has_met_runtime() const { return unwinder_.has_met_runtime(); }

@@ -6,7 +6,19 @@
 namespace weft::capture {
 namespace {
 
-/// A str has one, two or four bytes for each of its code points.
+/// Six bits in each byte, the lowest first, and the sign in the lowest of all.
+int64_t signed_number_at(std::string_view bytes) {
+  uint64_t number = 0;
+  for (size_t index = 0; index < bytes.size() && index < 6; ++index) {
+    number |= static_cast<uint64_t>(bytes[index] & 0x3f) << (6 * index);
+    if ((bytes[index] & 0x40) == 0) break;
+  }
+  const auto size = static_cast<int64_t>(number >> 1);
+  return (number & 1) != 0 ? -size : size;
+}
+
+}  // namespace
+
 std::string utf8_of(std::string_view characters, size_t width) {
   std::string text;
   if (width != 1 && width != 2 && width != 4) return text;
@@ -25,19 +37,6 @@ std::string utf8_of(std::string_view characters, size_t width) {
   }
   return text;
 }
-
-/// Six bits in each byte, the lowest first, and the sign in the lowest of all.
-int64_t signed_number_at(std::string_view bytes) {
-  uint64_t number = 0;
-  for (size_t index = 0; index < bytes.size() && index < 6; ++index) {
-    number |= static_cast<uint64_t>(bytes[index] & 0x3f) << (6 * index);
-    if ((bytes[index] & 0x40) == 0) break;
-  }
-  const auto size = static_cast<int64_t>(number >> 1);
-  return (number & 1) != 0 ? -size : size;
-}
-
-}  // namespace
 
 std::optional<PythonCode> PythonCode::parse(std::span<const std::byte> record) {
   if (record.size() < sizeof(python_code)) return std::nullopt;

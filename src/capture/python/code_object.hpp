@@ -6,6 +6,9 @@
 
 namespace weft::capture {
 
+/// A str has one, two or four bytes for each of its code points.
+std::string utf8_of(std::string_view characters, size_t width);
+
 /// What names the frames of one of Python's code objects.
 struct PythonCode {
   uint64_t id = 0;

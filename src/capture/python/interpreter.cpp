@@ -12,7 +12,7 @@ namespace {
 
 constexpr unsigned oldest_minor = 11, newest_minor = 14;
 
-/// From each version's headers, for x86-64. tests/programs/python_frames/layout.c prints a row.
+/// From each version's headers, for x86-64. tests/programs/python_frames/layout.c prints a row of each.
 // clang-format off
 constexpr python_layout python_layouts[] = {
     {.runtime_thread_key = 596, .runtime_gil = 360, .interpreter_is_collecting = 848,
@@ -36,7 +36,18 @@ constexpr python_layout python_layouts[] = {
      .code_version = 92, .code_first_line = 68, .code_first_traceable = 192, .code_instructions = 208,
      .ascii_text = 40, .other_text = 56},
 };
+constexpr TaskLayout task_layouts[] = {
+    {.runtime_interpreter = 48, .interpreter_modules = 888,
+     .generator_state = 75, .generator_frame = 80, .frame_values = 72},
+    {.runtime_interpreter = 48, .interpreter_modules = 944,
+     .generator_state = 67, .generator_frame = 72, .frame_values = 72},
+    {.runtime_interpreter = 640, .interpreter_modules = 7656,
+     .generator_state = 67, .generator_frame = 72, .frame_values = 72},
+    {.runtime_interpreter = 816, .interpreter_modules = 7688, .interpreter_threads = 7344, .thread_tasks = 880,
+     .generator_state = 67, .generator_frame = 72},
+};
 // clang-format on
+static_assert(std::size(task_layouts) == std::size(python_layouts));
 static_assert(std::size(python_layouts) == newest_minor - oldest_minor + 1);
 
 using Exports = std::map<std::string_view, uint64_t>;
@@ -84,7 +95,9 @@ std::optional<PythonInterpreter> find_python(const symbols::ElfFile& file) {
   if (!exports.contains("_PyRuntime") ||
       initial_word(file, exports, "PyCode_Type", basic_size_offset) != layout.code_instructions)
     return PythonInterpreter{"its structures differ from those of a standard build"};
-  return PythonInterpreter{.runtime_address = exports.at("_PyRuntime"), .layout = layout};
+  return PythonInterpreter{.runtime_address = exports.at("_PyRuntime"),
+                           .layout = layout,
+                           .task_layout = task_layouts[minor - oldest_minor]};
 }
 
 }  // namespace weft::capture

@@ -17,8 +17,14 @@ bool is_named_python(const Mapping& mapping) {
 PythonProcess::PythonProcess(const Mapping& mapping, const PythonInterpreter& interpreter)
     : settings_{.runtime = mapping.bias.value_or(0) + interpreter.runtime_address,
                 .layout = interpreter.layout},
+      task_layout_(interpreter.task_layout),
       file_(mapping.file),
       is_embedded_(!is_named_python(mapping)) {}
+
+void PythonProcess::assign(const process_record& record) {
+  settings_.exec_id = record.exec_id;
+  settings_.salt = record.header.time_ns;
+}
 
 bool PythonProcess::holds(uint64_t address, AddressSpace& space) const {
   const Mapping* const mapping = space.find(address);
@@ -74,6 +80,13 @@ PythonProcess* PythonProcesses::find(uint32_t pid, uint64_t exec_id) {
   return python ? &*python : nullptr;
 }
 
+const PythonProcess* PythonProcesses::latest(uint32_t pid) const {
+  const auto found = processes_.find(pid);
+  if (found == processes_.end()) return nullptr;
+  const std::optional<PythonProcess>& python = found->second.python;
+  return python ? &*python : nullptr;
+}
+
 /// Opening every library of every process would delay the start, so only the program and the likely ones are.
 void PythonProcesses::look_through(const process_record& record, AddressSpace& space) {
   bool is_program = true;
@@ -103,11 +116,10 @@ bool PythonProcesses::look_at(const process_record& record, Mapping& mapping) {
   return true;
 }
 
-void PythonProcesses::add(const process_record& record, const PythonProcess& process) {
-  python_process settings = process.settings();
-  settings.exec_id = record.exec_id;
-  settings.salt = record.header.time_ns;
-  processes_.insert_or_assign(record.pid, Known{record.exec_id, process});
+void PythonProcesses::add(const process_record& record, PythonProcess process) {
+  process.assign(record);
+  const python_process settings = process.settings();
+  processes_.insert_or_assign(record.pid, Known{record.exec_id, std::move(process)});
   if (::bpf_map_update_elem(map_, &record.pid, &settings, BPF_ANY) != 0)
     output_.warn("there are too many Python processes, so some have native frames in place of Python's");
 }

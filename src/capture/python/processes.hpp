@@ -15,6 +15,9 @@ class PythonProcess {
   PythonProcess(const Mapping& mapping, const PythonInterpreter& interpreter);
 
   const python_process& settings() const { return settings_; }
+  /// Gives it to a process, which then has its own numbers for its code objects.
+  void assign(const process_record& record);
+  const TaskLayout& task_layout() const { return task_layout_; }
   /// Whether an address is in the interpreter's file.
   bool holds(uint64_t address, AddressSpace& space) const;
   /// Whether that file is a program of the user's, with CPython linked in.
@@ -28,6 +31,7 @@ class PythonProcess {
 
  private:
   python_process settings_;
+  TaskLayout task_layout_;
   std::shared_ptr<CodeFile> file_;
   bool is_embedded_;
   uint64_t collector_ = 0;
@@ -45,12 +49,14 @@ class PythonProcesses {
   void apply(const process_record& record);
   /// Null for any other process.
   PythonProcess* find(uint32_t pid, uint64_t exec_id);
+  /// The same, for whichever program it was last known to run.
+  const PythonProcess* latest(uint32_t pid) const;
 
  private:
   void look_through(const process_record& record, AddressSpace& space);
   /// Returns whether the mapping is of an interpreter.
   bool look_at(const process_record& record, Mapping& mapping);
-  void add(const process_record& record, const PythonProcess& process);
+  void add(const process_record& record, PythonProcess process);
 
   int map_;
   Output& output_;

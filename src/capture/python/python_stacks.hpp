@@ -26,6 +26,7 @@ class PythonStacks {
 
   /// Takes each record after the ProcessTable has.
   void apply(const process_record& record) { processes_.apply(record); }
+  const PythonProcesses& processes() const { return processes_; }
   /// For a record with a `python_size`. The result has at most `depth` frames.
   Merged merge(const stack_record& record, const Native& native, size_t depth);
 

@@ -103,6 +103,19 @@ void RequestTracker::wake(const SocketCall& call, uint64_t woken_goroutine) {
     threads_[caller_of({.thread = call.thread, .goroutine = woken_goroutine})].take_unowned(*latest);
 }
 
+void RequestTracker::add_awaits(uint64_t socket, const SocketCall& call,
+                                const std::function<std::vector<Await>(uint64_t read_ns)>& awaits_since) {
+  const auto found = connections_.find(socket);
+  const Exchange* const request = found != connections_.end() ? found->second.conversation.oldest() : nullptr;
+  if (request == nullptr) return;
+  for (const Await& await : awaits_since(request->asked.time_ns)) writer_.await(request->id, call, await);
+}
+
+bool RequestTracker::has_requests(int32_t tid) const {
+  const ServingThread* const thread = threads_.find(tid);
+  return thread != nullptr && thread->has_requests();
+}
+
 void RequestTracker::transfer(const Transfer& transfer) {
   const auto found = connections_.find(transfer.socket);
   if (found == connections_.end() || !found->second.is_described) return;

@@ -3,6 +3,7 @@
 // Turns the calls that recorded threads make on sockets into requests, and into the calls that are made to
 // upstream servers for them. It knows nothing of where they come from. Calls must come in time order.
 
+#include <functional>
 #include <set>
 #include <unordered_set>
 
@@ -45,6 +46,9 @@ class RequestTracker final : private ExchangeObserver {
   void close(uint64_t socket, const SocketCall& call);
   /// The goroutine of `call` ends a wait of another.
   void wake(const SocketCall& call, uint64_t woken_goroutine);
+  /// Comes before a write by one of asyncio's tasks. `awaits_since` gives what that has awaited since a time.
+  void add_awaits(uint64_t socket, const SocketCall& call,
+                  const std::function<std::vector<Await>(uint64_t read_ns)>& awaits_since);
 
   /// Everything up to this time has been given. Ends what silence has ended, and writes the events.
   void advance(uint64_t now_ns);
@@ -55,6 +59,8 @@ class RequestTracker final : private ExchangeObserver {
 
   /// When the oldest request arrived that is yet to be written; UINT64_MAX for none. As of advance().
   uint64_t undecided_since_ns() const { return undecided_since_ns_; }
+  /// Whether a request is open that this thread has read.
+  bool has_requests(int32_t tid) const;
   /// Whether a request has been open since before that time, with no call on its connection.
   bool has_request_idle_since(uint64_t time_ns) const;
   /// Takes all the sockets that existed at a time. A Unix socket's close is not reported, and any record can

@@ -5,6 +5,7 @@
 #include "base/merge_runs.hpp"
 #include "base/whole_number.hpp"
 #include "capture/kernel_clock.hpp"
+#include "capture/stacks/stack_fields.hpp"
 
 namespace weft::capture {
 namespace {
@@ -84,6 +85,25 @@ void RequestWriter::step(uint32_t request_id, const SocketCall& call, bool is_wr
   bytes_.put(is_write);
   gather(call.thread, call.time_ns, step_id_, [] {
     return EventLayout{.name = "request:step", .fields = {number_named("key", 4), flag_named("is_write")}};
+  });
+}
+
+void RequestWriter::await(uint32_t request_id, const SocketCall& call, const Await& await) {
+  // The write may end the request.
+  const uint64_t time_ns = call.time_ns - 1, last_ns = std::min(await.last_ns, time_ns);
+  const StackFields stack = {std::as_bytes(std::span(await.stack))};
+  std::vector<std::byte> stack_bytes(stack.size());
+  stack.write(stack_bytes.data());
+  bytes_.append(stack_bytes.data(), stack_bytes.size());
+  bytes_.put(request_id);
+  bytes_.put(last_ns - await.first_ns);
+  bytes_.put(time_ns - last_ns);
+  gather(call.thread, time_ns, await_id_, [] {
+    EventLayout layout = {
+        .name = "request:await",
+        .fields = {number_named("key", 4), number_named("duration_ns", 8), number_named("ended_ns", 8)}};
+    add_stack_fields(layout.context, "callstack_user");
+    return layout;
   });
 }
 

@@ -14,6 +14,12 @@ struct Endpoints {
   uint64_t link = 0;  ///< The same at both ends of a connection.
 };
 
+/// A time in which one of asyncio's tasks was suspended in one place.
+struct Await {
+  uint64_t first_ns, last_ns;   ///< When it was seen there.
+  std::vector<uint64_t> stack;  ///< Innermost first.
+};
+
 /// Writes the request: events, which docs/trace-layout.md describes.
 ///
 /// An event is known only some time after it happened: a request begins when it arrives, and not when it is
@@ -26,6 +32,8 @@ class RequestWriter {
   void end(const Exchange& request, Ending ending, const SocketCall& last);
   /// A thread goes on with an open request, after it has worked on another.
   void step(uint32_t request_id, const SocketCall& call, bool is_write);
+  /// The task that writes for an open request in `call` had been suspended.
+  void await(uint32_t request_id, const SocketCall& call, const Await& await);
   /// A thread that has open requests waits for its sockets.
   void idle(const ctf_writer::Origin& thread, uint64_t time_ns);
   /// An exchange in which a recorded process is the client, for the request that is its owner.
@@ -52,7 +60,7 @@ class RequestWriter {
 
   ctf_writer::EventSink& sink_;
   std::array<LazyId, request_kind_count> begin_ids_, end_ids_;
-  LazyId step_id_, idle_id_, call_id_, reply_id_, unpaired_id_;
+  LazyId step_id_, await_id_, idle_id_, call_id_, reply_id_, unpaired_id_;
   std::vector<Gathered> gathered_, spare_gathered_;
   ByteBuffer bytes_;
   bool has_goroutine_ = false;  ///< Of the event that is being put together.

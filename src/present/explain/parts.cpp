@@ -7,6 +7,7 @@
 
 #include "analysis/explain/part_traits.hpp"
 #include "base/units.hpp"
+#include "model/python_frames.hpp"
 #include "present/explain/phrases.hpp"
 #include "present/explain/places.hpp"
 #include "present/explain/requests.hpp"
@@ -90,6 +91,11 @@ std::string describe_cpu_user(const Part& part, const Explanation& explanation) 
                      cpu);
 }
 
+bool is_await(const Part& part, const Explanation& explanation) {
+  const std::vector<StackFrame>& frames = explanation.stacks.at(part.stack).user;
+  return !frames.empty() && frames[0].symbol == model::python_await_frame;
+}
+
 /// " in fetch (shop.py:7) from price, in poll"
 std::string describe_call(const Part& part, const Explanation& explanation) {
   using analysis::IdleIn;
@@ -98,6 +104,7 @@ std::string describe_call(const Part& part, const Explanation& explanation) {
   if (idle == IdleIn::main_event_loop) return " in an idle event loop";
   std::string text = describe_place(explanation, part.stack);
   if (idle == IdleIn::inner_event_loop) return text + ", in an idle event loop";
+  if (is_await(part, explanation)) return text + ", in an await";
   // These system calls add nothing to the cause.
   const bool is_call_plain = part.syscall == "futex" || part.cause == Cause::sleep;
   if (!part.syscall.empty() && (!is_call_plain || text.empty()))
@@ -118,7 +125,9 @@ std::string describe_wait(const Part& part, const Explanation& explanation) {
   if (!part.file.empty()) text += ", on " + part.file;
   if (!part.variable.empty()) text += ", on " + part.variable;
   if (!part.peer.empty()) text += ", with " + part.peer;
-  if (part.count > 1) text += fmt::format(", over {} waits", format_count(part.count));
+  // What interrupts a task's thread does not divide its wait.
+  if (part.count > 1 && !is_await(part, explanation))
+    text += fmt::format(", over {} waits", format_count(part.count));
   if (part.is_interrupted)
     return text + (part.other || part.cause == Cause::signal ? "" : ", until a signal");
   if (part.interrupt == Interrupt::timer && part.cause != Cause::sleep) text += ", until a timer fired";
@@ -185,7 +194,10 @@ void add_link(const Part& part, const Explanation& explanation, std::vector<std:
         "queued behind {}{}", describe_thread(part.queued_behind),
         part.queue_length > 1 ? " and " + format_count_of(part.queue_length - 1, "more waiter") : ""));
   }
-  const char* const ended = part.is_interrupted ? "ended by a signal from" : phrases_of(part).ended;
+  const char* const ended = part.is_interrupted ? "ended by a signal from"
+                            : is_await(part, explanation) && part.cause == Cause::future
+                                ? "its event loop was woken by"
+                                : phrases_of(part).ended;
   std::string& line = lines.emplace_back(fmt::format("{} {}", ended, describe_waker(part)));
   if (part.meanwhile.empty()) {
     line +=

@@ -94,8 +94,8 @@ static long others_python_step(__u32 step __attribute__((unused)), void* reader)
 }
 
 /// The thread's PyThreadState; 0 if it has none. A real one names its thread.
-static __always_inline __u64 find_thread_state(const struct python_reader* reader, bool is_current) {
-  const struct python_process* const process = &reader->walk->process;
+static __always_inline __u64 find_thread_state(const struct python_reader* reader, bool is_current,
+                                               const struct python_process* process) {
   const __u64 self = reader->task->thread.fsbase;
   const __u64 key =
       (__u32)python_word(reader, is_current, process->runtime + process->layout.runtime_thread_key);
@@ -119,7 +119,7 @@ static __always_inline __u32 walk_python(struct task_struct* task, bool is_curre
   const struct python_layout* const layout = &walk->process.layout;
   struct python_reader reader = {walk, task};
   struct python_thread* const thread = &walk->stack.thread;
-  const __u64 state = find_thread_state(&reader, is_current);
+  const __u64 state = find_thread_state(&reader, is_current, &walk->process);
   if (state == 0) return 0;
   *thread = (struct python_thread){.state = state};
   const __u64 interpreter = python_word(&reader, is_current, state + PY_THREAD_INTERPRETER);

@@ -8,26 +8,6 @@
 #include "capture/bpf/programs/state.h"
 #include "capture/bpf/python_records.h"
 
-// What is the same in every version.
-enum {
-  PY_OBJECT_TYPE = 8,
-  PY_OBJECT_LENGTH = 16,
-  PY_TYPE_BASIC_SIZE = 32,
-  PY_BYTES_DATA = 32,
-  PY_STR_STATE = 32,
-  PY_STR_IS_COMPACT = 1 << 5,
-  PY_STR_IS_ASCII = 1 << 6,
-  PY_CODE_FILE = 112,
-  PY_CODE_NAME = 120,
-  PY_CODE_LINES = 136,
-  PY_FRAME_INSTRUCTION = 56,
-  PY_OWNED_BY_GENERATOR = 1,
-  PY_OWNED_BY_C = 3,  ///< And any above.
-  PY_REFERENCE_TAGS = 3,
-  PY_THREAD_INTERPRETER = 16,
-  PY_GIL_HOLDER = 8,
-};
-
 enum {
   /// Any offset in a python_layout is within this.
   PYTHON_COPY_BYTES = 256 + 8,
@@ -73,8 +53,9 @@ static __always_inline bool read_python(const struct python_reader* reader, bool
 
 /// 0 if it cannot be read.
 static __always_inline __u64 python_word(const struct python_reader* reader, bool is_current, __u64 from) {
-  read_python(reader, is_current, &reader->walk->word, sizeof(__u64), from);
-  return reader->walk->word;
+  __u64 word;
+  read_python(reader, is_current, &word, sizeof word, from);
+  return word;
 }
 
 static __always_inline __u64 word_in(const void* copy, __u8 offset) {

@@ -6,6 +6,7 @@
 #include "capture/bpf/programs/connections.h"
 #include "capture/bpf/programs/event_ring.h"
 #include "capture/bpf/programs/goroutines.h"
+#include "capture/bpf/programs/python_tasks.h"
 
 enum {
   /// So much of every buffer is copied. More is taken from a budget of 60 MB a second for each CPU.
@@ -16,6 +17,8 @@ enum {
   MOST_BUFFERS = 256,
   /// The recorder may forget a connection that has been idle for this long.
   DESCRIPTION_PERIOD_NS = 1000 * 1000 * 1000,
+  /// The task that writes a reply is not looked for if its request was read less than this ago.
+  BRIEF_REPLY_NS = 2 * 1000 * 1000,
 };
 
 struct user_buffer {
@@ -93,6 +96,17 @@ __noinline int send_endpoints(struct socket_record* call) {
     bpf_core_read(endpoints->local_address, sizeof(struct in6_addr), &sock->__sk_common.skc_v6_rcv_saddr);
   submit(record, stamp);
   return true;
+}
+
+__noinline int send_python_task(struct socket_record* call) {
+  __u64 task = 0, stamp = 0;
+  struct socket_record* const record =
+      call && find_python_task(call->pid, &task) ? reserve_call(call, sizeof task, &stamp) : 0;
+  if (!record) return 0;
+  record->header.kind = RECORD_PYTHON_TASK;
+  *(__u64*)(record + 1) = task;
+  submit(record, stamp);
+  return 0;
 }
 
 static long send_next_buffer(__u32 index, struct transfer* transfer) {
@@ -180,6 +194,9 @@ static __always_inline int report_transfer(struct sock* sock, int result, bool i
     const __u64 now_ns = record->header.time_ns;
     record->goroutine = note_go_socket_call(go_call_of(connection, is_send, now_ns), now_ns);
   }
+  if (is_send && result > 0 && (connection->flags & SOCKET_IS_SERVER) != 0 &&
+      record->header.time_ns - connection->read_ns > BRIEF_REPLY_NS)
+    send_python_task(record);
 
   struct transfer transfer = {record, &connection->sequences[is_send], arguments.second,
                               result > 0 ? result : 0};
