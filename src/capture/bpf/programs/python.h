@@ -35,12 +35,37 @@ static __always_inline void add_python_frame(struct python_walk* walk, struct py
   walk->stack.thread.frame_count = (__u32)count + 1;
 }
 
-/// For the frame in `walk->frame_copy`. Returns false if it has no code object, as can be when a sample
+/// A copy of `walk->frame`; null if it cannot be read. A function's frame mostly lies just above its
+/// caller's, so one read serves several. Those of generators and of C's calls lie elsewhere, and leave the
+/// window as it is.
+static __always_inline const __u8* copy_frame(struct python_reader* reader, bool is_current) {
+  struct python_walk* const walk = reader->walk;
+  const __u64 frame = walk->frame, size = (__u64)walk->process.layout.frame_owner + 1;
+  if (frame < walk->window_begin || frame + size > walk->window_end) {
+    if (walk->window_begin - frame > FRAME_WINDOW_BYTES) {
+      __u8* const copy = walk->frame_copies + FRAME_WINDOW_BYTES;
+      if (!read_python(reader, is_current, copy, (__u32)size, frame)) return 0;
+      if (copy[size - 1] == PY_OWNED_BY_THREAD) walk->window_begin = walk->window_end = frame;
+      return copy;
+    }
+    // The page before may not be in memory.
+    __u64 window_size = frame % WEFT_PAGE_BYTES + size;
+    barrier_var(window_size);
+    if (window_size > FRAME_WINDOW_BYTES) window_size = FRAME_WINDOW_BYTES;
+    walk->window_end = frame + size;
+    walk->window_begin = walk->window_end - window_size;
+    if (!read_python(reader, is_current, walk->frame_copies, (__u32)window_size, walk->window_begin))
+      return 0;
+  }
+  return walk->frame_copies + (frame - *(volatile __u64*)&walk->window_begin) % FRAME_WINDOW_BYTES;
+}
+
+/// Returns false if the frame has no code object, as can be when a sample
 /// catches the interpreter in the middle of a call or a return.
-static __always_inline bool add_function(struct python_reader* reader, bool is_current) {
+static __always_inline bool add_function(struct python_reader* reader, bool is_current, const __u8* frame) {
   struct python_walk* const walk = reader->walk;
   const struct python_layout* const layout = &walk->process.layout;
-  const __u64 code = word_in(walk->frame_copy, layout->frame_code) & ~(__u64)PY_REFERENCE_TAGS;
+  const __u64 code = word_in(frame, layout->frame_code) & ~(__u64)PY_REFERENCE_TAGS;
   if (code != walk->code_address) {
     if (!read_python(reader, is_current, walk->code_copy, layout->code_instructions, code)) return false;
     const __u64 type = word_in(walk->code_copy, PY_OBJECT_TYPE);
@@ -51,11 +76,10 @@ static __always_inline bool add_function(struct python_reader* reader, bool is_c
     walk->code_address = code;
     identify_code(reader, is_current, code);
   }
-  const __s64 offset =
-      (__s64)(word_in(walk->frame_copy, PY_FRAME_INSTRUCTION) - code - layout->code_instructions);
+  const __s64 offset = (__s64)(word_in(frame, PY_FRAME_INSTRUCTION) - code - layout->code_instructions);
   // As in a traceback, a function that has not begun is left out.
   if (offset < 2 * (__s64)(__u32)word_in(walk->code_copy, layout->code_first_traceable) &&
-      walk->frame_copy[layout->frame_owner] != PY_OWNED_BY_GENERATOR)
+      frame[layout->frame_owner] != PY_OWNED_BY_GENERATOR)
     return true;
   add_python_frame(walk, (struct python_frame){walk->id, (__u32)offset, PYTHON_FUNCTION});
   return true;
@@ -66,21 +90,21 @@ static __always_inline long python_step(struct python_reader* reader, bool is_cu
   struct python_walk* const walk = reader->walk;
   const struct python_layout* const layout = &walk->process.layout;
   __u64 entry = walk->frame;
-  if (entry == 0 || !read_python(reader, is_current, walk->frame_copy, layout->frame_owner + 1, entry))
-    return 1;
-  if (walk->frame_copy[layout->frame_owner] < PY_OWNED_BY_C) {
+  const __u8* const frame = entry != 0 ? copy_frame(reader, is_current) : 0;
+  if (!frame) return 1;
+  if (frame[layout->frame_owner] < PY_OWNED_BY_C) {
     if (walk->stack.thread.frame_count >= WEFT_PYTHON_FRAMES - 1) {
       walk->stack.thread.is_cut = true;
-    } else if (!add_function(reader, is_current)) {
+    } else if (!add_function(reader, is_current, frame)) {
       return 1;
     }
     entry = 0;
-    if (layout->frame_is_entry != 0 && walk->frame_copy[layout->frame_is_entry] != 0) {
+    if (layout->frame_is_entry != 0 && frame[layout->frame_is_entry] != 0) {
       entry = walk->c_frame;
       walk->c_frame = python_word(reader, is_current, entry + layout->c_frame_previous);
     }
   }
-  walk->frame = word_in(walk->frame_copy, layout->frame_previous);
+  walk->frame = word_in(frame, layout->frame_previous);
   if (entry == 0) return 0;
   add_python_frame(walk, (struct python_frame){.value = entry, .kind = PYTHON_ENTRY});
   return walk->stack.thread.frame_count >= WEFT_PYTHON_FRAMES;
@@ -136,6 +160,7 @@ static __always_inline __u32 walk_python(struct task_struct* task, bool is_curre
   if (layout->has_c_frames)
     walk->frame = python_word(&reader, is_current, walk->c_frame + layout->c_frame_frame);
   walk->code_type = walk->code_address = ~0ULL;
+  walk->window_begin = walk->window_end = 0;
   __builtin_memset(walk->hashed_parts, 0, sizeof walk->hashed_parts);
   bpf_loop(MOST_PYTHON_STEPS, is_current ? own_python_step : others_python_step, &reader, 0);
   thread->is_cut |= walk->frame != 0;

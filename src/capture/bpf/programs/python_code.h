@@ -37,9 +37,9 @@ static __always_inline __u8 character_bytes(const struct python_walk* walk, __u3
   return part == PYTHON_LINES ? 1 : word_in(walk->object, PY_STR_STATE) >> 2 & 7;
 }
 
-/// Adds some words of the object in `walk->object` to its hash, but none beyond its end.
-static long hash_words(__u32 step, void* reader) {
-  struct python_walk* const walk = ((struct python_reader*)reader)->walk;
+/// Adds some words of the object in `walk->object` to its hash, but none beyond its end. Returns 1 at that
+/// end.
+static __always_inline long hash_words(__u32 step, struct python_walk* walk) {
   __u64 first = (__u64)step * HASHED_WORDS_IN_STEP + PY_OBJECT_LENGTH / sizeof(__u64);
   barrier_var(first);
   if (first > HASHED_WORDS - HASHED_WORDS_IN_STEP) return 1;
@@ -57,13 +57,22 @@ static long hash_words(__u32 step, void* reader) {
   return left <= HASHED_WORDS_IN_STEP;
 }
 
-static __always_inline long hash_part(__u32 part, struct python_reader* reader, bool is_current) {
+static long hash_further_words(__u32 step, void* reader) {
+  return hash_words(step + 1, ((struct python_reader*)reader)->walk);
+}
+
+/// A call costs nearly as much as a read, so a short object takes no other.
+static __always_inline void hash_part(enum python_part part, struct python_reader* reader, bool is_current) {
   struct python_walk* const walk = reader->walk;
-  if (part >= PYTHON_PART_COUNT) return 1;
   const __u64 object = walk->parts[part];
   // A caller is often in the same file, and no object is freed during a walk.
-  if (walk->hashed_parts[part] == object) return 0;
+  if (walk->hashed_parts[part] == object) return;
   walk->hashed_parts[part] = object;
+  // Python has hashed any name that it has interned.
+  if (part == PYTHON_NAME) {
+    walk->hashes[part] = python_word(reader, is_current, object + PY_STR_HASH);
+    if (walk->hashes[part] != ~0ULL) return;
+  }
   if (!read_python(reader, is_current, walk->object, sizeof walk->object, object)) {
     // A short object can be the last before a page that is not in memory.
     __u64 size = WEFT_PAGE_BYTES - object % WEFT_PAGE_BYTES;
@@ -74,9 +83,9 @@ static __always_inline long hash_part(__u32 part, struct python_reader* reader, 
       content_offset(walk, part) + word_in(walk->object, PY_OBJECT_LENGTH) * character_bytes(walk, part);
   walk->object_words = (size + sizeof(__u64) - 1) / sizeof(__u64);
   walk->hash = 0;
-  bpf_loop(HASHED_WORDS / HASHED_WORDS_IN_STEP, hash_words, reader, 0);
+  if (hash_words(0, walk) == 0)
+    bpf_loop(HASHED_WORDS / HASHED_WORDS_IN_STEP - 1, hash_further_words, reader, 0);
   walk->hashes[part] = walk->hash;
-  return 0;
 }
 
 static __always_inline long copy_part(__u32 part, const struct python_reader* reader, bool is_current) {
@@ -107,8 +116,6 @@ static __always_inline long copy_part(__u32 part, const struct python_reader* re
   return 0;
 }
 
-static long hash_own_part(__u32 part, void* reader) { return hash_part(part, reader, true); }
-static long hash_others_part(__u32 part, void* reader) { return hash_part(part, reader, false); }
 static long copy_own_part(__u32 part, void* reader) { return copy_part(part, reader, true); }
 static long copy_others_part(__u32 part, void* reader) { return copy_part(part, reader, false); }
 
@@ -125,7 +132,9 @@ static __always_inline void identify_code(struct python_reader* reader, bool is_
   if (layout->code_version != 0 && version != 0) {
     walk->id = mix(mix(walk->id, walk->process.salt), version);
   } else {
-    bpf_loop(PYTHON_PART_COUNT, is_current ? hash_own_part : hash_others_part, reader, 0);
+    hash_part(PYTHON_NAME, reader, is_current);
+    hash_part(PYTHON_FILE, reader, is_current);
+    hash_part(PYTHON_LINES, reader, is_current);
     walk->id = mix(mix(mix(walk->id, walk->hashes[PYTHON_NAME]), walk->hashes[PYTHON_FILE]),
                    walk->hashes[PYTHON_LINES]);
   }

@@ -11,6 +11,7 @@
 enum {
   /// Any offset in a python_layout is within this.
   PYTHON_COPY_BYTES = 256 + 8,
+  FRAME_WINDOW_BYTES = 1024,
   HASHED_WORDS = 34,
   HASHED_WORDS_IN_STEP = 8,
 };
@@ -18,6 +19,7 @@ enum {
 struct python_walk {
   struct python_process process;
   __u64 frame, c_frame;
+  __u64 window_begin, window_end;  ///< The addresses of what `frame_copies` begins with.
   __u64 code_type;                 ///< The address of PyCode_Type, once an object has been found to have it.
   __u64 code_address, id;          ///< Of the object in `code_copy`.
   __u64 parts[PYTHON_PART_COUNT];  ///< The addresses of the present code object's.
@@ -25,7 +27,9 @@ struct python_walk {
   __u64 word, hash, object_words;
   __u32 used_bytes;  ///< Of `code_parts`.
   bool is_whole;     ///< Every part could be read.
-  __u8 frame_copy[PYTHON_COPY_BYTES] __attribute__((aligned(8))), code_copy[PYTHON_COPY_BYTES];
+  /// A window on the thread's stack of frames, and then room for a frame that lies elsewhere.
+  __u8 frame_copies[FRAME_WINDOW_BYTES + PYTHON_COPY_BYTES] __attribute__((aligned(8)));
+  __u8 code_copy[PYTHON_COPY_BYTES];
   __u64 object[HASHED_WORDS];
   struct python_stack stack;
   struct python_code code;
