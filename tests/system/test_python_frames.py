@@ -109,10 +109,14 @@ def test_the_layouts_are_those_of_the_headers(version):
     include = python_of(version).parents[1] / f"include/python{version}"
     run("gcc", "-w", f"-I{include}", f"-I{include}/internal", PROGRAMS / "layout.c", "-o", "layout")
     rows = re.findall(
-        r"\{\.runtime_thread_key.*?\}", (SOURCE / "src/capture/python/interpreter.cpp").read_text(), re.S
+        r"\{\.runtime_(?:thread_key|interpreter).*?\}",
+        (SOURCE / "src/capture/python/interpreter.cpp").read_text(),
+        re.S,
     )
     printed = {line for line in run("./layout").stdout.splitlines() if not line.endswith(" = 0")}
-    assert printed == set(re.findall(r"\.\w+ = \d+", rows[VERSIONS.index(version)]))
+    assert printed == set(
+        re.findall(r"\.\w+ = \d+", " ".join(rows[VERSIONS.index(version) :: len(VERSIONS)]))
+    )
 
 
 @pytest.mark.parametrize("version", [*VERSIONS, "libpython"])

@@ -1,4 +1,4 @@
-// Prints the row of src/capture/python/interpreter.cpp for the CPython whose headers it is compiled with.
+// Prints the rows of src/capture/python/interpreter.cpp for the CPython whose headers it is compiled with.
 
 #define Py_BUILD_CORE
 #include <Python.h>
@@ -40,4 +40,19 @@ int main(void) {
   OFFSET(code_instructions, PyCodeObject, co_code_adaptive);
   PRINT(ascii_text, sizeof(PyASCIIObject));
   PRINT(other_text, sizeof(PyCompactUnicodeObject));
+
+  OFFSET(runtime_interpreter, _PyRuntimeState, interpreters.main);
+  OFFSET(generator_state, PyCoroObject, cr_frame_state);
+  OFFSET(generator_frame, PyCoroObject, cr_iframe);
+#if PY_MINOR_VERSION == 11
+  OFFSET(interpreter_modules, PyInterpreterState, modules);
+#else
+  OFFSET(interpreter_modules, PyInterpreterState, imports.modules);
+#endif
+#if PY_MINOR_VERSION < 14
+  OFFSET(frame_values, _PyInterpreterFrame, localsplus);
+#else
+  OFFSET(interpreter_threads, PyInterpreterState, threads.head);
+  OFFSET(thread_tasks, _PyThreadStateImpl, asyncio_tasks_head);
+#endif
 }

@@ -1,0 +1,104 @@
+"""An asyncio server in which /NAME runs the coroutine of that name. It replies with where that awaited."""
+
+import asyncio
+import json
+import time
+
+PAUSE = 0.15
+
+
+async def back_off():
+    await asyncio.sleep(PAUSE)
+
+
+async def release_later(lock):
+    await asyncio.sleep(PAUSE)
+    lock.release()
+
+
+async def reserve(lock=None):
+    lock = lock or asyncio.Lock()
+    await lock.acquire()
+    releasing = asyncio.create_task(release_later(lock))
+    async with lock:
+        await releasing
+
+
+async def admit():
+    await reserve(asyncio.Semaphore())
+
+
+async def take_order():
+    orders = asyncio.Queue()
+    asyncio.get_running_loop().call_later(PAUSE, orders.put_nowait, 1)
+    await orders.get()
+
+
+def resize():
+    time.sleep(PAUSE)
+
+
+async def offload():
+    await asyncio.to_thread(resize)
+
+
+async def rows():
+    await asyncio.sleep(PAUSE)
+    yield
+
+
+async def export():
+    async for _ in rows():
+        pass
+
+
+async def block():
+    time.sleep(PAUSE)
+
+
+async def be_blocked():
+    """Another task stops the loop while this one sleeps."""
+    blocking = asyncio.create_task(block())
+    await asyncio.sleep(0.001)
+    await blocking
+
+
+async def ping():
+    pass
+
+
+async def hold():
+    await RELEASED.wait()
+
+
+async def release():
+    RELEASED.set()
+    RELEASED.clear()
+
+
+def frames_of(coroutine):
+    """Innermost first. Python does not show what is beyond an asynchronous generator."""
+    if not hasattr(coroutine, "cr_frame"):
+        return []
+    frame = coroutine.cr_frame
+    return [*frames_of(coroutine.cr_await), [frame.f_code.co_filename, frame.f_lineno]]
+
+
+async def serve(reader, writer):
+    while request := await reader.read(1000):
+        frames = []
+        look = asyncio.get_running_loop().call_soon
+        look(lambda task, into: into.extend(frames_of(task.get_coro())), asyncio.current_task(), frames)
+        await globals()[request.split()[1][1:].decode()]()
+        body = json.dumps(frames).encode() + b"\nend"
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+
+
+async def main():
+    server = await asyncio.start_server(serve, "127.0.0.1", 0)
+    print(server.sockets[0].getsockname()[1], flush=True)
+    await server.serve_forever()
+
+
+RELEASED = asyncio.Event()
+asyncio.run(main())
