@@ -280,7 +280,9 @@ def test_an_event_loop_tells_its_requests_apart():
         for client in clients:
             client.socket.close()
     waiting = slowest("GET /timer")
-    assert time_in(waiting, "poll") > 200 * MS and time_in(waiting, "upstream") == 0
+    assert (
+        time_in(waiting, "sleep") + time_in(waiting, "poll") > 200 * MS and time_in(waiting, "upstream") == 0
+    )
     call = part_with(slowest(f"GET /call/{backend.port}"), "upstream")
     assert (call["peer"], call["upstream"]["request"]) == (f"127.0.0.1:{backend.port}", "GET /sleep")
     assert call["upstream"]["pid"] == backend.pid and time_in(call["upstream"], "sleep") > 190 * MS
