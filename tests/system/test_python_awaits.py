@@ -90,6 +90,17 @@ def test_a_future_leads_to_the_thread_that_fulfils_it():
 
 
 @needs_every_switch
+def test_a_call_upstream_has_its_place_unless_the_request_sleeps_meanwhile():
+    with awaiting_server("3.11") as server, Client(server.port) as client, explaining(server.pid):
+        for name in ["call", "call_in_background"] * 3:
+            client.get(f"/{name}", b"\nend")
+    awaits = awaits_by_request()
+    assert ("upstream", "call") in [(part["cause"], part["function"]) for part in awaits["call"]]
+    causes = {part["cause"] for part in awaits["call_in_background"]}
+    assert "sleep" in causes and "upstream" not in causes
+
+
+@needs_every_switch
 def test_a_blocked_loop_is_not_taken_for_an_await():
     with awaiting_server("3.11") as server, Client(server.port) as client, explaining(server.pid):
         client.get("/back_off", b"\nend")

@@ -196,7 +196,7 @@ class RequestDivider {
     for (const UpstreamCall* call : calls) {
       TimeWindow window = clipped(call->begin_ns, std::min(call->end_ns, until_ns));
       if (in_go_) window = in_go_->awaited_part(*call, window);
-      if (window.length_ns() <= 0 || !is_waited_for(*call)) continue;
+      if (window.length_ns() <= 0 || !is_waited_for(*call) || awaits_something_else(window)) continue;
       until_ns = window.begin_ns;
       call_windows_.push_back(window);
       add_call(*call, window);
@@ -211,6 +211,14 @@ class RequestDivider {
     return call.end_ns != INT64_MAX || std::ranges::none_of(request_.calls, [&](const UpstreamCall& other) {
              return other.begin_ns > call.begin_ns && other.end_ns != INT64_MAX;
            });
+  }
+
+  /// A call that one of asyncio's tasks makes in the background can pass for the request's own.
+  bool awaits_something_else(TimeWindow call) const {
+    const std::span<const Await> awaits = awaits_in(call);
+    return !awaits.empty() && std::ranges::all_of(awaits, [](const Await& await) {
+      return await.cause == Cause::sleep || await.cause == Cause::lock || await.cause == Cause::semaphore;
+    });
   }
 
   void add_call(const UpstreamCall& call, TimeWindow window) {

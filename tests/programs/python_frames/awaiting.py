@@ -63,6 +63,19 @@ async def be_blocked():
     await blocking
 
 
+async def call():
+    reader, writer = await asyncio.open_connection("127.0.0.1", PORTS[0])
+    writer.write(b"GET /back_off HTTP/1.1\r\n\r\n")
+    await reader.readuntil(b"\nend")
+    writer.close()
+
+
+async def call_in_background():
+    calling = asyncio.create_task(call())
+    while not calling.done():
+        await asyncio.sleep(PAUSE)
+
+
 async def ping():
     pass
 
@@ -96,9 +109,11 @@ async def serve(reader, writer):
 
 async def main():
     server = await asyncio.start_server(serve, "127.0.0.1", 0)
-    print(server.sockets[0].getsockname()[1], flush=True)
+    PORTS.append(server.sockets[0].getsockname()[1])
+    print(PORTS[0], flush=True)
     await server.serve_forever()
 
 
+PORTS = []
 RELEASED = asyncio.Event()
 asyncio.run(main())
