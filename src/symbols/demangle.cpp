@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "base/utf8.hpp"
 #include "base/whole_number.hpp"
 
 // From libiberty, whose header redeclares much of the C library.
@@ -52,8 +53,8 @@ std::string unescape_rust(std::string_view rest) {
       const int code = escape.starts_with('u') ? whole_number<int>(escape.substr(1), 16).value_or(0) : 0;
       if (known != std::end(escapes)) {
         name += known->second;
-      } else if (code >= ' ' && code <= '~') {
-        name += static_cast<char>(code);
+      } else if (code >= ' ' && (code <= '~' || code >= 0xa0)) {
+        append_utf8(name, code);
       } else {
         name.append("$").append(escape).append("$");
       }

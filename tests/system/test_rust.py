@@ -130,4 +130,5 @@ def test_a_server_with_no_tracepoints_has_its_own_function_named_for_each_cause(
     assert part_with(lock["waker"], "sleep")["function"] == "server::refresh_cache"
     assert part_with(slowest("GET /compute"), "cpu")["function"] == "server::compute_price"
     waits = {(part["cause"], part.get("function")) for part in slowest("GET /waits")["parts"]}
-    assert {(cause, f"server::on_{cause}") for cause in ("condition", "join", "lock")} <= waits
+    assert {(cause, f"server::on_{cause}") for cause in ("child", "condition", "join", "lock")} <= waits
+    assert ("poll", "server::on_child") not in waits

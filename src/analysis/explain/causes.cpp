@@ -207,7 +207,10 @@ Cause cause_of_blocking(const Part& part, bool is_uninterruptible, int32_t waker
   if (!cause) cause = cause_of_call(without_width(part.syscall), is_uninterruptible);
   if ((cause == Cause::futex || cause == Cause::sleep) && waits_for_collector(part, stacks)) return Cause::gc;
   if ((cause == Cause::poll || cause == Cause::pipe || cause == Cause::sleep) &&
-      (is_python_wait_for_child(stack.user) || symbol_contains(stack.user, {"node::SyncProcessRunner::"})))
+      (is_python_wait_for_child(stack.user) ||
+       symbol_contains(stack.user, {"node::SyncProcessRunner::", "std::process::Command::output",
+                                    "<std::process::Command>::output", "Child::wait_with_output",
+                                    "Child>::wait_with_output"})))
     return Cause::child;
   if (cause == Cause::futex) cause = cause_of_runtime_wait(stack.user).value_or(Cause::futex);
   if (cause == Cause::futex) cause = cause_of_futex(stack.user);

@@ -1,6 +1,7 @@
 #include "capture/python/code_object.hpp"
 
 #include "base/bytes.hpp"
+#include "base/utf8.hpp"
 #include "capture/bpf/python_records.h"
 
 namespace weft::capture {
@@ -26,14 +27,7 @@ std::string utf8_of(std::string_view characters, size_t width) {
     uint32_t point = 0;
     std::memcpy(&point, characters.data(), width);
     // Python keeps each byte of a path that is not UTF-8 as one of these surrogates.
-    if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
-      text += static_cast<char>(point);
-      continue;
-    }
-    const unsigned more = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    text += static_cast<char>(0xff80 >> more | point >> (6 * more));
-    for (unsigned index = more; index-- != 0;)
-      text += static_cast<char>(0x80 | (point >> (6 * index) & 0x3f));
+    point >= 0xdc80 && point <= 0xdcff ? text.push_back(static_cast<char>(point)) : append_utf8(text, point);
   }
   return text;
 }

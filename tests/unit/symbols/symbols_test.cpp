@@ -71,6 +71,7 @@ TEST(Demangle, SpellsRustAsItsSourceDoes) {
   EXPECT_EQ(demangle("_ZN38_$LT$r..S$LT$T$GT$$u20$as$u20$r..W$GT$1w17hfee78b25361487eeE"),
             "<r::S<T> as r::W>::w");
   EXPECT_EQ(demangle("_ZN1f28_$u7b$$u7b$closure$u7d$$u7d$17h0000000000000001E"), "f::{{closure}}");
+  EXPECT_EQ(demangle("_ZN1r13Gr$uf6$$udf$e8_$u8a08$17h0000000000000001E"), "r::Größe::計");
   EXPECT_EQ(demangle("_ZN4shop4headE"), "shop::head");
   EXPECT_EQ(qualified_name("drop_in_place<(A,B)>"), "drop_in_place<(A,B)>");
 }

@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "base/bytes.hpp"
+#include "base/utf8.hpp"
 #include "formats/ctf/limits.hpp"
-#include "formats/ctf/utf8.hpp"
 
 namespace weft::ctf {
 namespace {

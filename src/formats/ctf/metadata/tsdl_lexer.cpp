@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/utf8.hpp"
 #include "base/whole_number.hpp"
 #include "formats/ctf/metadata/field_class.hpp"
-#include "formats/ctf/utf8.hpp"
 
 namespace weft::ctf {
 namespace {

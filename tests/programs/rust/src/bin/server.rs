@@ -56,6 +56,12 @@ fn outlast(waiter: &Path) {
 }
 
 #[inline(never)]
+fn on_child() -> u64 {
+    let output = std::process::Command::new("sleep").arg("0.1").output();
+    output.unwrap().stdout.len() as u64
+}
+
+#[inline(never)]
 fn on_condition() -> u64 {
     let (_sender, receiver) = mpsc::channel();
     receiver.recv_timeout(PLANTED / 10).unwrap_or(0)
@@ -94,7 +100,7 @@ fn answer(path: &str) -> u64 {
         }
         "/waits" => {
             let waiter = fs::canonicalize("/proc/thread-self").unwrap();
-            on_condition() + on_join(&waiter) + on_lock(&waiter)
+            on_child() + on_condition() + on_join(&waiter) + on_lock(&waiter)
         }
         _ => 0,
     }

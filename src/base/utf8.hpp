@@ -2,8 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
-namespace weft::ctf {
+namespace weft {
 
 constexpr size_t max_utf8_bytes = 4;
 
@@ -16,4 +17,9 @@ inline char* write_utf8(char* to, uint32_t code) {
   return to;
 }
 
-}  // namespace weft::ctf
+inline void append_utf8(std::string& text, uint32_t code) {
+  char bytes[max_utf8_bytes];
+  text.append(bytes, write_utf8(bytes, code));
+}
+
+}  // namespace weft
