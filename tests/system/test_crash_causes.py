@@ -35,6 +35,7 @@ def plain():
         ),
         ("fresh_block", "unset_block", "read", "use", "allocate", "never set, at offset 2400"),
         ("read_past_end", "outside_block", "read", "use", "allocate", "16 bytes past the end of the block"),
+        ("far_past_end", "outside_block", "read", "use", "allocate", "2,147,483,616 bytes past the end"),
         ("unset_local", "unset_local", "read", "use", None, "left on the stack"),
         ("read_after_return", "after_return", "read", "use", "leak_address", "had returned, read in"),
         ("write_after_return", "after_return", "write", "write", "leak_address", "had returned, written in"),
@@ -155,5 +156,6 @@ def test_variables_as_the_source_writes_them():
         ("shared->price", "shared"),
     ):
         assert route(origin(text))[0] == mark, text
+    assert origin("counts[1]")["origin"][0]["written"]["size"] == 32
     for text, message in (("items[cart2]", "no variable 'cart2'"), ("items[title]", "not a number")):
         assert message in weft("origin", text, status=1).stderr

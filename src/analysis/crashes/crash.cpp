@@ -4,6 +4,7 @@
 
 #include "analysis/crashes/diagnosis.hpp"
 #include "analysis/crashes/findings.hpp"
+#include "analysis/crashes/stray_accesses.hpp"
 #include "analysis/instructions/trace_log.hpp"
 #include "analysis/kept_detail.hpp"
 #include "reader/merger.hpp"
@@ -44,6 +45,8 @@ Crash explain_crashed_call(replay::Log& log, const TracedCall& call, const Symbo
   crash.subject = diagnosis.subject;
   crash.value = diagnosis.trail->value;
   crash.origin = describe_trail(searcher, places, *diagnosis.trail, diagnosis.stale);
+  if (diagnosis.access && !crash.origin->freed && !crash.origin->stray)
+    crash.origin->stray = find_run_off(searcher, places, *diagnosis.access, *diagnosis.trail);
   if (diagnosis.test) crash.test = places.describe(*diagnosis.test);
   if (diagnosis.detour) crash.detour = places.describe(*diagnosis.detour);
   return crash;

@@ -218,6 +218,7 @@ Diagnosis diagnose(Searcher& searcher, const FatalFault& fatal) {
 
   std::vector<PointerUse> uses = pointer_uses_of(*result.trail);
   if (reader.access) uses.insert(uses.begin(), *reader.access);
+  result.access = reader.access;
   result.stale = find_stale_use(searcher, uses);
   if (reader.access && result.stale && result.stale->use.point == result.point && result.trail->is_index)
     result.trail = follow_pointer(searcher, *reader.access);

@@ -16,6 +16,7 @@ struct Diagnosis {
   Crash::Subject subject = Crash::Subject::pointer;
   std::optional<Trail> trail;
   std::optional<Point> test, detour;
+  std::optional<PointerUse> access;  ///< The load or store that faulted.
   std::optional<StaleUse> stale;
 };
 

@@ -110,7 +110,7 @@ class TrailDescriber {
     // A library's function, or a store that overflows, does not know the type that the reader does.
     std::optional<Object> object = name_member(point, store.range);
     if (!object && hop.load.point) object = name_member(*hop.load.point, store.range);
-    const WrittenBytes written = find_written_bytes(history_, places_, hop.store);
+    const WrittenBytes written = find_written_bytes(searcher_, places_, hop.store);
     store.written = {written.begin, written.end - written.begin};
     store.may_have_written_more = written.may_be_more;
     find_overrun(hop.store, store);

@@ -168,6 +168,23 @@ std::optional<Trail> follow_indirect_access(Searcher& searcher, const PointerUse
   return follow_pointer(searcher, use, max_pointer_trail_steps);
 }
 
+std::optional<StrayAccess> find_run_off(Searcher& searcher, Places& places, const PointerUse& access,
+                                        const Trail& trail) {
+  if (access.kind == FreedBlock::Use::call) return std::nullopt;
+  const std::optional<Trail> pointer = trail.is_index ? follow_indirect_access(searcher, access) : trail;
+  if (!pointer || pointer->end != Origin::End::allocated || pointer->block == 0) return std::nullopt;
+  const MemoryRange block = {pointer->block, allocation_at(searcher, *pointer->source).size};
+  const uint64_t offset = access.address - block.address;
+  // Half of a pointer is also far from its block.
+  if (block.size == 0 || offset < block.size || (!trail.is_index && std::min(offset, 0 - offset) > INT32_MAX))
+    return std::nullopt;
+  return StrayAccess{.is_write = access.kind == FreedBlock::Use::write,
+                     .used = places.describe(access.point),
+                     .range = {access.address},
+                     .object = block,
+                     .made = places.describe(*pointer->source)};
+}
+
 std::optional<StrayAccess> find_stray_access(Searcher& searcher, Places& places, const Trail& trail) {
   StrayFinder finder(searcher, places);
   for (const Load& load : trail.loads) {

@@ -24,6 +24,10 @@ bool is_beside(const MemoryRange& block, uint64_t address);
 /// directly.
 std::optional<Trail> follow_indirect_access(Searcher& searcher, const PointerUse& use);
 
+/// For an access that faulted because it ran off its block. `trail` is that of its pointer or of its index.
+std::optional<StrayAccess> find_run_off(Searcher& searcher, Places& places, const PointerUse& access,
+                                        const Trail& trail);
+
 /// The latest, if there is any.
 std::optional<StrayAccess> find_stray_access(Searcher& searcher, Places& places, const Trail& trail);
 

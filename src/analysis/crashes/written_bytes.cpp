@@ -11,13 +11,14 @@ constexpr uint64_t max_neighbour_bytes = 1 << 20;
 
 class NeighbourFinder {
  public:
-  NeighbourFinder(History& history, Places& places, const FoundStore& store)
-      : history_(history),
+  NeighbourFinder(Searcher& searcher, Places& places, const FoundStore& store)
+      : history_(searcher.history),
+        heap_(searcher.heap),
         places_(places),
         store_(store),
-        own_ip_(history.instruction_at(store.point).ip),
+        own_ip_(history_.instruction_at(store.point).ip),
         level_(places.own_level(store.point)),
-        depth_(history.step_at(store.point).depth - static_cast<uint32_t>(level_ == 0 ? 0 : level_ - 1)) {}
+        depth_(history_.step_at(store.point).depth - static_cast<uint32_t>(level_ == 0 ? 0 : level_ - 1)) {}
 
   WrittenBytes find() {
     WrittenBytes result = {store_.access.address, store_.access.address + store_.access.size};
@@ -77,11 +78,19 @@ class NeighbourFinder {
       const bool is_near = access.address - store_.address + max_neighbour_bytes <= 2 * max_neighbour_bytes;
       if (!access.is_write || !is_near || is_push(step, point.position)) continue;
       if (level_ == 0 && (step.depth != depth_ || !is_of_line(step, point))) continue;
+      // A container that fills a new block has not also written the block's header.
+      if (level_ != 0 && is_in_allocator(step, point) && !is_of_allocator_) continue;
       is_loop_ = is_loop_ || (access.address != store_.access.address &&
                               x86::instruction_in(*step.block, point.position).ip == own_ip_);
       Write& write = writes_[access.address];
       write = {std::max(write.end, access.address + access.size), write.count + 1, write.is_far || is_far};
     }
+  }
+
+  bool is_in_allocator(const Window::Step& step, Point point) {
+    const auto [place, is_new] = are_in_allocator_.try_emplace({point.frame, step.activation});
+    if (is_new) place->second = heap_.call_around(point).exists();
+    return place->second;
   }
 
   bool is_of_line(const Window::Step& step, Point point) {
@@ -96,20 +105,23 @@ class NeighbourFinder {
   }
 
   History& history_;
+  Heap& heap_;
   Places& places_;
   const FoundStore& store_;
+  bool is_of_allocator_ = heap_.call_around(store_.point).exists();
   uint64_t own_ip_;
   bool is_loop_ = false;  ///< The store's instruction also wrote elsewhere.
   size_t level_;
   uint32_t depth_;                    ///< Of the library's function, or of the program's own.
   std::map<uint64_t, Write> writes_;  ///< By address.
   std::map<std::pair<const replay::Block*, uint8_t>, bool> are_of_line_;
+  std::map<std::pair<uint32_t, uint32_t>, bool> are_in_allocator_;  ///< By frame and activation.
 };
 
 }  // namespace
 
-WrittenBytes find_written_bytes(History& history, Places& places, const FoundStore& store) {
-  return NeighbourFinder(history, places, store).find();
+WrittenBytes find_written_bytes(Searcher& searcher, Places& places, const FoundStore& store) {
+  return NeighbourFinder(searcher, places, store).find();
 }
 
 }  // namespace weft::analysis::crashes

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/crashes/places.hpp"
+#include "analysis/crashes/trail.hpp"
 
 namespace weft::analysis::crashes {
 
@@ -13,6 +14,6 @@ struct WrittenBytes {
 
 /// The neighbouring bytes that were written with a store: by the same call of a library's function, or by the
 /// same line of the program's own.
-WrittenBytes find_written_bytes(History& history, Places& places, const FoundStore& store);
+WrittenBytes find_written_bytes(Searcher& searcher, Places& places, const FoundStore& store);
 
 }  // namespace weft::analysis::crashes

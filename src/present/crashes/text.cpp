@@ -130,7 +130,7 @@ class OriginPrinter {
                                           format_count_of(stray.object.size, "byte"), stray.object.address);
     switch (stray.kind) {
       case Kind::outside_block:
-        put(0, fmt::format("A read out of bounds, {} {}, which was",
+        put(0, fmt::format("A {} out of bounds, {} {}, which was", stray.is_write ? "write" : "read",
                            describe_miss(stray.object, stray.range.address), block));
         break;
       case Kind::unset_block:
@@ -361,12 +361,6 @@ void put_text_crash(Output& output, const Crash& crash, bool has_stacks) {
   }
   const Origin& origin = *crash.origin;
   printer.put_origin(origin, subject, crash.value);
-  // Half of a pointer is far from its block.
-  const uint64_t offset = crash.address.value_or(0) - origin.range.address;
-  if (crash.address && crash.subject == Crash::Subject::pointer && origin.end == Origin::End::allocated &&
-      origin.range.size != 0 && offset >= origin.range.size && std::min(offset, 0 - offset) <= INT32_MAX &&
-      !origin.freed && !origin.stray)
-    printer.put(0, fmt::format("The address is {} that block.", describe_miss(origin.range, *crash.address)));
   const bool has_freed_block = crash.kind == Crash::Kind::heap_check &&
                                crash.subject == Crash::Subject::pointer &&
                                origin.end == Origin::End::allocated && origin.range.address != 0;

@@ -60,6 +60,8 @@ void read_past_end(void) {
   use(first, 6);
 }
 
+void far_past_end(void) { use(allocate(32), one << 28); }
+
 void write_past_end(void) {
   long* volatile* const first = allocate(32);
   allocate(32)[0] = (long*)&sink;

@@ -9,6 +9,7 @@ struct Item {
 };
 
 std::string title;
+std::vector<long> counts;
 std::vector<Item> items(3);
 std::unique_ptr<Item> owned = std::make_unique<Item>();
 std::shared_ptr<Item> shared = std::make_shared<Item>();
@@ -35,6 +36,7 @@ int main() {
   items[1].price = 5;  // price
   owned->price = 6;    // owned
   shared->price = 7;   // shared
+  counts.assign(4, 9);
   Cart cart;
   cart.spoil(1);
 }
