@@ -81,6 +81,11 @@ def test_variables_that_one_line_sets_are_no_overflow(plain):
     assert (store["variable"], store["written"]["variable"], store["written"]["size"]) == ("bad", "bad", 8)
 
 
+def test_a_loops_counter_is_not_part_of_its_array(plain):
+    store = crash_of(plain, "counter_beside_array")["origin"][0]
+    assert (store["variable"], store["written"]["size"]) == ("local.count", 4)
+
+
 def test_a_spoilt_jmp_buf(plain):
     assert route(crash_of(plain, "spoilt_jump")) == ["write"]
 

@@ -54,7 +54,7 @@ std::optional<Fork> find_fork(replay::Log& log, const TracedCall& child) {
     if (first != nullptr && first->address == start->address) pids.push_back(call.pid);
   }
   std::ranges::sort(pids);
-  std::ranges::stable_sort(forks, {}, &TimedFork::begin_ns);
+  std::ranges::sort(forks, {}, [](const TimedFork& one) { return std::pair(one.begin_ns, one.fork.index); });
   if (forks.size() != pids.size() || pids.back() - pids.front() > max_pid_distance) return std::nullopt;
   // A dropped fork and a child whose start was dropped would make the two lists equally long.
   if (std::ranges::any_of(log.calls(), [&](const TracedCall& call) {

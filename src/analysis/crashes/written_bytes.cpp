@@ -24,8 +24,10 @@ class NeighbourFinder {
     WrittenBytes result = {store_.access.address, store_.access.address + store_.access.size};
     if (is_push(history_.step_at(store_.point), store_.point.position)) return result;
     for (const bool goes_back : {true, false}) collect(goes_back);
+    // A loop's counter can lie beside its array, and neither is part of the other.
+    const auto own = writes_.find(store_.access.address);
+    if (level_ == 0 && !is_loop_ && own != writes_.end() && own->second.count > 2) return result;
     const auto join = [&](uint64_t address, const Write& write) {
-      // A loop's counter can lie beside its array.
       const bool is_counter = level_ == 0 && write.count > 2 && address != store_.access.address;
       if (address > result.end || write.end < result.begin || is_counter) return;
       result = {std::min(result.begin, address), std::max(result.end, write.end),

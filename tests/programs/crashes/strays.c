@@ -141,6 +141,15 @@ void neighbours(void) {
   sink = left + right + last + *bad;
 }
 
+void counter_beside_array(void) {
+  struct {
+    int values[4];
+    volatile int count;
+  } local;
+  for (local.count = 0; local.count < 4; ++local.count) local.values[local.count] = 1;
+  sink = 8 / (local.count - 4);
+}
+
 void spoilt_jump(void) {
   static jmp_buf target;
   if (setjmp(target) == 0) memset(target, 1, 64 * one);  // write
