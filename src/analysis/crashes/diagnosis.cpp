@@ -85,7 +85,9 @@ class FaultReader {
     if (above >= max_frame_bytes) return false;
     const std::optional<uint64_t> slot =
         has_memory_ ? history_.find_return_slot(result_.point) : std::nullopt;
-    if (!slot) return above <= red_zone_bytes && history_.step_at(result_.point).depth > 64;
+    // The open calls' return addresses alone fill that much of the stack.
+    const uint64_t depth = history_.step_at(result_.point).depth;
+    if (!slot) return depth > 64 && above <= red_zone_bytes + depth * instruction_.pointer_bytes();
     return *slot - address < max_frame_bytes;
   }
 

@@ -161,7 +161,10 @@ void tagged(void) {
   sink = *pointer;
 }
 
+// A new page is mostly first touched by a store above the stack pointer, and not by a call.
 APART long descend(long depth) {
+  volatile char room[200];
+  room[8] = 0;
   sink = depth < 0 ? 0 : descend(depth + 1);
   return sink;
 }
