@@ -21,9 +21,9 @@ bool points_to_text(const Dwarf_Die& pointer) {
 }
 
 bool is_string_type(Dwarf_Die type) {
-  constexpr unsigned go_kind = 0x2900;
+  constexpr unsigned go_kind = 0x2900, go_string_kind = 24;
   const std::string_view name = text(type, DW_AT_name);
-  return (name == "string" && dwarf_hasattr(&type, go_kind) != 0) || name == "&str" ||
+  return number(type, go_kind) == go_string_kind || name == "&str" ||
          name.starts_with("basic_string_view<char,");
 }
 

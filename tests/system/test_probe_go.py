@@ -54,6 +54,19 @@ func main() {
     assert fields_of("main.hidden_begin")[0]["to"] == "carol"
 
 
+@pytest.mark.parametrize("version", GO_VERSIONS)
+def test_generic_functions_and_named_strings(version):
+    Path("generic.go").write_text("""package main
+type ID string
+var last ID
+//go:noinline
+func find[T any](key T, id ID) T { last = id; return key }
+func main() { find("tea", "a-7") }""")
+    record_probes(["main.find*"], build_go(version, "generic.go"))
+    (fields,) = (begin["fields"] for name, begin, _ in probed_calls() if "go.shape" in name)
+    assert fields == {"key": "tea", "id": "a-7"}
+
+
 def test_an_assembly_function_has_the_name_that_stacks_show(calls):
     record_probes(["runtime.sched_getaffinity"], calls)
     assert any("sched_getaffinity" in name for name, _, _ in probed_calls())
