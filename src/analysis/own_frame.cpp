@@ -157,7 +157,8 @@ const Frame* own_frame(std::span<const Frame> frames) {
 const Frame* own_caller(std::span<const Frame> frames, const Frame* own) {
   if (own == nullptr) return nullptr;
   const Frame* const caller = own_frame(inner_frames(frames).subspan(own - frames.data() + 1));
-  const bool is_telling = caller != nullptr && rank_of(*caller) > runtime && !is_thread_body(*caller);
+  const bool is_telling = caller != nullptr && rank_of(*caller) > runtime && !is_thread_body(*caller) &&
+                          !(is_java_or_javascript(*own) && is_of_virtual_machine(*caller));
   return is_telling && caller->symbol != own->symbol ? caller : nullptr;
 }
 
@@ -166,6 +167,7 @@ const Frame* frame_of_function(std::span<const Frame> frames, std::string_view f
   const auto found = std::ranges::find_if(frames, [&](const Frame& frame) {
     if (frame.symbol.empty()) return false;
     if (is_python(frame)) return is_python_function(frame, function);
+    if (frame.symbol == function) return true;
     std::string name = "::" + short_name(frame);
     // A Rust symbol ends in a hash.
     constexpr size_t hash_length = std::string_view("::h0123456789abcdef").size();
@@ -203,6 +205,10 @@ std::string short_name(const Frame& frame) {
   if (frame.module == "[jit]" || frame.module == "[jvm]" || is_python(frame) || is_java_or_javascript(frame))
     return std::string(frame.symbol);
   const std::string_view symbol = frame.symbol.substr(0, frame.symbol.find(" [clone "));
+  // Go's own tracebacks shorten a generic function's name in this way.
+  if (const size_t open = symbol.find("[go.shape."), close = symbol.rfind(']');
+      open < close && close != std::string_view::npos)
+    return std::string(symbol.substr(0, open + 1)).append("...").append(symbol.substr(close));
   // Go's methods have parentheses in the middle: "main.(*Server).handle".
   const bool is_go = symbol.find(".(") != std::string_view::npos;
   std::string name(is_go ? std::string(symbol)

@@ -143,6 +143,7 @@ std::string common_function(const std::map<StackId, int64_t>& weights, StackId h
   if (own == nullptr) return {};
   const Frame* const common = std::find_if(own, frames.data() + frames.size(), [&](const Frame& frame) {
     return !is_of_runtime(frame) && (!is_of_library(frame) || is_of_library(*own)) &&
+           !(is_java_or_javascript(*own) && is_of_virtual_machine(frame)) &&
            10 * ns_by_symbol[frame.symbol] >= 9 * total_ns;
   });
   return common != own && common != frames.data() + frames.size() ? short_name(*common) : "";
