@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bytes.hpp"
+#include "base/utf8.hpp"
 
 namespace weft::capture {
 namespace {
@@ -162,10 +163,7 @@ std::string V8Heap::text_of(uint64_t string) {
     uint32_t code = characters[at];
     if (code >> 10 == 0x36 && characters[at + 1] >> 10 == 0x37)
       code = 0x10000 + ((code & 0x3ff) << 10) + (characters[++at] & 0x3ff);
-    const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    text += static_cast<char>(more == 0 ? code : 0xff80 >> more | code >> 6 * more);
-    for (int shift = 6 * (more - 1); shift >= 0; shift -= 6)
-      text += static_cast<char>(0x80 | (code >> shift & 0x3f));
+    append_utf8(text, code);
   }
   return text;
 }
