@@ -113,6 +113,10 @@ bool is_paused_by_runtime(std::span<const Frame> user) {
   });
 }
 
+bool is_idle_carrier(std::span<const Frame> user) {
+  return std::ranges::find(user, "java.util.concurrent.ForkJoinPool.awaitWork", &Frame::symbol) != user.end();
+}
+
 std::optional<Cause> cause_of_runtime_wait(std::span<const Frame> user) {
   if (is_paused_by_runtime(user)) return std::nullopt;
   std::optional<Cause> cause;

@@ -29,6 +29,9 @@ bool is_in_collector(std::span<const Frame> user);
 /// reason for that.
 bool is_paused_by_runtime(std::span<const Frame> user);
 
+/// Whether it waits for work in a ForkJoinPool, as the carrier of Java's virtual threads does.
+bool is_idle_carrier(std::span<const Frame> user);
+
 /// What a thread waits for in Java or JavaScript, whose runtimes make every wait from the same few calls.
 std::optional<Cause> cause_of_runtime_wait(std::span<const Frame> user);
 

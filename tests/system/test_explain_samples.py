@@ -26,6 +26,20 @@ def write_with_probes(timeline):
     metadata.write_bytes(metadata.read_bytes().replace(b"fields" + members, b"context" + members))
 
 
+def write_with_frames(timeline, frames):
+    """An event's first field, `stack`, becomes a stack of one frame. `frames` has their modules and names."""
+    timeline.write(environment="weft_layout = 1;")
+    metadata = Path("weft.trace/metadata")
+    context = b"context := struct { u64 callstack_user[1]; }; fields := struct {"
+    metadata.write_bytes(metadata.read_bytes().replace(b"fields := struct { u64 stack;", context))
+    Path("weft.trace/events").rename("weft.trace/kernel_cpu0")
+    Path("weft.trace/weft").mkdir()
+    Path("weft.trace/weft/complete").touch()
+    Path("weft.trace/weft/frames").write_text(
+        "".join(f"{at:x}\t1\t{name}\t\n" for at, name in frames.items())
+    )
+
+
 @pytest.fixture
 def timeline():
     timeline = Timeline(more_events=EVENTS)
@@ -64,19 +78,30 @@ def test_a_collection_with_one_sample_is_gc():
         timeline.add((11 + 3 * index) * MS, 1, "cpu:sample", frame, 3 * MS)
     timeline.add(19 * MS, 1, "app:job_end", 7)
     timeline.switch(20 * MS, 1, 0)
-    timeline.write(environment="weft_layout = 1;")
-    metadata = Path("weft.trace/metadata")
-    context = b"context := struct { u64 callstack_user[1]; }; fields := struct {"
-    metadata.write_bytes(metadata.read_bytes().replace(b"fields := struct { u64 stack;", context))
-    Path("weft.trace/events").rename("weft.trace/kernel_cpu0")
-    Path("weft.trace/weft").mkdir()
-    Path("weft.trace/weft/complete").touch()
-    Path("weft.trace/weft/frames").write_text(
-        f"{work:x}\t1\t[python]\twork\tshop.py\n{collector:x}\t0\t[python]\t[gc]\t\n"
-    )
+    write_with_frames(timeline, {work: "[python]\twork", collector: "[python]\t[gc]"})
     parts = explain()["spans"][0]["parts"]
     assert [(part["cause"], part["samples"]) for part in parts] == [("cpu", 2), ("gc", 1)]
     assert parts[1]["ns"] == pytest.approx(3 * MS, abs=1)
+
+
+def test_a_carrier_that_is_woken_for_nothing_does_not_blame_that_waker():
+    timeline = Timeline(more_events={"stack:switch": ("", "stack unused")})
+    idle = 0x7000_0000_0000_0001
+    timeline.switch(MS, 0, 1)
+    timeline.add(10 * MS, 1, "app:job_begin", 7)
+    for begin, waker in ((11 * MS, 2), (31 * MS, 3)):
+        timeline.switch(begin, 1, 0)
+        timeline.add(begin + 1, 1, "stack:switch", idle, 0)
+        timeline.wake(begin + 19 * MS, waker, 1, cpu=1)
+        timeline.switch(begin + 19 * MS + MS // 2, 0, 1)
+    timeline.add(52 * MS, 1, "app:job_end", 7)
+    timeline.switch(53 * MS, 1, 0)
+    write_with_frames(timeline, {idle: "[java]\tjava.util.concurrent.ForkJoinPool.awaitWork"})
+    waits = [part for part in explain()["spans"][0]["parts"] if part["state"] == "blocked"]
+    assert {(part["ns"], part.get("waker", {}).get("tid")) for part in waits} == {
+        (19 * MS, None),
+        (19 * MS, 3),
+    }
 
 
 @pytest.mark.parametrize(("period_ns", "running_ns"), [(MS, 7 * MS), (3 * MS, 10 * MS)])

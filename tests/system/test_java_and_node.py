@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -11,7 +12,16 @@ from current_tools import tool_command
 from explain_support import explain, explain_recorder, names
 from harness import SOURCE, events, require_tool, run, weft
 from omitted_switches import needs_every_switch
-from server_support import Client, explaining, part_with, server_printing_port, slowest, time_in
+from server_support import (
+    Client,
+    explaining,
+    has_read_all,
+    http_request,
+    part_with,
+    server_printing_port,
+    slowest,
+    time_in,
+)
 from tracepoint_support import started, wait_until
 
 PROGRAMS = SOURCE / "tests/programs/runtimes"
@@ -201,6 +211,17 @@ def test_a_java_collection_is_gc_for_every_thread_that_it_stops(java, collector)
     assert time_in(slowest("GET /sleep"), "gc") == 0
 
 
+@needs_every_switch
+def test_a_wait_for_zgc_is_not_one_for_a_lock_s_holder(java):
+    with server_printing_port(*java("-XX:+UseZGC")) as server, Client(server.port) as client:
+        client.get("/fill")
+        with explaining(server.pid):
+            client.get("/gc")
+    wait = part_with(slowest("GET /gc"), "gc")
+    assert wait["function"] == "Shop.tidyUp" and "variable" not in wait
+    assert "among_others" not in wait.get("waker", {})
+
+
 def test_a_javascript_collection_is_gc():
     with server_printing_port(*node()) as server, Client(server.port) as client:
         client.get("/fill")
@@ -209,6 +230,33 @@ def test_a_javascript_collection_is_gc():
     span = slowest("GET /gc")
     assert part_with(span, "gc")["function"] == "tidyUp"
     assert time_in(span, "gc") > time_in(span, "cpu")
+
+
+@pytest.mark.parametrize("thread", ["same", "other"])
+def test_a_suspended_request_is_not_queued_behind_those_that_its_carrier_serves(thread):
+    with server_printing_port(sys.executable, PROGRAMS / "suspending_server.py", thread) as server:
+        with explaining(server.pid), Client(server.port) as suspended:
+            suspended.send(http_request("/wait"))
+            wait_until(lambda: has_read_all(suspended))
+            for path in ("/", "/", "/", "/resume"):
+                time.sleep(0.05)
+                with Client(server.port) as other:
+                    other.get(path)
+            suspended.receive(b"\r\n\r\nok")
+    span = slowest("GET /wait")
+    assert sum(part["ns"] for part in span["parts"] if part.get("parked")) >= 100_000_000
+
+
+@needs_every_switch
+def test_a_suspended_request_is_not_queued_while_its_carrier_is_idle(java):
+    with server_printing_port(*java()[:-1], "Carrier") as server, explaining(server.pid):
+        with Client(server.port) as first, Client(server.port) as second:
+            for client, path in ((first, "/first"), (second, "/second")):
+                client.send(http_request(path))
+                wait_until(lambda client=client: has_read_all(client))
+            first.receive(b"\r\n\r\nok")
+    parts = slowest("GET /first")["parts"]
+    assert sum(part["ns"] for part in parts if part.get("parked")) >= 200_000_000
 
 
 def test_a_go_collection_is_gc():

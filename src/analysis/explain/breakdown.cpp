@@ -41,6 +41,13 @@ PastInterval without_detail(const PastInterval& interval, size_t part_count) {
           .is_for_gil = interval.is_for_gil};
 }
 
+void forget_waker(PastInterval& wait) {
+  wait.has_waker = false;
+  wait.waker = 0;
+  wait.waker_stack = no_stack;
+  wait.interrupt = Interrupt::none;
+}
+
 /// Whether two waits are in the same call of the user's own code. libc may try again from another place.
 bool is_same_wait(const PastInterval& left, const PastInterval& right, StackTable& stacks) {
   if (left.futex.address != right.futex.address) return false;
@@ -134,13 +141,19 @@ void Breakdown::add(Level& level, PastInterval interval, int64_t begin_ns, int64
 
 void Breakdown::add_wait(Level& level, const PastInterval& wait, unsigned depth) {
   std::vector<PastInterval>& earlier = level.interrupted;
-  if (!earlier.empty() &&
-      (earlier.size() == max_interruptions || !is_same_wait(earlier[0], wait, recent_->stacks)))
+  const auto is_idle = [&](const PastInterval& each) {
+    return is_idle_carrier(recent_->stacks.named(each.stack).user);
+  };
+  const bool is_still_idle = !earlier.empty() && is_idle(wait) && is_idle(earlier.back());
+  // A carrier is woken for anybody's work. If it is soon idle again, that waker explains nothing.
+  if (is_still_idle) forget_waker(earlier.back());
+  if (!earlier.empty() && (earlier.size() == max_interruptions ||
+                           !(is_still_idle || is_same_wait(earlier[0], wait, recent_->stacks))))
     count_interrupted(level, depth);
   // A thread that waits for a Java monitor wakes now and then to look at it.
   const bool is_retried = wait.interrupt == Interrupt::timer &&
                           cause_of_runtime_wait(recent_->stacks.named(wait.stack).user) == Cause::lock;
-  if (wait.is_interrupted || is_retried) return earlier.push_back(wait);
+  if (wait.is_interrupted || is_retried || is_idle(wait)) return earlier.push_back(wait);
   for (PastInterval& piece : earlier) {
     const PastInterval was = std::exchange(piece, wait);
     piece.begin_ns = was.begin_ns;
@@ -291,6 +304,7 @@ Part Breakdown::part_of(const PartTotal& total, unsigned depth) const {
     // The holder of Python's lock matters for what it ran, not for where it let go.
     if (part.cause == Cause::gil && !part.meanwhile.empty() && part.meanwhile[0].stack != no_stack)
       part.other_stack = part.meanwhile[0].stack;
+    if (part.cause == Cause::gc) part.variable = {};
     // How a collector's threads wait for each other explains nothing more.
     if (part.cause == Cause::gc && depth != 0) {
       part.other.reset();

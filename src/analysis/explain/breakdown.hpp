@@ -36,6 +36,8 @@ class Breakdown {
 
   /// Longest first. Time that no interval has covered is unknown.
   std::vector<Part> finish();
+  /// The user stack of one of those parts.
+  std::span<const Frame> frames_of(const Part& part) const { return recent_->stacks.named(part.stack).user; }
   /// Whether stacks showed its thread outside it, as happens to a fibre.
   bool was_suspended() const { return was_suspended_; }
 

@@ -1,6 +1,7 @@
 #include "analysis/explain/division.hpp"
 
 #include "analysis/explain/breakdown.hpp"
+#include "analysis/runtime_work.hpp"
 
 namespace weft::analysis {
 namespace {
@@ -58,6 +59,12 @@ void add_to_like(std::vector<Part>& parts, Part part) {
   if (!sum->functions.empty()) sum->stack = sum->functions[0].stack;
 }
 
+void add_parked(int64_t ns, uint64_t count, std::vector<Part>& parts) {
+  add_to_like(
+      parts,
+      {.state = ThreadState::blocked, .cause = Cause::poll, .ns = ns, .count = count, .is_parked = true});
+}
+
 void add_queued_parts(const Share& share, const ThreadOf& thread_of, std::vector<Part>& parts) {
   Part part = {ThreadState::runnable, Cause::queued, share.ns(), share.windows.size()};
   part.request = share.request;
@@ -68,6 +75,11 @@ void add_queued_parts(const Share& share, const ThreadOf& thread_of, std::vector
     if (share.is_of_goroutine && !share.request && each.cause == Cause::gc) {
       part.ns -= each.ns;
       add_to_like(parts, std::move(each));
+    } else if (share.may_be_suspended && share.breakdown != nullptr &&
+               is_idle_carrier(share.breakdown->frames_of(each))) {
+      // Its pool would have run the request, had that been ready.
+      part.ns -= each.ns;
+      add_parked(each.ns, each.count, parts);
     } else {
       part.meanwhile.push_back(std::move(each));
     }
@@ -140,8 +152,7 @@ std::vector<Part> parts_of_division(const Division& division, int64_t total_ns,
       add_to_like(parts, {ThreadState::blocked, share.part->cause, share.ns(), share.windows.size(),
                           share.part->stack});
     } else if (share.role == Share::Role::parked) {
-      parts.push_back({ThreadState::blocked, Cause::poll, share.ns(), share.windows.size()});
-      parts.back().is_parked = true;
+      add_parked(share.ns(), share.windows.size(), parts);
     }
     if (share.role != Share::Role::own) continue;
     for (Part& part : share.breakdown->finish()) {

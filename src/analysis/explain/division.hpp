@@ -45,6 +45,9 @@ struct Share {
   /// served another request first.
   std::vector<Share> meanwhile;
 
+  /// Of a queued share: the request had been read, and is only presumed to have been ready again.
+  bool may_be_suspended = false;
+
   bool is_of_goroutine = false;
   std::optional<Part>
       part;  ///< The cause and the stacks of a goroutine's or a task's wait, without its time.

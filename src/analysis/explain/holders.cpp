@@ -5,6 +5,8 @@
 #include <unordered_set>
 #include <utility>
 
+#include "analysis/runtime_work.hpp"
+
 namespace weft::analysis {
 
 LockKind HolderFinder::kind_of(const PastInterval& wait) {
@@ -12,7 +14,11 @@ LockKind HolderFinder::kind_of(const PastInterval& wait) {
   if (wait.is_for_gil) return LockKind::exclusive;
   if (!wait.futex.is_given) return is_semop(wait.syscall) ? LockKind::semaphore : LockKind::none;
   const auto [place, is_new] = kinds_.try_emplace(wait.stack);
-  if (is_new) place->second = lock_kind_of_futex(recent_.stacks.named(wait.stack).user);
+  if (is_new) {
+    const std::span<const Frame> frames = recent_.stacks.named(wait.stack).user;
+    // A collector signals through semaphores and the like, which nobody holds.
+    place->second = is_in_collector(frames) ? LockKind::none : lock_kind_of_futex(frames);
+  }
   if (place->second != LockKind::pthread_rwlock) return place->second;
   // glibc's lock is aligned to 8 bytes. A writer waits for another on a word that is not, and for readers on
   // one that is.

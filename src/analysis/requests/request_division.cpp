@@ -131,15 +131,26 @@ class RequestDivider {
     }
   }
 
+  bool reads_requests(int64_t tid) const {
+    const std::span<const RequestStep> steps = log_.steps_of(tid);
+    return std::ranges::find(steps, StepAction::begin, &RequestStep::action) != steps.end();
+  }
+
   /// The time between two of the request's own steps is that of the thread that takes the second.
   void add_gap(const RequestStep& from, const RequestStep& to, bool is_resumed) {
     const std::vector<Stint> stints = stints_in(log_.steps_of(to.tid), clipped(from.time_ns, to.time_ns));
     const auto is_others = [&](const Stint& stint) { return is_other(stint.owner); };
     const auto first = std::ranges::find_if(stints, is_others);
     const auto last = std::ranges::find_if(stints | std::views::reverse, is_others).base();
-    // Up to here, the request cannot have been ready. One that passes to another thread was ready at once.
-    int64_t ready_ns = from.tid != to.tid ? from.time_ns : to.ready_ns;
-    if (from.tid == to.tid && to.ready_ns == to.time_ns && is_resumed) ready_ns = last_round_ns(stints);
+    // Up to here, the request cannot have been ready.
+    int64_t ready_ns = to.ready_ns;
+    if (from.tid != to.tid) {
+      // One that passes to a pool of workers was ready at once. One that moves between threads that each read
+      // their own requests, as a virtual thread does, has been suspended for nobody knows how long.
+      if (first == stints.end() || !reads_requests(to.tid)) ready_ns = from.time_ns;
+    } else if (to.ready_ns == to.time_ns && is_resumed) {
+      ready_ns = last_round_ns(stints);
+    }
     for (auto stint = stints.begin(); stint != stints.end(); ++stint) {
       const bool is_after_idle = stint->first != nullptr && stint->first->action == StepAction::idle;
       const bool is_own = stint < first
@@ -176,8 +187,14 @@ class RequestDivider {
 
   static int64_t last_round_ns(std::span<const Stint> stints) {
     std::set<uint64_t> links;
+    const RequestStep* next = nullptr;
     for (const Stint& stint : stints | std::views::reverse) {
       const RequestStep* const step = stint.first;
+      // The thread has answered one request, and done no other work until the next arrived.
+      if (step != nullptr && step->action == StepAction::end && next != nullptr &&
+          next->action == StepAction::begin && next->ready_ns > step->time_ns)
+        return next->ready_ns;
+      next = step;
       if (step != nullptr &&
           (step->action == StepAction::idle ||
            (step->action == StepAction::begin && !links.insert(step->request->link).second)))
@@ -279,6 +296,7 @@ class RequestDivider {
           shares_.size());
       Share& share = is_new ? shares_.emplace_back(Share{role, tid}) : shares_[place->second];
       share.is_of_goroutine = in_go_.has_value();
+      share.may_be_suspended = window.begin_ns >= request_.read_ns;
       if (is_new && await != nullptr) share.part = Part{.cause = await->cause, .stack = await->stack};
       if (share.windows.empty() || share.windows.back().end_ns != window.begin_ns)
         share.windows.push_back(window);
