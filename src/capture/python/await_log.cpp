@@ -66,7 +66,8 @@ void AwaitLog::look_at(Server& server) {
   TaskReader& reader = *server.reader;
   const uint64_t now_ns = kernel_clock_ns(), previous_ns = std::exchange(server.looked_ns, now_ns);
   reader.refresh();
-  if (!server.has_asyncio && !(server.has_asyncio = reader.find_asyncio())) return;
+  server.has_asyncio = server.has_asyncio || reader.find_asyncio();
+  if (!server.has_asyncio) return;
 
   std::vector<std::pair<uint64_t, TaskReader::Task>> moved;
   std::unordered_map<uint64_t, std::optional<PythonCode>> codes;
