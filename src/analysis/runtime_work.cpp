@@ -117,6 +117,10 @@ bool is_idle_carrier(std::span<const Frame> user) {
   return std::ranges::find(user, "java.util.concurrent.ForkJoinPool.awaitWork", &Frame::symbol) != user.end();
 }
 
+bool is_in_go_scheduler(std::span<const Frame> user) {
+  return std::ranges::find(user, "runtime.schedule", &Frame::symbol) != user.end();
+}
+
 std::optional<Cause> cause_of_runtime_wait(std::span<const Frame> user) {
   if (is_paused_by_runtime(user)) return std::nullopt;
   std::optional<Cause> cause;

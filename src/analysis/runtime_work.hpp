@@ -32,6 +32,9 @@ bool is_paused_by_runtime(std::span<const Frame> user);
 /// Whether it waits for work in a ForkJoinPool, as the carrier of Java's virtual threads does.
 bool is_idle_carrier(std::span<const Frame> user);
 
+/// Whether a thread of Go's is between goroutines, looking or waiting for one to run.
+bool is_in_go_scheduler(std::span<const Frame> user);
+
 /// What a thread waits for in Java or JavaScript, whose runtimes make every wait from the same few calls.
 std::optional<Cause> cause_of_runtime_wait(std::span<const Frame> user);
 

@@ -251,6 +251,37 @@ def test_an_unknown_runtime_gives_unknown_and_a_message(shops):
     assert not any(event["event"].startswith("go:") for event in events())
 
 
+@needs_every_switch
+def test_a_wait_in_the_kernel_is_not_blamed_on_the_idleness_of_its_waker_s_thread():
+    Path("ledger.go").write_text("""package main
+import ("fmt"; "os"; "strings"; "syscall"; "time")
+//go:noinline
+func acquire(file *os.File) { syscall.Flock(int(file.Fd()), syscall.LOCK_EX) }
+func release(file *os.File) {
+	var status syscall.Stat_t
+	syscall.Fstat(int(file.Fd()), &status)
+	// A lock is listed again for its waiter.
+	for locks := []byte{}; strings.Count(string(locks), fmt.Sprintf(":%d ", status.Ino)) < 2; {
+		time.Sleep(10 * time.Millisecond)
+		locks, _ = os.ReadFile("/proc/locks")
+	}
+	time.Sleep(150 * time.Millisecond)
+	syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
+}
+func main() {
+	held, _ := os.Create("ledger")
+	wanted, _ := os.Open("ledger")
+	syscall.Flock(int(held.Fd()), syscall.LOCK_EX)
+	go release(held)
+	acquire(wanted)
+}""")
+    subject = build_go("current", "ledger.go")
+    run(*explain_recorder("bpf"), "record", "--explain", "--probe", "main.acquire", "--", subject)
+    waker = part_with(explain()["spans"][0], "lock")["waker"]
+    assert waker["function"] == "main.release"
+    assert not any("runtime.schedule" in names(part) for part in waker.get("parts", [])[:1])
+
+
 @pytest.mark.guest
 def test_on_linux_6_1(shops):
     """That has no tracepoints on sockets."""

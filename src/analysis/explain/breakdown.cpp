@@ -304,6 +304,13 @@ Part Breakdown::part_of(const PartTotal& total, unsigned depth) const {
     // The holder of Python's lock matters for what it ran, not for where it let go.
     if (part.cause == Cause::gil && !part.meanwhile.empty() && part.meanwhile[0].stack != no_stack)
       part.other_stack = part.meanwhile[0].stack;
+    // A goroutine has ended the wait, and the thread that it happened to get had been idle.
+    const auto is_between_goroutines = [&](StackId id) {
+      return is_in_go_scheduler(recent_->stacks.named(id).user);
+    };
+    if (!part.meanwhile.empty() && is_between_goroutines(part.meanwhile[0].stack) &&
+        !is_between_goroutines(part.stack) && !is_between_goroutines(part.other_stack))
+      part.meanwhile.clear();
     if (part.cause == Cause::gc) part.variable = {};
     // How a collector's threads wait for each other explains nothing more.
     if (part.cause == Cause::gc && depth != 0) {
