@@ -69,7 +69,12 @@ const Frame* own_python_frame(std::span<const Frame> frames) {
 
 bool is_of_python_library(const Frame& frame) { return owner_of(frame) < PythonOwner::generated; }
 
-Cause cause_of_await(std::span<const Frame> frames) {
+std::optional<Cause> cause_of_await(std::span<const Frame> frames) {
+  // Starlette has another task make a streamed reply, while this one watches for the client to go.
+  if (std::ranges::any_of(frames, [](const Frame& frame) {
+        return is_python_function(frame, "/starlette/responses.py:listen_for_disconnect");
+      }))
+    return std::nullopt;
   Cause cause = Cause::future;
   for (const Frame& frame : frames) {
     if (is_python_mark(frame)) continue;

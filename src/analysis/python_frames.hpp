@@ -30,8 +30,9 @@ bool is_of_python_library(const Frame& frame);
 /// The cause of a wait on a futex, if the interpreter made it for one of Python's locks.
 std::optional<Cause> cause_of_python_futex(std::span<const Frame> frames);
 
-/// What a suspended task of asyncio waits for, by its frames.
-Cause cause_of_await(std::span<const Frame> frames);
+/// What a suspended task of asyncio waits for, by its frames. Empty if that is not what its request waits
+/// for.
+std::optional<Cause> cause_of_await(std::span<const Frame> frames);
 
 /// Whether a thread is in asyncio's own code, or in a loop that stands in for it, and in none of its tasks.
 bool is_in_asyncio_loop(std::span<const Frame> frames);

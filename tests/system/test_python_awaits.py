@@ -78,6 +78,26 @@ def test_requests_that_share_a_loop_get_only_their_own_awaits():
     }
 
 
+@pytest.mark.parametrize("version", VERSIONS)
+@needs_every_switch
+def test_a_task_of_uvicorn_s_is_known_by_its_client(version):
+    with (
+        awaiting_server(version) as server,
+        Client(server.port) as one,
+        Client(server.port) as other,
+        explaining(server.pid),
+    ):
+        for _ in range(3):
+            one.send(http_request("/asgi/back_off"))
+            other.get("/asgi/reserve", b"\nend")
+            one.receive(b"\nend")
+        one.get("/asgi/ping/linger", b"\nend")
+        one.get("/asgi/take_order", b"\nend")
+    places = {name: {part["function"] for part in parts} for name, parts in awaits_by_request().items()}
+    assert (places["asgi/back_off"], places["asgi/reserve"]) == ({"back_off"}, {"reserve"})
+    assert "hold" not in places["asgi/take_order"]
+
+
 @needs_every_switch
 def test_a_future_leads_to_the_thread_that_fulfils_it():
     with awaiting_server("3.11") as server, Client(server.port) as client, explaining(server.pid):

@@ -167,8 +167,9 @@ void RequestLog::see_await(const Event& event, const model::GoroutineMeaning& fi
   RawStack raw;
   raw.assign_user(event);
   const StackId stack = stacks_->add(&raw);
-  if (stack != no_stack)
-    request.awaits.push_back({{begin_ns, end_ns}, stack, cause_of_await(stacks_->named(stack).user)});
+  const std::optional<Cause> cause =
+      stack != no_stack ? cause_of_await(stacks_->named(stack).user) : std::nullopt;
+  if (cause) request.awaits.push_back({{begin_ns, end_ns}, stack, *cause});
 }
 
 void RequestLog::await_link(const Shared& request) {

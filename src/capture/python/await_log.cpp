@@ -74,7 +74,9 @@ void AwaitLog::look_at(Server& server) {
   for (const uint64_t coroutine : reader.list_coroutines()) {
     TaskReader::Task task = reader.read(coroutine);
     if (task.id == 0) continue;
-    History& history = server.tasks.try_emplace(task.id, History{.absent_ns = previous_ns}).first->second;
+    const History fresh = {.peer = task.peer, .absent_ns = previous_ns, .found_ns = now_ns};
+    History& history = server.tasks.try_emplace(task.id, fresh).first->second;
+    if (history.peer != task.peer) server.retire(task.id, std::exchange(history, fresh));
     history.seen_ns = now_ns;
     if (task == history.latest && !history.awaits.empty() && now_ns - previous_ns <= max_look_gap_ns) {
       history.awaits.back().last_ns = now_ns;
@@ -107,19 +109,34 @@ void AwaitLog::look_at(Server& server) {
 
   std::erase_if(server.ended_tasks,
                 [&](const auto& entry) { return entry.second.gone_ns + ended_task_life_ns < now_ns; });
-  for (auto& [id, history] : server.tasks) {
-    if (history.seen_ns == now_ns || history.awaits.empty()) continue;
-    server.ended_tasks.emplace(
-        id,
-        History{.absent_ns = history.absent_ns, .gone_ns = between_ns, .awaits = std::move(history.awaits)});
+  for (auto task = server.tasks.begin(); task != server.tasks.end();) {
+    if (task->second.seen_ns == now_ns) {
+      ++task;
+      continue;
+    }
+    server.retire(task->first, std::move(task->second));
+    task = server.tasks.erase(task);
   }
-  std::erase_if(server.tasks, [&](const auto& entry) { return entry.second.seen_ns != now_ns; });
+}
+
+void AwaitLog::Server::retire(uint64_t id, History history) {
+  history.gone_ns = kernel_clock_ns();
+  if (!history.awaits.empty() || !history.peer.empty()) ended_tasks.emplace(id, std::move(history));
+}
+
+/// The task of an earlier request on the connection can go on after its reply.
+AwaitLog::History* AwaitLog::Server::task_of(std::string_view peer, uint64_t since_ns, uint64_t until_ns) {
+  std::vector<History*> found;
+  const auto consider = [&](History& history) {
+    if (history.seen_ns > since_ns && history.found_ns < until_ns && history.peer == peer)
+      found.push_back(&history);
+  };
+  std::ranges::for_each(tasks | std::views::values, consider);
+  std::ranges::for_each(ended_tasks | std::views::values, consider);
+  return found.size() == 1 ? found[0] : nullptr;
 }
 
 void AwaitLog::History::take(uint64_t read_ns, uint64_t write_ns, std::vector<Await>& taken) {
-  // A writer that was made late may be too young to have been seen, and have the id of another request's
-  // task.
-  if (absent_ns > read_ns + task_start_ns || gone_ns < write_ns) return;
   for (Await& await : awaits) {
     if (await.first_ns >= write_ns || await.last_ns <= read_ns) continue;
     taken.push_back({std::max(await.first_ns, read_ns), std::min(await.last_ns, write_ns), await.stack});
@@ -128,15 +145,28 @@ void AwaitLog::History::take(uint64_t read_ns, uint64_t write_ns, std::vector<Aw
   std::erase_if(awaits, [&](const Await& await) { return await.last_ns < write_ns; });
 }
 
-std::vector<Await> AwaitLog::take(int32_t pid, uint64_t task_id, uint64_t read_ns, uint64_t write_ns) {
+std::vector<Await> AwaitLog::take(int32_t pid, uint64_t task_id, std::string_view peer, uint64_t read_ns,
+                                  uint64_t write_ns) {
   std::vector<Await> taken;
   const auto found = servers_.find(pid);
   if (found == servers_.end()) return taken;
   Server& server = found->second;
+  if (task_id == 0) {
+    // No look may have found a brief request's own task.
+    const bool is_long = write_ns > read_ns + max_look_gap_ns;
+    if (History* const task = is_long && !peer.empty() ? server.task_of(peer, read_ns, write_ns) : nullptr)
+      task->take(read_ns, write_ns, taken);
+    return taken;
+  }
+  const auto consider = [&](History& history) {
+    // A writer that was made late may be too young to have been seen, and have the id of another request's
+    // task.
+    if (history.absent_ns <= read_ns + task_start_ns && history.gone_ns >= write_ns)
+      history.take(read_ns, write_ns, taken);
+  };
   for (auto [ended, last] = server.ended_tasks.equal_range(task_id); ended != last; ++ended)
-    ended->second.take(read_ns, write_ns, taken);
-  if (const auto task = server.tasks.find(task_id); task != server.tasks.end())
-    task->second.take(read_ns, write_ns, taken);
+    consider(ended->second);
+  if (const auto task = server.tasks.find(task_id); task != server.tasks.end()) consider(task->second);
   return taken;
 }
 

@@ -4,7 +4,7 @@
 //
 // A suspended task is on no thread's stack, and nothing says which request it serves until it writes the
 // reply. So all tasks are looked at while a process may have an open request, and the programs name the task
-// at the write.
+// at the write. uvloop writes after the task has moved on, so there the task must name its client.
 
 #include <functional>
 
@@ -23,21 +23,27 @@ class AwaitLog {
   void see_read(int32_t pid, int32_t tid, uint64_t time_ns);
   /// Looks at the tasks if that is due. Returns how soon it wants the next call, in nanoseconds.
   uint64_t look(const std::function<bool(int32_t tid)>& has_open_requests);
-  /// What a task has awaited between the reading of a request and a write of its reply. Each time
-  /// is given only once.
-  std::vector<Await> take(int32_t pid, uint64_t task_id, uint64_t read_ns, uint64_t write_ns);
+  /// What a task has awaited between the reading of a request and a write of its reply. Each time is given
+  /// only once. `task_id` is 0 for a write outside any task.
+  std::vector<Await> take(int32_t pid, uint64_t task_id, std::string_view peer, uint64_t read_ns,
+                          uint64_t write_ns);
 
  private:
   struct History {
     void take(uint64_t read_ns, uint64_t write_ns, std::vector<Await>& taken);
 
     TaskReader::Task latest;
-    uint64_t absent_ns = 0;  ///< The last look before the task's first; 0 if there was none.
-    uint64_t seen_ns = 0;
-    uint64_t gone_ns = UINT64_MAX;  ///< The first look after its last.
+    std::string peer;
+    uint64_t absent_ns = 0;              ///< The last look before the task's first; 0 if there was none.
+    uint64_t found_ns = 0, seen_ns = 0;  ///< The first and the last look that have found it.
+    uint64_t gone_ns = UINT64_MAX;       ///< The first look after its last.
     std::vector<Await> awaits;
   };
   struct Server {
+    /// The one task that was seen with this client between two times; null if none or several have.
+    History* task_of(std::string_view peer, uint64_t since_ns, uint64_t until_ns);
+    void retire(uint64_t id, History history);
+
     std::unique_ptr<TaskReader> reader;
     uint64_t exec_id = 0;
     bool has_asyncio = false;

@@ -38,13 +38,13 @@ constexpr python_layout python_layouts[] = {
 };
 constexpr TaskLayout task_layouts[] = {
     {.runtime_interpreter = 48, .interpreter_modules = 888,
-     .generator_state = 75, .generator_frame = 80, .frame_values = 72},
+     .generator_state = 75, .generator_frame = 80, .frame_values = 72, .minor_version = 11},
     {.runtime_interpreter = 48, .interpreter_modules = 944,
-     .generator_state = 67, .generator_frame = 72, .frame_values = 72},
+     .generator_state = 67, .generator_frame = 72, .frame_values = 72, .minor_version = 12},
     {.runtime_interpreter = 640, .interpreter_modules = 7656,
-     .generator_state = 67, .generator_frame = 72, .frame_values = 72},
+     .generator_state = 67, .generator_frame = 72, .frame_values = 72, .minor_version = 13},
     {.runtime_interpreter = 816, .interpreter_modules = 7688, .interpreter_threads = 7344, .thread_tasks = 880,
-     .generator_state = 67, .generator_frame = 72},
+     .generator_state = 67, .generator_frame = 72, .frame_values = 80, .minor_version = 14},
 };
 // clang-format on
 static_assert(std::size(task_layouts) == std::size(python_layouts));

@@ -13,7 +13,8 @@ struct TaskLayout {
   uint16_t runtime_interpreter, interpreter_modules;
   uint16_t interpreter_threads, thread_tasks;  ///< From 3.14. Earlier ones keep their tasks in a set.
   uint16_t generator_state, generator_frame;
-  uint16_t frame_values;  ///< Before 3.14, which has a pointer to the top of them in place of a count.
+  uint16_t frame_values;  ///< Its variables, and then its stack.
+  uint16_t minor_version;
 };
 
 /// A program or library that has CPython in it.

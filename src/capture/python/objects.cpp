@@ -31,6 +31,7 @@ uint64_t PythonObjects::size_of(uint64_t object) {
 }
 
 std::string PythonObjects::text(uint64_t str) {
+  if (type_name(str) != "str") return {};
   const auto state = memory_.get<uint8_t>(str + PY_STR_STATE);
   uint64_t content = str + ((state & PY_STR_IS_ASCII) != 0 ? layout_.ascii_text : layout_.other_text);
   if ((state & PY_STR_IS_COMPACT) == 0) content = memory_.get(str + layout_.other_text);

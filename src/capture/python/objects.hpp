@@ -17,6 +17,7 @@ class PythonObjects {
   /// It is reliable only for the interpreter's own types, which are never freed.
   std::string_view type_name(uint64_t object);
   uint64_t size_of(uint64_t object);
+  std::string text(uint64_t str);
   /// For a key in ASCII.
   uint64_t dict_item(uint64_t dict, std::string_view key);
   uint64_t module_variable(uint64_t module, std::string_view name);
@@ -26,8 +27,6 @@ class PythonObjects {
   std::optional<PythonCode> code(uint64_t object);
 
  private:
-  std::string text(uint64_t str);
-
   ProcessMemory& memory_;
   python_layout layout_;
   std::unordered_map<uint64_t, std::string> type_names_;

@@ -12,7 +12,7 @@ constexpr size_t max_tasks = 2048;
 constexpr size_t max_awaiting_frames = 64;
 
 // These are the same in every version.
-constexpr uint64_t py_thread_next = 8, py_frame_stack_top = 64, py_wrapped_generator = 16;
+constexpr uint64_t py_thread_next = 8, py_frame_stack_top = 64, py_wrapped_generator = 16, py_int_digits = 24;
 constexpr int8_t py_frame_awaits = -1;
 
 /// Whether awaiting an object of this type just runs another object.
@@ -31,18 +31,37 @@ bool TaskReader::find_asyncio() {
       objects_.dict_item(memory_.get(interpreter_ + layout_.interpreter_modules), "_asyncio");
   if (layout_.thread_tasks != 0) return module != 0;
   for (const std::string_view name : {"_all_tasks", "_scheduled_tasks"}) {
-    if (const uint64_t weak_set = objects_.module_variable(module, name)) task_set_ = set_in(weak_set);
+    if (const uint64_t weak_set = objects_.module_variable(module, name))
+      task_set_ = attribute_of_type(weak_set, "set");
   }
   return task_set_ != 0;
 }
 
-/// That is the first attribute of a WeakSet. 3.11 and 3.12 have a pointer to an object's attributes before
-/// it, which 3.12 tags, and 3.13 has them at its end.
-uint64_t TaskReader::set_in(uint64_t weak_set) {
-  for (const uint64_t first : {memory_.get(weak_set - 32), memory_.get(weak_set - 24) + 1, weak_set + 24}) {
-    if (const uint64_t set = memory_.get(first); objects_.type_name(set) == "set") return set;
+/// For the attribute that the object's class sets first. 3.11 and 3.12 have a pointer to the attributes
+/// before the object, which 3.12 tags. Later versions have them after it, with their number, and may sort
+/// them.
+uint64_t TaskReader::attribute_of_type(uint64_t object, std::string_view type) {
+  const uint64_t first = layout_.minor_version == 11   ? memory_.get(object - 32)
+                         : layout_.minor_version == 12 ? memory_.get(object - 24) + 1
+                                                       : object + 24;
+  const uint64_t count = layout_.minor_version < 13 ? 1 : memory_.get<uint8_t>(object + 16);
+  for (uint64_t index = 0; index < count; ++index) {
+    if (const uint64_t value = memory_.get(first + 8 * index); objects_.type_name(value) == type)
+      return value;
   }
   return 0;
+}
+
+/// uvicorn's task runs a method of an object that has the request's ASGI scope.
+std::string TaskReader::peer_of(uint64_t frame) {
+  const uint64_t self = memory_.get(frame + layout_.frame_values) & ~uint64_t{PY_REFERENCE_TAGS};
+  if (objects_.type_name(self) != "RequestResponseCycle") return {};
+  const uint64_t client = objects_.dict_item(attribute_of_type(self, "dict"), "client");
+  if (objects_.type_name(client) != "tuple") return {};
+  const uint64_t items = client + objects_.size_of(client);
+  const std::string host = objects_.text(memory_.get(items));
+  const auto port = memory_.get<uint32_t>(memory_.get(items + 8) + py_int_digits);
+  return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + std::to_string(port);
 }
 
 /// From 3.14, each thread has a circular list of its tasks.
@@ -79,10 +98,10 @@ std::vector<uint64_t> TaskReader::list_coroutines() {
   return found;
 }
 
-/// What a suspended frame awaits is on top of its stack of values.
+/// What a suspended frame awaits is on top of its stack of values. 3.14 points there, where others count.
 uint64_t TaskReader::awaited_by(uint64_t frame) {
   const uint64_t top =
-      layout_.frame_values != 0
+      layout_.minor_version < 14
           ? frame + layout_.frame_values + 8 * uint64_t{memory_.get<uint32_t>(frame + py_frame_stack_top)}
           : memory_.get(frame + py_frame_stack_top);
   uint64_t awaited = memory_.get(top - 8) & ~uint64_t{PY_REFERENCE_TAGS};
@@ -99,8 +118,9 @@ TaskReader::Task TaskReader::read(uint64_t coroutine) {
     if (type != "coroutine" && type != "async_generator") break;
     const uint64_t frame = coroutine + layout_.generator_frame;
     const uint64_t code = memory_.get(frame + process_.layout.frame_code) & ~uint64_t{PY_REFERENCE_TAGS};
-    if (task.id == 0) task.id = python_task_id(frame, code);
-    if (memory_.get<int8_t>(coroutine + layout_.generator_state) != py_frame_awaits) return {task.id};
+    if (task.id == 0) task = {.id = python_task_id(frame, code), .peer = peer_of(frame)};
+    if (memory_.get<int8_t>(coroutine + layout_.generator_state) != py_frame_awaits)
+      return {.id = task.id, .peer = task.peer};
     const uint64_t instruction = memory_.get(frame + PY_FRAME_INSTRUCTION);
     task.frames.push_back(
         {code, static_cast<uint32_t>(instruction - code - process_.layout.code_instructions)});

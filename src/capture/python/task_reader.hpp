@@ -18,6 +18,7 @@ class TaskReader {
   struct Task {
     uint64_t id = 0;            ///< As python_task_id().
     std::vector<Frame> frames;  ///< Outermost first. Empty unless it is suspended.
+    std::string peer;  ///< The client of a task that uvicorn has made for a request, as in Endpoints.
 
     bool operator==(const Task&) const = default;
   };
@@ -36,7 +37,8 @@ class TaskReader {
   std::optional<PythonCode> code_of(const Frame& frame) { return objects_.code(frame.code); }
 
  private:
-  uint64_t set_in(uint64_t weak_set);
+  uint64_t attribute_of_type(uint64_t object, std::string_view type);
+  std::string peer_of(uint64_t frame);
   std::vector<uint64_t> list_nodes();
   uint64_t coroutine_in(uint64_t task);
   uint64_t awaited_by(uint64_t frame);

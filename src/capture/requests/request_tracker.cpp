@@ -103,12 +103,14 @@ void RequestTracker::wake(const SocketCall& call, uint64_t woken_goroutine) {
     threads_[caller_of({.thread = call.thread, .goroutine = woken_goroutine})].take_unowned(*latest);
 }
 
-void RequestTracker::add_awaits(uint64_t socket, const SocketCall& call,
-                                const std::function<std::vector<Await>(uint64_t read_ns)>& awaits_since) {
+void RequestTracker::add_awaits(
+    uint64_t socket, const SocketCall& call,
+    const std::function<std::vector<Await>(std::string_view peer, uint64_t read_ns)>& awaits_since) {
   const auto found = connections_.find(socket);
   const Exchange* const request = found != connections_.end() ? found->second.conversation.oldest() : nullptr;
   if (request == nullptr) return;
-  for (const Await& await : awaits_since(request->asked.time_ns)) writer_.await(request->id, call, await);
+  for (const Await& await : awaits_since(found->second.endpoints.peer, request->asked.time_ns))
+    writer_.await(request->id, call, await);
 }
 
 bool RequestTracker::has_requests(int32_t tid) const {

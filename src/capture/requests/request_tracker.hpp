@@ -46,9 +46,10 @@ class RequestTracker final : private ExchangeObserver {
   void close(uint64_t socket, const SocketCall& call);
   /// The goroutine of `call` ends a wait of another.
   void wake(const SocketCall& call, uint64_t woken_goroutine);
-  /// Comes before a write by one of asyncio's tasks. `awaits_since` gives what that has awaited since a time.
-  void add_awaits(uint64_t socket, const SocketCall& call,
-                  const std::function<std::vector<Await>(uint64_t read_ns)>& awaits_since);
+  /// Comes before a write by Python. `awaits_since` gives what the request's task has awaited since a time.
+  void add_awaits(
+      uint64_t socket, const SocketCall& call,
+      const std::function<std::vector<Await>(std::string_view peer, uint64_t read_ns)>& awaits_since);
 
   /// Everything up to this time has been given. Ends what silence has ended, and writes the events.
   void advance(uint64_t now_ns);

@@ -97,12 +97,32 @@ def frames_of(coroutine):
     return [*frames_of(coroutine.cr_await), [frame.f_code.co_filename, frame.f_lineno]]
 
 
+class RequestResponseCycle:
+    """As uvicorn's on uvloop: each request has a task, and its reply is written outside that."""
+
+    def __init__(self, writer, name):
+        self.scope = {"type": "http", "client": writer.get_extra_info("peername")}
+        self.name = name
+        self.writer = writer
+
+    async def run_asgi(self):
+        await globals()[self.name.removesuffix("/linger")]()
+        reply = b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n\nend"
+        asyncio.get_running_loop().call_soon(self.writer.write, reply)
+        if self.name.endswith("/linger"):
+            await hold()
+
+
 async def serve(reader, writer):
     while request := await reader.read(1000):
+        name = request.split()[1][1:].decode()
+        if name.startswith("asgi/"):
+            TASKS.append(asyncio.create_task(RequestResponseCycle(writer, name[5:]).run_asgi()))
+            continue
         frames = []
         look = asyncio.get_running_loop().call_soon
         look(lambda task, into: into.extend(frames_of(task.get_coro())), asyncio.current_task(), frames)
-        await globals()[request.split()[1][1:].decode()]()
+        await globals()[name]()
         body = json.dumps(frames).encode() + b"\nend"
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
 
@@ -114,6 +134,6 @@ async def main():
     await server.serve_forever()
 
 
-PORTS = []
+PORTS, TASKS = [], []
 RELEASED = asyncio.Event()
 asyncio.run(main())

@@ -49,9 +49,9 @@ int main(void) {
 #else
   OFFSET(interpreter_modules, PyInterpreterState, imports.modules);
 #endif
-#if PY_MINOR_VERSION < 14
   OFFSET(frame_values, _PyInterpreterFrame, localsplus);
-#else
+  PRINT(minor_version, PY_MINOR_VERSION);
+#if PY_MINOR_VERSION >= 14
   OFFSET(interpreter_threads, PyInterpreterState, threads.head);
   OFFSET(thread_tasks, _PyThreadStateImpl, asyncio_tasks_head);
 #endif

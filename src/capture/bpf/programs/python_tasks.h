@@ -20,7 +20,8 @@ static long pass_frame(__u32 step __attribute__((unused)), struct task_search* s
   return 0;
 }
 
-/// Gives a python_task_id(), unless the current thread is in no coroutine. It is global, to be verified once.
+/// Returns whether the current thread is Python's, and sets `id` if it is in a coroutine. It is global so as
+/// to be verified once.
 __noinline int find_python_task(__s32 pid, __u64* id) {
   const struct python_process* const process = bpf_map_lookup_elem(&python_processes, &pid);
   const struct python_reader reader = {.task = bpf_get_current_task_btf()};
@@ -31,7 +32,7 @@ __noinline int find_python_task(__s32 pid, __u64* id) {
   struct task_search search = {layout, python_word(&reader, true, state + layout->thread_frame), 0};
   if (layout->has_c_frames) search.frame = python_word(&reader, true, search.frame + layout->c_frame_frame);
   bpf_loop(MOST_PYTHON_STEPS, pass_frame, &search, 0);
-  if (search.frame != 0 || search.outermost == 0) return false;
+  if (search.frame != 0 || search.outermost == 0) return true;
   const __u64 code = python_word(&reader, true, search.outermost + layout->frame_code);
   *id = python_task_id(search.outermost, code & ~(__u64)PY_REFERENCE_TAGS);
   return true;
