@@ -419,6 +419,20 @@ def test_requests_are_not_mispaired_after_a_loss():
     client.check_timing(result["spans"][0], 200 * MS)
 
 
+def test_a_large_body_does_not_crowd_out_other_events():
+    port = free_port()
+    Path("large").write_bytes(bytes(30 << 20) + b"the end")
+    with (
+        nginx(f"listen 127.0.0.1:{port}; root .; output_buffers 1 4k;") as master,
+        explaining(master.pid, options=["--buffer", "8M"]) as recorder,
+        Client(port) as client,
+        stopped(recorder.pid),
+    ):
+        client.get("/large", b"the end")
+    assert info("weft.trace")["lost"] == 0
+    assert requests_and_statuses("http") == [("GET /large", 200)]
+
+
 def test_a_server_that_weft_launches():
     require_requests()
     with started(WEFT, "record", "--explain", "--", WEFT.with_name("threaded_server"), "http") as recorder:

@@ -11,6 +11,8 @@
 enum {
   /// So much of every buffer is copied. More is taken from a budget of 60 MB a second for each CPU.
   HEAD_BYTES = 1024,
+  /// Of a longer buffer, once the ring is so full that a large body could crowd out other events.
+  CROWDED_HEAD_BYTES = 64,
   PAYLOAD_BYTE_PRICE_NS = 16,
   PAYLOAD_CREDIT_NS = 250 * 1000 * 1000,
   /// The rest of a longer vector is counted, and not copied.
@@ -44,15 +46,17 @@ static __always_inline struct socket_record* reserve_call(const struct socket_re
   return record;
 }
 
-static __always_inline bool can_afford(__u64 size, __u64 now_ns) {
+/// How much to copy of a buffer that is longer than a head.
+static __always_inline __u64 affordable_bytes(__u64 size, __u64 now_ns) {
   struct cpu_state* const cpu = this_cpu();
   struct event_ring* const ring = this_ring();
-  if (!cpu || !ring) return false;
+  if (!cpu || !ring) return HEAD_BYTES;
+  const __u64 used = ring->head - ring->tail;
+  if (used > settings.ring_bytes / 8 * 5) return CROWDED_HEAD_BYTES;
   const __u64 spent_until_ns = cpu->payload_spent_until_ns > now_ns ? cpu->payload_spent_until_ns : now_ns;
-  if (spent_until_ns - now_ns > PAYLOAD_CREDIT_NS || ring->head - ring->tail + size > settings.ring_bytes / 2)
-    return false;
+  if (spent_until_ns - now_ns > PAYLOAD_CREDIT_NS || used + size > settings.ring_bytes / 2) return HEAD_BYTES;
   cpu->payload_spent_until_ns = spent_until_ns + size * PAYLOAD_BYTE_PRICE_NS;
-  return true;
+  return size;
 }
 
 /// Sends a record for one buffer. With no address, its bytes are only counted. This and the next are global,
@@ -63,7 +67,7 @@ __noinline int send_buffer(struct socket_record* call, __u32* sequence, __u64 ad
   // Two threads that race here make a gap, which is right, as their bytes may have crossed.
   call->sequence = (__u16)(*sequence)++;
   __u64 copied = address == 0 ? 0 : size < WEFT_PAYLOAD_BYTES ? size : WEFT_PAYLOAD_BYTES;
-  if (copied > HEAD_BYTES && !can_afford(copied, call->header.time_ns)) copied = HEAD_BYTES;
+  if (copied > HEAD_BYTES) copied = affordable_bytes(copied, call->header.time_ns);
   __u64 stamp = 0;
   struct socket_record* const record = reserve_call(call, copied, &stamp);
   call->idle_ns = 0;
