@@ -12,6 +12,7 @@ find_program(WEFT_BPF_COMPILER NAMES clang-19 clang REQUIRED DOC "The clang that
 pkg_check_modules(bpf REQUIRED IMPORTED_TARGET libbpf>=1.1)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw)
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)

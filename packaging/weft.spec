@@ -16,7 +16,7 @@ BuildRequires: cmake(CLI11) cmake(fmt) cmake(nlohmann_json) cmake(pybind11) cmak
 BuildRequires: clang protozero-devel pkgconfig(libbpf) pkgconfig(libseccomp)
 BuildRequires: pkgconfig(libarchive) pkgconfig(simdjson) pkgconfig(sqlite3)
 BuildRequires: pkgconfig(libdw) pkgconfig(libelf) pkgconfig(libzstd) pkgconfig(zlib)
-BuildRequires: binutils-devel pkgconfig(libdebuginfod) pkgconfig(liblzma)
+BuildRequires: binutils-devel pkgconfig(libdebuginfod) pkgconfig(liblzma) pkgconfig(libdeflate)
 BuildRequires: python3-devel >= 3.11
 Requires: libarchive
 Recommends: weft-trace-devel

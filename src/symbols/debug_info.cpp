@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "symbols/compressed_sections.hpp"
+#include "symbols/decompressed_elf.hpp"
 #include "symbols/demangle.hpp"
 #include "symbols/dwarf_locals.hpp"
 #include "symbols/dwarf_package.hpp"
@@ -21,6 +21,8 @@ namespace {
 using dwarf::number;
 using dwarf::text;
 using dwarf::walk;
+
+constexpr std::string_view dwarf_prefix = ".debug_";
 
 struct Range {
   uint64_t begin;
@@ -62,9 +64,9 @@ std::string damage_warning() {
 
 class LibdwInfo final : public DebugInfo {
  public:
-  LibdwInfo(Dwarf* dwarf, const ElfFile& file, OtherFiles others, std::vector<std::string>& warnings)
-      : dwarf_(dwarf), file_(file), others_(std::move(others)), warnings_(warnings) {
-    read_sections();
+  LibdwInfo(DecompressedElf elf, const ElfFile& file, OtherFiles others, std::vector<std::string>& warnings)
+      : elf_(std::move(elf)), file_(file), others_(std::move(others)), warnings_(warnings) {
+    find_code_sections();
     find_shared_file();
     // clang writes no .debug_aranges, which is all that libdw would look at.
     if (!for_each_unit([&](const Dwarf_Die& unit) { add_ranges(unit, units_); }))
@@ -74,10 +76,6 @@ class LibdwInfo final : public DebugInfo {
       max_ends_.push_back(std::max(range.end, max_ends_.empty() ? 0 : max_ends_.back()));
   }
   LibdwInfo(const LibdwInfo&) = delete;
-  ~LibdwInfo() override {
-    dwarf_end(dwarf_);
-    dwarf_end(shared_dwarf_);
-  }
 
   std::vector<SourceFrame> source_at(uint64_t address) override {
     const auto unit = unit_at(address);
@@ -243,8 +241,9 @@ class LibdwInfo final : public DebugInfo {
     if (size <= 0 || dwarf_getalt(dwarf_) != nullptr) return;
     shared_file_ =
         others_.open_shared(hexadecimal({static_cast<const char*>(id), static_cast<size_t>(size)}));
-    if (shared_file_) shared_dwarf_ = dwarf_begin(shared_file_->descriptor(), DWARF_C_READ);
-    if (shared_dwarf_ != nullptr) return dwarf_setalt(dwarf_, shared_dwarf_);
+    if (Dwarf* const shared =
+            shared_file_ ? shared_elf_.emplace(*shared_file_, dwarf_prefix).dwarf() : nullptr)
+      return dwarf_setalt(dwarf_, shared);
     warnings_.push_back(
         fmt::format("part of its debug information is in {}, which is missing or cannot be read, so inlined "
                     "functions may "
@@ -252,21 +251,11 @@ class LibdwInfo final : public DebugInfo {
                     name));
   }
 
-  /// Reads from libdw's own copy of the file, in which it has decompressed the sections.
-  void read_sections() {
-    Elf* const elf = dwarf_getelf(dwarf_);
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+  void find_code_sections() {
+    for (Elf_Scn* section = nullptr; (section = elf_nextscn(file_.handle(), section)) != nullptr;) {
       GElf_Shdr header;
-      if (gelf_getshdr(section, &header) == nullptr) continue;
-      if ((header.sh_flags & SHF_EXECINSTR) != 0)
+      if (gelf_getshdr(section, &header) != nullptr && (header.sh_flags & SHF_EXECINSTR) != 0)
         code_.push_back({header.sh_addr, header.sh_addr + header.sh_size});
-      const char* const name = elf_strptr(elf, names, header.sh_name);
-      if (name == nullptr || !std::string_view(name).ends_with("debug_line")) continue;
-      if (const Elf_Data* const data = elf_getdata(section, nullptr);
-          data != nullptr && data->d_buf != nullptr)
-        line_bytes_ = {static_cast<const char*>(data->d_buf), data->d_size};
     }
   }
 
@@ -354,15 +343,16 @@ class LibdwInfo final : public DebugInfo {
     return is_inside;
   }
 
-  Dwarf* dwarf_;
+  std::unique_ptr<ElfFile> shared_file_;
+  std::optional<DecompressedElf> shared_elf_;
+  DecompressedElf elf_;
+  Dwarf* dwarf_ = elf_.dwarf();
   const ElfFile& file_;
   OtherFiles others_;
   std::vector<std::string>& warnings_;
   std::optional<DwarfPackage> package_;
   bool lacks_split_unit_ = false;
-  std::unique_ptr<ElfFile> shared_file_;
-  Dwarf* shared_dwarf_ = nullptr;
-  std::string_view line_bytes_;
+  std::string_view line_bytes_ = elf_.section(".debug_line");
   std::vector<Range> code_;  ///< The sections that hold instructions.
   std::vector<Range> units_;
   std::vector<uint64_t> max_ends_;  ///< For each of `units_`, the highest end so far.
@@ -377,18 +367,9 @@ std::unique_ptr<DebugInfo> DebugInfo::open(const ElfFile& file, OtherFiles other
                                            std::vector<std::string>& warnings) {
   if (file.descriptor() < 0 || (!file.section(".debug_info") && !file.section(".zdebug_info")))
     return nullptr;
-  if (has_unreadable_zstd(file)) {
-    warnings.emplace_back(
-        "its debug information is compressed with zstd, which libelf reads only from version 0.189, so there "
-        "are "
-        "no lines, inlined functions or parameters; run 'objcopy --decompress-debug-sections' on it or its "
-        "debug file");
-    return nullptr;
-  }
-  // Given a descriptor, libdw reads a copy of its own, so that decompressing sections does not disturb other
-  // users of the ElfFile.
-  Dwarf* const dwarf = dwarf_begin(file.descriptor(), DWARF_C_READ);
-  if (dwarf != nullptr) return std::make_unique<LibdwInfo>(dwarf, file, std::move(others), warnings);
+  DecompressedElf elf(file, dwarf_prefix);
+  if (elf.dwarf() != nullptr)
+    return std::make_unique<LibdwInfo>(std::move(elf), file, std::move(others), warnings);
   warnings.push_back(damage_warning());
   return nullptr;
 }

@@ -80,7 +80,7 @@ DwarfPackage::DwarfPackage(std::unique_ptr<ElfFile> package, const ElfFile& prog
   append("", packed(Elf64_Ehdr{}));
   strings_ = append(".debug_str.dwo", package_section(".debug_str.dwo"));
   for (const std::string_view name : {".debug_addr", ".debug_ranges"})
-    program_parts_.push_back(append(name, read_section(program, name).value_or("")));
+    program_parts_.push_back(append(name, read_section(program, name)));
 }
 
 DwarfPackage::Part DwarfPackage::append(std::string_view name, std::string_view bytes) {
@@ -119,7 +119,7 @@ void DwarfPackage::set_sections(const std::vector<Part>& parts) {
 std::string_view DwarfPackage::package_section(std::string_view name) {
   if (const auto section = package_->section(name); section && !section->is_compressed) return section->bytes;
   const auto [place, is_new] = decompressed_.try_emplace(name);
-  if (is_new) place->second = read_section(*package_, name).value_or("");
+  if (is_new) place->second = read_section(*package_, name);
   return place->second;
 }
 

@@ -151,10 +151,17 @@ void FunctionTable::add_stubs(const ElfFile& file) {
 }
 
 void FunctionTable::sort() {
-  std::ranges::sort(functions_, [](const Function& left, const Function& right) {
+  const auto is_before = [](const Function& left, const Function& right) {
     return left.address != right.address ? left.address < right.address
                                          : name_preference(left) < name_preference(right);
-  });
+  };
+  // std::sort is at its slowest on a sorted table with a few more entries at its end.
+  const auto added = std::ranges::is_sorted_until(functions_, is_before);
+  std::sort(added, functions_.end(), is_before);
+  std::vector<Function> merged;
+  merged.reserve(functions_.size());
+  std::merge(functions_.begin(), added, added, functions_.end(), std::back_inserter(merged), is_before);
+  functions_ = std::move(merged);
   const auto repeats = std::ranges::unique(functions_, [](const Function& left, const Function& right) {
     return left.address == right.address && left.symbol == right.symbol;
   });

@@ -39,9 +39,9 @@ OtherTables::OtherTables(std::unique_ptr<ElfFile> file, const std::string& path)
   if (!file || !file->is_x86_64()) return;
   Binary binary(std::move(file), path);
   if (const GoTable* const table = binary.go_table()) go_table_ = table->copy_into(go_bytes_);
-  frames_bytes_ = read_section(binary.file(), ".debug_frame").value_or("");
+  frames_bytes_ = read_section(binary.file(), ".debug_frame");
   if (frames_bytes_.empty() && binary.debug_file() != nullptr)
-    frames_bytes_ = read_section(*binary.debug_file(), ".debug_frame").value_or("");
+    frames_bytes_ = read_section(*binary.debug_file(), ".debug_frame");
   unwind::Fde fde;
   for (uint64_t entry = 0; read_debug_fde(frames(), entry, fde); entry = fde.next_entry) {
     if (fde.begin < fde.end) index_.emplace_back(fde.begin, entry);

@@ -118,14 +118,23 @@ def test_symbols_that_are_compressed_into_a_stripped_file():
     assert own_names() == [None] * 4 and ".gnu_debugdata" in warnings()
 
 
-def test_zstd_gives_lines_or_says_why_not():
+@pytest.mark.parametrize("compression", ["zlib", "zlib-gnu", "zstd"])
+def test_compressed_debug_information_gives_lines(compression):
     subject = build("gcc -O2 -g", *UNITS)
-    run("objcopy", "--compress-debug-sections=zstd", subject)
     record_marks("kernel", subject)
-    assert weft("report").stderr == ""
-    assert (own_names(), warnings().count("with zstd")) in [(CALLED, 1), (WITH_INLINED, 0)]
-    run("objcopy", "--decompress-debug-sections", subject)
+    plain = weft("report", "--lines", "--format", "jsonl").stdout
+    run("objcopy", f"--compress-debug-sections={compression}", subject)
     assert (own_names(), warnings()) == (WITH_INLINED, "")
+    assert '"line":' in plain and weft("report", "--lines", "--format", "jsonl").stdout == plain
+
+
+@pytest.mark.parametrize("compression", ["zlib", "zstd"])
+def test_debug_information_that_cannot_be_decompressed_gets_a_message(compression):
+    subject = build("gcc -O2 -g", *UNITS)
+    run("objcopy", f"--compress-debug-sections={compression}", subject)
+    record_marks("kernel", subject)
+    replace_section(subject, ".debug_info", lambda old: old[:60] + bytes(len(old) - 60))
+    assert own_names() == CALLED and warnings().count("debug information cannot be read") == 1
 
 
 @pytest.mark.parametrize("options", ["", "-gz=zlib"])
