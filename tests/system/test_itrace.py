@@ -201,8 +201,9 @@ def test_registers():
     }
 
 
-def test_a_32_bit_program_is_stepped():
-    program = build("itrace/narrow.c", "-m32", "-Wl,-z,now")
+@pytest.mark.parametrize("binding", ["now", "lazy"])
+def test_a_32_bit_program_is_stepped(binding):
+    program = build("itrace/narrow.c", "-m32", f"-Wl,-z,{binding}")
     try:
         run(program)
     except OSError:
@@ -211,6 +212,7 @@ def test_a_32_bit_program_is_stepped():
     listing = instructions()
     assert (listing[0]["asm"], listing[-1]["asm"], listing[-1]["depth"]) == ("push ebp", "ret", 0)
     assert functions()["on_signal"]["calls"] == 1
+    assert {line["depth"] for line in listing if line["symbol"] == "raise"} == {1}
 
 
 def test_a_program_with_a_seccomp_filter_is_stepped():
