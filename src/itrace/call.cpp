@@ -113,10 +113,10 @@ bool Call::account_for_translation(Stop& stop) {
     unwritten_stop_ns_ = monotonic_ns();
   // A full log is written later, once the thread is running again and filling the other log.
   if (!cache_exit.is_log_full || context_.options.max_instructions != UINT64_MAX) write_translated_path();
-  if (cache_exit.before_fill) {
+  if (cache_exit.before_repeating) {
     fetch();
-    x86::StepAccesses(x86::find_memory_use(instruction_, false), *cache_exit.before_fill, process_.space(),
-                      {})
+    x86::StepAccesses(x86::find_memory_use(instruction_, false), *cache_exit.before_repeating,
+                      process_.space(), {})
         .add_partial_to(loose_accesses_, registers_);
   }
   if (stop.kind != Stop::Kind::signal || cache_exit.is_own_signal) return false;

@@ -59,17 +59,16 @@ void CallWriter::begin_frame() {
   instructions_before_frame_ = instructions_;
 }
 
-size_t CallWriter::add_runs(std::span<const uint32_t> records) {
-  std::span<const uint32_t> rest = records;
-  while (!rest.empty() && !is_full()) {
-    if (frame_.is_full()) end_frame();
-    RunId batch[batch_runs];
-    const size_t count = take_batch(rest, {batch, std::min(batch_runs, frame_.words_left())});
-    if (count == 0) return records.size() - rest.size();
-    add_to_path({batch, count});
+size_t CallWriter::add_some_runs(std::span<const uint32_t> records) {
+  if (is_full()) {
+    has_dropped_ = has_dropped_ || !records.empty();
+    return records.size();
   }
-  has_dropped_ = has_dropped_ || !rest.empty();
-  return records.size();
+  if (frame_.is_full()) end_frame();
+  std::span<const uint32_t> rest = records;
+  RunId batch[batch_runs];
+  add_to_path({batch, take_batch(rest, {batch, std::min(batch_runs, frame_.words_left())})});
+  return records.size() - rest.size();
 }
 
 /// Takes valid runs from `records`, up to the limit, and adds their values and times. Returns how many it put
@@ -205,12 +204,11 @@ void CallWriter::flush() {
 
 void CallWriter::end_frame() {
   if (frame_.is_empty()) return;
-  // With values, compressing takes longer than the program does, whose core has time for it.
-  const bool is_laborious = call_.has_memory && frame_.is_full();
+  const bool is_full = frame_.is_full();
   PathFrame& frame = frame_.end(static_cast<uint32_t>(instructions_ - instructions_before_frame_));
   if (history_) {
     history_->add(frame);
-  } else if (is_laborious) {
+  } else if (is_full) {
     log_.frames().start_writing(frame);
   } else {
     log_.frames().write(frame);
@@ -245,6 +243,7 @@ void CallWriter::write_end() {
                        .time_ns = static_cast<uint64_t>(call_.end_ns),
                        .detail = static_cast<uint32_t>(call_.end)},
                       details.bytes);
+  log_.frames().finish_writing();
 }
 
 }  // namespace weft::replay

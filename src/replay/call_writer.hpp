@@ -24,12 +24,13 @@ class CallWriter {
   CallWriter(LogWriter& log, const TracedCall& call, uint64_t instruction_limit,
              std::optional<uint64_t> kept_instructions = std::nullopt);
 
-  /// Adds runs, each followed by the 64-bit words that it logs, until one is not valid. Returns how many
-  /// elements it took. `records` may be in memory that the traced program can write.
-  size_t add_runs(std::span<const uint32_t> records);
+  /// Adds some microseconds' worth of runs, each followed by the 64-bit words that it logs. Returns how many
+  /// elements it took, which is 0 if the first is not a valid run. `records` may be in memory that the traced
+  /// program can write.
+  size_t add_some_runs(std::span<const uint32_t> records);
   /// Adds a run that logs no words.
   void add_run(RunId run) {
-    if (run != empty_run) add_runs({&run, 1});
+    if (run != empty_run) add_some_runs({&run, 1});
   }
   /// Adds accesses of the latest block's instructions, which number `instructions`. With 0, they belong to no
   /// instruction.

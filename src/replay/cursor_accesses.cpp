@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "replay/cursor.hpp"
+#include "replay/short_deltas.hpp"
 
 namespace weft::replay {
 
@@ -10,7 +11,9 @@ const uint64_t* Cursor::run_words() {
   if (next_packed_word_ == nullptr) {
     if (log_ != nullptr) {
       log_->read_side(*stored_frame_, FrameKind::changes, frame_.changes);
-      log_->read_side(*stored_frame_, FrameKind::deltas, frame_.deltas);
+      Buffer<uint8_t> stored;
+      log_->read_side(*stored_frame_, FrameKind::deltas, stored);
+      widen_deltas(stored.view(), frame_.deltas);
     }
     unpacker_.start(frame_);
     next_packed_word_ = frame_.words.data();

@@ -43,8 +43,8 @@ class FrameBuilder {
  private:
   /// A seek replays at most one frame.
   static constexpr size_t frame_words = size_t{1} << 17;
-  /// Each byte of changes stands for up to 32 of deltas.
-  static constexpr size_t frame_change_bytes = max_frame_bytes / 32 - ValuePacker::batch_halves;
+  /// Each byte of changes stands for up to 32 of deltas, and 2 of their sizes.
+  static constexpr size_t frame_change_bytes = max_frame_bytes / 34 - ValuePacker::batch_halves;
 
   PathFrame frame_;
   size_t first_word_ = 0;  ///< After the callers.

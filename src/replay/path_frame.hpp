@@ -31,7 +31,7 @@ class Buffer {
     grow(1);
   }
   void append(std::span<const Element> elements) {
-    std::ranges::copy(elements, make_room(elements.size()));
+    std::copy_n(elements.data(), elements.size(), make_room(elements.size()));
     grow(elements.size());
   }
   void clear() { size_ = 0; }

@@ -4,7 +4,7 @@
 // 32-bit half is stored as its difference from that, which starts as 0 in each frame:
 //
 //   changes   a bit for each half, low bits first, and padded to a byte for each run: whether it differs
-//   deltas    32 bits for each that does
+//   deltas    32 bits for each that does, which replay/short_deltas.hpp shortens for storing
 
 #include "replay/code.hpp"
 #include "replay/path_frame.hpp"
@@ -14,20 +14,24 @@ namespace weft::replay {
 /// The latest words of each run that has run in a frame.
 class LatestWords {
  public:
-  /// Word 0 of a run, which has room for a multiple of four after that. It moves at the next call.
+  /// Word 0 of a run, which has room for a multiple of eight after that. It moves at the next call.
   uint64_t* of(RunId run, size_t count) {
     if (run >= places_.size() || places_[run] == 0) [[unlikely]]
       add(run, count);
-    return words_.data() + places_[run];
+    return reinterpret_cast<uint64_t*>(words_.data()) + places_[run];
   }
   void clear();
 
  private:
+  struct alignas(64) Line {
+    uint64_t words[8];
+  };
+
   void add(RunId run, size_t count);
 
   std::vector<uint32_t> places_;  ///< In `words_`, by run; 0 for none.
   std::vector<RunId> runs_;
-  std::vector<uint64_t> words_ = {0};
+  std::vector<Line> words_;
 };
 
 class ValuePacker {

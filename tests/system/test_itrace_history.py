@@ -152,6 +152,20 @@ def test_a_rep_that_signals_interrupt_writes_each_byte_once(engine):
     assert [line.get("asm") for line in listing].count("rep stosd") == 1
 
 
+@pytest.mark.parametrize("options", [["--memory"], ["--memory", "--times"]], ids="".join)
+def test_copies_keep_their_bytes_across_full_logs_and_signals(options):
+    program = build("itrace/many_copies.c", "-O1", "-static")
+    starts = [int(word, 16) for word in itrace("copy", *options, "--", program).stdout.split()]
+    seen = {"read": b"", "write": b""}
+    for line in events("--instructions"):
+        for access in line.get("memory_before", []) + line.get("memory", []):
+            offset = int(access["address"], 16) - starts[access["access"] == "write"]
+            if 0 <= offset < 4 << 20:
+                assert offset == len(seen[access["access"]])
+                seen[access["access"]] += int(access["value"], 16).to_bytes(access["size"], "little")
+    assert seen["read"] == seen["write"] == (bytes(range(251)) * 17_000)[: 4 << 20]
+
+
 def test_the_last_instructions_are_the_end_of_the_whole():
     command = ["--memory", "--", "setarch", "-R", build("itrace/naps.c", "-O0", "-static"), "long"]
 

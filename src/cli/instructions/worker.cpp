@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -60,6 +61,8 @@ int Worker::run(const std::function<int(Worker&)>& work) {
   }
   parent_end.reset();
   ::prctl(PR_SET_NAME, itrace::worker_name);
+  // The tables of translated code grow all the time, and the program waits while the heap does.
+  for (const int parameter : {M_TOP_PAD, M_MMAP_THRESHOLD}) ::mallopt(parameter, 16 << 20);
   sigset_t stops;
   ::sigemptyset(&stops);
   for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) ::sigaddset(&stops, signal);

@@ -59,8 +59,7 @@ Arena::Arena(Thread& thread, AddressSpace& space) {
                                                      MAP_SHARED, number, 0}),
                        "map translated code");
     // The guard page after each log stays read-only, so a write past the log's end faults.
-    checked(remote.system_call(SYS_mprotect, {address_, log_offset(0) + log_bytes, PROT_READ | PROT_WRITE}),
-            "map the log");
+    checked(remote.system_call(SYS_mprotect, {address_, log_end(0), PROT_READ | PROT_WRITE}), "map the log");
     checked(remote.system_call(SYS_mprotect, {address(log_offset(1)), log_bytes, PROT_READ | PROT_WRITE}),
             "map the log");
     remote.system_call(SYS_madvise, {address_, size_bytes, MADV_DONTFORK});

@@ -28,7 +28,8 @@ struct Slots {
   uint64_t minus_stack_begin;
   uint64_t minus_stack_end;
   uint64_t fs_base, gs_base;
-  uint64_t fill_start, fill_count;  ///< rdi and rcx before the latest `rep stos`.
+  /// rdi, rsi and rcx before the latest `rep stos` or `rep movs`.
+  uint64_t repeat_destination, repeat_source, repeat_count;
   // For --times:
   uint64_t entry;            ///< The fragment at which the thread resumes.
   uint64_t entry_counter;    ///< The time-stamp counter when it did, or 0.
@@ -37,6 +38,7 @@ struct Slots {
   // A thread that reaches code without a translation asks for one here, and traps only if no answer comes
   // soon. A stop would cost several times as much as the translation.
   uint32_t asking_site;  ///< The number of the asking code's NativeState, from 1.
+  uint64_t patience;     ///< How many rounds the thread waits for its request to be taken.
   /// The same, until the tracer takes the request by setting this to 0. It has a cache line of its own, since
   /// the tracer polls it.
   alignas(64) uint32_t request;
@@ -56,6 +58,7 @@ class Arena {
   static constexpr uint32_t log_offset(unsigned number) {
     return lookup_offset + table_entries * 8 + number * (log_bytes + static_cast<uint32_t>(page_bytes));
   }
+  static constexpr uint32_t log_end(unsigned number) { return log_offset(number) + log_bytes; }
   static constexpr uint32_t code_offset = lookup_offset + table_entries * 8 + 2 * (log_bytes + page_bytes);
   static constexpr uint32_t size_bytes = code_offset + (96 << 20);
 

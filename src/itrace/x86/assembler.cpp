@@ -15,40 +15,37 @@ constexpr uint8_t five_byte_nop[] = {0x0f, 0x1f, 0x44, 0x00, 0x00};
 void Assembler::clear() {
   offset_ = Arena::code_offset;
   states_.clear();
+  state_count_ = 0;
 }
 
 const NativeState& Assembler::state_at(uint32_t offset) const {
-  return *(std::ranges::upper_bound(states_, offset, {}, &NativeState::offset) - 1);
+  const auto first_offset = [](const std::vector<NativeState>& chunk) { return chunk.front().offset; };
+  const std::vector<NativeState>& chunk = std::ranges::upper_bound(states_, offset, {}, first_offset)[-1];
+  return std::ranges::upper_bound(chunk, offset, {}, &NativeState::offset)[-1];
 }
 
 void Assembler::set_state(const NativeState& state) {
-  state_ = state;
-  state_.offset = offset_;
-  if (!states_.empty() && states_.back().offset == offset_) states_.pop_back();
-  states_.push_back(state_);
-}
-
-void Assembler::emit(std::span<const uint8_t> bytes) {
-  std::ranges::copy(bytes, arena_.data(offset_));
-  offset_ += static_cast<uint32_t>(bytes.size());
-}
-
-void Assembler::emit_32(uint32_t value) { emit({reinterpret_cast<const uint8_t*>(&value), sizeof value}); }
-void Assembler::emit_64(uint64_t value) { emit({reinterpret_cast<const uint8_t*>(&value), sizeof value}); }
-
-Assembler::Patch Assembler::emit_relative(std::initializer_list<uint8_t> start) {
-  emit(start);
-  emit_32(0);
-  return {offset_ - 4};
+  NativeState placed = state;
+  placed.offset = offset_;
+  const bool replaces_latest = state_count_ != 0 && state_.offset == offset_;
+  state_ = placed;
+  if (replaces_latest) {
+    states_.back().back() = placed;
+    return;
+  }
+  if (state_count_++ % chunk_states == 0) states_.emplace_back().reserve(chunk_states);
+  states_.back().push_back(placed);
 }
 
 void Assembler::point(Patch patch, uint32_t destination) const {
   const uint32_t displacement = destination - (patch.offset + 4);
-  std::memcpy(arena_.data(patch.offset), &displacement, sizeof displacement);
+  std::memcpy(data_ + patch.offset, &displacement, sizeof displacement);
 }
 
 void Assembler::align() {
-  while (offset_ % 16 != 0) emit({trap_opcode});
+  constexpr uint32_t alignment = 16;
+  std::memset(data_ + offset_, trap_opcode, alignment);
+  offset_ = (offset_ + alignment - 1) / alignment * alignment;
 }
 
 void Assembler::access_slot(uint8_t opcode, Register number, uint32_t slot_offset) {
@@ -96,8 +93,7 @@ void Assembler::store_counter(uint32_t slot_offset) {
 }
 
 uint32_t Assembler::emit_asking_routine() {
-  // A round takes some tens of nanoseconds. A tracer that is polling takes a request within two microseconds.
-  constexpr uint32_t rounds_until_taken = 200, rounds_until_answered = 20'000;
+  constexpr uint32_t rounds_until_answered = 20'000;
   const auto wait = [&](uint32_t loop) {
     emit({0xf3, 0x90});              // pause
     emit({0x45, 0x8d, 0x52, 0xff});  // lea r10d, [r10 - 1]
@@ -116,7 +112,7 @@ uint32_t Assembler::emit_asking_routine() {
   point(emit_relative({0x8b, 0x0d}), offsetof(Slots, asking_site));  // mov ecx, [...]
   point(emit_relative({0x89, 0x0d}), offsetof(Slots, request));      // mov [...], ecx
 
-  load_constant(r10, rounds_until_taken);
+  load(r10, offsetof(Slots, patience));
   const uint32_t until_taken = offset_;
   point(emit_relative({0x8b, 0x0d}), offsetof(Slots, request));  // mov ecx, [...]
   emit({0xe3, 0x11});                                            // jrcxz over the wait
@@ -146,7 +142,7 @@ void Assembler::emit_miss() {
     prepare_trap();
     return emit({trap_opcode});
   }
-  const auto request = static_cast<uint32_t>(states_.size());
+  const auto request = static_cast<uint32_t>(state_count_);
   const Patch slot = emit_relative({0xc7, 0x05});  // mov dword [...], request
   point(slot, offsetof(Slots, asking_site) - sizeof request);
   emit_32(request);
@@ -162,9 +158,9 @@ uint32_t Assembler::emit_link_site() {
 
 void Assembler::link(uint32_t site, uint32_t destination) const {
   point({site + 1}, destination);
-  *arena_.data(site) = jump_opcode;
+  data_[site] = jump_opcode;
 }
 
-void Assembler::unlink(uint32_t site) const { std::ranges::copy(five_byte_nop, arena_.data(site)); }
+void Assembler::unlink(uint32_t site) const { std::ranges::copy(five_byte_nop, data_ + site); }
 
 }  // namespace weft::itrace::x86

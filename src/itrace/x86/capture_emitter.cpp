@@ -116,6 +116,48 @@ void emit_capture(Assembler& code, const Capture& capture) {
   }
 }
 
+void emit_copy_record(Assembler& code, replay::RunId run, uint16_t words, uint64_t next) {
+  const uint32_t record = offset_of_word(words + 1);
+  const auto store_constant = [&](uint32_t offset, uint32_t value) {
+    emit_with_memory(code, false, {0xc7}, rax, {.base = log_register, .displacement = offset});
+    code.emit_32(value);
+  };
+  const auto point_rdi_at = [&](Address address) { emit_with_memory(code, true, {0x8d}, rdi, address); };
+  for (const Register number : {rcx, rsi, rdi}) code.spill(number);
+  code.prepare_trap();
+  code.load(rsi, offsetof(Slots, repeat_destination));
+  code.emit({0x48, 0xf7, 0xd6});              // not rsi
+  code.emit({0x48, 0x8d, 0x7c, 0x37, 0x01});  // lea rdi, [rdi + rsi + 1]: the size
+  code.emit({0x48, 0xf7, 0xd6});              // not rsi
+  code.emit({0x0f, 0xb7, 0xcf});              // movzx ecx, di
+  code.emit({0x48, 0xf7, 0xd1});              // not rcx
+  code.emit({0x48, 0x8d, 0x4c, 0x39, 0x01});  // lea rcx, [rcx + rdi + 1]
+  code.emit({0xe3, 0x01, 0xcc});              // jrcxz over an int3
+  code.emit({0x89, 0xf9});                    // mov ecx, edi
+
+  store_constant(0, run);
+  store_constant(record, CopyRecord::first_word);
+  store_in_log(code, record + offsetof(CopyRecord, size), rcx, false);
+  store_in_log(code, record + offsetof(CopyRecord, destination), rsi);
+  copy_slot(code, offsetof(Slots, repeat_source), record + offsetof(CopyRecord, source));
+  point_rdi_at({.base = log_register, .displacement = record + sizeof(CopyRecord)});
+  // What it read is what it wrote, even if the two overlap.
+  code.change_state([](NativeState& state) { state.is_copying_memory = true; });
+  code.emit({0xf3, 0xa4});  // rep movsb
+  code.change_state([](NativeState& state) { state.is_copying_memory = false; });
+
+  emit_with_memory(code, false, {0x8b}, rcx,
+                   {.base = log_register, .displacement = record + offsetof(CopyRecord, size)});
+  code.emit({0x8d, 0x89});  // lea ecx, [rcx + ...]
+  code.emit_32(sizeof(CopyRecord) + CopyRecord::padding_bytes);
+  code.emit({0xb1, 0x00});  // mov cl, 0
+  point_rdi_at({.base = log_register, .index = rcx, .displacement = record});
+  code.emit({0x88, 0x4f, 0xff});  // mov [rdi - 1], cl: faults if the log has no room for the padding
+  code.emit({0x49, 0x89, 0xfb});  // mov r11, rdi
+  code.set_state({.ip = next, .spilled = code.state().spilled});
+  for (const Register number : {rcx, rsi, rdi}) code.restore(number);
+}
+
 void emit_counter_record(Assembler& code) {
   code.emit({0x41, 0xc7, 0x03});  // mov dword [r11], ...
   code.emit_32(counter_word);

@@ -9,6 +9,8 @@ namespace weft::itrace::x86 {
 using replay::AccessSite;
 
 bool CapturePlanner::can_capture(const MemoryUse& use) {
+  if (use.is_copy())
+    return use.address_bytes == 8 && use.accesses[0].address.segment == Address::Segment::flat;
   const auto is_possible = [&](const Access& access) {
     const Address& address = access.address;
     // Memory is copied in words, and then at most one smaller piece.
@@ -81,6 +83,7 @@ AccessSite CapturePlanner::begin_site(const MemoryUse& use, const Access& access
 
 Captures CapturePlanner::add(const MemoryUse& use, bool reads_clock, uint8_t position,
                              std::vector<AccessSite>& sites) {
+  if (use.is_copy()) return {.is_copy = true};
   const size_t first = sites.size();
   if (reads_clock)
     sites.push_back({.value = capture_before({.source = Capture::Source::clock}),

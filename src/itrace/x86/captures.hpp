@@ -36,6 +36,7 @@ struct Captures {
   /// A register or memory. It fills the last of the instruction's words, and memory is that of its last site.
   std::optional<Capture> after;
   bool is_fill = false;
+  bool is_copy = false;  ///< It logs a CopyRecord instead, and so must end its fragment.
 };
 
 /// Chooses what a fragment logs, so that a reader can work out each access. It follows which registers the

@@ -62,7 +62,11 @@ class FragmentEmitter {
       emit_capture(code_, *step.captures.after);
       code_.change_state([](NativeState& state) { state.unlogged = NativeState::Unlogged::nothing; });
     }
-    if (plan_.steps.back().next != 0) emit_direct_exit();
+    if (plan_.steps.back().captures.is_copy) {
+      exits_.push_back({code_.emit_link_site(), code_.state().ip});
+    } else if (plan_.steps.back().next != 0) {
+      emit_direct_exit();
+    }
     for (const SideExit& side_exit : side_exits_) {
       code_.point_here(side_exit.patch);
       code_.set_state(side_exit.state);
@@ -116,7 +120,7 @@ class FragmentEmitter {
     switch (instruction.kind) {
       case Kind::plain:
         if (instruction.is_rip_relative) return emit_rip_relative(step);
-        if (step.captures.is_fill) return emit_fill(step);
+        if (step.captures.is_fill || step.captures.is_copy) return emit_repeated(step);
         code_.emit(instruction.bytes());
         return complete(step);
       case Kind::call:
@@ -161,13 +165,15 @@ class FragmentEmitter {
     code_.restore(base);
   }
 
-  void emit_fill(const Step& step) {
-    code_.store(offsetof(Slots, fill_start), rdi);
-    code_.store(offsetof(Slots, fill_count), rcx);
+  void emit_repeated(const Step& step) {
+    code_.load_log_position();
+    code_.store(offsetof(Slots, repeat_destination), rdi);
+    code_.store(offsetof(Slots, repeat_source), rsi);
+    code_.store(offsetof(Slots, repeat_count), rcx);
     const NativeState done = after(step, step.next);
-    code_.change_state([](NativeState& state) { state.is_filling = true; });
+    code_.change_state([](NativeState& state) { state.is_repeating = true; });
     code_.emit(step.instruction.bytes());
-    code_.set_state(done);
+    step.captures.is_copy ? emit_copy_record(code_, step.run, words_, step.next) : code_.set_state(done);
   }
 
   //   call f   ──►   push [ORIGINAL RETURN ADDRESS];  f's instructions

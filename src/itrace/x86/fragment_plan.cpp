@@ -16,7 +16,8 @@ constexpr size_t max_steps = 120;
 constexpr size_t max_switching_steps = max_steps + 40;
 constexpr size_t max_blocks = 24;
 constexpr size_t max_guesses = 6;  ///< Branches whose usual way is not known.
-static_assert(max_switching_steps <= replay::max_block_instructions && max_blocks <= replay::max_run_blocks);
+static_assert(max_switching_steps <= UINT8_MAX && max_switching_steps <= replay::max_block_instructions &&
+              max_blocks <= replay::max_run_blocks);
 
 class Planner {
  public:
@@ -57,8 +58,12 @@ class Planner {
   Instruction fetch(uint64_t address, uint64_t limit) {
     if (!window_.contains(address) ||
         (window_.end - address < max_instruction_bytes && window_.end < limit)) {
-      const size_t size = std::min<uint64_t>(sizeof buffer_, limit - address);
-      window_ = {address, address + space_.read(address, {buffer_, size}).size()};
+      // Each page costs the kernel more than copying from it does.
+      const uint64_t page = address - address % page_bytes;
+      const uint64_t begin = std::max(page, address - std::min<uint64_t>(address, bytes_behind));
+      const uint64_t end = std::min(
+          {begin + sizeof buffer_, std::max(page + page_bytes, address + max_instruction_bytes), limit});
+      window_ = {begin, std::max(address, begin + space_.read(begin, {buffer_, end - begin}).size())};
     }
     return decode({buffer_ + (address - window_.begin), window_.end - address}, address, false);
   }
@@ -93,8 +98,11 @@ class Planner {
         if (!plan_.steps.empty()) break;
         plan_.starts_with_counter = true;
       }
-      Captures captures = captures_.add(use, logging_.has_times && replay::is_timed(instruction.ending()),
-                                        static_cast<uint8_t>(block.lengths.size()), sites);
+      const bool reads_clock = logging_.has_times && replay::is_timed(instruction.ending());
+      Captures captures =
+          logging_.has_memory || reads_clock
+              ? captures_.add(use, reads_clock, static_cast<uint8_t>(block.lengths.size()), sites)
+              : Captures();
       block.append(instruction.bytes());
       block.ending = instruction.ending();
       const Transfer transfer = switch_detector_.transfer_of(instruction);
@@ -103,7 +111,8 @@ class Planner {
       plan_.steps.push_back(
           {instruction, replay::empty_run, address, transfer, std::move(captures), captures_.words()});
       // In mutable code a store ends the block, since it may overwrite the next instruction.
-      if (instruction.kind != Kind::plain || use.is_fill() || (plan_.is_mutable && instruction.writes_memory))
+      if (instruction.kind != Kind::plain || use.form == MemoryUse::Form::repeated ||
+          (plan_.is_mutable && instruction.writes_memory))
         break;
     }
     run_ = log_.extend(run_, block, sites);
@@ -119,6 +128,7 @@ class Planner {
   /// Sets where the step goes, and says whether the fragment should follow it there.
   bool chooses_next(FragmentPlan::Step& step) {
     const Instruction& instruction = step.instruction;
+    if (step.captures.is_copy) return false;
     if (instruction.ending() == replay::Ending::call) plan_.open_calls.push_back(instruction.end());
     switch (instruction.kind) {
       case Kind::call:
@@ -192,7 +202,8 @@ class Planner {
   replay::FunctionId function_ = 0;
   Range rest_of_function_;
   Range window_;
-  uint8_t buffer_[512];
+  static constexpr size_t bytes_behind = 256;
+  uint8_t buffer_[1024];
 };
 
 }  // namespace

@@ -44,7 +44,7 @@ struct MemoryUse {
     plain,
     compare_exchange,  ///< It writes only if it sets the zero flag.
     masked,            ///< By an AVX-512 mask register.
-    // The translator leaves the following to single-stepping, except a fill.
+    // The translator leaves the following to single-stepping, except a fill or a copy.
     compressed,   ///< It accesses as many adjacent elements as the mask register has bits set.
     sign_masked,  ///< By the signs of the elements of a vector register.
     mmx_masked,
@@ -79,6 +79,8 @@ struct MemoryUse {
 
   /// Whether it is a `rep stos`.
   bool is_fill() const { return form == Form::repeated && accesses.size() == 1 && accesses[0].is_write; }
+  /// Whether it is a `rep movs`.
+  bool is_copy() const { return form == Form::repeated && accesses.size() == 2 && accesses[1].is_write; }
 };
 
 /// Has no accesses if the instruction is not known.

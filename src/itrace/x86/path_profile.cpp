@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
-#include "itrace/x86/assembler.hpp"
+#include "itrace/x86/log_records.hpp"
 
 namespace weft::itrace::x86 {
 namespace {
 
-constexpr uint64_t hot_entries = 24;
+/// Translating a fragment again takes as long as it saves in some thousands of entries.
+constexpr uint64_t hot_entries = 4096;
+/// It takes so many samples to learn a fragment's usual path.
+constexpr uint64_t least_hot_samples = 8;
 constexpr uint32_t least_lead = 3;
 /// Bounds how long the vote takes to follow a change in the program's behaviour.
 constexpr uint32_t greatest_lead = 64;
@@ -17,15 +20,16 @@ constexpr uint32_t greatest_lead = 64;
 std::vector<uint64_t> PathProfile::sample(std::span<const uint32_t> words, const replay::LogWriter& log) {
   std::vector<uint64_t> newly_hot;
   const replay::Block* previous = nullptr;
+  const uint64_t weight =
+      std::clamp<uint64_t>(words.size() / sampled_runs_, 1, hot_entries / least_hot_samples);
   for (size_t left = sampled_runs_, next = 0; left != 0 && next < words.size(); --left) {
-    const replay::RunId run = *static_cast<const volatile uint32_t*>(&words[next]);
-    if (run - 1 >= log.effects().size() - 1) {
-      next += counter_record_words;
-      continue;
-    }
-    next += 1 + 2 * size_t{log.words_of(run).words};
+    const auto [run, size] = first_record(words.subspan(next), log);
+    next += size;
+    if (run == replay::empty_run) continue;
     const uint64_t fragment = log.effects()[run].address;
-    if (++entries_[fragment] == hot_entries) newly_hot.push_back(fragment);
+    uint64_t& entries = entries_[fragment];
+    if (entries < hot_entries && entries + weight >= hot_entries) newly_hot.push_back(fragment);
+    entries += weight;
     for (const replay::BlockId id : log.code().blocks_of(run)) {
       const replay::Block& block = log.code().blocks[id];
       if (previous != nullptr) vote(previous->end(), block.address);

@@ -32,7 +32,7 @@ class PathProfile {
   void vote(uint64_t block_end, uint64_t address);
 
   size_t sampled_runs_ = most_sampled_runs;
-  AddressMap<uint64_t> entries_;  ///< By the fragment's address.
+  AddressMap<uint64_t> entries_;  ///< Estimates, by the fragment's address.
   AddressMap<Successor> successors_;
 };
 

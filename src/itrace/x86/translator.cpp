@@ -17,8 +17,23 @@ constexpr uint64_t verification_share = 100;
 constexpr uint32_t log_margin_bytes = 2 * replay::max_run_words * sizeof(uint64_t);
 /// A shorter log says that the thread's time goes to its stops.
 constexpr size_t sampled_log_bytes = Arena::log_bytes / 8;
+/// How many rounds, of some tens of nanoseconds, a thread waits for its request to be taken. A tracer that is
+/// polling takes it within two microseconds, and one that is writing a path within a frame's compression.
+constexpr uint64_t usual_patience = 200, busy_patience = 20'000;
 
 bool is_canonical(uint64_t address) { return address + (uint64_t{1} << 47) < uint64_t{1} << 48; }
+
+/// Returns how many words it took, which is 0 unless they start with a CopyRecord.
+size_t add_copy(std::span<const uint32_t> records, replay::CallWriter& writer) {
+  const std::optional<CopyRecord> copy = CopyRecord::at(records);
+  if (!copy) return 0;
+  const std::span value(reinterpret_cast<const uint8_t*>(records.data()) + sizeof *copy, copy->size);
+  const MemoryAccess accesses[] = {
+      {.kind = MemoryAccess::Kind::read, .address = copy->source, .size = copy->size, .value = value},
+      {.kind = MemoryAccess::Kind::write, .address = copy->destination, .size = copy->size, .value = value}};
+  if (copy->size != 0) writer.add_accesses(accesses, 1);
+  return copy->words();
+}
 
 }  // namespace
 
@@ -47,6 +62,7 @@ Translator::Translator(Thread& thread, AddressSpace& space, StopPoints& stop_poi
       space_(space),
       log_(log),
       logging_(logging) {
+  set_patience(usual_patience);
   for (uint32_t number = 0; number < known_system_calls; ++number) {
     const bool needs_stop =
         !can_run_in_cache(number) || (logging.has_memory && KernelWrites::are_possible(number));
@@ -105,12 +121,16 @@ bool Translator::enter(Registers& registers, Transfer transfer) {
   slots.entry = arena_.address(*fragment);
   slots.entry_counter = 0;
   slots.request = 0;
-  slots.minus_log_limit =
-      -arena_.address(Arena::log_offset(log_number_) + Arena::log_bytes - log_margin_bytes);
+  slots.minus_log_limit = -arena_.address(Arena::log_end(log_number_) - log_margin_bytes);
   registers[log_register] = arena_.address(Arena::log_offset(log_number_));
   registers.set_ip(arena_.address(logging_.has_times ? CodeCache::timed_entry : *fragment));
   entered_ = ClockReading::now();
+  is_entered_ = true;
   return true;
+}
+
+void Translator::set_patience(uint64_t rounds) {
+  std::atomic_ref(arena_.slots().patience).store(rounds, std::memory_order_relaxed);
 }
 
 bool Translator::answer_request() {
@@ -148,6 +168,7 @@ NativeState Translator::state_at(uint64_t cache_ip) const {
 }
 
 Translator::CacheExit Translator::leave(Registers& registers, Stop& stop) {
+  is_entered_ = false;
   const uint64_t cache_ip = registers.ip();
   const bool is_trap = stop.is_trap_instruction();
   if (!arena_.holds_code(cache_ip)) {
@@ -170,10 +191,11 @@ Translator::CacheExit Translator::leave(Registers& registers, Stop& stop) {
                           .is_own_signal = is_trap,
                           .is_log_full = is_trap && state.is_checking_log,
                           .needs_step = is_trap && state.is_checking_call};
-  if (state.is_filling && registers[rcx] != slots.fill_count) {
-    Registers& before = cache_exit.before_fill.emplace(registers);
-    before[rdi] = slots.fill_start;
-    before[rcx] = slots.fill_count;
+  if (state.is_repeating && registers[rcx] != slots.repeat_count) {
+    Registers& before = cache_exit.before_repeating.emplace(registers);
+    before[rdi] = slots.repeat_destination;
+    before[rsi] = slots.repeat_source;
+    before[rcx] = slots.repeat_count;
     cache_exit.needs_step = true;
   }
   if (state.transfer != Transfer::direct && !is_canonical(registers.ip())) {
@@ -184,7 +206,7 @@ Translator::CacheExit Translator::leave(Registers& registers, Stop& stop) {
   }
   // For SIGSYS, si_call_addr is at the same place as si_addr.
   const auto fault_address = reinterpret_cast<uint64_t>(stop.signal.si_addr);
-  const uint64_t log_end = arena_.address(Arena::log_offset(log_number_) + Arena::log_bytes);
+  const uint64_t log_end = arena_.address(Arena::log_end(log_number_));
   if (stop.is_fault() && state.is_checking_code) {
     cache_.invalidate_fragment(state.ip);
     cache_exit.is_own_signal = true;
@@ -254,11 +276,9 @@ void Translator::undo_transfer(Registers& registers) {
   if (unlogged.empty()) {
     record = nullptr;
     for (auto words = path_.words; !words.empty();) {
-      const uint32_t word = words[0];
-      const bool is_run = word - 1 < log_.effects().size() - 1;
-      const size_t size = is_run ? 1 + 2 * log_.words_of(word).words : counter_record_words;
+      const auto [run, size] = first_record(words, log_);
       if (size > words.size()) return;
-      if (is_run) record = words.data();
+      if (run != replay::empty_run) record = words.data();
       words = words.subspan(size);
     }
     if (record == nullptr) return;
@@ -283,12 +303,24 @@ bool Translator::write_path(replay::CallWriter& writer) {
   };
   if (path.words.size_bytes() >= sampled_log_bytes) newly_hot_ = cache_.profile().sample(path.words, log_);
   writer.begin_stretch(path.stretch);
-  for (auto words = path.words; !(words = words.subspan(writer.add_runs(words))).empty();
-       words = words.subspan(counter_record_words)) {
-    if (words.size() < counter_record_words || words[0] != counter_word) return false;
-    add_counter(replay::wide_operand(&words[1]));
+  // A thread that runs meanwhile would otherwise stop at its first request, and wait for all the rest.
+  set_patience(busy_patience);
+  auto words = path.words;
+  while (!words.empty()) {
+    // A copy's accesses must be in their run's frame, which adding more runs could end.
+    size_t count = add_copy(words, writer);
+    if (count == 0) count = writer.add_some_runs(words);
+    if (count == 0) {
+      if (words.size() < counter_record_words || words[0] != counter_word) break;
+      add_counter(replay::wide_operand(&words[1]));
+      count = counter_record_words;
+    }
+    words = words.subspan(count);
+    if (is_entered_) answer_request();
   }
-  writer.add_runs(path.unlogged_run);
+  set_patience(usual_patience);
+  if (!words.empty()) return false;
+  if (!path.unlogged_run.empty()) writer.add_some_runs(path.unlogged_run);
   if (path.unlogged_counter) add_counter(*path.unlogged_counter);
   writer.reach(path.stretch.end);
   return path.is_valid;

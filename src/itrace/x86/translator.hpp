@@ -16,8 +16,8 @@ class Translator {
     bool is_log_full = false;
     /// Whether the next instruction must be single-stepped.
     bool needs_step = false;
-    /// If the thread is part of the way through a `rep stos`, the registers with which that began.
-    std::optional<Registers> before_fill;
+    /// If the thread is in a `rep stos` or `rep movs`, the registers with which that began.
+    std::optional<Registers> before_repeating;
   };
 
   /// Throws Error if the program cannot be given an arena.
@@ -72,6 +72,7 @@ class Translator {
   std::optional<uint32_t> translate_for_request(uint32_t site);
   NativeState state_at(uint64_t cache_ip) const;
   void verify_if_due();
+  void set_patience(uint64_t rounds);
 
   Arena arena_;
   CodeCache cache_;
@@ -83,6 +84,7 @@ class Translator {
   std::vector<uint64_t> newly_hot_;  ///< Fragments to translate again, along their usual paths.
   Range watched_stack_;
   unsigned log_number_ = 0;
+  bool is_entered_ = false;
   ClockReading entered_;
   Path path_;
   uint64_t next_verification_ns_ = 0;

@@ -37,7 +37,11 @@ class ReplayTest : public testing::Test {
 
   void write_call(const std::vector<RunId>& runs, uint64_t limit = UINT64_MAX) {
     CallWriter writer(log, {.number = ++call_count, .function = "f1"}, limit);
-    EXPECT_EQ(writer.add_runs(runs), runs.size());
+    for (std::span<const RunId> rest = runs; !rest.empty();) {
+      const size_t count = writer.add_some_runs(rest);
+      ASSERT_NE(count, 0U);
+      rest = rest.subspan(count);
+    }
     writer.finish(TracedCall::End::returned, 1);
   }
 
@@ -77,7 +81,7 @@ TEST_F(ReplayTest, AWordThatIsNoRunIsRefused) {
   CallWriter writer(log, {.number = 1}, UINT64_MAX);
   const RunId last = run(0x100, 1);
   for (const RunId bad : {empty_run, last + 1, UINT32_MAX})
-    EXPECT_EQ(writer.add_runs(std::vector{last, bad, last}), 1U);
+    EXPECT_EQ(writer.add_some_runs(std::vector{last, bad, last}), 1U);
 }
 
 TEST_F(ReplayTest, ALongjmpUnwindsToItsFunction) {
