@@ -12,7 +12,7 @@
 #include "base/units.hpp"
 #include "capture/bpf/refusal.hpp"
 #include "capture/crash_event.hpp"
-#include "capture/keep/keeper.hpp"
+#include "capture/keep/tail_sampler.hpp"
 #include "capture/sources.hpp"
 #include "formats/ctf_writer/tsdl.hpp"
 
@@ -27,7 +27,7 @@ constexpr uint64_t settling_ns = 20'000'000;
 /// Enough for full buffers. Only a program that outruns the recorder for good makes it wait this long.
 constexpr uint64_t longest_catching_up_ns = 10'000'000'000;
 /// The wait while only --keep-slower-than has more to do. It is not 0, which says that a source is behind.
-constexpr uint64_t keeper_turn_ns = 1;
+constexpr uint64_t tail_sampler_turn_ns = 1;
 constexpr uint64_t default_overwrite_bytes = uint64_t{64} << 20;
 constexpr size_t max_warnings = 50;
 
@@ -75,7 +75,7 @@ std::vector<std::string> Recording::environment() const {
 void Recording::start(const Target& target) {
   disk_.preallocate();
   if (options_.keep)
-    keeper_ = std::make_unique<SlowSpanKeeper>(trace_, sinks_, *options_.keep, monotonic_ns());
+    tail_sampler_ = std::make_unique<TailSampler>(trace_, sinks_, *options_.keep, monotonic_ns());
   for (const std::string& text : plan_.warnings) warn(text);
   for (const auto& source : sources_) source->start(*this, target);
   folder_.put_in_place();
@@ -111,15 +111,16 @@ uint64_t Recording::drain() {
   for (const auto& source : sources_) wait_ns = std::min(wait_ns, source->drain());
   sinks_.settle();
   if (wait_ns != 0) drained_until_ns_ = begin_ns - settling_ns;
-  if (keeper_) {
+  if (tail_sampler_) {
     uint64_t undecided_ns = UINT64_MAX;
     for (const auto& source : sources_) undecided_ns = std::min(undecided_ns, source->undecided_since_ns());
-    if (keeper_->advance(drained_until_ns_, undecided_ns, begin_ns) && wait_ns != 0) wait_ns = keeper_turn_ns;
+    if (tail_sampler_->advance(drained_until_ns_, undecided_ns, begin_ns) && wait_ns != 0)
+      wait_ns = tail_sampler_turn_ns;
   }
   if (begin_ns >= next_flush_ns_) {
     disk_.check();
     sinks_.flush();
-    trace_.mark_written_until(keeper_ ? keeper_->released_ns() : drained_until_ns_);
+    trace_.mark_written_until(tail_sampler_ ? tail_sampler_->released_ns() : drained_until_ns_);
     next_flush_ns_ = begin_ns + flush_period_ns;
   }
   return wait_ns;
@@ -144,7 +145,7 @@ void Recording::set_paused(bool is_paused) {
   for (const auto& source : sources_) source->set_paused(is_paused);
   if (is_paused) {
     paused_since_ns_ = now_ns;
-    if (keeper_) keeper_->pause(now_ns);
+    if (tail_sampler_) tail_sampler_->pause(now_ns);
   } else {
     mark_resumption();
   }
@@ -207,7 +208,7 @@ void Recording::write_snapshot(const std::string& path, bool is_converted_afterw
   TraceFolder folder(path);
   catch_up();
   for (const auto& source : sources_) source->write_side_files();
-  if (keeper_) keeper_->keep_held(monotonic_ns());
+  if (tail_sampler_) tail_sampler_->keep_held(monotonic_ns());
   sinks_.flush();
   check_room_for_snapshot(folder, is_converted_afterwards);
   ctf_writer::TraceWriter copy(folder.descriptor(), folder.path(), trace_);
@@ -220,8 +221,8 @@ void Recording::finish() {
   const uint64_t stopped_ns = monotonic_ns();
   for (const auto& source : sources_ | std::views::reverse) source->stop();
   for (const auto& source : sources_) source->finish();
-  if (keeper_) keeper_->finish(stopped_ns, monotonic_ns());
-  if (keeper_ && !keeper_->counts().has_seen_spans()) {
+  if (tail_sampler_) tail_sampler_->finish(stopped_ns, monotonic_ns());
+  if (tail_sampler_ && !tail_sampler_->counts().has_seen_spans()) {
     warn(
         "no span was recorded, so --keep-slower-than has kept no detail\n"
         "  next: record a server with --explain, put WEFT_SPAN around a request, or record with --probe "
@@ -275,8 +276,9 @@ Totals Recording::totals_of(const ChannelSettings& channel) const {
 }
 
 std::optional<SpanTotals> Recording::span_totals() const {
-  if (!keeper_) return std::nullopt;
-  return SpanTotals{keeper_->counts().count(), keeper_->counts().slow_count(), keeper_->kept_count()};
+  if (!tail_sampler_) return std::nullopt;
+  return SpanTotals{tail_sampler_->counts().count(), tail_sampler_->counts().slow_count(),
+                    tail_sampler_->kept_count()};
 }
 
 std::vector<std::string> Recording::explain_silence() const {
@@ -310,7 +312,7 @@ ctf_writer::EventSink& Recording::open_sink(const std::string& kind, const Chann
   std::string name = channel.name.empty() ? kind : channel.name + "-" + kind;
   const uint64_t memory_bytes = channel.buffer_bytes != 0 ? channel.buffer_bytes : default_overwrite_bytes;
   ctf_writer::EventSink& sink = sinks_.open(std::move(name), channel.overwrite ? memory_bytes : 0);
-  if (keeper_) keeper_->add(sink);
+  if (tail_sampler_) tail_sampler_->add(sink);
   sinks_by_channel_.emplace(channel.name, &sink);
   sinks_by_kind_.emplace(kind, &sink);
   return sink;
@@ -318,13 +320,13 @@ ctf_writer::EventSink& Recording::open_sink(const std::string& kind, const Chann
 
 bool Recording::drops_events(const std::string& kind) const {
   const auto [first, last] = sinks_by_kind_.equal_range(kind);
-  return options_.max_bytes != 0 || keeper_ ||
+  return options_.max_bytes != 0 || tail_sampler_ ||
          std::all_of(first, last, [](const auto& entry) { return entry.second->memory() != nullptr; });
 }
 
 bool Recording::may_hold_events(const std::string& kind, uint32_t pid, uint64_t end_ns) const {
-  if (end_ns >= (keeper_ ? keeper_->released_ns() : drained_until_ns_)) return true;
-  if (keeper_ && !keeper_->has_kept_process(pid)) return false;
+  if (end_ns >= (tail_sampler_ ? tail_sampler_->released_ns() : drained_until_ns_)) return true;
+  if (tail_sampler_ && !tail_sampler_->has_kept_process(pid)) return false;
   const auto [first, last] = sinks_by_kind_.equal_range(kind);
   return std::any_of(first, last, [&](const auto& entry) {
     const ctf_writer::EventSink& sink = *entry.second;

@@ -27,7 +27,7 @@ struct SpanTotals {
   uint64_t kept = 0;  ///< The slow ones that have their detail. Some may still be open.
 };
 
-class SlowSpanKeeper;
+class TailSampler;
 
 /// Sources, and the trace that they fill. Its calls follow those of a Source. Failures throw Error.
 class Recording final : private Output {
@@ -119,7 +119,7 @@ class Recording final : private Output {
   FrameLog frame_log_{*this};
   ctf_writer::DiskGuard& disk_;
   ctf_writer::SinkGroup sinks_;
-  std::unique_ptr<SlowSpanKeeper> keeper_;
+  std::unique_ptr<TailSampler> tail_sampler_;
   std::multimap<std::string, const ctf_writer::EventSink*> sinks_by_channel_, sinks_by_kind_;
   std::vector<std::unique_ptr<Source>> sources_;
   ctf_writer::EventSink* own_sink_ = nullptr;

@@ -75,6 +75,8 @@ enum class Role : uint8_t {
 
   // A request on a socket is a span whose events have `request`. These say what happened in between.
   request_step,    ///< The event's thread goes on with a request: request.key, is_write.
+  request_await,   ///< A request's task was suspended at the event's stack: request.key, duration_ns,
+                   ///< ended_ns.
   thread_idle,     ///< It waits for its sockets.
   upstream_call,   ///< It asks another server, for a request: request.key, call, name, peer, link.
   upstream_reply,  ///< It has read the reply: request.key, call, queued_ns.
@@ -142,6 +144,7 @@ struct RequestMeaning {
   const Field *key = nullptr, *name = nullptr, *peer = nullptr, *port = nullptr, *status = nullptr;
   const Field *queued_ns = nullptr, *link = nullptr, *call = nullptr;
   const Field *is_write = nullptr, *is_closed = nullptr;
+  const Field *duration_ns = nullptr, *ended_ns = nullptr;
 };
 
 /// What an event says about a goroutine. All are integers.

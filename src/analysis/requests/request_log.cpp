@@ -125,11 +125,10 @@ std::shared_ptr<const LoggedRequest> RequestLog::see(const Event& event) {
       step.ready_ns -= bounded_ns(event, fields.queued_ns, std::max<int64_t>(step.time_ns, 0));
       if (request) see_reply(bits_of(event, fields.call), step.ready_ns, *request);
       break;
+    case model::Role::request_await:
+      if (request) see_await(event, fields, *request);
+      return nullptr;
     default:
-      if (meaning.goroutine.duration_ns != nullptr) {
-        if (request) see_await(event, meaning.goroutine, *request);
-        return nullptr;
-      }
       if (bits_of(event, fields.is_write) == 0) step.action = Action::read;
       step.goroutine = goroutine_of(event);
   }
@@ -155,8 +154,7 @@ void RequestLog::see_reply(uint64_t call_id, int64_t arrival_ns, LoggedRequest& 
   link(caller, *call);
 }
 
-void RequestLog::see_await(const Event& event, const model::GoroutineMeaning& fields,
-                           LoggedRequest& request) {
+void RequestLog::see_await(const Event& event, const model::RequestMeaning& fields, LoggedRequest& request) {
   const int64_t end_ns =
       event.time_ns() - bounded_ns(event, fields.ended_ns, std::max<int64_t>(event.time_ns(), 0));
   const int64_t begin_ns = end_ns - bounded_ns(event, fields.duration_ns, std::max<int64_t>(end_ns, 0));

@@ -90,7 +90,7 @@ class RequestLog {
   Shared begin(const Event& event, const model::Meaning& meaning);
   void see_call(const Event& event, const model::RequestMeaning& fields, LoggedRequest& caller);
   void see_reply(uint64_t call_id, int64_t arrival_ns, LoggedRequest& caller);
-  void see_await(const Event& event, const model::GoroutineMeaning& fields, LoggedRequest& request);
+  void see_await(const Event& event, const model::RequestMeaning& fields, LoggedRequest& request);
   void await_link(const Shared& request);
   void link(const LoggedRequest& caller, UpstreamCall& call);
   void add_step(RequestStep step, const Shared& request);

@@ -41,7 +41,6 @@ class HeldEvents {
   void close_run();
 
   /// Runs are numbered from the first that there ever was. Each stays where it is until it is dropped.
-  uint64_t first_run() const { return first_run_; }
   uint64_t end_run() const { return first_run_ + runs_.size(); }
   Run& run(uint64_t number) { return runs_[number - first_run_]; }
   /// Gives a run its `numbers`. No run may be open.

@@ -53,7 +53,7 @@ constexpr KnownEvent table[] = {
     {"weft:detail", Role::detail},
     {"weft:omit_thread", Role::omit_thread},
     {"request:step", Role::request_step},
-    {"request:await", Role::request_step},
+    {"request:await", Role::request_await},
     {"request:idle", Role::thread_idle},
     {"request:call", Role::upstream_call},
     {"request:reply", Role::upstream_reply},
@@ -157,17 +157,17 @@ bool find_request_fields(const OwnFields& own, Meaning& meaning) {
                                        own.integer("link"),
                                        own.integer("call"),
                                        own.integer("is_write"),
-                                       own.integer("closed")};
-  // A step can instead tell of an earlier wait of the request's task, in the fields of a goroutine's wait.
-  meaning.goroutine.ended_ns = own.integer("ended_ns");
-  meaning.goroutine.duration_ns = meaning.goroutine.ended_ns ? own.integer("duration_ns") : nullptr;
+                                       own.integer("closed"),
+                                       own.integer("duration_ns"),
+                                       own.integer("ended_ns")};
   const bool is_asking = found.name && found.peer && found.link;
-  const bool is_complete =
-      meaning.role == Role::span_begin      ? is_asking && found.port && found.queued_ns
-      : meaning.role == Role::span_end      ? found.status && found.is_closed && own.integer("is_cut")
-      : meaning.role == Role::upstream_call ? is_asking && found.call
-      : meaning.role == Role::request_step  ? found.is_write || meaning.goroutine.duration_ns
-                                            : found.call && found.queued_ns;
+  const bool is_complete = meaning.role == Role::span_begin ? is_asking && found.port && found.queued_ns
+                           : meaning.role == Role::span_end
+                               ? found.status && found.is_closed && own.integer("is_cut")
+                           : meaning.role == Role::upstream_call ? is_asking && found.call
+                           : meaning.role == Role::request_step  ? found.is_write != nullptr
+                           : meaning.role == Role::request_await ? found.duration_ns && found.ended_ns
+                                                                 : found.call && found.queued_ns;
   if (is_complete && found.key) meaning.request = found;
   const Field* const goroutine = find_in(own.type.context, "goroutine");
   if (goroutine != nullptr && model::is_integer(*goroutine->type)) meaning.goroutine.id = goroutine;
@@ -262,6 +262,7 @@ bool find_fields(const EventType& type, Meaning& meaning) {
       meaning.number = own.integer("omitted_events");
       return meaning.value && meaning.number;
     case Role::request_step:
+    case Role::request_await:
     case Role::upstream_call:
     case Role::upstream_reply:
       return find_request_fields(own, meaning);

@@ -10,7 +10,7 @@
 #include <filesystem>
 
 #include "analysis/explain/explanation.hpp"
-#include "capture/keep/keeper.hpp"
+#include "capture/keep/tail_sampler.hpp"
 #include "formats/ctf_writer/tsdl.hpp"
 
 namespace weft {
@@ -29,7 +29,7 @@ class MadeUpRecording {
                    keep ? fmt::format("{} = {};\n", model::threshold_entry, keep->slower_than_ns) : "")),
         sinks_(trace_, max_bytes) {
     trace_.write_side_file("switches", "kernel throughout marks-recorded-threads\n");
-    if (keep) keeper.emplace(trace_, sinks_, *keep, start_ns);
+    if (keep) tail_sampler.emplace(trace_, sinks_, *keep, start_ns);
   }
   ~MadeUpRecording() { std::filesystem::remove_all(path); }
 
@@ -40,7 +40,7 @@ class MadeUpRecording {
     ctf_writer::EventSink*& sink = sinks_by_name_[source];
     if (sink == nullptr) {
       sink = &sinks_.open(source, 0);
-      if (keeper) keeper->add(*sink);
+      if (tail_sampler) tail_sampler->add(*sink);
     }
     const auto [id, is_new] = ids_.try_emplace(source + name);
     if (is_new) id->second = sink->declare(layout_of(name, context, fields));
@@ -62,13 +62,13 @@ class MadeUpRecording {
                     place.first->add_event(event.origin, event.time_ns, event.id, size));
       }
     }
-    while (keeper && keeper->advance(now_ns - 20 * ms, UINT64_MAX, now_ns)) {
+    while (tail_sampler && tail_sampler->advance(now_ns - 20 * ms, UINT64_MAX, now_ns)) {
     }
   }
   void finish(uint64_t now_ns) {
     add("checkpoints", now_ns - 1, 0, 0, "weft:checkpoint", {}, {});
     drain(now_ns);
-    if (keeper) keeper->finish(now_ns, now_ns);
+    if (tail_sampler) tail_sampler->finish(now_ns, now_ns);
     sinks_.flush();
     sinks_.complete(trace_);
   }
@@ -123,7 +123,7 @@ class MadeUpRecording {
   std::map<std::pair<ctf_writer::EventSink*, uint32_t>, std::vector<Waiting>> waiting_;
 
  public:
-  std::optional<capture::SlowSpanKeeper> keeper;
+  std::optional<capture::TailSampler> tail_sampler;
 };
 
 }  // namespace weft

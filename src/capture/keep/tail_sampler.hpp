@@ -18,12 +18,12 @@
 
 namespace weft::capture {
 
-class SlowSpanKeeper {
+class TailSampler {
  public:
   /// No event is older than `start_ns`.
-  SlowSpanKeeper(const ctf_writer::TraceWriter& trace, ctf_writer::SinkGroup& sinks,
-                 const KeepOptions& options, uint64_t start_ns);
-  SlowSpanKeeper(const SlowSpanKeeper&) = delete;
+  TailSampler(const ctf_writer::TraceWriter& trace, ctf_writer::SinkGroup& sinks, const KeepOptions& options,
+              uint64_t start_ns);
+  TailSampler(const TailSampler&) = delete;
 
   /// Takes over what becomes of the sink's events.
   void add(ctf_writer::EventSink& sink);

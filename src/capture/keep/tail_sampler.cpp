@@ -1,4 +1,4 @@
-#include "capture/keep/keeper.hpp"
+#include "capture/keep/tail_sampler.hpp"
 
 namespace weft::capture {
 namespace {
@@ -22,8 +22,8 @@ uint64_t earlier_by(uint64_t time_ns, uint64_t margin_ns) { return time_ns - std
 
 }  // namespace
 
-SlowSpanKeeper::SlowSpanKeeper(const ctf_writer::TraceWriter& trace, ctf_writer::SinkGroup& sinks,
-                               const KeepOptions& options, uint64_t start_ns)
+TailSampler::TailSampler(const ctf_writer::TraceWriter& trace, ctf_writer::SinkGroup& sinks,
+                         const KeepOptions& options, uint64_t start_ns)
     : threshold_ns_(options.slower_than_ns),
       group_(sinks),
       kinds_(trace),
@@ -38,13 +38,13 @@ SlowSpanKeeper::SlowSpanKeeper(const ctf_writer::TraceWriter& trace, ctf_writer:
   };
 }
 
-void SlowSpanKeeper::add(ctf_writer::EventSink& sink) {
+void TailSampler::add(ctf_writer::EventSink& sink) {
   sink.hold_events();
   sinks_.push_back({&sink});
 }
 
 /// Takes in what the sources have added since the last call, and returns its earliest time.
-uint64_t SlowSpanKeeper::collect() {
+uint64_t TailSampler::collect() {
   kinds_.catch_up();
   uint64_t earliest_ns = UINT64_MAX;
   for (HoldingSink& source : sinks_) {
@@ -67,20 +67,20 @@ uint64_t SlowSpanKeeper::collect() {
   return earliest_ns;
 }
 
-bool SlowSpanKeeper::admits(const HoldingSink& source, HeldRun& run) {
+bool TailSampler::admits(const HoldingSink& source, HeldRun& run) {
   if (source.has_spans) source.sink->held()->add_numbers(run);
   return source.has_spans;
 }
 
-[[gnu::always_inline]] inline spans::Span& SlowSpanKeeper::begin_span(const spans::SpanEvent& input,
-                                                                      const HeldEvent& event) {
+[[gnu::always_inline]] inline spans::Span& TailSampler::begin_span(const spans::SpanEvent& input,
+                                                                   const HeldEvent& event) {
   spans::Span& span = pairer_.begin(input);
   if (const std::string_view request = event.kind.span_layout->request_name(event.bytes); !request.empty())
     span.name_number = counts_.number_name(input.family, request);
   return span;
 }
 
-[[gnu::always_inline]] inline void SlowSpanKeeper::see(const HeldEvent& event) {
+[[gnu::always_inline]] inline void TailSampler::see(const HeldEvent& event) {
   const SpanLayout* const layout = event.kind.span_layout;
   if (layout == nullptr) return;
   HeldRun& run = event.run;
@@ -103,7 +103,7 @@ bool SlowSpanKeeper::admits(const HoldingSink& source, HeldRun& run) {
   see_end(*span, false);
 }
 
-[[gnu::always_inline]] inline void SlowSpanKeeper::see_end(const spans::Span& span, bool is_cut) {
+[[gnu::always_inline]] inline void TailSampler::see_end(const spans::Span& span, bool is_cut) {
   const bool is_slow = static_cast<uint64_t>(span.duration_ns()) > threshold_ns_;
   if (is_slow || static_cast<uint64_t>(span.begin_ns) < reviewed_before_ns_) [[unlikely]]
     slow_.see_end(span, is_slow && is_held(span), is_cut);
@@ -112,12 +112,12 @@ bool SlowSpanKeeper::admits(const HoldingSink& source, HeldRun& run) {
 }
 
 /// Whether its beginning is. One that came late is held until the next release, whatever its time.
-bool SlowSpanKeeper::is_held(const spans::Span& span) const {
+bool TailSampler::is_held(const spans::Span& span) const {
   return static_cast<uint64_t>(span.begin_ns) >= released_ns_ || span.number >= released_count_;
 }
 
 /// Late events are paired even if the time is not new.
-void SlowSpanKeeper::pair_until(uint64_t time_ns) {
+void TailSampler::pair_until(uint64_t time_ns) {
   time_ns = std::max(time_ns, paired_ns_);
   for (;;) {
     const uint64_t loss_ns = losses_.empty() ? UINT64_MAX : losses_.begin()->first;
@@ -149,7 +149,7 @@ void SlowSpanKeeper::pair_until(uint64_t time_ns) {
 
 /// Tells SlowSpans of the open spans that are slow, or that began before `release_ns`. Returns when the
 /// oldest of the others began, if it is still held.
-uint64_t SlowSpanKeeper::review_open_spans(uint64_t release_ns) {
+uint64_t TailSampler::review_open_spans(uint64_t release_ns) {
   reviewed_before_ns_ = std::max(reviewed_before_ns_, release_ns);
   uint64_t oldest_ns = paired_ns_;
   pairer_.for_each_open([&](const spans::Span& span, bool, bool) {
@@ -162,7 +162,7 @@ uint64_t SlowSpanKeeper::review_open_spans(uint64_t release_ns) {
   return oldest_ns;
 }
 
-void SlowSpanKeeper::release_until(uint64_t time_ns) {
+void TailSampler::release_until(uint64_t time_ns) {
   if (time_ns > released_ns_) released_count_ = begun_count_;
   while (released_ns_ < time_ns) {
     SlowSpans::Step step = slow_.plan(released_ns_, std::min(time_ns, released_ns_ + max_step_ns));
@@ -179,13 +179,13 @@ void SlowSpanKeeper::release_until(uint64_t time_ns) {
   counts_.replace_removed();
 }
 
-uint64_t SlowSpanKeeper::held_bytes() const {
+uint64_t TailSampler::held_bytes() const {
   uint64_t size = 0;
   for (const HoldingSink& source : sinks_) size += source.sink->held()->size_bytes();
   return size;
 }
 
-void SlowSpanKeeper::free_memory(uint64_t drained_ns, uint64_t now_ns) {
+void TailSampler::free_memory(uint64_t drained_ns, uint64_t now_ns) {
   pair_until(drained_ns);
   while (held_bytes() > max_held_bytes * 15 / 16 && released_ns_ < now_ns) {
     const uint64_t release_ns =
@@ -196,7 +196,7 @@ void SlowSpanKeeper::free_memory(uint64_t drained_ns, uint64_t now_ns) {
   }
 }
 
-bool SlowSpanKeeper::advance(uint64_t drained_ns, uint64_t unwritten_ns, uint64_t now_ns) {
+bool TailSampler::advance(uint64_t drained_ns, uint64_t unwritten_ns, uint64_t now_ns) {
   const uint64_t delivered_ns = collect();
   // A source that is behind delivers its oldest events at every turn.
   if (drained_ns < earlier_by(now_ns, max_undrained_ns) && delivered_ns < now_ns)
@@ -215,7 +215,7 @@ bool SlowSpanKeeper::advance(uint64_t drained_ns, uint64_t unwritten_ns, uint64_
   return paired_ns_ < drained_ns || released_ns_ < releasable_ns_;
 }
 
-void SlowSpanKeeper::keep_held(uint64_t now_ns) {
+void TailSampler::keep_held(uint64_t now_ns) {
   collect();
   pair_until(now_ns);
   counts_.end_period(paired_ns_, pairer_);
@@ -225,7 +225,7 @@ void SlowSpanKeeper::keep_held(uint64_t now_ns) {
   writer_.mark(released_ns_);
 }
 
-void SlowSpanKeeper::finish(uint64_t stopped_ns, uint64_t now_ns) {
+void TailSampler::finish(uint64_t stopped_ns, uint64_t now_ns) {
   collect();
   uint64_t end_ns = stopped_ns;
   for (const HoldingSink& source : sinks_) end_ns = std::max(end_ns, source.sink->held()->latest_ns() + 1);
