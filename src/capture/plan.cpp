@@ -16,6 +16,8 @@ namespace {
 // busy.
 constexpr uint32_t default_sample_hz = 997;
 constexpr uint32_t busy_sample_hz = 99;
+// Reading 50 of Python's frames more than doubles a sample's cost.
+constexpr uint32_t deep_sample_hz = 331;
 
 /// tracefs knows only the host's thread ids. Inside a pid namespace, those of running threads cannot be
 /// learnt without signalling them.
@@ -112,6 +114,7 @@ void plan_explain(const RecordingOptions& options, const ChannelOptions& asking,
   if (abilities.has_bpf) {
     BpfPlan& bpf = plan.bpf.emplace(BpfPlan{channel, sample_hz});
     if (asking.sample_hz == 0 && options.program.empty()) bpf.busy_sample_hz = busy_sample_hz;
+    if (asking.sample_hz == 0) bpf.deep_sample_hz = deep_sample_hz;
     bpf.drops_old_events = channel.overwrite || options.max_bytes != 0;
     bpf.finds_requests = options.finds_requests;
     bpf.follows_cgroup = options.is_of_cgroup;

@@ -32,7 +32,8 @@ struct PerfPlan : ChannelSettings {
 /// What --explain records through BPF.
 struct BpfPlan : ChannelSettings {
   uint32_t sample_hz = 0;
-  uint32_t busy_sample_hz = 0;    ///< While the recorded threads keep a CPU busy; 0 for no other rate.
+  /// While the recorded threads keep a CPU busy, and while they do so deep in Python. 0 for no other rate.
+  uint32_t busy_sample_hz = 0, deep_sample_hz = 0;
   bool drops_old_events = false;  ///< By --overwrite or --max-size.
   bool finds_requests = true;
   bool follows_cgroup = true;

@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 from explain_support import explain
 from harness import events, weft
 from kernel_support import require
@@ -26,6 +27,23 @@ def test_a_service_is_sampled_less_often_while_it_is_busy():
 
     # On a busy machine it may get too little of a CPU.
     wait_until(lambda: (found := periods()) and (found[0], found[-1]) == (1_000_000, 10_000_000))
+
+
+@pytest.mark.parametrize(("depth", "last_period_ns"), [(5, 1_000_000), (40, 3_000_000)])
+def test_deep_python_stacks_are_sampled_less_often(depth, last_period_ns):
+    require("bpf")
+    script = f"""import os, time
+def work(depth):
+    while depth == 0 and time.process_time() < 0.5: pass
+    work(depth - 1) if depth else os._exit(0)
+work({depth})"""
+
+    def last_period():
+        weft("record", "--explain", "--", "/usr/bin/python3", "-c", script)
+        return round(events("-e", "cpu:sample")[-1]["fields"]["period_ns"], -6)
+
+    # On a busy machine it may get too little of a CPU.
+    wait_until(lambda: last_period() == last_period_ns)
 
 
 def test_page_faults_are_found_by_their_count_where_samples_are_rare():

@@ -23,6 +23,8 @@ constexpr uint64_t bpf_idle_period_ns = 50'000'000;
 constexpr uint64_t runtime_idle_period_ns = 10'000'000;
 /// A few milliseconds' work each, after which the other sources get their turn.
 constexpr size_t events_per_turn = 1 << 18, stacks_per_turn = 1024;
+/// From this size on, the Python part of a sample costs over half as much as all the rest.
+constexpr size_t deep_python_bytes = sizeof(python_thread) + 24 * sizeof(python_frame);
 
 /// With the kernel's formats, a reader words the events as the kernel does. BPF itself needs no tracefs.
 void store_scheduler_formats(ctf_writer::TraceWriter& trace) {
@@ -104,8 +106,11 @@ class BpfSource final : public Source {
     if (sockets_) sockets_->check_sockets(kernel_clock_ns());
     go_->govern_probes(kernel_clock_ns());
     const bool has_emptied_rings = write_records(events_per_turn, stacks_per_turn);
+    const uint64_t now_ns = kernel_clock_ns();
+    const bool is_busy = sample_governor_.is_busy_at(now_ns),
+               is_deep = deep_sample_governor_.is_busy_at(now_ns);
     // Goroutines are looked at in each sample, and a wait that falls between two would count as running.
-    samplers_.set_busy(sample_governor_.is_busy_at(kernel_clock_ns()) && control_.has_go == 0);
+    samplers_.set_load(is_busy && control_.has_go == 0, is_deep && control_.has_go == 0);
     if (!has_emptied_rings) return 0;
     const uint64_t look_ns = sockets_ && control_.is_paused == 0 ? sockets_->look_at_tasks() : UINT64_MAX;
     if (!stacks_->has_met_runtime()) return std::min(look_ns, bpf_idle_period_ns);
@@ -233,7 +238,11 @@ class BpfSource final : public Source {
     if (header.kind < RECORD_MAPPING) {
       stacks_->losses().see(header.cpu, header.lost_count, header.time_ns);
       const auto& stack = reinterpret_cast<const stack_record&>(header);
-      if (header.kind == RECORD_SAMPLE) sample_governor_.add_sample(header.cpu, stack.sample.period);
+      if (header.kind == RECORD_SAMPLE) {
+        sample_governor_.add_sample(header.cpu, stack.sample.period);
+        if (stack.python_size >= deep_python_bytes)
+          deep_sample_governor_.add_sample(header.cpu, stack.sample.period);
+      }
       return stacks_->write(stack, header.time_ns);
     }
     apply(reinterpret_cast<const process_record&>(header));
@@ -335,7 +344,7 @@ class BpfSource final : public Source {
   std::shared_ptr<KernelStacks> kernel_stacks_;
   BpfPrograms programs_;
   Samplers samplers_;
-  SampleGovernor sample_governor_;
+  SampleGovernor sample_governor_, deep_sample_governor_;
   EventRings event_rings_;
   StackRing stack_ring_;
   CodeFiles files_;

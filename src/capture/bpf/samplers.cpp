@@ -18,7 +18,7 @@ void set_all_enabled(const std::vector<Descriptor>& events, bool is_enabled) {
 Samplers::Samplers(const BpfPrograms& programs, const BpfPlan& plan) {
   check_sample_rate(plan.sample_hz);
   const auto open = [&](const char* program, uint64_t config, uint64_t period) {
-    std::vector<Descriptor> events;
+    Events events;
     perf_event_attr attributes = perf_attributes(PERF_TYPE_SOFTWARE, config);
     attributes.disabled = attributes.exclude_idle = 1;
     for (const uint32_t cpu : present_cpus()) {
@@ -36,25 +36,28 @@ Samplers::Samplers(const BpfPrograms& programs, const BpfPlan& plan) {
     return events;
   };
   faults_ = open("on_page_fault", PERF_COUNT_SW_PAGE_FAULTS, faults_per_sample);
-  clocks_ = open("on_clock", PERF_COUNT_SW_CPU_CLOCK, sample_period_ns(plan.sample_hz));
   // Each rate has its own events, so that a sample always carries the right period.
-  if (plan.busy_sample_hz != 0)
-    busy_clocks_ = open("on_clock", PERF_COUNT_SW_CPU_CLOCK, sample_period_ns(plan.busy_sample_hz));
+  const auto open_clocks = [&](uint32_t hz) {
+    return hz != 0 ? open("on_clock", PERF_COUNT_SW_CPU_CLOCK, sample_period_ns(hz)) : Events();
+  };
+  usual_clocks_ = open_clocks(plan.sample_hz);
+  busy_clocks_ = open_clocks(plan.busy_sample_hz);
+  deep_clocks_ = open_clocks(plan.deep_sample_hz);
 }
 
 void Samplers::set_enabled(bool is_enabled) {
   is_enabled_ = is_enabled;
   set_all_enabled(faults_, is_enabled);
-  enable_clocks();
+  set_all_enabled(*clocks_, is_enabled);
 }
 
-void Samplers::set_busy(bool is_busy) {
-  if (!busy_clocks_.empty() && std::exchange(is_busy_, is_busy) != is_busy) enable_clocks();
-}
-
-void Samplers::enable_clocks() const {
-  set_all_enabled(clocks_, is_enabled_ && !is_busy_);
-  set_all_enabled(busy_clocks_, is_enabled_ && is_busy_);
+void Samplers::set_load(bool is_busy, bool is_deep) {
+  const Events* const wanted = is_busy && !busy_clocks_.empty()   ? &busy_clocks_
+                               : is_deep && !deep_clocks_.empty() ? &deep_clocks_
+                                                                  : &usual_clocks_;
+  if (wanted == clocks_) return;
+  set_all_enabled(*std::exchange(clocks_, wanted), false);
+  set_all_enabled(*clocks_, is_enabled_);
 }
 
 }  // namespace weft::capture
