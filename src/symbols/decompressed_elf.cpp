@@ -4,6 +4,8 @@
 #include <libdeflate.h>
 #include <zstd.h>
 
+#include "base/worker_pool.hpp"
+
 namespace weft::symbols {
 namespace {
 
@@ -25,45 +27,68 @@ void for_each_named_section(Elf* elf, Visit visit) {
   }
 }
 
-bool decompress_into(uint32_t type, std::string_view stored, char* to, size_t size) {
-  if (type == zstd_compression) return ZSTD_decompress(to, size, stored.data(), stored.size()) == size;
+struct CompressedSection {
+  Elf_Scn* section;
+  GElf_Shdr header;
+  GElf_Chdr compression{};
+  std::string_view stored;
+  HugeBuffer bytes;  ///< Null if they are damaged.
+};
+
+bool decompress_into(char* to, const CompressedSection& from) {
+  const std::string_view stored = from.stored;
+  const size_t size = from.compression.ch_size;
+  if (from.compression.ch_type == zstd_compression)
+    return ZSTD_decompress(to, size, stored.data(), stored.size()) == size;
   const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-  return type == ELFCOMPRESS_ZLIB && inflater &&
+  return from.compression.ch_type == ELFCOMPRESS_ZLIB && inflater &&
          libdeflate_zlib_decompress(inflater.get(), stored.data(), stored.size(), to, size, nullptr) ==
              LIBDEFLATE_SUCCESS;
+}
+
+std::vector<CompressedSection> find_compressed(Elf* elf, std::string_view prefix) {
+  std::vector<CompressedSection> all;
+  for_each_named_section(elf, [&](std::string_view name, Elf_Scn* section, const GElf_Shdr& header) {
+    CompressedSection found = {section, header};
+    if (!name.starts_with(prefix) || gelf_getchdr(section, &found.compression) == nullptr) return;
+    const Elf_Data* const raw = elf_rawdata(section, nullptr);
+    if (raw == nullptr || found.compression.ch_size / max_ratio > raw->d_size) return;
+    found.stored = {static_cast<const char*>(raw->d_buf), raw->d_size};
+    found.stored.remove_prefix(gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT));
+    all.push_back(std::move(found));
+  });
+  return all;
+}
+
+void replace_contents(CompressedSection& compressed) {
+  // Which of the two libdw reads depends on its version.
+  for (Elf_Data* const data :
+       {elf_rawdata(compressed.section, nullptr), elf_getdata(compressed.section, nullptr)}) {
+    data->d_buf = compressed.bytes.get();
+    data->d_size = compressed.compression.ch_size;
+    data->d_type = ELF_T_BYTE;
+  }
+  compressed.header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
+  compressed.header.sh_size = compressed.compression.ch_size;
+  gelf_update_shdr(compressed.section, &compressed.header);
 }
 
 }  // namespace
 
 DecompressedElf::DecompressedElf(const ElfFile& file, std::string_view prefix)
     : elf_(elf_begin(file.descriptor(), ELF_C_READ_MMAP, nullptr), elf_end) {
-  for_each_named_section(elf_.get(), [&](std::string_view name, Elf_Scn* section, const GElf_Shdr& header) {
-    if (name.starts_with(prefix) && (header.sh_flags & SHF_COMPRESSED) != 0) decompress(section, header);
+  std::vector<CompressedSection> sections = find_compressed(elf_.get(), prefix);
+  WorkerPool().run(sections.size(), [&](size_t job, size_t) {
+    CompressedSection& each = sections[job];
+    each.bytes = allocate_in_huge_pages(each.compression.ch_size);
+    if (each.bytes && !decompress_into(each.bytes.get(), each)) each.bytes.reset();
   });
-}
-
-void DecompressedElf::decompress(Elf_Scn* section, GElf_Shdr header) {
-  GElf_Chdr compression;
-  Elf_Data* const raw = elf_rawdata(section, nullptr);
-  Elf_Data* const converted = elf_getdata(section, nullptr);
-  if (raw == nullptr || converted == nullptr || gelf_getchdr(section, &compression) == nullptr ||
-      compression.ch_size / max_ratio > raw->d_size)
-    return;
-  std::string_view stored(static_cast<const char*>(raw->d_buf), raw->d_size);
-  stored.remove_prefix(gelf_fsize(elf_.get(), ELF_T_CHDR, 1, EV_CURRENT));
-  std::unique_ptr<char[]> bytes(new (std::nothrow) char[compression.ch_size]);
-  if (!bytes || !decompress_into(compression.ch_type, stored, bytes.get(), compression.ch_size)) return;
-  header.sh_flags &= ~uint64_t{SHF_COMPRESSED};
-  header.sh_size = compression.ch_size;
-  gelf_update_shdr(section, &header);
-  // Which of the two libdw reads depends on its version.
-  for (Elf_Data* const data : {raw, converted}) {
-    data->d_buf = bytes.get();
-    data->d_size = compression.ch_size;
-    data->d_type = ELF_T_BYTE;
+  for (CompressedSection& each : sections) {
+    if (!each.bytes) continue;
+    replace_contents(each);
+    contents_.push_back(std::move(each.bytes));
   }
-  contents_.push_back(std::move(bytes));
 }
 
 std::string_view DecompressedElf::section(std::string_view name) const {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <elfutils/libdw.h>
-#include <gelf.h>
 
+#include "base/huge_pages.hpp"
 #include "symbols/elf_file.hpp"
 
 namespace weft::symbols {
@@ -21,9 +21,7 @@ class DecompressedElf {
   Dwarf* dwarf();
 
  private:
-  void decompress(Elf_Scn* section, GElf_Shdr header);
-
-  std::vector<std::unique_ptr<char[]>> contents_;
+  std::vector<HugeBuffer> contents_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_;
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_ = {nullptr, dwarf_end};
 };

@@ -1,10 +1,9 @@
 #include "formats/ctf_writer/slab_queue.hpp"
 
-#include <sys/mman.h>
-
-#include <cstdlib>
 #include <cstring>
 #include <vector>
+
+#include "base/huge_pages.hpp"
 
 namespace weft::ctf_writer {
 
@@ -26,11 +25,8 @@ SharedBytes SlabQueue::keep(std::span<const std::byte> bytes) {
 void SlabQueue::begin_slab() {
   std::shared_ptr<void> slab;
   for (; !slabs_.empty() && slabs_.front().use_count() == 1; slabs_.pop_front()) slab = slabs_.front();
-  if (!slab) {
-    slab = {std::aligned_alloc(slab_bytes, slab_bytes), std::free};
-    if (!slab) throw std::bad_alloc();
-    ::madvise(slab.get(), slab_bytes, MADV_HUGEPAGE);
-  }
+  if (!slab) slab = allocate_in_huge_pages(slab_bytes);
+  if (!slab) throw std::bad_alloc();
   room_ = {static_cast<std::byte*>(slab.get()), slab_bytes};
   slabs_.push_back(std::move(slab));
 }
