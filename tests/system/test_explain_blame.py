@@ -199,6 +199,6 @@ def test_an_idle_connection_that_holds_a_row_of_postgresql(tmp_path):
         if part.get("syscall") == "epoll_wait" and part.get("waker", {}).get("tid") == holder_pid
     )
     assert part["cause"] == "lock"
-    assert part["function"] in functions(part["waker"])
+    assert part["function"] == "ProcSleep" and "secure_read" in functions(part["waker"])
     text = weft("explain", *calls, "--stacks").stdout
     assert f"released by postgres [{holder_pid}]" in text and "queued" not in text
