@@ -55,6 +55,7 @@ void Call::unpark(const x86::Goroutine& goroutine) {
 void Call::flush() {
   // What a system call writes must be in the same frame as its instruction.
   if (!kernel_writes_ && !context_.options.last_instructions) log_.writer().flush();
+  context_.log.frames().finish_writing();
 }
 
 void Call::count_untraced_time() {
@@ -113,7 +114,7 @@ bool Call::account_for_translation(Stop& stop) {
     unwritten_stop_ns_ = monotonic_ns();
   // A full log is written later, once the thread is running again and filling the other log.
   if (!cache_exit.is_log_full || context_.options.max_instructions != UINT64_MAX) write_translated_path();
-  if (cache_exit.before_repeating) {
+  if (cache_exit.before_repeating && instructions() < context_.options.max_instructions) {
     fetch();
     x86::StepAccesses(x86::find_memory_use(instruction_, false), *cache_exit.before_repeating,
                       process_.space(), {})

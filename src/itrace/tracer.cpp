@@ -21,11 +21,9 @@ namespace {
 
 /// drain() returns after this long, so that the recording's other sources are drained too.
 constexpr uint64_t time_slice_ns = 1'000'000;
-/// drain() spins this long for the next stop or request, since waking an idle CPU takes longer than handling
-/// most. A busy thread fills its log in about this time.
-constexpr uint64_t spin_ns = 1'000'000;
-/// The longest that requests for translations keep the tracer from looking for a stop.
-constexpr uint64_t request_burst_ns = 150'000;
+/// drain() spins for the next stop or request, since most come sooner than an idle CPU could be woken. It
+/// does so for twice as long as the latest took, within these bounds.
+constexpr uint64_t shortest_spin_ns = 150'000, longest_spin_ns = 1'000'000;
 /// How long requests for translations are polled between two looks for a stop.
 constexpr uint64_t request_poll_ns = 2'000;
 constexpr uint64_t flush_period_ns = 200'000'000;
@@ -225,7 +223,7 @@ bool Tracer::answer_requests() {
   const uint64_t begin_ns = monotonic_ns();
   uint64_t answered_ns = 0;
   for (uint64_t now_ns = begin_ns;
-       now_ns - std::max(begin_ns, answered_ns) < request_poll_ns && now_ns - begin_ns < request_burst_ns;) {
+       now_ns - std::max(begin_ns, answered_ns) < request_poll_ns && now_ns - begin_ns < shortest_spin_ns;) {
     bool has_answered = false;
     try_to([&] {
       for (const auto& [tid, tracee] : tracees_) has_answered |= tracee.call && tracee.call->answer_request();
@@ -246,12 +244,17 @@ uint64_t Tracer::drain() {
     }
   }
   poll_sleeps();
-  for (;;) {
+  bool has_handled_any = false;
+  for (uint64_t now_ns = monotonic_ns();;) {
     const bool has_handled = handle_next() || answer_requests();
-    const uint64_t now_ns = monotonic_ns();
-    if (has_handled) latest_stop_ns_ = now_ns;
-    if (!has_handled && (is_done() || now_ns - latest_stop_ns_ > spin_ns))
-      return (has_finished() || exit_status_) && latest_stop_ns_ >= begin_ns ? 0 : poll_sleeps();
+    const uint64_t earlier_ns = std::exchange(now_ns, monotonic_ns());
+    if (has_handled) {
+      has_handled_any = true;
+      spin_until_ns_ = std::max(
+          spin_until_ns_, now_ns + std::clamp(2 * (now_ns - earlier_ns), shortest_spin_ns, longest_spin_ns));
+    } else if (is_done() || now_ns > spin_until_ns_) {
+      return (has_finished() || exit_status_) && has_handled_any ? 0 : poll_sleeps();
+    }
     if (now_ns - begin_ns > time_slice_ns) {
       handle_each_thread();
       return 0;

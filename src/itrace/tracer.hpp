@@ -128,7 +128,7 @@ class Tracer final : public capture::Source {
   bool is_stopping_ = false;
   bool has_searched_ = false;
   uint64_t active_calls_ = 0;
-  uint64_t latest_stop_ns_ = 0;  ///< Or request.
+  uint64_t spin_until_ns_ = 0;
   uint64_t next_flush_ns_ = 0;
   uint64_t next_poll_ns_ = 0;
   pid_t latest_polled_tid_ = 0;

@@ -50,8 +50,7 @@ struct FrameWriter::Job {
   }
 
   void compress(const PathFrame& frame) {
-    short_deltas.clear();
-    if (!frame.deltas.empty()) shorten_deltas(frame.deltas.view(), short_deltas);
+    shorten_deltas(frame.deltas.view(), short_deltas);
     for (const auto& [kind, bytes] : {std::pair(FrameKind::changes, &frame.changes),
                                       std::pair(FrameKind::deltas, &std::as_const(short_deltas)),
                                       std::pair(FrameKind::times, &frame.times)}) {
@@ -103,16 +102,14 @@ FrameWriter::Job& FrameWriter::add_job() {
 
 void FrameWriter::append_all_but(size_t count) {
   while (!jobs_.empty()) {
-    Job& job = *jobs_.front();
-    if (job.compression.valid()) {
-      if (jobs_.size() <= count &&
-          job.compression.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
-        return;
-      job.compression.get();
-    }
-    if (job.is_path) are_paths_slow_ = job.stored.size() >= slow_stored_bytes;
-    spare_jobs_.push_back(std::move(jobs_.front()));
+    std::future<void>& compression = jobs_.front()->compression;
+    if (jobs_.size() <= count && compression.valid() &&
+        compression.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+      return;
+    const Job& job = *spare_jobs_.emplace_back(std::move(jobs_.front()));
     jobs_.pop_front();
+    if (compression.valid()) compression.get();
+    if (job.is_path) are_paths_slow_ = job.stored.size() >= slow_stored_bytes;
     append_(job.stored.text());
   }
 }

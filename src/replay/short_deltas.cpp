@@ -67,6 +67,7 @@ void shorten_deltas(std::span<const uint8_t> deltas, Buffer<uint8_t>& stored) {
   const auto count = static_cast<uint32_t>(deltas.size() / delta_bytes);
   const size_t size_bytes = (count + sizes_per_byte - 1) / sizes_per_byte;
   stored.clear();
+  if (count == 0) return;
   uint8_t* const begin = stored.make_room(sizeof count + size_bytes + deltas.size());
   std::memcpy(begin, &count, sizeof count);
   uint8_t* const sizes = begin + sizeof count;

@@ -11,6 +11,7 @@
 
 namespace weft::replay {
 
+/// No deltas take no bytes.
 void shorten_deltas(std::span<const uint8_t> deltas, Buffer<uint8_t>& stored);
 /// Leaves `deltas` empty if `stored` is cut short.
 void widen_deltas(std::span<const uint8_t> stored, Buffer<uint8_t>& deltas);

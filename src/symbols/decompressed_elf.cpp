@@ -11,7 +11,7 @@ namespace {
 
 /// ELFCOMPRESS_ZSTD, which glibc has from 2.37.
 constexpr uint32_t zstd_compression = 2;
-/// Deflate cannot shrink anything further, so a larger size is damage.
+/// Deflate cannot shrink anything further, nor does zstd shrink real DWARF so far. A larger size is damage.
 constexpr size_t max_ratio = 1032;
 
 /// Calls `visit(name, section, header)` for each section that has contents.

@@ -166,6 +166,17 @@ def test_copies_keep_their_bytes_across_full_logs_and_signals(options):
     assert seen["read"] == seen["write"] == (bytes(range(251)) * 17_000)[: 4 << 20]
 
 
+def test_a_copy_may_overwrite_itself():
+    program = build("itrace/odd_copies.c", "-O1", "-static")
+    assert itrace("overwrite", "--memory", "--", program).stdout == "1\n"
+
+
+def test_a_copy_beyond_the_limit_leaves_no_accesses():
+    itrace("copy", "--memory", "--max-instructions", 3, "--", build("itrace/odd_copies.c", "-O1", "-static"))
+    listing = weft("report", "--instructions").stdout
+    assert "ecx" in listing and "70000" not in listing
+
+
 def test_the_last_instructions_are_the_end_of_the_whole():
     command = ["--memory", "--", "setarch", "-R", build("itrace/naps.c", "-O0", "-static"), "long"]
 

@@ -93,7 +93,8 @@ class Planner {
         break;
       }
       const MemoryUse use = logging_.has_memory ? find_memory_use(instruction, false) : MemoryUse();
-      if (!CapturePlanner::can_capture(use)) break;
+      // A thread that stops just after a copy is put back on it, so the copy must not overwrite itself.
+      if (!CapturePlanner::can_capture(use) || (use.is_copy() && plan_.is_mutable)) break;
       if (use.is_atomic && logging_.orders_threads) {
         if (!plan_.steps.empty()) break;
         plan_.starts_with_counter = true;
