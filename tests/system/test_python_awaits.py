@@ -112,10 +112,11 @@ def test_a_future_leads_to_the_thread_that_fulfils_it():
 @needs_every_switch
 def test_a_call_upstream_has_its_place_unless_the_request_sleeps_meanwhile():
     with awaiting_server("3.11") as server, Client(server.port) as client, explaining(server.pid):
-        for name in ["call", "call_in_background"] * 3:
+        for name in ["call", "call_in_background", "poll_for_call"] * 3:
             client.get(f"/{name}", b"\nend")
     awaits = awaits_by_request()
     assert ("upstream", "call") in [(part["cause"], part["function"]) for part in awaits["call"]]
+    assert "upstream" in {part["cause"] for part in awaits["poll_for_call"]}
     causes = {part["cause"] for part in awaits["call_in_background"]}
     assert "sleep" in causes and "upstream" not in causes
 
@@ -127,3 +128,29 @@ def test_a_blocked_loop_is_not_taken_for_an_await():
         client.get("/be_blocked", b"\nend")
     (span,) = explain("--filter", 'request == "GET /be_blocked"')["spans"]
     assert next(part for part in span["parts"] if part["cause"] == "sleep")["function"] == "block"
+
+
+@needs_every_switch
+def test_an_await_that_is_over_is_not_blamed_while_another_request_blocks_the_loop():
+    with (
+        awaiting_server("3.11") as server,
+        Client(server.port) as napping,
+        Client(server.port) as blocking,
+        explaining(server.pid),
+    ):
+        for _ in range(3):
+            napping.send(http_request("/nap_twice"))
+            time.sleep(0.025)
+            blocking.get("/block", b"\nend")
+            napping.receive(b"\nend")
+    spans = explain("--top", 3, "--filter", 'request == "GET /nap_twice"')["spans"]
+    assert "queued" in [max(span["parts"], key=lambda part: part["ns"])["cause"] for span in spans]
+
+
+@needs_every_switch
+def test_a_task_that_only_writes_replies_lends_them_no_awaits():
+    with awaiting_server("3.11") as server, Client(server.port) as client, explaining(server.pid):
+        for name in ["back_off", "through_queue"] * 3:
+            client.get(f"/{name}", b"\nend")
+    awaits = awaits_by_request()
+    assert awaits["back_off"] and not awaits["through_queue"]

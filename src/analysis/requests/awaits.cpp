@@ -16,7 +16,6 @@ PastInterval as_awaited(PastInterval interval, std::span<const Await> awaits, St
   interval.is_stack_borrowed = false;
   interval.syscall = no_syscall;
   // What wakes the loop is of interest only if the task then goes on, and nothing else says what it awaited.
-  constexpr int64_t longest_resumption_ns = 20'000'000;
   const int64_t rest_ns = await.cause == Cause::future ? await.seen.end_ns - interval.end_ns : INT64_MAX;
   if (rest_ns > 0) interval.interrupt = Interrupt::none;
   if (rest_ns > longest_resumption_ns) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "analysis/requests/awaits.hpp"
 #include "analysis/requests/goroutine_requests.hpp"
 
 namespace weft::analysis {
@@ -131,9 +132,13 @@ class RequestDivider {
     }
   }
 
-  bool reads_requests(int64_t tid) const {
-    const std::span<const RequestStep> steps = log_.steps_of(tid);
-    return std::ranges::find(steps, StepAction::begin, &RequestStep::action) != steps.end();
+  /// Whether a thread reads a request on another connection than the one that it had.
+  static bool takes_new_client(std::span<const Stint> stints) {
+    const RequestStep* const held = stints.front().first;
+    return std::ranges::any_of(stints.subspan(1), [&](const Stint& stint) {
+      return stint.first != nullptr && stint.first->action == StepAction::begin &&
+             (held == nullptr || !held->request || held->request->link != stint.first->request->link);
+    });
   }
 
   /// The time between two of the request's own steps is that of the thread that takes the second.
@@ -145,9 +150,9 @@ class RequestDivider {
     // Up to here, the request cannot have been ready.
     int64_t ready_ns = to.ready_ns;
     if (from.tid != to.tid) {
-      // One that passes to a pool of workers was ready at once. One that moves between threads that each read
-      // their own requests, as a virtual thread does, has been suspended for nobody knows how long.
-      if (first == stints.end() || !reads_requests(to.tid)) ready_ns = from.time_ns;
+      // One that passes to a pool of workers was ready at once. But a worker that takes on later clients
+      // first shows it to be suspended, as a virtual thread is, for nobody knows how long.
+      if (first == stints.end() || !takes_new_client(stints)) ready_ns = from.time_ns;
     } else if (to.ready_ns == to.time_ns && is_resumed) {
       ready_ns = last_round_ns(stints);
     }
@@ -160,7 +165,8 @@ class RequestDivider {
         add({stint->window, ShareRole::own, to.tid});
         continue;
       }
-      const int64_t split_ns = std::clamp(ready_ns, stint->window.begin_ns, stint->window.end_ns);
+      const int64_t split_ns = std::clamp(std::min(ready_ns, next_await_ready_ns(stints, stint->window)),
+                                          stint->window.begin_ns, stint->window.end_ns);
       add_parked({stint->window.begin_ns, split_ns}, to.tid);
       add({{split_ns, stint->window.end_ns}, ShareRole::queued, to.tid, stint->owner});
     }
@@ -172,6 +178,19 @@ class RequestDivider {
         awaits_, [&](const Await& await) { return await.seen.end_ns < window.begin_ns; });
     return {first, std::find_if(first, awaits_.end(),
                                 [&](const Await& await) { return await.seen.begin_ns > window.end_ns; })};
+  }
+
+  /// A task is still seen in an await that is over, for as long as its loop is busy. So where it leaves an
+  /// await, it may have been ready for the loop's whole last round.
+  int64_t next_await_ready_ns(std::span<const Stint> stints, TimeWindow during) const {
+    const std::span<const Await> awaits = awaits_in(during);
+    if (awaits.empty() ||
+        (&awaits.front() != &awaits_.back() && awaits.data()[1].stack == awaits.front().stack))
+      return INT64_MAX;
+    const int64_t end_ns = awaits.front().seen.end_ns;
+    const auto later = std::ranges::partition_point(
+        stints, [&](const Stint& stint) { return stint.window.begin_ns <= end_ns; });
+    return end_ns < stints.back().window.end_ns ? last_round_ns({stints.begin(), later}) : INT64_MAX;
   }
 
   void add_parked(TimeWindow rest, int64_t tid) {
@@ -230,12 +249,15 @@ class RequestDivider {
            });
   }
 
-  /// A call that one of asyncio's tasks makes in the background can pass for the request's own.
+  /// A call that one of asyncio's tasks makes in the background can pass for the request's own. But a request
+  /// that goes on soon after the reply may have been polling for it.
   bool awaits_something_else(TimeWindow call) const {
     const std::span<const Await> awaits = awaits_in(call);
-    return !awaits.empty() && std::ranges::all_of(awaits, [](const Await& await) {
+    const auto is_unrelated = [](const Await& await) {
       return await.cause == Cause::sleep || await.cause == Cause::lock || await.cause == Cause::semaphore;
-    });
+    };
+    return !awaits.empty() && std::ranges::all_of(awaits, is_unrelated) &&
+           (call.end_ns == window_.end_ns || awaits.back().seen.end_ns > call.end_ns + longest_resumption_ns);
   }
 
   void add_call(const UpstreamCall& call, TimeWindow window) {

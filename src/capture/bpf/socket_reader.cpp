@@ -118,7 +118,7 @@ void SocketReader::pass_on(const socket_record& record, std::string_view rest) {
   if (kind == RECORD_CLOSE) return tracker_.close(record.socket, call);
   if (kind == RECORD_PYTHON_TASK) {
     return tracker_.add_awaits(record.socket, call, [&](std::string_view peer, uint64_t read_ns) {
-      return awaits_.take(record.pid, load<uint64_t>(rest.data()), peer, read_ns, time_ns);
+      return awaits_.take(record.pid, load<uint64_t>(rest.data()), {record.socket, peer, read_ns, time_ns});
     });
   }
   if (kind == RECORD_ENDPOINTS) {

@@ -1,6 +1,7 @@
 #include "capture/python/await_log.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 
 #include "capture/kernel_clock.hpp"
@@ -136,33 +137,54 @@ AwaitLog::History* AwaitLog::Server::task_of(std::string_view peer, uint64_t sin
   return found.size() == 1 ? found[0] : nullptr;
 }
 
-void AwaitLog::History::take(uint64_t read_ns, uint64_t write_ns, std::vector<Await>& taken) {
-  for (Await& await : awaits) {
-    if (await.first_ns >= write_ns || await.last_ns <= read_ns) continue;
-    taken.push_back({std::max(await.first_ns, read_ns), std::min(await.last_ns, write_ns), await.stack});
-    await.first_ns = write_ns;
-  }
-  std::erase_if(awaits, [&](const Await& await) { return await.last_ns < write_ns; });
+/// Whether the task merely writes what others have made, as one that empties a queue does. It has then
+/// answered other clients meanwhile, or has stayed for most of the time where it was before the request came.
+bool AwaitLog::History::only_writes(const Reply& reply) const {
+  if (written_elsewhere_ns > reply.read_ns + task_start_ns) return true;
+  // No look need fall between two requests that follow each other on a connection.
+  if (written_ns > written_elsewhere_ns && written_ns + 2 * look_period_ns > reply.read_ns) return false;
+  const auto longest = std::ranges::find_if(awaits, [&](const Await& await) {
+    return await.last_ns > std::midpoint(reply.read_ns, reply.write_ns);
+  });
+  if (longest == awaits.end()) return false;
+  // There are no looks while no request is open.
+  const bool was_there = longest != awaits.begin() && longest[-1].stack == longest->stack;
+  return longest[was_there ? -1 : 0].first_ns < reply.read_ns;
 }
 
-std::vector<Await> AwaitLog::take(int32_t pid, uint64_t task_id, std::string_view peer, uint64_t read_ns,
-                                  uint64_t write_ns) {
+void AwaitLog::History::take(const Reply& reply, std::vector<Await>& taken) {
+  const auto [written_socket, client, read_ns, write_ns] = reply;
+  if (std::exchange(socket, written_socket) != written_socket) written_elsewhere_ns = written_ns;
+  const bool is_own = !only_writes(reply);
+  written_ns = write_ns;
+  for (Await& await : awaits) {
+    if (await.first_ns >= write_ns || await.last_ns <= read_ns) continue;
+    if (is_own)
+      taken.push_back({std::max(await.first_ns, read_ns), std::min(await.last_ns, write_ns), await.stack});
+    await.first_ns = write_ns;
+  }
+  std::erase_if(awaits, [&](const Await& await) { return await.last_ns < reply.write_ns; });
+}
+
+std::vector<Await> AwaitLog::take(int32_t pid, uint64_t task_id, const Reply& reply) {
   std::vector<Await> taken;
   const auto found = servers_.find(pid);
   if (found == servers_.end()) return taken;
   Server& server = found->second;
   if (task_id == 0) {
     // No look may have found a brief request's own task.
-    const bool is_long = write_ns > read_ns + max_look_gap_ns;
-    if (History* const task = is_long && !peer.empty() ? server.task_of(peer, read_ns, write_ns) : nullptr)
-      task->take(read_ns, write_ns, taken);
+    const bool is_long = reply.write_ns > reply.read_ns + max_look_gap_ns;
+    if (History* const task = is_long && !reply.peer.empty()
+                                  ? server.task_of(reply.peer, reply.read_ns, reply.write_ns)
+                                  : nullptr)
+      task->take(reply, taken);
     return taken;
   }
   const auto consider = [&](History& history) {
     // A writer that was made late may be too young to have been seen, and have the id of another request's
     // task.
-    if (history.absent_ns <= read_ns + task_start_ns && history.gone_ns >= write_ns)
-      history.take(read_ns, write_ns, taken);
+    if (history.absent_ns <= reply.read_ns + task_start_ns && history.gone_ns >= reply.write_ns)
+      history.take(reply, taken);
   };
   for (auto [ended, last] = server.ended_tasks.equal_range(task_id); ended != last; ++ended)
     consider(ended->second);

@@ -23,20 +23,28 @@ class AwaitLog {
   void see_read(int32_t pid, int32_t tid, uint64_t time_ns);
   /// Looks at the tasks if that is due. Returns how soon it wants the next call, in nanoseconds.
   uint64_t look(const std::function<bool(int32_t tid)>& has_open_requests);
+  /// A write of a request's reply.
+  struct Reply {
+    uint64_t socket;
+    std::string_view peer;
+    uint64_t read_ns, write_ns;
+  };
   /// What a task has awaited between the reading of a request and a write of its reply. Each time is given
   /// only once. `task_id` is 0 for a write outside any task.
-  std::vector<Await> take(int32_t pid, uint64_t task_id, std::string_view peer, uint64_t read_ns,
-                          uint64_t write_ns);
+  std::vector<Await> take(int32_t pid, uint64_t task_id, const Reply& reply);
 
  private:
   struct History {
-    void take(uint64_t read_ns, uint64_t write_ns, std::vector<Await>& taken);
+    void take(const Reply& reply, std::vector<Await>& taken);
+    bool only_writes(const Reply& reply) const;
 
     TaskReader::Task latest;
     std::string peer;
-    uint64_t absent_ns = 0;              ///< The last look before the task's first; 0 if there was none.
-    uint64_t found_ns = 0, seen_ns = 0;  ///< The first and the last look that have found it.
-    uint64_t gone_ns = UINT64_MAX;       ///< The first look after its last.
+    uint64_t absent_ns = 0;               ///< The last look before the task's first; 0 if there was none.
+    uint64_t found_ns = 0, seen_ns = 0;   ///< The first and the last look that have found it.
+    uint64_t gone_ns = UINT64_MAX;        ///< The first look after its last.
+    uint64_t socket = 0, written_ns = 0;  ///< Of its latest write.
+    uint64_t written_elsewhere_ns = 0;    ///< Its latest write to another socket than that.
     std::vector<Await> awaits;
   };
   struct Server {

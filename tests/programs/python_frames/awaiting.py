@@ -76,6 +76,22 @@ async def call_in_background():
         await asyncio.sleep(PAUSE)
 
 
+async def poll_for_call():
+    calling = asyncio.create_task(call())
+    while not calling.done():
+        await asyncio.sleep(0.002)
+
+
+async def nap_twice():
+    await asyncio.sleep(PAUSE / 3)
+    await asyncio.sleep(PAUSE / 3)
+
+
+async def write_replies():
+    while True:
+        (await REPLIES.get()).write(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\n\nend")
+
+
 async def ping():
     pass
 
@@ -119,6 +135,10 @@ async def serve(reader, writer):
         if name.startswith("asgi/"):
             TASKS.append(asyncio.create_task(RequestResponseCycle(writer, name[5:]).run_asgi()))
             continue
+        if name == "through_queue":
+            await back_off()
+            REPLIES.put_nowait(writer)
+            continue
         frames = []
         look = asyncio.get_running_loop().call_soon
         look(lambda task, into: into.extend(frames_of(task.get_coro())), asyncio.current_task(), frames)
@@ -130,10 +150,11 @@ async def serve(reader, writer):
 async def main():
     server = await asyncio.start_server(serve, "127.0.0.1", 0)
     PORTS.append(server.sockets[0].getsockname()[1])
+    TASKS.append(asyncio.create_task(write_replies()))
     print(PORTS[0], flush=True)
     await server.serve_forever()
 
 
 PORTS, TASKS = [], []
-RELEASED = asyncio.Event()
+RELEASED, REPLIES = asyncio.Event(), asyncio.Queue()
 asyncio.run(main())
