@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/blocked_signals.hpp"
-#include "base/worker_pool.hpp"
 #include "replay/short_deltas.hpp"
 
 namespace weft::replay {
@@ -18,12 +17,10 @@ constexpr size_t max_jobs = 6;
 constexpr size_t slow_stored_bytes = 16 << 10;
 
 /// Deltas and times are noisy, so they take most of the compressor's time. At level 1, times would take twice
-/// as long, to save half a byte a call. Halving the deltas once more is worth it only on a core that neither
-/// the program nor the tracer needs. A thread waits for its translations while code is compressed.
+/// as long, to save half a byte a call. What a faster level saves on deltas goes into writing them. A thread
+/// waits for its translations while code is compressed.
 int compression_level_of(FrameKind kind) {
-  static const bool has_spare_core = usable_cpu_count() > 2;
-  if (kind == FrameKind::deltas) return has_spare_core ? -1 : -30;
-  return kind == FrameKind::code ? -1 : kind == FrameKind::times ? -30 : 1;
+  return kind == FrameKind::deltas || kind == FrameKind::code ? -1 : kind == FrameKind::times ? -30 : 1;
 }
 
 }  // namespace
