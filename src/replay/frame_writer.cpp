@@ -12,7 +12,7 @@
 namespace weft::replay {
 namespace {
 
-constexpr size_t max_jobs = 6;
+constexpr size_t max_jobs = 4;
 /// zstd's time follows its output. A frame of this size takes some times as long as starting a thread.
 constexpr size_t slow_stored_bytes = 16 << 10;
 

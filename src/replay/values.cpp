@@ -3,7 +3,6 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <utility>
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -14,8 +13,6 @@ namespace {
 
 /// A byte of changes stands for this many words.
 constexpr size_t group_words = 4;
-/// The most that are packed at once.
-constexpr size_t vector_words = 8;
 
 constexpr size_t groups_of(size_t words) { return (words + group_words - 1) / group_words; }
 
@@ -30,9 +27,6 @@ void store_half(void* words, size_t number, uint32_t half) {
 }
 
 #ifdef __x86_64__
-/// Another CPU has just written the records.
-constexpr size_t prefetched_halves = 512;
-
 /// For each byte of changes, the numbers of its set bits, a byte each.
 constexpr std::array<uint64_t, 256> changed_lanes = [] {
   std::array<uint64_t, 256> table{};
@@ -43,78 +37,48 @@ constexpr std::array<uint64_t, 256> changed_lanes = [] {
   return table;
 }();
 
-/// Where the next changes and deltas go.
-struct PackedEnds {
-  uint8_t* change;
-  uint8_t* delta;
-};
-
-[[gnu::target("avx2,popcnt")]] void pack_run_with_avx2(const uint32_t* words, int count, uint64_t* latest,
-                                                       PackedEnds& ends) {
-  for (; count > 0; count -= 4, words += 8, latest += 4) {
-    const __m256i now =
-        _mm256_maskload_epi64(reinterpret_cast<const long long*>(words),
-                              _mm256_cmpgt_epi64(_mm256_set1_epi64x(count), _mm256_setr_epi64x(0, 1, 2, 3)));
-    const __m256i before = _mm256_loadu_si256(reinterpret_cast<__m256i*>(latest));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(latest), now);
-    const unsigned changes = _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(now, before))) ^ 0xff;
-    const __m256i order =
-        _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(static_cast<long long>(changed_lanes[changes])));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(ends.delta),
-                        _mm256_permutevar8x32_epi32(_mm256_sub_epi32(now, before), order));
-    *ends.change++ = static_cast<uint8_t>(changes);
-    ends.delta += __builtin_popcount(changes) * sizeof(uint32_t);
-  }
-}
-
-[[gnu::target("avx512f,bmi2,popcnt")]] void pack_run_with_avx512(const uint32_t* words, int count,
-                                                                 uint64_t* latest, PackedEnds& ends) {
-  uint8_t* change = std::exchange(ends.change, ends.change + groups_of(count));
-  for (; count > 0; count -= 8, words += 16, latest += 8, change += 2) {
-    __builtin_prefetch(words + prefetched_halves);
-    const __m512i now =
-        _mm512_maskz_loadu_epi64(static_cast<__mmask8>(_bzhi_u32(0xff, std::min(count, 8))), words);
-    const __m512i before = _mm512_loadu_si512(latest);
-    _mm512_storeu_si512(latest, now);
-    const __mmask16 changes = _mm512_cmpneq_epi32_mask(now, before);
-    _mm512_storeu_si512(ends.delta, _mm512_maskz_compress_epi32(changes, _mm512_sub_epi32(now, before)));
-    std::memcpy(change, &changes, sizeof changes);
-    ends.delta += __builtin_popcount(changes) * sizeof(uint32_t);
-  }
-}
-
-template <auto pack_run>
-size_t pack_records(std::span<const uint32_t>& records, std::span<const uint16_t> word_counts,
-                    std::span<RunId> runs, LatestWords& latest, PathFrame& frame) {
+[[gnu::target("avx2,popcnt")]] size_t pack_with_vectors(std::span<const uint32_t>& records,
+                                                        std::span<const uint16_t> word_counts,
+                                                        std::span<RunId> runs, LatestWords& latest_words,
+                                                        PathFrame& frame) {
   const uint32_t* next = records.data();
   const uint32_t* const end = next + records.size();
   const uint32_t* const stop = next + std::min(records.size(), ValuePacker::batch_halves);
-  constexpr size_t most_halves = ValuePacker::batch_halves + 2 * (max_run_words + vector_words);
-  const PackedEnds first = {frame.changes.make_room(most_halves),
-                            frame.deltas.make_room(most_halves * sizeof(uint32_t))};
-  PackedEnds ends = first;
+  constexpr size_t most_halves = ValuePacker::batch_halves + 2 * (max_run_words + group_words);
+  uint8_t* const first_change = frame.changes.make_room(most_halves);
+  uint8_t* const first_delta = frame.deltas.make_room(most_halves * sizeof(uint32_t));
+  uint8_t* change = first_change;
+  uint8_t* delta = first_delta;
   size_t count = 0;
   for (; next < stop && count != runs.size(); ++count) {
-    __builtin_prefetch(next + prefetched_halves);
+    // Another CPU has just written the records.
+    __builtin_prefetch(next + 256);
     const RunId run = *static_cast<const volatile RunId*>(next);
     if (run - 1 >= word_counts.size() - 1 || 2 * word_counts[run] >= end - next) break;
     runs[count] = run;
     const int words = word_counts[run];
-    pack_run(next + 1, words, latest.of(run, words) + 1, ends);
+    const auto* source = reinterpret_cast<const long long*>(next + 1);
     next += 1 + 2 * words;
+    auto* latest = reinterpret_cast<__m256i*>(latest_words.of(run, words) + 1);
+    for (int left = words; left > 0; left -= int{group_words}, source += group_words, ++latest) {
+      const __m256i now = _mm256_maskload_epi64(
+          source, _mm256_cmpgt_epi64(_mm256_set1_epi64x(left), _mm256_setr_epi64x(0, 1, 2, 3)));
+      const __m256i before = _mm256_loadu_si256(latest);
+      _mm256_storeu_si256(latest, now);
+      const unsigned changes =
+          _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(now, before))) ^ 0xff;
+      const __m256i order =
+          _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(static_cast<long long>(changed_lanes[changes])));
+      _mm256_storeu_si256(reinterpret_cast<__m256i*>(delta),
+                          _mm256_permutevar8x32_epi32(_mm256_sub_epi32(now, before), order));
+      *change++ = static_cast<uint8_t>(changes);
+      delta += __builtin_popcount(changes) * sizeof(uint32_t);
+    }
   }
-  frame.changes.grow(ends.change - first.change);
-  frame.deltas.grow(ends.delta - first.delta);
+  frame.changes.grow(change - first_change);
+  frame.deltas.grow(delta - first_delta);
   records = {next, end};
   return count;
-}
-
-// These two let the packing of a run be inlined.
-[[gnu::target("avx2,popcnt"), gnu::flatten]] size_t pack_with_avx2(auto&... arguments) {
-  return pack_records<pack_run_with_avx2>(arguments...);
-}
-[[gnu::target("avx512f,bmi2,popcnt"), gnu::flatten]] size_t pack_with_avx512(auto&... arguments) {
-  return pack_records<pack_run_with_avx512>(arguments...);
 }
 #endif
 
@@ -122,17 +86,15 @@ size_t pack_records(std::span<const uint32_t>& records, std::span<const uint16_t
 
 void LatestWords::add(RunId run, size_t count) {
   if (run >= places_.size()) places_.resize(2 * size_t{run} + 1);
-  // Word 1 starts a cache line.
-  const size_t place = words_.size() * vector_words + vector_words - 1;
-  places_[run] = static_cast<uint32_t>(place);
+  places_[run] = static_cast<uint32_t>(words_.size());
   runs_.push_back(run);
-  words_.resize(words_.size() + 1 + (count + vector_words - 1) / vector_words);
+  words_.resize(words_.size() + 1 + groups_of(count) * group_words);
 }
 
 void LatestWords::clear() {
   for (const RunId run : runs_) places_[run] = 0;
   runs_.clear();
-  words_.clear();
+  words_.resize(1);
 }
 
 void ValuePacker::add(RunId run, const void* words, size_t count, PathFrame& frame) {
@@ -158,8 +120,7 @@ size_t ValuePacker::add_records([[maybe_unused]] std::span<const uint32_t>& reco
                                 [[maybe_unused]] std::span<const uint16_t> word_counts,
                                 [[maybe_unused]] std::span<RunId> runs, [[maybe_unused]] PathFrame& frame) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f")) return pack_with_avx512(records, word_counts, runs, latest_, frame);
-  if (__builtin_cpu_supports("avx2")) return pack_with_avx2(records, word_counts, runs, latest_, frame);
+  if (__builtin_cpu_supports("avx2")) return pack_with_vectors(records, word_counts, runs, latest_, frame);
 #endif
   return 0;
 }

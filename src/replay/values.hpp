@@ -14,24 +14,20 @@ namespace weft::replay {
 /// The latest words of each run that has run in a frame.
 class LatestWords {
  public:
-  /// Word 0 of a run, which has room for a multiple of eight after that. It moves at the next call.
+  /// Word 0 of a run, which has room for a multiple of four after that. It moves at the next call.
   uint64_t* of(RunId run, size_t count) {
     if (run >= places_.size() || places_[run] == 0) [[unlikely]]
       add(run, count);
-    return reinterpret_cast<uint64_t*>(words_.data()) + places_[run];
+    return words_.data() + places_[run];
   }
   void clear();
 
  private:
-  struct alignas(64) Line {
-    uint64_t words[8];
-  };
-
   void add(RunId run, size_t count);
 
   std::vector<uint32_t> places_;  ///< In `words_`, by run; 0 for none.
   std::vector<RunId> runs_;
-  std::vector<Line> words_;
+  std::vector<uint64_t> words_ = {0};
 };
 
 class ValuePacker {
