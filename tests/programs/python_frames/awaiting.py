@@ -73,7 +73,7 @@ async def call():
 async def call_in_background():
     calling = asyncio.create_task(call())
     while not calling.done():
-        await asyncio.sleep(PAUSE)
+        await asyncio.sleep(2 * PAUSE)
 
 
 async def poll_for_call():
