@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from explain_support import Timeline
 from harness import events, program, require_tool, run, weft
-from kernel_support import require
+from kernel_support import in_tracefs, require
 from query_support import query, recipes, rows
 
 SUBJECT = program("syscall_subject")
@@ -17,7 +17,7 @@ SUBJECT = program("syscall_subject")
 @pytest.fixture
 def with_paths():
     require("tracefs")
-    if "__filename_val" not in weft("list", "-e", "sys_enter_openat", "--fields").stdout:
+    if "__filename_val" not in in_tracefs("cat events/syscalls/sys_enter_openat/format"):
         pytest.skip("this kernel's events have no paths")
 
 
