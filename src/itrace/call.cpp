@@ -55,7 +55,6 @@ void Call::unpark(const x86::Goroutine& goroutine) {
 void Call::flush() {
   // What a system call writes must be in the same frame as its instruction.
   if (!kernel_writes_ && !context_.options.last_instructions) log_.writer().flush();
-  context_.log.frames().finish_writing();
 }
 
 void Call::count_untraced_time() {

@@ -242,6 +242,7 @@ uint64_t Tracer::drain() {
     for (const auto& [tid, tracee] : tracees_) {
       if (tracee.call) tracee.call->flush();
     }
+    if (active_calls_ != 0) context_.log.frames().finish_writing();
   }
   poll_sleeps();
   bool has_handled_any = false;

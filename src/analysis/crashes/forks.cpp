@@ -17,15 +17,6 @@ struct TimedFork {
   int64_t begin_ns, end_ns = INT64_MAX;
 };
 
-/// Null unless the call is a whole thread, from its start.
-const replay::Block* first_block_of(replay::Log& log, const TracedCall& call) {
-  if (!call.is_whole_thread || call.dropped_instructions != 0) return nullptr;
-  for (replay::Cursor cursor(log, call); cursor.next();) {
-    if (cursor.is_block()) return cursor.block();
-  }
-  return nullptr;
-}
-
 /// Adds the times that a thread ran the instruction before `address`.
 void add_forks(replay::Log& log, const TracedCall& call, uint64_t address, std::vector<TimedFork>& forks) {
   size_t ended = forks.size(), count = 0;
@@ -55,6 +46,14 @@ bool sort_by_age(std::vector<const TracedCall*>& children) {
 }
 
 }  // namespace
+
+const replay::Block* first_block_of(replay::Log& log, const TracedCall& call) {
+  if (!call.is_whole_thread || call.dropped_instructions != 0) return nullptr;
+  for (replay::Cursor cursor(log, call); cursor.next();) {
+    if (cursor.is_block()) return cursor.block();
+  }
+  return nullptr;
+}
 
 std::optional<Fork> find_fork(replay::Log& log, const TracedCall& child) {
   const replay::Block* const start = first_block_of(log, child);

@@ -14,6 +14,9 @@ struct Fork {
   uint64_t index = 0;  ///< Of the system call's instruction.
 };
 
+/// Null unless the call is a whole thread, from its start.
+const replay::Block* first_block_of(replay::Log& log, const TracedCall& call);
+
 /// `child` is a process's first thread. Empty unless the log has its fork, and leaves no doubt which that is.
 std::optional<Fork> find_fork(replay::Log& log, const TracedCall& child);
 

@@ -175,14 +175,12 @@ bool Places::has_initial_value(const Load& load) {
 
 bool Places::begins_with_program() {
   const TracedCall& first = **std::ranges::min_element(history_.threads(), {}, &TracedCall::begin_ns);
-  replay::Cursor cursor(history_.log(), first);
-  while (cursor.next() && !cursor.is_block()) {
-  }
-  if (!first.is_whole_thread || !cursor.is_block()) return false;
-  const uint32_t module = history_.code().function_of(*cursor.block()).module;
+  const replay::Block* const start = first_block_of(history_.log(), first);
+  if (start == nullptr) return false;
+  const uint32_t module = history_.code().function_of(*start).module;
   const symbols::Binary* const binary = names_.binary_of(module);
   return binary != nullptr &&
-         cursor.block()->address == history_.code().modules[module].bias + binary->file().entry_address();
+         start->address == history_.code().modules[module].bias + binary->file().entry_address();
 }
 
 /// From the latest instruction of the point's function that shows it, or else from its call.

@@ -41,13 +41,6 @@ PastInterval without_detail(const PastInterval& interval, size_t part_count) {
           .is_for_gil = interval.is_for_gil};
 }
 
-void forget_waker(PastInterval& wait) {
-  wait.has_waker = false;
-  wait.waker = 0;
-  wait.waker_stack = no_stack;
-  wait.interrupt = Interrupt::none;
-}
-
 /// Whether two waits are in the same call of the user's own code. libc may try again from another place.
 bool is_same_wait(const PastInterval& left, const PastInterval& right, StackTable& stacks) {
   if (left.futex.address != right.futex.address) return false;
@@ -146,7 +139,7 @@ void Breakdown::add_wait(Level& level, const PastInterval& wait, unsigned depth)
   };
   const bool is_still_idle = !earlier.empty() && is_idle(wait) && is_idle(earlier.back());
   // A carrier is woken for anybody's work. If it is soon idle again, that waker explains nothing.
-  if (is_still_idle) forget_waker(earlier.back());
+  if (is_still_idle) earlier.back().forget_waker();
   if (!earlier.empty() && (earlier.size() == max_interruptions ||
                            !(is_still_idle || is_same_wait(earlier[0], wait, recent_->stacks))))
     count_interrupted(level, depth);

@@ -31,6 +31,12 @@ struct PastInterval {
   bool has_timed_out = false;  ///< Of a wait for the GIL, whose `waker` is then the thread that held it.
 
   static PastInterval of(const Interval& interval, StackTable& stacks);
+  void forget_waker() {
+    has_waker = false;
+    waker = 0;
+    waker_stack = no_stack;
+    interrupt = Interrupt::none;
+  }
 };
 
 /// A sample of the CPU, or of page faults.

@@ -19,9 +19,8 @@ PastInterval as_awaited(PastInterval interval, std::span<const Await> awaits, St
   const int64_t rest_ns = await.cause == Cause::future ? await.seen.end_ns - interval.end_ns : INT64_MAX;
   if (rest_ns > 0) interval.interrupt = Interrupt::none;
   if (rest_ns > longest_resumption_ns) {
-    interval.has_waker = interval.is_interrupted = false;
-    interval.waker = 0;
-    interval.waker_stack = no_stack;
+    interval.forget_waker();
+    interval.is_interrupted = false;
   }
   return interval;
 }

@@ -162,9 +162,7 @@ void RequestLog::see_await(const Event& event, const model::RequestMeaning& fiel
   if (window == windows_.size() || windows_[window].begin_ns > end_ns ||
       request.awaits.size() == max_calls_of_request)
     return;
-  RawStack raw;
-  raw.assign_user(event);
-  const StackId stack = stacks_->add(&raw);
+  const StackId stack = stacks_->add_user(event);
   const std::optional<Cause> cause =
       stack != no_stack ? cause_of_await(stacks_->named(stack).user) : std::nullopt;
   if (cause) request.awaits.push_back({{begin_ns, end_ns}, stack, *cause});
